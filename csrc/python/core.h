@@ -1,0 +1,32 @@
+/* What every file of the extension includes first: Python's stable ABI, NumPy's C API, and the one
+ * way from a gt_error to an exception. */
+#ifndef GT_PYTHON_CORE_H
+#define GT_PYTHON_CORE_H
+
+#define Py_LIMITED_API 0x030B0000
+#define PY_SSIZE_T_CLEAN
+#include <Python.h>
+
+#define NPY_NO_DEPRECATED_API NPY_2_0_API_VERSION
+#define NPY_TARGET_VERSION NPY_2_0_API_VERSION
+#define PY_ARRAY_UNIQUE_SYMBOL gt_numpy_api
+#ifndef GT_PYTHON_OWNS_NUMPY_API
+#define NO_IMPORT_ARRAY
+#endif
+#include <numpy/arrayobject.h>
+
+#include "base/error.h"
+
+#include <stdbool.h>
+
+/* Sets the exception that stands for `error`, unless one is already set. Returns NULL. */
+PyObject *gt_py_raise(const gt_error *error);
+
+/* Sets the exception that stands for `status`, with a PyUnicode_FromFormat message. Returns NULL.
+ */
+PyObject *gt_py_raise_format(gt_status status, const char *format, ...);
+
+/* True for ml_dtypes.bfloat16, which NumPy knows only as a user-defined type. */
+bool gt_py_is_bfloat16(PyArray_Descr *dtype);
+
+#endif

@@ -1,0 +1,17 @@
+/* The entry point of gputest._core. */
+#define GT_PYTHON_OWNS_NUMPY_API
+#include "python/core.h"
+
+static struct PyModuleDef definition = {
+    PyModuleDef_HEAD_INIT,
+    .m_name = "gputest._core",
+    .m_doc = "gputest's C core. Private: use the names that gputest itself exports.",
+    .m_size = -1,
+};
+
+PyMODINIT_FUNC PyInit__core(void) {
+    if (PyArray_ImportNumPyAPI() < 0)
+        return NULL;
+    PyObject *module = PyModule_Create(&definition);
+    return module;
+}

@@ -1,0 +1,1 @@
+"""The C core. Private: use the names that gputest itself exports."""

@@ -1,0 +1,90 @@
+"""The exceptions and warnings, and the findings that they carry."""
+
+from dataclasses import dataclass
+
+
+class Error(Exception):
+    """The base of everything that gputest raises."""
+
+    __module__ = "gputest"
+
+
+class CompileError(Error):
+    """The compiler rejected the source, or a name is not in it."""
+
+    __module__ = "gputest"
+
+
+class ArgumentError(Error, TypeError):
+    """An argument does not fit. Nothing has run."""
+
+    __module__ = "gputest"
+
+
+class LaunchError(Error):
+    """A shape or a size is past the device's limits, or its memory is full."""
+
+    __module__ = "gputest"
+
+
+class BackendError(Error):
+    """The toolkit or the device is missing, or state was lost when a kernel crashed."""
+
+    __module__ = "gputest"
+
+
+class UnsupportedError(Error):
+    """gputest lacks a feature that the call needs."""
+
+    __module__ = "gputest"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Finding:
+    """One way in which the code under test misbehaved. What is unknown is None."""
+
+    __module__ = "gputest"
+
+    kind: str
+    message: str = ""
+    file: str | None = None
+    line: int | None = None
+    block: tuple[int, int, int] | None = None
+    thread: tuple[int, int, int] | None = None
+    buffer: str | None = None
+    offset: int | None = None
+    other: "Finding | None" = None
+
+
+class KernelError(Error, AssertionError):
+    """The code under test misbehaved. `findings` says how."""
+
+    __module__ = "gputest"
+
+    def __init__(self, message: str, findings: list[Finding] | None = None) -> None:
+        super().__init__(message)
+        self.findings = findings or []
+
+
+class MismatchError(Error, AssertionError):
+    """Two arrays differ in `count` elements; `first` and `worst` are index tuples."""
+
+    __module__ = "gputest"
+
+    def __init__(
+        self,
+        message: str,
+        count: int = 0,
+        first: tuple[int, ...] | None = None,
+        worst: tuple[int, ...] | None = None,
+    ) -> None:
+        super().__init__(message)
+        self.count = count
+        self.first = first
+        self.worst = worst
+
+
+class ToleranceWarning(UserWarning):
+    """The tolerance is so wide that an all-zero result would have passed too."""
+
+    __module__ = "gputest"

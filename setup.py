@@ -1,0 +1,75 @@
+"""Builds the extension, gputest._core, and the worker program that it starts."""
+
+import os
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+from setuptools import Extension, setup
+from setuptools.command.build_ext import build_ext
+
+WORKER = "_worker"
+FLAGS = ["-std=c11", "-O2", "-Wall", "-Wextra", "-pthread", "-fvisibility=hidden"]
+LIBRARIES = ["dl", "m", "pthread"]
+
+
+def find(*patterns: str) -> list[str]:
+    return sorted(str(path) for pattern in patterns for path in Path().glob(pattern))
+
+
+WORKER_ONLY = find("csrc/cuda/*.c", "csrc/worker/main.c", "csrc/worker/serve*.c")
+WORKER_SHARED = find("csrc/base/*.c", "csrc/worker/channel.c")
+HEADERS = find("csrc/*/*.h", "gputest/include/*.h")
+
+
+class BuildCore(build_ext):
+    """Compiles on every core, and links the worker beside the extension."""
+
+    def objects(self, ext: Extension, sources: list[str]) -> list[str]:
+        headers_changed = max(map(os.path.getmtime, HEADERS))
+
+        def compile_one(source: str) -> str:
+            (target,) = self.compiler.object_filenames([source], output_dir=self.build_temp)
+            changed = max(headers_changed, os.path.getmtime(source))
+            if self.force or not os.path.exists(target) or os.path.getmtime(target) <= changed:
+                Path(target).parent.mkdir(parents=True, exist_ok=True)
+                self.compiler.compile(
+                    [source],
+                    output_dir=self.build_temp,
+                    macros=ext.define_macros,
+                    include_dirs=ext.include_dirs,
+                    extra_postargs=FLAGS,
+                )
+            return target
+
+        with ThreadPoolExecutor(os.cpu_count()) as pool:
+            return list(pool.map(compile_one, sources))
+
+    def build_extension(self, ext: Extension) -> None:
+        target = Path(self.get_ext_fullpath(ext.name))
+        core = [source for source in ext.sources if source not in WORKER_ONLY]
+        self.compiler.link_shared_object(self.objects(ext, core), str(target), libraries=LIBRARIES)
+        if WORKER_ONLY:
+            worker = self.objects(ext, WORKER_ONLY + WORKER_SHARED)
+            self.compiler.link_executable(worker, WORKER, str(target.parent), libraries=LIBRARIES)
+
+    def copy_extensions_to_source(self) -> None:
+        super().copy_extensions_to_source()
+        if WORKER_ONLY:
+            self.copy_file(str(Path(self.build_lib, "gputest", WORKER)), f"gputest/{WORKER}")
+
+
+setup(
+    ext_modules=[
+        Extension(
+            "gputest._core",
+            sources=find("csrc/*/*.c"),
+            depends=HEADERS,
+            include_dirs=["csrc", "gputest/include", np.get_include()],
+            define_macros=[("_GNU_SOURCE", None)],
+            py_limited_api=True,
+        )
+    ],
+    cmdclass={"build_ext": BuildCore},
+    options={"bdist_wheel": {"py_limited_api": "cp311"}},
+)
