@@ -1,0 +1,289 @@
+#include "compare/compare.h"
+
+#include "base/parallel.h"
+#include "compare/shortcut.h"
+
+#include <fenv.h>
+#include <float.h>
+#include <pthread.h>
+#include <stdatomic.h>
+#include <string.h>
+
+enum {
+    BLOCK_BYTES = GT_SCREEN_MAX * sizeof(double),
+    VALUES_PER_CLAIM = 1 << 16,  /* what a thread takes at a time */
+    VALUES_PER_THREAD = 1 << 18, /* less is not worth waking one for */
+    VALUES_PER_POLL = 1 << 24,   /* between two calls of `interrupted` */
+};
+
+/* What the threads of one comparison share. */
+typedef struct {
+    const gt_compare_request *request;
+    gt_walk actual, expected;
+    gt_walk c_order; /* its offsets number the elements as C order does */
+    size_t elements, values_per_element;
+    size_t block_length, claim_length; /* in elements */
+    atomic_size_t next;                /* the first position that no thread has claimed */
+    atomic_bool stop;
+    atomic_bool zero_fails, expected_nonzero;
+    bool interrupted;
+    pthread_mutex_t lock; /* guards `tally` */
+    gt_tally *tally;
+} comparison;
+
+/* One item of one field, for `count` elements from `position` on, side by side in native order. */
+typedef struct {
+    size_t position, count;
+    size_t field_index, item;
+    const gt_compare_field *field;
+    const char *actual, *expected;
+} column;
+
+/* What a thread keeps to itself. */
+typedef struct {
+    gt_tally tally;
+    gt_screen screen;
+    size_t screened;                     /* the index of the field that `screen` is set up for */
+    uint64_t failed[GT_SCREEN_MAX / 64]; /* a bit for each element of the block */
+    uint16_t doubts[GT_SCREEN_MAX];
+    _Alignas(64) char spare[2][BLOCK_BYTES];
+} worker;
+
+static const char ZEROS[BLOCK_BYTES];
+
+static inline size_t smaller(size_t a, size_t b) {
+    return a < b ? a : b;
+}
+
+/* Judges the i-th pair of a column, and fills `miss` if it fails. */
+static inline bool passes(const comparison *shared, const column *values, size_t i, gt_miss *miss) {
+    const gt_compare_field *field = values->field;
+    const char *actual = values->actual + i * gt_number_types[field->actual.type].size;
+    const char *expected = values->expected + i * gt_number_types[field->expected.type].size;
+    double plain_a, plain_e;
+    if (shared->request->path != GT_SCREEN_NONE &&
+        gt_number_read_plain(field->actual.type, actual, &plain_a) &&
+        gt_number_read_plain(field->expected.type, expected, &plain_e) &&
+        gt_shortcut_fails(&field->rule, plain_a, plain_e, miss))
+        return false;
+    gt_number a, e;
+    gt_number_read(field->actual.type, actual, &a);
+    gt_number_read(field->expected.type, expected, &e);
+    if (gt_rule_passes(&field->rule, &a, &e))
+        return true;
+    gt_rule_measure(&field->rule, &a, &e, miss);
+    return false;
+}
+
+static size_t find_doubts(worker *self, const column *values) {
+    return gt_screen_run(&self->screen, values->actual, values->expected, values->count,
+                         self->doubts);
+}
+
+static void compare_column(const comparison *shared, worker *self, const column *values) {
+    size_t doubts = find_doubts(self, values);
+    for (size_t doubt = 0; doubt < doubts; doubt++) {
+        size_t i = self->doubts[doubt];
+        gt_miss miss;
+        if (passes(shared, values, i, &miss))
+            continue;
+        size_t element = (size_t)gt_walk_offset(&shared->c_order, values->position + i);
+        gt_tally_add_value(&self->tally, &(gt_place){element, values->field_index, values->item},
+                           &miss);
+        uint64_t bit = UINT64_C(1) << (i % 64);
+        if (!(self->failed[i / 64] & bit))
+            gt_tally_add_element(&self->tally, &shared->request->shape, element);
+        self->failed[i / 64] |= bit;
+    }
+}
+
+/* Judges zeros in place of the actual values. This nearly always ends at the very first one. */
+static void try_zeros(comparison *shared, worker *self, column values) {
+    size_t size = gt_number_types[values.field->expected.type].size;
+    if (memcmp(values.expected, ZEROS, values.count * size) == 0)
+        return;
+    values.actual = ZEROS;
+    gt_miss unused;
+    bool pass = passes(shared, &values, 0, &unused);
+    size_t doubts = pass ? find_doubts(self, &values) : 0;
+    for (size_t doubt = 0; pass && doubt < doubts; doubt++)
+        pass = passes(shared, &values, self->doubts[doubt], &unused);
+    if (!pass) {
+        shared->zero_fails = true;
+        return;
+    }
+    /* The bytes are not all zero, but -0.0 is no more than zero. */
+    for (size_t i = 0; i < values.count && !shared->expected_nonzero; i++) {
+        gt_number expected;
+        gt_number_read(values.field->expected.type, values.expected + i * size, &expected);
+        if (expected.real != 0 || expected.imag != 0)
+            shared->expected_nonzero = true;
+    }
+}
+
+static const char *fetch(const gt_walk *walk, const char *data, const gt_compare_storage *storage,
+                         const column *values, char *spare) {
+    size_t size = gt_number_types[storage->type].size;
+    const char *base = data + storage->offset + values->item * storage->step;
+    const char *found = gt_walk_gather(walk, base, size, values->position, values->count, spare);
+    if (!storage->swapped)
+        return found;
+    memmove(spare, found, values->count * size);
+    gt_number_swap(storage->type, spare, values->count);
+    return spare;
+}
+
+static void compare_block(comparison *shared, worker *self, size_t position, size_t count) {
+    const gt_compare_request *request = shared->request;
+    memset(self->failed, 0, sizeof self->failed);
+    for (size_t index = 0; index < request->field_count; index++) {
+        const gt_compare_field *field = &request->fields[index];
+        if (self->screened != index)
+            gt_screen_init(&self->screen, request->path, &field->rule, field->actual.type,
+                           field->expected.type);
+        self->screened = index;
+        column values = {position, count, index, .field = field};
+        for (; values.item < field->items; values.item++) {
+            values.actual = fetch(&shared->actual, request->actual.data, &field->actual, &values,
+                                  self->spare[0]);
+            values.expected = fetch(&shared->expected, request->expected.data, &field->expected,
+                                    &values, self->spare[1]);
+            compare_column(shared, self, &values);
+            if (!shared->zero_fails)
+                try_zeros(shared, self, values);
+        }
+    }
+}
+
+static void compare_claims(comparison *shared, worker *self, bool polls) {
+    const gt_compare_request *request = shared->request;
+    size_t since_poll = 0;
+    while (!shared->stop) {
+        size_t start = atomic_fetch_add(&shared->next, shared->claim_length);
+        if (start >= shared->elements)
+            return;
+        size_t end = smaller(start + shared->claim_length, shared->elements);
+        for (size_t at = start; at < end && !shared->stop; at += shared->block_length) {
+            compare_block(shared, self, at, smaller(shared->block_length, end - at));
+            if (request->verdict_only && self->tally.values > 0)
+                shared->stop = true;
+        }
+        since_poll += (end - start) * shared->values_per_element;
+        if (polls && since_poll >= VALUES_PER_POLL && end < shared->elements) {
+            since_poll = 0;
+            if (request->interrupted(request->context))
+                shared->stop = shared->interrupted = true;
+        }
+    }
+}
+
+/* Loading a library that was built with -ffast-math can leave a thread in this state. */
+static bool flushes_subnormals(void) {
+    volatile double tiny = DBL_TRUE_MIN;
+    return tiny + tiny == 0;
+}
+
+static void work(void *context, unsigned thread) {
+    comparison *shared = context;
+    fenv_t environment;
+    bool mended = flushes_subnormals() && fegetenv(&environment) == 0;
+    if (mended)
+        fesetenv(FE_DFL_ENV);
+    worker self;
+    self.screened = SIZE_MAX;
+    gt_tally_init(&self.tally);
+    compare_claims(shared, &self, thread == 0 && shared->request->interrupted);
+    if (self.tally.values > 0) {
+        pthread_mutex_lock(&shared->lock);
+        gt_tally_merge(shared->tally, &shared->request->shape, &self.tally);
+        pthread_mutex_unlock(&shared->lock);
+    }
+    if (mended)
+        fesetenv(&environment);
+}
+
+static size_t values_per_element(const gt_compare_request *request) {
+    size_t values = 0;
+    for (size_t i = 0; i < request->field_count; i++)
+        values += request->fields[i].items;
+    return values;
+}
+
+size_t gt_compare_values(const gt_compare_request *request) {
+    size_t values = values_per_element(request);
+    for (int axis = 0; axis < request->shape.axes; axis++)
+        if (__builtin_mul_overflow(values, request->shape.length[axis], &values))
+            values = SIZE_MAX;
+    return values;
+}
+
+static void plan_walks(comparison *shared) {
+    const gt_compare_request *request = shared->request;
+    const gt_shape *shape = &request->shape;
+    ptrdiff_t c_strides[GT_WALK_MAX_AXES];
+    shared->elements = 1;
+    for (int axis = shape->axes - 1; axis >= 0; axis--) {
+        c_strides[axis] = (ptrdiff_t)shared->elements;
+        shared->elements *= shape->length[axis];
+    }
+    int order[GT_WALK_MAX_AXES];
+    gt_walk_choose_order(shape, request->actual.strides, order);
+    gt_walk_init(&shared->actual, shape, request->actual.strides, order);
+    gt_walk_init(&shared->expected, shape, request->expected.strides, order);
+    gt_walk_init(&shared->c_order, shape, c_strides, order);
+}
+
+/* The bytes that a value takes in a block, before widening or after. */
+static size_t block_width(gt_number_type type) {
+    size_t widened = (gt_number_is_complex(type) ? 2 : 1) * sizeof(double);
+    return gt_number_types[type].size > widened ? gt_number_types[type].size : widened;
+}
+
+static void plan_blocks(comparison *shared) {
+    const gt_compare_request *request = shared->request;
+    size_t length = GT_SCREEN_MAX;
+    for (size_t i = 0; i < request->field_count; i++) {
+        length = smaller(length, BLOCK_BYTES / block_width(request->fields[i].actual.type));
+        length = smaller(length, BLOCK_BYTES / block_width(request->fields[i].expected.type));
+    }
+    shared->block_length = length;
+    shared->values_per_element = values_per_element(request);
+    shared->claim_length = length;
+    while (shared->claim_length * shared->values_per_element < VALUES_PER_CLAIM)
+        shared->claim_length *= 2;
+}
+
+static bool is_exact(const gt_compare_request *request) {
+    for (size_t i = 0; i < request->field_count; i++)
+        if (!gt_rule_is_exact(&request->fields[i].rule))
+            return false;
+    return true;
+}
+
+gt_status gt_compare_run(const gt_compare_request *request, gt_compare_result *result,
+                         gt_error *error) {
+    gt_tally_init(&result->tally);
+    result->zero_passes = false;
+    size_t values = gt_compare_values(request);
+    if (values == 0)
+        return GT_OK;
+
+    comparison shared; /* too large to clear in a comparison that takes a microsecond */
+    shared.request = request;
+    shared.tally = &result->tally;
+    shared.interrupted = false;
+    shared.lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+    atomic_init(&shared.next, 0);
+    atomic_init(&shared.stop, false);
+    atomic_init(&shared.zero_fails, is_exact(request));
+    atomic_init(&shared.expected_nonzero, false);
+    plan_walks(&shared);
+    plan_blocks(&shared);
+
+    size_t threads = values / VALUES_PER_THREAD;
+    gt_parallel_run(threads < 2 ? 1 : smaller(threads, gt_parallel_cores()), work, &shared);
+    if (shared.interrupted)
+        return GT_FAIL(error, GT_ERROR_INTERRUPTED, "the comparison was interrupted");
+    result->zero_passes = !shared.stop && !shared.zero_fails && shared.expected_nonzero;
+    return GT_OK;
+}

@@ -1,0 +1,75 @@
+/* The element types that can be compared, and how to read one without losing a bit.
+ * Elements are in native byte order and need no alignment. The caller owns all memory. */
+#ifndef GT_COMPARE_NUMBER_H
+#define GT_COMPARE_NUMBER_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <string.h>
+
+typedef enum {
+    GT_NUMBER_BOOL,
+    GT_NUMBER_INT8,
+    GT_NUMBER_INT16,
+    GT_NUMBER_INT32,
+    GT_NUMBER_INT64,
+    GT_NUMBER_UINT8,
+    GT_NUMBER_UINT16,
+    GT_NUMBER_UINT32,
+    GT_NUMBER_UINT64,
+    GT_NUMBER_BFLOAT16,
+    GT_NUMBER_FLOAT16,
+    GT_NUMBER_FLOAT32,
+    GT_NUMBER_FLOAT64,
+    GT_NUMBER_LONG_DOUBLE,
+    GT_NUMBER_COMPLEX64,
+    GT_NUMBER_COMPLEX128,
+    GT_NUMBER_COMPLEX_LONG_DOUBLE,
+    GT_NUMBER_SUM, /* two long doubles to be added: a Python int that no other type holds */
+    GT_NUMBER_TYPES
+} gt_number_type;
+
+typedef struct {
+    const char *name;
+    unsigned size;
+    gt_number_type part; /* the type of each half of a pair; otherwise the type itself */
+    int digits;          /* bits in the significand; 0 for an integer */
+    int min_exponent;    /* the smallest normal value is 2 to this power */
+} gt_number_info;
+
+extern const gt_number_info gt_number_types[GT_NUMBER_TYPES];
+
+/* Any element, exactly: (real + rest) + imag * i. */
+typedef struct {
+    long double real, imag, rest;
+    bool plain; /* double arithmetic serves: a float of at most 64 bits, or a small integer */
+} gt_number;
+
+static inline bool gt_number_is_complex(gt_number_type type) {
+    return gt_number_types[type].part != type && type != GT_NUMBER_SUM;
+}
+
+/* For an exponent from -1022 to 1023. Much faster than ldexp. */
+static inline double gt_number_power_of_two(int exponent) {
+    uint64_t bits = (uint64_t)(exponent + 1023) << 52;
+    double power;
+    memcpy(&power, &bits, sizeof power);
+    return power;
+}
+
+void gt_number_read(gt_number_type type, const char *element, gt_number *number);
+
+/* Returns false if the element is not both real and `plain`. */
+bool gt_number_read_plain(gt_number_type type, const char *element, double *value);
+
+/* Converts adjacent elements of a real type. One that is not `plain` becomes a NaN. */
+void gt_number_widen(gt_number_type type, const char *elements, size_t count, double *wide);
+
+/* Whether every element of the type is `plain`. */
+bool gt_number_always_plain(gt_number_type type);
+
+/* Reverses the byte order of adjacent elements. */
+void gt_number_swap(gt_number_type type, char *elements, size_t count);
+
+#endif

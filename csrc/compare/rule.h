@@ -1,0 +1,50 @@
+/* Whether one number matches another, and by how much it misses. This is the scalar reference:
+ * the fast paths must agree with it. Nothing here holds memory.
+ *
+ * |actual - expected| and atol + rtol * |expected| are rounded to doubles, as NumPy rounds them,
+ * so that 13 is within rtol=0.3 of 10. Where a double would overflow, underflow or drop part of an
+ * operand, they are long doubles instead. */
+#ifndef GT_COMPARE_RULE_H
+#define GT_COMPARE_RULE_H
+
+#include "compare/number.h"
+
+#include <stdint.h>
+
+typedef struct {
+    double rtol, atol; /* not negative, not NaN */
+    uint64_t ulps;
+    gt_number_type format; /* whose steps `ulps` counts; an integer's step is 1 */
+    bool equal_nan;
+} gt_rule;
+
+/* A factor that outweighs a few roundings of a double. An allowance that involves rtol is rounded,
+ * so the tolerance that is "needed" aims this far past the error. */
+#define GT_RULE_PADDING (1 + 0x1p-49)
+
+/* The ways to size a miss between two finite numbers. A size too large for a double is infinite. */
+typedef enum {
+    GT_MISS_ABSOLUTE,
+    GT_MISS_RELATIVE,    /* infinite where zero was expected */
+    GT_MISS_ULPS,        /* has a fraction if one side is more precise than the format */
+    GT_MISS_ATOL_NEEDED, /* to pass, with the rule's rtol */
+    GT_MISS_RTOL_NEEDED, /* to pass, with the rule's atol */
+    GT_MISS_MEASURES
+} gt_miss_measure;
+
+typedef struct {
+    bool finite; /* both numbers are; if not, `size` is unset */
+    bool actual_nan, actual_zero;
+    double size[GT_MISS_MEASURES];
+} gt_miss;
+
+static inline bool gt_rule_is_exact(const gt_rule *rule) {
+    return rule->rtol == 0 && rule->atol == 0 && rule->ulps == 0;
+}
+
+bool gt_rule_passes(const gt_rule *rule, const gt_number *actual, const gt_number *expected);
+
+void gt_rule_measure(const gt_rule *rule, const gt_number *actual, const gt_number *expected,
+                     gt_miss *miss);
+
+#endif
