@@ -4,6 +4,7 @@ from importlib import import_module as _import_module
 from typing import TYPE_CHECKING as _TYPE_CHECKING
 
 if _TYPE_CHECKING:
+    from gputest._compare import cmp, cmp_within_tolerance, cmpWithinTolerance
     from gputest._errors import (
         ArgumentError,
         BackendError,
@@ -28,11 +29,14 @@ __all__ = [
     "MismatchError",
     "ToleranceWarning",
     "UnsupportedError",
+    "cmp",
+    "cmpWithinTolerance",
+    "cmp_within_tolerance",
 ]
 
 # Every pytest run in the environment imports this package for its plugin, so NumPy and the core
 # load only when a name is first used. A name comes from the first of these modules that has it.
-_MODULES = ("_errors",)
+_MODULES = ("_errors", "_compare")
 
 if not _TYPE_CHECKING:
 

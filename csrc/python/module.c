@@ -2,6 +2,8 @@
 #define GT_PYTHON_OWNS_NUMPY_API
 #include "python/core.h"
 
+#include "python/compare.h"
+
 static struct PyModuleDef definition = {
     PyModuleDef_HEAD_INIT,
     .m_name = "gputest._core",
@@ -13,5 +15,7 @@ PyMODINIT_FUNC PyInit__core(void) {
     if (PyArray_ImportNumPyAPI() < 0)
         return NULL;
     PyObject *module = PyModule_Create(&definition);
+    if (module && gt_py_compare_init(module) < 0)
+        Py_CLEAR(module);
     return module;
 }

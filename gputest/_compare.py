@@ -1,0 +1,104 @@
+"""`cmp` and `cmpWithinTolerance`."""
+
+import os
+import warnings
+from functools import lru_cache
+from typing import Any
+
+from numpy import ndarray
+
+from gputest import _core, _fields, _mismatch, _operands, _save
+from gputest._errors import ArgumentError, MismatchError, ToleranceWarning
+
+# pytest leaves this module's frames out of a failure, which then shows the user's own line.
+__tracebackhide__ = True
+
+_cached_plan = lru_cache(maxsize=256, typed=True)(_fields.plan)
+
+
+def cmp(
+    actual: object,
+    expected: object,
+    *,
+    equal_nan: bool = False,
+    save_to: str | os.PathLike[str] | None = None,
+) -> bool:
+    """Returns True if `actual` has exactly the values of `expected`; raises MismatchError if not.
+
+    The shapes must match, though a scalar `expected` stands for every element. The dtypes may
+    differ. A NaN fails, unless `equal_nan` is set and both sides have one. On a mismatch, both
+    arrays are written to the folder `save_to`.
+    """
+    return _check(actual, expected, 0.0, 0.0, None, equal_nan, save_to)
+
+
+def cmpWithinTolerance(
+    actual: object,
+    expected: object,
+    rtol: float | None = None,
+    atol: float | None = None,
+    *,
+    ulps: int | None = None,
+    equal_nan: bool = False,
+    save_to: str | os.PathLike[str] | None = None,
+) -> bool:
+    """Returns True if every element of `actual` is close enough; raises MismatchError if not.
+
+    An element passes if `|actual - expected| <= atol + rtol * |expected|`, or if it is at most
+    `ulps` representable values away. Giving any of the three sets the others to 0. With none,
+    integers are exact and (rtol, atol) follow the less precise side: float64 (1e-7, 1e-10),
+    float32 (1e-3, 1e-5), float16 (1e-2, 1e-3), bfloat16 (3e-2, 1e-2).
+
+    Issues a ToleranceWarning if an all-zero result would have passed too. The rest is as in `cmp`.
+    """
+    return _check(actual, expected, rtol, atol, ulps, equal_nan, save_to)
+
+
+cmp_within_tolerance = cmpWithinTolerance
+
+
+def _check(
+    actual: Any,
+    expected: Any,
+    rtol: float | None,
+    atol: float | None,
+    ulps: int | None,
+    equal_nan: bool,
+    save_to: str | os.PathLike[str] | None,
+) -> bool:
+    try:
+        if save_to is not None:
+            _save.check_folder(save_to)
+        a, e = actual, expected
+        if (
+            type(a) is not ndarray
+            or type(e) is not ndarray
+            or a.dtype.kind in "OV"
+            or e.dtype.kind == "O"
+        ):
+            actual = _operands.convert(actual, "actual")
+            expected = _operands.convert(expected, "expected")
+            a, e = _operands.for_core(actual, expected)
+        try:
+            fields = _cached_plan(a.dtype, e.dtype, rtol, atol, ulps, equal_nan)
+        except TypeError:  # an option cannot be hashed, or is wrong and will be refused again
+            fields = _fields.plan(a.dtype, e.dtype, rtol, atol, ulps, equal_nan)
+    except ArgumentError as refusal:
+        raise ArgumentError(*refusal.args) from refusal.__cause__  # without the helpers' frames
+    except MismatchError as found:
+        error = found.with_traceback(None)
+    else:
+        outcome = _core.compare(a, e, fields)
+        if outcome == 0:
+            return True
+        if isinstance(outcome, int):
+            warnings.warn(_mismatch.word_warning(fields), ToleranceWarning, stacklevel=3)
+            return True
+        comparison = _mismatch.Comparison(actual, expected, a, e, fields)
+        if outcome is None:
+            error = _mismatch.shape_error(comparison)
+        else:
+            error = _mismatch.value_error(comparison, _mismatch.Tally(**outcome))
+    if save_to is not None:
+        error.args = (f"{error}\n{_save.save_both(save_to, actual, expected)}",)
+    raise error
