@@ -18,7 +18,7 @@ def find(*patterns: str) -> list[str]:
 
 
 WORKER_ONLY = find("csrc/cuda/*.c", "csrc/worker/main.c", "csrc/worker/serve*.c")
-WORKER_SHARED = find("csrc/base/*.c", "csrc/worker/channel.c")
+WORKER_SHARED = find("csrc/base/*.c", "csrc/backend/*.c", "csrc/worker/channel.c")
 HEADERS = find("csrc/*/*.h", "gputest/include/*.h")
 
 
@@ -49,14 +49,12 @@ class BuildCore(build_ext):
         target = Path(self.get_ext_fullpath(ext.name))
         core = [source for source in ext.sources if source not in WORKER_ONLY]
         self.compiler.link_shared_object(self.objects(ext, core), str(target), libraries=LIBRARIES)
-        if WORKER_ONLY:
-            worker = self.objects(ext, WORKER_ONLY + WORKER_SHARED)
-            self.compiler.link_executable(worker, WORKER, str(target.parent), libraries=LIBRARIES)
+        worker = self.objects(ext, WORKER_ONLY + WORKER_SHARED)
+        self.compiler.link_executable(worker, WORKER, str(target.parent), libraries=LIBRARIES)
 
     def copy_extensions_to_source(self) -> None:
         super().copy_extensions_to_source()
-        if WORKER_ONLY:
-            self.copy_file(str(Path(self.build_lib, "gputest", WORKER)), f"gputest/{WORKER}")
+        self.copy_file(str(Path(self.build_lib, "gputest", WORKER)), f"gputest/{WORKER}")
 
 
 setup(

@@ -4,7 +4,9 @@ from importlib import import_module as _import_module
 from typing import TYPE_CHECKING as _TYPE_CHECKING
 
 if _TYPE_CHECKING:
+    from gputest._arrays import DeviceArray, Out, empty, to_device, zeros
     from gputest._compare import cmp, cmp_within_tolerance, cmpWithinTolerance
+    from gputest._devices import Info, info
     from gputest._errors import (
         ArgumentError,
         BackendError,
@@ -17,26 +19,53 @@ if _TYPE_CHECKING:
         ToleranceWarning,
         UnsupportedError,
     )
+    from gputest._kernel import Kernel, Result
+    from gputest._module import Module, compile
+    from gputest._run_kernel import run_kernel
+    from gputest._settings import config, configure
 
 __all__ = [
     "ArgumentError",
     "BackendError",
     "CompileError",
+    "DeviceArray",
     "Error",
     "Finding",
+    "Info",
+    "Kernel",
     "KernelError",
     "LaunchError",
     "MismatchError",
+    "Module",
+    "Out",
+    "Result",
     "ToleranceWarning",
     "UnsupportedError",
     "cmp",
     "cmpWithinTolerance",
     "cmp_within_tolerance",
+    "compile",
+    "config",
+    "configure",
+    "empty",
+    "info",
+    "run_kernel",
+    "to_device",
+    "zeros",
 ]
 
 # Every pytest run in the environment imports this package for its plugin, so NumPy and the core
 # load only when a name is first used. A name comes from the first of these modules that has it.
-_MODULES = ("_errors", "_compare")
+_MODULES = (
+    "_errors",
+    "_settings",
+    "_devices",
+    "_arrays",
+    "_compare",
+    "_kernel",
+    "_module",
+    "_run_kernel",
+)
 
 if not _TYPE_CHECKING:
 

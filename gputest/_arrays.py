@@ -1,11 +1,277 @@
-"""Arrays from other libraries."""
+"""The arguments that stand for memory: Out, DeviceArray, and other libraries' arrays."""
 
-from typing import Any
+import math
+import operator
+import reprlib
+from collections.abc import Iterable
+from typing import Any, NoReturn, SupportsIndex
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
+
+from gputest import _core, _devices
+from gputest._errors import ArgumentError, LaunchError
+
+Shape = SupportsIndex | Iterable[SupportsIndex]
+
+_ANY, _UNSET, _ZERO = range(3)  # what new device memory holds
 
 
-def as_numpy(value: object) -> NDArray[Any]:
-    """`value` as a NumPy array."""
-    return np.asarray(value)
+def _layout(shape: Any, dtype: DTypeLike) -> tuple[tuple[int, ...], np.dtype[Any]]:
+    try:
+        sizes = (shape,) if isinstance(shape, int) or not np.iterable(shape) else shape
+        sizes = tuple(map(operator.index, sizes))
+    except TypeError:
+        sizes = (-1,)
+    if len(sizes) > 32 or min(sizes, default=0) < 0:
+        raise ArgumentError(f"a shape is a whole number from 0, or a tuple of them, not {shape!r}")
+    try:
+        kind = None if dtype is None else np.dtype(dtype)
+    except (TypeError, ValueError):
+        kind = None
+    if kind is None or kind.hasobject or kind.itemsize == 0:
+        raise ArgumentError(f"{dtype!r} is no dtype for device memory: use one such as np.float32")
+    return (sizes + kind.shape, kind.base) if kind.subdtype else (sizes, kind)
+
+
+class Out:
+    """An output that the kernel must write in full. It comes back as a NumPy array."""
+
+    __module__ = "gputest"
+    __slots__ = ("_dtype", "_shape")
+
+    def __init__(self, shape: Shape, dtype: DTypeLike) -> None:
+        self._shape, self._dtype = _layout(shape, dtype)
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self._shape
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        return self._dtype
+
+    def __repr__(self) -> str:
+        return f"Out({self._shape}, {self._dtype})"
+
+    def _allocate(self) -> NDArray[Any]:
+        try:
+            return np.empty(self._shape, self._dtype)
+        except (MemoryError, ValueError):
+            raise LaunchError(f"out of memory: the host has no room for {self!r}") from None
+
+
+class DeviceArray:
+    """Memory that stays on the device between calls. `to_device`, `empty` and `zeros` make one."""
+
+    __module__ = "gputest"
+    __slots__ = ("__weakref__", "_device", "_is_view", "_parts", "_shape")
+
+    _device: _devices.Device
+    _parts: "tuple[_core.Memory, int, int, np.dtype[Any]]"  # memory, offset, size, dtype
+    _shape: tuple[int, ...]
+    _is_view: bool
+
+    def __init__(self, *_: object, **__: object) -> None:
+        raise ArgumentError("make a DeviceArray with gputest.to_device, empty or zeros")
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self._shape
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        return self._parts[3]
+
+    @property
+    def ndim(self) -> int:
+        return len(self._shape)
+
+    @property
+    def size(self) -> int:
+        return math.prod(self._shape)
+
+    @property
+    def nbytes(self) -> int:
+        return self._parts[2]
+
+    @property
+    def ptr(self) -> int:
+        """The device address, for a struct's pointer field. Keep the array while that is in use."""
+        return _core.expose(self._parts[0]) + self._parts[1]
+
+    def to_host(self) -> NDArray[Any]:
+        host = np.empty(self._shape, self.dtype)
+        _core.transfer(*self._parts[:2], host, False)
+        return host
+
+    def copy(self) -> "DeviceArray":
+        duplicate = _allocate(self._device, self._shape, self.dtype, _ANY)
+        duplicate.copy_from(self)
+        return duplicate
+
+    def copy_from(self, source: object) -> None:
+        """Overwrites the contents with an array or a DeviceArray of the same shape and dtype."""
+        if not isinstance(source, DeviceArray) or source._device is not self._device:
+            source = _host_array(source)
+        if source.shape != self._shape or source.dtype != self.dtype:
+            raise ArgumentError(
+                f"cannot copy {describe(source)} to {describe(self)}: the shape and the dtype "
+                "must match. Use .reshape or .astype"
+            )
+        if isinstance(source, DeviceArray):
+            _core.copy(self._parts[0], self._parts[1], *source._parts[:3])
+        else:
+            _core.transfer(*self._parts[:2], source, True)
+
+    def free(self) -> None:
+        """Gives back the memory now, not when the last reference goes. Its views end with it."""
+        if self._is_view:
+            raise ArgumentError("a slice owns no memory: free the DeviceArray that it came from")
+        _core.free(self._parts[0])
+
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
+        if copy is False:
+            raise ValueError("a DeviceArray cannot become a NumPy array without a copy")
+        return np.asarray(self.to_host(), dtype)
+
+    def __len__(self) -> int:
+        if not self._shape:
+            raise ArgumentError("a 0-d DeviceArray has no length")
+        return self._shape[0]
+
+    def __getitem__(self, key: Any) -> "DeviceArray":
+        """A view of a part that is contiguous, such as `a[2:5]`, `a[1]` or `a[1, 2:5]`."""
+        keys = key if isinstance(key, tuple) else (key,)
+        if len(keys) > self.ndim:
+            raise IndexError(f"{len(keys)} indices are too many for the shape {self._shape}")
+        start = 0
+        shape: list[int] = []
+        for axis, length in enumerate(self._shape):
+            index = keys[axis] if axis < len(keys) else slice(None)
+            try:
+                taken = range(length)[index]
+            except (TypeError, ValueError):
+                self._refuse_index(key)
+            span = taken if isinstance(taken, range) else range(taken, taken + 1)
+            has_gaps = len(span) != length and math.prod(shape) > 1
+            if span and (has_gaps or (span.step != 1 and len(span) > 1)):
+                self._refuse_index(key)
+            start = start * length + (span.start if span else 0)
+            if isinstance(taken, range):
+                shape.append(len(span))
+        offset = self._parts[1] + (start * self.dtype.itemsize if math.prod(shape) else 0)
+        return _wrap(self._device, self._parts[0], offset, tuple(shape), self.dtype, is_view=True)
+
+    def _refuse_index(self, key: object) -> NoReturn:
+        raise ArgumentError(
+            f"a DeviceArray has only contiguous slices, and [{key!r}] is not one: use .to_host()"
+        )
+
+    def __deepcopy__(self, memo: object) -> "DeviceArray":
+        return self.copy()
+
+    def __repr__(self) -> str:
+        where = f"{self._device.backend}:{self._device.index}"
+        return f"<DeviceArray {self._shape} {self.dtype} on {where}>"
+
+
+def _wrap(
+    device: _devices.Device,
+    memory: "_core.Memory",
+    offset: int,
+    shape: tuple[int, ...],
+    dtype: np.dtype[Any],
+    is_view: bool,
+) -> DeviceArray:
+    array = object.__new__(DeviceArray)
+    array._device, array._shape, array._is_view = device, shape, is_view
+    array._parts = memory, offset, math.prod(shape) * dtype.itemsize, dtype
+    return array
+
+
+def _allocate(
+    device: _devices.Device, shape: Shape, dtype: DTypeLike, contents: int
+) -> DeviceArray:
+    sizes, kind = _layout(shape, dtype)
+    size = min(math.prod(sizes) * kind.itemsize, 2**63)
+    memory = _core.allocate(device.session(), size, contents)
+    return _wrap(device, memory, 0, sizes, _native(kind), is_view=False)
+
+
+def _native(dtype: np.dtype[Any]) -> np.dtype[Any]:
+    return dtype.newbyteorder("=") if dtype.names or not dtype.isnative else dtype
+
+
+def _host_array(value: object) -> NDArray[Any]:
+    try:
+        array = as_numpy(value)
+    except ValueError as error:
+        raise ArgumentError(f"{describe(value)} cannot be made an array ({error})") from None
+    return array.astype(_native(array.dtype), copy=False)
+
+
+def to_device(array: object) -> DeviceArray:
+    """A copy of the array, on the current device."""
+    host = _host_array(array)
+    copy = _allocate(_devices.current(), host.shape, host.dtype, _ANY)
+    copy.copy_from(host)
+    return copy
+
+
+def empty(shape: Shape, dtype: DTypeLike) -> DeviceArray:
+    """Unset memory on the current device."""
+    return _allocate(_devices.current(), shape, dtype, _UNSET)
+
+
+def zeros(shape: Shape, dtype: DTypeLike) -> DeviceArray:
+    """Zeros on the current device."""
+    return _allocate(_devices.current(), shape, dtype, _ZERO)
+
+
+def _from_torch(tensor: Any) -> NDArray[Any]:
+    import torch  # type: ignore[import-not-found, unused-ignore]
+
+    tensor = tensor.detach().cpu().resolve_conj().resolve_neg()
+    if tensor.dtype != torch.bfloat16:
+        return np.asarray(tensor.numpy())
+    import ml_dtypes  # type: ignore[import-not-found, unused-ignore]
+
+    return np.asarray(tensor.view(torch.int16).numpy().view(ml_dtypes.bfloat16))
+
+
+def as_numpy(value: Any) -> NDArray[Any]:
+    """`value` as a NumPy array. Another library's array comes through the host."""
+    if isinstance(value, np.ndarray) or not hasattr(value, "__dlpack__"):
+        return np.asarray(value)
+    # DLPack as NumPy reads it has no bfloat16 and no tensor that needs a gradient, and not every
+    # library will copy from a GPU for it. So the well-known ones are asked in their own words.
+    libraries = {base.__module__.partition(".")[0] for base in type(value).__mro__}
+    try:
+        if "torch" in libraries:
+            return _from_torch(value)
+        if "cupy" in libraries:
+            return np.asarray(value.get())
+        if libraries & {"jax", "jaxlib"}:
+            return np.asarray(value)
+        if value.__dlpack_device__()[0] == 1:  # host memory
+            return np.from_dlpack(value)
+        return np.from_dlpack(value, device="cpu")
+    except (BufferError, ImportError, RuntimeError, TypeError) as error:
+        raise ArgumentError(
+            f"a {type(value).__name__} could not be copied to the host ({error}): "
+            "pass a NumPy array"
+        ) from error
+
+
+def describe(value: Any) -> str:
+    """What an error calls an argument."""
+    if isinstance(value, np.generic):
+        return f"the {value.dtype.name if not value.dtype.names else 'record'} {value}"
+    if isinstance(value, Out | DeviceArray) or hasattr(value, "__dlpack__"):
+        noun = {Out: "an Out", DeviceArray: "a DeviceArray"}.get(type(value), "an array")
+        dtype, shape = getattr(value, "dtype", "?"), tuple(getattr(value, "shape", ()))
+        return f"{noun} of {dtype} with shape {shape}"
+    if isinstance(value, int) and value.bit_length() > 256:
+        return f"an int of {value.bit_length()} bits"
+    return "None" if value is None else f"the {type(value).__name__} {reprlib.repr(value)}"

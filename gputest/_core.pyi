@@ -1,11 +1,21 @@
 """The C core. Private: use the names that gputest itself exports."""
 
-from typing import Any
+from typing import Any, NewType
 
+import numpy as np
 from numpy.typing import NDArray
 
 from gputest._fields import Field
+from gputest._findings import RawFinding
 
+Toolkit = NewType("Toolkit", object)
+Program = NewType("Program", object)
+Build = NewType("Build", object)
+Session = NewType("Session", object)
+Variables = NewType("Variables", object)
+Memory = NewType("Memory", object)
+
+FINDING_KINDS: tuple[str, ...]
 NUMBER_TYPES: tuple[str, ...]
 
 def compare(
@@ -21,3 +31,88 @@ def compare(
     Returns 0 for a match, 1 for a match that all zeros would have made too, None if the shapes
     differ, and otherwise the fields of a `_mismatch.Tally`.
     """
+
+def open_toolkit(
+    nvrtc: str, nvcc: str | None, support: str, headers: list[str], /
+) -> tuple[Toolkit, int]:
+    """Loads NVRTC. Also returns its version, where 13000 is 13.0."""
+
+def load_program(
+    sources: list[tuple[str, bytes | None]],
+    defines: list[tuple[str, str, bool]],
+    options: list[str],
+    include_dirs: list[str],
+    text_dirs: list[str],
+    /,
+) -> Program:
+    """Snapshots (path, None) and (label, text) sources. A define is (name, value, is constexpr)."""
+
+def program_text(program: Program, /) -> tuple[str, bool]:
+    """The text of the user's files, and whether that is all of them."""
+
+def choose_target(
+    toolkit: Toolkit, program: Program, capability: int, driver_version: int, /
+) -> tuple[tuple[str, bool], str]:
+    """Returns a target for `build`, and a warning or ""."""
+
+def build(
+    toolkit: Toolkit,
+    program: Program,
+    target: tuple[str, bool],
+    cache: tuple[bytes, int],
+    base: Build = ...,
+    probe: int = ...,
+    expression: str = ...,
+    unit: int = ...,
+    /,
+) -> Build:
+    """Compiles. A `probe` of 1 also asks about a kernel, and one of 2 about a type."""
+
+def list_kernels(build: Build, /) -> list[tuple[str, str, str, tuple[str, ...]]]:
+    """The name, symbol, signature and parameter names of each."""
+
+def list_variables(build: Build, /) -> list[str]: ...
+def probed_kernel(build: Build, /) -> int | None: ...
+def probed_dtype(build: Build, /) -> np.dtype[Any]: ...
+def start_session(worker: bytes, backend: str, index: int, /) -> Session: ...
+def connect(session: Session, fully: bool, /) -> tuple[str, int, int, int]:
+    """The device's name and capability, the driver's version and the worker's process id.
+
+    Waits for the worker to know these, or `fully` for it to be ready for work.
+    """
+
+def stop_worker(session: Session, /) -> None: ...
+def set_support(session: Session, build: Build, /) -> None: ...
+def allocate(session: Session, size: int, contents: int, /) -> Memory:
+    """`contents` is 0 for anything, 1 for unset and 2 for zeros."""
+
+def free(memory: Memory, /) -> None: ...
+def expose(memory: Memory, /) -> int:
+    """Returns the address, by which any kernel may reach the memory from now on."""
+
+def transfer(memory: Memory, offset: int, host: NDArray[Any], to_device: bool, /) -> None: ...
+def copy(to: Memory, to_offset: int, source: Memory, source_offset: int, size: int, /) -> None: ...
+def create_module(session: Session, /) -> Variables: ...
+def read_variable(variables: Variables, build: Build, index: int, /) -> Any: ...
+def write_variable(variables: Variables | None, build: Build, index: int, value: object, /) -> None:
+    """With no `variables`, only checks the value."""
+
+def launch_shape(key: object, may_be_empty: bool = False, /) -> bytes: ...
+def launch(
+    variables: Variables | None,
+    build: Build,
+    kernel: int,
+    shape: bytes,
+    positional: tuple[object, ...],
+    keywords: dict[str, object],
+    checks: int,
+    timeout: float,
+    share_buffers: bool,
+    /,
+) -> tuple[list[Any], float, str, bool, tuple[RawFinding, ...]] | None:
+    """Returns the results, the seconds, what was printed, whether that is all, and the findings.
+
+    With no `variables`, only checks the arguments.
+    """
+
+def read_environment(names: tuple[str, ...], /) -> tuple[str, ...]: ...

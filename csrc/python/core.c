@@ -45,3 +45,9 @@ bool gt_py_is_bfloat16(PyArray_Descr *dtype) {
     Py_DECREF(name);
     return found;
 }
+
+void gt_py_fill(PyObject **sequence, size_t index, PyObject *item) {
+    if (!item || (PyList_Check(*sequence) ? PyList_SetItem : PyTuple_SetItem)(
+                     *sequence, (Py_ssize_t)index, item) < 0)
+        Py_CLEAR(*sequence);
+}

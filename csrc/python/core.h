@@ -18,6 +18,8 @@
 #include "base/error.h"
 
 #include <stdbool.h>
+#include <stdio.h>
+#include <stdlib.h>
 
 /* Sets the exception that stands for `error`, unless one is already set. Returns NULL. */
 PyObject *gt_py_raise(const gt_error *error);
@@ -25,6 +27,10 @@ PyObject *gt_py_raise(const gt_error *error);
 /* Sets the exception that stands for `status`, with a PyUnicode_FromFormat message. Returns NULL.
  */
 PyObject *gt_py_raise_format(gt_status status, const char *format, ...);
+
+/* Puts `item` in a new list or tuple, and takes the reference to it. If `item` is NULL, because
+ * making it failed, `*sequence` is released and becomes NULL too. */
+void gt_py_fill(PyObject **sequence, size_t index, PyObject *item);
 
 /* True for ml_dtypes.bfloat16, which NumPy knows only as a user-defined type. */
 bool gt_py_is_bfloat16(PyArray_Descr *dtype);

@@ -3,6 +3,7 @@
 #include "python/core.h"
 
 #include "python/compare.h"
+#include "python/functions.h"
 
 static struct PyModuleDef definition = {
     PyModuleDef_HEAD_INIT,
@@ -15,7 +16,10 @@ PyMODINIT_FUNC PyInit__core(void) {
     if (PyArray_ImportNumPyAPI() < 0)
         return NULL;
     PyObject *module = PyModule_Create(&definition);
-    if (module && gt_py_compare_init(module) < 0)
+    if (module && (gt_py_compare_init(module) < 0 || gt_py_launch_init(module) < 0 ||
+                   PyModule_AddFunctions(module, gt_py_compile_functions) < 0 ||
+                   PyModule_AddFunctions(module, gt_py_device_functions) < 0 ||
+                   PyModule_AddFunctions(module, gt_py_variable_functions) < 0))
         Py_CLEAR(module);
     return module;
 }

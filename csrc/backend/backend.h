@@ -1,0 +1,80 @@
+/* The interface that a backend implements. It runs in the worker process, one call at a time.
+ * A handle is the backend's own number for a module, a kernel or an allocation; never 0. */
+#ifndef GT_BACKEND_BACKEND_H
+#define GT_BACKEND_BACKEND_H
+
+#include "backend/launch.h"
+#include "base/error.h"
+
+#include <stddef.h>
+
+enum {
+    GT_WINDOW_SIZE = 4 << 20,
+    GT_WINDOW_RESERVED = 256, /* at its start, for the backend's own use */
+    GT_CONSOLE_SIZE = 16 << 20,
+    GT_RING_SLOTS = 16,
+    GT_RING_SLOT_SIZE = 2 << 20,
+};
+
+/* Memory that the worker shares with the Python process. Each area starts on a page. */
+typedef struct {
+    char window[GT_WINDOW_SIZE];                 /* a request's small data, such as small arrays */
+    uint64_t console[GT_CONSOLE_SIZE / 8];       /* printf's records; see console_record.h */
+    char ring[GT_RING_SLOTS][GT_RING_SLOT_SIZE]; /* large arrays pass through in pieces */
+} gt_shared;
+
+typedef struct {
+    char name[256];
+    int capability;     /* 90 is sm_90 */
+    int driver_version; /* 13000 is CUDA 13.0 */
+    uint32_t max_threads, max_block[3], max_grid[3], max_shared_bytes;
+    uint64_t memory;
+} gt_device;
+
+typedef enum {
+    GT_IMAGE_PLAIN,
+    GT_IMAGE_PRINTS,  /* its kernels write to the console */
+    GT_IMAGE_SUPPORT, /* the backend's own kernels, loaded before any launch */
+} gt_image_kind;
+
+typedef enum {
+    GT_CONTENTS_ANY, /* about to be overwritten */
+    GT_CONTENTS_UNSET,
+    GT_CONTENTS_ZERO,
+} gt_contents;
+
+typedef struct {
+    uint64_t handle, address;
+} gt_allocation;
+
+typedef struct gt_backend gt_backend;
+
+struct gt_backend {
+    /* Called first, and quick, so that compiling can start while `open` does the slow part. */
+    gt_status (*describe)(gt_backend *, int index, gt_device *, gt_error *);
+    gt_status (*open)(gt_backend *, gt_shared *, gt_error *);
+    /* Asked after a failure or a finding. If false, only a new process will do. */
+    bool (*is_usable)(gt_backend *);
+
+    gt_status (*load)(gt_backend *, const void *image, gt_image_kind, uint64_t *module, gt_error *);
+    void (*unload)(gt_backend *, uint64_t module);
+    gt_status (*find_kernel)(gt_backend *, uint64_t module, const char *symbol, uint64_t *kernel,
+                             gt_error *);
+    /* The address is 0 if the linker dropped the variable as unused. */
+    gt_status (*find_variable)(gt_backend *, uint64_t module, const char *symbol, uint64_t *address,
+                               gt_error *);
+
+    gt_status (*allocate)(gt_backend *, uint64_t size, gt_contents, gt_allocation *, gt_error *);
+    void (*release)(gt_backend *, uint64_t allocation);
+    gt_status (*copy)(gt_backend *, uint64_t to, uint64_t from, uint64_t size, gt_error *);
+
+    /* Starts a copy between the device and a slot of the ring. Copies finish in order. */
+    gt_status (*start_transfer)(gt_backend *, bool to_device, uint64_t address, unsigned slot,
+                                size_t size, gt_error *);
+    gt_status (*poll_transfer)(gt_backend *, unsigned slot, bool *finished, gt_error *);
+
+    /* A kernel that misbehaves is no failure: it yields GT_OK and findings. */
+    gt_status (*launch)(gt_backend *, gt_launch *, gt_report *, gt_error *);
+};
+
+#endif

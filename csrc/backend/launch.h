@@ -1,0 +1,103 @@
+/* A launch and its outcome, as plain data that crosses between the two processes. */
+#ifndef GT_BACKEND_LAUNCH_H
+#define GT_BACKEND_LAUNCH_H
+
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+#define GT_FINDING_KINDS(X)                                                                        \
+    X(GT_FINDING_OUT_OF_BOUNDS, "out-of-bounds")                                                   \
+    X(GT_FINDING_INVALID_ADDRESS, "invalid-address")                                               \
+    X(GT_FINDING_MISALIGNED, "misaligned")                                                         \
+    X(GT_FINDING_ASSERT, "assert")                                                                 \
+    X(GT_FINDING_TIMEOUT, "timeout")                                                               \
+    X(GT_FINDING_CONST_WRITE, "const-write")                                                       \
+    X(GT_FINDING_UNWRITTEN, "unwritten")                                                           \
+    X(GT_FINDING_RACE, "race")                                                                     \
+    X(GT_FINDING_UNINITIALIZED, "uninitialized")                                                   \
+    X(GT_FINDING_SYNC, "sync")                                                                     \
+    X(GT_FINDING_CRASH, "crash")
+
+#define GT_FINDING_ENUMERATOR(kind, name) kind,
+typedef enum { GT_FINDING_KINDS(GT_FINDING_ENUMERATOR) GT_FINDING_KIND_COUNT } gt_finding_kind;
+
+enum {
+    GT_MAX_BUFFERS = 4096,
+    GT_MAX_PARAMETERS = 4096,
+    GT_MAX_PARAMETER_BYTES = 32768,
+    GT_MAX_VARIABLES = 4096,
+    GT_MAX_FINDINGS = 16,
+    GT_NO_BUFFER = -1,
+};
+
+/* A field within an element. */
+typedef struct {
+    uint32_t offset, size;
+} gt_span;
+
+/* Memory that the kernel is given. */
+typedef struct {
+    /* If 0, the bytes are in the window: the backend finds room for them on the device, and copies
+     * them back unless they are const. */
+    uint64_t allocation;
+    uint64_t offset, size; /* within the allocation or the window */
+    uint32_t element_size;
+    uint32_t spans, span_count; /* an output's fields, in the window; none if an element is one */
+    bool is_const;
+    bool is_output; /* has no contents yet, and must be written in full */
+} gt_buffer;
+
+typedef struct {
+    uint32_t offset; /* of its value in `parameter_bytes` */
+    int32_t buffer;  /* whose address the backend puts there, or GT_NO_BUFFER */
+} gt_slot;
+
+typedef struct {
+    uint64_t address, size;
+} gt_range;
+
+typedef struct {
+    uint32_t grid[3], block[3], shared_bytes; /* a grid with a 0 in it runs no thread */
+} gt_shape;
+
+typedef struct {
+    uint64_t kernel;
+    gt_shape shape;
+    uint32_t checks; /* bit N stands for kind N */
+    bool prints, uses_heap, synchronises_grid;
+    bool reaches_any_allocation; /* through pointers that are not among `buffers` */
+    atomic_uint runs;            /* the backend adds one each time it runs the kernel again */
+    uint32_t window_used, slot_count, buffer_count, variable_count;
+    gt_slot slots[GT_MAX_PARAMETERS];
+    gt_buffer buffers[GT_MAX_BUFFERS];
+    gt_range variables[GT_MAX_VARIABLES]; /* those that the kernel may change */
+    char parameter_bytes[GT_MAX_PARAMETER_BYTES];
+} gt_launch;
+
+typedef struct {
+    gt_finding_kind kind;
+    int32_t buffer;      /* or GT_NO_BUFFER, and then the next three mean nothing */
+    int64_t first, last; /* byte offsets from the buffer's start */
+    uint64_t count;      /* of bytes; for an output, of elements; for an assert, of threads */
+    uint32_t line;       /* 0 if `file`, `block` and `thread` are unknown too */
+    uint32_t block[3], thread[3];
+    char file[1024];
+    char detail[512]; /* the failed expression, or the fault in the driver's words */
+} gt_finding;
+
+typedef struct {
+    double seconds;
+    uint32_t finding_count;
+    gt_finding findings[GT_MAX_FINDINGS];
+} gt_report;
+
+/* A cleared finding, in the report. When that is full, it replaces the last. */
+static inline gt_finding *gt_report_add(gt_report *report, gt_finding_kind kind) {
+    report->finding_count += report->finding_count < GT_MAX_FINDINGS;
+    gt_finding *finding = &report->findings[report->finding_count - 1];
+    *finding = (gt_finding){.kind = kind, .buffer = GT_NO_BUFFER};
+    return finding;
+}
+
+#endif

@@ -1,0 +1,34 @@
+/* Whole files and folders. A function that returns false leaves the reason in errno. */
+#ifndef GT_BASE_FILE_H
+#define GT_BASE_FILE_H
+
+#include "base/text.h"
+
+#include <stdint.h>
+
+/* What the file system says of a file. Any edit changes `changed`, which cannot be set back. */
+typedef struct {
+    int64_t size, inode;
+    int64_t modified, changed; /* nanoseconds since 1970 */
+} gt_stamp;
+
+/* False unless `path` is a regular file. */
+bool gt_file_stamp(const char *path, gt_stamp *stamp);
+bool gt_file_exists(const char *path);
+
+/* These append to `text`. A file is at most 1 GiB, and must be a regular one. */
+bool gt_file_read(const char *path, gt_text *text);
+bool gt_file_read_to_end(int descriptor, gt_text *text);
+
+bool gt_file_write(const char *path, const void *bytes, size_t size);
+
+/* Like gt_file_write, but readers see the old file or the whole new one. */
+bool gt_file_publish(const char *path, const void *bytes, size_t size);
+
+/* Makes the folder and its missing parents, private to this user. */
+bool gt_file_make_folder(const char *path);
+
+/* Removes the folder and all in it. Follows no links. */
+void gt_file_remove_folder(const char *path);
+
+#endif

@@ -1,0 +1,18 @@
+/* Reads an array with any strides as the bytes of its C-ordered copy. Borrows all it points to. */
+#ifndef GT_BASE_STRIDED_H
+#define GT_BASE_STRIDED_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+typedef struct {
+    const char *data;
+    int rank; /* 0 for bytes that are already in order */
+    size_t item_size;
+    const intptr_t *shape, *strides;
+} gt_strided;
+
+/* Copies `size` bytes, from `offset` on. The range may start or end inside an item. */
+void gt_strided_gather(const gt_strided *array, size_t offset, size_t size, char *target);
+
+#endif

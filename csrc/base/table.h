@@ -1,0 +1,18 @@
+/* A map from names to pointers. Start from `{0}`. It lives in an arena, and borrows its keys. */
+#ifndef GT_BASE_TABLE_H
+#define GT_BASE_TABLE_H
+
+#include "base/arena.h"
+
+typedef struct {
+    struct gt_table_slot *slots;
+    size_t count, capacity;
+} gt_table;
+
+/* NULL if the name is absent. `name` need not end in a NUL. */
+void *gt_table_find(const gt_table *table, const char *name, size_t size);
+
+/* Adds or replaces an entry. False if memory ran out. */
+bool gt_table_put(gt_table *table, gt_arena *arena, const char *name, void *value);
+
+#endif

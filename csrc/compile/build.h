@@ -1,0 +1,48 @@
+/* A program compiled for one target, through the caches in memory and on disk.
+ * A build never changes, and is shared: whoever holds one releases it. */
+#ifndef GT_COMPILE_BUILD_H
+#define GT_COMPILE_BUILD_H
+
+#include "compile/cache.h"
+#include "compile/interface.h"
+#include "compile/program.h"
+#include "compile/toolkit.h"
+
+#include <stdatomic.h>
+
+typedef struct gt_build {
+    gt_digest key;
+    gt_interface interface;
+    const char *image;
+    size_t image_size;
+    bool by_nvcc;
+    /* The rest is private. */
+    gt_arena arena;
+    gt_text dependencies;
+    atomic_size_t holders;
+    struct gt_build *older;
+} gt_build;
+
+/* Asks the compiler about a C++ expression, as seen from the end of one unit. */
+typedef struct {
+    enum { GT_PROBE_NONE, GT_PROBE_KERNEL, GT_PROBE_TYPE } kind;
+    const char *expression;
+    size_t unit;
+    bool by_nvcc; /* as the program without a probe was */
+} gt_probe;
+
+typedef struct {
+    const gt_toolkit *toolkit;
+    const gt_program *program;
+    gt_target target;
+    gt_probe probe;
+    gt_cache cache;
+} gt_recipe;
+
+/* GT_ERROR_COMPILE leaves the compiler's words in `log`. */
+gt_status gt_build_get(const gt_recipe *recipe, gt_build **found, gt_text *log, gt_error *error);
+
+gt_build *gt_build_hold(gt_build *build);
+void gt_build_release(gt_build *build);
+
+#endif

@@ -1,0 +1,134 @@
+#include "compile/dependencies.h"
+
+#include "base/file.h"
+#include "base/hash.h"
+#include "base/table.h"
+#include "compile/artifact.h"
+#include "compile/scanner.h"
+
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+
+/* Some file systems keep times to two seconds, so a stamp that fresh may survive another edit. */
+static const int64_t STAMP_RESOLUTION = 2000000000;
+
+/* Followed by the path. A member left at zero matches nothing. */
+typedef struct {
+    gt_stamp stamp;
+    gt_digest digest;
+} record;
+
+int64_t gt_dependencies_now(void) {
+    struct timespec now;
+    clock_gettime(CLOCK_REALTIME, &now);
+    return (int64_t)now.tv_sec * 1000000000 + now.tv_nsec;
+}
+
+/* Leaves the file's bytes in `contents`. */
+static void add(gt_text *artifact, const char *path, int64_t started, gt_text *contents) {
+    record seen = {0};
+    gt_stamp stamp;
+    /* A file edited while the compiler ran may not be what the compiler saw. */
+    if (gt_file_read(path, contents) && gt_file_stamp(path, &stamp) && stamp.changed <= started) {
+        seen.digest = gt_hash_bytes(contents->data, contents->size);
+        if (stamp.changed < started - STAMP_RESOLUTION)
+            seen.stamp = stamp;
+    }
+    gt_text part = {0};
+    gt_text_append(&part, &seen, sizeof seen);
+    gt_text_add(&part, path);
+    gt_artifact_add(artifact, GT_PART_DEPENDENCY, part.data, part.size);
+    artifact->failed |= part.failed;
+    gt_text_free(&part);
+}
+
+void gt_dependencies_add(gt_text *artifact, const char *path, int64_t started) {
+    gt_text contents = {0};
+    add(artifact, path, started, &contents);
+    gt_text_free(&contents);
+}
+
+typedef struct {
+    gt_arena arena;
+    gt_table tried; /* path -> whether it exists */
+    gt_table known; /* real paths */
+    gt_strings found;
+    const gt_strings *folders;
+} search;
+
+static bool try_folder(search *s, const char *folder, size_t folder_size, const char *header) {
+    static bool answers[] = {false, true};
+    char path[PATH_MAX], real[PATH_MAX];
+    if (snprintf(path, sizeof path, "%.*s/%s", (int)folder_size, folder, header) >= PATH_MAX)
+        return false;
+    const bool *answer = gt_table_find(&s->tried, path, strlen(path));
+    if (answer)
+        return *answer;
+    bool exists = gt_file_exists(path) && realpath(path, real);
+    gt_table_put(&s->tried, &s->arena, gt_arena_string(&s->arena, path), &answers[exists]);
+    if (exists && !gt_table_find(&s->known, real, strlen(real))) {
+        const char *kept = gt_arena_string(&s->arena, real);
+        if (gt_table_put(&s->known, &s->arena, kept, s))
+            (void)GT_LIST_ADD(&s->arena, s->found, kept);
+    }
+    return exists;
+}
+
+static void find(search *s, const char *header) {
+    for (size_t i = 0; i < s->folders->count; i++)
+        if (try_folder(s, s->folders->items[i], strlen(s->folders->items[i]), header))
+            return;
+}
+
+static void follow_includes(search *s, const char *path, const char *text) {
+    gt_scanner scanner = {.next = text};
+    for (gt_directive include; gt_scanner_next(&scanner, &include);) {
+        if (include.kind != GT_DIRECTIVE_INCLUDE)
+            continue;
+        const char *header = gt_arena_copy(&s->arena, include.operand + 1,
+                                           (size_t)(include.end - include.operand) - 2);
+        if (*include.operand != '"' ||
+            !try_folder(s, path, (size_t)(strrchr(path, '/') - path), header))
+            find(s, header);
+    }
+}
+
+void gt_dependencies_follow(gt_text *artifact, const gt_strings *headers, const gt_strings *folders,
+                            int64_t started) {
+    search s = {.folders = folders};
+    for (size_t i = 0; i < headers->count; i++)
+        find(&s, headers->items[i]);
+    for (size_t i = 0; i < s.found.count && !s.arena.failed; i++) {
+        gt_text contents = {0};
+        add(artifact, s.found.items[i], started, &contents);
+        follow_includes(&s, s.found.items[i], gt_text_string(&contents));
+        gt_text_free(&contents);
+    }
+    artifact->failed |= s.arena.failed;
+    gt_arena_free(&s.arena);
+}
+
+static bool is_unchanged(const gt_part *part) {
+    record seen;
+    gt_stamp stamp;
+    if (part->size <= sizeof seen || !gt_file_stamp(part->bytes + sizeof seen, &stamp))
+        return false;
+    memcpy(&seen, part->bytes, sizeof seen);
+    if (memcmp(&stamp, &seen.stamp, sizeof stamp) == 0)
+        return true;
+    gt_text contents = {0};
+    bool same = gt_file_read(part->bytes + sizeof seen, &contents) &&
+                gt_hash_equal(gt_hash_bytes(contents.data, contents.size), seen.digest);
+    gt_text_free(&contents);
+    return same;
+}
+
+bool gt_dependencies_unchanged(const gt_text *artifact) {
+    for (gt_part part = {0}; gt_artifact_next(artifact, &part);)
+        if (part.kind == GT_PART_DEPENDENCY && !is_unchanged(&part))
+            return false;
+    return true;
+}

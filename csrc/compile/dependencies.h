@@ -1,0 +1,22 @@
+/* The files that a build read beyond the program's snapshot, mostly the toolkit's and the system's
+ * headers. Each is a part of the artifact, with its path, stamp and digest. */
+#ifndef GT_COMPILE_DEPENDENCIES_H
+#define GT_COMPILE_DEPENDENCIES_H
+
+#include "base/arena.h"
+#include "base/text.h"
+
+#include <stdint.h>
+
+/* The time to pass as `started`, taken before the compiler runs. */
+int64_t gt_dependencies_now(void);
+
+void gt_dependencies_add(gt_text *artifact, const char *path, int64_t started);
+
+/* Adds the `headers` that are in `folders`, and all that those might include in turn. */
+void gt_dependencies_follow(gt_text *artifact, const gt_strings *headers, const gt_strings *folders,
+                            int64_t started);
+
+bool gt_dependencies_unchanged(const gt_text *artifact);
+
+#endif

@@ -1,0 +1,190 @@
+#include "compile/interface.h"
+
+#include "base/text.h"
+#include "compile/symbols.h"
+#include "console_record.h"
+#include "ptx/outline.h"
+
+#include <string.h>
+
+typedef struct {
+    gt_interface *interface;
+    gt_arena *arena;
+    gt_arena scratch; /* holds all below */
+    gt_ptx_outline outline;
+    gt_table entries;    /* symbol -> gt_dwarf_entry */
+    gt_table variables;  /* symbol -> its index in the interface */
+    gt_table identities; /* those given out */
+} reader;
+
+static gt_dwarf_entry *find_entry(const reader *r, const char *symbol) {
+    return gt_table_find(&r->entries, symbol, strlen(symbol));
+}
+
+static gt_status index_entries(reader *r, const char *debug_ptx, gt_error *error) {
+    gt_dwarf entries;
+    GT_TRY(gt_dwarf_read(&entries, &r->scratch, debug_ptx, error));
+    for (size_t i = 0; i < entries.count; i++) {
+        gt_dwarf_entry *entry = entries.items[i];
+        const char *symbol = entry->symbol;
+        if (!symbol && entry->tag == GT_DW_SUBPROGRAM)
+            symbol = entry->name;
+        if (symbol && !entry->is_declaration)
+            gt_table_put(&r->entries, &r->scratch, symbol, entry);
+    }
+    return GT_OK;
+}
+
+/* Two linked files may each have a private variable of one name. */
+static const char *unique_identity(reader *r, const char *symbol) {
+    const char *identity = gt_symbol_identity(symbol, r->arena);
+    while (*identity && gt_table_find(&r->identities, identity, strlen(identity)))
+        identity = gt_arena_format(r->arena, "%s'", identity);
+    gt_table_put(&r->identities, &r->scratch, identity, r);
+    return identity;
+}
+
+/* What has no debug entry is the compiler's own constant data, a function's statics aside. */
+static void add_variable(reader *r, const gt_ptx_symbol *symbol) {
+    gt_dwarf_entry *entry = find_entry(r, symbol->name);
+    bool is_local = strstr(symbol->name, "_ZZ");
+    size_t *index = gt_arena_allocate(&r->scratch, sizeof *index);
+    if ((!entry && !is_local) || !index || strcmp(symbol->name, GT_CONSOLE_VARIABLE) == 0)
+        return;
+    gt_variable variable = {.symbol = gt_arena_string(r->arena, symbol->name),
+                            .name = gt_symbol_name(symbol->name, r->arena),
+                            .identity = unique_identity(r, symbol->name),
+                            .type = gt_type_from_dwarf(entry ? entry->type : NULL, r->arena),
+                            .size = symbol->extent.size,
+                            .in_constant_memory = symbol->kind == GT_PTX_CONSTANT};
+    *index = r->interface->variables.count;
+    r->interface->has_state |= !variable.type->is_const;
+    if (GT_LIST_ADD(r->arena, r->interface->variables, variable))
+        gt_table_put(&r->variables, &r->scratch, symbol->name, index);
+}
+
+static void note_reached(reader *r, gt_kernel *kernel, const gt_ptx_symbol *symbol) {
+    kernel->prints |= strcmp(symbol->name, GT_CONSOLE_VARIABLE) == 0;
+    kernel->uses_heap |= strcmp(symbol->name, "malloc") == 0 || strcmp(symbol->name, "free") == 0;
+    kernel->synchronises_grid |= symbol->reads_environment;
+    const size_t *index = gt_table_find(&r->variables, symbol->name, strlen(symbol->name));
+    const gt_type *type = index ? r->interface->variables.items[*index].type : NULL;
+    if (type && !type->is_const) {
+        kernel->follows_pointers |= gt_type_holds_pointer(type);
+        (void)GT_LIST_ADD(r->arena, kernel->variables, *index);
+    }
+}
+
+/* A pointer that an earlier kernel stored may lead to any variable. */
+static void find_reach(reader *r, gt_kernel *kernel, gt_ptx_symbol *entry) {
+    GT_LIST(gt_ptx_symbol *) reached = {0};
+    const void *mark = entry->mark = kernel->symbol;
+    (void)GT_LIST_ADD(&r->scratch, reached, entry);
+    for (size_t i = 0; i < reached.count; i++) {
+        const gt_ptx_symbol *symbol = reached.items[i];
+        note_reached(r, kernel, symbol);
+        for (size_t j = 0; j < symbol->mentions.count; j++) {
+            gt_ptx_symbol *used = symbol->mentions.items[j];
+            if (used->mark != mark && GT_LIST_ADD(&r->scratch, reached, used))
+                used->mark = mark;
+        }
+    }
+    for (size_t i = 0; kernel->follows_pointers && i < r->outline.symbols.count; i++) {
+        const gt_ptx_symbol *symbol = r->outline.symbols.items[i];
+        if (symbol->mark != mark && symbol->kind == GT_PTX_GLOBAL)
+            note_reached(r, kernel, symbol);
+    }
+}
+
+static gt_status read_parameters(reader *r, gt_kernel *kernel, const gt_ptx_symbol *symbol,
+                                 gt_dwarf_entry *entry, gt_error *error) {
+    gt_dwarf_entry *child = entry ? entry->first_child : NULL;
+    for (size_t i = 0; i < symbol->parameters.count; i++, child = child->sibling) {
+        while (child && child->tag != GT_DW_PARAMETER)
+            child = child->sibling;
+        const gt_type *type = gt_type_from_dwarf(child ? child->type : NULL, r->arena);
+        if (r->arena->failed)
+            return GT_FAIL_MEMORY(error);
+        if (!child || type->size != symbol->parameters.items[i].size)
+            return GT_FAIL(error, GT_ERROR_UNSUPPORTED,
+                           "the compiler did not describe parameter %zu of the kernel %s", i + 1,
+                           kernel->name);
+        gt_parameter parameter = {gt_arena_string(r->arena, child->name ? child->name : ""), type,
+                                  kernel->parameters_size};
+        kernel->parameters_size += (uint32_t)type->size;
+        kernel->follows_pointers |=
+            gt_type_holds_pointer(type->kind == GT_TYPE_POINTER ? type->target : type);
+        (void)GT_LIST_ADD(r->arena, kernel->parameters, parameter);
+    }
+    return GT_OK;
+}
+
+static gt_status add_kernel(reader *r, gt_ptx_symbol *symbol, gt_error *error) {
+    gt_dwarf_entry *entry = find_entry(r, symbol->name);
+    const char *arguments = entry && entry->name ? strchrnul(entry->name, '<') : "";
+    gt_kernel kernel = {.symbol = gt_arena_string(r->arena, symbol->name),
+                        .name =
+                            gt_arena_format(r->arena, "%s%s",
+                                            gt_symbol_name(symbol->name, &r->scratch), arguments)};
+    gt_status status = read_parameters(r, &kernel, symbol, entry, error);
+    if (status != GT_OK) {
+        /* The source may hold a library's kernels, and one of those must not spoil the rest. */
+        kernel.unusable = gt_arena_string(r->arena, error->message);
+        kernel.parameters.count = 0;
+    }
+    find_reach(r, &kernel, symbol);
+    r->interface->prints |= kernel.prints;
+    (void)GT_LIST_ADD(r->arena, r->interface->kernels, kernel);
+    return status == GT_ERROR_MEMORY ? status : GT_OK;
+}
+
+static void read_probe(reader *r) {
+    const gt_ptx_symbol *probe = gt_ptx_outline_find(&r->outline, GT_PROBE_NAME);
+    const gt_dwarf_entry *entry = find_entry(r, GT_PROBE_NAME);
+    if (!probe || !entry || !entry->first_child)
+        return;
+    r->interface->probed_type = gt_type_from_dwarf(entry->first_child->type, r->arena)->target;
+    for (size_t i = 0; probe->mentions.count && i < r->interface->kernels.count; i++)
+        if (strcmp(r->interface->kernels.items[i].symbol, probe->mentions.items[0]->name) == 0)
+            r->interface->probed_kernel = &r->interface->kernels.items[i];
+}
+
+static gt_status read_all(reader *r, const gt_strings *ptx, const gt_strings *debug_ptx,
+                          gt_error *error) {
+    for (size_t i = 0; i < ptx->count; i++)
+        GT_TRY(gt_ptx_outline_add(&r->outline, &r->scratch, ptx->items[i], error));
+    for (size_t i = 0; i < debug_ptx->count; i++)
+        GT_TRY(index_entries(r, debug_ptx->items[i], error));
+    for (size_t i = 0; i < r->outline.symbols.count; i++) {
+        const gt_ptx_symbol *symbol = r->outline.symbols.items[i];
+        if (symbol->defined && (symbol->kind == GT_PTX_GLOBAL || symbol->kind == GT_PTX_CONSTANT))
+            add_variable(r, symbol);
+    }
+    for (size_t i = 0; i < r->outline.symbols.count; i++) {
+        gt_ptx_symbol *symbol = r->outline.symbols.items[i];
+        if (symbol->defined && symbol->kind == GT_PTX_KERNEL &&
+            strcmp(symbol->name, GT_PROBE_NAME) != 0)
+            GT_TRY(add_kernel(r, symbol, error));
+    }
+    read_probe(r);
+    return r->scratch.failed || r->arena->failed ? GT_FAIL_MEMORY(error) : GT_OK;
+}
+
+gt_status gt_interface_read(gt_interface *interface, gt_arena *arena, const gt_strings *ptx,
+                            const gt_strings *debug_ptx, gt_error *error) {
+    *interface = (gt_interface){0};
+    reader r = {.interface = interface, .arena = arena};
+    gt_status status = read_all(&r, ptx, debug_ptx, error);
+    gt_arena_free(&r.scratch);
+    return status;
+}
+
+const char *gt_interface_signature(const gt_kernel *kernel, gt_arena *arena) {
+    const char *list = "";
+    for (size_t i = 0; i < kernel->parameters.count; i++) {
+        const gt_parameter *parameter = &kernel->parameters.items[i];
+        list = gt_arena_format(arena, "%s%s%s%s%s", list, i ? ", " : "", parameter->type->name,
+                               *parameter->name ? " " : "", parameter->name);
+    }
+    return gt_arena_format(arena, "%s(%s)", kernel->name, list);
+}

@@ -1,0 +1,155 @@
+/* Compiles in this process, with NVRTC. It is quick, but takes no host code. */
+#include "base/parallel.h"
+#include "compile/artifact.h"
+#include "compile/compiler.h"
+#include "compile/dependencies.h"
+
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { OPTIMISED, DEBUG, PASS_COUNT };
+enum { FIRST_VERSION_WITH_CACHE = 12090 };
+
+typedef struct {
+    gt_strings options;
+    gt_text artifact, log;
+    bool succeeded;
+} pass;
+
+typedef struct {
+    const gt_compilation *compilation;
+    gt_strings names, texts; /* of the program's files */
+    gt_strings folders;      /* searched for all other headers */
+    pass passes[PASS_COUNT];
+    atomic_uint next;
+} job;
+
+static void add_all(gt_arena *arena, gt_strings *list, const gt_strings *more) {
+    for (size_t i = 0; i < more->count; i++)
+        (void)GT_LIST_ADD(arena, *list, more->items[i]);
+}
+
+static gt_strings list_options(const job *j, gt_arena *arena, bool debug) {
+    const gt_compilation *c = j->compilation;
+    const gt_options *given = &c->program->options;
+    gt_strings options = {0};
+    const char *kind = debug || c->target.ptx_only ? "compute" : "sm";
+    (void)GT_LIST_ADD(arena, options,
+                      gt_arena_format(arena, "-arch=%s_%s", kind, c->target.architecture));
+    (void)GT_LIST_ADD(arena, options, "--no-source-include");
+    /* NVRTC's own cache would initialise CUDA in this process, and so break it for forked children.
+     */
+    if (c->toolkit->version >= FIRST_VERSION_WITH_CACHE)
+        (void)GT_LIST_ADD(arena, options, "--no-cache");
+    if (debug || given->debug)
+        (void)GT_LIST_ADD(arena, options, "-G");
+    /* assert is built in, and so is settled before the source defines anything. */
+    if (gt_options_find_define(given, "NDEBUG", strlen("NDEBUG")))
+        (void)GT_LIST_ADD(arena, options, "-DNDEBUG");
+    for (size_t i = 0; i < j->folders.count; i++)
+        (void)GT_LIST_ADD(arena, options, gt_arena_format(arena, "-I%s", j->folders.items[i]));
+    add_all(arena, &options, &given->common);
+    return options;
+}
+
+static void fetch(gt_nvrtc_program program, int (*get_size)(gt_nvrtc_program, size_t *),
+                  int (*get)(gt_nvrtc_program, char *), gt_text *text) {
+    size_t size = 0;
+    char *bytes = get_size(program, &size) == 0 ? calloc(size + 1, 1) : NULL;
+    bool fetched = bytes && get(program, bytes) == 0;
+    *text = (gt_text){bytes, fetched ? size : 0, size + 1, !fetched};
+}
+
+static void collect(const gt_compilation *c, gt_nvrtc_program program, bool debug,
+                    gt_text *artifact) {
+    gt_text ptx, cubin = {0};
+    fetch(program, c->toolkit->nvrtc.ptx_size, c->toolkit->nvrtc.ptx, &ptx);
+    gt_artifact_add(artifact, debug ? GT_PART_DEBUG_PTX : GT_PART_PTX, ptx.data, ptx.size);
+    if (!debug && !c->target.ptx_only)
+        fetch(program, c->toolkit->nvrtc.cubin_size, c->toolkit->nvrtc.cubin, &cubin);
+    const gt_text *image = c->target.ptx_only ? &ptx : &cubin;
+    if (!debug)
+        gt_artifact_add(artifact, GT_PART_IMAGE, image->data, image->size);
+    artifact->failed |= ptx.failed || cubin.failed;
+    gt_text_free(&ptx);
+    gt_text_free(&cubin);
+}
+
+static void run_pass(job *j, unsigned index) {
+    const gt_compilation *c = j->compilation;
+    pass *p = &j->passes[index];
+    gt_nvrtc_program program = NULL;
+    int result = c->toolkit->nvrtc.create(&program, c->units.items[0], "gputest-unit.cu",
+                                          (int)j->names.count, j->texts.items, j->names.items);
+    if (result == 0) {
+        result = c->toolkit->nvrtc.compile(program, (int)p->options.count, p->options.items);
+        if (result == 0)
+            collect(c, program, index == DEBUG, &p->artifact);
+        else
+            fetch(program, c->toolkit->nvrtc.log_size, c->toolkit->nvrtc.log, &p->log);
+        c->toolkit->nvrtc.destroy(&program);
+    }
+    p->succeeded = result == 0;
+    if (!p->succeeded && !*gt_text_string(&p->log)) {
+        gt_text_free(&p->log);
+        gt_text_add(&p->log, c->toolkit->nvrtc.error_string(result));
+    }
+}
+
+static void run_passes(void *context, unsigned thread) {
+    (void)thread;
+    job *j = context;
+    for (unsigned index; (index = atomic_fetch_add(&j->next, 1)) < PASS_COUNT;)
+        run_pass(j, index);
+}
+
+static void prepare(job *j, gt_arena *arena) {
+    const gt_program *program = j->compilation->program;
+    const gt_toolkit *toolkit = j->compilation->toolkit;
+    for (size_t i = 0; i < program->files.count; i++) {
+        (void)GT_LIST_ADD(arena, j->names, program->files.items[i].name);
+        (void)GT_LIST_ADD(arena, j->texts, program->files.items[i].text);
+    }
+    (void)GT_LIST_ADD(arena, j->folders, toolkit->support_folder);
+    (void)GT_LIST_ADD(arena, j->folders, gt_arena_format(arena, "%s/std", toolkit->support_folder));
+    add_all(arena, &j->folders, &program->options.system_folders);
+    add_all(arena, &j->folders, &toolkit->header_folders);
+    for (unsigned i = 0; i < PASS_COUNT; i++)
+        j->passes[i].options = list_options(j, arena, i == DEBUG);
+}
+
+static gt_status finish(job *j, gt_text *artifact, gt_text *log, gt_error *error) {
+    for (const pass *p = j->passes; p < j->passes + PASS_COUNT; p++) {
+        if (!p->succeeded) {
+            gt_text_add(log, gt_text_string(&p->log));
+            gt_text_replace(log, "gputest-unit.cu", j->compilation->program->units.items[0].label);
+            return GT_FAIL(error, GT_ERROR_COMPILE, "NVRTC failed");
+        }
+        gt_text_append(artifact, p->artifact.data, p->artifact.size);
+        artifact->failed |= p->artifact.failed;
+    }
+    return GT_OK;
+}
+
+gt_status gt_nvrtc_compile(const gt_compilation *compilation, gt_text *artifact, gt_text *log,
+                           gt_error *error) {
+    gt_arena arena = {0};
+    job j = {.compilation = compilation};
+    gt_strings headers = {0};
+    (void)GT_LIST_ADD(&arena, headers, GT_CONSOLE_HEADER);
+    add_all(&arena, &headers, &compilation->program->system_includes);
+    prepare(&j, &arena);
+    int64_t started = gt_dependencies_now();
+    if (!arena.failed)
+        gt_parallel_run(PASS_COUNT, run_passes, &j);
+    gt_status status = arena.failed ? GT_FAIL_MEMORY(error) : finish(&j, artifact, log, error);
+    if (status == GT_OK)
+        gt_dependencies_follow(artifact, &headers, &j.folders, started);
+    for (unsigned i = 0; i < PASS_COUNT; i++) {
+        gt_text_free(&j.passes[i].artifact);
+        gt_text_free(&j.passes[i].log);
+    }
+    gt_arena_free(&arena);
+    return status;
+}

@@ -1,0 +1,215 @@
+#include "compile/options.h"
+
+#include "base/file.h"
+
+#include <ctype.h>
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+
+typedef enum {
+    DEFINE,
+    UNDEFINE,
+    FOLDER,
+    INCLUDE,
+    ARCHITECTURE,
+    COMMON,
+    NVCC_ONLY,
+    RELOCATABLE,
+    DEBUG,
+    IGNORED, /* changes nothing in device code */
+    REFUSED, /* would change what the compiler produces */
+} meaning;
+
+typedef struct {
+    const char *short_name, *long_name;
+    bool has_value;
+    meaning meaning;
+} known_option;
+
+static const known_option known[] = {
+    {"-D", "--define-macro", true, DEFINE},
+    {"-U", "--undefine-macro", true, UNDEFINE},
+    {"-I", "--include-path", true, FOLDER},
+    {"-isystem", "--system-include", true, FOLDER},
+    {"-include", "--pre-include", true, INCLUDE},
+    {"-arch", "--gpu-architecture", true, ARCHITECTURE},
+    {"-gencode", "--generate-code", true, ARCHITECTURE},
+    {"-code", "--gpu-code", true, IGNORED},
+    {"-std", "--std", true, COMMON},
+    {"-maxrregcount", "--maxrregcount", true, COMMON},
+    {"-Xptxas", "--ptxas-options", true, COMMON},
+    {"-Xcompiler", "--compiler-options", true, NVCC_ONLY},
+    {"-ccbin", "--compiler-bindir", true, NVCC_ONLY},
+    {"-L", "--library-path", true, NVCC_ONLY},
+    {"-l", "--library", true, NVCC_ONLY},
+    {"-expt-relaxed-constexpr", "--expt-relaxed-constexpr", false, NVCC_ONLY},
+    {"-extended-lambda", "--extended-lambda", false, NVCC_ONLY},
+    {"-expt-extended-lambda", "--expt-extended-lambda", false, NVCC_ONLY},
+    {"-lineinfo", "--generate-line-info", false, IGNORED},
+    {"-O", "--optimize", true, IGNORED},
+    {"-g", "--debug", false, IGNORED},
+    {"-rdc", "--relocatable-device-code", true, RELOCATABLE},
+    {"-dc", "--device-c", false, RELOCATABLE},
+    {"-G", "--device-debug", false, DEBUG},
+    {"-o", "--output-file", true, REFUSED},
+    {"-c", "--compile", false, REFUSED},
+    {"-E", "--preprocess", false, REFUSED},
+    {"-ptx", "--ptx", false, REFUSED},
+    {"-cubin", "--cubin", false, REFUSED},
+    {"-fatbin", "--fatbin", false, REFUSED},
+    {"-dlto", "--dlink-time-opt", false, REFUSED},
+};
+
+enum { KNOWN_COUNT = sizeof known / sizeof *known };
+
+gt_define *gt_options_find_define(const gt_options *options, const char *name, size_t size) {
+    for (size_t i = 0; i < options->defines.count; i++) {
+        gt_define *define = &options->defines.items[i];
+        if (strncmp(define->name, name, size) == 0 && define->name[size] == '\0')
+            return define;
+    }
+    return NULL;
+}
+
+gt_status gt_options_define(gt_options *options, gt_arena *arena, const char *name,
+                            const char *value, bool is_constant, gt_error *error) {
+    size_t size = 0;
+    while (isalnum((unsigned char)name[size]) || name[size] == '_')
+        size++;
+    if (size == 0 || isdigit((unsigned char)*name) || (name[size] && name[size] != '(') ||
+        strchr(name, '\n'))
+        return GT_FAIL(error, GT_ERROR_ARGUMENT,
+                       "'%s' cannot be a macro's name: use letters, digits and underscores", name);
+    gt_define define = {gt_arena_copy(arena, name, size), gt_arena_string(arena, name + size),
+                        gt_arena_string(arena, value), is_constant};
+    gt_define *earlier = gt_options_find_define(options, name, size);
+    if (earlier)
+        *earlier = define;
+    else
+        (void)GT_LIST_ADD(arena, options->defines, define);
+    return GT_OK;
+}
+
+static void undefine(gt_options *options, const char *name) {
+    gt_define *define = gt_options_find_define(options, name, strlen(name));
+    if (define) {
+        gt_define *end = options->defines.items + --options->defines.count;
+        memmove(define, define + 1, (size_t)(end - define) * sizeof *define);
+    }
+}
+
+void gt_options_add_folder(gt_options *options, gt_arena *arena, const char *folder) {
+    static const char *const system_headers[] = {"crt/host_defines.h", "cuda_runtime_api.h",
+                                                 "cuda/std/version", "features.h"};
+    char path[PATH_MAX];
+    if (!realpath(folder, path))
+        return;
+    bool is_system = false;
+    for (size_t i = 0; i < sizeof system_headers / sizeof *system_headers; i++)
+        is_system |= gt_file_exists(gt_arena_format(arena, "%s/%s", path, system_headers[i]));
+    gt_strings *folders = is_system ? &options->system_folders : &options->user_folders;
+    (void)GT_LIST_ADD(arena, *folders, gt_arena_string(arena, path));
+}
+
+/* Takes every sm_NN and compute_NN in "sm_90", or in "arch=compute_80,code=[sm_80,sm_86]". */
+static void add_architectures(gt_options *options, gt_arena *arena, const char *value) {
+    static const char separators[] = "=,[]\"\\ ";
+    for (size_t size; *(value += strspn(value, separators)); value += size) {
+        size = strcspn(value, separators);
+        const char *word = gt_arena_copy(arena, value, size);
+        if (value[size] != '=' && strcmp(word, "native") != 0 && !gt_text_starts_with(word, "all"))
+            (void)GT_LIST_ADD(arena, options->architectures, word);
+    }
+}
+
+static gt_status apply(gt_options *options, gt_arena *arena, const known_option *option,
+                       const char *value, gt_error *error) {
+    const char *spelt =
+        gt_arena_format(arena, "%s%s%s", option->long_name, option->has_value ? "=" : "", value);
+    const char *equals = strchrnul(value, '=');
+    switch (option->meaning) {
+    case DEFINE:
+        return gt_options_define(options, arena,
+                                 gt_arena_copy(arena, value, (size_t)(equals - value)),
+                                 *equals ? equals + 1 : "1", false, error);
+    case UNDEFINE:
+        undefine(options, value);
+        (void)GT_LIST_ADD(arena, options->common, spelt);
+        break;
+    case FOLDER:
+        gt_options_add_folder(options, arena, value);
+        break;
+    case INCLUDE:
+        (void)GT_LIST_ADD(arena, options->first_includes, gt_arena_string(arena, value));
+        break;
+    case ARCHITECTURE:
+        add_architectures(options, arena, value);
+        break;
+    case COMMON:
+        (void)GT_LIST_ADD(arena, options->common, spelt);
+        break;
+    case NVCC_ONLY:
+        (void)GT_LIST_ADD(arena, options->nvcc_only, spelt);
+        break;
+    case RELOCATABLE:
+        options->relocatable = strcmp(value, "false") != 0;
+        break;
+    case DEBUG:
+        options->debug = true;
+        break;
+    case IGNORED:
+        break;
+    case REFUSED:
+        return GT_FAIL(error, GT_ERROR_ARGUMENT,
+                       "leave out the option %s: gputest chooses what the compiler produces",
+                       option->short_name);
+    }
+    return GT_OK;
+}
+
+/* What follows `name` in `word`, less a separator; NULL if the word is another option. */
+static const char *after_name(const char *word, const char *name, bool has_value) {
+    if (!gt_text_starts_with(word, name))
+        return NULL;
+    const char *rest = word + strlen(name);
+    if (has_value && (*rest == '=' || *rest == ' '))
+        return rest + 1;
+    return *rest ? NULL : rest;
+}
+
+static const known_option *recognise(const char *word, const char **value) {
+    for (const known_option *option = known; option < known + KNOWN_COUNT; option++)
+        if ((*value = after_name(word, option->short_name, option->has_value)) ||
+            (*value = after_name(word, option->long_name, option->has_value)))
+            return option;
+    /* A one-letter option may touch its value, as in -DN=4. No other option starts with these. */
+    for (const known_option *option = known; option < known + KNOWN_COUNT; option++) {
+        if (strchr("DUILlO", option->short_name[1]) && !option->short_name[2] &&
+            gt_text_starts_with(word, option->short_name) && !gt_text_starts_with(word, "-Ofc")) {
+            *value = word + 2;
+            return option;
+        }
+    }
+    return NULL;
+}
+
+gt_status gt_options_parse(gt_options *options, gt_arena *arena, const gt_strings *words,
+                           gt_error *error) {
+    for (size_t i = 0; i < words->count; i++) {
+        const char *word = words->items[i], *value;
+        const known_option *option = recognise(word, &value);
+        if (!option) {
+            if (*word)
+                (void)GT_LIST_ADD(arena, options->common, gt_arena_string(arena, word));
+            continue;
+        }
+        if (option->has_value && !*value) {
+            if (++i == words->count)
+                return GT_FAIL(error, GT_ERROR_ARGUMENT, "the option %s needs a value", word);
+            value = words->items[i];
+        }
+        GT_TRY(apply(options, arena, option, value, error));
+    }
+    return GT_OK;
+}

@@ -1,0 +1,38 @@
+/* The user's macros and compiler options, sorted by what must be done with them.
+ * Start from `{0}`. All of it lives in the caller's arena. */
+#ifndef GT_COMPILE_OPTIONS_H
+#define GT_COMPILE_OPTIONS_H
+
+#include "base/arena.h"
+#include "base/error.h"
+
+typedef struct {
+    const char *name, *parameters, *value; /* parameters: "(a, b)" or "" */
+    bool is_constant;                      /* a constexpr int, not a macro */
+} gt_define;
+
+typedef struct {
+    GT_LIST(gt_define) defines;
+    gt_strings user_folders;   /* searched for the user's own headers */
+    gt_strings system_folders; /* a toolkit's or the system's headers, named with -I */
+    gt_strings first_includes; /* from -include */
+    gt_strings architectures;  /* from -arch and -gencode: "sm_90a", "compute_80" */
+    gt_strings common;         /* for both compilers, as given */
+    gt_strings nvcc_only;
+    bool relocatable, debug;
+} gt_options;
+
+/* `name` may carry a parameter list. A later definition replaces an earlier one. */
+gt_status gt_options_define(gt_options *options, gt_arena *arena, const char *name,
+                            const char *value, bool is_constant, gt_error *error);
+
+/* A folder that does not exist is left out, as a compiler would. */
+void gt_options_add_folder(gt_options *options, gt_arena *arena, const char *folder);
+
+/* Takes options in nvcc's or NVRTC's spelling. */
+gt_status gt_options_parse(gt_options *options, gt_arena *arena, const gt_strings *words,
+                           gt_error *error);
+
+gt_define *gt_options_find_define(const gt_options *options, const char *name, size_t size);
+
+#endif

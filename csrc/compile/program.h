@@ -1,0 +1,46 @@
+/* A snapshot of the user's source: the files named, every header of theirs that those include, and
+ * the options. The compilers see only this snapshot, so a build always matches its digest, and a
+ * later edit changes nothing. The caller frees it with gt_program_free.
+ *
+ * Each file is stored under a made-up name, with a #line that gives the real one and with its
+ * includes rewritten to the made-up names. */
+#ifndef GT_COMPILE_PROGRAM_H
+#define GT_COMPILE_PROGRAM_H
+
+#include "base/hash.h"
+#include "compile/options.h"
+
+typedef struct {
+    const char *name; /* the path, or a label for `text` */
+    const char *text; /* NULL to read the path */
+    size_t size;
+} gt_source;
+
+typedef struct {
+    const char *name, *text;
+} gt_program_file;
+
+typedef struct {
+    const char *label; /* the user's name for it */
+    const char *text;  /* defines the macros, then includes the source */
+} gt_program_unit;
+
+/* Start from `{0}`, fill `options` from `arena`, and call gt_program_load. */
+typedef struct {
+    gt_arena arena;
+    gt_options options;
+    GT_LIST(gt_program_unit) units; /* compiled separately, then linked */
+    GT_LIST(gt_program_file) files;
+    gt_strings system_includes; /* the names of included headers that are not the user's */
+    /* An include's name comes from a macro. Headers are then not in the snapshot: nvcc finds them
+     * in these folders. */
+    gt_strings search_path;
+    gt_digest digest;
+} gt_program;
+
+/* `text_folders` stand in for the folder of a source that is given as text. */
+gt_status gt_program_load(gt_program *program, const gt_source *sources, size_t count,
+                          const gt_strings *text_folders, gt_error *error);
+void gt_program_free(gt_program *program);
+
+#endif

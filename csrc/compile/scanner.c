@@ -1,0 +1,132 @@
+#include "compile/scanner.h"
+
+#include <string.h>
+
+static bool is_digit(char c) {
+    return c >= '0' && c <= '9';
+}
+
+static bool is_word_character(char c) {
+    return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || is_digit(c) || c == '_';
+}
+
+/* An identifier, or a number with its digit separators. */
+static const char *skip_word(const char *next) {
+    bool is_number = is_digit(*next);
+    while (is_word_character(*next) || (is_number && *next == '\''))
+        next++;
+    return next;
+}
+
+static bool spells(const char *start, const char *end, const char *word) {
+    return (size_t)(end - start) == strlen(word) && memcmp(start, word, strlen(word)) == 0;
+}
+
+/* Spaces, comments and joined lines, up to the end of the line. */
+static const char *skip_blanks(const char *next) {
+    for (;;) {
+        if (*next == ' ' || *next == '\t' || *next == '\f' || *next == '\v') {
+            next++;
+        } else if (next[0] == '\\' && next[1] == '\n') {
+            next += 2;
+        } else if (next[0] == '/' && next[1] == '*') {
+            const char *end = strstr(next + 2, "*/");
+            next = end ? end + 2 : strchr(next, '\0');
+        } else if (next[0] == '/' && next[1] == '/') {
+            do
+                next = strchrnul(next + 1, '\n');
+            while (*next && next[-1] == '\\');
+        } else {
+            return next;
+        }
+    }
+}
+
+/* A string or a character. One that is not closed ends with its line. */
+static const char *skip_literal(const char *next) {
+    char quote = *next++;
+    for (; *next && *next != quote && *next != '\n'; next++)
+        next += next[0] == '\\' && next[1];
+    return next + (*next == quote);
+}
+
+/* raw = '"' delimiter "(" characters ")" delimiter '"' */
+static const char *skip_raw_string(const char *quote) {
+    size_t size = strcspn(quote + 1, "( \n");
+    if (quote[1 + size] != '(')
+        return quote;
+    for (const char *end = quote; (end = strchr(end + 1, ')'));)
+        if (strncmp(end + 1, quote + 1, size) == 0 && end[1 + size] == '"')
+            return end + size + 2;
+    return quote;
+}
+
+static bool read_file_name(const char *next, gt_directive *found) {
+    found->operand = found->end = next = skip_blanks(next);
+    if (*next != '"' && *next != '<')
+        return false;
+    next += 1 + strcspn(next + 1, *next == '"' ? "\"\n" : ">\n");
+    if (*next == '\n' || *next == '\0')
+        return false;
+    found->end = next + 1;
+    return true;
+}
+
+static void read_word(const char *next, gt_directive *found) {
+    found->operand = skip_blanks(next);
+    found->end = skip_word(found->operand);
+}
+
+static bool read_directive(const char *hash, gt_directive *found) {
+    read_word(hash + 1, found);
+    const char *name = found->operand, *rest = found->end;
+    if (spells(name, rest, "include")) {
+        bool named = read_file_name(rest, found);
+        found->kind = named ? GT_DIRECTIVE_INCLUDE : GT_DIRECTIVE_COMPUTED_INCLUDE;
+        return true;
+    }
+    if (spells(name, rest, "include_next")) {
+        found->kind = GT_DIRECTIVE_COMPUTED_INCLUDE;
+        return true;
+    }
+    read_word(rest, found);
+    if (spells(name, rest, "pragma") && spells(found->operand, found->end, "unroll")) {
+        found->kind = GT_DIRECTIVE_UNROLL;
+        read_word(found->end, found);
+        return true;
+    }
+    found->kind = GT_DIRECTIVE_MACRO;
+    return spells(name, rest, "define") || spells(name, rest, "undef");
+}
+
+static bool read_has_include(const char *word, const char *rest, gt_directive *found) {
+    if (!spells(word, rest, "__has_include"))
+        return false;
+    rest = skip_blanks(rest);
+    found->kind = GT_DIRECTIVE_HAS_INCLUDE;
+    return *rest == '(' && read_file_name(rest + 1, found);
+}
+
+bool gt_scanner_next(gt_scanner *scanner, gt_directive *found) {
+    for (const char *next = scanner->next; *(next = skip_blanks(next));) {
+        const char *start = found->start = next;
+        bool first_on_line = !scanner->inside_line, is_directive = false;
+        scanner->inside_line = *next != '\n';
+        if (*next == '"' || *next == '\'') {
+            next = skip_literal(next);
+        } else if (is_word_character(*next)) {
+            next = skip_word(next);
+            is_directive = read_has_include(start, next, found);
+            if (*next == '"' && next[-1] == 'R')
+                next = skip_raw_string(next);
+        } else {
+            is_directive = *next == '#' && first_on_line && read_directive(next, found);
+            next++;
+        }
+        if (is_directive) {
+            scanner->next = found->end;
+            return true;
+        }
+    }
+    return false;
+}

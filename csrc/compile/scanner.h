@@ -1,0 +1,30 @@
+/* Finds the preprocessor directives that matter to us in C++ text, without running the
+ * preprocessor: one inside `#if 0` is found too. Results point into the text. */
+#ifndef GT_COMPILE_SCANNER_H
+#define GT_COMPILE_SCANNER_H
+
+#include <stdbool.h>
+#include <stddef.h>
+
+typedef enum {
+    GT_DIRECTIVE_INCLUDE,          /* the operand is "name" or <name>, delimiters included */
+    GT_DIRECTIVE_HAS_INCLUDE,      /* likewise, of __has_include */
+    GT_DIRECTIVE_COMPUTED_INCLUDE, /* only the preprocessor can tell which file it means */
+    GT_DIRECTIVE_MACRO,            /* #define or #undef; the operand is the macro's name */
+    GT_DIRECTIVE_UNROLL,           /* #pragma unroll; the operand is the word after it */
+} gt_directive_kind;
+
+typedef struct {
+    gt_directive_kind kind;
+    const char *start, *operand, *end; /* `end` follows the operand */
+} gt_directive;
+
+/* Start from `{.next = text}`. The text has "\n" line ends and ends in a NUL. */
+typedef struct {
+    const char *next;
+    bool inside_line; /* something has come before on this line, so # starts no directive */
+} gt_scanner;
+
+bool gt_scanner_next(gt_scanner *scanner, gt_directive *found);
+
+#endif

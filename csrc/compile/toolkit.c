@@ -1,0 +1,107 @@
+#include "compile/toolkit.h"
+
+#include "base/file.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+static void hash_program(gt_digest *digest, const char *path) {
+    gt_stamp stamp = {0};
+    gt_file_stamp(path, &stamp);
+    gt_hash_add_string(digest, path);
+    gt_hash_add(digest, &stamp.size, sizeof stamp.size);
+    gt_hash_add(digest, &stamp.modified, sizeof stamp.modified);
+}
+
+gt_status gt_toolkit_open(gt_toolkit *toolkit, gt_error *error) {
+    static const char *const symbols[] = {GT_NVRTC_FUNCTIONS(GT_LIBRARY_SYMBOL) NULL};
+    GT_TRY(gt_library_load(toolkit->nvrtc_path, symbols, &toolkit->nvrtc, error));
+    int major = 0, minor = 0, count = 0;
+    if (toolkit->nvrtc.version(&major, &minor) || major < 12 ||
+        toolkit->nvrtc.count_architectures(&count) || count < 1 || count > GT_MAX_ARCHITECTURES ||
+        toolkit->nvrtc.list_architectures(toolkit->architectures))
+        return GT_FAIL(error, GT_ERROR_BACKEND, "%s is from CUDA %d.%d; gputest needs 12 or later",
+                       toolkit->nvrtc_path, major, minor);
+    toolkit->version = 1000 * major + 10 * minor;
+    toolkit->architecture_count = count;
+
+    toolkit->digest = gt_hash_bytes(&toolkit->version, sizeof toolkit->version);
+    hash_program(&toolkit->digest, toolkit->nvrtc_path);
+    hash_program(&toolkit->digest, toolkit->nvcc_path ? toolkit->nvcc_path : "");
+    gt_hash_add_string(&toolkit->digest, toolkit->support_folder);
+    for (size_t i = 0; i < toolkit->header_folders.count; i++)
+        gt_hash_add_string(&toolkit->digest, toolkit->header_folders.items[i]);
+    return GT_OK;
+}
+
+static bool supports(const gt_toolkit *toolkit, long architecture) {
+    for (int i = 0; i < toolkit->architecture_count; i++)
+        if (toolkit->architectures[i] == architecture)
+            return true;
+    return false;
+}
+
+/* name = ("sm_" | "compute_") number ["a" | "f"]. Returns the number, or 0 if it is unusable. */
+static long try_architecture(const gt_toolkit *toolkit, int capability, int driver_version,
+                             const char *name, gt_target *target) {
+    if (!gt_text_starts_with(name, "sm_") && !gt_text_starts_with(name, "compute_"))
+        return 0;
+    char *suffix;
+    long number = strtol(strchr(name, '_') + 1, &suffix, 10);
+    bool exact_only = strcmp(suffix, "a") == 0 && number >= 90;
+    bool family_only = strcmp(suffix, "f") == 0 && number >= 100;
+    if (!supports(toolkit, number) || (*suffix && !exact_only && !family_only))
+        return 0;
+    snprintf(target->architecture, sizeof target->architecture, "%d%.1s", (int)number % 1000,
+             suffix);
+    /* A cubin runs within its major version. PTX runs on any later one, if the driver can read it.
+     */
+    target->ptx_only = capability && number / 10 != capability / 10;
+    if (capability && (number > capability || (exact_only && number != capability)))
+        return 0;
+    return target->ptx_only && (*suffix || driver_version < toolkit->version) ? 0 : number;
+}
+
+static gt_status choose_default(const gt_toolkit *toolkit, int capability, gt_target *target,
+                                gt_error *error) {
+    /* With no device, take the oldest that has bfloat16 and the other instructions in common use.
+     */
+    int ceiling = capability ? capability : 80, best = 0;
+    for (int i = 0; i < toolkit->architecture_count; i++)
+        if (toolkit->architectures[i] <= ceiling)
+            best = toolkit->architectures[i];
+    if (!best && capability)
+        return GT_FAIL(error, GT_ERROR_BACKEND,
+                       "CUDA %d cannot compile for this GPU (sm_%d): install gputest's cu12 extra",
+                       toolkit->version / 1000, capability);
+    best = best ? best : toolkit->architectures[0];
+    snprintf(target->architecture, sizeof target->architecture, "%d", best % 1000);
+    target->ptx_only = capability && best / 10 != capability / 10;
+    return GT_OK;
+}
+
+gt_status gt_toolkit_choose_target(const gt_toolkit *toolkit, int capability, int driver_version,
+                                   const gt_strings *wanted, gt_target *target, gt_text *warning,
+                                   gt_error *error) {
+    long best = 0;
+    for (size_t i = 0; i < wanted->count; i++) {
+        gt_target candidate;
+        long number =
+            try_architecture(toolkit, capability, driver_version, wanted->items[i], &candidate);
+        if (number && number >= best) {
+            best = number;
+            *target = candidate;
+        }
+    }
+    if (best)
+        return GT_OK;
+    GT_TRY(choose_default(toolkit, capability, target, error));
+    if (wanted->count)
+        gt_text_format(warning,
+                       "the architecture %s is ignored, since CUDA %d.%d or the device cannot use "
+                       "it; compiling for sm_%s",
+                       wanted->items[wanted->count - 1], toolkit->version / 1000,
+                       toolkit->version % 1000 / 10, target->architecture);
+    return GT_OK;
+}

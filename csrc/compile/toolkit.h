@@ -1,0 +1,59 @@
+/* One version of the CUDA toolkit, and the target that it compiles for. The caller owns the
+ * strings, and a toolkit must outlive every use of it. */
+#ifndef GT_COMPILE_TOOLKIT_H
+#define GT_COMPILE_TOOLKIT_H
+
+#include "base/arena.h"
+#include "base/hash.h"
+#include "base/library.h"
+#include "base/text.h"
+
+typedef struct gt_nvrtc_program *gt_nvrtc_program;
+
+#define GT_NVRTC_FUNCTIONS(X)                                                                      \
+    X(version, nvrtcVersion, int, (int *, int *))                                                  \
+    X(count_architectures, nvrtcGetNumSupportedArchs, int, (int *))                                \
+    X(list_architectures, nvrtcGetSupportedArchs, int, (int *))                                    \
+    X(error_string, nvrtcGetErrorString, const char *, (int))                                      \
+    X(create, nvrtcCreateProgram, int,                                                             \
+      (gt_nvrtc_program *, const char *, const char *, int, const char *const *,                   \
+       const char *const *))                                                                       \
+    X(destroy, nvrtcDestroyProgram, int, (gt_nvrtc_program *))                                     \
+    X(compile, nvrtcCompileProgram, int, (gt_nvrtc_program, int, const char *const *))             \
+    X(log_size, nvrtcGetProgramLogSize, int, (gt_nvrtc_program, size_t *))                         \
+    X(log, nvrtcGetProgramLog, int, (gt_nvrtc_program, char *))                                    \
+    X(ptx_size, nvrtcGetPTXSize, int, (gt_nvrtc_program, size_t *))                                \
+    X(ptx, nvrtcGetPTX, int, (gt_nvrtc_program, char *))                                           \
+    X(cubin_size, nvrtcGetCUBINSize, int, (gt_nvrtc_program, size_t *))                            \
+    X(cubin, nvrtcGetCUBIN, int, (gt_nvrtc_program, char *))
+
+enum { GT_MAX_ARCHITECTURES = 64 };
+
+/* Fill the first four members and call gt_toolkit_open. */
+typedef struct {
+    const char *nvrtc_path;
+    const char *nvcc_path;      /* NULL if there is none */
+    const char *support_folder; /* gputest/include */
+    gt_strings header_folders;
+    struct {
+        GT_NVRTC_FUNCTIONS(GT_LIBRARY_MEMBER)
+    } nvrtc;
+    int version;                                                 /* 13000 is 13.0 */
+    int architectures[GT_MAX_ARCHITECTURES], architecture_count; /* ascending; 90 is sm_90 */
+    gt_digest digest;
+} gt_toolkit;
+
+typedef struct {
+    char architecture[8]; /* "90", "90a" */
+    bool ptx_only;        /* no cubin runs on the device, so its driver must finish compiling */
+} gt_target;
+
+gt_status gt_toolkit_open(gt_toolkit *toolkit, gt_error *error);
+
+/* `capability` is 90 for sm_90, or 0 with no device. If the user's `wanted` architectures are all
+ * unusable, `warning` says so. */
+gt_status gt_toolkit_choose_target(const gt_toolkit *toolkit, int capability, int driver_version,
+                                   const gt_strings *wanted, gt_target *target, gt_text *warning,
+                                   gt_error *error);
+
+#endif

@@ -1,0 +1,56 @@
+/* C++ types as the compiler laid them out. A type lives in the arena it was made in, and does not
+ * point into the debug information that it came from. */
+#ifndef GT_COMPILE_TYPES_H
+#define GT_COMPILE_TYPES_H
+
+#include "ptx/dwarf.h"
+
+typedef enum {
+    GT_TYPE_OPAQUE, /* void, or a type whose layout is unknown */
+    GT_TYPE_BOOL,
+    GT_TYPE_SIGNED,
+    GT_TYPE_UNSIGNED,
+    GT_TYPE_FLOAT, /* __half too */
+    GT_TYPE_BFLOAT,
+    GT_TYPE_POINTER,
+    GT_TYPE_ARRAY,
+    GT_TYPE_STRUCT,
+    GT_TYPE_UNION,
+} gt_type_kind;
+
+typedef struct gt_type gt_type;
+
+typedef struct {
+    const char *name; /* "" for an unnamed union or struct */
+    const gt_type *type;
+    uint64_t offset;
+    unsigned bit_size, bit_shift; /* a bit-field starts `bit_shift` (below 8) bits into `offset` */
+} gt_field;
+
+struct gt_type {
+    gt_type_kind kind;
+    const char *name;       /* as written: "const real*" */
+    const char *plain_name; /* with typedefs resolved: "const float*" */
+    uint64_t size;
+    bool is_const;
+    bool any_sign;          /* plain char or an enum, whose sign is not the user's choice */
+    const gt_type *target;  /* what is pointed at, or an array's element */
+    uint64_t count;         /* of an array's elements or of a struct's fields */
+    const gt_field *fields; /* a base class's fields count as the struct's own */
+};
+
+/* Never NULL: if memory runs out, the arena says so. A NULL entry stands for void. */
+const gt_type *gt_type_from_dwarf(gt_dwarf_entry *entry, gt_arena *arena);
+
+/* The element of an array, of any rank; any other type itself. */
+const gt_type *gt_type_element(const gt_type *type);
+
+bool gt_type_is_number(const gt_type *type);
+
+/* Its name, less a leading const. */
+const char *gt_type_bare_name(const gt_type *type);
+
+/* Whether a value of the type has a pointer among its bytes. */
+bool gt_type_holds_pointer(const gt_type *type);
+
+#endif

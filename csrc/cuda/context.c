@@ -1,0 +1,127 @@
+#include "cuda/context.h"
+
+#include <stdio.h>
+#include <string.h>
+
+void gt_cuda_explain(const gt_cuda *cuda, int result, char *text, size_t size) {
+    const char *name = NULL, *meaning = NULL;
+    cuda->driver.error_name(result, &name);
+    cuda->driver.error_string(result, &meaning);
+    if (name && meaning)
+        snprintf(text, size, "%s: %s", name, meaning);
+    else
+        snprintf(text, size, "CUDA error %d", result);
+}
+
+gt_status gt_cuda_check(const gt_cuda *cuda, int result, const char *doing, gt_error *error) {
+    if (result == 0)
+        return GT_OK;
+    char reason[512];
+    gt_cuda_explain(cuda, result, reason, sizeof reason);
+    if (result == GT_CUDA_ERROR_OUT_OF_MEMORY)
+        return GT_FAIL(error, GT_ERROR_LAUNCH, "the GPU is out of memory: cannot %s", doing);
+    return GT_FAIL(error, GT_ERROR_BACKEND, "the CUDA driver failed to %s (%s)", doing, reason);
+}
+
+static uint32_t attribute(const gt_cuda *cuda, int which, int *result) {
+    int value = 0;
+    if (*result == 0)
+        *result = cuda->driver.device_attribute(&value, which, cuda->device);
+    return (uint32_t)value;
+}
+
+static int read_limits(gt_cuda *cuda) {
+    gt_device *limits = &cuda->limits;
+    size_t memory = 0;
+    int result = cuda->driver.device_memory(&memory, cuda->device);
+    limits->memory = memory;
+    limits->capability =
+        (int)(10 * attribute(cuda, GT_CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, &result));
+    limits->capability +=
+        (int)attribute(cuda, GT_CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, &result);
+    limits->max_threads = attribute(cuda, GT_CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK, &result);
+    limits->max_shared_bytes =
+        attribute(cuda, GT_CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN, &result);
+    cuda->multiprocessors =
+        (int)attribute(cuda, GT_CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, &result);
+    for (int axis = 0; axis < 3; axis++) {
+        limits->max_block[axis] =
+            attribute(cuda, GT_CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_X + axis, &result);
+        limits->max_grid[axis] =
+            attribute(cuda, GT_CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_X + axis, &result);
+    }
+    return result ? result
+                  : cuda->driver.device_name(limits->name, sizeof limits->name - 1, cuda->device);
+}
+
+gt_status gt_cuda_describe(gt_backend *backend, int index, gt_device *device, gt_error *error) {
+    static const char *const symbols[] = {GT_DRIVER_FUNCTIONS(GT_LIBRARY_SYMBOL) NULL};
+    gt_cuda *cuda = (gt_cuda *)backend;
+    if (gt_library_load("libcuda.so.1", symbols, &cuda->driver, error) != GT_OK)
+        return GT_FAIL(
+            error, GT_ERROR_BACKEND,
+            "no NVIDIA driver was found (%s). Install one; in a container, also pass the "
+            "GPU in",
+            error->message);
+    int count = 0;
+    if (gt_cuda_check(cuda, cuda->driver.init(0), "start", error) != GT_OK)
+        return GT_FAIL(error, GT_ERROR_BACKEND, "%s. Check nvidia-smi and CUDA_VISIBLE_DEVICES",
+                       error->message);
+    GT_TRY(gt_cuda_check(cuda, cuda->driver.count_devices(&count), "count the GPUs", error));
+    if (index >= count)
+        return GT_FAIL(
+            error, GT_ERROR_BACKEND,
+            "there is no GPU %d: the driver sees %d, numbered from 0. Change the device setting",
+            index, count);
+    GT_TRY(gt_cuda_check(cuda, cuda->driver.version(&cuda->limits.driver_version),
+                         "give its version", error));
+    GT_TRY(
+        gt_cuda_check(cuda, cuda->driver.get_device(&cuda->device, index), "find the GPU", error));
+    GT_TRY(gt_cuda_check(cuda, read_limits(cuda), "describe the GPU", error));
+    *device = cuda->limits;
+    return GT_OK;
+}
+
+gt_status gt_cuda_map(gt_cuda *cuda, void *shared, size_t size, gt_mapping *mapping,
+                      gt_error *error) {
+    const gt_driver *driver = &cuda->driver;
+    void *host = shared;
+    if (driver->pin(shared, size, GT_CU_MEMHOSTREGISTER_DEVICEMAP) != 0 ||
+        driver->pinned_address(&mapping->address, shared, 0) != 0) {
+        GT_TRY(gt_cuda_check(cuda,
+                             driver->allocate_pinned(&host, size, GT_CU_MEMHOSTALLOC_DEVICEMAP),
+                             "pin host memory", error));
+        GT_TRY(gt_cuda_check(cuda, driver->pinned_address(&mapping->address, host, 0),
+                             "map host memory", error));
+        memset(host, 0, size);
+    }
+    mapping->shared = shared;
+    mapping->host = host;
+    return GT_OK;
+}
+
+/* The primary context, which the user's host code shares. */
+static int create_objects(gt_cuda *cuda) {
+    const gt_driver *driver = &cuda->driver;
+    gt_handle context;
+    int result = driver->retain_context(&context, cuda->device);
+    result = result ? result : driver->set_context(context);
+    result = result ? result : driver->create_stream(&cuda->stream, GT_CU_STREAM_NON_BLOCKING);
+    result = result ? result : driver->create_event(&cuda->kernel_started, 0);
+    result = result ? result : driver->create_event(&cuda->kernel_ended, 0);
+    for (int slot = 0; !result && slot < GT_RING_SLOTS; slot++)
+        result = driver->create_event(&cuda->slot_events[slot], GT_CU_EVENT_DISABLE_TIMING);
+    return result;
+}
+
+gt_status gt_cuda_open(gt_backend *backend, gt_shared *shared, gt_error *error) {
+    gt_cuda *cuda = (gt_cuda *)backend;
+    cuda->shared = shared;
+    GT_TRY(gt_cuda_check(cuda, create_objects(cuda), "create a context", error));
+    return gt_cuda_map(cuda, shared->window, GT_WINDOW_SIZE, &cuda->window, error);
+}
+
+bool gt_cuda_is_usable(gt_backend *backend) {
+    const gt_cuda *cuda = (gt_cuda *)backend;
+    return cuda->driver.synchronise(cuda->stream) == 0;
+}

@@ -1,0 +1,61 @@
+/* The cuda backend's state, shared among its files. It lasts as long as the worker, whose exit is
+ * what frees it. All work goes to one stream, and so runs in order. */
+#ifndef GT_CUDA_CONTEXT_H
+#define GT_CUDA_CONTEXT_H
+
+#include "backend/backend.h"
+#include "cuda/driver.h"
+
+/* A NaN as a float16, a bfloat16, a float and a double, and a signalling one as a double:
+ * arithmetic on it changes its bits and spoils the result. */
+enum { GT_CUDA_POISON = 0x7ff47fa5 };
+
+enum { GT_POOL_CLASSES = 8 * 64 };
+
+/* Shared memory as the device sees it. If it could not be pinned, `host` is a pinned stand-in, and
+ * whoever uses it copies between the two. */
+typedef struct {
+    void *shared, *host;
+    uint64_t address;
+} gt_mapping;
+
+typedef struct gt_cuda_kernel {
+    gt_handle function;
+    int max_threads, registers, static_shared_bytes, max_dynamic_shared_bytes;
+    struct gt_cuda_kernel *next; /* in its module */
+} gt_cuda_kernel;
+
+typedef struct {
+    gt_backend backend; /* first, so that one converts to the other */
+    gt_driver driver;
+    int device, multiprocessors;
+    gt_device limits;
+    gt_handle stream, kernel_started, kernel_ended, slot_events[GT_RING_SLOTS];
+    gt_shared *shared;
+    gt_mapping window, console;
+    bool tried_pinning_ring;
+    uint64_t console_counter, tallies;
+    gt_handle before, after; /* the kernels of guard_kernels.cu */
+    struct gt_block *idle[GT_POOL_CLASSES], *allocations;
+    uint64_t idle_bytes;
+} gt_cuda;
+
+/* GT_OK if `result` is 0. `doing` completes "the CUDA driver failed to ...". */
+gt_status gt_cuda_check(const gt_cuda *cuda, int result, const char *doing, gt_error *error);
+
+/* "CUDA_ERROR_NO_DEVICE: no CUDA-capable device is detected" */
+void gt_cuda_explain(const gt_cuda *cuda, int result, char *text, size_t size);
+
+gt_status gt_cuda_map(gt_cuda *cuda, void *shared, size_t size, gt_mapping *mapping,
+                      gt_error *error);
+
+gt_status gt_cuda_describe(gt_backend *backend, int index, gt_device *device, gt_error *error);
+gt_status gt_cuda_open(gt_backend *backend, gt_shared *shared, gt_error *error);
+bool gt_cuda_is_usable(gt_backend *backend);
+
+/* Handles are pointers into this process. */
+static inline void *gt_cuda_pointer(uint64_t handle) {
+    return (void *)(uintptr_t)handle;
+}
+
+#endif

@@ -1,0 +1,95 @@
+/* The CUDA driver API, as far as we use it. It is declared here and loaded at run time, so that
+ * building needs no toolkit. A test holds both lists to the real cuda.h. */
+#ifndef GT_CUDA_DRIVER_H
+#define GT_CUDA_DRIVER_H
+
+#include "base/library.h"
+
+#include <stddef.h>
+#include <stdint.h>
+
+#define GT_DRIVER_CONSTANTS(X)                                                                     \
+    X(CUDA_ERROR_OUT_OF_MEMORY, 2)                                                                 \
+    X(CUDA_ERROR_NOT_FOUND, 500)                                                                   \
+    X(CUDA_ERROR_NOT_READY, 600)                                                                   \
+    X(CUDA_ERROR_ILLEGAL_ADDRESS, 700)                                                             \
+    X(CUDA_ERROR_LAUNCH_TIMEOUT, 702)                                                              \
+    X(CUDA_ERROR_ASSERT, 710)                                                                      \
+    X(CUDA_ERROR_HARDWARE_STACK_ERROR, 714)                                                        \
+    X(CUDA_ERROR_ILLEGAL_INSTRUCTION, 715)                                                         \
+    X(CUDA_ERROR_MISALIGNED_ADDRESS, 716)                                                          \
+    X(CUDA_ERROR_INVALID_ADDRESS_SPACE, 717)                                                       \
+    X(CUDA_ERROR_INVALID_PC, 718)                                                                  \
+    X(CUDA_ERROR_LAUNCH_FAILED, 719)                                                               \
+    X(CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK, 1)                                                \
+    X(CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_X, 2)                                                      \
+    X(CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_X, 5)                                                       \
+    X(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, 16)                                                \
+    X(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, 75)                                            \
+    X(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, 76)                                            \
+    X(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN, 97)                                   \
+    X(CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK, 0)                                                  \
+    X(CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES, 1)                                                      \
+    X(CU_FUNC_ATTRIBUTE_NUM_REGS, 4)                                                               \
+    X(CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, 8)                                          \
+    X(CU_STREAM_NON_BLOCKING, 1)                                                                   \
+    X(CU_EVENT_DISABLE_TIMING, 2)                                                                  \
+    X(CU_MEMHOSTREGISTER_DEVICEMAP, 2)                                                             \
+    X(CU_MEMHOSTALLOC_DEVICEMAP, 2)
+
+#define GT_DRIVER_CONSTANT(name, value) GT_##name = (value),
+enum { GT_DRIVER_CONSTANTS(GT_DRIVER_CONSTANT) };
+
+/* A context, module, function, stream or event. */
+typedef struct gt_cuda_object *gt_handle;
+
+/* Each returns 0 or a CUDA_ERROR. Where a function has several versions, this is the oldest that
+ * takes 64-bit sizes. */
+#define GT_DRIVER_FUNCTIONS(X)                                                                     \
+    X(init, cuInit, int, (unsigned))                                                               \
+    X(version, cuDriverGetVersion, int, (int *))                                                   \
+    X(error_name, cuGetErrorName, int, (int, const char **))                                       \
+    X(error_string, cuGetErrorString, int, (int, const char **))                                   \
+    X(count_devices, cuDeviceGetCount, int, (int *))                                               \
+    X(get_device, cuDeviceGet, int, (int *, int))                                                  \
+    X(device_name, cuDeviceGetName, int, (char *, int, int))                                       \
+    X(device_attribute, cuDeviceGetAttribute, int, (int *, int, int))                              \
+    X(device_memory, cuDeviceTotalMem_v2, int, (size_t *, int))                                    \
+    X(retain_context, cuDevicePrimaryCtxRetain, int, (gt_handle *, int))                           \
+    X(set_context, cuCtxSetCurrent, int, (gt_handle))                                              \
+    X(create_stream, cuStreamCreate, int, (gt_handle *, unsigned))                                 \
+    X(synchronise, cuStreamSynchronize, int, (gt_handle))                                          \
+    X(create_event, cuEventCreate, int, (gt_handle *, unsigned))                                   \
+    X(record_event, cuEventRecord, int, (gt_handle, gt_handle))                                    \
+    X(query_event, cuEventQuery, int, (gt_handle))                                                 \
+    X(elapsed_time, cuEventElapsedTime, int, (float *, gt_handle, gt_handle))                      \
+    X(load_module, cuModuleLoadData, int, (gt_handle *, const void *))                             \
+    X(unload_module, cuModuleUnload, int, (gt_handle))                                             \
+    X(get_function, cuModuleGetFunction, int, (gt_handle *, gt_handle, const char *))              \
+    X(get_variable, cuModuleGetGlobal_v2, int, (uint64_t *, size_t *, gt_handle, const char *))    \
+    X(function_attribute, cuFuncGetAttribute, int, (int *, int, gt_handle))                        \
+    X(set_function_attribute, cuFuncSetAttribute, int, (gt_handle, int, int))                      \
+    X(resident_blocks, cuOccupancyMaxActiveBlocksPerMultiprocessor, int,                           \
+      (int *, gt_handle, int, size_t))                                                             \
+    X(launch, cuLaunchKernel, int,                                                                 \
+      (gt_handle, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, gt_handle, \
+       void **, void **))                                                                          \
+    X(launch_cooperative, cuLaunchCooperativeKernel, int,                                          \
+      (gt_handle, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, gt_handle, \
+       void **))                                                                                   \
+    X(free_memory, cuMemGetInfo_v2, int, (size_t *, size_t *))                                     \
+    X(allocate, cuMemAlloc_v2, int, (uint64_t *, size_t))                                          \
+    X(release, cuMemFree_v2, int, (uint64_t))                                                      \
+    X(pin, cuMemHostRegister_v2, int, (void *, size_t, unsigned))                                  \
+    X(allocate_pinned, cuMemHostAlloc, int, (void **, size_t, unsigned))                           \
+    X(pinned_address, cuMemHostGetDevicePointer_v2, int, (uint64_t *, void *, unsigned))           \
+    X(upload, cuMemcpyHtoDAsync_v2, int, (uint64_t, const void *, size_t, gt_handle))              \
+    X(download, cuMemcpyDtoHAsync_v2, int, (void *, uint64_t, size_t, gt_handle))                  \
+    X(copy, cuMemcpyDtoDAsync_v2, int, (uint64_t, uint64_t, size_t, gt_handle))                    \
+    X(fill_words, cuMemsetD32Async, int, (uint64_t, unsigned, size_t, gt_handle))
+
+typedef struct {
+    GT_DRIVER_FUNCTIONS(GT_LIBRARY_MEMBER)
+} gt_driver;
+
+#endif

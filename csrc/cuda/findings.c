@@ -1,0 +1,145 @@
+#include "cuda/findings.h"
+
+#include "base/file.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+/* triple = number "," number "," number */
+static const char *read_triple(const char *line, const char *label, uint32_t triple[3]) {
+    char *next = strstr(line, label);
+    if (next)
+        next += strlen(label);
+    for (int axis = 0; next && axis < 3; axis++)
+        triple[axis] = (uint32_t)strtoul(next + (axis && *next), &next, 10);
+    return next;
+}
+
+/* line = file ":" number ": " function ": block: [" triple "], thread: [" triple
+ *        "] Assertion `" expression "` failed." */
+static bool read_assertion(const char *line, gt_finding *finding) {
+    static const char opening[] = "] Assertion `";
+    const char *rest = read_triple(line, ": block: [", finding->block);
+    rest = rest ? read_triple(rest, "thread: [", finding->thread) : NULL;
+    const char *closing = rest ? strrchr(rest, '`') : NULL;
+    if (!closing || !gt_text_starts_with(rest, opening) || closing < (rest += strlen(opening)))
+        return false;
+    snprintf(finding->detail, sizeof finding->detail, "%.*s", (int)(closing - rest), rest);
+    for (const char *colon = line; (colon = strchr(colon, ':')); colon++) {
+        size_t digits = strspn(colon + 1, "0123456789");
+        if (digits && gt_text_starts_with(colon + 1 + digits, ": ")) {
+            finding->line = (uint32_t)strtoul(colon + 1, NULL, 10);
+            snprintf(finding->file, sizeof finding->file, "%.*s", (int)(colon - line), line);
+            return true;
+        }
+    }
+    return false;
+}
+
+static bool comes_before(const gt_finding *a, const gt_finding *b) {
+    for (int i = 5; i >= 0; i--) {
+        uint32_t first = i < 3 ? a->thread[i] : a->block[i - 3];
+        uint32_t second = i < 3 ? b->thread[i] : b->block[i - 3];
+        if (first != second)
+            return first < second;
+    }
+    return false;
+}
+
+/* The driver prints a line for each thread that failed, on our stderr, which is a file. */
+static void read_assertions(gt_finding *finding) {
+    gt_text printed = {0};
+    fflush(NULL);
+    if (lseek(STDERR_FILENO, 0, SEEK_SET) == 0)
+        gt_file_read_to_end(STDERR_FILENO, &printed);
+    gt_finding one = *finding;
+    uint64_t count = 0;
+    for (char *rest = printed.data, *line; (line = strsep(&rest, "\n"));)
+        if (read_assertion(line, &one) && (count++ == 0 || comes_before(&one, finding)))
+            *finding = one;
+    finding->count = count;
+    gt_text_free(&printed);
+}
+
+bool gt_findings_add_fault(const gt_cuda *cuda, int result, gt_report *report) {
+    static const struct {
+        int result;
+        gt_finding_kind kind;
+    } faults[] = {
+        {GT_CUDA_ERROR_ILLEGAL_ADDRESS, GT_FINDING_INVALID_ADDRESS},
+        {GT_CUDA_ERROR_INVALID_ADDRESS_SPACE, GT_FINDING_INVALID_ADDRESS},
+        {GT_CUDA_ERROR_INVALID_PC, GT_FINDING_INVALID_ADDRESS},
+        {GT_CUDA_ERROR_MISALIGNED_ADDRESS, GT_FINDING_MISALIGNED},
+        {GT_CUDA_ERROR_HARDWARE_STACK_ERROR, GT_FINDING_OUT_OF_BOUNDS},
+        {GT_CUDA_ERROR_LAUNCH_TIMEOUT, GT_FINDING_TIMEOUT},
+        {GT_CUDA_ERROR_ASSERT, GT_FINDING_ASSERT},
+        {GT_CUDA_ERROR_LAUNCH_FAILED, GT_FINDING_ASSERT}, /* what a trap gives */
+        {GT_CUDA_ERROR_ILLEGAL_INSTRUCTION, GT_FINDING_CRASH},
+    };
+    for (size_t i = 0; i < sizeof faults / sizeof *faults; i++) {
+        if (faults[i].result == result) {
+            gt_finding *finding = gt_report_add(report, faults[i].kind);
+            gt_cuda_explain(cuda, result, finding->detail, sizeof finding->detail);
+            if (result == GT_CUDA_ERROR_ASSERT)
+                read_assertions(finding);
+            return true;
+        }
+    }
+    return false;
+}
+
+/* `examined` is where the tally's offsets count from, or 0 if its step was switched off. */
+static void add(const gt_plan *plan, size_t buffer, gt_finding_kind kind, uint64_t examined,
+                const gt_tally *tally, gt_report *report) {
+    if (!examined || !tally->count)
+        return;
+    gt_finding *finding = gt_report_add(report, kind);
+    uint64_t start = examined - plan->jobs.items[buffer].data;
+    finding->buffer = (int32_t)buffer;
+    finding->first = (int64_t)(start + tally->first);
+    finding->last = (int64_t)(start + tally->last);
+    finding->count = tally->count;
+}
+
+static void add_guard_damage(const gt_plan *plan, size_t buffer, const gt_tally *tallies,
+                             gt_report *report) {
+    const gt_guard_job *job = &plan->jobs.items[buffer];
+    add(plan, buffer, GT_FINDING_OUT_OF_BOUNDS, job->tail, &tallies[GT_TALLY_TAIL], report);
+    add(plan, buffer, GT_FINDING_OUT_OF_BOUNDS, job->head, &tallies[GT_TALLY_HEAD], report);
+}
+
+/* Whether writes started inside the buffer and went on through the whole of one guard zone. */
+static bool ran_away(const gt_guard_job *job, const gt_tally *tallies) {
+    enum { EDGE = 1024 };
+    const gt_tally *head = &tallies[GT_TALLY_HEAD], *tail = &tallies[GT_TALLY_TAIL];
+    bool hit_head = job->head && head->count, hit_tail = job->tail && tail->count;
+    const gt_tally *hit = hit_head ? head : tail;
+    return hit_head != hit_tail && hit->first < EDGE && hit->last >= GT_GUARD_SIZE - EDGE;
+}
+
+void gt_findings_add_damage(const gt_plan *plan, gt_tallies *tallies, gt_report *report) {
+    /* Writes that run through a guard zone land in other buffers, which are then not to blame.
+     * One that was entered from below looks like a runaway itself, so overruns go first. */
+    for (int side = GT_TALLY_TAIL; side >= GT_TALLY_HEAD && !report->finding_count; side--)
+        for (size_t i = 0; i < plan->launch->buffer_count; i++)
+            if (ran_away(&plan->jobs.items[i], tallies[i]) && tallies[i][side].count)
+                add_guard_damage(plan, i, tallies[i], report);
+    if (report->finding_count)
+        return;
+    for (size_t i = 0; i < plan->launch->buffer_count; i++) {
+        const gt_guard_job *job = &plan->jobs.items[i];
+        add_guard_damage(plan, i, tallies[i], report);
+        add(plan, i, GT_FINDING_CONST_WRITE, job->expected ? job->data : 0,
+            &tallies[i][GT_TALLY_CHANGED], report);
+    }
+}
+
+void gt_findings_add_unwritten(const gt_plan *plan, gt_tallies *tallies, gt_report *report) {
+    for (size_t i = 0; i < plan->launch->buffer_count; i++) {
+        const gt_guard_job *job = &plan->jobs.items[i];
+        add(plan, i, GT_FINDING_UNWRITTEN, job->element_size ? job->data : 0,
+            &tallies[i][GT_TALLY_UNWRITTEN], report);
+    }
+}

@@ -1,0 +1,218 @@
+#include "cuda/launch.h"
+
+#include "backend/console.h"
+#include "cuda/findings.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+/* A field is called unwritten only when it has held the fill in runs that add up to this many
+ * bytes. Two runs prove it for a kernel whose results repeat; the rest are for one whose do not. */
+enum { BYTES_OF_EVIDENCE = 8 };
+
+typedef struct {
+    gt_plan plan;
+    gt_launch *launch;
+    gt_report *report;
+    void **parameters;
+    gt_tallies *tallies; /* NULL until a guard kernel raises the alarm */
+    bool alarm;          /* in the latest run */
+} attempt;
+
+static uint64_t volume(const uint32_t size[3]) {
+    return (uint64_t)size[0] * size[1] * size[2];
+}
+
+static gt_status check_residency(gt_cuda *cuda, const gt_cuda_kernel *kernel, const gt_shape *shape,
+                                 gt_error *error) {
+    int blocks = 0;
+    int result = cuda->driver.resident_blocks(&blocks, kernel->function, (int)volume(shape->block),
+                                              shape->shared_bytes);
+    GT_TRY(gt_cuda_check(cuda, result, "work out the kernel's occupancy", error));
+    blocks *= cuda->multiprocessors;
+    if (volume(shape->grid) <= (uint64_t)blocks)
+        return GT_OK;
+    return GT_FAIL(error, GT_ERROR_LAUNCH,
+                   "the kernel synchronises its grid, so all %" PRIu64 " blocks must run at once; "
+                   "the limit is %d blocks of this size",
+                   volume(shape->grid), blocks);
+}
+
+static gt_status admit(gt_cuda *cuda, const gt_launch *launch, gt_error *error) {
+    gt_cuda_kernel *kernel = gt_cuda_pointer(launch->kernel);
+    const gt_shape *shape = &launch->shape;
+    if (volume(shape->block) > (uint64_t)kernel->max_threads)
+        return GT_FAIL(error, GT_ERROR_LAUNCH,
+                       "a block of %" PRIu64 " threads is past this kernel's limit of %d, which "
+                       "comes from its __launch_bounds__ or its %d registers a thread",
+                       volume(shape->block), kernel->max_threads, kernel->registers);
+    if ((uint64_t)kernel->static_shared_bytes + shape->shared_bytes > cuda->limits.max_shared_bytes)
+        return GT_FAIL(error, GT_ERROR_LAUNCH,
+                       "%u bytes of dynamic and %d of static shared memory are past the device's "
+                       "limit of %u a block",
+                       shape->shared_bytes, kernel->static_shared_bytes,
+                       cuda->limits.max_shared_bytes);
+    if ((int)shape->shared_bytes > kernel->max_dynamic_shared_bytes) {
+        int result = cuda->driver.set_function_attribute(
+            kernel->function, GT_CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
+            (int)shape->shared_bytes);
+        GT_TRY(gt_cuda_check(cuda, result, "allow more shared memory", error));
+        kernel->max_dynamic_shared_bytes = (int)shape->shared_bytes;
+    }
+    return launch->synchronises_grid ? check_residency(cuda, kernel, shape, error) : GT_OK;
+}
+
+static gt_status bind_parameters(attempt *a, gt_error *error) {
+    gt_launch *launch = a->launch;
+    a->parameters = gt_arena_allocate(&a->plan.arena, launch->slot_count * sizeof *a->parameters);
+    if (!a->parameters)
+        return GT_FAIL_MEMORY(error);
+    for (size_t i = 0; i < launch->slot_count; i++) {
+        const gt_slot *slot = &launch->slots[i];
+        a->parameters[i] = slot->buffer == GT_NO_BUFFER
+                               ? (void *)&launch->parameter_bytes[slot->offset]
+                               : &a->plan.jobs.items[slot->buffer].data;
+    }
+    return GT_OK;
+}
+
+static int queue_kernel(const attempt *a) {
+    const gt_cuda *cuda = a->plan.cuda;
+    gt_handle function = ((const gt_cuda_kernel *)gt_cuda_pointer(a->launch->kernel))->function;
+    const gt_shape *shape = &a->launch->shape;
+    const uint32_t *grid = shape->grid, *block = shape->block;
+    if (volume(grid) == 0)
+        return 0;
+    if (a->launch->synchronises_grid)
+        return cuda->driver.launch_cooperative(function, grid[0], grid[1], grid[2], block[0],
+                                               block[1], block[2], shape->shared_bytes,
+                                               cuda->stream, a->parameters);
+    return cuda->driver.launch(function, grid[0], grid[1], grid[2], block[0], block[1], block[2],
+                               shape->shared_bytes, cuda->stream, a->parameters, NULL);
+}
+
+static gt_status read_tallies(attempt *a, gt_error *error) {
+    const gt_cuda *cuda = a->plan.cuda;
+    size_t size = a->launch->buffer_count * sizeof *a->tallies;
+    if (!a->tallies && !(a->tallies = gt_arena_allocate(&a->plan.arena, size)))
+        return GT_FAIL_MEMORY(error);
+    int result = cuda->driver.download(a->tallies, cuda->tallies, size, cuda->stream);
+    return gt_cuda_check(cuda, result ? result : cuda->driver.synchronise(cuda->stream),
+                         "read the checks' results", error);
+}
+
+/* Runs the kernel once, and reports a fault or any damage. */
+static gt_status run(attempt *a, gt_error *error) {
+    gt_cuda *cuda = a->plan.cuda;
+    const gt_driver *driver = &cuda->driver;
+    volatile unsigned *alarm = cuda->window.host;
+    *alarm = 0;
+    int result = 0, refusal = 0;
+    if (a->launch->prints) {
+        gt_console_clear(cuda->console.host);
+        result = driver->fill_words(cuda->console_counter, 0, 2, cuda->stream);
+    }
+    result = result ? result : gt_plan_queue(&a->plan, cuda->before);
+    result = result ? result : driver->record_event(cuda->kernel_started, cuda->stream);
+    result = result ? result : (refusal = queue_kernel(a));
+    result = result ? result : driver->record_event(cuda->kernel_ended, cuda->stream);
+    result = result ? result : gt_plan_queue(&a->plan, cuda->after);
+    int outcome = driver->synchronise(cuda->stream);
+    if (gt_findings_add_fault(cuda, outcome ? outcome : result, a->report))
+        return GT_OK;
+    if (gt_cuda_check(cuda, refusal, "launch the kernel", error) != GT_OK)
+        return GT_FAIL(error, GT_ERROR_LAUNCH, "%s", error->message);
+    GT_TRY(gt_cuda_check(cuda, outcome ? outcome : result, "run the kernel", error));
+    float milliseconds = 0;
+    GT_TRY(gt_cuda_check(
+        cuda, driver->elapsed_time(&milliseconds, cuda->kernel_started, cuda->kernel_ended),
+        "time the kernel", error));
+    a->report->seconds = milliseconds / 1e3;
+    if ((a->alarm = *alarm)) {
+        GT_TRY(read_tallies(a, error));
+        gt_findings_add_damage(&a->plan, a->tallies, a->report);
+    }
+    return GT_OK;
+}
+
+/* Stops watching the outputs that proved to be written. Returns the size of the narrowest field
+ * that is still in doubt, or 0 if none is. */
+static uint32_t narrow_suspects(attempt *a) {
+    uint32_t narrowest = 0;
+    for (size_t i = 0; a->alarm && i < a->launch->buffer_count; i++) {
+        gt_guard_job *job = &a->plan.jobs.items[i];
+        if (a->tallies[i][GT_TALLY_UNWRITTEN].count == 0 || job->size == 0)
+            job->element_size = 0;
+        const gt_span *spans =
+            (const gt_span *)(a->plan.cuda->shared->window + a->launch->buffers[i].spans);
+        uint32_t size = job->element_size;
+        for (size_t field = 0; field < job->span_count; field++)
+            size = spans[field].size < size ? spans[field].size : size;
+        narrowest = size && (size < narrowest || !narrowest) ? size : narrowest;
+    }
+    return narrowest;
+}
+
+/* Notes which fields the first run changed. The usual launch has no suspects, and never pays for
+ * this. */
+static gt_status mark_written(attempt *a, gt_error *error) {
+    gt_cuda *cuda = a->plan.cuda;
+    int result = 0;
+    for (size_t i = 0; !result && i < a->launch->buffer_count; i++) {
+        gt_guard_job *job = &a->plan.jobs.items[i];
+        if (!job->element_size)
+            continue;
+        uint64_t marks,
+            size = job->size / job->element_size * (job->span_count ? job->span_count : 1);
+        GT_TRY(gt_plan_take(&a->plan, size, &marks, error));
+        job->written = marks;
+        result = cuda->driver.fill_words(marks, 0, (size + 3) / 4, cuda->stream);
+    }
+    result = result ? result : gt_plan_queue(&a->plan, cuda->after);
+    return gt_cuda_check(cuda, result ? result : cuda->driver.synchronise(cuda->stream),
+                         "check the outputs", error);
+}
+
+/* An output that still holds its fill may have been given that very value. So rewind all that the
+ * kernel can change, and run it again over other fills. The caller sees the last run alone. */
+static gt_status run_until_sure(attempt *a, gt_error *error) {
+    GT_TRY(run(a, error));
+    unsigned fill = GT_CUDA_POISON;
+    uint32_t narrowest;
+    for (uint32_t runs = 1; !a->report->finding_count && (narrowest = narrow_suspects(a)); runs++) {
+        if (runs > 1 && runs * narrowest >= BYTES_OF_EVIDENCE) {
+            gt_findings_add_unwritten(&a->plan, a->tallies, a->report);
+            break;
+        }
+        if (runs == 1)
+            GT_TRY(mark_written(a, error));
+        fill = runs % 2 ? ~fill : fill * 0x9e3779b1;
+        gt_plan_rewind(&a->plan, fill);
+        atomic_fetch_add(&a->launch->runs, 1);
+        GT_TRY(run(a, error));
+    }
+    return GT_OK;
+}
+
+static void mirror(void *to, const void *from, size_t size) {
+    if (to != from)
+        memcpy(to, from, size);
+}
+
+gt_status gt_cuda_launch(gt_backend *backend, gt_launch *launch, gt_report *report,
+                         gt_error *error) {
+    gt_cuda *cuda = (gt_cuda *)backend;
+    GT_TRY(admit(cuda, launch, error));
+    attempt a = {.plan = {.cuda = cuda, .launch = launch}, .launch = launch, .report = report};
+    mirror(cuda->window.host, cuda->window.shared, launch->window_used);
+    gt_status status = gt_plan_make(&a.plan, error);
+    if (status == GT_OK)
+        status = bind_parameters(&a, error);
+    if (status == GT_OK)
+        status = run_until_sure(&a, error);
+    mirror(cuda->window.shared, cuda->window.host, launch->window_used);
+    if (launch->prints)
+        mirror(cuda->console.shared, cuda->console.host, gt_console_used(cuda->console.host));
+    gt_plan_free(&a.plan);
+    return status;
+}

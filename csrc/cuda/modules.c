@@ -1,0 +1,127 @@
+#include "cuda/modules.h"
+
+#include "console_record.h"
+#include "cuda/pool.h"
+#include "guard_jobs.h"
+
+#include <stdlib.h>
+
+typedef struct {
+    gt_handle handle;
+    gt_cuda_kernel *kernels;
+} loaded_module;
+
+/* From the pool, for its guard zones: they keep a user's overrun from landing here. */
+static gt_status reserve(gt_cuda *cuda, uint64_t size, uint64_t *address, gt_error *error) {
+    gt_block *block;
+    if (*address == 0) {
+        GT_TRY(gt_pool_take(cuda, size, &block, error));
+        *address = block->address;
+        free(block);
+    }
+    return GT_OK;
+}
+
+static gt_status connect_console(gt_cuda *cuda, gt_handle module, gt_error *error) {
+    if (!cuda->console.host)
+        GT_TRY(gt_cuda_map(cuda, cuda->shared->console, GT_CONSOLE_SIZE, &cuda->console, error));
+    GT_TRY(reserve(cuda, sizeof(uint64_t), &cuda->console_counter, error));
+    gputest_console_link link = {cuda->console.address, GT_CONSOLE_SIZE / 8, cuda->console_counter};
+    uint64_t address;
+    int result = cuda->driver.get_variable(&address, NULL, module, GT_CONSOLE_VARIABLE);
+    result = result ? result : cuda->driver.upload(address, &link, sizeof link, cuda->stream);
+    result = result ? result : cuda->driver.synchronise(cuda->stream);
+    return gt_cuda_check(cuda, result, "set up printf", error);
+}
+
+static gt_status adopt_support(gt_cuda *cuda, gt_handle module, gt_error *error) {
+    GT_TRY(reserve(cuda, sizeof(gt_tally[GT_MAX_BUFFERS][GT_TALLY_COUNT]), &cuda->tallies, error));
+    int result = cuda->driver.get_function(&cuda->before, module, "gputest_before");
+    result = result ? result : cuda->driver.get_function(&cuda->after, module, "gputest_after");
+    return gt_cuda_check(cuda, result, "load gputest's own kernels", error);
+}
+
+static gt_status load_image(gt_cuda *cuda, const void *image, gt_handle *handle, gt_error *error) {
+    int result = cuda->driver.load_module(handle, image);
+    if (result == GT_CUDA_ERROR_OUT_OF_MEMORY) {
+        gt_pool_trim(cuda);
+        result = cuda->driver.load_module(handle, image);
+    }
+    gt_status status = gt_cuda_check(cuda, result, "load the compiled code", error);
+    if (status != GT_ERROR_BACKEND)
+        return status;
+    return GT_FAIL(error, GT_ERROR_BACKEND,
+                   "%s. It supports CUDA %d.%d: if the toolkit is newer, update the driver or use "
+                   "an older toolkit",
+                   error->message, cuda->limits.driver_version / 1000,
+                   cuda->limits.driver_version % 1000 / 10);
+}
+
+gt_status gt_cuda_load(gt_backend *backend, const void *image, gt_image_kind kind, uint64_t *module,
+                       gt_error *error) {
+    gt_cuda *cuda = (gt_cuda *)backend;
+    gt_handle handle;
+    GT_TRY(load_image(cuda, image, &handle, error));
+    gt_status status = GT_OK;
+    if (kind == GT_IMAGE_PRINTS)
+        status = connect_console(cuda, handle, error);
+    else if (kind == GT_IMAGE_SUPPORT)
+        status = adopt_support(cuda, handle, error);
+    loaded_module *loaded = status == GT_OK ? calloc(1, sizeof *loaded) : NULL;
+    if (!loaded) {
+        cuda->driver.unload_module(handle);
+        return status == GT_OK ? GT_FAIL_MEMORY(error) : status;
+    }
+    loaded->handle = handle;
+    *module = (uintptr_t)loaded;
+    return GT_OK;
+}
+
+void gt_cuda_unload(gt_backend *backend, uint64_t module) {
+    gt_cuda *cuda = (gt_cuda *)backend;
+    loaded_module *loaded = gt_cuda_pointer(module);
+    cuda->driver.synchronise(cuda->stream);
+    cuda->driver.unload_module(loaded->handle);
+    for (gt_cuda_kernel *kernel; (kernel = loaded->kernels);) {
+        loaded->kernels = kernel->next;
+        free(kernel);
+    }
+    free(loaded);
+}
+
+gt_status gt_cuda_find_kernel(gt_backend *backend, uint64_t module, const char *symbol,
+                              uint64_t *kernel, gt_error *error) {
+    gt_cuda *cuda = (gt_cuda *)backend;
+    loaded_module *loaded = gt_cuda_pointer(module);
+    gt_cuda_kernel found = {.next = loaded->kernels};
+    const struct {
+        int *value, attribute;
+    } wanted[] = {
+        {&found.max_threads, GT_CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK},
+        {&found.registers, GT_CU_FUNC_ATTRIBUTE_NUM_REGS},
+        {&found.static_shared_bytes, GT_CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES},
+        {&found.max_dynamic_shared_bytes, GT_CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES},
+    };
+    int result = cuda->driver.get_function(&found.function, loaded->handle, symbol);
+    for (size_t i = 0; !result && i < sizeof wanted / sizeof *wanted; i++)
+        result =
+            cuda->driver.function_attribute(wanted[i].value, wanted[i].attribute, found.function);
+    GT_TRY(gt_cuda_check(cuda, result, "load the kernel", error));
+    gt_cuda_kernel *kept = malloc(sizeof *kept);
+    if (!kept)
+        return GT_FAIL_MEMORY(error);
+    *kept = found;
+    loaded->kernels = kept;
+    *kernel = (uintptr_t)kept;
+    return GT_OK;
+}
+
+gt_status gt_cuda_find_variable(gt_backend *backend, uint64_t module, const char *symbol,
+                                uint64_t *address, gt_error *error) {
+    gt_cuda *cuda = (gt_cuda *)backend;
+    const loaded_module *loaded = gt_cuda_pointer(module);
+    int result = cuda->driver.get_variable(address, NULL, loaded->handle, symbol);
+    if (result == GT_CUDA_ERROR_NOT_FOUND)
+        *address = result = 0;
+    return gt_cuda_check(cuda, result, "find a variable", error);
+}

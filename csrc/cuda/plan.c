@@ -1,0 +1,197 @@
+#include "cuda/plan.h"
+
+enum { CHUNK = 16, MOST_BLOCKS = 2048, SMALLEST_UNLIKELY_FIELD = 4 };
+
+static bool checks(const gt_plan *plan, gt_finding_kind kind) {
+    return plan->launch->checks >> kind & 1;
+}
+
+gt_status gt_plan_take(gt_plan *plan, uint64_t size, uint64_t *address, gt_error *error) {
+    gt_block *block;
+    GT_TRY(gt_pool_take(plan->cuda, size, &block, error));
+    block->next = plan->blocks;
+    plan->blocks = block;
+    *address = block->address;
+    return GT_OK;
+}
+
+void gt_plan_free(gt_plan *plan) {
+    for (gt_block *block; (block = plan->blocks);) {
+        plan->blocks = block->next;
+        gt_pool_give_back(plan->cuda, block);
+    }
+    gt_arena_free(&plan->arena);
+}
+
+static gt_status add_job(gt_plan *plan, gt_guard_job job, gt_error *error) {
+    return GT_LIST_ADD(&plan->arena, plan->jobs, job) ? GT_OK : GT_FAIL_MEMORY(error);
+}
+
+/* The backup is aligned as the data is, so that the two can be copied in whole chunks. */
+static gt_status add_backup(gt_plan *plan, gt_guard_job *job, gt_error *error) {
+    uint64_t start = 0;
+    gt_status status = gt_plan_take(plan, job->size + CHUNK, &start, error);
+    job->backup = start + job->data % CHUNK;
+    if (status != GT_ERROR_LAUNCH)
+        return status;
+    return GT_FAIL(error, GT_ERROR_LAUNCH,
+                   "%s. The const-write and unwritten checks copy the memory they watch; turn them "
+                   "off for this call",
+                   error->message);
+}
+
+/* A NaN where the elements are wide enough, so that a stray read spoils the result. Each buffer's
+ * differs in every element, or a kernel that copies one guard zone to another would leave no mark.
+ */
+static unsigned guard_pattern(size_t index, uint32_t element_size) {
+    unsigned low = 0x81 + (unsigned)(index % 0x23), half = 0x7f00 | low;
+    if (element_size % 2)
+        return low * 0x01010101;
+    return element_size % 4 ? half << 16 | half : 0x7ff50000 | half;
+}
+
+/* Views of one allocation share its guard zones. Each zone goes to the view that is nearest to it.
+ */
+static void assign_guards(const gt_plan *plan, size_t index, gt_guard_job *job) {
+    const gt_buffer *own = &plan->launch->buffers[index];
+    const gt_block *block = gt_cuda_pointer(own->allocation);
+    job->head = (block ? block->address : job->data) - GT_GUARD_SIZE;
+    job->tail = block ? block->address + block->size : job->data + job->size;
+    for (size_t i = 0; block && i < plan->launch->buffer_count; i++) {
+        const gt_buffer *other = &plan->launch->buffers[i];
+        if (other->allocation != own->allocation)
+            continue;
+        if (other->offset < own->offset + (i < index))
+            job->head = 0;
+        if (other->offset + other->size + (i < index) > own->offset + own->size)
+            job->tail = 0;
+    }
+    job->guard_pattern = guard_pattern(index, own->element_size);
+}
+
+static bool overlaps_writable(const gt_launch *launch, const gt_buffer *own) {
+    for (size_t i = 0; own->allocation && i < launch->buffer_count; i++) {
+        const gt_buffer *other = &launch->buffers[i];
+        if (other->allocation == own->allocation && !other->is_const &&
+            other->offset < own->offset + own->size && own->offset < other->offset + other->size)
+            return true;
+    }
+    return false;
+}
+
+static gt_status add_buffer(gt_plan *plan, size_t index, bool may_rerun, gt_error *error) {
+    const gt_buffer *buffer = &plan->launch->buffers[index];
+    gt_guard_job job = {.size = buffer->size,
+                        .tallies = plan->cuda->tallies + index * sizeof(gt_tally[GT_TALLY_COUNT])};
+    if (buffer->allocation) {
+        job.data =
+            ((const gt_block *)gt_cuda_pointer(buffer->allocation))->address + buffer->offset;
+    } else {
+        uint64_t data;
+        GT_TRY(gt_plan_take(plan, buffer->size, &data, error));
+        job.data = data;
+        job.source = buffer->is_output ? 0 : plan->cuda->window.address + buffer->offset;
+        job.sink = buffer->is_const ? 0 : plan->cuda->window.address + buffer->offset;
+    }
+    if (checks(plan, GT_FINDING_OUT_OF_BOUNDS))
+        assign_guards(plan, index, &job);
+    bool watch = buffer->is_const && checks(plan, GT_FINDING_CONST_WRITE) &&
+                 !overlaps_writable(plan->launch, buffer);
+    if (watch || (may_rerun && !buffer->is_const && !buffer->is_output))
+        GT_TRY(add_backup(plan, &job, error));
+    job.expected = watch ? job.backup : 0;
+    job.fill_pattern = buffer->is_output ? GT_CUDA_POISON : 0;
+    if (buffer->is_output && may_rerun) {
+        job.element_size = buffer->element_size;
+        job.span_count = buffer->span_count;
+        /* The device heap cannot be rewound, so run again only on evidence that is rarely chance.
+         */
+        job.smallest_span = plan->launch->uses_heap ? SMALLEST_UNLIKELY_FIELD : 0;
+    }
+    return add_job(plan, job, error);
+}
+
+/* Every thread reads the table, so it moves to the device first. */
+static gt_status add_span_table(gt_plan *plan, size_t index, gt_error *error) {
+    const gt_buffer *buffer = &plan->launch->buffers[index];
+    uint64_t table, size = buffer->span_count * sizeof(gt_span);
+    GT_TRY(gt_plan_take(plan, size, &table, error));
+    plan->jobs.items[index].spans = table;
+    uint64_t source = plan->cuda->window.address + buffer->spans;
+    return add_job(plan, (gt_guard_job){.data = table, .size = size, .source = source}, error);
+}
+
+static gt_status add_bystander(gt_plan *plan, uint64_t address, uint64_t size, gt_error *error) {
+    gt_guard_job job = {.data = address, .size = size};
+    GT_TRY(add_backup(plan, &job, error));
+    return add_job(plan, job, error);
+}
+
+static bool is_passed_whole(const gt_launch *launch, const gt_block *block) {
+    for (size_t i = 0; i < launch->buffer_count; i++)
+        if (gt_cuda_pointer(launch->buffers[i].allocation) == block &&
+            launch->buffers[i].size == block->size)
+            return true;
+    return false;
+}
+
+gt_status gt_plan_make(gt_plan *plan, gt_error *error) {
+    const gt_launch *launch = plan->launch;
+    bool may_rerun = false;
+    for (size_t i = 0; i < launch->buffer_count; i++)
+        may_rerun |= launch->buffers[i].is_output && checks(plan, GT_FINDING_UNWRITTEN);
+    for (size_t i = 0; i < launch->buffer_count; i++)
+        GT_TRY(add_buffer(plan, i, may_rerun, error));
+    if (!may_rerun)
+        return GT_OK;
+    for (size_t i = 0; i < launch->buffer_count; i++)
+        if (launch->buffers[i].span_count)
+            GT_TRY(add_span_table(plan, i, error));
+    for (size_t i = 0; i < launch->variable_count; i++)
+        GT_TRY(add_bystander(plan, launch->variables[i].address, launch->variables[i].size, error));
+    const gt_block *block = launch->reaches_any_allocation ? plan->cuda->allocations : NULL;
+    for (; block; block = block->next)
+        if (!is_passed_whole(launch, block))
+            GT_TRY(add_bystander(plan, block->address, block->size, error));
+    return GT_OK;
+}
+
+void gt_plan_rewind(gt_plan *plan, unsigned fill_pattern) {
+    for (gt_guard_job *job = plan->jobs.items; job < plan->jobs.items + plan->jobs.count; job++) {
+        if (job->backup)
+            job->source = job->backup;
+        job->backup = 0;
+        job->fill_pattern = job->fill_pattern ? fill_pattern : 0;
+    }
+}
+
+/* The bytes that one of the guard kernels sweeps for this job. */
+static uint64_t workload(const gt_guard_job *job, bool is_before) {
+    bool sweeps_data = is_before ? job->source || job->backup || job->fill_pattern
+                                 : job->sink || job->expected || job->element_size;
+    uint64_t data = sweeps_data ? job->size : 0, guard = job->head || job->tail ? GT_GUARD_SIZE : 0;
+    return data > guard ? data : guard;
+}
+
+int gt_plan_queue(const gt_plan *plan, gt_handle kernel) {
+    const gt_cuda *cuda = plan->cuda;
+    gt_guard_batch batch = {.alarm = cuda->window.address};
+    int result = 0;
+    for (size_t next = 0; !result && next < plan->jobs.count;) {
+        unsigned count = 0;
+        uint64_t largest = 0;
+        for (; count < GT_GUARD_BATCH && next < plan->jobs.count; next++) {
+            uint64_t work = workload(&plan->jobs.items[next], kernel == cuda->before);
+            largest = work > largest ? work : largest;
+            if (work)
+                batch.jobs[count++] = plan->jobs.items[next];
+        }
+        uint64_t blocks =
+            (largest + (uint64_t)CHUNK * GT_GUARD_THREADS - 1) / CHUNK / GT_GUARD_THREADS;
+        if (count)
+            result = cuda->driver.launch(
+                kernel, blocks < MOST_BLOCKS ? (unsigned)blocks : MOST_BLOCKS, count, 1,
+                GT_GUARD_THREADS, 1, 1, 0, cuda->stream, (void *[]){&batch}, NULL);
+    }
+    return result;
+}

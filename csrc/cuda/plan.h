@@ -1,0 +1,30 @@
+/* What must happen on the device around one launch: a job for each buffer, in the launch's order,
+ * and then jobs for other memory. The plan owns the blocks it takes, until gt_plan_free. */
+#ifndef GT_CUDA_PLAN_H
+#define GT_CUDA_PLAN_H
+
+#include "base/arena.h"
+#include "cuda/pool.h"
+#include "guard_jobs.h"
+
+typedef struct {
+    gt_cuda *cuda;
+    const gt_launch *launch;
+    gt_arena arena;
+    GT_LIST(gt_guard_job) jobs;
+    gt_block *blocks;
+} gt_plan;
+
+/* Start from `{cuda, launch}`. */
+gt_status gt_plan_make(gt_plan *plan, gt_error *error);
+void gt_plan_free(gt_plan *plan);
+
+gt_status gt_plan_take(gt_plan *plan, uint64_t size, uint64_t *address, gt_error *error);
+
+/* Queues one of the two guard kernels over all jobs. Returns the driver's result. */
+int gt_plan_queue(const gt_plan *plan, gt_handle kernel);
+
+/* Makes the next run start from the same memory as the first, but with this fill in its outputs. */
+void gt_plan_rewind(gt_plan *plan, unsigned fill_pattern);
+
+#endif

@@ -1,0 +1,95 @@
+#include "cuda/pool.h"
+
+#include "guard_jobs.h"
+
+#include <stdlib.h>
+
+static const uint64_t MOST_IDLE_BYTES = (uint64_t)4 << 30;
+static const double MIB = 1 << 20;
+
+/* There are eight capacities to each power of two, so at most an eighth is wasted. */
+static int step_bits(uint64_t size) {
+    return 63 - __builtin_clzll(size) - 3;
+}
+
+static uint64_t capacity_for(uint64_t size) {
+    uint64_t needed = size + 2 * (uint64_t)GT_GUARD_SIZE, step = (uint64_t)1 << step_bits(needed);
+    return (needed + step - 1) / step * step;
+}
+
+static gt_block **idle_list(gt_cuda *cuda, uint64_t capacity) {
+    int bits = step_bits(capacity);
+    return &cuda->idle[8 * (size_t)bits + (capacity >> bits) % 8];
+}
+
+static void destroy(gt_cuda *cuda, gt_block *block) {
+    cuda->driver.release(block->address - GT_GUARD_SIZE);
+    free(block);
+}
+
+void gt_pool_trim(gt_cuda *cuda) {
+    for (gt_block **list = cuda->idle; list < cuda->idle + GT_POOL_CLASSES; list++) {
+        for (gt_block *block; (block = *list);) {
+            *list = block->next;
+            destroy(cuda, block);
+        }
+    }
+    cuda->idle_bytes = 0;
+}
+
+static gt_status out_of_memory(gt_cuda *cuda, uint64_t size, gt_error *error) {
+    size_t available = 0, total = 0;
+    cuda->driver.free_memory(&available, &total);
+    return GT_FAIL(
+        error, GT_ERROR_LAUNCH,
+        "the GPU is out of memory: %.0f MiB more are needed, and %.0f of %.0f MiB are free",
+        (double)size / MIB, (double)available / MIB, (double)total / MIB);
+}
+
+static gt_status create(gt_cuda *cuda, uint64_t size, gt_block **created, gt_error *error) {
+    uint64_t start, capacity = capacity_for(size);
+    int result = cuda->driver.allocate(&start, capacity);
+    if (result == GT_CUDA_ERROR_OUT_OF_MEMORY) {
+        gt_pool_trim(cuda);
+        capacity = (size + 2 * (uint64_t)GT_GUARD_SIZE + 3) / 4 * 4;
+        result = cuda->driver.allocate(&start, capacity);
+    }
+    if (result == GT_CUDA_ERROR_OUT_OF_MEMORY)
+        return out_of_memory(cuda, size, error);
+    GT_TRY(gt_cuda_check(cuda, result, "allocate memory", error));
+    if (!(*created = malloc(sizeof **created))) {
+        cuda->driver.release(start);
+        return GT_FAIL_MEMORY(error);
+    }
+    **created = (gt_block){.address = start + GT_GUARD_SIZE, .size = size, .capacity = capacity};
+    return GT_OK;
+}
+
+gt_status gt_pool_take(gt_cuda *cuda, uint64_t size, gt_block **taken, gt_error *error) {
+    if (size > cuda->limits.memory)
+        return out_of_memory(cuda, size, error);
+    gt_block **list = idle_list(cuda, capacity_for(size)), *block = *list;
+    if (!block)
+        return create(cuda, size, taken, error);
+    *list = block->next;
+    cuda->idle_bytes -= block->capacity;
+    block->size = size;
+    block->next = block->previous = NULL;
+    *taken = block;
+    return GT_OK;
+}
+
+void gt_pool_give_back(gt_cuda *cuda, gt_block *block) {
+    uint64_t limit =
+        cuda->limits.memory / 4 < MOST_IDLE_BYTES ? cuda->limits.memory / 4 : MOST_IDLE_BYTES;
+    if (block->capacity > limit || block->capacity != capacity_for(block->size)) {
+        destroy(cuda, block);
+        return;
+    }
+    if (cuda->idle_bytes + block->capacity > limit)
+        gt_pool_trim(cuda);
+    gt_block **list = idle_list(cuda, block->capacity);
+    block->next = *list;
+    *list = block;
+    cuda->idle_bytes += block->capacity;
+}

@@ -1,0 +1,20 @@
+/* Device memory, kept for reuse because the driver is slow to give and take it. Every block has
+ * room for a guard zone on each side. A block is its taker's until it is given back. */
+#ifndef GT_CUDA_POOL_H
+#define GT_CUDA_POOL_H
+
+#include "cuda/context.h"
+
+typedef struct gt_block {
+    uint64_t address, size; /* between the guard zones; the address is a multiple of 256 */
+    uint64_t capacity;      /* with them */
+    struct gt_block *next, *previous; /* its taker's to use */
+} gt_block;
+
+gt_status gt_pool_take(gt_cuda *cuda, uint64_t size, gt_block **taken, gt_error *error);
+void gt_pool_give_back(gt_cuda *cuda, gt_block *block);
+
+/* Returns all idle blocks to the driver. */
+void gt_pool_trim(gt_cuda *cuda);
+
+#endif

@@ -1,0 +1,60 @@
+/* The DWARF entries in a -G PTX text, with the attributes that describe types and signatures.
+ * They live in the caller's arena. */
+#ifndef GT_PTX_DWARF_H
+#define GT_PTX_DWARF_H
+
+#include "base/arena.h"
+#include "base/error.h"
+
+#include <stdint.h>
+
+enum {
+    GT_DW_ARRAY = 0x01,
+    GT_DW_CLASS = 0x02,
+    GT_DW_ENUMERATION = 0x04,
+    GT_DW_PARAMETER = 0x05,
+    GT_DW_MEMBER = 0x0d,
+    GT_DW_POINTER = 0x0f,
+    GT_DW_REFERENCE = 0x10,
+    GT_DW_STRUCTURE = 0x13,
+    GT_DW_TYPEDEF = 0x16,
+    GT_DW_UNION = 0x17,
+    GT_DW_INHERITANCE = 0x1c,
+    GT_DW_SUBRANGE = 0x21,
+    GT_DW_BASE_TYPE = 0x24,
+    GT_DW_CONST = 0x26,
+    GT_DW_ENUMERATOR = 0x28,
+    GT_DW_SUBPROGRAM = 0x2e,
+    GT_DW_VARIABLE = 0x34,
+    GT_DW_VOLATILE = 0x35,
+    GT_DW_RESTRICT = 0x37,
+    GT_DW_UNSPECIFIED = 0x3b,
+};
+
+enum {
+    GT_DW_BOOLEAN = 2,
+    GT_DW_FLOAT = 4,
+    GT_DW_SIGNED = 5,
+    GT_DW_SIGNED_CHAR = 6,
+    GT_DW_UNSIGNED = 7,
+    GT_DW_UNSIGNED_CHAR = 8,
+    GT_DW_UNICODE = 16,
+};
+
+typedef struct gt_dwarf_entry {
+    unsigned tag, encoding;
+    const char *name, *symbol; /* NULL if absent */
+    struct gt_dwarf_entry *type, *first_child, *sibling;
+    bool is_declaration;
+    uint64_t size;
+    uint64_t value; /* a member's offset, a subrange's length or an enumerator's value */
+    uint64_t bit_size, bit_offset; /* a bit-field's; the offset counts from the top bit of `size` */
+    uint64_t position, type_position; /* in .debug_info */
+    void *converted;                  /* for the reader's own use */
+} gt_dwarf_entry;
+
+typedef GT_LIST(gt_dwarf_entry *) gt_dwarf;
+
+gt_status gt_dwarf_read(gt_dwarf *entries, gt_arena *arena, const char *ptx, gt_error *error);
+
+#endif

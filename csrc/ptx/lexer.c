@@ -1,0 +1,89 @@
+#include "ptx/lexer.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+static bool is_digit(char c) {
+    return c >= '0' && c <= '9';
+}
+
+static bool continues_name(char c) {
+    return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || is_digit(c) || c == '_' || c == '$';
+}
+
+static const char *skip_blanks(const char *next, unsigned *line) {
+    for (;;) {
+        if (*next == ' ' || *next == '\t' || *next == '\r' || *next == '\n') {
+            *line += *next++ == '\n';
+        } else if (next[0] == '/' && next[1] == '/') {
+            next = strchrnul(next, '\n');
+        } else if (next[0] == '/' && next[1] == '*') {
+            for (next += 2; *next && !(next[0] == '*' && next[1] == '/'); next++)
+                *line += *next == '\n';
+            next += *next ? 2 : 0;
+        } else {
+            return next;
+        }
+    }
+}
+
+static const char *skip_string(const char *next) {
+    for (next++; *next && *next != '"' && *next != '\n'; next++)
+        next += next[0] == '\\' && next[1];
+    return next + (*next == '"');
+}
+
+void gt_lexer_advance(gt_lexer *lexer) {
+    const char *start = skip_blanks(lexer->rest, &lexer->line), *end = start + 1;
+    gt_token_kind kind = GT_TOKEN_SYMBOL;
+    if (*start == '\0') {
+        kind = GT_TOKEN_END;
+        end = start;
+    } else if (*start == '"') {
+        kind = GT_TOKEN_STRING;
+        end = skip_string(start);
+    } else if (is_digit(*start)) {
+        kind = GT_TOKEN_NUMBER;
+        while (continues_name(*end) || *end == '.')
+            end++;
+    } else if (continues_name(*start) ||
+               ((*start == '%' || *start == '.') && continues_name(*end))) {
+        kind = *start == '.' ? GT_TOKEN_DIRECTIVE : GT_TOKEN_NAME;
+        while (continues_name(*end))
+            end++;
+    }
+    lexer->token = (gt_token){kind, start, (size_t)(end - start)};
+    lexer->rest = end;
+}
+
+gt_lexer gt_lexer_start(const char *text) {
+    gt_lexer lexer = {.rest = text, .line = 1};
+    gt_lexer_advance(&lexer);
+    return lexer;
+}
+
+bool gt_lexer_at(const gt_lexer *lexer, const char *spelling) {
+    const gt_token *token = &lexer->token;
+    return token->start[0] == spelling[0] && strlen(spelling) == token->size &&
+           memcmp(token->start, spelling, token->size) == 0;
+}
+
+bool gt_lexer_accept(gt_lexer *lexer, const char *spelling) {
+    bool found = gt_lexer_at(lexer, spelling);
+    if (found)
+        gt_lexer_advance(lexer);
+    return found;
+}
+
+bool gt_lexer_integer(gt_lexer *lexer, uint64_t *value) {
+    bool negative = gt_lexer_at(lexer, "-") && is_digit(*lexer->rest);
+    if (negative)
+        gt_lexer_advance(lexer);
+    if (lexer->token.kind != GT_TOKEN_NUMBER)
+        return false;
+    *value = strtoull(lexer->token.start, NULL, 0);
+    if (negative)
+        *value = -*value;
+    gt_lexer_advance(lexer);
+    return true;
+}

@@ -1,0 +1,41 @@
+/* Splits PTX text into tokens, which point into that text. */
+#ifndef GT_PTX_LEXER_H
+#define GT_PTX_LEXER_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+typedef enum {
+    GT_TOKEN_END,
+    GT_TOKEN_NAME,      /* _Z3addPf, %r1, $str, ld */
+    GT_TOKEN_DIRECTIVE, /* .entry, and each modifier of an instruction: .param, .u64 */
+    GT_TOKEN_NUMBER,    /* 12, 0x1f, 0f3F800000, 9.0 */
+    GT_TOKEN_STRING,    /* with its quotes */
+    GT_TOKEN_SYMBOL,    /* any other single character */
+} gt_token_kind;
+
+typedef struct {
+    gt_token_kind kind;
+    const char *start;
+    size_t size;
+} gt_token;
+
+typedef struct {
+    gt_token token; /* the current one */
+    const char *rest;
+    unsigned line;
+} gt_lexer;
+
+/* `text` ends in a NUL. */
+gt_lexer gt_lexer_start(const char *text);
+void gt_lexer_advance(gt_lexer *lexer);
+
+/* Whether the current token is spelt so. gt_lexer_accept then steps past it. */
+bool gt_lexer_at(const gt_lexer *lexer, const char *spelling);
+bool gt_lexer_accept(gt_lexer *lexer, const char *spelling);
+
+/* Steps past an integer, with its sign. False, and no step, if there is none here. */
+bool gt_lexer_integer(gt_lexer *lexer, uint64_t *value);
+
+#endif

@@ -1,0 +1,92 @@
+#include "ptx/sections.h"
+
+#include "base/table.h"
+#include "ptx/lexer.h"
+
+#include <string.h>
+
+typedef struct {
+    gt_arena arena;
+    gt_table offsets;
+} labels;
+
+static bool open_section(gt_lexer *lexer, const char *ptx, const char *name) {
+    for (const char *hit = ptx; (hit = strstr(hit, ".section")); hit++) {
+        *lexer = gt_lexer_start(hit);
+        if (gt_lexer_accept(lexer, ".section") && gt_lexer_accept(lexer, name) &&
+            gt_lexer_accept(lexer, "{"))
+            return true;
+    }
+    return false;
+}
+
+static size_t accept_width(gt_lexer *lexer) {
+    static const char *const names[] = {".b8", ".b16", ".b32", ".b64"};
+    for (size_t i = 0; i < 4; i++)
+        if (gt_lexer_accept(lexer, names[i]))
+            return (size_t)1 << i;
+    return 0;
+}
+
+/* value = (integer | name) { "+" (integer | name) | "-" name } */
+static uint64_t parse_value(gt_lexer *lexer, const labels *known) {
+    uint64_t sum = 0;
+    do {
+        uint64_t term = 0;
+        if (!gt_lexer_integer(lexer, &term)) {
+            const uint64_t *offset =
+                gt_table_find(&known->offsets, lexer->token.start, lexer->token.size);
+            term = offset ? *offset : 0;
+            gt_lexer_advance(lexer);
+        }
+        sum += term;
+    } while (gt_lexer_accept(lexer, "+") || gt_lexer_accept(lexer, "-"));
+    return sum;
+}
+
+static void add_label(labels *known, gt_token name, uint64_t offset) {
+    uint64_t *stored = gt_arena_allocate(&known->arena, sizeof *stored);
+    if (stored) {
+        *stored = offset;
+        gt_table_put(&known->offsets, &known->arena,
+                     gt_arena_copy(&known->arena, name.start, name.size), stored);
+    }
+}
+
+/* section = ".section" name "{" { label ":" | width value { "," value } } "}" */
+static void assemble(const char *ptx, const char *name, labels *known, gt_text *bytes) {
+    gt_lexer lexer;
+    if (!open_section(&lexer, ptx, name))
+        return;
+    while (lexer.token.kind != GT_TOKEN_END && !gt_lexer_at(&lexer, "}")) {
+        size_t width = accept_width(&lexer);
+        if (width == 0) {
+            if (lexer.token.kind == GT_TOKEN_NAME)
+                add_label(known, lexer.token, bytes->size);
+            gt_lexer_advance(&lexer);
+            continue;
+        }
+        do {
+            uint64_t value = parse_value(&lexer, known);
+            gt_text_append(bytes, &value, width); /* CUDA's hosts are little-endian */
+        } while (gt_lexer_accept(&lexer, ","));
+    }
+}
+
+gt_status gt_ptx_sections_read(gt_ptx_sections *sections, const char *ptx, gt_error *error) {
+    *sections = (gt_ptx_sections){0};
+    labels known = {0};
+    assemble(ptx, ".debug_str", &known, &sections->strings);
+    assemble(ptx, ".debug_abbrev", &known, &sections->abbreviations);
+    assemble(ptx, ".debug_info", &known, &sections->info);
+    bool failed = known.arena.failed || sections->strings.failed ||
+                  sections->abbreviations.failed || sections->info.failed;
+    gt_arena_free(&known.arena);
+    return failed ? GT_FAIL_MEMORY(error) : GT_OK;
+}
+
+void gt_ptx_sections_free(gt_ptx_sections *sections) {
+    gt_text_free(&sections->info);
+    gt_text_free(&sections->abbreviations);
+    gt_text_free(&sections->strings);
+}

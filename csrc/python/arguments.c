@@ -1,0 +1,237 @@
+#include "python/arguments.h"
+
+#include "python/dtypes.h"
+
+#include <string.h>
+
+static gt_place place_of(const gt_kernel *kernel, size_t index) {
+    const gt_parameter *parameter = &kernel->parameters.items[index];
+    return (gt_place){
+        .name = parameter->name, .index = index, .type = parameter->type, .kernel = kernel->name};
+}
+
+static bool reject_call(gt_arguments *a, const char *problem, ...) {
+    const gt_kernel *kernel = a->call.kernel;
+    va_list arguments;
+    va_start(arguments, problem);
+    PyObject *words = PyUnicode_FromFormatV(problem, arguments);
+    va_end(arguments);
+    if (words)
+        gt_py_raise_format(GT_ERROR_ARGUMENT, "%s %U", gt_interface_signature(kernel, &a->arena),
+                           words);
+    Py_XDECREF(words);
+    return false;
+}
+
+static bool bind_keywords(gt_arguments *a, PyObject **bound, PyObject *keywords) {
+    const gt_kernel *kernel = a->call.kernel;
+    PyObject *name, *value;
+    for (Py_ssize_t position = 0; keywords && PyDict_Next(keywords, &position, &name, &value);) {
+        size_t i = 0;
+        while (i < kernel->parameters.count &&
+               PyUnicode_CompareWithASCIIString(name, kernel->parameters.items[i].name))
+            i++;
+        if (i == kernel->parameters.count)
+            return reject_call(a, "has no parameter %R", name);
+        if (bound[i])
+            return reject_call(a, "got %R twice, by position and by name", name);
+        bound[i] = value;
+    }
+    return true;
+}
+
+static bool bind(gt_arguments *a, PyObject *positional, PyObject *keywords) {
+    size_t count = a->call.kernel->parameters.count, given = (size_t)PyTuple_Size(positional);
+    PyObject **bound = gt_arena_allocate(&a->arena, count * sizeof *bound);
+    if (!bound)
+        return PyErr_NoMemory();
+    if (given > count)
+        return reject_call(a, "takes %zu argument%s, but got %zu", count, count == 1 ? "" : "s",
+                           given);
+    for (size_t i = 0; i < given; i++)
+        bound[i] = PyTuple_GetItem(positional, (Py_ssize_t)i);
+    if (!bind_keywords(a, bound, keywords) || !(a->values = PyList_New((Py_ssize_t)count)))
+        return false;
+    for (size_t i = 0; i < count; i++) {
+        if (!bound[i]) {
+            gt_place place = place_of(a->call.kernel, i);
+            return reject_call(a, "takes %zu argument%s, but got %zu: '%s' is missing", count,
+                               count == 1 ? "" : "s",
+                               given + (keywords ? (size_t)PyDict_Size(keywords) : 0),
+                               gt_place_name(&place, &a->arena));
+        }
+        PyList_SetItem(a->values, (Py_ssize_t)i, Py_NewRef(bound[i]));
+    }
+    return true;
+}
+
+/* The fields that a kernel must write, which leaves out padding. */
+static bool describe_output(gt_arguments *a, const gt_memory *memory, const gt_type *element,
+                            gt_operand *operand) {
+    gt_layout layout;
+    bool is_numbers =
+        gt_dtype_leaf(memory->dtype).kind != GT_TYPE_OPAQUE && PyDataType_ELSIZE(memory->dtype) > 1;
+    if (element->fields && !is_numbers) {
+        layout = gt_layout_of(element, &a->arena);
+        operand->element_size = (uint32_t)element->size;
+    } else if (gt_dtype_layout(memory->dtype, &a->arena, &layout)) {
+        operand->element_size = (uint32_t)PyDataType_ELSIZE(memory->dtype);
+    } else {
+        return false;
+    }
+    if (layout.count == 0)
+        operand->element_size = 0;
+    if (layout.count == 0 || (layout.count == 1 && layout.items->size == operand->element_size))
+        return true;
+    gt_span *spans = gt_arena_allocate(&a->arena, layout.count * sizeof *spans);
+    for (size_t i = 0; spans && i < layout.count; i++)
+        spans[i] = (gt_span){(uint32_t)layout.items[i].offset, (uint32_t)layout.items[i].size};
+    operand->spans = spans;
+    operand->span_count = (uint32_t)layout.count;
+    return true;
+}
+
+/* Another thread could reshape the array while the GIL is released. */
+static const intptr_t *keep_axes(gt_arena *arena, const intptr_t *axes, int rank) {
+    return (const intptr_t *)gt_arena_copy(arena, (const char *)axes, (size_t)rank * sizeof *axes);
+}
+
+static bool add_operand(gt_arguments *a, const gt_place *place, const gt_memory *memory) {
+    const gt_type *element = gt_type_element(place->type->target);
+    gt_operand operand = {.name = gt_place_name(place, &a->arena),
+                          .array = memory->array,
+                          .offset = memory->offset,
+                          .size = memory->size,
+                          .element_size =
+                              (uint32_t)(gt_type_is_number(element)
+                                             ? element->size
+                                             : (uint64_t)PyDataType_ELSIZE(memory->dtype)),
+                          .is_const = element->is_const,
+                          .is_output = memory->kind == GT_MEMORY_OUTPUT};
+    if (memory->kind == GT_MEMORY_HOST) {
+        operand.source = gt_memory_strides(memory->native);
+        operand.source.shape = keep_axes(&a->arena, operand.source.shape, operand.source.rank);
+        operand.source.strides = keep_axes(&a->arena, operand.source.strides, operand.source.rank);
+    }
+    if (operand.is_output && !describe_output(a, memory, element, &operand))
+        return false;
+    if (!GT_LIST_ADD(&a->arena, a->call.operands, operand) ||
+        !GT_LIST_ADD(&a->arena, a->memory, *memory))
+        return PyErr_NoMemory();
+    gt_memory_hold(&a->memory.items[a->memory.count - 1]);
+    return true;
+}
+
+static bool point_at(gt_packer *packer, const gt_place *place, const gt_memory *memory,
+                     uint64_t *address) {
+    *address = memory->array->allocation.address + memory->offset;
+    return add_operand((gt_arguments *)packer, place, memory);
+}
+
+static bool reject_non_memory(const gt_place *place, PyObject *given) {
+    const gt_type *element = gt_type_element(place->type->target);
+    const char *dtype = gt_dtype_spelling(element->kind, element->size);
+    if (!dtype)
+        return gt_place_reject(place, given,
+                               "A pointer takes a NumPy array, an Out, a DeviceArray or None");
+    return gt_place_reject(place, given, "A pointer takes an array: pass np.array(%s, %s)",
+                           PyList_Check(given) || PyTuple_Check(given) ? "values" : "[value]",
+                           dtype);
+}
+
+static bool pack_pointer(gt_arguments *a, const gt_place *place, PyObject *given,
+                         int32_t *operand) {
+    const gt_type *target = place->type->target;
+    for (size_t i = 0; a->shares_buffers && i < a->memory.count; i++) {
+        if (a->memory.items[i].given != given)
+            continue;
+        gt_operand *shared = &a->call.operands.items[i];
+        if (shared->is_const && !target->is_const) {
+            shared->is_const = false;
+            shared->name = gt_place_name(place, &a->arena);
+        }
+        *operand = (int32_t)i;
+        return gt_memory_check(&a->memory.items[i], place, target, &a->arena);
+    }
+    *operand = (int32_t)a->memory.count;
+    gt_memory memory;
+    bool done = gt_memory_read(&memory, place, given) &&
+                (memory.kind != GT_MEMORY_NONE || reject_non_memory(place, given)) &&
+                gt_memory_check(&memory, place, target, &a->arena) &&
+                add_operand(a, place, &memory);
+    gt_memory_release(&memory);
+    return done;
+}
+
+/* Host memory that the kernel may change comes back in a new array. */
+static bool prepare_sink(gt_arguments *a, const gt_place *place, size_t index) {
+    gt_operand *operand = &a->call.operands.items[index];
+    gt_memory *memory = &a->memory.items[index];
+    if (operand->is_output && operand->is_const)
+        return gt_place_reject(
+            place, memory->given,
+            "A kernel cannot write through it: pass an array, or check the arguments' order");
+    if (operand->array || operand->is_const || memory->result)
+        return true;
+    memory->result =
+        (PyArrayObject *)(operand->is_output
+                              ? Py_NewRef((PyObject *)memory->native)
+                              : PyArray_NewLikeArray(memory->native, NPY_CORDER, NULL, 0));
+    operand->sink = memory->result ? PyArray_BYTES(memory->result) : NULL;
+    return memory->result;
+}
+
+bool gt_arguments_pack(gt_arguments *a, PyObject *positional, PyObject *keywords) {
+    gt_call *call = &a->call;
+    size_t count = call->kernel->parameters.count;
+    a->packer = (gt_packer){&a->arena, point_at};
+    call->parameter_bytes = gt_arena_allocate(&a->arena, call->kernel->parameters_size);
+    call->operand_of = gt_arena_allocate(&a->arena, count * sizeof *call->operand_of);
+    bool done = a->arena.failed ? PyErr_NoMemory() != NULL : bind(a, positional, keywords);
+    for (size_t i = 0; done && i < count; i++) {
+        gt_place place = place_of(call->kernel, i);
+        PyObject *given = PyList_GetItem(a->values, (Py_ssize_t)i);
+        call->operand_of[i] = GT_NO_BUFFER;
+        if (place.type->kind != GT_TYPE_POINTER)
+            done = gt_values_pack(&a->packer, &place, given,
+                                  call->parameter_bytes + call->kernel->parameters.items[i].offset);
+        else if (given != Py_None)
+            done = pack_pointer(a, &place, given, &call->operand_of[i]);
+    }
+    for (size_t i = 0; done && i < count; i++) {
+        gt_place place = place_of(call->kernel, i);
+        done = call->operand_of[i] == GT_NO_BUFFER ||
+               prepare_sink(a, &place, (size_t)call->operand_of[i]);
+    }
+    return done && a->arena.failed ? PyErr_NoMemory() != NULL : done;
+}
+
+static bool restore_byte_order(gt_memory *memory) {
+    PyArray_Descr *given = PyArray_DESCR(memory->original);
+    PyObject *swapped =
+        PyArray_FromArray(memory->result, (PyArray_Descr *)Py_NewRef((PyObject *)given), 0);
+    Py_DECREF((PyObject *)memory->result);
+    return (memory->result = (PyArrayObject *)swapped);
+}
+
+PyObject *gt_arguments_results(gt_arguments *a) {
+    for (gt_memory *memory = a->memory.items; memory < a->memory.items + a->memory.count; memory++)
+        if (memory->result && memory->native != memory->original && !restore_byte_order(memory))
+            return NULL;
+    for (size_t i = 0; i < a->call.kernel->parameters.count; i++) {
+        int32_t operand = a->call.operand_of[i];
+        const gt_memory *memory = operand == GT_NO_BUFFER ? NULL : &a->memory.items[operand];
+        if (memory && memory->original)
+            PyList_SetItem(
+                a->values, (Py_ssize_t)i,
+                Py_NewRef((PyObject *)(memory->result ? memory->result : memory->original)));
+    }
+    return Py_NewRef(a->values);
+}
+
+void gt_arguments_release(gt_arguments *a) {
+    for (size_t i = 0; i < a->memory.count; i++)
+        gt_memory_release(&a->memory.items[i]);
+    Py_XDECREF(a->values);
+    gt_arena_free(&a->arena);
+}

@@ -1,0 +1,240 @@
+/* Toolkits, programs and builds, for Python. */
+#include "python/dtypes.h"
+#include "python/functions.h"
+#include "python/handles.h"
+
+#include <string.h>
+
+/* Copies a str or a path to the arena, as the file system spells it. NULL with an exception set. */
+static const char *keep_string(PyObject *string, gt_arena *arena) {
+    PyObject *bytes;
+    if (!PyUnicode_FSConverter(string, &bytes)) {
+        gt_py_raise_format(GT_ERROR_ARGUMENT,
+                           "%R cannot be given to a compiler: pass a string with no NUL in it",
+                           string);
+        return NULL;
+    }
+    const char *kept = gt_arena_string(arena, PyBytes_AsString(bytes));
+    Py_DECREF(bytes);
+    return kept;
+}
+
+static bool keep_strings(PyObject *list, gt_arena *arena, gt_strings *strings) {
+    for (Py_ssize_t i = 0; i < PyList_Size(list); i++) {
+        const char *string = keep_string(PyList_GetItem(list, i), arena);
+        if (!string)
+            return false;
+        (void)GT_LIST_ADD(arena, *strings, string);
+    }
+    return !arena->failed || PyErr_NoMemory();
+}
+
+static PyObject *open_toolkit(PyObject *self, PyObject *arguments) {
+    (void)self;
+    PyObject *nvrtc, *nvcc, *support, *folders;
+    if (!PyArg_ParseTuple(arguments, "OOOO!", &nvrtc, &nvcc, &support, &PyList_Type, &folders))
+        return NULL;
+    gt_arena arena = {0};
+    gt_toolkit *toolkit = gt_arena_allocate(&arena, sizeof *toolkit);
+    gt_error error;
+    if (!toolkit)
+        return PyErr_NoMemory();
+    if ((toolkit->nvrtc_path = keep_string(nvrtc, &arena)) &&
+        (nvcc == Py_None || (toolkit->nvcc_path = keep_string(nvcc, &arena))) &&
+        (toolkit->support_folder = keep_string(support, &arena)) &&
+        keep_strings(folders, &arena, &toolkit->header_folders) &&
+        gt_toolkit_open(toolkit, &error) == GT_OK)
+        return Py_BuildValue("(Ni)", gt_py_wrap_toolkit(toolkit), toolkit->version);
+    gt_arena_free(&arena);
+    return gt_py_raise(&error);
+}
+
+static bool add_options(gt_program *program, PyObject *defines, PyObject *options,
+                        PyObject *folders, gt_error *error) {
+    gt_arena *arena = &program->arena;
+    gt_strings words = {0}, paths = {0};
+    if (!keep_strings(options, arena, &words) || !keep_strings(folders, arena, &paths))
+        return false;
+    for (size_t i = 0; i < paths.count; i++)
+        gt_options_add_folder(&program->options, arena, paths.items[i]);
+    if (gt_options_parse(&program->options, arena, &words, error) != GT_OK)
+        return false;
+    for (Py_ssize_t i = 0; i < PyList_Size(defines); i++) {
+        PyObject *given_name, *given_value;
+        const char *name, *value;
+        int is_constant;
+        if (!PyArg_ParseTuple(PyList_GetItem(defines, i), "OOp", &given_name, &given_value,
+                              &is_constant) ||
+            !(name = keep_string(given_name, arena)) ||
+            !(value = keep_string(given_value, arena)) ||
+            gt_options_define(&program->options, arena, name, value, is_constant, error) != GT_OK)
+            return false;
+    }
+    return true;
+}
+
+static bool add_sources(gt_program *program, PyObject *list, PyObject *text_folders,
+                        gt_error *error) {
+    gt_arena *arena = &program->arena;
+    gt_strings folders = {0};
+    GT_LIST(gt_source) sources = {0};
+    for (Py_ssize_t i = 0; i < PyList_Size(list); i++) {
+        PyObject *name;
+        gt_source source;
+        Py_ssize_t size;
+        if (!PyArg_ParseTuple(PyList_GetItem(list, i), "Oz#", &name, &source.text, &size) ||
+            !(source.name = keep_string(name, arena)))
+            return false;
+        source.size = (size_t)size;
+        (void)GT_LIST_ADD(arena, sources, source);
+    }
+    return keep_strings(text_folders, arena, &folders) &&
+           gt_program_load(program, sources.items, sources.count, &folders, error) == GT_OK;
+}
+
+static PyObject *load_program(PyObject *self, PyObject *arguments) {
+    (void)self;
+    PyObject *sources, *defines, *options, *folders, *text_folders;
+    if (!PyArg_ParseTuple(arguments, "O!O!O!O!O!", &PyList_Type, &sources, &PyList_Type, &defines,
+                          &PyList_Type, &options, &PyList_Type, &folders, &PyList_Type,
+                          &text_folders))
+        return NULL;
+    gt_program *program = calloc(1, sizeof *program);
+    PyObject *handle = program ? gt_py_wrap_program(program) : PyErr_NoMemory();
+    gt_error error;
+    if (handle && add_options(program, defines, options, folders, &error) &&
+        add_sources(program, sources, text_folders, &error))
+        return handle;
+    Py_XDECREF(handle);
+    return gt_py_raise(&error);
+}
+
+static PyObject *program_text(PyObject *self, PyObject *handle) {
+    (void)self;
+    gt_program *program;
+    if (!gt_py_as_program(handle, &program))
+        return NULL;
+    gt_text text = {0};
+    for (size_t i = 0; i < program->files.count; i++)
+        gt_text_add(&text, program->files.items[i].text);
+    PyObject *result = text.failed
+                           ? PyErr_NoMemory()
+                           : Py_BuildValue("(NN)", gt_py_text(text.data, text.size),
+                                           PyBool_FromLong(program->search_path.count == 0));
+    gt_text_free(&text);
+    return result;
+}
+
+static PyObject *choose_target(PyObject *self, PyObject *arguments) {
+    (void)self;
+    gt_toolkit *toolkit;
+    gt_program *program;
+    int capability, driver_version;
+    if (!PyArg_ParseTuple(arguments, "O&O&ii", gt_py_as_toolkit, &toolkit, gt_py_as_program,
+                          &program, &capability, &driver_version))
+        return NULL;
+    gt_target target;
+    gt_text warning = {0};
+    gt_error error;
+    PyObject *result =
+        gt_toolkit_choose_target(toolkit, capability, driver_version,
+                                 &program->options.architectures, &target, &warning,
+                                 &error) == GT_OK
+            ? Py_BuildValue("((sN)N)", target.architecture, PyBool_FromLong(target.ptx_only),
+                            gt_py_text(warning.data, warning.size))
+            : gt_py_raise(&error);
+    gt_text_free(&warning);
+    return result;
+}
+
+static PyObject *build(PyObject *self, PyObject *arguments) {
+    (void)self;
+    gt_recipe recipe = {0};
+    const char *architecture;
+    gt_build *base = NULL, *built = NULL;
+    int ptx_only, kind = GT_PROBE_NONE;
+    unsigned long long capacity;
+    Py_ssize_t unit = 0;
+    if (!PyArg_ParseTuple(arguments, "O&O&(sp)(yK)|O&isn", gt_py_as_toolkit, &recipe.toolkit,
+                          gt_py_as_program, &recipe.program, &architecture, &ptx_only,
+                          &recipe.cache.folder, &capacity, gt_py_as_build, &base, &kind,
+                          &recipe.probe.expression, &unit))
+        return NULL;
+    snprintf(recipe.target.architecture, sizeof recipe.target.architecture, "%s", architecture);
+    recipe.target.ptx_only = ptx_only;
+    recipe.cache.capacity = capacity;
+    recipe.probe.kind = kind;
+    recipe.probe.unit = (size_t)unit;
+    recipe.probe.by_nvcc = base && base->by_nvcc;
+    gt_text log = {0};
+    gt_error error;
+    PyThreadState *thread = PyEval_SaveThread();
+    gt_status status = gt_build_get(&recipe, &built, &log, &error);
+    PyEval_RestoreThread(thread);
+    while (log.size && log.data[log.size - 1] == '\n')
+        log.data[--log.size] = '\0';
+    /* Ctrl-C ends nvcc too, and is then the real reason. */
+    if (status != GT_OK && PyErr_CheckSignals() == 0)
+        gt_py_raise_format(status, "%s",
+                           status == GT_ERROR_COMPILE && log.size ? log.data : error.message);
+    gt_text_free(&log);
+    return status == GT_OK ? gt_py_wrap_build(built) : NULL;
+}
+
+static PyObject *describe_kernel(const gt_kernel *kernel, gt_arena *arena) {
+    PyObject *names = PyTuple_New((Py_ssize_t)kernel->parameters.count);
+    for (size_t i = 0; names && i < kernel->parameters.count; i++) {
+        const char *name = kernel->parameters.items[i].name;
+        gt_py_fill(&names, i, gt_py_text(name, strlen(name)));
+    }
+    return names ? Py_BuildValue("(sssN)", kernel->name, kernel->symbol,
+                                 gt_interface_signature(kernel, arena), names)
+                 : NULL;
+}
+
+static PyObject *list_kernels(PyObject *self, PyObject *handle) {
+    (void)self;
+    gt_build *built;
+    if (!gt_py_as_build(handle, &built))
+        return NULL;
+    const gt_interface *interface = &built->interface;
+    gt_arena arena = {0};
+    PyObject *list = PyList_New((Py_ssize_t)interface->kernels.count);
+    for (size_t i = 0; list && i < interface->kernels.count; i++)
+        gt_py_fill(&list, i, describe_kernel(&interface->kernels.items[i], &arena));
+    gt_arena_free(&arena);
+    return list;
+}
+
+static PyObject *probed_kernel(PyObject *self, PyObject *handle) {
+    (void)self;
+    gt_build *built;
+    if (!gt_py_as_build(handle, &built))
+        return NULL;
+    const gt_kernel *kernel = built->interface.probed_kernel;
+    return kernel ? PyLong_FromSsize_t(kernel - built->interface.kernels.items)
+                  : Py_NewRef(Py_None);
+}
+
+static PyObject *probed_dtype(PyObject *self, PyObject *handle) {
+    (void)self;
+    gt_build *built;
+    if (!gt_py_as_build(handle, &built))
+        return NULL;
+    const gt_type *type = built->interface.probed_type;
+    return type
+               ? (PyObject *)gt_dtype_of(type)
+               : gt_py_raise_format(GT_ERROR_UNSUPPORTED, "the compiler did not describe the type");
+}
+
+PyMethodDef gt_py_compile_functions[] = {
+    {"open_toolkit", open_toolkit, METH_VARARGS, NULL},
+    {"load_program", load_program, METH_VARARGS, NULL},
+    {"program_text", program_text, METH_O, NULL},
+    {"choose_target", choose_target, METH_VARARGS, NULL},
+    {"build", build, METH_VARARGS, NULL},
+    {"list_kernels", list_kernels, METH_O, NULL},
+    {"probed_kernel", probed_kernel, METH_O, NULL},
+    {"probed_dtype", probed_dtype, METH_O, NULL},
+    {0},
+};

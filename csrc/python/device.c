@@ -1,0 +1,161 @@
+/* Sessions and device memory, for Python. */
+#include "python/functions.h"
+#include "python/memory.h"
+
+static PyObject *none_if(bool done) {
+    return done ? Py_NewRef(Py_None) : NULL;
+}
+
+static PyObject *start_session(PyObject *self, PyObject *arguments) {
+    (void)self;
+    const char *program, *backend;
+    int index;
+    if (!PyArg_ParseTuple(arguments, "ysi", &program, &backend, &index))
+        return NULL;
+    gt_session *session;
+    gt_py_visit visit;
+    if (gt_session_create(program, backend, index, &session, &visit.error) != GT_OK)
+        return gt_py_raise(&visit.error);
+    return GT_PY_INSIDE(visit, session, gt_session_start(session, &visit.error))
+               ? gt_py_wrap_session(session)
+               : NULL;
+}
+
+static gt_status describe(gt_session *session, bool fully, gt_device *device, pid_t *worker,
+                          gt_error *error) {
+    GT_TRY(gt_session_connect(session, error));
+    *device = session->device;
+    *worker = session->client.process;
+    return fully ? gt_session_ask(session, (gt_request){.kind = GT_REQUEST_PING}, error) : GT_OK;
+}
+
+static PyObject *connect_session(PyObject *self, PyObject *arguments) {
+    (void)self;
+    gt_session *session;
+    int fully;
+    gt_device device = {0};
+    pid_t worker = 0;
+    gt_py_visit visit;
+    if (!PyArg_ParseTuple(arguments, "O&p", gt_py_as_session, &session, &fully) ||
+        !GT_PY_INSIDE(visit, session, describe(session, fully, &device, &worker, &visit.error)))
+        return NULL;
+    return Py_BuildValue("(siii)", device.name, device.capability, device.driver_version,
+                         (int)worker);
+}
+
+static gt_status retire(gt_session *session) {
+    gt_session_retire(session);
+    return GT_OK;
+}
+
+static PyObject *stop_worker(PyObject *self, PyObject *handle) {
+    (void)self;
+    gt_session *session;
+    gt_py_visit visit;
+    return none_if(gt_py_as_session(handle, &session) &&
+                   GT_PY_INSIDE(visit, session, retire(session)));
+}
+
+static gt_status adopt_support(gt_session *session, gt_build *build) {
+    if (!session->support)
+        session->support = gt_build_hold(build);
+    return GT_OK;
+}
+
+static PyObject *set_support(PyObject *self, PyObject *arguments) {
+    (void)self;
+    gt_session *session;
+    gt_build *build;
+    gt_py_visit visit;
+    return none_if(
+        PyArg_ParseTuple(arguments, "O&O&", gt_py_as_session, &session, gt_py_as_build, &build) &&
+        GT_PY_INSIDE(visit, session, adopt_support(session, build)));
+}
+
+static PyObject *allocate(PyObject *self, PyObject *arguments) {
+    (void)self;
+    gt_session *session;
+    unsigned long long size;
+    int contents;
+    gt_array *array = NULL;
+    gt_py_visit visit;
+    if (!PyArg_ParseTuple(arguments, "O&Ki", gt_py_as_session, &session, &size, &contents) ||
+        !GT_PY_INSIDE(visit, session,
+                      gt_array_create(session, size, (gt_contents)contents, &array, &visit.error)))
+        return NULL;
+    return gt_py_wrap_array(array);
+}
+
+static gt_status release(gt_array *array) {
+    gt_array_free(array);
+    return GT_OK;
+}
+
+static PyObject *free_array(PyObject *self, PyObject *handle) {
+    (void)self;
+    gt_array *array;
+    gt_py_visit visit;
+    return none_if(gt_py_as_array(handle, &array) &&
+                   GT_PY_INSIDE(visit, array->session, release(array)));
+}
+
+static PyObject *expose(PyObject *self, PyObject *handle) {
+    (void)self;
+    gt_array *array;
+    gt_py_visit visit;
+    if (!gt_py_as_array(handle, &array) ||
+        !GT_PY_INSIDE(visit, array->session, gt_array_expose(array, &visit.error)))
+        return NULL;
+    return PyLong_FromUnsignedLongLong(array->allocation.address);
+}
+
+static bool holds(const gt_array *array, uint64_t offset, uint64_t size) {
+    return (offset <= array->size && size <= array->size - offset) ||
+           gt_py_raise_format(GT_ERROR_ARGUMENT, "the copy does not fit in the DeviceArray");
+}
+
+static PyObject *transfer(PyObject *self, PyObject *arguments) {
+    (void)self;
+    gt_array *array;
+    unsigned long long offset;
+    PyArrayObject *host;
+    int to_device;
+    if (!PyArg_ParseTuple(arguments, "O&KO!p", gt_py_as_array, &array, &offset, &PyArray_Type,
+                          &host, &to_device))
+        return NULL;
+    gt_strided source = gt_memory_strides(host);
+    uint64_t size = (uint64_t)PyArray_NBYTES(host);
+    gt_py_visit visit;
+    return none_if(
+        holds(array, offset, size) &&
+        GT_PY_INSIDE(visit, array->session,
+                     to_device
+                         ? gt_array_write(array, offset, &source, size, &visit.error)
+                         : gt_array_read(array, offset, PyArray_BYTES(host), size, &visit.error)));
+}
+
+static PyObject *copy(PyObject *self, PyObject *arguments) {
+    (void)self;
+    gt_array *to, *from;
+    unsigned long long to_offset, from_offset, size;
+    gt_py_visit visit;
+    return none_if(
+        PyArg_ParseTuple(arguments, "O&KO&KK", gt_py_as_array, &to, &to_offset, gt_py_as_array,
+                         &from, &from_offset, &size) &&
+        holds(to, to_offset, size) && holds(from, from_offset, size) &&
+        GT_PY_INSIDE(visit, to->session,
+                     gt_array_copy(to, to_offset, from, from_offset, size, &visit.error)));
+}
+
+PyMethodDef gt_py_device_functions[] = {
+    {"start_session", start_session, METH_VARARGS, NULL},
+    {"connect", connect_session, METH_VARARGS, NULL},
+    {"stop_worker", stop_worker, METH_O, NULL},
+    {"set_support", set_support, METH_VARARGS, NULL},
+    {"allocate", allocate, METH_VARARGS, NULL},
+    {"free", free_array, METH_O, NULL},
+    {"expose", expose, METH_O, NULL},
+    {"transfer", transfer, METH_VARARGS, NULL},
+    {"copy", copy, METH_VARARGS, NULL},
+    {0},
+};

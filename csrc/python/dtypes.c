@@ -1,0 +1,200 @@
+#include "python/dtypes.h"
+
+#include <string.h>
+
+static const struct {
+    gt_type_kind kind;
+    unsigned size;
+    int number;
+    const char *spelling;
+} numbers[] = {
+    {GT_TYPE_BOOL, 1, NPY_BOOL, "np.bool_"},
+    {GT_TYPE_SIGNED, 1, NPY_INT8, "np.int8"},
+    {GT_TYPE_SIGNED, 2, NPY_INT16, "np.int16"},
+    {GT_TYPE_SIGNED, 4, NPY_INT32, "np.int32"},
+    {GT_TYPE_SIGNED, 8, NPY_INT64, "np.int64"},
+    {GT_TYPE_UNSIGNED, 1, NPY_UINT8, "np.uint8"},
+    {GT_TYPE_UNSIGNED, 2, NPY_UINT16, "np.uint16"},
+    {GT_TYPE_UNSIGNED, 4, NPY_UINT32, "np.uint32"},
+    {GT_TYPE_UNSIGNED, 8, NPY_UINT64, "np.uint64"},
+    {GT_TYPE_POINTER, 8, NPY_UINT64, "np.uint64"},
+    {GT_TYPE_FLOAT, 2, NPY_FLOAT16, "np.float16"},
+    {GT_TYPE_FLOAT, 4, NPY_FLOAT32, "np.float32"},
+    {GT_TYPE_FLOAT, 8, NPY_FLOAT64, "np.float64"},
+    {GT_TYPE_BFLOAT, 2, NPY_NOTYPE, "ml_dtypes.bfloat16"},
+};
+
+static int find_number(gt_type_kind kind, uint64_t size) {
+    for (int i = 0; i < (int)(sizeof numbers / sizeof *numbers); i++)
+        if (numbers[i].kind == kind && numbers[i].size == size)
+            return i;
+    return -1;
+}
+
+const char *gt_dtype_spelling(gt_type_kind kind, uint64_t size) {
+    int row = find_number(kind, size);
+    return row < 0 ? NULL : numbers[row].spelling;
+}
+
+/* Takes the reference to `description`, which is anything that np.dtype accepts, or NULL. */
+static PyArray_Descr *dtype_from(PyObject *description) {
+    PyArray_Descr *dtype = NULL;
+    if (description)
+        PyArray_DescrConverter(description, &dtype);
+    Py_XDECREF(description);
+    return dtype;
+}
+
+static PyArray_Descr *bfloat16_dtype(void) {
+    PyObject *library = PyImport_ImportModule("ml_dtypes");
+    if (!library)
+        return (PyArray_Descr *)gt_py_raise_format(
+            GT_ERROR_UNSUPPORTED, "NumPy has no bfloat16 of its own: pip install ml_dtypes");
+    PyObject *type = PyObject_GetAttrString(library, "bfloat16");
+    Py_DECREF(library);
+    return dtype_from(type);
+}
+
+static bool append(PyObject *list, PyObject *item) {
+    bool done = item && PyList_Append(list, item) == 0;
+    Py_XDECREF(item);
+    return done;
+}
+
+/* The members of an unnamed union or struct count as the outer one's, as they do in C++. */
+static bool add_fields(const gt_type *type, uint64_t offset, PyObject *names, PyObject *formats,
+                       PyObject *offsets) {
+    for (const gt_field *field = type->fields; field < type->fields + type->count; field++) {
+        if (field->bit_size)
+            return gt_py_raise_format(
+                GT_ERROR_UNSUPPORTED,
+                "%s has no NumPy dtype, because '%s' is a bit-field. Pass its "
+                "bytes, or by value a dict",
+                type->plain_name, field->name);
+        if (!*field->name && field->type->fields) {
+            if (!add_fields(field->type, offset + field->offset, names, formats, offsets))
+                return false;
+            continue;
+        }
+        PyObject *name = PyUnicode_FromString(field->name);
+        while (name && PySequence_Contains(names, name) == 1) /* it hides a base class's */
+            PyUnicode_AppendAndDel(&name, PyUnicode_FromString("_"));
+        if (!append(names, name) || !append(formats, (PyObject *)gt_dtype_of(field->type)) ||
+            !append(offsets, PyLong_FromUnsignedLongLong(offset + field->offset)))
+            return false;
+    }
+    return true;
+}
+
+static PyArray_Descr *record_dtype(const gt_type *type) {
+    PyObject *description = Py_BuildValue("{s[]s[]s[]sK}", "names", "formats", "offsets",
+                                          "itemsize", (unsigned long long)type->size);
+    if (description && !add_fields(type, 0, PyDict_GetItemString(description, "names"),
+                                   PyDict_GetItemString(description, "formats"),
+                                   PyDict_GetItemString(description, "offsets")))
+        Py_CLEAR(description);
+    return dtype_from(description);
+}
+
+static PyArray_Descr *array_dtype(const gt_type *type) {
+    PyObject *shape = PyList_New(0);
+    for (; shape && type->kind == GT_TYPE_ARRAY; type = type->target)
+        if (!append(shape, PyLong_FromUnsignedLongLong(type->count)))
+            Py_CLEAR(shape);
+    PyArray_Descr *element = shape ? gt_dtype_of(type) : NULL;
+    PyObject *description = element ? Py_BuildValue("(NN)", element, PyList_AsTuple(shape)) : NULL;
+    Py_XDECREF(shape);
+    return dtype_from(description);
+}
+
+PyArray_Descr *gt_dtype_of(const gt_type *type) {
+    if (type->kind == GT_TYPE_ARRAY)
+        return array_dtype(type);
+    if (type->fields)
+        return record_dtype(type);
+    if (type->kind == GT_TYPE_BFLOAT)
+        return bfloat16_dtype();
+    int row = find_number(type->kind, type->size);
+    if (row < 0)
+        return (PyArray_Descr *)gt_py_raise_format(GT_ERROR_UNSUPPORTED,
+                                                   "NumPy has no dtype for %s", type->plain_name);
+    return PyArray_DescrFromType(numbers[row].number);
+}
+
+gt_leaf gt_dtype_leaf(PyArray_Descr *dtype) {
+    gt_leaf leaf = {.size = (uint64_t)PyDataType_ELSIZE(dtype)};
+    int number = dtype->type_num;
+    if (PyTypeNum_ISBOOL(number)) {
+        leaf.kind = GT_TYPE_BOOL;
+    } else if (PyTypeNum_ISINTEGER(number)) {
+        leaf.kind = PyTypeNum_ISSIGNED(number) ? GT_TYPE_SIGNED : GT_TYPE_UNSIGNED;
+    } else if (PyTypeNum_ISFLOAT(number) || PyTypeNum_ISCOMPLEX(number)) {
+        leaf.kind = GT_TYPE_FLOAT;
+        leaf.size /= PyTypeNum_ISCOMPLEX(number) ? 2 : 1;
+    } else if (gt_py_is_bfloat16(dtype)) {
+        leaf.kind = GT_TYPE_BFLOAT;
+    }
+    return leaf;
+}
+
+bool gt_dtype_field(PyArray_Descr *dtype, Py_ssize_t index, PyObject **name, PyArray_Descr **field,
+                    uint64_t *offset) {
+    if (!PyDataType_HASFIELDS(dtype) || index >= PyTuple_Size(PyDataType_NAMES(dtype)))
+        return false;
+    *name = PyTuple_GetItem(PyDataType_NAMES(dtype), index);
+    PyObject *entry = PyDict_GetItem(PyDataType_FIELDS(dtype), *name);
+    *field = (PyArray_Descr *)PyTuple_GetItem(entry, 0);
+    *offset = PyLong_AsUnsignedLongLong(PyTuple_GetItem(entry, 1));
+    return true;
+}
+
+static void flatten(PyArray_Descr *dtype, uint64_t start, gt_arena *arena, gt_layout *layout) {
+    uint64_t end = start + (uint64_t)PyDataType_ELSIZE(dtype), offset;
+    PyObject *name;
+    PyArray_Descr *inner;
+    if (PyDataType_HASSUBARRAY(dtype)) {
+        inner = PyDataType_SUBARRAY(dtype)->base;
+        for (; start < end && !arena->failed; start += (uint64_t)PyDataType_ELSIZE(inner))
+            flatten(inner, start, arena, layout);
+    } else if (PyDataType_HASFIELDS(dtype)) {
+        for (Py_ssize_t i = 0; gt_dtype_field(dtype, i, &name, &inner, &offset); i++)
+            flatten(inner, start + offset, arena, layout);
+    } else {
+        gt_leaf leaf = gt_dtype_leaf(dtype);
+        for (leaf.offset = start; leaf.offset < end; leaf.offset += leaf.size)
+            (void)GT_LIST_ADD(arena, *layout, leaf);
+    }
+}
+
+static int by_offset(const void *a, const void *b) {
+    uint64_t first = ((const gt_leaf *)a)->offset, second = ((const gt_leaf *)b)->offset;
+    return (first > second) - (first < second);
+}
+
+bool gt_dtype_layout(PyArray_Descr *dtype, gt_arena *arena, gt_layout *layout) {
+    *layout = (gt_layout){0};
+    flatten(dtype, 0, arena, layout);
+    if (arena->failed)
+        return PyErr_NoMemory();
+    if (layout->count > 1)
+        qsort(layout->items, layout->count, sizeof *layout->items, by_offset);
+    return true;
+}
+
+void gt_dtype_path(PyArray_Descr *dtype, uint64_t offset, gt_text *path) {
+    if (PyDataType_HASSUBARRAY(dtype)) {
+        dtype = PyDataType_SUBARRAY(dtype)->base;
+        offset %= (uint64_t)PyDataType_ELSIZE(dtype);
+    }
+    PyObject *name;
+    PyArray_Descr *field;
+    uint64_t start;
+    for (Py_ssize_t i = 0; gt_dtype_field(dtype, i, &name, &field, &start); i++) {
+        if (offset - start < (uint64_t)PyDataType_ELSIZE(field)) {
+            const char *spelt = PyUnicode_AsUTF8AndSize(name, NULL);
+            gt_text_format(path, ".%s", spelt ? spelt : "?");
+            gt_dtype_path(field, offset - start, path);
+            return;
+        }
+    }
+}

@@ -1,0 +1,11 @@
+/* The extension's functions, by the file that defines them. gputest/_core.pyi describes each. */
+#ifndef GT_PYTHON_FUNCTIONS_H
+#define GT_PYTHON_FUNCTIONS_H
+
+#include "python/core.h"
+
+extern PyMethodDef gt_py_compile_functions[], gt_py_device_functions[], gt_py_variable_functions[];
+
+int gt_py_launch_init(PyObject *module);
+
+#endif

@@ -1,0 +1,46 @@
+/* The core's objects as Python holds them: capsules that free their contents. */
+#ifndef GT_PYTHON_HANDLES_H
+#define GT_PYTHON_HANDLES_H
+
+#include "python/core.h"
+
+#include "session/array.h"
+#include "session/module.h"
+
+/* X(name, type, how one is freed) */
+#define GT_PY_HANDLES(X)                                                                           \
+    X(toolkit, gt_toolkit, keep_for_good)                                                          \
+    X(session, gt_session, keep_for_good)                                                          \
+    X(program, gt_program, free_program)                                                           \
+    X(build, gt_build, gt_build_release)                                                           \
+    X(module, gt_module, gt_module_discard)                                                        \
+    X(array, gt_array, gt_array_discard)
+
+/* gt_py_wrap_NAME takes ownership, even if it fails. gt_py_as_NAME is a converter for "O&". */
+// NOLINTBEGIN(bugprone-macro-parentheses): `type` is part of a declaration
+#define GT_PY_DECLARE_HANDLE(name, type, destroy)                                                  \
+    PyObject *gt_py_wrap_##name(type *object);                                                     \
+    int gt_py_as_##name(PyObject *capsule, type **object);
+// NOLINTEND(bugprone-macro-parentheses)
+GT_PY_HANDLES(GT_PY_DECLARE_HANDLE)
+
+/* A stay inside a session, during which this thread does not hold the GIL. */
+typedef struct {
+    gt_session *entered;
+    PyThreadState *thread;
+    gt_interrupt interrupt;
+    gt_error error;
+} gt_py_visit;
+
+/* Always follow gt_py_enter with gt_py_leave, which raises if `status` is a failure. */
+gt_status gt_py_enter(gt_py_visit *visit, gt_session *session);
+bool gt_py_leave(gt_py_visit *visit, gt_status status);
+
+/* Makes `call`, which fills `visit.error`, inside the session. False with an exception set. */
+#define GT_PY_INSIDE(visit, session, call)                                                         \
+    gt_py_leave(&(visit), gt_py_enter(&(visit), (session)) == GT_OK ? (call) : (visit).error.status)
+
+/* Text from the compiler or the device, which need not be UTF-8. */
+PyObject *gt_py_text(const char *bytes, size_t size);
+
+#endif

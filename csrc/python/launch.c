@@ -1,0 +1,168 @@
+/* Launching a kernel, for Python. */
+#include "python/arguments.h"
+#include "python/functions.h"
+
+#include <string.h>
+
+static bool read_size(PyObject *given, const char *what, long long least, uint32_t *size) {
+    PyObject *number = PyBool_Check(given) ? NULL : PyNumber_Index(given);
+    if (!number)
+        return gt_py_raise_format(
+            GT_ERROR_ARGUMENT,
+            "%s must be given in integers, not as %R. To round up, use (n + block - 1) // block",
+            what, given);
+    int overflow;
+    long long value = PyLong_AsLongLongAndOverflow(number, &overflow);
+    bool fits = !overflow && value >= least && value <= UINT32_MAX;
+    if (!fits && (overflow > 0 || value > least))
+        gt_py_raise_format(GT_ERROR_LAUNCH,
+                           "%S in %s is past the limit of every device, which is below 2**31",
+                           number, what);
+    else if (!fits)
+        gt_py_raise_format(GT_ERROR_LAUNCH, "%S in %s is below the limit of %lld", number, what,
+                           least);
+    Py_DECREF(number);
+    *size = (uint32_t)value;
+    return fits;
+}
+
+static bool read_extent(PyObject *given, const char *what, long long least, uint32_t extent[3]) {
+    extent[1] = extent[2] = 1;
+    if (!PyTuple_Check(given) && !PyList_Check(given) &&
+        !(PyArray_Check(given) && PyArray_NDIM((PyArrayObject *)given) == 1))
+        return read_size(given, what, least, extent);
+    Py_ssize_t rank = PySequence_Size(given);
+    bool done =
+        (rank >= 1 && rank <= 3) ||
+        gt_py_raise_format(GT_ERROR_ARGUMENT, "%s has one to three sizes, not %R", what, given);
+    for (Py_ssize_t axis = 0; done && axis < rank; axis++) {
+        PyObject *size = PySequence_GetItem(given, axis);
+        done = size && read_size(size, what, least, &extent[axis]);
+        Py_XDECREF(size);
+    }
+    return done;
+}
+
+static PyObject *launch_shape(PyObject *self, PyObject *arguments) {
+    (void)self;
+    PyObject *key;
+    int may_be_empty = false;
+    if (!PyArg_ParseTuple(arguments, "O|p", &key, &may_be_empty))
+        return NULL;
+    Py_ssize_t count = PyTuple_Check(key) ? PyTuple_Size(key) : 0;
+    if (count != 2 && count != 3)
+        return gt_py_raise_format(
+            GT_ERROR_ARGUMENT,
+            "a launch is kernel[grid, block] or kernel[grid, block, shared_bytes], not kernel[%R]",
+            key);
+    gt_shape shape = {0};
+    if (!read_extent(PyTuple_GetItem(key, 0), "the grid", !may_be_empty, shape.grid) ||
+        !read_extent(PyTuple_GetItem(key, 1), "the block", 1, shape.block) ||
+        (count == 3 &&
+         !read_size(PyTuple_GetItem(key, 2), "the shared memory's size", 0, &shape.shared_bytes)))
+        return NULL;
+    return PyBytes_FromStringAndSize((const char *)&shape, sizeof shape);
+}
+
+#define KIND_NAME(kind, name) name,
+static const char *const kind_names[] = {GT_FINDING_KINDS(KIND_NAME)};
+
+static PyObject *describe_buffer(const gt_arguments *a, const gt_finding *finding) {
+    if (finding->buffer == GT_NO_BUFFER || (size_t)finding->buffer >= a->call.operands.count)
+        return Py_NewRef(Py_None);
+    const gt_operand *operand = &a->call.operands.items[finding->buffer];
+    return Py_BuildValue("(sKnI)", operand->name, (unsigned long long)operand->size,
+                         (Py_ssize_t)PyDataType_ELSIZE(a->memory.items[finding->buffer].dtype),
+                         operand->element_size);
+}
+
+static PyObject *describe_finding(const gt_arguments *a, const gt_finding *f) {
+    PyObject *origin = f->line ? Py_BuildValue("(NI(III)(III))", PyUnicode_DecodeFSDefault(f->file),
+                                               f->line, f->block[0], f->block[1], f->block[2],
+                                               f->thread[0], f->thread[1], f->thread[2])
+                               : Py_NewRef(Py_None);
+    PyObject *range = f->buffer == GT_NO_BUFFER
+                          ? Py_NewRef(Py_None)
+                          : Py_BuildValue("(LL)", (long long)f->first, (long long)f->last);
+    return Py_BuildValue("(sNKNNN)", kind_names[f->kind], gt_py_text(f->detail, strlen(f->detail)),
+                         (unsigned long long)f->count, origin, describe_buffer(a, f), range);
+}
+
+static PyObject *describe_outcome(gt_arguments *a, const gt_outcome *outcome) {
+    const gt_report *report = &outcome->report;
+    PyObject *findings = PyTuple_New(report->finding_count);
+    for (uint32_t i = 0; findings && i < report->finding_count; i++)
+        gt_py_fill(&findings, i, describe_finding(a, &report->findings[i]));
+    PyObject *values = !findings               ? NULL
+                       : report->finding_count ? PyList_New(0)
+                                               : gt_arguments_results(a);
+    return Py_BuildValue("(NdNNN)", values, report->seconds,
+                         gt_py_text(outcome->printed.data, outcome->printed.size),
+                         PyBool_FromLong(outcome->printed_all), findings);
+}
+
+static PyObject *run(gt_module *module, gt_arguments *a) {
+    gt_outcome outcome;
+    outcome.printed = (gt_text){0};
+    gt_py_visit visit;
+    bool done =
+        GT_PY_INSIDE(visit, module->session, gt_call_run(module, &a->call, &outcome, &visit.error));
+    PyObject *result = done ? describe_outcome(a, &outcome) : NULL;
+    gt_text_free(&outcome.printed);
+    return result;
+}
+
+static PyObject *launch(PyObject *self, PyObject *arguments) {
+    (void)self;
+    gt_arguments a = {0};
+    PyObject *handle, *positional, *keywords;
+    gt_module *module = NULL;
+    const char *shape;
+    Py_ssize_t index, shape_size;
+    int shares_buffers;
+    if (!PyArg_ParseTuple(arguments, "OO&ny#O!O!Idp", &handle, gt_py_as_build, &a.call.build,
+                          &index, &shape, &shape_size, &PyTuple_Type, &positional, &PyDict_Type,
+                          &keywords, &a.call.checks, &a.call.timeout, &shares_buffers) ||
+        (handle != Py_None && !gt_py_as_module(handle, &module)))
+        return NULL;
+    if ((size_t)index >= a.call.build->interface.kernels.count || shape_size != sizeof a.call.shape)
+        return PyErr_Format(PyExc_ValueError, "no such kernel or shape");
+    a.call.kernel = &a.call.build->interface.kernels.items[index];
+    if (a.call.kernel->unusable)
+        return gt_py_raise_format(GT_ERROR_UNSUPPORTED, "%s", a.call.kernel->unusable);
+    memcpy(&a.call.shape, shape, sizeof a.call.shape);
+    a.shares_buffers = shares_buffers;
+    PyObject *result = !gt_arguments_pack(&a, positional, keywords) ? NULL
+                       : module                                     ? run(module, &a)
+                                                                    : Py_NewRef(Py_None);
+    gt_arguments_release(&a);
+    return result;
+}
+
+/* os.environ takes a microsecond for each name that is not set, and a launch looks up four. */
+static PyObject *read_environment(PyObject *self, PyObject *names) {
+    (void)self;
+    Py_ssize_t count = PyTuple_Size(names);
+    PyObject *values = count < 0 ? NULL : PyTuple_New(count);
+    for (Py_ssize_t i = 0; values && i < count; i++) {
+        const char *name = PyUnicode_AsUTF8AndSize(PyTuple_GetItem(names, i), NULL);
+        const char *value = name ? getenv(name) : NULL;
+        gt_py_fill(&values, i, name ? PyUnicode_DecodeFSDefault(value ? value : "") : NULL);
+    }
+    return values;
+}
+
+int gt_py_launch_init(PyObject *module) {
+    static PyMethodDef functions[] = {
+        {"launch_shape", launch_shape, METH_VARARGS, NULL},
+        {"launch", launch, METH_VARARGS, NULL},
+        {"read_environment", read_environment, METH_O, NULL},
+        {0},
+    };
+    PyObject *kinds = PyTuple_New(GT_FINDING_KIND_COUNT);
+    for (Py_ssize_t kind = 0; kinds && kind < GT_FINDING_KIND_COUNT; kind++)
+        gt_py_fill(&kinds, kind, PyUnicode_FromString(kind_names[kind]));
+    int result = PyModule_AddObjectRef(module, "FINDING_KINDS", kinds);
+    Py_XDECREF(kinds);
+    return result < 0 ? result : PyModule_AddFunctions(module, functions);
+}

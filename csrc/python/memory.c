@@ -1,0 +1,217 @@
+#include "python/memory.h"
+
+#include "python/dtypes.h"
+#include "python/records.h"
+
+/* From gputest._arrays, on first use. */
+static PyObject *out_class, *device_array_class, *as_numpy;
+
+static bool import_classes(void) {
+    if (as_numpy)
+        return true;
+    PyObject *arrays = PyImport_ImportModule("gputest._arrays");
+    bool found = arrays && (out_class = PyObject_GetAttrString(arrays, "Out")) &&
+                 (device_array_class = PyObject_GetAttrString(arrays, "DeviceArray")) &&
+                 (as_numpy = PyObject_GetAttrString(arrays, "as_numpy"));
+    Py_XDECREF(arrays);
+    return found;
+}
+
+static bool is_native(PyArray_Descr *dtype) {
+    if (PyDataType_HASSUBARRAY(dtype))
+        return is_native(PyDataType_SUBARRAY(dtype)->base);
+    PyObject *name;
+    PyArray_Descr *field;
+    uint64_t offset;
+    for (Py_ssize_t i = 0; gt_dtype_field(dtype, i, &name, &field, &offset); i++)
+        if (!is_native(field))
+            return false;
+    return PyArray_ISNBO(dtype->byteorder);
+}
+
+/* Takes the reference to `array`, which may be NULL. */
+static bool adopt(gt_memory *memory, const gt_place *place, gt_memory_kind kind, PyObject *array) {
+    if (!(memory->original = (PyArrayObject *)array))
+        return false;
+    PyArray_Descr *dtype = PyArray_DESCR(memory->original);
+    if (PyDataType_REFCHK(dtype))
+        return gt_place_reject(place, memory->given,
+                               "Python objects cannot go to the device: use a numeric dtype");
+    if (is_native(dtype))
+        memory->native = (PyArrayObject *)Py_NewRef(array);
+    else if ((dtype = PyArray_DescrNewByteorder(dtype, NPY_NATIVE)))
+        memory->native = (PyArrayObject *)PyArray_FromArray(
+            memory->original, dtype, NPY_ARRAY_C_CONTIGUOUS | NPY_ARRAY_ENSUREARRAY);
+    if (!memory->native)
+        return false;
+    memory->kind = kind;
+    memory->dtype = (PyArray_Descr *)Py_NewRef((PyObject *)PyArray_DESCR(memory->native));
+    memory->size = (uint64_t)PyArray_NBYTES(memory->native);
+    return true;
+}
+
+static bool read_device_array(gt_memory *memory) {
+    PyObject *parts = PyObject_GetAttrString(memory->given, "_parts");
+    unsigned long long offset = 0, size = 0;
+    PyArray_Descr *dtype;
+    bool parsed = parts && PyArg_ParseTuple(parts, "O&KKO!", gt_py_as_array, &memory->array,
+                                            &offset, &size, &PyArrayDescr_Type, &dtype);
+    if (parsed) {
+        memory->kind = GT_MEMORY_DEVICE;
+        memory->dtype = (PyArray_Descr *)Py_NewRef((PyObject *)dtype);
+        memory->offset = offset;
+        memory->size = size;
+    }
+    Py_XDECREF(parts);
+    return parsed;
+}
+
+bool gt_memory_read(gt_memory *memory, const gt_place *place, PyObject *given) {
+    *memory = (gt_memory){.given = Py_NewRef(given)};
+    if (PyArray_Check(given))
+        return adopt(memory, place, GT_MEMORY_HOST, Py_NewRef(given));
+    if (PyArray_IsScalar(given, Generic))
+        return true;
+    if (!import_classes())
+        return false;
+    if (PyObject_TypeCheck(given, (PyTypeObject *)out_class))
+        return adopt(memory, place, GT_MEMORY_OUTPUT,
+                     PyObject_CallMethod(given, "_allocate", NULL));
+    if (PyObject_TypeCheck(given, (PyTypeObject *)device_array_class))
+        return read_device_array(memory);
+    if (PyBytes_Check(given) || PyByteArray_Check(given))
+        return adopt(memory, place, GT_MEMORY_HOST,
+                     PyArray_FromBuffer(given, PyArray_DescrFromType(NPY_UINT8), -1, 0));
+    if (PyObject_HasAttrString(given, "__dlpack__"))
+        return adopt(memory, place, GT_MEMORY_HOST,
+                     PyObject_CallFunctionObjArgs(as_numpy, given, NULL));
+    return true;
+}
+
+static void for_each_reference(gt_memory *memory, void (*action)(PyObject *)) {
+    action(memory->given);
+    action((PyObject *)memory->dtype);
+    action((PyObject *)memory->original);
+    action((PyObject *)memory->native);
+    action((PyObject *)memory->result);
+}
+
+void gt_memory_release(gt_memory *memory) {
+    for_each_reference(memory, Py_DecRef);
+}
+
+void gt_memory_hold(gt_memory *memory) {
+    for_each_reference(memory, Py_IncRef);
+}
+
+gt_strided gt_memory_strides(PyArrayObject *array) {
+    return (gt_strided){.data = PyArray_BYTES(array),
+                        .rank = PyArray_IS_C_CONTIGUOUS(array) ? 0 : PyArray_NDIM(array),
+                        .item_size = (size_t)PyArray_ITEMSIZE(array),
+                        .shape = PyArray_DIMS(array),
+                        .strides = PyArray_STRIDES(array)};
+}
+
+/* Integers of the other signedness mean the same exactly when none has its top bit set. */
+static bool check_signs(const gt_memory *memory, const gt_place *place, gt_leaf wanted) {
+    if (memory->kind == GT_MEMORY_OUTPUT || memory->size == 0)
+        return true;
+    PyObject *values = memory->native ? PyArray_View(memory->native, NULL, &PyArray_Type)
+                                      : PyObject_CallMethod(memory->given, "to_host", NULL);
+    PyObject *extreme =
+        values ? PyObject_CallMethod(values, wanted.kind == GT_TYPE_SIGNED ? "max" : "min", NULL)
+               : NULL;
+    PyObject *number = extreme ? PyNumber_Long(extreme) : NULL;
+    bool fits = number && !(PyLong_AsUnsignedLongLongMask(number) >> (8 * wanted.size - 1) & 1);
+    if (number && !fits)
+        gt_place_reject(
+            place, memory->given,
+            "It holds %S, which does not fit. If the bits are what you mean, pass .view(%s)",
+            number, gt_dtype_spelling(wanted.kind, wanted.size));
+    Py_XDECREF(number);
+    Py_XDECREF(extreme);
+    Py_XDECREF(values);
+    return fits;
+}
+
+static bool is_integer(gt_type_kind kind) {
+    return kind == GT_TYPE_SIGNED || kind == GT_TYPE_UNSIGNED;
+}
+
+static bool is_raw(PyArray_Descr *dtype) {
+    return dtype->type_num == NPY_STRING ||
+           (dtype->type_num == NPY_VOID && !PyDataType_HASFIELDS(dtype));
+}
+
+static bool check_numbers(const gt_memory *memory, const gt_place *place, gt_leaf wanted) {
+    gt_leaf given = gt_dtype_leaf(memory->dtype);
+    if (given.size == wanted.size && given.kind == wanted.kind)
+        return true;
+    if (given.size == wanted.size && is_integer(given.kind)) {
+        if (wanted.any_sign || wanted.kind == GT_TYPE_POINTER)
+            return true;
+        if (is_integer(wanted.kind))
+            return check_signs(memory, place, wanted);
+    }
+    const char *spelling = gt_dtype_spelling(wanted.kind, wanted.size);
+    if (!spelling)
+        return gt_place_reject(place, memory->given,
+                               "NumPy has no such dtype: pass the bytes, as \"V%d\"",
+                               (int)wanted.size);
+    return gt_place_reject(place, memory->given,
+                           memory->kind == GT_MEMORY_HOST ? "Convert it with .astype(%s)"
+                                                          : "Make it with the dtype %s",
+                           spelling);
+}
+
+/* Whether a struct is nothing but numbers of one type, as float4 is. */
+static bool is_uniform(const gt_layout *layout, uint64_t size) {
+    for (size_t i = 0; i < layout->count; i++)
+        if (layout->items[i].kind != layout->items[0].kind ||
+            layout->items[i].size != layout->items[0].size)
+            return false;
+    return layout->count && layout->items[0].kind != GT_TYPE_OPAQUE &&
+           layout->count * layout->items[0].size == size;
+}
+
+static bool check_structs(const gt_memory *memory, const gt_place *place, const gt_type *type,
+                          gt_arena *arena) {
+    PyArray_Descr *dtype = memory->dtype;
+    if (PyDataType_HASFIELDS(dtype))
+        return gt_records_check(place, memory->given, dtype, type, arena);
+    if (!is_raw(dtype) && PyDataType_ELSIZE(dtype) != 1) {
+        gt_layout layout = gt_layout_of(type, arena);
+        if (!is_uniform(&layout, type->size) || type->size % (uint64_t)PyDataType_ELSIZE(dtype))
+            return gt_place_reject(place, memory->given,
+                                   "Use a structured array: module.dtype(\"%s\") gives its dtype",
+                                   gt_type_bare_name(type));
+        if (!check_numbers(memory, place, layout.items[0]))
+            return false;
+    }
+    if (memory->size % type->size)
+        return gt_place_reject(place, memory->given,
+                               "Its %llu bytes are no whole number of %llu-byte elements: pad it",
+                               (unsigned long long)memory->size, (unsigned long long)type->size);
+    return true;
+}
+
+bool gt_memory_check(const gt_memory *memory, const gt_place *place, const gt_type *type,
+                     gt_arena *arena) {
+    PyArray_Descr *dtype = memory->dtype;
+    type = gt_type_element(type);
+    if (type->kind == GT_TYPE_OPAQUE)
+        return true;
+    if (type->fields)
+        return check_structs(memory, place, type, arena);
+    if (is_integer(type->kind) && type->size == 1 &&
+        (is_raw(dtype) || PyDataType_HASFIELDS(dtype) || dtype->type_num == NPY_BOOL))
+        return true;
+    if (is_integer(type->kind) && type->size > 8 && is_raw(dtype) &&
+        (uint64_t)PyDataType_ELSIZE(dtype) == type->size)
+        return true;
+    if (PyTypeNum_ISCOMPLEX(dtype->type_num) && type->kind == GT_TYPE_FLOAT)
+        return gt_place_reject(
+            place, memory->given,
+            "For real and imaginary parts in turn, pass a .view of it as real numbers");
+    return check_numbers(memory, place, (gt_leaf){0, type->size, type->kind, type->any_sign});
+}

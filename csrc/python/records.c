@@ -1,0 +1,123 @@
+#include "python/records.h"
+
+#include "python/dtypes.h"
+
+#include <inttypes.h>
+
+/* Each check appends the first fault that it finds to `fault`, and then returns false. */
+typedef struct {
+    PyArray_Descr *dtype;
+    const gt_type *type;
+    gt_arena *arena;
+    gt_text fault;
+} comparison;
+
+static const gt_field *find_field(const gt_type *type, PyObject *name, uint64_t offset) {
+    const gt_field *found = NULL;
+    for (uint64_t i = 0; type->fields && i < type->count; i++)
+        if (PyUnicode_CompareWithASCIIString(name, type->fields[i].name) == 0 &&
+            (!found || type->fields[i].offset == offset))
+            found = &type->fields[i];
+    return found;
+}
+
+static bool check_names(comparison *c, PyArray_Descr *dtype, const gt_type *type,
+                        const gt_place *outer) {
+    if (PyDataType_HASSUBARRAY(dtype))
+        dtype = PyDataType_SUBARRAY(dtype)->base;
+    PyObject *name;
+    PyArray_Descr *inner;
+    uint64_t offset;
+    for (Py_ssize_t i = 0; gt_dtype_field(dtype, i, &name, &inner, &offset); i++) {
+        const gt_field *field = find_field(gt_type_element(type), name, offset);
+        if (!field || field->bit_size)
+            continue;
+        gt_place place = {.outer = outer, .name = field->name};
+        if (field->offset != offset) {
+            gt_text_format(&c->fault,
+                           "Its field '%s' is at offset %" PRIu64
+                           ", where the struct has it at %" PRIu64,
+                           gt_place_name(&place, c->arena), offset, field->offset);
+            return false;
+        }
+        if (!check_names(c, inner, field->type, &place))
+            return false;
+    }
+    return true;
+}
+
+static bool is_integer(const gt_leaf *leaf) {
+    return leaf->kind == GT_TYPE_SIGNED || leaf->kind == GT_TYPE_UNSIGNED;
+}
+
+static bool stands_for(const gt_leaf *given, const gt_leaf *wanted) {
+    if (wanted->kind == GT_TYPE_OPAQUE)
+        return true;
+    if (given->kind == GT_TYPE_OPAQUE) /* bytes, as for a string or an __int128 */
+        return is_integer(wanted) && (wanted->size == 1 || wanted->size > 8);
+    bool takes_any_sign = wanted->any_sign || wanted->kind == GT_TYPE_POINTER;
+    return given->offset == wanted->offset && given->size == wanted->size &&
+           (given->kind == wanted->kind || (takes_any_sign && is_integer(given)));
+}
+
+static bool report_leaf(comparison *c, const gt_leaf *given, const gt_leaf *wanted) {
+    gt_text ours = {0}, theirs = {0};
+    const gt_type *type = gt_layout_path(c->type, wanted->offset, &theirs);
+    gt_text_format(&c->fault,
+                   "The struct has the %s '%s' at offset %" PRIu64 ", where the dtype has ",
+                   type->plain_name, gt_text_string(&theirs) + (theirs.size > 0), wanted->offset);
+    if (given) {
+        const char *spelling = gt_dtype_spelling(given->kind, given->size);
+        gt_dtype_path(c->dtype, given->offset, &ours);
+        gt_text_format(&c->fault, "%sthe %s '%s'",
+                       given->offset == wanted->offset ? "" : "part of ",
+                       spelling ? spelling : "field", gt_text_string(&ours) + (ours.size > 0));
+    } else {
+        gt_text_add(&c->fault, "no field");
+    }
+    gt_text_free(&ours);
+    gt_text_free(&theirs);
+    return false;
+}
+
+/* Every leaf of the struct must be met, and only by leaves that can stand for it. */
+static bool check_leaves(comparison *c, const gt_layout *given, const gt_layout *wanted) {
+    size_t first = 0;
+    for (size_t w = 0; w < wanted->count; w++) {
+        const gt_leaf *leaf = &wanted->items[w];
+        while (first < given->count &&
+               given->items[first].offset + given->items[first].size <= leaf->offset)
+            first++;
+        size_t g = first;
+        for (; g < given->count && given->items[g].offset < leaf->offset + leaf->size; g++)
+            if (given->items[g].offset + given->items[g].size > leaf->offset &&
+                !stands_for(&given->items[g], leaf))
+                return report_leaf(c, &given->items[g], leaf);
+        if (g == first)
+            return report_leaf(c, NULL, leaf);
+    }
+    return true;
+}
+
+static bool check_size(comparison *c) {
+    uint64_t size = (uint64_t)PyDataType_ELSIZE(c->dtype);
+    if (size != c->type->size)
+        gt_text_format(&c->fault, "Its items take %" PRIu64 " bytes, and the struct %" PRIu64, size,
+                       c->type->size);
+    return size == c->type->size;
+}
+
+bool gt_records_check(const gt_place *place, PyObject *given, PyArray_Descr *dtype,
+                      const gt_type *type, gt_arena *arena) {
+    gt_layout theirs = gt_layout_of(type, arena), ours;
+    if (!gt_dtype_layout(dtype, arena, &ours))
+        return false;
+    comparison c = {.dtype = dtype, .type = type, .arena = arena};
+    bool fits =
+        check_names(&c, dtype, type, NULL) && check_leaves(&c, &ours, &theirs) && check_size(&c);
+    if (!fits)
+        gt_place_reject(place, given, "%s. module.dtype(\"%s\") gives the real layout",
+                        gt_text_string(&c.fault), gt_type_bare_name(type));
+    gt_text_free(&c.fault);
+    return fits;
+}

@@ -1,0 +1,17 @@
+/* Converts one Python or NumPy number to a C++ number. False with an exception set. */
+#ifndef GT_PYTHON_SCALARS_H
+#define GT_PYTHON_SCALARS_H
+
+#include "python/place.h"
+
+/* Writes a value of `place->type`. */
+bool gt_scalars_pack(const gt_place *place, PyObject *given, char *target);
+
+/* Sets only the field's own bits, which start as zeros. */
+bool gt_scalars_pack_bits(const gt_place *place, PyObject *given, const gt_field *field,
+                          char *target);
+
+bool gt_scalars_is_real(PyObject *given);
+bool gt_scalars_is_complex(PyObject *given);
+
+#endif

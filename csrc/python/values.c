@@ -1,0 +1,222 @@
+#include "python/values.h"
+
+#include "python/dtypes.h"
+#include "python/records.h"
+#include "python/scalars.h"
+
+#include <string.h>
+
+static bool pack_pointer(gt_packer *packer, const gt_place *place, PyObject *given, char *target) {
+    if (given == Py_None)
+        return true;
+    if (PyLong_Check(given) || PyArray_IsScalar(given, Integer)) {
+        gt_type address = *place->type;
+        address.kind = GT_TYPE_UNSIGNED;
+        gt_place as_number = *place;
+        as_number.type = &address;
+        return gt_scalars_pack(&as_number, given, target);
+    }
+    gt_memory memory;
+    uint64_t address = 0;
+    bool done = gt_memory_read(&memory, place, given);
+    if (done && memory.kind != GT_MEMORY_DEVICE)
+        done = gt_place_reject(
+            place, given,
+            "This pointer takes a DeviceArray (see gputest.to_device), its ptr, or None");
+    done = done && gt_memory_check(&memory, place, place->type->target, packer->arena) &&
+           packer->point_at(packer, place, &memory, &address);
+    gt_memory_release(&memory);
+    memcpy(target, &address, sizeof address);
+    return done;
+}
+
+static bool pack_field(gt_packer *packer, const gt_place *outer, const gt_field *field,
+                       PyObject *given, char *target) {
+    gt_place place = {.outer = outer, .name = field->name, .type = field->type};
+    return field->bit_size ? gt_scalars_pack_bits(&place, given, field, target + field->offset)
+                           : gt_values_pack(packer, &place, given, target + field->offset);
+}
+
+/* "x, y, z", in the arena. */
+static const char *field_names(const gt_type *type, gt_arena *arena) {
+    const char *names = "";
+    for (const gt_field *field = type->fields; field < type->fields + type->count; field++) {
+        bool is_unnamed = !*field->name && field->type->fields;
+        names = gt_arena_format(arena, "%s%s%s", names,
+                                !*names                       ? ""
+                                : type->kind == GT_TYPE_UNION ? " or "
+                                                              : ", ",
+                                is_unnamed ? field_names(field->type, arena) : field->name);
+    }
+    return names;
+}
+
+static bool mentions(PyObject *dict, const gt_field *field) {
+    if (*field->name || !field->type->fields)
+        return PyDict_GetItemString(dict, field->name);
+    for (uint64_t i = 0; i < field->type->count; i++)
+        if (mentions(dict, &field->type->fields[i]))
+            return true;
+    return false;
+}
+
+/* Counts the keys it uses. A union takes one member, and an unnamed member shares the dict. */
+static bool pack_entries(gt_packer *packer, const gt_place *place, const gt_type *type,
+                         PyObject *dict, char *target, Py_ssize_t *used) {
+    for (const gt_field *field = type->fields; field < type->fields + type->count; field++) {
+        bool is_union = type->kind == GT_TYPE_UNION, done;
+        if (!mentions(dict, field) && is_union && field + 1 < type->fields + type->count)
+            continue;
+        if (!mentions(dict, field))
+            return gt_place_reject(place, dict, "It lacks '%s'. The fields are %s", field->name,
+                                   field_names(place->type, packer->arena));
+        if (*field->name || !field->type->fields) {
+            PyObject *value = Py_NewRef(PyDict_GetItemString(dict, field->name));
+            done = pack_field(packer, place, field, value, target);
+            Py_DECREF(value);
+            ++*used;
+        } else {
+            done = pack_entries(packer, place, field->type, dict, target + field->offset, used);
+        }
+        if (!done || is_union)
+            return done;
+    }
+    return true;
+}
+
+static bool pack_dict(gt_packer *packer, const gt_place *place, PyObject *dict, char *target) {
+    Py_ssize_t used = 0;
+    if (!pack_entries(packer, place, place->type, dict, target, &used))
+        return false;
+    return used >= PyDict_Size(dict) ||
+           gt_place_reject(place, dict, "It has keys too many. The fields are %s",
+                           field_names(place->type, packer->arena));
+}
+
+static bool pack_items(gt_packer *packer, const gt_place *place, PyObject *given, char *target) {
+    const gt_type *type = place->type;
+    Py_ssize_t length = PySequence_Size(given);
+    if (length < 0)
+        return false;
+    if ((uint64_t)length != type->count) {
+        /* A wrapper, such as std::array or thrust::complex, takes what its one member does. */
+        if (type->kind == GT_TYPE_STRUCT && type->count == 1 && type->fields->type->count)
+            return pack_field(packer, place, type->fields, given, target);
+        return gt_place_reject(place, given, "It takes %llu values%s%s",
+                               (unsigned long long)type->count, type->fields ? ": " : "",
+                               type->fields ? field_names(type, packer->arena) : "");
+    }
+    bool done = true;
+    for (size_t i = 0; done && i < type->count; i++) {
+        PyObject *item = PySequence_GetItem(given, (Py_ssize_t)i);
+        gt_place element = {.outer = place, .index = i, .type = type->target};
+        done = item && (type->fields ? pack_field(packer, place, &type->fields[i], item, target)
+                                     : gt_values_pack(packer, &element, item,
+                                                      target + i * type->target->size));
+        Py_XDECREF(item);
+    }
+    return done;
+}
+
+/* For a structured scalar, or bytes. */
+static bool pack_memory(gt_packer *packer, const gt_place *place, PyObject *given, char *target) {
+    PyObject *array =
+        PyArray_IsScalar(given, Void) ? PyArray_FromScalar(given, NULL) : Py_NewRef(given);
+    gt_memory memory = {0};
+    bool done = array && gt_memory_read(&memory, place, array) &&
+                gt_memory_check(&memory, place, place->type, packer->arena);
+    bool is_text = PyBytes_Check(given) && place->type->kind == GT_TYPE_ARRAY &&
+                   memory.size < place->type->size;
+    if (done && memory.size != place->type->size && !is_text)
+        done =
+            gt_place_reject(place, given, "It has %llu bytes, and one value takes %llu",
+                            (unsigned long long)memory.size, (unsigned long long)place->type->size);
+    if (done) {
+        gt_strided source = gt_memory_strides(memory.native);
+        gt_strided_gather(&source, 0, memory.size, target);
+    }
+    gt_memory_release(&memory);
+    Py_XDECREF(array);
+    return done;
+}
+
+static bool reject_aggregate(gt_packer *packer, const gt_place *place, PyObject *given) {
+    const gt_type *type = place->type;
+    if (type->kind == GT_TYPE_ARRAY)
+        return gt_place_reject(place, given, "Pass %llu values", (unsigned long long)type->count);
+    return gt_place_reject(place, given, "Pass %s of %s, or a structured scalar",
+                           type->kind == GT_TYPE_UNION ? "a dict" : "a tuple or a dict",
+                           field_names(type, packer->arena));
+}
+
+/* Any pair of floats takes a complex number, but only a type that says it is complex takes a real
+ * one. */
+static bool pack_complex(gt_packer *packer, const gt_place *place, PyObject *given, char *target) {
+    static const char *const parts[] = {"real", "imag"};
+    const gt_type *type = place->type;
+    gt_layout layout = gt_layout_of(type, packer->arena);
+    if (layout.count != 2 || layout.items[0].kind != GT_TYPE_FLOAT ||
+        layout.items[1].kind != GT_TYPE_FLOAT ||
+        !(gt_scalars_is_complex(given) || strcasestr(type->name, "complex") ||
+          strcasestr(type->plain_name, "complex")))
+        return reject_aggregate(packer, place, given);
+    bool done = true;
+    for (size_t i = 0; done && i < 2; i++) {
+        gt_text path = {0};
+        gt_place part = {.outer = place,
+                         .name = parts[i],
+                         .type = gt_layout_path(type, layout.items[i].offset, &path)};
+        gt_text_free(&path);
+        PyObject *number = PyObject_GetAttrString(given, parts[i]);
+        done = number && gt_scalars_pack(&part, number, target + layout.items[i].offset);
+        Py_XDECREF(number);
+    }
+    return done;
+}
+
+static bool pack_aggregate(gt_packer *packer, const gt_place *place, PyObject *given,
+                           char *target) {
+    const gt_type *type = place->type;
+    bool is_array = PyArray_Check(given);
+    if (PyArray_IsScalar(given, Void) || PyBytes_Check(given) ||
+        (is_array && PyDataType_HASFIELDS(PyArray_DESCR((PyArrayObject *)given))))
+        return pack_memory(packer, place, given, target);
+    if (PyDict_Check(given) && type->fields)
+        return pack_dict(packer, place, given, target);
+    if ((is_array || PyTuple_Check(given) || PyList_Check(given)) && type->kind != GT_TYPE_UNION)
+        return pack_items(packer, place, given, target);
+    if (gt_scalars_is_complex(given) || gt_scalars_is_real(given))
+        return pack_complex(packer, place, given, target);
+    return reject_aggregate(packer, place, given);
+}
+
+static bool pack(gt_packer *packer, const gt_place *place, PyObject *given, char *target) {
+    if (gt_type_is_number(place->type))
+        return gt_scalars_pack(place, given, target);
+    if (place->type->kind == GT_TYPE_POINTER)
+        return pack_pointer(packer, place, given, target);
+    if (place->type->kind != GT_TYPE_OPAQUE)
+        return pack_aggregate(packer, place, given, target);
+    return PyBytes_Check(given)
+               ? pack_memory(packer, place, given, target)
+               : gt_place_reject(place, given, "Its layout is unknown: pass its bytes");
+}
+
+/* A new reference: the scalar in a 0-d array of any library, and anything else as it is. */
+static PyObject *unwrap(const gt_place *place, PyObject *given) {
+    if (PyLong_Check(given) || PyFloat_Check(given) || PyTuple_Check(given) ||
+        !PyObject_HasAttrString(given, "__dlpack__") || place->type->kind == GT_TYPE_POINTER)
+        return Py_NewRef(given);
+    gt_memory memory;
+    PyObject *value =
+        gt_memory_read(&memory, place, given) ? Py_NewRef((PyObject *)memory.original) : NULL;
+    gt_memory_release(&memory);
+    return value ? PyArray_Return((PyArrayObject *)value) : NULL;
+}
+
+bool gt_values_pack(gt_packer *packer, const gt_place *place, PyObject *given, char *target) {
+    PyObject *value = unwrap(place, given);
+    bool done = value && pack(packer, place, value, target);
+    Py_XDECREF(value);
+    return done;
+}

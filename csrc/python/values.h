@@ -1,0 +1,16 @@
+/* Packs a Python object as a C++ value: a number, a struct, an array, or a pointer within those. */
+#ifndef GT_PYTHON_VALUES_H
+#define GT_PYTHON_VALUES_H
+
+#include "python/memory.h"
+
+typedef struct gt_packer {
+    gt_arena *arena;
+    /* Gives the address for a DeviceArray that a pointer is to hold. */
+    bool (*point_at)(struct gt_packer *, const gt_place *, const gt_memory *, uint64_t *address);
+} gt_packer;
+
+/* Writes a value of `place->type` over zeros. False with an exception set. */
+bool gt_values_pack(gt_packer *packer, const gt_place *place, PyObject *given, char *target);
+
+#endif

@@ -1,0 +1,145 @@
+/* A module's __device__ and __constant__ variables, for Python. */
+#include "python/dtypes.h"
+#include "python/functions.h"
+#include "python/values.h"
+
+static PyObject *create_module(PyObject *self, PyObject *handle) {
+    (void)self;
+    gt_session *session;
+    if (!gt_py_as_session(handle, &session))
+        return NULL;
+    gt_module *module = gt_module_create(session);
+    return module ? gt_py_wrap_module(module) : PyErr_NoMemory();
+}
+
+static PyObject *list_variables(PyObject *self, PyObject *handle) {
+    (void)self;
+    gt_build *build;
+    if (!gt_py_as_build(handle, &build))
+        return NULL;
+    PyObject *list = PyList_New((Py_ssize_t)build->interface.variables.count);
+    for (size_t i = 0; list && i < build->interface.variables.count; i++)
+        gt_py_fill(&list, i, PyUnicode_FromString(build->interface.variables.items[i].name));
+    return list;
+}
+
+static const gt_variable *find_variable(const gt_build *build, Py_ssize_t index) {
+    if ((size_t)index >= build->interface.variables.count)
+        return (void *)PyErr_Format(PyExc_IndexError, "no variable %zd", index);
+    const gt_variable *variable = &build->interface.variables.items[index];
+    if (variable->type->size != variable->size)
+        return (void *)gt_py_raise_format(GT_ERROR_UNSUPPORTED,
+                                          "the compiler did not describe the variable '%s'",
+                                          variable->name);
+    return variable;
+}
+
+static PyObject *read_variable(PyObject *self, PyObject *arguments) {
+    (void)self;
+    gt_module *module;
+    gt_build *build;
+    Py_ssize_t index;
+    if (!PyArg_ParseTuple(arguments, "O&O&n", gt_py_as_module, &module, gt_py_as_build, &build,
+                          &index))
+        return NULL;
+    const gt_variable *variable = find_variable(build, index);
+    PyArray_Descr *dtype = variable ? gt_dtype_of(variable->type) : NULL;
+    PyArrayObject *value = dtype ? (PyArrayObject *)PyArray_Empty(0, NULL, dtype, 0) : NULL;
+    gt_py_visit visit;
+    if (value && GT_PY_INSIDE(visit, module->session,
+                              gt_module_read(module, build, (size_t)index, PyArray_BYTES(value),
+                                             &visit.error)))
+        return PyArray_Return(value);
+    Py_XDECREF((PyObject *)value);
+    return NULL;
+}
+
+typedef struct {
+    gt_packer packer; /* first, so that one converts to the other */
+    const gt_module *module;
+    char *bytes;
+    uint64_t size;
+} assignment;
+
+static bool point_at(gt_packer *packer, const gt_place *place, const gt_memory *memory,
+                     uint64_t *address) {
+    const gt_module *module = ((assignment *)packer)->module;
+    if (module && module->session != memory->array->session)
+        return gt_place_reject(
+            place, memory->given,
+            "It is on another backend or device. Pass to_device(array.to_host())");
+    gt_py_visit visit;
+    *address = memory->array->allocation.address + memory->offset;
+    return GT_PY_INSIDE(visit, memory->array->session,
+                        gt_array_expose(memory->array, &visit.error));
+}
+
+static bool take_array(assignment *a, const gt_place *place, const gt_memory *memory) {
+    if (!gt_memory_check(memory, place, place->type, a->packer.arena))
+        return false;
+    if (memory->size > a->size)
+        return gt_place_reject(place, memory->given,
+                               "It has %llu bytes, and the variable only %llu",
+                               (unsigned long long)memory->size, (unsigned long long)a->size);
+    gt_strided source = gt_memory_strides(memory->native);
+    gt_strided_gather(&source, 0, a->size = memory->size, a->bytes);
+    return true;
+}
+
+/* A list that is shorter than the variable fills its start, as an array does. */
+static bool take_value(assignment *a, gt_place place, PyObject *given) {
+    gt_type start = *place.type;
+    if (start.kind == GT_TYPE_ARRAY && (PyList_Check(given) || PyTuple_Check(given)) &&
+        (uint64_t)PySequence_Size(given) < start.count) {
+        start.count = (uint64_t)PySequence_Size(given);
+        a->size = start.size = start.count * start.target->size;
+        place.type = &start;
+    }
+    return gt_values_pack(&a->packer, &place, given, a->bytes);
+}
+
+static bool take(assignment *a, const gt_variable *variable, PyObject *given) {
+    gt_place place = {.name = variable->name, .type = variable->type};
+    if (variable->type->is_const)
+        return gt_place_reject(
+            &place, given, "The compiler may have built its value into the code: drop the const");
+    a->size = variable->size;
+    if (!(a->bytes = gt_arena_allocate(a->packer.arena, a->size)))
+        return PyErr_NoMemory();
+    gt_memory memory;
+    bool done = gt_memory_read(&memory, &place, given);
+    bool is_array = memory.kind == GT_MEMORY_HOST && PyArray_NDIM(memory.native) > 0 &&
+                    variable->type->kind != GT_TYPE_POINTER;
+    done = done && (is_array ? take_array(a, &place, &memory) : take_value(a, place, given));
+    gt_memory_release(&memory);
+    return done;
+}
+
+static PyObject *write_variable(PyObject *self, PyObject *arguments) {
+    (void)self;
+    PyObject *handle, *given;
+    gt_module *module = NULL;
+    gt_build *build;
+    Py_ssize_t index;
+    if (!PyArg_ParseTuple(arguments, "OO&nO", &handle, gt_py_as_build, &build, &index, &given) ||
+        (handle != Py_None && !gt_py_as_module(handle, &module)))
+        return NULL;
+    gt_arena arena = {0};
+    assignment a = {.packer = {&arena, point_at}, .module = module};
+    const gt_variable *variable = find_variable(build, index);
+    gt_py_visit visit;
+    bool done = variable && take(&a, variable, given) &&
+                (!module || GT_PY_INSIDE(visit, module->session,
+                                         gt_module_write(module, build, (size_t)index, a.bytes,
+                                                         a.size, &visit.error)));
+    gt_arena_free(&arena);
+    return done ? Py_NewRef(Py_None) : NULL;
+}
+
+PyMethodDef gt_py_variable_functions[] = {
+    {"create_module", create_module, METH_O, NULL},
+    {"list_variables", list_variables, METH_O, NULL},
+    {"read_variable", read_variable, METH_VARARGS, NULL},
+    {"write_variable", write_variable, METH_VARARGS, NULL},
+    {0},
+};

@@ -1,0 +1,40 @@
+/* Device memory that the user holds. Its creator ends with gt_array_discard. */
+#ifndef GT_SESSION_ARRAY_H
+#define GT_SESSION_ARRAY_H
+
+#include "base/strided.h"
+#include "session/session.h"
+
+typedef struct gt_array {
+    gt_garbage garbage; /* first, so that one converts to the other */
+    gt_session *session;
+    uint64_t generation, size;
+    gt_allocation allocation; /* its handle is 0 once freed */
+    struct gt_array *next_exposed, **link_to_exposed;
+} gt_array;
+
+gt_status gt_array_create(gt_session *session, uint64_t size, gt_contents contents,
+                          gt_array **created, gt_error *error);
+
+/* Gives back the device memory now. Does nothing the second time. */
+void gt_array_free(gt_array *array);
+
+/* Needs no entering. */
+void gt_array_discard(gt_array *array);
+
+/* Fails if the array was freed or lost. `subject` is what the message calls it. */
+gt_status gt_array_check(const gt_array *array, const char *subject, gt_error *error);
+
+/* Notes that a kernel might now reach the array without being passed it. */
+gt_status gt_array_expose(gt_array *array, gt_error *error);
+
+gt_status gt_array_write(gt_array *array, uint64_t offset, const gt_strided *source, uint64_t size,
+                         gt_error *error);
+gt_status gt_array_read(gt_array *array, uint64_t offset, char *target, uint64_t size,
+                        gt_error *error);
+
+/* Both are of one session, and the ranges may overlap. */
+gt_status gt_array_copy(gt_array *to, uint64_t to_offset, gt_array *from, uint64_t from_offset,
+                        uint64_t size, gt_error *error);
+
+#endif

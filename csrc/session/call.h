@@ -1,0 +1,45 @@
+/* One call of a kernel: copies in, the launch, and copies out. It borrows all that it points to. */
+#ifndef GT_SESSION_CALL_H
+#define GT_SESSION_CALL_H
+
+#include "session/array.h"
+#include "session/module.h"
+
+/* Memory that the kernel is given: part of a device array, or else host memory. */
+typedef struct {
+    const char *name;
+    gt_array *array;
+    uint64_t offset;   /* in `array` */
+    gt_strided source; /* of host memory that is not an output */
+    char *sink;        /* receives host memory that is not const */
+    uint64_t size;
+    uint32_t element_size;
+    const gt_span *spans; /* an output's fields; none if an element is one */
+    uint32_t span_count;
+    bool is_const, is_output;
+    gt_array *temporary; /* private: stands in for host memory too large for the window */
+} gt_operand;
+
+typedef struct {
+    gt_build *build;
+    const gt_kernel *kernel;
+    gt_shape shape;
+    uint32_t checks;
+    double timeout;        /* 0 for none */
+    char *parameter_bytes; /* laid out as the kernel's parameters say */
+    int32_t *operand_of;   /* for each parameter, the operand it points to, or GT_NO_BUFFER */
+    GT_LIST(gt_operand) operands;
+} gt_call;
+
+/* The caller frees `printed`. A finding's buffer is an operand's index, or a larger number for a
+ * device array that the kernel reached through a pointer. */
+typedef struct {
+    gt_text printed;
+    bool printed_all;
+    gt_report report;
+} gt_outcome;
+
+/* If there are findings, the sinks are not filled. */
+gt_status gt_call_run(gt_module *module, gt_call *call, gt_outcome *outcome, gt_error *error);
+
+#endif

@@ -1,0 +1,123 @@
+#include "session/instance.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { MOST_SHARED_INSTANCES = 256 };
+
+static gt_status load(gt_session *session, const gt_build *build, gt_image_kind kind,
+                      gt_error *error) {
+    for (size_t sent = 0, size; sent < build->image_size; sent += size) {
+        size =
+            build->image_size - sent < GT_WINDOW_SIZE ? build->image_size - sent : GT_WINDOW_SIZE;
+        memcpy(session->client.channel->shared.window, build->image + sent, size);
+        GT_TRY(
+            gt_session_ask(session, (gt_request){.kind = GT_REQUEST_APPEND, .size = size}, error));
+    }
+    return gt_session_ask(session, (gt_request){.kind = GT_REQUEST_LOAD, .choice = kind}, error);
+}
+
+gt_status gt_instance_load_support(gt_session *session, gt_error *error) {
+    if (session->support && !session->held.support_loaded)
+        GT_TRY(load(session, session->support, GT_IMAGE_SUPPORT, error));
+    session->held.support_loaded = session->support;
+    return GT_OK;
+}
+
+static void destroy(gt_session *session, gt_instance *instance) {
+    if (instance->handle)
+        gt_session_let_go(session, GT_REQUEST_UNLOAD, instance->handle);
+    gt_build_release(instance->build);
+    free(instance->kernels);
+    free(instance->variables);
+    free(instance);
+}
+
+/* Keeps the first `kept` instances of this owner. */
+static void drop(gt_session *session, const void *owner, size_t kept) {
+    for (gt_instance **link = &session->held.instances, *instance; (instance = *link);) {
+        if (instance->owner == owner && kept == 0) {
+            *link = instance->next;
+            destroy(session, instance);
+        } else {
+            kept -= instance->owner == owner;
+            link = &instance->next;
+        }
+    }
+}
+
+void gt_instance_drop_owned(gt_session *session, const void *owner) {
+    drop(session, owner, 0);
+}
+
+void gt_instance_drop_all(gt_session *session) {
+    while (session->held.instances)
+        drop(session, session->held.instances->owner, 0);
+}
+
+static gt_status create(gt_session *session, gt_build *build, const void *owner,
+                        gt_instance **created, gt_error *error) {
+    const gt_interface *interface = &build->interface;
+    gt_instance *instance = calloc(1, sizeof *instance);
+    if (!instance)
+        return GT_FAIL_MEMORY(error);
+    instance->build = gt_build_hold(build);
+    instance->owner = owner;
+    instance->kernels = calloc(interface->kernels.count + 1, sizeof *instance->kernels);
+    instance->variables = calloc(interface->variables.count + 1, sizeof *instance->variables);
+    gt_status status =
+        instance->kernels && instance->variables
+            ? load(session, build, interface->prints ? GT_IMAGE_PRINTS : GT_IMAGE_PLAIN, error)
+            : GT_FAIL_MEMORY(error);
+    if (status != GT_OK) {
+        destroy(session, instance);
+        return status;
+    }
+    instance->handle = session->client.channel->reply.handle;
+    drop(session, NULL, MOST_SHARED_INSTANCES - 1);
+    *created = instance;
+    return GT_OK;
+}
+
+gt_status gt_instance_get(gt_session *session, gt_build *build, const void *owner,
+                          gt_instance **found, gt_error *error) {
+    GT_TRY(gt_session_connect(session, error));
+    owner = build->interface.has_state ? owner : NULL;
+    gt_instance **link = &session->held.instances, *instance;
+    while ((instance = *link) && (instance->build != build || instance->owner != owner))
+        link = &instance->next;
+    if (instance)
+        *link = instance->next;
+    else
+        GT_TRY(create(session, build, owner, &instance, error));
+    instance->next = session->held.instances;
+    *found = session->held.instances = instance;
+    return GT_OK;
+}
+
+static gt_status find(gt_session *session, const gt_instance *instance, gt_request_kind kind,
+                      const char *symbol, gt_error *error) {
+    snprintf(session->client.channel->shared.window, GT_WINDOW_SIZE, "%s", symbol);
+    return gt_session_ask(session, (gt_request){.kind = kind, .handle = instance->handle}, error);
+}
+
+gt_status gt_instance_find_kernel(gt_session *session, gt_instance *instance, size_t index,
+                                  gt_error *error) {
+    if (instance->kernels[index])
+        return GT_OK;
+    const char *symbol = instance->build->interface.kernels.items[index].symbol;
+    GT_TRY(find(session, instance, GT_REQUEST_FIND_KERNEL, symbol, error));
+    instance->kernels[index] = session->client.channel->reply.handle;
+    return GT_OK;
+}
+
+gt_status gt_instance_find_variable(gt_session *session, gt_instance *instance, size_t index,
+                                    gt_error *error) {
+    if (instance->variables[index].address)
+        return GT_OK;
+    const char *symbol = instance->build->interface.variables.items[index].symbol;
+    GT_TRY(find(session, instance, GT_REQUEST_FIND_VARIABLE, symbol, error));
+    instance->variables[index].address = session->client.channel->reply.address;
+    return GT_OK;
+}

@@ -1,0 +1,37 @@
+/* A build, loaded in the worker. The session owns instances, and they end with the worker.
+ * A build with no variables that can change has one instance, which all its modules share. */
+#ifndef GT_SESSION_INSTANCE_H
+#define GT_SESSION_INSTANCE_H
+
+#include "session/session.h"
+
+typedef struct {
+    uint64_t address; /* 0 until it has been looked up */
+    uint64_t version; /* of the value there; 0 is the initial one */
+} gt_instance_variable;
+
+typedef struct gt_instance {
+    gt_build *build;
+    const void *owner; /* NULL if shared */
+    uint64_t handle;
+    uint64_t *kernels; /* handles, in the interface's order; 0 until looked up */
+    gt_instance_variable *variables;
+    struct gt_instance *next;
+} gt_instance;
+
+/* Connects the session and loads the build, as needed. */
+gt_status gt_instance_get(gt_session *session, gt_build *build, const void *owner,
+                          gt_instance **found, gt_error *error);
+
+gt_status gt_instance_load_support(gt_session *session, gt_error *error);
+
+/* These fill in `kernels[index]` and `variables[index].address`. They overwrite the window. */
+gt_status gt_instance_find_kernel(gt_session *session, gt_instance *instance, size_t index,
+                                  gt_error *error);
+gt_status gt_instance_find_variable(gt_session *session, gt_instance *instance, size_t index,
+                                    gt_error *error);
+
+void gt_instance_drop_owned(gt_session *session, const void *owner);
+void gt_instance_drop_all(gt_session *session);
+
+#endif

@@ -1,0 +1,188 @@
+#include "session/module.h"
+
+#include "compile/layout.h"
+#include "worker/staging.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+typedef struct {
+    uint64_t version; /* 0 while it has its initial value */
+    /* Where the latest version is, unless that generation is over. */
+    uint64_t generation;
+    gt_instance *holder;
+    size_t index;
+    /* No kernel can change a __constant__ variable, so what was assigned outlives the worker. */
+    char *assigned;
+    uint64_t assigned_size;
+} value;
+
+static void dispose(gt_session *session, gt_garbage *garbage) {
+    gt_module *module = (gt_module *)garbage;
+    gt_instance_drop_owned(session, module);
+    gt_arena_free(&module->arena);
+    free(module);
+}
+
+gt_module *gt_module_create(gt_session *session) {
+    gt_module *module = malloc(sizeof *module);
+    if (module)
+        *module = (gt_module){.garbage = {.dispose = dispose}, .session = session};
+    return module;
+}
+
+void gt_module_discard(gt_module *module) {
+    gt_session_discard(module->session, &module->garbage);
+}
+
+static const gt_variable *variable_of(const gt_instance *instance, size_t index) {
+    return &instance->build->interface.variables.items[index];
+}
+
+static value *find_value(const gt_module *module, const gt_variable *variable) {
+    return gt_table_find(&module->values, variable->identity, strlen(variable->identity));
+}
+
+static gt_status get_value(gt_module *module, const gt_variable *variable, value **found,
+                           gt_error *error) {
+    if ((*found = find_value(module, variable)))
+        return GT_OK;
+    *found = gt_arena_allocate(&module->arena, sizeof **found);
+    const char *key = gt_arena_string(&module->arena, variable->identity);
+    return *found && *key && gt_table_put(&module->values, &module->arena, key, *found)
+               ? GT_OK
+               : GT_FAIL_MEMORY(error);
+}
+
+static gt_status upload(gt_session *session, uint64_t address, const char *bytes, uint64_t size,
+                        gt_error *error) {
+    return gt_staging_upload(&session->client, address, &(gt_strided){.data = bytes}, size,
+                             session->interrupt, error);
+}
+
+static gt_status download(gt_session *session, char *bytes, uint64_t address, uint64_t size,
+                          gt_error *error) {
+    return gt_staging_download(&session->client, bytes, address, size, session->interrupt, error);
+}
+
+/* If `*pointer` leads into a variable of `from`, makes it lead to the same place in `to`. */
+static gt_status translate(gt_session *session, gt_instance *from, gt_instance *to,
+                           uint64_t *pointer, gt_error *error) {
+    for (size_t i = 0; i < from->build->interface.variables.count; i++) {
+        GT_TRY(gt_instance_find_variable(session, from, i, error));
+        uint64_t start = from->variables[i].address, offset = *pointer - start;
+        if (!start || offset >= variable_of(from, i)->size)
+            continue;
+        for (size_t j = 0; j < to->build->interface.variables.count; j++) {
+            if (strcmp(variable_of(to, j)->identity, variable_of(from, i)->identity) == 0) {
+                GT_TRY(gt_instance_find_variable(session, to, j, error));
+                *pointer = to->variables[j].address + offset;
+            }
+        }
+        break;
+    }
+    return GT_OK;
+}
+
+static gt_status move_with_pointers(gt_session *session, const value *v, gt_instance *to,
+                                    size_t index, gt_arena *arena, gt_error *error) {
+    const gt_variable *variable = variable_of(to, index);
+    gt_layout layout = gt_layout_of(variable->type, arena);
+    char *bytes = gt_arena_allocate(arena, variable->size);
+    if (arena->failed)
+        return GT_FAIL_MEMORY(error);
+    GT_TRY(download(session, bytes, v->holder->variables[v->index].address, variable->size, error));
+    for (size_t i = 0; i < layout.count; i++) {
+        uint64_t pointer, offset = layout.items[i].offset;
+        if (layout.items[i].kind == GT_TYPE_POINTER && offset + sizeof pointer <= variable->size) {
+            memcpy(&pointer, bytes + offset, sizeof pointer);
+            GT_TRY(translate(session, v->holder, to, &pointer, error));
+            memcpy(bytes + offset, &pointer, sizeof pointer);
+        }
+    }
+    return upload(session, to->variables[index].address, bytes, variable->size, error);
+}
+
+static gt_status update(gt_session *session, const value *v, gt_instance *to, size_t index,
+                        gt_error *error) {
+    const gt_variable *variable = variable_of(to, index);
+    uint64_t address = to->variables[index].address;
+    if (v->assigned)
+        return upload(session, address, v->assigned, v->assigned_size, error);
+    if (v->generation != session->generation)
+        return GT_FAIL(error, GT_ERROR_BACKEND,
+                       "the value of the module's variable '%s' was lost " GT_LOST_BECAUSE
+                       ". Assign it again, or compile the module again",
+                       *variable->name ? variable->name : variable->identity);
+    if (!gt_type_holds_pointer(variable->type))
+        return gt_session_ask(session,
+                              (gt_request){.kind = GT_REQUEST_COPY,
+                                           .address = address,
+                                           .source = v->holder->variables[v->index].address,
+                                           .size = variable->size},
+                              error);
+    gt_arena arena = {0};
+    gt_status status = move_with_pointers(session, v, to, index, &arena, error);
+    gt_arena_free(&arena);
+    return status;
+}
+
+gt_status gt_module_refresh(gt_module *module, gt_instance *instance, size_t variable,
+                            gt_error *error) {
+    value *v;
+    GT_TRY(get_value(module, variable_of(instance, variable), &v, error));
+    GT_TRY(gt_instance_find_variable(module->session, instance, variable, error));
+    gt_instance_variable *copy = &instance->variables[variable];
+    if (copy->address && copy->version != v->version)
+        GT_TRY(update(module->session, v, instance, variable, error));
+    copy->version = v->version;
+    return GT_OK;
+}
+
+void gt_module_mark_changed(gt_module *module, gt_instance *instance, size_t variable) {
+    value *v = find_value(module, variable_of(instance, variable));
+    instance->variables[variable].version = ++v->version;
+    v->generation = module->session->generation;
+    v->holder = instance;
+    v->index = variable;
+}
+
+static gt_status locate(gt_module *module, gt_build *build, size_t variable, gt_instance **instance,
+                        gt_error *error) {
+    GT_TRY(gt_instance_get(module->session, build, module, instance, error));
+    GT_TRY(gt_module_refresh(module, *instance, variable, error));
+    if ((*instance)->variables[variable].address)
+        return GT_OK;
+    return GT_FAIL(error, GT_ERROR_COMPILE,
+                   "no kernel uses the variable '%s', so the linker dropped it",
+                   variable_of(*instance, variable)->name);
+}
+
+gt_status gt_module_read(gt_module *module, gt_build *build, size_t variable, char *target,
+                         gt_error *error) {
+    gt_instance *instance;
+    GT_TRY(locate(module, build, variable, &instance, error));
+    return download(module->session, target, instance->variables[variable].address,
+                    variable_of(instance, variable)->size, error);
+}
+
+gt_status gt_module_write(gt_module *module, gt_build *build, size_t variable, const char *source,
+                          uint64_t size, gt_error *error) {
+    const gt_variable *declared = &build->interface.variables.items[variable];
+    value *v;
+    GT_TRY(get_value(module, declared, &v, error));
+    if (declared->in_constant_memory && !v->assigned &&
+        !(v->assigned = gt_arena_allocate(&module->arena, declared->size)))
+        return GT_FAIL_MEMORY(error);
+    if (!v->assigned && v->generation != module->session->generation)
+        v->version = 0; /* it was lost, and starts again */
+    gt_instance *instance;
+    GT_TRY(locate(module, build, variable, &instance, error));
+    GT_TRY(upload(module->session, instance->variables[variable].address, source, size, error));
+    if (v->assigned) {
+        memcpy(v->assigned, source, size);
+        v->assigned_size = size > v->assigned_size ? size : v->assigned_size;
+    }
+    gt_module_mark_changed(module, instance, variable);
+    return GT_OK;
+}

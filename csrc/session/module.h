@@ -1,0 +1,36 @@
+/* The values of one module's variables, on one device. Its creator ends with gt_module_discard.
+ *
+ * A module is several builds, one for each template instance, and each has its own copy of every
+ * variable. The module knows which copy is the latest, and updates another just before it is used.
+ */
+#ifndef GT_SESSION_MODULE_H
+#define GT_SESSION_MODULE_H
+
+#include "base/table.h"
+#include "session/instance.h"
+
+typedef struct {
+    gt_garbage garbage; /* first, so that one converts to the other */
+    gt_session *session;
+    gt_arena arena;
+    gt_table values; /* by the variable's identity */
+} gt_module;
+
+/* These two need no entering. */
+gt_module *gt_module_create(gt_session *session);
+void gt_module_discard(gt_module *module);
+
+/* Brings the instance's copy up to date, and looks up its address. Overwrites the window. */
+gt_status gt_module_refresh(gt_module *module, gt_instance *instance, size_t variable,
+                            gt_error *error);
+
+/* Notes that the instance's copy, which has been refreshed, may have changed. */
+void gt_module_mark_changed(gt_module *module, gt_instance *instance, size_t variable);
+
+/* A read takes the whole variable. A write may stop short, and leaves the rest as it was. */
+gt_status gt_module_read(gt_module *module, gt_build *build, size_t variable, char *target,
+                         gt_error *error);
+gt_status gt_module_write(gt_module *module, gt_build *build, size_t variable, const char *source,
+                          uint64_t size, gt_error *error);
+
+#endif

@@ -1,0 +1,131 @@
+#include "session/session.h"
+
+#include "session/instance.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+
+static const double SECONDS_TO_START = 120;
+static const long NANOSECONDS_BETWEEN_CHECKS = 20000000;
+
+static _Atomic(gt_session *) all_sessions;
+
+static void reset_lock(gt_session *session) {
+    session->lock = (pthread_mutex_t)PTHREAD_ERRORCHECK_MUTEX_INITIALIZER_NP;
+}
+
+/* Another thread may have been inside, so what the session held is abandoned, not freed. */
+static void disown_after_fork(void) {
+    for (gt_session *session = all_sessions; session; session = session->next) {
+        reset_lock(session);
+        if (session->client.channel)
+            gt_client_disown(&session->client);
+        session->generation++;
+        session->held = (struct gt_holdings){0};
+    }
+}
+
+static void watch_forks(void) {
+    pthread_atfork(NULL, NULL, disown_after_fork);
+}
+
+gt_status gt_session_create(const char *program, const char *backend, int index,
+                            gt_session **created, gt_error *error) {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, watch_forks);
+    gt_session *session = calloc(1, sizeof *session);
+    if (!session || !(session->program = strdup(program)) ||
+        !(session->backend = strdup(backend))) {
+        free(session ? session->program : NULL);
+        free(session);
+        return GT_FAIL_MEMORY(error);
+    }
+    session->index = index;
+    reset_lock(session);
+    session->next = all_sessions;
+    while (!atomic_compare_exchange_weak(&all_sessions, &session->next, session))
+        continue;
+    *created = session;
+    return GT_OK;
+}
+
+void gt_session_retire(gt_session *session) {
+    gt_client_stop(&session->client);
+    gt_instance_drop_all(session);
+    session->generation++;
+    session->held = (struct gt_holdings){0};
+}
+
+static int lock_briefly(gt_session *session) {
+    struct timespec deadline;
+    clock_gettime(CLOCK_REALTIME, &deadline);
+    deadline.tv_nsec += NANOSECONDS_BETWEEN_CHECKS;
+    deadline.tv_sec += deadline.tv_nsec / 1000000000;
+    deadline.tv_nsec %= 1000000000;
+    return pthread_mutex_timedlock(&session->lock, &deadline);
+}
+
+gt_status gt_session_enter(gt_session *session, const gt_interrupt *interrupt, gt_error *error) {
+    for (int busy = pthread_mutex_trylock(&session->lock);
+         busy && (busy = lock_briefly(session));) {
+        if (busy == EDEADLK)
+            return GT_FAIL(
+                error, GT_ERROR_BACKEND,
+                "a signal handler cannot use the device while the call that it interrupted does");
+        if (interrupt->should_stop(interrupt->context))
+            return GT_FAIL(error, GT_ERROR_INTERRUPTED, "interrupted");
+    }
+    session->interrupt = interrupt;
+    /* A worker that is yet to be heard may have left word of why it ended. */
+    if (session->client.replies && !gt_client_is_alive(&session->client))
+        gt_session_retire(session);
+    return GT_OK;
+}
+
+void gt_session_leave(gt_session *session) {
+    session->interrupt = NULL;
+    for (gt_garbage *next, *item = atomic_exchange(&session->garbage, NULL); item; item = next) {
+        next = item->next;
+        item->dispose(session, item);
+    }
+    if (session->client.is_spent)
+        gt_session_retire(session);
+    pthread_mutex_unlock(&session->lock);
+}
+
+void gt_session_discard(gt_session *session, gt_garbage *garbage) {
+    garbage->next = session->garbage;
+    while (!atomic_compare_exchange_weak(&session->garbage, &garbage->next, garbage))
+        continue;
+    if (pthread_mutex_trylock(&session->lock) == 0)
+        gt_session_leave(session);
+}
+
+gt_status gt_session_start(gt_session *session, gt_error *error) {
+    if (session->client.channel)
+        return GT_OK;
+    return gt_client_start(&session->client, session->program, session->backend, session->index,
+                           error);
+}
+
+gt_status gt_session_connect(gt_session *session, gt_error *error) {
+    if (session->client.replies)
+        return GT_OK;
+    GT_TRY(gt_session_start(session, error));
+    GT_TRY(gt_client_receive(&session->client, SECONDS_TO_START, session->interrupt, error));
+    session->device = session->client.channel->device;
+    return GT_OK;
+}
+
+gt_status gt_session_ask(gt_session *session, gt_request request, gt_error *error) {
+    gt_client_send(&session->client, request);
+    return gt_client_receive(&session->client, 0, session->interrupt, error);
+}
+
+void gt_session_let_go(gt_session *session, gt_request_kind kind, uint64_t handle) {
+    gt_error ignored;
+    if (session->client.channel && !session->client.is_spent)
+        gt_session_ask(session, (gt_request){.kind = kind, .handle = handle}, &ignored);
+}

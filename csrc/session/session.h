@@ -1,0 +1,67 @@
+/* One device of one backend, as the Python process sees it. A session outlives its workers: it
+ * starts one when needed, and replaces one that has died. Sessions are never freed.
+ *
+ * The functions of this folder that take a session, an array or a module need the session entered,
+ * unless they say otherwise. One thread is inside at a time. */
+#ifndef GT_SESSION_SESSION_H
+#define GT_SESSION_SESSION_H
+
+#include "compile/build.h"
+#include "worker/client.h"
+
+#include <pthread.h>
+
+typedef struct gt_session gt_session;
+
+/* Something to free once the session can be entered. */
+typedef struct gt_garbage {
+    void (*dispose)(gt_session *, struct gt_garbage *);
+    struct gt_garbage *next;
+} gt_garbage;
+
+struct gt_session {
+    char *program, *backend;
+    int index;
+    pthread_mutex_t lock;
+    const gt_interrupt *interrupt; /* of the thread inside */
+    gt_client client;
+    gt_device device; /* valid once connected */
+    gt_build *support;
+    _Atomic(gt_garbage *) garbage;
+    gt_session *next;
+    /* Goes up when a worker ends. What was made in an earlier generation is gone. */
+    uint64_t generation;
+    struct gt_holdings {
+        bool support_loaded;
+        struct gt_instance *instances; /* the latest used first */
+        struct gt_array *exposed;      /* those whose addresses the user has been told */
+    } held;
+};
+
+/* Completes "... was lost". */
+#define GT_LOST_BECAUSE                                                                            \
+    "with the worker process that held it, after a kernel's fault, a timeout, Ctrl-C or a fork"
+
+gt_status gt_session_create(const char *program, const char *backend, int index,
+                            gt_session **created, gt_error *error);
+
+gt_status gt_session_enter(gt_session *session, const gt_interrupt *interrupt, gt_error *error);
+void gt_session_leave(gt_session *session);
+
+/* Starts a worker if there is none. gt_session_connect also waits until it knows its device. */
+gt_status gt_session_start(gt_session *session, gt_error *error);
+gt_status gt_session_connect(gt_session *session, gt_error *error);
+
+/* Ends the worker. */
+void gt_session_retire(gt_session *session);
+
+/* Needs a connected session. The reply is in the channel. */
+gt_status gt_session_ask(gt_session *session, gt_request request, gt_error *error);
+
+/* Tells the worker to free something, if it is still there to be told. */
+void gt_session_let_go(gt_session *session, gt_request_kind kind, uint64_t handle);
+
+/* Needs no entering, and never waits for another thread, so a finaliser may call it. */
+void gt_session_discard(gt_session *session, gt_garbage *garbage);
+
+#endif

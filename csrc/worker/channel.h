@@ -1,0 +1,78 @@
+/* The memory that the Python process (the client) and its worker share, and how they take turns.
+ * The client fills in a request and rings; the worker fills in the reply and rings back. The
+ * worker's first reply, the device's description, needs no request. */
+#ifndef GT_WORKER_CHANNEL_H
+#define GT_WORKER_CHANNEL_H
+
+#include "backend/backend.h"
+
+#include <stdalign.h>
+
+/* The worker's descriptors. Its 0 is a pipe that closes when the client ends, and its 1 and 2 a
+ * file. */
+enum { GT_CHANNEL_DESCRIPTOR = 3 };
+
+typedef enum {
+    GT_REQUEST_PING,
+    GT_REQUEST_APPEND,        /* `size` bytes of an image, from the window */
+    GT_REQUEST_LOAD,          /* the appended image, of gt_image_kind `choice` -> handle */
+    GT_REQUEST_UNLOAD,        /* `handle` */
+    GT_REQUEST_FIND_KERNEL,   /* in module `handle`, named in the window -> handle */
+    GT_REQUEST_FIND_VARIABLE, /* likewise -> address */
+    GT_REQUEST_ALLOCATE,      /* `size` bytes of gt_contents `choice` -> handle, address */
+    GT_REQUEST_RELEASE,       /* `handle` */
+    GT_REQUEST_COPY,          /* `size` bytes from `source` to `address` */
+    GT_REQUEST_UPLOAD,        /* `size` bytes to `address`, through the ring in pieces of `piece` */
+    GT_REQUEST_DOWNLOAD,      /* likewise, from `address` */
+    GT_REQUEST_LAUNCH,        /* the channel's launch -> its report */
+} gt_request_kind;
+
+typedef struct {
+    gt_request_kind kind;
+    int choice;
+    uint64_t handle, address, source, size, piece;
+} gt_request;
+
+typedef struct {
+    gt_status status;
+    bool is_last; /* the worker is about to exit */
+    uint64_t handle, address;
+} gt_reply;
+
+/* Counts rings. One process rings, and one thread of the other waits. */
+typedef struct {
+    alignas(64) atomic_uint rings;
+    atomic_bool has_sleeper;
+} gt_bell;
+
+typedef struct {
+    gt_shared shared;
+    gt_bell request_bell;
+    gt_request request;
+    gt_bell reply_bell;
+    gt_reply reply;
+    /* Piece N of a transfer passes through slot N % GT_RING_SLOTS. Each side in turn, the sender
+     * first, adds one to the slot's count when it is done with it. The client clears them. */
+    struct {
+        alignas(64) atomic_uint_fast64_t count;
+    } turns[GT_RING_SLOTS];
+    gt_error error;
+    gt_device device;
+    gt_report report;
+    gt_launch launch;
+} gt_channel;
+
+void gt_bell_ring(gt_bell *bell);
+
+/* Whether the count has moved on from `heard`. These spin, or sleep, for at most `seconds`; a sleep
+ * of 0 seconds has no limit. */
+bool gt_bell_spin(gt_bell *bell, unsigned heard, double seconds);
+bool gt_bell_sleep(gt_bell *bell, unsigned heard, double seconds);
+
+/* One round of a waiting loop. After many, it starts to let other threads run. */
+void gt_channel_pause(unsigned round);
+
+bool gt_channel_has_turn(gt_channel *channel, uint64_t piece, bool is_sender);
+void gt_channel_end_turn(gt_channel *channel, uint64_t piece);
+
+#endif

@@ -1,0 +1,142 @@
+#include "worker/client.h"
+
+#include "base/clock.h"
+#include "base/process.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+static const double SPIN_SECONDS = 2e-3, SLEEP_SECONDS = 20e-3, SECONDS_TO_DIE = 20;
+
+static void close_if_open(int descriptor) {
+    if (descriptor >= 0)
+        close(descriptor);
+}
+
+/* A memfd, because /dev/shm is small in containers, and because it leaves nothing behind. */
+static gt_channel *create_channel(int *descriptor) {
+    *descriptor = memfd_create("gputest-channel", MFD_CLOEXEC);
+    if (*descriptor < 0 || ftruncate(*descriptor, sizeof(gt_channel)) != 0)
+        return NULL;
+    void *memory =
+        mmap(NULL, sizeof(gt_channel), PROT_READ | PROT_WRITE, MAP_SHARED, *descriptor, 0);
+    return memory == MAP_FAILED ? NULL : memory;
+}
+
+gt_status gt_client_start(gt_client *client, const char *program, const char *backend, int device,
+                          gt_error *error) {
+    int memory = -1, lifeline[2] = {-1, -1}, output = memfd_create("gputest-output", MFD_CLOEXEC);
+    gt_channel *channel =
+        output >= 0 && pipe2(lifeline, O_CLOEXEC) == 0 ? create_channel(&memory) : NULL;
+    char index[16];
+    snprintf(index, sizeof index, "%d", device);
+    gt_command command = {.arguments = (const char *[]){program, backend, index, NULL},
+                          .descriptors = (int[]){lifeline[0], output, output, memory},
+                          .descriptor_count = GT_CHANNEL_DESCRIPTOR + 1,
+                          .detached = true};
+    *client = (gt_client){.channel = channel, .lifeline = lifeline[1], .output = output};
+    gt_status status =
+        channel ? gt_process_start(&command, &client->process, error)
+                : GT_FAIL(error, GT_ERROR_BACKEND, "could not start a worker: %s", strerror(errno));
+    close_if_open(memory);
+    close_if_open(lifeline[0]);
+    if (status != GT_OK)
+        gt_client_disown(client);
+    return status;
+}
+
+void gt_client_disown(gt_client *client) {
+    if (client->channel)
+        munmap(client->channel, sizeof(gt_channel));
+    close_if_open(client->lifeline);
+    close_if_open(client->output);
+    *client = (gt_client){0};
+}
+
+/* Leaves it unreaped, so that its id stays ours. */
+static bool has_ended(const gt_client *client, siginfo_t *how) {
+    *how = (siginfo_t){0};
+    return waitid(P_PID, (id_t)client->process, how, WEXITED | WNOHANG | WNOWAIT) != 0 ||
+           how->si_pid;
+}
+
+bool gt_client_is_alive(const gt_client *client) {
+    siginfo_t how;
+    return !has_ended(client, &how);
+}
+
+/* Waits for it to go, so that a kernel that was spinning has left the GPU before the next starts.
+ */
+void gt_client_stop(gt_client *client) {
+    if (!client->channel)
+        return;
+    if (gt_client_is_alive(client))
+        kill(client->process, SIGKILL);
+    double deadline = gt_clock_now() + SECONDS_TO_DIE;
+    while (waitpid(client->process, NULL, WNOHANG) == 0 && gt_clock_now() < deadline)
+        usleep(500);
+    gt_client_disown(client);
+}
+
+void gt_client_send(gt_client *client, gt_request request) {
+    client->channel->request = request;
+    gt_bell_ring(&client->channel->request_bell);
+}
+
+static gt_status report_death(gt_client *client, const siginfo_t *how, gt_error *error) {
+    char printed[1024] = "", cause[128];
+    off_t start = lseek(client->output, 0, SEEK_END) - (off_t)sizeof printed + 1;
+    ssize_t size = pread(client->output, printed, sizeof printed - 1, start > 0 ? start : 0);
+    if (how->si_code == CLD_KILLED || how->si_code == CLD_DUMPED)
+        snprintf(cause, sizeof cause, "%s", strsignal(how->si_status));
+    else
+        snprintf(cause, sizeof cause, "exit status %d", how->si_status);
+    return GT_FAIL(error, GT_ERROR_BACKEND,
+                   "the worker process died (%s). The next call starts a new one%s%s", cause,
+                   size > 0 ? ". It printed:\n" : "", printed);
+}
+
+static gt_status sleep_until_reply(gt_client *client, double timeout, const gt_interrupt *interrupt,
+                                   gt_error *error) {
+    gt_channel *channel = client->channel;
+    double started = gt_clock_now();
+    unsigned runs = 0;
+    while (!gt_bell_sleep(&channel->reply_bell, client->replies, SLEEP_SECONDS)) {
+        siginfo_t how;
+        if (has_ended(client, &how))
+            return channel->reply_bell.rings == client->replies ? report_death(client, &how, error)
+                                                                : GT_OK;
+        if (interrupt && interrupt->should_stop(interrupt->context))
+            return GT_FAIL(error, GT_ERROR_INTERRUPTED, "interrupted");
+        if (runs != channel->launch.runs) {
+            runs = channel->launch.runs;
+            started = gt_clock_now();
+        }
+        if (timeout > 0 && gt_clock_now() - started > timeout &&
+            channel->reply_bell.rings == client->replies) {
+            client->timed_out = true;
+            return GT_FAIL(error, GT_ERROR_BACKEND, "the worker did not answer within %g seconds",
+                           timeout);
+        }
+    }
+    return GT_OK;
+}
+
+gt_status gt_client_receive(gt_client *client, double timeout, const gt_interrupt *interrupt,
+                            gt_error *error) {
+    gt_channel *channel = client->channel;
+    client->is_spent = true;
+    if (!gt_bell_spin(&channel->reply_bell, client->replies, SPIN_SECONDS))
+        GT_TRY(sleep_until_reply(client, timeout, interrupt, error));
+    client->replies++;
+    client->is_spent = channel->reply.is_last;
+    if (channel->reply.status != GT_OK)
+        *error = channel->error;
+    return channel->reply.status;
+}

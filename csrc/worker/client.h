@@ -1,0 +1,42 @@
+/* The Python process's side of the channel: one worker, from its start to its end.
+ * Start from `{0}`. One thread at a time may use a client. */
+#ifndef GT_WORKER_CLIENT_H
+#define GT_WORKER_CLIENT_H
+
+#include "worker/channel.h"
+
+#include <sys/types.h>
+
+/* Asked now and then during a long wait, on the waiting thread. */
+typedef struct {
+    bool (*should_stop)(void *context);
+    void *context;
+} gt_interrupt;
+
+typedef struct {
+    gt_channel *channel; /* NULL unless a worker has been started and not yet stopped */
+    pid_t process;
+    int lifeline, output;
+    unsigned replies; /* heard so far */
+    bool is_spent;    /* it died, gave its last reply or was left mid-request: stop it */
+    bool timed_out;
+} gt_client;
+
+/* Does not wait for the worker's first reply. */
+gt_status gt_client_start(gt_client *client, const char *program, const char *backend, int device,
+                          gt_error *error);
+void gt_client_stop(gt_client *client);
+
+/* In a forked child, lets go of the parent's worker. */
+void gt_client_disown(gt_client *client);
+
+void gt_client_send(gt_client *client, gt_request request);
+
+/* Returns the reply's own status. A `timeout` of 0 has no limit; otherwise it is the seconds
+ * allowed for each run of a kernel. */
+gt_status gt_client_receive(gt_client *client, double timeout, const gt_interrupt *interrupt,
+                            gt_error *error);
+
+bool gt_client_is_alive(const gt_client *client);
+
+#endif

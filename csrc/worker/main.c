@@ -1,0 +1,53 @@
+/* The worker program: `_worker BACKEND DEVICE`, started by client.c.
+ *
+ * After a kernel faults, CUDA fails every later call in that process, even in a new context. So
+ * kernels run here, where a fault, a timeout or Ctrl-C costs only this process. */
+#include "cuda/cuda.h"
+#include "worker/serve.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+/* A pipe, because PR_SET_PDEATHSIG would fire when the thread that started us ends. */
+static void *exit_with_client(void *unused) {
+    (void)unused;
+    char byte;
+    while (read(STDIN_FILENO, &byte, 1) < 0 && errno == EINTR)
+        continue;
+    _exit(EXIT_SUCCESS);
+}
+
+/* Holding one of the client's pipes open could leave its reader waiting for us. */
+static void close_inherited_descriptors(void) {
+#ifdef SYS_close_range
+    if (syscall(SYS_close_range, GT_CHANNEL_DESCRIPTOR, ~0u, 0) == 0)
+        return;
+#endif
+    for (int descriptor = GT_CHANNEL_DESCRIPTOR; descriptor < 1024; descriptor++)
+        close(descriptor);
+}
+
+int main(int count, char **arguments) {
+    if (count != 3 || strcmp(arguments[1], "cuda") != 0) {
+        fputs("This is gputest's worker. Only gputest can start it.\n", stderr);
+        return EXIT_FAILURE;
+    }
+    gt_channel *channel =
+        mmap(NULL, sizeof *channel, PROT_READ | PROT_WRITE, MAP_SHARED, GT_CHANNEL_DESCRIPTOR, 0);
+    pthread_t watcher;
+    if (channel == MAP_FAILED || (errno = pthread_create(&watcher, NULL, exit_with_client, NULL))) {
+        perror("gputest's worker could not start");
+        return EXIT_FAILURE;
+    }
+    close_inherited_descriptors();
+    setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
+    gt_serve(channel, gt_cuda_backend(), (int)strtol(arguments[2], NULL, 10));
+    _exit(EXIT_SUCCESS); /* the driver's exit handlers are slow, and may hang after a fault */
+}

@@ -1,0 +1,117 @@
+#include "worker/serve.h"
+
+#include "base/text.h"
+
+/* Long enough to be awake for the next call in a loop, and too short to show as load. */
+static const double SPIN_SECONDS = 500e-6;
+
+typedef struct {
+    gt_channel *channel;
+    gt_backend *backend;
+    gt_text image;
+} server;
+
+static gt_status transfer(server *s, const gt_request *request, gt_error *error) {
+    bool to_device = request->kind == GT_REQUEST_UPLOAD;
+    uint64_t pieces = (request->size + request->piece - 1) / request->piece, started = 0, ended = 0;
+    for (unsigned round = 0; ended < pieces; gt_channel_pause(round++)) {
+        while (started < pieces && gt_channel_has_turn(s->channel, started, !to_device)) {
+            uint64_t offset = started * request->piece, left = request->size - offset;
+            GT_TRY(s->backend->start_transfer(
+                s->backend, to_device, request->address + offset, started++ % GT_RING_SLOTS,
+                left < request->piece ? left : request->piece, error));
+        }
+        bool finished = false;
+        if (ended < started)
+            GT_TRY(s->backend->poll_transfer(s->backend, ended % GT_RING_SLOTS, &finished, error));
+        if (finished) {
+            gt_channel_end_turn(s->channel, ended++);
+            round = 0;
+        }
+    }
+    return GT_OK;
+}
+
+static gt_status load(server *s, gt_image_kind kind, uint64_t *module, gt_error *error) {
+    gt_status status = s->image.failed
+                           ? GT_FAIL_MEMORY(error)
+                           : s->backend->load(s->backend, s->image.data, kind, module, error);
+    gt_text_free(&s->image);
+    return status;
+}
+
+static gt_status answer(server *s, const gt_request *request, gt_reply *reply, gt_error *error) {
+    gt_backend *backend = s->backend;
+    const char *window = s->channel->shared.window;
+    gt_allocation allocation = {0};
+    switch (request->kind) {
+    case GT_REQUEST_PING:
+        break;
+    case GT_REQUEST_APPEND:
+        gt_text_append(&s->image, window, request->size);
+        break;
+    case GT_REQUEST_LOAD:
+        return load(s, (gt_image_kind)request->choice, &reply->handle, error);
+    case GT_REQUEST_UNLOAD:
+        backend->unload(backend, request->handle);
+        break;
+    case GT_REQUEST_FIND_KERNEL:
+        return backend->find_kernel(backend, request->handle, window, &reply->handle, error);
+    case GT_REQUEST_FIND_VARIABLE:
+        return backend->find_variable(backend, request->handle, window, &reply->address, error);
+    case GT_REQUEST_ALLOCATE:
+        GT_TRY(backend->allocate(backend, request->size, (gt_contents)request->choice, &allocation,
+                                 error));
+        reply->handle = allocation.handle;
+        reply->address = allocation.address;
+        break;
+    case GT_REQUEST_RELEASE:
+        backend->release(backend, request->handle);
+        break;
+    case GT_REQUEST_COPY:
+        return backend->copy(backend, request->address, request->source, request->size, error);
+    case GT_REQUEST_UPLOAD:
+    case GT_REQUEST_DOWNLOAD:
+        return transfer(s, request, error);
+    case GT_REQUEST_LAUNCH:
+        s->channel->report.finding_count = 0;
+        return backend->launch(backend, &s->channel->launch, &s->channel->report, error);
+    }
+    return GT_OK;
+}
+
+static void wait_for_request(gt_channel *channel, unsigned heard) {
+    if (!gt_bell_spin(&channel->request_bell, heard, SPIN_SECONDS))
+        while (!gt_bell_sleep(&channel->request_bell, heard, 0))
+            continue;
+}
+
+/* Returns whether to go on. */
+static bool send(gt_channel *channel, gt_reply reply) {
+    channel->reply = reply;
+    gt_bell_ring(&channel->reply_bell);
+    return !reply.is_last;
+}
+
+void gt_serve(gt_channel *channel, gt_backend *backend, int device) {
+    gt_error *error = &channel->error;
+    gt_status status = backend->describe(backend, device, &channel->device, error);
+    if (!send(channel, (gt_reply){.status = status, .is_last = status != GT_OK}))
+        return;
+    if ((status = backend->open(backend, &channel->shared, error)) != GT_OK) {
+        wait_for_request(channel, 0);
+        send(channel, (gt_reply){.status = status, .is_last = true});
+        return;
+    }
+    server s = {.channel = channel, .backend = backend};
+    gt_reply reply;
+    unsigned heard = 0;
+    do {
+        wait_for_request(channel, heard++);
+        reply = (gt_reply){0};
+        reply.status = answer(&s, &channel->request, &reply, error);
+        bool found = channel->request.kind == GT_REQUEST_LAUNCH && channel->report.finding_count;
+        reply.is_last = (reply.status != GT_OK || found) && !backend->is_usable(backend);
+    } while (send(channel, reply));
+    gt_text_free(&s.image);
+}

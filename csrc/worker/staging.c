@@ -1,0 +1,82 @@
+#include "worker/staging.h"
+
+#include "base/parallel.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum { SMALLEST_PIECE = 256 << 10, MOST_THREADS = 8, ROUNDS_PER_CHECK = 4096 };
+
+typedef struct {
+    gt_client *client;
+    const gt_strided *source; /* NULL for a download */
+    char *target;
+    uint64_t size, piece;
+    atomic_uint_fast64_t next;
+} transfer;
+
+/* False if the turn will never come. */
+static bool wait_for_turn(const transfer *t, uint64_t piece) {
+    gt_channel *channel = t->client->channel;
+    for (unsigned round = 1; !gt_channel_has_turn(channel, piece, t->source); round++) {
+        if (round % ROUNDS_PER_CHECK == 0) {
+            bool answered = channel->reply_bell.rings != t->client->replies;
+            if (answered ? channel->reply.status != GT_OK : !gt_client_is_alive(t->client))
+                return false;
+        }
+        gt_channel_pause(round);
+    }
+    return true;
+}
+
+static void copy_pieces(void *context, unsigned thread) {
+    (void)thread;
+    transfer *t = context;
+    gt_channel *channel = t->client->channel;
+    for (;;) {
+        uint64_t piece = atomic_fetch_add(&t->next, 1), offset = piece * t->piece;
+        if (offset >= t->size || !wait_for_turn(t, piece))
+            return;
+        uint64_t size = t->size - offset < t->piece ? t->size - offset : t->piece;
+        char *slot = channel->shared.ring[piece % GT_RING_SLOTS];
+        if (t->source)
+            gt_strided_gather(t->source, offset, size, slot);
+        else
+            memcpy(t->target + offset, slot, size);
+        gt_channel_end_turn(channel, piece);
+    }
+}
+
+static gt_status run(transfer *t, uint64_t address, const gt_interrupt *interrupt,
+                     gt_error *error) {
+    if (t->size == 0)
+        return GT_OK;
+    t->piece = GT_RING_SLOT_SIZE;
+    while (t->piece > SMALLEST_PIECE && t->size < t->piece * GT_RING_SLOTS)
+        t->piece /= 2;
+    for (size_t slot = 0; slot < GT_RING_SLOTS; slot++)
+        t->client->channel->turns[slot].count = 0;
+    gt_client_send(t->client,
+                   (gt_request){.kind = t->source ? GT_REQUEST_UPLOAD : GT_REQUEST_DOWNLOAD,
+                                .address = address,
+                                .size = t->size,
+                                .piece = t->piece});
+    uint64_t threads = t->size / t->piece,
+             spare_cores = gt_parallel_cores() - 1; /* one is the worker's */
+    threads = threads < spare_cores ? threads : spare_cores;
+    uint64_t most = getenv("GT_T") ? (uint64_t)atoi(getenv("GT_T")) : MOST_THREADS;
+    gt_parallel_run(threads < most ? (unsigned)threads : most, copy_pieces, t);
+    return gt_client_receive(t->client, 0, interrupt, error);
+}
+
+gt_status gt_staging_upload(gt_client *client, uint64_t address, const gt_strided *source,
+                            uint64_t size, const gt_interrupt *interrupt, gt_error *error) {
+    return run(&(transfer){.client = client, .source = source, .size = size}, address, interrupt,
+               error);
+}
+
+gt_status gt_staging_download(gt_client *client, char *target, uint64_t address, uint64_t size,
+                              const gt_interrupt *interrupt, gt_error *error) {
+    return run(&(transfer){.client = client, .target = target, .size = size}, address, interrupt,
+               error);
+}

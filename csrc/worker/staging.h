@@ -1,0 +1,15 @@
+/* Moves an array between this process and the device, through the channel's ring. Several threads
+ * copy pieces in or out while the device's copy engine works on others, so no more of the array
+ * than the ring holds is ever in host memory twice. */
+#ifndef GT_WORKER_STAGING_H
+#define GT_WORKER_STAGING_H
+
+#include "base/strided.h"
+#include "worker/client.h"
+
+gt_status gt_staging_upload(gt_client *client, uint64_t address, const gt_strided *source,
+                            uint64_t size, const gt_interrupt *interrupt, gt_error *error);
+gt_status gt_staging_download(gt_client *client, char *target, uint64_t address, uint64_t size,
+                              const gt_interrupt *interrupt, gt_error *error);
+
+#endif

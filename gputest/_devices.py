@@ -1,0 +1,104 @@
+"""The device that the settings choose."""
+
+import os
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import NamedTuple
+
+from gputest import _core, _settings, _toolkit
+from gputest._errors import BackendError
+
+_WORKER = os.fsencode(Path(__file__).with_name("_worker"))
+
+
+class Hardware(NamedTuple):
+    name: str = ""
+    capability: int = 0
+    driver_version: int = 0
+    problem: str = ""  # why there is no device
+
+
+class Device:
+    """One backend's device, which may prove to be missing. Sources compile for it either way."""
+
+    def __init__(self, backend: str, index: int) -> None:
+        self.backend = backend
+        self.index = index
+        # The driver starts up in the worker while this process loads the compiler.
+        self.started = _core.start_session(_WORKER, backend, index) if backend == "cuda" else None
+        self._has_support = False
+
+    @cached_property
+    def hardware(self) -> Hardware:
+        if self.started is None:
+            return Hardware(problem="this version of gputest has no cpu backend: run on a GPU")
+        try:
+            return Hardware(*_core.connect(self.started, False)[:3])
+        except BackendError as error:
+            return Hardware(problem=f"there is no GPU to run on: {error}")
+
+    def session(self) -> "_core.Session":
+        if self.started is None or self.hardware.problem:
+            raise BackendError(self.hardware.problem)
+        return self.started
+
+    def target(self, program: "_core.Program") -> tuple[tuple[str, bool], str]:
+        """What to compile the program for, and a warning or ""."""
+        toolkit = _toolkit.toolkit().handle
+        return _core.choose_target(toolkit, program, *self.hardware[1:3])
+
+    def prepare_to_launch(self) -> None:
+        if not self._has_support:
+            source = str(_toolkit.SUPPORT / "guard_kernels.cu")
+            program = _core.load_program([(source, None)], [], [], [], [])
+            target, _ = self.target(program)
+            build = _core.build(_toolkit.toolkit().handle, program, target, _toolkit.disk_cache())
+            _core.set_support(self.session(), build)
+            self._has_support = True
+
+
+_devices: dict[tuple[str, int], Device] = {}
+
+
+def find(backend: str, index: int) -> Device:
+    key = "cuda" if backend == "auto" else backend, index
+    device = _devices.get(key)
+    if device is None:
+        made = Device(*key)
+        device = _devices.setdefault(key, made)
+        if device is not made and made.started:
+            _core.stop_worker(made.started)
+    return device
+
+
+def current() -> Device:
+    settings = _settings.current()
+    return find(settings.backend, settings.device)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Info:
+    """Where kernels run, what compiles them, and why that backend was chosen."""
+
+    __module__ = "gputest"
+
+    backend: str
+    device: int
+    device_name: str
+    toolkit: str
+    reason: str
+
+
+def info() -> Info:
+    """Describes what a call made now would use. Raises BackendError if there is nothing to use."""
+    device = current()
+    _core.connect(device.session(), True)
+    is_auto = _settings.current().backend == "auto"
+    return Info(
+        backend=device.backend,
+        device=device.index,
+        device_name=device.hardware.name,
+        toolkit=_toolkit.toolkit().description,
+        reason=f"auto found that GPU {device.index} works" if is_auto else "the settings name it",
+    )

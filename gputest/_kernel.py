@@ -1,0 +1,126 @@
+"""Launching a kernel, and what comes back."""
+
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from typing import Any
+
+from gputest import _core, _settings
+from gputest._errors import ArgumentError, BackendError
+from gputest._findings import kernel_error
+from gputest._placement import Entry, Placement
+
+_OVERFLOW = "[gputest: the printf buffer filled up, and later output was lost]\n"
+
+
+class Result(Sequence[Any]):
+    """A call's arguments as the kernel left them, by position or by parameter name.
+
+    `printed` is its printf text, and `printed_all` is false if some was lost. `seconds` is the time
+    that the kernel took on the device.
+    """
+
+    __module__ = "gputest"
+    __slots__ = ("_names", "_values", "printed", "printed_all", "seconds")
+
+    _names: tuple[str, ...]
+    _values: list[Any]
+    printed: str
+    printed_all: bool
+    seconds: float
+
+    def __getitem__(self, key: int | slice | str) -> Any:
+        if not isinstance(key, str):
+            return self._values[key]
+        if not key or key not in self._names:
+            raise KeyError(f"no parameter is called {key!r}; they are {', '.join(self._names)}")
+        return self._values[self._names.index(key)]
+
+    def __len__(self) -> int:
+        return len(self._values)
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self._values)
+
+    def __repr__(self) -> str:
+        pairs = zip(self._names, self._values, strict=True)
+        return f"Result({', '.join(f'{n}={v!r}' if n else repr(v) for n, v in pairs)})"
+
+
+def _show(printed: str) -> None:
+    if sys.stdout is not None:
+        encoding = getattr(sys.stdout, "encoding", None) or "utf-8"
+        sys.stdout.write(printed.encode(encoding, "replace").decode(encoding))
+
+
+def launch(
+    placement: Placement,
+    entry: Entry,
+    shape: bytes,
+    positional: tuple[object, ...],
+    keywords: dict[str, object],
+    settings: _settings.Settings,
+    share_buffers: bool,
+) -> Result:
+    __tracebackhide__ = True
+    outcome = _core.launch(
+        placement.variables,
+        entry.build,
+        entry.position,
+        shape,
+        positional,
+        keywords,
+        settings.checks,
+        settings.timeout,
+        share_buffers,
+    )
+    if outcome is None:
+        raise BackendError(placement.device.hardware.problem)
+    result = Result()
+    result._names = entry.parameters
+    result._values, result.seconds, result.printed, result.printed_all, findings = outcome
+    if not result.printed_all:
+        result.printed += _OVERFLOW if result.printed.endswith("\n") else "\n" + _OVERFLOW
+    if result.printed:
+        _show(result.printed)
+    if findings:
+        raise kernel_error(entry.signature.partition("(")[0], findings)
+    return result
+
+
+class Kernel:
+    """A module's kernel. Launch it as `kernel[grid, block](*arguments)`.
+
+    `grid` and `block` each have one to three sizes. A third item is bytes of dynamic shared memory.
+    """
+
+    __module__ = "gputest"
+
+    def __init__(self, name: str, place: Callable[[_settings.Settings], Placement]) -> None:
+        self.name = name
+        self._place = place
+        self._found: dict[tuple[Any, ...], tuple[Placement, Entry]] = {}
+        self._signature = self._find(_settings.current())[1].signature
+
+    def _find(self, settings: _settings.Settings) -> tuple[Placement, Entry]:
+        __tracebackhide__ = True
+        placement = self._place(settings)
+        found = self._found[settings[:2]] = placement, placement.kernel(self.name)
+        return found
+
+    def _call(self, shape: bytes, /, *positional: object, **keywords: object) -> Result:
+        __tracebackhide__ = True
+        settings = _settings.current()
+        placement, entry = self._found.get(settings[:2]) or self._find(settings)
+        return launch(placement, entry, shape, positional, keywords, settings, True)
+
+    def __getitem__(self, shape: tuple[Any, Any] | tuple[Any, Any, Any]) -> Callable[..., Result]:
+        __tracebackhide__ = True
+        return partial(self._call, _core.launch_shape(shape))
+
+    def __call__(self, *_: object, **__: object) -> Result:
+        __tracebackhide__ = True
+        raise ArgumentError(f"give the launch's shape first: {self.name}[grid, block](...)")
+
+    def __repr__(self) -> str:
+        return f"<Kernel {self._signature}>"

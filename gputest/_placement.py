@@ -1,0 +1,133 @@
+"""A module as compiled for one device, and the look-up of names in it."""
+
+import difflib
+import re
+import warnings
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from gputest import _core, _sources, _toolkit
+from gputest._devices import Device
+from gputest._errors import ArgumentError, BackendError, CompileError
+
+_PROBE_KERNEL, _PROBE_TYPE = 1, 2
+_KERNEL_NAME = re.compile(r"__global__\b(?:[^;{(]|(?<=__)\([^;{)]*\))*?\b(?!__)(\w+)\s*\(")
+_TYPE_NAME = re.compile(r"\b(?:struct|class|union|enum|using)\s+(\w+)")
+_OVERLOAD = re.compile(r"([^(]*(?:<.*>)?)\s*\((.*)\)")
+
+
+class Entry(NamedTuple):
+    """A kernel, and the build that has it."""
+
+    build: "_core.Build"
+    position: int
+    signature: str
+    parameters: tuple[str, ...]
+
+
+def _unknown(what: str, name: str, known: Iterable[str], log: str = "") -> CompileError:
+    names = sorted(set(filter(None, known)))
+    stem = name.partition("<")[0].rpartition("::")[2].lower()
+    by_stem = {n: n.partition("<")[0].rpartition("::")[2].lower() for n in names}
+    close = difflib.get_close_matches(stem, set(by_stem.values()), n=5)
+    if near := [n for n in names if by_stem[n] in close and n != name]:
+        hint = f"Did you mean {' or '.join(near[:8])}?"
+    elif name in names:
+        hint = f'If it is a template, give its arguments, as in "{name}<float>".'
+    else:
+        hint = f"It has {', '.join(names[:20])}." if names else "It has none."
+    return CompileError(f"the source has no {what} {name!r}. {hint}\n{log}".rstrip())
+
+
+def _checked(name: object) -> str:
+    if not isinstance(name, str) or not name.strip() or re.search(r"[\0\n\r;#]", name):
+        raise ArgumentError(f'a name is a C++ one, such as "add" or "scale<float>", not {name!r}')
+    return name.strip()
+
+
+class Placement:
+    def __init__(self, program: "_core.Program", units: int, device: Device) -> None:
+        self.device = device
+        self._units = units
+        target, warning = device.target(program)
+        if warning:
+            warnings.warn(warning, stacklevel=_sources.caller()[1])
+        self._recipe = _toolkit.toolkit().handle, program, target
+        self.base = _core.build(*self._recipe, _toolkit.disk_cache())
+        self._entries: dict[str, Entry] = {}
+        self.variables = None if device.hardware.problem else _core.create_module(device.session())
+
+    def _probe(self, kind: int, expression: str) -> "_core.Build":
+        """Asks the compiler about a name, in each file until one knows it."""
+        errors = []
+        for unit in range(self._units):
+            try:
+                cache = _toolkit.disk_cache()
+                return _core.build(*self._recipe, cache, self.base, kind, expression, unit)
+            except CompileError as error:
+                errors.append(error)
+        raise max(errors, key=lambda error: not str(error).startswith("<name>"))
+
+    def _names_in_source(self, pattern: re.Pattern[str]) -> list[str]:
+        """A rough list for hints, which unlike the compiler's has the templates too."""
+        return pattern.findall(_core.program_text(self._recipe[1])[0])
+
+    def _find_kernel(self, name: str) -> Entry:
+        kernels = _core.list_kernels(self.base)
+        matches = [i for i, kernel in enumerate(kernels) if name in kernel[:2]]
+        if len(matches) == 1:
+            return Entry(self.base, matches[0], *kernels[matches[0]][2:])
+        if matches:
+            choices = " or ".join(f'"{kernels[i][2]}"' for i in matches)
+            raise CompileError(f"several kernels are called {name!r}. Ask for {choices}")
+        overload = _OVERLOAD.fullmatch(name)
+        expression = f"static_cast<void (*)({overload[2]})>({overload[1]})" if overload else name
+        try:
+            build = self._probe(_PROBE_KERNEL, expression)
+        except CompileError as error:
+            if not str(error).startswith("<name>"):
+                raise  # the name is right, and what it instantiates is wrong
+            known = [kernel[0] for kernel in kernels]
+            stems = {known_name.rpartition("::")[2] for known_name in known}
+            known += set(self._names_in_source(_KERNEL_NAME)) - stems
+            raise _unknown("kernel", name, known, str(error)) from None
+        position = _core.probed_kernel(build)
+        if position is None:
+            raise CompileError(f"{name!r} is not a kernel: only a __global__ function is launched")
+        return Entry(build, position, *_core.list_kernels(build)[position][2:])
+
+    def kernel(self, name: str) -> Entry:
+        name = _checked(name)
+        if name not in self._entries:
+            self._entries[name] = self._find_kernel(name)
+        if self.variables:
+            self.device.prepare_to_launch()
+        return self._entries[name]
+
+    def _find_variable(self, name: str) -> int:
+        name = _checked(name)
+        names = _core.list_variables(self.base)
+        if name not in names:
+            raise _unknown("__device__ or __constant__ variable", name, names)
+        if names.count(name) > 1:
+            raise CompileError(f"several of the source files have a private variable {name!r}")
+        return names.index(name)
+
+    def read(self, name: str) -> Any:
+        index = self._find_variable(name)
+        if self.variables is None:
+            raise BackendError(self.device.hardware.problem)
+        return _core.read_variable(self.variables, self.base, index)
+
+    def write(self, name: str, value: object) -> None:
+        _core.write_variable(self.variables, self.base, self._find_variable(name), value)
+        if self.variables is None:
+            raise BackendError(self.device.hardware.problem)
+
+    def dtype(self, name: str) -> np.dtype[Any]:
+        try:
+            return _core.probed_dtype(self._probe(_PROBE_TYPE, _checked(name)))
+        except CompileError as error:
+            raise _unknown("type", name, self._names_in_source(_TYPE_NAME), str(error)) from None

@@ -1,0 +1,149 @@
+"""The four settings, and the order in which their sources count."""
+
+import math
+import operator
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager, contextmanager
+from contextvars import ContextVar
+from functools import lru_cache
+from numbers import Real
+from types import EllipsisType
+from typing import Any, NamedTuple
+
+from gputest import _core, _plugin
+from gputest._errors import ArgumentError
+
+ALL_CHECKS = (1 << len(_core.FINDING_KINDS)) - 1
+
+
+class Settings(NamedTuple):
+    backend: str = "auto"
+    device: int = 0
+    checks: int = ALL_CHECKS  # bit N stands for FINDING_KINDS[N]
+    timeout: float = 60.0  # 0 for none
+
+
+Layer = tuple[tuple[str, Any], ...]  # checked (name, value) pairs; a later one wins
+
+_ENVIRONMENT = tuple(f"GPUTEST_{name.upper()}" for name in Settings._fields)
+_scoped: ContextVar[Layer] = ContextVar("gputest settings", default=())
+_configured: Layer = ()
+
+
+def _backend(value: Any) -> str:
+    if not isinstance(value, str) or value not in ("auto", "cuda", "cpu"):
+        raise ValueError('"auto", "cuda" or "cpu"')
+    return value
+
+
+def _device(value: Any) -> int:
+    if isinstance(value, bool) or not hasattr(value, "__index__") or not 0 <= value < 2**31:
+        raise ValueError("a GPU's index, from 0")
+    return operator.index(value)
+
+
+def _checks(value: Any) -> int:
+    if isinstance(value, bool):
+        return ALL_CHECKS if value else 0
+    kinds = list(value) if isinstance(value, Iterable) and not isinstance(value, str) else [value]
+    if any(kind not in _core.FINDING_KINDS for kind in kinds):
+        raise ValueError(f"true, false, or a set of these: {', '.join(_core.FINDING_KINDS)}")
+    return sum(1 << _core.FINDING_KINDS.index(kind) for kind in set(kinds))
+
+
+def _timeout(value: Any) -> float:
+    if value is None:
+        return 0.0
+    if isinstance(value, bool) or not isinstance(value, Real) or not float(value) > 0:
+        raise ValueError("a number of seconds above 0, or None")
+    return float(value) if math.isfinite(value) else 0.0
+
+
+_CHECKERS: dict[str, Callable[[Any], Any]] = {
+    "backend": _backend,
+    "device": _device,
+    "checks": _checks,
+    "timeout": _timeout,
+}
+
+
+def check(name: str, value: object, source: str | None = None) -> Any:
+    """The value in the form that `Settings` holds."""
+    try:
+        return _CHECKERS[name](value)
+    except ValueError as error:
+        raise ArgumentError(f"{source or name} cannot be {value!r}: use {error}") from None
+
+
+def _from_text(name: str, text: str) -> object:
+    word = text.strip().lower()
+    if name == "checks":
+        if word in ("1", "true", "yes", "on", "all", "0", "false", "no", "off", "none"):
+            return word in ("1", "true", "yes", "on", "all")
+        return word.replace(",", " ").split()
+    if name == "timeout" and word == "none":
+        return None
+    try:
+        return {"device": int, "timeout": float}.get(name, str)(word)
+    except ValueError:
+        return text
+
+
+def parse(texts: Iterable[str], sources: Iterable[str]) -> Layer:
+    """Reads a text for each setting, where "" leaves it unset."""
+    return tuple(
+        (name, check(name, _from_text(name, text), source))
+        for name, text, source in zip(Settings._fields, texts, sources, strict=True)
+        if text
+    )
+
+
+@lru_cache(maxsize=64)
+def _resolve(ini: Layer, environment: tuple[str, ...], stronger: Layer) -> Settings:
+    return Settings(**dict(ini + parse(environment, _ENVIRONMENT) + stronger))
+
+
+def current() -> Settings:
+    environment = _core.read_environment(_ENVIRONMENT)
+    return _resolve(_plugin.ini, environment, _plugin.options + _configured + _scoped.get())
+
+
+def _layer(backend: object, device: object, checks: object, timeout: object) -> Layer:
+    given = zip(Settings._fields, (backend, device, checks, timeout), strict=True)
+    return tuple(
+        (name, check(name, value))
+        for name, value in given
+        if value is not ... and (value is not None or name == "timeout")
+    )
+
+
+def configure(
+    *,
+    backend: str | None = None,
+    device: int | None = None,
+    checks: bool | Iterable[str] | None = None,
+    timeout: float | EllipsisType | None = ...,
+) -> None:
+    """Changes settings for the whole process. `timeout=None` removes the limit."""
+    global _configured
+    _configured = tuple(dict(_configured + _layer(backend, device, checks, timeout)).items())
+
+
+def config(
+    *,
+    backend: str | None = None,
+    device: int | None = None,
+    checks: bool | Iterable[str] | None = None,
+    timeout: float | EllipsisType | None = ...,
+) -> AbstractContextManager[None]:
+    """Changes settings inside a `with` block, for this thread. `timeout=None` removes the limit."""
+    return _scope(_layer(backend, device, checks, timeout))
+
+
+@contextmanager
+def _scope(layer: Layer) -> Iterator[None]:
+    token = _scoped.set(_scoped.get() + layer)
+    try:
+        yield
+    finally:
+        _scoped.reset(token)

@@ -1,0 +1,105 @@
+"""Turns what the user calls a source into the core's snapshot of it."""
+
+import os
+import shlex
+import sys
+from collections.abc import Iterable, Mapping, Sequence
+from types import FrameType
+from typing import Any
+
+import numpy as np
+
+from gputest import _core
+from gputest._errors import ArgumentError, CompileError
+
+Path = str | os.PathLike[str]
+Source = Path | bytes
+Define = tuple[str, str, bool]  # name, value, and whether it is a constexpr int
+
+_PACKAGE = os.path.dirname(__file__) + os.sep
+
+
+def caller() -> tuple[FrameType, int]:
+    """The user's innermost frame, and the `stacklevel` that reaches it from our caller."""
+    frame, level = sys._getframe(1), 1
+    while frame.f_back and frame.f_code.co_filename.startswith(_PACKAGE):
+        frame, level = frame.f_back, level + 1
+    return frame, level
+
+
+def search_folders() -> list[str]:
+    """Where a relative path is looked for: the working folder, then beside the calling file."""
+    try:
+        folders = [os.getcwd()]
+    except FileNotFoundError:
+        folders = []
+    if isinstance(file := caller()[0].f_globals.get("__file__"), str):
+        folders.append(os.path.dirname(os.path.join(*folders, file)))
+    return folders
+
+
+def _candidates(path: Path, folders: list[str]) -> list[str]:
+    name = os.path.expanduser(os.fsdecode(path))
+    return list(dict.fromkeys(os.path.join(folder, name) for folder in folders or [""]))
+
+
+def locate(source: object, folders: list[str], label: str) -> tuple[str, bytes | None]:
+    """(path, None) for a file, and (label, text) for text."""
+    if isinstance(source, bytes):
+        return label, source
+    if not isinstance(source, str | os.PathLike):
+        raise ArgumentError(f"a source is CUDA text or a path, not a {type(source).__name__}")
+    candidates = [] if isinstance(source, str) and "\n" in source else _candidates(source, folders)
+    for path in candidates:
+        if os.path.isfile(path):
+            return path, None
+    if isinstance(source, str) and (not source.strip() or any(c in source for c in "\n;{}#")):
+        return label, source.encode(errors="replace")
+    raise CompileError(f"there is no source file {' or '.join(candidates)}")
+
+
+def macro_value(value: object) -> str:
+    if value is None or isinstance(value, bool | np.bool_):
+        return "1" if value is None or value else "0"
+    return str(value)
+
+
+def macros(defines: object) -> list[Define]:
+    if defines is None:
+        return []
+    if not isinstance(defines, Mapping):
+        raise ArgumentError(f"defines is a dict such as {{'N': 4}}, not {defines!r}")
+    return [(str(name), macro_value(value), False) for name, value in defines.items()]
+
+
+def strings(values: Any, what: str) -> list[str]:
+    """A list of names or paths. One may be given alone."""
+    if values is None:
+        return []
+    many = isinstance(values, Iterable) and not isinstance(values, str)
+    items = list(values) if many else [values]
+    if not all(isinstance(item, str | os.PathLike) for item in items):
+        raise ArgumentError(f"{what} is a list of strings, not {values!r}")
+    return [os.fsdecode(item) for item in items]
+
+
+def option_words(options: object) -> list[str]:
+    if not isinstance(options, str):
+        return strings(options, "options")
+    try:
+        return shlex.split(options)
+    except ValueError as error:
+        raise ArgumentError(
+            f"cannot split the options {options!r} ({error}): pass a list"
+        ) from None
+
+
+def load(
+    sources: Sequence[tuple[str, bytes | None]],
+    defines: list[Define],
+    options: list[str],
+    include_dirs: list[str],
+    folders: list[str],
+) -> "_core.Program":
+    headers = [path for folder in include_dirs for path in _candidates(folder, folders)]
+    return _core.load_program(list(sources), defines, options, headers, folders)

@@ -1,0 +1,3 @@
+#pragma once
+// The functions are built in.
+#include <cmath>

@@ -1,0 +1,3 @@
+#pragma once
+// malloc, free and abs are built in.
+#include <stddef.h>

@@ -1,0 +1,3 @@
+#pragma once
+// memcpy and memset are built in.
+#include <stddef.h>
