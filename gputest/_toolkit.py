@@ -92,9 +92,13 @@ def choose(installations: Iterator[Installation]) -> Installation:
     return Installation(best.nvrtc, next(nvccs, None), best.headers)
 
 
+def installation() -> Installation:
+    return choose(filter(None, map(examine, _roots())))
+
+
 @cache
 def toolkit() -> Toolkit:
-    found = choose(filter(None, map(examine, _roots())))
+    found = installation()
     nvcc = str(found.nvcc) if found.nvcc else None
     headers = [str(folder) for folder in found.headers]
     handle, version = _core.open_toolkit(str(found.nvrtc), nvcc, str(SUPPORT), headers)

@@ -1,0 +1,112 @@
+"""A test that launches asks for `gpu`, and skips without one, or for `device`, which is a GPU if
+there is one and otherwise the driver double in tests/support."""
+
+import os
+import subprocess
+import sys
+import textwrap
+from pathlib import Path
+
+import pytest
+
+import gputest
+from gputest import _core, _devices, _toolkit
+
+pytest_plugins = ["pytester"]
+
+SUPPORT = Path(__file__).parent / "support"
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _private_cache(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("GPUTEST_CACHE_DIR", str(tmp_path_factory.mktemp("cache")))
+        yield
+
+
+@pytest.fixture(scope="session")
+def why_no_gpu():
+    try:
+        gputest.info()
+    except gputest.BackendError as error:
+        if os.environ.get("GPUTEST_BACKEND") == "cuda":
+            raise
+        return str(error).partition(" (")[0]
+    return None
+
+
+@pytest.fixture
+def gpu(why_no_gpu):
+    if why_no_gpu:
+        pytest.skip(why_no_gpu)
+
+
+@pytest.fixture(scope="session")
+def include_flags():
+    return [f"-I{folder}" for folder in (_toolkit.SUPPORT, *_toolkit.installation().headers)]
+
+
+@pytest.fixture(scope="session")
+def _double_folder(tmp_path_factory, include_flags):
+    folder = tmp_path_factory.mktemp("double")
+    flags = ["-std=c++17", "-O1", "-w", "-shared", "-fPIC", "-fno-gnu-unique", *include_flags]
+    outputs = {"driver_double.cpp": "libcuda.so.1", "double_kernels.cpp": "kernels.so"}
+    builds = [
+        subprocess.Popen(["g++", *flags, "-fno-strict-aliasing", SUPPORT / source, "-o", folder / to])
+        for source, to in outputs.items()
+    ]
+    assert [build.wait() for build in builds] == [0, 0]
+    return folder
+
+
+@pytest.fixture
+def double(_double_folder, monkeypatch):
+    """Gives this test workers of its own, on the driver double."""
+    monkeypatch.setenv("LD_LIBRARY_PATH", str(_double_folder), prepend=os.pathsep)
+    monkeypatch.setenv("DOUBLE_KERNELS", str(_double_folder / "kernels.so"))
+    devices = {}
+    monkeypatch.setattr(_devices, "_devices", devices)
+    yield
+    for made in devices.values():
+        if made.started:
+            _core.stop_worker(made.started)
+
+
+@pytest.fixture
+def device(why_no_gpu, request):
+    if why_no_gpu:
+        request.getfixturevalue("double")
+
+
+@pytest.fixture(scope="session")
+def kernels_path():
+    return SUPPORT / "kernels.cu"
+
+
+@pytest.fixture
+def kernels(device, kernels_path):
+    return gputest.compile(kernels_path)
+
+
+@pytest.fixture
+def worker_pid():
+    return lambda: _core.connect(_devices.current().session(), True)[3]
+
+
+@pytest.fixture
+def python(kernels_path):
+    """Runs a script in a new interpreter, and returns what it printed."""
+
+    def run(script, **environment):
+        prelude = f"import os, sys, numpy as np, gputest\nKERNELS = {str(kernels_path)!r}\n"
+        done = subprocess.run(
+            [sys.executable, "-c", prelude + textwrap.dedent(script)],
+            env=os.environ | environment,
+            capture_output=True,
+            text=True,
+            timeout=120,
+        )
+        assert done.returncode == 0, done.stderr
+        return done.stdout.strip()
+
+    return run

@@ -1,0 +1,166 @@
+"""Guard zones, const-write and unwritten: what they find, and that they find nothing else."""
+
+import numpy as np
+import pytest
+
+import gputest
+from gputest import KernelError, Out, cmp
+
+SMALL, LARGE = 1000, 300_000
+MAKERS = {"host": np.zeros, "out": Out, "device": gputest.zeros}
+
+
+def findings(call, *arguments):
+    with pytest.raises(KernelError) as caught:
+        call(*arguments)
+    return [(f.kind, f.buffer, f.offset) for f in caught.value.findings]
+
+
+@pytest.mark.parametrize("size", [0, 1, SMALL, LARGE])
+@pytest.mark.parametrize("maker", MAKERS)
+def test_a_write_one_past_the_end_names_the_parameter(kernels, size, maker):
+    fill = kernels.kernel("fill_range")[2, 64]
+    out = MAKERS[maker](size, np.float32)
+    assert findings(fill, out, 0, size + 1, None) == [("out-of-bounds", "out", 4 * size)]
+    cmp(fill(out, 0, size, None)[0], 1.5)
+
+
+def test_a_write_before_the_start(kernels):
+    with pytest.raises(KernelError, match=r"before the start of 'out', at out\[-3\] to out\[-1\]"):
+        kernels.kernel("fill_range")[1, 32](np.zeros(8, "f4"), -3, 8, None)
+
+
+def test_a_long_overrun_does_not_blame_the_neighbour(kernels):
+    out, bystander = np.zeros((2, 100), np.float32)
+    found = findings(kernels.kernel("fill_range")[2, 64], out, 0, 10_000, bystander)
+    assert found == [("out-of-bounds", "out", 400)]
+
+
+@pytest.mark.parametrize(
+    ("c_type", "dtype"), [("unsigned char", "u1"), ("short", "i2"), ("float", "f4"), ("double", "f8")]
+)
+@pytest.mark.parametrize("size", [4, 5, 6, 7])
+def test_copying_one_guard_zone_to_another_is_seen(kernels, c_type, dtype, size):
+    out, source = np.zeros((2, size), dtype)
+    found = findings(kernels.kernel(f"copy<{c_type}>")[1, 32], out, source, size + 1)
+    assert found == [("out-of-bounds", "out", out.nbytes)]
+
+
+def test_adding_to_a_guard_zone_is_seen(kernels):
+    found = findings(kernels.kernel("increment_at")[1, 1], np.zeros(3), 3)
+    assert found == [("out-of-bounds", "values", 24)]
+
+
+def test_a_read_past_the_end_spoils_the_result(kernels):
+    result = kernels.kernel("copy<float>")[1, 32](Out(5, "f4"), np.ones(4, "f4"), 5)[0]
+    assert np.isnan(result[4])
+
+
+def test_overruns_through_views_and_pointer_fields(kernels):
+    data = gputest.zeros(10, "f4")
+    fill, add_through = kernels.kernel("fill_range")[1, 32], kernels.kernel("add_through")[1, 32]
+    assert findings(fill, data[6:], 0, 5, data[:6]) == [("out-of-bounds", "out", 16)]
+    assert findings(add_through, (data, None, 11)) == [("out-of-bounds", "view.data", 40)]
+    assert findings(add_through, (data.ptr, None, 11)) == [("out-of-bounds", None, 40)]
+
+
+@pytest.mark.parametrize("size", [SMALL, LARGE])
+@pytest.mark.parametrize("place", [np.array, gputest.to_device, lambda x: gputest.to_device(x)[1:]])
+def test_a_write_through_const(kernels, size, place):
+    values = np.arange(size, dtype=np.int32)
+    given = place(values)
+    found = findings(kernels.kernel("write_const")[1, 1], given, size - 2)
+    assert found == [("const-write", "in", 4 * (size - 2))]
+    if isinstance(given, np.ndarray):
+        cmp(given, values)
+
+
+def test_a_const_view_of_writable_memory_is_no_alarm(kernels):
+    data = gputest.to_device(np.ones(8, "f4"))
+    kernels.kernel("add")[1, 8](data[:], data, data[:], 8)
+    cmp(data, 2)
+
+
+@pytest.mark.parametrize("size", [SMALL, LARGE])
+def test_an_output_must_be_written_in_full(kernels, size):
+    fill = kernels.kernel("fill_range")[2, 64]
+    fill(Out(size, "f4"), 0, size, None)  # leaves the right answer in the pool
+    with pytest.raises(KernelError, match=rf"3 of the {size} .* out\[{size - 3}\] to") as caught:
+        fill(Out(size, "f4"), 0, size - 3, None)
+    (finding,) = caught.value.findings
+    assert (finding.kind, finding.buffer, finding.offset) == ("unwritten", "out", 4 * (size - 3))
+
+
+@pytest.mark.parametrize("as_bytes", [False, True])
+def test_a_structs_fields_count_and_its_padding_does_not(kernels, as_bytes):
+    body = kernels.dtype("Body")
+    out = Out(4 * body.itemsize, np.uint8) if as_bytes else Out(4, body)
+    make = kernels.kernel("make_bodies")[1, 4]
+    cmp(make(out, 4, True)[0].view(body)["mass"], [0, 2, 4, 6])
+    assert findings(make, out, 4, False) == [("unwritten", "bodies", 2 * body.itemsize + 8)]
+
+
+@pytest.mark.parametrize(("c_type", "dtype"), [("short", "i2"), ("unsigned", "u4"), ("double", "f8")])
+def test_a_value_equal_to_the_fill_is_no_alarm(kernels, c_type, dtype):
+    copy = kernels.kernel(f"copy<{c_type}>")[1, 32]
+    with gputest.config(checks=False):
+        fill = copy(Out(64, dtype), None, 0)[0]
+    assert copy(Out(64, dtype), fill, 64)[0].tobytes() == fill.tobytes()
+
+
+@pytest.mark.parametrize("size", [1024, 1 << 20])
+@pytest.mark.parametrize("place", [np.array, gputest.to_device])
+def test_making_sure_of_an_output_leaves_no_trace(kernels, capsys, size, place):
+    every_byte_everywhere = (np.arange(size) // 4).astype(np.uint8)
+    counter = place(np.zeros(size // 4, np.int32))
+    launch = kernels.kernel("copy_and_count")[2, 64]
+    result = launch(Out(size, np.uint8), every_byte_everywhere, size, counter)
+    cmp(result["out"], every_byte_everywhere)
+    assert (np.asarray(result["counter"])[0], kernels["calls"]) == (1, 11)
+    assert result.printed == capsys.readouterr().out == "ran\n"
+    found = findings(launch, Out(size, np.uint8), every_byte_everywhere, size - 1, counter)
+    assert (found, kernels["calls"]) == ([("unwritten", "out", size - 1)], 12)
+
+
+def test_making_sure_rewinds_arrays_that_are_reached_through_pointers(kernels):
+    rows = [gputest.zeros(2, "f4") for _ in range(20)]
+    addresses = np.uint64([row.ptr for row in rows])
+    kernels.kernel("increment_rows")[1, 32](Out(256, np.uint8), addresses, len(rows))
+    cmp([row.to_host() for row in rows], [[1, 0]] * len(rows))
+
+
+def test_checks_can_be_chosen(kernels):
+    fill = kernels.kernel("fill_range")[1, 32]
+    fill(Out(8, "f4"), 0, 8, None)
+    with gputest.config(checks=False):
+        result = fill(Out(8, "f4"), 1, 9, None)[0]
+    assert np.isnan(result[0]), "an unchecked output must not hold an earlier call's answer"
+    with gputest.config(checks={"unwritten"}):
+        assert findings(fill, Out(8, "f4"), 1, 9, None) == [("unwritten", "out", 0)]
+    with gputest.config(checks={"out-of-bounds", "race"}):
+        assert findings(fill, Out(8, "f4"), 1, 9, None) == [("out-of-bounds", "out", 32)]
+
+
+@pytest.mark.parametrize(
+    ("shape", "limit"),
+    [
+        ((1, 1025), "1024"),
+        ((1, (32, 33)), "1056 threads .* 1024"),
+        ((1, (1, 1, 65)), "in z .* 64"),
+        (((1, 65536), 1), "in y .* 65535"),
+        ((2**31, 1), "2147483647"),
+        ((1, 1, 1 << 20), r"shared memory .* limit of \d+"),
+    ],
+)
+def test_a_shape_past_the_devices_limits_names_the_limit(kernels, shape, limit):
+    with pytest.raises(gputest.LaunchError, match=limit):
+        kernels.kernel("geometry")[shape](Out(6, "u4"))
+    cmp(kernels.kernel("geometry")[(2, 3), [4, 5, 6]](Out(6, "u4"))[0], [2, 3, 1, 4, 5, 6])
+
+
+def test_too_much_memory_is_a_launch_error(kernels):
+    with pytest.raises(gputest.LaunchError, match="out of memory"):
+        gputest.empty(2**50, np.float32)
+    with pytest.raises(gputest.LaunchError, match="out of memory"):
+        kernels.kernel("geometry")[1, 1](Out(2**50, "u4"))
+    cmp(gputest.zeros(3, "f4"), 0)

@@ -1,0 +1,182 @@
+"""CUDA's own features and libraries, and other libraries' arrays, which need a real GPU."""
+
+import numpy as np
+import pytest
+
+import gputest
+from gputest import Out, cmp, cmpWithinTolerance
+
+pytestmark = pytest.mark.usefixtures("gpu")
+
+X = np.random.default_rng(0).integers(0, 100, 1024).astype(np.float32)
+
+
+def test_info():
+    info = gputest.info()
+    assert (info.backend, info.device) == ("cuda", 0)
+    assert "NVIDIA" in info.device_name
+    assert info.toolkit.startswith("CUDA 1")
+
+
+def test_shared_memory_above_48_kb():
+    module = gputest.compile("""
+        __global__ void reverse(float* out, const float* in, int n) {
+          extern __shared__ float staged[];
+          for (int i = threadIdx.x; i < n; i += blockDim.x) staged[i] = in[i];
+          __syncthreads();
+          for (int i = threadIdx.x; i < n; i += blockDim.x) out[i] = staged[n - 1 - i];
+        }""")
+    for n in 100, 15_000, 14_000:
+        x = np.arange(n, dtype=np.float32)
+        cmp(module.kernel("reverse")[1, 256, x.nbytes](Out(n, "f4"), x, n)[0], x[::-1])
+
+
+@pytest.mark.parametrize("header", ["cub/block/block_reduce.cuh", "cub/cub.cuh"])
+def test_cub(header):
+    source = f"""
+        #include <{header}>
+        template <int THREADS> __global__ void sums(T* out, const T* in) {{
+          using Reduce = cub::BlockReduce<T, THREADS>;
+          __shared__ typename Reduce::TempStorage storage;
+          T sum = Reduce(storage).Sum(in[blockIdx.x * THREADS + threadIdx.x]);
+          if (threadIdx.x == 0) out[blockIdx.x] = sum;
+        }}"""
+    sums = gputest.compile(source, defines={"T": "float"}).kernel("sums<128>")
+    cmp(sums[8, 128](Out(8, "f4"), X)[0], X.reshape(8, 128).sum(1))
+
+
+def test_cooperative_groups():
+    module = gputest.compile("""
+        #include <cooperative_groups.h>
+        namespace cg = cooperative_groups;
+        __global__ void reverse(float* data) {
+          auto grid = cg::this_grid();
+          float value = data[grid.size() - 1 - grid.thread_rank()];
+          grid.sync();
+          data[grid.thread_rank()] = value;
+        }
+        __global__ void rank(int* out) { out[cg::this_grid().thread_rank()] = 1; }""")
+    cmp(module.kernel("reverse")[8, 128](X)[0], X[::-1])
+    with pytest.raises(gputest.LaunchError, match="the limit is"):
+        module.kernel("reverse")[100_000, 128](X)
+    cmp(module.kernel("rank")[20_000, 32](Out(640_000, "i4"))[0], 1)
+
+
+def test_launch_bounds_are_a_named_limit():
+    kernel = gputest.compile("__global__ void __launch_bounds__(64) k() {}").kernel("k")
+    with pytest.raises(gputest.LaunchError, match="limit of 64"):
+        kernel[1, 128]()
+
+
+def test_linked_files_share_functions_and_variables():
+    module = gputest.compile(
+        [
+            """extern __device__ float offset; __device__ float twice(float);
+               static __device__ int own = 1;
+               __global__ void k(float* x) { x[threadIdx.x] = twice(x[threadIdx.x]) + offset + own; }""",
+            """__device__ float offset; static __device__ int own = 2;
+               __device__ float twice(float x) { return own * x; }
+               template <class T> __global__ void read(T* out) { *out = offset; }""",
+        ]
+    )
+    module["offset"] = 10
+    cmp(module.kernel("k")[1, 1024](X)[0], 2 * X + 11)
+    cmp(module.kernel("read<int>")[1, 1](Out(1, "i4"))[0], 10)
+
+
+def test_the_standard_header_shims_compute_what_the_real_ones_do():
+    source = """
+        #include <cfloat>
+        #include <climits>
+        #include <cmath>
+        #include <cstddef>
+        #include <cstdint>
+        struct S { char a; double b; };
+        __global__ void k(double* out, float x) {
+          const double values[] = {std::sqrt(x), std::pow(x, 2.f), std::abs(-x), std::floor(x), M_PI,
+                                   (double)std::isnan(NAN * x), INFINITY, FLT_EPSILON, INT_MIN,
+                                   (double)UINT32_MAX, offsetof(S, b), sizeof(std::exp(x))};
+          for (int i = 0; i < 12; i++) out[i] = values[i];
+        }"""
+    expected = [1.5, 5.0625, 2.25, 2, np.pi, 1, np.inf, 2**-23, -(2**31), 2**32 - 1, 8, 4]
+    for host_code in "", "int main() {}":
+        kernel = gputest.compile(source + host_code).kernel("k")
+        cmpWithinTolerance(kernel[1, 1](Out(12, "f8"), 2.25)[0], expected, rtol=1e-7)
+
+
+def test_thrust_complex():
+    module = gputest.compile("""
+        #include <thrust/complex.h>
+        __global__ void scale(thrust::complex<float>* z, thrust::complex<float> by) { z[threadIdx.x] *= by; }""")
+    z = np.complex64([1 + 2j, 3 - 1j])
+    for factor in 2j, 3, (0, 2):
+        expected = z * (complex(*factor) if isinstance(factor, tuple) else factor)
+        cmp(module.kernel("scale")[1, 2](z, factor)[0], expected)
+
+
+def test_many_arrays_and_an_over_aligned_struct():
+    pointers = ", ".join(f"int* p{i}" for i in range(40))
+    body = " ".join(f"p{i}[extra.n] = {i} + c;" for i in range(40))
+    source = f"""struct alignas(64) Extra {{ int n; }};
+        __global__ void k(char c, Extra extra, {pointers}) {{ {body} }}"""
+    launch = gputest.compile(source).kernel("k")[1, 1]
+    cmp(np.ravel(launch(1, (0,), *(Out(1, "i4") for _ in range(40)))[2:]), range(1, 41))
+    arrays = [np.zeros(100_000 + (i != 37), "i4") for i in range(40)]  # more than the window holds
+    with pytest.raises(gputest.KernelError, match="'p37'"):
+        launch(0, (100_000,), *arrays)
+
+
+def test_results_that_differ_from_run_to_run_are_no_alarm():
+    module = gputest.compile("""
+        __global__ void tickets(unsigned char* out, unsigned* next) {
+          out[blockIdx.x * blockDim.x + threadIdx.x] = (atomicAdd(next, 1) * 2654435761u + clock()) >> 7;
+        }""")
+    result = module.kernel("tickets")[16384, 256](Out(1 << 22, "u1"), np.zeros(1, "u4"))
+    cmp(result["next"], 1 << 22)
+
+
+def test_the_device_heap():
+    module = gputest.compile("""
+        __global__ void k(int* out, int n) {
+          int* p = (int*)malloc(sizeof(int));
+          *(volatile int*)p = threadIdx.x;
+          if (threadIdx.x < n) out[threadIdx.x] = *p;
+          free(p);
+        }""")
+    cmp(module.kernel("k")[1, 8](Out(8, "i4"), 8)[0], range(8))
+    with pytest.raises(gputest.KernelError, match="unwritten"):
+        module.kernel("k")[1, 8](Out(8, "i4"), 7)
+
+
+def test_an_older_architecture_runs_through_ptx():
+    source = "__global__ void k(int* out) { *out = __CUDA_ARCH__; }"
+    cmp(gputest.compile(source, options=["-arch=sm_75"]).kernel("k")[1, 1](Out(1, "i4"))[0], 750)
+
+
+@pytest.mark.parametrize(
+    ("library", "make"),
+    [
+        ("cupy", "lib.asarray(x)"),
+        ("torch", "lib.tensor(x, device='cuda', requires_grad=True)"),
+        ("jax.numpy", "lib.asarray(x)"),
+    ],
+)
+def test_other_libraries_arrays(python, library, make):
+    from importlib.util import find_spec
+
+    if not find_spec(library.partition(".")[0]):
+        pytest.skip(f"{library} is not installed")
+    script = f"""
+        import ml_dtypes, {library} as lib
+        x = np.arange(6, dtype=np.float32).reshape(2, 3)
+        foreign = {make}
+        module = gputest.compile(KERNELS)
+        c, a, _, _ = module.kernel("add")[1, 8](foreign.T, foreign.T, x.T, 6)
+        gputest.cmp(c, 2 * x.T), gputest.cmp(foreign, x), gputest.cmp(gputest.to_device(foreign), x)
+        if hasattr(lib, "bfloat16"):
+            low = foreign.bfloat16() if hasattr(foreign, "bfloat16") else foreign.astype(lib.bfloat16)
+            out = gputest.Out(x.shape, ml_dtypes.bfloat16)
+            gputest.cmp(module.kernel("copy<__nv_bfloat16>")[1, 8](out, low, 6)[0], x)
+        print(type(c).__name__, type(a).__name__)
+        """
+    assert python(script, XLA_PYTHON_CLIENT_PREALLOCATE="false") == "ndarray ndarray"

@@ -1,0 +1,45 @@
+import pytest
+
+import gputest
+
+
+def test_formats(kernels, capsys):
+    result = kernels.kernel("print_formats")[1, 1]("héllo\0".encode(), gputest.Out((), "i4"))
+    assert result.printed.splitlines() == [
+        "-1|    2|ff  |-1099511627776|z|1|100%",
+        "1.50| 1.2e+03|0.25|7  |2.2|0042",
+        "héllo|hé|  exactly8|h\ufffd||18446744073709551615",
+    ]
+    assert capsys.readouterr().out == result.printed
+    assert result["count"] == 7
+
+
+def test_many_lines_all_arrive(kernels):
+    result = kernels.kernel("print_lines")[64, 256](100_000)
+    assert result.printed_all
+    assert sorted(result.printed.splitlines()) == sorted(f"line {i}" for i in range(100_000))
+
+
+def test_lost_lines_are_reported_and_the_next_call_starts_clean(kernels):
+    result = kernels.kernel("print_lines")[64, 256](2_000_000)
+    *lines, last = result.printed.splitlines()
+    assert not result.printed_all
+    assert "output was lost" in last
+    assert len(set(lines)) == len(lines) > 400_000
+    after = kernels.kernel("print_lines")[1, 1](2)
+    assert (after.printed, after.printed_all) == ("line 0\nline 1\n", True)
+
+
+@pytest.mark.parametrize(
+    "sources",
+    [
+        '#include <iostream>\n__global__ void k(int i) { std::printf("%d\\n", i); }',
+        [
+            "__device__ void say(int); __global__ void k(int i) { say(i); }",
+            '__device__ void say(int i) { printf("%d\\n", i); }',
+        ],
+    ],
+    ids=["nvcc", "linked"],
+)
+def test_printf_under_nvcc(gpu, sources):
+    assert gputest.compile(sources).kernel("k")[1, 2](7).printed == "7\n7\n"
