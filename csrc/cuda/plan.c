@@ -40,14 +40,16 @@ static gt_status add_backup(gt_plan *plan, gt_guard_job *job, gt_error *error) {
                    error->message);
 }
 
-/* A NaN where the elements are wide enough, so that a stray read spoils the result. Each buffer's
- * differs in every element, or a kernel that copies one guard zone to another would leave no mark.
- */
+/* A NaN where the elements are wide enough, so that a stray read spoils the result; a signalling
+ * one, so that arithmetic in place changes it. Each buffer's differs in every element, or a kernel
+ * that copies one guard zone to another would leave no mark. */
 static unsigned guard_pattern(size_t index, uint32_t element_size) {
     unsigned low = 0x81 + (unsigned)(index % 0x23), half = 0x7f00 | low;
     if (element_size % 2)
         return low * 0x01010101;
-    return element_size % 4 ? half << 16 | half : 0x7ff50000 | half;
+    if (element_size % 4)
+        return half << 16 | half;
+    return (element_size % 8 ? 0x7fa50000 : 0x7ff50000) | half;
 }
 
 /* Views of one allocation share its guard zones. Each zone goes to the view that is nearest to it.

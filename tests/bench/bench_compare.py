@@ -5,32 +5,18 @@ Run it from the repository's root: python -m tests.bench.bench_compare
 
 import ctypes
 import os
-import statistics
-import time
 from functools import partial
 
 import numpy as np
 
 from gputest import MismatchError, cmpWithinTolerance
+from tests.bench.timing import ROUNDS, medians
 
 LARGE = 2**24
 RTOL, ATOL = 1e-3, 1e-5
-ROUNDS = 9
 
 memcmp = ctypes.CDLL(None).memcmp
 memcmp.argtypes = [ctypes.c_void_p, ctypes.c_void_p, ctypes.c_size_t]
-
-
-def medians(calls, repeats):
-    """Seconds per call. The contenders take turns, so that a busy spell slows them all."""
-    rounds = [[] for _ in calls]
-    for _ in range(ROUNDS):
-        for call, times in zip(calls, rounds, strict=True):
-            start = time.perf_counter()
-            for _ in range(repeats):
-                call()
-            times.append((time.perf_counter() - start) / repeats)
-    return [statistics.median(times) for times in rounds]
 
 
 def close_pair(size, dtype, expected_dtype=None):

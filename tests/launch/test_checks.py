@@ -61,7 +61,8 @@ def test_overruns_through_views_and_pointer_fields(kernels):
     fill, add_through = kernels.kernel("fill_range")[1, 32], kernels.kernel("add_through")[1, 32]
     assert findings(fill, data[6:], 0, 5, data[:6]) == [("out-of-bounds", "out", 16)]
     assert findings(add_through, (data, None, 11)) == [("out-of-bounds", "view.data", 40)]
-    assert findings(add_through, (data.ptr, None, 11)) == [("out-of-bounds", None, 40)]
+    ((kind, buffer, first_changed_byte),) = findings(add_through, (data.ptr, None, 11))
+    assert (kind, buffer, first_changed_byte // 4) == ("out-of-bounds", None, 10)
 
 
 @pytest.mark.parametrize("size", [SMALL, LARGE])

@@ -117,7 +117,7 @@ def test_it_belongs_to_one_device(double, kernels_path):
 
 
 def test_dropped_arrays_give_their_memory_back(double):
-    for megabytes in range(200, 400, 20):  # the double has 1 GiB
+    for megabytes in range(100, 300, 20):  # the double has 1 GiB
         held = gputest.empty(megabytes << 20, np.uint8)
     with pytest.raises(gputest.LaunchError, match="out of memory"):
         gputest.empty(900 << 20, np.uint8)

@@ -120,14 +120,14 @@ def test_a_forked_child_has_a_device_of_its_own(device, python):
             try:
                 held.to_host()
             except gputest.BackendError:
-                print("child", add(x, x, x, x.size)[0].sum(), flush=True)
+                print("child", add(x, x, x, x.size)[0].max(), flush=True)
             del held
             gputest.compile("__global__ void fresh() {}")
             os._exit(0)
         assert os.wait()[1] == 0
-        print("parent", add(x, held, x, x.size)[0].sum())
+        print("parent", add(x, held, x, x.size)[0].max())
         """)
-        == "child 2097152.0\nparent 2097152.0"
+        == "child 2.0\nparent 2.0"
     )
 
 

@@ -94,7 +94,7 @@ def test_an_unroll_factor_is_a_constant_and_zero_drops_the_pragma(factor):
 
 
 def test_params_are_substituted_in_the_name(kernels_path):
-    result = run_kernel("store<real>", kernels_path, 1, [Out(1, "f8"), 0.1], {"real": "double"})
+    result = run_kernel("store<number>", kernels_path, 1, [Out(1, "f8"), 0.1], {"number": "double"})
     cmp(result[0], 0.1)
 
 

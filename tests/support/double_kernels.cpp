@@ -51,7 +51,7 @@ static int device_printf(const char* format, Arguments... arguments) {
   return gputest_detail::record_printf(format, packed);
 }
 
-static void fail_assert(const char* file, int line, const char* function, const char* expression) {
+static void fail_assert(const char* expression, const char* file, int line, const char* function) {
   fprintf(stderr, "%s:%d: %s: block: [%u,%u,%u], thread: [%u,%u,%u] Assertion `%s` failed.\n", file,
           line, function, blockIdx.x, blockIdx.y, blockIdx.z, threadIdx.x, threadIdx.y, threadIdx.z,
           expression);
@@ -59,8 +59,7 @@ static void fail_assert(const char* file, int line, const char* function, const 
 }
 
 #define printf device_printf
-#undef assert
-#define assert(x) ((x) ? (void)0 : fail_assert(__FILE__, __LINE__, __PRETTY_FUNCTION__, #x))
+#define __assert_fail fail_assert
 extern const int primes[3];
 #include "kernels.cu"
 
