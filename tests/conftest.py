@@ -17,6 +17,11 @@ pytest_plugins = ["pytester"]
 SUPPORT = Path(__file__).parent / "support"
 
 
+def pytest_itemcollected(item):
+    """Warnings are errors in tests only: another plugin may warn while pytest starts."""
+    item.add_marker(pytest.mark.filterwarnings("error"), append=False)
+
+
 @pytest.fixture(scope="session", autouse=True)
 def _private_cache(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
