@@ -7,6 +7,7 @@
 #include "compile/artifact.h"
 #include "compile/compiler.h"
 #include "compile/dependencies.h"
+#include "ptx/lexer.h"
 
 #include <errno.h>
 #include <limits.h>
@@ -194,9 +195,39 @@ static void collect_dependencies(job *j, size_t unit, int64_t started, gt_text *
     gt_text_free(&path);
 }
 
+/* ptxas takes a vprintf that another unit defines for the driver's own, and trusts it to keep
+ * registers that an ordinary function may change. Under another name it is an ordinary function. */
+static bool rename_vprintf(const char *path) {
+    gt_text ptx = {0}, renamed = {0};
+    bool done = gt_file_read(path, &ptx);
+    const char *copied = gt_text_string(&ptx);
+    for (gt_lexer lexer = gt_lexer_start(copied); lexer.token.kind != GT_TOKEN_END;
+         gt_lexer_advance(&lexer)) {
+        if (gt_lexer_at(&lexer, "vprintf")) {
+            gt_text_append(&renamed, copied, (size_t)(lexer.token.start - copied));
+            gt_text_add(&renamed, "gputest_");
+            copied = lexer.token.start;
+        }
+    }
+    gt_text_add(&renamed, copied);
+    done = done && !renamed.failed && gt_file_write(path, renamed.data, renamed.size);
+    gt_text_free(&ptx);
+    gt_text_free(&renamed);
+    return done;
+}
+
+static gt_status cannot_write(const job *j, gt_error *error) {
+    return GT_FAIL(error, GT_ERROR_BACKEND,
+                   "cannot write to %s: %s. Set TMPDIR to a folder with room", j->folder,
+                   strerror(errno));
+}
+
 static gt_status make_image(job *j, gt_text *artifact, gt_text *log, gt_error *error) {
     if (j->compilation->target.ptx_only && !j->links)
         return collect(j, unit_name(j, 0, "ptx"), GT_PART_IMAGE, artifact, error);
+    for (size_t i = 0; j->links && i < j->compilation->units.count; i++)
+        if (!rename_vprintf(inside(j, unit_name(j, i, "ptx"))))
+            return cannot_write(j, error);
     step s = image_step(j);
     if (j->arena.failed)
         return GT_FAIL_MEMORY(error);
@@ -210,9 +241,7 @@ static gt_status make_image(job *j, gt_text *artifact, gt_text *log, gt_error *e
 static gt_status compile_in_folder(job *j, gt_text *artifact, gt_text *log, gt_error *error) {
     size_t units = j->compilation->units.count;
     if (!lay_out_files(j))
-        return GT_FAIL(error, GT_ERROR_BACKEND,
-                       "cannot write to %s: %s. Set TMPDIR to a folder with room", j->folder,
-                       strerror(errno));
+        return cannot_write(j, error);
     for (size_t i = 0; i < 2 * units; i++)
         add_compile_step(j, i / 2, i % 2);
     if (j->arena.failed)

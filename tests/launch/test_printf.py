@@ -1,3 +1,4 @@
+import numpy as np
 import pytest
 
 import gputest
@@ -41,5 +42,22 @@ def test_lost_lines_are_reported_and_the_next_call_starts_clean(kernels):
     ],
     ids=["nvcc", "linked"],
 )
-def test_printf_under_nvcc(gpu, sources):
-    assert gputest.compile(sources).kernel("k")[1, 2](7).printed == "7\n7\n"
+@pytest.mark.parametrize("options", [[], ["-G"]], ids=["optimised", "debug"])
+def test_printf_under_nvcc(gpu, sources, options):
+    assert gputest.compile(sources, options=options).kernel("k")[1, 2](7).printed == "7\n7\n"
+
+
+@pytest.mark.parametrize("linked", [False, True])
+def test_values_held_across_printf_survive(gpu, linked):
+    source = """
+    __global__ void k(float* x) {
+      float held[48];
+      for (int i = 0; i < 48; i++) held[i] = x[i];
+      printf("%s %g\\n", "first", held[0]);
+      for (int i = 0; i < 48; i++) x[47 - i] = held[i];
+    }"""
+    module = gputest.compile(["__device__ int other;", source] if linked else source)
+    x = np.arange(48, dtype=np.float32)
+    result = module.kernel("k")[1, 1](x)
+    assert result.printed == "first 0\n"
+    gputest.cmp(result["x"], x[::-1])
