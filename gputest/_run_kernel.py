@@ -192,13 +192,4 @@ def run_kernel(
     entry = placement.kernel(name)
     for symbol, value in _mapping(cmem_args, "cmem_args").items():
         placement.write(symbol, value)
-    results = _kernel.launch(placement, entry, shape, tuple(arguments), {}, settings, False)
-    return [
-        np.array(result, order="C") if _is_borrowed(result, given) else result
-        for result, given in zip(results, arguments, strict=True)
-    ]
-
-
-def _is_borrowed(result: object, given: object) -> bool:
-    """Whether an array may share the caller's memory, as one for a const pointer does."""
-    return isinstance(result, np.ndarray) and (result is given or not result.flags.owndata)
+    return list(_kernel.launch(placement, entry, shape, tuple(arguments), {}, settings, False))

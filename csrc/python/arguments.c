@@ -163,7 +163,7 @@ static bool pack_pointer(gt_arguments *a, const gt_place *place, PyObject *given
     return done;
 }
 
-/* Host memory that the kernel may change comes back in a new array. */
+/* Host memory comes back in a new array, unless it is const and may be shared. */
 static bool prepare_sink(gt_arguments *a, const gt_place *place, size_t index) {
     gt_operand *operand = &a->call.operands.items[index];
     gt_memory *memory = &a->memory.items[index];
@@ -171,7 +171,7 @@ static bool prepare_sink(gt_arguments *a, const gt_place *place, size_t index) {
         return gt_place_reject(
             place, memory->given,
             "A kernel cannot write through it: pass an array, or check the arguments' order");
-    if (operand->array || operand->is_const || memory->result)
+    if (operand->array || (operand->is_const && a->shares_buffers) || memory->result)
         return true;
     memory->result =
         (PyArrayObject *)(operand->is_output

@@ -13,7 +13,7 @@ typedef struct {
     gt_call call;
     PyObject *values;          /* a list, with an item for each parameter */
     GT_LIST(gt_memory) memory; /* for each operand */
-    bool shares_buffers;       /* an array that is passed twice is one buffer */
+    bool shares_buffers;       /* an array passed twice is one buffer; a const one is its result */
 } gt_arguments;
 
 /* `keywords` is a dict or NULL. */

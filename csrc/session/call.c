@@ -140,7 +140,7 @@ static gt_status copy_in(gt_session *session, gt_operand *operand, gt_buffer *bu
 
 static gt_status copy_out(gt_session *session, const gt_operand *operand, const gt_buffer *buffer,
                           gt_error *error) {
-    if (operand->array || operand->is_const)
+    if (!operand->sink)
         return GT_OK;
     if (operand->temporary)
         return gt_array_read(operand->temporary, 0, operand->sink, operand->size, error);

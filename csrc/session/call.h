@@ -11,7 +11,7 @@ typedef struct {
     gt_array *array;
     uint64_t offset;   /* in `array` */
     gt_strided source; /* of host memory that is not an output */
-    char *sink;        /* receives host memory that is not const */
+    char *sink;        /* receives host memory after the launch, or is NULL */
     uint64_t size;
     uint32_t element_size;
     const gt_span *spans; /* an output's fields; none if an element is one */
