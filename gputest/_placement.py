@@ -4,6 +4,7 @@ import difflib
 import re
 import warnings
 from collections.abc import Iterable
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -77,11 +78,18 @@ class Placement:
     def _find_kernel(self, name: str) -> Entry:
         kernels = _core.list_kernels(self.base)
         matches = [i for i, kernel in enumerate(kernels) if name in kernel[:2]]
-        if len(matches) == 1:
-            return Entry(self.base, matches[0], *kernels[matches[0]][2:])
-        if matches:
+        if not matches:
+            return self._probe_kernel(name)
+        if len(matches) > 1:
             choices = " or ".join(f'"{kernels[i][2]}"' for i in matches)
             raise CompileError(f"several kernels are called {name!r}. Ask for {choices}")
+        full_name, _, signature, parameters, needs_probe = kernels[matches[0]]
+        if needs_probe:
+            with suppress(CompileError):  # C++ cannot name every kernel from outside
+                return self._probe_kernel(full_name)
+        return Entry(self.base, matches[0], signature, parameters)
+
+    def _probe_kernel(self, name: str) -> Entry:
         overload = _OVERLOAD.fullmatch(name)
         expression = f"static_cast<void (*)({overload[2]})>({overload[1]})" if overload else name
         try:
@@ -89,14 +97,14 @@ class Placement:
         except CompileError as error:
             if not str(error).startswith("<name>"):
                 raise  # the name is right, and what it instantiates is wrong
-            known = [kernel[0] for kernel in kernels]
+            known = [kernel[0] for kernel in _core.list_kernels(self.base)]
             stems = {known_name.rpartition("::")[2] for known_name in known}
             known += set(self._names_in_source(_KERNEL_NAME)) - stems
             raise _unknown("kernel", name, known, str(error)) from None
         position = _core.probed_kernel(build)
         if position is None:
             raise CompileError(f"{name!r} is not a kernel: only a __global__ function is launched")
-        return Entry(build, position, *_core.list_kernels(build)[position][2:])
+        return Entry(build, position, *_core.list_kernels(build)[position][2:4])
 
     def kernel(self, name: str) -> Entry:
         name = _checked(name)

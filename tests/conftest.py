@@ -46,6 +46,15 @@ def gpu(why_no_gpu):
         pytest.skip(why_no_gpu)
 
 
+@pytest.fixture
+def no_nvcc(monkeypatch):
+    found = _toolkit.installation()
+    without = _toolkit.Installation(found.nvrtc, None, found.headers)
+    monkeypatch.setattr(_toolkit, "installation", lambda: without)
+    toolkit = _toolkit.toolkit.__wrapped__()
+    monkeypatch.setattr(_toolkit, "toolkit", lambda: toolkit)
+
+
 @pytest.fixture(scope="session")
 def include_flags():
     return [f"-I{folder}" for folder in (_toolkit.SUPPORT, *_toolkit.installation().headers)]

@@ -45,12 +45,12 @@ void gt_text_format(gt_text *text, const char *format, ...) {
     va_end(measuring);
 }
 
-void gt_text_replace(gt_text *text, const char *old, const char *new) {
+void gt_text_replace(gt_text *text, const char *old, const char *replacement) {
     gt_text result = {.failed = text->failed};
     const char *rest = gt_text_string(text);
     for (const char *hit; (hit = strstr(rest, old)); rest = hit + strlen(old)) {
         gt_text_append(&result, rest, (size_t)(hit - rest));
-        gt_text_add(&result, new);
+        gt_text_add(&result, replacement);
     }
     gt_text_add(&result, rest);
     gt_text_free(text);

@@ -16,8 +16,8 @@ void gt_text_append(gt_text *text, const void *bytes, size_t size);
 void gt_text_add(gt_text *text, const char *string);
 void gt_text_format(gt_text *text, const char *format, ...) __attribute__((format(printf, 2, 3)));
 
-/* Replaces every `old` with `new`. */
-void gt_text_replace(gt_text *text, const char *old, const char *new);
+/* Replaces every occurrence. */
+void gt_text_replace(gt_text *text, const char *old, const char *replacement);
 
 /* Never NULL. */
 const char *gt_text_string(const gt_text *text);

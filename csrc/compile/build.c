@@ -102,9 +102,12 @@ static gt_digest key_of(const gt_recipe *recipe) {
 static const char *probe_text(const gt_probe *probe, gt_arena *arena) {
     if (probe->kind == GT_PROBE_KERNEL)
         return gt_arena_format(arena,
+                               "#include <" GT_PROBE_HEADER ">\n"
                                "extern \"C\" __global__ void " GT_PROBE_NAME
                                "(void** gputest_out) {\n"
-                               "#line 1 \"<name>\"\n  *gputest_out = (void*)(%s);\n}\n",
+                               "#line 1 \"<name>\"\n  auto gputest_kernel = (%s);\n"
+                               "  *gputest_out = (void*)gputest_kernel;\n"
+                               "  gputest_describe(gputest_kernel);\n}\n",
                                probe->expression);
     return gt_arena_format(arena,
                            "#line 1 \"<name>\"\nusing gputest_type = %s;\n"

@@ -8,6 +8,8 @@
 
 /* Every compilation includes this first; see that file. */
 #define GT_CONSOLE_HEADER "console_printf.cuh"
+/* One that asks about a kernel includes this last. */
+#define GT_PROBE_HEADER "kernel_probe.cuh"
 
 typedef struct {
     const gt_toolkit *toolkit;

@@ -107,13 +107,16 @@ static gt_status read_parameters(reader *r, gt_kernel *kernel, const gt_ptx_symb
             return GT_FAIL_MEMORY(error);
         if (!child || type->size != symbol->parameters.items[i].size)
             return GT_FAIL(error, GT_ERROR_UNSUPPORTED,
-                           "the compiler did not describe parameter %zu of the kernel %s", i + 1,
+                           "the compiler did not describe every parameter of the kernel %s. nvcc "
+                           "leaves out a __grid_constant__ one that is never used: drop the "
+                           "qualifier there",
                            kernel->name);
         gt_parameter parameter = {gt_arena_string(r->arena, child->name ? child->name : ""), type,
                                   kernel->parameters_size};
         kernel->parameters_size += (uint32_t)type->size;
-        kernel->follows_pointers |=
-            gt_type_holds_pointer(type->kind == GT_TYPE_POINTER ? type->target : type);
+        const gt_type *content = type->kind == GT_TYPE_POINTER ? type->target : type;
+        kernel->follows_pointers |= gt_type_holds_pointer(content);
+        kernel->needs_probe |= gt_type_element(content)->is_undescribed;
         (void)GT_LIST_ADD(r->arena, kernel->parameters, parameter);
     }
     return GT_OK;

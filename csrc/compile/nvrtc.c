@@ -37,7 +37,6 @@ static gt_strings list_options(const job *j, gt_arena *arena, bool debug) {
     const char *kind = debug || c->target.ptx_only ? "compute" : "sm";
     (void)GT_LIST_ADD(arena, options,
                       gt_arena_format(arena, "-arch=%s_%s", kind, c->target.architecture));
-    (void)GT_LIST_ADD(arena, options, "--no-source-include");
     /* NVRTC's own cache would initialise CUDA in this process, and so break it for forked children.
      */
     if (c->toolkit->version >= FIRST_VERSION_WITH_CACHE)
@@ -138,6 +137,7 @@ gt_status gt_nvrtc_compile(const gt_compilation *compilation, gt_text *artifact,
     job j = {.compilation = compilation};
     gt_strings headers = {0};
     (void)GT_LIST_ADD(&arena, headers, GT_CONSOLE_HEADER);
+    (void)GT_LIST_ADD(&arena, headers, GT_PROBE_HEADER);
     add_all(&arena, &headers, &compilation->program->system_includes);
     prepare(&j, &arena);
     int64_t started = gt_dependencies_now();

@@ -99,6 +99,11 @@ static void redirect(loader *l, rewriting *file, const gt_directive *include, co
     replace(file, include->operand, include->end, gt_arena_format(l->arena, "\"%s\"", name));
 }
 
+/* The user's folders have been searched, and for a quoted name NVRTC would try the working one. */
+static const char *in_brackets(loader *l, const char *header) {
+    return gt_arena_format(l->arena, strchr(header, '>') ? "\"%s\"" : "<%s>", header);
+}
+
 /* The hiding goes in a file of its own, so that the user's lines keep their numbers. */
 static gt_status include_system_header(loader *l, rewriting *file, const gt_directive *include,
                                        const char *header) {
@@ -114,11 +119,12 @@ static gt_status include_system_header(loader *l, rewriting *file, const gt_dire
             add_define(&restore, define);
         }
     }
-    if (wrapper.size == 0 && !wrapper.failed)
+    if (wrapper.size == 0 && !wrapper.failed) {
+        replace(file, include->operand, include->end, in_brackets(l, header));
         return GT_OK;
+    }
     add_line_marker(&wrapper, file->line, file->label);
-    gt_text_format(&wrapper, "#include %.*s\n%s", (int)(include->end - include->operand),
-                   include->operand, keep_text(l, &restore));
+    gt_text_format(&wrapper, "#include %s\n%s", in_brackets(l, header), keep_text(l, &restore));
     const char *text = keep_text(l, &wrapper);
     size_t index;
     GT_TRY(add_file(l, &index));
@@ -149,10 +155,12 @@ static gt_status rewrite_include(loader *l, rewriting *file, const gt_directive 
     const char *header = gt_arena_copy(l->arena, include->operand + 1,
                                        (size_t)(include->end - include->operand) - 2);
     char path[PATH_MAX];
-    if (!find_user_header(l, file, header, *include->operand == '"', path))
-        return include->kind == GT_DIRECTIVE_INCLUDE
-                   ? include_system_header(l, file, include, header)
-                   : GT_OK;
+    if (!find_user_header(l, file, header, *include->operand == '"', path)) {
+        if (include->kind == GT_DIRECTIVE_INCLUDE)
+            return include_system_header(l, file, include, header);
+        replace(file, include->operand, include->end, in_brackets(l, header));
+        return GT_OK;
+    }
     if (l->leave_includes)
         return GT_OK;
     const char *name;

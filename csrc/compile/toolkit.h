@@ -8,7 +8,7 @@
 #include "base/library.h"
 #include "base/text.h"
 
-typedef struct gt_nvrtc_program *gt_nvrtc_program;
+typedef struct gt_nvrtc_object *gt_nvrtc_program;
 
 #define GT_NVRTC_FUNCTIONS(X)                                                                      \
     X(version, nvrtcVersion, int, (int *, int *))                                                  \

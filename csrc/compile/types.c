@@ -123,7 +123,8 @@ static void convert_struct(gt_type *type, gt_dwarf_entry *entry, gt_arena *arena
     }
     size_t count = count_fields(entry, depth);
     gt_field *slots = gt_arena_allocate(arena, count * sizeof *slots);
-    if (entry->is_declaration || type->size == 0 || !slots)
+    type->is_undescribed = entry->is_declaration || type->size == 0;
+    if (type->is_undescribed || !slots)
         return;
     /* A field may point back here through a const or a typedef, which copy the type. So all of it
      * is in place, but for the slots' contents, before any field is converted. */

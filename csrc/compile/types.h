@@ -33,6 +33,7 @@ struct gt_type {
     const char *plain_name; /* with typedefs resolved: "const float*" */
     uint64_t size;
     bool is_const;
+    bool is_undescribed;    /* a struct that is only declared, or whose size no code needs */
     bool any_sign;          /* plain char or an enum, whose sign is not the user's choice */
     const gt_type *target;  /* what is pointed at, or an array's element */
     uint64_t count;         /* of an array's elements or of a struct's fields */

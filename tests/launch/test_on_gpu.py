@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import gputest
-from gputest import Out, cmp, cmpWithinTolerance
+from gputest import Out, cmp
 
 pytestmark = pytest.mark.usefixtures("gpu")
 
@@ -45,7 +45,7 @@ def test_cub(header):
     cmp(sums[8, 128](Out(8, "f4"), X)[0], X.reshape(8, 128).sum(1))
 
 
-def test_cooperative_groups():
+def test_cooperative_groups(no_nvcc):
     module = gputest.compile("""
         #include <cooperative_groups.h>
         namespace cg = cooperative_groups;
@@ -84,24 +84,41 @@ def test_linked_files_share_functions_and_variables():
     cmp(module.kernel("read<int>")[1, 1](Out(1, "i4"))[0], 10)
 
 
-def test_the_standard_header_shims_compute_what_the_real_ones_do():
-    source = """
-        #include <cfloat>
-        #include <climits>
-        #include <cmath>
-        #include <cstddef>
-        #include <cstdint>
-        struct S { char a; double b; };
-        __global__ void k(double* out, float x) {
-          const double values[] = {std::sqrt(x), std::pow(x, 2.f), std::abs(-x), std::floor(x), M_PI,
-                                   (double)std::isnan(NAN * x), INFINITY, FLT_EPSILON, INT_MIN,
-                                   (double)UINT32_MAX, offsetof(S, b), sizeof(std::exp(x))};
-          for (int i = 0; i < 12; i++) out[i] = values[i];
+@pytest.mark.parametrize("compiler", ["nvrtc", "nvcc"])
+def test_the_standard_header_shims_compute_what_the_real_ones_do(compiler, request):
+    single, double = np.finfo("f4"), np.finfo("f8")
+    expected = {
+        "std::sqrt(x)": 1.5,
+        "std::abs(-x)": 2.25,
+        "std::floor(x)": 2,
+        "sizeof(std::exp(x))": 4,
+        "std::isnan(NAN * x)": 1,
+        "M_PI": np.pi,
+        "INFINITY": np.inf,
+        "-HUGE_VAL": -np.inf,
+        "INT_MIN": -(2**31),
+        "UINT32_MAX": 2**32 - 1,
+        "offsetof(S, b)": 8,
+    }
+    for prefix, facts in ("FLT", single), ("DBL", double):
+        limits = facts.eps, facts.max, facts.tiny, facts.nmant + 1
+        names = (f"{prefix}_{name}" for name in ("EPSILON", "MAX", "MIN", "MANT_DIG"))
+        expected |= zip(names, map(float, limits), strict=True)
+    source = "".join(f"#include <c{h}>\n" for h in ("float", "limits", "math", "stddef", "stdint"))
+    source += "struct S { char a; double b; };\n__global__ void k(double* out, float x) {\n"
+    source += "".join(f"*out++ = {expression};\n" for expression in expected) + "}\n"
+    if compiler == "nvrtc":
+        request.getfixturevalue("no_nvcc")
+    kernel = gputest.compile(source + "int main() {}" * (compiler == "nvcc")).kernel("k")
+    cmp(kernel[1, 1](Out(len(expected), "f8"), 2.25)[0], list(expected.values()))
+
+
+def test_a_grid_constant_parameter():
+    source = """struct Row { int cells[4]; };
+        __global__ void k(int* out, const __grid_constant__ Row row) {
+          out[threadIdx.x] = row.cells[threadIdx.x];
         }"""
-    expected = [1.5, 5.0625, 2.25, 2, np.pi, 1, np.inf, 2**-23, -(2**31), 2**32 - 1, 8, 4]
-    for host_code in "", "int main() {}":
-        kernel = gputest.compile(source + host_code).kernel("k")
-        cmpWithinTolerance(kernel[1, 1](Out(12, "f8"), 2.25)[0], expected, rtol=1e-7)
+    cmp(gputest.compile(source).kernel("k")[1, 4](Out(4, "i4"), ([5, 6, 7, 8],))[0], [5, 6, 7, 8])
 
 
 def test_thrust_complex():

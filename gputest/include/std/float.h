@@ -1,2 +1,2 @@
 #pragma once
-#include <cuda/std/cfloat>
+#include <cfloat>

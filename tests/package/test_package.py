@@ -1,0 +1,64 @@
+"""What the package exports, what importing it costs, and what the manual says of it."""
+
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import gputest
+
+ROOT = Path(__file__).parents[2]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+
+
+def test_the_plugin_loads_neither_numpy_nor_the_core():
+    script = "import sys, gputest._plugin; print({'numpy', 'gputest._core'} & set(sys.modules))"
+    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "set()\n"
+
+
+def test_only_the_public_names_are_exported():
+    assert all(getattr(gputest, name) for name in gputest.__all__)
+    assert {name for name in vars(gputest) if not name.startswith("_")} == set(gputest.__all__)
+
+
+def test_the_errors_family():
+    errors = [getattr(gputest, name) for name in gputest.__all__ if name.endswith("Error")]
+    assert len(errors) == 8
+    assert all(issubclass(error, gputest.Error) for error in errors)
+    assertions = {error for error in errors if issubclass(error, AssertionError)}
+    assert assertions == {gputest.KernelError, gputest.MismatchError}
+
+
+def test_with_no_gpu_a_source_compiles_and_a_launch_says_why_it_cannot_run(python):
+    script = """
+        launch = gputest.compile(KERNELS).kernel("increment")[1, 1]
+        for call in gputest.info, lambda: launch(np.zeros(1, "i4"), 1), lambda: gputest.zeros(1, "i4"):
+            try:
+                call()
+            except gputest.BackendError as error:
+                print(error)
+        """
+    lines = python(script, GPUTEST_BACKEND="cuda", CUDA_VISIBLE_DEVICES="").splitlines()
+    assert len(lines) == 3
+    assert all(line.startswith("there is no GPU to run on: ") for line in lines)
+
+
+def test_the_cpu_backend_never_passes_silently(kernels_path):
+    with pytest.raises(gputest.BackendError, match="no cpu backend"):
+        gputest.run_kernel("increment", kernels_path, 1, [np.zeros(1, "i4"), 1], backend="cpu")
+
+
+def test_the_readmes_example_is_the_one_that_runs():
+    blocks = dict(re.findall(r"```(cuda|python)\n(.*?)```", PAGES[0].read_text(), re.S)[:2])
+    assert blocks["cuda"] == (ROOT / "kernels/square/square.cu").read_text()
+    test = blocks["python"][blocks["python"].index("def test_") :]
+    assert test in (ROOT / "kernels/square/test_square.py").read_text()
+
+
+def test_every_link_in_the_manual_leads_to_a_file():
+    links = [(p, to) for p in PAGES for to in re.findall(r"\]\(([^):#]+)[)#]", p.read_text())]
+    assert links
+    assert [to for page, to in links if not (page.parent / to).exists()] == []
