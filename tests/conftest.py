@@ -66,7 +66,9 @@ def _double_folder(tmp_path_factory, include_flags):
     flags = ["-std=c++17", "-O1", "-w", "-shared", "-fPIC", "-fno-gnu-unique", *include_flags]
     outputs = {"driver_double.cpp": "libcuda.so.1", "double_kernels.cpp": "kernels.so"}
     builds = [
-        subprocess.Popen(["g++", *flags, "-fno-strict-aliasing", SUPPORT / source, "-o", folder / to])
+        subprocess.Popen(
+            ["g++", *flags, "-fno-strict-aliasing", SUPPORT / source, "-o", folder / to]
+        )
         for source, to in outputs.items()
     ]
     assert [build.wait() for build in builds] == [0, 0]

@@ -12,8 +12,8 @@
 #define GT_LIBRARY_MEMBER(member, symbol, result, parameters) result(*member) parameters;
 #define GT_LIBRARY_SYMBOL(member, symbol, result, parameters) #symbol,
 
-/* `symbols` ends in NULL, and `functions` has one pointer for each. The error is the loader's own.
- */
+/* `symbols` ends in NULL, and `functions` has one pointer for each. The error is the
+ * loader's own. */
 gt_status gt_library_load(const char *path, const char *const *symbols, void *functions,
                           gt_error *error);
 

@@ -5,8 +5,8 @@
 #include "base/text.h"
 
 /* Drops a byte order mark and a closing Ctrl-Z, turns UTF-16 into UTF-8, and ends lines with "\n".
- * Other bytes stay, so Latin-1 passes through. False if the result holds a NUL, and so is no text.
- */
+ * Other bytes stay, so Latin-1 passes through. False if the result holds a NUL, and so is
+ * no text. */
 bool gt_encoding_normalise(gt_text *source);
 
 #endif

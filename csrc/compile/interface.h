@@ -30,7 +30,7 @@ typedef struct {
     GT_LIST(gt_parameter) parameters;
     uint32_t parameters_size;
     GT_LIST(size_t) variables; /* those it can reach and that can change, by index */
-    bool needs_probe; /* a parameter points at a struct that only a probe would describe */
+    bool needs_probe;          /* a parameter points at a struct that only a probe would describe */
     bool prints;
     bool uses_heap;         /* malloc or free */
     bool synchronises_grid; /* needs a cooperative launch */

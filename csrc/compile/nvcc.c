@@ -104,8 +104,8 @@ static void add_compile_step(job *j, size_t unit, bool debug) {
         add(j, &s.arguments, "-DNDEBUG");
     for (size_t i = 0; i < j->linked_folders.count; i++)
         add(j, &s.arguments, gt_arena_format(&j->arena, "-I%s", link_name(j, i)));
-    /* NVRTC has printf and assert built in, and a source must not depend on which compiler it gets.
-     */
+    /* NVRTC has printf and assert built in, and a source must not depend on which compiler
+     * it gets. */
     add(j, &s.arguments, "--pre-include=stdio.h,assert.h");
     add(j, &s.arguments, unit_name(j, unit, "cu"));
     add(j, &s.arguments, NULL);

@@ -37,8 +37,8 @@ static gt_strings list_options(const job *j, gt_arena *arena, bool debug) {
     const char *kind = debug || c->target.ptx_only ? "compute" : "sm";
     (void)GT_LIST_ADD(arena, options,
                       gt_arena_format(arena, "-arch=%s_%s", kind, c->target.architecture));
-    /* NVRTC's own cache would initialise CUDA in this process, and so break it for forked children.
-     */
+    /* NVRTC's own cache would initialise CUDA in this process, and so break it for
+     * forked children. */
     if (c->toolkit->version >= FIRST_VERSION_WITH_CACHE)
         (void)GT_LIST_ADD(arena, options, "--no-cache");
     if (debug || given->debug)

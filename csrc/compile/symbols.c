@@ -24,8 +24,8 @@ static bool is_unnamed(const char *component) {
            gt_text_starts_with(component, "_GLOBAL__N_");
 }
 
-/* In code to be linked, a file's private symbol is "__nv_static_" length "_" characters "_" symbol.
- */
+/* In code to be linked, a file's private symbol is "__nv_static_" length "_" characters
+ * "_" symbol. */
 static const char *skip_file_prefix(const char *symbol) {
     static const char prefix[] = "__nv_static_";
     if (!gt_text_starts_with(symbol, prefix))

@@ -55,8 +55,8 @@ static long try_architecture(const gt_toolkit *toolkit, int capability, int driv
         return 0;
     snprintf(target->architecture, sizeof target->architecture, "%d%.1s", (int)number % 1000,
              suffix);
-    /* A cubin runs within its major version. PTX runs on any later one, if the driver can read it.
-     */
+    /* A cubin runs within its major version. PTX runs on any later one, if the driver can
+     * read it. */
     target->ptx_only = capability && number / 10 != capability / 10;
     if (capability && (number > capability || (exact_only && number != capability)))
         return 0;
@@ -65,8 +65,8 @@ static long try_architecture(const gt_toolkit *toolkit, int capability, int driv
 
 static gt_status choose_default(const gt_toolkit *toolkit, int capability, gt_target *target,
                                 gt_error *error) {
-    /* With no device, take the oldest that has bfloat16 and the other instructions in common use.
-     */
+    /* With no device, take the oldest that has bfloat16 and the other instructions in
+     * common use. */
     int ceiling = capability ? capability : 80, best = 0;
     for (int i = 0; i < toolkit->architecture_count; i++)
         if (toolkit->architectures[i] <= ceiling)

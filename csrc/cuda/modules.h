@@ -1,5 +1,5 @@
-/* The backend's loaded code. A module owns the gt_cuda_kernel behind each of its kernels' handles.
- */
+/* The backend's loaded code. A module owns the gt_cuda_kernel behind each of its
+ * kernels' handles. */
 #ifndef GT_CUDA_MODULES_H
 #define GT_CUDA_MODULES_H
 

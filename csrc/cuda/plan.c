@@ -52,8 +52,8 @@ static unsigned guard_pattern(size_t index, uint32_t element_size) {
     return (element_size % 8 ? 0x7fa50000 : 0x7ff50000) | half;
 }
 
-/* Views of one allocation share its guard zones. Each zone goes to the view that is nearest to it.
- */
+/* Views of one allocation share its guard zones. Each zone goes to the view that is nearest
+ * to it. */
 static void assign_guards(const gt_plan *plan, size_t index, gt_guard_job *job) {
     const gt_buffer *own = &plan->launch->buffers[index];
     const gt_block *block = gt_cuda_pointer(own->allocation);
@@ -106,8 +106,8 @@ static gt_status add_buffer(gt_plan *plan, size_t index, bool may_rerun, gt_erro
     if (buffer->is_output && may_rerun) {
         job.element_size = buffer->element_size;
         job.span_count = buffer->span_count;
-        /* The device heap cannot be rewound, so run again only on evidence that is rarely chance.
-         */
+        /* The device heap cannot be rewound, so run again only on evidence that is
+         * rarely chance. */
         job.smallest_span = plan->launch->uses_heap ? SMALLEST_UNLIKELY_FIELD : 0;
     }
     return add_job(plan, job, error);

@@ -98,8 +98,8 @@ static gt_status parse_body(parser *p, gt_ptx_symbol *function) {
             return expected(p, "}");
         depth += gt_lexer_at(&p->lexer, "{");
         depth -= gt_lexer_at(&p->lexer, "}");
-        /* In "%tid.x" or "ld.param" the first word is no symbol, whatever the user called theirs.
-         */
+        /* In "%tid.x" or "ld.param" the first word is no symbol, whatever the user
+         * called theirs. */
         if (function && *p->lexer.rest != '.')
             note_mention(p, function);
         gt_lexer_advance(&p->lexer);

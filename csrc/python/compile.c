@@ -100,7 +100,9 @@ static PyObject *load_program(PyObject *self, PyObject *arguments) {
                           &text_folders))
         return NULL;
     gt_program *program = calloc(1, sizeof *program);
-    PyObject *handle = program ? gt_py_wrap_program(program) : PyErr_NoMemory();
+    if (!program)
+        return PyErr_NoMemory();
+    PyObject *handle = gt_py_wrap_program(program);
     gt_error error;
     if (handle && add_options(program, defines, options, folders, &error) &&
         add_sources(program, sources, text_folders, &error))

@@ -24,8 +24,8 @@
 /* Sets the exception that stands for `error`, unless one is already set. Returns NULL. */
 PyObject *gt_py_raise(const gt_error *error);
 
-/* Sets the exception that stands for `status`, with a PyUnicode_FromFormat message. Returns NULL.
- */
+/* Sets the exception that stands for `status`, with a PyUnicode_FromFormat message.
+ * Returns NULL. */
 PyObject *gt_py_raise_format(gt_status status, const char *format, ...);
 
 /* Puts `item` in a new list or tuple, and takes the reference to it. If `item` is NULL, because

@@ -1,5 +1,5 @@
-/* Between C++ types and NumPy dtypes. A function that returns NULL or false has set an exception.
- */
+/* Between C++ types and NumPy dtypes. A function that returns NULL or false has set
+ * an exception. */
 #ifndef GT_PYTHON_DTYPES_H
 #define GT_PYTHON_DTYPES_H
 

@@ -1,5 +1,5 @@
-/* Where a value is going, for the ArgumentError that says why it cannot. Places live on the stack.
- */
+/* Where a value is going, for the ArgumentError that says why it cannot. Places live on
+ * the stack. */
 #ifndef GT_PYTHON_PLACE_H
 #define GT_PYTHON_PLACE_H
 

@@ -1,8 +1,8 @@
 /* The values of one module's variables, on one device. Its creator ends with gt_module_discard.
  *
  * A module is several builds, one for each template instance, and each has its own copy of every
- * variable. The module knows which copy is the latest, and updates another just before it is used.
- */
+ * variable. The module knows which copy is the latest, and updates another just before it
+ * is used. */
 #ifndef GT_SESSION_MODULE_H
 #define GT_SESSION_MODULE_H
 

@@ -45,6 +45,7 @@ typedef struct {
     atomic_bool has_sleeper;
 } gt_bell;
 
+// NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): each bell lies beside its message
 typedef struct {
     gt_shared shared;
     gt_bell request_bell;

@@ -71,8 +71,8 @@ bool gt_client_is_alive(const gt_client *client) {
     return !has_ended(client, &how);
 }
 
-/* Waits for it to go, so that a kernel that was spinning has left the GPU before the next starts.
- */
+/* Waits for it to go, so that a kernel that was spinning has left the GPU before the
+ * next starts. */
 void gt_client_stop(gt_client *client) {
     if (!client->channel)
         return;

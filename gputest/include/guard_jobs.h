@@ -9,29 +9,29 @@ enum { GT_TALLY_HEAD, GT_TALLY_TAIL, GT_TALLY_CHANGED, GT_TALLY_UNWRITTEN, GT_TA
 
 /* Of damaged bytes, or of unwritten elements. Offsets count from the start of what was examined. */
 typedef struct {
-    unsigned long long count, first, last;
+  unsigned long long count, first, last;
 } gt_tally;
 
 typedef struct {
-    unsigned long long data, size;
-    unsigned long long head, tail; /* guard zones: filled before the launch and examined after it */
-    unsigned long long source;     /* before: copied to `data` */
-    unsigned long long backup;     /* before: receives a copy of `data` */
-    unsigned long long sink;       /* after: receives a copy of `data` */
-    unsigned long long expected;   /* after: compared with `data` */
-    unsigned long long tallies;    /* GT_TALLY_COUNT of them */
-    unsigned long long spans;      /* (offset, size) pairs of unsigned: an element's fields */
-    unsigned long long written;    /* a byte for each field, set if any run has changed the field */
-    unsigned guard_pattern;
-    unsigned fill_pattern;  /* before: if not 0, fills `data` */
-    unsigned element_size;  /* after: if not 0, fields that still hold the fill are counted */
-    unsigned span_count;    /* 0 if an element is one field */
-    unsigned smallest_span; /* smaller fields are passed over */
+  unsigned long long data, size;
+  unsigned long long head, tail; /* guard zones: filled before the launch and examined after it */
+  unsigned long long source;     /* before: copied to `data` */
+  unsigned long long backup;     /* before: receives a copy of `data` */
+  unsigned long long sink;       /* after: receives a copy of `data` */
+  unsigned long long expected;   /* after: compared with `data` */
+  unsigned long long tallies;    /* GT_TALLY_COUNT of them */
+  unsigned long long spans;      /* (offset, size) pairs of unsigned: an element's fields */
+  unsigned long long written;    /* a byte for each field, set if any run has changed the field */
+  unsigned guard_pattern;
+  unsigned fill_pattern;  /* before: if not 0, fills `data` */
+  unsigned element_size;  /* after: if not 0, fields that still hold the fill are counted */
+  unsigned span_count;    /* 0 if an element is one field */
+  unsigned smallest_span; /* smaller fields are passed over */
 } gt_guard_job;
 
 typedef struct {
-    gt_guard_job jobs[GT_GUARD_BATCH]; /* one for each blockIdx.y */
-    unsigned long long alarm;          /* an unsigned in host memory, set if any tally counts */
+  gt_guard_job jobs[GT_GUARD_BATCH]; /* one for each blockIdx.y */
+  unsigned long long alarm;          /* an unsigned in host memory, set if any tally counts */
 } gt_guard_batch;
 
 #endif

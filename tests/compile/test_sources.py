@@ -59,7 +59,9 @@ def test_any_path_will_do(write, host_code, folder):
 
 
 def test_a_relative_path_is_in_the_working_folder_then_beside_the_caller(write, monkeypatch):
-    caller = write("tests/caller.py", "import gputest\nkernel = gputest.compile('k.cu').kernel('k')")
+    caller = write(
+        "tests/caller.py", "import gputest\nkernel = gputest.compile('k.cu').kernel('k')"
+    )
     write("tests/k.cu", "__global__ void k(int beside) {}")
     monkeypatch.chdir(caller.parent.parent)
     assert "beside" in repr(runpy.run_path(str(caller))["kernel"])
@@ -113,8 +115,8 @@ def test_defines_of_every_kind(host_code):
     source = """
         #include <cmath>
         #include <cuda_fp16.h>
-        static_assert(N == 3 && YES == 1 && NO == 0 && BARE == 1 && PLUS(1, 2) == 3 && HALF == 0.5, "");
-        static_assert(sizeof(TEXT) == 9, "");
+        static_assert(N == 3 && YES == 1 && NO == 0 && BARE == 1, "");
+        static_assert(PLUS(1, 2) == 3 && HALF == 0.5 && sizeof(TEXT) == 9, "");
         __global__ void k(T x) {}"""
     defines = {"T": "unsigned char", "N": np.int64(3), "YES": True, "NO": False, "BARE": None}
     defines |= {"PLUS(a, b)": "((a) +\n (b))", "HALF": 0.5, "TEXT": '"a, $(b);"'}

@@ -101,7 +101,9 @@ def test_bit_fields_enums_unions_and_arrays_in_a_struct(kernels):
     ],
 )
 @pytest.mark.parametrize("fresh", [False, True])
-def test_an_array_is_read_in_logical_order_and_keeps_its_dtype(kernels, c_type, array, count, fresh):
+def test_an_array_is_read_in_logical_order_and_keeps_its_dtype(
+    kernels, c_type, array, count, fresh
+):
     out = (Out if fresh else np.zeros)(array.shape, array.dtype)
     result = kernels.kernel(f"copy<{c_type}>")[1, 32](out, array, count)[0]
     assert (result.dtype, result.shape) == (array.dtype, array.shape)

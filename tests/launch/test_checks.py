@@ -37,7 +37,8 @@ def test_a_long_overrun_does_not_blame_the_neighbour(kernels):
 
 
 @pytest.mark.parametrize(
-    ("c_type", "dtype"), [("unsigned char", "u1"), ("short", "i2"), ("float", "f4"), ("double", "f8")]
+    ("c_type", "dtype"),
+    [("unsigned char", "u1"), ("short", "i2"), ("float", "f4"), ("double", "f8")],
 )
 @pytest.mark.parametrize("size", [4, 5, 6, 7])
 def test_copying_one_guard_zone_to_another_is_seen(kernels, c_type, dtype, size):
@@ -101,7 +102,9 @@ def test_a_structs_fields_count_and_its_padding_does_not(kernels, as_bytes):
     assert findings(make, out, 4, False) == [("unwritten", "bodies", 2 * body.itemsize + 8)]
 
 
-@pytest.mark.parametrize(("c_type", "dtype"), [("short", "i2"), ("unsigned", "u4"), ("double", "f8")])
+@pytest.mark.parametrize(
+    ("c_type", "dtype"), [("short", "i2"), ("unsigned", "u4"), ("double", "f8")]
+)
 def test_a_value_equal_to_the_fill_is_no_alarm(kernels, c_type, dtype):
     copy = kernels.kernel(f"copy<{c_type}>")[1, 32]
     with gputest.config(checks=False):

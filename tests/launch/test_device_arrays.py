@@ -39,7 +39,8 @@ def test_zeros_and_empty_never_hold_earlier_contents():
 
 
 @pytest.mark.parametrize(
-    "key", [1, -1, np.s_[1:3], np.s_[2, 1:], np.s_[1, 2, 3], np.s_[1:2, 1:3], np.s_[3:1], np.s_[:, :]]
+    "key",
+    [1, -1, np.s_[1:3], np.s_[2, 1:], np.s_[1, 2, 3], np.s_[1:2, 1:3], np.s_[3:1], np.s_[:, :]],
 )
 def test_a_contiguous_slice_is_a_view(key):
     array = np.arange(60, dtype=np.int16).reshape(3, 4, 5)
@@ -111,7 +112,9 @@ def test_it_belongs_to_one_device(double, kernels_path):
     held = gputest.zeros(4, "i4")
     increment = gputest.compile(kernels_path).kernel("increment")[1, 4]
     with gputest.config(device=1):
-        with pytest.raises(ArgumentError, match="on cuda device 0, but this call runs on cuda device 1"):
+        with pytest.raises(
+            ArgumentError, match="on cuda device 0, but this call runs on cuda device 1"
+        ):
             increment(held, 4)
         cmp(increment(gputest.to_device(held), 4)[0], 1)
 

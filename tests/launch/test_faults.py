@@ -169,7 +169,9 @@ def test_crashes_leak_no_descriptors(double, kernels_path):
 )
 def test_hardware_faults_have_their_kinds(gpu, kernels, body, kind):
     with pytest.raises(KernelError) as caught:
-        gputest.compile(f"__global__ void k(int* p) {{ {body} }}").kernel("k")[1, 1](np.zeros(2, "i4"))
+        gputest.compile(f"__global__ void k(int* p) {{ {body} }}").kernel("k")[1, 1](
+            np.zeros(2, "i4")
+        )
     assert [f.kind for f in caught.value.findings] == [kind]
     assert_works(kernels)
 

@@ -73,7 +73,9 @@ def test_linked_files_share_functions_and_variables():
         [
             """extern __device__ float offset; __device__ float twice(float);
                static __device__ int own = 1;
-               __global__ void k(float* x) { x[threadIdx.x] = twice(x[threadIdx.x]) + offset + own; }""",
+               __global__ void k(float* x) {
+                 x[threadIdx.x] = twice(x[threadIdx.x]) + offset + own;
+               }""",
             """__device__ float offset; static __device__ int own = 2;
                __device__ float twice(float x) { return own * x; }
                template <class T> __global__ void read(T* out) { *out = offset; }""",
@@ -124,7 +126,9 @@ def test_a_grid_constant_parameter():
 def test_thrust_complex():
     module = gputest.compile("""
         #include <thrust/complex.h>
-        __global__ void scale(thrust::complex<float>* z, thrust::complex<float> by) { z[threadIdx.x] *= by; }""")
+        __global__ void scale(thrust::complex<float>* z, thrust::complex<float> by) {
+          z[threadIdx.x] *= by;
+        }""")
     z = np.complex64([1 + 2j, 3 - 1j])
     for factor in 2j, 3, (0, 2):
         expected = z * (complex(*factor) if isinstance(factor, tuple) else factor)
@@ -146,7 +150,8 @@ def test_many_arrays_and_an_over_aligned_struct():
 def test_results_that_differ_from_run_to_run_are_no_alarm():
     module = gputest.compile("""
         __global__ void tickets(unsigned char* out, unsigned* next) {
-          out[blockIdx.x * blockDim.x + threadIdx.x] = (atomicAdd(next, 1) * 2654435761u + clock()) >> 7;
+          unsigned mixed = atomicAdd(next, 1) * 2654435761u + clock();
+          out[blockIdx.x * blockDim.x + threadIdx.x] = mixed >> 7;
         }""")
     result = module.kernel("tickets")[16384, 256](Out(1 << 22, "u1"), np.zeros(1, "u4"))
     cmp(result["next"], 1 << 22)
@@ -191,7 +196,7 @@ def test_other_libraries_arrays(python, library, make):
         c, a, _, _ = module.kernel("add")[1, 8](foreign.T, foreign.T, x.T, 6)
         gputest.cmp(c, 2 * x.T), gputest.cmp(foreign, x), gputest.cmp(gputest.to_device(foreign), x)
         if hasattr(lib, "bfloat16"):
-            low = foreign.bfloat16() if hasattr(foreign, "bfloat16") else foreign.astype(lib.bfloat16)
+            low = foreign.bfloat16() if lib.__name__ == "torch" else foreign.astype(lib.bfloat16)
             out = gputest.Out(x.shape, ml_dtypes.bfloat16)
             gputest.cmp(module.kernel("copy<__nv_bfloat16>")[1, 8](out, low, 6)[0], x)
         print(type(c).__name__, type(a).__name__)

@@ -63,7 +63,8 @@ def test_the_grid_and_the_block(size, keywords, expected):
 
 
 def test_params_and_sizes_are_macros():
-    check = """static_assert(tile == 2 && block_size_x == 16 && block_size_z == 1 && grid_size_x == 3
+    check = """
+        static_assert(tile == 2 && block_size_x == 16 && block_size_z == 1 && grid_size_x == 3
         && grid_size_y == 1 && kernel_tuner == 1 && sizeof(real) == 8 && flag, "");"""
     assert geometry(33, check, params={**TILED, "real": "double", "flag": True})[0] == 3
     with pytest.raises(CompileError, match="static assertion"):
@@ -106,7 +107,10 @@ def test_the_source_may_be_a_function_or_a_list(tmp_path):
 
 def test_each_call_starts_from_the_initial_variables(kernels_path):
     for _ in range(2):
-        cmp(run_kernel("count_call<int>", kernels_path, 1, [Out(1, "i4")], {"block_size_x": 1})[0], 11)
+        cmp(
+            run_kernel("count_call<int>", kernels_path, 1, [Out(1, "i4")], {"block_size_x": 1})[0],
+            11,
+        )
 
 
 def test_cmem_args_fill_constants_for_one_call(kernels_path):
@@ -154,6 +158,10 @@ def test_bad_input_names_the_cause(size, keywords, message):
 
 @pytest.mark.parametrize("size", [256, "4 * block_size_x", lambda params: 256])
 def test_dynamic_shared_memory(gpu, size):
-    source = """__global__ void k(unsigned* out) { asm("mov.u32 %0, %dynamic_smem_size;" : "=r"(*out)); }"""
-    result = run_kernel("k", source, 1, [Out(1, "u4")], {"block_size_x": 64}, smem_args={"size": size})
+    source = """__global__ void k(unsigned* out) {
+      asm("mov.u32 %0, %dynamic_smem_size;" : "=r"(*out));
+    }"""
+    result = run_kernel(
+        "k", source, 1, [Out(1, "u4")], {"block_size_x": 64}, smem_args={"size": size}
+    )
     gputest.cmp(result[0], 256)

@@ -86,10 +86,12 @@ def test_an_unknown_variable_lists_the_near_ones(kernels):
 @pytest.mark.parametrize("host_code", ["", "int main() {}"], ids=["nvrtc", "nvcc"])
 def test_private_managed_and_static_variables(gpu, host_code):
     module = gputest.compile(f"""
-        static __device__ int a; namespace {{ __device__ int b; }} namespace ns {{ __device__ int c; }}
+        static __device__ int a; namespace {{ __device__ int b; }}
+        namespace ns {{ __device__ int c; }}
         __managed__ int d;
         namespace {{ __device__ int next() {{ static int e; return ++e; }} }}
-        template <class T> __global__ void k(T* out) {{ *out = ++a + ++b + ++ns::c + ++d + next(); }}
+        template <class T>
+        __global__ void k(T* out) {{ *out = ++a + ++b + ++ns::c + ++d + next(); }}
         {host_code}""")
     module["a"], module["b"], module["ns::c"], module["d"] = 10, 20, 30, 40
     assert module.kernel("k<int>")[1, 1](Out((), "i4"))[0] == 105

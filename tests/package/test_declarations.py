@@ -27,7 +27,7 @@ template <class R, class... A, class S, class... B>
 constexpr bool same(R (*)(A...), S (*)(B...)) { return alike<R, S>() && (alike<A, B>() && ...); }
 
 #define FUNCTION(member, symbol, result, parameters) \\
-  static_assert(same(static_cast<decltype(&symbol)>(0), static_cast<result(*) parameters>(0)), #symbol);
+  static_assert(same((decltype(&symbol))0, (result(*) parameters)0), #symbol);
 #define CONSTANT(name, value) static_assert(name == value, #name);
 GT_DRIVER_FUNCTIONS(FUNCTION)
 GT_NVRTC_FUNCTIONS(FUNCTION)
@@ -36,7 +36,16 @@ GT_DRIVER_CONSTANTS(CONSTANT)
 
 
 def complaints(include_flags, extra=""):
-    command = ["g++", "-std=c++17", "-fsyntax-only", "-w", f"-I{CSRC}", *include_flags, "-xc++", "-"]
+    command = [
+        "g++",
+        "-std=c++17",
+        "-fsyntax-only",
+        "-w",
+        f"-I{CSRC}",
+        *include_flags,
+        "-xc++",
+        "-",
+    ]
     return subprocess.run(command, input=CHECK + extra, capture_output=True, text=True).stderr
 
 

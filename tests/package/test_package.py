@@ -35,7 +35,8 @@ def test_the_errors_family():
 def test_with_no_gpu_a_source_compiles_and_a_launch_says_why_it_cannot_run(python):
     script = """
         launch = gputest.compile(KERNELS).kernel("increment")[1, 1]
-        for call in gputest.info, lambda: launch(np.zeros(1, "i4"), 1), lambda: gputest.zeros(1, "i4"):
+        x = np.zeros(1, "i4")
+        for call in gputest.info, lambda: launch(x, 1), lambda: gputest.to_device(x):
             try:
                 call()
             except gputest.BackendError as error:

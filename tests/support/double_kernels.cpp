@@ -1,4 +1,5 @@
-// kernels.cu and gputest's own device code, compiled for the host so that driver_double.cpp can run them.
+// kernels.cu and gputest's own device code, compiled for the host so that driver_double.cpp can run
+// them.
 #include <cuComplex.h>
 #include <cuda_bf16.h>
 #include <cuda_fp16.h>
@@ -31,7 +32,9 @@ using u64 = unsigned long long;
 static u64 atomicAdd(u64* at, u64 value) { return std::exchange(*at, *at + value); }
 static u64 atomicMin(u64* at, u64 value) { return std::exchange(*at, std::min(*at, value)); }
 static u64 atomicMax(u64* at, u64 value) { return std::exchange(*at, std::max(*at, value)); }
-static long long clock64() { return 2 * std::chrono::steady_clock::now().time_since_epoch().count(); }
+static long long clock64() {
+  return 2 * std::chrono::steady_clock::now().time_since_epoch().count();
+}
 
 #define vprintf record_printf
 #include "console_printf.cuh"
@@ -43,7 +46,8 @@ static int device_printf(const char* format, Arguments... arguments) {
   alignas(8) char packed[8 * sizeof...(arguments) + 8];
   size_t end = 0;
   [[maybe_unused]] auto add = [&](auto given) {
-    std::conditional_t<std::is_same_v<decltype(given), float>, double, decltype(+given)> value = given;
+    std::conditional_t<std::is_same_v<decltype(given), float>, double, decltype(+given)> value =
+        given;
     end = (end + sizeof value - 1) / sizeof value * sizeof value + sizeof value;
     memcpy(packed + end - sizeof value, &value, sizeof value);
   };
@@ -96,7 +100,8 @@ static const auto launchers = launchers_of<
     store<__half>, store<__nv_bfloat16>, store<float3>, store<cuDoubleComplex>, store<Body>>();
 
 static dim3 position(u64 index, dim3 size) {
-  return {unsigned(index % size.x), unsigned(index / size.x % size.y), unsigned(index / size.x / size.y)};
+  return {unsigned(index % size.x), unsigned(index / size.x % size.y),
+          unsigned(index / size.x / size.y)};
 }
 
 // False if an assert failed.

@@ -48,7 +48,8 @@ CUresult move(void* to, const void* from, size_t size) {
 extern "C" {
 
 CUresult cuInit(unsigned) {
-  heap = (char*)mmap(nullptr, MEMORY, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+  heap = (char*)mmap(nullptr, MEMORY, PROT_READ | PROT_WRITE,
+                     MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
   return CUDA_SUCCESS;
 }
 CUresult cuDriverGetVersion(int* version) { return give(version, CUDA_VERSION); }
@@ -76,16 +77,23 @@ CUresult cuDeviceGetAttribute(int* value, CUdevice_attribute which, CUdevice) {
       {CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN, 163 << 10}};
   return give(value, values.at(which));
 }
-CUresult cuDevicePrimaryCtxRetain(CUcontext* context, CUdevice) { return give(context, CUcontext(1)); }
+CUresult cuDevicePrimaryCtxRetain(CUcontext* context, CUdevice) {
+  return give(context, CUcontext(1));
+}
 CUresult cuCtxSetCurrent(CUcontext) { return fault; }
 CUresult cuStreamCreate(CUstream* stream, unsigned) { return give(stream, CUstream(1)); }
 CUresult cuStreamSynchronize(CUstream) { return fault; }
 
-CUresult cuEventCreate(CUevent* event, unsigned) { return give(event, CUevent(new Clock::time_point)); }
-CUresult cuEventRecord(CUevent event, CUstream) { return give((Clock::time_point*)event, Clock::now()); }
+CUresult cuEventCreate(CUevent* event, unsigned) {
+  return give(event, CUevent(new Clock::time_point));
+}
+CUresult cuEventRecord(CUevent event, CUstream) {
+  return give((Clock::time_point*)event, Clock::now());
+}
 CUresult cuEventQuery(CUevent) { return rand() % 2 ? CUDA_ERROR_NOT_READY : fault; }
 CUresult cuEventElapsedTime(float* milliseconds, CUevent start, CUevent end) {
-  std::chrono::duration<float, std::milli> time = *(Clock::time_point*)end - *(Clock::time_point*)start;
+  std::chrono::duration<float, std::milli> time =
+      *(Clock::time_point*)end - *(Clock::time_point*)start;
   return give(milliseconds, time.count());
 }
 
@@ -124,7 +132,8 @@ CUresult cuOccupancyMaxActiveBlocksPerMultiprocessor(int* blocks, CUfunction, in
 CUresult cuLaunchKernel(CUfunction kernel, unsigned gx, unsigned gy, unsigned gz, unsigned bx,
                         unsigned by, unsigned bz, unsigned, CUstream, void** values, void**) {
   if (fault) return fault;
-  auto run_grid = (bool (*)(void*, const unsigned*, void**))dlsym(module_of_kernel.at(kernel), "run_grid");
+  auto run_grid =
+      (bool (*)(void*, const unsigned*, void**))dlsym(module_of_kernel.at(kernel), "run_grid");
   const unsigned sizes[] = {gx, gy, gz, bx, by, bz};
   auto previous = signal(SIGSEGV, [](int) { siglongjmp(before_kernel, 1); });
   if (sigsetjmp(before_kernel, 1))
@@ -163,7 +172,9 @@ CUresult cuMemFree(CUdeviceptr address) {
 CUresult cuMemHostRegister(void*, size_t, unsigned) {
   return getenv("DOUBLE_REFUSES_PINNING") ? CUDA_ERROR_NOT_SUPPORTED : fault;
 }
-CUresult cuMemHostAlloc(void** memory, size_t size, unsigned) { return give(memory, aligned_alloc(4096, size)); }
+CUresult cuMemHostAlloc(void** memory, size_t size, unsigned) {
+  return give(memory, aligned_alloc(4096, size));
+}
 CUresult cuMemHostGetDevicePointer(CUdeviceptr* address, void* host, unsigned) {
   return give(address, CUdeviceptr(host));
 }

@@ -1,5 +1,6 @@
 // Kernels for the tests that run both on a GPU and on the driver double. The double runs threads
-// one after another, so there is no barrier and no shared memory here. double_kernels.cpp lists them.
+// one after another, so there is no barrier and no shared memory here. double_kernels.cpp lists
+// them.
 #include <cuComplex.h>
 #include <cuda_bf16.h>
 #include <cuda_fp16.h>
@@ -103,7 +104,8 @@ __constant__ float weights[2][3];
 __constant__ Body prototype;
 
 // Copies, and leaves every sign that it has run.
-__global__ void copy_and_count(unsigned char* out, const unsigned char* in, size_t n, int* counter) {
+__global__ void copy_and_count(unsigned char* out, const unsigned char* in, size_t n,
+                               int* counter) {
   EACH(i, n) out[i] = in[i];
   EACH(i, 1) {
     calls++;
