@@ -22,6 +22,18 @@ def pytest_itemcollected(item):
     item.add_marker(pytest.mark.filterwarnings("error"), append=False)
 
 
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_call(item):
+    """The cu12 extra has no nvcc. A test that fails for that reason is skipped."""
+    try:
+        return (yield)
+    except (gputest.Error, AssertionError) as error:
+        wanted_nvcc = "nvcc, which was not found" in str(error)
+        if wanted_nvcc and "no_nvcc" not in item.fixturenames and not _toolkit.installation().nvcc:
+            pytest.skip("this toolkit has no nvcc")
+        raise
+
+
 @pytest.fixture(scope="session", autouse=True)
 def _private_cache(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:

@@ -40,12 +40,13 @@ static bool starts_with_any(const char *string, const char *const *prefixes) {
     return *prefixes;
 }
 
+/* The compilers copy the label to the PTX with no escapes, so it can hold no double quote. */
 static void add_line_marker(gt_text *text, unsigned line, const char *label) {
     gt_text_format(text, "#line %u \"", line);
     for (const char *c = label; *c; c++) {
-        if (*c == '"' || *c == '\\')
+        if (*c == '\\')
             gt_text_add(text, "\\");
-        gt_text_append(text, *c == '\n' || *c == '\r' ? " " : c, 1);
+        gt_text_append(text, *c == '\n' || *c == '\r' ? " " : *c == '"' ? "'" : c, 1);
     }
     gt_text_add(text, "\"\n");
 }

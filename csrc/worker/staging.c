@@ -2,10 +2,9 @@
 
 #include "base/parallel.h"
 
-#include <stdlib.h>
 #include <string.h>
 
-enum { SMALLEST_PIECE = 256 << 10, MOST_THREADS = 8, ROUNDS_PER_CHECK = 4096 };
+enum { SMALLEST_PIECE = 256 << 10, MOST_THREADS = 12, ROUNDS_PER_CHECK = 4096 };
 
 typedef struct {
     gt_client *client;
@@ -61,11 +60,10 @@ static gt_status run(transfer *t, uint64_t address, const gt_interrupt *interrup
                                 .address = address,
                                 .size = t->size,
                                 .piece = t->piece});
-    uint64_t threads = t->size / t->piece,
-             spare_cores = gt_parallel_cores() - 1; /* one is the worker's */
-    threads = threads < spare_cores ? threads : spare_cores;
-    uint64_t most = getenv("GT_T") ? (uint64_t)atoi(getenv("GT_T")) : MOST_THREADS;
-    gt_parallel_run(threads < most ? (unsigned)threads : most, copy_pieces, t);
+    unsigned threads = gt_parallel_cores() - 1; /* one is the worker's */
+    threads = threads < MOST_THREADS ? threads : MOST_THREADS;
+    uint64_t pieces = t->size / t->piece;
+    gt_parallel_run(pieces < threads ? (unsigned)pieces : threads, copy_pieces, t);
     return gt_client_receive(t->client, 0, interrupt, error);
 }
 

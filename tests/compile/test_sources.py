@@ -55,7 +55,7 @@ def test_any_path_will_do(write, host_code, folder):
     write(f"{folder}/types.h", HEADER)
     other = write(f"{folder}/more/other.h", "#define BODY\n")
     path = write(f"{folder}/k 1.cu", "#include <other.h>\n" + SOURCE + host_code)
-    assert parameters(path, include_dirs=[other.parent]) == "double* x"
+    assert parameters(path, include_dirs=[other.parent], options=["-G"]) == "double* x"
 
 
 def test_a_relative_path_is_in_the_working_folder_then_beside_the_caller(write, monkeypatch):

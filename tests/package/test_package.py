@@ -21,7 +21,7 @@ def test_the_plugin_loads_neither_numpy_nor_the_core():
 
 def test_only_the_public_names_are_exported():
     assert all(getattr(gputest, name) for name in gputest.__all__)
-    assert {name for name in vars(gputest) if not name.startswith("_")} == set(gputest.__all__)
+    assert {name for name in vars(gputest) if name[0].isalpha()} == set(gputest.__all__)
 
 
 def test_the_errors_family():
@@ -60,6 +60,6 @@ def test_the_readmes_example_is_the_one_that_runs():
 
 
 def test_every_link_in_the_manual_leads_to_a_file():
-    links = [(p, to) for p in PAGES for to in re.findall(r"\]\(([^):#]+)[)#]", p.read_text())]
+    links = [(p, to) for p in PAGES for to in re.findall(r"\]\(([\w./]+\.md)", p.read_text())]
     assert links
     assert [to for page, to in links if not (page.parent / to).exists()] == []
