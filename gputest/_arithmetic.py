@@ -4,6 +4,7 @@ import ast
 import math
 import operator
 from collections.abc import Callable
+from itertools import pairwise
 from typing import Any
 
 from gputest._errors import ArgumentError
@@ -64,10 +65,15 @@ def _value(node: ast.AST) -> Any:
     match node:
         case ast.Constant(value=int() | float() as value):
             return value
-        case ast.BinOp(left, op, right) | ast.Compare(left, [op], [right]) if (
-            type(op) in _OPERATORS
-        ):
+        case ast.BinOp(left, op, right) if type(op) in _OPERATORS:
             return _OPERATORS[type(op)](_value(left), _value(right))
+        case ast.Compare(left, ops, others) if all(type(op) in _OPERATORS for op in ops):
+            pairs = zip(ops, pairwise(map(_value, [left, *others])), strict=True)
+            return all(_OPERATORS[type(op)](*pair) for op, pair in pairs)
+        case ast.Call(
+            ast.Attribute(ast.Name("np" | "math"), "prod"), [ast.List(items) | ast.Tuple(items)], []
+        ):
+            return math.prod(map(_value, items))
         case ast.UnaryOp(sign, operand):
             return _OPERATORS[type(sign)](_value(operand))
         case ast.BoolOp(logic, [*earlier, last]):

@@ -142,6 +142,8 @@ def _type_name(dtype: DType, side: str, name: Name) -> str:
         return found
     if dtype.kind in "mM":
         fix = "Compare .view(np.int64) of both, in the same unit"
+    elif name.path:
+        fix = "Pick the other fields, as in array[['x', 'y']], or .view() it with module.dtype()"
     elif dtype.kind in "SUT" or dtype.type is np.void:
         fix = "For raw bytes, pass np.frombuffer(data, np.uint8)"
     else:
@@ -174,6 +176,8 @@ def _pair_up(
             f"shapes differ: actual{name} has shape {shape} in each record, "
             f"and expected{name} has {e_shape}"
         )
+    if name.path and a.names == () and (broadcast or e.names == ()):
+        return  # an empty struct, whose one byte is padding
     if not is_record(a) and not is_record(e):
         yield Name(name.path, shape), (a, a_offset), (e, e_offset)
         return

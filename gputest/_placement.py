@@ -33,13 +33,16 @@ def _unknown(what: str, name: str, known: Iterable[str], log: str = "") -> Compi
     stem = name.partition("<")[0].rpartition("::")[2].lower()
     by_stem = {n: n.partition("<")[0].rpartition("::")[2].lower() for n in names}
     close = difflib.get_close_matches(stem, set(by_stem.values()), n=5)
-    if near := [n for n in names if by_stem[n] in close and n != name]:
+    if "<" in name and name.partition("<")[0].strip() in names:
+        hint = f'Check its arguments. If it is overloaded, add its parameters: "{name}(int*, int)".'
+    elif near := [n for n in names if by_stem[n] in close and n != name]:
         hint = f"Did you mean {' or '.join(near[:8])}?"
     elif name in names:
-        hint = f'If it is a template, give its arguments, as in "{name}<float>".'
+        hint = f'If it is a template, give its arguments, as in "{name}<float>"; or see its #if.'
     else:
         hint = f"It has {', '.join(names[:20])}." if names else "It has none."
-    return CompileError(f"the source has no {what} {name!r}. {hint}\n{log}".rstrip())
+    first_error = log.partition("\n")[0].removeprefix("<name>(1): ")
+    return CompileError(f"the source has no {what} {name!r}. {hint}\n{first_error}".rstrip())
 
 
 def _checked(name: object) -> str:

@@ -53,17 +53,25 @@ def _sizes(value: Any, params: Params, what: str) -> list[int]:
     return [_size(item, params, what) for item in (value if is_list else [value])]
 
 
+def _divisor(value: Any, params: Params, what: str) -> float:
+    """A list stands for its product. Unlike a size, a divisor may have a fraction."""
+    if callable(value):
+        value = value(params)
+    if not isinstance(value, int | str) and np.iterable(value):
+        return math.prod(_divisor(item, params, what) for item in value)
+    is_fraction = isinstance(value, float | np.floating) and math.isfinite(value)
+    number = float(value) if is_fraction else _size(value, params, what)
+    if number <= 0:
+        raise ArgumentError(f"{what} divides the problem's size, so it must be above 0: {value!r}")
+    return number
+
+
 def _grid(problem_size: Any, divisors: Sequence[Any], params: Params) -> tuple[int, ...]:
     sizes = _sizes(problem_size, params, "problem_size")
     if not 1 <= len(sizes) <= 3 or min(sizes) < 0:
         raise ArgumentError(f"problem_size has one to three sizes from 0, not {sizes}")
-    grid = []
-    for axis, size, divisor in zip("xyz", [*sizes, 1, 1], divisors, strict=False):
-        factors = _sizes(divisor, params, f"grid_div_{axis}")
-        if min(factors, default=1) < 1:
-            raise ArgumentError(f"the grid's divisor in {axis} must be at least 1, not {factors}")
-        grid.append(-(-size // math.prod(factors)))
-    return tuple(grid)
+    axes = zip("xyz", [*sizes, 1, 1], divisors, strict=False)
+    return tuple(math.ceil(size / _divisor(by, params, f"grid_div_{a}")) for a, size, by in axes)
 
 
 def _block_names(given: object) -> list[str]:

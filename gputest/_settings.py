@@ -10,6 +10,8 @@ from numbers import Real
 from types import EllipsisType
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from gputest import _core, _plugin
 from gputest._errors import ArgumentError
 
@@ -43,7 +45,7 @@ def _device(value: Any) -> int:
 
 
 def _checks(value: Any) -> int:
-    if isinstance(value, bool):
+    if isinstance(value, bool | np.bool_):
         return ALL_CHECKS if value else 0
     kinds = list(value) if isinstance(value, Iterable) and not isinstance(value, str) else [value]
     if any(kind not in _core.FINDING_KINDS for kind in kinds):

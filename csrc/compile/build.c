@@ -9,7 +9,10 @@
 #include <string.h>
 
 /* Change this when the same recipe would give another artifact. */
-#define FORMAT "gputest artifact 1"
+#define FORMAT "gputest artifact 2"
+
+/* An error in a file of this name means that the name asked about is wrong. */
+#define PROBE_LABEL "<name>"
 
 enum { BUILDS_IN_MEMORY = 256 };
 
@@ -105,12 +108,12 @@ static const char *probe_text(const gt_probe *probe, gt_arena *arena) {
                                "#include <" GT_PROBE_HEADER ">\n"
                                "extern \"C\" __global__ void " GT_PROBE_NAME
                                "(void** gputest_out) {\n"
-                               "#line 1 \"<name>\"\n  auto gputest_kernel = (%s);\n"
+                               "#line 1 \"" PROBE_LABEL "\"\n  auto gputest_kernel = (%s);\n"
                                "  *gputest_out = (void*)gputest_kernel;\n"
                                "  gputest_describe(gputest_kernel);\n}\n",
                                probe->expression);
     return gt_arena_format(arena,
-                           "#line 1 \"<name>\"\nusing gputest_type = %s;\n"
+                           "#line 1 \"" PROBE_LABEL "\"\nusing gputest_type = %s;\n"
                            "extern \"C\" __global__ void " GT_PROBE_NAME
                            "(gputest_type* gputest_out) {\n"
                            "  *(char*)gputest_out = (char)sizeof(gputest_type);\n}\n",
@@ -133,7 +136,32 @@ static gt_compilation prepare(const gt_recipe *recipe, gt_arena *arena) {
 static const char *why_only_nvcc(const gt_program *program) {
     if (program->units.count > 1 || program->options.relocatable)
         return "linking device code";
-    return program->search_path.count ? "an #include whose name is a macro" : NULL;
+    if (program->options.needs_nvcc)
+        return "the option --nvcc";
+    return program->searches_folders ? "an #include whose name the source works out" : NULL;
+}
+
+/* NVRTC would take such a source, and give it another meaning than the user's own build does. */
+static bool prefers_nvcc(const gt_program *program) {
+    static const char *const host_names[] = {"__NVCC__",  "__GNUC__",    "__linux",  "__unix",
+                                             "__x86_64",  "__aarch64__", "__LP64__", "_BYTE_ORDER",
+                                             "_ENDIAN__", "__SIZEOF_",   "int_fast"};
+    for (size_t i = 0; i < program->files.count; i++)
+        for (size_t name = 0; name < sizeof host_names / sizeof *host_names; name++)
+            if (strstr(program->files.items[i].text, host_names[name]))
+                return true;
+    return program->options.prefers_nvcc;
+}
+
+/* The source's warnings come first in a probe's log, and were not the trouble. */
+static void start_at_first_error(gt_text *log) {
+    const char *text = gt_text_string(log), *start = strstr(text, "): error");
+    while (start && start > text && start[-1] != '\n')
+        start--;
+    if (start) {
+        log->size -= (size_t)(start - text);
+        memmove(log->data, start, log->size + 1);
+    }
 }
 
 #define NVCC_ADVICE "Install a CUDA toolkit, or gputest's cu13 extra, and g++."
@@ -146,10 +174,12 @@ static gt_status run_compilers(const gt_compilation *compilation, const gt_probe
     if (reason && !has_nvcc)
         return GT_FAIL(error, GT_ERROR_BACKEND, "%s needs nvcc, which was not found. " NVCC_ADVICE,
                        reason);
-    if (reason || (probe->by_nvcc && has_nvcc))
+    if (reason || (has_nvcc && (probe->by_nvcc || prefers_nvcc(compilation->program))))
         return gt_nvcc_compile(compilation, artifact, log, error);
     gt_status status = gt_nvrtc_compile(compilation, artifact, log, error);
-    if (status != GT_ERROR_COMPILE || probe->kind)
+    if (probe->kind)
+        start_at_first_error(log);
+    if (status != GT_ERROR_COMPILE || gt_text_starts_with(gt_text_string(log), PROBE_LABEL))
         return status;
     if (!has_nvcc) {
         gt_text_add(log,
@@ -160,7 +190,7 @@ static gt_status run_compilers(const gt_compilation *compilation, const gt_probe
     gt_text_free(artifact);
     gt_text second = {0};
     status = gt_nvcc_compile(compilation, artifact, &second, error);
-    if (strstr(gt_text_string(&second), "nvcc fatal"))
+    if (status != GT_OK && !strstr(gt_text_string(&second), "error"))
         gt_text_add(log, "\nThat is NVRTC's verdict. nvcc could not give its own:\n");
     else
         gt_text_free(log);
@@ -177,6 +207,8 @@ static gt_status compile(const gt_recipe *recipe, gt_text *artifact, gt_text *lo
                            ? GT_FAIL_MEMORY(error)
                            : run_compilers(&compilation, &recipe->probe, artifact, log, error);
     gt_arena_free(&arena);
+    if (recipe->probe.kind)
+        start_at_first_error(log);
     return status == GT_OK && artifact->failed ? GT_FAIL_MEMORY(error) : status;
 }
 

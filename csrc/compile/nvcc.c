@@ -57,11 +57,28 @@ static const char *link_name(job *j, size_t index) {
     return gt_arena_format(&j->arena, "gputest-folder-%zu-", index);
 }
 
+static void add_folders(job *j, step *s, const char *const *folders, size_t count) {
+    for (size_t i = 0; i < count; i++) {
+        const char *link = link_name(j, j->linked_folders.count);
+        add(j, &s->arguments, gt_arena_format(&j->arena, "-I%s", link));
+        add(j, &j->linked_folders, folders[i]);
+    }
+}
+
+static void add_search_path(job *j, step *s, size_t unit) {
+    const gt_program *program = j->compilation->program;
+    const gt_strings *own = &program->units.items[unit].folders;
+    const gt_options *options = &program->options;
+    add_folders(j, s, &j->compilation->toolkit->support_folder, 1);
+    if (program->searches_folders) {
+        add_folders(j, s, own->items, own->count);
+        add_folders(j, s, options->user_folders.items, options->user_folders.count);
+    }
+    add_folders(j, s, options->system_folders.items, options->system_folders.count);
+}
+
 static bool lay_out_files(job *j) {
     const gt_compilation *c = j->compilation;
-    add(j, &j->linked_folders, c->toolkit->support_folder);
-    add_all(j, &j->linked_folders, &c->program->search_path);
-    add_all(j, &j->linked_folders, &c->program->options.system_folders);
     bool done = true;
     for (size_t i = 0; done && i < j->linked_folders.count; i++)
         done = symlink(j->linked_folders.items[i], inside(j, link_name(j, i))) == 0;
@@ -102,8 +119,7 @@ static void add_compile_step(job *j, size_t unit, bool debug) {
     }
     if (gt_options_find_define(&j->compilation->program->options, "NDEBUG", strlen("NDEBUG")))
         add(j, &s.arguments, "-DNDEBUG");
-    for (size_t i = 0; i < j->linked_folders.count; i++)
-        add(j, &s.arguments, gt_arena_format(&j->arena, "-I%s", link_name(j, i)));
+    add_search_path(j, &s, unit);
     /* NVRTC has printf and assert built in, and a source must not depend on which compiler
      * it gets. */
     add(j, &s.arguments, "--pre-include=stdio.h,assert.h");
@@ -240,12 +256,12 @@ static gt_status make_image(job *j, gt_text *artifact, gt_text *log, gt_error *e
 
 static gt_status compile_in_folder(job *j, gt_text *artifact, gt_text *log, gt_error *error) {
     size_t units = j->compilation->units.count;
-    if (!lay_out_files(j))
-        return cannot_write(j, error);
     for (size_t i = 0; i < 2 * units; i++)
         add_compile_step(j, i / 2, i % 2);
     if (j->arena.failed)
         return GT_FAIL_MEMORY(error);
+    if (!lay_out_files(j))
+        return cannot_write(j, error);
     int64_t started = gt_dependencies_now();
     unsigned cores = gt_parallel_cores();
     gt_parallel_run(j->steps.count < cores ? (unsigned)j->steps.count : cores, run_steps, j);

@@ -41,6 +41,10 @@ static gt_strings list_options(const job *j, gt_arena *arena, bool debug) {
      * forked children. */
     if (c->toolkit->version >= FIRST_VERSION_WITH_CACHE)
         (void)GT_LIST_ADD(arena, options, "--no-cache");
+    /* With none of them defined, the usual test of byte order would say big-endian. */
+    (void)GT_LIST_ADD(arena, options, "-D__ORDER_LITTLE_ENDIAN__=1234");
+    (void)GT_LIST_ADD(arena, options, "-D__ORDER_BIG_ENDIAN__=4321");
+    (void)GT_LIST_ADD(arena, options, "-D__BYTE_ORDER__=1234");
     if (debug || given->debug)
         (void)GT_LIST_ADD(arena, options, "-G");
     /* assert is built in, and so is settled before the source defines anything. */

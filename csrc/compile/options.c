@@ -6,6 +6,7 @@
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 typedef enum {
     DEFINE,
@@ -15,6 +16,8 @@ typedef enum {
     ARCHITECTURE,
     COMMON,
     NVCC_ONLY,
+    HOST_OPTIONS,
+    USE_NVCC,
     RELOCATABLE,
     DEBUG,
     IGNORED, /* changes nothing in device code */
@@ -39,7 +42,9 @@ static const known_option known[] = {
     {"-std", "--std", true, COMMON},
     {"-maxrregcount", "--maxrregcount", true, COMMON},
     {"-Xptxas", "--ptxas-options", true, COMMON},
-    {"-Xcompiler", "--compiler-options", true, NVCC_ONLY},
+    {"-Xcompiler", "--compiler-options", true, HOST_OPTIONS},
+    {"-nvcc", "--nvcc", false, USE_NVCC},
+    {"-x", "--x", true, IGNORED},
     {"-ccbin", "--compiler-bindir", true, NVCC_ONLY},
     {"-L", "--library-path", true, NVCC_ONLY},
     {"-l", "--library", true, NVCC_ONLY},
@@ -101,7 +106,7 @@ static void undefine(gt_options *options, const char *name) {
 
 void gt_options_add_folder(gt_options *options, gt_arena *arena, const char *folder) {
     static const char *const system_headers[] = {"crt/host_defines.h", "cuda_runtime_api.h",
-                                                 "cuda/std/version", "features.h"};
+                                                 "cuda/std/version", "stdc-predef.h"};
     char path[PATH_MAX];
     if (!realpath(folder, path))
         return;
@@ -121,6 +126,12 @@ static void add_architectures(gt_options *options, gt_arena *arena, const char *
         if (value[size] != '=' && strcmp(word, "native") != 0 && !gt_text_starts_with(word, "all"))
             (void)GT_LIST_ADD(arena, options->architectures, word);
     }
+}
+
+/* nvcc has the host's compiler preprocess device code too. */
+static bool reaches_device_code(const char *host_options) {
+    return strstr(host_options, "-D") || strstr(host_options, "-U") || strstr(host_options, "-I") ||
+           strstr(host_options, "-i") || strstr(host_options, "signed-char");
 }
 
 static gt_status apply(gt_options *options, gt_arena *arena, const known_option *option,
@@ -149,8 +160,15 @@ static gt_status apply(gt_options *options, gt_arena *arena, const known_option 
     case COMMON:
         (void)GT_LIST_ADD(arena, options->common, spelt);
         break;
+    case HOST_OPTIONS:
+        options->prefers_nvcc |= reaches_device_code(value);
+        (void)GT_LIST_ADD(arena, options->nvcc_only, spelt);
+        break;
     case NVCC_ONLY:
         (void)GT_LIST_ADD(arena, options->nvcc_only, spelt);
+        break;
+    case USE_NVCC:
+        options->needs_nvcc = true;
         break;
     case RELOCATABLE:
         options->relocatable = strcmp(value, "false") != 0;
@@ -166,6 +184,30 @@ static gt_status apply(gt_options *options, gt_arena *arena, const known_option 
                        option->short_name);
     }
     return GT_OK;
+}
+
+static bool starts_definition(const char *text) {
+    const char *end = text;
+    while (isalnum((unsigned char)*end) || *end == '_')
+        end++;
+    return end > text && !isdigit((unsigned char)*text) && strchr("=,", *end);
+}
+
+/* nvcc splits these options' values at commas, and NVRTC does not. So split where it makes sense:
+ * in "A=1,B=2", but not in "T=pair<int,int>" or in the name of a folder that exists. */
+static const char *item_end(meaning kind, const char *value) {
+    if (kind == FOLDER || kind == UNDEFINE || kind == INCLUDE)
+        return access(value, F_OK) == 0 ? strchr(value, '\0') : strchrnul(value, ',');
+    int depth = 0;
+    bool quoted = false;
+    for (; *value; value++) {
+        quoted ^= *value == '"';
+        depth += (strchr("(<[{", *value) != NULL) - (strchr(")>]}", *value) != NULL);
+        if (kind == DEFINE && *value == ',' && !quoted && depth <= 0 &&
+            starts_definition(value + 1))
+            break;
+    }
+    return value;
 }
 
 /* What follows `name` in `word`, less a separator; NULL if the word is another option. */
@@ -209,7 +251,12 @@ gt_status gt_options_parse(gt_options *options, gt_arena *arena, const gt_string
                 return GT_FAIL(error, GT_ERROR_ARGUMENT, "the option %s needs a value", word);
             value = words->items[i];
         }
-        GT_TRY(apply(options, arena, option, value, error));
+        do {
+            const char *end = item_end(option->meaning, value);
+            GT_TRY(apply(options, arena, option, gt_arena_copy(arena, value, (size_t)(end - value)),
+                         error));
+            value = end + (*end == ',');
+        } while (*value);
     }
     return GT_OK;
 }

@@ -20,6 +20,8 @@ typedef struct {
     gt_strings common;         /* for both compilers, as given */
     gt_strings nvcc_only;
     bool relocatable, debug;
+    bool needs_nvcc;   /* the user asked for it */
+    bool prefers_nvcc; /* an option that NVRTC never sees may change the source's meaning */
 } gt_options;
 
 /* `name` may carry a parameter list. A later definition replaces an earlier one. */

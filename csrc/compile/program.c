@@ -3,6 +3,7 @@
 #include "base/file.h"
 #include "base/table.h"
 #include "compile/encoding.h"
+#include "compile/macros.h"
 #include "compile/scanner.h"
 
 #include <errno.h>
@@ -17,10 +18,9 @@ typedef struct {
     gt_program *program;
     gt_arena *arena;
     gt_error *error;
-    gt_table stored;    /* a file's real path -> its made-up name */
-    gt_table redefined; /* given macros that the source has defined or undefined by now */
-    gt_strings folders; /* of the sources themselves */
-    bool leave_includes, found_computed_include;
+    gt_table stored;           /* a file's real path -> its made-up name */
+    gt_table macros;           /* that any file defines or undefines */
+    gt_strings include_macros; /* that name an include */
     unsigned depth;
 } loader;
 
@@ -34,12 +34,6 @@ typedef struct {
     gt_text output;
 } rewriting;
 
-static bool starts_with_any(const char *string, const char *const *prefixes) {
-    while (*prefixes && !gt_text_starts_with(string, *prefixes))
-        prefixes++;
-    return *prefixes;
-}
-
 /* The compilers copy the label to the PTX with no escapes, so it can hold no double quote. */
 static void add_line_marker(gt_text *text, unsigned line, const char *label) {
     gt_text_format(text, "#line %u \"", line);
@@ -49,20 +43,6 @@ static void add_line_marker(gt_text *text, unsigned line, const char *label) {
         gt_text_append(text, *c == '\n' || *c == '\r' ? " " : *c == '"' ? "'" : c, 1);
     }
     gt_text_add(text, "\"\n");
-}
-
-static void add_define(gt_text *text, const gt_define *define) {
-    if (define->is_constant) {
-        gt_text_format(text, "constexpr int %s = %s;\n", define->name, define->value);
-        return;
-    }
-    gt_text_format(text, "#define %s%s ", define->name, define->parameters);
-    for (const char *c = define->value; *c; c++) {
-        if (*c == '\n' && (c == define->value || c[-1] != '\\'))
-            gt_text_add(text, " \\");
-        gt_text_append(text, c, 1);
-    }
-    gt_text_add(text, "\n\n");
 }
 
 static const char *keep_text(loader *l, gt_text *text) {
@@ -78,18 +58,6 @@ static gt_status add_file(loader *l, size_t *index) {
     return GT_LIST_ADD(l->arena, l->program->files, file) ? GT_OK : GT_FAIL_MEMORY(l->error);
 }
 
-/* A macro named T or N breaks any library that has such a name inside it. So the given macros are
- * hidden from the toolkit's and the standard headers, but for those meant to configure them. */
-static bool must_hide(const loader *l, const gt_define *define, const char *header) {
-    static const char *const libraries[] = {"cub/", "thrust/", "cuda/", "cooperative_groups/",
-                                            "nv/",  "crt/",    "sys/",  NULL};
-    static const char *const settings[] = {"_",     "NDEBUG", "CUB_",   "THRUST_",     "CCCL_",
-                                           "CUDA_", "NV_",    "CURAND", "LIBCUDACXX_", NULL};
-    return (!strchr(header, '/') || starts_with_any(header, libraries)) && !define->is_constant &&
-           !starts_with_any(define->name, settings) &&
-           !gt_table_find(&l->redefined, define->name, strlen(define->name));
-}
-
 static void replace(rewriting *file, const char *start, const char *end, const char *replacement) {
     gt_text_append(&file->output, file->copied, (size_t)(start - file->copied));
     gt_text_add(&file->output, replacement);
@@ -100,38 +68,42 @@ static void redirect(loader *l, rewriting *file, const gt_directive *include, co
     replace(file, include->operand, include->end, gt_arena_format(l->arena, "\"%s\"", name));
 }
 
+/* Replaces a directive with an #include of a new file, so that the user's lines keep their numbers.
+ * The file is `before`, which this frees, and then `rest` as if on the directive's line. */
+static gt_status expand(loader *l, rewriting *file, const char *start, const char *end,
+                        gt_text *before, const char *rest) {
+    for (; file->counted < start; file->counted++)
+        file->line += *file->counted == '\n';
+    add_line_marker(before, file->line, file->label);
+    gt_text_format(before, "%s\n", rest);
+    const char *text = keep_text(l, before);
+    size_t index;
+    GT_TRY(add_file(l, &index));
+    gt_program_file *added = &l->program->files.items[index];
+    added->text = text;
+    replace(file, start, end, gt_arena_format(l->arena, "#include \"%s\"", added->name));
+    for (const char *c = start; c < end; c++)
+        gt_text_add(&file->output, *c == '\n' ? " \\\n" : "");
+    return GT_OK;
+}
+
 /* The user's folders have been searched, and for a quoted name NVRTC would try the working one. */
 static const char *in_brackets(loader *l, const char *header) {
     return gt_arena_format(l->arena, strchr(header, '>') ? "\"%s\"" : "<%s>", header);
 }
 
-/* The hiding goes in a file of its own, so that the user's lines keep their numbers. */
 static gt_status include_system_header(loader *l, rewriting *file, const gt_directive *include,
                                        const char *header) {
     (void)GT_LIST_ADD(l->arena, l->program->system_includes, header);
-    for (; file->counted < include->start; file->counted++)
-        file->line += *file->counted == '\n';
-    gt_text wrapper = {0}, restore = {0};
-    for (size_t i = 0; i < l->program->options.defines.count; i++) {
-        const gt_define *define = &l->program->options.defines.items[i];
-        if (must_hide(l, define, header)) {
-            gt_text_format(&wrapper, "#undef %s\n", define->name);
-            gt_text_format(&restore, "#undef %s\n", define->name);
-            add_define(&restore, define);
-        }
-    }
-    if (wrapper.size == 0 && !wrapper.failed) {
+    gt_text before = {0}, after = {0};
+    gt_macros_hide(&l->program->options, header, &before, &after);
+    if (before.size == 0 && !before.failed) {
         replace(file, include->operand, include->end, in_brackets(l, header));
         return GT_OK;
     }
-    add_line_marker(&wrapper, file->line, file->label);
-    gt_text_format(&wrapper, "#include %s\n%s", in_brackets(l, header), keep_text(l, &restore));
-    const char *text = keep_text(l, &wrapper);
-    size_t index;
-    GT_TRY(add_file(l, &index));
-    l->program->files.items[index].text = text;
-    redirect(l, file, include, l->program->files.items[index].name);
-    return GT_OK;
+    return expand(
+        l, file, include->start, include->end, &before,
+        gt_arena_format(l->arena, "#include %s\n%s", in_brackets(l, header), keep_text(l, &after)));
 }
 
 static bool find_in(const gt_strings *folders, const char *header, char path[PATH_MAX]) {
@@ -152,36 +124,70 @@ static bool find_user_header(const loader *l, const rewriting *file, const char 
 
 static gt_status store_path(loader *l, const char *path, const char **name);
 
-static gt_status rewrite_include(loader *l, rewriting *file, const gt_directive *include) {
-    const char *header = gt_arena_copy(l->arena, include->operand + 1,
-                                       (size_t)(include->end - include->operand) - 2);
+/* `spelt` is "name" or <name>, in `size` bytes. */
+static gt_status rewrite_include(loader *l, rewriting *file, const gt_directive *include,
+                                 const char *spelt, size_t size) {
+    const char *header = gt_arena_copy(l->arena, spelt + 1, size - 2), *name;
     char path[PATH_MAX];
-    if (!find_user_header(l, file, header, *include->operand == '"', path)) {
-        if (include->kind == GT_DIRECTIVE_INCLUDE)
-            return include_system_header(l, file, include, header);
+    if (find_user_header(l, file, header, *spelt == '"', path)) {
+        GT_TRY(store_path(l, path, &name));
+        redirect(l, file, include, name);
+    } else if (include->kind == GT_DIRECTIVE_HAS_INCLUDE) {
         replace(file, include->operand, include->end, in_brackets(l, header));
-        return GT_OK;
+    } else {
+        return include_system_header(l, file, include, header);
     }
-    if (l->leave_includes)
-        return GT_OK;
-    const char *name;
-    GT_TRY(store_path(l, path, &name));
-    redirect(l, file, include, name);
     return GT_OK;
 }
 
+/* Assumes that the macro has its given value, or that the line is dead if it has none.
+ * includes_are_known checks that afterwards. */
+static gt_status rewrite_computed_include(loader *l, rewriting *file, const gt_directive *include,
+                                          const char *macro, const gt_define *define) {
+    const char *value = define ? define->value : "";
+    size_t size = strlen(value);
+    bool is_name = size > 2 && (*value == '"' || *value == '<') &&
+                   strpbrk(value + 1, "\">") == value + size - 1;
+    (void)GT_LIST_ADD(l->arena, l->include_macros, define && !is_name ? "" : macro);
+    return is_name ? rewrite_include(l, file, include, value, size) : GT_OK;
+}
+
+static bool includes_are_known(const loader *l) {
+    for (size_t i = 0; i < l->include_macros.count; i++) {
+        const char *macro = l->include_macros.items[i];
+        if (!*macro || gt_table_find(&l->macros, macro, strlen(macro)))
+            return false;
+    }
+    return true;
+}
+
+static gt_status mark_changed(loader *l, rewriting *file, const gt_directive *directive,
+                              const gt_define *define) {
+    const char *start = directive->start, *end = gt_scanner_line_end(directive->end);
+    gt_text mark = {0};
+    gt_macros_mark_changed(&mark, define);
+    return expand(l, file, start, end, &mark,
+                  gt_arena_copy(l->arena, start, (size_t)(end - start)));
+}
+
 static gt_status rewrite_directive(loader *l, rewriting *file, const gt_directive *directive) {
-    if (directive->kind == GT_DIRECTIVE_INCLUDE || directive->kind == GT_DIRECTIVE_HAS_INCLUDE)
-        return rewrite_include(l, file, directive);
-    l->found_computed_include |= directive->kind == GT_DIRECTIVE_COMPUTED_INCLUDE;
-    gt_define *define = gt_options_find_define(&l->program->options, directive->operand,
-                                               (size_t)(directive->end - directive->operand));
-    if (define && directive->kind == GT_DIRECTIVE_MACRO)
-        gt_table_put(&l->redefined, l->arena, define->name, define);
-    if (define && directive->kind == GT_DIRECTIVE_UNROLL && define->is_constant &&
-        strcmp(define->value, "0") == 0)
-        replace(file, directive->start, directive->end, "");
-    return GT_OK;
+    size_t size = (size_t)(directive->end - directive->operand);
+    const gt_define *define =
+        gt_options_find_define(&l->program->options, directive->operand, size);
+    if (directive->kind == GT_DIRECTIVE_UNROLL) {
+        if (define && define->is_constant && strcmp(define->value, "0") == 0)
+            replace(file, directive->start, directive->end, "");
+        return GT_OK;
+    }
+    if (l->program->searches_folders || directive->start < file->copied)
+        return GT_OK;
+    const char *operand = gt_arena_copy(l->arena, directive->operand, size);
+    if (directive->kind == GT_DIRECTIVE_COMPUTED_INCLUDE)
+        return rewrite_computed_include(l, file, directive, operand, define);
+    if (directive->kind != GT_DIRECTIVE_MACRO)
+        return rewrite_include(l, file, directive, directive->operand, size);
+    gt_table_put(&l->macros, l->arena, operand, l);
+    return define ? mark_changed(l, file, directive, define) : GT_OK;
 }
 
 static gt_status rewrite(loader *l, const char *label, const gt_strings *folders, const char *text,
@@ -244,13 +250,12 @@ static gt_status store_path(loader *l, const char *path, const char **name) {
 }
 
 static gt_status store_source(loader *l, const gt_source *source, const gt_strings *text_folders,
-                              const char **name) {
+                              gt_program_unit *unit, const char **name) {
     if (!source->text) {
-        (void)GT_LIST_ADD(l->arena, l->folders, folder_of(l, source->name));
+        (void)GT_LIST_ADD(l->arena, unit->folders, folder_of(l, source->name));
         return store_path(l, source->name, name);
     }
-    for (size_t i = 0; i < text_folders->count; i++)
-        (void)GT_LIST_ADD(l->arena, l->folders, gt_arena_string(l->arena, text_folders->items[i]));
+    unit->folders = *text_folders;
     size_t index;
     GT_TRY(add_file(l, &index));
     *name = l->program->files.items[index].name;
@@ -261,18 +266,18 @@ static gt_status store_source(loader *l, const gt_source *source, const gt_strin
 
 static gt_status add_unit(loader *l, const gt_source *source, const gt_strings *text_folders) {
     const gt_options *options = &l->program->options;
-    l->redefined = (gt_table){0};
+    gt_program_unit unit = {.label = gt_arena_string(l->arena, source->name)};
     gt_text text = {0};
     for (size_t i = 0; i < options->first_includes.count; i++)
         gt_text_format(&text, "#include \"%s\"\n", options->first_includes.items[i]);
     const char *first_includes, *name;
     GT_TRY(rewrite(l, "<options>", text_folders, keep_text(l, &text), &first_includes));
-    GT_TRY(store_source(l, source, text_folders, &name));
+    GT_TRY(store_source(l, source, text_folders, &unit, &name));
     add_line_marker(&text, 1, "<defines>");
     for (size_t i = 0; i < options->defines.count; i++)
-        add_define(&text, &options->defines.items[i]);
+        gt_macros_define(&text, &options->defines.items[i]);
     gt_text_format(&text, "%s#include \"%s\"\n", first_includes, name);
-    gt_program_unit unit = {gt_arena_string(l->arena, source->name), keep_text(l, &text)};
+    unit.text = keep_text(l, &text);
     (void)GT_LIST_ADD(l->arena, l->program->units, unit);
     return GT_OK;
 }
@@ -291,34 +296,38 @@ static void hash_strings(gt_digest *digest, const gt_strings *strings) {
         gt_hash_add_string(digest, strings->items[i]);
 }
 
-static gt_digest digest_of(const gt_program *program) {
+static void add_to_digest(gt_program *program) {
     const gt_options *options = &program->options;
-    gt_digest digest =
-        gt_hash_bytes((bool[]){options->relocatable, options->debug}, 2 * sizeof(bool));
-    hash_strings(&digest, &options->common);
-    hash_strings(&digest, &options->nvcc_only);
-    hash_strings(&digest, &options->system_folders);
-    hash_strings(&digest, &program->search_path);
-    for (size_t i = 0; i < program->units.count; i++)
-        gt_hash_add_string(&digest, program->units.items[i].text);
+    gt_digest *digest = &program->digest;
+    bool flags[] = {options->relocatable, options->debug, options->needs_nvcc,
+                    options->prefers_nvcc};
+    gt_hash_add(digest, flags, sizeof flags);
+    hash_strings(digest, &options->common);
+    hash_strings(digest, &options->nvcc_only);
+    hash_strings(digest, &options->system_folders);
+    if (program->searches_folders)
+        hash_strings(digest, &options->user_folders);
+    for (size_t i = 0; i < program->units.count; i++) {
+        gt_hash_add_string(digest, program->units.items[i].text);
+        if (program->searches_folders)
+            hash_strings(digest, &program->units.items[i].folders);
+    }
     for (size_t i = 0; i < program->files.count; i++)
-        gt_hash_add_string(&digest, program->files.items[i].text);
-    return digest;
+        gt_hash_add_string(digest, program->files.items[i].text);
 }
 
 gt_status gt_program_load(gt_program *program, const gt_source *sources, size_t count,
                           const gt_strings *text_folders, gt_error *error) {
     loader l = {.program = program, .arena = &program->arena, .error = error};
     GT_TRY(add_units(&l, sources, count, text_folders));
-    if (l.found_computed_include) {
-        l = (loader){.program = program, .arena = l.arena, .error = error, .leave_includes = true};
+    add_to_digest(program);
+    if (!includes_are_known(&l)) {
+        /* The first snapshot stays in the digest, which so notices a header that hides another. */
+        l = (loader){.program = program, .arena = l.arena, .error = error};
+        program->searches_folders = true;
         GT_TRY(add_units(&l, sources, count, text_folders));
-        program->search_path = l.folders;
-        for (size_t i = 0; i < program->options.user_folders.count; i++)
-            (void)GT_LIST_ADD(l.arena, program->search_path,
-                              program->options.user_folders.items[i]);
+        add_to_digest(program);
     }
-    program->digest = digest_of(program);
     return program->arena.failed ? GT_FAIL_MEMORY(error) : GT_OK;
 }
 

@@ -21,8 +21,9 @@ typedef struct {
 } gt_program_file;
 
 typedef struct {
-    const char *label; /* the user's name for it */
-    const char *text;  /* defines the macros, then includes the source */
+    const char *label;  /* the user's name for it */
+    const char *text;   /* defines the macros, then includes the source */
+    gt_strings folders; /* where the source is */
 } gt_program_unit;
 
 /* Start from `{0}`, fill `options` from `arena`, and call gt_program_load. */
@@ -32,13 +33,14 @@ typedef struct {
     GT_LIST(gt_program_unit) units; /* compiled separately, then linked */
     GT_LIST(gt_program_file) files;
     gt_strings system_includes; /* the names of included headers that are not the user's */
-    /* An include's name comes from a macro. Headers are then not in the snapshot: nvcc finds them
-     * in these folders. */
-    gt_strings search_path;
+    /* The source works out an include's name with macros of its own. Headers are then not in the
+     * snapshot: nvcc finds them in the unit's folders and the options'. */
+    bool searches_folders;
     gt_digest digest;
 } gt_program;
 
-/* `text_folders` stand in for the folder of a source that is given as text. */
+/* `text_folders` stand in for the folder of a source that is given as text. They must live
+ * in the program's arena. */
 gt_status gt_program_load(gt_program *program, const gt_source *sources, size_t count,
                           const gt_strings *text_folders, gt_error *error);
 void gt_program_free(gt_program *program);

@@ -83,9 +83,12 @@ static bool read_directive(const char *hash, gt_directive *found) {
     if (spells(name, rest, "include")) {
         bool named = read_file_name(rest, found);
         found->kind = named ? GT_DIRECTIVE_INCLUDE : GT_DIRECTIVE_COMPUTED_INCLUDE;
+        if (!named)
+            read_word(rest, found);
         return true;
     }
     if (spells(name, rest, "include_next")) {
+        found->operand = rest;
         found->kind = GT_DIRECTIVE_COMPUTED_INCLUDE;
         return true;
     }
@@ -105,6 +108,16 @@ static bool read_has_include(const char *word, const char *rest, gt_directive *f
     rest = skip_blanks(rest);
     found->kind = GT_DIRECTIVE_HAS_INCLUDE;
     return *rest == '(' && read_file_name(rest + 1, found);
+}
+
+const char *gt_scanner_line_end(const char *next) {
+    while (*(next = skip_blanks(next)) && *next != '\n') {
+        if (*next == '"' || *next == '\'')
+            next = skip_literal(next);
+        else
+            next = is_word_character(*next) ? skip_word(next) : next + 1;
+    }
+    return next;
 }
 
 bool gt_scanner_next(gt_scanner *scanner, gt_directive *found) {

@@ -9,7 +9,7 @@
 typedef enum {
     GT_DIRECTIVE_INCLUDE,          /* the operand is "name" or <name>, delimiters included */
     GT_DIRECTIVE_HAS_INCLUDE,      /* likewise, of __has_include */
-    GT_DIRECTIVE_COMPUTED_INCLUDE, /* only the preprocessor can tell which file it means */
+    GT_DIRECTIVE_COMPUTED_INCLUDE, /* the operand is a macro's name, or empty for #include_next */
     GT_DIRECTIVE_MACRO,            /* #define or #undef; the operand is the macro's name */
     GT_DIRECTIVE_UNROLL,           /* #pragma unroll; the operand is the word after it */
 } gt_directive_kind;
@@ -26,5 +26,8 @@ typedef struct {
 } gt_scanner;
 
 bool gt_scanner_next(gt_scanner *scanner, gt_directive *found);
+
+/* The end of the line that `next` is on, past any joined lines and comments. */
+const char *gt_scanner_line_end(const char *next);
 
 #endif

@@ -173,13 +173,21 @@ static gt_status mark_written(attempt *a, gt_error *error) {
                          "check the outputs", error);
 }
 
+static gt_status run_again(attempt *a, unsigned fill, gt_error *error) {
+    gt_plan_rewind(&a->plan, fill);
+    atomic_fetch_add(&a->launch->runs, 1);
+    return run(a, error);
+}
+
 /* An output that still holds its fill may have been given that very value. So rewind all that the
- * kernel can change, and run it again over other fills. The caller sees the last run alone. */
+ * kernel can change, and run it again over other fills. The caller sees the last run alone, which
+ * is always over the poison: another fill might pass for zero in a sum that was never cleared. */
 static gt_status run_until_sure(attempt *a, gt_error *error) {
     GT_TRY(run(a, error));
     unsigned fill = GT_CUDA_POISON;
-    uint32_t narrowest;
-    for (uint32_t runs = 1; !a->report->finding_count && (narrowest = narrow_suspects(a)); runs++) {
+    uint32_t runs = 1;
+    for (uint32_t narrowest; !a->report->finding_count && (narrowest = narrow_suspects(a));
+         runs++) {
         if (runs > 1 && runs * narrowest >= BYTES_OF_EVIDENCE) {
             gt_findings_add_unwritten(&a->plan, a->tallies, a->report);
             break;
@@ -187,11 +195,9 @@ static gt_status run_until_sure(attempt *a, gt_error *error) {
         if (runs == 1)
             GT_TRY(mark_written(a, error));
         fill = runs % 2 ? ~fill : fill * 0x9e3779b1;
-        gt_plan_rewind(&a->plan, fill);
-        atomic_fetch_add(&a->launch->runs, 1);
-        GT_TRY(run(a, error));
+        GT_TRY(run_again(a, fill, error));
     }
-    return GT_OK;
+    return runs > 1 && !a->report->finding_count ? run_again(a, GT_CUDA_POISON, error) : GT_OK;
 }
 
 static void mirror(void *to, const void *from, size_t size) {

@@ -119,10 +119,9 @@ static PyObject *program_text(PyObject *self, PyObject *handle) {
     gt_text text = {0};
     for (size_t i = 0; i < program->files.count; i++)
         gt_text_add(&text, program->files.items[i].text);
-    PyObject *result = text.failed
-                           ? PyErr_NoMemory()
-                           : Py_BuildValue("(NN)", gt_py_text(text.data, text.size),
-                                           PyBool_FromLong(program->search_path.count == 0));
+    PyObject *result = text.failed ? PyErr_NoMemory()
+                                   : Py_BuildValue("(NN)", gt_py_text(text.data, text.size),
+                                                   PyBool_FromLong(!program->searches_folders));
     gt_text_free(&text);
     return result;
 }

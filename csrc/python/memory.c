@@ -3,6 +3,8 @@
 #include "python/dtypes.h"
 #include "python/records.h"
 
+#include <string.h>
+
 /* From gputest._arrays, on first use. */
 static PyObject *out_class, *device_array_class, *as_numpy;
 
@@ -158,6 +160,10 @@ static bool check_numbers(const gt_memory *memory, const gt_place *place, gt_lea
         return gt_place_reject(place, memory->given,
                                "NumPy has no such dtype: pass the bytes, as \"V%d\"",
                                (int)wanted.size);
+    if (memory->kind == GT_MEMORY_HOST && wanted.size == 1 && is_integer(wanted.kind))
+        return gt_place_reject(place, memory->given,
+                               "Convert it with .astype(%s), or pass its bytes with .view(%s)",
+                               spelling, spelling);
     return gt_place_reject(place, memory->given,
                            memory->kind == GT_MEMORY_HOST ? "Convert it with .astype(%s)"
                                                           : "Make it with the dtype %s",
@@ -174,12 +180,28 @@ static bool is_uniform(const gt_layout *layout, uint64_t size) {
            layout->count * layout->items[0].size == size;
 }
 
+/* CUDA's 8-bit floats are structs that hold one byte, and ml_dtypes has a type for each. */
+static bool is_same_float8(PyArray_Descr *dtype, const gt_type *type) {
+    static const char *const formats[][2] = {
+        {"float8_e4m3fn", "_e4m3"}, {"float8_e5m2", "_e5m2"}, {"float8_e8m0fnu", "_e8m0"}};
+    if (!strstr(type->plain_name, "__nv_fp8"))
+        return false;
+    PyObject *name = PyType_GetName(dtype->typeobj);
+    bool same = false;
+    for (size_t i = 0; name && i < sizeof formats / sizeof *formats; i++)
+        same |= PyUnicode_CompareWithASCIIString(name, formats[i][0]) == 0 &&
+                strstr(type->plain_name, formats[i][1]);
+    Py_XDECREF(name);
+    return same;
+}
+
 static bool check_structs(const gt_memory *memory, const gt_place *place, const gt_type *type,
                           gt_arena *arena) {
     PyArray_Descr *dtype = memory->dtype;
     if (PyDataType_HASFIELDS(dtype))
         return gt_records_check(place, memory->given, dtype, type, arena);
-    if (!is_raw(dtype) && PyDataType_ELSIZE(dtype) != 1) {
+    bool is_bytes = is_raw(dtype) || dtype->type_num == NPY_BYTE || dtype->type_num == NPY_UBYTE;
+    if (!is_bytes && !is_same_float8(dtype, type)) {
         gt_layout layout = gt_layout_of(type, arena);
         if (!is_uniform(&layout, type->size) || type->size % (uint64_t)PyDataType_ELSIZE(dtype))
             return gt_place_reject(place, memory->given,

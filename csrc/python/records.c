@@ -12,40 +12,6 @@ typedef struct {
     gt_text fault;
 } comparison;
 
-static const gt_field *find_field(const gt_type *type, PyObject *name, uint64_t offset) {
-    const gt_field *found = NULL;
-    for (uint64_t i = 0; type->fields && i < type->count; i++)
-        if (PyUnicode_CompareWithASCIIString(name, type->fields[i].name) == 0 &&
-            (!found || type->fields[i].offset == offset))
-            found = &type->fields[i];
-    return found;
-}
-
-static bool check_names(comparison *c, PyArray_Descr *dtype, const gt_type *type,
-                        const gt_place *outer) {
-    if (PyDataType_HASSUBARRAY(dtype))
-        dtype = PyDataType_SUBARRAY(dtype)->base;
-    PyObject *name;
-    PyArray_Descr *inner;
-    uint64_t offset;
-    for (Py_ssize_t i = 0; gt_dtype_field(dtype, i, &name, &inner, &offset); i++) {
-        const gt_field *field = find_field(gt_type_element(type), name, offset);
-        if (!field || field->bit_size)
-            continue;
-        gt_place place = {.outer = outer, .name = field->name};
-        if (field->offset != offset) {
-            gt_text_format(&c->fault,
-                           "Its field '%s' is at offset %" PRIu64
-                           ", where the struct has it at %" PRIu64,
-                           gt_place_name(&place, c->arena), offset, field->offset);
-            return false;
-        }
-        if (!check_names(c, inner, field->type, &place))
-            return false;
-    }
-    return true;
-}
-
 static bool is_integer(const gt_leaf *leaf) {
     return leaf->kind == GT_TYPE_SIGNED || leaf->kind == GT_TYPE_UNSIGNED;
 }
@@ -58,6 +24,70 @@ static bool stands_for(const gt_leaf *given, const gt_leaf *wanted) {
     bool takes_any_sign = wanted->any_sign || wanted->kind == GT_TYPE_POINTER;
     return given->offset == wanted->offset && given->size == wanted->size &&
            (given->kind == wanted->kind || (takes_any_sign && is_integer(given)));
+}
+
+/* The field of that name, if possible at that offset. The members of an unnamed one count too. */
+static void find_field(const gt_type *type, uint64_t start, PyObject *name, uint64_t offset,
+                       gt_field *found) {
+    for (uint64_t i = 0; type->fields && i < type->count; i++) {
+        gt_field field = type->fields[i];
+        field.offset += start;
+        if (!*field.name)
+            find_field(field.type, field.offset, name, offset, found);
+        else if (PyUnicode_CompareWithASCIIString(name, field.name) == 0 &&
+                 (!found->type || field.offset == offset))
+            *found = field;
+    }
+}
+
+/* Whether two arrays have one rank but not one shape, as when one is the other transposed. */
+static bool shapes_clash(PyArray_Descr *dtype, const gt_type *type) {
+    PyObject *shape = PyDataType_HASSUBARRAY(dtype) ? PyDataType_SUBARRAY(dtype)->shape : NULL;
+    Py_ssize_t rank = shape ? PyTuple_Size(shape) : 0, axis = 0;
+    bool differ = false;
+    for (; axis < rank && type->kind == GT_TYPE_ARRAY; axis++, type = type->target)
+        differ |= (uint64_t)PyLong_AsSsize_t(PyTuple_GetItem(shape, axis)) != type->count;
+    return differ && rank > 1 && axis == rank && type->kind != GT_TYPE_ARRAY;
+}
+
+/* The leaves say nothing of what is inside a union, so a number there is checked by its name. */
+static bool types_clash(PyArray_Descr *dtype, const gt_type *type) {
+    gt_leaf given =
+        gt_dtype_leaf(PyDataType_HASSUBARRAY(dtype) ? PyDataType_SUBARRAY(dtype)->base : dtype);
+    type = gt_type_element(type);
+    return gt_type_is_number(type) && given.kind != GT_TYPE_OPAQUE &&
+           !stands_for(&given, &(gt_leaf){0, type->size, type->kind, type->any_sign});
+}
+
+static bool check_names(comparison *c, PyArray_Descr *dtype, const gt_type *type,
+                        const gt_place *outer) {
+    if (PyDataType_HASSUBARRAY(dtype))
+        dtype = PyDataType_SUBARRAY(dtype)->base;
+    PyObject *name;
+    PyArray_Descr *inner;
+    uint64_t offset;
+    for (Py_ssize_t i = 0; gt_dtype_field(dtype, i, &name, &inner, &offset); i++) {
+        gt_field field = {0};
+        find_field(gt_type_element(type), 0, name, offset, &field);
+        if (!field.type || field.bit_size)
+            continue;
+        gt_place place = {.outer = outer, .name = field.name};
+        if (field.offset != offset) {
+            gt_text_format(&c->fault,
+                           "Its field '%s' is at offset %" PRIu64
+                           ", where the struct has it at %" PRIu64,
+                           gt_place_name(&place, c->arena), offset, field.offset);
+            return false;
+        }
+        if (shapes_clash(inner, field.type) || types_clash(inner, field.type)) {
+            gt_text_format(&c->fault, "Its field '%s' is not the struct's %s",
+                           gt_place_name(&place, c->arena), field.type->plain_name);
+            return false;
+        }
+        if (!check_names(c, inner, field.type, &place))
+            return false;
+    }
+    return true;
 }
 
 static bool report_leaf(comparison *c, const gt_leaf *given, const gt_leaf *wanted) {

@@ -174,6 +174,22 @@ static bool pack_complex(gt_packer *packer, const gt_place *place, PyObject *giv
     return done;
 }
 
+/* Whether a namedtuple has one of the struct's names in another position. */
+static bool is_reordered(PyObject *given, const gt_type *type) {
+    if (!type->fields || PyTuple_CheckExact(given) || !PyObject_HasAttrString(given, "_asdict"))
+        return false;
+    PyObject *names = PyObject_GetAttrString(given, "_fields");
+    bool reordered = false;
+    for (Py_ssize_t i = 0; names && PyTuple_Check(names) && i < PyTuple_Size(names); i++) {
+        PyObject *name = PyTuple_GetItem(names, i);
+        for (Py_ssize_t j = 0; PyUnicode_Check(name) && j < (Py_ssize_t)type->count; j++)
+            reordered |= i != j && !PyUnicode_CompareWithASCIIString(name, type->fields[j].name);
+    }
+    Py_XDECREF(names);
+    PyErr_Clear();
+    return reordered;
+}
+
 static bool pack_aggregate(gt_packer *packer, const gt_place *place, PyObject *given,
                            char *target) {
     const gt_type *type = place->type;
@@ -183,6 +199,10 @@ static bool pack_aggregate(gt_packer *packer, const gt_place *place, PyObject *g
         return pack_memory(packer, place, given, target);
     if (PyDict_Check(given) && type->fields)
         return pack_dict(packer, place, given, target);
+    if (PyTuple_Check(given) && is_reordered(given, type))
+        return gt_place_reject(
+            place, given, "Its names are in another order than the fields, %s: pass ._asdict()",
+            field_names(type, packer->arena));
     if ((is_array || PyTuple_Check(given) || PyList_Check(given)) && type->kind != GT_TYPE_UNION)
         return pack_items(packer, place, given, target);
     if (gt_scalars_is_complex(given) || gt_scalars_is_real(given))

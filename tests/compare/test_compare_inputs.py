@@ -259,3 +259,12 @@ def test_the_core_refuses_fields_that_do_not_fit_the_arrays():
     narrow = np.zeros(4, np.float32)
     with pytest.raises(ArgumentError, match=r"out of range|outside"):
         _core.compare(narrow, narrow, plan(np.dtype("f8"), np.dtype("f8"), 0, 0, 0, False))
+
+
+def test_an_empty_struct_in_a_record_is_padding():
+    dtype = np.dtype([("tag", {"names": [], "formats": [], "itemsize": 4}), ("n", "i4")])
+    actual, expected = np.int32([[1, 5], [2, 5]]).view(dtype)[:, 0], np.zeros(2, dtype)
+    expected["n"] = 5
+    assert cmp(actual, expected)
+    with pytest.raises(MismatchError):
+        cmp(actual, np.zeros(2, dtype))

@@ -1,6 +1,7 @@
 """An argument that does not fit is refused before anything runs, so these need no GPU."""
 
 import re
+from collections import namedtuple
 
 import ml_dtypes
 import numpy as np
@@ -14,6 +15,8 @@ TYPES = """
     typedef float real;
     struct Body { int id; double mass; };
     struct View { float* data; int n; };
+    struct Vector { union { float v[2]; struct { float x, y; }; }; };
+    struct Matrix { float m[2][3]; };
     struct Bits { unsigned low : 3; };
 """
 ADD = "__global__ void add(float* c, const float* a, int n) {}"
@@ -55,6 +58,8 @@ def test_the_message_has_the_parameter_its_type_what_came_and_the_fix():
         ("int* x", np.uint32([2**31]), "It holds 2147483648, which does not fit"),
         ("float4* x", np.zeros(4), ".astype(np.float32)"),
         ("float4* x", np.zeros(6, "f4"), "no whole number of 16-byte elements"),
+        ("float4* x", np.zeros(16, bool), ".astype(np.float32)"),
+        ("unsigned char* x", F32, "or pass its bytes with .view(np.uint8)"),
         ("float* x", 1.0, "pass np.array([value], np.float32)"),
         ("float* x", np.float32(1), "A pointer takes an array"),
         ("float* x", [1.0, 2.0], "pass np.array(values, np.float32)"),
@@ -106,7 +111,11 @@ def test_a_value_that_does_not_fit(parameter, value, message):
             "Its field 'mass' is at offset 4, where the struct has it at 8",
         ),
         ("Body* b", structured(("mass", "f8"), ("id", "i4"), align=True), "'mass' is at offset 0"),
-        ("Body* b", structured(("id", "f4"), ("mass", "f8"), align=True), "the int 'id' at offset"),
+        (
+            "Body* b",
+            structured(("id", "f4"), ("mass", "f8"), align=True),
+            "'id' is not the struct's int",
+        ),
         ("Body* b", structured(("a", "i4"), ("b", "f8")), "the double 'mass' at offset 8"),
         ("Body* b", structured(("id", "i4")), "where the dtype has no field"),
         (
@@ -116,6 +125,10 @@ def test_a_value_that_does_not_fit(parameter, value, message):
         ),
         ("Body* b", np.zeros(4), 'module.dtype("Body") gives its dtype'),
         ("float2* p", structured(("y", "f4"), ("x", "f4")), "'y' is at offset 0"),
+        ("Vector* v", structured(("y", "f4"), ("x", "f4")), "'y' is at offset 0"),
+        ("Vector* v", structured(("x", "f8")), "'x' is not the struct's float"),
+        ("Matrix* a", structured(("m", "f4", (3, 2))), "'m' is not the struct's float[2][3]"),
+        ("float3 p", namedtuple("P", "z y x")(3, 2, 1), "another order than the fields, x, y, z"),
         ("Body b", (1,), "It takes 2 values: id, mass"),
         ("Body b", {"id": 1}, "It lacks 'mass'"),
         ("Body b", {"id": 1, "mass": 2, "charge": 3}, "The fields are id, mass"),
@@ -141,6 +154,17 @@ def test_a_struct_that_the_kernel_only_hands_on_is_checked(name):
     module = gputest.compile([TYPES + users, TYPES + "__device__ void use(Body* b) { b->mass++; }"])
     with pytest.raises(ArgumentError, match="'mass' is at offset 4"):
         module.kernel(name)[1, 1](structured(("id", "i4"), ("mass", "f8")))
+
+
+def test_an_8_bit_float_must_have_the_right_format():
+    module = gputest.compile(
+        "#include <cuda_fp8.h>\n__global__ void k(__nv_fp8_e4m3* x, int n) { *x = x[n]; }"
+    )
+    launch = module.kernel("k")[1, 1]
+    with pytest.raises(ArgumentError, match="'x' is __nv_fp8_e4m3"):
+        launch(np.zeros(4, ml_dtypes.float8_e5m2), 0.5)
+    with pytest.raises(ArgumentError, match="'n' is int"):
+        launch(np.zeros(4, ml_dtypes.float8_e4m3fn), 0.5)
 
 
 def test_a_parameter_that_the_compiler_leaves_out_is_never_guessed():

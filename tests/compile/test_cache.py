@@ -73,8 +73,9 @@ def test_an_edit_to_a_toolkit_header_is_noticed(write, host_code):
     assert parameter(source, include_dirs=[header.parent]) == "long"
 
 
-def test_a_new_header_that_hides_another_is_noticed(write):
-    path, far = write("k.cu", KERNEL), write("far/outer.h", "#define T char\n")
+@pytest.mark.parametrize("prefix", ["", "#define NAME <cmath>\n#include NAME\n"])
+def test_a_new_header_that_hides_another_is_noticed(write, prefix):
+    path, far = write("k.cu", prefix + KERNEL), write("far/outer.h", "#define T char\n")
     assert parameter(path, include_dirs=[far.parent]) == "char"
     write("outer.h", "#define T long\n")
     assert parameter(path, include_dirs=[far.parent]) == "long"

@@ -5,7 +5,7 @@ import re
 import pytest
 
 import gputest
-from gputest import ArgumentError, BackendError, CompileError
+from gputest import ArgumentError, BackendError, CompileError, _toolkit
 
 
 def signature(module, name="k"):
@@ -60,6 +60,9 @@ def test_a_file_with_host_code_and_the_standard_library():
 
 def test_cub_with_a_macro_whose_name_it_uses(no_nvcc):
     source = """
+        #ifndef T
+        #define T float
+        #endif
         #include <cub/warp/warp_reduce.cuh>
         __global__ void k(T* x) {
           __shared__ cub::WarpReduce<T>::TempStorage storage;
@@ -78,7 +81,9 @@ NAMES = """
     __global__ void pick(float* x) { *x = twice(*x); }
     __global__ void pick(int* x, int n) { *x = twice(n); }
     template <class T, int N = 2> __global__ void __launch_bounds__(64) scale(T* x) { *x *= N; }
-    __device__ void helper() {}
+    template <class T> __global__ void either(T* x) {}
+    template <class T> __global__ void either(T* x, int n) {}
+    __device__ void helper() { int draws_a_warning; }
 """
 
 
@@ -91,6 +96,7 @@ NAMES = """
         ("a::b::nested", "(char c)"),
         ("pick(float*)", "(float* x)"),
         ("pick(int *, int)", "(int* x, int n)"),
+        ("either<char>(char*, int)", "(char* x, int n)"),
         ("scale<double>", "(double* x)"),
         (" scale< unsigned, 1 + 2 > ", "(unsigned int* x)"),
     ],
@@ -107,13 +113,46 @@ def test_a_kernel_is_found_by_its_cpp_name(host_code, name, parameters):
         ("scael<int>", "Did you mean scale?"),
         ("scale", 'give its arguments, as in "scale<float>"'),
         ("pick", 'Ask for "pick('),
+        ("either<char>", 'add its parameters: "either<char>(int*, int)"'),
         ("helper", "is not a kernel"),
         ("zzz", "It has a::b::nested, "),
     ],
 )
 def test_an_unknown_name_lists_the_near_ones(name, message):
-    with pytest.raises(CompileError, match=re.escape(message)):
+    with pytest.raises(CompileError, match=re.escape(message)) as caught:
         gputest.compile(NAMES).kernel(name)
+    assert "gputest_" not in str(caught.value)
+
+
+def test_an_instance_that_only_nvcc_takes():
+    source = "template <class T> __global__ void k(T* x) { *x = pow(*x, 0.5); }"
+    assert signature(gputest.compile(source), "k<float>") == "k<float>(float* x)"
+
+
+@pytest.mark.parametrize(
+    ("condition", "options"),
+    [
+        ("defined(__NVCC__)", []),
+        ("defined(__linux__) && __SIZEOF_POINTER__ == 8", []),
+        ("!defined(__CUDACC_RTC__)", ["--nvcc"]),
+        ("B == 2", ["-Xcompiler", "-DB=2"]),
+    ],
+)
+def test_what_only_nvcc_would_get_right_goes_to_nvcc(condition, options):
+    if not _toolkit.installation().nvcc:
+        pytest.skip("this toolkit has no nvcc")
+    source = f"#if {condition}\n__global__ void k() {{}}\n#endif"
+    assert signature(gputest.compile(source, options=options)) == "k()"
+
+
+def test_nvrtc_knows_the_byte_order(no_nvcc):
+    source = "#if __BYTE_ORDER__ != __ORDER_BIG_ENDIAN__\n__global__ void k() {}\n#endif"
+    assert signature(gputest.compile(source)) == "k()"
+
+
+def test_a_source_may_switch_asserts_off(no_nvcc):
+    source = "#define NDEBUG\n#include <cassert>\n__global__ void k() { assert(not C++); }"
+    assert signature(gputest.compile(source)) == "k()"
 
 
 def test_the_overloads_that_an_error_offers_can_be_asked_for():

@@ -85,10 +85,35 @@ def test_a_files_includes_are_not_looked_for_in_the_working_folder(write, monkey
     assert parameters(write("src/k.cu", text + "#endif"), defines=defines) == "__half h"
 
 
-def test_an_include_may_be_named_by_a_macro(write):
+def test_an_include_may_be_named_by_a_given_macro(write, no_nvcc):
     write("types.h", HEADER)
-    path = write("k.cu", "#include CHOSEN\n__global__ void k(WIDE x) {}")
+    optional = "#ifdef EXTRA\n#include EXTRA\n#endif\n"
+    path = write("k.cu", optional + "#include CHOSEN\n__global__ void k(WIDE x) {}")
     assert parameters(path, defines={"CHOSEN": '"types.h"'}) == "double x"
+
+
+def test_an_include_that_the_source_works_out_is_beside_that_source(write):
+    text = '#define NAME "config.h"\n#include NAME\n__global__ void KERNEL(T x) {}'
+    write("a/config.h", "#define T char\n#define KERNEL j")
+    write("b/config.h", "#define T long\n#define KERNEL k")
+    assert parameters([write("a/a.cu", text), write("b/b.cu", text)]) == "long x"
+
+
+@pytest.mark.parametrize("change", ["#undef T\n#define T long", "# define T \\\n /* \n */ long"])
+def test_a_macro_that_the_source_changes_stays_changed(write, host_code, change):
+    write("common.h", "#include <cmath>\n")
+    lines = ['#include "common.h"', change, '#include "common.h"', "__global__ void k(T x) {}"]
+    line = "\n".join(lines).count("\n") + 2
+    path = write("k.cu", "\n".join([*lines, f'static_assert(__LINE__ == {line}, "");', host_code]))
+    assert parameters(path, defines={"T": "char"}) == "long x"
+
+
+@pytest.mark.parametrize("neighbour", ["features.h", "cuda_runtime_api.h"])
+def test_a_librarys_header_sees_the_macros(write, neighbour):
+    header = write("include/tile.h", "#ifndef T\n#define T char\n#endif\nusing Cell = T[1];")
+    write(f"include/{neighbour}", "")
+    source = "#include <tile.h>\n__global__ void k(Cell x) {}"
+    assert parameters(source, defines={"T": "long"}, include_dirs=[header.parent]) == "long* x"
 
 
 def test_a_file_that_includes_itself_is_an_error(write):
@@ -129,7 +154,8 @@ def test_defines_of_every_kind(host_code):
         ["-DT=short", "-std=c++17", "--use_fast_math", "-O3", "-lineinfo"],
         ["-D", "T=short", "-DGONE", "-UGONE", "-G"],
         "--define-macro=T=short -Xcompiler '-Wall -fPIC' --maxrregcount 32 -Xptxas=-O1",
-        ["-DT=short", "-rdc=true", "--expt-relaxed-constexpr"],
+        ["-DT=short", "-rdc=true", "--expt-relaxed-constexpr", "-x", "cu"],
+        ["-DPAIR=f<a,b>,LIST=1,2,GONE,T=short", "-UPAIR,GONE"],
     ],
 )
 def test_nvccs_options(options):

@@ -1,6 +1,7 @@
 """Arguments that are accepted arrive right, and results come back right."""
 
 import enum
+from collections import namedtuple
 
 import ml_dtypes
 import numpy as np
@@ -58,6 +59,7 @@ def test_results_are_new_arrays_by_position_and_name(kernels):
         ("float3", (1, 2.5, 3), np.float32([1, 2.5, 3])),
         ("float3", {"z": 3, "x": 1, "y": 2}, np.float32([1, 2, 3])),
         ("float3", np.arange(3.0), np.float32([0, 1, 2])),
+        ("float3", namedtuple("Point", "x y z")(1, 2, 3), np.float32([1, 2, 3])),
         ("cuDoubleComplex", 1 - 2j, np.complex128(1 - 2j)),
         ("Body", (7, 2.5, (1, 2, 3)), np.array((7, 2.5, (1, 2, 3)), BODY)),
         ("Body", np.array([(7, 2.5, (1, 2, 3))], BODY)[0], np.array((7, 2.5, (1, 2, 3)), BODY)),

@@ -126,6 +126,12 @@ def test_making_sure_of_an_output_leaves_no_trace(kernels, capsys, size, place):
     assert (found, kernels["calls"]) == ([("unwritten", "out", size - 1)], 12)
 
 
+def test_making_sure_does_not_hide_a_sum_that_was_never_cleared(kernels):
+    every_byte = (np.arange(1024) // 4).astype(np.uint8)
+    result = kernels.kernel("copy_and_sum")[1, 1](Out(1024, "u1"), Out(1, "f8"), every_byte, 1024)
+    assert np.isnan(result["sum"])
+
+
 def test_making_sure_rewinds_arrays_that_are_reached_through_pointers(kernels):
     rows = [gputest.zeros(2, "f4") for _ in range(20)]
     addresses = np.uint64([row.ptr for row in rows])

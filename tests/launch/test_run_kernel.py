@@ -30,6 +30,14 @@ def test_results_are_new_copies_and_scalars_as_passed(kernels_path):
     assert results[3] is arguments[3]
 
 
+def test_a_large_const_array_comes_back_as_a_copy(kernels_path):
+    a = np.arange(1_000_000, dtype=">f4")[::-1]
+    results = run_kernel("add", kernels_path, 256, [Out(a.size, "f4"), a, a, a.size])
+    cmp(results[1], a)
+    assert results[1].dtype == a.dtype
+    assert not np.shares_memory(results[1], a)
+
+
 def test_an_array_passed_twice_gets_two_buffers(kernels_path):
     x = np.ones(4, np.float32)
     cmp(run_kernel("add", str(kernels_path), 4, [x, x, x, 4])[:3], [2 * x, x, x])
@@ -54,6 +62,9 @@ TILED = {"block_size_x": 16, "block_size_y": 4, "tile": 2}
         (100, {"params": TILED, "grid_div_x": ["block_size_x", "tile"]}, [4, 1, 1, 16, 4, 1]),
         (100, {"params": TILED, "grid_div_x": "max(tile, 3) ** 2"}, [12, 1, 1, 16, 4, 1]),
         (100, {"params": TILED, "grid_div_x": lambda p: 50}, [2, 1, 1, 16, 4, 1]),
+        (10, {"grid_div_x": lambda p: 2.5}, [4, 1, 1, 256, 1, 1]),
+        (100, {"params": TILED, "grid_div_x": [["tile", 5], 2]}, [5, 1, 1, 16, 4, 1]),
+        ("np.prod([tile, 9]) if 1 < tile < 3 else 1", {"params": TILED}, [2, 1, 1, 16, 4, 1]),
         ((3, 2), {"params": TILED, "grid_div_x": [], "grid_div_y": 1}, [3, 2, 1, 16, 4, 1]),
         (65, {"params": {"threads": 32}, "block_size_names": ["threads"]}, [3, 1, 1, 32, 1, 1]),
     ],
@@ -144,7 +155,7 @@ def test_what_is_not_supported_says_so(keywords):
         ("__import__('os').getpid()", {}, "is not arithmetic"),
         ("9 ** 9 ** 9", {}, "too large"),
         ("1 / 0", {}, "division by zero"),
-        (1, {"grid_div_x": 0}, "at least 1"),
+        (1, {"grid_div_x": 0}, "must be above 0"),
         (1, {"params": [1]}, "params is a dict"),
         (1, {"params": {"a b": 1}}, "cannot be a macro's name"),
         (1, {"smem_args": {"bytes": 1}}, "size"),

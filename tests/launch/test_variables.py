@@ -97,3 +97,12 @@ def test_private_managed_and_static_variables(gpu, host_code):
     assert module.kernel("k<int>")[1, 1](Out((), "i4"))[0] == 105
     assert module.kernel("k<float>")[1, 1](Out((), "f4"))[0] == 110
     assert [module[name] for name in ("a", "b", "ns::c", "d")] == [12, 22, 32, 42]
+
+
+def test_an_instance_that_nvcc_builds_shares_nvrtcs_variables(gpu):
+    module = gputest.compile("""
+        namespace { __device__ float base = 2; }
+        template <class T> __global__ void root(T* out) { *out = pow((T)base, 0.5 * sizeof(T)); }
+        """)
+    module["base"] = 3
+    assert module.kernel("root<float>")[1, 1](Out(1, "f4"))[0] == 9

@@ -89,15 +89,17 @@ static std::map<void*, void (*)(void**)> launchers_of() {
   return {{reinterpret_cast<void*>(Kernels), [](void** values) { call(Kernels, values); }}...};
 }
 
-static const auto launchers = launchers_of<
-    gputest_before, gputest_after, add, copy_bytes, increment, is_null, geometry, add_through,
-    increment_rows, read_flags, make_bodies, fill_range, increment_at, write_const, copy_and_count,
-    write_at, expect_positive, spin, print_lines, print_formats, count_call<int>, count_call<float>,
-    bump_cursor<int>, bump_cursor<float>, read_weights<int>, read_weights<float>, ::copy<float>,
-    ::copy<double>, ::copy<unsigned char>, ::copy<short>, ::copy<unsigned>, ::copy<float4>,
-    ::copy<Body>, ::copy<__half>, ::copy<__nv_bfloat16>, ::copy<cuComplex>, ::copy<bool>,
-    store<float>, store<double>, store<size_t>, store<int>, store<signed char>, store<bool>,
-    store<__half>, store<__nv_bfloat16>, store<float3>, store<cuDoubleComplex>, store<Body>>();
+static const auto launchers =
+    launchers_of<gputest_before, gputest_after, add, copy_bytes, increment, is_null, geometry,
+                 add_through, increment_rows, read_flags, make_bodies, fill_range, increment_at,
+                 write_const, copy_and_count, copy_and_sum, write_at, expect_positive, spin,
+                 print_lines, print_formats, count_call<int>, count_call<float>, bump_cursor<int>,
+                 bump_cursor<float>, read_weights<int>, read_weights<float>, ::copy<float>,
+                 ::copy<double>, ::copy<unsigned char>, ::copy<short>, ::copy<unsigned>,
+                 ::copy<float4>, ::copy<Body>, ::copy<__half>, ::copy<__nv_bfloat16>,
+                 ::copy<cuComplex>, ::copy<bool>, store<float>, store<double>, store<size_t>,
+                 store<int>, store<signed char>, store<bool>, store<__half>, store<__nv_bfloat16>,
+                 store<float3>, store<cuDoubleComplex>, store<Body>>();
 
 static dim3 position(u64 index, dim3 size) {
   return {unsigned(index % size.x), unsigned(index / size.x % size.y),

@@ -114,6 +114,11 @@ __global__ void copy_and_count(unsigned char* out, const unsigned char* in, size
   }
 }
 
+// Wrong for a fresh `sum`, which it never clears.
+__global__ void copy_and_sum(unsigned char* out, double* sum, const unsigned char* in, size_t n) {
+  for (size_t i = 0; i < n; i++) *sum += out[i] = in[i];
+}
+
 template <class T>
 __global__ void count_call(T* out) {
   *out = (T)++calls;

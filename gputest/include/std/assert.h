@@ -1,2 +1,1 @@
-#pragma once
-// assert is built in.
+#include <cassert>
