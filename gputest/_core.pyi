@@ -68,8 +68,8 @@ def build(
 ) -> Build:
     """Compiles. A `probe` of 1 also asks about a kernel, and one of 2 about a type."""
 
-def list_kernels(build: Build, /) -> list[tuple[str, str, str, tuple[str, ...], bool]]:
-    """The name, symbol, signature and parameter names of each, and if a probe would tell more."""
+def list_kernels(build: Build, /) -> list[tuple[str, str, str, tuple[str, ...], bool, bool]]:
+    """The fields of a `_placement.Entry`, from `name` on, for each kernel."""
 
 def list_variables(build: Build, /) -> list[str]: ...
 def probed_kernel(build: Build, /) -> int | None: ...

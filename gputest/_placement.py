@@ -11,7 +11,7 @@ import numpy as np
 
 from gputest import _core, _sources, _toolkit
 from gputest._devices import Device
-from gputest._errors import ArgumentError, BackendError, CompileError
+from gputest._errors import ArgumentError, BackendError, CompileError, UnsupportedError
 
 _PROBE_KERNEL, _PROBE_TYPE = 1, 2
 _KERNEL_NAME = re.compile(r"__global__\b(?:[^;{(]|(?<=__)\([^;{)]*\))*?\b(?!__)(\w+)\s*\(")
@@ -24,8 +24,16 @@ class Entry(NamedTuple):
 
     build: "_core.Build"
     position: int
+    name: str
+    symbol: str
     signature: str
     parameters: tuple[str, ...]
+    needs_probe: bool  # to describe a struct that it points at
+    shares_function_pointers: bool  # it may store one for another kernel, or load one
+
+
+def _entries(build: "_core.Build") -> list[Entry]:
+    return [Entry(build, i, *kernel) for i, kernel in enumerate(_core.list_kernels(build))]
 
 
 def _unknown(what: str, name: str, known: Iterable[str], log: str = "") -> CompileError:
@@ -79,18 +87,31 @@ class Placement:
         return pattern.findall(_core.program_text(self._recipe[1])[0])
 
     def _find_kernel(self, name: str) -> Entry:
-        kernels = _core.list_kernels(self.base)
-        matches = [i for i, kernel in enumerate(kernels) if name in kernel[:2]]
-        if not matches:
-            return self._probe_kernel(name)
+        built = _entries(self.base)
+        matches = [entry for entry in built if name in (entry.name, entry.symbol)]
         if len(matches) > 1:
-            choices = " or ".join(f'"{kernels[i][2]}"' for i in matches)
+            choices = " or ".join(f'"{entry.signature}"' for entry in matches)
             raise CompileError(f"several kernels are called {name!r}. Ask for {choices}")
-        full_name, _, signature, parameters, needs_probe = kernels[matches[0]]
-        if needs_probe:
-            with suppress(CompileError):  # C++ cannot name every kernel from outside
-                return self._probe_kernel(full_name)
-        return Entry(self.base, matches[0], signature, parameters)
+        if matches:
+            entry = matches[0]
+            if entry.needs_probe and not entry.shares_function_pointers:
+                with suppress(CompileError):  # C++ cannot name every kernel from outside
+                    return self._probe_kernel(entry.name)
+            return entry
+        probed = self._probe_kernel(name)
+        same = (entry for entry in built if entry.symbol == probed.symbol)
+        return next(same, probed) if probed.shares_function_pointers else probed
+
+    def _check_function_pointers(self, entry: Entry) -> None:
+        """A function's address means something only in the build that took it."""
+        for other in self._entries.values() if entry.shares_function_pointers else ():
+            if other.shares_function_pointers and other.build is not entry.build:
+                raise UnsupportedError(
+                    f"{entry.name} and {other.name} may pass function pointers or virtual objects "
+                    "to each other, but a template instance is compiled apart from other kernels. "
+                    "Instantiate the templates in the source, as in "
+                    "`template __global__ void k<float>(float*);`, or compile a module for each"
+                )
 
     def _probe_kernel(self, name: str) -> Entry:
         overload = _OVERLOAD.fullmatch(name)
@@ -100,19 +121,23 @@ class Placement:
         except CompileError as error:
             if not str(error).startswith("<name>"):
                 raise  # the name is right, and what it instantiates is wrong
-            known = [kernel[0] for kernel in _core.list_kernels(self.base)]
+            known = [entry.name for entry in _entries(self.base)]
             stems = {known_name.rpartition("::")[2] for known_name in known}
             known += set(self._names_in_source(_KERNEL_NAME)) - stems
             raise _unknown("kernel", name, known, str(error)) from None
         position = _core.probed_kernel(build)
         if position is None:
             raise CompileError(f"{name!r} is not a kernel: only a __global__ function is launched")
-        return Entry(build, position, *_core.list_kernels(build)[position][2:4])
+        return _entries(build)[position]
 
     def kernel(self, name: str) -> Entry:
         name = _checked(name)
         if name not in self._entries:
-            self._entries[name] = self._find_kernel(name)
+            entry = self._find_kernel(name)
+            # Another spelling of a name must not bring another build.
+            entry = next((e for e in self._entries.values() if e.symbol == entry.symbol), entry)
+            self._check_function_pointers(entry)
+            self._entries[name] = entry
         if self.variables:
             self.device.prepare_to_launch()
         return self._entries[name]

@@ -83,6 +83,7 @@ static void find_reach(reader *r, gt_kernel *kernel, gt_ptx_symbol *entry) {
     for (size_t i = 0; i < reached.count; i++) {
         const gt_ptx_symbol *symbol = reached.items[i];
         note_reached(r, kernel, symbol);
+        kernel->uses_function_pointers |= symbol->uses_function_pointers;
         for (size_t j = 0; j < symbol->mentions.count; j++) {
             gt_ptx_symbol *used = symbol->mentions.items[j];
             if (used->mark != mark && GT_LIST_ADD(&r->scratch, reached, used))

@@ -32,9 +32,10 @@ typedef struct {
     GT_LIST(size_t) variables; /* those it can reach and that can change, by index */
     bool needs_probe;          /* a parameter points at a struct that only a probe would describe */
     bool prints;
-    bool uses_heap;         /* malloc or free */
-    bool synchronises_grid; /* needs a cooperative launch */
-    bool follows_pointers;  /* finds pointers in structs, arrays or variables */
+    bool uses_heap;              /* malloc or free */
+    bool synchronises_grid;      /* needs a cooperative launch */
+    bool follows_pointers;       /* finds pointers in structs, arrays or variables */
+    bool uses_function_pointers; /* virtual functions count */
 } gt_kernel;
 
 typedef struct {

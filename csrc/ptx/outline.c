@@ -10,6 +10,7 @@ typedef struct {
     gt_ptx_outline *outline;
     gt_arena *arena;
     gt_error *error;
+    bool in_call; /* the statement is a call */
 } parser;
 
 static gt_status expected(parser *p, const char *what) {
@@ -77,6 +78,8 @@ static gt_status declare(parser *p, gt_token name, gt_ptx_kind kind, gt_ptx_symb
 /* PTX declares a name before it is used, so one pass finds every mention. */
 static void note_mention(parser *p, gt_ptx_symbol *user) {
     gt_token token = p->lexer.token;
+    user->uses_function_pointers |=
+        gt_lexer_at(&p->lexer, ".callprototype") || gt_lexer_at(&p->lexer, ".calltargets");
     if (token.kind != GT_TOKEN_NAME)
         return;
     if (token.start[0] == '%') {
@@ -84,6 +87,7 @@ static void note_mention(parser *p, gt_ptx_symbol *user) {
         return;
     }
     gt_ptx_symbol *used = gt_table_find(&p->outline->by_name, token.start, token.size);
+    user->uses_function_pointers |= used && used->kind == GT_PTX_FUNCTION && !p->in_call;
     if (used && used->mark != user) {
         used->mark = user;
         (void)GT_LIST_ADD(p->arena, user->mentions, used);
@@ -98,6 +102,7 @@ static gt_status parse_body(parser *p, gt_ptx_symbol *function) {
             return expected(p, "}");
         depth += gt_lexer_at(&p->lexer, "{");
         depth -= gt_lexer_at(&p->lexer, "}");
+        p->in_call = gt_lexer_at(&p->lexer, "call") || (p->in_call && !gt_lexer_at(&p->lexer, ";"));
         /* In "%tid.x" or "ld.param" the first word is no symbol, whatever the user
          * called theirs. */
         if (function && *p->lexer.rest != '.')
@@ -166,7 +171,7 @@ static gt_status parse_variable(parser *p, gt_ptx_kind kind, bool external) {
 
 gt_status gt_ptx_outline_add(gt_ptx_outline *outline, gt_arena *arena, const char *ptx,
                              gt_error *error) {
-    parser p = {gt_lexer_start(ptx), outline, arena, error};
+    parser p = {gt_lexer_start(ptx), outline, arena, error, false};
     while (!at_end(&p)) {
         bool external = gt_lexer_accept(&p.lexer, ".extern");
         if (gt_lexer_accept(&p.lexer, ".entry"))

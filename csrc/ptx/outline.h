@@ -27,6 +27,7 @@ typedef struct gt_ptx_symbol {
     GT_LIST(gt_ptx_extent) parameters;
     GT_LIST(struct gt_ptx_symbol *) mentions; /* in its body or its initial value */
     bool reads_environment;                   /* %envreg, which a grid-wide barrier needs */
+    bool uses_function_pointers;              /* takes a function's address, or calls through one */
     const void *mark;                         /* for whoever walks the mentions */
 } gt_ptx_symbol;
 

@@ -188,9 +188,11 @@ static PyObject *describe_kernel(const gt_kernel *kernel, gt_arena *arena) {
         const char *name = kernel->parameters.items[i].name;
         gt_py_fill(&names, i, gt_py_text(name, strlen(name)));
     }
-    return names ? Py_BuildValue("(sssNN)", kernel->name, kernel->symbol,
-                                 gt_interface_signature(kernel, arena), names,
-                                 PyBool_FromLong(kernel->needs_probe))
+    return names ? Py_BuildValue(
+                       "(sssNNN)", kernel->name, kernel->symbol,
+                       gt_interface_signature(kernel, arena), names,
+                       PyBool_FromLong(kernel->needs_probe),
+                       PyBool_FromLong(kernel->uses_function_pointers && kernel->follows_pointers))
                  : NULL;
 }
 

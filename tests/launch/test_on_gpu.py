@@ -157,6 +157,13 @@ def test_results_that_differ_from_run_to_run_are_no_alarm():
     cmp(result["next"], 1 << 22)
 
 
+def test_a_kernel_may_launch_another():
+    source = """__global__ void child(int* out) { out[threadIdx.x] = threadIdx.x; }
+        __global__ void parent(int* out) { child<<<1, 4>>>(out); }"""
+    parent = gputest.compile(source, options=["-rdc=true"]).kernel("parent")
+    cmp(parent[1, 1](Out(4, "i4"))[0], range(4))
+
+
 def test_the_device_heap():
     module = gputest.compile("""
         __global__ void k(int* out, int n) {
