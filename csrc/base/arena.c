@@ -59,6 +59,13 @@ const char *gt_arena_string(gt_arena *arena, const char *string) {
     return gt_arena_copy(arena, string, strlen(string));
 }
 
+const char *gt_arena_take(gt_arena *arena, gt_text *text) {
+    const char *kept = gt_arena_copy(arena, gt_text_string(text), text->size);
+    arena->failed |= text->failed;
+    gt_text_free(text);
+    return kept;
+}
+
 const char *gt_arena_format(gt_arena *arena, const char *format, ...) {
     va_list measuring, writing;
     va_start(measuring, format);
@@ -85,4 +92,9 @@ bool gt_arena_make_room(gt_arena *arena, void *items_pointer, size_t count, size
         memcpy(grown, old, count * item_size);
     memcpy(items_pointer, &grown, sizeof grown);
     return true;
+}
+
+void gt_arena_add_strings(gt_arena *arena, gt_strings *list, const gt_strings *more) {
+    for (size_t i = 0; i < more->count; i++)
+        (void)GT_LIST_ADD(arena, *list, more->items[i]);
 }

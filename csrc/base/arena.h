@@ -4,6 +4,8 @@
 #ifndef GT_BASE_ARENA_H
 #define GT_BASE_ARENA_H
 
+#include "base/text.h"
+
 #include <stdbool.h>
 #include <stddef.h>
 
@@ -20,6 +22,7 @@ void gt_arena_free(gt_arena *arena);
 /* These return a string, or "" after a failure. */
 const char *gt_arena_copy(gt_arena *arena, const char *bytes, size_t size);
 const char *gt_arena_string(gt_arena *arena, const char *string);
+const char *gt_arena_take(gt_arena *arena, gt_text *text); /* frees it, and inherits its failure */
 const char *gt_arena_format(gt_arena *arena, const char *format, ...)
     __attribute__((format(printf, 2, 3)));
 
@@ -38,5 +41,7 @@ const char *gt_arena_format(gt_arena *arena, const char *format, ...)
 bool gt_arena_make_room(gt_arena *arena, void *items_pointer, size_t count, size_t item_size);
 
 typedef GT_LIST(const char *) gt_strings;
+
+void gt_arena_add_strings(gt_arena *arena, gt_strings *list, const gt_strings *more);
 
 #endif

@@ -40,11 +40,6 @@ static void add(job *j, gt_strings *list, const char *item) {
     (void)GT_LIST_ADD(&j->arena, *list, item);
 }
 
-static void add_all(job *j, gt_strings *list, const gt_strings *more) {
-    for (size_t i = 0; i < more->count; i++)
-        add(j, list, more->items[i]);
-}
-
 static const char *inside(job *j, const char *name) {
     return gt_arena_format(&j->arena, "%s/%s", j->folder, name);
 }
@@ -101,8 +96,8 @@ static step start_step(job *j, gt_part_kind kind, const char *output) {
     add(j, &s.arguments, "-Wno-deprecated-gpu-targets");
     if (kind == GT_PART_DEBUG_PTX || c->program->options.debug)
         add(j, &s.arguments, "-G");
-    add_all(j, &s.arguments, &c->program->options.common);
-    add_all(j, &s.arguments, &c->program->options.nvcc_only);
+    gt_arena_add_strings(&j->arena, &s.arguments, &c->program->options.common);
+    gt_arena_add_strings(&j->arena, &s.arguments, &c->program->options.nvcc_only);
     return s;
 }
 

@@ -25,11 +25,6 @@ typedef struct {
     atomic_uint next;
 } job;
 
-static void add_all(gt_arena *arena, gt_strings *list, const gt_strings *more) {
-    for (size_t i = 0; i < more->count; i++)
-        (void)GT_LIST_ADD(arena, *list, more->items[i]);
-}
-
 static gt_strings list_options(const job *j, gt_arena *arena, bool debug) {
     const gt_compilation *c = j->compilation;
     const gt_options *given = &c->program->options;
@@ -52,7 +47,7 @@ static gt_strings list_options(const job *j, gt_arena *arena, bool debug) {
         (void)GT_LIST_ADD(arena, options, "-DNDEBUG");
     for (size_t i = 0; i < j->folders.count; i++)
         (void)GT_LIST_ADD(arena, options, gt_arena_format(arena, "-I%s", j->folders.items[i]));
-    add_all(arena, &options, &given->common);
+    gt_arena_add_strings(arena, &options, &given->common);
     return options;
 }
 
@@ -116,8 +111,8 @@ static void prepare(job *j, gt_arena *arena) {
     }
     (void)GT_LIST_ADD(arena, j->folders, toolkit->support_folder);
     (void)GT_LIST_ADD(arena, j->folders, gt_arena_format(arena, "%s/std", toolkit->support_folder));
-    add_all(arena, &j->folders, &program->options.system_folders);
-    add_all(arena, &j->folders, &toolkit->header_folders);
+    gt_arena_add_strings(arena, &j->folders, &program->options.system_folders);
+    gt_arena_add_strings(arena, &j->folders, &toolkit->header_folders);
     for (unsigned i = 0; i < PASS_COUNT; i++)
         j->passes[i].options = list_options(j, arena, i == DEBUG);
 }
@@ -142,7 +137,7 @@ gt_status gt_nvrtc_compile(const gt_compilation *compilation, gt_text *artifact,
     gt_strings headers = {0};
     (void)GT_LIST_ADD(&arena, headers, GT_CONSOLE_HEADER);
     (void)GT_LIST_ADD(&arena, headers, GT_PROBE_HEADER);
-    add_all(&arena, &headers, &compilation->program->system_includes);
+    gt_arena_add_strings(&arena, &headers, &compilation->program->system_includes);
     prepare(&j, &arena);
     int64_t started = gt_dependencies_now();
     if (!arena.failed)

@@ -77,13 +77,18 @@ gt_define *gt_options_find_define(const gt_options *options, const char *name, s
     return NULL;
 }
 
+/* The length of the identifier that `text` starts with, or 0 if there is none. */
+static size_t identifier_size(const char *text) {
+    size_t size = 0;
+    while (isalnum((unsigned char)text[size]) || text[size] == '_')
+        size++;
+    return isdigit((unsigned char)*text) ? 0 : size;
+}
+
 gt_status gt_options_define(gt_options *options, gt_arena *arena, const char *name,
                             const char *value, bool is_constant, gt_error *error) {
-    size_t size = 0;
-    while (isalnum((unsigned char)name[size]) || name[size] == '_')
-        size++;
-    if (size == 0 || isdigit((unsigned char)*name) || (name[size] && name[size] != '(') ||
-        strchr(name, '\n'))
+    size_t size = identifier_size(name);
+    if (size == 0 || (name[size] && name[size] != '(') || strchr(name, '\n'))
         return GT_FAIL(error, GT_ERROR_ARGUMENT,
                        "'%s' cannot be a macro's name: use letters, digits and underscores", name);
     gt_define define = {gt_arena_copy(arena, name, size), gt_arena_string(arena, name + size),
@@ -187,10 +192,8 @@ static gt_status apply(gt_options *options, gt_arena *arena, const known_option 
 }
 
 static bool starts_definition(const char *text) {
-    const char *end = text;
-    while (isalnum((unsigned char)*end) || *end == '_')
-        end++;
-    return end > text && !isdigit((unsigned char)*text) && strchr("=,", *end);
+    size_t size = identifier_size(text);
+    return size && strchr("=,", text[size]);
 }
 
 /* nvcc splits these options' values at commas, and NVRTC does not. So split where it makes sense:

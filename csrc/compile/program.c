@@ -45,13 +45,6 @@ static void add_line_marker(gt_text *text, unsigned line, const char *label) {
     gt_text_add(text, "\"\n");
 }
 
-static const char *keep_text(loader *l, gt_text *text) {
-    const char *kept = gt_arena_copy(l->arena, text->data, text->size);
-    l->arena->failed |= text->failed;
-    gt_text_free(text);
-    return kept;
-}
-
 static gt_status add_file(loader *l, size_t *index) {
     *index = l->program->files.count;
     gt_program_file file = {gt_arena_format(l->arena, "gputest-%zu.h", *index), ""};
@@ -76,7 +69,7 @@ static gt_status expand(loader *l, rewriting *file, const char *start, const cha
         file->line += *file->counted == '\n';
     add_line_marker(before, file->line, file->label);
     gt_text_format(before, "%s\n", rest);
-    const char *text = keep_text(l, before);
+    const char *text = gt_arena_take(l->arena, before);
     size_t index;
     GT_TRY(add_file(l, &index));
     gt_program_file *added = &l->program->files.items[index];
@@ -101,9 +94,9 @@ static gt_status include_system_header(loader *l, rewriting *file, const gt_dire
         replace(file, include->operand, include->end, in_brackets(l, header));
         return GT_OK;
     }
-    return expand(
-        l, file, include->start, include->end, &before,
-        gt_arena_format(l->arena, "#include %s\n%s", in_brackets(l, header), keep_text(l, &after)));
+    return expand(l, file, include->start, include->end, &before,
+                  gt_arena_format(l->arena, "#include %s\n%s", in_brackets(l, header),
+                                  gt_arena_take(l->arena, &after)));
 }
 
 static bool find_in(const gt_strings *folders, const char *header, char path[PATH_MAX]) {
@@ -200,7 +193,7 @@ static gt_status rewrite(loader *l, const char *label, const gt_strings *folders
     for (gt_directive directive; status == GT_OK && gt_scanner_next(&scanner, &directive);)
         status = rewrite_directive(l, &file, &directive);
     gt_text_format(&file.output, "%s\n\n", file.copied);
-    *result = keep_text(l, &file.output);
+    *result = gt_arena_take(l->arena, &file.output);
     return status;
 }
 
@@ -271,13 +264,13 @@ static gt_status add_unit(loader *l, const gt_source *source, const gt_strings *
     for (size_t i = 0; i < options->first_includes.count; i++)
         gt_text_format(&text, "#include \"%s\"\n", options->first_includes.items[i]);
     const char *first_includes, *name;
-    GT_TRY(rewrite(l, "<options>", text_folders, keep_text(l, &text), &first_includes));
+    GT_TRY(rewrite(l, "<options>", text_folders, gt_arena_take(l->arena, &text), &first_includes));
     GT_TRY(store_source(l, source, text_folders, &unit, &name));
     add_line_marker(&text, 1, "<defines>");
     for (size_t i = 0; i < options->defines.count; i++)
         gt_macros_define(&text, &options->defines.items[i]);
     gt_text_format(&text, "%s#include \"%s\"\n", first_includes, name);
-    unit.text = keep_text(l, &text);
+    unit.text = gt_arena_take(l->arena, &text);
     (void)GT_LIST_ADD(l->arena, l->program->units, unit);
     return GT_OK;
 }

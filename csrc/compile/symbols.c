@@ -35,13 +35,6 @@ static const char *skip_file_prefix(const char *symbol) {
     return read_component(&next, &size) && strlen(next) > 2 ? next + 2 : symbol;
 }
 
-static const char *keep(gt_text *text, gt_arena *arena) {
-    const char *kept = gt_arena_string(arena, gt_text_string(text));
-    arena->failed |= text->failed;
-    gt_text_free(text);
-    return kept;
-}
-
 /* symbol = "_Z" ["L"] component ... | "_ZN" { ["L"] component } ... | an unmangled name */
 const char *gt_symbol_name(const char *symbol, gt_arena *arena) {
     const char *next = skip_file_prefix(symbol), *component;
@@ -57,7 +50,7 @@ const char *gt_symbol_name(const char *symbol, gt_arena *arena) {
         if (component && !is_unnamed(component))
             gt_text_format(&name, "%s%.*s", name.size ? "::" : "", (int)size, component);
     } while (component && nested);
-    return keep(&name, arena);
+    return gt_arena_take(arena, &name);
 }
 
 const char *gt_symbol_identity(const char *symbol, gt_arena *arena) {
@@ -70,5 +63,5 @@ const char *gt_symbol_identity(const char *symbol, gt_arena *arena) {
         if (!component || !is_unnamed(component))
             gt_text_append(&identity, start, (size_t)(next - start));
     }
-    return keep(&identity, arena);
+    return gt_arena_take(arena, &identity);
 }

@@ -211,6 +211,10 @@ bool gt_type_is_number(const gt_type *type) {
     return type->kind >= GT_TYPE_BOOL && type->kind <= GT_TYPE_BFLOAT;
 }
 
+bool gt_type_is_integer(gt_type_kind kind) {
+    return kind == GT_TYPE_SIGNED || kind == GT_TYPE_UNSIGNED;
+}
+
 bool gt_type_holds_pointer(const gt_type *type) {
     type = gt_type_element(type);
     for (uint64_t i = 0; type->fields && i < type->count; i++)

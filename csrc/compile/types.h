@@ -47,6 +47,7 @@ const gt_type *gt_type_from_dwarf(gt_dwarf_entry *entry, gt_arena *arena);
 const gt_type *gt_type_element(const gt_type *type);
 
 bool gt_type_is_number(const gt_type *type);
+bool gt_type_is_integer(gt_type_kind kind);
 
 /* Its name, less a leading const. */
 const char *gt_type_bare_name(const gt_type *type);

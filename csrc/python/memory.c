@@ -136,10 +136,6 @@ static bool check_signs(const gt_memory *memory, const gt_place *place, gt_leaf 
     return fits;
 }
 
-static bool is_integer(gt_type_kind kind) {
-    return kind == GT_TYPE_SIGNED || kind == GT_TYPE_UNSIGNED;
-}
-
 static bool is_raw(PyArray_Descr *dtype) {
     return dtype->type_num == NPY_STRING ||
            (dtype->type_num == NPY_VOID && !PyDataType_HASFIELDS(dtype));
@@ -149,10 +145,10 @@ static bool check_numbers(const gt_memory *memory, const gt_place *place, gt_lea
     gt_leaf given = gt_dtype_leaf(memory->dtype);
     if (given.size == wanted.size && given.kind == wanted.kind)
         return true;
-    if (given.size == wanted.size && is_integer(given.kind)) {
+    if (given.size == wanted.size && gt_type_is_integer(given.kind)) {
         if (wanted.any_sign || wanted.kind == GT_TYPE_POINTER)
             return true;
-        if (is_integer(wanted.kind))
+        if (gt_type_is_integer(wanted.kind))
             return check_signs(memory, place, wanted);
     }
     const char *spelling = gt_dtype_spelling(wanted.kind, wanted.size);
@@ -160,7 +156,7 @@ static bool check_numbers(const gt_memory *memory, const gt_place *place, gt_lea
         return gt_place_reject(place, memory->given,
                                "NumPy has no such dtype: pass the bytes, as \"V%d\"",
                                (int)wanted.size);
-    if (memory->kind == GT_MEMORY_HOST && wanted.size == 1 && is_integer(wanted.kind))
+    if (memory->kind == GT_MEMORY_HOST && wanted.size == 1 && gt_type_is_integer(wanted.kind))
         return gt_place_reject(place, memory->given,
                                "Convert it with .astype(%s), or pass its bytes with .view(%s)",
                                spelling, spelling);
@@ -225,10 +221,10 @@ bool gt_memory_check(const gt_memory *memory, const gt_place *place, const gt_ty
         return true;
     if (type->fields)
         return check_structs(memory, place, type, arena);
-    if (is_integer(type->kind) && type->size == 1 &&
+    if (gt_type_is_integer(type->kind) && type->size == 1 &&
         (is_raw(dtype) || PyDataType_HASFIELDS(dtype) || dtype->type_num == NPY_BOOL))
         return true;
-    if (is_integer(type->kind) && type->size > 8 && is_raw(dtype) &&
+    if (gt_type_is_integer(type->kind) && type->size > 8 && is_raw(dtype) &&
         (uint64_t)PyDataType_ELSIZE(dtype) == type->size)
         return true;
     if (PyTypeNum_ISCOMPLEX(dtype->type_num) && type->kind == GT_TYPE_FLOAT)

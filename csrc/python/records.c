@@ -12,18 +12,14 @@ typedef struct {
     gt_text fault;
 } comparison;
 
-static bool is_integer(const gt_leaf *leaf) {
-    return leaf->kind == GT_TYPE_SIGNED || leaf->kind == GT_TYPE_UNSIGNED;
-}
-
 static bool stands_for(const gt_leaf *given, const gt_leaf *wanted) {
     if (wanted->kind == GT_TYPE_OPAQUE)
         return true;
     if (given->kind == GT_TYPE_OPAQUE) /* bytes, as for a string or an __int128 */
-        return is_integer(wanted) && (wanted->size == 1 || wanted->size > 8);
+        return gt_type_is_integer(wanted->kind) && (wanted->size == 1 || wanted->size > 8);
     bool takes_any_sign = wanted->any_sign || wanted->kind == GT_TYPE_POINTER;
     return given->offset == wanted->offset && given->size == wanted->size &&
-           (given->kind == wanted->kind || (takes_any_sign && is_integer(given)));
+           (given->kind == wanted->kind || (takes_any_sign && gt_type_is_integer(given->kind)));
 }
 
 /* The field of that name, if possible at that offset. The members of an unnamed one count too. */
