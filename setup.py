@@ -1,6 +1,8 @@
 """Builds the extension, gputest._core, and the worker program that it starts."""
 
 import os
+import platform
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -17,28 +19,39 @@ def find(*patterns: str) -> list[str]:
     return sorted(str(path) for pattern in patterns for path in Path().glob(pattern))
 
 
+# The interpreter's instructions are built a second time for AVX2; see csrc/sim/isa/lanes.h.
+LANE_FLAGS = [
+    *("-ftree-vectorize", "-fno-math-errno", "-fno-trapping-math", "-ffp-contract=off"),
+    "-fno-strict-aliasing",
+]
+AVX2_FLAGS = ["-DGT_ISA_AVX2", "-mavx2", "-mfma", "-mf16c", "-mbmi", "-mbmi2", "-mpopcnt"]
+INSTRUCTIONS = find("csrc/sim/isa/*.c")
+INTERPRETER = find("csrc/sim/*.c", "csrc/check/*.c", "csrc/cpu/*.c") + INSTRUCTIONS
 WORKER_ONLY = find("csrc/cuda/*.c", "csrc/worker/main.c", "csrc/worker/serve*.c")
-WORKER_SHARED = find("csrc/base/*.c", "csrc/backend/*.c", "csrc/worker/channel.c")
-HEADERS = find("csrc/*/*.h", "gputest/include/*.h")
+WORKER_SHARED = find("csrc/base/*.c", "csrc/backend/*.c", "csrc/ptx/*.c", "csrc/worker/channel.c")
+HEADERS = find("csrc/**/*.h", "gputest/include/*.h")
 
 
 class BuildCore(build_ext):
     """Compiles on every core, and links the worker beside the extension."""
 
-    def objects(self, ext: Extension, sources: list[str]) -> list[str]:
+    def objects(
+        self, ext: Extension, sources: list[str], flags: Sequence[str] = (), variant: str = ""
+    ) -> list[str]:
+        folder = os.path.join(self.build_temp, variant)
         headers_changed = max(map(os.path.getmtime, HEADERS))
 
         def compile_one(source: str) -> str:
-            (target,) = self.compiler.object_filenames([source], output_dir=self.build_temp)
+            (target,) = self.compiler.object_filenames([source], output_dir=folder)
             changed = max(headers_changed, os.path.getmtime(source))
             if self.force or not os.path.exists(target) or os.path.getmtime(target) <= changed:
                 Path(target).parent.mkdir(parents=True, exist_ok=True)
                 self.compiler.compile(
                     [source],
-                    output_dir=self.build_temp,
+                    output_dir=folder,
                     macros=ext.define_macros,
                     include_dirs=ext.include_dirs,
-                    extra_postargs=FLAGS,
+                    extra_postargs=[*FLAGS, *flags],
                 )
             return target
 
@@ -47,9 +60,12 @@ class BuildCore(build_ext):
 
     def build_extension(self, ext: Extension) -> None:
         target = Path(self.get_ext_fullpath(ext.name))
-        core = [source for source in ext.sources if source not in WORKER_ONLY]
+        core = [source for source in ext.sources if source not in WORKER_ONLY + INTERPRETER]
         self.compiler.link_shared_object(self.objects(ext, core), str(target), libraries=LIBRARIES)
         worker = self.objects(ext, WORKER_ONLY + WORKER_SHARED)
+        worker += self.objects(ext, INTERPRETER, LANE_FLAGS)
+        if platform.machine() == "x86_64":
+            worker += self.objects(ext, INSTRUCTIONS, LANE_FLAGS + AVX2_FLAGS, "avx2")
         self.compiler.link_executable(worker, WORKER, str(target.parent), libraries=LIBRARIES)
 
     def copy_extensions_to_source(self) -> None:
@@ -61,7 +77,7 @@ setup(
     ext_modules=[
         Extension(
             "gputest._core",
-            sources=find("csrc/*/*.c"),
+            sources=find("csrc/**/*.c"),
             depends=HEADERS,
             include_dirs=["csrc", "gputest/include", np.get_include()],
             define_macros=[("_GNU_SOURCE", None)],

@@ -52,13 +52,13 @@ def program_text(program: Program, /) -> tuple[str, bool]:
 
 def choose_target(
     toolkit: Toolkit, program: Program, capability: int, driver_version: int, /
-) -> tuple[tuple[str, bool], str]:
+) -> tuple[tuple[str, bool, bool], str]:
     """Returns a target for `build`, and a warning or ""."""
 
 def build(
     toolkit: Toolkit,
     program: Program,
-    target: tuple[str, bool],
+    target: tuple[str, bool, bool],
     cache: tuple[bytes, int],
     base: Build = ...,
     probe: int = ...,

@@ -1,6 +1,7 @@
 """The device that the settings choose."""
 
 import os
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -26,48 +27,66 @@ class Device:
         self.backend = backend
         self.index = index
         # The driver starts up in the worker while this process loads the compiler.
-        self.started = _core.start_session(_WORKER, backend, index) if backend == "cuda" else None
-        self._has_support = False
+        self.started = _core.start_session(_WORKER, backend, index)
+        self._needs_support = backend == "cuda"
 
     @cached_property
     def hardware(self) -> Hardware:
-        if self.started is None:
-            return Hardware(problem="this version of gputest has no cpu backend: run on a GPU")
         try:
             return Hardware(*_core.connect(self.started, False)[:3])
         except BackendError as error:
+            if self.backend == "cpu":
+                raise
             return Hardware(problem=f"there is no GPU to run on: {error}")
 
+    @cached_property
+    def why_unusable(self) -> str:
+        """Waits until the device is open. "" if it works."""
+        with suppress(BackendError):
+            _toolkit.toolkit()  # loads while the driver starts
+        try:
+            _core.connect(self.session(), True)
+        except BackendError as error:
+            return str(error)
+        return ""
+
     def session(self) -> "_core.Session":
-        if self.started is None or self.hardware.problem:
+        if self.hardware.problem:
             raise BackendError(self.hardware.problem)
         return self.started
 
-    def target(self, program: "_core.Program") -> tuple[tuple[str, bool], str]:
+    def target(self, program: "_core.Program") -> tuple[tuple[str, bool, bool], str]:
         """What to compile the program for, and a warning or ""."""
         toolkit = _toolkit.toolkit().handle
         return _core.choose_target(toolkit, program, *self.hardware[1:3])
 
     def prepare_to_launch(self) -> None:
-        if not self._has_support:
+        if self._needs_support:
             source = str(_toolkit.SUPPORT / "guard_kernels.cu")
             program = _core.load_program([(source, None)], [], [], [], [])
             target, _ = self.target(program)
             build = _core.build(_toolkit.toolkit().handle, program, target, _toolkit.disk_cache())
             _core.set_support(self.session(), build)
-            self._has_support = True
+            self._needs_support = False
 
 
 _devices: dict[tuple[str, int], Device] = {}
 
 
+def _choose(index: int) -> Device:
+    """Where GPUs work, an index that names none of them is a mistake, not a reason to do without."""
+    gpu = find("cuda", index)
+    if not gpu.why_unusable or (index and not find("cuda", 0).why_unusable):
+        return gpu
+    return find("cpu", index)
+
+
 def find(backend: str, index: int) -> Device:
-    key = "cuda" if backend == "auto" else backend, index
-    device = _devices.get(key)
+    device = _devices.get((backend, index))
     if device is None:
-        made = Device(*key)
-        device = _devices.setdefault(key, made)
-        if device is not made and made.started:
+        made = _choose(index) if backend == "auto" else Device(backend, index)
+        device = _devices.setdefault((backend, index), made)
+        if device is not made:
             _core.stop_worker(made.started)
     return device
 
@@ -94,11 +113,16 @@ def info() -> Info:
     """Describes what a call made now would use. Raises BackendError if there is nothing to use."""
     device = current()
     _core.connect(device.session(), True)
-    is_auto = _settings.current().backend == "auto"
+    if _settings.current().backend != "auto":
+        reason = "the settings name it"
+    elif device.backend == "cuda":
+        reason = f"auto found that GPU {device.index} works"
+    else:
+        reason = f"auto chose the CPU, since {find('cuda', device.index).why_unusable}"
     return Info(
         backend=device.backend,
         device=device.index,
         device_name=device.hardware.name,
         toolkit=_toolkit.toolkit().description,
-        reason=f"auto found that GPU {device.index} works" if is_auto else "the settings name it",
+        reason=reason,
     )

@@ -1,5 +1,12 @@
-"""A test that launches asks for `gpu`, and skips without one, or for `device`, which is a GPU if
-there is one and otherwise the driver double in tests/support."""
+"""A test that launches says where, by asking for one of these fixtures:
+
+gpu           a real GPU; it skips without one
+cpu           the interpreter; `portable_cpu` is that without AVX2
+double        the cuda backend, on the driver double in tests/support
+cuda          a real GPU if there is one, and else the double
+device        `cuda` and `cpu` in turn; `kernels` is tests/support/kernels.cu compiled there
+build         `gpu`, and the interpreter on -G PTX and on optimised PTX, in turn
+"""
 
 import os
 import subprocess
@@ -44,7 +51,8 @@ def _private_cache(tmp_path_factory):
 @pytest.fixture(scope="session")
 def why_no_gpu():
     try:
-        gputest.info()
+        with gputest.config(backend="cuda"):
+            gputest.info()
     except gputest.BackendError as error:
         if os.environ.get("GPUTEST_BACKEND") == "cuda":
             raise
@@ -53,9 +61,37 @@ def why_no_gpu():
 
 
 @pytest.fixture
-def gpu(why_no_gpu):
+def gpu(why_no_gpu, monkeypatch):
     if why_no_gpu:
         pytest.skip(why_no_gpu)
+    monkeypatch.setenv("GPUTEST_BACKEND", "cuda")
+
+
+@pytest.fixture
+def cpu(why_no_gpu, monkeypatch):
+    monkeypatch.setenv("GPUTEST_BACKEND", "cpu")
+
+
+@pytest.fixture
+def own_workers(why_no_gpu, monkeypatch):
+    """For a test that changes what a worker reads from its environment."""
+    devices = {}
+    monkeypatch.setattr(_devices, "_devices", devices)
+    yield
+    for made in devices.values():
+        _core.stop_worker(made.started)
+
+
+@pytest.fixture
+def portable_cpu(cpu, own_workers, monkeypatch):
+    monkeypatch.setenv("GPUTEST_CPU_SIMD", "0")
+
+
+@pytest.fixture(params=["gpu", "cpu-debug", "cpu-optimised"])
+def build(request):
+    request.getfixturevalue(request.param.partition("-")[0])
+    with gputest.config(checks=request.param != "cpu-optimised"):
+        yield request.param
 
 
 @pytest.fixture
@@ -88,22 +124,21 @@ def _double_folder(tmp_path_factory, include_flags):
 
 
 @pytest.fixture
-def double(_double_folder, monkeypatch):
-    """Gives this test workers of its own, on the driver double."""
+def double(_double_folder, own_workers, monkeypatch):
     monkeypatch.setenv("LD_LIBRARY_PATH", str(_double_folder), prepend=os.pathsep)
     monkeypatch.setenv("DOUBLE_KERNELS", str(_double_folder / "kernels.so"))
-    devices = {}
-    monkeypatch.setattr(_devices, "_devices", devices)
-    yield
-    for made in devices.values():
-        if made.started:
-            _core.stop_worker(made.started)
+    monkeypatch.setenv("GPUTEST_BACKEND", "cuda")
 
 
 @pytest.fixture
-def device(why_no_gpu, request):
-    if why_no_gpu:
-        request.getfixturevalue("double")
+def cuda(why_no_gpu, request):
+    request.getfixturevalue("double" if why_no_gpu else "gpu")
+
+
+@pytest.fixture(params=["cuda", "cpu"])
+def device(request):
+    request.getfixturevalue(request.param)
+    return request.param
 
 
 @pytest.fixture(scope="session")

@@ -65,6 +65,7 @@ typedef struct {
     uint64_t kernel;
     gt_shape shape;
     uint32_t checks; /* bit N stands for kind N */
+    double timeout;  /* in seconds; 0 for none */
     bool prints, uses_heap, synchronises_grid;
     bool reaches_any_allocation; /* through pointers that are not among `buffers` */
     atomic_uint runs;            /* the backend adds one each time it runs the kernel again */
@@ -75,15 +76,25 @@ typedef struct {
     char parameter_bytes[GT_MAX_PARAMETER_BYTES];
 } gt_launch;
 
+#define GT_TIMEOUT_DETAIL "still running after %g s"
+
 typedef struct {
     gt_finding_kind kind;
-    int32_t buffer;      /* or GT_NO_BUFFER, and then the next three mean nothing */
-    int64_t first, last; /* byte offsets from the buffer's start */
-    uint64_t count;      /* of bytes; for an output, of elements; for an assert, of threads */
-    uint32_t line;       /* 0 if `file`, `block` and `thread` are unknown too */
+    int32_t buffer; /* or GT_NO_BUFFER */
+    int64_t first,
+        last;       /* byte offsets from the start of the buffer, or else of what is in `space` */
+    uint64_t count; /* for an output, of elements; for a guard zone, of bytes; else of threads */
+    uint32_t line;  /* 0 if `file`, `block` and `thread` are unknown too */
     uint32_t block[3], thread[3];
+    bool is_read, is_assertion;
+    /* Memory that is no buffer: "array", "global", "constant", "heap", "shared" or "local"; or "".
+     */
+    char space[16];
+    uint64_t size;
+    char symbol[512]; /* a variable's, or "" */
     char file[1024];
-    char detail[512]; /* the failed expression, or the fault in the driver's words */
+    char detail[512]; /* the failed expression, or the fault in the driver's or interpreter's words
+                       */
 } gt_finding;
 
 typedef struct {

@@ -3,13 +3,14 @@
 #include "compile/artifact.h"
 #include "compile/compiler.h"
 #include "compile/dependencies.h"
+#include "ptx/bundle.h"
 
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 
 /* Change this when the same recipe would give another artifact. */
-#define FORMAT "gputest artifact 2"
+#define FORMAT "gputest artifact 3"
 
 /* An error in a file of this name means that the name asked about is wrong. */
 #define PROBE_LABEL "<name>"
@@ -92,7 +93,8 @@ static gt_digest key_of(const gt_recipe *recipe) {
     gt_hash_add_string(&key, FORMAT);
     gt_hash_add(&key, &recipe->toolkit->digest, sizeof(gt_digest));
     gt_hash_add_string(&key, recipe->target.architecture);
-    size_t choices[] = {recipe->target.ptx_only, recipe->probe.kind, recipe->probe.unit};
+    size_t choices[] = {recipe->target.ptx_only, recipe->target.is_interpreted, recipe->probe.kind,
+                        recipe->probe.unit};
     gt_hash_add(&key, choices, sizeof choices);
     gt_hash_add_string(&key, recipe->probe.kind ? recipe->probe.expression : "");
     for (size_t i = 0; i < sizeof environment / sizeof *environment; i++) {
@@ -212,10 +214,34 @@ static gt_status compile(const gt_recipe *recipe, gt_text *artifact, gt_text *lo
     return status == GT_OK && artifact->failed ? GT_FAIL_MEMORY(error) : status;
 }
 
-static gt_status unpack(gt_build *build, const gt_text *artifact, gt_error *error) {
+static void add_to_bundle(gt_text *bundle, gt_bundle_tag tag, const gt_strings *texts) {
+    for (size_t i = 0; i < texts->count; i++)
+        gt_bundle_add(bundle, tag, texts->items[i]);
+}
+
+static void make_bundle(const gt_recipe *recipe, gt_build *build, const gt_strings *ptx,
+                        const gt_strings *debug_ptx) {
+    const gt_toolkit *toolkit = recipe->toolkit;
+    gt_text bundle = {0};
+    add_to_bundle(&bundle, GT_BUNDLE_OPTIMISED, ptx);
+    add_to_bundle(&bundle, GT_BUNDLE_DEBUG, debug_ptx);
+    add_to_bundle(&bundle, GT_BUNDLE_LIBRARY, &toolkit->header_folders);
+    add_to_bundle(&bundle, GT_BUNDLE_LIBRARY, &recipe->program->options.system_folders);
+    gt_bundle_add(&bundle, GT_BUNDLE_LIBRARY, toolkit->support_folder);
+    gt_bundle_add(&bundle, GT_BUNDLE_LIBRARY, "/usr/include");
+    const char *nvcc = toolkit->nvcc_path, *slash = nvcc ? strrchr(nvcc, '/') : NULL;
+    if (slash)
+        gt_bundle_add(&bundle, GT_BUNDLE_LIBRARY,
+                      gt_arena_format(&build->arena, "%.*s/../include", (int)(slash - nvcc), nvcc));
+    build->image_size = bundle.size;
+    build->image = gt_arena_take(&build->arena, &bundle);
+}
+
+static gt_status unpack(const gt_recipe *recipe, gt_build *build, const gt_text *artifact,
+                        gt_error *error) {
     gt_strings ptx = {0}, debug_ptx = {0};
     for (gt_part part = {0}; gt_artifact_next(artifact, &part);) {
-        if (part.kind == GT_PART_IMAGE) {
+        if (part.kind == GT_PART_IMAGE && !recipe->target.is_interpreted) {
             build->image = gt_arena_copy(&build->arena, part.bytes, part.size);
             build->image_size = part.size;
         } else if (part.kind == GT_PART_PTX) {
@@ -227,6 +253,8 @@ static gt_status unpack(gt_build *build, const gt_text *artifact, gt_error *erro
         }
         build->by_nvcc |= part.kind == GT_PART_BY_NVCC;
     }
+    if (recipe->target.is_interpreted)
+        make_bundle(recipe, build, &ptx, &debug_ptx);
     if (build->dependencies.failed)
         return GT_FAIL_MEMORY(error);
     return gt_interface_read(&build->interface, &build->arena, &ptx, &debug_ptx, error);
@@ -243,7 +271,7 @@ static gt_status fetch(const gt_recipe *recipe, gt_build *build, gt_text *log, g
             gt_cache_store(&recipe->cache, build->key, &artifact);
     }
     if (status == GT_OK)
-        status = unpack(build, &artifact, error);
+        status = unpack(recipe, build, &artifact, error);
     gt_text_free(&artifact);
     return status;
 }

@@ -96,6 +96,8 @@ static step start_step(job *j, gt_part_kind kind, const char *output) {
     add(j, &s.arguments, "-Wno-deprecated-gpu-targets");
     if (kind == GT_PART_DEBUG_PTX || c->program->options.debug)
         add(j, &s.arguments, "-G");
+    else if (kind == GT_PART_PTX && c->target.is_interpreted)
+        add(j, &s.arguments, "-lineinfo");
     gt_arena_add_strings(&j->arena, &s.arguments, &c->program->options.common);
     gt_arena_add_strings(&j->arena, &s.arguments, &c->program->options.nvcc_only);
     return s;
@@ -171,14 +173,33 @@ static gt_status report(job *j, const step *s, gt_text *log, gt_error *error) {
     return GT_FAIL(error, GT_ERROR_COMPILE, "nvcc failed");
 }
 
+static const char *quoted_for_ptx(job *j, const char *path) {
+    gt_text text = {0};
+    for (; *path; path++)
+        gt_text_format(&text, strchr("\"\\\n", *path) ? "\\%03o" : "%c", (unsigned char)*path);
+    return gt_arena_take(&j->arena, &text);
+}
+
+/* The line table names files as nvcc saw them, from inside its folder. */
+static void restore_file_names(job *j, gt_text *ptx) {
+    gt_text_replace(ptx, gt_arena_format(&j->arena, "\"%s/./", j->folder), "\"");
+    gt_text_replace(ptx, gt_arena_format(&j->arena, "\"%s/", j->folder), "\"");
+    for (size_t i = 0; i < j->linked_folders.count; i++)
+        gt_text_replace(
+            ptx, gt_arena_format(&j->arena, "\"%s", link_name(j, i)),
+            gt_arena_format(&j->arena, "\"%s", quoted_for_ptx(j, j->linked_folders.items[i])));
+}
+
 static gt_status collect(job *j, const char *name, gt_part_kind kind, gt_text *artifact,
                          gt_error *error) {
     gt_text bytes = {0};
     gt_status status = GT_OK;
-    if (gt_file_read(inside(j, name), &bytes))
-        gt_artifact_add(artifact, kind, bytes.data, bytes.size);
-    else
+    if (!gt_file_read(inside(j, name), &bytes))
         status = GT_FAIL(error, GT_ERROR_BACKEND, "cannot read nvcc's output: %s", strerror(errno));
+    else if (kind != GT_PART_IMAGE && j->compilation->target.is_interpreted)
+        restore_file_names(j, &bytes);
+    gt_artifact_add(artifact, kind, bytes.data, bytes.size);
+    artifact->failed |= bytes.failed;
     gt_text_free(&bytes);
     return status;
 }

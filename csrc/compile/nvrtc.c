@@ -42,6 +42,8 @@ static gt_strings list_options(const job *j, gt_arena *arena, bool debug) {
     (void)GT_LIST_ADD(arena, options, "-D__BYTE_ORDER__=1234");
     if (debug || given->debug)
         (void)GT_LIST_ADD(arena, options, "-G");
+    else if (c->target.is_interpreted)
+        (void)GT_LIST_ADD(arena, options, "-lineinfo");
     /* assert is built in, and so is settled before the source defines anything. */
     if (gt_options_find_define(given, "NDEBUG", strlen("NDEBUG")))
         (void)GT_LIST_ADD(arena, options, "-DNDEBUG");

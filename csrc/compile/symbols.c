@@ -53,6 +53,20 @@ const char *gt_symbol_name(const char *symbol, gt_arena *arena) {
     return gt_arena_take(arena, &name);
 }
 
+/* symbol = "_ZZ" function "E" component [ "_" number ] */
+const char *gt_symbol_label(const char *symbol, gt_arena *arena) {
+    if (!gt_text_starts_with(skip_file_prefix(symbol), "_ZZ"))
+        return gt_symbol_name(symbol, arena);
+    for (const char *mark = symbol; (mark = strchr(mark, 'E'));) {
+        const char *next = ++mark;
+        size_t size;
+        const char *component = read_component(&next, &size);
+        if (component && !next[*next == '_' ? strspn(next, "_0123456789") : 0])
+            return gt_arena_copy(arena, component, size);
+    }
+    return "";
+}
+
 const char *gt_symbol_identity(const char *symbol, gt_arena *arena) {
     gt_text identity = {0};
     for (const char *next = skip_file_prefix(symbol); *next;) {

@@ -8,6 +8,9 @@
  * "" for what has no such name, like a function's static variable. */
 const char *gt_symbol_name(const char *symbol, gt_arena *arena);
 
+/* Likewise, but a function's own variable gets its name within the function. */
+const char *gt_symbol_label(const char *symbol, gt_arena *arena);
+
 /* The symbol less the parts that differ from one compilation of a source to the next. */
 const char *gt_symbol_identity(const char *symbol, gt_arena *arena);
 

@@ -57,6 +57,7 @@ static long try_architecture(const gt_toolkit *toolkit, int capability, int driv
              suffix);
     /* A cubin runs within its major version. PTX runs on any later one, if the driver can
      * read it. */
+    target->is_interpreted = !capability;
     target->ptx_only = capability && number / 10 != capability / 10;
     if (capability && (number > capability || (exact_only && number != capability)))
         return 0;
@@ -77,6 +78,7 @@ static gt_status choose_default(const gt_toolkit *toolkit, int capability, gt_ta
                        toolkit->version / 1000, capability);
     best = best ? best : toolkit->architectures[0];
     snprintf(target->architecture, sizeof target->architecture, "%d", best % 1000);
+    target->is_interpreted = !capability;
     target->ptx_only = capability && best / 10 != capability / 10;
     return GT_OK;
 }

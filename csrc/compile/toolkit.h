@@ -46,6 +46,7 @@ typedef struct {
 typedef struct {
     char architecture[8]; /* "90", "90a" */
     bool ptx_only;        /* no cubin runs on the device, so its driver must finish compiling */
+    bool is_interpreted;  /* there is no GPU: the image is a bundle of PTX, with line tables */
 } gt_target;
 
 gt_status gt_toolkit_open(gt_toolkit *toolkit, gt_error *error);

@@ -4,11 +4,8 @@
 #define GT_CUDA_CONTEXT_H
 
 #include "backend/backend.h"
+#include "base/poison.h"
 #include "cuda/driver.h"
-
-/* A NaN as a float16, a bfloat16, a float and a double, and a signalling one as a double:
- * arithmetic on it changes its bits and spoils the result. */
-enum { GT_CUDA_POISON = 0x7ff47fa5 };
 
 enum { GT_POOL_CLASSES = 8 * 64 };
 

@@ -60,6 +60,7 @@ static void read_assertions(gt_finding *finding) {
         if (read_assertion(line, &one) && (count++ == 0 || comes_before(&one, finding)))
             *finding = one;
     finding->count = count;
+    finding->is_assertion = count;
     gt_text_free(&printed);
 }
 

@@ -1,6 +1,7 @@
 #include "cuda/launch.h"
 
 #include "backend/console.h"
+#include "backend/shape.h"
 #include "cuda/findings.h"
 
 #include <inttypes.h>
@@ -19,39 +20,25 @@ typedef struct {
     bool alarm;          /* in the latest run */
 } attempt;
 
-static uint64_t volume(const uint32_t size[3]) {
-    return (uint64_t)size[0] * size[1] * size[2];
-}
-
 static gt_status check_residency(gt_cuda *cuda, const gt_cuda_kernel *kernel, const gt_shape *shape,
                                  gt_error *error) {
     int blocks = 0;
-    int result = cuda->driver.resident_blocks(&blocks, kernel->function, (int)volume(shape->block),
-                                              shape->shared_bytes);
+    int result = cuda->driver.resident_blocks(
+        &blocks, kernel->function, (int)gt_shape_volume(shape->block), shape->shared_bytes);
     GT_TRY(gt_cuda_check(cuda, result, "work out the kernel's occupancy", error));
-    blocks *= cuda->multiprocessors;
-    if (volume(shape->grid) <= (uint64_t)blocks)
-        return GT_OK;
-    return GT_FAIL(error, GT_ERROR_LAUNCH,
-                   "the kernel synchronises its grid, so all %" PRIu64 " blocks must run at once; "
-                   "the limit is %d blocks of this size",
-                   volume(shape->grid), blocks);
+    return gt_shape_check_resident(shape, (uint64_t)blocks * cuda->multiprocessors, error);
 }
 
 static gt_status admit(gt_cuda *cuda, const gt_launch *launch, gt_error *error) {
     gt_cuda_kernel *kernel = gt_cuda_pointer(launch->kernel);
     const gt_shape *shape = &launch->shape;
-    if (volume(shape->block) > (uint64_t)kernel->max_threads)
+    if (gt_shape_volume(shape->block) > (uint64_t)kernel->max_threads)
         return GT_FAIL(error, GT_ERROR_LAUNCH,
                        "a block of %" PRIu64 " threads is past this kernel's limit of %d, which "
                        "comes from its __launch_bounds__ or its %d registers a thread",
-                       volume(shape->block), kernel->max_threads, kernel->registers);
-    if ((uint64_t)kernel->static_shared_bytes + shape->shared_bytes > cuda->limits.max_shared_bytes)
-        return GT_FAIL(error, GT_ERROR_LAUNCH,
-                       "%u bytes of dynamic and %d of static shared memory are past the device's "
-                       "limit of %u a block",
-                       shape->shared_bytes, kernel->static_shared_bytes,
-                       cuda->limits.max_shared_bytes);
+                       gt_shape_volume(shape->block), kernel->max_threads, kernel->registers);
+    GT_TRY(gt_shape_check_shared(shape, kernel->static_shared_bytes, cuda->limits.max_shared_bytes,
+                                 error));
     if ((int)shape->shared_bytes > kernel->max_dynamic_shared_bytes) {
         int result = cuda->driver.set_function_attribute(
             kernel->function, GT_CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
@@ -81,7 +68,7 @@ static int queue_kernel(const attempt *a) {
     gt_handle function = ((const gt_cuda_kernel *)gt_cuda_pointer(a->launch->kernel))->function;
     const gt_shape *shape = &a->launch->shape;
     const uint32_t *grid = shape->grid, *block = shape->block;
-    if (volume(grid) == 0)
+    if (gt_shape_volume(grid) == 0)
         return 0;
     if (a->launch->synchronises_grid)
         return cuda->driver.launch_cooperative(function, grid[0], grid[1], grid[2], block[0],
@@ -184,7 +171,7 @@ static gt_status run_again(attempt *a, unsigned fill, gt_error *error) {
  * is always over the poison: another fill might pass for zero in a sum that was never cleared. */
 static gt_status run_until_sure(attempt *a, gt_error *error) {
     GT_TRY(run(a, error));
-    unsigned fill = GT_CUDA_POISON;
+    unsigned fill = GT_POISON;
     uint32_t runs = 1;
     for (uint32_t narrowest; !a->report->finding_count && (narrowest = narrow_suspects(a));
          runs++) {
@@ -197,7 +184,7 @@ static gt_status run_until_sure(attempt *a, gt_error *error) {
         fill = runs % 2 ? ~fill : fill * 0x9e3779b1;
         GT_TRY(run_again(a, fill, error));
     }
-    return runs > 1 && !a->report->finding_count ? run_again(a, GT_CUDA_POISON, error) : GT_OK;
+    return runs > 1 && !a->report->finding_count ? run_again(a, GT_POISON, error) : GT_OK;
 }
 
 static void mirror(void *to, const void *from, size_t size) {

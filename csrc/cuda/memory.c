@@ -10,7 +10,7 @@ gt_status gt_cuda_allocate(gt_backend *backend, uint64_t size, gt_contents conte
     gt_block *block;
     GT_TRY(gt_pool_take(cuda, size, &block, error));
     /* Unset memory is poisoned: the pool may hold the right answer from an earlier test. */
-    unsigned pattern = contents == GT_CONTENTS_ZERO ? 0 : GT_CUDA_POISON;
+    unsigned pattern = contents == GT_CONTENTS_ZERO ? 0 : GT_POISON;
     int result =
         contents == GT_CONTENTS_ANY || size == 0
             ? 0

@@ -102,7 +102,7 @@ static gt_status add_buffer(gt_plan *plan, size_t index, bool may_rerun, gt_erro
     if (watch || (may_rerun && !buffer->is_const && !buffer->is_output))
         GT_TRY(add_backup(plan, &job, error));
     job.expected = watch ? job.backup : 0;
-    job.fill_pattern = buffer->is_output ? GT_CUDA_POISON : 0;
+    job.fill_pattern = buffer->is_output ? GT_POISON : 0;
     if (buffer->is_output && may_rerun) {
         job.element_size = buffer->element_size;
         job.span_count = buffer->span_count;

@@ -33,6 +33,18 @@ static const char *skip_string(const char *next) {
     return next + (*next == '"');
 }
 
+/* A decimal exponent may have a sign, where the "e" of 0x1e or 0f3E is a digit. */
+static const char *skip_number(const char *start) {
+    const char *end = start;
+    while (is_digit(*end) || *end == '.')
+        end++;
+    if ((*end | 0x20) == 'e' && (end[1] == '-' || end[1] == '+'))
+        end += 2;
+    while (continues_name(*end) || *end == '.')
+        end++;
+    return end;
+}
+
 void gt_lexer_advance(gt_lexer *lexer) {
     const char *start = skip_blanks(lexer->rest, &lexer->line), *end = start + 1;
     gt_token_kind kind = GT_TOKEN_SYMBOL;
@@ -44,13 +56,12 @@ void gt_lexer_advance(gt_lexer *lexer) {
         end = skip_string(start);
     } else if (is_digit(*start)) {
         kind = GT_TOKEN_NUMBER;
-        while (continues_name(*end) || *end == '.')
-            end++;
+        end = skip_number(start);
     } else if (continues_name(*start) ||
                ((*start == '%' || *start == '.') && continues_name(*end))) {
         kind = *start == '.' ? GT_TOKEN_DIRECTIVE : GT_TOKEN_NAME;
-        while (continues_name(*end))
-            end++;
+        while (continues_name(*end) || (*start == '.' && end[0] == ':' && end[1] == ':'))
+            end += 1 + (*end == ':');
     }
     lexer->token = (gt_token){kind, start, (size_t)(end - start)};
     lexer->rest = end;

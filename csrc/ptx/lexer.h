@@ -9,7 +9,7 @@
 typedef enum {
     GT_TOKEN_END,
     GT_TOKEN_NAME,      /* _Z3addPf, %r1, $str, ld */
-    GT_TOKEN_DIRECTIVE, /* .entry, and each modifier of an instruction: .param, .u64 */
+    GT_TOKEN_DIRECTIVE, /* .entry, and each modifier of an instruction: .u64, .shared::cta */
     GT_TOKEN_NUMBER,    /* 12, 0x1f, 0f3F800000, 9.0 */
     GT_TOKEN_STRING,    /* with its quotes */
     GT_TOKEN_SYMBOL,    /* any other single character */

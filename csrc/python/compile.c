@@ -141,7 +141,8 @@ static PyObject *choose_target(PyObject *self, PyObject *arguments) {
         gt_toolkit_choose_target(toolkit, capability, driver_version,
                                  &program->options.architectures, &target, &warning,
                                  &error) == GT_OK
-            ? Py_BuildValue("((sN)N)", target.architecture, PyBool_FromLong(target.ptx_only),
+            ? Py_BuildValue("((sNN)N)", target.architecture, PyBool_FromLong(target.ptx_only),
+                            PyBool_FromLong(target.is_interpreted),
                             gt_py_text(warning.data, warning.size))
             : gt_py_raise(&error);
     gt_text_free(&warning);
@@ -153,16 +154,17 @@ static PyObject *build(PyObject *self, PyObject *arguments) {
     gt_recipe recipe = {0};
     const char *architecture;
     gt_build *base = NULL, *built = NULL;
-    int ptx_only, kind = GT_PROBE_NONE;
+    int ptx_only, is_interpreted, kind = GT_PROBE_NONE;
     unsigned long long capacity;
     Py_ssize_t unit = 0;
-    if (!PyArg_ParseTuple(arguments, "O&O&(sp)(yK)|O&isn", gt_py_as_toolkit, &recipe.toolkit,
+    if (!PyArg_ParseTuple(arguments, "O&O&(spp)(yK)|O&isn", gt_py_as_toolkit, &recipe.toolkit,
                           gt_py_as_program, &recipe.program, &architecture, &ptx_only,
-                          &recipe.cache.folder, &capacity, gt_py_as_build, &base, &kind,
-                          &recipe.probe.expression, &unit))
+                          &is_interpreted, &recipe.cache.folder, &capacity, gt_py_as_build, &base,
+                          &kind, &recipe.probe.expression, &unit))
         return NULL;
     snprintf(recipe.target.architecture, sizeof recipe.target.architecture, "%s", architecture);
     recipe.target.ptx_only = ptx_only;
+    recipe.target.is_interpreted = is_interpreted;
     recipe.cache.capacity = capacity;
     recipe.probe.kind = kind;
     recipe.probe.unit = (size_t)unit;

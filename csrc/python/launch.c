@@ -1,4 +1,5 @@
 /* Launching a kernel, for Python. */
+#include "compile/symbols.h"
 #include "python/arguments.h"
 #include "python/functions.h"
 
@@ -81,11 +82,17 @@ static PyObject *describe_finding(const gt_arguments *a, const gt_finding *f) {
                                                f->line, f->block[0], f->block[1], f->block[2],
                                                f->thread[0], f->thread[1], f->thread[2])
                                : Py_NewRef(Py_None);
-    PyObject *range = f->buffer == GT_NO_BUFFER
+    PyObject *range = f->buffer == GT_NO_BUFFER && !*f->space
                           ? Py_NewRef(Py_None)
                           : Py_BuildValue("(LL)", (long long)f->first, (long long)f->last);
-    return Py_BuildValue("(sNKNNN)", kind_names[f->kind], gt_py_text(f->detail, strlen(f->detail)),
-                         (unsigned long long)f->count, origin, describe_buffer(a, f), range);
+    gt_arena arena = {0};
+    PyObject *memory = Py_BuildValue("(ssK)", f->space, gt_symbol_label(f->symbol, &arena),
+                                     (unsigned long long)f->size);
+    gt_arena_free(&arena);
+    return Py_BuildValue("(sNKNNNNNN)", kind_names[f->kind],
+                         gt_py_text(f->detail, strlen(f->detail)), (unsigned long long)f->count,
+                         origin, describe_buffer(a, f), range, memory, PyBool_FromLong(f->is_read),
+                         PyBool_FromLong(f->is_assertion));
 }
 
 static PyObject *describe_outcome(gt_arguments *a, const gt_outcome *outcome) {

@@ -10,6 +10,9 @@
 /* Up to this size, one thread's copy into the window beats waking the others for the ring. */
 enum { LARGEST_IN_WINDOW = 512 << 10, WINDOW_ALIGNMENT = 256 };
 
+/* For a backend that stops a late kernel itself: to decode it first, and to say where it was. */
+static const double SECONDS_TO_STOP = 20;
+
 static gt_status check_shape(const gt_device *device, const gt_shape *shape, gt_error *error) {
     uint64_t threads = 1;
     for (int axis = 0; axis < 3; axis++) {
@@ -170,6 +173,7 @@ static void describe_call(const gt_call *call, gt_launch *launch) {
     const gt_kernel *kernel = call->kernel;
     launch->shape = call->shape;
     launch->checks = call->checks;
+    launch->timeout = call->timeout;
     launch->prints = kernel->prints;
     launch->uses_heap = kernel->uses_heap;
     launch->synchronises_grid = kernel->synchronises_grid;
@@ -186,7 +190,10 @@ static gt_status launch(gt_session *session, const gt_call *call, gt_outcome *ou
     gt_channel *channel = client->channel;
     describe_call(call, &channel->launch);
     gt_client_send(client, (gt_request){.kind = GT_REQUEST_LAUNCH});
-    gt_status status = gt_client_receive(client, call->timeout, session->interrupt, error);
+    double patience = call->timeout;
+    if (patience && session->device.stops_late_kernels)
+        patience += SECONDS_TO_STOP;
+    gt_status status = gt_client_receive(client, patience, session->interrupt, error);
     if (call->kernel->prints) {
         outcome->printed_all = gt_console_format(channel->shared.console, &outcome->printed);
         if (!client->is_spent)
@@ -194,8 +201,7 @@ static gt_status launch(gt_session *session, const gt_call *call, gt_outcome *ou
     }
     if (client->timed_out) {
         gt_finding *finding = gt_report_add(&outcome->report, GT_FINDING_TIMEOUT);
-        snprintf(finding->detail, sizeof finding->detail, "still running after %g s",
-                 call->timeout);
+        snprintf(finding->detail, sizeof finding->detail, GT_TIMEOUT_DETAIL, call->timeout);
         return GT_OK;
     }
     GT_TRY(status);

@@ -2,6 +2,7 @@
  *
  * After a kernel faults, CUDA fails every later call in that process, even in a new context. So
  * kernels run here, where a fault, a timeout or Ctrl-C costs only this process. */
+#include "cpu/cpu.h"
 #include "cuda/cuda.h"
 #include "worker/serve.h"
 
@@ -35,7 +36,8 @@ static void close_inherited_descriptors(void) {
 }
 
 int main(int count, char **arguments) {
-    if (count != 3 || strcmp(arguments[1], "cuda") != 0) {
+    bool is_cuda = count == 3 && strcmp(arguments[1], "cuda") == 0;
+    if (!is_cuda && (count != 3 || strcmp(arguments[1], "cpu") != 0)) {
         fputs("This is gputest's worker. Only gputest can start it.\n", stderr);
         return EXIT_FAILURE;
     }
@@ -48,6 +50,7 @@ int main(int count, char **arguments) {
     }
     close_inherited_descriptors();
     setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
-    gt_serve(channel, gt_cuda_backend(), (int)strtol(arguments[2], NULL, 10));
+    gt_serve(channel, is_cuda ? gt_cuda_backend() : gt_cpu_backend(),
+             (int)strtol(arguments[2], NULL, 10));
     _exit(EXIT_SUCCESS); /* the driver's exit handlers are slow, and may hang after a fault */
 }

@@ -1,0 +1,29 @@
+/* Watches the arrays that a kernel is given: for writes through const, and for outputs that are
+ * left unwritten. What it keeps lives in the caller's arena. */
+#ifndef GT_CHECK_BUFFERS_H
+#define GT_CHECK_BUFFERS_H
+
+#include "check/findings.h"
+#include "sim/observer.h"
+
+/* `regions` has the one that each of the launch's buffers is in. Every watch must be ended, even
+ * one that failed. */
+gt_status gt_buffers_watch(const gt_findings *findings, gt_region *const *regions, gt_arena *arena,
+                           gt_error *error);
+void gt_buffers_end_watch(const gt_launch *launch, gt_region *const *regions);
+
+void gt_buffers_see(gt_findings *findings, gt_warp *warp, const gt_access *access);
+
+/* `window` holds the outputs' tables of fields. */
+void gt_buffers_report_unwritten(const gt_launch *launch, gt_region *const *regions,
+                                 const char *window, gt_report *report);
+
+/* The buffer that is nearest to an offset in a region; or GT_NO_BUFFER. */
+int32_t gt_buffers_blame(const gt_launch *launch, const gt_region *region, int64_t offset);
+
+/* A buffer's offset in its region. */
+static inline uint64_t gt_buffers_start(const gt_buffer *buffer) {
+    return buffer->allocation ? buffer->offset : 0;
+}
+
+#endif

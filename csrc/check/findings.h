@@ -1,0 +1,35 @@
+/* Collects a launch's findings. One mistake is one finding, however many threads make it. What is
+ * reported does not depend on how blocks were spread over runners.
+ * Start with gt_findings_start, and end with gt_findings_free. */
+#ifndef GT_CHECK_FINDINGS_H
+#define GT_CHECK_FINDINGS_H
+
+#include "backend/launch.h"
+#include "sim/fault.h"
+
+#include <pthread.h>
+
+typedef struct {
+    const gt_launch *launch;
+    pthread_mutex_t lock;
+    gt_arena arena;
+    GT_LIST(struct gt_sighting *) sightings;
+    uint64_t sequence;
+} gt_findings;
+
+static inline bool gt_findings_wanted(const gt_findings *findings, gt_finding_kind kind) {
+    return findings->launch->checks >> kind & 1;
+}
+
+void gt_findings_start(gt_findings *findings, const gt_launch *launch);
+void gt_findings_free(gt_findings *findings);
+
+/* Notes something that the kernel survives. Any runner may call this. */
+void gt_findings_add(gt_findings *findings, gt_finding_kind kind, const gt_fault *what);
+
+/* Fills the report, in the order of the blocks. `ending` is what stopped the kernel, if anything
+ * did. `is_ordered` says that there was one runner. */
+gt_status gt_findings_report(gt_findings *findings, const gt_fault *ending, bool is_ordered,
+                             gt_report *report, gt_error *error);
+
+#endif

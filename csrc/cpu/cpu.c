@@ -1,0 +1,137 @@
+/* The device, and its memory. */
+#include "cpu/cpu.h"
+
+#include "base/parallel.h"
+#include "base/poison.h"
+#include "cpu/device.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+/* Leaves `*number` alone if the variable is not set. */
+static gt_status read_number(const char *name, long least, long most, long *number,
+                             gt_error *error) {
+    const char *text = getenv(name);
+    if (!text || !*text)
+        return GT_OK;
+    char *end;
+    long value = strtol(text, &end, 10);
+    if (*end || value < least || value > most)
+        return GT_FAIL(error, GT_ERROR_ARGUMENT,
+                       "%s cannot be '%.40s': use a number from %ld to %ld", name, text, least,
+                       most);
+    *number = value;
+    return GT_OK;
+}
+
+/* pytest-xdist's workers share the cores. */
+static gt_status read_settings(gt_cpu *cpu, gt_error *error) {
+    long sharers = 1, simd = 1;
+    gt_error ignored;
+    read_number("PYTEST_XDIST_WORKER_COUNT", 1, 1 << 20, &sharers, &ignored);
+    long runners = (gt_parallel_cores() + sharers - 1) / sharers;
+    GT_TRY(read_number("GPUTEST_CPU_THREADS", 1, GT_PARALLEL_MAX, &runners, error));
+    GT_TRY(read_number("GPUTEST_CPU_SIMD", 0, 1, &simd, error));
+    cpu->runners = (unsigned)runners;
+    cpu->isa = gt_isa_choose(!simd);
+    return GT_OK;
+}
+
+/* The capability is 0, since the interpreter runs code for any architecture. */
+static gt_status describe(gt_backend *backend, int index, gt_device *device, gt_error *error) {
+    (void)index;
+    gt_cpu *cpu = (gt_cpu *)backend;
+    GT_TRY(read_settings(cpu, error));
+    *device = (gt_device){.max_threads = 1024,
+                          .max_block = {1024, 1024, 64},
+                          .max_grid = {INT32_MAX, 65535, 65535},
+                          .max_shared_bytes = GT_CPU_MAX_SHARED_BYTES,
+                          .memory = (uint64_t)sysconf(_SC_PHYS_PAGES) / 2 * sysconf(_SC_PAGESIZE),
+                          .stops_late_kernels = true};
+    snprintf(device->name, sizeof device->name, "gputest's PTX interpreter (%s, %u thread%s)",
+             cpu->isa == gt_isa_choose(true) ? "portable" : "AVX2", cpu->runners,
+             cpu->runners == 1 ? "" : "s");
+    return gt_memory_open(&cpu->memory, device->memory, error);
+}
+
+static gt_status open_device(gt_backend *backend, gt_shared *shared, gt_error *error) {
+    gt_cpu *cpu = (gt_cpu *)backend;
+    cpu->shared = shared;
+    cpu->heap = (gt_heap){.memory = &cpu->memory};
+    cpu->console = (gt_region){
+        .size = GT_CONSOLE_SIZE, .host = (char *)shared->console, .kind = GT_REGION_SYSTEM};
+    cpu->console_counter = (gt_region){
+        .size = sizeof *cpu->counter, .host = (char *)cpu->counter, .kind = GT_REGION_SYSTEM};
+    GT_TRY(gt_memory_map(&cpu->memory, &cpu->console, error));
+    return gt_memory_map(&cpu->memory, &cpu->console_counter, error);
+}
+
+/* No kernel can harm the interpreter. */
+static bool is_usable(gt_backend *backend) {
+    (void)backend;
+    return true;
+}
+
+static gt_status allocate(gt_backend *backend, uint64_t size, gt_contents contents,
+                          gt_allocation *allocation, gt_error *error) {
+    gt_region *region;
+    GT_TRY(gt_memory_allocate(&((gt_cpu *)backend)->memory, GT_REGION_BUFFER, size,
+                              contents == GT_CONTENTS_ZERO, &region, error));
+    if (contents == GT_CONTENTS_UNSET)
+        gt_poison(region->host, size);
+    *allocation = (gt_allocation){(uintptr_t)region, region->address};
+    return GT_OK;
+}
+
+static void release(gt_backend *backend, uint64_t allocation) {
+    gt_memory_free(&((gt_cpu *)backend)->memory, gt_cpu_pointer(allocation));
+}
+
+static gt_status move(char *to, const char *from, uint64_t size, gt_error *error) {
+    if (size && (!to || !from))
+        return GT_FAIL(error, GT_ERROR_BACKEND, "a copy reaches outside the cpu backend's memory");
+    if (size)
+        memmove(to, from, size);
+    return GT_OK;
+}
+
+static gt_status copy(gt_backend *backend, uint64_t to, uint64_t from, uint64_t size,
+                      gt_error *error) {
+    const gt_memory *memory = &((gt_cpu *)backend)->memory;
+    return move(gt_memory_bytes(memory, to, size), gt_memory_bytes(memory, from, size), size,
+                error);
+}
+
+static gt_status start_transfer(gt_backend *backend, bool to_device, uint64_t address,
+                                unsigned slot, size_t size, gt_error *error) {
+    gt_cpu *cpu = (gt_cpu *)backend;
+    char *device = gt_memory_bytes(&cpu->memory, address, size), *host = cpu->shared->ring[slot];
+    return to_device ? move(device, host, size, error) : move(host, device, size, error);
+}
+
+static gt_status poll_transfer(gt_backend *backend, unsigned slot, bool *finished,
+                               gt_error *error) {
+    (void)backend, (void)slot, (void)error;
+    *finished = true;
+    return GT_OK;
+}
+
+gt_backend *gt_cpu_backend(void) {
+    static gt_cpu cpu = {.backend = {
+                             .describe = describe,
+                             .open = open_device,
+                             .is_usable = is_usable,
+                             .load = gt_cpu_load,
+                             .unload = gt_cpu_unload,
+                             .find_kernel = gt_cpu_find_kernel,
+                             .find_variable = gt_cpu_find_variable,
+                             .allocate = allocate,
+                             .release = release,
+                             .copy = copy,
+                             .start_transfer = start_transfer,
+                             .poll_transfer = poll_transfer,
+                             .launch = gt_cpu_launch,
+                         }};
+    return &cpu.backend;
+}

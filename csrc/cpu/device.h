@@ -1,0 +1,59 @@
+/* The state of the cpu backend, which its parts share. A handle is a pointer: to a gt_cpu_module, a
+ * gt_cpu_kernel or a gt_region. */
+#ifndef GT_CPU_DEVICE_H
+#define GT_CPU_DEVICE_H
+
+#include "backend/backend.h"
+#include "sim/grid.h"
+
+/* The limits are an H100's, so that what runs on the largest GPUs runs here. */
+enum {
+    GT_CPU_MAX_SHARED_BYTES = 227 << 10, /* of a block */
+    GT_CPU_SHARED_BYTES = 228 << 10,     /* these three are of a multiprocessor */
+    GT_CPU_RESIDENT_WARPS = 64,
+    GT_CPU_RESIDENT_BLOCKS = 32,
+};
+
+typedef struct {
+    gt_backend backend; /* first, so that one converts to the other */
+    gt_shared *shared;
+    gt_memory memory;
+    gt_heap heap;
+    const gt_isa *isa;
+    unsigned runners;
+    gt_region console, console_counter;
+    uint64_t counter[1 + GT_SLACK / 8];
+} gt_cpu;
+
+typedef struct gt_cpu_kernel {
+    struct gt_cpu_module *module;
+    const gt_ptx_function *syntax; /* in the optimised build */
+    gt_code codes[GT_FLAVOURS];    /* each is made when first needed */
+    struct gt_cpu_kernel *next;
+} gt_cpu_kernel;
+
+typedef struct gt_cpu_module {
+    gt_package package;
+    gt_strings library_folders;
+    gt_cpu_kernel *kernels;
+} gt_cpu_module;
+
+static inline void *gt_cpu_pointer(uint64_t handle) {
+    return (void *)(uintptr_t)handle; // NOLINT(performance-no-int-to-ptr)
+}
+
+/* modules.c */
+gt_status gt_cpu_load(gt_backend *backend, const void *image, gt_image_kind kind, uint64_t *module,
+                      gt_error *error);
+void gt_cpu_unload(gt_backend *backend, uint64_t module);
+gt_status gt_cpu_find_kernel(gt_backend *backend, uint64_t module, const char *symbol,
+                             uint64_t *kernel, gt_error *error);
+gt_status gt_cpu_find_variable(gt_backend *backend, uint64_t module, const char *symbol,
+                               uint64_t *address, gt_error *error);
+gt_status gt_cpu_get_code(gt_cpu *cpu, gt_cpu_kernel *kernel, gt_flavour flavour,
+                          const gt_code **code, gt_error *error);
+
+/* launch.c */
+gt_status gt_cpu_launch(gt_backend *backend, gt_launch *launch, gt_report *report, gt_error *error);
+
+#endif

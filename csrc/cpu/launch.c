@@ -1,0 +1,166 @@
+#include "backend/shape.h"
+#include "base/clock.h"
+#include "base/poison.h"
+#include "check/buffers.h"
+#include "check/checker.h"
+#include "cpu/device.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+typedef struct {
+    gt_cpu *cpu;
+    gt_launch *launch;
+    gt_arena arena;
+    gt_grid grid;
+    gt_region **regions; /* for each buffer */
+    gt_region *borrowed; /* likewise; those in the window are mapped for the launch alone */
+    gt_region workspace;
+} attempt;
+
+static uint64_t smaller(uint64_t a, uint64_t b) {
+    return a < b ? a : b;
+}
+
+static gt_status admit_block(const gt_ptx_function *kernel, const uint32_t block[3],
+                             gt_error *error) {
+    const uint64_t *required = kernel->required_block;
+    if (kernel->max_threads && gt_shape_volume(block) > kernel->max_threads)
+        return GT_FAIL(error, GT_ERROR_LAUNCH,
+                       "a block of %" PRIu64 " threads is past this kernel's limit of %" PRIu64
+                       ", which comes from its __launch_bounds__",
+                       gt_shape_volume(block), kernel->max_threads);
+    if (required[0] &&
+        (required[0] != block[0] || required[1] != block[1] || required[2] != block[2]))
+        return GT_FAIL(error, GT_ERROR_LAUNCH,
+                       "this kernel's limit is blocks of exactly %" PRIu64 " x %" PRIu64
+                       " x %" PRIu64 " threads",
+                       required[0], required[1], required[2]);
+    if (kernel->needs_clusters)
+        return GT_FAIL(error, GT_ERROR_UNSUPPORTED,
+                       "the cpu backend cannot run clusters of blocks, which this kernel's "
+                       "__cluster_dims__ asks for. Run this test on a GPU");
+    return GT_OK;
+}
+
+static gt_status admit(attempt *a, gt_error *error) {
+    const gt_shape *shape = &a->launch->shape;
+    uint64_t static_bytes = a->grid.code->static_shared_bytes;
+    GT_TRY(gt_shape_check_shared(shape, static_bytes, GT_CPU_MAX_SHARED_BYTES, error));
+    uint64_t by_warps =
+        GT_CPU_RESIDENT_WARPS / ((gt_shape_volume(shape->block) + GT_LANES - 1) / GT_LANES);
+    uint64_t by_memory =
+        GT_CPU_SHARED_BYTES / (static_bytes + shape->shared_bytes + GT_RESERVED_SHARED_BYTES);
+    a->grid.most_resident =
+        GT_MULTIPROCESSORS * smaller(GT_CPU_RESIDENT_BLOCKS, smaller(by_warps, by_memory));
+    return a->launch->synchronises_grid
+               ? gt_shape_check_resident(shape, a->grid.most_resident, error)
+               : GT_OK;
+}
+
+/* Cooperative groups find a grid's barrier in the second word of what %envreg1 and 2 point at. */
+static gt_status map_workspace(attempt *a, gt_error *error) {
+    enum { SIZE = 64 };
+    a->workspace = (gt_region){.size = SIZE,
+                               .host = gt_arena_allocate(&a->arena, SIZE + GT_SLACK),
+                               .kind = GT_REGION_SYSTEM};
+    GT_TRY(a->workspace.host ? gt_memory_map(&a->cpu->memory, &a->workspace, error)
+                             : GT_FAIL_MEMORY(error));
+    a->grid.workspace = a->workspace.address;
+    return GT_OK;
+}
+
+static gt_status map_buffers(attempt *a, gt_error *error) {
+    for (size_t i = 0; i < a->launch->buffer_count; i++) {
+        const gt_buffer *buffer = &a->launch->buffers[i];
+        a->borrowed[i] = (gt_region){.size = buffer->size, .kind = GT_REGION_BUFFER};
+        a->regions[i] = buffer->allocation ? gt_cpu_pointer(buffer->allocation) : &a->borrowed[i];
+        if (!buffer->allocation) {
+            a->borrowed[i].host = a->cpu->shared->window + buffer->offset;
+            GT_TRY(gt_memory_map(&a->cpu->memory, &a->borrowed[i], error));
+        }
+        if (buffer->is_output)
+            gt_poison(a->regions[i]->host + gt_buffers_start(buffer), buffer->size);
+    }
+    return a->launch->synchronises_grid ? map_workspace(a, error) : GT_OK;
+}
+
+static gt_status bind_parameters(const attempt *a, gt_error *error) {
+    const gt_launch *launch = a->launch;
+    const gt_code *code = a->grid.code;
+    const gt_ptx_variables *parameters = &code->functions.items[0]->syntax->parameters;
+    if (parameters->count != launch->slot_count)
+        return GT_FAIL(error, GT_ERROR_BACKEND,
+                       "the kernel's two builds have different parameters");
+    for (size_t i = 0; i < launch->slot_count; i++) {
+        const gt_slot *slot = &launch->slots[i];
+        const gt_ptx_variable *parameter = parameters->items[i];
+        char *bytes = code->parameters->host + parameter->address;
+        if (slot->buffer == GT_NO_BUFFER) {
+            memcpy(bytes, &launch->parameter_bytes[slot->offset],
+                   smaller(parameter->size, GT_MAX_PARAMETER_BYTES - slot->offset));
+        } else {
+            uint64_t address = a->regions[slot->buffer]->address +
+                               gt_buffers_start(&launch->buffers[slot->buffer]);
+            memcpy(bytes, &address, sizeof address);
+        }
+    }
+    return GT_OK;
+}
+
+static gt_status run(attempt *a, gt_findings *findings, gt_report *report, gt_error *error) {
+    const gt_launch *launch = a->launch;
+    a->cpu->counter[0] = 0;
+    a->grid.code->dynamic->size = launch->shape.shared_bytes;
+    double started = gt_clock_now();
+    a->grid.deadline = launch->timeout ? started + launch->timeout : 0;
+    gt_fault ending;
+    gt_grid_run(&a->grid, &ending);
+    report->seconds = gt_clock_now() - started;
+    if (ending.kind == GT_FAULT_TIMEOUT)
+        snprintf(ending.detail, sizeof ending.detail, GT_TIMEOUT_DETAIL, launch->timeout);
+    GT_TRY(gt_findings_report(findings, &ending, a->grid.code->communicates, report, error));
+    if (report->finding_count == 0)
+        gt_buffers_report_unwritten(launch, a->regions, a->cpu->shared->window, report);
+    return GT_OK;
+}
+
+static gt_status run_checked(attempt *a, gt_report *report, gt_error *error) {
+    GT_TRY(map_buffers(a, error));
+    GT_TRY(bind_parameters(a, error));
+    gt_checker checker;
+    gt_checker_start(&checker, a->launch);
+    a->grid.observer = &checker.observer;
+    gt_status status = gt_buffers_watch(&checker.findings, a->regions, &a->arena, error);
+    if (status == GT_OK)
+        status = run(a, &checker.findings, report, error);
+    a->grid.observer = NULL;
+    gt_buffers_end_watch(a->launch, a->regions);
+    gt_findings_free(&checker.findings);
+    return status;
+}
+
+gt_status gt_cpu_launch(gt_backend *backend, gt_launch *launch, gt_report *report,
+                        gt_error *error) {
+    gt_cpu *cpu = (gt_cpu *)backend;
+    gt_cpu_kernel *kernel = gt_cpu_pointer(launch->kernel);
+    attempt a = {cpu, launch,
+                 .grid = {.shared_bytes = launch->shape.shared_bytes,
+                          .heap = &cpu->heap,
+                          .runners = cpu->runners}};
+    memcpy(a.grid.blocks, launch->shape.grid, sizeof a.grid.blocks);
+    memcpy(a.grid.threads, launch->shape.block, sizeof a.grid.threads);
+    GT_TRY(admit_block(kernel->syntax, launch->shape.block, error));
+    GT_TRY(gt_cpu_get_code(cpu, kernel, launch->checks ? GT_DEBUG : GT_OPTIMISED, &a.grid.code,
+                           error));
+    GT_TRY(admit(&a, error));
+    a.regions = gt_arena_allocate(&a.arena, launch->buffer_count * sizeof *a.regions);
+    a.borrowed = gt_arena_allocate(&a.arena, launch->buffer_count * sizeof *a.borrowed);
+    gt_status status =
+        a.regions && a.borrowed ? run_checked(&a, report, error) : GT_FAIL_MEMORY(error);
+    for (size_t i = 0; a.borrowed && i < launch->buffer_count; i++)
+        gt_memory_unmap(&cpu->memory, &a.borrowed[i]);
+    gt_memory_unmap(&cpu->memory, &a.workspace);
+    gt_arena_free(&a.arena);
+    return status;
+}

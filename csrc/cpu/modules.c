@@ -1,0 +1,131 @@
+#include "console_record.h"
+#include "cpu/device.h"
+#include "ptx/bundle.h"
+
+#include <limits.h>
+#include <stdlib.h>
+
+static bool is_library(const gt_cpu_module *module, const char *file) {
+    char real[PATH_MAX];
+    const char *path = *file == '/' && realpath(file, real) ? real : file;
+    for (size_t i = 0; i < module->library_folders.count; i++) {
+        const char *folder = module->library_folders.items[i];
+        if (gt_text_starts_with(path, folder) && path[strlen(folder)] == '/')
+            return true;
+    }
+    return gt_text_starts_with(file, "__nv_"); /* NVRTC's built-in header */
+}
+
+/* ptxas has accepted the text, so what the parser rejects is the parser's lack. */
+static gt_status link_build(gt_cpu *cpu, gt_cpu_module *module, gt_flavour flavour,
+                            gt_error *error) {
+    gt_package *package = &module->package;
+    if (package->units[flavour])
+        return GT_OK;
+    gt_status status = gt_package_link(package, flavour, error);
+    if (status == GT_ERROR_COMPILE)
+        return GT_FAIL(error, GT_ERROR_UNSUPPORTED,
+                       "the cpu backend cannot read this source's PTX (%s). Run this test on a GPU",
+                       error->message);
+    GT_TRY(status);
+    for (size_t u = 0; u < package->texts[flavour].count; u++) {
+        const gt_ptx_unit *unit = &package->units[flavour][u];
+        for (size_t i = 0; i < unit->files.count; i++) {
+            gt_ptx_file *file = unit->files.items[i];
+            file->is_library = file->name && is_library(module, file->name);
+        }
+    }
+    gputest_console_link link = {cpu->console.address, GT_CONSOLE_SIZE / 8,
+                                 cpu->console_counter.address};
+    const gt_ptx_variable *console =
+        gt_package_find_variable(package, flavour, GT_CONSOLE_VARIABLE);
+    char *bytes = console ? gt_memory_bytes(&cpu->memory, console->address, sizeof link) : NULL;
+    if (bytes)
+        memcpy(bytes, &link, sizeof link);
+    return GT_OK;
+}
+
+static void read_bundle(gt_cpu_module *module, const char *bundle) {
+    gt_arena *arena = &module->package.arena;
+    for (const char *part = bundle; *part; part += strlen(part) + 1) {
+        char real[PATH_MAX];
+        if (*part != GT_BUNDLE_LIBRARY)
+            (void)GT_LIST_ADD(
+                arena, module->package.texts[*part == GT_BUNDLE_DEBUG ? GT_DEBUG : GT_OPTIMISED],
+                gt_arena_string(arena, part + 1));
+        else if (realpath(part + 1, real))
+            (void)GT_LIST_ADD(arena, module->library_folders, gt_arena_string(arena, real));
+    }
+}
+
+gt_status gt_cpu_load(gt_backend *backend, const void *image, gt_image_kind kind, uint64_t *module,
+                      gt_error *error) {
+    (void)kind;
+    gt_cpu *cpu = (gt_cpu *)backend;
+    gt_cpu_module *loaded = calloc(1, sizeof *loaded);
+    if (!loaded)
+        return GT_FAIL_MEMORY(error);
+    loaded->package.memory = &cpu->memory;
+    read_bundle(loaded, image);
+    gt_status status = loaded->package.arena.failed ? GT_FAIL_MEMORY(error)
+                                                    : link_build(cpu, loaded, GT_OPTIMISED, error);
+    if (status == GT_OK)
+        *module = (uintptr_t)loaded;
+    else
+        gt_cpu_unload(backend, (uintptr_t)loaded);
+    return status;
+}
+
+void gt_cpu_unload(gt_backend *backend, uint64_t module) {
+    (void)backend;
+    gt_cpu_module *loaded = gt_cpu_pointer(module);
+    for (gt_cpu_kernel *kernel = loaded->kernels; kernel; kernel = kernel->next)
+        for (gt_flavour flavour = 0; flavour < GT_FLAVOURS; flavour++)
+            gt_code_free(&kernel->codes[flavour]);
+    gt_package_free(&loaded->package);
+    free(loaded);
+}
+
+static gt_status lack_kernel(const char *symbol, gt_error *error) {
+    return GT_FAIL(error, GT_ERROR_BACKEND, "one of the source's two builds has no kernel %s",
+                   symbol);
+}
+
+gt_status gt_cpu_find_kernel(gt_backend *backend, uint64_t module, const char *symbol,
+                             uint64_t *kernel, gt_error *error) {
+    (void)backend;
+    gt_cpu_module *loaded = gt_cpu_pointer(module);
+    const gt_ptx_function *syntax = gt_package_find_kernel(&loaded->package, GT_OPTIMISED, symbol);
+    if (!syntax)
+        return lack_kernel(symbol, error);
+    gt_cpu_kernel *found = gt_arena_allocate(&loaded->package.arena, sizeof *found);
+    if (!found)
+        return GT_FAIL_MEMORY(error);
+    *found = (gt_cpu_kernel){loaded, syntax, .next = loaded->kernels};
+    loaded->kernels = found;
+    *kernel = (uintptr_t)found;
+    return GT_OK;
+}
+
+gt_status gt_cpu_find_variable(gt_backend *backend, uint64_t module, const char *symbol,
+                               uint64_t *address, gt_error *error) {
+    (void)backend, (void)error;
+    const gt_cpu_module *loaded = gt_cpu_pointer(module);
+    const gt_ptx_variable *variable =
+        gt_package_find_variable(&loaded->package, GT_OPTIMISED, symbol);
+    *address = variable ? variable->address : 0;
+    return GT_OK;
+}
+
+gt_status gt_cpu_get_code(gt_cpu *cpu, gt_cpu_kernel *kernel, gt_flavour flavour,
+                          const gt_code **code, gt_error *error) {
+    *code = &kernel->codes[flavour];
+    if ((*code)->package)
+        return GT_OK;
+    gt_package *package = &kernel->module->package;
+    GT_TRY(link_build(cpu, kernel->module, flavour, error));
+    const gt_ptx_function *syntax = gt_package_find_kernel(package, flavour, kernel->syntax->name);
+    if (!syntax)
+        return lack_kernel(kernel->syntax->name, error);
+    return gt_code_make(&kernel->codes[flavour], package, flavour, syntax, cpu->isa, error);
+}

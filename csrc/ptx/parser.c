@@ -1,0 +1,202 @@
+/* The top level of a PTX text. */
+#include "ptx/parser.h"
+
+#include <string.h>
+
+gt_status gt_ptx_expected(gt_ptx_parser *p, const char *what) {
+    gt_token token = p->lexer.token;
+    if (token.kind == GT_TOKEN_END)
+        return GT_FAIL(p->error, GT_ERROR_COMPILE, "line %u of the PTX: expected %s, but it ends",
+                       p->lexer.line, what);
+    return GT_FAIL(p->error, GT_ERROR_COMPILE, "line %u of the PTX: expected %s, not `%.*s`",
+                   p->lexer.line, what, token.size < 80 ? (int)token.size : 80, token.start);
+}
+
+gt_status gt_ptx_expect(gt_ptx_parser *p, const char *spelling) {
+    return gt_lexer_accept(&p->lexer, spelling) ? GT_OK : gt_ptx_expected(p, spelling);
+}
+
+gt_status gt_ptx_skip_statement(gt_ptx_parser *p) {
+    while (p->lexer.token.kind != GT_TOKEN_END && !gt_lexer_at(&p->lexer, ";"))
+        gt_lexer_advance(&p->lexer);
+    return gt_ptx_expect(p, ";");
+}
+
+gt_status gt_ptx_nest(gt_ptx_parser *p) {
+    return ++p->nesting <= GT_PTX_MAX_NESTING ? GT_OK : gt_ptx_expected(p, "less nesting");
+}
+
+/* parameters = [ "(" [ declaration { "," declaration } ] ")" ] */
+static gt_status parse_parameters(gt_ptx_parser *p, gt_ptx_variables *list) {
+    if (!gt_lexer_accept(&p->lexer, "(") || gt_lexer_accept(&p->lexer, ")"))
+        return GT_OK;
+    do
+        GT_TRY(gt_ptx_parse_declaration(p, false, false, list));
+    while (gt_lexer_accept(&p->lexer, ","));
+    return gt_ptx_expect(p, ")");
+}
+
+/* tuning = directive [ number { "," number } ] | ".pragma" strings ";" */
+static gt_status parse_tuning(gt_ptx_parser *p, gt_ptx_function *function) {
+    gt_lexer directive = p->lexer;
+    gt_lexer_advance(&p->lexer);
+    if (gt_lexer_at(&directive, ".pragma"))
+        return gt_ptx_skip_statement(p);
+    uint64_t sizes[3] = {1, 1, 1};
+    for (int axis = 0; axis < 3 && gt_lexer_integer(&p->lexer, &sizes[axis]); axis++)
+        gt_lexer_accept(&p->lexer, ",");
+    uint64_t volume = sizes[0] * sizes[1] * sizes[2];
+    if (gt_lexer_at(&directive, ".maxntid"))
+        function->max_threads = volume;
+    else if (gt_lexer_at(&directive, ".reqntid"))
+        memcpy(function->required_block, sizes, sizeof sizes);
+    else if (gt_lexer_at(&directive, ".reqnctapercluster"))
+        function->needs_clusters = volume > 1;
+    return GT_OK;
+}
+
+/* The name is bound outside the scope that holds the function's results. */
+static gt_status declare_function(gt_ptx_parser *p, gt_ptx_function **function) {
+    gt_token name = p->lexer.token;
+    if (name.kind != GT_TOKEN_NAME)
+        return gt_ptx_expected(p, "a function's name");
+    uint32_t index;
+    const gt_ptx_binding *known = gt_ptx_look_up(p, name, &index);
+    if (known && known->meaning.kind == GT_OPERAND_FUNCTION) {
+        *function = known->meaning.function;
+        return GT_OK;
+    }
+    *function = gt_arena_allocate(p->arena, sizeof **function);
+    if (!*function || !GT_LIST_ADD(p->arena, p->unit->functions, *function))
+        return GT_FAIL_MEMORY(p->error);
+    (*function)->name = gt_arena_copy(p->arena, name.start, name.size);
+    return gt_ptx_bind(p, name,
+                       (gt_ptx_binding){.meaning = {GT_OPERAND_FUNCTION, .function = *function}});
+}
+
+static void skip_parentheses(gt_lexer *lexer) {
+    for (size_t depth = gt_lexer_accept(lexer, "("); depth && lexer->token.kind != GT_TOKEN_END;
+         gt_lexer_advance(lexer))
+        depth = depth + gt_lexer_at(lexer, "(") - gt_lexer_at(lexer, ")");
+}
+
+/* function = (".entry" | ".func") [attribute] parameters name parameters { tuning } (block | ";")
+ */
+static gt_status parse_function(gt_ptx_parser *p, gt_ptx_function parsed) {
+    gt_lexer *lexer = &p->lexer;
+    if (gt_lexer_accept(lexer, ".attribute"))
+        skip_parentheses(lexer);
+    gt_lexer at_results = *lexer;
+    skip_parentheses(lexer);
+    gt_ptx_function *function;
+    GT_TRY(declare_function(p, &function));
+    *lexer = at_results;
+
+    p->function = &parsed;
+    p->place = NULL;
+    size_t mark = gt_ptx_open_scope(p);
+    gt_status status = parse_parameters(p, &parsed.results);
+    if (status == GT_OK) {
+        gt_lexer_advance(lexer);
+        status = parse_parameters(p, &parsed.parameters);
+    }
+    while (status == GT_OK && lexer->token.kind == GT_TOKEN_DIRECTIVE)
+        status = parse_tuning(p, &parsed);
+    parsed.is_defined = status == GT_OK && !gt_lexer_accept(lexer, ";");
+    if (parsed.is_defined)
+        status = function->is_defined
+                     ? gt_ptx_expected(p, "; since the function has a body already")
+                     : gt_ptx_parse_block(p);
+    p->function = NULL;
+    GT_TRY(status);
+    if (!function->is_defined) {
+        parsed.name = function->name;
+        parsed.is_pointed_at = function->is_pointed_at;
+        parsed.alias = function->alias;
+        *function = parsed;
+    }
+    return gt_ptx_close_scope(p, mark);
+}
+
+/* alias = ".alias" name "," name ";" */
+static gt_status parse_alias(gt_ptx_parser *p) {
+    gt_ptx_function *pair[2];
+    for (int i = 0; i < 2; i++) {
+        GT_TRY(declare_function(p, &pair[i]));
+        gt_lexer_advance(&p->lexer);
+        GT_TRY(gt_ptx_expect(p, i ? ";" : ","));
+    }
+    pair[0]->alias = pair[1];
+    return GT_OK;
+}
+
+/* section = ".section" name "{" ... "}". Its data holds no braces. */
+static gt_status skip_section(gt_ptx_parser *p) {
+    gt_lexer *lexer = &p->lexer;
+    gt_lexer_advance(lexer);
+    if (!gt_lexer_at(lexer, "{"))
+        return gt_ptx_expected(p, "{");
+    for (; *lexer->rest && *lexer->rest != '}'; lexer->rest++) {
+        if (lexer->rest[0] == '/' && lexer->rest[1] == '/')
+            lexer->rest = strchrnul(lexer->rest, '\n') - 1;
+        lexer->line += *lexer->rest == '\n';
+    }
+    gt_lexer_advance(lexer);
+    return gt_ptx_expect(p, "}");
+}
+
+/* definition = [ ".visible" | ".extern" | ".weak" | ".common" ] (function | declaration ";") */
+static gt_status parse_definition(gt_ptx_parser *p) {
+    gt_lexer *lexer = &p->lexer;
+    bool is_external = gt_lexer_accept(lexer, ".extern");
+    bool is_weak = gt_lexer_accept(lexer, ".weak") || gt_lexer_accept(lexer, ".common");
+    bool is_public = gt_lexer_accept(lexer, ".visible") || is_external || is_weak;
+    bool is_kernel = gt_lexer_accept(lexer, ".entry");
+    if (is_kernel || gt_lexer_accept(lexer, ".func"))
+        return parse_function(
+            p,
+            (gt_ptx_function){.is_kernel = is_kernel, .is_public = is_public, .is_weak = is_weak});
+    if (!gt_ptx_at_declaration(p))
+        return gt_ptx_expected(p, "a function or a variable");
+    GT_TRY(gt_ptx_parse_declaration(p, is_external, is_public, NULL));
+    return gt_ptx_expect(p, ";");
+}
+
+/* header = ".version" number ".target" name { "," name } ".address_size" "64" */
+static gt_status parse_header(gt_ptx_parser *p) {
+    gt_lexer *lexer = &p->lexer;
+    GT_TRY(gt_ptx_expect(p, ".version"));
+    gt_lexer_advance(lexer);
+    GT_TRY(gt_ptx_expect(p, ".target"));
+    do
+        gt_lexer_advance(lexer);
+    while (gt_lexer_accept(lexer, ","));
+    GT_TRY(gt_ptx_expect(p, ".address_size"));
+    return gt_ptx_expect(p, "64");
+}
+
+static gt_status parse_unit(gt_ptx_parser *p) {
+    gt_lexer *lexer = &p->lexer;
+    GT_TRY(parse_header(p));
+    while (lexer->token.kind != GT_TOKEN_END) {
+        if (gt_lexer_accept(lexer, ".file"))
+            GT_TRY(gt_ptx_parse_file(p));
+        else if (gt_lexer_accept(lexer, ".section"))
+            GT_TRY(skip_section(p));
+        else if (gt_lexer_accept(lexer, ".alias"))
+            GT_TRY(parse_alias(p));
+        else if (gt_lexer_accept(lexer, ".pragma"))
+            GT_TRY(gt_ptx_skip_statement(p));
+        else
+            GT_TRY(parse_definition(p));
+    }
+    return p->arena->failed || p->scratch.failed ? GT_FAIL_MEMORY(p->error) : GT_OK;
+}
+
+gt_status gt_ptx_parse(gt_ptx_unit *unit, gt_arena *arena, const char *text, gt_error *error) {
+    *unit = (gt_ptx_unit){0};
+    gt_ptx_parser p = {.lexer = gt_lexer_start(text), .unit = unit, .arena = arena, .error = error};
+    gt_status status = parse_unit(&p);
+    gt_arena_free(&p.scratch);
+    return status;
+}

@@ -1,0 +1,74 @@
+/* The parser's state, and what its parts offer each other. Only this folder includes it. */
+#ifndef GT_PTX_PARSER_H
+#define GT_PTX_PARSER_H
+
+#include "ptx/syntax.h"
+
+/* Of braces and parentheses; far above what a compiler emits. */
+enum { GT_PTX_MAX_NESTING = 200 };
+
+/* What a name means. A parameterised register, "%r<9>", is bound once under its stem. */
+typedef struct gt_ptx_binding {
+    const char *name;
+    gt_ptx_operand meaning;
+    uint32_t count;  /* of the registers under a stem */
+    unsigned length; /* of each register, if it is a vector */
+    unsigned depth;
+    struct gt_ptx_binding *hidden, *older;
+} gt_ptx_binding;
+
+/* The use of a name that only a label further on can define. */
+typedef struct {
+    gt_ptx_label *label;
+    gt_token name;
+    unsigned line;
+} gt_ptx_forward;
+
+typedef struct {
+    gt_lexer lexer;
+    gt_ptx_unit *unit;
+    gt_arena *arena;
+    gt_error *error;
+    gt_arena scratch; /* holds the tables and lists below */
+    gt_table names, stems;
+    gt_ptx_binding *newest;
+    unsigned depth, nesting;
+    GT_LIST(gt_ptx_forward) forwards;
+    gt_ptx_function *function; /* the one being read, or NULL */
+    gt_table places;           /* "file line column" -> the latest place there */
+    const gt_ptx_place *place;
+} gt_ptx_parser;
+
+/* parser.c. These fail with the line and the current token. */
+gt_status gt_ptx_expected(gt_ptx_parser *p, const char *what);
+gt_status gt_ptx_expect(gt_ptx_parser *p, const char *spelling);
+gt_status gt_ptx_skip_statement(gt_ptx_parser *p);
+/* Goes one level in. The caller takes one from `nesting` on its way out. */
+gt_status gt_ptx_nest(gt_ptx_parser *p);
+
+/* scopes.c */
+gt_status gt_ptx_bind(gt_ptx_parser *p, gt_token name, gt_ptx_binding binding);
+/* NULL if the name is unknown. `index` is a parameterised register's. */
+const gt_ptx_binding *gt_ptx_look_up(const gt_ptx_parser *p, gt_token name, uint32_t *index);
+gt_status gt_ptx_refer_forward(gt_ptx_parser *p, gt_token name, const gt_ptx_label **label);
+/* Returns the mark that closing the scope needs. */
+size_t gt_ptx_open_scope(gt_ptx_parser *p);
+gt_status gt_ptx_close_scope(gt_ptx_parser *p, size_t mark);
+
+/* literals.c */
+gt_status gt_ptx_parse_integer(gt_ptx_parser *p, uint64_t *value);
+gt_status gt_ptx_parse_literal(gt_ptx_parser *p, gt_ptx_operand *literal);
+
+/* variables.c. A declaration starts at its state space, and ends before its ";", "," or ")". */
+bool gt_ptx_at_declaration(const gt_ptx_parser *p);
+gt_status gt_ptx_parse_declaration(gt_ptx_parser *p, bool is_external, bool is_public,
+                                   gt_ptx_variables *parameters);
+
+/* places.c. Each starts after its directive. */
+gt_status gt_ptx_parse_file(gt_ptx_parser *p);
+gt_status gt_ptx_parse_loc(gt_ptx_parser *p);
+
+/* statements.c. Starts at "{". */
+gt_status gt_ptx_parse_block(gt_ptx_parser *p);
+
+#endif

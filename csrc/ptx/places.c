@@ -1,0 +1,97 @@
+/* The line table: .file and .loc. */
+#include "ptx/parser.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+
+typedef struct {
+    uint64_t file, line, column;
+    char key[64];
+} position;
+
+/* A .loc may name a file before its .file does. */
+static gt_ptx_file *find_file(gt_ptx_parser *p, uint64_t number) {
+    for (size_t i = 0; i < p->unit->files.count; i++)
+        if (p->unit->files.items[i]->number == number)
+            return p->unit->files.items[i];
+    gt_ptx_file *file = gt_arena_allocate(p->arena, sizeof *file);
+    if (!file || !GT_LIST_ADD(p->arena, p->unit->files, file))
+        return NULL;
+    file->number = number;
+    return file;
+}
+
+static const char *unquote(gt_token string, gt_arena *arena) {
+    gt_text text = {0};
+    for (const char *c = string.start + 1, *end = string.start + string.size - 1; c < end;) {
+        bool is_escaped = *c == '\\';
+        c += is_escaped;
+        bool is_octal = is_escaped && strspn(c, "01234567") >= 3;
+        char byte = (char)(is_octal ? (c[0] - '0') << 6 | (c[1] - '0') << 3 | (c[2] - '0') : *c);
+        gt_text_append(&text, &byte, 1);
+        c += is_octal ? 3 : 1;
+    }
+    return gt_arena_take(arena, &text);
+}
+
+/* file = ".file" number string [ "," timestamp "," size ] */
+gt_status gt_ptx_parse_file(gt_ptx_parser *p) {
+    uint64_t number;
+    if (!gt_lexer_integer(&p->lexer, &number) || p->lexer.token.kind != GT_TOKEN_STRING)
+        return gt_ptx_expected(p, "a file's number and name");
+    gt_ptx_file *file = find_file(p, number);
+    if (!file)
+        return GT_FAIL_MEMORY(p->error);
+    file->name = unquote(p->lexer.token, p->arena);
+    do
+        gt_lexer_advance(&p->lexer);
+    while (gt_lexer_accept(&p->lexer, ","));
+    return GT_OK;
+}
+
+/* position = file line column */
+static gt_status parse_position(gt_ptx_parser *p, position *at) {
+    if (!gt_lexer_integer(&p->lexer, &at->file) || !gt_lexer_integer(&p->lexer, &at->line) ||
+        !gt_lexer_integer(&p->lexer, &at->column))
+        return gt_ptx_expected(p, "a file, a line and a column");
+    snprintf(at->key, sizeof at->key, "%" PRIx64 " %" PRIx64 " %" PRIx64, at->file, at->line,
+             at->column);
+    return GT_OK;
+}
+
+static gt_status add_place(gt_ptx_parser *p, const position *at, const gt_ptx_place *caller,
+                           const gt_ptx_place **added) {
+    gt_ptx_place *place = gt_table_find(&p->places, at->key, strlen(at->key));
+    if (!place || place->caller != caller) {
+        const gt_ptx_file *file = find_file(p, at->file);
+        place = gt_arena_allocate(p->arena, sizeof *place);
+        if (!file || !place ||
+            !gt_table_put(&p->places, &p->scratch, gt_arena_string(&p->scratch, at->key), place))
+            return GT_FAIL_MEMORY(p->error);
+        *place = (gt_ptx_place){file, (unsigned)at->line, caller};
+    }
+    *added = place;
+    return GT_OK;
+}
+
+/* loc = ".loc" position [ "," "function_name" label ["+" N] "," "inlined_at" position ]
+ * The caller is the latest .loc at that position. Line 0 marks code that belongs to no line. */
+gt_status gt_ptx_parse_loc(gt_ptx_parser *p) {
+    position at, called_at;
+    const gt_ptx_place *caller = NULL, *place;
+    GT_TRY(parse_position(p, &at));
+    if (gt_lexer_accept(&p->lexer, ",")) {
+        GT_TRY(gt_ptx_expect(p, "function_name"));
+        while (p->lexer.token.kind != GT_TOKEN_END && !gt_lexer_accept(&p->lexer, ","))
+            gt_lexer_advance(&p->lexer);
+        GT_TRY(gt_ptx_expect(p, "inlined_at"));
+        GT_TRY(parse_position(p, &called_at));
+        if (!(caller = gt_table_find(&p->places, called_at.key, strlen(called_at.key))))
+            GT_TRY(add_place(p, &called_at, NULL, &caller));
+    }
+    GT_TRY(add_place(p, &at, caller, &place));
+    if (at.line)
+        p->place = place;
+    return GT_OK;
+}

@@ -1,0 +1,132 @@
+/* One PTX text, parsed, with every name resolved. A unit lives in the caller's arena, and points
+ * into the text. Instructions are split up but not understood. */
+#ifndef GT_PTX_SYNTAX_H
+#define GT_PTX_SYNTAX_H
+
+#include "base/error.h"
+#include "base/table.h"
+#include "ptx/lexer.h"
+#include "ptx/types.h"
+
+typedef struct gt_ptx_function gt_ptx_function;
+typedef struct gt_ptx_variable gt_ptx_variable;
+
+typedef struct {
+    uint64_t number;
+    const char *name; /* NULL if no .file gives it */
+    bool is_library;  /* for whoever knows which files are the user's */
+} gt_ptx_file;
+
+/* A source line, and the line that called it if its function was inlined. */
+typedef struct gt_ptx_place {
+    const gt_ptx_file *file;
+    unsigned line;
+    const struct gt_ptx_place *caller;
+} gt_ptx_place;
+
+typedef enum {
+    GT_SPACE_GENERIC,
+    GT_SPACE_GLOBAL,
+    GT_SPACE_CONST,
+    GT_SPACE_SHARED,
+    GT_SPACE_LOCAL,
+    GT_SPACE_PARAM,
+    GT_SPACE_REG,
+} gt_space;
+
+/* An address in a variable's initial value: `size` bytes of it, from byte number `first`. */
+typedef struct {
+    uint64_t offset, addend;
+    unsigned first, size;
+    gt_ptx_variable *variable;
+    gt_ptx_function *function; /* if `variable` is NULL */
+} gt_ptx_relocation;
+
+struct gt_ptx_variable {
+    const char *name;
+    gt_space space;
+    uint64_t size, alignment;
+    bool is_defined, is_public;
+    const char *initial; /* the bytes after `initial_size` are 0 */
+    uint64_t initial_size;
+    GT_LIST(gt_ptx_relocation) relocations;
+    uint64_t address; /* for whoever lays the variables out */
+};
+
+typedef struct gt_ptx_operand gt_ptx_operand;
+typedef GT_LIST(gt_ptx_operand) gt_ptx_operands;
+
+typedef struct {
+    size_t position;         /* the index of the instruction that follows it */
+    gt_ptx_operands targets; /* of a .branchtargets list */
+} gt_ptx_label;
+
+struct gt_ptx_operand {
+    enum {
+        GT_OPERAND_NONE,
+        GT_OPERAND_SINK, /* _ */
+        GT_OPERAND_REGISTER,
+        GT_OPERAND_SPECIAL, /* a name with a percent sign that was not declared */
+        GT_OPERAND_INTEGER,
+        GT_OPERAND_FLOAT,
+        GT_OPERAND_DOUBLE,
+        GT_OPERAND_VARIABLE,
+        GT_OPERAND_FUNCTION,
+        GT_OPERAND_LABEL,
+        GT_OPERAND_LIST,    /* {a, b}, (a, b), a|b, a vector register, or a .b128 one's halves */
+        GT_OPERAND_ADDRESS, /* a list in square brackets */
+    } kind;
+    gt_ptx_type type;     /* a register's */
+    bool is_negated;      /* by "!" or "-" */
+    const char *selector; /* "x" in "%tid.x"; or NULL */
+    uint64_t value;       /* a literal's bits, or the offset that is added to a name */
+    union {
+        uint32_t number; /* of a register, within its function */
+        const char *name;
+        gt_ptx_variable *variable;
+        gt_ptx_function *function;
+        const gt_ptx_label *label;
+        gt_ptx_operands list;
+    };
+};
+
+/* A literal's bits as that type. A float and a double convert to each other. */
+uint64_t gt_ptx_literal_bits(const gt_ptx_operand *literal, gt_ptx_type type);
+
+enum { GT_PTX_MAX_MODIFIERS = 24 };
+
+typedef struct {
+    gt_token name;
+    GT_LIST(gt_token) modifiers; /* with their dots */
+    gt_ptx_operands operands;
+    const gt_ptx_operand *guard; /* or NULL */
+    const gt_ptx_place *place;   /* or NULL */
+} gt_ptx_instruction;
+
+typedef GT_LIST(gt_ptx_variable *) gt_ptx_variables;
+
+struct gt_ptx_function {
+    const char *name;
+    bool is_kernel, is_defined, is_public, is_weak;
+    bool is_pointed_at;     /* its address is taken */
+    bool needs_clusters;    /* of more than one block */
+    gt_ptx_function *alias; /* another function that it stands for */
+    gt_ptx_variables results, parameters;
+    gt_ptx_variables frame; /* the .local and .param variables in its body */
+    GT_LIST(gt_ptx_instruction) body;
+    uint32_t register_count;
+    uint64_t max_threads;       /* 0 for no limit */
+    uint64_t required_block[3]; /* 0 for any */
+    void *linked;               /* for whoever links units */
+};
+
+typedef struct {
+    GT_LIST(gt_ptx_function *) functions;
+    gt_ptx_variables variables; /* all .global, .const and .shared ones */
+    GT_LIST(gt_ptx_file *) files;
+} gt_ptx_unit;
+
+/* Bad PTX is GT_ERROR_COMPILE, with its line. */
+gt_status gt_ptx_parse(gt_ptx_unit *unit, gt_arena *arena, const char *text, gt_error *error);
+
+#endif

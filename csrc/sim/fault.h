@@ -1,0 +1,41 @@
+/* How a kernel went wrong, as plain data. It points into the code and at regions. */
+#ifndef GT_SIM_FAULT_H
+#define GT_SIM_FAULT_H
+
+#include "sim/code.h"
+
+typedef enum {
+    GT_FAULT_NONE,
+    GT_FAULT_STRAY,     /* just outside `region`; or outside local memory, if that is NULL */
+    GT_FAULT_READ_ONLY, /* a write to `region` */
+    GT_FAULT_WILD,      /* an address that leads nowhere */
+    GT_FAULT_MISALIGNED,
+    GT_FAULT_STACK,
+    GT_FAULT_ASSERT,
+    GT_FAULT_TRAP,
+    GT_FAULT_DEADLOCK,
+    GT_FAULT_TIMEOUT,
+    /* These two are not the kernel's doing. */
+    GT_FAULT_UNSUPPORTED,
+    GT_FAULT_MEMORY,
+} gt_fault_kind;
+
+/* One thread at one operation. */
+typedef struct {
+    const gt_ptx_place *place; /* the innermost in the user's own files, if there is one; or NULL */
+    uint64_t rank;             /* of the block, in the order that blocks start */
+    uint32_t block[3], thread[3];
+} gt_site;
+
+typedef struct {
+    gt_fault_kind kind;
+    gt_site site;
+    uint32_t line; /* in the place's file, if better known than the place's own; or 0 */
+    const gt_region *region;
+    bool is_write;
+    int64_t first, last; /* byte offsets from the region's start */
+    uint64_t count;      /* of threads */
+    char detail[512];
+} gt_fault;
+
+#endif

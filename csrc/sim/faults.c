@@ -1,0 +1,134 @@
+#include "sim/target.h"
+
+#include <inttypes.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+/* Further from a region than FAR, an address has nothing to do with it. Within NEAR, a GPU would
+ * most likely not fault either. */
+enum { NEAR = 64 << 10, FAR = 16 << 20, FAR_ON_CHIP = 1 << 20 };
+
+static const gt_ptx_place *users_place(const gt_op *op, const gt_ptx_place **outermost) {
+    const gt_ptx_place *place = op && op->source ? op->source->place : NULL;
+    for (; place; place = place->caller) {
+        if (place->file->name && place->line)
+            *outermost = place;
+        if (*outermost == place && !place->file->is_library)
+            break;
+    }
+    return place;
+}
+
+gt_site gt_warp_site(const gt_warp *warp, const gt_op *op, gt_mask lanes) {
+    gt_site site = {.rank = warp->cta->rank};
+    for (const gt_frame *frame = warp->frame; !users_place(op, &site.place) && frame;
+         frame = frame->caller)
+        op = frame->call;
+    for (int axis = 0; axis < 3; axis++) {
+        site.block[axis] = warp->cta->index[axis];
+        site.thread[axis] = warp->thread[axis][gt_first_lane(lanes)];
+    }
+    return site;
+}
+
+/* Where the runner's fault is to be written, or NULL if it has one. What follows a stray read may
+ * be the poison's doing, so that read is blamed. */
+static gt_fault *claim_fault(gt_warp *warp) {
+    gt_fault *fault = &warp->cta->runner->fault;
+    if (!fault->kind && warp->cta->misread.kind)
+        *fault = warp->cta->misread;
+    return fault->kind ? NULL : fault;
+}
+
+bool gt_warp_fail(gt_warp *warp, const gt_op *op, gt_mask lanes, gt_fault_kind kind,
+                  const char *format, ...) {
+    gt_fault *fault = claim_fault(warp);
+    if (!fault)
+        return false;
+    *fault = (gt_fault){kind, gt_warp_site(warp, op, lanes), .count = __builtin_popcount(lanes)};
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(fault->detail, sizeof fault->detail, format, arguments);
+    va_end(arguments);
+    return false;
+}
+
+static bool is_within(gt_target_range range, uint64_t address, uint64_t distance) {
+    return address - (range.start - distance) < range.size + 2 * distance;
+}
+
+/* Gathers the lanes that miss the range as the first does: on the same side, and as narrowly. */
+static gt_mask gather_strays(gt_warp *warp, const gt_op *op, gt_mask lanes, gt_target_range range,
+                             uint64_t distance, gt_fault *fault) {
+    gt_mask strays = 0;
+    int64_t leader = (int64_t)(gt_target_address(warp, op, gt_first_lane(lanes)) - range.start);
+    *fault = (gt_fault){GT_FAULT_STRAY, .region = range.region,
+                        .is_write = op->form.mode != GT_READ, .first = leader, .last = leader};
+    GT_EACH_ACTIVE (lane, lanes) {
+        uint64_t address = gt_target_address(warp, op, lane);
+        int64_t offset = (int64_t)(address - range.start), last = offset;
+        if (gt_target_holds(range, address, op->form.size) ||
+            !is_within(range, address, distance) || (offset < 0) != (leader < 0))
+            continue;
+        last += op->form.size - 1;
+        strays |= 1u << lane;
+        fault->first = offset < fault->first ? offset : fault->first;
+        fault->last = last > fault->last ? last : fault->last;
+        fault->count++;
+    }
+    fault->site = gt_warp_site(warp, op, strays);
+    return strays;
+}
+
+static gt_mask reject_strays(gt_warp *warp, const gt_op *op, gt_mask lanes, gt_target_range range,
+                             uint64_t distance) {
+    gt_fault fault;
+    gt_mask strays = gather_strays(warp, op, lanes, range, distance, &fault);
+    gt_observer *observer = warp->observer;
+    gt_fault *ending = distance == NEAR ? NULL : claim_fault(warp);
+    if (ending)
+        *ending = fault;
+    if (distance != NEAR || !observer->stray)
+        return distance == NEAR ? strays : 0;
+    observer->stray(observer, warp, &fault);
+    if (op->form.mode != GT_WRITE && !warp->cta->misread.kind) {
+        warp->cta->misread = fault;
+        warp->cta->misread.count = 0;
+    }
+    return strays;
+}
+
+gt_mask gt_warp_reject(gt_warp *warp, const gt_op *op, gt_mask lanes) {
+    static const char *const spaces[] = {
+        [GT_SPACE_GENERIC] = "",        [GT_SPACE_GLOBAL] = "",
+        [GT_SPACE_CONST] = "constant ", [GT_SPACE_SHARED] = "shared ",
+        [GT_SPACE_LOCAL] = "local ",    [GT_SPACE_PARAM] = "parameter "};
+    uint64_t address = gt_target_address(warp, op, gt_first_lane(lanes));
+    gt_target_range range = gt_target_find(warp, op->form.space, address);
+    bool is_on_chip = !range.region || range.region->kind == GT_REGION_SHARED;
+    uint64_t far = is_on_chip ? FAR_ON_CHIP : FAR;
+    gt_fault_kind kind = GT_FAULT_WILD;
+    if (range.start && is_within(range, address, far)) {
+        bool is_inside = gt_target_holds(range, address, op->form.size);
+        if (address % op->form.alignment)
+            kind = GT_FAULT_MISALIGNED;
+        else if (!is_inside && !(range.region && range.region->kind == GT_REGION_SYSTEM))
+            return reject_strays(warp, op, lanes, range,
+                                 is_within(range, address, NEAR) ? NEAR : far);
+        else if (is_inside && range.region)
+            kind = GT_FAULT_READ_ONLY;
+    }
+    gt_fault *fault = claim_fault(warp);
+    gt_warp_fail(warp, op, lanes & -lanes, kind, "%s of %u byte%s at %saddress 0x%" PRIx64,
+                 op->form.mode == GT_READ    ? "a read"
+                 : op->form.mode == GT_WRITE ? "a write"
+                                             : "an atomic update",
+                 op->form.alignment, op->form.alignment == 1 ? "" : "s", spaces[op->form.space],
+                 address);
+    if (fault && kind == GT_FAULT_READ_ONLY) {
+        fault->region = range.region;
+        fault->first = fault->last = (int64_t)(address - range.start);
+    }
+    return 0;
+}

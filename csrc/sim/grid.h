@@ -1,0 +1,29 @@
+/* Runs a kernel over a grid.
+ *
+ * Blocks start in order. Those of a kernel that cannot communicate between blocks are spread over
+ * several runners, each a host thread; any other kernel has one runner, and so one fixed schedule.
+ * A runner keeps to one block until that seems to wait for another. */
+#ifndef GT_SIM_GRID_H
+#define GT_SIM_GRID_H
+
+#include "sim/heap.h"
+#include "sim/observer.h"
+
+enum { GT_MULTIPROCESSORS = 132, GT_MAX_CALL_DEPTH = 1024 };
+
+/* It borrows all that it points to. The kernel's parameters are in the code's region for them. */
+typedef struct {
+    const gt_code *code;
+    uint32_t blocks[3], threads[3], shared_bytes;
+    uint64_t most_resident; /* the blocks that may have started and not ended */
+    uint64_t workspace;     /* the address of a cooperative launch's barrier, or 0 */
+    gt_heap *heap;
+    gt_observer *observer; /* never NULL */
+    unsigned runners;
+    double deadline; /* by gt_clock_now; 0 for none */
+} gt_grid;
+
+/* Stops at a fault. Of several, that of the earliest block is given. */
+void gt_grid_run(const gt_grid *grid, gt_fault *fault);
+
+#endif

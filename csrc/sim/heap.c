@@ -1,0 +1,29 @@
+#include "sim/heap.h"
+
+#include "base/poison.h"
+
+enum { CAPACITY = 8 << 20 /* CUDA's default */, SMALLEST_BLOCK = 32 };
+
+static uint64_t cost_of(uint64_t size) {
+    return size < SMALLEST_BLOCK ? SMALLEST_BLOCK : (size + 15) / 16 * 16;
+}
+
+uint64_t gt_heap_allocate(gt_heap *heap, uint64_t size) {
+    gt_region *block;
+    gt_error ignored;
+    if (size > CAPACITY || cost_of(size) > CAPACITY - heap->used ||
+        gt_memory_allocate(heap->memory, GT_REGION_HEAP, size, false, &block, &ignored) != GT_OK)
+        return 0;
+    heap->used += cost_of(size);
+    gt_poison(block->host, size);
+    return block->address;
+}
+
+bool gt_heap_free(gt_heap *heap, uint64_t address) {
+    gt_region *block = gt_memory_find(heap->memory, address);
+    if (!block || block->kind != GT_REGION_HEAP || block->address != address)
+        return address == 0;
+    heap->used -= cost_of(block->size);
+    gt_memory_free(heap->memory, block);
+    return true;
+}

@@ -1,0 +1,305 @@
+/* Loads and stores. */
+#include "sim/isa/families.h"
+#include "sim/isa/reach.h"
+
+typedef union {
+    alignas(64) uint32_t words[GT_LANES];
+    uint64_t longs[GT_LANES];
+} lane_values;
+
+/* Whether each lane's offset is `step` more than the one before. */
+static inline bool is_regular(const gt_access *access, uint32_t step) {
+    uint32_t differences = 0;
+    GT_EACH_LANE (lane)
+        differences |= access->offsets[lane] - lane * step - access->offsets[0];
+    return differences == 0;
+}
+
+static inline char *local_byte(const gt_access *access, unsigned lane) {
+    uint32_t offset = access->offsets[lane];
+    return access->host + (size_t)(offset / 4) * 4 * GT_LANES + (size_t)4 * lane + offset % 4;
+}
+
+/* Eight lanes that read from the 32 bytes at the first one's address need one load. That covers
+ * both consecutive words and a single one. */
+static inline void gather_words(const gt_access *access, uint32_t *words) {
+    const uint32_t *offsets = access->offsets;
+#pragma GCC unroll 4
+    for (unsigned first = 0; first < GT_LANES; first += 8) {
+#ifdef GT_ISA_AVX2
+        __m256i distances = _mm256_sub_epi32(_mm256_load_si256((const __m256i *)&offsets[first]),
+                                             _mm256_set1_epi32((int)offsets[first]));
+        if (_mm256_testz_si256(distances, _mm256_set1_epi32(~31))) {
+            __m256i near = _mm256_loadu_si256((const __m256i *)(access->host + offsets[first]));
+            _mm256_store_si256((__m256i *)&words[first],
+                               _mm256_permutevar8x32_epi32(near, _mm256_srli_epi32(distances, 2)));
+            continue;
+        }
+#endif
+        for (unsigned lane = first; lane < first + 8; lane++)
+            memcpy(&words[lane], access->host + offsets[lane], 4);
+    }
+}
+
+/* Sets every lane. */
+static inline void read_region(const gt_access *access, unsigned size, lane_values *values) {
+    if (size == 4) {
+        gather_words(access, values->words);
+    } else if (size == 8 && is_regular(access, 8)) {
+        const uint64_t *row = (const uint64_t *)(access->host + access->offsets[0]);
+        GT_EACH_LANE (lane)
+            values->longs[lane] = row[lane];
+    } else {
+        for (unsigned lane = 0; lane < GT_LANES; lane++) {
+            const void *bytes = access->host + access->offsets[lane];
+            if (size == 8)
+                values->longs[lane] = *(const uint64_t *)bytes;
+            else
+                values->words[lane] =
+                    size == 2 ? *(const uint16_t *)bytes : *(const uint8_t *)bytes;
+        }
+    }
+}
+
+static inline void read_local(const gt_access *access, unsigned size, lane_values *values) {
+    uint32_t kept = size >= 4 ? UINT32_MAX : (1u << 8 * size) - 1;
+    if (is_regular(access, 0)) {
+        unsigned shift = access->offsets[0] % 4 * 8;
+        const uint32_t *row = (const uint32_t *)(local_byte(access, 0) - shift / 8);
+        if (size == 8)
+            GT_EACH_LANE (lane)
+                values->longs[lane] = row[lane] | (uint64_t)row[GT_LANES + lane] << 32;
+        else
+            GT_EACH_LANE (lane)
+                values->words[lane] = row[lane] >> shift & kept;
+        return;
+    }
+    for (unsigned lane = 0; lane < GT_LANES; lane++) {
+        unsigned within = access->offsets[lane] % 4;
+        const uint32_t *word = (const uint32_t *)(local_byte(access, lane) - within);
+        if (size == 8)
+            values->longs[lane] = word[0] | (uint64_t)word[GT_LANES] << 32;
+        else
+            values->words[lane] = word[0] >> 8 * within & kept;
+    }
+}
+
+static inline __attribute__((always_inline)) bool load(gt_warp *warp, const gt_op *op,
+                                                       gt_mask active, unsigned size) {
+    gt_access access;
+    lane_values spare, *result = gt_warp_register(warp, op->d);
+    for (gt_mask rest = active; rest; rest &= ~access.lanes) {
+        if (!gt_reach_resolve(warp, op, rest, &access)) {
+            if (!(access.lanes = gt_reach_reject(warp, op, rest)))
+                return false;
+            continue;
+        }
+        bool is_direct = access.lanes == (op->is_private ? active : warp->live);
+        if (access.region)
+            read_region(&access, size, is_direct ? result : &spare);
+        else
+            read_local(&access, size, is_direct ? result : &spare);
+        if (!is_direct)
+            gt_warp_set(warp, op, &spare, access.lanes);
+    }
+    return true;
+}
+
+static inline void write_region(const gt_access *access, unsigned size, const lane_values *values) {
+    if (size >= 4 && access->lanes == GT_ALL_LANES && is_regular(access, size)) {
+        uint32_t *row = (uint32_t *)(access->host + access->offsets[0]);
+        GT_EACH_LANE (lane)
+            row[lane] = values->words[lane];
+        if (size == 8)
+            GT_EACH_LANE (lane)
+                row[GT_LANES + lane] = ((const uint32_t *)values)[GT_LANES + lane];
+        return;
+    }
+    GT_EACH_ACTIVE (lane, access->lanes)
+        memcpy(access->host + access->offsets[lane],
+               size == 8 ? (const void *)&values->longs[lane] : &values->words[lane], size);
+}
+
+static inline void write_local(const gt_access *access, unsigned size, const lane_values *values) {
+    gt_mask lanes = access->lanes;
+    if (is_regular(access, 0)) {
+        unsigned shift = access->offsets[0] % 4 * 8;
+        uint32_t *row = (uint32_t *)(local_byte(access, 0) - shift / 8);
+        uint32_t field = size >= 4 ? UINT32_MAX : ((1u << 8 * size) - 1) << shift;
+        GT_EACH_LANE (lane) {
+            uint32_t chosen = gt_lanes_spread(lanes, lane) & field;
+            uint32_t low = size == 8 ? (uint32_t)values->longs[lane] : values->words[lane] << shift;
+            row[lane] = (row[lane] & ~chosen) | (low & chosen);
+            if (size == 8)
+                row[GT_LANES + lane] = (row[GT_LANES + lane] & ~chosen) |
+                                       ((uint32_t)(values->longs[lane] >> 32) & chosen);
+        }
+        return;
+    }
+    GT_EACH_ACTIVE (lane, lanes) {
+        char *bytes = local_byte(access, lane);
+        const char *value = size == 8 ? (const void *)&values->longs[lane] : &values->words[lane];
+        memcpy(bytes, value, size < 4 ? size : 4);
+        if (size == 8)
+            memcpy(bytes + (size_t)4 * GT_LANES, value + 4, 4);
+    }
+}
+
+static inline __attribute__((always_inline)) bool store(gt_warp *warp, const gt_op *op,
+                                                        gt_mask active, unsigned size) {
+    gt_access access;
+    const lane_values *values = gt_warp_register(warp, op->b);
+    for (gt_mask rest = active; rest; rest &= ~access.lanes) {
+        if (!gt_reach_resolve(warp, op, rest, &access)) {
+            if (!(access.lanes = gt_reach_reject(warp, op, rest)))
+                return false;
+        } else if (access.region) {
+            write_region(&access, size, values);
+        } else {
+            write_local(&access, size, values);
+        }
+    }
+    return true;
+}
+
+#define SIZED(size)                                                                                \
+    static bool load_##size(gt_warp *warp, const gt_op *op, gt_mask active) {                      \
+        return load(warp, op, active, size);                                                       \
+    }                                                                                              \
+    static bool store_##size(gt_warp *warp, const gt_op *op, gt_mask active) {                     \
+        return store(warp, op, active, size);                                                      \
+    }
+
+SIZED(1)
+SIZED(2)
+SIZED(4)
+SIZED(8)
+
+static gt_action *const loads[] = {[1] = load_1, [2] = load_2, [4] = load_4, [8] = load_8};
+static gt_action *const stores[] = {[1] = store_1, [2] = store_2, [4] = store_4, [8] = store_8};
+
+/* A load that can see what another thread has just stored. */
+static bool poll(gt_warp *warp, const gt_op *op, gt_mask active) {
+    unsigned lane = gt_first_lane(active);
+    uint64_t address = gt_target_address(warp, op, lane);
+    if (!loads[op->form.size](warp, op, active))
+        return false;
+    const lane_values *found = gt_warp_register(warp, op->d);
+    gt_warp_poll(warp, op, address,
+                 op->width == GT_LONGS ? found->longs[lane] : found->words[lane]);
+    return true;
+}
+
+/* `text` points at the parameter's bytes. */
+static bool load_parameter(gt_warp *warp, const gt_op *op, gt_mask active) {
+    uint64_t value;
+    memcpy(&value, op->text, sizeof value);
+    gt_warp_broadcast(warp, op, value & UINT64_MAX >> (64 - 8 * op->form.size), active);
+    return true;
+}
+
+/* The bytes that "[name + offset]" stands for, if they are within the kernel's parameters. */
+static const char *find_parameter(gt_decoder *d, const gt_op *op, unsigned size) {
+    const gt_ptx_operand *address = gt_decode_operand(d, 1);
+    if (d->is_refused || op->form.space != GT_SPACE_PARAM ||
+        address->list.items[0].kind != GT_OPERAND_VARIABLE)
+        return NULL;
+    const gt_region *parameters = d->builder->code->parameters;
+    uint64_t offset = address->list.items[0].variable->address + address->list.items[0].value;
+    return offset <= parameters->size && size <= parameters->size - offset
+               ? parameters->host + offset
+               : NULL;
+}
+
+/* Reads the modifiers and the address, and returns the number of elements, or 0. */
+static unsigned decode_common(gt_decoder *d, gt_access_mode mode, gt_op *op, gt_ptx_type *type) {
+    *op = (gt_op){.kind = GT_OP_ACT, .form = gt_reach_form(d, mode, GT_ORDER_WEAK)};
+    gt_decode_choice(d, "ca cg cs lu wb wt");
+    gt_decode_has(d, "nc");
+    gt_decode_has(d, "mmio");
+    unsigned length = gt_reach_vector_length(d), data = mode == GT_READ ? 0 : 1;
+    if ((*type = gt_decode_type(d, 0)) == GT_B128) {
+        *type = GT_B64;
+        length *= 2;
+    }
+    op->width = gt_width_of(*type);
+    op->form.size = (uint8_t)(gt_ptx_type_bits(*type) / 8);
+    if (op->form.size == 0 || gt_decode_item_count(d, data) != length)
+        return 0;
+    gt_decode_address(d, 1 - data, op);
+    gt_reach_note(d, op->form);
+    op->form.alignment = (uint8_t)(op->form.size * (op->form.base == GT_BASE_FRAME ? 1 : length));
+    return length;
+}
+
+static void step_to_next_element(gt_op *op) {
+    op->offset += op->form.size;
+    op->form.alignment = op->form.size;
+}
+
+static bool decode_load(gt_decoder *d, GT_UNUSED int variant) {
+    gt_op op;
+    gt_ptx_type type;
+    bool is_fetched_anew = gt_decode_has(d, "cv");
+    unsigned length = decode_common(d, GT_READ, &op, &type);
+    const char *parameter = length ? find_parameter(d, &op, length * op.form.size) : NULL;
+    for (unsigned i = 0; i < length; i++, step_to_next_element(&op)) {
+        bool polls = i == 0 && (op.form.order != GT_ORDER_WEAK || is_fetched_anew);
+        op.act = polls ? poll : loads[op.form.size];
+        gt_op element = op;
+        if (parameter) {
+            element.act = load_parameter;
+            element.text = parameter + (size_t)i * op.form.size;
+        }
+        gt_decode_write_item(d, 0, i, type, gt_decode_produce(d, element));
+    }
+    return length;
+}
+
+static bool decode_store(gt_decoder *d, GT_UNUSED int variant) {
+    gt_op op;
+    gt_ptx_type type;
+    unsigned length = decode_common(d, GT_WRITE, &op, &type);
+    for (unsigned i = 0; i < length; i++, step_to_next_element(&op)) {
+        const gt_ptx_operand *data = gt_decode_operand(d, 1);
+        if (length > 1 && data->list.items[i].kind == GT_OPERAND_SINK)
+            continue;
+        op.act = stores[op.form.size];
+        op.b = gt_decode_read_item(d, 1, i, type);
+        gt_decode_emit(d, op);
+    }
+    return length;
+}
+
+gt_op GT_ISA(cell_access)(gt_access_mode mode, gt_cell cell) {
+    unsigned size = cell.size == 8 ? 8 : 4;
+    return (gt_op){.act = (mode == GT_READ ? loads : stores)[size],
+                   .kind = GT_OP_ACT,
+                   .width = size == 8 ? GT_LONGS : GT_WORDS,
+                   .offset = cell.offset,
+                   .form = {mode, GT_SPACE_LOCAL, GT_BASE_FRAME, .size = size, .alignment = 4}};
+}
+
+/* Hints to the caches, the scheduler and the profiler, which change no value. */
+static bool decode_hint(gt_decoder *d, int has_result) {
+    gt_decode_ignore(d, "");
+    for (unsigned i = 0; i < gt_decode_operand_count(d); i++)
+        gt_decode_operand(d, i);
+    if (has_result)
+        gt_decode_write(d, 0, GT_B64, gt_decode_constant(d, GT_LONGS, 0));
+    return true;
+}
+
+const gt_opcode GT_ISA(access)[] = {
+    {"ld", decode_load, 0},
+    {"ldu", decode_load, 0},
+    {"st", decode_store, 0},
+    {"prefetch", decode_hint, false},
+    {"prefetchu", decode_hint, false},
+    {"applypriority", decode_hint, false},
+    {"griddepcontrol", decode_hint, false},
+    {"setmaxnreg", decode_hint, false},
+    {"pmevent", decode_hint, false},
+    {"createpolicy", decode_hint, true},
+    {0},
+};

@@ -1,0 +1,210 @@
+/* atom, red and the fences. A kernel whose atomics can reach global memory has one runner, so no
+ * update here needs the host's own atomics. Lanes take their turns from the lowest. */
+#include "base/float16.h"
+#include "sim/isa/families.h"
+#include "sim/isa/reach.h"
+
+#include <float.h>
+#include <math.h>
+
+#define OPERATIONS "and or xor exch cas add inc dec min max"
+typedef enum {
+    AND,
+    OR,
+    XOR,
+    EXCHANGE,
+    COMPARE_AND_SWAP,
+    ADD,
+    INCREMENT,
+    DECREMENT,
+    MIN,
+    MAX
+} operation;
+
+static float flushed(float value) {
+    return fabsf(value) < FLT_MIN ? copysignf(0, value) : value;
+}
+
+static uint32_t add_floats(uint32_t a_bits, uint32_t b_bits, bool flushes) {
+    union {
+        uint32_t bits;
+        float value;
+    } a = {a_bits}, b = {b_bits}, sum;
+    sum.value = flushes ? flushed(flushed(a.value) + flushed(b.value)) : a.value + b.value;
+    return isnan(sum.value) ? INT32_MAX : sum.bits;
+}
+
+static uint64_t add_doubles(uint64_t a_bits, uint64_t b_bits) {
+    const uint64_t quiet = (uint64_t)1 << 51;
+    union {
+        uint64_t bits;
+        double value;
+    } a = {a_bits}, b = {b_bits}, sum;
+    sum.value = a.value + b.value;
+    if (!isnan(sum.value))
+        return sum.bits;
+    return isnan(b.value) ? b.bits | quiet : isnan(a.value) ? a.bits | quiet : 0xfff8000000000000;
+}
+
+static uint16_t update_half(operation which, bool is_bfloat, uint16_t a_bits, uint16_t b_bits) {
+    double (*widen)(uint16_t) = is_bfloat ? gt_bfloat16_to_double : gt_float16_to_double;
+    double a = widen(a_bits), b = widen(b_bits);
+    if (which == ADD ? isnan(a + b) : isnan(a) && isnan(b))
+        return INT16_MAX;
+    if (which == ADD)
+        return (is_bfloat ? gt_bfloat16_from_double : gt_float16_from_double)(a + b);
+    bool a_is_less = a == b ? signbit(a) : a < b;
+    return isnan(b) || (!isnan(a) && a_is_less == (which == MIN)) ? a_bits : b_bits;
+}
+
+static uint64_t update_real(operation which, gt_ptx_type type, bool is_global, uint64_t old,
+                            uint64_t b) {
+    if (type == GT_F32)
+        return add_floats((uint32_t)old, (uint32_t)b, is_global);
+    if (type == GT_F64)
+        return add_doubles(old, b);
+    bool is_bfloat = type == GT_BF16 || type == GT_BF16X2;
+    return update_half(which, is_bfloat, (uint16_t)old, (uint16_t)b) |
+           (uint32_t)update_half(which, is_bfloat, (uint16_t)(old >> 16), (uint16_t)(b >> 16))
+               << 16;
+}
+
+/* The operands are zero-extended. `sign` is the type's sign bit, or 0. */
+static inline uint64_t update_integer(operation which, uint64_t sign, uint64_t old, uint64_t b,
+                                      uint64_t c) {
+    switch (which) {
+    case AND:
+        return old & b;
+    case OR:
+        return old | b;
+    case XOR:
+        return old ^ b;
+    case EXCHANGE:
+        return b;
+    case COMPARE_AND_SWAP:
+        return old == b ? c : old;
+    case ADD:
+        return old + b;
+    case INCREMENT:
+        return old >= b ? 0 : old + 1;
+    case DECREMENT:
+        return old == 0 || old > b ? b : old - 1;
+    default:
+        return ((old ^ sign) < (b ^ sign)) == (which == MIN) ? old : b;
+    }
+}
+
+static inline uint64_t operand(const gt_warp *warp, gt_register r, unsigned size, unsigned lane) {
+    const void *lanes = gt_warp_register(warp, r);
+    return size == 8 ? ((const uint64_t *)lanes)[lane]
+                     : ((const uint32_t *)lanes)[lane] & UINT32_MAX >> (32 - 8 * size);
+}
+
+/* `detail` is the operation, plus 256 times the type. Returns whether memory changed. */
+static inline __attribute__((always_inline)) bool update(gt_warp *warp, const gt_access *access,
+                                                         unsigned size) {
+    const gt_op *op = access->op;
+    operation which = op->detail % 256;
+    gt_ptx_type type = op->detail / 256;
+    char class = gt_ptx_type_class(type);
+    uint64_t sign = class == 's' ? (uint64_t)1 << (8 * size - 1) : 0, changes = 0;
+    void *results = gt_warp_register(warp, op->d);
+    GT_EACH_ACTIVE (lane, access->lanes) {
+        char *bytes = access->host + access->offsets[lane];
+        uint64_t old = 0, b = operand(warp, op->b, size, lane);
+        memcpy(&old, bytes, size);
+        uint64_t new =
+            class == 'f'
+                ? update_real(which, type, access->region->kind != GT_REGION_SHARED, old, b)
+                : update_integer(which, sign, old, b, operand(warp, op->c, size, lane));
+        memcpy(bytes, &new, size);
+        changes |= (old ^ new) << (64 - 8 * size);
+        if (op->d != GT_NO_REGISTER && size == 8)
+            ((uint64_t *)results)[lane] = old;
+        else if (op->d != GT_NO_REGISTER)
+            ((uint32_t *)results)[lane] = (uint32_t)old;
+    }
+    return changes;
+}
+
+/* An atomic that changes nothing, such as a failed attempt at a lock, is a poll. */
+static bool atomic(gt_warp *warp, const gt_op *op, gt_mask active) {
+    uint64_t address = gt_target_address(warp, op, gt_first_lane(active));
+    bool has_changed = false;
+    gt_access access;
+    for (gt_mask rest = active; rest; rest &= ~access.lanes) {
+        if (gt_reach_resolve(warp, op, rest, &access))
+            has_changed |= op->form.size == 4   ? update(warp, &access, 4)
+                           : op->form.size == 8 ? update(warp, &access, 8)
+                                                : update(warp, &access, 2);
+        else if (!(access.lanes = gt_reach_reject(warp, op, rest)))
+            return false;
+    }
+    if (has_changed) {
+        warp->cta->has_advanced = true;
+        warp->poll_count++;
+    } else if (op->d != GT_NO_REGISTER) {
+        gt_warp_poll(warp, op, address, 0);
+    }
+    return true;
+}
+
+static bool is_known(operation which, gt_ptx_type type) {
+    unsigned bits = gt_ptx_type_bits(type);
+    if (type == GT_F16 || type == GT_F16X2 || type == GT_BF16 || type == GT_BF16X2)
+        return which == ADD || which >= MIN;
+    if (type == GT_F32 || type == GT_F64)
+        return which == ADD;
+    return gt_ptx_type_class(type) != 'f' && bits >= 16 && bits <= 64;
+}
+
+static bool decode_atomic(gt_decoder *d, int has_result) {
+    gt_op op = {
+        .act = atomic, .kind = GT_OP_ACT, .form = gt_reach_form(d, GT_UPDATE, GT_ORDER_RELAXED)};
+    int which = gt_decode_choice(d, OPERATIONS);
+    unsigned length = gt_reach_vector_length(d), first = has_result ? 1 : 0;
+    gt_ptx_type type = gt_decode_type(d, 0);
+    gt_decode_has(d, "noftz");
+    if (which < 0 || !is_known(which, type) || gt_decode_item_count(d, first + 1) != length)
+        return false;
+    gt_decode_address(d, first, &op);
+    gt_reach_note(d, op.form);
+    op.detail = (uint32_t)which + 256 * type;
+    op.width = gt_width_of(type);
+    op.form.size = (uint8_t)(gt_ptx_type_bits(type) / 8);
+    for (unsigned i = 0; i < length; i++, op.offset += op.form.size) {
+        op.form.alignment = (uint8_t)(op.form.size * (i ? 1 : length));
+        op.b = gt_decode_read_item(d, first + 1, i, type);
+        op.c = which == COMPARE_AND_SWAP ? gt_decode_read(d, first + 2, type) : 0;
+        if (has_result)
+            gt_decode_write_item(d, 0, i, type, gt_decode_produce(d, op));
+        else
+            gt_decode_emit(d, op);
+    }
+    return true;
+}
+
+/* Every access takes effect at once, so a fence matters only to the observer. */
+static bool fence(gt_warp *warp, const gt_op *op, gt_mask active) {
+    warp->poll_count++;
+    if (warp->observer->arrive)
+        warp->observer->arrive(warp->observer, warp, op, active);
+    return true;
+}
+
+static bool decode_fence(gt_decoder *d, int usual_order) {
+    gt_op op = {.act = fence, .kind = GT_OP_ACT, .form = gt_reach_form(d, 0, usual_order)};
+    gt_decode_has(d, "gl");
+    gt_decode_ignore(d, "sync_restrict::");
+    d->builder->code->communicates |= op.form.scope != GT_SCOPE_BLOCK;
+    gt_decode_emit(d, op);
+    return true;
+}
+
+const gt_opcode GT_ISA(atomic)[] = {
+    {"atom", decode_atomic, true},
+    {"red", decode_atomic, false},
+    {"fence", decode_fence, GT_ORDER_ACQUIRE_RELEASE},
+    {"membar", decode_fence, GT_ORDER_SEQUENTIAL},
+    {0},
+};

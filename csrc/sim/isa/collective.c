@@ -1,0 +1,223 @@
+/* What the lanes of a warp or the threads of a block do together. meetings.c and barriers.c do the
+ * waiting; the actions here give the results. */
+#include "base/poison.h"
+#include "sim/decoder.h"
+#include "sim/isa/families.h"
+#include "sim/machine.h"
+
+/* A meeting's `detail` is its kind, plus MODE times its mode. */
+enum { WARP_BARRIER, SHUFFLE, VOTE, MATCH, REDUCE, ELECT, MODE = 8 };
+enum { UP, DOWN, BUTTERFLY, INDEX };
+enum { ALL, ANY, UNIFORM, BALLOT };
+enum { ADD, MIN, MAX, AND, OR, XOR, SIGNED = 8 };
+
+/* The lane that a shuffle reads, or -1 if that is out of range. `b` is the lane or the distance,
+ * and `c` holds the clamp and the segment's mask. */
+static inline int32_t shuffle_source(unsigned mode, int32_t lane, uint32_t b, uint32_t c) {
+    int32_t step = (int32_t)(b & 31), segment = (int32_t)(c >> 8 & 31);
+    int32_t lowest = lane & segment, bound = lowest | ((int32_t)(c & 31) & ~segment);
+    int32_t source = mode == UP          ? lane - step
+                     : mode == DOWN      ? lane + step
+                     : mode == BUTTERFLY ? lane ^ step
+                                         : lowest | (step & ~segment);
+    return (mode == UP ? source >= bound : source <= bound) ? source : -1;
+}
+
+#define SOURCES(name, mode)                                                                        \
+    GT_MAP(name, int32_t, uint32_t, uint32_t, uint32_t, shuffle_source(mode, (int32_t)lane, a, b))
+SOURCES(sources_up, UP)
+SOURCES(sources_down, DOWN)
+SOURCES(sources_butterfly, BUTTERFLY)
+SOURCES(sources_index, INDEX)
+
+GT_TEST(is_in_range, int32_t, a >= 0)
+GT_TEST(is_not_zero, uint32_t, a != 0)
+GT_TEST(is_own_lane, uint32_t, a == lane)
+
+/* What a lane that takes no part would give is undefined, so it gives the poison. */
+static bool shuffle(gt_warp *warp, const gt_op *op, gt_mask active) {
+    const int32_t *sources = gt_warp_register(warp, op->b);
+    alignas(64) uint32_t values[GT_LANES];
+    for (unsigned lane = 0; lane < GT_LANES; lane++) {
+        unsigned source = sources[lane] < 0 ? lane : (unsigned)sources[lane] % GT_LANES;
+        values[lane] = warp->present >> source & 1 ? (uint32_t)warp->offers[source] : GT_POISON;
+    }
+    gt_warp_set(warp, op, values, active);
+    return true;
+}
+
+static gt_mask offering(const gt_warp *warp, uint64_t value) {
+    alignas(64) int32_t same[GT_LANES];
+    GT_EACH_LANE (lane)
+        same[lane] = warp->offers[lane] == value ? -1 : 0;
+    return gt_lanes_collect(same);
+}
+
+static uint32_t reduce(const gt_warp *warp, unsigned mode, gt_mask group) {
+    uint32_t sign = mode & SIGNED ? 1u << 31 : 0, total = 0;
+    mode &= ~SIGNED;
+    GT_EACH_ACTIVE (lane, group) {
+        uint32_t value = (uint32_t)warp->offers[lane];
+        bool wins = ((value ^ sign) < (total ^ sign)) == (mode == MIN);
+        const uint32_t outcomes[] = {total + value, wins ? value : total, wins ? value : total,
+                                     total & value, total | value,        total ^ value};
+        total = lane == gt_first_lane(group) ? value : outcomes[mode];
+    }
+    return total;
+}
+
+/* What a lane gets, of a meeting other than a shuffle. */
+static uint32_t outcome(const gt_warp *warp, unsigned kind, unsigned mode, unsigned lane) {
+    gt_mask group = warp->partners[lane] & warp->present;
+    if (kind == REDUCE)
+        return reduce(warp, mode, group);
+    if (kind == ELECT)
+        return group ? gt_first_lane(group) : 0;
+    gt_mask agreeing = offering(warp, kind == VOTE ? 1 : warp->offers[lane]) & group;
+    if (kind == MATCH)
+        return mode % 2 == ANY || agreeing == group ? agreeing : 0;
+    const uint32_t votes[] = {agreeing == group, agreeing != 0, agreeing == group || !agreeing,
+                              agreeing};
+    return votes[mode];
+}
+
+static bool combine(gt_warp *warp, const gt_op *op, gt_mask active) {
+    unsigned kind = op->detail % MODE, previous = GT_LANES;
+    alignas(64) uint32_t values[GT_LANES] = {0};
+    GT_EACH_ACTIVE (lane, active) {
+        bool is_same = kind != MATCH && previous < GT_LANES &&
+                       warp->partners[lane] == warp->partners[previous];
+        values[lane] = is_same ? values[previous] : outcome(warp, kind, op->detail / MODE, lane);
+        previous = lane;
+    }
+    gt_warp_set(warp, op, values, active);
+    return true;
+}
+
+/* The mask is the last operand. */
+static gt_value meet(gt_decoder *d, unsigned kind, int mode, gt_value offer, gt_value extra) {
+    if (mode < 0 || !gt_decode_has(d, "sync"))
+        gt_decode_refuse(d);
+    gt_value mask = gt_decode_read(d, gt_decode_operand_count(d) - 1, GT_B32);
+    gt_op op = {.act = kind == SHUFFLE ? shuffle : combine,
+                .kind = GT_OP_MEET,
+                .width = GT_WORDS,
+                .detail = kind + MODE * (unsigned)mode,
+                .a = offer,
+                .b = extra,
+                .c = mask};
+    if (kind != WARP_BARRIER)
+        return gt_decode_produce(d, op);
+    op.act = NULL;
+    gt_decode_emit(d, op);
+    return 0;
+}
+
+static gt_value test(gt_decoder *d, gt_compute *condition, gt_value value) {
+    return gt_decode_step(d, (gt_step){condition, GT_FLAGS, .a = value});
+}
+
+/* Writes "d" or "d|p". */
+static bool write_pair(gt_decoder *d, gt_value value, gt_compute *condition, gt_value tested) {
+    if (gt_decode_item_count(d, 0) == 2)
+        gt_decode_write_item(d, 0, 1, GT_PRED, test(d, condition, tested));
+    gt_decode_write_item(d, 0, 0, GT_B32, value);
+    return true;
+}
+
+static bool decode_shfl(gt_decoder *d, GT_UNUSED int variant) {
+    static gt_compute *const finders[] = {sources_up, sources_down, sources_butterfly,
+                                          sources_index};
+    int mode = gt_decode_choice(d, "up down bfly idx");
+    if (mode < 0 || gt_decode_type(d, 0) != GT_B32)
+        return false;
+    gt_value b = gt_decode_read(d, 2, GT_B32), c = gt_decode_read(d, 3, GT_B32);
+    gt_value sources = gt_decode_step(d, (gt_step){finders[mode], GT_WORDS, .a = b, .b = c});
+    gt_value value = meet(d, SHUFFLE, mode, gt_decode_read(d, 1, GT_B32), sources);
+    return write_pair(d, value, is_in_range, sources);
+}
+
+static bool decode_vote(gt_decoder *d, GT_UNUSED int variant) {
+    int mode = gt_decode_choice(d, "all any uni ballot");
+    gt_value value = meet(d, VOTE, mode, gt_decode_read(d, 1, GT_PRED), 0);
+    gt_ptx_type type = gt_decode_type(d, 0);
+    gt_decode_write(d, 0, type, mode == BALLOT ? value : test(d, is_not_zero, value));
+    return true;
+}
+
+static bool decode_match(gt_decoder *d, GT_UNUSED int variant) {
+    int mode = gt_decode_choice(d, "all any");
+    gt_ptx_type type = gt_decode_type(d, 0);
+    gt_value offer = gt_decode_read(d, 1, type);
+    gt_value value = meet(d, MATCH, mode < 0 ? mode : mode + 2 * (type == GT_B64), offer, 0);
+    return write_pair(d, value, is_not_zero, value);
+}
+
+static bool decode_redux(gt_decoder *d, GT_UNUSED int variant) {
+    int mode = gt_decode_choice(d, "add min max and or xor");
+    gt_ptx_type type = gt_decode_type(d, 0);
+    if (mode < 0 || gt_ptx_type_class(type) == 'f')
+        return false;
+    mode += type == GT_S32 ? SIGNED : 0;
+    gt_decode_write(d, 0, type, meet(d, REDUCE, mode, gt_decode_read(d, 1, type), 0));
+    return true;
+}
+
+static bool decode_elect(gt_decoder *d, GT_UNUSED int variant) {
+    gt_value leader = meet(d, ELECT, 0, 0, 0);
+    return write_pair(d, leader, is_own_lane, leader);
+}
+
+static bool active_lanes(gt_warp *warp, const gt_op *op, gt_mask active) {
+    gt_warp_broadcast(warp, op, active, active);
+    return true;
+}
+
+static bool decode_activemask(gt_decoder *d, GT_UNUSED int variant) {
+    gt_op op = {.act = active_lanes, .kind = GT_OP_ACT, .width = GT_WORDS};
+    gt_decode_write(d, 0, gt_decode_type(d, 0), gt_decode_produce(d, op));
+    return true;
+}
+
+/* barrier = (".sync" | ".arrive") number ["," threads] | ".red" result, number, [threads,] vote */
+static bool decode_barrier(gt_decoder *d, GT_UNUSED int variant) {
+    if (gt_decode_has(d, "warp")) {
+        meet(d, WARP_BARRIER, 0, 0, 0);
+        return true;
+    }
+    if (gt_decode_has(d, "cluster")) {
+        gt_decode_lack(d, "clusters of blocks (barrier.cluster)");
+        return true;
+    }
+    gt_decode_has(d, "cta");
+    gt_decode_has(d, "aligned");
+    unsigned reduces = gt_decode_has(d, "red"), count = gt_decode_operand_count(d);
+    int kind = gt_decode_choice(d, "sync arrive popc and or");
+    if (kind < 0 || reduces != (kind >= GT_BARRIER_COUNT))
+        return false;
+    gt_op op = {
+        .kind = GT_OP_BARRIER, .detail = (uint32_t)kind, .a = gt_decode_read(d, reduces, GT_U32)};
+    if (count == 2 + 2 * reduces)
+        op.b = gt_decode_read(d, reduces + 1, GT_U32);
+    if (!reduces) {
+        gt_decode_emit(d, op);
+        return true;
+    }
+    gt_ptx_type type = gt_decode_type(d, 0);
+    op.c = gt_decode_read(d, count - 1, GT_PRED);
+    op.width = gt_width_of(type);
+    gt_decode_write(d, 0, type, gt_decode_produce(d, op));
+    return true;
+}
+
+const gt_opcode GT_ISA(collective)[] = {
+    {"shfl", decode_shfl, 0},
+    {"vote", decode_vote, 0},
+    {"match", decode_match, 0},
+    {"redux", decode_redux, 0},
+    {"elect", decode_elect, 0},
+    {"activemask", decode_activemask, 0},
+    {"bar", decode_barrier, 0},
+    {"barrier", decode_barrier, 0},
+    {0},
+};

@@ -1,0 +1,203 @@
+/* Jumps, calls, the stack, and ways to stop or pause. */
+#include "sim/builtins.h"
+#include "sim/isa/families.h"
+#include "sim/isa/reach.h"
+
+GT_TEST(equals_detail, uint32_t, a == detail)
+
+static void jump(gt_decoder *d, const gt_ptx_operand *label, gt_value condition) {
+    if (label->kind != GT_OPERAND_LABEL)
+        gt_decode_refuse(d);
+    else
+        gt_decode_emit(d, (gt_op){.kind = condition ? GT_OP_BRANCH : GT_OP_JUMP,
+                                  .a = condition,
+                                  .index = label->label->position});
+}
+
+static bool decode_bra(gt_decoder *d, GT_UNUSED int variant) {
+    gt_decode_has(d, "uni");
+    jump(d, gt_decode_operand(d, 0), 0);
+    return true;
+}
+
+static bool trap(gt_warp *warp, const gt_op *op, gt_mask active) {
+    return gt_warp_fail(warp, op, active, op->detail, "%s", op->text);
+}
+
+static void emit_trap(gt_decoder *d, gt_fault_kind kind, const char *text) {
+    gt_decode_emit(d, (gt_op){.act = trap, .kind = GT_OP_ACT, .detail = kind, .text = text});
+    gt_decode_emit(d, (gt_op){.kind = GT_OP_EXIT});
+}
+
+static bool decode_trap(gt_decoder *d, int is_breakpoint) {
+    emit_trap(d, GT_FAULT_TRAP, is_breakpoint ? "a breakpoint" : "a trap");
+    return true;
+}
+
+static bool decode_brx(gt_decoder *d, GT_UNUSED int variant) {
+    gt_decode_has(d, "uni");
+    const gt_ptx_operand *table = gt_decode_operand(d, 1);
+    if (!gt_decode_has(d, "idx") || table->kind != GT_OPERAND_LABEL)
+        return false;
+    gt_value index = gt_decode_read(d, 0, GT_U32);
+    for (uint32_t i = 0; i < table->label->targets.count; i++)
+        jump(d, &table->label->targets.items[i],
+             gt_decode_step(d, (gt_step){equals_detail, GT_FLAGS, .a = index, .detail = i}));
+    emit_trap(d, GT_FAULT_WILD, "a jump past the end of a table of branches");
+    return true;
+}
+
+static bool decode_ret(gt_decoder *d, int exits) {
+    gt_decode_has(d, "uni");
+    gt_decode_emit(
+        d, (gt_op){.kind = exits || d->function->syntax->is_kernel ? GT_OP_EXIT : GT_OP_RETURN});
+    return true;
+}
+
+/* Appends the cells of "(a, b)", if that operand is such a list, and steps past it. */
+static void read_cells(gt_decoder *d, unsigned *operand, gt_signature *signature) {
+    if (*operand >= gt_decode_operand_count(d) ||
+        d->instruction->operands.items[*operand].kind != GT_OPERAND_LIST)
+        return;
+    const gt_ptx_operands *list = &gt_decode_operand(d, (*operand)++)->list;
+    for (const gt_ptx_operand *item = list->items; item < list->items + list->count; item++) {
+        if (item->kind == GT_OPERAND_VARIABLE && gt_decode_is_in_frame(d, item->variable))
+            signature->cells[signature->count++] =
+                (gt_cell){(uint32_t)item->variable->address, (uint32_t)item->variable->size};
+        else
+            gt_decode_lack(d, "a call that passes its arguments in registers");
+    }
+}
+
+/* The driver's functions become actions, between loads and a store of their .param variables. */
+static void call_builtin(gt_decoder *d, const char *name, const gt_signature *signature) {
+    const gt_builtin *builtin = gt_builtin_find(name);
+    if (!builtin || signature->count - signature->result_count < builtin->argument_count ||
+        signature->result_count != builtin->has_result) {
+        gt_decode_lack(d, gt_builtin_describe_missing(name, &d->scratch));
+        return;
+    }
+    gt_op op = {.act = builtin->act, .kind = GT_OP_ACT, .width = GT_LONGS};
+    gt_value *arguments[] = {&op.a, &op.b, &op.c};
+    for (unsigned i = 0; i < builtin->argument_count; i++) {
+        gt_op load = GT_ISA(cell_access)(GT_READ, signature->cells[signature->result_count + i]);
+        *arguments[i] = gt_decode_extend(d, gt_decode_produce(d, load),
+                                         load.width == GT_LONGS ? GT_U64 : GT_U32, GT_LONGS);
+    }
+    d->builder->code->communicates |= !builtin->exits;
+    if (builtin->has_result) {
+        gt_op store = GT_ISA(cell_access)(GT_WRITE, signature->cells[0]);
+        store.b = gt_decode_produce(d, op);
+        op = store;
+    }
+    gt_decode_emit(d, op);
+    if (builtin->exits)
+        gt_decode_emit(d, (gt_op){.kind = GT_OP_EXIT});
+}
+
+/* call = [ "(" results ")" "," ] callee [ "," "(" arguments ")" ] [ "," prototype ] */
+static bool decode_call(gt_decoder *d, GT_UNUSED int variant) {
+    gt_decode_has(d, "uni");
+    gt_arena *arena = &d->builder->code->arena;
+    size_t most = 0;
+    for (unsigned i = 0; i < gt_decode_operand_count(d); i++)
+        most += gt_decode_item_count(d, i);
+    gt_call_site *site = gt_arena_allocate(arena, sizeof *site);
+    if (!site || !(site->signature.cells = gt_arena_allocate(arena, most * sizeof(gt_cell))))
+        return false;
+    unsigned operand = 0;
+    read_cells(d, &operand, &site->signature);
+    site->signature.result_count = site->signature.count;
+    const gt_ptx_operand *callee = gt_decode_operand(d, operand++);
+    read_cells(d, &operand, &site->signature);
+    gt_op op = {.kind = GT_OP_CALL, .site = site};
+    if (callee->kind != GT_OPERAND_FUNCTION) {
+        gt_decode_operand(d, operand);
+        op.a = gt_decode_plain(d, callee, GT_U64);
+        d->builder->calls_indirectly = true;
+    } else if (!(site->function = gt_builder_function(d->builder, callee->function))) {
+        call_builtin(d, callee->function->name, &site->signature);
+        return true;
+    } else if (site->function->syntax->is_kernel) {
+        return false;
+    }
+    gt_decode_emit(d, op);
+    return true;
+}
+
+/* Lanes share their frame's end, so each gets as much as the one that asks for the most. `detail`
+ * is the alignment. */
+static bool allocate_on_stack(gt_warp *warp, const gt_op *op, gt_mask active) {
+    const uint64_t *sizes = gt_warp_register(warp, op->a);
+    uint64_t size = 0, end = warp->frame->local_end, start = end + (-end & (op->detail - 1));
+    GT_EACH_ACTIVE (lane, active)
+        size = sizes[lane] > size ? sizes[lane] : size;
+    size = size > GT_MAX_LOCAL_BYTES ? GT_MAX_LOCAL_BYTES + 16 : (size + 15) / 16 * 16;
+    gt_warp_broadcast(warp, op, GT_LOCAL_START + start, active);
+    return gt_frame_resize(warp, op, active, start + size);
+}
+
+static gt_value read_long(gt_decoder *d, unsigned operand, gt_ptx_type type) {
+    return gt_decode_extend(d, gt_decode_read(d, operand, type), type, GT_LONGS);
+}
+
+/* stacksave is an allocation of nothing. */
+static bool decode_alloca(gt_decoder *d, int has_size) {
+    gt_ptx_type type = gt_decode_type(d, 0);
+    uint64_t alignment = 16;
+    gt_decode_literal(d, 2, &alignment);
+    if (alignment > GT_MAX_LOCAL_BYTES || (alignment & (alignment - 1)))
+        return false;
+    gt_op op = {.act = allocate_on_stack,
+                .kind = GT_OP_ACT,
+                .width = gt_width_of(type),
+                .detail = alignment < 16 ? 16 : (uint32_t)alignment,
+                .a = has_size ? read_long(d, 1, type) : 0};
+    gt_decode_write(d, 0, type, gt_decode_produce(d, op));
+    return true;
+}
+
+/* The frame shrinks only if no other lane can still be using its end. */
+static bool restore_stack(gt_warp *warp, const gt_op *op, gt_mask active) {
+    gt_frame *frame = warp->frame;
+    const uint64_t *marks = gt_warp_register(warp, op->a);
+    uint64_t end = frame->local_start + frame->function->local_bytes;
+    GT_EACH_ACTIVE (lane, active)
+        end = marks[lane] - GT_LOCAL_START > end ? marks[lane] - GT_LOCAL_START : end;
+    if (active == frame->lanes && end < frame->local_end && end % 16 == 0)
+        frame->local_end = (uint32_t)end;
+    return true;
+}
+
+static bool decode_stackrestore(gt_decoder *d, GT_UNUSED int variant) {
+    gt_value mark = read_long(d, 0, gt_decode_type(d, 0));
+    gt_decode_emit(d, (gt_op){.act = restore_stack, .kind = GT_OP_ACT, .a = mark});
+    return true;
+}
+
+/* A sleep may last no time at all. It does say that the thread waits for something. */
+static bool sleep_briefly(gt_warp *warp, const gt_op *op, GT_UNUSED gt_mask active) {
+    gt_warp_poll(warp, op, 0, 0);
+    return true;
+}
+
+static bool decode_nanosleep(gt_decoder *d, GT_UNUSED int variant) {
+    gt_decode_read(d, 0, gt_decode_type(d, 0));
+    gt_decode_emit(d, (gt_op){.act = sleep_briefly, .kind = GT_OP_ACT});
+    return true;
+}
+
+const gt_opcode GT_ISA(control)[] = {
+    {"bra", decode_bra, 0},
+    {"brx", decode_brx, 0},
+    {"call", decode_call, 0},
+    {"ret", decode_ret, false},
+    {"exit", decode_ret, true},
+    {"trap", decode_trap, false},
+    {"brkpt", decode_trap, true},
+    {"alloca", decode_alloca, true},
+    {"stacksave", decode_alloca, false},
+    {"stackrestore", decode_stackrestore, 0},
+    {"nanosleep", decode_nanosleep, 0},
+    {0},
+};

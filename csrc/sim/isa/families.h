@@ -1,0 +1,15 @@
+/* The families of instructions, one to a file. Each defines its rows as GT_ISA(family). */
+#ifndef GT_SIM_ISA_FAMILIES_H
+#define GT_SIM_ISA_FAMILIES_H
+
+#include "sim/decode.h"
+#include "sim/isa/lanes.h"
+
+#define GT_ARITHMETIC_FAMILIES(X) X(integer) X(bits) X(compare) X(real) X(half) X(convert) X(video)
+#define GT_MACHINE_FAMILIES(X) X(move) X(access) X(atomic) X(collective) X(control)
+
+#define GT_DECLARE_FAMILY(family) extern const gt_opcode GT_ISA(family)[];
+GT_ARITHMETIC_FAMILIES(GT_DECLARE_FAMILY)
+GT_MACHINE_FAMILIES(GT_DECLARE_FAMILY)
+
+#endif

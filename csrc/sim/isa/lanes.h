@@ -1,0 +1,95 @@
+/* Loops over a warp's lanes.
+ *
+ * Every file in this folder is compiled twice on x86-64: as portable C, and with AVX2, FMA and F16C
+ * for the compiler to vectorise. GT_ISA gives each copy's exported names an ending of their own. */
+#ifndef GT_SIM_ISA_LANES_H
+#define GT_SIM_ISA_LANES_H
+
+#include "sim/step.h"
+
+#include <stdbool.h>
+#include <string.h>
+
+#ifdef GT_ISA_AVX2
+#include <immintrin.h>
+#define GT_ISA(name) gt_isa_##name##_avx2
+#else
+#define GT_ISA(name) gt_isa_##name##_portable
+#endif
+
+#ifdef __clang__
+#define GT_INDEPENDENT _Pragma("clang loop vectorize(assume_safety)")
+#else
+#define GT_INDEPENDENT _Pragma("GCC ivdep") _Pragma("GCC unroll 4")
+#endif
+
+/* All lanes, as vectors. No lane may read what another writes. */
+#define GT_EACH_LANE(lane) GT_INDEPENDENT for (unsigned lane = 0; (lane) < GT_LANES; (lane)++)
+
+#define GT_UNUSED __attribute__((unused))
+
+/* The head of a gt_compute. */
+#define GT_COMPUTE(name)                                                                           \
+    static void name(void *result, GT_UNUSED const void *as, GT_UNUSED const void *bs,             \
+                     GT_UNUSED const void *cs, GT_UNUSED uint32_t detail,                          \
+                     GT_UNUSED gt_mask active)
+
+/* Defines a gt_compute from an expression in a, b, c and detail. `Result`, `A`, `B` and `C` are the
+ * types of the lanes: 4 bytes for GT_WORDS and 8 for GT_LONGS. An absent source may be read. */
+#define GT_MAP(name, Result, A, B, C, ...)                                                         \
+    GT_COMPUTE(name) {                                                                             \
+        GT_EACH_LANE (lane) {                                                                      \
+            GT_UNUSED A a = ((const A *)as)[lane];                                                 \
+            GT_UNUSED B b = ((const B *)bs)[lane];                                                 \
+            GT_UNUSED C c = ((const C *)cs)[lane];                                                 \
+            ((Result *)result)[lane] = (Result)(__VA_ARGS__);                                      \
+        }                                                                                          \
+    }
+
+/* Likewise, lane by lane and for the active ones only: for what is slow and has no vector form. */
+#define GT_MAP_ACTIVE(name, Result, A, B, C, ...)                                                  \
+    GT_COMPUTE(name) {                                                                             \
+        GT_EACH_ACTIVE (lane, active) {                                                            \
+            GT_UNUSED A a = ((const A *)as)[lane];                                                 \
+            GT_UNUSED B b = ((const B *)bs)[lane];                                                 \
+            GT_UNUSED C c = ((const C *)cs)[lane];                                                 \
+            ((Result *)result)[lane] = (Result)(__VA_ARGS__);                                      \
+        }                                                                                          \
+    }
+
+/* Defines a gt_compute that gives GT_FLAGS, from a condition on a, b and detail. */
+#define GT_TEST(name, Type, ...)                                                                   \
+    GT_COMPUTE(name) {                                                                             \
+        int32_t holds[GT_LANES];                                                                   \
+        GT_EACH_LANE (lane) {                                                                      \
+            GT_UNUSED Type a = ((const Type *)as)[lane];                                           \
+            GT_UNUSED Type b = ((const Type *)bs)[lane];                                           \
+            holds[lane] = (__VA_ARGS__) ? -1 : 0;                                                  \
+        }                                                                                          \
+        *(gt_mask *)result = gt_lanes_collect(holds);                                              \
+    }
+
+/* The lanes that are negative. */
+static inline gt_mask gt_lanes_collect(const int32_t lanes[GT_LANES]) {
+    gt_mask mask = 0;
+#ifdef GT_ISA_AVX2
+#pragma GCC unroll 4
+    for (unsigned first = 0; first < GT_LANES; first += 8)
+        mask |= (gt_mask)_mm256_movemask_ps(_mm256_loadu_ps((const float *)lanes + first)) << first;
+#else
+    for (unsigned lane = 0; lane < GT_LANES; lane++)
+        mask |= (gt_mask)(lanes[lane] < 0) << lane;
+#endif
+    return mask;
+}
+
+/* All ones if the lane is in the mask, and else 0. It vectorises inside GT_EACH_LANE. */
+static inline uint32_t gt_lanes_spread(gt_mask mask, unsigned lane) {
+#define GT_FOUR_BITS(n) 1u << (n), 2u << (n), 4u << (n), 8u << (n)
+    static const uint32_t bits[GT_LANES] = {GT_FOUR_BITS(0),  GT_FOUR_BITS(4),  GT_FOUR_BITS(8),
+                                            GT_FOUR_BITS(12), GT_FOUR_BITS(16), GT_FOUR_BITS(20),
+                                            GT_FOUR_BITS(24), GT_FOUR_BITS(28)};
+    return (mask & bits[lane]) == bits[lane] ? UINT32_MAX : 0;
+}
+
+#endif

@@ -1,0 +1,66 @@
+/* This copy's gt_isa, with the steps that the decoder and the machine use themselves. */
+#include "sim/code.h"
+#include "sim/isa/families.h"
+
+GT_COMPUTE(copy_flags) {
+    *(gt_mask *)result = *(const gt_mask *)as;
+}
+
+GT_COMPUTE(invert) {
+    *(gt_mask *)result = ~*(const gt_mask *)as;
+}
+
+GT_COMPUTE(blend_flags) {
+    *(gt_mask *)result = (*(gt_mask *)result & ~active) | (*(const gt_mask *)as & active);
+}
+
+GT_COMPUTE(fill_flags) {
+    *(gt_mask *)result = (*(gt_mask *)result & ~active) | (*(const uint64_t *)as ? active : 0);
+}
+
+/* `Signed` is the signed kind of `Type`. */
+#define BLEND(name, Type, Signed, value)                                                           \
+    GT_COMPUTE(name) {                                                                             \
+        GT_UNUSED const Type first = (Type) * (const uint64_t *)as;                                \
+        if (active == GT_ALL_LANES) {                                                              \
+            GT_EACH_LANE (lane)                                                                    \
+                ((Type *)result)[lane] = (value);                                                  \
+            return;                                                                                \
+        }                                                                                          \
+        GT_EACH_LANE (lane) {                                                                      \
+            Type chosen = (Type)(Signed)(int32_t)gt_lanes_spread(active, lane);                    \
+            ((Type *)result)[lane] = (((Type *)result)[lane] & ~chosen) | ((value)&chosen);        \
+        }                                                                                          \
+    }
+
+BLEND(blend_words, uint32_t, int32_t, ((const uint32_t *)as)[lane])
+BLEND(blend_longs, uint64_t, int64_t, ((const uint64_t *)as)[lane])
+BLEND(fill_words, uint32_t, int32_t, first)
+BLEND(fill_longs, uint64_t, int64_t, first)
+
+static inline uint32_t extended(uint32_t word, uint32_t detail) {
+    unsigned unused = 32 - detail % GT_EXTEND_SIGN;
+    uint32_t kept = detail & GT_EXTEND_SIGN ? UINT32_MAX : UINT32_MAX >> unused;
+    return (uint32_t)((int32_t)(word << unused) >> unused) & kept;
+}
+
+GT_MAP(copy_words, uint32_t, uint32_t, uint32_t, uint32_t, a)
+GT_MAP(copy_longs, uint64_t, uint64_t, uint32_t, uint32_t, a)
+GT_MAP(narrow, uint32_t, uint64_t, uint32_t, uint32_t, a)
+GT_MAP(extend_to_word, uint32_t, uint32_t, uint32_t, uint32_t, extended(a, detail))
+GT_MAP(extend_to_long, uint64_t, uint32_t, uint32_t, uint32_t,
+       (uint64_t)(int32_t)extended(a, detail) & (detail & GT_EXTEND_SIGN ? UINT64_MAX : UINT32_MAX))
+
+#define ROWS(family) GT_ISA(family),
+static const gt_opcode *const families[] = {GT_ARITHMETIC_FAMILIES(ROWS) GT_MACHINE_FAMILIES(ROWS)
+                                                NULL};
+
+const gt_isa GT_ISA(table) = {
+    .families = families,
+    .copy = {copy_flags, copy_words, copy_longs},
+    .blend = {blend_flags, blend_words, blend_longs},
+    .fill = {fill_flags, fill_words, fill_longs},
+    .extend = {NULL, extend_to_word, extend_to_long},
+    .narrow = narrow,
+    .invert = invert,
+};

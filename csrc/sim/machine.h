@@ -1,0 +1,173 @@
+/* The state of running threads. A runner owns its blocks, which PTX calls CTAs; and
+ * their frames. Only `sim` changes any of it. */
+#ifndef GT_SIM_MACHINE_H
+#define GT_SIM_MACHINE_H
+
+#include "sim/grid.h"
+
+enum { GT_BARRIERS = 16, GT_POLLS = 4 };
+
+/* One call of a function, by some of a warp's lanes. */
+typedef struct gt_frame {
+    const gt_function *function;
+    struct gt_frame *caller; /* NULL for the kernel's */
+    const gt_op *call;       /* in the caller */
+    gt_mask lanes;           /* that have yet to leave it */
+    uint32_t depth;
+    uint32_t local_start, local_end; /* within each thread's local memory */
+    struct gt_frame *older;          /* among all that the runner has made */
+    alignas(64) char registers[];    /* and after them what unset.h keeps */
+} gt_frame;
+
+/* Lanes at the same operation of the same frame, which run together. */
+typedef struct {
+    gt_frame *frame;
+    const gt_op *op;
+    gt_mask lanes;
+    enum {
+        GT_STRAND_READY,
+        GT_STRAND_RESTING, /* it seemed to spin, and has no more of this turn */
+        GT_STRAND_MEETING,
+        GT_STRAND_AT_BARRIER,
+    } state;
+    unsigned barrier;
+} gt_strand;
+
+/* The deeper in calls runs first, and then the earlier in the code. */
+static inline bool gt_strand_precedes(const gt_strand *a, const gt_strand *b) {
+    return a->frame == b->frame ? a->op < b->op : a->frame->depth > b->frame->depth;
+}
+
+struct gt_warp {
+    /* These two are those of the strand that runs. */
+    char *bases[2]; /* of a gt_register, by its lowest bit */
+    gt_frame *frame;
+    gt_cta *cta;
+    const gt_isa *isa;
+    const gt_memory *memory;
+    gt_region *const *shared_regions;
+    gt_observer *observer;
+    unsigned number; /* within the block */
+    gt_mask live;    /* the lanes that exist and have not exited */
+    bool has_started;
+    bool is_parked; /* a barrier has counted it */
+
+    /* Word N of a lane's local memory is at [N][lane], so that lanes in step touch one row. */
+    uint32_t (*local)[GT_LANES];
+    uint32_t local_capacity; /* in bytes for each thread */
+
+    /* Signs of spinning: the latest things that it polled and found, and how often they recurred.
+     */
+    uint64_t polls[GT_POLLS];
+    unsigned repeats, poll_count;
+    unsigned long_turns; /* in a row, that ended with all its fuel spent */
+
+    unsigned strand_count; /* not counting one that runs */
+    gt_strand strands[GT_LANES];
+
+    /* What each lane brought to its latest meeting. */
+    alignas(64) uint64_t offers[GT_LANES];
+    gt_mask partners[GT_LANES];
+    gt_mask present; /* at the meeting that is being concluded */
+    uint32_t thread[3][GT_LANES];
+};
+
+typedef struct {
+    uint32_t warps;    /* a bit for each that waits here */
+    unsigned arrived;  /* threads, in whole warps */
+    unsigned expected; /* likewise; 0 for all */
+    unsigned voters, votes;
+} gt_barrier;
+
+typedef struct {
+    const gt_grid *grid;
+    unsigned number;
+    gt_frame **spare_frames; /* by function; chained through `caller` */
+    gt_frame *frames;
+    unsigned turns; /* that its warps have had */
+    double started;
+    gt_fault fault;
+} gt_runner;
+
+struct gt_cta {
+    gt_runner *runner;
+    gt_cta *next;
+    uint64_t rank;
+    uint32_t index[3];
+    char *shared;
+    unsigned warp_count, live_warps;
+    bool has_advanced; /* in this round, something happened that a spinning thread may wait for */
+    bool has_opened;   /* in this round, a barrier */
+    bool has_polled;   /* in this turn */
+    gt_fault misread;  /* its first stray read that an observer was told of */
+    gt_barrier barriers[GT_BARRIERS];
+    gt_warp warps[];
+};
+
+static inline void *gt_warp_register(const gt_warp *warp, gt_register r) {
+    return warp->bases[r & 1] + (r & ~1u);
+}
+
+static inline void gt_warp_select(gt_warp *warp, gt_frame *frame) {
+    warp->frame = frame;
+    warp->bases[0] = frame->registers;
+}
+
+static inline const gt_grid *gt_warp_grid(const gt_warp *warp) {
+    return warp->cta->runner->grid;
+}
+
+/* Why a warp or a block gave up its turn. The later outweighs the earlier. */
+typedef enum {
+    GT_TURN_BLOCKED, /* it has ended, or waits at a barrier or a meeting */
+    GT_TURN_RESTING,
+    GT_TURN_TIRED,
+    GT_TURN_FAULTED,
+} gt_turn;
+
+/* warp.c */
+gt_turn gt_warp_run(gt_warp *warp);
+/* Sets the active lanes of `op->d`. */
+void gt_warp_set(gt_warp *warp, const gt_op *op, const void *lanes, gt_mask active);
+void gt_warp_broadcast(gt_warp *warp, const gt_op *op, uint64_t value, gt_mask active);
+/* Notes that the warp looked at something that only another thread can change. */
+void gt_warp_poll(gt_warp *warp, const gt_op *op, uint64_t address, uint64_t found);
+
+static inline void gt_warp_add(gt_warp *warp, gt_strand strand) {
+    warp->strands[warp->strand_count++] = strand;
+}
+
+/* frames.c. These add the strands that carry on, and return false after a fault. */
+bool gt_frame_start_kernel(gt_warp *warp);
+bool gt_frame_call(gt_warp *warp, const gt_op *op, gt_mask lanes);
+void gt_frame_return(gt_warp *warp, gt_mask lanes);
+/* Takes the lanes out of a frame and its callers. */
+void gt_frame_abandon(gt_warp *warp, gt_frame *frame, gt_mask lanes);
+/* Makes the current frame's local memory end there. New bytes are poisoned. */
+bool gt_frame_resize(gt_warp *warp, const gt_op *op, gt_mask lanes, uint64_t end);
+
+/* meetings.c. gt_meeting_join is true if the lanes may go straight on. */
+bool gt_meeting_join(gt_warp *warp, const gt_op *op, gt_mask lanes);
+void gt_meeting_settle(gt_warp *warp);
+
+/* barriers.c */
+void gt_barrier_join(gt_warp *warp, const gt_op *op, gt_mask lanes);
+/* To be called when lanes have exited. */
+void gt_barrier_settle(gt_warp *warp);
+
+/* cta.c. gt_cta_create returns NULL if memory ran out. gt_cta_run is GT_TURN_BLOCKED at the end. */
+gt_cta *gt_cta_create(gt_runner *runner);
+void gt_cta_start(gt_cta *cta, uint64_t rank);
+gt_turn gt_cta_run(gt_cta *cta);
+void gt_cta_free(gt_cta *cta);
+
+/* faults.c. A site is that of the first of the lanes, in the current frame. */
+gt_site gt_warp_site(const gt_warp *warp, const gt_op *op, gt_mask lanes);
+/* Gives the runner this fault, unless it has one, and returns false. */
+bool gt_warp_fail(gt_warp *warp, const gt_op *op, gt_mask lanes, gt_fault_kind kind,
+                  const char *format, ...) __attribute__((format(printf, 5, 6)));
+/* Deals with an access whose first lane cannot go ahead. Returns the lanes to leave out, or 0 after
+ * a fault. */
+gt_mask gt_warp_reject(gt_warp *warp, const gt_op *op, gt_mask lanes);
+
+#endif

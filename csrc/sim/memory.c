@@ -1,0 +1,101 @@
+#include "sim/memory.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+enum {
+    FIRST_GRANULE = (uint64_t)4 << 40 >> GT_GRANULE_BITS,
+    /* From one region to the next one mapped: further than a 32-bit index can reach. It also keeps
+     * a freed region's addresses out of use for as long as possible. */
+    STRIDE = 521,
+    PAGE = 4096,
+};
+
+gt_status gt_memory_open(gt_memory *memory, uint64_t capacity, gt_error *error) {
+    *memory = (gt_memory){calloc(GT_GRANULES, sizeof(gt_region *)), FIRST_GRANULE, capacity, 0};
+    return memory->granules ? GT_OK : GT_FAIL_MEMORY(error);
+}
+
+uint64_t gt_memory_indent(uint64_t number, unsigned granule_bits) {
+    uint64_t granule = (uint64_t)1 << granule_bits;
+    return granule * 3 / 8 + (number * 0x9e3779b97f4a7c15 >> 40) % (granule / 4 / PAGE) * PAGE;
+}
+
+/* At least an eighth of a granule stays empty after the region. */
+static size_t granules_for(uint64_t size) {
+    return (size_t)((size + (3u << GT_GRANULE_BITS) / 4) >> GT_GRANULE_BITS) + 1;
+}
+
+static bool is_vacant(const gt_memory *memory, size_t first, size_t count) {
+    for (size_t i = first; i < first + count; i++)
+        if (i >= GT_GRANULES || memory->granules[i])
+            return false;
+    return true;
+}
+
+static void assign(gt_memory *memory, const gt_region *region, gt_region *owner) {
+    for (size_t i = 0; i < granules_for(region->size); i++)
+        memory->granules[(region->address >> GT_GRANULE_BITS) + i] = owner;
+}
+
+gt_status gt_memory_map(gt_memory *memory, gt_region *region, gt_error *error) {
+    size_t count = granules_for(region->size), span = GT_GRANULES - FIRST_GRANULE;
+    for (size_t tries = 0; tries < span; tries++) {
+        size_t first = memory->next;
+        bool fits = is_vacant(memory, first, count);
+        memory->next = FIRST_GRANULE + (first - FIRST_GRANULE + STRIDE + fits * (count - 1)) % span;
+        if (fits) {
+            region->address =
+                ((uint64_t)first << GT_GRANULE_BITS) + gt_memory_indent(first, GT_GRANULE_BITS);
+            assign(memory, region, region);
+            return GT_OK;
+        }
+    }
+    return GT_FAIL(error, GT_ERROR_LAUNCH,
+                   "the cpu backend is out of memory: it holds at most %zu arrays, variables and "
+                   "heap blocks. Free some",
+                   span);
+}
+
+void gt_memory_unmap(gt_memory *memory, gt_region *region) {
+    if (region->address)
+        assign(memory, region, NULL);
+    region->address = 0;
+}
+
+gt_status gt_memory_allocate(gt_memory *memory, gt_region_kind kind, uint64_t size, bool cleared,
+                             gt_region **allocated, gt_error *error) {
+    enum { HEADER = 64 };
+    _Static_assert(sizeof(gt_region) <= HEADER, "the bytes follow the region");
+    size_t total = HEADER + size + GT_SLACK;
+    gt_region *region = size > memory->capacity - memory->used ? NULL
+                        : cleared                              ? calloc(total, 1)
+                                                               : malloc(total);
+    if (!region)
+        return GT_FAIL(error, GT_ERROR_LAUNCH,
+                       "the cpu backend is out of memory: cannot add %" PRIu64
+                       " bytes to the %" PRIu64 " in use. Its limit is %" PRIu64,
+                       size, memory->used, memory->capacity);
+    *region = (gt_region){.size = size, .host = (char *)region + HEADER, .kind = kind};
+    gt_status status = gt_memory_map(memory, region, error);
+    if (status != GT_OK) {
+        free(region);
+        return status;
+    }
+    memory->used += size;
+    *allocated = region;
+    return GT_OK;
+}
+
+void gt_memory_free(gt_memory *memory, gt_region *region) {
+    memory->used -= region->size;
+    gt_memory_unmap(memory, region);
+    free(region);
+}
+
+char *gt_memory_bytes(const gt_memory *memory, uint64_t address, uint64_t size) {
+    const gt_region *region = gt_memory_find(memory, address);
+    if (!region || size > region->size || address - region->address > region->size - size)
+        return NULL;
+    return region->host + (address - region->address);
+}

@@ -1,0 +1,78 @@
+/* The simulated device's addresses. None is a host address, and regions lie far apart, so a kernel
+ * can reach host memory only through a region's bounds.
+ *
+ * Global and constant addresses are their own generic ones. Shared and local addresses have 32
+ * bits, and a window each among the generic ones. */
+#ifndef GT_SIM_MEMORY_H
+#define GT_SIM_MEMORY_H
+
+#include "base/error.h"
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#define GT_SHARED_WINDOW ((uint64_t)1 << 40)
+#define GT_LOCAL_WINDOW ((uint64_t)2 << 40)
+
+enum {
+    GT_GRANULE_BITS = 27, /* a granule of global addresses belongs to at most one region */
+    GT_GRANULES = 0x500000000000 >> GT_GRANULE_BITS, /* a host's pointers lie higher */
+    GT_SHARED_GRANULE_BITS = 22,
+    GT_SHARED_GRANULES = 1 << (32 - GT_SHARED_GRANULE_BITS),
+    GT_LOCAL_START = 1 << 24, /* the address of a thread's first byte of local memory */
+    GT_SLACK = 32,            /* bytes after a region's own that a vector load may read */
+};
+
+typedef enum {
+    GT_REGION_BUFFER,
+    GT_REGION_VARIABLE,
+    GT_REGION_CONSTANT, /* a __constant__ variable, or a kernel's parameters */
+    GT_REGION_HEAP,
+    GT_REGION_SHARED,
+    GT_REGION_SYSTEM, /* the backend's own, such as the console */
+} gt_region_kind;
+
+typedef struct gt_region {
+    uint64_t address, size;
+    union {
+        char *host;
+        size_t offset; /* of a shared region, in each block's shared memory */
+    };
+    gt_region_kind kind;
+    const char *symbol; /* a variable's, or NULL */
+    void *watch;        /* the observer's own */
+} gt_region;
+
+/* Start with gt_memory_open. It lasts as long as the process. */
+typedef struct {
+    gt_region **granules;
+    size_t next;
+    uint64_t capacity, used;
+} gt_memory;
+
+gt_status gt_memory_open(gt_memory *memory, uint64_t capacity, gt_error *error);
+
+/* Gives an address to a region that the caller owns. Unmapping one that has none does nothing. */
+gt_status gt_memory_map(gt_memory *memory, gt_region *region, gt_error *error);
+void gt_memory_unmap(gt_memory *memory, gt_region *region);
+
+/* A mapped region with bytes of its own, which are zero if `cleared` and else anything. */
+gt_status gt_memory_allocate(gt_memory *memory, gt_region_kind kind, uint64_t size, bool cleared,
+                             gt_region **allocated, gt_error *error);
+void gt_memory_free(gt_memory *memory, gt_region *region);
+
+/* The region that the address is in or near, or NULL. */
+static inline gt_region *gt_memory_find(const gt_memory *memory, uint64_t address) {
+    return address >> GT_GRANULE_BITS < GT_GRANULES ? memory->granules[address >> GT_GRANULE_BITS]
+                                                    : NULL;
+}
+
+/* NULL unless all the bytes are in one region. */
+char *gt_memory_bytes(const gt_memory *memory, uint64_t address, uint64_t size);
+
+/* Where the region with this number starts in its granule: near the middle, and differently for
+ * each number, so that no round distance leads from one region to another. */
+uint64_t gt_memory_indent(uint64_t number, unsigned granule_bits);
+
+#endif

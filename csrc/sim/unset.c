@@ -1,0 +1,82 @@
+#include "sim/unset.h"
+
+#include <string.h>
+
+typedef union {
+    alignas(64) uint64_t longs[GT_LANES];
+    uint32_t words[GT_LANES];
+    gt_mask flags;
+} any_register;
+
+static gt_width width_of(unsigned bits) {
+    return bits == 1 ? GT_FLAGS : bits > 32 ? GT_LONGS : GT_WORDS;
+}
+
+static uint64_t get(const any_register *r, gt_width width, unsigned lane) {
+    return width == GT_FLAGS   ? r->flags >> lane & 1
+           : width == GT_WORDS ? r->words[lane]
+                               : r->longs[lane];
+}
+
+static void set(any_register *r, gt_width width, unsigned lane, uint64_t bits) {
+    if (width == GT_FLAGS)
+        r->flags = (r->flags & ~(1u << lane)) | (gt_mask)(bits & 1) << lane;
+    else if (width == GT_WORDS)
+        r->words[lane] = (uint32_t)bits;
+    else
+        r->longs[lane] = bits;
+}
+
+static any_register *shadow_of(const gt_warp *warp, gt_register r) {
+    return (any_register *)(warp->frame->registers + warp->frame->function->register_bytes + r);
+}
+
+/* Copies a source's shadow, with zeros for what is set and for the bits that its type lacks. */
+static void fetch(const gt_warp *warp, gt_register r, unsigned bits, gt_mask active,
+                  any_register *copy) {
+    memset(copy, 0, sizeof *copy);
+    gt_width width = width_of(bits);
+    GT_EACH_ACTIVE (lane, gt_unset_lanes(gt_unset_masks(warp->frame), r) & active)
+        set(copy, width, lane, get(shadow_of(warp, r), width, lane) & UINT64_MAX >> (64 - bits));
+}
+
+/* `moved` is what a GT_FLOW_MOVE step makes of the shadows. */
+static uint64_t result_shadow(const gt_warp *warp, const gt_op *op, const any_register shadows[3],
+                              const any_register *moved, unsigned lane) {
+    uint64_t a = get(&shadows[0], width_of(op->bits[0]), lane);
+    uint64_t b = get(&shadows[1], width_of(op->bits[1]), lane);
+    uint64_t c = get(&shadows[2], width_of(op->bits[2]), lane);
+    switch ((gt_flow)op->flow) {
+    case GT_FLOW_MIX:
+        return a | b | c ? UINT64_MAX : 0;
+    case GT_FLOW_MOVE:
+        return c ? UINT64_MAX : get(moved, op->width, lane);
+    case GT_FLOW_XOR:
+        return a | b | c;
+    case GT_FLOW_AND:
+    case GT_FLOW_OR:
+        break;
+    case GT_FLOW_NONE:
+        return UINT64_MAX;
+    }
+    uint64_t flip = op->flow == GT_FLOW_OR ? UINT64_MAX : 0;
+    uint64_t a_yields = get(gt_warp_register(warp, op->a), op->width, lane) ^ flip;
+    uint64_t b_yields = get(gt_warp_register(warp, op->b), op->width, lane) ^ flip;
+    return (a | b) & (a | a_yields) & (b | b_yields);
+}
+
+void gt_unset_propagate(gt_warp *warp, const gt_op *op, gt_mask active) {
+    gt_mask *lanes = &gt_unset_masks(warp->frame)[op->d / GT_REGISTER_UNIT];
+    const gt_register sources[] = {op->a, op->b, op->c};
+    any_register shadows[3], moved = {0}, *result = shadow_of(warp, op->d);
+    for (int i = 0; i < 3; i++)
+        fetch(warp, sources[i], op->bits[i] ? op->bits[i] : 32, active, &shadows[i]);
+    if (op->flow == GT_FLOW_MOVE)
+        op->compute(&moved, &shadows[0], &shadows[1], gt_warp_register(warp, op->c), op->detail,
+                    active);
+    *lanes &= ~active;
+    GT_EACH_ACTIVE (lane, active) {
+        set(result, op->width, lane, result_shadow(warp, op, shadows, &moved, lane));
+        *lanes |= (gt_mask)(get(result, op->width, lane) != 0) << lane;
+    }
+}
