@@ -74,7 +74,7 @@ _devices: dict[tuple[str, int], Device] = {}
 
 
 def _choose(index: int) -> Device:
-    """Where GPUs work, an index that names none of them is a mistake, not a reason to do without."""
+    """Where GPUs work, an index that names none is a mistake, not a reason to do without."""
     gpu = find("cuda", index)
     if not gpu.why_unusable or (index and not find("cuda", 0).why_unusable):
         return gpu

@@ -45,8 +45,8 @@ _FAULTS = {
     "assert": "the kernel stopped itself, with a trap or a failed assertion{}",
     "sync": "no thread of the block can go on, as this one waits in vain for others{}. Look for a "
     "barrier, or a warp function's mask, that names threads which never come",
-    "uninitialized": "the kernel used a variable that was never set, to decide something{}. Give it "
-    "a value on every path",
+    "uninitialized": "the kernel used a variable that was never set, to decide something{}. "
+    "Give it a value on every path",
 }
 
 _SPACES = {

@@ -5,6 +5,7 @@ cpu           the interpreter; `portable_cpu` is that without AVX2
 double        the cuda backend, on the driver double in tests/support
 cuda          a real GPU if there is one, and else the double
 device        `cuda` and `cpu` in turn; `kernels` is tests/support/kernels.cu compiled there
+backend       `gpu` and `cpu` in turn
 build         `gpu`, and the interpreter on -G PTX and on optimised PTX, in turn
 """
 
@@ -85,6 +86,12 @@ def own_workers(why_no_gpu, monkeypatch):
 @pytest.fixture
 def portable_cpu(cpu, own_workers, monkeypatch):
     monkeypatch.setenv("GPUTEST_CPU_SIMD", "0")
+
+
+@pytest.fixture(params=["gpu", "cpu"])
+def backend(request):
+    request.getfixturevalue(request.param)
+    return os.environ["GPUTEST_BACKEND"]
 
 
 @pytest.fixture(params=["gpu", "cpu-debug", "cpu-optimised"])

@@ -12,6 +12,7 @@ typedef struct gt_sighting {
     uint64_t region;     /* its address, since it may be freed */
     int64_t first, last; /* over all of them, from the same start as `earliest` */
     uint64_t count;
+    bool has_write; /* in the earliest block */
 } sighting;
 
 void gt_findings_start(gt_findings *findings, const gt_launch *launch) {
@@ -72,9 +73,8 @@ static bool is_same(const sighting *s, const gt_finding *finding, uint64_t regio
     const gt_finding *known = &s->earliest;
     return known->kind == finding->kind && known->line == finding->line &&
            (s->region == region || strcmp(known->space, "heap") == 0) &&
-           known->buffer == finding->buffer && known->is_read == finding->is_read &&
-           (known->first < 0) == (finding->first < 0) && strcmp(known->file, finding->file) == 0 &&
-           strcmp(known->space, finding->space) == 0;
+           known->buffer == finding->buffer && (known->first < 0) == (finding->first < 0) &&
+           strcmp(known->file, finding->file) == 0 && strcmp(known->space, finding->space) == 0;
 }
 
 static sighting *find_or_add(gt_findings *findings, const gt_finding *finding, uint64_t region) {
@@ -95,10 +95,12 @@ void gt_findings_add(gt_findings *findings, gt_finding_kind kind, const gt_fault
     sighting *s = find_or_add(findings, &finding, what->region ? what->region->address : 0);
     if (s && what->site.rank < s->rank) {
         s->earliest = finding;
+        s->has_write = false;
         s->rank = what->site.rank;
         s->sequence = findings->sequence++;
     }
     if (s) {
+        s->has_write |= what->is_write && what->site.rank == s->rank;
         s->first = finding.first < s->first ? finding.first : s->first;
         s->last = finding.last > s->last ? finding.last : s->last;
         s->count += finding.count;
@@ -106,8 +108,15 @@ void gt_findings_add(gt_findings *findings, gt_finding_kind kind, const gt_fault
     pthread_mutex_unlock(&findings->lock);
 }
 
+static bool is_stray_read(const sighting *s) {
+    return s->earliest.is_read && !s->has_write;
+}
+
+/* A GPU misses stray reads, so they come after what it would report too. */
 static int compare(const void *left, const void *right) {
     const sighting *a = *(sighting *const *)left, *b = *(sighting *const *)right;
+    if (is_stray_read(a) != is_stray_read(b))
+        return is_stray_read(a) ? 1 : -1;
     if (a->rank != b->rank)
         return a->rank < b->rank ? -1 : 1;
     return a->sequence < b->sequence ? -1 : 1;
@@ -164,9 +173,10 @@ gt_status gt_findings_report(gt_findings *findings, const gt_fault *ending, bool
     for (size_t i = 0; i < findings->sightings.count; i++) {
         const sighting *s = findings->sightings.items[i];
         if (!is_whole && s->rank > ending->site.rank)
-            break;
+            continue;
         gt_finding *finding = gt_report_add(report, s->earliest.kind);
         *finding = s->earliest;
+        finding->is_read = is_stray_read(s);
         if (is_whole) {
             finding->first = s->first;
             finding->last = s->last;

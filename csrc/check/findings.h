@@ -27,8 +27,8 @@ void gt_findings_free(gt_findings *findings);
 /* Notes something that the kernel survives. Any runner may call this. */
 void gt_findings_add(gt_findings *findings, gt_finding_kind kind, const gt_fault *what);
 
-/* Fills the report, in the order of the blocks. `ending` is what stopped the kernel, if anything
- * did. `is_ordered` says that there was one runner. */
+/* Fills the report, mostly in the order of the blocks. `ending` is what stopped the kernel, if
+ * anything did. `is_ordered` says that there was one runner. */
 gt_status gt_findings_report(gt_findings *findings, const gt_fault *ending, bool is_ordered,
                              gt_report *report, gt_error *error);
 

@@ -54,7 +54,7 @@ def test_instances_in_the_source_are_one_build():
         assert name.rstrip(">") in repr(module.kernel(name))
 
 
-def test_they_pass_within_one_build(gpu):
+def test_they_pass_within_one_build(backend):
     module = gputest.compile(SOURCE + INSTANCES)
     cmp(module.kernel("plain")[1, 1](Out(1, "i4"), 1)[0], 50)
     cmp(module.kernel("lookup<unsigned>")[1, 1](Out(1, "u4"), 1)[0], 50)

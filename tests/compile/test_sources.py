@@ -41,7 +41,7 @@ def test_how_a_file_was_saved_does_not_move_an_error(write, way):
 
 
 @pytest.mark.parametrize("way", WAYS_TO_SAVE)
-def test_how_a_file_was_saved_does_not_change_the_result(gpu, write, way):
+def test_how_a_file_was_saved_does_not_change_the_result(backend, write, way):
     write("my files/types.h", WAYS_TO_SAVE[way](HEADER))
     path = write("my files/k.cu", WAYS_TO_SAVE[way](SOURCE))
     kernel = gputest.compile(path, defines={"BODY": "*x += __LINE__"}).kernel("k")

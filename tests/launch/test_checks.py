@@ -41,10 +41,11 @@ def test_a_long_overrun_does_not_blame_the_neighbour(kernels):
     [("unsigned char", "u1"), ("short", "i2"), ("float", "f4"), ("double", "f8")],
 )
 @pytest.mark.parametrize("size", [4, 5, 6, 7])
-def test_copying_one_guard_zone_to_another_is_seen(kernels, c_type, dtype, size):
+def test_copying_one_guard_zone_to_another_is_seen(kernels, device, c_type, dtype, size):
     out, source = np.zeros((2, size), dtype)
     found = findings(kernels.kernel(f"copy<{c_type}>")[1, 32], out, source, size + 1)
-    assert found == [("out-of-bounds", "out", out.nbytes)]
+    assert found[0] == ("out-of-bounds", "out", out.nbytes)
+    assert found[1:] == [("out-of-bounds", "in", out.nbytes)] * (device == "cpu")
 
 
 def test_adding_to_a_guard_zone_is_seen(kernels):
@@ -52,8 +53,9 @@ def test_adding_to_a_guard_zone_is_seen(kernels):
     assert found == [("out-of-bounds", "values", 24)]
 
 
-def test_a_read_past_the_end_spoils_the_result(kernels):
-    result = kernels.kernel("copy<float>")[1, 32](Out(5, "f4"), np.ones(4, "f4"), 5)[0]
+def test_a_read_past_the_end_that_is_not_found_spoils_the_result(kernels, device):
+    with gputest.config(checks=device == "cuda"):
+        result = kernels.kernel("copy<float>")[1, 32](Out(5, "f4"), np.ones(4, "f4"), 5)[0]
     assert np.isnan(result[4])
 
 

@@ -24,6 +24,11 @@ def crash(module):
     return caught.value
 
 
+def kill(pid):
+    os.kill(pid, signal.SIGKILL)
+    os.waitid(os.P_PID, pid, os.WEXITED | os.WNOWAIT)
+
+
 def is_running(pid):
     try:
         return Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2][0] != "Z"
@@ -91,11 +96,16 @@ def test_a_worker_killed_during_a_call_is_an_error(kernels, worker_pid):
     assert_works(kernels)
 
 
-def test_what_a_crash_loses_is_an_error_that_says_how_to_mend_it(kernels, kernels_path):
+def test_what_a_crash_loses_is_an_error_that_says_how_to_mend_it(
+    kernels, device, kernels_path, worker_pid
+):
     data = gputest.zeros(8, "f4")
     kernels["weights"] = np.arange(6, dtype=np.float32)
     kernels.kernel("count_call<int>")[1, 1](Out(1, "i4"))
     crash(gputest.compile(kernels_path))
+    if device == "cpu":  # where no kernel takes the worker down
+        cmp(data, 0), cmp(kernels["calls"], 11)
+        kill(worker_pid())
     with pytest.raises(BackendError, match="to_device"):
         data.to_host()
     with pytest.raises(BackendError, match=r"'c' .* lost"):
@@ -143,8 +153,7 @@ def test_the_worker_ends_with_its_parent(device, python):
 def test_a_worker_that_died_while_idle_is_replaced(kernels, worker_pid):
     assert_works(kernels)
     pid = worker_pid()
-    os.kill(pid, signal.SIGKILL)
-    os.waitid(os.P_PID, pid, os.WEXITED | os.WNOWAIT)
+    kill(pid)
     assert_works(kernels)
     assert worker_pid() != pid
 
@@ -167,16 +176,17 @@ def test_crashes_leak_no_descriptors(double, kernels_path):
         ("__shared__ int s[8]; ((volatile int*)s)[*p + (1 << 20)] = 1;", "invalid-address"),
     ],
 )
-def test_hardware_faults_have_their_kinds(gpu, kernels, body, kind):
+def test_hardware_faults_have_their_kinds(backend, kernels_path, body, kind):
     with pytest.raises(KernelError) as caught:
         gputest.compile(f"__global__ void k(int* p) {{ {body} }}").kernel("k")[1, 1](
             np.zeros(2, "i4")
         )
     assert [f.kind for f in caught.value.findings] == [kind]
-    assert_works(kernels)
+    assert_works(gputest.compile(kernels_path))
 
 
-def test_an_assert_that_fails_in_very_many_threads(gpu, kernels):
+def test_an_assert_that_fails_in_very_many_threads(backend, kernels_path):
+    kernels = gputest.compile(kernels_path)
     with pytest.raises(KernelError, match="is false in block"):
         kernels.kernel("expect_positive")[64, 256](np.zeros(64 * 256, np.int32))
     assert_works(kernels)

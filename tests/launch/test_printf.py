@@ -43,12 +43,12 @@ def test_lost_lines_are_reported_and_the_next_call_starts_clean(kernels):
     ids=["nvcc", "linked"],
 )
 @pytest.mark.parametrize("options", [[], ["-G"]], ids=["optimised", "debug"])
-def test_printf_under_nvcc(gpu, sources, options):
+def test_printf_under_nvcc(backend, sources, options):
     assert gputest.compile(sources, options=options).kernel("k")[1, 2](7).printed == "7\n7\n"
 
 
 @pytest.mark.parametrize("linked", [False, True])
-def test_values_held_across_printf_survive(gpu, linked):
+def test_values_held_across_printf_survive(backend, linked):
     source = """
     __global__ void k(float* x) {
       float held[48];

@@ -168,7 +168,7 @@ def test_bad_input_names_the_cause(size, keywords, message):
 
 
 @pytest.mark.parametrize("size", [256, "4 * block_size_x", lambda params: 256])
-def test_dynamic_shared_memory(gpu, size):
+def test_dynamic_shared_memory(backend, size):
     source = """__global__ void k(unsigned* out) {
       asm("mov.u32 %0, %dynamic_smem_size;" : "=r"(*out));
     }"""

@@ -84,7 +84,7 @@ def test_an_unknown_variable_lists_the_near_ones(kernels):
 
 
 @pytest.mark.parametrize("host_code", ["", "int main() {}"], ids=["nvrtc", "nvcc"])
-def test_private_managed_and_static_variables(gpu, host_code):
+def test_private_managed_and_static_variables(backend, host_code):
     module = gputest.compile(f"""
         static __device__ int a; namespace {{ __device__ int b; }}
         namespace ns {{ __device__ int c; }}
@@ -99,7 +99,7 @@ def test_private_managed_and_static_variables(gpu, host_code):
     assert [module[name] for name in ("a", "b", "ns::c", "d")] == [12, 22, 32, 42]
 
 
-def test_an_instance_that_nvcc_builds_shares_nvrtcs_variables(gpu):
+def test_an_instance_that_nvcc_builds_shares_nvrtcs_variables(backend):
     module = gputest.compile("""
         namespace { __device__ float base = 2; }
         template <class T> __global__ void root(T* out) { *out = pow((T)base, 0.5 * sizeof(T)); }

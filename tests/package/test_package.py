@@ -5,7 +5,6 @@ import subprocess
 import sys
 from pathlib import Path
 
-import numpy as np
 import pytest
 
 import gputest
@@ -47,9 +46,20 @@ def test_with_no_gpu_a_source_compiles_and_a_launch_says_why_it_cannot_run(pytho
     assert all(line.startswith("there is no GPU to run on: ") for line in lines)
 
 
-def test_the_cpu_backend_never_passes_silently(kernels_path):
-    with pytest.raises(gputest.BackendError, match="no cpu backend"):
-        gputest.run_kernel("increment", kernels_path, 1, [np.zeros(1, "i4"), 1], backend="cpu")
+def test_with_no_gpu_auto_runs_on_the_cpu_and_says_why(python):
+    script = """
+        print(gputest.run_kernel("increment", KERNELS, 1, [np.zeros(1, "i4"), 1])[0][0])
+        print(gputest.info().backend, gputest.info().reason)
+        """
+    printed = python(script, GPUTEST_BACKEND="auto", CUDA_VISIBLE_DEVICES="")
+    assert printed.startswith("1\ncpu auto chose the CPU, since there is no GPU to run on: ")
+
+
+def test_auto_takes_a_gpu_that_works_and_does_not_hide_a_wrong_index(double):
+    with gputest.config(backend="auto"):
+        assert gputest.info().backend == "cuda"
+        with gputest.config(device=77), pytest.raises(gputest.BackendError, match="no GPU 77"):
+            gputest.info()
 
 
 def test_the_readmes_example_is_the_one_that_runs():

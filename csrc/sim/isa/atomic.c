@@ -34,12 +34,13 @@ static uint32_t add_floats(uint32_t a_bits, uint32_t b_bits, bool flushes) {
     return isnan(sum.value) ? INT32_MAX : sum.bits;
 }
 
-static uint64_t add_doubles(uint64_t a_bits, uint64_t b_bits) {
-    const uint64_t quiet = (uint64_t)1 << 51;
+/* Global memory prefers the operand's NaN, as it is. Shared memory prefers its own, quieted. */
+static uint64_t add_doubles(uint64_t old, uint64_t operand, bool is_global) {
+    const uint64_t quiet = is_global ? 0 : (uint64_t)1 << 51;
     union {
         uint64_t bits;
         double value;
-    } a = {a_bits}, b = {b_bits}, sum;
+    } a = {is_global ? old : operand}, b = {is_global ? operand : old}, sum;
     sum.value = a.value + b.value;
     if (!isnan(sum.value))
         return sum.bits;
@@ -62,7 +63,7 @@ static uint64_t update_real(operation which, gt_ptx_type type, bool is_global, u
     if (type == GT_F32)
         return add_floats((uint32_t)old, (uint32_t)b, is_global);
     if (type == GT_F64)
-        return add_doubles(old, b);
+        return add_doubles(old, b, is_global);
     bool is_bfloat = type == GT_BF16 || type == GT_BF16X2;
     return update_half(which, is_bfloat, (uint16_t)old, (uint16_t)b) |
            (uint32_t)update_half(which, is_bfloat, (uint16_t)(old >> 16), (uint16_t)(b >> 16))

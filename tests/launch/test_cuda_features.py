@@ -1,4 +1,4 @@
-"""CUDA's own features and libraries, and other libraries' arrays, which need a real GPU."""
+"""CUDA's own features and libraries, and other libraries' arrays, which the driver double lacks."""
 
 import numpy as np
 import pytest
@@ -6,19 +6,17 @@ import pytest
 import gputest
 from gputest import Out, cmp
 
-pytestmark = pytest.mark.usefixtures("gpu")
-
 X = np.random.default_rng(0).integers(0, 100, 1024).astype(np.float32)
 
 
-def test_info():
+def test_info(backend):
     info = gputest.info()
-    assert (info.backend, info.device) == ("cuda", 0)
-    assert "NVIDIA" in info.device_name
+    assert (info.backend, info.device) == (backend, 0)
+    assert {"cuda": "NVIDIA", "cpu": "interpreter"}[backend] in info.device_name
     assert info.toolkit.startswith("CUDA 1")
 
 
-def test_shared_memory_above_48_kb():
+def test_shared_memory_above_48_kb(backend):
     module = gputest.compile("""
         __global__ void reverse(float* out, const float* in, int n) {
           extern __shared__ float staged[];
@@ -32,7 +30,7 @@ def test_shared_memory_above_48_kb():
 
 
 @pytest.mark.parametrize("header", ["cub/block/block_reduce.cuh", "cub/cub.cuh"])
-def test_cub(header):
+def test_cub(backend, header):
     source = f"""
         #include <{header}>
         template <int THREADS> __global__ void sums(T* out, const T* in) {{
@@ -45,7 +43,7 @@ def test_cub(header):
     cmp(sums[8, 128](Out(8, "f4"), X)[0], X.reshape(8, 128).sum(1))
 
 
-def test_cooperative_groups(no_nvcc):
+def test_cooperative_groups(backend, no_nvcc):
     module = gputest.compile("""
         #include <cooperative_groups.h>
         namespace cg = cooperative_groups;
@@ -62,13 +60,13 @@ def test_cooperative_groups(no_nvcc):
     cmp(module.kernel("rank")[20_000, 32](Out(640_000, "i4"))[0], 1)
 
 
-def test_launch_bounds_are_a_named_limit():
+def test_launch_bounds_are_a_named_limit(backend):
     kernel = gputest.compile("__global__ void __launch_bounds__(64) k() {}").kernel("k")
     with pytest.raises(gputest.LaunchError, match="limit of 64"):
         kernel[1, 128]()
 
 
-def test_linked_files_share_functions_and_variables():
+def test_linked_files_share_functions_and_variables(backend):
     module = gputest.compile(
         [
             """extern __device__ float offset; __device__ float twice(float);
@@ -87,7 +85,7 @@ def test_linked_files_share_functions_and_variables():
 
 
 @pytest.mark.parametrize("compiler", ["nvrtc", "nvcc"])
-def test_the_standard_header_shims_compute_what_the_real_ones_do(compiler, request):
+def test_the_standard_header_shims_compute_what_the_real_ones_do(backend, compiler, request):
     single, double = np.finfo("f4"), np.finfo("f8")
     expected = {
         "std::sqrt(x)": 1.5,
@@ -115,7 +113,7 @@ def test_the_standard_header_shims_compute_what_the_real_ones_do(compiler, reque
     cmp(kernel[1, 1](Out(len(expected), "f8"), 2.25)[0], list(expected.values()))
 
 
-def test_a_grid_constant_parameter():
+def test_a_grid_constant_parameter(backend):
     source = """struct Row { int cells[4]; };
         __global__ void k(int* out, const __grid_constant__ Row row) {
           out[threadIdx.x] = row.cells[threadIdx.x];
@@ -123,7 +121,7 @@ def test_a_grid_constant_parameter():
     cmp(gputest.compile(source).kernel("k")[1, 4](Out(4, "i4"), ([5, 6, 7, 8],))[0], [5, 6, 7, 8])
 
 
-def test_thrust_complex():
+def test_thrust_complex(backend):
     module = gputest.compile("""
         #include <thrust/complex.h>
         __global__ void scale(thrust::complex<float>* z, thrust::complex<float> by) {
@@ -135,7 +133,7 @@ def test_thrust_complex():
         cmp(module.kernel("scale")[1, 2](z, factor)[0], expected)
 
 
-def test_many_arrays_and_an_over_aligned_struct():
+def test_many_arrays_and_an_over_aligned_struct(backend):
     pointers = ", ".join(f"int* p{i}" for i in range(40))
     body = " ".join(f"p{i}[extra.n] = {i} + c;" for i in range(40))
     source = f"""struct alignas(64) Extra {{ int n; }};
@@ -147,7 +145,7 @@ def test_many_arrays_and_an_over_aligned_struct():
         launch(0, (100_000,), *arrays)
 
 
-def test_results_that_differ_from_run_to_run_are_no_alarm():
+def test_results_that_differ_from_run_to_run_are_no_alarm(backend):
     module = gputest.compile("""
         __global__ void tickets(unsigned char* out, unsigned* next) {
           unsigned mixed = atomicAdd(next, 1) * 2654435761u + clock();
@@ -157,14 +155,14 @@ def test_results_that_differ_from_run_to_run_are_no_alarm():
     cmp(result["next"], 1 << 22)
 
 
-def test_a_kernel_may_launch_another():
+def test_a_kernel_may_launch_another(gpu):
     source = """__global__ void child(int* out) { out[threadIdx.x] = threadIdx.x; }
         __global__ void parent(int* out) { child<<<1, 4>>>(out); }"""
     parent = gputest.compile(source, options=["-rdc=true"]).kernel("parent")
     cmp(parent[1, 1](Out(4, "i4"))[0], range(4))
 
 
-def test_the_device_heap():
+def test_the_device_heap(backend):
     module = gputest.compile("""
         __global__ void k(int* out, int n) {
           int* p = (int*)malloc(sizeof(int));
@@ -177,7 +175,7 @@ def test_the_device_heap():
         module.kernel("k")[1, 8](Out(8, "i4"), 7)
 
 
-def test_an_older_architecture_runs_through_ptx():
+def test_an_older_architecture_runs_through_ptx(backend):
     source = "__global__ void k(int* out) { *out = __CUDA_ARCH__; }"
     cmp(gputest.compile(source, options=["-arch=sm_75"]).kernel("k")[1, 1](Out(1, "i4"))[0], 750)
 
@@ -190,7 +188,7 @@ def test_an_older_architecture_runs_through_ptx():
         ("jax.numpy", "lib.asarray(x)"),
     ],
 )
-def test_other_libraries_arrays(python, library, make):
+def test_other_libraries_arrays(gpu, python, library, make):
     from importlib.util import find_spec
 
     if not find_spec(library.partition(".")[0]):

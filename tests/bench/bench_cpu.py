@@ -1,0 +1,152 @@
+"""Times the cpu backend beside a plain C loop and Numba's CUDA simulator, and measures its memory.
+
+It needs gcc, and Numba for that row. Run it from the repository's root:
+python -m tests.bench.bench_cpu
+"""
+
+import ctypes
+import os
+import subprocess
+import tempfile
+from functools import partial
+from importlib.util import find_spec
+from pathlib import Path
+
+import numpy as np
+
+import gputest
+from gputest import _core, _devices
+from tests.bench.timing import ROUNDS, medians
+
+SOURCE = """
+__global__ void product(float* c, const float* a, const float* b, int n) {
+  __shared__ float a_tile[16][16], b_tile[16][16];
+  int x = threadIdx.x, y = threadIdx.y, row = blockIdx.y * 16 + y, column = blockIdx.x * 16 + x;
+  float sum = 0;
+  for (int start = 0; start < n; start += 16) {
+    a_tile[y][x] = a[row * n + start + x];
+    b_tile[y][x] = b[(start + y) * n + column];
+    __syncthreads();
+    for (int k = 0; k < 16; k++) sum += a_tile[y][k] * b_tile[k][x];
+    __syncthreads();
+  }
+  c[row * n + column] = sum;
+}
+
+__global__ void add(float* c, const float* a, const float* b, int n) {
+  int i = blockIdx.x * blockDim.x + threadIdx.x;
+  if (i < n) c[i] = a[i] + b[i];
+}
+"""
+LOOP = """
+void product(float *c, const float *a, const float *b, int n) {
+    for (int i = 0; i < n; i++)
+        for (int j = 0; j < n; j++) {
+            float sum = 0;
+            for (int k = 0; k < n; k++)
+                sum += a[i * n + k] * b[k * n + j];
+            c[i * n + j] = sum;
+        }
+}
+"""
+N, BLOCK = 240, 256
+
+
+def on_threads(threads, checks=False):
+    """Settings for a worker with this many threads. Each device index has its own worker."""
+    settings = partial(gputest.config, backend="cpu", device=threads, checks=checks)
+    os.environ["GPUTEST_CPU_THREADS"] = str(threads)
+    with settings():
+        gputest.info()
+    return settings
+
+
+def plain_loop():
+    with tempfile.TemporaryDirectory() as folder:
+        library = Path(folder, "loop.so")
+        flags = ["-O2", "-fno-tree-vectorize", "-shared", "-fPIC", "-xc", "-"]
+        subprocess.run(["gcc", *flags, "-o", library], input=LOOP, text=True, check=True)
+        return ctypes.CDLL(library).product
+
+
+def by_loop(loop, a, b):
+    c = np.empty_like(a)
+    loop(*(x.ctypes.data_as(ctypes.c_void_p) for x in (c, a, b)), N)
+    return c
+
+
+def by_module(settings, launch, a, b, n):
+    with settings():
+        return launch(gputest.Out(a.shape, a.dtype), a, b, n)[0]
+
+
+def time_product(module):
+    a, b = np.random.default_rng(0).random((2, N, N), np.float32)
+    launch = module.kernel("product")[(N // 16, N // 16), (16, 16)]
+    ways = on_threads(1), on_threads(2), on_threads(1, checks=True)
+    calls = [
+        partial(by_loop, plain_loop()),
+        *(partial(by_module, way, launch, n=N) for way in ways),
+    ]
+    calls = [partial(call, a, b) for call in calls]
+    for call in calls:
+        gputest.cmpWithinTolerance(call(), a @ b)
+    loop, one, two, checked = medians(calls, 10)
+    print(f"{N}x{N} product, plain C loop: {1e3 * loop:.1f} ms")
+    print(f"  one thread: {1e3 * one:.1f} ms, {one / loop:.2f} times the loop's time")
+    print(f"  two threads: {1e3 * two:.1f} ms, {one / two:.2f} times as fast as one")
+    print(f"  one thread, checks on: {1e3 * checked:.1f} ms, {checked / loop:.1f} times the loop's")
+
+
+def numba_seconds_per_thread():
+    os.environ["NUMBA_ENABLE_CUDASIM"] = "1"
+    global cuda  # the simulator finds it among a kernel's globals
+    from numba import cuda
+
+    @cuda.jit
+    def add(c, a, b, n):
+        i = cuda.blockIdx.x * cuda.blockDim.x + cuda.threadIdx.x
+        if i < n:
+            c[i] = a[i] + b[i]
+
+    a, b, c = np.random.default_rng(0).random((3, 8 * BLOCK), np.float32)
+    (seconds,) = medians([lambda: add[8, BLOCK](c, a, b, a.size)], 1)
+    gputest.cmp(c, a + b)
+    return seconds / a.size
+
+
+def time_add(module):
+    a, b = np.random.default_rng(0).random((2, 1 << 20), np.float32)
+    launch = module.kernel("add")[a.size // BLOCK, BLOCK]
+    call = partial(by_module, on_threads(1), launch, a, b, a.size)
+    gputest.cmp(call(), a + b)
+    ours = medians([call], 10)[0] / a.size
+    print(f"vector add of 2^20, NumPy in and out, one thread: {1e9 * ours:.2f} ns a thread")
+    if not find_spec("numba"):
+        print("  Numba's simulator: skipped, as it is not installed")
+        return
+    theirs = numba_seconds_per_thread()
+    print(f"  Numba's simulator: {1e6 * theirs:.0f} µs a thread, {theirs / ours:.0f} times as long")
+
+
+def measure_memory(module):
+    x = np.zeros(1, np.float32)
+    with on_threads(3)():
+        status = Path(f"/proc/{_core.connect(_devices.current().session(), True)[3]}/status")
+        for blocks in 10, 1000, 1_000_000:
+            module.kernel("add")[blocks, BLOCK](x, x, x, 1)
+            peak = status.read_text().partition("VmHWM:")[2].split()[0]
+            print(f"the worker's peak memory after {blocks} blocks of {BLOCK}: {peak} kB")
+
+
+def main():
+    with on_threads(1)():
+        module, info = gputest.compile(SOURCE), gputest.info()
+    print(f"{info.device_name}, {info.toolkit.partition(' (')[0]}, medians of {ROUNDS}")
+    time_product(module)
+    time_add(module)
+    measure_memory(module)
+
+
+if __name__ == "__main__":
+    main()
