@@ -20,31 +20,34 @@ static inline char *local_byte(const gt_access *access, unsigned lane) {
     return access->host + (size_t)(offset / 4) * 4 * GT_LANES + (size_t)4 * lane + offset % 4;
 }
 
+#ifdef GT_ISA_AVX2
 /* Eight lanes that read from the 32 bytes at the first one's address need one load. That covers
  * both consecutive words and a single one. */
-static inline void gather_words(const gt_access *access, uint32_t *words) {
-    const uint32_t *offsets = access->offsets;
-#pragma GCC unroll 4
-    for (unsigned first = 0; first < GT_LANES; first += 8) {
-#ifdef GT_ISA_AVX2
-        __m256i distances = _mm256_sub_epi32(_mm256_load_si256((const __m256i *)&offsets[first]),
-                                             _mm256_set1_epi32((int)offsets[first]));
-        if (_mm256_testz_si256(distances, _mm256_set1_epi32(~31))) {
-            __m256i near = _mm256_loadu_si256((const __m256i *)(access->host + offsets[first]));
-            _mm256_store_si256((__m256i *)&words[first],
-                               _mm256_permutevar8x32_epi32(near, _mm256_srli_epi32(distances, 2)));
-            continue;
-        }
+static inline __m256i gather_eight(const char *host, __m256i offsets) {
+    __m128i low = _mm256_castsi256_si128(offsets);
+    __m256i distances = _mm256_sub_epi32(offsets, _mm256_broadcastd_epi32(low));
+    if (__builtin_expect(!_mm256_testz_si256(distances, _mm256_set1_epi32(~31)), 0))
+        return _mm256_i32gather_epi32((const int *)host, offsets, 1);
+    __m256i near = _mm256_loadu_si256((const __m256i *)(host + (uint32_t)_mm_cvtsi128_si32(low)));
+    return _mm256_permutevar8x32_epi32(near, _mm256_srli_epi32(distances, 2));
+}
 #endif
-        for (unsigned lane = first; lane < first + 8; lane++)
-            memcpy(&words[lane], access->host + offsets[lane], 4);
-    }
+
+static inline void gather_words(const char *host, const void *offsets, uint32_t *words) {
+#ifdef GT_ISA_AVX2
+#pragma GCC unroll 4
+    for (unsigned i = 0; i < 4; i++)
+        ((__m256i *)words)[i] = gather_eight(host, ((const __m256i *)offsets)[i]);
+#else
+    for (unsigned lane = 0; lane < GT_LANES; lane++)
+        memcpy(&words[lane], host + ((const uint32_t *)offsets)[lane], 4);
+#endif
 }
 
 /* Sets every lane. */
 static inline void read_region(const gt_access *access, unsigned size, lane_values *values) {
     if (size == 4) {
-        gather_words(access, values->words);
+        gather_words(access->host, access->offsets, values->words);
     } else if (size == 8 && is_regular(access, 8)) {
         const uint64_t *row = (const uint64_t *)(access->host + access->offsets[0]);
         GT_EACH_LANE (lane)
@@ -163,7 +166,8 @@ static inline __attribute__((always_inline)) bool store(gt_warp *warp, const gt_
 }
 
 #define SIZED(size)                                                                                \
-    static bool load_##size(gt_warp *warp, const gt_op *op, gt_mask active) {                      \
+    __attribute__((noinline)) static bool load_##size(gt_warp *warp, const gt_op *op,              \
+                                                      gt_mask active) {                            \
         return load(warp, op, active, size);                                                       \
     }                                                                                              \
     static bool store_##size(gt_warp *warp, const gt_op *op, gt_mask active) {                     \
@@ -177,6 +181,46 @@ SIZED(8)
 
 static gt_action *const loads[] = {[1] = load_1, [2] = load_2, [4] = load_4, [8] = load_8};
 static gt_action *const stores[] = {[1] = store_1, [2] = store_2, [4] = store_4, [8] = store_8};
+
+#ifdef GT_ISA_AVX2
+/* Most loads are of a word, by all lanes, from one region; and need none of the general path. */
+static inline __attribute__((always_inline)) bool
+load_quickly(gt_warp *warp, const gt_op *op, gt_mask active, gt_space space, bool is_word) {
+    const void *base = gt_warp_register(warp, op->a);
+    uint64_t address = is_word ? *(const uint32_t *)base + (uint32_t)op->offset
+                               : *(const uint64_t *)base + (uint64_t)op->offset;
+    gt_target_range range = gt_target_find(warp, space, address);
+    __m256i offsets[4];
+    if (active != GT_ALL_LANES || warp->observer->access || range.size - 4 > INT32_MAX ||
+        !gt_reach_all(base, is_word, op->offset - range.start, (uint32_t)range.size - 4,
+                      op->form.alignment, offsets))
+        return loads[4](warp, op, active);
+    gather_words(range.host, offsets, (uint32_t *)(warp->bases[0] + op->d));
+    return true;
+}
+
+static bool load_shared_by_word(gt_warp *warp, const gt_op *op, gt_mask active) {
+    return load_quickly(warp, op, active, GT_SPACE_SHARED, true);
+}
+
+static bool load_shared_by_long(gt_warp *warp, const gt_op *op, gt_mask active) {
+    return load_quickly(warp, op, active, GT_SPACE_SHARED, false);
+}
+
+static bool load_global(gt_warp *warp, const gt_op *op, gt_mask active) {
+    return load_quickly(warp, op, active, GT_SPACE_GLOBAL, false);
+}
+#endif
+
+static gt_action *choose_load(gt_form form) {
+#ifdef GT_ISA_AVX2
+    if (form.size == 4 && form.space == GT_SPACE_SHARED)
+        return form.base == GT_BASE_WORD ? load_shared_by_word : load_shared_by_long;
+    if (form.size == 4 && form.space == GT_SPACE_GLOBAL && form.base == GT_BASE_LONG)
+        return load_global;
+#endif
+    return loads[form.size];
+}
 
 /* A load that can see what another thread has just stored. */
 static bool poll(gt_warp *warp, const gt_op *op, gt_mask active) {
@@ -245,7 +289,7 @@ static bool decode_load(gt_decoder *d, GT_UNUSED int variant) {
     const char *parameter = length ? find_parameter(d, &op, length * op.form.size) : NULL;
     for (unsigned i = 0; i < length; i++, step_to_next_element(&op)) {
         bool polls = i == 0 && (op.form.order != GT_ORDER_WEAK || is_fetched_anew);
-        op.act = polls ? poll : loads[op.form.size];
+        op.act = polls ? poll : choose_load(op.form);
         gt_op element = op;
         if (parameter) {
             element.act = load_parameter;

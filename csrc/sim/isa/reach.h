@@ -43,12 +43,52 @@ static inline void gt_reach_note(gt_decoder *d, gt_form form) {
     d->builder->code->communicates |= form.order != GT_ORDER_WEAK && form.space <= GT_SPACE_GLOBAL;
 }
 
+#ifdef GT_ISA_AVX2
+/* The low words of eight lanes' `base + bias`. Their high words are added to `*highs`, in any
+ * order. */
+static inline __m256i gt_reach_narrow(const uint64_t *base, __m256i bias, __m256i *highs) {
+    __m256 first = _mm256_castsi256_ps(_mm256_add_epi64(((const __m256i *)base)[0], bias));
+    __m256 second = _mm256_castsi256_ps(_mm256_add_epi64(((const __m256i *)base)[1], bias));
+    *highs = _mm256_or_si256(*highs, _mm256_castps_si256(_mm256_shuffle_ps(first, second, 0xdd)));
+    return _mm256_permute4x64_epi64(_mm256_castps_si256(_mm256_shuffle_ps(first, second, 0x88)),
+                                    0xd8);
+}
+
+/* Finds all the lanes' offsets, eight to a vector, and returns whether every one is in order. */
+static inline __attribute__((always_inline)) bool gt_reach_all(const void *base, bool is_word,
+                                                               uint64_t bias, uint32_t limit,
+                                                               unsigned alignment,
+                                                               __m256i offsets[4]) {
+    __m256i highs = _mm256_setzero_si256(), any = highs, most = _mm256_set1_epi32((int)limit);
+    const __m256i bound = most;
+#pragma GCC unroll 4
+    for (size_t i = 0; i < 4; i++) {
+        offsets[i] =
+            is_word ? _mm256_add_epi32(((const __m256i *)base)[i], _mm256_set1_epi32((int)bias))
+                    : gt_reach_narrow((const uint64_t *)base + 8 * i,
+                                      _mm256_set1_epi64x((long long)bias), &highs);
+        any = _mm256_or_si256(any, offsets[i]);
+        most = _mm256_max_epu32(most, offsets[i]);
+    }
+    __m256i odd = _mm256_and_si256(any, _mm256_set1_epi32((int)alignment - 1));
+    __m256i faults = _mm256_or_si256(_mm256_or_si256(highs, odd), _mm256_xor_si256(most, bound));
+    return _mm256_testz_si256(faults, faults);
+}
+#endif
+
 /* Finds the lanes' offsets from `start`, and returns the lanes in which that is misaligned or above
  * `limit`, which is below 2^31. */
-static inline gt_mask gt_reach_offsets(const gt_warp *warp, const gt_op *op, uint64_t start,
-                                       uint32_t limit, uint32_t *offsets) {
+static inline __attribute__((always_inline)) gt_mask
+gt_reach_offsets(const gt_warp *warp, const gt_op *op, uint64_t start, uint32_t limit,
+                 uint32_t *offsets) {
     const void *base = gt_warp_register(warp, op->a);
     uint64_t bias = (uint64_t)op->offset - start;
+#ifdef GT_ISA_AVX2
+    if (op->form.base == GT_BASE_WORD
+            ? gt_reach_all(base, true, bias, limit, op->form.alignment, (__m256i *)offsets)
+            : gt_reach_all(base, false, bias, limit, op->form.alignment, (__m256i *)offsets))
+        return 0;
+#endif
     uint32_t odd = op->form.alignment - 1u;
     alignas(64) int32_t faults[GT_LANES];
     if (op->form.base == GT_BASE_WORD) {

@@ -48,8 +48,20 @@ GT_MAP(copy_words, uint32_t, uint32_t, uint32_t, uint32_t, a)
 GT_MAP(copy_longs, uint64_t, uint64_t, uint32_t, uint32_t, a)
 GT_MAP(narrow, uint32_t, uint64_t, uint32_t, uint32_t, a)
 GT_MAP(extend_to_word, uint32_t, uint32_t, uint32_t, uint32_t, extended(a, detail))
-GT_MAP(extend_to_long, uint64_t, uint32_t, uint32_t, uint32_t,
-       (uint64_t)(int32_t)extended(a, detail) & (detail & GT_EXTEND_SIGN ? UINT64_MAX : UINT32_MAX))
+GT_MAP(widen_signed, int64_t, int32_t, uint32_t, uint32_t, a)
+GT_MAP(widen_unsigned, uint64_t, uint32_t, uint32_t, uint32_t, a)
+
+GT_COMPUTE(extend_to_long) {
+    uint32_t words[GT_LANES];
+    if (detail % GT_EXTEND_SIGN < 32) {
+        extend_to_word(words, as, bs, cs, detail, active);
+        as = words;
+    }
+    if (detail & GT_EXTEND_SIGN)
+        widen_signed(result, as, bs, cs, 0, active);
+    else
+        widen_unsigned(result, as, bs, cs, 0, active);
+}
 
 #define ROWS(family) GT_ISA(family),
 static const gt_opcode *const families[] = {GT_ARITHMETIC_FAMILIES(ROWS) GT_MACHINE_FAMILIES(ROWS)
