@@ -120,7 +120,7 @@ static bool decode_setp(gt_decoder *d, GT_UNUSED int variant) {
 #define SELECT(name, Type)                                                                         \
     GT_COMPUTE(name) {                                                                             \
         gt_mask chosen = *(const gt_mask *)cs;                                                     \
-        GT_EACH_LANE(lane) {                                                                       \
+        GT_EACH_LANE (lane) {                                                                      \
             Type a = ((const Type *)as)[lane], b = ((const Type *)bs)[lane];                       \
             Type mask = (Type)(int32_t)gt_lanes_spread(chosen, lane);                              \
             ((Type *)result)[lane] = (a & mask) | (b & ~mask);                                     \
