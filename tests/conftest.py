@@ -101,6 +101,12 @@ def build(request):
         yield request.param
 
 
+@pytest.fixture(params=["", "\nint main() {}\n"], ids=["nvrtc", "nvcc"])
+def host_code(request):
+    """Added to a source, it chooses the compiler: NVRTC takes no host code."""
+    return request.param
+
+
 @pytest.fixture
 def no_nvcc(monkeypatch):
     found = _toolkit.installation()

@@ -4,9 +4,11 @@
 #include "compile/compiler.h"
 #include "compile/dependencies.h"
 
+#include <limits.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 enum { OPTIMISED, DEBUG, PASS_COUNT };
 enum { FIRST_VERSION_WITH_CACHE = 12090 };
@@ -36,6 +38,7 @@ static gt_strings list_options(const job *j, gt_arena *arena, bool debug) {
      * forked children. */
     if (c->toolkit->version >= FIRST_VERSION_WITH_CACHE)
         (void)GT_LIST_ADD(arena, options, "--no-cache");
+    (void)GT_LIST_ADD(arena, options, "--device-int128");
     /* With none of them defined, the usual test of byte order would say big-endian. */
     (void)GT_LIST_ADD(arena, options, "-D__ORDER_LITTLE_ENDIAN__=1234");
     (void)GT_LIST_ADD(arena, options, "-D__ORDER_BIG_ENDIAN__=4321");
@@ -61,10 +64,27 @@ static void fetch(gt_nvrtc_program program, int (*get_size)(gt_nvrtc_program, si
     *text = (gt_text){bytes, fetched ? size : 0, size + 1, !fetched};
 }
 
+/* The line table takes every name for a path, and puts the working folder before a relative one. */
+static void restore_label(const char *label, gt_text *ptx) {
+    char folder[PATH_MAX];
+    if (*label == '/' || !getcwd(folder, sizeof folder))
+        return;
+    gt_text seen = {0}, meant = {0};
+    gt_text_format(&seen, "\"%s/%s\"", folder[1] ? folder : "", label);
+    gt_text_format(&meant, "\"%s\"", label);
+    ptx->failed |= seen.failed || meant.failed;
+    if (!ptx->failed)
+        gt_text_replace(ptx, seen.data, meant.data);
+    gt_text_free(&seen);
+    gt_text_free(&meant);
+}
+
 static void collect(const gt_compilation *c, gt_nvrtc_program program, bool debug,
                     gt_text *artifact) {
     gt_text ptx, cubin = {0};
     fetch(program, c->toolkit->nvrtc.ptx_size, c->toolkit->nvrtc.ptx, &ptx);
+    if (c->target.is_interpreted)
+        restore_label(c->program->units.items[0].label, &ptx);
     gt_artifact_add(artifact, debug ? GT_PART_DEBUG_PTX : GT_PART_PTX, ptx.data, ptx.size);
     if (!debug && !c->target.ptx_only)
         fetch(program, c->toolkit->nvrtc.cubin_size, c->toolkit->nvrtc.cubin, &cubin);

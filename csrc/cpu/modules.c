@@ -13,7 +13,7 @@ static bool is_library(const gt_cpu_module *module, const char *file) {
         if (gt_text_starts_with(path, folder) && path[strlen(folder)] == '/')
             return true;
     }
-    return gt_text_starts_with(file, "__nv_"); /* NVRTC's built-in header */
+    return strstr(file, "__nv_nvrtc_builtin_header");
 }
 
 /* ptxas has accepted the text, so what the parser rejects is the parser's lack. */

@@ -211,7 +211,8 @@ static gt_status declare_variable(gt_ptx_parser *p, const specifier *s, gt_token
         .name = gt_arena_copy(p->arena, name.start, name.size),
         .space = s->space,
         .size = init.strides[0],
-        .alignment = s->alignment ? s->alignment : (gt_ptx_type_bits(s->type) + 7) / 8 * s->length,
+        .alignment =
+            s->alignment ? s->alignment : (uint64_t)(gt_ptx_type_bits(s->type) + 7) / 8 * s->length,
         .is_defined = !s->is_external,
         .is_public = s->is_public};
     if (s->space == GT_SPACE_REG)

@@ -6,8 +6,8 @@
 
 #include <stdlib.h>
 
-/* Warps' turns in a block's turn. A block that polls memory is the likelier to be waiting. */
-enum { LONG_TURN = 1 << 13, LONG_TURN_IF_POLLING = 1 << 8 };
+/* The fuel in a block's turn. A block that polls memory is the likelier to be waiting. */
+enum { LONG_TURN = 1 << 20, LONG_TURN_IF_POLLING = 1 << 16 };
 
 static size_t shared_size(const gt_grid *grid) {
     return grid->code->dynamic->offset + grid->shared_bytes;
@@ -109,7 +109,7 @@ gt_turn gt_cta_run(gt_cta *cta) {
     const gt_grid *grid = cta->runner->grid;
     const gt_fault *fault = &cta->runner->fault;
     cta->has_polled = false;
-    for (unsigned turns = 0; cta->live_warps;) {
+    for (cta->fuel_used = 0; cta->live_warps;) {
         gt_turn round = GT_TURN_BLOCKED;
         cta->has_advanced = cta->has_opened = false;
         for (gt_warp *warp = cta->warps; warp < cta->warps + cta->warp_count; warp++) {
@@ -119,11 +119,10 @@ gt_turn gt_cta_run(gt_cta *cta) {
             if (turn == GT_TURN_FAULTED)
                 return turn;
             round = turn > round ? turn : round;
-            turns++;
             if ((++cta->runner->turns % 64 == 0 || turn == GT_TURN_TIRED) && is_late(grid))
                 return stop(cta, GT_FAULT_TIMEOUT);
         }
-        bool is_long = turns >= (cta->has_polled ? LONG_TURN_IF_POLLING : LONG_TURN);
+        bool is_long = cta->fuel_used >= (cta->has_polled ? LONG_TURN_IF_POLLING : LONG_TURN);
         if (!cta->live_warps)
             break;
         if (round == GT_TURN_BLOCKED && !cta->has_opened)
@@ -133,7 +132,7 @@ gt_turn gt_cta_run(gt_cta *cta) {
         if (cta->misread.kind && round == GT_TURN_TIRED)
             return stop(cta, GT_FAULT_TIMEOUT);
         if ((round == GT_TURN_RESTING && !cta->has_advanced) || is_long)
-            return GT_TURN_RESTING;
+            return cta->has_polled ? GT_TURN_RESTING : GT_TURN_TIRED;
     }
     if (grid->observer->end_block)
         grid->observer->end_block(grid->observer, cta);

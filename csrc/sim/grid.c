@@ -60,15 +60,18 @@ static bool admit(queue *q) {
     return true;
 }
 
-/* Gives each resident block a turn. Returns whether one of them ended. */
-static bool run_pass(queue *q) {
-    uint64_t before = q->resident_count;
+/* Gives each resident block a turn. Returns how many there should be next. If none ended, they may
+ * be waiting for blocks to come: each that polled lets another in, and so do those that only ran
+ * long, all together. */
+static uint64_t run_pass(queue *q) {
+    uint64_t before = q->resident_count, polling = 0;
     for (q->tail = &q->resident; *q->tail;) {
         gt_cta *cta = *q->tail;
         gt_turn turn = cta->rank < q->job->end ? gt_cta_run(cta) : GT_TURN_FAULTED;
         if (q->runner.fault.kind)
             publish_fault(q);
-        if (turn == GT_TURN_RESTING) {
+        if (turn == GT_TURN_RESTING || turn == GT_TURN_TIRED) {
+            polling += turn == GT_TURN_RESTING;
             q->tail = &cta->next;
             continue;
         }
@@ -81,7 +84,7 @@ static bool run_pass(queue *q) {
             q->spare = cta;
         }
     }
-    return q->resident_count < before;
+    return q->resident_count < before ? 0 : before + (polling ? polling : 1);
 }
 
 static void free_spares(queue *q) {
@@ -96,7 +99,6 @@ static void free_spares(queue *q) {
     free(q->runner.spare_frames);
 }
 
-/* When no block can end, twice as many are let in, up to what a GPU would hold. */
 static void run_blocks(void *context, unsigned number) {
     job *j = context;
     const gt_grid *grid = j->grid;
@@ -109,7 +111,7 @@ static void run_blocks(void *context, unsigned number) {
     }
     uint64_t most = (grid->most_resident + j->runners - 1) / j->runners;
     while (q.resident || admit(&q)) {
-        uint64_t wanted = run_pass(&q) ? 0 : 2 * q.resident_count;
+        uint64_t wanted = run_pass(&q);
         while (q.resident_count < wanted && q.resident_count < most && admit(&q))
             continue;
     }

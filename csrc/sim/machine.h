@@ -38,6 +38,7 @@ static inline bool gt_strand_precedes(const gt_strand *a, const gt_strand *b) {
     return a->frame == b->frame ? a->op < b->op : a->frame->depth > b->frame->depth;
 }
 
+// NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): what every operation needs comes first
 struct gt_warp {
     /* These two are those of the strand that runs. */
     char *bases[2]; /* of a gt_register, by its lowest bit */
@@ -96,10 +97,11 @@ struct gt_cta {
     uint32_t index[3];
     char *shared;
     unsigned warp_count, live_warps;
-    bool has_advanced; /* in this round, something happened that a spinning thread may wait for */
-    bool has_opened;   /* in this round, a barrier */
-    bool has_polled;   /* in this turn */
-    gt_fault misread;  /* its first stray read that an observer was told of */
+    bool has_advanced;  /* in this round, something happened that a spinning thread may wait for */
+    bool has_opened;    /* in this round, a barrier */
+    bool has_polled;    /* in this turn */
+    unsigned fuel_used; /* likewise; see warp.c */
+    gt_fault misread;   /* its first stray read that an observer was told of */
     gt_barrier barriers[GT_BARRIERS];
     gt_warp warps[];
 };

@@ -66,6 +66,7 @@ static bool pick(gt_warp *warp, gt_strand *picked, const gt_op **limit) {
  */
 static bool refuel(turn *t, gt_strand *strand) {
     gt_warp *warp = t->warp;
+    warp->cta->fuel_used++;
     if (--t->fuel > 0 && warp->repeats < MAX_REPEATS)
         return true;
     bool is_spent = t->fuel <= 0;

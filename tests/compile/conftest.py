@@ -1,12 +1,6 @@
 import pytest
 
 
-@pytest.fixture(params=["", "\nint main() {}\n"], ids=["nvrtc", "nvcc"])
-def host_code(request):
-    """Added to a source, it chooses the compiler: NVRTC takes no host code."""
-    return request.param
-
-
 @pytest.fixture
 def write(tmp_path):
     """Writes text or bytes to a file under `tmp_path`, and returns its path."""

@@ -59,8 +59,9 @@ static void read_cells(gt_decoder *d, unsigned *operand, gt_signature *signature
     if (*operand >= gt_decode_operand_count(d) ||
         d->instruction->operands.items[*operand].kind != GT_OPERAND_LIST)
         return;
-    const gt_ptx_operands *list = &gt_decode_operand(d, (*operand)++)->list;
-    for (const gt_ptx_operand *item = list->items; item < list->items + list->count; item++) {
+    const gt_ptx_operands list = gt_decode_operand(d, *operand)->list;
+    ++*operand;
+    for (const gt_ptx_operand *item = list.items; item < list.items + list.count; item++) {
         if (item->kind == GT_OPERAND_VARIABLE && gt_decode_is_in_frame(d, item->variable))
             signature->cells[signature->count++] =
                 (gt_cell){(uint32_t)item->variable->address, (uint32_t)item->variable->size};

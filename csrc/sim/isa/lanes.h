@@ -24,6 +24,7 @@
 #endif
 
 /* All lanes, as vectors. No lane may read what another writes. */
+// NOLINTNEXTLINE(bugprone-macro-parentheses): it declares `lane`
 #define GT_EACH_LANE(lane) GT_INDEPENDENT for (unsigned lane = 0; (lane) < GT_LANES; (lane)++)
 
 #define GT_UNUSED __attribute__((unused))

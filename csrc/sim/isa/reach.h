@@ -124,16 +124,19 @@ gt_reach_resolve(gt_warp *warp, const gt_op *op, gt_mask lanes, gt_access *acces
     access->lanes = lanes;
     room -= access->origin;
     uint32_t own = (uint32_t)(offset - access->origin);
-    gt_mask kept = 0;
-    if (op->form.base != GT_BASE_FRAME)
-        kept = access->lanes &=
-            ~gt_reach_offsets(warp, op, range.start + access->origin,
-                              room < INT32_MAX ? (uint32_t)room : INT32_MAX, access->offsets);
-    if (kept != GT_ALL_LANES)
-        GT_EACH_LANE (lane) {
-            uint32_t keep = gt_lanes_spread(kept, lane);
-            access->offsets[lane] = (access->offsets[lane] & keep) | (own & ~keep);
-        }
+    if (op->form.base == GT_BASE_FRAME) {
+        GT_EACH_LANE (lane)
+            access->offsets[lane] = own;
+    } else {
+        uint32_t limit = room < INT32_MAX ? (uint32_t)room : INT32_MAX;
+        access->lanes &=
+            ~gt_reach_offsets(warp, op, range.start + access->origin, limit, access->offsets);
+        if (access->lanes != GT_ALL_LANES)
+            GT_EACH_LANE (lane) {
+                uint32_t keep = gt_lanes_spread(access->lanes, lane);
+                access->offsets[lane] = (access->offsets[lane] & keep) | (own & ~keep);
+            }
+    }
     if (warp->observer->access)
         warp->observer->access(warp->observer, warp, access);
     return true;

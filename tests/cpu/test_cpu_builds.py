@@ -1,0 +1,113 @@
+"""The -G build and the optimised one are one module."""
+
+import numpy as np
+import pytest
+
+import gputest
+from gputest import KernelError, Out, cmp
+
+STATEFUL = """
+    struct Shape { __device__ virtual int sides() const = 0; };
+    struct Square : Shape { __device__ int sides() const override { return 4; } };
+    __device__ Shape* shape;
+    __device__ const char* word = "abc";
+    static __device__ int in_file = 100;
+    namespace {
+    __device__ int unnamed = 1000;
+    __global__ void k(int* out) {
+      static int calls = 0;
+      if (!shape) shape = new Square;
+      *out = ++calls + ++in_file + ++unnamed + shape->sides() + *word++;
+    }
+    }"""
+
+
+@pytest.mark.parametrize("linked", [[], ["__device__ int other;"]])
+def test_state_carries_over_when_checks_change(host_code, linked):
+    launch = gputest.compile([STATEFUL + host_code, *linked]).kernel("k")[1, 1]
+    for call, checks in enumerate([True, False, True]):
+        with gputest.config(checks=checks):
+            cmp(launch(Out(1, "i4"))[0], 1100 + 3 * (call + 1) + 4 + ord("abc"[call]))
+
+
+def test_a_finding_in_a_header_names_that_file(tmp_path, checks, host_code):
+    folder = tmp_path / "an odd'földer"
+    folder.mkdir()
+    (folder / "poke.cuh").write_text("\n__device__ inline void poke(int* p) { *p = 1; }")
+    source = folder / "main.cu"
+    source.write_text('#include "poke.cuh"\n__global__ void k(int* p) { poke(p); }' + host_code)
+    with pytest.raises(KernelError) as caught:
+        gputest.compile(source).kernel("k")[1, 1](None)
+    (finding,) = caught.value.findings
+    assert (finding.file, finding.line) == (str(folder / "poke.cuh"), 2)
+
+
+def test_a_bad_argument_of_printf_is_found_at_the_users_line(fails, checks, host_code):
+    source = '__global__ void k(size_t text) {\nprintf("%s", (char*)text); // here\n}' + host_code
+    assert fails(source, (1, 1), 64)[0].kind == "invalid-address"
+
+
+@pytest.mark.parametrize("architecture", [75, 80, 89, 90, 100, 120])
+def test_code_for_any_architecture(checks, architecture):
+    source = """__constant__ int weights[4] = {1, 2, 3, 4};
+    struct Row { int cells[4]; };
+    __global__ void k(int* out, const __grid_constant__ Row row, int turn) {
+      __shared__ int staged[4];
+      int i = threadIdx.x, local[4];
+      for (int j = 0; j < 4; j++) local[(j + turn) % 4] = __CUDA_ARCH__ * j;
+      staged[i] = weights[i] * row.cells[i] + local[i];
+      __syncthreads();
+      out[i] = staged[3 - i];
+    }"""
+    kernel = gputest.compile(source, options=[f"-arch=sm_{architecture}"]).kernel("k")
+    expected = np.array([5, 12, 21, 32]) + 10 * architecture * np.arange(4)
+    cmp(kernel[1, 4](Out(4, "i4"), ([5, 6, 7, 8],), 4)[0], expected[::-1])
+
+
+@pytest.mark.parametrize(
+    "memory", ["__shared__ float v[2];", "float v[2];", "float* v = new float[2];"]
+)
+def test_memory_that_was_never_set_spoils_the_result(memory):
+    source = (
+        f"__global__ void k(float* out, int i) {{ {memory} v[i] = 1; *out = v[1 - i] + v[i]; }}"
+    )
+    with gputest.config(checks={"out-of-bounds"}):
+        assert np.isnan(gputest.compile(source).kernel("k")[1, 1](Out(1, "f4"), 0)[0])
+
+
+@pytest.mark.parametrize(
+    ("use", "what"),
+    [("if (x * 2 + 1 > 5) *out = 1;", "a branch"), ("out[x & 1] = 1;", "an address")],
+)
+def test_an_unset_register_is_found_where_it_decides_something(fails, use, what):
+    source = f"""__global__ void k(int* out) {{
+      int x;
+      if (threadIdx.x != 9) x = 0;
+      {use} // here
+    }}"""
+    finding, message = fails(source, (1, 32), np.zeros(2, "i4"))
+    assert (finding.kind, finding.thread) == ("uninitialized", (9, 0, 0))
+    assert what in message
+
+
+@pytest.mark.parametrize(
+    "harmless",
+    [
+        "and.b32 %0, unset, 0;",
+        "or.b32 %0, unset, -1; not.b32 %0, %0;",
+        "shl.b32 %0, unset, 8; and.b32 %0, %0, 255;",
+        "prmt.b32 %0, unset, 0, 0x4567;",
+        "setp.eq.s32 p, %1, 0; selp.b32 %0, 0, unset, p;",
+        "mov.b64 wide, {%1, unset}; cvt.u32.u64 %0, wide;",
+        "bfi.b32 %0, %1, unset, 0, 16; cvt.u16.u32 half, %0; "
+        "setp.ne.s16 p, half, 0; selp.b32 %0, 1, 0, p;",
+    ],
+)
+def test_unset_bits_that_are_thrown_away_are_no_alarm(harmless):
+    registers = ".reg .b32 unset; .reg .b64 wide; .reg .b16 half; .reg .pred p;"
+    source = f"""__global__ void k(int* out, int zero) {{
+      int x;
+      asm volatile("{{ {registers} {harmless} }}" : "=r"(x) : "r"(zero));
+      if (x == 0) out[x] = 1;
+    }}"""
+    cmp(gputest.compile(source).kernel("k")[1, 1](Out(1, "i4"), 0)[0], 1)
