@@ -6,7 +6,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gputest._fields import Field
-from gputest._findings import RawFinding
 
 Toolkit = NewType("Toolkit", object)
 Program = NewType("Program", object)
@@ -109,7 +108,7 @@ def launch(
     timeout: float,
     share_buffers: bool,
     /,
-) -> tuple[list[Any], float, str, bool, tuple[RawFinding, ...]] | None:
+) -> tuple[list[Any], float, str, bool, tuple[tuple[Any, ...], ...]] | None:
     """Returns the results, the seconds, what was printed, whether that is all, and the findings.
 
     With no `variables`, only checks the arguments.

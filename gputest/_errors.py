@@ -54,6 +54,8 @@ class Finding:
     buffer: str | None = None
     offset: int | None = None
     other: "Finding | None" = None
+    count: int | None = None
+    callers: tuple[tuple[str, int], ...] = ()  # (file, line), from the innermost
 
 
 class KernelError(Error, AssertionError):

@@ -5,9 +5,8 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import Any
 
-from gputest import _core, _settings
+from gputest import _core, _findings, _replay, _settings
 from gputest._errors import ArgumentError, BackendError
-from gputest._findings import kernel_error
 from gputest._placement import Entry, Placement
 
 _OVERFLOW = "[gputest: the printf buffer filled up, and later output was lost]\n"
@@ -83,9 +82,15 @@ def launch(
         result.printed += _OVERFLOW if result.printed.endswith("\n") else "\n" + _OVERFLOW
     if result.printed:
         _show(result.printed)
-    if findings:
-        raise kernel_error(entry.signature.partition("(")[0], findings)
-    return result
+    if not findings:
+        placement.is_pristine = False
+        return result
+    found = list(map(_findings.parse, findings))
+    if placement.device.backend == "cuda":
+        call = _replay.Call(entry, shape, positional, keywords, share_buffers)
+        found = _replay.add_lines(found, placement, call, settings.timeout)
+    placement.is_pristine = False
+    raise _findings.kernel_error(entry.signature.partition("(")[0], found, placement.source())
 
 
 class Kernel:

@@ -30,6 +30,7 @@ class Entry(NamedTuple):
     parameters: tuple[str, ...]
     needs_probe: bool  # to describe a struct that it points at
     shares_function_pointers: bool  # it may store one for another kernel, or load one
+    asked_as: str = ""
 
 
 def _entries(build: "_core.Build") -> list[Entry]:
@@ -69,7 +70,15 @@ class Placement:
         self._recipe = _toolkit.toolkit().handle, program, target
         self.base = _core.build(*self._recipe, _toolkit.disk_cache())
         self._entries: dict[str, Entry] = {}
+        self.is_pristine = True  # its variables have their initial values
         self.variables = None if device.hardware.problem else _core.create_module(device.session())
+
+    def twin(self, device: Device) -> "Placement":
+        """The same source, afresh."""
+        return Placement(self._recipe[1], self._units, device)
+
+    def source(self) -> str:
+        return _core.program_text(self._recipe[1])[0]
 
     def _probe(self, kind: int, expression: str) -> "_core.Build":
         """Asks the compiler about a name, in each file until one knows it."""
@@ -84,7 +93,7 @@ class Placement:
 
     def _names_in_source(self, pattern: re.Pattern[str]) -> list[str]:
         """A rough list for hints, which unlike the compiler's has the templates too."""
-        return pattern.findall(_core.program_text(self._recipe[1])[0])
+        return pattern.findall(self.source())
 
     def _find_kernel(self, name: str) -> Entry:
         built = _entries(self.base)
@@ -137,7 +146,7 @@ class Placement:
             # Another spelling of a name must not bring another build.
             entry = next((e for e in self._entries.values() if e.symbol == entry.symbol), entry)
             self._check_function_pointers(entry)
-            self._entries[name] = entry
+            self._entries[name] = entry._replace(asked_as=name)
         if self.variables:
             self.device.prepare_to_launch()
         return self._entries[name]
@@ -158,6 +167,7 @@ class Placement:
         return _core.read_variable(self.variables, self.base, index)
 
     def write(self, name: str, value: object) -> None:
+        self.is_pristine = False
         _core.write_variable(self.variables, self.base, self._find_variable(name), value)
         if self.variables is None:
             raise BackendError(self.device.hardware.problem)

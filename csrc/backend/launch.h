@@ -34,6 +34,7 @@ enum {
 /* A field within an element. */
 typedef struct {
     uint32_t offset, size;
+    uint32_t is_opaque; /* a union, a run of bit-fields or raw bytes, which may hold padding */
 } gt_span;
 
 /* Memory that the kernel is given. */
@@ -43,7 +44,7 @@ typedef struct {
     uint64_t allocation;
     uint64_t offset, size; /* within the allocation or the window */
     uint32_t element_size;
-    uint32_t spans, span_count; /* an output's fields, in the window; none if an element is one */
+    uint32_t spans, span_count; /* an element's fields, in the window; none if an element is one */
     bool is_const;
     bool is_output; /* has no contents yet, and must be written in full */
 } gt_buffer;
@@ -68,6 +69,7 @@ typedef struct {
     double timeout;  /* in seconds; 0 for none */
     bool prints, uses_heap, synchronises_grid;
     bool reaches_any_allocation; /* through pointers that are not among `buffers` */
+    uint32_t argument_count;     /* the buffers after these are reached through pointers */
     atomic_uint runs;            /* the backend adds one each time it runs the kernel again */
     uint32_t window_used, slot_count, buffer_count, variable_count;
     gt_slot slots[GT_MAX_PARAMETERS];
@@ -78,23 +80,35 @@ typedef struct {
 
 #define GT_TIMEOUT_DETAIL "still running after %g s"
 
+/* One thread at one source line. */
+typedef struct {
+    uint32_t line; /* 0 if the rest is unknown too */
+    uint32_t block[3], thread[3];
+    char access[32]; /* a race's side, such as "read" */
+    char file[1024];
+    char callers[2048]; /* "line:file" and a newline for each call that leads there, from the
+                           innermost */
+} gt_origin;
+
 typedef struct {
     gt_finding_kind kind;
     int32_t buffer; /* or GT_NO_BUFFER */
-    int64_t first,
-        last;       /* byte offsets from the start of the buffer, or else of what is in `space` */
-    uint64_t count; /* for an output, of elements; for a guard zone, of bytes; else of threads */
-    uint32_t line;  /* 0 if `file`, `block` and `thread` are unknown too */
-    uint32_t block[3], thread[3];
-    bool is_read, is_assertion;
+    /* Byte offsets from the start of the buffer, or else of what is in `space`. */
+    int64_t first, last;
+    /* For an output, of elements; for a guard zone, of bytes; else of the times that threads did
+     * it. */
+    uint64_t count;
+    char cause[24]; /* a word that narrows the kind down, or "" */
+    bool is_read;
+    uint64_t address; /* a wild one */
     /* Memory that is no buffer: "array", "global", "constant", "heap", "shared" or "local"; or "".
      */
     char space[16];
-    uint64_t size;
-    char symbol[512]; /* a variable's, or "" */
-    char file[1024];
-    char detail[512]; /* the failed expression, or the fault in the driver's or interpreter's words
-                       */
+    uint64_t size, element_size; /* 0 if unknown */
+    char symbol[512];            /* a variable's, or "" */
+    char detail[512]; /* the failed expression, a mask, or the fault in the driver's or the
+                         interpreter's words */
+    gt_origin origin, other;
 } gt_finding;
 
 typedef struct {

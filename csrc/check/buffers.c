@@ -7,7 +7,7 @@
 /* Several buffers may be views of one device array. An output has a region to itself. */
 typedef struct {
     GT_LIST(int32_t) buffers;
-    bool has_const;
+    bool has_const, has_writable;
     char *written; /* a byte for each of an output's, or NULL */
 } watch;
 
@@ -21,8 +21,9 @@ gt_status gt_buffers_watch(const gt_findings *findings, gt_region *const *region
         watch *w = regions[i]->watch;
         (void)GT_LIST_ADD(arena, w->buffers, i);
         w->has_const |= buffer->is_const && gt_findings_wanted(findings, GT_FINDING_CONST_WRITE);
+        w->has_writable |= !buffer->is_const || buffer->size < regions[i]->size;
         if (buffer->is_output && gt_findings_wanted(findings, GT_FINDING_UNWRITTEN))
-            w->written = gt_arena_allocate(arena, regions[i]->size);
+            w->written = gt_arena_allocate(arena, regions[i]->size + GT_SLACK);
     }
     return arena->failed ? GT_FAIL_MEMORY(error) : GT_OK;
 }
@@ -30,6 +31,19 @@ gt_status gt_buffers_watch(const gt_findings *findings, gt_region *const *region
 void gt_buffers_end_watch(const gt_launch *launch, gt_region *const *regions) {
     for (size_t i = 0; i < launch->buffer_count; i++)
         regions[i]->watch = NULL;
+}
+
+/* Unless writes through const are looked for, one may race. */
+bool gt_buffers_is_all_const(const gt_region *region) {
+    const watch *w = region->watch;
+    return w && w->has_const && !w->has_writable;
+}
+
+const gt_span *gt_buffers_fields(const gt_buffer *buffer, const char *window, gt_span *whole,
+                                 size_t *count) {
+    *whole = (gt_span){.size = buffer->element_size};
+    *count = buffer->span_count ? buffer->span_count : 1;
+    return buffer->span_count ? (const gt_span *)(window + buffer->spans) : whole;
 }
 
 static uint64_t distance(const gt_buffer *buffer, int64_t offset) {
@@ -78,8 +92,7 @@ static void check_const(gt_findings *findings, gt_warp *warp, const gt_access *a
 
 void gt_buffers_see(gt_findings *findings, gt_warp *warp, const gt_access *access) {
     const gt_region *region = access->region;
-    if (access->op->form.mode == GT_READ || !region || region->kind != GT_REGION_BUFFER ||
-        !region->watch)
+    if (access->op->form.mode == GT_READ || region->kind != GT_REGION_BUFFER || !region->watch)
         return;
     const watch *w = region->watch;
     if (w->has_const)
@@ -95,12 +108,11 @@ void gt_buffers_see(gt_findings *findings, gt_warp *warp, const gt_access *acces
 }
 
 /* A field counts as written if any byte of it is, as on a GPU. */
-static gt_finding find_unwritten(const gt_buffer *buffer, const char *written,
-                                 const gt_span *spans) {
+static gt_finding find_unwritten(const gt_buffer *buffer, const char *written, const char *window) {
     gt_finding found = {.kind = GT_FINDING_UNWRITTEN};
-    const gt_span whole = {0, buffer->element_size};
-    const gt_span *first = buffer->span_count ? spans : &whole;
-    const gt_span *end = first + (buffer->span_count ? buffer->span_count : 1);
+    gt_span whole;
+    size_t count;
+    const gt_span *first = gt_buffers_fields(buffer, window, &whole, &count), *end = first + count;
     for (uint64_t start = 0; start + buffer->element_size <= buffer->size;
          start += buffer->element_size) {
         bool is_counted = false;
@@ -121,10 +133,10 @@ void gt_buffers_report_unwritten(const gt_launch *launch, gt_region *const *regi
     for (int32_t i = 0; i < (int32_t)launch->buffer_count; i++) {
         const gt_buffer *buffer = &launch->buffers[i];
         const char *written = ((const watch *)regions[i]->watch)->written;
-        if (!written || !buffer->is_output || !memchr(written, 0, buffer->size))
+        if (!written || !buffer->is_output || !buffer->element_size ||
+            !memchr(written, 0, buffer->size))
             continue;
-        gt_finding found =
-            find_unwritten(buffer, written, (const gt_span *)(window + buffer->spans));
+        gt_finding found = find_unwritten(buffer, written, window);
         found.buffer = i;
         if (found.count)
             *gt_report_add(report, found.kind) = found;

@@ -1,37 +1,177 @@
 #include "check/checker.h"
 
 #include "check/buffers.h"
-#include "sim/machine.h"
+#include "sim/shadow.h"
 
-#include <stdio.h>
+/* A gt_cta's `watch`. */
+typedef struct {
+    gt_block_races races;
+    gt_block_sync sync;
+} watched_block;
 
-static gt_findings *findings_of(gt_observer *observer) {
-    return &((gt_checker *)observer)->findings;
+static gt_checker *checker_of(gt_observer *observer) {
+    return (gt_checker *)observer;
+}
+
+static void start_block(gt_observer *observer, gt_cta *cta) {
+    gt_checker *c = checker_of(observer);
+    watched_block *block = cta->watch ? cta->watch : gt_arena_allocate(&c->arena, sizeof *block);
+    cta->watch = block && (!c->finds_races || gt_races_start_block(&c->races, &block->races, cta))
+                     ? block
+                     : NULL;
+    if (cta->watch)
+        gt_sync_start_block(&block->sync, cta);
+}
+
+static void end_block(gt_observer *observer, gt_cta *cta) {
+    watched_block *block = cta->watch;
+    if (block && checker_of(observer)->finds_races)
+        gt_order_end_block(&checker_of(observer)->races.order, &block->races.order);
+}
+
+static bool can_race(const gt_region *region) {
+    return region->kind != GT_REGION_CONSTANT && !gt_buffers_is_all_const(region) &&
+           !region->is_private;
 }
 
 static void see_access(gt_observer *observer, gt_warp *warp, const gt_access *access) {
-    gt_buffers_see(findings_of(observer), warp, access);
+    gt_checker *c = checker_of(observer);
+    watched_block *block = warp->cta->watch;
+    gt_buffers_see(&c->findings, warp, access);
+    if (block && c->finds_races && can_race(access->region))
+        gt_races_see(&c->races, &block->races, warp, access);
+    if (block && c->checks_sync)
+        gt_sync_access(&c->sync, &block->sync, warp, access);
 }
 
 static void see_stray(gt_observer *observer, gt_warp *warp, const gt_fault *stray) {
     (void)warp;
-    gt_findings_add(findings_of(observer), GT_FINDING_OUT_OF_BOUNDS, stray);
+    gt_findings_add(&checker_of(observer)->findings, GT_FINDING_OUT_OF_BOUNDS, stray);
 }
 
-static void see_unset(gt_observer *observer, gt_warp *warp, const gt_op *op, gt_mask lanes,
-                      gt_use use) {
-    gt_fault fault = {.site = gt_warp_site(warp, op, lanes), .count = __builtin_popcount(lanes)};
-    snprintf(fault.detail, sizeof fault.detail, use == GT_USE_BRANCH ? "a branch" : "an address");
-    gt_findings_add(findings_of(observer), GT_FINDING_UNINITIALIZED, &fault);
+static void release(gt_observer *observer, gt_region *region) {
+    gt_races_forget(&checker_of(observer)->races, region);
 }
 
-void gt_checker_start(gt_checker *checker, const gt_launch *launch) {
-    gt_findings *findings = &checker->findings;
-    gt_findings_start(findings, launch);
-    bool watches_buffers = gt_findings_wanted(findings, GT_FINDING_CONST_WRITE) ||
-                           gt_findings_wanted(findings, GT_FINDING_UNWRITTEN);
-    checker->observer = (gt_observer){
-        .access = watches_buffers ? see_access : NULL,
-        .stray = gt_findings_wanted(findings, GT_FINDING_OUT_OF_BOUNDS) ? see_stray : NULL,
-        .use_unset = gt_findings_wanted(findings, GT_FINDING_UNINITIALIZED) ? see_unset : NULL};
+static void fence(gt_observer *observer, gt_warp *warp, const gt_op *op, gt_mask lanes) {
+    watched_block *block = warp->cta->watch;
+    if (block)
+        gt_order_fence(&checker_of(observer)->races.order, &block->races.order, warp, op->form,
+                       lanes);
+}
+
+static void meet(gt_observer *observer, gt_warp *warp, const gt_op *op, gt_mask lanes) {
+    gt_checker *c = checker_of(observer);
+    watched_block *block = warp->cta->watch;
+    if (block && c->finds_races)
+        gt_order_meet(&c->races.order, &block->races.order, warp, !op->act, lanes);
+    if (block && c->checks_sync)
+        gt_sync_meet(&c->sync, &block->sync, warp, op, lanes);
+}
+
+static void arrive(gt_observer *observer, gt_warp *warp, unsigned barrier) {
+    gt_checker *c = checker_of(observer);
+    watched_block *block = warp->cta->watch;
+    if (block && c->finds_races)
+        gt_order_arrive(&c->races.order, &block->races.order, warp, barrier);
+    if (block && c->checks_sync)
+        gt_sync_arrive(&c->sync, &block->sync, warp, barrier);
+}
+
+static void open_barrier(gt_observer *observer, gt_cta *cta, unsigned barrier) {
+    gt_checker *c = checker_of(observer);
+    watched_block *block = cta->watch;
+    if (block && c->finds_races)
+        gt_order_open(&c->races.order, &block->races.order, cta, barrier);
+    if (block)
+        gt_sync_open(&block->sync, barrier);
+}
+
+static void use_unset(gt_observer *observer, gt_warp *warp, const gt_op *op, gt_mask lanes) {
+    gt_uninitialized_use(&checker_of(observer)->uninitialized, warp, op, lanes);
+}
+
+static void store_unset(gt_observer *observer, gt_warp *warp, const gt_access *access,
+                        gt_mask lanes) {
+    gt_uninitialized_store(&checker_of(observer)->uninitialized, warp, access, lanes);
+}
+
+static void choose_hooks(gt_checker *c) {
+    const gt_findings *findings = &c->findings;
+    gt_observer *o = &c->observer;
+    bool watches_blocks = c->finds_races || c->checks_sync;
+    if (watches_blocks)
+        *o = (gt_observer){start_block, end_block, .meet = meet, .arrive = arrive,
+                           .open = open_barrier};
+    if (watches_blocks || gt_findings_wanted(findings, GT_FINDING_CONST_WRITE) ||
+        gt_findings_wanted(findings, GT_FINDING_UNWRITTEN))
+        o->access = see_access;
+    if (gt_findings_wanted(findings, GT_FINDING_OUT_OF_BOUNDS))
+        o->stray = see_stray;
+    if (c->finds_races) {
+        o->release = release;
+        o->fence = fence;
+    }
+    if (gt_findings_wanted(findings, GT_FINDING_UNINITIALIZED)) {
+        o->use_unset = use_unset;
+        o->store_unset = store_unset;
+    }
+    c->grid->observer = o;
+    c->grid->runners = watches_blocks || o->use_unset ? 1 : c->grid->runners;
+}
+
+/* A kernel that runs untracked may set any bit that it can reach. */
+static bool prepare_shadows(const gt_checker *c, const gt_launch *launch) {
+    gt_memory *memory = c->grid->code->package->memory;
+    if (!c->observer.use_unset)
+        gt_shadow_drop_all(memory, !launch->reaches_any_allocation);
+    for (size_t i = 0; i < launch->buffer_count; i++) {
+        if (!c->observer.use_unset && !launch->buffers[i].is_const)
+            gt_shadow_drop(c->regions[i]);
+        if (c->observer.use_unset && launch->buffers[i].is_output &&
+            !gt_shadow_make(memory, c->regions[i], true))
+            return false;
+    }
+    return true;
+}
+
+gt_status gt_checker_start(gt_checker *c, const gt_launch *launch, gt_grid *grid,
+                           gt_region *const *regions, gt_error *error) {
+    *c = (gt_checker){.grid = grid,
+                      .regions = regions,
+                      .trail = {.arena = &c->arena},
+                      .sync = {&c->trail, &c->findings},
+                      .uninitialized = {&c->trail, &c->findings, .grid = grid}};
+    gt_findings_start(&c->findings, launch);
+    c->finds_races = gt_findings_wanted(&c->findings, GT_FINDING_RACE);
+    c->checks_sync = gt_findings_wanted(&c->findings, GT_FINDING_SYNC);
+    gt_races_start(&c->races, grid, &c->trail);
+    choose_hooks(c);
+    return prepare_shadows(c, launch) ? gt_buffers_watch(&c->findings, regions, &c->arena, error)
+                                      : GT_FAIL_MEMORY(error);
+}
+
+/* An output that is amiss is worth telling of only if nothing else explains it. */
+gt_status gt_checker_report(gt_checker *c, const gt_fault *ending, const char *window,
+                            gt_report *report, gt_error *error) {
+    gt_clashes_report(&c->races.clashes, c->grid, &c->findings);
+    bool is_clean = !ending->kind && !c->findings.sightings.count;
+    if (is_clean)
+        gt_uninitialized_report_outputs(&c->uninitialized, c->regions, window);
+    if (c->arena.failed)
+        return GT_FAIL_MEMORY(error);
+    bool is_ordered = c->grid->runners == 1 || c->grid->code->communicates;
+    GT_TRY(gt_findings_report(&c->findings, ending, is_ordered, report, error));
+    if (is_clean)
+        gt_buffers_report_unwritten(c->findings.launch, c->regions, window, report);
+    return GT_OK;
+}
+
+void gt_checker_free(gt_checker *c) {
+    c->grid->observer = NULL;
+    gt_buffers_end_watch(c->findings.launch, c->regions);
+    gt_races_free(&c->races);
+    gt_uninitialized_free(&c->uninitialized);
+    gt_findings_free(&c->findings);
+    gt_arena_free(&c->arena);
 }

@@ -1,16 +1,34 @@
-/* The observer that passes the machine's events to the checks that a launch asks for. */
+/* The observer that passes the machine's events to the checks that a launch asks for.
+ * Start with gt_checker_start, and end with gt_checker_free, even after a failure. */
 #ifndef GT_CHECK_CHECKER_H
 #define GT_CHECK_CHECKER_H
 
-#include "check/findings.h"
-#include "sim/observer.h"
+#include "check/races.h"
+#include "check/sync.h"
+#include "check/uninitialized.h"
 
 typedef struct {
     gt_observer observer; /* first, so that one converts to the other */
+    gt_grid *grid;
+    gt_region *const *regions; /* of each buffer */
+    gt_arena arena;
     gt_findings findings;
+    gt_trail trail;
+    bool finds_races, checks_sync;
+    gt_races races;
+    gt_sync sync;
+    gt_uninitialized uninitialized;
 } gt_checker;
 
-/* The caller ends with gt_findings_free. */
-void gt_checker_start(gt_checker *checker, const gt_launch *launch);
+/* Becomes the grid's observer, and leaves it one runner if a check needs that. */
+gt_status gt_checker_start(gt_checker *checker, const gt_launch *launch, gt_grid *grid,
+                           gt_region *const *regions, gt_error *error);
+
+/* `ending` is what stopped the kernel, if anything did. `window` holds the buffers' tables of
+ * fields. */
+gt_status gt_checker_report(gt_checker *checker, const gt_fault *ending, const char *window,
+                            gt_report *report, gt_error *error);
+
+void gt_checker_free(gt_checker *checker);
 
 #endif

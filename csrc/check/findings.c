@@ -28,7 +28,8 @@ static void describe_memory(const gt_findings *findings, const gt_fault *fault,
     static const char *const spaces[] = {
         [GT_REGION_BUFFER] = "array",      [GT_REGION_VARIABLE] = "global",
         [GT_REGION_CONSTANT] = "constant", [GT_REGION_HEAP] = "heap",
-        [GT_REGION_SHARED] = "shared",     [GT_REGION_SYSTEM] = "array"};
+        [GT_REGION_SHARED] = "shared",     [GT_REGION_SYSTEM] = "array",
+        [GT_REGION_LOCAL] = "local",       [GT_REGION_FREED] = "array"};
     const gt_region *region = fault->region;
     finding->buffer =
         region ? gt_buffers_blame(findings->launch, region, fault->first) : GT_NO_BUFFER;
@@ -39,42 +40,54 @@ static void describe_memory(const gt_findings *findings, const gt_fault *fault,
     finding->last = fault->last - start;
     finding->is_read = !fault->is_write;
     finding->size = region ? region->size : 0;
+    finding->element_size = region ? region->element_size : 0;
     snprintf(finding->space, sizeof finding->space, "%s", region ? spaces[region->kind] : "local");
     snprintf(finding->symbol, sizeof finding->symbol, "%s",
              region && region->symbol ? region->symbol : "");
 }
 
-static unsigned line_of(const gt_fault *fault) {
-    return fault->line ? fault->line : fault->site.place ? fault->site.place->line : 0;
+/* `line` replaces the site's own, unless it is 0. */
+static void describe_site(const gt_site *site, uint32_t line, const char *access,
+                          gt_origin *origin) {
+    if (!site->chain[0])
+        return;
+    origin->line = line ? line : site->chain[0]->line;
+    memcpy(origin->block, site->block, sizeof origin->block);
+    memcpy(origin->thread, site->thread, sizeof origin->thread);
+    snprintf(origin->access, sizeof origin->access, "%s", access);
+    snprintf(origin->file, sizeof origin->file, "%s", site->chain[0]->file->name);
+    for (size_t i = 1, used = 0; i < site->depth; i++) {
+        size_t room = sizeof origin->callers - used;
+        size_t size = (size_t)snprintf(origin->callers + used, room, "%u:%s\n",
+                                       site->chain[i]->line, site->chain[i]->file->name);
+        used += size < room ? size : 0;
+        origin->callers[used] = '\0';
+    }
 }
 
-static const char *file_of(const gt_fault *fault) {
-    return fault->site.place ? fault->site.place->file->name : "";
+static void describe(const gt_findings *findings, const gt_fault *fault, gt_finding *finding) {
+    finding->count = fault->count;
+    finding->address = fault->address;
+    snprintf(finding->cause, sizeof finding->cause, "%s", fault->cause ? fault->cause : "");
+    snprintf(finding->detail, sizeof finding->detail, "%s", fault->detail);
+    if (fault->region || fault->kind == GT_FAULT_STRAY)
+        describe_memory(findings, fault, finding);
 }
 
-static bool is_about_memory(gt_finding_kind kind) {
-    return kind == GT_FINDING_OUT_OF_BOUNDS || kind == GT_FINDING_CONST_WRITE;
-}
-
-static gt_finding describe(const gt_findings *findings, gt_finding_kind kind,
-                           const gt_fault *fault) {
-    gt_finding finding = {kind, GT_NO_BUFFER, .count = fault->count, .line = line_of(fault)};
-    memcpy(finding.block, fault->site.block, sizeof finding.block);
-    memcpy(finding.thread, fault->site.thread, sizeof finding.thread);
-    snprintf(finding.file, sizeof finding.file, "%s", file_of(fault));
-    snprintf(finding.detail, sizeof finding.detail, "%s", fault->detail);
-    finding.is_assertion = fault->kind == GT_FAULT_ASSERT;
-    if (is_about_memory(kind) && fault->kind != GT_FAULT_STACK)
-        describe_memory(findings, fault, &finding);
-    return finding;
+static bool on_one_line(const gt_origin *a, const gt_origin *b) {
+    return a->line == b->line && strcmp(a->file, b->file) == 0;
 }
 
 static bool is_same(const sighting *s, const gt_finding *finding, uint64_t region) {
     const gt_finding *known = &s->earliest;
-    return known->kind == finding->kind && known->line == finding->line &&
+    return known->kind == finding->kind && known->buffer == finding->buffer &&
            (s->region == region || strcmp(known->space, "heap") == 0) &&
-           known->buffer == finding->buffer && (known->first < 0) == (finding->first < 0) &&
-           strcmp(known->file, finding->file) == 0 && strcmp(known->space, finding->space) == 0;
+           strcmp(known->space, finding->space) == 0 &&
+           (known->first < 0) == (finding->first < 0) &&
+           ((on_one_line(&known->origin, &finding->origin) &&
+             on_one_line(&known->other, &finding->other)) ||
+            (on_one_line(&known->origin, &finding->other) &&
+             on_one_line(&known->other, &finding->origin)));
 }
 
 static sighting *find_or_add(gt_findings *findings, const gt_finding *finding, uint64_t region) {
@@ -89,8 +102,23 @@ static sighting *find_or_add(gt_findings *findings, const gt_finding *finding, u
     return added;
 }
 
-void gt_findings_add(gt_findings *findings, gt_finding_kind kind, const gt_fault *what) {
-    gt_finding finding = describe(findings, kind, what);
+bool gt_findings_repeat(sighting *s, gt_mask lanes) {
+    if (s)
+        s->count += (unsigned)__builtin_popcount(lanes);
+    return s;
+}
+
+sighting *gt_findings_add(gt_findings *findings, gt_finding_kind kind, const gt_fault *what) {
+    return gt_findings_add_pair(findings, kind, what, "", NULL, "");
+}
+
+sighting *gt_findings_add_pair(gt_findings *findings, gt_finding_kind kind, const gt_fault *what,
+                               const char *access, const gt_site *other, const char *other_access) {
+    gt_finding finding = {.kind = kind, .buffer = GT_NO_BUFFER};
+    describe(findings, what, &finding);
+    describe_site(&what->site, what->line, access, &finding.origin);
+    if (other)
+        describe_site(other, 0, other_access, &finding.other);
     pthread_mutex_lock(&findings->lock);
     sighting *s = find_or_add(findings, &finding, what->region ? what->region->address : 0);
     if (s && what->site.rank < s->rank) {
@@ -106,10 +134,11 @@ void gt_findings_add(gt_findings *findings, gt_finding_kind kind, const gt_fault
         s->count += finding.count;
     }
     pthread_mutex_unlock(&findings->lock);
+    return s;
 }
 
 static bool is_stray_read(const sighting *s) {
-    return s->earliest.is_read && !s->has_write;
+    return s->earliest.kind == GT_FINDING_OUT_OF_BOUNDS && s->earliest.is_read && !s->has_write;
 }
 
 /* A GPU misses stray reads, so they come after what it would report too. */
@@ -148,8 +177,9 @@ static gt_finding_kind kind_of(const gt_findings *findings, const gt_fault *faul
 
 static gt_status refuse(const gt_fault *fault, gt_error *error) {
     char where[1100] = "";
-    if (fault->site.place)
-        snprintf(where, sizeof where, "%s:%u: ", file_of(fault), line_of(fault));
+    const gt_ptx_place *place = fault->site.chain[0];
+    if (place)
+        snprintf(where, sizeof where, "%s:%u: ", place->file->name, place->line);
     return GT_FAIL(error, GT_ERROR_UNSUPPORTED,
                    "%sthe cpu backend cannot run %s. Run this test on a GPU", where, fault->detail);
 }
@@ -163,7 +193,7 @@ gt_status gt_findings_report(gt_findings *findings, const gt_fault *ending, bool
                        ending->detail);
     if (ending->kind == GT_FAULT_UNSUPPORTED)
         return refuse(ending, error);
-    if (ending->kind)
+    if (ending->kind && ending->kind != GT_FAULT_CONSEQUENCE)
         gt_findings_add(findings, kind_of(findings, ending), ending);
     if (findings->arena.failed)
         return GT_FAIL_MEMORY(error);
@@ -172,7 +202,8 @@ gt_status gt_findings_report(gt_findings *findings, const gt_fault *ending, bool
     bool is_whole = is_ordered || !ending->kind;
     for (size_t i = 0; i < findings->sightings.count; i++) {
         const sighting *s = findings->sightings.items[i];
-        if (!is_whole && s->rank > ending->site.rank)
+        bool is_explained = s->earliest.kind == GT_FINDING_UNINITIALIZED && findings->has_racy_read;
+        if (is_explained || (!is_whole && s->rank > ending->site.rank))
             continue;
         gt_finding *finding = gt_report_add(report, s->earliest.kind);
         *finding = s->earliest;

@@ -15,6 +15,7 @@ typedef struct {
     gt_arena arena;
     GT_LIST(struct gt_sighting *) sightings;
     uint64_t sequence;
+    bool has_racy_read; /* which may have come before its value was set */
 } gt_findings;
 
 static inline bool gt_findings_wanted(const gt_findings *findings, gt_finding_kind kind) {
@@ -24,8 +25,17 @@ static inline bool gt_findings_wanted(const gt_findings *findings, gt_finding_ki
 void gt_findings_start(gt_findings *findings, const gt_launch *launch);
 void gt_findings_free(gt_findings *findings);
 
-/* Notes something that the kernel survives. Any runner may call this. */
-void gt_findings_add(gt_findings *findings, gt_finding_kind kind, const gt_fault *what);
+/* These note something that the kernel survives, and return its record, or NULL if memory ran out.
+ * Any runner may call them. A pair has a second thread, unless `other` is NULL, and a word for what
+ * each did. */
+struct gt_sighting *gt_findings_add(gt_findings *findings, gt_finding_kind kind,
+                                    const gt_fault *what);
+struct gt_sighting *gt_findings_add_pair(gt_findings *findings, gt_finding_kind kind,
+                                         const gt_fault *what, const char *access,
+                                         const gt_site *other, const char *other_access);
+
+/* Counts these lanes in, unless there is no record yet. For a grid with one runner. */
+bool gt_findings_repeat(struct gt_sighting *sighting, gt_mask lanes);
 
 /* Fills the report, mostly in the order of the blocks. `ending` is what stopped the kernel, if
  * anything did. `is_ordered` says that there was one runner. */

@@ -1,9 +1,9 @@
 #include "compile/build.h"
 
 #include "compile/artifact.h"
+#include "compile/bundling.h"
 #include "compile/compiler.h"
 #include "compile/dependencies.h"
-#include "ptx/bundle.h"
 
 #include <pthread.h>
 #include <stdlib.h>
@@ -214,29 +214,6 @@ static gt_status compile(const gt_recipe *recipe, gt_text *artifact, gt_text *lo
     return status == GT_OK && artifact->failed ? GT_FAIL_MEMORY(error) : status;
 }
 
-static void add_to_bundle(gt_text *bundle, gt_bundle_tag tag, const gt_strings *texts) {
-    for (size_t i = 0; i < texts->count; i++)
-        gt_bundle_add(bundle, tag, texts->items[i]);
-}
-
-static void make_bundle(const gt_recipe *recipe, gt_build *build, const gt_strings *ptx,
-                        const gt_strings *debug_ptx) {
-    const gt_toolkit *toolkit = recipe->toolkit;
-    gt_text bundle = {0};
-    add_to_bundle(&bundle, GT_BUNDLE_OPTIMISED, ptx);
-    add_to_bundle(&bundle, GT_BUNDLE_DEBUG, debug_ptx);
-    add_to_bundle(&bundle, GT_BUNDLE_LIBRARY, &toolkit->header_folders);
-    add_to_bundle(&bundle, GT_BUNDLE_LIBRARY, &recipe->program->options.system_folders);
-    gt_bundle_add(&bundle, GT_BUNDLE_LIBRARY, toolkit->support_folder);
-    gt_bundle_add(&bundle, GT_BUNDLE_LIBRARY, "/usr/include");
-    const char *nvcc = toolkit->nvcc_path, *slash = nvcc ? strrchr(nvcc, '/') : NULL;
-    if (slash)
-        gt_bundle_add(&bundle, GT_BUNDLE_LIBRARY,
-                      gt_arena_format(&build->arena, "%.*s/../include", (int)(slash - nvcc), nvcc));
-    build->image_size = bundle.size;
-    build->image = gt_arena_take(&build->arena, &bundle);
-}
-
 static gt_status unpack(const gt_recipe *recipe, gt_build *build, const gt_text *artifact,
                         gt_error *error) {
     gt_strings ptx = {0}, debug_ptx = {0};
@@ -253,8 +230,12 @@ static gt_status unpack(const gt_recipe *recipe, gt_build *build, const gt_text 
         }
         build->by_nvcc |= part.kind == GT_PART_BY_NVCC;
     }
-    if (recipe->target.is_interpreted)
-        make_bundle(recipe, build, &ptx, &debug_ptx);
+    if (recipe->target.is_interpreted) {
+        gt_text bundle = {0};
+        gt_bundling_make(&bundle, recipe->toolkit, recipe->program, &ptx, &debug_ptx);
+        build->image_size = bundle.size;
+        build->image = gt_arena_take(&build->arena, &bundle);
+    }
     if (build->dependencies.failed)
         return GT_FAIL_MEMORY(error);
     return gt_interface_read(&build->interface, &build->arena, &ptx, &debug_ptx, error);

@@ -4,6 +4,7 @@
 #include "base/parallel.h"
 #include "base/poison.h"
 #include "cpu/device.h"
+#include "sim/shadow.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -59,10 +60,14 @@ static gt_status open_device(gt_backend *backend, gt_shared *shared, gt_error *e
     gt_cpu *cpu = (gt_cpu *)backend;
     cpu->shared = shared;
     cpu->heap = (gt_heap){.memory = &cpu->memory};
-    cpu->console = (gt_region){
-        .size = GT_CONSOLE_SIZE, .host = (char *)shared->console, .kind = GT_REGION_SYSTEM};
-    cpu->console_counter = (gt_region){
-        .size = sizeof *cpu->counter, .host = (char *)cpu->counter, .kind = GT_REGION_SYSTEM};
+    cpu->console = (gt_region){.size = GT_CONSOLE_SIZE,
+                               .host = (char *)shared->console,
+                               .kind = GT_REGION_SYSTEM,
+                               .is_private = true};
+    cpu->console_counter = (gt_region){.size = sizeof *cpu->counter,
+                                       .host = (char *)cpu->counter,
+                                       .kind = GT_REGION_SYSTEM,
+                                       .is_private = true};
     GT_TRY(gt_memory_map(&cpu->memory, &cpu->console, error));
     return gt_memory_map(&cpu->memory, &cpu->console_counter, error);
 }
@@ -75,11 +80,17 @@ static bool is_usable(gt_backend *backend) {
 
 static gt_status allocate(gt_backend *backend, uint64_t size, gt_contents contents,
                           gt_allocation *allocation, gt_error *error) {
+    gt_memory *memory = &((gt_cpu *)backend)->memory;
     gt_region *region;
-    GT_TRY(gt_memory_allocate(&((gt_cpu *)backend)->memory, GT_REGION_BUFFER, size,
-                              contents == GT_CONTENTS_ZERO, &region, error));
-    if (contents == GT_CONTENTS_UNSET)
+    GT_TRY(gt_memory_allocate(memory, GT_REGION_BUFFER, size, contents == GT_CONTENTS_ZERO, &region,
+                              error));
+    if (contents == GT_CONTENTS_UNSET) {
         gt_poison(region->host, size);
+        if (!gt_shadow_make(memory, region, true)) {
+            gt_memory_free(memory, region);
+            return GT_FAIL_MEMORY(error);
+        }
+    }
     *allocation = (gt_allocation){(uintptr_t)region, region->address};
     return GT_OK;
 }
@@ -98,15 +109,18 @@ static gt_status move(char *to, const char *from, uint64_t size, gt_error *error
 
 static gt_status copy(gt_backend *backend, uint64_t to, uint64_t from, uint64_t size,
                       gt_error *error) {
-    const gt_memory *memory = &((gt_cpu *)backend)->memory;
-    return move(gt_memory_bytes(memory, to, size), gt_memory_bytes(memory, from, size), size,
-                error);
+    gt_memory *memory = &((gt_cpu *)backend)->memory;
+    GT_TRY(
+        move(gt_memory_bytes(memory, to, size), gt_memory_bytes(memory, from, size), size, error));
+    return !size || gt_shadow_copy(memory, to, from, size) ? GT_OK : GT_FAIL_MEMORY(error);
 }
 
 static gt_status start_transfer(gt_backend *backend, bool to_device, uint64_t address,
                                 unsigned slot, size_t size, gt_error *error) {
     gt_cpu *cpu = (gt_cpu *)backend;
     char *device = gt_memory_bytes(&cpu->memory, address, size), *host = cpu->shared->ring[slot];
+    if (to_device && device)
+        gt_shadow_copy(&cpu->memory, address, 0, size);
     return to_device ? move(device, host, size, error) : move(host, device, size, error);
 }
 

@@ -43,9 +43,15 @@ static gt_status admit_block(const gt_ptx_function *kernel, const uint32_t block
     return GT_OK;
 }
 
-static gt_status admit(attempt *a, gt_error *error) {
+/* The -G build keeps shared arrays that only dead code uses, so where their size matters, the
+ * optimised build is asked. */
+static gt_status admit(attempt *a, gt_cpu_kernel *kernel, gt_error *error) {
     const gt_shape *shape = &a->launch->shape;
-    uint64_t static_bytes = a->grid.code->static_shared_bytes;
+    const gt_code *code = a->grid.code;
+    if (a->launch->synchronises_grid ||
+        code->static_shared_bytes + shape->shared_bytes > GT_CPU_MAX_SHARED_BYTES)
+        GT_TRY(gt_cpu_get_code(a->cpu, kernel, GT_OPTIMISED, &code, error));
+    uint64_t static_bytes = code->static_shared_bytes;
     GT_TRY(gt_shape_check_shared(shape, static_bytes, GT_CPU_MAX_SHARED_BYTES, error));
     uint64_t by_warps =
         GT_CPU_RESIDENT_WARPS / ((gt_shape_volume(shape->block) + GT_LANES - 1) / GT_LANES);
@@ -108,7 +114,7 @@ static gt_status bind_parameters(const attempt *a, gt_error *error) {
     return GT_OK;
 }
 
-static gt_status run(attempt *a, gt_findings *findings, gt_report *report, gt_error *error) {
+static gt_status run(attempt *a, gt_checker *checker, gt_report *report, gt_error *error) {
     const gt_launch *launch = a->launch;
     a->cpu->counter[0] = 0;
     a->grid.code->dynamic->size = launch->shape.shared_bytes;
@@ -119,24 +125,17 @@ static gt_status run(attempt *a, gt_findings *findings, gt_report *report, gt_er
     report->seconds = gt_clock_now() - started;
     if (ending.kind == GT_FAULT_TIMEOUT)
         snprintf(ending.detail, sizeof ending.detail, GT_TIMEOUT_DETAIL, launch->timeout);
-    GT_TRY(gt_findings_report(findings, &ending, a->grid.code->communicates, report, error));
-    if (report->finding_count == 0)
-        gt_buffers_report_unwritten(launch, a->regions, a->cpu->shared->window, report);
-    return GT_OK;
+    return gt_checker_report(checker, &ending, a->cpu->shared->window, report, error);
 }
 
 static gt_status run_checked(attempt *a, gt_report *report, gt_error *error) {
     GT_TRY(map_buffers(a, error));
     GT_TRY(bind_parameters(a, error));
     gt_checker checker;
-    gt_checker_start(&checker, a->launch);
-    a->grid.observer = &checker.observer;
-    gt_status status = gt_buffers_watch(&checker.findings, a->regions, &a->arena, error);
+    gt_status status = gt_checker_start(&checker, a->launch, &a->grid, a->regions, error);
     if (status == GT_OK)
-        status = run(a, &checker.findings, report, error);
-    a->grid.observer = NULL;
-    gt_buffers_end_watch(a->launch, a->regions);
-    gt_findings_free(&checker.findings);
+        status = run(a, &checker, report, error);
+    gt_checker_free(&checker);
     return status;
 }
 
@@ -153,7 +152,7 @@ gt_status gt_cpu_launch(gt_backend *backend, gt_launch *launch, gt_report *repor
     GT_TRY(admit_block(kernel->syntax, launch->shape.block, error));
     GT_TRY(gt_cpu_get_code(cpu, kernel, launch->checks ? GT_DEBUG : GT_OPTIMISED, &a.grid.code,
                            error));
-    GT_TRY(admit(&a, error));
+    GT_TRY(admit(&a, kernel, error));
     a.regions = gt_arena_allocate(&a.arena, launch->buffer_count * sizeof *a.regions);
     a.borrowed = gt_arena_allocate(&a.arena, launch->buffer_count * sizeof *a.borrowed);
     gt_status status =

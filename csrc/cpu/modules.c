@@ -16,6 +16,16 @@ static bool is_library(const gt_cpu_module *module, const char *file) {
     return strstr(file, "__nv_nvrtc_builtin_header");
 }
 
+static void describe_file(gt_cpu_module *module, gt_ptx_file *file) {
+    file->is_library = is_library(module, file->name);
+    for (size_t i = 0; i < module->racy_lines.count; i++) {
+        char *name;
+        unsigned line = (unsigned)strtoul(module->racy_lines.items[i], &name, 10);
+        if (strcmp(name + 1, file->name) == 0)
+            (void)GT_LIST_ADD(&module->package.arena, file->racy_lines, line);
+    }
+}
+
 /* ptxas has accepted the text, so what the parser rejects is the parser's lack. */
 static gt_status link_build(gt_cpu *cpu, gt_cpu_module *module, gt_flavour flavour,
                             gt_error *error) {
@@ -30,10 +40,9 @@ static gt_status link_build(gt_cpu *cpu, gt_cpu_module *module, gt_flavour flavo
     GT_TRY(status);
     for (size_t u = 0; u < package->texts[flavour].count; u++) {
         const gt_ptx_unit *unit = &package->units[flavour][u];
-        for (size_t i = 0; i < unit->files.count; i++) {
-            gt_ptx_file *file = unit->files.items[i];
-            file->is_library = file->name && is_library(module, file->name);
-        }
+        for (size_t i = 0; i < unit->files.count; i++)
+            if (unit->files.items[i]->name)
+                describe_file(module, unit->files.items[i]);
     }
     gputest_console_link link = {cpu->console.address, GT_CONSOLE_SIZE / 8,
                                  cpu->console_counter.address};
@@ -49,7 +58,9 @@ static void read_bundle(gt_cpu_module *module, const char *bundle) {
     gt_arena *arena = &module->package.arena;
     for (const char *part = bundle; *part; part += strlen(part) + 1) {
         char real[PATH_MAX];
-        if (*part != GT_BUNDLE_LIBRARY)
+        if (*part == GT_BUNDLE_RACY)
+            (void)GT_LIST_ADD(arena, module->racy_lines, gt_arena_string(arena, part + 1));
+        else if (*part != GT_BUNDLE_LIBRARY)
             (void)GT_LIST_ADD(
                 arena, module->package.texts[*part == GT_BUNDLE_DEBUG ? GT_DEBUG : GT_OPTIMISED],
                 gt_arena_string(arena, part + 1));

@@ -21,8 +21,8 @@ static const char *read_triple(const char *line, const char *label, uint32_t tri
  *        "] Assertion `" expression "` failed." */
 static bool read_assertion(const char *line, gt_finding *finding) {
     static const char opening[] = "] Assertion `";
-    const char *rest = read_triple(line, ": block: [", finding->block);
-    rest = rest ? read_triple(rest, "thread: [", finding->thread) : NULL;
+    const char *rest = read_triple(line, ": block: [", finding->origin.block);
+    rest = rest ? read_triple(rest, "thread: [", finding->origin.thread) : NULL;
     const char *closing = rest ? strrchr(rest, '`') : NULL;
     if (!closing || !gt_text_starts_with(rest, opening) || closing < (rest += strlen(opening)))
         return false;
@@ -30,8 +30,9 @@ static bool read_assertion(const char *line, gt_finding *finding) {
     for (const char *colon = line; (colon = strchr(colon, ':')); colon++) {
         size_t digits = strspn(colon + 1, "0123456789");
         if (digits && gt_text_starts_with(colon + 1 + digits, ": ")) {
-            finding->line = (uint32_t)strtoul(colon + 1, NULL, 10);
-            snprintf(finding->file, sizeof finding->file, "%.*s", (int)(colon - line), line);
+            finding->origin.line = (uint32_t)strtoul(colon + 1, NULL, 10);
+            snprintf(finding->origin.file, sizeof finding->origin.file, "%.*s", (int)(colon - line),
+                     line);
             return true;
         }
     }
@@ -40,8 +41,8 @@ static bool read_assertion(const char *line, gt_finding *finding) {
 
 static bool comes_before(const gt_finding *a, const gt_finding *b) {
     for (int i = 5; i >= 0; i--) {
-        uint32_t first = i < 3 ? a->thread[i] : a->block[i - 3];
-        uint32_t second = i < 3 ? b->thread[i] : b->block[i - 3];
+        uint32_t first = i < 3 ? a->origin.thread[i] : a->origin.block[i - 3];
+        uint32_t second = i < 3 ? b->origin.thread[i] : b->origin.block[i - 3];
         if (first != second)
             return first < second;
     }
@@ -60,7 +61,7 @@ static void read_assertions(gt_finding *finding) {
         if (read_assertion(line, &one) && (count++ == 0 || comes_before(&one, finding)))
             *finding = one;
     finding->count = count;
-    finding->is_assertion = count;
+    snprintf(finding->cause, sizeof finding->cause, "%s", count ? "assertion" : "");
     gt_text_free(&printed);
 }
 

@@ -147,7 +147,7 @@ gt_status gt_plan_make(gt_plan *plan, gt_error *error) {
     if (!may_rerun)
         return GT_OK;
     for (size_t i = 0; i < launch->buffer_count; i++)
-        if (launch->buffers[i].span_count)
+        if (launch->buffers[i].span_count && launch->buffers[i].is_output)
             GT_TRY(add_span_table(plan, i, error));
     for (size_t i = 0; i < launch->variable_count; i++)
         GT_TRY(add_bystander(plan, launch->variables[i].address, launch->variables[i].size, error));

@@ -12,6 +12,7 @@ typedef enum {
     GT_BUNDLE_OPTIMISED = 'O', /* one for each unit */
     GT_BUNDLE_DEBUG = 'G',     /* likewise */
     GT_BUNDLE_LIBRARY = 'L',   /* a folder whose files are not the user's */
+    GT_BUNDLE_RACY = 'R',      /* "line:file", where a comment allows a race */
 } gt_bundle_tag;
 
 static inline void gt_bundle_add(gt_text *bundle, gt_bundle_tag tag, const char *text) {

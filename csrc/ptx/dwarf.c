@@ -6,12 +6,14 @@
 #include <string.h>
 
 enum {
+    AT_LOCATION = 0x02,
     AT_NAME = 0x03,
     AT_BYTE_SIZE = 0x0b,
     AT_BIT_OFFSET = 0x0c,
     AT_BIT_SIZE = 0x0d,
     AT_CONST_VALUE = 0x1c,
     AT_UPPER_BOUND = 0x2f,
+    AT_ABSTRACT_ORIGIN = 0x31,
     AT_COUNT = 0x37,
     AT_MEMBER_LOCATION = 0x38,
     AT_DECLARATION = 0x3c,
@@ -47,7 +49,7 @@ enum {
     FORM_FLAG_PRESENT = 0x19,
 };
 
-enum { OP_PLUS_UCONST = 0x23, MAX_DEPTH = 1024 };
+enum { OP_ADDRESS = 0x03, OP_PLUS_UCONST = 0x23, MAX_DEPTH = 1024 };
 
 /* Reading past the end yields zeros and sets `broken`. A NUL follows the bytes. */
 typedef struct {
@@ -99,7 +101,7 @@ static uint64_t read_leb128(cursor *c, bool is_signed) {
     return is_signed && (byte & 0x40) && shift < 64 ? value | UINT64_MAX << shift : value;
 }
 
-/* The one expression that matters here is a member's offset. */
+/* Yields a member's offset. */
 static uint64_t read_block(cursor *c, uint64_t size) {
     cursor block = *c;
     skip(c, size);
@@ -148,9 +150,24 @@ static uint64_t read_number(reader *r, uint64_t form) {
     }
 }
 
+/* location = OP_ADDRESS symbol [OP_PLUS_UCONST offset]; any other is of no use here */
+static void read_location(cursor c, gt_dwarf_entry *entry) {
+    size_t end = read_fixed(&c, 1);
+    end += c.position;
+    uint64_t symbol = read_fixed(&c, 1) == OP_ADDRESS ? read_fixed(&c, 8) : 0, offset = 0;
+    if (c.position < end)
+        offset = read_fixed(&c, 1) == OP_PLUS_UCONST ? read_leb128(&c, false) : (symbol = 0);
+    if (symbol && c.position == end) {
+        entry->location = symbol;
+        entry->value = offset;
+    }
+}
+
 static void read_attribute(reader *r, gt_dwarf_entry *entry, uint64_t attribute, uint64_t form) {
     const char *string = NULL;
     uint64_t number = 0;
+    if (attribute == AT_LOCATION && (form == FORM_BLOCK1 || form == FORM_EXPRLOC))
+        read_location(r->info, entry);
     if (form == FORM_STRING) {
         string = r->info.bytes + r->info.position;
         skip(&r->info, strlen(string) + 1);
@@ -168,7 +185,9 @@ static void read_attribute(reader *r, gt_dwarf_entry *entry, uint64_t attribute,
         entry->symbol = string;
         break;
     case AT_TYPE:
-        entry->type_position = form == FORM_REF_ADDR ? number : r->unit_start + number;
+    case AT_ABSTRACT_ORIGIN:
+        *(attribute == AT_TYPE ? &entry->type_position : &entry->origin_position) =
+            form == FORM_REF_ADDR ? number : r->unit_start + number;
         break;
     case AT_BYTE_SIZE:
         entry->size = number;
@@ -265,12 +284,18 @@ static int compare_position(const void *position, const void *entry) {
     return (a > b) - (a < b);
 }
 
+static gt_dwarf_entry *entry_at(const gt_dwarf *entries, uint64_t position) {
+    gt_dwarf_entry **found = position ? bsearch(&position, entries->items, entries->count,
+                                                sizeof *entries->items, compare_position)
+                                      : NULL;
+    return found ? *found : NULL;
+}
+
 static void link_types(gt_dwarf *entries) {
     for (size_t i = 0; i < entries->count; i++) {
         gt_dwarf_entry *entry = entries->items[i];
-        gt_dwarf_entry **type = bsearch(&entry->type_position, entries->items, entries->count,
-                                        sizeof *entries->items, compare_position);
-        entry->type = type ? *type : NULL;
+        entry->type = entry_at(entries, entry->type_position);
+        entry->origin = entry_at(entries, entry->origin_position);
     }
 }
 

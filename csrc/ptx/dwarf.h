@@ -45,12 +45,15 @@ typedef struct gt_dwarf_entry {
     unsigned tag, encoding;
     const char *name, *symbol; /* NULL if absent */
     struct gt_dwarf_entry *type, *first_child, *sibling;
+    struct gt_dwarf_entry *origin; /* has the name and type of an inlined function's variable */
     bool is_declaration;
     uint64_t size;
-    uint64_t value; /* a member's offset, a subrange's length or an enumerator's value */
+    uint64_t location; /* where the PTX text names the symbol that a variable lies in; or 0 */
+    uint64_t value;    /* a member's or such a variable's offset, a subrange's length or an
+                          enumerator's value */
     uint64_t bit_size, bit_offset; /* a bit-field's; the offset counts from the top bit of `size` */
-    uint64_t position, type_position; /* in .debug_info */
-    void *converted;                  /* for the reader's own use */
+    uint64_t position, type_position, origin_position; /* in .debug_info */
+    void *converted;                                   /* for the reader's own use */
 } gt_dwarf_entry;
 
 typedef GT_LIST(gt_dwarf_entry *) gt_dwarf;

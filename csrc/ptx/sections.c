@@ -8,6 +8,7 @@
 typedef struct {
     gt_arena arena;
     gt_table offsets;
+    const char *ptx;
 } labels;
 
 static bool open_section(gt_lexer *lexer, const char *ptx, const char *name) {
@@ -29,14 +30,15 @@ static size_t accept_width(gt_lexer *lexer) {
 }
 
 /* value = (integer | name) { "+" (integer | name) | "-" name } */
-static uint64_t parse_value(gt_lexer *lexer, const labels *known) {
+static uint64_t parse_value(gt_lexer *lexer, const labels *known, size_t width) {
     uint64_t sum = 0;
     do {
         uint64_t term = 0;
         if (!gt_lexer_integer(lexer, &term)) {
             const uint64_t *offset =
                 gt_table_find(&known->offsets, lexer->token.start, lexer->token.size);
-            term = offset ? *offset : 0;
+            bool is_address = width == 8 && lexer->token.kind == GT_TOKEN_NAME;
+            term = offset ? *offset : is_address ? (uint64_t)(lexer->token.start - known->ptx) : 0;
             gt_lexer_advance(lexer);
         }
         sum += term;
@@ -67,7 +69,7 @@ static void assemble(const char *ptx, const char *name, labels *known, gt_text *
             continue;
         }
         do {
-            uint64_t value = parse_value(&lexer, known);
+            uint64_t value = parse_value(&lexer, known, width);
             gt_text_append(bytes, &value, width); /* CUDA's hosts are little-endian */
         } while (gt_lexer_accept(&lexer, ","));
     }
@@ -75,7 +77,7 @@ static void assemble(const char *ptx, const char *name, labels *known, gt_text *
 
 gt_status gt_ptx_sections_read(gt_ptx_sections *sections, const char *ptx, gt_error *error) {
     *sections = (gt_ptx_sections){0};
-    labels known = {0};
+    labels known = {.ptx = ptx};
     assemble(ptx, ".debug_str", &known, &sections->strings);
     assemble(ptx, ".debug_abbrev", &known, &sections->abbreviations);
     assemble(ptx, ".debug_info", &known, &sections->info);

@@ -13,8 +13,9 @@ typedef struct gt_ptx_variable gt_ptx_variable;
 
 typedef struct {
     uint64_t number;
-    const char *name; /* NULL if no .file gives it */
-    bool is_library;  /* for whoever knows which files are the user's */
+    const char *name;             /* NULL if no .file gives it */
+    bool is_library;              /* for whoever knows which files are the user's */
+    GT_LIST(unsigned) racy_lines; /* likewise: where the source allows a race */
 } gt_ptx_file;
 
 /* A source line, and the line that called it if its function was inlined. */
@@ -42,6 +43,12 @@ typedef struct {
     gt_ptx_function *function; /* if `variable` is NULL */
 } gt_ptx_relocation;
 
+/* One of the source's variables, within a .local array. */
+typedef struct {
+    const char *name;
+    uint64_t offset, size, element_size;
+} gt_ptx_part;
+
 struct gt_ptx_variable {
     const char *name;
     gt_space space;
@@ -50,6 +57,8 @@ struct gt_ptx_variable {
     const char *initial; /* the bytes after `initial_size` are 0 */
     uint64_t initial_size;
     GT_LIST(gt_ptx_relocation) relocations;
+    uint64_t element_size; /* these two come from debug.h; 0 if unknown */
+    GT_LIST(gt_ptx_part) parts;
     uint64_t address; /* for whoever lays the variables out */
 };
 

@@ -66,7 +66,7 @@ static bool bind(gt_arguments *a, PyObject *positional, PyObject *keywords) {
 }
 
 /* The fields that a kernel must write, which leaves out padding. */
-static bool describe_output(gt_arguments *a, const gt_memory *memory, const gt_type *element,
+static bool describe_fields(gt_arguments *a, const gt_memory *memory, const gt_type *element,
                             gt_operand *operand) {
     gt_layout layout;
     bool is_numbers =
@@ -81,11 +81,13 @@ static bool describe_output(gt_arguments *a, const gt_memory *memory, const gt_t
     }
     if (layout.count == 0)
         operand->element_size = 0;
-    if (layout.count == 0 || (layout.count == 1 && layout.items->size == operand->element_size))
+    if (layout.count == 0 || (layout.count == 1 && layout.items->size == operand->element_size &&
+                              layout.items->kind != GT_TYPE_OPAQUE))
         return true;
     gt_span *spans = gt_arena_allocate(&a->arena, layout.count * sizeof *spans);
     for (size_t i = 0; spans && i < layout.count; i++)
-        spans[i] = (gt_span){(uint32_t)layout.items[i].offset, (uint32_t)layout.items[i].size};
+        spans[i] = (gt_span){(uint32_t)layout.items[i].offset, (uint32_t)layout.items[i].size,
+                             layout.items[i].kind == GT_TYPE_OPAQUE};
     operand->spans = spans;
     operand->span_count = (uint32_t)layout.count;
     return true;
@@ -113,7 +115,8 @@ static bool add_operand(gt_arguments *a, const gt_place *place, const gt_memory 
         operand.source.shape = keep_axes(&a->arena, operand.source.shape, operand.source.rank);
         operand.source.strides = keep_axes(&a->arena, operand.source.strides, operand.source.rank);
     }
-    if (operand.is_output && !describe_output(a, memory, element, &operand))
+    if ((operand.is_output || a->describes_fields) &&
+        !describe_fields(a, memory, element, &operand))
         return false;
     if (!GT_LIST_ADD(&a->arena, a->call.operands, operand) ||
         !GT_LIST_ADD(&a->arena, a->memory, *memory))

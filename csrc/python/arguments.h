@@ -14,6 +14,7 @@ typedef struct {
     PyObject *values;          /* a list, with an item for each parameter */
     GT_LIST(gt_memory) memory; /* for each operand */
     bool shares_buffers;       /* an array passed twice is one buffer; a const one is its result */
+    bool describes_fields;     /* of every array, and not just of outputs */
 } gt_arguments;
 
 /* `keywords` is a dict or NULL. */

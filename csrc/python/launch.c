@@ -1,6 +1,6 @@
 /* Launching a kernel, for Python. */
-#include "compile/symbols.h"
 #include "python/arguments.h"
+#include "python/findings.h"
 #include "python/functions.h"
 
 #include <string.h>
@@ -65,41 +65,11 @@ static PyObject *launch_shape(PyObject *self, PyObject *arguments) {
     return PyBytes_FromStringAndSize((const char *)&shape, sizeof shape);
 }
 
-#define KIND_NAME(kind, name) name,
-static const char *const kind_names[] = {GT_FINDING_KINDS(KIND_NAME)};
-
-static PyObject *describe_buffer(const gt_arguments *a, const gt_finding *finding) {
-    if (finding->buffer == GT_NO_BUFFER || (size_t)finding->buffer >= a->call.operands.count)
-        return Py_NewRef(Py_None);
-    const gt_operand *operand = &a->call.operands.items[finding->buffer];
-    return Py_BuildValue("(sKnI)", operand->name, (unsigned long long)operand->size,
-                         (Py_ssize_t)PyDataType_ELSIZE(a->memory.items[finding->buffer].dtype),
-                         operand->element_size);
-}
-
-static PyObject *describe_finding(const gt_arguments *a, const gt_finding *f) {
-    PyObject *origin = f->line ? Py_BuildValue("(NI(III)(III))", PyUnicode_DecodeFSDefault(f->file),
-                                               f->line, f->block[0], f->block[1], f->block[2],
-                                               f->thread[0], f->thread[1], f->thread[2])
-                               : Py_NewRef(Py_None);
-    PyObject *range = f->buffer == GT_NO_BUFFER && !*f->space
-                          ? Py_NewRef(Py_None)
-                          : Py_BuildValue("(LL)", (long long)f->first, (long long)f->last);
-    gt_arena arena = {0};
-    PyObject *memory = Py_BuildValue("(ssK)", f->space, gt_symbol_label(f->symbol, &arena),
-                                     (unsigned long long)f->size);
-    gt_arena_free(&arena);
-    return Py_BuildValue("(sNKNNNNNN)", kind_names[f->kind],
-                         gt_py_text(f->detail, strlen(f->detail)), (unsigned long long)f->count,
-                         origin, describe_buffer(a, f), range, memory, PyBool_FromLong(f->is_read),
-                         PyBool_FromLong(f->is_assertion));
-}
-
 static PyObject *describe_outcome(gt_arguments *a, const gt_outcome *outcome) {
     const gt_report *report = &outcome->report;
     PyObject *findings = PyTuple_New(report->finding_count);
     for (uint32_t i = 0; findings && i < report->finding_count; i++)
-        gt_py_fill(&findings, i, describe_finding(a, &report->findings[i]));
+        gt_py_fill(&findings, i, gt_py_describe_finding(a, &report->findings[i]));
     PyObject *values = !findings               ? NULL
                        : report->finding_count ? PyList_New(0)
                                                : gt_arguments_results(a);
@@ -139,6 +109,8 @@ static PyObject *launch(PyObject *self, PyObject *arguments) {
         return gt_py_raise_format(GT_ERROR_UNSUPPORTED, "%s", a.call.kernel->unusable);
     memcpy(&a.call.shape, shape, sizeof a.call.shape);
     a.shares_buffers = shares_buffers;
+    a.describes_fields = module && a.call.checks >> GT_FINDING_UNINITIALIZED & 1 &&
+                         strcmp(module->session->backend, "cpu") == 0;
     PyObject *result = !gt_arguments_pack(&a, positional, keywords) ? NULL
                        : module                                     ? run(module, &a)
                                                                     : Py_NewRef(Py_None);
@@ -168,7 +140,7 @@ int gt_py_launch_init(PyObject *module) {
     };
     PyObject *kinds = PyTuple_New(GT_FINDING_KIND_COUNT);
     for (Py_ssize_t kind = 0; kinds && kind < GT_FINDING_KIND_COUNT; kind++)
-        gt_py_fill(&kinds, kind, PyUnicode_FromString(kind_names[kind]));
+        gt_py_fill(&kinds, kind, PyUnicode_FromString(gt_py_finding_kinds[kind]));
     int result = PyModule_AddObjectRef(module, "FINDING_KINDS", kinds);
     Py_XDECREF(kinds);
     return result < 0 ? result : PyModule_AddFunctions(module, functions);

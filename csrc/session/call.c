@@ -114,7 +114,12 @@ static gt_status describe_operand(gt_channel *channel, const gt_operand *operand
                           .is_output = operand->is_output};
     if (operand->span_count == 0)
         return GT_OK;
-    if (!(buffer->spans = claim_window(&channel->launch, operand->span_count * sizeof(gt_span))))
+    buffer->spans = claim_window(&channel->launch, operand->span_count * sizeof(gt_span));
+    if (!buffer->spans && !operand->is_output) {
+        buffer->element_size = buffer->span_count = 0; /* nothing is then asked of its fields */
+        return GT_OK;
+    }
+    if (!buffer->spans)
         return GT_FAIL(
             error, GT_ERROR_LAUNCH,
             "the elements of the Out for '%s' have too many fields to check: pass an array",
@@ -155,7 +160,7 @@ static gt_status prepare_memory(gt_session *session, gt_call *call, gt_error *er
     gt_channel *channel = session->client.channel;
     gt_launch *launch = &channel->launch;
     launch->window_used = GT_WINDOW_RESERVED;
-    launch->buffer_count = (uint32_t)call->operands.count;
+    launch->argument_count = launch->buffer_count = (uint32_t)call->operands.count;
     for (size_t i = 0; i < call->operands.count; i++)
         GT_TRY(describe_operand(channel, &call->operands.items[i], &launch->buffers[i], error));
     for (size_t i = 0; i < call->operands.count; i++)

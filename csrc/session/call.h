@@ -14,7 +14,7 @@ typedef struct {
     char *sink;        /* receives host memory after the launch, or is NULL */
     uint64_t size;
     uint32_t element_size;
-    const gt_span *spans; /* an output's fields; none if an element is one */
+    const gt_span *spans; /* an element's fields; none if an element is one */
     uint32_t span_count;
     bool is_const, is_output;
     gt_array *temporary; /* private: stands in for host memory too large for the window */

@@ -18,8 +18,6 @@ static void let_through(gt_warp *warp, gt_strand *strand, const gt_barrier *barr
                           op->detail == GT_BARRIER_AND ? barrier->votes == barrier->voters
                                                        : barrier->votes > 0,
                           strand->lanes);
-    if (warp->observer->depart)
-        warp->observer->depart(warp->observer, warp, op, strand->lanes);
 }
 
 static void open_if_due(gt_cta *cta, gt_barrier *barrier) {
@@ -29,6 +27,9 @@ static void open_if_due(gt_cta *cta, gt_barrier *barrier) {
                    barrier->arrived + exited >= barrier->expected;
     if (!barrier->arrived || !(has_count || has_all))
         return;
+    gt_observer *observer = cta->runner->grid->observer;
+    if (observer->open)
+        observer->open(observer, cta, (unsigned)(barrier - cta->barriers));
     GT_EACH_ACTIVE (number, barrier->warps) {
         gt_warp *warp = &cta->warps[number];
         warp->is_parked = false;
@@ -46,6 +47,8 @@ static void arrive_if_gathered(gt_warp *warp) {
         if (s->state != GT_STRAND_AT_BARRIER || s->barrier != strands->barrier)
             return;
     gt_barrier *barrier = &warp->cta->barriers[strands->barrier];
+    if (warp->observer->arrive)
+        warp->observer->arrive(warp->observer, warp, strands->barrier);
     barrier->arrived += GT_LANES;
     for (gt_strand *s = strands; s < end; s++) {
         gt_warp_select(warp, s->frame);
@@ -65,8 +68,6 @@ static void arrive_if_gathered(gt_warp *warp) {
 }
 
 void gt_barrier_join(gt_warp *warp, const gt_op *op, gt_mask lanes) {
-    if (warp->observer->arrive)
-        warp->observer->arrive(warp->observer, warp, op, lanes);
     unsigned number = first_word(warp, op->a, lanes) % GT_BARRIERS;
     gt_warp_add(warp, (gt_strand){warp->frame, op, lanes, GT_STRAND_AT_BARRIER, number});
     arrive_if_gathered(warp);

@@ -1,6 +1,7 @@
 #include "sim/builtins.h"
 
 #include "sim/machine.h"
+#include "sim/shadow.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -8,19 +9,32 @@
 static bool allocate(gt_warp *warp, const gt_op *op, gt_mask active) {
     const uint64_t *sizes = gt_warp_register(warp, op->a);
     uint64_t *addresses = gt_warp_register(warp, op->d);
-    GT_EACH_ACTIVE (lane, active)
+    GT_EACH_ACTIVE (lane, active) {
         addresses[lane] = gt_heap_allocate(gt_warp_grid(warp)->heap, sizes[lane]);
+        if (addresses[lane] && warp->observer->use_unset &&
+            !gt_shadow_make(warp->memory, gt_memory_find(warp->memory, addresses[lane]), true))
+            return gt_warp_fail(warp, op, active, GT_FAULT_MEMORY, "the record of unset values");
+    }
     return true;
 }
 
 static bool release(gt_warp *warp, const gt_op *op, gt_mask active) {
     const uint64_t *addresses = gt_warp_register(warp, op->a);
-    GT_EACH_ACTIVE (lane, active)
-        if (!gt_heap_free(gt_warp_grid(warp)->heap, addresses[lane]))
-            return gt_warp_fail(warp, op, 1u << lane, GT_FAULT_WILD,
-                                "a free of address 0x%" PRIx64
-                                ", which malloc did not give or which is already free",
-                                addresses[lane]);
+    GT_EACH_ACTIVE (lane, active) {
+        gt_region *block = gt_memory_find(warp->memory, addresses[lane]);
+        if (addresses[lane] == 0)
+            continue;
+        if (!block || block->kind != GT_REGION_HEAP || block->address != addresses[lane]) {
+            gt_warp_fail(warp, op, 1u << lane, GT_FAULT_WILD, "a free of address 0x%" PRIx64,
+                         addresses[lane]);
+            warp->cta->runner->fault.cause =
+                block && block->kind == GT_REGION_FREED ? "freed" : "bad-free";
+            return false;
+        }
+        if (warp->observer->release)
+            warp->observer->release(warp->observer, block);
+        gt_heap_free(gt_warp_grid(warp)->heap, block);
+    }
     return true;
 }
 
@@ -51,8 +65,9 @@ static bool fail_assertion(gt_warp *warp, const gt_op *op, gt_mask active) {
         return true;
     }
     gt_warp_fail(warp, op, active, GT_FAULT_ASSERT, "%.*s", length, expression);
+    fault->cause = "assertion";
     size_t size = find_string(warp, ((const uint64_t *)gt_warp_register(warp, op->b))[lane], &file);
-    const char *own = fault->site.place ? fault->site.place->file->name : "";
+    const char *own = fault->site.depth ? fault->site.chain[0]->file->name : "";
     if (fault->kind == GT_FAULT_ASSERT && strlen(own) >= size &&
         memcmp(own + strlen(own) - size, file, size) == 0)
         fault->line = (uint32_t)((const uint64_t *)gt_warp_register(warp, op->c))[lane];
@@ -62,7 +77,7 @@ static bool fail_assertion(gt_warp *warp, const gt_op *op, gt_mask active) {
 const gt_builtin *gt_builtin_find(const char *name) {
     static const gt_builtin all[] = {
         {"malloc", allocate, 1, .has_result = true},
-        {"__nv_aligned_device_malloc", allocate, 1, .has_result = true},
+        {"__cuda_syscall_aligned_malloc", allocate, 1, .has_result = true},
         {"free", release, 1, .has_result = false},
         {"__assertfail", fail_assertion, 3, .exits = true},
     };

@@ -45,16 +45,17 @@ gt_register gt_builder_constant(gt_builder *builder, gt_width width, uint64_t bi
 /* Granule 0 stays empty, for null pointers. The step is odd, so it reaches all the others. */
 static gt_region *add_shared(gt_builder *builder, const char *symbol, uint64_t size) {
     gt_code *code = builder->code;
-    gt_region *region = builder->shared_count + 1 < GT_SHARED_GRANULES
+    gt_region *region = code->shared_regions.count + 1 < GT_SHARED_GRANULES
                             ? gt_arena_allocate(&code->arena, sizeof *region)
                             : NULL;
-    if (!region)
+    if (!region || !GT_LIST_ADD(&code->arena, code->shared_regions, region))
         return NULL;
-    uint64_t granule = ++builder->shared_count * 397 % GT_SHARED_GRANULES;
+    uint64_t granule = code->shared_regions.count * 397 % GT_SHARED_GRANULES;
     *region = (gt_region){.address = (granule << GT_SHARED_GRANULE_BITS) +
                                      gt_memory_indent(granule, GT_SHARED_GRANULE_BITS),
                           .size = size,
                           .kind = GT_REGION_SHARED,
+                          .number = (unsigned)code->shared_regions.count - 1,
                           .symbol = symbol};
     if (code->dynamic) {
         region->offset = code->dynamic->offset;
@@ -69,7 +70,10 @@ const gt_region *gt_builder_shared(gt_builder *builder, const gt_ptx_variable *v
         const gt_ptx_variable *defined =
             gt_package_find_variable(code->package, code->flavour, variable->name);
         if (!defined || defined->space != GT_SPACE_SHARED) {
-            code->dynamic->symbol = code->dynamic->symbol ? code->dynamic->symbol : variable->name;
+            if (!code->dynamic->symbol) {
+                code->dynamic->symbol = variable->name;
+                code->dynamic->element_size = variable->element_size;
+            }
             return code->dynamic;
         }
         variable = defined;
@@ -80,6 +84,8 @@ const gt_region *gt_builder_shared(gt_builder *builder, const gt_ptx_variable *v
         return region;
     region = variable ? add_shared(builder, variable->name, variable->size)
                       : add_shared(builder, NULL, GT_RESERVED_SHARED_BYTES);
+    if (variable && region)
+        region->element_size = variable->element_size;
     if (variable)
         code->static_shared_bytes =
             align(code->static_shared_bytes, variable->alignment) + variable->size;

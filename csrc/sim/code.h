@@ -24,7 +24,8 @@ typedef enum {
     GT_OP_COMPUTE,
     GT_OP_ACT,
     /* Other lanes may run while these three are under way. */
-    GT_OP_MEET,    /* offers `a`, waits for the lanes in `c`, and acts; `detail` must match */
+    GT_OP_MEET, /* offers `a`, waits for the lanes in `c`, and acts; `detail` must match. A warp's
+                   barrier has no action */
     GT_OP_BARRIER, /* number `a`, of `b` threads or all, reduces `c`; `detail` is its kind */
     GT_OP_CALL,    /* to the site's function, or else to the address in `a` */
     /* These end a basic block. */
@@ -52,9 +53,18 @@ typedef enum {
     GT_ORDER_RELEASE,
     GT_ORDER_ACQUIRE_RELEASE,
     GT_ORDER_SEQUENTIAL,
-} gt_order;
+} gt_memory_order;
 
 typedef enum { GT_SCOPE_BLOCK, GT_SCOPE_DEVICE, GT_SCOPE_SYSTEM } gt_scope;
+
+/* What the last three do depends on the value that they find. */
+typedef enum {
+    GT_UPDATE_OTHER,
+    GT_UPDATE_EXCHANGE,
+    GT_UPDATE_COMPARE_AND_SWAP,
+    GT_UPDATE_AND,
+    GT_UPDATE_OR
+} gt_update;
 
 /* What `offset` is added to: register `a`, or the start of the frame's local memory. */
 typedef enum { GT_BASE_LONG, GT_BASE_WORD, GT_BASE_FRAME } gt_base;
@@ -63,7 +73,7 @@ typedef enum { GT_BASE_LONG, GT_BASE_WORD, GT_BASE_FRAME } gt_base;
  * has the whole vector's alignment. A fence has only an order and a scope. */
 typedef struct {
     uint8_t mode, space, base, order, scope;
-    uint8_t size, alignment;
+    uint8_t size, alignment, update;
 } gt_form;
 
 /* A .param variable in a frame's local memory. It starts on a multiple of 4. */
@@ -99,6 +109,7 @@ struct gt_op {
     };
     gt_form form;
     uint8_t bits[3];                  /* that count, in `a`, `b` and `c` */
+    bool is_aligned;                  /* of a barrier: all of a warp must reach this very one */
     const gt_ptx_instruction *source; /* NULL in a function that has no instruction */
 };
 
@@ -106,11 +117,17 @@ struct gt_function {
     const gt_ptx_function *syntax;
     size_t number; /* within the code */
     const gt_op *ops;
+    size_t op_count;
     gt_signature signature;
     bool is_variadic; /* its last parameter takes its size from the call, and follows the frame */
     uint32_t register_bytes;
     uint32_t local_bytes, local_alignment; /* for each thread; multiples of 16 */
 };
+
+typedef struct {
+    gt_region region;
+    const gt_function *function;
+} gt_local;
 
 /* The handlers for one instruction set of the host. Arrays are indexed by gt_width. */
 typedef struct {
@@ -142,8 +159,12 @@ typedef struct {
     gt_region *parameters; /* the kernel's; each lies at its variable's `address` */
     /* By granule. `dynamic` lies last in a block's memory, and takes its size from the launch. */
     gt_region *shared[GT_SHARED_GRANULES], *dynamic;
-    uint64_t static_shared_bytes; /* as the device's limit counts them */
-    bool communicates;            /* between blocks: by an atomic, a volatile access or a fence */
+    GT_LIST(gt_region *) shared_regions; /* by number */
+    uint64_t static_shared_bytes;        /* as the device's limit counts them */
+    GT_LIST(gt_local) locals;            /* by number, from 1 */
+    bool orders_finely; /* some threads apart from others: by a fence, say, or a warp's barrier */
+    bool swaps;         /* it has a compare-and-swap */
+    bool communicates;  /* between blocks: by an atomic, a volatile access or a fence */
 } gt_code;
 
 gt_status gt_code_make(gt_code *code, gt_package *package, gt_flavour flavour,

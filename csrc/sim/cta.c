@@ -9,6 +9,9 @@
 /* The fuel in a block's turn. A block that polls memory is the likelier to be waiting. */
 enum { LONG_TURN = 1 << 20, LONG_TURN_IF_POLLING = 1 << 16 };
 
+/* Rounds in a row in which a block only spins, before it gives way. */
+enum { IDLE_ROUNDS = 16 };
+
 static size_t shared_size(const gt_grid *grid) {
     return grid->code->dynamic->offset + grid->shared_bytes;
 }
@@ -20,11 +23,13 @@ static uint32_t thread_count(const gt_grid *grid) {
 gt_cta *gt_cta_create(gt_runner *runner) {
     const gt_grid *grid = runner->grid;
     unsigned warps = (thread_count(grid) + GT_LANES - 1) / GT_LANES;
-    size_t head = sizeof(gt_cta) + warps * sizeof(gt_warp), tail = shared_size(grid) + GT_SLACK;
-    gt_cta *cta = aligned_alloc(alignof(gt_cta), head + tail + -tail % alignof(gt_cta));
+    size_t head = sizeof(gt_cta) + warps * sizeof(gt_warp),
+           half = (shared_size(grid) + GT_SLACK + 63) / 64 * 64;
+    gt_cta *cta = aligned_alloc(alignof(gt_cta), head + (half << !!grid->observer->use_unset));
     if (!cta)
         return NULL;
     *cta = (gt_cta){.runner = runner, .shared = (char *)cta + head, .warp_count = warps};
+    cta->shared_unset = grid->observer->use_unset ? cta->shared + half : NULL;
     uint32_t thread[3] = {0};
     for (unsigned number = 0; number < warps; number++) {
         gt_warp *warp = &cta->warps[number];
@@ -32,8 +37,9 @@ gt_cta *gt_cta_create(gt_runner *runner) {
                           .cta = cta,
                           .isa = grid->code->isa,
                           .memory = grid->code->package->memory,
-                          .shared_regions = grid->code->shared,
+                          .code = grid->code,
                           .observer = grid->observer,
+                          .is_watched = grid->observer->access || grid->observer->use_unset,
                           .number = number};
         for (unsigned lane = 0; lane < GT_LANES; lane++) {
             for (int axis = 0; axis < 3; axis++)
@@ -52,9 +58,14 @@ void gt_cta_start(gt_cta *cta, uint64_t rank) {
     cta->index[1] = (uint32_t)(rank / grid->blocks[0] % grid->blocks[1]);
     cta->index[2] = (uint32_t)(rank / grid->blocks[0] / grid->blocks[1]);
     cta->live_warps = cta->warp_count;
-    cta->misread.kind = GT_FAULT_NONE;
+    cta->is_tainted = false;
     memset(cta->barriers, 0, sizeof cta->barriers);
     gt_poison(cta->shared, shared_size(grid));
+    for (size_t i = 0; cta->shared_unset && i < grid->code->shared_regions.count; i++) {
+        const gt_region *region = grid->code->shared_regions.items[i];
+        memset(cta->shared_unset + region->offset, 0xff, region->size);
+        memset(cta->shared_unset + region->offset + region->size, 0, -region->size % 4);
+    }
     for (gt_warp *warp = cta->warps; warp < cta->warps + cta->warp_count; warp++) {
         uint32_t left = thread_count(grid) - warp->number * GT_LANES;
         warp->live = left >= GT_LANES ? GT_ALL_LANES : (1u << left) - 1;
@@ -67,8 +78,10 @@ void gt_cta_start(gt_cta *cta, uint64_t rank) {
 }
 
 void gt_cta_free(gt_cta *cta) {
-    for (gt_warp *warp = cta->warps; warp < cta->warps + cta->warp_count; warp++)
+    for (gt_warp *warp = cta->warps; warp < cta->warps + cta->warp_count; warp++) {
         free(warp->local);
+        free(warp->local_unset);
+    }
     free(cta);
 }
 
@@ -94,8 +107,10 @@ static gt_turn stop(gt_cta *cta, gt_fault_kind kind) {
     }
     blamed = blamed ? blamed : cta->warps;
     blamed->frame = best.frame;
-    gt_warp_fail(blamed, best.op, best.lanes, kind, "%s",
-                 best.state == GT_STRAND_MEETING ? "lanes of its warp" : "threads of its block");
+    gt_fault *fault = &cta->runner->fault;
+    gt_warp_fail(blamed, best.op, best.lanes, kind, "%s", "");
+    if (fault->kind == GT_FAULT_DEADLOCK)
+        fault->cause = best.state == GT_STRAND_MEETING ? "warp-deadlock" : "block-deadlock";
     return GT_TURN_FAULTED;
 }
 
@@ -104,11 +119,12 @@ static bool is_late(const gt_grid *grid) {
 }
 
 /* After a failed assertion the block goes on, to count the threads that fail it, for as long as
- * none of it loops for long or waits. Nor may it loop for long on the poison from a stray read. */
+ * none of it loops for long or waits. Nor may it loop for long once it is tainted. */
 gt_turn gt_cta_run(gt_cta *cta) {
     const gt_grid *grid = cta->runner->grid;
     const gt_fault *fault = &cta->runner->fault;
     cta->has_polled = false;
+    unsigned idle_rounds = 0;
     for (cta->fuel_used = 0; cta->live_warps;) {
         gt_turn round = GT_TURN_BLOCKED;
         cta->has_advanced = cta->has_opened = false;
@@ -129,9 +145,10 @@ gt_turn gt_cta_run(gt_cta *cta) {
             return stop(cta, GT_FAULT_DEADLOCK);
         if (fault->kind && (round != GT_TURN_BLOCKED || is_long))
             return GT_TURN_FAULTED;
-        if (cta->misread.kind && round == GT_TURN_TIRED)
+        if (cta->is_tainted && round == GT_TURN_TIRED)
             return stop(cta, GT_FAULT_TIMEOUT);
-        if ((round == GT_TURN_RESTING && !cta->has_advanced) || is_long)
+        idle_rounds = round == GT_TURN_RESTING && !cta->has_advanced ? idle_rounds + 1 : 0;
+        if (idle_rounds == IDLE_ROUNDS || is_long)
             return cta->has_polled ? GT_TURN_RESTING : GT_TURN_TIRED;
     }
     if (grid->observer->end_block)

@@ -22,7 +22,6 @@ typedef struct {
     gt_table opcodes; /* name -> gt_candidate */
     gt_table constants, shared;
     gt_text constant_bytes;
-    size_t shared_count;
     bool calls_indirectly;
 } gt_builder;
 
@@ -34,6 +33,8 @@ struct gt_decoder {
     gt_arena scratch;
     GT_LIST(gt_op) ops;
     GT_LIST(gt_value_facts) values; /* the carry flag is 1, and PTX register N is N + 2 */
+    const gt_ptx_variable *depot;   /* see locals.c */
+    uint32_t depot_registers[2];    /* their numbers, plus 1 */
     /* The rest is about the current instruction. */
     const gt_ptx_instruction *instruction;
     uint32_t modifiers_read, operands_read;
@@ -70,6 +71,9 @@ bool gt_decode_is_in_frame(const gt_decoder *d, const gt_ptx_variable *variable)
 /* Fills in `a`, `offset` and `form.base` from "[...]", and settles a generic `form.space` if it
  * can. */
 void gt_decode_address(gt_decoder *d, unsigned operand, gt_op *op);
+
+/* locals.c. Returns the instruction to decode in this one's place. */
+const gt_ptx_instruction *gt_locals_number(gt_decoder *d, const gt_ptx_instruction *instruction);
 
 /* special.c */
 gt_value gt_decode_special(gt_decoder *d, const gt_ptx_operand *special, gt_width width);

@@ -15,25 +15,36 @@ typedef enum {
     GT_FAULT_TRAP,
     GT_FAULT_DEADLOCK,
     GT_FAULT_TIMEOUT,
+    GT_FAULT_CONSEQUENCE, /* any of those, after the observer was told of a likely cause */
     /* These two are not the kernel's doing. */
     GT_FAULT_UNSUPPORTED,
     GT_FAULT_MEMORY,
 } gt_fault_kind;
 
+enum { GT_MAX_CHAIN = 12 };
+
 /* One thread at one operation. */
 typedef struct {
-    const gt_ptx_place *place; /* the innermost in the user's own files, if there is one; or NULL */
-    uint64_t rank;             /* of the block, in the order that blocks start */
+    /* The lines of the user's own files that lead there, from the innermost. With none, the first
+     * is the outermost of a library's, or NULL. */
+    const gt_ptx_place *chain[GT_MAX_CHAIN];
+    unsigned depth;
+    uint64_t rank; /* of the block, in the order that blocks start */
     uint32_t block[3], thread[3];
 } gt_site;
 
+/* Adds an operation's lines: first the site's own operation's, and then those of each call. */
+void gt_site_extend(gt_site *site, const gt_op *op);
+
 typedef struct {
     gt_fault_kind kind;
+    const char *cause; /* a word that narrows the kind down, or NULL */
     gt_site site;
-    uint32_t line; /* in the place's file, if better known than the place's own; or 0 */
+    uint32_t line; /* in the first place's file, if better known than that place's own; or 0 */
     const gt_region *region;
     bool is_write;
     int64_t first, last; /* byte offsets from the region's start */
+    uint64_t address;    /* a wild one */
     uint64_t count;      /* of threads */
     char detail[512];
 } gt_fault;

@@ -9,22 +9,23 @@
  * most likely not fault either. */
 enum { NEAR = 64 << 10, FAR = 16 << 20, FAR_ON_CHIP = 1 << 20 };
 
-static const gt_ptx_place *users_place(const gt_op *op, const gt_ptx_place **outermost) {
+void gt_site_extend(gt_site *site, const gt_op *op) {
     const gt_ptx_place *place = op && op->source ? op->source->place : NULL;
-    for (; place; place = place->caller) {
-        if (place->file->name && place->line)
-            *outermost = place;
-        if (*outermost == place && !place->file->is_library)
-            break;
+    for (; place && site->depth < GT_MAX_CHAIN; place = place->caller) {
+        const gt_ptx_place *inner = site->depth ? site->chain[site->depth - 1] : NULL;
+        bool is_new = !inner || inner->file != place->file || inner->line != place->line;
+        if (place->file->name && place->line && is_new && !(inner && place->file->is_library)) {
+            site->chain[site->depth] = place;
+            site->depth += !place->file->is_library;
+        }
     }
-    return place;
 }
 
 gt_site gt_warp_site(const gt_warp *warp, const gt_op *op, gt_mask lanes) {
     gt_site site = {.rank = warp->cta->rank};
-    for (const gt_frame *frame = warp->frame; !users_place(op, &site.place) && frame;
-         frame = frame->caller)
-        op = frame->call;
+    gt_site_extend(&site, op);
+    for (const gt_frame *frame = warp->frame; frame; frame = frame->caller)
+        gt_site_extend(&site, frame->call);
     for (int axis = 0; axis < 3; axis++) {
         site.block[axis] = warp->cta->index[axis];
         site.thread[axis] = warp->thread[axis][gt_first_lane(lanes)];
@@ -32,12 +33,11 @@ gt_site gt_warp_site(const gt_warp *warp, const gt_op *op, gt_mask lanes) {
     return site;
 }
 
-/* Where the runner's fault is to be written, or NULL if it has one. What follows a stray read may
- * be the poison's doing, so that read is blamed. */
+/* Where the runner's fault is to be written, or NULL if there is no need. */
 static gt_fault *claim_fault(gt_warp *warp) {
     gt_fault *fault = &warp->cta->runner->fault;
-    if (!fault->kind && warp->cta->misread.kind)
-        *fault = warp->cta->misread;
+    if (!fault->kind && warp->cta->is_tainted)
+        *fault = (gt_fault){GT_FAULT_CONSEQUENCE, .site.rank = warp->cta->rank};
     return fault->kind ? NULL : fault;
 }
 
@@ -46,7 +46,8 @@ bool gt_warp_fail(gt_warp *warp, const gt_op *op, gt_mask lanes, gt_fault_kind k
     gt_fault *fault = claim_fault(warp);
     if (!fault)
         return false;
-    *fault = (gt_fault){kind, gt_warp_site(warp, op, lanes), .count = __builtin_popcount(lanes)};
+    *fault =
+        (gt_fault){kind, .site = gt_warp_site(warp, op, lanes), .count = __builtin_popcount(lanes)};
     va_list arguments;
     va_start(arguments, format);
     vsnprintf(fault->detail, sizeof fault->detail, format, arguments);
@@ -63,7 +64,7 @@ static gt_mask gather_strays(gt_warp *warp, const gt_op *op, gt_mask lanes, gt_t
                              uint64_t distance, gt_fault *fault) {
     gt_mask strays = 0;
     int64_t leader = (int64_t)(gt_target_address(warp, op, gt_first_lane(lanes)) - range.start);
-    *fault = (gt_fault){GT_FAULT_STRAY, .region = range.region,
+    *fault = (gt_fault){GT_FAULT_STRAY, .region = range.local ? &range.local->region : range.region,
                         .is_write = op->form.mode != GT_READ, .first = leader, .last = leader};
     GT_EACH_ACTIVE (lane, lanes) {
         uint64_t address = gt_target_address(warp, op, lane);
@@ -92,10 +93,7 @@ static gt_mask reject_strays(gt_warp *warp, const gt_op *op, gt_mask lanes, gt_t
     if (distance != NEAR || !observer->stray)
         return distance == NEAR ? strays : 0;
     observer->stray(observer, warp, &fault);
-    if (op->form.mode != GT_WRITE && !warp->cta->misread.kind) {
-        warp->cta->misread = fault;
-        warp->cta->misread.count = 0;
-    }
+    warp->cta->is_tainted |= op->form.mode != GT_WRITE;
     return strays;
 }
 
@@ -126,8 +124,18 @@ gt_mask gt_warp_reject(gt_warp *warp, const gt_op *op, gt_mask lanes) {
                                              : "an atomic update",
                  op->form.alignment, op->form.alignment == 1 ? "" : "s", spaces[op->form.space],
                  address);
-    if (fault && kind == GT_FAULT_READ_ONLY) {
-        fault->region = range.region;
+    if (!fault)
+        return 0;
+    bool is_generic = op->form.space <= GT_SPACE_GLOBAL;
+    fault->is_write = op->form.mode != GT_READ;
+    fault->address = address;
+    fault->cause = kind != GT_FAULT_WILD                                   ? NULL
+                   : range.region && range.region->kind == GT_REGION_FREED ? "freed"
+                   : range.local && !range.start                           ? "returned"
+                   : is_generic && address < NEAR                          ? "null"
+                                                                           : NULL;
+    if (kind != GT_FAULT_WILD) {
+        fault->region = range.local ? &range.local->region : range.region;
         fault->first = fault->last = (int64_t)(address - range.start);
     }
     return 0;

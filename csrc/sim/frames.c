@@ -9,6 +9,12 @@ static bool lack_memory(gt_warp *warp, const gt_op *op, gt_mask lanes) {
     return gt_warp_fail(warp, op, lanes, GT_FAULT_MEMORY, "the threads' registers and stacks");
 }
 
+static bool enlarge(uint32_t (**rows)[GT_LANES], size_t capacity) {
+    void *grown = realloc(*rows, capacity * GT_LANES + GT_SLACK);
+    *rows = grown ? grown : *rows;
+    return grown;
+}
+
 static bool grow_local(gt_warp *warp, const gt_op *op, gt_mask lanes, uint64_t start,
                        uint64_t end) {
     if (end > GT_MAX_LOCAL_BYTES)
@@ -16,15 +22,17 @@ static bool grow_local(gt_warp *warp, const gt_op *op, gt_mask lanes, uint64_t s
                             "a thread has at most %d bytes of local memory", GT_MAX_LOCAL_BYTES);
     if (end > warp->local_capacity) {
         size_t capacity = end + end / 32 * 16;
-        void *grown = realloc(warp->local, capacity * GT_LANES + GT_SLACK);
-        if (!grown)
+        if (!enlarge(&warp->local, capacity) ||
+            (warp->observer->use_unset && !enlarge(&warp->local_unset, capacity)))
             return lack_memory(warp, op, lanes);
-        warp->local = grown;
         warp->local_capacity = (uint32_t)capacity;
     }
-    const uint64_t poison = GT_POISON;
-    for (uint64_t row = start / 4; row < end / 4; row++)
+    const uint64_t poison = GT_POISON, unset = UINT64_MAX;
+    for (uint64_t row = start / 4; row < end / 4; row++) {
         warp->isa->fill[GT_WORDS](warp->local[row], &poison, NULL, NULL, 0, lanes);
+        if (warp->local_unset)
+            warp->isa->fill[GT_WORDS](warp->local_unset[row], &unset, NULL, NULL, 0, lanes);
+    }
     return true;
 }
 
@@ -72,32 +80,24 @@ static gt_frame *push(gt_warp *warp, const gt_function *function, const gt_op *c
         lack_memory(warp, blamed, lanes);
         return NULL;
     }
-    *frame = (gt_frame){function, caller, call, lanes, depth, start, end, frame->older};
+    *frame = (gt_frame){function, caller, call, lanes, depth, start, end, frame->older, NULL};
     gt_warp_add(warp, (gt_strand){frame, function->ops, lanes, GT_STRAND_READY, 0});
     return frame;
 }
 
-static void announce(gt_warp *warp, gt_frame *frame) {
-    gt_frame *selected = warp->frame;
-    if (warp->observer->enter_function) {
-        gt_warp_select(warp, frame);
-        warp->observer->enter_function(warp->observer, warp, frame->lanes);
-        gt_warp_select(warp, selected ? selected : frame);
-    }
-}
-
 bool gt_frame_start_kernel(gt_warp *warp) {
     warp->frame = NULL;
-    gt_frame *frame = push(warp, gt_warp_grid(warp)->code->functions.items[0], NULL, warp->live, 0);
-    if (frame)
-        announce(warp, frame);
-    return frame;
+    return push(warp, gt_warp_grid(warp)->code->functions.items[0], NULL, warp->live, 0);
 }
 
 static void copy_cell(gt_warp *warp, uint32_t to, uint32_t from, uint32_t size, gt_mask lanes) {
-    for (uint32_t row = 0; row < (size + 3) / 4; row++)
-        warp->isa->blend[GT_WORDS](warp->local[to / 4 + row], warp->local[from / 4 + row], NULL,
-                                   NULL, 0, lanes);
+    gt_compute *blend = warp->isa->blend[GT_WORDS];
+    for (uint32_t row = 0; row < (size + 3) / 4; row++) {
+        blend(warp->local[to / 4 + row], warp->local[from / 4 + row], NULL, NULL, 0, lanes);
+        if (warp->local_unset)
+            blend(warp->local_unset[to / 4 + row], warp->local_unset[from / 4 + row], NULL, NULL, 0,
+                  lanes);
+    }
 }
 
 static bool fits(const gt_signature *given, const gt_function *function) {
@@ -121,7 +121,6 @@ static bool enter(gt_warp *warp, const gt_op *op, const gt_function *function, g
     for (uint32_t i = given->result_count; i < given->count; i++)
         copy_cell(warp, frame->local_start + wanted->cells[i].offset,
                   warp->frame->local_start + given->cells[i].offset, given->cells[i].size, lanes);
-    announce(warp, frame);
     return true;
 }
 

@@ -19,11 +19,7 @@ uint64_t gt_heap_allocate(gt_heap *heap, uint64_t size) {
     return block->address;
 }
 
-bool gt_heap_free(gt_heap *heap, uint64_t address) {
-    gt_region *block = gt_memory_find(heap->memory, address);
-    if (!block || block->kind != GT_REGION_HEAP || block->address != address)
-        return address == 0;
+void gt_heap_free(gt_heap *heap, gt_region *block) {
     heap->used -= cost_of(block->size);
     gt_memory_free(heap->memory, block);
-    return true;
 }

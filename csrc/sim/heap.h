@@ -12,7 +12,6 @@ typedef struct {
 /* 0 if there is no room. */
 uint64_t gt_heap_allocate(gt_heap *heap, uint64_t size);
 
-/* False unless the address is 0 or that of a block in use. */
-bool gt_heap_free(gt_heap *heap, uint64_t address);
+void gt_heap_free(gt_heap *heap, gt_region *block);
 
 #endif

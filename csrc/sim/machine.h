@@ -16,6 +16,7 @@ typedef struct gt_frame {
     uint32_t depth;
     uint32_t local_start, local_end; /* within each thread's local memory */
     struct gt_frame *older;          /* among all that the runner has made */
+    void *watch;                     /* the observer's own; NULL at first */
     alignas(64) char registers[];    /* and after them what unset.h keeps */
 } gt_frame;
 
@@ -45,16 +46,17 @@ struct gt_warp {
     gt_frame *frame;
     gt_cta *cta;
     const gt_isa *isa;
-    const gt_memory *memory;
-    gt_region *const *shared_regions;
+    gt_memory *memory;
+    const gt_code *code;
     gt_observer *observer;
     unsigned number; /* within the block */
     gt_mask live;    /* the lanes that exist and have not exited */
+    bool is_watched; /* its accesses, by the observer or for unset bits */
     bool has_started;
     bool is_parked; /* a barrier has counted it */
 
     /* Word N of a lane's local memory is at [N][lane], so that lanes in step touch one row. */
-    uint32_t (*local)[GT_LANES];
+    uint32_t (*local)[GT_LANES], (*local_unset)[GT_LANES];
     uint32_t local_capacity; /* in bytes for each thread */
 
     /* Signs of spinning: the latest things that it polled and found, and how often they recurred.
@@ -69,6 +71,8 @@ struct gt_warp {
     /* What each lane brought to its latest meeting. */
     alignas(64) uint64_t offers[GT_LANES];
     gt_mask partners[GT_LANES];
+    uint32_t unset_offers[GT_LANES]; /* their shadows, for the lanes in `spoilt_offers` */
+    gt_mask spoilt_offers;
     gt_mask present; /* at the meeting that is being concluded */
     uint32_t thread[3][GT_LANES];
 };
@@ -95,13 +99,14 @@ struct gt_cta {
     gt_cta *next;
     uint64_t rank;
     uint32_t index[3];
-    char *shared;
+    char *shared, *shared_unset;
+    void *watch; /* the observer's own */
     unsigned warp_count, live_warps;
     bool has_advanced;  /* in this round, something happened that a spinning thread may wait for */
     bool has_opened;    /* in this round, a barrier */
     bool has_polled;    /* in this turn */
     unsigned fuel_used; /* likewise; see warp.c */
-    gt_fault misread;   /* its first stray read that an observer was told of */
+    bool is_tainted;    /* it has gone on with a value that the observer was told is meaningless */
     gt_barrier barriers[GT_BARRIERS];
     gt_warp warps[];
 };

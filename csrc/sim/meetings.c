@@ -1,7 +1,7 @@
 /* Where lanes of a warp wait for each other: shuffles, votes, matches, reductions and warp
  * barriers. The lanes named in a mask meet once all that have not exited have come to the same kind
  * of operation with that mask, wherever in the code each of them is. */
-#include "sim/machine.h"
+#include "sim/unset.h"
 
 static void offer(gt_warp *warp, const gt_op *op, gt_mask lanes) {
     const void *value = gt_warp_register(warp, op->a);
@@ -21,14 +21,14 @@ static void conclude(gt_warp *warp, const gt_op *op, gt_mask lanes, gt_mask pres
     warp->present = present;
     if (op->act)
         op->act(warp, op, lanes);
-    if (warp->observer->depart)
-        warp->observer->depart(warp->observer, warp, op, lanes);
+    if (op->act && warp->observer->use_unset)
+        gt_unset_conclude(warp, op, lanes);
+    if (warp->observer->meet)
+        warp->observer->meet(warp->observer, warp, op, lanes);
 }
 
 bool gt_meeting_join(gt_warp *warp, const gt_op *op, gt_mask lanes) {
     offer(warp, op, lanes);
-    if (warp->observer->arrive)
-        warp->observer->arrive(warp->observer, warp, op, lanes);
     gt_mask awaited = 0;
     GT_EACH_ACTIVE (lane, lanes == warp->live ? 0 : lanes)
         awaited |= warp->partners[lane];

@@ -1,5 +1,7 @@
 #include "sim/memory.h"
 
+#include "sim/shadow.h"
+
 #include <inttypes.h>
 #include <stdlib.h>
 
@@ -11,8 +13,11 @@ enum {
     PAGE = 4096,
 };
 
+static gt_region freed = {.kind = GT_REGION_FREED};
+
 gt_status gt_memory_open(gt_memory *memory, uint64_t capacity, gt_error *error) {
-    *memory = (gt_memory){calloc(GT_GRANULES, sizeof(gt_region *)), FIRST_GRANULE, capacity, 0};
+    *memory =
+        (gt_memory){calloc(GT_GRANULES, sizeof(gt_region *)), FIRST_GRANULE, capacity, 0, NULL};
     return memory->granules ? GT_OK : GT_FAIL_MEMORY(error);
 }
 
@@ -28,7 +33,7 @@ static size_t granules_for(uint64_t size) {
 
 static bool is_vacant(const gt_memory *memory, size_t first, size_t count) {
     for (size_t i = first; i < first + count; i++)
-        if (i >= GT_GRANULES || memory->granules[i])
+        if (i >= GT_GRANULES || (memory->granules[i] && memory->granules[i] != &freed))
             return false;
     return true;
 }
@@ -59,13 +64,14 @@ gt_status gt_memory_map(gt_memory *memory, gt_region *region, gt_error *error) {
 
 void gt_memory_unmap(gt_memory *memory, gt_region *region) {
     if (region->address)
-        assign(memory, region, NULL);
+        assign(memory, region, region->kind == GT_REGION_SYSTEM ? NULL : &freed);
+    gt_shadow_drop(region);
     region->address = 0;
 }
 
 gt_status gt_memory_allocate(gt_memory *memory, gt_region_kind kind, uint64_t size, bool cleared,
                              gt_region **allocated, gt_error *error) {
-    enum { HEADER = 64 };
+    enum { HEADER = 112 };
     _Static_assert(sizeof(gt_region) <= HEADER, "the bytes follow the region");
     size_t total = HEADER + size + GT_SLACK;
     gt_region *region = size > memory->capacity - memory->used ? NULL

@@ -12,15 +12,18 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#define GT_SHARED_WINDOW ((uint64_t)1 << 40)
-#define GT_LOCAL_WINDOW ((uint64_t)2 << 40)
+#define GT_SHARED_WINDOW ((uint64_t)1 << GT_WINDOW_BITS)
+#define GT_LOCAL_WINDOW ((uint64_t)2 << GT_WINDOW_BITS)
 
 enum {
+    GT_WINDOW_BITS = 40,
     GT_GRANULE_BITS = 27, /* a granule of global addresses belongs to at most one region */
     GT_GRANULES = 0x500000000000 >> GT_GRANULE_BITS, /* a host's pointers lie higher */
     GT_SHARED_GRANULE_BITS = 22,
-    GT_SHARED_GRANULES = 1 << (32 - GT_SHARED_GRANULE_BITS),
-    GT_LOCAL_START = 1 << 24, /* the address of a thread's first byte of local memory */
+    GT_SHARED_GRANULES = 1 << (31 - GT_SHARED_GRANULE_BITS), /* an address may be kept in an int */
+    GT_LOCAL_BITS = 22, /* above these, a local address may have its variable's number */
+    GT_MAX_LOCALS = 1 << (GT_WINDOW_BITS - GT_LOCAL_BITS),
+    GT_LOCAL_START = 1 << 21, /* the address of a thread's first byte of local memory */
     GT_SLACK = 32,            /* bytes after a region's own that a vector load may read */
 };
 
@@ -30,6 +33,8 @@ typedef enum {
     GT_REGION_CONSTANT, /* a __constant__ variable, or a kernel's parameters */
     GT_REGION_HEAP,
     GT_REGION_SHARED,
+    GT_REGION_LOCAL,
+    GT_REGION_FREED,  /* stands where an array or a heap block was */
     GT_REGION_SYSTEM, /* the backend's own, such as the console */
 } gt_region_kind;
 
@@ -37,11 +42,17 @@ typedef struct gt_region {
     uint64_t address, size;
     union {
         char *host;
-        size_t offset; /* of a shared region, in each block's shared memory */
+        size_t offset; /* of a shared region, in each block's shared memory; or of a local one, in
+                          its frame */
     };
     gt_region_kind kind;
-    const char *symbol; /* a variable's, or NULL */
-    void *watch;        /* the observer's own */
+    unsigned number;       /* of a shared region, within its code */
+    bool is_private;       /* each thread claims its own part, as of the console */
+    const char *symbol;    /* a variable's, or NULL */
+    uint64_t element_size; /* likewise, or 0 */
+    char *unset;           /* see shadow.h */
+    struct gt_region *next_shadowed, **link_to_shadowed;
+    void *watch, *history; /* the observer's own */
 } gt_region;
 
 /* Start with gt_memory_open. It lasts as long as the process. */
@@ -49,6 +60,7 @@ typedef struct {
     gt_region **granules;
     size_t next;
     uint64_t capacity, used;
+    gt_region *shadowed;
 } gt_memory;
 
 gt_status gt_memory_open(gt_memory *memory, uint64_t capacity, gt_error *error);

@@ -1,8 +1,8 @@
-/* How checkers watch the machine. Any hook may be NULL. A hook changes nothing in the machine, but
- * may read all of it through `warp`, such as which bits of a register are unset.
+/* How checkers watch the machine. Any hook may be NULL. A hook may read all of the machine through
+ * its warp or block. It changes only their `watch` fields, or stops the kernel with gt_warp_fail.
  *
- * Several runners, numbered from 0, may call hooks at once; a block stays with one runner. Within a
- * block, events come in the order that they take effect. */
+ * If the grid has several runners, they call hooks at once. With one, events come in the order that
+ * they take effect. */
 #ifndef GT_SIM_OBSERVER_H
 #define GT_SIM_OBSERVER_H
 
@@ -20,30 +20,36 @@ typedef struct {
     const gt_op *op;
     gt_mask lanes;
     gt_region *region; /* NULL for local memory */
-    uint64_t origin;   /* within the region */
-    char *host;        /* of `origin` */
+    uint64_t origin;   /* within the region, or within the thread's local memory */
+    char *host;        /* of the region's `origin`, or of all local memory */
 } gt_access;
 
-typedef enum { GT_USE_BRANCH, GT_USE_ADDRESS } gt_use;
-
 struct gt_observer {
-    void (*start_block)(gt_observer *, const gt_cta *);
-    void (*end_block)(gt_observer *, const gt_cta *);
-    /* The lanes are in the new frame, which has its arguments. */
-    void (*enter_function)(gt_observer *, gt_warp *, gt_mask lanes);
+    void (*start_block)(gt_observer *, gt_cta *);
+    void (*end_block)(gt_observer *, gt_cta *);
 
-    /* Before it is carried out. */
+    /* Before it is carried out, and not for local memory. A compare-and-swap, an atomic `and` and
+     * an `or` come lane by lane. */
     void (*access)(gt_observer *, gt_warp *, const gt_access *);
     /* An access just outside a region. A write is dropped, and a read gives the poison. */
     void (*stray)(gt_observer *, gt_warp *, const gt_fault *);
+    /* Before a heap block is freed. */
+    void (*release)(gt_observer *, gt_region *);
 
-    /* The lanes reach a fence, a GT_OP_MEET or a GT_OP_BARRIER; and they leave one of the last two.
-     */
-    void (*arrive)(gt_observer *, gt_warp *, const gt_op *, gt_mask lanes);
-    void (*depart)(gt_observer *, gt_warp *, const gt_op *, gt_mask lanes);
+    void (*fence)(gt_observer *, gt_warp *, const gt_op *, gt_mask lanes);
+    /* The lanes leave a GT_OP_MEET. The warp's `present` and `partners` say whom they met. */
+    void (*meet)(gt_observer *, gt_warp *, const gt_op *, gt_mask lanes);
+    /* All the warp's strands are at this barrier. */
+    void (*arrive)(gt_observer *, gt_warp *, unsigned barrier);
+    /* The warps that wait there are about to go on. */
+    void (*open)(gt_observer *, gt_cta *, unsigned barrier);
 
-    /* With this hook, the machine tracks which bits of each register are unset; see unset.h. */
-    void (*use_unset)(gt_observer *, gt_warp *, const gt_op *, gt_mask lanes, gt_use);
+    /* With this hook, the machine tracks which bits are unset, and needs to have one runner; see
+     * unset.h. The operation branches on such a bit, or has one in its address or its mask. An
+     * access with such an address is left out. */
+    void (*use_unset)(gt_observer *, gt_warp *, const gt_op *, gt_mask lanes);
+    /* The lanes have put unset bits in a region. */
+    void (*store_unset)(gt_observer *, gt_warp *, const gt_access *, gt_mask lanes);
 };
 
 #endif

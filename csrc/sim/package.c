@@ -1,5 +1,7 @@
 #include "sim/package.h"
 
+#include "ptx/debug.h"
+
 #include <string.h>
 
 typedef struct {
@@ -51,6 +53,7 @@ static gt_status define_variable(linker *l, size_t unit, gt_ptx_variable *variab
     const gt_ptx_variable *known = gt_table_find(&package->variables_by_key, key, strlen(key));
     if (known && is_same(known, variable)) {
         variable->address = known->address;
+        gt_memory_find(package->memory, known->address)->element_size = variable->element_size;
         return GT_OK;
     }
     gt_region *region;
@@ -63,6 +66,7 @@ static gt_status define_variable(linker *l, size_t unit, gt_ptx_variable *variab
         return GT_FAIL_MEMORY(l->error);
     }
     region->symbol = variable->name;
+    region->element_size = variable->element_size;
     variable->address = region->address;
     if (variable->initial_size)
         memcpy(region->host, variable->initial, variable->initial_size);
@@ -85,7 +89,10 @@ static void relocate(const gt_package *package, const gt_ptx_variable *variable)
 static gt_status link_unit(linker *l, size_t index) {
     gt_package *package = l->package;
     gt_ptx_unit *unit = &l->units[index];
-    GT_TRY(gt_ptx_parse(unit, &package->arena, package->texts[l->flavour].items[index], l->error));
+    const char *text = package->texts[l->flavour].items[index];
+    GT_TRY(gt_ptx_parse(unit, &package->arena, text, l->error));
+    if (l->flavour == GT_DEBUG)
+        GT_TRY(gt_ptx_describe_variables(unit, &package->arena, text, l->error));
     for (size_t i = 0; i < unit->functions.count; i++)
         GT_TRY(link_function(l, index, unit->functions.items[i]));
     for (size_t i = 0; i < unit->variables.count; i++) {

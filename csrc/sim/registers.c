@@ -139,6 +139,7 @@ static void finish(const allocator *a) {
         prologue += a->lives[value].starts_unset;
     gt_op *ops =
         gt_arena_allocate(&d->builder->code->arena, (prologue + d->ops.count) * sizeof *ops);
+    d->function->op_count = prologue + d->ops.count;
     if (!(d->function->ops = ops))
         return;
     for (gt_value value = 0; value < d->values.count; value++)

@@ -42,7 +42,7 @@ gt_value gt_decode_symbol(gt_decoder *d, const gt_ptx_operand *symbol, gt_width 
                            : gt_package_address_of(d->builder->code->package, symbol->function);
     if (variable && !address)
         gt_decode_lack(d, variable->space == GT_SPACE_SHARED
-                              ? "a kernel with more than 1000 __shared__ variables"
+                              ? "a kernel with more than 500 __shared__ variables"
                               : gt_arena_format(&d->scratch,
                                                 "code that uses the variable %s, which none of the "
                                                 "source files defines",

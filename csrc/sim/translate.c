@@ -159,7 +159,7 @@ void gt_translate(gt_decoder *d) {
         (void)GT_LIST_ADD(&d->scratch, d->values, (gt_value_facts){GT_WORDS, 32, 0});
     for (size_t i = 0; !d->scratch.failed && i < syntax->body.count; i++) {
         starts[i] = d->ops.count;
-        d->instruction = &syntax->body.items[i];
+        d->instruction = gt_locals_number(d, &syntax->body.items[i]);
         translate_instruction(d, i);
     }
     gt_decode_emit(d, (gt_op){.kind = syntax->is_kernel ? GT_OP_EXIT : GT_OP_RETURN});

@@ -3,8 +3,8 @@
  * for each of the lanes that have such a bit. A lane's shadow means nothing unless it is in that
  * mask, so code with no unset value pays for the masks alone.
  *
- * A register is unset until it is assigned, and steps pass that on by their gt_flow. Any other
- * operation's result counts as set. */
+ * A register is unset until it is assigned, and steps pass that on by their gt_flow. Memory has
+ * shadows too; isa/track.c moves bits to and from those. */
 #ifndef GT_SIM_UNSET_H
 #define GT_SIM_UNSET_H
 
@@ -27,7 +27,22 @@ static inline void gt_unset_clear(gt_mask *masks, gt_register r, gt_mask lanes) 
         masks[r / GT_REGISTER_UNIT] &= ~lanes;
 }
 
-/* Works out the shadow of a GT_OP_COMPUTE's result, before the step runs. */
-void gt_unset_propagate(gt_warp *warp, const gt_op *op, gt_mask active);
+static inline void *gt_unset_shadow(const gt_warp *warp, gt_register r) {
+    return warp->frame->registers + warp->frame->function->register_bytes + r;
+}
+
+/* Sets the shadow of `op->d` in lanes where some of `bits` are not 0. */
+static inline void gt_unset_mark(gt_warp *warp, const gt_op *op, const void *bits, gt_mask lanes) {
+    warp->isa->blend[op->width](gt_unset_shadow(warp, op->d), bits, NULL, NULL, 0, lanes);
+    gt_unset_masks(warp->frame)[op->d / GT_REGISTER_UNIT] |= lanes;
+}
+
+/* To be called before an operation that has an unset source, or is GT_FLOW_NONE or a GT_OP_MEET.
+ * Returns the lanes that may carry it out. */
+gt_mask gt_unset_prepare(gt_warp *warp, const gt_op *op, gt_mask active);
+
+/* Works out the shadow of a meeting's result. Its `flow` says how, across the lanes: GT_FLOW_MOVE
+ * for a shuffle, and GT_FLOW_XOR for a ballot. */
+void gt_unset_conclude(gt_warp *warp, const gt_op *op, gt_mask lanes);
 
 #endif

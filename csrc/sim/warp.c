@@ -7,6 +7,7 @@
 
 enum {
     FUEL = 4096,     /* backward jumps and calls, in a turn */
+    POLL_FUEL = 16,  /* what a poll counts for in its block's turn */
     MAX_REPEATS = 4, /* polls that found nothing new, before a strand rests */
     PATIENCE = 256,  /* turns of a loop with no sign of spinning, before it rests all the same */
 };
@@ -30,6 +31,7 @@ void gt_warp_broadcast(gt_warp *warp, const gt_op *op, uint64_t value, gt_mask a
 void gt_warp_poll(gt_warp *warp, const gt_op *op, uint64_t address, uint64_t found) {
     uint64_t sign = ((uintptr_t)op * 0x9e3779b97f4a7c15 + address) * 0xbf58476d1ce4e5b9 + found;
     warp->cta->has_polled = true;
+    warp->cta->fuel_used += POLL_FUEL;
     bool is_repeat = false;
     for (int i = 0; i < GT_POLLS; i++)
         is_repeat |= warp->polls[i] == sign;
@@ -82,22 +84,14 @@ static bool refuel(turn *t, gt_strand *strand) {
     return false;
 }
 
-static void report_unset(gt_warp *warp, const gt_op *op, gt_mask lanes, gt_use use) {
-    gt_mask *masks = gt_unset_masks(warp->frame), unset = gt_unset_lanes(masks, op->a) & lanes;
-    if (unset)
-        warp->observer->use_unset(warp->observer, warp, op, unset, use);
-}
-
-static inline void track(gt_warp *warp, gt_mask *masks, const gt_op *op, gt_mask lanes) {
+/* Returns the lanes that may carry the operation out. */
+static inline gt_mask track(gt_warp *warp, gt_mask *masks, const gt_op *op, gt_mask lanes) {
     gt_mask unset =
         gt_unset_lanes(masks, op->a) | gt_unset_lanes(masks, op->b) | gt_unset_lanes(masks, op->c);
-    if (op->kind == GT_OP_COMPUTE && ((unset & lanes) || op->flow == GT_FLOW_NONE)) {
-        gt_unset_propagate(warp, op, lanes);
-        return;
-    }
-    if ((unset & lanes) && (op->kind == GT_OP_BRANCH || op->kind == GT_OP_CALL || op->form.mode))
-        report_unset(warp, op, lanes, op->kind == GT_OP_BRANCH ? GT_USE_BRANCH : GT_USE_ADDRESS);
+    if ((unset & lanes) || op->flow == GT_FLOW_NONE || op->kind == GT_OP_MEET)
+        return gt_unset_prepare(warp, op, lanes);
     gt_unset_clear(masks, op->d, lanes);
+    return lanes;
 }
 
 static void leave(gt_warp *warp, gt_mask lanes) {
@@ -148,8 +142,7 @@ static inline __attribute__((always_inline)) bool run_strand(turn *t, gt_strand 
     gt_mask lanes = strand.lanes;
     const gt_op *op = strand.op;
     while (op != limit) {
-        if (masks)
-            track(warp, masks, op, lanes);
+        gt_mask able = masks ? track(warp, masks, op, lanes) : lanes;
         if (op->kind == GT_OP_COMPUTE) {
             void *d = warp->bases[0] + op->d;
             bool is_direct = op->is_private || lanes == warp->live;
@@ -160,7 +153,7 @@ static inline __attribute__((always_inline)) bool run_strand(turn *t, gt_strand 
                 t->isa->blend[op->width](d, scratch, NULL, NULL, 0, lanes);
             op++;
         } else if (op->kind == GT_OP_ACT) {
-            if (!op->act(warp, op, lanes))
+            if (able && !op->act(warp, op, able))
                 return false;
             op++;
         } else if (op->kind == GT_OP_BRANCH || op->kind == GT_OP_JUMP) {

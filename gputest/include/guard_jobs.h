@@ -20,7 +20,7 @@ typedef struct {
   unsigned long long sink;       /* after: receives a copy of `data` */
   unsigned long long expected;   /* after: compared with `data` */
   unsigned long long tallies;    /* GT_TALLY_COUNT of them */
-  unsigned long long spans;      /* (offset, size) pairs of unsigned: an element's fields */
+  unsigned long long spans;      /* three unsigned for each of an element's fields: a gt_span */
   unsigned long long written;    /* a byte for each field, set if any run has changed the field */
   unsigned guard_pattern;
   unsigned fill_pattern;  /* before: if not 0, fills `data` */

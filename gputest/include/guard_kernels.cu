@@ -109,7 +109,7 @@ __device__ counter find_unwritten(const gt_guard_job& job) {
   for (u64 i = first_index(); i * job.element_size < job.size; i += index_step()) {
     bool counted = false;
     for (unsigned field = 0; field < fields; field++) {
-      const unsigned* span = reinterpret_cast<const unsigned*>(job.spans) + 2 * field;
+      const unsigned* span = reinterpret_cast<const unsigned*>(job.spans) + 3 * field;
       u64 offset = i * job.element_size + (job.span_count ? span[0] : 0);
       unsigned size = job.span_count ? span[1] : job.element_size;
       u64 mark = job.written + i * fields + field;

@@ -80,8 +80,8 @@ def test_a_read_outside_a_variable(fails, declaration, body, name, index):
 def test_a_write_past_a_threads_local_memory(fails):
     source = "__global__ void k(int i) { int v[8];\nv[i] = 1; // here\n}"
     finding, message = fails(source, (1, 32), 1000)
-    assert finding.kind == "out-of-bounds"
-    assert "local memory" in message
+    assert (finding.kind, finding.buffer, finding.offset) == ("out-of-bounds", "v", 4000)
+    assert "v[1000]; it has 8 elements" in message
 
 
 def test_a_loop_that_runs_on_what_it_read_astray_blames_that_read(fails):

@@ -128,7 +128,8 @@ def test_making_sure_of_an_output_leaves_no_trace(kernels, capsys, size, place):
     assert (found, kernels["calls"]) == ([("unwritten", "out", size - 1)], 12)
 
 
-def test_making_sure_does_not_hide_a_sum_that_was_never_cleared(kernels):
+def test_making_sure_does_not_hide_a_sum_that_was_never_cleared(cuda, kernels_path):
+    kernels = gputest.compile(kernels_path)
     every_byte = (np.arange(1024) // 4).astype(np.uint8)
     result = kernels.kernel("copy_and_sum")[1, 1](Out(1024, "u1"), Out(1, "f8"), every_byte, 1024)
     assert np.isnan(result["sum"])

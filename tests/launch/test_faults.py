@@ -160,6 +160,7 @@ def test_a_worker_that_died_while_idle_is_replaced(kernels, worker_pid):
 
 def test_crashes_leak_no_descriptors(double, kernels_path):
     module = gputest.compile(kernels_path)
+    crash(module)  # starts the worker that replays
     assert_works(module)
     before = len(os.listdir("/proc/self/fd"))
     for _ in range(5):

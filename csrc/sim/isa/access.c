@@ -1,96 +1,11 @@
 /* Loads and stores. */
 #include "sim/isa/families.h"
-#include "sim/isa/reach.h"
-
-typedef union {
-    alignas(64) uint32_t words[GT_LANES];
-    uint64_t longs[GT_LANES];
-} lane_values;
-
-/* Whether each lane's offset is `step` more than the one before. */
-static inline bool is_regular(const gt_access *access, uint32_t step) {
-    uint32_t differences = 0;
-    GT_EACH_LANE (lane)
-        differences |= access->offsets[lane] - lane * step - access->offsets[0];
-    return differences == 0;
-}
-
-static inline char *local_byte(const gt_access *access, unsigned lane) {
-    uint32_t offset = access->offsets[lane];
-    return access->host + (size_t)(offset / 4) * 4 * GT_LANES + (size_t)4 * lane + offset % 4;
-}
-
-#ifdef GT_ISA_AVX2
-/* Eight lanes that read from the 32 bytes at the first one's address need one load. That covers
- * both consecutive words and a single one. */
-static inline __m256i gather_eight(const char *host, __m256i offsets) {
-    __m128i low = _mm256_castsi256_si128(offsets);
-    __m256i distances = _mm256_sub_epi32(offsets, _mm256_broadcastd_epi32(low));
-    if (__builtin_expect(!_mm256_testz_si256(distances, _mm256_set1_epi32(~31)), 0))
-        return _mm256_i32gather_epi32((const int *)host, offsets, 1);
-    __m256i near = _mm256_loadu_si256((const __m256i *)(host + (uint32_t)_mm_cvtsi128_si32(low)));
-    return _mm256_permutevar8x32_epi32(near, _mm256_srli_epi32(distances, 2));
-}
-#endif
-
-static inline void gather_words(const char *host, const void *offsets, uint32_t *words) {
-#ifdef GT_ISA_AVX2
-#pragma GCC unroll 4
-    for (unsigned i = 0; i < 4; i++)
-        ((__m256i *)words)[i] = gather_eight(host, ((const __m256i *)offsets)[i]);
-#else
-    for (unsigned lane = 0; lane < GT_LANES; lane++)
-        memcpy(&words[lane], host + ((const uint32_t *)offsets)[lane], 4);
-#endif
-}
-
-/* Sets every lane. */
-static inline void read_region(const gt_access *access, unsigned size, lane_values *values) {
-    if (size == 4) {
-        gather_words(access->host, access->offsets, values->words);
-    } else if (size == 8 && is_regular(access, 8)) {
-        const uint64_t *row = (const uint64_t *)(access->host + access->offsets[0]);
-        GT_EACH_LANE (lane)
-            values->longs[lane] = row[lane];
-    } else {
-        for (unsigned lane = 0; lane < GT_LANES; lane++) {
-            const void *bytes = access->host + access->offsets[lane];
-            if (size == 8)
-                values->longs[lane] = *(const uint64_t *)bytes;
-            else
-                values->words[lane] =
-                    size == 2 ? *(const uint16_t *)bytes : *(const uint8_t *)bytes;
-        }
-    }
-}
-
-static inline void read_local(const gt_access *access, unsigned size, lane_values *values) {
-    uint32_t kept = size >= 4 ? UINT32_MAX : (1u << 8 * size) - 1;
-    if (is_regular(access, 0)) {
-        unsigned shift = access->offsets[0] % 4 * 8;
-        const uint32_t *row = (const uint32_t *)(local_byte(access, 0) - shift / 8);
-        if (size == 8)
-            GT_EACH_LANE (lane)
-                values->longs[lane] = row[lane] | (uint64_t)row[GT_LANES + lane] << 32;
-        else
-            GT_EACH_LANE (lane)
-                values->words[lane] = row[lane] >> shift & kept;
-        return;
-    }
-    for (unsigned lane = 0; lane < GT_LANES; lane++) {
-        unsigned within = access->offsets[lane] % 4;
-        const uint32_t *word = (const uint32_t *)(local_byte(access, lane) - within);
-        if (size == 8)
-            values->longs[lane] = word[0] | (uint64_t)word[GT_LANES] << 32;
-        else
-            values->words[lane] = word[0] >> 8 * within & kept;
-    }
-}
+#include "sim/isa/transfer.h"
 
 static inline __attribute__((always_inline)) bool load(gt_warp *warp, const gt_op *op,
                                                        gt_mask active, unsigned size) {
     gt_access access;
-    lane_values spare, *result = gt_warp_register(warp, op->d);
+    gt_lane_values spare, *result = gt_warp_register(warp, op->d);
     for (gt_mask rest = active; rest; rest &= ~access.lanes) {
         if (!gt_reach_resolve(warp, op, rest, &access)) {
             if (!(access.lanes = gt_reach_reject(warp, op, rest)))
@@ -98,69 +13,22 @@ static inline __attribute__((always_inline)) bool load(gt_warp *warp, const gt_o
             continue;
         }
         bool is_direct = access.lanes == (op->is_private ? active : warp->live);
-        if (access.region)
-            read_region(&access, size, is_direct ? result : &spare);
-        else
-            read_local(&access, size, is_direct ? result : &spare);
+        gt_transfer_read(&access, access.host, size, is_direct ? result : &spare);
         if (!is_direct)
             gt_warp_set(warp, op, &spare, access.lanes);
     }
     return true;
 }
 
-static inline void write_region(const gt_access *access, unsigned size, const lane_values *values) {
-    if (size >= 4 && access->lanes == GT_ALL_LANES && is_regular(access, size)) {
-        uint32_t *row = (uint32_t *)(access->host + access->offsets[0]);
-        GT_EACH_LANE (lane)
-            row[lane] = values->words[lane];
-        if (size == 8)
-            GT_EACH_LANE (lane)
-                row[GT_LANES + lane] = ((const uint32_t *)values)[GT_LANES + lane];
-        return;
-    }
-    GT_EACH_ACTIVE (lane, access->lanes)
-        memcpy(access->host + access->offsets[lane],
-               size == 8 ? (const void *)&values->longs[lane] : &values->words[lane], size);
-}
-
-static inline void write_local(const gt_access *access, unsigned size, const lane_values *values) {
-    gt_mask lanes = access->lanes;
-    if (is_regular(access, 0)) {
-        unsigned shift = access->offsets[0] % 4 * 8;
-        uint32_t *row = (uint32_t *)(local_byte(access, 0) - shift / 8);
-        uint32_t field = size >= 4 ? UINT32_MAX : ((1u << 8 * size) - 1) << shift;
-        GT_EACH_LANE (lane) {
-            uint32_t chosen = gt_lanes_spread(lanes, lane) & field;
-            uint32_t low = size == 8 ? (uint32_t)values->longs[lane] : values->words[lane] << shift;
-            row[lane] = (row[lane] & ~chosen) | (low & chosen);
-            if (size == 8)
-                row[GT_LANES + lane] = (row[GT_LANES + lane] & ~chosen) |
-                                       ((uint32_t)(values->longs[lane] >> 32) & chosen);
-        }
-        return;
-    }
-    GT_EACH_ACTIVE (lane, lanes) {
-        char *bytes = local_byte(access, lane);
-        const char *value = size == 8 ? (const void *)&values->longs[lane] : &values->words[lane];
-        memcpy(bytes, value, size < 4 ? size : 4);
-        if (size == 8)
-            memcpy(bytes + (size_t)4 * GT_LANES, value + 4, 4);
-    }
-}
-
 static inline __attribute__((always_inline)) bool store(gt_warp *warp, const gt_op *op,
                                                         gt_mask active, unsigned size) {
     gt_access access;
-    const lane_values *values = gt_warp_register(warp, op->b);
+    const gt_lane_values *values = gt_warp_register(warp, op->b);
     for (gt_mask rest = active; rest; rest &= ~access.lanes) {
-        if (!gt_reach_resolve(warp, op, rest, &access)) {
-            if (!(access.lanes = gt_reach_reject(warp, op, rest)))
-                return false;
-        } else if (access.region) {
-            write_region(&access, size, values);
-        } else {
-            write_local(&access, size, values);
-        }
+        if (gt_reach_resolve(warp, op, rest, &access))
+            gt_transfer_write(&access, access.host, size, values);
+        else if (!(access.lanes = gt_reach_reject(warp, op, rest)))
+            return false;
     }
     return true;
 }
@@ -191,7 +59,7 @@ load_quickly(gt_warp *warp, const gt_op *op, gt_mask active, gt_space space, boo
                                : *(const uint64_t *)base + (uint64_t)op->offset;
     gt_target_range range = gt_target_find(warp, space, address);
     __m256i offsets[4];
-    if (active != GT_ALL_LANES || warp->observer->access || range.size - 4 > INT32_MAX ||
+    if (active != GT_ALL_LANES || warp->is_watched || range.size - 4 > INT32_MAX ||
         !gt_reach_all(base, is_word, op->offset - range.start, (uint32_t)range.size - 4,
                       op->form.alignment, offsets))
         return loads[4](warp, op, active);
@@ -228,7 +96,7 @@ static bool poll(gt_warp *warp, const gt_op *op, gt_mask active) {
     uint64_t address = gt_target_address(warp, op, lane);
     if (!loads[op->form.size](warp, op, active))
         return false;
-    const lane_values *found = gt_warp_register(warp, op->d);
+    const gt_lane_values *found = gt_warp_register(warp, op->d);
     gt_warp_poll(warp, op, address,
                  op->width == GT_LONGS ? found->longs[lane] : found->words[lane]);
     return true;

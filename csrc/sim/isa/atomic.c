@@ -131,10 +131,12 @@ static inline __attribute__((always_inline)) bool update(gt_warp *warp, const gt
 /* An atomic that changes nothing, such as a failed attempt at a lock, is a poll. */
 static bool atomic(gt_warp *warp, const gt_op *op, gt_mask active) {
     uint64_t address = gt_target_address(warp, op, gt_first_lane(active));
+    uint64_t offer = operand(warp, op->b, op->form.size, gt_first_lane(active));
     bool has_changed = false;
     gt_access access;
     for (gt_mask rest = active; rest; rest &= ~access.lanes) {
-        if (gt_reach_resolve(warp, op, rest, &access))
+        bool is_alone = op->form.update >= GT_UPDATE_COMPARE_AND_SWAP && warp->is_watched;
+        if (gt_reach_resolve(warp, op, is_alone ? rest & -rest : rest, &access))
             has_changed |= op->form.size == 4   ? update(warp, &access, 4)
                            : op->form.size == 8 ? update(warp, &access, 8)
                                                 : update(warp, &access, 2);
@@ -145,7 +147,7 @@ static bool atomic(gt_warp *warp, const gt_op *op, gt_mask active) {
         warp->cta->has_advanced = true;
         warp->poll_count++;
     } else if (op->d != GT_NO_REGISTER) {
-        gt_warp_poll(warp, op, address, 0);
+        gt_warp_poll(warp, op, address, offer);
     }
     return true;
 }
@@ -171,6 +173,12 @@ static bool decode_atomic(gt_decoder *d, int has_result) {
     gt_decode_address(d, first, &op);
     gt_reach_note(d, op.form);
     op.detail = (uint32_t)which + 256 * type;
+    static const gt_update updates[MAX + 1] = {[AND] = GT_UPDATE_AND,
+                                               [OR] = GT_UPDATE_OR,
+                                               [EXCHANGE] = GT_UPDATE_EXCHANGE,
+                                               [COMPARE_AND_SWAP] = GT_UPDATE_COMPARE_AND_SWAP};
+    op.form.update = updates[which];
+    d->builder->code->swaps |= which == COMPARE_AND_SWAP;
     op.width = gt_width_of(type);
     op.form.size = (uint8_t)(gt_ptx_type_bits(type) / 8);
     for (unsigned i = 0; i < length; i++, op.offset += op.form.size) {
@@ -185,18 +193,24 @@ static bool decode_atomic(gt_decoder *d, int has_result) {
     return true;
 }
 
-/* Every access takes effect at once, so a fence matters only to the observer. */
+/* Every access takes effect at once, so a fence matters only to the observer. In a loop, it may be
+ * the only sign of a wait. */
 static bool fence(gt_warp *warp, const gt_op *op, gt_mask active) {
-    warp->poll_count++;
-    if (warp->observer->arrive)
-        warp->observer->arrive(warp->observer, warp, op, active);
+    gt_warp_poll(warp, op, 0, warp->poll_count);
+    if (warp->observer->fence)
+        warp->observer->fence(warp->observer, warp, op, active);
     return true;
 }
 
 static bool decode_fence(gt_decoder *d, int usual_order) {
+    if (gt_decode_ignore(d, "proxy") || gt_decode_has(d, "mbarrier_init")) {
+        gt_decode_ignore(d, "");
+        return true; /* these order accesses of kinds that the interpreter lacks */
+    }
     gt_op op = {.act = fence, .kind = GT_OP_ACT, .form = gt_reach_form(d, 0, usual_order)};
     gt_decode_has(d, "gl");
     gt_decode_ignore(d, "sync_restrict::");
+    d->builder->code->orders_finely = true;
     d->builder->code->communicates |= op.form.scope != GT_SCOPE_BLOCK;
     gt_decode_emit(d, op);
     return true;

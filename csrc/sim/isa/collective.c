@@ -40,7 +40,8 @@ static bool shuffle(gt_warp *warp, const gt_op *op, gt_mask active) {
     alignas(64) uint32_t values[GT_LANES];
     for (unsigned lane = 0; lane < GT_LANES; lane++) {
         unsigned source = sources[lane] < 0 ? lane : (unsigned)sources[lane] % GT_LANES;
-        values[lane] = warp->present >> source & 1 ? (uint32_t)warp->offers[source] : GT_POISON;
+        gt_mask givers = (warp->present & warp->partners[lane]) | 1u << lane;
+        values[lane] = givers >> source & 1 ? (uint32_t)warp->offers[source] : GT_POISON;
     }
     gt_warp_set(warp, op, values, active);
     return true;
@@ -106,6 +107,11 @@ static gt_value meet(gt_decoder *d, unsigned kind, int mode, gt_value offer, gt_
                 .a = offer,
                 .b = extra,
                 .c = mask};
+    static const gt_flow votes[] = {GT_FLOW_AND, GT_FLOW_OR, GT_FLOW_MIX, GT_FLOW_XOR};
+    op.flow = kind == SHUFFLE             ? GT_FLOW_MOVE
+              : kind == VOTE && mode >= 0 ? votes[mode]
+                                          : GT_FLOW_MIX;
+    d->builder->code->orders_finely |= kind == WARP_BARRIER;
     if (kind != WARP_BARRIER)
         return gt_decode_produce(d, op);
     op.act = NULL;
@@ -180,7 +186,7 @@ static bool decode_activemask(gt_decoder *d, GT_UNUSED int variant) {
 }
 
 /* barrier = (".sync" | ".arrive") number ["," threads] | ".red" result, number, [threads,] vote */
-static bool decode_barrier(gt_decoder *d, GT_UNUSED int variant) {
+static bool decode_barrier(gt_decoder *d, int is_aligned) {
     if (gt_decode_has(d, "warp")) {
         meet(d, WARP_BARRIER, 0, 0, 0);
         return true;
@@ -190,7 +196,7 @@ static bool decode_barrier(gt_decoder *d, GT_UNUSED int variant) {
         return true;
     }
     gt_decode_has(d, "cta");
-    gt_decode_has(d, "aligned");
+    is_aligned |= gt_decode_has(d, "aligned");
     unsigned reduces = gt_decode_has(d, "red"), count = gt_decode_operand_count(d);
     int kind = gt_decode_choice(d, "sync arrive popc and or");
     if (kind < 0 || reduces != (kind >= GT_BARRIER_COUNT))
@@ -199,6 +205,8 @@ static bool decode_barrier(gt_decoder *d, GT_UNUSED int variant) {
         .kind = GT_OP_BARRIER, .detail = (uint32_t)kind, .a = gt_decode_read(d, reduces, GT_U32)};
     if (count == 2 + 2 * reduces)
         op.b = gt_decode_read(d, reduces + 1, GT_U32);
+    op.is_aligned = is_aligned;
+    d->builder->code->orders_finely |= op.b != 0;
     if (!reduces) {
         gt_decode_emit(d, op);
         return true;
@@ -217,7 +225,7 @@ const gt_opcode GT_ISA(collective)[] = {
     {"redux", decode_redux, 0},
     {"elect", decode_elect, 0},
     {"activemask", decode_activemask, 0},
-    {"bar", decode_barrier, 0},
-    {"barrier", decode_barrier, 0},
+    {"bar", decode_barrier, true},
+    {"barrier", decode_barrier, false},
     {0},
 };

@@ -80,7 +80,7 @@ static void call_builtin(gt_decoder *d, const char *name, const gt_signature *si
     }
     gt_op op = {.act = builtin->act, .kind = GT_OP_ACT, .width = GT_LONGS};
     gt_value *arguments[] = {&op.a, &op.b, &op.c};
-    for (unsigned i = 0; i < builtin->argument_count; i++) {
+    for (unsigned i = 0; i < builtin->argument_count && i < 3; i++) {
         gt_op load = GT_ISA(cell_access)(GT_READ, signature->cells[signature->result_count + i]);
         *arguments[i] = gt_decode_extend(d, gt_decode_produce(d, load),
                                          load.width == GT_LONGS ? GT_U64 : GT_U32, GT_LONGS);

@@ -87,7 +87,7 @@ static bool is_in_space(gt_warp *warp, const gt_op *op, gt_mask active) {
     const uint64_t *addresses = gt_warp_register(warp, op->a);
     gt_mask holds = 0;
     GT_EACH_ACTIVE (lane, active) {
-        uint64_t window = addresses[lane] >> 32 << 32;
+        uint64_t window = addresses[lane] >> GT_WINDOW_BITS << GT_WINDOW_BITS;
         const gt_region *region = gt_memory_find(warp->memory, addresses[lane]);
         bool is_parameter = region == gt_warp_grid(warp)->code->parameters;
         gt_space space = window == GT_SHARED_WINDOW                     ? GT_SPACE_SHARED

@@ -22,13 +22,13 @@ static inline unsigned gt_reach_vector_length(gt_decoder *d) {
 }
 
 /* Reads the space, the order and the scope, and passes over hints to the caches. */
-static inline gt_form gt_reach_form(gt_decoder *d, gt_access_mode mode, gt_order usual) {
+static inline gt_form gt_reach_form(gt_decoder *d, gt_access_mode mode, gt_memory_order usual) {
     static const gt_scope scopes[] = {GT_SCOPE_DEVICE, GT_SCOPE_BLOCK, GT_SCOPE_BLOCK,
                                       GT_SCOPE_DEVICE, GT_SCOPE_SYSTEM};
     int order = gt_decode_choice(d, "weak volatile relaxed acquire release acq_rel sc");
     gt_form form = {.mode = mode,
                     .space = gt_reach_space(d),
-                    .order = order < 0 ? usual : (gt_order)order,
+                    .order = order < 0 ? usual : (gt_memory_order)order,
                     .scope = scopes[1 + gt_decode_choice(d, "cta cluster gpu sys")]};
     form.scope = form.order == GT_ORDER_VOLATILE ? GT_SCOPE_SYSTEM : form.scope;
     if (gt_decode_has(d, "L2::cache_hint"))
@@ -41,6 +41,7 @@ static inline gt_form gt_reach_form(gt_decoder *d, gt_access_mode mode, gt_order
 /* To be called once the address has settled the space. */
 static inline void gt_reach_note(gt_decoder *d, gt_form form) {
     d->builder->code->communicates |= form.order != GT_ORDER_WEAK && form.space <= GT_SPACE_GLOBAL;
+    d->builder->code->orders_finely |= form.order >= GT_ORDER_ACQUIRE;
 }
 
 #ifdef GT_ISA_AVX2
@@ -106,6 +107,9 @@ gt_reach_offsets(const gt_warp *warp, const gt_op *op, uint64_t start, uint32_t 
     return gt_lanes_collect(faults);
 }
 
+/* track.c: tells the observer, and carries unset bits. */
+void GT_ISA(watch)(gt_warp *warp, const gt_access *access);
+
 /* Fills in an access for the first of the lanes and all others that reach the same region. Returns
  * false if that lane cannot go ahead. */
 static inline __attribute__((always_inline)) bool
@@ -113,6 +117,7 @@ gt_reach_resolve(gt_warp *warp, const gt_op *op, gt_mask lanes, gt_access *acces
     enum { SPAN = 1 << 30 }; /* on each side of the first lane, in a region too large for offsets */
     uint64_t address = gt_target_address(warp, op, gt_first_lane(lanes));
     gt_target_range range = gt_target_find(warp, op->form.space, address);
+    range.size = gt_target_extent(range, op->form);
     if (!gt_target_holds(range, address, op->form.size) || (address & (op->form.alignment - 1u)) ||
         !gt_target_allows(range, op->form.mode))
         return false;
@@ -124,7 +129,10 @@ gt_reach_resolve(gt_warp *warp, const gt_op *op, gt_mask lanes, gt_access *acces
     access->lanes = lanes;
     room -= access->origin;
     uint32_t own = (uint32_t)(offset - access->origin);
-    if (op->form.base == GT_BASE_FRAME) {
+    /* Offsets from a misaligned start would not show which lanes are aligned. */
+    bool is_alone = range.first & (op->form.alignment - 1u);
+    if (op->form.base == GT_BASE_FRAME || is_alone) {
+        access->lanes = is_alone ? lanes & -lanes : lanes;
         GT_EACH_LANE (lane)
             access->offsets[lane] = own;
     } else {
@@ -137,8 +145,9 @@ gt_reach_resolve(gt_warp *warp, const gt_op *op, gt_mask lanes, gt_access *acces
                 access->offsets[lane] = (access->offsets[lane] & keep) | (own & ~keep);
             }
     }
-    if (warp->observer->access)
-        warp->observer->access(warp->observer, warp, access);
+    access->origin += range.first;
+    if (warp->is_watched)
+        GT_ISA(watch)(warp, access);
     return true;
 }
 

@@ -1,0 +1,106 @@
+#include "check/sync.h"
+
+#include <stdio.h>
+
+static uint32_t thread_of(const gt_warp *warp, gt_mask lanes) {
+    return warp->number * GT_LANES + gt_first_lane(lanes);
+}
+
+/* `other` may be NULL. */
+static void report(const gt_sync *sync, const gt_warp *warp, const char *cause, gt_mark *mark,
+                   gt_mask lanes, const gt_mark *other, uint32_t other_thread) {
+    if (!mark || gt_findings_repeat(mark->sighting, lanes))
+        return;
+    const gt_grid *grid = gt_warp_grid(warp);
+    gt_fault fault = {.cause = cause,
+                      .site = gt_trail_site(mark, grid, warp->cta->rank, thread_of(warp, lanes)),
+                      .count = __builtin_popcount(lanes)};
+    if (mark->op->kind == GT_OP_MEET)
+        snprintf(fault.detail, sizeof fault.detail, "%#010x", warp->partners[gt_first_lane(lanes)]);
+    gt_site other_site =
+        other ? gt_trail_site(other, grid, warp->cta->rank, other_thread) : (gt_site){0};
+    mark->sighting = gt_findings_add_pair(sync->findings, GT_FINDING_SYNC, &fault, "",
+                                          other ? &other_site : NULL, "");
+}
+
+void gt_sync_start_block(gt_block_sync *block, const gt_cta *cta) {
+    for (unsigned warp = 0; warp < cta->warp_count; warp++)
+        block->warps[warp].count = 0;
+}
+
+void gt_sync_open(gt_block_sync *block, unsigned barrier) {
+    block->barriers[barrier].mark = NULL;
+}
+
+/* PTX has an aligned barrier's warp reach one and the same instruction. CUDA asks that of the whole
+ * block for __syncthreads, which is barrier 0 with no count. */
+void gt_sync_arrive(const gt_sync *sync, gt_block_sync *block, gt_warp *warp, unsigned barrier) {
+    gt_mark *first = NULL;
+    uint32_t first_thread = 0;
+    for (const gt_strand *s = warp->strands; s < warp->strands + warp->strand_count; s++) {
+        if (!s->op->is_aligned)
+            continue;
+        gt_mark *mark = gt_trail_mark(sync->trail, s->frame, s->op);
+        bool is_for_all = barrier == 0 && s->op->b == GT_NO_REGISTER;
+        if (!first && is_for_all) {
+            first = block->barriers[barrier].mark;
+            first_thread = block->barriers[barrier].thread;
+        }
+        if (!first) {
+            first = mark;
+            first_thread = thread_of(warp, s->lanes);
+        }
+        if (is_for_all) {
+            block->barriers[barrier].mark = first;
+            block->barriers[barrier].thread = first_thread;
+        }
+        if (mark != first)
+            report(sync, warp, "different-barriers", mark, s->lanes, first, first_thread);
+    }
+}
+
+void gt_sync_meet(const gt_sync *sync, gt_block_sync *block, gt_warp *warp, const gt_op *op,
+                  gt_mask lanes) {
+    gt_detours *detours = &block->warps[warp->number];
+    for (unsigned i = 0; i < detours->count && i < GT_DETOURS; i++)
+        if (detours->latest[i].waiting & lanes)
+            detours->latest[i].absent &= ~warp->present;
+    gt_mask outsiders = 0, mismatched = 0;
+    for (gt_mask alike, rest = lanes; rest; rest &= ~alike) {
+        gt_mask named = warp->partners[gt_first_lane(rest)];
+        alike = 0;
+        for (unsigned lane = 0; lane < GT_LANES; lane++)
+            alike |= (gt_mask)(warp->partners[lane] == named) << lane;
+        outsiders |= alike & lanes & ~named;
+        mismatched |= named & warp->present & ~alike ? alike & lanes : 0;
+    }
+    if (outsiders || mismatched)
+        report(sync, warp, outsiders ? "outside-mask" : "different-masks",
+               gt_trail_mark(sync->trail, warp->frame, op), outsiders ? outsiders : mismatched,
+               NULL, 0);
+}
+
+/* Lanes that a mask names may return without coming. But if they go round the warp function, and on
+ * through code that the others reach after it, the mask was wrong. */
+void gt_sync_access(const gt_sync *sync, gt_block_sync *block, gt_warp *warp,
+                    const gt_access *access) {
+    gt_detours *detours = &block->warps[warp->number];
+    for (unsigned i = 0; i < detours->count && i < GT_DETOURS; i++) {
+        gt_detour *d = &detours->latest[i];
+        if (d->absent && d->waiting & access->lanes && d->access->op == access->op &&
+            d->access == gt_trail_mark(sync->trail, warp->frame, access->op)) {
+            report(sync, warp, "skipped", d->meeting, d->waiting, d->access,
+                   thread_of(warp, d->absent));
+            d->absent = 0;
+        }
+    }
+    for (const gt_strand *s = warp->strands; s < warp->strands + warp->strand_count; s++) {
+        gt_mask absent = s->state == GT_STRAND_MEETING
+                             ? warp->partners[gt_first_lane(s->lanes)] & access->lanes
+                             : 0;
+        gt_mark *mark = absent ? gt_trail_mark(sync->trail, warp->frame, access->op) : NULL;
+        if (mark)
+            detours->latest[detours->count++ % GT_DETOURS] =
+                (gt_detour){mark, gt_trail_mark(sync->trail, s->frame, s->op), absent, s->lanes};
+    }
+}

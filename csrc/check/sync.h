@@ -1,0 +1,45 @@
+/* Finds barriers and warp functions that their threads do not reach alike. A deadlock is the
+ * machine's own to find. */
+#ifndef GT_CHECK_SYNC_H
+#define GT_CHECK_SYNC_H
+
+#include "check/findings.h"
+#include "check/trail.h"
+
+enum { GT_DETOURS = 4 };
+
+typedef struct {
+    gt_trail *trail;
+    gt_findings *findings;
+} gt_sync;
+
+/* An access by lanes that others were waiting for at a warp function. */
+typedef struct {
+    gt_mark *access, *meeting;
+    gt_mask absent, waiting;
+} gt_detour;
+
+typedef struct {
+    gt_detour latest[GT_DETOURS];
+    unsigned count;
+} gt_detours;
+
+/* Start from `{0}`. It serves one block after another. */
+typedef struct {
+    struct {
+        gt_mark *mark; /* of the first thread to come, or NULL */
+        uint32_t thread;
+    } barriers[GT_BARRIERS];
+    gt_detours warps[GT_LANES];
+} gt_block_sync;
+
+/* The observer's events of the same names. */
+void gt_sync_start_block(gt_block_sync *block, const gt_cta *cta);
+void gt_sync_open(gt_block_sync *block, unsigned barrier);
+void gt_sync_arrive(const gt_sync *sync, gt_block_sync *block, gt_warp *warp, unsigned barrier);
+void gt_sync_meet(const gt_sync *sync, gt_block_sync *block, gt_warp *warp, const gt_op *op,
+                  gt_mask lanes);
+void gt_sync_access(const gt_sync *sync, gt_block_sync *block, gt_warp *warp,
+                    const gt_access *access);
+
+#endif

@@ -1,0 +1,128 @@
+#include "check/uninitialized.h"
+
+#include "check/buffers.h"
+
+#include <stdlib.h>
+
+/* For each word of an array: the bytes in it that this launch has stored unset bits to, the latest
+ * such store's mark, and its thread. */
+enum { BYTE_BITS = 4, MARK_BITS = 20, THREAD_BITS = 10 };
+
+typedef struct gt_stores {
+    const gt_region *region;
+    uint64_t *words;
+} stores;
+
+/* A call has no mark, and that of a meeting or a barrier is the sync check's. */
+static void report_use(gt_uninitialized *check, gt_warp *warp, const gt_op *op, gt_mask lanes,
+                       const char *cause) {
+    bool has_mark = op->kind == GT_OP_ACT || op->kind == GT_OP_BRANCH;
+    gt_mark *mark = has_mark ? gt_trail_mark(check->trail, warp->frame, op) : NULL;
+    if (mark && gt_findings_repeat(mark->sighting, lanes))
+        return;
+    gt_fault fault = {
+        .cause = cause, .site = gt_warp_site(warp, op, lanes), .count = __builtin_popcount(lanes)};
+    struct gt_sighting *sighting =
+        gt_findings_add(check->findings, GT_FINDING_UNINITIALIZED, &fault);
+    if (mark)
+        mark->sighting = sighting;
+}
+
+void gt_uninitialized_use(gt_uninitialized *check, gt_warp *warp, const gt_op *op, gt_mask lanes) {
+    report_use(check, warp, op, lanes,
+               op->form.mode || op->kind == GT_OP_CALL ? "address" : "branch");
+}
+
+static uint64_t *find_words(gt_uninitialized *check, const gt_region *region) {
+    for (size_t i = 0; i < check->stores.count; i++)
+        if (check->stores.items[i].region == region)
+            return check->stores.items[i].words;
+    return NULL;
+}
+
+/* Only printf stores to the backend's own memory. */
+void gt_uninitialized_store(gt_uninitialized *check, gt_warp *warp, const gt_access *access,
+                            gt_mask lanes) {
+    const gt_region *region = access->region;
+    if (region->kind == GT_REGION_SYSTEM)
+        report_use(check, warp, access->op, lanes, "printed");
+    if (region->kind != GT_REGION_BUFFER)
+        return;
+    uint64_t *words = find_words(check, region);
+    if (!words && (words = calloc(region->size / 4 + 1, sizeof *words)) &&
+        !GT_LIST_ADD(check->trail->arena, check->stores, (stores){region, words})) {
+        free(words);
+        words = NULL;
+    }
+    const gt_mark *mark = gt_trail_mark(check->trail, warp->frame, access->op);
+    if (!words || !mark || mark->number >> MARK_BITS) {
+        gt_warp_fail(warp, access->op, lanes, GT_FAULT_MEMORY, "the record of unset values");
+        return;
+    }
+    GT_EACH_ACTIVE (lane, lanes) {
+        uint64_t thread = warp->cta->rank << THREAD_BITS | (warp->number * GT_LANES + lane);
+        uint64_t start = access->origin + access->offsets[lane];
+        for (uint64_t byte = start; byte < start + access->op->form.size; byte++)
+            words[byte / 4] = (thread << MARK_BITS | mark->number) << BYTE_BITS |
+                              (words[byte / 4] & ((1u << BYTE_BITS) - 1)) | 1u << byte % 4;
+    }
+}
+
+/* The field's first byte that was left unset, or -1. A union or a run of bit-fields may have
+ * padding anywhere, so that counts only if it is unset throughout. */
+static int64_t find_unset(const gt_region *region, const uint64_t *words, uint64_t start,
+                          gt_span field) {
+    int64_t found = -1;
+    for (uint64_t byte = start + field.offset + field.size; byte-- > start + field.offset;) {
+        if (field.is_opaque && region->unset[byte] != (char)0xff)
+            return -1;
+        if (region->unset[byte] && words[byte / 4] >> byte % 4 & 1)
+            found = (int64_t)byte;
+    }
+    return found;
+}
+
+static void report_output(gt_uninitialized *check, const gt_region *region, const uint64_t *words,
+                          int64_t byte) {
+    uint64_t thread = words[byte / 4] >> (BYTE_BITS + MARK_BITS);
+    gt_mark *mark =
+        gt_trail_find(check->trail, words[byte / 4] >> BYTE_BITS & ((1u << MARK_BITS) - 1));
+    if (gt_findings_repeat(mark->sighting, 1))
+        return;
+    gt_fault fault = {.cause = "output",
+                      .site = gt_trail_site(mark, check->grid, thread >> THREAD_BITS,
+                                            thread & ((1u << THREAD_BITS) - 1)),
+                      .region = region,
+                      .is_write = true,
+                      .first = byte,
+                      .last = byte,
+                      .count = 1};
+    mark->sighting = gt_findings_add(check->findings, GT_FINDING_UNINITIALIZED, &fault);
+}
+
+void gt_uninitialized_report_outputs(gt_uninitialized *check, gt_region *const *regions,
+                                     const char *window) {
+    const gt_launch *launch = check->findings->launch;
+    for (size_t i = 0; i < launch->argument_count; i++) {
+        const gt_buffer *buffer = &launch->buffers[i];
+        const uint64_t *words = find_words(check, regions[i]);
+        if (!words || buffer->is_const || !buffer->element_size)
+            continue;
+        gt_span whole;
+        size_t field_count;
+        const gt_span *fields = gt_buffers_fields(buffer, window, &whole, &field_count);
+        uint64_t start = gt_buffers_start(buffer), end = start + buffer->size;
+        for (; start + buffer->element_size <= end; start += buffer->element_size) {
+            int64_t byte = -1;
+            for (size_t field = 0; byte < 0 && field < field_count; field++)
+                byte = find_unset(regions[i], words, start, fields[field]);
+            if (byte >= 0)
+                report_output(check, regions[i], words, byte);
+        }
+    }
+}
+
+void gt_uninitialized_free(gt_uninitialized *check) {
+    for (size_t i = 0; i < check->stores.count; i++)
+        free(check->stores.items[i].words);
+}
