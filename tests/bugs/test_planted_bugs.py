@@ -1,0 +1,41 @@
+"""Each planted bug is found where it is, and each correct kernel is left in peace."""
+
+import pytest
+from planted_cases import BUGS, CASES
+
+import gputest
+
+
+def each(cases):
+    return pytest.mark.parametrize("case", cases, ids=lambda case: f"{case.file[:-3]}-{case.name}")
+
+
+def findings_of(case):
+    with gputest.config(timeout=20), pytest.raises(gputest.KernelError) as caught:
+        case.launch(fixed=False)
+    return caught.value.findings, str(caught.value)
+
+
+@each(BUGS)
+def test_the_bug_is_found(cpu, case):
+    findings, report = findings_of(case)
+    assert 1 <= len(findings) <= int(case.findings), report
+    for finding in findings:
+        assert finding.kind in case.kind.split("|"), report
+        assert case.buffer in (None, finding.buffer), report
+        assert case.offset in (None, str(finding.offset)), report
+        if finding.kind == "unwritten":
+            continue
+        sides = [finding, finding.other] if finding.kind == "race" else [finding]
+        for side in sides:
+            assert side.file == case.file, report
+            assert side.line in case.marked_lines, report
+            assert f"{side.file}:{side.line}" in report
+            assert None not in (side.block, side.thread), report
+        assert len({(side.block, side.thread) for side in sides}) == len(sides), report
+    assert findings_of(case) == (findings, report), "a second run reports something else"
+
+
+@each(CASES)
+def test_the_correct_build_is_clean(backend, case):
+    gputest.cmp(case.launch(fixed=True), case.expected)
