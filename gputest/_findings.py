@@ -18,7 +18,7 @@ class Memory(NamedTuple):
     name: str
     size: int
     item_size: int  # of the dtype that was given, or of a variable's elements; 0 if unknown
-    element_size: int  # of what an output's count counts
+    element_size: int  # of what an output's count counts; 0 if `item_size` is a guess
     first: int  # byte offsets
     last: int
 
@@ -90,7 +90,7 @@ _TEXTS = {
         "Free it once, after its last use; and keep a DeviceArray while its ptr is in use",
     ),
     ("invalid-address", "bad-free"): (
-        "the kernel freed what malloc did not give{detail}",
+        "the kernel freed what malloc did not give",
         "Free the very pointer that malloc or new returned",
     ),
     ("invalid-address", "returned"): (
@@ -190,7 +190,8 @@ def _part(memory: Memory) -> str:
 def _size(memory: Memory) -> str:
     has_items = memory.name and memory.item_size
     count = memory.size // memory.item_size if has_items else memory.size
-    return f"{count} {'element' if has_items else 'byte'}{'' if count == 1 else 's'}"
+    unit = f" of {memory.item_size} bytes" if has_items and not memory.element_size else ""
+    return f"{count} {'element' if has_items else 'byte'}{'' if count == 1 else 's'}{unit}"
 
 
 def _where(memory: Memory) -> str:
@@ -227,7 +228,9 @@ def _explain(raw: Raw) -> tuple[str, str]:
     key = raw.kind, "host" if is_host else raw.cause
     what, fix = _TEXTS.get(key) or _TEXTS[raw.kind, ""]
     where = _where(memory) if memory else ""
-    detail = f" ({raw.detail})" if raw.detail else ""
+    # Any other address differs from run to run.
+    address = f" at {raw.address:#x}" if key[1] in ("host", "null") else ""
+    detail = f" ({raw.detail}{address})" if raw.detail else ""
     return what.format(detail=detail, where=where, at=where and f", at {where}"), fix
 
 

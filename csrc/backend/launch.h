@@ -104,8 +104,8 @@ typedef struct {
     /* Memory that is no buffer: "array", "global", "constant", "heap", "shared" or "local"; or "".
      */
     char space[16];
-    uint64_t size, element_size; /* 0 if unknown */
-    char symbol[512];            /* a variable's, or "" */
+    uint64_t size, element_size, alignment; /* 0 if unknown */
+    char symbol[512];                       /* a variable's, or "" */
     char detail[512]; /* the failed expression, a mask, or the fault in the driver's or the
                          interpreter's words */
     gt_origin origin, other;

@@ -107,7 +107,7 @@ void gt_buffers_see(gt_findings *findings, gt_warp *warp, const gt_access *acces
     }
 }
 
-/* A field counts as written if any byte of it is, as on a GPU. */
+/* Of a union or a run of bit-fields, any byte will do. */
 static gt_finding find_unwritten(const gt_buffer *buffer, const char *written, const char *window) {
     gt_finding found = {.kind = GT_FINDING_UNWRITTEN};
     gt_span whole;
@@ -117,7 +117,8 @@ static gt_finding find_unwritten(const gt_buffer *buffer, const char *written, c
          start += buffer->element_size) {
         bool is_counted = false;
         for (const gt_span *field = first; field < end; field++) {
-            if (memchr(written + start + field->offset, 1, field->size))
+            const char *marks = written + start + field->offset;
+            if (field->is_opaque ? !!memchr(marks, 1, field->size) : !memchr(marks, 0, field->size))
                 continue;
             found.last = (int64_t)(start + field->offset);
             found.first = found.count ? found.first : found.last;

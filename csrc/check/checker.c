@@ -117,7 +117,8 @@ static void choose_hooks(gt_checker *c) {
         o->store_unset = store_unset;
     }
     c->grid->observer = o;
-    c->grid->runners = watches_blocks || o->use_unset ? 1 : c->grid->runners;
+    c->needs_one_runner = watches_blocks || o->use_unset;
+    c->grid->runners = c->needs_one_runner ? 1 : c->grid->runners;
 }
 
 /* A kernel that runs untracked may set any bit that it can reach. */
@@ -160,7 +161,7 @@ gt_status gt_checker_report(gt_checker *c, const gt_fault *ending, const char *w
         gt_uninitialized_report_outputs(&c->uninitialized, c->regions, window);
     if (c->arena.failed)
         return GT_FAIL_MEMORY(error);
-    bool is_ordered = c->grid->runners == 1 || c->grid->code->communicates;
+    bool is_ordered = c->needs_one_runner || c->grid->code->communicates;
     GT_TRY(gt_findings_report(&c->findings, ending, is_ordered, report, error));
     if (is_clean)
         gt_buffers_report_unwritten(c->findings.launch, c->regions, window, report);

@@ -14,7 +14,7 @@ typedef struct {
     gt_arena arena;
     gt_findings findings;
     gt_trail trail;
-    bool finds_races, checks_sync;
+    bool finds_races, checks_sync, needs_one_runner;
     gt_races races;
     gt_sync sync;
     gt_uninitialized uninitialized;

@@ -25,8 +25,18 @@ static uint32_t later(uint32_t a, uint32_t b) {
     return a > b ? a : b;
 }
 
+static bool is_flat(const gt_clock *node) {
+    return node && node->time == node->latest;
+}
+
 /* Takes over the holds on the halves. */
 static gt_clock *make(gt_clocks *clocks, uint32_t time, gt_clock *low, gt_clock *high) {
+    if (is_flat(low) && is_flat(high) && low->time == high->time) {
+        time = later(time, low->time);
+        release(clocks, low);
+        release(clocks, high);
+        low = high = NULL;
+    }
     gt_clock *node = clocks->spare;
     if (node)
         clocks->spare = node->halves[0];

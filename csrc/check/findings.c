@@ -40,6 +40,7 @@ static void describe_memory(const gt_findings *findings, const gt_fault *fault,
     finding->last = fault->last - start;
     finding->is_read = !fault->is_write;
     finding->size = region ? region->size : 0;
+    finding->alignment = region ? region->alignment : 0;
     finding->element_size = region ? region->element_size : 0;
     snprintf(finding->space, sizeof finding->space, "%s", region ? spaces[region->kind] : "local");
     snprintf(finding->symbol, sizeof finding->symbol, "%s",
@@ -208,10 +209,11 @@ gt_status gt_findings_report(gt_findings *findings, const gt_fault *ending, bool
         gt_finding *finding = gt_report_add(report, s->earliest.kind);
         *finding = s->earliest;
         finding->is_read = is_stray_read(s);
-        if (is_whole) {
+        finding->count = is_whole ? s->count : finding->count;
+        if (is_whole && (finding->kind == GT_FINDING_OUT_OF_BOUNDS ||
+                         finding->kind == GT_FINDING_CONST_WRITE)) {
             finding->first = s->first;
             finding->last = s->last;
-            finding->count = s->count;
         }
     }
     return GT_OK;

@@ -38,7 +38,7 @@ struct gt_sighting *gt_findings_add_pair(gt_findings *findings, gt_finding_kind 
 bool gt_findings_repeat(struct gt_sighting *sighting, gt_mask lanes);
 
 /* Fills the report, mostly in the order of the blocks. `ending` is what stopped the kernel, if
- * anything did. `is_ordered` says that there was one runner. */
+ * anything did. `is_ordered` says that there can only have been one runner. */
 gt_status gt_findings_report(gt_findings *findings, const gt_fault *ending, bool is_ordered,
                              gt_report *report, gt_error *error);
 

@@ -21,6 +21,7 @@ struct gt_beacon {
 static void drop_view(gt_order *order, gt_view *view) {
     for (int i = 0; i < GT_VIEW_SIZE; i++)
         gt_clock_drop(&order->clocks, &view->clocks[i]);
+    view->fenced_at[BLOCK] = view->fenced_at[DEVICE] = 0;
 }
 
 static void merge_view(gt_order *order, gt_view *view, const gt_view *other) {
@@ -40,14 +41,46 @@ void gt_order_start_block(const gt_order *order, gt_block_order *block, uint64_t
         .rank = rank, .time = 1, .views = block->views, .encounters = block->encounters};
 }
 
+/* Adds all that these lanes have done up to that time, in aligned runs. */
+static void add_lanes(gt_order *order, const gt_block_order *block, unsigned warp, gt_mask lanes,
+                      uint32_t time, gt_clock **clock) {
+    for (gt_mask run; lanes; lanes &= ~run) {
+        unsigned first = gt_first_lane(lanes), bits = first ? gt_first_lane(first) : WARP_BITS;
+        while (~lanes & (run = GT_ALL_LANES >> (GT_LANES - (1u << bits)) << first))
+            bits--;
+        gt_clock_raise(&order->clocks, clock, gt_order_key(order, block, warp * GT_LANES + first),
+                       bits, time);
+    }
+}
+
+static void gather(gt_order *order, const gt_block_order *block, unsigned warp, gt_mask lanes,
+                   gt_view *view) {
+    const gt_view *views = &block->views[(size_t)warp * GT_LANES], *previous = NULL;
+    lanes &= block->busy[warp];
+    GT_EACH_ACTIVE (lane, lanes) {
+        if (!previous || memcmp(previous->clocks, views[lane].clocks, sizeof view->clocks) != 0)
+            merge_view(order, view, &views[lane]);
+        previous = &views[lane];
+    }
+    for (int scope = BLOCK; scope <= DEVICE; scope++) {
+        for (gt_mask alike, rest = lanes; rest; rest &= ~alike) {
+            uint32_t time = views[gt_first_lane(rest)].fenced_at[scope];
+            alike = 0;
+            GT_EACH_ACTIVE (lane, rest)
+                alike |= (gt_mask)(views[lane].fenced_at[scope] == time) << lane;
+            add_lanes(order, block, warp, time ? alike : 0, time,
+                      &view->clocks[GT_VIEW_FENCED + scope]);
+        }
+    }
+}
+
 /* Empties the threads' own views, into `heir` unless that is NULL. */
 static void pool_views(gt_order *order, gt_block_order *block, gt_view *heir) {
     for (unsigned warp = 0; warp * GT_LANES < order->threads; warp++) {
-        GT_EACH_ACTIVE (lane, block->busy[warp]) {
-            if (heir)
-                merge_view(order, heir, &block->views[warp * GT_LANES + lane]);
+        if (heir)
+            gather(order, block, warp, GT_ALL_LANES, heir);
+        GT_EACH_ACTIVE (lane, block->busy[warp])
             drop_view(order, &block->views[warp * GT_LANES + lane]);
-        }
         block->busy[warp] = 0;
     }
 }
@@ -61,12 +94,6 @@ void gt_order_end_block(gt_order *order, gt_block_order *block) {
     block->rank = UINT64_MAX;
 }
 
-static void gather(gt_order *order, const gt_block_order *block, unsigned warp, gt_mask lanes,
-                   gt_view *view) {
-    GT_EACH_ACTIVE (lane, lanes & block->busy[warp])
-        merge_view(order, view, &block->views[warp * GT_LANES + lane]);
-}
-
 static void scatter(gt_order *order, gt_block_order *block, unsigned warp, gt_mask lanes,
                     const gt_view *view) {
     bool is_empty = true;
@@ -76,18 +103,6 @@ static void scatter(gt_order *order, gt_block_order *block, unsigned warp, gt_ma
         merge_view(order, own_view(block, warp * GT_LANES + lane), view);
 }
 
-/* Adds all that these lanes have done so far, in aligned runs. */
-static void add_lanes(gt_order *order, const gt_block_order *block, unsigned warp, gt_mask lanes,
-                      gt_clock **clock) {
-    for (gt_mask run; lanes; lanes &= ~run) {
-        unsigned first = gt_first_lane(lanes), bits = first ? gt_first_lane(first) : WARP_BITS;
-        while (~lanes & (run = GT_ALL_LANES >> (GT_LANES - (1u << bits)) << first))
-            bits--;
-        gt_clock_raise(&order->clocks, clock, gt_order_key(order, block, warp * GT_LANES + first),
-                       bits, block->time);
-    }
-}
-
 void gt_order_arrive(gt_order *order, gt_block_order *block, const gt_warp *warp,
                      unsigned barrier) {
     const gt_strand *strand = warp->strands;
@@ -95,7 +110,7 @@ void gt_order_arrive(gt_order *order, gt_block_order *block, const gt_warp *warp
         return;
     gt_view *view = &block->barriers[barrier];
     gather(order, block, warp->number, GT_ALL_LANES, view);
-    add_lanes(order, block, warp->number, GT_ALL_LANES, &view->clocks[GT_VIEW_KNOWN]);
+    add_lanes(order, block, warp->number, GT_ALL_LANES, block->time, &view->clocks[GT_VIEW_KNOWN]);
     block->time++;
 }
 
@@ -131,7 +146,7 @@ void gt_order_meet(gt_order *order, gt_block_order *block, const gt_warp *warp, 
         if ((group | absent) == GT_ALL_LANES)
             (is_barrier ? block->warp_floors : block->read_floors)[warp->number] = block->time;
         else if (is_barrier)
-            add_lanes(order, block, warp->number, group, &view.clocks[GT_VIEW_KNOWN]);
+            add_lanes(order, block, warp->number, group, block->time, &view.clocks[GT_VIEW_KNOWN]);
         else
             encounter(block, warp->number, group);
         scatter(order, block, warp->number, group & warp->live, &view);
@@ -149,12 +164,6 @@ static gt_clock *knowledge_of_warp(gt_order *order, const gt_block_order *block,
     if (block->warp_floors[warp] > block->floor)
         gt_clock_raise(&order->clocks, &clock, key, WARP_BITS, block->warp_floors[warp]);
     return clock;
-}
-
-static void add_thread(gt_order *order, const gt_block_order *block, uint32_t thread,
-                       gt_clock **clock) {
-    gt_clock_merge(&order->clocks, clock, block->views[thread].clocks[GT_VIEW_KNOWN]);
-    gt_clock_raise(&order->clocks, clock, gt_order_key(order, block, thread), 0, block->time);
 }
 
 static int widest_scope(gt_form form) {
@@ -180,8 +189,9 @@ void gt_order_fence(gt_order *order, gt_block_order *block, const gt_warp *warp,
         if (!gt_order_releases(form))
             continue;
         gt_clock_merge(clocks, &past, shared);
-        add_thread(order, block, thread, &past);
+        gt_clock_merge(clocks, &past, own[GT_VIEW_KNOWN]);
         for (int scope = BLOCK; scope <= widest_scope(form); scope++) {
+            block->views[thread].fenced_at[scope] = block->time;
             gt_clock_drop(clocks, &own[GT_VIEW_FENCED + scope]);
             gt_clock_merge(clocks, &own[GT_VIEW_FENCED + scope], past);
         }
@@ -235,12 +245,15 @@ void gt_order_write(gt_order *order, gt_block_order *block, uint32_t thread, gt_
     gt_clock *past = NULL, **targets[] = {&own->clock, &(*beacon)->device};
     if (gt_order_releases(form)) {
         past = knowledge_of_warp(order, block, thread / GT_LANES);
-        add_thread(order, block, thread, &past);
+        gt_clock_merge(clocks, &past, block->views[thread].clocks[GT_VIEW_KNOWN]);
     }
     for (int scope = BLOCK; scope <= widest_scope(form); scope++) {
         gt_clock_merge(clocks, targets[scope], past);
         gt_clock_merge(clocks, targets[scope], block->common.clocks[GT_VIEW_FENCED + scope]);
         gt_clock_merge(clocks, targets[scope], block->views[thread].clocks[GT_VIEW_FENCED + scope]);
+        gt_clock_raise(clocks, targets[scope], gt_order_key(order, block, thread), 0,
+                       gt_order_releases(form) ? block->time
+                                               : block->views[thread].fenced_at[scope]);
     }
     gt_clock_drop(clocks, &past);
     (*beacon)->releaser = gt_order_key(order, block, thread);

@@ -21,6 +21,9 @@ enum {
 
 typedef struct {
     gt_clock *clocks[GT_VIEW_SIZE];
+    /* The thread's own part of GT_VIEW_FENCED, kept apart so that lanes can share the clocks; or 0.
+     */
+    uint32_t fenced_at[2];
 } gt_view;
 
 typedef struct {
@@ -113,7 +116,7 @@ static inline bool gt_order_releases(gt_form form) {
 /* Whether a strong write by the thread has anything to release. */
 static inline bool gt_order_has_news(const gt_block_order *block, uint32_t thread, gt_form form) {
     return gt_order_releases(form) || block->common.clocks[GT_VIEW_FENCED] ||
-           block->views[thread].clocks[GT_VIEW_FENCED];
+           block->views[thread].clocks[GT_VIEW_FENCED] || block->views[thread].fenced_at[0];
 }
 
 #endif

@@ -4,7 +4,13 @@
 #include <string.h>
 
 enum {
-    ANNEX_BUDGET = 16 << 20, /* past this, cells keep only what barriers call for */
+    /* A cell keeps so many stamps of one kind that nothing has ordered. Where only block barriers
+     * order threads, the two furthest apart stand for all: what comes after both comes after the
+     * rest. Elsewhere any could matter, and many are kept for as long as the budgets last. */
+    FEW_ALIKE = 2,
+    MANY_ALIKE = 32,
+    ANNEX_BUDGET = 16 << 20, /* bytes */
+    EFFORT_BUDGET = 1 << 24, /* stamps in annexes looked at */
     MOST_DEFERRED = 2048,
     GUESSES = 8,
     MOST_KEY_BITS = 35,
@@ -139,6 +145,7 @@ static gt_side side_of(const gt_races *races, uint64_t stamp) {
 static void touch_cell(gt_races *races, history *h, gt_touch *touch, size_t cell) {
     uint64_t stamps[GT_CELL_MOST], rivals[GT_CELL_MOST];
     unsigned old_count = gt_cells_read(&h->cells, cell, stamps), rival_count = 0;
+    races->effort += old_count > GT_CELL_INLINE ? old_count : 0;
     unsigned count = gt_stamps_add(touch, stamps, old_count, rivals, &rival_count);
     gt_cells_write(&h->cells, &races->annexes, cell, stamps, count, old_count);
     for (unsigned i = 0; i < rival_count; i++) {
@@ -165,12 +172,14 @@ static inline void touch_bytes(gt_races *races, history *h, gt_touch *touch, uin
 
 static gt_touch start_touch(const gt_races *races, const gt_block_order *block, const history *h) {
     bool is_short = races->annexes.bytes > ANNEX_BUDGET;
+    bool keeps_many =
+        races->grid->code->orders_finely && !is_short && races->effort < EFFORT_BUDGET;
     return (gt_touch){&races->order,
                       block,
                       races->kinds.items,
                       .is_shared = h->region->kind == GT_REGION_SHARED,
-                      .has_room = races->grid->code->orders_finely && !is_short,
-                      .is_short_of_room = is_short};
+                      .is_short_of_room = is_short,
+                      .most_alike = keeps_many ? MANY_ALIKE : FEW_ALIKE};
 }
 
 static inline void aim(gt_touch *touch, uint32_t act, uint32_t thread, uint32_t time) {
@@ -188,6 +197,7 @@ static reading reading_of(const gt_warp *warp, const gt_access *access, gt_mark 
 
 static void catch_up(gt_races *races, const gt_block_order *block, history *h) {
     gt_touch touch = start_touch(races, block, h);
+    touch.is_late = true;
     for (const reading *r = h->deferred.items; r < h->deferred.items + h->deferred_count; r++) {
         GT_EACH_ACTIVE (lane, r->lanes) {
             aim(&touch, 2 * r->mark->number, r->warp * GT_LANES + lane, r->time);
@@ -200,7 +210,7 @@ static void catch_up(gt_races *races, const gt_block_order *block, history *h) {
 /* Returns whether the access is a read that could be put off. */
 static bool defer(gt_races *races, const gt_block_order *block, history *h, const gt_warp *warp,
                   const gt_access *access, gt_mark *mark) {
-    if (h->region->kind != GT_REGION_SHARED || races->grid->code->orders_finely)
+    if (h->region->kind != GT_REGION_SHARED)
         return false;
     if (h->rank != block->rank || h->floor != block->floor) {
         h->rank = block->rank;

@@ -15,6 +15,7 @@ typedef struct {
     GT_LIST(uint8_t) kinds;       /* by act */
     struct gt_history *histories; /* all that are in use */
     struct gt_history *spare;
+    uint64_t effort;
     uint32_t last_time; /* that a stamp can hold */
 } gt_races;
 

@@ -1,9 +1,5 @@
 #include "check/stamps.h"
 
-/* Of stamps of one kind that nothing has ordered. Where only block barriers order threads, the two
- * furthest apart stand for all: whatever comes after both comes after the rest. */
-enum { ENOUGH_FOR_BARRIERS = 2, MOST_OF_A_KIND = 32 };
-
 static unsigned kind_of(const gt_touch *touch, uint64_t stamp) {
     return touch->kinds[gt_stamp_act(stamp)];
 }
@@ -20,16 +16,24 @@ static bool conflicts(const gt_touch *touch, uint64_t old, bool in_one_block) {
 }
 
 /* Whether anything that conflicts with the old access conflicts with this one too. If this is a
- * plain store, another of its value does not, so an older write of another value must stay. */
+ * plain store, another of its value does not, so it stands for little. */
 static bool covers(const gt_touch *touch, uint64_t old, bool in_one_block) {
     unsigned a = kind_of(touch, old), b = touch->kind;
     unsigned old_strength = a & GT_KIND_STRENGTH, strength = b & GT_KIND_STRENGTH;
-    if (a == GT_KIND_WRITE && b == GT_KIND_WRITE)
-        return touch->changes_value == !!(old & GT_STAMP_STALE);
     if (b == GT_KIND_WRITE)
-        return !(a & GT_KIND_WRITE);
+        return a == GT_KIND_WRITE && touch->changes_value == !!(old & GT_STAMP_STALE);
     return (b & GT_KIND_WRITE) >= (a & GT_KIND_WRITE) && strength <= old_strength &&
-           (in_one_block || old_strength != GT_KIND_BLOCK || strength == GT_KIND_PLAIN);
+           (in_one_block || strength == GT_KIND_PLAIN || strength == GT_KIND_DEVICE);
+}
+
+/* After a strong write, the value of an earlier plain one is no longer known, so a plain store may
+ * be its equal. If it races with that one, it races with the strong write too. */
+static unsigned drop_plain_writes(const gt_touch *touch, uint64_t *rivals, unsigned count) {
+    unsigned kept = 0;
+    for (unsigned i = 0; i < count; i++)
+        if (kind_of(touch, rivals[i]) != GT_KIND_WRITE)
+            rivals[kept++] = rivals[i];
+    return kept;
 }
 
 /* 0 within a warp, 1 within a block, and else 2. */
@@ -39,7 +43,8 @@ static unsigned distance(const gt_touch *touch, uint64_t old) {
 }
 
 static bool precedes(const gt_touch *touch, uint64_t old) {
-    return gt_order_precedes(touch->order, touch->block, touch->thread,
+    return !touch->is_late &&
+           gt_order_precedes(touch->order, touch->block, touch->thread,
                              gt_stamp_key(touch->order, old), gt_stamp_time(touch->order, old));
 }
 
@@ -80,6 +85,10 @@ unsigned gt_stamps_add(const gt_touch *touch, uint64_t *stamps, unsigned count, 
         bool is_before = gt_order_plainly_precedes(order, touch->block, touch->thread, key, time) ||
                          (!(kind_of(touch, old) & GT_KIND_WRITE) &&
                           gt_order_has_ended(order, touch->block, touch->thread, key, time));
+        if (touch->kind == GT_KIND_WRITE && kind_of(touch, old) > GT_KIND_WRITE)
+            *rival_count = drop_plain_writes(touch, rivals, *rival_count);
+        if (touch->is_late)
+            is_before = key == gt_stamp_key(order, touch->stamp);
         if (!is_before && conflicts(touch, old, in_one_block) &&
             !(is_before = precedes(touch, old)))
             rivals[(*rival_count)++] = old;
@@ -92,8 +101,8 @@ unsigned gt_stamps_add(const gt_touch *touch, uint64_t *stamps, unsigned count, 
         stale += !!(old & GT_STAMP_STALE);
         alike += kind_of(touch, old) == touch->kind && !(old & GT_STAMP_STALE);
     }
-    unsigned most = touch->has_room ? MOST_OF_A_KIND : ENOUGH_FOR_BARRIERS;
-    if (alike >= most)
+    unsigned most = touch->most_alike;
+    for (; alike >= most; alike--)
         kept = evict(touch, touch->stamp, stamps, kept);
     for (; stale > most || (stale && kept >= GT_CELL_INLINE && touch->is_short_of_room); stale--)
         kept = evict(touch, a_stale_one, stamps, kept);

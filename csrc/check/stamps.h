@@ -43,8 +43,9 @@ typedef struct {
     unsigned kind;
     bool is_shared;        /* so what a barrier or an earlier block is past can never race again */
     bool changes_value;    /* of a plain write */
-    bool has_room;         /* for more stamps than barriers alone call for */
+    bool is_late;          /* a read whose thread may since have learnt more than it knew then */
     bool is_short_of_room; /* so stale stamps go before a cell takes an annex */
+    unsigned most_alike;   /* the stamps of one kind that a cell keeps */
 } gt_touch;
 
 /* Adds the access to a cell's stamps, and returns their new number. Those that it races with are

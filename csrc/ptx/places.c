@@ -69,7 +69,7 @@ static gt_status add_place(gt_ptx_parser *p, const position *at, const gt_ptx_pl
         if (!file || !place ||
             !gt_table_put(&p->places, &p->scratch, gt_arena_string(&p->scratch, at->key), place))
             return GT_FAIL_MEMORY(p->error);
-        *place = (gt_ptx_place){file, (unsigned)at->line, caller};
+        *place = (gt_ptx_place){file, (unsigned)at->line, (unsigned)at->column, caller};
     }
     *added = place;
     return GT_OK;

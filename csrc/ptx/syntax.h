@@ -21,7 +21,7 @@ typedef struct {
 /* A source line, and the line that called it if its function was inlined. */
 typedef struct gt_ptx_place {
     const gt_ptx_file *file;
-    unsigned line;
+    unsigned line, column;
     const struct gt_ptx_place *caller;
 } gt_ptx_place;
 
@@ -110,6 +110,7 @@ typedef struct {
     gt_ptx_operands operands;
     const gt_ptx_operand *guard; /* or NULL */
     const gt_ptx_place *place;   /* or NULL */
+    unsigned alignment;          /* that its address needs, beyond what it says; see vectors.h */
 } gt_ptx_instruction;
 
 typedef GT_LIST(gt_ptx_variable *) gt_ptx_variables;

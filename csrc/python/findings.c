@@ -26,11 +26,15 @@ static PyObject *describe_memory(const gt_arguments *a, const gt_finding *f) {
     }
     if (f->buffer == GT_NO_BUFFER && !*f->space)
         return Py_NewRef(Py_None);
+    /* An array of numbers is aligned to the size of one. */
+    unsigned long long item_size = f->element_size     ? f->element_size
+                                   : f->alignment <= 8 ? f->alignment
+                                                       : 0;
     gt_arena arena = {0};
     PyObject *memory =
         Py_BuildValue(format, *f->space ? f->space : "array", gt_symbol_label(f->symbol, &arena),
-                      (unsigned long long)f->size, (unsigned long long)f->element_size,
-                      (unsigned long long)f->element_size, (long long)f->first, (long long)f->last);
+                      (unsigned long long)f->size, item_size, (unsigned long long)f->element_size,
+                      (long long)f->first, (long long)f->last);
     gt_arena_free(&arena);
     return memory;
 }

@@ -3,7 +3,6 @@
 #include "sim/machine.h"
 #include "sim/shadow.h"
 
-#include <inttypes.h>
 #include <string.h>
 
 static bool allocate(gt_warp *warp, const gt_op *op, gt_mask active) {
@@ -25,8 +24,7 @@ static bool release(gt_warp *warp, const gt_op *op, gt_mask active) {
         if (addresses[lane] == 0)
             continue;
         if (!block || block->kind != GT_REGION_HEAP || block->address != addresses[lane]) {
-            gt_warp_fail(warp, op, 1u << lane, GT_FAULT_WILD, "a free of address 0x%" PRIx64,
-                         addresses[lane]);
+            gt_warp_fail(warp, op, 1u << lane, GT_FAULT_WILD, "a free");
             warp->cta->runner->fault.cause =
                 block && block->kind == GT_REGION_FREED ? "freed" : "bad-free";
             return false;

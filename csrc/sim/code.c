@@ -84,8 +84,10 @@ const gt_region *gt_builder_shared(gt_builder *builder, const gt_ptx_variable *v
         return region;
     region = variable ? add_shared(builder, variable->name, variable->size)
                       : add_shared(builder, NULL, GT_RESERVED_SHARED_BYTES);
-    if (variable && region)
+    if (variable && region) {
         region->element_size = variable->element_size;
+        region->alignment = (unsigned)variable->alignment;
+    }
     if (variable)
         code->static_shared_bytes =
             align(code->static_shared_bytes, variable->alignment) + variable->size;

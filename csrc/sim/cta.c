@@ -1,5 +1,6 @@
 /* Runs a block for one turn: its warps, round after round, until it ends or seems to wait for
- * another block. */
+ * another block. One that may have freed others lets them see so before it goes on, since a waiter
+ * that saw only a later signal would acquire more than it waited for, and hide a race. */
 #include "base/clock.h"
 #include "base/poison.h"
 #include "sim/machine.h"
@@ -123,7 +124,7 @@ static bool is_late(const gt_grid *grid) {
 gt_turn gt_cta_run(gt_cta *cta) {
     const gt_grid *grid = cta->runner->grid;
     const gt_fault *fault = &cta->runner->fault;
-    cta->has_polled = false;
+    cta->has_polled = cta->owes_turn = false;
     unsigned idle_rounds = 0;
     for (cta->fuel_used = 0; cta->live_warps;) {
         gt_turn round = GT_TURN_BLOCKED;
@@ -148,6 +149,10 @@ gt_turn gt_cta_run(gt_cta *cta) {
         if (cta->is_tainted && round == GT_TURN_TIRED)
             return stop(cta, GT_FAULT_TIMEOUT);
         idle_rounds = round == GT_TURN_RESTING && !cta->has_advanced ? idle_rounds + 1 : 0;
+        if (idle_rounds == IDLE_ROUNDS)
+            cta->runner->awaited = cta->polled;
+        if (cta->owes_turn && !is_long)
+            return GT_TURN_TIRED;
         if (idle_rounds == IDLE_ROUNDS || is_long)
             return cta->has_polled ? GT_TURN_RESTING : GT_TURN_TIRED;
     }

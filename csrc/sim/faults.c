@@ -1,6 +1,5 @@
 #include "sim/target.h"
 
-#include <inttypes.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
@@ -98,10 +97,12 @@ static gt_mask reject_strays(gt_warp *warp, const gt_op *op, gt_mask lanes, gt_t
 }
 
 gt_mask gt_warp_reject(gt_warp *warp, const gt_op *op, gt_mask lanes) {
-    static const char *const spaces[] = {
-        [GT_SPACE_GENERIC] = "",        [GT_SPACE_GLOBAL] = "",
-        [GT_SPACE_CONST] = "constant ", [GT_SPACE_SHARED] = "shared ",
-        [GT_SPACE_LOCAL] = "local ",    [GT_SPACE_PARAM] = "parameter "};
+    static const char *const spaces[] = {[GT_SPACE_GENERIC] = "",
+                                         [GT_SPACE_GLOBAL] = "",
+                                         [GT_SPACE_CONST] = " of constant memory",
+                                         [GT_SPACE_SHARED] = " of shared memory",
+                                         [GT_SPACE_LOCAL] = " of local memory",
+                                         [GT_SPACE_PARAM] = " of the parameters"};
     uint64_t address = gt_target_address(warp, op, gt_first_lane(lanes));
     gt_target_range range = gt_target_find(warp, op->form.space, address);
     bool is_on_chip = !range.region || range.region->kind == GT_REGION_SHARED;
@@ -109,7 +110,7 @@ gt_mask gt_warp_reject(gt_warp *warp, const gt_op *op, gt_mask lanes) {
     gt_fault_kind kind = GT_FAULT_WILD;
     if (range.start && is_within(range, address, far)) {
         bool is_inside = gt_target_holds(range, address, op->form.size);
-        if (address % op->form.alignment)
+        if (!gt_target_aligns(range, address, op->form))
             kind = GT_FAULT_MISALIGNED;
         else if (!is_inside && !(range.region && range.region->kind == GT_REGION_SYSTEM))
             return reject_strays(warp, op, lanes, range,
@@ -118,12 +119,11 @@ gt_mask gt_warp_reject(gt_warp *warp, const gt_op *op, gt_mask lanes) {
             kind = GT_FAULT_READ_ONLY;
     }
     gt_fault *fault = claim_fault(warp);
-    gt_warp_fail(warp, op, lanes & -lanes, kind, "%s of %u byte%s at %saddress 0x%" PRIx64,
+    gt_warp_fail(warp, op, lanes & -lanes, kind, "%s of %u byte%s%s",
                  op->form.mode == GT_READ    ? "a read"
                  : op->form.mode == GT_WRITE ? "a write"
                                              : "an atomic update",
-                 op->form.alignment, op->form.alignment == 1 ? "" : "s", spaces[op->form.space],
-                 address);
+                 op->form.alignment, op->form.alignment == 1 ? "" : "s", spaces[op->form.space]);
     if (!fault)
         return 0;
     bool is_generic = op->form.space <= GT_SPACE_GLOBAL;

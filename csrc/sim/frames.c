@@ -2,7 +2,6 @@
 #include "base/poison.h"
 #include "sim/unset.h"
 
-#include <inttypes.h>
 #include <stdlib.h>
 
 static bool lack_memory(gt_warp *warp, const gt_op *op, gt_mask lanes) {
@@ -129,8 +128,7 @@ static bool call_address(gt_warp *warp, const gt_op *op, uint64_t address, gt_ma
     uint64_t offset = address - code->package->code.address, number = offset / GT_FUNCTION_SPACING;
     if (offset % GT_FUNCTION_SPACING || number >= code->package->callees.count)
         return gt_warp_fail(warp, op, lanes, GT_FAULT_WILD,
-                            "a call of address 0x%" PRIx64 ", where this module has no function",
-                            address);
+                            "a call, where this module has no function");
     const gt_function *function = number < code->callee_count ? code->by_callee[number] : NULL;
     if (!function || function->syntax->is_kernel)
         return gt_warp_fail(warp, op, lanes, GT_FAULT_UNSUPPORTED,

@@ -1,4 +1,3 @@
-#include "base/clock.h"
 #include "base/parallel.h"
 #include "sim/machine.h"
 
@@ -9,7 +8,6 @@
 typedef struct {
     const gt_grid *grid;
     uint64_t batch; /* of blocks that a runner claims at once */
-    double started;
     gt_fault *fault;
     pthread_mutex_t lock; /* of `fault` */
     atomic_uint_fast64_t next;
@@ -102,7 +100,7 @@ static void free_spares(queue *q) {
 static void run_blocks(void *context, unsigned number) {
     job *j = context;
     const gt_grid *grid = j->grid;
-    queue q = {.runner = {grid, number, .started = j->started}, .job = j, .tail = &q.resident};
+    queue q = {.runner = {grid, .number = number}, .job = j, .tail = &q.resident};
     q.runner.spare_frames = calloc(grid->code->functions.count, sizeof(gt_frame *));
     if (!q.runner.spare_frames) {
         q.runner.fault = (gt_fault){GT_FAULT_MEMORY, .detail = "the blocks in flight"};
@@ -121,8 +119,7 @@ static void run_blocks(void *context, unsigned number) {
 void gt_grid_run(const gt_grid *grid, gt_fault *fault) {
     enum { BATCHES_FOR_EACH_RUNNER = 64, LARGEST_BATCH = 64 };
     uint64_t blocks = (uint64_t)grid->blocks[0] * grid->blocks[1] * grid->blocks[2];
-    job j = {grid, .started = gt_clock_now(), .fault = fault, .lock = PTHREAD_MUTEX_INITIALIZER,
-             .end = blocks};
+    job j = {grid, .fault = fault, .lock = PTHREAD_MUTEX_INITIALIZER, .end = blocks};
     j.runners = grid->code->communicates || blocks < 2 ? 1
                 : blocks < grid->runners               ? (unsigned)blocks
                                                        : grid->runners;

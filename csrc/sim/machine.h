@@ -89,8 +89,8 @@ typedef struct {
     unsigned number;
     gt_frame **spare_frames; /* by function; chained through `caller` */
     gt_frame *frames;
-    unsigned turns; /* that its warps have had */
-    double started;
+    unsigned turns;   /* that its warps have had */
+    uint64_t awaited; /* the address that a block was polling when it gave way, or 0 */
     gt_fault fault;
 } gt_runner;
 
@@ -106,7 +106,9 @@ struct gt_cta {
     bool has_opened;    /* in this round, a barrier */
     bool has_polled;    /* in this turn */
     unsigned fuel_used; /* likewise; see warp.c */
-    bool is_tainted;    /* it has gone on with a value that the observer was told is meaningless */
+    uint64_t polled;    /* the latest address */
+    bool owes_turn;  /* it has changed what another block awaits, and stops at its next barrier */
+    bool is_tainted; /* it has gone on with a value that the observer was told is meaningless */
     gt_barrier barriers[GT_BARRIERS];
     gt_warp warps[];
 };

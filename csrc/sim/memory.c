@@ -71,7 +71,7 @@ void gt_memory_unmap(gt_memory *memory, gt_region *region) {
 
 gt_status gt_memory_allocate(gt_memory *memory, gt_region_kind kind, uint64_t size, bool cleared,
                              gt_region **allocated, gt_error *error) {
-    enum { HEADER = 112 };
+    enum { HEADER = 128 };
     _Static_assert(sizeof(gt_region) <= HEADER, "the bytes follow the region");
     size_t total = HEADER + size + GT_SLACK;
     gt_region *region = size > memory->capacity - memory->used ? NULL

@@ -50,6 +50,7 @@ typedef struct gt_region {
     bool is_private;       /* each thread claims its own part, as of the console */
     const char *symbol;    /* a variable's, or NULL */
     uint64_t element_size; /* likewise, or 0 */
+    unsigned alignment;    /* of a shared one, since NVRTC does not describe those in a function */
     char *unset;           /* see shadow.h */
     struct gt_region *next_shadowed, **link_to_shadowed;
     void *watch, *history; /* the observer's own */

@@ -1,6 +1,7 @@
 #include "sim/package.h"
 
 #include "ptx/debug.h"
+#include "ptx/vectors.h"
 
 #include <string.h>
 
@@ -91,8 +92,10 @@ static gt_status link_unit(linker *l, size_t index) {
     gt_ptx_unit *unit = &l->units[index];
     const char *text = package->texts[l->flavour].items[index];
     GT_TRY(gt_ptx_parse(unit, &package->arena, text, l->error));
-    if (l->flavour == GT_DEBUG)
+    if (l->flavour == GT_DEBUG) {
         GT_TRY(gt_ptx_describe_variables(unit, &package->arena, text, l->error));
+        GT_TRY(gt_ptx_restore_alignments(unit, &package->units[GT_OPTIMISED][index], l->error));
+    }
     for (size_t i = 0; i < unit->functions.count; i++)
         GT_TRY(link_function(l, index, unit->functions.items[i]));
     for (size_t i = 0; i < unit->variables.count; i++) {

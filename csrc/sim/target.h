@@ -80,6 +80,12 @@ static inline bool gt_target_holds(gt_target_range range, uint64_t address, unsi
     return range.size >= size && address - range.start <= range.size - size;
 }
 
+/* The optimiser keeps a local array in registers, or aligns it to suit its use. So there a vector
+ * need only be aligned within its variable. */
+static inline bool gt_target_aligns(gt_target_range range, uint64_t address, gt_form form) {
+    return !((address - range.start) & (form.alignment - 1u)) && !(address & (form.size - 1u) & 3);
+}
+
 /* Atomics on bytes and half-words are made of a load and a compare-and-swap of the word around
  * them, which may reach past the region's end. The slack there stands in for a GPU's padding. */
 static inline uint64_t gt_target_extent(gt_target_range range, gt_form form) {

@@ -31,6 +31,7 @@ void gt_warp_broadcast(gt_warp *warp, const gt_op *op, uint64_t value, gt_mask a
 void gt_warp_poll(gt_warp *warp, const gt_op *op, uint64_t address, uint64_t found) {
     uint64_t sign = ((uintptr_t)op * 0x9e3779b97f4a7c15 + address) * 0xbf58476d1ce4e5b9 + found;
     warp->cta->has_polled = true;
+    warp->cta->polled = address ? address : warp->cta->polled;
     warp->cta->fuel_used += POLL_FUEL;
     bool is_repeat = false;
     for (int i = 0; i < GT_POLLS; i++)
@@ -111,6 +112,7 @@ static bool hand_over(turn *t, const gt_op *op, gt_mask lanes) {
         refuel(t, &warp->strands[warp->strand_count - 1]);
     } else if (op->kind == GT_OP_BARRIER) {
         gt_barrier_join(warp, op, lanes);
+        t->fuel = warp->cta->owes_turn ? 0 : t->fuel;
     } else if (op->kind == GT_OP_RETURN) {
         gt_frame_return(warp, lanes);
     } else {
@@ -200,7 +202,7 @@ gt_turn gt_warp_run(gt_warp *warp) {
     warp->long_turns = t.is_tired && warp->long_turns < PATIENCE ? warp->long_turns + 1 : 0;
     if (t.is_tired)
         return GT_TURN_TIRED;
-    gt_turn outcome = GT_TURN_BLOCKED;
+    gt_turn outcome = t.fuel > 0 ? GT_TURN_BLOCKED : GT_TURN_RESTING;
     for (unsigned i = 0; i < warp->strand_count; i++)
         if (warp->strands[i].state == GT_STRAND_RESTING)
             outcome = GT_TURN_RESTING;

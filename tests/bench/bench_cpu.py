@@ -5,7 +5,9 @@ python -m tests.bench.bench_cpu
 """
 
 import ctypes
+import itertools
 import os
+import statistics
 import subprocess
 import tempfile
 from functools import partial
@@ -37,6 +39,12 @@ __global__ void add(float* c, const float* a, const float* b, int n) {
   int i = blockIdx.x * blockDim.x + threadIdx.x;
   if (i < n) c[i] = a[i] + b[i];
 }
+
+// `a` is not const, so its reads are remembered too.
+__global__ void smooth(float* c, float* a, const float*, int n) {
+  int i = blockIdx.x * blockDim.x + threadIdx.x;
+  if (i < n) c[i] = a[max(i - 1, 0)] + a[i] + a[min(i + 1, n - 1)];
+}
 """
 LOOP = """
 void product(float *c, const float *a, const float *b, int n) {
@@ -49,12 +57,12 @@ void product(float *c, const float *a, const float *b, int n) {
         }
 }
 """
-N, BLOCK = 240, 256
+N, BLOCK, MIB = 240, 256, 1 << 20
 
 
-def on_threads(threads, checks=False):
+def on_threads(threads, checks=False, worker=None):
     """Settings for a worker with this many threads. Each device index has its own worker."""
-    settings = partial(gputest.config, backend="cpu", device=threads, checks=checks)
+    settings = partial(gputest.config, backend="cpu", device=worker or threads, checks=checks)
     os.environ["GPUTEST_CPU_THREADS"] = str(threads)
     with settings():
         gputest.info()
@@ -129,14 +137,36 @@ def time_add(module):
     print(f"  Numba's simulator: {1e6 * theirs:.0f} µs a thread, {theirs / ours:.0f} times as long")
 
 
-def measure_memory(module):
+def peak_bytes():
+    status = Path(f"/proc/{_core.connect(_devices.current().session(), True)[3]}/status")
+    return 1024 * int(status.read_text().partition("VmHWM:")[2].split()[0])
+
+
+def measure_grids(module):
     x = np.zeros(1, np.float32)
-    with on_threads(3)():
-        status = Path(f"/proc/{_core.connect(_devices.current().session(), True)[3]}/status")
+    with on_threads(1, worker=3)():
         for blocks in 10, 1000, 1_000_000:
             module.kernel("add")[blocks, BLOCK](x, x, x, 1)
-            peak = status.read_text().partition("VmHWM:")[2].split()[0]
-            print(f"the worker's peak memory after {blocks} blocks of {BLOCK}: {peak} kB")
+            print(
+                f"the worker's peak after {blocks} blocks of {BLOCK}: {peak_bytes() / MIB:.1f} MiB"
+            )
+
+
+def measure_checks(module):
+    """Each row has a new worker, and counts what its peak grows by when checks are switched on."""
+    print("all checks on: kernel, threads, ns a thread, shadow memory over the bytes touched")
+    rows = itertools.product([("add", 3), ("smooth", 2)], [10**6, 10**7])
+    for worker, ((name, arrays), size) in enumerate(rows, 4):
+        a, b = np.random.default_rng(0).random((2, size), np.float32)
+        launch = module.kernel(name)[-(-size // BLOCK), BLOCK]
+        call = partial(launch, gputest.Out(size, np.float32), a, b, size)
+        with on_threads(1, worker=worker)():
+            expected, before = call()[0], peak_bytes()
+            with gputest.config(checks=True):
+                gputest.cmp(call()[0], expected)
+                growth = peak_bytes() - before
+                seconds = statistics.median(call().seconds for _ in range(ROUNDS))
+        print(f"  {name:7}{size:9}{1e9 * seconds / size:7.1f}{growth / (arrays * a.nbytes):6.1f}")
 
 
 def main():
@@ -145,7 +175,8 @@ def main():
     print(f"{info.device_name}, {info.toolkit.partition(' (')[0]}, medians of {ROUNDS}")
     time_product(module)
     time_add(module)
-    measure_memory(module)
+    measure_grids(module)
+    measure_checks(module)
 
 
 if __name__ == "__main__":

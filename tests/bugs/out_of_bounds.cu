@@ -21,6 +21,7 @@ __global__ void k(float* out, const float* in, int n) {
 }
 
 //// shared-array-spills-into-its-neighbour kind=out-of-bounds n=64 expect=x+x[::-1]
+//// findings=2
 __global__ void k(float* out, const float* in, int n) {
   __shared__ float a[FIXED ? 64 : 63], b[64];
   int t = threadIdx.x;
@@ -32,6 +33,7 @@ __global__ void k(float* out, const float* in, int n) {
 }
 
 //// dynamic-shared-too-small kind=out-of-bounds n=64 shared=256 expect=x[::-1]
+//// findings=2
 __global__ void k(float* out, const float* in, int n) {
   extern __shared__ float s[];
   int pad = FIXED ? 0 : 4;

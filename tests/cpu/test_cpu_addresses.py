@@ -17,7 +17,7 @@ def test_a_wild_address(fails, checks, access, address):
     source = f"__global__ void k(int* out, size_t p) {{\n{access}; // here\n}}"
     finding, message = fails(source, (1, 1), np.zeros(1, "i4"), address)
     assert finding.kind == "invalid-address"
-    assert f"address {address:#x})" in message
+    assert ("a null pointer (" in message) == (address < 4096)
 
 
 def test_a_host_pointer_does_not_reach_the_host(fails, checks):
@@ -112,7 +112,9 @@ def test_a_call_of_what_is_no_function(fails, checks, address):
 @pytest.mark.parametrize("wrong", ["free(p); free(p);", "free(p + 1);", "free(out);"])
 def test_a_bad_free(fails, wrong):
     source = f"__global__ void k(int* out) {{ int* p = (int*)malloc(8);\n{wrong} // here\n}}"
-    assert "a free of" in fails(source, (1, 1), np.zeros(1, "i4"))[1]
+    finding, message = fails(source, (1, 1), np.zeros(1, "i4"))
+    assert finding.kind == "invalid-address"
+    assert ("has been freed" if wrong.count("free") == 2 else "malloc did not give") in message
 
 
 def test_endless_recursion(fails, checks):

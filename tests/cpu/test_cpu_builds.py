@@ -111,3 +111,10 @@ def test_unset_bits_that_are_thrown_away_are_no_alarm(harmless):
       if (x == 0) out[x] = 1;
     }}"""
     cmp(gputest.compile(source).kernel("k")[1, 1](Out(1, "i4"), 0)[0], 1)
+
+
+def test_shared_memory_that_only_dead_code_uses_does_not_count():
+    source = """__device__ int unused(int i) { __shared__ int s[10000]; s[i] = i; return s[0]; }
+    __device__ bool wanted() { return false; }
+    __global__ void k(int* out) { *out = wanted() ? unused(*out) : 1; }"""
+    cmp(gputest.compile(source).kernel("k")[1, 1, 200_000](Out(1, "i4"))[0], 1)

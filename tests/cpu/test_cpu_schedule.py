@@ -45,7 +45,7 @@ def test_findings_are_the_same(on_threads, wild_block):
     launch = gputest.compile(SOURCE).kernel("overrun")[200, 64]
 
     def call():
-        with pytest.raises(KernelError) as caught:
+        with gputest.config(checks={"out-of-bounds"}), pytest.raises(KernelError) as caught:
             launch(np.zeros(5000, "i4"), None, wild_block)
         return tuple(caught.value.findings)
 
@@ -112,3 +112,23 @@ def test_a_wait_that_shows_no_sign_of_being_one_ends_too(checks):
     }"""
     with gputest.config(checks=checks and {"out-of-bounds"}):
         cmp(gputest.compile(source).kernel("k")[2, 2](np.zeros(4, "i4"))[0], 1)
+
+
+def test_a_wait_whose_only_sign_is_a_fence(checks):
+    source = """__global__ void k(int* arrived) {
+      atomicAdd(arrived, 1);
+      while (__ldcg(arrived) < gridDim.x) __threadfence();
+    }"""
+    with gputest.config(checks=checks and {"out-of-bounds"}):
+        cmp(gputest.compile(source).kernel("k")[132, 1](np.zeros(1, "i4"))[0], 132)
+
+
+def test_atomics_that_change_nothing_do_not_bring_more_blocks_in(checks):
+    source = """__global__ void k(int* best, int* running, int* most) {
+      if (threadIdx.x == 0) atomicMax(most, atomicAdd(running, 1) + 1);
+      for (int i = 0; i < 500; i++) atomicMax(best, i);
+      __syncthreads();
+      if (threadIdx.x == 0) atomicSub(running, 1);
+    }"""
+    result = gputest.compile(source).kernel("k")[50, 64](*np.zeros((3, 1), "i4"))
+    cmp(result["most"], 1)

@@ -145,6 +145,7 @@ static bool atomic(gt_warp *warp, const gt_op *op, gt_mask active) {
     }
     if (has_changed) {
         warp->cta->has_advanced = true;
+        warp->cta->owes_turn |= address == warp->cta->runner->awaited;
         warp->poll_count++;
     } else if (op->d != GT_NO_REGISTER) {
         gt_warp_poll(warp, op, address, offer);

@@ -118,8 +118,8 @@ gt_reach_resolve(gt_warp *warp, const gt_op *op, gt_mask lanes, gt_access *acces
     uint64_t address = gt_target_address(warp, op, gt_first_lane(lanes));
     gt_target_range range = gt_target_find(warp, op->form.space, address);
     range.size = gt_target_extent(range, op->form);
-    if (!gt_target_holds(range, address, op->form.size) || (address & (op->form.alignment - 1u)) ||
-        !gt_target_allows(range, op->form.mode))
+    if (!gt_target_holds(range, address, op->form.size) ||
+        !gt_target_aligns(range, address, op->form) || !gt_target_allows(range, op->form.mode))
         return false;
     uint64_t offset = address - range.start, room = range.size - op->form.size;
     access->origin = offset < SPAN ? 0 : (offset - SPAN / 2) & ~(uint64_t)63;
@@ -129,10 +129,7 @@ gt_reach_resolve(gt_warp *warp, const gt_op *op, gt_mask lanes, gt_access *acces
     access->lanes = lanes;
     room -= access->origin;
     uint32_t own = (uint32_t)(offset - access->origin);
-    /* Offsets from a misaligned start would not show which lanes are aligned. */
-    bool is_alone = range.first & (op->form.alignment - 1u);
-    if (op->form.base == GT_BASE_FRAME || is_alone) {
-        access->lanes = is_alone ? lanes & -lanes : lanes;
+    if (op->form.base == GT_BASE_FRAME) {
         GT_EACH_LANE (lane)
             access->offsets[lane] = own;
     } else {

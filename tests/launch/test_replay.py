@@ -1,0 +1,106 @@
+"""A GPU's finding gets its line and thread from the cpu backend, or says why not."""
+
+import numpy as np
+import pytest
+
+import gputest
+from gputest import KernelError, Out, _replay
+
+
+@pytest.fixture
+def module(cuda, kernels_path):
+    return gputest.compile(kernels_path)
+
+
+def only_finding(call, *arguments, **keywords):
+    with pytest.raises(KernelError) as caught:
+        call(*arguments, **keywords)
+    (finding,) = caught.value.findings
+    return finding
+
+
+@pytest.mark.parametrize("make", [np.zeros, Out, gputest.zeros])
+def test_a_guard_zone_that_was_hit(module, kernels_path, make):
+    finding = only_finding(
+        module.kernel("fill_range")[2, 64], make(100, "f4"), 0, end=101, bystander=None
+    )
+    assert (finding.kind, finding.buffer, finding.offset) == ("out-of-bounds", "out", 400)
+    assert (finding.file, finding.block, finding.thread) == (
+        str(kernels_path),
+        (1, 0, 0),
+        (36, 0, 0),
+    )
+    quoted = kernels_path.read_text().splitlines()[finding.line - 1].strip()
+    assert "= 1.5f" in quoted
+    assert quoted in finding.message
+
+
+def test_a_template_and_an_array_inside_a_struct(module):
+    x = np.zeros(4, "f8")
+    assert only_finding(module.kernel("copy<double>")[1, 8], x.copy(), x, 5).thread == (4, 0, 0)
+    view = {"data": gputest.zeros(10, "f4"), "addend": None, "n": 11}
+    assert only_finding(module.kernel("add_through")[1, 32], view).thread == (10, 0, 0)
+
+
+def test_a_write_through_const(module):
+    finding = only_finding(module.kernel("write_const")[1, 1], np.zeros(4, "i4"), 2)
+    assert (finding.kind, finding.offset, finding.thread) == ("const-write", 8, (0, 0, 0))
+
+
+def test_a_fault_prints_once(module, capsys):
+    finding = only_finding(module.kernel("write_at")[1, 1], 16)
+    assert (finding.kind, finding.thread) == ("invalid-address", (0, 0, 0))
+    assert "null pointer" in finding.message
+    assert "The GPU said: CUDA_ERROR" in finding.message
+    assert capsys.readouterr().out == "about to write\n"
+
+
+def test_a_replay_that_is_too_slow_leaves_the_gpus_finding(module, monkeypatch):
+    monkeypatch.setattr(_replay, "SECONDS", 1e-6)
+    size = 1 << 20
+    finding = only_finding(
+        module.kernel("fill_range")[1, 1], np.zeros(size, "f4"), 0, size + 1, None
+    )
+    assert (finding.kind, finding.buffer, finding.line) == ("out-of-bounds", "out", None)
+    assert "replay on the cpu backend did not get that far" in finding.message
+
+
+@pytest.mark.parametrize(
+    ("body", "argument", "reason"),
+    [
+        ("p[1ll << 40] = 1;", lambda: gputest.zeros(1, "i4"), "data that the fault took"),
+        (
+            '__shared__ long long b; asm("mbarrier.init.b64 [%0], 1;" ::"l"(&b)); p[1] = 1;',
+            lambda: np.zeros(1, "i4"),
+            "cannot run asynchronous barriers",
+        ),
+        ("p[__CUDA_ARCH__ != 800] = 1;", lambda: np.zeros(1, "i4"), "did not go wrong in the same"),
+    ],
+    ids=["lost", "unsupported", "different"],
+)
+def test_a_replay_that_cannot_be_done_says_why(gpu, body, argument, reason):
+    source = f"__global__ void k(int* p) {{ {body} }}"
+    launch = gputest.compile(source + "__global__ void arch(int* p) { *p = __CUDA_ARCH__; }").kernel
+    if launch("arch")[1, 1](Out(1, "i4"))[0][0] <= 800:
+        pytest.skip("this needs a GPU that is newer than sm_80")
+    finding = only_finding(launch("k")[1, 1], argument())
+    assert finding.line is None
+    assert reason in finding.message
+
+
+@pytest.mark.parametrize(
+    ("body", "kind", "words"),
+    [
+        ("*(volatile int*)((char*)p + which) = 1;", "misaligned", "multiple of the access's size"),
+        ("if (which == 2) __trap();", "assert", "trap"),
+        ("*(volatile int*)host = which;", "invalid-address", "used a host pointer"),
+        ("p[which * 2] = 1;", "out-of-bounds", "p[4]"),
+    ],
+)
+def test_a_replay_has_the_modules_constants(gpu, body, kind, words):
+    source = f"__constant__ int which;\n__global__ void k(int* p, size_t host) {{\n{body} }}"
+    module, data = gputest.compile(source), np.zeros(4, "i4")
+    module["which"] = 2
+    finding = only_finding(module.kernel("k")[1, 1], data, data.ctypes.data)
+    assert (finding.kind, finding.line) == (kind, 3)
+    assert words in finding.message
