@@ -33,8 +33,8 @@ struct gt_decoder {
     gt_arena scratch;
     GT_LIST(gt_op) ops;
     GT_LIST(gt_value_facts) values; /* the carry flag is 1, and PTX register N is N + 2 */
-    const gt_ptx_variable *depot;   /* see locals.c */
-    uint32_t depot_registers[2];    /* their numbers, plus 1 */
+    gt_ptx_variable *depot;         /* see locals.c */
+    uint32_t depot_registers[2]; /* of its local and its generic address: their numbers, plus 1 */
     /* The rest is about the current instruction. */
     const gt_ptx_instruction *instruction;
     uint32_t modifiers_read, operands_read;

@@ -76,6 +76,11 @@ void gt_decode_address(gt_decoder *d, unsigned operand, gt_op *op) {
         address_variable(d, base, op);
         return;
     }
+    if (op->form.space == GT_SPACE_GENERIC && base->kind == GT_OPERAND_REGISTER &&
+        base->number + 1 == d->depot_registers[1]) {
+        address_variable(d, &(gt_ptx_operand){.variable = d->depot, .value = base->value}, op);
+        return;
+    }
     bool is_register = base->kind == GT_OPERAND_REGISTER;
     bool is_word = is_register && gt_width_of(base->type) != GT_LONGS;
     op->form.base = is_word ? GT_BASE_WORD : GT_BASE_LONG;

@@ -83,7 +83,8 @@ static inline bool gt_target_holds(gt_target_range range, uint64_t address, unsi
 /* The optimiser keeps a local array in registers, or aligns it to suit its use. So there a vector
  * need only be aligned within its variable. */
 static inline bool gt_target_aligns(gt_target_range range, uint64_t address, gt_form form) {
-    return !((address - range.start) & (form.alignment - 1u)) && !(address & (form.size - 1u) & 3);
+    return (form.base == GT_BASE_FRAME || !((address - range.start) & (form.alignment - 1u))) &&
+           !(address & (form.size - 1u) & 3);
 }
 
 /* Atomics on bytes and half-words are made of a load and a compare-and-swap of the word around

@@ -140,7 +140,7 @@ static unsigned decode_common(gt_decoder *d, gt_access_mode mode, gt_op *op, gt_
         return 0;
     gt_decode_address(d, 1 - data, op);
     gt_reach_note(d, op->form);
-    op->form.alignment = (uint8_t)(op->form.size * (op->form.base == GT_BASE_FRAME ? 1 : length));
+    op->form.alignment = (uint8_t)(op->form.size * length);
     if (d->instruction->alignment > op->form.alignment)
         op->form.alignment = (uint8_t)d->instruction->alignment;
     return length;
