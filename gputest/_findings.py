@@ -123,6 +123,10 @@ _TEXTS = {
     ),
     ("uninitialized", "branch"): ("a branch depends on a value that was never set", _UNSET),
     ("uninitialized", "address"): ("an address depends on a value that was never set", _UNSET),
+    ("uninitialized", "variable"): (
+        "a variable{detail} is used before anything is assigned to it",
+        "Give it a first value",
+    ),
     ("uninitialized", "printed"): (
         "printf was given a value that was never set",
         "Check its arguments against its format",
@@ -134,6 +138,10 @@ _TEXTS = {
     ),
     ("sync", "different-barriers"): (
         "threads of one block wait at different barriers",
+        "Every thread must reach the same __syncthreads(): move it out of the branch",
+    ),
+    ("sync", "bypassed"): (
+        "some of the block's threads go round this barrier",
         "Every thread must reach the same __syncthreads(): move it out of the branch",
     ),
     ("sync", "outside-mask"): (
@@ -209,6 +217,8 @@ def _explain(raw: Raw) -> tuple[str, str]:
             f", at {_part(memory)}; it has {_size(memory)}" if memory.size or memory.name else ""
         )
         what = f"the kernel {'read' if raw.is_read else 'wrote'} {side} of {_whole(memory)}{extent}"
+        if raw.cause == "wrapped":
+            return what, "An unsigned index, such as threadIdx.x - 1, has gone below 0"
         return what, "Check the index against the array's size"
     if memory and raw.kind == "const-write":
         what = (

@@ -54,7 +54,8 @@ def _run_on_cpu(placement: Placement, call: Call, timeout: float) -> list[Raw]:
     with _settings.config(backend="cpu", device=0), warnings.catch_warnings(action="ignore"):
         twin = placement.twin(_devices.current())
         for name in filter(None, [] if placement.is_pristine else _core.list_variables(twin.base)):
-            with suppress(ArgumentError, CompileError):  # it is const, or has no one name
+            # It may be const, or have no one name, or have been lost. The kernel may not need it.
+            with suppress(ArgumentError, CompileError, BackendError):
                 twin.write(name, placement.read(name))
         entry, arguments = (
             twin.kernel(call.entry.asked_as),
@@ -78,13 +79,17 @@ def _is_stale(found: Raw) -> bool:
     return found.address in _HIGH_ADDRESSES and not _findings.is_host_address(found.address)
 
 
+def _side(memory: _findings.Memory) -> tuple[str, bool]:
+    return memory.name, memory.first < 0
+
+
 def _locate(seen: Raw, replayed: list[Raw]) -> Raw | None:
     for found in replayed:
         if found.kind not in _COUNTERPARTS[seen.kind] or not found.origin or _is_stale(found):
             continue
         if not seen.memory:
             return found._replace(kind_on_gpu=seen.kind, remark=f"The GPU said: {seen.detail}")
-        if found.memory and found.memory.name == seen.memory.name and not found.is_read:
+        if found.memory and _side(found.memory) == _side(seen.memory) and not found.is_read:
             return found._replace(memory=_findings.in_whole_items(seen.memory))
     return None
 

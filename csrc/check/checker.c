@@ -84,7 +84,7 @@ static void open_barrier(gt_observer *observer, gt_cta *cta, unsigned barrier) {
     if (block && c->finds_races)
         gt_order_open(&c->races.order, &block->races.order, cta, barrier);
     if (block)
-        gt_sync_open(&block->sync, barrier);
+        gt_sync_open(&block->sync, cta, barrier);
 }
 
 static void use_unset(gt_observer *observer, gt_warp *warp, const gt_op *op, gt_mask lanes) {

@@ -6,7 +6,13 @@
 #include <stdlib.h>
 #include <string.h>
 
+typedef struct {
+    uint32_t number;
+    const char *file;
+} source_line;
+
 typedef struct gt_sighting {
+    GT_LIST(source_line) lines;
     gt_finding earliest; /* as one warp saw it */
     uint64_t rank, sequence;
     uint64_t region;     /* its address, since it may be freed */
@@ -75,20 +81,30 @@ static void describe(const gt_findings *findings, const gt_fault *fault, gt_find
         describe_memory(findings, fault, finding);
 }
 
-static bool on_one_line(const gt_origin *a, const gt_origin *b) {
-    return a->line == b->line && strcmp(a->file, b->file) == 0;
+static bool involves(const sighting *s, const gt_origin *origin) {
+    for (size_t i = 0; i < s->lines.count; i++)
+        if (s->lines.items[i].number == origin->line &&
+            strcmp(s->lines.items[i].file, origin->file) == 0)
+            return true;
+    return false;
 }
 
+/* Races in one array that share a line are one, since a missing barrier makes a pair of any two
+ * lines. */
 static bool is_same(const sighting *s, const gt_finding *finding, uint64_t region) {
     const gt_finding *known = &s->earliest;
     return known->kind == finding->kind && known->buffer == finding->buffer &&
            (s->region == region || strcmp(known->space, "heap") == 0) &&
            strcmp(known->space, finding->space) == 0 &&
            (known->first < 0) == (finding->first < 0) &&
-           ((on_one_line(&known->origin, &finding->origin) &&
-             on_one_line(&known->other, &finding->other)) ||
-            (on_one_line(&known->origin, &finding->other) &&
-             on_one_line(&known->other, &finding->origin)));
+           (involves(s, &finding->origin) || (finding->other.line && involves(s, &finding->other)));
+}
+
+static void add_line(gt_findings *findings, sighting *s, const gt_origin *origin) {
+    if (!involves(s, origin))
+        (void)GT_LIST_ADD(
+            &findings->arena, s->lines,
+            (source_line){origin->line, gt_arena_string(&findings->arena, origin->file)});
 }
 
 static sighting *find_or_add(gt_findings *findings, const gt_finding *finding, uint64_t region) {
@@ -129,6 +145,9 @@ sighting *gt_findings_add_pair(gt_findings *findings, gt_finding_kind kind, cons
         s->sequence = findings->sequence++;
     }
     if (s) {
+        add_line(findings, s, &finding.origin);
+        if (other)
+            add_line(findings, s, &finding.other);
         s->has_write |= what->is_write && what->site.rank == s->rank;
         s->first = finding.first < s->first ? finding.first : s->first;
         s->last = finding.last > s->last ? finding.last : s->last;

@@ -74,11 +74,11 @@ static void gather(gt_order *order, const gt_block_order *block, unsigned warp, 
     }
 }
 
-/* Empties the threads' own views, into `heir` unless that is NULL. */
-static void pool_views(gt_order *order, gt_block_order *block, gt_view *heir) {
+/* Empties the threads' own views, into the common one if it `keeps` them. */
+static void pool_views(gt_order *order, gt_block_order *block, bool keeps) {
     for (unsigned warp = 0; warp * GT_LANES < order->threads; warp++) {
-        if (heir)
-            gather(order, block, warp, GT_ALL_LANES, heir);
+        if (keeps && block->busy[warp])
+            gather(order, block, warp, GT_ALL_LANES, &block->common);
         GT_EACH_ACTIVE (lane, block->busy[warp])
             drop_view(order, &block->views[warp * GT_LANES + lane]);
         block->busy[warp] = 0;
@@ -86,7 +86,7 @@ static void pool_views(gt_order *order, gt_block_order *block, gt_view *heir) {
 }
 
 void gt_order_end_block(gt_order *order, gt_block_order *block) {
-    pool_views(order, block, NULL);
+    pool_views(order, block, false);
     drop_view(order, &block->common);
     for (int i = 0; i < GT_BARRIERS; i++)
         if (block->barriers[i].clocks[GT_VIEW_KNOWN])
@@ -119,7 +119,7 @@ void gt_order_arrive(gt_order *order, gt_block_order *block, const gt_warp *warp
 void gt_order_open(gt_order *order, gt_block_order *block, const gt_cta *cta, unsigned barrier) {
     const gt_barrier *state = &cta->barriers[barrier];
     if (!state->expected || (unsigned)__builtin_popcount(state->warps) == cta->warp_count) {
-        pool_views(order, block, &block->common);
+        pool_views(order, block, true);
         block->floor = block->time++;
     } else {
         GT_EACH_ACTIVE (warp, state->warps)

@@ -130,7 +130,9 @@ static bool learn_kinds(gt_races *races, const gt_mark *latest) {
         unsigned strength = form.order == GT_ORDER_WEAK    ? GT_KIND_PLAIN
                             : form.scope == GT_SCOPE_BLOCK ? GT_KIND_BLOCK
                                                            : GT_KIND_DEVICE;
-        if (!GT_LIST_ADD(races->trail->arena, races->kinds, strength + act % 2 * GT_KIND_WRITE))
+        unsigned observes = strength && form.mode != GT_WRITE ? GT_KIND_OBSERVES : 0;
+        if (!GT_LIST_ADD(races->trail->arena, races->kinds,
+                         observes + strength + act % 2 * GT_KIND_WRITE))
             return false;
     }
     return true;
@@ -184,7 +186,7 @@ static gt_touch start_touch(const gt_races *races, const gt_block_order *block, 
 
 static inline void aim(gt_touch *touch, uint32_t act, uint32_t thread, uint32_t time) {
     touch->thread = thread;
-    touch->kind = touch->kinds[act];
+    touch->kind = touch->kinds[act] & ~GT_KIND_OBSERVES;
     touch->stamp =
         gt_stamp_make(touch->order, act, gt_order_key(touch->order, touch->block, thread), time);
 }

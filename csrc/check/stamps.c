@@ -1,7 +1,7 @@
 #include "check/stamps.h"
 
 static unsigned kind_of(const gt_touch *touch, uint64_t stamp) {
-    return touch->kinds[gt_stamp_act(stamp)];
+    return touch->kinds[gt_stamp_act(stamp)] & ~GT_KIND_OBSERVES;
 }
 
 /* Whether the two race, if nothing orders them. */
@@ -71,11 +71,44 @@ static unsigned evict(const gt_touch *touch, uint64_t model, uint64_t *stamps, u
     return count - 1;
 }
 
+static bool are_mutually_strong(const gt_touch *touch, uint64_t a, uint64_t b) {
+    unsigned least = gt_stamp_key(touch->order, a ^ b) >> touch->order->block_bits ? GT_KIND_DEVICE
+                                                                                   : GT_KIND_BLOCK;
+    return (kind_of(touch, a) & GT_KIND_STRENGTH) >= least &&
+           (kind_of(touch, b) & GT_KIND_STRENGTH) >= least;
+}
+
+/* A strong write comes before whatever follows a read that saw it, directly or through a chain of
+ * atomics, with no fence. So the thread that draws the last ticket may reset the counter with a
+ * plain store. A plain load is not excused so: the last block to run here would see every atomic,
+ * by luck. */
+static unsigned drop_observed(const gt_touch *touch, uint64_t *stamps, unsigned count) {
+    uint64_t observer = 0;
+    for (unsigned i = count; i-- > 0;) {
+        uint64_t old = stamps[i];
+        bool observes = touch->kinds[gt_stamp_act(old)] & GT_KIND_OBSERVES;
+        bool writes = kind_of(touch, old) & GT_KIND_WRITE;
+        bool is_seen = observer && writes && are_mutually_strong(touch, old, observer);
+        stamps[i] = is_seen ? 0 : old;
+        if (observes && (is_seen || precedes(touch, old)))
+            observer = old;
+        else if (writes)
+            observer = 0;
+    }
+    unsigned kept = 0;
+    for (unsigned i = 0; i < count; i++)
+        if (stamps[i])
+            stamps[kept++] = stamps[i];
+    return kept;
+}
+
 unsigned gt_stamps_add(const gt_touch *touch, uint64_t *stamps, unsigned count, uint64_t *rivals,
                        unsigned *rival_count) {
     const gt_order *order = touch->order;
     unsigned kept = 0, alike = 0, stale = 0;
     uint64_t a_stale_one = 0;
+    if (touch->kind == GT_KIND_WRITE && count > 1)
+        count = drop_observed(touch, stamps, count);
     for (unsigned i = 0; i < count; i++) {
         uint64_t old = stamps[i], key = gt_stamp_key(order, old);
         uint32_t time = gt_stamp_time(order, old);

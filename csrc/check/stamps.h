@@ -15,6 +15,9 @@ enum { GT_STAMP_MARK_BITS = 17, GT_STAMP_BITS = 62 - GT_STAMP_MARK_BITS /* of ke
 /* An access's kind is one of the first three, plus GT_KIND_WRITE. */
 enum { GT_KIND_PLAIN, GT_KIND_BLOCK, GT_KIND_DEVICE, GT_KIND_STRENGTH = 3, GT_KIND_WRITE = 4 };
 
+/* Added to a kind in `kinds`, if the access is strong and reads. */
+enum { GT_KIND_OBSERVES = 8 };
+
 /* The lowest bits are the mark's number, doubled and plus 1 if it wrote: an atomic may not have. */
 static inline uint32_t gt_stamp_act(uint64_t stamp) {
     return stamp & ((1u << GT_STAMP_MARK_BITS) - 1);

@@ -25,11 +25,50 @@ static void report(const gt_sync *sync, const gt_warp *warp, const char *cause, 
 
 void gt_sync_start_block(gt_block_sync *block, const gt_cta *cta) {
     for (unsigned warp = 0; warp < cta->warp_count; warp++)
-        block->warps[warp].count = 0;
+        block->warps[warp].count = block->stores[warp].count = 0;
+    block->bypass.store = NULL;
 }
 
-void gt_sync_open(gt_block_sync *block, unsigned barrier) {
+/* A thread that has returned counts as arrived. But one that went round __syncthreads, and on
+ * through code that the others reach after it, did not return early. In a loop the two cannot be
+ * told apart. */
+static void find_bypass(gt_block_sync *block, const gt_cta *cta, gt_mark *barrier) {
+    for (unsigned warp = 0; warp < cta->warp_count; warp++) {
+        const gt_recent_stores *stores = &block->stores[warp];
+        for (unsigned age = 1; age <= stores->count && age <= GT_DETOURS; age++) {
+            unsigned i = (stores->count - age) % GT_DETOURS;
+            gt_mask gone = stores->lanes[i] & ~cta->warps[warp].live;
+            if (gone && !gt_trail_is_in_loop(barrier)) {
+                block->bypass.barrier = barrier;
+                block->bypass.store = stores->marks[i];
+                block->bypass.thread = thread_of(&cta->warps[warp], gone);
+                return;
+            }
+        }
+    }
+}
+
+void gt_sync_open(gt_block_sync *block, const gt_cta *cta, unsigned barrier) {
+    if (block->barriers[barrier].mark)
+        find_bypass(block, cta, block->barriers[barrier].mark);
     block->barriers[barrier].mark = NULL;
+    for (unsigned warp = 0; warp < cta->warp_count; warp++)
+        block->stores[warp].count = 0;
+}
+
+static void note_store(const gt_sync *sync, gt_block_sync *block, gt_warp *warp,
+                       const gt_access *access) {
+    gt_mark *mark = gt_trail_mark(sync->trail, warp->frame, access->op);
+    if (!mark)
+        return;
+    if (mark == block->bypass.store) {
+        report(sync, warp, "bypassed", block->bypass.barrier, access->lanes, mark,
+               block->bypass.thread);
+        block->bypass.store = NULL;
+    }
+    gt_recent_stores *stores = &block->stores[warp->number];
+    stores->marks[stores->count % GT_DETOURS] = mark;
+    stores->lanes[stores->count++ % GT_DETOURS] = access->lanes;
 }
 
 /* PTX has an aligned barrier's warp reach one and the same instruction. CUDA asks that of the whole
@@ -84,6 +123,8 @@ void gt_sync_meet(const gt_sync *sync, gt_block_sync *block, gt_warp *warp, cons
  * through code that the others reach after it, the mask was wrong. */
 void gt_sync_access(const gt_sync *sync, gt_block_sync *block, gt_warp *warp,
                     const gt_access *access) {
+    if (access->op->form.mode != GT_READ)
+        note_store(sync, block, warp, access);
     gt_detours *detours = &block->warps[warp->number];
     for (unsigned i = 0; i < detours->count && i < GT_DETOURS; i++) {
         gt_detour *d = &detours->latest[i];

@@ -24,6 +24,13 @@ typedef struct {
     unsigned count;
 } gt_detours;
 
+/* A warp's latest stores since the block's last barrier. */
+typedef struct {
+    gt_mark *marks[GT_DETOURS];
+    gt_mask lanes[GT_DETOURS];
+    unsigned count;
+} gt_recent_stores;
+
 /* Start from `{0}`. It serves one block after another. */
 typedef struct {
     struct {
@@ -31,11 +38,17 @@ typedef struct {
         uint32_t thread;
     } barriers[GT_BARRIERS];
     gt_detours warps[GT_LANES];
+    gt_recent_stores stores[GT_LANES];
+    /* The store that a thread made last, before it left without coming to the barrier; or NULL. */
+    struct {
+        gt_mark *barrier, *store;
+        uint32_t thread;
+    } bypass;
 } gt_block_sync;
 
 /* The observer's events of the same names. */
 void gt_sync_start_block(gt_block_sync *block, const gt_cta *cta);
-void gt_sync_open(gt_block_sync *block, unsigned barrier);
+void gt_sync_open(gt_block_sync *block, const gt_cta *cta, unsigned barrier);
 void gt_sync_arrive(const gt_sync *sync, gt_block_sync *block, gt_warp *warp, unsigned barrier);
 void gt_sync_meet(const gt_sync *sync, gt_block_sync *block, gt_warp *warp, const gt_op *op,
                   gt_mask lanes);

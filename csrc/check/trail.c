@@ -1,10 +1,13 @@
 #include "check/trail.h"
 
+#include "sim/graph.h"
+
 /* One chain of calls. */
 typedef struct gt_path {
     const gt_function *function;
     const gt_op *call;
     struct gt_path *caller;
+    bool recurs;
     struct gt_path *sibling; /* from the same indirect call */
     union {
         struct gt_path *callees; /* for a call */
@@ -22,9 +25,12 @@ static path *add_path(gt_trail *trail, const gt_frame *frame, path *caller) {
 }
 
 static path *callee_of(gt_trail *trail, path *caller, const gt_frame *frame) {
-    for (path *outer = caller; outer; outer = outer->caller)
-        if (outer->function == frame->function)
+    for (path *outer = caller; outer; outer = outer->caller) {
+        if (outer->function == frame->function) {
+            outer->recurs = true;
             return outer;
+        }
+    }
     path **link = &caller->by_op[frame->call - caller->function->ops].callees;
     while (*link && (*link)->function != frame->function)
         link = &(*link)->sibling;
@@ -53,6 +59,22 @@ gt_mark *gt_trail_mark(gt_trail *trail, gt_frame *frame, const gt_op *op) {
         return NULL;
     *added = (gt_mark){op, p, .number = (uint32_t)trail->marks.count};
     return *mark = added;
+}
+
+static bool is_jumped_back_over(const gt_function *function, const gt_op *op) {
+    for (const gt_op *later = op; later < function->ops + function->op_count; later++)
+        if (gt_op_jumps(later) && later->target <= op)
+            return true;
+    return false;
+}
+
+bool gt_trail_is_in_loop(gt_mark *mark) {
+    const gt_op *op = mark->op;
+    for (const path *p = mark->path; p && !mark->looping; op = p->call, p = p->caller)
+        if (p->recurs || is_jumped_back_over(p->function, op))
+            mark->looping = GT_LOOP_YES;
+    mark->looping = mark->looping ? mark->looping : GT_LOOP_NO;
+    return mark->looping == GT_LOOP_YES;
 }
 
 gt_site gt_trail_site(const gt_mark *mark, const gt_grid *grid, uint64_t rank, uint32_t thread) {

@@ -2,7 +2,9 @@
 
 #include "check/buffers.h"
 
+#include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 /* For each word of an array: the bytes in it that this launch has stored unset bits to, the latest
  * such store's mark, and its thread. */
@@ -22,6 +24,8 @@ static void report_use(gt_uninitialized *check, gt_warp *warp, const gt_op *op, 
         return;
     gt_fault fault = {
         .cause = cause, .site = gt_warp_site(warp, op, lanes), .count = __builtin_popcount(lanes)};
+    if (strcmp(cause, "variable") == 0)
+        snprintf(fault.detail, sizeof fault.detail, "%s", op->text);
     struct gt_sighting *sighting =
         gt_findings_add(check->findings, GT_FINDING_UNINITIALIZED, &fault);
     if (mark)
@@ -29,8 +33,11 @@ static void report_use(gt_uninitialized *check, gt_warp *warp, const gt_op *op, 
 }
 
 void gt_uninitialized_use(gt_uninitialized *check, gt_warp *warp, const gt_op *op, gt_mask lanes) {
+    bool is_address = op->form.mode || op->kind == GT_OP_CALL;
     report_use(check, warp, op, lanes,
-               op->form.mode || op->kind == GT_OP_CALL ? "address" : "branch");
+               is_address                                         ? "address"
+               : op->kind == GT_OP_ACT && op->a == GT_NO_REGISTER ? "variable"
+                                                                  : "branch");
 }
 
 static uint64_t *find_words(gt_uninitialized *check, const gt_region *region) {

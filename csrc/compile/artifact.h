@@ -11,6 +11,7 @@ typedef enum {
     GT_PART_DEBUG_PTX,  /* one for each unit */
     GT_PART_DEPENDENCY, /* see dependencies.h */
     GT_PART_BY_NVCC,    /* empty; present if nvcc, not NVRTC, compiled it */
+    GT_PART_WARNINGS,   /* of a -G compilation, for the cpu backend */
 } gt_part_kind;
 
 typedef struct {

@@ -10,7 +10,7 @@
 #include <string.h>
 
 /* Change this when the same recipe would give another artifact. */
-#define FORMAT "gputest artifact 3"
+#define FORMAT "gputest artifact 4"
 
 /* An error in a file of this name means that the name asked about is wrong. */
 #define PROBE_LABEL "<name>"
@@ -232,7 +232,7 @@ static gt_status unpack(const gt_recipe *recipe, gt_build *build, const gt_text 
     }
     if (recipe->target.is_interpreted) {
         gt_text bundle = {0};
-        gt_bundling_make(&bundle, recipe->toolkit, recipe->program, &ptx, &debug_ptx);
+        gt_bundling_make(&bundle, recipe->toolkit, recipe->program, artifact);
         build->image_size = bundle.size;
         build->image = gt_arena_take(&build->arena, &bundle);
     }

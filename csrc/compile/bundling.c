@@ -1,5 +1,6 @@
 #include "compile/bundling.h"
 
+#include "compile/artifact.h"
 #include "ptx/bundle.h"
 
 #include <stdlib.h>
@@ -38,10 +39,33 @@ static void add_racy_lines(gt_text *bundle, const char *text) {
     }
 }
 
+/* warning = file "(" line "): warning #549-D: variable \"" name "\" is used before its value is
+ * set" One that arose in a template may not hold for the template's other instances, and is left
+ * out. */
+static void add_unset_uses(gt_text *bundle, const char *log) {
+    static const char marker[] = "): warning #549-D: variable \"";
+    for (const char *found = log; (found = strstr(found, marker)); found++) {
+        const char *file = found, *name = found + strlen(marker);
+        while (file > log && file[-1] != '\n')
+            file--;
+        const char *line = memrchr(file, '(', (size_t)(found - file));
+        const char *next = strstr(name, "): warning"), *instance = strstr(name, "detected during");
+        if (line && (!instance || (next && next < instance)))
+            gt_text_format(bundle, "%c%lu:%.*s:%.*s%c", GT_BUNDLE_UNSET,
+                           strtoul(line + 1, NULL, 10), (int)strcspn(name, "\":\n"), name,
+                           (int)(line - file), file, '\0');
+    }
+}
+
 void gt_bundling_make(gt_text *bundle, const gt_toolkit *toolkit, const gt_program *program,
-                      const gt_strings *ptx, const gt_strings *debug_ptx) {
-    add_all(bundle, GT_BUNDLE_OPTIMISED, ptx);
-    add_all(bundle, GT_BUNDLE_DEBUG, debug_ptx);
+                      const gt_text *artifact) {
+    for (gt_part part = {0}; gt_artifact_next(artifact, &part);) {
+        if (part.kind == GT_PART_PTX || part.kind == GT_PART_DEBUG_PTX)
+            gt_bundle_add(bundle, part.kind == GT_PART_PTX ? GT_BUNDLE_OPTIMISED : GT_BUNDLE_DEBUG,
+                          part.bytes);
+        else if (part.kind == GT_PART_WARNINGS)
+            add_unset_uses(bundle, part.bytes);
+    }
     add_all(bundle, GT_BUNDLE_LIBRARY, &toolkit->header_folders);
     add_all(bundle, GT_BUNDLE_LIBRARY, &program->options.system_folders);
     gt_bundle_add(bundle, GT_BUNDLE_LIBRARY, toolkit->support_folder);

@@ -5,8 +5,8 @@
 #include "compile/program.h"
 #include "compile/toolkit.h"
 
-/* Appends to `bundle`. Each list has one text for each unit. */
+/* Appends to `bundle`. */
 void gt_bundling_make(gt_text *bundle, const gt_toolkit *toolkit, const gt_program *program,
-                      const gt_strings *ptx, const gt_strings *debug_ptx);
+                      const gt_text *artifact);
 
 #endif

@@ -286,6 +286,9 @@ static gt_status compile_in_folder(job *j, gt_text *artifact, gt_text *log, gt_e
             return report(j, &j->steps.items[i], log, error);
     for (size_t i = 0; i < j->steps.count; i++)
         GT_TRY(collect(j, j->steps.items[i].output, j->steps.items[i].kind, artifact, error));
+    for (const step *s = j->steps.items; s < j->steps.items + j->steps.count; s++)
+        if (s->kind == GT_PART_DEBUG_PTX && j->compilation->target.is_interpreted)
+            gt_artifact_add(artifact, GT_PART_WARNINGS, s->log.data, s->log.size);
     GT_TRY(make_image(j, artifact, log, error));
     for (size_t i = 0; i < units; i++)
         collect_dependencies(j, i, started, artifact);

@@ -81,7 +81,7 @@ static void restore_label(const char *label, gt_text *ptx) {
 
 static void collect(const gt_compilation *c, gt_nvrtc_program program, bool debug,
                     gt_text *artifact) {
-    gt_text ptx, cubin = {0};
+    gt_text ptx, cubin = {0}, warnings;
     fetch(program, c->toolkit->nvrtc.ptx_size, c->toolkit->nvrtc.ptx, &ptx);
     if (c->target.is_interpreted)
         restore_label(c->program->units.items[0].label, &ptx);
@@ -91,6 +91,11 @@ static void collect(const gt_compilation *c, gt_nvrtc_program program, bool debu
     const gt_text *image = c->target.ptx_only ? &ptx : &cubin;
     if (!debug)
         gt_artifact_add(artifact, GT_PART_IMAGE, image->data, image->size);
+    if (debug && c->target.is_interpreted) {
+        fetch(program, c->toolkit->nvrtc.log_size, c->toolkit->nvrtc.log, &warnings);
+        gt_artifact_add(artifact, GT_PART_WARNINGS, warnings.data, warnings.size);
+        gt_text_free(&warnings);
+    }
     artifact->failed |= ptx.failed || cubin.failed;
     gt_text_free(&ptx);
     gt_text_free(&cubin);

@@ -24,6 +24,15 @@ static void describe_file(gt_cpu_module *module, gt_ptx_file *file) {
         if (strcmp(name + 1, file->name) == 0)
             (void)GT_LIST_ADD(&module->package.arena, file->racy_lines, line);
     }
+    for (size_t i = 0; !file->is_library && i < module->unset_uses.count; i++) {
+        char *name;
+        unsigned line = (unsigned)strtoul(module->unset_uses.items[i], &name, 10);
+        size_t size = strcspn(++name, ":");
+        if (strcmp(name + size + 1, file->name) == 0)
+            (void)GT_LIST_ADD(
+                &module->package.arena, file->unset_uses,
+                (gt_ptx_use){line, gt_arena_copy(&module->package.arena, name, size)});
+    }
 }
 
 /* ptxas has accepted the text, so what the parser rejects is the parser's lack. */
@@ -58,14 +67,14 @@ static void read_bundle(gt_cpu_module *module, const char *bundle) {
     gt_arena *arena = &module->package.arena;
     for (const char *part = bundle; *part; part += strlen(part) + 1) {
         char real[PATH_MAX];
-        if (*part == GT_BUNDLE_RACY)
-            (void)GT_LIST_ADD(arena, module->racy_lines, gt_arena_string(arena, part + 1));
-        else if (*part != GT_BUNDLE_LIBRARY)
-            (void)GT_LIST_ADD(
-                arena, module->package.texts[*part == GT_BUNDLE_DEBUG ? GT_DEBUG : GT_OPTIMISED],
-                gt_arena_string(arena, part + 1));
-        else if (realpath(part + 1, real))
-            (void)GT_LIST_ADD(arena, module->library_folders, gt_arena_string(arena, real));
+        gt_strings *list = *part == GT_BUNDLE_OPTIMISED ? &module->package.texts[GT_OPTIMISED]
+                           : *part == GT_BUNDLE_DEBUG   ? &module->package.texts[GT_DEBUG]
+                           : *part == GT_BUNDLE_RACY    ? &module->racy_lines
+                           : *part == GT_BUNDLE_UNSET   ? &module->unset_uses
+                                                        : &module->library_folders;
+        const char *text = *part == GT_BUNDLE_LIBRARY ? realpath(part + 1, real) : part + 1;
+        if (text)
+            (void)GT_LIST_ADD(arena, *list, gt_arena_string(arena, text));
     }
 }
 

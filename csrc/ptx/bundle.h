@@ -13,6 +13,7 @@ typedef enum {
     GT_BUNDLE_DEBUG = 'G',     /* likewise */
     GT_BUNDLE_LIBRARY = 'L',   /* a folder whose files are not the user's */
     GT_BUNDLE_RACY = 'R',      /* "line:file", where a comment allows a race */
+    GT_BUNDLE_UNSET = 'U',     /* "line:variable:file", where it is used before it is assigned */
 } gt_bundle_tag;
 
 static inline void gt_bundle_add(gt_text *bundle, gt_bundle_tag tag, const char *text) {

@@ -1,6 +1,6 @@
 #include "ptx/debug.h"
 
-#include "ptx/dwarf.h"
+#include "ptx/inlining.h"
 
 #include <string.h>
 
@@ -63,8 +63,8 @@ static void describe(const gt_dwarf_entry *entry, const gt_table *variables, con
     add_part(variable, part, arena);
 }
 
-gt_status gt_ptx_describe_variables(gt_ptx_unit *unit, gt_arena *arena, const char *text,
-                                    gt_error *error) {
+gt_status gt_ptx_add_debug_information(gt_ptx_unit *unit, gt_arena *arena, const char *text,
+                                       gt_error *error) {
     gt_arena scratch = {0};
     gt_table variables = {0};
     index_variables(&unit->variables, &variables, &scratch);
@@ -76,6 +76,8 @@ gt_status gt_ptx_describe_variables(gt_ptx_unit *unit, gt_arena *arena, const ch
     for (size_t i = 0; status == GT_OK && i < entries.count; i++)
         if (entries.items[i]->location && entries.items[i]->location < length)
             describe(entries.items[i], &variables, text, arena);
+    if (status == GT_OK)
+        gt_ptx_restore_callers(unit, &entries, text, arena, &scratch);
     bool failed = scratch.failed || arena->failed;
     gt_arena_free(&scratch);
     return failed ? GT_FAIL_MEMORY(error) : status;

@@ -1,11 +1,12 @@
-/* Adds to a parsed unit what its -G debug information says of its variables: the size of their
- * elements, and the source's own variables that share a function's one .local array. */
+/* Adds to a parsed unit what its -G debug information says: the size of its variables' elements,
+ * the source's own variables that share a function's one .local array, and inlined code's callers.
+ */
 #ifndef GT_PTX_DEBUG_H
 #define GT_PTX_DEBUG_H
 
 #include "ptx/syntax.h"
 
-gt_status gt_ptx_describe_variables(gt_ptx_unit *unit, gt_arena *arena, const char *text,
-                                    gt_error *error);
+gt_status gt_ptx_add_debug_information(gt_ptx_unit *unit, gt_arena *arena, const char *text,
+                                       gt_error *error);
 
 #endif

@@ -11,6 +11,8 @@ enum {
     AT_BYTE_SIZE = 0x0b,
     AT_BIT_OFFSET = 0x0c,
     AT_BIT_SIZE = 0x0d,
+    AT_LOW_PC = 0x11,
+    AT_HIGH_PC = 0x12,
     AT_CONST_VALUE = 0x1c,
     AT_UPPER_BOUND = 0x2f,
     AT_ABSTRACT_ORIGIN = 0x31,
@@ -19,6 +21,8 @@ enum {
     AT_DECLARATION = 0x3c,
     AT_ENCODING = 0x3e,
     AT_TYPE = 0x49,
+    AT_CALL_FILE = 0x58,
+    AT_CALL_LINE = 0x59,
     AT_LINKAGE_NAME = 0x6e,
     AT_MIPS_LINKAGE_NAME = 0x2007,
 };
@@ -188,6 +192,14 @@ static void read_attribute(reader *r, gt_dwarf_entry *entry, uint64_t attribute,
     case AT_ABSTRACT_ORIGIN:
         *(attribute == AT_TYPE ? &entry->type_position : &entry->origin_position) =
             form == FORM_REF_ADDR ? number : r->unit_start + number;
+        break;
+    case AT_LOW_PC:
+    case AT_HIGH_PC:
+        *(attribute == AT_LOW_PC ? &entry->start : &entry->end) = number;
+        break;
+    case AT_CALL_FILE:
+    case AT_CALL_LINE:
+        *(attribute == AT_CALL_FILE ? &entry->call_file : &entry->call_line) = number;
         break;
     case AT_BYTE_SIZE:
         entry->size = number;

@@ -20,6 +20,7 @@ enum {
     GT_DW_TYPEDEF = 0x16,
     GT_DW_UNION = 0x17,
     GT_DW_INHERITANCE = 0x1c,
+    GT_DW_INLINED = 0x1d,
     GT_DW_SUBRANGE = 0x21,
     GT_DW_BASE_TYPE = 0x24,
     GT_DW_CONST = 0x26,
@@ -52,6 +53,8 @@ typedef struct gt_dwarf_entry {
     uint64_t value;    /* a member's or such a variable's offset, a subrange's length or an
                           enumerator's value */
     uint64_t bit_size, bit_offset; /* a bit-field's; the offset counts from the top bit of `size` */
+    uint64_t start, end;           /* where the text names the labels around an inlined call */
+    uint64_t call_file, call_line;
     uint64_t position, type_position, origin_position; /* in .debug_info */
     void *converted;                                   /* for the reader's own use */
 } gt_dwarf_entry;

@@ -172,8 +172,9 @@ static gt_status parse_instruction(gt_ptx_parser *p) {
 static gt_status parse_label(gt_ptx_parser *p) {
     gt_lexer *lexer = &p->lexer;
     gt_ptx_label *label = gt_arena_allocate(p->arena, sizeof *label);
-    if (!label)
+    if (!label || !GT_LIST_ADD(p->arena, p->function->labels, label))
         return GT_FAIL_MEMORY(p->error);
+    label->name = lexer->token;
     label->position = p->function->body.count;
     GT_TRY(gt_ptx_bind(p, lexer->token,
                        (gt_ptx_binding){.meaning = {GT_OPERAND_LABEL, .label = label}}));

@@ -11,11 +11,18 @@
 typedef struct gt_ptx_function gt_ptx_function;
 typedef struct gt_ptx_variable gt_ptx_variable;
 
+/* A line that uses a variable before anything is assigned to it. */
+typedef struct {
+    unsigned line;
+    const char *name;
+} gt_ptx_use;
+
 typedef struct {
     uint64_t number;
-    const char *name;             /* NULL if no .file gives it */
-    bool is_library;              /* for whoever knows which files are the user's */
-    GT_LIST(unsigned) racy_lines; /* likewise: where the source allows a race */
+    const char *name;               /* NULL if no .file gives it */
+    bool is_library;                /* for whoever knows which files are the user's */
+    GT_LIST(unsigned) racy_lines;   /* likewise: where the source allows a race */
+    GT_LIST(gt_ptx_use) unset_uses; /* likewise */
 } gt_ptx_file;
 
 /* A source line, and the line that called it if its function was inlined. */
@@ -66,6 +73,7 @@ typedef struct gt_ptx_operand gt_ptx_operand;
 typedef GT_LIST(gt_ptx_operand) gt_ptx_operands;
 
 typedef struct {
+    gt_token name;
     size_t position;         /* the index of the instruction that follows it */
     gt_ptx_operands targets; /* of a .branchtargets list */
 } gt_ptx_label;
@@ -124,6 +132,7 @@ struct gt_ptx_function {
     gt_ptx_variables results, parameters;
     gt_ptx_variables frame; /* the .local and .param variables in its body */
     GT_LIST(gt_ptx_instruction) body;
+    GT_LIST(const gt_ptx_label *) labels;
     uint32_t register_count;
     uint64_t max_threads;       /* 0 for no limit */
     uint64_t required_block[3]; /* 0 for any */

@@ -198,6 +198,7 @@ static bool build(gt_builder *builder, const gt_ptx_function *kernel) {
         if (builder->calls_indirectly && i + 1 == code->functions.count)
             reach_indirectly(code);
     }
+    gt_purity_find(code);
     return keep_constants(builder) && !code->arena.failed;
 }
 

@@ -75,6 +75,12 @@ void gt_decode_address(gt_decoder *d, unsigned operand, gt_op *op);
 /* locals.c. Returns the instruction to decode in this one's place. */
 const gt_ptx_instruction *gt_locals_number(gt_decoder *d, const gt_ptx_instruction *instruction);
 
+/* folded.c. To be called before each instruction. `previous` is NULL for the first. */
+void gt_folded_note_use(gt_decoder *d, const gt_ptx_instruction *previous);
+
+/* purity.c. To be called once all functions are decoded. */
+void gt_purity_find(gt_code *code);
+
 /* special.c */
 gt_value gt_decode_special(gt_decoder *d, const gt_ptx_operand *special, gt_width width);
 

@@ -96,6 +96,28 @@ static gt_mask reject_strays(gt_warp *warp, const gt_op *op, gt_mask lanes, gt_t
     return strays;
 }
 
+/* An unsigned index that went just below 0 leads almost 2^32 elements past an array's start. */
+static bool blame_wrapped_index(gt_warp *warp, const gt_op *op, gt_mask lane, uint64_t address) {
+    for (uint64_t size = 1; size <= 64; size++) {
+        uint64_t meant = address - (size << 32);
+        gt_target_range range = gt_target_find(warp, op->form.space, meant);
+        if (!range.region || !range.start || range.start - meant - 1 >= NEAR)
+            continue;
+        gt_fault *fault = claim_fault(warp);
+        if (fault)
+            *fault = (gt_fault){GT_FAULT_STRAY,
+                                "wrapped",
+                                gt_warp_site(warp, op, lane),
+                                .region = range.region,
+                                .is_write = op->form.mode != GT_READ,
+                                .first = (int64_t)(address - range.start),
+                                .last = (int64_t)(address - range.start),
+                                .count = 1};
+        return true;
+    }
+    return false;
+}
+
 gt_mask gt_warp_reject(gt_warp *warp, const gt_op *op, gt_mask lanes) {
     static const char *const spaces[] = {[GT_SPACE_GENERIC] = "",
                                          [GT_SPACE_GLOBAL] = "",
@@ -118,6 +140,8 @@ gt_mask gt_warp_reject(gt_warp *warp, const gt_op *op, gt_mask lanes) {
         else if (is_inside && range.region)
             kind = GT_FAULT_READ_ONLY;
     }
+    if (kind == GT_FAULT_WILD && blame_wrapped_index(warp, op, lanes & -lanes, address))
+        return 0;
     gt_fault *fault = claim_fault(warp);
     gt_warp_fail(warp, op, lanes & -lanes, kind, "%s of %u byte%s%s",
                  op->form.mode == GT_READ    ? "a read"

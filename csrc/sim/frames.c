@@ -79,7 +79,7 @@ static gt_frame *push(gt_warp *warp, const gt_function *function, const gt_op *c
         lack_memory(warp, blamed, lanes);
         return NULL;
     }
-    *frame = (gt_frame){function, caller, call, lanes, depth, start, end, frame->older, NULL};
+    *frame = (gt_frame){function, caller, call, lanes, 0, depth, start, end, frame->older, NULL};
     gt_warp_add(warp, (gt_strand){frame, function->ops, lanes, GT_STRAND_READY, 0});
     return frame;
 }
@@ -167,6 +167,12 @@ void gt_frame_return(gt_warp *warp, gt_mask lanes) {
         copy_cell(warp, caller->local_start + wanted->cells[i].offset,
                   frame->local_start + frame->function->signature.cells[i].offset,
                   wanted->cells[i].size, lanes);
+    const uint64_t unset = UINT64_MAX;
+    for (uint32_t i = 0; frame->doubtful & lanes && i < wanted->result_count; i++)
+        for (uint32_t byte = 0; byte < wanted->cells[i].size; byte += 4)
+            warp->isa->fill[GT_WORDS](
+                warp->local_unset[(caller->local_start + wanted->cells[i].offset + byte) / 4],
+                &unset, NULL, NULL, 0, frame->doubtful & lanes);
     gt_warp_add(warp, (gt_strand){caller, frame->call + 1, lanes, GT_STRAND_READY, 0});
     take_out(warp, frame, lanes);
 }

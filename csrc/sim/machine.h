@@ -13,6 +13,7 @@ typedef struct gt_frame {
     struct gt_frame *caller; /* NULL for the kernel's */
     const gt_op *call;       /* in the caller */
     gt_mask lanes;           /* that have yet to leave it */
+    gt_mask doubtful;        /* of a pure function, the lanes whose result will be unset */
     uint32_t depth;
     uint32_t local_start, local_end; /* within each thread's local memory */
     struct gt_frame *older;          /* among all that the runner has made */

@@ -46,7 +46,8 @@ struct gt_observer {
 
     /* With this hook, the machine tracks which bits are unset, and needs to have one runner; see
      * unset.h. The operation branches on such a bit, or has one in its address or its mask. An
-     * access with such an address is left out. */
+     * access with such an address is left out. An action with no operand stands for a use of the
+     * variable named in its `text`. */
     void (*use_unset)(gt_observer *, gt_warp *, const gt_op *, gt_mask lanes);
     /* The lanes have put unset bits in a region. */
     void (*store_unset)(gt_observer *, gt_warp *, const gt_access *, gt_mask lanes);

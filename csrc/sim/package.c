@@ -93,7 +93,7 @@ static gt_status link_unit(linker *l, size_t index) {
     const char *text = package->texts[l->flavour].items[index];
     GT_TRY(gt_ptx_parse(unit, &package->arena, text, l->error));
     if (l->flavour == GT_DEBUG) {
-        GT_TRY(gt_ptx_describe_variables(unit, &package->arena, text, l->error));
+        GT_TRY(gt_ptx_add_debug_information(unit, &package->arena, text, l->error));
         GT_TRY(gt_ptx_restore_alignments(unit, &package->units[GT_OPTIMISED][index], l->error));
     }
     for (size_t i = 0; i < unit->functions.count; i++)

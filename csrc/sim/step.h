@@ -35,12 +35,14 @@ typedef void gt_compute(void *d, const void *a, const void *b, const void *c, ui
 
 /* Which bits of a step's result are unset, given those of its sources. */
 typedef enum {
-    GT_FLOW_MIX,  /* all of them, if any bit of a source is */
-    GT_FLOW_MOVE, /* each is 0 or a copy of a bit of `a` or `b`, which `c` and `detail` choose */
-    GT_FLOW_XOR,  /* each depends on the same bit of every source */
-    GT_FLOW_AND,  /* likewise, but a set 0 decides it */
-    GT_FLOW_OR,   /* likewise, but a set 1 decides it */
-    GT_FLOW_NONE, /* the step stands for a register that nothing has been assigned to */
+    GT_FLOW_MIX,     /* all of them, if any bit of a source is */
+    GT_FLOW_MOVE,    /* each is 0 or a copy of a bit of `a` or `b`, which `c` and `detail` choose */
+    GT_FLOW_XOR,     /* each depends on the same bit of every source */
+    GT_FLOW_AND,     /* likewise, but a set 0 decides it */
+    GT_FLOW_OR,      /* likewise, but a set 1 decides it */
+    GT_FLOW_SUM,     /* those from the lowest that is unset in any source */
+    GT_FLOW_PRODUCT, /* likewise, but a set 0 in `a` or `b` cancels the other */
+    GT_FLOW_NONE,    /* the step stands for a register that nothing has been assigned to */
 } gt_flow;
 
 /* A register, a constant or a step's result, while a function is decoded. 0 is none. */

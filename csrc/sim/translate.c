@@ -160,6 +160,7 @@ void gt_translate(gt_decoder *d) {
     for (size_t i = 0; !d->scratch.failed && i < syntax->body.count; i++) {
         starts[i] = d->ops.count;
         d->instruction = gt_locals_number(d, &syntax->body.items[i]);
+        gt_folded_note_use(d, i ? &syntax->body.items[i - 1] : NULL);
         translate_instruction(d, i);
     }
     gt_decode_emit(d, (gt_op){.kind = syntax->is_kernel ? GT_OP_EXIT : GT_OP_RETURN});

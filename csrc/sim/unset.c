@@ -48,6 +48,13 @@ static uint64_t result_shadow(const gt_warp *warp, const gt_op *op, const any_re
         return a | b | c ? UINT64_MAX : 0;
     case GT_FLOW_MOVE:
         return c ? UINT64_MAX : get(moved, op->width, lane);
+    case GT_FLOW_PRODUCT:
+        if ((!a && !get(gt_warp_register(warp, op->a), op->width, lane)) ||
+            (!b && !get(gt_warp_register(warp, op->b), op->width, lane)))
+            return c | -c;
+        return (a | b | c) | -(a | b | c);
+    case GT_FLOW_SUM:
+        return (a | b | c) | -(a | b | c);
     case GT_FLOW_XOR:
         return a | b | c;
     case GT_FLOW_AND:
@@ -104,6 +111,11 @@ gt_mask gt_unset_prepare(gt_warp *warp, const gt_op *op, gt_mask active) {
     gt_unset_clear(masks, op->d, active);
     if (!used)
         return active;
+    /* The function takes the path that the poison leads to, which suits some value. */
+    if (warp->frame->function->is_pure && (op->kind == GT_OP_BRANCH || !op->source->place)) {
+        warp->frame->doubtful |= used;
+        return active;
+    }
     warp->observer->use_unset(warp->observer, warp, op, used);
     warp->cta->is_tainted = true;
     if (op->kind == GT_OP_ACT && op->d != GT_NO_REGISTER)

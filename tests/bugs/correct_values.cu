@@ -301,3 +301,71 @@ __device__ float first_of(float* values) { return *values; }
 __global__ void k(float* out, const float* in, int n) {
   out[threadIdx.x] = first_of(const_cast<float*>(in) + threadIdx.x);
 }
+
+//// maths-on-a-tail-that-is-discarded kind=none block=16 n=63
+__global__ void k(float* out, const float* in, int n) {
+  float v[4];
+  int first = threadIdx.x * 4;
+  for (int j = 0; j < 4; j++)
+    if (first + j < n) v[j] = in[first + j];
+  for (int j = 0; j < 4; j++) v[j] = roundf(expf(logf(v[j])) + 0 * tanhf(sinf(v[j])));
+  for (int j = 0; j < 4; j++)
+    if (first + j < n) out[first + j] = v[j];
+}
+
+//// unset-integer-times-zero kind=none expect=np.r_[0,x[1:]]
+__global__ void k(float* out, const float* in, int n) {
+  __shared__ int s[64];
+  int t = threadIdx.x;
+  if (t > 0) s[t] = in[t];
+  out[t] = s[t] * (t > 0);
+}
+
+//// low-byte-of-a-sum-with-unset-high-bytes kind=none expect=x+1
+__global__ void k(float* out, const float* in, int n) {
+  union {
+    unsigned whole;
+    unsigned char bytes[4];
+  } packed;
+  packed.bytes[0] = in[threadIdx.x];
+  out[threadIdx.x] = (unsigned char)(packed.whole + 1);
+}
+
+//// value-carried-from-the-last-iteration kind=none block=1 n=8 expect=np.r_[0,x[:-1]]
+__global__ void k(float* out, const float* in, int n) {
+  float previous;
+  for (int i = 0; i < n; i++) {
+    out[i] = i > 0 ? previous : 0;
+    previous = in[i];
+  }
+}
+
+//// shared-scalar-read-above-its-assignment kind=none expect=np.full(n,x[0])
+__device__ float first(const float* in, bool read) {
+  __shared__ float kept;
+  if (read) return kept;
+  return kept = in[0];
+}
+__global__ void k(float* out, const float* in, int n) {
+  if (threadIdx.x == 0) first(in, false);
+  __syncthreads();
+  out[threadIdx.x] = first(in, true);
+}
+
+//// variable-that-one-instance-never-sets kind=none expect=x+1
+template <bool BIASED>
+__device__ float apply(float v, bool biased) {
+  float bias;
+  if constexpr (BIASED) bias = 1;
+  return biased ? v + bias : v;
+}
+__global__ void k(float* out, const float* in, int n) {
+  out[threadIdx.x] = apply<true>(apply<false>(in[threadIdx.x], false), true);
+}
+
+//// unset-variable-passed-and-ignored kind=none
+__device__ float pick(bool first, float a, float b) { return first ? a : b; }
+__global__ void k(float* out, const float* in, int n) {
+  float spare;
+  out[threadIdx.x] = pick(n > 0, in[threadIdx.x], spare);
+}

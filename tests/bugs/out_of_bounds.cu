@@ -194,3 +194,20 @@ __global__ void k(float* out, const float* in, int n) {
   memcpy(pair, from, FIXED ? sizeof pair : sizeof from);  // HERE
   out[threadIdx.x] = pair[1];
 }
+
+//// unsigned-index-below-zero kind=out-of-bounds buffer=in expect=np.r_[0,x[:-1]]
+__global__ void k(float* out, const float* in, int n) {
+  if (!FIXED || threadIdx.x > 0) out[threadIdx.x] = in[threadIdx.x - 1];  // HERE
+}
+
+//// whole-tile-loaded-from-a-short-array kind=out-of-bounds n=200 size=64 buffer=in offset=800
+//// expect=np.r_[x[::4],np.zeros(14)]
+#include <cub/block/block_load.cuh>
+__global__ void k(float* out, const float* in, int n) {
+  float items[4];
+  if (FIXED)
+    cub::LoadDirectBlocked(threadIdx.x, in, items, n, 0.f);
+  else
+    cub::LoadDirectBlocked(threadIdx.x, in, items);  // HERE
+  out[threadIdx.x] = items[0];
+}

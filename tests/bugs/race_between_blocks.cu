@@ -163,3 +163,16 @@ __global__ void k(float* out, const float* in, int n) {
   }
   out[i] = v;
 }
+
+//// counter-reset-by-the-first-to-arrive kind=race grid=4 block=1 n=4
+__device__ unsigned tickets;
+__global__ void k(float* out, const float* in, int n) {
+  out[blockIdx.x] = in[blockIdx.x];
+  if (atomicAdd(&tickets, 1) == (FIXED ? gridDim.x - 1 : 0)) tickets = 0;  // HERE
+}
+
+//// total-read-by-the-highest-block kind=race grid=4 block=1 n=4 size=2 expect=[x.sum(),0]
+__global__ void k(float* out, const float* in, int n) {
+  atomicAdd(out, in[blockIdx.x]);                              // HERE
+  if (!FIXED && blockIdx.x == gridDim.x - 1) out[1] = out[0];  // HERE
+}

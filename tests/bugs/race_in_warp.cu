@@ -151,3 +151,22 @@ __global__ void k(float* out, const float* in, int n) {
   if (mask >> t & 1) __syncwarp(mask);
   if (t == 0) s = 0;  // HERE
 }
+
+//// unrolled-reduction-in-step kind=race block=32 size=1 expect=[x.sum()]
+#define STEP(d)                 \
+  float v##d = s[(t + d) % 32]; \
+  if (FIXED) __syncwarp();      \
+  s[t] += v##d;                 \
+  if (FIXED) __syncwarp()
+__global__ void k(float* out, const float* in, int n) {
+  __shared__ float s[32];
+  int t = threadIdx.x;
+  s[t] = in[t];
+  __syncwarp();
+  STEP(16);  // HERE
+  STEP(8);   // HERE
+  STEP(4);   // HERE
+  STEP(2);   // HERE
+  STEP(1);   // HERE
+  if (t == 0) *out = s[0];
+}

@@ -126,9 +126,21 @@ class _Graph:
         def ordered(a, b):
             return later[index[a]] >> index[b] & 1 or later[index[b]] >> index[a] & 1
 
+        def may_be_observed(write, store):
+            """A strong write precedes what follows a strong read that happens to see it."""
+            is_plain_store = store.action == "store" and not store.step.form.scope
+            readers = (e for e in self.accesses if e.action in _READS and _overlap(e, write))
+            return (self.lenient and is_plain_store and write.action in _WRITES) and any(
+                _mutually_strong(read, write) and later[index[read]] >> index[store] & 1
+                for read in readers
+            )
+
+        def race(a, b):
+            return not (ordered(a, b) or may_be_observed(a, b) or may_be_observed(b, a))
+
         pairs = itertools.combinations(self.accesses, 2)
         conflicts = [pair for pair in pairs if _conflict(*pair, self.lenient)]
-        return Verdict(conflicts, [pair for pair in conflicts if not ordered(*pair)])
+        return Verdict(conflicts, [pair for pair in conflicts if race(*pair)])
 
 
 def judge(program):

@@ -138,3 +138,20 @@ __global__ void k(float* out, const float* in, int n) {
   asm volatile("bar.sync %0, 64;" ::"r"(3 - first));
   out[threadIdx.x] = in[threadIdx.x];
 }
+
+//// half-the-block-goes-round-the-barrier kind=sync
+__global__ void k(float* out, const float* in, int n) {
+  if (FIXED || threadIdx.x < 32) __syncthreads();  // HERE
+  out[threadIdx.x] = in[threadIdx.x];
+}
+
+//// threads-store-and-return-from-a-loop-with-a-barrier kind=none
+__global__ void k(float* out, const float* in, int n) {
+  for (int round = 0;; round++) {
+    if (round == in[threadIdx.x]) {
+      out[threadIdx.x] = round;
+      return;
+    }
+    __syncthreads();
+  }
+}

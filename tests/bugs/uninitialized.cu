@@ -211,3 +211,31 @@ __global__ void k(float* out, const float* in, int n) {
   float v = remembered(in[threadIdx.x], true);
   out[threadIdx.x] = remembered(v, FIXED);  // HERE
 }
+
+//// sum-that-the-compiler-folds-away kind=uninitialized
+__global__ void k(float* out, const float* in, int n) {
+#if FIXED
+  float sum = 0;
+#else
+  float sum;
+#endif
+  sum += in[threadIdx.x];  // HERE
+  out[threadIdx.x] = sum;
+}
+
+//// offset-that-the-compiler-folds-away kind=uninitialized
+__global__ void k(float* out, const float* in, int n) {
+#if FIXED
+  int offset = 0;
+#else
+  int offset;
+#endif
+  out[threadIdx.x] = in[threadIdx.x + offset];  // HERE
+}
+
+//// unset-argument-of-a-maths-function kind=uninitialized n=64 expect=x
+__global__ void k(float* out, const float* in, int n) {
+  float v;
+  if (FIXED || threadIdx.x) v = in[threadIdx.x];
+  out[threadIdx.x] = roundf(expf(logf(v)));  // HERE
+}

@@ -113,3 +113,19 @@ def test_what_a_race_left_unset_is_no_second_finding():
       out[places[63 - threadIdx.x]] = 1;
     }"""
     assert [f.kind for f in error_of(source, (1, 64), Out(64, "i4")).findings] == ["race"]
+
+
+def test_functions_that_are_always_inlined_keep_their_callers(checks, host_code):
+    source = """__device__ __forceinline__ void put(int* p) { *p = 1; }
+    __device__ __forceinline__ void put_twice(int* a, int* b) {
+      put(a);
+      put(b);
+    }
+    __global__ void k(int* a, int* b) { put_twice(a, b); }"""
+    (finding,) = error_of(source + host_code, (1, 1), np.zeros(1, "i4"), None).findings
+    assert (finding.line, finding.callers) == (1, (("case.cu", 4), ("case.cu", 6)))
+
+
+def test_a_use_that_the_compiler_folds_away_names_the_variable(host_code):
+    source = "__global__ void k(float* p) { float total; total += *p; *p = total; }" + host_code
+    assert "a variable (total) is used" in str(error_of(source, (1, 1), np.ones(1, "f4")))

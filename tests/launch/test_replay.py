@@ -104,3 +104,14 @@ def test_a_replay_has_the_modules_constants(gpu, body, kind, words):
     finding = only_finding(module.kernel("k")[1, 1], data, data.ctypes.data)
     assert (finding.kind, finding.line) == (kind, 3)
     assert words in finding.message
+
+
+def test_each_side_of_an_array_gets_its_own_thread(module):
+    with pytest.raises(KernelError) as caught:
+        module.kernel("fill_range")[1, 32](np.zeros(8, "f4"), -2, 9, None)
+    assert {(f.offset, f.thread[0]) for f in caught.value.findings} == {(-8, 0), (32, 10)}
+
+
+def test_a_variable_that_the_fault_took_does_not_stop_the_replay(module):
+    module["calls"] = 3
+    assert only_finding(module.kernel("write_at")[1, 1], 16).thread == (0, 0, 0)

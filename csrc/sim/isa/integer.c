@@ -98,7 +98,11 @@ static gt_compute *const computes[][4] = {
 static gt_value apply(gt_decoder *d, operation op, gt_ptx_type type, gt_value a, gt_value b,
                       gt_value c) {
     gt_width width = gt_width_of(type);
-    return gt_mix(d, computes[op][2 * (width == GT_LONGS) + gt_is_signed(type)], width, a, b, c, 0);
+    gt_flow flow = op <= SUBTRACT       ? GT_FLOW_SUM
+                   : op <= MULTIPLY_ADD ? GT_FLOW_PRODUCT
+                                        : GT_FLOW_MIX;
+    gt_compute *compute = computes[op][2 * (width == GT_LONGS) + gt_is_signed(type)];
+    return gt_decode_step(d, (gt_step){compute, width, a, b, c, 0, flow});
 }
 
 gt_value GT_ISA(clamp)(gt_decoder *d, gt_value value, gt_ptx_type from, gt_ptx_type to) {
