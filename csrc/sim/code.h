@@ -74,6 +74,7 @@ typedef enum { GT_BASE_LONG, GT_BASE_WORD, GT_BASE_FRAME } gt_base;
 typedef struct {
     uint8_t mode, space, base, order, scope;
     uint8_t size, alignment, update;
+    bool was_split; /* by -G, so that `alignment` is that of the optimised build */
 } gt_form;
 
 /* A .param variable in a frame's local memory. It starts on a multiple of 4. */

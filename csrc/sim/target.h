@@ -82,8 +82,14 @@ static inline bool gt_target_holds(gt_target_range range, uint64_t address, unsi
 
 /* The optimiser keeps a local array in registers, or aligns it to suit its use. So there a vector
  * need only be aligned within its variable. */
+static inline unsigned gt_target_alignment(gt_target_range range, gt_form form) {
+    if (form.base == GT_BASE_FRAME)
+        return 1;
+    return form.was_split && !range.region ? form.size : form.alignment;
+}
+
 static inline bool gt_target_aligns(gt_target_range range, uint64_t address, gt_form form) {
-    return (form.base == GT_BASE_FRAME || !((address - range.start) & (form.alignment - 1u))) &&
+    return !((address - range.start) & (gt_target_alignment(range, form) - 1)) &&
            !(address & (form.size - 1u) & 3);
 }
 

@@ -45,6 +45,16 @@ __global__ void smooth(float* c, float* a, const float*, int n) {
   int i = blockIdx.x * blockDim.x + threadIdx.x;
   if (i < n) c[i] = a[max(i - 1, 0)] + a[i] + a[min(i + 1, n - 1)];
 }
+
+__global__ void bytes(char* c, const char* a, const char*, int n) {
+  int i = blockIdx.x * blockDim.x + threadIdx.x;
+  if (i < n) c[i] = a[i] + 1;
+}
+
+__global__ void in_place(char*, char* a, const char*, int n) {
+  int i = blockIdx.x * blockDim.x + threadIdx.x;
+  if (i < n) a[i]++;
+}
 """
 LOOP = """
 void product(float *c, const float *a, const float *b, int n) {
@@ -155,18 +165,19 @@ def measure_grids(module):
 def measure_checks(module):
     """Each row has a new worker, and counts what its peak grows by when checks are switched on."""
     print("all checks on: kernel, threads, ns a thread, shadow memory over the bytes touched")
-    rows = itertools.product([("add", 3), ("smooth", 2)], [10**6, 10**7])
-    for worker, ((name, arrays), size) in enumerate(rows, 4):
-        a, b = np.random.default_rng(0).random((2, size), np.float32)
+    kernels = ("add", 3, "f4"), ("smooth", 2, "f4"), ("bytes", 2, "i1"), ("in_place", 1, "i1")
+    rows = itertools.product(kernels, [10**6, 10**7])
+    for worker, ((name, arrays, dtype), size) in enumerate(rows, 4):
+        a, b = np.random.default_rng(0).integers(0, 100, (2, size)).astype(dtype)
         launch = module.kernel(name)[-(-size // BLOCK), BLOCK]
-        call = partial(launch, gputest.Out(size, np.float32), a, b, size)
+        call = partial(launch, gputest.Out(size, dtype) if arrays > 1 else None, a, b, size)
         with on_threads(1, worker=worker)():
-            expected, before = call()[0], peak_bytes()
+            expected, before = call()[arrays == 1], peak_bytes()
             with gputest.config(checks=True):
-                gputest.cmp(call()[0], expected)
+                gputest.cmp(call()[arrays == 1], expected)
                 growth = peak_bytes() - before
                 seconds = statistics.median(call().seconds for _ in range(ROUNDS))
-        print(f"  {name:7}{size:9}{1e9 * seconds / size:7.1f}{growth / (arrays * a.nbytes):6.1f}")
+        print(f"  {name:9}{size:9}{1e9 * seconds / size:7.1f}{growth / (arrays * a.nbytes):6.1f}")
 
 
 def main():

@@ -51,8 +51,9 @@ def test_a_vector_must_be_aligned_as_a_whole(fails, checks, target):
         __align__(16) float local[8];
         for (int j = 0; j < 8; j++) shared[j] = local[j ^ i] = j;
         float4 v;
-        asm volatile("ld.v4.f32 {{%0, %1, %2, %3}}, [%4];"
-            : "=f"(v.x), "=f"(v.y), "=f"(v.z), "=f"(v.w) : "l"({target} + i) : "memory"); // here
+#define LOAD(v, p) asm volatile("ld.v4.f32 {{%0, %1, %2, %3}}, [%4];" \\
+    : "=f"(v.x), "=f"(v.y), "=f"(v.z), "=f"(v.w) : "l"(p) : "memory")
+        LOAD(v, {target} + i); // here
         *out = v;
     }}"""
     finding, message = fails(source, (1, 1), np.zeros(8, "f4"), np.zeros(4, "f4"), 2)

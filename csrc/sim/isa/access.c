@@ -141,8 +141,13 @@ static unsigned decode_common(gt_decoder *d, gt_access_mode mode, gt_op *op, gt_
     gt_decode_address(d, 1 - data, op);
     gt_reach_note(d, op->form);
     op->form.alignment = (uint8_t)(op->form.size * length);
-    if (d->instruction->alignment > op->form.alignment)
+    /* A library's generic code serves many addresses, of which the optimiser may have widened some.
+     */
+    if (d->instruction->alignment > op->form.alignment &&
+        !d->instruction->place->file->is_library) {
         op->form.alignment = (uint8_t)d->instruction->alignment;
+        op->form.was_split = true;
+    }
     return length;
 }
 

@@ -81,16 +81,16 @@ static inline __attribute__((always_inline)) bool gt_reach_all(const void *base,
  * `limit`, which is below 2^31. */
 static inline __attribute__((always_inline)) gt_mask
 gt_reach_offsets(const gt_warp *warp, const gt_op *op, uint64_t start, uint32_t limit,
-                 uint32_t *offsets) {
+                 unsigned alignment, uint32_t *offsets) {
     const void *base = gt_warp_register(warp, op->a);
     uint64_t bias = (uint64_t)op->offset - start;
 #ifdef GT_ISA_AVX2
     if (op->form.base == GT_BASE_WORD
-            ? gt_reach_all(base, true, bias, limit, op->form.alignment, (__m256i *)offsets)
-            : gt_reach_all(base, false, bias, limit, op->form.alignment, (__m256i *)offsets))
+            ? gt_reach_all(base, true, bias, limit, alignment, (__m256i *)offsets)
+            : gt_reach_all(base, false, bias, limit, alignment, (__m256i *)offsets))
         return 0;
 #endif
-    uint32_t odd = op->form.alignment - 1u;
+    uint32_t odd = alignment - 1;
     alignas(64) int32_t faults[GT_LANES];
     if (op->form.base == GT_BASE_WORD) {
         GT_EACH_LANE (lane) {
@@ -134,8 +134,8 @@ gt_reach_resolve(gt_warp *warp, const gt_op *op, gt_mask lanes, gt_access *acces
             access->offsets[lane] = own;
     } else {
         uint32_t limit = room < INT32_MAX ? (uint32_t)room : INT32_MAX;
-        access->lanes &=
-            ~gt_reach_offsets(warp, op, range.start + access->origin, limit, access->offsets);
+        access->lanes &= ~gt_reach_offsets(warp, op, range.start + access->origin, limit,
+                                           gt_target_alignment(range, op->form), access->offsets);
         if (access->lanes != GT_ALL_LANES)
             GT_EACH_LANE (lane) {
                 uint32_t keep = gt_lanes_spread(access->lanes, lane);
