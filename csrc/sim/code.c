@@ -24,7 +24,7 @@ static uint64_t align(uint64_t offset, uint64_t alignment) {
 
 gt_register gt_builder_constant(gt_builder *builder, gt_width width, uint64_t bits) {
     if (width != GT_LONGS)
-        bits = (width == GT_WORDS ? (uint32_t)bits : bits ? UINT32_MAX : 0) * 0x100000001;
+        bits = (width == GT_WORDS ? (uint32_t)bits : bits ? UINT32_MAX : 0) * 0x100000001u;
     if (bits == 0)
         return GT_NO_REGISTER;
     char key[24];
