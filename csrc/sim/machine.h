@@ -1,5 +1,5 @@
-/* The state of running threads. A runner owns its blocks, which PTX calls CTAs; and
- * their frames. Only `sim` changes any of it. */
+/* The state of running threads. A runner owns its blocks, which PTX calls CTAs, and their frames.
+ * Only `sim` changes any of it, but for the `watch` fields. */
 #ifndef GT_SIM_MACHINE_H
 #define GT_SIM_MACHINE_H
 

@@ -14,6 +14,9 @@
 
 static const double SPIN_SECONDS = 2e-3, SLEEP_SECONDS = 20e-3, SECONDS_TO_DIE = 20;
 
+/* A worker that computes needs the core that spinning would take. */
+static const double SPIN_SECONDS_FOR_CPU = 200e-6;
+
 static void close_if_open(int descriptor) {
     if (descriptor >= 0)
         close(descriptor);
@@ -40,7 +43,11 @@ gt_status gt_client_start(gt_client *client, const char *program, const char *ba
                           .descriptors = (int[]){lifeline[0], output, output, memory},
                           .descriptor_count = GT_CHANNEL_DESCRIPTOR + 1,
                           .detached = true};
-    *client = (gt_client){.channel = channel, .lifeline = lifeline[1], .output = output};
+    *client = (gt_client){.channel = channel,
+                          .lifeline = lifeline[1],
+                          .output = output,
+                          .spin_seconds =
+                              strcmp(backend, "cpu") == 0 ? SPIN_SECONDS_FOR_CPU : SPIN_SECONDS};
     gt_status status =
         channel ? gt_process_start(&command, &client->process, error)
                 : GT_FAIL(error, GT_ERROR_BACKEND, "could not start a worker: %s", strerror(errno));
@@ -132,7 +139,7 @@ gt_status gt_client_receive(gt_client *client, double timeout, const gt_interrup
                             gt_error *error) {
     gt_channel *channel = client->channel;
     client->is_spent = true;
-    if (!gt_bell_spin(&channel->reply_bell, client->replies, SPIN_SECONDS))
+    if (!gt_bell_spin(&channel->reply_bell, client->replies, client->spin_seconds))
         GT_TRY(sleep_until_reply(client, timeout, interrupt, error));
     client->replies++;
     client->is_spent = channel->reply.is_last;

@@ -20,6 +20,7 @@ typedef struct {
     unsigned replies; /* heard so far */
     bool is_spent;    /* it died, gave its last reply or was left mid-request: stop it */
     bool timed_out;
+    double spin_seconds;
 } gt_client;
 
 /* Does not wait for the worker's first reply. */
