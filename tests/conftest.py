@@ -7,6 +7,7 @@ cuda          a real GPU if there is one, and else the double
 device        `cuda` and `cpu` in turn; `kernels` is tests/support/kernels.cu compiled there
 backend       `gpu` and `cpu` in turn
 build         `gpu`, and the interpreter on -G PTX and on optimised PTX, in turn
+module        for test_NAME.py, NAME.cu compiled in each `build`
 """
 
 import os
@@ -99,6 +100,18 @@ def build(request):
     request.getfixturevalue(request.param.partition("-")[0])
     with gputest.config(checks=request.param != "cpu-optimised"):
         yield request.param
+
+
+@pytest.fixture
+def module(build, request):
+    """For test_NAME.py, the module made from NAME.cu beside it."""
+    source = request.path.with_name(request.path.stem.removeprefix("test_") + ".cu")
+    try:
+        return gputest.compile(source)
+    except gputest.CompileError as error:
+        if "nvcc, which was not found" in str(error):
+            pytest.skip("this toolkit has no nvcc")
+        raise
 
 
 @pytest.fixture(params=["", "\nint main() {}\n"], ids=["nvrtc", "nvcc"])

@@ -74,9 +74,7 @@ gt_lexer gt_lexer_start(const char *text) {
 }
 
 bool gt_lexer_at(const gt_lexer *lexer, const char *spelling) {
-    const gt_token *token = &lexer->token;
-    return token->start[0] == spelling[0] && strlen(spelling) == token->size &&
-           memcmp(token->start, spelling, token->size) == 0;
+    return lexer->token.start[0] == spelling[0] && gt_token_is(lexer->token, spelling);
 }
 
 bool gt_lexer_accept(gt_lexer *lexer, const char *spelling) {

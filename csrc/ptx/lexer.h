@@ -5,6 +5,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <string.h>
 
 typedef enum {
     GT_TOKEN_END,
@@ -20,6 +21,10 @@ typedef struct {
     const char *start;
     size_t size;
 } gt_token;
+
+static inline bool gt_token_is(gt_token token, const char *spelling) {
+    return strlen(spelling) == token.size && memcmp(token.start, spelling, token.size) == 0;
+}
 
 typedef struct {
     gt_token token; /* the current one */

@@ -12,23 +12,22 @@ typedef struct {
     int64_t offset;
 } transfer;
 
-static bool is(gt_token token, const char *spelling) {
-    return token.size == strlen(spelling) && memcmp(token.start, spelling, token.size) == 0;
-}
-
 /* The size is 0 for any other instruction. */
 static transfer transfer_of(const gt_ptx_instruction *instruction) {
-    bool is_load = is(instruction->name, "ld");
-    if ((!is_load && !is(instruction->name, "st")) || instruction->operands.count < 2 ||
+    bool is_load = gt_token_is(instruction->name, "ld");
+    if ((!is_load && !gt_token_is(instruction->name, "st")) || instruction->operands.count < 2 ||
         !instruction->place || !instruction->place->file->name)
         return (transfer){0};
     unsigned bits = 0, length = 1;
     for (size_t i = 0; i < instruction->modifiers.count; i++) {
         gt_token modifier = instruction->modifiers.items[i];
-        if (gt_text_starts_with(modifier.start, ".param") || is(modifier, ".local"))
+        if (gt_text_starts_with(modifier.start, ".param") || gt_token_is(modifier, ".local"))
             return (transfer){0};
         bits += gt_ptx_type_bits(gt_ptx_type_named(modifier.start + 1, modifier.size - 1));
-        length *= is(modifier, ".v2") ? 2 : is(modifier, ".v4") ? 4 : is(modifier, ".v8") ? 8 : 1;
+        length *= gt_token_is(modifier, ".v2")   ? 2
+                  : gt_token_is(modifier, ".v4") ? 4
+                  : gt_token_is(modifier, ".v8") ? 8
+                                                 : 1;
     }
     const gt_ptx_operand *address = &instruction->operands.items[is_load];
     const gt_ptx_operand *base =

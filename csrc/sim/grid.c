@@ -98,9 +98,10 @@ static void free_spares(queue *q) {
 }
 
 static void run_blocks(void *context, unsigned number) {
+    (void)number;
     job *j = context;
     const gt_grid *grid = j->grid;
-    queue q = {.runner = {grid, .number = number}, .job = j, .tail = &q.resident};
+    queue q = {.runner = {.grid = grid}, .job = j, .tail = &q.resident};
     q.runner.spare_frames = calloc(grid->code->functions.count, sizeof(gt_frame *));
     if (!q.runner.spare_frames) {
         q.runner.fault = (gt_fault){GT_FAULT_MEMORY, .detail = "the blocks in flight"};

@@ -7,11 +7,6 @@
 
 #include <string.h>
 
-static bool is_named(const gt_ptx_instruction *instruction, const char *name) {
-    return instruction->name.size == strlen(name) &&
-           memcmp(instruction->name.start, name, instruction->name.size) == 0;
-}
-
 static bool points_at_depot(const gt_decoder *d, const gt_ptx_operand *operand) {
     return operand->kind == GT_OPERAND_REGISTER && (d->depot_registers[0] == operand->number + 1 ||
                                                     d->depot_registers[1] == operand->number + 1);
@@ -57,14 +52,14 @@ const gt_ptx_instruction *gt_locals_number(gt_decoder *d, const gt_ptx_instructi
     if (count < 2 || operands[0].kind != GT_OPERAND_REGISTER ||
         gt_ptx_type_bits(operands[0].type) != 64)
         return instruction;
-    if (!d->depot && is_named(instruction, "mov") && operands[1].kind == GT_OPERAND_VARIABLE &&
-        operands[1].variable->parts.count) {
+    if (!d->depot && gt_token_is(instruction->name, "mov") &&
+        operands[1].kind == GT_OPERAND_VARIABLE && operands[1].variable->parts.count) {
         d->depot = operands[1].variable;
         d->depot_registers[0] = operands[0].number + 1;
-    } else if (!d->depot_registers[1] && is_named(instruction, "cvta") &&
+    } else if (!d->depot_registers[1] && gt_token_is(instruction->name, "cvta") &&
                points_at_depot(d, &operands[1])) {
         d->depot_registers[1] = operands[0].number + 1;
-    } else if (d->depot && count == 3 && is_named(instruction, "add") &&
+    } else if (d->depot && count == 3 && gt_token_is(instruction->name, "add") &&
                points_at_depot(d, &operands[1]) && operands[2].kind == GT_OPERAND_INTEGER) {
         for (size_t i = 0; i < d->depot->parts.count; i++)
             if (d->depot->parts.items[i].offset == operands[2].value)

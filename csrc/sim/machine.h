@@ -87,7 +87,6 @@ typedef struct {
 
 typedef struct {
     const gt_grid *grid;
-    unsigned number;
     gt_frame **spare_frames; /* by function; chained through `caller` */
     gt_frame *frames;
     unsigned turns;   /* that its warps have had */

@@ -14,7 +14,6 @@ enum {
 
 typedef struct {
     gt_warp *warp;
-    const gt_isa *isa;
     int fuel;
     unsigned polls_before; /* the warp's count when the fuel was filled */
     bool is_tired;
@@ -152,7 +151,7 @@ static inline __attribute__((always_inline)) bool run_strand(turn *t, gt_strand 
                         gt_warp_register(warp, op->b), gt_warp_register(warp, op->c), op->detail,
                         lanes);
             if (!is_direct)
-                t->isa->blend[op->width](d, scratch, NULL, NULL, 0, lanes);
+                t->warp->isa->blend[op->width](d, scratch, NULL, NULL, 0, lanes);
             op++;
         } else if (op->kind == GT_OP_ACT) {
             if (able && !op->act(warp, op, able))
@@ -191,7 +190,7 @@ gt_turn gt_warp_run(gt_warp *warp) {
     for (unsigned i = 0; i < warp->strand_count; i++)
         if (warp->strands[i].state == GT_STRAND_RESTING)
             warp->strands[i].state = GT_STRAND_READY;
-    turn t = {warp, warp->isa, FUEL, warp->poll_count, false};
+    turn t = {warp, FUEL, warp->poll_count, false};
     gt_strand strand;
     const gt_op *limit;
     while (t.fuel > 0 && pick(warp, &strand, &limit)) {

@@ -2,10 +2,8 @@
  * update here needs the host's own atomics. Lanes take their turns from the lowest. */
 #include "base/float16.h"
 #include "sim/isa/families.h"
+#include "sim/isa/floats.h"
 #include "sim/isa/reach.h"
-
-#include <float.h>
-#include <math.h>
 
 #define OPERATIONS "and or xor exch cas add inc dec min max"
 typedef enum {
@@ -21,30 +19,19 @@ typedef enum {
     MAX
 } operation;
 
-static float flushed(float value) {
-    return fabsf(value) < FLT_MIN ? copysignf(0, value) : value;
-}
-
 static uint32_t add_floats(uint32_t a_bits, uint32_t b_bits, bool flushes) {
-    union {
-        uint32_t bits;
-        float value;
-    } a = {a_bits}, b = {b_bits}, sum;
-    sum.value = flushes ? flushed(flushed(a.value) + flushed(b.value)) : a.value + b.value;
-    return isnan(sum.value) ? INT32_MAX : sum.bits;
+    float a = gt_float_of(a_bits), b = gt_float_of(b_bits);
+    return gt_float_bits(gt_canonical(flushes ? gt_flushed(gt_flushed(a) + gt_flushed(b)) : a + b));
 }
 
 /* Global memory prefers the operand's NaN, as it is. Shared memory prefers its own, quieted. */
 static uint64_t add_doubles(uint64_t old, uint64_t operand, bool is_global) {
-    const uint64_t quiet = is_global ? 0 : (uint64_t)1 << 51;
-    union {
-        uint64_t bits;
-        double value;
-    } a = {is_global ? old : operand}, b = {is_global ? operand : old}, sum;
-    sum.value = a.value + b.value;
-    if (!isnan(sum.value))
-        return sum.bits;
-    return isnan(b.value) ? b.bits | quiet : isnan(a.value) ? a.bits | quiet : 0xfff8000000000000;
+    const uint64_t quiet = is_global ? 0 : GT_QUIET64;
+    uint64_t a_bits = is_global ? old : operand, b_bits = is_global ? operand : old;
+    double a = gt_double_of(a_bits), b = gt_double_of(b_bits), sum = a + b;
+    if (!isnan(sum))
+        return gt_double_bits(sum);
+    return isnan(b) ? b_bits | quiet : isnan(a) ? a_bits | quiet : GT_NAN64;
 }
 
 static uint16_t update_half(operation which, bool is_bfloat, uint16_t a_bits, uint16_t b_bits) {
