@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { KEPT_INLINE = GT_CELL_INLINE - 1 };
+enum { KEPT_INLINE = GT_CELL_INLINE - 1, FEWEST_PACKED = 1 << 16 /* cells */ };
 
 static uint64_t *annex_at(uint64_t word) {
     return (uint64_t *)(uintptr_t)(word & ~GT_CELL_GOES_ON); // NOLINT(performance-no-int-to-ptr)
@@ -55,25 +55,41 @@ void gt_cells_write_long(gt_cells *cells, gt_annexes *annexes, size_t cell, cons
     }
 }
 
+static bool allocate(gt_cells *cells) {
+    if (cells->shift >= 2 || cells->count < FEWEST_PACKED) {
+        cells->stamps = calloc(cells->count * GT_CELL_INLINE, sizeof *cells->stamps);
+    } else if ((cells->sheets = gt_sheets_make(GT_CELL_INLINE, cells->count))) {
+        cells->stamps = cells->sheets->words;
+        cells->count = cells->sheets->length;
+    }
+    return cells->stamps;
+}
+
 bool gt_cells_fit(gt_cells *cells, gt_annexes *annexes, unsigned size) {
     unsigned shift = (unsigned)__builtin_ctz(size);
     if (cells->stamps && cells->shift <= shift)
         return true;
     gt_cells finer = {cells->size, .count = (cells->size + 7) / 8 * 8 >> shift, .shift = shift};
-    if (!(finer.stamps = calloc(finer.count * GT_CELL_INLINE, sizeof *finer.stamps)))
+    if (!allocate(&finer))
         return false;
     uint64_t stamps[GT_CELL_MOST];
     for (size_t cell = 0; cells->stamps && cell < cells->count; cell++) {
+        gt_cells_open(cells, cell);
         unsigned count = gt_cells_read(cells, cell, stamps), parts = 1u << (cells->shift - shift);
-        for (size_t part = 0; count && part < parts; part++)
-            gt_cells_write(&finer, annexes, cell * parts + part, stamps, count, 0);
+        for (size_t part = cell * parts; count && part < (cell + 1) * parts; part++) {
+            gt_cells_open(&finer, part);
+            gt_cells_write(&finer, annexes, part, stamps, count, 0);
+        }
     }
-    free(cells->stamps);
+    gt_cells_free(cells);
     *cells = finer;
     return true;
 }
 
 void gt_cells_free(gt_cells *cells) {
-    free(cells->stamps);
-    cells->stamps = NULL;
+    if (cells->sheets)
+        gt_sheets_free(cells->sheets);
+    else
+        free(cells->stamps);
+    *cells = (gt_cells){.size = cells->size};
 }

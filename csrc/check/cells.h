@@ -2,12 +2,15 @@
  *
  * A cell covers as many bytes as the region's narrowest access so far, and holds a list of stamps.
  * Its first three lie in three arrays of their own, whose pages cost nothing until they are used; a
- * longer list goes on in an annex. Start gt_cells from `{.size = ...}`, and end with gt_cells_free.
+ * longer list goes on in an annex. Many cells narrower than a word would outweigh their region too
+ * far, so those arrays are then packed while not in use. Start gt_cells from `{.size = ...}`, and
+ * end with gt_cells_free.
  */
 #ifndef GT_CHECK_CELLS_H
 #define GT_CHECK_CELLS_H
 
 #include "base/arena.h"
+#include "check/sheets.h"
 
 #include <stdint.h>
 
@@ -27,12 +30,19 @@ typedef struct {
     uint64_t size;
     uint64_t *stamps; /* NULL until gt_cells_fit */
     size_t count;
-    unsigned shift; /* a cell covers 2^shift bytes */
+    unsigned shift;    /* a cell covers 2^shift bytes */
+    gt_sheets *sheets; /* which own the stamps, if they are packed */
 } gt_cells;
 
 /* Makes the cells no wider than an access of this size. False if memory ran out. */
 bool gt_cells_fit(gt_cells *cells, gt_annexes *annexes, unsigned size);
 void gt_cells_free(gt_cells *cells);
+
+/* Comes before any use of a cell, and lasts until another is opened. */
+static inline void gt_cells_open(const gt_cells *cells, size_t cell) {
+    if (cells->sheets)
+        gt_sheets_open(cells->sheets, cell);
+}
 
 unsigned gt_cells_read_rest(const gt_cells *cells, size_t cell, uint64_t *stamps);
 void gt_cells_write_long(gt_cells *cells, gt_annexes *annexes, size_t cell, const uint64_t *stamps,

@@ -163,6 +163,7 @@ static inline void touch_bytes(gt_races *races, history *h, gt_touch *touch, uin
     unsigned shift = h->cells.shift;
     for (unsigned byte = 0; byte < size; byte += 1u << shift) {
         size_t cell = (offset + byte) >> shift;
+        gt_cells_open(&h->cells, cell);
         if (h->cells.stamps[cell] == 0) {
             h->cells.stamps[cell] = touch->stamp;
             continue;

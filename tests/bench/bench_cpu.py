@@ -55,6 +55,26 @@ __global__ void in_place(char*, char* a, const char*, int n) {
   int i = blockIdx.x * blockDim.x + threadIdx.x;
   if (i < n) a[i]++;
 }
+
+__global__ void blur(char* c, char* a, const char*, int n) {
+  int i = blockIdx.x * blockDim.x + threadIdx.x;
+  if (i < n) c[i] = a[max(i - 1, 0)] + a[i] + a[min(i + 1, n - 1)];
+}
+
+__global__ void pixels(char*, char* a, const char*, int n) {
+  int i = 3 * (blockIdx.x * blockDim.x + threadIdx.x);
+  if (i + 2 < n) a[i] = a[i + 1] = a[i + 2] = a[i] + a[i + 1] + a[i + 2];
+}
+
+__global__ void columns(char*, char* a, const char*, int n) {
+  int i = blockIdx.x * blockDim.x + threadIdx.x;
+  if (i < n) a[i % 1000 * (n / 1000) + i / 1000]++;
+}
+
+__global__ void scatter(char*, char* a, const char*, int n) {
+  long long i = blockIdx.x * blockDim.x + threadIdx.x;
+  if (i < n) a[i * 618033989 % n]++;
+}
 """
 LOOP = """
 void product(float *c, const float *a, const float *b, int n) {
@@ -165,7 +185,8 @@ def measure_grids(module):
 def measure_checks(module):
     """Each row has a new worker, and counts what its peak grows by when checks are switched on."""
     print("all checks on: kernel, threads, ns a thread, shadow memory over the bytes touched")
-    kernels = ("add", 3, "f4"), ("smooth", 2, "f4"), ("bytes", 2, "i1"), ("in_place", 1, "i1")
+    kernels = [("add", 3, "f4"), ("smooth", 2, "f4"), ("bytes", 2, "i1"), ("blur", 2, "i1")]
+    kernels += [(name, 1, "i1") for name in ("in_place", "pixels", "columns", "scatter")]
     rows = itertools.product(kernels, [10**6, 10**7])
     for worker, ((name, arrays, dtype), size) in enumerate(rows, 4):
         a, b = np.random.default_rng(0).integers(0, 100, (2, size)).astype(dtype)
