@@ -27,7 +27,7 @@ LANE_FLAGS = [
 AVX2_FLAGS = ["-DGT_ISA_AVX2", "-mavx2", "-mfma", "-mf16c", "-mbmi", "-mbmi2", "-mpopcnt"]
 INSTRUCTIONS = find("csrc/sim/isa/*.c")
 INTERPRETER = find("csrc/sim/*.c", "csrc/check/*.c", "csrc/cpu/*.c") + INSTRUCTIONS
-WORKER_ONLY = find("csrc/cuda/*.c", "csrc/worker/main.c", "csrc/worker/serve*.c")
+WORKER_ONLY = find("csrc/cuda/*.c", "csrc/host/*.c", "csrc/worker/main.c", "csrc/worker/serve*.c")
 WORKER_SHARED = find("csrc/base/*.c", "csrc/backend/*.c", "csrc/ptx/*.c", "csrc/worker/channel.c")
 HEADERS = find("csrc/**/*.h", "gputest/include/*.h")
 
@@ -66,7 +66,10 @@ class BuildCore(build_ext):
         worker += self.objects(ext, INTERPRETER, LANE_FLAGS)
         if platform.machine() == "x86_64":
             worker += self.objects(ext, INSTRUCTIONS, LANE_FLAGS + AVX2_FLAGS, "avx2")
-        self.compiler.link_executable(worker, WORKER, str(target.parent), libraries=LIBRARIES)
+        # Host code that the worker loads finds its services there.
+        self.compiler.link_executable(
+            worker, WORKER, str(target.parent), libraries=LIBRARIES, extra_postargs=["-rdynamic"]
+        )
 
     def copy_extensions_to_source(self) -> None:
         super().copy_extensions_to_source()

@@ -4,7 +4,7 @@ from importlib import import_module as _import_module
 from typing import TYPE_CHECKING as _TYPE_CHECKING
 
 if _TYPE_CHECKING:
-    from gputest._arrays import DeviceArray, Out, empty, to_device, zeros
+    from gputest._arrays import DeviceArray, Each, Out, empty, to_device, zeros
     from gputest._compare import cmp, cmp_within_tolerance, cmpWithinTolerance
     from gputest._devices import Info, info
     from gputest._errors import (
@@ -15,10 +15,13 @@ if _TYPE_CHECKING:
         Finding,
         KernelError,
         LaunchError,
+        LeakWarning,
         MismatchError,
         ToleranceWarning,
         UnsupportedError,
     )
+    from gputest._function import Function
+    from gputest._host import HostFunction, MainResult
     from gputest._kernel import Kernel, Result
     from gputest._module import Module, compile
     from gputest._run_kernel import run_kernel
@@ -29,12 +32,17 @@ __all__ = [
     "BackendError",
     "CompileError",
     "DeviceArray",
+    "Each",
     "Error",
     "Finding",
+    "Function",
+    "HostFunction",
     "Info",
     "Kernel",
     "KernelError",
     "LaunchError",
+    "LeakWarning",
+    "MainResult",
     "MismatchError",
     "Module",
     "Out",
@@ -63,6 +71,8 @@ _MODULES = (
     "_arrays",
     "_compare",
     "_kernel",
+    "_host",
+    "_function",
     "_module",
     "_run_kernel",
 )

@@ -1,4 +1,4 @@
-"""The arguments that stand for memory: Out, DeviceArray, and other libraries' arrays."""
+"""The arguments that stand for memory: Out, DeviceArray, Each, and other libraries' arrays."""
 
 import math
 import operator
@@ -176,6 +176,27 @@ class DeviceArray:
         return f"<DeviceArray {self._shape} {self.dtype} on {where}>"
 
 
+class Each:
+    """For a __device__ function's pointer: call i is given element or row i, and not the whole."""
+
+    __module__ = "gputest"
+    __slots__ = ("_array",)
+
+    def __init__(self, array: object) -> None:
+        if not isinstance(array, Out | DeviceArray) and not hasattr(array, "__dlpack__"):
+            raise ArgumentError(
+                f"Each takes an array, an Out or a DeviceArray, not {describe(array)}"
+            )
+        self._array = array if isinstance(array, Out | DeviceArray) else as_numpy(array)
+
+    @property
+    def array(self) -> "NDArray[Any] | Out | DeviceArray":
+        return self._array
+
+    def __repr__(self) -> str:
+        return f"Each({self._array!r})"
+
+
 def _wrap(
     device: _devices.Device,
     memory: "_core.Memory",
@@ -211,12 +232,25 @@ def _host_array(value: object) -> NDArray[Any]:
     return array.astype(_native(array.dtype), copy=False)
 
 
-def to_device(array: object) -> DeviceArray:
-    """A copy of the array, on the current device."""
+def copy_to(device: _devices.Device, array: object) -> DeviceArray:
     host = _host_array(array)
-    copy = _allocate(_devices.current(), host.shape, host.dtype, _ANY)
+    copy = _allocate(device, host.shape, host.dtype, _ANY)
     copy.copy_from(host)
     return copy
+
+
+def to_device(array: object) -> DeviceArray:
+    """A copy of the array, on the current device."""
+    return copy_to(_devices.current(), array)
+
+
+def expose_all(value: object) -> None:
+    """Lets kernels reach through pointers every DeviceArray in an argument."""
+    if isinstance(value, DeviceArray):
+        _core.expose(value._parts[0])
+    elif isinstance(value, tuple | list | dict):
+        for item in value.values() if isinstance(value, dict) else value:
+            expose_all(item)
 
 
 def empty(shape: Shape, dtype: DTypeLike) -> DeviceArray:
@@ -272,6 +306,8 @@ def describe(value: Any) -> str:
         noun = {Out: "an Out", DeviceArray: "a DeviceArray"}.get(type(value), "an array")
         dtype, shape = getattr(value, "dtype", "?"), tuple(getattr(value, "shape", ()))
         return f"{noun} of {dtype} with shape {shape}"
+    if isinstance(value, Each):
+        return f"Each of {describe(value.array)}"
     if isinstance(value, int) and value.bit_length() > 256:
         return f"an int of {value.bit_length()} bits"
     return "None" if value is None else f"the {type(value).__name__} {reprlib.repr(value)}"

@@ -1,6 +1,7 @@
 """The C core. Private: use the names that gputest itself exports."""
 
-from typing import Any, NewType
+from collections.abc import Callable
+from typing import Any, NewType, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -59,17 +60,32 @@ def build(
     program: Program,
     target: tuple[str, bool, bool],
     cache: tuple[bytes, int],
-    base: Build = ...,
-    probe: int = ...,
-    expression: str = ...,
-    unit: int = ...,
+    before_compiling: Callable[[], None],
+    base: Build | None = None,
+    probe: tuple[int, str, str] = ...,
+    unit: int = 0,
     /,
 ) -> Build:
-    """Compiles. A `probe` of 1 also asks about a kernel, and one of 2 about a type."""
+    """Compiles, unless a cache has the build. `probe` is a `_targets.Probe`, asked of one unit."""
 
-def list_kernels(build: Build, /) -> list[tuple[str, str, str, tuple[str, ...], bool, bool]]:
-    """The fields of a `_placement.Entry`, from `name` on, for each kernel."""
+def list_kernels(build: Build, /) -> list[tuple[str, str, str, tuple[str, ...], bool, bool, int]]:
+    """The fields of a `_placement.Entry`, from `name` on, for each kernel and wrapped function."""
 
+_Parameter: TypeAlias = tuple[str, int, str, int, bool, bool]
+
+def describe_callable(
+    build: Build, kernel: int, /
+) -> tuple[tuple[_Parameter, ...], _Parameter, str, int]:
+    """A function's parameters and result, as `_wrappers.Parameter`; and its file and line."""
+
+def callable_dtype(build: Build, kernel: int, position: int, /) -> np.dtype[Any]: ...
+def bind(
+    build: Build, kernel: int, positional: tuple[object, ...], keywords: dict[str, object], /
+) -> list[Any]:
+    """A function's arguments, in the order of its parameters."""
+
+def has_library(build: Build, /) -> bool: ...
+def library_bytes(build: Build, /) -> bytes: ...
 def list_variables(build: Build, /) -> list[str]: ...
 def probed_kernel(build: Build, /) -> int | None: ...
 def probed_dtype(build: Build, /) -> np.dtype[Any]: ...
@@ -108,8 +124,14 @@ def launch(
     timeout: float,
     share_buffers: bool,
     /,
-) -> tuple[list[Any], float, str, bool, tuple[tuple[Any, ...], ...]] | None:
-    """Returns the results, the seconds, what was printed, whether that is all, and the findings.
+) -> (
+    tuple[
+        list[Any], float, str, bool, tuple[tuple[int, bytearray], ...], tuple[tuple[Any, ...], ...]
+    ]
+    | None
+):
+    """Returns the arguments, the seconds, what was printed, whether that is all, the results of
+    host code by position, and the findings.
 
     With no `variables`, only checks the arguments.
     """

@@ -65,7 +65,8 @@ class Device:
             source = str(_toolkit.SUPPORT / "guard_kernels.cu")
             program = _core.load_program([(source, None)], [], [], [], [])
             target, _ = self.target(program)
-            build = _core.build(_toolkit.toolkit().handle, program, target, _toolkit.disk_cache())
+            toolkit, cache = _toolkit.toolkit().handle, _toolkit.disk_cache()
+            build = _core.build(toolkit, program, target, cache, lambda: None)
             _core.set_support(self.session(), build)
             self._needs_support = False
 

@@ -90,3 +90,9 @@ class ToleranceWarning(UserWarning):
     """The tolerance is so wide that an all-zero result would have passed too."""
 
     __module__ = "gputest"
+
+
+class LeakWarning(UserWarning):
+    """A program's main returned with memory from the CUDA runtime still allocated."""
+
+    __module__ = "gputest"

@@ -5,9 +5,9 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import Any
 
-from gputest import _core, _findings, _replay, _settings
+from gputest import _core, _findings, _raw, _replay, _settings, _toolkit
 from gputest._errors import ArgumentError, BackendError
-from gputest._placement import Entry, Placement
+from gputest._placement import FUNCTION_ROLE, HOST_ROLE, Entry, Placement
 
 _OVERFLOW = "[gputest: the printf buffer filled up, and later output was lost]\n"
 
@@ -16,17 +16,18 @@ class Result(Sequence[Any]):
     """A call's arguments as the kernel left them, by position or by parameter name.
 
     `printed` is its printf text, and `printed_all` is false if some was lost. `seconds` is the time
-    that the kernel took on the device.
+    that the kernel took on the device, or the host function in all. `value` is a function's result.
     """
 
     __module__ = "gputest"
-    __slots__ = ("_names", "_values", "printed", "printed_all", "seconds")
+    __slots__ = ("_names", "_values", "printed", "printed_all", "seconds", "value")
 
     _names: tuple[str, ...]
     _values: list[Any]
     printed: str
     printed_all: bool
     seconds: float
+    value: Any
 
     def __getitem__(self, key: int | slice | str) -> Any:
         if not isinstance(key, str):
@@ -43,7 +44,8 @@ class Result(Sequence[Any]):
 
     def __repr__(self) -> str:
         pairs = zip(self._names, self._values, strict=True)
-        return f"Result({', '.join(f'{n}={v!r}' if n else repr(v) for n, v in pairs)})"
+        shown = ", ".join(f"{name}={value!r}" if name else repr(value) for name, value in pairs)
+        return f"Result({shown})" + ("" if self.value is None else f" -> {self.value!r}")
 
 
 def _show(printed: str) -> None:
@@ -52,7 +54,7 @@ def _show(printed: str) -> None:
         sys.stdout.write(printed.encode(encoding, "replace").decode(encoding))
 
 
-def launch(
+def start(
     placement: Placement,
     entry: Entry,
     shape: bytes,
@@ -60,7 +62,8 @@ def launch(
     keywords: dict[str, object],
     settings: _settings.Settings,
     share_buffers: bool,
-) -> Result:
+) -> tuple[Result, tuple[tuple[int, bytearray], ...], list[_raw.Raw]]:
+    """Also gives the results of host code, and the findings."""
     __tracebackhide__ = True
     outcome = _core.launch(
         placement.variables,
@@ -77,20 +80,50 @@ def launch(
         raise BackendError(placement.device.hardware.problem)
     result = Result()
     result._names = entry.parameters
-    result._values, result.seconds, result.printed, result.printed_all, findings = outcome
+    result.value = None
+    result._values, result.seconds, result.printed, result.printed_all, gifts, findings = outcome
     if not result.printed_all:
         result.printed += _OVERFLOW if result.printed.endswith("\n") else "\n" + _OVERFLOW
     if result.printed:
         _show(result.printed)
-    if not findings:
+    if not findings or entry.role == HOST_ROLE:
         placement.is_pristine = False
+    return result, gifts, list(map(_raw.parse, findings))
+
+
+def _out_of_wrapper(found: _raw.Raw, entry: Entry) -> _raw.Raw:
+    """What goes wrong in the wrapper, such as an unset result, is the function's doing."""
+    file, line = _core.describe_callable(entry.build, entry.position)[2:]
+
+    def move(origin: _raw.Origin | None) -> _raw.Origin | None:
+        if not origin or not origin.file.startswith(str(_toolkit.SUPPORT)):
+            return origin
+        is_known = file and not file.startswith(str(_toolkit.SUPPORT))
+        return origin._replace(file=file, line=line) if is_known else None
+
+    return found._replace(origin=move(found.origin), other=move(found.other))
+
+
+def launch(
+    placement: Placement,
+    entry: Entry,
+    shape: bytes,
+    positional: tuple[object, ...],
+    keywords: dict[str, object],
+    settings: _settings.Settings,
+    share_buffers: bool,
+) -> Result:
+    __tracebackhide__ = True
+    result, _, found = start(placement, entry, shape, positional, keywords, settings, share_buffers)
+    if not found:
         return result
-    found = list(map(_findings.parse, findings))
     if placement.device.backend == "cuda":
         call = _replay.Call(entry, shape, positional, keywords, share_buffers)
         found = _replay.add_lines(found, placement, call, settings.timeout)
     placement.is_pristine = False
-    raise _findings.kernel_error(entry.signature.partition("(")[0], found, placement.source())
+    if entry.role == FUNCTION_ROLE:
+        found = [_out_of_wrapper(item, entry) for item in found]
+    raise _findings.kernel_error(entry.name, found, placement.source())
 
 
 class Kernel:

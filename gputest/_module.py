@@ -1,12 +1,15 @@
 """Compiled sources."""
 
+import os
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
-from gputest import _core, _devices, _settings, _sources
+from gputest import _core, _devices, _function, _host, _settings, _sources
 from gputest._errors import ArgumentError
+from gputest._function import Function
+from gputest._host import HostFunction, MainResult
 from gputest._kernel import Kernel
 from gputest._placement import Placement
 
@@ -27,13 +30,34 @@ class Module:
         __tracebackhide__ = True
         device = _devices.find(self._backend or settings.backend, settings.device)
         return self._placements.get(device) or self._placements.setdefault(
-            device, Placement(self._program, len(self._labels), device)
+            device, Placement(self._program, self._labels, device)
         )
 
     def kernel(self, name: str) -> Kernel:
         """A kernel by its C++ name: "add", "ns::add", "scale<float>" or "add(float*, int)"."""
         __tracebackhide__ = True
         return Kernel(name, self._place)
+
+    def function(self, name: str) -> Function:
+        """A __device__ function: "lerp", "twice<int>", "f(float, int)" or "Scale::operator()"."""
+        __tracebackhide__ = True
+        return Function(name, self._place)
+
+    def new(self, name: str, /, *arguments: object) -> Any:
+        """Runs a constructor of the type, and gives the object as a structured scalar."""
+        __tracebackhide__ = True
+        return _function.construct(self._place(_settings.current()), name, arguments)
+
+    def host(self, name: str) -> HostFunction:
+        """A host function, which may use Thrust, launch kernels and call the CUDA runtime."""
+        __tracebackhide__ = True
+        return HostFunction(name, self._place)
+
+    def main(self, *arguments: object) -> MainResult:
+        """Runs the source's own main() with these command-line arguments."""
+        __tracebackhide__ = True
+        name = os.path.splitext(os.path.basename(self._labels[0]))[0]
+        return _host.run_main(self._place(_settings.current()), name, arguments)
 
     def dtype(self, name: str) -> np.dtype[Any]:
         """A C++ type as a NumPy dtype, with the compiler's own offsets and padding."""
@@ -67,13 +91,13 @@ def compile(
     """Compiles CUDA text, a file, or a list of those to be linked.
 
     `name` labels a text source in messages. `backend` pins the module to one backend, which
-    otherwise follows the setting at each call. Only host code needs `libraries`.
+    otherwise follows the setting at each call. Host code is linked with `libraries`: names such as
+    "cublas", or paths.
     """
     __tracebackhide__ = True
     given = list(source) if isinstance(source, list | tuple) else [source]
     if not given:
         raise ArgumentError("the list of sources is empty: pass at least one")
-    _sources.strings(libraries, "libraries")
     folders = _sources.search_folders()
     label = "<source>" if name is None else str(name)
     sources = [
@@ -83,7 +107,7 @@ def compile(
     program = _sources.load(
         sources,
         _sources.macros(defines),
-        _sources.option_words(options),
+        _sources.option_words(options) + _sources.library_options(libraries, folders),
         _sources.strings(include_dirs, "include_dirs"),
         folders,
     )

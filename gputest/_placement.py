@@ -1,26 +1,29 @@
 """A module as compiled for one device, and the look-up of names in it."""
 
-import difflib
 import re
 import warnings
-from collections.abc import Iterable
+from collections.abc import Callable
 from contextlib import suppress
-from typing import Any, NamedTuple
+from functools import partial
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from gputest import _core, _sources, _toolkit
+from gputest import _core, _names, _sources, _targets, _toolkit
 from gputest._devices import Device
-from gputest._errors import ArgumentError, BackendError, CompileError, UnsupportedError
+from gputest._errors import BackendError, CompileError, UnsupportedError
+from gputest._progress import Progress
+from gputest._targets import Probe
 
-_PROBE_KERNEL, _PROBE_TYPE = 1, 2
-_KERNEL_NAME = re.compile(r"__global__\b(?:[^;{(]|(?<=__)\([^;{)]*\))*?\b(?!__)(\w+)\s*\(")
-_TYPE_NAME = re.compile(r"\b(?:struct|class|union|enum|using)\s+(\w+)")
+if TYPE_CHECKING:
+    from gputest._wrappers import Wrapper
+
+KERNEL_ROLE, FUNCTION_ROLE, HOST_ROLE = range(3)  # as in csrc/compile/interface.h
 _OVERLOAD = re.compile(r"([^(]*(?:<.*>)?)\s*\((.*)\)")
 
 
 class Entry(NamedTuple):
-    """A kernel, and the build that has it."""
+    """A kernel or a wrapped function, and the build that has it."""
 
     build: "_core.Build"
     position: int
@@ -30,73 +33,62 @@ class Entry(NamedTuple):
     parameters: tuple[str, ...]
     needs_probe: bool  # to describe a struct that it points at
     shares_function_pointers: bool  # it may store one for another kernel, or load one
-    asked_as: str = ""
+    role: int
+    find: "Callable[[Placement], Entry] | None" = None  # finds it in another placement
 
 
-def _entries(build: "_core.Build") -> list[Entry]:
+def entries(build: "_core.Build") -> list[Entry]:
     return [Entry(build, i, *kernel) for i, kernel in enumerate(_core.list_kernels(build))]
 
 
-def _unknown(what: str, name: str, known: Iterable[str], log: str = "") -> CompileError:
-    names = sorted(set(filter(None, known)))
-    stem = name.partition("<")[0].rpartition("::")[2].lower()
-    by_stem = {n: n.partition("<")[0].rpartition("::")[2].lower() for n in names}
-    close = difflib.get_close_matches(stem, set(by_stem.values()), n=5)
-    if "<" in name and name.partition("<")[0].strip() in names:
-        hint = f'Check its arguments. If it is overloaded, add its parameters: "{name}(int*, int)".'
-    elif near := [n for n in names if by_stem[n] in close and n != name]:
-        hint = f"Did you mean {' or '.join(near[:8])}?"
-    elif name in names:
-        hint = f'If it is a template, give its arguments, as in "{name}<float>"; or see its #if.'
-    else:
-        hint = f"It has {', '.join(names[:20])}." if names else "It has none."
-    first_error = log.partition("\n")[0].removeprefix("<name>(1): ")
-    return CompileError(f"the source has no {what} {name!r}. {hint}\n{first_error}".rstrip())
-
-
-def _checked(name: object) -> str:
-    if not isinstance(name, str) or not name.strip() or re.search(r"[\0\n\r;#]", name):
-        raise ArgumentError(f'a name is a C++ one, such as "add" or "scale<float>", not {name!r}')
-    return name.strip()
-
-
 class Placement:
-    def __init__(self, program: "_core.Program", units: int, device: Device) -> None:
+    def __init__(
+        self, program: "_core.Program", labels: list[str], device: Device, is_host: bool = False
+    ) -> None:
+        """With `is_host`, only host functions will be asked for."""
         self.device = device
-        self._units = units
+        self._labels = labels
         target, warning = device.target(program)
         if warning:
             warnings.warn(warning, stacklevel=_sources.caller()[1])
         self._recipe = _toolkit.toolkit().handle, program, target
-        self.base = _core.build(*self._recipe, _toolkit.disk_cache())
+        self.base = self._build(None, Probe(_targets.HOST if is_host else _targets.NONE), 0)
+        self.library = self.base if _core.has_library(self.base) else None
+        self.wrappers: dict[str, Wrapper] = {}
         self._entries: dict[str, Entry] = {}
         self.is_pristine = True  # its variables have their initial values
         self.variables = None if device.hardware.problem else _core.create_module(device.session())
 
     def twin(self, device: Device) -> "Placement":
         """The same source, afresh."""
-        return Placement(self._recipe[1], self._units, device)
+        return Placement(self._recipe[1], self._labels, device)
 
     def source(self) -> str:
         return _core.program_text(self._recipe[1])[0]
 
-    def _probe(self, kind: int, expression: str) -> "_core.Build":
+    def _build(self, base: "_core.Build | None", probe: Probe, unit: int) -> "_core.Build":
+        progress = Progress(self._labels[unit])
+        try:
+            cache = _toolkit.disk_cache()
+            return _core.build(*self._recipe, cache, progress.start, base, probe, unit)
+        finally:
+            progress.stop()
+
+    def probe(self, probe: Probe) -> "_core.Build":
         """Asks the compiler about a name, in each file until one knows it."""
         errors = []
-        for unit in range(self._units):
+        for unit in range(len(self._labels) if probe.expression else 1):
             try:
-                cache = _toolkit.disk_cache()
-                return _core.build(*self._recipe, cache, self.base, kind, expression, unit)
+                return self._build(self.base, probe, unit)
             except CompileError as error:
                 errors.append(error)
         raise max(errors, key=lambda error: not str(error).startswith("<name>"))
 
-    def _names_in_source(self, pattern: re.Pattern[str]) -> list[str]:
-        """A rough list for hints, which unlike the compiler's has the templates too."""
-        return pattern.findall(self.source())
+    def _kernels(self) -> list[Entry]:
+        return [entry for entry in entries(self.base) if entry.role == KERNEL_ROLE]
 
     def _find_kernel(self, name: str) -> Entry:
-        built = _entries(self.base)
+        built = self._kernels()
         matches = [entry for entry in built if name in (entry.name, entry.symbol)]
         if len(matches) > 1:
             choices = " or ".join(f'"{entry.signature}"' for entry in matches)
@@ -117,8 +109,8 @@ class Placement:
             if other.shares_function_pointers and other.build is not entry.build:
                 raise UnsupportedError(
                     f"{entry.name} and {other.name} may pass function pointers or virtual objects "
-                    "to each other, but a template instance is compiled apart from other kernels. "
-                    "Instantiate the templates in the source, as in "
+                    "to each other, but a template instance or a __device__ function is compiled "
+                    "apart from other kernels. Instantiate the templates in the source, as in "
                     "`template __global__ void k<float>(float*);`, or compile a module for each"
                 )
 
@@ -126,36 +118,39 @@ class Placement:
         overload = _OVERLOAD.fullmatch(name)
         expression = f"static_cast<void (*)({overload[2]})>({overload[1]})" if overload else name
         try:
-            build = self._probe(_PROBE_KERNEL, expression)
+            build = self.probe(Probe(_targets.KERNEL, expression))
         except CompileError as error:
             if not str(error).startswith("<name>"):
                 raise  # the name is right, and what it instantiates is wrong
-            known = [entry.name for entry in _entries(self.base)]
+            known = [entry.name for entry in self._kernels()]
             stems = {known_name.rpartition("::")[2] for known_name in known}
-            known += set(self._names_in_source(_KERNEL_NAME)) - stems
-            raise _unknown("kernel", name, known, str(error)) from None
+            known += set(_names.find(_names.KERNELS, self.source())) - stems
+            raise _names.unknown("kernel", name, known, str(error)) from None
         position = _core.probed_kernel(build)
         if position is None:
             raise CompileError(f"{name!r} is not a kernel: only a __global__ function is launched")
-        return _entries(build)[position]
+        return entries(build)[position]
 
-    def kernel(self, name: str) -> Entry:
-        name = _checked(name)
-        if name not in self._entries:
-            entry = self._find_kernel(name)
-            # Another spelling of a name must not bring another build.
-            entry = next((e for e in self._entries.values() if e.symbol == entry.symbol), entry)
+    def entry(self, key: str, find: Callable[["Placement"], Entry]) -> Entry:
+        if key not in self._entries:
+            entry = find(self)
+            if entry.role == KERNEL_ROLE:  # another spelling must not bring another build
+                entry = next((e for e in self._entries.values() if e.symbol == entry.symbol), entry)
             self._check_function_pointers(entry)
-            self._entries[name] = entry._replace(asked_as=name)
+            self._entries[key] = entry._replace(find=find)
         if self.variables:
             self.device.prepare_to_launch()
-        return self._entries[name]
+        return self._entries[key]
+
+    def kernel(self, name: str) -> Entry:
+        name = _names.checked(name)
+        return self.entry(name, partial(Placement._find_kernel, name=name))
 
     def _find_variable(self, name: str) -> int:
-        name = _checked(name)
+        name = _names.checked(name)
         names = _core.list_variables(self.base)
         if name not in names:
-            raise _unknown("__device__ or __constant__ variable", name, names)
+            raise _names.unknown("__device__ or __constant__ variable", name, names)
         if names.count(name) > 1:
             raise CompileError(f"several of the source files have a private variable {name!r}")
         return names.index(name)
@@ -174,6 +169,8 @@ class Placement:
 
     def dtype(self, name: str) -> np.dtype[Any]:
         try:
-            return _core.probed_dtype(self._probe(_PROBE_TYPE, _checked(name)))
+            return _core.probed_dtype(self.probe(Probe(_targets.TYPE, _names.checked(name))))
         except CompileError as error:
-            raise _unknown("type", name, self._names_in_source(_TYPE_NAME), str(error)) from None
+            raise _names.unknown(
+                "type", name, _names.find(_names.TYPES, self.source()), str(error)
+            ) from None

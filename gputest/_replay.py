@@ -5,10 +5,10 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, NamedTuple
 
-from gputest import _arrays, _core, _devices, _findings, _settings
+from gputest import _arrays, _core, _devices, _raw, _settings, _wording
 from gputest._errors import ArgumentError, BackendError, CompileError, Error
-from gputest._findings import Raw
 from gputest._placement import Entry, Placement
+from gputest._raw import Raw
 
 SECONDS = 10.0
 _CHECKS = _settings.check("checks", {"out-of-bounds", "const-write"})
@@ -57,10 +57,9 @@ def _run_on_cpu(placement: Placement, call: Call, timeout: float) -> list[Raw]:
             # It may be const, or have no one name, or have been lost. The kernel may not need it.
             with suppress(ArgumentError, CompileError, BackendError):
                 twin.write(name, placement.read(name))
-        entry, arguments = (
-            twin.kernel(call.entry.asked_as),
-            _mover()((call.positional, call.keywords)),
-        )
+        assert call.entry.find
+        entry = call.entry.find(twin)
+        arguments = _mover()((call.positional, call.keywords))
     outcome = _core.launch(
         twin.variables,
         entry.build,
@@ -72,14 +71,14 @@ def _run_on_cpu(placement: Placement, call: Call, timeout: float) -> list[Raw]:
         timeout,
         call.share_buffers,
     )
-    return list(map(_findings.parse, outcome[-1])) if outcome else []
+    return list(map(_raw.parse, outcome[-1])) if outcome else []
 
 
 def _is_stale(found: Raw) -> bool:
-    return found.address in _HIGH_ADDRESSES and not _findings.is_host_address(found.address)
+    return found.address in _HIGH_ADDRESSES and not _wording.is_host_address(found.address)
 
 
-def _side(memory: _findings.Memory) -> tuple[str, bool]:
+def _side(memory: _raw.Memory) -> tuple[str, bool]:
     return memory.name, memory.first < 0
 
 
@@ -90,7 +89,7 @@ def _locate(seen: Raw, replayed: list[Raw]) -> Raw | None:
         if not seen.memory:
             return found._replace(kind_on_gpu=seen.kind, remark=f"The GPU said: {seen.detail}")
         if found.memory and _side(found.memory) == _side(seen.memory) and not found.is_read:
-            return found._replace(memory=_findings.in_whole_items(seen.memory))
+            return found._replace(memory=_wording.in_whole_items(seen.memory))
     return None
 
 

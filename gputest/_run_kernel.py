@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from gputest import _core, _devices, _kernel, _settings, _sources
+from gputest import _core, _devices, _host, _kernel, _settings, _sources, _wrappers
 from gputest._arithmetic import evaluate
 from gputest._errors import ArgumentError, UnsupportedError
 from gputest._placement import Placement
@@ -93,11 +93,7 @@ def _defines(values: Mapping[str, Any], params: Params) -> list[_sources.Define]
 
 
 def _check_language(lang: object) -> None:
-    if str(lang).upper() == "C":
-        raise UnsupportedError(
-            'host functions (lang="C", or a source with no __global__ kernel) cannot be called yet'
-        )
-    if str(lang).upper() not in ("CUDA", "NVCUDA", "CUPY"):
+    if str(lang).upper() not in ("CUDA", "NVCUDA", "CUPY", "C"):
         raise UnsupportedError(f"gputest runs CUDA, not {lang}")
 
 
@@ -116,11 +112,12 @@ class _Source:
         if any(text is not None for _, text in others):
             raise ArgumentError("the sources after the first must be files, for it to include")
         self._include_dirs = [os.path.dirname(path) for path, _ in others] + ["."]
-        self._options = _sources.option_words(options)
+        self.options = _sources.option_words(options)
+        self.label = self._first[0]
 
     def load(self, defines: list[_sources.Define]) -> "_core.Program":
         return _sources.load(
-            [self._first], defines, self._options, self._include_dirs, self._folders
+            [self._first], defines, self.options, self._include_dirs, self._folders
         )
 
 
@@ -151,8 +148,9 @@ def run_kernel(
     """Compiles and launches a kernel. Returns its arguments, with the arrays as new copies.
 
     The block is `params["block_size_x"]` and so on, or 256 threads, and the grid is `problem_size`
-    divided by it. `platform`, `compiler`, `quiet` and `log` are accepted so that a call written for
-    Kernel Tuner works unchanged, and have no effect.
+    divided by it. With `lang="C"`, or a source that has no kernel, a host function is called.
+    `platform`, `compiler`, `quiet` and `log` are accepted so that a call written for Kernel Tuner
+    works unchanged, and have no effect.
     """
     __tracebackhide__ = True
     if texmem_args:
@@ -184,7 +182,11 @@ def run_kernel(
     program = source.load(macros)
     text, is_whole_text = _core.program_text(program)
     if lang is None and is_whole_text and "__global__" not in text:
-        _check_language("OpenCL" if re.search(r"\b__kernel\b", text) else "C")
+        _check_language(lang := "OpenCL" if re.search(r"\b__kernel\b", text) else "C")
+    is_host = str(lang).upper() == "C"
+    if is_host and "<omp.h>" in text:  # as Kernel Tuner does
+        source.options.append("-Xcompiler=-fopenmp")
+        program = source.load(macros)
     # With the grid as macros, each problem size is another compilation. Few sources need them.
     mentions = f"{text} {kernel_name} {macros} {compiler_options}"
     if defines is None and ("grid_" in mentions or not is_whole_text):
@@ -195,9 +197,13 @@ def run_kernel(
         settings.backend if backend is None else _settings.check("backend", backend),
         settings.device if device is None else _settings.check("device", device),
     )
-    placement = Placement(program, 1, chosen)
+    placement = Placement(program, [source.label], chosen, is_host)
     name = _substitute(kernel_name, values) if isinstance(kernel_name, str) else kernel_name
-    entry = placement.kernel(name)
     for symbol, value in _mapping(cmem_args, "cmem_args").items():
         placement.write(symbol, value)
+    if is_host:
+        wrapper = _wrappers.host(placement, name)
+        copies = [a.copy() if isinstance(a, np.ndarray) else a for a in arguments]
+        return list(_host.run(placement, wrapper, wrapper.bind(tuple(copies), {}), settings))
+    entry = placement.kernel(name)
     return list(_kernel.launch(placement, entry, shape, tuple(arguments), {}, settings, False))

@@ -1,6 +1,7 @@
 """Turns what the user calls a source into the core's snapshot of it."""
 
 import os
+import re
 import shlex
 import sys
 from collections.abc import Iterable, Mapping, Sequence
@@ -92,6 +93,20 @@ def option_words(options: object) -> list[str]:
         raise ArgumentError(
             f"cannot split the options {options!r} ({error}): pass a list"
         ) from None
+
+
+def library_options(libraries: object, folders: list[str]) -> list[str]:
+    options = []
+    for library in strings(libraries, "libraries"):
+        paths = _candidates(library, folders)
+        is_path = os.sep in library or re.search(r"\.(a|so(\.\d+)*)$", library)
+        found = next(filter(os.path.isfile, paths), None) if is_path else library.removeprefix("-l")
+        if not found:
+            raise ArgumentError(
+                f"there is no library {' or '.join(paths)}. Give a path, or a name such as 'cublas'"
+            )
+        options.append(f"--library={os.path.abspath(found) if is_path else found}")
+    return options
 
 
 def load(

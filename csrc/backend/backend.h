@@ -48,7 +48,28 @@ typedef struct {
     uint64_t handle, address;
 } gt_allocation;
 
+/* For a handle that is a pointer, or an address that host code holds as one. */
+static inline void *gt_pointer_of(uint64_t number) {
+    return (void *)(uintptr_t)number; // NOLINT(performance-no-int-to-ptr)
+}
+
 typedef struct gt_backend gt_backend;
+
+/* A backend's part in a call of host code, which does its own launches and copies. */
+typedef struct {
+    /* Gives the address of each of the launch's buffers that is on the device, and starts to watch
+     * them. The launch is the backend's to use until `finish`. */
+    gt_status (*begin)(gt_backend *, gt_launch *, uint64_t *addresses, gt_error *);
+    void (*enter_thread)(gt_backend *);
+    /* Returns whether a result of the CUDA runtime is a kernel's fault, and then adds a finding. */
+    bool (*add_fault)(gt_backend *, int result, gt_report *);
+    /* Leaves the device idle. Unless it `drains`, work that has not started may be dropped. */
+    gt_status (*finish)(gt_backend *, bool drains, gt_report *, gt_error *);
+    /* Frees what host code allocated. */
+    void (*reclaim)(gt_backend *, uint64_t address, bool is_pinned);
+    /* `link` is the address of a module's console variable. */
+    gt_status (*link_console)(gt_backend *, uint64_t link, const uint64_t **console, gt_error *);
+} gt_backend_host;
 
 struct gt_backend {
     /* Called first, and quick, so that compiling can start while `open` does the slow part. */
@@ -76,6 +97,8 @@ struct gt_backend {
 
     /* A kernel that misbehaves is no failure: it yields GT_OK and findings. */
     gt_status (*launch)(gt_backend *, gt_launch *, gt_report *, gt_error *);
+
+    const gt_backend_host *host;
 };
 
 #endif

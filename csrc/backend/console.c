@@ -119,3 +119,13 @@ bool gt_console_format(const uint64_t *console, gt_text *text) {
     gt_text_free(&spec);
     return console[0] == 0 && text->size < LONGEST_TEXT;
 }
+
+void gt_console_format_new(const uint64_t *console, size_t *next, gt_text *text) {
+    gt_text spec = {0};
+    *next += *next == 0;
+    for (size_t length;
+         (length = record_length(console, *next)) && console[*next] & GT_CONSOLE_COMPLETE;
+         *next += length)
+        format_record((record){console + *next + 1, console + *next + length}, text, &spec);
+    gt_text_free(&spec);
+}

@@ -15,4 +15,8 @@ void gt_console_clear(uint64_t *console);
 /* Appends the text that was printed. False if some of it was lost. */
 bool gt_console_format(const uint64_t *console, gt_text *text);
 
+/* Appends the records from word `*next` on, which starts from 0, up to one that is still being
+ * written. */
+void gt_console_format_new(const uint64_t *console, size_t *next, gt_text *text);
+
 #endif

@@ -4,6 +4,7 @@
 
 #include <stdatomic.h>
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
 
 #define GT_FINDING_KINDS(X)                                                                        \
@@ -28,6 +29,8 @@ enum {
     GT_MAX_PARAMETER_BYTES = 32768,
     GT_MAX_VARIABLES = 4096,
     GT_MAX_FINDINGS = 16,
+    GT_MAX_TRACE = 64,
+    GT_MAX_GIFTS = 64,
     GT_NO_BUFFER = -1,
 };
 
@@ -40,7 +43,7 @@ typedef struct {
 /* Memory that the kernel is given. */
 typedef struct {
     /* If 0, the bytes are in the window: the backend finds room for them on the device, and copies
-     * them back unless they are const. */
+     * them back unless they are const. For host code, they are in the channel's file. */
     uint64_t allocation;
     uint64_t offset, size; /* within the allocation or the window */
     uint32_t element_size;
@@ -49,9 +52,18 @@ typedef struct {
     bool is_output; /* has no contents yet, and must be written in full */
 } gt_buffer;
 
+/* An element's fields. `whole` is room for them if the element is one. */
+static inline const gt_span *gt_buffer_fields(const gt_buffer *buffer, const char *window,
+                                              gt_span *whole, size_t *count) {
+    *whole = (gt_span){.size = buffer->element_size};
+    *count = buffer->span_count ? buffer->span_count : 1;
+    return buffer->span_count ? (const gt_span *)(window + buffer->spans) : whole;
+}
+
 typedef struct {
     uint32_t offset; /* of its value in `parameter_bytes` */
     int32_t buffer;  /* whose address the backend puts there, or GT_NO_BUFFER */
+    bool is_pointer;
 } gt_slot;
 
 typedef struct {
@@ -62,8 +74,22 @@ typedef struct {
     uint32_t grid[3], block[3], shared_bytes; /* a grid with a 0 in it runs no thread */
 } gt_shape;
 
+typedef enum {
+    GT_HOST_OPEN, /* runs the library's constructors */
+    GT_HOST_CALL,
+    GT_HOST_CLOSE, /* runs its destructors */
+} gt_host_step;
+
 typedef struct {
-    uint64_t kernel;
+    gt_host_step step;
+    bool is_program;       /* the call is of main */
+    uint32_t surroundings; /* in the window; see host/surroundings.h */
+    char symbol[64];
+} gt_host_call;
+
+typedef struct {
+    uint64_t kernel; /* or a library of host code */
+    gt_host_call host;
     gt_shape shape;
     uint32_t checks; /* bit N stands for kind N */
     double timeout;  /* in seconds; 0 for none */
@@ -90,9 +116,16 @@ typedef struct {
                            innermost */
 } gt_origin;
 
+/* Instructions in a library of host code, from the innermost call. */
+typedef struct {
+    uint32_t count, offsets[GT_MAX_TRACE];
+} gt_trace;
+
 typedef struct {
     gt_finding_kind kind;
-    int32_t buffer; /* or GT_NO_BUFFER */
+    bool is_by_host; /* and not by a kernel */
+    bool is_notice;  /* no fault in itself, but for the client to judge by its cause */
+    int32_t buffer;  /* or GT_NO_BUFFER */
     /* Byte offsets from the start of the buffer, or else of what is in `space`. */
     int64_t first, last;
     /* For an output, of elements; for a guard zone, of bytes; else of the times that threads did
@@ -100,8 +133,9 @@ typedef struct {
     uint64_t count;
     char cause[24]; /* a word that narrows the kind down, or "" */
     bool is_read;
-    uint64_t address; /* a wild one */
-    /* Memory that is no buffer: "array", "global", "constant", "heap", "shared" or "local"; or "".
+    uint64_t address; /* a wild one; or for host code, a number that the cause explains */
+    /* Memory that is no buffer: "array", "global", "constant", "heap", "shared" or "local"; what
+     * host code took, as "allocation", "managed", "pinned" or "host"; or "".
      */
     char space[16];
     uint64_t size, element_size, alignment; /* 0 if unknown */
@@ -109,11 +143,22 @@ typedef struct {
     char detail[512]; /* the failed expression, a mask, or the fault in the driver's or the
                          interpreter's words */
     gt_origin origin, other;
+    gt_trace trace;       /* of the host code that did it, or that launched the kernel */
+    gt_trace other_trace; /* of an earlier call that bears on it */
 } gt_finding;
+
+/* A result of host code, in the channel's file. Position 0 is the function's, and its parameters
+ * count from 1. */
+typedef struct {
+    uint32_t position;
+    uint64_t offset, size;
+} gt_gift;
 
 typedef struct {
     double seconds;
-    uint32_t finding_count;
+    uint32_t finding_count, gift_count;
+    bool has_lost_output; /* of host code's kernels */
+    gt_gift gifts[GT_MAX_GIFTS];
     gt_finding findings[GT_MAX_FINDINGS];
 } gt_report;
 
@@ -123,6 +168,13 @@ static inline gt_finding *gt_report_add(gt_report *report, gt_finding_kind kind)
     gt_finding *finding = &report->findings[report->finding_count - 1];
     *finding = (gt_finding){.kind = kind, .buffer = GT_NO_BUFFER};
     return finding;
+}
+
+static inline bool gt_report_has_faults(const gt_report *report) {
+    bool found = false;
+    for (uint32_t i = 0; i < report->finding_count; i++)
+        found |= !report->findings[i].is_notice;
+    return found;
 }
 
 #endif

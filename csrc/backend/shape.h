@@ -1,13 +1,22 @@
-/* The limits on a launch's shape that depend on its kernel. Each is a GT_ERROR_LAUNCH. */
+/* The limits on a launch's shape. Each is a GT_ERROR_LAUNCH. */
 #ifndef GT_BACKEND_SHAPE_H
 #define GT_BACKEND_SHAPE_H
 
-#include "backend/launch.h"
-#include "base/error.h"
+#include "backend/backend.h"
 
 static inline uint64_t gt_shape_volume(const uint32_t size[3]) {
     return (uint64_t)size[0] * size[1] * size[2];
 }
+
+static inline gt_shape gt_shape_of(const unsigned grid[3], const unsigned block[3],
+                                   size_t shared_bytes) {
+    return (gt_shape){{grid[0], grid[1], grid[2]},
+                      {block[0], block[1], block[2]},
+                      shared_bytes < UINT32_MAX ? (uint32_t)shared_bytes : UINT32_MAX};
+}
+
+gt_status gt_shape_check(const gt_shape *shape, const gt_device *device, bool may_be_empty,
+                         gt_error *error);
 
 gt_status gt_shape_check_shared(const gt_shape *shape, uint64_t static_bytes, uint32_t limit,
                                 gt_error *error);

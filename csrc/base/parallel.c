@@ -33,6 +33,7 @@ unsigned gt_parallel_cores(void) {
 }
 
 static void *help(void *unused) {
+    pthread_setname_np(pthread_self(), "gputest-helper");
     pthread_mutex_lock(&pool.lock);
     for (;;) {
         while (pool.vacancies == 0)

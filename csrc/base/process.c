@@ -46,8 +46,8 @@ gt_status gt_process_start(const gt_command *command, pid_t *child, gt_error *er
     if (!failure && command->folder)
         failure = posix_spawn_file_actions_addchdir_np(&actions, command->folder);
     if (!failure)
-        failure = posix_spawn(child, command->arguments[0], &actions, &attributes,
-                              (char *const *)command->arguments, environ);
+        failure = posix_spawnp(child, command->arguments[0], &actions, &attributes,
+                               (char *const *)command->arguments, environ);
     for (int i = 0; i < GT_PROCESS_MAX_DESCRIPTORS; i++)
         if (copies[i] > 0)
             close(copies[i]);

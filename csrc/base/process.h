@@ -10,9 +10,10 @@
 enum { GT_PROCESS_MAX_DESCRIPTORS = 4 };
 
 typedef struct {
-    const char *const *arguments; /* ends in NULL; the first is the program's path */
-    const char *folder;           /* where it runs, or NULL for here */
-    const int *descriptors;       /* become its 0, 1, 2...; -1 stands for /dev/null */
+    const char *const
+        *arguments;         /* ends in NULL; the first is the program's path, or a name for PATH */
+    const char *folder;     /* where it runs, or NULL for here */
+    const int *descriptors; /* become its 0, 1, 2...; -1 stands for /dev/null */
     int descriptor_count;
     bool detached; /* out of reach of the terminal's Ctrl-C */
 } gt_command;

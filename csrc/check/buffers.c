@@ -39,13 +39,6 @@ bool gt_buffers_is_all_const(const gt_region *region) {
     return w && w->has_const && !w->has_writable;
 }
 
-const gt_span *gt_buffers_fields(const gt_buffer *buffer, const char *window, gt_span *whole,
-                                 size_t *count) {
-    *whole = (gt_span){.size = buffer->element_size};
-    *count = buffer->span_count ? buffer->span_count : 1;
-    return buffer->span_count ? (const gt_span *)(window + buffer->spans) : whole;
-}
-
 static uint64_t distance(const gt_buffer *buffer, int64_t offset) {
     int64_t start = (int64_t)gt_buffers_start(buffer), end = start + (int64_t)buffer->size;
     return offset < start ? start - offset : offset >= end ? offset - end + 1 : 0;
@@ -112,7 +105,7 @@ static gt_finding find_unwritten(const gt_buffer *buffer, const char *written, c
     gt_finding found = {.kind = GT_FINDING_UNWRITTEN};
     gt_span whole;
     size_t count;
-    const gt_span *first = gt_buffers_fields(buffer, window, &whole, &count), *end = first + count;
+    const gt_span *first = gt_buffer_fields(buffer, window, &whole, &count), *end = first + count;
     for (uint64_t start = 0; start + buffer->element_size <= buffer->size;
          start += buffer->element_size) {
         bool is_counted = false;

@@ -21,10 +21,6 @@ void gt_buffers_report_unwritten(const gt_launch *launch, gt_region *const *regi
 /* Whether the kernel was given the region through const pointers alone. */
 bool gt_buffers_is_all_const(const gt_region *region);
 
-/* An element's fields. `whole` is room for them if the element is one. */
-const gt_span *gt_buffers_fields(const gt_buffer *buffer, const char *window, gt_span *whole,
-                                 size_t *count);
-
 /* The buffer that is nearest to an offset in a region; or GT_NO_BUFFER. */
 int32_t gt_buffers_blame(const gt_launch *launch, const gt_region *region, int64_t offset);
 

@@ -117,7 +117,7 @@ void gt_uninitialized_report_outputs(gt_uninitialized *check, gt_region *const *
             continue;
         gt_span whole;
         size_t field_count;
-        const gt_span *fields = gt_buffers_fields(buffer, window, &whole, &field_count);
+        const gt_span *fields = gt_buffer_fields(buffer, window, &whole, &field_count);
         uint64_t start = gt_buffers_start(buffer), end = start + buffer->size;
         for (; start + buffer->element_size <= end; start += buffer->element_size) {
             int64_t byte = -1;

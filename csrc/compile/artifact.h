@@ -5,6 +5,9 @@
 
 #include "base/text.h"
 
+/* Change this when the same recipe would give another artifact. */
+#define GT_ARTIFACT_FORMAT "gputest artifact 5"
+
 typedef enum {
     GT_PART_IMAGE,      /* what the driver loads */
     GT_PART_PTX,        /* one for each unit */
@@ -12,6 +15,9 @@ typedef enum {
     GT_PART_DEPENDENCY, /* see dependencies.h */
     GT_PART_BY_NVCC,    /* empty; present if nvcc, not NVRTC, compiled it */
     GT_PART_WARNINGS,   /* of a -G compilation, for the cpu backend */
+    GT_PART_LIBRARY,    /* of host code */
+    GT_PART_CALLABLE,   /* the name of each wrapped function, in the order of their ids */
+    GT_PART_IN_C,       /* empty; present if the library's source was C */
 } gt_part_kind;
 
 typedef struct {

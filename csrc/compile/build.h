@@ -5,7 +5,7 @@
 
 #include "compile/cache.h"
 #include "compile/interface.h"
-#include "compile/program.h"
+#include "compile/probes.h"
 #include "compile/toolkit.h"
 
 #include <stdatomic.h>
@@ -15,6 +15,8 @@ typedef struct gt_build {
     gt_interface interface;
     const char *image;
     size_t image_size;
+    const char *library; /* of host code, or NULL */
+    size_t library_size;
     bool by_nvcc;
     /* The rest is private. */
     gt_arena arena;
@@ -23,20 +25,14 @@ typedef struct gt_build {
     struct gt_build *older;
 } gt_build;
 
-/* Asks the compiler about a C++ expression, as seen from the end of one unit. */
-typedef struct {
-    enum { GT_PROBE_NONE, GT_PROBE_KERNEL, GT_PROBE_TYPE } kind;
-    const char *expression;
-    size_t unit;
-    bool by_nvcc; /* as the program without a probe was */
-} gt_probe;
-
 typedef struct {
     const gt_toolkit *toolkit;
     const gt_program *program;
     gt_target target;
     gt_probe probe;
     gt_cache cache;
+    void (*before_compiling)(void *context); /* if no cache has the build */
+    void *context;
 } gt_recipe;
 
 /* GT_ERROR_COMPILE leaves the compiler's words in `log`. */

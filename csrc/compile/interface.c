@@ -1,20 +1,26 @@
 #include "compile/interface.h"
 
 #include "base/text.h"
+#include "compile/callables.h"
+#include "compile/elf.h"
 #include "compile/symbols.h"
 #include "console_record.h"
 #include "ptx/outline.h"
+#include "ptx/syntax.h"
 
 #include <string.h>
 
 typedef struct {
     gt_interface *interface;
     gt_arena *arena;
+    const gt_products *products;
     gt_arena scratch; /* holds all below */
     gt_ptx_outline outline;
     gt_table entries;    /* symbol -> gt_dwarf_entry */
     gt_table variables;  /* symbol -> its index in the interface */
     gt_table identities; /* those given out */
+    gt_dwarf wrapped;    /* the entries of the unit that has a function's wrapper */
+    const char *wrapped_ptx;
 } reader;
 
 static gt_dwarf_entry *find_entry(const reader *r, const char *symbol) {
@@ -24,6 +30,10 @@ static gt_dwarf_entry *find_entry(const reader *r, const char *symbol) {
 static gt_status index_entries(reader *r, const char *debug_ptx, gt_error *error) {
     gt_dwarf entries;
     GT_TRY(gt_dwarf_read(&entries, &r->scratch, debug_ptx, error));
+    if (r->products->callables.count && strstr(debug_ptx, ".entry " GT_PROBE_NAME)) {
+        r->wrapped = entries;
+        r->wrapped_ptx = debug_ptx;
+    }
     for (size_t i = 0; i < entries.count; i++) {
         gt_dwarf_entry *entry = entries.items[i];
         const char *symbol = entry->symbol;
@@ -113,7 +123,7 @@ static gt_status read_parameters(reader *r, gt_kernel *kernel, const gt_ptx_symb
                            "qualifier there",
                            kernel->name);
         gt_parameter parameter = {gt_arena_string(r->arena, child->name ? child->name : ""), type,
-                                  kernel->parameters_size};
+                                  .offset = kernel->parameters_size};
         kernel->parameters_size += (uint32_t)type->size;
         const gt_type *content = type->kind == GT_TYPE_POINTER ? type->target : type;
         kernel->follows_pointers |= gt_type_holds_pointer(content);
@@ -123,6 +133,22 @@ static gt_status read_parameters(reader *r, gt_kernel *kernel, const gt_ptx_symb
     return GT_OK;
 }
 
+static gt_status read_wrapper(reader *r, gt_kernel *kernel, const gt_ptx_symbol *symbol,
+                              gt_error *error) {
+    kernel->role = GT_ROLE_FUNCTION;
+    kernel->name = gt_arena_string(r->arena, r->products->callables.items[0]);
+    const gt_dwarf_entry *function = gt_callables_describe(kernel, 0, &r->wrapped, r->arena);
+    if (function) {
+        kernel->file = gt_ptx_file_name(r->wrapped_ptx, function->file, r->arena);
+        kernel->line = function->line;
+    }
+    if (kernel->parameters.count == symbol->parameters.count)
+        return GT_OK;
+    *kernel = (gt_kernel){kernel->symbol, kernel->name, .role = GT_ROLE_FUNCTION};
+    return GT_FAIL(error, GT_ERROR_UNSUPPORTED,
+                   "the compiler did not describe every parameter of %s", kernel->name);
+}
+
 static gt_status add_kernel(reader *r, gt_ptx_symbol *symbol, gt_error *error) {
     gt_dwarf_entry *entry = find_entry(r, symbol->name);
     const char *arguments = entry && entry->name ? strchrnul(entry->name, '<') : "";
@@ -130,7 +156,9 @@ static gt_status add_kernel(reader *r, gt_ptx_symbol *symbol, gt_error *error) {
                         .name =
                             gt_arena_format(r->arena, "%s%s",
                                             gt_symbol_name(symbol->name, &r->scratch), arguments)};
-    gt_status status = read_parameters(r, &kernel, symbol, entry, error);
+    gt_status status = r->wrapped_ptx && gt_text_starts_with(kernel.name, GT_WRAPPER_NAME)
+                           ? read_wrapper(r, &kernel, symbol, error)
+                           : read_parameters(r, &kernel, symbol, entry, error);
     if (status != GT_OK) {
         /* The source may hold a library's kernels, and one of those must not spoil the rest. */
         kernel.unusable = gt_arena_string(r->arena, error->message);
@@ -153,8 +181,33 @@ static void read_probe(reader *r) {
             r->interface->probed_kernel = &r->interface->kernels.items[i];
 }
 
-static gt_status read_all(reader *r, const gt_strings *ptx, const gt_strings *debug_ptx,
-                          gt_error *error) {
+/* Host code may launch any kernel, and copy to any variable. */
+static gt_status add_host_functions(reader *r, gt_error *error) {
+    const gt_products *products = r->products;
+    gt_ptx_sections sections = gt_elf_debug_sections(products->library, products->library_size);
+    gt_dwarf entries;
+    GT_TRY(gt_dwarf_read_sections(&entries, &r->scratch, &sections, error));
+    gt_kernel common = {
+        .role = GT_ROLE_HOST, .prints = r->interface->prints, .follows_pointers = true};
+    for (size_t i = 0; i < r->interface->variables.count; i++)
+        if (!r->interface->variables.items[i].type->is_const)
+            (void)GT_LIST_ADD(r->arena, common.variables, i);
+    for (size_t id = 0; id < products->callables.count; id++) {
+        gt_kernel function = common;
+        function.symbol = gt_arena_format(r->arena, GT_THUNK_NAME, id);
+        function.name = gt_arena_string(r->arena, products->callables.items[id]);
+        if (products->is_c)
+            gt_callables_describe_c(&function, &entries, r->arena);
+        else
+            gt_callables_describe(&function, id, &entries, r->arena);
+        if (function.result.type)
+            (void)GT_LIST_ADD(r->arena, r->interface->kernels, function);
+    }
+    return GT_OK;
+}
+
+static gt_status read_all(reader *r, gt_error *error) {
+    const gt_strings *ptx = &r->products->ptx, *debug_ptx = &r->products->debug_ptx;
     for (size_t i = 0; i < ptx->count; i++)
         GT_TRY(gt_ptx_outline_add(&r->outline, &r->scratch, ptx->items[i], error));
     for (size_t i = 0; i < debug_ptx->count; i++)
@@ -170,22 +223,24 @@ static gt_status read_all(reader *r, const gt_strings *ptx, const gt_strings *de
             strcmp(symbol->name, GT_PROBE_NAME) != 0)
             GT_TRY(add_kernel(r, symbol, error));
     }
+    if (r->products->library)
+        GT_TRY(add_host_functions(r, error));
     read_probe(r);
     return r->scratch.failed || r->arena->failed ? GT_FAIL_MEMORY(error) : GT_OK;
 }
 
-gt_status gt_interface_read(gt_interface *interface, gt_arena *arena, const gt_strings *ptx,
-                            const gt_strings *debug_ptx, gt_error *error) {
+gt_status gt_interface_read(gt_interface *interface, gt_arena *arena, const gt_products *products,
+                            gt_error *error) {
     *interface = (gt_interface){0};
-    reader r = {.interface = interface, .arena = arena};
-    gt_status status = read_all(&r, ptx, debug_ptx, error);
+    reader r = {.interface = interface, .arena = arena, .products = products};
+    gt_status status = read_all(&r, error);
     gt_arena_free(&r.scratch);
     return status;
 }
 
 const char *gt_interface_signature(const gt_kernel *kernel, gt_arena *arena) {
     const char *list = "";
-    for (size_t i = 0; i < kernel->parameters.count; i++) {
+    for (size_t i = 0; i < kernel->parameters.count - kernel->hidden; i++) {
         const gt_parameter *parameter = &kernel->parameters.items[i];
         list = gt_arena_format(arena, "%s%s%s%s%s", list, i ? ", " : "", parameter->type->name,
                                *parameter->name ? " " : "", parameter->name);

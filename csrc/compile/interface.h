@@ -5,9 +5,13 @@
 #define GT_COMPILE_INTERFACE_H
 
 #include "compile/types.h"
+#include "wrapper_passing.h"
 
 /* A kernel that we append to a source, to make the compiler name a template instance or a type. */
 #define GT_PROBE_NAME "gputest_probe"
+
+/* What messages call a function's result. gputest/_findings.py knows it too. */
+#define GT_RESULT_NAME "<result>"
 
 typedef struct {
     const char *symbol;
@@ -22,10 +26,23 @@ typedef struct {
     const char *name; /* "" if it has none */
     const gt_type *type;
     uint32_t offset; /* among the bytes of all parameters, laid end to end */
+    /* Unless this is plain or the host's value, `type` points at what the function takes. */
+    gputest_passing passing;
 } gt_parameter;
+
+typedef enum {
+    GT_ROLE_KERNEL,
+    GT_ROLE_FUNCTION, /* the kernel that wraps a __device__ function */
+    GT_ROLE_HOST,     /* no kernel: the thunk of a host function */
+} gt_role;
 
 typedef struct {
     const char *symbol, *name;
+    gt_role role;
+    gt_parameter result; /* of a function; its type is that of a vector's element */
+    size_t hidden;       /* the last so many parameters are the wrapper's own */
+    const char *file;    /* where a __device__ function is, or NULL */
+    unsigned line;
     const char *unusable; /* why it cannot be launched, or NULL */
     GT_LIST(gt_parameter) parameters;
     uint32_t parameters_size;
@@ -47,9 +64,16 @@ typedef struct {
     const gt_type *probed_type;     /* what the probe's parameter points at */
 } gt_interface;
 
-/* Each list has one text for each source file that was linked. */
-gt_status gt_interface_read(gt_interface *interface, gt_arena *arena, const gt_strings *ptx,
-                            const gt_strings *debug_ptx, gt_error *error);
+typedef struct {
+    gt_strings ptx, debug_ptx; /* one for each source file that was linked */
+    gt_strings callables;      /* the names of the wrapped functions, by id */
+    const char *library;       /* or NULL */
+    size_t library_size;
+    bool is_c;
+} gt_products;
+
+gt_status gt_interface_read(gt_interface *interface, gt_arena *arena, const gt_products *products,
+                            gt_error *error);
 
 /* "scale(float* out, int n)", in the arena. */
 const char *gt_interface_signature(const gt_kernel *kernel, gt_arena *arena);

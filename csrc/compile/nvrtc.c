@@ -164,6 +164,7 @@ gt_status gt_nvrtc_compile(const gt_compilation *compilation, gt_text *artifact,
     gt_strings headers = {0};
     (void)GT_LIST_ADD(&arena, headers, GT_CONSOLE_HEADER);
     (void)GT_LIST_ADD(&arena, headers, GT_PROBE_HEADER);
+    (void)GT_LIST_ADD(&arena, headers, GT_WRAPPER_HEADER);
     gt_arena_add_strings(&arena, &headers, &compilation->program->system_includes);
     prepare(&j, &arena);
     int64_t started = gt_dependencies_now();

@@ -17,6 +17,10 @@ typedef enum {
     COMMON,
     NVCC_ONLY,
     HOST_OPTIONS,
+    HOST_COMPILER,
+    HOST_OPTIMISATION,
+    LIBRARY,
+    LIBRARY_FOLDER,
     USE_NVCC,
     RELOCATABLE,
     DEBUG,
@@ -45,14 +49,14 @@ static const known_option known[] = {
     {"-Xcompiler", "--compiler-options", true, HOST_OPTIONS},
     {"-nvcc", "--nvcc", false, USE_NVCC},
     {"-x", "--x", true, IGNORED},
-    {"-ccbin", "--compiler-bindir", true, NVCC_ONLY},
-    {"-L", "--library-path", true, NVCC_ONLY},
-    {"-l", "--library", true, NVCC_ONLY},
+    {"-ccbin", "--compiler-bindir", true, HOST_COMPILER},
+    {"-L", "--library-path", true, LIBRARY_FOLDER},
+    {"-l", "--library", true, LIBRARY},
     {"-expt-relaxed-constexpr", "--expt-relaxed-constexpr", false, NVCC_ONLY},
     {"-extended-lambda", "--extended-lambda", false, NVCC_ONLY},
     {"-expt-extended-lambda", "--expt-extended-lambda", false, NVCC_ONLY},
     {"-lineinfo", "--generate-line-info", false, IGNORED},
-    {"-O", "--optimize", true, IGNORED},
+    {"-O", "--optimize", true, HOST_OPTIMISATION},
     {"-g", "--debug", false, IGNORED},
     {"-rdc", "--relocatable-device-code", true, RELOCATABLE},
     {"-dc", "--device-c", false, RELOCATABLE},
@@ -133,6 +137,19 @@ static void add_architectures(gt_options *options, gt_arena *arena, const char *
     }
 }
 
+void gt_options_split(gt_strings *words, gt_arena *arena, const char *text) {
+    for (size_t size; *(text += strspn(text, ", ")); text += size) {
+        size = strcspn(text, gt_text_starts_with(text, "-Wl,") ? " " : ", ");
+        (void)GT_LIST_ADD(arena, *words, gt_arena_copy(arena, text, size));
+    }
+}
+
+static void add_library_folder(gt_options *options, gt_arena *arena, const char *folder) {
+    char path[PATH_MAX];
+    if (realpath(folder, path))
+        (void)GT_LIST_ADD(arena, options->library_folders, gt_arena_string(arena, path));
+}
+
 /* nvcc has the host's compiler preprocess device code too. */
 static bool reaches_device_code(const char *host_options) {
     return strstr(host_options, "-D") || strstr(host_options, "-U") || strstr(host_options, "-I") ||
@@ -167,7 +184,22 @@ static gt_status apply(gt_options *options, gt_arena *arena, const known_option 
         break;
     case HOST_OPTIONS:
         options->prefers_nvcc |= reaches_device_code(value);
+        gt_options_split(&options->host, arena, value);
         (void)GT_LIST_ADD(arena, options->nvcc_only, spelt);
+        break;
+    case HOST_COMPILER:
+        options->host_compiler = gt_arena_string(arena, value);
+        (void)GT_LIST_ADD(arena, options->nvcc_only, spelt);
+        break;
+    case HOST_OPTIMISATION:
+        options->host_optimisation =
+            gt_arena_format(arena, "-O%c", isdigit((unsigned char)*value) ? *value : '3');
+        break;
+    case LIBRARY:
+        (void)GT_LIST_ADD(arena, options->libraries, gt_arena_string(arena, value));
+        break;
+    case LIBRARY_FOLDER:
+        add_library_folder(options, arena, value);
         break;
     case NVCC_ONLY:
         (void)GT_LIST_ADD(arena, options->nvcc_only, spelt);
@@ -199,7 +231,8 @@ static bool starts_definition(const char *text) {
 /* nvcc splits these options' values at commas, and NVRTC does not. So split where it makes sense:
  * in "A=1,B=2", but not in "T=pair<int,int>" or in the name of a folder that exists. */
 static const char *item_end(meaning kind, const char *value) {
-    if (kind == FOLDER || kind == UNDEFINE || kind == INCLUDE)
+    if (kind == FOLDER || kind == UNDEFINE || kind == INCLUDE || kind == LIBRARY ||
+        kind == LIBRARY_FOLDER)
         return access(value, F_OK) == 0 ? strchr(value, '\0') : strchrnul(value, ',');
     int depth = 0;
     bool quoted = false;

@@ -19,6 +19,9 @@ typedef struct {
     gt_strings architectures;  /* from -arch and -gencode: "sm_90a", "compute_80" */
     gt_strings common;         /* for both compilers, as given */
     gt_strings nvcc_only;
+    gt_strings host; /* from -Xcompiler, which is in `nvcc_only` too */
+    gt_strings libraries, library_folders;
+    const char *host_compiler, *host_optimisation; /* or NULL; the second is such as "-O2" */
     bool relocatable, debug;
     bool needs_nvcc;   /* the user asked for it */
     bool prefers_nvcc; /* an option that NVRTC never sees may change the source's meaning */
@@ -34,6 +37,9 @@ void gt_options_add_folder(gt_options *options, gt_arena *arena, const char *fol
 /* Takes options in nvcc's or NVRTC's spelling. */
 gt_status gt_options_parse(gt_options *options, gt_arena *arena, const gt_strings *words,
                            gt_error *error);
+
+/* Appends the words between commas and spaces. */
+void gt_options_split(gt_strings *words, gt_arena *arena, const char *text);
 
 gt_define *gt_options_find_define(const gt_options *options, const char *name, size_t size);
 

@@ -298,6 +298,9 @@ static void add_to_digest(gt_program *program) {
     hash_strings(digest, &options->common);
     hash_strings(digest, &options->nvcc_only);
     hash_strings(digest, &options->system_folders);
+    hash_strings(digest, &options->libraries);
+    hash_strings(digest, &options->library_folders);
+    gt_hash_add_string(digest, options->host_optimisation ? options->host_optimisation : "");
     if (program->searches_folders)
         hash_strings(digest, &options->user_folders);
     for (size_t i = 0; i < program->units.count; i++) {

@@ -45,4 +45,9 @@ gt_status gt_program_load(gt_program *program, const gt_source *sources, size_t 
                           const gt_strings *text_folders, gt_error *error);
 void gt_program_free(gt_program *program);
 
+/* Whether its device code is relocatable. */
+static inline bool gt_program_links(const gt_program *program) {
+    return program->units.count > 1 || program->options.relocatable;
+}
+
 #endif

@@ -5,6 +5,7 @@
 
 enum { MAX_DEPTH = 256, POINTER_SIZE = 8 };
 
+static const char UNNAMED[] = "<unnamed>";
 static const gt_type void_type = {.name = "void", .plain_name = "void"};
 
 typedef GT_LIST(gt_field) field_list;
@@ -12,11 +13,26 @@ typedef GT_LIST(gt_field) field_list;
 static const gt_type *convert(gt_dwarf_entry *entry, gt_arena *arena, unsigned depth);
 
 static void set_name(gt_type *type, const gt_dwarf_entry *entry, gt_arena *arena) {
-    type->name = type->plain_name = gt_arena_string(arena, entry->name ? entry->name : "<unnamed>");
+    type->name = type->plain_name = gt_arena_string(arena, entry->name ? entry->name : UNNAMED);
 }
 
 static void convert_number(gt_type *type, const gt_dwarf_entry *entry) {
+    static const gt_type parts[] = {{GT_TYPE_FLOAT, "float", "float", .size = 4},
+                                    {GT_TYPE_FLOAT, "double", "double", .size = 8}};
+    if (type->size == 16 && entry->encoding != GT_DW_COMPLEX) /* nvcc has other names for these */
+        type->name = type->plain_name = entry->encoding == GT_DW_FLOAT    ? "long double"
+                                        : entry->encoding == GT_DW_SIGNED ? "__int128"
+                                                                          : "unsigned __int128";
     switch (entry->encoding) {
+    case GT_DW_COMPLEX:
+        if (type->size == 8 || type->size == 16)
+            *type = (gt_type){GT_TYPE_ARRAY,
+                              type->name,
+                              type->name,
+                              type->size,
+                              .target = &parts[type->size == 16],
+                              .count = 2};
+        break;
     case GT_DW_BOOLEAN:
         type->kind = GT_TYPE_BOOL;
         break;
@@ -90,10 +106,18 @@ static gt_field convert_member(gt_dwarf_entry *member, gt_arena *arena, unsigned
     return field;
 }
 
+/* A base class may be named by a typedef. */
+static gt_dwarf_entry *first_member(const gt_dwarf_entry *entry) {
+    for (unsigned depth = 0; entry->tag == GT_DW_TYPEDEF && entry->type && depth < MAX_DEPTH;
+         depth++)
+        entry = entry->type;
+    return entry->first_child;
+}
+
 /* Reads a base class's members from its entry: its own conversion may still be under way. */
 static void add_fields(field_list *fields, const gt_dwarf_entry *entry, uint64_t offset,
                        gt_arena *arena, unsigned depth) {
-    for (gt_dwarf_entry *member = entry->first_child; member; member = member->sibling) {
+    for (gt_dwarf_entry *member = first_member(entry); member; member = member->sibling) {
         if (is_base_class(member) && member->type && depth < MAX_DEPTH) {
             add_fields(fields, member->type, offset + member->value, arena, depth + 1);
         } else if (member->tag == GT_DW_MEMBER && !member->is_declaration) {
@@ -106,7 +130,7 @@ static void add_fields(field_list *fields, const gt_dwarf_entry *entry, uint64_t
 
 static size_t count_fields(const gt_dwarf_entry *entry, unsigned depth) {
     size_t count = 0;
-    for (const gt_dwarf_entry *member = entry->first_child; member; member = member->sibling) {
+    for (const gt_dwarf_entry *member = first_member(entry); member; member = member->sibling) {
         if (is_base_class(member) && member->type && depth < MAX_DEPTH)
             count += count_fields(member->type, depth + 1);
         else
@@ -160,12 +184,15 @@ static const gt_type *convert(gt_dwarf_entry *entry, gt_arena *arena, unsigned d
         break;
     case GT_DW_POINTER:
     case GT_DW_REFERENCE:
+    case GT_DW_RVALUE_REFERENCE: {
+        char mark = entry->tag == GT_DW_POINTER ? '*' : '&';
         *type = (gt_type){.kind = GT_TYPE_POINTER,
-                          .name = gt_arena_format(arena, "%s*", inner->name),
-                          .plain_name = gt_arena_format(arena, "%s*", inner->plain_name),
+                          .name = gt_arena_format(arena, "%s%c", inner->name, mark),
+                          .plain_name = gt_arena_format(arena, "%s%c", inner->plain_name, mark),
                           .size = POINTER_SIZE,
                           .target = inner};
         break;
+    }
     case GT_DW_ARRAY:
         *type = *convert_array(entry->first_child, inner, arena, depth);
         break;
@@ -173,6 +200,7 @@ static const gt_type *convert(gt_dwarf_entry *entry, gt_arena *arena, unsigned d
         const char *name = type->name;
         *type = *inner;
         type->name = name;
+        type->plain_name = strcmp(inner->plain_name, UNNAMED) == 0 ? name : inner->plain_name;
         break;
     }
     case GT_DW_CONST:
@@ -223,8 +251,14 @@ bool gt_type_holds_pointer(const gt_type *type) {
     return type->kind == GT_TYPE_POINTER;
 }
 
+static const char *without_const(const char *name) {
+    return name + (gt_text_starts_with(name, "const ") ? strlen("const ") : 0);
+}
+
 const char *gt_type_bare_name(const gt_type *type) {
-    static const char prefix[] = "const ";
-    return type->name +
-           (strncmp(type->name, prefix, sizeof prefix - 1) == 0 ? sizeof prefix - 1 : 0);
+    return without_const(type->name);
+}
+
+const char *gt_type_plain_bare_name(const gt_type *type) {
+    return without_const(type->plain_name);
 }

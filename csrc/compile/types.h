@@ -49,8 +49,9 @@ const gt_type *gt_type_element(const gt_type *type);
 bool gt_type_is_number(const gt_type *type);
 bool gt_type_is_integer(gt_type_kind kind);
 
-/* Its name, less a leading const. */
+/* Its name or its plain name, less a leading const. */
 const char *gt_type_bare_name(const gt_type *type);
+const char *gt_type_plain_bare_name(const gt_type *type);
 
 /* Whether a value of the type has a pointer among its bytes. */
 bool gt_type_holds_pointer(const gt_type *type);

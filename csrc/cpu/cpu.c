@@ -3,7 +3,7 @@
 
 #include "base/parallel.h"
 #include "base/poison.h"
-#include "cpu/device.h"
+#include "cpu/hosting.h"
 #include "sim/shadow.h"
 
 #include <stdio.h>
@@ -96,7 +96,7 @@ static gt_status allocate(gt_backend *backend, uint64_t size, gt_contents conten
 }
 
 static void release(gt_backend *backend, uint64_t allocation) {
-    gt_memory_free(&((gt_cpu *)backend)->memory, gt_cpu_pointer(allocation));
+    gt_memory_free(&((gt_cpu *)backend)->memory, gt_pointer_of(allocation));
 }
 
 static gt_status move(char *to, const char *from, uint64_t size, gt_error *error) {
@@ -146,6 +146,7 @@ gt_backend *gt_cpu_backend(void) {
                              .start_transfer = start_transfer,
                              .poll_transfer = poll_transfer,
                              .launch = gt_cpu_launch,
+                             .host = &gt_cpu_hosting,
                          }};
     return &cpu.backend;
 }

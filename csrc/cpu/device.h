@@ -38,10 +38,6 @@ typedef struct gt_cpu_module {
     gt_cpu_kernel *kernels;
 } gt_cpu_module;
 
-static inline void *gt_cpu_pointer(uint64_t handle) {
-    return (void *)(uintptr_t)handle; // NOLINT(performance-no-int-to-ptr)
-}
-
 /* modules.c */
 gt_status gt_cpu_load(gt_backend *backend, const void *image, gt_image_kind kind, uint64_t *module,
                       gt_error *error);
@@ -53,7 +49,10 @@ gt_status gt_cpu_find_variable(gt_backend *backend, uint64_t module, const char 
 gt_status gt_cpu_get_code(gt_cpu *cpu, gt_cpu_kernel *kernel, gt_flavour flavour,
                           const gt_code **code, gt_error *error);
 
-/* launch.c */
+/* launch.c. The first checks a shape against the kernel's limits, and sets the grid's code and its
+ * resident blocks. */
+gt_status gt_cpu_admit(gt_cpu *cpu, gt_cpu_kernel *kernel, const gt_shape *shape,
+                       bool synchronises_grid, uint32_t checks, gt_grid *grid, gt_error *error);
 gt_status gt_cpu_launch(gt_backend *backend, gt_launch *launch, gt_report *report, gt_error *error);
 
 #endif

@@ -45,23 +45,23 @@ static gt_status admit_block(const gt_ptx_function *kernel, const uint32_t block
 
 /* The -G build keeps shared arrays that only dead code uses, so where their size matters, the
  * optimised build is asked. */
-static gt_status admit(attempt *a, gt_cpu_kernel *kernel, gt_error *error) {
-    const gt_shape *shape = &a->launch->shape;
-    const gt_code *code = a->grid.code;
-    if (a->launch->synchronises_grid ||
+gt_status gt_cpu_admit(gt_cpu *cpu, gt_cpu_kernel *kernel, const gt_shape *shape,
+                       bool synchronises_grid, uint32_t checks, gt_grid *grid, gt_error *error) {
+    GT_TRY(admit_block(kernel->syntax, shape->block, error));
+    GT_TRY(gt_cpu_get_code(cpu, kernel, checks ? GT_DEBUG : GT_OPTIMISED, &grid->code, error));
+    const gt_code *code = grid->code;
+    if (synchronises_grid ||
         code->static_shared_bytes + shape->shared_bytes > GT_CPU_MAX_SHARED_BYTES)
-        GT_TRY(gt_cpu_get_code(a->cpu, kernel, GT_OPTIMISED, &code, error));
+        GT_TRY(gt_cpu_get_code(cpu, kernel, GT_OPTIMISED, &code, error));
     uint64_t static_bytes = code->static_shared_bytes;
     GT_TRY(gt_shape_check_shared(shape, static_bytes, GT_CPU_MAX_SHARED_BYTES, error));
     uint64_t by_warps =
         GT_CPU_RESIDENT_WARPS / ((gt_shape_volume(shape->block) + GT_LANES - 1) / GT_LANES);
     uint64_t by_memory =
         GT_CPU_SHARED_BYTES / (static_bytes + shape->shared_bytes + GT_RESERVED_SHARED_BYTES);
-    a->grid.most_resident =
+    grid->most_resident =
         GT_MULTIPROCESSORS * smaller(GT_CPU_RESIDENT_BLOCKS, smaller(by_warps, by_memory));
-    return a->launch->synchronises_grid
-               ? gt_shape_check_resident(shape, a->grid.most_resident, error)
-               : GT_OK;
+    return synchronises_grid ? gt_shape_check_resident(shape, grid->most_resident, error) : GT_OK;
 }
 
 /* Cooperative groups find a grid's barrier in the second word of what %envreg1 and 2 point at. */
@@ -80,7 +80,7 @@ static gt_status map_buffers(attempt *a, gt_error *error) {
     for (size_t i = 0; i < a->launch->buffer_count; i++) {
         const gt_buffer *buffer = &a->launch->buffers[i];
         a->borrowed[i] = (gt_region){.size = buffer->size, .kind = GT_REGION_BUFFER};
-        a->regions[i] = buffer->allocation ? gt_cpu_pointer(buffer->allocation) : &a->borrowed[i];
+        a->regions[i] = buffer->allocation ? gt_pointer_of(buffer->allocation) : &a->borrowed[i];
         if (!buffer->allocation) {
             a->borrowed[i].host = a->cpu->shared->window + buffer->offset;
             GT_TRY(gt_memory_map(&a->cpu->memory, &a->borrowed[i], error));
@@ -142,17 +142,15 @@ static gt_status run_checked(attempt *a, gt_report *report, gt_error *error) {
 gt_status gt_cpu_launch(gt_backend *backend, gt_launch *launch, gt_report *report,
                         gt_error *error) {
     gt_cpu *cpu = (gt_cpu *)backend;
-    gt_cpu_kernel *kernel = gt_cpu_pointer(launch->kernel);
+    gt_cpu_kernel *kernel = gt_pointer_of(launch->kernel);
     attempt a = {cpu, launch,
                  .grid = {.shared_bytes = launch->shape.shared_bytes,
                           .heap = &cpu->heap,
                           .runners = cpu->runners}};
     memcpy(a.grid.blocks, launch->shape.grid, sizeof a.grid.blocks);
     memcpy(a.grid.threads, launch->shape.block, sizeof a.grid.threads);
-    GT_TRY(admit_block(kernel->syntax, launch->shape.block, error));
-    GT_TRY(gt_cpu_get_code(cpu, kernel, launch->checks ? GT_DEBUG : GT_OPTIMISED, &a.grid.code,
-                           error));
-    GT_TRY(admit(&a, kernel, error));
+    GT_TRY(gt_cpu_admit(cpu, kernel, &launch->shape, launch->synchronises_grid, launch->checks,
+                        &a.grid, error));
     a.regions = gt_arena_allocate(&a.arena, launch->buffer_count * sizeof *a.regions);
     a.borrowed = gt_arena_allocate(&a.arena, launch->buffer_count * sizeof *a.borrowed);
     gt_status status =

@@ -98,7 +98,7 @@ gt_status gt_cpu_load(gt_backend *backend, const void *image, gt_image_kind kind
 
 void gt_cpu_unload(gt_backend *backend, uint64_t module) {
     (void)backend;
-    gt_cpu_module *loaded = gt_cpu_pointer(module);
+    gt_cpu_module *loaded = gt_pointer_of(module);
     for (gt_cpu_kernel *kernel = loaded->kernels; kernel; kernel = kernel->next)
         for (gt_flavour flavour = 0; flavour < GT_FLAVOURS; flavour++)
             gt_code_free(&kernel->codes[flavour]);
@@ -114,7 +114,7 @@ static gt_status lack_kernel(const char *symbol, gt_error *error) {
 gt_status gt_cpu_find_kernel(gt_backend *backend, uint64_t module, const char *symbol,
                              uint64_t *kernel, gt_error *error) {
     (void)backend;
-    gt_cpu_module *loaded = gt_cpu_pointer(module);
+    gt_cpu_module *loaded = gt_pointer_of(module);
     const gt_ptx_function *syntax = gt_package_find_kernel(&loaded->package, GT_OPTIMISED, symbol);
     if (!syntax)
         return lack_kernel(symbol, error);
@@ -130,7 +130,7 @@ gt_status gt_cpu_find_kernel(gt_backend *backend, uint64_t module, const char *s
 gt_status gt_cpu_find_variable(gt_backend *backend, uint64_t module, const char *symbol,
                                uint64_t *address, gt_error *error) {
     (void)backend, (void)error;
-    const gt_cpu_module *loaded = gt_cpu_pointer(module);
+    const gt_cpu_module *loaded = gt_pointer_of(module);
     const gt_ptx_variable *variable =
         gt_package_find_variable(&loaded->package, GT_OPTIMISED, symbol);
     *address = variable ? variable->address : 0;

@@ -103,9 +103,8 @@ gt_status gt_cuda_map(gt_cuda *cuda, void *shared, size_t size, gt_mapping *mapp
 /* The primary context, which the user's host code shares. */
 static int create_objects(gt_cuda *cuda) {
     const gt_driver *driver = &cuda->driver;
-    gt_handle context;
-    int result = driver->retain_context(&context, cuda->device);
-    result = result ? result : driver->set_context(context);
+    int result = driver->retain_context(&cuda->context, cuda->device);
+    result = result ? result : driver->set_context(cuda->context);
     result = result ? result : driver->create_stream(&cuda->stream, GT_CU_STREAM_NON_BLOCKING);
     result = result ? result : driver->create_event(&cuda->kernel_started, 0);
     result = result ? result : driver->create_event(&cuda->kernel_ended, 0);

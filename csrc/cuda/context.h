@@ -1,5 +1,5 @@
 /* The cuda backend's state, shared among its files. It lasts as long as the worker, whose exit is
- * what frees it. All work goes to one stream, and so runs in order. */
+ * what frees it. All work goes to one stream, and so runs in order. Handles are pointers. */
 #ifndef GT_CUDA_CONTEXT_H
 #define GT_CUDA_CONTEXT_H
 
@@ -27,7 +27,7 @@ typedef struct {
     gt_driver driver;
     int device, multiprocessors;
     gt_device limits;
-    gt_handle stream, kernel_started, kernel_ended, slot_events[GT_RING_SLOTS];
+    gt_handle context, stream, kernel_started, kernel_ended, slot_events[GT_RING_SLOTS];
     gt_shared *shared;
     gt_mapping window, console;
     bool tried_pinning_ring;
@@ -49,10 +49,5 @@ gt_status gt_cuda_map(gt_cuda *cuda, void *shared, size_t size, gt_mapping *mapp
 gt_status gt_cuda_describe(gt_backend *backend, int index, gt_device *device, gt_error *error);
 gt_status gt_cuda_open(gt_backend *backend, gt_shared *shared, gt_error *error);
 bool gt_cuda_is_usable(gt_backend *backend);
-
-/* Handles are pointers into this process. */
-static inline void *gt_cuda_pointer(uint64_t handle) {
-    return (void *)(uintptr_t)handle;
-}
 
 #endif

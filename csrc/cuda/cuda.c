@@ -1,5 +1,6 @@
 #include "cuda/cuda.h"
 
+#include "cuda/hosting.h"
 #include "cuda/launch.h"
 #include "cuda/memory.h"
 #include "cuda/modules.h"
@@ -19,6 +20,7 @@ gt_backend *gt_cuda_backend(void) {
                                .start_transfer = gt_cuda_start_transfer,
                                .poll_transfer = gt_cuda_poll_transfer,
                                .launch = gt_cuda_launch,
+                               .host = &gt_cuda_hosting,
                            }};
     return &cuda.backend;
 }

@@ -59,6 +59,7 @@ typedef struct gt_cuda_object *gt_handle;
     X(set_context, cuCtxSetCurrent, int, (gt_handle))                                              \
     X(create_stream, cuStreamCreate, int, (gt_handle *, unsigned))                                 \
     X(synchronise, cuStreamSynchronize, int, (gt_handle))                                          \
+    X(synchronise_context, cuCtxSynchronize, int, (void))                                          \
     X(create_event, cuEventCreate, int, (gt_handle *, unsigned))                                   \
     X(record_event, cuEventRecord, int, (gt_handle, gt_handle))                                    \
     X(query_event, cuEventQuery, int, (gt_handle))                                                 \
@@ -82,6 +83,7 @@ typedef struct gt_cuda_object *gt_handle;
     X(release, cuMemFree_v2, int, (uint64_t))                                                      \
     X(pin, cuMemHostRegister_v2, int, (void *, size_t, unsigned))                                  \
     X(allocate_pinned, cuMemHostAlloc, int, (void **, size_t, unsigned))                           \
+    X(release_pinned, cuMemFreeHost, int, (void *))                                                \
     X(pinned_address, cuMemHostGetDevicePointer_v2, int, (uint64_t *, void *, unsigned))           \
     X(upload, cuMemcpyHtoDAsync_v2, int, (uint64_t, const void *, size_t, gt_handle))              \
     X(download, cuMemcpyDtoHAsync_v2, int, (void *, uint64_t, size_t, gt_handle))                  \

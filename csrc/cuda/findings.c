@@ -92,6 +92,16 @@ bool gt_findings_add_fault(const gt_cuda *cuda, int result, gt_report *report) {
     return false;
 }
 
+gt_status gt_findings_read_tallies(gt_plan *plan, gt_tallies **tallies, gt_error *error) {
+    const gt_cuda *cuda = plan->cuda;
+    size_t size = plan->launch->buffer_count * sizeof **tallies;
+    if (!*tallies && !(*tallies = gt_arena_allocate(&plan->arena, size)))
+        return GT_FAIL_MEMORY(error);
+    int result = cuda->driver.download(*tallies, cuda->tallies, size, cuda->stream);
+    return gt_cuda_check(cuda, result ? result : cuda->driver.synchronise(cuda->stream),
+                         "read the checks' results", error);
+}
+
 /* `examined` is where the tally's offsets count from, or 0 if its step was switched off. */
 static void add(const gt_plan *plan, size_t buffer, gt_finding_kind kind, uint64_t examined,
                 const gt_tally *tally, gt_report *report) {
@@ -122,13 +132,14 @@ static bool ran_away(const gt_guard_job *job, const gt_tally *tallies) {
 }
 
 void gt_findings_add_damage(const gt_plan *plan, gt_tallies *tallies, gt_report *report) {
+    uint32_t known = report->finding_count;
     /* Writes that run through a guard zone land in other buffers, which are then not to blame.
      * One that was entered from below looks like a runaway itself, so overruns go first. */
-    for (int side = GT_TALLY_TAIL; side >= GT_TALLY_HEAD && !report->finding_count; side--)
+    for (int side = GT_TALLY_TAIL; side >= GT_TALLY_HEAD && report->finding_count == known; side--)
         for (size_t i = 0; i < plan->launch->buffer_count; i++)
             if (ran_away(&plan->jobs.items[i], tallies[i]) && tallies[i][side].count)
                 add_guard_damage(plan, i, tallies[i], report);
-    if (report->finding_count)
+    if (report->finding_count != known)
         return;
     for (size_t i = 0; i < plan->launch->buffer_count; i++) {
         const gt_guard_job *job = &plan->jobs.items[i];

@@ -13,4 +13,7 @@ bool gt_findings_add_fault(const gt_cuda *cuda, int result, gt_report *report);
 void gt_findings_add_damage(const gt_plan *plan, gt_tallies *tallies, gt_report *report);
 void gt_findings_add_unwritten(const gt_plan *plan, gt_tallies *tallies, gt_report *report);
 
+/* One for each buffer. If `*tallies` is NULL, it makes room in the plan's arena. */
+gt_status gt_findings_read_tallies(gt_plan *plan, gt_tallies **tallies, gt_error *error);
+
 #endif

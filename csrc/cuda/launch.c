@@ -30,7 +30,7 @@ static gt_status check_residency(gt_cuda *cuda, const gt_cuda_kernel *kernel, co
 }
 
 static gt_status admit(gt_cuda *cuda, const gt_launch *launch, gt_error *error) {
-    gt_cuda_kernel *kernel = gt_cuda_pointer(launch->kernel);
+    gt_cuda_kernel *kernel = gt_pointer_of(launch->kernel);
     const gt_shape *shape = &launch->shape;
     if (gt_shape_volume(shape->block) > (uint64_t)kernel->max_threads)
         return GT_FAIL(error, GT_ERROR_LAUNCH,
@@ -65,7 +65,7 @@ static gt_status bind_parameters(attempt *a, gt_error *error) {
 
 static int queue_kernel(const attempt *a) {
     const gt_cuda *cuda = a->plan.cuda;
-    gt_handle function = ((const gt_cuda_kernel *)gt_cuda_pointer(a->launch->kernel))->function;
+    gt_handle function = ((const gt_cuda_kernel *)gt_pointer_of(a->launch->kernel))->function;
     const gt_shape *shape = &a->launch->shape;
     const uint32_t *grid = shape->grid, *block = shape->block;
     if (gt_shape_volume(grid) == 0)
@@ -76,16 +76,6 @@ static int queue_kernel(const attempt *a) {
                                                cuda->stream, a->parameters);
     return cuda->driver.launch(function, grid[0], grid[1], grid[2], block[0], block[1], block[2],
                                shape->shared_bytes, cuda->stream, a->parameters, NULL);
-}
-
-static gt_status read_tallies(attempt *a, gt_error *error) {
-    const gt_cuda *cuda = a->plan.cuda;
-    size_t size = a->launch->buffer_count * sizeof *a->tallies;
-    if (!a->tallies && !(a->tallies = gt_arena_allocate(&a->plan.arena, size)))
-        return GT_FAIL_MEMORY(error);
-    int result = cuda->driver.download(a->tallies, cuda->tallies, size, cuda->stream);
-    return gt_cuda_check(cuda, result ? result : cuda->driver.synchronise(cuda->stream),
-                         "read the checks' results", error);
 }
 
 /* Runs the kernel once, and reports a fault or any damage. */
@@ -116,7 +106,7 @@ static gt_status run(attempt *a, gt_error *error) {
         "time the kernel", error));
     a->report->seconds = milliseconds / 1e3;
     if ((a->alarm = *alarm)) {
-        GT_TRY(read_tallies(a, error));
+        GT_TRY(gt_findings_read_tallies(&a->plan, &a->tallies, error));
         gt_findings_add_damage(&a->plan, a->tallies, a->report);
     }
     return GT_OK;

@@ -29,7 +29,7 @@ gt_status gt_cuda_allocate(gt_backend *backend, uint64_t size, gt_contents conte
 
 void gt_cuda_release(gt_backend *backend, uint64_t allocation) {
     gt_cuda *cuda = (gt_cuda *)backend;
-    gt_block *block = gt_cuda_pointer(allocation);
+    gt_block *block = gt_pointer_of(allocation);
     *(block->previous ? &block->previous->next : &cuda->allocations) = block->next;
     if (block->next)
         block->next->previous = block->previous;

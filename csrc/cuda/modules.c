@@ -22,16 +22,21 @@ static gt_status reserve(gt_cuda *cuda, uint64_t size, uint64_t *address, gt_err
     return GT_OK;
 }
 
-static gt_status connect_console(gt_cuda *cuda, gt_handle module, gt_error *error) {
+gt_status gt_cuda_link_console(gt_cuda *cuda, uint64_t address, gt_error *error) {
     if (!cuda->console.host)
         GT_TRY(gt_cuda_map(cuda, cuda->shared->console, GT_CONSOLE_SIZE, &cuda->console, error));
     GT_TRY(reserve(cuda, sizeof(uint64_t), &cuda->console_counter, error));
     gputest_console_link link = {cuda->console.address, GT_CONSOLE_SIZE / 8, cuda->console_counter};
-    uint64_t address;
-    int result = cuda->driver.get_variable(&address, NULL, module, GT_CONSOLE_VARIABLE);
-    result = result ? result : cuda->driver.upload(address, &link, sizeof link, cuda->stream);
+    int result = cuda->driver.upload(address, &link, sizeof link, cuda->stream);
     result = result ? result : cuda->driver.synchronise(cuda->stream);
     return gt_cuda_check(cuda, result, "set up printf", error);
+}
+
+static gt_status connect_console(gt_cuda *cuda, gt_handle module, gt_error *error) {
+    uint64_t address;
+    int result = cuda->driver.get_variable(&address, NULL, module, GT_CONSOLE_VARIABLE);
+    GT_TRY(gt_cuda_check(cuda, result, "set up printf", error));
+    return gt_cuda_link_console(cuda, address, error);
 }
 
 static gt_status adopt_support(gt_cuda *cuda, gt_handle module, gt_error *error) {
@@ -79,7 +84,7 @@ gt_status gt_cuda_load(gt_backend *backend, const void *image, gt_image_kind kin
 
 void gt_cuda_unload(gt_backend *backend, uint64_t module) {
     gt_cuda *cuda = (gt_cuda *)backend;
-    loaded_module *loaded = gt_cuda_pointer(module);
+    loaded_module *loaded = gt_pointer_of(module);
     cuda->driver.synchronise(cuda->stream);
     cuda->driver.unload_module(loaded->handle);
     for (gt_cuda_kernel *kernel; (kernel = loaded->kernels);) {
@@ -92,7 +97,7 @@ void gt_cuda_unload(gt_backend *backend, uint64_t module) {
 gt_status gt_cuda_find_kernel(gt_backend *backend, uint64_t module, const char *symbol,
                               uint64_t *kernel, gt_error *error) {
     gt_cuda *cuda = (gt_cuda *)backend;
-    loaded_module *loaded = gt_cuda_pointer(module);
+    loaded_module *loaded = gt_pointer_of(module);
     gt_cuda_kernel found = {.next = loaded->kernels};
     const struct {
         int *value, attribute;
@@ -119,7 +124,7 @@ gt_status gt_cuda_find_kernel(gt_backend *backend, uint64_t module, const char *
 gt_status gt_cuda_find_variable(gt_backend *backend, uint64_t module, const char *symbol,
                                 uint64_t *address, gt_error *error) {
     gt_cuda *cuda = (gt_cuda *)backend;
-    const loaded_module *loaded = gt_cuda_pointer(module);
+    const loaded_module *loaded = gt_pointer_of(module);
     int result = cuda->driver.get_variable(address, NULL, loaded->handle, symbol);
     if (result == GT_CUDA_ERROR_NOT_FOUND)
         *address = result = 0;

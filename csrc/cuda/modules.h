@@ -13,4 +13,7 @@ gt_status gt_cuda_find_kernel(gt_backend *backend, uint64_t module, const char *
 gt_status gt_cuda_find_variable(gt_backend *backend, uint64_t module, const char *symbol,
                                 uint64_t *address, gt_error *error);
 
+/* `address` is that of a module's console variable. */
+gt_status gt_cuda_link_console(gt_cuda *cuda, uint64_t address, gt_error *error);
+
 #endif

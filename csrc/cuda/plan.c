@@ -56,7 +56,7 @@ static unsigned guard_pattern(size_t index, uint32_t element_size) {
  * to it. */
 static void assign_guards(const gt_plan *plan, size_t index, gt_guard_job *job) {
     const gt_buffer *own = &plan->launch->buffers[index];
-    const gt_block *block = gt_cuda_pointer(own->allocation);
+    const gt_block *block = gt_pointer_of(own->allocation);
     job->head = (block ? block->address : job->data) - GT_GUARD_SIZE;
     job->tail = block ? block->address + block->size : job->data + job->size;
     for (size_t i = 0; block && i < plan->launch->buffer_count; i++) {
@@ -86,8 +86,7 @@ static gt_status add_buffer(gt_plan *plan, size_t index, bool may_rerun, gt_erro
     gt_guard_job job = {.size = buffer->size,
                         .tallies = plan->cuda->tallies + index * sizeof(gt_tally[GT_TALLY_COUNT])};
     if (buffer->allocation) {
-        job.data =
-            ((const gt_block *)gt_cuda_pointer(buffer->allocation))->address + buffer->offset;
+        job.data = ((const gt_block *)gt_pointer_of(buffer->allocation))->address + buffer->offset;
     } else {
         uint64_t data;
         GT_TRY(gt_plan_take(plan, buffer->size, &data, error));
@@ -131,7 +130,7 @@ static gt_status add_bystander(gt_plan *plan, uint64_t address, uint64_t size, g
 
 static bool is_passed_whole(const gt_launch *launch, const gt_block *block) {
     for (size_t i = 0; i < launch->buffer_count; i++)
-        if (gt_cuda_pointer(launch->buffers[i].allocation) == block &&
+        if (gt_pointer_of(launch->buffers[i].allocation) == block &&
             launch->buffers[i].size == block->size)
             return true;
     return false;

@@ -1,7 +1,5 @@
 #include "ptx/dwarf.h"
 
-#include "ptx/sections.h"
-
 #include <stdlib.h>
 #include <string.h>
 
@@ -18,8 +16,11 @@ enum {
     AT_ABSTRACT_ORIGIN = 0x31,
     AT_COUNT = 0x37,
     AT_MEMBER_LOCATION = 0x38,
+    AT_DECLARATION_FILE = 0x3a,
+    AT_DECLARATION_LINE = 0x3b,
     AT_DECLARATION = 0x3c,
     AT_ENCODING = 0x3e,
+    AT_SPECIFICATION = 0x47,
     AT_TYPE = 0x49,
     AT_CALL_FILE = 0x58,
     AT_CALL_LINE = 0x59,
@@ -190,6 +191,7 @@ static void read_attribute(reader *r, gt_dwarf_entry *entry, uint64_t attribute,
         break;
     case AT_TYPE:
     case AT_ABSTRACT_ORIGIN:
+    case AT_SPECIFICATION:
         *(attribute == AT_TYPE ? &entry->type_position : &entry->origin_position) =
             form == FORM_REF_ADDR ? number : r->unit_start + number;
         break;
@@ -200,6 +202,10 @@ static void read_attribute(reader *r, gt_dwarf_entry *entry, uint64_t attribute,
     case AT_CALL_FILE:
     case AT_CALL_LINE:
         *(attribute == AT_CALL_FILE ? &entry->call_file : &entry->call_line) = number;
+        break;
+    case AT_DECLARATION_FILE:
+    case AT_DECLARATION_LINE:
+        *(attribute == AT_DECLARATION_FILE ? &entry->file : &entry->line) = (uint32_t)number;
         break;
     case AT_BYTE_SIZE:
         entry->size = number;
@@ -284,10 +290,11 @@ static void read_unit(reader *r) {
     r->unit_start = r->info.position;
     size_t end = r->unit_start + 4 + read_fixed(&r->info, 4);
     r->version = (unsigned)read_fixed(&r->info, 2);
-    read_abbreviations(r, read_fixed(&r->info, 4));
-    uint64_t address_size = read_fixed(&r->info, 1);
-    r->info.broken |= r->version < 2 || r->version > 4 || address_size != 8;
-    read_entries(r, end, 0);
+    if (r->version >= 2 && r->version <= 4) {
+        read_abbreviations(r, read_fixed(&r->info, 4));
+        r->info.broken |= read_fixed(&r->info, 1) != 8;
+        read_entries(r, end, 0);
+    }
     skip(&r->info, end - r->info.position);
 }
 
@@ -318,23 +325,32 @@ static cursor keep(gt_arena *arena, const gt_text *section) {
     return c;
 }
 
+gt_status gt_dwarf_read_sections(gt_dwarf *entries, gt_arena *arena,
+                                 const gt_ptx_sections *sections, gt_error *error) {
+    *entries = (gt_dwarf){0};
+    reader r = {.info = keep(arena, &sections->info),
+                .abbreviations = cursor_over(&sections->abbreviations),
+                .strings = keep(arena, &sections->strings),
+                .arena = arena,
+                .entries = entries};
+    while (!arena->failed && !r.info.broken && r.info.position < r.info.size)
+        read_unit(&r);
+    if (arena->failed)
+        return GT_FAIL_MEMORY(error);
+    if (r.info.broken || (r.info.size && entries->count == 0))
+        return GT_FAIL(
+            error, GT_ERROR_BACKEND,
+            "cannot read this compiler's debug information; try CUDA 12 or 13, with g++");
+    link_types(entries);
+    return GT_OK;
+}
+
 gt_status gt_dwarf_read(gt_dwarf *entries, gt_arena *arena, const char *ptx, gt_error *error) {
     *entries = (gt_dwarf){0};
     gt_ptx_sections sections;
     gt_status status = gt_ptx_sections_read(&sections, ptx, error);
-    reader r = {.info = keep(arena, &sections.info),
-                .abbreviations = cursor_over(&sections.abbreviations),
-                .strings = keep(arena, &sections.strings),
-                .arena = arena,
-                .entries = entries};
-    while (status == GT_OK && !arena->failed && !r.info.broken && r.info.position < r.info.size)
-        read_unit(&r);
+    if (status == GT_OK)
+        status = gt_dwarf_read_sections(entries, arena, &sections, error);
     gt_ptx_sections_free(&sections);
-    if (status != GT_OK || arena->failed)
-        return GT_FAIL_MEMORY(error);
-    if (r.info.broken)
-        return GT_FAIL(error, GT_ERROR_BACKEND,
-                       "cannot read this CUDA toolkit's debug information; try CUDA 12 or 13");
-    link_types(entries);
-    return GT_OK;
+    return status;
 }

@@ -1,10 +1,10 @@
-/* The DWARF entries in a -G PTX text, with the attributes that describe types and signatures.
- * They live in the caller's arena. */
+/* The DWARF entries in a -G PTX text or a host's library, with the attributes that describe types
+ * and signatures. They live in the caller's arena. */
 #ifndef GT_PTX_DWARF_H
 #define GT_PTX_DWARF_H
 
 #include "base/arena.h"
-#include "base/error.h"
+#include "ptx/sections.h"
 
 #include <stdint.h>
 
@@ -30,10 +30,13 @@ enum {
     GT_DW_VOLATILE = 0x35,
     GT_DW_RESTRICT = 0x37,
     GT_DW_UNSPECIFIED = 0x3b,
+    GT_DW_RVALUE_REFERENCE = 0x42,
+    GT_DW_PARAMETER_PACK = 0x4108,
 };
 
 enum {
     GT_DW_BOOLEAN = 2,
+    GT_DW_COMPLEX = 3,
     GT_DW_FLOAT = 4,
     GT_DW_SIGNED = 5,
     GT_DW_SIGNED_CHAR = 6,
@@ -46,7 +49,7 @@ typedef struct gt_dwarf_entry {
     unsigned tag, encoding;
     const char *name, *symbol; /* NULL if absent */
     struct gt_dwarf_entry *type, *first_child, *sibling;
-    struct gt_dwarf_entry *origin; /* has the name and type of an inlined function's variable */
+    struct gt_dwarf_entry *origin; /* has the name and type of what is inlined, or declared apart */
     bool is_declaration;
     uint64_t size;
     uint64_t location; /* where the PTX text names the symbol that a variable lies in; or 0 */
@@ -55,6 +58,7 @@ typedef struct gt_dwarf_entry {
     uint64_t bit_size, bit_offset; /* a bit-field's; the offset counts from the top bit of `size` */
     uint64_t start, end;           /* where the text names the labels around an inlined call */
     uint64_t call_file, call_line;
+    uint32_t file, line;                               /* of its declaration */
     uint64_t position, type_position, origin_position; /* in .debug_info */
     void *converted;                                   /* for the reader's own use */
 } gt_dwarf_entry;
@@ -62,5 +66,10 @@ typedef struct gt_dwarf_entry {
 typedef GT_LIST(gt_dwarf_entry *) gt_dwarf;
 
 gt_status gt_dwarf_read(gt_dwarf *entries, gt_arena *arena, const char *ptx, gt_error *error);
+
+/* Units of a version that is not known are passed over: they come from the user's static libraries.
+ */
+gt_status gt_dwarf_read_sections(gt_dwarf *entries, gt_arena *arena,
+                                 const gt_ptx_sections *sections, gt_error *error);
 
 #endif

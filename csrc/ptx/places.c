@@ -50,6 +50,17 @@ gt_status gt_ptx_parse_file(gt_ptx_parser *p) {
     return GT_OK;
 }
 
+const char *gt_ptx_file_name(const char *text, uint64_t number, gt_arena *arena) {
+    for (const char *at = text; (at = strstr(at, ".file")); at++) {
+        gt_lexer lexer = gt_lexer_start(at + strlen(".file"));
+        uint64_t found;
+        if (gt_lexer_integer(&lexer, &found) && found == number &&
+            lexer.token.kind == GT_TOKEN_STRING)
+            return unquote(lexer.token, arena);
+    }
+    return NULL;
+}
+
 /* position = file line column */
 static gt_status parse_position(gt_ptx_parser *p, position *at) {
     if (!gt_lexer_integer(&p->lexer, &at->file) || !gt_lexer_integer(&p->lexer, &at->line) ||

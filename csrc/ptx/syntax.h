@@ -148,4 +148,7 @@ typedef struct {
 /* Bad PTX is GT_ERROR_COMPILE, with its line. */
 gt_status gt_ptx_parse(gt_ptx_unit *unit, gt_arena *arena, const char *text, gt_error *error);
 
+/* The name that the text's line table gives this file, or NULL. */
+const char *gt_ptx_file_name(const char *text, uint64_t number, gt_arena *arena);
+
 #endif

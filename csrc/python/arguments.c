@@ -23,15 +23,24 @@ static bool reject_call(gt_arguments *a, const char *problem, ...) {
     return false;
 }
 
-static bool bind_keywords(gt_arguments *a, PyObject **bound, PyObject *keywords) {
+const gt_kernel *gt_arguments_find_kernel(const gt_build *build, Py_ssize_t index) {
+    if ((size_t)index >= build->interface.kernels.count)
+        return (void *)PyErr_Format(PyExc_IndexError, "no kernel %zd", index);
+    const gt_kernel *kernel = &build->interface.kernels.items[index];
+    return kernel->unusable
+               ? (void *)gt_py_raise_format(GT_ERROR_UNSUPPORTED, "%s", kernel->unusable)
+               : kernel;
+}
+
+static bool bind_keywords(gt_arguments *a, size_t count, PyObject **bound, PyObject *keywords) {
     const gt_kernel *kernel = a->call.kernel;
     PyObject *name, *value;
     for (Py_ssize_t position = 0; keywords && PyDict_Next(keywords, &position, &name, &value);) {
         size_t i = 0;
-        while (i < kernel->parameters.count &&
+        while (i < count &&
                PyUnicode_CompareWithASCIIString(name, kernel->parameters.items[i].name))
             i++;
-        if (i == kernel->parameters.count)
+        if (i == count)
             return reject_call(a, "has no parameter %R", name);
         if (bound[i])
             return reject_call(a, "got %R twice, by position and by name", name);
@@ -40,8 +49,8 @@ static bool bind_keywords(gt_arguments *a, PyObject **bound, PyObject *keywords)
     return true;
 }
 
-static bool bind(gt_arguments *a, PyObject *positional, PyObject *keywords) {
-    size_t count = a->call.kernel->parameters.count, given = (size_t)PyTuple_Size(positional);
+bool gt_arguments_bind(gt_arguments *a, size_t count, PyObject *positional, PyObject *keywords) {
+    size_t given = (size_t)PyTuple_Size(positional);
     PyObject **bound = gt_arena_allocate(&a->arena, count * sizeof *bound);
     if (!bound)
         return PyErr_NoMemory();
@@ -50,7 +59,7 @@ static bool bind(gt_arguments *a, PyObject *positional, PyObject *keywords) {
                            given);
     for (size_t i = 0; i < given; i++)
         bound[i] = PyTuple_GetItem(positional, (Py_ssize_t)i);
-    if (!bind_keywords(a, bound, keywords) || !(a->values = PyList_New((Py_ssize_t)count)))
+    if (!bind_keywords(a, count, bound, keywords) || !(a->values = PyList_New((Py_ssize_t)count)))
         return false;
     for (size_t i = 0; i < count; i++) {
         if (!bound[i]) {
@@ -142,9 +151,55 @@ static bool reject_non_memory(const gt_place *place, PyObject *given) {
                            dtype);
 }
 
+/* A new reference. Values that come back keep their fields, where NumPy can hold them. */
+static PyObject *pack_list(gt_arguments *a, const gt_place *outer, PyObject *given) {
+    PyObject *values, *shape;
+    npy_intp sizes[NPY_MAXDIMS];
+    int rank;
+    if (!PyArg_ParseTuple(given, "O!O", &PyList_Type, &values, &shape) ||
+        (rank = PyArray_IntpFromSequence(shape, sizes, NPY_MAXDIMS)) < 0)
+        return NULL;
+    gt_place place = *outer;
+    gt_type element = *outer->type->target;
+    element.plain_name = outer->type->plain_name;
+    place.type = &element;
+    PyArray_Descr *dtype = gt_dtype_or_bytes(place.type);
+    PyObject *array = dtype ? PyArray_Zeros(rank, sizes, dtype, 0) : NULL;
+    size_t total = array ? (size_t)PyArray_NBYTES((PyArrayObject *)array) : 0, filled = 0;
+    char *bytes = array ? PyArray_BYTES((PyArrayObject *)array) : NULL;
+    for (Py_ssize_t i = 0; filled < total && i < PyList_Size(values);
+         i++, filled += place.type->size) {
+        if (!gt_values_pack(&a->packer, &place, PyList_GetItem(values, i), bytes + filled)) {
+            Py_DECREF(array);
+            return NULL;
+        }
+    }
+    for (; filled && filled < total; filled *= 2)
+        memcpy(bytes + filled, bytes, filled < total - filled ? filled : total - filled);
+    return array;
+}
+
+static bool pack_listed(gt_arguments *a, const gt_place *place, PyObject *given, int32_t *operand) {
+    PyObject *array = pack_list(a, place, given);
+    gt_memory memory = {0};
+    *operand = (int32_t)a->memory.count;
+    bool done = array && gt_memory_read(&memory, place, array) && add_operand(a, place, &memory);
+    gt_memory_release(&memory);
+    Py_XDECREF(array);
+    return done;
+}
+
+/* What one host function returned as a pointer to a struct or to void, another may take. */
+static bool is_handle(const gt_kernel *kernel, const gt_place *place, PyObject *given) {
+    return kernel->role == GT_ROLE_HOST && PyArray_IsScalar(given, UInt64) &&
+           !gt_type_is_number(place->type->target);
+}
+
 static bool pack_pointer(gt_arguments *a, const gt_place *place, PyObject *given,
                          int32_t *operand) {
     const gt_type *target = place->type->target;
+    if (a->call.kernel->parameters.items[place->index].passing && PyTuple_CheckExact(given))
+        return pack_listed(a, place, given, operand);
     for (size_t i = 0; a->shares_buffers && i < a->memory.count; i++) {
         if (a->memory.items[i].given != given)
             continue;
@@ -173,7 +228,8 @@ static bool prepare_sink(gt_arguments *a, const gt_place *place, size_t index) {
     if (operand->is_output && operand->is_const)
         return gt_place_reject(
             place, memory->given,
-            "A kernel cannot write through it: pass an array, or check the arguments' order");
+            "A %s cannot write through it: pass an array, or check the arguments' order",
+            a->call.kernel->role == GT_ROLE_KERNEL ? "kernel" : "function");
     if (operand->array || (operand->is_const && a->shares_buffers) || memory->result)
         return true;
     memory->result =
@@ -190,12 +246,13 @@ bool gt_arguments_pack(gt_arguments *a, PyObject *positional, PyObject *keywords
     a->packer = (gt_packer){&a->arena, point_at};
     call->parameter_bytes = gt_arena_allocate(&a->arena, call->kernel->parameters_size);
     call->operand_of = gt_arena_allocate(&a->arena, count * sizeof *call->operand_of);
-    bool done = a->arena.failed ? PyErr_NoMemory() != NULL : bind(a, positional, keywords);
+    bool done = a->arena.failed ? PyErr_NoMemory() != NULL
+                                : gt_arguments_bind(a, count, positional, keywords);
     for (size_t i = 0; done && i < count; i++) {
         gt_place place = place_of(call->kernel, i);
         PyObject *given = PyList_GetItem(a->values, (Py_ssize_t)i);
         call->operand_of[i] = GT_NO_BUFFER;
-        if (place.type->kind != GT_TYPE_POINTER)
+        if (place.type->kind != GT_TYPE_POINTER || is_handle(call->kernel, &place, given))
             done = gt_values_pack(&a->packer, &place, given,
                                   call->parameter_bytes + call->kernel->parameters.items[i].offset);
         else if (given != Py_None)

@@ -17,7 +17,15 @@ typedef struct {
     bool describes_fields;     /* of every array, and not just of outputs */
 } gt_arguments;
 
-/* `keywords` is a dict or NULL. */
+/* NULL if there is none, or if it cannot be called. */
+const gt_kernel *gt_arguments_find_kernel(const gt_build *build, Py_ssize_t index);
+
+/* Only fills `values`, for the first `count` parameters. `keywords` is a dict or NULL. */
+bool gt_arguments_bind(gt_arguments *arguments, size_t count, PyObject *positional,
+                       PyObject *keywords);
+
+/* A parameter that points at a function's values may also be given (values, shape): a list, which
+ * is repeated to fill a new array of that shape. */
 bool gt_arguments_pack(gt_arguments *arguments, PyObject *positional, PyObject *keywords);
 
 /* A new reference to the list of results, once the call has filled its sinks. */

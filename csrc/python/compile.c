@@ -149,18 +149,34 @@ static PyObject *choose_target(PyObject *self, PyObject *arguments) {
     return result;
 }
 
+typedef struct {
+    PyObject *callback;
+    PyThreadState *thread;
+} notifier;
+
+static void notify(void *context) {
+    notifier *n = context;
+    PyEval_RestoreThread(n->thread);
+    Py_XDECREF(PyObject_CallNoArgs(n->callback));
+    n->thread = PyEval_SaveThread();
+}
+
 static PyObject *build(PyObject *self, PyObject *arguments) {
     (void)self;
-    gt_recipe recipe = {0};
+    notifier n;
+    gt_recipe recipe = {
+        .probe = {.expression = "", .name = ""}, .before_compiling = notify, .context = &n};
     const char *architecture;
-    gt_build *base = NULL, *built = NULL;
+    gt_build *built = NULL;
+    PyObject *base = Py_None;
     int ptx_only, is_interpreted, kind = GT_PROBE_NONE;
     unsigned long long capacity;
     Py_ssize_t unit = 0;
-    if (!PyArg_ParseTuple(arguments, "O&O&(spp)(yK)|O&isn", gt_py_as_toolkit, &recipe.toolkit,
+    if (!PyArg_ParseTuple(arguments, "O&O&(spp)(yK)O|O(iss)n", gt_py_as_toolkit, &recipe.toolkit,
                           gt_py_as_program, &recipe.program, &architecture, &ptx_only,
-                          &is_interpreted, &recipe.cache.folder, &capacity, gt_py_as_build, &base,
-                          &kind, &recipe.probe.expression, &unit))
+                          &is_interpreted, &recipe.cache.folder, &capacity, &n.callback, &base,
+                          &kind, &recipe.probe.expression, &recipe.probe.name, &unit) ||
+        (base != Py_None && !gt_py_as_build(base, &built)))
         return NULL;
     snprintf(recipe.target.architecture, sizeof recipe.target.architecture, "%s", architecture);
     recipe.target.ptx_only = ptx_only;
@@ -168,12 +184,17 @@ static PyObject *build(PyObject *self, PyObject *arguments) {
     recipe.cache.capacity = capacity;
     recipe.probe.kind = kind;
     recipe.probe.unit = (size_t)unit;
-    recipe.probe.by_nvcc = base && base->by_nvcc;
+    recipe.probe.by_nvcc = built && built->by_nvcc;
     gt_text log = {0};
     gt_error error;
-    PyThreadState *thread = PyEval_SaveThread();
+    n.thread = PyEval_SaveThread();
     gt_status status = gt_build_get(&recipe, &built, &log, &error);
-    PyEval_RestoreThread(thread);
+    PyEval_RestoreThread(n.thread);
+    if (PyErr_Occurred()) {
+        gt_build_release(status == GT_OK ? built : NULL);
+        gt_text_free(&log);
+        return NULL;
+    }
     while (log.size && log.data[log.size - 1] == '\n')
         log.data[--log.size] = '\0';
     /* Ctrl-C ends nvcc too, and is then the real reason. */
@@ -185,16 +206,18 @@ static PyObject *build(PyObject *self, PyObject *arguments) {
 }
 
 static PyObject *describe_kernel(const gt_kernel *kernel, gt_arena *arena) {
-    PyObject *names = PyTuple_New((Py_ssize_t)kernel->parameters.count);
-    for (size_t i = 0; names && i < kernel->parameters.count; i++) {
+    size_t count = kernel->parameters.count - kernel->hidden;
+    PyObject *names = PyTuple_New((Py_ssize_t)count);
+    for (size_t i = 0; names && i < count; i++) {
         const char *name = kernel->parameters.items[i].name;
         gt_py_fill(&names, i, gt_py_text(name, strlen(name)));
     }
     return names ? Py_BuildValue(
-                       "(sssNNN)", kernel->name, kernel->symbol,
+                       "(sssNNNi)", kernel->name, kernel->symbol,
                        gt_interface_signature(kernel, arena), names,
                        PyBool_FromLong(kernel->needs_probe),
-                       PyBool_FromLong(kernel->uses_function_pointers && kernel->follows_pointers))
+                       PyBool_FromLong(kernel->uses_function_pointers && kernel->follows_pointers),
+                       (int)kernel->role)
                  : NULL;
 }
 

@@ -71,6 +71,13 @@ static bool add_fields(const gt_type *type, uint64_t offset, PyObject *names, Py
                 "%s has no NumPy dtype, because '%s' is a bit-field. Pass its "
                 "bytes, or by value a dict",
                 type->plain_name, field->name);
+        if (gt_text_starts_with(field->name, "__vptr") || gt_text_starts_with(field->name, "_vptr"))
+            return gt_py_raise_format(
+                GT_ERROR_UNSUPPORTED,
+                "%s has no NumPy dtype, because it has virtual functions or bases, whose table "
+                "only "
+                "the code that makes one can point at. Make it inside a kernel or a function",
+                type->plain_name);
         if (!*field->name && field->type->fields) {
             if (!add_fields(field->type, offset + field->offset, names, formats, offsets))
                 return false;
@@ -116,9 +123,38 @@ PyArray_Descr *gt_dtype_of(const gt_type *type) {
         return bfloat16_dtype();
     int row = find_number(type->kind, type->size);
     if (row < 0)
-        return (PyArray_Descr *)gt_py_raise_format(GT_ERROR_UNSUPPORTED,
-                                                   "NumPy has no dtype for %s", type->plain_name);
+        return (PyArray_Descr *)gt_py_raise_format(
+            GT_ERROR_UNSUPPORTED, "NumPy has no dtype for %s%s", type->plain_name,
+            type->is_undescribed ? ", which is only declared: include its definition"
+            : type->size         ? ", nor any number of its size and kind"
+                                 : "");
     return PyArray_DescrFromType(numbers[row].number);
+}
+
+bool gt_dtype_is_complex(const gt_type *type, const gt_layout *layout) {
+    return layout->count == 2 && layout->items[0].kind == GT_TYPE_FLOAT &&
+           layout->items[1].kind == GT_TYPE_FLOAT &&
+           (strcasestr(type->name, "complex") || strcasestr(type->plain_name, "complex"));
+}
+
+PyArray_Descr *gt_dtype_of_value(const gt_type *type) {
+    gt_arena arena = {0};
+    gt_layout layout =
+        type->size == 8 || type->size == 16 ? gt_layout_of(type, &arena) : (gt_layout){0};
+    bool is_complex = gt_dtype_is_complex(type, &layout) &&
+                      2 * layout.items[0].size == type->size &&
+                      2 * layout.items[1].size == type->size;
+    gt_arena_free(&arena);
+    return is_complex ? PyArray_DescrFromType(type->size == 8 ? NPY_COMPLEX64 : NPY_COMPLEX128)
+                      : gt_dtype_of(type);
+}
+
+PyArray_Descr *gt_dtype_or_bytes(const gt_type *type) {
+    PyArray_Descr *dtype = gt_dtype_of_value(type);
+    if (dtype)
+        return dtype;
+    PyErr_Clear();
+    return dtype_from(PyUnicode_FromFormat("V%llu", (unsigned long long)type->size));
 }
 
 gt_leaf gt_dtype_leaf(PyArray_Descr *dtype) {

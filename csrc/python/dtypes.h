@@ -10,6 +10,15 @@
 /* A new reference. A pointer becomes uint64, and a union's members overlap. */
 PyArray_Descr *gt_dtype_of(const gt_type *type);
 
+/* Likewise, but a type that says it is complex is so. */
+PyArray_Descr *gt_dtype_of_value(const gt_type *type);
+
+/* Likewise, but raw bytes stand for a type that NumPy cannot hold. */
+PyArray_Descr *gt_dtype_or_bytes(const gt_type *type);
+
+/* Whether it is two floats, and is called complex. */
+bool gt_dtype_is_complex(const gt_type *type, const gt_layout *layout);
+
 /* How to spell the dtype of a number or a pointer, such as "np.float32"; else NULL, with no
  * exception. */
 const char *gt_dtype_spelling(gt_type_kind kind, uint64_t size);

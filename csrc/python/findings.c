@@ -39,10 +39,18 @@ static PyObject *describe_memory(const gt_arguments *a, const gt_finding *f) {
     return memory;
 }
 
+static PyObject *describe_trace(const gt_trace *trace) {
+    PyObject *offsets = PyTuple_New(trace->count);
+    for (uint32_t i = 0; offsets && i < trace->count; i++)
+        gt_py_fill(&offsets, i, PyLong_FromUnsignedLong(trace->offsets[i]));
+    return offsets;
+}
+
 PyObject *gt_py_describe_finding(const gt_arguments *a, const gt_finding *f) {
-    return Py_BuildValue("(ssNKNKNNN)", gt_py_finding_kinds[f->kind], f->cause,
-                         gt_py_text(f->detail, strlen(f->detail)), (unsigned long long)f->count,
-                         PyBool_FromLong(f->is_read), (unsigned long long)f->address,
-                         describe_memory(a, f), describe_origin(&f->origin),
-                         describe_origin(&f->other));
+    return Py_BuildValue(
+        "(ssNKNKNNNNNNN)", gt_py_finding_kinds[f->kind], f->cause,
+        gt_py_text(f->detail, strlen(f->detail)), (unsigned long long)f->count,
+        PyBool_FromLong(f->is_read), (unsigned long long)f->address, describe_memory(a, f),
+        describe_origin(&f->origin), describe_origin(&f->other), PyBool_FromLong(f->is_by_host),
+        PyBool_FromLong(f->is_notice), describe_trace(&f->trace), describe_trace(&f->other_trace));
 }

@@ -65,27 +65,53 @@ static PyObject *launch_shape(PyObject *self, PyObject *arguments) {
     return PyBytes_FromStringAndSize((const char *)&shape, sizeof shape);
 }
 
+static PyObject *describe_gifts(const gt_outcome *outcome) {
+    const gt_report *report = &outcome->report;
+    PyObject *gifts = PyTuple_New(report->gift_count);
+    for (uint32_t i = 0; gifts && i < report->gift_count; i++)
+        gt_py_fill(&gifts, i,
+                   Py_BuildValue("(IN)", report->gifts[i].position,
+                                 PyByteArray_FromStringAndSize(outcome->gifts[i],
+                                                               (Py_ssize_t)report->gifts[i].size)));
+    return gifts;
+}
+
 static PyObject *describe_outcome(gt_arguments *a, const gt_outcome *outcome) {
     const gt_report *report = &outcome->report;
     PyObject *findings = PyTuple_New(report->finding_count);
     for (uint32_t i = 0; findings && i < report->finding_count; i++)
         gt_py_fill(&findings, i, gt_py_describe_finding(a, &report->findings[i]));
-    PyObject *values = !findings               ? NULL
-                       : report->finding_count ? PyList_New(0)
-                                               : gt_arguments_results(a);
-    return Py_BuildValue("(NdNNN)", values, report->seconds,
+    PyObject *values = !findings                      ? NULL
+                       : gt_report_has_faults(report) ? PyList_New(0)
+                                                      : gt_arguments_results(a);
+    return Py_BuildValue("(NdNNNN)", values, report->seconds,
                          gt_py_text(outcome->printed.data, outcome->printed.size),
-                         PyBool_FromLong(outcome->printed_all), findings);
+                         PyBool_FromLong(outcome->printed_all),
+                         values ? describe_gifts(outcome) : NULL, findings);
+}
+
+/* While this thread holds the GIL, no other changes the environment. */
+static bool note_surroundings(gt_call *call) {
+    char folder[PATH_MAX];
+    gt_text_add(&call->surroundings, getcwd(folder, sizeof folder) ? folder : "");
+    gt_text_append(&call->surroundings, "", 1);
+    for (char **variable = environ; variable && *variable; variable++)
+        gt_text_append(&call->surroundings, *variable, strlen(*variable) + !!**variable);
+    gt_text_append(&call->surroundings, "", 1);
+    call->is_program = strcmp(call->kernel->name, "main") == 0;
+    return !call->surroundings.failed || PyErr_NoMemory();
 }
 
 static PyObject *run(gt_module *module, gt_arguments *a) {
     gt_outcome outcome;
-    outcome.printed = (gt_text){0};
+    gt_outcome_start(&outcome);
     gt_py_visit visit;
     bool done =
+        (a->call.kernel->role != GT_ROLE_HOST || note_surroundings(&a->call)) &&
         GT_PY_INSIDE(visit, module->session, gt_call_run(module, &a->call, &outcome, &visit.error));
     PyObject *result = done ? describe_outcome(a, &outcome) : NULL;
-    gt_text_free(&outcome.printed);
+    gt_outcome_free(&outcome);
+    gt_text_free(&a->call.surroundings);
     return result;
 }
 
@@ -102,11 +128,10 @@ static PyObject *launch(PyObject *self, PyObject *arguments) {
                           &keywords, &a.call.checks, &a.call.timeout, &shares_buffers) ||
         (handle != Py_None && !gt_py_as_module(handle, &module)))
         return NULL;
-    if ((size_t)index >= a.call.build->interface.kernels.count || shape_size != sizeof a.call.shape)
-        return PyErr_Format(PyExc_ValueError, "no such kernel or shape");
-    a.call.kernel = &a.call.build->interface.kernels.items[index];
-    if (a.call.kernel->unusable)
-        return gt_py_raise_format(GT_ERROR_UNSUPPORTED, "%s", a.call.kernel->unusable);
+    if (shape_size != sizeof a.call.shape)
+        return PyErr_Format(PyExc_ValueError, "no such shape");
+    if (!(a.call.kernel = gt_arguments_find_kernel(a.call.build, index)))
+        return NULL;
     memcpy(&a.call.shape, shape, sizeof a.call.shape);
     a.shares_buffers = shares_buffers;
     a.describes_fields = module && a.call.checks >> GT_FINDING_UNINITIALIZED & 1 &&

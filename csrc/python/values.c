@@ -157,8 +157,7 @@ static bool pack_complex(gt_packer *packer, const gt_place *place, PyObject *giv
     gt_layout layout = gt_layout_of(type, packer->arena);
     if (layout.count != 2 || layout.items[0].kind != GT_TYPE_FLOAT ||
         layout.items[1].kind != GT_TYPE_FLOAT ||
-        !(gt_scalars_is_complex(given) || strcasestr(type->name, "complex") ||
-          strcasestr(type->plain_name, "complex")))
+        !(gt_scalars_is_complex(given) || gt_dtype_is_complex(type, &layout)))
         return reject_aggregate(packer, place, given);
     bool done = true;
     for (size_t i = 0; done && i < 2; i++) {
@@ -207,6 +206,10 @@ static bool pack_aggregate(gt_packer *packer, const gt_place *place, PyObject *g
         return pack_items(packer, place, given, target);
     if (gt_scalars_is_complex(given) || gt_scalars_is_real(given))
         return pack_complex(packer, place, given, target);
+    /* A wrapper, such as thrust::device_ptr, takes what its one member does. */
+    if (type->kind == GT_TYPE_STRUCT && type->count == 1 && gt_type_holds_pointer(type) &&
+        type->size == sizeof(void *))
+        return pack_field(packer, place, type->fields, given, target);
     return reject_aggregate(packer, place, given);
 }
 

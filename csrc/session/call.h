@@ -1,4 +1,5 @@
-/* One call of a kernel: copies in, the launch, and copies out. It borrows all that it points to. */
+/* One call of a kernel or a function: copies in, the launch, and copies out. It borrows all that it
+ * points to. */
 #ifndef GT_SESSION_CALL_H
 #define GT_SESSION_CALL_H
 
@@ -29,17 +30,23 @@ typedef struct {
     char *parameter_bytes; /* laid out as the kernel's parameters say */
     int32_t *operand_of;   /* for each parameter, the operand it points to, or GT_NO_BUFFER */
     GT_LIST(gt_operand) operands;
+    gt_text surroundings; /* of host code; see host/surroundings.h */
+    bool is_program;      /* the host function is main */
 } gt_call;
 
-/* The caller frees `printed`. A finding's buffer is an operand's index, or a larger number for a
- * device array that the kernel reached through a pointer. */
+/* Start with gt_outcome_start, and end with gt_outcome_free. A finding's buffer is an operand's
+ * index, or a larger number for a device array that the kernel reached through a pointer. */
 typedef struct {
     gt_text printed;
     bool printed_all;
     gt_report report;
+    char *gifts[GT_MAX_GIFTS]; /* the bytes of the report's */
 } gt_outcome;
 
-/* If there are findings, the sinks are not filled. */
+void gt_outcome_start(gt_outcome *outcome);
+void gt_outcome_free(gt_outcome *outcome);
+
+/* If there are faults, the sinks are not filled. */
 gt_status gt_call_run(gt_module *module, gt_call *call, gt_outcome *outcome, gt_error *error);
 
 #endif

@@ -6,16 +6,31 @@
 
 enum { MOST_SHARED_INSTANCES = 256 };
 
-static gt_status load(gt_session *session, const gt_build *build, gt_image_kind kind,
+static gt_status send(gt_session *session, const char *bytes, size_t total, gt_request load,
                       gt_error *error) {
-    for (size_t sent = 0, size; sent < build->image_size; sent += size) {
-        size =
-            build->image_size - sent < GT_WINDOW_SIZE ? build->image_size - sent : GT_WINDOW_SIZE;
-        memcpy(session->client.channel->shared.window, build->image + sent, size);
+    for (size_t sent = 0, size; sent < total; sent += size) {
+        size = total - sent < GT_WINDOW_SIZE ? total - sent : GT_WINDOW_SIZE;
+        memcpy(session->client.channel->shared.window, bytes + sent, size);
         GT_TRY(
             gt_session_ask(session, (gt_request){.kind = GT_REQUEST_APPEND, .size = size}, error));
     }
-    return gt_session_ask(session, (gt_request){.kind = GT_REQUEST_LOAD, .choice = kind}, error);
+    return gt_session_ask(session, load, error);
+}
+
+static gt_status load(gt_session *session, const gt_build *build, gt_image_kind kind,
+                      gt_error *error) {
+    return send(session, build->image, build->image_size,
+                (gt_request){.kind = GT_REQUEST_LOAD, .choice = kind}, error);
+}
+
+/* On a GPU, the CUDA runtime loads a library's device code. */
+static gt_status load_library(gt_session *session, const gt_build *build, gt_error *error) {
+    gt_request request = {.kind = GT_REQUEST_LOAD_LIBRARY};
+    if (build->image_size && !session->device.capability) {
+        GT_TRY(load(session, build, GT_IMAGE_PLAIN, error));
+        request.handle = session->client.channel->reply.handle;
+    }
+    return send(session, build->library, build->library_size, request, error);
 }
 
 gt_status gt_instance_load_support(gt_session *session, gt_error *error) {
@@ -27,7 +42,9 @@ gt_status gt_instance_load_support(gt_session *session, gt_error *error) {
 
 static void destroy(gt_session *session, gt_instance *instance) {
     if (instance->handle)
-        gt_session_let_go(session, GT_REQUEST_UNLOAD, instance->handle);
+        gt_session_let_go(session,
+                          instance->is_library ? GT_REQUEST_UNLOAD_LIBRARY : GT_REQUEST_UNLOAD,
+                          instance->handle);
     gt_build_release(instance->build);
     free(instance->kernels);
     free(instance->variables);
@@ -56,7 +73,7 @@ void gt_instance_drop_all(gt_session *session) {
         drop(session, session->held.instances->owner, 0);
 }
 
-static gt_status create(gt_session *session, gt_build *build, const void *owner,
+static gt_status create(gt_session *session, gt_build *build, const void *owner, bool is_library,
                         gt_instance **created, gt_error *error) {
     const gt_interface *interface = &build->interface;
     gt_instance *instance = calloc(1, sizeof *instance);
@@ -64,12 +81,14 @@ static gt_status create(gt_session *session, gt_build *build, const void *owner,
         return GT_FAIL_MEMORY(error);
     instance->build = gt_build_hold(build);
     instance->owner = owner;
+    instance->is_library = is_library;
     instance->kernels = calloc(interface->kernels.count + 1, sizeof *instance->kernels);
     instance->variables = calloc(interface->variables.count + 1, sizeof *instance->variables);
     gt_status status =
-        instance->kernels && instance->variables
-            ? load(session, build, interface->prints ? GT_IMAGE_PRINTS : GT_IMAGE_PLAIN, error)
-            : GT_FAIL_MEMORY(error);
+        !instance->kernels || !instance->variables ? GT_FAIL_MEMORY(error)
+        : is_library
+            ? load_library(session, build, error)
+            : load(session, build, interface->prints ? GT_IMAGE_PRINTS : GT_IMAGE_PLAIN, error);
     if (status != GT_OK) {
         destroy(session, instance);
         return status;
@@ -80,20 +99,30 @@ static gt_status create(gt_session *session, gt_build *build, const void *owner,
     return GT_OK;
 }
 
-gt_status gt_instance_get(gt_session *session, gt_build *build, const void *owner,
-                          gt_instance **found, gt_error *error) {
+static gt_status get(gt_session *session, gt_build *build, const void *owner, bool is_library,
+                     gt_instance **found, gt_error *error) {
     GT_TRY(gt_session_connect(session, error));
-    owner = build->interface.has_state ? owner : NULL;
     gt_instance **link = &session->held.instances, *instance;
-    while ((instance = *link) && (instance->build != build || instance->owner != owner))
+    while ((instance = *link) && (instance->build != build || instance->owner != owner ||
+                                  instance->is_library != is_library))
         link = &instance->next;
     if (instance)
         *link = instance->next;
     else
-        GT_TRY(create(session, build, owner, &instance, error));
+        GT_TRY(create(session, build, owner, is_library, &instance, error));
     instance->next = session->held.instances;
     *found = session->held.instances = instance;
     return GT_OK;
+}
+
+gt_status gt_instance_get(gt_session *session, gt_build *build, const void *owner,
+                          gt_instance **found, gt_error *error) {
+    return get(session, build, build->interface.has_state ? owner : NULL, false, found, error);
+}
+
+gt_status gt_instance_get_library(gt_session *session, gt_build *build, const void *owner,
+                                  gt_instance **found, gt_error *error) {
+    return get(session, build, owner, true, found, error);
 }
 
 static gt_status find(gt_session *session, const gt_instance *instance, gt_request_kind kind,
@@ -117,7 +146,9 @@ gt_status gt_instance_find_variable(gt_session *session, gt_instance *instance, 
     if (instance->variables[index].address)
         return GT_OK;
     const char *symbol = instance->build->interface.variables.items[index].symbol;
-    GT_TRY(find(session, instance, GT_REQUEST_FIND_VARIABLE, symbol, error));
+    GT_TRY(find(session, instance,
+                instance->is_library ? GT_REQUEST_FIND_LIBRARY_VARIABLE : GT_REQUEST_FIND_VARIABLE,
+                symbol, error));
     instance->variables[index].address = session->client.channel->reply.address;
     return GT_OK;
 }

@@ -13,6 +13,8 @@ typedef struct {
 typedef struct gt_instance {
     gt_build *build;
     const void *owner; /* NULL if shared */
+    bool is_library;   /* of the build's host code, which has its own copy of the device code */
+    bool is_open;      /* a library whose constructors have run */
     uint64_t handle;
     uint64_t *kernels; /* handles, in the interface's order; 0 until looked up */
     gt_instance_variable *variables;
@@ -22,6 +24,9 @@ typedef struct gt_instance {
 /* Connects the session and loads the build, as needed. */
 gt_status gt_instance_get(gt_session *session, gt_build *build, const void *owner,
                           gt_instance **found, gt_error *error);
+
+gt_status gt_instance_get_library(gt_session *session, gt_build *build, const void *owner,
+                                  gt_instance **found, gt_error *error);
 
 gt_status gt_instance_load_support(gt_session *session, gt_error *error);
 

@@ -12,9 +12,10 @@ typedef struct {
     uint64_t generation;
     gt_instance *holder;
     size_t index;
-    /* No kernel can change a __constant__ variable, so what was assigned outlives the worker. */
-    char *assigned;
-    uint64_t assigned_size;
+    /* What was assigned to a __constant__ variable, which no kernel can change, or what host code
+     * left in any. It outlives the worker. */
+    char *kept;
+    uint64_t kept_size; /* 0 if the latest version is not there */
 } value;
 
 static void dispose(gt_session *session, gt_garbage *garbage) {
@@ -107,8 +108,8 @@ static gt_status update(gt_session *session, const value *v, gt_instance *to, si
                         gt_error *error) {
     const gt_variable *variable = variable_of(to, index);
     uint64_t address = to->variables[index].address;
-    if (v->assigned)
-        return upload(session, address, v->assigned, v->assigned_size, error);
+    if (v->kept_size)
+        return upload(session, address, v->kept, v->kept_size, error);
     if (v->generation != session->generation)
         return GT_FAIL(error, GT_ERROR_BACKEND,
                        "the value of the module's variable '%s' was lost " GT_LOST_BECAUSE
@@ -145,6 +146,48 @@ void gt_module_mark_changed(gt_module *module, gt_instance *instance, size_t var
     v->generation = module->session->generation;
     v->holder = instance;
     v->index = variable;
+    v->kept_size = variable_of(instance, variable)->in_constant_memory ? v->kept_size : 0;
+}
+
+static gt_status keep(gt_module *module, value *v, const gt_variable *variable, const char *bytes,
+                      uint64_t size, gt_error *error) {
+    if (!v->kept && !(v->kept = gt_arena_allocate(&module->arena, variable->size)))
+        return GT_FAIL_MEMORY(error);
+    memcpy(v->kept, bytes, size);
+    v->kept_size = size > v->kept_size ? size : v->kept_size;
+    return GT_OK;
+}
+
+static gt_status read_copy(gt_session *session, const gt_instance *instance, size_t variable,
+                           gt_arena *arena, char **bytes, gt_error *error) {
+    uint64_t size = variable_of(instance, variable)->size;
+    if (!(*bytes = gt_arena_allocate(arena, size)))
+        return GT_FAIL_MEMORY(error);
+    return download(session, *bytes, instance->variables[variable].address, size, error);
+}
+
+gt_status gt_module_lend(gt_module *module, gt_instance *library, size_t variable, gt_arena *arena,
+                         char **lent, gt_error *error) {
+    GT_TRY(gt_module_refresh(module, library, variable, error));
+    *lent = NULL;
+    return library->variables[variable].address
+               ? read_copy(module->session, library, variable, arena, lent, error)
+               : GT_OK;
+}
+
+gt_status gt_module_take_back(gt_module *module, gt_instance *library, size_t variable,
+                              const char *lent, gt_arena *arena, gt_error *error) {
+    const gt_variable *declared = variable_of(library, variable);
+    char *bytes;
+    if (!lent)
+        return GT_OK;
+    GT_TRY(read_copy(module->session, library, variable, arena, &bytes, error));
+    if (memcmp(bytes, lent, declared->size) == 0)
+        return GT_OK;
+    value *v = find_value(module, declared);
+    GT_TRY(keep(module, v, declared, bytes, declared->size, error));
+    library->variables[variable].version = ++v->version;
+    return GT_OK;
 }
 
 static gt_status locate(gt_module *module, gt_build *build, size_t variable, gt_instance **instance,
@@ -171,18 +214,13 @@ gt_status gt_module_write(gt_module *module, gt_build *build, size_t variable, c
     const gt_variable *declared = &build->interface.variables.items[variable];
     value *v;
     GT_TRY(get_value(module, declared, &v, error));
-    if (declared->in_constant_memory && !v->assigned &&
-        !(v->assigned = gt_arena_allocate(&module->arena, declared->size)))
-        return GT_FAIL_MEMORY(error);
-    if (!v->assigned && v->generation != module->session->generation)
+    if (!v->kept_size && v->generation != module->session->generation)
         v->version = 0; /* it was lost, and starts again */
     gt_instance *instance;
     GT_TRY(locate(module, build, variable, &instance, error));
     GT_TRY(upload(module->session, instance->variables[variable].address, source, size, error));
-    if (v->assigned) {
-        memcpy(v->assigned, source, size);
-        v->assigned_size = size > v->assigned_size ? size : v->assigned_size;
-    }
+    if (declared->in_constant_memory)
+        GT_TRY(keep(module, v, declared, source, size, error));
     gt_module_mark_changed(module, instance, variable);
     return GT_OK;
 }

@@ -4,6 +4,9 @@
 
 #include <inttypes.h>
 #include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 enum {
     FIRST_GRANULE = (uint64_t)4 << 40 >> GT_GRANULE_BITS,
@@ -93,7 +96,29 @@ gt_status gt_memory_allocate(gt_memory *memory, gt_region_kind kind, uint64_t si
     return GT_OK;
 }
 
+static size_t lead_of(const gt_region *region) {
+    return region->address % (size_t)sysconf(_SC_PAGESIZE);
+}
+
+bool gt_memory_share(gt_region *region, bool keeps_bytes) {
+    char *wanted = (char *)(uintptr_t)region->address; // NOLINT(performance-no-int-to-ptr)
+    size_t lead = lead_of(region), size = lead + region->size + GT_SLACK;
+    char *pages =
+        mmap(wanted - lead, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (pages != wanted - lead) {
+        if (pages != MAP_FAILED)
+            munmap(pages, size);
+        return false;
+    }
+    if (keeps_bytes)
+        memcpy(wanted, region->host, region->size);
+    region->host = wanted;
+    return true;
+}
+
 void gt_memory_free(gt_memory *memory, gt_region *region) {
+    if (gt_memory_is_shared(region))
+        munmap(region->host - lead_of(region), lead_of(region) + region->size + GT_SLACK);
     memory->used -= region->size;
     gt_memory_unmap(memory, region);
     free(region);

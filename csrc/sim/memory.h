@@ -1,5 +1,5 @@
-/* The simulated device's addresses. None is a host address, and regions lie far apart, so a kernel
- * can reach host memory only through a region's bounds.
+/* The simulated device's addresses. None is a host address unless it is shared, and regions lie far
+ * apart, so a kernel can reach host memory only through a region's bounds.
  *
  * Global and constant addresses are their own generic ones. Shared and local addresses have 32
  * bits, and a window each among the generic ones. */
@@ -46,7 +46,7 @@ typedef struct gt_region {
                           its frame */
     };
     gt_region_kind kind;
-    unsigned number;       /* of a shared region, within its code */
+    unsigned number;       /* of a shared region, within its code; or its maker's own */
     bool is_private;       /* each thread claims its own part, as of the console */
     const char *symbol;    /* a variable's, or NULL */
     uint64_t element_size; /* likewise, or 0 */
@@ -74,6 +74,14 @@ void gt_memory_unmap(gt_memory *memory, gt_region *region);
 gt_status gt_memory_allocate(gt_memory *memory, gt_region_kind kind, uint64_t size, bool cleared,
                              gt_region **allocated, gt_error *error);
 void gt_memory_free(gt_memory *memory, gt_region *region);
+
+/* Moves an allocated region's bytes, or leaves zeros, so that the host finds them at the device's
+ * address. False if that is taken. */
+bool gt_memory_share(gt_region *region, bool keeps_bytes);
+
+static inline bool gt_memory_is_shared(const gt_region *region) {
+    return (uintptr_t)region->host == region->address;
+}
 
 /* The region that the address is in or near, or NULL. */
 static inline gt_region *gt_memory_find(const gt_memory *memory, uint64_t address) {

@@ -25,6 +25,10 @@ typedef enum {
     GT_REQUEST_UPLOAD,        /* `size` bytes to `address`, through the ring in pieces of `piece` */
     GT_REQUEST_DOWNLOAD,      /* likewise, from `address` */
     GT_REQUEST_LAUNCH,        /* the channel's launch -> its report */
+    GT_REQUEST_LOAD_LIBRARY,  /* the appended host code, for module `handle` or 0 -> handle */
+    GT_REQUEST_UNLOAD_LIBRARY,        /* `handle`, and its module */
+    GT_REQUEST_FIND_LIBRARY_VARIABLE, /* in library `handle`, named in the window -> address */
+    GT_REQUEST_VISIT,                 /* the channel's launch, of host code -> its report */
 } gt_request_kind;
 
 typedef struct {

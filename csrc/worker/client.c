@@ -46,12 +46,12 @@ gt_status gt_client_start(gt_client *client, const char *program, const char *ba
     *client = (gt_client){.channel = channel,
                           .lifeline = lifeline[1],
                           .output = output,
+                          .memory = memory,
                           .spin_seconds =
                               strcmp(backend, "cpu") == 0 ? SPIN_SECONDS_FOR_CPU : SPIN_SECONDS};
     gt_status status =
         channel ? gt_process_start(&command, &client->process, error)
                 : GT_FAIL(error, GT_ERROR_BACKEND, "could not start a worker: %s", strerror(errno));
-    close_if_open(memory);
     close_if_open(lifeline[0]);
     if (status != GT_OK)
         gt_client_disown(client);
@@ -63,6 +63,7 @@ void gt_client_disown(gt_client *client) {
         munmap(client->channel, sizeof(gt_channel));
     close_if_open(client->lifeline);
     close_if_open(client->output);
+    close_if_open(client->memory);
     *client = (gt_client){0};
 }
 
@@ -104,6 +105,7 @@ static gt_status report_death(gt_client *client, const siginfo_t *how, gt_error 
         snprintf(cause, sizeof cause, "%s", strsignal(how->si_status));
     else
         snprintf(cause, sizeof cause, "exit status %d", how->si_status);
+    snprintf(client->death, sizeof client->death, "%s", cause);
     return GT_FAIL(error, GT_ERROR_BACKEND,
                    "the worker process died (%s). The next call starts a new one%s%s", cause,
                    size > 0 ? ". It printed:\n" : "", printed);

@@ -16,10 +16,11 @@ typedef struct {
 typedef struct {
     gt_channel *channel; /* NULL unless a worker has been started and not yet stopped */
     pid_t process;
-    int lifeline, output;
-    unsigned replies; /* heard so far */
-    bool is_spent;    /* it died, gave its last reply or was left mid-request: stop it */
+    int lifeline, output, memory; /* the last is the channel's file */
+    unsigned replies;             /* heard so far */
+    bool is_spent; /* it died, gave its last reply or was left mid-request: stop it */
     bool timed_out;
+    char death[128]; /* how the worker ended, if it did so unasked; or "" */
     double spin_seconds;
 } gt_client;
 

@@ -7,6 +7,7 @@
 #include "worker/serve.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -17,10 +18,9 @@
 #include <unistd.h>
 
 /* A pipe, because PR_SET_PDEATHSIG would fire when the thread that started us ends. */
-static void *exit_with_client(void *unused) {
-    (void)unused;
+static void *exit_with_client(void *lifeline) {
     char byte;
-    while (read(STDIN_FILENO, &byte, 1) < 0 && errno == EINTR)
+    while (read(*(int *)lifeline, &byte, 1) < 0 && errno == EINTR)
         continue;
     _exit(EXIT_SUCCESS);
 }
@@ -28,11 +28,20 @@ static void *exit_with_client(void *unused) {
 /* Holding one of the client's pipes open could leave its reader waiting for us. */
 static void close_inherited_descriptors(void) {
 #ifdef SYS_close_range
-    if (syscall(SYS_close_range, GT_CHANNEL_DESCRIPTOR, ~0u, 0) == 0)
+    if (syscall(SYS_close_range, GT_CHANNEL_DESCRIPTOR + 1, ~0u, 0) == 0)
         return;
 #endif
-    for (int descriptor = GT_CHANNEL_DESCRIPTOR; descriptor < 1024; descriptor++)
+    for (int descriptor = GT_CHANNEL_DESCRIPTOR + 1; descriptor < 1024; descriptor++)
         close(descriptor);
+}
+
+/* Host code may read its input, and start programs. Returns the lifeline's new number. */
+static int hide_descriptors(void) {
+    int lifeline = fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0), nothing = open("/dev/null", O_RDONLY);
+    dup2(nothing, STDIN_FILENO);
+    close(nothing);
+    fcntl(GT_CHANNEL_DESCRIPTOR, F_SETFD, FD_CLOEXEC);
+    return lifeline;
 }
 
 int main(int count, char **arguments) {
@@ -43,12 +52,15 @@ int main(int count, char **arguments) {
     }
     gt_channel *channel =
         mmap(NULL, sizeof *channel, PROT_READ | PROT_WRITE, MAP_SHARED, GT_CHANNEL_DESCRIPTOR, 0);
+    close_inherited_descriptors();
+    static int lifeline;
+    lifeline = hide_descriptors();
     pthread_t watcher;
-    if (channel == MAP_FAILED || (errno = pthread_create(&watcher, NULL, exit_with_client, NULL))) {
+    if (channel == MAP_FAILED ||
+        (errno = pthread_create(&watcher, NULL, exit_with_client, &lifeline))) {
         perror("gputest's worker could not start");
         return EXIT_FAILURE;
     }
-    close_inherited_descriptors();
     setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
     gt_serve(channel, is_cuda ? gt_cuda_backend() : gt_cpu_backend(),
              (int)strtol(arguments[2], NULL, 10));

@@ -1,6 +1,7 @@
 #include "worker/serve.h"
 
 #include "base/text.h"
+#include "host/host.h"
 
 /* Long enough to be awake for the next call in a loop, and too short to show as load. */
 static const double SPIN_SECONDS = 500e-6;
@@ -9,6 +10,7 @@ typedef struct {
     gt_channel *channel;
     gt_backend *backend;
     gt_text image;
+    gt_host host;
 } server;
 
 static gt_status transfer(server *s, const gt_request *request, gt_error *error) {
@@ -32,10 +34,14 @@ static gt_status transfer(server *s, const gt_request *request, gt_error *error)
     return GT_OK;
 }
 
-static gt_status load(server *s, gt_image_kind kind, uint64_t *module, gt_error *error) {
-    gt_status status = s->image.failed
-                           ? GT_FAIL_MEMORY(error)
-                           : s->backend->load(s->backend, s->image.data, kind, module, error);
+static gt_status load(server *s, const gt_request *request, uint64_t *handle, gt_error *error) {
+    const gt_text *image = &s->image;
+    gt_status status =
+        image->failed ? GT_FAIL_MEMORY(error)
+        : request->kind == GT_REQUEST_LOAD
+            ? s->backend->load(s->backend, image->data, (gt_image_kind)request->choice, handle,
+                               error)
+            : gt_host_load(&s->host, image->data, image->size, request->handle, handle, error);
     gt_text_free(&s->image);
     return status;
 }
@@ -51,7 +57,8 @@ static gt_status answer(server *s, const gt_request *request, gt_reply *reply, g
         gt_text_append(&s->image, window, request->size);
         break;
     case GT_REQUEST_LOAD:
-        return load(s, (gt_image_kind)request->choice, &reply->handle, error);
+    case GT_REQUEST_LOAD_LIBRARY:
+        return load(s, request, &reply->handle, error);
     case GT_REQUEST_UNLOAD:
         backend->unload(backend, request->handle);
         break;
@@ -76,6 +83,14 @@ static gt_status answer(server *s, const gt_request *request, gt_reply *reply, g
     case GT_REQUEST_LAUNCH:
         s->channel->report.finding_count = 0;
         return backend->launch(backend, &s->channel->launch, &s->channel->report, error);
+    case GT_REQUEST_UNLOAD_LIBRARY:
+        gt_host_unload(&s->host, request->handle, &s->channel->report, error);
+        break;
+    case GT_REQUEST_FIND_LIBRARY_VARIABLE:
+        reply->address = gt_host_find_variable(request->handle, window);
+        break;
+    case GT_REQUEST_VISIT:
+        return gt_host_visit(&s->host, &s->channel->report, error);
     }
     return GT_OK;
 }
@@ -103,15 +118,21 @@ void gt_serve(gt_channel *channel, gt_backend *backend, int device) {
         send(channel, (gt_reply){.status = status, .is_last = true});
         return;
     }
-    server s = {.channel = channel, .backend = backend};
+    server s = {.channel = channel,
+                .backend = backend,
+                .host = {backend, &channel->device, &channel->shared, &channel->launch,
+                         .parcel_file = GT_CHANNEL_DESCRIPTOR}};
     gt_reply reply;
     unsigned heard = 0;
     do {
         wait_for_request(channel, heard++);
         reply = (gt_reply){0};
         reply.status = answer(&s, &channel->request, &reply, error);
-        bool found = channel->request.kind == GT_REQUEST_LAUNCH && channel->report.finding_count;
-        reply.is_last = (reply.status != GT_OK || found) && !backend->is_usable(backend);
+        gt_request_kind kind = channel->request.kind;
+        bool runs_code = kind == GT_REQUEST_LAUNCH || kind == GT_REQUEST_VISIT ||
+                         kind == GT_REQUEST_UNLOAD_LIBRARY;
+        bool is_suspect = reply.status != GT_OK || (runs_code && channel->report.finding_count);
+        reply.is_last = s.host.is_spoilt || (is_suspect && !backend->is_usable(backend));
     } while (send(channel, reply));
     gt_text_free(&s.image);
 }

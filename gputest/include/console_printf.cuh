@@ -8,6 +8,8 @@
 
 __device__ gputest_console_link gputest_console;
 
+// In nvcc's pass for the host, it would be taken for the C library's.
+#if defined(__CUDA_ARCH__) || !defined(__NVCC__)
 #pragma nv_diagnostic push
 #pragma nv_diag_suppress 338  // <stdio.h> has a vprintf too, for the host
 
@@ -70,7 +72,7 @@ __device__ inline int record(recorder& out, const char* format, const char* argu
 }
 
 extern "C" __device__ __noinline__ int vprintf(const char* format, void* arguments) {
-  if (!format) return -1;
+  if (!format || !gputest_console.words) return -1;
   volatile word* console = (word*)gputest_console.words;
   recorder out = {0, 1, 0};
   int count;
@@ -94,3 +96,4 @@ extern "C" __device__ __noinline__ int vprintf(const char* format, void* argumen
 }  // namespace gputest_detail
 
 #pragma nv_diagnostic pop
+#endif

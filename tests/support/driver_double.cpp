@@ -82,6 +82,7 @@ CUresult cuDevicePrimaryCtxRetain(CUcontext* context, CUdevice) {
 }
 CUresult cuCtxSetCurrent(CUcontext) { return fault; }
 CUresult cuStreamCreate(CUstream* stream, unsigned) { return give(stream, CUstream(1)); }
+CUresult cuCtxSynchronize() { return fault; }
 CUresult cuStreamSynchronize(CUstream) { return fault; }
 
 CUresult cuEventCreate(CUevent* event, unsigned) {
@@ -169,6 +170,7 @@ CUresult cuMemFree(CUdeviceptr address) {
   if (!allocations.erase(address)) abort();
   return fault;
 }
+CUresult cuMemFreeHost(void*) { return CUDA_ERROR_INVALID_VALUE; }
 CUresult cuMemHostRegister(void*, size_t, unsigned) {
   return getenv("DOUBLE_REFUSES_PINNING") ? CUDA_ERROR_NOT_SUPPORTED : fault;
 }

@@ -1,0 +1,280 @@
+#include "compile/linking.h"
+
+#include "base/file.h"
+#include "compile/dependencies.h"
+#include "compile/elf.h"
+#include "compile/nvcc.h"
+
+#include <fnmatch.h>
+#include <glob.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define LIBRARY "gputest-library.so"
+
+static bool matches_any(const char *name, const char *const *patterns) {
+    while (*patterns && fnmatch(*patterns, name, 0) != 0)
+        patterns++;
+    return *patterns;
+}
+
+static bool is_cuda_symbol(const char *symbol) {
+    return matches_any(symbol, (const char *[]){"cuda[A-Z]*", "__cuda*", "cu[A-Z]*", "cublas*",
+                                                "cufft*", "curand*", "cusparse*", "cusolver*",
+                                                "cudnn*", "cutensor*", "npp[A-Zis]*", "nccl*",
+                                                "nvrtc*", "nvjpeg*", "nvml*", NULL});
+}
+
+static bool is_cuda_library(const char *name) {
+    const char *slash = strrchr(name, '/');
+    name = slash ? slash + 1 : name;
+    name += gt_text_starts_with(name, "lib") ? strlen("lib") : 0;
+    return matches_any(name, (const char *[]){"cuda", "cuda.*", "cudart*", "cudadevrt*", "cublas*",
+                                              "cufft*", "curand*", "cusparse*", "cusolver*",
+                                              "cudnn*", "cutensor*", "npp*", "nccl*", "nvrtc*",
+                                              "nvjpeg*", "nvidia-ml*", NULL});
+}
+
+const char *gt_linking_compiler(gt_workshop *shop) {
+    const char *chosen = shop->compilation->program->options.host_compiler;
+    chosen = chosen ? chosen : getenv("NVCC_CCBIN");
+    if (!chosen || !*chosen)
+        return "g++";
+    const char *inside = gt_arena_format(&shop->arena, "%s/g++", chosen);
+    return gt_file_exists(inside) ? inside : chosen;
+}
+
+static const char *named(gt_linking *l, const char *name, const char *ending) {
+    return gt_arena_format(&l->shop->arena, "%s.%s", name, ending);
+}
+
+/* Its headers are those beside nvcc, which may be another installation's than NVRTC's. */
+static const char *in_toolkit(const gt_linking *l, const char *path) {
+    const char *nvcc = l->shop->compilation->toolkit->nvcc_path;
+    return gt_arena_format(&l->shop->arena, "%.*s/../%s", (int)(strrchr(nvcc, '/') - nvcc), nvcc,
+                           path);
+}
+
+static void start_shim_step(gt_linking *l, const char *name) {
+    gt_workshop *shop = l->shop;
+    const gt_compilation *c = shop->compilation;
+    gt_workshop_start(shop, gt_linking_compiler(shop));
+    gt_workshop_add(shop, "-std=c++17", "-w", "-fPIC", "-fvisibility=hidden", "-fno-gnu-unique",
+                    "-c", "-MD", "-MF", named(l, name, "d"), "-o", named(l, name, "o"),
+                    gt_arena_format(&shop->arena, "-DGPUTEST_ARCHITECTURE=%ld",
+                                    strtol(c->target.architecture, NULL, 10)),
+                    gt_arena_format(&shop->arena, "%s/%s.cpp", c->toolkit->support_folder, name),
+                    NULL);
+    gt_workshop_include(shop, &c->toolkit->support_folder, 1);
+    if (l->has_cuda)
+        gt_workshop_include(shop, (const char *[]){in_toolkit(l, "include")}, 1);
+    gt_workshop_include(shop, c->toolkit->header_folders.items, c->toolkit->header_folders.count);
+}
+
+static gt_status add_shim(gt_linking *l, const char *name, gt_error *error) {
+    const gt_compilation *c = l->shop->compilation;
+    struct gt_shim *shim = &l->shims[l->shim_count++];
+    *shim = (struct gt_shim){name, c->toolkit->digest, false};
+    gt_hash_add_string(&shim->key, GT_ARTIFACT_FORMAT);
+    gt_hash_add_string(&shim->key, name);
+    gt_hash_add_string(&shim->key, c->target.architecture);
+    gt_hash_add_string(&shim->key, gt_linking_compiler(l->shop));
+    gt_text cached = {0};
+    gt_part object = {0};
+    gt_status status = GT_OK;
+    shim->is_fresh = !gt_cache_load(l->cache, shim->key, &cached) ||
+                     !gt_dependencies_unchanged(&cached) || !gt_artifact_next(&cached, &object);
+    if (shim->is_fresh)
+        start_shim_step(l, name);
+    else
+        status = gt_workshop_write(l->shop, named(l, name, "o"), object.bytes, object.size, error);
+    gt_text_free(&cached);
+    return status;
+}
+
+static bool uses_double(const gt_linking *l) {
+    return l->has_cuda && l->shop->compilation->target.is_interpreted;
+}
+
+gt_status gt_linking_prepare(gt_linking *l, gt_error *error) {
+    GT_TRY(add_shim(l, "host_entry", error));
+    if (l->has_cuda)
+        GT_TRY(add_shim(l, "runtime_watch", error));
+    if (!uses_double(l))
+        return GT_OK;
+    GT_TRY(add_shim(l, "runtime_double", error));
+    return add_shim(l, "heap_watch", error);
+}
+
+/* The library depends on what each shim does. */
+static gt_status keep_shim(gt_linking *l, const struct gt_shim *shim, gt_text *artifact,
+                           gt_error *error) {
+    gt_text own = {0};
+    gt_status status = GT_OK;
+    if (shim->is_fresh) {
+        status =
+            gt_workshop_collect(l->shop, named(l, shim->name, "o"), GT_PART_LIBRARY, &own, error);
+        gt_workshop_collect_dependencies(l->shop, named(l, shim->name, "d"), &own);
+        if (status == GT_OK && !own.failed)
+            gt_cache_store(l->cache, shim->key, &own);
+    } else {
+        gt_cache_load(l->cache, shim->key, &own);
+    }
+    for (gt_part part = {0}; gt_artifact_next(&own, &part);)
+        if (part.kind == GT_PART_DEPENDENCY)
+            gt_artifact_add(artifact, part.kind, part.bytes, part.size);
+    gt_text_free(&own);
+    return status;
+}
+
+static gt_status list_symbols(gt_linking *l, const char *object, bool defined, gt_strings *names,
+                              gt_error *error) {
+    gt_text bytes = {0};
+    gt_status status = gt_workshop_read(l->shop, object, &bytes, error);
+    gt_elf_list_symbols(gt_text_string(&bytes), bytes.size, defined, &l->shop->arena, names);
+    gt_text_free(&bytes);
+    return status;
+}
+
+static gt_status list_cuda_calls(gt_linking *l, const gt_strings *objects, gt_strings *calls,
+                                 gt_error *error) {
+    gt_strings used = {0};
+    for (size_t i = 0; i < objects->count; i++)
+        GT_TRY(list_symbols(l, objects->items[i], false, &used, error));
+    for (size_t i = 0; i < used.count; i++)
+        if (is_cuda_symbol(used.items[i]))
+            (void)GT_LIST_ADD(&l->shop->arena, *calls, used.items[i]);
+    return GT_OK;
+}
+
+/* Each CUDA function that the code uses gets a weak stub, which the double's own overrides. So what
+ * the cpu backend lacks matters only if it is reached. */
+static gt_status write_stubs(gt_linking *l, const gt_strings *used, gt_error *error) {
+    gt_text stubs = {0};
+    gt_text_add(&stubs, "#include \"host_services.h\"\n");
+    for (const char **name = used->items; name < used->items + used->count; name++)
+        if (!strstr(gt_text_string(&stubs), gt_arena_format(&l->shop->arena, " %s(", *name)))
+            gt_text_format(
+                &stubs,
+                "extern \"C\" __attribute__((weak, visibility(\"hidden\"))) void %s() {\n"
+                "  gputest_host.lacks(\"%s\");\n}\n",
+                *name, *name);
+    const char *text = gt_arena_take(&l->shop->arena, &stubs);
+    return gt_workshop_write(l->shop, "gputest-stubs.cpp", text, strlen(text), error);
+}
+
+/* NVIDIA's wheels have only a library's numbered name. NULL if no folder has it. */
+static const char *find_library(gt_linking *l, const gt_strings *folders, const char *name) {
+    const char *found = NULL;
+    for (size_t i = 0; !found && i < folders->count; i++) {
+        const char *stem = gt_arena_format(&l->shop->arena, "%s/lib%s", folders->items[i], name);
+        glob_t numbered = {0};
+        if (gt_file_exists(named(l, stem, "so")))
+            found = named(l, stem, "so");
+        else if (glob(named(l, stem, "so.*"), 0, NULL, &numbered) == 0)
+            found = gt_arena_string(&l->shop->arena, numbered.gl_pathv[0]);
+        else if (gt_file_exists(named(l, stem, "a")))
+            found = named(l, stem, "a");
+        globfree(&numbered);
+    }
+    return found;
+}
+
+static void add_library(gt_linking *l, const gt_strings *folders, const char *name,
+                        gt_text *artifact) {
+    gt_workshop *shop = l->shop;
+    const char *path = *name == '/' ? name : find_library(l, folders, name);
+    if (!path) {
+        bool is_driver = strcmp(name, "cuda") == 0;
+        gt_workshop_add(shop, "-l", is_driver ? ":libcuda.so.1" : name, NULL);
+        return;
+    }
+    gt_workshop_add(shop, path, NULL);
+    if (fnmatch("*.a", path, 0) == 0)
+        gt_dependencies_add(artifact, path, shop->started);
+    else
+        gt_workshop_add(shop, "-Xlinker", "-rpath", "-Xlinker",
+                        gt_arena_copy(&shop->arena, path, (size_t)(strrchr(path, '/') - path)),
+                        NULL);
+}
+
+static void add_libraries(gt_linking *l, gt_text *artifact) {
+    static const char *const layouts[] = {"lib64", "lib", "lib/x86_64-linux-gnu",
+                                          "lib/aarch64-linux-gnu"};
+    const gt_options *options = &l->shop->compilation->program->options;
+    gt_strings folders = {0};
+    gt_arena_add_strings(&l->shop->arena, &folders, &options->library_folders);
+    for (size_t i = 0; l->has_cuda && i < sizeof layouts / sizeof *layouts; i++)
+        (void)GT_LIST_ADD(&l->shop->arena, folders, in_toolkit(l, layouts[i]));
+    for (size_t i = 0; i < options->libraries.count; i++) {
+        const char *name = options->libraries.items[i];
+        if (!(uses_double(l) && is_cuda_library(name)) && !gt_text_starts_with(name, "cudart"))
+            add_library(l, &folders, name, artifact);
+    }
+    if (l->has_cuda && !uses_double(l))
+        add_library(l, &folders, "cudart_static", artifact);
+}
+
+static gt_status link_device_code(gt_linking *l, gt_strings *objects, gt_text *log,
+                                  gt_error *error) {
+    gt_workshop *shop = l->shop;
+    gt_nvcc_start(shop);
+    gt_workshop_add(shop, gt_nvcc_architecture(shop), "-dlink", "-Xcompiler=-fPIC", "-o",
+                    "gputest-linked.o", NULL);
+    gt_workshop_add_all(shop, objects);
+    (void)GT_LIST_ADD(&shop->arena, *objects, "gputest-linked.o");
+    return gt_workshop_run(shop, log, error);
+}
+
+/* The library binds its own symbols to itself, since a worker holds many that share names. */
+static gt_status start_link(gt_linking *l, const gt_strings *objects, gt_text *artifact,
+                            gt_error *error) {
+    gt_workshop *shop = l->shop;
+    gt_workshop_start(shop, gt_linking_compiler(shop));
+    gt_workshop_add(shop, "-shared", "-fPIC", "-pthread", "-gz=none", "-o", LIBRARY,
+                    "-Wl,--no-undefined,-Bsymbolic,--exclude-libs=ALL,--disable-new-dtags", NULL);
+    gt_workshop_add_all(shop, objects);
+    gt_strings defined = {0};
+    for (const struct gt_shim *shim = l->shims; shim < l->shims + l->shim_count; shim++) {
+        GT_TRY(keep_shim(l, shim, artifact, error));
+        GT_TRY(list_symbols(l, named(l, shim->name, "o"), true, &defined, error));
+        gt_workshop_add(shop, named(l, shim->name, "o"), NULL);
+    }
+    for (const char **name = defined.items; name < defined.items + defined.count; name++)
+        if (gt_text_starts_with(*name, "__wrap_"))
+            gt_workshop_add(shop, gt_arena_format(&shop->arena, "-Wl,--wrap=%s", *name + 7), NULL);
+    return GT_OK;
+}
+
+gt_status gt_linking_link(gt_linking *l, gt_text *artifact, gt_text *log, gt_error *error) {
+    gt_workshop *shop = l->shop;
+    const gt_compilation *c = shop->compilation;
+    gt_strings objects = {0};
+    for (size_t i = 0; i < c->units.count; i++)
+        (void)GT_LIST_ADD(&shop->arena, objects, gt_workshop_unit(shop, i, "o"));
+    gt_strings calls = {0};
+    GT_TRY(list_cuda_calls(l, &objects, &calls, error));
+    if (calls.count && !l->has_cuda)
+        return GT_FAIL(error, GT_ERROR_UNSUPPORTED, "the source calls %s", calls.items[0]);
+    if (uses_double(l))
+        GT_TRY(write_stubs(l, &calls, error));
+    if (l->has_cuda && gt_program_links(c->program))
+        GT_TRY(link_device_code(l, &objects, log, error));
+    GT_TRY(start_link(l, &objects, artifact, error));
+    if (uses_double(l)) {
+        gt_workshop_add(shop, "gputest-stubs.cpp", NULL);
+        gt_workshop_include(shop, &c->toolkit->support_folder, 1);
+    }
+    if (!l->has_cuda)
+        gt_workshop_add_all(shop, &c->program->options.common);
+    gt_workshop_add_all(shop, &c->program->options.host);
+    add_libraries(l, artifact);
+    gt_workshop_add(shop, "-ldl", "-lrt", NULL);
+    size_t logged = log->size;
+    gt_text_add(log, GT_LINK_FAILURE "\n");
+    GT_TRY(gt_workshop_run(shop, log, error));
+    log->size = logged;
+    if (log->data)
+        log->data[logged] = '\0';
+    return gt_workshop_collect(shop, LIBRARY, GT_PART_LIBRARY, artifact, error);
+}

@@ -1,0 +1,32 @@
+/* Links a workshop's objects, one for each unit, with gputest's own and the user's libraries.
+ * Start from `{shop, cache, has_cuda}`. All of it lives in the workshop. */
+#ifndef GT_COMPILE_LINKING_H
+#define GT_COMPILE_LINKING_H
+
+#include "compile/workshop.h"
+
+enum { GT_LINKING_MOST_SHIMS = 4 };
+
+typedef struct {
+    gt_workshop *shop;
+    const gt_cache *cache;
+    bool has_cuda;
+    /* Private: gputest's own sources, whose objects are cached apart. */
+    struct gt_shim {
+        const char *name;
+        gt_digest key;
+        bool is_fresh;
+    } shims[GT_LINKING_MOST_SHIMS];
+    size_t shim_count;
+} gt_linking;
+
+/* The host's C++ compiler, as nvcc would choose it. */
+const char *gt_linking_compiler(gt_workshop *shop);
+
+/* Adds steps that can run beside the units'. */
+gt_status gt_linking_prepare(gt_linking *linking, gt_error *error);
+
+/* Adds the library to the artifact. Without `has_cuda`, a call of CUDA is GT_ERROR_UNSUPPORTED. */
+gt_status gt_linking_link(gt_linking *linking, gt_text *artifact, gt_text *log, gt_error *error);
+
+#endif

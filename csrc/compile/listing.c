@@ -1,0 +1,180 @@
+#include "compile/listing.h"
+
+#include <ctype.h>
+#include <string.h>
+
+typedef struct {
+    const gt_program *program;
+    gt_arena *arena;
+    const char *next;
+    bool is_users;
+    gt_strings scopes;      /* the prefix of a name in each; "" for the outermost */
+    gt_strings declaration; /* its tokens so far, less attributes */
+    bool is_global, is_device, is_host;
+    gt_listing found;
+} lister;
+
+static bool is_word_character(char c) {
+    return isalnum((unsigned char)c) || c == '_' || c == '$' || c & 0x80;
+}
+
+static bool is_one_of(const char *token, const char *words) {
+    size_t size = strlen(token);
+    for (const char *at = words; size && (at = strstr(at, token)); at++)
+        if (at > words && at[-1] == ' ' && at[size] == ' ')
+            return true;
+    return false;
+}
+
+/* marker = "#" number name { flag }. Each of the user's files starts with a #line of its name. */
+static void read_marker(lister *l, const char *end) {
+    const char *name = memchr(l->next, '"', (size_t)(end - l->next));
+    if (!name || !isdigit((unsigned char)l->next[2]))
+        return;
+    size_t size = (size_t)((const char *)memrchr(name, '"', (size_t)(end - name)) - name) + 1;
+    l->is_users = l->program->searches_folders && gt_text_starts_with(name, "\"gputest-folder-") &&
+                  !gt_text_starts_with(name, "\"gputest-folder-0-");
+    for (size_t i = 0; !l->is_users && i < l->program->files.count; i++) {
+        const char *text = l->program->files.items[i].text;
+        l->is_users = gt_text_starts_with(text, "#line 1 ") && strncmp(text + 8, name, size) == 0;
+    }
+}
+
+static const char *literal_end(const char *start, bool is_raw) {
+    const char *at = start + 1;
+    if (is_raw) {
+        size_t size = strcspn(at, "(");
+        while ((at = strchr(at, ')')) && (strncmp(++at, start + 1, size) != 0 || at[size] != '"'))
+            continue;
+        return at ? at + size + 1 : strchr(start, '\0');
+    }
+    for (; *at && *at != *start && *at != '\n'; at++)
+        at += at[0] == '\\' && at[1];
+    return at + (*at == *start);
+}
+
+static const char *token_end(const char *at) {
+    if (*at == '"' || *at == '\'')
+        return literal_end(at, false);
+    if (gt_text_starts_with(at, "::") || gt_text_starts_with(at, "->"))
+        return at + 2;
+    const char *end = at;
+    while (is_word_character(*end) || (*end == '\'' && isdigit((unsigned char)*at)))
+        end++;
+    if (end > at && *end == '"' && end[-1] == 'R')
+        return literal_end(end, true);
+    return end > at ? end : at + 1;
+}
+
+/* Of the user's files; "" at the end. */
+static const char *next_token(lister *l) {
+    for (;;) {
+        l->next += strspn(l->next, " \t\n\r\f\v");
+        if (!*l->next)
+            return "";
+        const char *start = l->next;
+        if (*start == '#' || !l->is_users) {
+            const char *end = strchrnul(start, '\n');
+            if (*start == '#')
+                read_marker(l, end);
+            l->next = end;
+        } else {
+            l->next = token_end(start);
+            return gt_arena_copy(l->arena, start, (size_t)(l->next - start));
+        }
+    }
+}
+
+/* Reads past the closing bracket, from just inside the opening one. */
+static void skip_group(lister *l, char opening, char closing) {
+    const char *token;
+    for (unsigned depth = 1; depth && *(token = next_token(l));) {
+        depth += (*token == opening) - (*token == closing);
+        l->is_global |= opening == '(' && strcmp(token, "global") == 0;
+        l->is_device |= opening == '(' && strcmp(token, "device") == 0;
+        l->is_host |= opening == '(' && strcmp(token, "host") == 0;
+    }
+}
+
+/* From just inside the parentheses. False for a list that no wrapper can take. */
+static bool read_parameters(lister *l, size_t at, gt_listed *function) {
+    const char *parameter = "";
+    for (int depth = 0; at < l->declaration.count; at++) {
+        const char *token = l->declaration.items[at];
+        depth += !!strchr("([", *token) - !!strchr(")]", *token);
+        if (is_one_of(token, " auto ") || gt_text_starts_with(parameter, " . . ."))
+            return false;
+        if (depth > 0 || (depth == 0 && *token != ',')) {
+            parameter = gt_arena_format(l->arena, "%s %s", parameter, token);
+            continue;
+        }
+        if (*parameter && strcmp(parameter, " void") != 0)
+            (void)GT_LIST_ADD(l->arena, function->parameters, parameter);
+        if (depth < 0)
+            return true;
+        parameter = "";
+    }
+    return false;
+}
+
+static const char *current_scope(const lister *l) {
+    return l->scopes.count ? l->scopes.items[l->scopes.count - 1] : "";
+}
+
+/* definition = { specifier } name "(" parameters ")" ... , and a brace has followed */
+static void add_if_function(lister *l) {
+    const char *const *tokens = l->declaration.items;
+    int depth = 0;
+    for (size_t i = 0; i < l->declaration.count; i++) {
+        if (depth == 0 && is_one_of(tokens[i], " template operator = "))
+            return;
+        depth += (*tokens[i] == '<') - (*tokens[i] == '>');
+        if (depth != 0 || *tokens[i] != '(')
+            continue;
+        if (i == 0 || !is_word_character(*tokens[i - 1]) ||
+            (i > 1 && is_one_of(tokens[i - 2], " :: ~ ")))
+            return;
+        gt_listed function = {
+            .name = gt_arena_format(l->arena, "%s%s", current_scope(l), tokens[i - 1])};
+        if (read_parameters(l, i + 1, &function))
+            (void)GT_LIST_ADD(l->arena, l->found, function);
+        return;
+    }
+}
+
+static void open_brace(lister *l) {
+    const char *const *tokens = l->declaration.items;
+    size_t count = l->declaration.count, first = count && strcmp(tokens[0], "inline") == 0;
+    const char *scope = current_scope(l);
+    if (first < count && strcmp(tokens[first], "namespace") == 0) {
+        for (size_t i = first + 1; !first && i < count; i++)
+            if (is_word_character(*tokens[i]))
+                scope = gt_arena_format(l->arena, "%s%s::", scope, tokens[i]);
+    } else if (count != 2 || strcmp(tokens[0], "extern") != 0) {
+        if (!l->is_global && (l->is_host || !l->is_device))
+            add_if_function(l);
+        skip_group(l, '{', '}');
+        return;
+    }
+    (void)GT_LIST_ADD(l->arena, l->scopes, scope);
+}
+
+gt_listing gt_listing_read(const gt_program *program, const char *text, gt_arena *arena) {
+    lister l = {program, arena, .next = text};
+    for (const char *token; *(token = next_token(&l));) {
+        if (is_one_of(token, " __attribute__ decltype alignas __typeof__ typeof noexcept ") &&
+            l.next[strspn(l.next, " ")] == '(') {
+            next_token(&l);
+            skip_group(&l, '(', ')');
+        } else if (!strchr("{};", *token)) {
+            (void)GT_LIST_ADD(arena, l.declaration, token);
+        } else {
+            if (*token == '{')
+                open_brace(&l);
+            l.scopes.count -= *token == '}' && l.scopes.count;
+            l.declaration = (gt_strings){0};
+            l.is_global = l.is_device = l.is_host = false;
+        }
+    }
+    return l.found;
+}

@@ -1,0 +1,88 @@
+/* What Python needs to know of a wrapped function, to lay out its calls. */
+#include "python/arguments.h"
+#include "python/dtypes.h"
+#include "python/functions.h"
+
+#include <string.h>
+
+static const gt_type *element_of(const gt_kernel *kernel, const gt_parameter *parameter) {
+    bool is_value = kernel->role == GT_ROLE_HOST && parameter->passing == GPUTEST_PASS_VALUE;
+    return is_value || parameter == &kernel->result ? parameter->type : parameter->type->target;
+}
+
+static PyObject *describe_parameter(const gt_kernel *kernel, const gt_parameter *parameter) {
+    const gt_type *element = element_of(kernel, parameter);
+    bool is_number = gt_type_is_number(element) || element->kind == GT_TYPE_POINTER;
+    return Py_BuildValue("(sisKNN)", parameter->name, (int)parameter->passing,
+                         gt_type_plain_bare_name(element), (unsigned long long)element->size,
+                         PyBool_FromLong(is_number), PyBool_FromLong(element->is_const));
+}
+
+static PyObject *describe_callable(PyObject *self, PyObject *arguments) {
+    (void)self;
+    gt_build *build;
+    Py_ssize_t index;
+    const gt_kernel *kernel;
+    if (!PyArg_ParseTuple(arguments, "O&n", gt_py_as_build, &build, &index) ||
+        !(kernel = gt_arguments_find_kernel(build, index)))
+        return NULL;
+    size_t count = kernel->parameters.count - kernel->hidden;
+    PyObject *parameters = PyTuple_New((Py_ssize_t)count);
+    for (size_t i = 0; parameters && i < count; i++)
+        gt_py_fill(&parameters, i, describe_parameter(kernel, &kernel->parameters.items[i]));
+    return Py_BuildValue("(NNNI)", parameters, describe_parameter(kernel, &kernel->result),
+                         PyUnicode_DecodeFSDefault(kernel->file ? kernel->file : ""), kernel->line);
+}
+
+static PyObject *callable_dtype(PyObject *self, PyObject *arguments) {
+    (void)self;
+    gt_build *build;
+    Py_ssize_t index, position;
+    const gt_kernel *kernel;
+    if (!PyArg_ParseTuple(arguments, "O&nn", gt_py_as_build, &build, &index, &position) ||
+        !(kernel = gt_arguments_find_kernel(build, index)))
+        return NULL;
+    if ((size_t)position > kernel->parameters.count)
+        return PyErr_Format(PyExc_IndexError, "no parameter %zd", position);
+    return (PyObject *)gt_dtype_of_value(
+        element_of(kernel, position ? &kernel->parameters.items[position - 1] : &kernel->result));
+}
+
+static PyObject *bind(PyObject *self, PyObject *arguments) {
+    (void)self;
+    gt_arguments a = {0};
+    Py_ssize_t index;
+    PyObject *positional, *keywords;
+    if (!PyArg_ParseTuple(arguments, "O&nO!O!", gt_py_as_build, &a.call.build, &index,
+                          &PyTuple_Type, &positional, &PyDict_Type, &keywords) ||
+        !(a.call.kernel = gt_arguments_find_kernel(a.call.build, index)))
+        return NULL;
+    size_t count = a.call.kernel->parameters.count - a.call.kernel->hidden;
+    PyObject *values =
+        gt_arguments_bind(&a, count, positional, keywords) ? Py_NewRef(a.values) : NULL;
+    gt_arguments_release(&a);
+    return values;
+}
+
+static PyObject *library_bytes(PyObject *self, PyObject *handle) {
+    (void)self;
+    gt_build *build;
+    if (!gt_py_as_build(handle, &build))
+        return NULL;
+    return PyBytes_FromStringAndSize(build->library, (Py_ssize_t)build->library_size);
+}
+
+static PyObject *has_library(PyObject *self, PyObject *handle) {
+    (void)self;
+    gt_build *build;
+    return gt_py_as_build(handle, &build) ? PyBool_FromLong(build->library != NULL) : NULL;
+}
+
+PyMethodDef gt_py_callable_functions[] = {
+    {"describe_callable", describe_callable, METH_VARARGS, NULL},
+    {"callable_dtype", callable_dtype, METH_VARARGS, NULL},
+    {"bind", bind, METH_VARARGS, NULL},
+    {"library_bytes", library_bytes, METH_O, NULL},
+    {"has_library", has_library, METH_O, NULL},
+    {0},
+};

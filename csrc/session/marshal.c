@@ -1,0 +1,106 @@
+#include "session/marshal.h"
+
+#include <stdio.h>
+#include <string.h>
+
+enum { WINDOW_ALIGNMENT = 256 };
+
+gt_status gt_marshal_check(const gt_session *session, const gt_call *call, gt_error *error) {
+    const gt_kernel *kernel = call->kernel;
+    if (kernel->parameters.count > GT_MAX_PARAMETERS ||
+        kernel->parameters_size > GT_MAX_PARAMETER_BYTES || call->operands.count > GT_MAX_BUFFERS ||
+        kernel->variables.count > GT_MAX_VARIABLES)
+        return GT_FAIL(error, GT_ERROR_LAUNCH,
+                       "a launch is limited to %d parameters, %d arrays and %d variables",
+                       GT_MAX_PARAMETERS, GT_MAX_BUFFERS, GT_MAX_VARIABLES);
+    for (size_t i = 0; i < call->operands.count; i++) {
+        const gt_operand *operand = &call->operands.items[i];
+        if (!operand->array)
+            continue;
+        if (operand->array->session != session)
+            return GT_FAIL(error, GT_ERROR_ARGUMENT,
+                           "the DeviceArray for '%s' is on %s device %d, but this call runs on %s "
+                           "device %d. Pass to_device(array.to_host())",
+                           operand->name, operand->array->session->backend,
+                           operand->array->session->index, session->backend, session->index);
+        if (gt_array_check(operand->array, "it", error) != GT_OK) {
+            gt_status status = error->status;
+            return GT_FAIL(error, status, "the DeviceArray for '%s' cannot be used: %s",
+                           operand->name, error->message);
+        }
+    }
+    return GT_OK;
+}
+
+uint32_t gt_marshal_claim(gt_launch *launch, uint64_t size) {
+    uint32_t offset = launch->window_used;
+    if (size > GT_WINDOW_SIZE - offset)
+        return 0;
+    launch->window_used +=
+        ((uint32_t)size + WINDOW_ALIGNMENT - 1) / WINDOW_ALIGNMENT * WINDOW_ALIGNMENT;
+    return offset;
+}
+
+static gt_status describe_operand(gt_channel *channel, const gt_operand *operand, gt_buffer *buffer,
+                                  gt_error *error) {
+    *buffer = (gt_buffer){.allocation = operand->array ? operand->array->allocation.handle : 0,
+                          .offset = operand->offset,
+                          .size = operand->size,
+                          .element_size = operand->element_size,
+                          .span_count = operand->span_count,
+                          .is_const = operand->is_const,
+                          .is_output = operand->is_output};
+    if (operand->span_count == 0)
+        return GT_OK;
+    buffer->spans = gt_marshal_claim(&channel->launch, operand->span_count * sizeof(gt_span));
+    if (!buffer->spans && !operand->is_output) {
+        buffer->element_size = buffer->span_count = 0; /* nothing is then asked of its fields */
+        return GT_OK;
+    }
+    if (!buffer->spans)
+        return GT_FAIL(
+            error, GT_ERROR_LAUNCH,
+            "the elements of the Out for '%s' have too many fields to check: pass an array",
+            operand->name);
+    memcpy(channel->shared.window + buffer->spans, operand->spans,
+           operand->span_count * sizeof(gt_span));
+    return GT_OK;
+}
+
+gt_status gt_marshal_buffers(gt_session *session, const gt_call *call, gt_error *error) {
+    gt_channel *channel = session->client.channel;
+    gt_launch *launch = &channel->launch;
+    launch->window_used = GT_WINDOW_RESERVED;
+    launch->argument_count = launch->buffer_count = (uint32_t)call->operands.count;
+    for (size_t i = 0; i < call->operands.count; i++)
+        GT_TRY(describe_operand(channel, &call->operands.items[i], &launch->buffers[i], error));
+    const gt_array *array = call->kernel->follows_pointers ? session->held.exposed : NULL;
+    for (; array && launch->buffer_count < GT_MAX_BUFFERS; array = array->next_exposed)
+        launch->buffers[launch->buffer_count++] = (gt_buffer){
+            .allocation = array->allocation.handle, .size = array->size, .element_size = 4};
+    launch->reaches_any_allocation = call->kernel->follows_pointers || session->held.exposed;
+    return GT_OK;
+}
+
+void gt_marshal_parameters(const gt_call *call, gt_launch *launch) {
+    const gt_kernel *kernel = call->kernel;
+    launch->shape = call->shape;
+    launch->checks = call->checks;
+    launch->timeout = call->timeout;
+    launch->prints = kernel->prints;
+    launch->uses_heap = kernel->uses_heap;
+    launch->synchronises_grid = kernel->synchronises_grid;
+    launch->runs = 0;
+    launch->slot_count = (uint32_t)kernel->parameters.count;
+    for (size_t i = 0; i < kernel->parameters.count; i++) {
+        const gt_parameter *parameter = &kernel->parameters.items[i];
+        launch->slots[i] = (gt_slot){parameter->offset, call->operand_of[i],
+                                     parameter->type->kind == GT_TYPE_POINTER};
+    }
+    memcpy(launch->parameter_bytes, call->parameter_bytes, kernel->parameters_size);
+}
+
+void gt_marshal_add_timeout(const gt_call *call, gt_report *report) {
+    gt_finding *finding = gt_report_add(report, GT_FINDING_TIMEOUT);
+    snprintf(finding->detail, sizeof finding->detail, GT_TIMEOUT_DETAIL, call->timeout);
+}

@@ -1,0 +1,129 @@
+"""Calling a __device__ function, and running a constructor."""
+
+import math
+import struct
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+
+from gputest import _arrays, _core, _host, _kernel, _mapping, _settings, _targets, _wrappers
+from gputest._arrays import DeviceArray, Each, Out
+from gputest._errors import UnsupportedError
+from gputest._kernel import Result
+from gputest._placement import HOST_ROLE, Placement
+from gputest._wrappers import Passing, Wrapper
+
+_BLOCK = 256  # the most threads that every function has registers for
+_UNWRITTEN = _settings.check("checks", {"unwritten"})
+
+
+def _room_for_results(wrapper: Wrapper, shape: tuple[int, ...], is_new: bool) -> object:
+    """A constructor may leave members unset, so its room starts as zeros."""
+    if wrapper.result.passing == Passing.NOTHING:
+        return None
+    dtype = wrapper.dtype(0) if wrapper.result.is_number else np.dtype(f"V{wrapper.result.size}")
+    return np.zeros(shape, dtype) if is_new else Out(shape, dtype)
+
+
+def _map(
+    placement: Placement,
+    wrapper: Wrapper,
+    launch: bytes | None,
+    given: list[Any],
+    settings: _settings.Settings,
+    is_new: bool = False,
+) -> Result:
+    """The result's `value` is the room for results, as the calls left it."""
+    __tracebackhide__ = True
+    threads = math.prod(struct.unpack_from("6I", launch)) if launch else None
+    shape, arguments, steps = _mapping.lay_out(wrapper, given, threads)
+    calls = math.prod(shape)
+    launch = launch or _core.launch_shape((-(-calls // _BLOCK), min(calls or 1, _BLOCK)), True)
+    # A number is always stored, and looking could make a GPU run the calls again.
+    if wrapper.result.is_number and not any(isinstance(item, Out) for item in arguments):
+        settings = settings._replace(checks=settings.checks & ~_UNWRITTEN or settings.checks)
+    plan = struct.pack(f"{1 + len(steps)}Q", calls, *steps)
+    everything = (*arguments, _room_for_results(wrapper, shape, is_new), plan)
+    result = _kernel.launch(placement, wrapper.entry, launch, everything, {}, settings, True)
+    *result._values, result.value, _ = result._values
+    for i, (parameter, left) in enumerate(zip(wrapper.parameters, result._values, strict=True)):
+        if parameter.passing == Passing.VALUE:
+            result._values[i] = given[i].array if isinstance(given[i], Each) else given[i]
+        elif parameter.passing == Passing.REFERENCE and isinstance(left, np.ndarray):
+            result._values[i] = left[()]
+    return result
+
+
+class Function:
+    """A module's __device__ function. Calling it maps it over arrays, and gives its results.
+
+    `function[grid, block]` makes call i in thread i of that launch, for a function that uses its
+    warp or its block. A third item is bytes of dynamic shared memory.
+    """
+
+    __module__ = "gputest"
+
+    def __init__(
+        self,
+        name: str,
+        place: Callable[[_settings.Settings], Placement],
+        launch: bytes | None = None,
+    ) -> None:
+        __tracebackhide__ = True
+        self.name = name
+        self._place = place
+        self._launch = launch
+        self._signature = _wrappers.function(place(_settings.current()), name).entry.signature
+
+    def run(self, /, *positional: object, **keywords: object) -> Result:
+        """Gives the arguments as the calls left them, with the function's results in `value`."""
+        __tracebackhide__ = True
+        settings = _settings.current()
+        placement = self._place(settings)
+        wrapper = _wrappers.function(placement, self.name)
+        dtype = None if wrapper.result.passing == Passing.NOTHING else wrapper.dtype(0)
+        given = wrapper.bind(positional, keywords)
+        result = _map(placement, wrapper, self._launch, given, settings)
+        result.value = None if dtype is None else result.value.view(dtype)[()]
+        return result
+
+    def __call__(self, /, *positional: object, **keywords: object) -> Any:
+        __tracebackhide__ = True
+        return self.run(*positional, **keywords).value
+
+    def __getitem__(self, shape: tuple[Any, Any] | tuple[Any, Any, Any]) -> "Function":
+        __tracebackhide__ = True
+        return Function(self.name, self._place, _core.launch_shape(shape))
+
+    def __repr__(self) -> str:
+        return f"<Function {self._signature}>"
+
+
+def _keeping(dtype: np.dtype[Any], given: list[Any]) -> np.dtype[Any]:
+    """A record can hold no Python object, but its dtype can, and is equal to one that does not."""
+    is_held = any(isinstance(item, DeviceArray | tuple | dict | np.void) for item in given)
+    return np.dtype(dtype, metadata={"gputest": given}) if is_held else dtype
+
+
+def construct(placement: Placement, name: str, positional: tuple[object, ...]) -> Any:
+    """The object keeps alive the DeviceArrays that it was made from, since it may point at them."""
+    __tracebackhide__ = True
+    settings = _settings.current()
+    wrapper = _wrappers.constructor(placement, name, "".join(map(_targets.letter, positional)))
+    given = [
+        _arrays.copy_to(placement.device, item)
+        if parameter.passing == Passing.PLAIN and hasattr(item, "__dlpack__")
+        else item
+        for parameter, item in zip(wrapper.parameters, wrapper.bind(positional, {}), strict=True)
+    ]
+    _arrays.expose_all(given)
+    dtype = np.dtype(f"V{wrapper.result.size}")
+    with suppress(UnsupportedError):  # such as for bit-fields; its bytes will do as an argument
+        dtype = wrapper.dtype(0)
+    if wrapper.entry.role == HOST_ROLE:
+        made = np.frombuffer(_host.call(placement, wrapper, given, settings)[1][0], dtype)[0, ...]
+    else:
+        made = _map(placement, wrapper, None, given, settings, is_new=True).value
+    return made.view(_keeping(dtype, given))[()]

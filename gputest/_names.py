@@ -1,0 +1,59 @@
+"""The errors for a name that the source lacks, or that is not what it was asked for as."""
+
+import difflib
+import re
+from collections.abc import Iterable
+
+from gputest._errors import ArgumentError, CompileError
+from gputest._toolkit import SUPPORT
+
+# These give rough lists for hints, which unlike the compiler's have the templates too.
+KERNELS = re.compile(r"__global__\b(?:[^;{(]|(?<=__)\([^;{)]*\))*?\b(?!__)(\w+)\s*\(")
+FUNCTIONS = re.compile(r"__device__\b(?:[^;{(=]|(?<=__)\([^;{)]*\))*?\b(?!__|operator)(\w+)\s*\(")
+TYPES = re.compile(r"\b(?:struct|class|union|enum|using)\s+(\w+)")
+
+_GENERATED = re.compile(rf"<name>|gputest_wrap|gputest_t|{re.escape(str(SUPPORT))}")
+_ERROR = re.compile(r"^(.*?)(?:\(\d+\)|:\d+:\d+): (?:\w+ )?error[^:]*: (.*)", re.MULTILINE)
+
+
+def find(pattern: re.Pattern[str], source: str) -> list[str]:
+    """One of the lists above, from outside comments and directives."""
+    return pattern.findall(re.sub(r"(?s:/\*.*?\*/)|//.*|(?m:^\s*#.*)", " ", source))
+
+
+def checked(name: object) -> str:
+    if not isinstance(name, str) or not name.strip() or re.search(r"[\0\n\r;#]", name):
+        raise ArgumentError(f'a name is a C++ one, such as "add" or "scale<float>", not {name!r}')
+    return name.strip()
+
+
+def _stem(name: str) -> str:
+    return name.partition("<")[0].rpartition("::")[2].lower()
+
+
+def unknown(what: str, name: str, known: Iterable[str], log: str = "") -> CompileError:
+    names = sorted(set(filter(None, known)))
+    close = difflib.get_close_matches(_stem(name), set(map(_stem, names)), n=5)
+    if "<" in name and name.partition("<")[0].strip() in names:
+        hint = f'Check its arguments. If it is overloaded, add its parameters: "{name}(int*, int)".'
+    elif near := [n for n in names if _stem(n) in close and n != name]:
+        hint = f"Did you mean {' or '.join(near[:8])}?"
+    elif name in names:
+        hint = f'If it is a template, give its arguments, as in "{name}<float>"; or see its #if.'
+    else:
+        hint = f"It has {', '.join(names[:20])}." if names else "It has none."
+    first_error = log.partition("\n")[0].removeprefix("<name>(1): ")
+    return CompileError(f"the source has no {what} {name!r}. {hint}\n{first_error}".rstrip())
+
+
+def complaint_of_name(error: CompileError) -> str | None:
+    """The compiler's first error, if that is in gputest's code and so not in the user's."""
+    found = _ERROR.search(str(error))
+    return found[2] if found and _GENERATED.match(found[1]) else None
+
+
+def in_users_terms(error: CompileError) -> CompileError:
+    """Leaves out the lines that tell how gputest's code led to the user's."""
+    lines = [line for line in str(error).split("\n") if not _GENERATED.search(line)]
+    text = re.sub(r"\n\s*detected during:(?!\n\s+\w)", "", "\n".join(lines))
+    return CompileError(text.rstrip())

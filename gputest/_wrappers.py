@@ -1,0 +1,193 @@
+"""Finds the build that wraps a __device__ function, a host function or a constructor."""
+
+import re
+from collections.abc import Callable
+from enum import IntEnum
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from gputest import _core, _names, _targets
+from gputest._errors import CompileError
+from gputest._placement import HOST_ROLE, KERNEL_ROLE, Entry, Placement, entries
+from gputest._targets import FUNCTION, HOST, Probe, Spelling
+
+
+class Passing(IntEnum):
+    """As in include/wrapper_passing.h."""
+
+    PLAIN = 0
+    VALUE = 1
+    REFERENCE = 2
+    VECTOR = 3
+    VECTOR_REFERENCE = 4
+    TEXT = 5
+    TEXT_REFERENCE = 6
+    NOTHING = 7
+
+
+class Parameter(NamedTuple):
+    """The last four fields describe one value: a pointer's or a vector's is an element."""
+
+    name: str
+    passing: int
+    type_name: str
+    size: int
+    is_number: bool
+    is_const: bool
+
+
+class Wrapper:
+    def __init__(self, entry: Entry) -> None:
+        parameters, result, *_ = _core.describe_callable(entry.build, entry.position)
+        self.entry = entry
+        self.parameters = [
+            Parameter(own[0] or f"#{i + 1}", *own[1:]) for i, own in enumerate(parameters)
+        ]
+        self.result = Parameter(*result)
+        self._dtypes: dict[int, np.dtype[Any]] = {}
+
+    def dtype(self, position: int) -> np.dtype[Any]:
+        """Position 0 is the result's, and the parameters count from 1."""
+        if position not in self._dtypes:
+            entry = self.entry
+            self._dtypes[position] = _core.callable_dtype(entry.build, entry.position, position)
+        return self._dtypes[position]
+
+    def bind(self, positional: tuple[object, ...], keywords: dict[str, object]) -> list[Any]:
+        return _core.bind(self.entry.build, self.entry.position, positional, keywords)
+
+
+def _wrap(placement: Placement, probe: Probe) -> Entry:
+    wrapped = [entry for entry in entries(placement.probe(probe)) if entry.role != KERNEL_ROLE]
+    if not wrapped:
+        raise CompileError("<name>(1): error: calling a __device__ function from a __host__ one")
+    return wrapped[0]
+
+
+def _is_about_sides(complaint: str) -> bool:
+    sides = r"__host__ function.*__device__|__device__ function.*__host__|undefined in device code"
+    return bool(re.search(sides, complaint))
+
+
+def _explain(placement: Placement, kind: int, spelt: Spelling, error: CompileError) -> CompileError:
+    complaint, name = _names.complaint_of_name(error), spelt.name
+    if complaint is None:
+        return _names.in_users_terms(error)
+    if _is_about_sides(complaint):
+        side, way = ("a host", "host") if kind == FUNCTION else ("a __device__", "function")
+        return CompileError(f'{name} is {side} function: call it with {way}("{name}")')
+    if re.search(
+        r"undefined|no member|not (been )?declared|not a member|must be a class", complaint
+    ):
+        known = (
+            _names.find(_names.FUNCTIONS, placement.source())
+            if kind == FUNCTION
+            else _host_names(placement)
+        )
+        what = "__device__ function" if kind == FUNCTION else "host function"
+        return _names.unknown(what, name, known, complaint)
+    if "inaccessible" in complaint or "private" in complaint:
+        return CompileError(f"{name} is private to its class: make it public, or test its caller")
+    if not re.search(
+        r"overloaded function|function template|gputest_|unresolved|deduce", complaint
+    ):
+        return CompileError(f"{name} cannot be called: {complaint}")
+    if spelt.parameters:
+        return CompileError(
+            f"no function {name} has the parameters {spelt.parameters}. Spell their types as it "
+            f'does, with any const and &. A member template needs its arguments: "{name}<float>"'
+        )
+    return CompileError(
+        f"{name!r} does not name one function. If it is overloaded or a template, add its "
+        f'parameters, as in "{name}(float, int)", or its arguments, as in "{name}<float>"'
+    )
+
+
+def _wrap_function(placement: Placement, kind: int, text: str) -> Entry:
+    spelt, source = _targets.parse(text), placement.source()
+    stem = spelt.name.partition("<")[0].rpartition("::")[2]
+    # A template may call a kernel as if it were a function, and the compilers do not object.
+    if stem in set(_names.find(_names.KERNELS, source)) - set(
+        _names.find(_names.FUNCTIONS, source)
+    ):
+        raise CompileError(f'{text} is a kernel: launch it with kernel("{text}")[grid, block]')
+    try:
+        entry = _wrap(placement, _targets.function(kind, spelt))
+        owner = spelt.owner.partition("<")[0].rpartition("::")[2]
+        if entry.parameters[:1] == ("this",) and not re.search(
+            rf"\((const )?{re.escape(owner)}\b", entry.signature
+        ):
+            return _wrap(placement, _targets.function(kind, spelt, spelt.owner))
+    except CompileError as error:
+        raise _explain(placement, kind, spelt, error) from None
+    return entry
+
+
+def _host_functions(placement: Placement) -> list[Entry]:
+    """One build wraps them all, so that it is made once and they share their variables."""
+    if placement.library is None:
+        placement.library = placement.probe(Probe(HOST))
+    return [entry for entry in entries(placement.library) if entry.role == HOST_ROLE]
+
+
+def _host_names(placement: Placement) -> list[str]:
+    return [entry.name for entry in _host_functions(placement)] if placement.library else []
+
+
+def _find_host(placement: Placement, name: str) -> Entry:
+    try:
+        listed = _host_functions(placement)
+    except CompileError as error:
+        if name == "main" or _names.complaint_of_name(error) is None:
+            raise _names.in_users_terms(error) from None
+        listed = []
+    found = next((entry for entry in listed if entry.name == name.removeprefix("::")), None)
+    if found is None and name == "main":
+        raise CompileError("the source has no main()")
+    return found or _wrap_function(placement, HOST, name)
+
+
+def _find_constructor(placement: Placement, text: str, letters: str) -> Entry:
+    """A functor's constructor is often the host's alone."""
+    spelt = _targets.parse(text)
+    try:
+        try:
+            return _wrap(placement, _targets.constructor(FUNCTION, spelt, letters))
+        except CompileError as error:
+            if not _is_about_sides(_names.complaint_of_name(error) or ""):
+                raise
+        return _wrap(placement, _targets.constructor(HOST, spelt, letters))
+    except CompileError as error:
+        complaint = _names.complaint_of_name(error)
+        if complaint is None:
+            raise _names.in_users_terms(error) from None
+        if str(error).startswith("<name>"):
+            known = _names.find(_names.TYPES, placement.source())
+            raise _names.unknown("type", spelt.name, known, complaint) from None
+        raise CompileError(
+            f"no constructor of {spelt.name}, or more than one, takes these {len(letters)} "
+            f'arguments. To choose one, add its parameters, as in "{spelt.name}(int, float*)"'
+        ) from None
+
+
+def _remembered(placement: Placement, key: str, find: Callable[[Placement], Entry]) -> Wrapper:
+    entry = placement.entry(key, find)
+    if key not in placement.wrappers:
+        placement.wrappers[key] = Wrapper(entry)
+    return placement.wrappers[key]
+
+
+def function(placement: Placement, name: str) -> Wrapper:
+    find = partial(_wrap_function, kind=FUNCTION, text=_names.checked(name))
+    return _remembered(placement, f";function {name}", find)
+
+
+def host(placement: Placement, name: str) -> Wrapper:
+    return _remembered(placement, f";host {name}", partial(_find_host, name=_names.checked(name)))
+
+
+def constructor(placement: Placement, name: str, letters: str) -> Wrapper:
+    find = partial(_find_constructor, text=_names.checked(name), letters=letters)
+    return _remembered(placement, f";new {name} {letters}", find)

@@ -1,0 +1,20 @@
+/* The thunk that calls a function of a source in C. The core writes its body, where each
+ * parameter's declaration is turned into a typedef, and learns the types from the function's own
+ * debug information. */
+#include "host_services.h"
+
+#define GPUTEST_POINTER(i) gputest_slots[i].data
+
+/* A typedef may hide a pointer or an array, which GCC puts in class 5. */
+#define GPUTEST_VALUE(i, type)                                                       \
+  __builtin_choose_expr(__builtin_classify_type(*(type*)0) == 5, GPUTEST_POINTER(i), \
+                        *(type*)GPUTEST_POINTER(i))
+
+#define GPUTEST_IS_VOID(...) __builtin_types_compatible_p(__typeof__(__VA_ARGS__), void)
+
+#define GPUTEST_CALL(...)                                                                 \
+  __auto_type gputest_result =                                                            \
+      __builtin_choose_expr(GPUTEST_IS_VOID(__VA_ARGS__), (__VA_ARGS__, 0), __VA_ARGS__); \
+  if (!GPUTEST_IS_VOID(__VA_ARGS__))                                                      \
+    __builtin_memcpy(gputest_host.give(0, sizeof gputest_result), &gputest_result,        \
+                     sizeof gputest_result);

@@ -1,0 +1,69 @@
+// The ways into a library of host code; see host_services.h.
+#include <cxxabi.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include <iostream>
+#include <typeinfo>
+
+#include "host_services.h"
+
+extern "C" {
+
+// The linker defines the first two. The user's main has no name that C++ may call.
+extern const char __ehdr_start[] __attribute__((visibility("hidden")));
+extern const char __etext[] __attribute__((visibility("hidden")));
+int users_main(int, char**, char**) __asm__("main") __attribute__((weak, visibility("hidden")));
+
+__attribute__((constructor(101))) static void announce() {
+  gputest_host.loaded(__ehdr_start, __etext);
+}
+
+static void report_exception(const char* what) {
+  const char* symbol = abi::__cxa_current_exception_type()->name();
+  char* name = abi::__cxa_demangle(symbol, nullptr, nullptr, nullptr);
+  gputest_host.threw(name ? name : symbol, what);
+  free(name);
+}
+
+GPUTEST_PUBLIC void gputest_enter(gputest_thunk* thunk, gputest_slot* slots) {
+  try {
+    thunk(slots);
+  } catch (abi::__forced_unwind&) {
+    throw;  // pthread_exit
+  } catch (const std::exception& error) {
+    report_exception(error.what());
+  } catch (const std::string& text) {
+    report_exception(text.c_str());
+  } catch (const char* text) {
+    report_exception(text ? text : "");
+  } catch (...) {
+    report_exception("");
+  }
+}
+
+// Only after std::ios::sync_with_stdio(false) do the streams hold anything back.
+GPUTEST_PUBLIC void gputest_flush() {
+  std::cout.flush();
+  std::clog.flush();
+}
+
+// The standard libraries outlive the program, so what it may have changed in them is put back.
+int gputest_main(char* words, int count) {
+  for (std::ios* stream : {(std::ios*)&std::cout, (std::ios*)&std::cerr, (std::ios*)&std::cin}) {
+    stream->flags(std::ios::dec | std::ios::skipws | (stream->flags() & std::ios::unitbuf));
+    stream->precision(6);
+    stream->fill(' ');
+    stream->clear();
+  }
+  optind = 0;
+  srand(1);
+  unsigned short seed[3] = {};
+  seed48(seed);
+  char** arguments = (char**)__builtin_alloca((count + 1) * sizeof *arguments);
+  for (int i = 0; i < count; words += strlen(words) + 1) arguments[i++] = words;
+  arguments[count] = nullptr;
+  return users_main(count, arguments, environ);
+}
+}

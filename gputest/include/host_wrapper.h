@@ -1,0 +1,134 @@
+// The thunk that calls a host function; see wrapper.h.
+#include "host_services.h"
+
+#define GPUTEST_WHERE
+#define GPUTEST_KEPT __attribute__((used))
+
+namespace gputest_wrap {
+typedef gputest_slot slot;
+inline void* data_of(slot place) { return place.data; }
+}  // namespace gputest_wrap
+
+#include "wrapper.h"
+
+namespace gputest_wrap {
+
+template <class T, int = size_of<T>::value>
+struct is_whole : number<0> {};
+template <class T>
+struct is_whole<T, 1> : number<__has_trivial_destructor(T) && !__is_polymorphic(T)> {};
+
+template <class T, class>
+struct kind_of : number<is_whole<T>::value ? GPUTEST_PASS_VALUE : GPUTEST_PASS_REFUSED> {};
+
+template <class V>
+auto is_text(int) -> decltype(some<V>().c_str(), same<typename V::value_type, char>());
+template <class V>
+number<0> is_text(long);
+
+// The vectors of Thrust and of the standard library, and strings.
+template <class V>
+struct kind_of<V, decltype(some<typename V::allocator_type>(), some<V&>().capacity(),
+                           some<V&>().resize(0), 0)>
+    : number<!is_whole<typename V::value_type>::value ? GPUTEST_PASS_REFUSED
+             : decltype(is_text<V>(0))::value         ? GPUTEST_PASS_TEXT
+                                                      : GPUTEST_PASS_VECTOR> {};
+
+template <class V, class T>
+auto copy_out(const V& vector, T* to, int) -> decltype((void)vector.data().get()) {
+  gputest_fetch(to, vector.data().get(), vector.size() * sizeof(T));
+}
+
+template <class V, class T>
+auto copy_out(const V& vector, T* to, int) -> decltype((void)static_cast<const T*>(vector.data())) {
+  __builtin_memcpy((void*)to, vector.data(), vector.size() * sizeof(T));
+}
+
+template <class V>
+void copy_out(const V& vector, bool* to, long) {
+  for (size i = 0; i < vector.size(); i++) to[i] = vector[i];
+}
+
+template <class V>
+void give_vector(int position, const V& vector) {
+  typedef typename V::value_type T;
+  T* to = (T*)gputest_host.give(position, vector.size() * sizeof(T));
+  if (vector.size()) copy_out(vector, to, 0);
+}
+
+template <int id, int position, class A, int passing, bool comes_back>
+struct vector_argument {
+  typedef typename bare<A>::type V;
+  typedef const typename V::value_type T;
+  V made;
+  vector_argument(slot place)
+      : made(mark<id, position, passing, T>(place.data), (T*)place.data + place.size / sizeof(T)) {}
+  ~vector_argument() { finish(number<comes_back>()); }
+  void finish(number<0>) {}
+  void finish(number<1>) { give_vector(position, made); }
+  A&& get() { return (A &&) made; }
+};
+
+#define GPUTEST_AS_VECTOR(passing, comes_back)                                             \
+  template <int id, int position, class A>                                                 \
+  struct argument<id, position, A, passing>                                                \
+      : vector_argument<id, position, A, passing, comes_back> {                            \
+    argument(slot place) : vector_argument<id, position, A, passing, comes_back>(place) {} \
+  };
+GPUTEST_AS_VECTOR(GPUTEST_PASS_VECTOR, false)
+GPUTEST_AS_VECTOR(GPUTEST_PASS_VECTOR_REFERENCE, true)
+GPUTEST_AS_VECTOR(GPUTEST_PASS_TEXT, false)
+GPUTEST_AS_VECTOR(GPUTEST_PASS_TEXT_REFERENCE, true)
+
+template <int id, int passing, class T>
+void give(number<passing>, const T& value) {
+  mark<id, 0, passing, typename T::value_type>(&value);
+  give_vector(0, value);
+}
+
+template <int id, class T>
+void give(number<GPUTEST_PASS_VALUE>, const T& value) {
+  void* to = mark<id, 0, GPUTEST_PASS_VALUE, T>(gputest_host.give(0, sizeof(T)));
+  __builtin_memcpy(to, __builtin_addressof(value), sizeof(T));
+}
+
+template <int id>
+void give(number<GPUTEST_PASS_VALUE>, const char* const& text) {
+  if (!mark<id, 0, GPUTEST_PASS_TEXT, const char>(text)) return;
+  size length = __builtin_strlen(text);
+  __builtin_memcpy(gputest_host.give(0, length), text, length);
+}
+
+template <int id, class Target, int... i>
+void run(void*, indices<i...> all, slot* slots) {
+  mark<id, 0, Target::result::passing, typename Target::result::described>(slots);
+  Target::template call<id>(all, slots[i]...);
+}
+
+template <int id, class Target, int... i, class T>
+void run(T*, indices<i...> all, slot* slots) {
+  give<id>(number<Target::result::passing>(), Target::template call<id>(all, slots[i]...));
+}
+
+template <int id, class Target>
+void thunk(Target*, slot* slots) {
+  run<id, Target>((typename Target::result::type*)0, typename count_to<Target::arity>::type(),
+                  slots);
+}
+
+template <int id>
+void thunk(void*, slot*) {}
+
+}  // namespace gputest_wrap
+
+#define GPUTEST_THUNK(id, ...)                                                     \
+  extern "C" GPUTEST_PUBLIC void gputest_thunk_##id(gputest_slot* gputest_slots) { \
+    gputest_wrap::thunk<id>((__VA_ARGS__*)0, gputest_slots);                       \
+  }
+
+// A name that proves to be overloaded gets a thunk with no markers, which the core leaves out.
+#define GPUTEST_THUNK_IF_SOLE(id, name)                                                            \
+  template <class gputest_S>                                                                       \
+  auto gputest_find_##id(gputest_S*)->gputest_wrap::target<decltype(gputest_S::of(&name)), &name>; \
+  void gputest_find_##id(void*);                                                                   \
+  GPUTEST_THUNK(id, decltype(gputest_find_##id((gputest_wrap::sole*)0)))

@@ -1,0 +1,241 @@
+// What the wrappers of device and host functions share. It comes before the user's source, and so
+// before their macros. The includer defines GPUTEST_WHERE and GPUTEST_KEPT, and `slot` with
+// `data_of`: a slot is where one argument lies.
+//
+// A target is what is called. It has `result`, `arity`, and a `call` that takes a slot for each
+// parameter. Position 0 is the result's, and the parameters count from 1.
+#include "wrapper_passing.h"
+
+// The core learns each parameter's type from this function's debug information. The numbers travel
+// as the sizes of an array, which every compiler describes alike.
+template <int id, int position, int passing, class T>
+GPUTEST_WHERE GPUTEST_KEPT T* gputest_marker(T* element,
+                                             char (*)[id + 1][position + 1][passing + 1]) {
+  return element;
+}
+
+namespace gputest_wrap {
+
+typedef decltype(sizeof(0)) size;
+
+template <bool, class A, class>
+struct either {
+  typedef A type;
+};
+template <class A, class B>
+struct either<false, A, B> {
+  typedef B type;
+};
+template <bool>
+struct only_if {};
+template <>
+struct only_if<true> {
+  typedef int type;
+};
+template <int n>
+struct number {
+  static const int value = n;
+};
+template <class, class>
+struct same : number<0> {};
+template <class T>
+struct same<T, T> : number<1> {};
+template <class T>
+GPUTEST_WHERE T&& some();
+
+template <class T>
+struct bare {
+  typedef T type;
+};
+template <class T>
+struct bare<const T> : bare<T> {};
+template <class T>
+struct bare<volatile T> : bare<T> {};
+template <class T>
+struct bare<const volatile T> : bare<T> {};
+template <class T>
+struct bare<T* __restrict__> : bare<T*> {};
+template <class T>
+struct bare<T&> : bare<T> {};
+template <class T>
+struct bare<T&&> : bare<T> {};
+
+template <class T>
+struct is_writable : number<0> {};
+template <class T>
+struct is_writable<T&> : number<!same<T, const T>::value> {};
+template <class T>
+struct is_temporary : number<0> {};
+template <class T>
+struct is_temporary<T&&> : number<1> {};
+
+// 0 for void, a function, and a type that is only declared.
+template <class T, class = int>
+struct size_of : number<0> {};
+template <class T>
+struct size_of<T, typename only_if<(sizeof(T[1]) > 0)>::type> : number<1> {
+  GPUTEST_WHERE static size need() { return sizeof(T); }
+};
+
+template <int... i>
+struct indices {};
+template <int n, int... i>
+struct count_to : count_to<n - 1, n - 1, i...> {};
+template <int... i>
+struct count_to<0, i...> {
+  typedef indices<i...> type;
+};
+template <int>
+using slot_at = slot;
+
+// nvcc describes a struct's fields only if some code needs its size.
+template <class T>
+GPUTEST_WHERE void need_size(number<1>) {
+  size_of<T>::need();
+}
+template <class T>
+GPUTEST_WHERE void need_size(number<0>) {}
+
+template <int id, int position, int passing, class T>
+GPUTEST_WHERE T* mark(const void* data) {
+  if (!data) need_size<T>(size_of<T>());
+  return gputest_marker<id, position, passing>((T*)data, 0);
+}
+
+// Each side says which types it refuses, and which are vectors.
+template <class T, class = int>
+struct kind_of;
+
+template <class A, class T = typename bare<A>::type>
+struct passing_of : number<kind_of<T>::value +
+                           (kind_of<T>::value != GPUTEST_PASS_REFUSED && is_writable<A>::value)> {};
+template <class A, class T>
+struct passing_of<A, T*>
+    : number<is_writable<A>::value ? GPUTEST_PASS_REFERENCE : GPUTEST_PASS_PLAIN> {};
+
+// Makes an argument for a parameter of type A, and lasts until the call is over.
+template <int id, int position, class A, int passing = passing_of<A>::value>
+struct argument {
+  typedef typename bare<A>::type T;
+  typedef typename either<passing == GPUTEST_PASS_VALUE, const T, T>::type element;
+  slot place;
+  GPUTEST_WHERE typename either<is_temporary<A>::value, T, element&>::type get() {
+    return *mark<id, position, passing, element>(data_of(place));
+  }
+};
+
+template <class P>
+struct pointee_of;
+template <class T>
+struct pointee_of<T*> {
+  typedef T type;
+};
+
+template <int id, int position, class A>
+struct argument<id, position, A, GPUTEST_PASS_PLAIN> {
+  typedef typename pointee_of<typename bare<A>::type>::type element;
+  slot place;
+  GPUTEST_WHERE element* get() {
+    return mark<id, position, GPUTEST_PASS_PLAIN, element>(data_of(place));
+  }
+};
+
+// The core never makes a call that has one of these.
+template <int id, int position, class A>
+struct argument<id, position, A, GPUTEST_PASS_REFUSED> {
+  slot place;
+  GPUTEST_WHERE A&& get() {
+    return (A &&) *
+           mark<id, position, GPUTEST_PASS_REFUSED, typename bare<A>::type>(data_of(place));
+  }
+};
+
+template <class R, class T = typename bare<R>::type>
+struct result_of {
+  static const int passing = kind_of<T>::value;
+  typedef T described;
+  typedef typename either<passing == GPUTEST_PASS_REFUSED, void, T>::type type;
+};
+template <class R>
+struct result_of<R, void> {
+  static const int passing = GPUTEST_PASS_NOTHING;
+  typedef void described, type;
+};
+
+// `Object` is the class that a member is called on, if that is not the one that declares it.
+template <class F, F f, class Object = void>
+struct target;
+
+template <class R, class... A, R (*f)(A...)>
+struct target<R (*)(A...), f> {
+  typedef result_of<R> result;
+  static const int arity = sizeof...(A);
+  template <int id, int... i>
+  GPUTEST_WHERE static typename result::type call(indices<i...>, slot_at<i>... slots) {
+    return (typename result::type)f(argument<id, i + 1, A>{slots}.get()...);
+  }
+};
+
+template <class F, F f, class R, class Self, class... A>
+struct member {
+  typedef result_of<R> result;
+  static const int arity = 1 + sizeof...(A);
+  template <int id, int... i>
+  GPUTEST_WHERE static typename result::type call(indices<0, i...>, slot self,
+                                                  slot_at<i>... slots) {
+    return (typename result::type)(argument<id, 1, Self>{self}.get().*
+                                   f)(argument<id, i + 1, A>{slots}.get()...);
+  }
+};
+
+template <class R, class C, class... A, R (C::*f)(A...), class Object>
+struct target<R (C::*)(A...), f, Object>
+    : member<R (C::*)(A...), f, R, typename either<same<Object, void>::value, C, Object>::type&,
+             A...> {};
+
+template <class R, class C, class... A, R (C::*f)(A...) const, class Object>
+struct target<R (C::*)(A...) const, f, Object>
+    : member<R (C::*)(A...) const, f, R,
+             const typename either<same<Object, void>::value, C, Object>::type&, A...> {};
+
+// These give a function's type without its noexcept. `overload` also chooses among several.
+struct sole {
+  template <class R, class... A>
+  GPUTEST_WHERE static auto of(R (*)(A...)) -> R (*)(A...);
+  template <class R, class C, class... A>
+  GPUTEST_WHERE static auto of(R (C::*)(A...)) -> R (C::*)(A...);
+  template <class R, class C, class... A>
+  GPUTEST_WHERE static auto of(R (C::*)(A...) const) -> R (C::*)(A...) const;
+};
+
+template <class Parameters>
+struct overload;
+template <class... A>
+struct overload<void(A...)> {
+  template <class R>
+  GPUTEST_WHERE static auto of(R (*)(A...), int) -> R (*)(A...);
+  template <class R, class C>
+  GPUTEST_WHERE static auto of(R (C::*)(A...), int) -> R (C::*)(A...);
+  template <class R, class C>
+  GPUTEST_WHERE static auto of(R (C::*)(A...) const, long) -> R (C::*)(A...) const;
+};
+template <class... A>
+struct overload<void(A...) const> {
+  template <class R, class C>
+  GPUTEST_WHERE static auto of(R (C::*)(A...) const, int) -> R (C::*)(A...) const;
+};
+
+}  // namespace gputest_wrap
+
+#include "wrapper_constructors.h"
+
+#define GPUTEST_TYPE_OF(...) decltype(gputest_wrap::sole::of(&__VA_ARGS__))
+
+// Declares gputest_find, whose result is the type of the overload or template instance that has
+// certain parameters. A template's is found by calling it.
+#define GPUTEST_FINDER(...)                                                     \
+  template <class gputest_O>                                                    \
+  GPUTEST_WHERE auto gputest_find(gputest_O*, int)->decltype(gputest_O::of(&__VA_ARGS__, 0)); \
+  template <class... gputest_A>                                                 \
+  GPUTEST_WHERE auto gputest_find(gputest_wrap::overload<void(gputest_A...)>*, long)          \
+      ->decltype(__VA_ARGS__(gputest_wrap::some<gputest_A>()...)) (*)(gputest_A...);

@@ -1,0 +1,116 @@
+"""Constructors, members and functors."""
+
+import gc
+import weakref
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import gputest
+from gputest import cmp
+
+SOURCE = Path(__file__).with_name("objects.cu")
+
+
+@pytest.fixture
+def module(build):
+    return gputest.compile(SOURCE)
+
+
+def test_a_constructor_gives_a_record(module):
+    body = module.new("Body", 1, 2.5)
+    assert (body.dtype, body.item()) == (module.dtype("Body"), (1, 2.5, 0, 1))
+    assert module.new("Body").item() == (0, 0, 0, 0)
+    assert module.new("Plain", 3, 0.5).item() == (3, 0.5)
+    cmp(module.new("Body", np.float32([1, 2]), 5)["x"], np.float32([1, 2]))
+
+
+def test_the_arguments_choose_the_constructor(module):
+    given = [1, 1.0, np.float32([4]), gputest.to_device(np.float32([5])), (1, 2)]
+    assert [module.new("Which", value)["chosen"] for value in given] == [1, 2, 7, 8, 4]
+    assert module.new("Which(long, short)", 1, 1)["chosen"] == 6
+    with pytest.raises(gputest.CompileError, match=r"more than one.*Which\(int, float\*\)"):
+        module.new("Which", 1, 1)
+
+
+def test_a_functor_holds_a_device_array(module):
+    counts = gputest.zeros((4, 5), "i4")
+    points = np.random.default_rng(0).random((2, 3000), "f4") * np.float32([[4], [5]])
+    bodies = module.new("Body", points[1], points[0])
+    expected = np.histogram2d(*points, (4, 5), [[0, 4], [0, 5]])[0]
+    count = module.function("CountPixel::operator()")
+    assert count(module.new("CountPixel", 5, counts), bodies) is None
+    count({"width": 5, "counts": counts}, b=bodies)
+    cmp(counts.to_host(), 2 * expected)
+
+
+def test_an_object_keeps_its_arrays_alive(module):
+    counts = gputest.zeros(1, "i4")
+    op, alive = module.new("CountPixel", 1, counts), weakref.ref(counts)
+    del counts
+    module.function("CountPixel::operator()")(op, (0, 0, 0, 0))
+    assert alive().to_host() == 1
+    del op
+    gc.collect()
+    assert alive() is None
+
+
+def test_members(module):
+    bodies = module.new("Body", [1, 2], 0)
+    moved = module.function("Body::move").run(bodies, dt=0.5)["this"]
+    cmp(np.stack([moved["y"], bodies["y"]]), np.float32([[0.5, 0.5], [0, 0]]))
+    assert module.function("Body::at(int)")(bodies[0], 0) == 1
+    assert module.function("Body::at(int) const")(bodies[0], 0) == 2
+    assert module.function("Body::operator+")(bodies[0], other=bodies[1])["x"] == 3
+    cmp(module.function("Body::operator<")(bodies, other=bodies[1]), np.array([True, False]))
+
+
+def test_empty_template_and_inherited_functors(module):
+    negate = module.function("Negate::operator()<int>")
+    assert negate(module.new("Negate"), 3) == negate((), x=3) == -3
+    assert module.function("Scale<double>::operator()")(module.new("Scale<double>", 2), 0.25) == 0.5
+    assert module.function("Shifted::operator()")(module.new("Shifted", 3, 1), x=2) == 6
+
+
+def test_an_object_with_no_dtype_is_its_bytes(module):
+    assert module.function("Flags::get")(module.new("Flags", 77)) == 9
+
+
+def test_a_constructor_of_the_hosts_alone(backend):
+    module = gputest.compile("""
+        struct Add {
+          int by; const int* table;
+          Add(int by, const int* table) : by(by), table(table) {}
+          __device__ int operator()(int i) const { return table[i] + by; }
+          int on_host() const { return by; }
+        };""")
+    add = module.new("Add", 10, np.int32([1, 2, 3]))
+    cmp(module.function("Add::operator()")(add, [2, 0]), np.int32([13, 11]))
+    with pytest.raises(gputest.CompileError, match="is a host function"):
+        module.function("Add::on_host")
+    assert module.host("Add::on_host")(add) == 10
+
+
+@pytest.mark.parametrize(
+    ("name", "reason"),
+    [
+        ("Flags", "'low' is a bit-field"),
+        ("Shape", "virtual functions"),
+        ("Holder", "Shape has no NumPy dtype, because it has virtual"),
+        ("Wide", "no dtype for __int128"),
+    ],
+)
+def test_a_type_with_no_dtype_says_why(name, reason):
+    with pytest.raises(gputest.UnsupportedError, match=reason):
+        gputest.compile(SOURCE).dtype(name)
+
+
+def test_virtual_objects_are_refused(cpu):
+    module = gputest.compile(SOURCE)
+    with pytest.raises(gputest.UnsupportedError, match=r"parameter 1 is a Shape.*virtual"):
+        module.function("Shape::area")
+    with pytest.raises(gputest.UnsupportedError, match=r"result is a Shape.*virtual"):
+        module.new("Shape")
+    with pytest.raises(gputest.CompileError, match=r"no type 'Boddy'\. Did you mean Body"):
+        module.new("Boddy", 1)

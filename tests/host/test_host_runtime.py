@@ -1,0 +1,44 @@
+"""The runtime double does what the real runtime does: the same functions run on both."""
+
+import pytest
+
+import gputest
+
+
+@pytest.mark.parametrize("checks", [True, False])
+@pytest.mark.parametrize(
+    "name",
+    [
+        "copies_in_every_direction",
+        "pitched_memory",
+        "managed_memory",
+        "pinned_memory",
+        "symbols",
+        "streams_and_events",
+        "device_queries",
+        "errors_that_are_handled",
+        "other_launches",
+        "several_threads",
+    ],
+)
+def test_correct_use(module, name, checks):
+    with gputest.config(checks=checks):
+        line_of_failure = module.host(name)()
+    assert line_of_failure == 0
+
+
+def test_unset_bytes_that_reach_no_field_are_no_finding(module):
+    r = module.host("padding_and_spare_room_may_be_copied").run(gputest.Out(1, "V8"))
+    assert (r.value, r[0].view("i4")[1]) == (0, 2)
+
+
+@pytest.mark.parametrize("backend", ["cpu"], indirect=True)
+def test_work_is_not_done_until_it_is_waited_for(module):
+    assert [module.host("late_reader")(waits) for waits in (False, True)] == [0, 1]
+
+
+@pytest.mark.parametrize("backend", ["cpu"], indirect=True)
+def test_what_the_double_lacks_is_refused_when_it_is_reached(module):
+    assert module.host("make_graph")(False) == 0
+    with pytest.raises(gputest.UnsupportedError, match=r"(?s)lacks cudaGraphCreate.*// graph"):
+        module.host("make_graph")(True)

@@ -1,0 +1,146 @@
+"""C and C++ with no CUDA in them, and libraries."""
+
+import subprocess
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import gputest
+from gputest import Out, _toolkit, cmp, run_kernel
+
+X = np.arange(8, dtype="f4")
+ADD = """
+    extern "C" float add(float* c, const float* a, const float* b, int n) {
+      for (int i = 0; i < n; i++) c[i] = a[i] + FACTOR * b[i];
+      return 0;
+    }"""
+C = """
+    #include <stdio.h>
+    #include <stdlib.h>
+    typedef float row[2];
+    typedef struct { int new; double class; } pair;
+    static inline int size_of_a_character(void) { return sizeof 'a'; }
+    inline pair swap(pair p) { return (pair){.class = p.new, .new = p.class}; }
+    float trace(int n, const float m[restrict n][n], row both) {
+      float* sum = calloc(1, sizeof *sum);
+      for (int i = 0; i < n; i++) *sum += m[i][i];
+      return both[1] = *sum;
+    }
+    void overrun(char* text) { text[16] = 0; }
+    int main(int count, char** words) { puts(words[1]); return count; }
+"""
+
+
+@pytest.mark.parametrize("lang", ["C", "c", None])
+def test_run_kernel(device, lang):
+    given = [np.zeros(8, "f4"), X, X, 8]
+    c, a, b, n = run_kernel("add", ADD, 8, given, {"FACTOR": 2}, lang=lang)
+    cmp(c, 3 * X)
+    assert (n, a is X, a is b, given[0].any()) == (8, False, False, False)
+
+
+def test_run_kernel_with_openmp(cpu):
+    source = """#include <omp.h>
+        void count(int* n) {
+        #pragma omp parallel num_threads(3)
+        #pragma omp atomic
+          ++*n;
+        }"""
+    assert [run_kernel("count", source, 1, [np.int32([0])])[0] for _ in range(2)] == [3, 3]
+
+
+def test_run_kernel_with_host_code_that_launches(backend):
+    source = """
+        __constant__ int value;
+        __global__ void fill(int* x) { x[threadIdx.x] = value; }
+        void filled(int* out) {
+          int* x;
+          cudaMalloc(&x, 16);
+          fill<<<1, 4>>>(x);
+          cudaMemcpy(out, x, 16, cudaMemcpyDeviceToHost);
+        }"""
+    (out,) = run_kernel("filled", source, 1, [Out(4, "i4")], lang="C", cmem_args={"value": 6})
+    cmp(out, 6)
+
+
+@pytest.mark.parametrize("options", [[], ["-O3"]])
+def test_c_is_not_cpp(cpu, no_nvcc, tmp_path, options):
+    (tmp_path / "plain.c").write_text(C)
+    for source in C, tmp_path / "plain.c":
+        module = gputest.compile(source, options=options)
+        assert module.host("size_of_a_character")() == 4
+        assert module.host("swap")(p=(1, 2)).item() == (2, 1)
+        r = module.host("trace").run(2, X[:4], both=X[:2])
+        assert (r.value, r["both"].tolist()) == (3, [0, 3])
+        assert (module.main("hi").returncode, module.main("hi").printed) == (2, "hi\n")
+        with pytest.raises(gputest.KernelError, match=r"text\[16\] = 0"):
+            module.host("overrun")(bytearray(16))
+
+
+def test_a_compile_error_is_at_the_users_line(cpu, tmp_path):
+    (tmp_path / "bad.c").write_text("int f(void) {\n  return missing;\n}")
+    with pytest.raises(gputest.CompileError, match=r"bad\.c:2:\d+: error: .missing"):
+        gputest.compile(tmp_path / "bad.c")
+    with pytest.raises(gputest.CompileError, match=r"<source>[(:]2"):
+        run_kernel("f", "int f() {\n  return missing;\n}", 1, [], lang="C")
+
+
+def test_an_output_of_bytes_is_no_alarm_whatever_it_holds(cpu):
+    fill = gputest.compile("void f(char* x, int n, int v) { while (n--) x[n] = v; }").host("f")
+    for value in range(0, 256, 5):
+        cmp(fill.run(Out(999, "u1"), 999, value)[0], value)
+    with pytest.raises(gputest.KernelError, match="9 of the 999 elements"):
+        fill(Out(999, "u1"), 990, 0)
+
+
+def make_library(folder, name, value):
+    (folder / "own.c").write_text(f"int from_library(void) {{ return {value}; }}")
+    subprocess.run(["gcc", "-g", "-fPIC", "-c", "own.c"], cwd=folder, check=True)
+    archive = ["ar", "rcs", name, "own.o"]
+    command = archive if name.endswith(".a") else ["gcc", "-shared", "own.o", "-o", name]
+    subprocess.run(command, cwd=folder, check=True)
+    return folder / name
+
+
+USES_LIBRARY = 'extern "C" int from_library(); int f() { return from_library(); }'
+
+
+@pytest.mark.parametrize("cuda_code", ["", "__global__ void k() {}"])
+def test_libraries(backend, tmp_path, cuda_code):
+    source, folder = USES_LIBRARY + cuda_code, tmp_path / "a b, c"
+    folder.mkdir()
+    with pytest.raises(gputest.CompileError, match=r"(?s)libraries=.*from_library"):
+        gputest.compile(source).host("f")
+    make_library(folder, "libown.so.1", 1)
+    assert gputest.compile(source, options=["-L", folder], libraries=["own"]).host("f")() == 1
+    for value in 2, 3:
+        archive = make_library(folder, "libown.a", value)
+        assert gputest.compile(source, libraries=[archive]).host("f")() == value
+
+
+def test_a_library_that_is_not_there(cpu):
+    with pytest.raises(gputest.ArgumentError, match=r"there is no library .*libnone\.so"):
+        gputest.compile(USES_LIBRARY, libraries=["libnone.so"])
+    with pytest.raises(gputest.CompileError, match="-lnone"):
+        gputest.compile(USES_LIBRARY, libraries=["none"]).host("f")
+
+
+def test_cublas(backend):
+    if not any(Path(f, "cublas_v2.h").exists() for f in _toolkit.installation().headers):
+        pytest.skip("this toolkit has no cuBLAS")
+    source = """#include <cublas_v2.h>
+        float dot(const float* x, int n) {
+          cublasHandle_t handle;
+          float result = 0;
+          cublasCreate(&handle);
+          cublasSdot(handle, n, x, 1, x, 1, &result);
+          cublasDestroy(handle);
+          return result;
+        }"""
+    dot = gputest.compile(source, libraries=["cublas"]).host("dot")
+    if backend == "cuda":
+        assert dot(gputest.to_device(X), 8) == X @ X
+    else:
+        with pytest.raises(gputest.UnsupportedError, match="lacks cublasCreate"):
+            dot(gputest.to_device(X), 8)
