@@ -10,12 +10,13 @@ import numpy as np
 
 from gputest import _arrays, _core, _host, _kernel, _mapping, _settings, _targets, _wrappers
 from gputest._arrays import DeviceArray, Each, Out
-from gputest._errors import UnsupportedError
+from gputest._errors import LaunchError, UnsupportedError
 from gputest._kernel import Result
 from gputest._placement import HOST_ROLE, Placement
 from gputest._wrappers import Passing, Wrapper
 
 _BLOCK = 256  # the most threads that every function has registers for
+_MOST = 2**32 - _BLOCK  # the wrapper counts in 32 bits
 _UNWRITTEN = _settings.check("checks", {"unwritten"})
 
 
@@ -40,14 +41,16 @@ def _map(
     threads = math.prod(struct.unpack_from("6I", launch)) if launch else None
     shape, arguments, steps = _mapping.lay_out(wrapper, given, threads)
     calls = math.prod(shape)
+    if max([calls, *steps]) > _MOST:
+        raise LaunchError(f"{calls} calls, or a row's bytes, are past the limit of {_MOST}")
+    counts = 0 if launch else calls, *steps
     launch = launch or _core.launch_shape((-(-calls // _BLOCK), min(calls or 1, _BLOCK)), True)
     # A number is always stored, and looking could make a GPU run the calls again.
     if wrapper.result.is_number and not any(isinstance(item, Out) for item in arguments):
         settings = settings._replace(checks=settings.checks & ~_UNWRITTEN or settings.checks)
-    plan = struct.pack(f"{1 + len(steps)}Q", calls, *steps)
-    everything = (*arguments, _room_for_results(wrapper, shape, is_new), plan)
+    everything = (*arguments, _room_for_results(wrapper, shape, is_new), *counts)
     result = _kernel.launch(placement, wrapper.entry, launch, everything, {}, settings, True)
-    *result._values, result.value, _ = result._values
+    *result._values, result.value = result._values[: len(given) + 1]
     for i, (parameter, left) in enumerate(zip(wrapper.parameters, result._values, strict=True)):
         if parameter.passing == Passing.VALUE:
             result._values[i] = given[i].array if isinstance(given[i], Each) else given[i]

@@ -87,7 +87,8 @@ class _Operand:
             return (list(listed.flat), () if is_shared else shape), 0 if is_shared else size
         if isinstance(value, np.ndarray):  # a view, so that no pointer parameter shares its buffer
             whole = value.shape if is_shared else shape + value.shape[len(own) :]
-            return np.broadcast_to(value, whole), 0 if is_shared else size
+            view = value[...] if whole == value.shape else np.broadcast_to(value, whole)
+            return view, 0 if is_shared else size
         if is_shared or math.prod(own) == math.prod(shape):
             return value, 0 if is_shared else size
         if isinstance(value, Out) or self.parameter.passing == Passing.REFERENCE:

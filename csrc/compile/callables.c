@@ -191,18 +191,19 @@ static void refuse(gt_kernel *kernel, const marker *marked, const char *what, gt
             kernel->role == GT_ROLE_HOST ? " a destructor, or" : "");
 }
 
-/* The wrapper's kernel also takes room for the results, and the plan of device_wrapper.cuh. */
+/* The wrapper's kernel also takes room for the results, the number of calls and each one's step. */
 static void add_hidden_parameters(gt_kernel *kernel, gt_arena *arena) {
-    gt_type plan = {.plain_name = "plan", .size = 8 * (kernel->parameters.count + 1)};
+    static const gt_type count = {GT_TYPE_UNSIGNED, "unsigned", "unsigned", .size = 4};
     const gt_type *result = kernel->result.type;
     bool follows_pointers = kernel->follows_pointers;
+    kernel->hidden = 2 + kernel->parameters.count;
     add_parameter(kernel,
                   (gt_parameter){GT_RESULT_NAME, .type = pointer_to(result, result->name,
                                                                     result->plain_name, arena)},
                   arena);
-    add_parameter(kernel, (gt_parameter){"", .type = renamed(&plan, NULL, arena)}, arena);
+    for (size_t i = 1; i < kernel->hidden; i++)
+        add_parameter(kernel, (gt_parameter){"", .type = &count}, arena);
     kernel->follows_pointers = follows_pointers;
-    kernel->hidden = 2;
 }
 
 const gt_dwarf_entry *gt_callables_describe(gt_kernel *kernel, size_t id, const gt_dwarf *entries,

@@ -16,10 +16,11 @@ static const char *device_probe(const gt_probe *probe, gt_arena *arena) {
                                "  gputest_describe(gputest_kernel);\n}\n",
                                probe->expression);
     if (probe->kind == GT_PROBE_FUNCTION)
-        return gt_arena_format(arena,
-                               AT_LABEL "%s\n" PROBE_KERNEL "(void** gputest_out) {\n"
-                                        "  *gputest_out = GPUTEST_KERNEL_FOR(gputest_target);\n}\n",
-                               probe->expression);
+        return gt_arena_format(
+            arena,
+            AT_LABEL "%s\n" PROBE_KERNEL "(void** gputest_out) {\n"
+                     "  *gputest_out = GPUTEST_KERNEL_FOR(gputest_target, gputest_out);\n}\n",
+            probe->expression);
     return gt_arena_format(arena,
                            AT_LABEL "using gputest_type = %s;\n" PROBE_KERNEL
                                     "(gputest_type* gputest_out) {\n"

@@ -1,19 +1,19 @@
 // The kernel that calls a __device__ function once in each thread; see wrapper.h.
+//
+// The cpu backend runs the -G build, in which nothing is optimised. So all that leads to the
+// function is inlined by force, and no variable's address is taken.
 #define GPUTEST_WHERE __device__
+#define GPUTEST_INLINE __device__ __forceinline__
 #define GPUTEST_KEPT
+#define GPUTEST_DATA(place) (place)
 
 namespace gputest_wrap {
 typedef char* slot;
-__device__ inline void* data_of(slot place) { return place; }
-struct storage {
-  void* address;
-};
+struct storage;
 }  // namespace gputest_wrap
 
-__device__ inline void* operator new(decltype(sizeof(0)), gputest_wrap::storage at) {
-  return at.address;
-}
-__device__ inline void operator delete(void*, gputest_wrap::storage) {}
+GPUTEST_INLINE void* operator new(decltype(sizeof(0)), gputest_wrap::storage* at) { return at; }
+GPUTEST_INLINE void operator delete(void*, gputest_wrap::storage*) {}
 
 #include "wrapper.h"
 
@@ -27,46 +27,55 @@ struct is_whole<T, 1> : number<!__is_polymorphic(T)> {};
 template <class T, class>
 struct kind_of : number<is_whole<T>::value ? GPUTEST_PASS_VALUE : GPUTEST_PASS_REFUSED> {};
 
-// The number of calls, and for each parameter the bytes from one call's argument to the next one's.
-template <int arity>
-struct plan {
-  size words[1 + arity];
+// The bytes from one call's argument to the next one's.
+template <int>
+using step_at = unsigned;
+
+template <class Target, class T, int... i>
+struct keeper {
+  GPUTEST_INLINE static void call(void* results, unsigned call, slot_at<i>... slots) {
+    ::new ((storage*)((T*)results + call)) T(Target::template call<UNMARKED, i...>(slots...));
+  }
 };
 
 template <class Target, int... i>
-__device__ void keep(void*, size, slot_at<i>... slots) {
-  Target::template call<0>(indices<i...>(), slots...);
-}
-
-template <class Target, int... i, class T>
-__device__ void keep(T* results, size call, slot_at<i>... slots) {
-  ::new (storage{results + call}) T(Target::template call<0>(indices<i...>(), slots...));
-}
+struct keeper<Target, void, i...> {
+  GPUTEST_INLINE static void call(void*, unsigned, slot_at<i>... slots) {
+    Target::template call<UNMARKED, i...>(slots...);
+  }
+};
 
 }  // namespace gputest_wrap
 
+// `calls` is 0 if every thread makes one, in a launch of any shape.
 template <class Target, int... i>
-__global__ void gputest_call(gputest_wrap::slot_at<i>... slots, void* results,
-                             gputest_wrap::plan<Target::arity> plan) {
-  using namespace gputest_wrap;
-  typedef typename Target::result result;
-  size block = blockIdx.x + gridDim.x * (blockIdx.y + gridDim.y * (size)blockIdx.z);
-  size call = block * (blockDim.x * blockDim.y * blockDim.z) +
-              (threadIdx.x + blockDim.x * (threadIdx.y + blockDim.y * threadIdx.z));
-  if (call >= plan.words[0]) return;
-  keep<Target, i...>(
-      (typename result::type*)mark<0, 0, result::passing, typename result::described>(results),
-      call, (slots + call * plan.words[1 + i])...);
+__global__ void gputest_call(gputest_wrap::slot_at<i>... slots, void* results, unsigned calls,
+                             gputest_wrap::step_at<i>... steps) {
+  unsigned call = blockIdx.x * blockDim.x + threadIdx.x;
+  if (call >= calls) {
+    if (calls) return;
+    call = blockIdx.x + gridDim.x * (blockIdx.y + gridDim.y * blockIdx.z);
+    call =
+        ((call * blockDim.z + threadIdx.z) * blockDim.y + threadIdx.y) * blockDim.x + threadIdx.x;
+  }
+  gputest_wrap::keeper<Target, typename Target::result::type, i...>::call(
+      results, call, (slots + (gputest_wrap::size)call * steps)...);
 }
 
 namespace gputest_wrap {
 
+// Is never run. Only the -G build is asked for the markers.
 template <class Target, int... i>
-__device__ __forceinline__ void* kernel_for(indices<i...>) {
+GPUTEST_INLINE void* kernel_for(indices<i...>, char* anything) {
+#ifdef __CUDACC_DEBUG__
+  mark<0, 0, Target::result::passing, typename Target::result::described>(anything);
+  Target::template call<0, i...>((anything + i)...);
+#endif
   return (void*)gputest_call<Target, i...>;
 }
 
 }  // namespace gputest_wrap
 
-#define GPUTEST_KERNEL_FOR(Target) \
-  gputest_wrap::kernel_for<Target>(typename gputest_wrap::count_to<Target::arity>::type())
+#define GPUTEST_KERNEL_FOR(Target, anything)                                               \
+  gputest_wrap::kernel_for<Target>(typename gputest_wrap::count_to<Target::arity>::type(), \
+                                   (char*)anything)

@@ -2,11 +2,12 @@
 #include "host_services.h"
 
 #define GPUTEST_WHERE
+#define GPUTEST_INLINE
 #define GPUTEST_KEPT __attribute__((used))
+#define GPUTEST_DATA(place) (place).data
 
 namespace gputest_wrap {
 typedef gputest_slot slot;
-inline void* data_of(slot place) { return place.data; }
 }  // namespace gputest_wrap
 
 #include "wrapper.h"
@@ -60,21 +61,27 @@ template <int id, int position, class A, int passing, bool comes_back>
 struct vector_argument {
   typedef typename bare<A>::type V;
   typedef const typename V::value_type T;
-  V made;
-  vector_argument(slot place)
-      : made(mark<id, position, passing, T>(place.data), (T*)place.data + place.size / sizeof(T)) {}
-  ~vector_argument() { finish(number<comes_back>()); }
-  void finish(number<0>) {}
-  void finish(number<1>) { give_vector(position, made); }
-  A&& get() { return (A &&) made; }
+
+  // As a default argument, it lasts until the function has returned.
+  struct holder {
+    V* made = nullptr;
+    ~holder() {
+      if (comes_back && made) give_vector(position, *made);
+      delete made;
+    }
+  };
+
+  static A&& get(slot place, holder&& own = holder()) {
+    T* first = mark<id, position, passing, T>(place.data);
+    own.made = new V(first, first + place.size / sizeof(T));
+    return static_cast<A&&>(*own.made);
+  }
 };
 
-#define GPUTEST_AS_VECTOR(passing, comes_back)                                             \
-  template <int id, int position, class A>                                                 \
-  struct argument<id, position, A, passing>                                                \
-      : vector_argument<id, position, A, passing, comes_back> {                            \
-    argument(slot place) : vector_argument<id, position, A, passing, comes_back>(place) {} \
-  };
+#define GPUTEST_AS_VECTOR(passing, comes_back) \
+  template <int id, int position, class A>     \
+  struct argument<id, position, A, passing>    \
+      : vector_argument<id, position, A, passing, comes_back> {};
 GPUTEST_AS_VECTOR(GPUTEST_PASS_VECTOR, false)
 GPUTEST_AS_VECTOR(GPUTEST_PASS_VECTOR_REFERENCE, true)
 GPUTEST_AS_VECTOR(GPUTEST_PASS_TEXT, false)
@@ -100,14 +107,14 @@ void give(number<GPUTEST_PASS_VALUE>, const char* const& text) {
 }
 
 template <int id, class Target, int... i>
-void run(void*, indices<i...> all, slot* slots) {
+void run(void*, indices<i...>, slot* slots) {
   mark<id, 0, Target::result::passing, typename Target::result::described>(slots);
-  Target::template call<id>(all, slots[i]...);
+  Target::template call<id, i...>(slots[i]...);
 }
 
 template <int id, class Target, int... i, class T>
-void run(T*, indices<i...> all, slot* slots) {
-  give<id>(number<Target::result::passing>(), Target::template call<id>(all, slots[i]...));
+void run(T*, indices<i...>, slot* slots) {
+  give<id>(number<Target::result::passing>(), Target::template call<id, i...>(slots[i]...));
 }
 
 template <int id, class Target>

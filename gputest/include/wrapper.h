@@ -1,6 +1,6 @@
 // What the wrappers of device and host functions share. It comes before the user's source, and so
-// before their macros. The includer defines GPUTEST_WHERE and GPUTEST_KEPT, and `slot` with
-// `data_of`: a slot is where one argument lies.
+// before their macros. The includer defines the macros that say where the code runs, and `slot`,
+// which is where one argument lies.
 //
 // A target is what is called. It has `result`, `arity`, and a `call` that takes a slot for each
 // parameter. Position 0 is the result's, and the parameters count from 1.
@@ -113,14 +113,20 @@ template <class A, class T>
 struct passing_of<A, T*>
     : number<is_writable<A>::value ? GPUTEST_PASS_REFERENCE : GPUTEST_PASS_PLAIN> {};
 
-// Makes an argument for a parameter of type A, and lasts until the call is over.
+// The id of a call that is only to be run.
+enum { UNMARKED = -1 };
+
+#define GPUTEST_MARK(passing, T) \
+  if (id != UNMARKED) mark<id != UNMARKED ? id : 0, position, passing, T>(GPUTEST_DATA(place))
+
+// Makes an argument for a parameter of type A.
 template <int id, int position, class A, int passing = passing_of<A>::value>
 struct argument {
   typedef typename bare<A>::type T;
   typedef typename either<passing == GPUTEST_PASS_VALUE, const T, T>::type element;
-  slot place;
-  GPUTEST_WHERE typename either<is_temporary<A>::value, T, element&>::type get() {
-    return *mark<id, position, passing, element>(data_of(place));
+  GPUTEST_INLINE static typename either<is_temporary<A>::value, T, element&>::type get(slot place) {
+    GPUTEST_MARK(passing, element);
+    return *(element*)GPUTEST_DATA(place);
   }
 };
 
@@ -134,19 +140,19 @@ struct pointee_of<T*> {
 template <int id, int position, class A>
 struct argument<id, position, A, GPUTEST_PASS_PLAIN> {
   typedef typename pointee_of<typename bare<A>::type>::type element;
-  slot place;
-  GPUTEST_WHERE element* get() {
-    return mark<id, position, GPUTEST_PASS_PLAIN, element>(data_of(place));
+  GPUTEST_INLINE static element* get(slot place) {
+    GPUTEST_MARK(GPUTEST_PASS_PLAIN, element);
+    return (element*)GPUTEST_DATA(place);
   }
 };
 
 // The core never makes a call that has one of these.
 template <int id, int position, class A>
 struct argument<id, position, A, GPUTEST_PASS_REFUSED> {
-  slot place;
-  GPUTEST_WHERE A&& get() {
-    return (A &&) *
-           mark<id, position, GPUTEST_PASS_REFUSED, typename bare<A>::type>(data_of(place));
+  typedef typename bare<A>::type T;
+  GPUTEST_INLINE static A&& get(slot place) {
+    GPUTEST_MARK(GPUTEST_PASS_REFUSED, T);
+    return static_cast<A&&>(*(T*)GPUTEST_DATA(place));
   }
 };
 
@@ -171,8 +177,8 @@ struct target<R (*)(A...), f> {
   typedef result_of<R> result;
   static const int arity = sizeof...(A);
   template <int id, int... i>
-  GPUTEST_WHERE static typename result::type call(indices<i...>, slot_at<i>... slots) {
-    return (typename result::type)f(argument<id, i + 1, A>{slots}.get()...);
+  GPUTEST_INLINE static typename result::type call(slot_at<i>... slots) {
+    return (typename result::type)f(argument<id, i + 1, A>::get(slots)...);
   }
 };
 
@@ -180,11 +186,10 @@ template <class F, F f, class R, class Self, class... A>
 struct member {
   typedef result_of<R> result;
   static const int arity = 1 + sizeof...(A);
-  template <int id, int... i>
-  GPUTEST_WHERE static typename result::type call(indices<0, i...>, slot self,
-                                                  slot_at<i>... slots) {
-    return (typename result::type)(argument<id, 1, Self>{self}.get().*
-                                   f)(argument<id, i + 1, A>{slots}.get()...);
+  template <int id, int, int... i>
+  GPUTEST_INLINE static typename result::type call(slot self, slot_at<i>... slots) {
+    return (typename result::type)(argument<id, 1, Self>::get(self).*
+                                   f)(argument<id, i + 1, A>::get(slots)...);
   }
 };
 
@@ -233,9 +238,9 @@ struct overload<void(A...) const> {
 
 // Declares gputest_find, whose result is the type of the overload or template instance that has
 // certain parameters. A template's is found by calling it.
-#define GPUTEST_FINDER(...)                                                     \
-  template <class gputest_O>                                                    \
+#define GPUTEST_FINDER(...)                                                                   \
+  template <class gputest_O>                                                                  \
   GPUTEST_WHERE auto gputest_find(gputest_O*, int)->decltype(gputest_O::of(&__VA_ARGS__, 0)); \
-  template <class... gputest_A>                                                 \
+  template <class... gputest_A>                                                               \
   GPUTEST_WHERE auto gputest_find(gputest_wrap::overload<void(gputest_A...)>*, long)          \
       ->decltype(__VA_ARGS__(gputest_wrap::some<gputest_A>()...)) (*)(gputest_A...);

@@ -35,7 +35,7 @@ struct flexible {
             typename only_if<suits(letter, letter_of<T>::value, leniency) &&
                              !copies<Self, T>::value>::type = 0>
   GPUTEST_WHERE operator A() const {
-    return argument<id, position, T>{place}.get();
+    return argument<id, position, T>::get(place);
   }
 };
 
@@ -64,7 +64,7 @@ struct constructor {
                 "no constructor, or more than one, takes such arguments");
 
   template <int id, int... i>
-  GPUTEST_WHERE static typename result::type call(indices<i...>, slot_at<i>... slots) {
+  GPUTEST_INLINE static typename result::type call(slot_at<i>... slots) {
     return (typename result::type)construct<T>(0,
                                                flexible<T, id, i + 1, letters, leniency>{slots}...);
   }
@@ -77,8 +77,8 @@ struct chosen_constructor<T, void(A...)> {
   typedef result_of<T> result;
   static const int arity = sizeof...(A);
   template <int id, int... i>
-  GPUTEST_WHERE static typename result::type call(indices<i...>, slot_at<i>... slots) {
-    return (typename result::type)construct<T>(0, argument<id, i + 1, A>{slots}.get()...);
+  GPUTEST_INLINE static typename result::type call(slot_at<i>... slots) {
+    return (typename result::type)construct<T>(0, argument<id, i + 1, A>::get(slots)...);
   }
 };
 

@@ -1,4 +1,5 @@
 #include <thrust/device_vector.h>
+#include <thrust/execution_policy.h>
 #include <thrust/sort.h>
 
 using thrust::device_vector;
