@@ -152,6 +152,10 @@ static void touch_cell(gt_races *races, history *h, gt_touch *touch, size_t cell
     gt_cells_write(&h->cells, &races->annexes, cell, stamps, count, old_count);
     for (unsigned i = 0; i < rival_count; i++) {
         gt_side first = side_of(races, rivals[i]), second = side_of(races, touch->stamp);
+        if (!(rivals[i] & 1) &&
+            gt_look_back_orders(&races->look_back, first.rank,
+                                gt_stamp_time(&races->order, rivals[i]), second.rank))
+            continue;
         gt_clashes_add(&races->clashes, races->trail->arena, &first, &second, h->region,
                        cell << h->cells.shift);
     }
@@ -332,6 +336,9 @@ void gt_races_see(gt_races *races, gt_block_races *block, gt_warp *warp, const g
                      "so large a launch with \"race\" among its checks");
         return;
     }
+    if (op->form.order != GT_ORDER_WEAK)
+        gt_look_back_see(&races->look_back, races->trail->arena, races->grid, &block->order,
+                         access);
     if (block->guesses)
         note_guess(&block->guesses[warp->number], warp, access, mark);
     if (!defer(races, &block->order, h, warp, access, mark))

@@ -4,6 +4,7 @@
 #define GT_CHECK_RACES_H
 
 #include "check/clashes.h"
+#include "check/look_back.h"
 #include "check/stamps.h"
 
 typedef struct {
@@ -12,6 +13,7 @@ typedef struct {
     gt_order order;
     gt_annexes annexes;
     gt_clashes clashes;
+    gt_look_back look_back;
     GT_LIST(uint8_t) kinds;       /* by act */
     struct gt_history *histories; /* all that are in use */
     struct gt_history *spare;

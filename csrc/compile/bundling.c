@@ -68,7 +68,7 @@ void gt_bundling_make(gt_text *bundle, const gt_toolkit *toolkit, const gt_progr
     }
     add_all(bundle, GT_BUNDLE_LIBRARY, &toolkit->header_folders);
     add_all(bundle, GT_BUNDLE_LIBRARY, &program->options.system_folders);
-    gt_bundle_add(bundle, GT_BUNDLE_LIBRARY, toolkit->support_folder);
+    gt_bundle_add(bundle, GT_BUNDLE_SUPPORT, toolkit->support_folder);
     gt_bundle_add(bundle, GT_BUNDLE_LIBRARY, "/usr/include");
     const char *nvcc = toolkit->nvcc_path, *slash = nvcc ? strrchr(nvcc, '/') : NULL;
     if (slash)

@@ -34,7 +34,7 @@ typedef struct gt_cpu_kernel {
 
 typedef struct gt_cpu_module {
     gt_package package;
-    gt_strings library_folders, racy_lines, unset_uses;
+    gt_strings library_folders, support_folders, racy_lines, unset_uses;
     gt_cpu_kernel *kernels;
 } gt_cpu_module;
 

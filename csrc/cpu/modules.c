@@ -5,19 +5,21 @@
 #include <limits.h>
 #include <stdlib.h>
 
-static bool is_library(const gt_cpu_module *module, const char *file) {
+static bool is_in(const gt_strings *folders, const char *file) {
     char real[PATH_MAX];
     const char *path = *file == '/' && realpath(file, real) ? real : file;
-    for (size_t i = 0; i < module->library_folders.count; i++) {
-        const char *folder = module->library_folders.items[i];
+    for (size_t i = 0; i < folders->count; i++) {
+        const char *folder = folders->items[i];
         if (gt_text_starts_with(path, folder) && path[strlen(folder)] == '/')
             return true;
     }
-    return strstr(file, "__nv_nvrtc_builtin_header");
+    return false;
 }
 
 static void describe_file(gt_cpu_module *module, gt_ptx_file *file) {
-    file->is_library = is_library(module, file->name);
+    file->is_generated = is_in(&module->support_folders, file->name);
+    file->is_library = file->is_generated || is_in(&module->library_folders, file->name) ||
+                       strstr(file->name, "__nv_nvrtc_builtin_header");
     for (size_t i = 0; i < module->racy_lines.count; i++) {
         char *name;
         unsigned line = (unsigned)strtoul(module->racy_lines.items[i], &name, 10);
@@ -71,8 +73,11 @@ static void read_bundle(gt_cpu_module *module, const char *bundle) {
                            : *part == GT_BUNDLE_DEBUG   ? &module->package.texts[GT_DEBUG]
                            : *part == GT_BUNDLE_RACY    ? &module->racy_lines
                            : *part == GT_BUNDLE_UNSET   ? &module->unset_uses
+                           : *part == GT_BUNDLE_SUPPORT ? &module->support_folders
                                                         : &module->library_folders;
-        const char *text = *part == GT_BUNDLE_LIBRARY ? realpath(part + 1, real) : part + 1;
+        const char *text = *part == GT_BUNDLE_LIBRARY || *part == GT_BUNDLE_SUPPORT
+                               ? realpath(part + 1, real)
+                               : part + 1;
         if (text)
             (void)GT_LIST_ADD(arena, *list, gt_arena_string(arena, text));
     }

@@ -21,6 +21,7 @@ typedef struct {
     uint64_t number;
     const char *name;               /* NULL if no .file gives it */
     bool is_library;                /* for whoever knows which files are the user's */
+    bool is_generated;              /* likewise: it is a library file of gputest's own */
     GT_LIST(unsigned) racy_lines;   /* likewise: where the source allows a race */
     GT_LIST(gt_ptx_use) unset_uses; /* likewise */
 } gt_ptx_file;

@@ -121,7 +121,7 @@ struct gt_function {
     size_t op_count;
     gt_signature signature;
     bool is_variadic; /* its last parameter takes its size from the call, and follows the frame */
-    bool is_pure;     /* see purity.c */
+    bool is_pure, is_quiet; /* see purity.c and choices.h */
     uint32_t register_bytes;
     uint32_t local_bytes, local_alignment; /* for each thread; multiples of 16 */
 };

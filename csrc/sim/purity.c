@@ -1,6 +1,7 @@
 /* Finds the library functions whose only effect is their result, such as tanhf. Code may well give
  * one an unset value and discard what comes back, so a branch inside is no use of that value: it
  * only leaves the result unset. */
+#include "sim/choices.h"
 #include "sim/decoder.h"
 
 static bool has_line(const gt_op *op) {
@@ -32,7 +33,12 @@ void gt_purity_find(gt_code *code) {
             for (size_t op = 0; is_pure && op < function->op_count; op++)
                 is_pure = is_harmless(&function->ops[op]);
             function->is_pure |= is_pure;
-            has_changed |= is_pure;
+            bool is_quiet = !function->is_quiet;
+            for (const gt_op *op = function->ops;
+                 is_quiet && op < function->ops + function->op_count; op++)
+                is_quiet = op->kind == GT_OP_RETURN || gt_choices_is_quiet(op);
+            function->is_quiet |= is_quiet;
+            has_changed |= is_pure || is_quiet;
         }
     }
 }

@@ -1,5 +1,7 @@
 #include "sim/unset.h"
 
+#include "sim/choices.h"
+
 #include <string.h>
 
 typedef union {
@@ -116,6 +118,8 @@ gt_mask gt_unset_prepare(gt_warp *warp, const gt_op *op, gt_mask active) {
         warp->frame->doubtful |= used;
         return active;
     }
+    if (gt_choices_pass(warp, op, used))
+        return active & ~used;
     warp->observer->use_unset(warp->observer, warp, op, used);
     warp->cta->is_tainted = true;
     if (op->kind == GT_OP_ACT && op->d != GT_NO_REGISTER)

@@ -157,6 +157,10 @@ static inline __attribute__((always_inline)) bool run_strand(turn *t, gt_strand 
             if (able && !op->act(warp, op, able))
                 return false;
             op++;
+        } else if (op->kind == GT_OP_BRANCH && able != lanes) {
+            if (!(lanes = able))
+                return true;
+            break;
         } else if (op->kind == GT_OP_BRANCH || op->kind == GT_OP_JUMP) {
             const gt_op *from = op;
             op = op->kind == GT_OP_JUMP ? op->target : branch(warp, op, &lanes, &limit);
