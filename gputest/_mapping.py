@@ -27,7 +27,7 @@ class _Operand:
         self.given = given.array if isinstance(given, Each) else given
         self.value: Any = self.given
         self.shape: Shape | None = None
-        self.is_listed = False  # `value` is then an array of the Python objects to pack
+        self.is_listed = False  # `value` is then a flat list of the Python objects to pack
         if parameter.passing != Passing.PLAIN:
             self.shape = self._read_values()
 
@@ -36,10 +36,8 @@ class _Operand:
             f"{self.function}: '{self.parameter.name}' got {describe(self.given)}. {advice}"
         )
 
-    def _list(self, shape: Shape, values: Any) -> Shape:
-        self.is_listed, self.value = True, np.empty(shape, object)
-        for i, value in enumerate(values):
-            self.value.flat[i : i + 1] = np.fromiter([value], object, 1)
+    def _list(self, values: list[Any], shape: Shape = ()) -> Shape:
+        self.is_listed, self.value = True, values
         return shape
 
     def _read_values(self) -> Shape:
@@ -50,25 +48,23 @@ class _Operand:
         if isinstance(value, np.ndarray | Out | DeviceArray) and not is_whole:
             return self._read_array(value)
         if parameter.is_number and isinstance(value, list | tuple | range):
-            self.is_listed, self.value = True, np.array(value, object)
-            return tuple(self.value.shape)
-        if isinstance(value, list) and not (
-            value and np.ndim(value[0]) == 0 and _is_real(value[0])
-        ):
-            return self._list((len(value),), value)
-        return self._list((), [value])
+            nested = np.array(value, object)
+            return self._list(list(nested.flat), nested.shape)
+        if isinstance(value, list) and not (value and _is_real(value[0])):
+            return self._list(value, (len(value),))
+        return self._list([value])
 
     def _read_array(self, array: Any) -> Shape:
         """The last axes of an array of numbers may make one struct, as three floats do a float3."""
         shape, size = array.shape, array.dtype.itemsize
         is_host = isinstance(array, np.ndarray)
         if self.parameter.is_number or array.dtype.names is not None:
-            return self._list((), [array]) if is_host and not shape else tuple(shape)
+            return self._list([array]) if is_host and not shape else tuple(shape)
         while shape and size < self.parameter.size:
             shape, size = shape[:-1], size * shape[-1]
         is_exact = size == self.parameter.size
         if is_host and (not shape if is_exact else array.ndim == 1):
-            return self._list((), [array])
+            return self._list([array])
         if not is_exact:
             self.reject(
                 f"Its last axes do not make one {self.parameter.type_name} of "
@@ -83,8 +79,10 @@ class _Operand:
             return (value, self._row_size(shape) if self.has_rows else 0)
         is_shared = math.prod(own) == 1 and self.parameter.passing == Passing.VALUE
         if self.is_listed:
-            listed = value if value.size == 1 else np.broadcast_to(value, shape)
-            return (list(listed.flat), () if is_shared else shape), 0 if is_shared else size
+            if len(value) > 1 and own != shape:
+                places = np.broadcast_to(np.arange(len(value)).reshape(own), shape)
+                value = [value[i] for i in places.flat]
+            return ((value, ()), 0) if is_shared else ((value, shape), size)
         if isinstance(value, np.ndarray):  # a view, so that no pointer parameter shares its buffer
             whole = value.shape if is_shared else shape + value.shape[len(own) :]
             view = value[...] if whole == value.shape else np.broadcast_to(value, whole)
@@ -112,8 +110,9 @@ def _is_real(value: object) -> bool:
 
 def _shape_of_calls(name: str, operands: list[_Operand], threads: int | None) -> Shape:
     mapped = [operand for operand in operands if operand.shape]
+    distinct = {operand.shape or () for operand in mapped} or {()}
     try:
-        shape = np.broadcast_shapes(*(operand.shape or () for operand in mapped))
+        shape: Shape = distinct.pop() if len(distinct) == 1 else np.broadcast_shapes(*distinct)
     except ValueError:
         shapes = ", ".join(f"'{operand.parameter.name}' {operand.shape}" for operand in mapped)
         raise ArgumentError(f"{name}: these shapes do not broadcast together: {shapes}") from None

@@ -226,13 +226,16 @@ static gt_status link_device_code(gt_linking *l, gt_strings *objects, gt_text *l
     return gt_workshop_run(shop, log, error);
 }
 
-/* The library binds its own symbols to itself, since a worker holds many that share names. */
+/* The library keeps its symbols to itself. A worker holds many that share names; and one that the
+ * C++ library had bound a symbol to could never be unloaded. */
 static gt_status start_link(gt_linking *l, const gt_strings *objects, gt_text *artifact,
                             gt_error *error) {
     gt_workshop *shop = l->shop;
+    static const char exports[] = "{ global: gputest_*; local: *; };\n";
+    GT_TRY(gt_workshop_write(shop, "gputest.map", exports, strlen(exports), error));
     gt_workshop_start(shop, gt_linking_compiler(shop));
     gt_workshop_add(shop, "-shared", "-fPIC", "-pthread", "-gz=none", "-o", LIBRARY,
-                    "-Wl,--no-undefined,-Bsymbolic,--exclude-libs=ALL,--disable-new-dtags", NULL);
+                    "-Wl,--no-undefined,--version-script=gputest.map,--disable-new-dtags", NULL);
     gt_workshop_add_all(shop, objects);
     gt_strings defined = {0};
     for (const struct gt_shim *shim = l->shims; shim < l->shims + l->shim_count; shim++) {

@@ -105,6 +105,8 @@ static void take_step(void *context) {
     } else if (gt_visit.launch->host.step == GT_HOST_CALL) {
         call_function(context);
     } else {
+        ((void (*)(void))find_symbol("gputest_finish"))();
+        ((void (*)(void))find_symbol("gputest_flush"))();
         void *handle = library->handle;
         library->handle = NULL;
         dlclose(handle);

@@ -31,16 +31,27 @@ struct kind_of : number<is_whole<T>::value ? GPUTEST_PASS_VALUE : GPUTEST_PASS_R
 template <int>
 using step_at = unsigned;
 
-template <class Target, class T, int... i>
+// `call` makes the call whose arguments lie at `slots`, and leaves its result at `to`.
+template <class Target, class T, bool is_object, int... i>
 struct keeper {
-  GPUTEST_INLINE static void call(void* results, unsigned call, slot_at<i>... slots) {
-    ::new ((storage*)((T*)results + call)) T(Target::template call<UNMARKED, i...>(slots...));
+  typedef T element;
+  GPUTEST_INLINE static void call(T* to, slot_at<i>... slots) {
+    ::new ((storage*)to) T(Target::template call<UNMARKED, i...>(slots...));
+  }
+};
+
+template <class Target, class T, int... i>
+struct keeper<Target, T, false, i...> {
+  typedef T element;
+  GPUTEST_INLINE static void call(T* to, slot_at<i>... slots) {
+    *to = Target::template call<UNMARKED, i...>(slots...);
   }
 };
 
 template <class Target, int... i>
-struct keeper<Target, void, i...> {
-  GPUTEST_INLINE static void call(void*, unsigned, slot_at<i>... slots) {
+struct keeper<Target, void, false, i...> {
+  typedef char element;
+  GPUTEST_INLINE static void call(char*, slot_at<i>... slots) {
     Target::template call<UNMARKED, i...>(slots...);
   }
 };
@@ -58,8 +69,10 @@ __global__ void gputest_call(gputest_wrap::slot_at<i>... slots, void* results, u
     call =
         ((call * blockDim.z + threadIdx.z) * blockDim.y + threadIdx.y) * blockDim.x + threadIdx.x;
   }
-  gputest_wrap::keeper<Target, typename Target::result::type, i...>::call(
-      results, call, (slots + (gputest_wrap::size)call * steps)...);
+  typedef typename Target::result::type T;
+  typedef gputest_wrap::keeper<Target, T, __is_class(T) || __is_union(T), i...> keeper;
+  gputest_wrap::size wide = call;
+  keeper::call((typename keeper::element*)results + wide, (slots + wide * steps)...);
 }
 
 namespace gputest_wrap {

@@ -11,9 +11,10 @@
 
 extern "C" {
 
-// The linker defines the first two. The user's main has no name that C++ may call.
+// The linker defines the first three. The user's main has no name that C++ may call.
 extern const char __ehdr_start[] __attribute__((visibility("hidden")));
 extern const char __etext[] __attribute__((visibility("hidden")));
+extern void* __dso_handle __attribute__((visibility("hidden")));
 int users_main(int, char**, char**) __asm__("main") __attribute__((weak, visibility("hidden")));
 
 __attribute__((constructor(101))) static void announce() {
@@ -42,6 +43,9 @@ GPUTEST_PUBLIC void gputest_enter(gputest_thunk* thunk, gputest_slot* slots) {
     report_exception("");
   }
 }
+
+// Runs the destructors, even if something keeps the library from being unloaded.
+GPUTEST_PUBLIC void gputest_finish() { abi::__cxa_finalize(&__dso_handle); }
 
 // Only after std::ios::sync_with_stdio(false) do the streams hold anything back.
 GPUTEST_PUBLIC void gputest_flush() {

@@ -78,3 +78,8 @@ def test_several_files_are_linked(backend):
     module["factor"] = 3
     ended = module.main()
     assert (ended.returncode, ended.printed, module.host("helper")()) == (5, "12\n", 5)
+
+
+def test_the_first_program_in_a_worker_ends_too(own_workers, module, tmp_path):
+    """It is the one that brings in the C++ library, which never goes."""
+    assert module.main("-o", tmp_path / "log").printed.endswith("goodbye\n")

@@ -105,6 +105,20 @@ device_vector<int> scan(device_vector<int> x, bool is_inclusive) {
   return x;
 }
 
+// A scan gives its operator lanes that hold nothing, and discards the results.
+struct Larger {
+  __device__ int operator()(int a, int b) const {
+    if (a > b) return a;
+    return b;
+  }
+};
+
+device_vector<int> running_maximum(const int* x, int n) {
+  device_vector<int> maxima(n);
+  thrust::exclusive_scan(thrust::device, x, x + n, maxima.begin(), -5000, Larger());
+  return maxima;
+}
+
 struct IsOdd {
   __device__ bool operator()(int x) const { return x % 2; }
 };
@@ -122,6 +136,10 @@ device_vector<int> without_repeats(device_vector<int> x) {
 
 void fill_too_far(int* x, int n) {
   thrust::fill(thrust::device, x, x + n + 1, 1);  // overruns
+}
+
+void shift_in_place(float* x, int n) {
+  thrust::transform(thrust::device, x + 1000, x + n, x + 1000, x, Axpy{1});
 }
 
 void allocate_too_much() { device_vector<float> x(1ull << 50); }

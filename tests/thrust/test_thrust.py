@@ -50,6 +50,8 @@ def reductions(module):
     cmp(r.value, np.bincount(RUNS - RUNS[0], INTS))
     cmp(module.host("scan")(INTS, True), INTS.cumsum())
     cmp(module.host("scan")(INTS, False), 10 + INTS.cumsum() - INTS)
+    maxima = module.host("running_maximum")(gputest.to_device(INTS), N)
+    cmp(maxima, [-5000, *np.maximum.accumulate(INTS)[:-1]])
     assert module.main().returncode == 28
 
 
@@ -85,6 +87,12 @@ def mistakes(module):
         with pytest.raises(gputest.KernelError, match="// maps") as stray:
             module.host("count")([(0, 16, 1)], 16)
         assert "// counts" in line_of(stray.value.findings[0])
+        with pytest.raises(gputest.KernelError, match=r"(?s)race.*x \+ 1000"):
+            module.host("shift_in_place")(gputest.zeros(N, "f4"), N)
+        partly_set = gputest.empty(5000, "i4")
+        partly_set[:4000].copy_from(INTS[:4000])
+        with pytest.raises(gputest.KernelError, match=r"uninitialized.*reaches its result"):
+            module.host("running_maximum")(partly_set, 5000)
 
 
 @pytest.mark.parametrize(
