@@ -159,9 +159,10 @@ static const gt_type *type_for(const gt_kernel *kernel, const marker *marked,
         declared && declared->kind == GT_TYPE_POINTER ? declared->target : declared;
     const gt_type *element = renamed(marked->element, is_vector ? NULL : inner, arena);
     if (marked->passing == GPUTEST_PASS_VALUE && kernel->role == GT_ROLE_HOST) {
-        gt_type value = *element;
-        value.plain_name = gt_type_plain_bare_name(element);
-        return renamed(&value, declared, arena);
+        gt_type *value = (gt_type *)renamed(element, declared, arena);
+        if (!arena->failed)
+            value->plain_name = gt_type_plain_bare_name(element);
+        return value;
     }
     const char *plain =
         is_vector ? gt_arena_format(arena, "vector<%s>", gt_type_plain_bare_name(element))

@@ -17,7 +17,7 @@ typedef struct {
 
 /* Runs none of the library yet. It takes over `module`, which may be 0. */
 gt_status gt_host_load(gt_host *host, const void *bytes, size_t size, uint64_t module,
-                       uint64_t *library, gt_error *error);
+                       uint64_t *handle, gt_error *error);
 
 /* Takes the launch's step. Code that misbehaves is no failure: it yields GT_OK and findings. */
 gt_status gt_host_visit(gt_host *host, gt_report *report, gt_error *error);
@@ -26,6 +26,6 @@ gt_status gt_host_visit(gt_host *host, gt_report *report, gt_error *error);
 uint64_t gt_host_find_variable(uint64_t library, const char *symbol);
 
 /* If the library is open, closes it first, and heeds nothing that it does. */
-void gt_host_unload(gt_host *host, uint64_t library, gt_report *scratch, gt_error *error);
+void gt_host_unload(gt_host *host, uint64_t handle, gt_report *scratch, gt_error *error);
 
 #endif

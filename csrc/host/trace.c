@@ -7,7 +7,7 @@
 #include <link.h>
 #include <string.h>
 
-enum { DEEPEST = 128 };
+enum { DEEPEST = 128, CANNOT_UNWIND = 3 /* _URC_FATAL_PHASE1_ERROR */ };
 
 gt_code_range gt_trace_library;
 static gt_code_range c_library;
@@ -60,7 +60,7 @@ GPUTEST_PUBLIC int _Unwind_RaiseException(void *exception) {
     if (!raise_exception)
         gt_trace_prepare();
     gt_trace_take(&thrown, NULL);
-    return raise_exception(exception);
+    return raise_exception ? raise_exception(exception) : CANNOT_UNWIND;
 }
 
 const gt_trace *gt_trace_of_throw(void) {

@@ -3,8 +3,14 @@
 
 typedef float real;
 enum class Side : short { left = -1, right = 1 };
-struct Pair { char tag; double value; };
-struct Nest { Pair pairs[2]; Side side; };
+struct Pair {
+  char tag;
+  double value;
+};
+struct Nest {
+  Pair pairs[2];
+  Side side;
+};
 
 __device__ real lerp(real a, real b, real t) { return a + t * (b - a); }
 static __device__ int hidden(int x) { return x + 1; }
@@ -13,17 +19,34 @@ __device__ __forceinline__ int forced(int x) { return x + 3; }
 __device__ __noinline__ int apart(int x) noexcept { return x + 4; }
 extern "C" __device__ int unmangled(int x) { return x + 5; }
 __host__ __device__ constexpr int both(int x) { return x + 6; }
-namespace geometry { namespace flat { __device__ int nested(int x) { return x + 7; } } }
-namespace { __device__ int nameless(int x) { return x + 8; } }
-struct Tools { static __device__ int shared(int x) { return x + 9; } };
-template <int N> __device__ int plus(int x) { return x + N; }
+namespace geometry {
+namespace flat {
+__device__ int nested(int x) { return x + 7; }
+}  // namespace flat
+}  // namespace geometry
+namespace {
+__device__ int nameless(int x) { return x + 8; }
+}  // namespace
+struct Tools {
+  static __device__ int shared(int x) { return x + 9; }
+};
+template <int N>
+__device__ int plus(int x) {
+  return x + N;
+}
 
 __device__ int pick(int whole) { return 1; }
 __device__ int pick(float real) { return 2; }
 __device__ int pick(const float& first, int second) { return 3; }
 __device__ int pick() { return 4; }
-template <class T> __device__ T twice(T x) { return x + x; }
-template <class T> __device__ T same(T x) { return x; }
+template <class T>
+__device__ T twice(T x) {
+  return x + x;
+}
+template <class T>
+__device__ T same(T x) {
+  return x;
+}
 
 __device__ float3 cross(float3 a, const float3& b) {
   return {a.y * b.z - a.z * b.y, a.z * b.x - a.x * b.z, a.x * b.y - a.y * b.x};

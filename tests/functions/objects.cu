@@ -17,14 +17,20 @@ struct CountPixel {
   int width;
   int* counts;
   __device__ CountPixel(int width, int* counts) : width(width), counts(counts) {}
-  __device__ void operator()(const Body& b) const { atomicAdd(&counts[int(b.y) * width + int(b.x)], 1); }
+  __device__ void operator()(const Body& b) const {
+    atomicAdd(&counts[int(b.y) * width + int(b.x)], 1);
+  }
 };
 
 struct Negate {
-  template <class T> __device__ T operator()(T x) const { return -x; }
+  template <class T>
+  __device__ T operator()(T x) const {
+    return -x;
+  }
 };
 
-template <class T> struct Scale {
+template <class T>
+struct Scale {
   T factor;
   __device__ explicit Scale(const T& by) : factor(by) {}
   __device__ T operator()(T x) const { return factor * x; }
@@ -45,7 +51,10 @@ struct Which {
   __device__ Which(long, short) : chosen(6) {}
 };
 
-struct Plain { int n; double x; };
+struct Plain {
+  int n;
+  double x;
+};
 
 struct Flags {
   unsigned low : 3, high : 5;
@@ -53,7 +62,14 @@ struct Flags {
   __device__ int get() const { return high; }
 };
 
-struct Shape { __device__ virtual float area() const { return 0; } };
-struct Holder { int n; Shape shape; };
+struct Shape {
+  __device__ virtual float area() const { return 0; }
+};
+struct Holder {
+  int n;
+  Shape shape;
+};
 struct Declared;
-struct Wide { __int128 n; };
+struct Wide {
+  __int128 n;
+};

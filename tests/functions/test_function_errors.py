@@ -44,11 +44,21 @@ def finding_of(function, *arguments):
 
 def test_findings(module):
     found = finding_of(module.function("read"), np.ones(3, "f4"), [0, 3])
-    assert (found.kind, found.file, found.line, found.callers) == ("out-of-bounds", "mine.cu", 2, ())
+    assert (found.kind, found.file, found.line, found.callers) == (
+        "out-of-bounds",
+        "mine.cu",
+        2,
+        (),
+    )
     assert (found.buffer, found.offset, found.thread) == ("table", 12, (1, 0, 0))
 
     found = finding_of(module.function("maybe"), [2, 3])
-    assert (found.kind, found.file, found.line, found.buffer) == ("uninitialized", "mine.cu", 4, None)
+    assert (found.kind, found.file, found.line, found.buffer) == (
+        "uninitialized",
+        "mine.cu",
+        4,
+        None,
+    )
     assert "the function's result" in found.message
 
     found = finding_of(module.function("store"), np.zeros(1, "i4"), [1, 2])

@@ -19,9 +19,12 @@ def test_scalars_give_a_scalar(module):
 
 
 @settings(
-    derandomize=True, database=None, deadline=None, max_examples=40,
+    derandomize=True,
+    database=None,
+    deadline=None,
+    max_examples=40,
     suppress_health_check=[HealthCheck.function_scoped_fixture],
-)  # fmt: skip
+)
 @given(shapes=mutually_broadcastable_shapes(num_shapes=3, min_side=0, max_side=7, max_dims=3))
 def test_arguments_broadcast_as_in_numpy(module, shapes):
     rng = np.random.default_rng(0)
@@ -40,14 +43,18 @@ def test_lists_views_and_device_arrays_broadcast_too(module):
 
 @pytest.mark.parametrize(
     ("name", "added"),
-    list(
-        zip(
-            "hidden inlined forced apart unmangled both geometry::flat::nested nameless "
-            "Tools::shared plus<10>".split(),
-            range(1, 11),
-            strict=True,
-        )
-    ),
+    [
+        ("hidden", 1),
+        ("inlined", 2),
+        ("forced", 3),
+        ("apart", 4),
+        ("unmangled", 5),
+        ("both", 6),
+        ("geometry::flat::nested", 7),
+        ("nameless", 8),
+        ("Tools::shared", 9),
+        ("plus<10>", 10),
+    ],
 )
 def test_any_linkage_or_scope(module, name, added):
     cmp(module.function(name)(x=X), X + added)
@@ -64,9 +71,16 @@ def test_overloads_and_templates(module):
 
 @pytest.mark.parametrize(
     ("ctype", "dtype"),
-    [("bool", "?"), ("signed char", "i1"), ("unsigned short", "u2"), ("long long", "i8"),
-     ("double", "f8"), ("__half", "f2"), ("Side", "i2")],
-)  # fmt: skip
+    [
+        ("bool", "?"),
+        ("signed char", "i1"),
+        ("unsigned short", "u2"),
+        ("long long", "i8"),
+        ("double", "f8"),
+        ("__half", "f2"),
+        ("Side", "i2"),
+    ],
+)
 def test_any_scalar_type(module, ctype, dtype):
     values = (X % 256 - 128).astype(dtype)
     result = module.function(f"same<{ctype}>")(values)
@@ -165,8 +179,10 @@ def test_nvcc_wraps_as_nvrtc_does(backend, request):
 
 
 def test_a_function_in_the_second_of_two_files(backend):
-    sources = ["__device__ int f(int x) { return 2 * x; }",
-               "__device__ int f(int); static __device__ int g(int y) { return f(y) + 1; }"]  # fmt: skip
+    sources = [
+        "__device__ int f(int x) { return 2 * x; }",
+        "__device__ int f(int); static __device__ int g(int y) { return f(y) + 1; }",
+    ]
     assert gputest.compile(sources).function("g")(y=4) == 9
 
 

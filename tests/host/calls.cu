@@ -6,8 +6,14 @@
 #include <string>
 #include <vector>
 
-struct Point { float x; double y; };
-struct Counter { int count; int next() { return ++count; } };
+struct Point {
+  float x;
+  double y;
+};
+struct Counter {
+  int count;
+  int next() { return ++count; }
+};
 
 __global__ void scale(float* x, int n, float by) {
   int i = blockIdx.x * blockDim.x + threadIdx.x;
@@ -26,11 +32,22 @@ void scaled(float* out, const float* in, int n, float by) {
 }
 
 static Point mirror(const Point& p) { return {-p.x, -p.y}; }
-namespace outer { inline namespace v1 { namespace { long nested(long x) { return x + 1; } } } }
-extern "C" { int unmangled(int x) { return x + 2; } }
+namespace outer {
+inline namespace v1 {
+namespace {
+long nested(long x) { return x + 1; }
+}  // namespace
+}  // namespace v1
+}  // namespace outer
+extern "C" {
+int unmangled(int x) { return x + 2; }
+}
 __host__ __device__ float3 both(float3 v) { return {v.z, v.y, v.x}; }
 auto trailing(int x) noexcept -> int { return x + 3; }
-template <class T> T twice(T x) { return x + x; }
+template <class T>
+T twice(T x) {
+  return x + x;
+}
 int pick(int) { return 1; }
 int pick(double) { return 2; }
 std::complex<double> rotate(std::complex<double> z) { return z * std::complex<double>(0, 1); }
@@ -43,7 +60,9 @@ std::vector<Point> points(const std::vector<float>& xs) {
   return made;
 }
 void grow(std::vector<int>& values, int more) { values.push_back(more); }
-void negate(std::vector<int>& values) { for (int& v : values) v = -v; }
+void negate(std::vector<int>& values) {
+  for (int& v : values) v = -v;
+}
 std::vector<bool> invert(std::vector<bool> bits) { return bits.flip(), bits; }
 std::string greet(const std::string& name, const char* end) { return "hello " + name + end; }
 int entries(const std::map<int, int>& table) { return table.size(); }

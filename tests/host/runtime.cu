@@ -14,7 +14,9 @@ __global__ void add(int* x, int n, int by) {
   if (i < n) x[i] += by;
 }
 
-static void add_all(int* x, int by, cudaStream_t stream = 0) { add<<<8, 128, 0, stream>>>(x, N, by); }
+static void add_all(int* x, int by, cudaStream_t stream = 0) {
+  add<<<8, 128, 0, stream>>>(x, N, by);
+}
 
 int copies_in_every_direction() {
   std::vector<int> in(N, 3), middle(N), out(N);
@@ -116,7 +118,8 @@ int streams_and_events() {
   OK(cudaStreamWaitEvent(second, copied));
   for (int i = 0; i < 1100; i++) add<<<1, 1, 0, second>>>(device, 1, 1);
   OK(cudaMemcpyAsync(host, device, BYTES, cudaMemcpyDeviceToHost, second));
-  OK(cudaLaunchHostFunc(second, [](void* calls) { ++*(int*)calls; }, &calls));
+  OK(cudaLaunchHostFunc(
+      second, [](void* calls) { ++*(int*)calls; }, &calls));
   OK(cudaFreeAsync(device, second));
   OK(cudaEventRecord(end, second));
   while (cudaEventQuery(end) == cudaErrorNotReady) continue;
@@ -207,7 +210,10 @@ int several_threads() {
   return 0;
 }
 
-struct Padded { char tag; int value; };
+struct Padded {
+  char tag;
+  int value;
+};
 __global__ void fill_padded(Padded* p) { p->tag = 1, p->value = 2; }
 
 int padding_and_spare_room_may_be_copied(Padded* out) {

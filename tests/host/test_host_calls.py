@@ -123,7 +123,9 @@ def test_argument_errors(module, name, arguments, message):
 def test_names_that_cannot_be_called(module):
     with pytest.raises(gputest.UnsupportedError, match=r"parameter 1 is a map<.*destructor"):
         module.host("entries")
-    with pytest.raises(gputest.CompileError, match=r"no host function 'scald'\. Did you mean scaled"):
+    with pytest.raises(
+        gputest.CompileError, match=r"no host function 'scald'\. Did you mean scaled"
+    ):
         module.host("scald")
     with pytest.raises(gputest.CompileError, match=r"a __device__ function: call it with function"):
         module.host("add_one")

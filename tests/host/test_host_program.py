@@ -68,13 +68,15 @@ def test_bad_arguments(module):
 
 
 def test_several_files_are_linked(backend):
-    module = gputest.compile([
-        """__device__ int twice(int); int helper();
+    module = gputest.compile(
+        [
+            """__device__ int twice(int); int helper();
            __global__ void k() { printf("%d\\n", twice(4)); }
            int main() { k<<<1, 1>>>(); cudaDeviceSynchronize(); return helper(); }""",
-        """__device__ int factor = 2; __device__ int twice(int x) { return factor * x; }
+            """__device__ int factor = 2; __device__ int twice(int x) { return factor * x; }
            int helper() { return 5; }""",
-    ])  # fmt: skip
+        ]
+    )
     module["factor"] = 3
     ended = module.main()
     assert (ended.returncode, ended.printed, module.host("helper")()) == (5, "12\n", 5)

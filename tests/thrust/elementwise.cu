@@ -11,6 +11,7 @@
 #include <thrust/scan.h>
 #include <thrust/sequence.h>
 #include <thrust/transform.h>
+#include <thrust/tuple.h>
 #include <thrust/unique.h>
 
 #include <vector>
