@@ -33,6 +33,11 @@ typedef struct gt_ptx_place {
     const struct gt_ptx_place *caller;
 } gt_ptx_place;
 
+/* Whether the line is in a library that the user chose. */
+static inline bool gt_ptx_is_librarys(const gt_ptx_place *place) {
+    return place->file->is_library && !place->file->is_generated;
+}
+
 typedef enum {
     GT_SPACE_GENERIC,
     GT_SPACE_GLOBAL,

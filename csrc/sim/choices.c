@@ -7,7 +7,7 @@ enum { LONGEST_ARMS = 4096 };
 
 static bool is_called_by_library(const gt_op *op) {
     const gt_ptx_place *place = op && op->source ? op->source->place : NULL;
-    while (place && (!place->file->is_library || place->file->is_generated))
+    while (place && !gt_ptx_is_librarys(place))
         place = place->caller;
     return place;
 }

@@ -183,10 +183,20 @@ static bool keep_constants(gt_builder *builder) {
     return true;
 }
 
+static bool is_librarys(const gt_ptx_function *kernel) {
+    const gt_ptx_place *place = NULL;
+    for (size_t i = 0; !place && i < kernel->body.count; i++)
+        place = kernel->body.items[i].place;
+    while (place && place->caller)
+        place = place->caller;
+    return place && gt_ptx_is_librarys(place);
+}
+
 static bool build(gt_builder *builder, const gt_ptx_function *kernel) {
     static const uint64_t zeros[GT_LANES];
     gt_code *code = builder->code;
     gt_text_append(&builder->constant_bytes, zeros, sizeof zeros);
+    code->is_librarys = is_librarys(kernel);
     gt_translate_index_opcodes(builder);
     code->by_callee = gt_arena_allocate(&code->arena, code->callee_count * sizeof *code->by_callee);
     code->dynamic = add_shared(builder, NULL, 0);

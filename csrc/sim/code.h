@@ -164,6 +164,7 @@ typedef struct {
     GT_LIST(gt_region *) shared_regions; /* by number */
     uint64_t static_shared_bytes;        /* as the device's limit counts them */
     GT_LIST(gt_local) locals;            /* by number, from 1 */
+    bool is_librarys;                    /* the kernel is a library's, such as Thrust's */
     bool orders_finely; /* some threads apart from others: by a fence, say, or a warp's barrier */
     bool swaps;         /* it has a compare-and-swap */
     bool communicates;  /* between blocks: by an atomic, a volatile access or a fence */

@@ -14,6 +14,7 @@
 #include <thrust/tuple.h>
 #include <thrust/unique.h>
 
+#include <cuda/std/functional>
 #include <vector>
 
 using thrust::device_vector;
@@ -35,6 +36,11 @@ struct Axpy {
 
 void axpy(float a, const device_vector<float>& x, device_vector<float>& y) {
   thrust::transform(x.begin(), x.end(), y.begin(), y.begin(), Axpy{a});
+}
+
+// For an operator that it knows, Thrust stages the arrays through shared memory.
+void add(const double* x, const double* y, double* sums, int n) {
+  thrust::transform(thrust::device, x, x + n, y, sums, cuda::std::plus<double>());
 }
 
 struct Body {

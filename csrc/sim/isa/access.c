@@ -190,6 +190,35 @@ static bool decode_store(gt_decoder *d, GT_UNUSED int variant) {
     return length;
 }
 
+/* cp.async, which is done at once. That would hide a missing wait, so only a library's own kernel
+ * may use it, as Thrust's transform does. */
+static bool decode_copy(gt_decoder *d, GT_UNUSED int variant) {
+    uint64_t size = 0, wanted;
+    if (!d->builder->code->is_librarys || !gt_decode_has(d, "async"))
+        return false;
+    if (gt_decode_choice(d, "commit_group wait_group wait_all") >= 0)
+        return gt_decode_operand_count(d) == 0 || gt_decode_literal(d, 0, &wanted);
+    if (gt_decode_choice(d, "ca cg") < 0 || gt_decode_choice(d, "shared shared::cta") < 0 ||
+        !gt_decode_has(d, "global") || !gt_decode_literal(d, 2, &size) || size > 16 ||
+        (gt_decode_operand_count(d) > 3 && (!gt_decode_literal(d, 3, &wanted) || wanted != size)))
+        return false;
+    gt_decode_ignore(d, "L2::");
+    gt_op read = {.kind = GT_OP_ACT,
+                  .width = GT_WORDS,
+                  .form = {GT_READ, GT_SPACE_GLOBAL, .size = 4, .alignment = (uint8_t)size}};
+    gt_op write = read;
+    write.form = (gt_form){GT_WRITE, GT_SPACE_SHARED, .size = 4, .alignment = (uint8_t)size};
+    gt_decode_address(d, 1, &read);
+    gt_decode_address(d, 0, &write);
+    read.act = choose_load(read.form);
+    write.act = stores[4];
+    for (; size >= 4; size -= 4, step_to_next_element(&read), step_to_next_element(&write)) {
+        write.b = gt_decode_produce(d, read);
+        gt_decode_emit(d, write);
+    }
+    return true;
+}
+
 gt_op GT_ISA(cell_access)(gt_access_mode mode, gt_cell cell) {
     unsigned size = cell.size == 8 ? 8 : 4;
     return (gt_op){.act = (mode == GT_READ ? loads : stores)[size],
@@ -213,6 +242,7 @@ const gt_opcode GT_ISA(access)[] = {
     {"ld", decode_load, 0},
     {"ldu", decode_load, 0},
     {"st", decode_store, 0},
+    {"cp", decode_copy, 0},
     {"prefetch", decode_hint, false},
     {"prefetchu", decode_hint, false},
     {"applypriority", decode_hint, false},
