@@ -244,13 +244,28 @@ def to_device(array: object) -> DeviceArray:
     return copy_to(_devices.current(), array)
 
 
-def expose_all(value: object) -> None:
-    """Lets kernels reach through pointers every DeviceArray in an argument."""
-    if isinstance(value, DeviceArray):
-        _core.expose(value._parts[0])
-    elif isinstance(value, tuple | list | dict):
-        for item in value.values() if isinstance(value, dict) else value:
-            expose_all(item)
+def reached_by(value: object) -> list[DeviceArray]:
+    """The DeviceArrays that an argument may point at."""
+    if isinstance(value, Each):
+        value = value.array
+    if isinstance(value, np.ndarray | np.void):
+        return list((value.dtype.metadata or {}).get("gputest", ()))
+    if isinstance(value, tuple | list | dict):
+        items = value.values() if isinstance(value, dict) else value
+        return list({id(array): array for item in items for array in reached_by(item)}.values())
+    return [value] if isinstance(value, DeviceArray) else []
+
+
+def keeping(records: NDArray[Any], arrays: list[DeviceArray]) -> NDArray[Any]:
+    """A view that keeps the arrays alive, and lets kernels reach them through its pointers.
+
+    A record can hold no Python object. Its dtype can, and is still equal to one that does not.
+    """
+    for array in arrays:
+        _core.expose(array._parts[0])
+    return (
+        records.view(np.dtype(records.dtype, metadata={"gputest": arrays})) if arrays else records
+    )
 
 
 def empty(shape: Shape, dtype: DTypeLike) -> DeviceArray:

@@ -71,7 +71,7 @@ def build(
 def list_kernels(build: Build, /) -> list[tuple[str, str, str, tuple[str, ...], bool, bool, int]]:
     """The fields of a `_placement.Entry`, from `name` on, for each kernel and wrapped function."""
 
-_Parameter: TypeAlias = tuple[str, int, str, int, bool, bool]
+_Parameter: TypeAlias = tuple[str, int, str, int, bool, bool, bool]
 
 def describe_callable(
     build: Build, kernel: int, /
@@ -108,6 +108,9 @@ def expose(memory: Memory, /) -> int:
 def transfer(memory: Memory, offset: int, host: NDArray[Any], to_device: bool, /) -> None: ...
 def copy(to: Memory, to_offset: int, source: Memory, source_offset: int, size: int, /) -> None: ...
 def create_module(session: Session, /) -> Variables: ...
+def locate_variables(variables: Variables, build: Build, /) -> list[tuple[str, int, int]]:
+    """The name, address and size of the build's own copy of each. A const one's size is 0."""
+
 def read_variable(variables: Variables, build: Build, index: int, /) -> Any: ...
 def write_variable(variables: Variables | None, build: Build, index: int, value: object, /) -> None:
     """With no `variables`, only checks the value."""

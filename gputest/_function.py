@@ -7,13 +7,14 @@ from contextlib import suppress
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from gputest import _arrays, _core, _host, _kernel, _mapping, _settings, _targets, _wrappers
-from gputest._arrays import DeviceArray, Each, Out
+from gputest._arrays import Each, Out
 from gputest._errors import LaunchError, UnsupportedError
 from gputest._kernel import Result
 from gputest._placement import HOST_ROLE, Placement
-from gputest._wrappers import Passing, Wrapper
+from gputest._wrappers import Parameter, Passing, Wrapper
 
 _BLOCK = 256  # the most threads that every function has registers for
 _MOST = 2**32 - _BLOCK  # the wrapper counts in 32 bits
@@ -28,15 +29,34 @@ def _room_for_results(wrapper: Wrapper, shape: tuple[int, ...], is_new: bool) ->
     return np.zeros(shape, dtype) if is_new else Out(shape, dtype)
 
 
+def _hand_out(
+    placement: Placement, wrapper: Wrapper, own: Parameter, values: NDArray[Any], given: list[Any]
+) -> Any:
+    """What the user gets for values that the calls left, whose pointers must stay good."""
+    __tracebackhide__ = True
+    if not own.holds_pointer or own.is_number or values.itemsize % 8:
+        return values[()]
+    if placement.variables and wrapper.entry.role != HOST_ROLE:
+        words = np.ascontiguousarray(values).view(np.uint64)
+        for name, start, size in _core.locate_variables(placement.variables, wrapper.entry.build):
+            if start and (words - np.uint64(start) < size).any():
+                raise UnsupportedError(
+                    f"{wrapper.entry.name} left a pointer to the variable '{name}' in a "
+                    f"{own.type_name}. Each function is compiled apart, with its own copy of the "
+                    "variable, so another could not use it. Point at a DeviceArray instead"
+                )
+    return _arrays.keeping(values, _arrays.reached_by(given))[()]
+
+
 def _map(
     placement: Placement,
     wrapper: Wrapper,
     launch: bytes | None,
     given: list[Any],
     settings: _settings.Settings,
+    dtype: np.dtype[Any] | None,
     is_new: bool = False,
 ) -> Result:
-    """The result's `value` is the room for results, as the calls left it."""
     __tracebackhide__ = True
     threads = math.prod(struct.unpack_from("6I", launch)) if launch else None
     shape, arguments, steps = _mapping.lay_out(wrapper, given, threads)
@@ -55,7 +75,11 @@ def _map(
         if parameter.passing == Passing.VALUE:
             result._values[i] = given[i].array if isinstance(given[i], Each) else given[i]
         elif parameter.passing == Passing.REFERENCE and isinstance(left, np.ndarray):
-            result._values[i] = left[()]
+            result._values[i] = _hand_out(placement, wrapper, parameter, left, given)
+    if dtype is not None:
+        result.value = _hand_out(
+            placement, wrapper, wrapper.result, result.value.view(dtype), given
+        )
     return result
 
 
@@ -88,9 +112,7 @@ class Function:
         wrapper = _wrappers.function(placement, self.name)
         dtype = None if wrapper.result.passing == Passing.NOTHING else wrapper.dtype(0)
         given = wrapper.bind(positional, keywords)
-        result = _map(placement, wrapper, self._launch, given, settings)
-        result.value = None if dtype is None else result.value.view(dtype)[()]
-        return result
+        return _map(placement, wrapper, self._launch, given, settings, dtype)
 
     def __call__(self, /, *positional: object, **keywords: object) -> Any:
         __tracebackhide__ = True
@@ -104,10 +126,10 @@ class Function:
         return f"<Function {self._signature}>"
 
 
-def _keeping(dtype: np.dtype[Any], given: list[Any]) -> np.dtype[Any]:
-    """A record can hold no Python object, but its dtype can, and is equal to one that does not."""
-    is_held = any(isinstance(item, DeviceArray | tuple | dict | np.void) for item in given)
-    return np.dtype(dtype, metadata={"gputest": given}) if is_held else dtype
+def _on_device(placement: Placement, given: object) -> object:
+    if isinstance(given, Each):
+        return Each(_on_device(placement, given.array))
+    return _arrays.copy_to(placement.device, given) if hasattr(given, "__dlpack__") else given
 
 
 def construct(placement: Placement, name: str, positional: tuple[object, ...]) -> Any:
@@ -115,18 +137,15 @@ def construct(placement: Placement, name: str, positional: tuple[object, ...]) -
     __tracebackhide__ = True
     settings = _settings.current()
     wrapper = _wrappers.constructor(placement, name, "".join(map(_targets.letter, positional)))
+    pairs = zip(wrapper.parameters, wrapper.bind(positional, {}), strict=True)
     given = [
-        _arrays.copy_to(placement.device, item)
-        if parameter.passing == Passing.PLAIN and hasattr(item, "__dlpack__")
-        else item
-        for parameter, item in zip(wrapper.parameters, wrapper.bind(positional, {}), strict=True)
+        _on_device(placement, item) if parameter.passing == Passing.PLAIN else item
+        for parameter, item in pairs
     ]
-    _arrays.expose_all(given)
     dtype = np.dtype(f"V{wrapper.result.size}")
     with suppress(UnsupportedError):  # such as for bit-fields; its bytes will do as an argument
         dtype = wrapper.dtype(0)
-    if wrapper.entry.role == HOST_ROLE:
-        made = np.frombuffer(_host.call(placement, wrapper, given, settings)[1][0], dtype)[0, ...]
-    else:
-        made = _map(placement, wrapper, None, given, settings, is_new=True).value
-    return made.view(_keeping(dtype, given))[()]
+    if wrapper.entry.role != HOST_ROLE:
+        return _map(placement, wrapper, None, given, settings, dtype, is_new=True).value
+    made = np.frombuffer(_host.call(placement, wrapper, given, settings)[1][0], dtype)[0, ...]
+    return _hand_out(placement, wrapper, wrapper.result, made, given)

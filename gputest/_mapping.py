@@ -48,9 +48,14 @@ class _Operand:
         if isinstance(value, np.ndarray | Out | DeviceArray) and not is_whole:
             return self._read_array(value)
         if parameter.is_number and isinstance(value, list | tuple | range):
-            nested = np.array(value, object)
+            try:
+                nested = np.array(value, object)
+            except ValueError:
+                self.reject("Its items differ in shape")
             return self._list(list(nested.flat), nested.shape)
-        if isinstance(value, list) and not (value and _is_real(value[0])):
+        if isinstance(value, list) and (
+            parameter.is_complex or not all(map(_is_real, value or [None]))
+        ):
             return self._list(value, (len(value),))
         return self._list([value])
 

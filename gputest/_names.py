@@ -10,7 +10,7 @@ from gputest._toolkit import SUPPORT
 # These give rough lists for hints, which unlike the compiler's have the templates too.
 KERNELS = re.compile(r"__global__\b(?:[^;{(]|(?<=__)\([^;{)]*\))*?\b(?!__)(\w+)\s*\(")
 FUNCTIONS = re.compile(r"__device__\b(?:[^;{(=]|(?<=__)\([^;{)]*\))*?\b(?!__|operator)(\w+)\s*\(")
-TYPES = re.compile(r"\b(?:struct|class|union|enum|using)\s+(\w+)")
+TYPES = re.compile(r"\b(?:struct|class|union|enum|using)\s+(?!namespace\b)(\w+)\b(?!\s*::)")
 
 _GENERATED = re.compile(rf"<name>|gputest_wrap|gputest_t|{re.escape(str(SUPPORT))}")
 _ERROR = re.compile(r"^(.*?)(?:\(\d+\)|:\d+:\d+): (?:\w+ )?error[^:]*: (.*)", re.MULTILINE)
@@ -27,8 +27,13 @@ def checked(name: object) -> str:
     return name.strip()
 
 
+def stem(name: str) -> str:
+    """The name without its scope and its template arguments."""
+    return name.partition("<")[0].rpartition("::")[2].strip()
+
+
 def _stem(name: str) -> str:
-    return name.partition("<")[0].rpartition("::")[2].lower()
+    return stem(name).lower()
 
 
 def unknown(what: str, name: str, known: Iterable[str], log: str = "") -> CompileError:

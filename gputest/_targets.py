@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gputest._arrays import DeviceArray, Out
+from gputest._arrays import DeviceArray, Each, Out
 
 # The kinds of probe, as in csrc/compile/probes.h.
 NONE, KERNEL, TYPE, FUNCTION, HOST = range(5)
@@ -60,13 +60,15 @@ def function(kind: int, spelt: Spelling, owner: str = "void") -> Probe:
 
 def letter(value: object) -> str:
     """What an argument of a constructor is most like; see include/wrapper_constructors.h."""
-    if value is None or isinstance(value, DeviceArray | Out):
+    if value is None or isinstance(value, DeviceArray | Out | Each):
         return "p"
     if isinstance(value, tuple | dict | np.void):
         return "s"
     if isinstance(value, list) or np.ndim(value):  # type: ignore[arg-type]
         return "a"
-    return {"b": "b", "i": "i", "u": "i", "f": "f"}.get(np.asarray(value).dtype.kind, "s")
+    dtype = np.dtype(np.int32) if type(value) is int else np.asarray(value).dtype
+    exact = {"bool": "b", "int32": "i", "float64": "d"}
+    return exact.get(dtype.name) or {"i": "n", "u": "n", "f": "f"}.get(dtype.kind, "s")
 
 
 def constructor(kind: int, spelt: Spelling, letters: Iterable[str]) -> Probe:

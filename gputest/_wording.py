@@ -213,7 +213,10 @@ def explain(raw: Raw) -> tuple[str, str]:
     """What happened, and the usual fix."""
     memory = raw.memory
     if memory and memory.name == RESULT:
-        return "the function's result depends on a value that was never set", _UNSET
+        return (
+            "the function's result depends on a value that was never set",
+            'Set it, and every field of it, on every path; or leave "uninitialized" out of checks',
+        )
     if not raw.is_by_host:
         return _explain_as_kernels(raw)
     if raw.cause not in _HOST_TEXTS:

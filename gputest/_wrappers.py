@@ -28,14 +28,15 @@ class Passing(IntEnum):
 
 
 class Parameter(NamedTuple):
-    """The last four fields describe one value: a pointer's or a vector's is an element."""
+    """From `type_name` on, it describes one value: for a pointer or a vector, an element."""
 
     name: str
     passing: int
     type_name: str
     size: int
     is_number: bool
-    is_const: bool
+    is_complex: bool
+    holds_pointer: bool
 
 
 class Wrapper:
@@ -93,32 +94,36 @@ def _explain(placement: Placement, kind: int, spelt: Spelling, error: CompileErr
     if not re.search(
         r"overloaded function|function template|gputest_|unresolved|deduce", complaint
     ):
-        return CompileError(f"{name} cannot be called: {complaint}")
+        return CompileError(f"{name}{spelt.parameters or ''} cannot be called: {complaint}")
     if spelt.parameters:
         return CompileError(
             f"no function {name} has the parameters {spelt.parameters}. Spell their types as it "
             f'does, with any const and &. A member template needs its arguments: "{name}<float>"'
         )
+    template = "" if "<" in name else f', or its arguments, as in "{name}<float>"'
     return CompileError(
         f"{name!r} does not name one function. If it is overloaded or a template, add its "
-        f'parameters, as in "{name}(float, int)", or its arguments, as in "{name}<float>"'
+        f'parameters, as in "{name}(float, int)"{template}'
     )
 
 
 def _wrap_function(placement: Placement, kind: int, text: str) -> Entry:
     spelt, source = _targets.parse(text), placement.source()
-    stem = spelt.name.partition("<")[0].rpartition("::")[2]
+    stem = _names.stem(spelt.name)
     # A template may call a kernel as if it were a function, and the compilers do not object.
     if stem in set(_names.find(_names.KERNELS, source)) - set(
         _names.find(_names.FUNCTIONS, source)
     ):
         raise CompileError(f'{text} is a kernel: launch it with kernel("{text}")[grid, block]')
+    # A member may be inherited, so its class is named; but what precedes it may be a namespace.
+    owner = _names.stem(spelt.owner)
+    is_class = owner in _names.find(_names.TYPES, source)
     try:
-        entry = _wrap(placement, _targets.function(kind, spelt))
-        owner = spelt.owner.partition("<")[0].rpartition("::")[2]
-        if entry.parameters[:1] == ("this",) and not re.search(
-            rf"\((const )?{re.escape(owner)}\b", entry.signature
-        ):
+        entry = _wrap(
+            placement, _targets.function(kind, spelt, spelt.owner if is_class else "void")
+        )
+        is_own = re.search(rf"\((const )?{re.escape(owner)}\b", entry.signature)
+        if entry.parameters[:1] == ("this",) and not is_class and not is_own:
             return _wrap(placement, _targets.function(kind, spelt, spelt.owner))
     except CompileError as error:
         raise _explain(placement, kind, spelt, error) from None

@@ -82,7 +82,9 @@ static int agreement(const marker *marked, const gt_type *declared) {
     if (marked->passing >= GPUTEST_PASS_VECTOR)
         return 1;
     const gt_type *element = declared->kind == GT_TYPE_POINTER ? declared->target : declared;
-    if (strcmp(gt_type_plain_bare_name(element), gt_type_plain_bare_name(marked->element)) != 0)
+    bool are_opaque = !element->size && !marked->element->size; /* as functions are */
+    if (!are_opaque &&
+        strcmp(gt_type_plain_bare_name(element), gt_type_plain_bare_name(marked->element)) != 0)
         return 0;
     return 1 + (is_pointer == (marked->passing == GPUTEST_PASS_PLAIN));
 }
@@ -196,7 +198,6 @@ static void refuse(gt_kernel *kernel, const marker *marked, const char *what, gt
 static void add_hidden_parameters(gt_kernel *kernel, gt_arena *arena) {
     static const gt_type count = {GT_TYPE_UNSIGNED, "unsigned", "unsigned", .size = 4};
     const gt_type *result = kernel->result.type;
-    bool follows_pointers = kernel->follows_pointers;
     kernel->hidden = 2 + kernel->parameters.count;
     add_parameter(kernel,
                   (gt_parameter){GT_RESULT_NAME, .type = pointer_to(result, result->name,
@@ -204,7 +205,6 @@ static void add_hidden_parameters(gt_kernel *kernel, gt_arena *arena) {
                   arena);
     for (size_t i = 1; i < kernel->hidden; i++)
         add_parameter(kernel, (gt_parameter){"", .type = &count}, arena);
-    kernel->follows_pointers = follows_pointers;
 }
 
 const gt_dwarf_entry *gt_callables_describe(gt_kernel *kernel, size_t id, const gt_dwarf *entries,
@@ -225,6 +225,10 @@ const gt_dwarf_entry *gt_callables_describe(gt_kernel *kernel, size_t id, const 
         const gt_dwarf_entry *own = function ? declared.items[i] : NULL;
         const char *name = gt_arena_string(arena, own && own->name ? own->name : "");
         const gt_type *type = own ? gt_type_from_dwarf(own->type, arena) : NULL;
+        /* nvcc describes some values of classes as pointers. */
+        if (type && markers[i + 1].passing == GPUTEST_PASS_VALUE && type->kind == GT_TYPE_POINTER &&
+            !strchr(type->plain_name, '&') && strcmp(name, "this") != 0)
+            type = type->target;
         add_parameter(kernel,
                       (gt_parameter){name, type_for(kernel, &markers[i + 1], type, arena),
                                      .passing = markers[i + 1].passing},

@@ -111,7 +111,7 @@ void *gt_parcel_give(int position, size_t size) {
         gt_visit_insist(GT_FAIL(gt_visit.error, GT_ERROR_LAUNCH,
                                 "a host function is limited to %d vectors that it can change",
                                 GT_MAX_GIFTS - 1));
-    void *room = malloc(size + 1);
+    void *room = calloc(size + 1, 1);
     if (!room)
         gt_visit_insist(GT_FAIL_MEMORY(gt_visit.error));
     parcel.gifts[report->gift_count] = room;

@@ -13,9 +13,10 @@ static const gt_type *element_of(const gt_kernel *kernel, const gt_parameter *pa
 static PyObject *describe_parameter(const gt_kernel *kernel, const gt_parameter *parameter) {
     const gt_type *element = element_of(kernel, parameter);
     bool is_number = gt_type_is_number(element) || element->kind == GT_TYPE_POINTER;
-    return Py_BuildValue("(sisKNN)", parameter->name, (int)parameter->passing,
+    return Py_BuildValue("(sisKNNN)", parameter->name, (int)parameter->passing,
                          gt_type_plain_bare_name(element), (unsigned long long)element->size,
-                         PyBool_FromLong(is_number), PyBool_FromLong(element->is_const));
+                         PyBool_FromLong(is_number), PyBool_FromLong(gt_dtype_is_complex(element)),
+                         PyBool_FromLong(gt_type_holds_pointer(element)));
 }
 
 static PyObject *describe_callable(PyObject *self, PyObject *arguments) {

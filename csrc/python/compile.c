@@ -212,12 +212,12 @@ static PyObject *describe_kernel(const gt_kernel *kernel, gt_arena *arena) {
         const char *name = kernel->parameters.items[i].name;
         gt_py_fill(&names, i, gt_py_text(name, strlen(name)));
     }
-    return names ? Py_BuildValue(
-                       "(sssNNNi)", kernel->name, kernel->symbol,
-                       gt_interface_signature(kernel, arena), names,
-                       PyBool_FromLong(kernel->needs_probe),
-                       PyBool_FromLong(kernel->uses_function_pointers && kernel->follows_pointers),
-                       (int)kernel->role)
+    return names ? Py_BuildValue("(sssNNNi)", kernel->name, kernel->symbol,
+                                 gt_interface_signature(kernel, arena), names,
+                                 PyBool_FromLong(kernel->needs_probe),
+                                 PyBool_FromLong(kernel->uses_function_pointers &&
+                                                 kernel->follows_pointers && !kernel->unusable),
+                                 (int)kernel->role)
                  : NULL;
 }
 

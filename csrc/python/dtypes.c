@@ -61,6 +61,18 @@ static bool append(PyObject *list, PyObject *item) {
     return done;
 }
 
+/* A member hides a base class's of the same name, which gets "_" after it. */
+static bool make_way(PyObject *names, PyObject *name) {
+    int is_taken = PySequence_Contains(names, name);
+    if (is_taken <= 0)
+        return is_taken == 0;
+    PyObject *other = PyUnicode_FromFormat("%U_", name);
+    bool done = other && make_way(names, other) &&
+                PyList_SetItem(names, PySequence_Index(names, name), Py_NewRef(other)) == 0;
+    Py_XDECREF(other);
+    return done;
+}
+
 /* The members of an unnamed union or struct count as the outer one's, as they do in C++. */
 static bool add_fields(const gt_type *type, uint64_t offset, PyObject *names, PyObject *formats,
                        PyObject *offsets) {
@@ -84,8 +96,8 @@ static bool add_fields(const gt_type *type, uint64_t offset, PyObject *names, Py
             continue;
         }
         PyObject *name = PyUnicode_FromString(field->name);
-        while (name && PySequence_Contains(names, name) == 1) /* it hides a base class's */
-            PyUnicode_AppendAndDel(&name, PyUnicode_FromString("_"));
+        if (name && !make_way(names, name))
+            Py_CLEAR(name);
         if (!append(names, name) || !append(formats, (PyObject *)gt_dtype_of(field->type)) ||
             !append(offsets, PyLong_FromUnsignedLongLong(offset + field->offset)))
             return false;
@@ -131,22 +143,23 @@ PyArray_Descr *gt_dtype_of(const gt_type *type) {
     return PyArray_DescrFromType(numbers[row].number);
 }
 
-bool gt_dtype_is_complex(const gt_type *type, const gt_layout *layout) {
-    return layout->count == 2 && layout->items[0].kind == GT_TYPE_FLOAT &&
-           layout->items[1].kind == GT_TYPE_FLOAT &&
-           (strcasestr(type->name, "complex") || strcasestr(type->plain_name, "complex"));
+bool gt_dtype_is_complex(const gt_type *type) {
+    const char *name = gt_type_bare_name(type), *plain = gt_type_plain_bare_name(type);
+    bool is_named = gt_text_starts_with(plain, "complex<") ||
+                    gt_text_starts_with(plain, "complex ") ||
+                    (gt_text_starts_with(name, "cu") && strstr(name, "Complex"));
+    gt_arena arena = {0};
+    gt_layout layout = is_named && type->size <= 16 ? gt_layout_of(type, &arena) : (gt_layout){0};
+    bool is_complex = layout.count == 2 && layout.items->kind == GT_TYPE_FLOAT &&
+                      layout.items->size >= 4 && 2 * layout.items->size == type->size;
+    gt_arena_free(&arena);
+    return is_complex;
 }
 
 PyArray_Descr *gt_dtype_of_value(const gt_type *type) {
-    gt_arena arena = {0};
-    gt_layout layout =
-        type->size == 8 || type->size == 16 ? gt_layout_of(type, &arena) : (gt_layout){0};
-    bool is_complex = gt_dtype_is_complex(type, &layout) &&
-                      2 * layout.items[0].size == type->size &&
-                      2 * layout.items[1].size == type->size;
-    gt_arena_free(&arena);
-    return is_complex ? PyArray_DescrFromType(type->size == 8 ? NPY_COMPLEX64 : NPY_COMPLEX128)
-                      : gt_dtype_of(type);
+    return gt_dtype_is_complex(type)
+               ? PyArray_DescrFromType(type->size == 8 ? NPY_COMPLEX64 : NPY_COMPLEX128)
+               : gt_dtype_of(type);
 }
 
 PyArray_Descr *gt_dtype_or_bytes(const gt_type *type) {

@@ -10,14 +10,15 @@
 /* A new reference. A pointer becomes uint64, and a union's members overlap. */
 PyArray_Descr *gt_dtype_of(const gt_type *type);
 
-/* Likewise, but a type that says it is complex is so. */
+/* Likewise, but a complex number is one. */
 PyArray_Descr *gt_dtype_of_value(const gt_type *type);
 
 /* Likewise, but raw bytes stand for a type that NumPy cannot hold. */
 PyArray_Descr *gt_dtype_or_bytes(const gt_type *type);
 
-/* Whether it is two floats, and is called complex. */
-bool gt_dtype_is_complex(const gt_type *type, const gt_layout *layout);
+/* Whether it is a library's complex number. A struct of the user's may have its parts in any order.
+ */
+bool gt_dtype_is_complex(const gt_type *type);
 
 /* How to spell the dtype of a number or a pointer, such as "np.float32"; else NULL, with no
  * exception. */

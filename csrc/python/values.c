@@ -157,7 +157,8 @@ static bool pack_complex(gt_packer *packer, const gt_place *place, PyObject *giv
     gt_layout layout = gt_layout_of(type, packer->arena);
     if (layout.count != 2 || layout.items[0].kind != GT_TYPE_FLOAT ||
         layout.items[1].kind != GT_TYPE_FLOAT ||
-        !(gt_scalars_is_complex(given) || gt_dtype_is_complex(type, &layout)))
+        !(gt_scalars_is_complex(given) || strcasestr(type->name, "complex") ||
+          strcasestr(type->plain_name, "complex")))
         return reject_aggregate(packer, place, given);
     bool done = true;
     for (size_t i = 0; done && i < 2; i++) {

@@ -54,6 +54,42 @@ static PyObject *read_variable(PyObject *self, PyObject *arguments) {
     return NULL;
 }
 
+static gt_status find_addresses(gt_module *module, gt_build *build, uint64_t *addresses,
+                                gt_error *error) {
+    gt_instance *instance;
+    GT_TRY(gt_instance_get(module->session, build, module, &instance, error));
+    for (size_t i = 0; i < build->interface.variables.count; i++) {
+        GT_TRY(gt_instance_find_variable(module->session, instance, i, error));
+        addresses[i] = instance->variables[i].address;
+    }
+    return GT_OK;
+}
+
+static PyObject *locate_variables(PyObject *self, PyObject *arguments) {
+    (void)self;
+    gt_module *module;
+    gt_build *build;
+    if (!PyArg_ParseTuple(arguments, "O&O&", gt_py_as_module, &module, gt_py_as_build, &build))
+        return NULL;
+    size_t count = build->interface.has_state ? build->interface.variables.count : 0;
+    uint64_t *addresses = calloc(count + 1, sizeof *addresses);
+    gt_py_visit visit;
+    bool done =
+        !addresses ? PyErr_NoMemory() != NULL
+                   : !count || GT_PY_INSIDE(visit, module->session,
+                                            find_addresses(module, build, addresses, &visit.error));
+    PyObject *list = done ? PyList_New((Py_ssize_t)count) : NULL;
+    for (size_t i = 0; list && i < count; i++) {
+        const gt_variable *variable = &build->interface.variables.items[i];
+        gt_py_fill(
+            &list, i,
+            Py_BuildValue("(sKK)", variable->name, (unsigned long long)addresses[i],
+                          (unsigned long long)(variable->type->is_const ? 0 : variable->size)));
+    }
+    free(addresses);
+    return list;
+}
+
 typedef struct {
     gt_packer packer; /* first, so that one converts to the other */
     const gt_module *module;
@@ -139,6 +175,7 @@ static PyObject *write_variable(PyObject *self, PyObject *arguments) {
 PyMethodDef gt_py_variable_functions[] = {
     {"create_module", create_module, METH_O, NULL},
     {"list_variables", list_variables, METH_O, NULL},
+    {"locate_variables", locate_variables, METH_VARARGS, NULL},
     {"read_variable", read_variable, METH_VARARGS, NULL},
     {"write_variable", write_variable, METH_VARARGS, NULL},
     {0},

@@ -9,11 +9,7 @@
 
 namespace gputest_wrap {
 typedef char* slot;
-struct storage;
 }  // namespace gputest_wrap
-
-GPUTEST_INLINE void* operator new(decltype(sizeof(0)), gputest_wrap::storage* at) { return at; }
-GPUTEST_INLINE void operator delete(void*, gputest_wrap::storage*) {}
 
 #include "wrapper.h"
 
@@ -31,8 +27,18 @@ struct kind_of : number<is_whole<T>::value ? GPUTEST_PASS_VALUE : GPUTEST_PASS_R
 template <int>
 using step_at = unsigned;
 
+enum way { ASSIGNS, COPIES, CONSTRUCTS };
+
+template <class Target, class T>
+__device__ constexpr way way_for() {
+  return same<T, void>::value             ? ASSIGNS
+         : Target::constructs             ? CONSTRUCTS
+         : __is_class(T) || __is_union(T) ? COPIES
+                                          : ASSIGNS;
+}
+
 // `call` makes the call whose arguments lie at `slots`, and leaves its result at `to`.
-template <class Target, class T, bool is_object, int... i>
+template <class Target, class T, way, int... i>
 struct keeper {
   typedef T element;
   GPUTEST_INLINE static void call(T* to, slot_at<i>... slots) {
@@ -41,15 +47,23 @@ struct keeper {
 };
 
 template <class Target, class T, int... i>
-struct keeper<Target, T, false, i...> {
+struct keeper<Target, T, ASSIGNS, i...> {
   typedef T element;
   GPUTEST_INLINE static void call(T* to, slot_at<i>... slots) {
     *to = Target::template call<UNMARKED, i...>(slots...);
   }
 };
 
+template <class Target, class T, int... i>
+struct keeper<Target, T, CONSTRUCTS, i...> {
+  typedef T element;
+  GPUTEST_INLINE static void call(T* to, slot_at<i>... slots) {
+    Target::template make<UNMARKED, i...>(to, slots...);
+  }
+};
+
 template <class Target, int... i>
-struct keeper<Target, void, false, i...> {
+struct keeper<Target, void, ASSIGNS, i...> {
   typedef char element;
   GPUTEST_INLINE static void call(char*, slot_at<i>... slots) {
     Target::template call<UNMARKED, i...>(slots...);
@@ -70,7 +84,7 @@ __global__ void gputest_call(gputest_wrap::slot_at<i>... slots, void* results, u
         ((call * blockDim.z + threadIdx.z) * blockDim.y + threadIdx.y) * blockDim.x + threadIdx.x;
   }
   typedef typename Target::result::type T;
-  typedef gputest_wrap::keeper<Target, T, __is_class(T) || __is_union(T), i...> keeper;
+  typedef gputest_wrap::keeper<Target, T, gputest_wrap::way_for<Target, T>(), i...> keeper;
   gputest_wrap::size wide = call;
   keeper::call((typename keeper::element*)results + wide, (slots + wide * steps)...);
 }

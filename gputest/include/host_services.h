@@ -45,7 +45,7 @@ typedef struct {
 /* Any of these may find a fault, and then never returns. `call` is the name of a CUDA function. */
 typedef struct {
   void (*loaded)(const void* start, const void* end); /* of the library's code */
-  void* (*give)(int position, size_t size);           /* room for a result */
+  void* (*give)(int position, size_t size);           /* room for a result, as zeros */
   void (*threw)(const char* type, const char* what);
   void (*lacks)(const char* call);
 

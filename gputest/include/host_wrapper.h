@@ -2,7 +2,7 @@
 #include "host_services.h"
 
 #define GPUTEST_WHERE
-#define GPUTEST_INLINE
+#define GPUTEST_INLINE inline
 #define GPUTEST_KEPT __attribute__((used))
 #define GPUTEST_DATA(place) (place).data
 
@@ -106,21 +106,29 @@ void give(number<GPUTEST_PASS_VALUE>, const char* const& text) {
   __builtin_memcpy(gputest_host.give(0, length), text, length);
 }
 
-template <int id, class Target, int... i>
-void run(void*, indices<i...>, slot* slots) {
+// The first number says whether there is no result, and the second whether it is constructed.
+template <int id, class Target, int... i, int constructs>
+void run(number<1>, number<constructs>, indices<i...>, slot* slots) {
   mark<id, 0, Target::result::passing, typename Target::result::described>(slots);
   Target::template call<id, i...>(slots[i]...);
 }
 
-template <int id, class Target, int... i, class T>
-void run(T*, indices<i...>, slot* slots) {
+template <int id, class Target, int... i>
+void run(number<0>, number<0>, indices<i...>, slot* slots) {
   give<id>(number<Target::result::passing>(), Target::template call<id, i...>(slots[i]...));
+}
+
+template <int id, class Target, int... i>
+void run(number<0>, number<1>, indices<i...>, slot* slots) {
+  typedef typename Target::result::type T;
+  T* to = mark<id, 0, GPUTEST_PASS_VALUE, T>(gputest_host.give(0, sizeof(T)));
+  Target::template make<id, i...>(to, slots[i]...);
 }
 
 template <int id, class Target>
 void thunk(Target*, slot* slots) {
-  run<id, Target>((typename Target::result::type*)0, typename count_to<Target::arity>::type(),
-                  slots);
+  run<id, Target>(number<same<typename Target::result::type, void>::value>(),
+                  number<Target::constructs>(), typename count_to<Target::arity>::type(), slots);
 }
 
 template <int id>

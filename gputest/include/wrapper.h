@@ -15,6 +15,14 @@ GPUTEST_WHERE GPUTEST_KEPT T* gputest_marker(T* element,
 }
 
 namespace gputest_wrap {
+struct storage;
+}
+
+// Not every source has <new>.
+GPUTEST_INLINE void* operator new(decltype(sizeof(0)), gputest_wrap::storage* at) { return at; }
+GPUTEST_INLINE void operator delete(void*, gputest_wrap::storage*) {}
+
+namespace gputest_wrap {
 
 typedef decltype(sizeof(0)) size;
 
@@ -172,9 +180,10 @@ struct result_of<R, void> {
 template <class F, F f, class Object = void>
 struct target;
 
-template <class R, class... A, R (*f)(A...)>
-struct target<R (*)(A...), f> {
+template <class R, class... A, R (*f)(A...), class Object>
+struct target<R (*)(A...), f, Object> {
   typedef result_of<R> result;
+  static const bool constructs = false;
   static const int arity = sizeof...(A);
   template <int id, int... i>
   GPUTEST_INLINE static typename result::type call(slot_at<i>... slots) {
@@ -185,6 +194,7 @@ struct target<R (*)(A...), f> {
 template <class F, F f, class R, class Self, class... A>
 struct member {
   typedef result_of<R> result;
+  static const bool constructs = false;
   static const int arity = 1 + sizeof...(A);
   template <int id, int, int... i>
   GPUTEST_INLINE static typename result::type call(slot self, slot_at<i>... slots) {

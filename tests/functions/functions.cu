@@ -52,6 +52,16 @@ __device__ float3 cross(float3 a, const float3& b) {
   return {a.y * b.z - a.z * b.y, a.z * b.x - a.x * b.z, a.x * b.y - a.y * b.x};
 }
 __device__ cuComplex square(cuComplex z) { return cuCmulf(z, z); }
+struct Complex {
+  float im, re;
+};
+__device__ Complex unit() { return {0, 1}; }
+struct __attribute__((packed)) Packed {
+  char tag;
+  int value;
+};
+__device__ int unpack(Packed p) { return p.value; }
+__device__ int call_if(int (*f)(int), int x) { return f ? f(x) : x; }
 __device__ Nest nest(char tag, double value, Side side) {
   return {{{tag, value}, {char(tag + 1), -value}}, side};
 }

@@ -51,6 +51,53 @@ struct Which {
   __device__ Which(long, short) : chosen(6) {}
 };
 
+struct Stack {
+  int count, items[4];
+  __device__ Stack() : count(0) {}
+};
+
+struct Precision {
+  int bytes;
+  __device__ Precision(float) : bytes(4) {}
+  __device__ Precision(double) : bytes(8) {}
+  __device__ Precision(int) : bytes(-4) {}
+  __device__ Precision(size_t) : bytes(-8) {}
+};
+
+struct Span {
+  const float* first;
+  __device__ Span(const float* first) : first(first) {}
+  __device__ Span rest() const { return Span(first + 1); }
+  __device__ float pop() { return *first++; }
+};
+
+__constant__ float table[2];
+struct Lookup {
+  const float* values;
+  __device__ Lookup() : values(table) {}
+};
+
+__device__ int identity(int x) { return x; }
+struct Indirect {
+  int (*f)(int);
+  __device__ Indirect() : f(identity) {}
+  __device__ int operator()(int x) const { return f(x); }
+};
+
+template <int N>
+struct Chain : Chain<N - 1> {
+  int link;
+};
+template <>
+struct Chain<0> {
+  int link;
+  __device__ int get() const { return link; }
+};
+struct Row {
+  int tag;
+  float cells[2];
+};
+
 struct Plain {
   int n;
   double x;

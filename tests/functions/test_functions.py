@@ -107,6 +107,13 @@ def test_vector_types(module):
 def test_complex_numbers(module):
     assert module.function("square")(2j) == -4
     cmp(module.function("square")(np.complex64([1 + 1j, 3])), np.complex64([2j, 9]))
+    cmp(module.function("square")([2, 3]), np.complex64([4, 9]))
+    assert module.function("unit")()["re"] == 1
+
+
+def test_a_packed_struct_and_a_function_pointer(module):
+    assert module.function("unpack")((1, 123456789)) == 123456789
+    assert module.function("call_if")(f=None, x=3) == 3
 
 
 def test_structs_with_padding(module):

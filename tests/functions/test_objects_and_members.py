@@ -114,3 +114,38 @@ def test_virtual_objects_are_refused(cpu):
         module.new("Shape")
     with pytest.raises(gputest.CompileError, match=r"no type 'Boddy'\. Did you mean Body"):
         module.new("Boddy", 1)
+
+
+def test_members_that_a_constructor_leaves_alone_are_zero(module):
+    cmp(module.new("Stack")["items"], 0)
+
+
+def test_a_scalars_own_type_is_preferred(module):
+    given = [np.float32(1), 1.0, 1, np.uint64(1)]
+    assert [module.new("Precision", value)["bytes"] for value in given] == [4, 8, -4, -8]
+
+
+def test_a_tuple_is_never_spread_over_objects(module):
+    with pytest.raises(gputest.CompileError, match="no constructor"):
+        module.new("Row", 7, (1, 2))
+
+
+def test_objects_made_from_objects_keep_the_arrays_alive(module):
+    pop, rows = module.function("Span::pop"), np.float32([[1, 2, 3], [4, 5, 6]])
+    spans = module.function("Span::rest")(module.new("Span", gputest.Each(rows)))
+    spans = pop.run(spans)["this"]
+    gc.collect()
+    cmp(pop(spans), rows[:, 2])
+
+
+def test_pointers_that_mean_nothing_to_another_function_are_refused(module):
+    with pytest.raises(gputest.UnsupportedError, match="a pointer to the variable 'table'"):
+        module.new("Lookup")
+    module.new("Indirect")
+    with pytest.raises(gputest.UnsupportedError, match="function pointers"):
+        module.function("Indirect::operator()")
+
+
+def test_a_hidden_member_of_a_base_class(module):
+    assert module.dtype("Chain<2>").names == ("link__", "link_", "link")
+    assert module.function("Chain<2>::get")((1, 2, 3)) == 1

@@ -139,6 +139,8 @@ static unsigned decode_common(gt_decoder *d, gt_access_mode mode, gt_op *op, gt_
     if (op->form.size == 0 || gt_decode_item_count(d, data) != length)
         return 0;
     gt_decode_address(d, 1 - data, op);
+    if (op->form.space == GT_SPACE_PARAM && !d->function->syntax->is_kernel)
+        op->form.space = GT_SPACE_LOCAL; /* by a register, as for a packed struct */
     gt_reach_note(d, op->form);
     op->form.alignment = (uint8_t)(op->form.size * length);
     /* A library's generic code serves many addresses, of which the optimiser may have widened some.
