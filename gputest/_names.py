@@ -12,7 +12,7 @@ KERNELS = re.compile(r"__global__\b(?:[^;{(]|(?<=__)\([^;{)]*\))*?\b(?!__)(\w+)\
 FUNCTIONS = re.compile(r"__device__\b(?:[^;{(=]|(?<=__)\([^;{)]*\))*?\b(?!__|operator)(\w+)\s*\(")
 TYPES = re.compile(r"\b(?:struct|class|union|enum|using)\s+(?!namespace\b)(\w+)\b(?!\s*::)")
 
-_GENERATED = re.compile(rf"<name>|gputest_wrap|gputest_t|{re.escape(str(SUPPORT))}")
+_GENERATED = re.compile(rf"<name( \d+)?>|gputest_wrap|gputest_t|{re.escape(str(SUPPORT))}")
 _ERROR = re.compile(r"^(.*?)(?:\(\d+\)|:\d+:\d+): (?:\w+ )?error[^:]*: (.*)", re.MULTILINE)
 
 

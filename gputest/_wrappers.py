@@ -145,9 +145,7 @@ def _find_host(placement: Placement, name: str) -> Entry:
     try:
         listed = _host_functions(placement)
     except CompileError as error:
-        if name == "main" or _names.complaint_of_name(error) is None:
-            raise _names.in_users_terms(error) from None
-        listed = []
+        raise _names.in_users_terms(error) from None
     found = next((entry for entry in listed if entry.name == name.removeprefix("::")), None)
     if found is None and name == "main":
         raise CompileError("the source has no main()")

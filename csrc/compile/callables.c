@@ -185,6 +185,14 @@ static void add_parameter(gt_kernel *kernel, gt_parameter parameter, gt_arena *a
 }
 
 static void refuse(gt_kernel *kernel, const marker *marked, const char *what, gt_arena *arena) {
+    const gt_type *type = marked->element;
+    if (marked->passing != GPUTEST_PASS_PLAIN && type->fields && type->count > 1 &&
+        type->fields->name && strcmp(type->fields->name, "_M_head_impl") == 0)
+        kernel->unusable =
+            gt_arena_format(arena,
+                            "%s cannot be called from Python: %s has a std::tuple, which keeps its "
+                            "items backwards. Use a struct or a std::pair",
+                            kernel->name, what);
     if (marked->passing == GPUTEST_PASS_REFUSED && !kernel->unusable)
         kernel->unusable = gt_arena_format(
             arena,
@@ -268,8 +276,11 @@ void gt_callables_describe_c(gt_kernel *kernel, const gt_dwarf *entries, gt_aren
                                                                         : GPUTEST_PASS_VALUE},
                 arena);
         }
-        kernel->result =
-            (gt_parameter){GT_RESULT_NAME, gt_type_from_dwarf(entry->type, arena),
-                           .passing = entry->type ? GPUTEST_PASS_VALUE : GPUTEST_PASS_NOTHING};
+        const gt_type *result = gt_type_from_dwarf(entry->type, arena);
+        bool is_text = strcmp(result->plain_name, "const char*") == 0;
+        kernel->result = (gt_parameter){GT_RESULT_NAME, result,
+                                        .passing = is_text       ? GPUTEST_PASS_TEXT
+                                                   : entry->type ? GPUTEST_PASS_VALUE
+                                                                 : GPUTEST_PASS_NOTHING};
     }
 }

@@ -7,6 +7,8 @@
 
 #define GT_WRAPPER_NAME "gputest_call"
 #define GT_THUNK_NAME "gputest_thunk_%zu"
+/* Starts the name of a callable that several files define. One that has no thunk is called "". */
+#define GT_AMBIGUOUS '?'
 #define GT_MAIN_IN_C "gputest_main_in_c"
 
 /* The kernel's role and name are set. Returns the function's own entry, if that was found. The

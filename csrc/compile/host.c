@@ -1,6 +1,7 @@
 /* Builds the user's host code into a library for the worker; host_services.h says what is in it. */
 #include "compile/linking.h"
 #include "compile/nvcc.h"
+#include "compile/roster.h"
 
 #include <string.h>
 
@@ -33,52 +34,39 @@ static gt_status preprocess(gt_workshop *shop, gt_language language, gt_text *lo
     return gt_workshop_run(shop, log, error);
 }
 
-/* A header's inline function is in every unit, and an overload has one name twice. */
-static bool is_among(const gt_strings *names, const char *name) {
-    for (size_t i = 0; i < names->count; i++)
-        if (strcmp(names->items[i], name) == 0)
-            return true;
-    return false;
-}
-
-static gt_status add_thunks(gt_workshop *shop, size_t unit, bool is_c, gt_strings *names,
-                            gt_error *error) {
-    gt_text text = {0};
-    gt_status status = gt_workshop_read(shop, gt_workshop_unit(shop, unit, "listed"), &text, error);
-    gt_listing listing =
-        gt_listing_read(shop->compilation->program, gt_text_string(&text), &shop->arena);
-    gt_text_free(&text);
-    GT_TRY(status);
-    gt_text_add(&text, shop->compilation->units.items[unit]);
-    for (const gt_listed *item = listing.items; item < listing.items + listing.count; item++)
-        if (!is_among(names, item->name) && GT_LIST_ADD(&shop->arena, *names, item->name))
-            gt_text_add(&text, gt_probes_thunk(item, names->count - 1, is_c, &shop->arena));
-    const char *whole = gt_arena_take(&shop->arena, &text);
-    return gt_workshop_write(shop, gt_workshop_unit(shop, unit, "cu"), whole, strlen(whole), error);
-}
-
-static gt_status name_functions(gt_workshop *shop, const gt_hosting *hosting, gt_text *artifact,
+static gt_status list_functions(gt_workshop *shop, gt_language language, gt_roster *roster,
                                 gt_text *log, gt_error *error) {
-    gt_strings names = {0};
-    if (*hosting->probe->expression) {
-        (void)GT_LIST_ADD(&shop->arena, names, hosting->probe->name);
-    } else {
-        GT_TRY(preprocess(shop, hosting->language, log, error));
-        for (size_t unit = 0; unit < shop->compilation->units.count; unit++)
-            GT_TRY(add_thunks(shop, unit, hosting->language == GT_LANGUAGE_C, &names, error));
+    GT_TRY(preprocess(shop, language, log, error));
+    for (size_t unit = 0; unit < shop->compilation->units.count; unit++) {
+        gt_text text = {0};
+        gt_status status =
+            gt_workshop_read(shop, gt_workshop_unit(shop, unit, "listed"), &text, error);
+        gt_listing listing =
+            gt_listing_read(shop->compilation->program, gt_text_string(&text), &shop->arena);
+        gt_text_free(&text);
+        GT_TRY(status);
+        gt_roster_add(roster, &listing, unit, &shop->arena);
     }
-    if (names.count == 0 && hosting->is_optional)
-        return GT_FAIL(error, GT_ERROR_UNSUPPORTED, "there is no host function");
-    for (size_t i = 0; i < names.count; i++)
-        gt_artifact_add(artifact, GT_PART_CALLABLE, names.items[i], strlen(names.items[i]));
     return GT_OK;
 }
 
-static gt_status build(gt_workshop *shop, const gt_hosting *hosting, gt_text *artifact,
-                       gt_text *log, gt_error *error) {
+static gt_status add_thunks(gt_workshop *shop, const gt_roster *roster, bool is_c,
+                            gt_error *error) {
+    for (size_t unit = 0; unit < shop->compilation->units.count; unit++) {
+        gt_text text = {0};
+        gt_text_add(&text, shop->compilation->units.items[unit]);
+        gt_roster_write(roster, unit, is_c, &text, &shop->arena);
+        const char *whole = gt_arena_take(&shop->arena, &text);
+        GT_TRY(gt_workshop_write(shop, gt_workshop_unit(shop, unit, "cu"), whole, strlen(whole),
+                                 error));
+    }
+    return GT_OK;
+}
+
+static gt_status compile_and_link(gt_workshop *shop, const gt_hosting *hosting, gt_text *artifact,
+                                  gt_text *log, gt_error *error) {
     bool has_cuda = hosting->language == GT_LANGUAGE_CUDA;
     size_t units = shop->compilation->units.count;
-    GT_TRY(name_functions(shop, hosting, artifact, log, error));
     size_t first = shop->steps.count;
     if (has_cuda)
         gt_nvcc_add_steps(shop, true);
@@ -97,6 +85,28 @@ static gt_status build(gt_workshop *shop, const gt_hosting *hosting, gt_text *ar
     if (hosting->language == GT_LANGUAGE_C)
         gt_artifact_add(artifact, GT_PART_IN_C, NULL, 0);
     return gt_linking_link(&linking, artifact, log, error);
+}
+
+static gt_status build(gt_workshop *shop, const gt_hosting *hosting, gt_text *artifact,
+                       gt_text *log, gt_error *error) {
+    const gt_probe *probe = hosting->probe;
+    if (*probe->expression) {
+        gt_artifact_add(artifact, GT_PART_CALLABLE, probe->name, strlen(probe->name));
+        return compile_and_link(shop, hosting, artifact, log, error);
+    }
+    gt_roster roster = {0};
+    GT_TRY(list_functions(shop, hosting->language, &roster, log, error));
+    if (roster.count == 0 && hosting->is_optional)
+        return GT_FAIL(error, GT_ERROR_UNSUPPORTED, "there is no host function");
+    gt_status status;
+    do {
+        gt_text_free(artifact);
+        gt_text_free(log);
+        GT_TRY(add_thunks(shop, &roster, hosting->language == GT_LANGUAGE_C, error));
+        gt_roster_record(&roster, artifact, &shop->arena);
+        status = compile_and_link(shop, hosting, artifact, log, error);
+    } while (status == GT_ERROR_COMPILE && gt_roster_revise(&roster, gt_text_string(log)));
+    return status;
 }
 
 gt_status gt_host_compile(const gt_compilation *compilation, const gt_hosting *hosting,

@@ -196,11 +196,17 @@ static gt_status add_host_functions(reader *r, gt_error *error) {
         gt_kernel function = common;
         function.symbol = gt_arena_format(r->arena, GT_THUNK_NAME, id);
         function.name = gt_arena_string(r->arena, products->callables.items[id]);
+        if (*function.name == GT_AMBIGUOUS)
+            function.unusable = gt_arena_format(r->arena,
+                                                "several of the source files define %s. Add its "
+                                                "parameters, as in \"%s(int)\", or rename one",
+                                                function.name + 1, function.name + 1);
+        function.name += *function.name == GT_AMBIGUOUS;
         if (products->is_c)
             gt_callables_describe_c(&function, &entries, r->arena);
         else
             gt_callables_describe(&function, id, &entries, r->arena);
-        if (function.result.type)
+        if (function.result.type || function.unusable)
             (void)GT_LIST_ADD(r->arena, r->interface->kernels, function);
     }
     return GT_OK;

@@ -199,8 +199,12 @@ static void add_library(gt_linking *l, const gt_strings *folders, const char *na
 }
 
 static void add_libraries(gt_linking *l, gt_text *artifact) {
-    static const char *const layouts[] = {"lib64", "lib", "lib/x86_64-linux-gnu",
-                                          "lib/aarch64-linux-gnu"};
+    static const char *const layouts[] = {"lib64",
+                                          "lib",
+                                          "lib/x86_64-linux-gnu",
+                                          "lib/aarch64-linux-gnu",
+                                          "targets/x86_64-linux/lib",
+                                          "targets/sbsa-linux/lib"};
     const gt_options *options = &l->shop->compilation->program->options;
     gt_strings folders = {0};
     gt_arena_add_strings(&l->shop->arena, &folders, &options->library_folders);

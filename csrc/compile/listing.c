@@ -8,6 +8,7 @@ typedef struct {
     gt_arena *arena;
     const char *next;
     bool is_users;
+    const gt_program_file *file;
     gt_strings scopes;      /* the prefix of a name in each; "" for the outermost */
     gt_strings declaration; /* its tokens so far, less attributes */
     bool is_global, is_device, is_host;
@@ -34,9 +35,11 @@ static void read_marker(lister *l, const char *end) {
     size_t size = (size_t)((const char *)memrchr(name, '"', (size_t)(end - name)) - name) + 1;
     l->is_users = l->program->searches_folders && gt_text_starts_with(name, "\"gputest-folder-") &&
                   !gt_text_starts_with(name, "\"gputest-folder-0-");
+    l->file = NULL;
     for (size_t i = 0; !l->is_users && i < l->program->files.count; i++) {
         const char *text = l->program->files.items[i].text;
         l->is_users = gt_text_starts_with(text, "#line 1 ") && strncmp(text + 8, name, size) == 0;
+        l->file = l->is_users ? &l->program->files.items[i] : NULL;
     }
 }
 
@@ -125,7 +128,9 @@ static const char *current_scope(const lister *l) {
 static void add_if_function(lister *l) {
     const char *const *tokens = l->declaration.items;
     int depth = 0;
+    bool is_inline = false;
     for (size_t i = 0; i < l->declaration.count; i++) {
+        is_inline |= is_one_of(tokens[i], " inline __inline __inline__ constexpr ");
         if (depth == 0 && is_one_of(tokens[i], " template operator = "))
             return;
         depth += (*tokens[i] == '<') - (*tokens[i] == '>');
@@ -135,7 +140,9 @@ static void add_if_function(lister *l) {
             (i > 1 && is_one_of(tokens[i - 2], " :: ~ ")))
             return;
         gt_listed function = {
-            .name = gt_arena_format(l->arena, "%s%s", current_scope(l), tokens[i - 1])};
+            .name = gt_arena_format(l->arena, "%s%s", current_scope(l), tokens[i - 1]),
+            .file = l->file,
+            .is_inline = is_inline};
         if (read_parameters(l, i + 1, &function))
             (void)GT_LIST_ADD(l->arena, l->found, function);
         return;

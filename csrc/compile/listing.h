@@ -7,8 +7,10 @@
 #include "compile/program.h"
 
 typedef struct {
-    const char *name;      /* with its namespaces */
-    gt_strings parameters; /* the declaration of each, with a space before each token */
+    const char *name;            /* with its namespaces */
+    gt_strings parameters;       /* the declaration of each, with a space before each token */
+    const gt_program_file *file; /* NULL if it is not in the snapshot */
+    bool is_inline;
 } gt_listed;
 
 typedef GT_LIST(gt_listed) gt_listing;

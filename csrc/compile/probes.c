@@ -2,6 +2,7 @@
 
 #include "compile/callables.h"
 
+#include <fnmatch.h>
 #include <string.h>
 
 #define AT_LABEL "#line 1 \"" GT_PROBE_LABEL "\"\n"
@@ -44,9 +45,14 @@ const char *gt_probes_device_unit(const gt_program *program, const gt_probe *pro
 const char *gt_probes_host_unit(const gt_program *program, const gt_probe *probe, size_t unit,
                                 bool has_console, bool is_c, gt_arena *arena) {
     bool is_probed = *probe->expression && probe->unit == unit;
+    const char *text = program->units.items[unit].text;
+    /* Among files of C++, one of C is compiled as they are, but keeps its linkage. */
+    if (!is_c && program->units.count > 1 &&
+        fnmatch("*.c", program->units.items[unit].label, 0) == 0)
+        text = gt_arena_format(arena, "extern \"C\" {\n%s}\n", text);
     return gt_arena_format(arena, "%s#include <%s_wrapper.h>\n%s" AT_LABEL "%s%s",
-                           has_console ? console_for(unit) : "", is_c ? "c" : "host",
-                           program->units.items[unit].text, is_probed ? probe->expression : "",
+                           has_console ? console_for(unit) : "", is_c ? "c" : "host", text,
+                           is_probed ? probe->expression : "",
                            is_probed ? "\nGPUTEST_THUNK(0, gputest_target)\n" : "");
 }
 
@@ -79,7 +85,8 @@ const char *gt_probes_thunk(const gt_listed *function, size_t id, bool is_c, gt_
                                is_main ? "gputest_main" : function->name);
     if (!is_main)
         return thunk_in_c(function, id, arena);
-    gt_listed starter = {GT_MAIN_IN_C, {(const char *[]){" char * words", " int count"}, 2}};
+    gt_listed starter = {GT_MAIN_IN_C,
+                         .parameters = {(const char *[]){" char * words", " int count"}, 2}};
     return gt_arena_format(arena,
                            "int " GT_MAIN_IN_C "(char* gputest_words, int gputest_count) {\n"
                            "  return gputest_main(gputest_words, gputest_count);\n}\n%s",

@@ -168,6 +168,7 @@ gt_status gt_workshop_run(gt_workshop *shop, gt_text *log, gt_error *error) {
             return cannot_write(shop, error);
     if (shop->arena.failed)
         return GT_FAIL_MEMORY(error);
+    shop->failed = false;
     unsigned cores = gt_parallel_cores();
     gt_parallel_run(count < cores ? (unsigned)count : cores, run_steps, shop);
     shop->next = shop->steps.count;

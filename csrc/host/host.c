@@ -106,7 +106,6 @@ static void take_step(void *context) {
         call_function(context);
     } else {
         ((void (*)(void))find_symbol("gputest_finish"))();
-        ((void (*)(void))find_symbol("gputest_flush"))();
         void *handle = library->handle;
         library->handle = NULL;
         dlclose(handle);
@@ -123,7 +122,7 @@ static void settle(void *context) {
         if (gt_visit.report->findings[i].buffer == GT_NO_BUFFER)
             gt_visit.report->findings[i].other_trace = gt_visit.latest_launch;
     if (gt_visit.library->handle)
-        ((void (*)(void))find_symbol("gputest_flush"))();
+        ((void (*)(void))find_symbol("gputest_restore_streams"))();
     fflush(NULL);
 }
 

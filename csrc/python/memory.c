@@ -151,6 +151,10 @@ static bool check_numbers(const gt_memory *memory, const gt_place *place, gt_lea
         if (gt_type_is_integer(wanted.kind))
             return check_signs(memory, place, wanted);
     }
+    if (wanted.kind == GT_TYPE_POINTER)
+        return gt_place_reject(place, memory->given,
+                               "It takes addresses: pass np.array([row.ptr for row in rows], "
+                               "np.uint64), where each row is a DeviceArray");
     const char *spelling = gt_dtype_spelling(wanted.kind, wanted.size);
     if (!spelling)
         return gt_place_reject(place, memory->given,

@@ -12,9 +12,14 @@
 
 #define GPUTEST_IS_VOID(...) __builtin_types_compatible_p(__typeof__(__VA_ARGS__), void)
 
+static inline void gputest_give(const void* result, size_t size, int is_text) {
+  if (is_text && (result = *(const char* const*)result)) size = __builtin_strlen(result);
+  if (result) __builtin_memcpy(gputest_host.give(0, size), result, size);
+}
+
 #define GPUTEST_CALL(...)                                                                 \
   __auto_type gputest_result =                                                            \
       __builtin_choose_expr(GPUTEST_IS_VOID(__VA_ARGS__), (__VA_ARGS__, 0), __VA_ARGS__); \
   if (!GPUTEST_IS_VOID(__VA_ARGS__))                                                      \
-    __builtin_memcpy(gputest_host.give(0, sizeof gputest_result), &gputest_result,        \
-                     sizeof gputest_result);
+    gputest_give(&gputest_result, sizeof gputest_result,                                  \
+                 __builtin_types_compatible_p(__typeof__(gputest_result), const char*));

@@ -1,5 +1,6 @@
 // The ways into a library of host code; see host_services.h.
 #include <cxxabi.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -17,7 +18,14 @@ extern const char __etext[] __attribute__((visibility("hidden")));
 extern void* __dso_handle __attribute__((visibility("hidden")));
 int users_main(int, char**, char**) __asm__("main") __attribute__((weak, visibility("hidden")));
 
+enum { STREAM_COUNT = 4 };
+static std::ios* streams[STREAM_COUNT];
+static std::streambuf* buffers[STREAM_COUNT];
+
 __attribute__((constructor(101))) static void announce() {
+  static std::ios::Init makes_streams;
+  std::ios* all[STREAM_COUNT] = {&std::cin, &std::cout, &std::cerr, &std::clog};
+  for (int i = 0; i < STREAM_COUNT; i++) buffers[i] = (streams[i] = all[i])->rdbuf();
   gputest_host.loaded(__ehdr_start, __etext);
 }
 
@@ -44,18 +52,28 @@ GPUTEST_PUBLIC void gputest_enter(gputest_thunk* thunk, gputest_slot* slots) {
   }
 }
 
-// Runs the destructors, even if something keeps the library from being unloaded.
-GPUTEST_PUBLIC void gputest_finish() { abi::__cxa_finalize(&__dso_handle); }
-
-// Only after std::ios::sync_with_stdio(false) do the streams hold anything back.
-GPUTEST_PUBLIC void gputest_flush() {
-  std::cout.flush();
-  std::clog.flush();
+// A call may have pointed the streams at buffers of its own, which will not last.
+GPUTEST_PUBLIC void gputest_restore_streams() {
+  for (int i = 0; i < STREAM_COUNT; i++) streams[i]->rdbuf(buffers[i]);
 }
+
+// Runs the destructors, even if something keeps the library from being unloaded.
+GPUTEST_PUBLIC void gputest_finish() {
+  abi::__cxa_finalize(&__dso_handle);
+  gputest_restore_streams();
+}
+
+// The standard streams serve later calls too, and must hold nothing back from a crash.
+int __real_fclose(FILE*);
+int __wrap_fclose(FILE* file) {
+  return file == stdin ? 0 : file == stdout || file == stderr ? fflush(file) : __real_fclose(file);
+}
+
+bool __wrap__ZNSt8ios_base15sync_with_stdioEb(bool) { return true; }
 
 // The standard libraries outlive the program, so what it may have changed in them is put back.
 int gputest_main(char* words, int count) {
-  for (std::ios* stream : {(std::ios*)&std::cout, (std::ios*)&std::cerr, (std::ios*)&std::cin}) {
+  for (std::ios* stream : streams) {
     stream->flags(std::ios::dec | std::ios::skipws | (stream->flags() & std::ios::unitbuf));
     stream->precision(6);
     stream->fill(' ');

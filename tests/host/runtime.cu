@@ -236,6 +236,15 @@ int late_reader(bool waits) {
   return seen;
 }
 
+bool has_time(bool waits) {
+  cudaEvent_t event;
+  float milliseconds;
+  cudaEventCreate(&event);
+  cudaEventRecord(event);
+  if (waits) cudaEventSynchronize(event);
+  return cudaEventElapsedTime(&milliseconds, event, event) == cudaSuccess;
+}
+
 int make_graph(bool really) {
   cudaGraph_t graph;
   return really && cudaGraphCreate(&graph, 0);  // graph

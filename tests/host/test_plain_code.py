@@ -27,6 +27,7 @@ C = """
       for (int i = 0; i < n; i++) *sum += m[i][i];
       return both[1] = *sum;
     }
+    const char* name(int known) { return known ? "plain" : NULL; }
     void overrun(char* text) { text[16] = 0; }
     int main(int count, char** words) { puts(words[1]); return count; }
 """
@@ -71,6 +72,7 @@ def test_c_is_not_cpp(cpu, no_nvcc, tmp_path, options):
         module = gputest.compile(source, options=options)
         assert module.host("size_of_a_character")() == 4
         assert module.host("swap")(p=(1, 2)).item() == (2, 1)
+        assert [module.host("name")(known) for known in (1, 0)] == ["plain", None]
         r = module.host("trace").run(2, X[:4], both=X[:2])
         assert (r.value, r["both"].tolist()) == (3, [0, 3])
         assert (module.main("hi").returncode, module.main("hi").printed) == (2, "hi\n")
@@ -144,3 +146,57 @@ def test_cublas(backend):
     else:
         with pytest.raises(gputest.UnsupportedError, match="lacks cublasCreate"):
             dot(gputest.to_device(X), 8)
+
+
+@pytest.mark.parametrize("cuda_code", ["", "__global__ void k() {}"])
+def test_a_function_that_cannot_be_wrapped_does_not_spoil_the_rest(cpu, cuda_code):
+    source = """
+        struct Unique { Unique() {} Unique(const Unique&) = delete; };
+        int by_value(Unique) { return 0; }
+        void elsewhere();
+        inline void never_called() { elsewhere(); }
+        int n;
+        void put(int to) { n = to; }
+        int get() { return n; }"""
+    module = gputest.compile(source + cuda_code)
+    module.host("put")(7)
+    assert module.host("get")() == 7
+
+
+def test_several_files(cpu, tmp_path):
+    files = {
+        "both.h": "inline int shared() { return 5; }",
+        "first.cpp": """#include "both.h"
+            #include <tuple>
+            extern "C" int in_c(int);
+            int scale(int x) { return in_c(x); }
+            std::tuple<int, float> two() { return {1, 2}; }""",
+        "second.cpp": '#include "both.h"\ndouble scale(double x) { return x / 2; }',
+        "third.c": "int in_c(int x) { return 3 * x; }",
+    }
+    for name, text in files.items():
+        (tmp_path / name).write_text(text)
+    module = gputest.compile([tmp_path / name for name in files if name != "both.h"])
+    assert (module.host("shared")(), module.host("scale(int)")(1)) == (5, 3)
+    with pytest.raises(gputest.UnsupportedError, match="several of the source files define scale"):
+        module.host("scale")
+    with pytest.raises(gputest.UnsupportedError, match="std::tuple"):
+        module.host("two")
+
+
+def test_a_program_leaves_the_standard_streams_as_they_were(cpu, tmp_path):
+    module = gputest.compile("""
+        #include <fstream>
+        #include <iostream>
+        int main(int count, char** words) {
+          std::ios::sync_with_stdio(false);
+          if (count == 2) freopen(words[1], "w", stdout);
+          std::ofstream file(count == 3 ? words[1] : "/dev/null");
+          if (count == 3) std::cout.rdbuf(file.rdbuf());
+          std::cout << "said";
+          fclose(stdout);
+        }""")
+    for extra in [], ["by the stream"]:
+        path = tmp_path / f"{len(extra)}.txt"
+        assert (module.main(path, *extra).printed, path.read_text()) == ("", "said")
+        assert module.main().printed == "said"

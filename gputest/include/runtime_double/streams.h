@@ -10,6 +10,7 @@ struct marker {
   bool is_recorded;
   unsigned long long ticket;  // of a stream's latest work, or of an event's record
   double seconds;
+  unsigned long long done;  // the ticket of an event's latest record to have run
 };
 
 enum { FIRST_HANDLE = 256 };  // the default streams have the small numbers
@@ -127,10 +128,13 @@ cudaError_t cudaEventQuery(cudaEvent_t event) { return with_event(event, wait_fo
 cudaError_t cudaEventRecordWithFlags(cudaEvent_t event, cudaStream_t stream, unsigned) {
   return with_event(event, [&](marker& recorded) {
     return in_stream(stream, [&] {
+      unsigned long long ticket = gputest_device.ticket() + 1;
       later([=] {
+        marker& reached = markers.items[(size_t)event - FIRST_HANDLE];
+        reached.done = ticket;
         timespec now;
         clock_gettime(CLOCK_MONOTONIC, &now);
-        markers.items[(size_t)event - FIRST_HANDLE].seconds = now.tv_sec + 1e-9 * now.tv_nsec;
+        reached.seconds = now.tv_sec + 1e-9 * now.tv_nsec;
       });
       recorded.is_recorded = true;
       recorded.ticket = gputest_device.ticket();
@@ -149,8 +153,7 @@ cudaError_t cudaEventElapsedTime(float* milliseconds, cudaEvent_t start, cudaEve
       if (!first.is_recorded || !second.is_recorded ||
           (first.flags | second.flags) & cudaEventDisableTiming)
         return fail(cudaErrorInvalidResourceHandle);
-      wait_for(first);
-      wait_for(second);
+      if (first.done != first.ticket || second.done != second.ticket) return cudaErrorNotReady;
       return answer(milliseconds, 1e3 * (second.seconds - first.seconds));
     });
   });
