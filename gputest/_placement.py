@@ -110,7 +110,7 @@ class Placement:
                 raise UnsupportedError(
                     f"{entry.name} and {other.name} may pass function pointers or virtual objects "
                     "to each other, but a template instance or a __device__ function is compiled "
-                    "apart from other kernels. Instantiate any templates in the source, as in "
+                    "apart from other kernels. Instantiate the templates in the source, as in "
                     "`template __global__ void k<float>(float*);`, or compile a module for each"
                 )
 
