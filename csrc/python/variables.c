@@ -73,11 +73,11 @@ static PyObject *locate_variables(PyObject *self, PyObject *arguments) {
         return NULL;
     size_t count = build->interface.has_state ? build->interface.variables.count : 0;
     uint64_t *addresses = calloc(count + 1, sizeof *addresses);
+    if (!addresses)
+        return PyErr_NoMemory();
     gt_py_visit visit;
-    bool done =
-        !addresses ? PyErr_NoMemory() != NULL
-                   : !count || GT_PY_INSIDE(visit, module->session,
-                                            find_addresses(module, build, addresses, &visit.error));
+    bool done = !count || GT_PY_INSIDE(visit, module->session,
+                                       find_addresses(module, build, addresses, &visit.error));
     PyObject *list = done ? PyList_New((Py_ssize_t)count) : NULL;
     for (size_t i = 0; list && i < count; i++) {
         const gt_variable *variable = &build->interface.variables.items[i];
