@@ -13,14 +13,24 @@ enum {
     /* From one region to the next one mapped: further than a 32-bit index can reach. It also keeps
      * a freed region's addresses out of use for as long as possible. */
     STRIDE = 521,
+    HOST_REACH = (uint64_t)2 << 40 >> GT_GRANULE_BITS, /* of its mappings, either way */
     PAGE = 4096,
 };
 
 static gt_region freed = {.kind = GT_REGION_FREED};
 
+/* The host's program and heap lie outside the device's addresses, and as a rule its mappings do
+ * too. But Linux puts those lower for a process that starts with no limit on its stack, and NVRTC
+ * lifts that limit while it compiles. */
 gt_status gt_memory_open(gt_memory *memory, uint64_t capacity, gt_error *error) {
-    *memory =
-        (gt_memory){calloc(GT_GRANULES, sizeof(gt_region *)), FIRST_GRANULE, capacity, 0, NULL};
+    void *mapping = mmap(NULL, PAGE, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (mapping == MAP_FAILED)
+        return GT_FAIL_MEMORY(error);
+    munmap(mapping, PAGE);
+    *memory = (gt_memory){.granules = calloc(GT_GRANULES, sizeof(gt_region *)),
+                          .next = FIRST_GRANULE,
+                          .host_granule = (uintptr_t)mapping >> GT_GRANULE_BITS,
+                          .capacity = capacity};
     return memory->granules ? GT_OK : GT_FAIL_MEMORY(error);
 }
 
@@ -35,6 +45,9 @@ static size_t granules_for(uint64_t size) {
 }
 
 static bool is_vacant(const gt_memory *memory, size_t first, size_t count) {
+    if (first < memory->host_granule + HOST_REACH &&
+        first + count + HOST_REACH > memory->host_granule)
+        return false;
     for (size_t i = first; i < first + count; i++)
         if (i >= GT_GRANULES || (memory->granules[i] && memory->granules[i] != &freed))
             return false;

@@ -18,7 +18,7 @@
 enum {
     GT_WINDOW_BITS = 40,
     GT_GRANULE_BITS = 27, /* a granule of global addresses belongs to at most one region */
-    GT_GRANULES = 0x500000000000 >> GT_GRANULE_BITS, /* a host's pointers lie higher */
+    GT_GRANULES = 0x500000000000 >> GT_GRANULE_BITS, /* the host's heap lies higher */
     GT_SHARED_GRANULE_BITS = 22,
     GT_SHARED_GRANULES = 1 << (31 - GT_SHARED_GRANULE_BITS), /* an address may be kept in an int */
     GT_LOCAL_BITS = 22, /* above these, a local address may have its variable's number */
@@ -60,6 +60,7 @@ typedef struct gt_region {
 typedef struct {
     gt_region **granules;
     size_t next;
+    size_t host_granule; /* of the host's mappings; no region goes near it */
     uint64_t capacity, used;
     gt_region *shadowed;
 } gt_memory;

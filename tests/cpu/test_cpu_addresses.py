@@ -168,3 +168,22 @@ def test_any_address_is_a_finding_or_harmless(checks, worker_pid):
     assert {"invalid-address", "misaligned"} <= kinds
     assert worker_pid() == pid
     cmp(bystander, 0)
+
+
+@pytest.mark.parametrize("layout", ["usual", "unlimited stack", "legacy"])
+def test_arrays_keep_away_from_the_workers_own_memory(cpu, python, layout):
+    """Host code tells the two apart by address. NVRTC lifts the stack's limit while it compiles."""
+    script = f"""
+        import ctypes, resource
+        from gputest import _core, _devices
+        if {layout == "unlimited stack"}:
+            most = resource.getrlimit(resource.RLIMIT_STACK)[1]
+            resource.setrlimit(resource.RLIMIT_STACK, (most, most))
+        if {layout == "legacy"}:
+            ctypes.CDLL(None).personality(0x200000)
+        addresses = np.array([gputest.empty(1, "i1").ptr for _ in range(2000)])
+        worker = _core.connect(_devices.current().session(), True)[3]
+        starts = [int(line.split("-")[0], 16) for line in open(f"/proc/{{worker}}/maps")]
+        print(min(abs(addresses - start).min() for start in starts if start < 2**63))
+    """
+    assert int(python(script)) > 2**40
