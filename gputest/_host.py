@@ -47,7 +47,7 @@ def _prepare(function: str, parameter: Parameter, value: Any) -> Any:
 
 
 def _unwrap(wrapper: Wrapper, position: int, gift: bytearray) -> Any:
-    passing = [wrapper.result, *wrapper.parameters][position].passing
+    passing = wrapper.by_position[position].passing
     if passing in _TEXTS:
         return os.fsdecode(bytes(gift))
     values = np.frombuffer(gift, wrapper.dtype(position))
@@ -73,7 +73,7 @@ def run(
     placement: Placement, wrapper: Wrapper, given: list[Any], settings: _settings.Settings
 ) -> Result:
     __tracebackhide__ = True
-    for position, parameter in enumerate([wrapper.result, *wrapper.parameters]):
+    for position, parameter in enumerate(wrapper.by_position):
         if parameter.passing == Passing.VECTOR_REFERENCE or (
             position == 0 and parameter.passing in (Passing.VALUE, Passing.VECTOR)
         ):

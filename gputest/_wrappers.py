@@ -47,10 +47,10 @@ class Wrapper:
             Parameter(own[0] or f"#{i + 1}", *own[1:]) for i, own in enumerate(parameters)
         ]
         self.result = Parameter(*result)
+        self.by_position = [self.result, *self.parameters]
         self._dtypes: dict[int, np.dtype[Any]] = {}
 
     def dtype(self, position: int) -> np.dtype[Any]:
-        """Position 0 is the result's, and the parameters count from 1."""
         if position not in self._dtypes:
             entry = self.entry
             self._dtypes[position] = _core.callable_dtype(entry.build, entry.position, position)

@@ -33,7 +33,7 @@ def pytest_itemcollected(item):
 
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_call(item):
-    """The cu12 extra has no nvcc. A test that fails for that reason is skipped."""
+    """The cu12 extra has no nvcc. A test or a fixture that fails for that reason is skipped."""
     try:
         return (yield)
     except (gputest.Error, AssertionError) as error:
@@ -41,6 +41,9 @@ def pytest_runtest_call(item):
         if wanted_nvcc and "no_nvcc" not in item.fixturenames and not _toolkit.installation().nvcc:
             pytest.skip("this toolkit has no nvcc")
         raise
+
+
+pytest_runtest_setup = pytest_runtest_call
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -105,13 +108,7 @@ def build(request):
 @pytest.fixture
 def module(build, request):
     """For test_NAME.py, the module made from NAME.cu beside it."""
-    source = request.path.with_name(request.path.stem.removeprefix("test_") + ".cu")
-    try:
-        return gputest.compile(source)
-    except gputest.CompileError as error:
-        if "nvcc, which was not found" in str(error):
-            pytest.skip("this toolkit has no nvcc")
-        raise
+    return gputest.compile(request.path.with_name(request.path.stem.removeprefix("test_") + ".cu"))
 
 
 @pytest.fixture(params=["", "\nint main() {}\n"], ids=["nvrtc", "nvcc"])

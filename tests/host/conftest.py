@@ -7,9 +7,4 @@ import gputest
 def module(backend, request):
     """For test_host_NAME.py, NAME.cu on each backend."""
     source = request.path.with_name(request.path.stem.removeprefix("test_host_") + ".cu")
-    try:
-        return gputest.compile(source)
-    except gputest.CompileError as error:
-        if "nvcc, which was not found" in str(error):
-            pytest.skip("this toolkit has no nvcc")
-        raise
+    return gputest.compile(source)
