@@ -1,4 +1,4 @@
-"""Builds the extension, gputest._core, and the worker program that it starts."""
+"""Builds the extension, gputest._core, and the worker program that it starts, into the package."""
 
 import os
 import platform
@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 from setuptools import Extension, setup
 from setuptools.command.build_ext import build_ext
+from setuptools.command.build_py import build_py
 
 WORKER = "_worker"
 FLAGS = ["-std=c11", "-O2", "-Wall", "-Wextra", "-pthread", "-fvisibility=hidden"]
@@ -30,6 +31,21 @@ INTERPRETER = find("csrc/sim/*.c", "csrc/check/*.c", "csrc/cpu/*.c") + INSTRUCTI
 WORKER_ONLY = find("csrc/cuda/*.c", "csrc/host/*.c", "csrc/worker/main.c", "csrc/worker/serve*.c")
 WORKER_SHARED = find("csrc/base/*.c", "csrc/backend/*.c", "csrc/ptx/*.c", "csrc/worker/channel.c")
 HEADERS = find("csrc/**/*.h", "gputest/include/*.h")
+MATRIX_KERNELS = find("kernels/gemm/*.cu*", "kernels/fcn/*.cu*", "kernels/spmv/*.cu*")
+
+
+class BuildPackage(build_py):
+    """Adds the gallery's sources that gputest.matrix runs."""
+
+    def run(self) -> None:
+        super().run()
+        for source in MATRIX_KERNELS:
+            target = Path(self.build_lib, "gputest", f"_{source}")
+            self.mkpath(str(target.parent))
+            self.copy_file(source, str(target))
+
+    def get_source_files(self) -> list[str]:
+        return super().get_source_files() + MATRIX_KERNELS
 
 
 class BuildCore(build_ext):
@@ -87,6 +103,6 @@ setup(
             py_limited_api=True,
         )
     ],
-    cmdclass={"build_ext": BuildCore},
+    cmdclass={"build_ext": BuildCore, "build_py": BuildPackage},
     options={"bdist_wheel": {"py_limited_api": "cp311"}},
 )

@@ -4,6 +4,7 @@ from importlib import import_module as _import_module
 from typing import TYPE_CHECKING as _TYPE_CHECKING
 
 if _TYPE_CHECKING:
+    from gputest import matrix
     from gputest._arrays import DeviceArray, Each, Out, empty, to_device, zeros
     from gputest._compare import cmp, cmp_within_tolerance, cmpWithinTolerance
     from gputest._devices import Info, info
@@ -57,6 +58,7 @@ __all__ = [
     "configure",
     "empty",
     "info",
+    "matrix",
     "run_kernel",
     "to_device",
     "zeros",
@@ -80,6 +82,8 @@ _MODULES = (
 if not _TYPE_CHECKING:
 
     def __getattr__(name: str) -> object:
+        if name == "matrix":
+            return _import_module(f"{__name__}.matrix")
         if name in __all__:
             for module in _MODULES:
                 found = getattr(_import_module(f"{__name__}.{module}"), name, None)

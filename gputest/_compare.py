@@ -5,7 +5,9 @@ import warnings
 from functools import lru_cache
 from typing import Any
 
+import numpy as np
 from numpy import ndarray
+from numpy.typing import NDArray
 
 from gputest import _core, _fields, _mismatch, _operands, _save
 from gputest._errors import ArgumentError, MismatchError, ToleranceWarning
@@ -57,6 +59,23 @@ def cmpWithinTolerance(
 cmp_within_tolerance = cmpWithinTolerance
 
 
+def cmp_each_within(
+    actual: NDArray[Any], expected: NDArray[Any], allowance: NDArray[Any] | None
+) -> bool:
+    """For arrays of one shape, with a tolerance for each element, or none. NaNs match."""
+    if allowance is None:
+        return cmp(actual, expected)
+    with np.errstate(invalid="ignore"):
+        forgiven = np.where(abs(actual - expected) <= allowance, actual, expected)
+    exact = _fields.plan(actual.dtype, forgiven.dtype, 0, 0, 0, True)
+    outcome = _core.compare(actual, forgiven, exact)
+    if not isinstance(outcome, dict):
+        return True
+    widest = _fields.plan(actual.dtype, expected.dtype, 0, allowance.max(), 0, True)
+    comparison = _mismatch.Comparison(actual, expected, actual, expected, widest)
+    raise _mismatch.value_error(comparison, _mismatch.Tally(**outcome), allowance)
+
+
 def _check(
     actual: Any,
     expected: Any,
@@ -77,7 +96,7 @@ def _check(
             or e.dtype.kind == "O"
         ):
             actual = _operands.convert(actual, "actual")
-            expected = _operands.convert(expected, "expected")
+            expected = _operands.as_records_like(actual, _operands.convert(expected, "expected"))
             a, e = _operands.for_core(actual, expected)
         try:
             fields = _cached_plan(a.dtype, e.dtype, rtol, atol, ulps, equal_nan)

@@ -17,6 +17,7 @@ class Hardware(NamedTuple):
     name: str = ""
     capability: int = 0
     driver_version: int = 0
+    kilohertz: int = 0
     problem: str = ""  # why there is no device
 
 
@@ -33,7 +34,8 @@ class Device:
     @cached_property
     def hardware(self) -> Hardware:
         try:
-            return Hardware(*_core.connect(self.started, False)[:3])
+            name, capability, driver_version, _, kilohertz = _core.connect(self.started, False)
+            return Hardware(name, capability, driver_version, kilohertz)
         except BackendError as error:
             if self.backend == "cpu":
                 raise

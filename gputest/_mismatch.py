@@ -67,26 +67,31 @@ def shape_error(comparison: Comparison) -> MismatchError:
     return MismatchError("\n".join(lines))
 
 
-def value_error(comparison: Comparison, tally: Tally) -> MismatchError:
+def value_error(
+    comparison: Comparison, tally: Tally, allowance: Array | None = None
+) -> MismatchError:
+    """With an `allowance` for each element, the comparison's own rules serve only for patterns."""
     actual, expected, _, _, fields = comparison
+    worst = tally.first_non_finite if tally.non_finite else tally.worst[0][1]
+    worst_index = _unravel(worst[0], actual.shape)
+    if allowance is None:
+        limit, advice = f"with {_tolerances(fields)}", [*_remedies(comparison, tally)]
+    else:
+        limit = "by more than rounding explains"
+        advice = [f"rounding explains up to {allowance[worst_index]:.4g} at {list(worst_index)}"]
     noun = "records" if is_record(actual.dtype) else "elements"
     lines = [
         f"{tally.elements} of {actual.size} {noun} ({_share(tally.elements, actual.size)}) "
-        f"{'differs' if tally.elements == 1 else 'differ'} with {_tolerances(fields)}",
+        f"{'differs' if tally.elements == 1 else 'differ'} {limit}",
         f"shape {actual.shape}; actual is {_dtype(actual)}, expected is {_dtype(expected)}",
         *(f"pattern: {pattern}" for pattern in _patterns(comparison, tally)),
         "first mismatches:" if tally.values > len(tally.samples) else "mismatches:",
         *(f"  {_sample(comparison, place)}" for place in tally.samples),
         *_worst_errors(comparison, tally),
-        *_remedies(comparison, tally),
+        *advice,
     ]
-    worst = tally.first_non_finite if tally.non_finite else tally.worst[0][1]
-    return MismatchError(
-        "\n".join(lines),
-        tally.elements,
-        _unravel(tally.samples[0][0], actual.shape),
-        _unravel(worst[0], actual.shape),
-    )
+    first_index = _unravel(tally.samples[0][0], actual.shape)
+    return MismatchError("\n".join(lines), tally.elements, first_index, worst_index)
 
 
 # Numbers and places

@@ -13,6 +13,7 @@ FUNCTIONS = re.compile(r"__device__\b(?:[^;{(=]|(?<=__)\([^;{)]*\))*?\b(?!__|ope
 TYPES = re.compile(r"\b(?:struct|class|union|enum|using)\s+(?!namespace\b)(\w+)\b(?!\s*::)")
 
 _GENERATED = re.compile(rf"<name( \d+)?>|gputest_wrap|gputest_t|{re.escape(str(SUPPORT))}")
+_UNDEFINED = re.compile(r'(?:identifier|has no member) "(\w+)"')
 _ERROR = re.compile(r"^(.*?)(?:\(\d+\)|:\d+:\d+): (?:\w+ )?error[^:]*: (.*)", re.MULTILINE)
 
 
@@ -37,6 +38,14 @@ def _stem(name: str) -> str:
 
 
 def unknown(what: str, name: str, known: Iterable[str], log: str = "") -> CompileError:
+    first_error = log.partition("\n")[0].removeprefix("<name>(1): ")
+    missing = _UNDEFINED.search(first_error)
+    parts = name.split("<", 1)
+    if missing and [missing[1] in re.findall(r"\w+", part) for part in parts] == [False, True]:
+        return CompileError(
+            f"{missing[1]!r} in {name!r} is not known. Spell it as at the end of the source, with "
+            f"any namespace or class\n{first_error}"
+        )
     names = sorted(set(filter(None, known)))
     close = difflib.get_close_matches(_stem(name), set(map(_stem, names)), n=5)
     if "<" in name and name.partition("<")[0].strip() in names:
@@ -47,7 +56,6 @@ def unknown(what: str, name: str, known: Iterable[str], log: str = "") -> Compil
         hint = f'If it is a template, give its arguments, as in "{name}<float>"; or see its #if.'
     else:
         hint = f"It has {', '.join(names[:20])}." if names else "It has none."
-    first_error = log.partition("\n")[0].removeprefix("<name>(1): ")
     return CompileError(f"the source has no {what} {name!r}. {hint}\n{first_error}".rstrip())
 
 

@@ -45,12 +45,26 @@ def convert(value: object, side: str) -> Array:
     return array
 
 
+def as_records_like(actual: Array, expected: Array) -> Array:
+    """`expected`, with its last axis made into fields if it has a number for each of `actual`'s."""
+    names = actual.dtype.names or ()
+    is_flat = is_record(actual.dtype) and all(
+        not actual.dtype[name].shape and not actual.dtype[name].names for name in names
+    )
+    is_plain = not expected.dtype.names and expected.dtype.kind != "O"
+    if not (is_flat and is_plain and expected.shape == (*actual.shape, len(names))):
+        return expected
+    rows = expected if expected.strides[-1] == expected.itemsize else expected.copy()
+    return rows.view([(name, expected.dtype) for name in names])[..., 0]
+
+
 def for_core(actual: Array, expected: Array) -> tuple[Array, Array]:
     """Converted arrays in dtypes that the core reads. Only those of Python numbers are copied."""
     if is_record(actual.dtype) and not is_record(expected.dtype) and expected.ndim:
         raise ArgumentError(
             f"actual holds records with fields {actual.dtype.names}, but expected holds plain "
-            "numbers. Pass np.array(list_of_tuples, actual.dtype), or compare one field"
+            f"numbers of shape {expected.shape}. Pass a last axis with a number for each field, or "
+            "np.array(list_of_tuples, actual.dtype), or compare one field"
         )
     actual_big, expected_big = actual.dtype.kind == "O", expected.dtype.kind == "O"
     a = _as_sums(actual) if actual_big else actual

@@ -1,6 +1,7 @@
-"""Writes the two arrays of a failed comparison to a folder."""
+"""Writes the arrays of a failed comparison to a folder."""
 
 import os
+import tempfile
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -31,11 +32,28 @@ def save_both(folder: str | os.PathLike[str], actual: NDArray[Any], expected: ND
             else:
                 (path / f"{name}.txt").unlink(missing_ok=True)  # it shows an earlier failure
     except (OSError, TypeError, ValueError) as error:
-        return (
-            f"could not save the arrays to {os.fspath(folder)!r}: {error}. "
-            "Pass a folder that can be written as save_to"
-        )
+        return _failure(folder, error)
     return f"saved both arrays in {path}"
+
+
+def save_as_text(parent: str | os.PathLike[str] | None, **arrays: NDArray[Any]) -> str:
+    """Likewise, in a new folder inside `parent` or the temporary one."""
+    try:
+        path = Path(tempfile.gettempdir() if parent is None else parent).absolute()
+        path.mkdir(parents=True, exist_ok=True)
+        path = Path(tempfile.mkdtemp(prefix="gputest-mismatch-", dir=path))
+        for name, array in arrays.items():
+            _replace(path / f"{name}.txt", _write_text, array)
+    except (OSError, TypeError, ValueError) as error:
+        return _failure(parent or "the temporary folder", error)
+    return f"saved {', '.join(f'{name}.txt' for name in arrays)} in {path}"
+
+
+def _failure(folder: str | os.PathLike[str], error: Exception) -> str:
+    return (
+        f"could not save the arrays to {os.fspath(folder)!r}: {error}. "
+        "Pass a folder that can be written as save_to"
+    )
 
 
 def _replace(
@@ -84,6 +102,7 @@ def _write_text(file: BinaryIO, array: NDArray[Any]) -> None:
     """A line for each row, or for each element of a vector, in digits that read back exactly."""
     values = array if array.dtype.kind == "O" else array.astype(_storable(array.dtype))
     width = array.shape[-1] if array.ndim > 1 and array.size else 1
+    file.write(f"# shape {array.shape}, dtype {array.dtype}\n".encode())
     with np.printoptions(floatmode="unique", legacy=False):
-        lines = [" ".join(map(str, row)) for row in values.reshape(-1, width)]
-    file.write("\n".join([f"# shape {array.shape}, dtype {array.dtype}", *lines, ""]).encode())
+        for row in values.reshape(-1, width):
+            file.write(f"{' '.join(map(str, row))}\n".encode())

@@ -258,6 +258,8 @@ def _explain_as_kernels(raw: Raw) -> tuple[str, str]:
     is_host = raw.kind == "invalid-address" and not raw.cause and is_host_address(raw.address)
     key = raw.kind, "host" if is_host else raw.cause
     what, fix = _TEXTS.get(key) or _TEXTS[raw.kind, ""]
+    if key[1] == "host" and raw.trace:  # host code made the launch
+        fix = "Give the kernel memory from cudaMalloc, and copy to and from that with cudaMemcpy"
     where = _where(memory) if memory else ""
     # Any other address differs from run to run.
     address = f" at {raw.address:#x}" if key[1] in ("host", "null") else ""

@@ -27,6 +27,7 @@ typedef struct {
     char name[256];
     int capability;     /* 90 is sm_90; 0 if code for any architecture runs */
     int driver_version; /* 13000 is CUDA 13.0 */
+    uint32_t kilohertz; /* its clock at most; 0 if it has none */
     uint32_t max_threads, max_block[3], max_grid[3], max_shared_bytes;
     uint64_t memory;
     bool stops_late_kernels; /* itself, at the launch's timeout */

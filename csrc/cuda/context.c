@@ -39,6 +39,7 @@ static int read_limits(gt_cuda *cuda) {
         (int)(10 * attribute(cuda, GT_CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, &result));
     limits->capability +=
         (int)attribute(cuda, GT_CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, &result);
+    limits->kilohertz = attribute(cuda, GT_CU_DEVICE_ATTRIBUTE_CLOCK_RATE, &result);
     limits->max_threads = attribute(cuda, GT_CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK, &result);
     limits->max_shared_bytes =
         attribute(cuda, GT_CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN, &result);

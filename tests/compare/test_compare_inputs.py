@@ -193,10 +193,24 @@ def test_records_warn_only_if_zeros_would_pass_in_every_field():
     assert cmpWithinTolerance(records, records)
 
 
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_a_last_axis_stands_for_the_fields(layout):
+    rows = np.arange(18.0).reshape(2, 3, 3)
+    records = rows.astype("f4").view([("x", "f4"), ("y", "f4"), ("z", "f4")])[..., 0]
+    assert cmp(records, LAYOUTS[layout](rows))
+    assert cmp(records[0, 1], (3, 4, 5))
+    assert cmp(records[:0], rows[:0])
+    assert cmp(records[["z"]], LAYOUTS[layout](rows)[..., 2:])
+    rows[1, 2, 1] = 0
+    assert "[1, 2].y: actual 16.0, expected 0.0" in str(mismatch(records, LAYOUTS[layout](rows)))
+    with pytest.raises(ArgumentError, match="fields"):
+        cmp(bodies(2, 0), np.zeros((2, 3)))
+
+
 def test_records_that_do_not_pair_up():
     pair = np.zeros(2, [("x", "f4"), ("y", "f4")])
     nested = np.zeros(2, [("x", "f4"), ("y", "f4,f4")])
-    for other in pair[["x"]], np.zeros(2), np.zeros((2, 2)), nested:
+    for other in pair[["x"]], np.zeros(2), np.zeros((2, 3)), nested:
         for arguments in (pair, other), (other, pair):
             with pytest.raises(ArgumentError, match="fields"):
                 cmp(*arguments)

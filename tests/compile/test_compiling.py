@@ -114,6 +114,8 @@ def test_a_kernel_is_found_by_its_cpp_name(host_code, name, parameters):
         ("scale", 'give its arguments, as in "scale<float>"'),
         ("pick", 'Ask for "pick('),
         ("either<char>", 'add its parameters: "either<char>(int*, int)"'),
+        ("scale<Flot>", "'Flot' in 'scale<Flot>' is not known"),
+        ("scale<a::Flot>", "'Flot' in 'scale<a::Flot>' is not known"),
         ("helper", "is not a kernel"),
         ("zzz", "It has a::b::nested, "),
     ],

@@ -84,6 +84,7 @@ def test_a_gpus_finding_gets_its_line(gpu):
         ("many(double*)", r"no function many has the parameters \(double\*\)"),
         ("many(short)", r"no function many has the parameters \(short\)"),
         ("kernel", r'is a kernel: launch it with kernel\("kernel"\)'),
+        ("half<Flot>", "^'Flot' in 'half<Flot>' is not known"),
         ("Secret::get", "private"),
     ],
 )

@@ -145,6 +145,7 @@ def test_a_kernels_fault_comes_before_what_the_host_does_about_it(module):
     [
         ("kernel_overruns_own", [], "out-of-bounds", "set", "at byte 16; it has 16 bytes"),
         ("kernel_given_host", [HOST], "invalid-address", "set", "used a host pointer"),
+        ("kernel_given_host", [HOST], "invalid-address", "set", "memory from cudaMalloc"),
         ("kernel_races", [], "race", "all_set", "lanes of a warp"),
         ("kernel_uses_unset", [], "uninitialized", "branch", "never set"),
     ],

@@ -1,6 +1,7 @@
 """What the package exports, what importing it costs, and what the manual says of it."""
 
 import re
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -21,6 +22,21 @@ def test_the_plugin_loads_neither_numpy_nor_the_core():
 def test_only_the_public_names_are_exported():
     assert all(getattr(gputest, name) for name in gputest.__all__)
     assert {name for name in vars(gputest) if name[0].isalpha()} == set(gputest.__all__)
+
+
+def test_a_wheel_and_an_sdist_have_the_kernels_that_matrix_runs(tmp_path, python):
+    steps = ["egg_info", "-e", tmp_path, "build_py", "-d", tmp_path]
+    subprocess.run([sys.executable, "setup.py", "-q", *steps], cwd=ROOT, check=True)
+    assert "kernels/gemm/tiles.cuh" in (tmp_path / "gputest.egg-info/SOURCES.txt").read_text()
+    for built in *ROOT.glob("gputest/_core.*so"), ROOT / "gputest/_worker":
+        shutil.copy(built, tmp_path / "gputest")
+    script = """
+        from gputest.matrix import FcnTest, SpmvTest, Test
+        print(Test().test_basic_size(2, 3, 4), FcnTest().test_basic_size(2, 3, 4))
+        print(SpmvTest().test_random_sparse(2, 3, 4), gputest.__file__)
+        """
+    printed = python(script, PYTHONPATH=str(tmp_path), PYTHONSAFEPATH="1")
+    assert printed == f"True True\nTrue {tmp_path}/gputest/__init__.py"
 
 
 def test_the_errors_family():
@@ -70,6 +86,8 @@ def test_the_readmes_example_is_the_one_that_runs():
 
 
 def test_every_link_in_the_manual_leads_to_a_file():
-    links = [(p, to) for p in PAGES for to in re.findall(r"\]\(([\w./]+\.md)", p.read_text())]
+    links = [
+        (p, to) for p in PAGES for to in re.findall(r"\]\(([\w./]+\.(?:md|png))", p.read_text())
+    ]
     assert links
     assert [to for page, to in links if not (page.parent / to).exists()] == []
