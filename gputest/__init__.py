@@ -23,10 +23,11 @@ if _TYPE_CHECKING:
     )
     from gputest._function import Function
     from gputest._host import HostFunction, MainResult
-    from gputest._kernel import Kernel, Result
+    from gputest._kernel import Kernel, Resources, Result
     from gputest._module import Module, compile
     from gputest._run_kernel import run_kernel
     from gputest._settings import config, configure
+    from gputest._timing import Timing, measure
 
 __all__ = [
     "ArgumentError",
@@ -47,7 +48,9 @@ __all__ = [
     "MismatchError",
     "Module",
     "Out",
+    "Resources",
     "Result",
+    "Timing",
     "ToleranceWarning",
     "UnsupportedError",
     "cmp",
@@ -59,6 +62,7 @@ __all__ = [
     "empty",
     "info",
     "matrix",
+    "measure",
     "run_kernel",
     "to_device",
     "zeros",
@@ -77,6 +81,7 @@ _MODULES = (
     "_function",
     "_module",
     "_run_kernel",
+    "_timing",
 )
 
 if not _TYPE_CHECKING:
@@ -84,6 +89,8 @@ if not _TYPE_CHECKING:
     def __getattr__(name: str) -> object:
         if name == "matrix":
             return _import_module(f"{__name__}.matrix")
+        if name == "load_ipython_extension":
+            return _import_module(f"{__name__}._notebook").load_ipython_extension
         if name in __all__:
             for module in _MODULES:
                 found = getattr(_import_module(f"{__name__}.{module}"), name, None)

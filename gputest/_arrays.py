@@ -10,11 +10,12 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from gputest import _core, _devices
-from gputest._errors import ArgumentError, LaunchError
+from gputest._errors import ArgumentError, Error, LaunchError
 
 Shape = SupportsIndex | Iterable[SupportsIndex]
 
 _ANY, _UNSET, _ZERO = range(3)  # what new device memory holds
+_MOST_BYTES_SHOWN = 16 << 20
 
 
 def _layout(shape: Any, dtype: DTypeLike) -> tuple[tuple[int, ...], np.dtype[Any]]:
@@ -174,6 +175,19 @@ class DeviceArray:
     def __repr__(self) -> str:
         where = f"{self._device.backend}:{self._device.index}"
         return f"<DeviceArray {self._shape} {self.dtype} on {where}>"
+
+    def _repr_html_(self) -> str:
+        from gputest import _html
+
+        is_whole = self.nbytes <= _MOST_BYTES_SHOWN
+        host = np.empty(self._shape if is_whole else min(self.size, 20), self.dtype)
+        try:
+            _core.transfer(*self._parts[:2], host, False)
+            text = np.array2string(host, threshold=200, max_line_width=100)
+            text = text if is_whole else f"it begins {text}"
+        except Error as error:
+            text = str(error)
+        return _html.panel("DeviceArray", repr(self)[13:-1], _html.plain(text))
 
 
 class Each:

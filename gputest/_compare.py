@@ -73,7 +73,9 @@ def cmp_each_within(
         return True
     widest = _fields.plan(actual.dtype, expected.dtype, 0, allowance.max(), 0, True)
     comparison = _mismatch.Comparison(actual, expected, actual, expected, widest)
-    raise _mismatch.value_error(comparison, _mismatch.Tally(**outcome), allowance)
+    error = _mismatch.value_error(comparison, _mismatch.Tally(**outcome), allowance)
+    error._comparison = comparison._replace(core_expected=forgiven, fields=exact)
+    raise error
 
 
 def _check(
@@ -118,6 +120,7 @@ def _check(
             error = _mismatch.shape_error(comparison)
         else:
             error = _mismatch.value_error(comparison, _mismatch.Tally(**outcome))
+        error._comparison = comparison
     if save_to is not None:
         error.args = (f"{error}\n{_save.save_both(save_to, actual, expected)}",)
     raise error

@@ -17,6 +17,7 @@ Memory = NewType("Memory", object)
 
 FINDING_KINDS: tuple[str, ...]
 NUMBER_TYPES: tuple[str, ...]
+COVERS: int  # among a launch's checks, it has the cpu backend note the lines that run
 
 def compare(
     actual: NDArray[Any],
@@ -90,9 +91,8 @@ def list_variables(build: Build, /) -> list[str]: ...
 def probed_kernel(build: Build, /) -> int | None: ...
 def probed_dtype(build: Build, /) -> np.dtype[Any]: ...
 def start_session(worker: bytes, backend: str, index: int, /) -> Session: ...
-def connect(session: Session, fully: bool, /) -> tuple[str, int, int, int, int]:
-    """The device's name and capability, the driver's version, the worker's process id, and the
-    device's clock in kHz.
+def connect(session: Session, fully: bool, /) -> tuple[str, int, int, int, int, int, int]:
+    """The fields of a `_devices.Hardware`, with the worker's process id as the fourth.
 
     Waits for the worker to know these, or `fully` for it to be ready for work.
     """
@@ -139,5 +139,13 @@ def launch(
 
     With no `variables`, only checks the arguments.
     """
+
+def kernel_resources(
+    variables: Variables, build: Build, kernel: int, /
+) -> tuple[int, int, int, int]:
+    """The fields of a `Resources`, with -1 for what is unknown."""
+
+def take_lines(session: Session, /) -> str:
+    """The lines that have run since the last taking, each as "line:file" and a newline."""
 
 def read_environment(names: tuple[str, ...], /) -> tuple[str, ...]: ...

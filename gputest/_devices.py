@@ -10,6 +10,7 @@ from typing import NamedTuple
 from gputest import _core, _settings, _toolkit
 from gputest._errors import BackendError
 
+NAMED = "the settings name it"
 _WORKER = os.fsencode(Path(__file__).with_name("_worker"))
 
 
@@ -18,6 +19,8 @@ class Hardware(NamedTuple):
     capability: int = 0
     driver_version: int = 0
     kilohertz: int = 0
+    devices: int = 0  # that its backend has
+    memory: int = 0
     problem: str = ""  # why there is no device
 
 
@@ -30,16 +33,21 @@ class Device:
         # The driver starts up in the worker while this process loads the compiler.
         self.started = _core.start_session(_WORKER, backend, index)
         self._needs_support = backend == "cuda"
+        self.reason = NAMED  # or why "auto" chose it, once it has
 
     @cached_property
     def hardware(self) -> Hardware:
         try:
-            name, capability, driver_version, _, kilohertz = _core.connect(self.started, False)
-            return Hardware(name, capability, driver_version, kilohertz)
+            found = _core.connect(self.started, False)
+            return Hardware(*found[:3], *found[4:])
         except BackendError as error:
             if self.backend == "cpu":
                 raise
             return Hardware(problem=f"there is no GPU to run on: {error}")
+
+    @cached_property
+    def description(self) -> str:
+        return self.hardware.name + (f" (GPU {self.index})" if self.backend == "cuda" else "")
 
     @cached_property
     def why_unusable(self) -> str:
@@ -80,8 +88,11 @@ def _choose(index: int) -> Device:
     """Where GPUs work, an index that names none is a mistake, not a reason to do without."""
     gpu = find("cuda", index)
     if not gpu.why_unusable or (index and not find("cuda", 0).why_unusable):
+        gpu.reason = f"auto found that GPU {index} works"
         return gpu
-    return find("cpu", index)
+    cpu = find("cpu", index)
+    cpu.reason = f"auto chose the CPU, since {gpu.why_unusable}"
+    return cpu
 
 
 def find(backend: str, index: int) -> Device:
@@ -97,6 +108,20 @@ def find(backend: str, index: int) -> Device:
 def current() -> Device:
     settings = _settings.current()
     return find(settings.backend, settings.device)
+
+
+def reason() -> str:
+    """Why the current device is the one."""
+    return current().reason if _settings.current().backend == "auto" else NAMED
+
+
+def count_gpus() -> int:
+    """Leaves no new worker holding the first, which may not be the one that this process uses."""
+    is_new = ("cuda", 0) not in _devices
+    first = find("cuda", 0)
+    if first.hardware.devices > 1 and is_new:
+        _core.stop_worker(first.started)
+    return first.hardware.devices
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -116,16 +141,10 @@ def info() -> Info:
     """Describes what a call made now would use. Raises BackendError if there is nothing to use."""
     device = current()
     _core.connect(device.session(), True)
-    if _settings.current().backend != "auto":
-        reason = "the settings name it"
-    elif device.backend == "cuda":
-        reason = f"auto found that GPU {device.index} works"
-    else:
-        reason = f"auto chose the CPU, since {find('cuda', device.index).why_unusable}"
     return Info(
         backend=device.backend,
         device=device.index,
         device_name=device.hardware.name,
         toolkit=_toolkit.toolkit().description,
-        reason=reason,
+        reason=reason(),
     )

@@ -1,12 +1,25 @@
 """The exceptions and warnings, and the findings that they carry."""
 
-from dataclasses import dataclass
+import sys
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, NamedTuple
+
+if TYPE_CHECKING:
+    from gputest._mismatch import Comparison
 
 
 class Error(Exception):
     """The base of everything that gputest raises."""
 
     __module__ = "gputest"
+
+    def _render_traceback_(self) -> list[str]:
+        """IPython shows this."""
+        from gputest import _tracebacks
+
+        formatter = sys.modules["IPython"].get_ipython().InteractiveTB
+        frames = _tracebacks.trim(self).__traceback__
+        return list(formatter.structured_traceback(type(self), self, frames))
 
 
 class CompileError(Error):
@@ -39,6 +52,15 @@ class UnsupportedError(Error):
     __module__ = "gputest"
 
 
+class Place(NamedTuple):
+    """A source line for a display, with those round it."""
+
+    title: str
+    line: int
+    first_line: int
+    excerpt: tuple[str, ...]
+
+
 @dataclass(frozen=True, kw_only=True)
 class Finding:
     """One way in which the code under test misbehaved. What is unknown is None."""
@@ -56,6 +78,13 @@ class Finding:
     other: "Finding | None" = None
     count: int | None = None
     callers: tuple[tuple[str, int], ...] = ()  # (file, line), from the innermost
+    _places: tuple[Place, ...] = field(default=(), repr=False, compare=False)
+    _advice: str = field(default="", repr=False, compare=False)
+
+    def _repr_html_(self) -> str:
+        from gputest import _html
+
+        return _html.finding(self)
 
 
 class KernelError(Error, AssertionError):
@@ -67,11 +96,18 @@ class KernelError(Error, AssertionError):
         super().__init__(message)
         self.findings = findings or []
 
+    def _repr_html_(self) -> str | None:
+        return "".join(finding._repr_html_() for finding in self.findings) or None
+
 
 class MismatchError(Error, AssertionError):
     """Two arrays differ in `count` elements; `first` and `worst` are index tuples."""
 
     __module__ = "gputest"
+
+    # For a picture: what was compared, and the way to the worst number within a record.
+    _comparison: "Comparison | None" = None
+    _field: tuple[str | tuple[int, ...], ...] = ()
 
     def __init__(
         self,
@@ -84,6 +120,15 @@ class MismatchError(Error, AssertionError):
         self.count = count
         self.first = first
         self.worst = worst
+
+    def __reduce__(self) -> tuple[object, ...]:
+        """Leaves the arrays behind."""
+        return type(self), (*self.args[:1], self.count, self.first, self.worst)
+
+    def _repr_png_(self) -> bytes | None:
+        from gputest import _picture
+
+        return _picture.draw(self)
 
 
 class ToleranceWarning(UserWarning):

@@ -2,14 +2,41 @@
 
 import linecache
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from typing import Any
 
-from gputest._errors import Finding, KernelError
+from gputest._errors import Finding, KernelError, Place
 from gputest._raw import Origin, Raw
 from gputest._wording import RESULT, explain, in_whole_items
 
-Quote = Callable[[str, int], str]
+_LONGEST_LINE = 200
+_CONTEXT = 2  # lines on each side of an excerpt's
+
+
+class Quoter:
+    """Quotes from the snapshot that was compiled, whose #line directives name its lines."""
+
+    def __init__(self, text: str) -> None:
+        self._lines: dict[tuple[str, int], str] = {}
+        file, number = "", 1
+        for line in text.split("\n"):
+            if marker := re.match(r'#line (\d+)(?: "(.*)")?', line):
+                number, file = int(marker[1]), (marker[2] or file).replace("\\\\", "\\")
+            else:
+                self._lines[file, number] = line
+                number += 1
+
+    def _line(self, file: str, line: int) -> str:
+        return (self._lines.get((file, line)) or linecache.getline(file, line)).rstrip()
+
+    def __call__(self, file: str, line: int) -> str:
+        return self._line(file, line).lstrip()[:_LONGEST_LINE]
+
+    def place(self, title: str, file: str, line: int, context: int = 0) -> Place:
+        near = range(max(line - context, 1), line + context + 1)
+        shown = [number for number in near if self._line(file, number)] or [line]
+        texts = (self._line(file, i)[:_LONGEST_LINE] for i in range(shown[0], shown[-1] + 1))
+        return Place(title, line, shown[0], tuple(texts))
 
 
 def callers(origin: Origin) -> tuple[tuple[str, int], ...]:
@@ -17,12 +44,18 @@ def callers(origin: Origin) -> tuple[tuple[str, int], ...]:
     return tuple((file, int(line)) for line, _, file in parts)
 
 
-def _place(origin: Origin, quote: Quote) -> list[str]:
+def _places(origin: Origin, quote: Quoter) -> list[Place]:
     who = f"block {origin.block}, thread {origin.thread}" if origin.block else "on the host"
-    lines = [f"{origin.file}:{origin.line}: {f'{origin.access} by ' if origin.access else ''}{who}"]
-    lines += [f"    {quote(origin.file, origin.line)}"]
-    for file, line in callers(origin):
-        lines += [f"  called from {file}:{line}", f"    {quote(file, line)}"]
+    title = f"{origin.file}:{origin.line}: {f'{origin.access} by ' if origin.access else ''}{who}"
+    return [
+        quote.place(title, origin.file, origin.line, _CONTEXT),
+        *(quote.place(f"  called from {at[0]}:{at[1]}", *at) for at in callers(origin)),
+    ]
+
+
+def _lines(origin: Origin, quote: Quoter) -> list[str]:
+    pairs = zip(_places(origin, quote), [origin[:2], *callers(origin)], strict=True)
+    lines = [line for place, at in pairs for line in (place.title, f"    {quote(*at)}")]
     return [line for line in lines if line.strip()]
 
 
@@ -33,14 +66,15 @@ def _located(origin: Origin | None, **fields: Any) -> Finding:
     return Finding(**fields)
 
 
-def _finding(raw: Raw, quote: Quote) -> Finding:
+def _finding(raw: Raw, quote: Quoter) -> Finding:
     what, fix = explain(raw)
     if raw.origin and raw.origin.block and raw.cause == "assertion":
         what += f" in block {raw.origin.block}, thread {raw.origin.thread}"
         what += f" and {raw.times - 1} more" if raw.times > 1 else ""
     elif raw.origin and raw.times > 1 and raw.kind not in ("timeout", "assert"):
         what += f" ({raw.times} times)"
-    places = [_place(origin, quote) for origin in (raw.origin, raw.other) if origin]
+    origins = [origin for origin in (raw.origin, raw.other) if origin]
+    places = [_lines(origin, quote) for origin in origins]
     lines = [what, *(line for place in places for line in place), raw.remark, fix]
     memory = raw.memory
     if memory and not raw.origin and not raw.is_by_host and raw.kind != "unwritten":
@@ -58,25 +92,14 @@ def _finding(raw: Raw, quote: Quote) -> Finding:
         message="\n  ".join(filter(None, lines)),
         count=max(raw.times, 1) if is_counted else None,
         other=other,
+        _places=tuple(place for origin in origins for place in _places(origin, quote)),
+        _advice="\n".join(filter(None, [raw.remark, fix])),
         **common,
     )
 
 
-def quoter(text: str) -> Quote:
-    """Quotes from the snapshot that was compiled, whose #line directives name its lines."""
-    lines: dict[tuple[str, int], str] = {}
-    file, number = "", 1
-    for line in text.split("\n"):
-        if marker := re.match(r'#line (\d+)(?: "(.*)")?', line):
-            number, file = int(marker[1]), (marker[2] or file).replace("\\\\", "\\")
-        else:
-            lines[file, number] = line
-            number += 1
-    return lambda *place: (lines.get(place) or linecache.getline(*place)).strip()[:200]
-
-
 def kernel_error(kernel: str, raw: Iterable[Raw], source: str) -> KernelError:
-    quote = quoter(source)
+    quote = Quoter(source)
     findings = [_finding(item, quote) for item in raw]
     lines = [f"{finding.kind} in {kernel}: {finding.message}" for finding in findings]
     return KernelError("\n".join(lines), findings)

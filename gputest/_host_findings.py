@@ -1,6 +1,5 @@
 """Gives the findings of a host call their lines, and judges those that are only notices."""
 
-import re
 import warnings
 from typing import Any
 
@@ -21,9 +20,8 @@ class _Lines:
         offsets = {at for found in findings for at in (*found.trace, *found.other_trace)}
         self._frames = _traces.resolve(entry.build, offsets)
         self.source = placement.source()
-        self.quote = _findings.quoter(self.source)
-        labels = re.findall(r'^#line 1 "(.*)"', self.source, re.MULTILINE)
-        self.files = {label.replace("\\\\", "\\") for label in labels}
+        self.quote = _findings.Quoter(self.source)
+        self.files = _sources.files_of(self.source)
 
     def frames(self, trace: tuple[int, ...]) -> list[Frame]:
         return _traces.from_launch_site([frame for at in trace for frame in self._frames[at]])

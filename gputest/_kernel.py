@@ -2,12 +2,18 @@
 
 import sys
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import astuple, dataclass
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from gputest import _core, _findings, _raw, _replay, _settings, _toolkit
-from gputest._errors import ArgumentError, BackendError
+from gputest import _core, _findings, _harness, _raw, _replay, _settings, _toolkit
+from gputest._devices import Device
+from gputest._errors import ArgumentError, BackendError, Error
 from gputest._placement import FUNCTION_ROLE, HOST_ROLE, Entry, Placement
+
+if TYPE_CHECKING:
+    from gputest._html import Html
 
 _OVERFLOW = "[gputest: the printf buffer filled up, and later output was lost]\n"
 
@@ -20,8 +26,9 @@ class Result(Sequence[Any]):
     """
 
     __module__ = "gputest"
-    __slots__ = ("_names", "_values", "printed", "printed_all", "seconds", "value")
+    __slots__ = ("_device", "_names", "_values", "printed", "printed_all", "seconds", "value")
 
+    _device: Device
     _names: tuple[str, ...]
     _values: list[Any]
     printed: str
@@ -65,6 +72,8 @@ def start(
 ) -> tuple[Result, tuple[tuple[int, bytearray], ...], list[_raw.Raw]]:
     """Also gives the results of host code, and the findings."""
     __tracebackhide__ = True
+    device, recorder = placement.device, _harness.recorder
+    is_covered = recorder and device.backend == "cpu" and recorder.is_active()
     outcome = _core.launch(
         placement.variables,
         entry.build,
@@ -72,13 +81,17 @@ def start(
         shape,
         positional,
         keywords,
-        settings.checks,
+        settings.checks | _core.COVERS if is_covered else settings.checks,
         settings.timeout,
         share_buffers,
     )
     if outcome is None:
-        raise BackendError(placement.device.hardware.problem)
+        raise BackendError(device.hardware.problem)
+    _harness.calls[device.backend, device.description, device.reason] += 1
+    if recorder and is_covered:
+        recorder.add_lines(_core.take_lines(device.started), has_finished=not outcome[-1])
     result = Result()
+    result._device = device
     result._names = entry.parameters
     result.value = None
     result._values, result.seconds, result.printed, result.printed_all, gifts, findings = outcome
@@ -126,6 +139,40 @@ def launch(
     raise _findings.kernel_error(entry.name, found, placement.source())
 
 
+@dataclass(frozen=True)
+class Resources:
+    """What a kernel takes, and the largest block that this allows. Only a GPU knows the optional.
+
+    `registers` and `local_bytes` are for each thread, and `shared_bytes` is a block's static part.
+    """
+
+    __module__ = "gputest"
+
+    registers: int | None
+    shared_bytes: int
+    local_bytes: int | None
+    max_threads: int
+
+
+def _resources(placement: Placement, entry: Entry) -> Resources:
+    if placement.variables is None:
+        raise BackendError(placement.device.hardware.problem)
+    found: Any = _core.kernel_resources(placement.variables, entry.build, entry.position)
+    return Resources(*(None if figure < 0 else figure for figure in found))  # type: ignore[arg-type]
+
+
+def tabulate(placement: Placement, kernels: list[Entry]) -> "Html":
+    from gputest import _html
+
+    rows = []
+    for entry in kernels:
+        figures = (None,) * 4
+        with suppress(Error):
+            figures = astuple(_resources(placement, entry))
+        rows.append([_html.code(entry.signature), *figures])
+    return _html.table(["kernel", "registers", "shared bytes", "local bytes", "max threads"], rows)
+
+
 class Kernel:
     """A module's kernel. Launch it as `kernel[grid, block](*arguments)`.
 
@@ -160,5 +207,13 @@ class Kernel:
         __tracebackhide__ = True
         raise ArgumentError(f"give the launch's shape first: {self.name}[grid, block](...)")
 
+    @property
+    def resources(self) -> Resources:
+        return _resources(*self._find(_settings.current()))
+
     def __repr__(self) -> str:
         return f"<Kernel {self._signature}>"
+
+    def _repr_html_(self) -> str:
+        placement, entry = self._find(_settings.current())
+        return tabulate(placement, [entry])

@@ -91,7 +91,9 @@ def value_error(
         *advice,
     ]
     first_index = _unravel(tally.samples[0][0], actual.shape)
-    return MismatchError("\n".join(lines), tally.elements, first_index, worst_index)
+    error = MismatchError("\n".join(lines), tally.elements, first_index, worst_index)
+    error._field = _path(comparison, worst)
+    return error
 
 
 # Numbers and places
@@ -123,12 +125,16 @@ def _tolerances(fields: tuple[Field, ...]) -> str:
     return _options(*rules.pop()) if len(rules) == 1 else "each field's default tolerance"
 
 
+def _path(comparison: Comparison, place: Place) -> tuple[Any, ...]:
+    """The way to a number within its record."""
+    _, field, item = place
+    path, shape = comparison.fields[field].name
+    return (*path, _unravel(item, shape)) if shape else path
+
+
 def _values(comparison: Comparison, place: Place) -> tuple[str, Any, Any]:
     """The name of a place, and the actual and the expected value there."""
-    element, field, item = place
-    path, shape = comparison.fields[field].name
-    if shape:
-        path = (*path, _unravel(item, shape))
+    element, path = place[0], _path(comparison, place)
     index = _unravel(element, comparison.actual.shape)
     found = []
     for array in comparison.actual, comparison.expected:

@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from gputest import _core, _devices, _function, _host, _settings, _sources
+from gputest import _core, _devices, _function, _host, _kernel, _names, _settings, _sources
 from gputest._errors import ArgumentError
 from gputest._function import Function
 from gputest._host import HostFunction, MainResult
 from gputest._kernel import Kernel
-from gputest._placement import Placement
+from gputest._placement import HOST_ROLE, Placement, entries
 
 
 class Module:
@@ -77,6 +77,26 @@ class Module:
 
     def __repr__(self) -> str:
         return f"<Module {', '.join(self._labels)}>"
+
+    def _repr_html_(self) -> str:
+        """Compiles nothing, so what has no build yet is only named."""
+        from gputest import _html
+
+        placement = self._place(_settings.current())
+        kernels, source = placement.kernels(), placement.source()
+        built = {_names.stem(entry.name) for entry in kernels}
+        library = entries(placement.library) if placement.library else []
+        others = {
+            "kernel templates": [n for n in _names.find(_names.KERNELS, source) if n not in built],
+            "device functions": _names.find(_names.FUNCTIONS, source),
+            "host functions": [entry.signature for entry in library if entry.role == HOST_ROLE],
+            "variables": filter(None, _core.list_variables(placement.base)),
+        }
+        texts = {kind: ", ".join(dict.fromkeys(names)) for kind, names in others.items()}
+        rows = [(kind, _html.code(text)) for kind, text in texts.items() if text]
+        where = f"{', '.join(self._labels)}, on {placement.device.backend}"
+        tables = _kernel.tabulate(placement, kernels), _html.table(["also", ""], rows)
+        return _html.panel("Module", where, *tables)
 
 
 def compile(

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from gputest import _core, _names, _sources, _targets, _toolkit
+from gputest import _core, _harness, _names, _sources, _targets, _toolkit
 from gputest._devices import Device
 from gputest._errors import BackendError, CompileError, UnsupportedError
 from gputest._progress import Progress
@@ -58,6 +58,8 @@ class Placement:
         self._entries: dict[str, Entry] = {}
         self.is_pristine = True  # its variables have their initial values
         self.variables = None if device.hardware.problem else _core.create_module(device.session())
+        if _harness.recorder:
+            _harness.recorder.add_files(_sources.files_of(self.source()))
 
     def twin(self, device: Device) -> "Placement":
         """The same source, afresh."""
@@ -84,11 +86,11 @@ class Placement:
                 errors.append(error)
         raise max(errors, key=lambda error: not str(error).startswith("<name>"))
 
-    def _kernels(self) -> list[Entry]:
+    def kernels(self) -> list[Entry]:
         return [entry for entry in entries(self.base) if entry.role == KERNEL_ROLE]
 
     def _find_kernel(self, name: str) -> Entry:
-        built = self._kernels()
+        built = self.kernels()
         matches = [entry for entry in built if name in (entry.name, entry.symbol)]
         if len(matches) > 1:
             choices = " or ".join(f'"{entry.signature}"' for entry in matches)
@@ -122,7 +124,7 @@ class Placement:
         except CompileError as error:
             if not str(error).startswith("<name>"):
                 raise  # the name is right, and what it instantiates is wrong
-            known = [entry.name for entry in self._kernels()]
+            known = [entry.name for entry in self.kernels()]
             stems = {known_name.rpartition("::")[2] for known_name in known}
             known += set(_names.find(_names.KERNELS, self.source())) - stems
             raise _names.unknown("kernel", name, known, str(error)) from None

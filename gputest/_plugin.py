@@ -1,55 +1,207 @@
-"""The pytest plugin. Every pytest run in the environment loads it, so it imports nothing early."""
+"""The pytest plugin's hooks. Every pytest run in the environment loads them, so they import the
+rest of the package only once a suite proves to use it."""
 
-from typing import TYPE_CHECKING
+import os
+import sys
+from collections import Counter
+from collections.abc import Generator
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import pytest
+
+from gputest import _harness
 
 if TYPE_CHECKING:
-    import pytest
-
     from gputest._settings import Layer
 
-# What the running pytest was given, which `_settings` reads.
-options: "Layer" = ()
-ini: "Layer" = ()
-
 _SETTINGS = {
-    "backend": "where kernels run: auto, cuda or cpu",
+    "backend": "where kernels run: auto, cuda or cpu; or cuda,cpu to run marked tests on each",
     "device": "the GPU's index",
     "checks": "true, false, or kinds of finding with commas between them",
     "timeout": "seconds allowed for one call, or none",
 }
+_ARTIFACTS = "the folder for the arrays and pictures of failed comparisons"
+_FIXTURE = "gputest_backend"
+
+_backends = pytest.StashKey[list[str]]()
+_artifacts = pytest.StashKey[Path]()
+_has_header = pytest.StashKey[bool]()
 
 
-def pytest_addoption(parser: "pytest.Parser") -> None:
+def pytest_addoption(parser: pytest.Parser) -> None:
     group = parser.getgroup("gputest")
-    for name, description in _SETTINGS.items():
-        group.addoption(f"--gputest-{name}", default="", metavar=name.upper(), help=description)
+    for name, description in (_SETTINGS | {"artifacts": _ARTIFACTS}).items():
+        metavar = "DIR" if name == "artifacts" else name.upper()
+        group.addoption(f"--gputest-{name}", default="", metavar=metavar, help=description)
         parser.addini(f"gputest_{name}", description)
 
 
-def _read(sources: list[str], texts: list[str]) -> "Layer":
+def _sources(config: pytest.Config, name: str) -> list[tuple[str, str]]:
+    """Each source of a setting and its text, from the strongest."""
+    flag, variable, key = f"--gputest-{name}", f"GPUTEST_{name.upper()}", f"gputest_{name}"
+    return [
+        (flag, config.getoption(flag)),
+        (variable, os.environ.get(variable, "")),
+        (key, str(config.getini(key))),
+    ]
+
+
+def _read(sources: tuple[tuple[str, str], ...]) -> "Layer":
+    names, texts = zip(*sources, strict=True)
     if not any(texts):
         return ()
-    import pytest
-
     from gputest import _errors, _settings
 
     try:
-        return _settings.parse(texts, sources)
+        return _settings.parse(texts, names)
     except _errors.ArgumentError as error:
         raise pytest.UsageError(str(error)) from None
 
 
-def _use(given: "Layer", from_file: "Layer") -> None:
-    global options, ini
-    options, ini = given, from_file
-
-
-def pytest_configure(config: "pytest.Config") -> None:
-    flags = [f"--gputest-{name}" for name in _SETTINGS]
-    keys = [f"gputest_{name}" for name in _SETTINGS]
-    before = options, ini
-    config.add_cleanup(lambda: _use(*before))
-    _use(
-        _read(flags, [config.getoption(flag) for flag in flags]),
-        _read(keys, [str(config.getini(key)) for key in keys]),
+def pytest_configure(config: pytest.Config) -> None:
+    config.addinivalue_line("markers", "gputest: runs on each backend in --gputest-backend")
+    config.addinivalue_line(
+        "markers", "gputest_gpu: needs a real GPU, and skips on the cpu backend"
     )
+    # One pytest run may be inside another.
+    for name in "options", "ini", "this_test", "default_gpu", "artifacts", "calls":
+        config.add_cleanup(partial(setattr, _harness, name, getattr(_harness, name)))
+    _harness.this_test, _harness.artifacts, _harness.calls = (), None, Counter()
+
+    sources = {name: _sources(config, name) for name in _SETTINGS}
+    _harness.options, _, _harness.ini = map(_read, zip(*sources.values(), strict=True))
+    listed = next((text for _, text in sources["backend"] if text), "")
+    config.stash[_backends] = list(dict.fromkeys(listed.lower().replace(",", " ").split()))
+    bases = [config.invocation_params.dir] * 2 + [(config.inipath or Path()).parent]
+    for base, (_, text) in zip(bases, _sources(config, "artifacts"), strict=True):
+        if text:
+            config.stash.setdefault(_artifacts, base / os.path.expanduser(text))
+    worker = getattr(config, "workerinput", {}).get("workerid", "").removeprefix("gw")
+    if worker.isdecimal() and int(worker):
+        _harness.default_gpu = lambda: int(worker) % _gpu_count()
+
+
+def _gpu_count() -> int:
+    from gputest import _devices
+
+    return _devices.count_gpus() or 1
+
+
+# Backends
+
+
+@pytest.fixture(scope="session")
+def gputest_backend() -> str:
+    """The backend that the test runs on: "cuda" or "cpu". With several, it runs on each."""
+    from gputest import _devices
+
+    return _devices.current().backend
+
+
+def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
+    backends = metafunc.config.stash[_backends]
+    is_marked = len(backends) > 1 and metafunc.definition.get_closest_marker("gputest")
+    if is_marked and _FIXTURE not in metafunc.fixturenames:
+        metafunc.fixturenames.append(_FIXTURE)
+    if len(backends) > 1 and _FIXTURE in metafunc.fixturenames:
+        metafunc.parametrize(_FIXTURE, backends, indirect=True)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_protocol(item: pytest.Item) -> Generator[None, object, object]:
+    backends = item.config.stash[_backends]
+    if len(backends) > 1:
+        needs_gpu = "cuda" in backends and item.get_closest_marker("gputest_gpu")
+        parameters = item.callspec.params if hasattr(item, "callspec") else {}
+        backend = parameters.get(_FIXTURE, needs_gpu and "cuda")
+        _harness.this_test = (("backend", backend),) if backend else ()
+    if _artifacts in item.config.stash:
+        from gputest import _artifacts as artifacts
+
+        _harness.artifacts = artifacts.folder_of(item.config.stash[_artifacts], item.nodeid)
+    try:
+        return (yield)
+    finally:
+        _harness.this_test, _harness.artifacts = (), None
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_runtest_setup(item: pytest.Item) -> None:
+    """A run that names the cuda backend fails without one, so that a broken driver shows."""
+    if item.get_closest_marker("gputest_gpu"):
+        from gputest import _devices
+
+        if _devices.current().backend != "cuda":
+            reason = f"needs a GPU, and the backend is cpu: {_devices.reason()}"
+            item.add_marker(pytest.mark.skip(reason=reason))
+
+
+# Failures
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_runtest_makereport(item: pytest.Item, call: pytest.CallInfo[None]) -> None:
+    errors = sys.modules.get("gputest._errors")
+    if not errors or not call.excinfo or not isinstance(call.excinfo.value, errors.Error):
+        return
+    from gputest import _artifacts as artifacts
+    from gputest import _tracebacks
+
+    error = call.excinfo.value
+    if _harness.artifacts and not item.get_closest_marker("xfail"):
+        artifacts.save(error, _harness.artifacts)
+    if not item.config.getoption("fulltrace", False):
+        call.excinfo = pytest.ExceptionInfo.from_exception(_tracebacks.trim(error))
+
+
+# What ran where
+
+
+def _header(config: pytest.Config) -> list[str]:
+    from gputest import _summary
+
+    config.stash[_has_header] = True
+    return _summary.header(config.stash[_backends], config.pluginmanager.has_plugin("dsession"))
+
+
+def _wants_header(config: pytest.Config) -> bool:
+    is_hidden = config.getoption("verbose") < 0 or config.getoption("no_header")
+    is_idle = config.getoption("collectonly") or hasattr(config, "workerinput")
+    return not (is_hidden or is_idle or _has_header in config.stash)
+
+
+def pytest_report_header(config: pytest.Config) -> list[str]:
+    is_set = any(text for name in _SETTINGS for _, text in _sources(config, name))
+    return _header(config) if is_set and _wants_header(config) else []
+
+
+def pytest_report_collectionfinish(config: pytest.Config, items: list[pytest.Item]) -> list[str]:
+    """With no setting given, only the tests can show that the suite uses gputest."""
+    if not _wants_header(config):
+        return []
+    modules = {getattr(item, "module", None) for item in items} - {None}
+    is_used = "gputest._settings" in sys.modules or any(
+        value is sys.modules["gputest"] for module in modules for value in vars(module).values()
+    )
+    return _header(config) if is_used else []
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_sessionfinish(session: pytest.Session) -> None:
+    if hasattr(session.config, "workeroutput"):
+        session.config.workeroutput["gputest"] = list(_harness.calls.items())
+
+
+@pytest.hookimpl(optionalhook=True)
+def pytest_testnodedown(node: Any) -> None:
+    _harness.calls.update(dict(getattr(node, "workeroutput", {}).pop("gputest", ())))
+
+
+def pytest_terminal_summary(terminalreporter: Any) -> None:
+    if _harness.calls:
+        from gputest import _summary
+
+        for line, is_warning in _summary.ending():
+            terminalreporter.write_line(line, yellow=is_warning)

@@ -20,7 +20,12 @@ def check_folder(folder: object) -> None:
         raise ArgumentError(f"save_to must be a folder's path or None, not {folder!r}")
 
 
-def save_both(folder: str | os.PathLike[str], actual: NDArray[Any], expected: NDArray[Any]) -> str:
+def save_both(
+    folder: str | os.PathLike[str],
+    actual: NDArray[Any],
+    expected: NDArray[Any],
+    option: str = "save_to",
+) -> str:
     """Returns a line for the failure's message, so that a failed save cannot hide a mismatch."""
     try:
         path = Path(folder).absolute()
@@ -32,7 +37,7 @@ def save_both(folder: str | os.PathLike[str], actual: NDArray[Any], expected: ND
             else:
                 (path / f"{name}.txt").unlink(missing_ok=True)  # it shows an earlier failure
     except (OSError, TypeError, ValueError) as error:
-        return _failure(folder, error)
+        return _failure(folder, error, option)
     return f"saved both arrays in {path}"
 
 
@@ -49,10 +54,10 @@ def save_as_text(parent: str | os.PathLike[str] | None, **arrays: NDArray[Any]) 
     return f"saved {', '.join(f'{name}.txt' for name in arrays)} in {path}"
 
 
-def _failure(folder: str | os.PathLike[str], error: Exception) -> str:
+def _failure(folder: str | os.PathLike[str], error: Exception, option: str = "save_to") -> str:
     return (
         f"could not save the arrays to {os.fspath(folder)!r}: {error}. "
-        "Pass a folder that can be written as save_to"
+        f"Pass a folder that can be written as {option}"
     )
 
 

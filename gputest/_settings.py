@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gputest import _core, _plugin
+from gputest import _core, _harness
 from gputest._errors import ArgumentError
 
 ALL_CHECKS = (1 << len(_core.FINDING_KINDS)) - 1
@@ -83,6 +83,9 @@ def _from_text(name: str, text: str) -> object:
         if word in ("1", "true", "yes", "on", "all", "0", "false", "no", "off", "none"):
             return word in ("1", "true", "yes", "on", "all")
         return word.replace(",", " ").split()
+    if name == "backend" and "," in word:  # pytest runs marked tests on each, and else the first
+        listed = word.replace(",", " ").split()
+        return listed[0] if listed and {*listed} <= {"cuda", "cpu"} else text
     if name == "timeout" and word == "none":
         return None
     try:
@@ -101,13 +104,19 @@ def parse(texts: Iterable[str], sources: Iterable[str]) -> Layer:
 
 
 @lru_cache(maxsize=64)
-def _resolve(ini: Layer, environment: tuple[str, ...], stronger: Layer) -> Settings:
-    return Settings(**dict(ini + parse(environment, _ENVIRONMENT) + stronger))
+def _resolve(
+    ini: Layer, environment: tuple[str, ...], stronger: Layer, default_gpu: Callable[[], int] | None
+) -> Settings:
+    given = dict(ini + parse(environment, _ENVIRONMENT) + stronger)
+    if default_gpu and "device" not in given and given.get("backend") != "cpu":
+        given["device"] = default_gpu()
+    return Settings(**given)
 
 
 def current() -> Settings:
     environment = _core.read_environment(_ENVIRONMENT)
-    return _resolve(_plugin.ini, environment, _plugin.options + _configured + _scoped.get())
+    stronger = _harness.options + _configured + _harness.this_test + _scoped.get()
+    return _resolve(_harness.ini, environment, stronger, _harness.default_gpu)
 
 
 def _layer(backend: object, device: object, checks: object, timeout: object) -> Layer:

@@ -64,7 +64,8 @@ _TEXTS = {
     ("crash", ""): ("the kernel died{detail}", ""),
     ("race", "lanes"): (
         _RACE.format("lanes of a warp"),
-        "Lanes do not run in step: put __syncwarp() between the two, or use an atomic",
+        "Lanes do not run in step: put __syncwarp() between the two, or __syncthreads() if other "
+        "warps take part; or use an atomic",
     ),
     ("race", "warps"): (
         _RACE.format("warps of a block"),

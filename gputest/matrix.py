@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from gputest import _compare, _devices, _golden, _matrix_kernels, _save
+from gputest import _compare, _devices, _golden, _harness, _matrix_kernels, _save
 from gputest import _matrix_inputs as _inputs
 from gputest._errors import ArgumentError, MismatchError
 from gputest._golden import Array as _Array
@@ -37,7 +37,7 @@ class Test:
 
     `run(A, B, X, post_scale)` returns C; by default, from gputest's own kernel. `seed` makes the
     random tests repeatable, and a failure prints it. A failure's matrices are saved in a new folder
-    inside `save_to`, which is by default the temporary folder.
+    inside `save_to`, or else the test's artifacts or the temporary folder.
     """
 
     __test__ = False  # pytest is not to collect these classes
@@ -110,7 +110,8 @@ class Test:
         try:
             return _compare.cmp_each_within(c, *golden)
         except MismatchError as error:
-            saved = _save.save_as_text(self._save_to, **operands, C=c, golden=golden.values)
+            parent = _harness.artifacts if self._save_to is None else self._save_to
+            saved = _save.save_as_text(parent, **operands, C=c, golden=golden.values)
             error.args = (f"{error}\n{saved}",)
             raise
 

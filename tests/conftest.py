@@ -19,7 +19,7 @@ from pathlib import Path
 import pytest
 
 import gputest
-from gputest import _core, _devices, _toolkit
+from gputest import _core, _devices, _harness, _toolkit
 
 pytest_plugins = ["pytester"]
 
@@ -49,7 +49,9 @@ pytest_runtest_setup = pytest_runtest_call
 @pytest.fixture(scope="session", autouse=True)
 def _private_cache(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("GPUTEST_CACHE_DIR", str(tmp_path_factory.mktemp("cache")))
+        base = tmp_path_factory.getbasetemp()
+        shared = base.parent if "PYTEST_XDIST_WORKER" in os.environ else base
+        patch.setenv("GPUTEST_CACHE_DIR", str(shared / "cache"))
         yield
 
 
@@ -149,6 +151,7 @@ def _double_folder(tmp_path_factory, include_flags):
 @pytest.fixture
 def double(_double_folder, own_workers, monkeypatch):
     monkeypatch.setenv("LD_LIBRARY_PATH", str(_double_folder), prepend=os.pathsep)
+    monkeypatch.setattr(_harness, "default_gpu", None)  # it shows two, whatever the machine has
     monkeypatch.setenv("DOUBLE_KERNELS", str(_double_folder / "kernels.so"))
     monkeypatch.setenv("GPUTEST_BACKEND", "cuda")
 

@@ -25,6 +25,7 @@ typedef struct {
 
 typedef struct {
     char name[256];
+    int count;          /* of the backend's devices */
     int capability;     /* 90 is sm_90; 0 if code for any architecture runs */
     int driver_version; /* 13000 is CUDA 13.0 */
     uint32_t kilohertz; /* its clock at most; 0 if it has none */
@@ -48,6 +49,11 @@ typedef enum {
 typedef struct {
     uint64_t handle, address;
 } gt_allocation;
+
+/* What a kernel takes; -1 where the backend cannot know. */
+typedef struct {
+    int registers, shared_bytes, local_bytes, max_threads;
+} gt_resources;
 
 /* For a handle that is a pointer, or an address that host code holds as one. */
 static inline void *gt_pointer_of(uint64_t number) {
@@ -83,6 +89,7 @@ struct gt_backend {
     void (*unload)(gt_backend *, uint64_t module);
     gt_status (*find_kernel)(gt_backend *, uint64_t module, const char *symbol, uint64_t *kernel,
                              gt_error *);
+    gt_status (*describe_kernel)(gt_backend *, uint64_t kernel, gt_resources *, gt_error *);
     /* The address is 0 if the linker dropped the variable as unused. */
     gt_status (*find_variable)(gt_backend *, uint64_t module, const char *symbol, uint64_t *address,
                                gt_error *);
@@ -98,6 +105,9 @@ struct gt_backend {
 
     /* A kernel that misbehaves is no failure: it yields GT_OK and findings. */
     gt_status (*launch)(gt_backend *, gt_launch *, gt_report *, gt_error *);
+    /* Moves to the window what fits of the lines that launches with GT_COVERS have reached, each as
+     * "line:file" and a newline. NULL if the backend cannot tell. */
+    gt_status (*take_lines)(gt_backend *, uint64_t *size, gt_error *);
 
     const gt_backend_host *host;
 };

@@ -32,6 +32,7 @@ enum {
     GT_MAX_TRACE = 64,
     GT_MAX_GIFTS = 64,
     GT_NO_BUFFER = -1,
+    GT_COVERS = 1 << 30, /* among the checks: the backend notes the lines that run, if it can */
 };
 
 /* A field within an element. */

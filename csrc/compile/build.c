@@ -1,5 +1,6 @@
 #include "compile/build.h"
 
+#include "base/clock.h"
 #include "compile/artifact.h"
 #include "compile/bundling.h"
 #include "compile/dependencies.h"
@@ -8,8 +9,9 @@
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
-enum { BUILDS_IN_MEMORY = 256 };
+enum { BUILDS_IN_MEMORY = 256, SECONDS_TO_WAIT = 300, MICROSECONDS_BETWEEN_TRIES = 5000 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static gt_build *newest; /* the memory cache, a list by time of last use */
@@ -132,16 +134,38 @@ static gt_status unpack(const gt_recipe *recipe, gt_build *build, const gt_text 
     return gt_interface_read(&build->interface, &build->arena, &products, error);
 }
 
+static bool load(const gt_recipe *recipe, gt_digest key, gt_text *artifact) {
+    bool is_good =
+        gt_cache_load(&recipe->cache, key, artifact) && gt_dependencies_unchanged(artifact);
+    if (!is_good)
+        gt_text_free(artifact);
+    return is_good;
+}
+
+/* Waits for anyone who is making the same build; but not for good, as they may be suspended. */
+static gt_status compile_once(const gt_recipe *recipe, gt_digest key, gt_text *artifact,
+                              gt_text *log, gt_error *error) {
+    gt_cache_claim claim;
+    double deadline = gt_clock_now() + SECONDS_TO_WAIT;
+    while (!gt_cache_try_claim(&recipe->cache, key, &claim) && gt_clock_now() < deadline) {
+        if (recipe->should_stop(recipe->context))
+            return GT_FAIL(error, GT_ERROR_INTERRUPTED, "interrupted");
+        usleep(MICROSECONDS_BETWEEN_TRIES);
+    }
+    gt_status status = GT_OK;
+    if (!load(recipe, key, artifact) &&
+        (status = gt_routes_compile(recipe, artifact, log, error)) == GT_OK)
+        gt_cache_store(&recipe->cache, key, artifact);
+    gt_cache_release(&claim);
+    return status;
+}
+
 static gt_status fetch(const gt_recipe *recipe, gt_build *build, gt_text *log, gt_error *error) {
     gt_text artifact = {0};
     gt_status status = GT_OK;
-    if (!gt_cache_load(&recipe->cache, build->key, &artifact) ||
-        !gt_dependencies_unchanged(&artifact)) {
-        gt_text_free(&artifact);
+    if (!load(recipe, build->key, &artifact)) {
         recipe->before_compiling(recipe->context);
-        status = gt_routes_compile(recipe, &artifact, log, error);
-        if (status == GT_OK)
-            gt_cache_store(&recipe->cache, build->key, &artifact);
+        status = compile_once(recipe, build->key, &artifact, log, error);
     }
     if (status == GT_OK)
         status = unpack(recipe, build, &artifact, error);

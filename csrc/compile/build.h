@@ -32,6 +32,7 @@ typedef struct {
     gt_probe probe;
     gt_cache cache;
     void (*before_compiling)(void *context); /* if no cache has the build */
+    bool (*should_stop)(void *context);      /* asked while another is making the same build */
     void *context;
 } gt_recipe;
 

@@ -4,12 +4,14 @@
 #include "base/file.h"
 
 #include <dirent.h>
+#include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -57,7 +59,7 @@ static int newest_first(const void *a, const void *b) {
     return (first < second) - (first > second);
 }
 
-/* Touches only files named as entries or their drafts are. */
+/* Touches only files named as entries, their drafts or their claims are. */
 static void trim(const gt_cache *cache) {
     DIR *folder = opendir(cache->folder);
     if (!folder)
@@ -92,4 +94,36 @@ void gt_cache_store(const gt_cache *cache, gt_digest key, const gt_text *artifac
         gt_file_publish(path, contents.data, contents.size);
     gt_text_free(&contents);
     trim(cache);
+}
+
+/* A claim is a lock on a file, so it ends with its process. */
+bool gt_cache_try_claim(const gt_cache *cache, gt_digest key, gt_cache_claim *claim) {
+    char entry[PATH_MAX];
+    claim->file = -1;
+    if (!gt_file_make_folder(cache->folder) || !find_entry(cache, key, entry) ||
+        snprintf(claim->path, PATH_MAX, "%s.claim", entry) >= PATH_MAX)
+        return true;
+    int file = open(claim->path, O_RDWR | O_CREAT | O_CLOEXEC, S_IRUSR | S_IWUSR);
+    if (file < 0)
+        return true;
+    bool is_locked = flock(file, LOCK_EX | LOCK_NB) == 0,
+         is_taken = !is_locked && errno == EWOULDBLOCK;
+    struct stat status;
+    /* Its last holder may have removed it since it was opened. */
+    is_taken |= is_locked && fstat(file, &status) == 0 && status.st_nlink == 0;
+    if (is_taken)
+        close(file);
+    else
+        claim->file = file;
+    return !is_taken;
+}
+
+/* Closing would not be enough if another thread had forked. */
+void gt_cache_release(gt_cache_claim *claim) {
+    if (claim->file < 0)
+        return;
+    unlink(claim->path);
+    flock(claim->file, LOCK_UN);
+    close(claim->file);
+    claim->file = -1;
 }

@@ -6,6 +6,8 @@
 #include "base/hash.h"
 #include "base/text.h"
 
+#include <limits.h>
+
 typedef struct {
     const char *folder;
     uint64_t capacity; /* bytes; past it, the entries used longest ago are removed */
@@ -15,5 +17,16 @@ typedef struct {
 bool gt_cache_load(const gt_cache *cache, gt_digest key, gt_text *artifact);
 
 void gt_cache_store(const gt_cache *cache, gt_digest key, const gt_text *artifact);
+
+/* The right to make an entry, which one thread of all processes has at a time. */
+typedef struct {
+    int file; /* -1 if none is held */
+    char path[PATH_MAX];
+} gt_cache_claim;
+
+/* False if another has it. Where the folder cannot be locked, every claim succeeds. Always follow
+ * with gt_cache_release. */
+bool gt_cache_try_claim(const gt_cache *cache, gt_digest key, gt_cache_claim *claim);
+void gt_cache_release(gt_cache_claim *claim);
 
 #endif

@@ -44,7 +44,8 @@ static gt_status describe(gt_backend *backend, int index, gt_device *device, gt_
     (void)index;
     gt_cpu *cpu = (gt_cpu *)backend;
     GT_TRY(read_settings(cpu, error));
-    *device = (gt_device){.max_threads = 1024,
+    *device = (gt_device){.count = 1,
+                          .max_threads = GT_CPU_MAX_THREADS,
                           .max_block = {1024, 1024, 64},
                           .max_grid = {INT32_MAX, 65535, 65535},
                           .max_shared_bytes = GT_CPU_MAX_SHARED_BYTES,
@@ -139,6 +140,7 @@ gt_backend *gt_cpu_backend(void) {
                              .load = gt_cpu_load,
                              .unload = gt_cpu_unload,
                              .find_kernel = gt_cpu_find_kernel,
+                             .describe_kernel = gt_cpu_describe_kernel,
                              .find_variable = gt_cpu_find_variable,
                              .allocate = allocate,
                              .release = release,
@@ -146,6 +148,7 @@ gt_backend *gt_cpu_backend(void) {
                              .start_transfer = start_transfer,
                              .poll_transfer = poll_transfer,
                              .launch = gt_cpu_launch,
+                             .take_lines = gt_cpu_take_lines,
                              .host = &gt_cpu_hosting,
                          }};
     return &cpu.backend;

@@ -8,8 +8,9 @@
 
 /* The limits are an H100's, so that what runs on the largest GPUs runs here. */
 enum {
-    GT_CPU_MAX_SHARED_BYTES = 227 << 10, /* of a block */
-    GT_CPU_SHARED_BYTES = 228 << 10,     /* these three are of a multiprocessor */
+    GT_CPU_MAX_THREADS = 1024, /* these two are of a block */
+    GT_CPU_MAX_SHARED_BYTES = 227 << 10,
+    GT_CPU_SHARED_BYTES = 228 << 10, /* these three are of a multiprocessor */
     GT_CPU_RESIDENT_WARPS = 64,
     GT_CPU_RESIDENT_BLOCKS = 32,
 };
@@ -23,12 +24,17 @@ typedef struct {
     unsigned runners;
     gt_region console, console_counter;
     uint64_t counter[1 + GT_SLACK / 8];
+    gt_text lines;    /* reached, and not yet taken */
+    uint64_t takings; /* of those, so far */
 } gt_cpu;
+
+/* The ways to decode a kernel. The last is GT_DEBUG with its lines marked. */
+typedef enum { GT_CPU_FAST, GT_CPU_CHECKED, GT_CPU_COVERED, GT_CPU_MODES } gt_cpu_mode;
 
 typedef struct gt_cpu_kernel {
     struct gt_cpu_module *module;
     const gt_ptx_function *syntax; /* in the optimised build */
-    gt_code codes[GT_FLAVOURS];    /* each is made when first needed */
+    gt_code codes[GT_CPU_MODES];   /* each is made when first needed */
     struct gt_cpu_kernel *next;
 } gt_cpu_kernel;
 
@@ -46,8 +52,14 @@ gt_status gt_cpu_find_kernel(gt_backend *backend, uint64_t module, const char *s
                              uint64_t *kernel, gt_error *error);
 gt_status gt_cpu_find_variable(gt_backend *backend, uint64_t module, const char *symbol,
                                uint64_t *address, gt_error *error);
-gt_status gt_cpu_get_code(gt_cpu *cpu, gt_cpu_kernel *kernel, gt_flavour flavour,
+gt_status gt_cpu_get_code(gt_cpu *cpu, gt_cpu_kernel *kernel, gt_cpu_mode mode,
                           const gt_code **code, gt_error *error);
+gt_status gt_cpu_describe_kernel(gt_backend *backend, uint64_t kernel, gt_resources *used,
+                                 gt_error *error);
+
+/* coverage.c */
+void gt_cpu_note_lines(gt_cpu *cpu, const gt_code *code);
+gt_status gt_cpu_take_lines(gt_backend *backend, uint64_t *size, gt_error *error);
 
 /* launch.c. The first checks a shape against the kernel's limits, and sets the grid's code and its
  * resident blocks. */

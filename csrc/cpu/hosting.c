@@ -172,12 +172,10 @@ static void *find_variable(const char *symbol, int is_managed) {
 }
 
 static gputest_kernel_limits describe(void *handle) {
-    gt_cpu_kernel *kernel = handle;
-    const gt_code *code;
-    gt_visit_insist(gt_cpu_get_code(device(), kernel, GT_OPTIMISED, &code, gt_visit.error));
-    uint64_t most = kernel->syntax->max_threads;
-    return (gputest_kernel_limits){code->static_shared_bytes,
-                                   most ? (unsigned)most : gt_visit.device->max_threads};
+    gt_resources used = {0};
+    gt_visit_insist(
+        gt_cpu_describe_kernel(gt_visit.backend, (uintptr_t)handle, &used, gt_visit.error));
+    return (gputest_kernel_limits){(size_t)used.shared_bytes, (unsigned)used.max_threads};
 }
 
 static void *allocate(size_t size, gputest_memory kind) {

@@ -48,11 +48,12 @@ static gt_status admit_block(const gt_ptx_function *kernel, const uint32_t block
 gt_status gt_cpu_admit(gt_cpu *cpu, gt_cpu_kernel *kernel, const gt_shape *shape,
                        bool synchronises_grid, uint32_t checks, gt_grid *grid, gt_error *error) {
     GT_TRY(admit_block(kernel->syntax, shape->block, error));
-    GT_TRY(gt_cpu_get_code(cpu, kernel, checks ? GT_DEBUG : GT_OPTIMISED, &grid->code, error));
+    gt_cpu_mode mode = checks & GT_COVERS ? GT_CPU_COVERED : checks ? GT_CPU_CHECKED : GT_CPU_FAST;
+    GT_TRY(gt_cpu_get_code(cpu, kernel, mode, &grid->code, error));
     const gt_code *code = grid->code;
     if (synchronises_grid ||
         code->static_shared_bytes + shape->shared_bytes > GT_CPU_MAX_SHARED_BYTES)
-        GT_TRY(gt_cpu_get_code(cpu, kernel, GT_OPTIMISED, &code, error));
+        GT_TRY(gt_cpu_get_code(cpu, kernel, GT_CPU_FAST, &code, error));
     uint64_t static_bytes = code->static_shared_bytes;
     GT_TRY(gt_shape_check_shared(shape, static_bytes, GT_CPU_MAX_SHARED_BYTES, error));
     uint64_t by_warps =
@@ -122,6 +123,7 @@ static gt_status run(attempt *a, gt_checker *checker, gt_report *report, gt_erro
     a->grid.deadline = launch->timeout ? started + launch->timeout : 0;
     gt_fault ending;
     gt_grid_run(&a->grid, &ending);
+    gt_cpu_note_lines(a->cpu, a->grid.code);
     report->seconds = gt_clock_now() - started;
     if (ending.kind == GT_FAULT_TIMEOUT)
         snprintf(ending.detail, sizeof ending.detail, GT_TIMEOUT_DETAIL, launch->timeout);

@@ -105,8 +105,8 @@ void gt_cpu_unload(gt_backend *backend, uint64_t module) {
     (void)backend;
     gt_cpu_module *loaded = gt_pointer_of(module);
     for (gt_cpu_kernel *kernel = loaded->kernels; kernel; kernel = kernel->next)
-        for (gt_flavour flavour = 0; flavour < GT_FLAVOURS; flavour++)
-            gt_code_free(&kernel->codes[flavour]);
+        for (gt_cpu_mode mode = 0; mode < GT_CPU_MODES; mode++)
+            gt_code_free(&kernel->codes[mode]);
     gt_package_free(&loaded->package);
     free(loaded);
 }
@@ -142,15 +142,29 @@ gt_status gt_cpu_find_variable(gt_backend *backend, uint64_t module, const char 
     return GT_OK;
 }
 
-gt_status gt_cpu_get_code(gt_cpu *cpu, gt_cpu_kernel *kernel, gt_flavour flavour,
+gt_status gt_cpu_get_code(gt_cpu *cpu, gt_cpu_kernel *kernel, gt_cpu_mode mode,
                           const gt_code **code, gt_error *error) {
-    *code = &kernel->codes[flavour];
+    *code = &kernel->codes[mode];
     if ((*code)->package)
         return GT_OK;
     gt_package *package = &kernel->module->package;
+    gt_flavour flavour = mode == GT_CPU_FAST ? GT_OPTIMISED : GT_DEBUG;
     GT_TRY(link_build(cpu, kernel->module, flavour, error));
     const gt_ptx_function *syntax = gt_package_find_kernel(package, flavour, kernel->syntax->name);
     if (!syntax)
         return lack_kernel(kernel->syntax->name, error);
-    return gt_code_make(&kernel->codes[flavour], package, flavour, syntax, cpu->isa, error);
+    return gt_code_make(&kernel->codes[mode], package, flavour, mode == GT_CPU_COVERED, syntax,
+                        cpu->isa, error);
+}
+
+/* Registers and spills are ptxas's to choose. */
+gt_status gt_cpu_describe_kernel(gt_backend *backend, uint64_t kernel, gt_resources *used,
+                                 gt_error *error) {
+    gt_cpu_kernel *own = gt_pointer_of(kernel);
+    const gt_code *code;
+    GT_TRY(gt_cpu_get_code((gt_cpu *)backend, own, GT_CPU_FAST, &code, error));
+    uint64_t most = own->syntax->max_threads;
+    *used = (gt_resources){-1, (int)code->static_shared_bytes, -1,
+                           most && most < GT_CPU_MAX_THREADS ? (int)most : GT_CPU_MAX_THREADS};
+    return GT_OK;
 }

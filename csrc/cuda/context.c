@@ -79,6 +79,7 @@ gt_status gt_cuda_describe(gt_backend *backend, int index, gt_device *device, gt
     GT_TRY(
         gt_cuda_check(cuda, cuda->driver.get_device(&cuda->device, index), "find the GPU", error));
     GT_TRY(gt_cuda_check(cuda, read_limits(cuda), "describe the GPU", error));
+    cuda->limits.count = count;
     *device = cuda->limits;
     return GT_OK;
 }

@@ -18,7 +18,7 @@ typedef struct {
 
 typedef struct gt_cuda_kernel {
     gt_handle function;
-    int max_threads, registers, static_shared_bytes, max_dynamic_shared_bytes;
+    int max_threads, registers, local_bytes, static_shared_bytes, max_dynamic_shared_bytes;
     struct gt_cuda_kernel *next; /* in its module */
 } gt_cuda_kernel;
 

@@ -13,6 +13,7 @@ gt_backend *gt_cuda_backend(void) {
                                .load = gt_cuda_load,
                                .unload = gt_cuda_unload,
                                .find_kernel = gt_cuda_find_kernel,
+                               .describe_kernel = gt_cuda_describe_kernel,
                                .find_variable = gt_cuda_find_variable,
                                .allocate = gt_cuda_allocate,
                                .release = gt_cuda_release,

@@ -104,6 +104,7 @@ gt_status gt_cuda_find_kernel(gt_backend *backend, uint64_t module, const char *
     } wanted[] = {
         {&found.max_threads, GT_CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK},
         {&found.registers, GT_CU_FUNC_ATTRIBUTE_NUM_REGS},
+        {&found.local_bytes, GT_CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES},
         {&found.static_shared_bytes, GT_CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES},
         {&found.max_dynamic_shared_bytes, GT_CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES},
     };
@@ -118,6 +119,15 @@ gt_status gt_cuda_find_kernel(gt_backend *backend, uint64_t module, const char *
     *kept = found;
     loaded->kernels = kept;
     *kernel = (uintptr_t)kept;
+    return GT_OK;
+}
+
+gt_status gt_cuda_describe_kernel(gt_backend *backend, uint64_t kernel, gt_resources *used,
+                                  gt_error *error) {
+    (void)backend, (void)error;
+    const gt_cuda_kernel *own = gt_pointer_of(kernel);
+    *used = (gt_resources){own->registers, own->static_shared_bytes, own->local_bytes,
+                           own->max_threads};
     return GT_OK;
 }
 

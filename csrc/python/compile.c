@@ -161,11 +161,21 @@ static void notify(void *context) {
     n->thread = PyEval_SaveThread();
 }
 
+static bool signal_raised(void *context) {
+    notifier *n = context;
+    PyEval_RestoreThread(n->thread);
+    bool raised = PyErr_Occurred() || PyErr_CheckSignals() < 0;
+    n->thread = PyEval_SaveThread();
+    return raised;
+}
+
 static PyObject *build(PyObject *self, PyObject *arguments) {
     (void)self;
     notifier n;
-    gt_recipe recipe = {
-        .probe = {.expression = "", .name = ""}, .before_compiling = notify, .context = &n};
+    gt_recipe recipe = {.probe = {.expression = "", .name = ""},
+                        .before_compiling = notify,
+                        .should_stop = signal_raised,
+                        .context = &n};
     const char *architecture;
     gt_build *built = NULL;
     PyObject *base = Py_None;

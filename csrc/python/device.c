@@ -39,8 +39,9 @@ static PyObject *connect_session(PyObject *self, PyObject *arguments) {
     if (!PyArg_ParseTuple(arguments, "O&p", gt_py_as_session, &session, &fully) ||
         !GT_PY_INSIDE(visit, session, describe(session, fully, &device, &worker, &visit.error)))
         return NULL;
-    return Py_BuildValue("(siiiI)", device.name, device.capability, device.driver_version,
-                         (int)worker, (unsigned)device.kilohertz);
+    return Py_BuildValue("(siiiIiK)", device.name, device.capability, device.driver_version,
+                         (int)worker, (unsigned)device.kilohertz, device.count,
+                         (unsigned long long)device.memory);
 }
 
 static gt_status retire(gt_session *session) {

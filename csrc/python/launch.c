@@ -168,5 +168,6 @@ int gt_py_launch_init(PyObject *module) {
         gt_py_fill(&kinds, kind, PyUnicode_FromString(gt_py_finding_kinds[kind]));
     int result = PyModule_AddObjectRef(module, "FINDING_KINDS", kinds);
     Py_XDECREF(kinds);
+    result = result < 0 ? result : PyModule_AddIntConstant(module, "COVERS", GT_COVERS);
     return result < 0 ? result : PyModule_AddFunctions(module, functions);
 }

@@ -141,6 +141,17 @@ gt_status gt_instance_find_kernel(gt_session *session, gt_instance *instance, si
     return GT_OK;
 }
 
+gt_status gt_instance_describe_kernel(gt_session *session, gt_build *build, const void *owner,
+                                      size_t index, gt_resources *used, gt_error *error) {
+    gt_instance *instance;
+    GT_TRY(gt_instance_get(session, build, owner, &instance, error));
+    GT_TRY(gt_instance_find_kernel(session, instance, index, error));
+    gt_request request = {.kind = GT_REQUEST_DESCRIBE_KERNEL, .handle = instance->kernels[index]};
+    GT_TRY(gt_session_ask(session, request, error));
+    memcpy(used, session->client.channel->shared.window, sizeof *used);
+    return GT_OK;
+}
+
 gt_status gt_instance_find_variable(gt_session *session, gt_instance *instance, size_t index,
                                     gt_error *error) {
     if (instance->variables[index].address)

@@ -36,6 +36,9 @@ gt_status gt_instance_find_kernel(gt_session *session, gt_instance *instance, si
 gt_status gt_instance_find_variable(gt_session *session, gt_instance *instance, size_t index,
                                     gt_error *error);
 
+gt_status gt_instance_describe_kernel(gt_session *session, gt_build *build, const void *owner,
+                                      size_t index, gt_resources *used, gt_error *error);
+
 void gt_instance_drop_owned(gt_session *session, const void *owner);
 void gt_instance_drop_all(gt_session *session);
 

@@ -124,6 +124,16 @@ gt_status gt_session_ask(gt_session *session, gt_request request, gt_error *erro
     return gt_client_receive(&session->client, 0, session->interrupt, error);
 }
 
+gt_status gt_session_take_lines(gt_session *session, gt_text *lines, gt_error *error) {
+    const gt_channel *channel = session->client.channel;
+    for (bool has_more = channel && session->client.replies; has_more;) {
+        GT_TRY(gt_session_ask(session, (gt_request){.kind = GT_REQUEST_TAKE_LINES}, error));
+        gt_text_append(lines, channel->shared.window, channel->reply.size);
+        has_more = channel->reply.size == GT_WINDOW_SIZE;
+    }
+    return lines->failed ? GT_FAIL_MEMORY(error) : GT_OK;
+}
+
 void gt_session_let_go(gt_session *session, gt_request_kind kind, uint64_t handle) {
     gt_error ignored;
     if (session->client.channel && !session->client.is_spent)

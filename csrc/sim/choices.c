@@ -1,6 +1,7 @@
 #include "sim/choices.h"
 
 #include "sim/graph.h"
+#include "sim/lines.h"
 #include "sim/unset.h"
 
 enum { LONGEST_ARMS = 4096 };
@@ -23,7 +24,8 @@ bool gt_choices_is_quiet(const gt_op *op) {
     if (op->kind == GT_OP_CALL)
         return op->site->function && op->site->function->is_quiet;
     if (op->kind == GT_OP_ACT && op->d == GT_NO_REGISTER)
-        return op->form.mode == GT_WRITE && op->form.base == GT_BASE_FRAME;
+        return op->act == gt_lines_reach ||
+               (op->form.mode == GT_WRITE && op->form.base == GT_BASE_FRAME);
     if (op->kind == GT_OP_ACT)
         return op->form.mode != GT_UPDATE;
     return op->kind == GT_OP_COMPUTE || gt_op_jumps(op);

@@ -212,9 +212,9 @@ static bool build(gt_builder *builder, const gt_ptx_function *kernel) {
     return keep_constants(builder) && !code->arena.failed;
 }
 
-gt_status gt_code_make(gt_code *code, gt_package *package, gt_flavour flavour,
+gt_status gt_code_make(gt_code *code, gt_package *package, gt_flavour flavour, bool marks_lines,
                        const gt_ptx_function *kernel, const gt_isa *isa, gt_error *error) {
-    *code = (gt_code){package, flavour, isa, .callee_count = package->callees.count};
+    *code = (gt_code){package, flavour, isa, marks_lines, .callee_count = package->callees.count};
     uint64_t alignment = 1, size = place(&kernel->parameters, 0, 1, &alignment);
     GT_TRY(gt_memory_allocate(package->memory, GT_REGION_CONSTANT, size, true, &code->parameters,
                               error));

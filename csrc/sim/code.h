@@ -1,5 +1,5 @@
-/* A kernel and all that it can call, decoded into operations. It points into its package, and never
- * changes once made. The creator frees it with gt_code_free. */
+/* A kernel and all that it can call, decoded into operations. It points into its package, and only
+ * its marks change once it is made. The creator frees it with gt_code_free. */
 #ifndef GT_SIM_CODE_H
 #define GT_SIM_CODE_H
 
@@ -9,6 +9,7 @@
 typedef struct gt_op gt_op;
 typedef struct gt_warp gt_warp;
 typedef struct gt_function gt_function;
+typedef struct gt_line_mark gt_line_mark;
 
 /* An offset among a frame's registers; or, plus 1, among the code's constants. Offsets are
  * multiples of GT_REGISTER_UNIT. Until registers are allocated, an operation holds gt_values in
@@ -107,6 +108,7 @@ struct gt_op {
         const gt_op *target; /* and afterwards */
         const gt_call_site *site;
         const char *text;
+        gt_line_mark *mark;
     };
     gt_form form;
     uint8_t bits[3];                  /* that count, in `a`, `b` and `c` */
@@ -152,7 +154,9 @@ typedef struct {
     gt_package *package;
     gt_flavour flavour;
     const gt_isa *isa;
+    bool marks_lines; /* see lines.h */
     gt_arena arena;
+    GT_LIST(gt_line_mark *) marks;
     GT_LIST(gt_function *) functions; /* the kernel is the first */
     gt_function **by_callee;          /* by gt_callee.number; NULL for those out of reach */
     size_t callee_count;
@@ -170,7 +174,7 @@ typedef struct {
     bool communicates;  /* between blocks: by an atomic, a volatile access or a fence */
 } gt_code;
 
-gt_status gt_code_make(gt_code *code, gt_package *package, gt_flavour flavour,
+gt_status gt_code_make(gt_code *code, gt_package *package, gt_flavour flavour, bool marks_lines,
                        const gt_ptx_function *kernel, const gt_isa *isa, gt_error *error);
 void gt_code_free(gt_code *code);
 

@@ -20,7 +20,7 @@ typedef struct {
     gt_code *code;
     gt_arena scratch;
     gt_table opcodes; /* name -> gt_candidate */
-    gt_table constants, shared;
+    gt_table constants, shared, marks;
     gt_text constant_bytes;
     bool calls_indirectly;
 } gt_builder;

@@ -1,6 +1,7 @@
 /* Turns a function's instructions into operations, each by its family's decoder. */
 #include "sim/decoder.h"
 #include "sim/graph.h"
+#include "sim/lines.h"
 #include "sim/machine.h"
 
 #include <string.h>
@@ -160,7 +161,9 @@ void gt_translate(gt_decoder *d) {
     for (size_t i = 0; !d->scratch.failed && i < syntax->body.count; i++) {
         starts[i] = d->ops.count;
         d->instruction = gt_locals_number(d, &syntax->body.items[i]);
-        gt_folded_note_use(d, i ? &syntax->body.items[i - 1] : NULL);
+        const gt_ptx_instruction *previous = i ? &syntax->body.items[i - 1] : NULL;
+        gt_lines_mark(d, previous);
+        gt_folded_note_use(d, previous);
         translate_instruction(d, i);
     }
     gt_decode_emit(d, (gt_op){.kind = syntax->is_kernel ? GT_OP_EXIT : GT_OP_RETURN});

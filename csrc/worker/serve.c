@@ -48,7 +48,7 @@ static gt_status load(server *s, const gt_request *request, uint64_t *handle, gt
 
 static gt_status answer(server *s, const gt_request *request, gt_reply *reply, gt_error *error) {
     gt_backend *backend = s->backend;
-    const char *window = s->channel->shared.window;
+    char *window = s->channel->shared.window;
     gt_allocation allocation = {0};
     switch (request->kind) {
     case GT_REQUEST_PING:
@@ -66,6 +66,8 @@ static gt_status answer(server *s, const gt_request *request, gt_reply *reply, g
         return backend->find_kernel(backend, request->handle, window, &reply->handle, error);
     case GT_REQUEST_FIND_VARIABLE:
         return backend->find_variable(backend, request->handle, window, &reply->address, error);
+    case GT_REQUEST_DESCRIBE_KERNEL:
+        return backend->describe_kernel(backend, request->handle, (gt_resources *)window, error);
     case GT_REQUEST_ALLOCATE:
         GT_TRY(backend->allocate(backend, request->size, (gt_contents)request->choice, &allocation,
                                  error));
@@ -83,6 +85,8 @@ static gt_status answer(server *s, const gt_request *request, gt_reply *reply, g
     case GT_REQUEST_LAUNCH:
         s->channel->report.finding_count = 0;
         return backend->launch(backend, &s->channel->launch, &s->channel->report, error);
+    case GT_REQUEST_TAKE_LINES:
+        return backend->take_lines ? backend->take_lines(backend, &reply->size, error) : GT_OK;
     case GT_REQUEST_UNLOAD_LIBRARY:
         gt_host_unload(&s->host, request->handle, &s->channel->report, error);
         break;

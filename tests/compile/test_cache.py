@@ -1,5 +1,6 @@
 """The caches never give stale code, and a bad disk cache costs only time."""
 
+import fcntl
 import os
 
 import pytest
@@ -172,3 +173,37 @@ def test_a_bad_cap_is_named(source, monkeypatch):
     monkeypatch.setenv("GPUTEST_CACHE_MB", "1G")
     with pytest.raises(gputest.ArgumentError, match="GPUTEST_CACHE_MB cannot be '1G'"):
         gputest.compile(source)
+
+
+CLAIMED = "__global__ void claimed() {}"
+
+
+@pytest.fixture
+def claim(builds, python):
+    """The open file by which another would claim the build of CLAIMED, which no cache has."""
+    python(f"gputest.compile({CLAIMED!r})")
+    (entry,) = builds.iterdir()
+    entry.unlink()
+    with entry.with_suffix(".claim").open("w") as file:
+        yield file
+
+
+def test_a_claim_whose_holder_died_delays_nothing(claim, builds, python):
+    python(f"gputest.compile({CLAIMED!r})")
+    assert [path.suffix for path in builds.iterdir()] == [""]
+
+
+def test_waiting_for_anothers_build_can_be_interrupted(claim, builds, python):
+    fcntl.flock(claim, fcntl.LOCK_EX)
+    script = f"""
+        import signal
+        gputest.info()
+        signal.signal(signal.SIGALRM, signal.default_int_handler)
+        signal.setitimer(signal.ITIMER_REAL, 1)
+        try:
+            gputest.compile({CLAIMED!r})
+        except KeyboardInterrupt:
+            print("interrupted")
+        """
+    assert python(script) == "interrupted"
+    assert [path.suffix for path in builds.iterdir()] == [".claim"]

@@ -6,7 +6,7 @@ from contextlib import suppress
 import pytest
 
 import gputest
-from gputest import ArgumentError, _core, _plugin, _settings
+from gputest import ArgumentError, _core, _harness, _settings
 from gputest._settings import Settings, current
 
 
@@ -15,8 +15,9 @@ def _defaults(monkeypatch):
     for name in Settings._fields:
         monkeypatch.delenv(f"GPUTEST_{name.upper()}", raising=False)
     monkeypatch.setattr(_settings, "_configured", ())
-    monkeypatch.setattr(_plugin, "options", ())
-    monkeypatch.setattr(_plugin, "ini", ())
+    monkeypatch.setattr(_harness, "options", ())
+    monkeypatch.setattr(_harness, "ini", ())
+    monkeypatch.setattr(_harness, "default_gpu", None)
 
 
 def kinds():

@@ -124,6 +124,7 @@ CUresult cuModuleGetGlobal(CUdeviceptr* address, size_t*, CUmodule module, const
   return variable ? give(address, CUdeviceptr(variable)) : CUDA_ERROR_NOT_FOUND;
 }
 CUresult cuFuncGetAttribute(int* value, CUfunction_attribute which, CUfunction) {
+  if (which == CU_FUNC_ATTRIBUTE_NUM_REGS) return give(value, 16);
   return give(value, which == CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK ? 1024 : 0);
 }
 CUresult cuFuncSetAttribute(CUfunction, CUfunction_attribute, int) { return fault; }

@@ -1,0 +1,30 @@
+/* Keeps the lines that launches have reached, until the client takes them. */
+#include "cpu/device.h"
+#include "sim/lines.h"
+
+#include <string.h>
+
+/* Host code may launch a kernel very often, so a line is listed once between two takings. */
+void gt_cpu_note_lines(gt_cpu *cpu, const gt_code *code) {
+    for (size_t i = 0; i < code->marks.count; i++) {
+        gt_line_mark *mark = code->marks.items[i];
+        if (atomic_exchange(&mark->is_reached, false) && mark->listed_in != cpu->takings + 1) {
+            mark->listed_in = cpu->takings + 1;
+            gt_text_format(&cpu->lines, "%s\n", mark->name);
+        }
+    }
+}
+
+gt_status gt_cpu_take_lines(gt_backend *backend, uint64_t *size, gt_error *error) {
+    gt_cpu *cpu = (gt_cpu *)backend;
+    gt_text *lines = &cpu->lines;
+    gt_status status = lines->failed ? GT_FAIL_MEMORY(error) : GT_OK;
+    *size = lines->size < GT_WINDOW_SIZE ? lines->size : GT_WINDOW_SIZE;
+    memcpy(cpu->shared->window, gt_text_string(lines), *size);
+    cpu->takings++;
+    if (status != GT_OK || *size == lines->size)
+        gt_text_free(lines);
+    else
+        memmove(lines->data, lines->data + *size, (lines->size -= *size) + 1);
+    return status;
+}

@@ -1,0 +1,30 @@
+"""What pytest and coverage.py, if they are running, tell the rest of the package and learn from it.
+
+Every pytest run in the environment loads this, so it imports nothing of weight.
+"""
+
+from collections import Counter
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from pathlib import Path
+
+    from gputest._recorder import Recorder
+    from gputest._settings import Layer
+
+# Settings from pytest's options and its ini file, and the backend in the running test's id.
+options: "Layer" = ()
+ini: "Layer" = ()
+this_test: "Layer" = ()
+
+# Gives the GPU to use when no setting names one.
+default_gpu: Callable[[], int] | None = None
+
+# The running test's folder for artifacts, which may not exist yet.
+artifacts: "Path | None" = None
+
+# The calls made, by their backend, their device's description and why it was chosen.
+calls: Counter[tuple[str, str, str]] = Counter()
+
+recorder: "Recorder | None" = None

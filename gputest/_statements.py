@@ -1,0 +1,199 @@
+"""Finds the statements of a source's device code from its text alone.
+
+PTX cannot list them: it lacks each template and inline function that nothing calls.
+"""
+
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+_TOKEN = re.compile(
+    r"""(?P<comment>//(?:\\\n|.)*|/\*(?s:.*?)(?:\*/|\Z))
+      | (?P<directive>\#(?:\\\n|/\*(?s:.*?)\*/|.)*)
+      | (?:u8|[uUL])?R"(?P<fence>[^(\s]*)\((?s:.*?)\)(?P=fence)"
+      | "(?:\\(?s:.)|[^"\n])*" | '(?:\\.|[^'\n])*' | \d[\w.']* | \w+ | :: | \+\+ | -- | \S""",
+    re.VERBOSE,
+)
+_DEFINE = re.compile(r"^\s*#\s*define\s+(\w+)[ \t]+([\w \t]*)$", re.MULTILINE)
+_INCLUDE = re.compile(r'^\s*#\s*include\s*"(.+?)"', re.MULTILINE)
+_DEVICE_MACRO = re.compile(r"[A-Z_]*(DEVICE|CUDA_CALLABLE)[A-Z_]*")
+_CLOSERS = {"(": ")", "[": "]", "{": "}"}
+_HEADS = {"if", "for", "while", "switch"}
+_ACTIONS = {"=", "(", "{", "++", "--", "return", "break", "continue", "goto", "delete"}
+_TYPES = {"struct", "class", "union", "enum"}
+_SILENT = {"using", "typedef", "static_assert", "constexpr", "static", "extern", "__shared__"}
+
+
+class _Token(NamedTuple):
+    text: str
+    line: int
+    region: int  # goes up at each directive of a conditional
+
+
+class Statement(NamedTuple):
+    """A simple statement, or the head of a compound one."""
+
+    lines: range
+    run: int  # the statements of a run follow each other in one block, with no jump between
+
+
+class Outline(NamedTuple):
+    statements: list[Statement]  # in the order in which they start
+    ends: dict[int, int]  # for a line that opens a block, the line that closes it
+    length: int
+
+
+def read(path: str | Path) -> str:
+    data = Path(path).read_bytes()
+    is_wide = data.startswith((b"\xff\xfe", b"\xfe\xff"))
+    return re.sub(r"\r\n?", "\n", data.decode("utf-16" if is_wide else "utf-8-sig", "replace"))
+
+
+def _tokens(text: str) -> Iterator[_Token]:
+    """Leaves out `#if 0`, and the later arms of a conditional whose braces do not pair up."""
+    line, position, region, depth = 1, 0, 0, 0
+    arms: list[tuple[int, bool]] = []  # the depth at each open #if, and whether it is left out
+    for match in _TOKEN.finditer(text):
+        line, position = line + text.count("\n", position, match.start()), match.start()
+        if directive := re.match(r"#\s*(if|el|endif)\w*\s*(0\b\s*($|/))?", match[0]):
+            region += 1
+            start = arms.pop()[0] if arms and directive[1] != "if" else depth
+            if directive[1] != "endif":
+                arms.append((start, bool(directive[2]) or depth != start))
+        elif not (match["comment"] or match["directive"] or any(out for _, out in arms)):
+            depth += (match[0] == "{") - (match[0] == "}")
+            yield _Token(match[0], line, region)
+
+
+def _device_words(path: Path) -> set[str]:
+    """`__device__`, `__global__`, and the macros for them in the file and its includes."""
+    words, files, macros = {"__device__", "__global__"}, [path.resolve()], []
+    for file in files:
+        with suppress(OSError):
+            text = re.sub(r"//.*", "", read(file))
+            macros += _DEFINE.findall(text)
+            included = ((file.parent / name).resolve() for name in _INCLUDE.findall(text))
+            files += [other for other in included if other not in files and other.is_file()]
+    while more := {name for name, value in macros if words & set(value.split())} - words:
+        words |= more
+    return words
+
+
+class _Parser:
+    def __init__(self, tokens: list[_Token], device_words: set[str]) -> None:
+        self.found: list[Statement] = []
+        self._tokens = tokens
+        self._words = [token.text for token in tokens]
+        self._device_words = device_words
+        self._runs = 0
+        self._partners: dict[int, int] = {}
+        self.ends: dict[int, int] = {}
+        opened: list[int] = []
+        for at, word in enumerate(self._words):
+            if word in _CLOSERS:
+                opened.append(at)
+            elif opened and word == _CLOSERS[self._words[opened[-1]]]:
+                self._partners[start := opened.pop()] = at
+                if word == "}":
+                    self.ends[tokens[start].line] = tokens[at].line
+
+    def _word(self, at: int) -> str:
+        return self._words[at] if 0 <= at < len(self._words) else ""
+
+    def _past(self, at: int) -> int:
+        """The next token; for an opening bracket, the one after its partner."""
+        return self._partners.get(at, at) + 1
+
+    def _new_run(self) -> int:
+        self._runs += 1
+        return self._runs
+
+    def _add(self, first: int, last: int, run: int) -> None:
+        self.found.append(
+            Statement(range(self._tokens[first].line, self._tokens[last].line + 1), run)
+        )
+
+    def _seems_macro(self, at: int) -> bool:
+        """Such as HOST_DEVICE, from a header that only an -I option would find."""
+        return bool(_DEVICE_MACRO.fullmatch(self._words[at])) and self._word(at + 1).isidentifier()
+
+    def find_functions(self, at: int, end: int) -> None:
+        """function = ... device-word ... [ "(" parameters ")" ... [ ":" initialisers ] ] block"""
+        is_device, parameters, initialisers = False, False, 0
+        while at < end:
+            word, before = self._words[at], self._word(at - 1)
+            is_body = word == "{" and is_device and before != "="
+            if is_body and initialisers and before not in (")", "}", "."):
+                at = self._past(at)
+            elif is_body and (parameters or before in self._device_words):
+                if initialisers:
+                    self._add(initialisers, at - 1, self._new_run())
+                at, is_device = self._block(at), False
+            elif word == "(" and is_device:
+                at, parameters = self._past(at), True
+            else:
+                is_marker = word in self._device_words or (not is_device and self._seems_macro(at))
+                if is_marker or word in ("{", "}", ";"):
+                    is_device, parameters, initialisers = is_marker, False, 0
+                elif word == ":" and is_device and parameters:
+                    initialisers = at + 1
+                at += 1
+
+    def _block(self, at: int) -> int:
+        end, run, region = self._past(at), self._new_run(), self._tokens[at].region
+        at += 1
+        while at < end - 1:
+            if self._tokens[at].region != region:
+                run, region = self._new_run(), self._tokens[at].region
+            start, at = at, self._statement(at, end - 1, run)
+            if not {"return", "break", "continue", "goto", ":"}.isdisjoint(self._words[start:at]):
+                run = self._new_run()
+        return end
+
+    def _statement(self, at: int, end: int, run: int) -> int:
+        while at < end and self._words[at] in _HEADS:
+            is_constant = self._word(at + 1) == "constexpr"
+            body = self._past(at + 1 + is_constant)
+            if not is_constant:
+                self._add(at, min(body, end) - 1, run)
+            is_if, at = self._words[at] == "if", self._statement(body, end, self._new_run())
+            if not is_if or self._word(at) != "else":
+                return at
+            at, run = at + 1, self._new_run()
+        word = self._word(at)
+        if at >= end or word == "{":
+            return self._block(at) if at < end else at
+        if word == "do":
+            return self._statement(at + 1, end, self._new_run())
+        if word == "case" or (word.isidentifier() and self._word(at + 1) == ":"):
+            return next((i + 1 for i in range(at, end) if self._words[i] == ":"), end)
+        return self._simple(at, end, run)
+
+    def _simple(self, start: int, end: int, run: int) -> int:
+        at = self._past(start + 1)
+        if self._word(start + 1) == "(" and self._word(at) == "{":  # a macro that heads a block
+            self._add(start, at - 1, run)
+            return self._block(at)
+        at = start
+        while at < end and self._words[at] != ";":
+            at = self._past(at)
+        words = self._words[start:at]
+        if words and words[0] in _TYPES and "{" in words:
+            self.find_functions(start, at)
+        elif _ACTIONS.intersection(words) and not _SILENT.intersection(words[:3]):
+            self._add(start, min(at, end - 1), run)
+        inner = start
+        while inner < at and words[0] not in _TYPES:  # the bodies of its lambdas
+            is_body = self._words[inner] == "{" and ";" in self._words[inner : self._past(inner)]
+            inner = self._block(inner) if is_body else inner + 1
+        return at + 1
+
+
+def outline(path: str) -> Outline:
+    text = read(path)
+    tokens = list(_tokens(text))
+    parser = _Parser(tokens, _device_words(Path(path)))
+    parser.find_functions(0, len(tokens))
+    return Outline(parser.found, parser.ends, text.count("\n") + 1)

@@ -1,0 +1,93 @@
+"""The coverage.py plugin. With `plugins = gputest.coverage`, reports include CUDA source."""
+
+import os
+import re
+from collections.abc import Iterable, Iterator
+from functools import cached_property
+from typing import Any
+
+import coverage
+from coverage.exceptions import NoSource
+
+from gputest import _harness, _statements
+from gputest._recorder import Recorder
+
+__all__ = ["coverage_init"]
+
+_SUFFIXES = ".cu", ".cuh"
+_OWN = os.path.dirname(os.path.realpath(__file__)) + os.sep
+_EXCLUSION = re.compile(r"/[/*].*\bpragma[:\s]?\s*no\s*cover\b", re.IGNORECASE)
+_STYLES = {"comment": "com", "keyword": "key", "string": "str", "number": "num"}
+
+
+def coverage_init(registry: Any, options: object) -> None:
+    """coverage.py calls this."""
+    _harness.recorder = _harness.recorder or Recorder(lambda: bool(coverage.Coverage.current()))
+    registry.add_file_tracer(_Plugin(_harness.recorder))
+
+
+def _is_installation(folder: str) -> bool:
+    name = os.path.basename(folder)
+    marks = (os.path.join(folder, mark) for mark in ("pyvenv.cfg", "conda-meta", "bin/nvcc"))
+    return name.startswith(".") or name.endswith("-packages") or any(map(os.path.exists, marks))
+
+
+class _Plugin(coverage.CoveragePlugin):
+    def __init__(self, recorder: Recorder) -> None:
+        self._recorder = recorder
+
+    def file_tracer(self, filename: str) -> coverage.FileTracer | None:
+        return _Tracer(filename) if filename in self._recorder.files else None
+
+    def file_reporter(self, filename: str) -> coverage.FileReporter:
+        return _Reporter(filename)
+
+    def find_executable_files(self, src_dir: str) -> Iterator[str]:
+        for folder, folders, files in os.walk(src_dir):
+            folders[:] = [name for name in folders if not _is_installation(f"{folder}/{name}")]
+            paths = (os.path.join(folder, name) for name in files if name.endswith(_SUFFIXES))
+            yield from (p for p in paths if os.path.isfile(p) and not p.startswith(_OWN))
+
+
+class _Tracer(coverage.FileTracer):
+    def __init__(self, filename: str) -> None:
+        self._filename = filename
+
+    def source_filename(self) -> str:
+        return self._filename
+
+
+class _Reporter(coverage.FileReporter):
+    def source(self) -> str:
+        try:
+            return _statements.read(self.filename)
+        except OSError as error:
+            raise NoSource(f"No source for code: {self.filename!r}: {error.strerror}") from None
+
+    @cached_property
+    def _lines(self) -> tuple[set[int], set[int]]:
+        """Those to cover, and those excluded. A comment excludes the block that its line opens."""
+        numbered = enumerate(self.source().split("\n"), 1)
+        marked = [line for line, text in numbered if _EXCLUSION.search(text)]
+        outline = _statements.outline(self.filename)
+        left_out = {i for line in marked for i in range(line, outline.ends.get(line, line) + 1)}
+        excluded = {own.lines[0] for own in outline.statements if own.lines[0] in left_out}
+        return {own.lines[0] for own in outline.statements} - excluded, excluded
+
+    def lines(self) -> set[int]:
+        return self._lines[0]
+
+    def excluded_lines(self) -> set[int]:
+        return self._lines[1]
+
+    def translate_lines(self, lines: Iterable[int]) -> set[int]:
+        return self.lines().intersection(lines)
+
+    def translate_arcs(self, arcs: Iterable[tuple[int, int]]) -> set[tuple[int, int]]:
+        return set()
+
+    def source_token_lines(self) -> Iterator[list[tuple[str, str]]]:
+        from gputest import _highlight
+
+        for line in _highlight.lines(self.source()):
+            yield [(_STYLES.get(kind, "txt"), text) for kind, text in line]

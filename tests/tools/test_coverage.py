@@ -1,0 +1,161 @@
+"""CUDA source in coverage.py's reports."""
+
+import json
+import shutil
+from pathlib import Path
+from xml.etree import ElementTree
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from gputest import _statements
+
+SOURCES = [Path(__file__).with_name(name) for name in ("covered.cu", "covered.cuh")]
+TESTS = """
+        module = gputest.compile("covered.cu")
+        def test_branches(): module.kernel("branches")[1, 4](np.zeros(4, "i4"), 4)
+        def test_function(): module.function("called_directly")(1)
+        def test_fault():
+            with pytest.raises(gputest.KernelError):
+                module.kernel("faults")[1, 1](np.zeros(1, "i4"))
+        """
+
+
+@pytest.fixture
+def covered(suite, pytester):
+    """Runs the tests, and gives the run and each file's lines that ran and were missed."""
+    pytester.makepyprojecttoml('[tool.coverage.run]\nplugins = ["gputest.coverage"]')
+    for source in SOURCES:
+        shutil.copy(source, pytester.path)
+
+    def run(tests, *options):
+        done = suite(tests, "--cov-report=json", *options)
+        assert done.ret == 0
+        assert "Warning" not in done.stdout.str() + done.stderr.str()
+        files = json.loads((pytester.path / "coverage.json").read_text())["files"]
+        return done, {name: (f["executed_lines"], f["missing_lines"]) for name, f in files.items()}
+
+    return run
+
+
+def labelled(text):
+    lines = list(enumerate(text.splitlines(), 1))
+    return tuple([i for i, line in lines if line.endswith(f"// {s}")] for s in ("ran", "missed"))
+
+
+@pytest.mark.parametrize(
+    "options", [[], ["--cov-branch", "-n2"], ["--gputest-checks=false", "--cov-context=test"]]
+)
+def test_the_lines_that_ran_and_were_missed(covered, options):
+    files = covered(TESTS, "--cov", *options)[1]
+    assert files.pop("test_it.py")
+    cuda = {name: lines for name, lines in files.items() if not name.endswith(".py")}
+    assert cuda == {source.name: labelled(source.read_text()) for source in SOURCES}
+
+
+def test_each_kind_of_report(covered, pytester):
+    reports = [f"--cov-report={kind}" for kind in ("term-missing", "html", "xml")]
+    run, _ = covered(TESTS, "--cov=.", "--cov-branch", *reports)
+    run.stdout.fnmatch_lines(["covered.cuh * 2 * 1 * 50% * 11", "test_it.py *"])
+    xml = ElementTree.parse(pytester.path / "coverage.xml")
+    lines = xml.findall(".//class[@filename='covered.cuh']//line")
+    assert [(line.get("number"), line.get("hits")) for line in lines] == [("7", "1"), ("11", "0")]
+    page = (pytester.path / "htmlcov/covered_cuh.html").read_text()
+    (missed,) = (line for line in page.splitlines() if line.lstrip().startswith('<p class="mis'))
+    assert '<span class="key">return</span>' in missed
+    assert "// missed" in missed
+
+
+def test_files_that_nothing_runs(covered, pytester):
+    body = "__global__ void k(int* x) {\n  *x = 1;\n}"
+    pytester.makefile(".cu", **{"sub/unused": body, "left_out": body, ".hidden/k": body})
+    pytester.makefile(".cuh", **{"env/lib/toolkit": body})
+    pytester.makefile(".cfg", **{"env/pyvenv": ""})
+    with (pytester.path / "pyproject.toml").open("a") as file:
+        file.write('\nomit = ["left_out.cu"]')
+    tests = """
+        def test_it():
+            gputest.compile("covered.cu")
+            gputest.run_kernel("k", "left_out.cu", 1, [np.zeros(1, "i4")])"""
+    files = covered(tests, "--cov=.")[1]
+    assert set(files) == {"covered.cu", "covered.cuh", "sub/unused.cu", "test_it.py"}
+    assert files["sub/unused.cu"] == ([], [2])
+    assert covered(tests, "--cov")[1]["covered.cuh"] == ([], [7, 11])
+
+
+HOST_CODE = """\
+#include "shape.h"
+__global__ void fill(int* x, int value) {
+  if (value)  // ran
+    *x = area(value);  // ran
+  else
+    *x = -1;  // missed
+}
+int main() {
+  int* x;
+  cudaMalloc(&x, 4);
+  for (int i = 1; i < 99; i++) fill<<<1, 1>>>(x, i);
+  cudaFree(x);
+}
+"""
+
+
+def test_kernels_that_host_code_launches(covered, pytester):
+    (pytester.path / "program.cu").write_bytes(HOST_CODE.replace("\n", "\r\n").encode("utf-8-sig"))
+    pytester.makefile(".h", shape="__device__ int area(int side) {\n  return side * side;\n}")
+    files = covered('def test_it(): gputest.compile("program.cu").main()', "--cov=.")[1]
+    assert files["program.cu"] == labelled(HOST_CODE)
+    assert files["shape.h"] == ([2], [])
+
+
+def test_a_run_on_a_gpu_says_why_it_covers_nothing(double, covered):
+    run, _ = covered("def test_it(): launch()", "--cov", "--gputest-backend=cuda")
+    run.stdout.fnmatch_lines(["gputest: only the cpu backend covers CUDA source*"])
+
+
+def first_lines(path, text):
+    path.write_text(text)
+    return [statement.lines[0] for statement in _statements.outline(str(path)).statements]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "void host() {\n f();\n each([=] __device__(int i) {\n g(i); // ran\n });\n h();\n}",
+        "auto f = [] __device__ {\n g(); // ran\n};",
+        "LIBRARY_HOST_DEVICE int f() {\n return 1; // ran\n}\nint g() {\n return ON_DEVICE;\n}",
+        "__device__ int x[f(2)] = {\n1};\n__device__ S s{\n1};\nint g() {\n return 1;\n}",
+        "__device__ int f();\nint g() {\n return 1;\n}",
+        "struct S { __device__ S& operator=(S s = S{}) {\n return *this; // ran\n}};",
+        "__global__ void __launch_bounds__(32) k() {\n EACH(i, n) { // ran\n f(i); // ran\n }\n}",
+        "__device__ f() {\n#if A\n if (a) { // ran\n#else\n if (b) {\n#endif\n f(); // ran\n}}",
+        "__global__ void k() {\n static T t(R\"x(}\n\")x\", '}', 1'0); /* }\n */ g(); // ran\n}",
+        "__device__ f() {\n struct S {\n int a = 1;\n __device__ S() {\n f(); // ran\n}};\n}",
+        "__global__ void k() {\n int a[] = { // ran\n 1,\n 2};\nend:\n f(a); // ran\n}",
+        "__device__ f() {\n if (a) // ran\n do\n f(); // ran\n while (b); // ran\n else\n;\n}",
+    ],
+)
+def test_what_counts_as_a_statement(tmp_path, text):
+    assert first_lines(tmp_path / "k.cu", text) == labelled(text)[0]
+
+
+PIECES = [
+    *"{}()[];:=\"'\n",
+    "__device__ ",
+    "if",
+    "else ",
+    "do ",
+    "case ",
+    "struct ",
+    "x ",
+    "\n#if\n",
+]
+
+
+@settings(derandomize=True, deadline=None, max_examples=300)
+@given(st.lists(st.sampled_from([*PIECES, "\n#else\n", "__device__ f() {", "/*"]), max_size=40))
+def test_any_text_can_be_outlined(tmp_path_factory, pieces):
+    text = "".join(pieces)
+    lines = first_lines(tmp_path_factory.getbasetemp() / "any.cu", text)
+    assert all(1 <= line <= text.count("\n") + 1 for line in lines)

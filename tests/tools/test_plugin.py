@@ -1,0 +1,237 @@
+"""Real pytest runs. Where one needs a GPU, it has the driver double, which shows two."""
+
+import re
+import shutil
+
+import numpy as np
+import pytest
+
+
+@pytest.fixture
+def with_gpus(double, suite, monkeypatch):
+    monkeypatch.delenv("GPUTEST_BACKEND", raising=False)
+
+
+def own_lines(run):
+    return [line for line in run.outlines if line.startswith("gputest:")]
+
+
+def test_an_unrelated_suite_sees_nothing_and_loads_nothing(pytester, suite, monkeypatch):
+    monkeypatch.delenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD")
+    monkeypatch.delenv("PYTEST_PLUGINS")
+    pytester.makeconftest("""
+        import sys
+        def pytest_unconfigure():
+            print("loaded", sorted(name for name in sys.modules if name.startswith("gputest")))
+        """)
+    pytester.makepyfile("def test_passes(): pass\ndef test_fails(): assert 0")
+    run = pytester.runpytest_subprocess()
+    run.assert_outcomes(passed=1, failed=1)
+    assert own_lines(run) == []
+    assert "loaded ['gputest', 'gputest._harness', 'gputest._plugin']" in run.outlines
+
+
+def test_the_header_and_the_summary_say_that_auto_fell_back(suite):
+    run = suite("def test_it(): launch(), launch()")
+    why = "*interpreter*: auto chose the CPU, since there is no GPU to run on: *"
+    run.stdout.fnmatch_lines(
+        [
+            f"gputest: cpu, {why}",
+            "gputest: CUDA 1*",
+            "test_it.py .*",
+            f"gputest: 2 calls on cpu, {why}",
+        ]
+    )
+
+
+@pytest.mark.parametrize("options", [["-q"], ["-n2"]])
+def test_the_summary_is_never_left_out(suite, options):
+    run = suite(
+        """
+        @pytest.mark.parametrize("i", range(4))
+        def test_it(i): launch()""",
+        *options,
+    )
+    assert re.match("gputest: 4 calls on cpu, .*auto chose the CPU", own_lines(run)[-1])
+
+
+def test_a_missing_gpu_fails_a_run_that_names_it(suite):
+    run = suite(
+        """
+        @pytest.mark.gputest_gpu
+        def test_it(): launch()""",
+        "--gputest-backend=cuda",
+    )
+    run.assert_outcomes(failed=1)
+    run.stdout.fnmatch_lines(["gputest: cannot run kernels: there is no GPU*", "collected*"])
+
+
+EACH_BACKEND = """
+        seen = lambda: gputest.info().backend
+
+        @pytest.fixture(scope="module")
+        def array(gputest_backend):
+            return gputest.zeros(1, "i4")
+
+        @pytest.mark.gputest
+        def test_marked(request):
+            launch()
+            assert f"[{seen()}]" in request.node.name
+
+        @pytest.mark.parametrize("n", [1])
+        def test_fixture(array, gputest_backend, n):
+            assert gputest_backend == seen()
+            assert f"on {seen()}:" in repr(array)
+
+        @pytest.mark.gputest
+        class TestClass:
+            @pytest.mark.gputest_gpu
+            def test_gpu_only(self): assert seen() == "cuda"
+
+        @pytest.mark.gputest_gpu
+        def test_gpu_once(): assert seen() == "cuda"
+
+        def test_plain(): assert seen() == "cpu"
+        """
+
+
+@pytest.mark.parametrize("source", ["option", "environment", "ini"])
+def test_a_list_of_backends_runs_marked_tests_on_each(suite, with_gpus, monkeypatch, source):
+    options = {"option": ["--gputest-backend=cpu,cuda"], "ini": ["-ogputest_backend=cpu, cuda"]}
+    if source == "environment":
+        monkeypatch.setenv("GPUTEST_BACKEND", "cpu,cuda")
+    run = suite(EACH_BACKEND, "-v", "-rs", "--strict-markers", *options.get(source, []))
+    run.assert_outcomes(passed=7, skipped=1)
+    for name in (
+        "marked[cpu]",
+        "marked[cuda]",
+        "fixture[cpu-1]",
+        "fixture[cuda-1]",
+        "gpu_only[cuda]",
+    ):
+        assert f"::test_{name} PASSED" in run.stdout.str()
+    run.stdout.fnmatch_lines(
+        [
+            "gputest: cuda, driver double (GPU 0): the settings name it",
+            "gputest: 1 call on cpu, *: the settings name it",
+            "gputest: 1 call on cuda, driver double (GPU 0): the settings name it",
+            "SKIPPED*test_it.py:*: needs a GPU, and the backend is cpu: the settings name it",
+        ]
+    )
+
+
+def test_the_backend_in_a_tests_id_beats_configure(suite, with_gpus, pytester):
+    pytester.makeconftest("import gputest; gputest.configure(backend='cpu')")
+    suite(EACH_BACKEND, "--gputest-backend=cuda,cpu").assert_outcomes(passed=7, skipped=1)
+
+
+def test_with_one_backend_each_test_runs_once(suite):
+    run = suite(EACH_BACKEND, "-rs", "-k", "not marked")
+    run.assert_outcomes(passed=2, skipped=2)
+    run.stdout.fnmatch_lines(["SKIPPED*needs a GPU*auto chose the CPU, since there is no GPU*"])
+
+
+@pytest.mark.parametrize("text", ["cuda,tpu", "auto,cpu", ","])
+def test_a_bad_list_is_a_usage_error(suite, text):
+    run = suite("", f"--gputest-backend={text}")
+    run.stderr.fnmatch_lines([f"*--gputest-backend cannot be '{text}'*"])
+
+
+FAILURES = """
+        def test_kernel():
+            source = '__global__ void k(int* x) { printf("from the kernel\\\\n"); x[1] = 0; }'
+            gputest.run_kernel("k", source, 1, [np.zeros(1, "i4")], {"block_size_x": 1})
+        def test_mismatch(): gputest.cmp([1], [2])
+        def test_syntax(): gputest.compile("__global__ void k() { oops; }")
+        def test_name(): gputest.compile("__device__ void f() {}").function("g")
+        def test_shape(): gputest.zeros(-1, "f4")
+        def test_rows(): gputest.cmp([[1], [1, 2]], 0)
+        def test_setting(): gputest.configure(timeout=-1)
+        def test_no_gpu():
+            with gputest.config(backend="cuda"): gputest.info()
+        def test_callback(): gputest.matrix.Test(lambda *_: launch(2)).test_basic_size(1, 1, 1)
+        """
+
+
+def test_a_failure_shows_only_the_users_frames(suite):
+    run = suite(FAILURES)
+    run.assert_outcomes(failed=9)
+    assert set(re.findall(r"^(\S+\.py):\d+:", run.stdout.str(), re.M)) == {"test_it.py"}
+    assert "another exception" not in run.stdout.str()
+    run.stdout.fnmatch_lines(
+        [
+            '> *gputest.run_kernel("k", source*',
+            "E *gputest.KernelError: out-of-bounds in k: *",
+            "*Captured stdout call*",
+            "from the kernel",
+            "*test_mismatch*",
+            "> *return module.kernel*",
+        ]
+    )
+
+
+def test_full_trace_shows_every_frame(suite):
+    assert "_arrays.py:" in suite(FAILURES, "--full-trace", "-k", "shape").stdout.str()
+
+
+def test_a_failed_comparison_leaves_artifacts(suite, pytester):
+    run = suite(
+        """
+        @pytest.mark.parametrize("name", ["a/b", "a b", "../" + "c" * 300])
+        def test_fails(name): gputest.cmp(np.eye(3), np.ones((3, 3)) * len(name))
+        def test_shapes(): gputest.cmp([1, 2], [1])
+        def test_matrix():
+            gputest.matrix.Test().multiply_and_cmp([[0.]], [[1]], [[1]], [[1]], 1, 1, (1, 0))
+        def test_expects_it():
+            with pytest.raises(gputest.MismatchError): gputest.cmp(1, 2)
+        @pytest.mark.xfail
+        def test_known(): gputest.cmp(1, 2)
+        """,
+        "--gputest-artifacts=out/new",
+        "-n2",
+    )
+    run.assert_outcomes(failed=5, passed=1, xfailed=1)
+    root = pytester.path / "out/new"
+    assert len(list(root.iterdir())) == 5
+    for folder in root.glob("*test_fails-a-b-*"):
+        np.testing.assert_equal(np.load(folder / "actual.npy"), np.eye(3))
+        np.testing.assert_equal(np.load(folder / "expected.npy"), 3)
+        assert f"a picture of where they differ is {folder}/mismatch.png" in run.stdout.str()
+    assert len(list(root.glob("*/mismatch.png"))) == 4
+    assert len(list(root.glob("*test_matrix*/*/golden.txt"))) == 1
+
+
+def test_the_artifacts_folder_has_other_sources(suite, pytester, monkeypatch):
+    test = "def test_it(): gputest.cmp([1], [])"
+    pytester.makeini("[pytest]\ngputest_artifacts = from_ini")
+    monkeypatch.chdir(pytester.mkdir("elsewhere"))
+    suite(test, "..")
+    assert len(list(pytester.path.glob("from_ini/*/actual.npy"))) == 1
+    monkeypatch.setenv("GPUTEST_ARTIFACTS", "../tox.ini")
+    suite(test, "..").stdout.fnmatch_lines(["E*shapes differ*", "E*could not save*artifacts"])
+
+
+@pytest.mark.parametrize(
+    ("options", "devices"),
+    [([], "0 1 0"), (["--gputest-device=1"], "1 1 1"), (["--gputest-backend=cpu"], "0 0 0")],
+)
+def test_xdist_workers_spread_over_the_gpus(suite, with_gpus, pytester, options, devices):
+    test = """
+        def test_it(worker_id):
+            launch()
+            open(worker_id, "w").write(str(gputest.info().device))"""
+    suite(test, "-n3", "--dist=each", *options).assert_outcomes(passed=3)
+    assert " ".join((pytester.path / f"gw{i}").read_text() for i in range(3)) == devices
+
+
+def test_xdist_workers_build_a_source_once(suite, pytester, monkeypatch):
+    script = f'#!/bin/sh\necho "$@" >> "$0.log"\nexec {shutil.which("g++")} "$@"'
+    wrapper = pytester.makefile("", **{"g++": script})
+    wrapper.chmod(0o755)
+    test = """
+        def test_it(): assert gputest.compile("int f() { return 7; }").host("f")() == 7"""
+    monkeypatch.setenv("PATH", str(pytester.path), prepend=":")
+    monkeypatch.setenv("GPUTEST_CACHE_DIR", str(pytester.path / "cache"))
+    suite(test, "-n3", "--dist=each").assert_outcomes(passed=3)
+    assert (pytester.path / "g++.log").read_text().count("-shared") == 1
+    assert list(pytester.path.glob("cache/builds/*.claim")) == []
