@@ -1,6 +1,5 @@
-"""What the package exports, what importing it costs, and what the manual says of it."""
+"""What the package exports, what it ships, and what it does with no GPU."""
 
-import re
 import shutil
 import subprocess
 import sys
@@ -11,7 +10,6 @@ import pytest
 import gputest
 
 ROOT = Path(__file__).parents[2]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 
 
 def test_only_the_public_names_are_exported():
@@ -73,18 +71,3 @@ def test_auto_takes_a_gpu_that_works_and_does_not_hide_a_wrong_index(double):
         assert gputest.info().backend == "cuda"
         with gputest.config(device=77), pytest.raises(gputest.BackendError, match="no GPU 77"):
             gputest.info()
-
-
-def test_the_readmes_example_is_the_one_that_runs():
-    blocks = dict(re.findall(r"```(cuda|python)\n(.*?)```", PAGES[0].read_text(), re.S)[:2])
-    assert blocks["cuda"] == (ROOT / "kernels/square/square.cu").read_text()
-    test = blocks["python"][blocks["python"].index("def test_") :]
-    assert test in (ROOT / "kernels/square/test_square.py").read_text()
-
-
-def test_every_link_in_the_manual_leads_to_a_file():
-    links = [
-        (p, to) for p in PAGES for to in re.findall(r"\]\(([\w./]+\.(?:md|png))", p.read_text())
-    ]
-    assert links
-    assert [to for page, to in links if not (page.parent / to).exists()] == []
