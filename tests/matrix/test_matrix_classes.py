@@ -69,7 +69,9 @@ def test_the_comparisons_are_the_packages():
 
 def test_pytest_does_not_collect_the_classes(pytester):
     pytester.makepyfile("from gputest.matrix import *\ndef test_it(): assert Test")
-    pytester.runpytest("-Werror", "-o", "python_classes=*Test*").assert_outcomes(passed=1)
+    run = pytester.runpytest("-o", "python_classes=*Test*")
+    run.assert_outcomes(passed=1)
+    run.stdout.no_fnmatch_line("*cannot collect*")
 
 
 def test_problems_are_independent_and_cover_the_range():
