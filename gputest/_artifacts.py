@@ -2,6 +2,7 @@
 
 import hashlib
 import re
+from collections.abc import Iterator
 from pathlib import Path
 
 from gputest._errors import MismatchError
@@ -15,12 +16,13 @@ def folder_of(root: Path, test: str) -> Path:
     return root / f"{words}-{hashlib.sha256(ascii(test).encode()).hexdigest()[:6]}"
 
 
-def save(error: BaseException, folder: Path) -> None:
-    """Adds to the error's message where they are."""
+def save(error: BaseException, folder: Path, numbers: Iterator[int]) -> None:
+    """Adds to the error's message where they are. A test's later mismatches are numbered."""
     if not isinstance(error, MismatchError) or error._comparison is None:
         return
     from gputest import _picture, _save
 
+    folder = folder if (number := next(numbers)) == 1 else folder / str(number)
     lines = [_save.save_both(folder, *error._comparison[:2], option="--gputest-artifacts")]
     path = folder / "mismatch.png"
     try:

@@ -146,6 +146,6 @@ def kernel_resources(
     """The fields of a `Resources`, with -1 for what is unknown."""
 
 def take_lines(session: Session, /) -> str:
-    """The lines that have run since the last taking, each as "line:file" and a newline."""
+    """The places in the kernels launched since the last taking; see csrc/backend/backend.h."""
 
 def read_environment(names: tuple[str, ...], /) -> tuple[str, ...]: ...

@@ -129,7 +129,8 @@ def _check_devices(report: _Report, can_compile: bool, has_host: bool) -> None:
     places = [("cpu", 0)]
     # A machine with NVIDIA's kernel module is meant to have a GPU, unless the user has hidden it.
     is_meant = os.path.exists("/dev/nvidiactl") and os.environ.get("CUDA_VISIBLE_DEVICES") != ""
-    if report.check("driver", _driver, is_meant or settings.backend == "cuda"):
+    named = os.environ.get("GPUTEST_BACKEND", "").lower()
+    if report.check("driver", _driver, is_meant or "cuda" in named):
         for index in range(_devices.count_gpus()):
             report.check(f"GPU {index}", partial(_gpu, index))
             _core.stop_worker(_devices.find("cuda", index).started)

@@ -44,17 +44,25 @@ def _dense_integers(a: Array, b: Array, x: Array, post: Scale, slope: Scale) -> 
     return Golden(np.where(values < 0, _rescale(values, slope), values))
 
 
-def _error_of_sums(terms: int | Array, size: Array, level: Array, arrays: Iterable[Array]) -> Array:
+def _error_of_sums(
+    terms: int | Array, size: Array, level: Array, arrays: Iterable[Array], is_random: bool = False
+) -> Array:
     """How far rounding moves a sum. `size` sums the terms' magnitudes; `level` is the sum's peak.
 
     Errors of random sign grow as the root of their number. They can all lean one way only while
-    the sum stays far from zero, and for terms of one sign this is the worst case's bound.
+    the sum stays far from zero, and for terms of one sign this is the worst case's bound. Terms
+    that are themselves of random sign keep every partial sum small, in any order.
     """
     formats = [np.finfo(array.dtype) for array in arrays if array.dtype.kind == "f"]
     is_double = all(format.bits >= 64 for format in formats)
     working = np.finfo(np.float64) if is_double else np.finfo(np.float32)
-    rounding = float(working.eps) * ((4 + 2 * np.sqrt(terms)) * size + terms / 2 * level)
-    return np.asarray(rounding + (terms + 1) * float(working.tiny) * (size > 0))
+    if is_random:
+        roundings = 8 * size + 2 * np.sqrt(terms) * level
+    else:
+        roundings = (4 + 2 * np.sqrt(terms)) * size + terms / 2 * level
+    return np.asarray(
+        float(working.eps) * roundings + (terms + 1) * float(working.tiny) * (size > 0)
+    )
 
 
 def _stored_in(c: Array, values: Array, allowance: Array) -> Golden:
@@ -64,7 +72,9 @@ def _stored_in(c: Array, values: Array, allowance: Array) -> Golden:
     return Golden(values, np.where(np.isfinite(allowance), allowance, 0))
 
 
-def _dense_floats(c: Array, a: Array, b: Array, x: Array, post: Scale, slope: Scale) -> Golden:
+def _dense_floats(
+    c: Array, a: Array, b: Array, x: Array, post: Scale, slope: Scale, is_random: bool
+) -> Golden:
     wide_a, wide_b, wide_x = (array.astype(np.float64) for array in (a, b, x))
     total = level = np.zeros(c.shape)
     stages = zip(np.array_split(wide_a, _STAGES, 1), np.array_split(wide_b, _STAGES), strict=True)
@@ -75,17 +85,28 @@ def _dense_floats(c: Array, a: Array, b: Array, x: Array, post: Scale, slope: Sc
     factor, leak = (scale / 2**shift for scale, shift in (post, slope))
     values = (total + wide_x) * factor
     # A kernel may start its sum from X.
-    error = abs(factor) * _error_of_sums(a.shape[1], size, level + abs(wide_x), (a, b, c))
+    error = abs(factor) * _error_of_sums(
+        a.shape[1], size, level + abs(wide_x), (a, b, c), is_random
+    )
     # Near zero, rounding decides which side of the rectifier a value takes.
     gain = np.select([values > error, values < -error], [1, abs(leak)], max(1, abs(leak)))
     return _stored_in(c, np.where(values < 0, values * leak, values), error * gain)
 
 
 @np.errstate(all="ignore")
-def dense(c: Array, a: Array, b: Array, x: Array, post: Scale, slope: Scale) -> Golden:
+def dense(
+    c: Array,
+    a: Array,
+    b: Array,
+    x: Array,
+    post: Scale,
+    slope: Scale = (1, 0),
+    *,
+    is_random: bool = False,
+) -> Golden:
     """What `c` should be. Its dtype chooses the arithmetic."""
     if c.dtype.kind == "f":
-        return _dense_floats(c, a, b, x, post, slope)
+        return _dense_floats(c, a, b, x, post, slope, is_random)
     return _dense_integers(a, b, x, post, slope)
 
 

@@ -26,21 +26,16 @@ def load_ipython_extension(shell: Any) -> None:
         Compiles the cell with these options of nvcc's, and binds its gputest.Module to NAME.
         """
         try:
-            name, *options = shlex.split(line, comments=True)
-        except ValueError:
-            name = ""
+            name, *options = shlex.split(line, comments=True) or [""]
+        except ValueError as error:
+            raise ArgumentError(f"cannot read the first line ({error}). Write {_USAGE}") from None
         if not name.isidentifier():
             raise ArgumentError(f"the cell needs a Python name for its module: {_USAGE}")
         # If it fails to compile, later cells must not go on testing the old code.
         if isinstance(shell.user_ns.get(name), _module.Module):
             del shell.user_ns[name]
-        libraries = [
-            option for option in options if option.startswith("-l") and option != "-lineinfo"
-        ]
-        options = [option for option in options if option not in libraries]
-        module = _module.compile(  # the magic's own line is the cell's first
-            f"\n{cell}", options=options, libraries=libraries, name=f"<cell {name}>"
-        )
+        # The magic's own line is the cell's first.
+        module = _module.compile(f"\n{cell}", options=options, name=f"<cell {name}>")
         shell.user_ns[name] = module
         return module
 

@@ -1,10 +1,11 @@
 """The pytest plugin's hooks. Every pytest run in the environment loads them, so they import the
 rest of the package only once a suite proves to use it."""
 
+import itertools
 import os
 import sys
 from collections import Counter
-from collections.abc import Generator
+from collections.abc import Generator, Iterator
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -24,9 +25,14 @@ _SETTINGS = {
 }
 _ARTIFACTS = "the folder for the arrays and pictures of failed comparisons"
 _FIXTURE = "gputest_backend"
+_RUNS_ONCE = (
+    "gputest runs this test on the first backend alone, as pytest cannot repeat a unittest method "
+    "or a single pytest.param. Mark a whole test function, or run pytest once for each backend"
+)
 
 _backends = pytest.StashKey[list[str]]()
 _artifacts = pytest.StashKey[Path]()
+_saves = pytest.StashKey[Iterator[int]]()
 _has_header = pytest.StashKey[bool]()
 
 
@@ -101,22 +107,32 @@ def gputest_backend() -> str:
 
 
 def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
-    backends = metafunc.config.stash[_backends]
-    is_marked = len(backends) > 1 and metafunc.definition.get_closest_marker("gputest")
-    if is_marked and _FIXTURE not in metafunc.fixturenames:
+    backends, test = metafunc.config.stash[_backends], metafunc.definition
+    if len(backends) < 2 or any(
+        _FIXTURE in str(mark.args[:1] or mark.kwargs.get("argnames"))
+        for mark in test.iter_markers("parametrize")
+    ):
+        return
+    if test.get_closest_marker("gputest") and _FIXTURE not in metafunc.fixturenames:
         metafunc.fixturenames.append(_FIXTURE)
-    if len(backends) > 1 and _FIXTURE in metafunc.fixturenames:
+    if _FIXTURE in metafunc.fixturenames:
         metafunc.parametrize(_FIXTURE, backends, indirect=True)
+
+
+def _wants_each(item: pytest.Item) -> bool:
+    return bool(item.get_closest_marker("gputest")) or _FIXTURE in getattr(item, "fixturenames", ())
+
+
+def _backend_in_id(item: pytest.Item) -> Any:
+    return item.callspec.params.get(_FIXTURE) if hasattr(item, "callspec") else None
 
 
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_protocol(item: pytest.Item) -> Generator[None, object, object]:
     backends = item.config.stash[_backends]
-    if len(backends) > 1:
-        needs_gpu = "cuda" in backends and item.get_closest_marker("gputest_gpu")
-        parameters = item.callspec.params if hasattr(item, "callspec") else {}
-        backend = parameters.get(_FIXTURE, needs_gpu and "cuda")
-        _harness.this_test = (("backend", backend),) if backend else ()
+    needs_gpu = len(backends) > 1 and "cuda" in backends and item.get_closest_marker("gputest_gpu")
+    if backend := _backend_in_id(item) or (needs_gpu and "cuda"):
+        _harness.this_test = (("backend", backend),)
     if _artifacts in item.config.stash:
         from gputest import _artifacts as artifacts
 
@@ -136,24 +152,34 @@ def pytest_runtest_setup(item: pytest.Item) -> None:
         if _devices.current().backend != "cuda":
             reason = f"needs a GPU, and the backend is cpu: {_devices.reason()}"
             item.add_marker(pytest.mark.skip(reason=reason))
+    elif len(item.config.stash[_backends]) > 1 and _wants_each(item) and not _backend_in_id(item):
+        item.warn(pytest.PytestWarning(_RUNS_ONCE))
 
 
 # Failures
 
 
-@pytest.hookimpl(tryfirst=True)
-def pytest_runtest_makereport(item: pytest.Item, call: pytest.CallInfo[None]) -> None:
+def _own_errors(error: BaseException) -> list[BaseException]:
+    if isinstance(error, BaseExceptionGroup):
+        return [own for part in error.exceptions for own in _own_errors(part)]
     errors = sys.modules.get("gputest._errors")
-    if not errors or not call.excinfo or not isinstance(call.excinfo.value, errors.Error):
-        return
-    from gputest import _artifacts as artifacts
-    from gputest import _tracebacks
+    return [error] if errors and isinstance(error, errors.Error) else []
 
-    error = call.excinfo.value
-    if _harness.artifacts and not item.get_closest_marker("xfail"):
-        artifacts.save(error, _harness.artifacts)
-    if not item.config.getoption("fulltrace", False):
-        call.excinfo = pytest.ExceptionInfo.from_exception(_tracebacks.trim(error))
+
+def pytest_runtest_makereport(item: pytest.Item, call: pytest.CallInfo[None]) -> None:
+    """pytest calls this after it has found unittest's error, and before it makes the report."""
+    for error in _own_errors(call.excinfo.value) if call.excinfo else ():
+        from gputest import _artifacts as artifacts
+        from gputest import _tracebacks
+
+        if _harness.artifacts and not item.get_closest_marker("xfail"):
+            artifacts.save(
+                error, _harness.artifacts, item.stash.setdefault(_saves, itertools.count(1))
+            )
+        if not item.config.getoption("fulltrace", False):
+            _tracebacks.trim(error)
+            if call.excinfo and error is call.excinfo.value:
+                call.excinfo = pytest.ExceptionInfo.from_exception(error)
 
 
 # What ran where

@@ -5,13 +5,16 @@ steps through those lines. Its settings, contexts and subprocesses then work as 
 """
 
 import os
+import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable
 from functools import lru_cache
 from types import CodeType
 
 from gputest import _statements
-from gputest._statements import Statement
+from gputest._statements import Outline, Statement
+
+Place = tuple[int, int, int]  # whether it was reached, its line and its column
 
 
 def _is_file(name: str) -> bool:
@@ -20,30 +23,40 @@ def _is_file(name: str) -> bool:
 
 
 @lru_cache(maxsize=256)
-def _read(path: str, stamp: int) -> tuple[list[Statement], Counter[int], int]:
-    """The statements, how many runs each line has a part in, and the number of lines."""
+def _read(path: str, stamp: int) -> tuple[Outline, list[list[Statement]], set[int]]:
+    """Also gives its runs of statements, and the lines that have a part in several runs."""
     outline = _statements.outline(path)
-    parts = {(line, own.run) for own in outline.statements for line in own.lines}
-    return outline.statements, Counter(line for line, _ in parts), outline.length
+    runs = defaultdict(list)
+    for own in outline.statements:
+        runs[own.run].append(own)
+    parts = Counter(
+        line for line, _ in {(i, own.run) for own in outline.statements for i in own.lines}
+    )
+    return outline, list(runs.values()), {line for line, count in parts.items() if count > 1}
 
 
 @lru_cache(maxsize=256)
-def _walk(path: str, stamp: int, reached: frozenset[int], has_finished: bool) -> CodeType:
-    """Some statements leave no instruction, but what stands in a run with them shows that they ran.
+def _walk(path: str, stamp: int, places: frozenset[Place], has_finished: bool) -> CodeType:
+    """A statement that left no instruction has run if the next in its run has; or else the last.
 
     A line past the end is always included, so that a file in which nothing ran is listed too.
     """
-    statements, runs_on, length = _read(path, stamp)
-    latest: dict[int, int] = {}
-    for own in statements:
-        if any(line in reached and runs_on[line] == 1 for line in own.lines):
-            latest[own.run] = length if has_finished else own.lines[0]
-    lines = {
-        own.lines[0]
-        for own in statements
-        if own.lines[0] <= latest.get(own.run, 0) or not reached.isdisjoint(own.lines)
-    }
-    text = "\n".join("ran = 1" * (line in lines) for line in range(1, length + 1))
+    outline, runs, shared = _read(path, stamp)
+    # What stands at the brace of `} else if (x) {` ends the block above.
+    kept = [place for place in places if place[2] > outline.closers.get(place[1], -1)]
+    coded, reached = {line for _, line, _ in kept}, {line for ran, line, _ in kept if ran}
+    lines = set()
+    for run in runs:
+        signs = [
+            not reached.isdisjoint(set(own.lines) - shared) for own in run if coded & {*own.lines}
+        ]
+        has_run = has_finished and signs[-1:] == [True]
+        for own in reversed(run):
+            is_coded = not coded.isdisjoint(own.lines)
+            has_run = signs.pop() if is_coded else has_run
+            if not reached.isdisjoint(own.lines) if is_coded else has_run:
+                lines.add(own.lines[0])
+    text = "\n".join("ran = 1" * (line in lines) for line in range(1, outline.length + 1))
     return compile(f"{text}\nran = 1", path, "exec")
 
 
@@ -52,10 +65,10 @@ class Recorder:
         self.is_active = is_active
         self.files: set[str] = set()  # the real paths of those that have been compiled
 
-    def _report(self, path: str, reached: Iterable[int], has_finished: bool) -> None:
+    def _report(self, path: str, places: Iterable[Place], has_finished: bool) -> None:
         if _is_file(path):
             self.files.add(path := os.path.realpath(path))
-            exec(_walk(path, os.stat(path).st_mtime_ns, frozenset(reached), has_finished), {})
+            exec(_walk(path, os.stat(path).st_mtime_ns, frozenset(places), has_finished), {})
 
     def add_files(self, paths: Iterable[str]) -> None:
         for path in paths:
@@ -63,10 +76,8 @@ class Recorder:
 
     def add_lines(self, text: str, has_finished: bool) -> None:
         """`text` is the core's. A call that has not finished was stopped by a finding."""
-        reached = defaultdict(set)
-        for entry in text.split("\n")[:-1]:
-            line, _, path = entry.partition(":")
-            if line.isdecimal():
-                reached[path].add(int(line))
-        for path, lines in reached.items():
-            self._report(path, lines, has_finished)
+        places = defaultdict(list)
+        for ran, line, column, path in re.findall(r"^([01]):(\d+):(\d+):(.*)", text, re.MULTILINE):
+            places[path].append((int(ran), int(line), int(column)))
+        for path, own in places.items():
+            self._report(path, own, has_finished)

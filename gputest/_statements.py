@@ -16,12 +16,13 @@ _TOKEN = re.compile(
       | "(?:\\(?s:.)|[^"\n])*" | '(?:\\.|[^'\n])*' | \d[\w.']* | \w+ | :: | \+\+ | -- | \S""",
     re.VERBOSE,
 )
-_DEFINE = re.compile(r"^\s*#\s*define\s+(\w+)[ \t]+([\w \t]*)$", re.MULTILINE)
-_INCLUDE = re.compile(r'^\s*#\s*include\s*"(.+?)"', re.MULTILINE)
+_DEFINE = re.compile(r"^[ \t]*#\s*define\s+(\w+)([^{;\n]*)$", re.MULTILINE)
+_INCLUDE = re.compile(r'^[ \t]*#\s*include\s*["<](.+?)[">]', re.MULTILINE)
 _DEVICE_MACRO = re.compile(r"[A-Z_]*(DEVICE|CUDA_CALLABLE)[A-Z_]*")
 _CLOSERS = {"(": ")", "[": "]", "{": "}"}
 _HEADS = {"if", "for", "while", "switch"}
 _ACTIONS = {"=", "(", "{", "++", "--", "return", "break", "continue", "goto", "delete"}
+_JUMPS = {"return", "break", "continue", "goto", ":", "asm"}
 _TYPES = {"struct", "class", "union", "enum"}
 _SILENT = {"using", "typedef", "static_assert", "constexpr", "static", "extern", "__shared__"}
 
@@ -36,12 +37,13 @@ class Statement(NamedTuple):
     """A simple statement, or the head of a compound one."""
 
     lines: range
-    run: int  # the statements of a run follow each other in one block, with no jump between
+    run: int  # the statements of a run follow each other in a block, with no jump or macro between
 
 
 class Outline(NamedTuple):
     statements: list[Statement]  # in the order in which they start
     ends: dict[int, int]  # for a line that opens a block, the line that closes it
+    closers: dict[int, int]  # for a line that begins by closing one, the column of that
     length: int
 
 
@@ -68,17 +70,28 @@ def _tokens(text: str) -> Iterator[_Token]:
 
 
 def _device_words(path: Path) -> set[str]:
-    """`__device__`, `__global__`, and the macros for them in the file and its includes."""
+    """`__device__`, `__global__`, and the macros for them in the file and its includes.
+
+    The -I options are not known here, so an include is looked for in each folder above the file.
+    """
     words, files, macros = {"__device__", "__global__"}, [path.resolve()], []
     for file in files:
         with suppress(OSError):
-            text = re.sub(r"//.*", "", read(file))
-            macros += _DEFINE.findall(text)
-            included = ((file.parent / name).resolve() for name in _INCLUDE.findall(text))
-            files += [other for other in included if other not in files and other.is_file()]
-    while more := {name for name, value in macros if words & set(value.split())} - words:
+            text = re.sub(r"//.*|\\\n", "", read(file))
+            macros += [(name, re.findall(r"\w+", rest)) for name, rest in _DEFINE.findall(text)]
+            folders = [f for parent in file.parents[:-2] for f in (parent, parent / "include")]
+            for name in _INCLUDE.findall(text):
+                found = [f / name for f in (file.parent, *folders) if (f / name).is_file()]
+                files += {other.resolve() for other in found[:1]} - set(files)
+    while more := {name for name, parts in macros if words.intersection(parts)} - words:
         words |= more
     return words
+
+
+def _acts(words: list[str]) -> bool:
+    """Unlike a bare declaration, or `(void)x`."""
+    is_discard = len(words) == 4 and words[:3] == ["(", "void", ")"]
+    return bool(_ACTIONS.intersection(words)) and not (is_discard or _SILENT & set(words[:3]))
 
 
 class _Parser:
@@ -148,7 +161,7 @@ class _Parser:
             if self._tokens[at].region != region:
                 run, region = self._new_run(), self._tokens[at].region
             start, at = at, self._statement(at, end - 1, run)
-            if not {"return", "break", "continue", "goto", ":"}.isdisjoint(self._words[start:at]):
+            if self._words[start].isupper() or _JUMPS.intersection(self._words[start:at]):
                 run = self._new_run()
         return end
 
@@ -165,24 +178,39 @@ class _Parser:
         word = self._word(at)
         if at >= end or word == "{":
             return self._block(at) if at < end else at
+        if word == "_Pragma":
+            return self._statement(self._past(at + 1), end, run)
         if word == "do":
             return self._statement(at + 1, end, self._new_run())
         if word == "case" or (word.isidentifier() and self._word(at + 1) == ":"):
             return next((i + 1 for i in range(at, end) if self._words[i] == ":"), end)
         return self._simple(at, end, run)
 
+    def _is_macro_head(self, start: int, after: int, end: int) -> bool:
+        """As in `FOR_EACH(i, n)`, which a block follows, or a statement on the next line."""
+        name, word = self._words[start], self._word(after)
+        if (
+            after >= end
+            or self._word(start + 1) != "("
+            or not name.isidentifier()
+            or name in _JUMPS
+        ):
+            return False
+        is_below = self._tokens[after].line > self._tokens[after - 1].line
+        return word == "{" or (is_below and (word.isidentifier() or word in ("*", "++", "--")))
+
     def _simple(self, start: int, end: int, run: int) -> int:
         at = self._past(start + 1)
-        if self._word(start + 1) == "(" and self._word(at) == "{":  # a macro that heads a block
+        if self._is_macro_head(start, at, end):
             self._add(start, at - 1, run)
-            return self._block(at)
+            return self._statement(at, end, self._new_run())
         at = start
         while at < end and self._words[at] != ";":
             at = self._past(at)
         words = self._words[start:at]
         if words and words[0] in _TYPES and "{" in words:
             self.find_functions(start, at)
-        elif _ACTIONS.intersection(words) and not _SILENT.intersection(words[:3]):
+        elif _acts(words):
             self._add(start, min(at, end - 1), run)
         inner = start
         while inner < at and words[0] not in _TYPES:  # the bodies of its lambdas
@@ -196,4 +224,6 @@ def outline(path: str) -> Outline:
     tokens = list(_tokens(text))
     parser = _Parser(tokens, _device_words(Path(path)))
     parser.find_functions(0, len(tokens))
-    return Outline(parser.found, parser.ends, text.count("\n") + 1)
+    lines = text.split("\n")
+    closers = {i: own.index("}") + 1 for i, own in enumerate(lines, 1) if own.lstrip()[:1] == "}"}
+    return Outline(parser.found, parser.ends, closers, len(lines))

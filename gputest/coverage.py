@@ -70,7 +70,9 @@ class _Reporter(coverage.FileReporter):
         numbered = enumerate(self.source().split("\n"), 1)
         marked = [line for line, text in numbered if _EXCLUSION.search(text)]
         outline = _statements.outline(self.filename)
-        left_out = {i for line in marked for i in range(line, outline.ends.get(line, line) + 1)}
+        left_out = {
+            i for line in marked for i in (line, *range(line, outline.ends.get(line, line)))
+        }
         excluded = {own.lines[0] for own in outline.statements if own.lines[0] in left_out}
         return {own.lines[0] for own in outline.statements} - excluded, excluded
 

@@ -32,6 +32,15 @@ def _random(rng: np.random.Generator, shape: Any, dtype: np.dtype[Any], span: An
     return np.asarray(np.where(rng.random(shape) < 1 / 16, rng.choice(ends, shape), values), span)
 
 
+class _NotCollected:
+    """Tells pytest to pass over this module's classes, but not a user's subclass."""
+
+    def __get__(self, instance: object, owner: type) -> bool:
+        if owner.__module__ != __name__:
+            raise AttributeError("__test__")
+        return False
+
+
 class Test:
     """Tests of `C = ((A @ B + X) * scale) >> shift`. Each returns True or raises MismatchError.
 
@@ -40,7 +49,7 @@ class Test:
     inside `save_to`, or else the test's artifacts or the temporary folder.
     """
 
-    __test__ = False  # pytest is not to collect these classes
+    __test__ = _NotCollected()
 
     cmp = staticmethod(_compare.cmp)
     cmpWithinTolerance = staticmethod(_compare.cmpWithinTolerance)
@@ -155,7 +164,9 @@ class Test:
             a, b = (_random(rng, shape, options.dtype, np.int16) for shape in ((m, k), (k, n)))
             x = _random(rng, (m, n), options.dtype, np.int32)
             c = _result(run(a.copy(), b.copy(), x.copy(), *scales.values()), options.dtype, (m, n))
-            self.multiply_and_cmp(c, a, b, x, m, n, *scales.values())
+            self._judge(
+                c, _golden.dense(c, a, b, x, *scales.values(), is_random=True), A=a, B=b, X=x
+            )
 
         return self._test_problems(
             PE, _describe(m=m, k=k, n=n, dtype=options.dtype, **scales), test

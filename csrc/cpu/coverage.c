@@ -4,14 +4,15 @@
 
 #include <string.h>
 
-/* Host code may launch a kernel very often, so a line is listed once between two takings. */
+/* Host code may launch a kernel very often, so a mark is listed once each way between two takings.
+ */
 void gt_cpu_note_lines(gt_cpu *cpu, const gt_code *code) {
     for (size_t i = 0; i < code->marks.count; i++) {
         gt_line_mark *mark = code->marks.items[i];
-        if (atomic_exchange(&mark->is_reached, false) && mark->listed_in != cpu->takings + 1) {
-            mark->listed_in = cpu->takings + 1;
-            gt_text_format(&cpu->lines, "%s\n", mark->name);
-        }
+        bool is_reached = atomic_exchange(&mark->is_reached, false);
+        if (mark->listed_in[is_reached] != cpu->takings + 1)
+            gt_text_format(&cpu->lines, "%d:%s\n", is_reached, mark->name);
+        mark->listed_in[is_reached] = cpu->takings + 1;
     }
 }
 

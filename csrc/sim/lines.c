@@ -14,7 +14,8 @@ bool gt_lines_reach(gt_warp *warp, const gt_op *op, gt_mask active) {
 
 static gt_line_mark *find_mark(gt_builder *builder, const gt_ptx_place *place) {
     gt_code *code = builder->code;
-    const char *name = gt_arena_format(&builder->scratch, "%u:%s", place->line, place->file->name);
+    const char *name = gt_arena_format(&builder->scratch, "%u:%u:%s", place->line, place->column,
+                                       place->file->name);
     gt_line_mark *mark = gt_table_find(&builder->marks, name, strlen(name));
     if (!mark && (mark = gt_arena_allocate(&code->arena, sizeof *mark))) {
         mark->name = gt_arena_string(&code->arena, name);

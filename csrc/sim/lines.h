@@ -8,9 +8,9 @@
 #include <stdatomic.h>
 
 struct gt_line_mark {
-    const char *name; /* "line:file" */
+    const char *name; /* "line:column:file" */
     atomic_bool is_reached;
-    uint64_t listed_in; /* for whoever lists and clears the marks */
+    uint64_t listed_in[2]; /* by `is_reached`; for whoever lists and clears the marks */
 };
 
 /* To be called before each instruction. `previous` is NULL for the first. */

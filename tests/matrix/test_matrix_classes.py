@@ -74,6 +74,33 @@ def test_pytest_does_not_collect_the_classes(pytester):
     run.stdout.no_fnmatch_line("*cannot collect*")
 
 
+def test_pytest_warns_of_a_subclass_that_it_cannot_collect(pytester):
+    pytester.makepyfile("from gputest.matrix import *\nclass TestMine(FcnTest): pass")
+    pytester.runpytest().stdout.fnmatch_lines(["*cannot collect test class 'TestMine'*"])
+
+
+@pytest.mark.parametrize("k", [1, 3, 100, 4096, 100_000])
+def test_random_floats_get_a_tight_tolerance(k):
+    def in_order(lanes, from_x):
+        def run(a, b, x, post):
+            terms = np.concatenate([x[:, None] * from_x, a[:, :, None] * b], axis=1)
+            sums = (terms[:, i::lanes].cumsum(axis=1)[:, -1] for i in range(min(lanes, k + 1)))
+            return sum(sums) + x * (1 - from_x)
+
+        return run
+
+    def in_tf32(a, b, x, post):
+        a, b = (((side.view("u4") + 0x1000) & 0xFFFFE000).view("f4") for side in (a, b))
+        return a @ b + x
+
+    side = 6 if k > 5000 else 30
+    for run in in_order(1, 0), in_order(1, 1), in_order(32, 0), product:
+        assert Test(run, 0).test_basic_size(side, k, side, {"dtype": "f4"})
+    for run in in_tf32, lambda a, b, x, post: a[:, 1:] @ b[1:] + x:
+        with pytest.raises(MismatchError):
+            Test(run, 0, save_to="/dev/null").test_basic_size(side, k, side, {"dtype": "f4"})
+
+
 def test_problems_are_independent_and_cover_the_range():
     calls, run = recording(product)
     Test(run, 0).test_basic_size(17, 32, 1, {"unit": 16}, PE=2, post_scale=[3, 4])

@@ -80,7 +80,7 @@ __global__ void branches(int* out, int n) {
   }
   out[i] = add(Pair(i).sum()) +  // ran
            choose<1>(twice(i)) + int(__half2float(__float2half(1)));
-  (void)n;  // ran
+  (void)n;
 }
 
 __global__ void never_launched(int* out) {
@@ -96,3 +96,50 @@ __global__ void faults(int* out) {
 __device__ int called_directly(int x) {
   return x;  // ran
 }
+
+#define KERNEL extern "C" __global__ void
+#define NAMED(name) __global__ __launch_bounds__(64) void name
+#define GUARD(condition) \
+  if (condition) return
+#define LOOP(i, n) for (int i = 0; i < (n); i++)
+
+struct Counter {
+  int* count;
+  __device__ ~Counter() { ++*count; }  // ran
+};
+
+NAMED(by_a_macro)(int* out) {
+  *out = 1;  // missed
+}
+
+// clang-format off
+KERNEL corners(int* out, int zero) {
+  LOOP(i, zero)  // ran
+    out[i] = 1;  // missed
+  _Pragma("unroll")
+  for (int i = 0; i < zero; i++)  // ran
+    out[i] = 2;  // missed
+  do {
+    if (!zero) break;  // ran
+    ++*out;  // missed
+  } while (*out < zero);  // missed
+  if (!zero) {  // ran
+    Counter counter{out};  // ran
+  } else if (zero > 9) {  // missed
+    *out = 3;  // missed
+  }
+  if (!zero) {  // ran
+    *out = 4;  // ran
+  } else {
+    *out = 5;  // missed
+  }
+  if (zero < 0) {  // pragma: no cover
+    *out = 8;
+  } else if (zero > 0) {  // ran
+    *out = 9;  // missed
+  }
+  GUARD(!zero);  // ran
+  *out = 10;  // missed
+  __threadfence();  // missed
+}
+// clang-format on

@@ -15,6 +15,7 @@ SOURCES = [Path(__file__).with_name(name) for name in ("covered.cu", "covered.cu
 TESTS = """
         module = gputest.compile("covered.cu")
         def test_branches(): module.kernel("branches")[1, 4](np.zeros(4, "i4"), 4)
+        def test_corners(): module.kernel("corners")[1, 1](np.zeros(1, "i4"), 0)
         def test_function(): module.function("called_directly")(1)
         def test_fault():
             with pytest.raises(gputest.KernelError):
@@ -51,7 +52,9 @@ def test_the_lines_that_ran_and_were_missed(covered, options):
     files = covered(TESTS, "--cov", *options)[1]
     assert files.pop("test_it.py")
     cuda = {name: lines for name, lines in files.items() if not name.endswith(".py")}
-    assert cuda == {source.name: labelled(source.read_text()) for source in SOURCES}
+    assert set(cuda) == {source.name for source in SOURCES}
+    for source in SOURCES:
+        assert cuda[source.name] == labelled(source.read_text())
 
 
 def test_each_kind_of_report(covered, pytester):
@@ -138,6 +141,13 @@ def first_lines(path, text):
 )
 def test_what_counts_as_a_statement(tmp_path, text):
     assert first_lines(tmp_path / "k.cu", text) == labelled(text)[0]
+
+
+def test_a_macro_from_a_header_that_an_option_finds(tmp_path):
+    (tmp_path / "lib").mkdir()
+    (tmp_path / "lib/words.h").write_text("#define HD __host__ \\\n __device__ // both")
+    text = "#include <lib/words.h>\nHD int f() {\n return 1;\n}"
+    assert first_lines(tmp_path / "lib/maths.cuh", text) == [3]
 
 
 PIECES = [

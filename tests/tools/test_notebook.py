@@ -71,7 +71,7 @@ def run_cell(backend):
     kernel.shutdown_kernel(now=True)
 
 
-KERNELS = """%%cuda m -DSTEP=2 -I "my headers" # a comment
+KERNELS = """%%cuda m -DSTEP=2 -I "my headers" -l m # a comment
 #include "value.h"
 __global__ void add(int* x, long long i) { x[i] += STEP * VALUE; }
 __global__ void spin(int* x) {

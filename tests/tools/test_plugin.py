@@ -125,6 +125,20 @@ def test_the_backend_in_a_tests_id_beats_configure(suite, with_gpus, pytester):
     suite(EACH_BACKEND, "--gputest-backend=cuda,cpu").assert_outcomes(passed=7, skipped=1)
 
 
+def test_a_test_may_pin_its_backend_and_one_that_cannot_be_repeated_warns(suite, with_gpus):
+    tests = """
+        import unittest
+        @pytest.mark.gputest
+        class TestOld(unittest.TestCase):
+            def test_it(self): launch()
+        @pytest.mark.parametrize("gputest_backend", ["cpu"], indirect=True)
+        def test_pinned(gputest_backend): assert gputest_backend == gputest.info().backend == "cpu"
+        """
+    run = suite(tests, "--gputest-backend=cuda,cpu")
+    run.assert_outcomes(passed=2, warnings=1)
+    run.stdout.fnmatch_lines(["*TestOld::test_it", "*on the first backend alone*"])
+
+
 def test_with_one_backend_each_test_runs_once(suite):
     run = suite(EACH_BACKEND, "-rs", "-k", "not marked")
     run.assert_outcomes(passed=2, skipped=2)
@@ -199,6 +213,26 @@ def test_a_failed_comparison_leaves_artifacts(suite, pytester):
         assert f"a picture of where they differ is {folder}/mismatch.png" in run.stdout.str()
     assert len(list(root.glob("*/mismatch.png"))) == 4
     assert len(list(root.glob("*test_matrix*/*/golden.txt"))) == 1
+
+
+def test_each_mismatch_of_a_test_is_kept(suite, pytester):
+    tests = """
+        import unittest
+        class TestOld(unittest.TestCase):
+            def test_unittest(self): gputest.cmp(0, 1)
+        @pytest.fixture
+        def checks_after():
+            yield
+            gputest.cmp(0, 3)
+        def test_group(checks_after):
+            with pytest.raises(gputest.MismatchError) as caught: gputest.cmp(0, 2)
+            raise ExceptionGroup("several", [ValueError(), caught.value])
+        """
+    run = suite(tests, "--gputest-artifacts=out")
+    saved = sorted((int(np.load(path)), path) for path in pytester.path.glob("out/**/expected.npy"))
+    assert [value for value, _ in saved] == [1, 2, 3]
+    assert all(f"saved both arrays in {path.parent}\n" in run.stdout.str() for _, path in saved)
+    assert "_compare.py" not in run.stdout.str()
 
 
 def test_the_artifacts_folder_has_other_sources(suite, pytester, monkeypatch):
