@@ -8,6 +8,8 @@ from hypothesis import strategies as st
 import gputest
 from gputest import Each, Out, cmp, cmpWithinTolerance
 
+pytestmark = pytest.mark.gputest
+
 
 @pytest.fixture(scope="module")
 def module():

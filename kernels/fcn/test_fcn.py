@@ -7,6 +7,8 @@ import gputest
 from gputest import cmp
 from gputest.matrix import FcnTest
 
+pytestmark = pytest.mark.gputest
+
 
 def test_the_rectifier_alone():
     prelu = gputest.compile("fcn.cu").function("prelu<int16_t>")

@@ -9,6 +9,8 @@ import gputest
 from gputest import Out
 from gputest.matrix import Test
 
+pytestmark = pytest.mark.gputest
+
 TYPES = {"int16": "int16_t", "float32": "float"}
 
 

@@ -14,6 +14,8 @@ from numpy.lib.recfunctions import structured_to_unstructured as as_rows
 import gputest
 from gputest import cmp, cmpWithinTolerance
 
+pytestmark = pytest.mark.gputest
+
 SIZE = 20
 DT, SOFTENING = 0.01, 0.05
 

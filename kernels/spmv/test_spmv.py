@@ -7,6 +7,8 @@ import gputest
 from gputest import Out, cmp
 from gputest.matrix import SpmvTest
 
+pytestmark = pytest.mark.gputest
+
 TYPES = {"int32": "int32_t", "float32": "float"}
 
 

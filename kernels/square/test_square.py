@@ -4,6 +4,8 @@ import pytest
 import gputest
 from gputest import Out, cmp, cmpWithinTolerance, run_kernel
 
+pytestmark = pytest.mark.gputest  # with --gputest-backend=cuda,cpu, each test runs on both
+
 
 def test_square():
     x = np.linspace(-2, 2, 64, dtype=np.float32)

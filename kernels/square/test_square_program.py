@@ -6,6 +6,8 @@ import pytest
 import gputest
 from gputest import KernelError, Out, cmp
 
+pytestmark = pytest.mark.gputest
+
 X = np.arange(64, dtype=np.float32)
 
 

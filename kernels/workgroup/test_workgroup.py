@@ -6,6 +6,8 @@ import pytest
 import gputest
 from gputest import cmp, cmpWithinTolerance
 
+pytestmark = pytest.mark.gputest
+
 SIZES = [1, 30, 32, 33, 256, 1024]
 TYPES = {
     "int32_t": np.int32,
