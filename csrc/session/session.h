@@ -58,8 +58,7 @@ void gt_session_retire(gt_session *session);
 /* Needs a connected session. The reply is in the channel. */
 gt_status gt_session_ask(gt_session *session, gt_request request, gt_error *error);
 
-/* Appends the lines that have been reached; see backend.h. Those of a worker that ended are lost.
- */
+/* Appends what the backend's `take_lines` gives. The lines of a worker that ended are lost. */
 gt_status gt_session_take_lines(gt_session *session, gt_text *lines, gt_error *error);
 
 /* Tells the worker to free something, if it is still there to be told. */

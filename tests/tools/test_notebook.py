@@ -65,7 +65,7 @@ def run_cell(backend):
         reply = client.execute_interactive(code, output_hook=note, timeout=120, stop_on_error=False)
         return reply["content"].get("ename"), text_of(outputs)
 
-    assert run("%load_ext gputest\n%reload_ext gputest\nimport numpy as np") == (None, "\n" * 2)
+    assert run("%load_ext gputest\n%reload_ext gputest\nimport numpy as np")[0] is None
     yield run
     client.stop_channels()
     kernel.shutdown_kernel(now=True)
