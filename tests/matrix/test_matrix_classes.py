@@ -69,14 +69,14 @@ def test_the_comparisons_are_the_packages():
 
 def test_pytest_does_not_collect_the_classes(pytester):
     pytester.makepyfile("from gputest.matrix import *\ndef test_it(): assert Test")
-    run = pytester.runpytest("-o", "python_classes=*Test*")
+    run = pytester.runpytest_subprocess("-o", "python_classes=*Test*")
     run.assert_outcomes(passed=1)
     run.stdout.no_fnmatch_line("*cannot collect*")
 
 
 def test_pytest_warns_of_a_subclass_that_it_cannot_collect(pytester):
     pytester.makepyfile("from gputest.matrix import *\nclass TestMine(FcnTest): pass")
-    pytester.runpytest().stdout.fnmatch_lines(["*cannot collect test class 'TestMine'*"])
+    pytester.runpytest_subprocess().stdout.fnmatch_lines(["*cannot collect test class 'TestMine'*"])
 
 
 @pytest.mark.parametrize("k", [1, 3, 100, 4096, 100_000])
