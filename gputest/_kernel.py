@@ -8,7 +8,6 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from gputest import _core, _findings, _harness, _raw, _replay, _settings, _toolkit
-from gputest._devices import Device
 from gputest._errors import ArgumentError, BackendError, Error
 from gputest._placement import FUNCTION_ROLE, HOST_ROLE, Entry, Placement
 
@@ -26,9 +25,9 @@ class Result(Sequence[Any]):
     """
 
     __module__ = "gputest"
-    __slots__ = ("_device", "_names", "_values", "printed", "printed_all", "seconds", "value")
+    __slots__ = ("_device_name", "_names", "_values", "printed", "printed_all", "seconds", "value")
 
-    _device: Device
+    _device_name: str
     _names: tuple[str, ...]
     _values: list[Any]
     printed: str
@@ -91,7 +90,7 @@ def start(
     if recorder and is_covered:
         recorder.add_lines(_core.take_lines(device.started), has_finished=not outcome[-1])
     result = Result()
-    result._device = device
+    result._device_name = device.hardware.name
     result._names = entry.parameters
     result.value = None
     result._values, result.seconds, result.printed, result.printed_all, gifts, findings = outcome

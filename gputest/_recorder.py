@@ -14,7 +14,7 @@ from types import CodeType
 from gputest import _statements
 from gputest._statements import Outline, Statement
 
-Place = tuple[int, int, int]  # whether it was reached, its line and its column
+Mark = tuple[int, int, int]  # whether it was reached, its line and its column
 
 
 def _is_file(name: str) -> bool:
@@ -36,14 +36,14 @@ def _read(path: str, stamp: int) -> tuple[Outline, list[list[Statement]], set[in
 
 
 @lru_cache(maxsize=256)
-def _walk(path: str, stamp: int, places: frozenset[Place], has_finished: bool) -> CodeType:
+def _walk(path: str, stamp: int, marks: frozenset[Mark], has_finished: bool) -> CodeType:
     """A statement that left no instruction has run if the next in its run has; or else the last.
 
     A line past the end is always included, so that a file in which nothing ran is listed too.
     """
     outline, runs, shared = _read(path, stamp)
     # What stands at the brace of `} else if (x) {` ends the block above.
-    kept = [place for place in places if place[2] > outline.closers.get(place[1], -1)]
+    kept = [mark for mark in marks if mark[2] > outline.closers.get(mark[1], -1)]
     coded, reached = {line for _, line, _ in kept}, {line for ran, line, _ in kept if ran}
     lines = set()
     for run in runs:
@@ -65,10 +65,10 @@ class Recorder:
         self.is_active = is_active
         self.files: set[str] = set()  # the real paths of those that have been compiled
 
-    def _report(self, path: str, places: Iterable[Place], has_finished: bool) -> None:
+    def _report(self, path: str, marks: Iterable[Mark], has_finished: bool) -> None:
         if _is_file(path):
             self.files.add(path := os.path.realpath(path))
-            exec(_walk(path, os.stat(path).st_mtime_ns, frozenset(places), has_finished), {})
+            exec(_walk(path, os.stat(path).st_mtime_ns, frozenset(marks), has_finished), {})
 
     def add_files(self, paths: Iterable[str]) -> None:
         for path in paths:
@@ -76,8 +76,8 @@ class Recorder:
 
     def add_lines(self, text: str, has_finished: bool) -> None:
         """`text` is the core's. A call that has not finished was stopped by a finding."""
-        places = defaultdict(list)
+        marks = defaultdict(list)
         for ran, line, column, path in re.findall(r"^([01]):(\d+):(\d+):(.*)", text, re.MULTILINE):
-            places[path].append((int(ran), int(line), int(column)))
-        for path, own in places.items():
+            marks[path].append((int(ran), int(line), int(column)))
+        for path, own in marks.items():
             self._report(path, own, has_finished)

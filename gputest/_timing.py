@@ -75,4 +75,4 @@ def measure(
     with _settings.config(checks=False):
         launch(*positional, **keywords)  # on the cpu backend, this is another build
         seconds = tuple(launch(*positional, **keywords).seconds for _ in range(repeats))
-    return Timing(seconds=seconds, device_name=first._device.hardware.name)
+    return Timing(seconds=seconds, device_name=first._device_name)

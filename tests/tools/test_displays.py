@@ -105,6 +105,11 @@ def test_measure(backend):
         gputest.measure(launch, repeats=0)
 
 
+def test_a_result_can_be_pickled(cpu):
+    result = gputest.compile(SOURCE).kernel("tiled")[1, 1](Out(1, "f4"), 0)
+    assert repr(pickle.loads(pickle.dumps(result))) == repr(result)
+
+
 def test_a_timings_statistics():
     timing = gputest.Timing(seconds=(2e-6, 4e-3, 3.0), device_name="a GPU")
     assert repr(timing) == "<Timing 4 ms (2 µs to 3 s), over 3 launches on a GPU>"
