@@ -20,10 +20,6 @@ _HOST = _KERNEL + "void launch(int* x) { square<<<1, 32>>>(x); }\n"
 _EXTRA = "install gputest again from its path or URL with the extra [{}]"
 
 
-def _version(number: int) -> str:
-    return f"{number // 1000}.{number % 1000 // 10}"
-
-
 def describe_cache() -> str:
     path, capacity = _toolkit.disk_cache()
     folder = Path(os.fsdecode(path))
@@ -81,7 +77,7 @@ def _package(name: str, extra: str, purpose: str) -> str:
 def _driver() -> str:
     device = _devices.find("cuda", 0)
     device.session()
-    return f"supports CUDA {_version(device.hardware.driver_version)}"
+    return f"supports {_toolkit.version_name(device.hardware.driver_version)}"
 
 
 def _gpu(index: int) -> str:

@@ -51,7 +51,7 @@ def _error_of_sums(
 
     Errors of random sign grow as the root of their number. They can all lean one way only while
     the sum stays far from zero, and for terms of one sign this is the worst case's bound. Terms
-    that are themselves of random sign keep every partial sum small, in any order.
+    that are themselves of random sign keep every partial sum small, unless they are sorted.
     """
     formats = [np.finfo(array.dtype) for array in arrays if array.dtype.kind == "f"]
     is_double = all(format.bits >= 64 for format in formats)

@@ -58,7 +58,7 @@ def word_warning(fields: tuple[Field, ...]) -> str:
 def shape_error(comparison: Comparison) -> MismatchError:
     actual, expected, a, e, fields = comparison
     lines = [f"shapes differ: actual has shape {actual.shape}, and expected has {expected.shape}"]
-    if a.shape == e.shape[::-1] and 1 not in a.shape and _matches(a.T, e, fields):
+    if a.shape == e.shape[::-1] and 1 not in a.shape and matches(a.T, e, fields):
         lines.append("pattern: actual is expected transposed")
     elif a.size == e.size:
         lines.append("the sizes are equal; if the layout does not matter, reshape one of them")
@@ -180,7 +180,7 @@ def _remedies(comparison: Comparison, tally: Tally) -> Iterator[str]:
         lenient = tuple(
             field._replace(rule=field.rule._replace(equal_nan=True)) for field in comparison.fields
         )
-        if tally.nans and _matches(comparison.core_actual, comparison.core_expected, lenient):
+        if tally.nans and matches(comparison.core_actual, comparison.core_expected, lenient):
             yield "would pass with: equal_nan=True"
         else:
             yield (
@@ -208,7 +208,7 @@ def _remedies(comparison: Comparison, tally: Tally) -> Iterator[str]:
 # Patterns
 
 
-def _matches(actual: Array, expected: Array, fields: tuple[Field, ...]) -> bool:
+def matches(actual: Array, expected: Array, fields: tuple[Field, ...]) -> bool:
     return isinstance(_core.compare(actual, expected, fields, True), int)
 
 
@@ -217,7 +217,7 @@ def _patterns(comparison: Comparison, tally: Tally) -> Iterator[str]:
     if actual.size == 1:
         return
     zero = np.zeros((), np.uint8)
-    if tally.zeros == tally.values and _matches(
+    if tally.zeros == tally.values and matches(
         actual, zero, plan(actual.dtype, zero.dtype, 0, 0, 0, False)
     ):
         yield "actual is all still zero. Did the kernel run, and write to this array?"
@@ -241,12 +241,12 @@ def _rearrangement(
         views = [actual.swapaxes(-1, -2), actual.T]
         if actual.flags.c_contiguous:  # written column by column into the right shape
             views.append(actual.reshape(*batch, columns, rows).swapaxes(-1, -2))
-        if any(_matches(view, expected, fields) for view in views):
+        if any(matches(view, expected, fields) for view in views):
             return "actual is expected transposed. Are rows and columns swapped?"
     if actual.shape[-1] >= 8 and 2 * tally.elements > actual.size:
-        if _matches(actual[..., 1:], expected[..., :-1], fields):
+        if matches(actual[..., 1:], expected[..., :-1], fields):
             return "shifted by one: actual[i + 1] matches expected[i]"
-        if _matches(actual[..., :-1], expected[..., 1:], fields):
+        if matches(actual[..., :-1], expected[..., 1:], fields):
             return "shifted by one: actual[i] matches expected[i + 1]"
     return None
 

@@ -6,10 +6,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from gputest import _core
 from gputest._errors import MismatchError
-from gputest._fields import is_record
-from gputest._mismatch import Array, Comparison
+from gputest._fields import Name, is_record
+from gputest._mismatch import Array, Comparison, matches
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -24,20 +23,17 @@ def _edges(length: int, most: int) -> Array:
 
 def _wrong_cells(comparison: Comparison, view: tuple[Any, ...], edges: list[Array]) -> Array:
     """The core judges each cell, so the picture agrees with the verdict, and hides no stray."""
-    actual, expected = comparison.core_actual[view], comparison.core_expected
-    expected = expected[view] if expected.ndim else expected
-    wrong = np.zeros([len(axis) - 1 for axis in edges], bool)
+    actual = comparison.core_actual[view]
+    expected = np.broadcast_to(comparison.core_expected, comparison.core_actual.shape)[view]
+    spans = [[slice(*ends) for ends in pairwise(axis)] for axis in edges]
+    wrong = np.zeros([len(axis) for axis in spans], bool)
 
-    def search(cell: tuple[int, ...], box: tuple[slice, ...]) -> None:
-        pair = actual[box], expected[box] if expected.ndim else expected
-        if isinstance(_core.compare(*pair, comparison.fields, True), int):
-            return
-        if len(cell) == len(edges):
-            wrong[cell] = True
-        for i, ends in enumerate(pairwise(edges[len(cell)]) if len(cell) < len(edges) else ()):
-            search((*cell, i), (*box, slice(*ends)))
+    def differs(*box: slice) -> bool:
+        return not matches(actual[box], expected[box], comparison.fields)
 
-    search((), ())
+    for i, band in enumerate(spans[0]):
+        if differs(band):
+            wrong[i] = [differs(band, part) for part in spans[1]] if len(spans) > 1 else True
     return wrong
 
 
@@ -113,7 +109,7 @@ def draw(error: MismatchError) -> bytes | None:
     else:
         _draw_plane(figure, edges, sides, wrong)
     index = ", ".join(":" if axis in shown else str(at) for axis, at in enumerate(worst))
-    field = "".join(f".{s}" if isinstance(s, str) else str(list(s)) for s in error._field)
+    field = str(Name(error._field))
     part = f"; showing [{index}]{field}" if field or len(shown) < len(shape) else ""
     figure.suptitle(f"{error.count} of {comparison.actual.size} differ{part}", parse_math=False)
     file = io.BytesIO()

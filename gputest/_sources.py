@@ -17,13 +17,13 @@ Path = str | os.PathLike[str]
 Source = Path | bytes
 Define = tuple[str, str, bool]  # name, value, and whether it is a constexpr int
 
-_PACKAGE = os.path.dirname(__file__) + os.sep
+PACKAGE = os.path.dirname(__file__) + os.sep
 
 
 def caller() -> tuple[FrameType, int]:
     """The user's innermost frame, and the `stacklevel` that reaches it from our caller."""
     frame, level = sys._getframe(1), 1
-    while frame.f_back and frame.f_code.co_filename.startswith(_PACKAGE):
+    while frame.f_back and frame.f_code.co_filename.startswith(PACKAGE):
         frame, level = frame.f_back, level + 1
     return frame, level
 

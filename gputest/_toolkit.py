@@ -96,14 +96,17 @@ def installation() -> Installation:
     return choose(filter(None, map(examine, _roots())))
 
 
+def version_name(number: int) -> str:
+    return f"CUDA {number // 1000}.{number % 1000 // 10}"
+
+
 @cache
 def toolkit() -> Toolkit:
     found = installation()
     nvcc = str(found.nvcc) if found.nvcc else None
     headers = [str(folder) for folder in found.headers]
     handle, version = _core.open_toolkit(str(found.nvrtc), nvcc, str(SUPPORT), headers)
-    name = f"CUDA {version // 1000}.{version % 1000 // 10}"
-    return Toolkit(handle, f"{name} ({found.nvrtc}, {nvcc or 'no nvcc'})")
+    return Toolkit(handle, f"{version_name(version)} ({found.nvrtc}, {nvcc or 'no nvcc'})")
 
 
 @cache

@@ -1,11 +1,11 @@
 """Takes gputest's own frames out of an error's traceback."""
 
-import os
 import sysconfig
 from types import TracebackType
 from typing import TypeVar
 
-_PACKAGE = os.path.dirname(__file__) + os.sep
+from gputest._sources import PACKAGE
+
 _E = TypeVar("_E", bound=BaseException)
 
 
@@ -18,7 +18,7 @@ def users_part(traceback: TracebackType | None) -> TracebackType | None:
     kept, is_ours = [], False
     while traceback:
         file = traceback.tb_frame.f_code.co_filename
-        is_ours = file.startswith(_PACKAGE) or (is_ours and _is_pythons(file))
+        is_ours = file.startswith(PACKAGE) or (is_ours and _is_pythons(file))
         kept += [] if is_ours else [traceback]
         traceback = traceback.tb_next
     for entry in reversed(kept):
