@@ -22,6 +22,20 @@ const char *gt_surroundings_find(const char *strings, const char *name) {
     return "";
 }
 
+gt_status gt_surroundings_read_number(const char *name, const char *text, long least, long most,
+                                      long *number, gt_error *error) {
+    if (!text || !*text)
+        return GT_OK;
+    char *end;
+    long value = strtol(text, &end, 10);
+    if (*end || value < least || value > most)
+        return GT_FAIL(error, GT_ERROR_ARGUMENT,
+                       "%s cannot be '%.40s': use a whole number from %ld to %ld", name, text,
+                       least, most);
+    *number = value;
+    return GT_OK;
+}
+
 static bool is_current(const char *variables) {
     char **known = environ;
     for (; known && *known && strcmp(*known, variables) == 0; known++)

@@ -153,13 +153,14 @@ static gt_status list_cuda_calls(gt_linking *l, const gt_strings *objects, gt_st
 static gt_status write_stubs(gt_linking *l, const gt_strings *used, gt_error *error) {
     gt_text stubs = {0};
     gt_text_add(&stubs, "#include \"host_services.h\"\n");
-    for (const char **name = used->items; name < used->items + used->count; name++)
-        if (!strstr(gt_text_string(&stubs), gt_arena_format(&l->shop->arena, " %s(", *name)))
+    for (size_t i = 0; i < used->count; i++)
+        if (!strstr(gt_text_string(&stubs),
+                    gt_arena_format(&l->shop->arena, " %s(", used->items[i])))
             gt_text_format(
                 &stubs,
                 "extern \"C\" __attribute__((weak, visibility(\"hidden\"))) void %s() {\n"
                 "  gputest_host.lacks(\"%s\");\n}\n",
-                *name, *name);
+                used->items[i], used->items[i]);
     const char *text = gt_arena_take(&l->shop->arena, &stubs);
     return gt_workshop_write(l->shop, "gputest-stubs.cpp", text, strlen(text), error);
 }
@@ -256,9 +257,10 @@ static gt_status start_link(gt_linking *l, const gt_strings *objects, gt_text *a
         GT_TRY(list_symbols(l, named(l, shim->name, "o"), true, &defined, error));
         gt_workshop_add(shop, named(l, shim->name, "o"), NULL);
     }
-    for (const char **name = defined.items; name < defined.items + defined.count; name++)
-        if (gt_text_starts_with(*name, "__wrap_"))
-            gt_workshop_add(shop, gt_arena_format(&shop->arena, "-Wl,--wrap=%s", *name + 7), NULL);
+    for (size_t i = 0; i < defined.count; i++)
+        if (gt_text_starts_with(defined.items[i], "__wrap_"))
+            gt_workshop_add(
+                shop, gt_arena_format(&shop->arena, "-Wl,--wrap=%s", defined.items[i] + 7), NULL);
     return GT_OK;
 }
 

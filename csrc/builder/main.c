@@ -2,6 +2,7 @@
 #include "base/file.h"
 #include "base/letter.h"
 #include "base/process.h"
+#include "base/room.h"
 #include "base/surroundings.h"
 #include "builder/routes.h"
 
@@ -41,15 +42,17 @@ static void end_with_client(void) {
     kill(0, SIGKILL);
 }
 
-/* Where the folder cannot be made, TMPDIR stays unusable, and whatever needs it says so. */
-static void open_scratch(const char *path) {
-    char parent[PATH_MAX];
+/* Where the folder cannot be made, TMPDIR stays unusable, and whatever needs it says so. setenv
+ * would keep a copy of each request's value for ever. */
+static bool open_scratch(const char *path) {
+    static char variable[sizeof "TMPDIR=" + PATH_MAX];
     pthread_mutex_lock(&scratch_lock);
     if (mkdir(path, S_IRWXU) == 0)
         snprintf(scratch, sizeof scratch, "%s", path);
     pthread_mutex_unlock(&scratch_lock);
-    snprintf(parent, sizeof parent, "%.*s/", (int)(strrchr(path, '/') - path), path);
-    setenv("TMPDIR", *scratch ? scratch : parent, true);
+    size_t size = *scratch ? strlen(path) : (size_t)(strrchr(path, '/') + 1 - path);
+    snprintf(variable, sizeof variable, "TMPDIR=%.*s", (int)size, path);
+    return putenv(variable) == 0;
 }
 
 static void close_scratch(void) {
@@ -69,8 +72,9 @@ static gt_status work(job *j, gt_error *error) {
     GT_TRY(gt_surroundings_adopt_variables(j->surroundings.data, error));
     gt_surroundings_enter_folder(j->surroundings.data, &(gt_error){0});
     GT_TRY(gt_recipe_unpack(j->recipe.data, &recipe, error));
-    open_scratch(j->folder.data);
-    gt_status status = gt_routes_compile(recipe, &j->artifact, &j->log, error);
+    gt_status status = open_scratch(j->folder.data)
+                           ? gt_routes_compile(recipe, &j->artifact, &j->log, error)
+                           : GT_FAIL_MEMORY(error);
     close_scratch();
     return status;
 }
@@ -112,7 +116,9 @@ static bool has_mapped(rlim_t bytes) {
 
 /* The compilers that it runs inherit the limit. */
 static void limit_memory(void) {
-    rlim_t half = (rlim_t)sysconf(_SC_PHYS_PAGES) * (rlim_t)sysconf(_SC_PAGESIZE) / 2;
+    gt_room room;
+    gt_room_open(&room, "", 0);
+    rlim_t half = room.total / 2;
     rlim_t most = half < LEAST_MEMORY ? LEAST_MEMORY : half < MOST_MEMORY ? half : MOST_MEMORY;
     struct rlimit data;
     if (getrlimit(RLIMIT_DATA, &data) == 0 && data.rlim_cur > most && !has_mapped(most))

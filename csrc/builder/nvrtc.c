@@ -201,7 +201,8 @@ static void arrange_precompiling(job *j, gt_arena *arena) {
     const char *head = gt_arena_take(arena, &text);
     j->headed = gt_arena_format(arena, "%s#pragma nv_hdrstop\n%s", head, c->units.items[0]);
     for (pass *p = j->passes; !arena->failed && p < j->passes + PASS_COUNT; p++) {
-        p->precompiled = gt_precompiled_begin(c->toolkit, head, &p->options, arena);
+        p->precompiled =
+            gt_precompiled_begin(c->toolkit, (unsigned)(p - j->passes), head, &p->options, arena);
         if (p->precompiled.option) {
             (void)GT_LIST_ADD(arena, p->options, p->precompiled.option);
             (void)GT_LIST_ADD(arena, p->options, "--pch-messages=false");

@@ -52,18 +52,16 @@ static kept_file *place_for(const gt_precompiled *use) {
     return oldest;
 }
 
-static bool is_worth_making(const gt_precompiled *use) {
+static bool is_worth_making(const gt_precompiled *use, unsigned pass) {
     static struct {
         gt_digest key;
         unsigned times;
     } latest[FILES_IN_SET];
-    static unsigned turn;
     if (use->has_cub)
         return true;
-    unsigned own = turn++ % FILES_IN_SET;
-    latest[own].times = gt_hash_equal(latest[own].key, use->key) ? latest[own].times + 1 : 1;
-    latest[own].key = use->key;
-    return latest[own].times >= TIMES_TO_PAY_OFF;
+    latest[pass].times = gt_hash_equal(latest[pass].key, use->key) ? latest[pass].times + 1 : 1;
+    latest[pass].key = use->key;
+    return latest[pass].times >= TIMES_TO_PAY_OFF;
 }
 
 static const char *make_folder(gt_arena *arena) {
@@ -81,7 +79,7 @@ static const char *make_folder(gt_arena *arena) {
     return NULL;
 }
 
-gt_precompiled gt_precompiled_begin(const gt_toolkit *toolkit, const char *head,
+gt_precompiled gt_precompiled_begin(const gt_toolkit *toolkit, unsigned pass, const char *head,
                                     const gt_strings *options, gt_arena *arena) {
     gt_precompiled use = {.key = toolkit->digest,
                           .file = -1,
@@ -98,10 +96,10 @@ gt_precompiled gt_precompiled_begin(const gt_toolkit *toolkit, const char *head,
     kept_file *place = place_for(&use);
     if (place->used && gt_hash_equal(place->key, use.key) &&
         gt_dependencies_unchanged(&place->dependencies)) {
-        use.file = fcntl(place->file, F_DUPFD_CLOEXEC, 0);
+        use.file = place->file;
         place->used = use.started;
     }
-    bool is_wanted = is_worth_making(&use);
+    bool is_wanted = is_worth_making(&use, pass);
     if (use.file >= 0)
         use.option = gt_arena_format(arena, "--use-pch=/proc/self/fd/%d", use.file);
     else if (is_wanted && (use.folder = make_folder(arena)))
@@ -112,8 +110,6 @@ gt_precompiled gt_precompiled_begin(const gt_toolkit *toolkit, const char *head,
 void gt_precompiled_end(const gt_precompiled *use, bool is_faulty, const gt_strings *headers,
                         const gt_strings *folders) {
     kept_file made = {use->key, -1, .used = use->started};
-    if (use->file >= 0)
-        close(use->file);
     if (use->folder) {
         char path[PATH_MAX];
         if (!is_faulty && snprintf(path, sizeof path, "%s/headers", use->folder) < PATH_MAX)

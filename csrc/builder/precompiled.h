@@ -12,16 +12,16 @@
 typedef struct {
     const char *option; /* for NVRTC; NULL if it must do without */
     gt_digest key;
-    int file;           /* in use, or -1 */
+    int file;           /* the kept one that is in use, or -1 */
     const char *folder; /* where one is being made, or NULL */
     int64_t started;
     bool has_cub;
 } gt_precompiled;
 
 /* `head` is the text that the file stands for, and `options` are all NVRTC's others. Call it for
- * each of a source's two passes, and always follow with gt_precompiled_end, while the arena lasts.
- */
-gt_precompiled gt_precompiled_begin(const gt_toolkit *toolkit, const char *head,
+ * each `pass` of a source, 0 and 1, and always follow with gt_precompiled_end, while the arena
+ * lasts. */
+gt_precompiled gt_precompiled_begin(const gt_toolkit *toolkit, unsigned pass, const char *head,
                                     const gt_strings *options, gt_arena *arena);
 
 /* Keeps a file that has been made from these `headers`, which are in `folders`; or drops one that

@@ -9,15 +9,20 @@
 
 #define THUNK_LABEL "<name %zu>"
 
+static gt_member *find(const gt_roster *roster, const char *name) {
+    for (size_t id = 0; id < roster->count; id++)
+        if (strcmp(roster->items[id].function.name, name) == 0)
+            return &roster->items[id];
+    return NULL;
+}
+
 /* A header's function is in every unit that includes it, and the compiler sorts out the overloads
  * within a unit. */
 void gt_roster_add(gt_roster *roster, const gt_listing *listing, size_t unit, gt_arena *arena) {
-    for (const gt_listed *item = listing->items; item < listing->items + listing->count; item++) {
-        gt_member *known = roster->items;
-        while (known < roster->items + roster->count &&
-               strcmp(known->function.name, item->name) != 0)
-            known++;
-        if (known == roster->items + roster->count)
+    for (size_t i = 0; i < listing->count; i++) {
+        const gt_listed *item = &listing->items[i];
+        gt_member *known = find(roster, item->name);
+        if (!known)
             (void)GT_LIST_ADD(arena, *roster, (gt_member){*item, .unit = unit});
         else if (known->unit != unit && known->function.file != item->file)
             known->is_struck_off = known->is_ambiguous = true;
@@ -47,8 +52,8 @@ bool gt_roster_revise(gt_roster *roster, const char *log) {
 }
 
 void gt_roster_record(const gt_roster *roster, gt_text *artifact, gt_arena *arena) {
-    for (const gt_member *member = roster->items; member < roster->items + roster->count;
-         member++) {
+    for (size_t id = 0; id < roster->count; id++) {
+        const gt_member *member = &roster->items[id];
         const char *name = member->is_ambiguous
                                ? gt_arena_format(arena, "%c%s", GT_AMBIGUOUS, member->function.name)
                            : member->is_struck_off ? ""

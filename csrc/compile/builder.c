@@ -106,13 +106,9 @@ static builder *take(const gt_interrupt *interrupt) {
 
 static gt_status read_timeout(const gt_text *surroundings, double *seconds, gt_error *error) {
     const char *given = gt_surroundings_find(surroundings->data, TIMEOUT_VARIABLE);
-    char *rest = "";
-    long number = *given ? strtol(given, &rest, 10) : USUAL_TIMEOUT;
+    long number = USUAL_TIMEOUT;
+    GT_TRY(gt_surroundings_read_number(TIMEOUT_VARIABLE, given, 1, INT32_MAX, &number, error));
     *seconds = (double)number;
-    if (*rest || number <= 0)
-        return GT_FAIL(error, GT_ERROR_ARGUMENT,
-                       TIMEOUT_VARIABLE " cannot be '%s': use a whole number of seconds from 1",
-                       given);
     return GT_OK;
 }
 

@@ -3,26 +3,16 @@
 
 #include "base/parallel.h"
 #include "base/poison.h"
+#include "base/surroundings.h"
 #include "cpu/hosting.h"
 #include "sim/shadow.h"
 
 #include <stdio.h>
 #include <stdlib.h>
 
-/* Leaves `*number` alone if the variable is not set. */
 static gt_status read_number(const char *name, long least, long most, long *number,
                              gt_error *error) {
-    const char *text = getenv(name);
-    if (!text || !*text)
-        return GT_OK;
-    char *end;
-    long value = strtol(text, &end, 10);
-    if (*end || value < least || value > most)
-        return GT_FAIL(error, GT_ERROR_ARGUMENT,
-                       "%s cannot be '%.40s': use a number from %ld to %ld", name, text, least,
-                       most);
-    *number = value;
-    return GT_OK;
+    return gt_surroundings_read_number(name, getenv(name), least, most, number, error);
 }
 
 /* pytest-xdist's workers share the cores. */

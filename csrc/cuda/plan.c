@@ -159,7 +159,8 @@ gt_status gt_plan_make(gt_plan *plan, gt_error *error) {
 }
 
 void gt_plan_rewind(gt_plan *plan, unsigned fill_pattern) {
-    for (gt_guard_job *job = plan->jobs.items; job < plan->jobs.items + plan->jobs.count; job++) {
+    for (size_t i = 0; i < plan->jobs.count; i++) {
+        gt_guard_job *job = &plan->jobs.items[i];
         if (job->backup)
             job->source = job->backup;
         job->backup = 0;

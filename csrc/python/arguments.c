@@ -272,9 +272,11 @@ static bool restore_byte_order(gt_memory *memory) {
 }
 
 PyObject *gt_arguments_results(gt_arguments *a) {
-    for (gt_memory *memory = a->memory.items; memory < a->memory.items + a->memory.count; memory++)
+    for (size_t i = 0; i < a->memory.count; i++) {
+        gt_memory *memory = &a->memory.items[i];
         if (memory->result && memory->native != memory->original && !restore_byte_order(memory))
             return NULL;
+    }
     for (size_t i = 0; i < a->call.kernel->parameters.count; i++) {
         int32_t operand = a->call.operand_of[i];
         const gt_memory *memory = operand == GT_NO_BUFFER ? NULL : &a->memory.items[operand];

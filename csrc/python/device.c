@@ -115,6 +115,12 @@ static bool holds(const gt_array *array, uint64_t offset, uint64_t size) {
            gt_py_raise_format(GT_ERROR_ARGUMENT, "the copy does not fit in the DeviceArray");
 }
 
+static gt_status download(gt_array *array, uint64_t offset, PyArrayObject *host, gt_error *error) {
+    uint64_t size = (uint64_t)PyArray_NBYTES(host);
+    GT_TRY(gt_session_need_room(array->session, size, error));
+    return gt_array_read(array, offset, PyArray_BYTES(host), size, error);
+}
+
 static PyObject *transfer(PyObject *self, PyObject *arguments) {
     (void)self;
     gt_array *array;
@@ -131,8 +137,7 @@ static PyObject *transfer(PyObject *self, PyObject *arguments) {
     bool done = holds(array, offset, size) && gt_memory_strides(host, &arena, &source) &&
                 GT_PY_INSIDE(visit, array->session,
                              to_device ? gt_array_write(array, offset, &source, size, &visit.error)
-                                       : gt_array_read(array, offset, PyArray_BYTES(host), size,
-                                                       &visit.error));
+                                       : download(array, offset, host, &visit.error));
     gt_arena_free(&arena);
     return none_if(done);
 }

@@ -74,7 +74,6 @@ gt_status gt_array_write(gt_array *array, uint64_t offset, const gt_strided *sou
 gt_status gt_array_read(gt_array *array, uint64_t offset, char *target, uint64_t size,
                         gt_error *error) {
     GT_TRY(gt_array_check(array, SUBJECT, error));
-    GT_TRY(gt_session_need_room(array->session, size, error));
     return gt_staging_download(&array->session->client, target, array->allocation.address + offset,
                                size, array->session->interrupt, error);
 }

@@ -30,6 +30,8 @@ gt_status gt_array_expose(gt_array *array, gt_error *error);
 
 gt_status gt_array_write(gt_array *array, uint64_t offset, const gt_strided *source, uint64_t size,
                          gt_error *error);
+
+/* The caller first asks the session for room for the target. */
 gt_status gt_array_read(gt_array *array, uint64_t offset, char *target, uint64_t size,
                         gt_error *error);
 
