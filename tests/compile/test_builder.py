@@ -219,10 +219,11 @@ ODD_PROCESSES = {
         """,
     "a handler that compiles the same": """
         source = f"#include <limits>\\n__global__ void k() {{}} // {os.urandom(8).hex()}"
+        from gputest import compile  # now, so that the signal interrupts no import
         gputest.info()
-        signal.signal(signal.SIGALRM, lambda *_: gputest.compile(source))
+        signal.signal(signal.SIGALRM, lambda *_: compile(source))
         signal.setitimer(signal.ITIMER_REAL, 0.1)
-        gputest.compile(source)
+        compile(source)
         """,
 }
 
