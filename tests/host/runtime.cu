@@ -178,11 +178,12 @@ int errors_that_are_handled() {
 int arguments_that_are_refused() {
   const unsigned NO_FLAG = 1 << 20;
   alignas(4096) static char pages[3][4096];
-  void* x;
+  void* x = pages;
   int answer;
   cudaStream_t stream;
   cudaEvent_t event;
   INVALID(cudaMallocManaged(&x, BYTES, 0));
+  EXPECT(!x);
   INVALID(cudaHostAlloc(&x, BYTES, NO_FLAG));
   INVALID(cudaHostRegister(pages, sizeof pages, NO_FLAG));
   INVALID(cudaPointerGetAttributes(nullptr, pages));

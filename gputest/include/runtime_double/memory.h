@@ -31,6 +31,7 @@ cudaError_t cudaMallocPitch(void** start, size_t* pitch, size_t width, size_t he
 }
 
 cudaError_t cudaMallocManaged(void** start, size_t size, unsigned flags) {
+  if (start) *start = nullptr;
   if (flags != cudaMemAttachGlobal && flags != cudaMemAttachHost)
     return fail(cudaErrorInvalidValue);
   return allocate(start, size, GPUTEST_MEMORY_MANAGED);
