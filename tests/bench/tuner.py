@@ -3,6 +3,7 @@
 import sys
 from functools import cache, partial
 from importlib.util import find_spec
+from types import SimpleNamespace
 
 
 @cache
@@ -18,5 +19,10 @@ def run_kernel(backend):
     sys.modules["torch"] = None  # or it spends seconds on importing that, where it is installed
     import kernel_tuner
 
+    if backend == "CUPY":
+        from kernel_tuner.backends import cupy
+
+        # It only records the GPU's UUID, but stops on cards for which CuPy does not give 16 bytes.
+        cupy.uuid = SimpleNamespace(UUID=lambda bytes: bytes.hex())
     del sys.modules["torch"]
     return partial(kernel_tuner.run_kernel, lang=backend, quiet=True)
