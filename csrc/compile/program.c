@@ -49,7 +49,7 @@ static void add_line_marker(gt_text *text, unsigned line, const char *label) {
 
 static gt_status add_file(loader *l, size_t *index) {
     *index = l->program->files.count;
-    gt_program_file file = {gt_arena_format(l->arena, "gputest-%zu.h", *index), ""};
+    gt_program_file file = {gt_arena_format(l->arena, "gputest-%zu.h", *index), "", ""};
     return GT_LIST_ADD(l->arena, l->program->files, file) ? GT_OK : GT_FAIL_MEMORY(l->error);
 }
 
@@ -222,6 +222,13 @@ static gt_status rewrite(loader *l, const char *label, const gt_strings *folders
     return status;
 }
 
+static const char *as_written(loader *l, const char *label, const gt_text *text) {
+    gt_text marker = {0};
+    add_line_marker(&marker, 1, label);
+    return gt_arena_format(l->arena, "%s%s\n", gt_arena_take(l->arena, &marker),
+                           gt_text_string(text));
+}
+
 /* Frees `text`. */
 static gt_status store(loader *l, size_t index, const char *label, const gt_strings *folders,
                        gt_text *text) {
@@ -239,6 +246,8 @@ static gt_status store(loader *l, size_t index, const char *label, const gt_stri
         status = rewrite(l, label, folders, gt_text_string(text), &rewritten);
     l->depth--;
     l->program->files.items[index].text = rewritten;
+    if (status == GT_OK)
+        l->program->files.items[index].written = as_written(l, label, text);
     gt_text_free(text);
     return status;
 }

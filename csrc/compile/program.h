@@ -18,6 +18,7 @@ typedef struct {
 
 typedef struct {
     const char *name, *text;
+    const char *written; /* the user's own lines, after a #line; "" if there are none */
 } gt_program_file;
 
 typedef struct {

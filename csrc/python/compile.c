@@ -119,7 +119,7 @@ static PyObject *program_text(PyObject *self, PyObject *handle) {
         return NULL;
     gt_text text = {0};
     for (size_t i = 0; i < program->files.count; i++)
-        gt_text_add(&text, program->files.items[i].text);
+        gt_text_add(&text, program->files.items[i].written);
     PyObject *result = text.failed ? PyErr_NoMemory()
                                    : Py_BuildValue("(NN)", gt_py_text(text.data, text.size),
                                                    PyBool_FromLong(!program->searches_folders));

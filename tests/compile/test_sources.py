@@ -108,6 +108,16 @@ def test_a_macro_that_the_source_changes_stays_changed(write, host_code, change)
     assert parameters(path, defines={"T": "char"}) == "long x"
 
 
+@pytest.mark.parametrize("first", ["#include <cstdio>", "#undef N", '#include "empty.h"'])
+def test_a_finding_quotes_the_lines_as_they_were_written(cpu, write, first):
+    write("empty.h", "#include <cstddef>")
+    lines = (first, "__global__ void k(T* x) { x[1] = 0; }", "#include <climits>")
+    module = gputest.compile(write("k.cu", "\n".join(lines)), defines={"T": "int", "N": 1})
+    with pytest.raises(gputest.KernelError, match=r"k.cu:2: .*\n +__global__ void k") as caught:
+        module.kernel("k")[1, 1](np.int32([0]))
+    assert caught.value.findings[0]._places[0].excerpt == lines
+
+
 @pytest.mark.parametrize("neighbour", ["features.h", "cuda_runtime_api.h"])
 def test_a_librarys_header_sees_the_macros(write, neighbour):
     header = write("include/tile.h", "#ifndef T\n#define T char\n#endif\nusing Cell = T[1];")
