@@ -84,7 +84,7 @@ def choose(installations: Iterator[Installation]) -> Installation:
     if not found:
         raise BackendError(
             "no CUDA toolkit was found. Set CUDA_HOME to one, or install NVIDIA's wheels: "
-            "pip install 'cuda-toolkit[nvrtc,cudart,cccl,nvcc,crt,nvvm]==13.*'"
+            "pip install 'cuda-toolkit[nvrtc,cudart,cccl,curand,nvcc,crt,nvvm]==13.*'"
         )
     best = next((f for f in found if f.is_complete), found[0])
     # nvcc brings its own headers, so borrowing one mixes nothing within a build.
