@@ -129,6 +129,10 @@ class DeviceArray:
                 taken = range(length)[index]
             except (TypeError, ValueError):
                 self._refuse_index(key)
+            except IndexError:
+                raise IndexError(
+                    f"index {index} is out of range for axis {axis} of the shape {self._shape}"
+                ) from None
             span = taken if isinstance(taken, range) else range(taken, taken + 1)
             has_gaps = len(span) != length and math.prod(shape) > 1
             if span and (has_gaps or (span.step != 1 and len(span) > 1)):

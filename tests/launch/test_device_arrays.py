@@ -57,6 +57,11 @@ def test_any_other_index_is_refused(key):
         gputest.zeros((4, 4), "f4")[key]
 
 
+def test_an_index_out_of_range_is_named():
+    with pytest.raises(IndexError, match=r"index -4 is out of range for axis 1 .* \(2, 3\)"):
+        gputest.zeros((2, 3), "f4")[1, -4]
+
+
 def test_a_view_keeps_its_memory_and_has_its_own_address():
     whole = gputest.to_device(np.arange(8.0))
     view, address = whole[2:], whole.ptr
