@@ -47,9 +47,9 @@ class Placement:
         """With `is_host`, only host functions will be asked for."""
         self.device = device
         self._labels = labels
+        self._warned = {""}
         target, warning = device.target(program)
-        if warning:
-            warnings.warn(warning, stacklevel=_sources.caller()[1])
+        self._warn_once(warning)
         self._recipe = _toolkit.toolkit().handle, program, target
         self.base = self._build(None, Probe(_core.PROBE_HOST if is_host else _core.PROBE_NONE), 0)
         self.library = self.base if _core.has_library(self.base) else None
@@ -67,13 +67,20 @@ class Placement:
     def source(self) -> str:
         return _core.program_text(self._recipe[1])[0]
 
+    def _warn_once(self, warning: str) -> None:
+        if warning not in self._warned:
+            self._warned.add(warning)
+            warnings.warn(warning, stacklevel=_sources.caller()[1])
+
     def _build(self, base: "_core.Build | None", probe: Probe, unit: int) -> "_core.Build":
         progress = Progress(self._labels[unit])
         try:
             cache = _toolkit.disk_cache()
-            return _core.build(*self._recipe, cache, progress.start, base, probe, unit)
+            build = _core.build(*self._recipe, cache, progress.start, base, probe, unit)
         finally:
             progress.stop()
+        self._warn_once(_core.build_warning(build))
+        return build
 
     def probe(self, probe: Probe) -> "_core.Build":
         """Asks the compiler about a name, in each file until one knows it."""

@@ -40,6 +40,11 @@ _TEXTS = {
         "the kernel used a null pointer{detail}",
         "Look for an argument that is None, or for a malloc that failed",
     ),
+    ("invalid-address", "null-call"): (
+        "the kernel called through a null pointer",
+        "Look for a function pointer that is not set, or for a __host__ __device__ function that "
+        "calls a host function, such as std::max",
+    ),
     ("invalid-address", "freed"): (
         "the kernel used memory that has been freed{detail}",
         "Free it once, after its last use; and keep a DeviceArray while its ptr is in use",

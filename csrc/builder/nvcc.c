@@ -117,8 +117,7 @@ gt_status gt_nvcc_collect(gt_workshop *shop, size_t first, gt_text *artifact, gt
         GT_TRY(gt_workshop_collect(shop, gt_workshop_unit(shop, i, "debug.ptx"), GT_PART_DEBUG_PTX,
                                    artifact, error));
         const gt_text *warnings = &shop->steps.items[first + 2 * i + 1]->log;
-        if (c->target.is_interpreted)
-            gt_artifact_add(artifact, GT_PART_WARNINGS, warnings->data, warnings->size);
+        gt_artifact_add(artifact, GT_PART_WARNINGS, warnings->data, warnings->size);
         gt_workshop_collect_dependencies(shop, gt_workshop_unit(shop, i, "d"), artifact);
     }
     gt_artifact_add(artifact, GT_PART_BY_NVCC, NULL, 0);

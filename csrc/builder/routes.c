@@ -2,6 +2,7 @@
 
 #include "builder/compiler.h"
 #include "compile/artifact.h"
+#include "compile/diagnostics.h"
 
 #include <fnmatch.h>
 #include <string.h>
@@ -134,6 +135,11 @@ static gt_status run_nvcc(route *r, gt_text *log) {
                                     : gt_nvcc_compile(&r->compilation, r->artifact, log, r->error);
 }
 
+/* Whether nvcc's log is about the source, and not about nvcc's own trouble. */
+static bool is_verdict(const char *log) {
+    return strcasestr(log, "error") || strstr(log, "ptxas fatal");
+}
+
 /* NVRTC goes first, for speed. What it rejects may only be host code, so nvcc has the last word. */
 static gt_status compile_device_code(route *r, gt_text *log) {
     const gt_probe *probe = &r->recipe->probe;
@@ -164,7 +170,7 @@ static gt_status compile_device_code(route *r, gt_text *log) {
     }
     gt_text second = {0};
     status = run_nvcc(r, &second);
-    if (status != GT_OK && !strstr(gt_text_string(&second), "error"))
+    if (status != GT_OK && !is_verdict(gt_text_string(&second)))
         gt_text_add(log, "\nThat is NVRTC's verdict. nvcc could not give its own:\n");
     else
         gt_text_free(log);
@@ -193,5 +199,7 @@ gt_status gt_routes_compile(const gt_recipe *recipe, gt_text *artifact, gt_text 
     gt_arena_free(&arena);
     if (probe->kind)
         start_at_first_error(log);
+    if (status == GT_ERROR_COMPILE)
+        gt_diagnostics_explain_undefined(log);
     return status == GT_OK && artifact->failed ? GT_FAIL_MEMORY(error) : status;
 }

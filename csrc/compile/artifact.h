@@ -6,7 +6,7 @@
 #include "base/text.h"
 
 /* Change this when the same recipe would give another artifact. */
-#define GT_ARTIFACT_FORMAT "gputest artifact 6"
+#define GT_ARTIFACT_FORMAT "gputest artifact 7"
 
 typedef enum {
     GT_PART_IMAGE,      /* what the driver loads */
@@ -14,7 +14,7 @@ typedef enum {
     GT_PART_DEBUG_PTX,  /* one for each unit */
     GT_PART_DEPENDENCY, /* see dependencies.h */
     GT_PART_BY_NVCC,    /* empty; present if nvcc, not NVRTC, compiled it */
-    GT_PART_WARNINGS,   /* of a -G compilation, for the cpu backend */
+    GT_PART_WARNINGS,   /* of the -G compilation whose PTX comes before it */
     GT_PART_LIBRARY,    /* of host code */
     GT_PART_CALLABLE,   /* the name of each wrapped function, in the order of their ids */
     GT_PART_IN_C,       /* empty; present if the library's source was C */

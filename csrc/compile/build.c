@@ -5,6 +5,7 @@
 #include "compile/builder.h"
 #include "compile/bundling.h"
 #include "compile/dependencies.h"
+#include "compile/diagnostics.h"
 
 #include <pthread.h>
 #include <stdlib.h>
@@ -125,6 +126,9 @@ static gt_status unpack(const gt_recipe *recipe, gt_build *build, const gt_text 
         build->image_size = bundle.size;
         build->image = gt_arena_take(&build->arena, &bundle);
     }
+    gt_text warning = {0};
+    gt_diagnostics_warn_of_host_calls(&warning, artifact);
+    build->warning = gt_arena_take(&build->arena, &warning);
     if (build->dependencies.failed)
         return GT_FAIL_MEMORY(error);
     return gt_interface_read(&build->interface, &build->arena, &products, error);

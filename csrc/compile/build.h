@@ -16,6 +16,7 @@ typedef struct gt_build {
     size_t image_size;
     const char *library; /* of host code, or NULL */
     size_t library_size;
+    const char *warning; /* for the user, or "" */
     bool by_nvcc;
     /* The rest is private. */
     gt_arena arena;

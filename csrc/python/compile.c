@@ -215,6 +215,13 @@ static PyObject *build(PyObject *self, PyObject *arguments) {
     return status == GT_OK ? gt_py_wrap_build(built) : NULL;
 }
 
+static PyObject *build_warning(PyObject *self, PyObject *handle) {
+    (void)self;
+    gt_build *built;
+    return gt_py_as_build(handle, &built) ? gt_py_text(built->warning, strlen(built->warning))
+                                          : NULL;
+}
+
 static PyObject *is_same_build(PyObject *self, PyObject *arguments) {
     (void)self;
     gt_build *first, *second;
@@ -282,6 +289,7 @@ PyMethodDef gt_py_compile_functions[] = {
     {"is_same_build", is_same_build, METH_VARARGS, NULL},
     {"choose_target", choose_target, METH_VARARGS, NULL},
     {"build", build, METH_VARARGS, NULL},
+    {"build_warning", build_warning, METH_O, NULL},
     {"list_kernels", list_kernels, METH_O, NULL},
     {"probed_kernel", probed_kernel, METH_O, NULL},
     {"probed_dtype", probed_dtype, METH_O, NULL},

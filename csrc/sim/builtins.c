@@ -24,12 +24,10 @@ static bool release(gt_warp *warp, const gt_op *op, gt_mask active) {
         gt_region *block = gt_memory_find(warp->memory, addresses[lane]);
         if (addresses[lane] == 0)
             continue;
-        if (!block || block->kind != GT_REGION_HEAP || block->address != addresses[lane]) {
-            gt_warp_fail(warp, op, 1u << lane, GT_FAULT_WILD, "a free");
-            warp->cta->runner->fault.cause =
-                block && block->kind == GT_REGION_FREED ? "freed" : "bad-free";
-            return false;
-        }
+        if (!block || block->kind != GT_REGION_HEAP || block->address != addresses[lane])
+            return gt_warp_fail_for(warp, op, 1u << lane,
+                                    block && block->kind == GT_REGION_FREED ? "freed" : "bad-free",
+                                    "a free");
         if (warp->observer->release)
             warp->observer->release(warp->observer, block);
         gt_heap_free(gt_warp_grid(warp)->heap, block);

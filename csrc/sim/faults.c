@@ -55,6 +55,17 @@ bool gt_warp_fail(gt_warp *warp, const gt_op *op, gt_mask lanes, gt_fault_kind k
     return false;
 }
 
+bool gt_warp_fail_for(gt_warp *warp, const gt_op *op, gt_mask lanes, const char *cause,
+                      const char *detail) {
+    gt_fault *fault = claim_fault(warp);
+    if (fault) {
+        *fault = (gt_fault){GT_FAULT_WILD, .cause = cause, .site = gt_warp_site(warp, op, lanes),
+                            .count = __builtin_popcount(lanes)};
+        snprintf(fault->detail, sizeof fault->detail, "%s", detail);
+    }
+    return false;
+}
+
 static bool is_within(gt_target_range range, uint64_t address, uint64_t distance) {
     return address - (range.start - distance) < range.size + 2 * distance;
 }

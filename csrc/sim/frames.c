@@ -141,8 +141,8 @@ static bool call_address(gt_warp *warp, const gt_op *op, uint64_t address, gt_ma
     const gt_code *code = gt_warp_grid(warp)->code;
     uint64_t offset = address - code->package->code.address, number = offset / GT_FUNCTION_SPACING;
     if (offset % GT_FUNCTION_SPACING || number >= code->package->callees.count)
-        return gt_warp_fail(warp, op, lanes, GT_FAULT_WILD,
-                            "a call, where this module has no function");
+        return gt_warp_fail_for(warp, op, lanes, address ? NULL : "null-call",
+                                "a call, where this module has no function");
     const gt_function *function = number < code->callee_count ? code->by_callee[number] : NULL;
     if (!function || function->syntax->is_kernel)
         return gt_warp_fail(warp, op, lanes, GT_FAULT_UNSUPPORTED,

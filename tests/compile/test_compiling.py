@@ -214,8 +214,6 @@ def test_several_files_are_linked(write):
     library = "__device__ int f() { return 1; } template <class T> __global__ void j(T y) {}"
     module = gputest.compile([user, library])
     assert (signature(module), signature(module, "j<int>")) == ("k(int* x)", "j<int>(int y)")
-    with pytest.raises(CompileError, match="Undefined reference to '_Z1fv'"):
-        gputest.compile([user, "__device__ int other;"])
 
 
 def test_without_nvcc_an_error_says_when_it_is_needed(no_nvcc):

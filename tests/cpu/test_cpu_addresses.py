@@ -107,7 +107,9 @@ def test_a_call_of_what_is_no_function(fails, checks, address):
         int (*volatile f)(int) = (int (*)(int))({address});
         *out = f(1); // here
     }}"""
-    assert fails(source, (1, 1), Out(1, "i4"), 2**40)[0].kind == "invalid-address"
+    finding, message = fails(source, (1, 1), Out(1, "i4"), 2**40)
+    assert finding.kind == "invalid-address"
+    assert ("called through a null pointer" in message) == (address == "0")
 
 
 @pytest.mark.parametrize("wrong", ["free(p); free(p);", "free(p + 1);", "free(out);"])

@@ -1,0 +1,45 @@
+"""What the compilers say of a source, where that needs explaining."""
+
+import numpy as np
+import pytest
+
+import gputest
+from gputest import CompileError, KernelError, cmp
+
+HOST_CALL = """#include <algorithm>
+    float floor_at_0(float x) {{ return x > 0 ? x : 0; }}
+    template <class T> __host__ __device__ T relu(T x) {{ return {}; }}
+    template <class T> __global__ void k(T* x) {{ *x = relu(*x); }}
+    double on_host(double x) {{ return relu(x); }}
+"""
+INSTANCE = "template __global__ void k(float*);"
+STD_MAX = HOST_CALL.format("std::max<T>(x, 0)")
+
+
+def test_a_host_call_in_device_code_is_warned_of_on_a_gpu_too(device):
+    for _ in "built", "cached":
+        with pytest.warns(UserWarning, match=r"^<source>\(3\): .*\"max\".*\nOn a device") as warned:
+            gputest.compile(STD_MAX + INSTANCE)
+        assert [w.filename for w in warned] == [__file__]
+
+
+def test_a_host_call_that_a_kernel_reaches(cpu):
+    module = gputest.compile(HOST_CALL.format("floor_at_0(x)"))  # only the host calls it so far
+    with pytest.warns(UserWarning, match="floor_at_0.* from a __host__ __device__ function"):
+        kernel = module.kernel("k<float>")
+    with pytest.raises(KernelError, match="calls a host function") as caught:
+        kernel[1, 1](np.float32([-1]))
+    assert (caught.value.findings[0].kind, caught.value.findings[0].line) == ("invalid-address", 3)
+
+
+def test_a_constexpr_call_that_an_option_allows(cpu):
+    module = gputest.compile(STD_MAX + INSTANCE, options=["--expt-relaxed-constexpr"])
+    cmp(module.kernel("k<float>")[1, 1](np.float32([-1]))[0], 0)
+
+
+@pytest.mark.parametrize("others", [[], ["__device__ int other;"]], ids=["alone", "linked"])
+def test_a_function_that_no_source_defines(cpu, others):
+    source = "namespace n { __device__ int f(int); } __global__ void k(int* x) { *x = n::f(1); }"
+    with pytest.raises(CompileError, match="n::f is declared, but not defined") as caught:
+        gputest.compile([source, *others])
+    assert str(caught.value).count("_ZN1n1fEi") == 1
