@@ -9,8 +9,8 @@ ROOT = HERE.parents[1]
 TARGETS = ("ptx", "debug", "names", "cache", "interpreter", "compare")
 
 COMPILE = (
-    "artifact bundling cache callables dependencies elf encoding interface layout scanner "
-    "symbols types"
+    "artifact bundling cache callables dependencies diagnostics elf encoding interface layout "
+    "scanner symbols types"
 )
 CPU = "coverage cpu launch modules"
 FLAGS = [
