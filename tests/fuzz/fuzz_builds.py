@@ -72,7 +72,9 @@ def fuzzer(folder, clang):
 def replayer(folder):
     """With gcc and replay.c, and the portable instructions alone."""
     command = ["gcc", *FLAGS, "-O0", "-g1", "-Wall", "-Wextra", "-Wno-missing-field-initializers"]
-    objects = [compile_one(command, source, folder) for source in sources(["replay", "allocator"])]
+    main = ["replay", "allocator", "schedule"]
+    objects = [compile_one(command, source, folder) for source in sources(main)]
     alias = "-Wl,--defsym=gt_isa_table_avx2=gt_isa_table_portable"
     wrapped = ["malloc", "calloc", "realloc", "aligned_alloc", "free", "mmap", "munmap"]
+    wrapped += ["gt_parallel_run", "gt_cta_start"]
     return link(command, [*objects, alias], folder / "replay", wrapped)

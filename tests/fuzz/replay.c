@@ -2,10 +2,11 @@
  * and then a NUL. The modes are:
  *
  *   show     prints what came of the file, or the error
- *   N        runs N mutants of it, and prints how many were accepted. The latest is left in
- * `mutant` starve   makes each of its allocations fail in turn, and prints how many there were
+ *   N        runs N mutants of it, each saved as `mutant`, and prints how many were accepted
+ *   starve   makes each of its allocations fail in turn, and prints how many there were
  *   sample   likewise, but only the first that each chain of calls makes in all the files */
 #include "allocator.h"
+#include "schedule.h"
 #include "targets.h"
 
 #include "base/file.h"
@@ -108,6 +109,7 @@ static void note_chain(long number) {
 /* A failure must be told as a lack of memory, or make no difference. The cache may compile again.
  */
 static void starve(const gt_text *input, bool samples) {
+    fuzz_fix_schedule();
     fuzz_allocator.notify = samples ? note_chain : NULL;
     outcome fed = run(input->data, input->size, 0);
     fuzz_allocator.notify = NULL;

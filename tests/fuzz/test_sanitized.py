@@ -90,6 +90,25 @@ def test_no_failed_allocation_drops_a_finding(replay):
     assert int(replay("interpreter", "starve", given)[0]) > 500
 
 
+# What a block stores depends on how many blocks stored before it, and on the clock.
+RACING_BLOCKS = """.entry k(.param .u64 out) {
+.reg .b32 b, t, v; .reg .b64 a;
+ld.param.u64 a, [out]; mov.u32 b, %ctaid.x; mov.u32 t, %clock;
+ld.global.b32 v, [a]; mad.lo.u32 v, v, 33, b; xor.b32 v, v, t; st.global.b32 [a], v;
+}
+"""
+
+
+@pytest.mark.parametrize("runners", [2, 4])
+def test_racing_blocks_give_one_result_while_allocations_fail(replay, runners):
+    given = setting(blocks=40, threads=(1, 1), runners=runners, ticks=999) + HEADER + RACING_BLOCKS
+    assert "[race:" in replay("interpreter", "show", given)[0]
+    counts = set(replay("interpreter", "starve", given, given))
+    alone = replay("interpreter", "starve", given.replace(f" {runners} 999", " 1 999"))[0]
+    assert len(counts) == 1
+    assert int(counts.pop()) > int(alone), "the other runners allocate too"
+
+
 @pytest.mark.parametrize("target", ["debug", "cache", "interpreter"])
 def test_each_kind_of_allocation_fails_once(replay, seeds, target):
     assert sum(map(int, replay(target, "sample", *seeds(target).values()))) > 50
