@@ -29,6 +29,7 @@ typedef struct {
 static fuzz_target *target;
 static bool is_chain_known[CHAINS], is_first_of_chain[MOST_ALLOCATIONS];
 
+extern const char __executable_start[], etext[];
 void __real_free(void *old);
 
 /* Leaks are counted, since LeakSanitizer cannot run where ptrace is forbidden. */
@@ -99,11 +100,15 @@ static void mutate(const gt_text *input, int count) {
 static void note_chain(long number) {
     void *calls[LONGEST_CHAIN] = {0};
     backtrace(calls, LONGEST_CHAIN);
-    for (int i = 0; i < LONGEST_CHAIN; i++) /* alike wherever the program is loaded */
-        calls[i] = calls[i] ? (void *)((uintptr_t)calls[i] - (uintptr_t)run) : NULL;
+    for (int i = 0; i < LONGEST_CHAIN; i++) { /* alike wherever it and its libraries are loaded */
+        uintptr_t offset = (uintptr_t)calls[i] - (uintptr_t)__executable_start;
+        calls[i] =
+            offset < (uintptr_t)etext - (uintptr_t)__executable_start ? (void *)offset : NULL;
+    }
     bool *is_known = &is_chain_known[gt_hash_bytes(calls, sizeof calls).low % CHAINS];
     if (number < MOST_ALLOCATIONS)
-        is_first_of_chain[number] = !__atomic_exchange_n(is_known, true, __ATOMIC_RELAXED);
+        is_first_of_chain[number] = !*is_known;
+    *is_known = true;
 }
 
 /* A failure must be told as a lack of memory, or make no difference. The cache may compile again.
