@@ -6,14 +6,52 @@ from typing import Any
 
 import numpy as np
 
-from gputest import _devices, _host, _kernel, _settings, _snapshots, _tuning, _wrappers
+from gputest import (
+    _arrays,
+    _devices,
+    _host,
+    _kernel,
+    _memory_order,
+    _settings,
+    _snapshots,
+    _tuning,
+    _wrappers,
+)
 from gputest._errors import ArgumentError, UnsupportedError
 from gputest._placement import Placement
+from gputest._wrappers import Passing
+
+_LANGUAGES = "CUDA", "PYCUDA", "NVCUDA", "CUPY", "C"
 
 
-def _check_language(lang: object) -> None:
-    if str(lang).upper() not in ("CUDA", "NVCUDA", "CUPY", "C"):
-        raise UnsupportedError(f"gputest runs CUDA, not {lang}")
+def _language(lang: object) -> str:
+    if (language := str(lang).upper()) not in _LANGUAGES:
+        raise UnsupportedError(
+            f"gputest runs CUDA, not {lang}: lang is None or one of {', '.join(_LANGUAGES)}"
+        )
+    return language
+
+
+def _call_host(
+    placement: Placement, name: str, arguments: Sequence[object], settings: _settings.Settings
+) -> list[Any]:
+    wrapper = _wrappers.host(placement, name)
+    given = wrapper.bind(tuple(arguments), {})
+    moved = []
+    for i, (parameter, value) in enumerate(zip(wrapper.parameters, given, strict=True)):
+        is_pointer = parameter.passing == Passing.PLAIN
+        if is_pointer:
+            _memory_order.check(wrapper.entry.name, [(parameter.name, value)], by_address=True)
+        may_be_device_ptr = parameter.passing == Passing.VALUE and parameter.holds_pointer
+        if (is_pointer or may_be_device_ptr) and _memory_order.is_on_gpu(value):
+            given[i] = _arrays.copy_to(placement.device, value)
+            moved.append(i)
+        elif isinstance(value, np.ndarray):
+            given[i] = value.copy()
+    results = list(_host.run(placement, wrapper, given, settings))
+    for i in moved:
+        results[i] = given[i].to_host()
+    return results
 
 
 def run_kernel(
@@ -51,7 +89,7 @@ def run_kernel(
         raise UnsupportedError("texmem_args is not supported: pass the data as an array")
     if not isinstance(arguments, (list, tuple)):
         raise ArgumentError(f"arguments is a list, not a {type(arguments).__name__}")
-    _check_language(lang or "CUDA")
+    language = _language(lang or "CUDA")
     values = _tuning.mapping(params, "params")
     rules = grid_div_x, grid_div_y, grid_div_z, smem_args, defines, block_size_names
     tuning = _tuning.read(None if params is None else values, *rules)
@@ -63,14 +101,17 @@ def run_kernel(
     recipe = _snapshots.Recipe.of(given, tuning.macros, compiler_options)
     source = _snapshots.take(recipe)
     if lang is None and source.lacks_kernels:
-        _check_language(lang := "OpenCL" if re.search(r"\b__kernel\b", source.text) else "C")
-    is_host = lang is not None and str(lang).upper() == "C"
+        language = _language("OpenCL" if re.search(r"\b__kernel\b", source.text) else "C")
+    is_host = language == "C"
+    if language != "CUDA" and tuning.has_unroll_factors:
+        macros = _tuning.for_language(tuning.macros, language, source.text, source.lacks_kernels)
+        source = _snapshots.take(recipe := recipe._replace(defines=macros))
     if is_host and "<omp.h>" in source.text:  # as Kernel Tuner does
         recipe = recipe._replace(options=(*recipe.options, "-Xcompiler=-fopenmp"))
         source = _snapshots.take(recipe)
     # With the grid as macros, each problem size is another compilation. Few sources need them.
     if defines is None and (source.may_use_grid or "grid_" in str(kernel_name)):
-        source = _snapshots.take(recipe._replace(defines=tuning.macros_with(grid)))
+        source = _snapshots.take(recipe._replace(defines=tuning.grid_macros(grid) + recipe.defines))
 
     settings = _settings.current()
     chosen = _devices.find(
@@ -80,10 +121,10 @@ def run_kernel(
     placement = Placement(source.program, [recipe.first[0]], chosen, is_host)
     name = _tuning.substitute(kernel_name, values) if isinstance(kernel_name, str) else kernel_name
     for symbol, value in _tuning.mapping(cmem_args, "cmem_args").items():
+        _memory_order.check("cmem_args", [(symbol, value)])
         placement.write(symbol, value)
     if is_host:
-        wrapper = _wrappers.host(placement, name)
-        copies = [a.copy() if isinstance(a, np.ndarray) else a for a in arguments]
-        return list(_host.run(placement, wrapper, wrapper.bind(tuple(copies), {}), settings))
+        return _call_host(placement, name, arguments, settings)
     entry = source.kernel(placement, name)
+    _memory_order.check(entry.name, zip(entry.parameters, arguments, strict=False))
     return _kernel.launch(placement, entry, shape, tuple(arguments), {}, settings, False)._values

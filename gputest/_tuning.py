@@ -91,6 +91,27 @@ def _defines(values: Mapping[str, Any], params: Params) -> tuple[_sources.Define
     return tuple(defines)
 
 
+@lru_cache(maxsize=64)
+def for_language(
+    defines: tuple[_sources.Define, ...], language: str, text: str, lacks_kernels: bool
+) -> tuple[_sources.Define, ...]:
+    """Makes macros of the unroll factors, which Kernel Tuner has as constants for "CUDA" alone.
+
+    nvcc expands no macro in `#pragma unroll`. So a factor stays a constant where nvcc may need one
+    and the preprocessor does not: under PyCUDA, which always runs nvcc, or if that pragma names it.
+    """
+
+    def is_in(directive: str, name: str) -> bool:
+        return bool(re.search(rf"^[ \t]*#\s*({directive})\b.*\b{re.escape(name)}\b", text, re.M))
+
+    def stays_constant(name: str) -> bool:
+        if lacks_kernels or is_in("if|elif|ifndef", name):
+            return False
+        return language == "PYCUDA" or (is_in("pragma", name) and not is_in("ifdef", name))
+
+    return tuple((name, value, was and stays_constant(name)) for name, value, was in defines)
+
+
 class Rules(NamedTuple):
     """The arguments of `run_kernel` that change the usual reading of `params`."""
 
@@ -124,6 +145,7 @@ class Tuning:
         usual = {**dict(named), **values, "kernel_tuner": 1}
         macros = usual if rules.defines is None else mapping(rules.defines, "defines")
         self.macros = _defines(macros, values)
+        self.has_unroll_factors = any(is_constant for _, _, is_constant in self.macros)
 
     def grid(self, problem_size: Any) -> list[int]:
         sizes = _sizes(problem_size, self._params, "problem_size")
@@ -134,8 +156,8 @@ class Tuning:
     def shape(self, grid: list[int]) -> bytes:
         return _core.launch_shape((grid, self._block, self._shared_bytes), True)
 
-    def macros_with(self, grid: list[int]) -> tuple[_sources.Define, ...]:
-        return _defines(dict(zip(_GRID_NAMES, grid, strict=True)), self._params) + self.macros
+    def grid_macros(self, grid: list[int]) -> tuple[_sources.Define, ...]:
+        return _defines(dict(zip(_GRID_NAMES, grid, strict=True)), self._params)
 
 
 @lru_cache(maxsize=256)
