@@ -20,6 +20,7 @@
 #include <cstring>
 #include <list>
 #include <map>
+#include <string>
 
 #undef cuEventElapsedTime
 
@@ -212,6 +213,37 @@ CUresult cuFuncGetAttribute(int* value, CUfunction_attribute which, CUfunction) 
 CUresult cuFuncSetAttribute(CUfunction, CUfunction_attribute, int) { return failure_of(__func__); }
 CUresult cuOccupancyMaxActiveBlocksPerMultiprocessor(int* blocks, CUfunction, int, size_t) {
   return give(blocks, 1);
+}
+
+// A linker only joins its inputs, since no image is read. It owns the image that it gives.
+CUresult cuLinkCreate(unsigned, CUjit_option*, void**, CUlinkState* linker) {
+  RETURN_IF_FAILING();
+  return give(linker, CUlinkState(new std::string));
+}
+CUresult cuLinkAddData(CUlinkState linker, CUjitInputType type, void* data, size_t size,
+                       const char*, unsigned, CUjit_option*, void**) {
+  RETURN_IF_FAILING();
+  if (!size) return CUDA_ERROR_INVALID_VALUE;
+  if (type == CU_JIT_INPUT_PTX && !memchr(data, 0, size)) abort();  // PTX must end in a null
+  ((std::string*)linker)->append((char*)data, size);
+  return CUDA_SUCCESS;
+}
+CUresult cuLinkAddFile(CUlinkState linker, CUjitInputType, const char* path, unsigned,
+                       CUjit_option*, void**) {
+  RETURN_IF_FAILING();
+  if (access(path, R_OK) != 0) return CUDA_ERROR_FILE_NOT_FOUND;
+  ((std::string*)linker)->append(path);
+  return CUDA_SUCCESS;
+}
+CUresult cuLinkComplete(CUlinkState linker, void** image, size_t* size) {
+  RETURN_IF_FAILING();
+  std::string& joined = *(std::string*)linker;
+  *size = joined.size();
+  return give(image, (void*)joined.data());
+}
+CUresult cuLinkDestroy(CUlinkState linker) {
+  delete (std::string*)linker;
+  return fault;
 }
 
 CUresult cuLaunchKernel(CUfunction kernel, unsigned gx, unsigned gy, unsigned gz, unsigned bx,
