@@ -1,4 +1,9 @@
-"""The device that the settings choose."""
+"""The device that the settings choose.
+
+A GPU that is absent, or that cannot run what the toolkit builds, has a `problem`. That lasts, and
+is the only reason for which "auto" takes the CPU. A GPU that is busy, full or failing has none:
+each use of it raises an error, and the next one tries again.
+"""
 
 import os
 from contextlib import suppress
@@ -8,7 +13,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from gputest import _core, _settings, _toolkit
-from gputest._errors import BackendError
+from gputest._errors import BackendError, LaunchError, UnsupportedError
 
 NAMED = "the settings name it"
 _WORKER = os.fsencode(Path(__file__).with_name("_worker"))
@@ -21,44 +26,72 @@ class Hardware(NamedTuple):
     kilohertz: int = 0
     devices: int = 0  # that its backend has
     memory: int = 0
-    problem: str = ""  # why there is no device
+    problem: str = ""  # why there is no device that can run our code
+
+
+def _support_program() -> "_core.Program":
+    source = str(_toolkit.SUPPORT / "guard_kernels.cu")
+    return _core.load_program([(source, None)], [], [], [], [])
+
+
+def _why_incompatible(gpu: Hardware, toolkit: _toolkit.Toolkit) -> str:
+    """A driver loads the cubins of any toolkit of its major version or before, but no PTX from a
+    toolkit that is newer than it is. Gives "" if the versions suit each other."""
+    try:
+        (_, is_ptx, _), _ = _core.choose_target(
+            toolkit.handle, _support_program(), gpu.capability, gpu.driver_version
+        )
+    except BackendError as error:
+        return str(error)
+    driver, ours = map(_toolkit.version_name, (gpu.driver_version, toolkit.version))
+    if gpu.driver_version // 1000 < toolkit.version // 1000:
+        has_extra = gpu.driver_version // 1000 == 12
+        return (
+            f"the driver supports {driver}, and is too old for the toolkit, {ours}. Update the "
+            "driver" + ", or install gputest's cu12 extra" * has_extra
+        )
+    if is_ptx and gpu.driver_version < toolkit.version:
+        return (
+            f"{ours} builds only PTX for sm_{gpu.capability}, and the driver, which supports "
+            f"{driver}, is too old to compile it. Update the driver"
+        )
+    return ""
 
 
 class Device:
     """One backend's device, which may prove to be missing. Sources compile for it either way."""
 
-    def __init__(self, backend: str, index: int) -> None:
+    def __init__(self, backend: str, index: int, is_lazy: bool = False) -> None:
+        """A lazy device gets no context until it is given work."""
         self.backend = backend
         self.index = index
         # The driver starts up in the worker while this process loads the compiler.
-        self.started = _core.start_session(_WORKER, backend, index)
+        self.started = _core.start_session(_WORKER, backend, index, is_lazy)
         self._needs_support = backend == "cuda"
         self.reason = NAMED  # or why "auto" chose it, once it has
 
     @cached_property
     def hardware(self) -> Hardware:
+        toolkit = None
+        if self.backend == "cuda":
+            with suppress(BackendError):  # compiling reports it, and arrays need no toolkit
+                toolkit = _toolkit.toolkit()
         try:
-            found = _core.connect(self.started, False)
-            return Hardware(*found[:3], *found[4:])
-        except BackendError as error:
-            if self.backend == "cpu":
-                raise
+            described = _core.connect(self.started, False)
+        except UnsupportedError as error:
             return Hardware(problem=f"there is no GPU to run on: {error}")
+        found = Hardware(*described[:3], *described[4:])
+        why = _why_incompatible(found, toolkit) if toolkit else ""
+        return self._rule_out(found, why) if why else found
+
+    def _rule_out(self, found: Hardware, why: str) -> Hardware:
+        _core.stop_worker(self.started)
+        gpu = f"GPU {self.index} ({found.name})"
+        return found._replace(problem=f"{gpu} cannot run the code that gputest builds: {why}")
 
     @cached_property
     def description(self) -> str:
         return self.hardware.name + (f" (GPU {self.index})" if self.backend == "cuda" else "")
-
-    @cached_property
-    def why_unusable(self) -> str:
-        """Waits until the device is open. "" if it works."""
-        with suppress(BackendError):
-            _toolkit.toolkit()  # loads while the driver starts
-        try:
-            _core.connect(self.session(), True)
-        except BackendError as error:
-            return str(error)
-        return ""
 
     def session(self) -> "_core.Session":
         if self.hardware.problem:
@@ -68,16 +101,29 @@ class Device:
     def target(self, program: "_core.Program") -> tuple[tuple[str, bool, bool], str]:
         """What to compile the program for, and a warning or ""."""
         toolkit = _toolkit.toolkit().handle
-        return _core.choose_target(toolkit, program, *self.hardware[1:3])
+        gpu = Hardware() if self.hardware.problem else self.hardware
+        return _core.choose_target(toolkit, program, gpu.capability, gpu.driver_version)
+
+    def _support(self) -> "_core.Build":
+        program, toolkit = _support_program(), _toolkit.toolkit().handle
+        target, _ = self.target(program)
+        return _core.build(toolkit, program, target, _toolkit.support_cache(), lambda: None)
+
+    def try_out(self) -> None:
+        """Opens the GPU and loads our own kernels, since versions do not show every refusal."""
+        try:
+            _toolkit.toolkit()
+        except BackendError:
+            _core.connect(self.session(), True)
+            return
+        try:
+            _core.try_build(self.session(), self._support())
+        except UnsupportedError as error:
+            self.hardware = self._rule_out(self.hardware, str(error))
 
     def prepare_to_launch(self) -> None:
         if self._needs_support:
-            source = str(_toolkit.SUPPORT / "guard_kernels.cu")
-            program = _core.load_program([(source, None)], [], [], [], [])
-            target, _ = self.target(program)
-            toolkit, cache = _toolkit.toolkit().handle, _toolkit.disk_cache()
-            build = _core.build(toolkit, program, target, cache, lambda: None)
-            _core.set_support(self.session(), build)
+            _core.set_support(self.session(), self._support())
             self._needs_support = False
 
 
@@ -85,20 +131,25 @@ _devices: dict[tuple[str, int], Device] = {}
 
 
 def _choose(index: int) -> Device:
-    """Where GPUs work, an index that names none is a mistake, not a reason to do without."""
     gpu = find("cuda", index)
-    if not gpu.why_unusable or (index and not find("cuda", 0).why_unusable):
-        gpu.reason = f"auto found that GPU {index} works"
-        return gpu
-    cpu = find("cpu", index)
-    cpu.reason = f"auto chose the CPU, since {gpu.why_unusable}"
+    if not gpu.hardware.problem:
+        gpu.try_out()
+    if gpu.hardware.problem:
+        return _fall_back(gpu)
+    gpu.reason = f"auto found that GPU {index} works"
+    return gpu
+
+
+def _fall_back(gpu: Device) -> Device:
+    cpu = find("cpu", gpu.index)
+    cpu.reason = f"auto chose the CPU, since {gpu.hardware.problem}"
     return cpu
 
 
-def find(backend: str, index: int) -> Device:
+def find(backend: str, index: int, is_lazy: bool = False) -> Device:
     device = _devices.get((backend, index))
     if device is None:
-        made = _choose(index) if backend == "auto" else Device(backend, index)
+        made = _choose(index) if backend == "auto" else Device(backend, index, is_lazy)
         device = _devices.setdefault((backend, index), made)
         if device is not made:
             _core.stop_worker(made.started)
@@ -115,13 +166,35 @@ def reason() -> str:
     return current().reason if _settings.current().backend == "auto" else NAMED
 
 
-def count_gpus() -> int:
-    """Leaves no new worker holding the first, which may not be the one that this process uses."""
-    is_new = ("cuda", 0) not in _devices
-    first = find("cuda", 0)
-    if first.hardware.devices > 1 and is_new:
-        _core.stop_worker(first.started)
-    return first.hardware.devices
+def predict() -> tuple[Device, str]:
+    """The current device and the reason, as far as they can be known with no context on a GPU."""
+    backend, index = _settings.current()[:2]
+    if backend != "auto":
+        return find(backend, index, is_lazy=True), NAMED
+    gpu = find("cuda", index, is_lazy=True)
+    if gpu.hardware.problem:
+        cpu = _fall_back(gpu)
+        return cpu, cpu.reason
+    return gpu, f"auto found GPU {index}"
+
+
+def gpu_for_worker(number: int) -> int:
+    """Counts round the GPUs, and goes on past any that cannot run our code. Gives 0 if none can.
+
+    It makes no context: a GPU in exclusive mode would then refuse the worker that it is meant for.
+    """
+    known, chosen = {*_devices}, 0
+    with suppress(BackendError, LaunchError):  # a call that needs the GPU raises it again
+        count = find("cuda", 0, is_lazy=True).hardware.devices
+        for step in range(count):
+            chosen = (number + step) % count
+            if not find("cuda", chosen, is_lazy=True).hardware.problem:
+                break
+        else:
+            chosen = 0
+    if chosen and ("cuda", 0) not in known:
+        _core.stop_worker(find("cuda", 0).started)
+    return chosen
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -20,6 +20,8 @@ _EXTRA = "install gputest again from its path or URL with the extra [{}]"
 
 
 def describe_cache(after_clearing: bool = False) -> str:
+    if after_clearing:
+        _core.survey_cache(_toolkit.support_cache()[0], True)
     folder, capacity = _toolkit.disk_cache()
     entries, size, _ = _core.survey_cache(folder, after_clearing)
     count = f"{entries} build{'s' * (entries != 1)}"
@@ -71,14 +73,15 @@ def _package(name: str, extra: str, purpose: str) -> str:
 
 
 def _driver() -> str:
-    device = _devices.find("cuda", 0)
-    device.session()
-    return f"supports {_toolkit.version_name(device.hardware.driver_version)}"
+    found = _devices.find("cuda", 0, is_lazy=True).hardware
+    if not found.devices:
+        raise BackendError(found.problem)
+    return f"supports {_toolkit.version_name(found.driver_version)}"
 
 
 def _gpu(index: int) -> str:
-    device = _devices.find("cuda", index)
-    device.session()
+    device = _devices.find("cuda", index, is_lazy=True)
+    _core.stop_worker(device.session())
     found = device.hardware
     return f"{found.name}, sm_{found.capability}, {found.memory / 2**30:.0f} GiB"
 
@@ -122,11 +125,16 @@ def _check_devices(report: _Report, can_compile: bool, has_host: bool) -> None:
     # A machine with NVIDIA's kernel module is meant to have a GPU, unless the user has hidden it.
     is_meant = os.path.exists("/dev/nvidiactl") and os.environ.get("CUDA_VISIBLE_DEVICES") != ""
     named = os.environ.get("GPUTEST_BACKEND", "").lower()
-    if report.check("driver", _driver, is_meant or "cuda" in named):
-        for index in range(_devices.count_gpus()):
-            report.check(f"GPU {index}", partial(_gpu, index))
-            _core.stop_worker(_devices.find("cuda", index).started)
-        places += [("cuda", settings.device)]
+    is_needed = is_meant or "cuda" in named
+    if report.check("driver", _driver, is_needed):
+        can_run = {
+            index: report.check(
+                f"GPU {index}", partial(_gpu, index), is_needed and index == settings.device
+            )
+            for index in range(_devices.find("cuda", 0).hardware.devices)
+        }
+        if can_run.get(settings.device, True):  # an index that names no GPU fails with the reason
+            places += [("cuda", settings.device)]
     for place in places if can_compile else ():
         if report.check(f"{place[0]} kernel", partial(_run_kernel, *place)) and has_host:
             report.check(f"{place[0]} host code", partial(_run_host_code, *place))

@@ -4,9 +4,10 @@ rest of the package only once a suite proves to use it."""
 import itertools
 import os
 import sys
-from collections import Counter
+import warnings
+from collections import ChainMap, Counter
 from collections.abc import Generator, Iterator
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -44,24 +45,43 @@ def pytest_addoption(parser: pytest.Parser) -> None:
         parser.addini(f"gputest_{name}", description)
 
 
-def _sources(config: pytest.Config, name: str) -> list[tuple[str, str]]:
-    """Each source of a setting and its text, from the strongest."""
+def _ini_value(config: pytest.Config, key: str) -> object:
+    """Text, or the value as a TOML file has it.
+
+    pytest 9 holds a TOML value to the type that its key was declared with, and no such type is both
+    a list and a bool. So the keys are strings, and a value that it refuses is read from the file.
+    """
+    try:
+        with warnings.catch_warnings(action="ignore"):  # that a list in ini_options is no string
+            return config.getini(key)
+    except (TypeError, pytest.UsageError):
+        if not config.inipath or config.inipath.suffix != ".toml":
+            raise
+    import tomllib
+
+    document = tomllib.loads(config.inipath.read_text("utf-8"))
+    in_tool = document.get("tool", {}).get("pytest", {})
+    return ChainMap(document.get("pytest", {}), in_tool, in_tool.get("ini_options", {}))[key]
+
+
+def _sources(config: pytest.Config, name: str) -> list[tuple[str, object]]:
+    """Each source of a setting and its value, from the strongest. "" leaves it unset."""
     flag, variable, key = f"--gputest-{name}", f"GPUTEST_{name.upper()}", f"gputest_{name}"
     return [
         (flag, config.getoption(flag)),
         (variable, os.environ.get(variable, "")),
-        (key, str(config.getini(key))),
+        (key, _ini_value(config, key)),
     ]
 
 
-def _read(sources: tuple[tuple[str, str], ...]) -> "Layer":
-    names, texts = zip(*sources, strict=True)
-    if not any(texts):
+def _read(sources: tuple[tuple[str, object], ...]) -> "Layer":
+    names, values = zip(*sources, strict=True)
+    if all(value == "" for value in values):
         return ()
     from gputest import _errors, _settings
 
     try:
-        return _settings.parse(texts, names)
+        return _settings.parse(values, names)
     except _errors.ArgumentError as error:
         raise pytest.UsageError(str(error)) from None
 
@@ -78,21 +98,24 @@ def pytest_configure(config: pytest.Config) -> None:
 
     sources = {name: _sources(config, name) for name in _SETTINGS}
     _harness.options, _, _harness.ini = map(_read, zip(*sources.values(), strict=True))
-    listed = next((text for _, text in sources["backend"] if text), "")
+    given = next((value for _, value in sources["backend"] if value), "")
+    listed = ",".join(given) if isinstance(given, list) else str(given)
     config.stash[_backends] = list(dict.fromkeys(listed.lower().replace(",", " ").split()))
     bases = [config.invocation_params.dir] * 2 + [(config.inipath or Path()).parent]
-    for base, (_, text) in zip(bases, _sources(config, "artifacts"), strict=True):
-        if text:
-            config.stash.setdefault(_artifacts, base / os.path.expanduser(text))
+    for base, (source, folder) in zip(bases, _sources(config, "artifacts"), strict=True):
+        if not isinstance(folder, str):
+            raise pytest.UsageError(f"{source} cannot be {folder!r}: use a path, in quotes")
+        if folder:
+            config.stash.setdefault(_artifacts, base / os.path.expanduser(folder))
     worker = getattr(config, "workerinput", {}).get("workerid", "").removeprefix("gw")
-    if worker.isdecimal() and int(worker):
-        _harness.default_gpu = lambda: int(worker) % _gpu_count()
+    if worker.isdecimal():
+        _harness.default_gpu = cache(partial(_gpu_for_worker, int(worker)))
 
 
-def _gpu_count() -> int:
+def _gpu_for_worker(number: int) -> int:
     from gputest import _devices
 
-    return _devices.count_gpus() or 1
+    return _devices.gpu_for_worker(number)
 
 
 # Backends
@@ -145,7 +168,7 @@ def pytest_runtest_protocol(item: pytest.Item) -> Generator[None, object, object
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_runtest_setup(item: pytest.Item) -> None:
-    """A run that names the cuda backend fails without one, so that a broken driver shows."""
+    """Only the cpu backend skips. A GPU that is busy, or is named and missing, is an error."""
     if item.get_closest_marker("gputest_gpu"):
         from gputest import _devices
 
@@ -199,7 +222,7 @@ def _wants_header(config: pytest.Config) -> bool:
 
 
 def pytest_report_header(config: pytest.Config) -> list[str]:
-    is_set = any(text for name in _SETTINGS for _, text in _sources(config, name))
+    is_set = any(value != "" for name in _SETTINGS for _, value in _sources(config, name))
     return _header(config) if is_set and _wants_header(config) else []
 
 

@@ -2,7 +2,7 @@
 
 import math
 import operator
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 from functools import lru_cache
@@ -47,7 +47,9 @@ def _device(value: Any) -> int:
 def _checks(value: Any) -> int:
     if isinstance(value, bool | np.bool_):
         return ALL_CHECKS if value else 0
-    kinds = list(value) if isinstance(value, Iterable) and not isinstance(value, str) else [value]
+    # A mapping would give its keys, whatever their values say.
+    is_set = isinstance(value, Iterable) and not isinstance(value, str | Mapping)
+    kinds = list(value) if is_set else [value]
     if any(kind not in _core.FINDING_KINDS for kind in kinds):
         raise ValueError(f"true, false, or a set of these: {', '.join(_core.FINDING_KINDS)}")
     return sum(1 << _core.FINDING_KINDS.index(kind) for kind in set(kinds))
@@ -94,13 +96,26 @@ def _from_text(name: str, text: str) -> object:
         return text
 
 
-def parse(texts: Iterable[str], sources: Iterable[str]) -> Layer:
-    """Reads a text for each setting, where "" leaves it unset."""
-    return tuple(
-        (name, check(name, _from_text(name, text), source))
-        for name, text, source in zip(Settings._fields, texts, sources, strict=True)
-        if text
-    )
+def _from_toml(name: str, value: object) -> object:
+    """A list of words, and 0 or 1 for the checks, mean what they do as text."""
+    if name == "checks" and type(value) is int and value in (0, 1):
+        return bool(value)
+    if isinstance(value, list) and value and all(isinstance(item, str) for item in value):
+        if name == "backend":
+            return _from_text(name, ",".join(value))
+        if name == "checks":
+            return [item.strip().lower() for item in value]
+    return value
+
+
+def parse(values: Iterable[object], sources: Iterable[str]) -> Layer:
+    """Reads a text or a TOML value for each setting, where "" leaves it unset."""
+    layer = []
+    for name, value, source in zip(Settings._fields, values, sources, strict=True):
+        if value != "":
+            meant = _from_text(name, value) if isinstance(value, str) else _from_toml(name, value)
+            layer.append((name, check(name, meant, source)))
+    return tuple(layer)
 
 
 @lru_cache(maxsize=64)

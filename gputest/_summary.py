@@ -2,22 +2,24 @@
 
 from collections.abc import Iterator
 
-from gputest import _core, _devices, _harness, _settings
+from gputest import _core, _devices, _harness, _settings, _toolkit
 from gputest._errors import Error
 
 
 def header(backends: list[str], runs_elsewhere: bool) -> list[str]:
-    """A process whose tests run in others does not keep the device."""
+    """A process whose tests run in others makes no context, which could lock those out."""
     lines = []
     for backend in backends if len(backends) > 1 else [None]:
         try:
             with _settings.config(backend=backend):
-                found = _devices.info()
-                device = _devices.current()
-            lines += [f"gputest: {found.backend}, {device.description}: {found.reason}"]
-            lines += [f"gputest: {found.toolkit}"]
-            if runs_elsewhere:
-                _core.stop_worker(device.started)
+                if runs_elsewhere:
+                    device, reason = _devices.predict()
+                    _core.stop_worker(device.session())
+                else:
+                    device, reason = _devices.current(), _devices.info().reason
+            toolkit = _toolkit.toolkit().description
+            lines += [f"gputest: {device.backend}, {device.description}: {reason}"]
+            lines += [f"gputest: {toolkit}"]
         except Error as error:
             lines += [f"gputest: cannot run kernels: {error}"]
     return list(reversed(dict.fromkeys(reversed(lines))))

@@ -36,6 +36,7 @@ class Installation:
 @dataclass(frozen=True)
 class Toolkit:
     handle: "_core.Toolkit"
+    version: int  # 13000 is CUDA 13.0
     description: str
 
 
@@ -106,7 +107,8 @@ def toolkit() -> Toolkit:
     nvcc = str(found.nvcc) if found.nvcc else None
     headers = [str(folder) for folder in found.headers]
     handle, version = _core.open_toolkit(str(found.nvrtc), nvcc, str(SUPPORT), headers)
-    return Toolkit(handle, f"{version_name(version)} ({found.nvrtc}, {nvcc or 'no nvcc'})")
+    description = f"{version_name(version)} ({found.nvrtc}, {nvcc or 'no nvcc'})"
+    return Toolkit(handle, version, description)
 
 
 @cache
@@ -122,3 +124,9 @@ def disk_cache() -> tuple[bytes, int]:
     """Its folder, and its capacity in bytes."""
     names = ("GPUTEST_CACHE_DIR", "GPUTEST_CACHE_MB", "XDG_CACHE_HOME", "HOME")
     return _cache_at(*_core.read_environment(names))
+
+
+def support_cache() -> tuple[bytes, int]:
+    """The same for gputest's own kernels. They are apart, so that no user's build evicts them."""
+    folder, capacity = disk_cache()
+    return os.path.join(os.path.dirname(folder), b"support"), min(capacity, 8 << 20)

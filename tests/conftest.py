@@ -10,6 +10,7 @@ build         `gpu`, and the interpreter on -G PTX and on optimised PTX, in turn
 module        for test_NAME.py, NAME.cu compiled in each `build`
 """
 
+import fcntl
 import os
 import subprocess
 import sys
@@ -17,6 +18,7 @@ import textwrap
 from pathlib import Path
 
 import pytest
+from support import ledger as ledgers
 
 import gputest
 from gputest import _core, _devices, _harness, _toolkit
@@ -67,14 +69,12 @@ def _private_cache(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def why_no_gpu():
-    try:
-        with gputest.config(backend="cuda"):
-            gputest.info()
-    except gputest.BackendError as error:
-        if os.environ.get("GPUTEST_BACKEND") == "cuda":
-            raise
-        return str(error).partition(" (")[0]
-    return None
+    """A GPU that is busy or failing is no reason: its tests fail."""
+    with gputest.config(backend="cuda"):
+        problem = _devices.current().hardware.problem
+    if problem and os.environ.get("GPUTEST_BACKEND") == "cuda":
+        raise gputest.BackendError(problem)
+    return problem.partition(" (CUDA_ERROR")[0].partition(" (libcuda")[0]
 
 
 @pytest.fixture
@@ -164,6 +164,29 @@ def double(_double_folder, own_workers, monkeypatch):
     monkeypatch.setattr(_harness, "default_gpu", None)  # it shows two, whatever the machine has
     monkeypatch.setenv("DOUBLE_KERNELS", str(_double_folder / "kernels.so"))
     monkeypatch.setenv("GPUTEST_BACKEND", "cuda")
+
+
+@pytest.fixture
+def ledger(double, monkeypatch, tmp_path):
+    monkeypatch.setenv("DOUBLE_LEDGER", str(tmp_path / "ledger"))
+    return ledgers.create(tmp_path / "ledger")
+
+
+@pytest.fixture
+def exclusive(double, monkeypatch, tmp_path):
+    """Puts the double's GPUs in exclusive mode. Gives the number of contexts that each has had."""
+    folder = tmp_path / "contexts"
+    folder.mkdir()
+    monkeypatch.setenv("DOUBLE_EXCLUSIVE", str(folder))
+    return lambda: {int(path.name): path.read_text().count("\n") for path in folder.iterdir()}
+
+
+@pytest.fixture
+def occupied(exclusive):
+    """The double's GPU 0 is another process's, until this file is closed."""
+    with open(Path(os.environ["DOUBLE_EXCLUSIVE"], "0"), "w") as held:
+        fcntl.flock(held, fcntl.LOCK_EX)
+        yield held
 
 
 @pytest.fixture

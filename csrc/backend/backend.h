@@ -79,12 +79,17 @@ typedef struct {
 } gt_backend_host;
 
 struct gt_backend {
-    /* Called first, and quick, so that compiling can start while `open` does the slow part. */
+    /* Called first, and quick, so that compiling can start while `open` does the slow part. It
+     * takes nothing of the device. GT_ERROR_UNSUPPORTED means that the machine has no such devices,
+     * and any other failure that it may have one which does not work. */
     gt_status (*describe)(gt_backend *, int index, gt_device *, gt_error *);
     gt_status (*open)(gt_backend *, gt_shared *, gt_error *);
     /* Asked after a failure or a finding. If false, only a new process will do. */
     bool (*is_usable)(gt_backend *);
 
+    /* Loads an image and unloads it. GT_ERROR_UNSUPPORTED means that the device works, but cannot
+     * run such code. NULL if the backend runs all that is built for it. */
+    gt_status (*try_image)(gt_backend *, const void *image, gt_error *);
     gt_status (*load)(gt_backend *, const void *image, gt_image_kind, uint64_t *module, gt_error *);
     void (*unload)(gt_backend *, uint64_t module);
     gt_status (*find_kernel)(gt_backend *, uint64_t module, const char *symbol, uint64_t *kernel,

@@ -17,6 +17,7 @@ typedef enum {
     GT_REQUEST_PING,
     GT_REQUEST_APPEND,          /* `size` bytes of an image, from the window */
     GT_REQUEST_LOAD,            /* the appended image, of gt_image_kind `choice` -> handle */
+    GT_REQUEST_TRY_IMAGE,       /* the appended image, which does not stay loaded */
     GT_REQUEST_UNLOAD,          /* `handle` */
     GT_REQUEST_FIND_KERNEL,     /* in module `handle`, named in the window -> handle */
     GT_REQUEST_FIND_VARIABLE,   /* likewise -> address */

@@ -28,7 +28,7 @@ static gt_channel *create_channel(int *descriptor) {
 }
 
 gt_status gt_client_start(gt_client *client, const char *program, const char *backend, int device,
-                          gt_error *error) {
+                          bool is_lazy, gt_error *error) {
     int memory = -1, lifeline[2] = {-1, -1},
         output = gt_file_set_apart(memfd_create("gputest-output", MFD_CLOEXEC));
     bool is_ready = output >= 0 && pipe2(lifeline, O_CLOEXEC) == 0 &&
@@ -36,7 +36,8 @@ gt_status gt_client_start(gt_client *client, const char *program, const char *ba
     gt_channel *channel = is_ready ? create_channel(&memory) : NULL;
     char index[16];
     snprintf(index, sizeof index, "%d", device);
-    gt_command command = {.arguments = (const char *[]){program, backend, index, NULL},
+    const char *arguments[] = {program, backend, index, is_lazy ? "lazy" : "eager", NULL};
+    gt_command command = {.arguments = arguments,
                           .descriptors = (int[]){lifeline[0], output, output, memory},
                           .descriptor_count = GT_CHANNEL_DESCRIPTOR + 1,
                           .detached = true};

@@ -20,9 +20,10 @@ typedef struct {
     double spin_seconds;
 } gt_client;
 
-/* Does not wait for the worker's first reply. */
+/* Does not wait for the worker's first reply. A lazy worker describes its device, but leaves it
+ * unopened until the first request. */
 gt_status gt_client_start(gt_client *client, const char *program, const char *backend, int device,
-                          gt_error *error);
+                          bool is_lazy, gt_error *error);
 void gt_client_stop(gt_client *client);
 
 /* In a forked child, lets go of the parent's worker. */

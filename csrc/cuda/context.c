@@ -3,6 +3,8 @@
 #include <stdio.h>
 #include <string.h>
 
+#define WITHOUT_THE_GPU "To run without the GPU, set GPUTEST_BACKEND=cpu"
+
 void gt_cuda_explain(const gt_cuda *cuda, int result, char *text, size_t size) {
     const char *name = NULL, *meaning = NULL;
     cuda->driver.error_name(result, &name);
@@ -55,20 +57,32 @@ static int read_limits(gt_cuda *cuda) {
                   : cuda->driver.device_name(limits->name, sizeof limits->name - 1, cuda->device);
 }
 
-gt_status gt_cuda_describe(gt_backend *backend, int index, gt_device *device, gt_error *error) {
+/* Only a missing driver, the toolkit's stub of one, or a driver that sees no GPU shows that there
+ * is none. After any other failure there may be one, which the user expects the tests to run on. */
+static gt_status start_driver(gt_cuda *cuda, int *count, gt_error *error) {
     static const char *const symbols[] = {GT_DRIVER_FUNCTIONS(GT_LIBRARY_SYMBOL) NULL};
-    gt_cuda *cuda = (gt_cuda *)backend;
     if (gt_library_load("libcuda.so.1", symbols, &cuda->driver, error) != GT_OK)
         return GT_FAIL(
-            error, GT_ERROR_BACKEND,
+            error, GT_ERROR_UNSUPPORTED,
             "no NVIDIA driver was found (%s). Install one; in a container, also pass the "
             "GPU in",
             error->message);
-    int count = 0;
-    if (gt_cuda_check(cuda, cuda->driver.init(0), "start", error) != GT_OK)
-        return GT_FAIL(error, GT_ERROR_BACKEND, "%s. Check nvidia-smi and CUDA_VISIBLE_DEVICES",
+    int result = cuda->driver.init(0);
+    result = result ? result : cuda->driver.count_devices(count);
+    result = result || *count ? result : GT_CUDA_ERROR_NO_DEVICE;
+    gt_status status = gt_cuda_check(cuda, result, "start", error);
+    if (result == GT_CUDA_ERROR_NO_DEVICE || result == GT_CUDA_ERROR_STUB_LIBRARY)
+        return GT_FAIL(error, GT_ERROR_UNSUPPORTED, "%s. Check nvidia-smi and CUDA_VISIBLE_DEVICES",
                        error->message);
-    GT_TRY(gt_cuda_check(cuda, cuda->driver.count_devices(&count), "count the GPUs", error));
+    return status == GT_OK
+               ? GT_OK
+               : GT_FAIL(error, status, "%s. Check nvidia-smi. " WITHOUT_THE_GPU, error->message);
+}
+
+gt_status gt_cuda_describe(gt_backend *backend, int index, gt_device *device, gt_error *error) {
+    gt_cuda *cuda = (gt_cuda *)backend;
+    int count = 0;
+    GT_TRY(start_driver(cuda, &count, error));
     if (index >= count)
         return GT_FAIL(
             error, GT_ERROR_BACKEND,
@@ -127,14 +141,51 @@ static int create_objects(gt_cuda *cuda) {
     return result;
 }
 
+/* A compute mode that forbids the context does not always give CUDA_ERROR_DEVICE_UNAVAILABLE: the
+ * manual has CUDA_ERROR_UNKNOWN for the prohibited mode. */
+static gt_status create_context(gt_cuda *cuda, gt_error *error) {
+    int result = create_objects(cuda);
+    gt_status status = gt_cuda_check(cuda, result, "create a context", error);
+    if (status == GT_OK)
+        return GT_OK;
+    if (result == GT_CUDA_ERROR_OUT_OF_MEMORY)
+        return GT_FAIL(error, status,
+                       "%s. nvidia-smi lists the processes that use GPU %d, and each xdist worker "
+                       "is one. " WITHOUT_THE_GPU,
+                       error->message, cuda->device);
+    return GT_FAIL(error, status,
+                   "GPU %d %s: %s. nvidia-smi shows its compute mode and its processes. In "
+                   "exclusive mode it serves one process, so use no more xdist workers than GPUs, "
+                   "and no other CUDA library in the tests. " WITHOUT_THE_GPU,
+                   cuda->device,
+                   result == GT_CUDA_ERROR_DEVICE_UNAVAILABLE ? "is busy" : "is busy or has failed",
+                   error->message);
+}
+
 gt_status gt_cuda_open(gt_backend *backend, gt_shared *shared, gt_error *error) {
     gt_cuda *cuda = (gt_cuda *)backend;
     cuda->shared = shared;
-    GT_TRY(gt_cuda_check(cuda, create_objects(cuda), "create a context", error));
+    GT_TRY(create_context(cuda, error));
     return gt_cuda_map(cuda, shared->window, GT_WINDOW_SIZE, &cuda->window, error);
 }
 
 bool gt_cuda_is_usable(gt_backend *backend) {
     const gt_cuda *cuda = (gt_cuda *)backend;
     return cuda->driver.synchronise(cuda->stream) == 0;
+}
+
+static bool is_refusal_of_code(int result) {
+    return result == GT_CUDA_ERROR_INVALID_IMAGE || result == GT_CUDA_ERROR_NO_BINARY_FOR_GPU ||
+           result == GT_CUDA_ERROR_INVALID_PTX || result == GT_CUDA_ERROR_JIT_COMPILER_NOT_FOUND ||
+           result == GT_CUDA_ERROR_UNSUPPORTED_PTX_VERSION ||
+           result == GT_CUDA_ERROR_JIT_COMPILATION_DISABLED;
+}
+
+gt_status gt_cuda_try_image(gt_backend *backend, const void *image, gt_error *error) {
+    const gt_cuda *cuda = (gt_cuda *)backend;
+    gt_handle module;
+    int result = cuda->driver.load_module(&module, image);
+    result = result ? result : cuda->driver.unload_module(module);
+    gt_status status = gt_cuda_check(cuda, result, "load gputest's own kernels", error);
+    return is_refusal_of_code(result) ? (error->status = GT_ERROR_UNSUPPORTED) : status;
 }

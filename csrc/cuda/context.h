@@ -60,5 +60,6 @@ int gt_cuda_queue(const gt_cuda *cuda, const gt_kernel_node *node, bool is_coope
 gt_status gt_cuda_describe(gt_backend *backend, int index, gt_device *device, gt_error *error);
 gt_status gt_cuda_open(gt_backend *backend, gt_shared *shared, gt_error *error);
 bool gt_cuda_is_usable(gt_backend *backend);
+gt_status gt_cuda_try_image(gt_backend *backend, const void *image, gt_error *error);
 
 #endif

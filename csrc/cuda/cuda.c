@@ -10,6 +10,7 @@ gt_backend *gt_cuda_backend(void) {
                                .describe = gt_cuda_describe,
                                .open = gt_cuda_open,
                                .is_usable = gt_cuda_is_usable,
+                               .try_image = gt_cuda_try_image,
                                .load = gt_cuda_load,
                                .unload = gt_cuda_unload,
                                .find_kernel = gt_cuda_find_kernel,

@@ -1,6 +1,7 @@
 /* Sessions and device memory, for Python. */
 #include "python/functions.h"
 #include "python/memory.h"
+#include "session/instance.h"
 
 static PyObject *none_if(bool done) {
     return done ? Py_NewRef(Py_None) : NULL;
@@ -9,12 +10,12 @@ static PyObject *none_if(bool done) {
 static PyObject *start_session(PyObject *self, PyObject *arguments) {
     (void)self;
     const char *program, *backend;
-    int index;
-    if (!PyArg_ParseTuple(arguments, "ysi", &program, &backend, &index))
+    int index, is_lazy;
+    if (!PyArg_ParseTuple(arguments, "ysip", &program, &backend, &index, &is_lazy))
         return NULL;
     gt_session *session;
     gt_py_visit visit;
-    if (gt_session_create(program, backend, index, &session, &visit.error) != GT_OK)
+    if (gt_session_create(program, backend, index, is_lazy, &session, &visit.error) != GT_OK)
         return gt_py_raise(&visit.error);
     return GT_PY_INSIDE(visit, session, gt_session_start(session, &visit.error))
                ? gt_py_wrap_session(session)
@@ -71,6 +72,16 @@ static PyObject *set_support(PyObject *self, PyObject *arguments) {
     return none_if(
         PyArg_ParseTuple(arguments, "O&O&", gt_py_as_session, &session, gt_py_as_build, &build) &&
         GT_PY_INSIDE(visit, session, adopt_support(session, build)));
+}
+
+static PyObject *try_build(PyObject *self, PyObject *arguments) {
+    (void)self;
+    gt_session *session;
+    gt_build *build;
+    gt_py_visit visit;
+    return none_if(
+        PyArg_ParseTuple(arguments, "O&O&", gt_py_as_session, &session, gt_py_as_build, &build) &&
+        GT_PY_INSIDE(visit, session, gt_instance_try(session, build, &visit.error)));
 }
 
 static PyObject *allocate(PyObject *self, PyObject *arguments) {
@@ -160,6 +171,7 @@ PyMethodDef gt_py_device_functions[] = {
     {"connect", connect_session, METH_VARARGS, NULL},
     {"stop_worker", stop_worker, METH_O, NULL},
     {"set_support", set_support, METH_VARARGS, NULL},
+    {"try_build", try_build, METH_VARARGS, NULL},
     {"allocate", allocate, METH_VARARGS, NULL},
     {"free", free_array, METH_O, NULL},
     {"expose", expose, METH_O, NULL},

@@ -40,6 +40,12 @@ gt_status gt_instance_load_support(gt_session *session, gt_error *error) {
     return GT_OK;
 }
 
+gt_status gt_instance_try(gt_session *session, const gt_build *build, gt_error *error) {
+    GT_TRY(gt_session_connect(session, error));
+    return send(session, build->image, build->image_size,
+                (gt_request){.kind = GT_REQUEST_TRY_IMAGE}, error);
+}
+
 static void destroy(gt_session *session, gt_instance *instance) {
     if (instance->handle)
         gt_session_let_go(session,

@@ -32,7 +32,7 @@ static void watch_forks(void) {
     pthread_atfork(NULL, NULL, disown_after_fork);
 }
 
-gt_status gt_session_create(const char *program, const char *backend, int index,
+gt_status gt_session_create(const char *program, const char *backend, int index, bool is_lazy,
                             gt_session **created, gt_error *error) {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, watch_forks);
@@ -44,6 +44,7 @@ gt_status gt_session_create(const char *program, const char *backend, int index,
         return GT_FAIL_MEMORY(error);
     }
     session->index = index;
+    session->is_lazy = is_lazy;
     gt_room_open(&session->room, "", 0);
     reset_lock(session);
     session->next = all_sessions;
@@ -109,14 +110,19 @@ gt_status gt_session_start(gt_session *session, gt_error *error) {
     if (session->client.channel)
         return GT_OK;
     return gt_client_start(&session->client, session->program, session->backend, session->index,
-                           error);
+                           session->is_lazy, error);
 }
 
 gt_status gt_session_connect(gt_session *session, gt_error *error) {
     if (session->client.replies)
         return GT_OK;
     GT_TRY(gt_session_start(session, error));
-    GT_TRY(gt_client_receive(&session->client, SECONDS_TO_START, session->interrupt, error));
+    gt_status status =
+        gt_client_receive(&session->client, SECONDS_TO_START, session->interrupt, error);
+    /* A device that an earlier worker found, and this one does not, has failed. */
+    if (status == GT_ERROR_UNSUPPORTED && session->device.count)
+        status = error->status = GT_ERROR_BACKEND;
+    GT_TRY(status);
     session->device = session->client.channel->device;
     return GT_OK;
 }

@@ -23,6 +23,7 @@ typedef struct gt_garbage {
 struct gt_session {
     char *program, *backend;
     int index;
+    bool is_lazy; /* see gt_client_start */
     pthread_mutex_t lock;
     const gt_interrupt *interrupt; /* of the thread inside */
     gt_client client;
@@ -45,7 +46,7 @@ struct gt_session {
     "with the worker process that held it, after a kernel's fault, a timeout, Ctrl-C, a lack of "  \
     "memory or a fork"
 
-gt_status gt_session_create(const char *program, const char *backend, int index,
+gt_status gt_session_create(const char *program, const char *backend, int index, bool is_lazy,
                             gt_session **created, gt_error *error);
 
 gt_status gt_session_enter(gt_session *session, const gt_interrupt *interrupt, gt_error *error);

@@ -1,4 +1,4 @@
-/* The worker program: `_worker BACKEND DEVICE`, started by channel/client.c.
+/* The worker program: `_worker BACKEND DEVICE lazy|eager`, started by channel/client.c.
  *
  * After a kernel faults, CUDA fails every later call in that process, even in a new context. So
  * kernels run here, where a fault, a timeout or Ctrl-C costs only this process. */
@@ -36,8 +36,8 @@ static int hide_descriptors(void) {
 }
 
 int main(int count, char **arguments) {
-    bool is_cuda = count == 3 && strcmp(arguments[1], "cuda") == 0;
-    if (!is_cuda && (count != 3 || strcmp(arguments[1], "cpu") != 0)) {
+    bool is_cuda = count == 4 && strcmp(arguments[1], "cuda") == 0;
+    if (!is_cuda && (count != 4 || strcmp(arguments[1], "cpu") != 0)) {
         fputs("This is gputest's worker. Only gputest can start it.\n", stderr);
         return EXIT_FAILURE;
     }
@@ -53,6 +53,6 @@ int main(int count, char **arguments) {
         return EXIT_FAILURE;
     }
     gt_serve(channel, is_cuda ? gt_cuda_backend() : gt_cpu_backend(),
-             (int)strtol(arguments[2], NULL, 10));
+             (int)strtol(arguments[2], NULL, 10), strcmp(arguments[3], "lazy") == 0);
     _exit(EXIT_SUCCESS); /* the driver's exit handlers are slow, and may hang after a fault */
 }

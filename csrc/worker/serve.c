@@ -46,6 +46,14 @@ static gt_status load(server *s, const gt_request *request, uint64_t *handle, gt
     return status;
 }
 
+static gt_status try_image(server *s, gt_error *error) {
+    gt_status status = s->image.failed ? GT_FAIL_MEMORY(error) : GT_OK;
+    if (status == GT_OK && s->backend->try_image)
+        status = s->backend->try_image(s->backend, s->image.data, error);
+    gt_text_free(&s->image);
+    return status;
+}
+
 static gt_status answer(server *s, const gt_request *request, gt_reply *reply, gt_error *error) {
     gt_backend *backend = s->backend;
     char *window = s->channel->shared.window;
@@ -59,6 +67,8 @@ static gt_status answer(server *s, const gt_request *request, gt_reply *reply, g
     case GT_REQUEST_LOAD:
     case GT_REQUEST_LOAD_LIBRARY:
         return load(s, request, &reply->handle, error);
+    case GT_REQUEST_TRY_IMAGE:
+        return try_image(s, error);
     case GT_REQUEST_UNLOAD:
         backend->unload(backend, request->handle);
         break;
@@ -116,12 +126,14 @@ static bool send(gt_channel *channel, gt_reply reply) {
     return !reply.is_last;
 }
 
-void gt_serve(gt_channel *channel, gt_backend *backend, int device) {
+void gt_serve(gt_channel *channel, gt_backend *backend, int device, bool is_lazy) {
     gt_error *error = &channel->error;
     announce_presence(channel);
     gt_status status = backend->describe(backend, device, &channel->device, error);
     if (!send(channel, (gt_reply){.status = status, .is_last = status != GT_OK}))
         return;
+    if (is_lazy)
+        gt_bell_wait(&channel->request_bell, 0, SPIN_SECONDS);
     if ((status = backend->open(backend, &channel->shared, error)) != GT_OK) {
         gt_bell_wait(&channel->request_bell, 0, SPIN_SECONDS);
         send(channel, (gt_reply){.status = status, .is_last = true});

@@ -6,6 +6,7 @@ from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 
 import gputest
+from gputest import _devices
 
 
 def amount(seconds):
@@ -74,10 +75,8 @@ def heading(title, *packages, uses_device=True, has_times=True):
 
 def has_gpu(work):
     """Says so if there is none."""
-    try:
-        with gputest.config(backend="cuda"):
-            gputest.info()
-    except gputest.BackendError:
+    with gputest.config(backend="cuda"):
+        problem = _devices.current().hardware.problem
+    if problem:
         print(f"\n{work}\nskipped: there is no GPU")
-        return False
-    return True
+    return not problem

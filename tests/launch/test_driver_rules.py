@@ -4,25 +4,13 @@ import itertools
 
 import numpy as np
 import pytest
+from support.ledger import HELD, fail
 
 import gputest
 from gputest import BackendError, KernelError, LaunchError, Out, cmp
 
 INVALID_VALUE, OUT_OF_MEMORY, TENSOR_MEMORY_LEAK = 1, 2, 721
-HELD = ["modules", "graphs", "executables", "events", "allocations"]
-LEDGER = np.dtype([*((name, "i8") for name in [*HELD, "countdown", "result"]), ("function", "S64")])
 X = np.arange(100, dtype=np.float32)
-
-
-@pytest.fixture
-def ledger(double, monkeypatch, tmp_path):
-    """The Ledger of driver_double.cpp."""
-    monkeypatch.setenv("DOUBLE_LEDGER", str(tmp_path / "ledger"))
-    return np.memmap(tmp_path / "ledger", LEDGER, "w+", shape=1)[0]
-
-
-def fail(ledger, result, function="", call=1):
-    ledger["result"], ledger["function"], ledger["countdown"] = result, function, call
 
 
 def findings(launch, *arguments):

@@ -4,11 +4,15 @@
 // With DOUBLE_REFUSES_PINNING set, it cannot pin memory that it did not allocate; and with
 // DOUBLE_REFUSES_GRAPHS, it cannot instantiate a graph. DOUBLE_GIB is the size of its memory, and
 // DOUBLE_LEDGER names a file that holds a Ledger. A breach of one of the manual's rules aborts.
+// DOUBLE_VERSION is the driver's CUDA version, and DOUBLE_GPUS lists each GPU's capability, as in
+// "80 80", the default. DOUBLE_EXCLUSIVE names a folder, and puts the GPUs in exclusive compute
+// mode: a context locks the file named after its GPU's index there, and adds a line to it.
 #include <cuda.h>
 #include <dlfcn.h>
 #include <fcntl.h>
 #include <setjmp.h>
 #include <signal.h>
+#include <sys/file.h>
 #include <sys/mman.h>
 #include <sys/sendfile.h>
 #include <unistd.h>
@@ -20,7 +24,9 @@
 #include <cstring>
 #include <list>
 #include <map>
+#include <sstream>
 #include <string>
+#include <vector>
 
 #undef cuEventElapsedTime
 
@@ -37,6 +43,7 @@ struct Ledger {
   char function[64];    // the only one that counts down, or ""
 } unshared, *ledger = &unshared;
 
+std::vector<int> capabilities;
 size_t memory;
 CUresult fault;
 bool is_busy;  // work has been queued since the last wait
@@ -96,6 +103,8 @@ CUresult cuInit(unsigned) {
     close(file);
   }
   RETURN_IF_FAILING();
+  std::istringstream listed(getenv("DOUBLE_GPUS") ? getenv("DOUBLE_GPUS") : "80 80");
+  for (int capability; listed >> capability;) capabilities.push_back(capability);
   memory = size_t(getenv("DOUBLE_GIB") ? atoi(getenv("DOUBLE_GIB")) : 1) << 30;
   heap = (char*)mmap(nullptr, memory, PROT_READ | PROT_WRITE,
                      MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
@@ -103,13 +112,13 @@ CUresult cuInit(unsigned) {
 }
 CUresult cuDriverGetVersion(int* version) {
   RETURN_IF_FAILING();
-  return give(version, CUDA_VERSION);
+  return give(version, getenv("DOUBLE_VERSION") ? atoi(getenv("DOUBLE_VERSION")) : CUDA_VERSION);
 }
 CUresult cuGetErrorName(CUresult, const char** name) { return give(name, "CUDA_ERROR"); }
 CUresult cuGetErrorString(CUresult, const char** text) { return give(text, "from the double"); }
 CUresult cuDeviceGetCount(int* count) {
   RETURN_IF_FAILING();
-  return give(count, 2);
+  return give(count, int(capabilities.size()));
 }
 CUresult cuDeviceGet(CUdevice* device, int index) {
   RETURN_IF_FAILING();
@@ -124,8 +133,11 @@ CUresult cuDeviceGetName(char* name, int size, CUdevice) {
   snprintf(name, size, "driver double");
   return fault;
 }
-CUresult cuDeviceGetAttribute(int* value, CUdevice_attribute which, CUdevice) {
+CUresult cuDeviceGetAttribute(int* value, CUdevice_attribute which, CUdevice device) {
   RETURN_IF_FAILING();
+  int capability = capabilities.at(device);
+  if (which == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) return give(value, capability / 10);
+  if (which == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR) return give(value, capability % 10);
   static const std::map<int, int> values = {
       {CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK, 1024},
       {CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_X, 1024},
@@ -136,13 +148,17 @@ CUresult cuDeviceGetAttribute(int* value, CUdevice_attribute which, CUdevice) {
       {CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_Z, 65535},
       {CU_DEVICE_ATTRIBUTE_CLOCK_RATE, 1410000},
       {CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, 1},
-      {CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, 8},
-      {CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, 0},
       {CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN, 163 << 10}};
   return give(value, values.at(which));
 }
-CUresult cuDevicePrimaryCtxRetain(CUcontext* context, CUdevice) {
+CUresult cuDevicePrimaryCtxRetain(CUcontext* context, CUdevice device) {
   RETURN_IF_FAILING();
+  if (const char* folder = getenv("DOUBLE_EXCLUSIVE")) {
+    std::string path = folder + ("/" + std::to_string(device));
+    int file = open(path.c_str(), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600);
+    if (flock(file, LOCK_EX | LOCK_NB) != 0) return CUDA_ERROR_DEVICE_UNAVAILABLE;
+    dprintf(file, "%d\n", getpid());  // the lock lasts as long as the process
+  }
   return give(context, CUcontext(1));
 }
 CUresult cuCtxSetCurrent(CUcontext) { return failure_of(__func__); }

@@ -269,3 +269,58 @@ def test_xdist_workers_build_a_source_once(suite, pytester, monkeypatch):
     suite(test, "-n3", "--dist=each").assert_outcomes(passed=3)
     assert (pytester.path / "g++.log").read_text().count("-shared") == 1
     assert list(pytester.path.glob("cache/builds/*.claim")) == []
+
+
+NEEDS_A_GPU = """
+        @pytest.mark.gputest_gpu
+        def test_marked(): launch()
+        def test_fixture(gputest_backend):
+            if gputest_backend == "cpu": pytest.skip()
+            launch()
+        def test_plain(): launch()
+        """
+
+
+@pytest.mark.parametrize("options", [[], ["-n1"]])
+def test_a_busy_gpu_fails_every_test_that_would_use_it(suite, with_gpus, occupied, options):
+    run = suite(NEEDS_A_GPU, *options)
+    run.assert_outcomes(failed=1, errors=2)
+    run.stdout.fnmatch_lines(["E*BackendError: GPU 0 is busy: *"] * 3)
+
+
+def test_more_workers_than_exclusive_gpus_is_an_error(suite, with_gpus, exclusive, monkeypatch):
+    monkeypatch.setenv("DOUBLE_GPUS", "80")
+    test = """
+        import glob, time
+        @pytest.fixture(scope="module", autouse=True)
+        def outlasts_the_other(worker_id):
+            yield
+            open(f"tried-{worker_id}", "w").close()
+            while len(glob.glob("tried-*")) < 2: time.sleep(0.01)
+        def test_it(): launch()"""
+    run = suite(test, "-n2", "--dist=each")
+    run.assert_outcomes(passed=1, failed=1)
+    run.stdout.fnmatch_lines(["E*GPU 0 is busy: *no more xdist workers than GPUs*"])
+
+
+@pytest.mark.parametrize("named", ["auto", "cuda"])
+def test_under_xdist_each_gpu_gets_one_context(suite, with_gpus, exclusive, named):
+    run = suite(NEEDS_A_GPU, "-n2", "--dist=each", f"--gputest-backend={named}")
+    run.assert_outcomes(passed=6)
+    run.stdout.fnmatch_lines(["gputest: cuda, driver double (GPU 0): *"])
+    assert exclusive() == {0: 1, 1: 1}
+
+
+@pytest.mark.parametrize("gpus", ["80 35", "35 80"])
+def test_xdist_workers_pass_over_a_gpu_that_is_too_old(suite, with_gpus, monkeypatch, gpus):
+    monkeypatch.setenv("DOUBLE_GPUS", gpus)
+    suite(NEEDS_A_GPU, "-n2", "--dist=each").assert_outcomes(passed=6)
+
+
+@pytest.mark.parametrize("options", [[], ["-n1", "--gputest-backend=auto"]])
+def test_the_header_and_a_skip_say_that_the_gpu_is_too_old(suite, with_gpus, monkeypatch, options):
+    monkeypatch.setenv("DOUBLE_GPUS", "35")
+    run = suite(NEEDS_A_GPU, "-rs", *options)
+    run.assert_outcomes(passed=1, skipped=2)
+    why = "*auto chose the CPU, since GPU 0 (driver double) cannot run *sm_35*"
+    run.stdout.fnmatch_lines([f"gputest: cpu, {why}", f"SKIPPED*needs a GPU{why}"])
