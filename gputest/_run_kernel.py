@@ -40,7 +40,7 @@ def _call_host(
     moved = []
     for i, (parameter, value) in enumerate(zip(wrapper.parameters, given, strict=True)):
         is_pointer = parameter.passing == Passing.PLAIN
-        if is_pointer:
+        if is_pointer or parameter.passing == Passing.REFERENCE:
             _memory_order.check(wrapper.entry.name, [(parameter.name, value)], by_address=True)
         may_be_device_ptr = parameter.passing == Passing.VALUE and parameter.holds_pointer
         if (is_pointer or may_be_device_ptr) and _memory_order.is_on_gpu(value):
@@ -104,7 +104,7 @@ def run_kernel(
         language = _language("OpenCL" if re.search(r"\b__kernel\b", source.text) else "C")
     is_host = language == "C"
     if language != "CUDA" and tuning.has_unroll_factors:
-        macros = _tuning.for_language(tuning.macros, language, source.text, source.lacks_kernels)
+        macros = _tuning.as_macros(tuning.macros, "" if source.lacks_kernels else source.text)
         source = _snapshots.take(recipe := recipe._replace(defines=macros))
     if is_host and "<omp.h>" in source.text:  # as Kernel Tuner does
         recipe = recipe._replace(options=(*recipe.options, "-Xcompiler=-fopenmp"))

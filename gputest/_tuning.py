@@ -92,24 +92,20 @@ def _defines(values: Mapping[str, Any], params: Params) -> tuple[_sources.Define
 
 
 @lru_cache(maxsize=64)
-def for_language(
-    defines: tuple[_sources.Define, ...], language: str, text: str, lacks_kernels: bool
-) -> tuple[_sources.Define, ...]:
+def as_macros(defines: tuple[_sources.Define, ...], text: str) -> tuple[_sources.Define, ...]:
     """Makes macros of the unroll factors, which Kernel Tuner has as constants for "CUDA" alone.
 
-    nvcc expands no macro in `#pragma unroll`. So a factor stays a constant where nvcc may need one
-    and the preprocessor does not: under PyCUDA, which always runs nvcc, or if that pragma names it.
+    NVRTC expands a macro in `#pragma unroll`, and nvcc does not. So a factor that this pragma names
+    in `text` is a constant as well.
     """
-
-    def is_in(directive: str, name: str) -> bool:
-        return bool(re.search(rf"^[ \t]*#\s*({directive})\b.*\b{re.escape(name)}\b", text, re.M))
-
-    def stays_constant(name: str) -> bool:
-        if lacks_kernels or is_in("if|elif|ifndef", name):
-            return False
-        return language == "PYCUDA" or (is_in("pragma", name) and not is_in("ifdef", name))
-
-    return tuple((name, value, was and stays_constant(name)) for name, value, was in defines)
+    pragmas = " ".join(re.findall(r"^[ \t]*#\s*pragma\s+unroll\b(.*)", text, re.M))
+    named = {*_WORD.findall(pragmas)}
+    constants = [
+        (name, value, True)
+        for name, value, is_factor in defines
+        if is_factor and name in named and value.isdecimal()
+    ]
+    return (*((name, value, False) for name, value, _ in defines), *constants)
 
 
 class Rules(NamedTuple):

@@ -6,10 +6,10 @@
 #define CHANGED "gputest_changed_%s"
 
 void gt_macros_define(gt_text *text, const gt_define *define) {
-    if (define->is_constant) {
+    if (define->is_constant)
         gt_text_format(text, "constexpr int %s = %s;\n", define->name, define->value);
+    if (!define->is_macro)
         return;
-    }
     gt_text_format(text, "#define %s%s ", define->name, define->parameters);
     for (const char *c = define->value; *c; c++) {
         if (*c == '\n' && (c == define->value || c[-1] != '\\'))

@@ -98,9 +98,10 @@ gt_status gt_options_define(gt_options *options, gt_arena *arena, const char *na
     if (size == 0 || (name[size] && name[size] != '(') || strchr(name, '\n'))
         return GT_FAIL(error, GT_ERROR_ARGUMENT,
                        "'%s' cannot be a macro's name: use letters, digits and underscores", name);
-    gt_define define = {gt_arena_copy(arena, name, size), gt_arena_string(arena, name + size),
-                        gt_arena_string(arena, value), is_constant};
     gt_define *earlier = gt_options_find_define(options, name, size);
+    gt_define define = {gt_arena_copy(arena, name, size), gt_arena_string(arena, name + size),
+                        gt_arena_string(arena, value), is_constant,
+                        !is_constant || (earlier && earlier->is_macro)};
     if (earlier)
         *earlier = define;
     else

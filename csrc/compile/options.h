@@ -9,7 +9,8 @@
 
 typedef struct {
     const char *name, *parameters, *value; /* parameters: "(a, b)" or "" */
-    bool is_constant;                      /* a constexpr int, not a macro */
+    bool is_constant;                      /* a constexpr int */
+    bool is_macro;
 } gt_define;
 
 typedef struct {
@@ -29,7 +30,8 @@ typedef struct {
     bool prefers_nvcc; /* an option that NVRTC never sees may change the source's meaning */
 } gt_options;
 
-/* `name` may carry a parameter list. A later definition replaces an earlier one. */
+/* `name` may carry a parameter list. A later definition replaces an earlier one, except that a
+ * constant leaves the name a macro as well if it was one. */
 gt_status gt_options_define(gt_options *options, gt_arena *arena, const char *name,
                             const char *value, bool is_constant, gt_error *error);
 

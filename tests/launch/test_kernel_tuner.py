@@ -95,6 +95,13 @@ def test_a_strided_view_is_refused_only_where_its_strides_would_be_ignored(view)
             seen(array, lang)
 
 
+def test_fortran_order_is_refused_for_a_reference():
+    source = "void second(int* x, int (&a)[3][4]) { *x = a[0][1]; }"
+    assert run_kernel("second", source, 1, [Out(1, "i4"), CUBE[0]])[0] == 1
+    with pytest.raises(ArgumentError, match="Fortran order"):
+        run_kernel("second", source, 1, [Out(1, "i4"), np.asfortranarray(CUBE[0])])
+
+
 def test_a_vector_has_no_order_but_the_logical_one():
     source = "#include <vector>\nvoid second(int* x, std::vector<int> v) { *x = v[1]; }"
     assert run_kernel("second", source, 1, [Out(1, "i4"), CUBE.ravel()[::2]])[0] == 2
@@ -136,16 +143,26 @@ def test_where_an_unroll_factor_is_a_macro(lang, is_kernel, in_preprocessor, giv
     cmp(x, [4, in_preprocessor, 1])
 
 
-@pytest.mark.parametrize("lang", ["cupy", "nvcuda"])
-def test_a_macro_serves_both_a_condition_and_the_pragma(lang):
-    source = """__global__ void k(int* x) {
-        #ifdef loop_unroll_factor_i
+@pytest.mark.parametrize("lang", ["pycuda", "cupy", "nvcuda"])
+@pytest.mark.parametrize("condition", ["ifdef loop_unroll_factor_i", "if FACTOR == 2"])
+def test_a_macro_serves_both_a_condition_and_the_pragma(lang, condition, host_code):
+    source = f"""#define FACTOR loop_unroll_factor_i
+        #include <cuda_fp16.h>
+        __global__ void k(int* x) {{
+        #{condition}
         #pragma unroll loop_unroll_factor_i
         for (int i = 0; i < 4; i++) x[i] = i;
         #endif
-        }"""
+        }}{host_code}"""
     params = ONE | {"loop_unroll_factor_i": 2}
     cmp(run_kernel("k", source, 1, [Out(4, "i4")], params, lang=lang)[0], range(4))
+
+
+def test_an_empty_macro_leaves_the_pragma_bare():
+    source = "__global__ void k(int* x) {\n#pragma unroll loop_unroll_factor_i\n"
+    source += "for (int i = 0; i < 4; i++) x[i] = i;\n}"
+    params = ONE | {"loop_unroll_factor_i": ""}
+    cmp(run_kernel("k", source, 1, [Out(4, "i4")], params, lang="cupy")[0], range(4))
 
 
 @pytest.mark.parametrize("lang", GPU_LANGUAGES)
