@@ -57,8 +57,15 @@ static int read_limits(gt_cuda *cuda) {
                   : cuda->driver.device_name(limits->name, sizeof limits->name - 1, cuda->device);
 }
 
-/* Only a missing driver, the toolkit's stub of one, or a driver that sees no GPU shows that there
- * is none. After any other failure there may be one, which the user expects the tests to run on. */
+/* These last, and every process meets them alike: the driver sees no GPU, is the toolkit's stub, or
+ * does not suit the kernel module or the GPU. Any other failure may come of a GPU that is in use.
+ */
+static bool means_no_gpu(int result) {
+    return result == GT_CUDA_ERROR_NO_DEVICE || result == GT_CUDA_ERROR_STUB_LIBRARY ||
+           result == GT_CUDA_ERROR_SYSTEM_DRIVER_MISMATCH ||
+           result == GT_CUDA_ERROR_COMPAT_NOT_SUPPORTED_ON_DEVICE;
+}
+
 static gt_status start_driver(gt_cuda *cuda, int *count, gt_error *error) {
     static const char *const symbols[] = {GT_DRIVER_FUNCTIONS(GT_LIBRARY_SYMBOL) NULL};
     if (gt_library_load("libcuda.so.1", symbols, &cuda->driver, error) != GT_OK)
@@ -71,7 +78,7 @@ static gt_status start_driver(gt_cuda *cuda, int *count, gt_error *error) {
     result = result ? result : cuda->driver.count_devices(count);
     result = result || *count ? result : GT_CUDA_ERROR_NO_DEVICE;
     gt_status status = gt_cuda_check(cuda, result, "start", error);
-    if (result == GT_CUDA_ERROR_NO_DEVICE || result == GT_CUDA_ERROR_STUB_LIBRARY)
+    if (means_no_gpu(result))
         return GT_FAIL(error, GT_ERROR_UNSUPPORTED, "%s. Check nvidia-smi and CUDA_VISIBLE_DEVICES",
                        error->message);
     return status == GT_OK

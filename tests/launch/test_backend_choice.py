@@ -9,6 +9,7 @@ from gputest import BackendError, LaunchError, _core, _devices, _toolkit
 from gputest.__main__ import main
 
 OUT_OF_MEMORY, STUB_LIBRARY, NO_DEVICE, UNKNOWN = 2, 34, 100, 999
+DEVICE_UNAVAILABLE, DRIVER_MISMATCH, COMPAT_NOT_SUPPORTED, MPS_MAX_CLIENTS = 46, 803, 804, 808
 
 
 @pytest.fixture(autouse=True)
@@ -40,7 +41,7 @@ def check_falls_back(increment, reason):
         increment(backend="cuda")
 
 
-@pytest.mark.parametrize("result", [NO_DEVICE, STUB_LIBRARY])
+@pytest.mark.parametrize("result", [NO_DEVICE, STUB_LIBRARY, DRIVER_MISMATCH, COMPAT_NOT_SUPPORTED])
 def test_a_driver_with_no_gpu(ledger, increment, result):
     fail(ledger, result, "cuInit")
     check_falls_back(increment, "there is no GPU to run on")
@@ -114,7 +115,8 @@ def test_a_busy_gpu_is_an_error_until_it_is_free(occupied, increment, named):
     ("function", "result", "error", "message"),
     [
         ("cuInit", UNKNOWN, BackendError, "failed to start"),
-        ("cuInit", 803, BackendError, "failed to start"),
+        ("cuInit", DEVICE_UNAVAILABLE, BackendError, "failed to start"),
+        ("cuInit", MPS_MAX_CLIENTS, BackendError, "failed to start"),
         ("cuInit", OUT_OF_MEMORY, LaunchError, "out of memory"),
         ("cuDeviceGetCount", UNKNOWN, BackendError, "failed to start"),
         ("cuDeviceGetAttribute", UNKNOWN, BackendError, "failed to describe"),
@@ -138,6 +140,13 @@ def test_a_gpu_that_disappears_is_an_error(ledger, increment):
     fail(ledger, NO_DEVICE, "cuInit")
     with pytest.raises(BackendError, match="failed to start"):
         increment()
+
+
+def test_a_new_worker_takes_over_an_exclusive_gpu(exclusive, increment):
+    assert increment() == "cuda"
+    _core.stop_worker(_devices.current().started)
+    assert increment() == "cuda"
+    assert exclusive() == {0: 2}
 
 
 def test_a_busy_gpu_does_not_stop_the_use_of_another(occupied, increment):
