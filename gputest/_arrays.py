@@ -2,16 +2,27 @@
 
 import math
 import reprlib
+import sys
 from collections.abc import Iterable
-from typing import Any, NoReturn, SupportsIndex
+from typing import Any, NoReturn, Protocol, SupportsIndex, TypeAlias
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from gputest import _core, _devices
+from gputest import _casts, _core, _devices, _dtypes
 from gputest._errors import ArgumentError, Error
 
 Shape = SupportsIndex | Iterable[SupportsIndex]
+
+
+class _TorchDType(Protocol):
+    @property
+    def is_floating_point(self) -> bool: ...
+
+
+DType: TypeAlias = "DTypeLike | _TorchDType"
+
+MASKED_ADVICE = "It has masked elements, which have no value: pass .filled(value)"
 
 _MOST_BYTES_SHOWN = 16 << 20
 
@@ -22,8 +33,8 @@ class Out:
     __module__ = "gputest"
     __slots__ = ("_layout",)
 
-    def __init__(self, shape: Shape, dtype: DTypeLike) -> None:
-        self._layout = _core.read_layout(shape, dtype)
+    def __init__(self, shape: Shape, dtype: DType) -> None:
+        self._layout = _core.read_layout(shape, _dtypes.from_torch(dtype))
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -88,12 +99,19 @@ class DeviceArray:
 
     def copy_from(self, source: object) -> None:
         """Overwrites the contents with an array or a DeviceArray of the same shape and dtype."""
+        given = source
         if not isinstance(source, DeviceArray) or source._device is not self._device:
             source = _host_array(source)
         if source.shape != self._shape or source.dtype != self.dtype:
+            is_cast = source.shape == self._shape and isinstance(source, np.ndarray)
+            fix = (
+                _casts.for_cast(given, np.asarray(source), self.dtype)
+                if is_cast
+                else "Make them alike"
+            )
             raise ArgumentError(
                 f"cannot copy {describe(source)} to {describe(self)}: the shape and the dtype "
-                "must match. Use .reshape or .astype"
+                f"must match. {fix}"
             )
         if isinstance(source, DeviceArray):
             _core.copy(self._parts[0], self._parts[1], *source._parts[:3])
@@ -204,10 +222,8 @@ def _wrap(
     return array
 
 
-def _allocate(
-    device: _devices.Device, shape: Shape, dtype: DTypeLike, contents: int
-) -> DeviceArray:
-    sizes, kind = _core.read_layout(shape, dtype)
+def _allocate(device: _devices.Device, shape: Shape, dtype: DType, contents: int) -> DeviceArray:
+    sizes, kind = _core.read_layout(shape, _dtypes.from_torch(dtype))
     size = min(math.prod(sizes) * kind.itemsize, 2**63)
     memory = _core.allocate(device.session(), size, contents)
     return _wrap(device, memory, 0, sizes, _native(kind), is_view=False)
@@ -220,6 +236,8 @@ def _native(dtype: np.dtype[Any]) -> np.dtype[Any]:
 def _host_array(value: object) -> NDArray[Any]:
     try:
         array = as_numpy(value)
+    except Error:
+        raise
     except ValueError as error:
         raise ArgumentError(f"{describe(value)} cannot be made an array ({error})") from None
     return array.astype(_native(array.dtype), copy=False)
@@ -261,29 +279,53 @@ def keeping(records: NDArray[Any], arrays: list[DeviceArray]) -> NDArray[Any]:
     )
 
 
-def empty(shape: Shape, dtype: DTypeLike) -> DeviceArray:
+def empty(shape: Shape, dtype: DType) -> DeviceArray:
     """Unset memory on the current device."""
     return _allocate(_devices.current(), shape, dtype, _core.CONTENTS_UNSET)
 
 
-def zeros(shape: Shape, dtype: DTypeLike) -> DeviceArray:
+def zeros(shape: Shape, dtype: DType) -> DeviceArray:
     """Zeros on the current device."""
     return _allocate(_devices.current(), shape, dtype, _core.CONTENTS_ZERO)
 
 
+def has_masked_elements(value: object) -> bool:
+    """Looks inside lists and tuples too, since NumPy drops the masks of their items."""
+    masked = sys.modules.get("numpy.ma")
+    if masked is None:
+        return False
+    pending, seen = [value], set()
+    while pending:
+        item: Any = pending.pop()
+        if isinstance(item, masked.MaskedArray):
+            if _any_set(np.asarray(masked.getmask(item))):
+                return True
+        elif isinstance(item, list | tuple) and id(item) not in seen:
+            seen.add(id(item))
+            if not set(map(type, item)) <= {int, float}:
+                pending.extend(item)
+    return False
+
+
+def _any_set(mask: NDArray[Any]) -> bool:
+    if mask.dtype.names:
+        return any(_any_set(mask[name]) for name in mask.dtype.names)
+    return bool(mask.any())
+
+
 def _from_torch(tensor: Any) -> NDArray[Any]:
-    import torch  # type: ignore[import-not-found, unused-ignore]
-
+    torch = sys.modules["torch"]
+    dtype = _dtypes.from_torch(tensor.dtype)
     tensor = tensor.detach().cpu().resolve_conj().resolve_neg()
-    if tensor.dtype != torch.bfloat16:
+    if not _dtypes.is_narrow_float(dtype.name):
         return np.asarray(tensor.numpy())
-    import ml_dtypes  # type: ignore[import-not-found, unused-ignore]
-
-    return np.asarray(tensor.view(torch.int16).numpy().view(ml_dtypes.bfloat16))
+    return np.asarray(tensor.view(getattr(torch, f"int{8 * dtype.itemsize}")).numpy().view(dtype))
 
 
 def as_numpy(value: Any) -> NDArray[Any]:
     """`value` as a NumPy array. Another library's array comes through the host."""
+    if type(value) is not np.ndarray and has_masked_elements(value):
+        raise ArgumentError(f"{describe(value)} cannot go to the device. {MASKED_ADVICE}")
     if isinstance(value, np.ndarray) or not hasattr(value, "__dlpack__"):
         return np.asarray(value)
     # DLPack as NumPy reads it has no bfloat16 and no tensor that needs a gradient, and not every
@@ -299,6 +341,8 @@ def as_numpy(value: Any) -> NDArray[Any]:
         if value.__dlpack_device__()[0] == 1:  # host memory
             return np.from_dlpack(value)
         return np.from_dlpack(value, device="cpu")
+    except Error:
+        raise
     except (BufferError, ImportError, RuntimeError, TypeError) as error:
         raise ArgumentError(
             f"a {type(value).__name__} could not be copied to the host ({error}): "

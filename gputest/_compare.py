@@ -48,8 +48,9 @@ def cmpWithinTolerance(
 
     An element passes if `|actual - expected| <= atol + rtol * |expected|`, or if it is at most
     `ulps` representable values away. Giving any of the three sets the others to 0. With none,
-    integers are exact and (rtol, atol) follow the less precise side: float64 (1e-7, 1e-10),
-    float32 (1e-3, 1e-5), float16 (1e-2, 1e-3), bfloat16 (3e-2, 1e-2).
+    integers are exact, and rtol follows the less precise side: 1e-7 for float64, 1e-3 for float32,
+    1e-2 for float16, 3e-2 for bfloat16 and one step for fp8. atol is then rtol times the median
+    magnitude of `expected`, but at most 1e-10, 1e-5, 1e-3, 1e-2 and 2e-2 in turn.
 
     Issues a ToleranceWarning if an all-zero result would have passed too. The rest is as in `cmp`.
     """
@@ -65,8 +66,9 @@ def cmp_each_within(
     """For arrays of one shape, with a tolerance for each element, or none. NaNs match."""
     if allowance is None:
         return cmp(actual, expected)
+    wide = actual.astype(np.result_type(np.float64, actual.dtype))
     with np.errstate(invalid="ignore"):
-        forgiven = np.where(abs(actual - expected) <= allowance, actual, expected)
+        forgiven = np.where(abs(wide - expected) <= allowance, wide, expected)
     exact = _fields.plan(actual.dtype, forgiven.dtype, 0, 0, 0, True)
     outcome = _core.compare(actual, forgiven, exact)
     if not isinstance(outcome, dict):
@@ -91,19 +93,21 @@ def _check(
         if save_to is not None:
             _save.check_folder(save_to)
         a, e = actual, expected
+        formats: tuple[str, ...] = ()
         if (
             type(a) is not ndarray
             or type(e) is not ndarray
             or a.dtype.kind in "OV"
             or e.dtype.kind == "O"
         ):
+            actual, expected, formats = _operands.widen_tensors(actual, expected)
             actual = _operands.convert(actual, "actual")
             expected = _operands.as_records_like(actual, _operands.convert(expected, "expected"))
             a, e = _operands.for_core(actual, expected)
         try:
-            fields = _cached_plan(a.dtype, e.dtype, rtol, atol, ulps, equal_nan)
+            fields = _cached_plan(a.dtype, e.dtype, rtol, atol, ulps, equal_nan, formats)
         except TypeError:  # an option cannot be hashed, or is wrong and will be refused again
-            fields = _fields.plan(a.dtype, e.dtype, rtol, atol, ulps, equal_nan)
+            fields = _fields.plan(a.dtype, e.dtype, rtol, atol, ulps, equal_nan, formats)
     except ArgumentError as refusal:
         raise ArgumentError(*refusal.args) from refusal.__cause__  # without the helpers' frames
     except MismatchError as found:
@@ -119,7 +123,9 @@ def _check(
         if outcome is None:
             error = _mismatch.shape_error(comparison)
         else:
-            error = _mismatch.value_error(comparison, _mismatch.Tally(**outcome))
+            tally = _mismatch.Tally(**outcome)
+            comparison = comparison._replace(fields=_fields.with_atols(fields, tally.atols))
+            error = _mismatch.value_error(comparison, tally, planned=fields)
         error._comparison = comparison
     if save_to is not None:
         error.args = (f"{error}\n{_save.save_both(save_to, actual, expected)}",)

@@ -42,7 +42,7 @@ def compare(
     path: int = 2,
     /,
 ) -> int | dict[str, Any] | None:
-    """Compares in one pass. `path` is 0 for the reference, 1 for plain C and 2 for SIMD.
+    """Compares two arrays. `path` is 0 for the reference, 1 for plain C and 2 for SIMD.
 
     Returns 0 for a match, 1 for a match that all zeros would have made too, None if the shapes
     differ, and otherwise the fields of a `_mismatch.Tally`.

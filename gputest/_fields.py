@@ -12,8 +12,18 @@ from gputest._errors import ArgumentError, MismatchError
 
 DType = np.dtype[Any]
 
-# The default (rtol, atol) of each float format, least precise first.
+# The default rtol of each float format and the ceiling of its default atol, least precise first.
+# An 8-bit float may be one step off. E8M0 holds scales, in which a whole step is a factor of two,
+# so it may only be off by rounding.
 DEFAULTS = {
+    "float8_e8m0fnu": (0.34, 0.0),
+    "float8_e5m2": (0.25, 2e-2),
+    "float8_e5m2fnuz": (0.25, 2e-2),
+    "float8_e4m3": (0.125, 2e-2),
+    "float8_e4m3fn": (0.125, 2e-2),
+    "float8_e4m3fnuz": (0.125, 2e-2),
+    "float8_e4m3b11fnuz": (0.125, 2e-2),
+    "float8_e3m4": (0.0625, 2e-2),
     "bfloat16": (3e-2, 1e-2),
     "float16": (1e-2, 1e-3),
     "float32": (1e-3, 1e-5),
@@ -21,6 +31,17 @@ DEFAULTS = {
     "longdouble": (1e-7, 1e-10),
 }
 _PARTS = {"complex64": "float32", "complex128": "float64", "clongdouble": "longdouble"}
+_LONG_DOUBLES = {np.longdouble: "longdouble", np.clongdouble: "clongdouble"}
+
+# The names of a vector's components, and of a complex number's parts, which follow each other.
+_NEXT_COMPONENTS = {
+    ("x", "y"),
+    ("y", "z"),
+    ("z", "w"),
+    ("r", "i"),
+    ("re", "im"),
+    ("real", "imag"),
+}
 
 # Python numbers that no NumPy dtype holds are stored as the sum of two long doubles. The titles
 # keep these two dtypes apart from each other and from any of the user's.
@@ -67,22 +88,33 @@ class Field(NamedTuple):
     items: int
     rule: Rule
     name: Name
+    scales_atol: bool  # the rule's atol is a ceiling, below which the core chooses one
+    continues_vector: bool
 
 
 def plan(
-    actual: DType, expected: DType, rtol: object, atol: object, ulps: object, equal_nan: object
+    actual: DType,
+    expected: DType,
+    rtol: object,
+    atol: object,
+    ulps: object,
+    equal_nan: object,
+    widened_from: tuple[str, ...] = (),
 ) -> tuple[Field, ...]:
-    """Checks the options as the user gave them, and lists what to compare by which rule."""
+    """Checks the options as the user gave them, and lists what to compare by which rule.
+
+    `widened_from` names the formats that either side had before it became an array.
+    """
     if not isinstance(equal_nan, int | np.bool_ | np.integer) or equal_nan not in (0, 1):
         raise ArgumentError(f"equal_nan must be True or False, not {equal_nan!r}")
     given = None
     if rtol is not None or atol is not None or ulps is not None:
         given = _tolerance("rtol", rtol), _tolerance("atol", atol), _ulps(ulps)
 
-    fields = []
+    fields: list[Field] = []
     for name, (a, a_offset), (e, e_offset) in _pair_up((actual, 0), (expected, 0), Name()):
         a_type, e_type = _type_name(a, "actual", name), _type_name(e, "expected", name)
-        formats = _format(a, a_type), _format(e, e_type)
+        formats = _format(a, a_type), _format(e, e_type), *widened_from
         coarser = next((known for known in DEFAULTS if known in formats), "int64")
         tolerance = given or (*DEFAULTS.get(coarser, (0.0, 0.0)), 0)
         e_step = e.itemsize if is_record(expected) else 0
@@ -92,10 +124,26 @@ def plan(
             math.prod(name.shape),
             Rule(*tolerance, NUMBER_TYPES.index(coarser), bool(equal_nan)),
             name,
+            scales_atol=given is None,
+            continues_vector=bool(fields) and _are_components(fields[-1].name, name),
         )
         if field.items:
             fields.append(field)
     return tuple(fields)
+
+
+def with_atols(fields: tuple[Field, ...], atols: tuple[float, ...]) -> tuple[Field, ...]:
+    """The fields with the atol that the core chose for each, so that any part is judged alike."""
+    return tuple(
+        field._replace(rule=field.rule._replace(atol=atol), scales_atol=False)
+        for field, atol in zip(fields, atols, strict=True)
+    )
+
+
+def _are_components(first: Name, second: Name) -> bool:
+    return first.path[:-1] == second.path[:-1] and (
+        first.path[-1:] + second.path[-1:] in _NEXT_COMPONENTS
+    )
 
 
 def is_record(dtype: DType) -> bool:
@@ -137,7 +185,7 @@ def _ulps(value: object) -> int:
 def _type_name(dtype: DType, side: str, name: Name) -> str:
     if is_sum(dtype):
         return "sum"
-    found = {"g": "longdouble", "G": "clongdouble"}.get(dtype.char, dtype.name)
+    found = _LONG_DOUBLES.get(dtype.type, dtype.name)
     if found in NUMBER_TYPES:
         return found
     if dtype.kind in "mM":
@@ -147,9 +195,10 @@ def _type_name(dtype: DType, side: str, name: Name) -> str:
     elif dtype.kind in "SUT" or dtype.type is np.void:
         fix = "For raw bytes, pass np.frombuffer(data, np.uint8)"
     else:
-        fix = "Convert it with .astype(), to np.float64 for example"
+        wide = "complex128" if "complex" in dtype.name else "float64"
+        fix = f"Convert it with .astype(np.{wide})"
     raise ArgumentError(
-        f"{side}{name} has dtype {dtype}, but only bools, integers, floats of 16 bits or more, "
+        f"{side}{name} has dtype {dtype}, but only bools, integers, floats of 8 bits or more, "
         f"complex numbers and records of them can be compared. {fix}"
     )
 

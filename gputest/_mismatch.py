@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gputest import _core
+from gputest._dtypes import is_narrow_float
 from gputest._errors import MismatchError
 from gputest._fields import DEFAULTS, Field, Name, is_record, plan
 
@@ -31,6 +32,7 @@ class Comparison(NamedTuple):
 class Tally(NamedTuple):
     """A gt_tally; see csrc/compare/tally.h."""
 
+    atols: tuple[float, ...]  # that each field was compared with
     values: int
     zeros: int
     nans: int
@@ -48,6 +50,11 @@ class Tally(NamedTuple):
 
 
 def word_warning(fields: tuple[Field, ...]) -> str:
+    if all(field.scales_atol for field in fields):
+        return (
+            "an all-zero result would also have passed, since the expected values are too small "
+            "for the less precise dtype to hold. Scale up the inputs"
+        )
     return (
         f"an all-zero result would also have passed with {_tolerances(fields)}, so this comparison "
         "shows little. Pass a tolerance that is small beside the expected values, or scale up "
@@ -68,9 +75,15 @@ def shape_error(comparison: Comparison) -> MismatchError:
 
 
 def value_error(
-    comparison: Comparison, tally: Tally, allowance: Array | None = None
+    comparison: Comparison,
+    tally: Tally,
+    allowance: Array | None = None,
+    planned: tuple[Field, ...] = (),
 ) -> MismatchError:
-    """With an `allowance` for each element, the comparison's own rules serve only for patterns."""
+    """With an `allowance` for each element, the comparison's own rules serve only for patterns.
+
+    `planned` is the fields as they were before the core chose their default atol.
+    """
     actual, expected, _, _, fields = comparison
     worst = tally.first_non_finite if tally.non_finite else tally.worst[0][1]
     worst_index = _unravel(worst[0], actual.shape)
@@ -84,6 +97,7 @@ def value_error(
         f"{tally.elements} of {actual.size} {noun} ({_share(tally.elements, actual.size)}) "
         f"{'differs' if tally.elements == 1 else 'differ'} {limit}",
         f"shape {actual.shape}; actual is {_dtype(actual)}, expected is {_dtype(expected)}",
+        *_explain_tolerances(fields, planned, tally),
         *(f"pattern: {pattern}" for pattern in _patterns(comparison, tally)),
         "first mismatches:" if tally.values > len(tally.samples) else "mismatches:",
         *(f"  {_sample(comparison, place)}" for place in tally.samples),
@@ -125,6 +139,18 @@ def _tolerances(fields: tuple[Field, ...]) -> str:
     return _options(*rules.pop()) if len(rules) == 1 else "each field's default tolerance"
 
 
+def _explain_tolerances(
+    fields: tuple[Field, ...], planned: tuple[Field, ...], tally: Tally
+) -> Iterator[str]:
+    """What the first line leaves out, for the fields whose mismatches are shown."""
+    places = [*tally.samples, *(place for _, place in tally.worst[:3])]
+    shown = sorted({field for _, field, _ in places})
+    if len({field.rule[:3] for field in fields}) > 1:
+        yield from (f"field {fields[i].name}: {_options(*fields[i].rule[:3])}" for i in shown)
+    if planned and any(fields[i].rule.atol < planned[i].rule.atol for i in shown):
+        yield "the default atol follows the typical magnitude of expected, which is small"
+
+
 def _path(comparison: Comparison, place: Place) -> tuple[Any, ...]:
     """The way to a number within its record."""
     _, field, item = place
@@ -147,7 +173,7 @@ def _values(comparison: Comparison, place: Place) -> tuple[str, Any, Any]:
 
 def _sample(comparison: Comparison, place: Place) -> str:
     name, actual, expected = _values(comparison, place)
-    if type(actual) is not type(expected) or type(actual).__name__ == "bfloat16":
+    if type(actual) is not type(expected) or is_narrow_float(type(actual).__name__):
         # As a float32, 0.1 prints just like the float64 that it differs from.
         actual, expected = np.asarray(actual).item(), np.asarray(expected).item()
     with np.printoptions(legacy=False):

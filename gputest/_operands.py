@@ -1,7 +1,6 @@
 """Turns what the user passes to a comparison into arrays, without changing any value."""
 
 import math
-import sys
 from collections.abc import Sequence
 from fractions import Fraction
 from typing import Any
@@ -9,7 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gputest._arrays import as_numpy
+from gputest import _dtypes
+from gputest._arrays import as_numpy, has_masked_elements
 from gputest._errors import ArgumentError, Error
 from gputest._fields import FLOAT_SUM, INTEGER_SUM, is_record
 
@@ -18,9 +18,24 @@ Array = NDArray[Any]
 _LONG = np.finfo(np.longdouble)
 
 
+def widen_tensors(actual: Any, expected: Any) -> tuple[Any, Any, tuple[str, ...]]:
+    """Without ml_dtypes, PyTorch's narrow floats become float32. Also gives their formats."""
+    sides, formats = [], []
+    for side in actual, expected:
+        name = _dtypes.torch_name(getattr(side, "dtype", None))
+        is_widened = _dtypes.is_narrow_float(name) and _dtypes.lacks_ml_dtypes()
+        sides.append(side.float() if is_widened else side)
+        formats += [name] if is_widened else []
+    return sides[0], sides[1], tuple(formats)
+
+
 def convert(value: object, side: str) -> Array:
     """`value` as an array. Its dtype is object only for Python numbers that no other holds."""
-    _refuse_masked(value, side)
+    if has_masked_elements(value):
+        raise ArgumentError(
+            f"{side} has masked elements, which have no value to compare. Pass "
+            ".filled(value), or index both arrays with the elements that count"
+        )
     try:
         array = np.asarray(value) if isinstance(value, np.ndarray) else as_numpy(value)
     except Error:
@@ -78,31 +93,6 @@ def for_core(actual: Array, expected: Array) -> tuple[Array, Array]:
             if _is_finite(x) and _is_finite(y):
                 a[index] = nears[index], _long_double(Fraction(x) - Fraction(y))
     return a, e
-
-
-def _refuse_masked(value: object, side: str) -> None:
-    masked = sys.modules.get("numpy.ma")
-    if masked is None:
-        return
-    pending, seen = [value], set()
-    while pending:
-        item: Any = pending.pop()
-        if isinstance(item, masked.MaskedArray):
-            if _any_set(np.asarray(masked.getmask(item))):
-                raise ArgumentError(
-                    f"{side} has masked elements, which have no value to compare. Pass "
-                    ".filled(value), or index both arrays with the elements that count"
-                )
-        elif isinstance(item, list | tuple) and id(item) not in seen:
-            seen.add(id(item))
-            if not set(map(type, item)) <= {int, float}:
-                pending.extend(item)
-
-
-def _any_set(mask: Array) -> bool:
-    if mask.dtype.names:
-        return any(_any_set(mask[name]) for name in mask.dtype.names)
-    return bool(mask.any())
 
 
 def _not_numbers(side: str, found: str) -> ArgumentError:

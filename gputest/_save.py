@@ -9,6 +9,7 @@ from typing import Any, BinaryIO
 import numpy as np
 from numpy.typing import NDArray
 
+from gputest._dtypes import is_narrow_float
 from gputest._errors import ArgumentError
 
 _TEXT_LIMIT = 10_000  # elements
@@ -87,8 +88,9 @@ def _storable(dtype: np.dtype[Any]) -> np.dtype[Any]:
                 return np.dtype(members)
             end = offset + member.itemsize
         return dtype
-    stand_ins = {"bfloat16": "float32", "object": "longdouble"}
-    return np.dtype(stand_ins.get(dtype.name, dtype))
+    if is_narrow_float(dtype.name):
+        return np.dtype(np.float32)
+    return np.dtype(np.longdouble) if dtype.kind == "O" else dtype
 
 
 def _write_npy(file: BinaryIO, array: NDArray[Any]) -> None:

@@ -2,18 +2,20 @@
 
 #include "base/parallel.h"
 #include "compare/shortcut.h"
+#include "compare/survey.h"
 
-#include <fenv.h>
-#include <float.h>
 #include <pthread.h>
 #include <stdatomic.h>
 #include <string.h>
 
 enum {
     BLOCK_BYTES = GT_SCREEN_MAX * sizeof(double),
-    VALUES_PER_CLAIM = 1 << 16,  /* what a thread takes at a time */
-    VALUES_PER_THREAD = 1 << 18, /* less is not worth waking one for */
-    VALUES_PER_POLL = 1 << 24,   /* between two calls of `interrupted` */
+    VALUES_PER_CLAIM = 1 << 16,     /* what a thread takes at a time */
+    VALUES_PER_THREAD = 1 << 18,    /* less is not worth waking one for */
+    VALUES_PER_POLL = 1 << 24,      /* between two calls of `interrupted` */
+    VALUES_WORTH_SAMPLING = 1 << 9, /* fewer are as quickly read in full */
+    VALUES_SAMPLED_FIRST =
+        1 << 15, /* fewer take less time than a sample, so atol=0 is tried first */
 };
 
 /* What the threads of one comparison share. */
@@ -26,7 +28,7 @@ typedef struct {
     atomic_size_t next;                /* the first position that no thread has claimed */
     atomic_bool stop;
     atomic_bool zero_fails, expected_nonzero;
-    bool interrupted;
+    bool verdict_only, interrupted;
     pthread_mutex_t lock; /* guards `tally` */
     gt_tally *tally;
 } comparison;
@@ -94,6 +96,8 @@ static void compare_column(const comparison *shared, worker *self, const column 
         if (!(self->failed[i / 64] & bit))
             gt_tally_add_element(&self->tally, &shared->request->shape, element);
         self->failed[i / 64] |= bit;
+        if (shared->verdict_only)
+            return;
     }
 }
 
@@ -121,18 +125,6 @@ static void try_zeros(comparison *shared, worker *self, column values) {
     }
 }
 
-static const char *fetch(const gt_walk *walk, const char *data, const gt_compare_storage *storage,
-                         const column *values, char *spare) {
-    size_t size = gt_number_types[storage->type].size;
-    const char *base = data + storage->offset + values->item * storage->step;
-    const char *found = gt_walk_gather(walk, base, size, values->position, values->count, spare);
-    if (!storage->swapped)
-        return found;
-    memmove(spare, found, values->count * size);
-    gt_number_swap(storage->type, spare, values->count);
-    return spare;
-}
-
 static void compare_block(comparison *shared, worker *self, size_t position, size_t count) {
     const gt_compare_request *request = shared->request;
     memset(self->failed, 0, sizeof self->failed);
@@ -144,10 +136,11 @@ static void compare_block(comparison *shared, worker *self, size_t position, siz
         self->screened = index;
         column values = {position, count, index, .field = field};
         for (; values.item < field->items; values.item++) {
-            values.actual = fetch(&shared->actual, request->actual.data, &field->actual, &values,
-                                  self->spare[0]);
-            values.expected = fetch(&shared->expected, request->expected.data, &field->expected,
-                                    &values, self->spare[1]);
+            values.actual = gt_compare_fetch(&shared->actual, request->actual.data, &field->actual,
+                                             values.item, position, count, self->spare[0]);
+            values.expected =
+                gt_compare_fetch(&shared->expected, request->expected.data, &field->expected,
+                                 values.item, position, count, self->spare[1]);
             compare_column(shared, self, &values);
             if (!shared->zero_fails)
                 try_zeros(shared, self, values);
@@ -165,7 +158,7 @@ static void compare_claims(comparison *shared, worker *self, bool polls) {
         size_t end = smaller(start + shared->claim_length, shared->elements);
         for (size_t at = start; at < end && !shared->stop; at += shared->block_length) {
             compare_block(shared, self, at, smaller(shared->block_length, end - at));
-            if (request->verdict_only && self->tally.values > 0)
+            if (shared->verdict_only && self->tally.values > 0)
                 shared->stop = true;
         }
         since_poll += (end - start) * shared->values_per_element;
@@ -177,18 +170,10 @@ static void compare_claims(comparison *shared, worker *self, bool polls) {
     }
 }
 
-/* Loading a library that was built with -ffast-math can leave a thread in this state. */
-static bool flushes_subnormals(void) {
-    volatile double tiny = DBL_TRUE_MIN;
-    return tiny + tiny == 0;
-}
-
 static void work(void *context, unsigned thread) {
     comparison *shared = context;
     fenv_t environment;
-    bool mended = flushes_subnormals() && fegetenv(&environment) == 0;
-    if (mended)
-        fesetenv(FE_DFL_ENV);
+    bool mended = gt_number_keep_subnormals(&environment);
     worker self;
     self.screened = SIZE_MAX;
     gt_tally_init(&self.tally);
@@ -260,17 +245,18 @@ static bool is_exact(const gt_compare_request *request) {
     return true;
 }
 
-gt_status gt_compare_run(const gt_compare_request *request, gt_compare_result *result,
-                         gt_error *error) {
-    gt_tally_init(&result->tally);
-    result->zero_passes = false;
-    size_t values = gt_compare_values(request);
-    if (values == 0)
-        return GT_OK;
+static gt_status fail_interrupted(gt_error *error) {
+    return GT_FAIL(error, GT_ERROR_INTERRUPTED, "the comparison was interrupted");
+}
 
+/* One pass over the arrays, with the rules as they stand. */
+static gt_status run_pass(const gt_compare_request *request, bool verdict_only,
+                          gt_compare_result *result, gt_error *error) {
+    gt_tally_init(&result->tally);
     comparison shared; /* too large to clear in a comparison that takes a microsecond */
     shared.request = request;
     shared.tally = &result->tally;
+    shared.verdict_only = verdict_only;
     shared.interrupted = false;
     shared.lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
     atomic_init(&shared.next, 0);
@@ -280,10 +266,59 @@ gt_status gt_compare_run(const gt_compare_request *request, gt_compare_result *r
     plan_walks(&shared);
     plan_blocks(&shared);
 
-    size_t threads = values / VALUES_PER_THREAD;
+    size_t threads = gt_compare_values(request) / VALUES_PER_THREAD;
     gt_parallel_run(threads < 2 ? 1 : smaller(threads, gt_parallel_cores()), work, &shared);
     if (shared.interrupted)
-        return GT_FAIL(error, GT_ERROR_INTERRUPTED, "the comparison was interrupted");
+        return fail_interrupted(error);
     result->zero_passes = !shared.stop && !shared.zero_fails && shared.expected_nonzero;
     return GT_OK;
+}
+
+static bool has_open_atol(const gt_compare_request *request) {
+    for (size_t i = 0; i < request->field_count; i++)
+        if (request->fields[i].rule.atol < request->fields[i].atol_ceiling)
+            return true;
+    return false;
+}
+
+/* Raises each default atol from 0 to a sample's bound and then to its true value, and stops as soon
+ * as the arrays match. */
+static gt_status run_with_defaults(const gt_compare_request *request, gt_compare_result *result,
+                                   gt_error *error) {
+    size_t values = gt_compare_values(request);
+    if (values < VALUES_SAMPLED_FIRST) {
+        GT_TRY(run_pass(request, true, result, error));
+        if (result->tally.values == 0)
+            return GT_OK;
+    }
+    if (values >= VALUES_WORTH_SAMPLING) {
+        gt_survey_sample(request);
+        if (has_open_atol(request)) {
+            GT_TRY(run_pass(request, true, result, error));
+            if (result->tally.values == 0)
+                return GT_OK;
+        }
+    }
+    if (!gt_survey_all(request))
+        return fail_interrupted(error);
+    return run_pass(request, request->verdict_only, result, error);
+}
+
+gt_status gt_compare_run(const gt_compare_request *request, gt_compare_result *result,
+                         gt_error *error) {
+    gt_tally_init(&result->tally);
+    result->zero_passes = false;
+    if (gt_compare_values(request) == 0)
+        return GT_OK;
+    for (size_t i = 0; i < request->field_count; i++)
+        if (request->fields[i].atol_ceiling > 0)
+            request->fields[i].rule.atol = 0;
+    if (!has_open_atol(request))
+        return run_pass(request, request->verdict_only, result, error);
+    fenv_t environment;
+    bool mended = gt_number_keep_subnormals(&environment);
+    gt_status status = run_with_defaults(request, result, error);
+    if (mended)
+        fesetenv(&environment);
+    return status;
 }

@@ -10,6 +10,9 @@ _Static_assert(LDBL_MANT_DIG >= 64 && LDBL_MAX_EXP > 2 * DBL_MAX_EXP,
 
 enum { LONG_SIZE = sizeof(long double) };
 
+#define FLOAT8(format, name, digits, min_exponent)                                                 \
+    [GT_NUMBER_FLOAT8 + (format)] = {name, 1, GT_NUMBER_FLOAT8 + (format), digits, min_exponent}
+
 const gt_number_info gt_number_types[GT_NUMBER_TYPES] = {
     [GT_NUMBER_BOOL] = {"bool", 1, GT_NUMBER_BOOL, 0, 0},
     [GT_NUMBER_INT8] = {"int8", 1, GT_NUMBER_INT8, 0, 0},
@@ -20,6 +23,14 @@ const gt_number_info gt_number_types[GT_NUMBER_TYPES] = {
     [GT_NUMBER_UINT16] = {"uint16", 2, GT_NUMBER_UINT16, 0, 0},
     [GT_NUMBER_UINT32] = {"uint32", 4, GT_NUMBER_UINT32, 0, 0},
     [GT_NUMBER_UINT64] = {"uint64", 8, GT_NUMBER_UINT64, 0, 0},
+    FLOAT8(GT_FLOAT8_E3M4, "float8_e3m4", 5, -2),
+    FLOAT8(GT_FLOAT8_E4M3, "float8_e4m3", 4, -6),
+    FLOAT8(GT_FLOAT8_E4M3B11FNUZ, "float8_e4m3b11fnuz", 4, -10),
+    FLOAT8(GT_FLOAT8_E4M3FN, "float8_e4m3fn", 4, -6),
+    FLOAT8(GT_FLOAT8_E4M3FNUZ, "float8_e4m3fnuz", 4, -7),
+    FLOAT8(GT_FLOAT8_E5M2, "float8_e5m2", 3, -14),
+    FLOAT8(GT_FLOAT8_E5M2FNUZ, "float8_e5m2fnuz", 3, -15),
+    FLOAT8(GT_FLOAT8_E8M0FNU, "float8_e8m0fnu", 1, -127),
     [GT_NUMBER_BFLOAT16] = {"bfloat16", 2, GT_NUMBER_BFLOAT16, 8, -126},
     [GT_NUMBER_FLOAT16] = {"float16", 2, GT_NUMBER_FLOAT16, 11, -14},
     [GT_NUMBER_FLOAT32] = {"float32", 4, GT_NUMBER_FLOAT32, 24, -126},
@@ -47,6 +58,11 @@ static const int64_t SMALL = INT64_C(1) << 52;
 
 __attribute__((always_inline)) static inline void widen(gt_number_type type, const char *elements,
                                                         size_t count, double *wide) {
+    if (gt_number_is_float8(type)) {
+        const double *values = gt_float8_values((gt_float8_format)(type - GT_NUMBER_FLOAT8));
+        WIDEN(uint8_t, values[x])
+        return;
+    }
     // clang-format off
     switch (type) {
     case GT_NUMBER_BOOL:     WIDEN(uint8_t, x != 0) break;
@@ -104,6 +120,11 @@ void gt_number_read(gt_number_type type, const char *element, gt_number *number)
         long double *second = type == GT_NUMBER_SUM ? &number->rest : &number->imag;
         *second = read_real(part, element + gt_number_types[part].size, &number->plain);
     }
+}
+
+bool gt_number_keep_subnormals(fenv_t *saved) {
+    volatile double tiny = DBL_TRUE_MIN;
+    return tiny + tiny == 0 && fegetenv(saved) == 0 && fesetenv(FE_DFL_ENV) == 0;
 }
 
 void gt_number_swap(gt_number_type type, char *elements, size_t count) {

@@ -3,6 +3,9 @@
 #ifndef GT_COMPARE_NUMBER_H
 #define GT_COMPARE_NUMBER_H
 
+#include "base/float8.h"
+
+#include <fenv.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -18,7 +21,8 @@ typedef enum {
     GT_NUMBER_UINT16,
     GT_NUMBER_UINT32,
     GT_NUMBER_UINT64,
-    GT_NUMBER_BFLOAT16,
+    GT_NUMBER_FLOAT8, /* the first of one for each gt_float8_format */
+    GT_NUMBER_BFLOAT16 = GT_NUMBER_FLOAT8 + GT_FLOAT8_FORMATS,
     GT_NUMBER_FLOAT16,
     GT_NUMBER_FLOAT32,
     GT_NUMBER_FLOAT64,
@@ -50,6 +54,10 @@ static inline bool gt_number_is_complex(gt_number_type type) {
     return gt_number_types[type].part != type && type != GT_NUMBER_SUM;
 }
 
+static inline bool gt_number_is_float8(gt_number_type type) {
+    return type >= GT_NUMBER_FLOAT8 && type < GT_NUMBER_FLOAT8 + GT_FLOAT8_FORMATS;
+}
+
 /* For an exponent from -1022 to 1023. Much faster than ldexp. */
 static inline double gt_number_power_of_two(int exponent) {
     uint64_t bits = (uint64_t)(exponent + 1023) << 52;
@@ -71,5 +79,9 @@ bool gt_number_always_plain(gt_number_type type);
 
 /* Reverses the byte order of adjacent elements. */
 void gt_number_swap(gt_number_type type, char *elements, size_t count);
+
+/* Loading a library that was built with -ffast-math can make a thread flush subnormals to zero. If
+ * this one does, stops that and returns true. The caller then passes `saved` to fesetenv. */
+bool gt_number_keep_subnormals(fenv_t *saved);
 
 #endif

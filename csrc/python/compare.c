@@ -50,13 +50,19 @@ static bool read_rule(PyObject *tuple, gt_rule *rule) {
     return (!PyErr_Occurred() && rule->rtol >= 0 && rule->atol >= 0) || refuse("malformed rule");
 }
 
-/* (actual's storage, expected's storage, items, rule, name) */
+/* (actual's storage, expected's storage, items, rule, name, scales_atol, continues_vector) */
 static bool read_field(PyObject *tuple, PyArrayObject *actual, PyArrayObject *expected,
                        gt_compare_field *field) {
-    return is_tuple_of(tuple, 5) && read_below(PyTuple_GetItem(tuple, 2), INT_MAX, &field->items) &&
-           read_storage(PyTuple_GetItem(tuple, 0), actual, field->items, &field->actual) &&
-           read_storage(PyTuple_GetItem(tuple, 1), expected, field->items, &field->expected) &&
-           read_rule(PyTuple_GetItem(tuple, 3), &field->rule);
+    bool done = is_tuple_of(tuple, 7) &&
+                read_below(PyTuple_GetItem(tuple, 2), INT_MAX, &field->items) &&
+                read_storage(PyTuple_GetItem(tuple, 0), actual, field->items, &field->actual) &&
+                read_storage(PyTuple_GetItem(tuple, 1), expected, field->items, &field->expected) &&
+                read_rule(PyTuple_GetItem(tuple, 3), &field->rule);
+    if (!done)
+        return false;
+    field->atol_ceiling = PyTuple_GetItem(tuple, 5) == Py_True ? field->rule.atol : 0;
+    field->continues_vector = PyTuple_GetItem(tuple, 6) == Py_True;
+    return true;
 }
 
 /* Returns false, with no exception, if the shapes differ. */
@@ -104,11 +110,18 @@ static PyObject *build_extreme(const void *item) {
     return Py_BuildValue("dN", extreme->size, build_place(&extreme->place));
 }
 
+static PyObject *build_atol(const void *item) {
+    return PyFloat_FromDouble(((const gt_compare_field *)item)->rule.atol);
+}
+
 /* The keys are the fields of gputest._mismatch.Tally. */
-static PyObject *build_tally(const gt_tally *tally, const gt_shape *shape) {
+static PyObject *build_tally(const gt_tally *tally, const gt_compare_request *request) {
+    const gt_shape *shape = &request->shape;
     size_t measures = tally->non_finite < tally->values ? GT_MISS_MEASURES : 0;
     // clang-format off
-    return Py_BuildValue("{sn sn sn sn sN sN sN sn sn sn sn sn sN sN}",
+    return Py_BuildValue("{sN sn sn sn sn sN sN sN sn sn sn sn sn sN sN}",
+        "atols", build_tuple(request->fields, request->field_count, sizeof(gt_compare_field),
+                             build_atol),
         "values", (Py_ssize_t)tally->values,
         "zeros", (Py_ssize_t)tally->zeros,
         "nans", (Py_ssize_t)tally->nans,
@@ -140,7 +153,7 @@ static PyObject *run(gt_compare_request *request) {
     if (status != GT_OK)
         return gt_py_raise(&error);
     if (result.tally.values > 0)
-        return build_tally(&result.tally, &request->shape);
+        return build_tally(&result.tally, request);
     return PyLong_FromLong(result.zero_passes);
 }
 

@@ -1,0 +1,16 @@
+/* Reads the expected values of a comparison to choose the default atol of its fields (scale.h).
+ * Nothing is allocated. */
+#ifndef GT_COMPARE_SURVEY_H
+#define GT_COMPARE_SURVEY_H
+
+#include "compare/request.h"
+
+/* Each sets the rule's atol in every field that has a ceiling. The arrays must not be empty. */
+
+/* Sets a lower bound, from a few values. They are the same ones in any layout. */
+void gt_survey_sample(const gt_compare_request *request);
+
+/* Reads every value. It never lowers an atol. False if it was interrupted. */
+bool gt_survey_all(const gt_compare_request *request);
+
+#endif
