@@ -1,15 +1,20 @@
 """The right results of the matrix products, and how far from them a float may lie."""
 
+import sys
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from gputest._dtypes import is_narrow_float
+
 Array = NDArray[Any]
 Scale = tuple[int, int]  # (scale, shift), for the factor scale / 2**shift
 
 _STAGES = 8
+_LONG_ROW = 256  # entries; the general bound is tight enough for fewer
+_BINADES = 12  # below a sum's peak, in which its rounding errors are measured
 
 
 class Golden(NamedTuple):
@@ -44,6 +49,15 @@ def _dense_integers(a: Array, b: Array, x: Array, post: Scale, slope: Scale) -> 
     return Golden(np.where(values < 0, _rescale(values, slope), values))
 
 
+def is_float(array: Array) -> bool:
+    return array.dtype.kind == "f" or is_narrow_float(array.dtype.name)
+
+
+def _working_format(arrays: Iterable[Array]) -> "np.finfo[Any]":
+    is_double = all(array.itemsize >= 8 for array in arrays if is_float(array))
+    return np.finfo(np.float64 if is_double else np.float32)
+
+
 def _error_of_sums(
     terms: int | Array, size: Array, level: Array, arrays: Iterable[Array], is_random: bool = False
 ) -> Array:
@@ -53,9 +67,7 @@ def _error_of_sums(
     the sum stays far from zero, and for terms of one sign this is the worst case's bound. Terms
     that are themselves of random sign keep every partial sum small, unless they are sorted.
     """
-    formats = [np.finfo(array.dtype) for array in arrays if array.dtype.kind == "f"]
-    is_double = all(format.bits >= 64 for format in formats)
-    working = np.finfo(np.float64) if is_double else np.finfo(np.float32)
+    working = _working_format(arrays)
     if is_random:
         roundings = 8 * size + 2 * np.sqrt(terms) * level
     else:
@@ -65,9 +77,33 @@ def _error_of_sums(
     )
 
 
+def _error_of_long_sum(terms: Array, level: float, working: "np.finfo[Any]") -> float:
+    """How far rounding moves a sum of these very terms, in any order. `level` is its peak.
+
+    A running sum is a multiple of its own ulp, so adding a term rounds off the term's distance from
+    the nearest such multiple, whatever the sum is. These residues show whether the errors lean one
+    way, as they do for equal terms and for those too small to count. Otherwise they cancel.
+    """
+    size, ordered = abs(terms).sum(), np.sort(terms)
+    repeats = np.append(False, ordered[1:] == ordered[:-1])
+    ulp = np.ldexp(float(working.eps), np.frexp(level * 1.01)[1] - 1)
+    residues = ordered - ulp * np.rint(ordered / ulp)
+    if not residues.any() and ulp >= working.tiny:
+        return 0  # every product and every partial sum is exact
+    # By Hoeffding's inequality, random errors exceed this less than once in 10**7.
+    chance = 6 * np.sqrt(np.square(residues / ulp).sum()) * ulp + abs(residues[repeats]).sum()
+    drift = 0.0
+    for step in ulp * 0.5 ** np.arange(_BINADES):
+        for order in terms, ordered:
+            drift = max(drift, np.ptp(np.cumsum(order - step * np.rint(order / step))))
+    unmeasured = terms.size * (ulp * 0.5**_BINADES + float(working.tiny))
+    return float(chance + 2 * drift + unmeasured + 8 * float(working.eps) * size)
+
+
 def _stored_in(c: Array, values: Array, allowance: Array) -> Golden:
     """An infinity or a NaN must be matched exactly."""
-    format = np.finfo(c.dtype)
+    library = sys.modules["ml_dtypes"] if is_narrow_float(c.dtype.name) else np
+    format = library.finfo(c.dtype)
     allowance = allowance + float(format.eps) * np.maximum(abs(values), float(format.tiny))
     return Golden(values, np.where(np.isfinite(allowance), allowance, 0))
 
@@ -105,7 +141,7 @@ def dense(
     is_random: bool = False,
 ) -> Golden:
     """What `c` should be. Its dtype chooses the arithmetic."""
-    if c.dtype.kind == "f":
+    if is_float(c):
         return _dense_floats(c, a, b, x, post, slope, is_random)
     return _dense_integers(a, b, x, post, slope)
 
@@ -113,14 +149,22 @@ def dense(
 @np.errstate(all="ignore")
 def sparse(c: Array, row: Array, col: Array, data: Array, b: Array) -> Golden:
     """Likewise, for 1-D arrays. Integers wrap at the width of `c` or `b`, and at least 32 bits."""
-    if c.dtype.kind != "f":
+    if not is_float(c):
         sums = np.zeros(c.shape, np.int64)
         np.add.at(sums, row, data.astype(np.int64) * b.astype(np.int64)[col])
-        width = max(4, c.itemsize, b.itemsize if b.dtype.kind != "f" else 0)
+        width = max(4, c.itemsize, 0 if is_float(b) else b.itemsize)
         return Golden(sums.astype(f"{c.dtype.kind}{width}"))
     products = data.astype(np.float64) * b.astype(np.float64)[col]
     values, size = (np.bincount(row, terms, c.size) for terms in (products, abs(products)))
     # Entries may be summed in any order, so the peak is that of all those of one sign.
     level = (size + abs(values)) / 2
-    error = _error_of_sums(np.bincount(row, minlength=c.size), size, level, (data, b, c))
+    counts = np.bincount(row, minlength=c.size)
+    error = _error_of_sums(counts, size, level, (data, b, c))
+    long_rows = np.flatnonzero((counts > _LONG_ROW) & np.isfinite(error))
+    if long_rows.size:
+        by_row, ends = products[np.argsort(row, kind="stable")], np.cumsum(counts)
+        working = _working_format((data, b, c))
+        for i in long_rows:
+            terms = by_row[ends[i] - counts[i] : ends[i]]
+            error[i] = np.fmin(error[i], _error_of_long_sum(terms, level[i], working))
     return _stored_in(c, values.astype(np.float64), error)

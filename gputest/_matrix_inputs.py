@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gputest import _operands
+from gputest import _casts, _dtypes, _operands
 from gputest._errors import ArgumentError
-from gputest._golden import Array, Scale
+from gputest._golden import Array, Scale, is_float
 
 __tracebackhide__ = True
 
@@ -51,7 +51,7 @@ def options(given: Any, dtypes: tuple[str, ...]) -> Options:
         raise ArgumentError(f"opts is None, or a dict that may give dtype and unit, not {given!r}")
     dtype = given.get("dtype", dtypes[0])
     try:
-        name = None if dtype is None else np.dtype(dtype).name
+        name = None if dtype is None else np.dtype(_dtypes.from_torch(dtype)).name
     except (TypeError, ValueError, SyntaxError):
         name = None
     if name not in dtypes:
@@ -61,17 +61,17 @@ def options(given: Any, dtypes: tuple[str, ...]) -> Options:
 
 def numbers(name: str, value: object) -> Array:
     array = _operands.convert(value, name)
-    if array.dtype.kind not in "iuf":
+    if array.dtype.kind not in "iu" and not is_float(array):
+        fix = _casts.for_cast(value, array, np.dtype(np.float64))
         raise ArgumentError(
-            f"{name} must hold NumPy's integers or floats, not {array.dtype}. Convert it with "
-            ".astype()"
+            f"{name} must hold NumPy's integers or floats, not {array.dtype}. {fix}"
         )
     return array
 
 
 def _check_whole(c: Array, **operands: Array) -> None:
-    for name, array in operands.items() if c.dtype.kind != "f" else ():
-        fits = array.dtype.kind != "f" or (
+    for name, array in operands.items() if not is_float(c) else ():
+        fits = not is_float(array) or (
             np.all(np.floor(array) == array) and np.all(abs(array) < np.float64(2**63))
         )
         if not fits:
@@ -109,7 +109,7 @@ def _vector(name: str, value: object, size_name: str, size: int) -> Array:
 
 def _indices(name: str, value: object, nnz: int, limit_name: str, limit: int) -> Array:
     array = _vector(name, value, "nnz", nnz)
-    if array.size and array.dtype.kind == "f":
+    if array.size and is_float(array):
         raise ArgumentError(f"{name} holds indices, so it must be integers, not {array.dtype}")
     strays = np.flatnonzero((array < 0) | (array >= limit))
     if strays.size:

@@ -32,6 +32,14 @@ def _random(rng: np.random.Generator, shape: Any, dtype: np.dtype[Any], span: An
     return np.asarray(np.where(rng.random(shape) < 1 / 16, rng.choice(ends, shape), values), span)
 
 
+def _random_factors(rng: np.random.Generator, size: int, dtype: np.dtype[Any]) -> _Array:
+    """None is near zero, so that every product shows in its sum."""
+    if dtype.kind != "f":
+        values = _random(rng, size, dtype, np.int32)
+        return np.asarray(np.where(values == 0, 1, values), dtype)
+    return np.asarray(rng.uniform(2**30, 2**31, size) * rng.choice([-1, 1], size), dtype)
+
+
 class _NotCollected:
     """Tells pytest to pass over this module's classes, but not a user's subclass."""
 
@@ -232,13 +240,20 @@ class SpmvTest(Test):
             raise ArgumentError(f"a {m} x {k} matrix has no room for entries, so nnz must be 0")
         run, dtype = self._run or _matrix_kernels.spmv, options.dtype
 
+        def check(row: _Array, col: _Array, data: _Array, b: _Array) -> _Array | None:
+            returned = run(row.copy(), col.copy(), data.copy(), m, k, nnz, b.copy())
+            c = _result(returned, dtype, (m,), (m, 1)).reshape(m)
+            golden = _golden.sparse(c, row, col, data, b)
+            self._judge(c, golden, row=row, col=col, data=data, B=b)
+            return golden.allowance
+
         def test(rng: np.random.Generator) -> None:
             row, col = _random_places(rng, m, k, nnz)
-            data, b = (_random(rng, size, dtype, np.int32) for size in (nnz, k))
-            c = run(row.copy(), col.copy(), data.copy(), m, k, nnz, b.copy())
-            self.multiply_and_cmp_spmv(
-                row, col, data, m, k, nnz, b, _result(c, dtype, (m,), (m, 1))
-            )
+            data, b = (_random_factors(rng, size, dtype) for size in (nnz, k))
+            allowance = check(row, col, data, b)
+            if allowance is not None and (abs(data * b[col]) <= 2 * allowance[row]).any():
+                # Rounding could hide an entry of so long a row. Sums of 1 and -1 are exact.
+                check(row, col, np.sign(data), np.sign(b))
 
         return self._test_problems(PE, _describe(m=m, k=k, nnz=nnz, dtype=dtype), test)
 
