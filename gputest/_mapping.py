@@ -5,7 +5,15 @@ from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 
-from gputest._arrays import DeviceArray, Each, Out, as_numpy, describe
+from gputest._arrays import (
+    MASKED_ADVICE,
+    DeviceArray,
+    Each,
+    Out,
+    as_numpy,
+    describe,
+    has_masked_elements,
+)
 from gputest._errors import ArgumentError
 from gputest._wrappers import Parameter, Passing, Wrapper
 
@@ -46,6 +54,8 @@ class _Operand:
             return self._read_array(value)
         if type(value) in (float, int):
             return self._list([value])
+        if has_masked_elements(value):
+            self.reject(MASKED_ADVICE)
         if hasattr(value, "__dlpack__"):
             value = self.value = as_numpy(value)
         is_whole = isinstance(value, DeviceArray) and "device_ptr<" in parameter.type_name

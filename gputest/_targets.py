@@ -8,6 +8,7 @@ import numpy as np
 
 from gputest._arrays import DeviceArray, Each, Out
 from gputest._core import PROBE_NONE
+from gputest._dtypes import is_narrow_float
 
 
 class Probe(NamedTuple):
@@ -66,6 +67,8 @@ def letter(value: object) -> str:
         return "a"
     dtype = np.dtype(np.int32) if type(value) is int else np.asarray(value).dtype
     exact = {"bool": "b", "int32": "i", "float64": "d"}
+    if is_narrow_float(dtype.name):
+        return "f"
     return exact.get(dtype.name) or {"i": "n", "u": "n", "f": "f"}.get(dtype.kind, "s")
 
 

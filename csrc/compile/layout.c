@@ -32,6 +32,11 @@ bool gt_layout_is_possible(const gt_type *type) {
     return count_all_parts(type) <= GT_LAYOUT_MAX_PARTS;
 }
 
+gt_leaf gt_layout_leaf(const gt_type *type, uint64_t offset) {
+    gt_type_kind kind = type->kind == GT_TYPE_UNION ? GT_TYPE_OPAQUE : type->kind;
+    return (gt_leaf){offset, type->size, kind, type->any_sign, type->storage != NULL};
+}
+
 static void flatten(gt_layout *layout, gt_arena *arena, const gt_type *type, uint64_t offset) {
     if (type->kind == GT_TYPE_ARRAY) {
         for (uint64_t i = 0; i < count_parts(type) && !arena->failed; i++)
@@ -45,8 +50,7 @@ static void flatten(gt_layout *layout, gt_arena *arena, const gt_type *type, uin
                 flatten(layout, arena, field->type, offset + field->offset);
         }
     } else {
-        gt_type_kind kind = type->kind == GT_TYPE_UNION ? GT_TYPE_OPAQUE : type->kind;
-        add_leaf(layout, arena, (gt_leaf){offset, type->size, kind, type->any_sign});
+        add_leaf(layout, arena, gt_layout_leaf(type, offset));
     }
 }
 

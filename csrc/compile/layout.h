@@ -11,9 +11,13 @@ typedef struct {
     uint64_t offset, size;
     gt_type_kind kind;
     bool any_sign;
+    bool takes_bits; /* a narrow float that is a struct, for which an integer gives the bits */
 } gt_leaf;
 
 typedef GT_LIST(gt_leaf) gt_layout;
+
+/* A type that is not taken apart any further. */
+gt_leaf gt_layout_leaf(const gt_type *type, uint64_t offset);
 
 /* Of fields and elements, at all levels together. So many leaves take most of a gigabyte. */
 enum { GT_LAYOUT_MAX_PARTS = 1 << 24 };

@@ -187,6 +187,60 @@ static size_t count_fields(const gt_dwarf_entry *entry) {
     return count;
 }
 
+/* The narrow floats of CUDA, c10 and CUTLASS. nvcc's debug information has no namespaces. */
+static const struct {
+    const char *name;
+    unsigned size;
+    gt_type_kind kind;
+} narrow_floats[] = {
+    {"Half", 2, GT_TYPE_FLOAT},
+    {"half_t", 2, GT_TYPE_FLOAT},
+    {"BFloat16", 2, GT_TYPE_BFLOAT},
+    {"bfloat16_t", 2, GT_TYPE_BFLOAT},
+    {"__nv_fp8_e4m3", 1, GT_TYPE_FLOAT8 + GT_FLOAT8_E4M3FN},
+    {"Float8_e4m3fn", 1, GT_TYPE_FLOAT8 + GT_FLOAT8_E4M3FN},
+    {"float_e4m3_t", 1, GT_TYPE_FLOAT8 + GT_FLOAT8_E4M3FN},
+    {"Float8_e4m3fnuz", 1, GT_TYPE_FLOAT8 + GT_FLOAT8_E4M3FNUZ},
+    {"__nv_fp8_e5m2", 1, GT_TYPE_FLOAT8 + GT_FLOAT8_E5M2},
+    {"Float8_e5m2", 1, GT_TYPE_FLOAT8 + GT_FLOAT8_E5M2},
+    {"float_e5m2_t", 1, GT_TYPE_FLOAT8 + GT_FLOAT8_E5M2},
+    {"Float8_e5m2fnuz", 1, GT_TYPE_FLOAT8 + GT_FLOAT8_E5M2FNUZ},
+    {"__nv_fp8_e8m0", 1, GT_TYPE_FLOAT8 + GT_FLOAT8_E8M0FNU},
+    {"Float8_e8m0fnu", 1, GT_TYPE_FLOAT8 + GT_FLOAT8_E8M0FNU},
+    {"float_ue8m0_t", 1, GT_TYPE_FLOAT8 + GT_FLOAT8_E8M0FNU},
+};
+
+/* Whether its first field, or that of a base class, is an unsigned integer of this size. */
+static bool holds_bits(const gt_dwarf_entry *entry, uint64_t size) {
+    for (const gt_dwarf_entry *member = first_member(entry); member; member = member->sibling) {
+        if (is_base_class(member) && count_fields(member->type) > 0)
+            return holds_bits(member->type, size);
+        if (is_base_class(member) || !is_field(member))
+            continue;
+        const gt_dwarf_entry *bits = member->type;
+        while (bits && bits->tag == GT_DW_TYPEDEF)
+            bits = bits->type;
+        return bits && bits->size == size && !member->bit_size &&
+               (bits->encoding == GT_DW_UNSIGNED || bits->encoding == GT_DW_UNSIGNED_CHAR);
+    }
+    return false;
+}
+
+/* Makes a struct a number, if it has the name and the layout of a library's narrow float. */
+static void recognize_float(gt_type *type, const gt_dwarf_entry *entry, gt_arena *arena) {
+    for (size_t i = 0; i < sizeof narrow_floats / sizeof *narrow_floats; i++) {
+        if (type->size != narrow_floats[i].size || type->count != 1 ||
+            strcmp(type->name, narrow_floats[i].name) != 0 || !holds_bits(entry, type->size))
+            continue;
+        gt_type *storage = gt_arena_allocate(arena, sizeof *storage);
+        if (!storage)
+            return;
+        *storage = *type;
+        *type = (gt_type){narrow_floats[i].kind, storage->name, storage->plain_name, storage->size,
+                          .storage = storage};
+    }
+}
+
 static void convert_struct(converter *c, gt_type *type, const gt_dwarf_entry *entry) {
     if (type->size == 2 &&
         (!strcmp(type->name, "__half") || !strcmp(type->name, "__nv_bfloat16"))) {
@@ -202,6 +256,7 @@ static void convert_struct(converter *c, gt_type *type, const gt_dwarf_entry *en
     type->kind = entry->tag == GT_DW_UNION ? GT_TYPE_UNION : GT_TYPE_STRUCT;
     type->fields = slots;
     type->count = count;
+    recognize_float(type, entry, c->arena);
 }
 
 static const char *const_name(gt_arena *arena, const gt_type *type, const char *name) {
@@ -279,11 +334,15 @@ const gt_type *gt_type_element(const gt_type *type) {
 }
 
 bool gt_type_is_number(const gt_type *type) {
-    return type->kind >= GT_TYPE_BOOL && type->kind <= GT_TYPE_BFLOAT;
+    return type->kind >= GT_TYPE_BOOL && type->kind < GT_TYPE_POINTER;
 }
 
 bool gt_type_is_integer(gt_type_kind kind) {
     return kind == GT_TYPE_SIGNED || kind == GT_TYPE_UNSIGNED;
+}
+
+bool gt_type_is_float8(gt_type_kind kind) {
+    return kind >= GT_TYPE_FLOAT8 && kind < GT_TYPE_FLOAT8 + GT_FLOAT8_FORMATS;
 }
 
 bool gt_type_holds_pointer(const gt_type *type) {

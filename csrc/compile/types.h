@@ -3,6 +3,7 @@
 #ifndef GT_COMPILE_TYPES_H
 #define GT_COMPILE_TYPES_H
 
+#include "base/float8.h"
 #include "ptx/dwarf.h"
 
 typedef enum {
@@ -12,7 +13,8 @@ typedef enum {
     GT_TYPE_UNSIGNED,
     GT_TYPE_FLOAT, /* __half too */
     GT_TYPE_BFLOAT,
-    GT_TYPE_POINTER,
+    GT_TYPE_FLOAT8, /* the first of one for each gt_float8_format */
+    GT_TYPE_POINTER = GT_TYPE_FLOAT8 + GT_FLOAT8_FORMATS,
     GT_TYPE_ARRAY,
     GT_TYPE_STRUCT,
     GT_TYPE_UNION,
@@ -42,6 +44,7 @@ struct gt_type {
     const gt_type *target;  /* what is pointed at, or an array's element */
     uint64_t count;         /* of an array's elements or of a struct's fields */
     const gt_field *fields; /* a base class's fields count as the struct's own */
+    const gt_type *storage; /* for a library's narrow float, the struct that holds its bits */
 };
 
 /* Never NULL: if memory runs out, the arena says so. A NULL entry stands for void. Whatever the
@@ -56,6 +59,7 @@ const gt_type *gt_type_element(const gt_type *type);
 
 bool gt_type_is_number(const gt_type *type);
 bool gt_type_is_integer(gt_type_kind kind);
+bool gt_type_is_float8(gt_type_kind kind);
 
 /* Its name or its plain name, less a leading const. */
 const char *gt_type_bare_name(const gt_type *type);

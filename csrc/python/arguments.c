@@ -138,9 +138,11 @@ static bool reject_non_memory(const gt_place *place, PyObject *given) {
     if (!dtype)
         return gt_place_reject(place, given,
                                "A pointer takes a NumPy array, an Out, a DeviceArray or None");
-    return gt_place_reject(place, given, "A pointer takes an array: pass np.array(%s, %s)",
-                           PyList_Check(given) || PyTuple_Check(given) ? "values" : "[value]",
-                           dtype);
+    PyObject *advice = gt_py_call("gputest._casts", "for_python_numbers", "(Os)", given, dtype);
+    if (advice)
+        gt_place_reject(place, given, "A pointer takes an array: %U", advice);
+    Py_XDECREF(advice);
+    return false;
 }
 
 /* A new reference. Values that come back keep their fields, where NumPy can hold them. */
@@ -201,13 +203,13 @@ static bool pack_pointer(gt_arguments *a, const gt_place *place, PyObject *given
             shared->name = gt_place_name(place, &a->arena);
         }
         *operand = (int32_t)i;
-        return gt_memory_check(&a->memory.items[i], place, target, &a->arena);
+        return gt_memory_check_pointee(&a->memory.items[i], place, &a->arena);
     }
     *operand = (int32_t)a->memory.count;
     gt_memory memory;
     bool done = gt_memory_read(&memory, place, given) &&
                 (memory.kind != GT_MEMORY_NONE || reject_non_memory(place, given)) &&
-                gt_memory_check(&memory, place, target, &a->arena) &&
+                gt_memory_check_pointee(&memory, place, &a->arena) &&
                 add_operand(a, place, &memory);
     gt_memory_release(&memory);
     return done;

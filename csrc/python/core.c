@@ -65,17 +65,18 @@ int gt_py_has_attribute(PyObject *object, const char *name) {
     return 1;
 }
 
-bool gt_py_is_bfloat16(PyArray_Descr *dtype) {
-    if (dtype->type_num < NPY_USERDEF || PyDataType_ELSIZE(dtype) != 2)
-        return false;
-    PyObject *name = PyType_GetName(dtype->typeobj);
-    if (!name) {
-        PyErr_Clear();
-        return false;
-    }
-    bool found = gt_py_is_named(name, "bfloat16");
-    Py_DECREF(name);
-    return found;
+PyObject *gt_py_call(const char *module, const char *function, const char *format, ...) {
+    va_list values;
+    va_start(values, format);
+    PyObject *arguments = Py_VaBuildValue(format, values);
+    va_end(values);
+    PyObject *library = arguments ? PyImport_ImportModule(module) : NULL;
+    PyObject *callable = library ? PyObject_GetAttrString(library, function) : NULL;
+    PyObject *result = callable ? PyObject_CallObject(callable, arguments) : NULL;
+    Py_XDECREF(callable);
+    Py_XDECREF(library);
+    Py_XDECREF(arguments);
+    return result;
 }
 
 void gt_py_fill(PyObject **sequence, size_t index, PyObject *item) {

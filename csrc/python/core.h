@@ -47,7 +47,8 @@ bool gt_py_is_named(PyObject *string, const char *name);
 /* 1 or 0; or -1 with an exception that cannot be forgiven. */
 int gt_py_has_attribute(PyObject *object, const char *name);
 
-/* True for ml_dtypes.bfloat16, which NumPy knows only as a user-defined type. */
-bool gt_py_is_bfloat16(PyArray_Descr *dtype);
+/* Calls a function in one of gputest's modules, with a Py_BuildValue format for a tuple of
+ * arguments. A new reference, or NULL with an exception set. */
+PyObject *gt_py_call(const char *module, const char *function, const char *format, ...);
 
 #endif

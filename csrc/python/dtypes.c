@@ -22,6 +22,14 @@ static const struct {
     {GT_TYPE_FLOAT, 4, NPY_FLOAT32, "np.float32"},
     {GT_TYPE_FLOAT, 8, NPY_FLOAT64, "np.float64"},
     {GT_TYPE_BFLOAT, 2, NPY_NOTYPE, "ml_dtypes.bfloat16"},
+    {GT_TYPE_FLOAT8 + GT_FLOAT8_E3M4, 1, NPY_NOTYPE, "ml_dtypes.float8_e3m4"},
+    {GT_TYPE_FLOAT8 + GT_FLOAT8_E4M3, 1, NPY_NOTYPE, "ml_dtypes.float8_e4m3"},
+    {GT_TYPE_FLOAT8 + GT_FLOAT8_E4M3B11FNUZ, 1, NPY_NOTYPE, "ml_dtypes.float8_e4m3b11fnuz"},
+    {GT_TYPE_FLOAT8 + GT_FLOAT8_E4M3FN, 1, NPY_NOTYPE, "ml_dtypes.float8_e4m3fn"},
+    {GT_TYPE_FLOAT8 + GT_FLOAT8_E4M3FNUZ, 1, NPY_NOTYPE, "ml_dtypes.float8_e4m3fnuz"},
+    {GT_TYPE_FLOAT8 + GT_FLOAT8_E5M2, 1, NPY_NOTYPE, "ml_dtypes.float8_e5m2"},
+    {GT_TYPE_FLOAT8 + GT_FLOAT8_E5M2FNUZ, 1, NPY_NOTYPE, "ml_dtypes.float8_e5m2fnuz"},
+    {GT_TYPE_FLOAT8 + GT_FLOAT8_E8M0FNU, 1, NPY_NOTYPE, "ml_dtypes.float8_e8m0fnu"},
 };
 
 static int find_number(gt_type_kind kind, uint64_t size) {
@@ -45,14 +53,33 @@ static PyArray_Descr *dtype_from(PyObject *description) {
     return dtype;
 }
 
-static PyArray_Descr *bfloat16_dtype(void) {
+static const char *ml_dtypes_name(int row) {
+    return numbers[row].spelling + strlen("ml_dtypes.");
+}
+
+static PyArray_Descr *ml_dtype(int row) {
     PyObject *library = PyImport_ImportModule("ml_dtypes");
-    if (!library)
+    PyObject *type = library ? PyObject_GetAttrString(library, ml_dtypes_name(row)) : NULL;
+    Py_XDECREF(library);
+    if (!type)
         return (PyArray_Descr *)gt_py_raise_format(
-            GT_ERROR_UNSUPPORTED, "NumPy has no bfloat16 of its own: pip install ml_dtypes");
-    PyObject *type = PyObject_GetAttrString(library, "bfloat16");
-    Py_DECREF(library);
+            GT_ERROR_UNSUPPORTED, "NumPy has no %s of its own: pip install ml_dtypes",
+            ml_dtypes_name(row));
     return dtype_from(type);
+}
+
+/* NumPy knows the types of ml_dtypes only as user-defined ones, so their names tell them apart. */
+static gt_type_kind ml_dtypes_kind(PyArray_Descr *dtype) {
+    PyObject *name = PyType_GetName(dtype->typeobj);
+    if (!name)
+        PyErr_Clear();
+    gt_type_kind kind = GT_TYPE_OPAQUE;
+    for (int row = 0; name && row < (int)(sizeof numbers / sizeof *numbers); row++)
+        if (numbers[row].number == NPY_NOTYPE && numbers[row].size == PyDataType_ELSIZE(dtype) &&
+            gt_py_is_named(name, ml_dtypes_name(row)))
+            kind = numbers[row].kind;
+    Py_XDECREF(name);
+    return kind;
 }
 
 static bool append(PyObject *list, PyObject *item) {
@@ -131,8 +158,6 @@ PyArray_Descr *gt_dtype_of(const gt_type *type) {
         return array_dtype(type);
     if (type->fields)
         return record_dtype(type);
-    if (type->kind == GT_TYPE_BFLOAT)
-        return bfloat16_dtype();
     int row = find_number(type->kind, type->size);
     if (row < 0)
         return (PyArray_Descr *)gt_py_raise_format(
@@ -140,7 +165,10 @@ PyArray_Descr *gt_dtype_of(const gt_type *type) {
             type->is_undescribed ? ", which is only declared: include its definition"
             : type->size         ? ", nor any number of its size and kind"
                                  : "");
-    return PyArray_DescrFromType(numbers[row].number);
+    if (numbers[row].number != NPY_NOTYPE)
+        return PyArray_DescrFromType(numbers[row].number);
+    PyArray_Descr *dtype = ml_dtype(row);
+    return dtype || !type->storage || !gt_py_forgive() ? dtype : record_dtype(type->storage);
 }
 
 bool gt_dtype_is_complex(const gt_type *type) {
@@ -179,8 +207,8 @@ gt_leaf gt_dtype_leaf(PyArray_Descr *dtype) {
     } else if (PyTypeNum_ISFLOAT(number) || PyTypeNum_ISCOMPLEX(number)) {
         leaf.kind = GT_TYPE_FLOAT;
         leaf.size /= PyTypeNum_ISCOMPLEX(number) ? 2 : 1;
-    } else if (gt_py_is_bfloat16(dtype)) {
-        leaf.kind = GT_TYPE_BFLOAT;
+    } else if (number >= NPY_USERDEF) {
+        leaf.kind = ml_dtypes_kind(dtype);
     }
     return leaf;
 }

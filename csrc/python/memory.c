@@ -2,6 +2,7 @@
 
 #include "python/dtypes.h"
 #include "python/records.h"
+#include "python/rows.h"
 #include "python/shapes.h"
 
 #include <string.h>
@@ -81,10 +82,21 @@ static bool read_device_array(gt_memory *memory) {
     return parsed;
 }
 
+static bool check_mask(const gt_place *place, PyObject *given) {
+    PyObject *found = gt_py_call("gputest._arrays", "has_masked_elements", "(O)", given);
+    bool is_whole = found == Py_False;
+    if (found && !is_whole)
+        gt_place_reject(place, given,
+                        "It has masked elements, which have no value: pass .filled(value)");
+    Py_XDECREF(found);
+    return is_whole;
+}
+
 bool gt_memory_read(gt_memory *memory, const gt_place *place, PyObject *given) {
     *memory = (gt_memory){.given = Py_NewRef(given)};
     if (PyArray_Check(given))
-        return adopt(memory, place, GT_MEMORY_HOST, Py_NewRef(given));
+        return (PyArray_CheckExact(given) || check_mask(place, given)) &&
+               adopt(memory, place, GT_MEMORY_HOST, Py_NewRef(given));
     if (PyBytes_Check(given) || PyByteArray_Check(given)) /* np.bytes_ is a scalar too */
         return adopt(memory, place, GT_MEMORY_HOST,
                      PyArray_FromBuffer(given, PyArray_DescrFromType(NPY_UINT8), -1, 0));
@@ -170,12 +182,13 @@ static bool is_raw(PyArray_Descr *dtype) {
            (dtype->type_num == NPY_VOID && !PyDataType_HASFIELDS(dtype));
 }
 
-static bool check_numbers(const gt_memory *memory, const gt_place *place, gt_leaf wanted) {
+static bool check_numbers(const gt_memory *memory, const gt_place *place, gt_leaf wanted,
+                          bool is_struct) {
     gt_leaf given = gt_dtype_leaf(memory->dtype);
     if (given.size == wanted.size && given.kind == wanted.kind)
         return true;
     if (given.size == wanted.size && gt_type_is_integer(given.kind)) {
-        if (wanted.any_sign || wanted.kind == GT_TYPE_POINTER)
+        if (wanted.any_sign || wanted.takes_bits || wanted.kind == GT_TYPE_POINTER)
             return true;
         if (gt_type_is_integer(wanted.kind))
             return check_signs(memory, place, wanted);
@@ -189,14 +202,14 @@ static bool check_numbers(const gt_memory *memory, const gt_place *place, gt_lea
         return gt_place_reject(place, memory->given,
                                "NumPy has no such dtype: pass the bytes, as \"V%d\"",
                                (int)wanted.size);
-    if (memory->kind == GT_MEMORY_HOST && wanted.size == 1 && gt_type_is_integer(wanted.kind))
-        return gt_place_reject(place, memory->given,
-                               "Convert it with .astype(%s), or pass its bytes with .view(%s)",
-                               spelling, spelling);
-    return gt_place_reject(place, memory->given,
-                           memory->kind == GT_MEMORY_HOST ? "Convert it with .astype(%s)"
-                                                          : "Make it with the dtype %s",
-                           spelling);
+    if (memory->kind != GT_MEMORY_HOST)
+        return gt_place_reject(place, memory->given, "Make it with the dtype %s", spelling);
+    PyObject *advice = gt_py_call("gputest._casts", "for_array", "(OOsO)", memory->given,
+                                  memory->native, spelling, is_struct ? Py_True : Py_False);
+    if (advice)
+        gt_place_reject(place, memory->given, "%U", advice);
+    Py_XDECREF(advice);
+    return false;
 }
 
 /* Whether a struct is nothing but numbers of one type, as float4 is. */
@@ -209,18 +222,18 @@ static bool is_uniform(const gt_layout *layout, uint64_t size) {
            layout->count * layout->items[0].size == size;
 }
 
-/* CUDA's 8-bit floats are structs that hold one byte, and ml_dtypes has a type for each. */
-static bool is_same_float8(PyArray_Descr *dtype, const gt_type *type) {
-    static const char *const formats[][2] = {
-        {"float8_e4m3fn", "_e4m3"}, {"float8_e5m2", "_e5m2"}, {"float8_e8m0fnu", "_e8m0"}};
-    if (!strstr(type->plain_name, "__nv_fp8"))
-        return false;
-    PyObject *name = PyType_GetName(dtype->typeobj);
-    bool same = false;
-    for (size_t i = 0; name && i < sizeof formats / sizeof *formats; i++)
-        same |= gt_py_is_named(name, formats[i][0]) && strstr(type->plain_name, formats[i][1]);
-    Py_XDECREF(name);
-    return same;
+/* CUDA's vectors of 8-bit floats hold one wider integer, so only the name gives their format. */
+static gt_type_kind packed_float8(const gt_type *type) {
+    const char *name = strstr(type->plain_name, "__nv_fp8x");
+    if (name && strstr(name, "_e4m3"))
+        return GT_TYPE_FLOAT8 + GT_FLOAT8_E4M3FN;
+    if (name && strstr(name, "_e5m2"))
+        return GT_TYPE_FLOAT8 + GT_FLOAT8_E5M2;
+    return name && strstr(name, "_e8m0") ? GT_TYPE_FLOAT8 + GT_FLOAT8_E8M0FNU : GT_TYPE_OPAQUE;
+}
+
+static bool is_bytes(PyArray_Descr *dtype) {
+    return is_raw(dtype) || dtype->type_num == NPY_BYTE || dtype->type_num == NPY_UBYTE;
 }
 
 static bool check_structs(const gt_memory *memory, const gt_place *place, const gt_type *type,
@@ -228,15 +241,18 @@ static bool check_structs(const gt_memory *memory, const gt_place *place, const 
     PyArray_Descr *dtype = memory->dtype;
     if (PyDataType_HASFIELDS(dtype))
         return gt_records_check(place, memory->given, dtype, type, arena);
-    bool is_bytes = is_raw(dtype) || dtype->type_num == NPY_BYTE || dtype->type_num == NPY_UBYTE;
-    if (!is_bytes && !is_same_float8(dtype, type)) {
+    gt_leaf packed = {.size = 1, .kind = packed_float8(type)};
+    if (packed.kind != GT_TYPE_OPAQUE && !is_raw(dtype) && !PyTypeNum_ISINTEGER(dtype->type_num)) {
+        if (!check_numbers(memory, place, packed, true))
+            return false;
+    } else if (!is_bytes(dtype)) {
         gt_layout layout = gt_layout_of(type, arena);
         uint64_t item_size = (uint64_t)PyDataType_ELSIZE(dtype);
         if (!is_uniform(&layout, type->size) || !item_size || type->size % item_size)
             return gt_place_reject(place, memory->given,
                                    "Use a structured array: module.dtype(\"%s\") gives its dtype",
                                    gt_type_bare_name(type));
-        if (!check_numbers(memory, place, layout.items[0]))
+        if (!check_numbers(memory, place, layout.items[0], true))
             return false;
     }
     if (type->size && memory->size % type->size)
@@ -252,6 +268,8 @@ bool gt_memory_check(const gt_memory *memory, const gt_place *place, const gt_ty
     type = gt_type_element(type);
     if (type->kind == GT_TYPE_OPAQUE)
         return true;
+    if (type->storage && (is_bytes(dtype) || PyDataType_HASFIELDS(dtype)))
+        type = type->storage;
     if (type->fields)
         return check_structs(memory, place, type, arena);
     if (gt_type_is_integer(type->kind) && type->size == 1 &&
@@ -264,5 +282,17 @@ bool gt_memory_check(const gt_memory *memory, const gt_place *place, const gt_ty
         return gt_place_reject(
             place, memory->given,
             "For real and imaginary parts in turn, pass a .view of it as real numbers");
-    return check_numbers(memory, place, (gt_leaf){0, type->size, type->kind, type->any_sign});
+    return check_numbers(memory, place, gt_layout_leaf(type, 0), false);
+}
+
+bool gt_memory_check_pointee(const gt_memory *memory, const gt_place *place, gt_arena *arena) {
+    const gt_type *target = place->type->target;
+    if (!gt_memory_check(memory, place, target, arena) ||
+        !gt_rows_check(memory, place, target, arena))
+        return false;
+    if (target->kind == GT_TYPE_ARRAY && target->size && memory->size % target->size)
+        return gt_place_reject(place, memory->given,
+                               "Its %llu bytes are no whole number of %llu-byte rows: pad it",
+                               (unsigned long long)memory->size, (unsigned long long)target->size);
+    return true;
 }

@@ -38,6 +38,9 @@ void gt_memory_hold(gt_memory *memory);
 bool gt_memory_check(const gt_memory *memory, const gt_place *place, const gt_type *type,
                      gt_arena *arena);
 
+/* Likewise for what the pointer at `place` points at, whose rows must be the memory's too. */
+bool gt_memory_check_pointee(const gt_memory *memory, const gt_place *place, gt_arena *arena);
+
 /* Borrows the array's data. Its axes are copied to the arena, since another thread could reshape it
  * while the GIL is released. */
 bool gt_memory_strides(PyArrayObject *array, gt_arena *arena, gt_strided *strided);

@@ -11,20 +11,14 @@ const char *gt_place_name(const gt_place *place, gt_arena *arena) {
     return *place->name ? gt_arena_format(arena, "%s.%s", outer, place->name) : outer;
 }
 
-static PyObject *describe(PyObject *given) {
-    PyObject *arrays = PyImport_ImportModule("gputest._arrays");
-    PyObject *words = arrays ? PyObject_CallMethod(arrays, "describe", "(O)", given) : NULL;
-    Py_XDECREF(arrays);
-    return words;
-}
-
 bool gt_place_reject(const gt_place *place, PyObject *given, const char *advice, ...) {
     if (!gt_py_forgive())
         return false;
     va_list arguments;
     va_start(arguments, advice);
-    PyObject *fix = PyUnicode_FromFormatV(advice, arguments), *what = fix ? describe(given) : NULL;
+    PyObject *fix = PyUnicode_FromFormatV(advice, arguments);
     va_end(arguments);
+    PyObject *what = fix ? gt_py_call("gputest._arrays", "describe", "(O)", given) : NULL;
     const gt_place *root = place;
     while (root->outer)
         root = root->outer;

@@ -16,8 +16,11 @@ static bool stands_for(const gt_leaf *given, const gt_leaf *wanted) {
     if (wanted->kind == GT_TYPE_OPAQUE)
         return true;
     if (given->kind == GT_TYPE_OPAQUE) /* bytes, as for a string or an __int128 */
-        return gt_type_is_integer(wanted->kind) && (wanted->size == 1 || wanted->size > 8);
-    bool takes_any_sign = wanted->any_sign || wanted->kind == GT_TYPE_POINTER;
+        return (gt_type_is_integer(wanted->kind) || wanted->takes_bits) &&
+               (wanted->size == 1 || wanted->size > 8);
+    if (gt_type_is_float8(given->kind) && gt_type_is_integer(wanted->kind)) /* as storage */
+        return wanted->size == 1;
+    bool takes_any_sign = wanted->any_sign || wanted->takes_bits || wanted->kind == GT_TYPE_POINTER;
     return given->offset == wanted->offset && given->size == wanted->size &&
            (given->kind == wanted->kind || (takes_any_sign && gt_type_is_integer(given->kind)));
 }
@@ -50,8 +53,8 @@ static bool types_clash(PyArray_Descr *dtype, const gt_type *type) {
     gt_leaf given =
         gt_dtype_leaf(PyDataType_HASSUBARRAY(dtype) ? PyDataType_SUBARRAY(dtype)->base : dtype);
     type = gt_type_element(type);
-    return gt_type_is_number(type) && given.kind != GT_TYPE_OPAQUE &&
-           !stands_for(&given, &(gt_leaf){0, type->size, type->kind, type->any_sign});
+    gt_leaf wanted = gt_layout_leaf(type, 0);
+    return gt_type_is_number(type) && given.kind != GT_TYPE_OPAQUE && !stands_for(&given, &wanted);
 }
 
 static bool check_names(comparison *c, PyArray_Descr *dtype, const gt_type *type,

@@ -84,7 +84,11 @@ static bool pack_real(const gt_place *place, PyObject *given, char *target) {
         return gt_place_reject(place, given, "Pass one real number");
     double value = PyFloat_AsDouble(given), kept = value;
     bool overflowed = value == -1 && PyErr_Occurred();
-    if (place->type->size == sizeof(double)) {
+    if (gt_type_is_float8(place->type->kind)) {
+        gt_float8_format format = (gt_float8_format)(place->type->kind - GT_TYPE_FLOAT8);
+        if (overflowed || !gt_float8_from_double(format, value, (uint8_t *)target))
+            return gt_place_reject(place, given, "It is out of this type's range");
+    } else if (place->type->size == sizeof(double)) {
         memcpy(target, &value, sizeof value);
     } else if (place->type->size == sizeof(float)) {
         float narrow = (float)value;
@@ -103,7 +107,8 @@ static bool pack_real(const gt_place *place, PyObject *given, char *target) {
 }
 
 bool gt_scalars_pack(const gt_place *place, PyObject *given, char *target) {
-    if (place->type->kind == GT_TYPE_FLOAT || place->type->kind == GT_TYPE_BFLOAT)
+    if (place->type->kind == GT_TYPE_FLOAT || place->type->kind == GT_TYPE_BFLOAT ||
+        gt_type_is_float8(place->type->kind))
         return pack_real(place, given, target);
     wide bits;
     if (!read_integer(place, given, 8 * (unsigned)place->type->size, &bits))

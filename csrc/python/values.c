@@ -23,7 +23,7 @@ static bool pack_pointer(gt_packer *packer, const gt_place *place, PyObject *giv
         done = gt_place_reject(
             place, given,
             "This pointer takes a DeviceArray (see gputest.to_device), its ptr, or None");
-    done = done && gt_memory_check(&memory, place, place->type->target, packer->arena) &&
+    done = done && gt_memory_check_pointee(&memory, place, packer->arena) &&
            packer->point_at(packer, place, &memory, &address);
     gt_memory_release(&memory);
     memcpy(target, &address, sizeof address);
@@ -215,6 +215,13 @@ static bool pack_aggregate(gt_packer *packer, const gt_place *place, PyObject *g
 }
 
 static bool pack(gt_packer *packer, const gt_place *place, PyObject *given, char *target) {
+    if (place->type->storage &&
+        (PyTuple_Check(given) || PyDict_Check(given) || PyBytes_Check(given) ||
+         PyArray_IsScalar(given, Void))) { /* its bits, as a struct is given */
+        gt_place as_struct = *place;
+        as_struct.type = place->type->storage;
+        return pack_aggregate(packer, &as_struct, given, target);
+    }
     if (gt_type_is_number(place->type))
         return gt_scalars_pack(place, given, target);
     if (place->type->kind == GT_TYPE_POINTER)

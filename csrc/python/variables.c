@@ -1,6 +1,7 @@
 /* A module's __device__ and __constant__ variables, for Python. */
 #include "python/dtypes.h"
 #include "python/functions.h"
+#include "python/rows.h"
 #include "python/values.h"
 
 static PyObject *create_module(PyObject *self, PyObject *handle) {
@@ -44,6 +45,13 @@ static PyArrayObject *make_room(const gt_type *type) {
     return dtype ? (PyArrayObject *)PyArray_Empty(rank, shape, dtype, false) : NULL;
 }
 
+/* The value is a copy, so a write to it would be lost. Takes the reference. */
+static PyObject *hand_out(PyArrayObject *value) {
+    PyArray_CLEARFLAGS(value,
+                       NPY_ARRAY_WRITEABLE); /* a structured scalar takes its array's flags */
+    return PyArray_Return(value);
+}
+
 static PyObject *read_variable(PyObject *self, PyObject *arguments) {
     (void)self;
     gt_module *module;
@@ -58,7 +66,7 @@ static PyObject *read_variable(PyObject *self, PyObject *arguments) {
     if (value && GT_PY_INSIDE(visit, module->session,
                               gt_module_read(module, build, (size_t)index, PyArray_BYTES(value),
                                              &visit.error)))
-        return PyArray_Return(value);
+        return hand_out(value);
     Py_XDECREF((PyObject *)value);
     return NULL;
 }
@@ -120,7 +128,9 @@ static bool point_at(gt_packer *packer, const gt_place *place, const gt_memory *
 }
 
 static bool take_array(assignment *a, const gt_place *place, const gt_memory *memory) {
-    if (!gt_memory_check(memory, place, place->type, a->packer.arena))
+    const gt_type *type = place->type, *row = type->kind == GT_TYPE_ARRAY ? type->target : type;
+    if (!gt_memory_check(memory, place, type, a->packer.arena) ||
+        !gt_rows_check(memory, place, row, a->packer.arena))
         return false;
     if (memory->size > a->size)
         return gt_place_reject(place, memory->given,
