@@ -66,17 +66,22 @@ static void read_batch(gt_number_type type, const char *elements, size_t count, 
 void gt_scale_add(gt_histogram *histogram, gt_number_type type, const char *elements,
                   size_t count) {
     size_t added = 0;
+    int low = histogram->low, high = histogram->high;
     for (size_t start = 0; start < count; start += BATCH) {
         double values[2 * BATCH];
         size_t length = count - start < BATCH ? count - start : BATCH;
         read_batch(type, elements + start * gt_number_types[type].size, length, values);
         for (size_t i = 0; i < length; i++) {
-            double magnitude = fabs(values[i]);
-            if (!(magnitude > 0 && magnitude <= DBL_MAX))
-                continue;
-            int bin = bin_of(magnitude);
-            if (bin < histogram->low || bin > histogram->high)
-                make_room(histogram, bin);
+            uint64_t bits;
+            memcpy(&bits, &values[i], sizeof bits);
+            int bin = (int)(bits << 1 >> (BIN_SHIFT + 1));
+            if (__builtin_expect(bin < low || bin > high || bin == 0, 0)) {
+                if (values[i] == 0 || !isfinite(values[i]))
+                    continue;
+                make_room(histogram, bin = bin_of(fabs(values[i])));
+                low = histogram->low;
+                high = histogram->high;
+            }
             histogram->bins[bin]++;
             added++;
         }
@@ -112,9 +117,12 @@ static void raise_noise(gt_noise *noise, double peak, double floor, double tail)
  * are sentinels such as -1e9 or FLT_MAX, which must not make every other value look like noise. */
 void gt_scale_find_noise(const gt_histogram *histogram, const gt_rule *rule, gt_noise *noise) {
     raise_noise(noise, peak_below(histogram, 0x1p24), 256 * DBL_EPSILON, 1e-10);
-    if (gt_number_types[rule->format].digits <= FLT_MANT_DIG)
-        raise_noise(noise, peak_below(histogram, 8 * rule->atol / FLT_EPSILON), 4 * FLT_EPSILON,
-                    1e-5);
+    int digits = gt_number_types[rule->format].digits;
+    if (digits > FLT_MANT_DIG)
+        return;
+    double peak = peak_below(histogram, 8 * rule->atol / FLT_EPSILON);
+    raise_noise(noise, peak, 4 * FLT_EPSILON, 1e-5);
+    noise->rounding = fmax(noise->rounding, ldexp(peak, -digits));
 }
 
 static size_t count_up_to(const gt_histogram *histogram, double magnitude) {
@@ -145,6 +153,9 @@ static double atol_for(const gt_rule *rule, double typical, const gt_noise *nois
     const gt_number_info *format = &gt_number_types[rule->format];
     double step = ldexp(1, format->min_exponent + 1 - format->digits);
     double atol = fmax(rule->rtol * typical, fmax(noise->floor, step));
+    /* Where 16-bit terms as large as the peak cancel, as in the first rows of causal attention,
+     * their rounding remains. It is allowed only as far as a typical value is still checked. */
+    atol = fmax(atol, fmin(noise->rounding, typical / 8));
     return atol < rule->atol ? fmin(round_up(atol), rule->atol) : rule->atol;
 }
 

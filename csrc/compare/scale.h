@@ -19,9 +19,10 @@ typedef struct {
     size_t bins[GT_SCALE_BINS];
 } gt_histogram;
 
-/* Magnitudes up to `floor` are rounding noise. If most are, its tail reaches as far as `tail`. */
 typedef struct {
-    double floor, tail;
+    double floor;    /* magnitudes up to this are rounding noise */
+    double tail;     /* if most are, so are those up to this */
+    double rounding; /* of the largest value to the rule's format */
 } gt_noise;
 
 void gt_scale_init(gt_histogram *histogram);

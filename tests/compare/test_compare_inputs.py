@@ -188,9 +188,9 @@ def test_a_number_stands_for_every_field():
 def test_records_warn_only_if_zeros_would_pass_in_every_field():
     records = np.array([(1e-9, 0)], "f4,i4")
     with pytest.warns(ToleranceWarning):
-        cmpWithinTolerance(records, records)
+        cmpWithinTolerance(records, records, atol=1e-5)
     records["f1"] = 1
-    assert cmpWithinTolerance(records, records)
+    assert cmpWithinTolerance(records, records, atol=1e-5)
 
 
 @pytest.mark.parametrize("layout", LAYOUTS)
@@ -237,7 +237,7 @@ def test_records_that_do_not_pair_up():
         np.zeros(1, "V2"),
         np.zeros(1, []),
         np.zeros(1, "f4,O"),
-        np.zeros(1, ml_dtypes.float8_e5m2),
+        np.zeros(1, ml_dtypes.float4_e2m1fn),
     ],
 )
 def test_what_is_not_numbers_is_refused(value):

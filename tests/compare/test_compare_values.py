@@ -212,9 +212,9 @@ def test_a_bool_is_true_whatever_its_nonzero_byte():
 )
 def test_defaults_follow_the_less_precise_side(dtype, rtol, atol):
     for value, allowed in (0, atol), (1024, 1024 * rtol):
-        coarse = np.array([value], dtype)
+        coarse = np.array([value, 1, 1], dtype)
         for factor, passes in (0.9, True), (1.1, False):
-            fine = np.array([value + factor * allowed])
+            fine = np.array([value + factor * allowed, 1, 1])
             assert close(fine, coarse) == close(coarse, fine) == passes
 
 
@@ -292,7 +292,7 @@ def test_warns_if_zeros_would_have_passed(size):
     expected = np.zeros(size, np.float32)
     expected[-1] = 1e-7
     with pytest.warns(ToleranceWarning, match="all-zero result.*atol=1e-05") as caught:
-        assert cmpWithinTolerance(expected, expected) is True
+        assert cmpWithinTolerance(expected, expected, atol=1e-5) is True
     assert [warning.filename for warning in caught] == [__file__]
 
 

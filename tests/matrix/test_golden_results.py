@@ -3,6 +3,7 @@
 import re
 from pathlib import Path
 
+import ml_dtypes
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -247,3 +248,79 @@ def test_a_sparse_matrix_may_be_empty(test):
 def test_bad_sparse_input(test, change, message):
     with pytest.raises(ArgumentError, match=message):
         test.multiply_and_cmp_spmv(**SPARSE | change)
+
+
+def long_row(kind, k):
+    rng = np.random.default_rng(k)
+    values = {
+        "random": lambda: rng.normal(size=k),
+        "positive": lambda: rng.random(k),
+        "ones": lambda: np.ones(k),
+        "equal": lambda: np.full(k, 0.1),
+        "nearly equal": lambda: 0.1 + 1e-6 * rng.random(k),
+        "few values": lambda: rng.choice(rng.normal(size=9), k),
+        "step": lambda: np.where(np.arange(k) < k / 2, 0.3, -0.303),
+        "one large": lambda: np.append(1e4, 4e-4 * rng.random(k - 1)),
+        "far apart": lambda: np.exp(5 * rng.normal(size=k)),
+        "harmonic": lambda: 1 / np.arange(1, k + 1),
+    }[kind]()
+    return np.float32(values)
+
+
+def check_row(test, data, total):
+    zeros = np.zeros(data.size, int)
+    one = np.ones(1, data.dtype)
+    return test.multiply_and_cmp_spmv(zeros, zeros, data, 1, 1, data.size, one, one * total)
+
+
+@pytest.mark.parametrize("k", [320, 3200, 96_000])
+@pytest.mark.parametrize(
+    "kind",
+    [
+        *("random", "positive", "ones", "equal", "nearly equal", "few values", "step"),
+        *("one large", "far apart", "harmonic"),
+    ],
+)
+def test_a_long_row_may_be_summed_in_any_order(test, kind, k):
+    data = long_row(kind, k)
+    for order in data, data[::-1], np.sort(data), np.sort(data)[::-1]:
+        tiles = order.reshape(-1, 32)
+        for terms in order, tiles.sum(axis=1), tiles.cumsum(axis=0)[-1]:
+            assert check_row(test, data, terms.cumsum()[-1])
+
+
+@pytest.mark.parametrize(("kind", "k"), [("random", 30_000), ("positive", 10_000), ("ones", 10**6)])
+def test_a_long_row_that_lacks_a_typical_entry_fails(test, kind, k):
+    data = long_row(kind, k)
+    with pytest.raises(MismatchError):
+        check_row(test, data, np.float32(data.sum(dtype=float) - np.median(abs(data))))
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64", "int32"])
+@pytest.mark.parametrize("nnz", [1000, 20_000, 300_000])
+def test_random_rows_of_any_length_notice_any_lost_entry(nnz, dtype, tmp_path):
+    def summing(loses_least):
+        def run(row, col, data, m, k, nnz, b):
+            products, sums = data * b[col], np.zeros(m, dtype)
+            products[abs(products).argmin()] *= not loses_least
+            order = products.argsort()
+            np.add.at(sums, row[order], products[order])
+            return sums
+
+        return SpmvTest(run, seed=nnz, save_to=tmp_path)
+
+    assert summing(False).test_random_sparse(2, 500, nnz, {"dtype": dtype})
+    with pytest.raises(MismatchError, match="1 of 2"):
+        summing(True).test_random_sparse(2, 500, nnz, {"dtype": dtype})
+
+
+@pytest.mark.parametrize(
+    "dtype", [ml_dtypes.bfloat16, ml_dtypes.float8_e4m3fn, ml_dtypes.float8_e5m2]
+)
+def test_narrow_floats_are_summed_in_single(test, dtype):
+    a, b = operands("random", 100, dtype)
+    x = np.zeros((6, 6), dtype)
+    c = a.astype("f4") @ b.astype("f4")
+    assert test.multiply_and_cmp(c.astype(dtype), a, b, x, 6, 6, (1, 0))
+    with pytest.raises(MismatchError):
+        test.multiply_and_cmp((1.5 * c).astype(dtype), a, b, x, 6, 6, (1, 0))
