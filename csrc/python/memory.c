@@ -248,6 +248,9 @@ static bool check_structs(const gt_memory *memory, const gt_place *place, const 
     } else if (!is_bytes(dtype)) {
         gt_layout layout = gt_layout_of(type, arena);
         uint64_t item_size = (uint64_t)PyDataType_ELSIZE(dtype);
+        if (PyTypeNum_ISCOMPLEX(dtype->type_num) && layout.count &&
+            layout.items->kind == GT_TYPE_FLOAT)
+            item_size = 2 * layout.items->size; /* as it would be in the struct's precision */
         if (!is_uniform(&layout, type->size) || !item_size || type->size % item_size)
             return gt_place_reject(place, memory->given,
                                    "Use a structured array: module.dtype(\"%s\") gives its dtype",

@@ -67,6 +67,14 @@ def beside_memcmp(name):
     report.slower(name, ours, "memcmp on one core", theirs, 1.3)
 
 
+def beside_given_tolerance(size):
+    """The values are small and cross zero, so the default atol is needed and is not its ceiling."""
+    expected, error = np.random.default_rng(0).normal(0, 1e-4, (2, size)).astype(np.float32)
+    call = partial(cmpWithinTolerance, expected + 2e-6 * error, expected)
+    ours, theirs = race([call, partial(call, RTOL, 1e-8)])
+    report.slower(f"default atol, {size:,}", ours, "a given atol", theirs)
+
+
 def main():
     contenders, cores = (cmpWithinTolerance, np.testing.assert_allclose), os.sched_getaffinity(0)
     keep_to_one_core()
@@ -82,6 +90,8 @@ def main():
         actual[wrong] += 1
         ours, theirs = race([partial(fails, way, actual, expected) for way in contenders], 3)
         report.faster(f"float32, 2^24, {name}", ours, "assert_allclose", theirs)
+    for size in 1000, LARGE:
+        beside_given_tolerance(size)
     beside_memcmp("float32, 2^24")
     os.sched_setaffinity(0, cores)
     beside_memcmp(f"  on {len(cores)} cores")

@@ -65,6 +65,7 @@ gt_status fuzz_compare(const char *input, size_t size, FILE *out, gt_error *erro
     const char *bytes = input + sizeof s;
     char *actual = make_side(&s, 0, bytes, size - sizeof s, &field.actual, &request.actual);
     char *expected = make_side(&s, 1, bytes, size - sizeof s, &field.expected, &request.expected);
+    field.atol_ceiling = s.equal_nan % 4 >= 2 ? field.rule.atol : 0;
     field.rule.format = gt_number_types[field.actual.type].part;
     gt_status status = actual && expected ? run_paths(&request, out, error) : GT_FAIL_MEMORY(error);
     free(actual);
