@@ -281,25 +281,37 @@ static bool has_open_atol(const gt_compare_request *request) {
     return false;
 }
 
-/* Raises each default atol from 0 to a sample's bound and then to its true value, and stops as soon
- * as the arrays match. */
+/* Whether the arrays match with a lower bound for the default atols. If none is below its ceiling,
+ * the last pass is all that is needed. */
+static gt_status try_bounds(const gt_compare_request *request, bool *match,
+                            gt_compare_result *result, gt_error *error) {
+    if (!has_open_atol(request))
+        return GT_OK;
+    GT_TRY(run_pass(request, true, result, error));
+    *match = result->tally.values == 0;
+    return GT_OK;
+}
+
+/* Raises each default atol from 0 through two lower bounds to its true value, each slower to find
+ * than the one before, and stops as soon as the arrays match. */
 static gt_status run_with_defaults(const gt_compare_request *request, gt_compare_result *result,
                                    gt_error *error) {
     size_t values = gt_compare_values(request);
-    if (values < VALUES_SAMPLED_FIRST) {
-        GT_TRY(run_pass(request, true, result, error));
-        if (result->tally.values == 0)
-            return GT_OK;
-    }
-    if (values >= VALUES_WORTH_SAMPLING) {
+    bool match = false, is_long = values >= VALUES_WORTH_SAMPLING;
+    if (values < VALUES_SAMPLED_FIRST)
+        GT_TRY(try_bounds(request, &match, result, error));
+    if (is_long && !match) {
         gt_survey_sample(request);
-        if (has_open_atol(request)) {
-            GT_TRY(run_pass(request, true, result, error));
-            if (result->tally.values == 0)
-                return GT_OK;
-        }
+        GT_TRY(try_bounds(request, &match, result, error));
     }
-    if (!gt_survey_all(request))
+    if (is_long && !match) {
+        if (!gt_survey_run(request, GT_SURVEY_PEAKS))
+            return fail_interrupted(error);
+        GT_TRY(try_bounds(request, &match, result, error));
+    }
+    if (match)
+        return GT_OK;
+    if (!gt_survey_run(request, GT_SURVEY_ALL))
         return fail_interrupted(error);
     return run_pass(request, request->verdict_only, result, error);
 }

@@ -110,17 +110,23 @@ static void raise_noise(gt_noise *noise, double peak, double floor, double tail)
     noise->tail = fmax(noise->tail, peak * tail);
 }
 
-/* Narrow formats are computed in float32 and then rounded, so their noise is that of float32. A
- * float64 reference has it too, if its inputs were rounded to float32.
- *
- * Very large values are passed over. Their noise would exceed the ceiling and fail anyway, and most
+/* Very large values are passed over. Their noise would exceed the ceiling and fail anyway, and most
  * are sentinels such as -1e9 or FLT_MAX, which must not make every other value look like noise. */
+static const double LARGEST_DOUBLE_PEAK = 0x1p24;
+
+double gt_scale_peak(const gt_histogram *histogram, const gt_rule *rule) {
+    bool is_double = gt_number_types[rule->format].digits > FLT_MANT_DIG;
+    return peak_below(histogram, is_double ? LARGEST_DOUBLE_PEAK : 8 * rule->atol / FLT_EPSILON);
+}
+
+/* Narrow formats are computed in float32 and then rounded, so their noise is that of float32. A
+ * float64 reference has it too, if its inputs were rounded to float32. */
 void gt_scale_find_noise(const gt_histogram *histogram, const gt_rule *rule, gt_noise *noise) {
-    raise_noise(noise, peak_below(histogram, 0x1p24), 256 * DBL_EPSILON, 1e-10);
+    raise_noise(noise, peak_below(histogram, LARGEST_DOUBLE_PEAK), 256 * DBL_EPSILON, 1e-10);
     int digits = gt_number_types[rule->format].digits;
     if (digits > FLT_MANT_DIG)
         return;
-    double peak = peak_below(histogram, 8 * rule->atol / FLT_EPSILON);
+    double peak = gt_scale_peak(histogram, rule);
     raise_noise(noise, peak, 4 * FLT_EPSILON, 1e-5);
     noise->rounding = fmax(noise->rounding, ldexp(peak, -digits));
 }
@@ -167,6 +173,10 @@ double gt_scale_atol(const gt_histogram *histogram, const gt_rule *rule, const g
         return rule->atol;
     double median = magnitude_at(histogram, noisy + (histogram->count - noisy - 1) / 2);
     return atol_for(rule, median, noise);
+}
+
+double gt_scale_noise_bound(const gt_rule *rule, const gt_noise *noise) {
+    return atol_for(rule, 0, noise);
 }
 
 double gt_scale_bound(const gt_histogram *sample, const gt_rule *rule) {

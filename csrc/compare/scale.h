@@ -32,12 +32,18 @@ void gt_scale_add(gt_histogram *histogram, gt_number_type type, const char *elem
 
 void gt_scale_merge(gt_histogram *histogram, const gt_histogram *other);
 
+/* The largest magnitude that sets the noise level of the rule's format, or 0. */
+double gt_scale_peak(const gt_histogram *histogram, const gt_rule *rule);
+
 /* Raises `noise` to that which these values can leave. */
 void gt_scale_find_noise(const gt_histogram *histogram, const gt_rule *rule, gt_noise *noise);
 
 /* The atol for all of these values. It has two decimal digits, so that a message shows it exactly.
  */
 double gt_scale_atol(const gt_histogram *histogram, const gt_rule *rule, const gt_noise *noise);
+
+/* A lower bound for the atol of an array, from the noise that any of its values can leave. */
+double gt_scale_noise_bound(const gt_rule *rule, const gt_noise *noise);
 
 /* A lower bound for the atol of an array, from a random sample of it. It uses the lower quartile of
  * the sample, which for GT_SCALE_SAMPLE values exceeds the array's median once in 10^8. */

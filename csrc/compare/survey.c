@@ -9,7 +9,7 @@
 
 enum {
     WIDEST = 2 * sizeof(long double),
-    BLOCK = 256,                  /* elements read at a time */
+    BLOCK = GT_SCREEN_MAX / 2,    /* elements read at a time */
     MOST_DRAWS = 1024,            /* for a sample, in which zeros do not count */
     ELEMENTS_PER_CLAIM = 1 << 16, /* what a thread takes at a time */
     CLAIMS_PER_THREAD = 2,        /* fewer are not worth waking one for */
@@ -20,6 +20,7 @@ enum {
 typedef struct {
     const gt_compare_request *request;
     const gt_compare_field *field;
+    gt_survey_depth depth;
     gt_walk walk;
     size_t elements;
     atomic_size_t next; /* the first position that no thread has claimed */
@@ -47,7 +48,11 @@ static void sample_field(const gt_compare_request *request, gt_compare_field *fi
     gt_histogram sample;
     gt_scale_init(&sample);
     uint64_t state = 0;
-    for (int draws = 0; draws < MOST_DRAWS && sample.count < GT_SCALE_SAMPLE;
+    size_t most = field->items; /* no more than a quarter of the values, after the first round */
+    for (int axis = 0; axis < request->shape.axes && most < (size_t)4 * MOST_DRAWS; axis++)
+        most *= request->shape.length[axis];
+    most = most < (size_t)4 * MOST_DRAWS ? (most + 3) / 4 : MOST_DRAWS;
+    for (size_t draws = 0; draws < most && sample.count < GT_SCALE_SAMPLE;
          draws += GT_SCALE_SAMPLE) {
         char values[GT_SCALE_SAMPLE * WIDEST];
         for (size_t i = 0; i < GT_SCALE_SAMPLE; i++) {
@@ -73,15 +78,35 @@ void gt_survey_sample(const gt_compare_request *request) {
             sample_field(request, &request->fields[i]);
 }
 
+static const char ZEROS[BLOCK * WIDEST];
+
+/* Adds only the values that are well above the largest one so far, which are those that a screen
+ * doubts when it compares them with zeros. Any subset of the values gives a lower bound. */
+static void add_peaks(const survey *shared, gt_histogram *histogram, const char *values,
+                      size_t count) {
+    gt_number_type type = shared->field->expected.type;
+    gt_rule rule = at_ceiling(shared->field);
+    rule = (gt_rule){.atol = 2 * gt_scale_peak(histogram, &rule), .format = type};
+    gt_screen screen;
+    gt_screen_init(&screen, shared->request->path, &rule, type, type);
+    uint16_t doubts[GT_SCREEN_MAX];
+    size_t found = gt_screen_run(&screen, ZEROS, values, count, doubts);
+    for (size_t i = 0; i < found; i++)
+        gt_scale_add(histogram, type, values + (size_t)doubts[i] * gt_number_types[type].size, 1);
+}
+
 static void add_block(const survey *shared, gt_histogram *histogram, size_t position,
                       size_t count) {
-    static const char zeros[BLOCK * WIDEST];
     const gt_compare_storage *storage = &shared->field->expected;
     for (size_t item = 0; item < shared->field->items; item++) {
         char spare[BLOCK * WIDEST];
         const char *values = gt_compare_fetch(&shared->walk, shared->request->expected.data,
                                               storage, item, position, count, spare);
-        if (memcmp(values, zeros, count * gt_number_types[storage->type].size) != 0)
+        if (memcmp(values, ZEROS, count * gt_number_types[storage->type].size) == 0)
+            continue;
+        if (shared->depth == GT_SURVEY_PEAKS)
+            add_peaks(shared, histogram, values, count);
+        else
             gt_scale_add(histogram, storage->type, values, count);
     }
 }
@@ -154,17 +179,21 @@ static bool survey_vector(survey *shared, gt_compare_field *fields, size_t count
     }
     for (size_t i = count; i-- > 0;) { /* the last one's histogram is still there */
         gt_rule rule = at_ceiling(&fields[i]);
-        if (shared->field != &fields[i] && !survey_field(shared, &fields[i]))
-            return false;
-        fields[i].rule.atol =
-            fmax(fields[i].rule.atol, gt_scale_atol(&shared->histogram, &rule, &noise));
+        double atol = gt_scale_noise_bound(&rule, &noise);
+        if (shared->depth == GT_SURVEY_ALL) {
+            if (shared->field != &fields[i] && !survey_field(shared, &fields[i]))
+                return false;
+            atol = gt_scale_atol(&shared->histogram, &rule, &noise);
+        }
+        fields[i].rule.atol = fmax(fields[i].rule.atol, atol);
     }
     return true;
 }
 
-bool gt_survey_all(const gt_compare_request *request) {
+bool gt_survey_run(const gt_compare_request *request, gt_survey_depth depth) {
     survey shared; /* too large to clear */
     shared.request = request;
+    shared.depth = depth;
     shared.lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
     atomic_init(&shared.next, 0);
     atomic_init(&shared.interrupted, false);

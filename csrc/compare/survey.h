@@ -10,7 +10,12 @@
 /* Sets a lower bound, from a few values. They are the same ones in any layout. */
 void gt_survey_sample(const gt_compare_request *request);
 
+typedef enum {
+    GT_SURVEY_PEAKS, /* for a lower bound, as quickly as a comparison reads the values */
+    GT_SURVEY_ALL,
+} gt_survey_depth;
+
 /* Reads every value. It never lowers an atol. False if it was interrupted. */
-bool gt_survey_all(const gt_compare_request *request);
+bool gt_survey_run(const gt_compare_request *request, gt_survey_depth depth);
 
 #endif
