@@ -166,5 +166,8 @@ def sparse(c: Array, row: Array, col: Array, data: Array, b: Array) -> Golden:
         working = _working_format((data, b, c))
         for i in long_rows:
             terms = by_row[ends[i] - counts[i] : ends[i]]
-            error[i] = np.fmin(error[i], _error_of_long_sum(terms, level[i], working))
+            own = _error_of_long_sum(terms, level[i], working)
+            if max(data.itemsize, b.itemsize) >= 8:  # the golden products and sums are rounded too
+                own = 2 * own + float(working.eps) * size[i]
+            error[i] = np.fmin(error[i], own)
     return _stored_in(c, values.astype(np.float64), error)
