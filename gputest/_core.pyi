@@ -57,7 +57,7 @@ def load_program(
     sources: list[tuple[str, bytes | None]],
     defines: list[tuple[str, str, bool]],
     options: list[str],
-    include_dirs: list[str],
+    include_dirs: list[list[str]],  # the places where each may be
     text_dirs: list[str],
     /,
 ) -> Program:
@@ -91,7 +91,15 @@ def survey_cache(folder: bytes, after_clearing: bool, /) -> tuple[int, int, bool
     """Its entries, its bytes, and whether it goes unused because others can write to it."""
 
 def is_same_build(first: Build, second: Build, /) -> bool: ...
-def list_kernels(build: Build, /) -> list[tuple[str, str, str, tuple[str, ...], bool, bool, int]]:
+def list_variable_sources(build: Build, /) -> list[str]:
+    """The label of the source that defines each of `list_variables`."""
+
+def list_cuda_units(program: Program, /) -> list[bool]:
+    """Whether each source is compiled as CUDA."""
+
+def list_kernels(
+    build: Build, /
+) -> list[tuple[str, str, str, tuple[str, ...], bool, bool, int, str, str, str]]:
     """The fields of a `_placement.Entry`, from `name` on, for each kernel and wrapped function."""
 
 _Parameter: TypeAlias = tuple[str, int, str, int, bool, bool, bool]

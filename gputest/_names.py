@@ -11,15 +11,60 @@ from gputest._toolkit import SUPPORT
 KERNELS = re.compile(r"__global__\b(?:[^;{(]|(?<=__)\([^;{)]*\))*?\b(?!__)(\w+)\s*\(")
 FUNCTIONS = re.compile(r"__device__\b(?:[^;{(=]|(?<=__)\([^;{)]*\))*?\b(?!__|operator)(\w+)\s*\(")
 TYPES = re.compile(r"\b(?:struct|class|union|enum|using)\s+(?!namespace\b)(\w+)\b(?!\s*::)")
+DEFINITIONS = re.compile(r"\b(?!__)(\w+)\s*\((?:[^;{}()]|\([^;{}()]*\))*\)[\s\w]*\{")
 
+_NOT_CODE = re.compile(
+    r"""(?s:/\*.*?\*/)|//.*|(?m:^\s*#.*)|"(?:\\.|[^"\\\n])*"|'(?:\\.|[^\\\n])'"""
+)
+_BRACE = re.compile(
+    r"\b(?:namespace|struct|class|union)\s+(?:__\w+\([^()]*\)\s*)?([\w:]+)"
+    r"(?:(?!\b(?:struct|class|union)\b)[^;{}()])*\{|(\bnamespace\s*|\bextern\s*)\{|[{}]"
+)
 _GENERATED = re.compile(rf"<name( \d+)?>|gputest_wrap|gputest_t|{re.escape(str(SUPPORT))}")
 _UNDEFINED = re.compile(r'(?:identifier|has no member) "(\w+)"')
+_CANDIDATE = re.compile(
+    r"""note #[-\w]+: [^"]*function (?:template )?"(.*?)" |candidate: \W(.*\)[^\n\u2019']*)"""
+)
 _ERROR = re.compile(r"^(.*?)(?:\(\d+\)|:\d+:\d+): (?:\w+ )?error[^:]*: (.*)", re.MULTILINE)
 
 
 def find(pattern: re.Pattern[str], source: str) -> list[str]:
     """One of the lists above, from outside comments and directives."""
-    return pattern.findall(re.sub(r"(?s:/\*.*?\*/)|//.*|(?m:^\s*#.*)", " ", source))
+    return pattern.findall(_NOT_CODE.sub(" ", source))
+
+
+def find_scoped(pattern: re.Pattern[str], source: str) -> list[str]:
+    """Likewise, with their namespaces and classes, and none from inside a function."""
+    code = _NOT_CODE.sub(" ", source)
+    found = [(match.start(1), match[1], None) for match in pattern.finditer(code)]
+    braces = [(match.end() - 1, "", match) for match in _BRACE.finditer(code)]
+    scopes: list[str | None] = [""]
+    names = []
+    for _, name, brace in sorted([*found, *braces], key=lambda event: event[0]):
+        scope = scopes[-1]
+        if brace is None:
+            names += [] if scope is None else [scope + name]
+        elif brace[0] == "}":
+            del scopes[max(len(scopes) - 1, 1) :]
+        elif scope is None or brace[0] == "{":
+            scopes.append(None)
+        else:
+            scopes.append(f"{scope}{brace[1]}::" if brace[1] else scope)
+    return names
+
+
+def count_files_defining(name: str, source: str) -> int:
+    """Roughly, and whatever the namespace."""
+    files = re.split(r"(?m)^#line 1 ", source)
+    return sum(stem(name) in text and stem(name) in find(DEFINITIONS, text) for text in files)
+
+
+def candidates(name: str, error: CompileError) -> list[str]:
+    """The overloads that a compiler lists when none of them takes a call."""
+    listed = (
+        "".join(found).replace("__nv_bool", "bool") for found in _CANDIDATE.findall(str(error))
+    )
+    return [overload for overload in listed if stem(name) in overload and "gputest" not in overload]
 
 
 def checked(name: object) -> str:
@@ -51,6 +96,8 @@ def unknown(what: str, name: str, known: Iterable[str], log: str = "") -> Compil
     if "<" in name and name.partition("<")[0].strip() in names:
         hint = f'Check its arguments. If it is overloaded, add its parameters: "{name}(int*, int)".'
     elif near := [n for n in names if _stem(n) in close and n != name]:
+        arguments = "".join(name.partition("<")[1:])
+        near = [n if "<" in n or _stem(n) != _stem(name) else n + arguments for n in near]
         hint = f"Did you mean {' or '.join(near[:8])}?"
     elif name in names:
         hint = f'If it is a template, give its arguments, as in "{name}<float>"; or see its #if.'
@@ -67,6 +114,10 @@ def complaint_of_name(error: CompileError) -> str | None:
 
 def in_users_terms(error: CompileError) -> CompileError:
     """Leaves out the lines that tell how gputest's code led to the user's."""
-    lines = [line for line in str(error).split("\n") if not _GENERATED.search(line)]
+    lines = [
+        line
+        for line in str(error).split("\n")
+        if not _GENERATED.search(line) or re.search(r"\berror\b|undefined reference", line)
+    ]
     text = re.sub(r"\n\s*detected during:(?!\n\s+\w)", "", "\n".join(lines))
     return CompileError(text.rstrip())

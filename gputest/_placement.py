@@ -1,8 +1,9 @@
 """A module as compiled for one device, and the look-up of names in it."""
 
+import os
 import re
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -18,6 +19,7 @@ from gputest._targets import Probe
 if TYPE_CHECKING:
     from gputest._wrappers import Wrapper
 
+_QUALIFIED = re.compile(r"(.*?[^:]):(?!:)\s*(.+)")
 _OVERLOAD = re.compile(r"([^(]*(?:<.*>)?)\s*\((.*)\)")
 
 
@@ -33,11 +35,18 @@ class Entry(NamedTuple):
     needs_probe: bool  # to describe a struct that it points at
     shares_function_pointers: bool  # it may store one for another kernel, or load one
     role: int
+    source: str  # the label of the source that it was compiled in
+    identity: str  # the symbol, less what differs from build to build
+    place: str  # "file:line" of its definition, or "" if there is no need to tell
     find: "Callable[[Placement], Entry] | None" = None  # finds it in another placement
 
 
 def entries(build: "_core.Build") -> list[Entry]:
     return [Entry(build, i, *kernel) for i, kernel in enumerate(_core.list_kernels(build))]
+
+
+def _is_same(first: Entry, second: Entry) -> bool:
+    return (first.source, first.identity) == (second.source, second.identity)
 
 
 class Placement:
@@ -82,22 +91,72 @@ class Placement:
         self._warn_once(_core.build_warning(build))
         return build
 
-    def probe(self, probe: Probe) -> "_core.Build":
-        """Asks the compiler about a name, in each file until one knows it."""
-        errors = []
-        for unit in range(len(self._labels) if probe.expression else 1):
+    def choose_sources(self, name: str) -> tuple[list[int], str]:
+        """The sources to look in, and the rest of a name such as "b.cu:helper"."""
+        qualified = _QUALIFIED.fullmatch(name)
+        ending = os.sep + qualified[1] if qualified else None
+        units = [i for i, s in enumerate(self._labels) if ending and (os.sep + s).endswith(ending)]
+        if qualified and units:
+            return units, qualified[2]
+        if qualified and "?" not in qualified[1]:
+            raise CompileError(
+                f"there is no source {qualified[1]}: the module has {', '.join(self._labels)}"
+            )
+        return list(range(len(self._labels))), name
+
+    def is_among(self, source: str, units: Sequence[int]) -> bool:
+        return any(self._labels[unit] == source for unit in units)
+
+    def choices(self, name: str, sources: Sequence[str]) -> str:
+        """The advice for a name that each of these sources has."""
+        endings = [os.path.basename(label) for label in self._labels]
+        short = [s if endings.count(e := os.path.basename(s)) > 1 else e for s in sources]
+        return "Ask for " + " or ".join(f'"{source}:{name}"' for source in dict.fromkeys(short))
+
+    def _ambiguity(self, what: str, name: str, sources: Sequence[str]) -> CompileError:
+        choices = self.choices(name, sources)
+        return CompileError(f"several of the source files have a {what} {name!r}. {choices}")
+
+    def probe(self, probe: Probe, units: Sequence[int] = ()) -> "_core.Build":
+        """Asks the compiler about a name, in each of these sources until one knows it."""
+        is_cuda = _core.list_cuda_units(self._recipe[1])
+        errors: list[CompileError] = []
+        units = units or range(len(self._labels) if probe.expression else 1)
+        for unit in sorted(units, key=lambda unit: not is_cuda[unit]):
             try:
                 return self._build(self.base, probe, unit)
             except CompileError as error:
-                errors.append(error)
+                # A file in C or C++ may be no CUDA, and is then no place for device code.
+                if is_cuda[unit] or probe.kind == _core.PROBE_HOST or not errors:
+                    errors.append(error)
         raise max(errors, key=lambda error: not str(error).startswith("<name>"))
+
+    def check_sole(
+        self, what: str, name: str, units: Sequence[int], entry: Entry, find: Callable[[int], Entry]
+    ) -> None:
+        """A probe stops at the first source that knows the name. A later one may define another."""
+        if len(units) < 2 or _names.count_files_defining(name.partition("(")[0], self.source()) < 2:
+            return
+        is_cuda, sources = _core.list_cuda_units(self._recipe[1]), [entry.source]
+        for unit in units:
+            with suppress(CompileError):
+                if is_cuda[unit] and self._labels[unit] != entry.source:
+                    other = find(unit)
+                    sources += [other.source] if "" != other.place != entry.place != "" else []
+        if len(sources) > 1:
+            raise self._ambiguity(what, name, sources)
 
     def kernels(self) -> list[Entry]:
         return [entry for entry in entries(self.base) if entry.role == _core.ROLE_KERNEL]
 
     def _find_kernel(self, name: str) -> Entry:
-        built = self.kernels()
-        matches = [entry for entry in built if name in (entry.name, entry.symbol)]
+        units, name = self.choose_sources(name)
+        built = [entry for entry in self.kernels() if self.is_among(entry.source, units)]
+        # Each source that includes a header has a copy of its kernels.
+        named = [entry for entry in built if name in (entry.name, entry.symbol)]
+        matches = list({(e.identity, e.place): e for e in reversed(named)}.values())[::-1]
+        if len({entry.signature for entry in matches}) < len(matches):
+            raise self._ambiguity("kernel", name, [entry.source for entry in matches])
         if len(matches) > 1:
             choices = " or ".join(f'"{entry.signature}"' for entry in matches)
             raise CompileError(f"several kernels are called {name!r}. Ask for {choices}")
@@ -105,10 +164,11 @@ class Placement:
             entry = matches[0]
             if entry.needs_probe and not entry.shares_function_pointers:
                 with suppress(CompileError):  # C++ cannot name every kernel from outside
-                    return self._probe_kernel(entry.name)
+                    return self._probe_kernel(entry.name, [self._labels.index(entry.source)])
             return entry
-        probed = self._probe_kernel(name)
-        same = (entry for entry in built if entry.symbol == probed.symbol)
+        probed = self._probe_kernel(name, units)
+        self.check_sole("kernel", name, units, probed, lambda u: self._probe_kernel(name, [u]))
+        same = (entry for entry in built if _is_same(entry, probed))
         return next(same, probed) if probed.shares_function_pointers else probed
 
     def _check_function_pointers(self, entry: Entry) -> None:
@@ -122,17 +182,16 @@ class Placement:
                     "`template __global__ void k<float>(float*);`, or compile a module for each"
                 )
 
-    def _probe_kernel(self, name: str) -> Entry:
+    def _probe_kernel(self, name: str, units: Sequence[int]) -> Entry:
         overload = _OVERLOAD.fullmatch(name)
         expression = f"static_cast<void (*)({overload[2]})>({overload[1]})" if overload else name
         try:
-            build = self.probe(Probe(_core.PROBE_KERNEL, expression))
+            build = self.probe(Probe(_core.PROBE_KERNEL, expression), units)
         except CompileError as error:
             if not str(error).startswith("<name>"):
                 raise  # the name is right, and what it instantiates is wrong
             known = [entry.name for entry in self.kernels()]
-            stems = {known_name.rpartition("::")[2] for known_name in known}
-            known += set(_names.find(_names.KERNELS, self.source())) - stems
+            known += _names.find_scoped(_names.KERNELS, self.source())
             raise _names.unknown("kernel", name, known, str(error)) from None
         position = _core.probed_kernel(build)
         if position is None:
@@ -143,7 +202,7 @@ class Placement:
         if key not in self._entries:
             entry = find(self)
             if entry.role == _core.ROLE_KERNEL:  # another spelling must not bring another build
-                entry = next((e for e in self._entries.values() if e.symbol == entry.symbol), entry)
+                entry = next((e for e in self._entries.values() if _is_same(e, entry)), entry)
             self._check_function_pointers(entry)
             self._entries[key] = entry._replace(find=find)
         if self.variables:
@@ -155,13 +214,16 @@ class Placement:
         return self.entry(name, partial(Placement._find_kernel, name=name))
 
     def _find_variable(self, name: str) -> int:
-        name = _names.checked(name)
-        names = _core.list_variables(self.base)
-        if name not in names:
+        units, name = self.choose_sources(_names.checked(name))
+        names, sources = _core.list_variables(self.base), _core.list_variable_sources(self.base)
+        found = [
+            i for i, own in enumerate(names) if own == name and self.is_among(sources[i], units)
+        ]
+        if not found:
             raise _names.unknown("__device__ or __constant__ variable", name, names)
-        if names.count(name) > 1:
-            raise CompileError(f"several of the source files have a private variable {name!r}")
-        return names.index(name)
+        if len(found) > 1:
+            raise self._ambiguity("private variable", name, [sources[i] for i in found])
+        return found[0]
 
     def read(self, name: str) -> Any:
         index = self._find_variable(name)
@@ -176,9 +238,10 @@ class Placement:
             raise BackendError(self.device.hardware.problem)
 
     def dtype(self, name: str) -> np.dtype[Any]:
+        units, name = self.choose_sources(_names.checked(name))
         try:
-            return _core.probed_dtype(self.probe(Probe(_core.PROBE_TYPE, _names.checked(name))))
+            return _core.probed_dtype(self.probe(Probe(_core.PROBE_TYPE, name), units))
         except CompileError as error:
             raise _names.unknown(
-                "type", name, _names.find(_names.TYPES, self.source()), str(error)
+                "type", name, _names.find_scoped(_names.TYPES, self.source()), str(error)
             ) from None

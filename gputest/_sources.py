@@ -57,6 +57,16 @@ def _candidates(path: Path, folders: Folders) -> tuple[str, ...]:
     return _joined(os.path.expanduser(name) if name.startswith("~") else name, folders)
 
 
+def _sole_file(candidates: Sequence[str], error: type[Exception]) -> str | None:
+    found = [path for path in candidates if os.path.isfile(path)]
+    if len(found) > 1 and not os.path.samefile(*found):
+        raise error(
+            f"the relative path could mean {found[0]}, by the working folder, or {found[1]}, by "
+            "the calling file. Give a full path, or remove one"
+        )
+    return found[0] if found else None
+
+
 def locate(source: object, folders: Folders, label: str) -> tuple[str, bytes | None]:
     """(path, None) for a file, and (label, text) for text."""
     if isinstance(source, bytes):
@@ -64,9 +74,8 @@ def locate(source: object, folders: Folders, label: str) -> tuple[str, bytes | N
     if not isinstance(source, (str, os.PathLike)):
         raise ArgumentError(f"a source is CUDA text or a path, not a {type(source).__name__}")
     candidates = () if isinstance(source, str) and "\n" in source else _candidates(source, folders)
-    for path in candidates:
-        if os.path.isfile(path):
-            return path, None
+    if path := _sole_file(candidates, CompileError):
+        return path, None
     if isinstance(source, str) and (not source.strip() or any(c in source for c in "\n;{}#")):
         return label, source.encode(errors="replace")
     raise CompileError(f"there is no source file {' or '.join(candidates)}")
@@ -103,7 +112,7 @@ def strings(values: Any, what: str) -> list[str]:
     return [os.fsdecode(item) for item in items]
 
 
-def option_words(options: object) -> list[str]:
+def _words(options: object) -> list[str]:
     if not isinstance(options, str):
         return strings(options, "options")
     try:
@@ -114,12 +123,18 @@ def option_words(options: object) -> list[str]:
         ) from None
 
 
+def option_words(options: object) -> list[str]:
+    """With those that nvcc takes from the environment, so that NVRTC heeds them too."""
+    before, after = os.environ.get("NVCC_PREPEND_FLAGS"), os.environ.get("NVCC_APPEND_FLAGS")
+    return [*_words(before), *_words(options), *_words(after)]
+
+
 def library_options(libraries: object, folders: Folders) -> list[str]:
     options = []
     for library in strings(libraries, "libraries"):
         paths = _candidates(library, folders)
         is_path = os.sep in library or re.search(r"\.(a|so(\.\d+)*)$", library)
-        found = next(filter(os.path.isfile, paths), None) if is_path else library.removeprefix("-l")
+        found = _sole_file(paths, ArgumentError) if is_path else library.removeprefix("-l")
         if not found:
             raise ArgumentError(
                 f"there is no library {' or '.join(paths)}. Give a path, or a name such as 'cublas'"
@@ -135,5 +150,5 @@ def load(
     include_dirs: Sequence[str],
     folders: Folders,
 ) -> "_core.Program":
-    headers = [path for folder in include_dirs for path in _candidates(folder, folders)]
+    headers = [list(_candidates(folder, folders)) for folder in include_dirs]
     return _core.load_program(list(sources), list(defines), list(options), headers, list(folders))

@@ -57,6 +57,12 @@ def function(kind: int, spelt: Spelling, owner: str = "void") -> Probe:
     return Probe(kind, f"{finder}using gputest_target = {target};", spelt.name)
 
 
+def failing_call(kind: int, spelt: Spelling) -> Probe:
+    """No overload takes so many arguments, so the compiler lists them all."""
+    arguments = ", ".join(["gputest_wrap::sole()"] * 64)
+    return Probe(kind, f"using gputest_target = decltype({spelt.name}({arguments}));", spelt.name)
+
+
 def letter(value: object) -> str:
     """What an argument of a constructor is most like; see include/wrapper_constructors.h."""
     if value is None or isinstance(value, DeviceArray | Out | Each):

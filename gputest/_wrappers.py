@@ -1,7 +1,7 @@
 """Finds the build that wraps a __device__ function, a host function or a constructor."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from enum import IntEnum
 from functools import partial
 from typing import Any, NamedTuple
@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gputest import _core, _names, _targets
-from gputest._errors import CompileError
+from gputest._errors import CompileError, UnsupportedError
 from gputest._placement import Entry, Placement, entries
 from gputest._targets import Probe, Spelling
 
@@ -60,9 +60,9 @@ class Wrapper:
         return _core.bind(self.entry.build, self.entry.position, positional, keywords)
 
 
-def _wrap(placement: Placement, probe: Probe) -> Entry:
+def _wrap(placement: Placement, probe: Probe, units: Sequence[int]) -> Entry:
     wrapped = [
-        entry for entry in entries(placement.probe(probe)) if entry.role != _core.ROLE_KERNEL
+        entry for entry in entries(placement.probe(probe, units)) if entry.role != _core.ROLE_KERNEL
     ]
     if not wrapped:
         raise CompileError("<name>(1): error: calling a __device__ function from a __host__ one")
@@ -74,7 +74,19 @@ def _is_about_sides(complaint: str) -> bool:
     return bool(re.search(sides, complaint))
 
 
-def _explain(placement: Placement, kind: int, spelt: Spelling, error: CompileError) -> CompileError:
+def _list_overloads(placement: Placement, kind: int, spelt: Spelling, units: Sequence[int]) -> str:
+    overloads = []
+    for unit in units:
+        try:
+            placement.probe(_targets.failing_call(kind, spelt), [unit])
+        except CompileError as error:
+            overloads += _names.candidates(spelt.name, error)
+    return "".join(f"\n  {overload}" for overload in sorted(set(overloads)))
+
+
+def _explain(
+    placement: Placement, kind: int, spelt: Spelling, units: Sequence[int], error: CompileError
+) -> CompileError:
     complaint, name = _names.complaint_of_name(error), spelt.name
     if complaint is None:
         return _names.in_users_terms(error)
@@ -87,7 +99,7 @@ def _explain(placement: Placement, kind: int, spelt: Spelling, error: CompileErr
         r"undefined|no member|not (been )?declared|not a member|must be a class", complaint
     ):
         known = (
-            _names.find(_names.FUNCTIONS, placement.source())
+            _names.find_scoped(_names.FUNCTIONS, placement.source())
             if kind == _core.PROBE_FUNCTION
             else _host_names(placement)
         )
@@ -99,19 +111,23 @@ def _explain(placement: Placement, kind: int, spelt: Spelling, error: CompileErr
         r"overloaded function|function template|gputest_|unresolved|deduce", complaint
     ):
         return CompileError(f"{name}{spelt.parameters or ''} cannot be called: {complaint}")
+    overloads = _list_overloads(placement, kind, spelt, units)
+    listed = f". The source has:{overloads}" if overloads else ""
     if spelt.parameters:
         return CompileError(
             f"no function {name} has the parameters {spelt.parameters}. Spell their types as it "
             f'does, with any const and &. A member template needs its arguments: "{name}<float>"'
+            f"{listed}"
         )
+    example = re.search(r"\((?!.*\b[A-Z]\b).*\)", overloads)
     template = "" if "<" in name else f', or its arguments, as in "{name}<float>"'
     return CompileError(
         f"{name!r} does not name one function. If it is overloaded or a template, add its "
-        f'parameters, as in "{name}(float, int)"{template}'
+        f'parameters, as in "{name}{example[0] if example else "(float, int)"}"{template}{listed}'
     )
 
 
-def _wrap_function(placement: Placement, kind: int, text: str) -> Entry:
+def _wrap_function(placement: Placement, kind: int, text: str, units: Sequence[int]) -> Entry:
     spelt, source = _targets.parse(text), placement.source()
     stem = _names.stem(spelt.name)
     # A template may call a kernel as if it were a function, and the compilers do not object.
@@ -122,16 +138,22 @@ def _wrap_function(placement: Placement, kind: int, text: str) -> Entry:
     # A member may be inherited, so its class is named; but what precedes it may be a namespace.
     owner = _names.stem(spelt.owner)
     is_class = owner in _names.find(_names.TYPES, source)
+    probe = _targets.function(kind, spelt, spelt.owner if is_class else "void")
     try:
-        entry = _wrap(
-            placement, _targets.function(kind, spelt, spelt.owner if is_class else "void")
-        )
+        entry = _wrap(placement, probe, units)
         is_own = re.search(rf"\((const )?{re.escape(owner)}\b", entry.signature)
         if entry.parameters[:1] == ("this",) and not is_class and not is_own:
-            return _wrap(placement, _targets.function(kind, spelt, spelt.owner))
+            entry = _wrap(placement, _targets.function(kind, spelt, spelt.owner), units)
     except CompileError as error:
-        raise _explain(placement, kind, spelt, error) from None
+        raise _explain(placement, kind, spelt, units, error) from None
+    if kind == _core.PROBE_FUNCTION:
+        placement.check_sole("function", text, units, entry, lambda u: _wrap(placement, probe, [u]))
     return entry
+
+
+def _find_function(placement: Placement, name: str) -> Entry:
+    units, name = placement.choose_sources(name)
+    return _wrap_function(placement, _core.PROBE_FUNCTION, name, units)
 
 
 def _host_functions(placement: Placement) -> list[Entry]:
@@ -142,7 +164,13 @@ def _host_functions(placement: Placement) -> list[Entry]:
 
 
 def _host_names(placement: Placement) -> list[str]:
-    return [entry.name for entry in _host_functions(placement)] if placement.library else []
+    source = placement.source()
+    wrapped = [entry.name for entry in _host_functions(placement)] if placement.library else []
+    defined, *for_device = (
+        set(_names.find_scoped(pattern, source))
+        for pattern in (_names.DEFINITIONS, _names.KERNELS, _names.FUNCTIONS)
+    )
+    return [*wrapped, *defined.difference(*for_device)]
 
 
 def _find_host(placement: Placement, name: str) -> Entry:
@@ -150,28 +178,39 @@ def _find_host(placement: Placement, name: str) -> Entry:
         listed = _host_functions(placement)
     except CompileError as error:
         raise _names.in_users_terms(error) from None
-    found = next((entry for entry in listed if entry.name == name.removeprefix("::")), None)
-    if found is None and name == "main":
+    units, name = placement.choose_sources(name)
+    spelt = _targets.parse(name.removeprefix("::"))
+    found = [e for e in listed if e.name == spelt.name and placement.is_among(e.source, units)]
+    types = {tuple(parameter[1:] for parameter in Wrapper(e).parameters) for e in found}
+    if len(found) > 1 and (not spelt.parameters or len(types) == 1):
+        choices = placement.choices(name, [entry.source for entry in found])
+        raise UnsupportedError(f"several of the source files define {name}. {choices}")
+    if not found and name == "main":
         raise CompileError("the source has no main()")
-    return found or _wrap_function(placement, _core.PROBE_HOST, name)
+    if found and not spelt.parameters:
+        return found[0]
+    return _wrap_function(placement, _core.PROBE_HOST, name, units)
 
 
 def _find_constructor(placement: Placement, text: str, letters: str) -> Entry:
     """A functor's constructor is often the host's alone."""
+    units, text = placement.choose_sources(text)
     spelt = _targets.parse(text)
     try:
         try:
-            return _wrap(placement, _targets.constructor(_core.PROBE_FUNCTION, spelt, letters))
+            return _wrap(
+                placement, _targets.constructor(_core.PROBE_FUNCTION, spelt, letters), units
+            )
         except CompileError as error:
             if not _is_about_sides(_names.complaint_of_name(error) or ""):
                 raise
-        return _wrap(placement, _targets.constructor(_core.PROBE_HOST, spelt, letters))
+        return _wrap(placement, _targets.constructor(_core.PROBE_HOST, spelt, letters), units)
     except CompileError as error:
         complaint = _names.complaint_of_name(error)
         if complaint is None:
             raise _names.in_users_terms(error) from None
         if str(error).startswith("<name>"):
-            known = _names.find(_names.TYPES, placement.source())
+            known = _names.find_scoped(_names.TYPES, placement.source())
             raise _names.unknown("type", spelt.name, known, complaint) from None
         raise CompileError(
             f"no constructor of {spelt.name}, or more than one, takes these {len(letters)} "
@@ -187,7 +226,7 @@ def _remembered(placement: Placement, key: str, find: Callable[[Placement], Entr
 
 
 def function(placement: Placement, name: str) -> Wrapper:
-    find = partial(_wrap_function, kind=_core.PROBE_FUNCTION, text=_names.checked(name))
+    find = partial(_find_function, name=_names.checked(name))
     return _remembered(placement, f";function {name}", find)
 
 

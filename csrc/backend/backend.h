@@ -50,6 +50,13 @@ typedef struct {
     uint64_t handle, address;
 } gt_allocation;
 
+/* A kernel or a variable of a module. Several source files may each have one of this name, so the
+ * search starts with the device code of one of them, the unit. */
+typedef struct {
+    const char *name;
+    size_t unit;
+} gt_symbol;
+
 /* What a kernel takes; -1 where the backend cannot know. */
 typedef struct {
     int registers, shared_bytes, local_bytes, max_threads;
@@ -92,11 +99,11 @@ struct gt_backend {
     gt_status (*try_image)(gt_backend *, const void *image, gt_error *);
     gt_status (*load)(gt_backend *, const void *image, gt_image_kind, uint64_t *module, gt_error *);
     void (*unload)(gt_backend *, uint64_t module);
-    gt_status (*find_kernel)(gt_backend *, uint64_t module, const char *symbol, uint64_t *kernel,
+    gt_status (*find_kernel)(gt_backend *, uint64_t module, gt_symbol, uint64_t *kernel,
                              gt_error *);
     gt_status (*describe_kernel)(gt_backend *, uint64_t kernel, gt_resources *, gt_error *);
     /* The address is 0 if the linker dropped the variable as unused. */
-    gt_status (*find_variable)(gt_backend *, uint64_t module, const char *symbol, uint64_t *address,
+    gt_status (*find_variable)(gt_backend *, uint64_t module, gt_symbol, uint64_t *address,
                                gt_error *);
 
     gt_status (*allocate)(gt_backend *, uint64_t size, gt_contents, gt_allocation *, gt_error *);

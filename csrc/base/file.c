@@ -39,6 +39,12 @@ bool gt_file_is_settled(const gt_stamp *stamp, int64_t now) {
     return stamp->changed < now - 2000000000;
 }
 
+bool gt_file_is_same(const char *first, const char *second) {
+    struct stat a, b;
+    return stat(first, &a) == 0 && stat(second, &b) == 0 && a.st_dev == b.st_dev &&
+           a.st_ino == b.st_ino;
+}
+
 bool gt_file_exists(const char *path) {
     gt_stamp stamp;
     return gt_file_stamp(path, &stamp);

@@ -18,6 +18,7 @@ bool gt_file_stamp(const char *path, gt_stamp *stamp);
 /* False if the stamp is so fresh that it may survive another edit. */
 bool gt_file_is_settled(const gt_stamp *stamp, int64_t now);
 bool gt_file_exists(const char *path);
+bool gt_file_is_same(const char *first, const char *second);
 
 enum { GT_LARGEST_FILE = 1 << 30 };
 

@@ -1,38 +1,26 @@
 #include "builder/linking.h"
 
 #include "base/file.h"
+#include "builder/libraries.h"
 #include "builder/nvcc.h"
 #include "compile/dependencies.h"
 #include "compile/elf.h"
 
 #include <fnmatch.h>
-#include <glob.h>
 #include <stdlib.h>
 #include <string.h>
 
 #define LIBRARY "gputest-library.so"
 
-static bool matches_any(const char *name, const char *const *patterns) {
-    while (*patterns && fnmatch(*patterns, name, 0) != 0)
-        patterns++;
-    return *patterns;
-}
-
 static bool is_cuda_symbol(const char *symbol) {
-    return matches_any(symbol, (const char *[]){"cuda[A-Z]*", "__cuda*", "cu[A-Z]*", "cublas*",
-                                                "cufft*", "curand*", "cusparse*", "cusolver*",
-                                                "cudnn*", "cutensor*", "npp[A-Zis]*", "nccl*",
-                                                "nvrtc*", "nvjpeg*", "nvml*", NULL});
-}
-
-static bool is_cuda_library(const char *name) {
-    const char *slash = strrchr(name, '/');
-    name = slash ? slash + 1 : name;
-    name += gt_text_starts_with(name, "lib") ? strlen("lib") : 0;
-    return matches_any(name, (const char *[]){"cuda", "cuda.*", "cudart*", "cudadevrt*", "cublas*",
-                                              "cufft*", "curand*", "cusparse*", "cusolver*",
-                                              "cudnn*", "cutensor*", "npp*", "nccl*", "nvrtc*",
-                                              "nvjpeg*", "nvidia-ml*", NULL});
+    static const char *const patterns[] = {"cuda[A-Z]*", "__cuda*",   "cu[A-Z]*",    "cublas*",
+                                           "cufft*",     "curand*",   "cusparse*",   "cusolver*",
+                                           "cudnn*",     "cutensor*", "npp[A-Zis]*", "nccl*",
+                                           "nvrtc*",     "nvjpeg*",   "nvml*"};
+    for (size_t i = 0; i < sizeof patterns / sizeof *patterns; i++)
+        if (fnmatch(patterns[i], symbol, 0) == 0)
+            return true;
+    return false;
 }
 
 const char *gt_linking_compiler(gt_workshop *shop) {
@@ -48,26 +36,19 @@ static const char *named(gt_linking *l, const char *name, const char *ending) {
     return gt_arena_format(&l->shop->arena, "%s.%s", name, ending);
 }
 
-/* Its headers are those beside nvcc, which may be another installation's than NVRTC's. */
-static const char *in_toolkit(const gt_linking *l, const char *path) {
-    const char *nvcc = l->shop->compilation->toolkit->nvcc_path;
-    return gt_arena_format(&l->shop->arena, "%.*s/../%s", (int)(strrchr(nvcc, '/') - nvcc), nvcc,
-                           path);
-}
-
 static void start_shim_step(gt_linking *l, const char *name) {
     gt_workshop *shop = l->shop;
     const gt_compilation *c = shop->compilation;
     gt_workshop_start(shop, gt_linking_compiler(shop));
-    gt_workshop_add(shop, "-std=c++17", "-w", "-fPIC", "-fvisibility=hidden", "-fno-gnu-unique",
-                    "-c", "-MD", "-MF", named(l, name, "d"), "-o", named(l, name, "o"),
+    gt_workshop_add(shop, "-std=c++17", "-w", "-fPIC", "-fvisibility=hidden", "-c", "-MD", "-MF",
+                    named(l, name, "d"), "-o", named(l, name, "o"),
                     gt_arena_format(&shop->arena, "-DGPUTEST_ARCHITECTURE=%ld",
                                     strtol(c->target.architecture, NULL, 10)),
                     gt_arena_format(&shop->arena, "%s/%s.cpp", c->toolkit->support_folder, name),
                     NULL);
     gt_workshop_include(shop, &c->toolkit->support_folder, 1);
     if (l->has_cuda)
-        gt_workshop_include(shop, (const char *[]){in_toolkit(l, "include")}, 1);
+        gt_workshop_include(shop, (const char *[]){gt_libraries_in_toolkit(shop, "include")}, 1);
     gt_workshop_include(shop, c->toolkit->header_folders.items, c->toolkit->header_folders.count);
 }
 
@@ -106,6 +87,7 @@ static bool uses_double(const gt_linking *l) {
 }
 
 gt_status gt_linking_prepare(gt_linking *l, gt_text *artifact, gt_error *error) {
+    l->libraries = gt_libraries_prepare(l->shop, l->has_cuda, artifact);
     GT_TRY(add_shim(l, "host_entry", artifact, error));
     if (l->has_cuda)
         GT_TRY(add_shim(l, "runtime_watch", artifact, error));
@@ -120,7 +102,7 @@ static gt_status keep_shim(gt_linking *l, const struct gt_shim *shim, gt_text *a
     gt_text own = {0};
     gt_status status =
         gt_workshop_collect(l->shop, named(l, shim->name, "o"), GT_PART_LIBRARY, &own, error);
-    gt_workshop_collect_dependencies(l->shop, named(l, shim->name, "d"), &own);
+    gt_workshop_collect_dependencies(l->shop, named(l, shim->name, "d"), SIZE_MAX, &own);
     if (status == GT_OK && !own.failed)
         gt_cache_store(l->cache, shim->key, &own);
     add_dependencies(&own, artifact);
@@ -165,74 +147,11 @@ static gt_status write_stubs(gt_linking *l, const gt_strings *used, gt_error *er
     return gt_workshop_write(l->shop, "gputest-stubs.cpp", text, strlen(text), error);
 }
 
-static const char *without_wildcards(gt_linking *l, const char *path) {
-    gt_text pattern = {0};
-    for (; *path; path++)
-        gt_text_format(&pattern, strchr("*?[\\", *path) ? "\\%c" : "%c", *path);
-    return gt_arena_take(&l->shop->arena, &pattern);
-}
-
-/* NVIDIA's wheels have only a library's numbered name. NULL if no folder has it. */
-static const char *find_library(gt_linking *l, const gt_strings *folders, const char *name) {
-    const char *found = NULL;
-    for (size_t i = 0; !found && i < folders->count; i++) {
-        const char *stem = gt_arena_format(&l->shop->arena, "%s/lib%s", folders->items[i], name);
-        glob_t numbered = {0};
-        if (gt_file_exists(named(l, stem, "so")))
-            found = named(l, stem, "so");
-        else if (glob(named(l, without_wildcards(l, stem), "so.*"), 0, NULL, &numbered) == 0)
-            found = gt_arena_string(&l->shop->arena, numbered.gl_pathv[0]);
-        else if (gt_file_exists(named(l, stem, "a")))
-            found = named(l, stem, "a");
-        globfree(&numbered);
-    }
-    return found;
-}
-
-static void add_library(gt_linking *l, const gt_strings *folders, const char *name,
-                        gt_text *artifact) {
-    gt_workshop *shop = l->shop;
-    const char *path = *name == '/' ? name : find_library(l, folders, name);
-    if (!path) {
-        bool is_driver = strcmp(name, "cuda") == 0;
-        gt_workshop_add(shop, "-l", is_driver ? ":libcuda.so.1" : name, NULL);
-        return;
-    }
-    gt_workshop_add(shop, path, NULL);
-    if (fnmatch("*.a", path, 0) == 0)
-        gt_dependencies_add(artifact, path, shop->started);
-    else
-        gt_workshop_add(shop, "-Xlinker", "-rpath", "-Xlinker",
-                        gt_arena_copy(&shop->arena, path, (size_t)(strrchr(path, '/') - path)),
-                        NULL);
-}
-
-static void add_libraries(gt_linking *l, gt_text *artifact) {
-    static const char *const layouts[] = {"lib64",
-                                          "lib",
-                                          "lib/x86_64-linux-gnu",
-                                          "lib/aarch64-linux-gnu",
-                                          "targets/x86_64-linux/lib",
-                                          "targets/sbsa-linux/lib"};
-    const gt_options *options = &l->shop->compilation->program->options;
-    gt_strings folders = {0};
-    gt_arena_add_strings(&l->shop->arena, &folders, &options->library_folders);
-    for (size_t i = 0; l->has_cuda && i < sizeof layouts / sizeof *layouts; i++)
-        (void)GT_LIST_ADD(&l->shop->arena, folders, in_toolkit(l, layouts[i]));
-    for (size_t i = 0; i < options->libraries.count; i++) {
-        const char *name = options->libraries.items[i];
-        if (!(uses_double(l) && is_cuda_library(name)) && !gt_text_starts_with(name, "cudart"))
-            add_library(l, &folders, name, artifact);
-    }
-    if (l->has_cuda && !uses_double(l))
-        add_library(l, &folders, "cudart_static", artifact);
-}
-
 static gt_status link_device_code(gt_linking *l, gt_strings *objects, gt_text *log,
                                   gt_error *error) {
     gt_workshop *shop = l->shop;
     gt_nvcc_start(shop);
-    gt_workshop_add(shop, gt_nvcc_architecture(shop), "-dlink", "-Xcompiler=-fPIC", "-o",
+    gt_workshop_add(shop, gt_nvcc_code(shop), "-dlink", "-Xcompiler=-fPIC", "-o",
                     "gputest-linked.o", NULL);
     gt_workshop_add_all(shop, objects);
     (void)GT_LIST_ADD(&shop->arena, *objects, "gputest-linked.o");
@@ -276,7 +195,7 @@ gt_status gt_linking_link(gt_linking *l, gt_text *artifact, gt_text *log, gt_err
         return GT_FAIL(error, GT_ERROR_UNSUPPORTED, "the source calls %s", calls.items[0]);
     if (uses_double(l))
         GT_TRY(write_stubs(l, &calls, error));
-    if (l->has_cuda && gt_program_links(c->program))
+    if (c->cuda_count && c->links)
         GT_TRY(link_device_code(l, &objects, log, error));
     GT_TRY(start_link(l, &objects, artifact, error));
     if (uses_double(l)) {
@@ -286,8 +205,10 @@ gt_status gt_linking_link(gt_linking *l, gt_text *artifact, gt_text *log, gt_err
     if (!l->has_cuda)
         gt_workshop_add_all(shop, &c->program->options.common);
     gt_workshop_add_all(shop, &c->program->options.host);
-    add_libraries(l, artifact);
-    gt_workshop_add(shop, "-ldl", "-lrt", NULL);
+    gt_workshop_add_all(shop, &c->program->options.linker);
+    gt_workshop_add_all(shop, &l->libraries);
+    /* A C compiler's driver, as in -ccbin gcc, would leave out the first two. */
+    gt_workshop_add(shop, "-lstdc++", "-lm", "-ldl", "-lrt", "-fPIC", "-fno-lto", NULL);
     size_t logged = log->size;
     gt_text_add(log, GT_LINK_FAILURE "\n");
     GT_TRY(gt_workshop_run(shop, log, error));

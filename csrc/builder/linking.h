@@ -18,6 +18,7 @@ typedef struct {
         bool is_fresh;
     } shims[GT_LINKING_MOST_SHIMS];
     size_t shim_count;
+    gt_strings libraries; /* the linker's arguments for them */
 } gt_linking;
 
 /* The host's C++ compiler, as nvcc would choose it. */

@@ -1,7 +1,11 @@
 #include "builder/listing.h"
 
+#include "base/table.h"
+
 #include <ctype.h>
 #include <string.h>
+
+#define INLINE_WORDS " inline __inline __inline__ constexpr "
 
 typedef struct {
     const gt_program *program;
@@ -11,7 +15,9 @@ typedef struct {
     const gt_program_file *file;
     gt_strings scopes;      /* the prefix of a name in each; "" for the outermost */
     gt_strings declaration; /* its tokens so far, less attributes */
-    bool is_global, is_device, is_host;
+    size_t unnamed_depth;   /* that of the outermost unnamed namespace, or 0 */
+    bool is_global, is_device, is_host, is_in_class;
+    gt_table stateful; /* the names of variables, and of functions and classes that use one */
     gt_listing found;
 } lister;
 
@@ -88,15 +94,100 @@ static const char *next_token(lister *l) {
     }
 }
 
-/* Reads past the closing bracket, from just inside the opening one. */
-static void skip_group(lister *l, char opening, char closing) {
+/* Reads past the closing parenthesis, from just inside the opening one. */
+static void skip_attribute(lister *l) {
     const char *token;
     for (unsigned depth = 1; depth && *(token = next_token(l));) {
-        depth += (*token == opening) - (*token == closing);
-        l->is_global |= opening == '(' && strcmp(token, "global") == 0;
-        l->is_device |= opening == '(' && strcmp(token, "device") == 0;
-        l->is_host |= opening == '(' && strcmp(token, "host") == 0;
+        depth += (*token == '(') - (*token == ')');
+        l->is_global |= strcmp(token, "global") == 0;
+        l->is_device |= is_one_of(token, " device constant managed ");
+        l->is_host |= strcmp(token, "host") == 0;
     }
+}
+
+static bool is_stateful(const lister *l, const char *token) {
+    return gt_table_find(&l->stateful, token, strlen(token));
+}
+
+/* Likewise for a brace. Returns whether the body has a static variable, or uses state. */
+static bool skip_body(lister *l) {
+    const char *token;
+    bool has_state = false, is_static = false, is_constant = false;
+    for (unsigned depth = 1; depth && *(token = next_token(l));) {
+        depth += (*token == '{') - (*token == '}');
+        if (is_one_of(token, " static thread_local "))
+            is_static = true;
+        is_constant = is_one_of(token, " const constexpr ") || (is_constant && *token != '*');
+        /* Among a class's members, a parenthesis is a function's. */
+        bool is_member_function = *token == '(' && l->is_in_class && depth == 1;
+        if (is_static && strchr("(=;{", *token)) {
+            has_state |= !is_constant && !is_member_function;
+            is_static = false;
+        }
+        is_constant &= !strchr(";{}", *token);
+        has_state = has_state || is_stateful(l, token);
+    }
+    return has_state;
+}
+
+static bool declares_with(const lister *l, const char *words) {
+    for (size_t i = 0; i < l->declaration.count; i++)
+        if (is_one_of(l->declaration.items[i], words))
+            return true;
+    return false;
+}
+
+/* The index of the first token, outside angle brackets, that starts with one of these. */
+static size_t find_outside_angles(const lister *l, const char *characters) {
+    size_t i = 0;
+    for (int depth = 0; i < l->declaration.count; i++) {
+        char first = *l->declaration.items[i];
+        if (depth <= 0 && strchr(characters, first) && strcmp(l->declaration.items[i], "::") != 0)
+            break;
+        depth += (first == '<') - (first == '>');
+    }
+    return i;
+}
+
+static bool has_parameters(const lister *l) {
+    size_t end = find_outside_angles(l, "(=");
+    return end < l->declaration.count && *l->declaration.items[end] == '(';
+}
+
+static void mark(lister *l, size_t index) {
+    const char *token = l->declaration.items[index];
+    if (is_word_character(*token) && !isdigit((unsigned char)*token))
+        gt_table_put(&l->stateful, l->arena, token, l);
+}
+
+/* Marks the declared name; and any that follows a comma, as in `int a, b;`, or is in `(*name)`. */
+static void mark_declared(lister *l) {
+    const char *const *tokens = l->declaration.items;
+    size_t end = find_outside_angles(l, "(=[:"), count = l->declaration.count;
+    if (end + 2 < count && *tokens[end] == '(' && *tokens[end + 1] == '*')
+        mark(l, end + 2);
+    else if (end)
+        mark(l, end - 1);
+    if (has_parameters(l) || l->is_in_class)
+        return;
+    for (size_t i = 1; i + 1 < count; i++) {
+        if (*tokens[i] == ',') {
+            mark(l, i - 1);
+            mark(l, i + 1 + (i + 2 < count && *tokens[i + 1] == '*'));
+        }
+    }
+}
+
+/* For a declaration with no body. A function that is defined elsewhere may do anything. */
+static void note_state(lister *l) {
+    bool is_constant =
+        declares_with(l, " constexpr ") ||
+        (declares_with(l, " const ") && !declares_with(l, " * ") && !has_parameters(l));
+    bool is_type = declares_with(l, " typedef using template friend static_assert enum ") ||
+                   (l->declaration.count == 2 && declares_with(l, " struct class union "));
+    if (!is_constant && !is_type && !l->is_device && !l->is_global &&
+        !(has_parameters(l) && declares_with(l, INLINE_WORDS)))
+        mark_declared(l);
 }
 
 /* From just inside the parentheses. False for a list that no wrapper can take. */
@@ -125,12 +216,10 @@ static const char *current_scope(const lister *l) {
 }
 
 /* definition = { specifier } name "(" parameters ")" ... , and a brace has followed */
-static void add_if_function(lister *l) {
+static void add_if_function(lister *l, const gt_program_file *file, bool has_state) {
     const char *const *tokens = l->declaration.items;
     int depth = 0;
-    bool is_inline = false;
     for (size_t i = 0; i < l->declaration.count; i++) {
-        is_inline |= is_one_of(tokens[i], " inline __inline __inline__ constexpr ");
         if (depth == 0 && is_one_of(tokens[i], " template operator = "))
             return;
         depth += (*tokens[i] == '<') - (*tokens[i] == '>');
@@ -141,12 +230,29 @@ static void add_if_function(lister *l) {
             return;
         gt_listed function = {
             .name = gt_arena_format(l->arena, "%s%s", current_scope(l), tokens[i - 1]),
-            .file = l->file,
-            .is_inline = is_inline};
+            .file = file,
+            .is_discardable = l->unnamed_depth || declares_with(l, INLINE_WORDS "static "),
+            .has_state = has_state};
         if (read_parameters(l, i + 1, &function))
             (void)GT_LIST_ADD(l->arena, l->found, function);
         return;
     }
+}
+
+/* Of a function, a class, or a variable's initial value. */
+static void read_body(lister *l) {
+    const gt_program_file *file = l->file;
+    bool is_function = has_parameters(l);
+    l->is_in_class =
+        !is_function && declares_with(l, " struct class union ") && !declares_with(l, " = ");
+    bool has_state = skip_body(l);
+    if (l->is_global || (l->is_device && !l->is_host))
+        return;
+    add_if_function(l, file, has_state);
+    if (!is_function && !l->is_in_class)
+        note_state(l);
+    else if (has_state)
+        mark_declared(l);
 }
 
 static void open_brace(lister *l) {
@@ -157,10 +263,10 @@ static void open_brace(lister *l) {
         for (size_t i = first + 1; !first && i < count; i++)
             if (is_word_character(*tokens[i]))
                 scope = gt_arena_format(l->arena, "%s%s::", scope, tokens[i]);
+        if (count == first + 1 && !l->unnamed_depth)
+            l->unnamed_depth = l->scopes.count + 1;
     } else if (count != 2 || strcmp(tokens[0], "extern") != 0) {
-        if (!l->is_global && (l->is_host || !l->is_device))
-            add_if_function(l);
-        skip_group(l, '{', '}');
+        read_body(l);
         return;
     }
     (void)GT_LIST_ADD(l->arena, l->scopes, scope);
@@ -172,15 +278,18 @@ gt_listing gt_listing_read(const gt_program *program, const char *text, gt_arena
         if (is_one_of(token, " __attribute__ decltype alignas __typeof__ typeof noexcept ") &&
             l.next[strspn(l.next, " ")] == '(') {
             next_token(&l);
-            skip_group(&l, '(', ')');
+            skip_attribute(&l);
         } else if (!strchr("{};", *token)) {
             (void)GT_LIST_ADD(arena, l.declaration, token);
         } else {
             if (*token == '{')
                 open_brace(&l);
+            if (*token == ';')
+                note_state(&l);
             l.scopes.count -= *token == '}' && l.scopes.count;
+            l.unnamed_depth = l.unnamed_depth > l.scopes.count ? 0 : l.unnamed_depth;
             l.declaration = (gt_strings){0};
-            l.is_global = l.is_device = l.is_host = false;
+            l.is_global = l.is_device = l.is_host = l.is_in_class = false;
         }
     }
     return l.found;

@@ -10,7 +10,8 @@ typedef struct {
     const char *name;            /* with its namespaces */
     gt_strings parameters;       /* the declaration of each, with a space before each token */
     const gt_program_file *file; /* NULL if it is not in the snapshot */
-    bool is_inline;
+    bool is_discardable; /* inline or private, so the compiler leaves it out if it is not used */
+    bool has_state;      /* it may use a variable of the host's that outlasts a call */
 } gt_listed;
 
 typedef GT_LIST(gt_listed) gt_listing;

@@ -70,6 +70,9 @@ typedef struct {
 static gt_status work(job *j, gt_error *error) {
     const gt_recipe *recipe;
     GT_TRY(gt_surroundings_adopt_variables(j->surroundings.data, error));
+    /* They are among the recipe's options. */
+    unsetenv("NVCC_PREPEND_FLAGS");
+    unsetenv("NVCC_APPEND_FLAGS");
     gt_surroundings_enter_folder(j->surroundings.data, &(gt_error){0});
     GT_TRY(gt_recipe_unpack(j->recipe.data, &recipe, error));
     gt_status status = open_scratch(j->folder.data)

@@ -2,6 +2,7 @@
 #include "base/parallel.h"
 #include "builder/compiler.h"
 #include "builder/precompiled.h"
+#include "builder/ptxas.h"
 #include "compile/artifact.h"
 #include "compile/dependencies.h"
 #include "compile/macros.h"
@@ -13,6 +14,7 @@
 #include <unistd.h>
 
 #define UNIT_NAME "gputest-unit.cu"
+#define PRELUDE "nvrtc_prelude.h"
 
 enum { OPTIMISED, DEBUG, PASS_COUNT };
 enum { FIRST_VERSION_WITH_CACHE = 12090 };
@@ -29,7 +31,8 @@ typedef struct {
     gt_strings names, texts; /* of the program's files */
     gt_strings folders;      /* searched for all other headers */
     gt_strings leading;      /* the headers worth precompiling, if any */
-    const char *headed;      /* the unit, with those brought to its start */
+    const char *text;        /* the unit, after the prelude */
+    const char *headed;      /* likewise, with those headers brought to its start */
     pass passes[PASS_COUNT];
     atomic_uint next;
 } job;
@@ -38,7 +41,8 @@ static gt_strings list_options(const job *j, gt_arena *arena, bool debug) {
     const gt_compilation *c = j->compilation;
     const gt_options *given = &c->program->options;
     gt_strings options = {0};
-    const char *kind = debug || c->target.ptx_only ? "compute" : "sm";
+    /* ptxas runs even if the driver is to compile the PTX, so that its errors come now. */
+    const char *kind = debug ? "compute" : "sm";
     (void)GT_LIST_ADD(arena, options,
                       gt_arena_format(arena, "-arch=%s_%s", kind, c->target.architecture));
     /* NVRTC's own cache would initialise CUDA in this process, and so break it for
@@ -52,7 +56,7 @@ static gt_strings list_options(const job *j, gt_arena *arena, bool debug) {
     (void)GT_LIST_ADD(arena, options, "-D__BYTE_ORDER__=1234");
     if (debug || given->debug)
         (void)GT_LIST_ADD(arena, options, "-G");
-    else if (c->target.is_interpreted)
+    else if (c->has_lines)
         (void)GT_LIST_ADD(arena, options, "-lineinfo");
     /* assert is built in, and so is settled before the source defines anything. */
     if (gt_options_find_define(given, "NDEBUG", strlen("NDEBUG")))
@@ -90,8 +94,8 @@ static void collect(const gt_compilation *c, gt_nvrtc_program program, bool debu
                     gt_text *artifact) {
     gt_text ptx, cubin = {0}, warnings;
     fetch(program, c->toolkit->nvrtc.ptx_size, c->toolkit->nvrtc.ptx, &ptx);
-    if (c->target.is_interpreted)
-        restore_label(c->program->units.items[0].label, &ptx);
+    if (c->has_lines)
+        restore_label(gt_compilation_source(c, 0)->label, &ptx);
     gt_artifact_add(artifact, debug ? GT_PART_DEBUG_PTX : GT_PART_PTX, ptx.data, ptx.size);
     if (!debug && !c->target.ptx_only)
         fetch(program, c->toolkit->nvrtc.cubin_size, c->toolkit->nvrtc.cubin, &cubin);
@@ -143,7 +147,7 @@ static void run_pass(const job *j, pass *p) {
             return;
         count -= 2;
     }
-    compile(j, p, j->compilation->units.items[0], count);
+    compile(j, p, j->text, count);
 }
 
 static void run_passes(void *context, unsigned thread) {
@@ -183,13 +187,13 @@ static bool is_slow_to_parse(const char *header) {
 static void arrange_precompiling(job *j, gt_arena *arena) {
     const gt_compilation *c = j->compilation;
     const gt_program *program = c->program;
-    size_t count = program->leading_includes;
+    size_t count = c->units.items[0].source == 0 ? program->leading_includes : 0;
     while (count && !is_slow_to_parse(program->system_includes.items[count - 1]))
         count--;
     if (!count)
         return;
     gt_text text = {0};
-    gt_text_add(&text, "#include <" GT_CONSOLE_HEADER ">\n");
+    gt_text_add(&text, "#include <" PRELUDE ">\n#include <" GT_CONSOLE_HEADER ">\n");
     for (size_t i = 0; i < program->options.defines.count; i++) {
         const gt_define *define = &program->options.defines.items[i];
         if (!define->is_constant && gt_macros_may_configure(define->name))
@@ -199,7 +203,7 @@ static void arrange_precompiling(job *j, gt_arena *arena) {
     for (size_t i = 0; i < count; i++)
         gt_text_format(&text, "#include <%s>\n", j->leading.items[i]);
     const char *head = gt_arena_take(arena, &text);
-    j->headed = gt_arena_format(arena, "%s#pragma nv_hdrstop\n%s", head, c->units.items[0]);
+    j->headed = gt_arena_format(arena, "%s#pragma nv_hdrstop\n%s", head, j->text);
     for (pass *p = j->passes; !arena->failed && p < j->passes + PASS_COUNT; p++) {
         p->precompiled =
             gt_precompiled_begin(c->toolkit, (unsigned)(p - j->passes), head, &p->options, arena);
@@ -210,11 +214,28 @@ static void arrange_precompiling(job *j, gt_arena *arena) {
     }
 }
 
-static gt_status finish(job *j, gt_text *artifact, gt_text *log, gt_error *error) {
+/* NVRTC gives no PTX when ptxas rejects it, so it is made again for a target with no ptxas. */
+static void locate_ptxas_errors(job *j, gt_arena *arena, gt_text *log) {
+    pass again = {.options = list_options(j, arena, false)};
+    if (arena->failed)
+        return;
+    again.options.items[0] =
+        gt_arena_format(arena, "-arch=compute_%s", j->compilation->target.architecture);
+    compile(j, &again, j->text, again.options.count);
+    gt_part ptx = {0};
+    gt_ptxas_rewrite(log, gt_artifact_next(&again.artifact, &ptx) ? ptx.bytes : "",
+                     j->compilation->program);
+    gt_text_free(&again.artifact);
+    gt_text_free(&again.log);
+}
+
+static gt_status finish(job *j, gt_arena *arena, gt_text *artifact, gt_text *log, gt_error *error) {
     for (const pass *p = j->passes; p < j->passes + PASS_COUNT; p++) {
         if (!p->succeeded) {
             gt_text_add(log, gt_text_string(&p->log));
-            gt_text_replace(log, UNIT_NAME, j->compilation->program->units.items[0].label);
+            if (gt_ptxas_names_line(gt_text_string(log)))
+                locate_ptxas_errors(j, arena, log);
+            gt_text_replace(log, UNIT_NAME, gt_compilation_source(j->compilation, 0)->label);
             return GT_FAIL(error, GT_ERROR_COMPILE, "NVRTC failed");
         }
         gt_text_append(artifact, p->artifact.data, p->artifact.size);
@@ -223,11 +244,13 @@ static gt_status finish(job *j, gt_text *artifact, gt_text *log, gt_error *error
     return GT_OK;
 }
 
-gt_status gt_nvrtc_compile(const gt_compilation *compilation, gt_text *artifact, gt_text *log,
-                           gt_error *error) {
+static gt_status compile_after(const char *macros, const gt_compilation *compilation,
+                               gt_text *artifact, gt_text *log, gt_error *error) {
     gt_arena arena = {0};
-    job j = {.compilation = compilation};
+    job j = {compilation, .text = gt_arena_format(&arena, "#include <" PRELUDE ">\n%s%s", macros,
+                                                  compilation->units.items[0].text)};
     gt_strings headers = {0};
+    (void)GT_LIST_ADD(&arena, headers, PRELUDE);
     (void)GT_LIST_ADD(&arena, headers, GT_CONSOLE_HEADER);
     (void)GT_LIST_ADD(&arena, headers, GT_PROBE_HEADER);
     (void)GT_LIST_ADD(&arena, headers, GT_WRAPPER_HEADER);
@@ -241,7 +264,8 @@ gt_status gt_nvrtc_compile(const gt_compilation *compilation, gt_text *artifact,
         if (p->precompiled.option)
             gt_precompiled_end(&p->precompiled, p->spoilt_headers || arena.failed, &j.leading,
                                &j.folders);
-    gt_status status = arena.failed ? GT_FAIL_MEMORY(error) : finish(&j, artifact, log, error);
+    gt_status status =
+        arena.failed ? GT_FAIL_MEMORY(error) : finish(&j, &arena, artifact, log, error);
     if (status == GT_OK)
         gt_dependencies_follow(artifact, &headers, &j.folders, started);
     for (unsigned i = 0; i < PASS_COUNT; i++) {
@@ -250,4 +274,16 @@ gt_status gt_nvrtc_compile(const gt_compilation *compilation, gt_text *artifact,
     }
     gt_arena_free(&arena);
     return status;
+}
+
+/* The prelude says why a call of pow may be ambiguous. */
+gt_status gt_nvrtc_compile(const gt_compilation *compilation, gt_text *artifact, gt_text *log,
+                           gt_error *error) {
+    gt_status status = compile_after("", compilation, artifact, log, error);
+    if (status != GT_ERROR_COMPILE || !strstr(gt_text_string(log), "gputest_promoted::pow"))
+        return status;
+    gt_text_free(artifact);
+    gt_text_free(log);
+    return compile_after("#define pow(...) gputest_pow(__VA_ARGS__)\n", compilation, artifact, log,
+                         error);
 }

@@ -1,8 +1,8 @@
 #include "builder/probes.h"
 
 #include "compile/callables.h"
+#include "compile/languages.h"
 
-#include <fnmatch.h>
 #include <string.h>
 
 #define AT_LABEL "#line 1 \"" GT_PROBE_LABEL "\"\n"
@@ -29,30 +29,33 @@ static const char *device_probe(const gt_probe *probe, gt_arena *arena) {
                            probe->expression);
 }
 
-static const char *console_for(size_t unit) {
-    return unit == 0 ? "#include <" GT_CONSOLE_HEADER ">\n" : "";
+/* unit_prelude.h says why vprintf is a macro. */
+static const char *start_cuda(bool has_console) {
+    return has_console ? "#undef vprintf\n#include <" GT_CONSOLE_HEADER ">\n" : "#undef vprintf\n";
 }
 
 const char *gt_probes_device_unit(const gt_program *program, const gt_probe *probe, size_t unit,
-                                  gt_arena *arena) {
+                                  bool has_console, gt_arena *arena) {
     bool is_probed = probe->kind && probe->unit == unit;
     bool wraps = is_probed && probe->kind == GT_PROBE_FUNCTION;
-    return gt_arena_format(
-        arena, "%s%s%s%s", console_for(unit), wraps ? "#include <" GT_WRAPPER_HEADER ">\n" : "",
-        program->units.items[unit].text, is_probed ? device_probe(probe, arena) : "");
+    return gt_arena_format(arena, "%s%s%s%s", start_cuda(has_console),
+                           wraps ? "#include <" GT_WRAPPER_HEADER ">\n" : "",
+                           program->units.items[unit].text,
+                           is_probed ? device_probe(probe, arena) : "");
 }
 
 const char *gt_probes_host_unit(const gt_program *program, const gt_probe *probe, size_t unit,
-                                bool has_console, bool is_c, gt_arena *arena) {
-    bool is_probed = *probe->expression && probe->unit == unit;
+                                gt_language language, bool has_console, gt_arena *arena) {
+    bool is_c = language == GT_LANGUAGE_C;
+    bool is_probed = *probe->expression && probe->unit == unit && !is_c;
     const char *text = program->units.items[unit].text;
-    /* Among files of C++, one of C is compiled as they are, but keeps its linkage. */
-    if (!is_c && program->units.count > 1 &&
-        fnmatch("*.c", program->units.items[unit].label, 0) == 0)
+    /* A .c file with device code keeps the linkage that other files expect of it. */
+    if (!is_c && program->units.count > 1 && !program->options.is_all_cuda &&
+        gt_language_of_name(program->units.items[unit].label) == GT_LANGUAGE_C)
         text = gt_arena_format(arena, "extern \"C\" {\n%s}\n", text);
     return gt_arena_format(arena, "%s#include <%s_wrapper.h>\n%s" AT_LABEL "%s%s",
-                           has_console ? console_for(unit) : "", is_c ? "c" : "host", text,
-                           is_probed ? probe->expression : "",
+                           language == GT_LANGUAGE_CUDA ? start_cuda(has_console) : "",
+                           is_c ? "c" : "host", text, is_probed ? probe->expression : "",
                            is_probed ? "\nGPUTEST_THUNK(0, gputest_target)\n" : "");
 }
 

@@ -9,18 +9,18 @@
 /* An error in a file of this name means that the name asked about is wrong. */
 #define GT_PROBE_LABEL "<name>"
 
-/* Every compilation of device code includes this first; see that file. */
+/* Each program's device code includes this first, once; see that file. */
 #define GT_CONSOLE_HEADER "console_printf.cuh"
 #define GT_PROBE_HEADER "kernel_probe.cuh"
 #define GT_WRAPPER_HEADER "device_wrapper.cuh"
 
-/* A unit's whole text, for device code alone. */
+/* A unit's whole text, for device code alone. `unit` is its index in the program. */
 const char *gt_probes_device_unit(const gt_program *program, const gt_probe *probe, size_t unit,
-                                  gt_arena *arena);
+                                  bool has_console, gt_arena *arena);
 
 /* Likewise for a library of host code, but for the thunks of a listing. */
 const char *gt_probes_host_unit(const gt_program *program, const gt_probe *probe, size_t unit,
-                                bool has_console, bool is_c, gt_arena *arena);
+                                gt_language language, bool has_console, gt_arena *arena);
 
 const char *gt_probes_thunk(const gt_listed *function, size_t id, bool is_c, gt_arena *arena);
 

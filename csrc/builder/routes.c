@@ -1,10 +1,10 @@
 #include "builder/routes.h"
 
-#include "builder/compiler.h"
-#include "compile/artifact.h"
+#include "base/demangle.h"
+#include "builder/attempts.h"
+#include "builder/predefined.h"
 #include "compile/diagnostics.h"
 
-#include <fnmatch.h>
 #include <string.h>
 
 /* `words` ends in NULL. */
@@ -16,8 +16,9 @@ static bool mentions_any(const gt_program *program, const char *const *words) {
     return false;
 }
 
-static const char *why_only_nvcc(const gt_program *program) {
-    if (gt_program_links(program))
+static const char *why_only_nvcc(const gt_compilation *c) {
+    const gt_program *program = c->program;
+    if (c->links || c->cuda_count > 1)
         return "linking device code";
     if (program->options.needs_nvcc)
         return "the option --nvcc";
@@ -27,10 +28,10 @@ static const char *why_only_nvcc(const gt_program *program) {
 /* NVRTC would take such a source, and give it another meaning than the user's own build does; or,
  * with CUB's host code, take seconds to reject it. */
 static bool prefers_nvcc(const gt_program *program) {
-    static const char *const host_names[] = {"__NVCC__",  "__GNUC__",    "__linux",  "__unix",
-                                             "__x86_64",  "__aarch64__", "__LP64__", "_BYTE_ORDER",
-                                             "_ENDIAN__", "__SIZEOF_",   "int_fast", "cub::Device",
-                                             NULL};
+    static const char *const host_names[] = {
+        "__NVCC__",    "__GNUC__",       "__linux",         "__unix",    "__x86_64",
+        "__aarch64__", "__LP64__",       "_BYTE_ORDER",     "_ENDIAN__", "__SIZEOF_",
+        "cub::Device", "<cuda_pipeline", "<cuda_awbarrier", NULL};
     return program->options.prefers_nvcc || mentions_any(program, host_names);
 }
 
@@ -54,40 +55,39 @@ static bool is_plain(const gt_program *program) {
     return !program->options.needs_nvcc && !mentions_any(program, cuda_names);
 }
 
-static bool are_all_named(const gt_program *program, const char *pattern) {
+static size_t count_sources(const gt_program *program, gt_language language) {
+    size_t count = 0;
     for (size_t i = 0; i < program->units.count; i++)
-        if (fnmatch(pattern, program->units.items[i].label, 0) != 0)
+        count += program->units.items[i].language == language;
+    return count;
+}
+
+static bool are_all_texts(const gt_program *program) {
+    for (size_t i = 0; i < program->units.count; i++)
+        if (*program->units.items[i].label != '<')
             return false;
     return true;
 }
 
 typedef struct {
     const gt_recipe *recipe;
-    gt_compilation compilation;
+    gt_compilation device_code;
     gt_text *artifact;
     gt_error *error;
 } route;
 
-/* After a failure, the artifact is empty again. */
-static gt_status try_host(route *r, gt_language language, bool is_optional, gt_text *log) {
-    gt_hosting hosting = {language, &r->recipe->probe, &r->recipe->cache, is_optional};
-    gt_status status = gt_host_compile(&r->compilation, &hosting, r->artifact, log, r->error);
-    if (status != GT_OK)
-        gt_text_free(r->artifact);
-    return status;
+static gt_status attempt(route *r, gt_compilers compilers, bool is_optional, gt_text *log) {
+    return gt_attempts_make(r->recipe, compilers, is_optional, r->artifact, log, r->error);
 }
 
 /* A text may be C or C++. If it is neither, the log is of C++. */
 static gt_status try_plain(route *r, bool is_optional, gt_text *log) {
-    const gt_program *program = r->recipe->program;
-    bool may_be_c = !*r->recipe->probe.expression;
-    if (may_be_c && are_all_named(program, "*.c"))
-        return try_host(r, GT_LANGUAGE_C, is_optional, log);
-    gt_status status = try_host(r, GT_LANGUAGE_CPP, is_optional, log);
-    if (status != GT_ERROR_COMPILE || !may_be_c || !are_all_named(program, "<*"))
+    gt_status status = attempt(r, GT_BY_HOST_AS_CPP, is_optional, log);
+    if (status != GT_ERROR_COMPILE || *r->recipe->probe.expression ||
+        !are_all_texts(r->recipe->program))
         return status;
     gt_text unused = {0};
-    status = try_host(r, GT_LANGUAGE_C, is_optional, &unused);
+    status = attempt(r, GT_BY_HOST_AS_C, is_optional, &unused);
     gt_text_free(&unused);
     return status;
 }
@@ -97,20 +97,18 @@ static gt_status lack_nvcc(const char *reason, gt_error *error) {
                    reason);
 }
 
-/* nvcc knows names such as float3 with no #include, so it has the last word here too. */
+/* nvcc has options and headers of its own, so it has the last word here too. */
 static gt_status compile_host_code(route *r, gt_text *log) {
-    const gt_program *program = r->recipe->program;
     bool has_nvcc = r->recipe->toolkit->nvcc_path;
-    if (is_plain(program)) {
+    if (is_plain(r->recipe->program)) {
         gt_status status = try_plain(r, false, log);
         bool may_need_nvcc = status == GT_ERROR_COMPILE && has_nvcc &&
-                             !are_all_named(program, "*.c") &&
                              !gt_text_starts_with(gt_text_string(log), GT_LINK_FAILURE);
         if (!may_need_nvcc && status != GT_ERROR_UNSUPPORTED)
             return status;
         gt_text_free(log);
     }
-    return has_nvcc ? try_host(r, GT_LANGUAGE_CUDA, false, log)
+    return has_nvcc ? attempt(r, GT_BY_NVCC_AND_HOST, false, log)
                     : lack_nvcc("host code that uses CUDA", r->error);
 }
 
@@ -123,16 +121,26 @@ static bool builds_with_host_code(route *r) {
     gt_text unused = {0};
     bool is_built = is_plain(program)
                         ? try_plain(r, true, &unused) == GT_OK
-                        : r->recipe->toolkit->nvcc_path && !gt_program_links(program) &&
+                        : r->recipe->toolkit->nvcc_path && program->units.count == 1 &&
+                              !r->device_code.links &&
                               mentions_any(program, (const char *[]){"<thrust/", NULL}) &&
-                              try_host(r, GT_LANGUAGE_CUDA, true, &unused) == GT_OK;
+                              attempt(r, GT_BY_NVCC_AND_HOST, true, &unused) == GT_OK;
     gt_text_free(&unused);
     return is_built;
 }
 
 static gt_status run_nvcc(route *r, gt_text *log) {
-    return builds_with_host_code(r) ? GT_OK
-                                    : gt_nvcc_compile(&r->compilation, r->artifact, log, r->error);
+    return builds_with_host_code(r) ? GT_OK : attempt(r, GT_BY_NVCC, false, log);
+}
+
+/* A source that asks which compiler it has gets nvcc's answer, unless it is for NVRTC alone. */
+static gt_status run_nvcc_before_nvrtc(route *r, gt_text *log) {
+    gt_status status = run_nvcc(r, log);
+    gt_error verdict = *r->error;
+    gt_text unused = {0};
+    bool is_built = status == GT_OK || attempt(r, GT_BY_NVRTC, false, &unused) == GT_OK;
+    gt_text_free(&unused);
+    return is_built ? GT_OK : (*r->error = verdict).status;
 }
 
 /* Whether nvcc's log is about the source, and not about nvcc's own trouble. */
@@ -144,13 +152,16 @@ static bool is_verdict(const char *log) {
 static gt_status compile_device_code(route *r, gt_text *log) {
     const gt_probe *probe = &r->recipe->probe;
     const gt_program *program = r->recipe->program;
-    const char *reason = why_only_nvcc(program);
+    const char *reason = why_only_nvcc(&r->device_code);
     bool has_nvcc = r->recipe->toolkit->nvcc_path;
     if (reason && !has_nvcc)
         return builds_with_host_code(r) ? GT_OK : lack_nvcc(reason, r->error);
     if (reason || (has_nvcc && (probe->by_nvcc || prefers_nvcc(program))))
         return run_nvcc(r, log);
-    gt_status status = gt_nvrtc_compile(&r->compilation, r->artifact, log, r->error);
+    if (has_nvcc && !probe->kind &&
+        (program->seeks_system_header || gt_predefined_are_tested(&r->device_code, r->recipe)))
+        return run_nvcc_before_nvrtc(r, log);
+    gt_status status = attempt(r, GT_BY_NVRTC, false, log);
     if (probe->kind)
         start_at_first_error(log);
     /* A name that is unknown may be one that the stand-in for this header leaves out. */
@@ -160,7 +171,6 @@ static gt_status compile_device_code(route *r, gt_text *log) {
         (probe->kind == GT_PROBE_FUNCTION &&
          gt_text_starts_with(gt_text_string(log), r->recipe->toolkit->support_folder)))
         return status;
-    gt_text_free(r->artifact);
     if (!has_nvcc) {
         gt_text_add(log,
                     "\nThis is NVRTC's verdict. Host code and most standard headers need nvcc, "
@@ -179,27 +189,40 @@ static gt_status compile_device_code(route *r, gt_text *log) {
     return status;
 }
 
+/* A program of C and C++ alone. A library that C++ lacks matters only once a function is called,
+ * since its types may be of use without it. */
+static gt_status compile_without_device_code(route *r, gt_text *log) {
+    gt_status status = compile_host_code(r, log);
+    if (status == GT_OK || r->device_code.cuda_count == 0 ||
+        (status == GT_ERROR_COMPILE && !gt_text_starts_with(gt_text_string(log), GT_LINK_FAILURE)))
+        return status;
+    gt_error verdict = *r->error;
+    gt_text unused = {0};
+    status = compile_device_code(r, &unused);
+    gt_text_free(&unused);
+    return status == GT_OK ? GT_OK : (*r->error = verdict).status;
+}
+
 gt_status gt_routes_compile(const gt_recipe *recipe, gt_text *artifact, gt_text *log,
                             gt_error *error) {
     const gt_probe *probe = &recipe->probe;
-    const gt_program *program = recipe->program;
-    route r = {
-        recipe, {recipe->toolkit, program, recipe->target, {0}, probe->unit}, artifact, error};
-    bool is_host = probe->kind == GT_PROBE_HOST ||
-                   (!probe->kind && are_all_named(program, "*.c") && is_plain(program));
     gt_arena arena = {0};
-    for (size_t i = 0; !is_host && i < program->units.count; i++)
-        (void)GT_LIST_ADD(&arena, r.compilation.units,
-                          gt_probes_device_unit(program, probe, i, &arena));
-    gt_status status = arena.failed ? GT_FAIL_MEMORY(error)
-                       : is_host    ? compile_host_code(&r, log)
-                                    : compile_device_code(&r, log);
-    if (status == GT_OK && probe->kind == GT_PROBE_FUNCTION)
-        gt_artifact_add(artifact, GT_PART_CALLABLE, probe->name, strlen(probe->name));
+    route r = {recipe, gt_attempts_plan_device_code(recipe, &arena), artifact, error};
+    gt_status status;
+    if (arena.failed)
+        status = GT_FAIL_MEMORY(error);
+    else if (probe->kind == GT_PROBE_HOST)
+        status = compile_host_code(&r, log);
+    else if (!probe->kind && count_sources(recipe->program, GT_LANGUAGE_CUDA) == 0)
+        status = compile_without_device_code(&r, log);
+    else
+        status = compile_device_code(&r, log);
     gt_arena_free(&arena);
     if (probe->kind)
         start_at_first_error(log);
-    if (status == GT_ERROR_COMPILE)
+    if (status == GT_ERROR_COMPILE) {
         gt_diagnostics_explain_undefined(log);
+        gt_demangle_all(log);
+    }
     return status == GT_OK && artifact->failed ? GT_FAIL_MEMORY(error) : status;
 }

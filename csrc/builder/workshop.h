@@ -12,6 +12,7 @@
 /* One run of a program. */
 typedef struct {
     gt_strings arguments;
+    size_t unit; /* that it compiles, or SIZE_MAX */
     gt_text log;
     bool failed;
 } gt_step;
@@ -26,6 +27,7 @@ typedef struct {
     GT_LIST(gt_step *) steps;
     atomic_size_t next; /* to be run */
     atomic_bool failed;
+    size_t blamed; /* the unit of the step that failed last, or SIZE_MAX */
 } gt_workshop;
 
 /* Writes the program's files, and each unit's text as "cu". */
@@ -43,7 +45,10 @@ void gt_workshop_start(gt_workshop *shop, const char *program);
 void gt_workshop_add(gt_workshop *shop, ...) __attribute__((sentinel));
 void gt_workshop_add_all(gt_workshop *shop, const gt_strings *arguments);
 
-/* Adds -I options: for these folders, or for all that a unit needs. */
+/* If the latest step fails, that is this unit's fault. */
+void gt_workshop_blame(gt_workshop *shop, size_t unit);
+
+/* Adds -I options: for these folders, or for all that a unit needs, which is then to blame. */
 void gt_workshop_include(gt_workshop *shop, const char *const *folders, size_t count);
 void gt_workshop_search(gt_workshop *shop, size_t unit);
 
@@ -51,9 +56,11 @@ void gt_workshop_search(gt_workshop *shop, size_t unit);
  * that failed in `log`. */
 gt_status gt_workshop_run(gt_workshop *shop, gt_text *log, gt_error *error);
 
-/* These add to the artifact: a file, or the headers that a compiler listed in one. */
+/* These add to the artifact: a file, or the headers that a compiler listed in one. `unit` is
+ * SIZE_MAX if it compiled none of the user's. */
 gt_status gt_workshop_collect(gt_workshop *shop, const char *name, gt_part_kind kind,
                               gt_text *artifact, gt_error *error);
-void gt_workshop_collect_dependencies(gt_workshop *shop, const char *name, gt_text *artifact);
+void gt_workshop_collect_dependencies(gt_workshop *shop, const char *name, size_t unit,
+                                      gt_text *artifact);
 
 #endif

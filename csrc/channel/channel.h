@@ -15,23 +15,24 @@ enum { GT_CHANNEL_DESCRIPTOR = 3 };
 
 typedef enum {
     GT_REQUEST_PING,
-    GT_REQUEST_APPEND,          /* `size` bytes of an image, from the window */
-    GT_REQUEST_LOAD,            /* the appended image, of gt_image_kind `choice` -> handle */
-    GT_REQUEST_TRY_IMAGE,       /* the appended image, which does not stay loaded */
-    GT_REQUEST_UNLOAD,          /* `handle` */
-    GT_REQUEST_FIND_KERNEL,     /* in module `handle`, named in the window -> handle */
-    GT_REQUEST_FIND_VARIABLE,   /* likewise -> address */
+    GT_REQUEST_APPEND,        /* `size` bytes of an image, from the window */
+    GT_REQUEST_LOAD,          /* the appended image, of gt_image_kind `choice` -> handle */
+    GT_REQUEST_TRY_IMAGE,     /* the appended image, which does not stay loaded */
+    GT_REQUEST_UNLOAD,        /* `handle` */
+    GT_REQUEST_FIND_KERNEL,   /* in module `handle`, unit `choice`, named in the window -> handle */
+    GT_REQUEST_FIND_VARIABLE, /* likewise -> address */
     GT_REQUEST_DESCRIBE_KERNEL, /* `handle` -> gt_resources, in the window */
     GT_REQUEST_ALLOCATE,        /* `size` bytes of gt_contents `choice` -> handle, address */
     GT_REQUEST_RELEASE,         /* `handle` */
     GT_REQUEST_COPY,            /* `size` bytes from `source` to `address` */
-    GT_REQUEST_UPLOAD,       /* `size` bytes to `address`, through the ring in pieces of `piece` */
-    GT_REQUEST_DOWNLOAD,     /* likewise, from `address` */
-    GT_REQUEST_LAUNCH,       /* the channel's launch -> its report */
-    GT_REQUEST_TAKE_LINES,   /* -> `size` bytes of them, in the window */
-    GT_REQUEST_LOAD_LIBRARY, /* the appended host code, for module `handle` or 0 -> handle */
-    GT_REQUEST_UNLOAD_LIBRARY,        /* `handle`, and its module */
-    GT_REQUEST_FIND_LIBRARY_VARIABLE, /* in library `handle`, named in the window -> address */
+    GT_REQUEST_UPLOAD,     /* `size` bytes to `address`, through the ring in pieces of `piece` */
+    GT_REQUEST_DOWNLOAD,   /* likewise, from `address` */
+    GT_REQUEST_LAUNCH,     /* the channel's launch -> its report */
+    GT_REQUEST_TAKE_LINES, /* -> `size` bytes of them, in the window */
+    GT_REQUEST_CHECK_LIBRARIES, /* -> `size`, which is not 0 if a loaded one has been rebuilt */
+    GT_REQUEST_LOAD_LIBRARY,    /* the appended host code, for module `handle` or 0 -> handle */
+    GT_REQUEST_UNLOAD_LIBRARY,  /* `handle`, and its module */
+    GT_REQUEST_FIND_LIBRARY_VARIABLE, /* as for a module, in library `handle` -> address */
     GT_REQUEST_VISIT,                 /* the channel's launch, of host code -> its report */
 } gt_request_kind;
 

@@ -14,6 +14,15 @@ void gt_artifact_add(gt_text *artifact, gt_part_kind kind, const void *bytes, si
     gt_text_append(artifact, "", 1);
 }
 
+void gt_artifact_add_callable(gt_text *artifact, gt_callable_header header, const char *name) {
+    gt_text part = {0};
+    gt_text_append(&part, &header, sizeof header);
+    gt_text_add(&part, name);
+    gt_artifact_add(artifact, GT_PART_CALLABLE, part.data, part.size);
+    artifact->failed |= part.failed;
+    gt_text_free(&part);
+}
+
 bool gt_artifact_next(const gt_text *artifact, gt_part *part) {
     size_t start = part->bytes ? (size_t)(part->bytes - artifact->data) + part->size + 1 : 0;
     part_header header;

@@ -5,19 +5,22 @@
 
 #include "base/text.h"
 
+#include <stdint.h>
+
 /* Change this when the same recipe would give another artifact. */
-#define GT_ARTIFACT_FORMAT "gputest artifact 7"
+#define GT_ARTIFACT_FORMAT "gputest artifact 8"
 
 typedef enum {
     GT_PART_IMAGE,      /* what the driver loads */
-    GT_PART_PTX,        /* one for each unit */
-    GT_PART_DEBUG_PTX,  /* one for each unit */
+    GT_PART_PTX,        /* one for each unit with device code */
+    GT_PART_DEBUG_PTX,  /* likewise */
     GT_PART_DEPENDENCY, /* see dependencies.h */
     GT_PART_BY_NVCC,    /* empty; present if nvcc, not NVRTC, compiled it */
     GT_PART_WARNINGS,   /* of the -G compilation whose PTX comes before it */
     GT_PART_LIBRARY,    /* of host code */
-    GT_PART_CALLABLE,   /* the name of each wrapped function, in the order of their ids */
-    GT_PART_IN_C,       /* empty; present if the library's source was C */
+    GT_PART_CALLABLE,   /* each wrapped function, in the order of their ids */
+    GT_PART_LABEL,      /* of each unit. Those with device code come first */
+    GT_PART_LINKED,     /* empty; present if the device code is relocatable */
 } gt_part_kind;
 
 typedef struct {
@@ -27,6 +30,14 @@ typedef struct {
 } gt_part;
 
 void gt_artifact_add(gt_text *artifact, gt_part_kind kind, const void *bytes, size_t size);
+
+/* A GT_PART_CALLABLE is this, and then the function's name. */
+typedef struct {
+    uint32_t unit;
+    uint16_t is_c, is_listed;
+} gt_callable_header;
+
+void gt_artifact_add_callable(gt_text *artifact, gt_callable_header header, const char *name);
 
 /* Steps `part`, which starts from `{0}`, to the next one. False at the end. */
 bool gt_artifact_next(const gt_text *artifact, gt_part *part);

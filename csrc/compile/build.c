@@ -108,8 +108,14 @@ static gt_status unpack(const gt_recipe *recipe, gt_build *build, const gt_text 
             (void)GT_LIST_ADD(&build->arena, products.ptx, part.bytes);
         } else if (part.kind == GT_PART_DEBUG_PTX) {
             (void)GT_LIST_ADD(&build->arena, products.debug_ptx, part.bytes);
-        } else if (part.kind == GT_PART_CALLABLE) {
-            (void)GT_LIST_ADD(&build->arena, products.callables, part.bytes);
+        } else if (part.kind == GT_PART_LABEL) {
+            (void)GT_LIST_ADD(&build->arena, products.labels, part.bytes);
+        } else if (part.kind == GT_PART_CALLABLE && part.size >= sizeof(gt_callable_header)) {
+            gt_callable_header header;
+            memcpy(&header, part.bytes, sizeof header);
+            (void)GT_LIST_ADD(&build->arena, products.callables,
+                              (gt_callable){part.bytes + sizeof header, header.unit, header.is_c,
+                                            header.is_listed});
         } else if (part.kind == GT_PART_LIBRARY) {
             products.library = build->library = gt_arena_copy(&build->arena, part.bytes, part.size);
             products.library_size = build->library_size = build->arena.failed ? 0 : part.size;
@@ -118,7 +124,7 @@ static gt_status unpack(const gt_recipe *recipe, gt_build *build, const gt_text 
             gt_artifact_add(&build->dependencies, part.kind, part.bytes, part.size);
         }
         build->by_nvcc |= part.kind == GT_PART_BY_NVCC || part.kind == GT_PART_LIBRARY;
-        products.is_c |= part.kind == GT_PART_IN_C;
+        products.is_linked = build->is_linked |= part.kind == GT_PART_LINKED;
     }
     if (recipe->target.is_interpreted && products.ptx.count) {
         gt_text bundle = {0};

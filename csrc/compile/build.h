@@ -17,7 +17,7 @@ typedef struct gt_build {
     const char *library; /* of host code, or NULL */
     size_t library_size;
     const char *warning; /* for the user, or "" */
-    bool by_nvcc;
+    bool by_nvcc, is_linked;
     /* The rest is private. */
     gt_arena arena;
     gt_text dependencies; /* but for gputest's own headers, which last as long as its code does */

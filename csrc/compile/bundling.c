@@ -65,6 +65,8 @@ void gt_bundling_make(gt_text *bundle, const gt_toolkit *toolkit, const gt_progr
                           part.bytes);
         else if (part.kind == GT_PART_WARNINGS)
             add_unset_uses(bundle, part.bytes);
+        else if (part.kind == GT_PART_LINKED)
+            gt_bundle_add(bundle, GT_BUNDLE_LINKED, "");
     }
     add_all(bundle, GT_BUNDLE_LIBRARY, &toolkit->header_folders);
     add_all(bundle, GT_BUNDLE_LIBRARY, &program->options.system_folders);

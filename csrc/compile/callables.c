@@ -2,6 +2,7 @@
 
 #include "compile/symbols.h"
 
+#include <stdio.h>
 #include <string.h>
 
 enum { MOST_PARAMETERS = 256 };
@@ -246,6 +247,23 @@ const gt_dwarf_entry *gt_callables_describe(gt_kernel *kernel, size_t id, const 
     if (kernel->role == GT_ROLE_FUNCTION)
         add_hidden_parameters(kernel, arena);
     return function ? declaration_of(function) : NULL;
+}
+
+gt_dwarf gt_callables_unit_of(size_t id, const gt_dwarf *entries) {
+    char thunk[64];
+    snprintf(thunk, sizeof thunk, GT_THUNK_NAME, id);
+    gt_dwarf unit = {0};
+    bool is_found = false;
+    for (size_t i = 0; i < entries->count; i++, unit.count++) {
+        const gt_dwarf_entry *entry = entries->items[i];
+        if (entry->tag == GT_DW_UNIT && is_found)
+            break;
+        if (entry->tag == GT_DW_UNIT)
+            unit = (gt_dwarf){&entries->items[i], 0};
+        is_found |= unit.items && entry->tag == GT_DW_SUBPROGRAM && entry->name &&
+                    strcmp(entry->name, thunk) == 0;
+    }
+    return is_found ? unit : (gt_dwarf){0};
 }
 
 void gt_callables_describe_c(gt_kernel *kernel, const gt_dwarf *entries, gt_arena *arena) {

@@ -7,8 +7,6 @@
 
 #define GT_WRAPPER_NAME "gputest_call"
 #define GT_THUNK_NAME "gputest_thunk_%zu"
-/* Starts the name of a callable that several files define. One that has no thunk is called "". */
-#define GT_AMBIGUOUS '?'
 #define GT_MAIN_IN_C "gputest_main_in_c"
 
 /* The kernel's role and name are set. Returns the function's own entry, if that was found. The
@@ -16,6 +14,9 @@
  * function. */
 const gt_dwarf_entry *gt_callables_describe(gt_kernel *kernel, size_t id, const gt_dwarf *entries,
                                             gt_arena *arena);
+
+/* Of a library's entries, those of the unit that has the thunk with this id. */
+gt_dwarf gt_callables_unit_of(size_t id, const gt_dwarf *entries);
 
 /* For a source in C, whose thunks have no markers. */
 void gt_callables_describe_c(gt_kernel *kernel, const gt_dwarf *entries, gt_arena *arena);

@@ -12,6 +12,8 @@
 #include <string.h>
 #include <time.h>
 
+enum { ABSENT = -1 /* as a size */, LARGEST_HASHED = 64 << 20 };
+
 /* Followed by the path. A member left at zero matches nothing. */
 typedef struct {
     gt_stamp stamp;
@@ -24,22 +26,37 @@ int64_t gt_dependencies_now(void) {
     return (int64_t)now.tv_sec * 1000000000 + now.tv_nsec;
 }
 
-/* Leaves the file's bytes in `contents`. */
-static void add(gt_text *artifact, const char *path, int64_t started, gt_text *contents) {
-    record seen = {0};
-    gt_stamp stamp;
-    /* A file edited while the compiler ran may not be what the compiler saw. */
-    if (gt_file_read(path, contents) && gt_file_stamp(path, &stamp) && stamp.changed <= started) {
-        seen.digest = gt_hash_bytes(contents->data, contents->size);
-        if (gt_file_is_settled(&stamp, started))
-            seen.stamp = stamp;
-    }
+static void add_record(gt_text *artifact, record seen, const char *path) {
     gt_text part = {0};
     gt_text_append(&part, &seen, sizeof seen);
     gt_text_add(&part, path);
     gt_artifact_add(artifact, GT_PART_DEPENDENCY, part.data, part.size);
     artifact->failed |= part.failed;
     gt_text_free(&part);
+}
+
+/* Leaves the file's bytes in `contents`. A large library is known by its stamp alone. */
+static void add(gt_text *artifact, const char *path, int64_t started, gt_text *contents) {
+    record seen = {0};
+    gt_stamp stamp;
+    bool is_large = gt_file_stamp(path, &stamp) && stamp.size > LARGEST_HASHED;
+    /* A file edited while the compiler ran may not be what the compiler saw. */
+    if ((is_large || gt_file_read(path, contents)) && gt_file_stamp(path, &stamp) &&
+        stamp.changed <= started) {
+        if (!is_large)
+            seen.digest = gt_hash_bytes(contents->data, contents->size);
+        if (gt_file_is_settled(&stamp, started))
+            seen.stamp = stamp;
+    }
+    add_record(artifact, seen, path);
+}
+
+bool gt_dependencies_look_for(gt_text *artifact, const char *path, int64_t started) {
+    gt_stamp stamp;
+    bool exists = gt_file_stamp(path, &stamp);
+    if (!exists || stamp.changed > started)
+        add_record(artifact, (record){.stamp.size = exists ? 0 : ABSENT}, path);
+    return exists;
 }
 
 void gt_dependencies_add(gt_text *artifact, const char *path, int64_t started) {
@@ -111,11 +128,15 @@ void gt_dependencies_follow(gt_text *artifact, const gt_strings *headers, const 
 static bool is_unchanged(const gt_part *part) {
     record seen;
     gt_stamp stamp;
-    if (part->size <= sizeof seen || !gt_file_stamp(part->bytes + sizeof seen, &stamp))
+    if (part->size <= sizeof seen)
         return false;
     memcpy(&seen, part->bytes, sizeof seen);
+    if (!gt_file_stamp(part->bytes + sizeof seen, &stamp))
+        return seen.stamp.size == ABSENT;
     if (memcmp(&stamp, &seen.stamp, sizeof stamp) == 0)
         return true;
+    if (stamp.size > LARGEST_HASHED)
+        return false;
     gt_text contents = {0};
     bool same = gt_file_read(part->bytes + sizeof seen, &contents) &&
                 gt_hash_equal(gt_hash_bytes(contents.data, contents.size), seen.digest);

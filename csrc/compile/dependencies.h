@@ -1,5 +1,6 @@
 /* The files that a build read beyond the program's snapshot, mostly the toolkit's and the system's
- * headers. Each is a part of the artifact, with its path, stamp and digest. */
+ * headers, and the places where it found none. Each is a part of the artifact, with its path, stamp
+ * and digest. */
 #ifndef GT_COMPILE_DEPENDENCIES_H
 #define GT_COMPILE_DEPENDENCIES_H
 
@@ -13,6 +14,10 @@
 int64_t gt_dependencies_now(void);
 
 void gt_dependencies_add(gt_text *artifact, const char *path, int64_t started);
+
+/* Notes that a file at this path would have been used, unless one is there. Returns whether it is.
+ */
+bool gt_dependencies_look_for(gt_text *artifact, const char *path, int64_t started);
 
 /* Adds the `headers` that are in `folders`, and all that those might include in turn. */
 void gt_dependencies_follow(gt_text *artifact, const gt_strings *headers, const gt_strings *folders,

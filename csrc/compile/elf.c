@@ -56,19 +56,36 @@ gt_ptx_sections gt_elf_debug_sections(const char *file, size_t size) {
                              find_section(&o, ".debug_str")};
 }
 
+/* The first symbol table of this type. */
+static Elf64_Shdr find_symbols(const object *o, uint32_t type) {
+    for (size_t i = 1; i < count_sections(o); i++)
+        if (section_at(o, i).sh_type == type)
+            return section_at(o, i);
+    return (Elf64_Shdr){0};
+}
+
+static bool read_symbol(const object *o, const Elf64_Shdr *table, size_t index, Elf64_Sym *symbol) {
+    return index < table->sh_size / sizeof *symbol &&
+           read_at(o, table->sh_offset + index * sizeof *symbol, symbol, sizeof *symbol);
+}
+
 void gt_elf_list_symbols(const char *file, size_t size, bool defined, gt_arena *arena,
                          gt_strings *names) {
     object o = open_object(file, size);
-    for (size_t i = 1; i < count_sections(&o); i++) {
-        Elf64_Shdr table = section_at(&o, i);
-        Elf64_Sym symbol;
-        for (size_t at = 0; table.sh_type == SHT_SYMTAB && at + sizeof symbol <= table.sh_size;
-             at += sizeof symbol)
-            if (read_at(&o, table.sh_offset + at, &symbol, sizeof symbol) &&
-                ELF64_ST_BIND(symbol.st_info) != STB_LOCAL &&
-                (symbol.st_shndx != SHN_UNDEF) == defined)
-                (void)GT_LIST_ADD(
-                    arena, *names,
-                    gt_arena_string(arena, string_at(&o, table.sh_link, symbol.st_name)));
-    }
+    Elf64_Shdr table = find_symbols(&o, SHT_SYMTAB);
+    Elf64_Sym symbol;
+    for (size_t i = 0; read_symbol(&o, &table, i, &symbol); i++)
+        if (ELF64_ST_BIND(symbol.st_info) != STB_LOCAL && (symbol.st_shndx != SHN_UNDEF) == defined)
+            (void)GT_LIST_ADD(arena, *names,
+                              gt_arena_string(arena, string_at(&o, table.sh_link, symbol.st_name)));
+}
+
+bool gt_elf_has_unique_symbols(const char *file, size_t size) {
+    object o = open_object(file, size);
+    Elf64_Shdr table = find_symbols(&o, SHT_DYNSYM);
+    Elf64_Sym symbol;
+    for (size_t i = 0; read_symbol(&o, &table, i, &symbol); i++)
+        if (ELF64_ST_BIND(symbol.st_info) == STB_GNU_UNIQUE)
+            return true;
+    return false;
 }

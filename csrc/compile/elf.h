@@ -12,4 +12,7 @@ gt_ptx_sections gt_elf_debug_sections(const char *file, size_t size);
 void gt_elf_list_symbols(const char *file, size_t size, bool defined, gt_arena *arena,
                          gt_strings *names);
 
+/* Whether a shared library has symbols that the loader binds once for the whole process. */
+bool gt_elf_has_unique_symbols(const char *file, size_t size);
+
 #endif

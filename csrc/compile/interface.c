@@ -17,18 +17,26 @@ typedef struct {
     const gt_products *products;
     gt_arena scratch; /* holds all below */
     gt_ptx_outline outline;
-    gt_table entries;    /* symbol -> gt_dwarf_entry */
-    gt_table variables;  /* symbol -> its index in the interface */
+    gt_table entries;    /* key_of a symbol -> gt_dwarf_entry */
+    gt_table variables;  /* key_of a symbol -> its index in the interface */
+    gt_table files;      /* key_of a file's number -> its name */
     gt_table identities; /* those given out */
     gt_dwarf wrapped;    /* the entries of the unit that has a function's wrapper */
     const char *wrapped_ptx;
 } reader;
 
-static gt_dwarf_entry *find_entry(const reader *r, const char *symbol) {
-    return gt_table_find(&r->entries, symbol, strlen(symbol));
+/* Each unit has names of its own. */
+static const char *key_of(gt_arena *arena, size_t unit, const char *name) {
+    return unit ? gt_arena_format(arena, "%zu:%s", unit, name) : name;
 }
 
-static gt_status index_entries(reader *r, const char *debug_ptx, gt_error *error) {
+static void *look_up(reader *r, const gt_table *table, const gt_ptx_symbol *symbol) {
+    const char *key = key_of(&r->scratch, symbol->unit, symbol->name);
+    return gt_table_find(table, key, strlen(key));
+}
+
+static gt_status index_entries(reader *r, size_t unit, gt_error *error) {
+    const char *debug_ptx = r->products->debug_ptx.items[unit];
     gt_dwarf entries;
     GT_TRY(gt_dwarf_read(&entries, &r->scratch, debug_ptx, error));
     if (r->products->callables.count && strstr(debug_ptx, ".entry " GT_PROBE_NAME)) {
@@ -41,14 +49,15 @@ static gt_status index_entries(reader *r, const char *debug_ptx, gt_error *error
         if (!symbol && entry->tag == GT_DW_SUBPROGRAM)
             symbol = entry->name;
         if (symbol && !entry->is_declaration)
-            gt_table_put(&r->entries, &r->scratch, symbol, entry);
+            gt_table_put(&r->entries, &r->scratch, key_of(&r->scratch, unit, symbol), entry);
     }
     return GT_OK;
 }
 
-/* Two linked files may each have a private variable of one name. */
-static const char *unique_identity(reader *r, const char *symbol) {
-    const char *identity = gt_symbol_identity(symbol, r->arena);
+/* Two symbols may differ only in what an identity leaves out. */
+static const char *unique_identity(reader *r, const gt_ptx_symbol *symbol) {
+    const char *identity =
+        key_of(r->arena, symbol->unit, gt_symbol_identity(symbol->name, r->arena));
     while (*identity && gt_table_find(&r->identities, identity, strlen(identity)))
         identity = gt_arena_format(r->arena, "%s'", identity);
     gt_table_put(&r->identities, &r->scratch, identity, r);
@@ -57,28 +66,31 @@ static const char *unique_identity(reader *r, const char *symbol) {
 
 /* What has no debug entry is the compiler's own constant data, a function's statics aside. */
 static void add_variable(reader *r, const gt_ptx_symbol *symbol) {
-    gt_dwarf_entry *entry = find_entry(r, symbol->name);
+    gt_dwarf_entry *entry = look_up(r, &r->entries, symbol);
     bool is_local = strstr(symbol->name, "_ZZ");
     size_t *index = gt_arena_allocate(&r->scratch, sizeof *index);
     if ((!entry && !is_local) || !index || strcmp(symbol->name, GT_CONSOLE_VARIABLE) == 0)
         return;
     gt_variable variable = {.symbol = gt_arena_string(r->arena, symbol->name),
                             .name = gt_symbol_name(symbol->name, r->arena),
-                            .identity = unique_identity(r, symbol->name),
+                            .identity = unique_identity(r, symbol),
                             .type = gt_type_from_dwarf(entry ? entry->type : NULL, r->arena),
                             .size = symbol->extent.size,
+                            .unit = symbol->unit,
                             .in_constant_memory = symbol->kind == GT_PTX_CONSTANT};
     *index = r->interface->variables.count;
     r->interface->has_state |= !variable.type->is_const;
     if (GT_LIST_ADD(r->arena, r->interface->variables, variable))
-        gt_table_put(&r->variables, &r->scratch, symbol->name, index);
+        gt_table_put(&r->variables, &r->scratch, key_of(&r->scratch, symbol->unit, symbol->name),
+                     index);
 }
 
 static void note_reached(reader *r, gt_kernel *kernel, const gt_ptx_symbol *symbol) {
     kernel->prints |= strcmp(symbol->name, GT_CONSOLE_VARIABLE) == 0;
     kernel->uses_heap |= strcmp(symbol->name, "malloc") == 0 || strcmp(symbol->name, "free") == 0;
     kernel->synchronises_grid |= symbol->reads_environment;
-    const size_t *index = gt_table_find(&r->variables, symbol->name, strlen(symbol->name));
+    const size_t *index =
+        symbol->kind == GT_PTX_FUNCTION ? NULL : look_up(r, &r->variables, symbol);
     const gt_type *type = index ? r->interface->variables.items[*index].type : NULL;
     if (type && !type->is_const) {
         kernel->follows_pointers |= gt_type_holds_pointer(type);
@@ -167,7 +179,7 @@ static gt_status read_parameters(reader *r, gt_kernel *kernel, const gt_ptx_symb
 static gt_status read_wrapper(reader *r, gt_kernel *kernel, const gt_ptx_symbol *symbol,
                               gt_error *error) {
     kernel->role = GT_ROLE_FUNCTION;
-    kernel->name = gt_arena_string(r->arena, r->products->callables.items[0]);
+    kernel->name = gt_arena_string(r->arena, r->products->callables.items[0].name);
     const gt_dwarf_entry *function = gt_callables_describe(kernel, 0, &r->wrapped, r->arena);
     if (function) {
         kernel->file = gt_ptx_file_name(r->wrapped_ptx, function->file, r->arena);
@@ -175,18 +187,30 @@ static gt_status read_wrapper(reader *r, gt_kernel *kernel, const gt_ptx_symbol 
     }
     if (kernel->parameters.count == symbol->parameters.count)
         return GT_OK;
-    *kernel = (gt_kernel){kernel->symbol, kernel->name, .role = GT_ROLE_FUNCTION};
+    *kernel = (gt_kernel){kernel->symbol, kernel->name, GT_ROLE_FUNCTION, .unit = kernel->unit};
     return GT_FAIL(error, GT_ERROR_UNSUPPORTED,
                    "the compiler did not describe every parameter of %s", kernel->name);
 }
 
+/* It tells a header's kernel, which several units may hold, from two kernels of one name. */
+static void add_place(reader *r, gt_kernel *kernel, const gt_dwarf_entry *entry) {
+    const char *key = gt_arena_format(&r->scratch, "%zu:%u", kernel->unit, entry->file);
+    kernel->line = entry->line;
+    if (!(kernel->file = gt_table_find(&r->files, key, strlen(key))) &&
+        (kernel->file =
+             gt_ptx_file_name(r->products->debug_ptx.items[kernel->unit], entry->file, r->arena)))
+        gt_table_put(&r->files, &r->scratch, key, (void *)kernel->file);
+}
+
 static gt_status add_kernel(reader *r, gt_ptx_symbol *symbol, gt_error *error) {
-    gt_dwarf_entry *entry = find_entry(r, symbol->name);
+    gt_dwarf_entry *entry = look_up(r, &r->entries, symbol);
     const char *arguments = entry && entry->name ? strchrnul(entry->name, '<') : "";
     gt_kernel kernel = {.symbol = gt_arena_string(r->arena, symbol->name),
-                        .name =
-                            gt_arena_format(r->arena, "%s%s",
-                                            gt_symbol_name(symbol->name, &r->scratch), arguments)};
+                        .name = gt_arena_format(
+                            r->arena, "%s%s", gt_symbol_name(symbol->name, &r->scratch), arguments),
+                        .unit = symbol->unit};
+    if (entry && r->products->ptx.count > 1)
+        add_place(r, &kernel, entry);
     gt_status status = r->wrapped_ptx && gt_text_starts_with(kernel.name, GT_WRAPPER_NAME)
                            ? read_wrapper(r, &kernel, symbol, error)
                            : read_parameters(r, &kernel, symbol, entry, error);
@@ -203,13 +227,16 @@ static gt_status add_kernel(reader *r, gt_ptx_symbol *symbol, gt_error *error) {
 
 static void read_probe(reader *r) {
     const gt_ptx_symbol *probe = gt_ptx_outline_find(&r->outline, GT_PROBE_NAME);
-    const gt_dwarf_entry *entry = find_entry(r, GT_PROBE_NAME);
-    if (!probe || !entry || !entry->first_child)
+    const gt_dwarf_entry *entry = probe ? look_up(r, &r->entries, probe) : NULL;
+    if (!entry || !entry->first_child)
         return;
     r->interface->probed_type = gt_type_from_dwarf(entry->first_child->type, r->arena)->target;
-    for (size_t i = 0; probe->mentions.count && i < r->interface->kernels.count; i++)
-        if (strcmp(r->interface->kernels.items[i].symbol, probe->mentions.items[0]->name) == 0)
-            r->interface->probed_kernel = &r->interface->kernels.items[i];
+    for (size_t i = 0; probe->mentions.count && i < r->interface->kernels.count; i++) {
+        const gt_kernel *kernel = &r->interface->kernels.items[i];
+        const gt_ptx_symbol *taken = probe->mentions.items[0];
+        if (kernel->unit == taken->unit && strcmp(kernel->symbol, taken->name) == 0)
+            r->interface->probed_kernel = kernel;
+    }
 }
 
 /* Host code may launch any kernel, and copy to any variable. */
@@ -226,17 +253,14 @@ static gt_status add_host_functions(reader *r, gt_error *error) {
     for (size_t id = 0; id < products->callables.count; id++) {
         gt_kernel function = common;
         function.symbol = gt_arena_format(r->arena, GT_THUNK_NAME, id);
-        function.name = gt_arena_string(r->arena, products->callables.items[id]);
-        if (*function.name == GT_AMBIGUOUS)
-            function.unusable = gt_arena_format(r->arena,
-                                                "several of the source files define %s. Add its "
-                                                "parameters, as in \"%s(int)\", or rename one",
-                                                function.name + 1, function.name + 1);
-        function.name += *function.name == GT_AMBIGUOUS;
-        if (products->is_c)
-            gt_callables_describe_c(&function, &entries, r->arena);
+        const gt_callable *callable = &products->callables.items[id];
+        function.name = gt_arena_string(r->arena, callable->name);
+        function.unit = callable->unit;
+        gt_dwarf own = callable->is_listed ? gt_callables_unit_of(id, &entries) : entries;
+        if (callable->is_c)
+            gt_callables_describe_c(&function, &own, r->arena);
         else
-            gt_callables_describe(&function, id, &entries, r->arena);
+            gt_callables_describe(&function, id, &own, r->arena);
         if (function.result.type || function.unusable)
             (void)GT_LIST_ADD(r->arena, r->interface->kernels, function);
     }
@@ -245,10 +269,14 @@ static gt_status add_host_functions(reader *r, gt_error *error) {
 
 static gt_status read_all(reader *r, gt_error *error) {
     const gt_strings *ptx = &r->products->ptx, *debug_ptx = &r->products->debug_ptx;
+    for (size_t i = 0; i < r->products->labels.count; i++)
+        (void)GT_LIST_ADD(r->arena, r->interface->labels,
+                          gt_arena_string(r->arena, r->products->labels.items[i]));
+    r->outline.is_linked = r->products->is_linked;
     for (size_t i = 0; i < ptx->count; i++)
         GT_TRY(gt_ptx_outline_add(&r->outline, &r->scratch, ptx->items[i], error));
     for (size_t i = 0; i < debug_ptx->count; i++)
-        GT_TRY(index_entries(r, debug_ptx->items[i], error));
+        GT_TRY(index_entries(r, i, error));
     for (size_t i = 0; i < r->outline.symbols.count; i++) {
         const gt_ptx_symbol *symbol = r->outline.symbols.items[i];
         if (symbol->defined && (symbol->kind == GT_PTX_GLOBAL || symbol->kind == GT_PTX_CONSTANT))

@@ -19,6 +19,7 @@ typedef struct {
     const char *identity; /* the same in every build of the source, and unique within one */
     const gt_type *type;
     uint64_t size;
+    size_t unit; /* that defines it */
     bool in_constant_memory;
 } gt_variable;
 
@@ -39,9 +40,10 @@ typedef enum {
 typedef struct {
     const char *symbol, *name;
     gt_role role;
+    size_t unit;         /* that defines it */
     gt_parameter result; /* of a function; its type is that of a vector's element */
     size_t hidden;       /* the last so many parameters are the wrapper's own */
-    const char *file;    /* where a __device__ function is, or NULL */
+    const char *file;    /* where a __device__ function is, or a kernel of several units; or NULL */
     unsigned line;
     const char *unusable; /* why it cannot be launched, or NULL */
     GT_LIST(gt_parameter) parameters;
@@ -56,6 +58,7 @@ typedef struct {
 } gt_kernel;
 
 typedef struct {
+    gt_strings labels; /* the user's name for each unit */
     GT_LIST(gt_kernel) kernels;
     GT_LIST(gt_variable) variables;
     bool has_state; /* some variable can change */
@@ -64,12 +67,22 @@ typedef struct {
     const gt_type *probed_type;     /* what the probe's parameter points at */
 } gt_interface;
 
+/* A function that has been wrapped. */
 typedef struct {
-    gt_strings ptx, debug_ptx; /* one for each source file that was linked */
-    gt_strings callables;      /* the names of the wrapped functions, by id */
-    const char *library;       /* or NULL */
-    size_t library_size;
+    const char *name; /* "" if its wrapper was left out */
+    size_t unit;
     bool is_c;
+    bool is_listed; /* so its definition is known to be in that unit */
+} gt_callable;
+
+/* The units with device code come first. */
+typedef struct {
+    gt_strings ptx, debug_ptx; /* one for each of those */
+    gt_strings labels;
+    GT_LIST(gt_callable) callables; /* by id */
+    const char *library;            /* or NULL */
+    size_t library_size;
+    bool is_linked; /* the device code is relocatable */
 } gt_products;
 
 gt_status gt_interface_read(gt_interface *interface, gt_arena *arena, const gt_products *products,

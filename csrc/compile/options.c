@@ -4,6 +4,7 @@
 #include "base/process.h"
 
 #include <ctype.h>
+#include <fnmatch.h>
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
@@ -15,9 +16,14 @@ typedef enum {
     FOLDER,
     INCLUDE,
     ARCHITECTURE,
+    CODE,
+    ARCHITECTURE_AND_CODE,
+    STANDARD,
+    LANGUAGE,
     COMMON,
     NVCC_ONLY,
     HOST_OPTIONS,
+    LINKER_OPTIONS,
     HOST_COMPILER,
     HOST_OPTIMISATION,
     LIBRARY,
@@ -43,14 +49,21 @@ static const known_option known[] = {
     {"-isystem", "--system-include", true, FOLDER},
     {"-include", "--pre-include", true, INCLUDE},
     {"-arch", "--gpu-architecture", true, ARCHITECTURE},
-    {"-gencode", "--generate-code", true, ARCHITECTURE},
-    {"-code", "--gpu-code", true, IGNORED},
-    {"-std", "--std", true, COMMON},
+    {"-gencode", "--generate-code", true, ARCHITECTURE_AND_CODE},
+    {"-code", "--gpu-code", true, CODE},
+    {"-std", "--std", true, STANDARD},
     {"-maxrregcount", "--maxrregcount", true, COMMON},
     {"-Xptxas", "--ptxas-options", true, COMMON},
+    {"-Xcicc", "-Xcicc", true, COMMON},
+    {"-Xcudafe", "-Xcudafe", true, COMMON},
+    {"-Xfatbin", "-Xfatbin", true, NVCC_ONLY},
+    {"-Xnvlink", "--nvlink-options", true, NVCC_ONLY},
     {"-Xcompiler", "--compiler-options", true, HOST_OPTIONS},
+    {"-Xlinker", "--linker-options", true, LINKER_OPTIONS},
+    {"-forward-unknown-to-host-compiler", "--forward-unknown-to-host-compiler", false, NVCC_ONLY},
+    {"-cudart", "--cudart", true, IGNORED},
     {"-nvcc", "--nvcc", false, USE_NVCC},
-    {"-x", "--x", true, IGNORED},
+    {"-x", "--x", true, LANGUAGE},
     {"-ccbin", "--compiler-bindir", true, HOST_COMPILER},
     {"-L", "--library-path", true, LIBRARY_FOLDER},
     {"-l", "--library", true, LIBRARY},
@@ -117,7 +130,7 @@ static void undefine(gt_options *options, const char *name) {
     }
 }
 
-void gt_options_add_folder(gt_options *options, gt_arena *arena, const char *folder) {
+static void add_folder(gt_options *options, gt_arena *arena, const char *folder) {
     static const char *const system_headers[] = {"crt/host_defines.h", "cuda_runtime_api.h",
                                                  "cuda/std/version", "stdc-predef.h"};
     char path[PATH_MAX];
@@ -131,15 +144,39 @@ void gt_options_add_folder(gt_options *options, gt_arena *arena, const char *fol
     (void)GT_LIST_ADD(arena, *folders, gt_arena_string(arena, path));
 }
 
-/* Takes every sm_NN and compute_NN in "sm_90", or in "arch=compute_80,code=[sm_80,sm_86]". */
-static void add_architectures(gt_options *options, gt_arena *arena, const char *value) {
+void gt_options_add_folder(gt_options *options, gt_arena *arena, const gt_strings *places) {
+    size_t first = options->user_folders.count;
+    for (size_t i = 0; i < places->count; i++)
+        add_folder(options, arena, places->items[i]);
+    if (options->user_folders.count == first + 2)
+        gt_arena_add_strings(arena, &options->twin_folders,
+                             &(gt_strings){options->user_folders.items + first, 2});
+}
+
+/* Takes each name in "sm_90", or in "arch=compute_80,code=[sm_80,sm_86]". In the second form,
+ * `names` is NULL. */
+static gt_status add_architectures(gt_options *options, gt_arena *arena, gt_strings *names,
+                                   const char *value, gt_error *error) {
     static const char separators[] = "=,[]\"\\ ";
-    for (size_t size; *(value += strspn(value, separators)); value += size) {
-        size = strcspn(value, separators);
-        const char *word = gt_arena_copy(arena, value, size);
-        if (value[size] != '=' && strcmp(word, "native") != 0 && !gt_text_starts_with(word, "all"))
-            (void)GT_LIST_ADD(arena, options->architectures, word);
+    bool has_keys = !names;
+    const char *next = value;
+    for (size_t size; *(next += strspn(next, separators)); next += size) {
+        size = strcspn(next, separators);
+        const char *word = gt_arena_copy(arena, next, size);
+        bool is_key = has_keys && next[size] == '=';
+        if (is_key)
+            names = strcmp(word, "arch") == 0   ? &options->architectures
+                    : strcmp(word, "code") == 0 ? &options->codes
+                                                : NULL;
+        if (!names)
+            return GT_FAIL(error, GT_ERROR_ARGUMENT,
+                           "-gencode takes a value such as arch=compute_80,code=sm_80, not %s",
+                           value);
+        if (!is_key && strcmp(word, "native") != 0 && strcmp(word, "all") != 0 &&
+            strcmp(word, "all-major") != 0)
+            (void)GT_LIST_ADD(arena, *names, word);
     }
+    return GT_OK;
 }
 
 void gt_options_split(gt_strings *words, gt_arena *arena, const char *text) {
@@ -154,6 +191,22 @@ static void add_library_folder(gt_options *options, gt_arena *arena, const char 
     gt_sightings_add(&options->folders_seen, arena, folder);
     if (realpath(folder, path))
         (void)GT_LIST_ADD(arena, options->library_folders, gt_arena_string(arena, path));
+}
+
+static void add_linker_options(gt_options *options, gt_arena *arena, const char *value) {
+    gt_strings words = {0};
+    gt_options_split(&words, arena, value);
+    for (size_t i = 0; i < words.count; i++) {
+        (void)GT_LIST_ADD(arena, options->linker, "-Xlinker");
+        (void)GT_LIST_ADD(arena, options->linker, words.items[i]);
+    }
+}
+
+/* The compilers run in another folder. A link is kept, since a compiler may go by its name. */
+static void set_host_compiler(gt_options *options, gt_arena *arena, const char *value) {
+    char folder[PATH_MAX];
+    bool is_relative = *value != '/' && strchr(value, '/') && getcwd(folder, sizeof folder);
+    options->host_compiler = is_relative ? gt_arena_format(arena, "%s/%s", folder, value) : value;
 }
 
 /* nvcc has the host's compiler preprocess device code too. */
@@ -177,13 +230,25 @@ static gt_status apply(gt_options *options, gt_arena *arena, const known_option 
         (void)GT_LIST_ADD(arena, options->common, spelt);
         break;
     case FOLDER:
-        gt_options_add_folder(options, arena, value);
+        add_folder(options, arena, value);
         break;
     case INCLUDE:
         (void)GT_LIST_ADD(arena, options->first_includes, gt_arena_string(arena, value));
         break;
     case ARCHITECTURE:
-        add_architectures(options, arena, value);
+        return add_architectures(options, arena, &options->architectures, value, error);
+    case CODE:
+        return add_architectures(options, arena, &options->codes, value, error);
+    case ARCHITECTURE_AND_CODE:
+        return add_architectures(options, arena, NULL, value, error);
+    case STANDARD:
+        if (strstr(value, "++"))
+            (void)GT_LIST_ADD(arena, options->common, spelt);
+        else
+            options->c_standard = gt_arena_format(arena, "-std=%s", value);
+        break;
+    case LANGUAGE:
+        options->is_all_cuda = strcmp(value, "cu") == 0;
         break;
     case COMMON:
         (void)GT_LIST_ADD(arena, options->common, spelt);
@@ -193,9 +258,11 @@ static gt_status apply(gt_options *options, gt_arena *arena, const known_option 
         gt_options_split(&options->host, arena, value);
         (void)GT_LIST_ADD(arena, options->nvcc_only, spelt);
         break;
+    case LINKER_OPTIONS:
+        add_linker_options(options, arena, value);
+        break;
     case HOST_COMPILER:
-        options->host_compiler = gt_arena_string(arena, value);
-        (void)GT_LIST_ADD(arena, options->nvcc_only, spelt);
+        set_host_compiler(options, arena, value);
         break;
     case HOST_OPTIMISATION:
         options->host_optimisation =
@@ -294,14 +361,23 @@ static gt_status check_for_shell(const gt_strings *passed_on, gt_error *error) {
     return GT_OK;
 }
 
+/* nvcc, if it is told to, forwards what it does not know to the host's compiler. Some of that is
+ * needed when linking too. */
+static void add_unknown(gt_options *options, gt_arena *arena, const char *word) {
+    bool is_for_linker = gt_text_starts_with(word, "-Wl,");
+    if (is_for_linker || fnmatch("-fopenmp*", word, 0) == 0)
+        (void)GT_LIST_ADD(arena, options->linker, word);
+    if (*word && !is_for_linker)
+        (void)GT_LIST_ADD(arena, options->common, word);
+}
+
 gt_status gt_options_parse(gt_options *options, gt_arena *arena, const gt_strings *words,
                            gt_error *error) {
     for (size_t i = 0; i < words->count; i++) {
         const char *word = words->items[i], *value;
         const known_option *option = recognise(word, &value);
         if (!option) {
-            if (*word)
-                (void)GT_LIST_ADD(arena, options->common, gt_arena_string(arena, word));
+            add_unknown(options, arena, gt_arena_string(arena, word));
             continue;
         }
         if (option->has_value && !*value) {
@@ -316,6 +392,9 @@ gt_status gt_options_parse(gt_options *options, gt_arena *arena, const gt_string
             value = end + (*end == ',');
         } while (*value);
     }
+    if (options->host_compiler)
+        (void)GT_LIST_ADD(arena, options->nvcc_only,
+                          gt_arena_format(arena, "--compiler-bindir=%s", options->host_compiler));
     GT_TRY(check_for_shell(&options->common, error));
     return check_for_shell(&options->nvcc_only, error);
 }

@@ -16,16 +16,21 @@ typedef struct {
 typedef struct {
     GT_LIST(gt_define) defines;
     gt_strings user_folders;   /* searched for the user's own headers */
+    gt_strings twin_folders;   /* pairs of those, which one relative path names */
     gt_strings system_folders; /* a toolkit's or the system's headers, named with -I */
     gt_strings first_includes; /* from -include */
     gt_strings architectures;  /* from -arch and -gencode: "sm_90a", "compute_80" */
+    gt_strings codes;          /* likewise from -code and code=, which choose nothing here */
     gt_strings common;         /* for both compilers, as given */
     gt_strings nvcc_only;
-    gt_strings host; /* from -Xcompiler, which is in `nvcc_only` too */
+    gt_strings host;   /* from -Xcompiler, which is in `nvcc_only` too */
+    gt_strings linker; /* as the host's compiler takes them when it links */
     gt_strings libraries, library_folders;
     gt_sightings folders_seen;
     const char *host_compiler, *host_optimisation; /* or NULL; the second is such as "-O2" */
+    const char *c_standard;                        /* or NULL; such as "-std=c11" */
     bool relocatable, debug;
+    bool is_all_cuda;  /* -x cu */
     bool needs_nvcc;   /* the user asked for it */
     bool prefers_nvcc; /* an option that NVRTC never sees may change the source's meaning */
 } gt_options;
@@ -35,8 +40,9 @@ typedef struct {
 gt_status gt_options_define(gt_options *options, gt_arena *arena, const char *name,
                             const char *value, bool is_constant, gt_error *error);
 
-/* A folder that does not exist is left out, as a compiler would. */
-void gt_options_add_folder(gt_options *options, gt_arena *arena, const char *folder);
+/* `places` are where one folder of headers may be. One that does not exist is left out, as a
+ * compiler would. */
+void gt_options_add_folder(gt_options *options, gt_arena *arena, const gt_strings *places);
 
 /* Takes options in nvcc's or NVRTC's spelling. */
 gt_status gt_options_parse(gt_options *options, gt_arena *arena, const gt_strings *words,

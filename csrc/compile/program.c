@@ -3,6 +3,7 @@
 #include "base/file.h"
 #include "base/table.h"
 #include "compile/encoding.h"
+#include "compile/languages.h"
 #include "compile/macros.h"
 #include "compile/scanner.h"
 
@@ -49,7 +50,7 @@ static void add_line_marker(gt_text *text, unsigned line, const char *label) {
 
 static gt_status add_file(loader *l, size_t *index) {
     *index = l->program->files.count;
-    gt_program_file file = {gt_arena_format(l->arena, "gputest-%zu.h", *index), "", ""};
+    gt_program_file file = {gt_arena_format(l->arena, GT_PROGRAM_PREFIX "%zu.h", *index), "", ""};
     return GT_LIST_ADD(l->arena, l->program->files, file) ? GT_OK : GT_FAIL_MEMORY(l->error);
 }
 
@@ -107,21 +108,43 @@ static bool look_for(const loader *l, const char *path) {
     return gt_sightings_add(&l->program->files_seen, l->arena, path);
 }
 
-static bool find_in(const loader *l, const gt_strings *folders, const char *header,
-                    char path[PATH_MAX]) {
-    for (size_t i = 0; i < folders->count; i++)
-        if (snprintf(path, PATH_MAX, "%s/%s", folders->items[i], header) < PATH_MAX &&
-            look_for(l, path))
-            return true;
-    return false;
+static bool is_in(const loader *l, const char *folder, const char *header, char path[PATH_MAX]) {
+    return snprintf(path, PATH_MAX, "%s/%s", folder, header) < PATH_MAX && look_for(l, path);
 }
 
-static bool find_user_header(const loader *l, const rewriting *file, const char *header,
-                             bool quoted, char path[PATH_MAX]) {
+/* Returns the folder, or NULL. */
+static const char *find_in(const loader *l, const gt_strings *folders, const char *header,
+                           char path[PATH_MAX]) {
+    for (size_t i = 0; i < folders->count; i++)
+        if (is_in(l, folders->items[i], header, path))
+            return folders->items[i];
+    return NULL;
+}
+
+/* Likewise. */
+static const char *find_user_header(const loader *l, const rewriting *file, const char *header,
+                                    bool quoted, char path[PATH_MAX]) {
     if (*header == '/')
-        return snprintf(path, PATH_MAX, "%s", header) < PATH_MAX && look_for(l, path);
-    return (quoted && find_in(l, file->folders, header, path)) ||
-           find_in(l, &l->program->options.user_folders, header, path);
+        return snprintf(path, PATH_MAX, "%s", header) < PATH_MAX && look_for(l, path) ? "" : NULL;
+    const char *beside = quoted ? find_in(l, file->folders, header, path) : NULL;
+    return beside ? beside : find_in(l, &l->program->options.user_folders, header, path);
+}
+
+/* The header has been found at `path`. `folder` is the very string in the list that was searched.
+ */
+static gt_status check_twin(const loader *l, const char *folder, const char *header,
+                            const char *path) {
+    const gt_strings *twins = &l->program->options.twin_folders;
+    char other[PATH_MAX];
+    for (size_t i = 0; i + 1 < twins->count; i += 2)
+        if (twins->items[i] == folder && is_in(l, twins->items[i + 1], header, other) &&
+            !gt_file_is_same(path, other))
+            return GT_FAIL(
+                l->error, GT_ERROR_COMPILE,
+                "the header %s could be %s, by the working folder, or %s, by the calling "
+                "file. Give a full path, or remove one",
+                header, path, other);
+    return GT_OK;
 }
 
 static gt_status store_path(loader *l, const char *path, const char **name);
@@ -131,10 +154,13 @@ static gt_status rewrite_include(loader *l, rewriting *file, const gt_directive 
                                  const char *spelt, size_t size) {
     const char *header = gt_arena_copy(l->arena, spelt + 1, size - 2), *name;
     char path[PATH_MAX];
-    if (find_user_header(l, file, header, *spelt == '"', path)) {
+    const char *folder = find_user_header(l, file, header, *spelt == '"', path);
+    if (folder) {
+        GT_TRY(check_twin(l, folder, header, path));
         GT_TRY(store_path(l, path, &name));
         redirect(l, file, include, name);
     } else if (include->kind == GT_DIRECTIVE_HAS_INCLUDE) {
+        l->program->seeks_system_header = true;
         replace(file, include->operand, include->end, in_brackets(l, header));
     } else {
         return include_system_header(l, file, include, header);
@@ -315,6 +341,7 @@ static gt_status add_unit(loader *l, const gt_source *source, const gt_strings *
     const char *first_includes, *name;
     GT_TRY(rewrite(l, "<options>", text_folders, gt_arena_take(l->arena, &text), &first_includes));
     GT_TRY(store_source(l, source, text_folders, &unit, &name));
+    unit.file = strtoul(name + strlen(GT_PROGRAM_PREFIX), NULL, 10);
     add_line_marker(&text, 1, "<defines>");
     for (size_t i = 0; i < options->defines.count; i++)
         gt_macros_define(&text, &options->defines.items[i]);
@@ -343,14 +370,16 @@ static void add_to_digest(gt_program *program) {
     const gt_options *options = &program->options;
     gt_digest *digest = &program->digest;
     bool flags[] = {options->relocatable, options->debug, options->needs_nvcc,
-                    options->prefers_nvcc};
+                    options->prefers_nvcc, options->is_all_cuda};
     gt_hash_add(digest, flags, sizeof flags);
     hash_strings(digest, &options->common);
     hash_strings(digest, &options->nvcc_only);
     hash_strings(digest, &options->system_folders);
+    hash_strings(digest, &options->linker);
     hash_strings(digest, &options->libraries);
     hash_strings(digest, &options->library_folders);
     gt_hash_add_string(digest, options->host_optimisation ? options->host_optimisation : "");
+    gt_hash_add_string(digest, options->c_standard ? options->c_standard : "");
     if (program->searches_folders)
         hash_strings(digest, &options->user_folders);
     for (size_t i = 0; i < program->units.count; i++) {
@@ -365,8 +394,14 @@ static void add_to_digest(gt_program *program) {
 gt_status gt_program_load(gt_program *program, const gt_source *sources, size_t count,
                           const gt_strings *text_folders, gt_error *error) {
     loader l = {.program = program, .arena = &program->arena, .error = error};
+    if (text_folders->count == 2)
+        gt_arena_add_strings(l.arena, &program->options.twin_folders, text_folders);
     GT_TRY(add_units(&l, sources, count, text_folders));
     add_to_digest(program);
+    GT_LIST(gt_language) languages = {0};
+    for (size_t i = 0; i < program->units.count && !l.arena->failed; i++)
+        (void)GT_LIST_ADD(l.arena, languages,
+                          gt_language_of_unit(program, &program->units.items[i], l.arena));
     if (!includes_are_known(&l)) {
         /* The first snapshot stays in the digest, which so notices a header that hides another. */
         l = (loader){.program = program, .arena = l.arena, .error = error};
@@ -374,7 +409,23 @@ gt_status gt_program_load(gt_program *program, const gt_source *sources, size_t 
         GT_TRY(add_units(&l, sources, count, text_folders));
         add_to_digest(program);
     }
+    for (size_t i = 0; i < program->units.count && i < languages.count; i++)
+        program->units.items[i].language = languages.items[i];
     return program->arena.failed ? GT_FAIL_MEMORY(error) : GT_OK;
+}
+
+const char *gt_program_line(const gt_program *program, const char *label, unsigned long line) {
+    gt_text marker = {0};
+    add_line_marker(&marker, 1, label);
+    const char *found = NULL;
+    for (size_t i = 0; !found && !marker.failed && i < program->files.count; i++)
+        if (gt_text_starts_with(program->files.items[i].written, marker.data))
+            found = program->files.items[i].written;
+    gt_text_free(&marker);
+    for (; found && line; line--)
+        if ((found = strchr(found, '\n')))
+            found++;
+    return found;
 }
 
 bool gt_program_is_current(const gt_program *program) {

@@ -10,6 +10,11 @@
 #include "base/hash.h"
 #include "compile/options.h"
 
+/* A made-up name is this, the file's index and ".h". */
+#define GT_PROGRAM_PREFIX "gputest-"
+
+typedef enum { GT_LANGUAGE_CUDA, GT_LANGUAGE_CPP, GT_LANGUAGE_C } gt_language;
+
 typedef struct {
     const char *name; /* the path, or a label for `text` */
     const char *text; /* NULL to read the path */
@@ -25,13 +30,15 @@ typedef struct {
     const char *label;  /* the user's name for it */
     const char *text;   /* defines the macros, then includes the source */
     gt_strings folders; /* where the source is */
+    size_t file;        /* the source's index among the files */
+    gt_language language;
 } gt_program_unit;
 
 /* Start from `{0}`, fill `options` from `arena`, and call gt_program_load. */
 typedef struct {
     gt_arena arena;
     gt_options options;
-    GT_LIST(gt_program_unit) units; /* compiled separately, then linked */
+    GT_LIST(gt_program_unit) units; /* each is compiled by itself */
     GT_LIST(gt_program_file) files;
     gt_strings system_includes; /* the names of included headers that are not the user's */
     /* So many of those come before all else in the source, and see none of its macros. */
@@ -39,12 +46,13 @@ typedef struct {
     /* The source works out an include's name with macros of its own. Headers are then not in the
      * snapshot: nvcc finds them in the unit's folders and the options'. */
     bool searches_folders;
-    gt_sightings files_seen; /* and the places where a header was not */
+    bool seeks_system_header; /* with __has_include */
+    gt_sightings files_seen;  /* and the places where a header was not */
     gt_digest digest;
 } gt_program;
 
-/* `text_folders` stand in for the folder of a source that is given as text. They must live
- * in the program's arena. */
+/* `text_folders` stand in for the folder of a source that is given as text. They must live in the
+ * program's arena. A header that two of them have, or both of two twin folders, is an error. */
 gt_status gt_program_load(gt_program *program, const gt_source *sources, size_t count,
                           const gt_strings *text_folders, gt_error *error);
 void gt_program_free(gt_program *program);
@@ -52,9 +60,7 @@ void gt_program_free(gt_program *program);
 /* True only if loading it again would give the same. */
 bool gt_program_is_current(const gt_program *program);
 
-/* Whether its device code is relocatable. */
-static inline bool gt_program_links(const gt_program *program) {
-    return program->units.count > 1 || program->options.relocatable;
-}
+/* The text of a line of one of the user's files, up to a newline. NULL if there is none. */
+const char *gt_program_line(const gt_program *program, const char *label, unsigned long line);
 
 #endif

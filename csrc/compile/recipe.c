@@ -4,9 +4,8 @@
 #include <string.h>
 
 gt_digest gt_recipe_hash_environment(void) {
-    static const char *const names[] = {"NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS",
-                                        "NVCC_CCBIN",         "CPATH",
-                                        "CPLUS_INCLUDE_PATH", "C_INCLUDE_PATH"};
+    static const char *const names[] = {"NVCC_CCBIN", "CPATH", "CPLUS_INCLUDE_PATH",
+                                        "C_INCLUDE_PATH", "LIBRARY_PATH"};
     gt_digest digest = gt_hash_bytes("", 0);
     for (size_t i = 0; i < sizeof names / sizeof *names; i++) {
         const char *value = getenv(names[i]);
@@ -60,11 +59,13 @@ static void cross_strings(crossing *c, const gt_strings *strings) {
 static void cross_options(crossing *c, const gt_options *o) {
     const gt_strings *lists[] = {&o->user_folders,  &o->system_folders, &o->first_includes,
                                  &o->architectures, &o->common,         &o->nvcc_only,
-                                 &o->host,          &o->libraries,      &o->library_folders};
+                                 &o->host,          &o->libraries,      &o->library_folders,
+                                 &o->twin_folders,  &o->codes,          &o->linker};
     for (size_t i = 0; i < sizeof lists / sizeof *lists; i++)
         cross_strings(c, lists[i]);
     cross_string(c, &o->host_compiler);
     cross_string(c, &o->host_optimisation);
+    cross_string(c, &o->c_standard);
     CROSS_LIST(c, o->defines);
     for (size_t i = 0; i < o->defines.count; i++) {
         cross_string(c, &o->defines.items[i].name);
@@ -86,6 +87,7 @@ static void cross_program(crossing *c, const gt_program *program) {
     for (size_t i = 0; i < program->files.count; i++) {
         cross_string(c, &program->files.items[i].name);
         cross_string(c, &program->files.items[i].text);
+        cross_string(c, &program->files.items[i].written);
     }
 }
 

@@ -20,7 +20,7 @@ typedef struct {
     const char *expression;
     const char *name; /* of a target */
     size_t unit;
-    bool by_nvcc; /* as the program without a probe was */
+    bool by_nvcc, is_linked; /* as the program without a probe was */
 } gt_probe;
 
 /* It borrows all that it points to. */

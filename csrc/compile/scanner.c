@@ -107,17 +107,33 @@ static bool read_has_include(const char *word, const char *rest, gt_directive *f
         return false;
     rest = skip_blanks(rest);
     found->kind = GT_DIRECTIVE_HAS_INCLUDE;
-    return *rest == '(' && read_file_name(rest + 1, found);
+    if (*rest == '(' && !read_file_name(rest + 1, found))
+        found->kind = GT_DIRECTIVE_COMPUTED_INCLUDE;
+    return *rest == '(';
+}
+
+gt_lexeme gt_scanner_token(const char *next) {
+    const char *start = skip_blanks(next), *end = start + !!*start;
+    if (*start == '"' || *start == '\'')
+        end = skip_literal(start);
+    else if (is_word_character(*start) && *(end = skip_word(start)) == '"' && end[-1] == 'R')
+        end = skip_raw_string(end);
+    return (gt_lexeme){start, end};
+}
+
+bool gt_lexeme_is(gt_lexeme token, const char *words) {
+    size_t size = (size_t)(token.end - token.start);
+    for (; size && (words = strchr(words, ' ')); words++)
+        if (strncmp(words + 1, token.start, size) == 0 && words[1 + size] == ' ')
+            return true;
+    return false;
 }
 
 const char *gt_scanner_line_end(const char *next) {
-    while (*(next = skip_blanks(next)) && *next != '\n') {
-        if (*next == '"' || *next == '\'')
-            next = skip_literal(next);
-        else
-            next = is_word_character(*next) ? skip_word(next) : next + 1;
-    }
-    return next;
+    gt_lexeme token = gt_scanner_token(next);
+    while (*token.start && *token.start != '\n')
+        token = gt_scanner_token(token.end);
+    return token.start;
 }
 
 /* Reads the word after "#name", if that is what comes next. */
@@ -154,19 +170,11 @@ bool gt_scanner_is_guard(const char *next, const gt_directive *directive) {
 bool gt_scanner_next(gt_scanner *scanner, gt_directive *found) {
     for (const char *next = scanner->next; *(next = skip_blanks(next));) {
         const char *start = found->start = next;
-        bool first_on_line = !scanner->inside_line, is_directive = false;
+        bool first_on_line = !scanner->inside_line;
         scanner->inside_line = *next != '\n';
-        if (*next == '"' || *next == '\'') {
-            next = skip_literal(next);
-        } else if (is_word_character(*next)) {
-            next = skip_word(next);
-            is_directive = read_has_include(start, next, found);
-            if (*next == '"' && next[-1] == 'R')
-                next = skip_raw_string(next);
-        } else {
-            is_directive = *next == '#' && first_on_line && read_directive(next, found);
-            next++;
-        }
+        next = gt_scanner_token(start).end;
+        bool is_directive = *start == '#' ? first_on_line && read_directive(start, found)
+                                          : read_has_include(start, next, found);
         if (is_directive) {
             scanner->next = found->end;
             return true;

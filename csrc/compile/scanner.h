@@ -9,7 +9,7 @@
 typedef enum {
     GT_DIRECTIVE_INCLUDE,          /* the operand is "name" or <name>, delimiters included */
     GT_DIRECTIVE_HAS_INCLUDE,      /* likewise, of __has_include */
-    GT_DIRECTIVE_COMPUTED_INCLUDE, /* the operand is a macro's name, or empty for #include_next */
+    GT_DIRECTIVE_COMPUTED_INCLUDE, /* the operand is a macro's name, or empty if none would tell */
     GT_DIRECTIVE_MACRO,            /* #define or #undef; the operand is the macro's name */
     GT_DIRECTIVE_UNROLL,           /* #pragma unroll; the operand is the word after it */
 } gt_directive_kind;
@@ -26,6 +26,17 @@ typedef struct {
 } gt_scanner;
 
 bool gt_scanner_next(gt_scanner *scanner, gt_directive *found);
+
+/* A word, a literal, a line's end, or any other character. At the end of the text it is empty. */
+typedef struct {
+    const char *start, *end;
+} gt_lexeme;
+
+/* The first at or after `next`. */
+gt_lexeme gt_scanner_token(const char *next);
+
+/* `words` has a space before and after each. */
+bool gt_lexeme_is(gt_lexeme token, const char *words);
 
 /* Passes over blanks, comments and `#pragma once`. */
 const char *gt_scanner_skip_idle(const char *next);

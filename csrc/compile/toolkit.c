@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 
+#include <ctype.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -63,16 +64,53 @@ static void set_target(gt_target *target, long number, const char *suffix, int c
     target->ptx_only = capability && !runs_cubin;
 }
 
-/* name = ("sm_" | "compute_") number ["a" | "f"]. Returns the number, or 0 if it is unusable. */
+/* name = ("sm_" | "compute_" | "lto_") number ["a" | "f"]. Returns the number, or 0. */
+static long read_architecture(const char *name, const char **suffix) {
+    const char *digits = strchr(name, '_');
+    *suffix = "";
+    if ((!gt_text_starts_with(name, "sm_") && !gt_text_starts_with(name, "compute_") &&
+         !gt_text_starts_with(name, "lto_")) ||
+        !isdigit((unsigned char)*++digits) || *digits == '0')
+        return 0;
+    long number = strtol(digits, (char **)suffix, 10);
+    bool has_suffix =
+        (strcmp(*suffix, "a") == 0 && number >= 90) || (strcmp(*suffix, "f") == 0 && number >= 100);
+    return !**suffix || has_suffix ? number : 0;
+}
+
+/* A project's options may be meant for an older toolkit, or for one that is yet to come. But 800 is
+ * how __CUDA_ARCH__ spells 80. */
+static bool may_exist(long number) {
+    static const int known[] = {10, 11, 12, 13, 20, 21, 30, 32, 35, 37,  50,  52,  53,  60,  61, 62,
+                                70, 72, 75, 80, 86, 87, 88, 89, 90, 100, 101, 103, 110, 120, 121};
+    size_t count = sizeof known / sizeof *known;
+    for (size_t i = 0; i < count; i++)
+        if (known[i] == number || (known[i] >= 30 && known[i] * 10L == number))
+            return known[i] == number;
+    return number > known[count - 1];
+}
+
+gt_status gt_toolkit_check_architectures(const gt_toolkit *toolkit, int capability,
+                                         const gt_strings *names, gt_error *error) {
+    for (size_t i = 0; i < names->count; i++) {
+        const char *suffix;
+        long number = read_architecture(names->items[i], &suffix);
+        if (!number || (number != capability && !supports(toolkit, number) && !may_exist(number)))
+            return GT_FAIL(error, GT_ERROR_ARGUMENT,
+                           "there is no architecture called '%s'. A name is such as sm_80, sm_90a, "
+                           "compute_80 or native",
+                           names->items[i]);
+    }
+    return GT_OK;
+}
+
+/* Returns the number, or 0 if it is unusable. */
 static long try_architecture(const gt_toolkit *toolkit, int capability, int driver_version,
                              const char *name, gt_target *target) {
-    if (!gt_text_starts_with(name, "sm_") && !gt_text_starts_with(name, "compute_"))
-        return 0;
-    char *suffix;
-    long number = strtol(strchr(name, '_') + 1, &suffix, 10);
-    bool exact_only = strcmp(suffix, "a") == 0 && number >= 90;
-    bool family_only = strcmp(suffix, "f") == 0 && number >= 100 &&
-                       toolkit->version >= FIRST_VERSION_WITH_FAMILIES;
+    const char *suffix;
+    long number = read_architecture(name, &suffix);
+    bool exact_only = *suffix == 'a';
+    bool family_only = *suffix == 'f' && toolkit->version >= FIRST_VERSION_WITH_FAMILIES;
     if (!supports(toolkit, number) || (*suffix && !exact_only && !family_only))
         return 0;
     set_target(target, number, suffix, capability);

@@ -57,6 +57,10 @@ typedef struct {
 
 gt_status gt_toolkit_open(gt_toolkit *toolkit, gt_error *error);
 
+/* Fails if one of the names is no architecture at all. */
+gt_status gt_toolkit_check_architectures(const gt_toolkit *toolkit, int capability,
+                                         const gt_strings *names, gt_error *error);
+
 /* `capability` is 90 for sm_90, or 0 with no device. If the user's `wanted` architectures are all
  * unusable, `warning` says so. */
 gt_status gt_toolkit_choose_target(const gt_toolkit *toolkit, int capability, int driver_version,

@@ -34,6 +34,7 @@ typedef enum { GT_CPU_FAST, GT_CPU_CHECKED, GT_CPU_COVERED, GT_CPU_MODES } gt_cp
 typedef struct gt_cpu_kernel {
     struct gt_cpu_module *module;
     const gt_ptx_function *syntax; /* in the optimised build */
+    size_t unit;                   /* where the search for it started */
     gt_code codes[GT_CPU_MODES];   /* each is made when first needed */
     struct gt_cpu_kernel *next;
 } gt_cpu_kernel;
@@ -48,9 +49,9 @@ typedef struct gt_cpu_module {
 gt_status gt_cpu_load(gt_backend *backend, const void *image, gt_image_kind kind, uint64_t *module,
                       gt_error *error);
 void gt_cpu_unload(gt_backend *backend, uint64_t module);
-gt_status gt_cpu_find_kernel(gt_backend *backend, uint64_t module, const char *symbol,
+gt_status gt_cpu_find_kernel(gt_backend *backend, uint64_t module, gt_symbol symbol,
                              uint64_t *kernel, gt_error *error);
-gt_status gt_cpu_find_variable(gt_backend *backend, uint64_t module, const char *symbol,
+gt_status gt_cpu_find_variable(gt_backend *backend, uint64_t module, gt_symbol symbol,
                                uint64_t *address, gt_error *error);
 gt_status gt_cpu_get_code(gt_cpu *cpu, gt_cpu_kernel *kernel, gt_cpu_mode mode,
                           const gt_code **code, gt_error *error);

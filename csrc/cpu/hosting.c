@@ -155,17 +155,17 @@ static int launch(void *handle, const gputest_shape *given, void **arguments, in
     return true;
 }
 
-static void *find_kernel(const char *symbol) {
+static void *find_kernel(size_t unit, const char *name) {
     uint64_t kernel = 0;
-    gt_visit_insist(gt_cpu_find_kernel(gt_visit.backend, gt_visit.library->module, symbol, &kernel,
-                                       gt_visit.error));
+    gt_visit_insist(gt_cpu_find_kernel(gt_visit.backend, gt_visit.library->module,
+                                       (gt_symbol){name, unit}, &kernel, gt_visit.error));
     return gt_pointer_of(kernel);
 }
 
-static void *find_variable(const char *symbol, int is_managed) {
+static void *find_variable(size_t unit, const char *name, int is_managed) {
     uint64_t address = 0;
-    gt_cpu_find_variable(gt_visit.backend, gt_visit.library->module, symbol, &address,
-                         gt_visit.error);
+    gt_cpu_find_variable(gt_visit.backend, gt_visit.library->module, (gt_symbol){name, unit},
+                         &address, gt_visit.error);
     if (address && is_managed && !gt_memory_share(gt_memory_find(&device()->memory, address), true))
         gt_visit_insist(GT_FAIL_MEMORY(gt_visit.error));
     return gt_pointer_of(address);

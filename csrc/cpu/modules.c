@@ -51,25 +51,29 @@ static gt_status link_build(gt_cpu *cpu, gt_cpu_module *module, gt_flavour flavo
                        "the cpu backend cannot read this source's PTX (%s). Run this test on a GPU",
                        error->message);
     GT_TRY(status);
+    gputest_console_link link = {cpu->console.address, GT_CONSOLE_SIZE / 8,
+                                 cpu->console_counter.address};
     for (size_t u = 0; u < package->texts[flavour].count; u++) {
         const gt_ptx_unit *unit = &package->units[flavour][u];
         for (size_t i = 0; i < unit->files.count; i++)
             if (unit->files.items[i]->name)
                 describe_file(module, unit->files.items[i]);
+        const gt_ptx_variable *console =
+            gt_package_find_variable(package, flavour, u, GT_CONSOLE_VARIABLE);
+        char *bytes = console ? gt_memory_bytes(&cpu->memory, console->address, sizeof link) : NULL;
+        if (bytes)
+            memcpy(bytes, &link, sizeof link);
     }
-    gputest_console_link link = {cpu->console.address, GT_CONSOLE_SIZE / 8,
-                                 cpu->console_counter.address};
-    const gt_ptx_variable *console =
-        gt_package_find_variable(package, flavour, GT_CONSOLE_VARIABLE);
-    char *bytes = console ? gt_memory_bytes(&cpu->memory, console->address, sizeof link) : NULL;
-    if (bytes)
-        memcpy(bytes, &link, sizeof link);
     return package->arena.failed ? GT_FAIL_MEMORY(error) : GT_OK;
 }
 
 static void read_bundle(gt_cpu_module *module, const char *bundle) {
     gt_arena *arena = &module->package.arena;
     for (const char *part = bundle; *part; part += strlen(part) + 1) {
+        if (*part == GT_BUNDLE_LINKED) {
+            module->package.is_relocatable = true;
+            continue;
+        }
         char real[PATH_MAX];
         gt_strings *list = *part == GT_BUNDLE_OPTIMISED ? &module->package.texts[GT_OPTIMISED]
                            : *part == GT_BUNDLE_DEBUG   ? &module->package.texts[GT_DEBUG]
@@ -117,28 +121,29 @@ static gt_status lack_kernel(const char *symbol, gt_error *error) {
                    symbol);
 }
 
-gt_status gt_cpu_find_kernel(gt_backend *backend, uint64_t module, const char *symbol,
+gt_status gt_cpu_find_kernel(gt_backend *backend, uint64_t module, gt_symbol symbol,
                              uint64_t *kernel, gt_error *error) {
     (void)backend;
     gt_cpu_module *loaded = gt_pointer_of(module);
-    const gt_ptx_function *syntax = gt_package_find_kernel(&loaded->package, GT_OPTIMISED, symbol);
+    const gt_ptx_function *syntax =
+        gt_package_find_kernel(&loaded->package, GT_OPTIMISED, symbol.unit, symbol.name);
     if (!syntax)
-        return lack_kernel(symbol, error);
+        return lack_kernel(symbol.name, error);
     gt_cpu_kernel *found = gt_arena_allocate(&loaded->package.arena, sizeof *found);
     if (!found)
         return GT_FAIL_MEMORY(error);
-    *found = (gt_cpu_kernel){loaded, syntax, .next = loaded->kernels};
+    *found = (gt_cpu_kernel){loaded, syntax, symbol.unit, .next = loaded->kernels};
     loaded->kernels = found;
     *kernel = (uintptr_t)found;
     return GT_OK;
 }
 
-gt_status gt_cpu_find_variable(gt_backend *backend, uint64_t module, const char *symbol,
+gt_status gt_cpu_find_variable(gt_backend *backend, uint64_t module, gt_symbol symbol,
                                uint64_t *address, gt_error *error) {
     (void)backend, (void)error;
     const gt_cpu_module *loaded = gt_pointer_of(module);
     const gt_ptx_variable *variable =
-        gt_package_find_variable(&loaded->package, GT_OPTIMISED, symbol);
+        gt_package_find_variable(&loaded->package, GT_OPTIMISED, symbol.unit, symbol.name);
     *address = variable ? variable->address : 0;
     return GT_OK;
 }
@@ -151,7 +156,8 @@ gt_status gt_cpu_get_code(gt_cpu *cpu, gt_cpu_kernel *kernel, gt_cpu_mode mode,
     gt_package *package = &kernel->module->package;
     gt_flavour flavour = mode == GT_CPU_FAST ? GT_OPTIMISED : GT_DEBUG;
     GT_TRY(link_build(cpu, kernel->module, flavour, error));
-    const gt_ptx_function *syntax = gt_package_find_kernel(package, flavour, kernel->syntax->name);
+    const gt_ptx_function *syntax =
+        gt_package_find_kernel(package, flavour, kernel->unit, kernel->syntax->name);
     if (!syntax)
         return lack_kernel(kernel->syntax->name, error);
     return gt_code_make(&kernel->codes[mode], package, flavour, mode == GT_CPU_COVERED, syntax,

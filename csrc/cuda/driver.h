@@ -45,6 +45,8 @@
     X(CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES, 3)                                                       \
     X(CU_FUNC_ATTRIBUTE_NUM_REGS, 4)                                                               \
     X(CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, 8)                                          \
+    X(CU_JIT_INPUT_PTX, 1)                                                                         \
+    X(CU_JIT_INPUT_LIBRARY, 4)                                                                     \
     X(CU_STREAM_NON_BLOCKING, 1)                                                                   \
     X(CU_EVENT_DISABLE_TIMING, 2)                                                                  \
     X(CU_MEMHOSTREGISTER_DEVICEMAP, 2)                                                             \
@@ -56,7 +58,7 @@
 #define GT_DRIVER_CONSTANT(name, value) GT_##name = (value),
 enum { GT_DRIVER_CONSTANTS(GT_DRIVER_CONSTANT) GT_LATER_DRIVER_CONSTANTS(GT_DRIVER_CONSTANT) };
 
-/* A context, module, function, stream, event, graph or node. */
+/* A context, module, linker, function, stream, event, graph or node. */
 typedef struct gt_cuda_object *gt_handle;
 
 /* A launch, as CUDA_KERNEL_NODE_PARAMS_v2 lays it out. */
@@ -88,6 +90,12 @@ typedef struct {
     X(query_event, cuEventQuery, int, (gt_handle))                                                 \
     X(elapsed_time, cuEventElapsedTime, int, (float *, gt_handle, gt_handle))                      \
     X(load_module, cuModuleLoadData, int, (gt_handle *, const void *))                             \
+    X(start_link, cuLinkCreate_v2, int, (unsigned, int *, void **, gt_handle *))                   \
+    X(link_bytes, cuLinkAddData_v2, int,                                                           \
+      (gt_handle, int, void *, size_t, const char *, unsigned, int *, void **))                    \
+    X(link_file, cuLinkAddFile_v2, int, (gt_handle, int, const char *, unsigned, int *, void **))  \
+    X(finish_link, cuLinkComplete, int, (gt_handle, void **, size_t *))                            \
+    X(destroy_link, cuLinkDestroy, int, (gt_handle))                                               \
     X(unload_module, cuModuleUnload, int, (gt_handle))                                             \
     X(get_function, cuModuleGetFunction, int, (gt_handle *, gt_handle, const char *))              \
     X(get_variable, cuModuleGetGlobal_v2, int, (uint64_t *, size_t *, gt_handle, const char *))    \

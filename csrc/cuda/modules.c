@@ -1,5 +1,6 @@
 #include "cuda/modules.h"
 
+#include "backend/image.h"
 #include "console_record.h"
 #include "cuda/graph.h"
 #include "guard_jobs.h"
@@ -7,9 +8,14 @@
 #include <stdlib.h>
 
 typedef struct {
-    gt_handle handle;
     gt_cuda_kernel *kernels;
+    size_t count;
+    gt_handle handles[]; /* one for each unit, unless they are linked */
 } loaded_module;
+
+static gt_handle handle_of(const loaded_module *loaded, size_t unit) {
+    return loaded->handles[unit < loaded->count ? unit : 0];
+}
 
 /* The driver may put off loading a function or a variable until it is asked for. */
 static int get_function(gt_cuda *cuda, gt_handle module, const char *symbol, gt_handle *function) {
@@ -58,10 +64,44 @@ static gt_status adopt_support(gt_cuda *cuda, gt_handle module, gt_error *error)
     return gt_cuda_check(cuda, result, "load gputest's own kernels", error);
 }
 
-static gt_status load_image(gt_cuda *cuda, const void *image, gt_handle *handle, gt_error *error) {
-    int result = cuda->driver.load_module(handle, image);
+static int load_unit(gt_cuda *cuda, const void *code, loaded_module *loaded) {
+    gt_handle *handle = &loaded->handles[loaded->count];
+    int result = cuda->driver.load_module(handle, code);
     if (gt_pool_make_room(cuda, result))
-        result = cuda->driver.load_module(handle, image);
+        result = cuda->driver.load_module(handle, code);
+    loaded->count += !result;
+    return result;
+}
+
+static int link_and_load(gt_cuda *cuda, const gt_section *section, loaded_module *loaded) {
+    const gt_driver *driver = &cuda->driver;
+    gt_handle linker;
+    void *cubin = NULL;
+    int result = driver->start_link(0, NULL, NULL, &linker);
+    if (result)
+        return result;
+    for (; !result && section->kind; section = gt_image_next(section)) {
+        char *bytes = (char *)(section + 1);
+        result = section->kind == GT_SECTION_PTX
+                     ? driver->link_bytes(linker, GT_CU_JIT_INPUT_PTX, bytes, section->size + 1,
+                                          NULL, 0, NULL, NULL)
+                     : driver->link_file(linker, GT_CU_JIT_INPUT_LIBRARY, bytes, 0, NULL, NULL);
+    }
+    result = result ? result : driver->finish_link(linker, &cubin, &(size_t){0});
+    result = result ? result : load_unit(cuda, cubin, loaded);
+    driver->destroy_link(linker);
+    return result;
+}
+
+static gt_status load_image(gt_cuda *cuda, const void *image, loaded_module *loaded,
+                            gt_error *error) {
+    const gt_section *section = gt_image_first(image);
+    int result = !section                          ? load_unit(cuda, image, loaded)
+                 : section->kind == GT_SECTION_PTX ? link_and_load(cuda, section, loaded)
+                                                   : 0;
+    for (; !result && section && section->kind == GT_SECTION_WHOLE;
+         section = gt_image_next(section))
+        result = load_unit(cuda, section + 1, loaded);
     gt_status status = gt_cuda_check(cuda, result, "load the compiled code", error);
     if (status != GT_ERROR_BACKEND)
         return status;
@@ -72,24 +112,31 @@ static gt_status load_image(gt_cuda *cuda, const void *image, gt_handle *handle,
                    cuda->limits.driver_version % 1000 / 10);
 }
 
+static void discard(gt_cuda *cuda, loaded_module *loaded) {
+    for (size_t i = 0; i < loaded->count; i++)
+        cuda->driver.unload_module(loaded->handles[i]);
+    free(loaded);
+}
+
 gt_status gt_cuda_load(gt_backend *backend, const void *image, gt_image_kind kind, uint64_t *module,
                        gt_error *error) {
     gt_cuda *cuda = (gt_cuda *)backend;
-    gt_handle handle;
-    GT_TRY(load_image(cuda, image, &handle, error));
-    gt_status status = GT_OK;
-    if (kind == GT_IMAGE_PRINTS)
-        status = connect_console(cuda, handle, error);
-    else if (kind == GT_IMAGE_SUPPORT)
-        status = adopt_support(cuda, handle, error);
-    loaded_module *loaded = status == GT_OK ? calloc(1, sizeof *loaded) : NULL;
-    if (!loaded) {
-        cuda->driver.unload_module(handle);
-        return status == GT_OK ? GT_FAIL_MEMORY(error) : status;
-    }
-    loaded->handle = handle;
-    *module = (uintptr_t)loaded;
-    return GT_OK;
+    size_t most = 1;
+    for (const gt_section *s = gt_image_first(image); s && s->kind; s = gt_image_next(s))
+        most++;
+    loaded_module *loaded = calloc(1, sizeof *loaded + most * sizeof(gt_handle));
+    if (!loaded)
+        return GT_FAIL_MEMORY(error);
+    gt_status status = load_image(cuda, image, loaded, error);
+    for (size_t i = 0; status == GT_OK && kind == GT_IMAGE_PRINTS && i < loaded->count; i++)
+        status = connect_console(cuda, loaded->handles[i], error);
+    if (status == GT_OK && kind == GT_IMAGE_SUPPORT)
+        status = adopt_support(cuda, loaded->handles[0], error);
+    if (status == GT_OK)
+        *module = (uintptr_t)loaded;
+    else
+        discard(cuda, loaded);
+    return status;
 }
 
 void gt_cuda_unload(gt_backend *backend, uint64_t module) {
@@ -101,11 +148,10 @@ void gt_cuda_unload(gt_backend *backend, uint64_t module) {
         gt_graph_free(cuda, kernel);
         free(kernel);
     }
-    cuda->driver.unload_module(loaded->handle);
-    free(loaded);
+    discard(cuda, loaded);
 }
 
-gt_status gt_cuda_find_kernel(gt_backend *backend, uint64_t module, const char *symbol,
+gt_status gt_cuda_find_kernel(gt_backend *backend, uint64_t module, gt_symbol symbol,
                               uint64_t *kernel, gt_error *error) {
     gt_cuda *cuda = (gt_cuda *)backend;
     loaded_module *loaded = gt_pointer_of(module);
@@ -119,7 +165,7 @@ gt_status gt_cuda_find_kernel(gt_backend *backend, uint64_t module, const char *
         {&found.static_shared_bytes, GT_CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES},
         {&found.max_dynamic_shared_bytes, GT_CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES},
     };
-    int result = get_function(cuda, loaded->handle, symbol, &found.function);
+    int result = get_function(cuda, handle_of(loaded, symbol.unit), symbol.name, &found.function);
     for (size_t i = 0; !result && i < sizeof wanted / sizeof *wanted; i++)
         result =
             cuda->driver.function_attribute(wanted[i].value, wanted[i].attribute, found.function);
@@ -142,11 +188,11 @@ gt_status gt_cuda_describe_kernel(gt_backend *backend, uint64_t kernel, gt_resou
     return GT_OK;
 }
 
-gt_status gt_cuda_find_variable(gt_backend *backend, uint64_t module, const char *symbol,
+gt_status gt_cuda_find_variable(gt_backend *backend, uint64_t module, gt_symbol symbol,
                                 uint64_t *address, gt_error *error) {
     gt_cuda *cuda = (gt_cuda *)backend;
     const loaded_module *loaded = gt_pointer_of(module);
-    int result = get_variable(cuda, loaded->handle, symbol, address);
+    int result = get_variable(cuda, handle_of(loaded, symbol.unit), symbol.name, address);
     if (result == GT_CUDA_ERROR_NOT_FOUND)
         *address = result = 0;
     return gt_cuda_check(cuda, result, "find a variable", error);

@@ -1,17 +1,18 @@
 #include "host/host.h"
 
 #include "base/clock.h"
+#include "base/demangle.h"
 #include "base/file.h"
 #include "base/surroundings.h"
 #include "console_record.h"
 #include "host/ledger.h"
 #include "host/parcel.h"
 #include "host/services.h"
+#include "host/shared_libraries.h"
 #include "host/streams.h"
 
 #include <dlfcn.h>
 #include <errno.h>
-#include <link.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -46,35 +47,40 @@ gt_status gt_host_load(gt_host *host, const void *bytes, size_t size, uint64_t m
     return status;
 }
 
-uint64_t gt_host_find_variable(uint64_t library, const char *symbol) {
-    void *(*find)(const char *);
+uint64_t gt_host_find_variable(uint64_t library, gt_symbol symbol) {
+    void *(*find)(size_t, const char *);
     gt_visit.library = gt_pointer_of(library);
     *(void **)&find = dlsym(gt_visit.library->handle, "gputest_find_variable");
-    return find ? (uintptr_t)find(symbol) : 0;
+    return find ? (uintptr_t)find(symbol.unit, symbol.name) : 0;
 }
 
-/* Such as OpenMP's, which must not go while its threads live. */
-static void keep_dependencies(void *handle) {
-    struct link_map *object = NULL;
-    dlinfo(handle, RTLD_DI_LINKMAP, &object);
-    while (object && (object = object->l_next))
-        if (!gt_text_starts_with(object->l_name, "/proc/self/fd/"))
-            dlopen(object->l_name, RTLD_NOW | RTLD_NOLOAD | RTLD_NODELETE);
+/* Each unit that is a whole program has a console variable of its own. */
+static void link_consoles(gt_library *library) {
+    size_t (*count_units)(void);
+    *(void **)&count_units = dlsym(library->handle, "gputest_count_units");
+    for (size_t unit = 0; count_units && unit < count_units(); unit++) {
+        uint64_t link =
+            gt_host_find_variable((uintptr_t)library, (gt_symbol){GT_CONSOLE_VARIABLE, unit});
+        if (link)
+            gt_visit_insist(gt_visit.backend->host->link_console(
+                gt_visit.backend, link, &library->console, gt_visit.error));
+    }
 }
 
 static void open_library(gt_library *library) {
     if (!(library->handle = dlopen(path_of(library).text, RTLD_NOW | RTLD_LOCAL))) {
-        gt_visit.status = GT_FAIL(gt_visit.error, GT_ERROR_BACKEND,
-                                  "cannot load the host code (%s). Check its libraries", dlerror());
+        gt_text reason = {0};
+        gt_text_add(&reason, dlerror());
+        gt_demangle_all(&reason);
+        gt_visit.status =
+            GT_FAIL(gt_visit.error, GT_ERROR_BACKEND,
+                    "cannot load the host code (%s). Check its libraries", gt_text_string(&reason));
+        gt_text_free(&reason);
         return;
     }
-    keep_dependencies(library->handle);
-    uint64_t link = gt_visit.launch->prints
-                        ? gt_host_find_variable((uintptr_t)library, GT_CONSOLE_VARIABLE)
-                        : 0;
-    if (link)
-        gt_visit_insist(gt_visit.backend->host->link_console(gt_visit.backend, link,
-                                                             &library->console, gt_visit.error));
+    gt_shared_libraries_keep(library->handle);
+    if (gt_visit.launch->prints)
+        link_consoles(library);
 }
 
 static void *find_symbol(const char *name) {

@@ -23,7 +23,7 @@ gt_status gt_host_load(gt_host *host, const void *bytes, size_t size, uint64_t m
 gt_status gt_host_visit(gt_host *host, gt_report *report, gt_error *error);
 
 /* Of a library that has been opened. The address is 0 if there is no such variable. */
-uint64_t gt_host_find_variable(uint64_t library, const char *symbol);
+uint64_t gt_host_find_variable(uint64_t library, gt_symbol symbol);
 
 /* If the library is open, closes it first, and heeds nothing that it does. */
 void gt_host_unload(gt_host *host, uint64_t handle, gt_report *scratch, gt_error *error);

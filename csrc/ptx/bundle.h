@@ -11,6 +11,7 @@
 typedef enum {
     GT_BUNDLE_OPTIMISED = 'O', /* one for each unit */
     GT_BUNDLE_DEBUG = 'G',     /* likewise */
+    GT_BUNDLE_LINKED = 'K',    /* empty; present if the units share their public names */
     GT_BUNDLE_LIBRARY = 'L',   /* a folder whose files are not the user's */
     GT_BUNDLE_SUPPORT = 'S',   /* likewise, gputest's own */
     GT_BUNDLE_RACY = 'R',      /* "line:file", where a comment allows a race */

@@ -16,6 +16,7 @@ enum {
     GT_DW_MEMBER = 0x0d,
     GT_DW_POINTER = 0x0f,
     GT_DW_REFERENCE = 0x10,
+    GT_DW_UNIT = 0x11,
     GT_DW_STRUCTURE = 0x13,
     GT_DW_TYPEDEF = 0x16,
     GT_DW_UNION = 0x17,

@@ -10,7 +10,9 @@ typedef struct {
     gt_ptx_outline *outline;
     gt_arena *arena;
     gt_error *error;
-    bool in_call; /* the statement is a call */
+    bool in_call;   /* the statement is a call */
+    bool is_shared; /* the name that is being declared */
+    gt_table own;   /* the names that this text has declared */
 } parser;
 
 static gt_status expected(parser *p, const char *what) {
@@ -62,17 +64,28 @@ static gt_status parse_declarator(parser *p, gt_token *name, gt_ptx_extent *exte
 }
 
 static gt_status declare(parser *p, gt_token name, gt_ptx_kind kind, gt_ptx_symbol **result) {
+    if ((*result = gt_table_find(&p->own, name.start, name.size)))
+        return GT_OK;
     gt_ptx_symbol *symbol = gt_table_find(&p->outline->by_name, name.start, name.size);
-    if (!symbol) {
+    if (!symbol || !symbol->is_shared || !p->is_shared) {
+        bool takes_name = !symbol || p->is_shared;
         symbol = gt_arena_allocate(p->arena, sizeof *symbol);
         if (!symbol || !GT_LIST_ADD(p->arena, p->outline->symbols, symbol))
             return GT_FAIL_MEMORY(p->error);
         symbol->name = gt_arena_copy(p->arena, name.start, name.size);
         symbol->kind = kind;
-        gt_table_put(&p->outline->by_name, p->arena, symbol->name, symbol);
+        symbol->is_shared = p->is_shared;
+        if (takes_name)
+            gt_table_put(&p->outline->by_name, p->arena, symbol->name, symbol);
     }
+    gt_table_put(&p->own, p->arena, symbol->name, symbol);
     *result = symbol;
     return GT_OK;
+}
+
+static void define(const parser *p, gt_ptx_symbol *symbol) {
+    symbol->unit = symbol->defined ? symbol->unit : p->outline->units;
+    symbol->defined = true;
 }
 
 /* PTX declares a name before it is used, so one pass finds every mention. */
@@ -86,7 +99,7 @@ static void note_mention(parser *p, gt_ptx_symbol *user) {
         user->reads_environment |= gt_lexer_at(&p->lexer, "%envreg1");
         return;
     }
-    gt_ptx_symbol *used = gt_table_find(&p->outline->by_name, token.start, token.size);
+    gt_ptx_symbol *used = gt_table_find(&p->own, token.start, token.size);
     user->uses_function_pointers |= used && used->kind == GT_PTX_FUNCTION && !p->in_call;
     if (used && used->mark != user) {
         used->mark = user;
@@ -146,7 +159,7 @@ static gt_status parse_function(parser *p, gt_ptx_kind kind) {
         while (pragma && !at_end(p) && !gt_lexer_accept(lexer, ";"))
             gt_lexer_advance(lexer);
     }
-    function->defined = true;
+    define(p, function);
     return parse_body(p, function);
 }
 
@@ -158,7 +171,7 @@ static gt_status parse_variable(parser *p, gt_ptx_kind kind, bool external) {
     GT_TRY(parse_declarator(p, &name, &extent));
     GT_TRY(declare(p, name, kind, &variable));
     if (!external) {
-        variable->defined = true;
+        define(p, variable);
         variable->extent = extent;
     }
     for (; !gt_lexer_accept(&p->lexer, ";"); gt_lexer_advance(&p->lexer)) {
@@ -171,9 +184,12 @@ static gt_status parse_variable(parser *p, gt_ptx_kind kind, bool external) {
 
 gt_status gt_ptx_outline_add(gt_ptx_outline *outline, gt_arena *arena, const char *ptx,
                              gt_error *error) {
-    parser p = {gt_lexer_start(ptx), outline, arena, error, false};
+    parser p = {gt_lexer_start(ptx), outline, arena, .error = error};
     while (!at_end(&p)) {
         bool external = gt_lexer_accept(&p.lexer, ".extern");
+        bool is_public = external || gt_lexer_accept(&p.lexer, ".visible") ||
+                         gt_lexer_accept(&p.lexer, ".weak") || gt_lexer_accept(&p.lexer, ".common");
+        p.is_shared = is_public && outline->is_linked;
         if (gt_lexer_accept(&p.lexer, ".entry"))
             GT_TRY(parse_function(&p, GT_PTX_KERNEL));
         else if (gt_lexer_accept(&p.lexer, ".func"))
@@ -187,6 +203,7 @@ gt_status gt_ptx_outline_add(gt_ptx_outline *outline, gt_arena *arena, const cha
         else
             gt_lexer_advance(&p.lexer);
     }
+    outline->units++;
     return arena->failed ? GT_FAIL_MEMORY(error) : GT_OK;
 }
 

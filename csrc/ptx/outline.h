@@ -23,6 +23,8 @@ typedef struct gt_ptx_symbol {
     const char *name;
     gt_ptx_kind kind;
     bool defined;         /* not just declared */
+    bool is_shared;       /* among linked texts */
+    size_t unit;          /* the number of the first text that defines it */
     gt_ptx_extent extent; /* of a variable */
     GT_LIST(gt_ptx_extent) parameters;
     GT_LIST(struct gt_ptx_symbol *) mentions; /* in its body or its initial value */
@@ -34,12 +36,15 @@ typedef struct gt_ptx_symbol {
 typedef struct {
     GT_LIST(gt_ptx_symbol *) symbols;
     gt_table by_name;
+    size_t units;   /* the texts so far */
+    bool is_linked; /* set by the caller. Otherwise each text keeps all its names to itself */
 } gt_ptx_outline;
 
-/* Adds a text to `outline`, which starts from `{0}`. Texts that are linked share one outline. */
+/* Adds a text to `outline`, which starts from `{0}`. The texts of one build share an outline. */
 gt_status gt_ptx_outline_add(gt_ptx_outline *outline, gt_arena *arena, const char *ptx,
                              gt_error *error);
 
+/* Of several with this name, the shared one or else the first. */
 gt_ptx_symbol *gt_ptx_outline_find(const gt_ptx_outline *outline, const char *name);
 
 #endif

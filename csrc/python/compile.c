@@ -1,5 +1,6 @@
 /* Toolkits, programs and builds, for Python. */
 #include "base/surroundings.h"
+#include "compile/symbols.h"
 #include "python/dtypes.h"
 #include "python/functions.h"
 #include "python/handles.h"
@@ -53,11 +54,15 @@ static PyObject *open_toolkit(PyObject *self, PyObject *arguments) {
 static bool add_options(gt_program *program, PyObject *defines, PyObject *options,
                         PyObject *folders, gt_error *error) {
     gt_arena *arena = &program->arena;
-    gt_strings words = {0}, paths = {0};
-    if (!keep_strings(options, arena, &words) || !keep_strings(folders, arena, &paths))
+    gt_strings words = {0};
+    if (!keep_strings(options, arena, &words))
         return false;
-    for (size_t i = 0; i < paths.count; i++)
-        gt_options_add_folder(&program->options, arena, paths.items[i]);
+    for (Py_ssize_t i = 0; i < PyList_Size(folders); i++) {
+        gt_strings places = {0};
+        if (!keep_strings(PyList_GetItem(folders, i), arena, &places))
+            return false;
+        gt_options_add_folder(&program->options, arena, &places);
+    }
     if (gt_options_parse(&program->options, arena, &words, error) != GT_OK)
         return false;
     for (Py_ssize_t i = 0; i < PyList_Size(defines); i++) {
@@ -145,10 +150,13 @@ static PyObject *choose_target(PyObject *self, PyObject *arguments) {
     gt_target target;
     gt_text warning = {0};
     gt_error error;
+    const gt_options *options = &program->options;
+    if (gt_toolkit_check_architectures(toolkit, capability, &options->architectures, &error) ||
+        gt_toolkit_check_architectures(toolkit, capability, &options->codes, &error))
+        return gt_py_raise(&error);
     PyObject *result =
-        gt_toolkit_choose_target(toolkit, capability, driver_version,
-                                 &program->options.architectures, &target, &warning,
-                                 &error) == GT_OK
+        gt_toolkit_choose_target(toolkit, capability, driver_version, &options->architectures,
+                                 &target, &warning, &error) == GT_OK
             ? Py_BuildValue("((sNN)N)", target.architecture, PyBool_FromLong(target.ptx_only),
                             PyBool_FromLong(target.is_interpreted),
                             gt_py_text(warning.data, warning.size))
@@ -196,6 +204,7 @@ static PyObject *build(PyObject *self, PyObject *arguments) {
     recipe.probe.kind = kind;
     recipe.probe.unit = (size_t)unit;
     recipe.probe.by_nvcc = built && built->by_nvcc;
+    recipe.probe.is_linked = built && built->is_linked;
     gt_text log = {0};
     gt_error error;
     n.thread = PyEval_SaveThread();
@@ -230,19 +239,29 @@ static PyObject *is_same_build(PyObject *self, PyObject *arguments) {
                : NULL;
 }
 
-static PyObject *describe_kernel(const gt_kernel *kernel, gt_arena *arena) {
+static PyObject *label_of(const gt_interface *interface, size_t unit) {
+    return PyUnicode_DecodeFSDefault(unit < interface->labels.count ? interface->labels.items[unit]
+                                                                    : "");
+}
+
+static PyObject *describe_kernel(const gt_interface *interface, const gt_kernel *kernel,
+                                 gt_arena *arena) {
+    const char *place =
+        kernel->file ? gt_arena_format(arena, "%s:%u", kernel->file, kernel->line) : "";
     size_t count = kernel->parameters.count - kernel->hidden;
     PyObject *names = PyTuple_New((Py_ssize_t)count);
     for (size_t i = 0; names && i < count; i++) {
         const char *name = kernel->parameters.items[i].name;
         gt_py_fill(&names, i, gt_py_text(name, strlen(name)));
     }
-    return names ? Py_BuildValue("(sssNNNi)", kernel->name, kernel->symbol,
+    return names ? Py_BuildValue("(sssNNNiNsN)", kernel->name, kernel->symbol,
                                  gt_interface_signature(kernel, arena), names,
                                  PyBool_FromLong(kernel->needs_probe),
                                  PyBool_FromLong(kernel->uses_function_pointers &&
                                                  kernel->follows_pointers && !kernel->unusable),
-                                 (int)kernel->role)
+                                 (int)kernel->role, label_of(interface, kernel->unit),
+                                 gt_symbol_identity(kernel->symbol, arena),
+                                 gt_py_text(place, strlen(place)))
                  : NULL;
 }
 
@@ -255,8 +274,31 @@ static PyObject *list_kernels(PyObject *self, PyObject *handle) {
     gt_arena arena = {0};
     PyObject *list = PyList_New((Py_ssize_t)interface->kernels.count);
     for (size_t i = 0; list && i < interface->kernels.count; i++)
-        gt_py_fill(&list, i, describe_kernel(&interface->kernels.items[i], &arena));
+        gt_py_fill(&list, i, describe_kernel(interface, &interface->kernels.items[i], &arena));
     gt_arena_free(&arena);
+    return list;
+}
+
+static PyObject *list_variable_sources(PyObject *self, PyObject *handle) {
+    (void)self;
+    gt_build *built;
+    if (!gt_py_as_build(handle, &built))
+        return NULL;
+    const gt_interface *interface = &built->interface;
+    PyObject *list = PyList_New((Py_ssize_t)interface->variables.count);
+    for (size_t i = 0; list && i < interface->variables.count; i++)
+        gt_py_fill(&list, i, label_of(interface, interface->variables.items[i].unit));
+    return list;
+}
+
+static PyObject *list_cuda_units(PyObject *self, PyObject *handle) {
+    (void)self;
+    gt_program *program;
+    if (!gt_py_as_program(handle, &program))
+        return NULL;
+    PyObject *list = PyList_New((Py_ssize_t)program->units.count);
+    for (size_t i = 0; list && i < program->units.count; i++)
+        gt_py_fill(&list, i, PyBool_FromLong(program->units.items[i].language == GT_LANGUAGE_CUDA));
     return list;
 }
 
@@ -291,6 +333,8 @@ PyMethodDef gt_py_compile_functions[] = {
     {"build", build, METH_VARARGS, NULL},
     {"build_warning", build_warning, METH_O, NULL},
     {"list_kernels", list_kernels, METH_O, NULL},
+    {"list_variable_sources", list_variable_sources, METH_O, NULL},
+    {"list_cuda_units", list_cuda_units, METH_O, NULL},
     {"probed_kernel", probed_kernel, METH_O, NULL},
     {"probed_dtype", probed_dtype, METH_O, NULL},
     {0},

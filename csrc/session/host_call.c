@@ -165,8 +165,11 @@ static bool can_go_on(const visit *v) {
 }
 
 static gt_status call_function(visit *v, const void *owner, gt_error *error) {
-    GT_TRY(gt_instance_load_support(v->session, error));
+    uint64_t generation = v->session->generation;
     GT_TRY(gt_instance_get_library(v->session, v->call->build, owner, &v->instance, error));
+    if (v->session->generation != generation) /* the arrays went with the old worker */
+        GT_TRY(gt_marshal_check(v->session, v->call, error));
+    GT_TRY(gt_instance_load_support(v->session, error));
     if (!v->instance->is_open)
         GT_TRY(take_step(v, GT_HOST_OPEN, error));
     v->instance->is_open = true;

@@ -25,6 +25,11 @@ static gt_status load(gt_session *session, const gt_build *build, gt_image_kind 
 
 /* On a GPU, the CUDA runtime loads a library's device code. */
 static gt_status load_library(gt_session *session, const gt_build *build, gt_error *error) {
+    GT_TRY(gt_session_ask(session, (gt_request){.kind = GT_REQUEST_CHECK_LIBRARIES}, error));
+    if (session->client.channel->reply.size) {
+        gt_session_retire(session);
+        GT_TRY(gt_session_connect(session, error));
+    }
     gt_request request = {.kind = GT_REQUEST_LOAD_LIBRARY};
     if (build->image_size && !session->device.capability) {
         GT_TRY(load(session, build, GT_IMAGE_PLAIN, error));
@@ -132,16 +137,18 @@ gt_status gt_instance_get_library(gt_session *session, gt_build *build, const vo
 }
 
 static gt_status find(gt_session *session, const gt_instance *instance, gt_request_kind kind,
-                      const char *symbol, gt_error *error) {
-    snprintf(session->client.channel->shared.window, GT_WINDOW_SIZE, "%s", symbol);
-    return gt_session_ask(session, (gt_request){.kind = kind, .handle = instance->handle}, error);
+                      gt_symbol symbol, gt_error *error) {
+    snprintf(session->client.channel->shared.window, GT_WINDOW_SIZE, "%s", symbol.name);
+    return gt_session_ask(session, (gt_request){kind, (int)symbol.unit, .handle = instance->handle},
+                          error);
 }
 
 gt_status gt_instance_find_kernel(gt_session *session, gt_instance *instance, size_t index,
                                   gt_error *error) {
     if (instance->kernels[index])
         return GT_OK;
-    const char *symbol = instance->build->interface.kernels.items[index].symbol;
+    const gt_kernel *kernel = &instance->build->interface.kernels.items[index];
+    gt_symbol symbol = {kernel->symbol, kernel->unit};
     GT_TRY(find(session, instance, GT_REQUEST_FIND_KERNEL, symbol, error));
     instance->kernels[index] = session->client.channel->reply.handle;
     return GT_OK;
@@ -162,7 +169,8 @@ gt_status gt_instance_find_variable(gt_session *session, gt_instance *instance, 
                                     gt_error *error) {
     if (instance->variables[index].address)
         return GT_OK;
-    const char *symbol = instance->build->interface.variables.items[index].symbol;
+    const gt_variable *variable = &instance->build->interface.variables.items[index];
+    gt_symbol symbol = {variable->symbol, variable->unit};
     GT_TRY(find(session, instance,
                 instance->is_library ? GT_REQUEST_FIND_LIBRARY_VARIABLE : GT_REQUEST_FIND_VARIABLE,
                 symbol, error));

@@ -44,7 +44,7 @@ struct gt_session {
 /* Completes "... was lost". */
 #define GT_LOST_BECAUSE                                                                            \
     "with the worker process that held it, after a kernel's fault, a timeout, Ctrl-C, a lack of "  \
-    "memory or a fork"
+    "memory, a fork or the rebuilding of a shared library"
 
 gt_status gt_session_create(const char *program, const char *backend, int index, bool is_lazy,
                             gt_session **created, gt_error *error);

@@ -67,8 +67,9 @@ static gt_region *add_shared(gt_builder *builder, const char *symbol, uint64_t s
 const gt_region *gt_builder_shared(gt_builder *builder, const gt_ptx_variable *variable) {
     gt_code *code = builder->code;
     if (variable && variable->is_public) {
-        const gt_ptx_variable *defined =
-            gt_package_find_variable(code->package, code->flavour, variable->name);
+        const gt_ptx_variable *defined = variable->is_defined ? variable : NULL;
+        if (code->package->is_relocatable)
+            defined = gt_package_find_variable(code->package, code->flavour, 0, variable->name);
         if (!defined || defined->space != GT_SPACE_SHARED) {
             if (!code->dynamic->symbol) {
                 code->dynamic->symbol = variable->name;

@@ -14,9 +14,9 @@ typedef struct {
     gt_error *error;
 } linker;
 
-/* With one unit, -G makes public what the optimised build keeps private. */
+/* In a whole program, -G makes public what the optimised build keeps private. */
 static const char *key_of(const linker *l, size_t unit, const char *name, bool is_public) {
-    return is_public || l->unit_count == 1
+    return (is_public && l->package->is_relocatable) || l->unit_count == 1
                ? name
                : gt_arena_format(&l->package->arena, "%zu:%s", unit, name);
 }
@@ -165,23 +165,26 @@ uint64_t gt_package_address_of(const gt_package *package, const gt_ptx_function 
            ((const gt_callee *)function->linked)->number * GT_FUNCTION_SPACING;
 }
 
-gt_ptx_function *gt_package_find_kernel(const gt_package *package, gt_flavour flavour,
+gt_ptx_function *gt_package_find_kernel(const gt_package *package, gt_flavour flavour, size_t first,
                                         const char *symbol) {
-    for (size_t i = 0; i < package->callees.count; i++) {
-        gt_ptx_function *function = package->callees.items[i]->definitions[flavour];
-        if (function && function->is_kernel && strcmp(function->name, symbol) == 0)
-            return function;
+    for (size_t turn = 0, count = package->texts[flavour].count; turn < count; turn++) {
+        const gt_ptx_unit *unit = &package->units[flavour][(first + turn) % count];
+        for (size_t i = 0; i < unit->functions.count; i++) {
+            const gt_ptx_function *function = unit->functions.items[i];
+            if (function->is_kernel && function->is_defined && strcmp(function->name, symbol) == 0)
+                return ((const gt_callee *)function->linked)->definitions[flavour];
+        }
     }
     return NULL;
 }
 
 gt_ptx_variable *gt_package_find_variable(const gt_package *package, gt_flavour flavour,
-                                          const char *symbol) {
-    for (size_t u = 0; u < package->texts[flavour].count; u++) {
-        const gt_ptx_variables *variables = &package->units[flavour][u].variables;
-        for (size_t i = 0; i < variables->count; i++)
-            if (variables->items[i]->is_defined && strcmp(variables->items[i]->name, symbol) == 0)
-                return variables->items[i];
+                                          size_t first, const char *symbol) {
+    for (size_t turn = 0, count = package->texts[flavour].count; turn < count; turn++) {
+        const gt_ptx_variables *own = &package->units[flavour][(first + turn) % count].variables;
+        for (size_t i = 0; i < own->count; i++)
+            if (own->items[i]->is_defined && strcmp(own->items[i]->name, symbol) == 0)
+                return own->items[i];
     }
     return NULL;
 }

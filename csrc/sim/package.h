@@ -18,12 +18,13 @@ typedef struct {
     bool is_pointed_at;
 } gt_callee;
 
-/* Start from `{.memory = ...}`, and fill `texts` from `arena`. */
+/* Start from `{.memory = ...}`, fill `texts` from `arena`, and set `is_relocatable`. */
 typedef struct {
     gt_memory *memory;
     gt_arena arena;
     gt_strings texts[GT_FLAVOURS];   /* one for each unit */
     gt_ptx_unit *units[GT_FLAVOURS]; /* NULL until linked */
+    bool is_relocatable;             /* otherwise each unit is a whole program */
     gt_region code; /* empty; function N is at its address + N * GT_FUNCTION_SPACING */
     GT_LIST(gt_callee *) callees;
     GT_LIST(gt_region *) variables;
@@ -37,10 +38,10 @@ void gt_package_free(gt_package *package);
 
 uint64_t gt_package_address_of(const gt_package *package, const gt_ptx_function *function);
 
-/* These search a linked build, and return NULL if it defines no such name. */
-gt_ptx_function *gt_package_find_kernel(const gt_package *package, gt_flavour flavour,
+/* These search a linked build, starting with unit `first`. NULL if it defines no such name. */
+gt_ptx_function *gt_package_find_kernel(const gt_package *package, gt_flavour flavour, size_t first,
                                         const char *symbol);
 gt_ptx_variable *gt_package_find_variable(const gt_package *package, gt_flavour flavour,
-                                          const char *symbol);
+                                          size_t first, const char *symbol);
 
 #endif

@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "host/host.h"
+#include "host/shared_libraries.h"
 
 /* Long enough to be awake for the next call in a loop, and too short to show as load. */
 static const double SPIN_SECONDS = 500e-6;
@@ -58,6 +59,7 @@ static gt_status answer(server *s, const gt_request *request, gt_reply *reply, g
     gt_backend *backend = s->backend;
     char *window = s->channel->shared.window;
     gt_allocation allocation = {0};
+    gt_symbol symbol = {window, (size_t)request->choice};
     switch (request->kind) {
     case GT_REQUEST_PING:
         break;
@@ -73,9 +75,9 @@ static gt_status answer(server *s, const gt_request *request, gt_reply *reply, g
         backend->unload(backend, request->handle);
         break;
     case GT_REQUEST_FIND_KERNEL:
-        return backend->find_kernel(backend, request->handle, window, &reply->handle, error);
+        return backend->find_kernel(backend, request->handle, symbol, &reply->handle, error);
     case GT_REQUEST_FIND_VARIABLE:
-        return backend->find_variable(backend, request->handle, window, &reply->address, error);
+        return backend->find_variable(backend, request->handle, symbol, &reply->address, error);
     case GT_REQUEST_DESCRIBE_KERNEL:
         return backend->describe_kernel(backend, request->handle, (gt_resources *)window, error);
     case GT_REQUEST_ALLOCATE:
@@ -101,7 +103,10 @@ static gt_status answer(server *s, const gt_request *request, gt_reply *reply, g
         gt_host_unload(&s->host, request->handle, &s->channel->report, error);
         break;
     case GT_REQUEST_FIND_LIBRARY_VARIABLE:
-        reply->address = gt_host_find_variable(request->handle, window);
+        reply->address = gt_host_find_variable(request->handle, symbol);
+        break;
+    case GT_REQUEST_CHECK_LIBRARIES:
+        reply->size = gt_shared_libraries_have_changed();
         break;
     case GT_REQUEST_VISIT:
         return gt_host_visit(&s->host, &s->channel->report, error);

@@ -1,6 +1,7 @@
 /* The thunk that calls a function of a source in C. The core writes its body, where each
  * parameter's declaration is turned into a typedef, and learns the types from the function's own
  * debug information. */
+#pragma GCC system_header /* the user's warnings are not for this */
 #include "host_services.h"
 
 #define GPUTEST_POINTER(i) gputest_slots[i].data
@@ -12,7 +13,7 @@
 
 #define GPUTEST_IS_VOID(...) __builtin_types_compatible_p(__typeof__(__VA_ARGS__), void)
 
-static inline void gputest_give(const void* result, size_t size, int is_text) {
+static __inline__ void gputest_give(const void* result, size_t size, int is_text) {
   if (is_text && (result = *(const char* const*)result)) size = __builtin_strlen(result);
   if (result) __builtin_memcpy(gputest_host.give(0, size), result, size);
 }

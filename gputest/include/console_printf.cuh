@@ -5,6 +5,9 @@
 // whatever became of the kernel. The compiler turns each printf into a call of vprintf, and drops
 // this definition if there is none.
 #pragma once
+#ifdef __GNUC__
+#pragma GCC system_header  // the user's warnings are not for this
+#endif
 
 #include "console_record.h"
 

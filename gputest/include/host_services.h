@@ -13,6 +13,11 @@ extern "C" {
 
 #define GPUTEST_PUBLIC __attribute__((visibility("default")))
 
+/* The loader reuses what it has loaded under the same path or soname, even if the file has been
+ * rebuilt. So a shared library of the user's is named by a path that is spelt differently for each
+ * version of the file. It starts with this if two versions may be loaded at once. */
+#define GPUTEST_RELOADABLE_PREFIX "/./"
+
 /* Where one argument lies. */
 typedef struct {
   void* data;
@@ -76,8 +81,9 @@ typedef struct {
   void (*fill)(void* to, int byte, size_t size);
   void (*measure)(size_t* available, size_t* total);
 
-  void* (*find_variable)(const char* symbol, int is_managed);
-  void* (*find_kernel)(const char* symbol);
+  /* `unit` counts the device code that was registered before the symbol's. */
+  void* (*find_variable)(size_t unit, const char* symbol, int is_managed);
+  void* (*find_kernel)(size_t unit, const char* symbol);
   gputest_kernel_limits (*describe)(void* kernel);
   /* False if the shape is past a limit. */
   int (*launch)(void* kernel, const gputest_shape*, void** arguments, int is_cooperative);

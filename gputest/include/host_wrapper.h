@@ -1,4 +1,5 @@
 // The thunk that calls a host function; see wrapper.h.
+#pragma GCC system_header  // the user's warnings are not for this
 #include "host_services.h"
 
 #define GPUTEST_WHERE

@@ -11,19 +11,31 @@
   cudaError_t __wrap_##name(__VA_ARGS__)
 
 // Code built with --default-stream=per-thread calls a twin of each function that uses a stream,
-// whose name has a suffix. This wraps both with one body, which calls `real`.
-#define WRAP_TWINS(name, suffix, parameters, ...) \
-  WRAP(name, SPREAD parameters) {                 \
-    auto real = __real_##name;                    \
-    __VA_ARGS__                                   \
-  }                                               \
-  WRAP(name##suffix, SPREAD parameters) {         \
-    auto real = __real_##name##suffix;            \
-    __VA_ARGS__                                   \
+// whose name has a suffix. This wraps both with one body, which calls `real`. Stream 0 stands for
+// `usual_stream`.
+#define WRAP_TWINS(name, suffix, parameters, ...)    \
+  WRAP(name, SPREAD parameters) {                    \
+    auto real = __real_##name;                       \
+    cudaStream_t usual_stream = cudaStreamLegacy;    \
+    __VA_ARGS__                                      \
+  }                                                  \
+  WRAP(name##suffix, SPREAD parameters) {            \
+    auto real = __real_##name##suffix;               \
+    cudaStream_t usual_stream = cudaStreamPerThread; \
+    __VA_ARGS__                                      \
   }
 #define SPREAD(...) __VA_ARGS__
 
 extern "C" {
+
+// Work that is captured into a graph is only recorded. The legacy stream cannot be captured, and it
+// is an error even to ask about it while another stream is.
+static bool is_captured(cudaStream_t stream, cudaStream_t usual_stream) {
+  cudaStreamCaptureStatus status = cudaStreamCaptureStatusNone;
+  stream = stream ? stream : usual_stream;
+  return stream != cudaStreamLegacy && cudaStreamIsCapturing(stream, &status) == cudaSuccess &&
+         status != cudaStreamCaptureStatusNone;
+}
 
 static cudaError_t synchronised(cudaError_t result) {
   gputest_host.synchronised(result);
@@ -96,8 +108,13 @@ WRAP(cudaMalloc, void** start, size_t size) {
   return allocated(__real_cudaMalloc(start, size), start, size, GPUTEST_MEMORY_DEVICE);
 }
 
-WRAP_TWINS(cudaMallocAsync, _ptsz, (void** start, size_t size, cudaStream_t stream),
-           { return allocated(real(start, size, stream), start, size, GPUTEST_MEMORY_DEVICE); })
+// What is allocated during a capture belongs to the graph, which maps it and frees it at each
+// launch.
+WRAP_TWINS(cudaMallocAsync, _ptsz, (void** start, size_t size, cudaStream_t stream), {
+  cudaError_t result = real(start, size, stream);
+  return is_captured(stream, usual_stream) ? result
+                                           : allocated(result, start, size, GPUTEST_MEMORY_DEVICE);
+})
 
 WRAP(cudaMallocPitch, void** start, size_t* pitch, size_t width, size_t height) {
   cudaError_t result = __real_cudaMallocPitch(start, pitch, width, height);
@@ -128,6 +145,7 @@ WRAP(cudaFree, void* start) {
 }
 
 WRAP_TWINS(cudaFreeAsync, _ptsz, (void* start, cudaStream_t stream), {
+  if (is_captured(stream, usual_stream)) return real(start, stream);
   gputest_host.freeing("cudaFreeAsync", start, GPUTEST_MEMORY_DEVICE);
   return freed("cudaFreeAsync", start, real(start, stream));
 })
@@ -139,9 +157,11 @@ WRAP(cudaFreeHost, void* start) {
 
 // Copies
 
-static gputest_extent extent(const void* start, size_t size, gputest_memory expected) {
+static gputest_extent extent(const void* start, size_t size, gputest_memory expected,
+                             bool is_deferred) {
   cudaPointerAttributes attributes;
-  bool is_known = start && cudaPointerGetAttributes(&attributes, start) == cudaSuccess;
+  bool is_known =
+      start && !is_deferred && cudaPointerGetAttributes(&attributes, start) == cudaSuccess;
   return {start, size, expected,
           is_known ? (gputest_memory)attributes.type
           : start  ? expected
@@ -149,8 +169,8 @@ static gputest_extent extent(const void* start, size_t size, gputest_memory expe
 }
 
 // A size of 0 leaves that end unchecked.
-static void copying(const char* call, void* to, size_t to_size, const void* from, size_t from_size,
-                    cudaMemcpyKind kind) {
+static void copying(const char* call, bool is_deferred, void* to, size_t to_size, const void* from,
+                    size_t from_size, cudaMemcpyKind kind) {
   bool is_to_device = kind == cudaMemcpyHostToDevice || kind == cudaMemcpyDeviceToDevice;
   bool is_from_device = kind == cudaMemcpyDeviceToHost || kind == cudaMemcpyDeviceToDevice;
   auto expected = [&](bool is_device) {
@@ -158,8 +178,8 @@ static void copying(const char* call, void* to, size_t to_size, const void* from
            : is_device               ? GPUTEST_MEMORY_DEVICE
                                      : GPUTEST_MEMORY_HOST;
   };
-  gputest_extent target = extent(to, to_size, expected(is_to_device));
-  gputest_extent source = extent(from, from_size, expected(is_from_device));
+  gputest_extent target = extent(to, to_size, expected(is_to_device), is_deferred);
+  gputest_extent source = extent(from, from_size, expected(is_from_device), is_deferred);
   gputest_host.copying(call, &target, &source);
 }
 
@@ -174,14 +194,15 @@ static size_t span(size_t pitch, size_t width, size_t height) {
   return width && height ? pitch * (height - 1) + width : 0;
 }
 
-// Wraps a function and its Async form.
+// Wraps a function and its Async form. The memory of a captured copy may not exist until the graph
+// runs, so the runtime cannot yet say what kind it is.
 #define WRAP_COPY(name, parameters, arguments, size, ...)                    \
   WRAP_TWINS(name, _ptds, parameters, {                                      \
-    copying(#name, __VA_ARGS__);                                             \
+    copying(#name, false, __VA_ARGS__);                                      \
     return copied(#name, size, real arguments);                              \
   })                                                                         \
   WRAP_TWINS(name##Async, _ptsz, (SPREAD parameters, cudaStream_t stream), { \
-    copying(#name "Async", __VA_ARGS__);                                     \
+    copying(#name "Async", is_captured(stream, usual_stream), __VA_ARGS__);  \
     return copied(#name "Async", size, real(SPREAD arguments, stream));      \
   })
 
@@ -212,17 +233,19 @@ void gputest_fetch(void* host, const void* device, size_t size) {
 // Variables
 
 struct variable {
+  size_t unit;
   const char* symbol;
-  const void* shadow;  // which the runtime knows it by; or where that will be, if it is managed
-  bool is_managed;
+  const void* shadow;     // which the runtime knows it by; or where that will be, if it is managed
+  void** managed_module;  // null unless it is managed
   variable* next;
 };
 
 static variable* variables;
+static size_t units;  // the variables that follow a registration belong to it
 
-static void note(const char* symbol, const void* shadow, bool is_managed) {
+static void note(const char* symbol, const void* shadow, void** managed_module) {
   if (variable* added = (variable*)malloc(sizeof *added))
-    variables = &(*added = {symbol, shadow, is_managed, variables});
+    variables = &(*added = {units - 1, symbol, shadow, managed_module, variables});
 }
 
 __attribute__((destructor)) static void forget_variables() {
@@ -232,27 +255,35 @@ __attribute__((destructor)) static void forget_variables() {
   }
 }
 
-static void** managed_module;
 char __cudaInitModule(void** module);
+
+void** __real___cudaRegisterFatBinary(void*);
+void** __wrap___cudaRegisterFatBinary(void* code) {
+  units++;
+  return __real___cudaRegisterFatBinary(code);
+}
 
 #define WRAP_REGISTER(name, is_managed)                                                        \
   void __real_##name(void**, void*, char*, const char*, int, size_t, int, int);                \
   void __wrap_##name(void** module, void* shadow, char* address, const char* symbol,           \
                      int is_external, size_t size, int is_constant, int is_global) {           \
-    note(symbol, shadow, is_managed);                                                          \
-    managed_module = is_managed ? module : managed_module;                                     \
+    note(symbol, shadow, is_managed ? module : nullptr);                                       \
     __real_##name(module, shadow, address, symbol, is_external, size, is_constant, is_global); \
   }
 WRAP_REGISTER(__cudaRegisterVar, false)
 WRAP_REGISTER(__cudaRegisterManagedVar, true)
 
-// Its address on the device, or null.
-GPUTEST_PUBLIC void* gputest_find_variable(const char* symbol) {
-  const variable* found = variables;
-  while (found && strcmp(found->symbol, symbol) != 0) found = found->next;
-  if (found && found->is_managed)
-    return __cudaInitModule(managed_module) ? *(void* const*)found->shadow : nullptr;
+// Its address on the device, or null. Linked device code is all registered as unit 0, which comes
+// last in the list.
+GPUTEST_PUBLIC void* gputest_find_variable(size_t unit, const char* symbol) {
+  const variable* found = nullptr;
+  for (const variable* v = variables; v && !found; v = v->next)
+    if ((v->unit == unit || v->unit == 0) && strcmp(v->symbol, symbol) == 0) found = v;
+  if (found && found->managed_module)
+    return __cudaInitModule(found->managed_module) ? *(void* const*)found->shadow : nullptr;
   void* address = nullptr;
   return found && cudaGetSymbolAddress(&address, found->shadow) == cudaSuccess ? address : nullptr;
 }
+
+GPUTEST_PUBLIC size_t gputest_count_units() { return units; }
 }

@@ -42,4 +42,5 @@ def test_a_function_that_no_source_defines(cpu, others):
     source = "namespace n { __device__ int f(int); } __global__ void k(int* x) { *x = n::f(1); }"
     with pytest.raises(CompileError, match="n::f is declared, but not defined") as caught:
         gputest.compile([source, *others])
-    assert str(caught.value).count("_ZN1n1fEi") == 1
+    assert str(caught.value).count("n::f(int)") == 1
+    assert "tmpxft" not in str(caught.value)

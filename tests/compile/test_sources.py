@@ -58,13 +58,14 @@ def test_any_path_will_do(write, host_code, folder):
     assert parameters(path, include_dirs=[other.parent], options=["-G"]) == "double* x"
 
 
-def test_a_relative_path_is_in_the_working_folder_then_beside_the_caller(write, monkeypatch):
+def test_a_relative_path_is_in_the_working_folder_or_beside_the_caller(write, monkeypatch):
     caller = write(
         "tests/caller.py", "import gputest\nkernel = gputest.compile('k.cu').kernel('k')"
     )
     write("tests/k.cu", "__global__ void k(int beside) {}")
     monkeypatch.chdir(caller.parent.parent)
     assert "beside" in repr(runpy.run_path(str(caller))["kernel"])
+    (caller.parent / "k.cu").unlink()
     write("k.cu", "__global__ void k(int working) {}")
     assert "working" in repr(runpy.run_path(str(caller))["kernel"])
 

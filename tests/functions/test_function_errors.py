@@ -79,7 +79,7 @@ def test_a_gpus_finding_gets_its_line(gpu):
     [
         ("half<float>", r"^mine\.cu\(12\): error"),
         ("reed", r"no __device__ function 'reed'\. Did you mean read\?"),
-        ("many", r'overloaded or a template.*"many\(float, int\)"'),
+        ("many", r'overloaded or a template.*"many\(float\)".*\n  many\(float\)\n  many\(int\)'),
         ("half", r'"half<float>"'),
         ("many(double*)", r"no function many has the parameters \(double\*\)"),
         ("many(short)", r"no function many has the parameters \(short\)"),

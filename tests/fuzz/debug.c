@@ -59,8 +59,12 @@ void fuzz_describe_interface(const gt_interface *interface, gt_arena *arena, FIL
 }
 
 static gt_status read_interface(gt_products products, gt_arena *arena, FILE *out, gt_error *error) {
-    static const char *wrapped[] = {"lerp", "f", "?lerp"};
-    products.callables = (gt_strings){wrapped, sizeof wrapped / sizeof *wrapped};
+    static gt_callable wrapped[] = {{"lerp", 0, false, false},
+                                    {"f", 0, false, true},
+                                    {"lerp", 0, true, true},
+                                    {"f", 0, true, false}};
+    products.callables.items = wrapped;
+    products.callables.count = sizeof wrapped / sizeof *wrapped;
     gt_interface interface;
     GT_TRY(gt_interface_read(&interface, arena, &products, error));
     fuzz_describe_interface(&interface, arena, out);
@@ -74,10 +78,7 @@ static gt_status read_library(const char *file, size_t size, gt_arena *arena, FI
     gt_elf_list_symbols(file, size, false, arena, &names);
     fprintf(out, "%zu symbols\n", names.count);
 
-    gt_products products = {.library = file, .library_size = size};
-    GT_TRY(read_interface(products, arena, out, error));
-    products.is_c = true;
-    return read_interface(products, arena, out, error);
+    return read_interface((gt_products){.library = file, .library_size = size}, arena, out, error);
 }
 
 static gt_status read_ptx(const char *text, gt_arena *arena, FILE *out, gt_error *error) {

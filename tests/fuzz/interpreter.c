@@ -135,7 +135,8 @@ static gt_status launch_all(gt_cpu *cpu, uint64_t module, const setting *s, FILE
         if (!function->is_kernel || !function->is_defined)
             continue;
         launched++;
-        GT_TRY(cpu->backend.find_kernel(&cpu->backend, module, function->name, &kernel, error));
+        GT_TRY(cpu->backend.find_kernel(&cpu->backend, module, (gt_symbol){function->name, 0},
+                                        &kernel, error));
         gt_status status = launch_once(cpu, kernel, s, checks, out, error);
         gt_error second;
         if (cpu->backend.take_lines(&cpu->backend, &size, &second) != GT_OK ||

@@ -2,6 +2,7 @@
 
 struct symbol {
   const void* shadow;  // the host's function or variable that stands for it
+  size_t unit;
   const char* name;
   size_t size;  // of a variable, or the dynamic shared memory that a kernel is allowed
   void* found;  // in the device; null until it is needed
@@ -9,6 +10,7 @@ struct symbol {
 
 enum { USUAL_SHARED_BYTES = 48 << 10, MOST_SHARED_BYTES = 227 << 10, UNSET = -1 };
 static list<symbol> kernels, variables;
+static size_t units;  // the symbols that follow a registration belong to it
 
 static symbol* find_symbol(const list<symbol>& all, const void* shadow) {
   for (symbol* s = all.items; s < all.items + all.count; s++)
@@ -20,7 +22,8 @@ template <class Action>
 static cudaError_t with_kernel(const void* shadow, Action action) {
   turn mine;
   symbol* kernel = find_symbol(kernels, shadow);
-  if (kernel && !kernel->found) kernel->found = gputest_device.find_kernel(kernel->name);
+  if (kernel && !kernel->found)
+    kernel->found = gputest_device.find_kernel(kernel->unit, kernel->name);
   return kernel && kernel->found ? action(*kernel) : fail(cudaErrorInvalidDeviceFunction);
 }
 
@@ -29,7 +32,7 @@ static cudaError_t with_variable(const void* shadow, size_t offset, size_t size,
   turn mine;
   symbol* variable = find_symbol(variables, shadow);
   if (variable && !variable->found)
-    variable->found = gputest_device.find_variable(variable->name, false);
+    variable->found = gputest_device.find_variable(variable->unit, variable->name, false);
   if (!variable || !variable->found) return fail(cudaErrorInvalidSymbol);
   if (offset > variable->size || size > variable->size - offset) return fail(cudaErrorInvalidValue);
   return action((char*)variable->found + offset, variable->size);
@@ -81,24 +84,28 @@ static __thread unsigned depth;
 
 extern "C" {
 
-void** __cudaRegisterFatBinary(void*) { return (void**)&kernels; }
+void** __cudaRegisterFatBinary(void*) {
+  units++;
+  return (void**)&kernels;
+}
+
 void __cudaRegisterFatBinaryEnd(void**) {}
 void __cudaUnregisterFatBinary(void**) {}
 char __cudaInitModule(void**) { return true; }
 
 void __cudaRegisterFunction(void**, const char* shadow, char*, const char* name, int, uint3*,
                             uint3*, dim3*, dim3*, int*) {
-  kernels.add({shadow, name, (size_t)UNSET, nullptr});
+  kernels.add({shadow, units - 1, name, (size_t)UNSET, nullptr});
 }
 
 void __cudaRegisterVar(void**, char* shadow, char*, const char* name, int, size_t size, int, int) {
-  variables.add({shadow, name, size, nullptr});
+  variables.add({shadow, units - 1, name, size, nullptr});
 }
 
 void __cudaRegisterManagedVar(void**, void** pointer, char*, const char* name, int, size_t size,
                               int, int) {
-  *pointer = gputest_device.find_variable(name, true);
-  variables.add({*pointer, name, size, *pointer});
+  *pointer = gputest_device.find_variable(units - 1, name, true);
+  variables.add({*pointer, units - 1, name, size, *pointer});
 }
 
 unsigned __cudaPushCallConfiguration(dim3 grid, dim3 block, size_t shared_bytes,

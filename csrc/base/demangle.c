@@ -1,0 +1,38 @@
+#include "base/demangle.h"
+
+#include "base/library.h"
+
+#include <ctype.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define DEMANGLER_FUNCTIONS(X)                                                                     \
+    X(demangle, __cxa_demangle, char *, (const char *, char *, size_t *, int *))
+
+static bool is_in_symbol(char c) {
+    return isalnum((unsigned char)c) || c == '_';
+}
+
+void gt_demangle_all(gt_text *message) {
+    static const char *const symbols[] = {DEMANGLER_FUNCTIONS(GT_LIBRARY_SYMBOL) NULL};
+    struct {
+        DEMANGLER_FUNCTIONS(GT_LIBRARY_MEMBER)
+    } library;
+    const char *next = gt_text_string(message);
+    if (!strstr(next, "_Z") || gt_library_load("libstdc++.so.6", symbols, &library, &(gt_error){0}))
+        return;
+    gt_text plain = {.failed = message->failed};
+    while (*next) {
+        size_t size = 1;
+        while (is_in_symbol(*next) && is_in_symbol(next[size]))
+            size++;
+        char *symbol = gt_text_starts_with(next, "_Z") ? strndup(next, size) : NULL;
+        char *name = symbol ? library.demangle(symbol, NULL, NULL, &(int){0}) : NULL;
+        gt_text_append(&plain, name ? name : next, name ? strlen(name) : size);
+        free(name);
+        free(symbol);
+        next += size;
+    }
+    gt_text_free(message);
+    *message = plain;
+}

@@ -1,0 +1,198 @@
+#include "builder/attempts.h"
+
+#include "builder/ptxas.h"
+#include "compile/artifact.h"
+
+#include <string.h>
+
+typedef struct {
+    const gt_recipe *recipe;
+    gt_compilers compilers;
+    gt_arena *arena;
+    gt_language *languages; /* of each of the program's units */
+    bool links, has_lines, is_optional;
+    size_t blamed; /* as in gt_hosting */
+} attempt;
+
+static bool has_host(const attempt *a) {
+    return a->compilers != GT_BY_NVRTC && a->compilers != GT_BY_NVCC;
+}
+
+static bool has_cuda_source(const gt_program *program) {
+    for (size_t i = 0; i < program->units.count; i++)
+        if (program->units.items[i].language == GT_LANGUAGE_CUDA)
+            return true;
+    return false;
+}
+
+/* Only CUDA's compilers answer a question about device code. */
+static gt_language first_language(const attempt *a, size_t source) {
+    const gt_recipe *recipe = a->recipe;
+    gt_language own = recipe->program->units.items[source].language;
+    if (own == GT_LANGUAGE_CUDA && a->compilers >= GT_BY_HOST_AS_CPP)
+        return a->compilers == GT_BY_HOST_AS_C ? GT_LANGUAGE_C : GT_LANGUAGE_CPP;
+    bool is_asked = (recipe->probe.kind && recipe->probe.unit == source) ||
+                    (own == GT_LANGUAGE_CPP && !has_cuda_source(recipe->program));
+    return is_asked && !has_host(a) ? GT_LANGUAGE_CUDA : own;
+}
+
+static attempt start(const gt_recipe *recipe, gt_compilers compilers, gt_arena *arena) {
+    size_t count = recipe->program->units.count;
+    attempt a = {recipe,
+                 compilers,
+                 arena,
+                 gt_arena_allocate(arena, count * sizeof *a.languages),
+                 recipe->program->options.relocatable || recipe->probe.is_linked,
+                 .has_lines = recipe->target.is_interpreted};
+    for (size_t i = 0; a.languages && i < count; i++)
+        a.languages[i] = first_language(&a, i);
+    return a;
+}
+
+/* Linked device code has one console. In a library on a GPU it prints through the driver instead:
+ * see rename_vprintf in nvcc.c. */
+static const char *write_unit(const attempt *a, size_t source, size_t position) {
+    const gt_recipe *r = a->recipe;
+    bool has_console = !a->links || (position == 0 && (!has_host(a) || r->target.is_interpreted));
+    return has_host(a)
+               ? gt_probes_host_unit(r->program, &r->probe, source, a->languages[source],
+                                     has_console, a->arena)
+               : gt_probes_device_unit(r->program, &r->probe, source, has_console, a->arena);
+}
+
+/* A variable is known by its unit's position, which must be the same in each build of a program. So
+ * the sources that are always CUDA come first, then those taken for CUDA, and then the rest. */
+static gt_compilation plan(const attempt *a) {
+    const gt_recipe *r = a->recipe;
+    gt_compilation c = {r->toolkit, r->program, r->target, .links = a->links,
+                        .has_lines = a->has_lines};
+    for (int rank = 0; a->languages && rank < (has_host(a) ? 3 : 2); rank++) {
+        for (size_t i = 0; i < r->program->units.count; i++) {
+            bool is_cuda = a->languages[i] == GT_LANGUAGE_CUDA;
+            if (rank != (is_cuda ? r->program->units.items[i].language != GT_LANGUAGE_CUDA : 2))
+                continue;
+            c.first = i == r->probe.unit ? c.units.count : c.first;
+            c.cuda_count += is_cuda;
+            gt_unit unit = {i, a->languages[i], write_unit(a, i, c.units.count)};
+            (void)GT_LIST_ADD(a->arena, c.units, unit);
+        }
+    }
+    return c;
+}
+
+gt_compilation gt_attempts_plan_device_code(const gt_recipe *recipe, gt_arena *arena) {
+    attempt a = start(recipe, GT_BY_NVCC, arena);
+    return plan(&a);
+}
+
+static gt_status run(attempt *a, const gt_compilation *c, gt_text *artifact, gt_text *log,
+                     gt_error *error) {
+    const gt_probe *probe = &a->recipe->probe;
+    if (has_host(a)) {
+        gt_hosting hosting = {probe, &a->recipe->cache, a->compilers == GT_BY_NVCC_AND_HOST,
+                              .is_optional = a->is_optional};
+        gt_status status = gt_host_compile(c, &hosting, artifact, log, error);
+        a->blamed = hosting.blamed;
+        return status;
+    }
+    if (probe->kind == GT_PROBE_FUNCTION)
+        gt_artifact_add_callable(artifact, (gt_callable_header){.unit = (uint32_t)c->first},
+                                 probe->name);
+    return a->compilers == GT_BY_NVRTC ? gt_nvrtc_compile(c, artifact, log, error)
+                                       : gt_nvcc_compile(c, artifact, log, error);
+}
+
+/* It is made again with a line table if ptxas objects, to find the user's line. */
+static gt_status make(attempt *a, gt_text *artifact, gt_text *log, gt_error *error) {
+    gt_compilation c = plan(a);
+    a->blamed = SIZE_MAX;
+    gt_status status = a->arena->failed ? GT_FAIL_MEMORY(error) : run(a, &c, artifact, log, error);
+    for (size_t i = 0; status == GT_OK && i < c.units.count; i++) {
+        const char *label = gt_compilation_source(&c, i)->label;
+        gt_artifact_add(artifact, GT_PART_LABEL, label, strlen(label));
+    }
+    if (status != GT_OK)
+        gt_text_free(artifact);
+    if (status != GT_ERROR_COMPILE || a->has_lines || !gt_ptxas_names_line(gt_text_string(log)))
+        return status;
+    attempt with_lines = *a;
+    with_lines.has_lines = true;
+    gt_text_free(log);
+    return make(&with_lines, artifact, log, error);
+}
+
+/* nvcc knows names such as float3 with no #include, and a macro may hide device code. */
+static bool take_for_cuda(attempt *a) {
+    const gt_program *program = a->recipe->program;
+    if (a->compilers != GT_BY_NVCC_AND_HOST || a->blamed == SIZE_MAX ||
+        a->languages[a->blamed] != GT_LANGUAGE_CPP)
+        return false;
+    for (size_t i = 0; i < program->units.count; i++)
+        if (i == a->blamed || (a->languages[i] == GT_LANGUAGE_CPP && !has_cuda_source(program)))
+            a->languages[i] = GT_LANGUAGE_CUDA;
+    return true;
+}
+
+static bool link_device_code(attempt *a, const char *log) {
+    bool may_help = (a->compilers == GT_BY_NVCC || a->compilers == GT_BY_NVCC_AND_HOST) &&
+                    a->recipe->program->units.count > 1 && !a->links &&
+                    !gt_text_starts_with(log, GT_PROBE_LABEL) &&
+                    (a->blamed == SIZE_MAX || a->languages[a->blamed] == GT_LANGUAGE_CUDA);
+    a->links |= may_help;
+    return may_help;
+}
+
+/* If a change does not get past a failure, the log is the one that the user's own build gives. Only
+ * the linking of device code tells more by failing: it names what no file defines. */
+static gt_status persevere(attempt *a, gt_text *artifact, gt_text *log, gt_error *error) {
+    gt_status status = make(a, artifact, log, error);
+    while (status == GT_ERROR_COMPILE) {
+        size_t blamed = a->blamed;
+        bool is_retaken = take_for_cuda(a);
+        if (!is_retaken && !link_device_code(a, gt_text_string(log)))
+            break;
+        gt_text earlier = *log;
+        *log = (gt_text){0};
+        status = make(a, artifact, log, error);
+        bool is_no_better =
+            status == GT_ERROR_COMPILE &&
+            (is_retaken ? a->blamed == blamed
+                        : gt_text_starts_with(gt_text_string(&earlier), GT_LINK_FAILURE));
+        gt_text_free(is_no_better ? log : &earlier);
+        if (is_no_better) {
+            *log = earlier;
+            break;
+        }
+    }
+    return status;
+}
+
+/* A function's address is of no use in device code that was compiled apart. So such code is linked,
+ * if it can be, in case one file calls through a pointer that another made. */
+static void link_for_indirect_calls(attempt *a, gt_text *artifact) {
+    size_t units = 0;
+    bool calls_indirectly = false;
+    for (gt_part part = {0}; gt_artifact_next(artifact, &part);) {
+        units += part.kind == GT_PART_PTX;
+        calls_indirectly |= part.kind == GT_PART_PTX && strstr(part.bytes, ".callprototype");
+    }
+    if (units < 2 || !calls_indirectly || a->recipe->probe.kind || !link_device_code(a, ""))
+        return;
+    gt_text linked = {0}, unused = {0};
+    if (make(a, &linked, &unused, &(gt_error){0}) == GT_OK) {
+        gt_text_free(artifact);
+        *artifact = linked;
+    }
+    gt_text_free(&unused);
+}
+
+gt_status gt_attempts_make(const gt_recipe *recipe, gt_compilers compilers, bool is_optional,
+                           gt_text *artifact, gt_text *log, gt_error *error) {
+    gt_arena arena = {0};
+    attempt a = start(recipe, compilers, &arena);
+    a.is_optional = is_optional;
+    gt_status status = persevere(&a, artifact, log, error);
+    link_for_indirect_calls(&a, artifact);
+    gt_arena_free(&arena);
+    return status;
+}

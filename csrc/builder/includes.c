@@ -1,0 +1,99 @@
+#include "builder/includes.h"
+
+#include "base/file.h"
+#include "base/table.h"
+#include "compile/dependencies.h"
+#include "compile/scanner.h"
+
+#include <string.h>
+
+/* No header's name is taken to have more folders in it. */
+enum { MOST_COMPONENTS = 6 };
+
+typedef struct {
+    gt_arena arena;
+    gt_text *artifact;
+    int64_t started;
+    gt_strings folders;   /* of -I */
+    gt_strings computing; /* of the files that compute a name */
+    gt_strings names;     /* that might be computed */
+    gt_table tried;       /* path -> whether it exists */
+} search;
+
+static bool look_in(search *s, const char *folder, const char *name) {
+    static bool answers[] = {false, true};
+    const char *path = gt_arena_format(&s->arena, "%s/%s", folder, name);
+    bool *answer = gt_table_find(&s->tried, path, strlen(path));
+    if (!answer) {
+        answer = &answers[gt_dependencies_look_for(s->artifact, path, s->started)];
+        gt_table_put(&s->tried, &s->arena, path, answer);
+    }
+    return *answer;
+}
+
+static void look_for(search *s, const char *beside, const char *name) {
+    bool is_found = beside && look_in(s, beside, name);
+    for (size_t i = 0; !is_found && i < s->folders.count; i++)
+        is_found = look_in(s, s->folders.items[i], name);
+}
+
+/* If a macro's value looks like "name.h" or <name.h>. */
+static void add_value(search *s, const char *value) {
+    size_t size = *value == '"' || *value == '<' ? strcspn(value + 1, "\">\n %") : 0;
+    if (size && value[1 + size] && strchr("\">", value[1 + size]))
+        (void)GT_LIST_ADD(&s->arena, s->names, gt_arena_copy(&s->arena, value + 1, size));
+}
+
+/* `folder` is NULL for a file in the snapshot, whose own folder is among those of -I. */
+static void scan(search *s, const char *folder, const char *text) {
+    gt_scanner scanner = {.next = text};
+    for (gt_directive found; gt_scanner_next(&scanner, &found);) {
+        if (found.kind == GT_DIRECTIVE_MACRO)
+            add_value(s, gt_scanner_token(found.end).start);
+        else if (found.kind == GT_DIRECTIVE_COMPUTED_INCLUDE && folder)
+            (void)GT_LIST_ADD(&s->arena, s->computing, folder);
+        else if (found.kind == GT_DIRECTIVE_INCLUDE || found.kind == GT_DIRECTIVE_HAS_INCLUDE)
+            look_for(s, *found.operand == '"' ? folder : NULL,
+                     gt_arena_copy(&s->arena, found.operand + 1,
+                                   (size_t)(found.end - found.operand) - 2));
+    }
+}
+
+static bool is_users(const search *s, const char *path) {
+    for (size_t i = 0; i < s->folders.count; i++)
+        if (gt_text_starts_with(path, s->folders.items[i]))
+            return true;
+    return false;
+}
+
+/* Any ending of its path may have been the name. */
+static void read_header(search *s, const char *path) {
+    const char *last = strrchr(path, '/'), *slash = last;
+    for (int i = 0; slash && i < (is_users(s, path) ? MOST_COMPONENTS : 1); i++) {
+        (void)GT_LIST_ADD(&s->arena, s->names, slash + 1);
+        slash = memrchr(path, '/', (size_t)(slash - path));
+    }
+    gt_text text = {0};
+    if (last && is_users(s, path) && gt_file_read(path, &text))
+        scan(s, gt_arena_copy(&s->arena, path, (size_t)(last - path)), gt_text_string(&text));
+    gt_text_free(&text);
+}
+
+void gt_includes_note_absent(const gt_compilation *c, size_t unit, const gt_strings *headers,
+                             int64_t started, gt_text *artifact) {
+    const gt_program_unit *source = gt_compilation_source(c, unit);
+    search s = {.artifact = artifact, .started = started};
+    gt_arena_add_strings(&s.arena, &s.folders, &source->folders);
+    gt_arena_add_strings(&s.arena, &s.folders, &c->program->options.user_folders);
+    scan(&s, NULL, source->text);
+    scan(&s, NULL, c->program->files.items[source->file].text);
+    for (size_t i = 0; i < headers->count; i++)
+        read_header(&s, headers->items[i]);
+    for (size_t i = 0; i < s.names.count; i++) {
+        look_for(&s, NULL, s.names.items[i]);
+        for (size_t j = 0; j < s.computing.count; j++)
+            look_in(&s, s.computing.items[j], s.names.items[i]);
+    }
+    artifact->failed |= s.arena.failed;
+    gt_arena_free(&s.arena);
+}

@@ -1,0 +1,206 @@
+#include "builder/libraries.h"
+
+#include "base/file.h"
+#include "builder/linking.h"
+#include "compile/dependencies.h"
+#include "compile/elf.h"
+#include "host_services.h"
+
+#include <fnmatch.h>
+#include <glob.h>
+#include <stdlib.h>
+#include <string.h>
+
+typedef struct {
+    gt_workshop *shop;
+    gt_text *artifact;
+    gt_strings folders;
+    gt_strings arguments;
+    gt_strings shared; /* the paths of the user's own shared libraries */
+} search;
+
+/* `patterns` ends in NULL. They are of a name with no folder and no "lib". */
+static bool is_called(const char *library, const char *const *patterns) {
+    const char *slash = strrchr(library, '/'), *name = slash ? slash + 1 : library;
+    name += gt_text_starts_with(name, "lib") ? strlen("lib") : 0;
+    while (*patterns && fnmatch(*patterns, name, 0) != 0)
+        patterns++;
+    return *patterns;
+}
+
+static bool is_cuda_library(const char *library) {
+    return is_called(library, (const char *[]){"cuda", "cuda.*", "cudart*", "cudadevrt*", "cublas*",
+                                               "cufft*", "curand*", "cusparse*", "cusolver*",
+                                               "cudnn*", "cutensor*", "npp*", "nccl*", "nvrtc*",
+                                               "nvjpeg*", "nvidia-ml*", NULL});
+}
+
+/* A process must have only one of each of these. */
+static bool is_system_library(const char *path) {
+    return is_cuda_library(path) ||
+           is_called(path, (const char *[]){"[cm].so*", "dl.so*", "rt.so*", "pthread.so*",
+                                            "stdc++.so*", "gcc_s.so*", "gomp.so*", NULL});
+}
+
+const char *gt_libraries_in_toolkit(gt_workshop *shop, const char *path) {
+    const char *nvcc = shop->compilation->toolkit->nvcc_path;
+    return gt_arena_format(&shop->arena, "%.*s/../%s", (int)(strrchr(nvcc, '/') - nvcc), nvcc,
+                           path);
+}
+
+static const char *without_wildcards(gt_arena *arena, const char *path) {
+    gt_text pattern = {0};
+    for (; *path; path++)
+        gt_text_format(&pattern, strchr("*?[\\", *path) ? "\\%c" : "%c", *path);
+    return gt_arena_take(arena, &pattern);
+}
+
+/* NVIDIA's wheels have only a library's numbered name. With an artifact, it is noted where the
+ * library was not. */
+static const char *find_in(gt_workshop *shop, const char *folder, const char *name,
+                           gt_text *artifact) {
+    gt_arena *arena = &shop->arena;
+    const char *stem = gt_arena_format(arena, "%s/lib%s", folder, name), *found = NULL;
+    const char *shared = gt_arena_format(arena, "%s.so", stem);
+    const char *archive = gt_arena_format(arena, "%s.a", stem);
+    glob_t numbered = {0};
+    if (gt_file_exists(shared))
+        return shared;
+    if (glob(gt_arena_format(arena, "%s.*", without_wildcards(arena, shared)), 0, NULL,
+             &numbered) == 0)
+        found = gt_arena_string(arena, numbered.gl_pathv[0]);
+    else if (gt_file_exists(archive))
+        found = archive;
+    globfree(&numbered);
+    if (artifact) {
+        gt_dependencies_look_for(artifact, shared, shop->started);
+        gt_dependencies_look_for(artifact, archive, shop->started);
+    }
+    return found;
+}
+
+const char *gt_libraries_find_in_toolkit(gt_workshop *shop, const char *name) {
+    static const char *const layouts[] = {"lib64",
+                                          "lib",
+                                          "lib/x86_64-linux-gnu",
+                                          "lib/aarch64-linux-gnu",
+                                          "targets/x86_64-linux/lib",
+                                          "targets/sbsa-linux/lib"};
+    const char *found = NULL;
+    for (size_t i = 0; !found && i < sizeof layouts / sizeof *layouts; i++)
+        found = find_in(shop, gt_libraries_in_toolkit(shop, layouts[i]), name, NULL);
+    return found;
+}
+
+/* Those of -L, and then those that the linker searches and that users install to. */
+static gt_strings list_folders(gt_workshop *shop) {
+    gt_strings folders = {0};
+    gt_arena_add_strings(&shop->arena, &folders,
+                         &shop->compilation->program->options.library_folders);
+    const char *listed = getenv("LIBRARY_PATH");
+    for (size_t size; listed && *(listed += strspn(listed, ":")); listed += size) {
+        size = strcspn(listed, ":");
+        if (*listed == '/')
+            (void)GT_LIST_ADD(&shop->arena, folders, gt_arena_copy(&shop->arena, listed, size));
+    }
+    (void)GT_LIST_ADD(&shop->arena, folders, "/usr/local/lib");
+    return folders;
+}
+
+static void add_argument(search *s, const char *argument) {
+    (void)GT_LIST_ADD(&s->shop->arena, s->arguments, argument);
+}
+
+/* gputest's headers are those beside nvcc, so NVIDIA's libraries are too, unless -L has them. */
+static const char *find(search *s, const char *name, bool has_cuda) {
+    size_t given = s->shop->compilation->program->options.library_folders.count;
+    const char *path = *name == '/' ? name : NULL;
+    for (size_t i = 0; !path && i < s->folders.count; i++) {
+        if (i == given && has_cuda && is_cuda_library(name))
+            path = gt_libraries_find_in_toolkit(s->shop, name);
+        path = path ? path : find_in(s->shop, s->folders.items[i], name, s->artifact);
+    }
+    return path || !has_cuda ? path : gt_libraries_find_in_toolkit(s->shop, name);
+}
+
+static void add_library(search *s, const char *name, bool has_cuda) {
+    gt_arena *arena = &s->shop->arena;
+    const char *path = find(s, name, has_cuda);
+    if (!path) {
+        add_argument(s, "-l");
+        add_argument(s, strcmp(name, "cuda") == 0 ? ":libcuda.so.1" : name);
+        return;
+    }
+    bool is_shared = fnmatch("*.[ao]", path, 0) != 0;
+    add_argument(s, path);
+    if (!is_shared || !is_system_library(path))
+        gt_dependencies_add(s->artifact, path, s->shop->started);
+    if (!is_shared)
+        return;
+    add_argument(s, "-Xlinker");
+    add_argument(s, gt_arena_format(arena, "-rpath=%.*s", (int)(strrchr(path, '/') - path), path));
+    if (!is_system_library(path))
+        (void)GT_LIST_ADD(arena, s->shared, path);
+}
+
+/* The path, spelt in a way of its own for this version of the file: see host_services.h. NULL for a
+ * linker script. An old version must go with its process if another library may be bound to it. */
+static const char *spell_version(search *s, const char *path) {
+    gt_text bytes = {0}, spelt = {0};
+    gt_stamp stamp;
+    gt_file_stamp(path, &stamp);
+    bool is_read = gt_file_read(path, &bytes);
+    bool is_script = is_read && !gt_text_starts_with(gt_text_string(&bytes), "\177ELF");
+    bool is_reloadable = is_read && s->shared.count == 1 &&
+                         !gt_elf_has_unique_symbols(gt_text_string(&bytes), bytes.size);
+    gt_text_free(&bytes);
+    if (is_script)
+        return NULL;
+    gt_digest digest = gt_hash_bytes(&stamp, sizeof stamp);
+    uint32_t version;
+    memcpy(&version, &digest, sizeof version);
+    gt_text_add(&spelt, is_reloadable ? GPUTEST_RELOADABLE_PREFIX : "//");
+    for (; is_reloadable && version; version >>= 1)
+        gt_text_add(&spelt, version & 1 ? "./" : "/");
+    gt_text_add(&spelt, path + 1);
+    return gt_arena_take(&s->shop->arena, &spelt);
+}
+
+/* The linker records a library by its soname. So it is first given an empty library whose soname is
+ * the path, and the loader then searches that file first. */
+static gt_strings add_aliases(search *s) {
+    gt_workshop *shop = s->shop;
+    gt_strings arguments = {0};
+    for (size_t i = 0; i < s->shared.count; i++) {
+        const char *spelt = spell_version(s, s->shared.items[i]);
+        const char *alias = gt_arena_format(&shop->arena, "gputest-alias-%zu.so", i);
+        if (!spelt)
+            continue;
+        gt_workshop_start(shop, gt_linking_compiler(shop));
+        gt_workshop_add(shop, "-shared", "-nostdlib", "-Xlinker", "-soname", "-Xlinker", spelt,
+                        "-o", alias, "-x", "assembler", "/dev/null", "-Wa,--noexecstack", NULL);
+        gt_arena_add_strings(
+            &shop->arena, &arguments,
+            &(gt_strings){
+                (const char *[]){"-Wl,--push-state,--no-as-needed", alias, "-Wl,--pop-state"}, 3});
+    }
+    return arguments;
+}
+
+gt_strings gt_libraries_prepare(gt_workshop *shop, bool has_cuda, gt_text *artifact) {
+    const gt_compilation *c = shop->compilation;
+    const gt_strings *names = &c->program->options.libraries;
+    bool uses_double = has_cuda && c->target.is_interpreted;
+    search s = {shop, artifact, .folders = list_folders(shop)};
+    for (size_t i = 0; i < names->count; i++)
+        if (!(uses_double && is_cuda_library(names->items[i])) &&
+            !gt_text_starts_with(names->items[i], "cudart"))
+            add_library(&s, names->items[i], has_cuda);
+    if (has_cuda && c->links)
+        add_library(&s, "cudadevrt", true);
+    if (has_cuda && !uses_double)
+        add_library(&s, "cudart_static", true);
+    gt_strings arguments = add_aliases(&s);
+    gt_arena_add_strings(&shop->arena, &arguments, &s.arguments);
+    return arguments;
+}

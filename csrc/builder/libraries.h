@@ -1,0 +1,16 @@
+/* Finds the libraries that host code is linked with, and makes the build depend on the user's. */
+#ifndef GT_BUILDER_LIBRARIES_H
+#define GT_BUILDER_LIBRARIES_H
+
+#include "builder/workshop.h"
+
+/* A path in the installation that nvcc belongs to, which may be another than NVRTC's. */
+const char *gt_libraries_in_toolkit(gt_workshop *shop, const char *path);
+
+/* The path of one of that installation's, such as "cudadevrt"; or NULL. */
+const char *gt_libraries_find_in_toolkit(gt_workshop *shop, const char *name);
+
+/* Gives the linker's arguments, and adds steps that must run before it does. */
+gt_strings gt_libraries_prepare(gt_workshop *shop, bool has_cuda, gt_text *artifact);
+
+#endif

@@ -1,0 +1,12 @@
+/* Tells whether a source can see which compiler it has, by the macros that its conditions test.
+ * nvcc defines thousands before the source begins: the host compiler's, and those of the standard
+ * headers that CUDA's own include. NVRTC defines few. */
+#ifndef GT_BUILDER_PREDEFINED_H
+#define GT_BUILDER_PREDEFINED_H
+
+#include "builder/compiler.h"
+
+/* nvcc is asked for its macros once for each set of options, and the answer is cached. */
+bool gt_predefined_are_tested(const gt_compilation *compilation, const gt_recipe *recipe);
+
+#endif

@@ -1,0 +1,102 @@
+#include "builder/ptxas.h"
+
+#include "base/table.h"
+#include "ptx/syntax.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#define LINE_MARK ", line "
+
+typedef struct {
+    const gt_program *program;
+    const char *ptx;
+    gt_arena arena;
+    GT_LIST(const char *) lines; /* where each of the PTX's starts */
+} locator;
+
+/* message = "ptxas " file ", line " number "; " severity ": " words. Returns the number's start. */
+static const char *find_number(const char *message, const char *end) {
+    const char *mark = gt_text_starts_with(message, "ptxas ")
+                           ? memmem(message, (size_t)(end - message), LINE_MARK, strlen(LINE_MARK))
+                           : NULL;
+    return mark && memchr(mark, ':', (size_t)(end - mark)) ? mark + strlen(LINE_MARK) : NULL;
+}
+
+bool gt_ptxas_names_line(const char *log) {
+    for (const char *end; *log; log = end + (*end == '\n'))
+        if (find_number(log, end = strchrnul(log, '\n')))
+            return true;
+    return false;
+}
+
+/* Adds a message as the C++ compiler would, if `at` spells a position in one of the user's files.
+ */
+static bool add_if_users(locator *l, const char *at, const char *words, gt_text *message) {
+    char *rest;
+    unsigned long number = strtoul(at, &rest, 10), line = strtoul(rest, NULL, 10);
+    const char *file = line ? gt_ptx_file_name(l->ptx, number, &l->arena) : NULL;
+    const char *text = file ? gt_program_line(l->program, file, line) : NULL;
+    if (text)
+        gt_text_format(message, "%s(%lu): %s\n%.*s\n", file, line, words, (int)strcspn(text, "\n"),
+                       text);
+    return text;
+}
+
+/* loc = ".loc" position [ "," ... "inlined_at" position ]. Code from a library's header is put down
+ * to the user's line that it was inlined into, which has come before. */
+static bool locate(locator *l, unsigned long number, const char *words, gt_text *message) {
+    for (size_t i = number < l->lines.count ? number : l->lines.count; i--;) {
+        const char *line = l->lines.items[i];
+        if (*line == '{' && i && *l->lines.items[i - 1] == ')')
+            break;
+        line += strspn(line, " \t");
+        if (!gt_text_starts_with(line, ".loc\t") && !gt_text_starts_with(line, ".loc "))
+            continue;
+        const char *caller = memmem(line, strcspn(line, "\n"), "inlined_at", strlen("inlined_at"));
+        if (add_if_users(l, line + strlen(".loc"), words, message) ||
+            (caller && add_if_users(l, caller + strlen("inlined_at"), words, message)))
+            return true;
+    }
+    return false;
+}
+
+/* "error   : words" becomes "error: words". */
+static const char *tidy(gt_arena *arena, const char *start, const char *end) {
+    start += strspn(start, "; ");
+    const char *colon = memchr(start, ':', (size_t)(end - start));
+    return gt_arena_format(arena, "%.*s%.*s", (int)strcspn(start, " :"), start, (int)(end - colon),
+                           colon ? colon : end);
+}
+
+void gt_ptxas_rewrite(gt_text *log, const char *ptx, const gt_program *program) {
+    locator l = {program, .ptx = ptx};
+    for (const char *line = ptx; line; line = strchr(line, '\n'), line += !!line)
+        (void)GT_LIST_ADD(&l.arena, l.lines, line);
+    gt_text rewritten = {0};
+    gt_table given = {0};
+    for (const char *line = gt_text_string(log), *end; *line; line = end + (*end == '\n')) {
+        const char *number = find_number(line, end = strchrnul(line, '\n'));
+        if (!number) {
+            gt_text_format(&rewritten, "%.*s\n", (int)(end - line), line);
+            continue;
+        }
+        char *rest;
+        unsigned long ptx_line = strtoul(number, &rest, 10);
+        const char *words = tidy(&l.arena, rest, end);
+        gt_text message = {0};
+        bool is_located = locate(&l, ptx_line, words, &message);
+        const char *located = gt_arena_take(&l.arena, &message);
+        const char *key = is_located ? located : words;
+        if (gt_table_find(&given, key, strlen(key)))
+            continue;
+        gt_table_put(&given, &l.arena, key, &l);
+        if (is_located)
+            gt_text_add(&rewritten, located);
+        else
+            gt_text_format(&rewritten, "%.*s\n", (int)(end - line), line);
+    }
+    gt_text_free(log);
+    *log = rewritten;
+    gt_arena_free(&l.arena);
+}

@@ -1,0 +1,53 @@
+#include "host/shared_libraries.h"
+
+#include "base/file.h"
+#include "base/table.h"
+#include "host_services.h"
+
+#include <dlfcn.h>
+#include <link.h>
+#include <string.h>
+
+typedef struct {
+    const char *path;
+    gt_stamp stamp; /* when it was loaded */
+} shared_library;
+
+static struct {
+    gt_arena arena;
+    GT_LIST(shared_library) all;
+    gt_table paths;
+} kept;
+
+void gt_shared_libraries_keep(void *handle) {
+    struct link_map *object = NULL;
+    dlinfo(handle, RTLD_DI_LINKMAP, &object);
+    while (object && (object = object->l_next)) {
+        const char *path = object->l_name;
+        if (gt_text_starts_with(path, "/proc/self/fd/") ||
+            gt_table_find(&kept.paths, path, strlen(path)))
+            continue;
+        dlopen(path, RTLD_NOW | RTLD_NOLOAD | RTLD_NODELETE);
+        shared_library library = {.path = gt_arena_string(&kept.arena, path)};
+        gt_table_put(&kept.paths, &kept.arena, library.path, &kept);
+        if (gt_file_stamp(path, &library.stamp))
+            (void)GT_LIST_ADD(&kept.arena, kept.all, library);
+    }
+}
+
+/* A file that was overwritten in place has also changed the code that is loaded. */
+static bool has_changed(const shared_library *library) {
+    gt_stamp now;
+    if (!gt_file_stamp(library->path, &now))
+        return false;
+    if (now.inode != library->stamp.inode)
+        return !gt_text_starts_with(library->path, GPUTEST_RELOADABLE_PREFIX);
+    return now.modified != library->stamp.modified || now.size != library->stamp.size;
+}
+
+bool gt_shared_libraries_have_changed(void) {
+    for (size_t i = 0; i < kept.all.count; i++)
+        if (has_changed(&kept.all.items[i]))
+            return true;
+    return kept.arena.failed;
+}

@@ -1,0 +1,50 @@
+"""A header's inline functions are left alone until they are used."""
+
+import pytest
+
+import gputest
+
+pytestmark = pytest.mark.usefixtures("backend")
+
+UNUSABLE = """
+__host__ __device__ __forceinline__ unsigned steps(unsigned n) {
+  return n < 2 ? 0 : 1 + steps(n / 2) + steps(n / 3);
+}
+"""
+
+
+def with_header(tmp_path, header, source="__global__ void k() {}\nint run() { return 7; }"):
+    (tmp_path / "lib.h").write_text(header)
+    return gputest.compile(f"#include <lib.h>\n{source}", include_dirs=[tmp_path])
+
+
+def test_an_unused_one_is_not_compiled(tmp_path):
+    module = with_header(tmp_path, UNUSABLE + "inline int twice(int x) { return 2 * x; }")
+    assert module.host("run")() == 7
+    assert "twice" not in module._repr_html_()
+    assert module.host("twice")(4) == 8
+
+
+def test_one_in_the_source_itself_does_not_spoil_the_rest():
+    assert gputest.compile(UNUSABLE + "int run() { return 7; }").host("run")() == 7
+
+
+@pytest.mark.parametrize(
+    "state",
+    [
+        "static int total;\n#define TOTAL total",
+        "namespace lab { inline int other = 1, total{0}; }\n#define TOTAL lab::total",
+        "inline int& total() { static int kept(0); return kept; }\n#define TOTAL total()",
+        "struct Counts { static inline int total = 0; };\n#define TOTAL Counts::total",
+        "struct One { int total; static One& get() { static One one; return one; } };\n"
+        "#define TOTAL One::get().total",
+    ],
+    ids=["static", "inline", "local", "member", "singleton"],
+)
+def test_those_with_state_share_it(tmp_path, state):
+    header = (
+        f"{state}\ninline void add(int n) {{ TOTAL += n; }}\nstatic int get() {{ return TOTAL; }}"
+    )
+    module = with_header(tmp_path, header, "int doubled() { return 2 * get(); }")
+    module.host("add")(5)
+    assert (module.host("get")(), module.host("doubled")()) == (5, 10)
