@@ -27,12 +27,17 @@ static const char *why_only_nvcc(const gt_compilation *c) {
 
 /* NVRTC would take such a source, and give it another meaning than the user's own build does; or,
  * with CUB's host code, take seconds to reject it. */
-static bool prefers_nvcc(const gt_program *program) {
+static bool prefers_nvcc(const gt_program *program, const gt_toolkit *toolkit) {
     static const char *const host_names[] = {
-        "__NVCC__",    "__GNUC__",       "__linux",         "__unix",    "__x86_64",
-        "__aarch64__", "__LP64__",       "_BYTE_ORDER",     "_ENDIAN__", "__SIZEOF_",
-        "cub::Device", "<cuda_pipeline", "<cuda_awbarrier", NULL};
-    return program->options.prefers_nvcc || mentions_any(program, host_names);
+        "__NVCC__", "__GNUC__",    "__linux",   "__unix",    "__x86_64",    "__aarch64__",
+        "__LP64__", "_BYTE_ORDER", "_ENDIAN__", "__SIZEOF_", "cub::Device", NULL};
+    /* See include/std/cuda/std/cstdint. */
+    bool may_get_other_integers =
+        toolkit->version < 12080 &&
+        mentions_any(program, (const char *[]){"<cuda/", "<cub/", "<cooperative", NULL}) &&
+        mentions_any(program, (const char *[]){"64_t", "ptr_t", "int_fast", NULL});
+    return program->options.prefers_nvcc || may_get_other_integers ||
+           mentions_any(program, host_names);
 }
 
 /* The source's warnings come first in a probe's log, and were not the trouble. */
@@ -156,7 +161,7 @@ static gt_status compile_device_code(route *r, gt_text *log) {
     bool has_nvcc = r->recipe->toolkit->nvcc_path;
     if (reason && !has_nvcc)
         return builds_with_host_code(r) ? GT_OK : lack_nvcc(reason, r->error);
-    if (reason || (has_nvcc && (probe->by_nvcc || prefers_nvcc(program))))
+    if (reason || (has_nvcc && (probe->by_nvcc || prefers_nvcc(program, r->recipe->toolkit))))
         return run_nvcc(r, log);
     if (has_nvcc && !probe->kind &&
         (program->seeks_system_header || gt_predefined_are_tested(&r->device_code, r->recipe)))

@@ -168,6 +168,12 @@ static void read_location(cursor c, gt_dwarf_entry *entry) {
     }
 }
 
+/* The bound of a variable-length array is an expression, or refers to a variable. */
+static bool is_constant(uint64_t form) {
+    return form == FORM_DATA1 || form == FORM_DATA2 || form == FORM_DATA4 || form == FORM_DATA8 ||
+           form == FORM_SDATA || form == FORM_UDATA;
+}
+
 static void read_attribute(reader *r, gt_dwarf_entry *entry, uint64_t attribute, uint64_t form) {
     const char *string = NULL;
     uint64_t number = 0;
@@ -223,9 +229,9 @@ static void read_attribute(reader *r, gt_dwarf_entry *entry, uint64_t attribute,
         entry->is_declaration = number != 0;
         break;
     case AT_UPPER_BOUND:
-        entry->value = number + 1;
-        break;
     case AT_COUNT:
+        entry->value = is_constant(form) ? number + (attribute == AT_UPPER_BOUND) : 0;
+        break;
     case AT_CONST_VALUE:
     case AT_MEMBER_LOCATION:
         entry->value = number;

@@ -83,10 +83,9 @@ def test_a_float_to_an_integer_power_is_a_double():
     assert evaluate(["pow(f, 0)"]) == {"pow(f, 0)": ("double", (1.0).hex())}
 
 
-def test_libcu_has_the_same_integers(no_nvcc):
-    found = evaluate(
-        ["cuda::std::int64_t(1)", "uint64_t(1)"], prefix="#include <cuda/std/limits>\n"
-    )
+@pytest.mark.parametrize("header", ["cuda/std/limits", "cuda_pipeline.h", "cuda_awbarrier.h"])
+def test_the_toolkits_headers_have_the_same_integers(toolkit_from_12_8, no_nvcc, header):
+    found = evaluate(["cuda::std::int64_t(1)", "uint64_t(1)"], prefix=f"#include <{header}>\n")
     assert [kind for kind, _ in found.values()] == ["long", "unsigned long"]
 
 

@@ -61,8 +61,8 @@ void fuzz_describe_interface(const gt_interface *interface, gt_arena *arena, FIL
 static gt_status read_interface(gt_products products, gt_arena *arena, FILE *out, gt_error *error) {
     static gt_callable wrapped[] = {{"lerp", 0, false, false},
                                     {"f", 0, false, true},
-                                    {"lerp", 0, true, true},
-                                    {"f", 0, true, false}};
+                                    {"lerp", 0, true, false},
+                                    {"f", 0, true, true}};
     products.callables.items = wrapped;
     products.callables.count = sizeof wrapped / sizeof *wrapped;
     gt_interface interface;

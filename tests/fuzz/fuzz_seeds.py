@@ -22,6 +22,7 @@ TESTS = HERE.parent
 sys.path += [str(TESTS / "bugs"), str(TESTS / "instructions")]
 
 PTX, DEBUG_PTX, DEPENDENCY, LIBRARY, CALLABLE = 1, 2, 3, 6, 7  # of gt_part_kind
+CALLABLE_HEADER = struct.pack("IHH", 0, 1, 1).decode()  # a listed function in C
 HEADER = ".version 8.0\n.target sm_80\n.address_size 64\n"
 SECTIONS = (".debug_info", ".debug_abbrev", ".debug_str")
 
@@ -204,7 +205,7 @@ def make(stride):
         seeds["names"] |= {symbol[:80]: symbol for symbol in re.findall(r"\b_Z\w+", debug)}
         seeds["names"][name] = '# 1 "k.cu"\n' + source
         warning = '/folded.cu(5): warning #549-D: variable "sum" is used before its value is set'
-        seeds["cache"][name] = f"P1{optimised}\f2{debug}\f3\f5{warning}\f7lerp"
+        seeds["cache"][name] = f"P1{optimised}\f2{debug}\f3\f5{warning}\f7{CALLABLE_HEADER}lerp"
         few = [(PTX, optimised.encode()), *[part for part in parts if part[0] == DEPENDENCY][:1]]
         artifact = b"".join(struct.pack("QQ", k, len(part)) + part + b"\0" for k, part in few)
         seeds["cache"] |= {f"{name}-artifact": b"A" + artifact, f"{name}-entry": b"E" + artifact}
@@ -218,7 +219,9 @@ def make(stride):
         made = artifacts(lambda s=source, n=name: gputest.compile(s, name=n).host("lerp"))
         library = elf(sections_of(next(dict(p)[LIBRARY] for p in made if CALLABLE in dict(p))))
         seeds["debug"][name] = library
-        seeds["cache"][name] = b"P7lerp\f8\f6" + library.replace(b"\f", b"\v")
+        seeds["cache"][name] = f"P7{CALLABLE_HEADER}lerp\f8k.c\f6".encode() + library.replace(
+            b"\f", b"\v"
+        )
 
     for path in ("kernels/gemm/tiles.cuh", "gputest/include/console_printf.cuh"):
         text = (TESTS.parent / path).read_text()[:1500]

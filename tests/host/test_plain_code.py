@@ -75,6 +75,7 @@ def test_c_is_not_cpp(cpu, no_nvcc, tmp_path, options):
         assert [module.host("name")(known) for known in (1, 0)] == ["plain", None]
         r = module.host("trace").run(2, X[:4], both=X[:2])
         assert (r.value, r["both"].tolist()) == (3, [0, 3])
+        assert module.host("trace")(2, X[:4].reshape(2, 2), X[:2]) == 3
         assert (module.main("hi").returncode, module.main("hi").printed) == (2, "hi\n")
         with pytest.raises(gputest.KernelError, match=r"text\[16\] = 0"):
             module.host("overrun")(bytearray(16))
