@@ -2,12 +2,13 @@
 
 import os
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 
 from gputest import _core, _devices, _function, _host, _kernel, _names, _settings, _sources
-from gputest._errors import ArgumentError
+from gputest._errors import ArgumentError, CompileError
 from gputest._function import Function
 from gputest._host import HostFunction, MainResult
 from gputest._kernel import Kernel
@@ -64,7 +65,10 @@ class Module:
         self._place(_settings.current()).write(name, value)
 
     def __contains__(self, name: object) -> bool:
-        return bool(name) and name in _core.list_variables(self._place(_settings.current()).base)
+        placement = self._place(_settings.current())
+        with suppress(CompileError):  # it names a file that is not there
+            return isinstance(name, str) and bool(name and placement.find_variables(name))
+        return False
 
     def __repr__(self) -> str:
         return f"<Module {', '.join(self._labels)}>"

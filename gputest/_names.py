@@ -10,14 +10,18 @@ from gputest._toolkit import SUPPORT
 # These give rough lists for hints, which unlike the compiler's have the templates too.
 KERNELS = re.compile(r"__global__\b(?:[^;{(]|(?<=__)\([^;{)]*\))*?\b(?!__)(\w+)\s*\(")
 FUNCTIONS = re.compile(r"__device__\b(?:[^;{(=]|(?<=__)\([^;{)]*\))*?\b(?!__|operator)(\w+)\s*\(")
-TYPES = re.compile(r"\b(?:struct|class|union|enum|using)\s+(?!namespace\b)(\w+)\b(?!\s*::)")
+_ALIGNED = r"(?:(?:alignas|__\w+)\s*\([^()]*\)\s*)?"
+TYPES = re.compile(
+    rf"(?<![<,])(?<![<,] )\b(?:struct|class|union|enum(?:\s+class)?|using)\s+{_ALIGNED}"
+    r"(?!namespace\b)(\w+)\b(?!\s*::)"
+)
 DEFINITIONS = re.compile(r"\b(?!__)(\w+)\s*\((?:[^;{}()]|\([^;{}()]*\))*\)[\s\w]*\{")
 
 _NOT_CODE = re.compile(
-    r"""(?s:/\*.*?\*/)|//.*|(?m:^\s*#.*)|"(?:\\.|[^"\\\n])*"|'(?:\\.|[^\\\n])'"""
+    r"""(?s:/\*.*?\*/)|//.*|(?m:^[ \t]*#.*)|"(?:\\.|[^"\\\n])*"|'(?:\\.|[^\\\n])'"""
 )
 _BRACE = re.compile(
-    r"\b(?:namespace|struct|class|union)\s+(?:__\w+\([^()]*\)\s*)?([\w:]+)"
+    rf"\b(?:namespace|struct|class|union)\s+{_ALIGNED}([\w:]+)"
     r"(?:(?!\b(?:struct|class|union)\b)[^;{}()])*\{|(\bnamespace\s*|\bextern\s*)\{|[{}]"
 )
 _GENERATED = re.compile(rf"<name( \d+)?>|gputest_wrap|gputest_t|{re.escape(str(SUPPORT))}")

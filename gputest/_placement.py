@@ -37,7 +37,7 @@ class Entry(NamedTuple):
     role: int
     source: str  # the label of the source that it was compiled in
     identity: str  # the symbol, less what differs from build to build
-    place: str  # "file:line" of its definition, or "" if there is no need to tell
+    place: str  # where it is defined, and the variables that it uses; or ""
     find: "Callable[[Placement], Entry] | None" = None  # finds it in another placement
 
 
@@ -94,8 +94,12 @@ class Placement:
     def choose_sources(self, name: str) -> tuple[list[int], str]:
         """The sources to look in, and the rest of a name such as "b.cu:helper"."""
         qualified = _QUALIFIED.fullmatch(name)
-        ending = os.sep + qualified[1] if qualified else None
-        units = [i for i, s in enumerate(self._labels) if ending and (os.sep + s).endswith(ending)]
+        ending = os.sep + os.path.normpath(qualified[1]).lstrip(os.sep) if qualified else None
+        units = [
+            i
+            for i, s in enumerate(self._labels)
+            if ending and (os.sep + os.path.normpath(s)).endswith(ending)
+        ]
         if qualified and units:
             return units, qualified[2]
         if qualified and "?" not in qualified[1]:
@@ -135,7 +139,14 @@ class Placement:
         self, what: str, name: str, units: Sequence[int], entry: Entry, find: Callable[[int], Entry]
     ) -> None:
         """A probe stops at the first source that knows the name. A later one may define another."""
-        if len(units) < 2 or _names.count_files_defining(name.partition("(")[0], self.source()) < 2:
+        if len(units) < 2:
+            return
+        # Each source that includes a header has its own copy of the private variables there.
+        may_be_copy = ", " in entry.place and not entry.place.startswith(f"{entry.source}:")
+        if (
+            not may_be_copy
+            and _names.count_files_defining(name.partition("(")[0], self.source()) < 2
+        ):
             return
         is_cuda, sources = _core.list_cuda_units(self._recipe[1]), [entry.source]
         for unit in units:
@@ -213,15 +224,21 @@ class Placement:
         name = _names.checked(name)
         return self.entry(name, partial(Placement._find_kernel, name=name))
 
-    def _find_variable(self, name: str) -> int:
-        units, name = self.choose_sources(_names.checked(name))
+    def find_variables(self, name: str) -> list[int]:
+        units, name = self.choose_sources(name)
         names, sources = _core.list_variables(self.base), _core.list_variable_sources(self.base)
-        found = [
+        return [
             i for i, own in enumerate(names) if own == name and self.is_among(sources[i], units)
         ]
+
+    def _find_variable(self, name: str) -> int:
+        found = self.find_variables(_names.checked(name))
         if not found:
-            raise _names.unknown("__device__ or __constant__ variable", name, names)
+            raise _names.unknown(
+                "__device__ or __constant__ variable", name, _core.list_variables(self.base)
+            )
         if len(found) > 1:
+            sources = _core.list_variable_sources(self.base)
             raise self._ambiguity("private variable", name, [sources[i] for i in found])
         return found[0]
 

@@ -166,11 +166,8 @@ def _host_functions(placement: Placement) -> list[Entry]:
 def _host_names(placement: Placement) -> list[str]:
     source = placement.source()
     wrapped = [entry.name for entry in _host_functions(placement)] if placement.library else []
-    defined, *for_device = (
-        set(_names.find_scoped(pattern, source))
-        for pattern in (_names.DEFINITIONS, _names.KERNELS, _names.FUNCTIONS)
-    )
-    return [*wrapped, *defined.difference(*for_device)]
+    defined = set(_names.find_scoped(_names.DEFINITIONS, source))
+    return [*wrapped, *defined.difference(_names.find_scoped(_names.KERNELS, source))]
 
 
 def _find_host(placement: Placement, name: str) -> Entry:

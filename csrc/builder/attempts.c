@@ -18,21 +18,26 @@ static bool has_host(const attempt *a) {
     return a->compilers != GT_BY_NVRTC && a->compilers != GT_BY_NVCC;
 }
 
-static bool has_cuda_source(const gt_program *program) {
-    for (size_t i = 0; i < program->units.count; i++)
-        if (program->units.items[i].language == GT_LANGUAGE_CUDA)
-            return true;
-    return false;
+/* For a program with no source in CUDA, which has failed as it is. */
+static bool is_suspected(const gt_program *program, size_t source) {
+    bool is_any = false;
+    for (size_t i = 0; i < program->units.count; i++) {
+        if (program->units.items[i].language.own == GT_LANGUAGE_CUDA)
+            return false;
+        is_any |= program->units.items[i].language.may_be_cuda;
+    }
+    gt_language_choice language = program->units.items[source].language;
+    return is_any ? language.may_be_cuda : language.own == GT_LANGUAGE_CPP;
 }
 
 /* Only CUDA's compilers answer a question about device code. */
 static gt_language first_language(const attempt *a, size_t source) {
     const gt_recipe *recipe = a->recipe;
-    gt_language own = recipe->program->units.items[source].language;
+    gt_language own = recipe->program->units.items[source].language.own;
     if (own == GT_LANGUAGE_CUDA && a->compilers >= GT_BY_HOST_AS_CPP)
         return a->compilers == GT_BY_HOST_AS_C ? GT_LANGUAGE_C : GT_LANGUAGE_CPP;
     bool is_asked = (recipe->probe.kind && recipe->probe.unit == source) ||
-                    (own == GT_LANGUAGE_CPP && !has_cuda_source(recipe->program));
+                    is_suspected(recipe->program, source);
     return is_asked && !has_host(a) ? GT_LANGUAGE_CUDA : own;
 }
 
@@ -60,16 +65,14 @@ static const char *write_unit(const attempt *a, size_t source, size_t position) 
                : gt_probes_device_unit(r->program, &r->probe, source, has_console, a->arena);
 }
 
-/* A variable is known by its unit's position, which must be the same in each build of a program. So
- * the sources that are always CUDA come first, then those taken for CUDA, and then the rest. */
 static gt_compilation plan(const attempt *a) {
     const gt_recipe *r = a->recipe;
     gt_compilation c = {r->toolkit, r->program, r->target, .links = a->links,
                         .has_lines = a->has_lines};
-    for (int rank = 0; a->languages && rank < (has_host(a) ? 3 : 2); rank++) {
+    for (int rank = 0; a->languages && rank <= has_host(a); rank++) {
         for (size_t i = 0; i < r->program->units.count; i++) {
             bool is_cuda = a->languages[i] == GT_LANGUAGE_CUDA;
-            if (rank != (is_cuda ? r->program->units.items[i].language != GT_LANGUAGE_CUDA : 2))
+            if (rank == is_cuda)
                 continue;
             c.first = i == r->probe.unit ? c.units.count : c.first;
             c.cuda_count += is_cuda;
@@ -121,16 +124,18 @@ static gt_status make(attempt *a, gt_text *artifact, gt_text *log, gt_error *err
     return make(&with_lines, artifact, log, error);
 }
 
-/* nvcc knows names such as float3 with no #include, and a macro may hide device code. */
+/* nvcc knows names such as float3 with no #include, and a macro may hide device code. The build
+ * that kernels come from is left to the device's compilers. */
 static bool take_for_cuda(attempt *a) {
-    const gt_program *program = a->recipe->program;
     if (a->compilers != GT_BY_NVCC_AND_HOST || a->blamed == SIZE_MAX ||
-        a->languages[a->blamed] != GT_LANGUAGE_CPP)
+        (!a->recipe->probe.kind && !a->is_optional))
         return false;
-    for (size_t i = 0; i < program->units.count; i++)
-        if (i == a->blamed || (a->languages[i] == GT_LANGUAGE_CPP && !has_cuda_source(program)))
-            a->languages[i] = GT_LANGUAGE_CUDA;
-    return true;
+    gt_language *language = &a->languages[a->blamed];
+    bool may_help = *language == GT_LANGUAGE_CPP ||
+                    (*language == GT_LANGUAGE_C &&
+                     a->recipe->program->units.items[a->blamed].language.may_be_cuda);
+    *language = may_help ? GT_LANGUAGE_CUDA : *language;
+    return may_help;
 }
 
 static bool link_device_code(attempt *a, const char *log) {

@@ -44,15 +44,21 @@ static gt_status list_functions(gt_workshop *shop, const gt_hosting *hosting, gt
         gt_workshop_add(shop, "-E", "-o", gt_workshop_unit(shop, unit, "listed"), NULL);
     }
     GT_TRY(gt_workshop_run(shop, log, error));
+    gt_state state = {.has_libraries =
+                          c->program->options.libraries.count || c->program->options.linker.count};
+    GT_LIST(gt_listing) listings = {0};
     for (size_t unit = first; unit < end; unit++) {
         gt_text text = {0};
         gt_status status =
             gt_workshop_read(shop, gt_workshop_unit(shop, unit, "listed"), &text, error);
-        gt_listing listing = gt_listing_read(c->program, gt_text_string(&text), &shop->arena);
+        gt_listing listing =
+            gt_listing_read(c->program, gt_text_string(&text), &state, &shop->arena);
         gt_text_free(&text);
         GT_TRY(status);
-        gt_roster_add(roster, &listing, c, unit, only, &shop->arena);
+        (void)GT_LIST_ADD(&shop->arena, listings, listing);
     }
+    for (size_t i = 0; i < listings.count; i++)
+        gt_roster_add(roster, &listings.items[i], &state, c, first + i, only, &shop->arena);
     return GT_OK;
 }
 

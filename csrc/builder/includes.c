@@ -44,14 +44,29 @@ static void add_value(search *s, const char *value) {
         (void)GT_LIST_ADD(&s->arena, s->names, gt_arena_copy(&s->arena, value + 1, size));
 }
 
+/* Whatever looks like a file's name on the rest of the line, as in `__has_include(TEXT(name.h))`.
+ */
+static void add_computed(search *s, const char *folder, const char *line) {
+    static const char separators[] = " \t\"<>(),!&|";
+    if (folder && (!s->computing.count || s->computing.items[s->computing.count - 1] != folder))
+        (void)GT_LIST_ADD(&s->arena, s->computing, folder);
+    const char *end = gt_scanner_line_end(line);
+    for (size_t size; (line += strspn(line, separators)) < end; line += size) {
+        size = strcspn(line, " \t\"<>(),!&|\n");
+        if (memchr(line, '.', size))
+            (void)GT_LIST_ADD(&s->arena, s->names, gt_arena_copy(&s->arena, line, size));
+        size += !size;
+    }
+}
+
 /* `folder` is NULL for a file in the snapshot, whose own folder is among those of -I. */
 static void scan(search *s, const char *folder, const char *text) {
     gt_scanner scanner = {.next = text};
     for (gt_directive found; gt_scanner_next(&scanner, &found);) {
         if (found.kind == GT_DIRECTIVE_MACRO)
             add_value(s, gt_scanner_token(found.end).start);
-        else if (found.kind == GT_DIRECTIVE_COMPUTED_INCLUDE && folder)
-            (void)GT_LIST_ADD(&s->arena, s->computing, folder);
+        else if (found.kind == GT_DIRECTIVE_COMPUTED_INCLUDE)
+            add_computed(s, folder, found.end);
         else if (found.kind == GT_DIRECTIVE_INCLUDE || found.kind == GT_DIRECTIVE_HAS_INCLUDE)
             look_for(s, *found.operand == '"' ? folder : NULL,
                      gt_arena_copy(&s->arena, found.operand + 1,
@@ -89,11 +104,10 @@ void gt_includes_note_absent(const gt_compilation *c, size_t unit, const gt_stri
     scan(&s, NULL, c->program->files.items[source->file].text);
     for (size_t i = 0; i < headers->count; i++)
         read_header(&s, headers->items[i]);
-    for (size_t i = 0; i < s.names.count; i++) {
-        look_for(&s, NULL, s.names.items[i]);
+    gt_arena_add_strings(&s.arena, &s.computing, &s.folders);
+    for (size_t i = 0; i < s.names.count; i++)
         for (size_t j = 0; j < s.computing.count; j++)
             look_in(&s, s.computing.items[j], s.names.items[i]);
-    }
     artifact->failed |= s.arena.failed;
     gt_arena_free(&s.arena);
 }

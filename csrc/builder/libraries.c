@@ -1,6 +1,7 @@
 #include "builder/libraries.h"
 
 #include "base/file.h"
+#include "base/table.h"
 #include "builder/linking.h"
 #include "compile/dependencies.h"
 #include "compile/elf.h"
@@ -28,7 +29,11 @@ static bool is_called(const char *library, const char *const *patterns) {
     return *patterns;
 }
 
+/* A name such as curand_utils is the user's. */
 static bool is_cuda_library(const char *library) {
+    if (is_called(library, (const char *[]){"*_*", NULL}) &&
+        !is_called(library, (const char *[]){"*_static*", "cudnn_*", NULL}))
+        return false;
     return is_called(library, (const char *[]){"cuda", "cuda.*", "cudart*", "cudadevrt*", "cublas*",
                                                "cufft*", "curand*", "cusparse*", "cusolver*",
                                                "cudnn*", "cutensor*", "npp*", "nccl*", "nvrtc*",
@@ -64,6 +69,10 @@ static const char *find_in(gt_workshop *shop, const char *folder, const char *na
     const char *shared = gt_arena_format(arena, "%s.so", stem);
     const char *archive = gt_arena_format(arena, "%s.a", stem);
     glob_t numbered = {0};
+    if (*name == ':') {
+        shared = gt_arena_format(arena, "%s/%s", folder, name + 1);
+        return gt_file_exists(shared) ? shared : NULL;
+    }
     if (gt_file_exists(shared))
         return shared;
     if (glob(gt_arena_format(arena, "%s.*", without_wildcards(arena, shared)), 0, NULL,
@@ -133,14 +142,14 @@ static void add_library(search *s, const char *name, bool has_cuda) {
     }
     bool is_shared = fnmatch("*.[ao]", path, 0) != 0;
     add_argument(s, path);
-    if (!is_shared || !is_system_library(path))
-        gt_dependencies_add(s->artifact, path, s->shop->started);
     if (!is_shared)
         return;
     add_argument(s, "-Xlinker");
     add_argument(s, gt_arena_format(arena, "-rpath=%.*s", (int)(strrchr(path, '/') - path), path));
-    if (!is_system_library(path))
+    if (!is_system_library(path)) {
+        gt_dependencies_add(s->artifact, path, s->shop->started);
         (void)GT_LIST_ADD(arena, s->shared, path);
+    }
 }
 
 /* The path, spelt in a way of its own for this version of the file: see host_services.h. NULL for a
@@ -185,6 +194,24 @@ static gt_strings add_aliases(search *s) {
                 (const char *[]){"-Wl,--push-state,--no-as-needed", alias, "-Wl,--pop-state"}, 3});
     }
     return arguments;
+}
+
+/* line = path | "(" path ")" member | path "(" member ")" | option " (" path ")" */
+void gt_libraries_note_archives(gt_workshop *shop, const char *trace, gt_text *artifact) {
+    gt_table seen = {0};
+    for (const char *end; *trace; trace = end + (*end == '\n')) {
+        end = strchrnul(trace, '\n');
+        const char *start = memchr(trace, '/', (size_t)(end - trace));
+        if (!start || (start > trace && start[-1] != '('))
+            continue;
+        const char *path = gt_arena_copy(&shop->arena, start, (size_t)(end - start));
+        if (!gt_file_exists(path))
+            path = gt_arena_copy(&shop->arena, start, strcspn(start, "()\n"));
+        if (fnmatch("*.[ao]", path, 0) == 0 && gt_file_exists(path) &&
+            !gt_table_find(&seen, path, strlen(path)) &&
+            gt_table_put(&seen, &shop->arena, path, shop))
+            gt_dependencies_add(artifact, path, shop->started);
+    }
 }
 
 gt_strings gt_libraries_prepare(gt_workshop *shop, bool has_cuda, gt_text *artifact) {

@@ -13,4 +13,7 @@ const char *gt_libraries_find_in_toolkit(gt_workshop *shop, const char *name);
 /* Gives the linker's arguments, and adds steps that must run before it does. */
 gt_strings gt_libraries_prepare(gt_workshop *shop, bool has_cuda, gt_text *artifact);
 
+/* Makes the build depend on each archive and object that the linker's --trace has listed. */
+void gt_libraries_note_archives(gt_workshop *shop, const char *trace, gt_text *artifact);
+
 #endif

@@ -166,7 +166,7 @@ static gt_status start_link(gt_linking *l, const gt_strings *objects, gt_text *a
     static const char exports[] = "{ global: gputest_*; local: *; };\n";
     GT_TRY(gt_workshop_write(shop, "gputest.map", exports, strlen(exports), error));
     gt_workshop_start(shop, gt_linking_compiler(shop));
-    gt_workshop_add(shop, "-shared", "-fPIC", "-pthread", "-gz=none", "-o", LIBRARY,
+    gt_workshop_add(shop, "-pthread", "-gz=none", "-o", LIBRARY,
                     "-Wl,--no-undefined,--version-script=gputest.map,--disable-new-dtags", NULL);
     gt_workshop_add_all(shop, objects);
     gt_strings defined = {0};
@@ -181,6 +181,21 @@ static gt_status start_link(gt_linking *l, const gt_strings *objects, gt_text *a
             gt_workshop_add(
                 shop, gt_arena_format(&shop->arena, "-Wl,--wrap=%s", defined.items[i] + 7), NULL);
     return GT_OK;
+}
+
+/* Of what the linker prints, the lines with no colon are its trace. */
+static gt_status run_linker(gt_workshop *shop, gt_text *log, gt_error *error) {
+    gt_text printed = {0};
+    gt_status status = gt_workshop_run(shop, &printed, error);
+    if (status == GT_ERROR_COMPILE)
+        gt_text_add(log, GT_LINK_FAILURE "\n");
+    for (const char *line = gt_text_string(&printed), *end; *line; line = end + (*end == '\n')) {
+        end = strchrnul(line, '\n');
+        if (memchr(line, ':', (size_t)(end - line)))
+            gt_text_format(log, "%.*s\n", (int)(end - line), line);
+    }
+    gt_text_free(&printed);
+    return status;
 }
 
 gt_status gt_linking_link(gt_linking *l, gt_text *artifact, gt_text *log, gt_error *error) {
@@ -208,12 +223,10 @@ gt_status gt_linking_link(gt_linking *l, gt_text *artifact, gt_text *log, gt_err
     gt_workshop_add_all(shop, &c->program->options.linker);
     gt_workshop_add_all(shop, &l->libraries);
     /* A C compiler's driver, as in -ccbin gcc, would leave out the first two. */
-    gt_workshop_add(shop, "-lstdc++", "-lm", "-ldl", "-lrt", "-fPIC", "-fno-lto", NULL);
-    size_t logged = log->size;
-    gt_text_add(log, GT_LINK_FAILURE "\n");
-    GT_TRY(gt_workshop_run(shop, log, error));
-    log->size = logged;
-    if (log->data)
-        log->data[logged] = '\0';
+    gt_workshop_add(shop, "-lstdc++", "-lm", "-ldl", "-lrt", NULL);
+    gt_workshop_add(shop, "-shared", "-fPIC", "-fno-lto", "-Wl,--trace", NULL);
+    GT_TRY(run_linker(shop, log, error));
+    gt_libraries_note_archives(shop, gt_text_string(&shop->steps.items[shop->steps.count - 1]->log),
+                               artifact);
     return gt_workshop_collect(shop, LIBRARY, GT_PART_LIBRARY, artifact, error);
 }

@@ -1,14 +1,11 @@
 #include "builder/listing.h"
 
-#include "base/table.h"
-
 #include <ctype.h>
 #include <string.h>
 
-#define INLINE_WORDS " inline __inline __inline__ constexpr "
-
 typedef struct {
     const gt_program *program;
+    gt_state *state;
     gt_arena *arena;
     const char *next;
     bool is_users;
@@ -16,8 +13,7 @@ typedef struct {
     gt_strings scopes;      /* the prefix of a name in each; "" for the outermost */
     gt_strings declaration; /* its tokens so far, less attributes */
     size_t unnamed_depth;   /* that of the outermost unnamed namespace, or 0 */
-    bool is_global, is_device, is_host, is_in_class;
-    gt_table stateful; /* the names of variables, and of functions and classes that use one */
+    bool is_global, is_device, is_host;
     gt_listing found;
 } lister;
 
@@ -105,29 +101,14 @@ static void skip_attribute(lister *l) {
     }
 }
 
-static bool is_stateful(const lister *l, const char *token) {
-    return gt_table_find(&l->stateful, token, strlen(token));
-}
-
-/* Likewise for a brace. Returns whether the body has a static variable, or uses state. */
-static bool skip_body(lister *l) {
+/* Likewise for a brace. Returns the tokens within. */
+static gt_strings read_braces(lister *l) {
+    gt_strings body = {0};
     const char *token;
-    bool has_state = false, is_static = false, is_constant = false;
-    for (unsigned depth = 1; depth && *(token = next_token(l));) {
-        depth += (*token == '{') - (*token == '}');
-        if (is_one_of(token, " static thread_local "))
-            is_static = true;
-        is_constant = is_one_of(token, " const constexpr ") || (is_constant && *token != '*');
-        /* Among a class's members, a parenthesis is a function's. */
-        bool is_member_function = *token == '(' && l->is_in_class && depth == 1;
-        if (is_static && strchr("(=;{", *token)) {
-            has_state |= !is_constant && !is_member_function;
-            is_static = false;
-        }
-        is_constant &= !strchr(";{}", *token);
-        has_state = has_state || is_stateful(l, token);
-    }
-    return has_state;
+    for (unsigned depth = 1;
+         *(token = next_token(l)) && (depth += (*token == '{') - (*token == '}'));)
+        (void)GT_LIST_ADD(l->arena, body, token);
+    return body;
 }
 
 static bool declares_with(const lister *l, const char *words) {
@@ -135,59 +116,6 @@ static bool declares_with(const lister *l, const char *words) {
         if (is_one_of(l->declaration.items[i], words))
             return true;
     return false;
-}
-
-/* The index of the first token, outside angle brackets, that starts with one of these. */
-static size_t find_outside_angles(const lister *l, const char *characters) {
-    size_t i = 0;
-    for (int depth = 0; i < l->declaration.count; i++) {
-        char first = *l->declaration.items[i];
-        if (depth <= 0 && strchr(characters, first) && strcmp(l->declaration.items[i], "::") != 0)
-            break;
-        depth += (first == '<') - (first == '>');
-    }
-    return i;
-}
-
-static bool has_parameters(const lister *l) {
-    size_t end = find_outside_angles(l, "(=");
-    return end < l->declaration.count && *l->declaration.items[end] == '(';
-}
-
-static void mark(lister *l, size_t index) {
-    const char *token = l->declaration.items[index];
-    if (is_word_character(*token) && !isdigit((unsigned char)*token))
-        gt_table_put(&l->stateful, l->arena, token, l);
-}
-
-/* Marks the declared name; and any that follows a comma, as in `int a, b;`, or is in `(*name)`. */
-static void mark_declared(lister *l) {
-    const char *const *tokens = l->declaration.items;
-    size_t end = find_outside_angles(l, "(=[:"), count = l->declaration.count;
-    if (end + 2 < count && *tokens[end] == '(' && *tokens[end + 1] == '*')
-        mark(l, end + 2);
-    else if (end)
-        mark(l, end - 1);
-    if (has_parameters(l) || l->is_in_class)
-        return;
-    for (size_t i = 1; i + 1 < count; i++) {
-        if (*tokens[i] == ',') {
-            mark(l, i - 1);
-            mark(l, i + 1 + (i + 2 < count && *tokens[i + 1] == '*'));
-        }
-    }
-}
-
-/* For a declaration with no body. A function that is defined elsewhere may do anything. */
-static void note_state(lister *l) {
-    bool is_constant =
-        declares_with(l, " constexpr ") ||
-        (declares_with(l, " const ") && !declares_with(l, " * ") && !has_parameters(l));
-    bool is_type = declares_with(l, " typedef using template friend static_assert enum ") ||
-                   (l->declaration.count == 2 && declares_with(l, " struct class union "));
-    if (!is_constant && !is_type && !l->is_device && !l->is_global &&
-        !(has_parameters(l) && declares_with(l, INLINE_WORDS)))
-        mark_declared(l);
 }
 
 /* From just inside the parentheses. False for a list that no wrapper can take. */
@@ -216,7 +144,7 @@ static const char *current_scope(const lister *l) {
 }
 
 /* definition = { specifier } name "(" parameters ")" ... , and a brace has followed */
-static void add_if_function(lister *l, const gt_program_file *file, bool has_state) {
+static void add_if_function(lister *l, const gt_program_file *file) {
     const char *const *tokens = l->declaration.items;
     int depth = 0;
     for (size_t i = 0; i < l->declaration.count; i++) {
@@ -231,31 +159,32 @@ static void add_if_function(lister *l, const gt_program_file *file, bool has_sta
         gt_listed function = {
             .name = gt_arena_format(l->arena, "%s%s", current_scope(l), tokens[i - 1]),
             .file = file,
-            .is_discardable = l->unnamed_depth || declares_with(l, INLINE_WORDS "static "),
-            .has_state = has_state};
+            .is_inline = declares_with(l, " inline __inline __inline__ constexpr "),
+            .is_private = l->unnamed_depth || declares_with(l, " static ")};
         if (read_parameters(l, i + 1, &function))
             (void)GT_LIST_ADD(l->arena, l->found, function);
         return;
     }
 }
 
-/* Of a function, a class, or a variable's initial value. */
-static void read_body(lister *l) {
-    const gt_program_file *file = l->file;
-    bool is_function = has_parameters(l);
-    l->is_in_class =
-        !is_function && declares_with(l, " struct class union ") && !declares_with(l, " = ");
-    bool has_state = skip_body(l);
-    if (l->is_global || (l->is_device && !l->is_host))
-        return;
-    add_if_function(l, file, has_state);
-    if (!is_function && !l->is_in_class)
-        note_state(l);
-    else if (has_state)
-        mark_declared(l);
+static bool is_for_host(const lister *l) {
+    return !l->is_global && (l->is_host || !l->is_device);
 }
 
-static void open_brace(lister *l) {
+/* Of a function, a class, or a variable's initial value. Returns whether the declaration goes on,
+ * as a typedef's does. */
+static bool read_body(lister *l) {
+    const gt_program_file *file = l->file;
+    gt_strings body = read_braces(l);
+    if (is_for_host(l)) {
+        add_if_function(l, file);
+        gt_state_add(l->state, &l->declaration, &body, l->arena);
+    }
+    return declares_with(l, " typedef ");
+}
+
+/* Returns the same. */
+static bool open_brace(lister *l) {
     const char *const *tokens = l->declaration.items;
     size_t count = l->declaration.count, first = count && strcmp(tokens[0], "inline") == 0;
     const char *scope = current_scope(l);
@@ -266,14 +195,15 @@ static void open_brace(lister *l) {
         if (count == first + 1 && !l->unnamed_depth)
             l->unnamed_depth = l->scopes.count + 1;
     } else if (count != 2 || strcmp(tokens[0], "extern") != 0) {
-        read_body(l);
-        return;
+        return read_body(l);
     }
     (void)GT_LIST_ADD(l->arena, l->scopes, scope);
+    return false;
 }
 
-gt_listing gt_listing_read(const gt_program *program, const char *text, gt_arena *arena) {
-    lister l = {program, arena, .next = text};
+gt_listing gt_listing_read(const gt_program *program, const char *text, gt_state *state,
+                           gt_arena *arena) {
+    lister l = {program, state, arena, .next = text};
     for (const char *token; *(token = next_token(&l));) {
         if (is_one_of(token, " __attribute__ decltype alignas __typeof__ typeof noexcept ") &&
             l.next[strspn(l.next, " ")] == '(') {
@@ -282,14 +212,14 @@ gt_listing gt_listing_read(const gt_program *program, const char *text, gt_arena
         } else if (!strchr("{};", *token)) {
             (void)GT_LIST_ADD(arena, l.declaration, token);
         } else {
-            if (*token == '{')
-                open_brace(&l);
-            if (*token == ';')
-                note_state(&l);
+            if (*token == '{' && open_brace(&l))
+                continue;
+            if (*token == ';' && is_for_host(&l))
+                gt_state_add(state, &l.declaration, NULL, arena);
             l.scopes.count -= *token == '}' && l.scopes.count;
             l.unnamed_depth = l.unnamed_depth > l.scopes.count ? 0 : l.unnamed_depth;
             l.declaration = (gt_strings){0};
-            l.is_global = l.is_device = l.is_host = l.is_in_class = false;
+            l.is_global = l.is_device = l.is_host = false;
         }
     }
     return l.found;

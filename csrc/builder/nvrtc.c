@@ -3,6 +3,7 @@
 #include "builder/compiler.h"
 #include "builder/precompiled.h"
 #include "builder/ptxas.h"
+#include "builder/renaming.h"
 #include "compile/artifact.h"
 #include "compile/dependencies.h"
 #include "compile/macros.h"
@@ -276,14 +277,27 @@ static gt_status compile_after(const char *macros, const gt_compilation *compila
     return status;
 }
 
-/* The prelude says why a call of pow may be ambiguous. */
+/* The prelude says why these are renamed. That may break a library's code, so it is done only where
+ * nvcc can take over, or where the source fails in any case. */
 gt_status gt_nvrtc_compile(const gt_compilation *compilation, gt_text *artifact, gt_text *log,
                            gt_error *error) {
-    gt_status status = compile_after("", compilation, artifact, log, error);
-    if (status != GT_ERROR_COMPILE || !strstr(gt_text_string(log), "gputest_promoted::pow"))
-        return status;
-    gt_text_free(artifact);
-    gt_text_free(log);
-    return compile_after("#define pow(...) gputest_pow(__VA_ARGS__)\n", compilation, artifact, log,
-                         error);
+    static const char *const predicates[] = {"isfinite", "isinf", "isnan", "signbit"};
+    const gt_program *program = compilation->program;
+    bool has_nvcc = compilation->toolkit->nvcc_path;
+    gt_text macros = {0};
+    for (size_t i = 0; has_nvcc && i < sizeof predicates / sizeof *predicates; i++)
+        if (gt_renaming_find(program, predicates[i]) == GT_NAME_USED)
+            gt_renaming_add(&macros, predicates[i]);
+    size_t size = artifact->size;
+    gt_status status = compile_after(gt_text_string(&macros), compilation, artifact, log, error);
+    if (status == GT_ERROR_COMPILE && strstr(gt_text_string(log), "gputest_promoted::pow") &&
+        (!has_nvcc || gt_renaming_find(program, "pow") != GT_NAME_DEFINED)) {
+        gt_renaming_add(&macros, "pow");
+        artifact->size = size;
+        gt_text_free(log);
+        status = compile_after(gt_text_string(&macros), compilation, artifact, log, error);
+    }
+    artifact->failed |= macros.failed;
+    gt_text_free(&macros);
+    return status;
 }

@@ -1,5 +1,6 @@
 #include "builder/predefined.h"
 
+#include "base/table.h"
 #include "builder/nvcc.h"
 #include "compile/scanner.h"
 
@@ -8,7 +9,7 @@
 
 /* No name of a macro, or one that the two compilers agree on. */
 #define SAME_FOR_BOTH                                                                              \
-    " defined true false and or not __cplusplus __CUDACC__ __CUDA_ARCH__ __CUDA_ARCH_LIST__ "      \
+    " defined true false and or not __CUDACC__ __CUDA_ARCH__ __CUDA_ARCH_LIST__ "                  \
     "__CUDACC_VER_MAJOR__ __CUDACC_VER_MINOR__ CUDA_VERSION NDEBUG __has_include "
 
 /* It includes each header that NVRTC has a stand-in for. */
@@ -27,21 +28,60 @@ static bool is_include_guard(gt_lexeme test) {
            memcmp(defined.start, name.start, (size_t)(name.end - name.start)) == 0;
 }
 
-static void add_tested(const gt_options *options, const char *text, gt_strings *names,
-                       gt_arena *arena) {
-    bool is_condition = false;
-    gt_lexeme previous = {text, text};
-    for (gt_lexeme token; *(token = gt_scanner_token(previous.end)).start; previous = token) {
+typedef struct {
+    const gt_options *options;
+    gt_arena arena;
+    gt_strings tested;
+    gt_table seen;   /* those names */
+    gt_table bodies; /* a macro's name -> a gt_strings of where its definitions start */
+} reader;
+
+static void add_names(reader *r, const char *line) {
+    for (gt_lexeme token = gt_scanner_token(line); !strchr("\n", *token.start);
+         token = gt_scanner_token(token.end)) {
         size_t size = (size_t)(token.end - token.start);
-        if (*token.start == '\n')
-            is_condition = false;
-        else if (*previous.start == '#' && !is_condition)
-            is_condition = gt_lexeme_is(token, " if ifdef ifndef elif elifdef elifndef ") &&
-                           !is_include_guard(token);
-        else if (is_condition && (isalpha((unsigned char)*token.start) || *token.start == '_') &&
-                 !gt_lexeme_is(token, SAME_FOR_BOTH) &&
-                 !gt_options_find_define(options, token.start, size))
-            (void)GT_LIST_ADD(arena, *names, gt_arena_copy(arena, token.start, size));
+        if ((!isalpha((unsigned char)*token.start) && *token.start != '_') ||
+            gt_lexeme_is(token, SAME_FOR_BOTH) || gt_table_find(&r->seen, token.start, size) ||
+            gt_options_find_define(r->options, token.start, size))
+            continue;
+        const char *name = gt_arena_copy(&r->arena, token.start, size);
+        gt_table_put(&r->seen, &r->arena, name, r);
+        (void)GT_LIST_ADD(&r->arena, r->tested, name);
+    }
+}
+
+static void add_definition(reader *r, gt_lexeme name) {
+    size_t size = (size_t)(name.end - name.start);
+    gt_strings *bodies = gt_table_find(&r->bodies, name.start, size);
+    if (!bodies && (bodies = gt_arena_allocate(&r->arena, sizeof *bodies)))
+        gt_table_put(&r->bodies, &r->arena, gt_arena_copy(&r->arena, name.start, size), bodies);
+    if (bodies)
+        (void)GT_LIST_ADD(&r->arena, *bodies, name.end);
+}
+
+static void read_directives(reader *r, const char *text) {
+    for (gt_lexeme token; *(token = gt_scanner_token(text)).start; text = token.end) {
+        if (*token.start != '#')
+            continue;
+        gt_lexeme keyword = gt_scanner_token(token.end);
+        if (gt_lexeme_is(keyword, " define "))
+            add_definition(r, gt_scanner_token(keyword.end));
+        else if (gt_lexeme_is(keyword, " if ifdef ifndef elif elifdef elifndef ") &&
+                 !is_include_guard(keyword))
+            add_names(r, keyword.end);
+        token.end = gt_scanner_line_end(token.end);
+    }
+}
+
+/* A condition also tests what the source's own macros in it stand for. */
+static void list_tested(reader *r, const gt_program *program) {
+    for (size_t i = 0; i < program->files.count; i++)
+        read_directives(r, program->files.items[i].written);
+    for (size_t i = 0; i < r->tested.count; i++) {
+        const char *name = r->tested.items[i];
+        const gt_strings *bodies = gt_table_find(&r->bodies, name, strlen(name));
+        for (size_t j = 0; bodies && j < bodies->count; j++)
+            add_names(r, bodies->items[j]);
     }
 }
 
@@ -81,29 +121,33 @@ static void list_macros(const gt_compilation *compilation, gt_text *listing) {
     gt_text_free(&log);
 }
 
-static bool is_listed(const char *listing, const char *name, gt_arena *arena) {
-    return strstr(listing, gt_arena_format(arena, "#define %s ", name)) ||
-           strstr(listing, gt_arena_format(arena, "#define %s(", name));
+/* With no -std, NVRTC has C++17, and nvcc has the host compiler's default. */
+static bool differs(const char *name, const char *listing, reader *r) {
+    if (strcmp(name, "__cplusplus") == 0) {
+        for (size_t i = 0; i < r->options->common.count; i++)
+            if (gt_text_starts_with(r->options->common.items[i], "--std="))
+                return false;
+        return *listing && !strstr(listing, "#define __cplusplus 201703");
+    }
+    return gt_text_starts_with(name, "__CUDACC_RTC") ||
+           strstr(listing, gt_arena_format(&r->arena, "#define %s ", name)) ||
+           strstr(listing, gt_arena_format(&r->arena, "#define %s(", name));
 }
 
 bool gt_predefined_are_tested(const gt_compilation *compilation, const gt_recipe *recipe) {
-    const gt_program *program = recipe->program;
-    gt_arena arena = {0};
-    gt_strings names = {0};
-    for (size_t i = 0; i < program->files.count; i++)
-        add_tested(&program->options, program->files.items[i].written, &names, &arena);
+    reader r = {.options = &recipe->program->options};
+    list_tested(&r, recipe->program);
     gt_text listing = {0};
-    if (names.count && !gt_cache_load(&recipe->cache, key_of(recipe), &listing)) {
+    if (r.tested.count && !gt_cache_load(&recipe->cache, key_of(recipe), &listing)) {
         gt_text_free(&listing);
         list_macros(compilation, &listing);
         if (listing.size && !listing.failed)
             gt_cache_store(&recipe->cache, key_of(recipe), &listing);
     }
     bool is_tested = false;
-    for (size_t i = 0; !is_tested && i < names.count; i++)
-        is_tested = gt_text_starts_with(names.items[i], "__CUDACC_RTC") ||
-                    is_listed(gt_text_string(&listing), names.items[i], &arena);
+    for (size_t i = 0; !is_tested && i < r.tested.count; i++)
+        is_tested = differs(r.tested.items[i], gt_text_string(&listing), &r);
     gt_text_free(&listing);
-    gt_arena_free(&arena);
+    gt_arena_free(&r.arena);
     return is_tested;
 }

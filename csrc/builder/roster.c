@@ -2,33 +2,46 @@
 
 #include "compile/artifact.h"
 
+#include <ctype.h>
 #include <stdio.h>
 #include <string.h>
 
 #define THUNK_LABEL "<name %zu>"
 
-/* A header's function is in every unit that includes it, and the compiler sorts out the overloads
- * within a unit. */
-static bool has(const gt_roster *roster, const gt_listed *function, size_t unit) {
+static const char *bare_name(const gt_listed *function) {
+    const char *colon = strrchr(function->name, ':');
+    return colon ? colon + 1 : function->name;
+}
+
+static bool is_discardable(const gt_listed *function) {
+    return function->is_inline || function->is_private;
+}
+
+/* The compiler sorts out the overloads within a unit. A header's function is in every unit that
+ * includes it, and one copy serves unless each may have state of its own. */
+static bool has(const gt_roster *roster, const gt_listed *function, size_t unit,
+                bool copies_differ) {
     for (size_t id = 0; id < roster->count; id++) {
         const gt_member *member = &roster->items[id];
         if (strcmp(member->function.name, function->name) == 0 &&
-            (member->unit == unit || member->function.file == function->file))
+            (member->unit == unit || (member->function.file == function->file && !copies_differ)))
             return true;
     }
     return false;
 }
 
-void gt_roster_add(gt_roster *roster, const gt_listing *listing, const gt_compilation *c,
-                   size_t unit, const char *only, gt_arena *arena) {
+void gt_roster_add(gt_roster *roster, const gt_listing *listing, gt_state *state,
+                   const gt_compilation *c, size_t unit, const char *only, gt_arena *arena) {
     const gt_program_file *own = &c->program->files.items[gt_compilation_source(c, unit)->file];
     bool is_c = c->units.items[unit].language == GT_LANGUAGE_C;
     for (size_t i = 0; i < listing->count; i++) {
         const gt_listed *item = &listing->items[i];
+        bool has_state = gt_state_is_used_by(state, bare_name(item), arena);
         bool is_wanted = only ? strcmp(item->name, only) == 0
-                              : item->file == own || !item->is_discardable || item->has_state;
-        if (is_wanted && !has(roster, item, unit))
-            (void)GT_LIST_ADD(arena, *roster, (gt_member){*item, unit, .is_c = is_c});
+                              : item->file == own || !is_discardable(item) || has_state;
+        if (is_wanted && !has(roster, item, unit, item->is_private && has_state))
+            (void)GT_LIST_ADD(arena, *roster,
+                              (gt_member){*item, unit, is_c, .is_in_header = item->file != own});
     }
 }
 
@@ -41,27 +54,46 @@ void gt_roster_write(const gt_roster *roster, size_t unit, gt_text *text, gt_are
     }
 }
 
-static bool strike_named(gt_roster *roster, const char *log) {
-    bool has_changed = false;
-    for (size_t id = 0; id < roster->count; id++) {
-        char label[32];
-        snprintf(label, sizeof label, THUNK_LABEL, id);
-        if (!roster->items[id].is_struck_off && strstr(log, label))
-            has_changed = roster->items[id].is_struck_off = true;
+static bool has_failed_to_wrap(size_t id, const char *log) {
+    char label[32];
+    snprintf(label, sizeof label, THUNK_LABEL, id);
+    return !gt_text_starts_with(log, GT_LINK_FAILURE) && strstr(log, label);
+}
+
+/* Both the compiler and the linker start with a line such as "In function 'int f(int)':". */
+static bool is_blamed(const gt_member *member, const char *log) {
+    const char *name = bare_name(&member->function);
+    for (const char *line = log; (line = strstr(line, "n function ")); line++) {
+        const char *end = strchrnul(line, '\n'), *at = line;
+        while ((at = memmem(at + 1, (size_t)(end - at - 1), name, strlen(name))))
+            if (!isalnum((unsigned char)at[-1]) && at[-1] != '_' &&
+                strchr("('\xe2", at[strlen(name)]))
+                return true;
     }
-    return has_changed;
+    return false;
 }
 
 /* A function that nothing else calls may need a library that is not there, or fail only when its
- * code is generated. Those of CUDA's front end are errors in any case. */
+ * code is generated. As few as can be are struck off, since each then has variables of its own. The
+ * errors of CUDA's front end, and those in a function that cannot be left out, are the user's. */
 bool gt_roster_revise(gt_roster *roster, const char *log) {
-    if (!gt_text_starts_with(log, GT_LINK_FAILURE) && strike_named(roster, log))
-        return true;
+    bool is_users = strstr(log, "): error");
+    for (size_t id = 0; id < roster->count; id++)
+        is_users |=
+            !is_discardable(&roster->items[id].function) && is_blamed(&roster->items[id], log);
+    enum { NOT_WRAPPED, BLAMED, IN_HEADER, ANY, GROUND_COUNT };
     bool has_changed = false;
-    for (size_t id = 0; id < roster->count && !strstr(log, "): error"); id++) {
-        gt_member *member = &roster->items[id];
-        if (!member->is_struck_off && member->function.is_discardable)
-            has_changed = member->is_struck_off = true;
+    for (int ground = 0; !has_changed && ground < (is_users ? BLAMED : GROUND_COUNT); ground++) {
+        for (size_t id = 0; id < roster->count; id++) {
+            gt_member *member = &roster->items[id];
+            bool applies = ground == NOT_WRAPPED
+                               ? has_failed_to_wrap(id, log)
+                               : is_discardable(&member->function) &&
+                                     (ground == BLAMED ? is_blamed(member, log)
+                                                       : ground == ANY || member->is_in_header);
+            if (applies && !member->is_struck_off)
+                has_changed = member->is_struck_off = true;
+        }
     }
     return has_changed;
 }

@@ -8,7 +8,7 @@
 typedef struct {
     gt_listed function;
     size_t unit;
-    bool is_c, is_struck_off;
+    bool is_c, is_in_header, is_struck_off;
 } gt_member;
 
 /* A function's id is its index. */
@@ -17,8 +17,9 @@ typedef GT_LIST(gt_member) gt_roster;
 /* With `only`, that function alone is added. Otherwise a header's function is left out if the
  * compiler would discard it, unless it has state to share with the others. It is wrapped by itself
  * if it is ever asked for. */
-void gt_roster_add(gt_roster *roster, const gt_listing *listing, const gt_compilation *compilation,
-                   size_t unit, const char *only, gt_arena *arena);
+void gt_roster_add(gt_roster *roster, const gt_listing *listing, gt_state *state,
+                   const gt_compilation *compilation, size_t unit, const char *only,
+                   gt_arena *arena);
 
 /* Appends a unit's thunks. */
 void gt_roster_write(const gt_roster *roster, size_t unit, gt_text *text, gt_arena *arena);

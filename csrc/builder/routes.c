@@ -63,7 +63,7 @@ static bool is_plain(const gt_program *program) {
 static size_t count_sources(const gt_program *program, gt_language language) {
     size_t count = 0;
     for (size_t i = 0; i < program->units.count; i++)
-        count += program->units.items[i].language == language;
+        count += program->units.items[i].language.own == language;
     return count;
 }
 
@@ -161,11 +161,13 @@ static gt_status compile_device_code(route *r, gt_text *log) {
     bool has_nvcc = r->recipe->toolkit->nvcc_path;
     if (reason && !has_nvcc)
         return builds_with_host_code(r) ? GT_OK : lack_nvcc(reason, r->error);
-    if (reason || (has_nvcc && (probe->by_nvcc || prefers_nvcc(program, r->recipe->toolkit))))
+    if (reason || (has_nvcc && prefers_nvcc(program, r->recipe->toolkit)))
         return run_nvcc(r, log);
-    if (has_nvcc && !probe->kind &&
+    if (has_nvcc && (!probe->kind || probe->by_nvcc) &&
         (program->seeks_system_header || gt_predefined_are_tested(&r->device_code, r->recipe)))
         return run_nvcc_before_nvrtc(r, log);
+    if (has_nvcc && probe->by_nvcc)
+        return run_nvcc(r, log);
     gt_status status = attempt(r, GT_BY_NVRTC, false, log);
     if (probe->kind)
         start_at_first_error(log);
@@ -194,12 +196,11 @@ static gt_status compile_device_code(route *r, gt_text *log) {
     return status;
 }
 
-/* A program of C and C++ alone. A library that C++ lacks matters only once a function is called,
- * since its types may be of use without it. */
+/* A program of C and C++ alone. If it fails so, it may be CUDA after all. And a library that C++
+ * lacks matters only once a function is called, since its types may be of use without it. */
 static gt_status compile_without_device_code(route *r, gt_text *log) {
     gt_status status = compile_host_code(r, log);
-    if (status == GT_OK || r->device_code.cuda_count == 0 ||
-        (status == GT_ERROR_COMPILE && !gt_text_starts_with(gt_text_string(log), GT_LINK_FAILURE)))
+    if (status == GT_OK || r->device_code.cuda_count == 0)
         return status;
     gt_error verdict = *r->error;
     gt_text unused = {0};

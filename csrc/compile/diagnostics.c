@@ -56,7 +56,7 @@ void gt_diagnostics_explain_undefined(gt_text *log) {
     if (!gt_text_starts_with(name, "cuda") && !gt_text_starts_with(name, "__"))
         gt_text_format(log,
                        "\n%s is declared, but not defined. Pass the file that defines it too, as "
-                       "in compile([first, second])",
+                       "in compile([first, second]). If that is a .c or .cpp file, add -x cu",
                        *name ? name : "That");
     gt_arena_free(&arena);
 }

@@ -54,10 +54,13 @@ static gt_status index_entries(reader *r, size_t unit, gt_error *error) {
     return GT_OK;
 }
 
-/* Two symbols may differ only in what an identity leaves out. */
+/* Two symbols may differ only in what an identity leaves out. A unit's position may differ from
+ * build to build. */
 static const char *unique_identity(reader *r, const gt_ptx_symbol *symbol) {
-    const char *identity =
-        key_of(r->arena, symbol->unit, gt_symbol_identity(symbol->name, r->arena));
+    const gt_strings *labels = &r->products->labels;
+    const char *identity = gt_symbol_identity(symbol->name, r->arena);
+    if (symbol->unit < labels->count)
+        identity = gt_arena_format(r->arena, "%s of %s", identity, labels->items[symbol->unit]);
     while (*identity && gt_table_find(&r->identities, identity, strlen(identity)))
         identity = gt_arena_format(r->arena, "%s'", identity);
     gt_table_put(&r->identities, &r->scratch, identity, r);

@@ -8,6 +8,7 @@
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 #include <unistd.h>
 
 typedef enum {
@@ -61,6 +62,9 @@ static const known_option known[] = {
     {"-Xcompiler", "--compiler-options", true, HOST_OPTIONS},
     {"-Xlinker", "--linker-options", true, LINKER_OPTIONS},
     {"-forward-unknown-to-host-compiler", "--forward-unknown-to-host-compiler", false, NVCC_ONLY},
+    {"-keep", "--keep", false, IGNORED},
+    {"-keep-dir", "--keep-dir", true, IGNORED},
+    {"-save-temps", "--save-temps", false, IGNORED},
     {"-cudart", "--cudart", true, IGNORED},
     {"-nvcc", "--nvcc", false, USE_NVCC},
     {"-x", "--x", true, LANGUAGE},
@@ -180,9 +184,14 @@ static gt_status add_architectures(gt_options *options, gt_arena *arena, gt_stri
 }
 
 void gt_options_split(gt_strings *words, gt_arena *arena, const char *text) {
-    for (size_t size; *(text += strspn(text, ", ")); text += size) {
-        size = strcspn(text, gt_text_starts_with(text, "-Wl,") ? " " : ", ");
-        (void)GT_LIST_ADD(arena, *words, gt_arena_copy(arena, text, size));
+    while (*(text += strspn(text, ", "))) {
+        const char *ends = gt_text_starts_with(text, "-Wl,") ? " " : ", ";
+        gt_text word = {0};
+        for (; *text && !strchr(ends, *text); text++) {
+            text += gt_text_starts_with(text, "\\,");
+            gt_text_append(&word, text, 1);
+        }
+        (void)GT_LIST_ADD(arena, *words, gt_arena_take(arena, &word));
     }
 }
 
@@ -193,20 +202,47 @@ static void add_library_folder(gt_options *options, gt_arena *arena, const char 
         (void)GT_LIST_ADD(arena, options->library_folders, gt_arena_string(arena, path));
 }
 
+/* The compilers run in another folder. A link is kept, since a compiler may go by its name. */
+static const char *absolute(gt_arena *arena, const char *path) {
+    char folder[PATH_MAX];
+    return *path != '/' && getcwd(folder, sizeof folder)
+               ? gt_arena_format(arena, "%s/%s", folder, path)
+               : path;
+}
+
+/* Stripping would remove the signatures. */
 static void add_linker_options(gt_options *options, gt_arena *arena, const char *value) {
     gt_strings words = {0};
     gt_options_split(&words, arena, value);
     for (size_t i = 0; i < words.count; i++) {
+        const char *word = words.items[i];
+        if (strcasecmp(word, "-s") == 0 || gt_text_starts_with(word, "--strip-"))
+            continue;
+        if (gt_text_starts_with(word, "-L") && word[2]) {
+            add_library_folder(options, arena, word + 2);
+            word = gt_arena_format(arena, "-L%s", absolute(arena, word + 2));
+        }
         (void)GT_LIST_ADD(arena, options->linker, "-Xlinker");
-        (void)GT_LIST_ADD(arena, options->linker, words.items[i]);
+        (void)GT_LIST_ADD(arena, options->linker,
+                          *word != '-' && access(word, F_OK) == 0 ? absolute(arena, word) : word);
     }
 }
 
-/* The compilers run in another folder. A link is kept, since a compiler may go by its name. */
-static void set_host_compiler(gt_options *options, gt_arena *arena, const char *value) {
-    char folder[PATH_MAX];
-    bool is_relative = *value != '/' && strchr(value, '/') && getcwd(folder, sizeof folder);
-    options->host_compiler = is_relative ? gt_arena_format(arena, "%s/%s", folder, value) : value;
+/* Its folders of headers are the user's, like any other. */
+static void add_host_options(gt_options *options, gt_arena *arena, const char *value) {
+    gt_strings words = {0};
+    gt_options_split(&words, arena, value);
+    for (size_t i = 0; i < words.count; i++) {
+        const char *word = words.items[i];
+        if ((strcmp(word, "-I") == 0 || strcmp(word, "-isystem") == 0) && i + 1 < words.count)
+            add_folder(options, arena, words.items[i + 1]);
+        else if (gt_text_starts_with(word, "-I") && word[2])
+            add_folder(options, arena, word + 2);
+        if (gt_text_starts_with(word, "-Wl,"))
+            add_linker_options(options, arena, word + strlen("-Wl,"));
+        else if (strcmp(word, "-s") != 0)
+            (void)GT_LIST_ADD(arena, options->host, word);
+    }
 }
 
 /* nvcc has the host's compiler preprocess device code too. */
@@ -255,14 +291,14 @@ static gt_status apply(gt_options *options, gt_arena *arena, const known_option 
         break;
     case HOST_OPTIONS:
         options->prefers_nvcc |= reaches_device_code(value);
-        gt_options_split(&options->host, arena, value);
+        add_host_options(options, arena, value);
         (void)GT_LIST_ADD(arena, options->nvcc_only, spelt);
         break;
     case LINKER_OPTIONS:
         add_linker_options(options, arena, value);
         break;
     case HOST_COMPILER:
-        set_host_compiler(options, arena, value);
+        options->host_compiler = strchr(value, '/') ? absolute(arena, value) : value;
         break;
     case HOST_OPTIMISATION:
         options->host_optimisation =
@@ -364,10 +400,11 @@ static gt_status check_for_shell(const gt_strings *passed_on, gt_error *error) {
 /* nvcc, if it is told to, forwards what it does not know to the host's compiler. Some of that is
  * needed when linking too. */
 static void add_unknown(gt_options *options, gt_arena *arena, const char *word) {
-    bool is_for_linker = gt_text_starts_with(word, "-Wl,");
-    if (is_for_linker || fnmatch("-fopenmp*", word, 0) == 0)
+    if (fnmatch("-fopenmp*", word, 0) == 0)
         (void)GT_LIST_ADD(arena, options->linker, word);
-    if (*word && !is_for_linker)
+    if (gt_text_starts_with(word, "-Wl,"))
+        add_linker_options(options, arena, word + strlen("-Wl,"));
+    else if (*word)
         (void)GT_LIST_ADD(arena, options->common, word);
 }
 

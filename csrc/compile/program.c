@@ -398,7 +398,7 @@ gt_status gt_program_load(gt_program *program, const gt_source *sources, size_t 
         gt_arena_add_strings(l.arena, &program->options.twin_folders, text_folders);
     GT_TRY(add_units(&l, sources, count, text_folders));
     add_to_digest(program);
-    GT_LIST(gt_language) languages = {0};
+    GT_LIST(gt_language_choice) languages = {0};
     for (size_t i = 0; i < program->units.count && !l.arena->failed; i++)
         (void)GT_LIST_ADD(l.arena, languages,
                           gt_language_of_unit(program, &program->units.items[i], l.arena));

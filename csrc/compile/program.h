@@ -16,6 +16,11 @@
 typedef enum { GT_LANGUAGE_CUDA, GT_LANGUAGE_CPP, GT_LANGUAGE_C } gt_language;
 
 typedef struct {
+    gt_language own;
+    bool may_be_cuda; /* a macro or a condition may hide device code */
+} gt_language_choice;
+
+typedef struct {
     const char *name; /* the path, or a label for `text` */
     const char *text; /* NULL to read the path */
     size_t size;
@@ -31,7 +36,7 @@ typedef struct {
     const char *text;   /* defines the macros, then includes the source */
     gt_strings folders; /* where the source is */
     size_t file;        /* the source's index among the files */
-    gt_language language;
+    gt_language_choice language;
 } gt_program_unit;
 
 /* Start from `{0}`, fill `options` from `arena`, and call gt_program_load. */

@@ -85,7 +85,7 @@ static bool may_exist(long number) {
                                 70, 72, 75, 80, 86, 87, 88, 89, 90, 100, 101, 103, 110, 120, 121};
     size_t count = sizeof known / sizeof *known;
     for (size_t i = 0; i < count; i++)
-        if (known[i] == number || (known[i] >= 30 && known[i] * 10L == number))
+        if (known[i] == number || (known[i] >= 30 && known[i] == number / 10))
             return known[i] == number;
     return number > known[count - 1];
 }

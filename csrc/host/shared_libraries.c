@@ -42,7 +42,11 @@ static bool has_changed(const shared_library *library) {
         return false;
     if (now.inode != library->stamp.inode)
         return !gt_text_starts_with(library->path, GPUTEST_RELOADABLE_PREFIX);
-    return now.modified != library->stamp.modified || now.size != library->stamp.size;
+    /* Of a system's library, a new link to it is not taken for a change. */
+    bool is_users = gt_text_starts_with(library->path, GPUTEST_RELOADABLE_PREFIX) ||
+                    gt_text_starts_with(library->path, "//");
+    return now.modified != library->stamp.modified || now.size != library->stamp.size ||
+           (is_users && now.changed != library->stamp.changed);
 }
 
 bool gt_shared_libraries_have_changed(void) {

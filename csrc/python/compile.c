@@ -248,6 +248,9 @@ static PyObject *describe_kernel(const gt_interface *interface, const gt_kernel 
                                  gt_arena *arena) {
     const char *place =
         kernel->file ? gt_arena_format(arena, "%s:%u", kernel->file, kernel->line) : "";
+    for (size_t i = 0; *place && i < kernel->variables.count; i++)
+        place = gt_arena_format(arena, "%s, %s", place,
+                                interface->variables.items[kernel->variables.items[i]].identity);
     size_t count = kernel->parameters.count - kernel->hidden;
     PyObject *names = PyTuple_New((Py_ssize_t)count);
     for (size_t i = 0; names && i < count; i++) {
@@ -298,7 +301,8 @@ static PyObject *list_cuda_units(PyObject *self, PyObject *handle) {
         return NULL;
     PyObject *list = PyList_New((Py_ssize_t)program->units.count);
     for (size_t i = 0; list && i < program->units.count; i++)
-        gt_py_fill(&list, i, PyBool_FromLong(program->units.items[i].language == GT_LANGUAGE_CUDA));
+        gt_py_fill(&list, i,
+                   PyBool_FromLong(program->units.items[i].language.own == GT_LANGUAGE_CUDA));
     return list;
 }
 

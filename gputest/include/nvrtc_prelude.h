@@ -4,6 +4,10 @@
 // leaves them to nvcc.
 #pragma once
 
+// It is as wide as a pointer, as g++'s is.
+#undef NULL
+#define NULL 0L
+
 namespace gputest_detail {
 enum { is_float = 1, is_integer = 2, is_other = 4 };
 __device__ char (&kind_of(float*))[is_float];
@@ -57,3 +61,13 @@ GPUTEST_PROMOTE(gputest_pow, pow)
 __device__ __forceinline__ float gputest_pow(float a, float b) { return ::pow(a, b); }
 __device__ __forceinline__ double gputest_pow(double a, double b) { return ::pow(a, b); }
 #undef GPUTEST_PROMOTE
+
+// NVRTC's own give an int, which chooses another overload than <cmath>'s bool.
+#define GPUTEST_PREDICATE(name)                                                 \
+  __device__ __forceinline__ bool gputest_##name(float x) { return ::name(x); } \
+  __device__ __forceinline__ bool gputest_##name(double x) { return ::name(x); }
+GPUTEST_PREDICATE(isfinite)
+GPUTEST_PREDICATE(isinf)
+GPUTEST_PREDICATE(isnan)
+GPUTEST_PREDICATE(signbit)
+#undef GPUTEST_PREDICATE

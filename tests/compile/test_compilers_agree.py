@@ -1,6 +1,7 @@
 """A source gives the same values under NVRTC as under nvcc."""
 
 import itertools
+import re
 
 import numpy as np
 import pytest
@@ -46,11 +47,12 @@ def math_calls():
     ]
     pairs = ["ff", "dd", *itertools.product("fd", "il"), *itertools.product("il", "fd")]
     calls = [f"{name}({a}, {b})" for name in binary for a, b in pairs]
+    calls = [call for call in calls if not re.match(r"copysign\((d, [il]|[il], d)", call)]  # nvcc's
     calls += [f"std::fmax({a}, {b})" for a, b in pairs]
     calls += [f"fma({', '.join(three)})" for three in ("fff", "ffl", "lfl", "dld")]
     calls += [f"{name}({a}, i)" for name in ("ldexp", "scalbn") for a in "fd"]
     calls += [f"{name}({a}, {b})" for name in ("min", "max") for a, b in ["fd", "df", "iu", "ll"]]
-    unary = ["abs", "fabs", "sqrt", "exp", "floor", "lround", "ilogb", "isnan", "signbit", "rsqrt"]
+    unary = ["abs", "fabs", "sqrt", "exp", "floor", "lround", "ilogb", "rsqrt"]
     return calls + [f"{name}({a})" for name in unary for a in "fd"] + ["abs(i)", "abs(l)"]
 
 
@@ -68,15 +70,24 @@ def integer_types():
     names += [f"{stem.upper()}_MIN" for stem in stems if stem[0] == "i"]
     names += [f"{sign}INT{width}_C(1)" for sign in ("", "U") for width in (8, 16, 32, 64, "MAX")]
     limits = "CHAR_MIN UCHAR_MAX SHRT_MIN USHRT_MAX UINT_MAX LONG_MIN LONG_MAX ULONG_MAX LLONG_MAX"
+    limits += " LLONG_MIN ULLONG_MAX sizeof(NULL)"
     others = "SIZE_MAX PTRDIFF_MAX size_t(1) ptrdiff_t(1) FLT_MAX DBL_MIN M_PI HUGE_VAL INFINITY"
     return [*names, *limits.split(), *others.split()]
 
 
-@pytest.mark.parametrize("expressions", [math_calls, powers, integer_types])
-def test_types_and_values(expressions, request):
-    expected = evaluate(expressions(), "--nvcc --expt-relaxed-constexpr")
-    request.getfixturevalue("no_nvcc")
-    assert evaluate(expressions()) == expected
+@pytest.fixture(params=[math_calls, powers, integer_types])
+def by_nvcc(request):
+    return evaluate(request.param(), "--nvcc --expt-relaxed-constexpr")
+
+
+def test_types_and_values(by_nvcc, no_nvcc):
+    assert evaluate(list(by_nvcc)) == by_nvcc
+
+
+def test_a_predicate_gives_a_bool():
+    names = "isnan", "std::isinf", "isfinite", "signbit"
+    found = evaluate([f"{name}({x})" for name in names for x in "fd"])
+    assert {kind for kind, _ in found.values()} == {"bool"}
 
 
 def test_a_float_to_an_integer_power_is_a_double():
@@ -94,6 +105,7 @@ def test_the_toolkits_headers_have_the_same_integers(toolkit_from_12_8, no_nvcc,
     [
         ("defined(M_PI)", ""),
         ("defined(RAND_MAX)", ""),
+        ("BITS == 64", ""),
         ("!defined(__CUDACC_RTC__)", ""),
         ("__has_include(<vector>)", ""),
         ("defined(__OPTIMIZE__)", "-O2"),
@@ -101,9 +113,26 @@ def test_the_toolkits_headers_have_the_same_integers(toolkit_from_12_8, no_nvcc,
     ],
 )
 def test_a_condition_holds_as_it_does_for_nvcc(condition, options):
-    source = f"__global__ void k(int* o) {{\n#if {condition}\n*o = 1;\n#endif\n}}"
+    source = "#define BITS __WORDSIZE\n"
+    source += f"__global__ void k(int* o) {{\n#if {condition}\n*o = 1;\n#endif\n}}"
     kernel = gputest.compile(source, options=options).kernel("k")
     assert kernel[1, 1](np.zeros(1, np.int32))[0] == 1
+
+
+def test_a_function_of_the_users_may_be_called_pow():
+    module = gputest.compile(
+        "namespace ops { __global__ void pow(float* x, int n) { *x = ::pow(*x, n); } }"
+    )
+    assert module.kernel("ops::pow")[1, 1](np.float32([2]), 3)[0] == 8
+
+
+def test_a_template_for_nvrtc_alone_still_compiles():
+    source = """#ifndef M_PI
+#define M_PI 3
+#endif
+#include <limits>
+template <class T> __global__ void k(T* o) { *o = std::numeric_limits<T>::max(); }"""
+    assert gputest.compile(source).kernel("k<short>")[1, 1](np.zeros(1, np.int16))[0] == 32767
 
 
 def test_a_source_for_nvrtc_alone_still_compiles():
@@ -130,6 +159,7 @@ def test_flags_from_the_environment_reach_both(variable, host_code, monkeypatch)
         "-arch=sm_8O",
         "-arch=sm_81",
         "-arch=sm_800",
+        "-arch=sm_899",
         "-arch=sm_80a",
         "-arch=nativ",
         "-arch=all-mayor",

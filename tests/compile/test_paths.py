@@ -48,8 +48,23 @@ def write(path, text):
             "u.h",
             "second/v.h",
         ),
+        (
+            {
+                "k.cu": "#define T(x) #x\n#if __has_include(T(v.h))\n#define V 1\n"
+                "#else\n#define V 0\n#endif"
+            },
+            "unused.h",
+            "second/v.h",
+        ),
     ],
-    ids=["earlier-folder", "stringified", "in-a-header", "behind-it", "has-include"],
+    ids=[
+        "earlier-folder",
+        "stringified",
+        "in-a-header",
+        "behind-it",
+        "has-include",
+        "has-stringified",
+    ],
 )
 def test_a_new_header_behind_a_computed_include_is_used(tmp_path, files, old, new):
     for name, text in files.items():

@@ -68,6 +68,9 @@ def two_files(tmp_path_factory):
     (folder / "both.cuh").write_text(
         "static __global__ void nine(int* p) { *p = 9; }\n"
         "static __device__ int eight() { return 8; }\n"
+        "static __constant__ int own;\n"
+        "static __global__ void read_own(int* p) { *p = own; }\n"
+        "static __device__ int get_own() { return own; }\n"
     )
     (folder / "a.cu").write_text(part(1))
     (folder / "b.cu").write_text(part(2))
@@ -117,6 +120,8 @@ def test_a_file_chooses_among_functions_and_templates(two_files):
         ("kernel", "mark<int>"),
         ("function", "helper"),
         ("host", "which"),
+        ("kernel", "read_own"),
+        ("function", "get_own"),
     ],
 )
 def test_a_name_that_two_files_define_is_not_guessed(two_files, method, name):
@@ -131,6 +136,10 @@ def test_what_a_shared_header_defines_needs_no_file(two_files):
 
 
 def test_an_unknown_file_is_named(two_files):
+    assert [f"{file}:value" in gputest.compile(two_files) for file in ("./a.cu", "c.cu")] == [
+        True,
+        False,
+    ]
     with pytest.raises(gputest.CompileError, match=r"there is no source c\.cu"):
         gputest.compile(two_files).kernel("c.cu:read")
 

@@ -28,7 +28,11 @@ def sources(main):
     found.remove(ROOT / "csrc/base/arena.c")
     found += [ROOT / f"csrc/compile/{name}.c" for name in COMPILE.split()]
     found += [ROOT / f"csrc/cpu/{name}.c" for name in CPU.split()]
-    found += [ROOT / "csrc/backend/shape.c", ROOT / "csrc/builder/listing.c", *INSTRUCTIONS]
+    found += [
+        ROOT / "csrc/backend/shape.c",
+        *(ROOT / "csrc/builder" / name for name in ("listing.c", "state.c")),
+        *INSTRUCTIONS,
+    ]
     return found + [HERE / f"{name}.c" for name in (*TARGETS, "targets", "arena", "mutator", *main)]
 
 

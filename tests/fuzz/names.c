@@ -24,7 +24,9 @@ static void scan(const char *text, FILE *out) {
 static void list(const char *text, gt_arena *arena, FILE *out) {
     gt_program_file file = {"k.cu", "#line 1 \"k.cu\"\n"};
     gt_program program = {.files = {&file, 1}, .searches_folders = true};
-    gt_listing listing = gt_listing_read(&program, text, arena);
+    gt_state state = {0};
+    gt_listing listing = gt_listing_read(&program, text, &state, arena);
+    gt_state_is_used_by(&state, "f", arena);
     for (size_t i = 0; i < listing.count; i++)
         fprintf(out, "%s takes %zu\n", listing.items[i].name, listing.items[i].parameters.count);
 }

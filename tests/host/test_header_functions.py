@@ -25,6 +25,27 @@ def test_an_unused_one_is_not_compiled(tmp_path):
     assert module.host("twice")(4) == 8
 
 
+@pytest.mark.parametrize(
+    "body", ["missing();", "static int calls; calls++; missing();"], ids=["left", "struck-off"]
+)
+def test_one_that_cannot_be_linked_leaves_the_rest_together(tmp_path, body):
+    header = f"void missing();\ninline void unused() {{ {body} }}"
+    source = "static int kept;\nstatic int get() { return kept; }\nvoid put() { kept = 5; }"
+    module = with_header(tmp_path, header, source)
+    module.host("put")()
+    assert module.host("get")() == 5
+
+
+def test_each_file_has_its_copy_of_a_static_one_with_state(tmp_path):
+    (tmp_path / "count.h").write_text("static int n;\nstatic int bump() { return ++n; }")
+    for name in "ab":
+        (tmp_path / f"{name}.cpp").write_text(
+            f'#include "count.h"\nint {name}() {{ return bump(); }}'
+        )
+    module = gputest.compile([tmp_path / "a.cpp", tmp_path / "b.cpp"])
+    assert [module.host(name)() for name in ("b", "b.cpp:bump", "a.cpp:bump")] == [1, 2, 1]
+
+
 def test_one_in_the_source_itself_does_not_spoil_the_rest():
     assert gputest.compile(UNUSABLE + "int run() { return 7; }").host("run")() == 7
 
@@ -38,8 +59,26 @@ def test_one_in_the_source_itself_does_not_spoil_the_rest():
         "struct Counts { static inline int total = 0; };\n#define TOTAL Counts::total",
         "struct One { int total; static One& get() { static One one; return one; } };\n"
         "#define TOTAL One::get().total",
+        "template <class T> T total = 0;\n#define TOTAL total<int>",
+        "#include <vector>\nstatic std::vector<int> totals(3);\n#define TOTAL totals[0]",
+        "inline int& later();\ninline int& first() { return later(); }\n"
+        "inline int& later() { static int n; return n; }\n#define TOTAL first()",
+        "struct C { static int& n() { static int v; return v; } };\nusing A = C;\n"
+        "#define TOTAL A::n()",
+        "struct M { mutable int n = 0; };\ninline const M m;\n#define TOTAL m.n",
     ],
-    ids=["static", "inline", "local", "member", "singleton"],
+    ids=[
+        "static",
+        "inline",
+        "local",
+        "member",
+        "singleton",
+        "template",
+        "vector",
+        "declared",
+        "alias",
+        "mutable",
+    ],
 )
 def test_those_with_state_share_it(tmp_path, state):
     header = (

@@ -43,6 +43,7 @@ def assert_runs(options):
         "-O1 -ccbin gcc",
         "-O3 -Xcompiler -Wall,-Wextra,-Werror -Werror all-warnings",
         "-Xcompiler -O2,-D_FORTIFY_SOURCE=2,-flto,-fvisibility=hidden -Xlinker --as-needed",
+        r"--keep -Xcompiler '-fPIE,-pie,-Wl\,--as-needed' -Xlinker -s",
     ],
 )
 def test_a_program_prints_from_both_sides(options):

@@ -40,6 +40,7 @@ def test_one_that_is_overwritten_in_place_is_used(tmp_path):
     for value in 1, 2:
         build(tmp_path / "new.so", answering(value))
         library.write_bytes((tmp_path / "new.so").read_bytes())
+        os.utime(library, (0, 0))
         assert ask(libraries=[library]) == value
 
 
@@ -73,6 +74,23 @@ def test_a_new_one_in_an_earlier_folder_is_used(tmp_path):
     for value, folder in enumerate(reversed(folders)):
         build(folder / "libanswer.so", answering(value))
         assert ask(libraries=["answer"], options=[f"-L{f}" for f in folders]) == value
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        "-L. -lcurand_own",
+        "-L. -l:libcurand_own.a",
+        "-Xlinker -L. -lcurand_own",
+        "-Xlinker --whole-archive,libcurand_own.a,--no-whole-archive",
+    ],
+)
+def test_a_rebuilt_archive_is_used(tmp_path, monkeypatch, options):
+    monkeypatch.chdir(tmp_path)
+    for value in 1, 2:
+        build("answer.o", answering(value), "-c")
+        subprocess.run(["ar", "rcs", "libcurand_own.a", "answer.o"], check=True)
+        assert ask(options=options) == value
 
 
 def test_a_link_to_a_new_version_is_followed(tmp_path):
