@@ -62,7 +62,8 @@ static gt_status read_interface(gt_products products, gt_arena *arena, FILE *out
     static gt_callable wrapped[] = {{"lerp", 0, false, false},
                                     {"f", 0, false, true},
                                     {"lerp", 0, true, false},
-                                    {"f", 0, true, true}};
+                                    {"f", 0, true, false},
+                                    {"g", 0, true, true}};
     products.callables.items = wrapped;
     products.callables.count = sizeof wrapped / sizeof *wrapped;
     gt_interface interface;
