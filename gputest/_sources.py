@@ -58,7 +58,7 @@ def _candidates(path: Path, folders: Folders) -> tuple[str, ...]:
 
 
 def _sole_file(candidates: Sequence[str], error: type[Exception]) -> str | None:
-    found = [path for path in candidates if os.path.isfile(path)]
+    found = list(filter(os.path.isfile, candidates))
     if len(found) > 1 and not os.path.samefile(*found):
         raise error(
             f"the relative path could mean {found[0]}, by the working folder, or {found[1]}, by "
@@ -125,8 +125,9 @@ def _words(options: object) -> list[str]:
 
 def option_words(options: object) -> list[str]:
     """With those that nvcc takes from the environment, so that NVRTC heeds them too."""
-    before, after = os.environ.get("NVCC_PREPEND_FLAGS"), os.environ.get("NVCC_APPEND_FLAGS")
-    return [*_words(before), *_words(options), *_words(after)]
+    before, after = _core.read_environment(("NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS"))
+    words = _words(options)
+    return [*_words(before), *words, *_words(after)] if before or after else words
 
 
 def library_options(libraries: object, folders: Folders) -> list[str]:

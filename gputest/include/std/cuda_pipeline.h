@@ -1,8 +1,9 @@
 #pragma once
 // If the real one sees NVRTC, it defines a uint64_t of its own.
+#include <stdint.h>
+
 #include <cassert>
 #include <nv/target>
-#include <stdint.h>
 #undef __CUDACC_RTC__
 #include_next <cuda_pipeline.h>
 #define __CUDACC_RTC__ 1
