@@ -30,19 +30,20 @@ SUPPORT = Path(__file__).parent / "support"
 # The starts of their ids. They are marked here so that the gallery stays fit to copy.
 SLOW = (
     "kernels/nbody/",
-    "kernels/workgroup/test_workgroup.py::test_reduce_and_scans",
-    "tests/compile/test_private_names.py::test_each_file_has_its_own_variable",
-    "tests/compile/test_private_names.py::test_host_code_reaches_each_kind",
-    "tests/faults/test_allocation.py",
-    "tests/fuzz/test_sanitized.py::test_mutants",
-    "tests/host/test_host_calls.py::test_templates_overloads_and_members",
-    "tests/host/test_host_options.py::test_a_program_prints_from_both_sides",
-    "tests/launch/test_cuda_features.py::test_cub",
-    "tests/launch/test_cuda_features.py::test_thrust_complex",
+    "kernels/workgroup/",
+    "tests/compile/test_private_names.py",
+    "tests/faults/",
+    "tests/fuzz/",
+    "tests/host/test_host_calls.py",
+    "tests/host/test_host_options.py",
+    "tests/instructions/test_instruction_forms.py::test_optimised_build",
+    "tests/launch/test_cuda_features.py",
     "tests/libraries/test_cub_",
     "tests/libraries/test_look_back.py",
     "tests/libraries/test_thrust_sequential.py",
     "tests/thrust/",
+    "tests/tools/test_coverage.py",
+    "tests/tools/test_plugin.py",
 )
 
 
