@@ -20,13 +20,25 @@ typedef struct {
     gt_strings shared; /* the paths of the user's own shared libraries */
 } search;
 
-/* `patterns` ends in NULL. They are of a name with no folder and no "lib". */
-static bool is_called(const char *library, const char *const *patterns) {
-    const char *slash = strrchr(library, '/'), *name = slash ? slash + 1 : library;
-    name += gt_text_starts_with(name, "lib") ? strlen("lib") : 0;
+/* `patterns` ends in NULL. */
+static bool matches_any(const char *name, const char *const *patterns) {
     while (*patterns && fnmatch(*patterns, name, 0) != 0)
         patterns++;
     return *patterns;
+}
+
+bool gt_libraries_is_cuda_symbol(const char *symbol) {
+    return matches_any(symbol, (const char *[]){"cuda[A-Z]*", "__cuda*", "cu[A-Z]*", "cublas*",
+                                                "cufft*", "curand*", "cusparse*", "cusolver*",
+                                                "cudnn*", "cutensor*", "npp[A-Zis]*", "nccl*",
+                                                "nvrtc*", "nvjpeg*", "nvml*", NULL});
+}
+
+/* The patterns are of a name with no folder and no "lib". */
+static bool is_called(const char *library, const char *const *patterns) {
+    const char *slash = strrchr(library, '/'), *name = slash ? slash + 1 : library;
+    name += gt_text_starts_with(name, "lib") ? strlen("lib") : 0;
+    return matches_any(name, patterns);
 }
 
 /* A name such as curand_utils is the user's. */

@@ -4,6 +4,9 @@
 
 #include "builder/workshop.h"
 
+/* Whether a function is the runtime's, or one of NVIDIA's libraries'. */
+bool gt_libraries_is_cuda_symbol(const char *symbol);
+
 /* A path in the installation that nvcc belongs to, which may be another than NVRTC's. */
 const char *gt_libraries_in_toolkit(gt_workshop *shop, const char *path);
 

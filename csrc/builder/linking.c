@@ -6,22 +6,10 @@
 #include "compile/dependencies.h"
 #include "compile/elf.h"
 
-#include <fnmatch.h>
 #include <stdlib.h>
 #include <string.h>
 
 #define LIBRARY "gputest-library.so"
-
-static bool is_cuda_symbol(const char *symbol) {
-    static const char *const patterns[] = {"cuda[A-Z]*", "__cuda*",   "cu[A-Z]*",    "cublas*",
-                                           "cufft*",     "curand*",   "cusparse*",   "cusolver*",
-                                           "cudnn*",     "cutensor*", "npp[A-Zis]*", "nccl*",
-                                           "nvrtc*",     "nvjpeg*",   "nvml*"};
-    for (size_t i = 0; i < sizeof patterns / sizeof *patterns; i++)
-        if (fnmatch(patterns[i], symbol, 0) == 0)
-            return true;
-    return false;
-}
 
 const char *gt_linking_compiler(gt_workshop *shop) {
     const char *chosen = shop->compilation->program->options.host_compiler;
@@ -125,7 +113,7 @@ static gt_status list_cuda_calls(gt_linking *l, const gt_strings *objects, gt_st
     for (size_t i = 0; i < objects->count; i++)
         GT_TRY(list_symbols(l, objects->items[i], false, &used, error));
     for (size_t i = 0; i < used.count; i++)
-        if (is_cuda_symbol(used.items[i]))
+        if (gt_libraries_is_cuda_symbol(used.items[i]))
             (void)GT_LIST_ADD(&l->shop->arena, *calls, used.items[i]);
     return GT_OK;
 }

@@ -1,5 +1,7 @@
 #include "builder/listing.h"
 
+#include "compile/scanner.h"
+
 #include <ctype.h>
 #include <string.h>
 
@@ -19,14 +21,6 @@ typedef struct {
 
 static bool is_word_character(char c) {
     return isalnum((unsigned char)c) || c == '_' || c == '$' || c & 0x80;
-}
-
-static bool is_one_of(const char *token, const char *words) {
-    size_t size = strlen(token);
-    for (const char *at = words; size && (at = strstr(at, token)); at++)
-        if (at > words && at[-1] == ' ' && at[size] == ' ')
-            return true;
-    return false;
 }
 
 /* marker = "#" number name { flag }. Each of the user's files starts with a #line of its name. */
@@ -96,7 +90,7 @@ static void skip_attribute(lister *l) {
     for (unsigned depth = 1; depth && *(token = next_token(l));) {
         depth += (*token == '(') - (*token == ')');
         l->is_global |= strcmp(token, "global") == 0;
-        l->is_device |= is_one_of(token, " device constant managed ");
+        l->is_device |= gt_word_is(token, " device constant managed ");
         l->is_host |= strcmp(token, "host") == 0;
     }
 }
@@ -111,20 +105,13 @@ static gt_strings read_braces(lister *l) {
     return body;
 }
 
-static bool declares_with(const lister *l, const char *words) {
-    for (size_t i = 0; i < l->declaration.count; i++)
-        if (is_one_of(l->declaration.items[i], words))
-            return true;
-    return false;
-}
-
 /* From just inside the parentheses. False for a list that no wrapper can take. */
 static bool read_parameters(lister *l, size_t at, gt_listed *function) {
     const char *parameter = "";
     for (int depth = 0; at < l->declaration.count; at++) {
         const char *token = l->declaration.items[at];
         depth += !!strchr("([", *token) - !!strchr(")]", *token);
-        if (is_one_of(token, " auto ") || gt_text_starts_with(parameter, " . . ."))
+        if (gt_word_is(token, " auto ") || gt_text_starts_with(parameter, " . . ."))
             return false;
         if (depth > 0 || (depth == 0 && *token != ',')) {
             parameter = gt_arena_format(l->arena, "%s %s", parameter, token);
@@ -148,19 +135,19 @@ static void add_if_function(lister *l, const gt_program_file *file) {
     const char *const *tokens = l->declaration.items;
     int depth = 0;
     for (size_t i = 0; i < l->declaration.count; i++) {
-        if (depth == 0 && is_one_of(tokens[i], " template operator = "))
+        if (depth == 0 && gt_word_is(tokens[i], " template operator = "))
             return;
         depth += (*tokens[i] == '<') - (*tokens[i] == '>');
         if (depth != 0 || *tokens[i] != '(')
             continue;
         if (i == 0 || !is_word_character(*tokens[i - 1]) ||
-            (i > 1 && is_one_of(tokens[i - 2], " :: ~ ")))
+            (i > 1 && gt_word_is(tokens[i - 2], " :: ~ ")))
             return;
         gt_listed function = {
             .name = gt_arena_format(l->arena, "%s%s", current_scope(l), tokens[i - 1]),
             .file = file,
-            .is_inline = declares_with(l, " inline __inline __inline__ constexpr "),
-            .is_private = l->unnamed_depth || declares_with(l, " static ")};
+            .is_inline = gt_words_have(&l->declaration, " inline __inline __inline__ constexpr "),
+            .is_private = l->unnamed_depth || gt_words_have(&l->declaration, " static ")};
         if (read_parameters(l, i + 1, &function))
             (void)GT_LIST_ADD(l->arena, l->found, function);
         return;
@@ -180,7 +167,7 @@ static bool read_body(lister *l) {
         add_if_function(l, file);
         gt_state_add(l->state, &l->declaration, &body, l->arena);
     }
-    return declares_with(l, " typedef ");
+    return gt_words_have(&l->declaration, " typedef ");
 }
 
 /* Returns the same. */
@@ -205,7 +192,7 @@ gt_listing gt_listing_read(const gt_program *program, const char *text, gt_state
                            gt_arena *arena) {
     lister l = {program, state, arena, .next = text};
     for (const char *token; *(token = next_token(&l));) {
-        if (is_one_of(token, " __attribute__ decltype alignas __typeof__ typeof noexcept ") &&
+        if (gt_word_is(token, " __attribute__ decltype alignas __typeof__ typeof noexcept ") &&
             l.next[strspn(l.next, " ")] == '(') {
             next_token(&l);
             skip_attribute(&l);

@@ -73,6 +73,19 @@ static bool is_blamed(const gt_member *member, const char *log) {
     return false;
 }
 
+/* In the order that they are tried. */
+enum { NOT_WRAPPED, BLAMED, IN_HEADER, ANY, GROUND_COUNT };
+
+static bool is_struck_on(int ground, const gt_member *member, size_t id, const char *log) {
+    if (ground == NOT_WRAPPED)
+        return has_failed_to_wrap(id, log);
+    if (!is_discardable(&member->function))
+        return false;
+    if (ground == BLAMED)
+        return is_blamed(member, log);
+    return ground == ANY || member->is_in_header;
+}
+
 /* A function that nothing else calls may need a library that is not there, or fail only when its
  * code is generated. As few as can be are struck off, since each then has variables of its own. The
  * errors of CUDA's front end, and those in a function that cannot be left out, are the user's. */
@@ -81,17 +94,11 @@ bool gt_roster_revise(gt_roster *roster, const char *log) {
     for (size_t id = 0; id < roster->count; id++)
         is_users |=
             !is_discardable(&roster->items[id].function) && is_blamed(&roster->items[id], log);
-    enum { NOT_WRAPPED, BLAMED, IN_HEADER, ANY, GROUND_COUNT };
     bool has_changed = false;
     for (int ground = 0; !has_changed && ground < (is_users ? BLAMED : GROUND_COUNT); ground++) {
         for (size_t id = 0; id < roster->count; id++) {
             gt_member *member = &roster->items[id];
-            bool applies = ground == NOT_WRAPPED
-                               ? has_failed_to_wrap(id, log)
-                               : is_discardable(&member->function) &&
-                                     (ground == BLAMED ? is_blamed(member, log)
-                                                       : ground == ANY || member->is_in_header);
-            if (applies && !member->is_struck_off)
+            if (!member->is_struck_off && is_struck_on(ground, member, id, log))
                 has_changed = member->is_struck_off = true;
         }
     }

@@ -10,21 +10,10 @@ typedef struct gt_state_name {
     GT_LIST(struct gt_state_name *) users; /* whose declarations mention it */
 } name;
 
-static bool is_one_of(const char *token, const char *words) {
-    return gt_lexeme_is((gt_lexeme){token, strchr(token, '\0')}, words);
-}
-
-static bool has_any(const gt_strings *tokens, const char *words) {
-    for (size_t i = 0; i < tokens->count; i++)
-        if (is_one_of(tokens->items[i], words))
-            return true;
-    return false;
-}
-
 /* NULL unless the token could be a name. */
 static name *name_of(gt_state *state, const char *token, gt_arena *arena) {
     if ((!isalpha((unsigned char)*token) && *token != '_') ||
-        is_one_of(token, " struct class union const operator "))
+        gt_word_is(token, " struct class union const operator "))
         return NULL;
     name *found = gt_table_find(&state->names, token, strlen(token));
     if (!found && (found = gt_arena_allocate(arena, sizeof *found)))
@@ -48,7 +37,7 @@ static void add_uses(gt_state *state, name *user, const gt_strings *tokens, gt_a
 /* The index of the first token, outside angle brackets, that is one of these; or the count. */
 static size_t find(const gt_strings *head, const char *words) {
     size_t i = 0;
-    for (int depth = 0; i < head->count && (depth > 0 || !is_one_of(head->items[i], words)); i++)
+    for (int depth = 0; i < head->count && (depth > 0 || !gt_word_is(head->items[i], words)); i++)
         depth += (*head->items[i] == '<') - (*head->items[i] == '>');
     return i;
 }
@@ -57,7 +46,7 @@ static size_t find(const gt_strings *head, const char *words) {
 static const char *name_before(const gt_strings *head, size_t end) {
     for (int depth = 0; end--;) {
         depth += (*head->items[end] == '>') - (*head->items[end] == '<');
-        if (depth <= 0 && !is_one_of(head->items[end], " < final "))
+        if (depth <= 0 && !gt_word_is(head->items[end], " < final "))
             return head->items[end];
     }
     return "";
@@ -71,13 +60,13 @@ static bool is_function(const gt_strings *head) {
 /* An operator is not called by name, so it is put down to the types that it is declared with. */
 static gt_strings list_declared(const gt_strings *head, bool is_class, gt_arena *arena) {
     size_t end = find(head, " ( = [ : operator ");
-    if (end < head->count && is_one_of(head->items[end], " operator "))
+    if (end < head->count && gt_word_is(head->items[end], " operator "))
         return *head;
     bool is_pointer = end + 2 < head->count && *head->items[end] == '(' && !is_function(head);
     gt_strings declared = {0};
     (void)GT_LIST_ADD(arena, declared, is_pointer ? head->items[end + 2] : name_before(head, end));
     for (size_t i = 1; !is_class && !is_function(head) && i + 1 < head->count; i++) {
-        if (*head->items[i] != ',' || has_any(head, " template using "))
+        if (*head->items[i] != ',' || gt_words_have(head, " template using "))
             continue;
         (void)GT_LIST_ADD(arena, declared, head->items[i - 1]);
         (void)GT_LIST_ADD(arena, declared,
@@ -93,12 +82,12 @@ static bool has_variable(const gt_strings *body, bool is_class) {
     for (size_t i = 0; i < body->count; i++) {
         const char *token = body->items[i];
         bool is_member = is_class && depth == 0;
-        is_static |= is_one_of(token, " static thread_local extern ");
-        is_constant = is_one_of(token, " const constexpr ") || (is_constant && *token != '*');
-        if ((is_member && is_one_of(token, " mutable ")) ||
+        is_static |= gt_word_is(token, " static thread_local extern ");
+        is_constant = gt_word_is(token, " const constexpr ") || (is_constant && *token != '*');
+        if ((is_member && gt_word_is(token, " mutable ")) ||
             (is_static && !is_constant && strchr(is_member ? "=;{" : "(=;{", *token)))
             return true;
-        is_static &= !strchr("(=;{", *token) && !is_one_of(token, " operator ");
+        is_static &= !strchr("(=;{", *token) && !gt_word_is(token, " operator ");
         is_constant &= !strchr(";{}", *token);
         depth += (*token == '{') - (*token == '}');
     }
@@ -109,19 +98,19 @@ static bool has_variable(const gt_strings *body, bool is_class) {
 static bool may_be_initialised(const gt_strings *head) {
     size_t at = find(head, " ( ") + 1;
     bool is_parameters =
-        at >= head->count || *head->items[at] == ')' || has_any(head, " operator ");
+        at >= head->count || *head->items[at] == ')' || gt_words_have(head, " operator ");
     for (size_t i = at; !is_parameters && i + 1 < head->count; i++)
-        is_parameters = is_one_of(head->items[i], " const void char int long float double ") &&
+        is_parameters = gt_word_is(head->items[i], " const void char int long float double ") &&
                         *head->items[i + 1] != '>' && *head->items[i + 1] != '(';
-    return !is_parameters && !is_one_of(head->items[0], " void template ");
+    return !is_parameters && !gt_word_is(head->items[0], " void template ");
 }
 
 static bool is_variable(const gt_strings *head, bool has_body, bool is_class) {
-    bool is_constant =
-        has_any(head, " constexpr ") || (has_any(head, " const ") && !has_any(head, " * "));
+    bool is_constant = gt_words_have(head, " constexpr ") ||
+                       (gt_words_have(head, " const ") && !gt_words_have(head, " * "));
     return !is_class && !is_constant &&
            (!is_function(head) || (!has_body && may_be_initialised(head))) &&
-           !has_any(head, " typedef using static_assert concept ");
+           !gt_words_have(head, " typedef using static_assert concept ");
 }
 
 void gt_state_add(gt_state *state, const gt_strings *head, const gt_strings *body,
@@ -130,7 +119,7 @@ void gt_state_add(gt_state *state, const gt_strings *head, const gt_strings *bod
     bool is_class = keyword < head->count && !strchr("(=", *head->items[keyword]) &&
                     (body ? find(head, " ( = ") == head->count : keyword + 2 == head->count);
     bool is_elsewhere = !body && is_function(head) && state->has_libraries &&
-                        !has_any(head, " inline __inline__ static template typedef using ");
+                        !gt_words_have(head, " inline __inline__ static template typedef using ");
     bool is_stateful =
         is_elsewhere || is_variable(head, body, is_class) || (body && has_variable(body, is_class));
     gt_strings declared = list_declared(head, is_class, arena);

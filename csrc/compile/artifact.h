@@ -31,6 +31,10 @@ typedef struct {
 
 void gt_artifact_add(gt_text *artifact, gt_part_kind kind, const void *bytes, size_t size);
 
+/* A part that is a struct and then a string. */
+void gt_artifact_add_named(gt_text *artifact, gt_part_kind kind, const void *header, size_t size,
+                           const char *name);
+
 /* A GT_PART_CALLABLE is this, and then the function's name. */
 typedef struct {
     uint32_t unit;

@@ -27,12 +27,7 @@ int64_t gt_dependencies_now(void) {
 }
 
 static void add_record(gt_text *artifact, record seen, const char *path) {
-    gt_text part = {0};
-    gt_text_append(&part, &seen, sizeof seen);
-    gt_text_add(&part, path);
-    gt_artifact_add(artifact, GT_PART_DEPENDENCY, part.data, part.size);
-    artifact->failed |= part.failed;
-    gt_text_free(&part);
+    gt_artifact_add_named(artifact, GT_PART_DEPENDENCY, &seen, sizeof seen, path);
 }
 
 /* Leaves the file's bytes in `contents`. A large library is known by its stamp alone. */

@@ -129,6 +129,17 @@ bool gt_lexeme_is(gt_lexeme token, const char *words) {
     return false;
 }
 
+bool gt_word_is(const char *token, const char *words) {
+    return gt_lexeme_is((gt_lexeme){token, strchr(token, '\0')}, words);
+}
+
+bool gt_words_have(const gt_strings *tokens, const char *words) {
+    for (size_t i = 0; i < tokens->count; i++)
+        if (gt_word_is(tokens->items[i], words))
+            return true;
+    return false;
+}
+
 const char *gt_scanner_line_end(const char *next) {
     gt_lexeme token = gt_scanner_token(next);
     while (*token.start && *token.start != '\n')

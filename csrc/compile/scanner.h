@@ -3,6 +3,8 @@
 #ifndef GT_COMPILE_SCANNER_H
 #define GT_COMPILE_SCANNER_H
 
+#include "base/arena.h"
+
 #include <stdbool.h>
 #include <stddef.h>
 
@@ -37,6 +39,10 @@ gt_lexeme gt_scanner_token(const char *next);
 
 /* `words` has a space before and after each. */
 bool gt_lexeme_is(gt_lexeme token, const char *words);
+
+/* Likewise for a token that is a string, and for any of a list of those. */
+bool gt_word_is(const char *token, const char *words);
+bool gt_words_have(const gt_strings *tokens, const char *words);
 
 /* Passes over blanks, comments and `#pragma once`. */
 const char *gt_scanner_skip_idle(const char *next);
