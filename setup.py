@@ -27,12 +27,12 @@ LANE_FLAGS = [
 ]
 AVX2_FLAGS = ["-DGT_ISA_AVX2", "-mavx2", "-mfma", "-mf16c", "-mbmi", "-mbmi2", "-mpopcnt"]
 INSTRUCTIONS = find("csrc/sim/isa/*.c")
-INTERPRETER = find("csrc/sim/*.c", "csrc/check/*.c", "csrc/cpu/*.c") + INSTRUCTIONS
+INTERPRETER = find("csrc/sim/**/*.c", "csrc/check/**/*.c", "csrc/cpu/*.c")
 WORKER_ONLY = find("csrc/cuda/*.c", "csrc/host/*.c", "csrc/worker/*.c")
 WORKER_SHARED = find("csrc/base/*.c", "csrc/backend/*.c", "csrc/ptx/*.c", "csrc/channel/channel.c")
 BUILDER_ONLY = find("csrc/builder/*.c")
-BUILDER_SHARED = find("csrc/base/*.c", "csrc/ptx/*.c", "csrc/compile/*.c")
-HEADERS = find("csrc/**/*.h", "gputest/include/*.h")
+BUILDER_SHARED = find("csrc/base/*.c", "csrc/ptx/*.c", "csrc/compile/**/*.c")
+HEADERS = find("csrc/**/*.h", "gputest/include/**/*.h")
 MATRIX_KERNELS = find("kernels/gemm/*.cu*", "kernels/fcn/*.cu*", "kernels/spmv/*.cu*")
 
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING as _TYPE_CHECKING
 if _TYPE_CHECKING:
     from gputest import matrix
     from gputest._arrays import DeviceArray, Each, Out, empty, to_device, zeros
-    from gputest._compare import cmp, cmp_within_tolerance, cmpWithinTolerance
+    from gputest._compare._cmp import cmp, cmp_within_tolerance, cmpWithinTolerance
     from gputest._devices import Info, info
     from gputest._errors import (
         ArgumentError,
@@ -21,13 +21,13 @@ if _TYPE_CHECKING:
         ToleranceWarning,
         UnsupportedError,
     )
-    from gputest._function import Function
-    from gputest._host import HostFunction, MainResult
-    from gputest._kernel import Kernel, Resources, Result
+    from gputest._launch._function import Function
+    from gputest._launch._host import HostFunction, MainResult
+    from gputest._launch._kernel import Kernel, Resources, Result
+    from gputest._launch._timing import Timing, measure
     from gputest._module import Module, compile
-    from gputest._run_kernel import run_kernel
     from gputest._settings import config, configure
-    from gputest._timing import Timing, measure
+    from gputest._tuner._run_kernel import run_kernel
 
 __all__ = [
     "ArgumentError",
@@ -75,13 +75,13 @@ _MODULES = (
     "_settings",
     "_devices",
     "_arrays",
-    "_compare",
-    "_kernel",
-    "_host",
-    "_function",
+    "_compare._cmp",
+    "_launch._kernel",
+    "_launch._host",
+    "_launch._function",
     "_module",
-    "_run_kernel",
-    "_timing",
+    "_tuner._run_kernel",
+    "_launch._timing",
 )
 
 if not _TYPE_CHECKING:
@@ -90,7 +90,7 @@ if not _TYPE_CHECKING:
         if name == "matrix":
             return _import_module(f"{__name__}.matrix")
         if name == "load_ipython_extension":
-            return _import_module(f"{__name__}._notebook").load_ipython_extension
+            return _import_module(f"{__name__}._notebook._extension").load_ipython_extension
         if name in __all__:
             for module in _MODULES:
                 found = getattr(_import_module(f"{__name__}.{module}"), name, None)

@@ -5,7 +5,7 @@ import sys
 from collections.abc import Sequence
 from importlib import metadata
 
-from gputest import _doctor
+from gputest._cli import _doctor
 from gputest._errors import Error
 
 

@@ -9,7 +9,7 @@ from typing import Any, NoReturn, Protocol, SupportsIndex, TypeAlias
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from gputest import _casts, _core, _devices, _dtypes
+from gputest import _cast_advice, _core, _devices, _dtypes
 from gputest._errors import ArgumentError, Error
 
 Shape = SupportsIndex | Iterable[SupportsIndex]
@@ -105,7 +105,7 @@ class DeviceArray:
         if source.shape != self._shape or source.dtype != self.dtype:
             is_cast = source.shape == self._shape and isinstance(source, np.ndarray)
             fix = (
-                _casts.for_cast(given, np.asarray(source), self.dtype)
+                _cast_advice.for_cast(given, np.asarray(source), self.dtype)
                 if is_cast
                 else "Make them alike"
             )
@@ -174,7 +174,7 @@ class DeviceArray:
         return f"<DeviceArray {self._shape} {self.dtype} on {where}>"
 
     def _repr_html_(self) -> str:
-        from gputest import _html
+        from gputest._notebook import _html
 
         is_whole = self.nbytes <= _MOST_BYTES_SHOWN
         host = np.empty(self._shape if is_whole else min(self.size, 20), self.dtype)

@@ -6,7 +6,7 @@ from typing import Any, NewType, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from gputest._fields import Field
+from gputest._compare._fields import Field
 
 Toolkit = NewType("Toolkit", object)
 Program = NewType("Program", object)

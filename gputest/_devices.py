@@ -30,7 +30,7 @@ class Hardware(NamedTuple):
 
 
 def _support_program() -> "_core.Program":
-    source = str(_toolkit.SUPPORT / "guard_kernels.cu")
+    source = str(_toolkit.SUPPORT / "device/guard_kernels.cu")
     return _core.load_program([(source, None)], [], [], [], [])
 
 

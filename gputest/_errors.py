@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, NamedTuple
 
 if TYPE_CHECKING:
-    from gputest._mismatch import Comparison
+    from gputest._compare._mismatch import Comparison
 
 
 class Error(Exception):
@@ -15,7 +15,7 @@ class Error(Exception):
 
     def _render_traceback_(self) -> list[str]:
         """IPython shows this."""
-        from gputest import _tracebacks
+        from gputest._report import _tracebacks
 
         formatter = sys.modules["IPython"].get_ipython().InteractiveTB
         frames = _tracebacks.trim(self).__traceback__
@@ -82,7 +82,7 @@ class Finding:
     _advice: str = field(default="", repr=False, compare=False)
 
     def _repr_html_(self) -> str:
-        from gputest import _html
+        from gputest._notebook import _html
 
         return _html.finding(self)
 
@@ -126,7 +126,7 @@ class MismatchError(Error, AssertionError):
         return type(self), (*self.args[:1], self.count, self.first, self.worst)
 
     def _repr_png_(self) -> bytes | None:
-        from gputest import _picture
+        from gputest._compare import _picture
 
         return _picture.draw(self)
 

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from pathlib import Path
 
-    from gputest._recorder import Recorder
+    from gputest._coverage._recorder import Recorder
     from gputest._settings import Layer
 
 # Settings from pytest's options and its ini file, and the backend in the running test's id.

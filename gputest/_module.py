@@ -7,12 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from gputest import _core, _devices, _function, _host, _kernel, _names, _settings, _sources
+from gputest import _core, _devices, _settings
+from gputest._compile import _name_errors, _sources
+from gputest._compile._compiled_module import Placement, entries
 from gputest._errors import ArgumentError, CompileError
-from gputest._function import Function
-from gputest._host import HostFunction, MainResult
-from gputest._kernel import Kernel
-from gputest._placement import Placement, entries
+from gputest._launch import _function, _host, _kernel
+from gputest._launch._function import Function
+from gputest._launch._host import HostFunction, MainResult
+from gputest._launch._kernel import Kernel
 
 
 class Module:
@@ -75,15 +77,17 @@ class Module:
 
     def _repr_html_(self) -> str:
         """Compiles nothing, so what has no build yet is only named."""
-        from gputest import _html
+        from gputest._notebook import _html
 
         placement = self._place(_settings.current())
         kernels, source = placement.kernels(), placement.source()
-        built = {_names.stem(entry.name) for entry in kernels}
+        built = {_name_errors.stem(entry.name) for entry in kernels}
         library = entries(placement.library) if placement.library else []
         others = {
-            "kernel templates": [n for n in _names.find(_names.KERNELS, source) if n not in built],
-            "device functions": _names.find(_names.FUNCTIONS, source),
+            "kernel templates": [
+                n for n in _name_errors.find(_name_errors.KERNELS, source) if n not in built
+            ],
+            "device functions": _name_errors.find(_name_errors.FUNCTIONS, source),
             "host functions": [
                 entry.signature for entry in library if entry.role == _core.ROLE_HOST
             ],

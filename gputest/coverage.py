@@ -9,8 +9,9 @@ from typing import Any
 import coverage
 from coverage.exceptions import NoSource
 
-from gputest import _harness, _statements
-from gputest._recorder import Recorder
+from gputest import _harness
+from gputest._coverage import _statements
+from gputest._coverage._recorder import Recorder
 
 __all__ = ["coverage_init"]
 
@@ -89,7 +90,7 @@ class _Reporter(coverage.FileReporter):
         return set()
 
     def source_token_lines(self) -> Iterator[list[tuple[str, str]]]:
-        from gputest import _highlight
+        from gputest._notebook import _highlight
 
         for line in _highlight.lines(self.source()):
             yield [(_STYLES.get(kind, "txt"), text) for kind, text in line]

@@ -9,10 +9,12 @@ from typing import Any
 
 import numpy as np
 
-from gputest import _compare, _devices, _golden, _harness, _matrix_kernels, _save
+from gputest import _devices, _harness
 from gputest import _matrix_inputs as _inputs
+from gputest._compare import _cmp, _save
 from gputest._errors import ArgumentError, MismatchError
-from gputest._golden import Array as _Array
+from gputest._matrix import _gallery_kernels, _golden
+from gputest._matrix._golden import Array as _Array
 
 __all__ = ["FcnTest", "SpmvTest", "Test"]
 
@@ -59,8 +61,8 @@ class Test:
 
     __test__ = _NotCollected()
 
-    cmp = staticmethod(_compare.cmp)
-    cmpWithinTolerance = staticmethod(_compare.cmpWithinTolerance)
+    cmp = staticmethod(_cmp.cmp)
+    cmpWithinTolerance = staticmethod(_cmp.cmpWithinTolerance)
 
     def __init__(
         self,
@@ -108,7 +110,7 @@ class Test:
         post_scale: Sequence[int] = (1, 0),
     ) -> bool:
         """Tests PE + 1 random problems. `opts` may give a `dtype`, and a `unit` for the sizes."""
-        run = self._run or _matrix_kernels.gemm
+        run = self._run or _gallery_kernels.gemm
         return self._test_dense(run, (m, k, n), opts, PE, post_scale=post_scale)
 
     def test_basic_randint(
@@ -125,7 +127,7 @@ class Test:
 
     def _judge(self, c: _Array, golden: _golden.Golden, **operands: _Array) -> bool:
         try:
-            return _compare.cmp_each_within(c, *golden)
+            return _cmp.cmp_each_within(c, *golden)
         except MismatchError as error:
             parent = _harness.artifacts if self._save_to is None else self._save_to
             saved = _save.save_as_text(parent, **operands, C=c, golden=golden.values)
@@ -198,7 +200,7 @@ class FcnTest(Test):
         RELU_scale: Sequence[int] = (1, 0),
     ) -> bool:
         """Tests PE + 1 random problems. `opts` may give a `dtype`, and a `unit` for the sizes."""
-        run = self._run or _matrix_kernels.fcn
+        run = self._run or _gallery_kernels.fcn
         return self._test_dense(
             run, (m, k, n), opts, PE, post_scale=post_scale, RELU_scale=RELU_scale
         )
@@ -238,7 +240,7 @@ class SpmvTest(Test):
         m, k, nnz = options.rounded("m", m), options.rounded("k", k), _inputs.count("nnz", nnz)
         if nnz and not m * k:
             raise ArgumentError(f"a {m} x {k} matrix has no room for entries, so nnz must be 0")
-        run, dtype = self._run or _matrix_kernels.spmv, options.dtype
+        run, dtype = self._run or _gallery_kernels.spmv, options.dtype
 
         def check(row: _Array, col: _Array, data: _Array, b: _Array) -> _Array | None:
             returned = run(row.copy(), col.copy(), data.copy(), m, k, nnz, b.copy())

@@ -1,7 +1,7 @@
 #include "backend/console.h"
 
 #include "backend/backend.h"
-#include "console_record.h"
+#include "device/console_record.h"
 
 #include <stdio.h>
 #include <stdlib.h>

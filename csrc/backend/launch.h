@@ -84,7 +84,7 @@ typedef enum {
 typedef struct {
     gt_host_step step;
     bool is_program;       /* the call is of main */
-    uint32_t surroundings; /* in the window; see base/surroundings.h */
+    uint32_t surroundings; /* in the window; see base/environment.h */
     char symbol[64];
 } gt_host_call;
 

@@ -1,6 +1,6 @@
 #include "base/demangle.h"
 
-#include "base/library.h"
+#include "base/dynamic_loader.h"
 
 #include <ctype.h>
 #include <stdlib.h>

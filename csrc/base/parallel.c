@@ -1,6 +1,6 @@
 #include "base/parallel.h"
 
-#include "base/bell.h"
+#include "base/event_count.h"
 
 #include <pthread.h>
 #include <sched.h>

@@ -3,7 +3,7 @@
 #include "base/file.h"
 #include "base/table.h"
 #include "compile/dependencies.h"
-#include "compile/scanner.h"
+#include "compile/source/scanner.h"
 
 #include <string.h>
 

@@ -4,8 +4,8 @@
 #include "base/table.h"
 #include "builder/linking.h"
 #include "compile/dependencies.h"
-#include "compile/elf.h"
-#include "host_services.h"
+#include "compile/reflect/elf.h"
+#include "wrappers/host_services.h"
 
 #include <fnmatch.h>
 #include <glob.h>

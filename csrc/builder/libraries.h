@@ -2,7 +2,7 @@
 #ifndef GT_BUILDER_LIBRARIES_H
 #define GT_BUILDER_LIBRARIES_H
 
-#include "builder/workshop.h"
+#include "builder/build_dir.h"
 
 /* Whether a function is the runtime's, or one of NVIDIA's libraries'. */
 bool gt_libraries_is_cuda_symbol(const char *symbol);

@@ -4,7 +4,7 @@
 #include "builder/libraries.h"
 #include "builder/nvcc.h"
 #include "compile/dependencies.h"
-#include "compile/elf.h"
+#include "compile/reflect/elf.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -20,8 +20,8 @@ const char *gt_linking_compiler(gt_workshop *shop) {
     return gt_file_exists(inside) ? inside : chosen;
 }
 
-static const char *named(gt_linking *l, const char *name, const char *ending) {
-    return gt_arena_format(&l->shop->arena, "%s.%s", name, ending);
+static const char *named(gt_linking *l, const char *shim, const char *ending) {
+    return gt_arena_format(&l->shop->arena, "%s.%s", strrchr(shim, '/') + 1, ending);
 }
 
 static void start_shim_step(gt_linking *l, const char *name) {
@@ -76,13 +76,13 @@ static bool uses_double(const gt_linking *l) {
 
 gt_status gt_linking_prepare(gt_linking *l, gt_text *artifact, gt_error *error) {
     l->libraries = gt_libraries_prepare(l->shop, l->has_cuda, artifact);
-    GT_TRY(add_shim(l, "host_entry", artifact, error));
+    GT_TRY(add_shim(l, "wrappers/host_entry", artifact, error));
     if (l->has_cuda)
-        GT_TRY(add_shim(l, "runtime_watch", artifact, error));
+        GT_TRY(add_shim(l, "cudart/runtime_watch", artifact, error));
     if (!uses_double(l))
         return GT_OK;
-    GT_TRY(add_shim(l, "runtime_double", artifact, error));
-    return add_shim(l, "heap_watch", artifact, error);
+    GT_TRY(add_shim(l, "cudart/runtime_double", artifact, error));
+    return add_shim(l, "cudart/heap_watch", artifact, error);
 }
 
 static gt_status keep_shim(gt_linking *l, const struct gt_shim *shim, gt_text *artifact,
@@ -122,7 +122,7 @@ static gt_status list_cuda_calls(gt_linking *l, const gt_strings *objects, gt_st
  * the cpu backend lacks matters only if it is reached. */
 static gt_status write_stubs(gt_linking *l, const gt_strings *used, gt_error *error) {
     gt_text stubs = {0};
-    gt_text_add(&stubs, "#include \"host_services.h\"\n");
+    gt_text_add(&stubs, "#include \"wrappers/host_services.h\"\n");
     for (size_t i = 0; i < used->count; i++)
         if (!strstr(gt_text_string(&stubs),
                     gt_arena_format(&l->shop->arena, " %s(", used->items[i])))

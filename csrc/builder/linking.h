@@ -3,7 +3,7 @@
 #ifndef GT_BUILDER_LINKING_H
 #define GT_BUILDER_LINKING_H
 
-#include "builder/workshop.h"
+#include "builder/build_dir.h"
 
 enum { GT_LINKING_MOST_SHIMS = 4 };
 

@@ -1,10 +1,11 @@
-/* The builder program, which runs the compilers for the Python process; see compile/builder.h. */
+/* The builder program, which runs the compilers for the Python process; see
+ * compile/builder_client.h. */
+#include "base/environment.h"
 #include "base/file.h"
-#include "base/letter.h"
+#include "base/memory_budget.h"
+#include "base/message.h"
 #include "base/process.h"
-#include "base/room.h"
-#include "base/surroundings.h"
-#include "builder/routes.h"
+#include "builder/select_compiler.h"
 
 #include <errno.h>
 #include <poll.h>

@@ -41,7 +41,7 @@ static void add_cuda_options(gt_workshop *shop, size_t unit) {
         gt_workshop_add(shop, "-rdc=true", NULL);
     else if (c->program->units.count > 1)
         gt_workshop_add(shop, "--diag-error=" EXTERN_VARIABLE, NULL);
-    gt_workshop_add(shop, "-Xcompiler=-include,unit_prelude.h",
+    gt_workshop_add(shop, "-Xcompiler=-include,device/unit_prelude.h",
                     gt_arena_format(&shop->arena, "-DGPUTEST_UNIT=gputest_unit_%zu", unit),
                     "--pre-include=stdio.h,assert.h", NULL);
 }

@@ -2,7 +2,7 @@
 #ifndef GT_BUILDER_NVCC_H
 #define GT_BUILDER_NVCC_H
 
-#include "builder/workshop.h"
+#include "builder/build_dir.h"
 
 /* Begins a step with the options that all of nvcc's have. */
 void gt_nvcc_start(gt_workshop *shop);

@@ -6,7 +6,7 @@
 #include "builder/renaming.h"
 #include "compile/artifact.h"
 #include "compile/dependencies.h"
-#include "compile/macros.h"
+#include "compile/source/macros.h"
 
 #include <limits.h>
 #include <stdatomic.h>
@@ -15,7 +15,7 @@
 #include <unistd.h>
 
 #define UNIT_NAME "gputest-unit.cu"
-#define PRELUDE "nvrtc_prelude.h"
+#define PRELUDE "device/nvrtc_prelude.h"
 
 enum { OPTIMISED, DEBUG, PASS_COUNT };
 enum { FIRST_VERSION_WITH_CACHE = 12090 };

@@ -2,7 +2,7 @@
 
 #include "base/table.h"
 #include "builder/nvcc.h"
-#include "compile/scanner.h"
+#include "compile/source/scanner.h"
 
 #include <ctype.h>
 #include <string.h>

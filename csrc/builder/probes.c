@@ -1,7 +1,7 @@
 #include "builder/probes.h"
 
-#include "compile/callables.h"
-#include "compile/languages.h"
+#include "compile/reflect/callables.h"
+#include "compile/source/languages.h"
 
 #include <string.h>
 
@@ -53,7 +53,7 @@ const char *gt_probes_host_unit(const gt_program *program, const gt_probe *probe
     if (!is_c && program->units.count > 1 && !program->options.is_all_cuda &&
         gt_language_of_name(program->units.items[unit].label) == GT_LANGUAGE_C)
         text = gt_arena_format(arena, "extern \"C\" {\n%s}\n", text);
-    return gt_arena_format(arena, "%s#include <%s_wrapper.h>\n%s" AT_LABEL "%s%s",
+    return gt_arena_format(arena, "%s#include <wrappers/%s_wrapper.h>\n%s" AT_LABEL "%s%s",
                            language == GT_LANGUAGE_CUDA ? start_cuda(has_console) : "",
                            is_c ? "c" : "host", text, is_probed ? probe->expression : "",
                            is_probed ? "\nGPUTEST_THUNK(0, gputest_target)\n" : "");

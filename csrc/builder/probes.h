@@ -3,16 +3,16 @@
 #ifndef GT_BUILDER_PROBES_H
 #define GT_BUILDER_PROBES_H
 
-#include "builder/listing.h"
-#include "compile/recipe.h"
+#include "builder/find_functions.h"
+#include "compile/build_request.h"
 
 /* An error in a file of this name means that the name asked about is wrong. */
 #define GT_PROBE_LABEL "<name>"
 
 /* Each program's device code includes this first, once; see that file. */
-#define GT_CONSOLE_HEADER "console_printf.cuh"
-#define GT_PROBE_HEADER "kernel_probe.cuh"
-#define GT_WRAPPER_HEADER "device_wrapper.cuh"
+#define GT_CONSOLE_HEADER "device/console_printf.cuh"
+#define GT_PROBE_HEADER "device/kernel_probe.cuh"
+#define GT_WRAPPER_HEADER "wrappers/device_wrapper.cuh"
 
 /* A unit's whole text, for device code alone. `unit` is its index in the program. */
 const char *gt_probes_device_unit(const gt_program *program, const gt_probe *probe, size_t unit,

@@ -3,7 +3,7 @@
 #ifndef GT_BUILDER_PTXAS_H
 #define GT_BUILDER_PTXAS_H
 
-#include "compile/program.h"
+#include "compile/source/snapshot.h"
 
 /* Whether the log names a line of PTX. */
 bool gt_ptxas_names_line(const char *log);

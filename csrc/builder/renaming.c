@@ -1,6 +1,6 @@
 #include "builder/renaming.h"
 
-#include "compile/scanner.h"
+#include "compile/source/scanner.h"
 
 #include <string.h>
 

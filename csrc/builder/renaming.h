@@ -1,9 +1,10 @@
 /* Some of NVRTC's built-in functions differ from nvcc's, and no overload can replace them. A macro
- * can send the calls to those in include/nvrtc_prelude.h, but would rename the user's own too. */
+ * can send the calls to those in include/device/nvrtc_prelude.h, but would rename the user's own
+ * too. */
 #ifndef GT_BUILDER_RENAMING_H
 #define GT_BUILDER_RENAMING_H
 
-#include "compile/program.h"
+#include "compile/source/snapshot.h"
 
 typedef enum { GT_NAME_ABSENT, GT_NAME_USED, GT_NAME_DEFINED } gt_name_use;
 

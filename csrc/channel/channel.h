@@ -5,7 +5,7 @@
 #define GT_CHANNEL_CHANNEL_H
 
 #include "backend/backend.h"
-#include "base/bell.h"
+#include "base/event_count.h"
 
 #include <pthread.h>
 

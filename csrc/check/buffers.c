@@ -1,6 +1,6 @@
 #include "check/buffers.h"
 
-#include "sim/machine.h"
+#include "sim/exec/machine.h"
 
 #include <string.h>
 

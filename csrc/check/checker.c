@@ -1,9 +1,9 @@
 #include "check/checker.h"
 
 #include "check/buffers.h"
-#include "check/claims.h"
-#include "sim/shadow.h"
-#include "sim/unset.h"
+#include "check/parallel/ownership.h"
+#include "sim/shadow/memory_shadow.h"
+#include "sim/shadow/register_shadow.h"
 
 /* A gt_cta's `watch`. */
 typedef struct {

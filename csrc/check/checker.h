@@ -3,7 +3,7 @@
 #ifndef GT_CHECK_CHECKER_H
 #define GT_CHECK_CHECKER_H
 
-#include "check/races.h"
+#include "check/race/races.h"
 #include "check/sync.h"
 #include "check/uninitialized.h"
 
@@ -26,8 +26,8 @@ typedef struct {
 gt_status gt_checker_start(gt_checker *checker, const gt_launch *launch, gt_grid *grid,
                            gt_region *const *regions, gt_error *error);
 
-/* Starts one that watches a single runner of the chief's grid, in a trial; see trial.h. It calls
- * the run off once it is not content. */
+/* Starts one that watches a single runner of the chief's grid, in a trial; see speculate.h. It
+ * calls the run off once it is not content. */
 void gt_checker_start_deputy(gt_checker *deputy, const gt_checker *chief, struct gt_claims *claims,
                              unsigned runner);
 

@@ -5,7 +5,7 @@
 #define GT_CHECK_FINDINGS_H
 
 #include "backend/launch.h"
-#include "sim/fault.h"
+#include "sim/exec/fault.h"
 
 #include <pthread.h>
 

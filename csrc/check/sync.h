@@ -3,8 +3,8 @@
 #ifndef GT_CHECK_SYNC_H
 #define GT_CHECK_SYNC_H
 
+#include "check/call_paths.h"
 #include "check/findings.h"
-#include "check/trail.h"
 
 enum { GT_DETOURS = 4 };
 

@@ -1,7 +1,7 @@
 #include "check/uninitialized.h"
 
 #include "check/buffers.h"
-#include "sim/shadow.h"
+#include "sim/shadow/memory_shadow.h"
 
 #include <stdio.h>
 #include <stdlib.h>

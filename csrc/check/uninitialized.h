@@ -4,8 +4,8 @@
 #ifndef GT_CHECK_UNINITIALIZED_H
 #define GT_CHECK_UNINITIALIZED_H
 
+#include "check/call_paths.h"
 #include "check/findings.h"
-#include "check/trail.h"
 
 typedef struct {
     gt_trail *trail;

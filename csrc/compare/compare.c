@@ -1,8 +1,8 @@
 #include "compare/compare.h"
 
 #include "base/parallel.h"
-#include "compare/shortcut.h"
-#include "compare/survey.h"
+#include "compare/atol_scan.h"
+#include "compare/fast_fail.h"
 
 #include <pthread.h>
 #include <stdatomic.h>

@@ -1,17 +1,18 @@
 /* Compares two arrays, on several threads if they are large.
  *
- * The arrays are walked a block at a time (walk.h). A screen clears most of a block (screen.h),
- * the rule judges what is left (rule.h, shortcut.h), and failures go in a tally (tally.h). Nothing
- * is allocated, the arrays are only read, and the caller owns all memory.
+ * The arrays are walked a block at a time (walk.h). A screen clears most of a block (prefilter.h),
+ * the rule judges what is left (rule.h, fast_fail.h), and failures go in a tally
+ * (mismatch_stats.h). Nothing is allocated, the arrays are only read, and the caller owns all
+ * memory.
  *
- * A default atol depends on the expected values (survey.h). Arrays that match with a lower bound
+ * A default atol depends on the expected values (atol_scan.h). Arrays that match with a lower bound
  * for it match with the atol itself, so nearly every right result still takes one pass. */
 #ifndef GT_COMPARE_COMPARE_H
 #define GT_COMPARE_COMPARE_H
 
 #include "base/error.h"
+#include "compare/mismatch_stats.h"
 #include "compare/request.h"
-#include "compare/tally.h"
 
 typedef struct {
     gt_tally tally;

@@ -2,7 +2,7 @@
 #ifndef GT_COMPARE_REQUEST_H
 #define GT_COMPARE_REQUEST_H
 
-#include "compare/screen.h"
+#include "compare/prefilter.h"
 #include "compare/walk.h"
 
 typedef struct {
@@ -23,8 +23,8 @@ typedef struct {
     gt_compare_storage actual, expected;
     size_t items;
     gt_rule rule;
-    /* If above 0, the comparison chooses the rule's atol, up to this (scale.h). After a match it
-     * may leave a lower one, which was enough. */
+    /* If above 0, the comparison chooses the rule's atol, up to this (default_atol.h). After a
+     * match it may leave a lower one, which was enough. */
     double atol_ceiling;
     bool continues_vector; /* it and the field before are components of one vector */
 } gt_compare_field;

@@ -2,10 +2,10 @@
 
 #include "base/clock.h"
 #include "compile/artifact.h"
-#include "compile/builder.h"
-#include "compile/bundling.h"
+#include "compile/builder_client.h"
 #include "compile/dependencies.h"
 #include "compile/diagnostics.h"
+#include "compile/ptx_bundle.h"
 
 #include <pthread.h>
 #include <stdlib.h>

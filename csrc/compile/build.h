@@ -4,8 +4,8 @@
 #define GT_COMPILE_BUILD_H
 
 #include "base/interrupt.h"
-#include "compile/interface.h"
-#include "compile/recipe.h"
+#include "compile/build_request.h"
+#include "compile/reflect/signatures.h"
 
 #include <stdatomic.h>
 
@@ -26,7 +26,7 @@ typedef struct gt_build {
 } gt_build;
 
 /* The caller's part in a build that no cache has. `begin` is given the interrupt's context, and
- * notes the surroundings to compile in; see base/surroundings.h. */
+ * notes the surroundings to compile in; see base/environment.h. */
 typedef struct {
     void (*begin)(void *context, gt_text *surroundings);
     gt_interrupt interrupt;

@@ -4,7 +4,7 @@
 #include "base/hash.h"
 #include "base/table.h"
 #include "compile/artifact.h"
-#include "compile/scanner.h"
+#include "compile/source/scanner.h"
 
 #include <limits.h>
 #include <stdio.h>

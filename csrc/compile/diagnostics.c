@@ -1,7 +1,7 @@
 #include "compile/diagnostics.h"
 
 #include "compile/artifact.h"
-#include "compile/symbols.h"
+#include "compile/reflect/symbol_names.h"
 
 #include <string.h>
 

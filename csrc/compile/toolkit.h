@@ -4,8 +4,8 @@
 #define GT_COMPILE_TOOLKIT_H
 
 #include "base/arena.h"
+#include "base/dynamic_loader.h"
 #include "base/hash.h"
-#include "base/library.h"
 #include "base/text.h"
 
 typedef struct gt_nvrtc_object *gt_nvrtc_program;

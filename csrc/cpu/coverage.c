@@ -1,6 +1,6 @@
 /* Keeps the lines that launches have reached, until the client takes them. */
 #include "cpu/device.h"
-#include "sim/lines.h"
+#include "sim/decode/line_coverage.h"
 
 #include <string.h>
 

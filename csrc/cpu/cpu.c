@@ -1,11 +1,11 @@
 /* The device, and its memory. */
 #include "cpu/cpu.h"
 
+#include "base/environment.h"
 #include "base/parallel.h"
 #include "base/poison.h"
-#include "base/surroundings.h"
-#include "cpu/hosting.h"
-#include "sim/shadow.h"
+#include "cpu/host_calls.h"
+#include "sim/shadow/memory_shadow.h"
 
 #include <stdio.h>
 #include <stdlib.h>

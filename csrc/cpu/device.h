@@ -4,7 +4,7 @@
 #define GT_CPU_DEVICE_H
 
 #include "backend/backend.h"
-#include "sim/grid.h"
+#include "sim/exec/grid.h"
 
 /* The limits are an H100's, so that what runs on the largest GPUs runs here. */
 enum {

@@ -2,7 +2,7 @@
 #include "base/clock.h"
 #include "base/poison.h"
 #include "check/buffers.h"
-#include "check/trial.h"
+#include "check/parallel/speculate.h"
 #include "cpu/device.h"
 
 #include <inttypes.h>

@@ -1,5 +1,5 @@
-#include "console_record.h"
 #include "cpu/device.h"
+#include "device/console_record.h"
 #include "ptx/bundle.h"
 
 #include <limits.h>

@@ -1,9 +1,9 @@
 /* The memory of the runtime double. A region that it made has its gputest_memory, plus 1, as its
  * `number`. */
 #include "base/poison.h"
-#include "cpu/hosting.h"
-#include "host/visit.h"
-#include "sim/shadow.h"
+#include "cpu/host_calls.h"
+#include "host/call_context.h"
+#include "sim/shadow/memory_shadow.h"
 
 #include <stdlib.h>
 

@@ -6,7 +6,7 @@
 #include "backend/backend.h"
 #include "base/poison.h"
 #include "cuda/driver.h"
-#include "guard_jobs.h"
+#include "device/guard_jobs.h"
 
 enum { GT_POOL_CLASSES = 8 * 64 };
 

@@ -1,6 +1,6 @@
 #include "cuda/cuda.h"
 
-#include "cuda/hosting.h"
+#include "cuda/host_calls.h"
 #include "cuda/launch.h"
 #include "cuda/memory.h"
 #include "cuda/modules.h"

@@ -3,7 +3,7 @@
 #ifndef GT_CUDA_DRIVER_H
 #define GT_CUDA_DRIVER_H
 
-#include "base/library.h"
+#include "base/dynamic_loader.h"
 
 #include <stddef.h>
 #include <stdint.h>

@@ -1,9 +1,9 @@
 #include "cuda/modules.h"
 
 #include "backend/image.h"
-#include "console_record.h"
 #include "cuda/graph.h"
-#include "guard_jobs.h"
+#include "device/console_record.h"
+#include "device/guard_jobs.h"
 
 #include <stdlib.h>
 

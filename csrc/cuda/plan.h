@@ -5,7 +5,7 @@
 
 #include "base/arena.h"
 #include "cuda/pool.h"
-#include "guard_jobs.h"
+#include "device/guard_jobs.h"
 
 typedef struct {
     gt_cuda *cuda;

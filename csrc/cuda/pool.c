@@ -1,6 +1,6 @@
 #include "cuda/pool.h"
 
-#include "guard_jobs.h"
+#include "device/guard_jobs.h"
 
 #include <stdlib.h>
 

@@ -2,14 +2,14 @@
 
 #include "base/clock.h"
 #include "base/demangle.h"
+#include "base/environment.h"
 #include "base/file.h"
-#include "base/surroundings.h"
-#include "console_record.h"
-#include "host/ledger.h"
-#include "host/parcel.h"
-#include "host/services.h"
+#include "device/console_record.h"
+#include "host/allocations.h"
+#include "host/api_checks.h"
+#include "host/arguments.h"
 #include "host/shared_libraries.h"
-#include "host/streams.h"
+#include "host/standard_io.h"
 
 #include <dlfcn.h>
 #include <errno.h>

@@ -2,7 +2,7 @@
 
 #include "base/file.h"
 #include "base/table.h"
-#include "host_services.h"
+#include "wrappers/host_services.h"
 
 #include <dlfcn.h>
 #include <link.h>

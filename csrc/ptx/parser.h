@@ -65,7 +65,7 @@ bool gt_ptx_at_declaration(const gt_ptx_parser *p);
 gt_status gt_ptx_parse_declaration(gt_ptx_parser *p, bool is_external, bool is_public,
                                    gt_ptx_variables *parameters);
 
-/* places.c. Each starts after its directive. */
+/* line_table.c. Each starts after its directive. */
 gt_status gt_ptx_parse_file(gt_ptx_parser *p);
 gt_status gt_ptx_parse_loc(gt_ptx_parser *p);
 

@@ -124,7 +124,7 @@ typedef struct {
     gt_ptx_operands operands;
     const gt_ptx_operand *guard; /* or NULL */
     const gt_ptx_place *place;   /* or NULL */
-    unsigned alignment;          /* that its address needs, beyond what it says; see vectors.h */
+    unsigned alignment; /* that its address needs, beyond what it says; see vector_alignment.h */
 } gt_ptx_instruction;
 
 typedef GT_LIST(gt_ptx_variable *) gt_ptx_variables;

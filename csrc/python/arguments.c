@@ -138,7 +138,8 @@ static bool reject_non_memory(const gt_place *place, PyObject *given) {
     if (!dtype)
         return gt_place_reject(place, given,
                                "A pointer takes a NumPy array, an Out, a DeviceArray or None");
-    PyObject *advice = gt_py_call("gputest._casts", "for_python_numbers", "(Os)", given, dtype);
+    PyObject *advice =
+        gt_py_call("gputest._cast_advice", "for_python_numbers", "(Os)", given, dtype);
     if (advice)
         gt_place_reject(place, given, "A pointer takes an array: %U", advice);
     Py_XDECREF(advice);

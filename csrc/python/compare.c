@@ -114,7 +114,7 @@ static PyObject *build_atol(const void *item) {
     return PyFloat_FromDouble(((const gt_compare_field *)item)->rule.atol);
 }
 
-/* The keys are the fields of gputest._mismatch.Tally. */
+/* The keys are the fields of gputest._compare._mismatch.Tally. */
 static PyObject *build_tally(const gt_tally *tally, const gt_compare_request *request) {
     const gt_shape *shape = &request->shape;
     size_t measures = tally->non_finite < tally->values ? GT_MISS_MEASURES : 0;

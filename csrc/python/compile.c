@@ -1,6 +1,6 @@
 /* Toolkits, programs and builds, for Python. */
-#include "base/surroundings.h"
-#include "compile/symbols.h"
+#include "base/environment.h"
+#include "compile/reflect/symbol_names.h"
 #include "python/dtypes.h"
 #include "python/functions.h"
 #include "python/handles.h"

@@ -1,8 +1,8 @@
 /* The numbers and names that Python shares with the core. */
 #include "backend/backend.h"
 #include "base/poison.h"
-#include "compile/interface.h"
-#include "compile/recipe.h"
+#include "compile/build_request.h"
+#include "compile/reflect/signatures.h"
 #include "python/findings.h"
 #include "python/functions.h"
 

@@ -1,6 +1,6 @@
 /* Sessions and device memory, for Python. */
 #include "python/functions.h"
-#include "python/memory.h"
+#include "python/memory_argument.h"
 #include "session/instance.h"
 
 static PyObject *none_if(bool done) {

@@ -5,7 +5,7 @@
 
 #include "python/core.h"
 
-#include "compile/layout.h"
+#include "compile/reflect/layout.h"
 
 /* A new reference. A pointer becomes uint64, and a union's members overlap. */
 PyArray_Descr *gt_dtype_of(const gt_type *type);

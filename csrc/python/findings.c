@@ -1,6 +1,6 @@
 #include "python/findings.h"
 
-#include "compile/symbols.h"
+#include "compile/reflect/symbol_names.h"
 
 #include <string.h>
 

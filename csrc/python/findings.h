@@ -1,4 +1,4 @@
-/* A finding, as the tuple that gputest/_findings.py words. */
+/* A finding, as the tuple that gputest/_report/_findings.py words. */
 #ifndef GT_PYTHON_FINDINGS_H
 #define GT_PYTHON_FINDINGS_H
 

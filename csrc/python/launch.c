@@ -1,5 +1,5 @@
 /* Launching a kernel, for Python. */
-#include "base/surroundings.h"
+#include "base/environment.h"
 #include "python/arguments.h"
 #include "python/findings.h"
 #include "python/functions.h"

@@ -2,7 +2,7 @@
 #ifndef GT_PYTHON_RECORDS_H
 #define GT_PYTHON_RECORDS_H
 
-#include "python/place.h"
+#include "python/value_path.h"
 
 /* Names may differ, and the dtype may spell out the padding. But a name that both have must be at
  * one offset, or two fields of one type could be swapped. False with an exception set. */

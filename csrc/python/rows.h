@@ -3,7 +3,7 @@
 #ifndef GT_PYTHON_ROWS_H
 #define GT_PYTHON_ROWS_H
 
-#include "python/memory.h"
+#include "python/memory_argument.h"
 
 /* `row` is what a pointer points at, or an element of an array variable. An array with one axis
  * has no rows of its own, and passes. */

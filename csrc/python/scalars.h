@@ -2,7 +2,7 @@
 #ifndef GT_PYTHON_SCALARS_H
 #define GT_PYTHON_SCALARS_H
 
-#include "python/place.h"
+#include "python/value_path.h"
 
 /* Writes a value of `place->type`. */
 bool gt_scalars_pack(const gt_place *place, PyObject *given, char *target);

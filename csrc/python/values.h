@@ -2,7 +2,7 @@
 #ifndef GT_PYTHON_VALUES_H
 #define GT_PYTHON_VALUES_H
 
-#include "python/memory.h"
+#include "python/memory_argument.h"
 
 typedef struct gt_packer {
     gt_arena *arena;

@@ -30,7 +30,7 @@ typedef struct {
     char *parameter_bytes; /* laid out as the kernel's parameters say */
     int32_t *operand_of;   /* for each parameter, the operand it points to, or GT_NO_BUFFER */
     GT_LIST(gt_operand) operands;
-    gt_text surroundings; /* of host code; see base/surroundings.h */
+    gt_text surroundings; /* of host code; see base/environment.h */
     bool is_program;      /* the host function is main */
 } gt_call;
 

@@ -32,7 +32,7 @@ static uint64_t round_up(uint64_t size, uint64_t unit) {
     return (size + unit - 1) / unit * unit;
 }
 
-/* Each array ends as near to the end of a page as its alignment allows; see host/parcel.h. */
+/* Each array ends as near to the end of a page as its alignment allows; see host/arguments.h. */
 static gt_status pack_parcel(visit *v, gt_error *error) {
     uint64_t page = (uint64_t)sysconf(_SC_PAGESIZE);
     const gt_operand *operands = v->call->operands.items;

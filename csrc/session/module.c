@@ -1,7 +1,7 @@
 #include "session/module.h"
 
 #include "channel/staging.h"
-#include "compile/layout.h"
+#include "compile/reflect/layout.h"
 
 #include <stdlib.h>
 #include <string.h>

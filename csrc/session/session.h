@@ -6,7 +6,7 @@
 #ifndef GT_SESSION_SESSION_H
 #define GT_SESSION_SESSION_H
 
-#include "base/room.h"
+#include "base/memory_budget.h"
 #include "channel/client.h"
 #include "compile/build.h"
 

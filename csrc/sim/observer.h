@@ -6,7 +6,7 @@
 #ifndef GT_SIM_OBSERVER_H
 #define GT_SIM_OBSERVER_H
 
-#include "sim/fault.h"
+#include "sim/exec/fault.h"
 
 #include <stdalign.h>
 
@@ -47,9 +47,9 @@ struct gt_observer {
     void (*open)(gt_observer *, gt_cta *, unsigned barrier);
 
     /* With this hook, the machine tracks which bits are unset, and needs to have one runner; see
-     * unset.h. The operation branches on such a bit, or has one in its address or its mask. An
-     * access with such an address is left out. An action with no operand stands for a use of the
-     * variable named in its `text`. */
+     * register_shadow.h. The operation branches on such a bit, or has one in its address or its
+     * mask. An access with such an address is left out. An action with no operand stands for a use
+     * of the variable named in its `text`. */
     void (*use_unset)(gt_observer *, gt_warp *, const gt_op *, gt_mask lanes);
     /* The lanes have put unset bits in a region. */
     void (*store_unset)(gt_observer *, gt_warp *, const gt_access *, gt_mask lanes);

@@ -34,8 +34,8 @@ def main():
         run = partial(seconds, folder)
         for count in 1, 100:
             Path(folder, "test_unrelated.py").write_text(TESTS.format(count))
-            run("-p", "gputest._plugin")
-            pairs = [(run("-p", "gputest._plugin"), run()) for _ in range(ROUNDS)]
+            run("-p", "gputest._pytest._plugin")
+            pairs = [(run("-p", "gputest._pytest._plugin"), run()) for _ in range(ROUNDS)]
             loaded, bare = map(Sample.of, zip(*pairs, strict=True))
             added = Sample.of([first - second for first, second in pairs]).median
             verdict = report.judged(f"{report.amount(added)} more", "under 10 ms", added < 0.01)

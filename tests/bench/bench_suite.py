@@ -58,7 +58,7 @@ def run_suite(folder, name, is_warm, *options):
     caches = Path(folder, f"caches of {name}") if is_warm else tempfile.mkdtemp(dir=folder)
     printed = python(
         *("-m", "pytest", "-q", f"test_{name}.py", *options),
-        *(("-p", "gputest._plugin") if name == "gputest" else ()),
+        *(("-p", "gputest._pytest._plugin") if name == "gputest" else ()),
         cwd=folder,
         PYTEST_DISABLE_PLUGIN_AUTOLOAD="1",
         PYTHONDONTWRITEBYTECODE="",

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from gputest import ArgumentError, MismatchError, ToleranceWarning, _core, cmp, cmpWithinTolerance
-from gputest._fields import plan
+from gputest._compare._fields import plan
 
 
 def mismatch(*arguments, **options):

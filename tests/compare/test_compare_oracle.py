@@ -11,7 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from gputest import MismatchError, _core, cmpWithinTolerance
-from gputest._fields import plan
+from gputest._compare._fields import plan
 
 pytestmark = pytest.mark.filterwarnings("ignore::gputest.ToleranceWarning")
 seeded = settings(derandomize=True, database=None, deadline=None, max_examples=400)

@@ -8,7 +8,7 @@ import pytest
 import scipy.fft
 
 from gputest import MismatchError, ToleranceWarning, _core, cmpWithinTolerance
-from gputest._fields import plan
+from gputest._compare._fields import plan
 
 pytestmark = pytest.mark.filterwarnings("error::gputest.ToleranceWarning")
 

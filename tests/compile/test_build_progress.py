@@ -9,7 +9,7 @@ import time
 import pytest
 
 import gputest
-from gputest import _progress
+from gputest._compile import _progress
 
 
 @pytest.fixture

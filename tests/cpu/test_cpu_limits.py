@@ -144,7 +144,7 @@ def test_a_struct_too_large_to_lay_out():
 def room_library(tmp_path_factory):
     library, core = tmp_path_factory.mktemp("room") / "room.so", Path(__file__).parents[2] / "csrc"
     flags = ["-D_GNU_SOURCE", f"-I{core}", "-shared", "-fPIC"]
-    subprocess.run(["gcc", *flags, core / "base/room.c", "-o", library], check=True)
+    subprocess.run(["gcc", *flags, core / "base/memory_budget.c", "-o", library], check=True)
     return ctypes.CDLL(str(library))
 
 

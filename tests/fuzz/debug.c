@@ -2,8 +2,8 @@
  * signatures and layouts. */
 #include "targets.h"
 
-#include "compile/elf.h"
-#include "compile/layout.h"
+#include "compile/reflect/elf.h"
+#include "compile/reflect/layout.h"
 #include "ptx/debug.h"
 
 #include <inttypes.h>

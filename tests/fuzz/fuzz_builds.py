@@ -9,8 +9,9 @@ ROOT = HERE.parents[1]
 TARGETS = ("ptx", "debug", "names", "cache", "interpreter", "compare")
 
 COMPILE = (
-    "artifact bundling cache callables dependencies diagnostics elf encoding interface layout "
-    "scanner symbols types"
+    "artifact ptx_bundle cache dependencies diagnostics source/encoding source/scanner "
+    "reflect/callables reflect/elf reflect/signatures reflect/layout reflect/symbol_names "
+    "reflect/types"
 )
 CPU = "coverage cpu launch modules"
 FLAGS = [
@@ -24,14 +25,13 @@ INSTRUCTIONS = sorted(ROOT.glob("csrc/sim/isa/*.c"))
 
 def sources(main):
     folders = ("base", "ptx", "sim", "check", "compare")
-    found = [path for folder in folders for path in sorted(ROOT.glob(f"csrc/{folder}/*.c"))]
+    found = [path for folder in folders for path in sorted(ROOT.glob(f"csrc/{folder}/**/*.c"))]
     found.remove(ROOT / "csrc/base/arena.c")
     found += [ROOT / f"csrc/compile/{name}.c" for name in COMPILE.split()]
     found += [ROOT / f"csrc/cpu/{name}.c" for name in CPU.split()]
     found += [
         ROOT / "csrc/backend/shape.c",
-        *(ROOT / "csrc/builder" / name for name in ("listing.c", "state.c")),
-        *INSTRUCTIONS,
+        *(ROOT / "csrc/builder" / name for name in ("find_functions.c", "stateful_functions.c")),
     ]
     return found + [HERE / f"{name}.c" for name in (*TARGETS, "targets", "arena", "mutator", *main)]
 

@@ -223,7 +223,7 @@ def make(stride):
             b"\f", b"\v"
         )
 
-    for path in ("kernels/gemm/tiles.cuh", "gputest/include/console_printf.cuh"):
+    for path in ("kernels/gemm/tiles.cuh", "gputest/include/device/console_printf.cuh"):
         text = (TESTS.parent / path).read_text()[:1500]
         seeds["names"] |= {Path(path).name: text, f"{Path(path).stem}-utf16": text.encode("utf-16")}
     for kind in range(17):

@@ -2,10 +2,10 @@
  * and the names and parameter types of its functions. */
 #include "targets.h"
 
-#include "builder/listing.h"
-#include "compile/encoding.h"
-#include "compile/scanner.h"
-#include "compile/symbols.h"
+#include "builder/find_functions.h"
+#include "compile/reflect/symbol_names.h"
+#include "compile/source/encoding.h"
+#include "compile/source/scanner.h"
 
 #include <string.h>
 

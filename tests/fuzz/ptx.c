@@ -3,7 +3,7 @@
 
 #include "ptx/outline.h"
 #include "ptx/syntax.h"
-#include "ptx/vectors.h"
+#include "ptx/vector_alignment.h"
 
 #include <inttypes.h>
 

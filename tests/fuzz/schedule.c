@@ -1,7 +1,7 @@
 #include "schedule.h"
 
 #include "base/parallel.h"
-#include "sim/machine.h"
+#include "sim/exec/machine.h"
 
 typedef struct {
     gt_parallel_task task;

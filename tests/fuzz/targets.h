@@ -5,7 +5,7 @@
 
 #include "base/arena.h"
 #include "base/error.h"
-#include "compile/interface.h"
+#include "compile/reflect/signatures.h"
 #include "cpu/device.h"
 
 #include <stdio.h>

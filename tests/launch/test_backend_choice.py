@@ -167,7 +167,9 @@ def test_choosing_a_gpu_leaves_nothing_among_the_users_builds(python, tmp_path):
 @pytest.fixture
 def doctor(monkeypatch, capsys):
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")  # so that a real GPU does not count as needed
-    monkeypatch.setattr("gputest._doctor._run_host_code", lambda *_: "is left out, as it is slow")
+    monkeypatch.setattr(
+        "gputest._cli._doctor._run_host_code", lambda *_: "is left out, as it is slow"
+    )
     return lambda: (main(["doctor"]), " ".join(capsys.readouterr().out.split()))
 
 

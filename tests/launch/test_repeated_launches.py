@@ -96,7 +96,7 @@ def test_a_long_run_after_short_ones_is_timed_in_full(gpu, kernels_path):
 
 
 def test_the_guard_kernels_use_no_local_memory(gpu):
-    module = gputest.compile(_toolkit.SUPPORT / "guard_kernels.cu")
+    module = gputest.compile(_toolkit.SUPPORT / "device/guard_kernels.cu")
     for name in "gputest_before", "gputest_after":
         assert module.kernel(name).resources.local_bytes == 0
 

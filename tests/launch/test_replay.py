@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 import gputest
-from gputest import KernelError, Out, _replay
+from gputest import KernelError, Out
+from gputest._launch import _replay
 
 
 @pytest.fixture

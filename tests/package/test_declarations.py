@@ -16,7 +16,7 @@ CHECK = """
 #include <type_traits>
 #include "cuda/driver.h"
 #include "compile/toolkit.h"
-#include "host_services.h"
+#include "wrappers/host_services.h"
 
 template <class T, class = void> constexpr size_t size = 0;
 template <class T> constexpr size_t size<T, std::enable_if_t<std::is_scalar_v<T>>> = sizeof(T);

@@ -22,7 +22,9 @@ def configure(pytester, monkeypatch):
         if place != AS_INI and not HAS_NATIVE_TOML:
             pytest.skip("native TOML needs pytest 9")
         (pytester.path / place[0]).write_text(f"[{place[1]}]\n{lines}\n")
-        return pytester.parseconfigure("-pgputest._plugin", "--assert=plain", "-Werror", *options)
+        return pytester.parseconfigure(
+            "-pgputest._pytest._plugin", "--assert=plain", "-Werror", *options
+        )
 
     return run
 

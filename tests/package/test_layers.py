@@ -12,7 +12,7 @@ def test_the_cores_folders():
     uses = {folder.name: set() for folder in (ROOT / "csrc").iterdir()}
     for path in ROOT.glob("csrc/**/*.[ch]"):
         own, text = path.relative_to(ROOT).parts[1], path.read_text()
-        uses[own] |= set(re.findall(r'#include "(\w+)/', text)) - {own}
+        uses[own] |= set(re.findall(r'#include "(\w+)/', text)) & uses.keys() - {own}
         assert own == "python" or not re.search(r"Python\.h|numpy/", text), path
     assert next(TopologicalSorter(uses).static_order()) == "base"
     assert not uses["sim"] & {"check", "backend"}

@@ -13,7 +13,7 @@ def suite(pytester, monkeypatch, kernels_path):
     monkeypatch.setenv("COLUMNS", "200")
     # Other plugins only slow the start.
     monkeypatch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")
-    monkeypatch.setenv("PYTEST_PLUGINS", "gputest._plugin,xdist.plugin,pytest_cov.plugin")
+    monkeypatch.setenv("PYTEST_PLUGINS", "gputest._pytest._plugin,xdist.plugin,pytest_cov.plugin")
     prelude = f"""
         import numpy as np, pytest, gputest
         def launch(n=1):

@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from gputest import _statements
+from gputest._coverage import _statements
 
 SOURCES = [Path(__file__).with_name(name) for name in ("covered.cu", "covered.cuh")]
 TESTS = """

@@ -28,7 +28,10 @@ def test_an_unrelated_suite_sees_nothing_and_loads_nothing(pytester, suite, monk
     run = pytester.runpytest_subprocess()
     run.assert_outcomes(passed=1, failed=1)
     assert own_lines(run) == []
-    assert "loaded ['gputest', 'gputest._harness', 'gputest._plugin']" in run.outlines
+    assert (
+        "loaded ['gputest', 'gputest._harness', 'gputest._pytest', 'gputest._pytest._plugin']"
+        in run.outlines
+    )
 
 
 def test_the_header_and_the_summary_say_that_auto_fell_back(suite):

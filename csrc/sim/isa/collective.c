@@ -1,9 +1,9 @@
-/* What the lanes of a warp or the threads of a block do together. meetings.c and barriers.c do the
+/* What the lanes of a warp or the threads of a block do together. warp_sync.c and barriers.c do the
  * waiting; the actions here give the results. */
 #include "base/poison.h"
-#include "sim/decoder.h"
+#include "sim/decode/decoder.h"
+#include "sim/exec/machine.h"
 #include "sim/isa/families.h"
-#include "sim/machine.h"
 
 /* A meeting's `detail` is its kind, plus MODE times its mode. */
 enum { WARP_BARRIER, SHUFFLE, VOTE, MATCH, REDUCE, ELECT, MODE = 8 };

@@ -1,5 +1,5 @@
 /* Comparisons, and selection by their results. */
-#include "sim/isa/floats.h"
+#include "sim/isa/float_helpers.h"
 
 /* A test that is inverted if `detail` is all ones. */
 #define INVERTIBLE(name, Type, ...)                                                                \

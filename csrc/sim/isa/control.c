@@ -1,7 +1,7 @@
 /* Jumps, calls, the stack, and ways to stop or pause. */
-#include "sim/builtins.h"
+#include "sim/exec/builtins.h"
+#include "sim/isa/addressing.h"
 #include "sim/isa/families.h"
-#include "sim/isa/reach.h"
 
 GT_TEST(equals_detail, uint32_t, a == detail)
 

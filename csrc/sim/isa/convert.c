@@ -1,5 +1,5 @@
 /* cvt: conversions between integers and floats of every size. */
-#include "sim/isa/floats.h"
+#include "sim/isa/float_helpers.h"
 
 /* The instruction's types and modifiers. */
 typedef struct {

@@ -2,8 +2,8 @@
 #ifndef GT_SIM_ISA_FAMILIES_H
 #define GT_SIM_ISA_FAMILIES_H
 
-#include "sim/decode.h"
-#include "sim/graph.h"
+#include "sim/decode/cfg.h"
+#include "sim/decode/decode.h"
 #include "sim/isa/lanes.h"
 
 #define GT_ARITHMETIC_FAMILIES(X) X(integer) X(bits) X(compare) X(real) X(half) X(convert) X(video)
@@ -13,7 +13,7 @@
 GT_ARITHMETIC_FAMILIES(GT_DECLARE_FAMILY)
 GT_MACHINE_FAMILIES(GT_DECLARE_FAMILY)
 
-/* shortcuts.c */
+/* fast_paths.c */
 void GT_ISA(take_shortcuts)(gt_op *ops, const gt_graph *graph);
 
 #endif

@@ -1,6 +1,6 @@
 /* Arithmetic in f16 and bf16, alone and in pairs. An f32 has over twice their precision, so a sum
  * or a product may be rounded to it first. */
-#include "sim/isa/floats.h"
+#include "sim/isa/float_helpers.h"
 
 static gt_value in_f32(gt_decoder *d, gt_real_form form, const gt_value operands[3]) {
     if (form.operation != GT_REAL_FUSED)

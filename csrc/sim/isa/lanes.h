@@ -5,7 +5,7 @@
 #ifndef GT_SIM_ISA_LANES_H
 #define GT_SIM_ISA_LANES_H
 
-#include "sim/step.h"
+#include "sim/decode/step.h"
 
 #include <stdbool.h>
 #include <string.h>

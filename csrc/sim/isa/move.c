@@ -1,6 +1,6 @@
 /* mov, with its packing and unpacking; and the conversion of addresses between spaces. */
+#include "sim/isa/addressing.h"
 #include "sim/isa/families.h"
-#include "sim/isa/reach.h"
 
 /* For these, `detail` is the bits in `a`, or the position of the part to take. */
 GT_MAP(join_in_word, uint32_t, uint32_t, uint32_t, uint32_t,

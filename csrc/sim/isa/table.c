@@ -1,5 +1,5 @@
 /* This copy's gt_isa, with the steps that the decoder and the machine use themselves. */
-#include "sim/code.h"
+#include "sim/decode/code.h"
 #include "sim/isa/families.h"
 
 GT_COMPUTE(copy_flags) {

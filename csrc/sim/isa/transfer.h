@@ -3,7 +3,7 @@
 #ifndef GT_SIM_ISA_TRANSFER_H
 #define GT_SIM_ISA_TRANSFER_H
 
-#include "sim/isa/reach.h"
+#include "sim/isa/addressing.h"
 
 typedef union {
     alignas(64) uint32_t words[GT_LANES];

@@ -1,0 +1,13 @@
+/* Runs of bytes of any size, sent over a stream socket. A function that returns false leaves the
+ * reason in errno, which is EPIPE if the other end has closed. */
+#ifndef GT_BASE_MESSAGE_H
+#define GT_BASE_MESSAGE_H
+
+#include "base/text.h"
+
+bool gt_letter_send(int socket, const void *bytes, size_t size);
+
+/* Appends the next one to `text`. */
+bool gt_letter_receive(int socket, gt_text *text);
+
+#endif

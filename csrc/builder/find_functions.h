@@ -1,0 +1,23 @@
+/* Finds the host functions that the user's own files define, in preprocessed C or C++, so that one
+ * build can wrap them all. Templates, members and operators are left out. It only reads the shape
+ * of the text: the compiler has the last word on each name. */
+#ifndef GT_BUILDER_FIND_FUNCTIONS_H
+#define GT_BUILDER_FIND_FUNCTIONS_H
+
+#include "builder/stateful_functions.h"
+#include "compile/source/snapshot.h"
+
+typedef struct {
+    const char *name;            /* with its namespaces */
+    gt_strings parameters;       /* the declaration of each, with a space before each token */
+    const gt_program_file *file; /* NULL if it is not in the snapshot */
+    bool is_inline, is_private;  /* either lets the compiler leave it out, if it is not used */
+} gt_listed;
+
+typedef GT_LIST(gt_listed) gt_listing;
+
+/* The listing lives in the arena. Every declaration of the host's is added to `state`. */
+gt_listing gt_listing_read(const gt_program *program, const char *text, gt_state *state,
+                           gt_arena *arena);
+
+#endif

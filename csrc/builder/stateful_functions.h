@@ -1,0 +1,22 @@
+/* Works out which host functions may use a variable that outlasts a call. It goes by names alone,
+ * whatever their scope, so it errs toward yes. Start from `{0}`; it lives in the caller's arena. */
+#ifndef GT_BUILDER_STATEFUL_FUNCTIONS_H
+#define GT_BUILDER_STATEFUL_FUNCTIONS_H
+
+#include "base/table.h"
+
+typedef struct {
+    gt_table names;
+    GT_LIST(struct gt_state_name *) stateful; /* the first `passed_on` have told their users */
+    size_t passed_on;
+    bool has_libraries; /* so a function that is only declared may do anything */
+} gt_state;
+
+/* Takes the tokens of a declaration at namespace scope: those before any braces, and those within,
+ * which are NULL if there are no braces. */
+void gt_state_add(gt_state *state, const gt_strings *head, const gt_strings *body, gt_arena *arena);
+
+/* `name` has no namespace. */
+bool gt_state_is_used_by(gt_state *state, const char *name, gt_arena *arena);
+
+#endif

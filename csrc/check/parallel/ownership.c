@@ -1,0 +1,153 @@
+#include "check/parallel/ownership.h"
+
+#include "base/pages.h"
+#include "check/buffers.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+/* A piece's state is 0, its owner's number plus 1, that plus WRITTEN, or SHARED. */
+enum { WRITTEN = 0x40, SHARED = 0x80 };
+
+typedef enum { OWN, COMMON, DENIED } verdict;
+
+void gt_claims_start(gt_claims *claims, const gt_grid *grid) {
+    enum { BYTES_A_THREAD = 64, BYTES_IN_ANY_CASE = 1 << 20 };
+    double threads = 1;
+    for (int axis = 0; axis < 3; axis++)
+        threads *= (double)grid->blocks[axis] * grid->threads[axis];
+    *claims = (gt_claims){PTHREAD_MUTEX_INITIALIZER, gt_grid_room(grid),
+                          .largest_backup = BYTES_IN_ANY_CASE + BYTES_A_THREAD * threads};
+}
+
+static gt_claim *find(gt_claims *claims, const gt_region *region) {
+    for (gt_claim *c = claims->regions, *end = c + claims->count; c < end; c++)
+        if (c->region == region)
+            return c;
+    return NULL;
+}
+
+static gt_claim *add(gt_claims *claims, gt_races *races, gt_region *region, unsigned size) {
+    gt_claim *added = &claims->regions[claims->count];
+    if (claims->count == GT_MOST_CLAIMED || (races && !gt_races_share(races, region, size)) ||
+        !(added->states = calloc(region->size / size + 2, 1)))
+        return NULL;
+    added->region = region;
+    added->shift = (unsigned)__builtin_ctz(size);
+    claims->count++;
+    return added;
+}
+
+static bool back_up(const gt_claims *claims, gt_claim *claim) {
+    const gt_region *region = claim->region;
+    if (gt_buffers_is_output(region))
+        return true;
+    if ((double)region->size > claims->largest_backup ||
+        !gt_room_take(claims->room, region->size << !!region->unset) ||
+        !(claim->backup = malloc(region->size << !!region->unset)))
+        return false;
+    memcpy(claim->backup, region->host, region->size);
+    if (region->unset)
+        memcpy(claim->backup + region->size, region->unset, region->size);
+    return true;
+}
+
+static const gt_claim *prepare(gt_claims *claims, gt_races *races, gt_region *region,
+                               gt_form form) {
+    gt_claim *claim = find(claims, region);
+    if (claim && (form.mode == GT_READ || claim->may_be_written))
+        return claim;
+    pthread_mutex_lock(&claims->lock);
+    if (!(claim = find(claims, region)))
+        claim = add(claims, races, region, form.size);
+    if (claim && form.mode != GT_READ && !atomic_load(&claim->may_be_written)) {
+        if (back_up(claims, claim))
+            claim->may_be_written = true;
+        else
+            claim = NULL;
+    }
+    pthread_mutex_unlock(&claims->lock);
+    return claim;
+}
+
+static inline verdict take(atomic_uchar *state, unsigned char owner, bool writes) {
+    for (unsigned char old = atomic_load_explicit(state, memory_order_relaxed);;) {
+        bool is_own = !old || (old & ~WRITTEN) == owner;
+        if (!is_own && (writes || old & WRITTEN))
+            return DENIED;
+        unsigned char new = is_own ? old | owner | (writes ? WRITTEN : 0) : SHARED;
+        if (new == old || atomic_compare_exchange_weak(state, &old, new))
+            return is_own ? OWN : COMMON;
+    }
+}
+
+/* Most accesses are by all lanes, to consecutive pieces that are new or the runner's own. Those are
+ * taken eight at a time. False if that does not serve for all, though some may have been taken. */
+static bool take_row(const gt_claim *claim, const gt_access *access, unsigned char owner) {
+    const uint64_t each = 0x0101010101010101, written = WRITTEN * each;
+    gt_form form = access->op->form;
+    uint64_t first = (access->origin + access->offsets[0]) >> claim->shift;
+    uint32_t gaps = first % 8 | (form.size ^ 1u << claim->shift) | ~access->lanes;
+    for (unsigned lane = 0; lane < GT_LANES; lane++)
+        gaps |= access->offsets[lane] - lane * form.size - access->offsets[0];
+    _Atomic uint64_t *eights = (_Atomic uint64_t *)&claim->states[first];
+    for (unsigned i = 0; !gaps && i < GT_LANES / 8; i++) {
+        uint64_t old = atomic_load_explicit(&eights[i], memory_order_relaxed);
+        uint64_t new = old | owner *each | (form.mode == GT_READ ? 0 : written);
+        gaps = (old && (old & ~written) != owner * each) ||
+               (new != old && !atomic_compare_exchange_strong(&eights[i], &old, new));
+    }
+    return !gaps;
+}
+
+bool gt_claims_take(gt_claims *claims, unsigned runner, gt_races *races, const gt_access *access,
+                    gt_mask *own) {
+    gt_form form = access->op->form;
+    const gt_claim *claim = prepare(claims, races, access->region, form);
+    if (!claim || form.size >> claim->shift == 0)
+        return false;
+    if (form.mode != GT_READ)
+        gt_pages_prepare(
+            &claim->states[(access->origin + access->offsets[GT_LANES - 1]) >> claim->shift]);
+    *own = access->lanes;
+    if (take_row(claim, access, runner + 1))
+        return true;
+    *own = 0;
+    GT_EACH_ACTIVE (lane, access->lanes) {
+        atomic_uchar *states =
+            &claim->states[(access->origin + access->offsets[lane]) >> claim->shift];
+        verdict first = take(states, runner + 1, form.mode != GT_READ);
+        for (unsigned i = 1; first != DENIED && i < (unsigned)form.size >> claim->shift; i++)
+            first = take(states + i, runner + 1, form.mode != GT_READ) == first ? first : DENIED;
+        if (first == DENIED)
+            return false;
+        *own |= (gt_mask)(first == OWN) << lane;
+    }
+    return true;
+}
+
+/* Host code's own threads may be using the other pieces, if the memory is managed or pinned. */
+static void undo(const gt_claim *claim) {
+    const gt_region *region = claim->region;
+    size_t size = (size_t)1 << claim->shift;
+    for (size_t at = 0; at + size <= region->size; at += size) {
+        if (!(claim->states[at >> claim->shift] & WRITTEN))
+            continue;
+        memcpy(region->host + at, claim->backup + at, size);
+        if (region->unset)
+            memcpy(region->unset + at, claim->backup + region->size + at, size);
+    }
+}
+
+void gt_claims_undo(const gt_claims *claims) {
+    for (const gt_claim *c = claims->regions; c < claims->regions + claims->count; c++)
+        if (c->backup)
+            undo(c);
+}
+
+void gt_claims_free(gt_claims *claims) {
+    for (gt_claim *c = claims->regions; c < claims->regions + claims->count; c++) {
+        free(c->states);
+        free(c->backup);
+    }
+}

@@ -1,0 +1,122 @@
+/* Happens-before, by the PTX memory model.
+ *
+ * Each block counts time, which moves on whenever its threads synchronise. An access is known by
+ * its thread's key and that time. What a whole block or warp has passed is a plain number; all else
+ * that a thread knows is in vector clocks. It lives in the clocks' arena. */
+#ifndef GT_CHECK_RACE_HAPPENS_BEFORE_H
+#define GT_CHECK_RACE_HAPPENS_BEFORE_H
+
+#include "check/race/vector_clock.h"
+#include "sim/exec/machine.h"
+
+/* A thread's clocks. The last two kinds have one for the block's scope, and then one for the
+ * device's. */
+enum {
+    GT_VIEW_KNOWN,  /* all that happens before what it does next */
+    GT_VIEW_FENCED, /* that, at its last fence: what a strong write will release */
+    GT_VIEW_SEEN =
+        GT_VIEW_FENCED + 2, /* what its strong reads have found, for a fence to acquire */
+    GT_VIEW_SIZE = GT_VIEW_SEEN + 2,
+};
+
+typedef struct {
+    gt_clock *clocks[GT_VIEW_SIZE];
+    /* The thread's own part of GT_VIEW_FENCED, kept apart so that lanes can share the clocks; or 0.
+     */
+    uint32_t fenced_at[2];
+} gt_view;
+
+typedef struct {
+    gt_clocks clocks;
+    unsigned block_bits; /* a key is the block's rank, and below it the thread's number in these */
+    uint32_t threads;    /* in a block */
+} gt_order;
+
+/* A shuffle, a vote or the like. It publishes no write. But the reads before it are over, and what
+ * one lane has acquired holds for all: cooperative groups rely on both. */
+typedef struct {
+    uint32_t time;
+    gt_mask lanes;
+} gt_encounter;
+
+/* Start from `{0}`, with `views` and `encounters` for each thread of whole warps. */
+typedef struct {
+    uint64_t rank; /* UINT64_MAX between blocks */
+    uint32_t time;
+    uint32_t floor, warp_floors[GT_LANES]; /* the time up to which all have been ordered */
+    gt_mask busy[GT_LANES];                /* by warp, the lanes whose views may not be empty */
+    gt_view common;                        /* part of every thread's view */
+    gt_view barriers[GT_BARRIERS];         /* of the warps that have come to one with a count */
+    gt_view *views;
+    uint32_t read_floors[GT_LANES]; /* by warp, the time up to which all its reads are over */
+    gt_encounter *encounters;       /* by thread, its latest that was with part of its warp */
+    bool has_encounters;
+} gt_block_order;
+
+/* What has been released at one word of memory. NULL at first. */
+typedef struct gt_beacon gt_beacon;
+
+void gt_order_start_block(const gt_order *order, gt_block_order *block, uint64_t rank);
+void gt_order_end_block(gt_order *order, gt_block_order *block);
+
+static inline uint64_t gt_order_key(const gt_order *order, const gt_block_order *block,
+                                    uint32_t thread) {
+    return block->rank << order->block_bits | thread;
+}
+
+/* These say whether an access happens before what `thread` does now. The first is quick, and looks
+ * at program order and whole barriers only. */
+static inline bool gt_order_plainly_precedes(const gt_order *order, const gt_block_order *block,
+                                             uint32_t thread, uint64_t key, uint32_t time) {
+    uint64_t difference = key ^ gt_order_key(order, block, thread);
+    return difference == 0 || (difference >> order->block_bits == 0 && time <= block->floor) ||
+           (difference < GT_LANES && time <= block->warp_floors[thread / GT_LANES]);
+}
+
+/* Whether a read was over by an encounter of its thread with this one. */
+static inline bool gt_order_has_ended(const gt_order *order, const gt_block_order *block,
+                                      uint32_t thread, uint64_t key, uint32_t time) {
+    gt_encounter latest = block->encounters[thread];
+    return (key ^ gt_order_key(order, block, thread)) < GT_LANES &&
+           (time <= block->read_floors[thread / GT_LANES] ||
+            (time <= latest.time && latest.lanes >> key % GT_LANES & 1));
+}
+
+static inline bool gt_order_precedes(const gt_order *order, const gt_block_order *block,
+                                     uint32_t thread, uint64_t key, uint32_t time) {
+    const gt_clock *common = block->common.clocks[GT_VIEW_KNOWN];
+    const gt_clock *own = block->views[thread].clocks[GT_VIEW_KNOWN];
+    return gt_order_plainly_precedes(order, block, thread, key, time) ||
+           (common && gt_clock_knows(&order->clocks, common, key, time)) ||
+           (own && gt_clock_knows(&order->clocks, own, key, time));
+}
+
+/* The observer's events of the same names. */
+void gt_order_arrive(gt_order *order, gt_block_order *block, const gt_warp *warp, unsigned barrier);
+void gt_order_open(gt_order *order, gt_block_order *block, const gt_cta *cta, unsigned barrier);
+void gt_order_meet(gt_order *order, gt_block_order *block, const gt_warp *warp, bool is_barrier,
+                   gt_mask lanes);
+void gt_order_fence(gt_order *order, gt_block_order *block, const gt_warp *warp, gt_form form,
+                    gt_mask lanes);
+
+/* A strong access reads a word, or writes it. The caller moves the block's time on after a release.
+ */
+void gt_order_read(gt_order *order, gt_block_order *block, uint32_t thread, gt_form form,
+                   const gt_beacon *beacon);
+void gt_order_write(gt_order *order, gt_block_order *block, uint32_t thread, gt_form form,
+                    gt_beacon **beacon);
+/* Ends the chain of releases, as a store that is no read-modify-write does; unless a strong one
+ * follows its own thread's release. */
+void gt_order_overwrite(gt_order *order, uint64_t key, gt_form form, gt_beacon *beacon);
+
+static inline bool gt_order_releases(gt_form form) {
+    return form.order >= GT_ORDER_RELEASE;
+}
+
+/* Whether a strong write by the thread has anything to release. */
+static inline bool gt_order_has_news(const gt_block_order *block, uint32_t thread, gt_form form) {
+    return gt_order_releases(form) || block->common.clocks[GT_VIEW_FENCED] ||
+           block->views[thread].clocks[GT_VIEW_FENCED] || block->views[thread].fenced_at[0];
+}
+
+#endif

@@ -1,0 +1,29 @@
+/* Thrust compacts an array in place, as in unique and remove_if. A block reads its tile, passes a
+ * barrier and publishes a count; a later block reads the counts, and only then writes over that
+ * tile. No fence orders the two, but the reads have been used, so they cannot come late. That is
+ * trusted in a library's own kernels alone. Start from `{0}`; it lives in the caller's arena. */
+#ifndef GT_CHECK_RACE_LOOK_BACK_H
+#define GT_CHECK_RACE_LOOK_BACK_H
+
+#include "check/race/happens_before.h"
+#include "sim/observer.h"
+
+typedef struct {
+    struct gt_tile {
+        uint32_t published; /* the block's floor at its latest strong store */
+        bool has_looked;
+    } * tiles; /* by rank; NULL until there is such an access */
+} gt_look_back;
+
+/* For each strong access. */
+void gt_look_back_see(gt_look_back *look_back, gt_arena *arena, const gt_grid *grid,
+                      const gt_block_order *block, const gt_access *access);
+
+/* Whether another block's read is over before this block writes. */
+static inline bool gt_look_back_orders(const gt_look_back *look_back, uint64_t reader,
+                                       uint32_t time, uint64_t writer) {
+    return look_back->tiles && reader != writer && look_back->tiles[writer].has_looked &&
+           time <= look_back->tiles[reader].published;
+}
+
+#endif

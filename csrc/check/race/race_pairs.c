@@ -1,0 +1,80 @@
+#include "check/race/race_pairs.h"
+
+typedef struct gt_clash {
+    gt_side sides[2];
+    gt_region region; /* a copy, since a heap block may be freed */
+    uint64_t offset, count;
+    struct gt_clash *next; /* with the same second mark */
+} clash;
+
+void gt_clashes_add(gt_clashes *clashes, gt_arena *arena, const gt_side *first,
+                    const gt_side *second, const gt_region *region, uint64_t offset) {
+    for (clash *known = second->mark->clashes; known; known = known->next) {
+        bool is_same_memory =
+            known->region.address == region->address ||
+            (known->region.kind == GT_REGION_HEAP && region->kind == GT_REGION_HEAP);
+        if (known->sides[0].mark == first->mark && is_same_memory &&
+            known->sides[0].is_write == first->is_write &&
+            known->sides[1].is_write == second->is_write) {
+            known->count++;
+            return;
+        }
+    }
+    clash *added = gt_arena_allocate(arena, sizeof *added);
+    if (!added || !GT_LIST_ADD(arena, *clashes, added))
+        return;
+    *added = (clash){{*first, *second}, *region, offset, 1, second->mark->clashes};
+    second->mark->clashes = added;
+}
+
+/* A loop round a compare-and-swap starts from a plain load, and puts right whatever that gave. */
+static bool is_first_guess(const gt_side *load, const gt_side *other) {
+    return load->mark->feeds_swap && other->mark->op->form.order != GT_ORDER_WEAK;
+}
+
+static bool is_allowed(const gt_site *site) {
+    for (unsigned i = 0; i < site->depth; i++)
+        for (size_t j = 0; j < site->chain[i]->file->racy_lines.count; j++)
+            if (site->chain[i]->file->racy_lines.items[j] == site->chain[i]->line)
+                return true;
+    return false;
+}
+
+static const char *name_of(const gt_side *side) {
+    gt_form form = side->mark->op->form;
+    bool is_narrow = form.scope == GT_SCOPE_BLOCK;
+    if (form.order == GT_ORDER_WEAK)
+        return side->is_write ? "write" : "read";
+    if (form.order == GT_ORDER_VOLATILE)
+        return side->is_write ? "volatile write" : "volatile read";
+    if (form.mode == GT_UPDATE)
+        return is_narrow ? "block-scoped atomic" : "atomic";
+    if (side->is_write)
+        return is_narrow ? "block-scoped atomic store" : "atomic store";
+    return is_narrow ? "block-scoped atomic load" : "atomic load";
+}
+
+void gt_clashes_report(const gt_clashes *clashes, const gt_grid *grid, gt_findings *findings) {
+    for (size_t i = 0; i < clashes->count; i++) {
+        const clash *c = clashes->items[i];
+        const gt_side *first = &c->sides[0], *second = &c->sides[1];
+        gt_fault race = {.site = gt_trail_site(first->mark, grid, first->rank, first->thread),
+                         .region = &c->region,
+                         .is_write = first->is_write,
+                         .first = (int64_t)c->offset,
+                         .last = (int64_t)c->offset,
+                         .count = c->count};
+        gt_site other = gt_trail_site(second->mark, grid, second->rank, second->thread);
+        if (is_first_guess(first, second) || is_first_guess(second, first) ||
+            is_allowed(&race.site) || is_allowed(&other))
+            continue;
+        race.cause = first->rank != second->rank                             ? "blocks"
+                     : first->thread / GT_LANES != second->thread / GT_LANES ? "warps"
+                                                                             : "lanes";
+        gt_findings_add_pair(findings, GT_FINDING_RACE, &race, name_of(first), &other,
+                             name_of(second));
+        findings->has_racy_read |= !first->is_write || !second->is_write ||
+                                   first->mark->op->form.mode == GT_UPDATE ||
+                                   second->mark->op->form.mode == GT_UPDATE;
+    }
+}

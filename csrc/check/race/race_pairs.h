@@ -1,0 +1,23 @@
+/* The races that have been seen, by the pair of marks. They become findings when the launch ends,
+ * since what a thread does later may excuse one. They live in the trail's arena. */
+#ifndef GT_CHECK_RACE_RACE_PAIRS_H
+#define GT_CHECK_RACE_RACE_PAIRS_H
+
+#include "check/call_paths.h"
+#include "check/findings.h"
+
+typedef struct {
+    gt_mark *mark;
+    bool is_write;
+    uint64_t rank;
+    uint32_t thread;
+} gt_side;
+
+typedef GT_LIST(struct gt_clash *) gt_clashes;
+
+void gt_clashes_add(gt_clashes *clashes, gt_arena *arena, const gt_side *first,
+                    const gt_side *second, const gt_region *region, uint64_t offset);
+
+void gt_clashes_report(const gt_clashes *clashes, const gt_grid *grid, gt_findings *findings);
+
+#endif

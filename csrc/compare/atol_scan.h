@@ -1,0 +1,21 @@
+/* Reads the expected values of a comparison to choose the default atol of its fields
+ * (default_atol.h). Nothing is allocated. */
+#ifndef GT_COMPARE_ATOL_SCAN_H
+#define GT_COMPARE_ATOL_SCAN_H
+
+#include "compare/request.h"
+
+/* Each sets the rule's atol in every field that has a ceiling. The arrays must not be empty. */
+
+/* Sets a lower bound, from a few values. They are the same ones in any layout. */
+void gt_survey_sample(const gt_compare_request *request);
+
+typedef enum {
+    GT_SURVEY_PEAKS, /* for a lower bound, as quickly as a comparison reads the values */
+    GT_SURVEY_ALL,
+} gt_survey_depth;
+
+/* Reads every value. It never lowers an atol. False if it was interrupted. */
+bool gt_survey_run(const gt_compare_request *request, gt_survey_depth depth);
+
+#endif

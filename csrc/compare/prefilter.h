@@ -1,0 +1,43 @@
+/* The fast paths. A screen clears the elements that surely pass a rule, and lists the others for
+ * the rule itself to judge. It may doubt an element that passes; it never clears one that fails.
+ * So every path gives the same verdicts. The caller owns all memory. */
+#ifndef GT_COMPARE_PREFILTER_H
+#define GT_COMPARE_PREFILTER_H
+
+#include "compare/rule.h"
+
+/* The most real numbers in one call. A complex element counts as two. */
+enum { GT_SCREEN_MAX = 1024 };
+
+typedef enum {
+    GT_SCREEN_NONE,     /* doubts everything, which leaves the reference to do all the work */
+    GT_SCREEN_PORTABLE, /* plain C */
+    GT_SCREEN_SIMD,     /* AVX2 where the processor has it; otherwise the same as portable */
+} gt_screen_path;
+
+/* Two real numbers a and e are cleared if |a - e| is finite and at most
+ *     atol + rtol * |e|,   or   ulps * (min(|a|, |e|) rounded down to a power of two),
+ * or if a flag here says so. The bounds are a little inside the rule's, to absorb rounding. */
+typedef struct {
+    double rtol, atol, ulps;
+    bool equal_nan, equal_infinity;
+} gt_screen_bounds;
+
+typedef struct {
+    gt_number_type actual, expected; /* the real types that are read */
+    unsigned parts;                  /* real numbers in an element */
+    bool off, avx2;
+    bool floats;     /* works on floats, where otherwise it works on doubles */
+    bool same_bytes; /* equal bytes are sure to pass */
+    gt_screen_bounds bounds;
+} gt_screen;
+
+void gt_screen_init(gt_screen *screen, gt_screen_path path, const gt_rule *rule,
+                    gt_number_type actual, gt_number_type expected);
+
+/* Screens `count` adjacent elements of each side. Fills `doubts` with the rising positions of
+ * those not cleared, and returns how many. It needs room for GT_SCREEN_MAX. */
+size_t gt_screen_run(const gt_screen *screen, const char *actual, const char *expected,
+                     size_t count, uint16_t *doubts);
+
+#endif

@@ -1,0 +1,220 @@
+#include "compile/builder_client.h"
+
+#include "base/clock.h"
+#include "base/environment.h"
+#include "base/file.h"
+#include "base/message.h"
+#include "base/process.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <poll.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#define TIMEOUT_VARIABLE "GPUTEST_COMPILE_TIMEOUT"
+
+enum { MOST_BUILDERS = 8, USUAL_TIMEOUT = 1200, MILLISECONDS_BETWEEN_CHECKS = 20 };
+
+typedef struct {
+    atomic_bool is_taken;
+    pid_t process; /* 0 if there is none. It leads a group, which has the compilers that it runs */
+    int socket, output;
+} builder;
+
+static builder builders[MOST_BUILDERS];
+
+/* Held while a builder's descriptors open or close, so that a forked child knows them all. */
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+
+static void take_lock(void) {
+    pthread_mutex_lock(&lock);
+}
+
+static void drop_lock(void) {
+    pthread_mutex_unlock(&lock);
+}
+
+static void disown(builder *b) {
+    gt_file_close_if_open(b->socket);
+    gt_file_close_if_open(b->output);
+    b->process = 0;
+}
+
+static void disown_after_fork(void) {
+    for (builder *b = builders; b < builders + MOST_BUILDERS; b++) {
+        if (b->process)
+            disown(b);
+        b->is_taken = false;
+    }
+    drop_lock();
+}
+
+static void watch_forks(void) {
+    pthread_atfork(take_lock, drop_lock, disown_after_fork);
+}
+
+static gt_status start(builder *b, const gt_toolkit *toolkit, gt_error *error) {
+    char program[PATH_MAX];
+    snprintf(program, sizeof program, "%s/../_builder", toolkit->support_folder);
+    int ends[2] = {-1, -1};
+    take_lock();
+    b->output = gt_file_set_apart(memfd_create("gputest-output", MFD_CLOEXEC));
+    bool is_ready = b->output >= 0 && socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) == 0;
+    b->socket = gt_file_set_apart(ends[0]);
+    gt_command command = {.arguments = (const char *[]){program, NULL},
+                          .descriptors = (int[]){ends[1], b->output, b->output},
+                          .descriptor_count = 3,
+                          .detached = true};
+    gt_status status =
+        is_ready && b->socket >= 0
+            ? gt_process_start(&command, &b->process, error)
+            : GT_FAIL(error, GT_ERROR_BACKEND, "could not start the compiler: %s", strerror(errno));
+    gt_file_close_if_open(ends[1]);
+    if (status != GT_OK)
+        disown(b);
+    drop_lock();
+    return status;
+}
+
+static void stop(builder *b) {
+    gt_process_stop(b->process);
+    take_lock();
+    disown(b);
+    drop_lock();
+}
+
+/* The first is preferred, as it has the precompiled headers. NULL if interrupted. */
+static builder *take(const gt_interrupt *interrupt) {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, watch_forks);
+    do {
+        for (builder *b = builders; b < builders + MOST_BUILDERS; b++)
+            if (!atomic_exchange(&b->is_taken, true))
+                return b;
+        poll(NULL, 0, MILLISECONDS_BETWEEN_CHECKS);
+    } while (!interrupt->should_stop(interrupt->context));
+    return NULL;
+}
+
+static gt_status read_timeout(const gt_text *surroundings, double *seconds, gt_error *error) {
+    const char *given = gt_surroundings_find(surroundings->data, TIMEOUT_VARIABLE);
+    long number = USUAL_TIMEOUT;
+    GT_TRY(gt_surroundings_read_number(TIMEOUT_VARIABLE, given, 1, INT32_MAX, &number, error));
+    *seconds = (double)number;
+    return GT_OK;
+}
+
+/* nvcc puts the paths of its temporary files in a shell's commands. */
+static void name_scratch_folder(const gt_text *surroundings, char path[PATH_MAX]) {
+    static atomic_uint made;
+    char parent[PATH_MAX];
+    if (!realpath(gt_surroundings_find(surroundings->data, "TMPDIR"), parent) ||
+        strpbrk(parent, GT_SHELL_CHARACTERS GT_SHELL_QUOTES))
+        snprintf(parent, sizeof parent, "/tmp");
+    double unique[] = {getpid(), atomic_fetch_add(&made, 1), gt_clock_now(),
+                       (double)(uintptr_t)&made};
+    snprintf(path, PATH_MAX, "%.*s/gputest-%016" PRIx64, PATH_MAX - 32, parent,
+             gt_hash_bytes(unique, sizeof unique).low);
+}
+
+/* Its socket closes a moment before it can be seen to have ended. */
+static gt_status report_death(const builder *b, const char *label, gt_error *error) {
+    gt_death death;
+    double deadline = gt_clock_now() + GT_SECONDS_TO_DIE;
+    while (!gt_process_has_ended(b->process, b->output, &death))
+        if (poll(NULL, 0, 1) == 0 && gt_clock_now() > deadline)
+            return GT_FAIL(error, GT_ERROR_BACKEND, "the compiler's process stopped answering");
+    kill(-b->process, SIGKILL); /* its compilers, even if it has been reaped */
+    const char *heading = *death.printed ? ". It printed:\n" : "";
+    if (!death.has_crashed)
+        return GT_FAIL(error, GT_ERROR_BACKEND,
+                       "the compiler's process died (%s). The next call starts a new one%s%s",
+                       death.cause, heading, death.printed);
+    return GT_FAIL(error, GT_ERROR_COMPILE,
+                   "%s: the compiler crashed (%s), which it does when it runs out of stack or "
+                   "memory. Look for brackets or expressions nested thousands deep, a macro or a "
+                   "template that multiplies itself, or a huge initialised array%s%s",
+                   label, death.cause, heading, death.printed);
+}
+
+static gt_status wait_for_reply(const builder *b, const char *label, double seconds,
+                                const gt_interrupt *interrupt, gt_error *error) {
+    double deadline = gt_clock_now() + seconds;
+    while (poll(&(struct pollfd){b->socket, POLLIN, 0}, 1, MILLISECONDS_BETWEEN_CHECKS) <= 0) {
+        if (gt_clock_now() > deadline)
+            return GT_FAIL(
+                error, GT_ERROR_COMPILE,
+                "%s: the compiler was stopped after %g s. Look for a macro, a template "
+                "or an unrolled loop that multiplies the code, or raise " TIMEOUT_VARIABLE,
+                label, seconds);
+        if (interrupt->should_stop(interrupt->context))
+            return GT_FAIL(error, GT_ERROR_INTERRUPTED, "interrupted");
+    }
+    return GT_OK;
+}
+
+typedef struct {
+    const char *label;
+    double seconds;
+    char scratch[PATH_MAX];
+    const gt_text *surroundings;
+    gt_text recipe, verdict, *log, *artifact;
+} exchange;
+
+/* After a failure, the builder is of no more use. */
+static gt_status ask(const builder *b, exchange *e, const gt_interrupt *interrupt,
+                     gt_error *error) {
+    if (!gt_letter_send(b->socket, e->scratch, strlen(e->scratch)) ||
+        !gt_letter_send(b->socket, e->surroundings->data, e->surroundings->size) ||
+        !gt_letter_send(b->socket, e->recipe.data, e->recipe.size))
+        return report_death(b, e->label, error);
+    GT_TRY(wait_for_reply(b, e->label, e->seconds, interrupt, error));
+    if (gt_letter_receive(b->socket, &e->verdict) && gt_letter_receive(b->socket, e->log) &&
+        gt_letter_receive(b->socket, e->artifact))
+        return GT_OK;
+    return errno == ENOMEM ? GT_FAIL_MEMORY(error) : report_death(b, e->label, error);
+}
+
+static gt_status use(builder *b, const gt_toolkit *toolkit, exchange *e,
+                     const gt_interrupt *interrupt, gt_error *error) {
+    if (b->process && gt_process_has_ended(b->process, -1, NULL))
+        stop(b);
+    if (!b->process)
+        GT_TRY(start(b, toolkit, error));
+    gt_status status = ask(b, e, interrupt, error);
+    if (status == GT_OK)
+        return ((*error = *(const gt_error *)e->verdict.data)).status;
+    stop(b);
+    gt_file_remove_folder(e->scratch);
+    gt_text_free(e->log);
+    return status;
+}
+
+gt_status gt_builder_compile(const gt_recipe *recipe, const gt_text *surroundings,
+                             const gt_interrupt *interrupt, gt_text *artifact, gt_text *log,
+                             gt_error *error) {
+    exchange e = {recipe->program->units.items[recipe->probe.unit].label,
+                  .surroundings = surroundings, .log = log, .artifact = artifact};
+    if (surroundings->failed)
+        return GT_FAIL_MEMORY(error);
+    GT_TRY(read_timeout(surroundings, &e.seconds, error));
+    name_scratch_folder(surroundings, e.scratch);
+    gt_recipe_pack(recipe, &e.recipe);
+    builder *b = e.recipe.failed ? NULL : take(interrupt);
+    gt_status status = b                 ? use(b, recipe->toolkit, &e, interrupt, error)
+                       : e.recipe.failed ? GT_FAIL_MEMORY(error)
+                                         : GT_FAIL(error, GT_ERROR_INTERRUPTED, "interrupted");
+    if (b)
+        b->is_taken = false;
+    gt_text_free(&e.recipe);
+    gt_text_free(&e.verdict);
+    return status;
+}

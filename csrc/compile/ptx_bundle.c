@@ -1,0 +1,82 @@
+#include "compile/ptx_bundle.h"
+
+#include "compile/artifact.h"
+#include "ptx/bundle.h"
+
+#include <stdlib.h>
+
+static const char RACE_COMMENT[] = "gputest: allow race";
+
+static void add_all(gt_text *bundle, gt_bundle_tag tag, const gt_strings *texts) {
+    for (size_t i = 0; i < texts->count; i++)
+        gt_bundle_add(bundle, tag, texts->items[i]);
+}
+
+static void add_racy_line(gt_text *bundle, unsigned long line, const char *label) {
+    gt_text_format(bundle, "%c%lu:", GT_BUNDLE_RACY, line);
+    for (; *label && *label != '"' && *label != '\n'; label++) {
+        label += label[0] == '\\' && label[1] == '\\';
+        gt_text_append(bundle, label, 1);
+    }
+    gt_text_append(bundle, "", 1);
+}
+
+/* A file's #line directives give each line's name and number. */
+static void add_racy_lines(gt_text *bundle, const char *text) {
+    const char *label = "";
+    unsigned long number = 1;
+    for (const char *line = text, *end; *line; line = end + (*end == '\n')) {
+        end = strchrnul(line, '\n');
+        if (gt_text_starts_with(line, "#line ")) {
+            char *rest;
+            number = strtoul(line + strlen("#line "), &rest, 10);
+            label = gt_text_starts_with(rest, " \"") ? rest + 2 : label;
+            continue;
+        }
+        if (memmem(line, (size_t)(end - line), RACE_COMMENT, strlen(RACE_COMMENT)))
+            add_racy_line(bundle, number, label);
+        number++;
+    }
+}
+
+/* warning = file "(" line "): warning #549-D: variable \"" name "\" is used before its value is
+ * set" One that arose in a template may not hold for the template's other instances, and is left
+ * out. */
+static void add_unset_uses(gt_text *bundle, const char *log) {
+    static const char marker[] = "): warning #549-D: variable \"";
+    for (const char *found = log; (found = strstr(found, marker)); found++) {
+        const char *file = found, *name = found + strlen(marker);
+        while (file > log && file[-1] != '\n')
+            file--;
+        const char *line = memrchr(file, '(', (size_t)(found - file));
+        const char *next = strstr(name, "): warning"), *instance = strstr(name, "detected during");
+        if (line && (!instance || (next && next < instance)))
+            gt_text_format(bundle, "%c%lu:%.*s:%.*s%c", GT_BUNDLE_UNSET,
+                           strtoul(line + 1, NULL, 10), (int)strcspn(name, "\":\n"), name,
+                           (int)(line - file), file, '\0');
+    }
+}
+
+void gt_bundling_make(gt_text *bundle, const gt_toolkit *toolkit, const gt_program *program,
+                      const gt_text *artifact) {
+    for (gt_part part = {0}; gt_artifact_next(artifact, &part);) {
+        if (part.kind == GT_PART_PTX || part.kind == GT_PART_DEBUG_PTX)
+            gt_bundle_add(bundle, part.kind == GT_PART_PTX ? GT_BUNDLE_OPTIMISED : GT_BUNDLE_DEBUG,
+                          part.bytes);
+        else if (part.kind == GT_PART_WARNINGS)
+            add_unset_uses(bundle, part.bytes);
+        else if (part.kind == GT_PART_LINKED)
+            gt_bundle_add(bundle, GT_BUNDLE_LINKED, "");
+    }
+    add_all(bundle, GT_BUNDLE_LIBRARY, &toolkit->header_folders);
+    add_all(bundle, GT_BUNDLE_LIBRARY, &program->options.system_folders);
+    gt_bundle_add(bundle, GT_BUNDLE_SUPPORT, toolkit->support_folder);
+    gt_bundle_add(bundle, GT_BUNDLE_LIBRARY, "/usr/include");
+    const char *nvcc = toolkit->nvcc_path, *slash = nvcc ? strrchr(nvcc, '/') : NULL;
+    if (slash)
+        gt_text_format(bundle, "%c%.*s/../include%c", GT_BUNDLE_LIBRARY, (int)(slash - nvcc), nvcc,
+                       '\0');
+    for (size_t i = 0; i < program->files.count; i++)
+        if (strstr(program->files.items[i].text, RACE_COMMENT))
+            add_racy_lines(bundle, program->files.items[i].text);
+}

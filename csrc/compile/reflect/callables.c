@@ -1,0 +1,296 @@
+#include "compile/reflect/callables.h"
+
+#include "compile/reflect/symbol_names.h"
+
+#include <stdio.h>
+#include <string.h>
+
+enum { MOST_PARAMETERS = 256 };
+
+static const char MARKER[] = "gputest_marker<";
+
+/* What a wrapper says of a parameter or a result. */
+typedef struct {
+    gputest_passing passing;
+    const gt_type *element; /* NULL if it has said nothing */
+} marker;
+
+typedef struct {
+    gt_dwarf_entry *items[MOST_PARAMETERS];
+    size_t count;
+} parameter_list;
+
+/* A definition may have its name in the declaration that it completes. */
+static const gt_dwarf_entry *declaration_of(const gt_dwarf_entry *entry) {
+    for (int steps = 0; !entry->name && entry->origin && steps < 4; steps++)
+        entry = entry->origin;
+    return entry;
+}
+
+static void list_parameters(const gt_dwarf_entry *function, parameter_list *list) {
+    for (gt_dwarf_entry *child = function->first_child; child; child = child->sibling)
+        if (child->tag == GT_DW_PARAMETER_PACK)
+            list_parameters(child, list);
+        else if (child->tag == GT_DW_PARAMETER && list->count < MOST_PARAMETERS)
+            list->items[list->count++] = child->origin ? child->origin : child;
+}
+
+/* Returns how many positions there are, the result's included. */
+static size_t read_markers(size_t id, const gt_dwarf *entries, marker *markers, gt_arena *arena) {
+    size_t count = 0;
+    for (size_t i = 0; i < entries->count; i++) {
+        const gt_dwarf_entry *entry = entries->items[i];
+        if (entry->tag != GT_DW_SUBPROGRAM || !entry->name ||
+            !gt_text_starts_with(entry->name, MARKER))
+            continue;
+        parameter_list own;
+        own.count = 0;
+        list_parameters(entry, &own);
+        const gt_type *level =
+            own.count == 2 ? gt_type_from_dwarf(own.items[1]->type, arena) : NULL;
+        uint64_t numbers[3], read = 0; /* id, position, passing */
+        for (; read < 3 && level && (level = level->target); read++)
+            numbers[read] = level->count - 1;
+        if (read < 3 || numbers[0] != id || numbers[1] >= MOST_PARAMETERS ||
+            numbers[2] > GPUTEST_PASS_REFUSED)
+            continue;
+        markers[numbers[1]] = (marker){(gputest_passing)numbers[2],
+                                       gt_type_from_dwarf(own.items[0]->type, arena)->target};
+        count = numbers[1] < count ? count : numbers[1] + 1;
+    }
+    return count;
+}
+
+/* "f" of "ns::f<float>", and "operator<" of "S::operator<". */
+static const char *stem_of(const char *name, gt_arena *arena) {
+    const char *start = name, *end = NULL;
+    for (int depth = 0; *name; name++) {
+        if (depth == 0 && name == start && gt_text_starts_with(name, "operator"))
+            return gt_arena_copy(arena, name, 8 + strspn(name + 8, "()[]+-*/%^&|~!=,"));
+        if (depth == 0 && *name == '<')
+            end = name;
+        depth += (*name == '<') - (*name == '>');
+        if (depth == 0 && *name == ':') {
+            start = name + 1;
+            end = NULL;
+        }
+    }
+    return gt_arena_copy(arena, start, (size_t)((end ? end : name) - start));
+}
+
+/* 0 if the declared type cannot be what was marked, and more the likelier it is. */
+static int agreement(const marker *marked, const gt_type *declared) {
+    bool is_pointer = declared->kind == GT_TYPE_POINTER && !strchr(declared->plain_name, '&');
+    if (marked->passing >= GPUTEST_PASS_VECTOR)
+        return 1;
+    const gt_type *element = declared->kind == GT_TYPE_POINTER ? declared->target : declared;
+    bool are_opaque = !element->size && !marked->element->size; /* as functions are */
+    if (!are_opaque &&
+        strcmp(gt_type_plain_bare_name(element), gt_type_plain_bare_name(marked->element)) != 0)
+        return 0;
+    return 1 + (is_pointer == (marked->passing == GPUTEST_PASS_PLAIN));
+}
+
+/* The compiler may put the object, or room for the result, before the parameters. So the lists are
+ * matched from their ends, and `found` is left with the last `count`. */
+static const gt_dwarf_entry *find_function(const gt_kernel *kernel, const marker *markers,
+                                           size_t count, const gt_dwarf *entries,
+                                           parameter_list *found, gt_arena *arena) {
+    const char *stem = stem_of(kernel->name, arena);
+    const gt_dwarf_entry *best = NULL;
+    size_t most = 0;
+    for (size_t i = 0; i < entries->count; i++) {
+        const gt_dwarf_entry *entry = entries->items[i], *declared = declaration_of(entry);
+        if (entry->tag != GT_DW_SUBPROGRAM || entry->is_declaration || !declared->name ||
+            !gt_text_starts_with(declared->name, stem) ||
+            strcmp(stem_of(declared->name, arena), stem) != 0)
+            continue;
+        parameter_list own;
+        own.count = 0;
+        list_parameters(entry, &own);
+        size_t score = own.count >= count && own.count <= count + 2 ? count + 3 - own.count : 0;
+        for (size_t p = 0; score && p < count; p++) {
+            own.items[p] = own.items[own.count - count + p];
+            int agrees = agreement(&markers[p], gt_type_from_dwarf(own.items[p]->type, arena));
+            agrees += !agrees && own.items[p]->name && strcmp(own.items[p]->name, "this") == 0;
+            score = agrees ? score + 4 * (size_t)agrees : 0;
+        }
+        const char *whole = declared->symbol ? gt_symbol_name(declared->symbol, arena) : "";
+        score += score && *whole && gt_text_starts_with(kernel->name, whole) ? 3 : 0;
+        if (score > most) {
+            most = score;
+            best = entry;
+            *found = own;
+        }
+    }
+    return best;
+}
+
+/* nvcc lets a template on the host call a __device__ function. All that is there is a body that
+ * exits with a variable of this name. */
+static bool is_stand_in(const gt_dwarf_entry *function) {
+    for (const gt_dwarf_entry *child = function->first_child; child; child = child->sibling)
+        if (child->tag == GT_DW_VARIABLE && child->name && strcmp(child->name, "___") == 0)
+            return true;
+    return false;
+}
+
+/* The wrapper's own typedefs are no names to show. */
+static const gt_type *renamed(const gt_type *type, const gt_type *declared, gt_arena *arena) {
+    gt_type *copy = gt_arena_allocate(arena, sizeof *copy);
+    if (!copy)
+        return type;
+    *copy = *type;
+    copy->name = declared ? declared->name : type->plain_name;
+    return copy;
+}
+
+static const gt_type *pointer_to(const gt_type *element, const char *name, const char *plain_name,
+                                 gt_arena *arena) {
+    gt_type *pointer = gt_arena_allocate(arena, sizeof *pointer);
+    if (!pointer)
+        return element;
+    *pointer = (gt_type){GT_TYPE_POINTER, name, plain_name, sizeof(void *), .target = element};
+    return pointer;
+}
+
+/* `declared` is NULL if the function's own entry was not found. */
+static const gt_type *type_for(const gt_kernel *kernel, const marker *marked,
+                               const gt_type *declared, gt_arena *arena) {
+    bool is_vector =
+        marked->passing >= GPUTEST_PASS_VECTOR && marked->passing < GPUTEST_PASS_NOTHING;
+    const gt_type *inner =
+        declared && declared->kind == GT_TYPE_POINTER ? declared->target : declared;
+    const gt_type *element = renamed(marked->element, is_vector ? NULL : inner, arena);
+    if (marked->passing == GPUTEST_PASS_VALUE && kernel->role == GT_ROLE_HOST) {
+        gt_type *value = (gt_type *)renamed(element, declared, arena);
+        if (!arena->failed)
+            value->plain_name = gt_type_plain_bare_name(element);
+        return value;
+    }
+    const char *plain =
+        is_vector ? gt_arena_format(arena, "vector<%s>", gt_type_plain_bare_name(element))
+        : marked->passing == GPUTEST_PASS_PLAIN ? gt_arena_format(arena, "%s*", element->plain_name)
+                                                : gt_type_plain_bare_name(element);
+    return pointer_to(element, declared && !is_vector ? declared->name : plain, plain, arena);
+}
+
+static void refuse(gt_kernel *kernel, const marker *marked, const char *what, gt_arena *arena) {
+    const gt_type *type = marked->element;
+    if (marked->passing != GPUTEST_PASS_PLAIN && type->fields && type->count > 1 &&
+        strcmp(type->fields->name, "_M_head_impl") == 0)
+        kernel->unusable =
+            gt_arena_format(arena,
+                            "%s cannot be called from Python: %s has a std::tuple, which keeps its "
+                            "items backwards. Use a struct or a std::pair",
+                            kernel->name, what);
+    if (marked->passing == GPUTEST_PASS_REFUSED && !kernel->unusable)
+        kernel->unusable = gt_arena_format(
+            arena,
+            "%s cannot be called from Python: %s is a %s, which has virtual functions or%s is only "
+            "declared, so its bytes alone do not make one. Call it from a function of your own",
+            kernel->name, what, gt_type_plain_bare_name(marked->element),
+            kernel->role == GT_ROLE_HOST ? " a destructor, or" : "");
+}
+
+/* The wrapper's kernel also takes room for the results, the number of calls and each one's step. */
+static void add_hidden_parameters(gt_kernel *kernel, gt_arena *arena) {
+    static const gt_type count = {GT_TYPE_UNSIGNED, "unsigned", "unsigned", .size = 4};
+    const gt_type *result = kernel->result.type;
+    kernel->hidden = 2 + kernel->parameters.count;
+    gt_interface_add_parameter(
+        kernel,
+        (gt_parameter){GT_RESULT_NAME,
+                       .type = pointer_to(result, result->name, result->plain_name, arena)},
+        arena);
+    for (size_t i = 1; i < kernel->hidden; i++)
+        gt_interface_add_parameter(kernel, (gt_parameter){"", .type = &count}, arena);
+}
+
+const gt_dwarf_entry *gt_callables_describe(gt_kernel *kernel, size_t id, const gt_dwarf *entries,
+                                            gt_arena *arena) {
+    marker markers[MOST_PARAMETERS] = {0};
+    size_t count = read_markers(id, entries, markers, arena);
+    for (size_t i = 0; i < count; i++)
+        if (!markers[i].element)
+            return NULL;
+    if (count-- == 0)
+        return NULL;
+    parameter_list declared;
+    const gt_dwarf_entry *function =
+        find_function(kernel, markers + 1, count, entries, &declared, arena);
+    if (function && kernel->role == GT_ROLE_HOST && is_stand_in(function))
+        return NULL;
+    for (size_t i = 0; i < count; i++) {
+        const gt_dwarf_entry *own = function ? declared.items[i] : NULL;
+        const char *name = gt_arena_string(arena, own && own->name ? own->name : "");
+        const gt_type *type = own ? gt_type_from_dwarf(own->type, arena) : NULL;
+        /* nvcc describes some values of classes as pointers. */
+        if (type && markers[i + 1].passing == GPUTEST_PASS_VALUE && type->kind == GT_TYPE_POINTER &&
+            !strchr(type->plain_name, '&') && strcmp(name, "this") != 0)
+            type = type->target;
+        gt_interface_add_parameter(kernel,
+                                   (gt_parameter){name,
+                                                  type_for(kernel, &markers[i + 1], type, arena),
+                                                  .passing = markers[i + 1].passing},
+                                   arena);
+        refuse(kernel, &markers[i + 1], gt_arena_format(arena, "its parameter %zu", i + 1), arena);
+    }
+    const gt_type *returned =
+        function ? gt_type_from_dwarf(declaration_of(function)->type, arena) : NULL;
+    bool is_same = returned && strcmp(gt_type_plain_bare_name(returned),
+                                      gt_type_plain_bare_name(markers->element)) == 0;
+    kernel->result =
+        (gt_parameter){GT_RESULT_NAME, renamed(markers->element, is_same ? returned : NULL, arena),
+                       .passing = markers->passing};
+    refuse(kernel, markers, "its result", arena);
+    if (kernel->role == GT_ROLE_FUNCTION)
+        add_hidden_parameters(kernel, arena);
+    return function ? declaration_of(function) : NULL;
+}
+
+gt_dwarf gt_callables_unit_of(size_t id, const gt_dwarf *entries) {
+    char thunk[64];
+    snprintf(thunk, sizeof thunk, GT_THUNK_NAME, id);
+    gt_dwarf unit = {0};
+    bool is_found = false;
+    for (size_t i = 0; i < entries->count; i++, unit.count++) {
+        const gt_dwarf_entry *entry = entries->items[i];
+        if (entry->tag == GT_DW_UNIT && is_found)
+            break;
+        if (entry->tag == GT_DW_UNIT)
+            unit = (gt_dwarf){&entries->items[i], 0};
+        is_found |= unit.items && entry->tag == GT_DW_SUBPROGRAM && entry->name &&
+                    strcmp(entry->name, thunk) == 0;
+    }
+    return is_found ? unit : (gt_dwarf){0};
+}
+
+void gt_callables_describe_c(gt_kernel *kernel, const gt_dwarf *entries, gt_arena *arena) {
+    const char *name = strcmp(kernel->name, "main") == 0 ? GT_MAIN_IN_C : kernel->name;
+    for (size_t i = 0; !kernel->result.type && i < entries->count; i++) {
+        const gt_dwarf_entry *entry = entries->items[i];
+        if (entry->tag != GT_DW_SUBPROGRAM || entry->is_declaration || !entry->name ||
+            strcmp(entry->name, name) != 0)
+            continue;
+        parameter_list own;
+        own.count = 0;
+        list_parameters(entry, &own);
+        for (size_t p = 0; p < own.count; p++) {
+            const gt_type *type = gt_type_from_dwarf(own.items[p]->type, arena);
+            gt_interface_add_parameter(
+                kernel,
+                (gt_parameter){gt_arena_string(arena, own.items[p]->name ? own.items[p]->name : ""),
+                               type,
+                               .passing = type->kind == GT_TYPE_POINTER ? GPUTEST_PASS_PLAIN
+                                                                        : GPUTEST_PASS_VALUE},
+                arena);
+        }
+        const gt_type *result = gt_type_from_dwarf(entry->type, arena);
+        bool is_text = strcmp(result->plain_name, "const char*") == 0;
+        kernel->result = (gt_parameter){GT_RESULT_NAME, result,
+                                        .passing = is_text       ? GPUTEST_PASS_TEXT
+                                                   : entry->type ? GPUTEST_PASS_VALUE
+                                                                 : GPUTEST_PASS_NOTHING};
+    }
+}

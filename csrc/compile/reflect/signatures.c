@@ -1,0 +1,317 @@
+#include "compile/reflect/signatures.h"
+
+#include "base/text.h"
+#include "compile/reflect/callables.h"
+#include "compile/reflect/elf.h"
+#include "compile/reflect/layout.h"
+#include "compile/reflect/symbol_names.h"
+#include "device/console_record.h"
+#include "ptx/outline.h"
+#include "ptx/syntax.h"
+
+#include <string.h>
+
+typedef struct {
+    gt_interface *interface;
+    gt_arena *arena;
+    const gt_products *products;
+    gt_arena scratch; /* holds all below */
+    gt_ptx_outline outline;
+    gt_table entries;    /* key_of a symbol -> gt_dwarf_entry */
+    gt_table variables;  /* key_of a symbol -> its index in the interface */
+    gt_table files;      /* key_of a file's number -> its name */
+    gt_table identities; /* those given out */
+    gt_dwarf wrapped;    /* the entries of the unit that has a function's wrapper */
+    const char *wrapped_ptx;
+} reader;
+
+/* Each unit has names of its own. */
+static const char *key_of(gt_arena *arena, size_t unit, const char *name) {
+    return unit ? gt_arena_format(arena, "%zu:%s", unit, name) : name;
+}
+
+static void *look_up(reader *r, const gt_table *table, const gt_ptx_symbol *symbol) {
+    const char *key = key_of(&r->scratch, symbol->unit, symbol->name);
+    return gt_table_find(table, key, strlen(key));
+}
+
+static gt_status index_entries(reader *r, size_t unit, gt_error *error) {
+    const char *debug_ptx = r->products->debug_ptx.items[unit];
+    gt_dwarf entries;
+    GT_TRY(gt_dwarf_read(&entries, &r->scratch, debug_ptx, error));
+    if (r->products->callables.count && strstr(debug_ptx, ".entry " GT_PROBE_NAME)) {
+        r->wrapped = entries;
+        r->wrapped_ptx = debug_ptx;
+    }
+    for (size_t i = 0; i < entries.count; i++) {
+        gt_dwarf_entry *entry = entries.items[i];
+        const char *symbol = entry->symbol;
+        if (!symbol && entry->tag == GT_DW_SUBPROGRAM)
+            symbol = entry->name;
+        if (symbol && !entry->is_declaration)
+            gt_table_put(&r->entries, &r->scratch, key_of(&r->scratch, unit, symbol), entry);
+    }
+    return GT_OK;
+}
+
+/* Two symbols may differ only in what an identity leaves out. A unit's position may differ from
+ * build to build. */
+static const char *unique_identity(reader *r, const gt_ptx_symbol *symbol) {
+    const gt_strings *labels = &r->products->labels;
+    const char *identity = gt_symbol_identity(symbol->name, r->arena);
+    if (symbol->unit < labels->count)
+        identity = gt_arena_format(r->arena, "%s of %s", identity, labels->items[symbol->unit]);
+    while (*identity && gt_table_find(&r->identities, identity, strlen(identity)))
+        identity = gt_arena_format(r->arena, "%s'", identity);
+    gt_table_put(&r->identities, &r->scratch, identity, r);
+    return identity;
+}
+
+/* What has no debug entry is the compiler's own constant data, a function's statics aside. */
+static void add_variable(reader *r, const gt_ptx_symbol *symbol) {
+    gt_dwarf_entry *entry = look_up(r, &r->entries, symbol);
+    bool is_local = strstr(symbol->name, "_ZZ");
+    size_t *index = gt_arena_allocate(&r->scratch, sizeof *index);
+    if ((!entry && !is_local) || !index || strcmp(symbol->name, GT_CONSOLE_VARIABLE) == 0)
+        return;
+    gt_variable variable = {.symbol = gt_arena_string(r->arena, symbol->name),
+                            .name = gt_symbol_name(symbol->name, r->arena),
+                            .identity = unique_identity(r, symbol),
+                            .type = gt_type_from_dwarf(entry ? entry->type : NULL, r->arena),
+                            .size = symbol->extent.size,
+                            .unit = symbol->unit,
+                            .in_constant_memory = symbol->kind == GT_PTX_CONSTANT};
+    *index = r->interface->variables.count;
+    r->interface->has_state |= !variable.type->is_const;
+    if (GT_LIST_ADD(r->arena, r->interface->variables, variable))
+        gt_table_put(&r->variables, &r->scratch, key_of(&r->scratch, symbol->unit, symbol->name),
+                     index);
+}
+
+static void note_reached(reader *r, gt_kernel *kernel, const gt_ptx_symbol *symbol) {
+    kernel->prints |= strcmp(symbol->name, GT_CONSOLE_VARIABLE) == 0;
+    kernel->uses_heap |= strcmp(symbol->name, "malloc") == 0 || strcmp(symbol->name, "free") == 0;
+    kernel->synchronises_grid |= symbol->reads_environment;
+    const size_t *index =
+        symbol->kind == GT_PTX_FUNCTION ? NULL : look_up(r, &r->variables, symbol);
+    const gt_type *type = index ? r->interface->variables.items[*index].type : NULL;
+    if (type && !type->is_const) {
+        kernel->follows_pointers |= gt_type_holds_pointer(type);
+        (void)GT_LIST_ADD(r->arena, kernel->variables, *index);
+    }
+}
+
+/* A pointer that an earlier kernel stored may lead to any variable. */
+static void find_reach(reader *r, gt_kernel *kernel, gt_ptx_symbol *entry) {
+    GT_LIST(gt_ptx_symbol *) reached = {0};
+    const void *mark = entry->mark = kernel->symbol;
+    (void)GT_LIST_ADD(&r->scratch, reached, entry);
+    for (size_t i = 0; i < reached.count; i++) {
+        const gt_ptx_symbol *symbol = reached.items[i];
+        note_reached(r, kernel, symbol);
+        kernel->uses_function_pointers |= symbol->uses_function_pointers;
+        for (size_t j = 0; j < symbol->mentions.count; j++) {
+            gt_ptx_symbol *used = symbol->mentions.items[j];
+            if (used->mark != mark && GT_LIST_ADD(&r->scratch, reached, used))
+                used->mark = mark;
+        }
+    }
+    for (size_t i = 0; kernel->follows_pointers && i < r->outline.symbols.count; i++) {
+        const gt_ptx_symbol *symbol = r->outline.symbols.items[i];
+        if (symbol->mark != mark && symbol->kind == GT_PTX_GLOBAL)
+            note_reached(r, kernel, symbol);
+    }
+}
+
+static const gt_type *content_of(const gt_type *parameter) {
+    return parameter->kind == GT_TYPE_POINTER ? parameter->target : parameter;
+}
+
+void gt_interface_add_parameter(gt_kernel *kernel, gt_parameter parameter, gt_arena *arena) {
+    enum { HOST_ALIGNMENT = 64, MOST_BYTES = 1 << 30 };
+    const gt_type *content = content_of(parameter.type);
+    uint64_t size = parameter.type->size;
+    if (content->is_too_complex) {
+        kernel->unusable = gt_arena_format(
+            arena,
+            "%s cannot be called from Python: the type of its parameter %zu nests more than %d "
+            "deep, or has more than %d members. Take a void*, and cast it inside",
+            kernel->name, kernel->parameters.count + 1, GT_TYPE_MAX_NESTING, GT_TYPE_MAX_MEMBERS);
+    } else if (!gt_layout_is_possible(gt_type_element(content))) {
+        kernel->unusable = gt_arena_format(
+            arena,
+            "%s cannot be called from Python: the struct of its parameter %zu has more than %d "
+            "fields and elements. Pass its large arrays by pointers of their own, or take a void*",
+            kernel->name, kernel->parameters.count + 1, GT_LAYOUT_MAX_PARTS);
+    } else if (size > MOST_BYTES - kernel->parameters_size) {
+        kernel->unusable = gt_arena_format(arena,
+                                           "%s cannot be called from Python: its parameters take "
+                                           "more than 1 GiB. Pass the large ones by pointer",
+                                           kernel->name);
+    } else {
+        parameter.offset = kernel->parameters_size;
+        kernel->parameters_size +=
+            (uint32_t)(size + (kernel->role == GT_ROLE_HOST ? -size % HOST_ALIGNMENT : 0));
+    }
+    kernel->follows_pointers |= gt_type_holds_pointer(content);
+    (void)GT_LIST_ADD(arena, kernel->parameters, parameter);
+}
+
+static gt_status read_parameters(reader *r, gt_kernel *kernel, const gt_ptx_symbol *symbol,
+                                 gt_dwarf_entry *entry, gt_error *error) {
+    gt_dwarf_entry *child = entry ? entry->first_child : NULL;
+    for (size_t i = 0; i < symbol->parameters.count; i++, child = child->sibling) {
+        while (child && child->tag != GT_DW_PARAMETER)
+            child = child->sibling;
+        const gt_type *type = gt_type_from_dwarf(child ? child->type : NULL, r->arena);
+        if (r->arena->failed)
+            return GT_FAIL_MEMORY(error);
+        if (!child || type->size != symbol->parameters.items[i].size)
+            return GT_FAIL(error, GT_ERROR_UNSUPPORTED,
+                           "the compiler did not describe every parameter of the kernel %s. nvcc "
+                           "leaves out a __grid_constant__ one that is never used: drop the "
+                           "qualifier there",
+                           kernel->name);
+        const char *name = gt_arena_string(r->arena, child->name ? child->name : "");
+        gt_interface_add_parameter(kernel, (gt_parameter){name, .type = type}, r->arena);
+        kernel->needs_probe |= gt_type_element(content_of(type))->is_undescribed;
+    }
+    return GT_OK;
+}
+
+static gt_status read_wrapper(reader *r, gt_kernel *kernel, const gt_ptx_symbol *symbol,
+                              gt_error *error) {
+    kernel->role = GT_ROLE_FUNCTION;
+    kernel->name = gt_arena_string(r->arena, r->products->callables.items[0].name);
+    const gt_dwarf_entry *function = gt_callables_describe(kernel, 0, &r->wrapped, r->arena);
+    if (function) {
+        kernel->file = gt_ptx_file_name(r->wrapped_ptx, function->file, r->arena);
+        kernel->line = function->line;
+    }
+    if (kernel->parameters.count == symbol->parameters.count)
+        return GT_OK;
+    *kernel = (gt_kernel){kernel->symbol, kernel->name, GT_ROLE_FUNCTION, .unit = kernel->unit};
+    return GT_FAIL(error, GT_ERROR_UNSUPPORTED,
+                   "the compiler did not describe every parameter of %s", kernel->name);
+}
+
+/* It tells a header's kernel, which several units may hold, from two kernels of one name. */
+static void add_place(reader *r, gt_kernel *kernel, const gt_dwarf_entry *entry) {
+    const char *key = gt_arena_format(&r->scratch, "%zu:%u", kernel->unit, entry->file);
+    kernel->line = entry->line;
+    if (!(kernel->file = gt_table_find(&r->files, key, strlen(key))) &&
+        (kernel->file =
+             gt_ptx_file_name(r->products->debug_ptx.items[kernel->unit], entry->file, r->arena)))
+        gt_table_put(&r->files, &r->scratch, key, (void *)kernel->file);
+}
+
+static gt_status add_kernel(reader *r, gt_ptx_symbol *symbol, gt_error *error) {
+    gt_dwarf_entry *entry = look_up(r, &r->entries, symbol);
+    const char *arguments = entry && entry->name ? strchrnul(entry->name, '<') : "";
+    gt_kernel kernel = {.symbol = gt_arena_string(r->arena, symbol->name),
+                        .name = gt_arena_format(
+                            r->arena, "%s%s", gt_symbol_name(symbol->name, &r->scratch), arguments),
+                        .unit = symbol->unit};
+    if (entry && r->products->ptx.count > 1)
+        add_place(r, &kernel, entry);
+    gt_status status = r->wrapped_ptx && gt_text_starts_with(kernel.name, GT_WRAPPER_NAME)
+                           ? read_wrapper(r, &kernel, symbol, error)
+                           : read_parameters(r, &kernel, symbol, entry, error);
+    if (status != GT_OK) {
+        /* The source may hold a library's kernels, and one of those must not spoil the rest. */
+        kernel.unusable = gt_arena_string(r->arena, error->message);
+        kernel.parameters.count = 0;
+    }
+    find_reach(r, &kernel, symbol);
+    r->interface->prints |= kernel.prints;
+    (void)GT_LIST_ADD(r->arena, r->interface->kernels, kernel);
+    return status == GT_ERROR_MEMORY ? status : GT_OK;
+}
+
+static void read_probe(reader *r) {
+    const gt_ptx_symbol *probe = gt_ptx_outline_find(&r->outline, GT_PROBE_NAME);
+    const gt_dwarf_entry *entry = probe ? look_up(r, &r->entries, probe) : NULL;
+    if (!entry || !entry->first_child)
+        return;
+    r->interface->probed_type = gt_type_from_dwarf(entry->first_child->type, r->arena)->target;
+    for (size_t i = 0; probe->mentions.count && i < r->interface->kernels.count; i++) {
+        const gt_kernel *kernel = &r->interface->kernels.items[i];
+        const gt_ptx_symbol *taken = probe->mentions.items[0];
+        if (kernel->unit == taken->unit && strcmp(kernel->symbol, taken->name) == 0)
+            r->interface->probed_kernel = kernel;
+    }
+}
+
+/* Host code may launch any kernel, and copy to any variable. */
+static gt_status add_host_functions(reader *r, gt_error *error) {
+    const gt_products *products = r->products;
+    gt_ptx_sections sections = gt_elf_debug_sections(products->library, products->library_size);
+    gt_dwarf entries;
+    GT_TRY(gt_dwarf_read_sections(&entries, &r->scratch, &sections, error));
+    gt_kernel common = {
+        .role = GT_ROLE_HOST, .prints = r->interface->prints, .follows_pointers = true};
+    for (size_t i = 0; i < r->interface->variables.count; i++)
+        if (!r->interface->variables.items[i].type->is_const)
+            (void)GT_LIST_ADD(r->arena, common.variables, i);
+    for (size_t id = 0; id < products->callables.count; id++) {
+        gt_kernel function = common;
+        function.symbol = gt_arena_format(r->arena, GT_THUNK_NAME, id);
+        const gt_callable *callable = &products->callables.items[id];
+        function.name = gt_arena_string(r->arena, callable->name);
+        function.unit = callable->unit;
+        gt_dwarf own = callable->is_listed ? gt_callables_unit_of(id, &entries) : entries;
+        if (callable->is_c)
+            gt_callables_describe_c(&function, &own, r->arena);
+        else
+            gt_callables_describe(&function, id, &own, r->arena);
+        if (function.result.type || function.unusable)
+            (void)GT_LIST_ADD(r->arena, r->interface->kernels, function);
+    }
+    return GT_OK;
+}
+
+static gt_status read_all(reader *r, gt_error *error) {
+    const gt_strings *ptx = &r->products->ptx, *debug_ptx = &r->products->debug_ptx;
+    for (size_t i = 0; i < r->products->labels.count; i++)
+        (void)GT_LIST_ADD(r->arena, r->interface->labels,
+                          gt_arena_string(r->arena, r->products->labels.items[i]));
+    r->outline.is_linked = r->products->is_linked;
+    for (size_t i = 0; i < ptx->count; i++)
+        GT_TRY(gt_ptx_outline_add(&r->outline, &r->scratch, ptx->items[i], error));
+    for (size_t i = 0; i < debug_ptx->count; i++)
+        GT_TRY(index_entries(r, i, error));
+    for (size_t i = 0; i < r->outline.symbols.count; i++) {
+        const gt_ptx_symbol *symbol = r->outline.symbols.items[i];
+        if (symbol->defined && (symbol->kind == GT_PTX_GLOBAL || symbol->kind == GT_PTX_CONSTANT))
+            add_variable(r, symbol);
+    }
+    for (size_t i = 0; i < r->outline.symbols.count; i++) {
+        gt_ptx_symbol *symbol = r->outline.symbols.items[i];
+        if (symbol->defined && symbol->kind == GT_PTX_KERNEL &&
+            strcmp(symbol->name, GT_PROBE_NAME) != 0)
+            GT_TRY(add_kernel(r, symbol, error));
+    }
+    if (r->products->library)
+        GT_TRY(add_host_functions(r, error));
+    read_probe(r);
+    return r->scratch.failed || r->arena->failed ? GT_FAIL_MEMORY(error) : GT_OK;
+}
+
+gt_status gt_interface_read(gt_interface *interface, gt_arena *arena, const gt_products *products,
+                            gt_error *error) {
+    *interface = (gt_interface){0};
+    reader r = {.interface = interface, .arena = arena, .products = products};
+    gt_status status = read_all(&r, error);
+    gt_arena_free(&r.scratch);
+    return status;
+}
+
+const char *gt_interface_signature(const gt_kernel *kernel, gt_arena *arena) {
+    const char *list = "";
+    for (size_t i = 0; i < kernel->parameters.count - kernel->hidden; i++) {
+        const gt_parameter *parameter = &kernel->parameters.items[i];
+        list = gt_arena_format(arena, "%s%s%s%s%s", list, i ? ", " : "", parameter->type->name,
+                               *parameter->name ? " " : "", parameter->name);
+    }
+    return gt_arena_format(arena, "%s(%s)", kernel->name, list);
+}

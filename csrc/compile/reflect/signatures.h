@@ -1,0 +1,97 @@
+/* What a compiled source offers: its kernels with their signatures, and its variables.
+ * Sizes come from the PTX that runs, and names and types from the debug information of a second,
+ * -G compilation. An interface lives in the caller's arena. */
+#ifndef GT_COMPILE_REFLECT_SIGNATURES_H
+#define GT_COMPILE_REFLECT_SIGNATURES_H
+
+#include "compile/reflect/types.h"
+#include "wrappers/wrapper_passing.h"
+
+/* A kernel that we append to a source, to make the compiler name a template instance or a type. */
+#define GT_PROBE_NAME "gputest_probe"
+
+/* What messages call a function's result. */
+#define GT_RESULT_NAME "<result>"
+
+typedef struct {
+    const char *symbol;
+    const char *name;     /* "" if the user cannot name it */
+    const char *identity; /* the same in every build of the source, and unique within one */
+    const gt_type *type;
+    uint64_t size;
+    size_t unit; /* that defines it */
+    bool in_constant_memory;
+} gt_variable;
+
+typedef struct {
+    const char *name; /* "" if it has none */
+    const gt_type *type;
+    uint32_t offset; /* among the bytes of all parameters, laid end to end */
+    /* Unless this is plain or the host's value, `type` points at what the function takes. */
+    gputest_passing passing;
+} gt_parameter;
+
+typedef enum {
+    GT_ROLE_KERNEL,
+    GT_ROLE_FUNCTION, /* the kernel that wraps a __device__ function */
+    GT_ROLE_HOST,     /* no kernel: the thunk of a host function */
+} gt_role;
+
+typedef struct {
+    const char *symbol, *name;
+    gt_role role;
+    size_t unit;         /* that defines it */
+    gt_parameter result; /* of a function; its type is that of a vector's element */
+    size_t hidden;       /* the last so many parameters are the wrapper's own */
+    const char *file;    /* where a __device__ function is, or a kernel of several units; or NULL */
+    unsigned line;
+    const char *unusable; /* why it cannot be launched, or NULL */
+    GT_LIST(gt_parameter) parameters;
+    uint32_t parameters_size;
+    GT_LIST(size_t) variables; /* those it can reach and that can change, by index */
+    bool needs_probe;          /* a parameter points at a struct that only a probe would describe */
+    bool prints;
+    bool uses_heap;              /* malloc or free */
+    bool synchronises_grid;      /* needs a cooperative launch */
+    bool follows_pointers;       /* finds pointers in structs, arrays or variables */
+    bool uses_function_pointers; /* virtual functions count */
+} gt_kernel;
+
+typedef struct {
+    gt_strings labels; /* the user's name for each unit */
+    GT_LIST(gt_kernel) kernels;
+    GT_LIST(gt_variable) variables;
+    bool has_state; /* some variable can change */
+    bool prints;
+    const gt_kernel *probed_kernel; /* the one whose address the probe took, if any */
+    const gt_type *probed_type;     /* what the probe's parameter points at */
+} gt_interface;
+
+/* A function that has been wrapped. */
+typedef struct {
+    const char *name; /* "" if its wrapper was left out */
+    size_t unit;
+    bool is_c;
+    bool is_listed; /* so its definition is known to be in that unit */
+} gt_callable;
+
+/* The units with device code come first. */
+typedef struct {
+    gt_strings ptx, debug_ptx; /* one for each of those */
+    gt_strings labels;
+    GT_LIST(gt_callable) callables; /* by id */
+    const char *library;            /* or NULL */
+    size_t library_size;
+    bool is_linked; /* the device code is relocatable */
+} gt_products;
+
+gt_status gt_interface_read(gt_interface *interface, gt_arena *arena, const gt_products *products,
+                            gt_error *error);
+
+/* Gives it its offset. One that is past a limit makes the kernel unusable. */
+void gt_interface_add_parameter(gt_kernel *kernel, gt_parameter parameter, gt_arena *arena);
+
+/* "scale(float* out, int n)", in the arena. */
+const char *gt_interface_signature(const gt_kernel *kernel, gt_arena *arena);
+
+#endif

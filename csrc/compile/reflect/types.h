@@ -1,0 +1,71 @@
+/* C++ types as the compiler laid them out. A type lives in the arena it was made in, and does not
+ * point into the debug information that it came from. */
+#ifndef GT_COMPILE_REFLECT_TYPES_H
+#define GT_COMPILE_REFLECT_TYPES_H
+
+#include "base/float8.h"
+#include "ptx/dwarf.h"
+
+typedef enum {
+    GT_TYPE_OPAQUE, /* void, or a type whose layout is unknown */
+    GT_TYPE_BOOL,
+    GT_TYPE_SIGNED,
+    GT_TYPE_UNSIGNED,
+    GT_TYPE_FLOAT, /* __half too */
+    GT_TYPE_BFLOAT,
+    GT_TYPE_FLOAT8, /* the first of one for each gt_float8_format */
+    GT_TYPE_POINTER = GT_TYPE_FLOAT8 + GT_FLOAT8_FORMATS,
+    GT_TYPE_ARRAY,
+    GT_TYPE_STRUCT,
+    GT_TYPE_UNION,
+} gt_type_kind;
+
+/* Of a value, with its bases and the members of its members. An array's elements count as one. */
+enum { GT_TYPE_MAX_NESTING = 256, GT_TYPE_MAX_MEMBERS = 1 << 16 };
+
+typedef struct gt_type gt_type;
+
+typedef struct {
+    const char *name; /* "" for an unnamed union or struct */
+    const gt_type *type;
+    uint64_t offset;
+    unsigned bit_size, bit_shift; /* a bit-field starts `bit_shift` (below 8) bits into `offset` */
+} gt_field;
+
+struct gt_type {
+    gt_type_kind kind;
+    const char *name;       /* as written: "const real*" */
+    const char *plain_name; /* with typedefs resolved: "const float*" */
+    uint64_t size;
+    bool is_const;
+    bool is_undescribed;    /* a struct that is only declared, or whose size no code needs */
+    bool is_too_complex;    /* past those limits, and so opaque */
+    bool any_sign;          /* plain char or an enum, whose sign is not the user's choice */
+    const gt_type *target;  /* what is pointed at, or an array's element */
+    uint64_t count;         /* of an array's elements or of a struct's fields */
+    const gt_field *fields; /* a base class's fields count as the struct's own */
+    const gt_type *storage; /* for a library's narrow float, the struct that holds its bits */
+};
+
+/* Never NULL: if memory runs out, the arena says so. A NULL entry stands for void. Whatever the
+ * entries say, no value contains itself, and each field lies within its struct. */
+const gt_type *gt_type_from_dwarf(gt_dwarf_entry *entry, gt_arena *arena);
+
+/* The bytes that hold any of it. */
+uint64_t gt_field_size(const gt_field *field);
+
+/* The element of an array, of any rank; any other type itself. */
+const gt_type *gt_type_element(const gt_type *type);
+
+bool gt_type_is_number(const gt_type *type);
+bool gt_type_is_integer(gt_type_kind kind);
+bool gt_type_is_float8(gt_type_kind kind);
+
+/* Its name or its plain name, less a leading const. */
+const char *gt_type_bare_name(const gt_type *type);
+const char *gt_type_plain_bare_name(const gt_type *type);
+
+/* Whether a value of the type may have a pointer among its bytes. */
+bool gt_type_holds_pointer(const gt_type *type);
+
+#endif

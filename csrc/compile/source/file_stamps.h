@@ -1,0 +1,24 @@
+/* What the file system said of the paths that a program was put together from. While it says the
+ * same, loading the program again would give the same. Start from `{0}`; it lives in an arena. */
+#ifndef GT_COMPILE_SOURCE_FILE_STAMPS_H
+#define GT_COMPILE_SOURCE_FILE_STAMPS_H
+
+#include "base/arena.h"
+#include "base/file.h"
+
+typedef struct {
+    const char *path;
+    gt_stamp stamp; /* of a file; only the inode of anything else; zeros if nothing is there */
+} gt_sighting;
+
+typedef struct {
+    GT_LIST(gt_sighting) seen;
+    bool is_unsure; /* a file was so new that its stamp may survive an edit */
+} gt_sightings;
+
+/* To be called before the path is read. Returns whether it is a file. */
+bool gt_sightings_add(gt_sightings *sightings, gt_arena *arena, const char *path);
+
+bool gt_sightings_hold(const gt_sightings *sightings);
+
+#endif

@@ -1,0 +1,25 @@
+/* Writes the directives that define the user's macros, and that hide them from libraries.
+ *
+ * A macro named T or N breaks any library that has such a name inside it. So each given macro is
+ * undefined around the toolkit's and the standard headers, and then defined again. NVRTC cannot
+ * push and pop a macro, so one that the source has changed by then is marked, and left alone. */
+#ifndef GT_COMPILE_SOURCE_MACROS_H
+#define GT_COMPILE_SOURCE_MACROS_H
+
+#include "base/text.h"
+#include "compile/source/options.h"
+
+void gt_macros_define(gt_text *text, const gt_define *define);
+void gt_macros_mark_changed(gt_text *text, const gt_define *define);
+
+/* What goes before and after an #include of `header`. Both stay empty if it needs nothing. */
+void gt_macros_hide(const gt_options *options, const char *header, gt_text *before, gt_text *after);
+
+/* True of the toolkit's headers and the standard ones. Any other library sees the macros, which may
+ * be meant to configure it. */
+bool gt_macros_are_hidden_from(const char *header);
+
+/* Whether even the toolkit's headers see a macro of this name. */
+bool gt_macros_may_configure(const char *name);
+
+#endif

@@ -1,0 +1,437 @@
+#include "compile/source/options.h"
+
+#include "base/file.h"
+#include "base/process.h"
+
+#include <ctype.h>
+#include <fnmatch.h>
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+#include <unistd.h>
+
+typedef enum {
+    DEFINE,
+    UNDEFINE,
+    FOLDER,
+    INCLUDE,
+    ARCHITECTURE,
+    CODE,
+    ARCHITECTURE_AND_CODE,
+    STANDARD,
+    LANGUAGE,
+    COMMON,
+    NVCC_ONLY,
+    HOST_OPTIONS,
+    LINKER_OPTIONS,
+    HOST_COMPILER,
+    HOST_OPTIMISATION,
+    LIBRARY,
+    LIBRARY_FOLDER,
+    USE_NVCC,
+    RELOCATABLE,
+    DEBUG,
+    OPTIONS_FILE,
+    IGNORED, /* changes nothing in device code */
+    REFUSED, /* would change what the compiler produces */
+} meaning;
+
+typedef struct {
+    const char *short_name, *long_name;
+    bool has_value;
+    meaning meaning;
+} known_option;
+
+static const known_option known[] = {
+    {"-D", "--define-macro", true, DEFINE},
+    {"-U", "--undefine-macro", true, UNDEFINE},
+    {"-I", "--include-path", true, FOLDER},
+    {"-isystem", "--system-include", true, FOLDER},
+    {"-include", "--pre-include", true, INCLUDE},
+    {"-arch", "--gpu-architecture", true, ARCHITECTURE},
+    {"-gencode", "--generate-code", true, ARCHITECTURE_AND_CODE},
+    {"-code", "--gpu-code", true, CODE},
+    {"-std", "--std", true, STANDARD},
+    {"-maxrregcount", "--maxrregcount", true, COMMON},
+    {"-Xptxas", "--ptxas-options", true, COMMON},
+    {"-Xcicc", "-Xcicc", true, COMMON},
+    {"-Xcudafe", "-Xcudafe", true, COMMON},
+    {"-Xfatbin", "-Xfatbin", true, NVCC_ONLY},
+    {"-Xnvlink", "--nvlink-options", true, NVCC_ONLY},
+    {"-Xcompiler", "--compiler-options", true, HOST_OPTIONS},
+    {"-Xlinker", "--linker-options", true, LINKER_OPTIONS},
+    {"-forward-unknown-to-host-compiler", "--forward-unknown-to-host-compiler", false, NVCC_ONLY},
+    {"-keep", "--keep", false, IGNORED},
+    {"-keep-dir", "--keep-dir", true, IGNORED},
+    {"-save-temps", "--save-temps", false, IGNORED},
+    {"-cudart", "--cudart", true, IGNORED},
+    {"-nvcc", "--nvcc", false, USE_NVCC},
+    {"-x", "--x", true, LANGUAGE},
+    {"-ccbin", "--compiler-bindir", true, HOST_COMPILER},
+    {"-L", "--library-path", true, LIBRARY_FOLDER},
+    {"-l", "--library", true, LIBRARY},
+    {"-expt-relaxed-constexpr", "--expt-relaxed-constexpr", false, NVCC_ONLY},
+    {"-extended-lambda", "--extended-lambda", false, NVCC_ONLY},
+    {"-expt-extended-lambda", "--expt-extended-lambda", false, NVCC_ONLY},
+    {"-lineinfo", "--generate-line-info", false, IGNORED},
+    {"-O", "--optimize", true, HOST_OPTIMISATION},
+    {"-g", "--debug", false, IGNORED},
+    {"-rdc", "--relocatable-device-code", true, RELOCATABLE},
+    {"-dc", "--device-c", false, RELOCATABLE},
+    {"-G", "--device-debug", false, DEBUG},
+    {"-o", "--output-file", true, REFUSED},
+    {"-c", "--compile", false, REFUSED},
+    {"-E", "--preprocess", false, REFUSED},
+    {"-ptx", "--ptx", false, REFUSED},
+    {"-cubin", "--cubin", false, REFUSED},
+    {"-fatbin", "--fatbin", false, REFUSED},
+    {"-dlto", "--dlink-time-opt", false, REFUSED},
+    {"-optf", "--options-file", true, OPTIONS_FILE},
+};
+
+enum { KNOWN_COUNT = sizeof known / sizeof *known };
+
+gt_define *gt_options_find_define(const gt_options *options, const char *name, size_t size) {
+    for (size_t i = 0; i < options->defines.count; i++) {
+        gt_define *define = &options->defines.items[i];
+        if (strncmp(define->name, name, size) == 0 && define->name[size] == '\0')
+            return define;
+    }
+    return NULL;
+}
+
+/* The length of the identifier that `text` starts with, or 0 if there is none. */
+static size_t identifier_size(const char *text) {
+    size_t size = 0;
+    while (isalnum((unsigned char)text[size]) || text[size] == '_')
+        size++;
+    return isdigit((unsigned char)*text) ? 0 : size;
+}
+
+gt_status gt_options_define(gt_options *options, gt_arena *arena, const char *name,
+                            const char *value, bool is_constant, gt_error *error) {
+    size_t size = identifier_size(name);
+    if (size == 0 || (name[size] && name[size] != '(') || strchr(name, '\n'))
+        return GT_FAIL(error, GT_ERROR_ARGUMENT,
+                       "'%s' cannot be a macro's name: use letters, digits and underscores", name);
+    gt_define *earlier = gt_options_find_define(options, name, size);
+    gt_define define = {gt_arena_copy(arena, name, size), gt_arena_string(arena, name + size),
+                        gt_arena_string(arena, value), is_constant,
+                        !is_constant || (earlier && earlier->is_macro)};
+    if (earlier)
+        *earlier = define;
+    else
+        (void)GT_LIST_ADD(arena, options->defines, define);
+    return GT_OK;
+}
+
+static void undefine(gt_options *options, const char *name) {
+    gt_define *define = gt_options_find_define(options, name, strlen(name));
+    if (define) {
+        gt_define *end = options->defines.items + --options->defines.count;
+        memmove(define, define + 1, (size_t)(end - define) * sizeof *define);
+    }
+}
+
+static void add_folder(gt_options *options, gt_arena *arena, const char *folder) {
+    static const char *const system_headers[] = {"crt/host_defines.h", "cuda_runtime_api.h",
+                                                 "cuda/std/version", "stdc-predef.h"};
+    char path[PATH_MAX];
+    gt_sightings_add(&options->folders_seen, arena, folder);
+    if (!realpath(folder, path))
+        return;
+    bool is_system = false;
+    for (size_t i = 0; i < sizeof system_headers / sizeof *system_headers; i++)
+        is_system |= gt_file_exists(gt_arena_format(arena, "%s/%s", path, system_headers[i]));
+    gt_strings *folders = is_system ? &options->system_folders : &options->user_folders;
+    (void)GT_LIST_ADD(arena, *folders, gt_arena_string(arena, path));
+}
+
+void gt_options_add_folder(gt_options *options, gt_arena *arena, const gt_strings *places) {
+    size_t first = options->user_folders.count;
+    for (size_t i = 0; i < places->count; i++)
+        add_folder(options, arena, places->items[i]);
+    if (options->user_folders.count == first + 2)
+        gt_arena_add_strings(arena, &options->twin_folders,
+                             &(gt_strings){options->user_folders.items + first, 2});
+}
+
+/* Takes each name in "sm_90", or in "arch=compute_80,code=[sm_80,sm_86]". In the second form,
+ * `names` is NULL. */
+static gt_status add_architectures(gt_options *options, gt_arena *arena, gt_strings *names,
+                                   const char *value, gt_error *error) {
+    static const char separators[] = "=,[]\"\\ ";
+    bool has_keys = !names;
+    const char *next = value;
+    for (size_t size; *(next += strspn(next, separators)); next += size) {
+        size = strcspn(next, separators);
+        const char *word = gt_arena_copy(arena, next, size);
+        bool is_key = has_keys && next[size] == '=';
+        if (is_key)
+            names = strcmp(word, "arch") == 0   ? &options->architectures
+                    : strcmp(word, "code") == 0 ? &options->codes
+                                                : NULL;
+        if (!names)
+            return GT_FAIL(error, GT_ERROR_ARGUMENT,
+                           "-gencode takes a value such as arch=compute_80,code=sm_80, not %s",
+                           value);
+        if (!is_key && strcmp(word, "native") != 0 && strcmp(word, "all") != 0 &&
+            strcmp(word, "all-major") != 0)
+            (void)GT_LIST_ADD(arena, *names, word);
+    }
+    return GT_OK;
+}
+
+void gt_options_split(gt_strings *words, gt_arena *arena, const char *text) {
+    while (*(text += strspn(text, ", "))) {
+        const char *ends = gt_text_starts_with(text, "-Wl,") ? " " : ", ";
+        gt_text word = {0};
+        for (; *text && !strchr(ends, *text); text++) {
+            text += gt_text_starts_with(text, "\\,");
+            gt_text_append(&word, text, 1);
+        }
+        (void)GT_LIST_ADD(arena, *words, gt_arena_take(arena, &word));
+    }
+}
+
+static void add_library_folder(gt_options *options, gt_arena *arena, const char *folder) {
+    char path[PATH_MAX];
+    gt_sightings_add(&options->folders_seen, arena, folder);
+    if (realpath(folder, path))
+        (void)GT_LIST_ADD(arena, options->library_folders, gt_arena_string(arena, path));
+}
+
+/* The compilers run in another folder. A link is kept, since a compiler may go by its name. */
+static const char *absolute(gt_arena *arena, const char *path) {
+    char folder[PATH_MAX];
+    return *path != '/' && getcwd(folder, sizeof folder)
+               ? gt_arena_format(arena, "%s/%s", folder, path)
+               : path;
+}
+
+/* Stripping would remove the signatures. */
+static void add_linker_options(gt_options *options, gt_arena *arena, const char *value) {
+    gt_strings words = {0};
+    gt_options_split(&words, arena, value);
+    for (size_t i = 0; i < words.count; i++) {
+        const char *word = words.items[i];
+        if (strcasecmp(word, "-s") == 0 || gt_text_starts_with(word, "--strip-"))
+            continue;
+        if (gt_text_starts_with(word, "-L") && word[2]) {
+            add_library_folder(options, arena, word + 2);
+            word = gt_arena_format(arena, "-L%s", absolute(arena, word + 2));
+        }
+        (void)GT_LIST_ADD(arena, options->linker, "-Xlinker");
+        (void)GT_LIST_ADD(arena, options->linker,
+                          *word != '-' && access(word, F_OK) == 0 ? absolute(arena, word) : word);
+    }
+}
+
+/* Its folders of headers are the user's, like any other. */
+static void add_host_options(gt_options *options, gt_arena *arena, const char *value) {
+    gt_strings words = {0};
+    gt_options_split(&words, arena, value);
+    for (size_t i = 0; i < words.count; i++) {
+        const char *word = words.items[i];
+        if ((strcmp(word, "-I") == 0 || strcmp(word, "-isystem") == 0) && i + 1 < words.count)
+            add_folder(options, arena, words.items[i + 1]);
+        else if (gt_text_starts_with(word, "-I") && word[2])
+            add_folder(options, arena, word + 2);
+        if (gt_text_starts_with(word, "-Wl,"))
+            add_linker_options(options, arena, word + strlen("-Wl,"));
+        else if (strcmp(word, "-s") != 0)
+            (void)GT_LIST_ADD(arena, options->host, word);
+    }
+}
+
+/* nvcc has the host's compiler preprocess device code too. */
+static bool reaches_device_code(const char *host_options) {
+    return strstr(host_options, "-D") || strstr(host_options, "-U") || strstr(host_options, "-I") ||
+           strstr(host_options, "-i") || strstr(host_options, "signed-char");
+}
+
+static gt_status apply(gt_options *options, gt_arena *arena, const known_option *option,
+                       const char *value, gt_error *error) {
+    const char *spelt =
+        gt_arena_format(arena, "%s%s%s", option->long_name, option->has_value ? "=" : "", value);
+    const char *equals = strchrnul(value, '=');
+    switch (option->meaning) {
+    case DEFINE:
+        return gt_options_define(options, arena,
+                                 gt_arena_copy(arena, value, (size_t)(equals - value)),
+                                 *equals ? equals + 1 : "1", false, error);
+    case UNDEFINE:
+        undefine(options, value);
+        (void)GT_LIST_ADD(arena, options->common, spelt);
+        break;
+    case FOLDER:
+        add_folder(options, arena, value);
+        break;
+    case INCLUDE:
+        (void)GT_LIST_ADD(arena, options->first_includes, gt_arena_string(arena, value));
+        break;
+    case ARCHITECTURE:
+        return add_architectures(options, arena, &options->architectures, value, error);
+    case CODE:
+        return add_architectures(options, arena, &options->codes, value, error);
+    case ARCHITECTURE_AND_CODE:
+        return add_architectures(options, arena, NULL, value, error);
+    case STANDARD:
+        if (strstr(value, "++"))
+            (void)GT_LIST_ADD(arena, options->common, spelt);
+        else
+            options->c_standard = gt_arena_format(arena, "-std=%s", value);
+        break;
+    case LANGUAGE:
+        options->is_all_cuda = strcmp(value, "cu") == 0;
+        break;
+    case COMMON:
+        (void)GT_LIST_ADD(arena, options->common, spelt);
+        break;
+    case HOST_OPTIONS:
+        options->prefers_nvcc |= reaches_device_code(value);
+        add_host_options(options, arena, value);
+        (void)GT_LIST_ADD(arena, options->nvcc_only, spelt);
+        break;
+    case LINKER_OPTIONS:
+        add_linker_options(options, arena, value);
+        break;
+    case HOST_COMPILER:
+        options->host_compiler = strchr(value, '/') ? absolute(arena, value) : value;
+        break;
+    case HOST_OPTIMISATION:
+        options->host_optimisation =
+            gt_arena_format(arena, "-O%c", isdigit((unsigned char)*value) ? *value : '3');
+        break;
+    case LIBRARY:
+        (void)GT_LIST_ADD(arena, options->libraries, gt_arena_string(arena, value));
+        break;
+    case LIBRARY_FOLDER:
+        add_library_folder(options, arena, value);
+        break;
+    case NVCC_ONLY:
+        (void)GT_LIST_ADD(arena, options->nvcc_only, spelt);
+        break;
+    case USE_NVCC:
+        options->needs_nvcc = true;
+        break;
+    case RELOCATABLE:
+        options->relocatable = strcmp(value, "false") != 0;
+        break;
+    case DEBUG:
+        options->debug = true;
+        break;
+    case IGNORED:
+        break;
+    case OPTIONS_FILE:
+        return GT_FAIL(error, GT_ERROR_ARGUMENT,
+                       "pass the options in %s themselves: gputest must know them all", value);
+    case REFUSED:
+        return GT_FAIL(error, GT_ERROR_ARGUMENT,
+                       "leave out the option %s: gputest chooses what the compiler produces",
+                       option->short_name);
+    }
+    return GT_OK;
+}
+
+static bool starts_definition(const char *text) {
+    size_t size = identifier_size(text);
+    return size && strchr("=,", text[size]);
+}
+
+/* nvcc splits these options' values at commas, and NVRTC does not. So split where it makes sense:
+ * in "A=1,B=2", but not in "T=pair<int,int>" or in the name of a folder that exists. */
+static const char *item_end(meaning kind, const char *value) {
+    if (kind == FOLDER || kind == UNDEFINE || kind == INCLUDE || kind == LIBRARY ||
+        kind == LIBRARY_FOLDER)
+        return access(value, F_OK) == 0 ? strchr(value, '\0') : strchrnul(value, ',');
+    int depth = 0;
+    bool quoted = false;
+    for (; *value; value++) {
+        quoted ^= *value == '"';
+        depth += (strchr("(<[{", *value) != NULL) - (strchr(")>]}", *value) != NULL);
+        if (kind == DEFINE && *value == ',' && !quoted && depth <= 0 &&
+            starts_definition(value + 1))
+            break;
+    }
+    return value;
+}
+
+/* What follows `name` in `word`, less a separator; NULL if the word is another option. */
+static const char *after_name(const char *word, const char *name, bool has_value) {
+    if (!gt_text_starts_with(word, name))
+        return NULL;
+    const char *rest = word + strlen(name);
+    if (has_value && (*rest == '=' || *rest == ' '))
+        return rest + 1;
+    return *rest ? NULL : rest;
+}
+
+static const known_option *recognise(const char *word, const char **value) {
+    for (const known_option *option = known; option < known + KNOWN_COUNT; option++)
+        if ((*value = after_name(word, option->short_name, option->has_value)) ||
+            (*value = after_name(word, option->long_name, option->has_value)))
+            return option;
+    /* A one-letter option may touch its value, as in -DN=4. No other option starts with these. */
+    for (const known_option *option = known; option < known + KNOWN_COUNT; option++) {
+        if (strchr("DUILlO", option->short_name[1]) && !option->short_name[2] &&
+            gt_text_starts_with(word, option->short_name) && !gt_text_starts_with(word, "-Ofc")) {
+            *value = word + 2;
+            return option;
+        }
+    }
+    return NULL;
+}
+
+/* nvcc joins these into commands for a shell, with no quoting. */
+static gt_status check_for_shell(const gt_strings *passed_on, gt_error *error) {
+    for (size_t i = 0; i < passed_on->count; i++) {
+        const char *option = passed_on->items[i], *found = strpbrk(option, GT_SHELL_CHARACTERS);
+        if (found)
+            return GT_FAIL(error, GT_ERROR_ARGUMENT,
+                           "the option %s has the character %c, and nvcc would hand it to a shell. "
+                           "Give a macro as -D or in defines, and a folder as -I or -L",
+                           option, *found);
+    }
+    return GT_OK;
+}
+
+/* nvcc, if it is told to, forwards what it does not know to the host's compiler. Some of that is
+ * needed when linking too. */
+static void add_unknown(gt_options *options, gt_arena *arena, const char *word) {
+    if (fnmatch("-fopenmp*", word, 0) == 0)
+        (void)GT_LIST_ADD(arena, options->linker, word);
+    if (gt_text_starts_with(word, "-Wl,"))
+        add_linker_options(options, arena, word + strlen("-Wl,"));
+    else if (*word)
+        (void)GT_LIST_ADD(arena, options->common, word);
+}
+
+gt_status gt_options_parse(gt_options *options, gt_arena *arena, const gt_strings *words,
+                           gt_error *error) {
+    for (size_t i = 0; i < words->count; i++) {
+        const char *word = words->items[i], *value;
+        const known_option *option = recognise(word, &value);
+        if (!option) {
+            add_unknown(options, arena, gt_arena_string(arena, word));
+            continue;
+        }
+        if (option->has_value && !*value) {
+            if (++i == words->count)
+                return GT_FAIL(error, GT_ERROR_ARGUMENT, "the option %s needs a value", word);
+            value = words->items[i];
+        }
+        do {
+            const char *end = item_end(option->meaning, value);
+            GT_TRY(apply(options, arena, option, gt_arena_copy(arena, value, (size_t)(end - value)),
+                         error));
+            value = end + (*end == ',');
+        } while (*value);
+    }
+    if (options->host_compiler)
+        (void)GT_LIST_ADD(arena, options->nvcc_only,
+                          gt_arena_format(arena, "--compiler-bindir=%s", options->host_compiler));
+    GT_TRY(check_for_shell(&options->common, error));
+    return check_for_shell(&options->nvcc_only, error);
+}

@@ -1,0 +1,438 @@
+#include "compile/source/snapshot.h"
+
+#include "base/file.h"
+#include "base/table.h"
+#include "compile/source/encoding.h"
+#include "compile/source/languages.h"
+#include "compile/source/macros.h"
+#include "compile/source/scanner.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { MAX_INCLUDE_DEPTH = 200, MOST_MEBIBYTES = 256 };
+
+typedef struct {
+    gt_program *program;
+    gt_arena *arena;
+    gt_error *error;
+    gt_table stored;           /* a file's real path -> its made-up name */
+    gt_table macros;           /* that any file defines or undefines */
+    gt_strings include_macros; /* that name an include */
+    unsigned depth;
+    uint64_t size;  /* of all the files so far */
+    bool has_begun; /* the source has had more than its leading includes */
+} loader;
+
+/* The file being rewritten. */
+typedef struct {
+    const char *label;
+    const gt_strings *folders; /* where its quoted includes are looked for first */
+    const char *copied;        /* how far its text has reached `output` */
+    const char *counted;
+    unsigned line; /* of `counted` */
+    gt_text output;
+} rewriting;
+
+/* The compilers copy the label to the PTX with no escapes, so it can hold no double quote. */
+static void add_line_marker(gt_text *text, unsigned line, const char *label) {
+    gt_text_format(text, "#line %u \"", line);
+    for (const char *c = label; *c; c++) {
+        if (*c == '\\')
+            gt_text_add(text, "\\");
+        gt_text_append(text, *c == '\n' || *c == '\r' ? " " : *c == '"' ? "'" : c, 1);
+    }
+    gt_text_add(text, "\"\n");
+}
+
+static gt_status add_file(loader *l, size_t *index) {
+    *index = l->program->files.count;
+    gt_program_file file = {gt_arena_format(l->arena, GT_PROGRAM_PREFIX "%zu.h", *index), "", ""};
+    return GT_LIST_ADD(l->arena, l->program->files, file) ? GT_OK : GT_FAIL_MEMORY(l->error);
+}
+
+static void replace(rewriting *file, const char *start, const char *end, const char *replacement) {
+    gt_text_append(&file->output, file->copied, (size_t)(start - file->copied));
+    gt_text_add(&file->output, replacement);
+    file->copied = end;
+}
+
+static void redirect(loader *l, rewriting *file, const gt_directive *include, const char *name) {
+    replace(file, include->operand, include->end, gt_arena_format(l->arena, "\"%s\"", name));
+}
+
+/* Replaces a directive with an #include of a new file, so that the user's lines keep their numbers.
+ * The file is `before`, which this frees, and then `rest` as if on the directive's line. */
+static gt_status expand(loader *l, rewriting *file, const char *start, const char *end,
+                        gt_text *before, const char *rest) {
+    for (; file->counted < start; file->counted++)
+        file->line += *file->counted == '\n';
+    add_line_marker(before, file->line, file->label);
+    gt_text_format(before, "%s\n", rest);
+    const char *text = gt_arena_take(l->arena, before);
+    size_t index;
+    GT_TRY(add_file(l, &index));
+    gt_program_file *added = &l->program->files.items[index];
+    added->text = text;
+    replace(file, start, end, gt_arena_format(l->arena, "#include \"%s\"", added->name));
+    for (const char *c = start; c < end; c++)
+        gt_text_add(&file->output, *c == '\n' ? " \\\n" : "");
+    return GT_OK;
+}
+
+/* The user's folders have been searched, and for a quoted name NVRTC would try the working one. */
+static const char *in_brackets(loader *l, const char *header) {
+    return gt_arena_format(l->arena, strchr(header, '>') ? "\"%s\"" : "<%s>", header);
+}
+
+static gt_status include_system_header(loader *l, rewriting *file, const gt_directive *include,
+                                       const char *header) {
+    (void)GT_LIST_ADD(l->arena, l->program->system_includes, header);
+    l->has_begun |= !gt_macros_are_hidden_from(header);
+    l->program->leading_includes += !l->has_begun;
+    gt_text before = {0}, after = {0};
+    gt_macros_hide(&l->program->options, header, &before, &after);
+    if (before.size == 0 && !before.failed) {
+        replace(file, include->operand, include->end, in_brackets(l, header));
+        return GT_OK;
+    }
+    return expand(l, file, include->start, include->end, &before,
+                  gt_arena_format(l->arena, "#include %s\n%s", in_brackets(l, header),
+                                  gt_arena_take(l->arena, &after)));
+}
+
+static bool look_for(const loader *l, const char *path) {
+    return gt_sightings_add(&l->program->files_seen, l->arena, path);
+}
+
+static bool is_in(const loader *l, const char *folder, const char *header, char path[PATH_MAX]) {
+    return snprintf(path, PATH_MAX, "%s/%s", folder, header) < PATH_MAX && look_for(l, path);
+}
+
+/* Returns the folder, or NULL. */
+static const char *find_in(const loader *l, const gt_strings *folders, const char *header,
+                           char path[PATH_MAX]) {
+    for (size_t i = 0; i < folders->count; i++)
+        if (is_in(l, folders->items[i], header, path))
+            return folders->items[i];
+    return NULL;
+}
+
+/* Likewise. */
+static const char *find_user_header(const loader *l, const rewriting *file, const char *header,
+                                    bool quoted, char path[PATH_MAX]) {
+    if (*header == '/')
+        return snprintf(path, PATH_MAX, "%s", header) < PATH_MAX && look_for(l, path) ? "" : NULL;
+    const char *beside = quoted ? find_in(l, file->folders, header, path) : NULL;
+    return beside ? beside : find_in(l, &l->program->options.user_folders, header, path);
+}
+
+/* The header has been found at `path`. `folder` is the very string in the list that was searched.
+ */
+static gt_status check_twin(const loader *l, const char *folder, const char *header,
+                            const char *path) {
+    const gt_strings *twins = &l->program->options.twin_folders;
+    char other[PATH_MAX];
+    for (size_t i = 0; i + 1 < twins->count; i += 2)
+        if (twins->items[i] == folder && is_in(l, twins->items[i + 1], header, other) &&
+            !gt_file_is_same(path, other))
+            return GT_FAIL(
+                l->error, GT_ERROR_COMPILE,
+                "the header %s could be %s, by the working folder, or %s, by the calling "
+                "file. Give a full path, or remove one",
+                header, path, other);
+    return GT_OK;
+}
+
+static gt_status store_path(loader *l, const char *path, const char **name);
+
+/* `spelt` is "name" or <name>, in `size` bytes. */
+static gt_status rewrite_include(loader *l, rewriting *file, const gt_directive *include,
+                                 const char *spelt, size_t size) {
+    const char *header = gt_arena_copy(l->arena, spelt + 1, size - 2), *name;
+    char path[PATH_MAX];
+    const char *folder = find_user_header(l, file, header, *spelt == '"', path);
+    if (folder) {
+        GT_TRY(check_twin(l, folder, header, path));
+        GT_TRY(store_path(l, path, &name));
+        redirect(l, file, include, name);
+    } else if (include->kind == GT_DIRECTIVE_HAS_INCLUDE) {
+        l->program->seeks_system_header = true;
+        replace(file, include->operand, include->end, in_brackets(l, header));
+    } else {
+        return include_system_header(l, file, include, header);
+    }
+    return GT_OK;
+}
+
+/* Assumes that the macro has its given value, or that the line is dead if it has none.
+ * includes_are_known checks that afterwards. */
+static gt_status rewrite_computed_include(loader *l, rewriting *file, const gt_directive *include,
+                                          const char *macro, const gt_define *define) {
+    const char *value = define ? define->value : "";
+    size_t size = strlen(value);
+    bool is_name = size > 2 && (*value == '"' || *value == '<') &&
+                   strpbrk(value + 1, "\">") == value + size - 1;
+    (void)GT_LIST_ADD(l->arena, l->include_macros, define && !is_name ? "" : macro);
+    return is_name ? rewrite_include(l, file, include, value, size) : GT_OK;
+}
+
+static bool includes_are_known(const loader *l) {
+    for (size_t i = 0; i < l->include_macros.count; i++) {
+        const char *macro = l->include_macros.items[i];
+        if (!*macro || gt_table_find(&l->macros, macro, strlen(macro)))
+            return false;
+    }
+    return true;
+}
+
+static gt_status mark_changed(loader *l, rewriting *file, const gt_directive *directive,
+                              const gt_define *define) {
+    const char *start = directive->start, *end = gt_scanner_line_end(directive->end);
+    gt_text mark = {0};
+    gt_macros_mark_changed(&mark, define);
+    return expand(l, file, start, end, &mark,
+                  gt_arena_copy(l->arena, start, (size_t)(end - start)));
+}
+
+static gt_status rewrite_directive(loader *l, rewriting *file, const gt_directive *directive) {
+    size_t size = (size_t)(directive->end - directive->operand);
+    const gt_define *define =
+        gt_options_find_define(&l->program->options, directive->operand, size);
+    if (directive->kind == GT_DIRECTIVE_UNROLL) {
+        if (define && define->is_constant && strcmp(define->value, "0") == 0)
+            replace(file, directive->start, directive->end, "");
+        return GT_OK;
+    }
+    if (l->program->searches_folders || directive->start < file->copied)
+        return GT_OK;
+    const char *operand = gt_arena_copy(l->arena, directive->operand, size);
+    if (directive->kind == GT_DIRECTIVE_COMPUTED_INCLUDE)
+        return rewrite_computed_include(l, file, directive, operand, define);
+    if (directive->kind != GT_DIRECTIVE_MACRO)
+        return rewrite_include(l, file, directive, directive->operand, size);
+    gt_table_put(&l->macros, l->arena, operand, l);
+    return define ? mark_changed(l, file, directive, define) : GT_OK;
+}
+
+/* Whether it is an include, or an include guard that lets the text through; and nothing lies
+ * between `from` and it. */
+static bool only_includes(const loader *l, const char *from, const gt_directive *directive) {
+    if ((from = gt_scanner_skip_idle(from)) == directive->start)
+        return directive->kind == GT_DIRECTIVE_INCLUDE;
+    size_t size = (size_t)(directive->end - directive->operand);
+    const char *name = gt_arena_copy(l->arena, directive->operand, size);
+    return gt_scanner_is_guard(from, directive) && !gt_macros_may_configure(name) &&
+           !gt_table_find(&l->macros, name, size) &&
+           !gt_options_find_define(&l->program->options, name, size);
+}
+
+static gt_status rewrite(loader *l, const char *label, const gt_strings *folders, const char *text,
+                         const char **result) {
+    rewriting file = {
+        .label = label, .folders = folders, .copied = text, .counted = text, .line = 1};
+    add_line_marker(&file.output, 1, label);
+    gt_scanner scanner = {.next = text};
+    gt_status status = GT_OK;
+    for (gt_directive directive; status == GT_OK && gt_scanner_next(&scanner, &directive);) {
+        l->has_begun = l->has_begun || !only_includes(l, text, &directive);
+        text = directive.end;
+        status = rewrite_directive(l, &file, &directive);
+    }
+    l->has_begun = l->has_begun || *gt_scanner_skip_idle(text);
+    gt_text_format(&file.output, "%s\n\n", file.copied);
+    *result = gt_arena_take(l->arena, &file.output);
+    return status;
+}
+
+static const char *as_written(loader *l, const char *label, const gt_text *text) {
+    gt_text marker = {0};
+    add_line_marker(&marker, 1, label);
+    return gt_arena_format(l->arena, "%s%s\n", gt_arena_take(l->arena, &marker),
+                           gt_text_string(text));
+}
+
+/* Frees `text`. */
+static gt_status store(loader *l, size_t index, const char *label, const gt_strings *folders,
+                       gt_text *text) {
+    const char *rewritten = "";
+    gt_status status;
+    if (!gt_encoding_normalise(text))
+        status = GT_FAIL(l->error, GT_ERROR_COMPILE, "%s holds a NUL byte: save it as UTF-8 text",
+                         label);
+    else if (text->failed)
+        status = GT_FAIL_MEMORY(l->error);
+    else if (++l->depth > MAX_INCLUDE_DEPTH)
+        status = GT_FAIL(l->error, GT_ERROR_COMPILE, "%s: includes are nested more than %d deep",
+                         label, MAX_INCLUDE_DEPTH);
+    else
+        status = rewrite(l, label, folders, gt_text_string(text), &rewritten);
+    l->depth--;
+    l->program->files.items[index].text = rewritten;
+    if (status == GT_OK)
+        l->program->files.items[index].written = as_written(l, label, text);
+    gt_text_free(text);
+    return status;
+}
+
+static const char *folder_of(loader *l, const char *path) {
+    const char *slash = strrchr(path, '/');
+    return slash ? gt_arena_copy(l->arena, path, (size_t)(slash - path) + (slash == path)) : ".";
+}
+
+/* To be called before a file is read. */
+static gt_status count_size(loader *l, const char *label, uint64_t size) {
+    if ((l->size += size) > (uint64_t)MOST_MEBIBYTES << 20)
+        return GT_FAIL(l->error, GT_ERROR_COMPILE,
+                       "%s takes the source and its headers past the limit of %d MiB. Pass a large "
+                       "table as an array",
+                       label, MOST_MEBIBYTES);
+    return GT_OK;
+}
+
+static gt_status store_path(loader *l, const char *path, const char **name) {
+    char real[PATH_MAX];
+    gt_text text = {0};
+    bool exists = realpath(path, real);
+    if (exists && (*name = gt_table_find(&l->stored, real, strlen(real))))
+        return GT_OK;
+    gt_stamp stamp;
+    gt_file_stamp(path, &stamp);
+    GT_TRY(count_size(l, path, (uint64_t)stamp.size));
+    size_t index;
+    GT_TRY(add_file(l, &index));
+    if (!exists || !gt_file_read(path, &text)) {
+        int reason = errno;
+        gt_text_free(&text);
+        return GT_FAIL(l->error, GT_ERROR_COMPILE, "cannot read %s: %s", path, strerror(reason));
+    }
+    *name = l->program->files.items[index].name;
+    gt_table_put(&l->stored, l->arena, gt_arena_string(l->arena, real), (void *)*name);
+    const char *folder = folder_of(l, path);
+    return store(l, index, path, &(gt_strings){&folder, 1}, &text);
+}
+
+static gt_status store_source(loader *l, const gt_source *source, const gt_strings *text_folders,
+                              gt_program_unit *unit, const char **name) {
+    if (!source->text) {
+        (void)GT_LIST_ADD(l->arena, unit->folders, folder_of(l, source->name));
+        look_for(l, source->name);
+        return store_path(l, source->name, name);
+    }
+    GT_TRY(count_size(l, source->name, source->size));
+    unit->folders = *text_folders;
+    size_t index;
+    GT_TRY(add_file(l, &index));
+    *name = l->program->files.items[index].name;
+    gt_text text = {0};
+    gt_text_append(&text, source->text, source->size);
+    return store(l, index, source->name, text_folders, &text);
+}
+
+static gt_status add_unit(loader *l, const gt_source *source, const gt_strings *text_folders) {
+    const gt_options *options = &l->program->options;
+    gt_program_unit unit = {.label = gt_arena_string(l->arena, source->name)};
+    gt_text text = {0};
+    for (size_t i = 0; i < options->first_includes.count; i++)
+        gt_text_format(&text, "#include \"%s\"\n", options->first_includes.items[i]);
+    const char *first_includes, *name;
+    GT_TRY(rewrite(l, "<options>", text_folders, gt_arena_take(l->arena, &text), &first_includes));
+    GT_TRY(store_source(l, source, text_folders, &unit, &name));
+    unit.file = strtoul(name + strlen(GT_PROGRAM_PREFIX), NULL, 10);
+    add_line_marker(&text, 1, "<defines>");
+    for (size_t i = 0; i < options->defines.count; i++)
+        gt_macros_define(&text, &options->defines.items[i]);
+    gt_text_format(&text, "%s#include \"%s\"\n", first_includes, name);
+    unit.text = gt_arena_take(l->arena, &text);
+    (void)GT_LIST_ADD(l->arena, l->program->units, unit);
+    return GT_OK;
+}
+
+static gt_status add_units(loader *l, const gt_source *sources, size_t count,
+                           const gt_strings *text_folders) {
+    l->program->units.count = l->program->files.count = l->program->system_includes.count = 0;
+    l->program->leading_includes = 0;
+    for (size_t i = 0; i < count; i++)
+        GT_TRY(add_unit(l, &sources[i], text_folders));
+    return GT_OK;
+}
+
+static void hash_strings(gt_digest *digest, const gt_strings *strings) {
+    gt_hash_add(digest, &strings->count, sizeof strings->count);
+    for (size_t i = 0; i < strings->count; i++)
+        gt_hash_add_string(digest, strings->items[i]);
+}
+
+static void add_to_digest(gt_program *program) {
+    const gt_options *options = &program->options;
+    gt_digest *digest = &program->digest;
+    bool flags[] = {options->relocatable, options->debug, options->needs_nvcc,
+                    options->prefers_nvcc, options->is_all_cuda};
+    gt_hash_add(digest, flags, sizeof flags);
+    hash_strings(digest, &options->common);
+    hash_strings(digest, &options->nvcc_only);
+    hash_strings(digest, &options->system_folders);
+    hash_strings(digest, &options->linker);
+    hash_strings(digest, &options->libraries);
+    hash_strings(digest, &options->library_folders);
+    gt_hash_add_string(digest, options->host_optimisation ? options->host_optimisation : "");
+    gt_hash_add_string(digest, options->c_standard ? options->c_standard : "");
+    if (program->searches_folders)
+        hash_strings(digest, &options->user_folders);
+    for (size_t i = 0; i < program->units.count; i++) {
+        gt_hash_add_string(digest, program->units.items[i].text);
+        if (program->searches_folders)
+            hash_strings(digest, &program->units.items[i].folders);
+    }
+    for (size_t i = 0; i < program->files.count; i++)
+        gt_hash_add_string(digest, program->files.items[i].text);
+}
+
+gt_status gt_program_load(gt_program *program, const gt_source *sources, size_t count,
+                          const gt_strings *text_folders, gt_error *error) {
+    loader l = {.program = program, .arena = &program->arena, .error = error};
+    if (text_folders->count == 2)
+        gt_arena_add_strings(l.arena, &program->options.twin_folders, text_folders);
+    GT_TRY(add_units(&l, sources, count, text_folders));
+    add_to_digest(program);
+    GT_LIST(gt_language_choice) languages = {0};
+    for (size_t i = 0; i < program->units.count && !l.arena->failed; i++)
+        (void)GT_LIST_ADD(l.arena, languages,
+                          gt_language_of_unit(program, &program->units.items[i], l.arena));
+    if (!includes_are_known(&l)) {
+        /* The first snapshot stays in the digest, which so notices a header that hides another. */
+        l = (loader){.program = program, .arena = l.arena, .error = error};
+        program->searches_folders = true;
+        GT_TRY(add_units(&l, sources, count, text_folders));
+        add_to_digest(program);
+    }
+    for (size_t i = 0; i < program->units.count && i < languages.count; i++)
+        program->units.items[i].language = languages.items[i];
+    return program->arena.failed ? GT_FAIL_MEMORY(error) : GT_OK;
+}
+
+const char *gt_program_line(const gt_program *program, const char *label, unsigned long line) {
+    gt_text marker = {0};
+    add_line_marker(&marker, 1, label);
+    const char *found = NULL;
+    for (size_t i = 0; !found && !marker.failed && i < program->files.count; i++)
+        if (gt_text_starts_with(program->files.items[i].written, marker.data))
+            found = program->files.items[i].written;
+    gt_text_free(&marker);
+    for (; found && line; line--)
+        if ((found = strchr(found, '\n')))
+            found++;
+    return found;
+}
+
+bool gt_program_is_current(const gt_program *program) {
+    return gt_sightings_hold(&program->files_seen) &&
+           gt_sightings_hold(&program->options.folders_seen);
+}
+
+void gt_program_free(gt_program *program) {
+    gt_arena_free(&program->arena);
+}

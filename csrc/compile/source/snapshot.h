@@ -1,0 +1,71 @@
+/* A snapshot of the user's source: the files named, every header of theirs that those include, and
+ * the options. The compilers see only this snapshot, so a build always matches its digest, and a
+ * later edit changes nothing. The caller frees it with gt_program_free.
+ *
+ * Each file is stored under a made-up name, with a #line that gives the real one and with its
+ * includes rewritten to the made-up names. */
+#ifndef GT_COMPILE_SOURCE_SNAPSHOT_H
+#define GT_COMPILE_SOURCE_SNAPSHOT_H
+
+#include "base/hash.h"
+#include "compile/source/options.h"
+
+/* A made-up name is this, the file's index and ".h". */
+#define GT_PROGRAM_PREFIX "gputest-"
+
+typedef enum { GT_LANGUAGE_CUDA, GT_LANGUAGE_CPP, GT_LANGUAGE_C } gt_language;
+
+typedef struct {
+    gt_language own;
+    bool may_be_cuda; /* a macro or a condition may hide device code */
+} gt_language_choice;
+
+typedef struct {
+    const char *name; /* the path, or a label for `text` */
+    const char *text; /* NULL to read the path */
+    size_t size;
+} gt_source;
+
+typedef struct {
+    const char *name, *text;
+    const char *written; /* the user's own lines, after a #line; "" if there are none */
+} gt_program_file;
+
+typedef struct {
+    const char *label;  /* the user's name for it */
+    const char *text;   /* defines the macros, then includes the source */
+    gt_strings folders; /* where the source is */
+    size_t file;        /* the source's index among the files */
+    gt_language_choice language;
+} gt_program_unit;
+
+/* Start from `{0}`, fill `options` from `arena`, and call gt_program_load. */
+typedef struct {
+    gt_arena arena;
+    gt_options options;
+    GT_LIST(gt_program_unit) units; /* each is compiled by itself */
+    GT_LIST(gt_program_file) files;
+    gt_strings system_includes; /* the names of included headers that are not the user's */
+    /* So many of those come before all else in the source, and see none of its macros. */
+    size_t leading_includes;
+    /* The source works out an include's name with macros of its own. Headers are then not in the
+     * snapshot: nvcc finds them in the unit's folders and the options'. */
+    bool searches_folders;
+    bool seeks_system_header; /* with __has_include */
+    gt_sightings files_seen;  /* and the places where a header was not */
+    gt_digest digest;
+} gt_program;
+
+/* `text_folders` stand in for the folder of a source that is given as text. They must live in the
+ * program's arena. A header that two of them have, or both of two twin folders, is an error. */
+gt_status gt_program_load(gt_program *program, const gt_source *sources, size_t count,
+                          const gt_strings *text_folders, gt_error *error);
+void gt_program_free(gt_program *program);
+
+/* True only if loading it again would give the same. */
+bool gt_program_is_current(const gt_program *program);
+
+/* The text of a line of one of the user's files, up to a newline. NULL if there is none. */
+const char *gt_program_line(const gt_program *program, const char *label, unsigned long line);
+
+#endif

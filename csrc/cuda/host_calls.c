@@ -1,0 +1,87 @@
+#include "cuda/host_calls.h"
+
+#include "cuda/findings.h"
+#include "cuda/modules.h"
+
+static gt_plan plan; /* of the guard zones and const arrays, from `begin` to `finish` */
+
+/* Host code has streams of its own, so ours must be idle first. */
+static gt_status begin(gt_backend *backend, gt_launch *launch, uint64_t *addresses,
+                       gt_error *error) {
+    gt_cuda *cuda = (gt_cuda *)backend;
+    plan = (gt_plan){.cuda = cuda, .launch = launch};
+    bool has_arrays = false;
+    for (size_t i = 0; i < launch->buffer_count; i++)
+        has_arrays |= launch->buffers[i].allocation != 0;
+    gt_status status = has_arrays ? gt_plan_make(&plan, error) : GT_OK;
+    gt_cuda_signals(cuda)->alarm = 0;
+    int result = status == GT_OK ? gt_plan_queue(&plan, cuda->before) : 0;
+    if (!result && cuda->console_counter)
+        result = cuda->driver.fill_words(cuda->console_counter, 0, 2, cuda->stream);
+    result = result ? result : cuda->driver.synchronise(cuda->stream);
+    if (status == GT_OK)
+        status = gt_cuda_check(cuda, result, "prepare the arrays", error);
+    for (size_t i = 0; status == GT_OK && has_arrays && i < launch->buffer_count; i++)
+        addresses[i] = plan.jobs.items[i].data;
+    if (status != GT_OK)
+        gt_plan_free(&plan);
+    return status;
+}
+
+static void enter_thread(gt_backend *backend) {
+    const gt_cuda *cuda = (gt_cuda *)backend;
+    cuda->driver.set_context(cuda->context);
+}
+
+static bool add_fault(gt_backend *backend, int result, gt_report *report) {
+    return gt_findings_add_fault((gt_cuda *)backend, result, report);
+}
+
+static gt_status check_arrays(gt_cuda *cuda, gt_report *report, gt_error *error) {
+    int result = gt_plan_queue(&plan, cuda->after);
+    GT_TRY(gt_cuda_check(cuda, result ? result : cuda->driver.synchronise(cuda->stream),
+                         "check the arrays", error));
+    if (!gt_cuda_signals(cuda)->alarm)
+        return GT_OK;
+    gt_tallies *tallies = NULL;
+    GT_TRY(gt_findings_read_tallies(&plan, &tallies, error));
+    gt_findings_add_damage(&plan, tallies, report);
+    return GT_OK;
+}
+
+/* The runtime's codes for faults are the driver's. */
+static gt_status finish(gt_backend *backend, bool drains, gt_report *report, gt_error *error) {
+    (void)drains;
+    gt_cuda *cuda = (gt_cuda *)backend;
+    int result = cuda->driver.synchronise_context();
+    bool is_reported = false;
+    for (uint32_t i = 0; i < report->finding_count; i++)
+        is_reported |= !report->findings[i].is_by_host;
+    gt_status status = GT_OK;
+    if (!result && plan.jobs.count)
+        status = check_arrays(cuda, report, error);
+    else if (result && !is_reported && !add_fault(backend, result, report))
+        status = gt_cuda_check(cuda, result, "run the host code's work", error);
+    gt_plan_free(&plan);
+    plan = (gt_plan){0};
+    return status;
+}
+
+static void reclaim(gt_backend *backend, uint64_t address, bool is_pinned) {
+    const gt_driver *driver = &((gt_cuda *)backend)->driver;
+    if (is_pinned)
+        driver->release_pinned(gt_pointer_of(address));
+    else
+        driver->release(address);
+}
+
+static gt_status link_console(gt_backend *backend, uint64_t link, const uint64_t **console,
+                              gt_error *error) {
+    gt_cuda *cuda = (gt_cuda *)backend;
+    GT_TRY(gt_cuda_link_console(cuda, link, error));
+    *console = cuda->console.host;
+    return GT_OK;
+}
+
+const gt_backend_host gt_cuda_hosting = {begin,  enter_thread, add_fault,
+                                         finish, reclaim,      link_console};

@@ -1,0 +1,10 @@
+/* Defines gputest_host, of host_services.h: it judges what host code asks of the CUDA runtime. */
+#ifndef GT_HOST_API_CHECKS_H
+#define GT_HOST_API_CHECKS_H
+
+#include "host/call_context.h"
+
+/* Says what the memory at a fault's address is. False if nothing is known of it. */
+bool gt_services_explain(const gt_ending *fault, gt_finding *finding);
+
+#endif

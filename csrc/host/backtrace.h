@@ -1,0 +1,24 @@
+/* Where in a library of host code a thread is. The client turns a trace into lines. */
+#ifndef GT_HOST_BACKTRACE_H
+#define GT_HOST_BACKTRACE_H
+
+#include "backend/launch.h"
+
+typedef struct {
+    uintptr_t start, end;
+} gt_code_range;
+
+/* Of the library that is being called. */
+extern gt_code_range gt_trace_library;
+
+/* Comes first, and makes gt_trace_take safe in a signal handler. */
+void gt_trace_prepare(void);
+
+/* `interrupted` is the instruction that a signal stopped, or NULL. Returns whether the thread was
+ * in the library, or in the C library on its behalf. */
+bool gt_trace_take(gt_trace *trace, const void *interrupted);
+
+/* Of this thread's latest exception. */
+const gt_trace *gt_trace_of_throw(void);
+
+#endif

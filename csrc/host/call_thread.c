@@ -1,0 +1,269 @@
+#include "host/call_thread.h"
+
+#include "base/clock.h"
+#include "wrappers/host_services.h"
+
+#include <dirent.h>
+#include <dlfcn.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <pthread.h>
+#include <semaphore.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <ucontext.h>
+#include <unistd.h>
+
+/* The threads that the job starts inherit this name, and are known by it. */
+#define THREAD_NAME "gputest-host"
+#define DEADLINE_SIGNAL (SIGRTMAX - 3)
+
+enum { STACK_SIZE = 64 << 20, SIGNAL_STACK_SIZE = 256 << 10 };
+
+static const double SECONDS_OF_PATIENCE = 20, SECONDS_FOR_A_TRACE = 1;
+
+static struct {
+    pid_t process;
+    _Atomic pid_t runner;        /* its thread's id */
+    _Atomic(gt_ending *) ending; /* until a thread claims it */
+    atomic_bool is_patient;
+    sem_t ended;
+    pthread_mutex_t lock;
+    void (*job)(void *);
+    void *context;
+} guard;
+
+void gt_guard_lock(void) {
+    pthread_mutex_lock(&guard.lock);
+}
+
+void gt_guard_unlock(void) {
+    pthread_mutex_unlock(&guard.lock);
+}
+
+void gt_guard_set_patient(bool is_patient) {
+    guard.is_patient = is_patient;
+}
+
+/* NULL if there is no job, if another thread has ended it, or in a child of the user's. */
+static gt_ending *claim(gt_ending_kind kind) {
+    gt_ending *ending = getpid() == guard.process ? atomic_exchange(&guard.ending, NULL) : NULL;
+    if (ending)
+        ending->kind = kind;
+    return ending;
+}
+
+/* The runner ends without the C library's knowledge, so its stack stays. Another thread must not
+ * end, or one that has joined it would go on. */
+static _Noreturn void leave(const gt_ending *claimed) {
+    bool is_runner = gettid() == guard.runner;
+    if (claimed)
+        sem_post(&guard.ended);
+    for (;;)
+        is_runner ? syscall(SYS_exit, 0) : pause();
+}
+
+void gt_guard_stop(void) {
+    gt_ending *ending = claim(GT_ENDING_STOPPED);
+    if (ending)
+        ending->is_clean = true;
+    leave(ending);
+}
+
+/* Returns if that is not for us to do. */
+static void end_by_call(gt_ending_kind kind, int number, const char *text) {
+    gt_ending *ending = claim(kind);
+    if (ending) {
+        gt_trace_take(&ending->trace, NULL);
+        ending->number = number;
+        ending->is_clean = true;
+        snprintf(ending->text, sizeof ending->text, "%s", text);
+    }
+    if (ending || (getpid() == guard.process && guard.runner))
+        leave(ending);
+}
+
+/* These stand in for the C library's, for every library in the process. */
+GPUTEST_PUBLIC void exit(int status) {
+    end_by_call(GT_ENDING_EXITED, status, "");
+    ((void (*)(int))dlsym(RTLD_NEXT, "exit"))(status);
+    _exit(status);
+}
+
+GPUTEST_PUBLIC void quick_exit(int status) {
+    end_by_call(GT_ENDING_EXITED, status, "");
+    _exit(status);
+}
+
+GPUTEST_PUBLIC void abort(void) {
+    end_by_call(GT_ENDING_ABORTED, 0, "");
+    signal(SIGABRT, SIG_DFL);
+    raise(SIGABRT);
+    _exit(EXIT_FAILURE);
+}
+
+// NOLINTNEXTLINE(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): it is glibc's name
+GPUTEST_PUBLIC _Noreturn void __assert_fail(const char *expression, const char *file, unsigned line,
+                                            const char *function) {
+    end_by_call(GT_ENDING_ASSERTED, 0, expression);
+    fprintf(stderr, "%s:%u: %s: the assertion `%s` is false\n", file, line, function, expression);
+    abort();
+}
+
+static const void *read_context(const ucontext_t *context, bool *is_write) {
+#if defined(__x86_64__)
+    *is_write = context->uc_mcontext.gregs[REG_ERR] & 2;
+    uintptr_t instruction = (uintptr_t)context->uc_mcontext.gregs[REG_RIP];
+#else
+    *is_write = true;
+    uintptr_t instruction = context->uc_mcontext.pc;
+#endif
+    return (const void *)instruction; // NOLINT(performance-no-int-to-ptr)
+}
+
+static void handle_signal(int number, siginfo_t *information, void *context) {
+    bool is_late = number == DEADLINE_SIGNAL;
+    gt_ending *ending = claim(is_late ? GT_ENDING_LATE : GT_ENDING_SIGNAL);
+    if (ending) {
+        ending->number = number;
+        ending->address = information->si_code > 0 && information->si_code != SI_KERNEL
+                              ? (uintptr_t)information->si_addr
+                              : UINTPTR_MAX;
+        const void *instruction = read_context(context, &ending->is_write);
+        ending->is_clean =
+            gt_trace_take(&ending->trace, instruction) && !is_late && number != SIGABRT;
+    } else if (is_late) {
+        return;
+    } else if (getpid() != guard.process || !guard.runner) {
+        signal(number, SIG_DFL);
+        raise(number);
+        return;
+    }
+    leave(ending);
+}
+
+/* Each time, since the last job may have put in handlers of its own. */
+static void watch_signals(void) {
+    int numbers[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGABRT, SIGTRAP, DEADLINE_SIGNAL};
+    struct sigaction action = {.sa_sigaction = handle_signal, .sa_flags = SA_SIGINFO | SA_ONSTACK};
+    for (size_t i = 0; i < sizeof numbers / sizeof *numbers; i++)
+        sigaction(numbers[i], &action, NULL);
+}
+
+static void return_from_job(void *unused) {
+    (void)unused;
+    if (claim(GT_ENDING_RETURNED))
+        sem_post(&guard.ended);
+}
+
+static void *run_job(void *unused) {
+    static char signal_stack[SIGNAL_STACK_SIZE];
+    sigaltstack(&(stack_t){.ss_sp = signal_stack, .ss_size = sizeof signal_stack}, NULL);
+    prctl(PR_SET_NAME, THREAD_NAME);
+    guard.runner = gettid();
+    pthread_cleanup_push(return_from_job, NULL);
+    guard.job(guard.context);
+    pthread_cleanup_pop(true);
+    return unused;
+}
+
+/* Whether the job ended in time. */
+static bool wait_until(double deadline) {
+    for (;;) {
+        double left = deadline ? deadline - gt_clock_now() : 1;
+        if (left <= 0)
+            return sem_trywait(&guard.ended) == 0;
+        struct timespec limit;
+        clock_gettime(CLOCK_REALTIME, &limit);
+        long nanoseconds = limit.tv_nsec + (long)(1e9 * (left < 1 ? left : 1));
+        limit =
+            (struct timespec){limit.tv_sec + nanoseconds / 1000000000, nanoseconds % 1000000000};
+        if (sem_timedwait(&guard.ended, &limit) == 0)
+            return true;
+    }
+}
+
+static bool has_other_threads(pid_t runner) {
+    DIR *threads = opendir("/proc/self/task");
+    bool found = !threads;
+    for (struct dirent *entry; !found && (entry = readdir(threads));) {
+        char path[300], name[32] = "";
+        snprintf(path, sizeof path, "%s/comm", entry->d_name);
+        int file =
+            strtol(entry->d_name, NULL, 10) == runner ? -1 : openat(dirfd(threads), path, O_RDONLY);
+        if (file >= 0) {
+            found = read(file, name, sizeof name - 1) > 0 && strcmp(name, THREAD_NAME "\n") == 0;
+            close(file);
+        }
+    }
+    if (threads)
+        closedir(threads);
+    return found;
+}
+
+static bool is_free(FILE *stream) {
+    bool taken = ftrylockfile(stream) == 0;
+    if (taken)
+        funlockfile(stream);
+    return taken;
+}
+
+static void reset_lock(void) {
+    guard.lock = (pthread_mutex_t)PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
+}
+
+static void await_ending(pthread_t thread, double deadline, gt_ending *ending) {
+    if (!wait_until(deadline) &&
+        !(guard.is_patient && wait_until(deadline + SECONDS_OF_PATIENCE))) {
+        pthread_kill(thread, DEADLINE_SIGNAL);
+        if (!wait_until(gt_clock_now() + SECONDS_FOR_A_TRACE) && !claim(GT_ENDING_LATE))
+            wait_until(0);
+    }
+    if (ending->kind == GT_ENDING_RETURNED) {
+        pthread_join(thread, NULL);
+        ending->is_clean = true;
+    } else if (ending->is_clean) {
+        ending->is_clean = is_free(stdout) && is_free(stderr) && !has_other_threads(guard.runner);
+    }
+}
+
+gt_status gt_guard_run(void (*job)(void *), void *context, double deadline, gt_ending *ending,
+                       gt_error *error) {
+    if (!guard.process) {
+        guard.process = getpid();
+        sem_init(&guard.ended, 0, 0);
+        reset_lock();
+        gt_trace_prepare();
+    }
+    watch_signals();
+    *ending = (gt_ending){0};
+    guard.job = job;
+    guard.context = context;
+    guard.is_patient = false;
+    guard.ending = ending;
+    pthread_attr_t attributes;
+    pthread_attr_init(&attributes);
+    pthread_attr_setstacksize(&attributes, STACK_SIZE);
+    pthread_t thread;
+    int failure = pthread_create(&thread, &attributes, run_job, NULL);
+    pthread_attr_destroy(&attributes);
+    if (failure) {
+        guard.ending = NULL;
+        return GT_FAIL(error, GT_ERROR_BACKEND, "cannot start a thread for host code: %s",
+                       strerror(failure));
+    }
+    await_ending(thread, deadline, ending);
+    if (ending->is_clean && ending->kind != GT_ENDING_RETURNED) {
+        /* It is still on the signal stack, which the next job will use. */
+        while (syscall(SYS_tgkill, guard.process, guard.runner, 0) == 0)
+            sched_yield();
+        reset_lock();
+    }
+    if (ending->is_clean)
+        guard.runner = 0;
+    return GT_OK;
+}

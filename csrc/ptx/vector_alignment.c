@@ -1,0 +1,107 @@
+#include "ptx/vector_alignment.h"
+
+#include <stdio.h>
+#include <string.h>
+
+enum { WIDEST = 32, LONGEST_KEY = 1100 };
+
+/* A load or a store by a register's address, of memory that is not the thread's own. */
+typedef struct {
+    unsigned size;
+    uint32_t base;
+    int64_t offset; /* PTX gives it 32 bits */
+} transfer;
+
+/* The size is 0 for any other instruction. */
+static transfer transfer_of(const gt_ptx_instruction *instruction) {
+    bool is_load = gt_token_is(instruction->name, "ld");
+    if ((!is_load && !gt_token_is(instruction->name, "st")) || instruction->operands.count < 2 ||
+        !instruction->place || !instruction->place->file->name)
+        return (transfer){0};
+    unsigned bits = 0, length = 1;
+    for (size_t i = 0; i < instruction->modifiers.count; i++) {
+        gt_token modifier = instruction->modifiers.items[i];
+        if (gt_text_starts_with(modifier.start, ".param") || gt_token_is(modifier, ".local"))
+            return (transfer){0};
+        bits += gt_ptx_type_bits(gt_ptx_type_named(modifier.start + 1, modifier.size - 1));
+        length *= gt_token_is(modifier, ".v2")   ? 2
+                  : gt_token_is(modifier, ".v4") ? 4
+                  : gt_token_is(modifier, ".v8") ? 8
+                                                 : 1;
+    }
+    const gt_ptx_operand *address = &instruction->operands.items[is_load];
+    const gt_ptx_operand *base =
+        address->kind == GT_OPERAND_ADDRESS && address->list.count ? address->list.items : NULL;
+    bool is_register = base && base->kind == GT_OPERAND_REGISTER;
+    return (transfer){bits / 8 * length, is_register ? base->number + 1 : 0,
+                      base ? (int32_t)base->value : 0};
+}
+
+static void make_key(const gt_ptx_instruction *instruction, char key[LONGEST_KEY]) {
+    const gt_ptx_place *place = instruction->place;
+    snprintf(key, LONGEST_KEY, "%c%u:%u:%s", instruction->name.start[0], place->line, place->column,
+             place->file->name);
+}
+
+/* The optimiser widens an access only where it is aligned, so the narrowest at a place holds for
+ * all. */
+static void note_narrowest(const gt_ptx_function *function, gt_table *sizes, gt_arena *arena) {
+    char key[LONGEST_KEY];
+    for (size_t i = 0; i < function->body.count; i++) {
+        unsigned size = transfer_of(&function->body.items[i]).size;
+        if (__builtin_popcount(size) != 1)
+            continue;
+        make_key(&function->body.items[i], key);
+        unsigned *known = gt_table_find(sizes, key, strlen(key));
+        if (!known && (known = gt_arena_allocate(arena, sizeof *known))) {
+            *known = WIDEST;
+            gt_table_put(sizes, arena, gt_arena_string(arena, key), known);
+        }
+        if (known && size < *known)
+            *known = size;
+    }
+}
+
+/* Looks at the run of like transfers that starts at `first`, and returns where it ends. */
+static gt_ptx_instruction *restore_run(gt_ptx_instruction *first, const gt_ptx_instruction *limit,
+                                       const gt_table *sizes) {
+    transfer head = transfer_of(first);
+    int64_t low = head.offset, high = head.offset;
+    uint64_t total = 0;
+    gt_ptx_instruction *end = first;
+    for (transfer next;
+         end < limit && end->place == first->place && end->name.start[0] == first->name.start[0] &&
+         (next = transfer_of(end)).size && next.base == head.base;
+         end++) {
+        low = next.offset < low ? next.offset : low;
+        high = next.offset + next.size > high ? next.offset + next.size : high;
+        total += next.size;
+    }
+    if (end - first < 2 || !head.base || total != (uint64_t)(high - low))
+        return end > first ? end : first + 1;
+    char key[LONGEST_KEY];
+    make_key(first, key);
+    const unsigned *size = gt_table_find(sizes, key, strlen(key));
+    for (gt_ptx_instruction *part = first; size && total % *size == 0 && part < end; part++)
+        if ((transfer_of(part).offset - low) % *size == 0)
+            part->alignment = *size;
+    return end;
+}
+
+gt_status gt_ptx_restore_alignments(gt_ptx_unit *debug, const gt_ptx_unit *optimised,
+                                    gt_error *error) {
+    gt_arena arena = {0};
+    gt_table sizes = {0};
+    for (size_t i = 0; i < optimised->functions.count; i++)
+        note_narrowest(optimised->functions.items[i], &sizes, &arena);
+    for (size_t i = 0; i < debug->functions.count; i++) {
+        gt_ptx_function *function = debug->functions.items[i];
+        for (size_t next = 0; next < function->body.count;) {
+            gt_ptx_instruction *body = function->body.items;
+            next = (size_t)(restore_run(&body[next], body + function->body.count, &sizes) - body);
+        }
+    }
+    bool failed = arena.failed;
+    gt_arena_free(&arena);
+    return failed ? GT_FAIL_MEMORY(error) : GT_OK;
+}

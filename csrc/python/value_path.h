@@ -1,0 +1,25 @@
+/* Where a value is going, for the ArgumentError that says why it cannot. Places live on
+ * the stack. */
+#ifndef GT_PYTHON_VALUE_PATH_H
+#define GT_PYTHON_VALUE_PATH_H
+
+#include "python/core.h"
+
+#include "compile/reflect/types.h"
+
+typedef struct gt_place {
+    const struct gt_place *outer; /* NULL for a parameter or a variable */
+    const char *name;             /* NULL for an array's element, and "" if it has none */
+    size_t index;                 /* of the element or the parameter */
+    const gt_type *type;
+    const char *kernel; /* of a parameter */
+} gt_place;
+
+/* "bodies.position[2]". A parameter with no name is "#1", "#2"... */
+const char *gt_place_name(const gt_place *place, gt_arena *arena);
+
+/* Raises "KERNEL: 'NAME' is TYPE, but got GIVEN. ADVICE", with a PyUnicode_FromFormat string for
+ * the advice. Returns false. */
+bool gt_place_reject(const gt_place *place, PyObject *given, const char *advice, ...);
+
+#endif

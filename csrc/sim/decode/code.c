@@ -1,0 +1,243 @@
+#include "sim/decode/decoder.h"
+
+#include "base/cpu_features.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+
+extern const gt_isa gt_isa_table_portable, gt_isa_table_avx2;
+
+const gt_isa *gt_isa_choose(bool portable) {
+#ifdef __x86_64__
+    if (!portable && gt_cpu_has_avx2() && __builtin_cpu_supports("fma") &&
+        __builtin_cpu_supports("bmi") && __builtin_cpu_supports("bmi2"))
+        return &gt_isa_table_avx2;
+#endif
+    (void)portable;
+    return &gt_isa_table_portable;
+}
+
+static uint64_t align(uint64_t offset, uint64_t alignment) {
+    return (offset + alignment - 1) / alignment * alignment;
+}
+
+gt_register gt_builder_constant(gt_builder *builder, gt_width width, uint64_t bits) {
+    if (width != GT_LONGS)
+        bits = (width == GT_WORDS ? (uint32_t)bits : bits ? UINT32_MAX : 0) * 0x100000001u;
+    if (bits == 0)
+        return GT_NO_REGISTER;
+    char key[24];
+    snprintf(key, sizeof key, "%d%" PRIx64, width == GT_LONGS, bits);
+    gt_register *known = gt_table_find(&builder->constants, key, strlen(key));
+    if (known)
+        return *known;
+    if (!(known = gt_arena_allocate(&builder->scratch, sizeof *known)))
+        return 0;
+    *known = (gt_register)builder->constant_bytes.size + 1;
+    for (int i = 0; i < GT_LANES >> (width != GT_LONGS); i++)
+        gt_text_append(&builder->constant_bytes, &bits, sizeof bits);
+    gt_table_put(&builder->constants, &builder->scratch, gt_arena_string(&builder->scratch, key),
+                 known);
+    return *known;
+}
+
+/* Granule 0 stays empty, for null pointers. The step is odd, so it reaches all the others. */
+static gt_region *add_shared(gt_builder *builder, const char *symbol, uint64_t size) {
+    gt_code *code = builder->code;
+    gt_region *region = code->shared_regions.count + 1 < GT_SHARED_GRANULES
+                            ? gt_arena_allocate(&code->arena, sizeof *region)
+                            : NULL;
+    if (!region || !GT_LIST_ADD(&code->arena, code->shared_regions, region))
+        return NULL;
+    uint64_t granule = code->shared_regions.count * 397 % GT_SHARED_GRANULES;
+    *region = (gt_region){.address = (granule << GT_SHARED_GRANULE_BITS) +
+                                     gt_memory_indent(granule, GT_SHARED_GRANULE_BITS),
+                          .size = size,
+                          .kind = GT_REGION_SHARED,
+                          .number = (unsigned)code->shared_regions.count - 1,
+                          .symbol = symbol};
+    if (code->dynamic) {
+        region->offset = code->dynamic->offset;
+        code->dynamic->offset += align(size, 16);
+    }
+    return code->shared[granule] = region;
+}
+
+const gt_region *gt_builder_shared(gt_builder *builder, const gt_ptx_variable *variable) {
+    gt_code *code = builder->code;
+    if (variable && variable->is_public) {
+        const gt_ptx_variable *defined = variable->is_defined ? variable : NULL;
+        if (code->package->is_relocatable)
+            defined = gt_package_find_variable(code->package, code->flavour, 0, variable->name);
+        if (!defined || defined->space != GT_SPACE_SHARED) {
+            if (!code->dynamic->symbol) {
+                code->dynamic->symbol = variable->name;
+                code->dynamic->element_size = variable->element_size;
+            }
+            return code->dynamic;
+        }
+        variable = defined;
+    }
+    const char *key = gt_arena_format(&builder->scratch, "%p", (const void *)variable);
+    gt_region *region = gt_table_find(&builder->shared, key, strlen(key));
+    if (region)
+        return region;
+    region = variable ? add_shared(builder, variable->name, variable->size)
+                      : add_shared(builder, NULL, GT_RESERVED_SHARED_BYTES);
+    if (variable && region) {
+        region->element_size = variable->element_size;
+        region->alignment = (unsigned)variable->alignment;
+    }
+    if (variable)
+        code->static_shared_bytes =
+            align(code->static_shared_bytes, variable->alignment) + variable->size;
+    gt_table_put(&builder->shared, &builder->scratch, key, region);
+    return region;
+}
+
+/* Sets each variable's `address` to its offset, and returns the end of the last. */
+static uint64_t place(const gt_ptx_variables *variables, uint64_t end, uint64_t least_alignment,
+                      uint64_t *widest) {
+    for (size_t i = 0; i < variables->count; i++) {
+        gt_ptx_variable *variable = variables->items[i];
+        uint64_t alignment =
+            variable->alignment > least_alignment ? variable->alignment : least_alignment;
+        variable->address = align(end, alignment);
+        end = variable->address + variable->size;
+        *widest = alignment > *widest ? alignment : *widest;
+    }
+    return end;
+}
+
+/* A frame too large for any thread is given a size just past the limit, and so is never entered. */
+static void lay_out_frame(gt_code *code, gt_function *function) {
+    const gt_ptx_function *syntax = function->syntax;
+    const gt_ptx_variables none = {0},
+                           *parameters = syntax->is_kernel ? &none : &syntax->parameters;
+    uint64_t alignment = 16, end = place(&syntax->results, 0, 4, &alignment);
+    end = place(&syntax->frame, place(parameters, end, 4, &alignment), 4, &alignment);
+    function->local_bytes = end > GT_MAX_LOCAL_BYTES ? GT_MAX_LOCAL_BYTES + 16 : align(end, 16);
+    function->local_alignment = (uint32_t)alignment;
+
+    gt_ptx_variable *last = parameters->count ? parameters->items[parameters->count - 1] : NULL;
+    if ((function->is_variadic = last && last->size == 0))
+        last->address = function->local_bytes;
+
+    gt_signature *signature = &function->signature;
+    signature->result_count = (uint32_t)syntax->results.count;
+    signature->count = (uint32_t)(syntax->results.count + parameters->count);
+    signature->cells = gt_arena_allocate(&code->arena, signature->count * sizeof(gt_cell));
+    for (size_t i = 0; signature->cells && i < signature->count; i++) {
+        const gt_ptx_variable *variable = i < signature->result_count
+                                              ? syntax->results.items[i]
+                                              : parameters->items[i - signature->result_count];
+        signature->cells[i] = (gt_cell){(uint32_t)variable->address, (uint32_t)variable->size};
+    }
+}
+
+static const gt_function *reach(gt_code *code, const gt_callee *callee) {
+    gt_function **function = &code->by_callee[callee->number];
+    if (*function || !callee->definitions[code->flavour])
+        return *function;
+    gt_function *added = gt_arena_allocate(&code->arena, sizeof *added);
+    if (!added || !GT_LIST_ADD(&code->arena, code->functions, added))
+        return NULL;
+    added->syntax = callee->definitions[code->flavour];
+    added->number = code->functions.count - 1;
+    lay_out_frame(code, added);
+    return *function = added;
+}
+
+const gt_function *gt_builder_function(gt_builder *builder, const gt_ptx_function *function) {
+    return reach(builder->code, function->linked);
+}
+
+static void reach_indirectly(gt_code *code) {
+    for (size_t i = 0; i < code->callee_count; i++) {
+        const gt_callee *callee = code->package->callees.items[i];
+        const gt_ptx_function *definition = callee->definitions[code->flavour];
+        if (callee->is_pointed_at && definition && !definition->is_kernel)
+            reach(code, callee);
+    }
+}
+
+static bool decode_function(gt_builder *builder, gt_function *function) {
+    void (*const stages[])(gt_decoder *) = {gt_translate, gt_layout_blocks, gt_allocate_registers};
+    gt_decoder d = {.builder = builder, .function = function};
+    for (size_t i = 0; i < sizeof stages / sizeof *stages && !d.scratch.failed; i++)
+        stages[i](&d);
+    bool failed = d.scratch.failed || builder->scratch.failed || builder->code->arena.failed;
+    gt_arena_free(&d.scratch);
+    return !failed;
+}
+
+/* A step may read an absent source, or a word's register, as if it held GT_LONGS. */
+static bool keep_constants(gt_builder *builder) {
+    gt_code *code = builder->code;
+    code->constant_bytes = builder->constant_bytes.size + (size_t)2 * GT_REGISTER_UNIT;
+    char *bytes = gt_arena_allocate(&code->arena, code->constant_bytes + 64);
+    if (!bytes || builder->constant_bytes.failed)
+        return false;
+    code->constants = bytes + -(uintptr_t)bytes % 64;
+    memcpy(code->constants, builder->constant_bytes.data, builder->constant_bytes.size);
+    return true;
+}
+
+static bool is_librarys(const gt_ptx_function *kernel) {
+    const gt_ptx_place *place = NULL;
+    for (size_t i = 0; !place && i < kernel->body.count; i++)
+        place = kernel->body.items[i].place;
+    while (place && place->caller)
+        place = place->caller;
+    return place && gt_ptx_is_librarys(place);
+}
+
+static bool build(gt_builder *builder, const gt_ptx_function *kernel) {
+    static const uint64_t zeros[GT_LANES];
+    gt_code *code = builder->code;
+    gt_text_append(&builder->constant_bytes, zeros, sizeof zeros);
+    code->is_librarys = is_librarys(kernel);
+    gt_translate_index_opcodes(builder);
+    code->by_callee = gt_arena_allocate(&code->arena, code->callee_count * sizeof *code->by_callee);
+    code->dynamic = add_shared(builder, NULL, 0);
+    if (!code->by_callee || !code->dynamic || !gt_builder_function(builder, kernel))
+        return false;
+    for (size_t i = 0; i < code->functions.count; i++) {
+        if (!decode_function(builder, code->functions.items[i]))
+            return false;
+        if (builder->calls_indirectly && i + 1 == code->functions.count)
+            reach_indirectly(code);
+    }
+    gt_purity_find(code);
+    return keep_constants(builder) && !code->arena.failed;
+}
+
+gt_status gt_code_make(gt_code *code, gt_package *package, gt_flavour flavour, bool marks_lines,
+                       const gt_ptx_function *kernel, const gt_isa *isa, gt_error *error) {
+
+    uint64_t alignment = 1, size = place(&kernel->parameters, 0, 1, &alignment);
+    gt_region *parameters;
+    GT_TRY(gt_memory_allocate(package->memory, GT_REGION_CONSTANT, size, true, &parameters, error));
+    *code = (gt_code){package,
+                      flavour,
+                      isa,
+                      marks_lines,
+                      .callee_count = package->callees.count,
+                      .parameters = parameters};
+    gt_builder builder = {.code = code};
+    bool built = build(&builder, kernel);
+    gt_arena_free(&builder.scratch);
+    gt_text_free(&builder.constant_bytes);
+    if (built)
+        return GT_OK;
+    gt_code_free(code);
+    return GT_FAIL_MEMORY(error);
+}
+
+void gt_code_free(gt_code *code) {
+    if (code->parameters)
+        gt_memory_free(code->package->memory, code->parameters);
+    gt_arena_free(&code->arena);
+    *code = (gt_code){0};
+}

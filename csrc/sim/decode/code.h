@@ -1,0 +1,185 @@
+/* A kernel and all that it can call, decoded into operations. It points into its package, and only
+ * its marks change once it is made. The creator frees it with gt_code_free. */
+#ifndef GT_SIM_DECODE_CODE_H
+#define GT_SIM_DECODE_CODE_H
+
+#include "sim/decode/decode.h"
+#include "sim/decode/linked_ptx.h"
+
+typedef struct gt_op gt_op;
+typedef struct gt_warp gt_warp;
+typedef struct gt_function gt_function;
+typedef struct gt_line_mark gt_line_mark;
+typedef struct gt_graph gt_graph;
+
+/* An offset among a frame's registers; or, plus 1, among the code's constants. Offsets are
+ * multiples of GT_REGISTER_UNIT. Until registers are allocated, an operation holds gt_values in
+ * their place. */
+typedef uint32_t gt_register;
+enum { GT_NO_REGISTER = 1 /* reads as 0 */, GT_REGISTER_UNIT = 128 };
+
+/* An operation with effects beyond its result. It changes the active lanes only, and returns false
+ * if the warp has faulted. */
+typedef bool gt_action(gt_warp *warp, const gt_op *op, gt_mask active);
+
+typedef enum {
+    GT_OP_COMPUTE,
+    GT_OP_ACT,
+    /* Other lanes may run while these three are under way. */
+    GT_OP_MEET, /* offers `a`, waits for the lanes in `c`, and acts; `detail` must match. A warp's
+                   barrier has no action */
+    GT_OP_BARRIER, /* number `a`, of `b` threads or all, reduces `c`; `detail` is its kind */
+    GT_OP_CALL,    /* to the site's function, or else to the address in `a` */
+    /* These end a basic block. */
+    GT_OP_BRANCH, /* if `a`, or if not `a` when `detail` is 1 */
+    GT_OP_JUMP,
+    GT_OP_RETURN,
+    GT_OP_EXIT,
+} gt_op_kind;
+
+typedef enum {
+    GT_BARRIER_SYNC,
+    GT_BARRIER_ARRIVE,
+    GT_BARRIER_COUNT,
+    GT_BARRIER_AND,
+    GT_BARRIER_OR,
+} gt_barrier_kind;
+
+typedef enum { GT_READ = 1, GT_WRITE, GT_UPDATE } gt_access_mode;
+
+typedef enum {
+    GT_ORDER_WEAK,
+    GT_ORDER_VOLATILE,
+    GT_ORDER_RELAXED,
+    GT_ORDER_ACQUIRE,
+    GT_ORDER_RELEASE,
+    GT_ORDER_ACQUIRE_RELEASE,
+    GT_ORDER_SEQUENTIAL,
+} gt_memory_order;
+
+typedef enum { GT_SCOPE_BLOCK, GT_SCOPE_DEVICE, GT_SCOPE_SYSTEM } gt_scope;
+
+/* What the last three do depends on the value that they find. */
+typedef enum {
+    GT_UPDATE_OTHER,
+    GT_UPDATE_EXCHANGE,
+    GT_UPDATE_COMPARE_AND_SWAP,
+    GT_UPDATE_AND,
+    GT_UPDATE_OR
+} gt_update;
+
+/* What `offset` is added to: register `a`, or the start of the frame's local memory. */
+typedef enum { GT_BASE_LONG, GT_BASE_WORD, GT_BASE_FRAME } gt_base;
+
+/* How an operation reaches memory. A vector access is one operation for each element, and the first
+ * has the whole vector's alignment. A fence has only an order and a scope. */
+typedef struct {
+    uint8_t mode, space, base, order, scope;
+    uint8_t size, alignment, update;
+    bool was_split; /* by -G, so that `alignment` is that of the optimised build */
+} gt_form;
+
+/* A .param variable in a frame's local memory. It starts on a multiple of 4. */
+typedef struct {
+    uint32_t offset, size;
+} gt_cell;
+
+typedef struct {
+    gt_cell *cells; /* the results, and then the parameters */
+    uint32_t result_count, count;
+} gt_signature;
+
+typedef struct {
+    const gt_function *function; /* NULL for an indirect call */
+    gt_signature signature;
+} gt_call_site;
+
+struct gt_op {
+    union {
+        gt_compute *compute;
+        gt_action *act;
+    };
+    uint8_t kind, width, flow;
+    bool is_private; /* the inactive lanes of `d` hold nothing of value */
+    uint32_t detail;
+    gt_register d, a, b, c;
+    union {
+        int64_t offset;
+        size_t index;        /* of a jump's target, until the function is finished */
+        const gt_op *target; /* and afterwards */
+        const gt_call_site *site;
+        const char *text;
+        gt_line_mark *mark;
+    };
+    gt_form form;
+    uint8_t bits[3];                  /* that count, in `a`, `b` and `c` */
+    bool is_aligned;                  /* of a barrier: all of a warp must reach this very one */
+    const gt_ptx_instruction *source; /* NULL in a function that has no instruction */
+};
+
+struct gt_function {
+    const gt_ptx_function *syntax;
+    size_t number; /* within the code */
+    const gt_op *ops;
+    size_t op_count;
+    gt_signature signature;
+    bool is_variadic; /* its last parameter takes its size from the call, and follows the frame */
+    bool is_pure, is_quiet; /* see pure_functions.c and library_branches.h */
+    uint32_t register_bytes;
+    uint32_t local_bytes, local_alignment; /* for each thread; multiples of 16 */
+};
+
+typedef struct {
+    gt_region region;
+    const gt_function *function;
+} gt_local;
+
+/* The handlers for one instruction set of the host. Arrays are indexed by gt_width. */
+typedef struct {
+    const gt_opcode *const *families; /* ends in NULL */
+    gt_compute *copy[3];
+    gt_compute *blend[3]; /* a copy that spares the inactive lanes */
+    gt_compute *fill[3];  /* likewise, from one uint64_t */
+    gt_compute
+        *extend[3]; /* of a word's low `detail` bits, by the sign if GT_EXTEND_SIGN is added */
+    gt_compute *narrow, *invert;
+    /* Gives quicker handlers to a finished function's operations, where it has any. */
+    void (*take_shortcuts)(gt_op *ops, const gt_graph *graph);
+} gt_isa;
+enum { GT_EXTEND_SIGN = 256 };
+
+/* The fastest that the processor has, unless `portable`. */
+const gt_isa *gt_isa_choose(bool portable);
+
+enum { GT_RESERVED_SHARED_BYTES = 1024, GT_MAX_LOCAL_BYTES = 512 << 10 };
+
+typedef struct {
+    gt_package *package;
+    gt_flavour flavour;
+    const gt_isa *isa;
+    bool marks_lines; /* see line_coverage.h */
+    gt_arena arena;
+    GT_LIST(gt_line_mark *) marks;
+    GT_LIST(gt_function *) functions; /* the kernel is the first */
+    gt_function **by_callee;          /* by gt_callee.number; NULL for those out of reach */
+    size_t callee_count;
+    char *constants;
+    size_t constant_bytes;
+    gt_region *parameters; /* the kernel's; each lies at its variable's `address` */
+    /* By granule. `dynamic` lies last in a block's memory, and takes its size from the launch. */
+    gt_region *shared[GT_SHARED_GRANULES], *dynamic;
+    GT_LIST(gt_region *) shared_regions; /* by number */
+    uint64_t static_shared_bytes;        /* as the device's limit counts them */
+    GT_LIST(gt_local) locals;            /* by number, from 1 */
+    bool is_librarys;                    /* the kernel is a library's, such as Thrust's */
+    bool orders_finely; /* some threads apart from others: by a fence, say, or a warp's barrier */
+    bool swaps;         /* it has a compare-and-swap */
+    bool communicates;  /* between blocks: by an atomic, a volatile access or a fence */
+} gt_code;
+
+/* A failure leaves `code->package` NULL, if it was. */
+gt_status gt_code_make(gt_code *code, gt_package *package, gt_flavour flavour, bool marks_lines,
+                       const gt_ptx_function *kernel, const gt_isa *isa, gt_error *error);
+void gt_code_free(gt_code *code);
+
+#endif

@@ -1,0 +1,243 @@
+/* Reads an instruction's modifiers and operands. */
+#include "sim/decode/decoder.h"
+
+#include <string.h>
+
+static const gt_ptx_operand nothing;
+
+void gt_decode_refuse(gt_decoder *d) {
+    d->is_refused = true;
+}
+
+void gt_decode_lack(gt_decoder *d, const char *feature) {
+    d->is_refused = true;
+    d->lacking = feature;
+}
+
+static gt_value refused(gt_decoder *d) {
+    d->is_refused = true;
+    return 0;
+}
+
+static bool take(gt_decoder *d, const char *spelling, size_t size, bool is_prefix) {
+    for (size_t i = 0; i < d->instruction->modifiers.count; i++) {
+        gt_token token = d->instruction->modifiers.items[i];
+        if ((is_prefix ? token.size > size && !(d->modifiers_read >> i & 1)
+                       : token.size == size + 1) &&
+            memcmp(token.start + 1, spelling, size) == 0) {
+            d->modifiers_read |= 1u << i;
+            return true;
+        }
+    }
+    return false;
+}
+
+bool gt_decode_has(gt_decoder *d, const char *modifier) {
+    return take(d, modifier, strlen(modifier), false);
+}
+
+bool gt_decode_ignore(gt_decoder *d, const char *prefix) {
+    bool found = false;
+    while (take(d, prefix, strlen(prefix), true))
+        found = true;
+    return found;
+}
+
+int gt_decode_choice(gt_decoder *d, const char *choices) {
+    for (int index = 0; *choices; index++) {
+        size_t size = strcspn(choices, " ");
+        if (take(d, choices, size, false))
+            return index;
+        choices += size + (choices[size] == ' ');
+    }
+    return -1;
+}
+
+gt_ptx_type gt_decode_type(gt_decoder *d, unsigned number) {
+    for (size_t i = 0; i < d->instruction->modifiers.count; i++) {
+        gt_token token = d->instruction->modifiers.items[i];
+        gt_ptx_type type = gt_ptx_type_named(token.start + 1, token.size - 1);
+        if (type && number-- == 0) {
+            d->modifiers_read |= 1u << i;
+            return type;
+        }
+    }
+    return GT_NO_TYPE;
+}
+
+unsigned gt_decode_operand_count(const gt_decoder *d) {
+    return (unsigned)d->instruction->operands.count;
+}
+
+static const gt_ptx_operand *peek(const gt_decoder *d, unsigned operand) {
+    return operand < d->instruction->operands.count ? &d->instruction->operands.items[operand]
+                                                    : &nothing;
+}
+
+const gt_ptx_operand *gt_decode_operand(gt_decoder *d, unsigned operand) {
+    d->operands_read |= operand < 32 ? 1u << operand : 0;
+    return peek(d, operand);
+}
+
+unsigned gt_decode_item_count(const gt_decoder *d, unsigned operand) {
+    const gt_ptx_operand *found = peek(d, operand);
+    return found->kind == GT_OPERAND_LIST ? (unsigned)found->list.count : 1;
+}
+
+static const gt_ptx_operand *item_of(gt_decoder *d, unsigned operand, unsigned item) {
+    const gt_ptx_operand *found = gt_decode_operand(d, operand);
+    if (found->kind != GT_OPERAND_LIST)
+        return item == 0 ? found : &nothing;
+    return item < found->list.count ? &found->list.items[item] : &nothing;
+}
+
+bool gt_decode_literal(gt_decoder *d, unsigned operand, uint64_t *value) {
+    if (peek(d, operand)->kind != GT_OPERAND_INTEGER)
+        return false;
+    *value = gt_decode_operand(d, operand)->value;
+    return true;
+}
+
+const char *gt_decode_selector(gt_decoder *d, unsigned operand) {
+    const gt_ptx_operand *found = peek(d, operand);
+    return found->kind == GT_OPERAND_REGISTER && found->selector ? found->selector : "";
+}
+
+bool gt_decode_is_negated(gt_decoder *d, unsigned operand) {
+    return peek(d, operand)->is_negated;
+}
+
+static uint8_t bits_of(gt_width width) {
+    return width == GT_FLAGS ? 1 : width == GT_WORDS ? 32 : 64;
+}
+
+static gt_value add_value(gt_decoder *d, gt_width width, gt_register constant) {
+    gt_value_facts facts = {width, bits_of(width), constant};
+    return GT_LIST_ADD(&d->scratch, d->values, facts) ? (gt_value)d->values.count - 1 : refused(d);
+}
+
+gt_value gt_decode_constant(gt_decoder *d, gt_width width, uint64_t bits) {
+    gt_register constant = gt_builder_constant(d->builder, width, bits);
+    return constant ? add_value(d, width, constant) : refused(d);
+}
+
+void gt_decode_emit(gt_decoder *d, gt_op op) {
+    op.source = d->instruction;
+    (void)GT_LIST_ADD(&d->scratch, d->ops, op);
+}
+
+gt_value gt_decode_produce(gt_decoder *d, gt_op op) {
+    op.d = add_value(d, op.width, 0);
+    gt_decode_emit(d, op);
+    return op.d;
+}
+
+gt_value gt_decode_step(gt_decoder *d, gt_step step) {
+    if (!step.compute)
+        return refused(d);
+    return gt_decode_produce(d, (gt_op){.compute = step.compute,
+                                        .kind = GT_OP_COMPUTE,
+                                        .width = step.width,
+                                        .flow = step.flow,
+                                        .detail = step.detail,
+                                        .a = step.a,
+                                        .b = step.b,
+                                        .c = step.c});
+}
+
+gt_value gt_decode_extend(gt_decoder *d, gt_value value, gt_ptx_type type, gt_width width) {
+    unsigned bits = gt_ptx_type_bits(type);
+    if (bits == 0)
+        return refused(d);
+    if (bits >= bits_of(width))
+        return value;
+    uint32_t detail = bits | (gt_ptx_type_class(type) == 's' ? GT_EXTEND_SIGN : 0);
+    return gt_decode_step(d, (gt_step){d->builder->code->isa->extend[width], width, .a = value,
+                                       .detail = detail, .flow = GT_FLOW_MOVE});
+}
+
+static gt_value register_of(gt_decoder *d, const gt_ptx_operand *operand) {
+    gt_value value = GT_FIRST_REGISTER + operand->number;
+    d->values.items[value].width = gt_width_of(operand->type);
+    d->values.items[value].bits = (uint8_t)gt_ptx_type_bits(operand->type);
+    return value;
+}
+
+static gt_value read_register(gt_decoder *d, const gt_ptx_operand *operand, gt_width width) {
+    const gt_isa *isa = d->builder->code->isa;
+    gt_value value = register_of(d, operand);
+    gt_width held = gt_width_of(operand->type);
+    if (held == GT_FLAGS && width == GT_FLAGS && operand->is_negated)
+        return gt_decode_step(d, (gt_step){isa->invert, GT_FLAGS, .a = value, .flow = GT_FLOW_XOR});
+    if (held == GT_LONGS && width == GT_WORDS)
+        return gt_decode_step(d,
+                              (gt_step){isa->narrow, GT_WORDS, .a = value, .flow = GT_FLOW_MOVE});
+    return held == width ? value : refused(d);
+}
+
+gt_value gt_decode_plain(gt_decoder *d, const gt_ptx_operand *operand, gt_ptx_type type) {
+    gt_width width = gt_width_of(type);
+    switch (type ? operand->kind : GT_OPERAND_NONE) {
+    case GT_OPERAND_REGISTER:
+        return read_register(d, operand, width);
+    case GT_OPERAND_INTEGER:
+    case GT_OPERAND_FLOAT:
+    case GT_OPERAND_DOUBLE:
+        return gt_decode_constant(d, width, gt_ptx_literal_bits(operand, type));
+    case GT_OPERAND_VARIABLE:
+    case GT_OPERAND_FUNCTION:
+        return gt_decode_symbol(d, operand, width);
+    case GT_OPERAND_SPECIAL:
+        return gt_decode_special(d, operand, width);
+    default:
+        return refused(d);
+    }
+}
+
+gt_value gt_decode_read_item(gt_decoder *d, unsigned operand, unsigned item, gt_ptx_type type) {
+    const gt_ptx_operand *found = item_of(d, operand, item);
+    if (found->kind == GT_OPERAND_REGISTER && found->value)
+        return refused(d);
+    return gt_decode_plain(d, found, type);
+}
+
+gt_value gt_decode_read(gt_decoder *d, unsigned operand, gt_ptx_type type) {
+    return gt_decode_item_count(d, operand) == 1 ? gt_decode_read_item(d, operand, 0, type)
+                                                 : refused(d);
+}
+
+static void defer_write(gt_decoder *d, gt_value to, gt_value from) {
+    if (!from || d->write_count == GT_MAX_WRITES ||
+        d->values.items[to].width != d->values.items[from].width) {
+        gt_decode_refuse(d);
+        return;
+    }
+    d->writes[d->write_count].to = to;
+    d->writes[d->write_count++].from = from;
+}
+
+void gt_decode_write_item(gt_decoder *d, unsigned operand, unsigned item, gt_ptx_type type,
+                          gt_value value) {
+    const gt_ptx_operand *found = item_of(d, operand, item);
+    if (found->kind != GT_OPERAND_REGISTER) {
+        d->is_refused |= found->kind != GT_OPERAND_SINK;
+        return;
+    }
+    if (gt_ptx_type_bits(found->type) > gt_ptx_type_bits(type))
+        value = gt_decode_extend(d, value, type, gt_width_of(found->type));
+    defer_write(d, register_of(d, found), value);
+}
+
+void gt_decode_write(gt_decoder *d, unsigned operand, gt_ptx_type type, gt_value value) {
+    d->is_refused |= gt_decode_item_count(d, operand) != 1;
+    gt_decode_write_item(d, operand, 0, type, value);
+}
+
+gt_value gt_decode_read_carry(gt_decoder *d) {
+    (void)d;
+    return GT_CARRY;
+}
+
+void gt_decode_write_carry(gt_decoder *d, gt_value value) {
+    defer_write(d, GT_CARRY, value);
+}

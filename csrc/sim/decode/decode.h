@@ -1,0 +1,73 @@
+/* What an instruction's decoder works with. It reads the instruction's modifiers and operands, and
+ * says which steps carry it out:
+ *
+ *     gt_value a = gt_decode_read(d, 1, type), b = gt_decode_read(d, 2, type);
+ *     gt_decode_write(d, 0, type, gt_decode_step(d, (gt_step){add32, GT_WORDS, .a = a, .b = b}));
+ *
+ * Nothing here fails. An instruction is refused, when a thread reaches it, if a modifier or an
+ * operand was left unread or did not fit. Guards are dealt with elsewhere. */
+#ifndef GT_SIM_DECODE_DECODE_H
+#define GT_SIM_DECODE_DECODE_H
+
+#include "ptx/types.h"
+#include "sim/decode/step.h"
+
+#include <stdbool.h>
+
+typedef struct gt_decoder gt_decoder;
+
+/* Several families may list one name. `decode` returns false, before it has read any operand, to
+ * leave the instruction to the next. `variant` is the row's own. A list of rows ends in `{0}`. */
+typedef struct {
+    const char *name;
+    bool (*decode)(gt_decoder *d, int variant);
+    int variant;
+} gt_opcode;
+
+/* Modifiers, spelt without their dots. They may stand in any order. */
+bool gt_decode_has(gt_decoder *d, const char *modifier);
+/* Which of "rn rz rm rp" the instruction has, from 0; or -1. Reads one modifier only. */
+int gt_decode_choice(gt_decoder *d, const char *choices);
+/* The instruction's first type is number 0. GT_NO_TYPE past the last. */
+gt_ptx_type gt_decode_type(gt_decoder *d, unsigned number);
+
+unsigned gt_decode_operand_count(const gt_decoder *d);
+/* 2 for "p|q" or "{a, b}", and 1 for a plain operand. */
+unsigned gt_decode_item_count(const gt_decoder *d, unsigned operand);
+/* False if the operand is no integer literal. */
+bool gt_decode_literal(gt_decoder *d, unsigned operand, uint64_t *value);
+/* A video instruction's "b0" in "%r1.b0", or ""; and its minus sign in "-%r1". */
+const char *gt_decode_selector(gt_decoder *d, unsigned operand);
+bool gt_decode_is_negated(gt_decoder *d, unsigned operand);
+
+static inline gt_width gt_width_of(gt_ptx_type type) {
+    return type == GT_PRED ? GT_FLAGS : gt_ptx_type_bits(type) > 32 ? GT_LONGS : GT_WORDS;
+}
+
+/* An operand's value, of the type's width: a literal is converted, "!p" is inverted, and a 64-bit
+ * register is cut down for a narrower type. */
+gt_value gt_decode_read(gt_decoder *d, unsigned operand, gt_ptx_type type);
+gt_value gt_decode_read_item(gt_decoder *d, unsigned operand, unsigned item, gt_ptx_type type);
+
+/* Writes take effect together, after all the steps. A register that is wider than the type gets the
+ * value extended, by its sign if the type has one. "_" discards it. */
+void gt_decode_write(gt_decoder *d, unsigned operand, gt_ptx_type type, gt_value value);
+void gt_decode_write_item(gt_decoder *d, unsigned operand, unsigned item, gt_ptx_type type,
+                          gt_value value);
+
+/* The carry flag, as GT_WORDS that are 0 or 1. */
+gt_value gt_decode_read_carry(gt_decoder *d);
+void gt_decode_write_carry(gt_decoder *d, gt_value value);
+
+/* The same bits in every lane. For GT_FLAGS, 0 is false and all else true. */
+gt_value gt_decode_constant(gt_decoder *d, gt_width width, uint64_t bits);
+
+/* A step with no `compute` refuses the instruction, so a table of them may have gaps. */
+gt_value gt_decode_step(gt_decoder *d, gt_step step);
+
+/* Extends a value from the type's bits, by its sign if it has one, to all of `width`. */
+gt_value gt_decode_extend(gt_decoder *d, gt_value value, gt_ptx_type type, gt_width width);
+
+void gt_decode_refuse(gt_decoder *d);
+
+#endif

@@ -1,0 +1,99 @@
+/* The state of decoding, and the part of its interface that only the families which touch the
+ * machine need. A function goes through these stages, each in its own file:
+ *
+ *   translate   instructions become operations on values
+ *   layout      basic blocks are put in the order that lets lanes rejoin soonest
+ *   registers   values get places in the frame */
+#ifndef GT_SIM_DECODE_DECODER_H
+#define GT_SIM_DECODE_DECODER_H
+
+#include "sim/decode/code.h"
+
+typedef struct {
+    gt_width width;
+    uint8_t bits;
+    gt_register constant; /* 0 unless it is one */
+} gt_value_facts;
+
+/* What the functions of one code share while it is made. */
+typedef struct {
+    gt_code *code;
+    gt_arena scratch;
+    gt_table opcodes; /* name -> translate.c's candidates */
+    gt_table constants, shared, marks;
+    gt_text constant_bytes;
+    bool calls_indirectly;
+} gt_builder;
+
+enum { GT_MAX_WRITES = 20 };
+
+struct gt_decoder {
+    gt_builder *builder;
+    gt_function *function;
+    gt_arena scratch;
+    GT_LIST(gt_op) ops;
+    GT_LIST(gt_value_facts) values; /* the carry flag is 1, and PTX register N is N + 2 */
+    gt_ptx_variable *depot;         /* see locals.c */
+    uint32_t depot_registers[2]; /* of its local and its generic address: their numbers, plus 1 */
+    /* The rest is about the current instruction. */
+    const gt_ptx_instruction *instruction;
+    uint32_t modifiers_read, operands_read;
+    bool is_refused;
+    const char *lacking; /* the feature that it needs, if that is why */
+    struct {
+        gt_value to, from;
+    } writes[GT_MAX_WRITES];
+    unsigned write_count;
+};
+
+enum { GT_CARRY = 1, GT_FIRST_REGISTER = 2 };
+
+/* Never NULL: past the last operand, it is of kind GT_OPERAND_NONE. */
+const gt_ptx_operand *gt_decode_operand(gt_decoder *d, unsigned operand);
+
+/* The value of an operand that is no list. A register's offset is left to the caller. */
+gt_value gt_decode_plain(gt_decoder *d, const gt_ptx_operand *operand, gt_ptx_type type);
+
+/* Reads every modifier that starts so, for hints that change no result. */
+bool gt_decode_ignore(gt_decoder *d, const char *prefix);
+
+/* Adds an operation. gt_decode_produce gives it a result of `op.width`. A jump's `index` is that of
+ * an instruction. */
+void gt_decode_emit(gt_decoder *d, gt_op op);
+gt_value gt_decode_produce(gt_decoder *d, gt_op op);
+
+/* Refuses the instruction. `feature` completes "the cpu backend cannot run ...". */
+void gt_decode_lack(gt_decoder *d, const char *feature);
+
+/* symbols.c: what names stand for. An address is in the variable's own space. */
+gt_value gt_decode_symbol(gt_decoder *d, const gt_ptx_operand *symbol, gt_width width);
+bool gt_decode_is_in_frame(const gt_decoder *d, const gt_ptx_variable *variable);
+/* Fills in `a`, `offset` and `form.base` from "[...]", and settles a generic `form.space` if it
+ * can. */
+void gt_decode_address(gt_decoder *d, unsigned operand, gt_op *op);
+
+/* locals.c. Returns the instruction to decode in this one's place. */
+const gt_ptx_instruction *gt_locals_number(gt_decoder *d, const gt_ptx_instruction *instruction);
+
+/* folded_uses.c. To be called before each instruction. `previous` is NULL for the first. */
+void gt_folded_note_use(gt_decoder *d, const gt_ptx_instruction *previous);
+
+/* pure_functions.c. To be called once all functions are decoded. */
+void gt_purity_find(gt_code *code);
+
+/* special.c */
+gt_value gt_decode_special(gt_decoder *d, const gt_ptx_operand *special, gt_width width);
+
+/* code.c. These return NULL or 0 if they cannot. */
+const gt_function *gt_builder_function(gt_builder *builder, const gt_ptx_function *function);
+gt_register gt_builder_constant(gt_builder *builder, gt_width width, uint64_t bits);
+/* The reserved shared memory, if `variable` is NULL. */
+const gt_region *gt_builder_shared(gt_builder *builder, const gt_ptx_variable *variable);
+
+/* The stages. Running out of memory shows in an arena's `failed`. */
+void gt_translate_index_opcodes(gt_builder *builder);
+void gt_translate(gt_decoder *d);
+void gt_layout_blocks(gt_decoder *d);
+void gt_allocate_registers(gt_decoder *d);
+
+#endif

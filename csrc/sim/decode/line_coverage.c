@@ -1,0 +1,39 @@
+#include "sim/decode/line_coverage.h"
+
+#include "sim/decode/decoder.h"
+
+#include <string.h>
+
+bool gt_lines_reach(gt_warp *warp, const gt_op *op, gt_mask active) {
+    (void)warp, (void)active;
+    /* Runners that only read the mark do not fight over its cache line. */
+    if (!atomic_load_explicit(&op->mark->is_reached, memory_order_relaxed))
+        atomic_store_explicit(&op->mark->is_reached, true, memory_order_relaxed);
+    return true;
+}
+
+static gt_line_mark *find_mark(gt_builder *builder, const gt_ptx_place *place) {
+    gt_code *code = builder->code;
+    const char *name = gt_arena_format(&builder->scratch, "%u:%u:%s", place->line, place->column,
+                                       place->file->name);
+    gt_line_mark *mark = gt_table_find(&builder->marks, name, strlen(name));
+    if (!mark && (mark = gt_arena_allocate(&code->arena, sizeof *mark))) {
+        mark->name = gt_arena_string(&code->arena, name);
+        (void)GT_LIST_ADD(&code->arena, code->marks, mark);
+        gt_table_put(&builder->marks, &builder->scratch, name, mark);
+    }
+    return mark;
+}
+
+/* An instruction with no .loc of its own may be where two arms meet, so it shows nothing of the
+ * line above it. */
+void gt_lines_mark(gt_decoder *d, const gt_ptx_instruction *previous) {
+    const gt_ptx_place *place = d->instruction->place;
+    if (!d->builder->code->marks_lines || (previous && previous->place == place))
+        return;
+    for (; place; place = place->caller)
+        if (place->line && place->file->name && !place->file->is_library)
+            gt_decode_emit(d, (gt_op){.act = gt_lines_reach,
+                                      .kind = GT_OP_ACT,
+                                      .mark = find_mark(d->builder, place)});
+}

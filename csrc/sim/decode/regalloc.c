@@ -1,0 +1,182 @@
+/* Gives each value a place in the frame. PTX uses a new register for almost every result, so values
+ * whose lives do not overlap share a place, which keeps a frame in the processor's cache. */
+#include "base/poison.h"
+#include "sim/decode/cfg.h"
+#include "sim/decode/decoder.h"
+
+typedef struct life {
+    size_t first, last;              /* operations; `last` is one past, and 0 if never mentioned */
+    GT_LIST(const gt_node *) set_in; /* the blocks that assign it */
+    GT_LIST(const gt_node *) needed_by; /* those that read it before they assign it */
+    bool starts_unset, is_private;
+    gt_register place;
+    struct life *next_born, *next_dead;
+} life;
+
+typedef struct {
+    gt_decoder *d;
+    gt_graph graph;
+    life *lives;
+    /* By block, the latest value that it was found to assign and to need. */
+    gt_value *assigns, *needs;
+    const gt_node **stack;
+    GT_LIST(gt_register) spare[2][3]; /* by is_private and width */
+} allocator;
+
+static void cover(life *l, size_t op) {
+    l->first = l->last == 0 || op < l->first ? op : l->first;
+    l->last = op >= l->last ? op + 1 : l->last;
+}
+
+#define ENDS_WITH(list, node) ((list).count && (list).items[(list).count - 1] == (node))
+
+static void note_mentions(allocator *a, const gt_node *node) {
+    for (size_t i = node->first; i < node->end; i++) {
+        const gt_op *op = &a->d->ops.items[i];
+        const gt_value mentioned[] = {op->a, op->b, op->c, op->d};
+        for (int m = 0; m < 4; m++) {
+            life *l = &a->lives[mentioned[m]];
+            if (!mentioned[m] || a->d->values.items[mentioned[m]].constant)
+                continue;
+            cover(l, i);
+            if (ENDS_WITH(l->set_in, node))
+                continue;
+            if (m == 3)
+                (void)GT_LIST_ADD(&a->d->scratch, l->set_in, node);
+            else if (!ENDS_WITH(l->needed_by, node))
+                (void)GT_LIST_ADD(&a->d->scratch, l->needed_by, node);
+        }
+    }
+}
+
+/* Follows every path back from a use to an assignment. */
+static void stretch(allocator *a, gt_value value) {
+    life *l = &a->lives[value];
+    const gt_node *nodes = a->graph.nodes;
+    size_t depth = 0;
+    for (size_t i = 0; i < l->set_in.count; i++)
+        a->assigns[l->set_in.items[i] - nodes] = value;
+    for (size_t i = 0; i < l->needed_by.count; i++)
+        a->needs[(a->stack[depth++] = l->needed_by.items[i]) - nodes] = value;
+    while (depth) {
+        const gt_node *node = a->stack[--depth];
+        cover(l, node->first ? node->first - 1 : 0);
+        l->starts_unset |= node == nodes;
+        for (size_t i = 0; i < node->predecessors.count; i++) {
+            const gt_node *from = node->predecessors.items[i];
+            cover(l, from->end);
+            if (a->assigns[from - nodes] != value && a->needs[from - nodes] != value)
+                a->needs[(a->stack[depth++] = from) - nodes] = value;
+        }
+    }
+}
+
+static void take_place(allocator *a, life *l) {
+    gt_width width = a->d->values.items[l - a->lives].width;
+    size_t *count = &a->spare[l->is_private][width].count;
+    if (*count) {
+        l->place = a->spare[l->is_private][width].items[--*count];
+    } else {
+        l->place = a->d->function->register_bytes;
+        a->d->function->register_bytes += GT_REGISTER_UNIT << (width == GT_LONGS);
+    }
+}
+
+/* A result never shares a place with its own operation's sources, unless PTX says so. */
+static void scan(allocator *a) {
+    size_t count = a->d->ops.count + 2;
+    gt_arena *arena = &a->d->scratch;
+    life **born = gt_arena_allocate(arena, count * sizeof *born);
+    life **dead = gt_arena_allocate(arena, count * sizeof *dead);
+    uint32_t *pauses = gt_arena_allocate(arena, count * sizeof *pauses);
+    if (!born || !dead || !pauses)
+        return;
+    for (size_t i = 0; i < a->d->ops.count; i++)
+        pauses[i + 1] = pauses[i] + (a->d->ops.items[i].kind > GT_OP_ACT &&
+                                     a->d->ops.items[i].kind < GT_OP_BRANCH);
+    for (life *l = a->lives; l < a->lives + a->d->values.count; l++) {
+        if (l->last == 0)
+            continue;
+        /* No other lanes run during such a life, so none can have a value in that place. */
+        l->is_private = l->needed_by.count == 0 && pauses[l->first] == pauses[l->last];
+        l->next_born = born[l->first];
+        born[l->first] = l;
+        l->next_dead = dead[l->last];
+        dead[l->last] = l;
+    }
+    for (size_t i = 0; i < count; i++) {
+        for (const life *l = dead[i]; l; l = l->next_dead)
+            (void)GT_LIST_ADD(
+                arena, a->spare[l->is_private][a->d->values.items[l - a->lives].width], l->place);
+        for (life *l = born[i]; l; l = l->next_born)
+            take_place(a, l);
+    }
+}
+
+static gt_register place_of(const allocator *a, gt_value value) {
+    gt_register constant = a->d->values.items[value].constant;
+    return !value ? GT_NO_REGISTER : constant ? constant : a->lives[value].place;
+}
+
+/* A register that may be read before it is assigned gets the poison on entry. */
+static gt_op poison(const allocator *a, gt_value value) {
+    gt_width width = a->d->values.items[value].width;
+    gt_register bits = gt_builder_constant(a->d->builder, width, GT_POISON * 0x100000001);
+    return (gt_op){.compute = a->d->builder->code->isa->copy[width],
+                   .width = width,
+                   .flow = GT_FLOW_NONE,
+                   .d = place_of(a, value),
+                   .a = bits ? bits : GT_NO_REGISTER,
+                   .b = GT_NO_REGISTER,
+                   .c = GT_NO_REGISTER,
+                   .source = a->d->ops.items[0].source};
+}
+
+static void finish(const allocator *a) {
+    const gt_decoder *d = a->d;
+    size_t prologue = 0;
+    for (size_t value = 0; value < d->values.count; value++)
+        prologue += a->lives[value].starts_unset;
+    gt_op *ops =
+        gt_arena_allocate(&d->builder->code->arena, (prologue + d->ops.count) * sizeof *ops);
+    d->function->op_count = prologue + d->ops.count;
+    if (!(d->function->ops = ops))
+        return;
+    for (gt_value value = 0; value < d->values.count; value++)
+        if (a->lives[value].starts_unset)
+            *ops++ = poison(a, value);
+    for (size_t i = 0; i < d->ops.count; i++) {
+        gt_op op = d->ops.items[i];
+        gt_register *sources[] = {&op.a, &op.b, &op.c};
+        for (int s = 0; s < 3; s++) {
+            op.bits[s] = d->values.items[*sources[s]].bits;
+            *sources[s] = place_of(a, *sources[s]);
+        }
+        op.is_private = a->lives[op.d].is_private;
+        op.d = place_of(a, op.d);
+        if (gt_op_jumps(&op))
+            op.target = ops + op.index;
+        ops[i] = op;
+    }
+    d->builder->code->isa->take_shortcuts(ops, &a->graph);
+}
+
+void gt_allocate_registers(gt_decoder *d) {
+    allocator a = {.d = d};
+    if (!gt_graph_make(&a.graph, &d->scratch, d->ops.items, d->ops.count))
+        return;
+    a.lives = gt_arena_allocate(&d->scratch, d->values.count * sizeof *a.lives);
+    a.assigns = gt_arena_allocate(&d->scratch, a.graph.count * sizeof *a.assigns);
+    a.needs = gt_arena_allocate(&d->scratch, a.graph.count * sizeof *a.needs);
+    a.stack = gt_arena_allocate(&d->scratch, a.graph.count * sizeof *a.stack);
+    if (!a.lives || !a.assigns || !a.needs || !a.stack)
+        return;
+    for (size_t i = 0; i < a.graph.count; i++)
+        note_mentions(&a, &a.graph.nodes[i]);
+    for (gt_value value = 0; value < d->values.count; value++)
+        if (a.lives[value].needed_by.count)
+            stretch(&a, value);
+    scan(&a);
+    if (!d->scratch.failed)
+        finish(&a);
+}

@@ -1,0 +1,166 @@
+/* The special registers. The device has clusters of one block, and its clock counts nanoseconds. */
+#include "base/clock.h"
+#include "sim/decode/decoder.h"
+#include "sim/exec/machine.h"
+
+#include <string.h>
+
+typedef enum {
+    /* These have x, y and z. */
+    THREAD,
+    THREADS,
+    BLOCK,
+    BLOCKS,
+    ZEROS,
+    ONES,
+    /* These differ from lane to lane. */
+    LANE,
+    LANES_EQUAL,
+    LANES_BELOW,
+    LANES_UP_TO,
+    LANES_ABOVE,
+    LANES_FROM,
+    /* These are the same in a warp. */
+    WARP,
+    MULTIPROCESSOR,
+    CLOCK,
+    TIMER,
+    WORKSPACE,
+    DYNAMIC_SHARED,
+    TOTAL_SHARED,
+    /* These are known when decoding. */
+    CONSTANT,
+    RESERVED_SHARED,
+} source;
+
+/* `number` is a shift to the right, or for the last two a value or an offset. */
+static const struct {
+    const char *name;
+    source source;
+    unsigned number;
+} registers[] = {
+    {"tid", THREAD, 0},
+    {"ntid", THREADS, 0},
+    {"ctaid", BLOCK, 0},
+    {"nctaid", BLOCKS, 0},
+    {"clusterid", BLOCK, 0},
+    {"nclusterid", BLOCKS, 0},
+    {"cluster_ctaid", ZEROS, 0},
+    {"cluster_nctaid", ONES, 0},
+    {"cluster_ctarank", CONSTANT, 0},
+    {"cluster_nctarank", CONSTANT, 1},
+    {"is_explicit_cluster", CONSTANT, 0},
+    {"laneid", LANE, 0},
+    {"lanemask_eq", LANES_EQUAL, 0},
+    {"lanemask_lt", LANES_BELOW, 0},
+    {"lanemask_le", LANES_UP_TO, 0},
+    {"lanemask_gt", LANES_ABOVE, 0},
+    {"lanemask_ge", LANES_FROM, 0},
+    {"warpid", WARP, 0},
+    {"nwarpid", CONSTANT, 64},
+    {"smid", MULTIPROCESSOR, 0},
+    {"nsmid", CONSTANT, GT_MULTIPROCESSORS},
+    {"gridid", CONSTANT, 1},
+    {"clock", CLOCK, 0},
+    {"clock_hi", CLOCK, 32},
+    {"clock64", CLOCK, 0},
+    {"globaltimer", TIMER, 0},
+    {"globaltimer_lo", TIMER, 0},
+    {"globaltimer_hi", TIMER, 32},
+    {"envreg1", WORKSPACE, 32},
+    {"envreg2", WORKSPACE, 0},
+    {"dynamic_smem_size", DYNAMIC_SHARED, 0},
+    {"total_smem_size", TOTAL_SHARED, 0},
+    {"aggr_smem_size", TOTAL_SHARED, 0},
+    {"reserved_smem_offset_begin", RESERVED_SHARED, 0},
+    {"reserved_smem_offset_0", RESERVED_SHARED, 0},
+    {"reserved_smem_offset_1", RESERVED_SHARED, 0},
+    {"reserved_smem_offset_end", RESERVED_SHARED, GT_RESERVED_SHARED_BYTES},
+    {"reserved_smem_offset_cap", RESERVED_SHARED, GT_RESERVED_SHARED_BYTES},
+};
+
+/* For these actions, `detail` is the source, and `offset` the axis or the shift. */
+static bool read_thread(gt_warp *warp, const gt_op *op, gt_mask active) {
+    gt_warp_set(warp, op, warp->thread[op->offset], active);
+    return true;
+}
+
+static bool read_lane(gt_warp *warp, const gt_op *op, gt_mask active) {
+    uint32_t values[GT_LANES];
+    for (unsigned lane = 0; lane < GT_LANES; lane++) {
+        uint32_t own = 1u << lane, below = own - 1;
+        const uint32_t all[] = {lane, own, below, below | own, ~(below | own), ~below};
+        values[lane] = all[op->detail - LANE];
+    }
+    gt_warp_set(warp, op, values, active);
+    return true;
+}
+
+static uint64_t nanoseconds_since_1970(void) {
+    struct timespec now;
+    clock_gettime(CLOCK_REALTIME, &now);
+    return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
+}
+
+static uint64_t common_value(const gt_warp *warp, source which, unsigned number) {
+    const gt_grid *grid = gt_warp_grid(warp);
+    switch (which) {
+    case THREADS:
+        return grid->threads[number];
+    case BLOCK:
+        return warp->cta->index[number];
+    case BLOCKS:
+        return grid->blocks[number];
+    case WARP:
+        return warp->number;
+    case MULTIPROCESSOR:
+        return warp->cta->rank % GT_MULTIPROCESSORS;
+    case CLOCK:
+        return (uint64_t)(gt_clock_now() * 1e9) >> number;
+    case TIMER:
+        return nanoseconds_since_1970() >> number;
+    case WORKSPACE:
+        return (uint32_t)(grid->workspace >> number);
+    case TOTAL_SHARED: /* in whole units of allocation */
+        return (grid->shared_bytes + grid->code->static_shared_bytes + 127) / 128 * 128;
+    default:
+        return grid->shared_bytes;
+    }
+}
+
+static bool read_common(gt_warp *warp, const gt_op *op, gt_mask active) {
+    gt_warp_broadcast(warp, op, common_value(warp, op->detail, (unsigned)op->offset), active);
+    return true;
+}
+
+static gt_value decode_known(gt_decoder *d, source which, unsigned number, gt_width width) {
+    if (which == RESERVED_SHARED) {
+        const gt_region *reserved = gt_builder_shared(d->builder, NULL);
+        return reserved ? gt_decode_constant(d, width, reserved->address + number) : 0;
+    }
+    if (which == CONSTANT || which == ZEROS || which == ONES)
+        return gt_decode_constant(d, width, which == CONSTANT ? number : which == ONES);
+    bool is_common = which != THREAD && (which < LANE || which > LANES_FROM);
+    gt_value value = gt_decode_produce(d, (gt_op){.act = is_common         ? read_common
+                                                         : which == THREAD ? read_thread
+                                                                           : read_lane,
+                                                  .kind = GT_OP_ACT,
+                                                  .width = is_common ? width : GT_WORDS,
+                                                  .detail = which,
+                                                  .offset = number});
+    return is_common ? value : gt_decode_extend(d, value, GT_U32, width);
+}
+
+gt_value gt_decode_special(gt_decoder *d, const gt_ptx_operand *special, gt_width width) {
+    const char *selector = special->selector ? special->selector : "";
+    const char *axis = *selector && !selector[1] ? strchr("xyz", *selector) : NULL;
+    for (size_t i = 0; i < sizeof registers / sizeof *registers; i++) {
+        source which = registers[i].source;
+        if (strcmp(registers[i].name, special->name) == 0 && (which <= ONES ? !!axis : !*selector))
+            return decode_known(d, which, axis ? (unsigned)(*axis - 'x') : registers[i].number,
+                                width);
+    }
+    gt_decode_lack(d, gt_arena_format(&d->scratch, "code that reads the register %%%s%s%s",
+                                      special->name, *selector ? "." : "", selector));
+    return 0;
+}

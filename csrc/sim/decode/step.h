@@ -1,0 +1,63 @@
+/* The pure computations that instructions are made of. Each works on all 32 lanes of a warp. */
+#ifndef GT_SIM_DECODE_STEP_H
+#define GT_SIM_DECODE_STEP_H
+
+#include <stdint.h>
+
+enum { GT_LANES = 32 };
+
+/* Bit N stands for lane N. */
+typedef uint32_t gt_mask;
+#define GT_ALL_LANES UINT32_MAX
+
+/* The mask must not be empty. */
+static inline unsigned gt_first_lane(gt_mask mask) {
+    return (unsigned)__builtin_ctz(mask);
+}
+
+static inline unsigned gt_last_lane(gt_mask mask) {
+    return GT_LANES - 1 - (unsigned)__builtin_clz(mask);
+}
+
+/* The lanes of a mask, from the lowest. */
+#define GT_EACH_ACTIVE(lane, mask)                                                                 \
+    for (gt_mask lane##_rest = (mask), lane;                                                       \
+         lane##_rest && ((lane) = gt_first_lane(lane##_rest), 1); lane##_rest &= lane##_rest - 1)
+
+/* How a register is stored. Each starts on a multiple of 64 bytes. */
+typedef enum {
+    GT_FLAGS, /* a predicate: one gt_mask */
+    GT_WORDS, /* uint32_t[32]. Of a narrower type, the upper bits mean nothing */
+    GT_LONGS, /* uint64_t[32] */
+} gt_width;
+
+/* Sets `d` from `a`, `b` and `c`. `d` may be the same register as a source of its own width, and
+ * otherwise overlaps none. Only the lanes in `active` matter: the others may be skipped or
+ * overwritten, and their sources hold anything, so no input may trap. */
+typedef void gt_compute(void *d, const void *a, const void *b, const void *c, uint32_t detail,
+                        gt_mask active);
+
+/* Which bits of a step's result are unset, given those of its sources. */
+typedef enum {
+    GT_FLOW_MIX,     /* all of them, if any bit of a source is */
+    GT_FLOW_MOVE,    /* each is 0 or a copy of a bit of `a` or `b`, which `c` and `detail` choose */
+    GT_FLOW_XOR,     /* each depends on the same bit of every source */
+    GT_FLOW_AND,     /* likewise, but a set 0 decides it */
+    GT_FLOW_OR,      /* likewise, but a set 1 decides it */
+    GT_FLOW_SUM,     /* those from the lowest that is unset in any source */
+    GT_FLOW_PRODUCT, /* likewise, but a set 0 in `a` or `b` cancels the other */
+    GT_FLOW_NONE,    /* the step stands for a register that nothing has been assigned to */
+} gt_flow;
+
+/* A register, a constant or a step's result, while a function is decoded. 0 is none. */
+typedef uint32_t gt_value;
+
+typedef struct {
+    gt_compute *compute;
+    gt_width width; /* of the result */
+    gt_value a, b, c;
+    uint32_t detail;
+    gt_flow flow;
+} gt_step;
+
+#endif

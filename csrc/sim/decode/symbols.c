@@ -1,0 +1,91 @@
+/* The addresses that names stand for. */
+#include "sim/decode/decoder.h"
+#include "sim/exec/machine.h"
+
+static bool is_kernel_parameter(const gt_decoder *d, const gt_ptx_variable *variable) {
+    const gt_ptx_function *function = d->function->syntax;
+    for (size_t i = 0; function->is_kernel && i < function->parameters.count; i++)
+        if (function->parameters.items[i] == variable)
+            return true;
+    return false;
+}
+
+bool gt_decode_is_in_frame(const gt_decoder *d, const gt_ptx_variable *variable) {
+    return variable->space >= GT_SPACE_LOCAL && !is_kernel_parameter(d, variable);
+}
+
+static bool frame_address(gt_warp *warp, const gt_op *op, gt_mask active) {
+    gt_warp_broadcast(warp, op, GT_LOCAL_START + warp->frame->local_start + op->offset, active);
+    return true;
+}
+
+/* Of a variable that is not in the frame. 0 if it has none. */
+static uint64_t fixed_address(gt_decoder *d, const gt_ptx_variable *variable) {
+    if (variable->space == GT_SPACE_PARAM)
+        return d->builder->code->parameters->address + variable->address;
+    if (variable->space != GT_SPACE_SHARED)
+        return variable->address;
+    const gt_region *region = gt_builder_shared(d->builder, variable);
+    return region ? region->address : 0;
+}
+
+gt_value gt_decode_symbol(gt_decoder *d, const gt_ptx_operand *symbol, gt_width width) {
+    const gt_ptx_variable *variable = symbol->kind == GT_OPERAND_VARIABLE ? symbol->variable : NULL;
+    if (variable && gt_decode_is_in_frame(d, variable))
+        return gt_decode_produce(d,
+                                 (gt_op){.act = frame_address,
+                                         .kind = GT_OP_ACT,
+                                         .width = width,
+                                         .offset = (int64_t)(variable->address + symbol->value)});
+    uint64_t address = variable
+                           ? fixed_address(d, variable)
+                           : gt_package_address_of(d->builder->code->package, symbol->function);
+    if (variable && !address)
+        gt_decode_lack(d, variable->space == GT_SPACE_SHARED
+                              ? "a kernel with more than 500 __shared__ variables"
+                              : gt_arena_format(&d->scratch,
+                                                "code that uses the variable %s, which none of the "
+                                                "source files defines",
+                                                variable->name));
+    else if (width != GT_LONGS && address > UINT32_MAX)
+        gt_decode_lack(d, "32-bit pointers to constant or global memory");
+    return gt_decode_constant(d, width, address + symbol->value);
+}
+
+static void address_variable(gt_decoder *d, const gt_ptx_operand *base, gt_op *op) {
+    const gt_ptx_variable *variable = base->variable;
+    if (gt_decode_is_in_frame(d, variable)) {
+        op->form.space = GT_SPACE_LOCAL;
+        op->form.base = GT_BASE_FRAME;
+        op->offset = (int64_t)(variable->address + base->value);
+        return;
+    }
+    op->form.space = variable->space;
+    op->form.base = variable->space == GT_SPACE_SHARED ? GT_BASE_WORD : GT_BASE_LONG;
+    op->a = gt_decode_symbol(d, base, op->form.base == GT_BASE_WORD ? GT_WORDS : GT_LONGS);
+}
+
+void gt_decode_address(gt_decoder *d, unsigned operand, gt_op *op) {
+    const gt_ptx_operand *address = gt_decode_operand(d, operand);
+    if (address->kind != GT_OPERAND_ADDRESS || address->list.count != 1) {
+        gt_decode_refuse(d);
+        return;
+    }
+    const gt_ptx_operand *base = &address->list.items[0];
+    if (base->kind == GT_OPERAND_VARIABLE) {
+        address_variable(d, base, op);
+        return;
+    }
+    if (op->form.space == GT_SPACE_GENERIC && base->kind == GT_OPERAND_REGISTER &&
+        base->number + 1 == d->depot_registers[1]) {
+        address_variable(d, &(gt_ptx_operand){.variable = d->depot, .value = base->value}, op);
+        return;
+    }
+    bool is_register = base->kind == GT_OPERAND_REGISTER;
+    bool is_word = is_register && gt_width_of(base->type) != GT_LONGS;
+    op->form.base = is_word ? GT_BASE_WORD : GT_BASE_LONG;
+    op->offset = is_register ? (int64_t)base->value : 0;
+    op->a = gt_decode_plain(d, base, is_word ? GT_U32 : GT_U64);
+    if (is_word && gt_ptx_type_bits(base->type) < 32)
+        op->a = gt_decode_extend(d, op->a, GT_U16, GT_WORDS);
+}

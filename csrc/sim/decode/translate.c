@@ -1,0 +1,176 @@
+/* Turns a function's instructions into operations, each by its family's decoder. */
+#include "sim/decode/cfg.h"
+#include "sim/decode/decoder.h"
+#include "sim/decode/line_coverage.h"
+#include "sim/exec/machine.h"
+
+#include <string.h>
+
+typedef struct candidate {
+    const gt_opcode *row;
+    const struct candidate *next;
+} candidate;
+
+void gt_translate_index_opcodes(gt_builder *builder) {
+    for (const gt_opcode *const *family = builder->code->isa->families; *family; family++) {
+        for (const gt_opcode *row = *family; row->name; row++) {
+            candidate *added = gt_arena_allocate(&builder->scratch, sizeof *added);
+            if (!added)
+                return;
+            *added =
+                (candidate){row, gt_table_find(&builder->opcodes, row->name, strlen(row->name))};
+            gt_table_put(&builder->opcodes, &builder->scratch, row->name, added);
+        }
+    }
+}
+
+static bool reads(const gt_op *op, gt_value value) {
+    return op->a == value || op->b == value || op->c == value;
+}
+
+/* Has the operation that made a value write to the register itself, if nothing would notice. */
+static bool redirect(gt_decoder *d, size_t first_op, unsigned write) {
+    gt_value to = d->writes[write].to, from = d->writes[write].from;
+    for (unsigned other = 0; other < d->write_count; other++)
+        if (other != write && (d->writes[other].from == from || d->writes[other].from == to))
+            return false;
+    for (size_t i = d->ops.count; i-- > first_op;) {
+        gt_op *op = &d->ops.items[i];
+        if (op->d == from) {
+            op->d = to;
+            return true;
+        }
+        if (reads(op, to) || reads(op, from) || op->d == to)
+            return false;
+    }
+    return false;
+}
+
+static gt_op copy_of(const gt_decoder *d, gt_value from) {
+    gt_width width = d->values.items[from].width;
+    return (gt_op){.compute = d->builder->code->isa->copy[width],
+                   .width = width,
+                   .flow = GT_FLOW_MOVE,
+                   .a = from};
+}
+
+static void commit_writes(gt_decoder *d, size_t first_op) {
+    for (unsigned i = 1; i < d->write_count; i++)
+        for (unsigned earlier = 0; earlier < i; earlier++)
+            if (d->writes[earlier].to == d->writes[i].from)
+                d->writes[i].from = gt_decode_produce(d, copy_of(d, d->writes[i].from));
+    for (unsigned i = 0; i < d->write_count; i++) {
+        if (!redirect(d, first_op, i)) {
+            gt_op copy = copy_of(d, d->writes[i].from);
+            copy.d = d->writes[i].to;
+            gt_decode_emit(d, copy);
+        }
+    }
+}
+
+static bool refuse(gt_warp *warp, const gt_op *op, gt_mask active) {
+    return gt_warp_fail(warp, op, active, GT_FAULT_UNSUPPORTED, "%s", op->text);
+}
+
+static const char *feature_of(gt_token name) {
+    static const struct {
+        const char *opcodes, *feature;
+    } known[] = {
+        {" tex tld4 txq istypep ", "textures"},
+        {" suld sust sured suq ", "surfaces"},
+        {" wmma mma wgmma tcgen05 ldmatrix stmatrix movmatrix ", "tensor-core instructions"},
+        {" cp ", "asynchronous copies"},
+        {" mbarrier ", "asynchronous barriers"},
+        {" mapa getctarank clusterlaunchcontrol ", "clusters of blocks"},
+    };
+    char word[32] = " ";
+    strncat(word, name.start, name.size < 29 ? name.size : 29);
+    word[strlen(word)] = ' ';
+    for (size_t i = 0; i < sizeof known / sizeof *known; i++)
+        if (strstr(known[i].opcodes, word))
+            return known[i].feature;
+    return NULL;
+}
+
+static void emit_refusal(gt_decoder *d) {
+    const gt_ptx_instruction *instruction = d->instruction;
+    gt_token name = instruction->name;
+    gt_token last = instruction->modifiers.count
+                        ? instruction->modifiers.items[instruction->modifiers.count - 1]
+                        : name;
+    int size = (int)(last.start + last.size - name.start);
+    gt_arena *arena = &d->builder->code->arena;
+    const char *feature = feature_of(name);
+    const char *text = d->lacking ? gt_arena_string(arena, d->lacking)
+                       : feature  ? gt_arena_format(arena, "%s (%.*s)", feature, size, name.start)
+                                 : gt_arena_format(arena, "the instruction %.*s", size, name.start);
+    gt_decode_emit(d, (gt_op){.act = refuse, .kind = GT_OP_ACT, .text = text});
+    gt_decode_emit(d, (gt_op){.kind = GT_OP_EXIT});
+}
+
+static bool has_read_all(const gt_decoder *d) {
+    size_t operands = d->instruction->operands.count;
+    return d->modifiers_read == (1u << d->instruction->modifiers.count) - 1 && operands < 32 &&
+           (~d->operands_read & ((1u << operands) - 1)) == 0;
+}
+
+static void decode(gt_decoder *d) {
+    gt_token name = d->instruction->name;
+    size_t first_op = d->ops.count;
+    d->lacking = NULL;
+    for (const candidate *c = gt_table_find(&d->builder->opcodes, name.start, name.size); c;
+         c = c->next) {
+        d->ops.count = first_op;
+        d->modifiers_read = d->operands_read = d->write_count = 0;
+        d->is_refused = false;
+        if (!c->row->decode(d, c->row->variant))
+            continue;
+        if (d->is_refused || !has_read_all(d))
+            break;
+        commit_writes(d, first_op);
+        return;
+    }
+    d->ops.count = first_op;
+    emit_refusal(d);
+}
+
+/* A guard becomes a branch around the instruction, or the condition of its jump. */
+static void translate_instruction(gt_decoder *d, size_t position) {
+    const gt_ptx_operand *guard = d->instruction->guard;
+    size_t start = d->ops.count;
+    if (guard) {
+        gt_ptx_operand predicate = *guard;
+        predicate.is_negated = false;
+        gt_decode_emit(d, (gt_op){.kind = GT_OP_BRANCH,
+                                  .a = gt_decode_plain(d, &predicate, GT_PRED),
+                                  .detail = !guard->is_negated,
+                                  .index = position + 1});
+    }
+    decode(d);
+    if (guard && d->ops.count == start + 2 && d->ops.items[start + 1].kind == GT_OP_JUMP) {
+        d->ops.items[start].index = d->ops.items[--d->ops.count].index;
+        d->ops.items[start].detail ^= 1;
+    }
+}
+
+void gt_translate(gt_decoder *d) {
+    const gt_ptx_function *syntax = d->function->syntax;
+    size_t *starts = gt_arena_allocate(&d->scratch, (syntax->body.count + 1) * sizeof *starts);
+    for (size_t i = 0; i < GT_FIRST_REGISTER + (size_t)syntax->register_count; i++)
+        (void)GT_LIST_ADD(&d->scratch, d->values, (gt_value_facts){GT_WORDS, 32, 0});
+    for (size_t i = 0; !d->scratch.failed && i < syntax->body.count; i++) {
+        starts[i] = d->ops.count;
+        d->instruction = gt_locals_number(d, &syntax->body.items[i]);
+        const gt_ptx_instruction *previous = i ? &syntax->body.items[i - 1] : NULL;
+        gt_lines_mark(d, previous);
+        gt_folded_note_use(d, previous);
+        translate_instruction(d, i);
+    }
+    gt_decode_emit(d, (gt_op){.kind = syntax->is_kernel ? GT_OP_EXIT : GT_OP_RETURN});
+    if (d->scratch.failed)
+        return;
+    starts[syntax->body.count] = d->ops.count - 1;
+    for (gt_op *op = d->ops.items; op < d->ops.items + d->ops.count; op++)
+        if (gt_op_jumps(op))
+            op->index = starts[op->index];
+}

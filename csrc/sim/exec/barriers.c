@@ -1,0 +1,102 @@
+/* A block's barriers. A warp arrives when all its lanes that have not exited are at the barrier,
+ * and then counts as 32 threads. A barrier opens when its count is reached, or when every warp that
+ * has not exited waits there. */
+#include "sim/exec/machine.h"
+
+static uint32_t first_word(const gt_warp *warp, gt_register r, gt_mask lanes) {
+    return (uint32_t)gt_warp_lane(warp, r, 4, gt_first_lane(lanes));
+}
+
+static void let_through(gt_warp *warp, gt_strand *strand, const gt_barrier *barrier) {
+    const gt_op *op = strand->op++;
+    strand->state = GT_STRAND_READY;
+    gt_warp_select(warp, strand->frame);
+    if (op->detail == GT_BARRIER_COUNT)
+        gt_warp_broadcast(warp, op, barrier->votes, strand->lanes);
+    else if (op->detail == GT_BARRIER_AND || op->detail == GT_BARRIER_OR)
+        gt_warp_broadcast(warp, op,
+                          op->detail == GT_BARRIER_AND ? barrier->votes == barrier->voters
+                                                       : barrier->votes > 0,
+                          strand->lanes);
+}
+
+static void open_if_due(gt_cta *cta, gt_barrier *barrier) {
+    bool has_count = barrier->expected && barrier->arrived >= barrier->expected;
+    unsigned exited = GT_LANES * (cta->warp_count - cta->live_warps);
+    bool has_all = barrier->arrived >= GT_LANES * cta->live_warps &&
+                   (unsigned)__builtin_popcount(barrier->warps) == cta->live_warps &&
+                   barrier->arrived + exited >= barrier->expected;
+    if (!barrier->arrived || !(has_count || has_all))
+        return;
+    gt_observer *observer = cta->runner->grid->observer;
+    if (observer->open)
+        observer->open(observer, cta, (unsigned)(barrier - cta->barriers));
+    GT_EACH_ACTIVE (number, barrier->warps) {
+        gt_warp *warp = &cta->warps[number];
+        warp->is_parked = false;
+        for (gt_strand *s = warp->strands; s < warp->strands + warp->strand_count; s++)
+            if (s->state == GT_STRAND_AT_BARRIER)
+                let_through(warp, s, barrier);
+    }
+    *barrier = (gt_barrier){0};
+    cta->has_opened = true;
+}
+
+static void arrive_if_gathered(gt_warp *warp) {
+    gt_strand *strands = warp->strands, *end = strands + warp->strand_count;
+    for (const gt_strand *s = strands; s < end; s++)
+        if (s->state != GT_STRAND_AT_BARRIER || s->barrier != strands->barrier)
+            return;
+    gt_barrier *barrier = &warp->cta->barriers[strands->barrier];
+    if (warp->observer->arrive)
+        warp->observer->arrive(warp->observer, warp, strands->barrier);
+    barrier->arrived += GT_LANES;
+    for (gt_strand *s = strands; s < end; s++) {
+        gt_warp_select(warp, s->frame);
+        barrier->expected = first_word(warp, s->op->b, s->lanes);
+        if (s->op->detail >= GT_BARRIER_COUNT) {
+            gt_mask votes = *(const gt_mask *)gt_warp_register(warp, s->op->c) & s->lanes;
+            barrier->voters += (unsigned)__builtin_popcount(s->lanes);
+            barrier->votes += (unsigned)__builtin_popcount(votes);
+        }
+        if (s->op->detail == GT_BARRIER_ARRIVE)
+            let_through(warp, s, barrier);
+        else
+            warp->is_parked = true;
+    }
+    barrier->warps |= (uint32_t)warp->is_parked << warp->number;
+    open_if_due(warp->cta, barrier);
+}
+
+static bool is_valid(const gt_warp *warp, const gt_op *op, gt_mask lanes, unsigned number) {
+    uint32_t count = first_word(warp, op->b, lanes);
+    if (number >= GT_BARRIERS || count % GT_LANES || (!count && op->detail == GT_BARRIER_ARRIVE))
+        return false;
+    const gt_barrier *barrier = &warp->cta->barriers[number];
+    return !count || !barrier->expected || barrier->expected == count;
+}
+
+bool gt_barrier_join(gt_warp *warp, const gt_op *op, gt_mask lanes) {
+    unsigned number = first_word(warp, op->a, lanes);
+    if (!is_valid(warp, op, lanes, number)) {
+        gt_warp_fail(warp, op, lanes, GT_FAULT_DEADLOCK, "%s", "");
+        warp->cta->runner->fault.cause = "bad-barrier";
+        return false;
+    }
+    gt_warp_add(warp, (gt_strand){warp->frame, op, lanes, GT_STRAND_AT_BARRIER, number});
+    arrive_if_gathered(warp);
+    return true;
+}
+
+void gt_barrier_settle(gt_warp *warp) {
+    if (warp->live) {
+        if (!warp->is_parked)
+            arrive_if_gathered(warp);
+        return;
+    }
+    gt_cta *cta = warp->cta;
+    cta->live_warps--;
+    for (gt_barrier *barrier = cta->barriers; barrier < cta->barriers + GT_BARRIERS; barrier++)
+        if (barrier->arrived)
+            open_if_due(cta, barrier);
+}

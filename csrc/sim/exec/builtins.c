@@ -1,0 +1,91 @@
+#include "sim/exec/builtins.h"
+
+#include "sim/exec/machine.h"
+#include "sim/shadow/memory_shadow.h"
+
+#include <string.h>
+
+static bool allocate(gt_warp *warp, const gt_op *op, gt_mask active) {
+    const uint64_t *sizes = gt_warp_register(warp, op->a);
+    uint64_t *addresses = gt_warp_register(warp, op->d);
+    GT_EACH_ACTIVE (lane, active) {
+        if (!gt_heap_allocate(gt_warp_grid(warp)->heap, sizes[lane], &addresses[lane]))
+            return gt_warp_fail(warp, op, active, GT_FAULT_MEMORY, "the device's malloc");
+        if (addresses[lane] && warp->observer->use_unset &&
+            !gt_shadow_make(warp->memory, gt_memory_find(warp->memory, addresses[lane]), true))
+            return gt_warp_fail(warp, op, active, GT_FAULT_MEMORY, GT_SHADOW_NEED);
+    }
+    return true;
+}
+
+static bool release(gt_warp *warp, const gt_op *op, gt_mask active) {
+    const uint64_t *addresses = gt_warp_register(warp, op->a);
+    GT_EACH_ACTIVE (lane, active) {
+        gt_region *block = gt_memory_find(warp->memory, addresses[lane]);
+        if (addresses[lane] == 0)
+            continue;
+        if (!block || block->kind != GT_REGION_HEAP || block->address != addresses[lane])
+            return gt_warp_fail_for(warp, op, 1u << lane,
+                                    block && block->kind == GT_REGION_FREED ? "freed" : "bad-free",
+                                    "a free");
+        if (warp->observer->release)
+            warp->observer->release(warp->observer, block);
+        gt_heap_free(gt_warp_grid(warp)->heap, block);
+    }
+    return true;
+}
+
+/* Returns the string's length. */
+static int find_string(const gt_warp *warp, uint64_t address, const char **string) {
+    enum { LONGEST = 500 };
+    int length = 0;
+    *string = gt_memory_bytes(warp->memory, address, 1);
+    while (length < LONGEST && gt_memory_bytes(warp->memory, address, length + 1) &&
+           (*string)[length])
+        length++;
+    *string = *string ? *string : "";
+    return length;
+}
+
+/* The arguments are the expression, the file and the line. An optimised build's line table may blur
+ * the line, where the assertion's own is exact. */
+static bool fail_assertion(gt_warp *warp, const gt_op *op, gt_mask active) {
+    gt_fault *fault = &warp->cta->runner->fault;
+    unsigned lane = gt_first_lane(active);
+    const char *expression, *file;
+    int length = find_string(warp, gt_warp_lane(warp, op->a, 8, lane), &expression);
+    if (fault->kind) {
+        bool is_same = strlen(fault->detail) == (size_t)length &&
+                       memcmp(fault->detail, expression, (size_t)length) == 0;
+        fault->count += is_same ? (unsigned)__builtin_popcount(active) : 0;
+        return true;
+    }
+    gt_warp_fail(warp, op, active, GT_FAULT_ASSERT, "%.*s", length, expression);
+    fault->cause = "assertion";
+    size_t size = find_string(warp, gt_warp_lane(warp, op->b, 8, lane), &file);
+    const char *own = fault->site.depth ? fault->site.chain[0]->file->name : "";
+    if (fault->kind == GT_FAULT_ASSERT && strlen(own) >= size &&
+        memcmp(own + strlen(own) - size, file, size) == 0)
+        fault->line = (uint32_t)gt_warp_lane(warp, op->c, 8, lane);
+    return true;
+}
+
+const gt_builtin *gt_builtin_find(const char *name) {
+    static const gt_builtin all[] = {
+        {"malloc", allocate, 1, .has_result = true},
+        {"__cuda_syscall_aligned_malloc", allocate, 1, .has_result = true},
+        {"free", release, 1, .has_result = false},
+        {"__assertfail", fail_assertion, 3, .exits = true},
+    };
+    for (size_t i = 0; i < sizeof all / sizeof *all; i++)
+        if (strcmp(all[i].name, name) == 0)
+            return &all[i];
+    return NULL;
+}
+
+const char *gt_builtin_describe_missing(const char *name, gt_arena *arena) {
+    if (gt_text_starts_with(name, "cuda") || gt_text_starts_with(name, "__cudaCDP"))
+        return gt_arena_format(arena, "launches and other runtime calls from device code (%s)",
+                               name);
+    return gt_arena_format(arena, "a call of %s, which none of the source files defines", name);
+}

@@ -1,0 +1,178 @@
+#include "sim/memory/resolve.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+/* Further from a region than FAR, an address has nothing to do with it. Within NEAR, a GPU would
+ * most likely not fault either. */
+enum { NEAR = 64 << 10, FAR = 16 << 20, FAR_ON_CHIP = 1 << 20 };
+
+void gt_site_extend(gt_site *site, const gt_op *op) {
+    const gt_ptx_place *place = op && op->source ? op->source->place : NULL;
+    for (; place && site->depth < GT_MAX_CHAIN; place = place->caller) {
+        const gt_ptx_place *inner = site->depth ? site->chain[site->depth - 1] : NULL;
+        bool is_new = !inner || inner->file != place->file || inner->line != place->line;
+        if (place->file->name && place->line && is_new && !(inner && place->file->is_library)) {
+            site->chain[site->depth] = place;
+            site->depth += !place->file->is_library;
+        }
+    }
+}
+
+gt_site gt_warp_site(const gt_warp *warp, const gt_op *op, gt_mask lanes) {
+    gt_site site = {.rank = warp->cta->rank};
+    gt_site_extend(&site, op);
+    for (const gt_frame *frame = warp->frame; frame; frame = frame->caller)
+        gt_site_extend(&site, frame->call);
+    for (int axis = 0; axis < 3; axis++) {
+        site.block[axis] = warp->cta->index[axis];
+        site.thread[axis] = warp->thread[axis][gt_first_lane(lanes)];
+    }
+    return site;
+}
+
+/* Where the runner's fault is to be written, or NULL if there is no need. */
+static gt_fault *claim_fault(gt_warp *warp) {
+    gt_fault *fault = &warp->cta->runner->fault;
+    if (!fault->kind && warp->cta->is_tainted)
+        *fault = (gt_fault){GT_FAULT_CONSEQUENCE, .site.rank = warp->cta->rank};
+    return fault->kind ? NULL : fault;
+}
+
+bool gt_warp_fail(gt_warp *warp, const gt_op *op, gt_mask lanes, gt_fault_kind kind,
+                  const char *format, ...) {
+    /* Without the memory, a check may have missed something. So that is never passed over. */
+    gt_fault *fault = kind == GT_FAULT_MEMORY ? &warp->cta->runner->fault : claim_fault(warp);
+    if (!fault)
+        return false;
+    *fault =
+        (gt_fault){kind, .site = gt_warp_site(warp, op, lanes), .count = __builtin_popcount(lanes)};
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(fault->detail, sizeof fault->detail, format, arguments);
+    va_end(arguments);
+    return false;
+}
+
+bool gt_warp_fail_for(gt_warp *warp, const gt_op *op, gt_mask lanes, const char *cause,
+                      const char *detail) {
+    gt_fault *fault = claim_fault(warp);
+    if (fault) {
+        *fault = (gt_fault){GT_FAULT_WILD, .cause = cause, .site = gt_warp_site(warp, op, lanes),
+                            .count = __builtin_popcount(lanes)};
+        snprintf(fault->detail, sizeof fault->detail, "%s", detail);
+    }
+    return false;
+}
+
+static bool is_within(gt_target_range range, uint64_t address, uint64_t distance) {
+    return address - (range.start - distance) < range.size + 2 * distance;
+}
+
+/* Gathers the lanes that miss the range as the first does: on the same side, and as narrowly. */
+static gt_mask gather_strays(gt_warp *warp, const gt_op *op, gt_mask lanes, gt_target_range range,
+                             uint64_t distance, gt_fault *fault) {
+    gt_mask strays = 0;
+    int64_t leader = (int64_t)(gt_target_address(warp, op, gt_first_lane(lanes)) - range.start);
+    *fault = (gt_fault){GT_FAULT_STRAY, .region = range.local ? &range.local->region : range.region,
+                        .is_write = op->form.mode != GT_READ, .first = leader, .last = leader};
+    GT_EACH_ACTIVE (lane, lanes) {
+        uint64_t address = gt_target_address(warp, op, lane);
+        int64_t offset = (int64_t)(address - range.start), last = offset;
+        if (gt_target_holds(range, address, op->form.size) ||
+            !is_within(range, address, distance) || (offset < 0) != (leader < 0))
+            continue;
+        last += op->form.size - 1;
+        strays |= 1u << lane;
+        fault->first = offset < fault->first ? offset : fault->first;
+        fault->last = last > fault->last ? last : fault->last;
+        fault->count++;
+    }
+    fault->site = gt_warp_site(warp, op, strays);
+    return strays;
+}
+
+static gt_mask reject_strays(gt_warp *warp, const gt_op *op, gt_mask lanes, gt_target_range range,
+                             uint64_t distance) {
+    gt_fault fault;
+    gt_mask strays = gather_strays(warp, op, lanes, range, distance, &fault);
+    gt_observer *observer = warp->observer;
+    gt_fault *ending = distance == NEAR ? NULL : claim_fault(warp);
+    if (ending)
+        *ending = fault;
+    if (distance != NEAR || !observer->stray)
+        return distance == NEAR ? strays : 0;
+    observer->stray(observer, warp, &fault);
+    warp->cta->is_tainted |= op->form.mode != GT_WRITE;
+    return strays;
+}
+
+/* An unsigned index that went just below 0 leads almost 2^32 elements past an array's start. */
+static bool blame_wrapped_index(gt_warp *warp, const gt_op *op, gt_mask lane, uint64_t address) {
+    for (uint64_t size = 1; size <= 64; size++) {
+        uint64_t meant = address - (size << 32);
+        gt_target_range range = gt_target_find(warp, op->form.space, meant);
+        if (!range.region || !range.start || range.start - meant - 1 >= NEAR)
+            continue;
+        gt_fault *fault = claim_fault(warp);
+        if (fault)
+            *fault = (gt_fault){GT_FAULT_STRAY,
+                                "wrapped",
+                                gt_warp_site(warp, op, lane),
+                                .region = range.region,
+                                .is_write = op->form.mode != GT_READ,
+                                .first = (int64_t)(address - range.start),
+                                .last = (int64_t)(address - range.start),
+                                .count = 1};
+        return true;
+    }
+    return false;
+}
+
+gt_mask gt_warp_reject(gt_warp *warp, const gt_op *op, gt_mask lanes) {
+    static const char *const spaces[] = {[GT_SPACE_GENERIC] = "",
+                                         [GT_SPACE_GLOBAL] = "",
+                                         [GT_SPACE_CONST] = " of constant memory",
+                                         [GT_SPACE_SHARED] = " of shared memory",
+                                         [GT_SPACE_LOCAL] = " of local memory",
+                                         [GT_SPACE_PARAM] = " of the parameters"};
+    uint64_t address = gt_target_address(warp, op, gt_first_lane(lanes));
+    gt_target_range range = gt_target_find(warp, op->form.space, address);
+    bool is_on_chip = !range.region || range.region->kind == GT_REGION_SHARED;
+    uint64_t far = is_on_chip ? FAR_ON_CHIP : FAR;
+    gt_fault_kind kind = GT_FAULT_WILD;
+    if (range.start && is_within(range, address, far)) {
+        bool is_inside = gt_target_holds(range, address, op->form.size);
+        if (!gt_target_aligns(range, address, op->form))
+            kind = GT_FAULT_MISALIGNED;
+        else if (!is_inside && !(range.region && range.region->kind == GT_REGION_SYSTEM))
+            return reject_strays(warp, op, lanes, range,
+                                 is_within(range, address, NEAR) ? NEAR : far);
+        else if (is_inside && range.region)
+            kind = GT_FAULT_READ_ONLY;
+    }
+    if (kind == GT_FAULT_WILD && blame_wrapped_index(warp, op, lanes & -lanes, address))
+        return 0;
+    gt_fault *fault = claim_fault(warp);
+    gt_warp_fail(warp, op, lanes & -lanes, kind, "%s of %u byte%s%s",
+                 op->form.mode == GT_READ    ? "a read"
+                 : op->form.mode == GT_WRITE ? "a write"
+                                             : "an atomic update",
+                 op->form.alignment, op->form.alignment == 1 ? "" : "s", spaces[op->form.space]);
+    if (!fault)
+        return 0;
+    bool is_generic = op->form.space <= GT_SPACE_GLOBAL;
+    fault->is_write = op->form.mode != GT_READ;
+    fault->address = address;
+    fault->cause = kind != GT_FAULT_WILD                                   ? NULL
+                   : range.region && range.region->kind == GT_REGION_FREED ? "freed"
+                   : range.local && !range.start                           ? "returned"
+                   : is_generic && address < NEAR                          ? "null"
+                                                                           : NULL;
+    if (kind != GT_FAULT_WILD) {
+        fault->region = range.local ? &range.local->region : range.region;
+        fault->first = fault->last = (int64_t)(address - range.start);
+    }
+    return 0;
+}

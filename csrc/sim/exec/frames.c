@@ -1,0 +1,199 @@
+/* Calls and returns, and each thread's stack of local memory. */
+#include "base/poison.h"
+#include "sim/shadow/register_shadow.h"
+
+#include <stdlib.h>
+
+static bool lack_memory(gt_warp *warp, const gt_op *op, gt_mask lanes) {
+    return gt_warp_fail(warp, op, lanes, GT_FAULT_MEMORY, "the threads' registers and stacks");
+}
+
+static bool enlarge(const gt_warp *warp, uint32_t (**rows)[GT_LANES], size_t capacity) {
+    size_t size = capacity * GT_LANES + GT_SLACK;
+    void *grown = gt_room_take(&warp->memory->room, size) ? realloc(*rows, size) : NULL;
+    *rows = grown ? grown : *rows;
+    return grown;
+}
+
+static bool grow_local(gt_warp *warp, const gt_op *op, gt_mask lanes, uint64_t start,
+                       uint64_t end) {
+    if (end > GT_MAX_LOCAL_BYTES)
+        return gt_warp_fail(warp, op, lanes, GT_FAULT_STACK,
+                            "a thread has at most %d bytes of local memory", GT_MAX_LOCAL_BYTES);
+    if (end > warp->local_capacity) {
+        size_t capacity = end + end / 32 * 16;
+        if (!enlarge(warp, &warp->local, capacity) ||
+            (warp->observer->use_unset && !enlarge(warp, &warp->local_unset, capacity)))
+            return lack_memory(warp, op, lanes);
+        warp->local_capacity = (uint32_t)capacity;
+    }
+    const uint64_t poison = GT_POISON, unset = UINT64_MAX;
+    for (uint64_t row = start / 4; row < end / 4; row++) {
+        warp->isa->fill[GT_WORDS](warp->local[row], &poison, NULL, NULL, 0, lanes);
+        if (warp->local_unset)
+            warp->isa->fill[GT_WORDS](warp->local_unset[row], &unset, NULL, NULL, 0, lanes);
+    }
+    return true;
+}
+
+bool gt_frame_resize(gt_warp *warp, const gt_op *op, gt_mask lanes, uint64_t end) {
+    if (!grow_local(warp, op, warp->frame->lanes & lanes, warp->frame->local_end, end))
+        return false;
+    warp->frame->local_end = (uint32_t)end;
+    return true;
+}
+
+static gt_frame *take_frame(gt_warp *warp, const gt_function *function) {
+    gt_frame **spare = &warp->cta->runner->spare_frames[function->number], *frame = *spare;
+    if (frame) {
+        *spare = frame->caller;
+        if (frame->has_unset)
+            memset(gt_unset_masks(frame), 0, gt_unset_bytes(function) - function->register_bytes);
+        return frame;
+    }
+    /* A step may read a word's register as if it held GT_LONGS. */
+    size_t size = sizeof *frame + function->register_bytes + GT_REGISTER_UNIT +
+                  (warp->observer->use_unset ? gt_unset_bytes(function) : 0);
+    size += -size % alignof(gt_frame);
+    if (!gt_room_take(&warp->memory->room, size) ||
+        !(frame = aligned_alloc(alignof(gt_frame), size)))
+        return NULL;
+    memset(frame, 0, size);
+    frame->older = warp->cta->runner->frames;
+    return warp->cta->runner->frames = frame;
+}
+
+/* Adds the strand, but leaves the caller selected. */
+static gt_frame *push(gt_warp *warp, const gt_function *function, const gt_op *call, gt_mask lanes,
+                      uint32_t extra_bytes) {
+    gt_frame *caller = call ? warp->frame : NULL;
+    uint32_t bottom = caller ? caller->local_end : 0, depth = caller ? caller->depth + 1 : 0;
+    uint32_t start = bottom + (-bottom & (function->local_alignment - 1));
+    uint32_t end = start + function->local_bytes + (extra_bytes + 15) / 16 * 16;
+    const gt_op *blamed = call ? call : function->ops;
+    if (depth > GT_MAX_CALL_DEPTH) {
+        gt_warp_fail(warp, call, lanes, GT_FAULT_STACK, "calls nest at most %d deep",
+                     GT_MAX_CALL_DEPTH);
+        return NULL;
+    }
+    if (!grow_local(warp, blamed, lanes, bottom, end))
+        return NULL;
+    gt_frame *frame = take_frame(warp, function);
+    if (!frame) {
+        lack_memory(warp, blamed, lanes);
+        return NULL;
+    }
+    /* One by one, since clearing the whole struct takes longer than a small function does. */
+    frame->function = function;
+    frame->caller = caller;
+    frame->call = call;
+    frame->lanes = lanes;
+    frame->doubtful = 0;
+    frame->depth = depth;
+    frame->local_start = start;
+    frame->local_end = end;
+    frame->watch = NULL;
+    frame->has_unset = false;
+    gt_warp_add(warp, (gt_strand){frame, function->ops, lanes, GT_STRAND_READY, 0});
+    return frame;
+}
+
+bool gt_frame_start_kernel(gt_warp *warp) {
+    warp->frame = NULL;
+    return push(warp, gt_warp_grid(warp)->code->functions.items[0], NULL, warp->live, 0);
+}
+
+static void copy_cell(gt_warp *warp, uint32_t to, uint32_t from, uint32_t size, gt_mask lanes) {
+    gt_compute *blend = warp->isa->blend[GT_WORDS];
+    for (uint32_t row = 0; row < (size + 3) / 4; row++) {
+        blend(warp->local[to / 4 + row], warp->local[from / 4 + row], NULL, NULL, 0, lanes);
+        if (warp->local_unset)
+            blend(warp->local_unset[to / 4 + row], warp->local_unset[from / 4 + row], NULL, NULL, 0,
+                  lanes);
+    }
+}
+
+static bool fits(const gt_signature *given, const gt_function *function) {
+    const gt_signature *wanted = &function->signature;
+    bool same = given->count == wanted->count && given->result_count == wanted->result_count;
+    for (uint32_t i = 0; same && i < given->count - function->is_variadic; i++)
+        same = (given->cells[i].size + 3) / 4 == (wanted->cells[i].size + 3) / 4;
+    return same;
+}
+
+static bool enter(gt_warp *warp, const gt_op *op, const gt_function *function, gt_mask lanes) {
+    const gt_signature *given = &op->site->signature, *wanted = &function->signature;
+    if (!fits(given, function))
+        return gt_warp_fail(warp, op, lanes, GT_FAULT_WILD,
+                            "a call of %s, which has other parameters or another result",
+                            function->syntax->name);
+    gt_frame *frame = push(warp, function, op, lanes,
+                           function->is_variadic ? given->cells[given->count - 1].size : 0);
+    if (!frame)
+        return false;
+    for (uint32_t i = given->result_count; i < given->count; i++)
+        copy_cell(warp, frame->local_start + wanted->cells[i].offset,
+                  warp->frame->local_start + given->cells[i].offset, given->cells[i].size, lanes);
+    return true;
+}
+
+static bool call_address(gt_warp *warp, const gt_op *op, uint64_t address, gt_mask lanes) {
+    const gt_code *code = gt_warp_grid(warp)->code;
+    uint64_t offset = address - code->package->code.address, number = offset / GT_FUNCTION_SPACING;
+    if (offset % GT_FUNCTION_SPACING || number >= code->package->callees.count)
+        return gt_warp_fail_for(warp, op, lanes, address ? NULL : "null-call",
+                                "a call, where this module has no function");
+    const gt_function *function = number < code->callee_count ? code->by_callee[number] : NULL;
+    if (!function || function->syntax->is_kernel)
+        return gt_warp_fail(warp, op, lanes, GT_FAULT_UNSUPPORTED,
+                            "a call through a pointer to a kernel, to a built-in function, or to "
+                            "one that only the build for another `checks` setting has");
+    return enter(warp, op, function, lanes);
+}
+
+bool gt_frame_call(gt_warp *warp, const gt_op *op, gt_mask lanes) {
+    if (op->site->function)
+        return enter(warp, op, op->site->function, lanes);
+    const uint64_t *addresses = gt_warp_register(warp, op->a);
+    for (gt_mask alike; lanes; lanes &= ~alike) {
+        uint64_t address = addresses[gt_first_lane(lanes)];
+        alike = 0;
+        GT_EACH_ACTIVE (lane, lanes)
+            alike |= (gt_mask)(addresses[lane] == address) << lane;
+        if (!call_address(warp, op, address, alike))
+            return false;
+    }
+    return true;
+}
+
+static void take_out(gt_warp *warp, gt_frame *frame, gt_mask lanes) {
+    if ((frame->lanes &= ~lanes))
+        return;
+    gt_frame **spare = &warp->cta->runner->spare_frames[frame->function->number];
+    frame->caller = *spare;
+    *spare = frame;
+}
+
+void gt_frame_return(gt_warp *warp, gt_mask lanes) {
+    gt_frame *frame = warp->frame, *caller = frame->caller;
+    const gt_signature *wanted = &frame->call->site->signature;
+    for (uint32_t i = 0; i < wanted->result_count; i++)
+        copy_cell(warp, caller->local_start + wanted->cells[i].offset,
+                  frame->local_start + frame->function->signature.cells[i].offset,
+                  wanted->cells[i].size, lanes);
+    const uint64_t unset = UINT64_MAX;
+    for (uint32_t i = 0; frame->doubtful & lanes && i < wanted->result_count; i++)
+        for (uint32_t byte = 0; byte < wanted->cells[i].size; byte += 4)
+            warp->isa->fill[GT_WORDS](
+                warp->local_unset[(caller->local_start + wanted->cells[i].offset + byte) / 4],
+                &unset, NULL, NULL, 0, frame->doubtful & lanes);
+    gt_warp_add(warp, (gt_strand){caller, frame->call + 1, lanes, GT_STRAND_READY, 0});
+    take_out(warp, frame, lanes);
+}
+
+void gt_frame_abandon(gt_warp *warp, gt_frame *frame, gt_mask lanes) {
+    for (gt_frame *caller; frame; frame = caller) {
+        caller = frame->caller;
+        take_out(warp, frame, lanes);
+    }
+}

@@ -1,0 +1,206 @@
+/* The state of running threads. A runner owns its blocks, which PTX calls CTAs, and their frames.
+ * Only `sim` changes any of it, but for the `watch` fields. */
+#ifndef GT_SIM_EXEC_MACHINE_H
+#define GT_SIM_EXEC_MACHINE_H
+
+#include "sim/exec/grid.h"
+
+enum { GT_BARRIERS = 16, GT_POLLS = 4, GT_PATTERNS = 8 };
+
+/* One call of a function, by some of a warp's lanes. */
+typedef struct gt_frame {
+    const gt_function *function;
+    struct gt_frame *caller; /* NULL for the kernel's */
+    const gt_op *call;       /* in the caller */
+    gt_mask lanes;           /* that have yet to leave it */
+    gt_mask doubtful;        /* of a pure function, the lanes whose result will be unset */
+    uint32_t depth;
+    uint32_t local_start, local_end; /* within each thread's local memory */
+    struct gt_frame *older;          /* among all that the runner has made */
+    void *watch;                     /* the observer's own; NULL at first */
+    bool has_unset;                  /* if not, all the masks of register_shadow.h are empty */
+    alignas(64) char registers[];    /* and after them what register_shadow.h keeps */
+} gt_frame;
+
+/* Lanes at the same operation of the same frame, which run together. */
+typedef struct {
+    gt_frame *frame;
+    const gt_op *op;
+    gt_mask lanes;
+    enum {
+        GT_STRAND_READY,
+        GT_STRAND_RESTING, /* it seemed to spin, and has no more of this turn */
+        GT_STRAND_MEETING,
+        GT_STRAND_AT_BARRIER,
+    } state;
+    unsigned barrier;
+} gt_strand;
+
+/* The deeper in calls runs first, and then the earlier in the code. */
+static inline bool gt_strand_precedes(const gt_strand *a, const gt_strand *b) {
+    return a->frame == b->frame ? a->op < b->op : a->frame->depth > b->frame->depth;
+}
+
+/* Where a load's lanes found their words, for later loads from the same register. A load whose
+ * offset is among the `count` from `lowest` is within bounds. See isa/fast_paths.c. */
+typedef struct {
+    alignas(64) uint32_t picks[GT_LANES]; /* words from the start of the lane's eight */
+    int64_t starts[GT_LANES / 8];         /* from `host`, for an offset of 0 */
+    const char *host;
+    int64_t lowest;
+    uint64_t count;
+} gt_pattern;
+
+// NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): what every operation needs comes first
+struct gt_warp {
+    /* These two are those of the strand that runs. */
+    char *bases[2]; /* of a gt_register, by its lowest bit */
+    gt_frame *frame;
+    gt_cta *cta;
+    const gt_isa *isa;
+    gt_pattern *patterns; /* the runner's */
+    gt_memory *memory;
+    const gt_code *code;
+    gt_observer *observer;
+    unsigned number; /* within the block */
+    gt_mask live;    /* the lanes that exist and have not exited */
+    bool is_watched; /* its accesses, by the observer or for unset bits */
+    bool has_started;
+    bool is_parked; /* a barrier has counted it */
+
+    /* Word N of a lane's local memory is at [N][lane], so that lanes in step touch one row. */
+    uint32_t (*local)[GT_LANES], (*local_unset)[GT_LANES];
+    uint32_t local_capacity; /* in bytes for each thread */
+
+    /* Signs of spinning: the latest things that it polled and found, and how often they recurred.
+     */
+    uint64_t polls[GT_POLLS];
+    unsigned repeats, poll_count;
+    unsigned long_turns; /* in a row, that ended with all its fuel spent */
+
+    unsigned strand_count; /* not counting one that runs */
+    gt_strand strands[GT_LANES];
+
+    /* What each lane brought to its latest meeting. */
+    alignas(64) uint64_t offers[GT_LANES];
+    gt_mask partners[GT_LANES];
+    uint32_t unset_offers[GT_LANES]; /* their shadows, for the lanes in `spoilt_offers` */
+    gt_mask spoilt_offers;
+    gt_mask present; /* at the meeting that is being concluded */
+    uint32_t thread[3][GT_LANES];
+};
+
+typedef struct {
+    uint32_t warps;    /* a bit for each that waits here */
+    unsigned arrived;  /* threads, in whole warps */
+    unsigned expected; /* likewise; 0 for all */
+    unsigned voters, votes;
+} gt_barrier;
+
+typedef struct {
+    gt_pattern patterns[GT_PATTERNS];
+    const gt_grid *grid;
+    gt_frame **spare_frames; /* by function; chained through `caller` */
+    gt_frame *frames;
+    unsigned turns;   /* that its warps have had */
+    uint64_t awaited; /* the address that a block was polling when it gave way, or 0 */
+    gt_fault fault;
+} gt_runner;
+
+struct gt_cta {
+    gt_runner *runner;
+    gt_cta *next;
+    uint64_t rank;
+    uint32_t index[3];
+    char *shared, *shared_unset;
+    void *watch; /* the observer's own */
+    unsigned warp_count, live_warps;
+    bool has_advanced;  /* in this round, something happened that a spinning thread may wait for */
+    bool has_opened;    /* in this round, a barrier */
+    bool has_polled;    /* in this turn */
+    unsigned fuel_used; /* likewise; see warp.c */
+    uint64_t polled;    /* the latest address */
+    bool owes_turn;  /* it has changed what another block awaits, and stops at its next barrier */
+    bool is_tainted; /* it has gone on with a value that the observer was told is meaningless */
+    gt_barrier barriers[GT_BARRIERS];
+    gt_warp warps[];
+};
+
+static inline void *gt_warp_register(const gt_warp *warp, gt_register r) {
+    return warp->bases[r & 1] + (r & ~1u);
+}
+
+/* The low `size` bytes of one lane. The register holds GT_LONGS if that is 8, and else GT_WORDS. */
+static inline uint64_t gt_warp_lane(const gt_warp *warp, gt_register r, unsigned size,
+                                    unsigned lane) {
+    const void *lanes = gt_warp_register(warp, r);
+    return size == 8 ? ((const uint64_t *)lanes)[lane]
+                     : ((const uint32_t *)lanes)[lane] & UINT32_MAX >> (32 - 8 * size);
+}
+
+static inline void gt_warp_select(gt_warp *warp, gt_frame *frame) {
+    warp->frame = frame;
+    warp->bases[0] = frame->registers;
+}
+
+static inline const gt_grid *gt_warp_grid(const gt_warp *warp) {
+    return warp->cta->runner->grid;
+}
+
+/* Why a warp or a block gave up its turn. The later outweighs the earlier. */
+typedef enum {
+    GT_TURN_BLOCKED, /* it has ended, or waits at a barrier or a meeting */
+    GT_TURN_RESTING,
+    GT_TURN_TIRED,
+    GT_TURN_FAULTED,
+} gt_turn;
+
+/* warp.c */
+gt_turn gt_warp_run(gt_warp *warp);
+/* Sets the active lanes of `op->d`. */
+void gt_warp_set(gt_warp *warp, const gt_op *op, const void *lanes, gt_mask active);
+void gt_warp_broadcast(gt_warp *warp, const gt_op *op, uint64_t value, gt_mask active);
+/* Notes that the warp looked at something that only another thread can change. */
+void gt_warp_poll(gt_warp *warp, const gt_op *op, uint64_t address, uint64_t found);
+
+static inline void gt_warp_add(gt_warp *warp, gt_strand strand) {
+    warp->strands[warp->strand_count++] = strand;
+}
+
+/* frames.c. These add the strands that carry on, and return false after a fault. */
+bool gt_frame_start_kernel(gt_warp *warp);
+bool gt_frame_call(gt_warp *warp, const gt_op *op, gt_mask lanes);
+void gt_frame_return(gt_warp *warp, gt_mask lanes);
+/* Takes the lanes out of a frame and its callers. */
+void gt_frame_abandon(gt_warp *warp, gt_frame *frame, gt_mask lanes);
+/* Makes the current frame's local memory end there. New bytes are poisoned. */
+bool gt_frame_resize(gt_warp *warp, const gt_op *op, gt_mask lanes, uint64_t end);
+
+/* warp_sync.c. gt_meeting_join is true if the lanes may go straight on. */
+bool gt_meeting_join(gt_warp *warp, const gt_op *op, gt_mask lanes);
+void gt_meeting_settle(gt_warp *warp);
+
+/* barriers.c */
+bool gt_barrier_join(gt_warp *warp, const gt_op *op, gt_mask lanes);
+/* To be called when lanes have exited. */
+void gt_barrier_settle(gt_warp *warp);
+
+/* cta.c. gt_cta_create returns NULL if memory ran out. gt_cta_run is GT_TURN_BLOCKED at the end. */
+gt_cta *gt_cta_create(gt_runner *runner);
+void gt_cta_start(gt_cta *cta, uint64_t rank);
+gt_turn gt_cta_run(gt_cta *cta);
+void gt_cta_free(gt_cta *cta);
+
+/* faults.c. A site is that of the first of the lanes, in the current frame. */
+gt_site gt_warp_site(const gt_warp *warp, const gt_op *op, gt_mask lanes);
+/* Gives the runner this fault, and returns false. Only GT_FAULT_MEMORY replaces another. */
+bool gt_warp_fail(gt_warp *warp, const gt_op *op, gt_mask lanes, gt_fault_kind kind,
+                  const char *format, ...) __attribute__((format(printf, 5, 6)));
+/* Likewise, with GT_FAULT_WILD and its cause, which may be NULL. */
+bool gt_warp_fail_for(gt_warp *warp, const gt_op *op, gt_mask lanes, const char *cause,
+                      const char *detail);
+/* Deals with an access whose first lane cannot go ahead. Returns the lanes to leave out, or 0 after
+ * a fault. */
+gt_mask gt_warp_reject(gt_warp *warp, const gt_op *op, gt_mask lanes);
+
+#endif

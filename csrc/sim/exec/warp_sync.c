@@ -1,0 +1,80 @@
+/* Where lanes of a warp wait for each other: shuffles, votes, matches, reductions and warp
+ * barriers. The lanes named in a mask meet once all that have not exited have come to the same kind
+ * of operation with that mask, wherever in the code each of them is. */
+#include "sim/shadow/register_shadow.h"
+
+static void offer(gt_warp *warp, const gt_op *op, gt_mask lanes) {
+    const void *value = gt_warp_register(warp, op->a);
+    gt_mask flags = *(const gt_mask *)value;
+    alignas(64) uint64_t wide[GT_LANES];
+    if (op->bits[0] == 1)
+        for (unsigned lane = 0; lane < GT_LANES; lane++)
+            wide[lane] = flags >> lane & 1;
+    else if (op->bits[0] <= 32)
+        warp->isa->extend[GT_LONGS](wide, value, value, value, 32, lanes);
+    warp->isa->blend[GT_LONGS](warp->offers, op->bits[0] > 32 ? value : wide, NULL, NULL, 0, lanes);
+    warp->isa->blend[GT_WORDS](warp->partners, gt_warp_register(warp, op->c), NULL, NULL, 0, lanes);
+}
+
+/* `present` are the lanes whose offers are on the table. */
+static void conclude(gt_warp *warp, const gt_op *op, gt_mask lanes, gt_mask present) {
+    warp->present = present;
+    if (op->act)
+        op->act(warp, op, lanes);
+    if (op->act && warp->observer->use_unset)
+        gt_unset_conclude(warp, op, lanes);
+    if (warp->observer->meet)
+        warp->observer->meet(warp->observer, warp, op, lanes);
+}
+
+bool gt_meeting_join(gt_warp *warp, const gt_op *op, gt_mask lanes) {
+    offer(warp, op, lanes);
+    gt_mask awaited = 0;
+    GT_EACH_ACTIVE (lane, lanes == warp->live ? 0 : lanes)
+        awaited |= warp->partners[lane];
+    if ((awaited & warp->live & ~lanes) == 0) {
+        conclude(warp, op, lanes, lanes);
+        return true;
+    }
+    gt_warp_add(warp, (gt_strand){warp->frame, op, lanes, GT_STRAND_MEETING, 0});
+    gt_meeting_settle(warp);
+    return false;
+}
+
+static gt_mask find_complete(const gt_warp *warp) {
+    uint32_t kinds[GT_LANES];
+    gt_mask waiting = 0, complete = 0;
+    for (const gt_strand *s = warp->strands; s < warp->strands + warp->strand_count; s++) {
+        gt_mask lanes = s->state == GT_STRAND_MEETING ? s->lanes : 0;
+        waiting |= lanes;
+        GT_EACH_ACTIVE (lane, lanes)
+            kinds[lane] = s->op->detail;
+    }
+    for (gt_mask alike, rest = waiting; rest; rest &= ~alike) {
+        unsigned leader = gt_first_lane(rest);
+        alike = 0;
+        GT_EACH_ACTIVE (lane, rest)
+            alike |= (gt_mask)(kinds[lane] == kinds[leader] &&
+                               warp->partners[lane] == warp->partners[leader])
+                     << lane;
+        if ((warp->partners[leader] & warp->live & ~alike) == 0)
+            complete |= alike;
+    }
+    return complete;
+}
+
+void gt_meeting_settle(gt_warp *warp) {
+    gt_mask complete = find_complete(warp);
+    for (unsigned i = 0, count = warp->strand_count; complete && i < count; i++) {
+        gt_strand *strand = &warp->strands[i], freed = *strand;
+        if (!(freed.lanes &= complete))
+            continue;
+        gt_warp_select(warp, freed.frame);
+        conclude(warp, freed.op++, freed.lanes, complete);
+        freed.state = GT_STRAND_READY;
+        if ((strand->lanes &= ~complete))
+            gt_warp_add(warp, freed);
+        else
+            *strand = freed;
+    }
+}

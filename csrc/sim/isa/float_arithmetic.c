@@ -1,0 +1,221 @@
+/* Arithmetic in f32 and f64. An approximate instruction gives a nearly exact result, which is
+ * within its bound but need not be the GPU's. */
+#include "sim/isa/float_helpers.h"
+
+static inline double result_of_two(double a, double b, double value) {
+    return gt_unless_nan(b, gt_result_of(a, value));
+}
+
+#define ROUNDED(name, in32, in64)                                                                  \
+    GT_MAP_ALIKE(name##32, float, gt_canonical(in32))                                              \
+    GT_MAP_ALIKE(name##64, double, in64)                                                           \
+    GT_DIRECTED(name##32)                                                                          \
+    GT_DIRECTED(name##64)
+ROUNDED(add, a + b, result_of_two(a, b, a + b))
+ROUNDED(subtract, a - b, result_of_two(a, b, a - b))
+ROUNDED(multiply, (a * b), result_of_two(a, b, (a * b)))
+ROUNDED(fused, fmaf(a, b, c), gt_unless_nan(b, result_of_two(a, c, fma(a, b, c))))
+ROUNDED(divide, a / b, result_of_two(b, a, a / b))
+ROUNDED(reciprocal, 1 / a, gt_result_of(a, 1 / a))
+ROUNDED(root, sqrtf(a), gt_result_of(a, sqrt(a)))
+
+/* Doubling a huge operand could overflow. With one, no result is just under the least normal. */
+static inline float doubled_fma(float a, float b, float c) {
+    bool modest = (fabsf(a) < 0x1p127f) & (fabsf(c) < 0x1p127f);
+    return modest ? fmaf(a + a, b, c + c) : 2 * fmaf(a, b, c);
+}
+
+/* With .ftz, which --use_fast_math puts on every instruction. */
+#define FLUSHING(name, ...)                                                                        \
+    static inline float name##_flushed(float a, GT_UNUSED float b, GT_UNUSED float c) {            \
+        return gt_canonical(__VA_ARGS__);                                                          \
+    }                                                                                              \
+    GT_MAP_ALIKE(name##_ftz, float, name##_flushed(gt_flushed(a), gt_flushed(b), gt_flushed(c)))   \
+    GT_DIRECTED(name##_ftz)
+FLUSHING(add, gt_flushed(a + b))
+FLUSHING(subtract, gt_flushed(a - b))
+FLUSHING(multiply, gt_flushed_result((a * b), (a + a) * b))
+FLUSHING(fused, gt_flushed_result(fmaf(a, b, c), doubled_fma(a, b, c)))
+FLUSHING(divide, gt_flushed_result(a / b, (a + a) / b))
+FLUSHING(reciprocal, gt_flushed_result(1 / a, 2 / a))
+FLUSHING(root, sqrtf(a))
+
+/* A NaN loses to a number, and -0 is less than +0. */
+static inline float least32(float a, float b) {
+    float tied = gt_float_of(gt_float_bits(a) | gt_float_bits(b));
+    return gt_canonical(a == b ? tied : (a < b) | isnan(b) ? a : b);
+}
+static inline float greatest32(float a, float b) {
+    float tied = gt_float_of(gt_float_bits(a) & gt_float_bits(b));
+    return gt_canonical(a == b ? tied : (a > b) | isnan(b) ? a : b);
+}
+static inline double least64(double a, double b) {
+    double tied = gt_double_of(gt_double_bits(a) | gt_double_bits(b));
+    return isnan(a) ? gt_unless_nan(b, b) : a == b ? tied : b < a ? b : a;
+}
+static inline double greatest64(double a, double b) {
+    double tied = gt_double_of(gt_double_bits(a) & gt_double_bits(b));
+    return isnan(a) ? gt_unless_nan(b, b) : a == b ? tied : b > a ? b : a;
+}
+GT_MAP_ALIKE(minimum32, float, least32(a, b))
+GT_MAP_ALIKE(maximum32, float, greatest32(a, b))
+GT_MAP_ALIKE(minimum64, double, least64(a, b))
+GT_MAP_ALIKE(maximum64, double, greatest64(a, b))
+/* These two amend c, the minimum or maximum of a and b. */
+GT_MAP_ALIKE(keep_nan, float, isunordered(a, b) ? gt_float_of(GT_NAN32) : c)
+GT_MAP(xor_sign, float, uint32_t, uint32_t, uint32_t,
+       gt_canonical(gt_float_of(c | ((a ^ b) & GT_SIGN32))))
+
+GT_MAP_ALIKE(absolute32, float, gt_canonical(fabsf(a)))
+GT_MAP_ALIKE(negate32, float, gt_canonical(-a))
+GT_MAP_ALIKE(absolute64, double, gt_unless_nan(a, fabs(a)))
+GT_MAP_ALIKE(negate64, double, gt_unless_nan(a, -a))
+GT_MAP_ALIKE(copy_sign32, uint32_t, (a & GT_SIGN32) | (b & ~GT_SIGN32))
+GT_MAP_ALIKE(copy_sign64, uint64_t, (a & GT_SIGN64) | (b & ~GT_SIGN64))
+
+/* div.approx multiplies by a reciprocal, which is flushed if it is subnormal. */
+static inline float rough_divisor(float b) {
+    return fabsf(b) > 0x1p126f ? copysignf(INFINITY, b) : b;
+}
+GT_MAP_ALIKE(divide_roughly, float, gt_canonical(a / rough_divisor(b)))
+GT_MAP_ALIKE(divide_roughly_ftz, float,
+             divide_flushed(gt_flushed(a), rough_divisor(gt_flushed(b)), 0))
+GT_MAP_ALIKE(reciprocal_root32, float, gt_canonical((float)(1 / sqrt((double)a))))
+GT_MAP_ALIKE(reciprocal_root64, double, gt_result_of(a, 1 / sqrt(a)))
+
+/* Through double, so that every C library gives the same f32. */
+#define FUNCTION(name, function)                                                                   \
+    GT_MAP_ACTIVE(name, float, float, float, float, gt_canonical((float)function((double)a)))
+FUNCTION(sine, sin)
+FUNCTION(cosine, cos)
+FUNCTION(logarithm, log2)
+FUNCTION(power, exp2)
+FUNCTION(hyperbolic_tangent, tanh)
+
+/* rcp.approx.ftz.f64 and rsqrt.approx.ftz.f64 take and give only the upper word. */
+static inline uint64_t upper_word(uint64_t a) {
+    return a & (a & GT_INFINITY64 ? 0xffffffff00000000 : GT_SIGN64);
+}
+static inline uint64_t coarse(double value) {
+    return upper_word(isnan(value) ? ~GT_SIGN64 : gt_double_bits(value));
+}
+GT_MAP_ALIKE(coarse_reciprocal, uint64_t, coarse(1 / gt_double_of(upper_word(a))))
+GT_MAP_ALIKE(coarse_reciprocal_root, uint64_t, coarse(1 / sqrt(gt_double_of(upper_word(a)))))
+
+enum { IN_F32, IN_F64, FLUSHING_F32 };
+
+#define BOTH(name) .nearest = {name##32, name##64}
+#define ALL_ROUNDINGS(name)                                                                        \
+    .nearest = {name##32, name##64, name##_ftz},                                                   \
+    .directed = {name##32_directed, name##64_directed, name##_ftz_directed}
+static const struct {
+    unsigned operand_count;
+    gt_compute *nearest[3], *directed[3];
+} operations[] = {
+    [GT_REAL_ADD] = {2, ALL_ROUNDINGS(add)},
+    [GT_REAL_SUBTRACT] = {2, ALL_ROUNDINGS(subtract)},
+    [GT_REAL_MULTIPLY] = {2, ALL_ROUNDINGS(multiply)},
+    [GT_REAL_FUSED] = {3, ALL_ROUNDINGS(fused)},
+    [GT_REAL_DIVIDE] = {2, ALL_ROUNDINGS(divide)},
+    [GT_REAL_RECIPROCAL] = {1, ALL_ROUNDINGS(reciprocal)},
+    [GT_REAL_ROOT] = {1, ALL_ROUNDINGS(root)},
+    [GT_REAL_MINIMUM] = {2, BOTH(minimum)},
+    [GT_REAL_MAXIMUM] = {2, BOTH(maximum)},
+    [GT_REAL_ABSOLUTE] = {1, BOTH(absolute)},
+    [GT_REAL_NEGATE] = {1, BOTH(negate)},
+    [GT_REAL_COPY_SIGN] = {2, BOTH(copy_sign)},
+    [GT_REAL_RECIPROCAL_ROOT] = {1, BOTH(reciprocal_root)},
+    [GT_REAL_SINE] = {1, .nearest = {sine}},
+    [GT_REAL_COSINE] = {1, .nearest = {cosine}},
+    [GT_REAL_LOGARITHM] = {1, .nearest = {logarithm}},
+    [GT_REAL_POWER] = {1, .nearest = {power}},
+    [GT_REAL_TANH] = {1, .nearest = {hyperbolic_tangent}},
+};
+
+static bool is_extreme(gt_real_operation operation) {
+    return operation == GT_REAL_MINIMUM || operation == GT_REAL_MAXIMUM;
+}
+
+gt_real_form GT_ISA(real_form)(gt_decoder *d, gt_real_operation operation) {
+    gt_real_form form = {.operation = operation,
+                         .operand_count = operations[operation].operand_count,
+                         .rounding = gt_decode_rounding(d),
+                         .approximate = gt_decode_choice(d, "approx full") == 0};
+    if (is_extreme(operation)) {
+        form.keeps_nan = gt_decode_has(d, "NaN");
+        form.xor_sign = gt_decode_has(d, "xorsign") && gt_decode_has(d, "abs");
+    }
+    return form;
+}
+
+static gt_value extreme32(gt_decoder *d, gt_real_form form, gt_value a, gt_value b) {
+    gt_value x = form.xor_sign ? gt_mix(d, absolute32, GT_WORDS, a, 0, 0, 0) : a;
+    gt_value y = form.xor_sign ? gt_mix(d, absolute32, GT_WORDS, b, 0, 0, 0) : b;
+    gt_value value = gt_mix(d, operations[form.operation].nearest[IN_F32], GT_WORDS, x, y, 0, 0);
+    if (form.keeps_nan)
+        value = gt_mix(d, keep_nan, GT_WORDS, a, b, value, 0);
+    return form.xor_sign ? gt_mix(d, xor_sign, GT_WORDS, a, b, value, 0) : value;
+}
+
+gt_value GT_ISA(real_apply)(gt_decoder *d, gt_real_form form, gt_ptx_type type,
+                            const gt_value operands[3]) {
+    bool is_double = type == GT_F64;
+    if (!is_double && is_extreme(form.operation))
+        return extreme32(d, form, operands[0], operands[1]);
+    unsigned column = is_double ? IN_F64 : form.ftz ? FLUSHING_F32 : IN_F32;
+    gt_compute *compute = form.rounding == GT_NEAREST ? operations[form.operation].nearest[column]
+                                                      : operations[form.operation].directed[column];
+    if (form.approximate && !is_double && form.operation == GT_REAL_DIVIDE)
+        compute = form.ftz ? divide_roughly_ftz : divide_roughly;
+    if (form.approximate && is_double && gt_decode_has(d, "ftz"))
+        compute = form.operation == GT_REAL_RECIPROCAL ? coarse_reciprocal : coarse_reciprocal_root;
+    return gt_mix(d, compute, gt_width_of(type), operands[0], operands[1], operands[2],
+                  form.rounding);
+}
+
+/* op{.rounding}{.ftz}{.sat} d, a{, b{, c}} */
+static bool decode_real(gt_decoder *d, int operation) {
+    gt_ptx_type type = gt_decode_type(d, 0);
+    if ((type != GT_F32 && type != GT_F64) || gt_decode_type(d, 1) != GT_NO_TYPE)
+        return false;
+    gt_real_form form = GT_ISA(real_form)(d, operation);
+    bool ftz = type == GT_F32 && gt_decode_has(d, "ftz");
+    form.ftz = ftz && operations[operation].nearest[FLUSHING_F32];
+    bool flushes_apart = ftz && !form.ftz;
+    gt_value operands[3] = {0};
+    for (unsigned i = 0; i < form.operand_count; i++) {
+        operands[i] = gt_decode_read(d, 1 + i, type);
+        if (flushes_apart)
+            operands[i] = GT_ISA(flush)(d, operands[i], type);
+    }
+    gt_value value = GT_ISA(real_apply)(d, form, type, operands);
+    if (flushes_apart)
+        value = GT_ISA(flush)(d, value, type);
+    if (gt_decode_has(d, "sat"))
+        value = GT_ISA(saturate)(d, value, type);
+    gt_decode_write(d, 0, type, value);
+    return true;
+}
+
+const gt_opcode GT_ISA(real)[] = {
+    {"add", decode_real, GT_REAL_ADD},
+    {"sub", decode_real, GT_REAL_SUBTRACT},
+    {"mul", decode_real, GT_REAL_MULTIPLY},
+    {"fma", decode_real, GT_REAL_FUSED},
+    {"mad", decode_real, GT_REAL_FUSED},
+    {"div", decode_real, GT_REAL_DIVIDE},
+    {"rcp", decode_real, GT_REAL_RECIPROCAL},
+    {"sqrt", decode_real, GT_REAL_ROOT},
+    {"min", decode_real, GT_REAL_MINIMUM},
+    {"max", decode_real, GT_REAL_MAXIMUM},
+    {"abs", decode_real, GT_REAL_ABSOLUTE},
+    {"neg", decode_real, GT_REAL_NEGATE},
+    {"copysign", decode_real, GT_REAL_COPY_SIGN},
+    {"rsqrt", decode_real, GT_REAL_RECIPROCAL_ROOT},
+    {"sin", decode_real, GT_REAL_SINE},
+    {"cos", decode_real, GT_REAL_COSINE},
+    {"lg2", decode_real, GT_REAL_LOGARITHM},
+    {"ex2", decode_real, GT_REAL_POWER},
+    {"tanh", decode_real, GT_REAL_TANH},
+    {0},
+};

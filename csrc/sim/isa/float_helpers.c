@@ -1,0 +1,149 @@
+#include "sim/isa/float_helpers.h"
+
+#include <fenv.h>
+
+/* The compiler assumes one rounding mode. It cannot move arithmetic across these calls only because
+ * the operands and results are in memory that they might touch. */
+void GT_ISA(run_rounded)(gt_compute *compute, gt_rounding rounding, void *result, const void *as,
+                         const void *bs, const void *cs) {
+    static const int modes[] = {FE_TONEAREST, FE_TOWARDZERO, FE_DOWNWARD, FE_UPWARD};
+    int before = fegetround();
+    fesetround(modes[rounding]);
+    compute(result, as, bs, cs, 0, GT_ALL_LANES);
+    fesetround(before);
+}
+
+GT_MAP_ALIKE(saturate32, float, a > 0 ? (a < 1 ? a : 1) : 0)
+GT_MAP_ALIKE(saturate64, double, a > 0 ? (a < 1 ? a : 1) : 0)
+
+gt_value GT_ISA(saturate)(gt_decoder *d, gt_value value, gt_ptx_type type) {
+    return gt_mix(d, type == GT_F64 ? saturate64 : saturate32, gt_width_of(type), value, 0, 0, 0);
+}
+
+GT_MAP_ALIKE(rectify, float, a <= 0 ? 0 : a)
+
+gt_value GT_ISA(rectify)(gt_decoder *d, gt_value value) {
+    return gt_mix(d, rectify, GT_WORDS, value, 0, 0, 0);
+}
+
+/* An exact zero is `b`, whose sign is the one that rounding to nearest gives. */
+GT_MAP_ALIKE(choose_odd, uint32_t, a & 1 ? a : b)
+
+gt_value GT_ISA(round_to_odd)(gt_decoder *d, gt_value down, gt_value up) {
+    return gt_mix(d, choose_odd, GT_WORDS, down, up, 0, 0);
+}
+
+typedef struct {
+    uint32_t exponent_bits, fraction_bits;
+    uint32_t largest; /* the bits of the largest finite number */
+    bool has_infinity;
+} format;
+
+static const format f16 = {5, 10, 0x7bff, true}, bf16 = {8, 7, 0x7f7f, true},
+                    tf32 = {8, 10, 0x3fbff, true}, e4m3 = {4, 3, 0x7e, false},
+                    e5m2 = {5, 2, 0x7b, true};
+
+enum { FRACTION32 = 23, BIAS32 = 127 };
+
+#define INLINE static inline __attribute__((always_inline))
+
+/* What to add to the format's exponent field to get that of an f32. */
+INLINE uint32_t rebias(format f) {
+    return BIAS32 + 1 - (1u << (f.exponent_bits - 1));
+}
+
+GT_MAP_ALIKE(flush_below, uint32_t, (a & ~GT_SIGN32) < detail ? a & GT_SIGN32 : a)
+
+static uint32_t least_normal(gt_ptx_type type) {
+    return (gt_part_type(type) == GT_F16 ? rebias(f16) + 1 : 1) << FRACTION32;
+}
+
+gt_value GT_ISA(flush)(gt_decoder *d, gt_value value, gt_ptx_type type) {
+    return gt_mix(d, flush_below, GT_WORDS, value, 0, 0, least_normal(type));
+}
+
+gt_value GT_ISA(flush_unrounded)(gt_decoder *d, gt_value value, gt_ptx_type type) {
+    /* Half a last place of the numbers just below, were they normal, in last places of `value`. */
+    uint32_t half = gt_part_type(type) == GT_F16 ? 1u << (FRACTION32 - f16.fraction_bits - 1)
+                                                 : 1u << (FRACTION32 - bf16.fraction_bits - 2);
+    return gt_mix(d, flush_below, GT_WORDS, value, 0, 0, least_normal(type) - half);
+}
+
+/* For formats whose subnormal numbers are normal in f32. */
+INLINE uint32_t widened(uint32_t a, format f) {
+    uint32_t sign_bit = f.exponent_bits + f.fraction_bits;
+    int32_t magnitude = (int32_t)(a & ((1u << sign_bit) - 1));
+    float least = gt_float_of((rebias(f) + 1 - f.fraction_bits) << FRACTION32);
+    uint32_t subnormal = gt_float_bits((float)magnitude * least);
+    uint32_t aligned = (uint32_t)magnitude << (FRACTION32 - f.fraction_bits);
+    uint32_t finite =
+        magnitude >> f.fraction_bits ? aligned + (rebias(f) << FRACTION32) : subnormal;
+    return (magnitude > (int32_t)f.largest ? aligned | GT_INFINITY32 : finite) | a >> sign_bit
+                                                                                          << 31;
+}
+GT_MAP_ALIKE(widen_f16, uint32_t, widened(a, f16))
+GT_MAP_ALIKE(widen_e4m3, uint32_t, widened(a, e4m3))
+GT_MAP_ALIKE(widen_e5m2, uint32_t, widened(a, e5m2))
+GT_MAP_ALIKE(widen_bf16, uint32_t, a << 16)
+
+gt_value GT_ISA(widen)(gt_decoder *d, gt_value word, gt_ptx_type type, unsigned index, bool ftz) {
+    type = gt_part_type(type);
+    gt_value part = GT_ISA(field)(d, word, index, gt_is_half(type) ? 16 : 8, false);
+
+    gt_compute *compute = type == GT_F16      ? widen_f16
+                          : type == GT_BF16   ? widen_bf16
+                          : type == GT_E4M3X2 ? widen_e4m3
+                          : type == GT_E5M2X2 ? widen_e5m2
+                                              : NULL;
+    gt_value value = gt_mix(d, compute, GT_WORDS, part, 0, 0, 0);
+    return ftz ? GT_ISA(flush)(d, value, type) : value;
+}
+
+/* Flags in `detail`, beside the options. A magnitude that none of them raises is cut off. */
+enum { RAISE_POSITIVE = 4, RAISE_NEGATIVE = 8, RAISE_NEAR = 16 };
+
+INLINE uint32_t lesser(uint32_t a, uint32_t b) {
+    return a < b ? a : b;
+}
+
+INLINE uint32_t narrowed(uint32_t a, format f, uint32_t how) {
+    uint32_t sign_bit = f.exponent_bits + f.fraction_bits;
+    uint32_t magnitude = a & ~GT_SIGN32, exponent = magnitude >> FRACTION32;
+    /* Lowering the exponent field this far leaves the format's own, or a subnormal's leading bit.
+     * Either way a carry out of the fraction lands where it should. */
+    uint32_t lowered = lesser(exponent - (exponent != 0), rebias(f));
+    uint32_t bits = magnitude - (lowered << FRACTION32);
+    uint32_t dropped = lesser(FRACTION32 - f.fraction_bits + rebias(f) - lowered, 26);
+
+    uint32_t below = (1u << dropped) - 1;
+    uint32_t if_away = how & RAISE_POSITIVE << (a >> 31) ? UINT32_MAX : 0,
+             if_near = how & RAISE_NEAR ? UINT32_MAX : 0;
+    uint32_t tie = bits >> dropped & 1;
+    uint32_t rounded = (bits + (below & if_away) + ((below / 2 + tie) & if_near)) >> dropped;
+
+    uint32_t may_overflow = if_away | if_near | (magnitude == GT_INFINITY32);
+    uint32_t limit = f.largest + (may_overflow & (how & GT_STAY_FINITE ? 0 : 1));
+    uint32_t sign = a >> 31 << sign_bit, ones = (1u << sign_bit) - 1;
+    uint32_t nan =
+        how & GT_KEEP_PAYLOAD ? (a >> (FRACTION32 - f.fraction_bits) & ones) | sign : ones;
+    return magnitude > GT_INFINITY32 ? nan : lesser(rounded, limit) | sign;
+}
+GT_MAP_ALIKE(narrow_f16, uint32_t, narrowed(a, f16, detail))
+GT_MAP_ALIKE(narrow_bf16, uint32_t, narrowed(a, bf16, detail))
+GT_MAP_ALIKE(narrow_e4m3, uint32_t, narrowed(a, e4m3, detail | GT_STAY_FINITE))
+GT_MAP_ALIKE(narrow_e5m2, uint32_t, narrowed(a, e5m2, detail))
+GT_MAP_ALIKE(narrow_tf32, uint32_t, narrowed(a, tf32, detail) << (FRACTION32 - tf32.fraction_bits))
+
+gt_value GT_ISA(narrow)(gt_decoder *d, gt_value value, gt_ptx_type type, gt_rounding rounding,
+                        unsigned options) {
+    static const uint32_t raises[] = {
+        [GT_NEAREST] = RAISE_NEAR, [GT_DOWN] = RAISE_NEGATIVE, [GT_UP] = RAISE_POSITIVE};
+    type = gt_part_type(type);
+    gt_compute *compute = type == GT_F16      ? narrow_f16
+                          : type == GT_BF16   ? narrow_bf16
+                          : type == GT_E4M3X2 ? narrow_e4m3
+                          : type == GT_E5M2X2 ? narrow_e5m2
+                          : type == GT_TF32   ? narrow_tf32
+                                              : NULL;
+    return gt_mix(d, compute, GT_WORDS, value, 0, 0, raises[rounding] | options);
+}

@@ -1,0 +1,153 @@
+/* What the floating-point families share. Formats narrower than f32 are computed in f32.
+ *
+ * The thread must be rounding to nearest, with subnormals. No result depends on which NaN the host
+ * makes. */
+#ifndef GT_SIM_ISA_FLOAT_HELPERS_H
+#define GT_SIM_ISA_FLOAT_HELPERS_H
+
+#include "sim/isa/arithmetic.h"
+
+#include <float.h>
+#include <math.h>
+
+#define GT_SIGN32 0x80000000u
+#define GT_INFINITY32 0x7f800000u
+#define GT_NAN32 0x7fffffffu
+#define GT_SIGN64 0x8000000000000000u
+#define GT_INFINITY64 0x7ff0000000000000u
+#define GT_QUIET64 0x0008000000000000u
+#define GT_NAN64 0xfff8000000000000u
+
+static inline uint32_t gt_float_bits(float value) {
+    uint32_t bits;
+    memcpy(&bits, &value, sizeof bits);
+    return bits;
+}
+
+static inline float gt_float_of(uint32_t bits) {
+    float value;
+    memcpy(&value, &bits, sizeof value);
+    return value;
+}
+
+static inline uint64_t gt_double_bits(double value) {
+    uint64_t bits;
+    memcpy(&bits, &value, sizeof bits);
+    return bits;
+}
+
+static inline double gt_double_of(uint64_t bits) {
+    double value;
+    memcpy(&value, &bits, sizeof value);
+    return value;
+}
+
+/* Arithmetic in f32 gives one NaN only. */
+static inline float gt_canonical(float value) {
+    return isnan(value) ? gt_float_of(GT_NAN32) : value;
+}
+
+static inline double gt_quiet(double nan) {
+    return gt_double_of(gt_double_bits(nan) | GT_QUIET64);
+}
+
+/* Arithmetic in f64 passes on an operand's NaN. This is `value`, unless `operand` is one. */
+static inline double gt_unless_nan(double operand, double value) {
+    return isnan(operand) ? gt_quiet(operand) : value;
+}
+
+/* The result of an f64 operation of one operand. */
+static inline double gt_result_of(double operand, double value) {
+    return gt_unless_nan(operand, isnan(value) ? gt_double_of(GT_NAN64) : value);
+}
+
+/* .ftz: the GPU takes a subnormal f32 for zero. */
+static inline float gt_flushed(float value) {
+    return fabsf(value) < FLT_MIN ? copysignf(0, value) : value;
+}
+
+/* It flushes a result too, if it is tiny when rounded with no limit on the exponent. That is told
+ * by `doubled`, the result of the same operation scaled by 2. */
+static inline float gt_flushed_result(float value, float doubled) {
+    return fabsf(doubled) < 2 * FLT_MIN ? copysignf(0, value) : value;
+}
+
+typedef enum { GT_NEAREST, GT_TO_ZERO, GT_DOWN, GT_UP } gt_rounding;
+
+static inline gt_rounding gt_decode_rounding(gt_decoder *d) {
+    int choice = gt_decode_choice(d, "rn rz rm rp");
+    return choice < 0 ? GT_NEAREST : (gt_rounding)choice;
+}
+
+/* Runs `compute` with the host rounding as `rounding` says, and then as it did before. */
+void GT_ISA(run_rounded)(gt_compute *compute, gt_rounding rounding, void *result, const void *as,
+                         const void *bs, const void *cs);
+
+/* Defines name##_directed, which is the gt_compute `name` rounded as `detail` says. */
+#define GT_DIRECTED(name)                                                                          \
+    GT_COMPUTE(name##_directed) {                                                                  \
+        GT_ISA(run_rounded)(name, detail, result, as, bs, cs);                                     \
+    }
+
+typedef enum {
+    GT_REAL_ADD,
+    GT_REAL_SUBTRACT,
+    GT_REAL_MULTIPLY,
+    GT_REAL_FUSED,
+    GT_REAL_DIVIDE,
+    GT_REAL_RECIPROCAL,
+    GT_REAL_ROOT,
+    GT_REAL_MINIMUM,
+    GT_REAL_MAXIMUM,
+    GT_REAL_ABSOLUTE,
+    GT_REAL_NEGATE,
+    GT_REAL_COPY_SIGN,
+    GT_REAL_RECIPROCAL_ROOT,
+    GT_REAL_SINE,
+    GT_REAL_COSINE,
+    GT_REAL_LOGARITHM,
+    GT_REAL_POWER,
+    GT_REAL_TANH,
+} gt_real_operation;
+
+/* An operation with the modifiers that bear on the step itself. */
+typedef struct {
+    gt_real_operation operation;
+    unsigned operand_count;
+    gt_rounding rounding;
+    bool ftz, approximate, keeps_nan, xor_sign;
+} gt_real_form;
+
+gt_real_form GT_ISA(real_form)(gt_decoder *d, gt_real_operation operation);
+/* `type` is GT_F32 or GT_F64. */
+gt_value GT_ISA(real_apply)(gt_decoder *d, gt_real_form form, gt_ptx_type type,
+                            const gt_value operands[3]);
+
+/* .ftz: an f32 that is subnormal as a number of the type becomes a zero. */
+gt_value GT_ISA(flush)(gt_decoder *d, gt_value value, gt_ptx_type type);
+/* Likewise for a result that is yet to be rounded to the nearest f16 or bf16. */
+gt_value GT_ISA(flush_unrounded)(gt_decoder *d, gt_value value, gt_ptx_type type);
+/* .sat: limits an f32 or an f64 to [0, 1]. NaN gives 0. */
+gt_value GT_ISA(saturate)(gt_decoder *d, gt_value value, gt_ptx_type type);
+/* .relu: a negative f32 becomes 0. */
+gt_value GT_ISA(rectify)(gt_decoder *d, gt_value value);
+
+/* Of one result rounded down and up to f32, the odd one if they differ. Rounding that to a narrower
+ * format is the same as rounding the exact result to it. */
+gt_value GT_ISA(round_to_odd)(gt_decoder *d, gt_value down, gt_value up);
+
+/* Part `index` of a word of half-precision or 8-bit numbers, as an f32. NaNs keep their bits. */
+gt_value GT_ISA(widen)(gt_decoder *d, gt_value word, gt_ptx_type type, unsigned index, bool ftz);
+
+/* Options for narrowing: .satfinite, and that a NaN keeps its sign and the top of its payload. */
+enum { GT_STAY_FINITE = 1, GT_KEEP_PAYLOAD = 2 };
+
+/* An f32 rounded to tf32, or to one part of such a type. */
+gt_value GT_ISA(narrow)(gt_decoder *d, gt_value value, gt_ptx_type type, gt_rounding rounding,
+                        unsigned options);
+
+static inline bool gt_is_half(gt_ptx_type type) {
+    return gt_part_type(type) == GT_F16 || gt_part_type(type) == GT_BF16;
+}
+
+#endif

@@ -1,0 +1,133 @@
+/* Carries unset bits between registers and memory. A shadow has the layout of what it shadows, so
+ * it moves by the same routines. */
+#include "sim/isa/transfer.h"
+#include "sim/shadow/memory_shadow.h"
+#include "sim/shadow/register_shadow.h"
+
+/* The shadow of `access->host`, or NULL if all is set there. */
+static char *find_shadow(const gt_warp *warp, const gt_access *access) {
+    const gt_region *region = access->region;
+    if (!region)
+        return (char *)warp->local_unset;
+    if (region->kind == GT_REGION_SHARED)
+        return warp->cta->shared_unset + region->offset;
+    return region->unset ? region->unset + access->origin : NULL;
+}
+
+static char *make_shadow(gt_warp *warp, const gt_access *access) {
+    if (!gt_shadow_make(warp->memory, access->region, false))
+        gt_warp_fail(warp, access->op, access->lanes, GT_FAULT_MEMORY, GT_SHADOW_NEED);
+    return find_shadow(warp, access);
+}
+
+static inline gt_mask not_zero(const gt_lane_values *values, unsigned size) {
+    alignas(64) int32_t holds[GT_LANES];
+    if (size == 8)
+        GT_EACH_LANE (lane)
+            holds[lane] = values->longs[lane] ? -1 : 0;
+    else
+        GT_EACH_LANE (lane)
+            holds[lane] = values->words[lane] ? -1 : 0;
+    return gt_lanes_collect(holds);
+}
+
+static void set_result(gt_warp *warp, const gt_op *op, const gt_lane_values *bits, gt_mask lanes) {
+    if (lanes && op->d != GT_NO_REGISTER)
+        gt_unset_mark(warp, op, bits, lanes);
+}
+
+/* Returns the lanes in which the register has unset bits among its lowest `size` bytes. */
+static gt_mask fetch(const gt_warp *warp, gt_register r, unsigned size, gt_mask lanes,
+                     gt_lane_values *bits) {
+    lanes &= gt_unset_lanes(gt_unset_masks(warp->frame), r);
+    const gt_lane_values *shadow = lanes ? gt_unset_shadow(warp, r) : NULL;
+    memset(bits, 0, size == 8 ? sizeof bits->longs : sizeof bits->words);
+    GT_EACH_ACTIVE (lane, lanes) {
+        if (size == 8)
+            bits->longs[lane] = shadow->longs[lane];
+        else
+            bits->words[lane] = shadow->words[lane] & UINT32_MAX >> (32 - 8 * size);
+    }
+    return lanes ? not_zero(bits, size) : 0;
+}
+
+static void announce(gt_warp *warp, const gt_access *access, gt_mask lanes) {
+    if (lanes && access->region && warp->observer->store_unset)
+        warp->observer->store_unset(warp->observer, warp, access, lanes);
+}
+
+static inline __attribute__((always_inline)) void track_move(gt_warp *warp, const gt_access *access,
+                                                             unsigned size) {
+    char *shadow = find_shadow(warp, access);
+    gt_lane_values bits;
+    if (access->op->form.mode == GT_READ) {
+        if (shadow) {
+            gt_transfer_read(access, shadow, size, &bits);
+            set_result(warp, access->op, &bits, not_zero(&bits, size) & access->lanes);
+        }
+        return;
+    }
+    gt_mask unset = fetch(warp, access->op->b, size, access->lanes, &bits);
+    if (shadow || (unset && (shadow = make_shadow(warp, access))))
+        gt_transfer_write(access, shadow, size, &bits);
+    announce(warp, access, shadow ? unset : 0);
+}
+
+/* The shadow that an `and` or an `or` leaves, given those of memory and of its operand. */
+static uint64_t combine_bits(const gt_warp *warp, const gt_access *access, unsigned lane,
+                             uint64_t a, uint64_t b) {
+    const gt_op *op = access->op;
+
+    uint64_t old = 0, flip = op->form.update == GT_UPDATE_OR ? UINT64_MAX : 0;
+    uint64_t given = gt_warp_lane(warp, op->b, op->form.size, lane);
+    memcpy(&old, access->host + access->offsets[lane], op->form.size);
+    return (a | b) & (a | (old ^ flip)) & (b | (given ^ flip));
+}
+
+/* What an exchange leaves is its operand. In arithmetic, one unset bit spoils all. */
+static void track_update(gt_warp *warp, const gt_access *access) {
+    const gt_op *op = access->op;
+    unsigned size = op->form.size;
+    gt_lane_values b, c, found;
+    gt_mask spoilt =
+        fetch(warp, op->b, size, access->lanes, &b) | fetch(warp, op->c, size, access->lanes, &c);
+    gt_mask read = 0, written = 0;
+    char *shadow = find_shadow(warp, access);
+    if (!shadow && (!spoilt || !(shadow = make_shadow(warp, access))))
+        return;
+    GT_EACH_ACTIVE (lane, access->lanes) {
+        uint64_t old = 0, new = size == 8 ? b.longs[lane] : b.words[lane];
+        memcpy(&old, shadow + access->offsets[lane], size);
+        if (op->form.update >= GT_UPDATE_AND)
+            new = combine_bits(warp, access, lane, old, new);
+        else if (op->form.update != GT_UPDATE_EXCHANGE)
+            new = old || spoilt >> lane & 1 ? UINT64_MAX : 0;
+        memcpy(shadow + access->offsets[lane], &new, size);
+        if (size == 8)
+            found.longs[lane] = old;
+        else
+            found.words[lane] = (uint32_t)old;
+        read |= (gt_mask)(old != 0) << lane;
+        written |= (gt_mask)(new != 0) << lane;
+    }
+    set_result(warp, op, &found, read);
+    announce(warp, access, written);
+}
+
+bool GT_ISA(watch)(gt_warp *warp, const gt_access *access) {
+    gt_observer *observer = warp->observer;
+    unsigned size = access->op->form.size;
+    if (observer->access && access->region && !observer->access(observer, warp, access))
+        return false;
+    if (!observer->use_unset)
+        return true;
+    if (access->op->form.mode == GT_UPDATE)
+        track_update(warp, access);
+    else if (size == 4)
+        track_move(warp, access, 4);
+    else if (size == 8)
+        track_move(warp, access, 8);
+    else
+        track_move(warp, access, size);
+    return true;
+}

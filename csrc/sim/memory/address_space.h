@@ -1,0 +1,106 @@
+/* The simulated device's addresses. None is a host address unless it is shared, and regions lie far
+ * apart, so a kernel can reach host memory only through a region's bounds.
+ *
+ * Global and constant addresses are their own generic ones. Shared and local addresses have 32
+ * bits, and a window each among the generic ones. */
+#ifndef GT_SIM_MEMORY_ADDRESS_SPACE_H
+#define GT_SIM_MEMORY_ADDRESS_SPACE_H
+
+#include "base/error.h"
+#include "base/memory_budget.h"
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#define GT_SHARED_WINDOW ((uint64_t)1 << GT_WINDOW_BITS)
+#define GT_LOCAL_WINDOW ((uint64_t)2 << GT_WINDOW_BITS)
+
+enum {
+    GT_WINDOW_BITS = 40,
+    GT_GRANULE_BITS = 27, /* a granule of global addresses belongs to at most one region */
+    GT_GRANULES = 0x500000000000 >> GT_GRANULE_BITS, /* the host's heap lies higher */
+    GT_SHARED_GRANULE_BITS = 22,
+    GT_SHARED_GRANULES = 1 << (31 - GT_SHARED_GRANULE_BITS), /* an address may be kept in an int */
+    GT_LOCAL_BITS = 22, /* above these, a local address may have its variable's number */
+    GT_MAX_LOCALS = 1 << (GT_WINDOW_BITS - GT_LOCAL_BITS),
+    GT_LOCAL_START = 1 << 21, /* the address of a thread's first byte of local memory */
+    GT_SLACK = 32,            /* bytes after a region's own that a vector load may read */
+};
+
+typedef enum {
+    GT_REGION_BUFFER,
+    GT_REGION_VARIABLE,
+    GT_REGION_CONSTANT, /* a __constant__ variable, or a kernel's parameters */
+    GT_REGION_HEAP,
+    GT_REGION_SHARED,
+    GT_REGION_LOCAL,
+    GT_REGION_FREED,  /* stands where an array or a heap block was */
+    GT_REGION_SYSTEM, /* the backend's own, such as the console */
+} gt_region_kind;
+
+typedef struct gt_region {
+    uint64_t address, size;
+    union {
+        char *host;
+        size_t offset; /* of a shared region, in each block's shared memory; or of a local one, in
+                          its frame */
+    };
+    gt_region_kind kind;
+    unsigned number;       /* of a shared region, within its code; or its maker's own */
+    bool is_private;       /* each thread claims its own part, as of the console */
+    const char *symbol;    /* a variable's, or NULL */
+    uint64_t element_size; /* likewise, or 0 */
+    unsigned alignment;    /* of a shared one, since NVRTC does not describe those in a function */
+    char *unset;           /* see memory_shadow.h */
+    struct gt_region *next_shadowed, **link_to_shadowed;
+    void *watch, *history; /* the observer's own */
+} gt_region;
+
+/* Start with gt_memory_open. It lasts as long as the process. */
+typedef struct {
+    gt_region **granules;
+    size_t next;
+    size_t host_granule;     /* of the host's mappings; no region goes near it */
+    uint64_t capacity, used; /* by regions with bytes of their own */
+    gt_room room;            /* for those, and all that a launch needs besides */
+    gt_region *shadowed;
+} gt_memory;
+
+/* `own_limit` is gt_room's. Regions may fill half of the room's total. */
+gt_status gt_memory_open(gt_memory *memory, uint64_t own_limit, gt_error *error);
+
+/* The error for a lack of room. `need` completes "out of memory for ...". */
+gt_status gt_memory_lack(const gt_memory *memory, const char *need, gt_error *error);
+
+/* Gives an address to a region that the caller owns. Unmapping one that has none does nothing. */
+gt_status gt_memory_map(gt_memory *memory, gt_region *region, gt_error *error);
+void gt_memory_unmap(gt_memory *memory, gt_region *region);
+
+/* A mapped region with bytes of its own, which are zero if `cleared` and else anything. */
+gt_status gt_memory_allocate(gt_memory *memory, gt_region_kind kind, uint64_t size, bool cleared,
+                             gt_region **allocated, gt_error *error);
+void gt_memory_free(gt_memory *memory, gt_region *region);
+
+/* Moves an allocated region's bytes, or leaves zeros, so that the host finds them at the device's
+ * address. False if that is taken. */
+bool gt_memory_share(gt_region *region, bool keeps_bytes);
+
+static inline bool gt_memory_is_shared(const gt_region *region) {
+    return (uintptr_t)region->host == region->address;
+}
+
+/* The region that the address is in or near, or NULL. */
+static inline gt_region *gt_memory_find(const gt_memory *memory, uint64_t address) {
+    return address >> GT_GRANULE_BITS < GT_GRANULES ? memory->granules[address >> GT_GRANULE_BITS]
+                                                    : NULL;
+}
+
+/* NULL unless all the bytes are in one region. */
+char *gt_memory_bytes(const gt_memory *memory, uint64_t address, uint64_t size);
+
+/* Where the region with this number starts in its granule: near the middle, and differently for
+ * each number, so that no round distance leads from one region to another. */
+uint64_t gt_memory_indent(uint64_t number, unsigned granule_bits);
+
+#endif

@@ -1,0 +1,17 @@
+/* The device's malloc and free. Each block is a region of its own. Start from `{.memory = ...}`. */
+#ifndef GT_SIM_MEMORY_HEAP_H
+#define GT_SIM_MEMORY_HEAP_H
+
+#include "sim/memory/address_space.h"
+
+typedef struct {
+    gt_memory *memory;
+    uint64_t used;
+} gt_heap;
+
+/* The address is 0 if the heap is full. False if it is the host's memory that ran out. */
+bool gt_heap_allocate(gt_heap *heap, uint64_t size, uint64_t *address);
+
+void gt_heap_free(gt_heap *heap, gt_region *block);
+
+#endif

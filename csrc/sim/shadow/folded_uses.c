@@ -1,0 +1,84 @@
+/* Uses of a variable that is never assigned before them.
+ *
+ * Even under -G, the compiler may fold such a use away, so that `float s; s += x;` leaves no unset
+ * value to track. It does warn of the line. Where the PTX shows no trace of the variable, reaching
+ * that line counts as the use. */
+#include "sim/decode/decoder.h"
+#include "sim/exec/machine.h"
+
+#include <string.h>
+
+static bool on_line(const gt_ptx_instruction *instruction, const gt_ptx_place *place) {
+    return instruction->place && instruction->place->file == place->file &&
+           instruction->place->line == place->line;
+}
+
+static size_t count_items(const gt_ptx_operand *operand) {
+    bool is_list = operand->kind == GT_OPERAND_LIST || operand->kind == GT_OPERAND_ADDRESS;
+    return is_list ? operand->list.count : 0;
+}
+
+static bool mentions(const gt_ptx_operand *operand, uint32_t number) {
+    for (size_t i = 0; i < count_items(operand); i++)
+        if (mentions(&operand->list.items[i], number))
+            return true;
+    return operand->kind == GT_OPERAND_REGISTER && operand->number == number;
+}
+
+static bool is_never_assigned(const gt_ptx_function *function, const gt_ptx_instruction *user,
+                              const gt_ptx_operand *operand) {
+    for (size_t i = 0; i < count_items(operand); i++)
+        if (is_never_assigned(function, user, &operand->list.items[i]))
+            return true;
+    for (size_t i = 0; operand->kind == GT_OPERAND_REGISTER && i < function->body.count; i++) {
+        const gt_ptx_operands *operands = &function->body.items[i].operands;
+        if (&function->body.items[i] != user && operands->count &&
+            operands->items->kind != GT_OPERAND_ADDRESS &&
+            mentions(operands->items, operand->number))
+            return false;
+    }
+    return operand->kind == GT_OPERAND_REGISTER;
+}
+
+static bool is_in_memory(const gt_decoder *d, const char *name) {
+    for (size_t i = 0; d->depot && i < d->depot->parts.count; i++)
+        if (strcmp(d->depot->parts.items[i].name, name) == 0)
+            return true;
+    const gt_package *package = d->builder->code->package;
+    const char *mangled = gt_arena_format(&d->builder->scratch, "E%zu%s", strlen(name), name);
+    for (size_t u = 0; u < package->texts[GT_DEBUG].count; u++)
+        for (size_t i = 0; i < package->units[GT_DEBUG][u].variables.count; i++)
+            if (strstr(package->units[GT_DEBUG][u].variables.items[i]->name, mangled))
+                return true;
+    return false;
+}
+
+static bool is_tracked(const gt_decoder *d, const char *name) {
+    const gt_ptx_function *function = d->function->syntax;
+    for (const gt_ptx_instruction *user = function->body.items;
+         user < function->body.items + function->body.count; user++)
+        for (size_t i = 0; on_line(user, d->instruction->place) && i < user->operands.count; i++)
+            if ((i || user->operands.items->kind == GT_OPERAND_ADDRESS) &&
+                is_never_assigned(function, user, &user->operands.items[i]))
+                return true;
+    return is_in_memory(d, name);
+}
+
+static bool use_variable(gt_warp *warp, const gt_op *op, gt_mask active) {
+    if (warp->observer->use_unset) {
+        warp->observer->use_unset(warp->observer, warp, op, active);
+        warp->cta->is_tainted = true;
+    }
+    return true;
+}
+
+void gt_folded_note_use(gt_decoder *d, const gt_ptx_instruction *previous) {
+    const gt_ptx_place *place = d->instruction->place;
+    if (!place || d->builder->code->flavour != GT_DEBUG || (previous && on_line(previous, place)))
+        return;
+    for (size_t i = 0; i < place->file->unset_uses.count; i++) {
+        const gt_ptx_use *use = &place->file->unset_uses.items[i];
+        if (use->line == place->line && !is_tracked(d, use->name))
+            gt_decode_emit(d, (gt_op){.act = use_variable, .kind = GT_OP_ACT, .text = use->name});
+    }
+}

@@ -1,0 +1,81 @@
+#include "sim/shadow/library_branches.h"
+
+#include "sim/decode/cfg.h"
+#include "sim/decode/line_coverage.h"
+#include "sim/shadow/register_shadow.h"
+
+enum { LONGEST_ARMS = 4096 };
+
+static bool is_called_by_library(const gt_op *op) {
+    const gt_ptx_place *place = op && op->source ? op->source->place : NULL;
+    while (place && !gt_ptx_is_librarys(place))
+        place = place->caller;
+    return place;
+}
+
+static bool is_under_library(const gt_warp *warp, const gt_op *op) {
+    bool found = is_called_by_library(op);
+    for (const gt_frame *frame = warp->frame; frame && !found; frame = frame->caller)
+        found = is_called_by_library(frame->call);
+    return found;
+}
+
+bool gt_choices_is_quiet(const gt_op *op) {
+    if (op->kind == GT_OP_CALL)
+        return op->site->function && op->site->function->is_quiet;
+    if (op->kind == GT_OP_ACT && op->d == GT_NO_REGISTER)
+        return op->act == gt_lines_reach ||
+               (op->form.mode == GT_WRITE && op->form.base == GT_BASE_FRAME);
+    if (op->kind == GT_OP_ACT)
+        return op->form.mode != GT_UPDATE;
+    return op->kind == GT_OP_COMPUTE || gt_op_jumps(op);
+}
+
+/* Blocks lie in an order that puts a branch's arms before the place where they meet. NULL if the
+ * arms are not quiet. */
+static const gt_op *find_meeting(const gt_op *branch) {
+    const gt_op *end = branch->target;
+    for (const gt_op *op = branch; op < end; op++) {
+        if (op - branch > LONGEST_ARMS || !gt_choices_is_quiet(op) ||
+            (gt_op_jumps(op) && op->target <= branch))
+            return NULL;
+        end = gt_op_jumps(op) && op->target > end ? op->target : end;
+    }
+    return end > branch ? end : NULL;
+}
+
+static void spoil_result(gt_warp *warp, const gt_op *op, gt_mask lanes) {
+    const uint64_t all = UINT64_MAX;
+    warp->isa->fill[op->width](gt_unset_shadow(warp, op->d), &all, NULL, NULL, 0, lanes);
+    *gt_unset_open(warp->frame, op) |= lanes;
+}
+
+static void spoil_local(gt_warp *warp, const gt_op *store, gt_mask lanes) {
+    const gt_frame *frame = warp->frame;
+    for (uint64_t i = 0; i < store->form.size; i++) {
+        uint64_t byte = frame->local_start + (uint64_t)store->offset + i;
+        GT_EACH_ACTIVE (lane, byte >= frame->local_start && byte < frame->local_end ? lanes : 0)
+            warp->local_unset[byte / 4][lane] |= 0xffu << 8 * (byte % 4);
+    }
+}
+
+bool gt_choices_pass(gt_warp *warp, const gt_op *op, gt_mask lanes) {
+    bool is_read = op->kind == GT_OP_ACT && op->form.mode == GT_READ && op->d != GT_NO_REGISTER;
+    if ((!is_read && op->kind != GT_OP_BRANCH) || !is_under_library(warp, op))
+        return false;
+    if (is_read) {
+        spoil_result(warp, op, lanes);
+        return true;
+    }
+    const gt_op *meeting = find_meeting(op);
+    if (!meeting)
+        return false;
+    for (; op < meeting; op++) {
+        if (op->d != GT_NO_REGISTER)
+            spoil_result(warp, op, lanes);
+        else if (op->kind == GT_OP_ACT)
+            spoil_local(warp, op, lanes);
+    }
+    gt_warp_add(warp, (gt_strand){warp->frame, meeting, lanes, GT_STRAND_READY, 0});
+    return true;
+}

@@ -1,0 +1,51 @@
+#include "sim/shadow/memory_shadow.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+bool gt_shadow_make(gt_memory *memory, gt_region *region, bool is_unset) {
+    gt_shadow_drop(region);
+    if (!gt_room_take(&memory->room, region->size) ||
+        !(region->unset = calloc(region->size + GT_SLACK, 1)))
+        return false;
+    if (is_unset)
+        memset(region->unset, 0xff, region->size);
+    region->link_to_shadowed = &memory->shadowed;
+    if ((region->next_shadowed = memory->shadowed))
+        region->next_shadowed->link_to_shadowed = &region->next_shadowed;
+    memory->shadowed = region;
+    return true;
+}
+
+void gt_shadow_drop(gt_region *region) {
+    if (!region->unset)
+        return;
+    free(region->unset);
+    region->unset = NULL;
+    if ((*region->link_to_shadowed = region->next_shadowed))
+        region->next_shadowed->link_to_shadowed = region->link_to_shadowed;
+}
+
+void gt_shadow_drop_all(gt_memory *memory, bool spares_arrays) {
+    for (gt_region *region = memory->shadowed, *next; region; region = next) {
+        next = region->next_shadowed;
+        if (!spares_arrays || region->kind != GT_REGION_BUFFER)
+            gt_shadow_drop(region);
+    }
+}
+
+bool gt_shadow_copy(gt_memory *memory, uint64_t to, uint64_t from, uint64_t size) {
+    gt_region *target = gt_memory_find(memory, to);
+    const gt_region *source = gt_memory_find(memory, from);
+    if (source && source->unset) {
+        if (!target->unset && !gt_shadow_make(memory, target, false))
+            return false;
+        memmove(target->unset + (to - target->address), source->unset + (from - source->address),
+                size);
+    } else if (size == target->size) {
+        gt_shadow_drop(target);
+    } else if (target->unset) {
+        memset(target->unset + (to - target->address), 0, size);
+    }
+    return true;
+}

@@ -1,0 +1,160 @@
+#include "sim/shadow/register_shadow.h"
+
+#include "sim/shadow/library_branches.h"
+
+#include <string.h>
+
+typedef union {
+    alignas(64) uint64_t longs[GT_LANES];
+    uint32_t words[GT_LANES];
+    gt_mask flags;
+} any_register;
+
+static gt_width width_of(unsigned bits) {
+    return bits == 1 ? GT_FLAGS : bits > 32 ? GT_LONGS : GT_WORDS;
+}
+
+static uint64_t get(const any_register *r, gt_width width, unsigned lane) {
+    return width == GT_FLAGS   ? r->flags >> lane & 1
+           : width == GT_WORDS ? r->words[lane]
+                               : r->longs[lane];
+}
+
+static void set(any_register *r, gt_width width, unsigned lane, uint64_t bits) {
+    if (width == GT_FLAGS)
+        r->flags = (r->flags & ~(1u << lane)) | (gt_mask)(bits & 1) << lane;
+    else if (width == GT_WORDS)
+        r->words[lane] = (uint32_t)bits;
+    else
+        r->longs[lane] = bits;
+}
+
+/* Copies a source's shadow, with zeros for what is set and for the bits that its type lacks. */
+static void fetch(const gt_warp *warp, gt_register r, unsigned bits, gt_mask active,
+                  any_register *copy) {
+    memset(copy, 0, sizeof *copy);
+    gt_width width = width_of(bits);
+    GT_EACH_ACTIVE (lane, gt_unset_lanes(gt_unset_masks(warp->frame), r) & active)
+        set(copy, width, lane,
+            get(gt_unset_shadow(warp, r), width, lane) & UINT64_MAX >> (64 - bits));
+}
+
+/* `moved` is what a GT_FLOW_MOVE step makes of the shadows. */
+static uint64_t result_shadow(const gt_warp *warp, const gt_op *op, const any_register shadows[3],
+                              const any_register *moved, unsigned lane) {
+    uint64_t a = get(&shadows[0], width_of(op->bits[0]), lane);
+    uint64_t b = get(&shadows[1], width_of(op->bits[1]), lane);
+    uint64_t c = get(&shadows[2], width_of(op->bits[2]), lane);
+    switch ((gt_flow)op->flow) {
+    case GT_FLOW_MIX:
+        return a | b | c ? UINT64_MAX : 0;
+    case GT_FLOW_MOVE:
+        return c ? UINT64_MAX : get(moved, op->width, lane);
+    case GT_FLOW_PRODUCT:
+        if ((!a && !get(gt_warp_register(warp, op->a), op->width, lane)) ||
+            (!b && !get(gt_warp_register(warp, op->b), op->width, lane)))
+            return c | -c;
+        return (a | b | c) | -(a | b | c);
+    case GT_FLOW_SUM:
+        return (a | b | c) | -(a | b | c);
+    case GT_FLOW_XOR:
+        return a | b | c;
+    case GT_FLOW_AND:
+    case GT_FLOW_OR:
+        break;
+    case GT_FLOW_NONE:
+        return UINT64_MAX;
+    }
+    uint64_t flip = op->flow == GT_FLOW_OR ? UINT64_MAX : 0;
+    uint64_t a_yields = get(gt_warp_register(warp, op->a), op->width, lane) ^ flip;
+    uint64_t b_yields = get(gt_warp_register(warp, op->b), op->width, lane) ^ flip;
+    return (a | b) & (a | a_yields) & (b | b_yields);
+}
+
+static void propagate(gt_warp *warp, const gt_op *op, gt_mask active) {
+    gt_mask *lanes = gt_unset_open(warp->frame, op);
+    const gt_register sources[] = {op->a, op->b, op->c};
+    any_register shadows[3], moved = {0}, *result = gt_unset_shadow(warp, op->d);
+    for (int i = 0; i < 3; i++)
+        fetch(warp, sources[i], op->bits[i] ? op->bits[i] : 32, active, &shadows[i]);
+    if (op->flow == GT_FLOW_MOVE)
+        op->compute(&moved, &shadows[0], &shadows[1], gt_warp_register(warp, op->c), op->detail,
+                    active);
+    *lanes &= ~active;
+    GT_EACH_ACTIVE (lane, active) {
+        set(result, op->width, lane, result_shadow(warp, op, shadows, &moved, lane));
+        *lanes |= (gt_mask)(get(result, op->width, lane) != 0) << lane;
+    }
+}
+
+static void offer(gt_warp *warp, const gt_op *op, gt_mask active) {
+    any_register shadow;
+    gt_mask unset = gt_unset_lanes(gt_unset_masks(warp->frame), op->a) & active;
+    if (unset)
+        fetch(warp, op->a, op->bits[0], active, &shadow);
+    warp->spoilt_offers &= ~active;
+    GT_EACH_ACTIVE (lane, unset) {
+        uint64_t bits = get(&shadow, width_of(op->bits[0]), lane);
+        warp->unset_offers[lane] = (uint32_t)(bits | bits >> 32);
+        warp->spoilt_offers |= (gt_mask)(bits != 0) << lane;
+    }
+}
+
+gt_mask gt_unset_prepare(gt_warp *warp, const gt_op *op, gt_mask active) {
+    if (op->kind == GT_OP_COMPUTE) {
+        propagate(warp, op, active);
+        return active;
+    }
+    gt_mask *masks = gt_unset_masks(warp->frame);
+    bool is_collective = op->kind == GT_OP_MEET || op->kind == GT_OP_BARRIER;
+    gt_mask used = gt_unset_lanes(masks, is_collective ? op->c : op->a) & active;
+    if (op->kind == GT_OP_MEET)
+        offer(warp, op, active);
+    gt_unset_clear(masks, op->d, active);
+    if (!used)
+        return active;
+    /* The function takes the path that the poison leads to, which suits some value. */
+    if (warp->frame->function->is_pure && (op->kind == GT_OP_BRANCH || !op->source->place)) {
+        warp->frame->doubtful |= used;
+        return active;
+    }
+    if (gt_choices_pass(warp, op, used))
+        return active & ~used;
+    warp->observer->use_unset(warp->observer, warp, op, used);
+    warp->cta->is_tainted = true;
+    if (op->kind == GT_OP_ACT && op->d != GT_NO_REGISTER)
+        gt_warp_broadcast(warp, op, 0, used);
+    return op->kind == GT_OP_ACT ? active & ~used : active;
+}
+
+static uint32_t shuffled_shadow(const gt_warp *warp, const gt_op *op, unsigned lane) {
+    int32_t given = ((const int32_t *)gt_warp_register(warp, op->b))[lane];
+    unsigned source = given < 0 ? lane : (unsigned)given % GT_LANES;
+    if (source != lane && !((warp->present & warp->partners[lane]) >> source & 1))
+        return UINT32_MAX;
+    return warp->spoilt_offers >> source & 1 ? warp->unset_offers[source] : 0;
+}
+
+/* One vote that is set may decide an `all` or an `any`. */
+static uint32_t combined_shadow(const gt_warp *warp, const gt_op *op, unsigned lane) {
+    gt_mask group = warp->present & warp->partners[lane], spoilt = group & warp->spoilt_offers;
+    if (op->flow == GT_FLOW_XOR || !spoilt)
+        return spoilt;
+    GT_EACH_ACTIVE (voter, op->flow == GT_FLOW_MIX ? 0 : group & ~spoilt)
+        if (warp->offers[voter] == (op->flow == GT_FLOW_OR))
+            return 0;
+    return UINT32_MAX;
+}
+
+void gt_unset_conclude(gt_warp *warp, const gt_op *op, gt_mask lanes) {
+    alignas(64) uint32_t bits[GT_LANES] = {0};
+    gt_mask aimless = gt_unset_lanes(gt_unset_masks(warp->frame), op->b), unset = 0;
+    GT_EACH_ACTIVE (lane, op->flow == GT_FLOW_MOVE || warp->spoilt_offers ? lanes : 0) {
+        bits[lane] = aimless >> lane & 1        ? UINT32_MAX
+                     : op->flow == GT_FLOW_MOVE ? shuffled_shadow(warp, op, lane)
+                                                : combined_shadow(warp, op, lane);
+        unset |= (gt_mask)(bits[lane] != 0) << lane;
+    }
+    if (unset)
+        gt_unset_mark(warp, op, bits, unset);
+}

@@ -1,0 +1,1 @@
+"""`cmp` and `cmpWithinTolerance`, and the report of a mismatch."""

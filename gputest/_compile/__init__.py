@@ -1,0 +1,1 @@
+"""From a source to its builds, and from a name to the kernel or function in them."""

@@ -1,0 +1,268 @@
+"""A module as compiled for one device, and the look-up of names in it."""
+
+import os
+import re
+import warnings
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from functools import partial
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from gputest import _core, _harness, _toolkit
+from gputest._compile import _name_errors, _sources
+from gputest._compile._progress import Progress
+from gputest._compile._wrapper_targets import Probe
+from gputest._devices import Device
+from gputest._errors import BackendError, CompileError, UnsupportedError
+
+if TYPE_CHECKING:
+    from gputest._compile._wrappers import Wrapper
+
+_QUALIFIED = re.compile(r"(.*?[^:]):(?!:)\s*(.+)")
+_OVERLOAD = re.compile(r"([^(]*(?:<.*>)?)\s*\((.*)\)")
+
+
+class Entry(NamedTuple):
+    """A kernel or a wrapped function, and the build that has it."""
+
+    build: "_core.Build"
+    position: int
+    name: str
+    symbol: str
+    signature: str
+    parameters: tuple[str, ...]
+    needs_probe: bool  # to describe a struct that it points at
+    shares_function_pointers: bool  # it may store one for another kernel, or load one
+    role: int
+    source: str  # the label of the source that it was compiled in
+    identity: str  # the symbol, less what differs from build to build
+    place: str  # where it is defined, and the variables that it uses; or ""
+    find: "Callable[[Placement], Entry] | None" = None  # finds it in another placement
+
+
+def entries(build: "_core.Build") -> list[Entry]:
+    return [Entry(build, i, *kernel) for i, kernel in enumerate(_core.list_kernels(build))]
+
+
+def _is_same(first: Entry, second: Entry) -> bool:
+    return (first.source, first.identity) == (second.source, second.identity)
+
+
+class Placement:
+    def __init__(
+        self, program: "_core.Program", labels: list[str], device: Device, is_host: bool = False
+    ) -> None:
+        """With `is_host`, only host functions will be asked for."""
+        self.device = device
+        self._labels = labels
+        self._warned = {""}
+        target, warning = device.target(program)
+        self._warn_once(warning)
+        self._recipe = _toolkit.toolkit().handle, program, target
+        self.base = self._build(None, Probe(_core.PROBE_HOST if is_host else _core.PROBE_NONE), 0)
+        self.library = self.base if _core.has_library(self.base) else None
+        self.wrappers: dict[str, Wrapper] = {}
+        self._entries: dict[str, Entry] = {}
+        self.is_pristine = True  # its variables have their initial values
+        self.variables = None if device.hardware.problem else _core.create_module(device.session())
+        if _harness.recorder:
+            _harness.recorder.add_files(_sources.files_of(self.source()))
+
+    def twin(self, device: Device) -> "Placement":
+        """The same source, afresh."""
+        return Placement(self._recipe[1], self._labels, device)
+
+    def source(self) -> str:
+        return _core.program_text(self._recipe[1])[0]
+
+    def _warn_once(self, warning: str) -> None:
+        if warning not in self._warned:
+            self._warned.add(warning)
+            warnings.warn(warning, stacklevel=_sources.caller()[1])
+
+    def _build(self, base: "_core.Build | None", probe: Probe, unit: int) -> "_core.Build":
+        progress = Progress(self._labels[unit])
+        try:
+            cache = _toolkit.disk_cache()
+            build = _core.build(*self._recipe, cache, progress.start, base, probe, unit)
+        finally:
+            progress.stop()
+        self._warn_once(_core.build_warning(build))
+        return build
+
+    def choose_sources(self, name: str) -> tuple[list[int], str]:
+        """The sources to look in, and the rest of a name such as "b.cu:helper"."""
+        qualified = _QUALIFIED.fullmatch(name)
+        ending = os.sep + os.path.normpath(qualified[1]).lstrip(os.sep) if qualified else None
+        units = [
+            i
+            for i, s in enumerate(self._labels)
+            if ending and (os.sep + os.path.normpath(s)).endswith(ending)
+        ]
+        if qualified and units:
+            return units, qualified[2]
+        if qualified and "?" not in qualified[1]:
+            raise CompileError(
+                f"there is no source {qualified[1]}: the module has {', '.join(self._labels)}"
+            )
+        return list(range(len(self._labels))), name
+
+    def is_among(self, source: str, units: Sequence[int]) -> bool:
+        return any(self._labels[unit] == source for unit in units)
+
+    def choices(self, name: str, sources: Sequence[str]) -> str:
+        """The advice for a name that each of these sources has."""
+        endings = [os.path.basename(label) for label in self._labels]
+        short = [s if endings.count(e := os.path.basename(s)) > 1 else e for s in sources]
+        return "Ask for " + " or ".join(f'"{source}:{name}"' for source in dict.fromkeys(short))
+
+    def _ambiguity(self, what: str, name: str, sources: Sequence[str]) -> CompileError:
+        choices = self.choices(name, sources)
+        return CompileError(f"several of the source files have a {what} {name!r}. {choices}")
+
+    def probe(self, probe: Probe, units: Sequence[int] = ()) -> "_core.Build":
+        """Asks the compiler about a name, in each of these sources until one knows it."""
+        is_cuda = _core.list_cuda_units(self._recipe[1])
+        errors: list[CompileError] = []
+        units = units or range(len(self._labels) if probe.expression else 1)
+        for unit in sorted(units, key=lambda unit: not is_cuda[unit]):
+            try:
+                return self._build(self.base, probe, unit)
+            except CompileError as error:
+                # A file in C or C++ may be no CUDA, and is then no place for device code.
+                if is_cuda[unit] or probe.kind == _core.PROBE_HOST or not errors:
+                    errors.append(error)
+        raise max(errors, key=lambda error: not str(error).startswith("<name>"))
+
+    def check_sole(
+        self, what: str, name: str, units: Sequence[int], entry: Entry, find: Callable[[int], Entry]
+    ) -> None:
+        """A probe stops at the first source that knows the name. A later one may define another."""
+        if len(units) < 2:
+            return
+        # Each source that includes a header has its own copy of the private variables there.
+        may_be_copy = ", " in entry.place and not entry.place.startswith(f"{entry.source}:")
+        if (
+            not may_be_copy
+            and _name_errors.count_files_defining(name.partition("(")[0], self.source()) < 2
+        ):
+            return
+        is_cuda, sources = _core.list_cuda_units(self._recipe[1]), [entry.source]
+        for unit in units:
+            with suppress(CompileError):
+                if is_cuda[unit] and self._labels[unit] != entry.source:
+                    other = find(unit)
+                    sources += [other.source] if "" != other.place != entry.place != "" else []
+        if len(sources) > 1:
+            raise self._ambiguity(what, name, sources)
+
+    def kernels(self) -> list[Entry]:
+        return [entry for entry in entries(self.base) if entry.role == _core.ROLE_KERNEL]
+
+    def _find_kernel(self, name: str) -> Entry:
+        units, name = self.choose_sources(name)
+        built = [entry for entry in self.kernels() if self.is_among(entry.source, units)]
+        # Each source that includes a header has a copy of its kernels.
+        named = [entry for entry in built if name in (entry.name, entry.symbol)]
+        matches = list({(e.identity, e.place): e for e in reversed(named)}.values())[::-1]
+        if len({entry.signature for entry in matches}) < len(matches):
+            raise self._ambiguity("kernel", name, [entry.source for entry in matches])
+        if len(matches) > 1:
+            choices = " or ".join(f'"{entry.signature}"' for entry in matches)
+            raise CompileError(f"several kernels are called {name!r}. Ask for {choices}")
+        if matches:
+            entry = matches[0]
+            if entry.needs_probe and not entry.shares_function_pointers:
+                with suppress(CompileError):  # C++ cannot name every kernel from outside
+                    return self._probe_kernel(entry.name, [self._labels.index(entry.source)])
+            return entry
+        probed = self._probe_kernel(name, units)
+        self.check_sole("kernel", name, units, probed, lambda u: self._probe_kernel(name, [u]))
+        same = (entry for entry in built if _is_same(entry, probed))
+        return next(same, probed) if probed.shares_function_pointers else probed
+
+    def _check_function_pointers(self, entry: Entry) -> None:
+        """A function's address means something only in the build that took it."""
+        for other in self._entries.values() if entry.shares_function_pointers else ():
+            if other.shares_function_pointers and other.build is not entry.build:
+                raise UnsupportedError(
+                    f"{entry.name} and {other.name} may pass function pointers or virtual objects "
+                    "to each other, but a template instance or a __device__ function is compiled "
+                    "apart from other kernels. Instantiate the templates in the source, as in "
+                    "`template __global__ void k<float>(float*);`, or compile a module for each"
+                )
+
+    def _probe_kernel(self, name: str, units: Sequence[int]) -> Entry:
+        overload = _OVERLOAD.fullmatch(name)
+        expression = f"static_cast<void (*)({overload[2]})>({overload[1]})" if overload else name
+        try:
+            build = self.probe(Probe(_core.PROBE_KERNEL, expression), units)
+        except CompileError as error:
+            if not str(error).startswith("<name>"):
+                raise  # the name is right, and what it instantiates is wrong
+            known = [entry.name for entry in self.kernels()]
+            known += _name_errors.find_scoped(_name_errors.KERNELS, self.source())
+            raise _name_errors.unknown("kernel", name, known, str(error)) from None
+        position = _core.probed_kernel(build)
+        if position is None:
+            raise CompileError(f"{name!r} is not a kernel: only a __global__ function is launched")
+        return entries(build)[position]
+
+    def entry(self, key: str, find: Callable[["Placement"], Entry]) -> Entry:
+        if key not in self._entries:
+            entry = find(self)
+            if entry.role == _core.ROLE_KERNEL:  # another spelling must not bring another build
+                entry = next((e for e in self._entries.values() if _is_same(e, entry)), entry)
+            self._check_function_pointers(entry)
+            self._entries[key] = entry._replace(find=find)
+        if self.variables:
+            self.device.prepare_to_launch()
+        return self._entries[key]
+
+    def kernel(self, name: str) -> Entry:
+        name = _name_errors.checked(name)
+        return self.entry(name, partial(Placement._find_kernel, name=name))
+
+    def find_variables(self, name: str) -> list[int]:
+        units, name = self.choose_sources(name)
+        names, sources = _core.list_variables(self.base), _core.list_variable_sources(self.base)
+        return [
+            i for i, own in enumerate(names) if own == name and self.is_among(sources[i], units)
+        ]
+
+    def _find_variable(self, name: str) -> int:
+        found = self.find_variables(_name_errors.checked(name))
+        if not found:
+            raise _name_errors.unknown(
+                "__device__ or __constant__ variable", name, _core.list_variables(self.base)
+            )
+        if len(found) > 1:
+            sources = _core.list_variable_sources(self.base)
+            raise self._ambiguity("private variable", name, [sources[i] for i in found])
+        return found[0]
+
+    def read(self, name: str) -> Any:
+        index = self._find_variable(name)
+        if self.variables is None:
+            raise BackendError(self.device.hardware.problem)
+        return _core.read_variable(self.variables, self.base, index)
+
+    def write(self, name: str, value: object) -> None:
+        self.is_pristine = False
+        _core.write_variable(self.variables, self.base, self._find_variable(name), value)
+        if self.variables is None:
+            raise BackendError(self.device.hardware.problem)
+
+    def dtype(self, name: str) -> np.dtype[Any]:
+        units, name = self.choose_sources(_name_errors.checked(name))
+        try:
+            return _core.probed_dtype(self.probe(Probe(_core.PROBE_TYPE, name), units))
+        except CompileError as error:
+            raise _name_errors.unknown(
+                "type",
+                name,
+                _name_errors.find_scoped(_name_errors.TYPES, self.source()),
+                str(error),
+            ) from None

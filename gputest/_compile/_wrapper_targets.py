@@ -1,0 +1,86 @@
+"""Spells in C++ the function that a name stands for. include/wrappers/wrapper.h has the terms."""
+
+import re
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import numpy as np
+
+from gputest._arrays import DeviceArray, Each, Out
+from gputest._core import PROBE_NONE
+from gputest._dtypes import is_narrow_float
+
+
+class Probe(NamedTuple):
+    kind: int = PROBE_NONE
+    expression: str = ""
+    name: str = ""
+
+
+class Spelling(NamedTuple):
+    """Such as "f", "f(float, int)" or "S::at(int) const"."""
+
+    name: str
+    parameters: str | None  # with their parentheses, and any const
+
+    @property
+    def owner(self) -> str:
+        """What comes before the last "::"."""
+        head, depth, end = re.split(r"\boperator\b", self.name)[0], 0, 0
+        for at, character in enumerate(head):
+            depth += (character == "<") - (character == ">")
+            end = at if depth == 0 and head.startswith("::", at) else end
+        return head[:end]
+
+
+def parse(text: str) -> Spelling:
+    body = re.sub(r"(?<=\))\s*const$", "", text)
+    depth = 0
+    for at in range(len(body) - 1, 0, -1) if body.endswith(")") else ():
+        depth += (body[at] == ")") - (body[at] == "(")
+        if depth == 0:
+            name = body[:at].rstrip()
+            if re.search(r"\boperator$", name):
+                break
+            return Spelling(name, text[at:])
+    return Spelling(body, None)
+
+
+def function(kind: int, spelt: Spelling, owner: str = "void") -> Probe:
+    """`owner` is the class of a member's object, if it inherits the member."""
+    finder, pointer_type = "", f"GPUTEST_TYPE_OF({spelt.name})"
+    if spelt.parameters:
+        finder = f"GPUTEST_FINDER({spelt.name}) "
+        overload = f"gputest_wrap::overload<void{spelt.parameters}>"
+        pointer_type = f"decltype(gputest_find(({overload}*)0, 0))"
+    target = f"gputest_wrap::target<{pointer_type}, &{spelt.name}, {owner}>"
+    return Probe(kind, f"{finder}using gputest_target = {target};", spelt.name)
+
+
+def failing_call(kind: int, spelt: Spelling) -> Probe:
+    """No overload takes so many arguments, so the compiler lists them all."""
+    arguments = ", ".join(["gputest_wrap::sole()"] * 64)
+    return Probe(kind, f"using gputest_target = decltype({spelt.name}({arguments}));", spelt.name)
+
+
+def letter(value: object) -> str:
+    """What an argument of a constructor is most like; see wrappers/wrapper_constructors.h."""
+    if value is None or isinstance(value, DeviceArray | Out | Each):
+        return "p"
+    if isinstance(value, tuple | dict | np.void):
+        return "s"
+    if isinstance(value, list) or np.ndim(value):  # type: ignore[arg-type]
+        return "a"
+    dtype = np.dtype(np.int32) if type(value) is int else np.asarray(value).dtype
+    exact = {"bool": "b", "int32": "i", "float64": "d"}
+    if is_narrow_float(dtype.name):
+        return "f"
+    return exact.get(dtype.name) or {"i": "n", "u": "n", "f": "f"}.get(dtype.kind, "s")
+
+
+def constructor(kind: int, spelt: Spelling, letters: Iterable[str]) -> Probe:
+    if spelt.parameters:
+        target = f"chosen_constructor<{spelt.name}, void{spelt.parameters}>"
+    else:
+        target = f"constructor<{', '.join([spelt.name, *map(repr, letters)])}>"
+    return Probe(kind, f"using gputest_target = gputest_wrap::{target};", spelt.name)

@@ -1,0 +1,241 @@
+"""Finds the build that wraps a __device__ function, a host function or a constructor."""
+
+import re
+from collections.abc import Callable, Sequence
+from enum import IntEnum
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from gputest import _core
+from gputest._compile import _name_errors, _wrapper_targets
+from gputest._compile._compiled_module import Entry, Placement, entries
+from gputest._compile._wrapper_targets import Probe, Spelling
+from gputest._errors import CompileError, UnsupportedError
+
+
+class Passing(IntEnum):
+    """As in include/wrappers/wrapper_passing.h."""
+
+    PLAIN = 0
+    VALUE = 1
+    REFERENCE = 2
+    VECTOR = 3
+    VECTOR_REFERENCE = 4
+    TEXT = 5
+    TEXT_REFERENCE = 6
+    NOTHING = 7
+
+
+class Parameter(NamedTuple):
+    """From `type_name` on, it describes one value: for a pointer or a vector, an element."""
+
+    name: str
+    passing: int
+    type_name: str
+    size: int
+    is_number: bool
+    is_complex: bool
+    holds_pointer: bool
+
+
+class Wrapper:
+    def __init__(self, entry: Entry) -> None:
+        parameters, result, *_ = _core.describe_callable(entry.build, entry.position)
+        self.entry = entry
+        self.parameters = [
+            Parameter(own[0] or f"#{i + 1}", *own[1:]) for i, own in enumerate(parameters)
+        ]
+        self.result = Parameter(*result)
+        self.by_position = [self.result, *self.parameters]
+        self._dtypes: dict[int, np.dtype[Any]] = {}
+
+    def dtype(self, position: int) -> np.dtype[Any]:
+        if position not in self._dtypes:
+            entry = self.entry
+            self._dtypes[position] = _core.callable_dtype(entry.build, entry.position, position)
+        return self._dtypes[position]
+
+    def bind(self, positional: tuple[object, ...], keywords: dict[str, object]) -> list[Any]:
+        return _core.bind(self.entry.build, self.entry.position, positional, keywords)
+
+
+def _wrap(placement: Placement, probe: Probe, units: Sequence[int]) -> Entry:
+    wrapped = [
+        entry for entry in entries(placement.probe(probe, units)) if entry.role != _core.ROLE_KERNEL
+    ]
+    if not wrapped:
+        raise CompileError("<name>(1): error: calling a __device__ function from a __host__ one")
+    return wrapped[0]
+
+
+def _is_about_sides(complaint: str) -> bool:
+    sides = r"__host__ function.*__device__|__device__ function.*__host__|undefined in device code"
+    return bool(re.search(sides, complaint))
+
+
+def _list_overloads(placement: Placement, kind: int, spelt: Spelling, units: Sequence[int]) -> str:
+    overloads = []
+    for unit in units:
+        try:
+            placement.probe(_wrapper_targets.failing_call(kind, spelt), [unit])
+        except CompileError as error:
+            overloads += _name_errors.candidates(spelt.name, error)
+    return "".join(f"\n  {overload}" for overload in sorted(set(overloads)))
+
+
+def _explain(
+    placement: Placement, kind: int, spelt: Spelling, units: Sequence[int], error: CompileError
+) -> CompileError:
+    complaint, name = _name_errors.complaint_of_name(error), spelt.name
+    if complaint is None:
+        return _name_errors.in_users_terms(error)
+    if _is_about_sides(complaint):
+        side, way = (
+            ("a host", "host") if kind == _core.PROBE_FUNCTION else ("a __device__", "function")
+        )
+        return CompileError(f'{name} is {side} function: call it with {way}("{name}")')
+    if re.search(
+        r"undefined|no member|not (been )?declared|not a member|must be a class", complaint
+    ):
+        known = (
+            _name_errors.find_scoped(_name_errors.FUNCTIONS, placement.source())
+            if kind == _core.PROBE_FUNCTION
+            else _host_names(placement)
+        )
+        what = "__device__ function" if kind == _core.PROBE_FUNCTION else "host function"
+        return _name_errors.unknown(what, name, known, complaint)
+    if "inaccessible" in complaint or "private" in complaint:
+        return CompileError(f"{name} is private to its class: make it public, or test its caller")
+    if not re.search(
+        r"overloaded function|function template|gputest_|unresolved|deduce", complaint
+    ):
+        return CompileError(f"{name}{spelt.parameters or ''} cannot be called: {complaint}")
+    overloads = _list_overloads(placement, kind, spelt, units)
+    listed = f". The source has:{overloads}" if overloads else ""
+    if spelt.parameters:
+        return CompileError(
+            f"no function {name} has the parameters {spelt.parameters}. Spell their types as it "
+            f'does, with any const and &. A member template needs its arguments: "{name}<float>"'
+            f"{listed}"
+        )
+    example = re.search(r"\((?!.*\b[A-Z]\b).*\)", overloads)
+    template = "" if "<" in name else f', or its arguments, as in "{name}<float>"'
+    return CompileError(
+        f"{name!r} does not name one function. If it is overloaded or a template, add its "
+        f'parameters, as in "{name}{example[0] if example else "(float, int)"}"{template}{listed}'
+    )
+
+
+def _wrap_function(placement: Placement, kind: int, text: str, units: Sequence[int]) -> Entry:
+    spelt, source = _wrapper_targets.parse(text), placement.source()
+    stem = _name_errors.stem(spelt.name)
+    # A template may call a kernel as if it were a function, and the compilers do not object.
+    if stem in set(_name_errors.find(_name_errors.KERNELS, source)) - set(
+        _name_errors.find(_name_errors.FUNCTIONS, source)
+    ):
+        raise CompileError(f'{text} is a kernel: launch it with kernel("{text}")[grid, block]')
+    # A member may be inherited, so its class is named; but what precedes it may be a namespace.
+    owner = _name_errors.stem(spelt.owner)
+    is_class = owner in _name_errors.find(_name_errors.TYPES, source)
+    probe = _wrapper_targets.function(kind, spelt, spelt.owner if is_class else "void")
+    try:
+        entry = _wrap(placement, probe, units)
+        is_own = re.search(rf"\((const )?{re.escape(owner)}\b", entry.signature)
+        if entry.parameters[:1] == ("this",) and not is_class and not is_own:
+            entry = _wrap(placement, _wrapper_targets.function(kind, spelt, spelt.owner), units)
+    except CompileError as error:
+        raise _explain(placement, kind, spelt, units, error) from None
+    if kind == _core.PROBE_FUNCTION:
+        placement.check_sole("function", text, units, entry, lambda u: _wrap(placement, probe, [u]))
+    return entry
+
+
+def _find_function(placement: Placement, name: str) -> Entry:
+    units, name = placement.choose_sources(name)
+    return _wrap_function(placement, _core.PROBE_FUNCTION, name, units)
+
+
+def _host_functions(placement: Placement) -> list[Entry]:
+    """One build wraps them all, so that it is made once and they share their variables."""
+    if placement.library is None:
+        placement.library = placement.probe(Probe(_core.PROBE_HOST))
+    return [entry for entry in entries(placement.library) if entry.role == _core.ROLE_HOST]
+
+
+def _host_names(placement: Placement) -> list[str]:
+    source = placement.source()
+    wrapped = [entry.name for entry in _host_functions(placement)] if placement.library else []
+    defined = set(_name_errors.find_scoped(_name_errors.DEFINITIONS, source))
+    return [*wrapped, *defined.difference(_name_errors.find_scoped(_name_errors.KERNELS, source))]
+
+
+def _find_host(placement: Placement, name: str) -> Entry:
+    try:
+        listed = _host_functions(placement)
+    except CompileError as error:
+        raise _name_errors.in_users_terms(error) from None
+    units, name = placement.choose_sources(name)
+    spelt = _wrapper_targets.parse(name.removeprefix("::"))
+    found = [e for e in listed if e.name == spelt.name and placement.is_among(e.source, units)]
+    types = {tuple(parameter[1:] for parameter in Wrapper(e).parameters) for e in found}
+    if len(found) > 1 and (not spelt.parameters or len(types) == 1):
+        choices = placement.choices(name, [entry.source for entry in found])
+        raise UnsupportedError(f"several of the source files define {name}. {choices}")
+    if not found and name == "main":
+        raise CompileError("the source has no main()")
+    if found and not spelt.parameters:
+        return found[0]
+    return _wrap_function(placement, _core.PROBE_HOST, name, units)
+
+
+def _find_constructor(placement: Placement, text: str, letters: str) -> Entry:
+    """A functor's constructor is often the host's alone."""
+    units, text = placement.choose_sources(text)
+    spelt = _wrapper_targets.parse(text)
+    try:
+        try:
+            return _wrap(
+                placement, _wrapper_targets.constructor(_core.PROBE_FUNCTION, spelt, letters), units
+            )
+        except CompileError as error:
+            if not _is_about_sides(_name_errors.complaint_of_name(error) or ""):
+                raise
+        return _wrap(
+            placement, _wrapper_targets.constructor(_core.PROBE_HOST, spelt, letters), units
+        )
+    except CompileError as error:
+        complaint = _name_errors.complaint_of_name(error)
+        if complaint is None:
+            raise _name_errors.in_users_terms(error) from None
+        if str(error).startswith("<name>"):
+            known = _name_errors.find_scoped(_name_errors.TYPES, placement.source())
+            raise _name_errors.unknown("type", spelt.name, known, complaint) from None
+        raise CompileError(
+            f"no constructor of {spelt.name}, or more than one, takes these {len(letters)} "
+            f'arguments. To choose one, add its parameters, as in "{spelt.name}(int, float*)"'
+        ) from None
+
+
+def _remembered(placement: Placement, key: str, find: Callable[[Placement], Entry]) -> Wrapper:
+    entry = placement.entry(key, find)
+    if key not in placement.wrappers:
+        placement.wrappers[key] = Wrapper(entry)
+    return placement.wrappers[key]
+
+
+def function(placement: Placement, name: str) -> Wrapper:
+    find = partial(_find_function, name=_name_errors.checked(name))
+    return _remembered(placement, f";function {name}", find)
+
+
+def host(placement: Placement, name: str) -> Wrapper:
+    return _remembered(
+        placement, f";host {name}", partial(_find_host, name=_name_errors.checked(name))
+    )
+
+
+def constructor(placement: Placement, name: str, letters: str) -> Wrapper:
+    find = partial(_find_constructor, text=_name_errors.checked(name), letters=letters)
+    return _remembered(placement, f";new {name} {letters}", find)

@@ -1,0 +1,1 @@
+"""Line coverage of CUDA source, behind `gputest.coverage`."""

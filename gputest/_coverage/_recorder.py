@@ -1,0 +1,83 @@
+"""Tells coverage.py of the CUDA lines that have run.
+
+It traces only Python, so each report is a Python code object that has the CUDA file's name and
+steps through those lines. Its settings, contexts and subprocesses then work as for any code.
+"""
+
+import os
+import re
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable
+from functools import lru_cache
+from types import CodeType
+
+from gputest._coverage import _statements
+from gputest._coverage._statements import Outline, Statement
+
+Mark = tuple[int, int, int]  # whether it was reached, its line and its column
+
+
+def _is_file(name: str) -> bool:
+    """A text source has only a label."""
+    return os.path.isabs(name) and os.path.isfile(name)
+
+
+@lru_cache(maxsize=256)
+def _read(path: str, stamp: int) -> tuple[Outline, list[list[Statement]], set[int]]:
+    """Also gives its runs of statements, and the lines that have a part in several runs."""
+    outline = _statements.outline(path)
+    runs = defaultdict(list)
+    for own in outline.statements:
+        runs[own.run].append(own)
+    parts = Counter(
+        line for line, _ in {(i, own.run) for own in outline.statements for i in own.lines}
+    )
+    return outline, list(runs.values()), {line for line, count in parts.items() if count > 1}
+
+
+@lru_cache(maxsize=256)
+def _walk(path: str, stamp: int, marks: frozenset[Mark], has_finished: bool) -> CodeType:
+    """A statement that left no instruction has run if the next in its run has; or else the last.
+
+    A line past the end is always included, so that a file in which nothing ran is listed too.
+    """
+    outline, runs, shared = _read(path, stamp)
+    # What stands at the brace of `} else if (x) {` ends the block above.
+    kept = [mark for mark in marks if mark[2] > outline.closers.get(mark[1], -1)]
+    coded, reached = {line for _, line, _ in kept}, {line for ran, line, _ in kept if ran}
+    lines = set()
+    for run in runs:
+        signs = [
+            not reached.isdisjoint(set(own.lines) - shared) for own in run if coded & {*own.lines}
+        ]
+        has_run = has_finished and signs[-1:] == [True]
+        for own in reversed(run):
+            is_coded = not coded.isdisjoint(own.lines)
+            has_run = signs.pop() if is_coded else has_run
+            if not reached.isdisjoint(own.lines) if is_coded else has_run:
+                lines.add(own.lines[0])
+    text = "\n".join("ran = 1" * (line in lines) for line in range(1, outline.length + 1))
+    return compile(f"{text}\nran = 1", path, "exec")
+
+
+class Recorder:
+    def __init__(self, is_active: Callable[[], bool]) -> None:
+        self.is_active = is_active
+        self.files: set[str] = set()  # the real paths of those that have been compiled
+
+    def _report(self, path: str, marks: Iterable[Mark], has_finished: bool) -> None:
+        if _is_file(path):
+            self.files.add(path := os.path.realpath(path))
+            exec(_walk(path, os.stat(path).st_mtime_ns, frozenset(marks), has_finished), {})
+
+    def add_files(self, paths: Iterable[str]) -> None:
+        for path in paths:
+            self._report(path, (), False)
+
+    def add_lines(self, text: str, has_finished: bool) -> None:
+        """`text` is the core's. A call that has not finished was stopped by a finding."""
+        marks = defaultdict(list)
+        for ran, line, column, path in re.findall(r"^([01]):(\d+):(\d+):(.*)", text, re.MULTILINE):
+            marks[path].append((int(ran), int(line), int(column)))
+        for path, own in marks.items():
+            self._report(path, own, has_finished)

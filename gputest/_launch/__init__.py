@@ -1,0 +1,1 @@
+"""Calling kernels, __device__ functions and host functions."""

@@ -1,0 +1,159 @@
+"""Calling a __device__ function, and running a constructor."""
+
+import math
+import struct
+from collections.abc import Callable
+from contextlib import suppress
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gputest import _arrays, _core, _settings
+from gputest._arrays import Each, Out
+from gputest._compile import _wrapper_targets, _wrappers
+from gputest._compile._compiled_module import Placement
+from gputest._compile._wrappers import Parameter, Passing, Wrapper
+from gputest._errors import LaunchError, UnsupportedError
+from gputest._launch import _broadcast, _host, _kernel
+from gputest._launch._kernel import Result
+
+_BLOCK = 256  # the most threads that every function has registers for
+_MOST = 2**32 - _BLOCK  # the wrapper counts in 32 bits
+_UNWRITTEN = _settings.check("checks", {"unwritten"})
+
+
+@lru_cache
+def _without_unwritten(settings: _settings.Settings) -> _settings.Settings:
+    return settings._replace(checks=settings.checks & ~_UNWRITTEN or settings.checks)
+
+
+def _room_for_results(wrapper: Wrapper, shape: tuple[int, ...], is_new: bool) -> object:
+    """A constructor may leave members unset, so its room starts as zeros."""
+    if wrapper.result.passing == Passing.NOTHING:
+        return None
+    dtype = wrapper.dtype(0) if wrapper.result.is_number else np.dtype(f"V{wrapper.result.size}")
+    return np.zeros(shape, dtype) if is_new else Out(shape, dtype)
+
+
+def _hand_out(
+    placement: Placement, wrapper: Wrapper, own: Parameter, values: NDArray[Any], given: list[Any]
+) -> Any:
+    """What the user gets for values that the calls left, whose pointers must stay good."""
+    if not own.holds_pointer or own.is_number or values.itemsize % 8:
+        return values[()]
+    if placement.variables and wrapper.entry.role != _core.ROLE_HOST:
+        words = np.ascontiguousarray(values).view(np.uint64)
+        for name, start, size in _core.locate_variables(placement.variables, wrapper.entry.build):
+            if start and (words - np.uint64(start) < size).any():
+                raise UnsupportedError(
+                    f"{wrapper.entry.name} left a pointer to the variable '{name}' in a "
+                    f"{own.type_name}. Each function is compiled apart, with its own copy of the "
+                    "variable, so another could not use it. Point at a DeviceArray instead"
+                )
+    return _arrays.keeping(values, _arrays.reached_by(given))[()]
+
+
+def _map(
+    placement: Placement,
+    wrapper: Wrapper,
+    launch: bytes | None,
+    given: list[Any],
+    settings: _settings.Settings,
+    dtype: np.dtype[Any] | None,
+    is_new: bool = False,
+) -> Result:
+    threads = math.prod(struct.unpack_from("6I", launch)) if launch else None
+    shape, arguments, steps = _broadcast.lay_out(wrapper, given, threads)
+    calls = math.prod(shape)
+    if max([calls, *steps]) > _MOST:
+        raise LaunchError(f"{calls} calls, or a row's bytes, are past the limit of {_MOST}")
+    counts = 0 if launch else calls, *steps
+    launch = launch or _core.launch_shape((-(-calls // _BLOCK), min(calls or 1, _BLOCK)), True)
+    # A number is always stored, and looking could make a GPU run the calls again.
+    if wrapper.result.is_number and not any(isinstance(item, Out) for item in arguments):
+        settings = _without_unwritten(settings)
+    everything = (*arguments, _room_for_results(wrapper, shape, is_new), *counts)
+    result = _kernel.launch(placement, wrapper.entry, launch, everything, {}, settings, True)
+    *result._values, result.value = result._values[: len(given) + 1]
+    for i, (parameter, left) in enumerate(zip(wrapper.parameters, result._values, strict=True)):
+        if parameter.passing == Passing.VALUE:
+            result._values[i] = given[i].array if isinstance(given[i], Each) else given[i]
+        elif parameter.passing == Passing.REFERENCE and isinstance(left, np.ndarray):
+            result._values[i] = _hand_out(placement, wrapper, parameter, left, given)
+    if dtype is not None:
+        result.value = _hand_out(
+            placement, wrapper, wrapper.result, result.value.view(dtype), given
+        )
+    return result
+
+
+class Function:
+    """A module's __device__ function. Calling it maps it over arrays, and gives its results.
+
+    `function[grid, block]` makes call i in thread i of that launch, for a function that uses its
+    warp or its block. A third item is bytes of dynamic shared memory.
+    """
+
+    __module__ = "gputest"
+
+    def __init__(
+        self,
+        name: str,
+        place: Callable[[_settings.Settings], Placement],
+        launch: bytes | None = None,
+    ) -> None:
+        self.name = name
+        self._place = place
+        self._launch = launch
+        self._found: dict[tuple[Any, ...], tuple[Placement, Wrapper]] = {}
+        self._signature = self._find(_settings.current())[1].entry.signature
+
+    def _find(self, settings: _settings.Settings) -> tuple[Placement, Wrapper]:
+        placement = self._place(settings)
+        found = self._found[settings[:2]] = placement, _wrappers.function(placement, self.name)
+        return found
+
+    def run(self, /, *positional: object, **keywords: object) -> Result:
+        """Gives the arguments as the calls left them, with the function's results in `value`."""
+        settings = _settings.current()
+        placement, wrapper = self._found.get(settings[:2]) or self._find(settings)
+        dtype = None if wrapper.result.passing == Passing.NOTHING else wrapper.dtype(0)
+        given = wrapper.bind(positional, keywords)
+        return _map(placement, wrapper, self._launch, given, settings, dtype)
+
+    def __call__(self, /, *positional: object, **keywords: object) -> Any:
+        return self.run(*positional, **keywords).value
+
+    def __getitem__(self, shape: tuple[Any, Any] | tuple[Any, Any, Any]) -> "Function":
+        return Function(self.name, self._place, _core.launch_shape(shape))
+
+    def __repr__(self) -> str:
+        return f"<Function {self._signature}>"
+
+
+def _on_device(placement: Placement, given: object) -> object:
+    if isinstance(given, Each):
+        return Each(_on_device(placement, given.array))
+    return _arrays.copy_to(placement.device, given) if hasattr(given, "__dlpack__") else given
+
+
+def construct(placement: Placement, name: str, positional: tuple[object, ...]) -> Any:
+    """The object keeps alive the DeviceArrays that it was made from, since it may point at them."""
+    settings = _settings.current()
+    wrapper = _wrappers.constructor(
+        placement, name, "".join(map(_wrapper_targets.letter, positional))
+    )
+    pairs = zip(wrapper.parameters, wrapper.bind(positional, {}), strict=True)
+    given = [
+        _on_device(placement, item) if parameter.passing == Passing.PLAIN else item
+        for parameter, item in pairs
+    ]
+    dtype = np.dtype(f"V{wrapper.result.size}")
+    with suppress(UnsupportedError):  # such as for bit-fields; its bytes will do as an argument
+        dtype = wrapper.dtype(0)
+    if wrapper.entry.role != _core.ROLE_HOST:
+        return _map(placement, wrapper, None, given, settings, dtype, is_new=True).value
+    made = np.frombuffer(_host.call(placement, wrapper, given, settings)[1][0], dtype)[0, ...]
+    return _hand_out(placement, wrapper, wrapper.result, made, given)

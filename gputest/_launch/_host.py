@@ -1,0 +1,155 @@
+"""Calling a host function, and running a source's main."""
+
+import os
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, NoReturn
+
+import numpy as np
+
+from gputest import _core, _settings
+from gputest._arrays import DeviceArray, Each, Out, describe
+from gputest._compile import _wrappers
+from gputest._compile._compiled_module import Placement
+from gputest._compile._wrappers import Parameter, Passing, Wrapper
+from gputest._errors import ArgumentError
+from gputest._launch import _kernel
+from gputest._launch._kernel import Result
+from gputest._report import _host_findings, _raw
+
+_NO_SHAPE = _core.launch_shape((1, 1))
+_TEXTS = Passing.TEXT, Passing.TEXT_REFERENCE
+
+
+def _prepare(function: str, parameter: Parameter, value: Any) -> Any:
+    """What the core takes for this argument."""
+
+    def reject(advice: str) -> NoReturn:
+        raise ArgumentError(f"{function}: '{parameter.name}' got {describe(value)}. {advice}")
+
+    passing = parameter.passing
+    if isinstance(value, Each):
+        reject("A host function is called once, so pass the array itself")
+    if isinstance(value, str | os.PathLike) and parameter.size == 1 and passing != Passing.VALUE:
+        return os.fsencode(value) + (b"\0" if passing == Passing.PLAIN else b"")
+    if passing in (Passing.PLAIN, Passing.VALUE):
+        return value
+    if passing == Passing.REFERENCE:
+        if not isinstance(value, Out):
+            return [value], ()
+        if np.prod(value.shape) * value.dtype.itemsize != parameter.size:
+            reject(f"A reference is to one {parameter.type_name}")
+        return value
+    if isinstance(value, list | tuple | range):
+        return list(value), (len(value),)
+    if isinstance(value, DeviceArray):
+        return value.to_host()
+    if not isinstance(value, bytes | bytearray) and not hasattr(value, "__dlpack__"):
+        reject("Pass a str" if passing in _TEXTS else "A vector takes an array or a list")
+    return value[...] if isinstance(value, np.ndarray) else value
+
+
+def _unwrap(wrapper: Wrapper, position: int, gift: bytearray) -> Any:
+    passing = wrapper.by_position[position].passing
+    if passing in _TEXTS:
+        return os.fsdecode(bytes(gift))
+    values = np.frombuffer(gift, wrapper.dtype(position))
+    return values[0] if passing == Passing.VALUE else values
+
+
+def call(
+    placement: Placement, wrapper: Wrapper, given: list[Any], settings: _settings.Settings
+) -> tuple[Result, dict[int, bytearray], list[_raw.Raw]]:
+    """Also gives the bytes of the results by position, and the findings that are no fault."""
+    entry = wrapper.entry
+    pairs = zip(wrapper.parameters, given, strict=True)
+    arguments = tuple(_prepare(entry.name, *pair) for pair in pairs)
+    result, gifts, findings = _kernel.start(
+        placement, entry, _NO_SHAPE, arguments, {}, settings, True
+    )
+    _host_findings.judge(placement, entry, findings, result.printed)
+    return result, dict(gifts), findings
+
+
+def run(
+    placement: Placement, wrapper: Wrapper, given: list[Any], settings: _settings.Settings
+) -> Result:
+    for position, parameter in enumerate(wrapper.by_position):
+        if parameter.passing == Passing.VECTOR_REFERENCE or (
+            position == 0 and parameter.passing in (Passing.VALUE, Passing.VECTOR)
+        ):
+            wrapper.dtype(position)  # fails now, if it is going to
+    result, gifts, notices = call(placement, wrapper, given, settings)
+    values = {position: _unwrap(wrapper, position, gift) for position, gift in gifts.items()}
+    result.value = values.pop(0, None)
+    outputs = [("its result", result.value)]
+    for i, parameter in enumerate(wrapper.parameters):
+        left = values.get(i + 1, result._values[i])
+        if isinstance(given[i], DeviceArray) and i + 1 in values and left.nbytes == given[i].nbytes:
+            given[i].copy_from(left.view(given[i].dtype).reshape(given[i].shape))
+            left = given[i]
+        elif parameter.passing in (Passing.VECTOR, Passing.TEXT) or isinstance(given[i], str):
+            left = values.get(i + 1, given[i])
+        elif parameter.passing == Passing.REFERENCE:
+            left = left[()]
+        result._values[i] = left
+        outputs += [] if left is given[i] else [(f"'{parameter.name}'", left)]
+    _host_findings.check_outputs(placement, wrapper.entry, notices, outputs)
+    return result
+
+
+class HostFunction:
+    """A module's host function. Calling it gives its result."""
+
+    __module__ = "gputest"
+
+    def __init__(self, name: str, place: Callable[[_settings.Settings], Placement]) -> None:
+        if name in ("main", "::main"):
+            raise ArgumentError("run main with module.main(*arguments)")
+        self.name = name
+        self._place = place
+        self._signature = _wrappers.host(place(_settings.current()), name).entry.signature
+
+    def run(self, /, *positional: object, **keywords: object) -> Result:
+        """Gives the arguments as the function left them, with its result in `value`."""
+        settings = _settings.current()
+        placement = self._place(settings)
+        wrapper = _wrappers.host(placement, self.name)
+        return run(placement, wrapper, wrapper.bind(positional, keywords), settings)
+
+    def __call__(self, /, *positional: object, **keywords: object) -> Any:
+        return self.run(*positional, **keywords).value
+
+    def __repr__(self) -> str:
+        return f"<HostFunction {self._signature}>"
+
+
+@dataclass(frozen=True, kw_only=True)
+class MainResult:
+    """How a program ended. `printed` is what it and its kernels wrote, stderr included."""
+
+    __module__ = "gputest"
+
+    returncode: int
+    printed: str
+    seconds: float
+
+
+def run_main(placement: Placement, name: str, arguments: tuple[object, ...]) -> MainResult:
+    words = [os.fsencode(name)]
+    for argument in arguments:
+        is_number = isinstance(argument, int | float | np.number)
+        word = str(argument) if is_number else argument
+        if not isinstance(word, str | bytes | os.PathLike) or b"\0" in os.fsencode(word):
+            raise ArgumentError(
+                f"main's arguments are strings with no NUL, paths or numbers, not {describe(word)}"
+            )
+        words.append(os.fsencode(word))
+    wrapper = _wrappers.host(placement, "main")
+    given = [b"\0".join(words) + b"\0", len(words)]
+    result, gifts, notices = call(placement, wrapper, given, _settings.current())
+    exits = [notice.address for notice in notices if notice.cause == "exit"]
+    if not exits:
+        _host_findings.warn_of_leaks(placement, wrapper.entry, notices)
+    status = exits[0] if exits else int(_unwrap(wrapper, 0, gifts[0])) & 0xFF if gifts else 0
+    return MainResult(returncode=status, printed=result.printed, seconds=result.seconds)

@@ -1,0 +1,214 @@
+"""Launching a kernel, and what comes back."""
+
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import astuple, dataclass
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+from gputest import _core, _harness, _settings, _toolkit
+from gputest._compile._compiled_module import Entry, Placement
+from gputest._errors import ArgumentError, BackendError, Error
+from gputest._launch import _replay
+from gputest._report import _findings, _raw
+
+if TYPE_CHECKING:
+    from gputest._notebook._html import Html
+
+_OVERFLOW = "[gputest: the printf buffer filled up, and later output was lost]\n"
+
+
+class Result(Sequence[Any]):
+    """A call's arguments as the kernel left them, by position or by parameter name.
+
+    `printed` is its printf text, and `printed_all` is false if some was lost. `seconds` is the time
+    that the kernel took on the device, or the host function in all. `value` is a function's result.
+    """
+
+    __module__ = "gputest"
+    __slots__ = ("_device_name", "_names", "_values", "printed", "printed_all", "seconds", "value")
+
+    _device_name: str
+    _names: tuple[str, ...]
+    _values: list[Any]
+    printed: str
+    printed_all: bool
+    seconds: float
+    value: Any
+
+    def __getitem__(self, key: int | slice | str) -> Any:
+        if not isinstance(key, str):
+            return self._values[key]
+        if not key or key not in self._names:
+            raise KeyError(f"no parameter is called {key!r}; they are {', '.join(self._names)}")
+        return self._values[self._names.index(key)]
+
+    def __len__(self) -> int:
+        return len(self._values)
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self._values)
+
+    def __repr__(self) -> str:
+        pairs = zip(self._names, self._values, strict=True)
+        shown = ", ".join(f"{name}={value!r}" if name else repr(value) for name, value in pairs)
+        return f"Result({shown})" + ("" if self.value is None else f" -> {self.value!r}")
+
+
+def _show(printed: str) -> None:
+    if sys.stdout is not None:
+        encoding = getattr(sys.stdout, "encoding", None) or "utf-8"
+        sys.stdout.write(printed.encode(encoding, "replace").decode(encoding))
+
+
+def start(
+    placement: Placement,
+    entry: Entry,
+    shape: bytes,
+    positional: tuple[object, ...],
+    keywords: dict[str, object],
+    settings: _settings.Settings,
+    share_buffers: bool,
+) -> tuple[Result, tuple[tuple[int, bytearray], ...], list[_raw.Raw]]:
+    """Also gives the results of host code, and the findings."""
+    device, recorder = placement.device, _harness.recorder
+    is_covered = recorder and device.backend == "cpu" and recorder.is_active()
+    outcome = _core.launch(
+        placement.variables,
+        entry.build,
+        entry.position,
+        shape,
+        positional,
+        keywords,
+        settings.checks | _core.COVERS if is_covered else settings.checks,
+        settings.timeout,
+        share_buffers,
+    )
+    if outcome is None:
+        raise BackendError(device.hardware.problem)
+    _harness.calls[device.backend, device.description, device.reason] += 1
+    if recorder and is_covered:
+        recorder.add_lines(_core.take_lines(device.started), has_finished=not outcome[-1])
+    result = Result()
+    result._device_name = device.hardware.name
+    result._names = entry.parameters
+    result.value = None
+    result._values, result.seconds, result.printed, result.printed_all, gifts, findings = outcome
+    if not result.printed_all:
+        result.printed += _OVERFLOW if result.printed.endswith("\n") else "\n" + _OVERFLOW
+    if result.printed:
+        _show(result.printed)
+    if not findings or entry.role == _core.ROLE_HOST:
+        placement.is_pristine = False
+    return result, gifts, list(map(_raw.parse, findings)) if findings else []
+
+
+def _out_of_wrapper(found: _raw.Raw, entry: Entry) -> _raw.Raw:
+    """What goes wrong in the wrapper, such as an unset result, is the function's doing."""
+    file, line = _core.describe_callable(entry.build, entry.position)[2:]
+
+    def move(origin: _raw.Origin | None) -> _raw.Origin | None:
+        if not origin or not origin.file.startswith(str(_toolkit.SUPPORT)):
+            return origin
+        is_known = file and not file.startswith(str(_toolkit.SUPPORT))
+        return origin._replace(file=file, line=line) if is_known else None
+
+    return found._replace(origin=move(found.origin), other=move(found.other))
+
+
+def launch(
+    placement: Placement,
+    entry: Entry,
+    shape: bytes,
+    positional: tuple[object, ...],
+    keywords: dict[str, object],
+    settings: _settings.Settings,
+    share_buffers: bool,
+) -> Result:
+    result, _, found = start(placement, entry, shape, positional, keywords, settings, share_buffers)
+    if not found:
+        return result
+    if placement.device.backend == "cuda":
+        call = _replay.Call(entry, shape, positional, keywords, share_buffers)
+        found = _replay.add_lines(found, placement, call, settings.timeout)
+    placement.is_pristine = False
+    if entry.role == _core.ROLE_FUNCTION:
+        found = [_out_of_wrapper(item, entry) for item in found]
+    raise _findings.kernel_error(entry.name, found, placement.source())
+
+
+@dataclass(frozen=True)
+class Resources:
+    """What a kernel takes, and the largest block that this allows. Only a GPU knows the optional.
+
+    `registers` and `local_bytes` are for each thread, and `shared_bytes` is a block's static part.
+    """
+
+    __module__ = "gputest"
+
+    registers: int | None
+    shared_bytes: int
+    local_bytes: int | None
+    max_threads: int
+
+
+def _resources(placement: Placement, entry: Entry) -> Resources:
+    if placement.variables is None:
+        raise BackendError(placement.device.hardware.problem)
+    found: Any = _core.kernel_resources(placement.variables, entry.build, entry.position)
+    return Resources(*(None if figure < 0 else figure for figure in found))  # type: ignore[arg-type]
+
+
+def tabulate(placement: Placement, kernels: list[Entry]) -> "Html":
+    from gputest._notebook import _html
+
+    rows = []
+    for entry in kernels:
+        figures = (None,) * 4
+        with suppress(Error):
+            figures = astuple(_resources(placement, entry))
+        rows.append([_html.code(entry.signature), *figures])
+    return _html.table(["kernel", "registers", "shared bytes", "local bytes", "max threads"], rows)
+
+
+class Kernel:
+    """A module's kernel. Launch it as `kernel[grid, block](*arguments)`.
+
+    `grid` and `block` each have one to three sizes. A third item is bytes of dynamic shared memory.
+    """
+
+    __module__ = "gputest"
+
+    def __init__(self, name: str, place: Callable[[_settings.Settings], Placement]) -> None:
+        self.name = name
+        self._place = place
+        self._found: dict[tuple[Any, ...], tuple[Placement, Entry]] = {}
+        self._signature = self._find(_settings.current())[1].signature
+
+    def _find(self, settings: _settings.Settings) -> tuple[Placement, Entry]:
+        placement = self._place(settings)
+        found = self._found[settings[:2]] = placement, placement.kernel(self.name)
+        return found
+
+    def _call(self, shape: bytes, /, *positional: object, **keywords: object) -> Result:
+        settings = _settings.current()
+        placement, entry = self._found.get(settings[:2]) or self._find(settings)
+        return launch(placement, entry, shape, positional, keywords, settings, True)
+
+    def __getitem__(self, shape: tuple[Any, Any] | tuple[Any, Any, Any]) -> Callable[..., Result]:
+        return partial(self._call, _core.launch_shape(shape))
+
+    def __call__(self, *_: object, **__: object) -> Result:
+        raise ArgumentError(f"give the launch's shape first: {self.name}[grid, block](...)")
+
+    @property
+    def resources(self) -> Resources:
+        return _resources(*self._find(_settings.current()))
+
+    def __repr__(self) -> str:
+        return f"<Kernel {self._signature}>"
+
+    def _repr_html_(self) -> str:
+        placement, entry = self._find(_settings.current())
+        return tabulate(placement, [entry])

@@ -1,0 +1,1 @@
+"""The inputs, kernels and expected results behind `gputest.matrix`."""

@@ -1,0 +1,256 @@
+"""The pytest plugin's hooks. Every pytest run in the environment loads them, so they import the
+rest of the package only once a suite proves to use it."""
+
+import itertools
+import os
+import sys
+import warnings
+from collections import ChainMap, Counter
+from collections.abc import Generator, Iterator
+from functools import cache, partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import pytest
+
+from gputest import _harness
+
+if TYPE_CHECKING:
+    from gputest._settings import Layer
+
+_SETTINGS = {
+    "backend": "where kernels run: auto, cuda or cpu; or cuda,cpu to run marked tests on each",
+    "device": "the GPU's index",
+    "checks": "true, false, or kinds of finding with commas between them",
+    "timeout": "seconds allowed for one call, or none",
+}
+_ARTIFACTS = "the folder for the arrays and pictures of failed comparisons"
+_FIXTURE = "gputest_backend"
+_RUNS_ONCE = (
+    "gputest runs this test on the first backend alone, as pytest cannot repeat a unittest method "
+    "or a single pytest.param. Mark a whole test function, or run pytest once for each backend"
+)
+
+_backends = pytest.StashKey[list[str]]()
+_artifacts = pytest.StashKey[Path]()
+_saves = pytest.StashKey[Iterator[int]]()
+_has_header = pytest.StashKey[bool]()
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    group = parser.getgroup("gputest")
+    for name, description in (_SETTINGS | {"artifacts": _ARTIFACTS}).items():
+        metavar = "DIR" if name == "artifacts" else name.upper()
+        group.addoption(f"--gputest-{name}", default="", metavar=metavar, help=description)
+        parser.addini(f"gputest_{name}", description)
+
+
+def _ini_value(config: pytest.Config, key: str) -> object:
+    """Text, or the value as a TOML file has it.
+
+    pytest 9 holds a TOML value to the type that its key was declared with, and no such type is both
+    a list and a bool. So the keys are strings, and a value that it refuses is read from the file.
+    """
+    try:
+        with warnings.catch_warnings(action="ignore"):  # that a list in ini_options is no string
+            return config.getini(key)
+    except (TypeError, pytest.UsageError):
+        if not config.inipath or config.inipath.suffix != ".toml":
+            raise
+    import tomllib
+
+    document = tomllib.loads(config.inipath.read_text("utf-8"))
+    in_tool = document.get("tool", {}).get("pytest", {})
+    return ChainMap(document.get("pytest", {}), in_tool, in_tool.get("ini_options", {}))[key]
+
+
+def _sources(config: pytest.Config, name: str) -> list[tuple[str, object]]:
+    """Each source of a setting and its value, from the strongest. "" leaves it unset."""
+    flag, variable, key = f"--gputest-{name}", f"GPUTEST_{name.upper()}", f"gputest_{name}"
+    return [
+        (flag, config.getoption(flag)),
+        (variable, os.environ.get(variable, "")),
+        (key, _ini_value(config, key)),
+    ]
+
+
+def _read(sources: tuple[tuple[str, object], ...]) -> "Layer":
+    names, values = zip(*sources, strict=True)
+    if all(value == "" for value in values):
+        return ()
+    from gputest import _errors, _settings
+
+    try:
+        return _settings.parse(values, names)
+    except _errors.ArgumentError as error:
+        raise pytest.UsageError(str(error)) from None
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    config.addinivalue_line("markers", "gputest: runs on each backend in --gputest-backend")
+    config.addinivalue_line(
+        "markers", "gputest_gpu: needs a real GPU, and skips on the cpu backend"
+    )
+    # One pytest run may be inside another.
+    for name in "options", "ini", "this_test", "default_gpu", "artifacts", "calls":
+        config.add_cleanup(partial(setattr, _harness, name, getattr(_harness, name)))
+    _harness.this_test, _harness.artifacts, _harness.calls = (), None, Counter()
+
+    sources = {name: _sources(config, name) for name in _SETTINGS}
+    _harness.options, _, _harness.ini = map(_read, zip(*sources.values(), strict=True))
+    given = next((value for _, value in sources["backend"] if value), "")
+    listed = ",".join(given) if isinstance(given, list) else str(given)
+    config.stash[_backends] = list(dict.fromkeys(listed.lower().replace(",", " ").split()))
+    bases = [config.invocation_params.dir] * 2 + [(config.inipath or Path()).parent]
+    for base, (source, folder) in zip(bases, _sources(config, "artifacts"), strict=True):
+        if not isinstance(folder, str):
+            raise pytest.UsageError(f"{source} cannot be {folder!r}: use a path, in quotes")
+        if folder:
+            config.stash.setdefault(_artifacts, base / os.path.expanduser(folder))
+    worker = getattr(config, "workerinput", {}).get("workerid", "").removeprefix("gw")
+    if worker.isdecimal():
+        _harness.default_gpu = cache(partial(_gpu_for_worker, int(worker)))
+
+
+def _gpu_for_worker(number: int) -> int:
+    from gputest import _devices
+
+    return _devices.gpu_for_worker(number)
+
+
+# Backends
+
+
+@pytest.fixture(scope="session")
+def gputest_backend() -> str:
+    """The backend that the test runs on: "cuda" or "cpu". With several, it runs on each."""
+    from gputest import _devices
+
+    return _devices.current().backend
+
+
+def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
+    backends, test = metafunc.config.stash[_backends], metafunc.definition
+    if len(backends) < 2 or any(
+        _FIXTURE in str(mark.args[:1] or mark.kwargs.get("argnames"))
+        for mark in test.iter_markers("parametrize")
+    ):
+        return
+    if test.get_closest_marker("gputest") and _FIXTURE not in metafunc.fixturenames:
+        metafunc.fixturenames.append(_FIXTURE)
+    if _FIXTURE in metafunc.fixturenames:
+        metafunc.parametrize(_FIXTURE, backends, indirect=True)
+
+
+def _wants_each(item: pytest.Item) -> bool:
+    return bool(item.get_closest_marker("gputest")) or _FIXTURE in getattr(item, "fixturenames", ())
+
+
+def _backend_in_id(item: pytest.Item) -> Any:
+    return item.callspec.params.get(_FIXTURE) if hasattr(item, "callspec") else None
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_protocol(item: pytest.Item) -> Generator[None, object, object]:
+    backends = item.config.stash[_backends]
+    needs_gpu = len(backends) > 1 and "cuda" in backends and item.get_closest_marker("gputest_gpu")
+    if backend := _backend_in_id(item) or (needs_gpu and "cuda"):
+        _harness.this_test = (("backend", backend),)
+    if _artifacts in item.config.stash:
+        from gputest import _artifacts as artifacts
+
+        _harness.artifacts = artifacts.folder_of(item.config.stash[_artifacts], item.nodeid)
+    try:
+        return (yield)
+    finally:
+        _harness.this_test, _harness.artifacts = (), None
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_runtest_setup(item: pytest.Item) -> None:
+    """Only the cpu backend skips. A GPU that is busy, or is named and missing, is an error."""
+    if item.get_closest_marker("gputest_gpu"):
+        from gputest import _devices
+
+        if _devices.current().backend != "cuda":
+            reason = f"needs a GPU, and the backend is cpu: {_devices.reason()}"
+            item.add_marker(pytest.mark.skip(reason=reason))
+    elif len(item.config.stash[_backends]) > 1 and _wants_each(item) and not _backend_in_id(item):
+        item.warn(pytest.PytestWarning(_RUNS_ONCE))
+
+
+# Failures
+
+
+def _own_errors(error: BaseException) -> list[BaseException]:
+    if isinstance(error, BaseExceptionGroup):
+        return [own for part in error.exceptions for own in _own_errors(part)]
+    errors = sys.modules.get("gputest._errors")
+    return [error] if errors and isinstance(error, errors.Error) else []
+
+
+def pytest_runtest_makereport(item: pytest.Item, call: pytest.CallInfo[None]) -> None:
+    """pytest calls this after it has found unittest's error, and before it makes the report."""
+    for error in _own_errors(call.excinfo.value) if call.excinfo else ():
+        from gputest import _artifacts as artifacts
+        from gputest._report import _tracebacks
+
+        if _harness.artifacts and not item.get_closest_marker("xfail"):
+            artifacts.save(
+                error, _harness.artifacts, item.stash.setdefault(_saves, itertools.count(1))
+            )
+        if not item.config.getoption("fulltrace", False):
+            _tracebacks.trim(error)
+            if call.excinfo and error is call.excinfo.value:
+                call.excinfo = pytest.ExceptionInfo.from_exception(error)
+
+
+# What ran where
+
+
+def _header(config: pytest.Config) -> list[str]:
+    from gputest._pytest import _summary
+
+    config.stash[_has_header] = True
+    return _summary.header(config.stash[_backends], config.pluginmanager.has_plugin("dsession"))
+
+
+def _wants_header(config: pytest.Config) -> bool:
+    is_hidden = config.getoption("verbose") < 0 or config.getoption("no_header")
+    is_idle = config.getoption("collectonly") or hasattr(config, "workerinput")
+    return not (is_hidden or is_idle or _has_header in config.stash)
+
+
+def pytest_report_header(config: pytest.Config) -> list[str]:
+    is_set = any(value != "" for name in _SETTINGS for _, value in _sources(config, name))
+    return _header(config) if is_set and _wants_header(config) else []
+
+
+def pytest_report_collectionfinish(config: pytest.Config, items: list[pytest.Item]) -> list[str]:
+    """With no setting given, only the tests can show that the suite uses gputest."""
+    if not _wants_header(config):
+        return []
+    modules = {getattr(item, "module", None) for item in items} - {None}
+    is_used = "gputest._settings" in sys.modules or any(
+        value is sys.modules["gputest"] for module in modules for value in vars(module).values()
+    )
+    return _header(config) if is_used else []
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_sessionfinish(session: pytest.Session) -> None:
+    if hasattr(session.config, "workeroutput"):
+        session.config.workeroutput["gputest"] = list(_harness.calls.items())
+
+
+@pytest.hookimpl(optionalhook=True)
+def pytest_testnodedown(node: Any) -> None:
+    _harness.calls.update(dict(getattr(node, "workeroutput", {}).pop("gputest", ())))
+
+
+def pytest_terminal_summary(terminalreporter: Any) -> None:
+    if _harness.calls:
+        from gputest._pytest import _summary
+
+        for line, is_warning in _summary.ending():
+            terminalreporter.write_line(line, yellow=is_warning)

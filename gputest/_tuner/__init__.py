@@ -1,0 +1,1 @@
+"""`run_kernel`, which takes a launch as Kernel Tuner describes it."""

@@ -1,0 +1,43 @@
+// Tells the worker of the user's blocks on the host's heap, so that it can hold copies to their
+// sizes. It is linked with the runtime double only: the real runtime shares blocks with the driver.
+#include "wrappers/host_services.h"
+
+extern "C" {
+
+static void* allocated(void* start, size_t size) {
+  if (start) gputest_host.allocated(start, size, GPUTEST_MEMORY_HOST);
+  return start;
+}
+
+#define WRAP_ALLOCATE(name)    \
+  void* __real_##name(size_t); \
+  void* __wrap_##name(size_t size) { return allocated(__real_##name(size), size); }
+
+// The sized forms of delete have a second parameter, which the others ignore.
+#define WRAP_FREE(name)                                       \
+  void __real_##name(void*, size_t);                          \
+  void __wrap_##name(void* start, size_t size) {              \
+    gputest_host.freeing("free", start, GPUTEST_MEMORY_HOST); \
+    __real_##name(start, size);                               \
+  }
+
+WRAP_ALLOCATE(malloc)
+WRAP_ALLOCATE(_Znwm)  // new
+WRAP_ALLOCATE(_Znam)  // new[]
+WRAP_FREE(free)
+WRAP_FREE(_ZdlPv)
+WRAP_FREE(_ZdlPvm)
+WRAP_FREE(_ZdaPv)
+WRAP_FREE(_ZdaPvm)
+
+void* __real_calloc(size_t, size_t);
+void* __wrap_calloc(size_t count, size_t size) {
+  return allocated(__real_calloc(count, size), count * size);
+}
+
+void* __real_realloc(void*, size_t);
+void* __wrap_realloc(void* start, size_t size) {
+  gputest_host.freeing("realloc", start, GPUTEST_MEMORY_HOST);
+  return allocated(__real_realloc(start, size), size);
+}
+}

@@ -1,0 +1,289 @@
+// Stands between the user's code and the CUDA runtime, real or double, and tells the worker what
+// passes. The core has the linker wrap each function that has a __wrap_ here.
+#include <cuda_runtime_api.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "wrappers/host_services.h"
+
+#define WRAP(name, ...)                   \
+  cudaError_t __real_##name(__VA_ARGS__); \
+  cudaError_t __wrap_##name(__VA_ARGS__)
+
+// Code built with --default-stream=per-thread calls a twin of each function that uses a stream,
+// whose name has a suffix. This wraps both with one body, which calls `real`. Stream 0 stands for
+// `usual_stream`.
+#define WRAP_TWINS(name, suffix, parameters, ...)    \
+  WRAP(name, SPREAD parameters) {                    \
+    auto real = __real_##name;                       \
+    cudaStream_t usual_stream = cudaStreamLegacy;    \
+    __VA_ARGS__                                      \
+  }                                                  \
+  WRAP(name##suffix, SPREAD parameters) {            \
+    auto real = __real_##name##suffix;               \
+    cudaStream_t usual_stream = cudaStreamPerThread; \
+    __VA_ARGS__                                      \
+  }
+#define SPREAD(...) __VA_ARGS__
+
+extern "C" {
+
+// Work that is captured into a graph is only recorded. The legacy stream cannot be captured, and it
+// is an error even to ask about it while another stream is.
+static bool is_captured(cudaStream_t stream, cudaStream_t usual_stream) {
+  cudaStreamCaptureStatus status = cudaStreamCaptureStatusNone;
+  stream = stream ? stream : usual_stream;
+  return stream != cudaStreamLegacy && cudaStreamIsCapturing(stream, &status) == cudaSuccess &&
+         status != cudaStreamCaptureStatusNone;
+}
+
+static cudaError_t synchronised(cudaError_t result) {
+  gputest_host.synchronised(result);
+  return result;
+}
+
+WRAP(cudaDeviceSynchronize, void) { return synchronised(__real_cudaDeviceSynchronize()); }
+
+WRAP_TWINS(cudaStreamSynchronize, _ptsz, (cudaStream_t stream),
+           { return synchronised(real(stream)); })
+
+WRAP(cudaEventSynchronize, cudaEvent_t event) {
+  return synchronised(__real_cudaEventSynchronize(event));
+}
+
+// Errors
+
+static cudaError_t asked(cudaError_t result) {
+  if (result != cudaSuccess) gputest_host.asked_for_error(result);
+  return result;
+}
+
+WRAP(cudaGetLastError, void) { return asked(__real_cudaGetLastError()); }
+WRAP(cudaPeekAtLastError, void) { return asked(__real_cudaPeekAtLastError()); }
+
+// The real one would destroy the context, and with it every DeviceArray and module.
+cudaError_t __wrap_cudaDeviceReset(void) {
+  __wrap_cudaDeviceSynchronize();
+  gputest_host.reset();
+  __real_cudaGetLastError();
+  return cudaSuccess;
+}
+
+// Launches
+
+static cudaError_t launched(dim3 grid, dim3 block, size_t shared_bytes, cudaError_t result) {
+  gputest_shape shape = {{grid.x, grid.y, grid.z}, {block.x, block.y, block.z}, shared_bytes};
+  gputest_host.launched(&shape, result, cudaGetErrorString(result));
+  return result;
+}
+
+#define WRAP_LAUNCH(name)                                                                       \
+  WRAP_TWINS(name, _ptsz,                                                                       \
+             (const void* kernel, dim3 grid, dim3 block, void** arguments, size_t shared_bytes, \
+              cudaStream_t stream),                                                             \
+             {                                                                                  \
+               return launched(grid, block, shared_bytes,                                       \
+                               real(kernel, grid, block, arguments, shared_bytes, stream));     \
+             })
+WRAP_LAUNCH(cudaLaunchKernel)
+WRAP_LAUNCH(cudaLaunchCooperativeKernel)
+#if CUDART_VERSION >= 12080
+WRAP_LAUNCH(__cudaLaunchKernel)
+#endif
+
+WRAP_TWINS(cudaLaunchKernelExC, _ptsz,
+           (const cudaLaunchConfig_t* config, const void* kernel, void** arguments), {
+             return launched(config->gridDim, config->blockDim, config->dynamicSmemBytes,
+                             real(config, kernel, arguments));
+           })
+
+// Allocations
+
+static cudaError_t allocated(cudaError_t result, void** start, size_t size, gputest_memory kind) {
+  if (result == cudaSuccess && *start) gputest_host.allocated(*start, size, kind);
+  return result;
+}
+
+WRAP(cudaMalloc, void** start, size_t size) {
+  return allocated(__real_cudaMalloc(start, size), start, size, GPUTEST_MEMORY_DEVICE);
+}
+
+// What is allocated during a capture belongs to the graph, which maps it and frees it at each
+// launch.
+WRAP_TWINS(cudaMallocAsync, _ptsz, (void** start, size_t size, cudaStream_t stream), {
+  cudaError_t result = real(start, size, stream);
+  return is_captured(stream, usual_stream) ? result
+                                           : allocated(result, start, size, GPUTEST_MEMORY_DEVICE);
+})
+
+WRAP(cudaMallocPitch, void** start, size_t* pitch, size_t width, size_t height) {
+  cudaError_t result = __real_cudaMallocPitch(start, pitch, width, height);
+  return allocated(result, start, result ? 0 : *pitch * height, GPUTEST_MEMORY_DEVICE);
+}
+
+WRAP(cudaMallocManaged, void** start, size_t size, unsigned flags) {
+  return allocated(__real_cudaMallocManaged(start, size, flags), start, size,
+                   GPUTEST_MEMORY_MANAGED);
+}
+
+WRAP(cudaMallocHost, void** start, size_t size) {
+  return allocated(__real_cudaMallocHost(start, size), start, size, GPUTEST_MEMORY_PINNED);
+}
+
+WRAP(cudaHostAlloc, void** start, size_t size, unsigned flags) {
+  return allocated(__real_cudaHostAlloc(start, size, flags), start, size, GPUTEST_MEMORY_PINNED);
+}
+
+static cudaError_t freed(const char* call, void* start, cudaError_t result) {
+  if (result == cudaErrorInvalidValue) gputest_host.refused_to_free(call, start);
+  return synchronised(result);
+}
+
+WRAP(cudaFree, void* start) {
+  gputest_host.freeing("cudaFree", start, GPUTEST_MEMORY_DEVICE);
+  return freed("cudaFree", start, __real_cudaFree(start));
+}
+
+WRAP_TWINS(cudaFreeAsync, _ptsz, (void* start, cudaStream_t stream), {
+  if (is_captured(stream, usual_stream)) return real(start, stream);
+  gputest_host.freeing("cudaFreeAsync", start, GPUTEST_MEMORY_DEVICE);
+  return freed("cudaFreeAsync", start, real(start, stream));
+})
+
+WRAP(cudaFreeHost, void* start) {
+  gputest_host.freeing("cudaFreeHost", start, GPUTEST_MEMORY_PINNED);
+  return freed("cudaFreeHost", start, __real_cudaFreeHost(start));
+}
+
+// Copies
+
+static gputest_extent extent(const void* start, size_t size, gputest_memory expected,
+                             bool is_deferred) {
+  cudaPointerAttributes attributes;
+  bool is_known =
+      start && !is_deferred && cudaPointerGetAttributes(&attributes, start) == cudaSuccess;
+  return {start, size, expected,
+          is_known ? (gputest_memory)attributes.type
+          : start  ? expected
+                   : GPUTEST_MEMORY_HOST};
+}
+
+// A size of 0 leaves that end unchecked.
+static void copying(const char* call, bool is_deferred, void* to, size_t to_size, const void* from,
+                    size_t from_size, cudaMemcpyKind kind) {
+  bool is_to_device = kind == cudaMemcpyHostToDevice || kind == cudaMemcpyDeviceToDevice;
+  bool is_from_device = kind == cudaMemcpyDeviceToHost || kind == cudaMemcpyDeviceToDevice;
+  auto expected = [&](bool is_device) {
+    return kind >= cudaMemcpyDefault ? GPUTEST_MEMORY_EITHER
+           : is_device               ? GPUTEST_MEMORY_DEVICE
+                                     : GPUTEST_MEMORY_HOST;
+  };
+  gputest_extent target = extent(to, to_size, expected(is_to_device), is_deferred);
+  gputest_extent source = extent(from, from_size, expected(is_from_device), is_deferred);
+  gputest_host.copying(call, &target, &source);
+}
+
+static cudaError_t copied(const char* call, size_t size, cudaError_t result) {
+  if (result == cudaErrorInvalidValue || result == cudaErrorInvalidMemcpyDirection ||
+      result == cudaErrorInvalidPitchValue || result == cudaErrorInvalidSymbol)
+    gputest_host.refused_to_copy(call, size);
+  return synchronised(result);
+}
+
+static size_t span(size_t pitch, size_t width, size_t height) {
+  return width && height ? pitch * (height - 1) + width : 0;
+}
+
+// Wraps a function and its Async form. The memory of a captured copy may not exist until the graph
+// runs, so the runtime cannot yet say what kind it is.
+#define WRAP_COPY(name, parameters, arguments, size, ...)                    \
+  WRAP_TWINS(name, _ptds, parameters, {                                      \
+    copying(#name, false, __VA_ARGS__);                                      \
+    return copied(#name, size, real arguments);                              \
+  })                                                                         \
+  WRAP_TWINS(name##Async, _ptsz, (SPREAD parameters, cudaStream_t stream), { \
+    copying(#name "Async", is_captured(stream, usual_stream), __VA_ARGS__);  \
+    return copied(#name "Async", size, real(SPREAD arguments, stream));      \
+  })
+
+WRAP_COPY(cudaMemcpy, (void* to, const void* from, size_t size, cudaMemcpyKind kind),
+          (to, from, size, kind), size, to, size, from, size, kind)
+WRAP_COPY(cudaMemcpy2D,
+          (void* to, size_t to_pitch, const void* from, size_t from_pitch, size_t width,
+           size_t height, cudaMemcpyKind kind),
+          (to, to_pitch, from, from_pitch, width, height, kind), width* height, to,
+          span(to_pitch, width, height), from, span(from_pitch, width, height), kind)
+WRAP_COPY(cudaMemcpyToSymbol,
+          (const void* symbol, const void* from, size_t size, size_t offset, cudaMemcpyKind kind),
+          (symbol, from, size, offset, kind), size, nullptr, 0, from, size, kind)
+WRAP_COPY(cudaMemcpyFromSymbol,
+          (void* to, const void* symbol, size_t size, size_t offset, cudaMemcpyKind kind),
+          (to, symbol, size, offset, kind), size, to, size, nullptr, 0, kind)
+WRAP_COPY(cudaMemset, (void* to, int byte, size_t size), (to, byte, size), size, to, size, nullptr,
+          0, cudaMemcpyHostToDevice)
+WRAP_COPY(cudaMemset2D, (void* to, size_t pitch, int byte, size_t width, size_t height),
+          (to, pitch, byte, width, height), width* height, to, span(pitch, width, height), nullptr,
+          0, cudaMemcpyHostToDevice)
+
+void gputest_fetch(void* host, const void* device, size_t size) {
+  __wrap_cudaDeviceSynchronize();
+  __wrap_cudaMemcpy(host, device, size, cudaMemcpyDefault);
+}
+
+// Variables
+
+struct variable {
+  size_t unit;
+  const char* symbol;
+  const void* shadow;     // which the runtime knows it by; or where that will be, if it is managed
+  void** managed_module;  // null unless it is managed
+  variable* next;
+};
+
+static variable* variables;
+static size_t units;  // the variables that follow a registration belong to it
+
+static void note(const char* symbol, const void* shadow, void** managed_module) {
+  if (variable* added = (variable*)malloc(sizeof *added))
+    variables = &(*added = {units - 1, symbol, shadow, managed_module, variables});
+}
+
+__attribute__((destructor)) static void forget_variables() {
+  for (variable* next; variables; variables = next) {
+    next = variables->next;
+    free(variables);
+  }
+}
+
+char __cudaInitModule(void** module);
+
+void** __real___cudaRegisterFatBinary(void*);
+void** __wrap___cudaRegisterFatBinary(void* code) {
+  units++;
+  return __real___cudaRegisterFatBinary(code);
+}
+
+#define WRAP_REGISTER(name, is_managed)                                                        \
+  void __real_##name(void**, void*, char*, const char*, int, size_t, int, int);                \
+  void __wrap_##name(void** module, void* shadow, char* address, const char* symbol,           \
+                     int is_external, size_t size, int is_constant, int is_global) {           \
+    note(symbol, shadow, is_managed ? module : nullptr);                                       \
+    __real_##name(module, shadow, address, symbol, is_external, size, is_constant, is_global); \
+  }
+WRAP_REGISTER(__cudaRegisterVar, false)
+WRAP_REGISTER(__cudaRegisterManagedVar, true)
+
+// Its address on the device, or null. Linked device code is all registered as unit 0, which comes
+// last in the list.
+GPUTEST_PUBLIC void* gputest_find_variable(size_t unit, const char* symbol) {
+  const variable* found = nullptr;
+  for (const variable* v = variables; v && !found; v = v->next)
+    if ((v->unit == unit || v->unit == 0) && strcmp(v->symbol, symbol) == 0) found = v;
+  if (found && found->managed_module)
+    return __cudaInitModule(found->managed_module) ? *(void* const*)found->shadow : nullptr;
+  void* address = nullptr;
+  return found && cudaGetSymbolAddress(&address, found->shadow) == cudaSuccess ? address : nullptr;
+}
+
+GPUTEST_PUBLIC size_t gputest_count_units() { return units; }
+}

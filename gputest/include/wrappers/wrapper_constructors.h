@@ -1,0 +1,103 @@
+// Targets that run a constructor; see wrapper.h. C++ cannot list a class's constructors. So unless
+// the user names the parameters, each argument is an object that turns into what the compiler asks
+// for, and is marked as it does.
+//
+// The object is made in place by `make`, so that members that are left alone keep their zeros.
+// `call` only marks.
+namespace gputest_wrap {
+
+// The letters are those of gputest/_compile/_wrapper_targets.py: 'n' is any other whole number, and
+// 's' a struct.
+template <class T>
+struct letter_of : number<__is_class(T) || __is_union(T) ? 's' : 'n'> {};
+template <class T>
+struct letter_of<T*> : number<'p'> {};
+template <>
+struct letter_of<bool> : number<'b'> {};
+template <>
+struct letter_of<int> : number<'i'> {};
+template <>
+struct letter_of<float> : number<'f'> {};
+template <>
+struct letter_of<double> : number<'d'> {};
+
+GPUTEST_WHERE constexpr int family_of(int letter) {
+  return letter == 'i' ? 'n' : letter == 'd' ? 'f' : letter == 'a' ? 'p' : letter;
+}
+
+// From the very type, through its family and any number, to anything. An array, 'a', is first taken
+// for a pointer's, and then for values. A number may be meant for a class such as __half, and a
+// DeviceArray for one such as thrust::device_ptr.
+GPUTEST_WHERE constexpr bool suits(int given, int wanted, int leniency) {
+  return given == wanted || (given == 'a' && wanted == 'p') ||
+         (leniency > 0 && family_of(given) == family_of(wanted)) ||
+         (leniency > 1 && wanted != 'p' && wanted != 's' && given != 's' && given != 'p') ||
+         (leniency > 2 && given != 's');
+}
+
+template <class Self, int id, int position, int letter, int leniency>
+struct flexible {
+  slot place;
+  template <class A, class T = typename bare<A>::type,
+            typename only_if<suits(letter, letter_of<T>::value, leniency) &&
+                             !same<Self, T>::value>::type = 0>
+  GPUTEST_WHERE operator A() const {
+    return argument<id, position, T>::get(place);
+  }
+};
+
+template <class T, class... A>
+GPUTEST_WHERE auto construct(int, void* to, A&&... a) -> decltype((void)T(some<A>()...)) {
+  ::new ((storage*)to) T(static_cast<A&&>(a)...);
+}
+
+template <class T, class... A>
+GPUTEST_WHERE auto construct(long, void* to, A&&... a) -> decltype((void)T{some<A>()...}) {
+  ::new ((storage*)to) T{static_cast<A&&>(a)...};
+}
+
+template <class Self, class T>
+struct maker {
+  typedef result_of<T> result;
+  static const bool constructs = true;
+  template <int id, int... i>
+  GPUTEST_WHERE static void call(slot_at<i>... slots) {
+    void* volatile anywhere = nullptr;
+    Self::template make<id, i...>(anywhere, slots...);
+  }
+};
+
+template <class T, int... letters>
+struct constructor : maker<constructor<T, letters...>, T> {
+  static const int arity = sizeof...(letters);
+
+  template <int leniency>
+  GPUTEST_WHERE static auto fits(int)
+      -> decltype(construct<T>(0, nullptr, flexible<T, 0, 0, letters, leniency>()...), number<1>());
+  template <int leniency>
+  GPUTEST_WHERE static number<0> fits(long);
+  static const int leniency = decltype(fits<0>(0))::value   ? 0
+                              : decltype(fits<1>(0))::value ? 1
+                              : decltype(fits<2>(0))::value ? 2
+                                                            : 3;
+  static_assert(decltype(fits<leniency>(0))::value,
+                "no constructor, or more than one, takes such arguments");
+
+  template <int id, int... i>
+  GPUTEST_INLINE static void make(void* to, slot_at<i>... slots) {
+    construct<T>(0, to, flexible<T, id, i + 1, letters, leniency>{slots}...);
+  }
+};
+
+template <class T, class Parameters>
+struct chosen_constructor;
+template <class T, class... A>
+struct chosen_constructor<T, void(A...)> : maker<chosen_constructor<T, void(A...)>, T> {
+  static const int arity = sizeof...(A);
+  template <int id, int... i>
+  GPUTEST_INLINE static void make(void* to, slot_at<i>... slots) {
+    construct<T>(0, to, argument<id, i + 1, A>::get(slots)...);
+  }
+};
+
+}  // namespace gputest_wrap
