@@ -1,7 +1,13 @@
-"""Builds the extension, gputest._core, and the two programs that it starts, into the package."""
+"""Builds the extension, gputest._core, and the two programs that it starts, into the package.
 
+This is the only list of the C sources and their flags. The fuzzer's build imports it.
+"""
+
+import json
 import os
 import platform
+import shlex
+import sys
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -11,29 +17,64 @@ from setuptools import Extension, setup
 from setuptools.command.build_ext import build_ext
 from setuptools.command.build_py import build_py
 
-WORKER, BUILDER = "_worker", "_builder"
-FLAGS = ["-std=c11", "-O2", "-Wall", "-Wextra", "-pthread", "-fvisibility=hidden"]
-LIBRARIES = ["dl", "m", "pthread"]
+ROOT = Path(__file__).parent
 
 
 def find(*patterns: str) -> list[str]:
-    return sorted(str(path) for pattern in patterns for path in Path().glob(pattern))
+    return sorted(
+        str(path.relative_to(ROOT)) for pattern in patterns for path in ROOT.glob(pattern)
+    )
 
 
-# The interpreter's instructions are built a second time for AVX2; see csrc/sim/isa/lanes.h.
-LANE_FLAGS = [
+def sources_in(*folders: str) -> list[str]:
+    return find(*(f"csrc/{folder}/**/*.c" for folder in folders))
+
+
+# A new file in one of these folders needs no entry here.
+COMMON = sources_in("base", "ptx")
+COMPARE = sources_in("compare")
+COMPILE = sources_in("compile")
+BINDINGS = sources_in("python")
+INSTRUCTIONS = sources_in("sim/isa")
+INTERPRETER = sources_in("sim", "check", "cpu")
+
+EXTENSION = COMMON + COMPARE + COMPILE + BINDINGS + sources_in("backend", "channel", "session")
+BUILDER = COMMON + COMPILE + sources_in("builder")
+WORKER = COMMON + INTERPRETER + sources_in("backend", "cuda", "host", "worker")
+WORKER += ["csrc/channel/channel.c"]
+
+INCLUDE_DIRS = ["csrc", "gputest/include"]
+FLAGS = ["-std=c11", "-D_GNU_SOURCE", "-O2", "-Wall", "-Wextra", "-pthread", "-fvisibility=hidden"]
+INTERPRETER_FLAGS = [
     *("-ftree-vectorize", "-fno-math-errno", "-fno-trapping-math", "-ffp-contract=off"),
     "-fno-strict-aliasing",
 ]
+# The interpreter's instructions are built a second time for AVX2; see csrc/sim/isa/lanes.h.
 AVX2_FLAGS = ["-DGT_ISA_AVX2", "-mavx2", "-mfma", "-mf16c", "-mbmi", "-mbmi2", "-mpopcnt"]
-INSTRUCTIONS = find("csrc/sim/isa/*.c")
-INTERPRETER = find("csrc/sim/**/*.c", "csrc/check/**/*.c", "csrc/cpu/*.c")
-WORKER_ONLY = find("csrc/cuda/*.c", "csrc/host/*.c", "csrc/worker/*.c")
-WORKER_SHARED = find("csrc/base/*.c", "csrc/backend/*.c", "csrc/ptx/*.c", "csrc/channel/channel.c")
-BUILDER_ONLY = find("csrc/builder/*.c")
-BUILDER_SHARED = find("csrc/base/*.c", "csrc/ptx/*.c", "csrc/compile/**/*.c")
-HEADERS = find("csrc/**/*.h", "gputest/include/**/*.h")
+LIBRARIES = ["dl", "m", "pthread"]
 MATRIX_KERNELS = find("kernels/gemm/*.cu*", "kernels/fcn/*.cu*", "kernels/spmv/*.cu*")
+
+
+def stamps(paths: Sequence[str]) -> dict[str, list[int] | None]:
+    """Any change counts, since a file may be replaced by an older one."""
+    found = {path: os.stat(path) if os.path.exists(path) else None for path in paths}
+    return {path: stat and [stat.st_mtime_ns, stat.st_size] for path, stat in found.items()}
+
+
+def is_current(target: Path, command: Sequence[str]) -> bool:
+    """Whether this command made the object, and none of the files that it read has changed."""
+    try:
+        record = json.loads(target.with_suffix(".json").read_text())
+    except (OSError, ValueError):
+        return False
+    return record == {"command": list(command), "files": stamps(record["files"])}
+
+
+def record_inputs(target: Path, command: Sequence[str]) -> None:
+    """To be called once the command has made the object, with -MMD."""
+    rule = target.with_suffix(".d").read_text().replace("\\\n", " ").replace("$$", "$")
+    record = {"command": list(command), "files": stamps([str(target), *shlex.split(rule)[1:]])}
+    target.with_suffix(".json").write_text(json.dumps(record))
 
 
 class BuildPackage(build_py):
@@ -51,64 +92,57 @@ class BuildPackage(build_py):
 
 
 class BuildCore(build_ext):
-    """Compiles on every core, and links the worker beside the extension."""
+    """Compiles what has changed, on every core, and links the programs beside the extension."""
 
-    def objects(
-        self, ext: Extension, sources: list[str], flags: Sequence[str] = (), variant: str = ""
-    ) -> list[str]:
-        folder = os.path.join(self.build_temp, variant)
-        headers_changed = max(map(os.path.getmtime, HEADERS))
+    def compile_object(self, source: str, is_avx2: bool) -> str:
+        # Not in build_temp, which is a new folder for each `pip install -e`.
+        folder = os.path.join("build", sys.implementation.cache_tag, "avx2" if is_avx2 else "")
+        (target,) = self.compiler.object_filenames([source], output_dir=folder)
+        flags = [*FLAGS, *(f"-I{folder}" for folder in INCLUDE_DIRS), "-MMD"]
+        flags += INTERPRETER_FLAGS if source in INTERPRETER else []
+        flags += AVX2_FLAGS if is_avx2 else []
+        flags += [f"-I{np.get_include()}"] if source in BINDINGS else []
+        command = [*self.compiler.compiler_so, *flags]
+        if self.force or not is_current(Path(target), command):
+            Path(target).parent.mkdir(parents=True, exist_ok=True)
+            self.compiler.compile([source], output_dir=folder, extra_postargs=flags)
+            record_inputs(Path(target), command)
+        return target
 
-        def compile_one(source: str) -> str:
-            (target,) = self.compiler.object_filenames([source], output_dir=folder)
-            changed = max(headers_changed, os.path.getmtime(source))
-            if self.force or not os.path.exists(target) or os.path.getmtime(target) <= changed:
-                Path(target).parent.mkdir(parents=True, exist_ok=True)
-                self.compiler.compile(
-                    [source],
-                    output_dir=folder,
-                    macros=ext.define_macros,
-                    include_dirs=ext.include_dirs,
-                    extra_postargs=[*FLAGS, *flags],
-                )
-            return target
-
+    def objects(self, sources: Sequence[str], is_avx2: bool = False) -> list[str]:
         with ThreadPoolExecutor(os.cpu_count()) as pool:
-            return list(pool.map(compile_one, sources))
+            return list(pool.map(lambda source: self.compile_object(source, is_avx2), sources))
 
     def build_extension(self, ext: Extension) -> None:
         target = Path(self.get_ext_fullpath(ext.name))
-        elsewhere = WORKER_ONLY + INTERPRETER + BUILDER_ONLY
-        core = [source for source in ext.sources if source not in elsewhere]
-        self.compiler.link_shared_object(self.objects(ext, core), str(target), libraries=LIBRARIES)
-        worker = self.objects(ext, WORKER_ONLY + WORKER_SHARED)
-        worker += self.objects(ext, INTERPRETER, LANE_FLAGS)
+        folder, compiler = str(target.parent), self.compiler
+        compiler.force = True  # link even if no object is newer, since one may have been removed
+        compiler.link_shared_object(self.objects(EXTENSION), str(target), libraries=LIBRARIES)
+        compiler.link_executable(self.objects(BUILDER), "_builder", folder, libraries=LIBRARIES)
+        worker = self.objects(WORKER)
         if platform.machine() == "x86_64":
-            worker += self.objects(ext, INSTRUCTIONS, LANE_FLAGS + AVX2_FLAGS, "avx2")
-        # Host code that the worker loads finds its services there.
-        self.compiler.link_executable(
-            worker, WORKER, str(target.parent), libraries=LIBRARIES, extra_postargs=["-rdynamic"]
+            worker += self.objects(INSTRUCTIONS, is_avx2=True)
+        # With -rdynamic, host code that the worker loads finds its services there.
+        compiler.link_executable(
+            worker, "_worker", folder, libraries=LIBRARIES, extra_postargs=["-rdynamic"]
         )
-        builder = self.objects(ext, BUILDER_ONLY + BUILDER_SHARED)
-        self.compiler.link_executable(builder, BUILDER, str(target.parent), libraries=LIBRARIES)
 
     def copy_extensions_to_source(self) -> None:
         super().copy_extensions_to_source()
-        for program in WORKER, BUILDER:
+        for program in "_worker", "_builder":
             self.copy_file(str(Path(self.build_lib, "gputest", program)), f"gputest/{program}")
 
 
-setup(
-    ext_modules=[
-        Extension(
-            "gputest._core",
-            sources=find("csrc/**/*.c"),
-            depends=HEADERS,
-            include_dirs=["csrc", "gputest/include", np.get_include()],
-            define_macros=[("_GNU_SOURCE", None)],
-            py_limited_api=True,
-        )
-    ],
-    cmdclass={"build_ext": BuildCore, "build_py": BuildPackage},
-    options={"bdist_wheel": {"py_limited_api": "cp311"}},
-)
+if __name__ == "__main__":
+    # These two lists only tell setuptools what an sdist must hold.
+    core = Extension(
+        "gputest._core",
+        sources=sorted({*EXTENSION, *BUILDER, *WORKER}),
+        depends=find("csrc/**/*.h"),
+        py_limited_api=True,
+    )
+    setup(
+        ext_modules=[core],
+        cmdclass={"build_ext": BuildCore, "build_py": BuildPackage},
+        options={"bdist_wheel": {"py_limited_api": "cp311"}},
+    )
