@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from gputest._compare._fields import Field
 
 Toolkit = NewType("Toolkit", object)
-Program = NewType("Program", object)
+Snapshot = NewType("Snapshot", object)
 Build = NewType("Build", object)
 Session = NewType("Session", object)
 Variables = NewType("Variables", object)
@@ -53,30 +53,30 @@ def open_toolkit(
 ) -> tuple[Toolkit, int]:
     """Loads NVRTC. Also returns its version, where 13000 is 13.0."""
 
-def load_program(
+def load_snapshot(
     sources: list[tuple[str, bytes | None]],
     defines: list[tuple[str, str, bool]],
     options: list[str],
     include_dirs: list[list[str]],  # the places where each may be
     text_dirs: list[str],
     /,
-) -> Program:
+) -> Snapshot:
     """Snapshots (path, None) and (label, text) sources. A define is (name, value, is constexpr)."""
 
-def program_text(program: Program, /) -> tuple[str, bool]:
+def snapshot_text(snapshot: Snapshot, /) -> tuple[str, bool]:
     """The text of the user's files, and whether that is all of them."""
 
-def is_current(program: Program, /) -> bool:
+def is_current(snapshot: Snapshot, /) -> bool:
     """True only if loading it again would give the same."""
 
 def choose_target(
-    toolkit: Toolkit, program: Program, capability: int, driver_version: int, /
+    toolkit: Toolkit, snapshot: Snapshot, capability: int, driver_version: int, /
 ) -> tuple[tuple[str, bool, bool], str]:
     """Returns a target for `build`, and a warning or ""."""
 
 def build(
     toolkit: Toolkit,
-    program: Program,
+    snapshot: Snapshot,
     target: tuple[str, bool, bool],
     cache: tuple[bytes, int],
     before_compiling: Callable[[], None],
@@ -94,13 +94,13 @@ def is_same_build(first: Build, second: Build, /) -> bool: ...
 def list_variable_sources(build: Build, /) -> list[str]:
     """The label of the source that defines each of `list_variables`."""
 
-def list_cuda_units(program: Program, /) -> list[bool]:
+def list_cuda_units(snapshot: Snapshot, /) -> list[bool]:
     """Whether each source is compiled as CUDA."""
 
 def list_kernels(
     build: Build, /
 ) -> list[tuple[str, str, str, tuple[str, ...], bool, bool, int, str, str, str]]:
-    """The fields of a `_placement.Entry`, from `name` on, for each kernel and wrapped function."""
+    """The fields of a `_compiled.Entry`, from `name` on, for each kernel and wrapped function."""
 
 _Parameter: TypeAlias = tuple[str, int, str, int, bool, bool, bool]
 

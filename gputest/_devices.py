@@ -29,9 +29,9 @@ class Hardware(NamedTuple):
     problem: str = ""  # why there is no device that can run our code
 
 
-def _support_program() -> "_core.Program":
+def _support_snapshot() -> "_core.Snapshot":
     source = str(_toolkit.SUPPORT / "device/guard_kernels.cu")
-    return _core.load_program([(source, None)], [], [], [], [])
+    return _core.load_snapshot([(source, None)], [], [], [], [])
 
 
 def _why_incompatible(gpu: Hardware, toolkit: _toolkit.Toolkit) -> str:
@@ -39,7 +39,7 @@ def _why_incompatible(gpu: Hardware, toolkit: _toolkit.Toolkit) -> str:
     toolkit that is newer than it is. Gives "" if the versions suit each other."""
     try:
         (_, is_ptx, _), _ = _core.choose_target(
-            toolkit.handle, _support_program(), gpu.capability, gpu.driver_version
+            toolkit.handle, _support_snapshot(), gpu.capability, gpu.driver_version
         )
     except BackendError as error:
         return str(error)
@@ -98,16 +98,16 @@ class Device:
             raise BackendError(self.hardware.problem)
         return self.started
 
-    def target(self, program: "_core.Program") -> tuple[tuple[str, bool, bool], str]:
-        """What to compile the program for, and a warning or ""."""
+    def target(self, snapshot: "_core.Snapshot") -> tuple[tuple[str, bool, bool], str]:
+        """What to compile the snapshot for, and a warning or ""."""
         toolkit = _toolkit.toolkit().handle
         gpu = Hardware() if self.hardware.problem else self.hardware
-        return _core.choose_target(toolkit, program, gpu.capability, gpu.driver_version)
+        return _core.choose_target(toolkit, snapshot, gpu.capability, gpu.driver_version)
 
     def _support(self) -> "_core.Build":
-        program, toolkit = _support_program(), _toolkit.toolkit().handle
-        target, _ = self.target(program)
-        return _core.build(toolkit, program, target, _toolkit.support_cache(), lambda: None)
+        snapshot, toolkit = _support_snapshot(), _toolkit.toolkit().handle
+        target, _ = self.target(snapshot)
+        return _core.build(toolkit, snapshot, target, _toolkit.support_cache(), lambda: None)
 
     def try_out(self) -> None:
         """Opens the GPU and loads our own kernels, since versions do not show every refusal."""

@@ -9,7 +9,7 @@ import numpy as np
 
 from gputest import _core, _devices, _settings
 from gputest._compile import _name_errors, _sources
-from gputest._compile._compiled_module import Placement, entries
+from gputest._compile._compiled_module import CompiledModule, entries
 from gputest._errors import ArgumentError, CompileError
 from gputest._launch import _function, _host, _kernel
 from gputest._launch._function import Function
@@ -22,17 +22,17 @@ class Module:
 
     __module__ = "gputest"
 
-    def __init__(self, program: "_core.Program", labels: list[str], backend: str | None) -> None:
-        self._program = program
+    def __init__(self, snapshot: "_core.Snapshot", labels: list[str], backend: str | None) -> None:
+        self._snapshot = snapshot
         self._labels = labels
         self._backend = backend
-        self._placements: dict[_devices.Device, Placement] = {}
+        self._compiled_modules: dict[_devices.Device, CompiledModule] = {}
         self._place(_settings.current())
 
-    def _place(self, settings: _settings.Settings) -> Placement:
+    def _place(self, settings: _settings.Settings) -> CompiledModule:
         device = _devices.find(self._backend or settings.backend, settings.device)
-        return self._placements.get(device) or self._placements.setdefault(
-            device, Placement(self._program, self._labels, device)
+        return self._compiled_modules.get(device) or self._compiled_modules.setdefault(
+            device, CompiledModule(self._snapshot, self._labels, device)
         )
 
     def kernel(self, name: str) -> Kernel:
@@ -67,9 +67,9 @@ class Module:
         self._place(_settings.current()).write(name, value)
 
     def __contains__(self, name: object) -> bool:
-        placement = self._place(_settings.current())
+        compiled = self._place(_settings.current())
         with suppress(CompileError):  # it names a file that is not there
-            return isinstance(name, str) and bool(name and placement.find_variables(name))
+            return isinstance(name, str) and bool(name and compiled.find_variables(name))
         return False
 
     def __repr__(self) -> str:
@@ -79,10 +79,10 @@ class Module:
         """Compiles nothing, so what has no build yet is only named."""
         from gputest._notebook import _html
 
-        placement = self._place(_settings.current())
-        kernels, source = placement.kernels(), placement.source()
+        compiled = self._place(_settings.current())
+        kernels, source = compiled.kernels(), compiled.source()
         built = {_name_errors.stem(entry.name) for entry in kernels}
-        library = entries(placement.library) if placement.library else []
+        library = entries(compiled.library) if compiled.library else []
         others = {
             "kernel templates": [
                 n for n in _name_errors.find(_name_errors.KERNELS, source) if n not in built
@@ -91,12 +91,12 @@ class Module:
             "host functions": [
                 entry.signature for entry in library if entry.role == _core.ROLE_HOST
             ],
-            "variables": filter(None, _core.list_variables(placement.base)),
+            "variables": filter(None, _core.list_variables(compiled.base)),
         }
         texts = {kind: ", ".join(dict.fromkeys(names)) for kind, names in others.items()}
         rows = [(kind, _html.code(text)) for kind, text in texts.items() if text]
-        where = f"{', '.join(self._labels)}, on {placement.device.backend}"
-        tables = _kernel.tabulate(placement, kernels), _html.table(["also", ""], rows)
+        where = f"{', '.join(self._labels)}, on {compiled.device.backend}"
+        tables = _kernel.tabulate(compiled, kernels), _html.table(["also", ""], rows)
         return _html.panel("Module", where, *tables)
 
 
@@ -124,7 +124,7 @@ def compile(
         _sources.locate(item, folders, f"{label}[{i}]" if len(given) > 1 else label)
         for i, item in enumerate(given)
     ]
-    program = _sources.load(
+    snapshot = _sources.load(
         sources,
         _sources.macros(defines),
         _sources.option_words(options) + _sources.library_options(libraries, folders),
@@ -132,4 +132,4 @@ def compile(
         folders,
     )
     pinned = None if backend is None else _settings.check("backend", backend)
-    return Module(program, [label for label, _ in sources], pinned)
+    return Module(snapshot, [label for label, _ in sources], pinned)

@@ -10,10 +10,9 @@ from typing import Any
 import numpy as np
 
 from gputest import _devices, _harness
-from gputest import _matrix_inputs as _inputs
 from gputest._compare import _cmp, _save
 from gputest._errors import ArgumentError, MismatchError
-from gputest._matrix import _gallery_kernels, _golden
+from gputest._matrix import _gallery_kernels, _golden, _inputs
 from gputest._matrix._golden import Array as _Array
 
 __all__ = ["FcnTest", "SpmvTest", "Test"]

@@ -29,8 +29,8 @@ enum {
     GT_MAX_PARAMETER_BYTES = 32768,
     GT_MAX_VARIABLES = 4096,
     GT_MAX_FINDINGS = 16,
-    GT_MAX_TRACE = 64,
-    GT_MAX_GIFTS = 64,
+    GT_MAX_BACKTRACE = 64,
+    GT_MAX_HOST_RESULTS = 64,
     GT_NO_BUFFER = -1,
     GT_COVERS = 1 << 30, /* among the checks: the backend notes the lines that run, if it can */
 };
@@ -83,8 +83,8 @@ typedef enum {
 
 typedef struct {
     gt_host_step step;
-    bool is_program;       /* the call is of main */
-    uint32_t surroundings; /* in the window; see base/environment.h */
+    bool is_program;      /* the call is of main */
+    uint32_t environment; /* in the window; see base/environment.h */
     char symbol[64];
 } gt_host_call;
 
@@ -119,8 +119,8 @@ typedef struct {
 
 /* Instructions in a library of host code, from the innermost call. */
 typedef struct {
-    uint32_t count, offsets[GT_MAX_TRACE];
-} gt_trace;
+    uint32_t count, offsets[GT_MAX_BACKTRACE];
+} gt_backtrace;
 
 typedef struct {
     gt_finding_kind kind;
@@ -144,8 +144,8 @@ typedef struct {
     char detail[512]; /* the failed expression, a mask, or the fault in the driver's or the
                          interpreter's words */
     gt_origin origin, other;
-    gt_trace trace;       /* of the host code that did it, or that launched the kernel */
-    gt_trace other_trace; /* of an earlier call that bears on it */
+    gt_backtrace trace;       /* of the host code that did it, or that launched the kernel */
+    gt_backtrace other_trace; /* of an earlier call that bears on it */
 } gt_finding;
 
 /* A result of host code, in the channel's file. Position 0 is the function's, and its parameters
@@ -153,13 +153,13 @@ typedef struct {
 typedef struct {
     uint32_t position;
     uint64_t offset, size;
-} gt_gift;
+} gt_host_result;
 
 typedef struct {
     double seconds;
-    uint32_t finding_count, gift_count;
+    uint32_t finding_count, host_result_count;
     bool has_lost_output; /* of host code's kernels */
-    gt_gift gifts[GT_MAX_GIFTS];
+    gt_host_result host_results[GT_MAX_HOST_RESULTS];
     gt_finding findings[GT_MAX_FINDINGS];
 } gt_report;
 

@@ -14,12 +14,13 @@ static bool is_in_symbol(char c) {
 }
 
 void gt_demangle_all(gt_text *message) {
-    static const char *const symbols[] = {DEMANGLER_FUNCTIONS(GT_LIBRARY_SYMBOL) NULL};
+    static const char *const symbols[] = {DEMANGLER_FUNCTIONS(GT_DYNAMIC_LOADER_SYMBOL) NULL};
     struct {
-        DEMANGLER_FUNCTIONS(GT_LIBRARY_MEMBER)
+        DEMANGLER_FUNCTIONS(GT_DYNAMIC_LOADER_MEMBER)
     } library;
     const char *next = gt_text_string(message);
-    if (!strstr(next, "_Z") || gt_library_load("libstdc++.so.6", symbols, &library, &(gt_error){0}))
+    if (!strstr(next, "_Z") ||
+        gt_dynamic_loader_load("libstdc++.so.6", symbols, &library, &(gt_error){0}))
         return;
     gt_text plain = {.failed = message->failed};
     while (*next) {

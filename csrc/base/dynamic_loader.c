@@ -3,8 +3,8 @@
 #include <dlfcn.h>
 #include <string.h>
 
-gt_status gt_library_load(const char *path, const char *const *symbols, void *functions,
-                          gt_error *error) {
+gt_status gt_dynamic_loader_load(const char *path, const char *const *symbols, void *functions,
+                                 gt_error *error) {
     void *library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
     if (!library)
         return GT_FAIL(error, GT_ERROR_BACKEND, "%s", dlerror());

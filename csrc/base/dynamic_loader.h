@@ -2,19 +2,19 @@
  * A library stays loaded for good.
  *
  * List the functions once, as X(member, symbol, result, parameters), and expand the list with
- * GT_LIBRARY_MEMBER for the struct and with GT_LIBRARY_SYMBOL for the names. */
+ * GT_DYNAMIC_LOADER_MEMBER for the struct and with GT_DYNAMIC_LOADER_SYMBOL for the names. */
 #ifndef GT_BASE_DYNAMIC_LOADER_H
 #define GT_BASE_DYNAMIC_LOADER_H
 
 #include "base/error.h"
 
 // NOLINTNEXTLINE(bugprone-macro-parentheses): these are parts of a declaration
-#define GT_LIBRARY_MEMBER(member, symbol, result, parameters) result(*member) parameters;
-#define GT_LIBRARY_SYMBOL(member, symbol, result, parameters) #symbol,
+#define GT_DYNAMIC_LOADER_MEMBER(member, symbol, result, parameters) result(*member) parameters;
+#define GT_DYNAMIC_LOADER_SYMBOL(member, symbol, result, parameters) #symbol,
 
 /* `symbols` ends in NULL, and `functions` has one pointer for each. The error is the
  * loader's own. */
-gt_status gt_library_load(const char *path, const char *const *symbols, void *functions,
-                          gt_error *error);
+gt_status gt_dynamic_loader_load(const char *path, const char *const *symbols, void *functions,
+                                 gt_error *error);
 
 #endif

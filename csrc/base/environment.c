@@ -6,7 +6,7 @@
 #include <string.h>
 #include <unistd.h>
 
-void gt_surroundings_note(gt_text *strings) {
+void gt_environment_capture(gt_text *strings) {
     char folder[PATH_MAX];
     gt_text_add(strings, getcwd(folder, sizeof folder) ? folder : "");
     gt_text_append(strings, "", 1);
@@ -15,15 +15,15 @@ void gt_surroundings_note(gt_text *strings) {
     gt_text_append(strings, "", 1);
 }
 
-const char *gt_surroundings_find(const char *strings, const char *name) {
+const char *gt_environment_find(const char *strings, const char *name) {
     while (*(strings += strlen(strings) + 1))
         if (gt_text_starts_with(strings, name) && strings[strlen(name)] == '=')
             return strings + strlen(name) + 1;
     return "";
 }
 
-gt_status gt_surroundings_read_number(const char *name, const char *text, long least, long most,
-                                      long *number, gt_error *error) {
+gt_status gt_environment_read_number(const char *name, const char *text, long least, long most,
+                                     long *number, gt_error *error) {
     if (!text || !*text)
         return GT_OK;
     char *end;
@@ -56,14 +56,14 @@ static bool set_variables(const char *variables) {
     return done;
 }
 
-gt_status gt_surroundings_enter_folder(const char *strings, gt_error *error) {
+gt_status gt_environment_enter_folder(const char *strings, gt_error *error) {
     if (*strings && chdir(strings) != 0)
         return GT_FAIL(error, GT_ERROR_BACKEND, "cannot enter the working folder, %s: %s", strings,
                        strerror(errno));
     return GT_OK;
 }
 
-gt_status gt_surroundings_adopt_variables(const char *strings, gt_error *error) {
+gt_status gt_environment_adopt_variables(const char *strings, gt_error *error) {
     const char *variables = strings + strlen(strings) + 1;
     return is_current(variables) || set_variables(variables) ? GT_OK : GT_FAIL_MEMORY(error);
 }

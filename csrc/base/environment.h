@@ -8,16 +8,16 @@
 #include "base/text.h"
 
 /* Appends this process's. No other thread may change the environment meanwhile. */
-void gt_surroundings_note(gt_text *strings);
+void gt_environment_capture(gt_text *strings);
 
 /* The variable's value, or "". */
-const char *gt_surroundings_find(const char *strings, const char *name);
+const char *gt_environment_find(const char *strings, const char *name);
 
 /* Reads `text`, the value of the variable `name`. Leaves `*number` alone if it is NULL or empty. */
-gt_status gt_surroundings_read_number(const char *name, const char *text, long least, long most,
-                                      long *number, gt_error *error);
+gt_status gt_environment_read_number(const char *name, const char *text, long least, long most,
+                                     long *number, gt_error *error);
 
-gt_status gt_surroundings_enter_folder(const char *strings, gt_error *error);
-gt_status gt_surroundings_adopt_variables(const char *strings, gt_error *error);
+gt_status gt_environment_enter_folder(const char *strings, gt_error *error);
+gt_status gt_environment_adopt_variables(const char *strings, gt_error *error);
 
 #endif

@@ -9,13 +9,13 @@
 
 enum { ROUNDS_BEFORE_YIELDING = 1024, ROUNDS_PER_CLOCK_READING = 64 };
 
-void gt_bell_ring(gt_bell *bell, unsigned sleepers) {
-    atomic_fetch_add(&bell->rings, 1);
-    if (sleepers && atomic_load(&bell->sleepers))
-        syscall(SYS_futex, &bell->rings, FUTEX_WAKE, sleepers, NULL, NULL, 0);
+void gt_event_count_notify(gt_event_count *event_count, unsigned sleepers) {
+    atomic_fetch_add(&event_count->rings, 1);
+    if (sleepers && atomic_load(&event_count->sleepers))
+        syscall(SYS_futex, &event_count->rings, FUTEX_WAKE, sleepers, NULL, NULL, 0);
 }
 
-void gt_bell_pause(unsigned round) {
+void gt_event_count_pause(unsigned round) {
     if (round >= ROUNDS_BEFORE_YIELDING)
         sched_yield();
 #if defined(__x86_64__)
@@ -25,27 +25,28 @@ void gt_bell_pause(unsigned round) {
 #endif
 }
 
-bool gt_bell_spin(gt_bell *bell, unsigned heard, double seconds) {
+bool gt_event_count_spin(gt_event_count *event_count, unsigned heard, double seconds) {
     double deadline = gt_clock_now() + seconds;
-    for (unsigned round = 1; atomic_load(&bell->rings) == heard; round++) {
+    for (unsigned round = 1; atomic_load(&event_count->rings) == heard; round++) {
         if (round % ROUNDS_PER_CLOCK_READING == 0 && gt_clock_now() > deadline)
             return false;
-        gt_bell_pause(round);
+        gt_event_count_pause(round);
     }
     return true;
 }
 
-bool gt_bell_sleep(gt_bell *bell, unsigned heard, double seconds) {
+bool gt_event_count_sleep(gt_event_count *event_count, unsigned heard, double seconds) {
     struct timespec limit = {(time_t)seconds, (long)((seconds - (double)(time_t)seconds) * 1e9)};
-    atomic_fetch_add(&bell->sleepers, 1);
-    if (atomic_load(&bell->rings) == heard)
-        syscall(SYS_futex, &bell->rings, FUTEX_WAIT, heard, seconds > 0 ? &limit : NULL, NULL, 0);
-    atomic_fetch_sub(&bell->sleepers, 1);
-    return atomic_load(&bell->rings) != heard;
+    atomic_fetch_add(&event_count->sleepers, 1);
+    if (atomic_load(&event_count->rings) == heard)
+        syscall(SYS_futex, &event_count->rings, FUTEX_WAIT, heard, seconds > 0 ? &limit : NULL,
+                NULL, 0);
+    atomic_fetch_sub(&event_count->sleepers, 1);
+    return atomic_load(&event_count->rings) != heard;
 }
 
-void gt_bell_wait(gt_bell *bell, unsigned heard, double seconds) {
-    if (!gt_bell_spin(bell, heard, seconds))
-        while (!gt_bell_sleep(bell, heard, 0))
+void gt_event_count_wait(gt_event_count *event_count, unsigned heard, double seconds) {
+    if (!gt_event_count_spin(event_count, heard, seconds))
+        while (!gt_event_count_sleep(event_count, heard, 0))
             continue;
 }

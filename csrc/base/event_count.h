@@ -10,20 +10,20 @@
 typedef struct {
     alignas(64) atomic_uint rings;
     atomic_uint sleepers;
-} gt_bell;
+} gt_event_count;
 
 /* Wakes at most `sleepers` threads. All that spin hear it. */
-void gt_bell_ring(gt_bell *bell, unsigned sleepers);
+void gt_event_count_notify(gt_event_count *event_count, unsigned sleepers);
 
 /* Whether the count has moved on from `heard`. These spin, or sleep, for at most `seconds`; a sleep
  * of 0 seconds has no limit. */
-bool gt_bell_spin(gt_bell *bell, unsigned heard, double seconds);
-bool gt_bell_sleep(gt_bell *bell, unsigned heard, double seconds);
+bool gt_event_count_spin(gt_event_count *event_count, unsigned heard, double seconds);
+bool gt_event_count_sleep(gt_event_count *event_count, unsigned heard, double seconds);
 
 /* Spins for that long, and then sleeps until the count has moved on. */
-void gt_bell_wait(gt_bell *bell, unsigned heard, double seconds);
+void gt_event_count_wait(gt_event_count *event_count, unsigned heard, double seconds);
 
 /* One round of a waiting loop. After many, it starts to let other threads run. */
-void gt_bell_pause(unsigned round);
+void gt_event_count_pause(unsigned round);
 
 #endif

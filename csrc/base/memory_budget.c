@@ -56,36 +56,37 @@ static uint64_t number_after(const char *text, const char *label, uint64_t other
 }
 
 /* A container may see its own group at the mount, and not at its path. */
-static void add_groups(gt_room *room, int version, const char *path, uint64_t physical) {
-    gt_room_group group = {.version = version};
+static void add_groups(gt_memory_budget *budget, int version, const char *path, uint64_t physical) {
+    gt_memory_budget_group group = {.version = version};
     char text[LONGEST_FILE];
-    size_t mount = strlen(room->root) + strlen(names[version].mount);
+    size_t mount = strlen(budget->root) + strlen(names[version].mount);
     int size = (int)strcspn(path, "\n");
-    snprintf(group.folder, sizeof group.folder, "%s%s%.*s", room->root, names[version].mount,
+    snprintf(group.folder, sizeof group.folder, "%s%s%.*s", budget->root, names[version].mount,
              size > 1 ? size : 0, path);
     for (char *end = strchr(group.folder, '\0'); end && end >= group.folder + mount;
          end = strrchr(group.folder, '/')) {
         *end = '\0';
         group.limit =
             number_after(read_file(group.folder, names[version].limit, text), "\n", UNKNOWN);
-        room->total = least(room->total, group.limit);
-        if (group.limit < physical && room->group_count < GT_ROOM_GROUPS)
-            room->groups[room->group_count++] = group;
+        budget->total = least(budget->total, group.limit);
+        if (group.limit < physical && budget->group_count < GT_MEMORY_BUDGET_GROUPS)
+            budget->groups[budget->group_count++] = group;
     }
 }
 
 /* line = number ":" controllers ":" path, with no controllers for version 2 */
-void gt_room_open(gt_room *room, const char *root, uint64_t own_limit) {
+void gt_memory_budget_open(gt_memory_budget *budget, const char *root, uint64_t own_limit) {
     uint64_t physical = (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)sysconf(_SC_PAGESIZE);
-    *room = (gt_room){root, own_limit, .total = own_limit ? least(own_limit, physical) : physical};
+    *budget = (gt_memory_budget){root, own_limit,
+                                 .total = own_limit ? least(own_limit, physical) : physical};
     char text[LONGEST_FILE];
     const char *first = strstr(read_file(root, "/proc/self/cgroup", text), ":memory:/");
     const char *second = strstr(text, "\n0::/");
     if (first || second)
-        add_groups(room, first ? 1 : 2, strchr(first ? first : second, '/'), physical);
+        add_groups(budget, first ? 1 : 2, strchr(first ? first : second, '/'), physical);
 }
 
-static uint64_t left_in_group(const gt_room_group *group) {
+static uint64_t left_in_group(const gt_memory_budget_group *group) {
     char text[LONGEST_FILE];
     uint64_t used =
         number_after(read_file(group->folder, names[group->version].usage, text), "\n", 0);
@@ -96,18 +97,18 @@ static uint64_t left_in_group(const gt_room_group *group) {
 }
 
 /* What is left above the reserve, which an own limit does without. */
-static uint64_t look(const gt_room *room) {
+static uint64_t look(const gt_memory_budget *budget) {
     char text[LONGEST_FILE];
-    read_file(room->root, "/proc/meminfo", text);
+    read_file(budget->root, "/proc/meminfo", text);
     uint64_t left = 1024 * (number_after(text, "\nMemAvailable:", UNKNOWN >> 11) +
                             number_after(text, "\nSwapFree:", 0));
-    for (unsigned i = 0; i < room->group_count; i++)
-        left = least(left, left_in_group(&room->groups[i]));
-    left = excess(left, SMALLEST_RESERVE + excess(room->total / RESERVED_PART, SMALLEST_RESERVE));
-    if (!room->own_limit)
+    for (unsigned i = 0; i < budget->group_count; i++)
+        left = least(left, left_in_group(&budget->groups[i]));
+    left = excess(left, SMALLEST_RESERVE + excess(budget->total / RESERVED_PART, SMALLEST_RESERVE));
+    if (!budget->own_limit)
         return left;
-    read_file(room->root, "/proc/self/status", text);
-    return least(left, excess(room->own_limit, 1024 * number_after(text, "\nRssAnon:", 0)));
+    read_file(budget->root, "/proc/self/status", text);
+    return least(left, excess(budget->own_limit, 1024 * number_after(text, "\nRssAnon:", 0)));
 }
 
 static int64_t now(void) {
@@ -117,24 +118,25 @@ static int64_t now(void) {
 }
 
 /* The allocator may be holding on to pages that were freed. */
-static bool renew(gt_room *room, uint64_t size) {
-    uint64_t left = look(room);
+static bool renew(gt_memory_budget *budget, uint64_t size) {
+    uint64_t left = look(budget);
 #ifdef __GLIBC__
     if (left <= size && malloc_trim(0))
-        left = look(room);
+        left = look(budget);
 #endif
     uint64_t spare = excess(left, size);
-    room->credit = (int64_t)least(spare, LARGEST_CREDIT);
-    room->next_look = spare ? now() + (int64_t)(spare / BYTES_A_NANOSECOND) + 1 : 0;
+    budget->credit = (int64_t)least(spare, LARGEST_CREDIT);
+    budget->next_look = spare ? now() + (int64_t)(spare / BYTES_A_NANOSECOND) + 1 : 0;
     return spare;
 }
 
-bool gt_room_take(gt_room *room, uint64_t size) {
+bool gt_memory_budget_take(gt_memory_budget *budget, uint64_t size) {
     bool is_covered =
-        size <= LARGEST_CREDIT && atomic_fetch_sub(&room->credit, (int64_t)size) >= (int64_t)size;
-    return is_covered || renew(room, size);
+        size <= LARGEST_CREDIT && atomic_fetch_sub(&budget->credit, (int64_t)size) >= (int64_t)size;
+    return is_covered || renew(budget, size);
 }
 
-bool gt_room_lasts(gt_room *room) {
-    return now() < atomic_load_explicit(&room->next_look, memory_order_relaxed) || renew(room, 0);
+bool gt_memory_budget_lasts(gt_memory_budget *budget) {
+    return now() < atomic_load_explicit(&budget->next_look, memory_order_relaxed) ||
+           renew(budget, 0);
 }

@@ -8,32 +8,32 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-enum { GT_ROOM_GROUPS = 4, GT_ROOM_PATH = 1024 };
+enum { GT_MEMORY_BUDGET_GROUPS = 4, GT_MEMORY_BUDGET_PATH = 1024 };
 
 typedef struct {
-    char folder[GT_ROOM_PATH];
+    char folder[GT_MEMORY_BUDGET_PATH];
     int version;
     uint64_t limit;
-} gt_room_group;
+} gt_memory_budget_group;
 
 typedef struct {
     const char *root;   /* of /proc and /sys */
     uint64_t own_limit; /* on this process's private pages; or 0 */
     uint64_t total;     /* the least of all the limits */
-    gt_room_group groups[GT_ROOM_GROUPS];
+    gt_memory_budget_group groups[GT_MEMORY_BUDGET_GROUPS];
     unsigned group_count;
     _Atomic int64_t credit;    /* bytes that may be taken without a look */
     _Atomic int64_t next_look; /* in nanoseconds */
-} gt_room;
+} gt_memory_budget;
 
 /* `root` is "" but in a test, and is borrowed. A limit that cannot be read is none. */
-void gt_room_open(gt_room *room, const char *root, uint64_t own_limit);
+void gt_memory_budget_open(gt_memory_budget *budget, const char *root, uint64_t own_limit);
 
 /* Whether so many more bytes can be touched, with a reserve left over. Mostly a subtraction. */
-bool gt_room_take(gt_room *room, uint64_t size);
+bool gt_memory_budget_take(gt_memory_budget *budget, uint64_t size);
 
 /* Whether the reserve is still whole: for work that touches new pages as it goes. Mostly a look at
  * a coarse clock. */
-bool gt_room_lasts(gt_room *room);
+bool gt_memory_budget_lasts(gt_memory_budget *budget);
 
 #endif

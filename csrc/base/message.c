@@ -24,12 +24,12 @@ static bool receive_all(int socket, char *bytes, size_t size) {
     return true;
 }
 
-/* letter = size bytes */
-bool gt_letter_send(int socket, const void *bytes, size_t size) {
+/* message = size bytes */
+bool gt_message_send(int socket, const void *bytes, size_t size) {
     return send_all(socket, (const char *)&size, sizeof size) && send_all(socket, bytes, size);
 }
 
-bool gt_letter_receive(int socket, gt_text *text) {
+bool gt_message_receive(int socket, gt_text *text) {
     char piece[1 << 15];
     size_t left;
     if (!receive_all(socket, (char *)&left, sizeof left))

@@ -5,9 +5,9 @@
 
 #include "base/text.h"
 
-bool gt_letter_send(int socket, const void *bytes, size_t size);
+bool gt_message_send(int socket, const void *bytes, size_t size);
 
 /* Appends the next one to `text`. */
-bool gt_letter_receive(int socket, gt_text *text);
+bool gt_message_receive(int socket, gt_text *text);
 
 #endif

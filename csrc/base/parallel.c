@@ -11,10 +11,10 @@
 static const double SPIN_SECONDS = 500e-6;
 
 typedef struct {
-    gt_bell posted, left;  /* they ring as a run starts, and as each helper leaves it */
-    atomic_uint vacancies; /* helpers that may still join */
-    atomic_bool is_busy;   /* a run is under way; the fields below are its own */
-    unsigned helpers;      /* threads started */
+    gt_event_count posted, left; /* they ring as a run starts, and as each helper leaves it */
+    atomic_uint vacancies;       /* helpers that may still join */
+    atomic_bool is_busy;         /* a run is under way; the fields below are its own */
+    unsigned helpers;            /* threads started */
     gt_parallel_task task;
     void *context;
 } thread_pool;
@@ -43,9 +43,9 @@ static void *help(void *unused) {
         unsigned heard = pool.posted.rings, thread = join();
         if (thread) {
             pool.task(pool.context, thread);
-            gt_bell_ring(&pool.left, 1);
+            gt_event_count_notify(&pool.left, 1);
         }
-        gt_bell_wait(&pool.posted, heard, thread ? SPIN_SECONDS : 0);
+        gt_event_count_wait(&pool.posted, heard, thread ? SPIN_SECONDS : 0);
     }
     return unused;
 }
@@ -86,10 +86,10 @@ void gt_parallel_run(unsigned threads, gt_parallel_task task, void *context) {
     unsigned departures = pool.left.rings;
     pool.vacancies = wanted;
     unsigned awake = pool.helpers - pool.posted.sleepers;
-    gt_bell_ring(&pool.posted, wanted > awake ? wanted - awake : 0);
+    gt_event_count_notify(&pool.posted, wanted > awake ? wanted - awake : 0);
     task(context, 0);
     departures += wanted - atomic_exchange(&pool.vacancies, 0);
     for (unsigned heard; (heard = pool.left.rings) != departures;)
-        gt_bell_wait(&pool.left, heard, SPIN_SECONDS);
+        gt_event_count_wait(&pool.left, heard, SPIN_SECONDS);
     pool.is_busy = false;
 }

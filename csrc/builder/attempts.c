@@ -6,12 +6,12 @@
 #include <string.h>
 
 typedef struct {
-    const gt_recipe *recipe;
+    const gt_build_request *request;
     gt_compilers compilers;
     gt_arena *arena;
     gt_language *languages; /* of each of the program's units */
     bool links, has_lines, is_optional;
-    size_t blamed; /* as in gt_hosting */
+    size_t blamed; /* as in gt_host_build */
 } attempt;
 
 static bool has_host(const attempt *a) {
@@ -19,36 +19,36 @@ static bool has_host(const attempt *a) {
 }
 
 /* For a program with no source in CUDA, which has failed as it is. */
-static bool is_suspected(const gt_program *program, size_t source) {
+static bool is_suspected(const gt_snapshot *snapshot, size_t source) {
     bool is_any = false;
-    for (size_t i = 0; i < program->units.count; i++) {
-        if (program->units.items[i].language.own == GT_LANGUAGE_CUDA)
+    for (size_t i = 0; i < snapshot->units.count; i++) {
+        if (snapshot->units.items[i].language.own == GT_LANGUAGE_CUDA)
             return false;
-        is_any |= program->units.items[i].language.may_be_cuda;
+        is_any |= snapshot->units.items[i].language.may_be_cuda;
     }
-    gt_language_choice language = program->units.items[source].language;
+    gt_language_choice language = snapshot->units.items[source].language;
     return is_any ? language.may_be_cuda : language.own == GT_LANGUAGE_CPP;
 }
 
 /* Only CUDA's compilers answer a question about device code. */
 static gt_language first_language(const attempt *a, size_t source) {
-    const gt_recipe *recipe = a->recipe;
-    gt_language own = recipe->program->units.items[source].language.own;
+    const gt_build_request *request = a->request;
+    gt_language own = request->snapshot->units.items[source].language.own;
     if (own == GT_LANGUAGE_CUDA && a->compilers >= GT_BY_HOST_AS_CPP)
         return a->compilers == GT_BY_HOST_AS_C ? GT_LANGUAGE_C : GT_LANGUAGE_CPP;
-    bool is_asked = (recipe->probe.kind && recipe->probe.unit == source) ||
-                    is_suspected(recipe->program, source);
+    bool is_asked = (request->probe.kind && request->probe.unit == source) ||
+                    is_suspected(request->snapshot, source);
     return is_asked && !has_host(a) ? GT_LANGUAGE_CUDA : own;
 }
 
-static attempt start(const gt_recipe *recipe, gt_compilers compilers, gt_arena *arena) {
-    size_t count = recipe->program->units.count;
-    attempt a = {recipe,
+static attempt start(const gt_build_request *request, gt_compilers compilers, gt_arena *arena) {
+    size_t count = request->snapshot->units.count;
+    attempt a = {request,
                  compilers,
                  arena,
                  gt_arena_allocate(arena, count * sizeof *a.languages),
-                 recipe->program->options.relocatable || recipe->probe.is_linked,
-                 .has_lines = recipe->target.is_interpreted};
+                 request->snapshot->options.relocatable || request->probe.is_linked,
+                 .has_lines = request->target.is_interpreted};
     for (size_t i = 0; a.languages && i < count; i++)
         a.languages[i] = first_language(&a, i);
     return a;
@@ -57,20 +57,20 @@ static attempt start(const gt_recipe *recipe, gt_compilers compilers, gt_arena *
 /* Linked device code has one console. In a library on a GPU it prints through the driver instead:
  * see rename_vprintf in nvcc.c. */
 static const char *write_unit(const attempt *a, size_t source, size_t position) {
-    const gt_recipe *r = a->recipe;
+    const gt_build_request *r = a->request;
     bool has_console = !a->links || (position == 0 && (!has_host(a) || r->target.is_interpreted));
     return has_host(a)
-               ? gt_probes_host_unit(r->program, &r->probe, source, a->languages[source],
+               ? gt_probes_host_unit(r->snapshot, &r->probe, source, a->languages[source],
                                      has_console, a->arena)
-               : gt_probes_device_unit(r->program, &r->probe, source, has_console, a->arena);
+               : gt_probes_device_unit(r->snapshot, &r->probe, source, has_console, a->arena);
 }
 
 static gt_compilation plan(const attempt *a) {
-    const gt_recipe *r = a->recipe;
-    gt_compilation c = {r->toolkit, r->program, r->target, .links = a->links,
+    const gt_build_request *r = a->request;
+    gt_compilation c = {r->toolkit, r->snapshot, r->target, .links = a->links,
                         .has_lines = a->has_lines};
     for (int rank = 0; a->languages && rank <= has_host(a); rank++) {
-        for (size_t i = 0; i < r->program->units.count; i++) {
+        for (size_t i = 0; i < r->snapshot->units.count; i++) {
             bool is_cuda = a->languages[i] == GT_LANGUAGE_CUDA;
             if (rank == is_cuda)
                 continue;
@@ -83,19 +83,19 @@ static gt_compilation plan(const attempt *a) {
     return c;
 }
 
-gt_compilation gt_attempts_plan_device_code(const gt_recipe *recipe, gt_arena *arena) {
-    attempt a = start(recipe, GT_BY_NVCC, arena);
+gt_compilation gt_attempts_plan_device_code(const gt_build_request *request, gt_arena *arena) {
+    attempt a = start(request, GT_BY_NVCC, arena);
     return plan(&a);
 }
 
 static gt_status run(attempt *a, const gt_compilation *c, gt_text *artifact, gt_text *log,
                      gt_error *error) {
-    const gt_probe *probe = &a->recipe->probe;
+    const gt_probe *probe = &a->request->probe;
     if (has_host(a)) {
-        gt_hosting hosting = {probe, &a->recipe->cache, a->compilers == GT_BY_NVCC_AND_HOST,
-                              .is_optional = a->is_optional};
-        gt_status status = gt_host_compile(c, &hosting, artifact, log, error);
-        a->blamed = hosting.blamed;
+        gt_host_build host_build = {probe, &a->request->cache, a->compilers == GT_BY_NVCC_AND_HOST,
+                                    .is_optional = a->is_optional};
+        gt_status status = gt_host_compile(c, &host_build, artifact, log, error);
+        a->blamed = host_build.blamed;
         return status;
     }
     if (probe->kind == GT_PROBE_FUNCTION)
@@ -128,19 +128,19 @@ static gt_status make(attempt *a, gt_text *artifact, gt_text *log, gt_error *err
  * that kernels come from is left to the device's compilers. */
 static bool take_for_cuda(attempt *a) {
     if (a->compilers != GT_BY_NVCC_AND_HOST || a->blamed == SIZE_MAX ||
-        (!a->recipe->probe.kind && !a->is_optional))
+        (!a->request->probe.kind && !a->is_optional))
         return false;
     gt_language *language = &a->languages[a->blamed];
     bool may_help = *language == GT_LANGUAGE_CPP ||
                     (*language == GT_LANGUAGE_C &&
-                     a->recipe->program->units.items[a->blamed].language.may_be_cuda);
+                     a->request->snapshot->units.items[a->blamed].language.may_be_cuda);
     *language = may_help ? GT_LANGUAGE_CUDA : *language;
     return may_help;
 }
 
 static bool link_device_code(attempt *a, const char *log) {
     bool may_help = (a->compilers == GT_BY_NVCC || a->compilers == GT_BY_NVCC_AND_HOST) &&
-                    a->recipe->program->units.count > 1 && !a->links &&
+                    a->request->snapshot->units.count > 1 && !a->links &&
                     !gt_text_starts_with(log, GT_PROBE_LABEL) &&
                     (a->blamed == SIZE_MAX || a->languages[a->blamed] == GT_LANGUAGE_CUDA);
     a->links |= may_help;
@@ -181,7 +181,7 @@ static void link_for_indirect_calls(attempt *a, gt_text *artifact) {
         units += part.kind == GT_PART_PTX;
         calls_indirectly |= part.kind == GT_PART_PTX && strstr(part.bytes, ".callprototype");
     }
-    if (units < 2 || !calls_indirectly || a->recipe->probe.kind || !link_device_code(a, ""))
+    if (units < 2 || !calls_indirectly || a->request->probe.kind || !link_device_code(a, ""))
         return;
     gt_text linked = {0}, unused = {0};
     if (make(a, &linked, &unused, &(gt_error){0}) == GT_OK) {
@@ -191,10 +191,10 @@ static void link_for_indirect_calls(attempt *a, gt_text *artifact) {
     gt_text_free(&unused);
 }
 
-gt_status gt_attempts_make(const gt_recipe *recipe, gt_compilers compilers, bool is_optional,
-                           gt_text *artifact, gt_text *log, gt_error *error) {
+gt_status gt_attempts_make(const gt_build_request *request, gt_compilers compilers,
+                           bool is_optional, gt_text *artifact, gt_text *log, gt_error *error) {
     gt_arena arena = {0};
-    attempt a = start(recipe, compilers, &arena);
+    attempt a = start(request, compilers, &arena);
     a.is_optional = is_optional;
     gt_status status = persevere(&a, artifact, log, error);
     link_for_indirect_calls(&a, artifact);

@@ -1,4 +1,4 @@
-/* One compiler's attempts at a recipe. Each file is first compiled by itself and in its own
+/* One compiler's attempts at a build request. Each file is first compiled by itself and in its own
  * language, as nvcc does by default. Where that fails, the device code is linked, or a C++ file is
  * taken for CUDA. */
 #ifndef GT_BUILDER_ATTEMPTS_H
@@ -14,12 +14,12 @@ typedef enum {
     GT_BY_HOST_AS_C,     /* or for C */
 } gt_compilers;
 
-/* The units that hold the recipe's device code, in the caller's arena. */
-gt_compilation gt_attempts_plan_device_code(const gt_recipe *recipe, gt_arena *arena);
+/* The units that hold the build request's device code, in the caller's arena. */
+gt_compilation gt_attempts_plan_device_code(const gt_build_request *request, gt_arena *arena);
 
-/* `is_optional` is as in gt_hosting. `artifact` and `log` start empty; after a failure the artifact
- * is empty again. */
-gt_status gt_attempts_make(const gt_recipe *recipe, gt_compilers compilers, bool is_optional,
-                           gt_text *artifact, gt_text *log, gt_error *error);
+/* `is_optional` is as in gt_host_build. `artifact` and `log` start empty; after a failure the
+ * artifact is empty again. */
+gt_status gt_attempts_make(const gt_build_request *request, gt_compilers compilers,
+                           bool is_optional, gt_text *artifact, gt_text *log, gt_error *error);
 
 #endif

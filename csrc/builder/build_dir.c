@@ -15,134 +15,133 @@
 #include <string.h>
 #include <unistd.h>
 
-const char *gt_workshop_path(gt_workshop *shop, const char *name) {
-    return gt_arena_format(&shop->arena, "%s/%s", shop->folder, name);
+const char *gt_build_dir_path(gt_build_dir *dir, const char *name) {
+    return gt_arena_format(&dir->arena, "%s/%s", dir->folder, name);
 }
 
-const char *gt_workshop_unit(gt_workshop *shop, size_t unit, const char *ending) {
-    return gt_arena_format(&shop->arena, "gputest-unit-%zu.%s", unit, ending);
+const char *gt_build_dir_unit(gt_build_dir *dir, size_t unit, const char *ending) {
+    return gt_arena_format(&dir->arena, "gputest-unit-%zu.%s", unit, ending);
 }
 
-static const char *link_name(gt_workshop *shop, size_t index) {
-    return gt_arena_format(&shop->arena, "gputest-folder-%zu-", index);
+static const char *link_name(gt_build_dir *dir, size_t index) {
+    return gt_arena_format(&dir->arena, "gputest-folder-%zu-", index);
 }
 
-static gt_status cannot_write(const gt_workshop *shop, gt_error *error) {
+static gt_status cannot_write(const gt_build_dir *dir, gt_error *error) {
     return GT_FAIL(error, GT_ERROR_BACKEND,
-                   "cannot write to %s: %s. Set TMPDIR to a folder with room", shop->folder,
+                   "cannot write to %s: %s. Set TMPDIR to a folder with room", dir->folder,
                    strerror(errno));
 }
 
-gt_status gt_workshop_write(gt_workshop *shop, const char *name, const char *bytes, size_t size,
-                            gt_error *error) {
-    const char *path = gt_workshop_path(shop, name);
-    if (shop->arena.failed)
+gt_status gt_build_dir_write(gt_build_dir *dir, const char *name, const char *bytes, size_t size,
+                             gt_error *error) {
+    const char *path = gt_build_dir_path(dir, name);
+    if (dir->arena.failed)
         return GT_FAIL_MEMORY(error);
-    return gt_file_write(path, bytes, size) ? GT_OK : cannot_write(shop, error);
+    return gt_file_write(path, bytes, size) ? GT_OK : cannot_write(dir, error);
 }
 
-gt_status gt_workshop_read(gt_workshop *shop, const char *name, gt_text *bytes, gt_error *error) {
-    if (gt_file_read(gt_workshop_path(shop, name), bytes))
+gt_status gt_build_dir_read(gt_build_dir *dir, const char *name, gt_text *bytes, gt_error *error) {
+    if (gt_file_read(gt_build_dir_path(dir, name), bytes))
         return GT_OK;
     return GT_FAIL(error, GT_ERROR_BACKEND, "cannot read the compiler's output: %s",
                    strerror(errno));
 }
 
-gt_status gt_workshop_open(gt_workshop *shop, const gt_compilation *c, gt_error *error) {
-    *shop = (gt_workshop){c, .started = gt_dependencies_now(), .blamed = SIZE_MAX};
+gt_status gt_build_dir_open(gt_build_dir *dir, const gt_compilation *c, gt_error *error) {
+    *dir = (gt_build_dir){c, .started = gt_dependencies_now(), .blamed = SIZE_MAX};
     char folder[PATH_MAX];
     if (!gt_file_make_temporary_folder(folder))
         return GT_FAIL(error, GT_ERROR_BACKEND,
                        "cannot make a folder in %s: %s. Set TMPDIR to a writable one", folder,
                        strerror(errno));
-    if (!*(shop->folder = gt_arena_string(&shop->arena, folder))) {
+    if (!*(dir->folder = gt_arena_string(&dir->arena, folder))) {
         gt_file_remove_folder(folder);
         return GT_FAIL_MEMORY(error);
     }
-    for (size_t i = 0; i < c->program->files.count; i++) {
-        const gt_program_file *file = &c->program->files.items[i];
-        GT_TRY(gt_workshop_write(shop, file->name, file->text, strlen(file->text), error));
+    for (size_t i = 0; i < c->snapshot->files.count; i++) {
+        const gt_snapshot_file *file = &c->snapshot->files.items[i];
+        GT_TRY(gt_build_dir_write(dir, file->name, file->text, strlen(file->text), error));
     }
     for (size_t i = 0; i < c->units.count; i++)
-        GT_TRY(gt_workshop_write(shop, gt_workshop_unit(shop, i, "cu"), c->units.items[i].text,
-                                 strlen(c->units.items[i].text), error));
+        GT_TRY(gt_build_dir_write(dir, gt_build_dir_unit(dir, i, "cu"), c->units.items[i].text,
+                                  strlen(c->units.items[i].text), error));
     return GT_OK;
 }
 
-void gt_workshop_close(gt_workshop *shop) {
-    if (shop->folder)
-        gt_file_remove_folder(shop->folder);
-    for (size_t i = 0; i < shop->steps.count; i++)
-        gt_text_free(&shop->steps.items[i]->log);
-    gt_arena_free(&shop->arena);
+void gt_build_dir_close(gt_build_dir *dir) {
+    if (dir->folder)
+        gt_file_remove_folder(dir->folder);
+    for (size_t i = 0; i < dir->steps.count; i++)
+        gt_text_free(&dir->steps.items[i]->log);
+    gt_arena_free(&dir->arena);
 }
 
-static void add(gt_workshop *shop, const char *argument) {
-    if (!shop->arena.failed)
-        (void)GT_LIST_ADD(&shop->arena, shop->steps.items[shop->steps.count - 1]->arguments,
-                          argument);
+static void add(gt_build_dir *dir, const char *argument) {
+    if (!dir->arena.failed)
+        (void)GT_LIST_ADD(&dir->arena, dir->steps.items[dir->steps.count - 1]->arguments, argument);
 }
 
-void gt_workshop_start(gt_workshop *shop, const char *program) {
-    gt_step *step = gt_arena_allocate(&shop->arena, sizeof *step);
-    if (step && GT_LIST_ADD(&shop->arena, shop->steps, step)) {
+void gt_build_dir_start(gt_build_dir *dir, const char *executable) {
+    gt_build_step *step = gt_arena_allocate(&dir->arena, sizeof *step);
+    if (step && GT_LIST_ADD(&dir->arena, dir->steps, step)) {
         step->unit = SIZE_MAX;
-        add(shop, program);
+        add(dir, executable);
     }
 }
 
-void gt_workshop_add(gt_workshop *shop, ...) {
+void gt_build_dir_add(gt_build_dir *dir, ...) {
     va_list arguments;
-    va_start(arguments, shop);
+    va_start(arguments, dir);
     for (const char *argument; (argument = va_arg(arguments, const char *));)
-        add(shop, argument);
+        add(dir, argument);
     va_end(arguments);
 }
 
-void gt_workshop_add_all(gt_workshop *shop, const gt_strings *arguments) {
+void gt_build_dir_add_all(gt_build_dir *dir, const gt_strings *arguments) {
     for (size_t i = 0; i < arguments->count; i++)
-        add(shop, arguments->items[i]);
+        add(dir, arguments->items[i]);
 }
 
-void gt_workshop_blame(gt_workshop *shop, size_t unit) {
-    if (!shop->arena.failed)
-        shop->steps.items[shop->steps.count - 1]->unit = unit;
+void gt_build_dir_blame(gt_build_dir *dir, size_t unit) {
+    if (!dir->arena.failed)
+        dir->steps.items[dir->steps.count - 1]->unit = unit;
 }
 
-void gt_workshop_include(gt_workshop *shop, const char *const *folders, size_t count) {
+void gt_build_dir_include(gt_build_dir *dir, const char *const *folders, size_t count) {
     for (size_t i = 0; i < count; i++) {
-        const char *link = link_name(shop, shop->linked_folders.count);
-        add(shop, gt_arena_format(&shop->arena, "-I%s", link));
-        (void)GT_LIST_ADD(&shop->arena, shop->linked_folders, folders[i]);
+        const char *link = link_name(dir, dir->linked_folders.count);
+        add(dir, gt_arena_format(&dir->arena, "-I%s", link));
+        (void)GT_LIST_ADD(&dir->arena, dir->linked_folders, folders[i]);
     }
 }
 
-void gt_workshop_search(gt_workshop *shop, size_t unit) {
-    const gt_program *program = shop->compilation->program;
-    const gt_strings *own = &gt_compilation_source(shop->compilation, unit)->folders;
-    const gt_options *options = &program->options;
-    gt_workshop_blame(shop, unit);
-    gt_workshop_include(shop, &shop->compilation->toolkit->support_folder, 1);
-    if (program->searches_folders) {
-        gt_workshop_include(shop, own->items, own->count);
-        gt_workshop_include(shop, options->user_folders.items, options->user_folders.count);
+void gt_build_dir_search(gt_build_dir *dir, size_t unit) {
+    const gt_snapshot *snapshot = dir->compilation->snapshot;
+    const gt_strings *own = &gt_compilation_source(dir->compilation, unit)->folders;
+    const gt_options *options = &snapshot->options;
+    gt_build_dir_blame(dir, unit);
+    gt_build_dir_include(dir, &dir->compilation->toolkit->support_folder, 1);
+    if (snapshot->searches_folders) {
+        gt_build_dir_include(dir, own->items, own->count);
+        gt_build_dir_include(dir, options->user_folders.items, options->user_folders.count);
     }
-    gt_workshop_include(shop, options->system_folders.items, options->system_folders.count);
+    gt_build_dir_include(dir, options->system_folders.items, options->system_folders.count);
     if (gt_options_find_define(options, "NDEBUG", strlen("NDEBUG")))
-        add(shop, "-DNDEBUG");
+        add(dir, "-DNDEBUG");
 }
 
 static void run_steps(void *context, unsigned thread) {
     (void)thread;
-    gt_workshop *shop = context;
-    for (size_t i; !shop->failed && (i = atomic_fetch_add(&shop->next, 1)) < shop->steps.count;) {
-        gt_step *step = shop->steps.items[i];
+    gt_build_dir *dir = context;
+    for (size_t i; !dir->failed && (i = atomic_fetch_add(&dir->next, 1)) < dir->steps.count;) {
+        gt_build_step *step = dir->steps.items[i];
         gt_error error;
         bool succeeded = false;
-        if (gt_process_run(step->arguments.items, shop->folder, &step->log, &succeeded, &error))
+        if (gt_process_run(step->arguments.items, dir->folder, &step->log, &succeeded, &error))
             gt_text_add(&step->log, error.message);
         if ((step->failed = !succeeded))
-            shop->failed = true;
+            dir->failed = true;
     }
 }
 
@@ -154,26 +153,26 @@ static const char *quoted_for_ptx(gt_arena *arena, const char *path) {
 }
 
 /* The line table names files as nvcc saw them, from inside its folder. */
-static void restore_file_names(gt_workshop *shop, gt_text *ptx) {
-    gt_arena *arena = &shop->arena;
-    gt_text_replace(ptx, gt_arena_format(arena, "\"%s/./", shop->folder), "\"");
-    gt_text_replace(ptx, gt_arena_format(arena, "\"%s/", shop->folder), "\"");
-    for (size_t i = 0; i < shop->linked_folders.count; i++) {
-        const char *link = gt_arena_format(arena, "\"%s", link_name(shop, i));
+static void restore_file_names(gt_build_dir *dir, gt_text *ptx) {
+    gt_arena *arena = &dir->arena;
+    gt_text_replace(ptx, gt_arena_format(arena, "\"%s/./", dir->folder), "\"");
+    gt_text_replace(ptx, gt_arena_format(arena, "\"%s/", dir->folder), "\"");
+    for (size_t i = 0; i < dir->linked_folders.count; i++) {
+        const char *link = gt_arena_format(arena, "\"%s", link_name(dir, i));
         if (strstr(gt_text_string(ptx), link))
             gt_text_replace(ptx, link,
                             gt_arena_format(arena, "\"%s",
-                                            quoted_for_ptx(arena, shop->linked_folders.items[i])));
+                                            quoted_for_ptx(arena, dir->linked_folders.items[i])));
     }
 }
 
 /* A step that runs ptxas has its unit's PTX beside it. */
-static void locate_ptxas_errors(gt_workshop *shop, size_t unit, gt_text *log) {
+static void locate_ptxas_errors(gt_build_dir *dir, size_t unit, gt_text *log) {
     gt_text ptx = {0};
     if (unit != SIZE_MAX &&
-        gt_file_read(gt_workshop_path(shop, gt_workshop_unit(shop, unit, "ptx")), &ptx))
-        restore_file_names(shop, &ptx);
-    gt_ptxas_rewrite(log, gt_text_string(&ptx), shop->compilation->program);
+        gt_file_read(gt_build_dir_path(dir, gt_build_dir_unit(dir, unit, "ptx")), &ptx))
+        restore_file_names(dir, &ptx);
+    gt_ptxas_rewrite(log, gt_text_string(&ptx), dir->compilation->snapshot);
     gt_text_free(&ptx);
 }
 
@@ -188,12 +187,12 @@ static bool is_our_include(const char *line, size_t size) {
 }
 
 /* nvcc hands nvlink copies of our files, each named "/folder/tmpxft_numbers_" and then as ours. */
-static void drop_temporary_names(gt_workshop *shop, gt_text *log) {
+static void drop_temporary_names(gt_build_dir *dir, gt_text *log) {
     for (const char *at, *name; !log->failed && (at = strstr(gt_text_string(log), "/tmpxft_")) &&
                                 (name = strstr(at, "_gputest-unit-"));) {
         while (at > log->data && !strchr("' \n", at[-1]))
             at--;
-        const char *prefix = gt_arena_copy(&shop->arena, at, (size_t)(name + 1 - at));
+        const char *prefix = gt_arena_copy(&dir->arena, at, (size_t)(name + 1 - at));
         if (strpbrk(prefix, "'\n") || !*prefix)
             return;
         gt_text_replace(log, prefix, "");
@@ -201,9 +200,10 @@ static void drop_temporary_names(gt_workshop *shop, gt_text *log) {
 }
 
 /* Puts the user's names back in place of ours. */
-static gt_status report(gt_workshop *shop, const gt_step *step, gt_text *log, gt_error *error) {
-    const gt_compilation *c = shop->compilation;
-    shop->blamed = step->unit;
+static gt_status report(gt_build_dir *dir, const gt_build_step *step, gt_text *log,
+                        gt_error *error) {
+    const gt_compilation *c = dir->compilation;
+    dir->blamed = step->unit;
     for (const char *line = gt_text_string(&step->log), *end; *line; line = end) {
         end = strchrnul(line, '\n');
         end += *end == '\n';
@@ -211,47 +211,47 @@ static gt_status report(gt_workshop *shop, const gt_step *step, gt_text *log, gt
             gt_text_append(log, line, (size_t)(end - line));
     }
     if (gt_ptxas_names_line(gt_text_string(log)))
-        locate_ptxas_errors(shop, step->unit, log);
-    drop_temporary_names(shop, log);
-    gt_text_replace(log, gt_workshop_path(shop, ""), "");
+        locate_ptxas_errors(dir, step->unit, log);
+    drop_temporary_names(dir, log);
+    gt_text_replace(log, gt_build_dir_path(dir, ""), "");
     for (size_t i = 0; i < c->units.count; i++) {
         const char *label = gt_compilation_source(c, i)->label;
-        gt_text_replace(log, gt_workshop_unit(shop, i, "cubin"), label);
-        gt_text_replace(log, gt_workshop_unit(shop, i, "cu"), label);
-        gt_text_replace(log, gt_workshop_unit(shop, i, "o"), label);
-        gt_text_replace(log, gt_workshop_unit(shop, i, "ptx"),
-                        gt_arena_format(&shop->arena, "%s (as PTX)", label));
+        gt_text_replace(log, gt_build_dir_unit(dir, i, "cubin"), label);
+        gt_text_replace(log, gt_build_dir_unit(dir, i, "cu"), label);
+        gt_text_replace(log, gt_build_dir_unit(dir, i, "o"), label);
+        gt_text_replace(log, gt_build_dir_unit(dir, i, "ptx"),
+                        gt_arena_format(&dir->arena, "%s (as PTX)", label));
     }
-    for (size_t i = 0; i < shop->linked_folders.count; i++)
-        gt_text_replace(log, link_name(shop, i), shop->linked_folders.items[i]);
+    for (size_t i = 0; i < dir->linked_folders.count; i++)
+        gt_text_replace(log, link_name(dir, i), dir->linked_folders.items[i]);
     return GT_FAIL(error, GT_ERROR_COMPILE, "%s failed", step->arguments.items[0]);
 }
 
-gt_status gt_workshop_run(gt_workshop *shop, gt_text *log, gt_error *error) {
-    size_t first = shop->next, count = shop->steps.count - first;
-    for (size_t i = first; i < shop->steps.count; i++)
-        (void)GT_LIST_ADD(&shop->arena, shop->steps.items[i]->arguments, NULL);
-    for (size_t *i = &shop->links_made; *i < shop->linked_folders.count; ++*i)
-        if (symlink(shop->linked_folders.items[*i], gt_workshop_path(shop, link_name(shop, *i))))
-            return cannot_write(shop, error);
-    if (shop->arena.failed)
+gt_status gt_build_dir_run(gt_build_dir *dir, gt_text *log, gt_error *error) {
+    size_t first = dir->next, count = dir->steps.count - first;
+    for (size_t i = first; i < dir->steps.count; i++)
+        (void)GT_LIST_ADD(&dir->arena, dir->steps.items[i]->arguments, NULL);
+    for (size_t *i = &dir->links_made; *i < dir->linked_folders.count; ++*i)
+        if (symlink(dir->linked_folders.items[*i], gt_build_dir_path(dir, link_name(dir, *i))))
+            return cannot_write(dir, error);
+    if (dir->arena.failed)
         return GT_FAIL_MEMORY(error);
-    shop->failed = false;
+    dir->failed = false;
     unsigned cores = gt_parallel_cores();
-    gt_parallel_run(count < cores ? (unsigned)count : cores, run_steps, shop);
-    shop->next = shop->steps.count;
-    for (size_t i = first; i < shop->steps.count; i++)
-        if (shop->steps.items[i]->failed)
-            return report(shop, shop->steps.items[i], log, error);
+    gt_parallel_run(count < cores ? (unsigned)count : cores, run_steps, dir);
+    dir->next = dir->steps.count;
+    for (size_t i = first; i < dir->steps.count; i++)
+        if (dir->steps.items[i]->failed)
+            return report(dir, dir->steps.items[i], log, error);
     return GT_OK;
 }
 
-gt_status gt_workshop_collect(gt_workshop *shop, const char *name, gt_part_kind kind,
-                              gt_text *artifact, gt_error *error) {
+gt_status gt_build_dir_collect(gt_build_dir *dir, const char *name, gt_part_kind kind,
+                               gt_text *artifact, gt_error *error) {
     gt_text bytes = {0};
-    gt_status status = gt_workshop_read(shop, name, &bytes, error);
-    if ((kind == GT_PART_PTX || kind == GT_PART_DEBUG_PTX) && shop->compilation->has_lines)
-        restore_file_names(shop, &bytes);
+    gt_status status = gt_build_dir_read(dir, name, &bytes, error);
+    if ((kind == GT_PART_PTX || kind == GT_PART_DEBUG_PTX) && dir->compilation->has_lines)
+        restore_file_names(dir, &bytes);
     gt_artifact_add(artifact, kind, bytes.data, bytes.size);
     artifact->failed |= bytes.failed;
     gt_text_free(&bytes);
@@ -259,22 +259,22 @@ gt_status gt_workshop_collect(gt_workshop *shop, const char *name, gt_part_kind 
 }
 
 /* With the user's folder in place of a link. */
-static const char *followed(gt_workshop *shop, const char *path) {
+static const char *followed(gt_build_dir *dir, const char *path) {
     static const char prefix[] = "gputest-folder-";
     char *rest;
     size_t index =
         gt_text_starts_with(path, prefix) ? strtoul(path + strlen(prefix), &rest, 10) : SIZE_MAX;
-    if (index < shop->linked_folders.count)
-        return gt_arena_format(&shop->arena, "%s%s", shop->linked_folders.items[index], rest + 1);
-    return *path == '/' ? gt_arena_string(&shop->arena, path) : gt_workshop_path(shop, path);
+    if (index < dir->linked_folders.count)
+        return gt_arena_format(&dir->arena, "%s%s", dir->linked_folders.items[index], rest + 1);
+    return *path == '/' ? gt_arena_string(&dir->arena, path) : gt_build_dir_path(dir, path);
 }
 
 /* rule = target ":" { path }, where "\" escapes a space or a line's end */
-void gt_workshop_collect_dependencies(gt_workshop *shop, const char *name, size_t unit,
-                                      gt_text *artifact) {
+void gt_build_dir_collect_dependencies(gt_build_dir *dir, const char *name, size_t unit,
+                                       gt_text *artifact) {
     gt_text rule = {0}, path = {0};
     gt_strings headers = {0};
-    artifact->failed |= !gt_file_read(gt_workshop_path(shop, name), &rule);
+    artifact->failed |= !gt_file_read(gt_build_dir_path(dir, name), &rule);
     gt_text_add(&rule, "\n");
     for (const char *c = strchrnul(gt_text_string(&rule), ':'); *c; c++) {
         bool escaped = c[0] == '\\' && c[1] == ' ';
@@ -283,16 +283,16 @@ void gt_workshop_collect_dependencies(gt_workshop *shop, const char *name, size_
             gt_text_append(&path, c, 1);
         } else if (path.size) {
             char real[PATH_MAX];
-            const char *header = followed(shop, path.data);
-            if (realpath(header, real) && !gt_text_starts_with(real, shop->folder)) {
-                gt_dependencies_add(artifact, real, shop->started);
-                (void)GT_LIST_ADD(&shop->arena, headers, header);
+            const char *header = followed(dir, path.data);
+            if (realpath(header, real) && !gt_text_starts_with(real, dir->folder)) {
+                gt_dependencies_add(artifact, real, dir->started);
+                (void)GT_LIST_ADD(&dir->arena, headers, header);
             }
             path.size = 0;
         }
     }
-    if (unit != SIZE_MAX && shop->compilation->program->searches_folders)
-        gt_includes_note_absent(shop->compilation, unit, &headers, shop->started, artifact);
+    if (unit != SIZE_MAX && dir->compilation->snapshot->searches_folders)
+        gt_includes_note_absent(dir->compilation, unit, &headers, dir->started, artifact);
     artifact->failed |= rule.failed || path.failed;
     gt_text_free(&rule);
     gt_text_free(&path);

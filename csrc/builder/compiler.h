@@ -25,7 +25,7 @@ typedef struct {
 
 typedef struct {
     const gt_toolkit *toolkit;
-    const gt_program *program;
+    const gt_snapshot *snapshot;
     gt_target target;
     GT_LIST(gt_unit) units; /* those in CUDA come first */
     size_t cuda_count;
@@ -34,8 +34,8 @@ typedef struct {
     bool has_lines; /* the optimised PTX has a line table */
 } gt_compilation;
 
-static inline const gt_program_unit *gt_compilation_source(const gt_compilation *c, size_t unit) {
-    return &c->program->units.items[c->units.items[unit].source];
+static inline const gt_snapshot_unit *gt_compilation_source(const gt_compilation *c, size_t unit) {
+    return &c->snapshot->units.items[c->units.items[unit].source];
 }
 
 /* These take units in CUDA alone, and NVRTC only one. GT_ERROR_COMPILE leaves the compiler's words
@@ -51,10 +51,10 @@ typedef struct {
     bool has_cuda;    /* nvcc runs the host's compiler, and the runtime is linked in */
     bool is_optional; /* so it fails early if there is no host function */
     size_t blamed;    /* is set to the source that did not compile, or to SIZE_MAX */
-} gt_hosting;
+} gt_host_build;
 
 /* Makes a library of host code, and for units in CUDA all that gt_nvcc_compile does. */
-gt_status gt_host_compile(const gt_compilation *compilation, gt_hosting *hosting, gt_text *artifact,
-                          gt_text *log, gt_error *error);
+gt_status gt_host_compile(const gt_compilation *compilation, gt_host_build *host_build,
+                          gt_text *artifact, gt_text *log, gt_error *error);
 
 #endif

@@ -6,17 +6,17 @@
 #include <string.h>
 
 typedef struct {
-    const gt_program *program;
-    gt_state *state;
+    const gt_snapshot *snapshot;
+    gt_stateful_functions *state;
     gt_arena *arena;
     const char *next;
     bool is_users;
-    const gt_program_file *file;
+    const gt_snapshot_file *file;
     gt_strings scopes;      /* the prefix of a name in each; "" for the outermost */
     gt_strings declaration; /* its tokens so far, less attributes */
     size_t unnamed_depth;   /* that of the outermost unnamed namespace, or 0 */
     bool is_global, is_device, is_host;
-    gt_listing found;
+    gt_found_functions found;
 } lister;
 
 static bool is_word_character(char c) {
@@ -29,13 +29,13 @@ static void read_marker(lister *l, const char *end) {
     if (!name || !isdigit((unsigned char)l->next[2]))
         return;
     size_t size = (size_t)((const char *)memrchr(name, '"', (size_t)(end - name)) - name) + 1;
-    l->is_users = l->program->searches_folders && gt_text_starts_with(name, "\"gputest-folder-") &&
+    l->is_users = l->snapshot->searches_folders && gt_text_starts_with(name, "\"gputest-folder-") &&
                   !gt_text_starts_with(name, "\"gputest-folder-0-");
     l->file = NULL;
-    for (size_t i = 0; !l->is_users && i < l->program->files.count; i++) {
-        const char *text = l->program->files.items[i].text;
+    for (size_t i = 0; !l->is_users && i < l->snapshot->files.count; i++) {
+        const char *text = l->snapshot->files.items[i].text;
         l->is_users = gt_text_starts_with(text, "#line 1 ") && strncmp(text + 8, name, size) == 0;
-        l->file = l->is_users ? &l->program->files.items[i] : NULL;
+        l->file = l->is_users ? &l->snapshot->files.items[i] : NULL;
     }
 }
 
@@ -106,7 +106,7 @@ static gt_strings read_braces(lister *l) {
 }
 
 /* From just inside the parentheses. False for a list that no wrapper can take. */
-static bool read_parameters(lister *l, size_t at, gt_listed *function) {
+static bool read_parameters(lister *l, size_t at, gt_found_function *function) {
     const char *parameter = "";
     for (int depth = 0; at < l->declaration.count; at++) {
         const char *token = l->declaration.items[at];
@@ -131,7 +131,7 @@ static const char *current_scope(const lister *l) {
 }
 
 /* definition = { specifier } name "(" parameters ")" ... , and a brace has followed */
-static void add_if_function(lister *l, const gt_program_file *file) {
+static void add_if_function(lister *l, const gt_snapshot_file *file) {
     const char *const *tokens = l->declaration.items;
     int depth = 0;
     for (size_t i = 0; i < l->declaration.count; i++) {
@@ -143,7 +143,7 @@ static void add_if_function(lister *l, const gt_program_file *file) {
         if (i == 0 || !is_word_character(*tokens[i - 1]) ||
             (i > 1 && gt_word_is(tokens[i - 2], " :: ~ ")))
             return;
-        gt_listed function = {
+        gt_found_function function = {
             .name = gt_arena_format(l->arena, "%s%s", current_scope(l), tokens[i - 1]),
             .file = file,
             .is_inline = gt_words_have(&l->declaration, " inline __inline __inline__ constexpr "),
@@ -161,11 +161,11 @@ static bool is_for_host(const lister *l) {
 /* Of a function, a class, or a variable's initial value. Returns whether the declaration goes on,
  * as a typedef's does. */
 static bool read_body(lister *l) {
-    const gt_program_file *file = l->file;
+    const gt_snapshot_file *file = l->file;
     gt_strings body = read_braces(l);
     if (is_for_host(l)) {
         add_if_function(l, file);
-        gt_state_add(l->state, &l->declaration, &body, l->arena);
+        gt_stateful_functions_add(l->state, &l->declaration, &body, l->arena);
     }
     return gt_words_have(&l->declaration, " typedef ");
 }
@@ -188,9 +188,9 @@ static bool open_brace(lister *l) {
     return false;
 }
 
-gt_listing gt_listing_read(const gt_program *program, const char *text, gt_state *state,
-                           gt_arena *arena) {
-    lister l = {program, state, arena, .next = text};
+gt_found_functions gt_find_functions(const gt_snapshot *snapshot, const char *text,
+                                     gt_stateful_functions *state, gt_arena *arena) {
+    lister l = {snapshot, state, arena, .next = text};
     for (const char *token; *(token = next_token(&l));) {
         if (gt_word_is(token, " __attribute__ decltype alignas __typeof__ typeof noexcept ") &&
             l.next[strspn(l.next, " ")] == '(') {
@@ -202,7 +202,7 @@ gt_listing gt_listing_read(const gt_program *program, const char *text, gt_state
             if (*token == '{' && open_brace(&l))
                 continue;
             if (*token == ';' && is_for_host(&l))
-                gt_state_add(state, &l.declaration, NULL, arena);
+                gt_stateful_functions_add(state, &l.declaration, NULL, arena);
             l.scopes.count -= *token == '}' && l.scopes.count;
             l.unnamed_depth = l.unnamed_depth > l.scopes.count ? 0 : l.unnamed_depth;
             l.declaration = (gt_strings){0};

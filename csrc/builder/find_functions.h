@@ -8,16 +8,16 @@
 #include "compile/source/snapshot.h"
 
 typedef struct {
-    const char *name;            /* with its namespaces */
-    gt_strings parameters;       /* the declaration of each, with a space before each token */
-    const gt_program_file *file; /* NULL if it is not in the snapshot */
-    bool is_inline, is_private;  /* either lets the compiler leave it out, if it is not used */
-} gt_listed;
+    const char *name;             /* with its namespaces */
+    gt_strings parameters;        /* the declaration of each, with a space before each token */
+    const gt_snapshot_file *file; /* NULL if it is not in the snapshot */
+    bool is_inline, is_private;   /* either lets the compiler leave it out, if it is not used */
+} gt_found_function;
 
-typedef GT_LIST(gt_listed) gt_listing;
+typedef GT_LIST(gt_found_function) gt_found_functions;
 
 /* The listing lives in the arena. Every declaration of the host's is added to `state`. */
-gt_listing gt_listing_read(const gt_program *program, const char *text, gt_state *state,
-                           gt_arena *arena);
+gt_found_functions gt_find_functions(const gt_snapshot *snapshot, const char *text,
+                                     gt_stateful_functions *state, gt_arena *arena);
 
 #endif

@@ -5,116 +5,116 @@
 
 #include <string.h>
 
-static void start_host_compiler(gt_workshop *shop, size_t unit) {
-    const gt_options *options = &shop->compilation->program->options;
-    bool is_c = shop->compilation->units.items[unit].language == GT_LANGUAGE_C;
-    gt_workshop_start(shop, gt_linking_compiler(shop));
-    gt_workshop_add(shop, "-x", is_c ? "c" : "c++", options->host_optimisation, NULL);
-    gt_workshop_add(shop, is_c ? options->c_standard : NULL, NULL);
+static void start_host_compiler(gt_build_dir *dir, size_t unit) {
+    const gt_options *options = &dir->compilation->snapshot->options;
+    bool is_c = dir->compilation->units.items[unit].language == GT_LANGUAGE_C;
+    gt_build_dir_start(dir, gt_linking_compiler(dir));
+    gt_build_dir_add(dir, "-x", is_c ? "c" : "c++", options->host_optimisation, NULL);
+    gt_build_dir_add(dir, is_c ? options->c_standard : NULL, NULL);
     for (size_t i = 0; i < options->common.count; i++)
         if (!is_c || !gt_text_starts_with(options->common.items[i], "--std="))
-            gt_workshop_add(shop, options->common.items[i], NULL);
-    gt_workshop_add_all(shop, &options->host);
+            gt_build_dir_add(dir, options->common.items[i], NULL);
+    gt_build_dir_add_all(dir, &options->host);
     gt_strings usual = {0};
-    gt_options_split(&usual, &shop->arena, GT_HOST_OPTIONS);
-    gt_workshop_add_all(shop, &usual);
-    gt_workshop_search(shop, unit);
-    gt_workshop_add(shop, gt_workshop_unit(shop, unit, "cu"), NULL);
+    gt_options_split(&usual, &dir->arena, GT_HOST_OPTIONS);
+    gt_build_dir_add_all(dir, &usual);
+    gt_build_dir_search(dir, unit);
+    gt_build_dir_add(dir, gt_build_dir_unit(dir, unit, "cu"), NULL);
 }
 
 /* The step lacks only what it is to make. */
-static void start_step(gt_workshop *shop, const gt_hosting *hosting, size_t unit) {
-    if (!hosting->has_cuda) {
-        start_host_compiler(shop, unit);
+static void start_step(gt_build_dir *dir, const gt_host_build *host_build, size_t unit) {
+    if (!host_build->has_cuda) {
+        start_host_compiler(dir, unit);
         return;
     }
-    gt_nvcc_start(shop);
-    gt_workshop_add(shop, gt_nvcc_architecture(shop), "-Xcompiler=" GT_HOST_OPTIONS, NULL);
-    gt_nvcc_read_unit(shop, unit);
+    gt_nvcc_start(dir);
+    gt_build_dir_add(dir, gt_nvcc_architecture(dir), "-Xcompiler=" GT_HOST_OPTIONS, NULL);
+    gt_nvcc_read_unit(dir, unit);
 }
 
 /* Of all the units, or of the one that is probed. */
-static gt_status list_functions(gt_workshop *shop, const gt_hosting *hosting, gt_roster *roster,
-                                gt_text *log, gt_error *error) {
-    const gt_compilation *c = shop->compilation;
-    const char *only = *hosting->probe->expression ? hosting->probe->name : NULL;
+static gt_status list_functions(gt_build_dir *dir, const gt_host_build *host_build,
+                                gt_wrapper_list *wrappers, gt_text *log, gt_error *error) {
+    const gt_compilation *c = dir->compilation;
+    const char *only = *host_build->probe->expression ? host_build->probe->name : NULL;
     size_t first = only ? c->first : 0, end = only ? first + 1 : c->units.count;
     for (size_t unit = first; unit < end; unit++) {
-        start_step(shop, hosting, unit);
-        gt_workshop_add(shop, "-E", "-o", gt_workshop_unit(shop, unit, "listed"), NULL);
+        start_step(dir, host_build, unit);
+        gt_build_dir_add(dir, "-E", "-o", gt_build_dir_unit(dir, unit, "listed"), NULL);
     }
-    GT_TRY(gt_workshop_run(shop, log, error));
-    gt_state state = {.has_libraries =
-                          c->program->options.libraries.count || c->program->options.linker.count};
-    GT_LIST(gt_listing) listings = {0};
+    GT_TRY(gt_build_dir_run(dir, log, error));
+    gt_stateful_functions state = {.has_libraries = c->snapshot->options.libraries.count ||
+                                                    c->snapshot->options.linker.count};
+    GT_LIST(gt_found_functions) listings = {0};
     for (size_t unit = first; unit < end; unit++) {
         gt_text text = {0};
         gt_status status =
-            gt_workshop_read(shop, gt_workshop_unit(shop, unit, "listed"), &text, error);
-        gt_listing listing =
-            gt_listing_read(c->program, gt_text_string(&text), &state, &shop->arena);
+            gt_build_dir_read(dir, gt_build_dir_unit(dir, unit, "listed"), &text, error);
+        gt_found_functions listing =
+            gt_find_functions(c->snapshot, gt_text_string(&text), &state, &dir->arena);
         gt_text_free(&text);
         GT_TRY(status);
-        (void)GT_LIST_ADD(&shop->arena, listings, listing);
+        (void)GT_LIST_ADD(&dir->arena, listings, listing);
     }
     for (size_t i = 0; i < listings.count; i++)
-        gt_roster_add(roster, &listings.items[i], &state, c, first + i, only, &shop->arena);
+        gt_wrapper_list_add(wrappers, &listings.items[i], &state, c, first + i, only, &dir->arena);
     return GT_OK;
 }
 
 /* They go in a system header, so that the user's warnings do not apply to them. */
-static gt_status add_thunks(gt_workshop *shop, const gt_roster *roster, gt_error *error) {
-    for (size_t unit = 0; unit < shop->compilation->units.count; unit++) {
+static gt_status add_thunks(gt_build_dir *dir, const gt_wrapper_list *wrappers, gt_error *error) {
+    for (size_t unit = 0; unit < dir->compilation->units.count; unit++) {
         gt_text text = {0};
         gt_text_add(&text, "#pragma GCC system_header\n");
-        gt_roster_write(roster, unit, &text, &shop->arena);
-        const char *name = gt_workshop_unit(shop, unit, "h");
-        const char *thunks = gt_arena_take(&shop->arena, &text);
-        const char *whole = gt_arena_format(&shop->arena, "%s#include \"%s\"\n",
-                                            shop->compilation->units.items[unit].text, name);
-        GT_TRY(gt_workshop_write(shop, name, thunks, strlen(thunks), error));
-        GT_TRY(gt_workshop_write(shop, gt_workshop_unit(shop, unit, "cu"), whole, strlen(whole),
-                                 error));
+        gt_wrapper_list_write(wrappers, unit, &text, &dir->arena);
+        const char *name = gt_build_dir_unit(dir, unit, "h");
+        const char *thunks = gt_arena_take(&dir->arena, &text);
+        const char *whole = gt_arena_format(&dir->arena, "%s#include \"%s\"\n",
+                                            dir->compilation->units.items[unit].text, name);
+        GT_TRY(gt_build_dir_write(dir, name, thunks, strlen(thunks), error));
+        GT_TRY(gt_build_dir_write(dir, gt_build_dir_unit(dir, unit, "cu"), whole, strlen(whole),
+                                  error));
     }
     return GT_OK;
 }
 
 /* Units in C and C++ go first, since they are quick to fail. */
-static gt_status compile_and_link(gt_workshop *shop, const gt_hosting *hosting, gt_text *artifact,
-                                  gt_text *log, gt_error *error) {
-    const gt_compilation *c = shop->compilation;
+static gt_status compile_and_link(gt_build_dir *dir, const gt_host_build *host_build,
+                                  gt_text *artifact, gt_text *log, gt_error *error) {
+    const gt_compilation *c = dir->compilation;
     for (size_t unit = c->cuda_count; unit < c->units.count; unit++) {
-        start_step(shop, hosting, unit);
-        gt_workshop_add(shop, "-c", "-o", gt_workshop_unit(shop, unit, "o"), "-MD", "-MF",
-                        gt_workshop_unit(shop, unit, "d"), NULL);
+        start_step(dir, host_build, unit);
+        gt_build_dir_add(dir, "-c", "-o", gt_build_dir_unit(dir, unit, "o"), "-MD", "-MF",
+                         gt_build_dir_unit(dir, unit, "d"), NULL);
     }
-    size_t first = shop->steps.count;
-    gt_nvcc_add_steps(shop, true);
-    gt_linking linking = {shop, hosting->cache, .has_cuda = hosting->has_cuda};
+    size_t first = dir->steps.count;
+    gt_nvcc_add_steps(dir, true);
+    gt_linking linking = {dir, host_build->cache, .has_cuda = host_build->has_cuda};
     GT_TRY(gt_linking_prepare(&linking, artifact, error));
-    GT_TRY(gt_workshop_run(shop, log, error));
+    GT_TRY(gt_build_dir_run(dir, log, error));
     if (c->cuda_count)
-        GT_TRY(gt_nvcc_collect(shop, first, true, artifact, log, error));
+        GT_TRY(gt_nvcc_collect(dir, first, true, artifact, log, error));
     for (size_t unit = c->cuda_count; unit < c->units.count; unit++)
-        gt_workshop_collect_dependencies(shop, gt_workshop_unit(shop, unit, "d"), unit, artifact);
+        gt_build_dir_collect_dependencies(dir, gt_build_dir_unit(dir, unit, "d"), unit, artifact);
     return gt_linking_link(&linking, artifact, log, error);
 }
 
 /* A probe is in C++, so a function in C is wrapped as a listed one is. */
-static gt_status build(gt_workshop *shop, const gt_hosting *hosting, gt_text *artifact,
+static gt_status build(gt_build_dir *dir, const gt_host_build *host_build, gt_text *artifact,
                        gt_text *log, gt_error *error) {
-    const gt_probe *probe = hosting->probe;
-    const gt_compilation *c = shop->compilation;
+    const gt_probe *probe = host_build->probe;
+    const gt_compilation *c = dir->compilation;
     if (*probe->expression && c->units.items[c->first].language != GT_LANGUAGE_C) {
         gt_artifact_add_callable(artifact, (gt_callable_header){.unit = (uint32_t)c->first},
                                  probe->name);
-        return compile_and_link(shop, hosting, artifact, log, error);
+        return compile_and_link(dir, host_build, artifact, log, error);
     }
-    gt_roster roster = {0};
-    GT_TRY(list_functions(shop, hosting, &roster, log, error));
-    if (roster.count == 0 && hosting->is_optional)
+    gt_wrapper_list wrappers = {0};
+    GT_TRY(list_functions(dir, host_build, &wrappers, log, error));
+    if (wrappers.count == 0 && host_build->is_optional)
         return GT_FAIL(error, GT_ERROR_UNSUPPORTED, "there is no host function");
-    if (roster.count == 0 && *probe->expression) {
+    if (wrappers.count == 0 && *probe->expression) {
         gt_text_format(log, GT_PROBE_LABEL "(1): error: identifier \"%s\" is undefined",
                        probe->name);
         return GT_FAIL(error, GT_ERROR_COMPILE, "there is no such function");
@@ -123,23 +123,23 @@ static gt_status build(gt_workshop *shop, const gt_hosting *hosting, gt_text *ar
     do {
         gt_text_free(artifact);
         gt_text_free(log);
-        GT_TRY(add_thunks(shop, &roster, error));
-        gt_roster_record(&roster, artifact);
-        status = compile_and_link(shop, hosting, artifact, log, error);
+        GT_TRY(add_thunks(dir, &wrappers, error));
+        gt_wrapper_list_record(&wrappers, artifact);
+        status = compile_and_link(dir, host_build, artifact, log, error);
     } while (status == GT_ERROR_COMPILE && !*probe->expression &&
-             gt_roster_revise(&roster, gt_text_string(log)));
+             gt_wrapper_list_revise(&wrappers, gt_text_string(log)));
     return status;
 }
 
-gt_status gt_host_compile(const gt_compilation *compilation, gt_hosting *hosting, gt_text *artifact,
-                          gt_text *log, gt_error *error) {
-    gt_workshop shop;
-    gt_status status = gt_workshop_open(&shop, compilation, error);
+gt_status gt_host_compile(const gt_compilation *compilation, gt_host_build *host_build,
+                          gt_text *artifact, gt_text *log, gt_error *error) {
+    gt_build_dir dir;
+    gt_status status = gt_build_dir_open(&dir, compilation, error);
     if (status == GT_OK)
-        status = build(&shop, hosting, artifact, log, error);
-    hosting->blamed = status == GT_ERROR_COMPILE && shop.blamed != SIZE_MAX
-                          ? compilation->units.items[shop.blamed].source
-                          : SIZE_MAX;
-    gt_workshop_close(&shop);
+        status = build(&dir, host_build, artifact, log, error);
+    host_build->blamed = status == GT_ERROR_COMPILE && dir.blamed != SIZE_MAX
+                             ? compilation->units.items[dir.blamed].source
+                             : SIZE_MAX;
+    gt_build_dir_close(&dir);
     return status;
 }

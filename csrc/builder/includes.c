@@ -96,12 +96,12 @@ static void read_header(search *s, const char *path) {
 
 void gt_includes_note_absent(const gt_compilation *c, size_t unit, const gt_strings *headers,
                              int64_t started, gt_text *artifact) {
-    const gt_program_unit *source = gt_compilation_source(c, unit);
+    const gt_snapshot_unit *source = gt_compilation_source(c, unit);
     search s = {.artifact = artifact, .started = started};
     gt_arena_add_strings(&s.arena, &s.folders, &source->folders);
-    gt_arena_add_strings(&s.arena, &s.folders, &c->program->options.user_folders);
+    gt_arena_add_strings(&s.arena, &s.folders, &c->snapshot->options.user_folders);
     scan(&s, NULL, source->text);
-    scan(&s, NULL, c->program->files.items[source->file].text);
+    scan(&s, NULL, c->snapshot->files.items[source->file].text);
     for (size_t i = 0; i < headers->count; i++)
         read_header(&s, headers->items[i]);
     gt_arena_add_strings(&s.arena, &s.computing, &s.folders);

@@ -13,7 +13,7 @@
 #include <string.h>
 
 typedef struct {
-    gt_workshop *shop;
+    gt_build_dir *dir;
     gt_text *artifact;
     gt_strings folders;
     gt_strings arguments;
@@ -59,10 +59,9 @@ static bool is_system_library(const char *path) {
                                             "stdc++.so*", "gcc_s.so*", "gomp.so*", NULL});
 }
 
-const char *gt_libraries_in_toolkit(gt_workshop *shop, const char *path) {
-    const char *nvcc = shop->compilation->toolkit->nvcc_path;
-    return gt_arena_format(&shop->arena, "%.*s/../%s", (int)(strrchr(nvcc, '/') - nvcc), nvcc,
-                           path);
+const char *gt_libraries_in_toolkit(gt_build_dir *dir, const char *path) {
+    const char *nvcc = dir->compilation->toolkit->nvcc_path;
+    return gt_arena_format(&dir->arena, "%.*s/../%s", (int)(strrchr(nvcc, '/') - nvcc), nvcc, path);
 }
 
 static const char *without_wildcards(gt_arena *arena, const char *path) {
@@ -74,9 +73,9 @@ static const char *without_wildcards(gt_arena *arena, const char *path) {
 
 /* NVIDIA's wheels have only a library's numbered name. With an artifact, it is noted where the
  * library was not. */
-static const char *find_in(gt_workshop *shop, const char *folder, const char *name,
+static const char *find_in(gt_build_dir *dir, const char *folder, const char *name,
                            gt_text *artifact) {
-    gt_arena *arena = &shop->arena;
+    gt_arena *arena = &dir->arena;
     const char *stem = gt_arena_format(arena, "%s/lib%s", folder, name), *found = NULL;
     const char *shared = gt_arena_format(arena, "%s.so", stem);
     const char *archive = gt_arena_format(arena, "%s.a", stem);
@@ -94,13 +93,13 @@ static const char *find_in(gt_workshop *shop, const char *folder, const char *na
         found = archive;
     globfree(&numbered);
     if (artifact) {
-        gt_dependencies_look_for(artifact, shared, shop->started);
-        gt_dependencies_look_for(artifact, archive, shop->started);
+        gt_dependencies_look_for(artifact, shared, dir->started);
+        gt_dependencies_look_for(artifact, archive, dir->started);
     }
     return found;
 }
 
-const char *gt_libraries_find_in_toolkit(gt_workshop *shop, const char *name) {
+const char *gt_libraries_find_in_toolkit(gt_build_dir *dir, const char *name) {
     static const char *const layouts[] = {"lib64",
                                           "lib",
                                           "lib/x86_64-linux-gnu",
@@ -109,43 +108,43 @@ const char *gt_libraries_find_in_toolkit(gt_workshop *shop, const char *name) {
                                           "targets/sbsa-linux/lib"};
     const char *found = NULL;
     for (size_t i = 0; !found && i < sizeof layouts / sizeof *layouts; i++)
-        found = find_in(shop, gt_libraries_in_toolkit(shop, layouts[i]), name, NULL);
+        found = find_in(dir, gt_libraries_in_toolkit(dir, layouts[i]), name, NULL);
     return found;
 }
 
 /* Those of -L, and then those that the linker searches and that users install to. */
-static gt_strings list_folders(gt_workshop *shop) {
+static gt_strings list_folders(gt_build_dir *dir) {
     gt_strings folders = {0};
-    gt_arena_add_strings(&shop->arena, &folders,
-                         &shop->compilation->program->options.library_folders);
+    gt_arena_add_strings(&dir->arena, &folders,
+                         &dir->compilation->snapshot->options.library_folders);
     const char *listed = getenv("LIBRARY_PATH");
     for (size_t size; listed && *(listed += strspn(listed, ":")); listed += size) {
         size = strcspn(listed, ":");
         if (*listed == '/')
-            (void)GT_LIST_ADD(&shop->arena, folders, gt_arena_copy(&shop->arena, listed, size));
+            (void)GT_LIST_ADD(&dir->arena, folders, gt_arena_copy(&dir->arena, listed, size));
     }
-    (void)GT_LIST_ADD(&shop->arena, folders, "/usr/local/lib");
+    (void)GT_LIST_ADD(&dir->arena, folders, "/usr/local/lib");
     return folders;
 }
 
 static void add_argument(search *s, const char *argument) {
-    (void)GT_LIST_ADD(&s->shop->arena, s->arguments, argument);
+    (void)GT_LIST_ADD(&s->dir->arena, s->arguments, argument);
 }
 
 /* gputest's headers are those beside nvcc, so NVIDIA's libraries are too, unless -L has them. */
 static const char *find(search *s, const char *name, bool has_cuda) {
-    size_t given = s->shop->compilation->program->options.library_folders.count;
+    size_t given = s->dir->compilation->snapshot->options.library_folders.count;
     const char *path = *name == '/' ? name : NULL;
     for (size_t i = 0; !path && i < s->folders.count; i++) {
         if (i == given && has_cuda && is_cuda_library(name))
-            path = gt_libraries_find_in_toolkit(s->shop, name);
-        path = path ? path : find_in(s->shop, s->folders.items[i], name, s->artifact);
+            path = gt_libraries_find_in_toolkit(s->dir, name);
+        path = path ? path : find_in(s->dir, s->folders.items[i], name, s->artifact);
     }
-    return path || !has_cuda ? path : gt_libraries_find_in_toolkit(s->shop, name);
+    return path || !has_cuda ? path : gt_libraries_find_in_toolkit(s->dir, name);
 }
 
 static void add_library(search *s, const char *name, bool has_cuda) {
-    gt_arena *arena = &s->shop->arena;
+    gt_arena *arena = &s->dir->arena;
     const char *path = find(s, name, has_cuda);
     if (!path) {
         add_argument(s, "-l");
@@ -159,7 +158,7 @@ static void add_library(search *s, const char *name, bool has_cuda) {
     add_argument(s, "-Xlinker");
     add_argument(s, gt_arena_format(arena, "-rpath=%.*s", (int)(strrchr(path, '/') - path), path));
     if (!is_system_library(path)) {
-        gt_dependencies_add(s->artifact, path, s->shop->started);
+        gt_dependencies_add(s->artifact, path, s->dir->started);
         (void)GT_LIST_ADD(arena, s->shared, path);
     }
 }
@@ -184,24 +183,24 @@ static const char *spell_version(search *s, const char *path) {
     for (; is_reloadable && version; version >>= 1)
         gt_text_add(&spelt, version & 1 ? "./" : "/");
     gt_text_add(&spelt, path + 1);
-    return gt_arena_take(&s->shop->arena, &spelt);
+    return gt_arena_take(&s->dir->arena, &spelt);
 }
 
 /* The linker records a library by its soname. So it is first given an empty library whose soname is
  * the path, and the loader then searches that file first. */
 static gt_strings add_aliases(search *s) {
-    gt_workshop *shop = s->shop;
+    gt_build_dir *dir = s->dir;
     gt_strings arguments = {0};
     for (size_t i = 0; i < s->shared.count; i++) {
         const char *spelt = spell_version(s, s->shared.items[i]);
-        const char *alias = gt_arena_format(&shop->arena, "gputest-alias-%zu.so", i);
+        const char *alias = gt_arena_format(&dir->arena, "gputest-alias-%zu.so", i);
         if (!spelt)
             continue;
-        gt_workshop_start(shop, gt_linking_compiler(shop));
-        gt_workshop_add(shop, "-shared", "-nostdlib", "-Xlinker", "-soname", "-Xlinker", spelt,
-                        "-o", alias, "-x", "assembler", "/dev/null", "-Wa,--noexecstack", NULL);
+        gt_build_dir_start(dir, gt_linking_compiler(dir));
+        gt_build_dir_add(dir, "-shared", "-nostdlib", "-Xlinker", "-soname", "-Xlinker", spelt,
+                         "-o", alias, "-x", "assembler", "/dev/null", "-Wa,--noexecstack", NULL);
         gt_arena_add_strings(
-            &shop->arena, &arguments,
+            &dir->arena, &arguments,
             &(gt_strings){
                 (const char *[]){"-Wl,--push-state,--no-as-needed", alias, "-Wl,--pop-state"}, 3});
     }
@@ -209,28 +208,28 @@ static gt_strings add_aliases(search *s) {
 }
 
 /* line = path | "(" path ")" member | path "(" member ")" | option " (" path ")" */
-void gt_libraries_note_archives(gt_workshop *shop, const char *trace, gt_text *artifact) {
+void gt_libraries_note_archives(gt_build_dir *dir, const char *trace, gt_text *artifact) {
     gt_table seen = {0};
     for (const char *end; *trace; trace = end + (*end == '\n')) {
         end = strchrnul(trace, '\n');
         const char *start = memchr(trace, '/', (size_t)(end - trace));
         if (!start || (start > trace && start[-1] != '('))
             continue;
-        const char *path = gt_arena_copy(&shop->arena, start, (size_t)(end - start));
+        const char *path = gt_arena_copy(&dir->arena, start, (size_t)(end - start));
         if (!gt_file_exists(path))
-            path = gt_arena_copy(&shop->arena, start, strcspn(start, "()\n"));
+            path = gt_arena_copy(&dir->arena, start, strcspn(start, "()\n"));
         if (fnmatch("*.[ao]", path, 0) == 0 && gt_file_exists(path) &&
             !gt_table_find(&seen, path, strlen(path)) &&
-            gt_table_put(&seen, &shop->arena, path, shop))
-            gt_dependencies_add(artifact, path, shop->started);
+            gt_table_put(&seen, &dir->arena, path, dir))
+            gt_dependencies_add(artifact, path, dir->started);
     }
 }
 
-gt_strings gt_libraries_prepare(gt_workshop *shop, bool has_cuda, gt_text *artifact) {
-    const gt_compilation *c = shop->compilation;
-    const gt_strings *names = &c->program->options.libraries;
+gt_strings gt_libraries_prepare(gt_build_dir *dir, bool has_cuda, gt_text *artifact) {
+    const gt_compilation *c = dir->compilation;
+    const gt_strings *names = &c->snapshot->options.libraries;
     bool uses_double = has_cuda && c->target.is_interpreted;
-    search s = {shop, artifact, .folders = list_folders(shop)};
+    search s = {dir, artifact, .folders = list_folders(dir)};
     for (size_t i = 0; i < names->count; i++)
         if (!(uses_double && is_cuda_library(names->items[i])) &&
             !gt_text_starts_with(names->items[i], "cudart"))
@@ -240,6 +239,6 @@ gt_strings gt_libraries_prepare(gt_workshop *shop, bool has_cuda, gt_text *artif
     if (has_cuda && !uses_double)
         add_library(&s, "cudart_static", true);
     gt_strings arguments = add_aliases(&s);
-    gt_arena_add_strings(&shop->arena, &arguments, &s.arguments);
+    gt_arena_add_strings(&dir->arena, &arguments, &s.arguments);
     return arguments;
 }

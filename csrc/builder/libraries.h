@@ -8,15 +8,15 @@
 bool gt_libraries_is_cuda_symbol(const char *symbol);
 
 /* A path in the installation that nvcc belongs to, which may be another than NVRTC's. */
-const char *gt_libraries_in_toolkit(gt_workshop *shop, const char *path);
+const char *gt_libraries_in_toolkit(gt_build_dir *dir, const char *path);
 
 /* The path of one of that installation's, such as "cudadevrt"; or NULL. */
-const char *gt_libraries_find_in_toolkit(gt_workshop *shop, const char *name);
+const char *gt_libraries_find_in_toolkit(gt_build_dir *dir, const char *name);
 
 /* Gives the linker's arguments, and adds steps that must run before it does. */
-gt_strings gt_libraries_prepare(gt_workshop *shop, bool has_cuda, gt_text *artifact);
+gt_strings gt_libraries_prepare(gt_build_dir *dir, bool has_cuda, gt_text *artifact);
 
 /* Makes the build depend on each archive and object that the linker's --trace has listed. */
-void gt_libraries_note_archives(gt_workshop *shop, const char *trace, gt_text *artifact);
+void gt_libraries_note_archives(gt_build_dir *dir, const char *trace, gt_text *artifact);
 
 #endif

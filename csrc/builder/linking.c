@@ -11,33 +11,33 @@
 
 #define LIBRARY "gputest-library.so"
 
-const char *gt_linking_compiler(gt_workshop *shop) {
-    const char *chosen = shop->compilation->program->options.host_compiler;
+const char *gt_linking_compiler(gt_build_dir *dir) {
+    const char *chosen = dir->compilation->snapshot->options.host_compiler;
     chosen = chosen ? chosen : getenv("NVCC_CCBIN");
     if (!chosen || !*chosen)
         return "g++";
-    const char *inside = gt_arena_format(&shop->arena, "%s/g++", chosen);
+    const char *inside = gt_arena_format(&dir->arena, "%s/g++", chosen);
     return gt_file_exists(inside) ? inside : chosen;
 }
 
 static const char *named(gt_linking *l, const char *shim, const char *ending) {
-    return gt_arena_format(&l->shop->arena, "%s.%s", strrchr(shim, '/') + 1, ending);
+    return gt_arena_format(&l->dir->arena, "%s.%s", strrchr(shim, '/') + 1, ending);
 }
 
 static void start_shim_step(gt_linking *l, const char *name) {
-    gt_workshop *shop = l->shop;
-    const gt_compilation *c = shop->compilation;
-    gt_workshop_start(shop, gt_linking_compiler(shop));
-    gt_workshop_add(shop, "-std=c++17", "-w", "-fPIC", "-fvisibility=hidden", "-c", "-MD", "-MF",
-                    named(l, name, "d"), "-o", named(l, name, "o"),
-                    gt_arena_format(&shop->arena, "-DGPUTEST_ARCHITECTURE=%ld",
-                                    strtol(c->target.architecture, NULL, 10)),
-                    gt_arena_format(&shop->arena, "%s/%s.cpp", c->toolkit->support_folder, name),
-                    NULL);
-    gt_workshop_include(shop, &c->toolkit->support_folder, 1);
+    gt_build_dir *dir = l->dir;
+    const gt_compilation *c = dir->compilation;
+    gt_build_dir_start(dir, gt_linking_compiler(dir));
+    gt_build_dir_add(dir, "-std=c++17", "-w", "-fPIC", "-fvisibility=hidden", "-c", "-MD", "-MF",
+                     named(l, name, "d"), "-o", named(l, name, "o"),
+                     gt_arena_format(&dir->arena, "-DGPUTEST_ARCHITECTURE=%ld",
+                                     strtol(c->target.architecture, NULL, 10)),
+                     gt_arena_format(&dir->arena, "%s/%s.cpp", c->toolkit->support_folder, name),
+                     NULL);
+    gt_build_dir_include(dir, &c->toolkit->support_folder, 1);
     if (l->has_cuda)
-        gt_workshop_include(shop, (const char *[]){gt_libraries_in_toolkit(shop, "include")}, 1);
-    gt_workshop_include(shop, c->toolkit->header_folders.items, c->toolkit->header_folders.count);
+        gt_build_dir_include(dir, (const char *[]){gt_libraries_in_toolkit(dir, "include")}, 1);
+    gt_build_dir_include(dir, c->toolkit->header_folders.items, c->toolkit->header_folders.count);
 }
 
 /* The library depends on what each shim does. */
@@ -49,13 +49,13 @@ static void add_dependencies(const gt_text *shim, gt_text *artifact) {
 }
 
 static gt_status add_shim(gt_linking *l, const char *name, gt_text *artifact, gt_error *error) {
-    const gt_compilation *c = l->shop->compilation;
+    const gt_compilation *c = l->dir->compilation;
     struct gt_shim *shim = &l->shims[l->shim_count++];
     *shim = (struct gt_shim){name, c->toolkit->digest, false};
     gt_hash_add_string(&shim->key, GT_ARTIFACT_FORMAT);
     gt_hash_add_string(&shim->key, name);
     gt_hash_add_string(&shim->key, c->target.architecture);
-    gt_hash_add_string(&shim->key, gt_linking_compiler(l->shop));
+    gt_hash_add_string(&shim->key, gt_linking_compiler(l->dir));
     gt_text cached = {0};
     gt_part object = {0};
     gt_status status = GT_OK;
@@ -64,18 +64,18 @@ static gt_status add_shim(gt_linking *l, const char *name, gt_text *artifact, gt
     if (shim->is_fresh)
         start_shim_step(l, name);
     else
-        status = gt_workshop_write(l->shop, named(l, name, "o"), object.bytes, object.size, error);
+        status = gt_build_dir_write(l->dir, named(l, name, "o"), object.bytes, object.size, error);
     add_dependencies(&cached, artifact);
     gt_text_free(&cached);
     return status;
 }
 
 static bool uses_double(const gt_linking *l) {
-    return l->has_cuda && l->shop->compilation->target.is_interpreted;
+    return l->has_cuda && l->dir->compilation->target.is_interpreted;
 }
 
 gt_status gt_linking_prepare(gt_linking *l, gt_text *artifact, gt_error *error) {
-    l->libraries = gt_libraries_prepare(l->shop, l->has_cuda, artifact);
+    l->libraries = gt_libraries_prepare(l->dir, l->has_cuda, artifact);
     GT_TRY(add_shim(l, "wrappers/host_entry", artifact, error));
     if (l->has_cuda)
         GT_TRY(add_shim(l, "cudart/runtime_watch", artifact, error));
@@ -89,8 +89,8 @@ static gt_status keep_shim(gt_linking *l, const struct gt_shim *shim, gt_text *a
                            gt_error *error) {
     gt_text own = {0};
     gt_status status =
-        gt_workshop_collect(l->shop, named(l, shim->name, "o"), GT_PART_LIBRARY, &own, error);
-    gt_workshop_collect_dependencies(l->shop, named(l, shim->name, "d"), SIZE_MAX, &own);
+        gt_build_dir_collect(l->dir, named(l, shim->name, "o"), GT_PART_LIBRARY, &own, error);
+    gt_build_dir_collect_dependencies(l->dir, named(l, shim->name, "d"), SIZE_MAX, &own);
     if (status == GT_OK && !own.failed)
         gt_cache_store(l->cache, shim->key, &own);
     add_dependencies(&own, artifact);
@@ -101,8 +101,8 @@ static gt_status keep_shim(gt_linking *l, const struct gt_shim *shim, gt_text *a
 static gt_status list_symbols(gt_linking *l, const char *object, bool defined, gt_strings *names,
                               gt_error *error) {
     gt_text bytes = {0};
-    gt_status status = gt_workshop_read(l->shop, object, &bytes, error);
-    gt_elf_list_symbols(gt_text_string(&bytes), bytes.size, defined, &l->shop->arena, names);
+    gt_status status = gt_build_dir_read(l->dir, object, &bytes, error);
+    gt_elf_list_symbols(gt_text_string(&bytes), bytes.size, defined, &l->dir->arena, names);
     gt_text_free(&bytes);
     return status;
 }
@@ -114,7 +114,7 @@ static gt_status list_cuda_calls(gt_linking *l, const gt_strings *objects, gt_st
         GT_TRY(list_symbols(l, objects->items[i], false, &used, error));
     for (size_t i = 0; i < used.count; i++)
         if (gt_libraries_is_cuda_symbol(used.items[i]))
-            (void)GT_LIST_ADD(&l->shop->arena, *calls, used.items[i]);
+            (void)GT_LIST_ADD(&l->dir->arena, *calls, used.items[i]);
     return GT_OK;
 }
 
@@ -125,56 +125,56 @@ static gt_status write_stubs(gt_linking *l, const gt_strings *used, gt_error *er
     gt_text_add(&stubs, "#include \"wrappers/host_services.h\"\n");
     for (size_t i = 0; i < used->count; i++)
         if (!strstr(gt_text_string(&stubs),
-                    gt_arena_format(&l->shop->arena, " %s(", used->items[i])))
+                    gt_arena_format(&l->dir->arena, " %s(", used->items[i])))
             gt_text_format(
                 &stubs,
                 "extern \"C\" __attribute__((weak, visibility(\"hidden\"))) void %s() {\n"
                 "  gputest_host.lacks(\"%s\");\n}\n",
                 used->items[i], used->items[i]);
-    const char *text = gt_arena_take(&l->shop->arena, &stubs);
-    return gt_workshop_write(l->shop, "gputest-stubs.cpp", text, strlen(text), error);
+    const char *text = gt_arena_take(&l->dir->arena, &stubs);
+    return gt_build_dir_write(l->dir, "gputest-stubs.cpp", text, strlen(text), error);
 }
 
 static gt_status link_device_code(gt_linking *l, gt_strings *objects, gt_text *log,
                                   gt_error *error) {
-    gt_workshop *shop = l->shop;
-    gt_nvcc_start(shop);
-    gt_workshop_add(shop, gt_nvcc_code(shop), "-dlink", "-Xcompiler=-fPIC", "-o",
-                    "gputest-linked.o", NULL);
-    gt_workshop_add_all(shop, objects);
-    (void)GT_LIST_ADD(&shop->arena, *objects, "gputest-linked.o");
-    return gt_workshop_run(shop, log, error);
+    gt_build_dir *dir = l->dir;
+    gt_nvcc_start(dir);
+    gt_build_dir_add(dir, gt_nvcc_code(dir), "-dlink", "-Xcompiler=-fPIC", "-o", "gputest-linked.o",
+                     NULL);
+    gt_build_dir_add_all(dir, objects);
+    (void)GT_LIST_ADD(&dir->arena, *objects, "gputest-linked.o");
+    return gt_build_dir_run(dir, log, error);
 }
 
 /* The library keeps its symbols to itself. A worker holds many that share names; and one that the
  * C++ library had bound a symbol to could never be unloaded. */
 static gt_status start_link(gt_linking *l, const gt_strings *objects, gt_text *artifact,
                             gt_error *error) {
-    gt_workshop *shop = l->shop;
+    gt_build_dir *dir = l->dir;
     static const char exports[] = "{ global: gputest_*; local: *; };\n";
-    GT_TRY(gt_workshop_write(shop, "gputest.map", exports, strlen(exports), error));
-    gt_workshop_start(shop, gt_linking_compiler(shop));
-    gt_workshop_add(shop, "-pthread", "-gz=none", "-o", LIBRARY,
-                    "-Wl,--no-undefined,--version-script=gputest.map,--disable-new-dtags", NULL);
-    gt_workshop_add_all(shop, objects);
+    GT_TRY(gt_build_dir_write(dir, "gputest.map", exports, strlen(exports), error));
+    gt_build_dir_start(dir, gt_linking_compiler(dir));
+    gt_build_dir_add(dir, "-pthread", "-gz=none", "-o", LIBRARY,
+                     "-Wl,--no-undefined,--version-script=gputest.map,--disable-new-dtags", NULL);
+    gt_build_dir_add_all(dir, objects);
     gt_strings defined = {0};
     for (const struct gt_shim *shim = l->shims; shim < l->shims + l->shim_count; shim++) {
         if (shim->is_fresh)
             GT_TRY(keep_shim(l, shim, artifact, error));
         GT_TRY(list_symbols(l, named(l, shim->name, "o"), true, &defined, error));
-        gt_workshop_add(shop, named(l, shim->name, "o"), NULL);
+        gt_build_dir_add(dir, named(l, shim->name, "o"), NULL);
     }
     for (size_t i = 0; i < defined.count; i++)
         if (gt_text_starts_with(defined.items[i], "__wrap_"))
-            gt_workshop_add(
-                shop, gt_arena_format(&shop->arena, "-Wl,--wrap=%s", defined.items[i] + 7), NULL);
+            gt_build_dir_add(
+                dir, gt_arena_format(&dir->arena, "-Wl,--wrap=%s", defined.items[i] + 7), NULL);
     return GT_OK;
 }
 
 /* Of what the linker prints, the lines with no colon are its trace. */
-static gt_status run_linker(gt_workshop *shop, gt_text *log, gt_error *error) {
+static gt_status run_linker(gt_build_dir *dir, gt_text *log, gt_error *error) {
     gt_text printed = {0};
-    gt_status status = gt_workshop_run(shop, &printed, error);
+    gt_status status = gt_build_dir_run(dir, &printed, error);
     if (status == GT_ERROR_COMPILE)
         gt_text_add(log, GT_LINK_FAILURE "\n");
     for (const char *line = gt_text_string(&printed), *end; *line; line = end + (*end == '\n')) {
@@ -187,11 +187,11 @@ static gt_status run_linker(gt_workshop *shop, gt_text *log, gt_error *error) {
 }
 
 gt_status gt_linking_link(gt_linking *l, gt_text *artifact, gt_text *log, gt_error *error) {
-    gt_workshop *shop = l->shop;
-    const gt_compilation *c = shop->compilation;
+    gt_build_dir *dir = l->dir;
+    const gt_compilation *c = dir->compilation;
     gt_strings objects = {0};
     for (size_t i = 0; i < c->units.count; i++)
-        (void)GT_LIST_ADD(&shop->arena, objects, gt_workshop_unit(shop, i, "o"));
+        (void)GT_LIST_ADD(&dir->arena, objects, gt_build_dir_unit(dir, i, "o"));
     gt_strings calls = {0};
     GT_TRY(list_cuda_calls(l, &objects, &calls, error));
     if (calls.count && !l->has_cuda)
@@ -202,19 +202,19 @@ gt_status gt_linking_link(gt_linking *l, gt_text *artifact, gt_text *log, gt_err
         GT_TRY(link_device_code(l, &objects, log, error));
     GT_TRY(start_link(l, &objects, artifact, error));
     if (uses_double(l)) {
-        gt_workshop_add(shop, "gputest-stubs.cpp", NULL);
-        gt_workshop_include(shop, &c->toolkit->support_folder, 1);
+        gt_build_dir_add(dir, "gputest-stubs.cpp", NULL);
+        gt_build_dir_include(dir, &c->toolkit->support_folder, 1);
     }
     if (!l->has_cuda)
-        gt_workshop_add_all(shop, &c->program->options.common);
-    gt_workshop_add_all(shop, &c->program->options.host);
-    gt_workshop_add_all(shop, &c->program->options.linker);
-    gt_workshop_add_all(shop, &l->libraries);
+        gt_build_dir_add_all(dir, &c->snapshot->options.common);
+    gt_build_dir_add_all(dir, &c->snapshot->options.host);
+    gt_build_dir_add_all(dir, &c->snapshot->options.linker);
+    gt_build_dir_add_all(dir, &l->libraries);
     /* A C compiler's driver, as in -ccbin gcc, would leave out the first two. */
-    gt_workshop_add(shop, "-lstdc++", "-lm", "-ldl", "-lrt", NULL);
-    gt_workshop_add(shop, "-shared", "-fPIC", "-fno-lto", "-Wl,--trace", NULL);
-    GT_TRY(run_linker(shop, log, error));
-    gt_libraries_note_archives(shop, gt_text_string(&shop->steps.items[shop->steps.count - 1]->log),
+    gt_build_dir_add(dir, "-lstdc++", "-lm", "-ldl", "-lrt", NULL);
+    gt_build_dir_add(dir, "-shared", "-fPIC", "-fno-lto", "-Wl,--trace", NULL);
+    GT_TRY(run_linker(dir, log, error));
+    gt_libraries_note_archives(dir, gt_text_string(&dir->steps.items[dir->steps.count - 1]->log),
                                artifact);
-    return gt_workshop_collect(shop, LIBRARY, GT_PART_LIBRARY, artifact, error);
+    return gt_build_dir_collect(dir, LIBRARY, GT_PART_LIBRARY, artifact, error);
 }

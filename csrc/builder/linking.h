@@ -1,5 +1,6 @@
-/* Links a workshop's objects, one for each unit, with gputest's own and the user's libraries.
- * Start from `{shop, cache, has_cuda}`. All of it lives in the workshop. */
+/* Links a build directory's objects, one for each unit, with gputest's own and the user's
+ * libraries. Start from `{build directory, cache, has_cuda}`. All of it lives in the build
+ * directory. */
 #ifndef GT_BUILDER_LINKING_H
 #define GT_BUILDER_LINKING_H
 
@@ -8,7 +9,7 @@
 enum { GT_LINKING_MOST_SHIMS = 4 };
 
 typedef struct {
-    gt_workshop *shop;
+    gt_build_dir *dir;
     const gt_cache *cache;
     bool has_cuda;
     /* Private: gputest's own sources, whose objects are cached apart. */
@@ -22,7 +23,7 @@ typedef struct {
 } gt_linking;
 
 /* The host's C++ compiler, as nvcc would choose it. */
-const char *gt_linking_compiler(gt_workshop *shop);
+const char *gt_linking_compiler(gt_build_dir *dir);
 
 /* Adds steps that can run beside the units'. */
 gt_status gt_linking_prepare(gt_linking *linking, gt_text *artifact, gt_error *error);

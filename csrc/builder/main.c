@@ -64,20 +64,20 @@ static void close_scratch(void) {
 }
 
 typedef struct {
-    gt_text folder, surroundings, recipe, log, artifact;
+    gt_text folder, environment, request, log, artifact;
 } job;
 
 /* Little depends on the working folder, so one that cannot be entered is no reason to fail. */
 static gt_status work(job *j, gt_error *error) {
-    const gt_recipe *recipe;
-    GT_TRY(gt_surroundings_adopt_variables(j->surroundings.data, error));
-    /* They are among the recipe's options. */
+    const gt_build_request *request;
+    GT_TRY(gt_environment_adopt_variables(j->environment.data, error));
+    /* They are among the build request's options. */
     unsetenv("NVCC_PREPEND_FLAGS");
     unsetenv("NVCC_APPEND_FLAGS");
-    gt_surroundings_enter_folder(j->surroundings.data, &(gt_error){0});
-    GT_TRY(gt_recipe_unpack(j->recipe.data, &recipe, error));
+    gt_environment_enter_folder(j->environment.data, &(gt_error){0});
+    GT_TRY(gt_build_request_unpack(j->request.data, &request, error));
     gt_status status = open_scratch(j->folder.data)
-                           ? gt_routes_compile(recipe, &j->artifact, &j->log, error)
+                           ? gt_compile_request(request, &j->artifact, &j->log, error)
                            : GT_FAIL_MEMORY(error);
     close_scratch();
     return status;
@@ -87,14 +87,14 @@ static gt_status work(job *j, gt_error *error) {
 static bool answer(void) {
     job j = {0};
     gt_error error = {0};
-    if (!gt_letter_receive(SOCKET, &j.folder) || !gt_letter_receive(SOCKET, &j.surroundings) ||
-        !gt_letter_receive(SOCKET, &j.recipe))
+    if (!gt_message_receive(SOCKET, &j.folder) || !gt_message_receive(SOCKET, &j.environment) ||
+        !gt_message_receive(SOCKET, &j.request))
         return false;
     error.status = work(&j, &error);
-    bool is_sent = chdir("/") == 0 && gt_letter_send(SOCKET, &error, sizeof error) &&
-                   gt_letter_send(SOCKET, j.log.data, j.log.size) &&
-                   gt_letter_send(SOCKET, j.artifact.data, error.status ? 0 : j.artifact.size);
-    gt_text *texts[] = {&j.folder, &j.surroundings, &j.recipe, &j.log, &j.artifact};
+    bool is_sent = chdir("/") == 0 && gt_message_send(SOCKET, &error, sizeof error) &&
+                   gt_message_send(SOCKET, j.log.data, j.log.size) &&
+                   gt_message_send(SOCKET, j.artifact.data, error.status ? 0 : j.artifact.size);
+    gt_text *texts[] = {&j.folder, &j.environment, &j.request, &j.log, &j.artifact};
     for (size_t i = 0; i < sizeof texts / sizeof *texts; i++)
         gt_text_free(texts[i]);
     return is_sent;
@@ -120,9 +120,9 @@ static bool has_mapped(rlim_t bytes) {
 
 /* The compilers that it runs inherit the limit. */
 static void limit_memory(void) {
-    gt_room room;
-    gt_room_open(&room, "", 0);
-    rlim_t half = room.total / 2;
+    gt_memory_budget budget;
+    gt_memory_budget_open(&budget, "", 0);
+    rlim_t half = budget.total / 2;
     rlim_t most = half < LEAST_MEMORY ? LEAST_MEMORY : half < MOST_MEMORY ? half : MOST_MEMORY;
     struct rlimit data;
     if (getrlimit(RLIMIT_DATA, &data) == 0 && data.rlim_cur > most && !has_mapped(most))

@@ -40,7 +40,7 @@ typedef struct {
 
 static gt_strings list_options(const job *j, gt_arena *arena, bool debug) {
     const gt_compilation *c = j->compilation;
-    const gt_options *given = &c->program->options;
+    const gt_options *given = &c->snapshot->options;
     gt_strings options = {0};
     /* ptxas runs even if the driver is to compile the PTX, so that its errors come now. */
     const char *kind = debug ? "compute" : "sm";
@@ -159,15 +159,15 @@ static void run_passes(void *context, unsigned thread) {
 }
 
 static void prepare(job *j, gt_arena *arena) {
-    const gt_program *program = j->compilation->program;
+    const gt_snapshot *snapshot = j->compilation->snapshot;
     const gt_toolkit *toolkit = j->compilation->toolkit;
-    for (size_t i = 0; i < program->files.count; i++) {
-        (void)GT_LIST_ADD(arena, j->names, program->files.items[i].name);
-        (void)GT_LIST_ADD(arena, j->texts, program->files.items[i].text);
+    for (size_t i = 0; i < snapshot->files.count; i++) {
+        (void)GT_LIST_ADD(arena, j->names, snapshot->files.items[i].name);
+        (void)GT_LIST_ADD(arena, j->texts, snapshot->files.items[i].text);
     }
     (void)GT_LIST_ADD(arena, j->folders, toolkit->support_folder);
     (void)GT_LIST_ADD(arena, j->folders, gt_arena_format(arena, "%s/std", toolkit->support_folder));
-    gt_arena_add_strings(arena, &j->folders, &program->options.system_folders);
+    gt_arena_add_strings(arena, &j->folders, &snapshot->options.system_folders);
     gt_arena_add_strings(arena, &j->folders, &toolkit->header_folders);
     for (unsigned i = 0; i < PASS_COUNT; i++)
         j->passes[i].options = list_options(j, arena, i == DEBUG);
@@ -187,20 +187,20 @@ static bool is_slow_to_parse(const char *header) {
  * slow one, are repeated there. */
 static void arrange_precompiling(job *j, gt_arena *arena) {
     const gt_compilation *c = j->compilation;
-    const gt_program *program = c->program;
-    size_t count = c->units.items[0].source == 0 ? program->leading_includes : 0;
-    while (count && !is_slow_to_parse(program->system_includes.items[count - 1]))
+    const gt_snapshot *snapshot = c->snapshot;
+    size_t count = c->units.items[0].source == 0 ? snapshot->leading_includes : 0;
+    while (count && !is_slow_to_parse(snapshot->system_includes.items[count - 1]))
         count--;
     if (!count)
         return;
     gt_text text = {0};
     gt_text_add(&text, "#include <" PRELUDE ">\n#include <" GT_CONSOLE_HEADER ">\n");
-    for (size_t i = 0; i < program->options.defines.count; i++) {
-        const gt_define *define = &program->options.defines.items[i];
+    for (size_t i = 0; i < snapshot->options.defines.count; i++) {
+        const gt_define *define = &snapshot->options.defines.items[i];
         if (!define->is_constant && gt_macros_may_configure(define->name))
             gt_macros_define(&text, define);
     }
-    j->leading = (gt_strings){program->system_includes.items, count};
+    j->leading = (gt_strings){snapshot->system_includes.items, count};
     for (size_t i = 0; i < count; i++)
         gt_text_format(&text, "#include <%s>\n", j->leading.items[i]);
     const char *head = gt_arena_take(arena, &text);
@@ -225,7 +225,7 @@ static void locate_ptxas_errors(job *j, gt_arena *arena, gt_text *log) {
     compile(j, &again, j->text, again.options.count);
     gt_part ptx = {0};
     gt_ptxas_rewrite(log, gt_artifact_next(&again.artifact, &ptx) ? ptx.bytes : "",
-                     j->compilation->program);
+                     j->compilation->snapshot);
     gt_text_free(&again.artifact);
     gt_text_free(&again.log);
 }
@@ -255,7 +255,7 @@ static gt_status compile_after(const char *macros, const gt_compilation *compila
     (void)GT_LIST_ADD(&arena, headers, GT_CONSOLE_HEADER);
     (void)GT_LIST_ADD(&arena, headers, GT_PROBE_HEADER);
     (void)GT_LIST_ADD(&arena, headers, GT_WRAPPER_HEADER);
-    gt_arena_add_strings(&arena, &headers, &compilation->program->system_includes);
+    gt_arena_add_strings(&arena, &headers, &compilation->snapshot->system_includes);
     prepare(&j, &arena);
     int64_t started = gt_dependencies_now();
     arrange_precompiling(&j, &arena);
@@ -282,16 +282,16 @@ static gt_status compile_after(const char *macros, const gt_compilation *compila
 gt_status gt_nvrtc_compile(const gt_compilation *compilation, gt_text *artifact, gt_text *log,
                            gt_error *error) {
     static const char *const predicates[] = {"isfinite", "isinf", "isnan", "signbit"};
-    const gt_program *program = compilation->program;
+    const gt_snapshot *snapshot = compilation->snapshot;
     bool has_nvcc = compilation->toolkit->nvcc_path;
     gt_text macros = {0};
     for (size_t i = 0; has_nvcc && i < sizeof predicates / sizeof *predicates; i++)
-        if (gt_renaming_find(program, predicates[i]) == GT_NAME_USED)
+        if (gt_renaming_find(snapshot, predicates[i]) == GT_NAME_USED)
             gt_renaming_add(&macros, predicates[i]);
     size_t size = artifact->size;
     gt_status status = compile_after(gt_text_string(&macros), compilation, artifact, log, error);
     if (status == GT_ERROR_COMPILE && strstr(gt_text_string(log), "gputest_promoted::pow") &&
-        (!has_nvcc || gt_renaming_find(program, "pow") != GT_NAME_DEFINED)) {
+        (!has_nvcc || gt_renaming_find(snapshot, "pow") != GT_NAME_DEFINED)) {
         gt_renaming_add(&macros, "pow");
         artifact->size = size;
         gt_text_free(log);

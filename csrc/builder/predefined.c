@@ -74,9 +74,9 @@ static void read_directives(reader *r, const char *text) {
 }
 
 /* A condition also tests what the source's own macros in it stand for. */
-static void list_tested(reader *r, const gt_program *program) {
-    for (size_t i = 0; i < program->files.count; i++)
-        read_directives(r, program->files.items[i].written);
+static void list_tested(reader *r, const gt_snapshot *snapshot) {
+    for (size_t i = 0; i < snapshot->files.count; i++)
+        read_directives(r, snapshot->files.items[i].written);
     for (size_t i = 0; i < r->tested.count; i++) {
         const char *name = r->tested.items[i];
         const gt_strings *bodies = gt_table_find(&r->bodies, name, strlen(name));
@@ -85,14 +85,14 @@ static void list_tested(reader *r, const gt_program *program) {
     }
 }
 
-static gt_digest key_of(const gt_recipe *recipe) {
-    const gt_options *options = &recipe->program->options;
-    gt_digest key = recipe->toolkit->digest;
+static gt_digest key_of(const gt_build_request *request) {
+    const gt_options *options = &request->snapshot->options;
+    gt_digest key = request->toolkit->digest;
     gt_hash_add_string(&key, GT_ARTIFACT_FORMAT);
     gt_hash_add_string(&key, LISTING_UNIT);
-    gt_hash_add(&key, &recipe->environment, sizeof recipe->environment);
+    gt_hash_add(&key, &request->environment_digest, sizeof request->environment_digest);
     gt_hash_add(&key, &options->debug, sizeof options->debug);
-    gt_hash_add_string(&key, recipe->target.architecture);
+    gt_hash_add_string(&key, request->target.architecture);
     gt_hash_add_string(&key, options->host_optimisation ? options->host_optimisation : "");
     const gt_strings *lists[] = {&options->common, &options->nvcc_only, &options->system_folders};
     for (size_t i = 0; i < sizeof lists / sizeof *lists; i++)
@@ -106,18 +106,18 @@ static void list_macros(const gt_compilation *compilation, gt_text *listing) {
     gt_compilation own = *compilation;
     own.units.items = &(gt_unit){own.units.items[0].source, GT_LANGUAGE_CUDA, LISTING_UNIT};
     own.units.count = 1;
-    gt_workshop shop;
+    gt_build_dir dir;
     gt_text log = {0};
     gt_error error;
-    if (gt_workshop_open(&shop, &own, &error) == GT_OK) {
-        gt_nvcc_start(&shop);
-        gt_workshop_add(&shop, gt_nvcc_architecture(&shop), "-E", "-Xcompiler=-dM", "-o", "macros",
-                        NULL);
-        gt_nvcc_read_unit(&shop, 0);
-        if (gt_workshop_run(&shop, &log, &error) == GT_OK)
-            gt_workshop_read(&shop, "macros", listing, &error);
+    if (gt_build_dir_open(&dir, &own, &error) == GT_OK) {
+        gt_nvcc_start(&dir);
+        gt_build_dir_add(&dir, gt_nvcc_architecture(&dir), "-E", "-Xcompiler=-dM", "-o", "macros",
+                         NULL);
+        gt_nvcc_read_unit(&dir, 0);
+        if (gt_build_dir_run(&dir, &log, &error) == GT_OK)
+            gt_build_dir_read(&dir, "macros", listing, &error);
     }
-    gt_workshop_close(&shop);
+    gt_build_dir_close(&dir);
     gt_text_free(&log);
 }
 
@@ -134,15 +134,15 @@ static bool differs(const char *name, const char *listing, reader *r) {
            strstr(listing, gt_arena_format(&r->arena, "#define %s(", name));
 }
 
-bool gt_predefined_are_tested(const gt_compilation *compilation, const gt_recipe *recipe) {
-    reader r = {.options = &recipe->program->options};
-    list_tested(&r, recipe->program);
+bool gt_predefined_are_tested(const gt_compilation *compilation, const gt_build_request *request) {
+    reader r = {.options = &request->snapshot->options};
+    list_tested(&r, request->snapshot);
     gt_text listing = {0};
-    if (r.tested.count && !gt_cache_load(&recipe->cache, key_of(recipe), &listing)) {
+    if (r.tested.count && !gt_cache_load(&request->cache, key_of(request), &listing)) {
         gt_text_free(&listing);
         list_macros(compilation, &listing);
         if (listing.size && !listing.failed)
-            gt_cache_store(&recipe->cache, key_of(recipe), &listing);
+            gt_cache_store(&request->cache, key_of(request), &listing);
     }
     bool is_tested = false;
     for (size_t i = 0; !is_tested && i < r.tested.count; i++)

@@ -7,6 +7,6 @@
 #include "builder/compiler.h"
 
 /* nvcc is asked for its macros once for each set of options, and the answer is cached. */
-bool gt_predefined_are_tested(const gt_compilation *compilation, const gt_recipe *recipe);
+bool gt_predefined_are_tested(const gt_compilation *compilation, const gt_build_request *request);
 
 #endif

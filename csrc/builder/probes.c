@@ -34,24 +34,24 @@ static const char *start_cuda(bool has_console) {
     return has_console ? "#undef vprintf\n#include <" GT_CONSOLE_HEADER ">\n" : "#undef vprintf\n";
 }
 
-const char *gt_probes_device_unit(const gt_program *program, const gt_probe *probe, size_t unit,
+const char *gt_probes_device_unit(const gt_snapshot *snapshot, const gt_probe *probe, size_t unit,
                                   bool has_console, gt_arena *arena) {
     bool is_probed = probe->kind && probe->unit == unit;
     bool wraps = is_probed && probe->kind == GT_PROBE_FUNCTION;
     return gt_arena_format(arena, "%s%s%s%s", start_cuda(has_console),
                            wraps ? "#include <" GT_WRAPPER_HEADER ">\n" : "",
-                           program->units.items[unit].text,
+                           snapshot->units.items[unit].text,
                            is_probed ? device_probe(probe, arena) : "");
 }
 
-const char *gt_probes_host_unit(const gt_program *program, const gt_probe *probe, size_t unit,
+const char *gt_probes_host_unit(const gt_snapshot *snapshot, const gt_probe *probe, size_t unit,
                                 gt_language language, bool has_console, gt_arena *arena) {
     bool is_c = language == GT_LANGUAGE_C;
     bool is_probed = *probe->expression && probe->unit == unit && !is_c;
-    const char *text = program->units.items[unit].text;
+    const char *text = snapshot->units.items[unit].text;
     /* A .c file with device code keeps the linkage that other files expect of it. */
-    if (!is_c && program->units.count > 1 && !program->options.is_all_cuda &&
-        gt_language_of_name(program->units.items[unit].label) == GT_LANGUAGE_C)
+    if (!is_c && snapshot->units.count > 1 && !snapshot->options.is_all_cuda &&
+        gt_language_of_name(snapshot->units.items[unit].label) == GT_LANGUAGE_C)
         text = gt_arena_format(arena, "extern \"C\" {\n%s}\n", text);
     return gt_arena_format(arena, "%s#include <wrappers/%s_wrapper.h>\n%s" AT_LABEL "%s%s",
                            language == GT_LANGUAGE_CUDA ? start_cuda(has_console) : "",
@@ -59,7 +59,7 @@ const char *gt_probes_host_unit(const gt_program *program, const gt_probe *probe
                            is_probed ? "\nGPUTEST_THUNK(0, gputest_target)\n" : "");
 }
 
-static const char *thunk_in_c(const gt_listed *function, size_t id, gt_arena *arena) {
+static const char *thunk_in_c(const gt_found_function *function, size_t id, gt_arena *arena) {
     const char *types = "", *arguments = "";
     for (size_t i = 0; i < function->parameters.count; i++) {
         const char *declared = function->parameters.items[i];
@@ -81,15 +81,16 @@ static const char *thunk_in_c(const gt_listed *function, size_t id, gt_arena *ar
                            function->name, function->name, id, types, function->name, arguments);
 }
 
-const char *gt_probes_thunk(const gt_listed *function, size_t id, bool is_c, gt_arena *arena) {
+const char *gt_probes_thunk(const gt_found_function *function, size_t id, bool is_c,
+                            gt_arena *arena) {
     bool is_main = strcmp(function->name, "main") == 0;
     if (!is_c)
         return gt_arena_format(arena, "GPUTEST_THUNK_IF_SOLE(%zu, ::%s)\n", id,
                                is_main ? "gputest_main" : function->name);
     if (!is_main)
         return thunk_in_c(function, id, arena);
-    gt_listed starter = {GT_MAIN_IN_C,
-                         .parameters = {(const char *[]){" char * words", " int count"}, 2}};
+    gt_found_function starter = {
+        GT_MAIN_IN_C, .parameters = {(const char *[]){" char * words", " int count"}, 2}};
     return gt_arena_format(arena,
                            "int " GT_MAIN_IN_C "(char* gputest_words, int gputest_count) {\n"
                            "  return gputest_main(gputest_words, gputest_count);\n}\n%s",

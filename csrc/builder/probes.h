@@ -15,13 +15,14 @@
 #define GT_WRAPPER_HEADER "wrappers/device_wrapper.cuh"
 
 /* A unit's whole text, for device code alone. `unit` is its index in the program. */
-const char *gt_probes_device_unit(const gt_program *program, const gt_probe *probe, size_t unit,
+const char *gt_probes_device_unit(const gt_snapshot *snapshot, const gt_probe *probe, size_t unit,
                                   bool has_console, gt_arena *arena);
 
 /* Likewise for a library of host code, but for the thunks of a listing. */
-const char *gt_probes_host_unit(const gt_program *program, const gt_probe *probe, size_t unit,
+const char *gt_probes_host_unit(const gt_snapshot *snapshot, const gt_probe *probe, size_t unit,
                                 gt_language language, bool has_console, gt_arena *arena);
 
-const char *gt_probes_thunk(const gt_listed *function, size_t id, bool is_c, gt_arena *arena);
+const char *gt_probes_thunk(const gt_found_function *function, size_t id, bool is_c,
+                            gt_arena *arena);
 
 #endif

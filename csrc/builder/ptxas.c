@@ -9,7 +9,7 @@
 #define LINE_MARK ", line "
 
 typedef struct {
-    const gt_program *program;
+    const gt_snapshot *snapshot;
     const char *ptx;
     gt_arena arena;
     GT_LIST(const char *) lines; /* where each of the PTX's starts */
@@ -36,7 +36,7 @@ static bool add_if_users(locator *l, const char *at, const char *words, gt_text 
     char *rest;
     unsigned long number = strtoul(at, &rest, 10), line = strtoul(rest, NULL, 10);
     const char *file = line ? gt_ptx_file_name(l->ptx, number, &l->arena) : NULL;
-    const char *text = file ? gt_program_line(l->program, file, line) : NULL;
+    const char *text = file ? gt_snapshot_line(l->snapshot, file, line) : NULL;
     if (text)
         gt_text_format(message, "%s(%lu): %s\n%.*s\n", file, line, words, (int)strcspn(text, "\n"),
                        text);
@@ -69,8 +69,8 @@ static const char *tidy(gt_arena *arena, const char *start, const char *end) {
                            colon ? colon : end);
 }
 
-void gt_ptxas_rewrite(gt_text *log, const char *ptx, const gt_program *program) {
-    locator l = {program, .ptx = ptx};
+void gt_ptxas_rewrite(gt_text *log, const char *ptx, const gt_snapshot *snapshot) {
+    locator l = {snapshot, .ptx = ptx};
     for (const char *line = ptx; line; line = strchr(line, '\n'), line += !!line)
         (void)GT_LIST_ADD(&l.arena, l.lines, line);
     gt_text rewritten = {0};

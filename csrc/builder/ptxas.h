@@ -9,6 +9,6 @@
 bool gt_ptxas_names_line(const char *log);
 
 /* `ptx` is the text that it read. With no line table there, only the repeats go. */
-void gt_ptxas_rewrite(gt_text *log, const char *ptx, const gt_program *program);
+void gt_ptxas_rewrite(gt_text *log, const char *ptx, const gt_snapshot *snapshot);
 
 #endif

@@ -21,11 +21,11 @@ static bool defines(const char *text, const char *name) {
     return false;
 }
 
-gt_name_use gt_renaming_find(const gt_program *program, const char *name) {
+gt_name_use gt_renaming_find(const gt_snapshot *snapshot, const char *name) {
     gt_name_use use = GT_NAME_ABSENT;
-    for (size_t i = 0; use != GT_NAME_DEFINED && i < program->files.count; i++)
-        if (strstr(program->files.items[i].written, name))
-            use = defines(program->files.items[i].written, name) ? GT_NAME_DEFINED : GT_NAME_USED;
+    for (size_t i = 0; use != GT_NAME_DEFINED && i < snapshot->files.count; i++)
+        if (strstr(snapshot->files.items[i].written, name))
+            use = defines(snapshot->files.items[i].written, name) ? GT_NAME_DEFINED : GT_NAME_USED;
     return use;
 }
 

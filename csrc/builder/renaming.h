@@ -9,7 +9,7 @@
 typedef enum { GT_NAME_ABSENT, GT_NAME_USED, GT_NAME_DEFINED } gt_name_use;
 
 /* What the user's files do with a function of this name. */
-gt_name_use gt_renaming_find(const gt_program *program, const char *name);
+gt_name_use gt_renaming_find(const gt_snapshot *snapshot, const char *name);
 
 void gt_renaming_add(gt_text *macros, const char *name);
 

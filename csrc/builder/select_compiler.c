@@ -8,36 +8,36 @@
 #include <string.h>
 
 /* `words` ends in NULL. */
-static bool mentions_any(const gt_program *program, const char *const *words) {
+static bool mentions_any(const gt_snapshot *snapshot, const char *const *words) {
     for (; *words; words++)
-        for (size_t i = 0; i < program->files.count; i++)
-            if (strstr(program->files.items[i].text, *words))
+        for (size_t i = 0; i < snapshot->files.count; i++)
+            if (strstr(snapshot->files.items[i].text, *words))
                 return true;
     return false;
 }
 
 static const char *why_only_nvcc(const gt_compilation *c) {
-    const gt_program *program = c->program;
+    const gt_snapshot *snapshot = c->snapshot;
     if (c->links || c->cuda_count > 1)
         return "linking device code";
-    if (program->options.needs_nvcc)
+    if (snapshot->options.needs_nvcc)
         return "the option --nvcc";
-    return program->searches_folders ? "an #include whose name the source works out" : NULL;
+    return snapshot->searches_folders ? "an #include whose name the source works out" : NULL;
 }
 
 /* NVRTC would take such a source, and give it another meaning than the user's own build does; or,
  * with CUB's host code, take seconds to reject it. */
-static bool prefers_nvcc(const gt_program *program, const gt_toolkit *toolkit) {
+static bool prefers_nvcc(const gt_snapshot *snapshot, const gt_toolkit *toolkit) {
     static const char *const host_names[] = {
         "__NVCC__", "__GNUC__",    "__linux",   "__unix",    "__x86_64",    "__aarch64__",
         "__LP64__", "_BYTE_ORDER", "_ENDIAN__", "__SIZEOF_", "cub::Device", NULL};
     /* See include/std/cuda/std/cstdint. */
     bool may_get_other_integers =
         toolkit->version < 12080 &&
-        mentions_any(program, (const char *[]){"<cuda/", "<cub/", "<cooperative", NULL}) &&
-        mentions_any(program, (const char *[]){"64_t", "ptr_t", "int_fast", NULL});
-    return program->options.prefers_nvcc || may_get_other_integers ||
-           mentions_any(program, host_names);
+        mentions_any(snapshot, (const char *[]){"<cuda/", "<cub/", "<cooperative", NULL}) &&
+        mentions_any(snapshot, (const char *[]){"64_t", "ptr_t", "int_fast", NULL});
+    return snapshot->options.prefers_nvcc || may_get_other_integers ||
+           mentions_any(snapshot, host_names);
 }
 
 /* The source's warnings come first in a probe's log, and were not the trouble. */
@@ -53,43 +53,43 @@ static void start_at_first_error(gt_text *log) {
 
 #define NVCC_ADVICE "Install a CUDA toolkit, or gputest's cu13 extra, and g++."
 
-static bool is_plain(const gt_program *program) {
+static bool is_plain(const gt_snapshot *snapshot) {
     static const char *const cuda_names[] = {"__global__",  "__device__", "__constant__",
                                              "__managed__", "__CUDACC__", "<cuda",
                                              "<thrust/",    "<cub/",      NULL};
-    return !program->options.needs_nvcc && !mentions_any(program, cuda_names);
+    return !snapshot->options.needs_nvcc && !mentions_any(snapshot, cuda_names);
 }
 
-static size_t count_sources(const gt_program *program, gt_language language) {
+static size_t count_sources(const gt_snapshot *snapshot, gt_language language) {
     size_t count = 0;
-    for (size_t i = 0; i < program->units.count; i++)
-        count += program->units.items[i].language.own == language;
+    for (size_t i = 0; i < snapshot->units.count; i++)
+        count += snapshot->units.items[i].language.own == language;
     return count;
 }
 
-static bool are_all_texts(const gt_program *program) {
-    for (size_t i = 0; i < program->units.count; i++)
-        if (*program->units.items[i].label != '<')
+static bool are_all_texts(const gt_snapshot *snapshot) {
+    for (size_t i = 0; i < snapshot->units.count; i++)
+        if (*snapshot->units.items[i].label != '<')
             return false;
     return true;
 }
 
 typedef struct {
-    const gt_recipe *recipe;
+    const gt_build_request *request;
     gt_compilation device_code;
     gt_text *artifact;
     gt_error *error;
 } route;
 
 static gt_status attempt(route *r, gt_compilers compilers, bool is_optional, gt_text *log) {
-    return gt_attempts_make(r->recipe, compilers, is_optional, r->artifact, log, r->error);
+    return gt_attempts_make(r->request, compilers, is_optional, r->artifact, log, r->error);
 }
 
 /* A text may be C or C++. If it is neither, the log is of C++. */
 static gt_status try_plain(route *r, bool is_optional, gt_text *log) {
     gt_status status = attempt(r, GT_BY_HOST_AS_CPP, is_optional, log);
-    if (status != GT_ERROR_COMPILE || *r->recipe->probe.expression ||
-        !are_all_texts(r->recipe->program))
+    if (status != GT_ERROR_COMPILE || *r->request->probe.expression ||
+        !are_all_texts(r->request->snapshot))
         return status;
     gt_text unused = {0};
     status = attempt(r, GT_BY_HOST_AS_C, is_optional, &unused);
@@ -104,8 +104,8 @@ static gt_status lack_nvcc(const char *reason, gt_error *error) {
 
 /* nvcc has options and headers of its own, so it has the last word here too. */
 static gt_status compile_host_code(route *r, gt_text *log) {
-    bool has_nvcc = r->recipe->toolkit->nvcc_path;
-    if (is_plain(r->recipe->program)) {
+    bool has_nvcc = r->request->toolkit->nvcc_path;
+    if (is_plain(r->request->snapshot)) {
         gt_status status = try_plain(r, false, log);
         bool may_need_nvcc = status == GT_ERROR_COMPILE && has_nvcc &&
                              !gt_text_starts_with(gt_text_string(log), GT_LINK_FAILURE);
@@ -120,15 +120,15 @@ static gt_status compile_host_code(route *r, gt_text *log) {
 /* Thrust takes so long that its one build had better serve host calls too; and a source with no
  * CUDA in it needs no other. If that fails, the device code may still be of use. */
 static bool builds_with_host_code(route *r) {
-    const gt_program *program = r->recipe->program;
-    if (r->recipe->probe.kind)
+    const gt_snapshot *snapshot = r->request->snapshot;
+    if (r->request->probe.kind)
         return false;
     gt_text unused = {0};
-    bool is_built = is_plain(program)
+    bool is_built = is_plain(snapshot)
                         ? try_plain(r, true, &unused) == GT_OK
-                        : r->recipe->toolkit->nvcc_path && program->units.count == 1 &&
+                        : r->request->toolkit->nvcc_path && snapshot->units.count == 1 &&
                               !r->device_code.links &&
-                              mentions_any(program, (const char *[]){"<thrust/", NULL}) &&
+                              mentions_any(snapshot, (const char *[]){"<thrust/", NULL}) &&
                               attempt(r, GT_BY_NVCC_AND_HOST, true, &unused) == GT_OK;
     gt_text_free(&unused);
     return is_built;
@@ -155,16 +155,16 @@ static bool is_verdict(const char *log) {
 
 /* NVRTC goes first, for speed. What it rejects may only be host code, so nvcc has the last word. */
 static gt_status compile_device_code(route *r, gt_text *log) {
-    const gt_probe *probe = &r->recipe->probe;
-    const gt_program *program = r->recipe->program;
+    const gt_probe *probe = &r->request->probe;
+    const gt_snapshot *snapshot = r->request->snapshot;
     const char *reason = why_only_nvcc(&r->device_code);
-    bool has_nvcc = r->recipe->toolkit->nvcc_path;
+    bool has_nvcc = r->request->toolkit->nvcc_path;
     if (reason && !has_nvcc)
         return builds_with_host_code(r) ? GT_OK : lack_nvcc(reason, r->error);
-    if (reason || (has_nvcc && prefers_nvcc(program, r->recipe->toolkit)))
+    if (reason || (has_nvcc && prefers_nvcc(snapshot, r->request->toolkit)))
         return run_nvcc(r, log);
     if (has_nvcc && (!probe->kind || probe->by_nvcc) &&
-        (program->seeks_system_header || gt_predefined_are_tested(&r->device_code, r->recipe)))
+        (snapshot->seeks_system_header || gt_predefined_are_tested(&r->device_code, r->request)))
         return run_nvcc_before_nvrtc(r, log);
     if (has_nvcc && probe->by_nvcc)
         return run_nvcc(r, log);
@@ -172,11 +172,11 @@ static gt_status compile_device_code(route *r, gt_text *log) {
     if (probe->kind)
         start_at_first_error(log);
     /* A name that is unknown may be one that the stand-in for this header leaves out. */
-    bool knows_all = !has_nvcc || !mentions_any(program, (const char *[]){"<cub/cub.cuh>", NULL});
+    bool knows_all = !has_nvcc || !mentions_any(snapshot, (const char *[]){"<cub/cub.cuh>", NULL});
     if (status != GT_ERROR_COMPILE ||
         (knows_all && gt_text_starts_with(gt_text_string(log), GT_PROBE_LABEL)) ||
         (probe->kind == GT_PROBE_FUNCTION &&
-         gt_text_starts_with(gt_text_string(log), r->recipe->toolkit->support_folder)))
+         gt_text_starts_with(gt_text_string(log), r->request->toolkit->support_folder)))
         return status;
     if (!has_nvcc) {
         gt_text_add(log,
@@ -209,17 +209,17 @@ static gt_status compile_without_device_code(route *r, gt_text *log) {
     return status == GT_OK ? GT_OK : (*r->error = verdict).status;
 }
 
-gt_status gt_routes_compile(const gt_recipe *recipe, gt_text *artifact, gt_text *log,
-                            gt_error *error) {
-    const gt_probe *probe = &recipe->probe;
+gt_status gt_compile_request(const gt_build_request *request, gt_text *artifact, gt_text *log,
+                             gt_error *error) {
+    const gt_probe *probe = &request->probe;
     gt_arena arena = {0};
-    route r = {recipe, gt_attempts_plan_device_code(recipe, &arena), artifact, error};
+    route r = {request, gt_attempts_plan_device_code(request, &arena), artifact, error};
     gt_status status;
     if (arena.failed)
         status = GT_FAIL_MEMORY(error);
     else if (probe->kind == GT_PROBE_HOST)
         status = compile_host_code(&r, log);
-    else if (!probe->kind && count_sources(recipe->program, GT_LANGUAGE_CUDA) == 0)
+    else if (!probe->kind && count_sources(request->snapshot, GT_LANGUAGE_CUDA) == 0)
         status = compile_without_device_code(&r, log);
     else
         status = compile_device_code(&r, log);

@@ -5,13 +5,13 @@
 #include <ctype.h>
 #include <string.h>
 
-typedef struct gt_state_name {
+typedef struct gt_stateful_functions_name {
     bool is_stateful;
-    GT_LIST(struct gt_state_name *) users; /* whose declarations mention it */
+    GT_LIST(struct gt_stateful_functions_name *) users; /* whose declarations mention it */
 } name;
 
 /* NULL unless the token could be a name. */
-static name *name_of(gt_state *state, const char *token, gt_arena *arena) {
+static name *name_of(gt_stateful_functions *state, const char *token, gt_arena *arena) {
     if ((!isalpha((unsigned char)*token) && *token != '_') ||
         gt_word_is(token, " struct class union const operator "))
         return NULL;
@@ -21,12 +21,13 @@ static name *name_of(gt_state *state, const char *token, gt_arena *arena) {
     return found;
 }
 
-static void mark(gt_state *state, name *marked, gt_arena *arena) {
+static void mark(gt_stateful_functions *state, name *marked, gt_arena *arena) {
     if (!marked->is_stateful)
         marked->is_stateful = GT_LIST_ADD(arena, state->stateful, marked);
 }
 
-static void add_uses(gt_state *state, name *user, const gt_strings *tokens, gt_arena *arena) {
+static void add_uses(gt_stateful_functions *state, name *user, const gt_strings *tokens,
+                     gt_arena *arena) {
     for (size_t i = 0; tokens && i < tokens->count; i++) {
         name *used = name_of(state, tokens->items[i], arena);
         if (used && (!used->users.count || used->users.items[used->users.count - 1] != user))
@@ -113,8 +114,8 @@ static bool is_variable(const gt_strings *head, bool has_body, bool is_class) {
            !gt_words_have(head, " typedef using static_assert concept ");
 }
 
-void gt_state_add(gt_state *state, const gt_strings *head, const gt_strings *body,
-                  gt_arena *arena) {
+void gt_stateful_functions_add(gt_stateful_functions *state, const gt_strings *head,
+                               const gt_strings *body, gt_arena *arena) {
     size_t keyword = find(head, " struct class union enum ( = ");
     bool is_class = keyword < head->count && !strchr("(=", *head->items[keyword]) &&
                     (body ? find(head, " ( = ") == head->count : keyword + 2 == head->count);
@@ -134,7 +135,8 @@ void gt_state_add(gt_state *state, const gt_strings *head, const gt_strings *bod
     }
 }
 
-bool gt_state_is_used_by(gt_state *state, const char *function, gt_arena *arena) {
+bool gt_stateful_functions_is_used_by(gt_stateful_functions *state, const char *function,
+                                      gt_arena *arena) {
     for (; state->passed_on < state->stateful.count; state->passed_on++) {
         const name *used = state->stateful.items[state->passed_on];
         for (size_t i = 0; i < used->users.count; i++)

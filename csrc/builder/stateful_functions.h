@@ -7,16 +7,19 @@
 
 typedef struct {
     gt_table names;
-    GT_LIST(struct gt_state_name *) stateful; /* the first `passed_on` have told their users */
+    GT_LIST(struct gt_stateful_functions_name *)
+    stateful; /* the first `passed_on` have told their users */
     size_t passed_on;
     bool has_libraries; /* so a function that is only declared may do anything */
-} gt_state;
+} gt_stateful_functions;
 
 /* Takes the tokens of a declaration at namespace scope: those before any braces, and those within,
  * which are NULL if there are no braces. */
-void gt_state_add(gt_state *state, const gt_strings *head, const gt_strings *body, gt_arena *arena);
+void gt_stateful_functions_add(gt_stateful_functions *state, const gt_strings *head,
+                               const gt_strings *body, gt_arena *arena);
 
 /* `name` has no namespace. */
-bool gt_state_is_used_by(gt_state *state, const char *name, gt_arena *arena);
+bool gt_stateful_functions_is_used_by(gt_stateful_functions *state, const char *name,
+                                      gt_arena *arena);
 
 #endif

@@ -8,21 +8,21 @@
 
 #define THUNK_LABEL "<name %zu>"
 
-static const char *bare_name(const gt_listed *function) {
+static const char *bare_name(const gt_found_function *function) {
     const char *colon = strrchr(function->name, ':');
     return colon ? colon + 1 : function->name;
 }
 
-static bool is_discardable(const gt_listed *function) {
+static bool is_discardable(const gt_found_function *function) {
     return function->is_inline || function->is_private;
 }
 
 /* The compiler sorts out the overloads within a unit. A header's function is in every unit that
  * includes it, and one copy serves unless each may have state of its own. */
-static bool has(const gt_roster *roster, const gt_listed *function, size_t unit,
+static bool has(const gt_wrapper_list *wrappers, const gt_found_function *function, size_t unit,
                 bool copies_differ) {
-    for (size_t id = 0; id < roster->count; id++) {
-        const gt_member *member = &roster->items[id];
+    for (size_t id = 0; id < wrappers->count; id++) {
+        const gt_wrapper_entry *member = &wrappers->items[id];
         if (strcmp(member->function.name, function->name) == 0 &&
             (member->unit == unit || (member->function.file == function->file && !copies_differ)))
             return true;
@@ -30,24 +30,27 @@ static bool has(const gt_roster *roster, const gt_listed *function, size_t unit,
     return false;
 }
 
-void gt_roster_add(gt_roster *roster, const gt_listing *listing, gt_state *state,
-                   const gt_compilation *c, size_t unit, const char *only, gt_arena *arena) {
-    const gt_program_file *own = &c->program->files.items[gt_compilation_source(c, unit)->file];
+void gt_wrapper_list_add(gt_wrapper_list *wrappers, const gt_found_functions *listing,
+                         gt_stateful_functions *state, const gt_compilation *c, size_t unit,
+                         const char *only, gt_arena *arena) {
+    const gt_snapshot_file *own = &c->snapshot->files.items[gt_compilation_source(c, unit)->file];
     bool is_c = c->units.items[unit].language == GT_LANGUAGE_C;
     for (size_t i = 0; i < listing->count; i++) {
-        const gt_listed *item = &listing->items[i];
-        bool has_state = gt_state_is_used_by(state, bare_name(item), arena);
+        const gt_found_function *item = &listing->items[i];
+        bool has_state = gt_stateful_functions_is_used_by(state, bare_name(item), arena);
         bool is_wanted = only ? strcmp(item->name, only) == 0
                               : item->file == own || !is_discardable(item) || has_state;
-        if (is_wanted && !has(roster, item, unit, item->is_private && has_state))
-            (void)GT_LIST_ADD(arena, *roster,
-                              (gt_member){*item, unit, is_c, .is_in_header = item->file != own});
+        if (is_wanted && !has(wrappers, item, unit, item->is_private && has_state))
+            (void)GT_LIST_ADD(
+                arena, *wrappers,
+                (gt_wrapper_entry){*item, unit, is_c, .is_in_header = item->file != own});
     }
 }
 
-void gt_roster_write(const gt_roster *roster, size_t unit, gt_text *text, gt_arena *arena) {
-    for (size_t id = 0; id < roster->count; id++) {
-        const gt_member *member = &roster->items[id];
+void gt_wrapper_list_write(const gt_wrapper_list *wrappers, size_t unit, gt_text *text,
+                           gt_arena *arena) {
+    for (size_t id = 0; id < wrappers->count; id++) {
+        const gt_wrapper_entry *member = &wrappers->items[id];
         if (member->unit == unit && !member->is_struck_off)
             gt_text_format(text, "#line 1 \"" THUNK_LABEL "\"\n%s", id,
                            gt_probes_thunk(&member->function, id, member->is_c, arena));
@@ -61,7 +64,7 @@ static bool has_failed_to_wrap(size_t id, const char *log) {
 }
 
 /* Both the compiler and the linker start with a line such as "In function 'int f(int)':". */
-static bool is_blamed(const gt_member *member, const char *log) {
+static bool is_blamed(const gt_wrapper_entry *member, const char *log) {
     const char *name = bare_name(&member->function);
     for (const char *line = log; (line = strstr(line, "n function ")); line++) {
         const char *end = strchrnul(line, '\n'), *at = line;
@@ -76,7 +79,7 @@ static bool is_blamed(const gt_member *member, const char *log) {
 /* In the order that they are tried. */
 enum { NOT_WRAPPED, BLAMED, IN_HEADER, ANY, GROUND_COUNT };
 
-static bool is_struck_on(int ground, const gt_member *member, size_t id, const char *log) {
+static bool is_struck_on(int ground, const gt_wrapper_entry *member, size_t id, const char *log) {
     if (ground == NOT_WRAPPED)
         return has_failed_to_wrap(id, log);
     if (!is_discardable(&member->function))
@@ -89,15 +92,15 @@ static bool is_struck_on(int ground, const gt_member *member, size_t id, const c
 /* A function that nothing else calls may need a library that is not there, or fail only when its
  * code is generated. As few as can be are struck off, since each then has variables of its own. The
  * errors of CUDA's front end, and those in a function that cannot be left out, are the user's. */
-bool gt_roster_revise(gt_roster *roster, const char *log) {
+bool gt_wrapper_list_revise(gt_wrapper_list *wrappers, const char *log) {
     bool is_users = strstr(log, "): error");
-    for (size_t id = 0; id < roster->count; id++)
+    for (size_t id = 0; id < wrappers->count; id++)
         is_users |=
-            !is_discardable(&roster->items[id].function) && is_blamed(&roster->items[id], log);
+            !is_discardable(&wrappers->items[id].function) && is_blamed(&wrappers->items[id], log);
     bool has_changed = false;
     for (int ground = 0; !has_changed && ground < (is_users ? BLAMED : GROUND_COUNT); ground++) {
-        for (size_t id = 0; id < roster->count; id++) {
-            gt_member *member = &roster->items[id];
+        for (size_t id = 0; id < wrappers->count; id++) {
+            gt_wrapper_entry *member = &wrappers->items[id];
             if (!member->is_struck_off && is_struck_on(ground, member, id, log))
                 has_changed = member->is_struck_off = true;
         }
@@ -105,9 +108,9 @@ bool gt_roster_revise(gt_roster *roster, const char *log) {
     return has_changed;
 }
 
-void gt_roster_record(const gt_roster *roster, gt_text *artifact) {
-    for (size_t id = 0; id < roster->count; id++) {
-        const gt_member *member = &roster->items[id];
+void gt_wrapper_list_record(const gt_wrapper_list *wrappers, gt_text *artifact) {
+    for (size_t id = 0; id < wrappers->count; id++) {
+        const gt_wrapper_entry *member = &wrappers->items[id];
         gt_artifact_add_callable(artifact,
                                  (gt_callable_header){(uint32_t)member->unit, member->is_c, true},
                                  member->is_struck_off ? "" : member->function.name);

@@ -6,28 +6,29 @@
 #include "builder/compiler.h"
 
 typedef struct {
-    gt_listed function;
+    gt_found_function function;
     size_t unit;
     bool is_c, is_in_header, is_struck_off;
-} gt_member;
+} gt_wrapper_entry;
 
 /* A function's id is its index. */
-typedef GT_LIST(gt_member) gt_roster;
+typedef GT_LIST(gt_wrapper_entry) gt_wrapper_list;
 
 /* With `only`, that function alone is added. Otherwise a header's function is left out if the
  * compiler would discard it, unless it has state to share with the others. It is wrapped by itself
  * if it is ever asked for. */
-void gt_roster_add(gt_roster *roster, const gt_listing *listing, gt_state *state,
-                   const gt_compilation *compilation, size_t unit, const char *only,
-                   gt_arena *arena);
+void gt_wrapper_list_add(gt_wrapper_list *wrappers, const gt_found_functions *listing,
+                         gt_stateful_functions *state, const gt_compilation *compilation,
+                         size_t unit, const char *only, gt_arena *arena);
 
 /* Appends a unit's thunks. */
-void gt_roster_write(const gt_roster *roster, size_t unit, gt_text *text, gt_arena *arena);
+void gt_wrapper_list_write(const gt_wrapper_list *wrappers, size_t unit, gt_text *text,
+                           gt_arena *arena);
 
 /* Strikes off what the log of a failed build may blame. False if there is nothing. */
-bool gt_roster_revise(gt_roster *roster, const char *log);
+bool gt_wrapper_list_revise(gt_wrapper_list *wrappers, const char *log);
 
 /* Adds a GT_PART_CALLABLE for each. */
-void gt_roster_record(const gt_roster *roster, gt_text *artifact);
+void gt_wrapper_list_record(const gt_wrapper_list *wrappers, gt_text *artifact);
 
 #endif

@@ -33,7 +33,7 @@ typedef enum {
     GT_REQUEST_LOAD_LIBRARY,    /* the appended host code, for module `handle` or 0 -> handle */
     GT_REQUEST_UNLOAD_LIBRARY,  /* `handle`, and its module */
     GT_REQUEST_FIND_LIBRARY_VARIABLE, /* as for a module, in library `handle` -> address */
-    GT_REQUEST_VISIT,                 /* the channel's launch, of host code -> its report */
+    GT_REQUEST_HOST_STEP,             /* the channel's launch, of host code -> its report */
 } gt_request_kind;
 
 typedef struct {
@@ -48,12 +48,13 @@ typedef struct {
     uint64_t handle, address, size;
 } gt_reply;
 
-// NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): each bell lies beside its message
+// NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): each event count lies beside its
+// message
 typedef struct {
     gt_shared shared;
-    gt_bell request_bell;
+    gt_event_count request_event_count;
     gt_request request;
-    gt_bell reply_bell;
+    gt_event_count reply_event_count;
     gt_reply reply;
     /* Piece N of a transfer passes through slot N % GT_RING_SLOTS. Each side in turn, the sender
      * first, adds one to the slot's count when it is done with it. The client clears them. */

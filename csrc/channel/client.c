@@ -87,7 +87,7 @@ void gt_client_stop(gt_client *client) {
 
 void gt_client_send(gt_client *client, gt_request request) {
     client->channel->request = request;
-    gt_bell_ring(&client->channel->request_bell, 1);
+    gt_event_count_notify(&client->channel->request_event_count, 1);
 }
 
 static gt_status report_death(gt_client *client, const gt_death *death, gt_error *error) {
@@ -111,10 +111,10 @@ static gt_status sleep_until_reply(gt_client *client, double timeout, const gt_i
     gt_channel *channel = client->channel;
     double started = gt_clock_now();
     unsigned runs = 0;
-    while (!gt_bell_sleep(&channel->reply_bell, client->replies, SLEEP_SECONDS)) {
+    while (!gt_event_count_sleep(&channel->reply_event_count, client->replies, SLEEP_SECONDS)) {
         gt_death death;
         if (gt_process_has_ended(client->process, client->output, &death))
-            return channel->reply_bell.rings == client->replies
+            return channel->reply_event_count.rings == client->replies
                        ? report_death(client, &death, error)
                        : GT_OK;
         cap_output(client->output);
@@ -125,7 +125,7 @@ static gt_status sleep_until_reply(gt_client *client, double timeout, const gt_i
             started = gt_clock_now();
         }
         if (timeout > 0 && gt_clock_now() - started > timeout &&
-            channel->reply_bell.rings == client->replies) {
+            channel->reply_event_count.rings == client->replies) {
             client->timed_out = true;
             return GT_FAIL(error, GT_ERROR_BACKEND, "the worker did not answer within %g seconds",
                            timeout);
@@ -138,7 +138,7 @@ gt_status gt_client_receive(gt_client *client, double timeout, const gt_interrup
                             gt_error *error) {
     gt_channel *channel = client->channel;
     client->is_spent = true;
-    if (!gt_bell_spin(&channel->reply_bell, client->replies, client->spin_seconds))
+    if (!gt_event_count_spin(&channel->reply_event_count, client->replies, client->spin_seconds))
         GT_TRY(sleep_until_reply(client, timeout, interrupt, error));
     client->replies++;
     client->is_spent = channel->reply.is_last;

@@ -11,8 +11,8 @@ typedef struct {
     char *written; /* a byte for each of an output's, or NULL */
 } watch;
 
-bool gt_buffers_watch(const gt_findings *findings, gt_region *const *regions, gt_room *room,
-                      gt_arena *arena) {
+bool gt_buffers_watch(const gt_findings *findings, gt_region *const *regions,
+                      gt_memory_budget *budget, gt_arena *arena) {
     const gt_launch *launch = findings->launch;
     uint64_t marks = 0;
     for (int32_t i = 0; i < (int32_t)launch->buffer_count; i++) {
@@ -29,7 +29,7 @@ bool gt_buffers_watch(const gt_findings *findings, gt_region *const *regions, gt
             marks += regions[i]->size;
         }
     }
-    return !arena->failed && gt_room_take(room, marks);
+    return !arena->failed && gt_memory_budget_take(budget, marks);
 }
 
 void gt_buffers_end_watch(const gt_launch *launch, gt_region *const *regions) {

@@ -8,8 +8,8 @@
 
 /* `regions` has the one that each of the launch's buffers is in. Every watch must be ended, even
  * one that failed for lack of memory. */
-bool gt_buffers_watch(const gt_findings *findings, gt_region *const *regions, gt_room *room,
-                      gt_arena *arena);
+bool gt_buffers_watch(const gt_findings *findings, gt_region *const *regions,
+                      gt_memory_budget *budget, gt_arena *arena);
 void gt_buffers_end_watch(const gt_launch *launch, gt_region *const *regions);
 
 void gt_buffers_see(gt_findings *findings, gt_warp *warp, const gt_access *access);

@@ -11,20 +11,21 @@ typedef struct gt_path {
     struct gt_path *sibling; /* from the same indirect call */
     union {
         struct gt_path *callees; /* for a call */
-        gt_mark *mark;
+        gt_op_site *mark;
     } * by_op;
 } path;
 
-static path *add_path(gt_trail *trail, const gt_frame *frame, path *caller) {
-    path *added = gt_arena_allocate(trail->arena, sizeof *added);
-    void *slots = gt_arena_allocate(trail->arena, frame->function->op_count * sizeof *added->by_op);
+static path *add_path(gt_call_paths *call_paths, const gt_frame *frame, path *caller) {
+    path *added = gt_arena_allocate(call_paths->arena, sizeof *added);
+    void *slots =
+        gt_arena_allocate(call_paths->arena, frame->function->op_count * sizeof *added->by_op);
     if (!added || !slots)
         return NULL;
     *added = (path){frame->function, frame->call, caller, .by_op = slots};
     return added;
 }
 
-static path *callee_of(gt_trail *trail, path *caller, const gt_frame *frame) {
+static path *callee_of(gt_call_paths *call_paths, path *caller, const gt_frame *frame) {
     for (path *outer = caller; outer; outer = outer->caller) {
         if (outer->function == frame->function) {
             outer->recurs = true;
@@ -34,30 +35,30 @@ static path *callee_of(gt_trail *trail, path *caller, const gt_frame *frame) {
     path **link = &caller->by_op[frame->call - caller->function->ops].callees;
     while (*link && (*link)->function != frame->function)
         link = &(*link)->sibling;
-    return *link ? *link : (*link = add_path(trail, frame, caller));
+    return *link ? *link : (*link = add_path(call_paths, frame, caller));
 }
 
-static path *path_of(gt_trail *trail, gt_frame *frame) {
+static path *path_of(gt_call_paths *call_paths, gt_frame *frame) {
     if (frame->watch)
         return frame->watch;
     if (!frame->caller)
-        return frame->watch = trail->root =
-                   trail->root ? trail->root : add_path(trail, frame, NULL);
-    path *caller = path_of(trail, frame->caller);
-    return frame->watch = caller ? callee_of(trail, caller, frame) : NULL;
+        return frame->watch = call_paths->root =
+                   call_paths->root ? call_paths->root : add_path(call_paths, frame, NULL);
+    path *caller = path_of(call_paths, frame->caller);
+    return frame->watch = caller ? callee_of(call_paths, caller, frame) : NULL;
 }
 
-gt_mark *gt_trail_mark(gt_trail *trail, gt_frame *frame, const gt_op *op) {
-    path *p = path_of(trail, frame);
+gt_op_site *gt_call_paths_mark(gt_call_paths *call_paths, gt_frame *frame, const gt_op *op) {
+    path *p = path_of(call_paths, frame);
     if (!p)
         return NULL;
-    gt_mark **mark = &p->by_op[op - p->function->ops].mark;
+    gt_op_site **mark = &p->by_op[op - p->function->ops].mark;
     if (*mark)
         return *mark;
-    gt_mark *added = gt_arena_allocate(trail->arena, sizeof *added);
-    if (!added || !GT_LIST_ADD(trail->arena, trail->marks, added))
+    gt_op_site *added = gt_arena_allocate(call_paths->arena, sizeof *added);
+    if (!added || !GT_LIST_ADD(call_paths->arena, call_paths->marks, added))
         return NULL;
-    *added = (gt_mark){op, p, .number = (uint32_t)trail->marks.count};
+    *added = (gt_op_site){op, p, .number = (uint32_t)call_paths->marks.count};
     return *mark = added;
 }
 
@@ -68,7 +69,7 @@ static bool is_jumped_back_over(const gt_function *function, const gt_op *op) {
     return false;
 }
 
-bool gt_trail_is_in_loop(gt_mark *mark) {
+bool gt_call_paths_is_in_loop(gt_op_site *mark) {
     const gt_op *op = mark->op;
     for (const path *p = mark->path; p && !mark->looping; op = p->call, p = p->caller)
         if (p->recurs || is_jumped_back_over(p->function, op))
@@ -77,7 +78,8 @@ bool gt_trail_is_in_loop(gt_mark *mark) {
     return mark->looping == GT_LOOP_YES;
 }
 
-gt_site gt_trail_site(const gt_mark *mark, const gt_grid *grid, uint64_t rank, uint32_t thread) {
+gt_site gt_call_paths_site(const gt_op_site *mark, const gt_grid *grid, uint64_t rank,
+                           uint32_t thread) {
     gt_site site = {.rank = rank};
     gt_site_extend(&site, mark->op);
     for (const path *p = mark->path; p; p = p->caller)

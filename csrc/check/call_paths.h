@@ -6,34 +6,35 @@
 
 #include "sim/exec/machine.h"
 
-typedef struct gt_mark {
+typedef struct gt_op_site {
     const gt_op *op;
     const struct gt_path *path;
     uint32_t number; /* from 1 */
     enum { GT_LOOP_UNKNOWN, GT_LOOP_NO, GT_LOOP_YES } looping;
     /* For the checkers' own use. */
-    struct gt_sighting *sighting;
-    struct gt_clash *clashes;
+    struct gt_finding_record *record;
+    struct gt_pair *pairs;
     bool feeds_swap;
-} gt_mark;
+} gt_op_site;
 
 typedef struct {
     gt_arena *arena;
     struct gt_path *root;
-    GT_LIST(gt_mark *) marks;
-} gt_trail;
+    GT_LIST(gt_op_site *) marks;
+} gt_call_paths;
 
 /* `op` is no call. NULL if memory ran out. */
-gt_mark *gt_trail_mark(gt_trail *trail, gt_frame *frame, const gt_op *op);
+gt_op_site *gt_call_paths_mark(gt_call_paths *call_paths, gt_frame *frame, const gt_op *op);
 
-static inline gt_mark *gt_trail_find(const gt_trail *trail, uint32_t number) {
-    return trail->marks.items[number - 1];
+static inline gt_op_site *gt_call_paths_find(const gt_call_paths *call_paths, uint32_t number) {
+    return call_paths->marks.items[number - 1];
 }
 
 /* Whether the operation, or a call that leads to it, is in a loop or is recursive. */
-bool gt_trail_is_in_loop(gt_mark *mark);
+bool gt_call_paths_is_in_loop(gt_op_site *mark);
 
 /* `thread` counts within the block. */
-gt_site gt_trail_site(const gt_mark *mark, const gt_grid *grid, uint64_t rank, uint32_t thread);
+gt_site gt_call_paths_site(const gt_op_site *mark, const gt_grid *grid, uint64_t rank,
+                           uint32_t thread);
 
 #endif

@@ -28,7 +28,7 @@ static void start_block(gt_observer *observer, gt_cta *cta) {
 static void end_block(gt_observer *observer, gt_cta *cta) {
     watched_block *block = cta->watch;
     if (block && checker_of(observer)->finds_races)
-        gt_order_end_block(&checker_of(observer)->races.order, &block->races.order);
+        gt_hb_end_block(&checker_of(observer)->races.order, &block->races.order);
 }
 
 static bool can_race(const gt_region *region) {
@@ -53,7 +53,7 @@ static bool see_access(gt_observer *observer, gt_warp *warp, const gt_access *ac
 }
 
 bool gt_checker_is_content(const gt_checker *c) {
-    return !c->findings.sightings.count && !c->races.clashes.count && !c->arena.failed &&
+    return !c->findings.records.count && !c->races.pairs.count && !c->arena.failed &&
            !c->findings.arena.failed;
 }
 
@@ -69,13 +69,15 @@ static bool may_try(const gt_checker *c, const gt_warp *warp, const gt_access *a
               gt_unset_lanes(gt_unset_masks(warp->frame), access->op->b) & access->lanes));
 }
 
-static bool see_access_as_deputy(gt_observer *observer, gt_warp *warp, const gt_access *access) {
+static bool see_access_as_runner_checker(gt_observer *observer, gt_warp *warp,
+                                         const gt_access *access) {
     gt_checker *c = checker_of(observer);
     gt_mask own = access->lanes;
     if (access->region->kind != GT_REGION_SHARED &&
         (!may_try(c, warp, access) ||
          (can_race(access->region) &&
-          !gt_claims_take(c->claims, c->runner, c->finds_races ? &c->races : NULL, access, &own))))
+          !gt_ownership_take(c->ownership, c->runner, c->finds_races ? &c->races : NULL, access,
+                             &own))))
         return gt_warp_fail(warp, access->op, access->lanes, GT_FAULT_CALLED_OFF, "%s", "");
     if (own == access->lanes)
         return see_access(observer, warp, access);
@@ -96,24 +98,23 @@ static void release(gt_observer *observer, gt_region *region) {
 static void fence(gt_observer *observer, gt_warp *warp, const gt_op *op, gt_mask lanes) {
     watched_block *block = warp->cta->watch;
     if (block)
-        gt_order_fence(&checker_of(observer)->races.order, &block->races.order, warp, op->form,
-                       lanes);
+        gt_hb_fence(&checker_of(observer)->races.order, &block->races.order, warp, op->form, lanes);
 }
 
-static void meet(gt_observer *observer, gt_warp *warp, const gt_op *op, gt_mask lanes) {
+static void warp_sync(gt_observer *observer, gt_warp *warp, const gt_op *op, gt_mask lanes) {
     gt_checker *c = checker_of(observer);
     watched_block *block = warp->cta->watch;
     if (block && c->finds_races)
-        gt_order_meet(&c->races.order, &block->races.order, warp, !op->act, lanes);
+        gt_hb_warp_sync(&c->races.order, &block->races.order, warp, !op->act, lanes);
     if (block && c->checks_sync)
-        gt_sync_meet(&c->sync, &block->sync, warp, op, lanes);
+        gt_sync_warp_sync(&c->sync, &block->sync, warp, op, lanes);
 }
 
 static void arrive(gt_observer *observer, gt_warp *warp, unsigned barrier) {
     gt_checker *c = checker_of(observer);
     watched_block *block = warp->cta->watch;
     if (block && c->finds_races)
-        gt_order_arrive(&c->races.order, &block->races.order, warp, barrier);
+        gt_hb_arrive(&c->races.order, &block->races.order, warp, barrier);
     if (block && c->checks_sync)
         gt_sync_arrive(&c->sync, &block->sync, warp, barrier);
 }
@@ -122,7 +123,7 @@ static void open_barrier(gt_observer *observer, gt_cta *cta, unsigned barrier) {
     gt_checker *c = checker_of(observer);
     watched_block *block = cta->watch;
     if (block && c->finds_races)
-        gt_order_open(&c->races.order, &block->races.order, cta, barrier);
+        gt_hb_open(&c->races.order, &block->races.order, cta, barrier);
     if (block)
         gt_sync_open(&block->sync, cta, barrier);
 }
@@ -141,7 +142,7 @@ static void choose_hooks(gt_checker *c) {
     gt_observer *o = &c->observer;
     bool watches_blocks = c->finds_races || c->checks_sync;
     if (watches_blocks)
-        *o = (gt_observer){start_block, end_block, .meet = meet, .arrive = arrive,
+        *o = (gt_observer){start_block, end_block, .warp_sync = warp_sync, .arrive = arrive,
                            .open = open_barrier};
     if (watches_blocks || gt_findings_wanted(findings, GT_FINDING_CONST_WRITE) ||
         gt_findings_wanted(findings, GT_FINDING_UNWRITTEN))
@@ -161,28 +162,28 @@ static void choose_hooks(gt_checker *c) {
 
 static void start(gt_checker *c, const gt_launch *launch, gt_grid *grid) {
     *c = (gt_checker){.grid = grid,
-                      .trail = {.arena = &c->arena},
-                      .sync = {&c->trail, &c->findings},
-                      .uninitialized = {&c->trail, &c->findings, .grid = grid}};
+                      .call_paths = {.arena = &c->arena},
+                      .sync = {&c->call_paths, &c->findings},
+                      .uninitialized = {&c->call_paths, &c->findings, .grid = grid}};
     gt_findings_start(&c->findings, launch);
     c->finds_races = gt_findings_wanted(&c->findings, GT_FINDING_RACE);
     c->checks_sync = gt_findings_wanted(&c->findings, GT_FINDING_SYNC);
-    gt_races_start(&c->races, grid, &c->trail);
+    gt_races_start(&c->races, grid, &c->call_paths);
     choose_hooks(c);
 }
 
-void gt_checker_start_deputy(gt_checker *deputy, const gt_checker *chief, gt_claims *claims,
-                             unsigned runner) {
-    start(deputy, chief->findings.launch, chief->grid);
-    deputy->observer.access = see_access_as_deputy;
-    deputy->observer.calls_off = calls_off;
-    deputy->claims = claims;
-    deputy->runner = runner;
+void gt_checker_start_runner_checker(gt_checker *runner_checker, const gt_checker *main_checker,
+                                     gt_ownership *ownership, unsigned runner) {
+    start(runner_checker, main_checker->findings.launch, main_checker->grid);
+    runner_checker->observer.access = see_access_as_runner_checker;
+    runner_checker->observer.calls_off = calls_off;
+    runner_checker->ownership = ownership;
+    runner_checker->runner = runner;
 }
 
 /* A kernel that runs untracked may set any bit that it can reach. */
 static bool prepare_shadows(const gt_checker *c, const gt_launch *launch) {
-    gt_memory *memory = c->grid->code->package->memory;
+    gt_address_space *memory = c->grid->code->linked_ptx->memory;
     if (!c->observer.use_unset)
         gt_shadow_drop_all(memory, !launch->reaches_any_allocation);
     for (size_t i = 0; i < launch->buffer_count; i++) {
@@ -201,11 +202,11 @@ gt_status gt_checker_start(gt_checker *c, const gt_launch *launch, gt_grid *grid
     c->regions = regions;
     grid->observer = &c->observer;
     grid->runners = c->needs_one_runner ? 1 : grid->runners;
-    const gt_memory *memory = grid->code->package->memory;
+    const gt_address_space *memory = grid->code->linked_ptx->memory;
     if (!prepare_shadows(c, launch))
-        return gt_memory_lack(memory, GT_SHADOW_NEED, error);
-    if (!gt_buffers_watch(&c->findings, regions, gt_grid_room(grid), &c->arena))
-        return gt_memory_lack(memory, "the record of written outputs", error);
+        return gt_address_space_lack(memory, GT_SHADOW_NEED, error);
+    if (!gt_buffers_watch(&c->findings, regions, gt_grid_memory_budget(grid), &c->arena))
+        return gt_address_space_lack(memory, "the record of written outputs", error);
     return GT_OK;
 }
 
@@ -213,9 +214,9 @@ gt_status gt_checker_start(gt_checker *c, const gt_launch *launch, gt_grid *grid
 gt_status gt_checker_report(gt_checker *c, const gt_fault *ending, const char *window,
                             gt_report *report, gt_error *error) {
     if (ending->kind == GT_FAULT_MEMORY)
-        return gt_memory_lack(c->grid->code->package->memory, ending->detail, error);
-    gt_clashes_report(&c->races.clashes, c->grid, &c->findings);
-    bool is_clean = !ending->kind && !c->findings.sightings.count;
+        return gt_address_space_lack(c->grid->code->linked_ptx->memory, ending->detail, error);
+    gt_race_pairs_report(&c->races.pairs, c->grid, &c->findings);
+    bool is_clean = !ending->kind && !c->findings.records.count;
     if (is_clean)
         gt_uninitialized_report_outputs(&c->uninitialized, c->regions, window);
     if (c->arena.failed)
@@ -228,7 +229,7 @@ gt_status gt_checker_report(gt_checker *c, const gt_fault *ending, const char *w
 }
 
 void gt_checker_free(gt_checker *c) {
-    if (!c->claims) {
+    if (!c->ownership) {
         c->grid->observer = NULL;
         gt_buffers_end_watch(c->findings.launch, c->regions);
     }

@@ -13,12 +13,12 @@ typedef struct {
     gt_region *const *regions; /* of each buffer */
     gt_arena arena;
     gt_findings findings;
-    gt_trail trail;
+    gt_call_paths call_paths;
     bool finds_races, checks_sync, needs_one_runner;
     gt_races races;
     gt_sync sync;
     gt_uninitialized uninitialized;
-    struct gt_claims *claims; /* NULL unless it is a deputy */
+    struct gt_ownership *ownership; /* NULL unless it is a runner checker */
     unsigned runner;
 } gt_checker;
 
@@ -26,10 +26,10 @@ typedef struct {
 gt_status gt_checker_start(gt_checker *checker, const gt_launch *launch, gt_grid *grid,
                            gt_region *const *regions, gt_error *error);
 
-/* Starts one that watches a single runner of the chief's grid, in a trial; see speculate.h. It
- * calls the run off once it is not content. */
-void gt_checker_start_deputy(gt_checker *deputy, const gt_checker *chief, struct gt_claims *claims,
-                             unsigned runner);
+/* Starts one that watches a single runner of the main checker's grid, in a speculative run; see
+ * speculate.h. It calls the run off once it is not content. */
+void gt_checker_start_runner_checker(gt_checker *runner_checker, const gt_checker *main_checker,
+                                     struct gt_ownership *ownership, unsigned runner);
 
 /* Whether it has seen nothing that could become a finding. */
 bool gt_checker_is_content(const gt_checker *checker);

@@ -14,7 +14,7 @@ typedef struct {
     const char *file;
 } source_line;
 
-typedef struct gt_sighting {
+typedef struct gt_finding_record {
     GT_LIST(source_line) lines;
     gt_finding earliest; /* as one warp saw it */
     uint64_t rank, sequence;
@@ -22,7 +22,7 @@ typedef struct gt_sighting {
     int64_t first, last; /* over all of them, from the same start as `earliest` */
     uint64_t count;
     bool has_write; /* in the earliest block */
-} sighting;
+} record;
 
 void gt_findings_start(gt_findings *findings, const gt_launch *launch) {
     *findings = (gt_findings){launch, PTHREAD_MUTEX_INITIALIZER, .arena = {0}};
@@ -67,10 +67,10 @@ static void describe_site(const gt_site *site, uint32_t line, const char *access
     snprintf(origin->access, sizeof origin->access, "%s", access);
     snprintf(origin->file, sizeof origin->file, "%s", site->chain[0]->file->name);
     for (size_t i = 1, used = 0; i < site->depth; i++) {
-        size_t room = sizeof origin->callers - used;
-        size_t size = (size_t)snprintf(origin->callers + used, room, "%u:%s\n",
+        size_t budget = sizeof origin->callers - used;
+        size_t size = (size_t)snprintf(origin->callers + used, budget, "%u:%s\n",
                                        site->chain[i]->line, site->chain[i]->file->name);
-        used += size < room ? size : 0;
+        used += size < budget ? size : 0;
         origin->callers[used] = '\0';
     }
 }
@@ -84,7 +84,7 @@ static void describe(const gt_findings *findings, const gt_fault *fault, gt_find
         describe_memory(findings, fault, finding);
 }
 
-static bool involves(const sighting *s, const gt_origin *origin) {
+static bool involves(const record *s, const gt_origin *origin) {
     for (size_t i = 0; i < s->lines.count; i++)
         if (s->lines.items[i].number == origin->line &&
             strcmp(s->lines.items[i].file, origin->file) == 0)
@@ -94,7 +94,7 @@ static bool involves(const sighting *s, const gt_origin *origin) {
 
 /* Races in one array that share a line are one, since a missing barrier makes a pair of any two
  * lines. */
-static bool is_same(const sighting *s, const gt_finding *finding, uint64_t region) {
+static bool is_same(const record *s, const gt_finding *finding, uint64_t region) {
     const gt_finding *known = &s->earliest;
     return known->kind == finding->kind && known->buffer == finding->buffer &&
            (s->region == region || strcmp(known->space, "heap") == 0) &&
@@ -103,47 +103,46 @@ static bool is_same(const sighting *s, const gt_finding *finding, uint64_t regio
            (involves(s, &finding->origin) || (finding->other.line && involves(s, &finding->other)));
 }
 
-static void add_line(gt_findings *findings, sighting *s, const gt_origin *origin) {
+static void add_line(gt_findings *findings, record *s, const gt_origin *origin) {
     if (!involves(s, origin))
         (void)GT_LIST_ADD(
             &findings->arena, s->lines,
             (source_line){origin->line, gt_arena_string(&findings->arena, origin->file)});
 }
 
-static sighting *find_or_add(gt_findings *findings, const gt_finding *finding, uint64_t region) {
-    for (size_t i = 0; i < findings->sightings.count; i++)
-        if (is_same(findings->sightings.items[i], finding, region))
-            return findings->sightings.items[i];
+static record *find_or_add(gt_findings *findings, const gt_finding *finding, uint64_t region) {
+    for (size_t i = 0; i < findings->records.count; i++)
+        if (is_same(findings->records.items[i], finding, region))
+            return findings->records.items[i];
     if (findings->counts[finding->kind] == MOST_OF_A_KIND)
         return NULL;
     findings->counts[finding->kind]++;
-    sighting *added = gt_arena_allocate(&findings->arena, sizeof *added);
-    if (!added || !GT_LIST_ADD(&findings->arena, findings->sightings, added))
+    record *added = gt_arena_allocate(&findings->arena, sizeof *added);
+    if (!added || !GT_LIST_ADD(&findings->arena, findings->records, added))
         return NULL;
-    *added =
-        (sighting){.rank = UINT64_MAX, .region = region, .first = INT64_MAX, .last = INT64_MIN};
+    *added = (record){.rank = UINT64_MAX, .region = region, .first = INT64_MAX, .last = INT64_MIN};
     return added;
 }
 
-bool gt_findings_repeat(sighting *s, gt_mask lanes) {
+bool gt_findings_repeat(record *s, gt_mask lanes) {
     if (s)
         s->count += (unsigned)__builtin_popcount(lanes);
     return s;
 }
 
-sighting *gt_findings_add(gt_findings *findings, gt_finding_kind kind, const gt_fault *what) {
+record *gt_findings_add(gt_findings *findings, gt_finding_kind kind, const gt_fault *what) {
     return gt_findings_add_pair(findings, kind, what, "", NULL, "");
 }
 
-sighting *gt_findings_add_pair(gt_findings *findings, gt_finding_kind kind, const gt_fault *what,
-                               const char *access, const gt_site *other, const char *other_access) {
+record *gt_findings_add_pair(gt_findings *findings, gt_finding_kind kind, const gt_fault *what,
+                             const char *access, const gt_site *other, const char *other_access) {
     gt_finding finding = {.kind = kind, .buffer = GT_NO_BUFFER};
     describe(findings, what, &finding);
     describe_site(&what->site, what->line, access, &finding.origin);
     if (other)
         describe_site(other, 0, other_access, &finding.other);
     pthread_mutex_lock(&findings->lock);
-    sighting *s = find_or_add(findings, &finding, what->region ? what->region->address : 0);
+    record *s = find_or_add(findings, &finding, what->region ? what->region->address : 0);
     if (s && what->site.rank < s->rank) {
         s->earliest = finding;
         s->has_write = false;
@@ -163,13 +162,13 @@ sighting *gt_findings_add_pair(gt_findings *findings, gt_finding_kind kind, cons
     return s;
 }
 
-static bool is_stray_read(const sighting *s) {
+static bool is_stray_read(const record *s) {
     return s->earliest.kind == GT_FINDING_OUT_OF_BOUNDS && s->earliest.is_read && !s->has_write;
 }
 
 /* A GPU misses stray reads, so they come after what it would report too. */
 static int compare(const void *left, const void *right) {
-    const sighting *a = *(sighting *const *)left, *b = *(sighting *const *)right;
+    const record *a = *(record *const *)left, *b = *(record *const *)right;
     if (is_stray_read(a) != is_stray_read(b))
         return is_stray_read(a) ? 1 : -1;
     if (a->rank != b->rank)
@@ -203,7 +202,7 @@ static gt_finding_kind kind_of(const gt_findings *findings, const gt_fault *faul
 
 static gt_status refuse(const gt_fault *fault, gt_error *error) {
     char where[1100] = "";
-    const gt_ptx_place *place = fault->site.chain[0];
+    const gt_ptx_location *place = fault->site.chain[0];
     if (place)
         snprintf(where, sizeof where, "%s:%u: ", place->file->name, place->line);
     return GT_FAIL(error, GT_ERROR_UNSUPPORTED,
@@ -222,11 +221,11 @@ gt_status gt_findings_report(gt_findings *findings, const gt_fault *ending, bool
         gt_findings_add(findings, kind_of(findings, ending), ending);
     if (findings->arena.failed)
         return GT_FAIL_MEMORY(error);
-    if (findings->sightings.count)
-        qsort(findings->sightings.items, findings->sightings.count, sizeof(sighting *), compare);
+    if (findings->records.count)
+        qsort(findings->records.items, findings->records.count, sizeof(record *), compare);
     bool is_whole = is_ordered || !ending->kind;
-    for (size_t i = 0; i < findings->sightings.count; i++) {
-        const sighting *s = findings->sightings.items[i];
+    for (size_t i = 0; i < findings->records.count; i++) {
+        const record *s = findings->records.items[i];
         bool is_explained = s->earliest.kind == GT_FINDING_UNINITIALIZED && findings->has_racy_read;
         if (is_explained || (!is_whole && s->rank > ending->site.rank))
             continue;

@@ -13,7 +13,7 @@ typedef struct {
     const gt_launch *launch;
     pthread_mutex_t lock;
     gt_arena arena;
-    GT_LIST(struct gt_sighting *) sightings;
+    GT_LIST(struct gt_finding_record *) records;
     unsigned counts[GT_FINDING_KIND_COUNT]; /* of those */
     uint64_t sequence;
     bool has_racy_read; /* which may have come before its value was set */
@@ -29,14 +29,14 @@ void gt_findings_free(gt_findings *findings);
 /* These note something that the kernel survives, and return its record, or NULL if there is no
  * room. Any runner may call them. A pair has a second thread, unless `other` is NULL, and a word
  * for what each did. */
-struct gt_sighting *gt_findings_add(gt_findings *findings, gt_finding_kind kind,
-                                    const gt_fault *what);
-struct gt_sighting *gt_findings_add_pair(gt_findings *findings, gt_finding_kind kind,
-                                         const gt_fault *what, const char *access,
-                                         const gt_site *other, const char *other_access);
+struct gt_finding_record *gt_findings_add(gt_findings *findings, gt_finding_kind kind,
+                                          const gt_fault *what);
+struct gt_finding_record *gt_findings_add_pair(gt_findings *findings, gt_finding_kind kind,
+                                               const gt_fault *what, const char *access,
+                                               const gt_site *other, const char *other_access);
 
 /* Counts these lanes in, unless there is no record yet. For a grid with one runner. */
-bool gt_findings_repeat(struct gt_sighting *sighting, gt_mask lanes);
+bool gt_findings_repeat(struct gt_finding_record *record, gt_mask lanes);
 
 /* Fills the report, mostly in the order of the blocks. `ending` is what stopped the kernel, if
  * anything did. `is_ordered` says that there can only have been one runner. */

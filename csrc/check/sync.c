@@ -7,20 +7,21 @@ static uint32_t thread_of(const gt_warp *warp, gt_mask lanes) {
 }
 
 /* `other` may be NULL. */
-static void report(const gt_sync *sync, const gt_warp *warp, const char *cause, gt_mark *mark,
-                   gt_mask lanes, const gt_mark *other, uint32_t other_thread) {
-    if (!mark || gt_findings_repeat(mark->sighting, lanes))
+static void report(const gt_sync *sync, const gt_warp *warp, const char *cause, gt_op_site *mark,
+                   gt_mask lanes, const gt_op_site *other, uint32_t other_thread) {
+    if (!mark || gt_findings_repeat(mark->record, lanes))
         return;
     const gt_grid *grid = gt_warp_grid(warp);
     gt_fault fault = {.cause = cause,
-                      .site = gt_trail_site(mark, grid, warp->cta->rank, thread_of(warp, lanes)),
+                      .site =
+                          gt_call_paths_site(mark, grid, warp->cta->rank, thread_of(warp, lanes)),
                       .count = __builtin_popcount(lanes)};
-    if (mark->op->kind == GT_OP_MEET)
+    if (mark->op->kind == GT_OP_WARP_SYNC)
         snprintf(fault.detail, sizeof fault.detail, "%#010x", warp->partners[gt_first_lane(lanes)]);
     gt_site other_site =
-        other ? gt_trail_site(other, grid, warp->cta->rank, other_thread) : (gt_site){0};
-    mark->sighting = gt_findings_add_pair(sync->findings, GT_FINDING_SYNC, &fault, "",
-                                          other ? &other_site : NULL, "");
+        other ? gt_call_paths_site(other, grid, warp->cta->rank, other_thread) : (gt_site){0};
+    mark->record = gt_findings_add_pair(sync->findings, GT_FINDING_SYNC, &fault, "",
+                                        other ? &other_site : NULL, "");
 }
 
 void gt_sync_start_block(gt_block_sync *block, const gt_cta *cta) {
@@ -32,13 +33,13 @@ void gt_sync_start_block(gt_block_sync *block, const gt_cta *cta) {
 /* A thread that has returned counts as arrived. But one that went round __syncthreads, and on
  * through code that the others reach after it, did not return early. In a loop the two cannot be
  * told apart. */
-static void find_bypass(gt_block_sync *block, const gt_cta *cta, gt_mark *barrier) {
+static void find_bypass(gt_block_sync *block, const gt_cta *cta, gt_op_site *barrier) {
     for (unsigned warp = 0; warp < cta->warp_count; warp++) {
         const gt_recent_stores *stores = &block->stores[warp];
         for (unsigned age = 1; age <= stores->count && age <= GT_DETOURS; age++) {
             unsigned i = (stores->count - age) % GT_DETOURS;
             gt_mask gone = stores->lanes[i] & ~cta->warps[warp].live;
-            if (gone && !gt_trail_is_in_loop(barrier)) {
+            if (gone && !gt_call_paths_is_in_loop(barrier)) {
                 block->bypass.barrier = barrier;
                 block->bypass.store = stores->marks[i];
                 block->bypass.thread = thread_of(&cta->warps[warp], gone);
@@ -58,7 +59,7 @@ void gt_sync_open(gt_block_sync *block, const gt_cta *cta, unsigned barrier) {
 
 static void note_store(const gt_sync *sync, gt_block_sync *block, gt_warp *warp,
                        const gt_access *access) {
-    gt_mark *mark = gt_trail_mark(sync->trail, warp->frame, access->op);
+    gt_op_site *mark = gt_call_paths_mark(sync->call_paths, warp->frame, access->op);
     if (!mark)
         return;
     if (mark == block->bypass.store) {
@@ -74,12 +75,13 @@ static void note_store(const gt_sync *sync, gt_block_sync *block, gt_warp *warp,
 /* PTX has an aligned barrier's warp reach one and the same instruction. CUDA asks that of the whole
  * block for __syncthreads, which is barrier 0 with no count. */
 void gt_sync_arrive(const gt_sync *sync, gt_block_sync *block, gt_warp *warp, unsigned barrier) {
-    gt_mark *first = NULL;
+    gt_op_site *first = NULL;
     uint32_t first_thread = 0;
-    for (const gt_strand *s = warp->strands; s < warp->strands + warp->strand_count; s++) {
+    for (const gt_lane_group *s = warp->lane_groups; s < warp->lane_groups + warp->lane_group_count;
+         s++) {
         if (!s->op->is_aligned)
             continue;
-        gt_mark *mark = gt_trail_mark(sync->trail, s->frame, s->op);
+        gt_op_site *mark = gt_call_paths_mark(sync->call_paths, s->frame, s->op);
         bool is_for_all = barrier == 0 && s->op->b == GT_NO_REGISTER;
         if (!first && is_for_all) {
             first = block->barriers[barrier].mark;
@@ -98,8 +100,8 @@ void gt_sync_arrive(const gt_sync *sync, gt_block_sync *block, gt_warp *warp, un
     }
 }
 
-void gt_sync_meet(const gt_sync *sync, gt_block_sync *block, gt_warp *warp, const gt_op *op,
-                  gt_mask lanes) {
+void gt_sync_warp_sync(const gt_sync *sync, gt_block_sync *block, gt_warp *warp, const gt_op *op,
+                       gt_mask lanes) {
     gt_detours *detours = &block->warps[warp->number];
     for (unsigned i = 0; i < detours->count && i < GT_DETOURS; i++)
         if (detours->latest[i].waiting & lanes)
@@ -115,8 +117,8 @@ void gt_sync_meet(const gt_sync *sync, gt_block_sync *block, gt_warp *warp, cons
     }
     if (outsiders || mismatched)
         report(sync, warp, outsiders ? "outside-mask" : "different-masks",
-               gt_trail_mark(sync->trail, warp->frame, op), outsiders ? outsiders : mismatched,
-               NULL, 0);
+               gt_call_paths_mark(sync->call_paths, warp->frame, op),
+               outsiders ? outsiders : mismatched, NULL, 0);
 }
 
 /* Lanes that a mask names may return without coming. But if they go round the warp function, and on
@@ -129,19 +131,21 @@ void gt_sync_access(const gt_sync *sync, gt_block_sync *block, gt_warp *warp,
     for (unsigned i = 0; i < detours->count && i < GT_DETOURS; i++) {
         gt_detour *d = &detours->latest[i];
         if (d->absent && d->waiting & access->lanes && d->access->op == access->op &&
-            d->access == gt_trail_mark(sync->trail, warp->frame, access->op)) {
-            report(sync, warp, "skipped", d->meeting, d->waiting, d->access,
+            d->access == gt_call_paths_mark(sync->call_paths, warp->frame, access->op)) {
+            report(sync, warp, "skipped", d->warp_sync, d->waiting, d->access,
                    thread_of(warp, d->absent));
             d->absent = 0;
         }
     }
-    for (const gt_strand *s = warp->strands; s < warp->strands + warp->strand_count; s++) {
-        gt_mask absent = s->state == GT_STRAND_MEETING
+    for (const gt_lane_group *s = warp->lane_groups; s < warp->lane_groups + warp->lane_group_count;
+         s++) {
+        gt_mask absent = s->state == GT_LANE_GROUP_WARP_SYNC
                              ? warp->partners[gt_first_lane(s->lanes)] & access->lanes
                              : 0;
-        gt_mark *mark = absent ? gt_trail_mark(sync->trail, warp->frame, access->op) : NULL;
+        gt_op_site *mark =
+            absent ? gt_call_paths_mark(sync->call_paths, warp->frame, access->op) : NULL;
         if (mark)
-            detours->latest[detours->count++ % GT_DETOURS] =
-                (gt_detour){mark, gt_trail_mark(sync->trail, s->frame, s->op), absent, s->lanes};
+            detours->latest[detours->count++ % GT_DETOURS] = (gt_detour){
+                mark, gt_call_paths_mark(sync->call_paths, s->frame, s->op), absent, s->lanes};
     }
 }

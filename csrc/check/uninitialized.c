@@ -16,21 +16,21 @@ typedef struct gt_stores {
     uint64_t *words;
 } stores;
 
-/* A call has no mark, and that of a meeting or a barrier is the sync check's. */
+/* A call has no mark, and that of a warp sync or a barrier is the sync check's. */
 static void report_use(gt_uninitialized *check, gt_warp *warp, const gt_op *op, gt_mask lanes,
                        const char *cause) {
     bool has_mark = op->kind == GT_OP_ACT || op->kind == GT_OP_BRANCH;
-    gt_mark *mark = has_mark ? gt_trail_mark(check->trail, warp->frame, op) : NULL;
-    if (mark && gt_findings_repeat(mark->sighting, lanes))
+    gt_op_site *mark = has_mark ? gt_call_paths_mark(check->call_paths, warp->frame, op) : NULL;
+    if (mark && gt_findings_repeat(mark->record, lanes))
         return;
     gt_fault fault = {
         .cause = cause, .site = gt_warp_site(warp, op, lanes), .count = __builtin_popcount(lanes)};
     if (strcmp(cause, "variable") == 0)
         snprintf(fault.detail, sizeof fault.detail, "%s", op->text);
-    struct gt_sighting *sighting =
+    struct gt_finding_record *record =
         gt_findings_add(check->findings, GT_FINDING_UNINITIALIZED, &fault);
     if (mark)
-        mark->sighting = sighting;
+        mark->record = record;
 }
 
 void gt_uninitialized_use(gt_uninitialized *check, gt_warp *warp, const gt_op *op, gt_mask lanes) {
@@ -57,13 +57,13 @@ void gt_uninitialized_store(gt_uninitialized *check, gt_warp *warp, const gt_acc
     if (region->kind != GT_REGION_BUFFER)
         return;
     uint64_t *words = find_words(check, region);
-    if (!words && gt_room_take(&warp->memory->room, 2 * region->size) &&
+    if (!words && gt_memory_budget_take(&warp->memory->budget, 2 * region->size) &&
         (words = calloc(region->size / 4 + 1, sizeof *words)) &&
-        !GT_LIST_ADD(check->trail->arena, check->stores, (stores){region, words})) {
+        !GT_LIST_ADD(check->call_paths->arena, check->stores, (stores){region, words})) {
         free(words);
         words = NULL;
     }
-    const gt_mark *mark = gt_trail_mark(check->trail, warp->frame, access->op);
+    const gt_op_site *mark = gt_call_paths_mark(check->call_paths, warp->frame, access->op);
     if (!words || !mark || mark->number >> MARK_BITS) {
         gt_warp_fail(warp, access->op, lanes, GT_FAULT_MEMORY, GT_SHADOW_NEED);
         return;
@@ -94,19 +94,19 @@ static int64_t find_unset(const gt_region *region, const uint64_t *words, uint64
 static void report_output(gt_uninitialized *check, const gt_region *region, const uint64_t *words,
                           int64_t byte) {
     uint64_t thread = words[byte / 4] >> (BYTE_BITS + MARK_BITS);
-    gt_mark *mark =
-        gt_trail_find(check->trail, words[byte / 4] >> BYTE_BITS & ((1u << MARK_BITS) - 1));
-    if (gt_findings_repeat(mark->sighting, 1))
+    gt_op_site *mark = gt_call_paths_find(check->call_paths,
+                                          words[byte / 4] >> BYTE_BITS & ((1u << MARK_BITS) - 1));
+    if (gt_findings_repeat(mark->record, 1))
         return;
     gt_fault fault = {.cause = "output",
-                      .site = gt_trail_site(mark, check->grid, thread >> THREAD_BITS,
-                                            thread & ((1u << THREAD_BITS) - 1)),
+                      .site = gt_call_paths_site(mark, check->grid, thread >> THREAD_BITS,
+                                                 thread & ((1u << THREAD_BITS) - 1)),
                       .region = region,
                       .is_write = true,
                       .first = byte,
                       .last = byte,
                       .count = 1};
-    mark->sighting = gt_findings_add(check->findings, GT_FINDING_UNINITIALIZED, &fault);
+    mark->record = gt_findings_add(check->findings, GT_FINDING_UNINITIALIZED, &fault);
 }
 
 void gt_uninitialized_report_outputs(gt_uninitialized *check, gt_region *const *regions,

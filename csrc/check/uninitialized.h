@@ -1,5 +1,5 @@
 /* Finds unset values that are put to use: at once, or by being left in an array that the call gives
- * back. It serves one runner. Start from `{trail, findings, grid}`, and end with
+ * back. It serves one runner. Start from `{call paths, findings, grid}`, and end with
  * gt_uninitialized_free. */
 #ifndef GT_CHECK_UNINITIALIZED_H
 #define GT_CHECK_UNINITIALIZED_H
@@ -8,7 +8,7 @@
 #include "check/findings.h"
 
 typedef struct {
-    gt_trail *trail;
+    gt_call_paths *call_paths;
     gt_findings *findings;
     const gt_grid *grid;
     GT_LIST(struct gt_stores) stores;

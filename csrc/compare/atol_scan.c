@@ -9,25 +9,25 @@
 
 enum {
     WIDEST = 2 * sizeof(long double),
-    BLOCK = GT_SCREEN_MAX / 2,    /* elements read at a time */
+    BLOCK = GT_PREFILTER_MAX / 2, /* elements read at a time */
     MOST_DRAWS = 1024,            /* for a sample, in which zeros do not count */
     ELEMENTS_PER_CLAIM = 1 << 16, /* what a thread takes at a time */
     CLAIMS_PER_THREAD = 2,        /* fewer are not worth waking one for */
     CLAIMS_PER_POLL = 1 << 6,     /* between two calls of `interrupted` */
 };
 
-/* What the threads that survey one field share. */
+/* What the threads that scan one field share. */
 typedef struct {
     const gt_compare_request *request;
     const gt_compare_field *field;
-    gt_survey_depth depth;
+    gt_atol_scan_depth depth;
     gt_walk walk;
     size_t elements;
     atomic_size_t next; /* the first position that no thread has claimed */
     atomic_bool interrupted;
     pthread_mutex_t lock; /* guards `histogram` */
     gt_histogram histogram;
-} survey;
+} scan;
 
 static gt_rule at_ceiling(const gt_compare_field *field) {
     gt_rule rule = field->rule;
@@ -46,16 +46,16 @@ static void sample_field(const gt_compare_request *request, gt_compare_field *fi
     const gt_compare_storage *storage = &field->expected;
     size_t size = gt_number_types[storage->type].size;
     gt_histogram sample;
-    gt_scale_init(&sample);
+    gt_default_atol_init(&sample);
     uint64_t state = 0;
     size_t most = field->items; /* no more than a quarter of the values, after the first round */
     for (int axis = 0; axis < request->shape.axes && most < (size_t)4 * MOST_DRAWS; axis++)
         most *= request->shape.length[axis];
     most = most < (size_t)4 * MOST_DRAWS ? (most + 3) / 4 : MOST_DRAWS;
-    for (size_t draws = 0; draws < most && sample.count < GT_SCALE_SAMPLE;
-         draws += GT_SCALE_SAMPLE) {
-        char values[GT_SCALE_SAMPLE * WIDEST];
-        for (size_t i = 0; i < GT_SCALE_SAMPLE; i++) {
+    for (size_t draws = 0; draws < most && sample.count < GT_DEFAULT_ATOL_SAMPLE;
+         draws += GT_DEFAULT_ATOL_SAMPLE) {
+        char values[GT_DEFAULT_ATOL_SAMPLE * WIDEST];
+        for (size_t i = 0; i < GT_DEFAULT_ATOL_SAMPLE; i++) {
             const char *value = request->expected.data + storage->offset;
             for (int axis = 0; axis < request->shape.axes; axis++)
                 value += (ptrdiff_t)draw(&state, request->shape.length[axis]) *
@@ -65,14 +65,14 @@ static void sample_field(const gt_compare_request *request, gt_compare_field *fi
             memcpy(values + i * size, value, size);
         }
         if (storage->swapped)
-            gt_number_swap(storage->type, values, GT_SCALE_SAMPLE);
-        gt_scale_add(&sample, storage->type, values, GT_SCALE_SAMPLE);
+            gt_number_swap(storage->type, values, GT_DEFAULT_ATOL_SAMPLE);
+        gt_default_atol_add(&sample, storage->type, values, GT_DEFAULT_ATOL_SAMPLE);
     }
     gt_rule rule = at_ceiling(field);
-    field->rule.atol = gt_scale_bound(&sample, &rule);
+    field->rule.atol = gt_default_atol_bound(&sample, &rule);
 }
 
-void gt_survey_sample(const gt_compare_request *request) {
+void gt_atol_scan_sample(const gt_compare_request *request) {
     for (size_t i = 0; i < request->field_count; i++)
         if (request->fields[i].atol_ceiling > 0)
             sample_field(request, &request->fields[i]);
@@ -80,23 +80,23 @@ void gt_survey_sample(const gt_compare_request *request) {
 
 static const char ZEROS[BLOCK * WIDEST];
 
-/* Adds only the values that are well above the largest one so far, which are those that a screen
- * doubts when it compares them with zeros. Any subset of the values gives a lower bound. */
-static void add_peaks(const survey *shared, gt_histogram *histogram, const char *values,
+/* Adds only the values that are well above the largest one so far, which are those that a prefilter
+ * candidates when it compares them with zeros. Any subset of the values gives a lower bound. */
+static void add_peaks(const scan *shared, gt_histogram *histogram, const char *values,
                       size_t count) {
     gt_number_type type = shared->field->expected.type;
     gt_rule rule = at_ceiling(shared->field);
-    rule = (gt_rule){.atol = 2 * gt_scale_peak(histogram, &rule), .format = type};
-    gt_screen screen;
-    gt_screen_init(&screen, shared->request->path, &rule, type, type);
-    uint16_t doubts[GT_SCREEN_MAX];
-    size_t found = gt_screen_run(&screen, ZEROS, values, count, doubts);
+    rule = (gt_rule){.atol = 2 * gt_default_atol_peak(histogram, &rule), .format = type};
+    gt_prefilter prefilter;
+    gt_prefilter_init(&prefilter, shared->request->path, &rule, type, type);
+    uint16_t candidates[GT_PREFILTER_MAX];
+    size_t found = gt_prefilter_run(&prefilter, ZEROS, values, count, candidates);
     for (size_t i = 0; i < found; i++)
-        gt_scale_add(histogram, type, values + (size_t)doubts[i] * gt_number_types[type].size, 1);
+        gt_default_atol_add(histogram, type,
+                            values + (size_t)candidates[i] * gt_number_types[type].size, 1);
 }
 
-static void add_block(const survey *shared, gt_histogram *histogram, size_t position,
-                      size_t count) {
+static void add_block(const scan *shared, gt_histogram *histogram, size_t position, size_t count) {
     const gt_compare_storage *storage = &shared->field->expected;
     for (size_t item = 0; item < shared->field->items; item++) {
         char spare[BLOCK * WIDEST];
@@ -104,20 +104,20 @@ static void add_block(const survey *shared, gt_histogram *histogram, size_t posi
                                               storage, item, position, count, spare);
         if (memcmp(values, ZEROS, count * gt_number_types[storage->type].size) == 0)
             continue;
-        if (shared->depth == GT_SURVEY_PEAKS)
+        if (shared->depth == GT_ATOL_SCAN_PEAKS)
             add_peaks(shared, histogram, values, count);
         else
-            gt_scale_add(histogram, storage->type, values, count);
+            gt_default_atol_add(histogram, storage->type, values, count);
     }
 }
 
 static void work(void *context, unsigned thread) {
-    survey *shared = context;
+    scan *shared = context;
     const gt_compare_request *request = shared->request;
     fenv_t environment;
     bool mended = gt_number_keep_subnormals(&environment);
     gt_histogram own;
-    gt_scale_init(&own);
+    gt_default_atol_init(&own);
     for (size_t claims = 1; !shared->interrupted; claims++) {
         size_t at = atomic_fetch_add(&shared->next, ELEMENTS_PER_CLAIM);
         if (at >= shared->elements)
@@ -130,17 +130,17 @@ static void work(void *context, unsigned thread) {
             shared->interrupted = request->interrupted(request->context);
     }
     pthread_mutex_lock(&shared->lock);
-    gt_scale_merge(&shared->histogram, &own);
+    gt_default_atol_merge(&shared->histogram, &own);
     pthread_mutex_unlock(&shared->lock);
     if (mended)
         fesetenv(&environment);
 }
 
 /* Fills the histogram with one field's values. */
-static bool survey_field(survey *shared, const gt_compare_field *field) {
+static bool scan_field(scan *shared, const gt_compare_field *field) {
     shared->field = field;
     shared->next = 0;
-    gt_scale_init(&shared->histogram);
+    gt_default_atol_init(&shared->histogram);
     size_t threads = shared->elements / ELEMENTS_PER_CLAIM / CLAIMS_PER_THREAD;
     if (threads > 1 && threads > gt_parallel_cores())
         threads = gt_parallel_cores();
@@ -149,9 +149,9 @@ static bool survey_field(survey *shared, const gt_compare_field *field) {
 }
 
 /* An axis that only repeats the values changes no quantile, and is left out. */
-static void plan_walk(survey *shared) {
+static void plan_walk(scan *shared) {
     const gt_compare_request *request = shared->request;
-    gt_shape shape = request->shape;
+    gt_array_shape shape = request->shape;
     shared->elements = 1;
     for (int axis = 0; axis < shape.axes; axis++) {
         if (request->expected.strides[axis] == 0)
@@ -164,7 +164,7 @@ static void plan_walk(survey *shared) {
 }
 
 /* The components of a vector share their noise, since one may hold nothing else. */
-static bool survey_vector(survey *shared, gt_compare_field *fields, size_t count) {
+static bool scan_vector(scan *shared, gt_compare_field *fields, size_t count) {
     bool is_settled = true;
     for (size_t i = 0; i < count; i++)
         is_settled &= fields[i].rule.atol >= fields[i].atol_ceiling;
@@ -173,25 +173,25 @@ static bool survey_vector(survey *shared, gt_compare_field *fields, size_t count
     gt_noise noise = {0};
     for (size_t i = 0; i < count; i++) {
         gt_rule rule = at_ceiling(&fields[i]);
-        if (!survey_field(shared, &fields[i]))
+        if (!scan_field(shared, &fields[i]))
             return false;
-        gt_scale_find_noise(&shared->histogram, &rule, &noise);
+        gt_default_atol_find_noise(&shared->histogram, &rule, &noise);
     }
     for (size_t i = count; i-- > 0;) { /* the last one's histogram is still there */
         gt_rule rule = at_ceiling(&fields[i]);
-        double atol = gt_scale_noise_bound(&rule, &noise);
-        if (shared->depth == GT_SURVEY_ALL) {
-            if (shared->field != &fields[i] && !survey_field(shared, &fields[i]))
+        double atol = gt_default_atol_noise_bound(&rule, &noise);
+        if (shared->depth == GT_ATOL_SCAN_ALL) {
+            if (shared->field != &fields[i] && !scan_field(shared, &fields[i]))
                 return false;
-            atol = gt_scale_atol(&shared->histogram, &rule, &noise);
+            atol = gt_default_atol(&shared->histogram, &rule, &noise);
         }
         fields[i].rule.atol = fmax(fields[i].rule.atol, atol);
     }
     return true;
 }
 
-bool gt_survey_run(const gt_compare_request *request, gt_survey_depth depth) {
-    survey shared; /* too large to clear */
+bool gt_atol_scan_run(const gt_compare_request *request, gt_atol_scan_depth depth) {
+    scan shared; /* too large to clear */
     shared.request = request;
     shared.depth = depth;
     shared.lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
@@ -201,7 +201,7 @@ bool gt_survey_run(const gt_compare_request *request, gt_survey_depth depth) {
     for (size_t first = 0, end; first < request->field_count; first = end) {
         for (end = first + 1; end < request->field_count && request->fields[end].continues_vector;)
             end++;
-        if (!survey_vector(&shared, &request->fields[first], end - first))
+        if (!scan_vector(&shared, &request->fields[first], end - first))
             return false;
     }
     return true;

@@ -8,14 +8,14 @@
 /* Each sets the rule's atol in every field that has a ceiling. The arrays must not be empty. */
 
 /* Sets a lower bound, from a few values. They are the same ones in any layout. */
-void gt_survey_sample(const gt_compare_request *request);
+void gt_atol_scan_sample(const gt_compare_request *request);
 
 typedef enum {
-    GT_SURVEY_PEAKS, /* for a lower bound, as quickly as a comparison reads the values */
-    GT_SURVEY_ALL,
-} gt_survey_depth;
+    GT_ATOL_SCAN_PEAKS, /* for a lower bound, as quickly as a comparison reads the values */
+    GT_ATOL_SCAN_ALL,
+} gt_atol_scan_depth;
 
 /* Reads every value. It never lowers an atol. False if it was interrupted. */
-bool gt_survey_run(const gt_compare_request *request, gt_survey_depth depth);
+bool gt_atol_scan_run(const gt_compare_request *request, gt_atol_scan_depth depth);
 
 #endif

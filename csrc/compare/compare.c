@@ -9,7 +9,7 @@
 #include <string.h>
 
 enum {
-    BLOCK_BYTES = GT_SCREEN_MAX * sizeof(double),
+    BLOCK_BYTES = GT_PREFILTER_MAX * sizeof(double),
     VALUES_PER_CLAIM = 1 << 16,     /* what a thread takes at a time */
     VALUES_PER_THREAD = 1 << 18,    /* less is not worth waking one for */
     VALUES_PER_POLL = 1 << 24,      /* between two calls of `interrupted` */
@@ -29,8 +29,8 @@ typedef struct {
     atomic_bool stop;
     atomic_bool zero_fails, expected_nonzero;
     bool verdict_only, interrupted;
-    pthread_mutex_t lock; /* guards `tally` */
-    gt_tally *tally;
+    pthread_mutex_t lock; /* guards `stats` */
+    gt_mismatch_stats *stats;
 } comparison;
 
 /* One item of one field, for `count` elements from `position` on, side by side in native order. */
@@ -43,11 +43,11 @@ typedef struct {
 
 /* What a thread keeps to itself. */
 typedef struct {
-    gt_tally tally;
-    gt_screen screen;
-    size_t screened;                     /* the index of the field that `screen` is set up for */
-    uint64_t failed[GT_SCREEN_MAX / 64]; /* a bit for each element of the block */
-    uint16_t doubts[GT_SCREEN_MAX];
+    gt_mismatch_stats stats;
+    gt_prefilter prefilter;
+    size_t prefiltered; /* the index of the field that `prefilter` is set up for */
+    uint64_t failed[GT_PREFILTER_MAX / 64]; /* a bit for each element of the block */
+    uint16_t candidates[GT_PREFILTER_MAX];
     _Alignas(64) char spare[2][BLOCK_BYTES];
 } worker;
 
@@ -63,10 +63,10 @@ static inline bool passes(const comparison *shared, const column *values, size_t
     const char *actual = values->actual + i * gt_number_types[field->actual.type].size;
     const char *expected = values->expected + i * gt_number_types[field->expected.type].size;
     double plain_a, plain_e;
-    if (shared->request->path != GT_SCREEN_NONE &&
+    if (shared->request->path != GT_PREFILTER_NONE &&
         gt_number_read_plain(field->actual.type, actual, &plain_a) &&
         gt_number_read_plain(field->expected.type, expected, &plain_e) &&
-        gt_shortcut_fails(&field->rule, plain_a, plain_e, miss))
+        gt_fast_fail(&field->rule, plain_a, plain_e, miss))
         return false;
     gt_number a, e;
     gt_number_read(field->actual.type, actual, &a);
@@ -77,24 +77,24 @@ static inline bool passes(const comparison *shared, const column *values, size_t
     return false;
 }
 
-static size_t find_doubts(worker *self, const column *values) {
-    return gt_screen_run(&self->screen, values->actual, values->expected, values->count,
-                         self->doubts);
+static size_t find_candidates(worker *self, const column *values) {
+    return gt_prefilter_run(&self->prefilter, values->actual, values->expected, values->count,
+                            self->candidates);
 }
 
 static void compare_column(const comparison *shared, worker *self, const column *values) {
-    size_t doubts = find_doubts(self, values);
-    for (size_t doubt = 0; doubt < doubts; doubt++) {
-        size_t i = self->doubts[doubt];
+    size_t candidates = find_candidates(self, values);
+    for (size_t doubt = 0; doubt < candidates; doubt++) {
+        size_t i = self->candidates[doubt];
         gt_miss miss;
         if (passes(shared, values, i, &miss))
             continue;
         size_t element = (size_t)gt_walk_offset(&shared->c_order, values->position + i);
-        gt_tally_add_value(&self->tally, &(gt_place){element, values->field_index, values->item},
-                           &miss);
+        gt_mismatch_stats_add_value(
+            &self->stats, &(gt_value_index){element, values->field_index, values->item}, &miss);
         uint64_t bit = UINT64_C(1) << (i % 64);
         if (!(self->failed[i / 64] & bit))
-            gt_tally_add_element(&self->tally, &shared->request->shape, element);
+            gt_mismatch_stats_add_element(&self->stats, &shared->request->shape, element);
         self->failed[i / 64] |= bit;
         if (shared->verdict_only)
             return;
@@ -109,9 +109,9 @@ static void try_zeros(comparison *shared, worker *self, column values) {
     values.actual = ZEROS;
     gt_miss unused;
     bool pass = passes(shared, &values, 0, &unused);
-    size_t doubts = pass ? find_doubts(self, &values) : 0;
-    for (size_t doubt = 0; pass && doubt < doubts; doubt++)
-        pass = passes(shared, &values, self->doubts[doubt], &unused);
+    size_t candidates = pass ? find_candidates(self, &values) : 0;
+    for (size_t doubt = 0; pass && doubt < candidates; doubt++)
+        pass = passes(shared, &values, self->candidates[doubt], &unused);
     if (!pass) {
         shared->zero_fails = true;
         return;
@@ -130,10 +130,10 @@ static void compare_block(comparison *shared, worker *self, size_t position, siz
     memset(self->failed, 0, sizeof self->failed);
     for (size_t index = 0; index < request->field_count; index++) {
         const gt_compare_field *field = &request->fields[index];
-        if (self->screened != index)
-            gt_screen_init(&self->screen, request->path, &field->rule, field->actual.type,
-                           field->expected.type);
-        self->screened = index;
+        if (self->prefiltered != index)
+            gt_prefilter_init(&self->prefilter, request->path, &field->rule, field->actual.type,
+                              field->expected.type);
+        self->prefiltered = index;
         column values = {position, count, index, .field = field};
         for (; values.item < field->items; values.item++) {
             values.actual = gt_compare_fetch(&shared->actual, request->actual.data, &field->actual,
@@ -158,7 +158,7 @@ static void compare_claims(comparison *shared, worker *self, bool polls) {
         size_t end = smaller(start + shared->claim_length, shared->elements);
         for (size_t at = start; at < end && !shared->stop; at += shared->block_length) {
             compare_block(shared, self, at, smaller(shared->block_length, end - at));
-            if (shared->verdict_only && self->tally.values > 0)
+            if (shared->verdict_only && self->stats.values > 0)
                 shared->stop = true;
         }
         since_poll += (end - start) * shared->values_per_element;
@@ -175,12 +175,12 @@ static void work(void *context, unsigned thread) {
     fenv_t environment;
     bool mended = gt_number_keep_subnormals(&environment);
     worker self;
-    self.screened = SIZE_MAX;
-    gt_tally_init(&self.tally);
+    self.prefiltered = SIZE_MAX;
+    gt_mismatch_stats_init(&self.stats);
     compare_claims(shared, &self, thread == 0 && shared->request->interrupted);
-    if (self.tally.values > 0) {
+    if (self.stats.values > 0) {
         pthread_mutex_lock(&shared->lock);
-        gt_tally_merge(shared->tally, &shared->request->shape, &self.tally);
+        gt_mismatch_stats_merge(shared->stats, &shared->request->shape, &self.stats);
         pthread_mutex_unlock(&shared->lock);
     }
     if (mended)
@@ -204,7 +204,7 @@ size_t gt_compare_values(const gt_compare_request *request) {
 
 static void plan_walks(comparison *shared) {
     const gt_compare_request *request = shared->request;
-    const gt_shape *shape = &request->shape;
+    const gt_array_shape *shape = &request->shape;
     ptrdiff_t c_strides[GT_WALK_MAX_AXES];
     shared->elements = 1;
     for (int axis = shape->axes - 1; axis >= 0; axis--) {
@@ -226,7 +226,7 @@ static size_t block_width(gt_number_type type) {
 
 static void plan_blocks(comparison *shared) {
     const gt_compare_request *request = shared->request;
-    size_t length = GT_SCREEN_MAX;
+    size_t length = GT_PREFILTER_MAX;
     for (size_t i = 0; i < request->field_count; i++) {
         length = smaller(length, BLOCK_BYTES / block_width(request->fields[i].actual.type));
         length = smaller(length, BLOCK_BYTES / block_width(request->fields[i].expected.type));
@@ -252,10 +252,10 @@ static gt_status fail_interrupted(gt_error *error) {
 /* One pass over the arrays, with the rules as they stand. */
 static gt_status run_pass(const gt_compare_request *request, bool verdict_only,
                           gt_compare_result *result, gt_error *error) {
-    gt_tally_init(&result->tally);
+    gt_mismatch_stats_init(&result->stats);
     comparison shared; /* too large to clear in a comparison that takes a microsecond */
     shared.request = request;
-    shared.tally = &result->tally;
+    shared.stats = &result->stats;
     shared.verdict_only = verdict_only;
     shared.interrupted = false;
     shared.lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
@@ -288,7 +288,7 @@ static gt_status try_bounds(const gt_compare_request *request, bool *match,
     if (!has_open_atol(request))
         return GT_OK;
     GT_TRY(run_pass(request, true, result, error));
-    *match = result->tally.values == 0;
+    *match = result->stats.values == 0;
     return GT_OK;
 }
 
@@ -301,24 +301,24 @@ static gt_status run_with_defaults(const gt_compare_request *request, gt_compare
     if (values < VALUES_SAMPLED_FIRST)
         GT_TRY(try_bounds(request, &match, result, error));
     if (is_long && !match) {
-        gt_survey_sample(request);
+        gt_atol_scan_sample(request);
         GT_TRY(try_bounds(request, &match, result, error));
     }
     if (is_long && !match) {
-        if (!gt_survey_run(request, GT_SURVEY_PEAKS))
+        if (!gt_atol_scan_run(request, GT_ATOL_SCAN_PEAKS))
             return fail_interrupted(error);
         GT_TRY(try_bounds(request, &match, result, error));
     }
     if (match)
         return GT_OK;
-    if (!gt_survey_run(request, GT_SURVEY_ALL))
+    if (!gt_atol_scan_run(request, GT_ATOL_SCAN_ALL))
         return fail_interrupted(error);
     return run_pass(request, request->verdict_only, result, error);
 }
 
 gt_status gt_compare_run(const gt_compare_request *request, gt_compare_result *result,
                          gt_error *error) {
-    gt_tally_init(&result->tally);
+    gt_mismatch_stats_init(&result->stats);
     result->zero_passes = false;
     if (gt_compare_values(request) == 0)
         return GT_OK;

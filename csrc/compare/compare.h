@@ -1,8 +1,8 @@
 /* Compares two arrays, on several threads if they are large.
  *
- * The arrays are walked a block at a time (walk.h). A screen clears most of a block (prefilter.h),
- * the rule judges what is left (rule.h, fast_fail.h), and failures go in a tally
- * (mismatch_stats.h). Nothing is allocated, the arrays are only read, and the caller owns all
+ * The arrays are walked a block at a time (walk.h). A prefilter clears most of a block
+ * (prefilter.h), the rule judges what is left (rule.h, fast_fail.h), and failures go in a mismatch
+ * stats (mismatch_stats.h). Nothing is allocated, the arrays are only read, and the caller owns all
  * memory.
  *
  * A default atol depends on the expected values (atol_scan.h). Arrays that match with a lower bound
@@ -15,7 +15,7 @@
 #include "compare/request.h"
 
 typedef struct {
-    gt_tally tally;
+    gt_mismatch_stats stats;
     bool zero_passes; /* all zeros would match too, though `expected` is not all zeros */
 } gt_compare_result;
 

@@ -8,7 +8,8 @@ enum { BIN_SHIFT = DBL_MANT_DIG - 1 - 2, BATCH = 256 };
 static inline int bin_of(double magnitude) {
     uint64_t bits;
     memcpy(&bits, &magnitude, sizeof bits);
-    return bits >> BIN_SHIFT < GT_SCALE_BINS ? (int)(bits >> BIN_SHIFT) : GT_SCALE_BINS - 1;
+    return bits >> BIN_SHIFT < GT_DEFAULT_ATOL_BINS ? (int)(bits >> BIN_SHIFT)
+                                                    : GT_DEFAULT_ATOL_BINS - 1;
 }
 
 static double lower_edge(int bin) {
@@ -18,7 +19,7 @@ static double lower_edge(int bin) {
     return magnitude;
 }
 
-void gt_scale_init(gt_histogram *histogram) {
+void gt_default_atol_init(gt_histogram *histogram) {
     histogram->count = 0;
     histogram->low = 0;
     histogram->high = -1;
@@ -63,8 +64,8 @@ static void read_batch(gt_number_type type, const char *elements, size_t count, 
     }
 }
 
-void gt_scale_add(gt_histogram *histogram, gt_number_type type, const char *elements,
-                  size_t count) {
+void gt_default_atol_add(gt_histogram *histogram, gt_number_type type, const char *elements,
+                         size_t count) {
     size_t added = 0;
     int low = histogram->low, high = histogram->high;
     for (size_t start = 0; start < count; start += BATCH) {
@@ -89,7 +90,7 @@ void gt_scale_add(gt_histogram *histogram, gt_number_type type, const char *elem
     histogram->count += added;
 }
 
-void gt_scale_merge(gt_histogram *histogram, const gt_histogram *other) {
+void gt_default_atol_merge(gt_histogram *histogram, const gt_histogram *other) {
     for (int bin = other->low; bin <= other->high; bin++) {
         make_room(histogram, bin);
         histogram->bins[bin] += other->bins[bin];
@@ -114,19 +115,20 @@ static void raise_noise(gt_noise *noise, double peak, double floor, double tail)
  * are sentinels such as -1e9 or FLT_MAX, which must not make every other value look like noise. */
 static const double LARGEST_DOUBLE_PEAK = 0x1p24;
 
-double gt_scale_peak(const gt_histogram *histogram, const gt_rule *rule) {
+double gt_default_atol_peak(const gt_histogram *histogram, const gt_rule *rule) {
     bool is_double = gt_number_types[rule->format].digits > FLT_MANT_DIG;
     return peak_below(histogram, is_double ? LARGEST_DOUBLE_PEAK : 8 * rule->atol / FLT_EPSILON);
 }
 
 /* Narrow formats are computed in float32 and then rounded, so their noise is that of float32. A
  * float64 reference has it too, if its inputs were rounded to float32. */
-void gt_scale_find_noise(const gt_histogram *histogram, const gt_rule *rule, gt_noise *noise) {
+void gt_default_atol_find_noise(const gt_histogram *histogram, const gt_rule *rule,
+                                gt_noise *noise) {
     raise_noise(noise, peak_below(histogram, LARGEST_DOUBLE_PEAK), 256 * DBL_EPSILON, 1e-10);
     int digits = gt_number_types[rule->format].digits;
     if (digits > FLT_MANT_DIG)
         return;
-    double peak = gt_scale_peak(histogram, rule);
+    double peak = gt_default_atol_peak(histogram, rule);
     raise_noise(noise, peak, 4 * FLT_EPSILON, 1e-5);
     noise->rounding = fmax(noise->rounding, ldexp(peak, -digits));
 }
@@ -165,7 +167,7 @@ static double atol_for(const gt_rule *rule, double typical, const gt_noise *nois
     return atol < rule->atol ? fmin(round_up(atol), rule->atol) : rule->atol;
 }
 
-double gt_scale_atol(const gt_histogram *histogram, const gt_rule *rule, const gt_noise *noise) {
+double gt_default_atol(const gt_histogram *histogram, const gt_rule *rule, const gt_noise *noise) {
     size_t noisy = count_up_to(histogram, noise->floor);
     if (2 * noisy >= histogram->count)
         noisy = count_up_to(histogram, noise->tail);
@@ -175,13 +177,14 @@ double gt_scale_atol(const gt_histogram *histogram, const gt_rule *rule, const g
     return atol_for(rule, median, noise);
 }
 
-double gt_scale_noise_bound(const gt_rule *rule, const gt_noise *noise) {
+double gt_default_atol_noise_bound(const gt_rule *rule, const gt_noise *noise) {
     return atol_for(rule, 0, noise);
 }
 
-double gt_scale_bound(const gt_histogram *sample, const gt_rule *rule) {
+double gt_default_atol_bound(const gt_histogram *sample, const gt_rule *rule) {
     gt_noise noise = {0};
-    gt_scale_find_noise(sample, rule, &noise);
-    double quartile = sample->count < GT_SCALE_SAMPLE ? 0 : magnitude_at(sample, sample->count / 4);
+    gt_default_atol_find_noise(sample, rule, &noise);
+    double quartile =
+        sample->count < GT_DEFAULT_ATOL_SAMPLE ? 0 : magnitude_at(sample, sample->count / 4);
     return atol_for(rule, quartile, &noise);
 }

@@ -10,13 +10,13 @@
 #include "compare/rule.h"
 
 /* A bin for each quarter of a binade, from zero up to 2^32. Larger values share the last one. */
-enum { GT_SCALE_BINS = 4 * (1023 + 32) + 1 };
+enum { GT_DEFAULT_ATOL_BINS = 4 * (1023 + 32) + 1 };
 
 /* Of the magnitudes that are finite and not zero. A complex number's is that of its larger part. */
 typedef struct {
     size_t count;
     int low, high; /* the bins outside these are unset */
-    size_t bins[GT_SCALE_BINS];
+    size_t bins[GT_DEFAULT_ATOL_BINS];
 } gt_histogram;
 
 typedef struct {
@@ -25,29 +25,31 @@ typedef struct {
     double rounding; /* of the largest value to the rule's format */
 } gt_noise;
 
-void gt_scale_init(gt_histogram *histogram);
+void gt_default_atol_init(gt_histogram *histogram);
 
 /* Adds adjacent elements. */
-void gt_scale_add(gt_histogram *histogram, gt_number_type type, const char *elements, size_t count);
+void gt_default_atol_add(gt_histogram *histogram, gt_number_type type, const char *elements,
+                         size_t count);
 
-void gt_scale_merge(gt_histogram *histogram, const gt_histogram *other);
+void gt_default_atol_merge(gt_histogram *histogram, const gt_histogram *other);
 
 /* The largest magnitude that sets the noise level of the rule's format, or 0. */
-double gt_scale_peak(const gt_histogram *histogram, const gt_rule *rule);
+double gt_default_atol_peak(const gt_histogram *histogram, const gt_rule *rule);
 
 /* Raises `noise` to that which these values can leave. */
-void gt_scale_find_noise(const gt_histogram *histogram, const gt_rule *rule, gt_noise *noise);
+void gt_default_atol_find_noise(const gt_histogram *histogram, const gt_rule *rule,
+                                gt_noise *noise);
 
 /* The atol for all of these values. It has two decimal digits, so that a message shows it exactly.
  */
-double gt_scale_atol(const gt_histogram *histogram, const gt_rule *rule, const gt_noise *noise);
+double gt_default_atol(const gt_histogram *histogram, const gt_rule *rule, const gt_noise *noise);
 
 /* A lower bound for the atol of an array, from the noise that any of its values can leave. */
-double gt_scale_noise_bound(const gt_rule *rule, const gt_noise *noise);
+double gt_default_atol_noise_bound(const gt_rule *rule, const gt_noise *noise);
 
 /* A lower bound for the atol of an array, from a random sample of it. It uses the lower quartile of
- * the sample, which for GT_SCALE_SAMPLE values exceeds the array's median once in 10^8. */
-enum { GT_SCALE_SAMPLE = 128 };
-double gt_scale_bound(const gt_histogram *sample, const gt_rule *rule);
+ * the sample, which for GT_DEFAULT_ATOL_SAMPLE values exceeds the array's median once in 10^8. */
+enum { GT_DEFAULT_ATOL_SAMPLE = 128 };
+double gt_default_atol_bound(const gt_histogram *sample, const gt_rule *rule);
 
 #endif

@@ -27,7 +27,7 @@ static double steps_between(const gt_number_info *format, double a, double b) {
     return (low / normal + high * DBL_EPSILON) * gt_number_power_of_two(format->digits - 1);
 }
 
-bool gt_shortcut_fails(const gt_rule *rule, double actual, double expected, gt_miss *miss) {
+bool gt_fast_fail(const gt_rule *rule, double actual, double expected, gt_miss *miss) {
     miss->actual_nan = isnan(actual);
     miss->actual_zero = actual == 0;
     miss->finite = !miss->actual_nan;

@@ -8,54 +8,55 @@ static inline size_t larger(size_t a, size_t b) {
     return a > b ? a : b;
 }
 
-static inline bool precedes(const gt_place *a, const gt_place *b) {
+static inline bool precedes(const gt_value_index *a, const gt_value_index *b) {
     if (a->element != b->element)
         return a->element < b->element;
     return a->field != b->field ? a->field < b->field : a->item < b->item;
 }
 
-static inline void keep_worst(gt_extreme *worst, double size, const gt_place *place) {
+static inline void keep_worst(gt_extreme *worst, double size, const gt_value_index *place) {
     if (size > worst->size || (size == worst->size && precedes(place, &worst->place)))
         *worst = (gt_extreme){size, *place};
 }
 
-static inline void keep_sample(gt_tally *tally, const gt_place *place) {
-    size_t slot = tally->sample_count;
-    for (; slot > 0 && precedes(place, &tally->samples[slot - 1]); slot--)
-        if (slot < GT_TALLY_SAMPLES)
-            tally->samples[slot] = tally->samples[slot - 1];
-    if (slot < GT_TALLY_SAMPLES)
-        tally->samples[slot] = *place;
-    tally->sample_count = smaller(tally->sample_count + 1, GT_TALLY_SAMPLES);
+static inline void keep_sample(gt_mismatch_stats *stats, const gt_value_index *place) {
+    size_t slot = stats->sample_count;
+    for (; slot > 0 && precedes(place, &stats->samples[slot - 1]); slot--)
+        if (slot < GT_MISMATCH_STATS_SAMPLES)
+            stats->samples[slot] = stats->samples[slot - 1];
+    if (slot < GT_MISMATCH_STATS_SAMPLES)
+        stats->samples[slot] = *place;
+    stats->sample_count = smaller(stats->sample_count + 1, GT_MISMATCH_STATS_SAMPLES);
 }
 
-static void add_non_finite(gt_tally *tally, size_t count, const gt_place *first) {
-    if (tally->non_finite == 0 || precedes(first, &tally->first_non_finite))
-        tally->first_non_finite = *first;
-    tally->non_finite += count;
+static void add_non_finite(gt_mismatch_stats *stats, size_t count, const gt_value_index *first) {
+    if (stats->non_finite == 0 || precedes(first, &stats->first_non_finite))
+        stats->first_non_finite = *first;
+    stats->non_finite += count;
 }
 
-static void start(gt_tally *tally) {
-    *tally = (gt_tally){0};
+static void start(gt_mismatch_stats *stats) {
+    *stats = (gt_mismatch_stats){0};
     for (int measure = 0; measure < GT_MISS_MEASURES; measure++)
-        tally->worst[measure].size = -1;
+        stats->worst[measure].size = -1;
     for (int axis = 0; axis < GT_WALK_MAX_AXES; axis++)
-        tally->low[axis] = SIZE_MAX;
+        stats->low[axis] = SIZE_MAX;
 }
 
-void gt_tally_add_value(gt_tally *tally, const gt_place *place, const gt_miss *miss) {
-    if (tally->values == 0)
-        start(tally);
-    tally->values++;
-    tally->zeros += miss->actual_zero;
-    tally->nans += miss->actual_nan;
-    keep_sample(tally, place);
+void gt_mismatch_stats_add_value(gt_mismatch_stats *stats, const gt_value_index *place,
+                                 const gt_miss *miss) {
+    if (stats->values == 0)
+        start(stats);
+    stats->values++;
+    stats->zeros += miss->actual_zero;
+    stats->nans += miss->actual_nan;
+    keep_sample(stats, place);
     if (!miss->finite) {
-        add_non_finite(tally, 1, place);
+        add_non_finite(stats, 1, place);
         return;
     }
     for (int measure = 0; measure < GT_MISS_MEASURES; measure++)
-        keep_worst(&tally->worst[measure], miss->size[measure], place);
+        keep_worst(&stats->worst[measure], miss->size[measure], place);
 }
 
 static size_t common_divisor(size_t a, size_t b) {
@@ -68,23 +69,24 @@ static size_t common_divisor(size_t a, size_t b) {
 }
 
 /* Joins `count` elements, the last of them at `last`, to those already there. */
-static void add_elements(gt_tally *tally, size_t count, size_t last) {
-    if (tally->elements > 0) {
-        size_t gap = larger(last, tally->last) - smaller(last, tally->last);
-        tally->period = common_divisor(gap, tally->period);
+static void add_elements(gt_mismatch_stats *stats, size_t count, size_t last) {
+    if (stats->elements > 0) {
+        size_t gap = larger(last, stats->last) - smaller(last, stats->last);
+        stats->period = common_divisor(gap, stats->period);
     }
-    tally->last = larger(tally->last, last);
-    tally->elements += count;
+    stats->last = larger(stats->last, last);
+    stats->elements += count;
 }
 
 /* An axis has edges only if it has a middle, and is not the channels of an image. */
-static bool has_edges(const gt_shape *shape, int axis) {
+static bool has_edges(const gt_array_shape *shape, int axis) {
     bool channels = axis >= 2 && axis == shape->axes - 1 && shape->length[axis] <= 4;
     return shape->length[axis] >= 3 && !channels;
 }
 
-void gt_tally_add_element(gt_tally *tally, const gt_shape *shape, size_t element) {
-    add_elements(tally, 1, element);
+void gt_mismatch_stats_add_element(gt_mismatch_stats *stats, const gt_array_shape *shape,
+                                   size_t element) {
+    add_elements(stats, 1, element);
     size_t depth = SIZE_MAX;
     for (int axis = shape->axes - 1; axis >= 0; axis--) {
         size_t length = shape->length[axis], index = element;
@@ -92,44 +94,45 @@ void gt_tally_add_element(gt_tally *tally, const gt_shape *shape, size_t element
             index = element % length;
             element /= length;
         }
-        tally->low[axis] = smaller(tally->low[axis], index);
-        tally->high[axis] = larger(tally->high[axis], index);
+        stats->low[axis] = smaller(stats->low[axis], index);
+        stats->high[axis] = larger(stats->high[axis], index);
         if (has_edges(shape, axis))
             depth = smaller(depth, smaller(index, length - 1 - index));
     }
     if (depth != SIZE_MAX)
-        tally->depth = larger(tally->depth, depth);
+        stats->depth = larger(stats->depth, depth);
 }
 
-void gt_tally_merge(gt_tally *tally, const gt_shape *shape, const gt_tally *other) {
+void gt_mismatch_stats_merge(gt_mismatch_stats *stats, const gt_array_shape *shape,
+                             const gt_mismatch_stats *other) {
     if (other->values == 0)
         return;
-    if (tally->values == 0)
-        start(tally);
-    tally->values += other->values;
-    tally->zeros += other->zeros;
-    tally->nans += other->nans;
+    if (stats->values == 0)
+        start(stats);
+    stats->values += other->values;
+    stats->zeros += other->zeros;
+    stats->nans += other->nans;
     if (other->non_finite > 0)
-        add_non_finite(tally, other->non_finite, &other->first_non_finite);
+        add_non_finite(stats, other->non_finite, &other->first_non_finite);
     for (int measure = 0; measure < GT_MISS_MEASURES; measure++)
-        keep_worst(&tally->worst[measure], other->worst[measure].size,
+        keep_worst(&stats->worst[measure], other->worst[measure].size,
                    &other->worst[measure].place);
     for (size_t i = 0; i < other->sample_count; i++)
-        keep_sample(tally, &other->samples[i]);
+        keep_sample(stats, &other->samples[i]);
 
-    add_elements(tally, other->elements, other->last);
-    tally->period = common_divisor(tally->period, other->period);
-    tally->depth = larger(tally->depth, other->depth);
+    add_elements(stats, other->elements, other->last);
+    stats->period = common_divisor(stats->period, other->period);
+    stats->depth = larger(stats->depth, other->depth);
     for (int axis = 0; axis < shape->axes; axis++) {
-        tally->low[axis] = smaller(tally->low[axis], other->low[axis]);
-        tally->high[axis] = larger(tally->high[axis], other->high[axis]);
+        stats->low[axis] = smaller(stats->low[axis], other->low[axis]);
+        stats->high[axis] = larger(stats->high[axis], other->high[axis]);
     }
 }
 
-size_t gt_tally_interior(const gt_tally *tally, const gt_shape *shape) {
+size_t gt_mismatch_stats_interior(const gt_mismatch_stats *stats, const gt_array_shape *shape) {
     size_t interior = 1;
     for (int axis = 0; axis < shape->axes; axis++) {
-        size_t edges = has_edges(shape, axis) ? 2 * (tally->depth + 1) : 0;
+        size_t edges = has_edges(shape, axis) ? 2 * (stats->depth + 1) : 0;
         interior *= shape->length[axis] - smaller(edges, shape->length[axis]);
     }
     return interior;

@@ -1,6 +1,6 @@
 /* What is known about the mismatches of a comparison, in a fixed amount of memory. The result is
- * the same whatever order they are added in, so threads keep one each and merge them. A tally
- * holds no pointers.
+ * the same whatever order they are added in, so threads keep one each and merge them. A mismatch
+ * stats holds no pointers.
  *
  * An element is one entry of the array. It holds one value, or several if it is a record. */
 #ifndef GT_COMPARE_MISMATCH_STATS_H
@@ -9,19 +9,19 @@
 #include "compare/rule.h"
 #include "compare/walk.h"
 
-enum { GT_TALLY_SAMPLES = 5 };
+enum { GT_MISMATCH_STATS_SAMPLES = 5 };
 
 /* Where a value is. */
 typedef struct {
     size_t element; /* in C order */
     size_t field;
     size_t item; /* within a field that is an array */
-} gt_place;
+} gt_value_index;
 
 /* Of equal sizes, the first place is kept. */
 typedef struct {
     double size; /* negative if there is none */
-    gt_place place;
+    gt_value_index place;
 } gt_extreme;
 
 typedef struct {
@@ -29,10 +29,10 @@ typedef struct {
     size_t values;
     size_t zeros, nans; /* those whose actual value is such */
     size_t non_finite;  /* those with a NaN or an infinity on either side */
-    gt_place first_non_finite;
+    gt_value_index first_non_finite;
     gt_extreme worst[GT_MISS_MEASURES]; /* among the finite ones */
     size_t sample_count;
-    gt_place samples[GT_TALLY_SAMPLES]; /* the first few, in order */
+    gt_value_index samples[GT_MISMATCH_STATS_SAMPLES]; /* the first few, in order */
 
     /* Elements with a wrong value. */
     size_t elements;
@@ -40,20 +40,23 @@ typedef struct {
     size_t period; /* the greatest common divisor of the gaps between them */
     size_t depth;  /* how far from the array's edge the innermost lies */
     size_t low[GT_WALK_MAX_AXES], high[GT_WALK_MAX_AXES]; /* the box around them */
-} gt_tally;
+} gt_mismatch_stats;
 
-static inline void gt_tally_init(gt_tally *tally) {
-    tally->values = tally->elements = 0;
+static inline void gt_mismatch_stats_init(gt_mismatch_stats *stats) {
+    stats->values = stats->elements = 0;
 }
 
-void gt_tally_add_value(gt_tally *tally, const gt_place *place, const gt_miss *miss);
+void gt_mismatch_stats_add_value(gt_mismatch_stats *stats, const gt_value_index *place,
+                                 const gt_miss *miss);
 
 /* Call once for each element that has had a value added. */
-void gt_tally_add_element(gt_tally *tally, const gt_shape *shape, size_t element);
+void gt_mismatch_stats_add_element(gt_mismatch_stats *stats, const gt_array_shape *shape,
+                                   size_t element);
 
-void gt_tally_merge(gt_tally *tally, const gt_shape *shape, const gt_tally *other);
+void gt_mismatch_stats_merge(gt_mismatch_stats *stats, const gt_array_shape *shape,
+                             const gt_mismatch_stats *other);
 
 /* How many elements of the array lie deeper inside it than every mismatch. */
-size_t gt_tally_interior(const gt_tally *tally, const gt_shape *shape);
+size_t gt_mismatch_stats_interior(const gt_mismatch_stats *stats, const gt_array_shape *shape);
 
 #endif

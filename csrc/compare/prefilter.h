@@ -1,4 +1,4 @@
-/* The fast paths. A screen clears the elements that surely pass a rule, and lists the others for
+/* The fast paths. A prefilter clears the elements that surely pass a rule, and lists the others for
  * the rule itself to judge. It may doubt an element that passes; it never clears one that fails.
  * So every path gives the same verdicts. The caller owns all memory. */
 #ifndef GT_COMPARE_PREFILTER_H
@@ -7,13 +7,13 @@
 #include "compare/rule.h"
 
 /* The most real numbers in one call. A complex element counts as two. */
-enum { GT_SCREEN_MAX = 1024 };
+enum { GT_PREFILTER_MAX = 1024 };
 
 typedef enum {
-    GT_SCREEN_NONE,     /* doubts everything, which leaves the reference to do all the work */
-    GT_SCREEN_PORTABLE, /* plain C */
-    GT_SCREEN_SIMD,     /* AVX2 where the processor has it; otherwise the same as portable */
-} gt_screen_path;
+    GT_PREFILTER_NONE, /* candidates everything, which leaves the reference to do all the work */
+    GT_PREFILTER_PORTABLE, /* plain C */
+    GT_PREFILTER_SIMD,     /* AVX2 where the processor has it; otherwise the same as portable */
+} gt_prefilter_path;
 
 /* Two real numbers a and e are cleared if |a - e| is finite and at most
  *     atol + rtol * |e|,   or   ulps * (min(|a|, |e|) rounded down to a power of two),
@@ -21,7 +21,7 @@ typedef enum {
 typedef struct {
     double rtol, atol, ulps;
     bool equal_nan, equal_infinity;
-} gt_screen_bounds;
+} gt_prefilter_bounds;
 
 typedef struct {
     gt_number_type actual, expected; /* the real types that are read */
@@ -29,15 +29,15 @@ typedef struct {
     bool off, avx2;
     bool floats;     /* works on floats, where otherwise it works on doubles */
     bool same_bytes; /* equal bytes are sure to pass */
-    gt_screen_bounds bounds;
-} gt_screen;
+    gt_prefilter_bounds bounds;
+} gt_prefilter;
 
-void gt_screen_init(gt_screen *screen, gt_screen_path path, const gt_rule *rule,
-                    gt_number_type actual, gt_number_type expected);
+void gt_prefilter_init(gt_prefilter *prefilter, gt_prefilter_path path, const gt_rule *rule,
+                       gt_number_type actual, gt_number_type expected);
 
-/* Screens `count` adjacent elements of each side. Fills `doubts` with the rising positions of
- * those not cleared, and returns how many. It needs room for GT_SCREEN_MAX. */
-size_t gt_screen_run(const gt_screen *screen, const char *actual, const char *expected,
-                     size_t count, uint16_t *doubts);
+/* Prefilters `count` adjacent elements of each side. Fills `candidates` with the rising positions
+ * of those not cleared, and returns how many. It needs room for GT_PREFILTER_MAX. */
+size_t gt_prefilter_run(const gt_prefilter *prefilter, const char *actual, const char *expected,
+                        size_t count, uint16_t *candidates);
 
 #endif

@@ -11,7 +11,7 @@
 
 enum { FLOAT_LANES = 8, DOUBLE_LANES = 4 };
 
-/* Loads the lanes that have an element, and zeros, which every screen clears, in the others. */
+/* Loads the lanes that have an element, and zeros, which every prefilter clears, in the others. */
 AVX2 static inline __m256 load_floats(const char *floats, size_t left) {
     if (__builtin_expect(left >= FLOAT_LANES, 1))
         return _mm256_loadu_ps((const float *)floats);
@@ -70,19 +70,19 @@ static inline void prefetch(const char *actual, const char *expected, size_t off
     __builtin_prefetch(expected + offset + AHEAD);
 }
 
-static inline size_t list_lanes(unsigned lanes, size_t first, uint16_t *doubts) {
+static inline size_t list_lanes(unsigned lanes, size_t first, uint16_t *candidates) {
     size_t found = 0;
     for (; lanes; lanes &= lanes - 1)
-        doubts[found++] = (uint16_t)(first + __builtin_ctz(lanes));
+        candidates[found++] = (uint16_t)(first + __builtin_ctz(lanes));
     return found;
 }
 
-/* The two screens below differ only in their type. Each tries the tolerance first, which settles
+/* The two prefilters below differ only in their type. Each tries the tolerance first, which settles
  * nearly every vector. An allowance is capped at the largest finite value, so that an infinite or
  * NaN error is never within it. */
 
-AVX2 static size_t screen_floats(const gt_screen_bounds *bounds, const char *actual,
-                                 const char *expected, size_t count, uint16_t *doubts) {
+AVX2 static size_t prefilter_floats(const gt_prefilter_bounds *bounds, const char *actual,
+                                    const char *expected, size_t count, uint16_t *candidates) {
     const __m256 rtol = _mm256_set1_ps((float)bounds->rtol), sign = _mm256_set1_ps(-0.0F);
     const __m256 atol = _mm256_set1_ps((float)bounds->atol), most = _mm256_set1_ps(FLT_MAX);
     const __m256 ulps = _mm256_set1_ps((float)bounds->ulps), exponent = _mm256_set1_ps(INFINITY);
@@ -105,13 +105,13 @@ AVX2 static size_t screen_floats(const gt_screen_bounds *bounds, const char *act
         if (bounds->equal_nan)
             clear |= _mm256_movemask_ps(_mm256_cmp_ps(a, a, _CMP_UNORD_Q)) &
                      _mm256_movemask_ps(_mm256_cmp_ps(e, e, _CMP_UNORD_Q));
-        found += list_lanes(clear ^ all, i, doubts + found);
+        found += list_lanes(clear ^ all, i, candidates + found);
     }
     return found;
 }
 
-AVX2 static size_t screen_doubles(const gt_screen_bounds *bounds, const char *actual,
-                                  const char *expected, size_t count, uint16_t *doubts) {
+AVX2 static size_t prefilter_doubles(const gt_prefilter_bounds *bounds, const char *actual,
+                                     const char *expected, size_t count, uint16_t *candidates) {
     const __m256d rtol = _mm256_set1_pd(bounds->rtol), sign = _mm256_set1_pd(-0.0);
     const __m256d atol = _mm256_set1_pd(bounds->atol), most = _mm256_set1_pd(DBL_MAX);
     const __m256d ulps = _mm256_set1_pd(bounds->ulps), exponent = _mm256_set1_pd(INFINITY);
@@ -134,25 +134,25 @@ AVX2 static size_t screen_doubles(const gt_screen_bounds *bounds, const char *ac
         if (bounds->equal_nan)
             clear |= _mm256_movemask_pd(_mm256_cmp_pd(a, a, _CMP_UNORD_Q)) &
                      _mm256_movemask_pd(_mm256_cmp_pd(e, e, _CMP_UNORD_Q));
-        found += list_lanes(clear ^ all, i, doubts + found);
+        found += list_lanes(clear ^ all, i, candidates + found);
     }
     return found;
 }
 
-size_t gt_screen_run_avx2(const gt_screen *screen, const char *actual, const char *expected,
-                          size_t count, uint16_t *doubts) {
+size_t gt_prefilter_run_avx2(const gt_prefilter *prefilter, const char *actual,
+                             const char *expected, size_t count, uint16_t *candidates) {
     union {
-        float floats[2][GT_SCREEN_MAX];
-        double doubles[2][GT_SCREEN_MAX];
+        float floats[2][GT_PREFILTER_MAX];
+        double doubles[2][GT_PREFILTER_MAX];
     } spare;
-    if (screen->floats) {
-        actual = as_floats(screen->actual, actual, count, spare.floats[0]);
-        expected = as_floats(screen->expected, expected, count, spare.floats[1]);
-        return screen_floats(&screen->bounds, actual, expected, count, doubts);
+    if (prefilter->floats) {
+        actual = as_floats(prefilter->actual, actual, count, spare.floats[0]);
+        expected = as_floats(prefilter->expected, expected, count, spare.floats[1]);
+        return prefilter_floats(&prefilter->bounds, actual, expected, count, candidates);
     }
-    actual = as_doubles(screen->actual, actual, count, spare.doubles[0]);
-    expected = as_doubles(screen->expected, expected, count, spare.doubles[1]);
-    return screen_doubles(&screen->bounds, actual, expected, count, doubts);
+    actual = as_doubles(prefilter->actual, actual, count, spare.doubles[0]);
+    expected = as_doubles(prefilter->expected, expected, count, spare.doubles[1]);
+    return prefilter_doubles(&prefilter->bounds, actual, expected, count, candidates);
 }
 
 #endif

@@ -30,12 +30,12 @@ typedef struct {
 } gt_compare_field;
 
 typedef struct {
-    gt_shape shape;
+    gt_array_shape shape;
     gt_compare_array actual, expected;
     gt_compare_field *fields;
     size_t field_count;
-    gt_screen_path path;
-    bool verdict_only; /* stop soon after a mismatch, leaving the tally incomplete */
+    gt_prefilter_path path;
+    bool verdict_only; /* stop soon after a mismatch, leaving the mismatch stats incomplete */
     /* If not NULL, asked on the calling thread now and then in a long comparison. */
     bool (*interrupted)(void *context);
     void *context;

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-void gt_walk_choose_order(const gt_shape *shape, const ptrdiff_t *strides, int *order) {
+void gt_walk_choose_order(const gt_array_shape *shape, const ptrdiff_t *strides, int *order) {
     for (int sorted = 0; sorted < shape->axes; sorted++) {
         int axis = shape->axes - 1 - sorted, slot = sorted;
         for (; slot > 0 && labs(strides[order[slot - 1]]) > labs(strides[axis]); slot--)
@@ -12,7 +12,7 @@ void gt_walk_choose_order(const gt_shape *shape, const ptrdiff_t *strides, int *
     }
 }
 
-void gt_walk_init(gt_walk *walk, const gt_shape *shape, const ptrdiff_t *strides,
+void gt_walk_init(gt_walk *walk, const gt_array_shape *shape, const ptrdiff_t *strides,
                   const int *order) {
     int last = 0;
     walk->axis[0].length = 1;

@@ -10,7 +10,7 @@ enum { GT_WALK_MAX_AXES = 64 };
 typedef struct {
     int axes;
     size_t length[GT_WALK_MAX_AXES];
-} gt_shape;
+} gt_array_shape;
 
 /* Fastest axis first, with neighbours that continue each other merged. There is at least one. */
 typedef struct {
@@ -22,10 +22,11 @@ typedef struct {
 } gt_walk;
 
 /* Lists the axes, fastest first, so as to visit an array with these strides in memory order. */
-void gt_walk_choose_order(const gt_shape *shape, const ptrdiff_t *strides, int *order);
+void gt_walk_choose_order(const gt_array_shape *shape, const ptrdiff_t *strides, int *order);
 
 /* The shape must not be empty. */
-void gt_walk_init(gt_walk *walk, const gt_shape *shape, const ptrdiff_t *strides, const int *order);
+void gt_walk_init(gt_walk *walk, const gt_array_shape *shape, const ptrdiff_t *strides,
+                  const int *order);
 
 ptrdiff_t gt_walk_offset(const gt_walk *walk, size_t position);
 

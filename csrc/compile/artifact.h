@@ -7,7 +7,7 @@
 
 #include <stdint.h>
 
-/* Change this when the same recipe would give another artifact. */
+/* Change this when the same build request would give another artifact. */
 #define GT_ARTIFACT_FORMAT "gputest artifact 8"
 
 typedef enum {

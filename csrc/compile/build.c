@@ -83,25 +83,25 @@ static void remember(gt_build *build) {
     gt_build_release(dropped);
 }
 
-static gt_digest key_of(const gt_recipe *recipe) {
-    gt_digest key = recipe->program->digest;
+static gt_digest key_of(const gt_build_request *request) {
+    gt_digest key = request->snapshot->digest;
     gt_hash_add_string(&key, GT_ARTIFACT_FORMAT);
-    gt_hash_add(&key, &recipe->toolkit->digest, sizeof(gt_digest));
-    gt_hash_add_string(&key, recipe->target.architecture);
-    size_t choices[] = {recipe->target.ptx_only, recipe->target.is_interpreted, recipe->probe.kind,
-                        recipe->probe.unit};
+    gt_hash_add(&key, &request->toolkit->digest, sizeof(gt_digest));
+    gt_hash_add_string(&key, request->target.architecture);
+    size_t choices[] = {request->target.ptx_only, request->target.is_interpreted,
+                        request->probe.kind, request->probe.unit};
     gt_hash_add(&key, choices, sizeof choices);
-    gt_hash_add_string(&key, recipe->probe.expression);
-    gt_hash_add_string(&key, recipe->probe.name);
-    gt_hash_add(&key, &recipe->environment, sizeof recipe->environment);
+    gt_hash_add_string(&key, request->probe.expression);
+    gt_hash_add_string(&key, request->probe.name);
+    gt_hash_add(&key, &request->environment_digest, sizeof request->environment_digest);
     return key;
 }
 
-static gt_status unpack(const gt_recipe *recipe, gt_build *build, const gt_text *artifact,
+static gt_status unpack(const gt_build_request *request, gt_build *build, const gt_text *artifact,
                         gt_error *error) {
     gt_products products = {0};
     for (gt_part part = {0}; gt_artifact_next(artifact, &part);) {
-        if (part.kind == GT_PART_IMAGE && !recipe->target.is_interpreted) {
+        if (part.kind == GT_PART_IMAGE && !request->target.is_interpreted) {
             build->image = gt_arena_copy(&build->arena, part.bytes, part.size);
             build->image_size = part.size;
         } else if (part.kind == GT_PART_PTX) {
@@ -120,15 +120,15 @@ static gt_status unpack(const gt_recipe *recipe, gt_build *build, const gt_text 
             products.library = build->library = gt_arena_copy(&build->arena, part.bytes, part.size);
             products.library_size = build->library_size = build->arena.failed ? 0 : part.size;
         } else if (part.kind == GT_PART_DEPENDENCY &&
-                   !gt_dependencies_lies_in(&part, recipe->toolkit->support_folder)) {
+                   !gt_dependencies_lies_in(&part, request->toolkit->support_folder)) {
             gt_artifact_add(&build->dependencies, part.kind, part.bytes, part.size);
         }
         build->by_nvcc |= part.kind == GT_PART_BY_NVCC || part.kind == GT_PART_LIBRARY;
         products.is_linked = build->is_linked |= part.kind == GT_PART_LINKED;
     }
-    if (recipe->target.is_interpreted && products.ptx.count) {
+    if (request->target.is_interpreted && products.ptx.count) {
         gt_text bundle = {0};
-        gt_bundling_make(&bundle, recipe->toolkit, recipe->program, artifact);
+        gt_ptx_bundle_make(&bundle, request->toolkit, request->snapshot, artifact);
         build->image_size = bundle.size;
         build->image = gt_arena_take(&build->arena, &bundle);
     }
@@ -137,59 +137,59 @@ static gt_status unpack(const gt_recipe *recipe, gt_build *build, const gt_text 
     build->warning = gt_arena_take(&build->arena, &warning);
     if (build->dependencies.failed)
         return GT_FAIL_MEMORY(error);
-    return gt_interface_read(&build->interface, &build->arena, &products, error);
+    return gt_signatures_read(&build->signatures, &build->arena, &products, error);
 }
 
 /* Waits for anyone who is making the same build; but not for good, as they may be suspended. A
  * signal handler does not wait, since its own thread may be the one. */
-static gt_status compile_once(const gt_recipe *recipe, gt_digest key, const gt_text *surroundings,
-                              const gt_interrupt *interrupt, gt_text *artifact, gt_text *log,
-                              gt_error *error) {
+static gt_status compile_once(const gt_build_request *request, gt_digest key,
+                              const gt_text *environment, const gt_interrupt *interrupt,
+                              gt_text *artifact, gt_text *log, gt_error *error) {
     gt_cache_claim claim;
     static _Thread_local unsigned under_way;
     double deadline = gt_clock_now() + (under_way ? 0 : SECONDS_TO_WAIT);
-    while (!gt_cache_try_claim(&recipe->cache, key, &claim) && gt_clock_now() < deadline) {
+    while (!gt_cache_try_claim(&request->cache, key, &claim) && gt_clock_now() < deadline) {
         if (interrupt->should_stop(interrupt->context))
             return GT_FAIL(error, GT_ERROR_INTERRUPTED, "interrupted");
         usleep(MICROSECONDS_BETWEEN_TRIES);
     }
     gt_status status = GT_OK;
     under_way++;
-    if (!gt_dependencies_load(&recipe->cache, key, artifact) &&
-        (status = gt_builder_compile(recipe, surroundings, interrupt, artifact, log, error)) ==
+    if (!gt_dependencies_load(&request->cache, key, artifact) &&
+        (status = gt_builder_compile(request, environment, interrupt, artifact, log, error)) ==
             GT_OK)
-        gt_cache_store(&recipe->cache, key, artifact);
+        gt_cache_store(&request->cache, key, artifact);
     under_way--;
     gt_cache_release(&claim);
     return status;
 }
 
-static gt_status fetch(const gt_recipe *recipe, const gt_build_patron *patron, gt_build *build,
-                       gt_text *log, gt_error *error) {
-    gt_text artifact = {0}, surroundings = {0};
+static gt_status fetch(const gt_build_request *request, const gt_build_caller *caller,
+                       gt_build *build, gt_text *log, gt_error *error) {
+    gt_text artifact = {0}, environment = {0};
     gt_status status = GT_OK;
-    if (!gt_dependencies_load(&recipe->cache, build->key, &artifact)) {
-        patron->begin(patron->interrupt.context, &surroundings);
-        status = compile_once(recipe, build->key, &surroundings, &patron->interrupt, &artifact, log,
+    if (!gt_dependencies_load(&request->cache, build->key, &artifact)) {
+        caller->begin(caller->interrupt.context, &environment);
+        status = compile_once(request, build->key, &environment, &caller->interrupt, &artifact, log,
                               error);
     }
     if (status == GT_OK)
-        status = unpack(recipe, build, &artifact, error);
+        status = unpack(request, build, &artifact, error);
     gt_text_free(&artifact);
-    gt_text_free(&surroundings);
+    gt_text_free(&environment);
     return status;
 }
 
-gt_status gt_build_get(const gt_recipe *recipe, const gt_build_patron *patron, gt_build **found,
-                       gt_text *log, gt_error *error) {
-    gt_digest key = key_of(recipe);
+gt_status gt_build_get(const gt_build_request *request, const gt_build_caller *caller,
+                       gt_build **found, gt_text *log, gt_error *error) {
+    gt_digest key = key_of(request);
     gt_build *build = recall(key);
     if (!build || !gt_dependencies_unchanged(&build->dependencies)) {
         gt_build_release(build);
         if (!(build = calloc(1, sizeof *build)))
             return GT_FAIL_MEMORY(error);
         build->key = key;
-        gt_status status = fetch(recipe, patron, gt_build_hold(build), log, error);
+        gt_status status = fetch(request, caller, gt_build_hold(build), log, error);
         if (status != GT_OK) {
             gt_build_release(build);
             return status;

@@ -11,7 +11,7 @@
 
 typedef struct gt_build {
     gt_digest key;
-    gt_interface interface;
+    gt_signatures signatures;
     const char *image;
     size_t image_size;
     const char *library; /* of host code, or NULL */
@@ -26,15 +26,15 @@ typedef struct gt_build {
 } gt_build;
 
 /* The caller's part in a build that no cache has. `begin` is given the interrupt's context, and
- * notes the surroundings to compile in; see base/environment.h. */
+ * notes the environment to compile in; see base/environment.h. */
 typedef struct {
-    void (*begin)(void *context, gt_text *surroundings);
+    void (*begin)(void *context, gt_text *environment);
     gt_interrupt interrupt;
-} gt_build_patron;
+} gt_build_caller;
 
 /* GT_ERROR_COMPILE leaves the compiler's words in `log`. */
-gt_status gt_build_get(const gt_recipe *recipe, const gt_build_patron *patron, gt_build **found,
-                       gt_text *log, gt_error *error);
+gt_status gt_build_get(const gt_build_request *request, const gt_build_caller *caller,
+                       gt_build **found, gt_text *log, gt_error *error);
 
 gt_build *gt_build_hold(gt_build *build);
 void gt_build_release(gt_build *build);

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-gt_digest gt_recipe_hash_environment(void) {
+gt_digest gt_build_request_hash_environment(void) {
     static const char *const names[] = {"NVCC_CCBIN", "CPATH", "CPLUS_INCLUDE_PATH",
                                         "C_INCLUDE_PATH", "LIBRARY_PATH"};
     gt_digest digest = gt_hash_bytes("", 0);
@@ -74,47 +74,47 @@ static void cross_options(crossing *c, const gt_options *o) {
     }
 }
 
-static void cross_program(crossing *c, const gt_program *program) {
-    cross_options(c, &program->options);
-    cross_strings(c, &program->system_includes);
-    CROSS_LIST(c, program->units);
-    for (size_t i = 0; i < program->units.count; i++) {
-        cross_string(c, &program->units.items[i].label);
-        cross_string(c, &program->units.items[i].text);
-        cross_strings(c, &program->units.items[i].folders);
+static void cross_program(crossing *c, const gt_snapshot *snapshot) {
+    cross_options(c, &snapshot->options);
+    cross_strings(c, &snapshot->system_includes);
+    CROSS_LIST(c, snapshot->units);
+    for (size_t i = 0; i < snapshot->units.count; i++) {
+        cross_string(c, &snapshot->units.items[i].label);
+        cross_string(c, &snapshot->units.items[i].text);
+        cross_strings(c, &snapshot->units.items[i].folders);
     }
-    CROSS_LIST(c, program->files);
-    for (size_t i = 0; i < program->files.count; i++) {
-        cross_string(c, &program->files.items[i].name);
-        cross_string(c, &program->files.items[i].text);
-        cross_string(c, &program->files.items[i].written);
+    CROSS_LIST(c, snapshot->files);
+    for (size_t i = 0; i < snapshot->files.count; i++) {
+        cross_string(c, &snapshot->files.items[i].name);
+        cross_string(c, &snapshot->files.items[i].text);
+        cross_string(c, &snapshot->files.items[i].written);
     }
 }
 
-static gt_recipe *cross_recipe(crossing *c, const gt_recipe *given) {
-    gt_recipe *recipe = cross(c, given, sizeof *given);
-    cross_string(c, &recipe->probe.expression);
-    cross_string(c, &recipe->probe.name);
-    cross_string(c, &recipe->cache.folder);
-    cross_pointer(c, &recipe->program, sizeof *recipe->program);
-    cross_program(c, recipe->program);
-    cross_pointer(c, &recipe->toolkit, sizeof *recipe->toolkit);
-    cross_string(c, &recipe->toolkit->nvrtc_path);
-    cross_string(c, &recipe->toolkit->nvcc_path);
-    cross_string(c, &recipe->toolkit->support_folder);
-    cross_strings(c, &recipe->toolkit->header_folders);
-    return recipe;
+static gt_build_request *cross_request(crossing *c, const gt_build_request *given) {
+    gt_build_request *request = cross(c, given, sizeof *given);
+    cross_string(c, &request->probe.expression);
+    cross_string(c, &request->probe.name);
+    cross_string(c, &request->cache.folder);
+    cross_pointer(c, &request->snapshot, sizeof *request->snapshot);
+    cross_program(c, request->snapshot);
+    cross_pointer(c, &request->toolkit, sizeof *request->toolkit);
+    cross_string(c, &request->toolkit->nvrtc_path);
+    cross_string(c, &request->toolkit->nvcc_path);
+    cross_string(c, &request->toolkit->support_folder);
+    cross_strings(c, &request->toolkit->header_folders);
+    return request;
 }
 
-void gt_recipe_pack(const gt_recipe *recipe, gt_text *bytes) {
-    cross_recipe(&(crossing){.packed = bytes}, recipe);
+void gt_build_request_pack(const gt_build_request *request, gt_text *bytes) {
+    cross_request(&(crossing){.packed = bytes}, request);
 }
 
-gt_status gt_recipe_unpack(char *bytes, const gt_recipe **unpacked, gt_error *error) {
-    *unpacked = cross_recipe(&(crossing){.next = bytes}, NULL);
-    gt_program *program = (gt_program *)(*unpacked)->program;
-    program->arena = (gt_arena){0};
-    program->files_seen = program->options.folders_seen = (gt_sightings){0};
+gt_status gt_build_request_unpack(char *bytes, const gt_build_request **unpacked, gt_error *error) {
+    *unpacked = cross_request(&(crossing){.next = bytes}, NULL);
+    gt_snapshot *snapshot = (gt_snapshot *)(*unpacked)->snapshot;
+    snapshot->arena = (gt_arena){0};
+    snapshot->files_seen = snapshot->options.folders_seen = (gt_file_stamps){0};
     gt_toolkit *toolkit = (gt_toolkit *)(*unpacked)->toolkit;
     *toolkit = (gt_toolkit){toolkit->nvrtc_path, toolkit->nvcc_path, toolkit->support_folder,
                             .header_folders = toolkit->header_folders};

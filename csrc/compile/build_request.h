@@ -26,20 +26,20 @@ typedef struct {
 /* It borrows all that it points to. */
 typedef struct {
     const gt_toolkit *toolkit;
-    const gt_program *program;
+    const gt_snapshot *snapshot;
     gt_target target;
     gt_probe probe;
     gt_cache cache;
-    gt_digest environment;
-} gt_recipe;
+    gt_digest environment_digest;
+} gt_build_request;
 
 /* Of the variables that the compilers heed. No other thread may change them meanwhile. */
-gt_digest gt_recipe_hash_environment(void);
+gt_digest gt_build_request_hash_environment(void);
 
 /* `bytes` starts empty. */
-void gt_recipe_pack(const gt_recipe *recipe, gt_text *bytes);
+void gt_build_request_pack(const gt_build_request *request, gt_text *bytes);
 
-/* Turns those bytes into the recipe where they lie, and opens its toolkit. */
-gt_status gt_recipe_unpack(char *bytes, const gt_recipe **unpacked, gt_error *error);
+/* Turns those bytes into the build request where they lie, and opens its toolkit. */
+gt_status gt_build_request_unpack(char *bytes, const gt_build_request **unpacked, gt_error *error);
 
 #endif

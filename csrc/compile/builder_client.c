@@ -104,19 +104,19 @@ static builder *take(const gt_interrupt *interrupt) {
     return NULL;
 }
 
-static gt_status read_timeout(const gt_text *surroundings, double *seconds, gt_error *error) {
-    const char *given = gt_surroundings_find(surroundings->data, TIMEOUT_VARIABLE);
+static gt_status read_timeout(const gt_text *environment, double *seconds, gt_error *error) {
+    const char *given = gt_environment_find(environment->data, TIMEOUT_VARIABLE);
     long number = USUAL_TIMEOUT;
-    GT_TRY(gt_surroundings_read_number(TIMEOUT_VARIABLE, given, 1, INT32_MAX, &number, error));
+    GT_TRY(gt_environment_read_number(TIMEOUT_VARIABLE, given, 1, INT32_MAX, &number, error));
     *seconds = (double)number;
     return GT_OK;
 }
 
 /* nvcc puts the paths of its temporary files in a shell's commands. */
-static void name_scratch_folder(const gt_text *surroundings, char path[PATH_MAX]) {
+static void name_scratch_folder(const gt_text *environment, char path[PATH_MAX]) {
     static atomic_uint made;
     char parent[PATH_MAX];
-    if (!realpath(gt_surroundings_find(surroundings->data, "TMPDIR"), parent) ||
+    if (!realpath(gt_environment_find(environment->data, "TMPDIR"), parent) ||
         strpbrk(parent, GT_SHELL_CHARACTERS GT_SHELL_QUOTES))
         snprintf(parent, sizeof parent, "/tmp");
     double unique[] = {getpid(), atomic_fetch_add(&made, 1), gt_clock_now(),
@@ -165,20 +165,20 @@ typedef struct {
     const char *label;
     double seconds;
     char scratch[PATH_MAX];
-    const gt_text *surroundings;
-    gt_text recipe, verdict, *log, *artifact;
+    const gt_text *environment;
+    gt_text request, verdict, *log, *artifact;
 } exchange;
 
 /* After a failure, the builder is of no more use. */
 static gt_status ask(const builder *b, exchange *e, const gt_interrupt *interrupt,
                      gt_error *error) {
-    if (!gt_letter_send(b->socket, e->scratch, strlen(e->scratch)) ||
-        !gt_letter_send(b->socket, e->surroundings->data, e->surroundings->size) ||
-        !gt_letter_send(b->socket, e->recipe.data, e->recipe.size))
+    if (!gt_message_send(b->socket, e->scratch, strlen(e->scratch)) ||
+        !gt_message_send(b->socket, e->environment->data, e->environment->size) ||
+        !gt_message_send(b->socket, e->request.data, e->request.size))
         return report_death(b, e->label, error);
     GT_TRY(wait_for_reply(b, e->label, e->seconds, interrupt, error));
-    if (gt_letter_receive(b->socket, &e->verdict) && gt_letter_receive(b->socket, e->log) &&
-        gt_letter_receive(b->socket, e->artifact))
+    if (gt_message_receive(b->socket, &e->verdict) && gt_message_receive(b->socket, e->log) &&
+        gt_message_receive(b->socket, e->artifact))
         return GT_OK;
     return errno == ENOMEM ? GT_FAIL_MEMORY(error) : report_death(b, e->label, error);
 }
@@ -198,23 +198,23 @@ static gt_status use(builder *b, const gt_toolkit *toolkit, exchange *e,
     return status;
 }
 
-gt_status gt_builder_compile(const gt_recipe *recipe, const gt_text *surroundings,
+gt_status gt_builder_compile(const gt_build_request *request, const gt_text *environment,
                              const gt_interrupt *interrupt, gt_text *artifact, gt_text *log,
                              gt_error *error) {
-    exchange e = {recipe->program->units.items[recipe->probe.unit].label,
-                  .surroundings = surroundings, .log = log, .artifact = artifact};
-    if (surroundings->failed)
+    exchange e = {request->snapshot->units.items[request->probe.unit].label,
+                  .environment = environment, .log = log, .artifact = artifact};
+    if (environment->failed)
         return GT_FAIL_MEMORY(error);
-    GT_TRY(read_timeout(surroundings, &e.seconds, error));
-    name_scratch_folder(surroundings, e.scratch);
-    gt_recipe_pack(recipe, &e.recipe);
-    builder *b = e.recipe.failed ? NULL : take(interrupt);
-    gt_status status = b                 ? use(b, recipe->toolkit, &e, interrupt, error)
-                       : e.recipe.failed ? GT_FAIL_MEMORY(error)
-                                         : GT_FAIL(error, GT_ERROR_INTERRUPTED, "interrupted");
+    GT_TRY(read_timeout(environment, &e.seconds, error));
+    name_scratch_folder(environment, e.scratch);
+    gt_build_request_pack(request, &e.request);
+    builder *b = e.request.failed ? NULL : take(interrupt);
+    gt_status status = b                  ? use(b, request->toolkit, &e, interrupt, error)
+                       : e.request.failed ? GT_FAIL_MEMORY(error)
+                                          : GT_FAIL(error, GT_ERROR_INTERRUPTED, "interrupted");
     if (b)
         b->is_taken = false;
-    gt_text_free(&e.recipe);
+    gt_text_free(&e.request);
     gt_text_free(&e.verdict);
     return status;
 }

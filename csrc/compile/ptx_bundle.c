@@ -57,8 +57,8 @@ static void add_unset_uses(gt_text *bundle, const char *log) {
     }
 }
 
-void gt_bundling_make(gt_text *bundle, const gt_toolkit *toolkit, const gt_program *program,
-                      const gt_text *artifact) {
+void gt_ptx_bundle_make(gt_text *bundle, const gt_toolkit *toolkit, const gt_snapshot *snapshot,
+                        const gt_text *artifact) {
     for (gt_part part = {0}; gt_artifact_next(artifact, &part);) {
         if (part.kind == GT_PART_PTX || part.kind == GT_PART_DEBUG_PTX)
             gt_bundle_add(bundle, part.kind == GT_PART_PTX ? GT_BUNDLE_OPTIMISED : GT_BUNDLE_DEBUG,
@@ -69,14 +69,14 @@ void gt_bundling_make(gt_text *bundle, const gt_toolkit *toolkit, const gt_progr
             gt_bundle_add(bundle, GT_BUNDLE_LINKED, "");
     }
     add_all(bundle, GT_BUNDLE_LIBRARY, &toolkit->header_folders);
-    add_all(bundle, GT_BUNDLE_LIBRARY, &program->options.system_folders);
+    add_all(bundle, GT_BUNDLE_LIBRARY, &snapshot->options.system_folders);
     gt_bundle_add(bundle, GT_BUNDLE_SUPPORT, toolkit->support_folder);
     gt_bundle_add(bundle, GT_BUNDLE_LIBRARY, "/usr/include");
     const char *nvcc = toolkit->nvcc_path, *slash = nvcc ? strrchr(nvcc, '/') : NULL;
     if (slash)
         gt_text_format(bundle, "%c%.*s/../include%c", GT_BUNDLE_LIBRARY, (int)(slash - nvcc), nvcc,
                        '\0');
-    for (size_t i = 0; i < program->files.count; i++)
-        if (strstr(program->files.items[i].text, RACE_COMMENT))
-            add_racy_lines(bundle, program->files.items[i].text);
+    for (size_t i = 0; i < snapshot->files.count; i++)
+        if (strstr(snapshot->files.items[i].text, RACE_COMMENT))
+            add_racy_lines(bundle, snapshot->files.items[i].text);
 }

@@ -6,7 +6,7 @@
 #include "compile/toolkit.h"
 
 /* Appends to `bundle`. */
-void gt_bundling_make(gt_text *bundle, const gt_toolkit *toolkit, const gt_program *program,
-                      const gt_text *artifact);
+void gt_ptx_bundle_make(gt_text *bundle, const gt_toolkit *toolkit, const gt_snapshot *snapshot,
+                        const gt_text *artifact);
 
 #endif

@@ -18,11 +18,11 @@ static void hash_program(gt_digest *digest, const char *path) {
 }
 
 gt_status gt_toolkit_open(gt_toolkit *toolkit, gt_error *error) {
-    static const char *const symbols[] = {GT_NVRTC_FUNCTIONS(GT_LIBRARY_SYMBOL) NULL};
-    GT_TRY(gt_library_load(toolkit->nvrtc_path, symbols, &toolkit->nvrtc, error));
-    static const char *const optional[] = {GT_PRECOMPILER_FUNCTIONS(GT_LIBRARY_SYMBOL) NULL};
+    static const char *const symbols[] = {GT_NVRTC_FUNCTIONS(GT_DYNAMIC_LOADER_SYMBOL) NULL};
+    GT_TRY(gt_dynamic_loader_load(toolkit->nvrtc_path, symbols, &toolkit->nvrtc, error));
+    static const char *const optional[] = {GT_PRECOMPILER_FUNCTIONS(GT_DYNAMIC_LOADER_SYMBOL) NULL};
     gt_error ignored;
-    gt_library_load(toolkit->nvrtc_path, optional, &toolkit->precompiler, &ignored);
+    gt_dynamic_loader_load(toolkit->nvrtc_path, optional, &toolkit->precompiler, &ignored);
     int major = 0, minor = 0, count = 0;
     if (toolkit->nvrtc.version(&major, &minor) || major < 12 ||
         toolkit->nvrtc.count_architectures(&count) || count < 1 || count > GT_MAX_ARCHITECTURES ||

@@ -39,10 +39,10 @@ typedef struct {
     const char *support_folder; /* gputest/include */
     gt_strings header_folders;
     struct {
-        GT_NVRTC_FUNCTIONS(GT_LIBRARY_MEMBER)
+        GT_NVRTC_FUNCTIONS(GT_DYNAMIC_LOADER_MEMBER)
     } nvrtc;
     struct {
-        GT_PRECOMPILER_FUNCTIONS(GT_LIBRARY_MEMBER)
+        GT_PRECOMPILER_FUNCTIONS(GT_DYNAMIC_LOADER_MEMBER)
     } precompiler;                                               /* NULL where NVRTC lacks them */
     int version;                                                 /* 13000 is 13.0 */
     int architectures[GT_MAX_ARCHITECTURES], architecture_count; /* ascending; 90 is sm_90 */

@@ -12,7 +12,7 @@
 
 static gt_status read_number(const char *name, long least, long most, long *number,
                              gt_error *error) {
-    return gt_surroundings_read_number(name, getenv(name), least, most, number, error);
+    return gt_environment_read_number(name, getenv(name), least, most, number, error);
 }
 
 /* pytest-xdist's workers share the cores. */
@@ -35,7 +35,7 @@ static gt_status describe(gt_backend *backend, int index, gt_device *device, gt_
     long megabytes = 0;
     GT_TRY(read_settings(cpu, error));
     GT_TRY(read_number("GPUTEST_CPU_MEMORY_MB", 16, 1 << 30, &megabytes, error));
-    GT_TRY(gt_memory_open(&cpu->memory, (uint64_t)megabytes << 20, error));
+    GT_TRY(gt_address_space_open(&cpu->memory, (uint64_t)megabytes << 20, error));
     *device = (gt_device){.count = 1,
                           .max_threads = GT_CPU_MAX_THREADS,
                           .max_block = {1024, 1024, 64},
@@ -61,8 +61,8 @@ static gt_status open_device(gt_backend *backend, gt_shared *shared, gt_error *e
                                        .host = (char *)cpu->counter,
                                        .kind = GT_REGION_SYSTEM,
                                        .is_private = true};
-    GT_TRY(gt_memory_map(&cpu->memory, &cpu->console, error));
-    return gt_memory_map(&cpu->memory, &cpu->console_counter, error);
+    GT_TRY(gt_address_space_map(&cpu->memory, &cpu->console, error));
+    return gt_address_space_map(&cpu->memory, &cpu->console_counter, error);
 }
 
 /* No kernel can harm the interpreter. */
@@ -73,15 +73,15 @@ static bool is_usable(gt_backend *backend) {
 
 static gt_status allocate(gt_backend *backend, uint64_t size, gt_contents contents,
                           gt_allocation *allocation, gt_error *error) {
-    gt_memory *memory = &((gt_cpu *)backend)->memory;
+    gt_address_space *memory = &((gt_cpu *)backend)->memory;
     gt_region *region;
-    GT_TRY(gt_memory_allocate(memory, GT_REGION_BUFFER, size, contents == GT_CONTENTS_ZERO, &region,
-                              error));
+    GT_TRY(gt_address_space_allocate(memory, GT_REGION_BUFFER, size, contents == GT_CONTENTS_ZERO,
+                                     &region, error));
     if (contents == GT_CONTENTS_UNSET) {
         gt_poison(region->host, size);
         if (!gt_shadow_make(memory, region, true)) {
-            gt_memory_free(memory, region);
-            return gt_memory_lack(memory, GT_SHADOW_NEED, error);
+            gt_address_space_free(memory, region);
+            return gt_address_space_lack(memory, GT_SHADOW_NEED, error);
         }
     }
     *allocation = (gt_allocation){(uintptr_t)region, region->address};
@@ -89,7 +89,7 @@ static gt_status allocate(gt_backend *backend, uint64_t size, gt_contents conten
 }
 
 static void release(gt_backend *backend, uint64_t allocation) {
-    gt_memory_free(&((gt_cpu *)backend)->memory, gt_pointer_of(allocation));
+    gt_address_space_free(&((gt_cpu *)backend)->memory, gt_pointer_of(allocation));
 }
 
 static gt_status move(char *to, const char *from, uint64_t size, gt_error *error) {
@@ -102,21 +102,22 @@ static gt_status move(char *to, const char *from, uint64_t size, gt_error *error
 
 static gt_status copy(gt_backend *backend, uint64_t to, uint64_t from, uint64_t size,
                       gt_error *error) {
-    gt_memory *memory = &((gt_cpu *)backend)->memory;
-    GT_TRY(
-        move(gt_memory_bytes(memory, to, size), gt_memory_bytes(memory, from, size), size, error));
+    gt_address_space *memory = &((gt_cpu *)backend)->memory;
+    GT_TRY(move(gt_address_space_bytes(memory, to, size),
+                gt_address_space_bytes(memory, from, size), size, error));
     return !size || gt_shadow_copy(memory, to, from, size)
                ? GT_OK
-               : gt_memory_lack(memory, GT_SHADOW_NEED, error);
+               : gt_address_space_lack(memory, GT_SHADOW_NEED, error);
 }
 
 /* Either way, the piece may end in pages that nothing has touched yet: ours, or the client's. */
 static gt_status start_transfer(gt_backend *backend, bool to_device, uint64_t address,
                                 unsigned slot, size_t size, gt_error *error) {
     gt_cpu *cpu = (gt_cpu *)backend;
-    char *device = gt_memory_bytes(&cpu->memory, address, size), *host = cpu->shared->ring[slot];
-    if (!gt_room_take(&cpu->memory.room, size))
-        return gt_memory_lack(&cpu->memory, "a copy of an array", error);
+    char *device = gt_address_space_bytes(&cpu->memory, address, size),
+         *host = cpu->shared->ring[slot];
+    if (!gt_memory_budget_take(&cpu->memory.budget, size))
+        return gt_address_space_lack(&cpu->memory, "a copy of an array", error);
     if (to_device && device)
         gt_shadow_copy(&cpu->memory, address, 0, size);
     return to_device ? move(device, host, size, error) : move(host, device, size, error);
@@ -146,7 +147,7 @@ gt_backend *gt_cpu_backend(void) {
                              .poll_transfer = poll_transfer,
                              .launch = gt_cpu_launch,
                              .take_lines = gt_cpu_take_lines,
-                             .host = &gt_cpu_hosting,
+                             .host = &gt_cpu_host_calls,
                          }};
     return &cpu.backend;
 }

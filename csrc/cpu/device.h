@@ -18,7 +18,7 @@ enum {
 typedef struct {
     gt_backend backend; /* first, so that one converts to the other */
     gt_shared *shared;
-    gt_memory memory;
+    gt_address_space memory;
     gt_heap heap;
     const gt_isa *isa;
     unsigned runners;
@@ -40,7 +40,7 @@ typedef struct gt_cpu_kernel {
 } gt_cpu_kernel;
 
 typedef struct gt_cpu_module {
-    gt_package package;
+    gt_linked_ptx linked_ptx;
     gt_strings library_folders, support_folders, racy_lines, unset_uses;
     gt_cpu_kernel *kernels;
 } gt_cpu_module;

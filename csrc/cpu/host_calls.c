@@ -14,7 +14,7 @@ enum { LONGEST_QUEUE = 1024 };
 typedef struct work {
     struct work *next;
     void (*run)(void *);
-    gt_trace trace; /* of the call that queued it */
+    gt_backtrace trace; /* of the call that queued it */
     _Alignas(16) char argument[];
 } work;
 
@@ -31,7 +31,7 @@ static struct {
 } queue = {.end = &queue.first};
 
 static gt_cpu *device(void) {
-    return (gt_cpu *)gt_visit.backend;
+    return (gt_cpu *)gt_call_context.backend;
 }
 
 static work *take_work(void) {
@@ -43,14 +43,14 @@ static work *take_work(void) {
 }
 
 static void wait_for(unsigned long long ticket) {
-    gt_guard_lock();
+    gt_call_thread_lock();
     while (!queue.running && queue.first && queue.started < ticket) {
         queue.running = take_work();
         queue.running->run(queue.running->argument);
         free(queue.running);
         queue.running = NULL;
     }
-    gt_guard_unlock();
+    gt_call_thread_unlock();
 }
 
 static unsigned long long ticket(void) {
@@ -63,12 +63,12 @@ static void *add_work(void (*run)(void *), size_t size) {
         wait_for(queue.started + 1);
     work *added = malloc(sizeof *added + size);
     if (!added) {
-        gt_visit.status = GT_FAIL_MEMORY(gt_visit.error);
-        gt_guard_stop();
+        gt_call_context.status = GT_FAIL_MEMORY(gt_call_context.error);
+        gt_call_thread_stop();
     }
     added->next = NULL;
     added->run = run;
-    gt_trace_take(&added->trace, NULL);
+    gt_backtrace_take(&added->trace, NULL);
     *queue.end = added;
     queue.end = &added->next;
     queue.added++;
@@ -76,9 +76,9 @@ static void *add_work(void (*run)(void *), size_t size) {
 }
 
 static void later(void (*run)(void *), const void *argument, size_t size) {
-    gt_guard_lock();
+    gt_call_thread_lock();
     memcpy(add_work(run, size), argument, size);
-    gt_guard_unlock();
+    gt_call_thread_unlock();
 }
 
 static bool is_mapped(uint64_t address) {
@@ -90,7 +90,8 @@ static bool is_mapped(uint64_t address) {
 static void adopt(gt_finding *finding) {
     finding->trace = queue.running->trace;
     if (finding->kind == GT_FINDING_TIMEOUT)
-        snprintf(finding->detail, sizeof finding->detail, GT_TIMEOUT_DETAIL, gt_visit.timeout);
+        snprintf(finding->detail, sizeof finding->detail, GT_TIMEOUT_DETAIL,
+                 gt_call_context.timeout);
     if (finding->kind == GT_FINDING_INVALID_ADDRESS && !*finding->cause &&
         is_mapped(finding->address))
         snprintf(finding->cause, sizeof finding->cause, "host");
@@ -102,7 +103,7 @@ static void run_launch(void *argument) {
     static gt_report report;
     const queued_launch *queued = argument;
     const gt_ptx_variables *parameters = &queued->kernel->syntax->parameters;
-    gt_launch *launch = gt_visit.launch;
+    gt_launch *launch = gt_call_context.launch;
     launch->kernel = (uintptr_t)queued->kernel;
     launch->shape = queued->shape;
     launch->synchronises_grid = queued->is_cooperative;
@@ -111,36 +112,37 @@ static void run_launch(void *argument) {
     for (size_t i = 0; i < parameters->count; size += (uint32_t)parameters->items[i++]->size)
         launch->slots[i] = (gt_slot){size, .buffer = GT_NO_BUFFER};
     memcpy(launch->parameter_bytes, queued->parameters, size);
-    double left = gt_visit.deadline - gt_clock_now();
-    launch->timeout = !gt_visit.deadline ? 0 : left > 1e-3 ? left : 1e-3;
+    double left = gt_call_context.deadline - gt_clock_now();
+    launch->timeout = !gt_call_context.deadline ? 0 : left > 1e-3 ? left : 1e-3;
     report.finding_count = 0;
-    gt_guard_set_patient(true);
-    gt_status status = gt_cpu_launch(gt_visit.backend, launch, &report, gt_visit.error);
+    gt_call_thread_set_patient(true);
+    gt_status status =
+        gt_cpu_launch(gt_call_context.backend, launch, &report, gt_call_context.error);
     gt_cpu_runtime_trust_shared(&device()->memory);
-    gt_visit_print(true);
-    gt_visit_insist(status);
+    gt_call_context_print(true);
+    gt_call_context_insist(status);
     for (uint32_t i = 0; i < report.finding_count; i++) {
-        gt_finding *finding = gt_report_add(gt_visit.report, report.findings[i].kind);
+        gt_finding *finding = gt_report_add(gt_call_context.report, report.findings[i].kind);
         *finding = report.findings[i];
         adopt(finding);
     }
     if (report.finding_count)
-        gt_guard_stop();
-    gt_guard_set_patient(false);
+        gt_call_thread_stop();
+    gt_call_thread_set_patient(false);
 }
 
 static int launch(void *handle, const gputest_shape *given, void **arguments, int is_cooperative) {
     gt_cpu_kernel *kernel = handle;
     gt_shape shape = gt_shape_of(given->grid, given->block, given->shared_bytes);
-    gt_error *error = gt_visit.error;
+    gt_error *error = gt_call_context.error;
     gt_grid grid = {0};
-    gt_status status = gt_shape_check(&shape, gt_visit.device, false, error);
+    gt_status status = gt_shape_check(&shape, gt_call_context.device, false, error);
     if (status == GT_OK)
-        status = gt_cpu_admit(device(), kernel, &shape, is_cooperative, gt_visit.launch->checks,
-                              &grid, error);
+        status = gt_cpu_admit(device(), kernel, &shape, is_cooperative,
+                              gt_call_context.launch->checks, &grid, error);
     if (status == GT_ERROR_LAUNCH)
         return false;
-    gt_visit_insist(status);
+    gt_call_context_insist(status);
     const gt_ptx_variables *parameters = &kernel->syntax->parameters;
     size_t size = 0;
     for (size_t i = 0; i < parameters->count; i++)
@@ -157,24 +159,26 @@ static int launch(void *handle, const gputest_shape *given, void **arguments, in
 
 static void *find_kernel(size_t unit, const char *name) {
     uint64_t kernel = 0;
-    gt_visit_insist(gt_cpu_find_kernel(gt_visit.backend, gt_visit.library->module,
-                                       (gt_symbol){name, unit}, &kernel, gt_visit.error));
+    gt_call_context_insist(
+        gt_cpu_find_kernel(gt_call_context.backend, gt_call_context.library->module,
+                           (gt_symbol){name, unit}, &kernel, gt_call_context.error));
     return gt_pointer_of(kernel);
 }
 
 static void *find_variable(size_t unit, const char *name, int is_managed) {
     uint64_t address = 0;
-    gt_cpu_find_variable(gt_visit.backend, gt_visit.library->module, (gt_symbol){name, unit},
-                         &address, gt_visit.error);
-    if (address && is_managed && !gt_memory_share(gt_memory_find(&device()->memory, address), true))
-        gt_visit_insist(GT_FAIL_MEMORY(gt_visit.error));
+    gt_cpu_find_variable(gt_call_context.backend, gt_call_context.library->module,
+                         (gt_symbol){name, unit}, &address, gt_call_context.error);
+    if (address && is_managed &&
+        !gt_address_space_share(gt_address_space_find(&device()->memory, address), true))
+        gt_call_context_insist(GT_FAIL_MEMORY(gt_call_context.error));
     return gt_pointer_of(address);
 }
 
 static gputest_kernel_limits describe(void *handle) {
     gt_resources used = {0};
-    gt_visit_insist(
-        gt_cpu_describe_kernel(gt_visit.backend, (uintptr_t)handle, &used, gt_visit.error));
+    gt_call_context_insist(gt_cpu_describe_kernel(gt_call_context.backend, (uintptr_t)handle, &used,
+                                                  gt_call_context.error));
     return (gputest_kernel_limits){(size_t)used.shared_bytes, (unsigned)used.max_threads};
 }
 
@@ -201,9 +205,10 @@ static int holds(const void *start, size_t size) {
 /* Correct code copies padding and unused room too. The client looks for the poison in the results.
  */
 static void copy(void *to, const void *from, size_t size) {
-    if (!gt_cpu_runtime_copy(&device()->memory, to, from, size) || gt_visit_find_notice("copied"))
+    if (!gt_cpu_runtime_copy(&device()->memory, to, from, size) ||
+        gt_call_context_find_notice("copied"))
         return;
-    gt_finding *notice = gt_visit_add(GT_FINDING_UNINITIALIZED, "copied", "");
+    gt_finding *notice = gt_call_context_add(GT_FINDING_UNINITIALIZED, "copied", "");
     notice->trace = queue.running->trace;
     notice->is_notice = true;
 }
@@ -219,9 +224,9 @@ static void measure(size_t *available, size_t *total) {
 
 static void lock(int is_taken) {
     if (is_taken)
-        gt_guard_lock();
+        gt_call_thread_lock();
     else
-        gt_guard_unlock();
+        gt_call_thread_unlock();
 }
 
 const gputest_device_services gputest_device = {
@@ -272,5 +277,5 @@ static gt_status link_console(gt_backend *backend, uint64_t link, const uint64_t
     return GT_OK;
 }
 
-const gt_backend_host gt_cpu_hosting = {begin,  enter_thread, add_fault,
-                                        finish, reclaim,      link_console};
+const gt_backend_host gt_cpu_host_calls = {begin,  enter_thread, add_fault,
+                                           finish, reclaim,      link_console};

@@ -79,7 +79,7 @@ static gt_status map_workspace(attempt *a, gt_error *error) {
     a->workspace = (gt_region){.size = SIZE,
                                .host = gt_arena_allocate(&a->arena, SIZE + GT_SLACK),
                                .kind = GT_REGION_SYSTEM};
-    GT_TRY(a->workspace.host ? gt_memory_map(&a->cpu->memory, &a->workspace, error)
+    GT_TRY(a->workspace.host ? gt_address_space_map(&a->cpu->memory, &a->workspace, error)
                              : GT_FAIL_MEMORY(error));
     a->grid.workspace = a->workspace.address;
     return GT_OK;
@@ -92,7 +92,7 @@ static gt_status map_buffers(attempt *a, gt_error *error) {
         a->regions[i] = buffer->allocation ? gt_pointer_of(buffer->allocation) : &a->borrowed[i];
         if (!buffer->allocation) {
             a->borrowed[i].host = a->cpu->shared->window + buffer->offset;
-            GT_TRY(gt_memory_map(&a->cpu->memory, &a->borrowed[i], error));
+            GT_TRY(gt_address_space_map(&a->cpu->memory, &a->borrowed[i], error));
         }
     }
     return a->launch->synchronises_grid ? map_workspace(a, error) : GT_OK;
@@ -128,14 +128,15 @@ static gt_status poison_outputs(const attempt *a, gt_error *error) {
         if (!buffer->is_output)
             continue;
         if (buffer->allocation && !a->is_undone &&
-            !gt_room_take(&a->cpu->memory.room, buffer->size))
-            return gt_memory_lack(&a->cpu->memory, "an Out", error);
+            !gt_memory_budget_take(&a->cpu->memory.budget, buffer->size))
+            return gt_address_space_lack(&a->cpu->memory, "an Out", error);
         gt_poison(a->regions[i]->host + gt_buffers_start(buffer), buffer->size);
     }
     return GT_OK;
 }
 
-/* Leaves `a->is_undone` set if the run was a trial that failed, and then reports nothing. */
+/* Leaves `a->is_undone` set if the run was a speculative run that failed, and then reports nothing.
+ */
 static gt_status run(attempt *a, gt_checker *checker, gt_report *report, gt_error *error) {
     const gt_launch *launch = a->launch;
     a->cpu->counter[0] = 0;
@@ -143,12 +144,12 @@ static gt_status run(attempt *a, gt_checker *checker, gt_report *report, gt_erro
     double started = gt_clock_now();
     a->grid.deadline = launch->timeout ? started + launch->timeout : 0;
     gt_fault ending;
-    bool is_trial = !a->is_undone && gt_trial_is_worthwhile(checker, a->cpu->runners);
-    if ((a->is_undone = is_trial && !gt_trial_run(checker, a->cpu->runners, &ending))) {
+    bool is_speculation = !a->is_undone && gt_speculate_is_worthwhile(checker, a->cpu->runners);
+    if ((a->is_undone = is_speculation && !gt_speculate_run(checker, a->cpu->runners, &ending))) {
         gt_cpu_forget_lines(a->grid.code);
         return GT_OK;
     }
-    if (!is_trial)
+    if (!is_speculation)
         gt_grid_run(&a->grid, &ending);
     gt_cpu_note_lines(a->cpu, a->grid.code);
     report->seconds = gt_clock_now() - started;
@@ -190,8 +191,8 @@ gt_status gt_cpu_launch(gt_backend *backend, gt_launch *launch, gt_report *repor
     gt_status status =
         a.regions && a.borrowed ? run_checked(&a, report, error) : GT_FAIL_MEMORY(error);
     for (size_t i = 0; a.borrowed && i < launch->buffer_count; i++)
-        gt_memory_unmap(&cpu->memory, &a.borrowed[i]);
-    gt_memory_unmap(&cpu->memory, &a.workspace);
+        gt_address_space_unmap(&cpu->memory, &a.borrowed[i]);
+    gt_address_space_unmap(&cpu->memory, &a.workspace);
     gt_arena_free(&a.arena);
     return status;
 }

@@ -18,34 +18,34 @@ static bool is_in(const gt_strings *folders, const char *file) {
 
 static void describe_file(gt_cpu_module *module, gt_ptx_file *file) {
     file->is_generated = is_in(&module->support_folders, file->name);
-    file->is_library = file->is_generated || is_in(&module->library_folders, file->name) ||
-                       strstr(file->name, "__nv_nvrtc_builtin_header");
+    file->is_third_party = file->is_generated || is_in(&module->library_folders, file->name) ||
+                           strstr(file->name, "__nv_nvrtc_builtin_header");
     for (size_t i = 0; i < module->racy_lines.count; i++) {
         char *name;
         unsigned line = (unsigned)strtoul(module->racy_lines.items[i], &name, 10);
         if (strcmp(name + 1, file->name) == 0)
-            (void)GT_LIST_ADD(&module->package.arena, file->racy_lines, line);
+            (void)GT_LIST_ADD(&module->linked_ptx.arena, file->racy_lines, line);
     }
-    for (size_t i = 0; !file->is_library && i < module->unset_uses.count; i++) {
+    for (size_t i = 0; !file->is_third_party && i < module->unset_uses.count; i++) {
         char *name;
         unsigned line = (unsigned)strtoul(module->unset_uses.items[i], &name, 10);
         size_t size = strcspn(++name, ":");
         if (strcmp(name + size + 1, file->name) == 0)
             (void)GT_LIST_ADD(
-                &module->package.arena, file->unset_uses,
-                (gt_ptx_use){line, gt_arena_copy(&module->package.arena, name, size)});
+                &module->linked_ptx.arena, file->unset_uses,
+                (gt_ptx_use){line, gt_arena_copy(&module->linked_ptx.arena, name, size)});
     }
 }
 
 /* ptxas has accepted the text, so what the parser rejects is the parser's lack. */
-static gt_status link_build(gt_cpu *cpu, gt_cpu_module *module, gt_flavour flavour,
+static gt_status link_build(gt_cpu *cpu, gt_cpu_module *module, gt_ptx_build build,
                             gt_error *error) {
-    gt_package *package = &module->package;
-    if (package->arena.failed) /* what is known of the files may be incomplete */
+    gt_linked_ptx *linked_ptx = &module->linked_ptx;
+    if (linked_ptx->arena.failed) /* what is known of the files may be incomplete */
         return GT_FAIL_MEMORY(error);
-    if (package->units[flavour])
+    if (linked_ptx->units[build])
         return GT_OK;
-    gt_status status = gt_package_link(package, flavour, error);
+    gt_status status = gt_linked_ptx_link(linked_ptx, build, error);
     if (status == GT_ERROR_COMPILE)
         return GT_FAIL(error, GT_ERROR_UNSUPPORTED,
                        "the cpu backend cannot read this source's PTX (%s). Run this test on a GPU",
@@ -53,30 +53,31 @@ static gt_status link_build(gt_cpu *cpu, gt_cpu_module *module, gt_flavour flavo
     GT_TRY(status);
     gputest_console_link link = {cpu->console.address, GT_CONSOLE_SIZE / 8,
                                  cpu->console_counter.address};
-    for (size_t u = 0; u < package->texts[flavour].count; u++) {
-        const gt_ptx_unit *unit = &package->units[flavour][u];
+    for (size_t u = 0; u < linked_ptx->texts[build].count; u++) {
+        const gt_ptx_unit *unit = &linked_ptx->units[build][u];
         for (size_t i = 0; i < unit->files.count; i++)
             if (unit->files.items[i]->name)
                 describe_file(module, unit->files.items[i]);
         const gt_ptx_variable *console =
-            gt_package_find_variable(package, flavour, u, GT_CONSOLE_VARIABLE);
-        char *bytes = console ? gt_memory_bytes(&cpu->memory, console->address, sizeof link) : NULL;
+            gt_linked_ptx_find_variable(linked_ptx, build, u, GT_CONSOLE_VARIABLE);
+        char *bytes =
+            console ? gt_address_space_bytes(&cpu->memory, console->address, sizeof link) : NULL;
         if (bytes)
             memcpy(bytes, &link, sizeof link);
     }
-    return package->arena.failed ? GT_FAIL_MEMORY(error) : GT_OK;
+    return linked_ptx->arena.failed ? GT_FAIL_MEMORY(error) : GT_OK;
 }
 
 static void read_bundle(gt_cpu_module *module, const char *bundle) {
-    gt_arena *arena = &module->package.arena;
+    gt_arena *arena = &module->linked_ptx.arena;
     for (const char *part = bundle; *part; part += strlen(part) + 1) {
         if (*part == GT_BUNDLE_LINKED) {
-            module->package.is_relocatable = true;
+            module->linked_ptx.is_relocatable = true;
             continue;
         }
         char real[PATH_MAX];
-        gt_strings *list = *part == GT_BUNDLE_OPTIMISED ? &module->package.texts[GT_OPTIMISED]
-                           : *part == GT_BUNDLE_DEBUG   ? &module->package.texts[GT_DEBUG]
+        gt_strings *list = *part == GT_BUNDLE_OPTIMISED ? &module->linked_ptx.texts[GT_OPTIMISED]
+                           : *part == GT_BUNDLE_DEBUG   ? &module->linked_ptx.texts[GT_DEBUG]
                            : *part == GT_BUNDLE_RACY    ? &module->racy_lines
                            : *part == GT_BUNDLE_UNSET   ? &module->unset_uses
                            : *part == GT_BUNDLE_SUPPORT ? &module->support_folders
@@ -96,7 +97,7 @@ gt_status gt_cpu_load(gt_backend *backend, const void *image, gt_image_kind kind
     gt_cpu_module *loaded = calloc(1, sizeof *loaded);
     if (!loaded)
         return GT_FAIL_MEMORY(error);
-    loaded->package.memory = &cpu->memory;
+    loaded->linked_ptx.memory = &cpu->memory;
     read_bundle(loaded, image);
     gt_status status = link_build(cpu, loaded, GT_OPTIMISED, error);
     if (status == GT_OK)
@@ -112,7 +113,7 @@ void gt_cpu_unload(gt_backend *backend, uint64_t module) {
     for (gt_cpu_kernel *kernel = loaded->kernels; kernel; kernel = kernel->next)
         for (gt_cpu_mode mode = 0; mode < GT_CPU_MODES; mode++)
             gt_code_free(&kernel->codes[mode]);
-    gt_package_free(&loaded->package);
+    gt_linked_ptx_free(&loaded->linked_ptx);
     free(loaded);
 }
 
@@ -126,10 +127,10 @@ gt_status gt_cpu_find_kernel(gt_backend *backend, uint64_t module, gt_symbol sym
     (void)backend;
     gt_cpu_module *loaded = gt_pointer_of(module);
     const gt_ptx_function *syntax =
-        gt_package_find_kernel(&loaded->package, GT_OPTIMISED, symbol.unit, symbol.name);
+        gt_linked_ptx_find_kernel(&loaded->linked_ptx, GT_OPTIMISED, symbol.unit, symbol.name);
     if (!syntax)
         return lack_kernel(symbol.name, error);
-    gt_cpu_kernel *found = gt_arena_allocate(&loaded->package.arena, sizeof *found);
+    gt_cpu_kernel *found = gt_arena_allocate(&loaded->linked_ptx.arena, sizeof *found);
     if (!found)
         return GT_FAIL_MEMORY(error);
     *found = (gt_cpu_kernel){loaded, syntax, symbol.unit, .next = loaded->kernels};
@@ -143,7 +144,7 @@ gt_status gt_cpu_find_variable(gt_backend *backend, uint64_t module, gt_symbol s
     (void)backend, (void)error;
     const gt_cpu_module *loaded = gt_pointer_of(module);
     const gt_ptx_variable *variable =
-        gt_package_find_variable(&loaded->package, GT_OPTIMISED, symbol.unit, symbol.name);
+        gt_linked_ptx_find_variable(&loaded->linked_ptx, GT_OPTIMISED, symbol.unit, symbol.name);
     *address = variable ? variable->address : 0;
     return GT_OK;
 }
@@ -151,16 +152,16 @@ gt_status gt_cpu_find_variable(gt_backend *backend, uint64_t module, gt_symbol s
 gt_status gt_cpu_get_code(gt_cpu *cpu, gt_cpu_kernel *kernel, gt_cpu_mode mode,
                           const gt_code **code, gt_error *error) {
     *code = &kernel->codes[mode];
-    if ((*code)->package)
+    if ((*code)->linked_ptx)
         return GT_OK;
-    gt_package *package = &kernel->module->package;
-    gt_flavour flavour = mode == GT_CPU_FAST ? GT_OPTIMISED : GT_DEBUG;
-    GT_TRY(link_build(cpu, kernel->module, flavour, error));
+    gt_linked_ptx *linked_ptx = &kernel->module->linked_ptx;
+    gt_ptx_build build = mode == GT_CPU_FAST ? GT_OPTIMISED : GT_DEBUG;
+    GT_TRY(link_build(cpu, kernel->module, build, error));
     const gt_ptx_function *syntax =
-        gt_package_find_kernel(package, flavour, kernel->unit, kernel->syntax->name);
+        gt_linked_ptx_find_kernel(linked_ptx, build, kernel->unit, kernel->syntax->name);
     if (!syntax)
         return lack_kernel(kernel->syntax->name, error);
-    return gt_code_make(&kernel->codes[mode], package, flavour, mode == GT_CPU_COVERED, syntax,
+    return gt_code_make(&kernel->codes[mode], linked_ptx, build, mode == GT_CPU_COVERED, syntax,
                         cpu->isa, error);
 }
 

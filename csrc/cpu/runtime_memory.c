@@ -7,42 +7,43 @@
 
 #include <stdlib.h>
 
-static gt_region *region_at(const gt_memory *memory, const void *address) {
-    gt_region *region = gt_memory_find(memory, (uintptr_t)address);
+static gt_region *region_at(const gt_address_space *memory, const void *address) {
+    gt_region *region = gt_address_space_find(memory, (uintptr_t)address);
     return region && region->kind != GT_REGION_FREED ? region : NULL;
 }
 
-void *gt_cpu_runtime_allocate(gt_memory *memory, size_t size, gputest_memory kind) {
+void *gt_cpu_runtime_allocate(gt_address_space *memory, size_t size, gputest_memory kind) {
     gt_region *region;
     gt_error ignored;
     bool is_shared = kind != GPUTEST_MEMORY_DEVICE;
-    if (gt_memory_allocate(memory, GT_REGION_BUFFER, size, is_shared, &region, &ignored) != GT_OK)
+    if (gt_address_space_allocate(memory, GT_REGION_BUFFER, size, is_shared, &region, &ignored) !=
+        GT_OK)
         return NULL;
     region->number = kind + 1;
     if (!is_shared)
         gt_poison(region->host, size);
-    if (is_shared
-            ? gt_memory_share(region, false)
-            : !gt_visit_checks(GT_FINDING_UNINITIALIZED) || gt_shadow_make(memory, region, true))
+    if (is_shared ? gt_address_space_share(region, false)
+                  : !gt_call_context_checks(GT_FINDING_UNINITIALIZED) ||
+                        gt_shadow_make(memory, region, true))
         return gt_pointer_of(region->address);
-    gt_memory_free(memory, region);
+    gt_address_space_free(memory, region);
     return NULL;
 }
 
-void *gt_cpu_runtime_map(gt_memory *memory, void *host, size_t size) {
+void *gt_cpu_runtime_map(gt_address_space *memory, void *host, size_t size) {
     gt_region *region = malloc(sizeof *region);
     gt_error ignored;
     if (!region)
         return NULL;
     *region = (gt_region){
         .size = size, .host = host, .kind = GT_REGION_BUFFER, .number = GPUTEST_MEMORY_HOST + 1};
-    if (gt_memory_map(memory, region, &ignored) == GT_OK)
+    if (gt_address_space_map(memory, region, &ignored) == GT_OK)
         return gt_pointer_of(region->address);
     free(region);
     return NULL;
 }
 
-bool gt_cpu_runtime_release(gt_memory *memory, void *start, gputest_memory kind) {
+bool gt_cpu_runtime_release(gt_address_space *memory, void *start, gputest_memory kind) {
     gt_region *region = region_at(memory, start);
     if (!region || region->kind != GT_REGION_BUFFER || region->address != (uintptr_t)start)
         return false;
@@ -50,32 +51,32 @@ bool gt_cpu_runtime_release(gt_memory *memory, void *start, gputest_memory kind)
     if (region->number != kind + 1 && !(is_managed && kind == GPUTEST_MEMORY_DEVICE))
         return false;
     if (kind != GPUTEST_MEMORY_HOST) {
-        gt_memory_free(memory, region);
+        gt_address_space_free(memory, region);
     } else {
-        gt_memory_unmap(memory, region);
+        gt_address_space_unmap(memory, region);
         free(region);
     }
     return true;
 }
 
-gputest_memory gt_cpu_runtime_classify(const gt_memory *memory, const void *address) {
+gputest_memory gt_cpu_runtime_classify(const gt_address_space *memory, const void *address) {
     const gt_region *region = region_at(memory, address);
-    if (!region || !gt_memory_is_shared(region))
+    if (!region || !gt_address_space_is_shared(region))
         return region ? GPUTEST_MEMORY_DEVICE : GPUTEST_MEMORY_HOST;
     return region->number == GPUTEST_MEMORY_PINNED + 1 ? GPUTEST_MEMORY_PINNED
                                                        : GPUTEST_MEMORY_MANAGED;
 }
 
-bool gt_cpu_runtime_holds(const gt_memory *memory, const void *start, size_t size) {
-    return !gt_memory_find(memory, (uintptr_t)start) ||
-           gt_memory_bytes(memory, (uintptr_t)start, size);
+bool gt_cpu_runtime_holds(const gt_address_space *memory, const void *start, size_t size) {
+    return !gt_address_space_find(memory, (uintptr_t)start) ||
+           gt_address_space_bytes(memory, (uintptr_t)start, size);
 }
 
 static char *bytes_of(const gt_region *region, const void *address) {
     return region ? region->host + ((uintptr_t)address - region->address) : (char *)address;
 }
 
-void gt_cpu_runtime_fill(gt_memory *memory, void *to, int byte, size_t size) {
+void gt_cpu_runtime_fill(gt_address_space *memory, void *to, int byte, size_t size) {
     memset(bytes_of(region_at(memory, to), to), byte, size);
     gt_shadow_copy(memory, (uintptr_t)to, 0, size);
 }
@@ -94,22 +95,22 @@ static bool mark_unset(char *to, const char *unset, size_t size) {
     return found;
 }
 
-bool gt_cpu_runtime_copy(gt_memory *memory, void *to, const void *from, size_t size) {
+bool gt_cpu_runtime_copy(gt_address_space *memory, void *to, const void *from, size_t size) {
     const gt_region *target = region_at(memory, to), *source = region_at(memory, from);
     memmove(bytes_of(target, to), bytes_of(source, from), size);
-    if (target && !gt_memory_is_shared(target)) {
+    if (target && !gt_address_space_is_shared(target)) {
         if (!gt_shadow_copy(memory, (uintptr_t)to, source ? (uintptr_t)from : 0, size))
-            gt_visit_insist(GT_FAIL_MEMORY(gt_visit.error));
+            gt_call_context_insist(GT_FAIL_MEMORY(gt_call_context.error));
         return false;
     }
-    return source && source->unset && gt_visit_checks(GT_FINDING_UNINITIALIZED) &&
+    return source && source->unset && gt_call_context_checks(GT_FINDING_UNINITIALIZED) &&
            mark_unset(to, source->unset + ((uintptr_t)from - source->address), size);
 }
 
-void gt_cpu_runtime_trust_shared(gt_memory *memory) {
+void gt_cpu_runtime_trust_shared(gt_address_space *memory) {
     for (gt_region *region = memory->shadowed, *next; region; region = next) {
         next = region->next_shadowed;
-        if (gt_memory_is_shared(region) ||
+        if (gt_address_space_is_shared(region) ||
             (region->kind == GT_REGION_BUFFER && region->number == GPUTEST_MEMORY_HOST + 1))
             gt_shadow_drop(region);
     }

@@ -67,8 +67,8 @@ static bool means_no_gpu(int result) {
 }
 
 static gt_status start_driver(gt_cuda *cuda, int *count, gt_error *error) {
-    static const char *const symbols[] = {GT_DRIVER_FUNCTIONS(GT_LIBRARY_SYMBOL) NULL};
-    if (gt_library_load("libcuda.so.1", symbols, &cuda->driver, error) != GT_OK)
+    static const char *const symbols[] = {GT_DRIVER_FUNCTIONS(GT_DYNAMIC_LOADER_SYMBOL) NULL};
+    if (gt_dynamic_loader_load("libcuda.so.1", symbols, &cuda->driver, error) != GT_OK)
         return GT_FAIL(
             error, GT_ERROR_UNSUPPORTED,
             "no NVIDIA driver was found (%s). Install one; in a container, also pass the "

@@ -35,7 +35,7 @@ typedef struct {
     gt_shared *shared;
     gt_mapping window, console;
     bool tried_pinning_ring;
-    uint64_t console_counter, tallies, clock;
+    uint64_t console_counter, counters, clock;
     gt_handle before, after; /* the kernels of guard_kernels.cu */
     struct gt_block *idle[GT_POOL_CLASSES], *allocations;
     uint64_t idle_bytes;

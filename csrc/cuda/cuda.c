@@ -22,7 +22,7 @@ gt_backend *gt_cuda_backend(void) {
                                .start_transfer = gt_cuda_start_transfer,
                                .poll_transfer = gt_cuda_poll_transfer,
                                .launch = gt_cuda_launch,
-                               .host = &gt_cuda_hosting,
+                               .host = &gt_cuda_host_calls,
                            }};
     return &cuda.backend;
 }

@@ -131,7 +131,7 @@ typedef struct {
     X(fill_words, cuMemsetD32Async, int, (uint64_t, unsigned, size_t, gt_handle))
 
 typedef struct {
-    GT_DRIVER_FUNCTIONS(GT_LIBRARY_MEMBER)
+    GT_DRIVER_FUNCTIONS(GT_DYNAMIC_LOADER_MEMBER)
 } gt_driver;
 
 #endif

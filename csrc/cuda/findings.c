@@ -65,7 +65,7 @@ static void read_assertions(gt_finding *finding) {
     gt_text_free(&printed);
 }
 
-bool gt_findings_add_fault(const gt_cuda *cuda, int result, gt_report *report) {
+bool gt_cuda_findings_add_fault(const gt_cuda *cuda, int result, gt_report *report) {
     static const struct {
         int result;
         gt_finding_kind kind;
@@ -93,67 +93,74 @@ bool gt_findings_add_fault(const gt_cuda *cuda, int result, gt_report *report) {
     return false;
 }
 
-gt_status gt_findings_read_tallies(gt_plan *plan, gt_tallies **tallies, gt_error *error) {
+gt_status gt_cuda_findings_read_counters(gt_plan *plan, gt_guard_counters **counters,
+                                         gt_error *error) {
     const gt_cuda *cuda = plan->cuda;
-    size_t size = plan->launch->buffer_count * sizeof **tallies;
-    if (!*tallies && !(*tallies = gt_arena_allocate(&plan->arena, size)))
+    size_t size = plan->launch->buffer_count * sizeof **counters;
+    if (!*counters && !(*counters = gt_arena_allocate(&plan->arena, size)))
         return GT_FAIL_MEMORY(error);
-    int result = cuda->driver.download(*tallies, cuda->tallies, size, cuda->stream);
+    int result = cuda->driver.download(*counters, cuda->counters, size, cuda->stream);
     return gt_cuda_check(cuda, result ? result : cuda->driver.synchronise(cuda->stream),
                          "read the checks' results", error);
 }
 
-/* `examined` is where the tally's offsets count from, or 0 if its step was switched off. */
+/* `examined` is where the counter's offsets count from, or 0 if its step was switched off. */
 static void add(const gt_plan *plan, size_t buffer, gt_finding_kind kind, uint64_t examined,
-                const gt_tally *tally, gt_report *report) {
-    if (!examined || !tally->count)
+                const gt_guard_counter *counter, gt_report *report) {
+    if (!examined || !counter->count)
         return;
     gt_finding *finding = gt_report_add(report, kind);
     uint64_t start = examined - plan->jobs.items[buffer].data;
     finding->buffer = (int32_t)buffer;
-    finding->first = (int64_t)(start + tally->first);
-    finding->last = (int64_t)(start + tally->last);
-    finding->count = tally->count;
+    finding->first = (int64_t)(start + counter->first);
+    finding->last = (int64_t)(start + counter->last);
+    finding->count = counter->count;
 }
 
-static void add_guard_damage(const gt_plan *plan, size_t buffer, const gt_tally *tallies,
+static void add_guard_damage(const gt_plan *plan, size_t buffer, const gt_guard_counter *counters,
                              gt_report *report) {
     const gt_guard_job *job = &plan->jobs.items[buffer];
-    add(plan, buffer, GT_FINDING_OUT_OF_BOUNDS, job->tail, &tallies[GT_TALLY_TAIL], report);
-    add(plan, buffer, GT_FINDING_OUT_OF_BOUNDS, job->head, &tallies[GT_TALLY_HEAD], report);
+    add(plan, buffer, GT_FINDING_OUT_OF_BOUNDS, job->tail, &counters[GT_GUARD_COUNTER_TAIL],
+        report);
+    add(plan, buffer, GT_FINDING_OUT_OF_BOUNDS, job->head, &counters[GT_GUARD_COUNTER_HEAD],
+        report);
 }
 
 /* Whether writes started inside the buffer and went on through the whole of one guard zone. */
-static bool ran_away(const gt_guard_job *job, const gt_tally *tallies) {
+static bool ran_away(const gt_guard_job *job, const gt_guard_counter *counters) {
     enum { EDGE = 1024 };
-    const gt_tally *head = &tallies[GT_TALLY_HEAD], *tail = &tallies[GT_TALLY_TAIL];
+    const gt_guard_counter *head = &counters[GT_GUARD_COUNTER_HEAD],
+                           *tail = &counters[GT_GUARD_COUNTER_TAIL];
     bool hit_head = job->head && head->count, hit_tail = job->tail && tail->count;
-    const gt_tally *hit = hit_head ? head : tail;
+    const gt_guard_counter *hit = hit_head ? head : tail;
     return hit_head != hit_tail && hit->first < EDGE && hit->last >= GT_GUARD_SIZE - EDGE;
 }
 
-void gt_findings_add_damage(const gt_plan *plan, gt_tallies *tallies, gt_report *report) {
+void gt_cuda_findings_add_damage(const gt_plan *plan, gt_guard_counters *counters,
+                                 gt_report *report) {
     uint32_t known = report->finding_count;
     /* Writes that run through a guard zone land in other buffers, which are then not to blame.
      * One that was entered from below looks like a runaway itself, so overruns go first. */
-    for (int side = GT_TALLY_TAIL; side >= GT_TALLY_HEAD && report->finding_count == known; side--)
+    for (int side = GT_GUARD_COUNTER_TAIL;
+         side >= GT_GUARD_COUNTER_HEAD && report->finding_count == known; side--)
         for (size_t i = 0; i < plan->launch->buffer_count; i++)
-            if (ran_away(&plan->jobs.items[i], tallies[i]) && tallies[i][side].count)
-                add_guard_damage(plan, i, tallies[i], report);
+            if (ran_away(&plan->jobs.items[i], counters[i]) && counters[i][side].count)
+                add_guard_damage(plan, i, counters[i], report);
     if (report->finding_count != known)
         return;
     for (size_t i = 0; i < plan->launch->buffer_count; i++) {
         const gt_guard_job *job = &plan->jobs.items[i];
-        add_guard_damage(plan, i, tallies[i], report);
+        add_guard_damage(plan, i, counters[i], report);
         add(plan, i, GT_FINDING_CONST_WRITE, job->expected ? job->data : 0,
-            &tallies[i][GT_TALLY_CHANGED], report);
+            &counters[i][GT_GUARD_COUNTER_CHANGED], report);
     }
 }
 
-void gt_findings_add_unwritten(const gt_plan *plan, gt_tallies *tallies, gt_report *report) {
+void gt_cuda_findings_add_unwritten(const gt_plan *plan, gt_guard_counters *counters,
+                                    gt_report *report) {
     for (size_t i = 0; i < plan->launch->buffer_count; i++) {
         const gt_guard_job *job = &plan->jobs.items[i];
         add(plan, i, GT_FINDING_UNWRITTEN, job->element_size ? job->data : 0,
-            &tallies[i][GT_TALLY_UNWRITTEN], report);
+            &counters[i][GT_GUARD_COUNTER_UNWRITTEN], report);
     }
 }

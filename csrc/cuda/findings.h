@@ -4,16 +4,19 @@
 
 #include "cuda/plan.h"
 
-typedef gt_tally gt_tallies[GT_TALLY_COUNT];
+typedef gt_guard_counter gt_guard_counters[GT_GUARD_COUNTER_COUNT];
 
 /* False if `result` is not an error that a kernel causes. */
-bool gt_findings_add_fault(const gt_cuda *cuda, int result, gt_report *report);
+bool gt_cuda_findings_add_fault(const gt_cuda *cuda, int result, gt_report *report);
 
-/* `tallies` has an item for each buffer. Damage is a changed guard zone or const buffer. */
-void gt_findings_add_damage(const gt_plan *plan, gt_tallies *tallies, gt_report *report);
-void gt_findings_add_unwritten(const gt_plan *plan, gt_tallies *tallies, gt_report *report);
+/* `counters` has an item for each buffer. Damage is a changed guard zone or const buffer. */
+void gt_cuda_findings_add_damage(const gt_plan *plan, gt_guard_counters *counters,
+                                 gt_report *report);
+void gt_cuda_findings_add_unwritten(const gt_plan *plan, gt_guard_counters *counters,
+                                    gt_report *report);
 
-/* One for each buffer. If `*tallies` is NULL, it makes room in the plan's arena. */
-gt_status gt_findings_read_tallies(gt_plan *plan, gt_tallies **tallies, gt_error *error);
+/* One for each buffer. If `*counters` is NULL, it makes room in the plan's arena. */
+gt_status gt_cuda_findings_read_counters(gt_plan *plan, gt_guard_counters **counters,
+                                         gt_error *error);
 
 #endif

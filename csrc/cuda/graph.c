@@ -19,7 +19,7 @@ typedef struct gt_cuda_graph {
     } guards[NODES];
 } graph;
 
-void gt_graph_free(const gt_cuda *cuda, gt_cuda_kernel *kernel) {
+void gt_cuda_graph_free(const gt_cuda *cuda, gt_cuda_kernel *kernel) {
     graph *g = kernel->graph;
     if (g && g->executable)
         cuda->driver.destroy_executable(g->executable);
@@ -55,7 +55,7 @@ static int set_guard(const gt_plan *plan, graph *g, int which) {
     return set_node(&cuda->driver, g, which, &node);
 }
 
-bool gt_graph_queue(const gt_plan *plan, gt_cuda_kernel *kernel, const gt_kernel_node *node) {
+bool gt_cuda_graph_queue(const gt_plan *plan, gt_cuda_kernel *kernel, const gt_kernel_node *node) {
     const gt_driver *driver = &plan->cuda->driver;
     if (plan->jobs.count > GT_GUARD_BATCH || plan->launch->synchronises_grid ||
         !gt_shape_volume(node->grid) || kernel->seconds > LONGEST_SECONDS ||
@@ -71,11 +71,11 @@ bool gt_graph_queue(const gt_plan *plan, gt_cuda_kernel *kernel, const gt_kernel
         result = driver->instantiate(&g->executable, g->outline, 0);
     result = result ? result : driver->launch_graph(g->executable, plan->cuda->stream);
     if (result)
-        gt_graph_free(plan->cuda, kernel);
+        gt_cuda_graph_free(plan->cuda, kernel);
     return !result;
 }
 
-double gt_graph_seconds(const gt_cuda *cuda) {
+double gt_cuda_graph_seconds(const gt_cuda *cuda) {
     long long nanoseconds = gt_cuda_signals(cuda)->nanoseconds;
     return (double)(nanoseconds > 0 ? nanoseconds : 1) / 1e9;
 }

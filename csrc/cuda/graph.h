@@ -8,11 +8,11 @@
 
 /* Queues the whole of a run. If it returns false, nothing was queued, and the caller must do that
  * piece by piece. The kernel owns the graph. */
-bool gt_graph_queue(const gt_plan *plan, gt_cuda_kernel *kernel, const gt_kernel_node *node);
+bool gt_cuda_graph_queue(const gt_plan *plan, gt_cuda_kernel *kernel, const gt_kernel_node *node);
 
 /* Of the kernel in the graph that has just run. The guard kernels time it. */
-double gt_graph_seconds(const gt_cuda *cuda);
+double gt_cuda_graph_seconds(const gt_cuda *cuda);
 
-void gt_graph_free(const gt_cuda *cuda, gt_cuda_kernel *kernel);
+void gt_cuda_graph_free(const gt_cuda *cuda, gt_cuda_kernel *kernel);
 
 #endif

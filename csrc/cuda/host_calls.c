@@ -34,7 +34,7 @@ static void enter_thread(gt_backend *backend) {
 }
 
 static bool add_fault(gt_backend *backend, int result, gt_report *report) {
-    return gt_findings_add_fault((gt_cuda *)backend, result, report);
+    return gt_cuda_findings_add_fault((gt_cuda *)backend, result, report);
 }
 
 static gt_status check_arrays(gt_cuda *cuda, gt_report *report, gt_error *error) {
@@ -43,9 +43,9 @@ static gt_status check_arrays(gt_cuda *cuda, gt_report *report, gt_error *error)
                          "check the arrays", error));
     if (!gt_cuda_signals(cuda)->alarm)
         return GT_OK;
-    gt_tallies *tallies = NULL;
-    GT_TRY(gt_findings_read_tallies(&plan, &tallies, error));
-    gt_findings_add_damage(&plan, tallies, report);
+    gt_guard_counters *counters = NULL;
+    GT_TRY(gt_cuda_findings_read_counters(&plan, &counters, error));
+    gt_cuda_findings_add_damage(&plan, counters, report);
     return GT_OK;
 }
 
@@ -83,5 +83,5 @@ static gt_status link_console(gt_backend *backend, uint64_t link, const uint64_t
     return GT_OK;
 }
 
-const gt_backend_host gt_cuda_hosting = {begin,  enter_thread, add_fault,
-                                         finish, reclaim,      link_console};
+const gt_backend_host gt_cuda_host_calls = {begin,  enter_thread, add_fault,
+                                            finish, reclaim,      link_console};

@@ -4,6 +4,6 @@
 
 #include "backend/backend.h"
 
-extern const gt_backend_host gt_cuda_hosting;
+extern const gt_backend_host gt_cuda_host_calls;
 
 #endif

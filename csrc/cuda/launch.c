@@ -17,8 +17,8 @@ typedef struct {
     gt_launch *launch;
     gt_report *report;
     gt_kernel_node node;
-    gt_tallies *tallies; /* NULL until a guard kernel raises the alarm */
-    bool alarm;          /* in the latest run */
+    gt_guard_counters *counters; /* NULL until a guard kernel raises the alarm */
+    bool alarm;                  /* in the latest run */
 } attempt;
 
 static gt_status check_residency(gt_cuda *cuda, const gt_cuda_kernel *kernel, const gt_shape *shape,
@@ -91,14 +91,14 @@ static gt_status run(attempt *a, gt_error *error) {
         gt_console_clear(cuda->console.host);
         result = driver->fill_words(cuda->console_counter, 0, 2, cuda->stream);
     }
-    bool by_graph = !result && gt_graph_queue(&a->plan, kernel, &a->node);
+    bool by_graph = !result && gt_cuda_graph_queue(&a->plan, kernel, &a->node);
     result = result || by_graph ? result : queue_pieces(a, &refusal);
     if (gt_pool_make_room(cuda, refusal)) { /* for the kernel's stack or heap */
         refusal = 0;
         result = queue_pieces(a, &refusal);
     }
     int outcome = driver->synchronise(cuda->stream);
-    if (gt_findings_add_fault(cuda, outcome ? outcome : result, a->report))
+    if (gt_cuda_findings_add_fault(cuda, outcome ? outcome : result, a->report))
         return GT_OK;
     if (gt_cuda_check(cuda, refusal, "launch the kernel", error) != GT_OK)
         return GT_FAIL(error, GT_ERROR_LAUNCH, "%s", error->message);
@@ -107,10 +107,11 @@ static gt_status run(attempt *a, gt_error *error) {
     if (!by_graph)
         result = driver->elapsed_time(&milliseconds, cuda->kernel_started, cuda->kernel_ended);
     GT_TRY(gt_cuda_check(cuda, result, "time the kernel", error));
-    a->report->seconds = kernel->seconds = by_graph ? gt_graph_seconds(cuda) : milliseconds / 1e3;
+    a->report->seconds = kernel->seconds =
+        by_graph ? gt_cuda_graph_seconds(cuda) : milliseconds / 1e3;
     if ((a->alarm = gt_cuda_signals(cuda)->alarm)) {
-        GT_TRY(gt_findings_read_tallies(&a->plan, &a->tallies, error));
-        gt_findings_add_damage(&a->plan, a->tallies, a->report);
+        GT_TRY(gt_cuda_findings_read_counters(&a->plan, &a->counters, error));
+        gt_cuda_findings_add_damage(&a->plan, a->counters, a->report);
     }
     return GT_OK;
 }
@@ -121,7 +122,7 @@ static uint32_t narrow_suspects(attempt *a) {
     uint32_t narrowest = 0;
     for (size_t i = 0; a->alarm && i < a->launch->buffer_count; i++) {
         gt_guard_job *job = &a->plan.jobs.items[i];
-        if (a->tallies[i][GT_TALLY_UNWRITTEN].count == 0 || job->size == 0)
+        if (a->counters[i][GT_GUARD_COUNTER_UNWRITTEN].count == 0 || job->size == 0)
             job->element_size = 0;
         const gt_span *spans =
             (const gt_span *)(a->plan.cuda->shared->window + a->launch->buffers[i].spans);
@@ -169,7 +170,7 @@ static gt_status run_until_sure(attempt *a, gt_error *error) {
     for (uint32_t narrowest; !a->report->finding_count && (narrowest = narrow_suspects(a));
          runs++) {
         if (runs > 1 && runs * narrowest >= BYTES_OF_EVIDENCE) {
-            gt_findings_add_unwritten(&a->plan, a->tallies, a->report);
+            gt_cuda_findings_add_unwritten(&a->plan, a->counters, a->report);
             break;
         }
         if (runs == 1)

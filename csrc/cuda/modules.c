@@ -57,7 +57,8 @@ static gt_status connect_console(gt_cuda *cuda, gt_handle module, gt_error *erro
 }
 
 static gt_status adopt_support(gt_cuda *cuda, gt_handle module, gt_error *error) {
-    GT_TRY(reserve(cuda, sizeof(gt_tally[GT_MAX_BUFFERS][GT_TALLY_COUNT]), &cuda->tallies, error));
+    GT_TRY(reserve(cuda, sizeof(gt_guard_counter[GT_MAX_BUFFERS][GT_GUARD_COUNTER_COUNT]),
+                   &cuda->counters, error));
     GT_TRY(reserve(cuda, sizeof(uint64_t), &cuda->clock, error));
     int result = get_function(cuda, module, "gputest_before", &cuda->before);
     result = result ? result : get_function(cuda, module, "gputest_after", &cuda->after);
@@ -145,7 +146,7 @@ void gt_cuda_unload(gt_backend *backend, uint64_t module) {
     cuda->driver.synchronise(cuda->stream);
     for (gt_cuda_kernel *kernel; (kernel = loaded->kernels);) {
         loaded->kernels = kernel->next;
-        gt_graph_free(cuda, kernel);
+        gt_cuda_graph_free(cuda, kernel);
         free(kernel);
     }
     discard(cuda, loaded);

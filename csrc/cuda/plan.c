@@ -84,7 +84,8 @@ static bool overlaps_writable(const gt_launch *launch, const gt_buffer *own) {
 static gt_status add_buffer(gt_plan *plan, size_t index, bool may_rerun, gt_error *error) {
     const gt_buffer *buffer = &plan->launch->buffers[index];
     gt_guard_job job = {.size = buffer->size,
-                        .tallies = plan->cuda->tallies + index * sizeof(gt_tally[GT_TALLY_COUNT])};
+                        .counters = plan->cuda->counters +
+                                    index * sizeof(gt_guard_counter[GT_GUARD_COUNTER_COUNT])};
     if (buffer->allocation) {
         job.data = ((const gt_block *)gt_pointer_of(buffer->allocation))->address + buffer->offset;
     } else {
@@ -96,7 +97,7 @@ static gt_status add_buffer(gt_plan *plan, size_t index, bool may_rerun, gt_erro
     }
     if (checks(plan, GT_FINDING_OUT_OF_BOUNDS))
         assign_guards(plan, index, &job);
-    /* An empty job may never run, and its tallies would then be stale. */
+    /* An empty job may never run, and its counters would then be stale. */
     bool watch = buffer->is_const && buffer->size && checks(plan, GT_FINDING_CONST_WRITE) &&
                  !overlaps_writable(plan->launch, buffer);
     if (watch || (may_rerun && !buffer->is_const && !buffer->is_output))

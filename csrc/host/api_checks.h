@@ -5,6 +5,6 @@
 #include "host/call_context.h"
 
 /* Says what the memory at a fault's address is. False if nothing is known of it. */
-bool gt_services_explain(const gt_ending *fault, gt_finding *finding);
+bool gt_api_checks_explain(const gt_ending *fault, gt_finding *finding);
 
 #endif

@@ -21,8 +21,8 @@ static struct {
     argument arguments[GT_MAX_BUFFERS];
     gputest_slot slots[GT_MAX_PARAMETERS];
     _Alignas(64) char values[GT_MAX_PARAMETER_BYTES];
-    void *gifts[GT_MAX_GIFTS];
-} parcel;
+    void *host_results[GT_MAX_HOST_RESULTS];
+} argument_area;
 
 /* What an output holds until it is written. Host code cannot be run again over another fill, so
  * this differs from word to word, and is all but sure to differ from any result. As a float or a
@@ -41,23 +41,23 @@ static gt_status map(argument *a, gt_error *error) {
         return GT_FAIL_MEMORY(error);
     *a = (argument){a->buffer, moat + MOAT + lead, moat + MOAT, size};
     if (size && mmap(a->pages, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED | MAP_POPULATE,
-                     parcel.file, (off_t)(a->buffer.offset - lead)) == MAP_FAILED)
+                     argument_area.file, (off_t)(a->buffer.offset - lead)) == MAP_FAILED)
         return GT_FAIL_MEMORY(error);
     memset(a->pages, CANARY, lead);
     memset(a->start + a->buffer.size, CANARY, size - lead - a->buffer.size);
     for (uint64_t i = 0; a->buffer.is_output && i < a->buffer.size; i++)
         a->start[i] = (char)fill_at(i);
-    if (a->buffer.is_const && gt_visit_checks(GT_FINDING_CONST_WRITE))
+    if (a->buffer.is_const && gt_call_context_checks(GT_FINDING_CONST_WRITE))
         mprotect(a->pages, size, PROT_READ);
     return GT_OK;
 }
 
-gt_status gt_parcel_open(int file, gt_error *error) {
-    gt_launch *launch = gt_visit.launch;
-    parcel.file = file;
-    for (parcel.count = 0; parcel.count < launch->buffer_count;) {
-        gt_buffer *buffer = &launch->buffers[parcel.count];
-        argument *a = &parcel.arguments[parcel.count++];
+gt_status gt_host_arguments_open(int file, gt_error *error) {
+    gt_launch *launch = gt_call_context.launch;
+    argument_area.file = file;
+    for (argument_area.count = 0; argument_area.count < launch->buffer_count;) {
+        gt_buffer *buffer = &launch->buffers[argument_area.count];
+        argument *a = &argument_area.arguments[argument_area.count++];
         *a = (argument){.buffer = *buffer};
         if (!buffer->allocation) {
             *buffer = (gt_buffer){.offset = GT_WINDOW_RESERVED};
@@ -67,28 +67,29 @@ gt_status gt_parcel_open(int file, gt_error *error) {
     return GT_OK;
 }
 
-gputest_slot *gt_parcel_slots(const uint64_t *addresses) {
-    const gt_launch *launch = gt_visit.launch;
-    for (uint32_t i = 0; i < parcel.count; i++)
-        if (parcel.arguments[i].buffer.allocation)
-            parcel.arguments[i].start = gt_pointer_of(addresses[i]);
-    memcpy(parcel.values, launch->parameter_bytes, sizeof parcel.values);
+gputest_slot *gt_host_arguments_slots(const uint64_t *addresses) {
+    const gt_launch *launch = gt_call_context.launch;
+    for (uint32_t i = 0; i < argument_area.count; i++)
+        if (argument_area.arguments[i].buffer.allocation)
+            argument_area.arguments[i].start = gt_pointer_of(addresses[i]);
+    memcpy(argument_area.values, launch->parameter_bytes, sizeof argument_area.values);
     for (uint32_t i = 0; i < launch->slot_count; i++) {
         const gt_slot *slot = &launch->slots[i];
-        const argument *a = slot->buffer == GT_NO_BUFFER ? NULL : &parcel.arguments[slot->buffer];
-        char *value = parcel.values + slot->offset;
-        parcel.slots[i] = (gputest_slot){a ? a->start : value, a ? a->buffer.size : 0};
+        const argument *a =
+            slot->buffer == GT_NO_BUFFER ? NULL : &argument_area.arguments[slot->buffer];
+        char *value = argument_area.values + slot->offset;
+        argument_area.slots[i] = (gputest_slot){a ? a->start : value, a ? a->buffer.size : 0};
         if (!a && slot->is_pointer)
-            memcpy(&parcel.slots[i].data, value, sizeof(void *));
+            memcpy(&argument_area.slots[i].data, value, sizeof(void *));
     }
-    return parcel.slots;
+    return argument_area.slots;
 }
 
-bool gt_parcel_blame(uintptr_t address, uint64_t size, bool is_near, gt_finding *finding,
-                     bool *is_device) {
+bool gt_host_arguments_blame(uintptr_t address, uint64_t size, bool is_near, gt_finding *finding,
+                             bool *is_device) {
     uint64_t most = 0; /* of several views of one array, the one that reaches furthest */
-    for (uint32_t i = 0; i < parcel.count; i++) {
-        const argument *a = &parcel.arguments[i];
+    for (uint32_t i = 0; i < argument_area.count; i++) {
+        const argument *a = &argument_area.arguments[i];
         uint64_t offset = address - (uintptr_t)a->start;
         bool is_beside = is_near && a->pages &&
                          address - (uintptr_t)(a->pages - MOAT) < MOAT + a->pages_size + MOAT;
@@ -105,29 +106,31 @@ bool gt_parcel_blame(uintptr_t address, uint64_t size, bool is_near, gt_finding 
     return most;
 }
 
-void *gt_parcel_give(int position, size_t size) {
-    gt_report *report = gt_visit.report;
-    if (report->gift_count == GT_MAX_GIFTS)
-        gt_visit_insist(GT_FAIL(gt_visit.error, GT_ERROR_LAUNCH,
-                                "a host function is limited to %d vectors that it can change",
-                                GT_MAX_GIFTS - 1));
+void *gt_host_arguments_give(int position, size_t size) {
+    gt_report *report = gt_call_context.report;
+    if (report->host_result_count == GT_MAX_HOST_RESULTS)
+        gt_call_context_insist(
+            GT_FAIL(gt_call_context.error, GT_ERROR_LAUNCH,
+                    "a host function is limited to %d vectors that it can change",
+                    GT_MAX_HOST_RESULTS - 1));
     void *room = calloc(size + 1, 1);
     if (!room)
-        gt_visit_insist(GT_FAIL_MEMORY(gt_visit.error));
-    parcel.gifts[report->gift_count] = room;
-    report->gifts[report->gift_count++] = (gt_gift){(uint32_t)position, 0, size};
+        gt_call_context_insist(GT_FAIL_MEMORY(gt_call_context.error));
+    argument_area.host_results[report->host_result_count] = room;
+    report->host_results[report->host_result_count++] =
+        (gt_host_result){(uint32_t)position, 0, size};
     return room;
 }
 
 static void check_canaries(int32_t index, const char *from, const char *to) {
-    const argument *a = &parcel.arguments[index];
+    const argument *a = &argument_area.arguments[index];
     while (from < to && *from == (char)CANARY)
         from++;
     while (from < to && to[-1] == (char)CANARY)
         to--;
     if (from == to)
         return;
-    gt_finding *finding = gt_visit_add(GT_FINDING_OUT_OF_BOUNDS, "", "");
+    gt_finding *finding = gt_call_context_add(GT_FINDING_OUT_OF_BOUNDS, "", "");
     finding->buffer = index;
     finding->first = from - a->start;
     finding->last = to - 1 - a->start;
@@ -153,7 +156,7 @@ static bool is_unwritten(const argument *a, uint64_t offset, uint32_t size) {
 }
 
 static void check_written(int32_t index, const char *window) {
-    const argument *a = &parcel.arguments[index];
+    const argument *a = &argument_area.arguments[index];
     gt_span whole;
     size_t count;
     const gt_span *fields = gt_buffer_fields(&a->buffer, window, &whole, &count);
@@ -165,21 +168,21 @@ static void check_written(int32_t index, const char *window) {
             i++;
         if (i == count)
             continue;
-        finding = finding ? finding : gt_visit_add(GT_FINDING_UNWRITTEN, "", "");
+        finding = finding ? finding : gt_call_context_add(GT_FINDING_UNWRITTEN, "", "");
         finding->buffer = index;
         finding->last = (int64_t)(start + fields[i].offset);
         finding->first = finding->count++ ? finding->first : finding->last;
     }
 }
 
-static gt_status send_gifts(gt_error *error) {
-    off_t end = lseek(parcel.file, 0, SEEK_END);
-    for (uint32_t i = 0; i < gt_visit.report->gift_count; i++) {
-        gt_gift *gift = &gt_visit.report->gifts[i];
-        gift->offset = (uint64_t)end;
-        for (uint64_t sent = 0; sent < gift->size;) {
-            ssize_t size =
-                pwrite(parcel.file, (char *)parcel.gifts[i] + sent, gift->size - sent, end);
+static gt_status send_host_results(gt_error *error) {
+    off_t end = lseek(argument_area.file, 0, SEEK_END);
+    for (uint32_t i = 0; i < gt_call_context.report->host_result_count; i++) {
+        gt_host_result *host_result = &gt_call_context.report->host_results[i];
+        host_result->offset = (uint64_t)end;
+        for (uint64_t sent = 0; sent < host_result->size;) {
+            ssize_t size = pwrite(argument_area.file, (char *)argument_area.host_results[i] + sent,
+                                  host_result->size - sent, end);
             if (size < 0 && errno != EINTR)
                 return GT_FAIL_MEMORY(error);
             sent += size > 0 ? (uint64_t)size : 0;
@@ -189,26 +192,27 @@ static gt_status send_gifts(gt_error *error) {
     return GT_OK;
 }
 
-gt_status gt_parcel_finish(const char *window, gt_error *error) {
-    for (int32_t i = 0; i < (int32_t)parcel.count; i++) {
-        const argument *a = &parcel.arguments[i];
-        if (a->pages && gt_visit_checks(GT_FINDING_OUT_OF_BOUNDS)) {
+gt_status gt_host_arguments_finish(const char *window, gt_error *error) {
+    for (int32_t i = 0; i < (int32_t)argument_area.count; i++) {
+        const argument *a = &argument_area.arguments[i];
+        if (a->pages && gt_call_context_checks(GT_FINDING_OUT_OF_BOUNDS)) {
             check_canaries(i, a->start + a->buffer.size, a->pages + a->pages_size);
             check_canaries(i, a->pages, a->start);
         }
-        if (a->pages && a->buffer.is_output && gt_visit_checks(GT_FINDING_UNWRITTEN))
+        if (a->pages && a->buffer.is_output && gt_call_context_checks(GT_FINDING_UNWRITTEN))
             check_written(i, window);
     }
-    return send_gifts(error);
+    return send_host_results(error);
 }
 
-void gt_parcel_close(void) {
-    for (const argument *a = parcel.arguments; a < parcel.arguments + parcel.count; a++)
+void gt_host_arguments_close(void) {
+    for (const argument *a = argument_area.arguments;
+         a < argument_area.arguments + argument_area.count; a++)
         if (a->pages)
             munmap(a->pages - MOAT, MOAT + a->pages_size + MOAT);
-    parcel.count = 0;
-    for (size_t i = 0; i < GT_MAX_GIFTS; i++) {
-        free(parcel.gifts[i]);
-        parcel.gifts[i] = NULL;
+    argument_area.count = 0;
+    for (size_t i = 0; i < GT_MAX_HOST_RESULTS; i++) {
+        free(argument_area.host_results[i]);
+        argument_area.host_results[i] = NULL;
     }
 }

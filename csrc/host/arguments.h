@@ -1,29 +1,30 @@
-/* A host function's arguments and results. Its host arrays come in the parcel: the part of the
- * channel's file that follows the channel. Each is mapped apart, to end just before pages that
- * cannot be touched. There is one parcel in a process. */
+/* A host function's arguments and results. Its host arrays come in the argument area: the part of
+ * the channel's file that follows the channel. Each is mapped apart, to end just before pages that
+ * cannot be touched. There is one argument area in a process. */
 #ifndef GT_HOST_ARGUMENTS_H
 #define GT_HOST_ARGUMENTS_H
 
 #include "host/call_context.h"
 #include "wrappers/host_services.h"
 
-/* Maps the visit's host arrays, and leaves empty buffers in their place for the backend. */
-gt_status gt_parcel_open(int file, gt_error *error);
+/* Maps the call's host arrays, and leaves empty buffers in their place for the backend. */
+gt_status gt_host_arguments_open(int file, gt_error *error);
 
-/* `addresses` has that of each buffer on the device. The slots last until the parcel is closed. */
-gputest_slot *gt_parcel_slots(const uint64_t *addresses);
+/* `addresses` has that of each buffer on the device. The slots last until the argument area is
+ * closed. */
+gputest_slot *gt_host_arguments_slots(const uint64_t *addresses);
 
 /* The argument that an address is in; or with `is_near`, next to. Fills in the finding's memory, as
  * for an access of `size` bytes. */
-bool gt_parcel_blame(uintptr_t address, uint64_t size, bool is_near, gt_finding *finding,
-                     bool *is_device);
+bool gt_host_arguments_blame(uintptr_t address, uint64_t size, bool is_near, gt_finding *finding,
+                             bool *is_device);
 
-void *gt_parcel_give(int position, size_t size);
+void *gt_host_arguments_give(int position, size_t size);
 
 /* After a function has returned: reports arrays that it overran or left unwritten, and adds its
- * results to the parcel. `window` holds the outputs' tables of fields. */
-gt_status gt_parcel_finish(const char *window, gt_error *error);
+ * results to the argument area. `window` holds the outputs' tables of fields. */
+gt_status gt_host_arguments_finish(const char *window, gt_error *error);
 
-void gt_parcel_close(void);
+void gt_host_arguments_close(void);
 
 #endif

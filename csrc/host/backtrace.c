@@ -9,10 +9,10 @@
 
 enum { DEEPEST = 128, CANNOT_UNWIND = 3 /* _URC_FATAL_PHASE1_ERROR */ };
 
-gt_code_range gt_trace_library;
+gt_code_range gt_backtrace_library;
 static gt_code_range c_library;
 static int (*raise_exception)(void *);
-static _Thread_local gt_trace thrown;
+static _Thread_local gt_backtrace thrown;
 
 static bool holds(gt_code_range range, uintptr_t address) {
     return address >= range.start && address < range.end;
@@ -29,28 +29,28 @@ static int find_c_library(struct dl_phdr_info *object, size_t size, void *unused
     return 0;
 }
 
-void gt_trace_prepare(void) {
+void gt_backtrace_prepare(void) {
     void *frame, *unwinder = dlopen("libgcc_s.so.1", RTLD_NOW);
     backtrace(&frame, 1);
     dl_iterate_phdr(find_c_library, NULL);
     *(void **)&raise_exception = unwinder ? dlsym(unwinder, "_Unwind_RaiseException") : NULL;
 }
 
-bool gt_trace_take(gt_trace *trace, const void *interrupted) {
+bool gt_backtrace_take(gt_backtrace *trace, const void *interrupted) {
     void *frames[DEEPEST];
     int count = backtrace(frames, DEEPEST), first = 0;
     while (interrupted && first < count && frames[first] != interrupted)
         first++;
     trace->count = 0;
-    for (int i = first; i < count && trace->count < GT_MAX_TRACE; i++) {
+    for (int i = first; i < count && trace->count < GT_MAX_BACKTRACE; i++) {
         /* A return address may belong to the line after the call. */
         uintptr_t address = (uintptr_t)frames[i] - (frames[i] != interrupted);
-        if (holds(gt_trace_library, address))
-            trace->offsets[trace->count++] = (uint32_t)(address - gt_trace_library.start);
+        if (holds(gt_backtrace_library, address))
+            trace->offsets[trace->count++] = (uint32_t)(address - gt_backtrace_library.start);
     }
     while (first < count && holds(c_library, (uintptr_t)frames[first]))
         first++;
-    return first < count && holds(gt_trace_library, (uintptr_t)frames[first]);
+    return first < count && holds(gt_backtrace_library, (uintptr_t)frames[first]);
 }
 
 /* Every C++ throw comes through here, whichever library it is in. By the time that one is caught,
@@ -58,11 +58,11 @@ bool gt_trace_take(gt_trace *trace, const void *interrupted) {
 // NOLINTNEXTLINE(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): it is the ABI's name
 GPUTEST_PUBLIC int _Unwind_RaiseException(void *exception) {
     if (!raise_exception)
-        gt_trace_prepare();
-    gt_trace_take(&thrown, NULL);
+        gt_backtrace_prepare();
+    gt_backtrace_take(&thrown, NULL);
     return raise_exception ? raise_exception(exception) : CANNOT_UNWIND;
 }
 
-const gt_trace *gt_trace_of_throw(void) {
+const gt_backtrace *gt_backtrace_of_throw(void) {
     return &thrown;
 }

@@ -9,16 +9,16 @@ typedef struct {
 } gt_code_range;
 
 /* Of the library that is being called. */
-extern gt_code_range gt_trace_library;
+extern gt_code_range gt_backtrace_library;
 
-/* Comes first, and makes gt_trace_take safe in a signal handler. */
-void gt_trace_prepare(void);
+/* Comes first, and makes gt_backtrace_take safe in a signal handler. */
+void gt_backtrace_prepare(void);
 
 /* `interrupted` is the instruction that a signal stopped, or NULL. Returns whether the thread was
  * in the library, or in the C library on its behalf. */
-bool gt_trace_take(gt_trace *trace, const void *interrupted);
+bool gt_backtrace_take(gt_backtrace *trace, const void *interrupted);
 
 /* Of this thread's latest exception. */
-const gt_trace *gt_trace_of_throw(void);
+const gt_backtrace *gt_backtrace_of_throw(void);
 
 #endif

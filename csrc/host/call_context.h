@@ -1,5 +1,5 @@
 /* One step of a call into a library of host code: what the services that it calls need to know, and
- * how they report. They have no context of their own, so there is one visit in a process. */
+ * how they report. They have no context of their own, so there is one call in a process. */
 #ifndef GT_HOST_CALL_CONTEXT_H
 #define GT_HOST_CALL_CONTEXT_H
 
@@ -12,38 +12,38 @@ typedef struct {
     void *handle;    /* NULL until it is opened */
     gt_code_range code;
     const uint64_t *console; /* NULL unless its kernels print */
-} gt_library;
+} gt_host_library;
 
 typedef struct {
     gt_backend *backend;
     const gt_device *device;
-    gt_library *library;
+    gt_host_library *library;
     gt_launch *launch;
     gt_report *report;
     gt_error *error;
     gt_status status;
-    uint64_t number; /* of this visit */
+    uint64_t number; /* of this call */
     double timeout, deadline;
     size_t printed; /* words of the console */
-    gt_trace latest_launch;
-} gt_visit_state;
+    gt_backtrace latest_launch;
+} gt_call_context_state;
 
-extern gt_visit_state gt_visit;
+extern gt_call_context_state gt_call_context;
 
-static inline bool gt_visit_checks(gt_finding_kind kind) {
-    return gt_visit.launch->checks >> kind & 1;
+static inline bool gt_call_context_checks(gt_finding_kind kind) {
+    return gt_call_context.launch->checks >> kind & 1;
 }
 
 /* Adds a finding at the calling thread's place. */
-gt_finding *gt_visit_add(gt_finding_kind kind, const char *cause, const char *detail);
+gt_finding *gt_call_context_add(gt_finding_kind kind, const char *cause, const char *detail);
 
 /* The first notice with this cause, or NULL. */
-gt_finding *gt_visit_find_notice(const char *cause);
+gt_finding *gt_call_context_find_notice(const char *cause);
 
 /* Ends the call if this is a failure, which `error` describes. */
-void gt_visit_insist(gt_status status);
+void gt_call_context_insist(gt_status status);
 
 /* Passes on what kernels have printed. `is_idle` says that none is running. */
-void gt_visit_print(bool is_idle);
+void gt_call_context_print(bool is_idle);
 
 #endif

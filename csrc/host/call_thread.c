@@ -37,15 +37,15 @@ static struct {
     void *context;
 } guard;
 
-void gt_guard_lock(void) {
+void gt_call_thread_lock(void) {
     pthread_mutex_lock(&guard.lock);
 }
 
-void gt_guard_unlock(void) {
+void gt_call_thread_unlock(void) {
     pthread_mutex_unlock(&guard.lock);
 }
 
-void gt_guard_set_patient(bool is_patient) {
+void gt_call_thread_set_patient(bool is_patient) {
     guard.is_patient = is_patient;
 }
 
@@ -67,7 +67,7 @@ static _Noreturn void leave(const gt_ending *claimed) {
         is_runner ? syscall(SYS_exit, 0) : pause();
 }
 
-void gt_guard_stop(void) {
+void gt_call_thread_stop(void) {
     gt_ending *ending = claim(GT_ENDING_STOPPED);
     if (ending)
         ending->is_clean = true;
@@ -78,7 +78,7 @@ void gt_guard_stop(void) {
 static void end_by_call(gt_ending_kind kind, int number, const char *text) {
     gt_ending *ending = claim(kind);
     if (ending) {
-        gt_trace_take(&ending->trace, NULL);
+        gt_backtrace_take(&ending->trace, NULL);
         ending->number = number;
         ending->is_clean = true;
         snprintf(ending->text, sizeof ending->text, "%s", text);
@@ -135,7 +135,7 @@ static void handle_signal(int number, siginfo_t *information, void *context) {
                               : UINTPTR_MAX;
         const void *instruction = read_context(context, &ending->is_write);
         ending->is_clean =
-            gt_trace_take(&ending->trace, instruction) && !is_late && number != SIGABRT;
+            gt_backtrace_take(&ending->trace, instruction) && !is_late && number != SIGABRT;
     } else if (is_late) {
         return;
     } else if (getpid() != guard.process || !guard.runner) {
@@ -231,13 +231,13 @@ static void await_ending(pthread_t thread, double deadline, gt_ending *ending) {
     }
 }
 
-gt_status gt_guard_run(void (*job)(void *), void *context, double deadline, gt_ending *ending,
-                       gt_error *error) {
+gt_status gt_call_thread_run(void (*job)(void *), void *context, double deadline, gt_ending *ending,
+                             gt_error *error) {
     if (!guard.process) {
         guard.process = getpid();
         sem_init(&guard.ended, 0, 0);
         reset_lock();
-        gt_trace_prepare();
+        gt_backtrace_prepare();
     }
     watch_signals();
     *ending = (gt_ending){0};

@@ -10,7 +10,7 @@
 
 typedef enum {
     GT_ENDING_RETURNED,
-    GT_ENDING_STOPPED, /* by gt_guard_stop */
+    GT_ENDING_STOPPED, /* by gt_call_thread_stop */
     GT_ENDING_EXITED,  /* with status `number` */
     GT_ENDING_ABORTED,
     GT_ENDING_ASSERTED, /* `text` is the expression */
@@ -26,22 +26,22 @@ typedef struct {
     /* No lock can be held, and no thread of the job's is left. A wild write may still have done
      * harm. */
     bool is_clean;
-    gt_trace trace;
+    gt_backtrace trace;
     char text[512];
 } gt_ending;
 
 /* `deadline` is by gt_clock_now, or 0. */
-gt_status gt_guard_run(void (*job)(void *), void *context, double deadline, gt_ending *ending,
-                       gt_error *error);
+gt_status gt_call_thread_run(void (*job)(void *), void *context, double deadline, gt_ending *ending,
+                             gt_error *error);
 
 /* Abandons the job, from any of its threads. */
-_Noreturn void gt_guard_stop(void);
+_Noreturn void gt_call_thread_stop(void);
 
 /* Keeps the job's threads apart. It is recursive, and abandoning the job releases it. */
-void gt_guard_lock(void);
-void gt_guard_unlock(void);
+void gt_call_thread_lock(void);
+void gt_call_thread_unlock(void);
 
 /* While this is set, the job is trusted to notice the deadline itself, and has longer. */
-void gt_guard_set_patient(bool is_patient);
+void gt_call_thread_set_patient(bool is_patient);
 
 #endif

@@ -26,7 +26,7 @@ typedef struct {
     char text[32];
 } path;
 
-static path path_of(const gt_library *library) {
+static path path_of(const gt_host_library *library) {
     path own;
     snprintf(own.text, sizeof own.text, "/proc/self/fd/%d", library->file);
     return own;
@@ -34,10 +34,10 @@ static path path_of(const gt_library *library) {
 
 gt_status gt_host_load(gt_host *host, const void *bytes, size_t size, uint64_t module,
                        uint64_t *handle, gt_error *error) {
-    gt_library *library = calloc(1, sizeof *library);
+    gt_host_library *library = calloc(1, sizeof *library);
     if (!library)
         return GT_FAIL_MEMORY(error);
-    *library = (gt_library){module, .file = memfd_create("gputest-library", MFD_CLOEXEC)};
+    *library = (gt_host_library){module, .file = memfd_create("gputest-library", MFD_CLOEXEC)};
     *handle = (uintptr_t)library;
     if (library->file >= 0 && gt_file_write(path_of(library).text, bytes, size))
         return GT_OK;
@@ -49,44 +49,45 @@ gt_status gt_host_load(gt_host *host, const void *bytes, size_t size, uint64_t m
 
 uint64_t gt_host_find_variable(uint64_t library, gt_symbol symbol) {
     void *(*find)(size_t, const char *);
-    gt_visit.library = gt_pointer_of(library);
-    *(void **)&find = dlsym(gt_visit.library->handle, "gputest_find_variable");
+    gt_call_context.library = gt_pointer_of(library);
+    *(void **)&find = dlsym(gt_call_context.library->handle, "gputest_find_variable");
     return find ? (uintptr_t)find(symbol.unit, symbol.name) : 0;
 }
 
 /* Each unit that is a whole program has a console variable of its own. */
-static void link_consoles(gt_library *library) {
+static void link_consoles(gt_host_library *library) {
     size_t (*count_units)(void);
     *(void **)&count_units = dlsym(library->handle, "gputest_count_units");
     for (size_t unit = 0; count_units && unit < count_units(); unit++) {
         uint64_t link =
             gt_host_find_variable((uintptr_t)library, (gt_symbol){GT_CONSOLE_VARIABLE, unit});
         if (link)
-            gt_visit_insist(gt_visit.backend->host->link_console(
-                gt_visit.backend, link, &library->console, gt_visit.error));
+            gt_call_context_insist(gt_call_context.backend->host->link_console(
+                gt_call_context.backend, link, &library->console, gt_call_context.error));
     }
 }
 
-static void open_library(gt_library *library) {
+static void open_library(gt_host_library *library) {
     if (!(library->handle = dlopen(path_of(library).text, RTLD_NOW | RTLD_LOCAL))) {
         gt_text reason = {0};
         gt_text_add(&reason, dlerror());
         gt_demangle_all(&reason);
-        gt_visit.status =
-            GT_FAIL(gt_visit.error, GT_ERROR_BACKEND,
+        gt_call_context.status =
+            GT_FAIL(gt_call_context.error, GT_ERROR_BACKEND,
                     "cannot load the host code (%s). Check its libraries", gt_text_string(&reason));
         gt_text_free(&reason);
         return;
     }
     gt_shared_libraries_keep(library->handle);
-    if (gt_visit.launch->prints)
+    if (gt_call_context.launch->prints)
         link_consoles(library);
 }
 
 static void *find_symbol(const char *name) {
-    void *symbol = dlsym(gt_visit.library->handle, name);
+    void *symbol = dlsym(gt_call_context.library->handle, name);
     if (!symbol)
-        gt_visit_insist(GT_FAIL(gt_visit.error, GT_ERROR_BACKEND, "the host code lacks %s", name));
+        gt_call_context_insist(
+            GT_FAIL(gt_call_context.error, GT_ERROR_BACKEND, "the host code lacks %s", name));
     return symbol;
 }
 
@@ -100,16 +101,16 @@ static void call_function(const job *j) {
     void (*enter)(gputest_thunk *, gputest_slot *);
     gputest_thunk *thunk;
     *(void **)&enter = find_symbol("gputest_enter");
-    *(void **)&thunk = find_symbol(gt_visit.launch->host.symbol);
+    *(void **)&thunk = find_symbol(gt_call_context.launch->host.symbol);
     enter(thunk, j->slots);
 }
 
 static void take_step(void *context) {
-    gt_library *library = gt_visit.library;
-    gt_visit.backend->host->enter_thread(gt_visit.backend);
-    if (gt_visit.launch->host.step == GT_HOST_OPEN) {
+    gt_host_library *library = gt_call_context.library;
+    gt_call_context.backend->host->enter_thread(gt_call_context.backend);
+    if (gt_call_context.launch->host.step == GT_HOST_OPEN) {
         open_library(library);
-    } else if (gt_visit.launch->host.step == GT_HOST_CALL) {
+    } else if (gt_call_context.launch->host.step == GT_HOST_CALL) {
         call_function(context);
     } else {
         ((void (*)(void))find_symbol("gputest_finish"))();
@@ -121,14 +122,15 @@ static void take_step(void *context) {
 
 static void settle(void *context) {
     const job *j = context;
-    gt_backend *backend = gt_visit.backend;
-    uint32_t known = gt_visit.report->finding_count;
+    gt_backend *backend = gt_call_context.backend;
+    uint32_t known = gt_call_context.report->finding_count;
     backend->host->enter_thread(backend);
-    gt_visit_insist(backend->host->finish(backend, j->drains, gt_visit.report, gt_visit.error));
-    for (uint32_t i = known; i < gt_visit.report->finding_count; i++)
-        if (gt_visit.report->findings[i].buffer == GT_NO_BUFFER)
-            gt_visit.report->findings[i].other_trace = gt_visit.latest_launch;
-    if (gt_visit.library->handle)
+    gt_call_context_insist(
+        backend->host->finish(backend, j->drains, gt_call_context.report, gt_call_context.error));
+    for (uint32_t i = known; i < gt_call_context.report->finding_count; i++)
+        if (gt_call_context.report->findings[i].buffer == GT_NO_BUFFER)
+            gt_call_context.report->findings[i].other_trace = gt_call_context.latest_launch;
+    if (gt_call_context.library->handle)
         ((void (*)(void))find_symbol("gputest_restore_streams"))();
     fflush(NULL);
 }
@@ -137,24 +139,25 @@ static void settle(void *context) {
 static bool add_ending(const gt_ending *ending) {
     if (ending->kind <= GT_ENDING_STOPPED)
         return ending->is_clean;
-    gt_finding *finding = gt_report_add(gt_visit.report, GT_FINDING_CRASH);
+    gt_finding *finding = gt_report_add(gt_call_context.report, GT_FINDING_CRASH);
     finding->is_by_host = true;
     finding->trace = ending->trace;
     const char *cause = "signal";
     if (ending->kind == GT_ENDING_SIGNAL) {
         snprintf(finding->detail, sizeof finding->detail, "%s", strsignal(ending->number));
         bool is_access = ending->number == SIGSEGV || ending->number == SIGBUS;
-        if (is_access && ending->address != UINTPTR_MAX && gt_services_explain(ending, finding))
+        if (is_access && ending->address != UINTPTR_MAX && gt_api_checks_explain(ending, finding))
             return ending->is_clean;
     } else if (ending->kind == GT_ENDING_EXITED) {
         cause = "exit";
         finding->address = (uint8_t)ending->number;
-        finding->is_notice = gt_visit.launch->host.is_program;
+        finding->is_notice = gt_call_context.launch->host.is_program;
     } else if (ending->kind == GT_ENDING_LATE) {
         cause = "";
         finding->kind = GT_FINDING_TIMEOUT;
-        finding->other_trace = gt_visit.latest_launch;
-        snprintf(finding->detail, sizeof finding->detail, GT_TIMEOUT_DETAIL, gt_visit.timeout);
+        finding->other_trace = gt_call_context.latest_launch;
+        snprintf(finding->detail, sizeof finding->detail, GT_TIMEOUT_DETAIL,
+                 gt_call_context.timeout);
     } else {
         cause = ending->kind == GT_ENDING_ASSERTED ? "assertion" : "abort";
         finding->kind = ending->kind == GT_ENDING_ASSERTED ? GT_FINDING_ASSERT : GT_FINDING_CRASH;
@@ -168,8 +171,8 @@ static bool add_ending(const gt_ending *ending) {
 
 /* The loader holds a lock while a library's constructors and destructors run. */
 static gt_status run(job *j, void (*work)(void *), gt_ending *ending, gt_error *error) {
-    GT_TRY(gt_guard_run(work, j, gt_visit.deadline, ending, error));
-    bool is_in_loader = work == take_step && gt_visit.launch->host.step != GT_HOST_CALL;
+    GT_TRY(gt_call_thread_run(work, j, gt_call_context.deadline, ending, error));
+    bool is_in_loader = work == take_step && gt_call_context.launch->host.step != GT_HOST_CALL;
     j->host->is_spoilt |=
         !add_ending(ending) || (is_in_loader && ending->kind != GT_ENDING_RETURNED);
     return GT_OK;
@@ -178,79 +181,80 @@ static gt_status run(job *j, void (*work)(void *), gt_ending *ending, gt_error *
 static gt_status run_step(gt_host *host, gt_error *error) {
     static uint64_t addresses[GT_MAX_BUFFERS];
     gt_backend *backend = host->backend;
-    gt_report *report = gt_visit.report;
-    GT_TRY(gt_parcel_open(host->parcel_file, error));
+    gt_report *report = gt_call_context.report;
+    GT_TRY(gt_host_arguments_open(host->argument_area_file, error));
     GT_TRY(backend->host->begin(backend, host->launch, addresses, error));
-    job j = {host, .slots = gt_parcel_slots(addresses)};
+    job j = {host, .slots = gt_host_arguments_slots(addresses)};
     gt_ending ending, settled;
     double started = gt_clock_now();
-    gt_visit.deadline = gt_visit.timeout ? started + gt_visit.timeout : 0;
+    gt_call_context.deadline = gt_call_context.timeout ? started + gt_call_context.timeout : 0;
     host->is_spoilt |= run(&j, take_step, &ending, error) != GT_OK;
     j.drains = ending.kind == GT_ENDING_RETURNED || ending.kind == GT_ENDING_EXITED;
-    if (!j.drains && gt_visit.deadline)
-        gt_visit.deadline = gt_clock_now() + SECONDS_TO_UNLOAD;
+    if (!j.drains && gt_call_context.deadline)
+        gt_call_context.deadline = gt_clock_now() + SECONDS_TO_UNLOAD;
     /* A program may exit while threads of its own are idle, and its files must still be whole. */
     if (host->is_spoilt && ending.kind == GT_ENDING_EXITED)
-        gt_guard_run(settle, &j, gt_clock_now() + SECONDS_TO_UNLOAD, &settled, error);
+        gt_call_thread_run(settle, &j, gt_clock_now() + SECONDS_TO_UNLOAD, &settled, error);
     /* If queued work goes wrong, the rest is still to be dropped. */
     for (int round = 0; !host->is_spoilt && round < 2; round++, j.drains = false)
         if (run(&j, settle, &settled, error) != GT_OK || settled.kind == GT_ENDING_RETURNED)
             break;
     report->seconds = gt_clock_now() - started;
     if (host->is_spoilt)
-        return gt_visit.status;
-    gt_visit_print(true);
-    GT_TRY(gt_visit.status);
+        return gt_call_context.status;
+    gt_call_context_print(true);
+    GT_TRY(gt_call_context.status);
     bool is_whole = ending.kind == GT_ENDING_RETURNED && !gt_report_has_faults(report);
-    return is_whole ? gt_parcel_finish(host->shared->window, error) : GT_OK;
+    return is_whole ? gt_host_arguments_finish(host->shared->window, error) : GT_OK;
 }
 
-static gt_status visit(gt_host *host, gt_library *library, gt_report *report, gt_error *error) {
-    gt_visit = (gt_visit_state){host->backend,
-                                host->device,
-                                library,
-                                host->launch,
-                                report,
-                                error,
-                                .number = gt_visit.number + 1,
-                                .timeout = host->launch->timeout};
-    gt_trace_library = library->code;
-    report->finding_count = report->gift_count = 0;
+static gt_status enter_library(gt_host *host, gt_host_library *library, gt_report *report,
+                               gt_error *error) {
+    gt_call_context = (gt_call_context_state){host->backend,
+                                              host->device,
+                                              library,
+                                              host->launch,
+                                              report,
+                                              error,
+                                              .number = gt_call_context.number + 1,
+                                              .timeout = host->launch->timeout};
+    gt_backtrace_library = library->code;
+    report->finding_count = report->host_result_count = 0;
     report->has_lost_output = false;
     gt_status status = run_step(host, error);
     if (host->is_spoilt)
         return status;
-    gt_parcel_close();
+    gt_host_arguments_close();
     if (host->launch->host.step == GT_HOST_CLOSE && host->launch->host.is_program)
-        gt_ledger_report_leaks();
+        gt_allocations_report_leaks();
     return status;
 }
 
-gt_status gt_host_visit(gt_host *host, gt_report *report, gt_error *error) {
-    gt_streams_restore();
-    const char *surroundings = host->shared->window + host->launch->host.surroundings;
-    GT_TRY(gt_surroundings_enter_folder(surroundings, error));
-    GT_TRY(gt_surroundings_adopt_variables(surroundings, error));
-    return visit(host, gt_pointer_of(host->launch->kernel), report, error);
+gt_status gt_host_run_step(gt_host *host, gt_report *report, gt_error *error) {
+    gt_standard_io_restore();
+    const char *environment = host->shared->window + host->launch->host.environment;
+    GT_TRY(gt_environment_enter_folder(environment, error));
+    GT_TRY(gt_environment_adopt_variables(environment, error));
+    return enter_library(host, gt_pointer_of(host->launch->kernel), report, error);
 }
 
 /* The loader knows a library by its path, so a file's number is kept while one may still be there.
  */
 void gt_host_unload(gt_host *host, uint64_t handle, gt_report *scratch, gt_error *error) {
-    gt_library *library = gt_pointer_of(handle);
+    gt_host_library *library = gt_pointer_of(handle);
     if (library->handle) {
         gt_launch *launch = host->launch;
         launch->host.step = GT_HOST_CLOSE;
         launch->host.is_program = false;
         launch->timeout = SECONDS_TO_UNLOAD;
         launch->argument_count = launch->buffer_count = launch->slot_count = 0;
-        visit(host, library, scratch, error);
+        enter_library(host, library, scratch, error);
     }
     if (host->is_spoilt)
         return;
-    gt_visit.library = library;
-    gt_visit.backend = host->backend;
-    gt_ledger_reclaim(false);
+    gt_call_context.library = library;
+    gt_call_context.backend = host->backend;
+    gt_allocations_reclaim(false);
     void *lingering =
         library->file < 0 ? NULL : dlopen(path_of(library).text, RTLD_NOW | RTLD_NOLOAD);
     if (library->file >= 0 && !lingering)

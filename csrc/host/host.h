@@ -11,7 +11,7 @@ typedef struct {
     const gt_device *device;
     gt_shared *shared;
     gt_launch *launch;
-    int parcel_file;
+    int argument_area_file;
     bool is_spoilt; /* only a new process will do */
 } gt_host;
 
@@ -20,7 +20,7 @@ gt_status gt_host_load(gt_host *host, const void *bytes, size_t size, uint64_t m
                        uint64_t *handle, gt_error *error);
 
 /* Takes the launch's step. Code that misbehaves is no failure: it yields GT_OK and findings. */
-gt_status gt_host_visit(gt_host *host, gt_report *report, gt_error *error);
+gt_status gt_host_run_step(gt_host *host, gt_report *report, gt_error *error);
 
 /* Of a library that has been opened. The address is 0 if there is no such variable. */
 uint64_t gt_host_find_variable(uint64_t library, gt_symbol symbol);

@@ -5,7 +5,7 @@
 #include <stdio_ext.h>
 #include <unistd.h>
 
-void gt_streams_restore(void) {
+void gt_standard_io_restore(void) {
     static int input = -1, output = -1;
     if (output < 0) {
         input = fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0);

@@ -4,6 +4,6 @@
 #define GT_HOST_STANDARD_IO_H
 
 /* For each call, since earlier code may have redirected them. */
-void gt_streams_restore(void);
+void gt_standard_io_restore(void);
 
 #endif

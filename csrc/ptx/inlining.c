@@ -3,13 +3,13 @@
 #include <string.h>
 
 typedef struct {
-    const gt_ptx_place **callers; /* for each of its function's instructions */
+    const gt_ptx_location **callers; /* for each of its function's instructions */
     size_t position;
 } spot;
 
-static const gt_ptx_place **index_labels(const gt_ptx_function *function, gt_table *spots,
-                                         gt_arena *scratch) {
-    const gt_ptx_place **callers =
+static const gt_ptx_location **index_labels(const gt_ptx_function *function, gt_table *spots,
+                                            gt_arena *scratch) {
+    const gt_ptx_location **callers =
         gt_arena_allocate(scratch, (function->body.count + 1) * sizeof *callers);
     for (size_t i = 0; callers && i < function->labels.count; i++) {
         const gt_ptx_label *label = function->labels.items[i];
@@ -35,20 +35,21 @@ static void add_call(const gt_ptx_unit *unit, const gt_dwarf_entry *entry, const
     for (size_t i = 0; i < unit->files.count; i++)
         file = unit->files.items[i]->number == entry->call_file ? unit->files.items[i] : file;
     bool is_sound = file && start && end && start->callers == end->callers;
-    gt_ptx_place *call = is_sound ? gt_arena_allocate(arena, sizeof *call) : NULL;
+    gt_ptx_location *call = is_sound ? gt_arena_allocate(arena, sizeof *call) : NULL;
     if (!call)
         return;
-    *call =
-        (gt_ptx_place){file, (unsigned)entry->call_line, .caller = start->callers[start->position]};
+    *call = (gt_ptx_location){file, (unsigned)entry->call_line,
+                              .caller = start->callers[start->position]};
     for (size_t i = start->position; i < end->position; i++)
         start->callers[i] = call;
 }
 
-static void apply(gt_ptx_function *function, const gt_ptx_place *const *callers, gt_arena *arena) {
-    const gt_ptx_place *original = NULL;
-    gt_ptx_place *copy = NULL;
+static void apply(gt_ptx_function *function, const gt_ptx_location *const *callers,
+                  gt_arena *arena) {
+    const gt_ptx_location *original = NULL;
+    gt_ptx_location *copy = NULL;
     for (size_t i = 0; i < function->body.count; i++) {
-        const gt_ptx_place **place = &function->body.items[i].place;
+        const gt_ptx_location **place = &function->body.items[i].place;
         if (!callers[i] || !*place || (*place)->caller)
             continue;
         if (*place != original || copy->caller != callers[i]) {
@@ -65,7 +66,7 @@ static void apply(gt_ptx_function *function, const gt_ptx_place *const *callers,
 void gt_ptx_restore_callers(gt_ptx_unit *unit, const gt_dwarf *entries, const char *text,
                             gt_arena *arena, gt_arena *scratch) {
     gt_table spots = {0};
-    const gt_ptx_place ***callers =
+    const gt_ptx_location ***callers =
         gt_arena_allocate(scratch, unit->functions.count * sizeof *callers);
     for (size_t i = 0; callers && i < unit->functions.count; i++)
         callers[i] = index_labels(unit->functions.items[i], &spots, scratch);

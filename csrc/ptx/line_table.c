@@ -71,16 +71,16 @@ static gt_status parse_position(gt_ptx_parser *p, position *at) {
     return GT_OK;
 }
 
-static gt_status add_place(gt_ptx_parser *p, const position *at, const gt_ptx_place *caller,
-                           const gt_ptx_place **added) {
-    gt_ptx_place *place = gt_table_find(&p->places, at->key, strlen(at->key));
+static gt_status add_place(gt_ptx_parser *p, const position *at, const gt_ptx_location *caller,
+                           const gt_ptx_location **added) {
+    gt_ptx_location *place = gt_table_find(&p->places, at->key, strlen(at->key));
     if (!place || place->caller != caller) {
         const gt_ptx_file *file = find_file(p, at->file);
         place = gt_arena_allocate(p->arena, sizeof *place);
         if (!file || !place ||
             !gt_table_put(&p->places, &p->scratch, gt_arena_string(&p->scratch, at->key), place))
             return GT_FAIL_MEMORY(p->error);
-        *place = (gt_ptx_place){file, (unsigned)at->line, (unsigned)at->column, caller};
+        *place = (gt_ptx_location){file, (unsigned)at->line, (unsigned)at->column, caller};
     }
     *added = place;
     return GT_OK;
@@ -90,7 +90,7 @@ static gt_status add_place(gt_ptx_parser *p, const position *at, const gt_ptx_pl
  * The caller is the latest .loc at that position. Line 0 marks code that belongs to no line. */
 gt_status gt_ptx_parse_loc(gt_ptx_parser *p) {
     position at, called_at;
-    const gt_ptx_place *caller = NULL, *place;
+    const gt_ptx_location *caller = NULL, *place;
     GT_TRY(parse_position(p, &at));
     if (gt_lexer_accept(&p->lexer, ",")) {
         GT_TRY(gt_ptx_expect(p, "function_name"));

@@ -37,7 +37,7 @@ typedef struct {
     uint64_t padding;          /* the zeros that initial values have been made up with */
     gt_ptx_function *function; /* the one being read, or NULL */
     gt_table places;           /* "file line column" -> the latest place there */
-    const gt_ptx_place *place;
+    const gt_ptx_location *place;
 } gt_ptx_parser;
 
 /* parser.c. These fail with the line and the current token. */

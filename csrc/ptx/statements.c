@@ -149,13 +149,13 @@ static gt_status parse_modifiers(gt_ptx_parser *p, gt_ptx_instruction *instructi
 static gt_status parse_instruction(gt_ptx_parser *p) {
     gt_ptx_instruction instruction = {.place = p->place};
     if (gt_lexer_accept(&p->lexer, "@")) {
-        gt_ptx_operand *guard = gt_arena_allocate(p->arena, sizeof *guard);
-        if (!guard)
+        gt_ptx_operand *predicate = gt_arena_allocate(p->arena, sizeof *predicate);
+        if (!predicate)
             return GT_FAIL_MEMORY(p->error);
-        GT_TRY(parse_simple(p, false, guard));
-        if (guard->kind != GT_OPERAND_REGISTER || guard->type != GT_PRED)
+        GT_TRY(parse_simple(p, false, predicate));
+        if (predicate->kind != GT_OPERAND_REGISTER || predicate->type != GT_PRED)
             return gt_ptx_expected(p, "a predicate register before this");
-        instruction.guard = guard;
+        instruction.predicate = predicate;
     }
     instruction.name = p->lexer.token;
     if (instruction.name.kind != GT_TOKEN_NAME)

@@ -20,22 +20,22 @@ typedef struct {
 typedef struct {
     uint64_t number;
     const char *name;               /* NULL if no .file gives it */
-    bool is_library;                /* for whoever knows which files are the user's */
+    bool is_third_party;            /* for whoever knows which files are the user's */
     bool is_generated;              /* likewise: it is a library file of gputest's own */
     GT_LIST(unsigned) racy_lines;   /* likewise: where the source allows a race */
     GT_LIST(gt_ptx_use) unset_uses; /* likewise */
 } gt_ptx_file;
 
 /* A source line, and the line that called it if its function was inlined. */
-typedef struct gt_ptx_place {
+typedef struct gt_ptx_location {
     const gt_ptx_file *file;
     unsigned line, column;
-    const struct gt_ptx_place *caller;
-} gt_ptx_place;
+    const struct gt_ptx_location *caller;
+} gt_ptx_location;
 
 /* Whether the line is in a library that the user chose. */
-static inline bool gt_ptx_is_librarys(const gt_ptx_place *place) {
-    return place->file->is_library && !place->file->is_generated;
+static inline bool gt_ptx_is_third_party(const gt_ptx_location *place) {
+    return place->file->is_third_party && !place->file->is_generated;
 }
 
 typedef enum {
@@ -122,8 +122,8 @@ typedef struct {
     gt_token name;
     GT_LIST(gt_token) modifiers; /* with their dots */
     gt_ptx_operands operands;
-    const gt_ptx_operand *guard; /* or NULL */
-    const gt_ptx_place *place;   /* or NULL */
+    const gt_ptx_operand *predicate; /* or NULL */
+    const gt_ptx_location *place;    /* or NULL */
     unsigned alignment; /* that its address needs, beyond what it says; see vector_alignment.h */
 } gt_ptx_instruction;
 

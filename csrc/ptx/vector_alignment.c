@@ -38,7 +38,7 @@ static transfer transfer_of(const gt_ptx_instruction *instruction) {
 }
 
 static void make_key(const gt_ptx_instruction *instruction, char key[LONGEST_KEY]) {
-    const gt_ptx_place *place = instruction->place;
+    const gt_ptx_location *place = instruction->place;
     snprintf(key, LONGEST_KEY, "%c%u:%u:%s", instruction->name.start[0], place->line, place->column,
              place->file->name);
 }

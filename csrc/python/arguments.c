@@ -4,9 +4,9 @@
 
 #include <string.h>
 
-static gt_place place_of(const gt_kernel *kernel, size_t index) {
+static gt_value_path place_of(const gt_kernel *kernel, size_t index) {
     const gt_parameter *parameter = &kernel->parameters.items[index];
-    return (gt_place){
+    return (gt_value_path){
         .name = parameter->name, .index = index, .type = parameter->type, .kernel = kernel->name};
 }
 
@@ -17,16 +17,16 @@ static bool reject_call(gt_arguments *a, const char *problem, ...) {
     PyObject *words = PyUnicode_FromFormatV(problem, arguments);
     va_end(arguments);
     if (words)
-        gt_py_raise_format(GT_ERROR_ARGUMENT, "%s %U", gt_interface_signature(kernel, &a->arena),
+        gt_py_raise_format(GT_ERROR_ARGUMENT, "%s %U", gt_signatures_describe(kernel, &a->arena),
                            words);
     Py_XDECREF(words);
     return false;
 }
 
 const gt_kernel *gt_arguments_find_kernel(const gt_build *build, Py_ssize_t index) {
-    if ((size_t)index >= build->interface.kernels.count)
+    if ((size_t)index >= build->signatures.kernels.count)
         return (void *)PyErr_Format(PyExc_IndexError, "no kernel %zd", index);
-    const gt_kernel *kernel = &build->interface.kernels.items[index];
+    const gt_kernel *kernel = &build->signatures.kernels.items[index];
     return kernel->unusable
                ? (void *)gt_py_raise_format(GT_ERROR_UNSUPPORTED, "%s", kernel->unusable)
                : kernel;
@@ -62,11 +62,11 @@ bool gt_arguments_bind(gt_arguments *a, size_t count, PyObject *positional, PyOb
         return false;
     for (size_t i = 0; i < count; i++) {
         if (!bound[i]) {
-            gt_place place = place_of(a->call.kernel, i);
+            gt_value_path place = place_of(a->call.kernel, i);
             return reject_call(a, "takes %zu argument%s, but got %zu: '%s' is missing", count,
                                count == 1 ? "" : "s",
                                given + (keywords ? (size_t)PyDict_Size(keywords) : 0),
-                               gt_place_name(&place, &a->arena));
+                               gt_value_path_name(&place, &a->arena));
         }
         PyList_SetItem(a->values, (Py_ssize_t)i, Py_NewRef(bound[i]));
     }
@@ -74,8 +74,8 @@ bool gt_arguments_bind(gt_arguments *a, size_t count, PyObject *positional, PyOb
 }
 
 /* The fields that a kernel must write, which leaves out padding. */
-static bool describe_fields(gt_arguments *a, const gt_memory *memory, const gt_type *element,
-                            gt_operand *operand) {
+static bool describe_fields(gt_arguments *a, const gt_memory_argument *memory,
+                            const gt_type *element, gt_operand *operand) {
     gt_layout layout;
     bool is_numbers =
         gt_dtype_leaf(memory->dtype).kind != GT_TYPE_OPAQUE && PyDataType_ELSIZE(memory->dtype) > 1;
@@ -101,9 +101,10 @@ static bool describe_fields(gt_arguments *a, const gt_memory *memory, const gt_t
     return true;
 }
 
-static bool add_operand(gt_arguments *a, const gt_place *place, const gt_memory *memory) {
+static bool add_operand(gt_arguments *a, const gt_value_path *place,
+                        const gt_memory_argument *memory) {
     const gt_type *element = gt_type_element(place->type->target);
-    gt_operand operand = {.name = gt_place_name(place, &a->arena),
+    gt_operand operand = {.name = gt_value_path_name(place, &a->arena),
                           .array = memory->array,
                           .offset = memory->offset,
                           .size = memory->size,
@@ -112,9 +113,9 @@ static bool add_operand(gt_arguments *a, const gt_place *place, const gt_memory 
                                              ? element->size
                                              : (uint64_t)PyDataType_ELSIZE(memory->dtype)),
                           .is_const = element->is_const,
-                          .is_output = memory->kind == GT_MEMORY_OUTPUT};
-    if (memory->kind == GT_MEMORY_HOST &&
-        !gt_memory_strides(memory->native, &a->arena, &operand.source))
+                          .is_output = memory->kind == GT_ARGUMENT_OUTPUT};
+    if (memory->kind == GT_ARGUMENT_HOST &&
+        !gt_memory_argument_strides(memory->native, &a->arena, &operand.source))
         return false;
     if ((operand.is_output || a->describes_fields) &&
         !describe_fields(a, memory, element, &operand))
@@ -122,39 +123,39 @@ static bool add_operand(gt_arguments *a, const gt_place *place, const gt_memory 
     if (!GT_LIST_ADD(&a->arena, a->call.operands, operand) ||
         !GT_LIST_ADD(&a->arena, a->memory, *memory))
         return PyErr_NoMemory();
-    gt_memory_hold(&a->memory.items[a->memory.count - 1]);
+    gt_memory_argument_hold(&a->memory.items[a->memory.count - 1]);
     return true;
 }
 
-static bool point_at(gt_packer *packer, const gt_place *place, const gt_memory *memory,
-                     uint64_t *address) {
+static bool point_at(gt_packer *packer, const gt_value_path *place,
+                     const gt_memory_argument *memory, uint64_t *address) {
     *address = memory->array->allocation.address + memory->offset;
     return add_operand((gt_arguments *)packer, place, memory);
 }
 
-static bool reject_non_memory(const gt_place *place, PyObject *given) {
+static bool reject_non_memory(const gt_value_path *place, PyObject *given) {
     const gt_type *element = gt_type_element(place->type->target);
     const char *dtype = gt_dtype_spelling(element->kind, element->size);
     if (!dtype)
-        return gt_place_reject(place, given,
-                               "A pointer takes a NumPy array, an Out, a DeviceArray or None");
+        return gt_value_path_reject(place, given,
+                                    "A pointer takes a NumPy array, an Out, a DeviceArray or None");
     PyObject *advice =
         gt_py_call("gputest._cast_advice", "for_python_numbers", "(Os)", given, dtype);
     if (advice)
-        gt_place_reject(place, given, "A pointer takes an array: %U", advice);
+        gt_value_path_reject(place, given, "A pointer takes an array: %U", advice);
     Py_XDECREF(advice);
     return false;
 }
 
 /* A new reference. Values that come back keep their fields, where NumPy can hold them. */
-static PyObject *pack_list(gt_arguments *a, const gt_place *outer, PyObject *given) {
+static PyObject *pack_list(gt_arguments *a, const gt_value_path *outer, PyObject *given) {
     PyObject *values, *shape;
     npy_intp sizes[NPY_MAXDIMS];
     int rank;
     if (!PyArg_ParseTuple(given, "O!O", &PyList_Type, &values, &shape) ||
         (rank = PyArray_IntpFromSequence(shape, sizes, NPY_MAXDIMS)) < 0)
         return NULL;
-    gt_place place = *outer;
+    gt_value_path place = *outer;
     gt_type element = *outer->type->target;
     element.plain_name = outer->type->plain_name;
     place.type = &element;
@@ -174,23 +175,25 @@ static PyObject *pack_list(gt_arguments *a, const gt_place *outer, PyObject *giv
     return array;
 }
 
-static bool pack_listed(gt_arguments *a, const gt_place *place, PyObject *given, int32_t *operand) {
+static bool pack_listed(gt_arguments *a, const gt_value_path *place, PyObject *given,
+                        int32_t *operand) {
     PyObject *array = pack_list(a, place, given);
-    gt_memory memory = {0};
+    gt_memory_argument memory = {0};
     *operand = (int32_t)a->memory.count;
-    bool done = array && gt_memory_read(&memory, place, array) && add_operand(a, place, &memory);
-    gt_memory_release(&memory);
+    bool done =
+        array && gt_memory_argument_read(&memory, place, array) && add_operand(a, place, &memory);
+    gt_memory_argument_release(&memory);
     Py_XDECREF(array);
     return done;
 }
 
 /* What one host function returned as a pointer to a struct or to void, another may take. */
-static bool is_handle(const gt_kernel *kernel, const gt_place *place, PyObject *given) {
+static bool is_handle(const gt_kernel *kernel, const gt_value_path *place, PyObject *given) {
     return kernel->role == GT_ROLE_HOST && PyArray_IsScalar(given, UInt64) &&
            !gt_type_is_number(place->type->target);
 }
 
-static bool pack_pointer(gt_arguments *a, const gt_place *place, PyObject *given,
+static bool pack_pointer(gt_arguments *a, const gt_value_path *place, PyObject *given,
                          int32_t *operand) {
     const gt_type *target = place->type->target;
     if (a->call.kernel->parameters.items[place->index].passing && PyTuple_CheckExact(given))
@@ -201,27 +204,27 @@ static bool pack_pointer(gt_arguments *a, const gt_place *place, PyObject *given
         gt_operand *shared = &a->call.operands.items[i];
         if (shared->is_const && !target->is_const) {
             shared->is_const = false;
-            shared->name = gt_place_name(place, &a->arena);
+            shared->name = gt_value_path_name(place, &a->arena);
         }
         *operand = (int32_t)i;
-        return gt_memory_check_pointee(&a->memory.items[i], place, &a->arena);
+        return gt_memory_argument_check_pointee(&a->memory.items[i], place, &a->arena);
     }
     *operand = (int32_t)a->memory.count;
-    gt_memory memory;
-    bool done = gt_memory_read(&memory, place, given) &&
-                (memory.kind != GT_MEMORY_NONE || reject_non_memory(place, given)) &&
-                gt_memory_check_pointee(&memory, place, &a->arena) &&
+    gt_memory_argument memory;
+    bool done = gt_memory_argument_read(&memory, place, given) &&
+                (memory.kind != GT_ARGUMENT_NOT_MEMORY || reject_non_memory(place, given)) &&
+                gt_memory_argument_check_pointee(&memory, place, &a->arena) &&
                 add_operand(a, place, &memory);
-    gt_memory_release(&memory);
+    gt_memory_argument_release(&memory);
     return done;
 }
 
 /* Host memory comes back in a new array, unless it is const and may be shared. */
-static bool prepare_sink(gt_arguments *a, const gt_place *place, size_t index) {
+static bool prepare_sink(gt_arguments *a, const gt_value_path *place, size_t index) {
     gt_operand *operand = &a->call.operands.items[index];
-    gt_memory *memory = &a->memory.items[index];
+    gt_memory_argument *memory = &a->memory.items[index];
     if (operand->is_output && operand->is_const)
-        return gt_place_reject(
+        return gt_value_path_reject(
             place, memory->given,
             "A %s cannot write through it: pass an array, or check the arguments' order",
             a->call.kernel->role == GT_ROLE_KERNEL ? "kernel" : "function");
@@ -249,7 +252,7 @@ bool gt_arguments_pack(gt_arguments *a, PyObject *positional, PyObject *keywords
     bool done = a->arena.failed ? PyErr_NoMemory() != NULL
                                 : gt_arguments_bind(a, count, positional, keywords);
     for (size_t i = 0; done && i < count; i++) {
-        gt_place place = place_of(call->kernel, i);
+        gt_value_path place = place_of(call->kernel, i);
         PyObject *given = PyList_GetItem(a->values, (Py_ssize_t)i);
         call->operand_of[i] = GT_NO_BUFFER;
         if (place.type->kind != GT_TYPE_POINTER || is_handle(call->kernel, &place, given))
@@ -259,14 +262,14 @@ bool gt_arguments_pack(gt_arguments *a, PyObject *positional, PyObject *keywords
             done = pack_pointer(a, &place, given, &call->operand_of[i]);
     }
     for (size_t i = 0; done && i < count; i++) {
-        gt_place place = place_of(call->kernel, i);
+        gt_value_path place = place_of(call->kernel, i);
         done = call->operand_of[i] == GT_NO_BUFFER ||
                prepare_sink(a, &place, (size_t)call->operand_of[i]);
     }
     return done && a->arena.failed ? PyErr_NoMemory() != NULL : done;
 }
 
-static bool restore_byte_order(gt_memory *memory) {
+static bool restore_byte_order(gt_memory_argument *memory) {
     PyArray_Descr *given = PyArray_DESCR(memory->original);
     PyObject *swapped =
         PyArray_FromArray(memory->result, (PyArray_Descr *)Py_NewRef((PyObject *)given), 0);
@@ -276,13 +279,14 @@ static bool restore_byte_order(gt_memory *memory) {
 
 PyObject *gt_arguments_results(gt_arguments *a) {
     for (size_t i = 0; i < a->memory.count; i++) {
-        gt_memory *memory = &a->memory.items[i];
+        gt_memory_argument *memory = &a->memory.items[i];
         if (memory->result && memory->native != memory->original && !restore_byte_order(memory))
             return NULL;
     }
     for (size_t i = 0; i < a->call.kernel->parameters.count; i++) {
         int32_t operand = a->call.operand_of[i];
-        const gt_memory *memory = operand == GT_NO_BUFFER ? NULL : &a->memory.items[operand];
+        const gt_memory_argument *memory =
+            operand == GT_NO_BUFFER ? NULL : &a->memory.items[operand];
         if (memory && memory->original)
             PyList_SetItem(
                 a->values, (Py_ssize_t)i,
@@ -293,7 +297,7 @@ PyObject *gt_arguments_results(gt_arguments *a) {
 
 void gt_arguments_release(gt_arguments *a) {
     for (size_t i = 0; i < a->memory.count; i++)
-        gt_memory_release(&a->memory.items[i]);
+        gt_memory_argument_release(&a->memory.items[i]);
     Py_XDECREF(a->values);
     gt_arena_free(&a->arena);
 }

@@ -11,10 +11,10 @@ typedef struct {
     gt_packer packer; /* first, so that one converts to the other */
     gt_arena arena;
     gt_call call;
-    PyObject *values;          /* a list, with an item for each parameter */
-    GT_LIST(gt_memory) memory; /* for each operand */
-    bool shares_buffers;       /* an array passed twice is one buffer; a const one is its result */
-    bool describes_fields;     /* of every array, and not just of outputs */
+    PyObject *values;                   /* a list, with an item for each parameter */
+    GT_LIST(gt_memory_argument) memory; /* for each operand */
+    bool shares_buffers;   /* an array passed twice is one buffer; a const one is its result */
+    bool describes_fields; /* of every array, and not just of outputs */
 } gt_arguments;
 
 /* NULL if there is none, or if it cannot be called. */

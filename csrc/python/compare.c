@@ -100,7 +100,7 @@ static PyObject *build_type_name(const void *item) {
 }
 
 static PyObject *build_place(const void *item) {
-    const gt_place *place = item;
+    const gt_value_index *place = item;
     return Py_BuildValue("nnn", (Py_ssize_t)place->element, (Py_ssize_t)place->field,
                          (Py_ssize_t)place->item);
 }
@@ -114,28 +114,28 @@ static PyObject *build_atol(const void *item) {
     return PyFloat_FromDouble(((const gt_compare_field *)item)->rule.atol);
 }
 
-/* The keys are the fields of gputest._compare._mismatch.Tally. */
-static PyObject *build_tally(const gt_tally *tally, const gt_compare_request *request) {
-    const gt_shape *shape = &request->shape;
-    size_t measures = tally->non_finite < tally->values ? GT_MISS_MEASURES : 0;
+/* The keys are the fields of gputest._compare._mismatch.Mismatch stats. */
+static PyObject *build_stats(const gt_mismatch_stats *stats, const gt_compare_request *request) {
+    const gt_array_shape *shape = &request->shape;
+    size_t measures = stats->non_finite < stats->values ? GT_MISS_MEASURES : 0;
     // clang-format off
     return Py_BuildValue("{sN sn sn sn sn sN sN sN sn sn sn sn sn sN sN}",
         "atols", build_tuple(request->fields, request->field_count, sizeof(gt_compare_field),
                              build_atol),
-        "values", (Py_ssize_t)tally->values,
-        "zeros", (Py_ssize_t)tally->zeros,
-        "nans", (Py_ssize_t)tally->nans,
-        "non_finite", (Py_ssize_t)tally->non_finite,
-        "first_non_finite", build_place(&tally->first_non_finite),
-        "worst", build_tuple(tally->worst, measures, sizeof(gt_extreme), build_extreme),
-        "samples", build_tuple(tally->samples, tally->sample_count, sizeof(gt_place), build_place),
-        "elements", (Py_ssize_t)tally->elements,
-        "last", (Py_ssize_t)tally->last,
-        "period", (Py_ssize_t)tally->period,
-        "depth", (Py_ssize_t)tally->depth,
-        "interior", (Py_ssize_t)gt_tally_interior(tally, shape),
-        "low", build_tuple(tally->low, shape->axes, sizeof(size_t), build_size),
-        "high", build_tuple(tally->high, shape->axes, sizeof(size_t), build_size));
+        "values", (Py_ssize_t)stats->values,
+        "zeros", (Py_ssize_t)stats->zeros,
+        "nans", (Py_ssize_t)stats->nans,
+        "non_finite", (Py_ssize_t)stats->non_finite,
+        "first_non_finite", build_place(&stats->first_non_finite),
+        "worst", build_tuple(stats->worst, measures, sizeof(gt_extreme), build_extreme),
+        "samples", build_tuple(stats->samples, stats->sample_count, sizeof(gt_value_index), build_place),
+        "elements", (Py_ssize_t)stats->elements,
+        "last", (Py_ssize_t)stats->last,
+        "period", (Py_ssize_t)stats->period,
+        "depth", (Py_ssize_t)stats->depth,
+        "interior", (Py_ssize_t)gt_mismatch_stats_interior(stats, shape),
+        "low", build_tuple(stats->low, shape->axes, sizeof(size_t), build_size),
+        "high", build_tuple(stats->high, shape->axes, sizeof(size_t), build_size));
     // clang-format on
 }
 
@@ -152,8 +152,8 @@ static PyObject *run(gt_compare_request *request) {
         PyEval_RestoreThread(thread);
     if (status != GT_OK)
         return gt_py_raise(&error);
-    if (result.tally.values > 0)
-        return build_tally(&result.tally, request);
+    if (result.stats.values > 0)
+        return build_stats(&result.stats, request);
     return PyLong_FromLong(result.zero_passes);
 }
 
@@ -164,14 +164,14 @@ static PyObject *compare(PyObject *Py_UNUSED(module), PyObject *const *arguments
         return gt_py_raise_format(GT_ERROR_ARGUMENT, "compare takes two arrays and their fields");
     PyArrayObject *actual = (PyArrayObject *)arguments[0];
     PyArrayObject *expected = (PyArrayObject *)arguments[1];
-    size_t path = GT_SCREEN_SIMD;
-    if (count > 4 && !read_below(arguments[4], GT_SCREEN_SIMD + 1, &path))
+    size_t path = GT_PREFILTER_SIMD;
+    if (count > 4 && !read_below(arguments[4], GT_PREFILTER_SIMD + 1, &path))
         return NULL;
 
     gt_compare_request request;
     if (!describe_arrays(actual, expected, &request))
         return Py_NewRef(Py_None); /* Python 3.12's Py_RETURN_NONE would take no reference */
-    request.path = (gt_screen_path)path;
+    request.path = (gt_prefilter_path)path;
     request.verdict_only = count > 3 && arguments[3] == Py_True;
     request.field_count = PyTuple_Size(arguments[2]);
     gt_compare_field *fields = PyMem_Calloc(request.field_count, sizeof *fields);

@@ -1,4 +1,4 @@
-/* Toolkits, programs and builds, for Python. */
+/* Toolkits, snapshots and builds, for Python. */
 #include "base/environment.h"
 #include "compile/reflect/symbol_names.h"
 #include "python/dtypes.h"
@@ -51,9 +51,9 @@ static PyObject *open_toolkit(PyObject *self, PyObject *arguments) {
     return gt_py_raise(&error);
 }
 
-static bool add_options(gt_program *program, PyObject *defines, PyObject *options,
+static bool add_options(gt_snapshot *snapshot, PyObject *defines, PyObject *options,
                         PyObject *folders, gt_error *error) {
-    gt_arena *arena = &program->arena;
+    gt_arena *arena = &snapshot->arena;
     gt_strings words = {0};
     if (!keep_strings(options, arena, &words))
         return false;
@@ -61,9 +61,9 @@ static bool add_options(gt_program *program, PyObject *defines, PyObject *option
         gt_strings places = {0};
         if (!keep_strings(PyList_GetItem(folders, i), arena, &places))
             return false;
-        gt_options_add_folder(&program->options, arena, &places);
+        gt_options_add_folder(&snapshot->options, arena, &places);
     }
-    if (gt_options_parse(&program->options, arena, &words, error) != GT_OK)
+    if (gt_options_parse(&snapshot->options, arena, &words, error) != GT_OK)
         return false;
     for (Py_ssize_t i = 0; i < PyList_Size(defines); i++) {
         PyObject *given_name, *given_value;
@@ -73,15 +73,15 @@ static bool add_options(gt_program *program, PyObject *defines, PyObject *option
                               &is_constant) ||
             !(name = keep_string(given_name, arena)) ||
             !(value = keep_string(given_value, arena)) ||
-            gt_options_define(&program->options, arena, name, value, is_constant, error) != GT_OK)
+            gt_options_define(&snapshot->options, arena, name, value, is_constant, error) != GT_OK)
             return false;
     }
     return true;
 }
 
-static bool add_sources(gt_program *program, PyObject *list, PyObject *text_folders,
+static bool add_sources(gt_snapshot *snapshot, PyObject *list, PyObject *text_folders,
                         gt_error *error) {
-    gt_arena *arena = &program->arena;
+    gt_arena *arena = &snapshot->arena;
     gt_strings folders = {0};
     GT_LIST(gt_source) sources = {0};
     for (Py_ssize_t i = 0; i < PyList_Size(list); i++) {
@@ -95,62 +95,62 @@ static bool add_sources(gt_program *program, PyObject *list, PyObject *text_fold
         (void)GT_LIST_ADD(arena, sources, source);
     }
     return keep_strings(text_folders, arena, &folders) &&
-           gt_program_load(program, sources.items, sources.count, &folders, error) == GT_OK;
+           gt_snapshot_load(snapshot, sources.items, sources.count, &folders, error) == GT_OK;
 }
 
-static PyObject *load_program(PyObject *self, PyObject *arguments) {
+static PyObject *load_snapshot(PyObject *self, PyObject *arguments) {
     (void)self;
     PyObject *sources, *defines, *options, *folders, *text_folders;
     if (!PyArg_ParseTuple(arguments, "O!O!O!O!O!", &PyList_Type, &sources, &PyList_Type, &defines,
                           &PyList_Type, &options, &PyList_Type, &folders, &PyList_Type,
                           &text_folders))
         return NULL;
-    gt_program *program = calloc(1, sizeof *program);
-    if (!program)
+    gt_snapshot *snapshot = calloc(1, sizeof *snapshot);
+    if (!snapshot)
         return PyErr_NoMemory();
-    PyObject *handle = gt_py_wrap_program(program);
+    PyObject *handle = gt_py_wrap_snapshot(snapshot);
     gt_error error;
-    if (handle && add_options(program, defines, options, folders, &error) &&
-        add_sources(program, sources, text_folders, &error))
+    if (handle && add_options(snapshot, defines, options, folders, &error) &&
+        add_sources(snapshot, sources, text_folders, &error))
         return handle;
     Py_XDECREF(handle);
     return gt_py_raise(&error);
 }
 
-static PyObject *program_text(PyObject *self, PyObject *handle) {
+static PyObject *snapshot_text(PyObject *self, PyObject *handle) {
     (void)self;
-    gt_program *program;
-    if (!gt_py_as_program(handle, &program))
+    gt_snapshot *snapshot;
+    if (!gt_py_as_snapshot(handle, &snapshot))
         return NULL;
     gt_text text = {0};
-    for (size_t i = 0; i < program->files.count; i++)
-        gt_text_add(&text, program->files.items[i].written);
+    for (size_t i = 0; i < snapshot->files.count; i++)
+        gt_text_add(&text, snapshot->files.items[i].written);
     PyObject *result = text.failed ? PyErr_NoMemory()
                                    : Py_BuildValue("(NN)", gt_py_text(text.data, text.size),
-                                                   PyBool_FromLong(!program->searches_folders));
+                                                   PyBool_FromLong(!snapshot->searches_folders));
     gt_text_free(&text);
     return result;
 }
 
 static PyObject *is_current(PyObject *self, PyObject *handle) {
     (void)self;
-    gt_program *program;
-    return gt_py_as_program(handle, &program) ? PyBool_FromLong(gt_program_is_current(program))
-                                              : NULL;
+    gt_snapshot *snapshot;
+    return gt_py_as_snapshot(handle, &snapshot) ? PyBool_FromLong(gt_snapshot_is_current(snapshot))
+                                                : NULL;
 }
 
 static PyObject *choose_target(PyObject *self, PyObject *arguments) {
     (void)self;
     gt_toolkit *toolkit;
-    gt_program *program;
+    gt_snapshot *snapshot;
     int capability, driver_version;
-    if (!PyArg_ParseTuple(arguments, "O&O&ii", gt_py_as_toolkit, &toolkit, gt_py_as_program,
-                          &program, &capability, &driver_version))
+    if (!PyArg_ParseTuple(arguments, "O&O&ii", gt_py_as_toolkit, &toolkit, gt_py_as_snapshot,
+                          &snapshot, &capability, &driver_version))
         return NULL;
     gt_target target;
     gt_text warning = {0};
     gt_error error;
-    const gt_options *options = &program->options;
+    const gt_options *options = &snapshot->options;
     if (gt_toolkit_check_architectures(toolkit, capability, &options->architectures, &error) ||
         gt_toolkit_check_architectures(toolkit, capability, &options->codes, &error))
         return gt_py_raise(&error);
@@ -171,44 +171,44 @@ typedef struct {
 } notifier;
 
 /* While this thread holds the GIL, no other changes the environment. */
-static void notify(void *context, gt_text *surroundings) {
+static void notify(void *context, gt_text *environment) {
     notifier *n = context;
     PyEval_RestoreThread(n->thread);
     Py_XDECREF(PyObject_CallNoArgs(n->callback));
-    gt_surroundings_note(surroundings);
+    gt_environment_capture(environment);
     n->thread = PyEval_SaveThread();
 }
 
 static PyObject *build(PyObject *self, PyObject *arguments) {
     (void)self;
     notifier n;
-    gt_build_patron patron = {notify, {gt_py_is_interrupted, &n}};
-    gt_recipe recipe = {.probe = {.expression = "", .name = ""},
-                        .environment = gt_recipe_hash_environment()};
+    gt_build_caller caller = {notify, {gt_py_is_interrupted, &n}};
+    gt_build_request request = {.probe = {.expression = "", .name = ""},
+                                .environment_digest = gt_build_request_hash_environment()};
     const char *architecture;
     gt_build *built = NULL;
     PyObject *base = Py_None;
     int ptx_only, is_interpreted, kind = GT_PROBE_NONE;
     unsigned long long capacity;
     Py_ssize_t unit = 0;
-    if (!PyArg_ParseTuple(arguments, "O&O&(spp)(yK)O|O(iss)n", gt_py_as_toolkit, &recipe.toolkit,
-                          gt_py_as_program, &recipe.program, &architecture, &ptx_only,
-                          &is_interpreted, &recipe.cache.folder, &capacity, &n.callback, &base,
-                          &kind, &recipe.probe.expression, &recipe.probe.name, &unit) ||
+    if (!PyArg_ParseTuple(arguments, "O&O&(spp)(yK)O|O(iss)n", gt_py_as_toolkit, &request.toolkit,
+                          gt_py_as_snapshot, &request.snapshot, &architecture, &ptx_only,
+                          &is_interpreted, &request.cache.folder, &capacity, &n.callback, &base,
+                          &kind, &request.probe.expression, &request.probe.name, &unit) ||
         (base != Py_None && !gt_py_as_build(base, &built)))
         return NULL;
-    snprintf(recipe.target.architecture, sizeof recipe.target.architecture, "%s", architecture);
-    recipe.target.ptx_only = ptx_only;
-    recipe.target.is_interpreted = is_interpreted;
-    recipe.cache.capacity = capacity;
-    recipe.probe.kind = kind;
-    recipe.probe.unit = (size_t)unit;
-    recipe.probe.by_nvcc = built && built->by_nvcc;
-    recipe.probe.is_linked = built && built->is_linked;
+    snprintf(request.target.architecture, sizeof request.target.architecture, "%s", architecture);
+    request.target.ptx_only = ptx_only;
+    request.target.is_interpreted = is_interpreted;
+    request.cache.capacity = capacity;
+    request.probe.kind = kind;
+    request.probe.unit = (size_t)unit;
+    request.probe.by_nvcc = built && built->by_nvcc;
+    request.probe.is_linked = built && built->is_linked;
     gt_text log = {0};
     gt_error error;
     n.thread = PyEval_SaveThread();
-    gt_status status = gt_build_get(&recipe, &patron, &built, &log, &error);
+    gt_status status = gt_build_get(&request, &caller, &built, &log, &error);
     PyEval_RestoreThread(n.thread);
     if (PyErr_Occurred()) {
         gt_build_release(status == GT_OK ? built : NULL);
@@ -239,18 +239,18 @@ static PyObject *is_same_build(PyObject *self, PyObject *arguments) {
                : NULL;
 }
 
-static PyObject *label_of(const gt_interface *interface, size_t unit) {
-    return PyUnicode_DecodeFSDefault(unit < interface->labels.count ? interface->labels.items[unit]
-                                                                    : "");
+static PyObject *label_of(const gt_signatures *signatures, size_t unit) {
+    return PyUnicode_DecodeFSDefault(
+        unit < signatures->labels.count ? signatures->labels.items[unit] : "");
 }
 
-static PyObject *describe_kernel(const gt_interface *interface, const gt_kernel *kernel,
+static PyObject *describe_kernel(const gt_signatures *signatures, const gt_kernel *kernel,
                                  gt_arena *arena) {
     const char *place =
         kernel->file ? gt_arena_format(arena, "%s:%u", kernel->file, kernel->line) : "";
     for (size_t i = 0; *place && i < kernel->variables.count; i++)
         place = gt_arena_format(arena, "%s, %s", place,
-                                interface->variables.items[kernel->variables.items[i]].identity);
+                                signatures->variables.items[kernel->variables.items[i]].identity);
     size_t count = kernel->parameters.count - kernel->hidden;
     PyObject *names = PyTuple_New((Py_ssize_t)count);
     for (size_t i = 0; names && i < count; i++) {
@@ -258,11 +258,11 @@ static PyObject *describe_kernel(const gt_interface *interface, const gt_kernel 
         gt_py_fill(&names, i, gt_py_text(name, strlen(name)));
     }
     return names ? Py_BuildValue("(sssNNNiNsN)", kernel->name, kernel->symbol,
-                                 gt_interface_signature(kernel, arena), names,
+                                 gt_signatures_describe(kernel, arena), names,
                                  PyBool_FromLong(kernel->needs_probe),
                                  PyBool_FromLong(kernel->uses_function_pointers &&
                                                  kernel->follows_pointers && !kernel->unusable),
-                                 (int)kernel->role, label_of(interface, kernel->unit),
+                                 (int)kernel->role, label_of(signatures, kernel->unit),
                                  gt_symbol_identity(kernel->symbol, arena),
                                  gt_py_text(place, strlen(place)))
                  : NULL;
@@ -273,11 +273,11 @@ static PyObject *list_kernels(PyObject *self, PyObject *handle) {
     gt_build *built;
     if (!gt_py_as_build(handle, &built))
         return NULL;
-    const gt_interface *interface = &built->interface;
+    const gt_signatures *signatures = &built->signatures;
     gt_arena arena = {0};
-    PyObject *list = PyList_New((Py_ssize_t)interface->kernels.count);
-    for (size_t i = 0; list && i < interface->kernels.count; i++)
-        gt_py_fill(&list, i, describe_kernel(interface, &interface->kernels.items[i], &arena));
+    PyObject *list = PyList_New((Py_ssize_t)signatures->kernels.count);
+    for (size_t i = 0; list && i < signatures->kernels.count; i++)
+        gt_py_fill(&list, i, describe_kernel(signatures, &signatures->kernels.items[i], &arena));
     gt_arena_free(&arena);
     return list;
 }
@@ -287,22 +287,22 @@ static PyObject *list_variable_sources(PyObject *self, PyObject *handle) {
     gt_build *built;
     if (!gt_py_as_build(handle, &built))
         return NULL;
-    const gt_interface *interface = &built->interface;
-    PyObject *list = PyList_New((Py_ssize_t)interface->variables.count);
-    for (size_t i = 0; list && i < interface->variables.count; i++)
-        gt_py_fill(&list, i, label_of(interface, interface->variables.items[i].unit));
+    const gt_signatures *signatures = &built->signatures;
+    PyObject *list = PyList_New((Py_ssize_t)signatures->variables.count);
+    for (size_t i = 0; list && i < signatures->variables.count; i++)
+        gt_py_fill(&list, i, label_of(signatures, signatures->variables.items[i].unit));
     return list;
 }
 
 static PyObject *list_cuda_units(PyObject *self, PyObject *handle) {
     (void)self;
-    gt_program *program;
-    if (!gt_py_as_program(handle, &program))
+    gt_snapshot *snapshot;
+    if (!gt_py_as_snapshot(handle, &snapshot))
         return NULL;
-    PyObject *list = PyList_New((Py_ssize_t)program->units.count);
-    for (size_t i = 0; list && i < program->units.count; i++)
+    PyObject *list = PyList_New((Py_ssize_t)snapshot->units.count);
+    for (size_t i = 0; list && i < snapshot->units.count; i++)
         gt_py_fill(&list, i,
-                   PyBool_FromLong(program->units.items[i].language.own == GT_LANGUAGE_CUDA));
+                   PyBool_FromLong(snapshot->units.items[i].language.own == GT_LANGUAGE_CUDA));
     return list;
 }
 
@@ -311,8 +311,8 @@ static PyObject *probed_kernel(PyObject *self, PyObject *handle) {
     gt_build *built;
     if (!gt_py_as_build(handle, &built))
         return NULL;
-    const gt_kernel *kernel = built->interface.probed_kernel;
-    return kernel ? PyLong_FromSsize_t(kernel - built->interface.kernels.items)
+    const gt_kernel *kernel = built->signatures.probed_kernel;
+    return kernel ? PyLong_FromSsize_t(kernel - built->signatures.kernels.items)
                   : Py_NewRef(Py_None);
 }
 
@@ -321,7 +321,7 @@ static PyObject *probed_dtype(PyObject *self, PyObject *handle) {
     gt_build *built;
     if (!gt_py_as_build(handle, &built))
         return NULL;
-    const gt_type *type = built->interface.probed_type;
+    const gt_type *type = built->signatures.probed_type;
     return type
                ? (PyObject *)gt_dtype_of(type)
                : gt_py_raise_format(GT_ERROR_UNSUPPORTED, "the compiler did not describe the type");
@@ -329,8 +329,8 @@ static PyObject *probed_dtype(PyObject *self, PyObject *handle) {
 
 PyMethodDef gt_py_compile_functions[] = {
     {"open_toolkit", open_toolkit, METH_VARARGS, NULL},
-    {"load_program", load_program, METH_VARARGS, NULL},
-    {"program_text", program_text, METH_O, NULL},
+    {"load_snapshot", load_snapshot, METH_VARARGS, NULL},
+    {"snapshot_text", snapshot_text, METH_O, NULL},
     {"is_current", is_current, METH_O, NULL},
     {"is_same_build", is_same_build, METH_VARARGS, NULL},
     {"choose_target", choose_target, METH_VARARGS, NULL},

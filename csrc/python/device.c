@@ -9,15 +9,15 @@ static PyObject *none_if(bool done) {
 
 static PyObject *start_session(PyObject *self, PyObject *arguments) {
     (void)self;
-    const char *program, *backend;
+    const char *snapshot, *backend;
     int index, is_lazy;
-    if (!PyArg_ParseTuple(arguments, "ysip", &program, &backend, &index, &is_lazy))
+    if (!PyArg_ParseTuple(arguments, "ysip", &snapshot, &backend, &index, &is_lazy))
         return NULL;
     gt_session *session;
-    gt_py_visit visit;
-    if (gt_session_create(program, backend, index, is_lazy, &session, &visit.error) != GT_OK)
-        return gt_py_raise(&visit.error);
-    return GT_PY_INSIDE(visit, session, gt_session_start(session, &visit.error))
+    gt_py_request request;
+    if (gt_session_create(snapshot, backend, index, is_lazy, &session, &request.error) != GT_OK)
+        return gt_py_raise(&request.error);
+    return GT_PY_INSIDE(request, session, gt_session_start(session, &request.error))
                ? gt_py_wrap_session(session)
                : NULL;
 }
@@ -36,9 +36,9 @@ static PyObject *connect_session(PyObject *self, PyObject *arguments) {
     int fully;
     gt_device device = {0};
     pid_t worker = 0;
-    gt_py_visit visit;
+    gt_py_request request;
     if (!PyArg_ParseTuple(arguments, "O&p", gt_py_as_session, &session, &fully) ||
-        !GT_PY_INSIDE(visit, session, describe(session, fully, &device, &worker, &visit.error)))
+        !GT_PY_INSIDE(request, session, describe(session, fully, &device, &worker, &request.error)))
         return NULL;
     return Py_BuildValue("(siiiIiK)", device.name, device.capability, device.driver_version,
                          (int)worker, (unsigned)device.kilohertz, device.count,
@@ -53,9 +53,9 @@ static gt_status retire(gt_session *session) {
 static PyObject *stop_worker(PyObject *self, PyObject *handle) {
     (void)self;
     gt_session *session;
-    gt_py_visit visit;
+    gt_py_request request;
     return none_if(gt_py_as_session(handle, &session) &&
-                   GT_PY_INSIDE(visit, session, retire(session)));
+                   GT_PY_INSIDE(request, session, retire(session)));
 }
 
 static gt_status adopt_support(gt_session *session, gt_build *build) {
@@ -68,20 +68,20 @@ static PyObject *set_support(PyObject *self, PyObject *arguments) {
     (void)self;
     gt_session *session;
     gt_build *build;
-    gt_py_visit visit;
+    gt_py_request request;
     return none_if(
         PyArg_ParseTuple(arguments, "O&O&", gt_py_as_session, &session, gt_py_as_build, &build) &&
-        GT_PY_INSIDE(visit, session, adopt_support(session, build)));
+        GT_PY_INSIDE(request, session, adopt_support(session, build)));
 }
 
 static PyObject *try_build(PyObject *self, PyObject *arguments) {
     (void)self;
     gt_session *session;
     gt_build *build;
-    gt_py_visit visit;
+    gt_py_request request;
     return none_if(
         PyArg_ParseTuple(arguments, "O&O&", gt_py_as_session, &session, gt_py_as_build, &build) &&
-        GT_PY_INSIDE(visit, session, gt_instance_try(session, build, &visit.error)));
+        GT_PY_INSIDE(request, session, gt_instance_try(session, build, &request.error)));
 }
 
 static PyObject *allocate(PyObject *self, PyObject *arguments) {
@@ -90,10 +90,11 @@ static PyObject *allocate(PyObject *self, PyObject *arguments) {
     unsigned long long size;
     int contents;
     gt_array *array = NULL;
-    gt_py_visit visit;
+    gt_py_request request;
     if (!PyArg_ParseTuple(arguments, "O&Ki", gt_py_as_session, &session, &size, &contents) ||
-        !GT_PY_INSIDE(visit, session,
-                      gt_array_create(session, size, (gt_contents)contents, &array, &visit.error)))
+        !GT_PY_INSIDE(
+            request, session,
+            gt_array_create(session, size, (gt_contents)contents, &array, &request.error)))
         return NULL;
     return gt_py_wrap_array(array);
 }
@@ -106,17 +107,17 @@ static gt_status release(gt_array *array) {
 static PyObject *free_array(PyObject *self, PyObject *handle) {
     (void)self;
     gt_array *array;
-    gt_py_visit visit;
+    gt_py_request request;
     return none_if(gt_py_as_array(handle, &array) &&
-                   GT_PY_INSIDE(visit, array->session, release(array)));
+                   GT_PY_INSIDE(request, array->session, release(array)));
 }
 
 static PyObject *expose(PyObject *self, PyObject *handle) {
     (void)self;
     gt_array *array;
-    gt_py_visit visit;
+    gt_py_request request;
     if (!gt_py_as_array(handle, &array) ||
-        !GT_PY_INSIDE(visit, array->session, gt_array_expose(array, &visit.error)))
+        !GT_PY_INSIDE(request, array->session, gt_array_expose(array, &request.error)))
         return NULL;
     return PyLong_FromUnsignedLongLong(array->allocation.address);
 }
@@ -144,11 +145,12 @@ static PyObject *transfer(PyObject *self, PyObject *arguments) {
     gt_arena arena = {0};
     gt_strided source;
     uint64_t size = (uint64_t)PyArray_NBYTES(host);
-    gt_py_visit visit;
-    bool done = holds(array, offset, size) && gt_memory_strides(host, &arena, &source) &&
-                GT_PY_INSIDE(visit, array->session,
-                             to_device ? gt_array_write(array, offset, &source, size, &visit.error)
-                                       : download(array, offset, host, &visit.error));
+    gt_py_request request;
+    bool done =
+        holds(array, offset, size) && gt_memory_argument_strides(host, &arena, &source) &&
+        GT_PY_INSIDE(request, array->session,
+                     to_device ? gt_array_write(array, offset, &source, size, &request.error)
+                               : download(array, offset, host, &request.error));
     gt_arena_free(&arena);
     return none_if(done);
 }
@@ -157,13 +159,13 @@ static PyObject *copy(PyObject *self, PyObject *arguments) {
     (void)self;
     gt_array *to, *from;
     unsigned long long to_offset, from_offset, size;
-    gt_py_visit visit;
+    gt_py_request request;
     return none_if(
         PyArg_ParseTuple(arguments, "O&KO&KK", gt_py_as_array, &to, &to_offset, gt_py_as_array,
                          &from, &from_offset, &size) &&
         holds(to, to_offset, size) && holds(from, from_offset, size) &&
-        GT_PY_INSIDE(visit, to->session,
-                     gt_array_copy(to, to_offset, from, from_offset, size, &visit.error)));
+        GT_PY_INSIDE(request, to->session,
+                     gt_array_copy(to, to_offset, from, from_offset, size, &request.error)));
 }
 
 PyMethodDef gt_py_device_functions[] = {

@@ -39,7 +39,7 @@ static PyObject *describe_memory(const gt_arguments *a, const gt_finding *f) {
     return memory;
 }
 
-static PyObject *describe_trace(const gt_trace *trace) {
+static PyObject *describe_trace(const gt_backtrace *trace) {
     PyObject *offsets = PyTuple_New(trace->count);
     for (uint32_t i = 0; offsets && i < trace->count; i++)
         gt_py_fill(&offsets, i, PyLong_FromUnsignedLong(trace->offsets[i]));

@@ -4,9 +4,9 @@ static void keep_for_good(void *object) {
     (void)object;
 }
 
-static void free_program(gt_program *program) {
-    gt_program_free(program);
-    free(program);
+static void free_snapshot(gt_snapshot *snapshot) {
+    gt_snapshot_free(snapshot);
+    free(snapshot);
 }
 
 // NOLINTBEGIN(bugprone-macro-parentheses): `type` is part of a declaration
@@ -26,20 +26,20 @@ static void free_program(gt_program *program) {
 // NOLINTEND(bugprone-macro-parentheses)
 GT_PY_HANDLES(DEFINE_HANDLE)
 
-gt_status gt_py_enter(gt_py_visit *visit, gt_session *session) {
-    visit->interrupt = (gt_interrupt){gt_py_is_interrupted, &visit->thread};
-    visit->thread = PyEval_SaveThread();
-    gt_status status = gt_session_enter(session, &visit->interrupt, &visit->error);
-    visit->entered = status == GT_OK ? session : NULL;
+gt_status gt_py_enter(gt_py_request *request, gt_session *session) {
+    request->interrupt = (gt_interrupt){gt_py_is_interrupted, &request->thread};
+    request->thread = PyEval_SaveThread();
+    gt_status status = gt_session_enter(session, &request->interrupt, &request->error);
+    request->entered = status == GT_OK ? session : NULL;
     return status;
 }
 
-bool gt_py_leave(gt_py_visit *visit, gt_status status) {
-    if (visit->entered)
-        gt_session_leave(visit->entered);
-    PyEval_RestoreThread(visit->thread);
+bool gt_py_leave(gt_py_request *request, gt_status status) {
+    if (request->entered)
+        gt_session_leave(request->entered);
+    PyEval_RestoreThread(request->thread);
     if (status != GT_OK)
-        gt_py_raise(&visit->error);
+        gt_py_raise(&request->error);
     return status == GT_OK && !PyErr_Occurred();
 }
 

@@ -11,7 +11,7 @@
 #define GT_PY_HANDLES(X)                                                                           \
     X(toolkit, gt_toolkit, keep_for_good)                                                          \
     X(session, gt_session, keep_for_good)                                                          \
-    X(program, gt_program, free_program)                                                           \
+    X(snapshot, gt_snapshot, free_snapshot)                                                        \
     X(build, gt_build, gt_build_release)                                                           \
     X(module, gt_module, gt_module_discard)                                                        \
     X(array, gt_array, gt_array_discard)
@@ -30,16 +30,17 @@ typedef struct {
     PyThreadState *thread;
     gt_interrupt interrupt;
     gt_error error;
-} gt_py_visit;
+} gt_py_request;
 
 /* Always follow gt_py_enter with gt_py_leave, which raises if `status` is a failure. It is also
  * false if a signal handler raised during a step that cannot fail, such as freeing. */
-gt_status gt_py_enter(gt_py_visit *visit, gt_session *session);
-bool gt_py_leave(gt_py_visit *visit, gt_status status);
+gt_status gt_py_enter(gt_py_request *request, gt_session *session);
+bool gt_py_leave(gt_py_request *request, gt_status status);
 
 /* Makes `call`, which fills `visit.error`, inside the session. False with an exception set. */
-#define GT_PY_INSIDE(visit, session, call)                                                         \
-    gt_py_leave(&(visit), gt_py_enter(&(visit), (session)) == GT_OK ? (call) : (visit).error.status)
+#define GT_PY_INSIDE(request, session, call)                                                       \
+    gt_py_leave(&(request),                                                                        \
+                gt_py_enter(&(request), (session)) == GT_OK ? (call) : (request).error.status)
 
 /* Text from the compiler or the device, which need not be UTF-8. */
 PyObject *gt_py_text(const char *bytes, size_t size);

@@ -8,13 +8,13 @@ static PyObject *kernel_resources(PyObject *self, PyObject *arguments) {
     gt_build *build;
     Py_ssize_t index;
     gt_resources used = {0};
-    gt_py_visit visit;
+    gt_py_request request;
     if (!PyArg_ParseTuple(arguments, "O&O&n", gt_py_as_module, &module, gt_py_as_build, &build,
                           &index) ||
         !gt_arguments_find_kernel(build, index) ||
-        !GT_PY_INSIDE(visit, module->session,
+        !GT_PY_INSIDE(request, module->session,
                       gt_instance_describe_kernel(module->session, build, module, (size_t)index,
-                                                  &used, &visit.error)))
+                                                  &used, &request.error)))
         return NULL;
     return Py_BuildValue("(iiii)", used.registers, used.shared_bytes, used.local_bytes,
                          used.max_threads);
@@ -24,9 +24,10 @@ static PyObject *take_lines(PyObject *self, PyObject *handle) {
     (void)self;
     gt_session *session;
     gt_text lines = {0};
-    gt_py_visit visit;
-    bool done = gt_py_as_session(handle, &session) &&
-                GT_PY_INSIDE(visit, session, gt_session_take_lines(session, &lines, &visit.error));
+    gt_py_request request;
+    bool done =
+        gt_py_as_session(handle, &session) &&
+        GT_PY_INSIDE(request, session, gt_session_take_lines(session, &lines, &request.error));
     PyObject *text =
         done ? PyUnicode_DecodeFSDefaultAndSize(gt_text_string(&lines), (Py_ssize_t)lines.size)
              : NULL;

@@ -66,15 +66,16 @@ static PyObject *launch_shape(PyObject *self, PyObject *arguments) {
     return PyBytes_FromStringAndSize((const char *)&shape, sizeof shape);
 }
 
-static PyObject *describe_gifts(const gt_outcome *outcome) {
+static PyObject *describe_host_results(const gt_outcome *outcome) {
     const gt_report *report = &outcome->report;
-    PyObject *gifts = PyTuple_New(report->gift_count);
-    for (uint32_t i = 0; gifts && i < report->gift_count; i++)
-        gt_py_fill(&gifts, i,
-                   Py_BuildValue("(IN)", report->gifts[i].position,
-                                 PyByteArray_FromStringAndSize(outcome->gifts[i],
-                                                               (Py_ssize_t)report->gifts[i].size)));
-    return gifts;
+    PyObject *host_results = PyTuple_New(report->host_result_count);
+    for (uint32_t i = 0; host_results && i < report->host_result_count; i++)
+        gt_py_fill(
+            &host_results, i,
+            Py_BuildValue("(IN)", report->host_results[i].position,
+                          PyByteArray_FromStringAndSize(outcome->host_results[i],
+                                                        (Py_ssize_t)report->host_results[i].size)));
+    return host_results;
 }
 
 static PyObject *describe_outcome(gt_arguments *a, const gt_outcome *outcome) {
@@ -88,26 +89,26 @@ static PyObject *describe_outcome(gt_arguments *a, const gt_outcome *outcome) {
     return Py_BuildValue("(NdNNNN)", values, report->seconds,
                          gt_py_text(outcome->printed.data, outcome->printed.size),
                          PyBool_FromLong(outcome->printed_all),
-                         values ? describe_gifts(outcome) : NULL, findings);
+                         values ? describe_host_results(outcome) : NULL, findings);
 }
 
 /* While this thread holds the GIL, no other changes the environment. */
-static bool note_surroundings(gt_call *call) {
-    gt_surroundings_note(&call->surroundings);
+static bool note_environment(gt_call *call) {
+    gt_environment_capture(&call->environment);
     call->is_program = strcmp(call->kernel->name, "main") == 0;
-    return !call->surroundings.failed || PyErr_NoMemory();
+    return !call->environment.failed || PyErr_NoMemory();
 }
 
 static PyObject *run(gt_module *module, gt_arguments *a) {
     gt_outcome outcome;
     gt_outcome_start(&outcome);
-    gt_py_visit visit;
-    bool done =
-        (a->call.kernel->role != GT_ROLE_HOST || note_surroundings(&a->call)) &&
-        GT_PY_INSIDE(visit, module->session, gt_call_run(module, &a->call, &outcome, &visit.error));
+    gt_py_request request;
+    bool done = (a->call.kernel->role != GT_ROLE_HOST || note_environment(&a->call)) &&
+                GT_PY_INSIDE(request, module->session,
+                             gt_call_run(module, &a->call, &outcome, &request.error));
     PyObject *result = done ? describe_outcome(a, &outcome) : NULL;
     gt_outcome_free(&outcome);
-    gt_text_free(&a->call.surroundings);
+    gt_text_free(&a->call.environment);
     return result;
 }
 

@@ -35,13 +35,14 @@ static bool is_native(PyArray_Descr *dtype) {
 }
 
 /* Takes the reference to `array`, which may be NULL. */
-static bool adopt(gt_memory *memory, const gt_place *place, gt_memory_kind kind, PyObject *array) {
+static bool adopt(gt_memory_argument *memory, const gt_value_path *place,
+                  gt_memory_argument_kind kind, PyObject *array) {
     if (!(memory->original = (PyArrayObject *)array))
         return false;
     PyArray_Descr *dtype = PyArray_DESCR(memory->original);
     if (PyDataType_REFCHK(dtype))
-        return gt_place_reject(place, memory->given,
-                               "Python objects cannot go to the device: use a numeric dtype");
+        return gt_value_path_reject(place, memory->given,
+                                    "Python objects cannot go to the device: use a numeric dtype");
     if (is_native(dtype))
         memory->native = (PyArrayObject *)Py_NewRef(array);
     else if ((dtype = PyArray_DescrNewByteorder(dtype, NPY_NATIVE)))
@@ -66,14 +67,14 @@ static PyObject *allocate_output(PyObject *out) {
     return array;
 }
 
-static bool read_device_array(gt_memory *memory) {
+static bool read_device_array(gt_memory_argument *memory) {
     PyObject *parts = PyObject_GetAttrString(memory->given, "_parts");
     unsigned long long offset = 0, size = 0;
     PyArray_Descr *dtype;
     bool parsed = parts && PyArg_ParseTuple(parts, "O&KKO!", gt_py_as_array, &memory->array,
                                             &offset, &size, &PyArrayDescr_Type, &dtype);
     if (parsed) {
-        memory->kind = GT_MEMORY_DEVICE;
+        memory->kind = GT_ARGUMENT_DEVICE;
         memory->dtype = (PyArray_Descr *)Py_NewRef((PyObject *)dtype);
         memory->offset = offset;
         memory->size = size;
@@ -82,39 +83,40 @@ static bool read_device_array(gt_memory *memory) {
     return parsed;
 }
 
-static bool check_mask(const gt_place *place, PyObject *given) {
+static bool check_mask(const gt_value_path *place, PyObject *given) {
     PyObject *found = gt_py_call("gputest._arrays", "has_masked_elements", "(O)", given);
     bool is_whole = found == Py_False;
     if (found && !is_whole)
-        gt_place_reject(place, given,
-                        "It has masked elements, which have no value: pass .filled(value)");
+        gt_value_path_reject(place, given,
+                             "It has masked elements, which have no value: pass .filled(value)");
     Py_XDECREF(found);
     return is_whole;
 }
 
-bool gt_memory_read(gt_memory *memory, const gt_place *place, PyObject *given) {
-    *memory = (gt_memory){.given = Py_NewRef(given)};
+bool gt_memory_argument_read(gt_memory_argument *memory, const gt_value_path *place,
+                             PyObject *given) {
+    *memory = (gt_memory_argument){.given = Py_NewRef(given)};
     if (PyArray_Check(given))
         return (PyArray_CheckExact(given) || check_mask(place, given)) &&
-               adopt(memory, place, GT_MEMORY_HOST, Py_NewRef(given));
+               adopt(memory, place, GT_ARGUMENT_HOST, Py_NewRef(given));
     if (PyBytes_Check(given) || PyByteArray_Check(given)) /* np.bytes_ is a scalar too */
-        return adopt(memory, place, GT_MEMORY_HOST,
+        return adopt(memory, place, GT_ARGUMENT_HOST,
                      PyArray_FromBuffer(given, PyArray_DescrFromType(NPY_UINT8), -1, 0));
     if (PyArray_IsScalar(given, Generic))
         return true;
     if (!import_classes())
         return false;
     if (PyObject_TypeCheck(given, (PyTypeObject *)out_class))
-        return adopt(memory, place, GT_MEMORY_OUTPUT, allocate_output(given));
+        return adopt(memory, place, GT_ARGUMENT_OUTPUT, allocate_output(given));
     if (PyObject_TypeCheck(given, (PyTypeObject *)device_array_class))
         return read_device_array(memory);
     int is_foreign = gt_py_has_attribute(given, "__dlpack__");
-    return is_foreign > 0 ? adopt(memory, place, GT_MEMORY_HOST,
+    return is_foreign > 0 ? adopt(memory, place, GT_ARGUMENT_HOST,
                                   PyObject_CallFunctionObjArgs(as_numpy, given, NULL))
                           : is_foreign == 0;
 }
 
-static void for_each_reference(gt_memory *memory, void (*action)(PyObject *)) {
+static void for_each_reference(gt_memory_argument *memory, void (*action)(PyObject *)) {
     action(memory->given);
     action((PyObject *)memory->dtype);
     action((PyObject *)memory->original);
@@ -122,11 +124,11 @@ static void for_each_reference(gt_memory *memory, void (*action)(PyObject *)) {
     action((PyObject *)memory->result);
 }
 
-void gt_memory_release(gt_memory *memory) {
+void gt_memory_argument_release(gt_memory_argument *memory) {
     for_each_reference(memory, Py_DecRef);
 }
 
-void gt_memory_hold(gt_memory *memory) {
+void gt_memory_argument_hold(gt_memory_argument *memory) {
     for_each_reference(memory, Py_IncRef);
 }
 
@@ -143,21 +145,22 @@ static const intptr_t *keep_axes(gt_arena *arena, const intptr_t *axes, int rank
     return rank ? (const intptr_t *)gt_arena_copy(arena, (const char *)axes, size) : NULL;
 }
 
-bool gt_memory_strides(PyArrayObject *array, gt_arena *arena, gt_strided *strided) {
+bool gt_memory_argument_strides(PyArrayObject *array, gt_arena *arena, gt_strided *strided) {
     *strided = borrow_strides(array);
     strided->shape = keep_axes(arena, strided->shape, strided->rank);
     strided->strides = keep_axes(arena, strided->strides, strided->rank);
     return !arena->failed || PyErr_NoMemory();
 }
 
-void gt_memory_gather(const gt_memory *memory, char *target) {
+void gt_memory_argument_gather(const gt_memory_argument *memory, char *target) {
     gt_strided source = borrow_strides(memory->native);
     gt_strided_gather(&source, 0, memory->size, target);
 }
 
 /* Integers of the other signedness mean the same exactly when none has its top bit set. */
-static bool check_signs(const gt_memory *memory, const gt_place *place, gt_leaf wanted) {
-    if (memory->kind == GT_MEMORY_OUTPUT || memory->size == 0)
+static bool check_signs(const gt_memory_argument *memory, const gt_value_path *place,
+                        gt_leaf wanted) {
+    if (memory->kind == GT_ARGUMENT_OUTPUT || memory->size == 0)
         return true;
     PyObject *values = memory->native ? PyArray_View(memory->native, NULL, &PyArray_Type)
                                       : PyObject_CallMethod(memory->given, "to_host", NULL);
@@ -167,7 +170,7 @@ static bool check_signs(const gt_memory *memory, const gt_place *place, gt_leaf 
     PyObject *number = extreme ? PyNumber_Long(extreme) : NULL;
     bool fits = number && !(PyLong_AsUnsignedLongLongMask(number) >> (8 * wanted.size - 1) & 1);
     if (number && !fits)
-        gt_place_reject(
+        gt_value_path_reject(
             place, memory->given,
             "It holds %S, which does not fit. If the bits are what you mean, pass .view(%s)",
             number, gt_dtype_spelling(wanted.kind, wanted.size));
@@ -182,8 +185,8 @@ static bool is_raw(PyArray_Descr *dtype) {
            (dtype->type_num == NPY_VOID && !PyDataType_HASFIELDS(dtype));
 }
 
-static bool check_numbers(const gt_memory *memory, const gt_place *place, gt_leaf wanted,
-                          bool is_struct) {
+static bool check_numbers(const gt_memory_argument *memory, const gt_value_path *place,
+                          gt_leaf wanted, bool is_struct) {
     gt_leaf given = gt_dtype_leaf(memory->dtype);
     if (given.size == wanted.size && given.kind == wanted.kind)
         return true;
@@ -194,20 +197,20 @@ static bool check_numbers(const gt_memory *memory, const gt_place *place, gt_lea
             return check_signs(memory, place, wanted);
     }
     if (wanted.kind == GT_TYPE_POINTER)
-        return gt_place_reject(place, memory->given,
-                               "It takes addresses: pass np.array([row.ptr for row in rows], "
-                               "np.uint64), where each row is a DeviceArray");
+        return gt_value_path_reject(place, memory->given,
+                                    "It takes addresses: pass np.array([row.ptr for row in rows], "
+                                    "np.uint64), where each row is a DeviceArray");
     const char *spelling = gt_dtype_spelling(wanted.kind, wanted.size);
     if (!spelling)
-        return gt_place_reject(place, memory->given,
-                               "NumPy has no such dtype: pass the bytes, as \"V%d\"",
-                               (int)wanted.size);
-    if (memory->kind != GT_MEMORY_HOST)
-        return gt_place_reject(place, memory->given, "Make it with the dtype %s", spelling);
+        return gt_value_path_reject(place, memory->given,
+                                    "NumPy has no such dtype: pass the bytes, as \"V%d\"",
+                                    (int)wanted.size);
+    if (memory->kind != GT_ARGUMENT_HOST)
+        return gt_value_path_reject(place, memory->given, "Make it with the dtype %s", spelling);
     PyObject *advice = gt_py_call("gputest._cast_advice", "for_array", "(OOsO)", memory->given,
                                   memory->native, spelling, is_struct ? Py_True : Py_False);
     if (advice)
-        gt_place_reject(place, memory->given, "%U", advice);
+        gt_value_path_reject(place, memory->given, "%U", advice);
     Py_XDECREF(advice);
     return false;
 }
@@ -236,8 +239,8 @@ static bool is_bytes(PyArray_Descr *dtype) {
     return is_raw(dtype) || dtype->type_num == NPY_BYTE || dtype->type_num == NPY_UBYTE;
 }
 
-static bool check_structs(const gt_memory *memory, const gt_place *place, const gt_type *type,
-                          gt_arena *arena) {
+static bool check_structs(const gt_memory_argument *memory, const gt_value_path *place,
+                          const gt_type *type, gt_arena *arena) {
     PyArray_Descr *dtype = memory->dtype;
     if (PyDataType_HASFIELDS(dtype))
         return gt_records_check(place, memory->given, dtype, type, arena);
@@ -252,21 +255,23 @@ static bool check_structs(const gt_memory *memory, const gt_place *place, const 
             layout.items->kind == GT_TYPE_FLOAT)
             item_size = 2 * layout.items->size; /* as it would be in the struct's precision */
         if (!is_uniform(&layout, type->size) || !item_size || type->size % item_size)
-            return gt_place_reject(place, memory->given,
-                                   "Use a structured array: module.dtype(\"%s\") gives its dtype",
-                                   gt_type_bare_name(type));
+            return gt_value_path_reject(
+                place, memory->given,
+                "Use a structured array: module.dtype(\"%s\") gives its dtype",
+                gt_type_bare_name(type));
         if (!check_numbers(memory, place, layout.items[0], true))
             return false;
     }
     if (type->size && memory->size % type->size)
-        return gt_place_reject(place, memory->given,
-                               "Its %llu bytes are no whole number of %llu-byte elements: pad it",
-                               (unsigned long long)memory->size, (unsigned long long)type->size);
+        return gt_value_path_reject(
+            place, memory->given,
+            "Its %llu bytes are no whole number of %llu-byte elements: pad it",
+            (unsigned long long)memory->size, (unsigned long long)type->size);
     return true;
 }
 
-bool gt_memory_check(const gt_memory *memory, const gt_place *place, const gt_type *type,
-                     gt_arena *arena) {
+bool gt_memory_argument_check(const gt_memory_argument *memory, const gt_value_path *place,
+                              const gt_type *type, gt_arena *arena) {
     PyArray_Descr *dtype = memory->dtype;
     type = gt_type_element(type);
     if (type->kind == GT_TYPE_OPAQUE)
@@ -282,20 +287,21 @@ bool gt_memory_check(const gt_memory *memory, const gt_place *place, const gt_ty
         (uint64_t)PyDataType_ELSIZE(dtype) == type->size)
         return true;
     if (PyTypeNum_ISCOMPLEX(dtype->type_num) && type->kind == GT_TYPE_FLOAT)
-        return gt_place_reject(
+        return gt_value_path_reject(
             place, memory->given,
             "For real and imaginary parts in turn, pass a .view of it as real numbers");
     return check_numbers(memory, place, gt_layout_leaf(type, 0), false);
 }
 
-bool gt_memory_check_pointee(const gt_memory *memory, const gt_place *place, gt_arena *arena) {
+bool gt_memory_argument_check_pointee(const gt_memory_argument *memory, const gt_value_path *place,
+                                      gt_arena *arena) {
     const gt_type *target = place->type->target;
-    if (!gt_memory_check(memory, place, target, arena) ||
+    if (!gt_memory_argument_check(memory, place, target, arena) ||
         !gt_rows_check(memory, place, target, arena))
         return false;
     if (target->kind == GT_TYPE_ARRAY && target->size && memory->size % target->size)
-        return gt_place_reject(place, memory->given,
-                               "Its %llu bytes are no whole number of %llu-byte rows: pad it",
-                               (unsigned long long)memory->size, (unsigned long long)target->size);
+        return gt_value_path_reject(
+            place, memory->given, "Its %llu bytes are no whole number of %llu-byte rows: pad it",
+            (unsigned long long)memory->size, (unsigned long long)target->size);
     return true;
 }

@@ -58,7 +58,7 @@ static bool types_clash(PyArray_Descr *dtype, const gt_type *type) {
 }
 
 static bool check_names(comparison *c, PyArray_Descr *dtype, const gt_type *type,
-                        const gt_place *outer) {
+                        const gt_value_path *outer) {
     if (PyDataType_HASSUBARRAY(dtype))
         dtype = PyDataType_SUBARRAY(dtype)->base;
     PyObject *name;
@@ -69,17 +69,17 @@ static bool check_names(comparison *c, PyArray_Descr *dtype, const gt_type *type
         find_field(gt_type_element(type), 0, name, offset, &field);
         if (!field.type || field.bit_size)
             continue;
-        gt_place place = {.outer = outer, .name = field.name};
+        gt_value_path place = {.outer = outer, .name = field.name};
         if (field.offset != offset) {
             gt_text_format(&c->fault,
                            "Its field '%s' is at offset %" PRIu64
                            ", where the struct has it at %" PRIu64,
-                           gt_place_name(&place, c->arena), offset, field.offset);
+                           gt_value_path_name(&place, c->arena), offset, field.offset);
             return false;
         }
         if (shapes_clash(inner, field.type) || types_clash(inner, field.type)) {
             gt_text_format(&c->fault, "Its field '%s' is not the struct's %s",
-                           gt_place_name(&place, c->arena), field.type->plain_name);
+                           gt_value_path_name(&place, c->arena), field.type->plain_name);
             return false;
         }
         if (!check_names(c, inner, field.type, &place))
@@ -135,7 +135,7 @@ static bool check_size(comparison *c) {
     return size == c->type->size;
 }
 
-bool gt_records_check(const gt_place *place, PyObject *given, PyArray_Descr *dtype,
+bool gt_records_check(const gt_value_path *place, PyObject *given, PyArray_Descr *dtype,
                       const gt_type *type, gt_arena *arena) {
     gt_layout theirs = gt_layout_of(type, arena), ours;
     if (!gt_dtype_layout(dtype, arena, &ours))
@@ -144,8 +144,8 @@ bool gt_records_check(const gt_place *place, PyObject *given, PyArray_Descr *dty
     bool fits =
         check_names(&c, dtype, type, NULL) && check_leaves(&c, &ours, &theirs) && check_size(&c);
     if (!fits)
-        gt_place_reject(place, given, "%s. module.dtype(\"%s\") gives the real layout",
-                        gt_text_string(&c.fault), gt_type_bare_name(type));
+        gt_value_path_reject(place, given, "%s. module.dtype(\"%s\") gives the real layout",
+                             gt_text_string(&c.fault), gt_type_bare_name(type));
     gt_text_free(&c.fault);
     return fits;
 }

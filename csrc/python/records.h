@@ -6,7 +6,7 @@
 
 /* Names may differ, and the dtype may spell out the padding. But a name that both have must be at
  * one offset, or two fields of one type could be swapped. False with an exception set. */
-bool gt_records_check(const gt_place *place, PyObject *given, PyArray_Descr *dtype,
+bool gt_records_check(const gt_value_path *place, PyObject *given, PyArray_Descr *dtype,
                       const gt_type *type, gt_arena *arena);
 
 #endif

@@ -11,7 +11,7 @@ typedef struct {
     uint64_t step;
 } axes;
 
-static bool read_axes(const gt_memory *memory, axes *given) {
+static bool read_axes(const gt_memory_argument *memory, axes *given) {
     given->step = (uint64_t)PyDataType_ELSIZE(memory->dtype);
     PyObject *shape = PyObject_GetAttrString(
         memory->native ? (PyObject *)memory->native : memory->given, "shape");
@@ -50,8 +50,8 @@ static bool take_dimensions(axes *given, const gt_type *type) {
 
 /* A short last axis holds the components of one vector, so (n, 3) is wrong for float4. A long one
  * is a matrix's row, which a kernel may well read a vector at a time. */
-static bool check_components(axes *given, const gt_memory *memory, const gt_place *place,
-                             const gt_type *vector, gt_arena *arena) {
+static bool check_components(axes *given, const gt_memory_argument *memory,
+                             const gt_value_path *place, const gt_type *vector, gt_arena *arena) {
     uint64_t step = given->step, count = vector->size / step;
     uint64_t length = (uint64_t)given->lengths[given->rank - 1];
     if (count < 2 || length < 2 || length % count == 0 ||
@@ -60,14 +60,14 @@ static bool check_components(axes *given, const gt_memory *memory, const gt_plac
     gt_layout layout = gt_layout_of(vector, arena);
     if (layout.count != count || layout.items->size != step) /* the array is raw bytes */
         return true;
-    return gt_place_reject(
+    return gt_value_path_reject(
         place, memory->given,
         "Its rows have %llu values, and %s has %llu. Give the last axis that "
         "length, or pass a flat array if the kernel is meant to read across rows",
         (unsigned long long)length, gt_type_bare_name(vector), (unsigned long long)count);
 }
 
-bool gt_rows_check(const gt_memory *memory, const gt_place *place, const gt_type *row,
+bool gt_rows_check(const gt_memory_argument *memory, const gt_value_path *place, const gt_type *row,
                    gt_arena *arena) {
     const gt_type *element = gt_type_element(row);
     bool is_array = row->kind == GT_TYPE_ARRAY;
@@ -83,8 +83,9 @@ bool gt_rows_check(const gt_memory *memory, const gt_place *place, const gt_type
     take_struct(&given, element->size);
     if (take_dimensions(&given, row) || take_dimensions(&flat, row))
         return true;
-    return gt_place_reject(place, memory->given,
-                           "Its rows are not those of %s, so an index would reach another element. "
-                           "Give its last axes those lengths, or pass a flat array",
-                           gt_type_plain_bare_name(row));
+    return gt_value_path_reject(
+        place, memory->given,
+        "Its rows are not those of %s, so an index would reach another element. "
+        "Give its last axes those lengths, or pass a flat array",
+        gt_type_plain_bare_name(row));
 }

@@ -7,7 +7,7 @@
 
 /* `row` is what a pointer points at, or an element of an array variable. An array with one axis
  * has no rows of its own, and passes. */
-bool gt_rows_check(const gt_memory *memory, const gt_place *place, const gt_type *row,
+bool gt_rows_check(const gt_memory_argument *memory, const gt_value_path *place, const gt_type *row,
                    gt_arena *arena);
 
 #endif

@@ -5,10 +5,10 @@
 #include "python/value_path.h"
 
 /* Writes a value of `place->type`. */
-bool gt_scalars_pack(const gt_place *place, PyObject *given, char *target);
+bool gt_scalars_pack(const gt_value_path *place, PyObject *given, char *target);
 
 /* Sets only the field's own bits, which start as zeros. */
-bool gt_scalars_pack_bits(const gt_place *place, PyObject *given, const gt_field *field,
+bool gt_scalars_pack_bits(const gt_value_path *place, PyObject *given, const gt_field *field,
                           char *target);
 
 bool gt_scalars_is_real(PyObject *given);

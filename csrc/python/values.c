@@ -6,33 +6,34 @@
 
 #include <string.h>
 
-static bool pack_pointer(gt_packer *packer, const gt_place *place, PyObject *given, char *target) {
+static bool pack_pointer(gt_packer *packer, const gt_value_path *place, PyObject *given,
+                         char *target) {
     if (given == Py_None)
         return true;
     if (PyLong_Check(given) || PyArray_IsScalar(given, Integer)) {
         gt_type address = *place->type;
         address.kind = GT_TYPE_UNSIGNED;
-        gt_place as_number = *place;
+        gt_value_path as_number = *place;
         as_number.type = &address;
         return gt_scalars_pack(&as_number, given, target);
     }
-    gt_memory memory;
+    gt_memory_argument memory;
     uint64_t address = 0;
-    bool done = gt_memory_read(&memory, place, given);
-    if (done && memory.kind != GT_MEMORY_DEVICE)
-        done = gt_place_reject(
+    bool done = gt_memory_argument_read(&memory, place, given);
+    if (done && memory.kind != GT_ARGUMENT_DEVICE)
+        done = gt_value_path_reject(
             place, given,
             "This pointer takes a DeviceArray (see gputest.to_device), its ptr, or None");
-    done = done && gt_memory_check_pointee(&memory, place, packer->arena) &&
+    done = done && gt_memory_argument_check_pointee(&memory, place, packer->arena) &&
            packer->point_at(packer, place, &memory, &address);
-    gt_memory_release(&memory);
+    gt_memory_argument_release(&memory);
     memcpy(target, &address, sizeof address);
     return done;
 }
 
-static bool pack_field(gt_packer *packer, const gt_place *outer, const gt_field *field,
+static bool pack_field(gt_packer *packer, const gt_value_path *outer, const gt_field *field,
                        PyObject *given, char *target) {
-    gt_place place = {.outer = outer, .name = field->name, .type = field->type};
+    gt_value_path place = {.outer = outer, .name = field->name, .type = field->type};
     return field->bit_size ? gt_scalars_pack_bits(&place, given, field, target + field->offset)
                            : gt_values_pack(packer, &place, given, target + field->offset);
 }
@@ -61,7 +62,7 @@ static bool mentions(PyObject *dict, const gt_field *field) {
 }
 
 /* Counts the keys it uses. A union takes one member, and an unnamed member shares the dict. */
-static bool pack_entries(gt_packer *packer, const gt_place *place, const gt_type *type,
+static bool pack_entries(gt_packer *packer, const gt_value_path *place, const gt_type *type,
                          PyObject *dict, char *target, Py_ssize_t *used) {
     for (const gt_field *field = type->fields; field < type->fields + type->count; field++) {
         bool is_union = type->kind == GT_TYPE_UNION, done;
@@ -70,8 +71,8 @@ static bool pack_entries(gt_packer *packer, const gt_place *place, const gt_type
         bool is_entry = *field->name || !field->type->fields;
         PyObject *value = is_entry ? Py_XNewRef(PyDict_GetItemString(dict, field->name)) : NULL;
         if (is_entry ? !value : !mentions(dict, field))
-            return gt_place_reject(place, dict, "It lacks '%s'. The fields are %s", field->name,
-                                   field_names(place->type, packer->arena));
+            return gt_value_path_reject(place, dict, "It lacks '%s'. The fields are %s",
+                                        field->name, field_names(place->type, packer->arena));
         if (is_entry) {
             done = pack_field(packer, place, field, value, target);
             Py_DECREF(value);
@@ -85,16 +86,17 @@ static bool pack_entries(gt_packer *packer, const gt_place *place, const gt_type
     return true;
 }
 
-static bool pack_dict(gt_packer *packer, const gt_place *place, PyObject *dict, char *target) {
+static bool pack_dict(gt_packer *packer, const gt_value_path *place, PyObject *dict, char *target) {
     Py_ssize_t used = 0;
     if (!pack_entries(packer, place, place->type, dict, target, &used))
         return false;
     return used >= PyDict_Size(dict) ||
-           gt_place_reject(place, dict, "It has keys too many. The fields are %s",
-                           field_names(place->type, packer->arena));
+           gt_value_path_reject(place, dict, "It has keys too many. The fields are %s",
+                                field_names(place->type, packer->arena));
 }
 
-static bool pack_items(gt_packer *packer, const gt_place *place, PyObject *given, char *target) {
+static bool pack_items(gt_packer *packer, const gt_value_path *place, PyObject *given,
+                       char *target) {
     const gt_type *type = place->type;
     Py_ssize_t length = PySequence_Size(given);
     if (length < 0)
@@ -103,14 +105,14 @@ static bool pack_items(gt_packer *packer, const gt_place *place, PyObject *given
         /* A wrapper, such as std::array or thrust::complex, takes what its one member does. */
         if (type->kind == GT_TYPE_STRUCT && type->count == 1 && type->fields->type->count)
             return pack_field(packer, place, type->fields, given, target);
-        return gt_place_reject(place, given, "It takes %llu values%s%s",
-                               (unsigned long long)type->count, type->fields ? ": " : "",
-                               type->fields ? field_names(type, packer->arena) : "");
+        return gt_value_path_reject(place, given, "It takes %llu values%s%s",
+                                    (unsigned long long)type->count, type->fields ? ": " : "",
+                                    type->fields ? field_names(type, packer->arena) : "");
     }
     bool done = true;
     for (size_t i = 0; done && i < type->count; i++) {
         PyObject *item = PySequence_GetItem(given, (Py_ssize_t)i);
-        gt_place element = {.outer = place, .index = i, .type = type->target};
+        gt_value_path element = {.outer = place, .index = i, .type = type->target};
         done = item && (type->fields ? pack_field(packer, place, &type->fields[i], item, target)
                                      : gt_values_pack(packer, &element, item,
                                                       target + i * type->target->size));
@@ -120,37 +122,40 @@ static bool pack_items(gt_packer *packer, const gt_place *place, PyObject *given
 }
 
 /* For a structured scalar, or bytes. */
-static bool pack_memory(gt_packer *packer, const gt_place *place, PyObject *given, char *target) {
+static bool pack_memory(gt_packer *packer, const gt_value_path *place, PyObject *given,
+                        char *target) {
     PyObject *array =
         PyArray_IsScalar(given, Void) ? PyArray_FromScalar(given, NULL) : Py_NewRef(given);
-    gt_memory memory = {0};
-    bool done = array && gt_memory_read(&memory, place, array) &&
-                gt_memory_check(&memory, place, place->type, packer->arena);
+    gt_memory_argument memory = {0};
+    bool done = array && gt_memory_argument_read(&memory, place, array) &&
+                gt_memory_argument_check(&memory, place, place->type, packer->arena);
     bool is_text = PyBytes_Check(given) && place->type->kind == GT_TYPE_ARRAY &&
                    memory.size < place->type->size;
     if (done && memory.size != place->type->size && !is_text)
-        done =
-            gt_place_reject(place, given, "It has %llu bytes, and one value takes %llu",
-                            (unsigned long long)memory.size, (unsigned long long)place->type->size);
+        done = gt_value_path_reject(place, given, "It has %llu bytes, and one value takes %llu",
+                                    (unsigned long long)memory.size,
+                                    (unsigned long long)place->type->size);
     if (done)
-        gt_memory_gather(&memory, target);
-    gt_memory_release(&memory);
+        gt_memory_argument_gather(&memory, target);
+    gt_memory_argument_release(&memory);
     Py_XDECREF(array);
     return done;
 }
 
-static bool reject_aggregate(gt_packer *packer, const gt_place *place, PyObject *given) {
+static bool reject_aggregate(gt_packer *packer, const gt_value_path *place, PyObject *given) {
     const gt_type *type = place->type;
     if (type->kind == GT_TYPE_ARRAY)
-        return gt_place_reject(place, given, "Pass %llu values", (unsigned long long)type->count);
-    return gt_place_reject(place, given, "Pass %s of %s, or a structured scalar",
-                           type->kind == GT_TYPE_UNION ? "a dict" : "a tuple or a dict",
-                           field_names(type, packer->arena));
+        return gt_value_path_reject(place, given, "Pass %llu values",
+                                    (unsigned long long)type->count);
+    return gt_value_path_reject(place, given, "Pass %s of %s, or a structured scalar",
+                                type->kind == GT_TYPE_UNION ? "a dict" : "a tuple or a dict",
+                                field_names(type, packer->arena));
 }
 
 /* Any pair of floats takes a complex number, but only a type that says it is complex takes a real
  * one. */
-static bool pack_complex(gt_packer *packer, const gt_place *place, PyObject *given, char *target) {
+static bool pack_complex(gt_packer *packer, const gt_value_path *place, PyObject *given,
+                         char *target) {
     static const char *const parts[] = {"real", "imag"};
     const gt_type *type = place->type;
     gt_layout layout = gt_layout_of(type, packer->arena);
@@ -162,9 +167,9 @@ static bool pack_complex(gt_packer *packer, const gt_place *place, PyObject *giv
     bool done = true;
     for (size_t i = 0; done && i < 2; i++) {
         gt_text path = {0};
-        gt_place part = {.outer = place,
-                         .name = parts[i],
-                         .type = gt_layout_path(type, layout.items[i].offset, &path)};
+        gt_value_path part = {.outer = place,
+                              .name = parts[i],
+                              .type = gt_layout_path(type, layout.items[i].offset, &path)};
         gt_text_free(&path);
         PyObject *number = PyObject_GetAttrString(given, parts[i]);
         done = number && gt_scalars_pack(&part, number, target + layout.items[i].offset);
@@ -190,7 +195,7 @@ static bool is_reordered(PyObject *given, const gt_type *type) {
     return !gt_py_forgive() || reordered;
 }
 
-static bool pack_aggregate(gt_packer *packer, const gt_place *place, PyObject *given,
+static bool pack_aggregate(gt_packer *packer, const gt_value_path *place, PyObject *given,
                            char *target) {
     const gt_type *type = place->type;
     bool is_array = PyArray_Check(given);
@@ -200,7 +205,7 @@ static bool pack_aggregate(gt_packer *packer, const gt_place *place, PyObject *g
     if (PyDict_Check(given) && type->fields)
         return pack_dict(packer, place, given, target);
     if (PyTuple_Check(given) && is_reordered(given, type))
-        return gt_place_reject(
+        return gt_value_path_reject(
             place, given, "Its names are in another order than the fields, %s: pass ._asdict()",
             field_names(type, packer->arena));
     if ((is_array || PyTuple_Check(given) || PyList_Check(given)) && type->kind != GT_TYPE_UNION)
@@ -214,11 +219,11 @@ static bool pack_aggregate(gt_packer *packer, const gt_place *place, PyObject *g
     return reject_aggregate(packer, place, given);
 }
 
-static bool pack(gt_packer *packer, const gt_place *place, PyObject *given, char *target) {
+static bool pack(gt_packer *packer, const gt_value_path *place, PyObject *given, char *target) {
     if (place->type->storage &&
         (PyTuple_Check(given) || PyDict_Check(given) || PyBytes_Check(given) ||
          PyArray_IsScalar(given, Void))) { /* its bits, as a struct is given */
-        gt_place as_struct = *place;
+        gt_value_path as_struct = *place;
         as_struct.type = place->type->storage;
         return pack_aggregate(packer, &as_struct, given, target);
     }
@@ -230,27 +235,27 @@ static bool pack(gt_packer *packer, const gt_place *place, PyObject *given, char
         return pack_aggregate(packer, place, given, target);
     return PyBytes_Check(given)
                ? pack_memory(packer, place, given, target)
-               : gt_place_reject(place, given, "Its layout is unknown: pass its bytes");
+               : gt_value_path_reject(place, given, "Its layout is unknown: pass its bytes");
 }
 
 /* A new reference: the scalar in a 0-d array of any library, and anything else as it is. */
-static PyObject *unwrap(const gt_place *place, PyObject *given) {
+static PyObject *unwrap(const gt_value_path *place, PyObject *given) {
     if (PyLong_Check(given) || PyFloat_Check(given) || PyTuple_Check(given) ||
         PyArray_IsScalar(given, Generic) || place->type->kind == GT_TYPE_POINTER)
         return Py_NewRef(given);
     int is_array = gt_py_has_attribute(given, "__dlpack__");
     if (is_array <= 0)
         return is_array == 0 ? Py_NewRef(given) : NULL;
-    gt_memory memory;
-    PyObject *value = !gt_memory_read(&memory, place, given) ? NULL
+    gt_memory_argument memory;
+    PyObject *value = !gt_memory_argument_read(&memory, place, given) ? NULL
                       : memory.original
                           ? PyArray_Return((PyArrayObject *)Py_NewRef((PyObject *)memory.original))
                           : Py_NewRef(given);
-    gt_memory_release(&memory);
+    gt_memory_argument_release(&memory);
     return value;
 }
 
-bool gt_values_pack(gt_packer *packer, const gt_place *place, PyObject *given, char *target) {
+bool gt_values_pack(gt_packer *packer, const gt_value_path *place, PyObject *given, char *target) {
     PyObject *value = unwrap(place, given);
     bool done = value && pack(packer, place, value, target);
     Py_XDECREF(value);

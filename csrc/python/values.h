@@ -7,10 +7,11 @@
 typedef struct gt_packer {
     gt_arena *arena;
     /* Gives the address for a DeviceArray that a pointer is to hold. */
-    bool (*point_at)(struct gt_packer *, const gt_place *, const gt_memory *, uint64_t *address);
+    bool (*point_at)(struct gt_packer *, const gt_value_path *, const gt_memory_argument *,
+                     uint64_t *address);
 } gt_packer;
 
 /* Writes a value of `place->type` over zeros. False with an exception set. */
-bool gt_values_pack(gt_packer *packer, const gt_place *place, PyObject *given, char *target);
+bool gt_values_pack(gt_packer *packer, const gt_value_path *place, PyObject *given, char *target);
 
 #endif

@@ -18,16 +18,16 @@ static PyObject *list_variables(PyObject *self, PyObject *handle) {
     gt_build *build;
     if (!gt_py_as_build(handle, &build))
         return NULL;
-    PyObject *list = PyList_New((Py_ssize_t)build->interface.variables.count);
-    for (size_t i = 0; list && i < build->interface.variables.count; i++)
-        gt_py_fill(&list, i, PyUnicode_FromString(build->interface.variables.items[i].name));
+    PyObject *list = PyList_New((Py_ssize_t)build->signatures.variables.count);
+    for (size_t i = 0; list && i < build->signatures.variables.count; i++)
+        gt_py_fill(&list, i, PyUnicode_FromString(build->signatures.variables.items[i].name));
     return list;
 }
 
 static const gt_variable *find_variable(const gt_build *build, Py_ssize_t index) {
-    if ((size_t)index >= build->interface.variables.count)
+    if ((size_t)index >= build->signatures.variables.count)
         return (void *)PyErr_Format(PyExc_IndexError, "no variable %zd", index);
-    const gt_variable *variable = &build->interface.variables.items[index];
+    const gt_variable *variable = &build->signatures.variables.items[index];
     if (variable->type->size != variable->size)
         return (void *)gt_py_raise_format(GT_ERROR_UNSUPPORTED,
                                           "the compiler did not describe the variable '%s'",
@@ -62,10 +62,10 @@ static PyObject *read_variable(PyObject *self, PyObject *arguments) {
         return NULL;
     const gt_variable *variable = find_variable(build, index);
     PyArrayObject *value = variable ? make_room(variable->type) : NULL;
-    gt_py_visit visit;
-    if (value && GT_PY_INSIDE(visit, module->session,
+    gt_py_request request;
+    if (value && GT_PY_INSIDE(request, module->session,
                               gt_module_read(module, build, (size_t)index, PyArray_BYTES(value),
-                                             &visit.error)))
+                                             &request.error)))
         return hand_out(value);
     Py_XDECREF((PyObject *)value);
     return NULL;
@@ -75,7 +75,7 @@ static gt_status find_addresses(gt_module *module, gt_build *build, uint64_t *ad
                                 gt_error *error) {
     gt_instance *instance;
     GT_TRY(gt_instance_get(module->session, build, module, &instance, error));
-    for (size_t i = 0; i < build->interface.variables.count; i++) {
+    for (size_t i = 0; i < build->signatures.variables.count; i++) {
         GT_TRY(gt_instance_find_variable(module->session, instance, i, error));
         addresses[i] = instance->variables[i].address;
     }
@@ -88,16 +88,16 @@ static PyObject *locate_variables(PyObject *self, PyObject *arguments) {
     gt_build *build;
     if (!PyArg_ParseTuple(arguments, "O&O&", gt_py_as_module, &module, gt_py_as_build, &build))
         return NULL;
-    size_t count = build->interface.has_state ? build->interface.variables.count : 0;
+    size_t count = build->signatures.has_state ? build->signatures.variables.count : 0;
     uint64_t *addresses = calloc(count + 1, sizeof *addresses);
     if (!addresses)
         return PyErr_NoMemory();
-    gt_py_visit visit;
-    bool done = !count || GT_PY_INSIDE(visit, module->session,
-                                       find_addresses(module, build, addresses, &visit.error));
+    gt_py_request request;
+    bool done = !count || GT_PY_INSIDE(request, module->session,
+                                       find_addresses(module, build, addresses, &request.error));
     PyObject *list = done ? PyList_New((Py_ssize_t)count) : NULL;
     for (size_t i = 0; list && i < count; i++) {
-        const gt_variable *variable = &build->interface.variables.items[i];
+        const gt_variable *variable = &build->signatures.variables.items[i];
         gt_py_fill(
             &list, i,
             Py_BuildValue("(sKK)", variable->name, (unsigned long long)addresses[i],
@@ -114,35 +114,36 @@ typedef struct {
     uint64_t size;
 } assignment;
 
-static bool point_at(gt_packer *packer, const gt_place *place, const gt_memory *memory,
-                     uint64_t *address) {
+static bool point_at(gt_packer *packer, const gt_value_path *place,
+                     const gt_memory_argument *memory, uint64_t *address) {
     const gt_module *module = ((assignment *)packer)->module;
     if (module && module->session != memory->array->session)
-        return gt_place_reject(
+        return gt_value_path_reject(
             place, memory->given,
             "It is on another backend or device. Pass to_device(array.to_host())");
-    gt_py_visit visit;
+    gt_py_request request;
     *address = memory->array->allocation.address + memory->offset;
-    return GT_PY_INSIDE(visit, memory->array->session,
-                        gt_array_expose(memory->array, &visit.error));
+    return GT_PY_INSIDE(request, memory->array->session,
+                        gt_array_expose(memory->array, &request.error));
 }
 
-static bool take_array(assignment *a, const gt_place *place, const gt_memory *memory) {
+static bool take_array(assignment *a, const gt_value_path *place,
+                       const gt_memory_argument *memory) {
     const gt_type *type = place->type, *row = type->kind == GT_TYPE_ARRAY ? type->target : type;
-    if (!gt_memory_check(memory, place, type, a->packer.arena) ||
+    if (!gt_memory_argument_check(memory, place, type, a->packer.arena) ||
         !gt_rows_check(memory, place, row, a->packer.arena))
         return false;
     if (memory->size > a->size)
-        return gt_place_reject(place, memory->given,
-                               "It has %llu bytes, and the variable only %llu",
-                               (unsigned long long)memory->size, (unsigned long long)a->size);
+        return gt_value_path_reject(place, memory->given,
+                                    "It has %llu bytes, and the variable only %llu",
+                                    (unsigned long long)memory->size, (unsigned long long)a->size);
     a->size = memory->size;
-    gt_memory_gather(memory, a->bytes);
+    gt_memory_argument_gather(memory, a->bytes);
     return true;
 }
 
 /* A list that is shorter than the variable fills its start, as an array does. */
-static bool take_value(assignment *a, gt_place place, PyObject *given) {
+static bool take_value(assignment *a, gt_value_path place, PyObject *given) {
     gt_type start = *place.type;
     if (start.kind == GT_TYPE_ARRAY && (PyList_Check(given) || PyTuple_Check(given)) &&
         (uint64_t)PySequence_Size(given) < start.count) {
@@ -154,19 +155,19 @@ static bool take_value(assignment *a, gt_place place, PyObject *given) {
 }
 
 static bool take(assignment *a, const gt_variable *variable, PyObject *given) {
-    gt_place place = {.name = variable->name, .type = variable->type};
+    gt_value_path place = {.name = variable->name, .type = variable->type};
     if (variable->type->is_const)
-        return gt_place_reject(
+        return gt_value_path_reject(
             &place, given, "The compiler may have built its value into the code: drop the const");
     a->size = variable->size;
     if (!(a->bytes = gt_arena_allocate(a->packer.arena, a->size)))
         return PyErr_NoMemory();
-    gt_memory memory;
-    bool done = gt_memory_read(&memory, &place, given);
-    bool is_array = memory.kind == GT_MEMORY_HOST && PyArray_NDIM(memory.native) > 0 &&
+    gt_memory_argument memory;
+    bool done = gt_memory_argument_read(&memory, &place, given);
+    bool is_array = memory.kind == GT_ARGUMENT_HOST && PyArray_NDIM(memory.native) > 0 &&
                     variable->type->kind != GT_TYPE_POINTER;
     done = done && (is_array ? take_array(a, &place, &memory) : take_value(a, place, given));
-    gt_memory_release(&memory);
+    gt_memory_argument_release(&memory);
     return done;
 }
 
@@ -182,11 +183,11 @@ static PyObject *write_variable(PyObject *self, PyObject *arguments) {
     gt_arena arena = {0};
     assignment a = {.packer = {&arena, point_at}, .module = module};
     const gt_variable *variable = find_variable(build, index);
-    gt_py_visit visit;
+    gt_py_request request;
     bool done = variable && take(&a, variable, given) &&
-                (!module || GT_PY_INSIDE(visit, module->session,
+                (!module || GT_PY_INSIDE(request, module->session,
                                          gt_module_write(module, build, (size_t)index, a.bytes,
-                                                         a.size, &visit.error)));
+                                                         a.size, &request.error)));
     gt_arena_free(&arena);
     return done ? Py_NewRef(Py_None) : NULL;
 }

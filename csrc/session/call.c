@@ -12,9 +12,9 @@
 static gt_status prepare_code(gt_module *module, const gt_call *call, gt_instance **instance,
                               gt_error *error) {
     gt_session *session = module->session;
-    const gt_interface *interface = &call->build->interface;
+    const gt_signatures *signatures = &call->build->signatures;
     const gt_kernel *kernel = call->kernel;
-    size_t index = (size_t)(kernel - interface->kernels.items);
+    size_t index = (size_t)(kernel - signatures->kernels.items);
     GT_TRY(gt_instance_load_support(session, error));
     GT_TRY(gt_instance_get(session, call->build, module, instance, error));
     GT_TRY(gt_instance_find_kernel(session, *instance, index, error));
@@ -25,8 +25,8 @@ static gt_status prepare_code(gt_module *module, const gt_call *call, gt_instanc
         size_t which = kernel->variables.items[i];
         GT_TRY(gt_module_refresh(module, *instance, which, error));
         gt_range range = {(*instance)->variables[which].address,
-                          interface->variables.items[which].size};
-        if (range.address && !interface->variables.items[which].in_constant_memory)
+                          signatures->variables.items[which].size};
+        if (range.address && !signatures->variables.items[which].in_constant_memory)
             launch->variables[launch->variable_count++] = range;
     }
     return GT_OK;
@@ -36,7 +36,7 @@ static void mark_variables(gt_module *module, const gt_call *call, gt_instance *
     for (size_t i = 0; i < call->kernel->variables.count; i++) {
         size_t which = call->kernel->variables.items[i];
         if (instance->variables[which].address &&
-            !call->build->interface.variables.items[which].in_constant_memory)
+            !call->build->signatures.variables.items[which].in_constant_memory)
             gt_module_mark_changed(module, instance, which);
     }
 }
@@ -153,11 +153,11 @@ void gt_outcome_start(gt_outcome *outcome) {
     outcome->printed = (gt_text){0};
     outcome->printed_all = true;
     outcome->report.seconds = 0;
-    outcome->report.finding_count = outcome->report.gift_count = 0;
+    outcome->report.finding_count = outcome->report.host_result_count = 0;
 }
 
 void gt_outcome_free(gt_outcome *outcome) {
     gt_text_free(&outcome->printed);
-    for (uint32_t i = 0; i < outcome->report.gift_count; i++)
-        free(outcome->gifts[i]);
+    for (uint32_t i = 0; i < outcome->report.host_result_count; i++)
+        free(outcome->host_results[i]);
 }

@@ -30,8 +30,8 @@ typedef struct {
     char *parameter_bytes; /* laid out as the kernel's parameters say */
     int32_t *operand_of;   /* for each parameter, the operand it points to, or GT_NO_BUFFER */
     GT_LIST(gt_operand) operands;
-    gt_text surroundings; /* of host code; see base/environment.h */
-    bool is_program;      /* the host function is main */
+    gt_text environment; /* of host code; see base/environment.h */
+    bool is_program;     /* the host function is main */
 } gt_call;
 
 /* Start with gt_outcome_start, and end with gt_outcome_free. A finding's buffer is an operand's
@@ -40,7 +40,7 @@ typedef struct {
     gt_text printed;
     bool printed_all;
     gt_report report;
-    char *gifts[GT_MAX_GIFTS]; /* the bytes of the report's */
+    char *host_results[GT_MAX_HOST_RESULTS]; /* the bytes of the report's */
 } gt_outcome;
 
 void gt_outcome_start(gt_outcome *outcome);

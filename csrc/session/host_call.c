@@ -81,12 +81,14 @@ static gt_status unpack_parcel(visit *v, gt_error *error) {
     }
     const gt_report *sent = &v->session->client.channel->report;
     gt_report *kept = &v->outcome->report;
-    while (kept->gift_count < sent->gift_count) {
-        const gt_gift *gift = &sent->gifts[kept->gift_count];
-        GT_TRY(gt_session_need_room(v->session, 2 * gift->size, error));
-        char *bytes = v->outcome->gifts[kept->gift_count] = malloc(gift->size + 1);
-        kept->gifts[kept->gift_count++] = *gift;
-        if (!bytes || !read_exactly(v->session->client.memory, bytes, gift->size, gift->offset))
+    while (kept->host_result_count < sent->host_result_count) {
+        const gt_host_result *host_result = &sent->host_results[kept->host_result_count];
+        GT_TRY(gt_session_need_room(v->session, 2 * host_result->size, error));
+        char *bytes = v->outcome->host_results[kept->host_result_count] =
+            malloc(host_result->size + 1);
+        kept->host_results[kept->host_result_count++] = *host_result;
+        if (!bytes ||
+            !read_exactly(v->session->client.memory, bytes, host_result->size, host_result->offset))
             return GT_FAIL_MEMORY(error);
     }
     return GT_OK;
@@ -106,11 +108,11 @@ static gt_status describe_step(visit *v, gt_host_step step, gt_error *error) {
     launch->variable_count = 0;
     launch->kernel = v->instance->handle;
     launch->host = (gt_host_call){step, call.is_program,
-                                  .surroundings = gt_marshal_claim(launch, call.surroundings.size)};
-    if (!launch->host.surroundings)
+                                  .environment = gt_marshal_claim(launch, call.environment.size)};
+    if (!launch->host.environment)
         return GT_FAIL(error, GT_ERROR_LAUNCH, "the environment is past the limit of 4 MiB");
-    memcpy(channel->shared.window + launch->host.surroundings, call.surroundings.data,
-           call.surroundings.size);
+    memcpy(channel->shared.window + launch->host.environment, call.environment.data,
+           call.environment.size);
     snprintf(launch->host.symbol, sizeof launch->host.symbol, "%s", call.kernel->symbol);
     return GT_OK;
 }
@@ -120,7 +122,7 @@ static gt_status take_step(visit *v, gt_host_step step, gt_error *error) {
     gt_client *client = &v->session->client;
     gt_report *kept = &v->outcome->report;
     GT_TRY(describe_step(v, step, error));
-    gt_client_send(client, (gt_request){.kind = GT_REQUEST_VISIT});
+    gt_client_send(client, (gt_request){.kind = GT_REQUEST_HOST_STEP});
     double timeout = v->call->timeout;
     gt_status status =
         gt_client_receive(client, timeout ? timeout + GT_SECONDS_TO_STOP + SECONDS_TO_TIDY : 0,

@@ -54,7 +54,7 @@ gt_status gt_instance_try(gt_session *session, const gt_build *build, gt_error *
 static void destroy(gt_session *session, gt_instance *instance) {
     if (instance->handle)
         gt_session_let_go(session,
-                          instance->is_library ? GT_REQUEST_UNLOAD_LIBRARY : GT_REQUEST_UNLOAD,
+                          instance->is_host_library ? GT_REQUEST_UNLOAD_LIBRARY : GT_REQUEST_UNLOAD,
                           instance->handle);
     gt_build_release(instance->build);
     free(instance->kernels);
@@ -84,22 +84,22 @@ void gt_instance_drop_all(gt_session *session) {
         drop(session, session->held.instances->owner, 0);
 }
 
-static gt_status create(gt_session *session, gt_build *build, const void *owner, bool is_library,
-                        gt_instance **created, gt_error *error) {
-    const gt_interface *interface = &build->interface;
+static gt_status create(gt_session *session, gt_build *build, const void *owner,
+                        bool is_host_library, gt_instance **created, gt_error *error) {
+    const gt_signatures *signatures = &build->signatures;
     gt_instance *instance = calloc(1, sizeof *instance);
     if (!instance)
         return GT_FAIL_MEMORY(error);
     instance->build = gt_build_hold(build);
     instance->owner = owner;
-    instance->is_library = is_library;
-    instance->kernels = calloc(interface->kernels.count + 1, sizeof *instance->kernels);
-    instance->variables = calloc(interface->variables.count + 1, sizeof *instance->variables);
+    instance->is_host_library = is_host_library;
+    instance->kernels = calloc(signatures->kernels.count + 1, sizeof *instance->kernels);
+    instance->variables = calloc(signatures->variables.count + 1, sizeof *instance->variables);
     gt_status status =
         !instance->kernels || !instance->variables ? GT_FAIL_MEMORY(error)
-        : is_library
+        : is_host_library
             ? load_library(session, build, error)
-            : load(session, build, interface->prints ? GT_IMAGE_PRINTS : GT_IMAGE_PLAIN, error);
+            : load(session, build, signatures->prints ? GT_IMAGE_PRINTS : GT_IMAGE_PLAIN, error);
     if (status != GT_OK) {
         destroy(session, instance);
         return status;
@@ -110,17 +110,17 @@ static gt_status create(gt_session *session, gt_build *build, const void *owner,
     return GT_OK;
 }
 
-static gt_status get(gt_session *session, gt_build *build, const void *owner, bool is_library,
+static gt_status get(gt_session *session, gt_build *build, const void *owner, bool is_host_library,
                      gt_instance **found, gt_error *error) {
     GT_TRY(gt_session_connect(session, error));
     gt_instance **link = &session->held.instances, *instance;
     while ((instance = *link) && (instance->build != build || instance->owner != owner ||
-                                  instance->is_library != is_library))
+                                  instance->is_host_library != is_host_library))
         link = &instance->next;
     if (instance)
         *link = instance->next;
     else
-        GT_TRY(create(session, build, owner, is_library, &instance, error));
+        GT_TRY(create(session, build, owner, is_host_library, &instance, error));
     instance->next = session->held.instances;
     *found = session->held.instances = instance;
     return GT_OK;
@@ -128,7 +128,7 @@ static gt_status get(gt_session *session, gt_build *build, const void *owner, bo
 
 gt_status gt_instance_get(gt_session *session, gt_build *build, const void *owner,
                           gt_instance **found, gt_error *error) {
-    return get(session, build, build->interface.has_state ? owner : NULL, false, found, error);
+    return get(session, build, build->signatures.has_state ? owner : NULL, false, found, error);
 }
 
 gt_status gt_instance_get_library(gt_session *session, gt_build *build, const void *owner,
@@ -147,7 +147,7 @@ gt_status gt_instance_find_kernel(gt_session *session, gt_instance *instance, si
                                   gt_error *error) {
     if (instance->kernels[index])
         return GT_OK;
-    const gt_kernel *kernel = &instance->build->interface.kernels.items[index];
+    const gt_kernel *kernel = &instance->build->signatures.kernels.items[index];
     gt_symbol symbol = {kernel->symbol, kernel->unit};
     GT_TRY(find(session, instance, GT_REQUEST_FIND_KERNEL, symbol, error));
     instance->kernels[index] = session->client.channel->reply.handle;
@@ -169,10 +169,11 @@ gt_status gt_instance_find_variable(gt_session *session, gt_instance *instance, 
                                     gt_error *error) {
     if (instance->variables[index].address)
         return GT_OK;
-    const gt_variable *variable = &instance->build->interface.variables.items[index];
+    const gt_variable *variable = &instance->build->signatures.variables.items[index];
     gt_symbol symbol = {variable->symbol, variable->unit};
     GT_TRY(find(session, instance,
-                instance->is_library ? GT_REQUEST_FIND_LIBRARY_VARIABLE : GT_REQUEST_FIND_VARIABLE,
+                instance->is_host_library ? GT_REQUEST_FIND_LIBRARY_VARIABLE
+                                          : GT_REQUEST_FIND_VARIABLE,
                 symbol, error));
     instance->variables[index].address = session->client.channel->reply.address;
     return GT_OK;

@@ -12,9 +12,9 @@ typedef struct {
 
 typedef struct gt_instance {
     gt_build *build;
-    const void *owner; /* NULL if shared */
-    bool is_library;   /* of the build's host code, which has its own copy of the device code */
-    bool is_open;      /* a library whose constructors have run */
+    const void *owner;    /* NULL if shared */
+    bool is_host_library; /* of the build's host code, which has its own copy of the device code */
+    bool is_open;         /* a library whose constructors have run */
     uint64_t handle;
     uint64_t *kernels; /* handles, in the interface's order; 0 until looked up */
     gt_instance_variable *variables;

@@ -37,7 +37,7 @@ void gt_module_discard(gt_module *module) {
 }
 
 static const gt_variable *variable_of(const gt_instance *instance, size_t index) {
-    return &instance->build->interface.variables.items[index];
+    return &instance->build->signatures.variables.items[index];
 }
 
 static value *find_value(const gt_module *module, const gt_variable *variable) {
@@ -69,12 +69,12 @@ static gt_status download(gt_session *session, char *bytes, uint64_t address, ui
 /* If `*pointer` leads into a variable of `from`, makes it lead to the same place in `to`. */
 static gt_status translate(gt_session *session, gt_instance *from, gt_instance *to,
                            uint64_t *pointer, gt_error *error) {
-    for (size_t i = 0; i < from->build->interface.variables.count; i++) {
+    for (size_t i = 0; i < from->build->signatures.variables.count; i++) {
         GT_TRY(gt_instance_find_variable(session, from, i, error));
         uint64_t start = from->variables[i].address, offset = *pointer - start;
         if (!start || offset >= variable_of(from, i)->size)
             continue;
-        for (size_t j = 0; j < to->build->interface.variables.count; j++) {
+        for (size_t j = 0; j < to->build->signatures.variables.count; j++) {
             if (strcmp(variable_of(to, j)->identity, variable_of(from, i)->identity) == 0) {
                 GT_TRY(gt_instance_find_variable(session, to, j, error));
                 *pointer = to->variables[j].address + offset;
@@ -217,7 +217,7 @@ gt_status gt_module_read(gt_module *module, gt_build *build, size_t variable, ch
 
 gt_status gt_module_write(gt_module *module, gt_build *build, size_t variable, const char *source,
                           uint64_t size, gt_error *error) {
-    const gt_variable *declared = &build->interface.variables.items[variable];
+    const gt_variable *declared = &build->signatures.variables.items[variable];
     value *v;
     GT_TRY(get_value(module, declared, &v, error));
     if (!v->kept_size && v->generation != module->session->generation)

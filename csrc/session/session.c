@@ -32,20 +32,20 @@ static void watch_forks(void) {
     pthread_atfork(NULL, NULL, disown_after_fork);
 }
 
-gt_status gt_session_create(const char *program, const char *backend, int index, bool is_lazy,
+gt_status gt_session_create(const char *worker_path, const char *backend, int index, bool is_lazy,
                             gt_session **created, gt_error *error) {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, watch_forks);
     gt_session *session = calloc(1, sizeof *session);
-    if (!session || !(session->program = strdup(program)) ||
+    if (!session || !(session->worker_path = strdup(worker_path)) ||
         !(session->backend = strdup(backend))) {
-        free(session ? session->program : NULL);
+        free(session ? session->worker_path : NULL);
         free(session);
         return GT_FAIL_MEMORY(error);
     }
     session->index = index;
     session->is_lazy = is_lazy;
-    gt_room_open(&session->room, "", 0);
+    gt_memory_budget_open(&session->budget, "", 0);
     reset_lock(session);
     session->next = all_sessions;
     while (!atomic_compare_exchange_weak(&all_sessions, &session->next, session))
@@ -109,7 +109,7 @@ void gt_session_discard(gt_session *session, gt_garbage *garbage) {
 gt_status gt_session_start(gt_session *session, gt_error *error) {
     if (session->client.channel)
         return GT_OK;
-    return gt_client_start(&session->client, session->program, session->backend, session->index,
+    return gt_client_start(&session->client, session->worker_path, session->backend, session->index,
                            session->is_lazy, error);
 }
 
@@ -134,7 +134,7 @@ gt_status gt_session_ask(gt_session *session, gt_request request, gt_error *erro
 
 /* Looking takes longer than a small launch, and the room has a reserve. */
 gt_status gt_session_need_room(gt_session *session, uint64_t size, gt_error *error) {
-    if (size <= GT_WINDOW_SIZE || gt_room_take(&session->room, size))
+    if (size <= GT_WINDOW_SIZE || gt_memory_budget_take(&session->budget, size))
         return GT_OK;
     return GT_FAIL(error, GT_ERROR_LAUNCH,
                    "out of memory: the host has no room for %" PRIu64

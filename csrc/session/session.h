@@ -21,14 +21,14 @@ typedef struct gt_garbage {
 } gt_garbage;
 
 struct gt_session {
-    char *program, *backend;
+    char *worker_path, *backend;
     int index;
     bool is_lazy; /* see gt_client_start */
     pthread_mutex_t lock;
     const gt_interrupt *interrupt; /* of the thread inside */
     gt_client client;
-    gt_device device; /* valid once connected */
-    gt_room room;     /* of the host */
+    gt_device device;        /* valid once connected */
+    gt_memory_budget budget; /* of the host */
     gt_build *support;
     _Atomic(gt_garbage *) garbage;
     gt_session *next;
@@ -46,7 +46,7 @@ struct gt_session {
     "with the worker process that held it, after a kernel's fault, a timeout, Ctrl-C, a lack of "  \
     "memory, a fork or the rebuilding of a shared library"
 
-gt_status gt_session_create(const char *program, const char *backend, int index, bool is_lazy,
+gt_status gt_session_create(const char *worker_path, const char *backend, int index, bool is_lazy,
                             gt_session **created, gt_error *error);
 
 gt_status gt_session_enter(gt_session *session, const gt_interrupt *interrupt, gt_error *error);

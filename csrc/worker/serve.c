@@ -17,7 +17,7 @@ typedef struct {
 static gt_status transfer(server *s, const gt_request *request, gt_error *error) {
     bool to_device = request->kind == GT_REQUEST_UPLOAD;
     uint64_t pieces = (request->size + request->piece - 1) / request->piece, started = 0, ended = 0;
-    for (unsigned round = 0; ended < pieces; gt_bell_pause(round++)) {
+    for (unsigned round = 0; ended < pieces; gt_event_count_pause(round++)) {
         while (started < pieces && gt_channel_has_turn(s->channel, started, !to_device)) {
             uint64_t offset = started * request->piece, left = request->size - offset;
             GT_TRY(s->backend->start_transfer(
@@ -108,8 +108,8 @@ static gt_status answer(server *s, const gt_request *request, gt_reply *reply, g
     case GT_REQUEST_CHECK_LIBRARIES:
         reply->size = gt_shared_libraries_have_changed();
         break;
-    case GT_REQUEST_VISIT:
-        return gt_host_visit(&s->host, &s->channel->report, error);
+    case GT_REQUEST_HOST_STEP:
+        return gt_host_run_step(&s->host, &s->channel->report, error);
     }
     return GT_OK;
 }
@@ -127,7 +127,7 @@ static void announce_presence(gt_channel *channel) {
 /* Returns whether to go on. */
 static bool send(gt_channel *channel, gt_reply reply) {
     channel->reply = reply;
-    gt_bell_ring(&channel->reply_bell, 1);
+    gt_event_count_notify(&channel->reply_event_count, 1);
     return !reply.is_last;
 }
 
@@ -138,24 +138,24 @@ void gt_serve(gt_channel *channel, gt_backend *backend, int device, bool is_lazy
     if (!send(channel, (gt_reply){.status = status, .is_last = status != GT_OK}))
         return;
     if (is_lazy)
-        gt_bell_wait(&channel->request_bell, 0, SPIN_SECONDS);
+        gt_event_count_wait(&channel->request_event_count, 0, SPIN_SECONDS);
     if ((status = backend->open(backend, &channel->shared, error)) != GT_OK) {
-        gt_bell_wait(&channel->request_bell, 0, SPIN_SECONDS);
+        gt_event_count_wait(&channel->request_event_count, 0, SPIN_SECONDS);
         send(channel, (gt_reply){.status = status, .is_last = true});
         return;
     }
     server s = {.channel = channel,
                 .backend = backend,
                 .host = {backend, &channel->device, &channel->shared, &channel->launch,
-                         .parcel_file = GT_CHANNEL_DESCRIPTOR}};
+                         .argument_area_file = GT_CHANNEL_DESCRIPTOR}};
     gt_reply reply;
     unsigned heard = 0;
     do {
-        gt_bell_wait(&channel->request_bell, heard++, SPIN_SECONDS);
+        gt_event_count_wait(&channel->request_event_count, heard++, SPIN_SECONDS);
         reply = (gt_reply){0};
         reply.status = answer(&s, &channel->request, &reply, error);
         gt_request_kind kind = channel->request.kind;
-        bool runs_code = kind == GT_REQUEST_LAUNCH || kind == GT_REQUEST_VISIT ||
+        bool runs_code = kind == GT_REQUEST_LAUNCH || kind == GT_REQUEST_HOST_STEP ||
                          kind == GT_REQUEST_UNLOAD_LIBRARY;
         bool is_suspect = reply.status != GT_OK || (runs_code && channel->report.finding_count);
         /* A failed allocation may have left a module half made. */

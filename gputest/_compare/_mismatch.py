@@ -14,7 +14,7 @@ from gputest._dtypes import is_narrow_float
 from gputest._errors import MismatchError
 
 Array = NDArray[Any]
-Place = tuple[int, int, int]  # a gt_place: the element in C order, the field, and the item in it
+Place = tuple[int, int, int]  # a gt_value_index: the element in C order, its field, the item
 
 _WARP = 32
 
@@ -30,7 +30,7 @@ class Comparison(NamedTuple):
 
 
 class Tally(NamedTuple):
-    """A gt_tally; see csrc/compare/mismatch_stats.h."""
+    """A gt_mismatch_stats; see csrc/compare/mismatch_stats.h."""
 
     atols: tuple[float, ...]  # that each field was compared with
     values: int

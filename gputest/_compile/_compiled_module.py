@@ -39,7 +39,7 @@ class Entry(NamedTuple):
     source: str  # the label of the source that it was compiled in
     identity: str  # the symbol, less what differs from build to build
     place: str  # where it is defined, and the variables that it uses; or ""
-    find: "Callable[[Placement], Entry] | None" = None  # finds it in another placement
+    find: "Callable[[CompiledModule], Entry] | None" = None  # finds it in another compiled
 
 
 def entries(build: "_core.Build") -> list[Entry]:
@@ -50,17 +50,17 @@ def _is_same(first: Entry, second: Entry) -> bool:
     return (first.source, first.identity) == (second.source, second.identity)
 
 
-class Placement:
+class CompiledModule:
     def __init__(
-        self, program: "_core.Program", labels: list[str], device: Device, is_host: bool = False
+        self, snapshot: "_core.Snapshot", labels: list[str], device: Device, is_host: bool = False
     ) -> None:
         """With `is_host`, only host functions will be asked for."""
         self.device = device
         self._labels = labels
         self._warned = {""}
-        target, warning = device.target(program)
+        target, warning = device.target(snapshot)
         self._warn_once(warning)
-        self._recipe = _toolkit.toolkit().handle, program, target
+        self._request = _toolkit.toolkit().handle, snapshot, target
         self.base = self._build(None, Probe(_core.PROBE_HOST if is_host else _core.PROBE_NONE), 0)
         self.library = self.base if _core.has_library(self.base) else None
         self.wrappers: dict[str, Wrapper] = {}
@@ -70,12 +70,12 @@ class Placement:
         if _harness.recorder:
             _harness.recorder.add_files(_sources.files_of(self.source()))
 
-    def twin(self, device: Device) -> "Placement":
+    def twin(self, device: Device) -> "CompiledModule":
         """The same source, afresh."""
-        return Placement(self._recipe[1], self._labels, device)
+        return CompiledModule(self._request[1], self._labels, device)
 
     def source(self) -> str:
-        return _core.program_text(self._recipe[1])[0]
+        return _core.snapshot_text(self._request[1])[0]
 
     def _warn_once(self, warning: str) -> None:
         if warning not in self._warned:
@@ -86,7 +86,7 @@ class Placement:
         progress = Progress(self._labels[unit])
         try:
             cache = _toolkit.disk_cache()
-            build = _core.build(*self._recipe, cache, progress.start, base, probe, unit)
+            build = _core.build(*self._request, cache, progress.start, base, probe, unit)
         finally:
             progress.stop()
         self._warn_once(_core.build_warning(build))
@@ -124,7 +124,7 @@ class Placement:
 
     def probe(self, probe: Probe, units: Sequence[int] = ()) -> "_core.Build":
         """Asks the compiler about a name, in each of these sources until one knows it."""
-        is_cuda = _core.list_cuda_units(self._recipe[1])
+        is_cuda = _core.list_cuda_units(self._request[1])
         errors: list[CompileError] = []
         units = units or range(len(self._labels) if probe.expression else 1)
         for unit in sorted(units, key=lambda unit: not is_cuda[unit]):
@@ -149,7 +149,7 @@ class Placement:
             and _name_errors.count_files_defining(name.partition("(")[0], self.source()) < 2
         ):
             return
-        is_cuda, sources = _core.list_cuda_units(self._recipe[1]), [entry.source]
+        is_cuda, sources = _core.list_cuda_units(self._request[1]), [entry.source]
         for unit in units:
             with suppress(CompileError):
                 if is_cuda[unit] and self._labels[unit] != entry.source:
@@ -210,7 +210,7 @@ class Placement:
             raise CompileError(f"{name!r} is not a kernel: only a __global__ function is launched")
         return entries(build)[position]
 
-    def entry(self, key: str, find: Callable[["Placement"], Entry]) -> Entry:
+    def entry(self, key: str, find: Callable[["CompiledModule"], Entry]) -> Entry:
         if key not in self._entries:
             entry = find(self)
             if entry.role == _core.ROLE_KERNEL:  # another spelling must not bring another build
@@ -223,7 +223,7 @@ class Placement:
 
     def kernel(self, name: str) -> Entry:
         name = _name_errors.checked(name)
-        return self.entry(name, partial(Placement._find_kernel, name=name))
+        return self.entry(name, partial(CompiledModule._find_kernel, name=name))
 
     def find_variables(self, name: str) -> list[int]:
         units, name = self.choose_sources(name)

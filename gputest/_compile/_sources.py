@@ -150,6 +150,6 @@ def load(
     options: Sequence[str],
     include_dirs: Sequence[str],
     folders: Folders,
-) -> "_core.Program":
+) -> "_core.Snapshot":
     headers = [list(_candidates(folder, folders)) for folder in include_dirs]
-    return _core.load_program(list(sources), list(defines), list(options), headers, list(folders))
+    return _core.load_snapshot(list(sources), list(defines), list(options), headers, list(folders))

@@ -10,7 +10,7 @@ import numpy as np
 
 from gputest import _core
 from gputest._compile import _name_errors, _wrapper_targets
-from gputest._compile._compiled_module import Entry, Placement, entries
+from gputest._compile._compiled_module import CompiledModule, Entry, entries
 from gputest._compile._wrapper_targets import Probe, Spelling
 from gputest._errors import CompileError, UnsupportedError
 
@@ -61,9 +61,9 @@ class Wrapper:
         return _core.bind(self.entry.build, self.entry.position, positional, keywords)
 
 
-def _wrap(placement: Placement, probe: Probe, units: Sequence[int]) -> Entry:
+def _wrap(compiled: CompiledModule, probe: Probe, units: Sequence[int]) -> Entry:
     wrapped = [
-        entry for entry in entries(placement.probe(probe, units)) if entry.role != _core.ROLE_KERNEL
+        entry for entry in entries(compiled.probe(probe, units)) if entry.role != _core.ROLE_KERNEL
     ]
     if not wrapped:
         raise CompileError("<name>(1): error: calling a __device__ function from a __host__ one")
@@ -75,18 +75,20 @@ def _is_about_sides(complaint: str) -> bool:
     return bool(re.search(sides, complaint))
 
 
-def _list_overloads(placement: Placement, kind: int, spelt: Spelling, units: Sequence[int]) -> str:
+def _list_overloads(
+    compiled: CompiledModule, kind: int, spelt: Spelling, units: Sequence[int]
+) -> str:
     overloads = []
     for unit in units:
         try:
-            placement.probe(_wrapper_targets.failing_call(kind, spelt), [unit])
+            compiled.probe(_wrapper_targets.failing_call(kind, spelt), [unit])
         except CompileError as error:
             overloads += _name_errors.candidates(spelt.name, error)
     return "".join(f"\n  {overload}" for overload in sorted(set(overloads)))
 
 
 def _explain(
-    placement: Placement, kind: int, spelt: Spelling, units: Sequence[int], error: CompileError
+    compiled: CompiledModule, kind: int, spelt: Spelling, units: Sequence[int], error: CompileError
 ) -> CompileError:
     complaint, name = _name_errors.complaint_of_name(error), spelt.name
     if complaint is None:
@@ -100,9 +102,9 @@ def _explain(
         r"undefined|no member|not (been )?declared|not a member|must be a class", complaint
     ):
         known = (
-            _name_errors.find_scoped(_name_errors.FUNCTIONS, placement.source())
+            _name_errors.find_scoped(_name_errors.FUNCTIONS, compiled.source())
             if kind == _core.PROBE_FUNCTION
-            else _host_names(placement)
+            else _host_names(compiled)
         )
         what = "__device__ function" if kind == _core.PROBE_FUNCTION else "host function"
         return _name_errors.unknown(what, name, known, complaint)
@@ -112,7 +114,7 @@ def _explain(
         r"overloaded function|function template|gputest_|unresolved|deduce", complaint
     ):
         return CompileError(f"{name}{spelt.parameters or ''} cannot be called: {complaint}")
-    overloads = _list_overloads(placement, kind, spelt, units)
+    overloads = _list_overloads(compiled, kind, spelt, units)
     listed = f". The source has:{overloads}" if overloads else ""
     if spelt.parameters:
         return CompileError(
@@ -128,8 +130,8 @@ def _explain(
     )
 
 
-def _wrap_function(placement: Placement, kind: int, text: str, units: Sequence[int]) -> Entry:
-    spelt, source = _wrapper_targets.parse(text), placement.source()
+def _wrap_function(compiled: CompiledModule, kind: int, text: str, units: Sequence[int]) -> Entry:
+    spelt, source = _wrapper_targets.parse(text), compiled.source()
     stem = _name_errors.stem(spelt.name)
     # A template may call a kernel as if it were a function, and the compilers do not object.
     if stem in set(_name_errors.find(_name_errors.KERNELS, source)) - set(
@@ -141,76 +143,76 @@ def _wrap_function(placement: Placement, kind: int, text: str, units: Sequence[i
     is_class = owner in _name_errors.find(_name_errors.TYPES, source)
     probe = _wrapper_targets.function(kind, spelt, spelt.owner if is_class else "void")
     try:
-        entry = _wrap(placement, probe, units)
+        entry = _wrap(compiled, probe, units)
         is_own = re.search(rf"\((const )?{re.escape(owner)}\b", entry.signature)
         if entry.parameters[:1] == ("this",) and not is_class and not is_own:
-            entry = _wrap(placement, _wrapper_targets.function(kind, spelt, spelt.owner), units)
+            entry = _wrap(compiled, _wrapper_targets.function(kind, spelt, spelt.owner), units)
     except CompileError as error:
-        raise _explain(placement, kind, spelt, units, error) from None
+        raise _explain(compiled, kind, spelt, units, error) from None
     if kind == _core.PROBE_FUNCTION:
-        placement.check_sole("function", text, units, entry, lambda u: _wrap(placement, probe, [u]))
+        compiled.check_sole("function", text, units, entry, lambda u: _wrap(compiled, probe, [u]))
     return entry
 
 
-def _find_function(placement: Placement, name: str) -> Entry:
-    units, name = placement.choose_sources(name)
-    return _wrap_function(placement, _core.PROBE_FUNCTION, name, units)
+def _find_function(compiled: CompiledModule, name: str) -> Entry:
+    units, name = compiled.choose_sources(name)
+    return _wrap_function(compiled, _core.PROBE_FUNCTION, name, units)
 
 
-def _host_functions(placement: Placement) -> list[Entry]:
+def _host_functions(compiled: CompiledModule) -> list[Entry]:
     """One build wraps them all, so that it is made once and they share their variables."""
-    if placement.library is None:
-        placement.library = placement.probe(Probe(_core.PROBE_HOST))
-    return [entry for entry in entries(placement.library) if entry.role == _core.ROLE_HOST]
+    if compiled.library is None:
+        compiled.library = compiled.probe(Probe(_core.PROBE_HOST))
+    return [entry for entry in entries(compiled.library) if entry.role == _core.ROLE_HOST]
 
 
-def _host_names(placement: Placement) -> list[str]:
-    source = placement.source()
-    wrapped = [entry.name for entry in _host_functions(placement)] if placement.library else []
+def _host_names(compiled: CompiledModule) -> list[str]:
+    source = compiled.source()
+    wrapped = [entry.name for entry in _host_functions(compiled)] if compiled.library else []
     defined = set(_name_errors.find_scoped(_name_errors.DEFINITIONS, source))
     return [*wrapped, *defined.difference(_name_errors.find_scoped(_name_errors.KERNELS, source))]
 
 
-def _find_host(placement: Placement, name: str) -> Entry:
+def _find_host(compiled: CompiledModule, name: str) -> Entry:
     try:
-        listed = _host_functions(placement)
+        listed = _host_functions(compiled)
     except CompileError as error:
         raise _name_errors.in_users_terms(error) from None
-    units, name = placement.choose_sources(name)
+    units, name = compiled.choose_sources(name)
     spelt = _wrapper_targets.parse(name.removeprefix("::"))
-    found = [e for e in listed if e.name == spelt.name and placement.is_among(e.source, units)]
+    found = [e for e in listed if e.name == spelt.name and compiled.is_among(e.source, units)]
     types = {tuple(parameter[1:] for parameter in Wrapper(e).parameters) for e in found}
     if len(found) > 1 and (not spelt.parameters or len(types) == 1):
-        choices = placement.choices(name, [entry.source for entry in found])
+        choices = compiled.choices(name, [entry.source for entry in found])
         raise UnsupportedError(f"several of the source files define {name}. {choices}")
     if not found and name == "main":
         raise CompileError("the source has no main()")
     if found and not spelt.parameters:
         return found[0]
-    return _wrap_function(placement, _core.PROBE_HOST, name, units)
+    return _wrap_function(compiled, _core.PROBE_HOST, name, units)
 
 
-def _find_constructor(placement: Placement, text: str, letters: str) -> Entry:
+def _find_constructor(compiled: CompiledModule, text: str, letters: str) -> Entry:
     """A functor's constructor is often the host's alone."""
-    units, text = placement.choose_sources(text)
+    units, text = compiled.choose_sources(text)
     spelt = _wrapper_targets.parse(text)
     try:
         try:
             return _wrap(
-                placement, _wrapper_targets.constructor(_core.PROBE_FUNCTION, spelt, letters), units
+                compiled, _wrapper_targets.constructor(_core.PROBE_FUNCTION, spelt, letters), units
             )
         except CompileError as error:
             if not _is_about_sides(_name_errors.complaint_of_name(error) or ""):
                 raise
         return _wrap(
-            placement, _wrapper_targets.constructor(_core.PROBE_HOST, spelt, letters), units
+            compiled, _wrapper_targets.constructor(_core.PROBE_HOST, spelt, letters), units
         )
     except CompileError as error:
         complaint = _name_errors.complaint_of_name(error)
         if complaint is None:
             raise _name_errors.in_users_terms(error) from None
         if str(error).startswith("<name>"):
-            known = _name_errors.find_scoped(_name_errors.TYPES, placement.source())
+            known = _name_errors.find_scoped(_name_errors.TYPES, compiled.source())
             raise _name_errors.unknown("type", spelt.name, known, complaint) from None
         raise CompileError(
             f"no constructor of {spelt.name}, or more than one, takes these {len(letters)} "
@@ -218,24 +220,26 @@ def _find_constructor(placement: Placement, text: str, letters: str) -> Entry:
         ) from None
 
 
-def _remembered(placement: Placement, key: str, find: Callable[[Placement], Entry]) -> Wrapper:
-    entry = placement.entry(key, find)
-    if key not in placement.wrappers:
-        placement.wrappers[key] = Wrapper(entry)
-    return placement.wrappers[key]
+def _remembered(
+    compiled: CompiledModule, key: str, find: Callable[[CompiledModule], Entry]
+) -> Wrapper:
+    entry = compiled.entry(key, find)
+    if key not in compiled.wrappers:
+        compiled.wrappers[key] = Wrapper(entry)
+    return compiled.wrappers[key]
 
 
-def function(placement: Placement, name: str) -> Wrapper:
+def function(compiled: CompiledModule, name: str) -> Wrapper:
     find = partial(_find_function, name=_name_errors.checked(name))
-    return _remembered(placement, f";function {name}", find)
+    return _remembered(compiled, f";function {name}", find)
 
 
-def host(placement: Placement, name: str) -> Wrapper:
+def host(compiled: CompiledModule, name: str) -> Wrapper:
     return _remembered(
-        placement, f";host {name}", partial(_find_host, name=_name_errors.checked(name))
+        compiled, f";host {name}", partial(_find_host, name=_name_errors.checked(name))
     )
 
 
-def constructor(placement: Placement, name: str, letters: str) -> Wrapper:
+def constructor(compiled: CompiledModule, name: str, letters: str) -> Wrapper:
     find = partial(_find_constructor, text=_name_errors.checked(name), letters=letters)
-    return _remembered(placement, f";new {name} {letters}", find)
+    return _remembered(compiled, f";new {name} {letters}", find)

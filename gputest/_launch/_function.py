@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from gputest import _arrays, _core, _settings
 from gputest._arrays import Each, Out
 from gputest._compile import _wrapper_targets, _wrappers
-from gputest._compile._compiled_module import Placement
+from gputest._compile._compiled_module import CompiledModule
 from gputest._compile._wrappers import Parameter, Passing, Wrapper
 from gputest._errors import LaunchError, UnsupportedError
 from gputest._launch import _broadcast, _host, _kernel
@@ -38,14 +38,18 @@ def _room_for_results(wrapper: Wrapper, shape: tuple[int, ...], is_new: bool) ->
 
 
 def _hand_out(
-    placement: Placement, wrapper: Wrapper, own: Parameter, values: NDArray[Any], given: list[Any]
+    compiled: CompiledModule,
+    wrapper: Wrapper,
+    own: Parameter,
+    values: NDArray[Any],
+    given: list[Any],
 ) -> Any:
     """What the user gets for values that the calls left, whose pointers must stay good."""
     if not own.holds_pointer or own.is_number or values.itemsize % 8:
         return values[()]
-    if placement.variables and wrapper.entry.role != _core.ROLE_HOST:
+    if compiled.variables and wrapper.entry.role != _core.ROLE_HOST:
         words = np.ascontiguousarray(values).view(np.uint64)
-        for name, start, size in _core.locate_variables(placement.variables, wrapper.entry.build):
+        for name, start, size in _core.locate_variables(compiled.variables, wrapper.entry.build):
             if start and (words - np.uint64(start) < size).any():
                 raise UnsupportedError(
                     f"{wrapper.entry.name} left a pointer to the variable '{name}' in a "
@@ -56,7 +60,7 @@ def _hand_out(
 
 
 def _map(
-    placement: Placement,
+    compiled: CompiledModule,
     wrapper: Wrapper,
     launch: bytes | None,
     given: list[Any],
@@ -75,17 +79,15 @@ def _map(
     if wrapper.result.is_number and not any(isinstance(item, Out) for item in arguments):
         settings = _without_unwritten(settings)
     everything = (*arguments, _room_for_results(wrapper, shape, is_new), *counts)
-    result = _kernel.launch(placement, wrapper.entry, launch, everything, {}, settings, True)
+    result = _kernel.launch(compiled, wrapper.entry, launch, everything, {}, settings, True)
     *result._values, result.value = result._values[: len(given) + 1]
     for i, (parameter, left) in enumerate(zip(wrapper.parameters, result._values, strict=True)):
         if parameter.passing == Passing.VALUE:
             result._values[i] = given[i].array if isinstance(given[i], Each) else given[i]
         elif parameter.passing == Passing.REFERENCE and isinstance(left, np.ndarray):
-            result._values[i] = _hand_out(placement, wrapper, parameter, left, given)
+            result._values[i] = _hand_out(compiled, wrapper, parameter, left, given)
     if dtype is not None:
-        result.value = _hand_out(
-            placement, wrapper, wrapper.result, result.value.view(dtype), given
-        )
+        result.value = _hand_out(compiled, wrapper, wrapper.result, result.value.view(dtype), given)
     return result
 
 
@@ -101,27 +103,27 @@ class Function:
     def __init__(
         self,
         name: str,
-        place: Callable[[_settings.Settings], Placement],
+        place: Callable[[_settings.Settings], CompiledModule],
         launch: bytes | None = None,
     ) -> None:
         self.name = name
         self._place = place
         self._launch = launch
-        self._found: dict[tuple[Any, ...], tuple[Placement, Wrapper]] = {}
+        self._found: dict[tuple[Any, ...], tuple[CompiledModule, Wrapper]] = {}
         self._signature = self._find(_settings.current())[1].entry.signature
 
-    def _find(self, settings: _settings.Settings) -> tuple[Placement, Wrapper]:
-        placement = self._place(settings)
-        found = self._found[settings[:2]] = placement, _wrappers.function(placement, self.name)
+    def _find(self, settings: _settings.Settings) -> tuple[CompiledModule, Wrapper]:
+        compiled = self._place(settings)
+        found = self._found[settings[:2]] = compiled, _wrappers.function(compiled, self.name)
         return found
 
     def run(self, /, *positional: object, **keywords: object) -> Result:
         """Gives the arguments as the calls left them, with the function's results in `value`."""
         settings = _settings.current()
-        placement, wrapper = self._found.get(settings[:2]) or self._find(settings)
+        compiled, wrapper = self._found.get(settings[:2]) or self._find(settings)
         dtype = None if wrapper.result.passing == Passing.NOTHING else wrapper.dtype(0)
         given = wrapper.bind(positional, keywords)
-        return _map(placement, wrapper, self._launch, given, settings, dtype)
+        return _map(compiled, wrapper, self._launch, given, settings, dtype)
 
     def __call__(self, /, *positional: object, **keywords: object) -> Any:
         return self.run(*positional, **keywords).value
@@ -133,27 +135,27 @@ class Function:
         return f"<Function {self._signature}>"
 
 
-def _on_device(placement: Placement, given: object) -> object:
+def _on_device(compiled: CompiledModule, given: object) -> object:
     if isinstance(given, Each):
-        return Each(_on_device(placement, given.array))
-    return _arrays.copy_to(placement.device, given) if hasattr(given, "__dlpack__") else given
+        return Each(_on_device(compiled, given.array))
+    return _arrays.copy_to(compiled.device, given) if hasattr(given, "__dlpack__") else given
 
 
-def construct(placement: Placement, name: str, positional: tuple[object, ...]) -> Any:
+def construct(compiled: CompiledModule, name: str, positional: tuple[object, ...]) -> Any:
     """The object keeps alive the DeviceArrays that it was made from, since it may point at them."""
     settings = _settings.current()
     wrapper = _wrappers.constructor(
-        placement, name, "".join(map(_wrapper_targets.letter, positional))
+        compiled, name, "".join(map(_wrapper_targets.letter, positional))
     )
     pairs = zip(wrapper.parameters, wrapper.bind(positional, {}), strict=True)
     given = [
-        _on_device(placement, item) if parameter.passing == Passing.PLAIN else item
+        _on_device(compiled, item) if parameter.passing == Passing.PLAIN else item
         for parameter, item in pairs
     ]
     dtype = np.dtype(f"V{wrapper.result.size}")
     with suppress(UnsupportedError):  # such as for bit-fields; its bytes will do as an argument
         dtype = wrapper.dtype(0)
     if wrapper.entry.role != _core.ROLE_HOST:
-        return _map(placement, wrapper, None, given, settings, dtype, is_new=True).value
-    made = np.frombuffer(_host.call(placement, wrapper, given, settings)[1][0], dtype)[0, ...]
-    return _hand_out(placement, wrapper, wrapper.result, made, given)
+        return _map(compiled, wrapper, None, given, settings, dtype, is_new=True).value
+    made = np.frombuffer(_host.call(compiled, wrapper, given, settings)[1][0], dtype)[0, ...]
+    return _hand_out(compiled, wrapper, wrapper.result, made, given)

@@ -10,7 +10,7 @@ import numpy as np
 from gputest import _core, _settings
 from gputest._arrays import DeviceArray, Each, Out, describe
 from gputest._compile import _wrappers
-from gputest._compile._compiled_module import Placement
+from gputest._compile._compiled_module import CompiledModule
 from gputest._compile._wrappers import Parameter, Passing, Wrapper
 from gputest._errors import ArgumentError
 from gputest._launch import _kernel
@@ -58,28 +58,28 @@ def _unwrap(wrapper: Wrapper, position: int, gift: bytearray) -> Any:
 
 
 def call(
-    placement: Placement, wrapper: Wrapper, given: list[Any], settings: _settings.Settings
+    compiled: CompiledModule, wrapper: Wrapper, given: list[Any], settings: _settings.Settings
 ) -> tuple[Result, dict[int, bytearray], list[_raw.Raw]]:
     """Also gives the bytes of the results by position, and the findings that are no fault."""
     entry = wrapper.entry
     pairs = zip(wrapper.parameters, given, strict=True)
     arguments = tuple(_prepare(entry.name, *pair) for pair in pairs)
     result, gifts, findings = _kernel.start(
-        placement, entry, _NO_SHAPE, arguments, {}, settings, True
+        compiled, entry, _NO_SHAPE, arguments, {}, settings, True
     )
-    _host_findings.judge(placement, entry, findings, result.printed)
+    _host_findings.judge(compiled, entry, findings, result.printed)
     return result, dict(gifts), findings
 
 
 def run(
-    placement: Placement, wrapper: Wrapper, given: list[Any], settings: _settings.Settings
+    compiled: CompiledModule, wrapper: Wrapper, given: list[Any], settings: _settings.Settings
 ) -> Result:
     for position, parameter in enumerate(wrapper.by_position):
         if parameter.passing == Passing.VECTOR_REFERENCE or (
             position == 0 and parameter.passing in (Passing.VALUE, Passing.VECTOR)
         ):
             wrapper.dtype(position)  # fails now, if it is going to
-    result, gifts, notices = call(placement, wrapper, given, settings)
+    result, gifts, notices = call(compiled, wrapper, given, settings)
     values = {position: _unwrap(wrapper, position, gift) for position, gift in gifts.items()}
     result.value = values.pop(0, None)
     outputs = [("its result", result.value)]
@@ -94,7 +94,7 @@ def run(
             left = left[()]
         result._values[i] = left
         outputs += [] if left is given[i] else [(f"'{parameter.name}'", left)]
-    _host_findings.check_outputs(placement, wrapper.entry, notices, outputs)
+    _host_findings.check_outputs(compiled, wrapper.entry, notices, outputs)
     return result
 
 
@@ -103,7 +103,7 @@ class HostFunction:
 
     __module__ = "gputest"
 
-    def __init__(self, name: str, place: Callable[[_settings.Settings], Placement]) -> None:
+    def __init__(self, name: str, place: Callable[[_settings.Settings], CompiledModule]) -> None:
         if name in ("main", "::main"):
             raise ArgumentError("run main with module.main(*arguments)")
         self.name = name
@@ -113,9 +113,9 @@ class HostFunction:
     def run(self, /, *positional: object, **keywords: object) -> Result:
         """Gives the arguments as the function left them, with its result in `value`."""
         settings = _settings.current()
-        placement = self._place(settings)
-        wrapper = _wrappers.host(placement, self.name)
-        return run(placement, wrapper, wrapper.bind(positional, keywords), settings)
+        compiled = self._place(settings)
+        wrapper = _wrappers.host(compiled, self.name)
+        return run(compiled, wrapper, wrapper.bind(positional, keywords), settings)
 
     def __call__(self, /, *positional: object, **keywords: object) -> Any:
         return self.run(*positional, **keywords).value
@@ -135,7 +135,7 @@ class MainResult:
     seconds: float
 
 
-def run_main(placement: Placement, name: str, arguments: tuple[object, ...]) -> MainResult:
+def run_main(compiled: CompiledModule, name: str, arguments: tuple[object, ...]) -> MainResult:
     words = [os.fsencode(name)]
     for argument in arguments:
         is_number = isinstance(argument, int | float | np.number)
@@ -145,11 +145,11 @@ def run_main(placement: Placement, name: str, arguments: tuple[object, ...]) -> 
                 f"main's arguments are strings with no NUL, paths or numbers, not {describe(word)}"
             )
         words.append(os.fsencode(word))
-    wrapper = _wrappers.host(placement, "main")
+    wrapper = _wrappers.host(compiled, "main")
     given = [b"\0".join(words) + b"\0", len(words)]
-    result, gifts, notices = call(placement, wrapper, given, _settings.current())
+    result, gifts, notices = call(compiled, wrapper, given, _settings.current())
     exits = [notice.address for notice in notices if notice.cause == "exit"]
     if not exits:
-        _host_findings.warn_of_leaks(placement, wrapper.entry, notices)
+        _host_findings.warn_of_leaks(compiled, wrapper.entry, notices)
     status = exits[0] if exits else int(_unwrap(wrapper, 0, gifts[0])) & 0xFF if gifts else 0
     return MainResult(returncode=status, printed=result.printed, seconds=result.seconds)

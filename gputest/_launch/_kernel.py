@@ -8,7 +8,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from gputest import _core, _harness, _settings, _toolkit
-from gputest._compile._compiled_module import Entry, Placement
+from gputest._compile._compiled_module import CompiledModule, Entry
 from gputest._errors import ArgumentError, BackendError, Error
 from gputest._launch import _replay
 from gputest._report import _findings, _raw
@@ -63,7 +63,7 @@ def _show(printed: str) -> None:
 
 
 def start(
-    placement: Placement,
+    compiled: CompiledModule,
     entry: Entry,
     shape: bytes,
     positional: tuple[object, ...],
@@ -72,10 +72,10 @@ def start(
     share_buffers: bool,
 ) -> tuple[Result, tuple[tuple[int, bytearray], ...], list[_raw.Raw]]:
     """Also gives the results of host code, and the findings."""
-    device, recorder = placement.device, _harness.recorder
+    device, recorder = compiled.device, _harness.recorder
     is_covered = recorder and device.backend == "cpu" and recorder.is_active()
     outcome = _core.launch(
-        placement.variables,
+        compiled.variables,
         entry.build,
         entry.position,
         shape,
@@ -100,7 +100,7 @@ def start(
     if result.printed:
         _show(result.printed)
     if not findings or entry.role == _core.ROLE_HOST:
-        placement.is_pristine = False
+        compiled.is_pristine = False
     return result, gifts, list(map(_raw.parse, findings)) if findings else []
 
 
@@ -118,7 +118,7 @@ def _out_of_wrapper(found: _raw.Raw, entry: Entry) -> _raw.Raw:
 
 
 def launch(
-    placement: Placement,
+    compiled: CompiledModule,
     entry: Entry,
     shape: bytes,
     positional: tuple[object, ...],
@@ -126,16 +126,16 @@ def launch(
     settings: _settings.Settings,
     share_buffers: bool,
 ) -> Result:
-    result, _, found = start(placement, entry, shape, positional, keywords, settings, share_buffers)
+    result, _, found = start(compiled, entry, shape, positional, keywords, settings, share_buffers)
     if not found:
         return result
-    if placement.device.backend == "cuda":
+    if compiled.device.backend == "cuda":
         call = _replay.Call(entry, shape, positional, keywords, share_buffers)
-        found = _replay.add_lines(found, placement, call, settings.timeout)
-    placement.is_pristine = False
+        found = _replay.add_lines(found, compiled, call, settings.timeout)
+    compiled.is_pristine = False
     if entry.role == _core.ROLE_FUNCTION:
         found = [_out_of_wrapper(item, entry) for item in found]
-    raise _findings.kernel_error(entry.name, found, placement.source())
+    raise _findings.kernel_error(entry.name, found, compiled.source())
 
 
 @dataclass(frozen=True)
@@ -153,21 +153,21 @@ class Resources:
     max_threads: int
 
 
-def _resources(placement: Placement, entry: Entry) -> Resources:
-    if placement.variables is None:
-        raise BackendError(placement.device.hardware.problem)
-    found: Any = _core.kernel_resources(placement.variables, entry.build, entry.position)
+def _resources(compiled: CompiledModule, entry: Entry) -> Resources:
+    if compiled.variables is None:
+        raise BackendError(compiled.device.hardware.problem)
+    found: Any = _core.kernel_resources(compiled.variables, entry.build, entry.position)
     return Resources(*(None if figure < 0 else figure for figure in found))  # type: ignore[arg-type]
 
 
-def tabulate(placement: Placement, kernels: list[Entry]) -> "Html":
+def tabulate(compiled: CompiledModule, kernels: list[Entry]) -> "Html":
     from gputest._notebook import _html
 
     rows = []
     for entry in kernels:
         figures = (None,) * 4
         with suppress(Error):
-            figures = astuple(_resources(placement, entry))
+            figures = astuple(_resources(compiled, entry))
         rows.append([_html.code(entry.signature), *figures])
     return _html.table(["kernel", "registers", "shared bytes", "local bytes", "max threads"], rows)
 
@@ -180,21 +180,21 @@ class Kernel:
 
     __module__ = "gputest"
 
-    def __init__(self, name: str, place: Callable[[_settings.Settings], Placement]) -> None:
+    def __init__(self, name: str, place: Callable[[_settings.Settings], CompiledModule]) -> None:
         self.name = name
         self._place = place
-        self._found: dict[tuple[Any, ...], tuple[Placement, Entry]] = {}
+        self._found: dict[tuple[Any, ...], tuple[CompiledModule, Entry]] = {}
         self._signature = self._find(_settings.current())[1].signature
 
-    def _find(self, settings: _settings.Settings) -> tuple[Placement, Entry]:
-        placement = self._place(settings)
-        found = self._found[settings[:2]] = placement, placement.kernel(self.name)
+    def _find(self, settings: _settings.Settings) -> tuple[CompiledModule, Entry]:
+        compiled = self._place(settings)
+        found = self._found[settings[:2]] = compiled, compiled.kernel(self.name)
         return found
 
     def _call(self, shape: bytes, /, *positional: object, **keywords: object) -> Result:
         settings = _settings.current()
-        placement, entry = self._found.get(settings[:2]) or self._find(settings)
-        return launch(placement, entry, shape, positional, keywords, settings, True)
+        compiled, entry = self._found.get(settings[:2]) or self._find(settings)
+        return launch(compiled, entry, shape, positional, keywords, settings, True)
 
     def __getitem__(self, shape: tuple[Any, Any] | tuple[Any, Any, Any]) -> Callable[..., Result]:
         return partial(self._call, _core.launch_shape(shape))
@@ -210,5 +210,5 @@ class Kernel:
         return f"<Kernel {self._signature}>"
 
     def _repr_html_(self) -> str:
-        placement, entry = self._find(_settings.current())
-        return tabulate(placement, [entry])
+        compiled, entry = self._find(_settings.current())
+        return tabulate(compiled, [entry])

@@ -7,7 +7,7 @@ from contextlib import suppress
 from typing import Any, NamedTuple
 
 from gputest import _arrays, _core, _devices, _settings
-from gputest._compile._compiled_module import Entry, Placement
+from gputest._compile._compiled_module import CompiledModule, Entry
 from gputest._errors import ArgumentError, BackendError, CompileError, Error
 from gputest._report import _raw, _wording
 from gputest._report._raw import Raw
@@ -61,13 +61,13 @@ def _mover() -> Callable[[Any], Any]:
     return move
 
 
-def _run_on_cpu(placement: Placement, call: Call, timeout: float) -> list[Raw]:
+def _run_on_cpu(compiled: CompiledModule, call: Call, timeout: float) -> list[Raw]:
     with _settings.config(backend="cpu", device=0), warnings.catch_warnings(action="ignore"):
-        twin = placement.twin(_devices.current())
-        for name in filter(None, [] if placement.is_pristine else _core.list_variables(twin.base)):
+        twin = compiled.twin(_devices.current())
+        for name in filter(None, [] if compiled.is_pristine else _core.list_variables(twin.base)):
             # It may be const, or have no one name, or have been lost. The kernel may not need it.
             with suppress(ArgumentError, CompileError, BackendError):
-                twin.write(name, placement.read(name))
+                twin.write(name, compiled.read(name))
         assert call.entry.find
         entry = call.entry.find(twin)
         arguments = _mover()((call.positional, call.keywords))
@@ -112,7 +112,9 @@ def _why_not(replayed: list[Raw], timeout: float) -> str:
     return "did not go wrong in the same way"
 
 
-def add_lines(findings: list[Raw], placement: Placement, call: Call, timeout: float) -> list[Raw]:
+def add_lines(
+    findings: list[Raw], compiled: CompiledModule, call: Call, timeout: float
+) -> list[Raw]:
     lacking = [found for found in findings if not found.origin and found.kind in _COUNTERPARTS]
     if not lacking:
         return findings
@@ -121,7 +123,7 @@ def add_lines(findings: list[Raw], placement: Placement, call: Call, timeout: fl
         if _size((call.positional, call.keywords)) > _MOST_BYTES:
             replayed, reason = [], "is not tried with over 1 GiB of arrays. Use smaller ones"
         else:
-            replayed = _run_on_cpu(placement, call, timeout)
+            replayed = _run_on_cpu(compiled, call, timeout)
             reason = _why_not(replayed, timeout)
     except Error as error:
         is_lost = isinstance(error, BackendError) and "was lost" in str(error)

@@ -157,7 +157,7 @@ def pytest_runtest_protocol(item: pytest.Item) -> Generator[None, object, object
     if backend := _backend_in_id(item) or (needs_gpu and "cuda"):
         _harness.this_test = (("backend", backend),)
     if _artifacts in item.config.stash:
-        from gputest import _artifacts as artifacts
+        from gputest._pytest import _artifacts as artifacts
 
         _harness.artifacts = artifacts.folder_of(item.config.stash[_artifacts], item.nodeid)
     try:
@@ -192,7 +192,7 @@ def _own_errors(error: BaseException) -> list[BaseException]:
 def pytest_runtest_makereport(item: pytest.Item, call: pytest.CallInfo[None]) -> None:
     """pytest calls this after it has found unittest's error, and before it makes the report."""
     for error in _own_errors(call.excinfo.value) if call.excinfo else ():
-        from gputest import _artifacts as artifacts
+        from gputest._pytest import _artifacts as artifacts
         from gputest._report import _tracebacks
 
         if _harness.artifacts and not item.get_closest_marker("xfail"):

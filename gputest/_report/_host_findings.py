@@ -7,7 +7,7 @@ import numpy as np
 
 from gputest import _core
 from gputest._compile import _sources
-from gputest._compile._compiled_module import Entry, Placement
+from gputest._compile._compiled_module import CompiledModule, Entry
 from gputest._errors import LaunchError, LeakWarning, UnsupportedError
 from gputest._report import _addr2line, _findings
 from gputest._report._addr2line import Frame
@@ -17,10 +17,10 @@ _USUAL_SHARED_BYTES = 48 << 10
 
 
 class _Lines:
-    def __init__(self, placement: Placement, entry: Entry, findings: list[Raw]) -> None:
+    def __init__(self, compiled: CompiledModule, entry: Entry, findings: list[Raw]) -> None:
         offsets = {at for found in findings for at in (*found.trace, *found.other_trace)}
         self._frames = _addr2line.resolve(entry.build, offsets)
-        self.source = placement.source()
+        self.source = compiled.source()
         self.quote = _findings.Quoter(self.source)
         self.files = _sources.files_of(self.source)
 
@@ -76,13 +76,13 @@ def _check_launch(name: str, notice: Raw, lines: _Lines) -> None:
         )
 
 
-def judge(placement: Placement, entry: Entry, findings: list[Raw], printed: str) -> None:
+def judge(compiled: CompiledModule, entry: Entry, findings: list[Raw], printed: str) -> None:
     """Raises the error that the findings amount to, if any."""
     faults = [found for found in findings if not found.is_notice]
     launches = [found for found in findings if found.cause == "launch"]
     if not faults and not launches:
         return
-    lines = _Lines(placement, entry, faults + launches)
+    lines = _Lines(compiled, entry, faults + launches)
     for notice in launches:
         _check_launch(entry.name, notice, lines)
     for fault in faults:
@@ -119,20 +119,20 @@ def _holds_poison(values: Any) -> bool:
 
 
 def check_outputs(
-    placement: Placement, entry: Entry, notices: list[Raw], outputs: list[tuple[str, Any]]
+    compiled: CompiledModule, entry: Entry, notices: list[Raw], outputs: list[tuple[str, Any]]
 ) -> None:
     """Unset bytes that were copied to the host are a fault only if they reach an output."""
     for notice in (found for found in notices if found.cause == "copied"):
         for name, values in outputs:
             if _holds_poison(values):
-                judge(placement, entry, [notice._replace(is_notice=False, detail=name)], "")
+                judge(compiled, entry, [notice._replace(is_notice=False, detail=name)], "")
 
 
-def warn_of_leaks(placement: Placement, entry: Entry, notices: list[Raw]) -> None:
+def warn_of_leaks(compiled: CompiledModule, entry: Entry, notices: list[Raw]) -> None:
     leaks = [found for found in reversed(notices) if found.cause == "leak"]
     if not leaks:
         return
-    lines = _Lines(placement, entry, leaks)
+    lines = _Lines(compiled, entry, leaks)
     places = "".join(
         lines.tell(
             leak.trace, f"{leak.address} bytes{f' in {leak.times} blocks' * (leak.times > 1)} from "

@@ -8,7 +8,7 @@ import numpy as np
 
 from gputest import _arrays, _devices, _settings
 from gputest._compile import _wrappers
-from gputest._compile._compiled_module import Placement
+from gputest._compile._compiled_module import CompiledModule
 from gputest._compile._wrappers import Passing
 from gputest._errors import ArgumentError, UnsupportedError
 from gputest._launch import _host, _kernel
@@ -26,9 +26,9 @@ def _language(lang: object) -> str:
 
 
 def _call_host(
-    placement: Placement, name: str, arguments: Sequence[object], settings: _settings.Settings
+    compiled: CompiledModule, name: str, arguments: Sequence[object], settings: _settings.Settings
 ) -> list[Any]:
-    wrapper = _wrappers.host(placement, name)
+    wrapper = _wrappers.host(compiled, name)
     given = wrapper.bind(tuple(arguments), {})
     moved = []
     for i, (parameter, value) in enumerate(zip(wrapper.parameters, given, strict=True)):
@@ -37,11 +37,11 @@ def _call_host(
             _memory_order.check(wrapper.entry.name, [(parameter.name, value)], by_address=True)
         may_be_device_ptr = parameter.passing == Passing.VALUE and parameter.holds_pointer
         if (is_pointer or may_be_device_ptr) and _memory_order.is_on_gpu(value):
-            given[i] = _arrays.copy_to(placement.device, value)
+            given[i] = _arrays.copy_to(compiled.device, value)
             moved.append(i)
         elif isinstance(value, np.ndarray):
             given[i] = value.copy()
-    results = list(_host.run(placement, wrapper, given, settings))
+    results = list(_host.run(compiled, wrapper, given, settings))
     for i in moved:
         results[i] = given[i].to_host()
     return results
@@ -91,35 +91,33 @@ def run_kernel(
 
     items = kernel_source if isinstance(kernel_source, (list, tuple)) else [kernel_source]
     given = [item(values) if callable(item) else item for item in items]
-    recipe = _source_cache.Recipe.of(given, tuning.macros, compiler_options)
-    source = _source_cache.take(recipe)
+    key = _source_cache.SourceKey.of(given, tuning.macros, compiler_options)
+    source = _source_cache.take(key)
     if lang is None and source.lacks_kernels:
         language = _language("OpenCL" if re.search(r"\b__kernel\b", source.text) else "C")
     is_host = language == "C"
     if language != "CUDA" and tuning.has_unroll_factors:
         macros = _params.as_macros(tuning.macros, "" if source.lacks_kernels else source.text)
-        source = _source_cache.take(recipe := recipe._replace(defines=macros))
+        source = _source_cache.take(key := key._replace(defines=macros))
     if is_host and "<omp.h>" in source.text:  # as Kernel Tuner does
-        recipe = recipe._replace(options=(*recipe.options, "-Xcompiler=-fopenmp"))
-        source = _source_cache.take(recipe)
+        key = key._replace(options=(*key.options, "-Xcompiler=-fopenmp"))
+        source = _source_cache.take(key)
     # With the grid as macros, each problem size is another compilation. Few sources need them.
     if defines is None and (source.may_use_grid or "grid_" in str(kernel_name)):
-        source = _source_cache.take(
-            recipe._replace(defines=tuning.grid_macros(grid) + recipe.defines)
-        )
+        source = _source_cache.take(key._replace(defines=tuning.grid_macros(grid) + key.defines))
 
     settings = _settings.current()
     chosen = _devices.find(
         settings.backend if backend is None else _settings.check("backend", backend),
         settings.device if device is None else _settings.check("device", device),
     )
-    placement = Placement(source.program, [recipe.first[0]], chosen, is_host)
+    compiled = CompiledModule(source.snapshot, [key.first[0]], chosen, is_host)
     name = _params.substitute(kernel_name, values) if isinstance(kernel_name, str) else kernel_name
     for symbol, value in _params.mapping(cmem_args, "cmem_args").items():
         _memory_order.check("cmem_args", [(symbol, value)])
-        placement.write(symbol, value)
+        compiled.write(symbol, value)
     if is_host:
-        return _call_host(placement, name, arguments, settings)
-    entry = source.kernel(placement, name)
+        return _call_host(compiled, name, arguments, settings)
+    entry = source.kernel(compiled, name)
     _memory_order.check(entry.name, zip(entry.parameters, arguments, strict=False))
-    return _kernel.launch(placement, entry, shape, tuple(arguments), {}, settings, False)._values
+    return _kernel.launch(compiled, entry, shape, tuple(arguments), {}, settings, False)._values

@@ -7,12 +7,12 @@ from typing import Any, NamedTuple
 
 from gputest import _core
 from gputest._compile import _sources
-from gputest._compile._compiled_module import Entry, Placement
+from gputest._compile._compiled_module import CompiledModule, Entry
 from gputest._devices import Device
 from gputest._errors import ArgumentError
 
 
-class Recipe(NamedTuple):
+class SourceKey(NamedTuple):
     """The first source given, which may include the others by their names."""
 
     first: tuple[str, bytes | None]
@@ -24,7 +24,7 @@ class Recipe(NamedTuple):
     @classmethod
     def of(
         cls, items: Sequence[Any], defines: tuple[_sources.Define, ...], options: object
-    ) -> "Recipe":
+    ) -> "SourceKey":
         if not items:
             raise ArgumentError("kernel_source is an empty list: pass at least one source")
         folders, include_dirs = _sources.search_folders(), []
@@ -38,30 +38,30 @@ class Recipe(NamedTuple):
         return cls(first, defines, words, (*include_dirs, "."), folders)
 
 
-class Snapshot:
-    def __init__(self, recipe: Recipe) -> None:
-        self.program = _sources.load([recipe.first], *recipe[1:])
-        self.text, is_whole = _core.program_text(self.program)
+class CachedSource:
+    def __init__(self, key: SourceKey) -> None:
+        self.snapshot = _sources.load([key.first], *key[1:])
+        self.text, is_whole = _core.snapshot_text(self.snapshot)
         self.lacks_kernels = is_whole and "__global__" not in self.text
-        self.may_use_grid = not is_whole or "grid_" in f"{self.text} {recipe[1:3]}"
+        self.may_use_grid = not is_whole or "grid_" in f"{self.text} {key[1:3]}"
         self._kernels: dict[tuple[Device, str], tuple[_core.Build, Entry]] = {}
 
-    def kernel(self, placement: Placement, name: str) -> Entry:
-        """As `placement.kernel`, for a placement of this program."""
-        known = self._kernels.get((placement.device, name)) if isinstance(name, str) else None
-        if not known or not _core.is_same_build(known[0], placement.base):
-            known = self._kernels[placement.device, name] = placement.base, placement.kernel(name)
+    def kernel(self, compiled: CompiledModule, name: str) -> Entry:
+        """As `compiled.kernel`, for a compiled module of this snapshot."""
+        known = self._kernels.get((compiled.device, name)) if isinstance(name, str) else None
+        if not known or not _core.is_same_build(known[0], compiled.base):
+            known = self._kernels[compiled.device, name] = compiled.base, compiled.kernel(name)
         return known[1]
 
 
 @lru_cache(maxsize=64)
-def _shelf(recipe: Recipe) -> list[Snapshot]:
+def _slot(key: SourceKey) -> list[CachedSource]:
     """Holds the latest snapshot, if there has been one."""
     return []
 
 
-def take(recipe: Recipe) -> Snapshot:
-    shelf = _shelf(recipe)
-    if not shelf or not _core.is_current(shelf[0].program):
-        shelf[:] = [Snapshot(recipe)]
-    return shelf[0]
+def take(key: SourceKey) -> CachedSource:
+    slot = _slot(key)
+    if not slot or not _core.is_current(slot[0].snapshot):
+        slot[:] = [CachedSource(key)]
+    return slot[0]

@@ -141,7 +141,7 @@ def test_a_struct_too_large_to_lay_out():
 
 
 @pytest.fixture(scope="module")
-def room_library(tmp_path_factory):
+def budget_library(tmp_path_factory):
     library, core = tmp_path_factory.mktemp("room") / "room.so", Path(__file__).parents[2] / "csrc"
     flags = ["-D_GNU_SOURCE", f"-I{core}", "-shared", "-fPIC"]
     subprocess.run(["gcc", *flags, core / "base/memory_budget.c", "-o", library], check=True)
@@ -179,12 +179,14 @@ SYSTEMS = {  # each has 300 MiB left, of which 64 are kept in reserve
 
 
 @pytest.mark.parametrize("system", SYSTEMS)
-def test_the_room_that_a_system_leaves(room_library, tmp_path, system):
+def test_the_room_that_a_system_leaves(budget_library, tmp_path, system):
     for name, content in (PLENTY | SYSTEMS[system]).items():
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(str(content))
     room, root = (ctypes.c_uint64 * 1024)(), bytes(tmp_path)
-    room_library.gt_room_open(room, root, ctypes.c_uint64(0))
-    room_library.gt_room_take.restype = ctypes.c_bool
-    answers = [room_library.gt_room_take(room, ctypes.c_uint64(n * MB)) for n in (235, 237)]
+    budget_library.gt_memory_budget_open(room, root, ctypes.c_uint64(0))
+    budget_library.gt_memory_budget_take.restype = ctypes.c_bool
+    answers = [
+        budget_library.gt_memory_budget_take(room, ctypes.c_uint64(n * MB)) for n in (235, 237)
+    ]
     assert answers == [True, False]

@@ -27,15 +27,15 @@ bool __wrap_gt_file_read(const char *path, gt_text *text) {
     return __real_gt_file_read(header, text);
 }
 
-gt_status gt_builder_compile(const gt_recipe *recipe, const gt_text *surroundings,
+gt_status gt_builder_compile(const gt_build_request *recipe, const gt_text *environment,
                              const gt_interrupt *interrupt, gt_text *artifact, gt_text *log,
                              gt_error *error) {
-    (void)recipe, (void)surroundings, (void)interrupt, (void)artifact, (void)log;
+    (void)recipe, (void)environment, (void)interrupt, (void)artifact, (void)log;
     return GT_FAIL(error, GT_ERROR_COMPILE, "the entry was passed over");
 }
 
-static void do_nothing(void *context, gt_text *surroundings) {
-    (void)context, (void)surroundings;
+static void do_nothing(void *context, gt_text *environment) {
+    (void)context, (void)environment;
 }
 
 static void remove_folder(void) {
@@ -80,9 +80,9 @@ static bool store(const gt_cache *cache, const char *input, size_t size) {
     return is_whole;
 }
 
-static gt_status use(const gt_recipe *recipe, gt_build *build, FILE *out, gt_error *error) {
-    GT_TRY(fetch(recipe, &(gt_build_patron){.begin = do_nothing}, build, NULL, error));
-    fuzz_describe_interface(&build->interface, &build->arena, out);
+static gt_status use(const gt_build_request *recipe, gt_build *build, FILE *out, gt_error *error) {
+    GT_TRY(fetch(recipe, &(gt_build_caller){.begin = do_nothing}, build, NULL, error));
+    fuzz_describe_interface(&build->signatures, &build->arena, out);
     if (!build->image || build->arena.failed)
         return build->arena.failed ? GT_FAIL_MEMORY(error) : GT_OK;
     gt_backend *backend = &fuzz_backend()->backend;
@@ -97,9 +97,9 @@ gt_status fuzz_cache(const char *input, size_t size, FILE *out, gt_error *error)
     if (!*folder)
         make_folder();
     static const gt_toolkit toolkit = {.support_folder = "support"};
-    static const gt_program program;
-    gt_recipe recipe = {&toolkit, &program, .target.is_interpreted = true,
-                        .cache = {folder, UINT64_MAX}};
+    static const gt_snapshot snapshot;
+    gt_build_request recipe = {&toolkit, &snapshot, .target.is_interpreted = true,
+                               .cache = {folder, UINT64_MAX}};
     gt_build *build = store(&recipe.cache, input, size) ? calloc(1, sizeof *build) : NULL;
     if (!build)
         return GT_FAIL_MEMORY(error);

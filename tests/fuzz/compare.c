@@ -35,18 +35,18 @@ static char *make_side(const setting *s, int side, const char *bytes, size_t cou
 }
 
 static gt_status run_paths(gt_compare_request *request, FILE *out, gt_error *error) {
-    gt_compare_result results[GT_SCREEN_SIMD + 1];
-    for (gt_screen_path path = GT_SCREEN_NONE; path <= GT_SCREEN_SIMD; path++) {
+    gt_compare_result results[GT_PREFILTER_SIMD + 1];
+    for (gt_prefilter_path path = GT_PREFILTER_NONE; path <= GT_PREFILTER_SIMD; path++) {
         request->path = path;
         GT_TRY(gt_compare_run(request, &results[path], error));
-        const gt_tally *own = &results[path].tally, *reference = &results->tally;
+        const gt_mismatch_stats *own = &results[path].stats, *reference = &results->stats;
         if (own->values != reference->values || own->elements != reference->elements ||
             (own->values && own->last != reference->last)) {
             fprintf(stderr, "path %d finds other mismatches than the reference\n", path);
             abort();
         }
     }
-    fprintf(out, "%zu of %zu differ\n", results->tally.values, gt_compare_values(request));
+    fprintf(out, "%zu of %zu differ\n", results->stats.values, gt_compare_values(request));
     return GT_OK;
 }
 

@@ -36,10 +36,10 @@ static void describe_parameter(const gt_type *type, gt_arena *arena, FILE *out) 
     describe_type(type->kind == GT_TYPE_POINTER ? type->target : type, arena, out);
 }
 
-void fuzz_describe_interface(const gt_interface *interface, gt_arena *arena, FILE *out) {
-    for (size_t k = 0; k < interface->kernels.count; k++) {
-        const gt_kernel *kernel = &interface->kernels.items[k];
-        fprintf(out, "%s %s\n", gt_interface_signature(kernel, arena),
+void fuzz_describe_interface(const gt_signatures *signatures, gt_arena *arena, FILE *out) {
+    for (size_t k = 0; k < signatures->kernels.count; k++) {
+        const gt_kernel *kernel = &signatures->kernels.items[k];
+        fprintf(out, "%s %s\n", gt_signatures_describe(kernel, arena),
                 kernel->unusable ? kernel->unusable : "");
         for (size_t i = 0; !kernel->unusable && i < kernel->parameters.count; i++) {
             const gt_parameter *parameter = &kernel->parameters.items[i];
@@ -50,12 +50,12 @@ void fuzz_describe_interface(const gt_interface *interface, gt_arena *arena, FIL
         if (kernel->result.type)
             describe_type(kernel->result.type, arena, out);
     }
-    for (size_t i = 0; i < interface->variables.count; i++) {
-        fprintf(out, "%s\n", interface->variables.items[i].identity);
-        describe_type(interface->variables.items[i].type, arena, out);
+    for (size_t i = 0; i < signatures->variables.count; i++) {
+        fprintf(out, "%s\n", signatures->variables.items[i].identity);
+        describe_type(signatures->variables.items[i].type, arena, out);
     }
-    if (interface->probed_type)
-        describe_type(interface->probed_type, arena, out);
+    if (signatures->probed_type)
+        describe_type(signatures->probed_type, arena, out);
 }
 
 static gt_status read_interface(gt_products products, gt_arena *arena, FILE *out, gt_error *error) {
@@ -66,9 +66,9 @@ static gt_status read_interface(gt_products products, gt_arena *arena, FILE *out
                                     {"g", 0, true, true}};
     products.callables.items = wrapped;
     products.callables.count = sizeof wrapped / sizeof *wrapped;
-    gt_interface interface;
-    GT_TRY(gt_interface_read(&interface, arena, &products, error));
-    fuzz_describe_interface(&interface, arena, out);
+    gt_signatures signatures;
+    GT_TRY(gt_signatures_read(&signatures, arena, &products, error));
+    fuzz_describe_interface(&signatures, arena, out);
     return GT_OK;
 }
 

@@ -62,7 +62,7 @@ static gt_status add_array(gt_cpu *cpu, gt_launch *launch, unsigned elements, gt
     uint32_t index = launch->buffer_count;
     GT_TRY(cpu->backend.allocate(&cpu->backend, elements * sizeof(float), GT_CONTENTS_ANY, &made,
                                  error));
-    float *values = (float *)gt_memory_find(&cpu->memory, made.address)->host;
+    float *values = (float *)gt_address_space_find(&cpu->memory, made.address)->host;
     for (unsigned i = 0; i < elements; i++)
         values[i] = index % 3 == 1 ? (float)(1 + i % 9) : 0;
     launch->buffers[index] = (gt_buffer){.allocation = made.handle,
@@ -127,7 +127,8 @@ static gt_status launch_once(gt_cpu *cpu, uint64_t kernel, const setting *s, uin
 
 static gt_status launch_all(gt_cpu *cpu, uint64_t module, const setting *s, FILE *out,
                             gt_error *error) {
-    const gt_ptx_unit *unit = ((gt_cpu_module *)gt_pointer_of(module))->package.units[GT_OPTIMISED];
+    const gt_ptx_unit *unit =
+        ((gt_cpu_module *)gt_pointer_of(module))->linked_ptx.units[GT_OPTIMISED];
     uint32_t checks = ((1u << GT_FINDING_KIND_COUNT) - 1) | (s->shared_bytes % 2 ? GT_COVERS : 0);
     for (size_t i = 0, launched = 0; i < unit->functions.count && launched < MOST_KERNELS; i++) {
         const gt_ptx_function *function = unit->functions.items[i];

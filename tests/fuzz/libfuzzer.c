@@ -5,7 +5,7 @@
 
 #include <string.h>
 
-size_t LLVMFuzzerMutate(uint8_t *data, size_t size, size_t room);
+size_t LLVMFuzzerMutate(uint8_t *data, size_t size, size_t budget);
 
 static fuzz_target *target;
 static FILE *nowhere;
@@ -29,19 +29,19 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
 }
 
 /* The interpreter's setting bounds its work, and so is left alone. */
-size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t room, unsigned seed) {
+size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t budget, unsigned seed) {
     const uint8_t *newline = target == fuzz_interpreter ? memchr(data, '\n', size) : NULL;
     size_t kept = newline ? (size_t)(newline - data) + 1 : 0;
     bool is_text = target != fuzz_names && target != fuzz_compare && !memchr(data, '\0', size);
-    if (size >= room || kept == size)
-        return LLVMFuzzerMutate(data, size, room);
+    if (size >= budget || kept == size)
+        return LLVMFuzzerMutate(data, size, budget);
     if (*data == 0x7f && rand_r(&seed) % 2) {
         fuzz_mutate_offset((char *)data, size, &seed);
         return size;
     }
     if (!is_text || rand_r(&seed) % (target == fuzz_interpreter ? 16 : 2) == 0)
-        return kept + LLVMFuzzerMutate(data + kept, size - kept, room - kept);
+        return kept + LLVMFuzzerMutate(data + kept, size - kept, budget - kept);
     data[size] = '\0';
-    return kept + fuzz_mutate_text((char *)data + kept, size - kept, room - kept, donor.data,
+    return kept + fuzz_mutate_text((char *)data + kept, size - kept, budget - kept, donor.data,
                                    donor.size, &seed);
 }

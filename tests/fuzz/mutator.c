@@ -70,9 +70,9 @@ static span make_number(char digits[24], unsigned *seed) {
     return (span){digits, (size_t)snprintf(digits, 24, "%lld", number)};
 }
 
-static size_t replace(char *text, size_t size, size_t room, span old, span new) {
+static size_t replace(char *text, size_t size, size_t budget, span old, span new) {
     char copy[LONGEST];
-    if (new.size > sizeof copy || size - old.size + new.size >= room)
+    if (new.size > sizeof copy || size - old.size + new.size >= budget)
         return size;
     memcpy(copy, new.start, new.size);
     size_t at = (size_t)(old.start - text);
@@ -100,8 +100,8 @@ static span adopt(span line, const char *text, size_t size, char own[LONGEST], u
     return (span){own, used + 1};
 }
 
-size_t fuzz_mutate_text(char *text, size_t size, size_t room, const char *donor, size_t donor_size,
-                        unsigned *seed) {
+size_t fuzz_mutate_text(char *text, size_t size, size_t budget, const char *donor,
+                        size_t donor_size, unsigned *seed) {
     span line = pick_line(text, size, seed), new = {"", 0};
     gt_token token = pick_token(line, seed);
     span old = {token.start, token.size};
@@ -123,7 +123,7 @@ size_t fuzz_mutate_text(char *text, size_t size, size_t room, const char *donor,
         new = pick_alike(token, is_own ? text : donor, is_own ? size : donor_size, seed);
         old.size = choice == 9 && token.kind == GT_TOKEN_DIRECTIVE ? 0 : old.size;
     }
-    return replace(text, size, room, old, new);
+    return replace(text, size, budget, old, new);
 }
 
 static char *pick_offset(char *bytes, size_t size, unsigned *seed) {

@@ -22,11 +22,11 @@ static void scan(const char *text, FILE *out) {
 }
 
 static void list(const char *text, gt_arena *arena, FILE *out) {
-    gt_program_file file = {"k.cu", "#line 1 \"k.cu\"\n"};
-    gt_program program = {.files = {&file, 1}, .searches_folders = true};
-    gt_state state = {0};
-    gt_listing listing = gt_listing_read(&program, text, &state, arena);
-    gt_state_is_used_by(&state, "f", arena);
+    gt_snapshot_file file = {"k.cu", "#line 1 \"k.cu\"\n"};
+    gt_snapshot snapshot = {.files = {&file, 1}, .searches_folders = true};
+    gt_stateful_functions state = {0};
+    gt_found_functions listing = gt_find_functions(&snapshot, text, &state, arena);
+    gt_stateful_functions_is_used_by(&state, "f", arena);
     for (size_t i = 0; i < listing.count; i++)
         fprintf(out, "%s takes %zu\n", listing.items[i].name, listing.items[i].parameters.count);
 }

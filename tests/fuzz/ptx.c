@@ -21,7 +21,7 @@ static void describe_function(const gt_ptx_function *function, FILE *out) {
     fprintf(out, "%s:", function->name);
     for (size_t i = 0; i < function->body.count; i++) {
         const gt_ptx_instruction *instruction = &function->body.items[i];
-        const gt_ptx_place *place = instruction->place;
+        const gt_ptx_location *place = instruction->place;
         fputc(' ', out);
         fwrite(instruction->name.start, 1, instruction->name.size, out);
         for (int depth = 0; place && depth < LONGEST; depth++, place = place->caller)

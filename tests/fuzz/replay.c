@@ -70,10 +70,10 @@ static void show(const gt_text *input) {
 
 /* The interpreter's first line stays. */
 static void mutate(const gt_text *input, int count) {
-    size_t room = input->size + 2048;
+    size_t budget = input->size + 2048;
     size_t kept = target == fuzz_interpreter ? strcspn(input->data, "\n") + 1 : 0;
     bool is_text = strlen(input->data) == input->size && target != fuzz_names;
-    char *mutant = malloc(room);
+    char *mutant = malloc(budget);
     int accepted = 0;
     for (int i = 0; i < count; i++) {
         unsigned seed = (unsigned)gt_hash_bytes(&i, sizeof i).low;
@@ -81,8 +81,8 @@ static void mutate(const gt_text *input, int count) {
         memcpy(mutant, input->data, size + 1);
         for (int changes = 1 + i % 3; changes > 0; changes--)
             if (is_text)
-                size = kept + fuzz_mutate_text(mutant + kept, size - kept, room - kept, input->data,
-                                               input->size, &seed);
+                size = kept + fuzz_mutate_text(mutant + kept, size - kept, budget - kept,
+                                               input->data, input->size, &seed);
             else if (i % 2)
                 fuzz_mutate_offset(mutant, size, &seed);
             else

@@ -46,4 +46,4 @@ void *gt_arena_allocate(gt_arena *arena, size_t size) {
 }
 
 /* No target runs host code. */
-const gt_backend_host gt_cpu_hosting;
+const gt_backend_host gt_cpu_host_calls;

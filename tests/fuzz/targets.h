@@ -31,15 +31,15 @@ gt_status fuzz_run(fuzz_target *target, const void *input, size_t size, FILE *ou
 gt_status fuzz_finish(gt_arena *arena, gt_status status, gt_error *error);
 
 /* debug.c: writes the signatures and the layouts. */
-void fuzz_describe_interface(const gt_interface *interface, gt_arena *arena, FILE *out);
+void fuzz_describe_interface(const gt_signatures *signatures, gt_arena *arena, FILE *out);
 
 /* interpreter.c: the backend, as it was when it was opened. */
 gt_cpu *fuzz_backend(void);
 
 /* mutator.c: changes a line or a token, to one from elsewhere in the text or from `donor`. A NUL
- * follows both. Returns the new size, which is below `room`. */
-size_t fuzz_mutate_text(char *text, size_t size, size_t room, const char *donor, size_t donor_size,
-                        unsigned *seed);
+ * follows both. Returns the new size, which is below `budget`. */
+size_t fuzz_mutate_text(char *text, size_t size, size_t budget, const char *donor,
+                        size_t donor_size, unsigned *seed);
 
 /* Gives one 32-bit number that could be an offset the value of another, which in debug information
  * links one type to another. */

@@ -17,6 +17,6 @@ from gputest import _core, _toolkit
     ],
 )
 def test_a_cubin_is_made_only_where_it_runs(wanted, capability, architecture, is_ptx):
-    program = _core.load_program([("<empty>", "")], [], [f"-arch={wanted}"], [], [])
-    chosen = _core.choose_target(_toolkit.toolkit().handle, program, capability, 99000)
+    snapshot = _core.load_snapshot([("<empty>", "")], [], [f"-arch={wanted}"], [], [])
+    chosen = _core.choose_target(_toolkit.toolkit().handle, snapshot, capability, 99000)
     assert chosen == ((architecture, is_ptx, False), "")

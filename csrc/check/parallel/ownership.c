@@ -11,39 +11,40 @@ enum { WRITTEN = 0x40, SHARED = 0x80 };
 
 typedef enum { OWN, COMMON, DENIED } verdict;
 
-void gt_claims_start(gt_claims *claims, const gt_grid *grid) {
+void gt_ownership_start(gt_ownership *ownership, const gt_grid *grid) {
     enum { BYTES_A_THREAD = 64, BYTES_IN_ANY_CASE = 1 << 20 };
     double threads = 1;
     for (int axis = 0; axis < 3; axis++)
         threads *= (double)grid->blocks[axis] * grid->threads[axis];
-    *claims = (gt_claims){PTHREAD_MUTEX_INITIALIZER, gt_grid_room(grid),
-                          .largest_backup = BYTES_IN_ANY_CASE + BYTES_A_THREAD * threads};
+    *ownership = (gt_ownership){PTHREAD_MUTEX_INITIALIZER, gt_grid_memory_budget(grid),
+                                .largest_backup = BYTES_IN_ANY_CASE + BYTES_A_THREAD * threads};
 }
 
-static gt_claim *find(gt_claims *claims, const gt_region *region) {
-    for (gt_claim *c = claims->regions, *end = c + claims->count; c < end; c++)
+static gt_owned_region *find(gt_ownership *ownership, const gt_region *region) {
+    for (gt_owned_region *c = ownership->regions, *end = c + ownership->count; c < end; c++)
         if (c->region == region)
             return c;
     return NULL;
 }
 
-static gt_claim *add(gt_claims *claims, gt_races *races, gt_region *region, unsigned size) {
-    gt_claim *added = &claims->regions[claims->count];
-    if (claims->count == GT_MOST_CLAIMED || (races && !gt_races_share(races, region, size)) ||
+static gt_owned_region *add(gt_ownership *ownership, gt_races *races, gt_region *region,
+                            unsigned size) {
+    gt_owned_region *added = &ownership->regions[ownership->count];
+    if (ownership->count == GT_MOST_CLAIMED || (races && !gt_races_share(races, region, size)) ||
         !(added->states = calloc(region->size / size + 2, 1)))
         return NULL;
     added->region = region;
     added->shift = (unsigned)__builtin_ctz(size);
-    claims->count++;
+    ownership->count++;
     return added;
 }
 
-static bool back_up(const gt_claims *claims, gt_claim *claim) {
+static bool back_up(const gt_ownership *ownership, gt_owned_region *claim) {
     const gt_region *region = claim->region;
     if (gt_buffers_is_output(region))
         return true;
-    if ((double)region->size > claims->largest_backup ||
-        !gt_room_take(claims->room, region->size << !!region->unset) ||
+    if ((double)region->size > ownership->largest_backup ||
+        !gt_memory_budget_take(ownership->budget, region->size << !!region->unset) ||
         !(claim->backup = malloc(region->size << !!region->unset)))
         return false;
     memcpy(claim->backup, region->host, region->size);
@@ -52,21 +53,21 @@ static bool back_up(const gt_claims *claims, gt_claim *claim) {
     return true;
 }
 
-static const gt_claim *prepare(gt_claims *claims, gt_races *races, gt_region *region,
-                               gt_form form) {
-    gt_claim *claim = find(claims, region);
+static const gt_owned_region *prepare(gt_ownership *ownership, gt_races *races, gt_region *region,
+                                      gt_form form) {
+    gt_owned_region *claim = find(ownership, region);
     if (claim && (form.mode == GT_READ || claim->may_be_written))
         return claim;
-    pthread_mutex_lock(&claims->lock);
-    if (!(claim = find(claims, region)))
-        claim = add(claims, races, region, form.size);
+    pthread_mutex_lock(&ownership->lock);
+    if (!(claim = find(ownership, region)))
+        claim = add(ownership, races, region, form.size);
     if (claim && form.mode != GT_READ && !atomic_load(&claim->may_be_written)) {
-        if (back_up(claims, claim))
+        if (back_up(ownership, claim))
             claim->may_be_written = true;
         else
             claim = NULL;
     }
-    pthread_mutex_unlock(&claims->lock);
+    pthread_mutex_unlock(&ownership->lock);
     return claim;
 }
 
@@ -83,7 +84,7 @@ static inline verdict take(atomic_uchar *state, unsigned char owner, bool writes
 
 /* Most accesses are by all lanes, to consecutive pieces that are new or the runner's own. Those are
  * taken eight at a time. False if that does not serve for all, though some may have been taken. */
-static bool take_row(const gt_claim *claim, const gt_access *access, unsigned char owner) {
+static bool take_row(const gt_owned_region *claim, const gt_access *access, unsigned char owner) {
     const uint64_t each = 0x0101010101010101, written = WRITTEN * each;
     gt_form form = access->op->form;
     uint64_t first = (access->origin + access->offsets[0]) >> claim->shift;
@@ -100,10 +101,10 @@ static bool take_row(const gt_claim *claim, const gt_access *access, unsigned ch
     return !gaps;
 }
 
-bool gt_claims_take(gt_claims *claims, unsigned runner, gt_races *races, const gt_access *access,
-                    gt_mask *own) {
+bool gt_ownership_take(gt_ownership *ownership, unsigned runner, gt_races *races,
+                       const gt_access *access, gt_mask *own) {
     gt_form form = access->op->form;
-    const gt_claim *claim = prepare(claims, races, access->region, form);
+    const gt_owned_region *claim = prepare(ownership, races, access->region, form);
     if (!claim || form.size >> claim->shift == 0)
         return false;
     if (form.mode != GT_READ)
@@ -127,7 +128,7 @@ bool gt_claims_take(gt_claims *claims, unsigned runner, gt_races *races, const g
 }
 
 /* Host code's own threads may be using the other pieces, if the memory is managed or pinned. */
-static void undo(const gt_claim *claim) {
+static void undo(const gt_owned_region *claim) {
     const gt_region *region = claim->region;
     size_t size = (size_t)1 << claim->shift;
     for (size_t at = 0; at + size <= region->size; at += size) {
@@ -139,14 +140,15 @@ static void undo(const gt_claim *claim) {
     }
 }
 
-void gt_claims_undo(const gt_claims *claims) {
-    for (const gt_claim *c = claims->regions; c < claims->regions + claims->count; c++)
+void gt_ownership_undo(const gt_ownership *ownership) {
+    for (const gt_owned_region *c = ownership->regions; c < ownership->regions + ownership->count;
+         c++)
         if (c->backup)
             undo(c);
 }
 
-void gt_claims_free(gt_claims *claims) {
-    for (gt_claim *c = claims->regions; c < claims->regions + claims->count; c++) {
+void gt_ownership_free(gt_ownership *ownership) {
+    for (gt_owned_region *c = ownership->regions; c < ownership->regions + ownership->count; c++) {
         free(c->states);
         free(c->backup);
     }

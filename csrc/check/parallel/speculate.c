@@ -7,37 +7,38 @@
 
 typedef struct {
     alignas(128) gt_checker checker; /* so that no two share a cache line */
-} deputy;
+} runner_checker;
 
-bool gt_trial_is_worthwhile(const gt_checker *checker, unsigned runners) {
+bool gt_speculate_is_worthwhile(const gt_checker *checker, unsigned runners) {
     const gt_grid *grid = checker->grid;
     return checker->needs_one_runner && runners > 1 && !grid->code->communicates &&
            gt_grid_block_count(grid) > 1;
 }
 
-bool gt_trial_run(const gt_checker *checker, unsigned runners, gt_fault *ending) {
-    deputy *deputies = aligned_alloc(alignof(deputy), runners * sizeof *deputies);
-    if (!deputies)
+bool gt_speculate_run(const gt_checker *checker, unsigned runners, gt_fault *ending) {
+    runner_checker *runner_checkers =
+        aligned_alloc(alignof(runner_checker), runners * sizeof *runner_checkers);
+    if (!runner_checkers)
         return false;
-    gt_claims claims;
-    gt_claims_start(&claims, checker->grid);
+    gt_ownership ownership;
+    gt_ownership_start(&ownership, checker->grid);
     gt_observer *observers[GT_PARALLEL_MAX];
     gt_grid grid = *checker->grid;
     grid.runners = runners;
     grid.observers = observers;
     for (unsigned i = 0; i < runners; i++) {
-        gt_checker_start_deputy(&deputies[i].checker, checker, &claims, i);
-        observers[i] = &deputies[i].checker.observer;
+        gt_checker_start_runner_checker(&runner_checkers[i].checker, checker, &ownership, i);
+        observers[i] = &runner_checkers[i].checker.observer;
     }
     gt_grid_run(&grid, ending);
     bool stands = !ending->kind || ending->kind == GT_FAULT_TIMEOUT;
     for (unsigned i = 0; i < runners; i++)
-        stands &= gt_checker_is_content(&deputies[i].checker);
+        stands &= gt_checker_is_content(&runner_checkers[i].checker);
     if (!stands)
-        gt_claims_undo(&claims);
+        gt_ownership_undo(&ownership);
     for (unsigned i = 0; i < runners; i++)
-        gt_checker_free(&deputies[i].checker);
-    gt_claims_free(&claims);
-    free(deputies);
+        gt_checker_free(&runner_checkers[i].checker);
+    gt_ownership_free(&ownership);
+    free(runner_checkers);
     return stands;
 }

@@ -6,54 +6,54 @@ enum { BLOCK, DEVICE, WARP_BITS = 5 };
 
 /* What one block's threads have released at a word, for each other. */
 typedef struct share {
-    const gt_block_order *block;
+    const gt_hb_block *block;
     uint64_t rank; /* it is free for reuse once the block has another */
-    gt_clock *clock;
+    gt_vector_clock *clock;
     struct share *next;
 } share;
 
-struct gt_beacon {
-    gt_clock *device;
+struct gt_release_clock {
+    gt_vector_clock *device;
     share *shares;
     uint64_t releaser; /* the latest, by its key */
 };
 
-static void drop_view(gt_order *order, gt_view *view) {
+static void drop_view(gt_hb *order, gt_view *view) {
     for (int i = 0; i < GT_VIEW_SIZE; i++)
-        gt_clock_drop(&order->clocks, &view->clocks[i]);
+        gt_vector_clock_drop(&order->clocks, &view->clocks[i]);
     view->fenced_at[BLOCK] = view->fenced_at[DEVICE] = 0;
 }
 
-static void merge_view(gt_order *order, gt_view *view, const gt_view *other) {
+static void merge_view(gt_hb *order, gt_view *view, const gt_view *other) {
     for (int i = 0; i < GT_VIEW_SIZE; i++)
-        gt_clock_merge(&order->clocks, &view->clocks[i], other->clocks[i]);
+        gt_vector_clock_merge(&order->clocks, &view->clocks[i], other->clocks[i]);
 }
 
-static gt_view *own_view(gt_block_order *block, uint32_t thread) {
+static gt_view *own_view(gt_hb_block *block, uint32_t thread) {
     block->busy[thread / GT_LANES] |= 1u << thread % GT_LANES;
     return &block->views[thread];
 }
 
-void gt_order_start_block(const gt_order *order, gt_block_order *block, uint64_t rank) {
-    if (block->has_encounters)
-        memset(block->encounters, 0, order->threads * sizeof *block->encounters);
-    *block = (gt_block_order){
-        .rank = rank, .time = 1, .views = block->views, .encounters = block->encounters};
+void gt_hb_start_block(const gt_hb *order, gt_hb_block *block, uint64_t rank) {
+    if (block->has_warp_exchanges)
+        memset(block->warp_exchanges, 0, order->threads * sizeof *block->warp_exchanges);
+    *block = (gt_hb_block){
+        .rank = rank, .time = 1, .views = block->views, .warp_exchanges = block->warp_exchanges};
 }
 
 /* Adds all that these lanes have done up to that time, in aligned runs. */
-static void add_lanes(gt_order *order, const gt_block_order *block, unsigned warp, gt_mask lanes,
-                      uint32_t time, gt_clock **clock) {
+static void add_lanes(gt_hb *order, const gt_hb_block *block, unsigned warp, gt_mask lanes,
+                      uint32_t time, gt_vector_clock **clock) {
     for (gt_mask run; lanes; lanes &= ~run) {
         unsigned first = gt_first_lane(lanes), bits = first ? gt_first_lane(first) : WARP_BITS;
         while (~lanes & (run = GT_ALL_LANES >> (GT_LANES - (1u << bits)) << first))
             bits--;
-        gt_clock_raise(&order->clocks, clock, gt_order_key(order, block, warp * GT_LANES + first),
-                       bits, time);
+        gt_vector_clock_raise(&order->clocks, clock,
+                              gt_hb_key(order, block, warp * GT_LANES + first), bits, time);
     }
 }
 
-static void gather(gt_order *order, const gt_block_order *block, unsigned warp, gt_mask lanes,
+static void gather(gt_hb *order, const gt_hb_block *block, unsigned warp, gt_mask lanes,
                    gt_view *view) {
     const gt_view *views = &block->views[(size_t)warp * GT_LANES], *previous = NULL;
     lanes &= block->busy[warp];
@@ -75,7 +75,7 @@ static void gather(gt_order *order, const gt_block_order *block, unsigned warp, 
 }
 
 /* Empties the threads' own views, into the common one if it `keeps` them. */
-static void pool_views(gt_order *order, gt_block_order *block, bool keeps) {
+static void pool_views(gt_hb *order, gt_hb_block *block, bool keeps) {
     for (unsigned warp = 0; warp * GT_LANES < order->threads; warp++) {
         if (keeps && block->busy[warp])
             gather(order, block, warp, GT_ALL_LANES, &block->common);
@@ -85,7 +85,7 @@ static void pool_views(gt_order *order, gt_block_order *block, bool keeps) {
     }
 }
 
-void gt_order_end_block(gt_order *order, gt_block_order *block) {
+void gt_hb_end_block(gt_hb *order, gt_hb_block *block) {
     pool_views(order, block, false);
     drop_view(order, &block->common);
     for (int i = 0; i < GT_BARRIERS; i++)
@@ -94,7 +94,7 @@ void gt_order_end_block(gt_order *order, gt_block_order *block) {
     block->rank = UINT64_MAX;
 }
 
-static void scatter(gt_order *order, gt_block_order *block, unsigned warp, gt_mask lanes,
+static void scatter(gt_hb *order, gt_hb_block *block, unsigned warp, gt_mask lanes,
                     const gt_view *view) {
     bool is_empty = true;
     for (int i = 0; i < GT_VIEW_SIZE; i++)
@@ -103,10 +103,9 @@ static void scatter(gt_order *order, gt_block_order *block, unsigned warp, gt_ma
         merge_view(order, own_view(block, warp * GT_LANES + lane), view);
 }
 
-void gt_order_arrive(gt_order *order, gt_block_order *block, const gt_warp *warp,
-                     unsigned barrier) {
-    const gt_strand *strand = warp->strands;
-    if (strand->op->b == GT_NO_REGISTER)
+void gt_hb_arrive(gt_hb *order, gt_hb_block *block, const gt_warp *warp, unsigned barrier) {
+    const gt_lane_group *lane_group = warp->lane_groups;
+    if (lane_group->op->b == GT_NO_REGISTER)
         return;
     gt_view *view = &block->barriers[barrier];
     gather(order, block, warp->number, GT_ALL_LANES, view);
@@ -116,7 +115,7 @@ void gt_order_arrive(gt_order *order, gt_block_order *block, const gt_warp *warp
 
 /* A barrier passes on more than what is known. If each thread fences and then one raises a flag
  * after the barrier, a GPU releases all their writes, and much code relies on that. */
-void gt_order_open(gt_order *order, gt_block_order *block, const gt_cta *cta, unsigned barrier) {
+void gt_hb_open(gt_hb *order, gt_hb_block *block, const gt_cta *cta, unsigned barrier) {
     const gt_barrier *state = &cta->barriers[barrier];
     if (!state->expected || (unsigned)__builtin_popcount(state->warps) == cta->warp_count) {
         pool_views(order, block, true);
@@ -128,14 +127,14 @@ void gt_order_open(gt_order *order, gt_block_order *block, const gt_cta *cta, un
     drop_view(order, &block->barriers[barrier]);
 }
 
-static void encounter(gt_block_order *block, unsigned warp, gt_mask group) {
+static void warp_exchange(gt_hb_block *block, unsigned warp, gt_mask group) {
     GT_EACH_ACTIVE (lane, group)
-        block->encounters[warp * GT_LANES + lane] = (gt_encounter){block->time, group};
-    block->has_encounters = true;
+        block->warp_exchanges[warp * GT_LANES + lane] = (gt_warp_exchange){block->time, group};
+    block->has_warp_exchanges = true;
 }
 
-void gt_order_meet(gt_order *order, gt_block_order *block, const gt_warp *warp, bool is_barrier,
-                   gt_mask lanes) {
+void gt_hb_warp_sync(gt_hb *order, gt_hb_block *block, const gt_warp *warp, bool is_barrier,
+                     gt_mask lanes) {
     uint32_t size = order->threads - warp->number * GT_LANES;
     gt_mask absent = size < GT_LANES ? GT_ALL_LANES << size : 0;
     for (gt_mask group; lanes; lanes &= ~group) {
@@ -148,7 +147,7 @@ void gt_order_meet(gt_order *order, gt_block_order *block, const gt_warp *warp, 
         else if (is_barrier)
             add_lanes(order, block, warp->number, group, block->time, &view.clocks[GT_VIEW_KNOWN]);
         else
-            encounter(block, warp->number, group);
+            warp_exchange(block, warp->number, group);
         scatter(order, block, warp->number, group & warp->live, &view);
         drop_view(order, &view);
     }
@@ -156,13 +155,13 @@ void gt_order_meet(gt_order *order, gt_block_order *block, const gt_warp *warp, 
 }
 
 /* What every lane of the warp knows. */
-static gt_clock *knowledge_of_warp(gt_order *order, const gt_block_order *block, unsigned warp) {
-    gt_clock *clock = NULL;
-    uint64_t key = gt_order_key(order, block, warp * GT_LANES);
-    gt_clock_merge(&order->clocks, &clock, block->common.clocks[GT_VIEW_KNOWN]);
-    gt_clock_raise(&order->clocks, &clock, key, order->block_bits, block->floor);
+static gt_vector_clock *knowledge_of_warp(gt_hb *order, const gt_hb_block *block, unsigned warp) {
+    gt_vector_clock *clock = NULL;
+    uint64_t key = gt_hb_key(order, block, warp * GT_LANES);
+    gt_vector_clock_merge(&order->clocks, &clock, block->common.clocks[GT_VIEW_KNOWN]);
+    gt_vector_clock_raise(&order->clocks, &clock, key, order->block_bits, block->floor);
     if (block->warp_floors[warp] > block->floor)
-        gt_clock_raise(&order->clocks, &clock, key, WARP_BITS, block->warp_floors[warp]);
+        gt_vector_clock_raise(&order->clocks, &clock, key, WARP_BITS, block->warp_floors[warp]);
     return clock;
 }
 
@@ -174,48 +173,50 @@ static bool acquires(gt_form form) {
     return form.order >= GT_ORDER_ACQUIRE && form.order != GT_ORDER_RELEASE;
 }
 
-void gt_order_fence(gt_order *order, gt_block_order *block, const gt_warp *warp, gt_form form,
-                    gt_mask lanes) {
-    gt_clocks *clocks = &order->clocks;
-    gt_clock *shared = knowledge_of_warp(order, block, warp->number);
+void gt_hb_fence(gt_hb *order, gt_hb_block *block, const gt_warp *warp, gt_form form,
+                 gt_mask lanes) {
+    gt_vector_clocks *clocks = &order->clocks;
+    gt_vector_clock *shared = knowledge_of_warp(order, block, warp->number);
     GT_EACH_ACTIVE (lane, lanes) {
         uint32_t thread = warp->number * GT_LANES + lane;
-        gt_clock **own = own_view(block, thread)->clocks, *past = NULL;
+        gt_vector_clock **own = own_view(block, thread)->clocks, *past = NULL;
         for (int scope = BLOCK; acquires(form) && scope <= widest_scope(form); scope++) {
-            gt_clock_merge(clocks, &own[GT_VIEW_KNOWN], block->common.clocks[GT_VIEW_SEEN + scope]);
-            gt_clock_merge(clocks, &own[GT_VIEW_KNOWN], own[GT_VIEW_SEEN + scope]);
-            gt_clock_drop(clocks, &own[GT_VIEW_SEEN + scope]);
+            gt_vector_clock_merge(clocks, &own[GT_VIEW_KNOWN],
+                                  block->common.clocks[GT_VIEW_SEEN + scope]);
+            gt_vector_clock_merge(clocks, &own[GT_VIEW_KNOWN], own[GT_VIEW_SEEN + scope]);
+            gt_vector_clock_drop(clocks, &own[GT_VIEW_SEEN + scope]);
         }
-        if (!gt_order_releases(form))
+        if (!gt_hb_releases(form))
             continue;
-        gt_clock_merge(clocks, &past, shared);
-        gt_clock_merge(clocks, &past, own[GT_VIEW_KNOWN]);
+        gt_vector_clock_merge(clocks, &past, shared);
+        gt_vector_clock_merge(clocks, &past, own[GT_VIEW_KNOWN]);
         for (int scope = BLOCK; scope <= widest_scope(form); scope++) {
             block->views[thread].fenced_at[scope] = block->time;
-            gt_clock_drop(clocks, &own[GT_VIEW_FENCED + scope]);
-            gt_clock_merge(clocks, &own[GT_VIEW_FENCED + scope], past);
+            gt_vector_clock_drop(clocks, &own[GT_VIEW_FENCED + scope]);
+            gt_vector_clock_merge(clocks, &own[GT_VIEW_FENCED + scope], past);
         }
-        gt_clock_drop(clocks, &past);
+        gt_vector_clock_drop(clocks, &past);
     }
-    gt_clock_drop(clocks, &shared);
+    gt_vector_clock_drop(clocks, &shared);
     block->time++;
 }
 
-void gt_order_read(gt_order *order, gt_block_order *block, uint32_t thread, gt_form form,
-                   const gt_beacon *beacon) {
-    gt_clock **own = own_view(block, thread)->clocks;
-    for (const share *s = beacon->shares; s; s = s->next)
+void gt_hb_read(gt_hb *order, gt_hb_block *block, uint32_t thread, gt_form form,
+                const gt_release_clock *release_clock) {
+    gt_vector_clock **own = own_view(block, thread)->clocks;
+    for (const share *s = release_clock->shares; s; s = s->next)
         if (s->rank == block->rank)
-            gt_clock_merge(&order->clocks, &own[acquires(form) ? GT_VIEW_KNOWN : GT_VIEW_SEEN],
-                           s->clock);
+            gt_vector_clock_merge(&order->clocks,
+                                  &own[acquires(form) ? GT_VIEW_KNOWN : GT_VIEW_SEEN], s->clock);
     if (widest_scope(form) == DEVICE)
-        gt_clock_merge(&order->clocks, &own[acquires(form) ? GT_VIEW_KNOWN : GT_VIEW_SEEN + DEVICE],
-                       beacon->device);
+        gt_vector_clock_merge(&order->clocks,
+                              &own[acquires(form) ? GT_VIEW_KNOWN : GT_VIEW_SEEN + DEVICE],
+                              release_clock->device);
 }
 
-static share *find_share(gt_order *order, const gt_block_order *block, gt_beacon *beacon) {
+static share *find_share(gt_hb *order, const gt_hb_block *block, gt_release_clock *release_clock) {
     share *unused = NULL;
-    for (share *s = beacon->shares; s; s = s->next) {
+    for (share *s = release_clock->shares; s; s = s->next) {
         if (s->rank == block->rank)
             return s;
         unused = s->rank != s->block->rank || !s->clock ? s : unused;
@@ -223,10 +224,10 @@ static share *find_share(gt_order *order, const gt_block_order *block, gt_beacon
     if (!unused) {
         if (!(unused = gt_arena_allocate(order->clocks.arena, sizeof *unused)))
             return NULL;
-        unused->next = beacon->shares;
-        beacon->shares = unused;
+        unused->next = release_clock->shares;
+        release_clock->shares = unused;
     }
-    gt_clock_drop(&order->clocks, &unused->clock);
+    gt_vector_clock_drop(&order->clocks, &unused->clock);
     unused->block = block;
     unused->rank = block->rank;
     return unused;
@@ -234,35 +235,37 @@ static share *find_share(gt_order *order, const gt_block_order *block, gt_beacon
 
 /* What is released to the device is there for the thread's own block too, even to a reader whose
  * scope is the block. */
-void gt_order_write(gt_order *order, gt_block_order *block, uint32_t thread, gt_form form,
-                    gt_beacon **beacon) {
-    gt_clocks *clocks = &order->clocks;
-    if (!*beacon && !(*beacon = gt_arena_allocate(clocks->arena, sizeof **beacon)))
+void gt_hb_write(gt_hb *order, gt_hb_block *block, uint32_t thread, gt_form form,
+                 gt_release_clock **release_clock) {
+    gt_vector_clocks *clocks = &order->clocks;
+    if (!*release_clock &&
+        !(*release_clock = gt_arena_allocate(clocks->arena, sizeof **release_clock)))
         return;
-    share *own = find_share(order, block, *beacon);
+    share *own = find_share(order, block, *release_clock);
     if (!own)
         return;
-    gt_clock *past = NULL, **targets[] = {&own->clock, &(*beacon)->device};
-    if (gt_order_releases(form)) {
+    gt_vector_clock *past = NULL, **targets[] = {&own->clock, &(*release_clock)->device};
+    if (gt_hb_releases(form)) {
         past = knowledge_of_warp(order, block, thread / GT_LANES);
-        gt_clock_merge(clocks, &past, block->views[thread].clocks[GT_VIEW_KNOWN]);
+        gt_vector_clock_merge(clocks, &past, block->views[thread].clocks[GT_VIEW_KNOWN]);
     }
     for (int scope = BLOCK; scope <= widest_scope(form); scope++) {
-        gt_clock_merge(clocks, targets[scope], past);
-        gt_clock_merge(clocks, targets[scope], block->common.clocks[GT_VIEW_FENCED + scope]);
-        gt_clock_merge(clocks, targets[scope], block->views[thread].clocks[GT_VIEW_FENCED + scope]);
-        gt_clock_raise(clocks, targets[scope], gt_order_key(order, block, thread), 0,
-                       gt_order_releases(form) ? block->time
-                                               : block->views[thread].fenced_at[scope]);
+        gt_vector_clock_merge(clocks, targets[scope], past);
+        gt_vector_clock_merge(clocks, targets[scope], block->common.clocks[GT_VIEW_FENCED + scope]);
+        gt_vector_clock_merge(clocks, targets[scope],
+                              block->views[thread].clocks[GT_VIEW_FENCED + scope]);
+        gt_vector_clock_raise(clocks, targets[scope], gt_hb_key(order, block, thread), 0,
+                              gt_hb_releases(form) ? block->time
+                                                   : block->views[thread].fenced_at[scope]);
     }
-    gt_clock_drop(clocks, &past);
-    (*beacon)->releaser = gt_order_key(order, block, thread);
+    gt_vector_clock_drop(clocks, &past);
+    (*release_clock)->releaser = gt_hb_key(order, block, thread);
 }
 
-void gt_order_overwrite(gt_order *order, uint64_t key, gt_form form, gt_beacon *beacon) {
-    if (form.order != GT_ORDER_WEAK && beacon->releaser == key)
+void gt_hb_overwrite(gt_hb *order, uint64_t key, gt_form form, gt_release_clock *release_clock) {
+    if (form.order != GT_ORDER_WEAK && release_clock->releaser == key)
         return;
-    gt_clock_drop(&order->clocks, &beacon->device);
-    for (share *s = beacon->shares; s; s = s->next)
-        gt_clock_drop(&order->clocks, &s->clock);
+    gt_vector_clock_drop(&order->clocks, &release_clock->device);
+    for (share *s = release_clock->shares; s; s = s->next)
+        gt_vector_clock_drop(&order->clocks, &s->clock);
 }

@@ -3,11 +3,11 @@
 enum { MOST_BLOCKS = 1 << 30 }; /* races.c refuses any later block */
 
 void gt_look_back_see(gt_look_back *look_back, gt_arena *arena, const gt_grid *grid,
-                      const gt_block_order *block, const gt_access *access) {
+                      const gt_hb_block *block, const gt_access *access) {
     gt_form form = access->op->form;
-    const gt_ptx_place *place = access->op->source->place;
-    if (!grid->code->is_librarys || form.mode == GT_UPDATE ||
-        access->region->kind != GT_REGION_BUFFER || !place || !gt_ptx_is_librarys(place))
+    const gt_ptx_location *place = access->op->source->place;
+    if (!grid->code->is_third_party || form.mode == GT_UPDATE ||
+        access->region->kind != GT_REGION_BUFFER || !place || !gt_ptx_is_third_party(place))
         return;
     uint64_t blocks = gt_grid_block_count(grid);
     blocks = blocks < MOST_BLOCKS ? blocks : MOST_BLOCKS;

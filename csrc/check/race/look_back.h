@@ -17,7 +17,7 @@ typedef struct {
 
 /* For each strong access. */
 void gt_look_back_see(gt_look_back *look_back, gt_arena *arena, const gt_grid *grid,
-                      const gt_block_order *block, const gt_access *access);
+                      const gt_hb_block *block, const gt_access *access);
 
 /* Whether another block's read is over before this block writes. */
 static inline bool gt_look_back_orders(const gt_look_back *look_back, uint64_t reader,

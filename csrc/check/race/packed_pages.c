@@ -12,73 +12,72 @@ enum {
     WORDS_A_USE = 8, /* that can be unpacked and packed again for each use of one */
 };
 
-static size_t bytes_of(const gt_sheets *sheets) {
-    return sheets->arrays * sheets->length * sizeof *sheets->words;
+static size_t bytes_of(const gt_packed_pages *pages) {
+    return pages->arrays * pages->length * sizeof *pages->words;
 }
 
-gt_sheets *gt_sheets_make(unsigned arrays, size_t length) {
+gt_packed_pages *gt_packed_pages_make(unsigned arrays, size_t length) {
     size_t width = (size_t)sysconf(_SC_PAGESIZE) / sizeof(uint64_t);
-    size_t count = (length + width - 1) / width, table = count * sizeof(gt_sheet);
-    gt_sheets *sheets = calloc(1, sizeof *sheets + table + arrays * gt_runs_bound(width));
-    if (!sheets)
+    size_t count = (length + width - 1) / width, table = count * sizeof(gt_packed_page);
+    gt_packed_pages *pages = calloc(1, sizeof *pages + table + arrays * gt_run_length_bound(width));
+    if (!pages)
         return NULL;
-    *sheets = (gt_sheets){NULL, count * width, arrays, (unsigned)__builtin_ctzll(width),
-                          .scratch = (uint8_t *)(sheets->sheets + count)};
-    sheets->words = mmap(NULL, bytes_of(sheets), PROT_READ | PROT_WRITE,
-                         MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-    if (sheets->words == MAP_FAILED) {
-        free(sheets);
+    *pages = (gt_packed_pages){NULL, count * width, arrays, (unsigned)__builtin_ctzll(width),
+                               .scratch = (uint8_t *)(pages->pages + count)};
+    pages->words = mmap(NULL, bytes_of(pages), PROT_READ | PROT_WRITE,
+                        MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    if (pages->words == MAP_FAILED) {
+        free(pages);
         return NULL;
     }
-    madvise(sheets->words, bytes_of(sheets), MADV_NOHUGEPAGE);
-    return sheets;
+    madvise(pages->words, bytes_of(pages), MADV_NOHUGEPAGE);
+    return pages;
 }
 
-void gt_sheets_free(gt_sheets *sheets) {
-    for (size_t i = 0; i < sheets->length >> sheets->shift; i++)
-        free(sheets->sheets[i].packed);
-    munmap(sheets->words, bytes_of(sheets));
-    free(sheets);
+void gt_packed_pages_free(gt_packed_pages *pages) {
+    for (size_t i = 0; i < pages->length >> pages->shift; i++)
+        free(pages->pages[i].packed);
+    munmap(pages->words, bytes_of(pages));
+    free(pages);
 }
 
-static uint64_t *page_of(const gt_sheets *sheets, const gt_sheet *sheet, unsigned array) {
-    return sheets->words + array * sheets->length +
-           ((size_t)(sheet - sheets->sheets) << sheets->shift);
+static uint64_t *page_of(const gt_packed_pages *pages, const gt_packed_page *page, unsigned array) {
+    return pages->words + array * pages->length + ((size_t)(page - pages->pages) << pages->shift);
 }
 
 /* If memory has run out, the words stay where they are. */
-static void close_oldest(gt_sheets *sheets) {
-    gt_sheet *sheet = sheets->newest->next;
-    sheets->newest->next = sheet->next;
-    sheet->next = NULL;
-    sheets->open_count--;
-    size_t width = (size_t)1 << sheets->shift;
-    uint8_t *end = sheets->scratch;
-    for (unsigned array = 0; array < sheets->arrays; array++)
-        end = gt_runs_pack(page_of(sheets, sheet, array), width, end);
-    size_t size = (size_t)(end - sheets->scratch);
-    if (!size || !(sheet->packed = malloc(size)))
+static void close_oldest(gt_packed_pages *pages) {
+    gt_packed_page *page = pages->newest->next;
+    pages->newest->next = page->next;
+    page->next = NULL;
+    pages->open_count--;
+    size_t width = (size_t)1 << pages->shift;
+    uint8_t *end = pages->scratch;
+    for (unsigned array = 0; array < pages->arrays; array++)
+        end = gt_run_length_pack(page_of(pages, page, array), width, end);
+    size_t size = (size_t)(end - pages->scratch);
+    if (!size || !(page->packed = malloc(size)))
         return;
-    memcpy(sheet->packed, sheets->scratch, size);
-    for (unsigned array = 0; array < sheets->arrays; array++)
-        madvise(page_of(sheets, sheet, array), width * sizeof *sheets->words, MADV_DONTNEED);
+    memcpy(page->packed, pages->scratch, size);
+    for (unsigned array = 0; array < pages->arrays; array++)
+        madvise(page_of(pages, page, array), width * sizeof *pages->words, MADV_DONTNEED);
 }
 
-void gt_sheets_bring(gt_sheets *sheets, gt_sheet *sheet) {
-    size_t width = (size_t)1 << sheets->shift;
-    if (sheet->packed) {
-        const uint8_t *at = sheet->packed;
-        for (unsigned array = 0; array < sheets->arrays; array++)
-            at = gt_runs_unpack(at, page_of(sheets, sheet, array), width);
-        free(sheet->packed);
-        sheet->packed = NULL;
-        sheets->credit -= (int64_t)(width / WORDS_A_USE);
+void gt_packed_pages_bring(gt_packed_pages *pages, gt_packed_page *page) {
+    size_t width = (size_t)1 << pages->shift;
+    if (page->packed) {
+        const uint8_t *at = page->packed;
+        for (unsigned array = 0; array < pages->arrays; array++)
+            at = gt_run_length_unpack(at, page_of(pages, page, array), width);
+        free(page->packed);
+        page->packed = NULL;
+        pages->credit -= (int64_t)(width / WORDS_A_USE);
     }
-    if (sheets->open_count >= KEPT_OPEN && sheets->credit > 0)
-        close_oldest(sheets);
-    gt_sheet *before = sheets->newest ? sheets->newest : sheet;
-    sheet->next = before->next;
-    before->next = sheet;
-    sheets->newest = sheet;
-    sheets->open_count++;
+    if (pages->open_count >= KEPT_OPEN && pages->credit > 0)
+        close_oldest(pages);
+    gt_packed_page *before = pages->newest ? pages->newest : page;
+    page->next = before->next;
+    before->next = page;
+    pages->newest = page;
+    pages->open_count++;
 }

@@ -1,15 +1,15 @@
 #include "check/race/race_pairs.h"
 
-typedef struct gt_clash {
+typedef struct gt_pair {
     gt_side sides[2];
     gt_region region; /* a copy, since a heap block may be freed */
     uint64_t offset, count;
-    struct gt_clash *next; /* with the same second mark */
-} clash;
+    struct gt_pair *next; /* with the same second mark */
+} pair;
 
-void gt_clashes_add(gt_clashes *clashes, gt_arena *arena, const gt_side *first,
-                    const gt_side *second, const gt_region *region, uint64_t offset) {
-    for (clash *known = second->mark->clashes; known; known = known->next) {
+void gt_race_pairs_add(gt_race_pairs *pairs, gt_arena *arena, const gt_side *first,
+                       const gt_side *second, const gt_region *region, uint64_t offset) {
+    for (pair *known = second->mark->pairs; known; known = known->next) {
         bool is_same_memory =
             known->region.address == region->address ||
             (known->region.kind == GT_REGION_HEAP && region->kind == GT_REGION_HEAP);
@@ -20,11 +20,11 @@ void gt_clashes_add(gt_clashes *clashes, gt_arena *arena, const gt_side *first,
             return;
         }
     }
-    clash *added = gt_arena_allocate(arena, sizeof *added);
-    if (!added || !GT_LIST_ADD(arena, *clashes, added))
+    pair *added = gt_arena_allocate(arena, sizeof *added);
+    if (!added || !GT_LIST_ADD(arena, *pairs, added))
         return;
-    *added = (clash){{*first, *second}, *region, offset, 1, second->mark->clashes};
-    second->mark->clashes = added;
+    *added = (pair){{*first, *second}, *region, offset, 1, second->mark->pairs};
+    second->mark->pairs = added;
 }
 
 /* A loop round a compare-and-swap starts from a plain load, and puts right whatever that gave. */
@@ -54,17 +54,17 @@ static const char *name_of(const gt_side *side) {
     return is_narrow ? "block-scoped atomic load" : "atomic load";
 }
 
-void gt_clashes_report(const gt_clashes *clashes, const gt_grid *grid, gt_findings *findings) {
-    for (size_t i = 0; i < clashes->count; i++) {
-        const clash *c = clashes->items[i];
+void gt_race_pairs_report(const gt_race_pairs *pairs, const gt_grid *grid, gt_findings *findings) {
+    for (size_t i = 0; i < pairs->count; i++) {
+        const pair *c = pairs->items[i];
         const gt_side *first = &c->sides[0], *second = &c->sides[1];
-        gt_fault race = {.site = gt_trail_site(first->mark, grid, first->rank, first->thread),
+        gt_fault race = {.site = gt_call_paths_site(first->mark, grid, first->rank, first->thread),
                          .region = &c->region,
                          .is_write = first->is_write,
                          .first = (int64_t)c->offset,
                          .last = (int64_t)c->offset,
                          .count = c->count};
-        gt_site other = gt_trail_site(second->mark, grid, second->rank, second->thread);
+        gt_site other = gt_call_paths_site(second->mark, grid, second->rank, second->thread);
         if (is_first_guess(first, second) || is_first_guess(second, first) ||
             is_allowed(&race.site) || is_allowed(&other))
             continue;

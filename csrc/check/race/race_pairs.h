@@ -1,5 +1,5 @@
 /* The races that have been seen, by the pair of marks. They become findings when the launch ends,
- * since what a thread does later may excuse one. They live in the trail's arena. */
+ * since what a thread does later may excuse one. They live in the call paths's arena. */
 #ifndef GT_CHECK_RACE_RACE_PAIRS_H
 #define GT_CHECK_RACE_RACE_PAIRS_H
 
@@ -7,17 +7,17 @@
 #include "check/findings.h"
 
 typedef struct {
-    gt_mark *mark;
+    gt_op_site *mark;
     bool is_write;
     uint64_t rank;
     uint32_t thread;
 } gt_side;
 
-typedef GT_LIST(struct gt_clash *) gt_clashes;
+typedef GT_LIST(struct gt_pair *) gt_race_pairs;
 
-void gt_clashes_add(gt_clashes *clashes, gt_arena *arena, const gt_side *first,
-                    const gt_side *second, const gt_region *region, uint64_t offset);
+void gt_race_pairs_add(gt_race_pairs *pairs, gt_arena *arena, const gt_side *first,
+                       const gt_side *second, const gt_region *region, uint64_t offset);
 
-void gt_clashes_report(const gt_clashes *clashes, const gt_grid *grid, gt_findings *findings);
+void gt_race_pairs_report(const gt_race_pairs *pairs, const gt_grid *grid, gt_findings *findings);
 
 #endif

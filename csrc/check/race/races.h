@@ -9,27 +9,27 @@
 
 typedef struct {
     const gt_grid *grid;
-    gt_trail *trail;
-    gt_order order;
-    gt_annexes annexes;
-    gt_clashes clashes;
+    gt_call_paths *call_paths;
+    gt_hb order;
+    gt_overflow_lists overflow_lists;
+    gt_race_pairs pairs;
     gt_look_back look_back;
     GT_LIST(uint8_t) kinds;       /* by act */
     struct gt_history *histories; /* all that are in use */
     struct gt_history *spare;
     uint64_t effort;
     unsigned accesses;
-    uint32_t last_time; /* that a stamp can hold */
+    uint32_t last_time; /* that a record can hold */
 } gt_races;
 
 /* Start from `{0}`. It serves one block after another. */
 typedef struct {
-    gt_block_order order;
+    gt_hb_block order;
     struct gt_history **shared; /* by the region's number */
     struct gt_guesses *guesses; /* for each warp */
 } gt_block_races;
 
-void gt_races_start(gt_races *races, const gt_grid *grid, gt_trail *trail);
+void gt_races_start(gt_races *races, const gt_grid *grid, gt_call_paths *call_paths);
 void gt_races_free(gt_races *races);
 
 /* False if memory ran out. */

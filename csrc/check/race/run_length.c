@@ -44,7 +44,7 @@ static uint64_t take(const uint8_t **at) {
     }
 }
 
-uint8_t *gt_runs_pack(const uint64_t *words, size_t count, uint8_t *packed) {
+uint8_t *gt_run_length_pack(const uint64_t *words, size_t count, uint8_t *packed) {
     unsigned period = choose_period(words, count);
     *packed++ = (uint8_t)period;
     for (size_t i = 0; period && i < count;) {
@@ -57,7 +57,7 @@ uint8_t *gt_runs_pack(const uint64_t *words, size_t count, uint8_t *packed) {
     return packed;
 }
 
-const uint8_t *gt_runs_unpack(const uint8_t *packed, uint64_t *words, size_t count) {
+const uint8_t *gt_run_length_unpack(const uint8_t *packed, uint64_t *words, size_t count) {
     unsigned period = *packed++;
     for (size_t i = 0; period && i < count;) {
         size_t end = i + take(&packed);

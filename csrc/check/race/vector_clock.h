@@ -12,21 +12,23 @@
 
 #include <stdint.h>
 
-typedef struct gt_clock gt_clock;
+typedef struct gt_vector_clock gt_vector_clock;
 
 typedef struct {
     gt_arena *arena;
     unsigned key_bits;
-    gt_clock *spare;
-} gt_clocks;
+    gt_vector_clock *spare;
+} gt_vector_clocks;
 
-bool gt_clock_knows(const gt_clocks *clocks, const gt_clock *clock, uint64_t key, uint32_t time);
+bool gt_vector_clock_knows(const gt_vector_clocks *clocks, const gt_vector_clock *clock,
+                           uint64_t key, uint32_t time);
 
 /* Each variable that points at a clock holds it. These change what one points at. */
-void gt_clock_drop(gt_clocks *clocks, gt_clock **clock);
-void gt_clock_merge(gt_clocks *clocks, gt_clock **clock, gt_clock *other);
+void gt_vector_clock_drop(gt_vector_clocks *clocks, gt_vector_clock **clock);
+void gt_vector_clock_merge(gt_vector_clocks *clocks, gt_vector_clock **clock,
+                           gt_vector_clock *other);
 /* For the threads whose keys differ from `key` in the lowest `span_bits` only. */
-void gt_clock_raise(gt_clocks *clocks, gt_clock **clock, uint64_t key, unsigned span_bits,
-                    uint32_t time);
+void gt_vector_clock_raise(gt_vector_clocks *clocks, gt_vector_clock **clock, uint64_t key,
+                           unsigned span_bits, uint32_t time);
 
 #endif

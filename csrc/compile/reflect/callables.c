@@ -198,13 +198,13 @@ static void add_hidden_parameters(gt_kernel *kernel, gt_arena *arena) {
     static const gt_type count = {GT_TYPE_UNSIGNED, "unsigned", "unsigned", .size = 4};
     const gt_type *result = kernel->result.type;
     kernel->hidden = 2 + kernel->parameters.count;
-    gt_interface_add_parameter(
+    gt_signatures_add_parameter(
         kernel,
         (gt_parameter){GT_RESULT_NAME,
                        .type = pointer_to(result, result->name, result->plain_name, arena)},
         arena);
     for (size_t i = 1; i < kernel->hidden; i++)
-        gt_interface_add_parameter(kernel, (gt_parameter){"", .type = &count}, arena);
+        gt_signatures_add_parameter(kernel, (gt_parameter){"", .type = &count}, arena);
 }
 
 const gt_dwarf_entry *gt_callables_describe(gt_kernel *kernel, size_t id, const gt_dwarf *entries,
@@ -229,11 +229,11 @@ const gt_dwarf_entry *gt_callables_describe(gt_kernel *kernel, size_t id, const 
         if (type && markers[i + 1].passing == GPUTEST_PASS_VALUE && type->kind == GT_TYPE_POINTER &&
             !strchr(type->plain_name, '&') && strcmp(name, "this") != 0)
             type = type->target;
-        gt_interface_add_parameter(kernel,
-                                   (gt_parameter){name,
-                                                  type_for(kernel, &markers[i + 1], type, arena),
-                                                  .passing = markers[i + 1].passing},
-                                   arena);
+        gt_signatures_add_parameter(kernel,
+                                    (gt_parameter){name,
+                                                   type_for(kernel, &markers[i + 1], type, arena),
+                                                   .passing = markers[i + 1].passing},
+                                    arena);
         refuse(kernel, &markers[i + 1], gt_arena_format(arena, "its parameter %zu", i + 1), arena);
     }
     const gt_type *returned =
@@ -278,7 +278,7 @@ void gt_callables_describe_c(gt_kernel *kernel, const gt_dwarf *entries, gt_aren
         list_parameters(entry, &own);
         for (size_t p = 0; p < own.count; p++) {
             const gt_type *type = gt_type_from_dwarf(own.items[p]->type, arena);
-            gt_interface_add_parameter(
+            gt_signatures_add_parameter(
                 kernel,
                 (gt_parameter){gt_arena_string(arena, own.items[p]->name ? own.items[p]->name : ""),
                                type,

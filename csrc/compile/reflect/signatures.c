@@ -12,7 +12,7 @@
 #include <string.h>
 
 typedef struct {
-    gt_interface *interface;
+    gt_signatures *signatures;
     gt_arena *arena;
     const gt_products *products;
     gt_arena scratch; /* holds all below */
@@ -81,9 +81,9 @@ static void add_variable(reader *r, const gt_ptx_symbol *symbol) {
                             .size = symbol->extent.size,
                             .unit = symbol->unit,
                             .in_constant_memory = symbol->kind == GT_PTX_CONSTANT};
-    *index = r->interface->variables.count;
-    r->interface->has_state |= !variable.type->is_const;
-    if (GT_LIST_ADD(r->arena, r->interface->variables, variable))
+    *index = r->signatures->variables.count;
+    r->signatures->has_state |= !variable.type->is_const;
+    if (GT_LIST_ADD(r->arena, r->signatures->variables, variable))
         gt_table_put(&r->variables, &r->scratch, key_of(&r->scratch, symbol->unit, symbol->name),
                      index);
 }
@@ -94,7 +94,7 @@ static void note_reached(reader *r, gt_kernel *kernel, const gt_ptx_symbol *symb
     kernel->synchronises_grid |= symbol->reads_environment;
     const size_t *index =
         symbol->kind == GT_PTX_FUNCTION ? NULL : look_up(r, &r->variables, symbol);
-    const gt_type *type = index ? r->interface->variables.items[*index].type : NULL;
+    const gt_type *type = index ? r->signatures->variables.items[*index].type : NULL;
     if (type && !type->is_const) {
         kernel->follows_pointers |= gt_type_holds_pointer(type);
         (void)GT_LIST_ADD(r->arena, kernel->variables, *index);
@@ -127,7 +127,7 @@ static const gt_type *content_of(const gt_type *parameter) {
     return parameter->kind == GT_TYPE_POINTER ? parameter->target : parameter;
 }
 
-void gt_interface_add_parameter(gt_kernel *kernel, gt_parameter parameter, gt_arena *arena) {
+void gt_signatures_add_parameter(gt_kernel *kernel, gt_parameter parameter, gt_arena *arena) {
     enum { HOST_ALIGNMENT = 64, MOST_BYTES = 1 << 30 };
     const gt_type *content = content_of(parameter.type);
     uint64_t size = parameter.type->size;
@@ -173,7 +173,7 @@ static gt_status read_parameters(reader *r, gt_kernel *kernel, const gt_ptx_symb
                            "qualifier there",
                            kernel->name);
         const char *name = gt_arena_string(r->arena, child->name ? child->name : "");
-        gt_interface_add_parameter(kernel, (gt_parameter){name, .type = type}, r->arena);
+        gt_signatures_add_parameter(kernel, (gt_parameter){name, .type = type}, r->arena);
         kernel->needs_probe |= gt_type_element(content_of(type))->is_undescribed;
     }
     return GT_OK;
@@ -223,8 +223,8 @@ static gt_status add_kernel(reader *r, gt_ptx_symbol *symbol, gt_error *error) {
         kernel.parameters.count = 0;
     }
     find_reach(r, &kernel, symbol);
-    r->interface->prints |= kernel.prints;
-    (void)GT_LIST_ADD(r->arena, r->interface->kernels, kernel);
+    r->signatures->prints |= kernel.prints;
+    (void)GT_LIST_ADD(r->arena, r->signatures->kernels, kernel);
     return status == GT_ERROR_MEMORY ? status : GT_OK;
 }
 
@@ -233,12 +233,12 @@ static void read_probe(reader *r) {
     const gt_dwarf_entry *entry = probe ? look_up(r, &r->entries, probe) : NULL;
     if (!entry || !entry->first_child)
         return;
-    r->interface->probed_type = gt_type_from_dwarf(entry->first_child->type, r->arena)->target;
-    for (size_t i = 0; probe->mentions.count && i < r->interface->kernels.count; i++) {
-        const gt_kernel *kernel = &r->interface->kernels.items[i];
+    r->signatures->probed_type = gt_type_from_dwarf(entry->first_child->type, r->arena)->target;
+    for (size_t i = 0; probe->mentions.count && i < r->signatures->kernels.count; i++) {
+        const gt_kernel *kernel = &r->signatures->kernels.items[i];
         const gt_ptx_symbol *taken = probe->mentions.items[0];
         if (kernel->unit == taken->unit && strcmp(kernel->symbol, taken->name) == 0)
-            r->interface->probed_kernel = kernel;
+            r->signatures->probed_kernel = kernel;
     }
 }
 
@@ -249,9 +249,9 @@ static gt_status add_host_functions(reader *r, gt_error *error) {
     gt_dwarf entries;
     GT_TRY(gt_dwarf_read_sections(&entries, &r->scratch, &sections, error));
     gt_kernel common = {
-        .role = GT_ROLE_HOST, .prints = r->interface->prints, .follows_pointers = true};
-    for (size_t i = 0; i < r->interface->variables.count; i++)
-        if (!r->interface->variables.items[i].type->is_const)
+        .role = GT_ROLE_HOST, .prints = r->signatures->prints, .follows_pointers = true};
+    for (size_t i = 0; i < r->signatures->variables.count; i++)
+        if (!r->signatures->variables.items[i].type->is_const)
             (void)GT_LIST_ADD(r->arena, common.variables, i);
     for (size_t id = 0; id < products->callables.count; id++) {
         gt_kernel function = common;
@@ -265,7 +265,7 @@ static gt_status add_host_functions(reader *r, gt_error *error) {
         else
             gt_callables_describe(&function, id, &own, r->arena);
         if (function.result.type || function.unusable)
-            (void)GT_LIST_ADD(r->arena, r->interface->kernels, function);
+            (void)GT_LIST_ADD(r->arena, r->signatures->kernels, function);
     }
     return GT_OK;
 }
@@ -273,7 +273,7 @@ static gt_status add_host_functions(reader *r, gt_error *error) {
 static gt_status read_all(reader *r, gt_error *error) {
     const gt_strings *ptx = &r->products->ptx, *debug_ptx = &r->products->debug_ptx;
     for (size_t i = 0; i < r->products->labels.count; i++)
-        (void)GT_LIST_ADD(r->arena, r->interface->labels,
+        (void)GT_LIST_ADD(r->arena, r->signatures->labels,
                           gt_arena_string(r->arena, r->products->labels.items[i]));
     r->outline.is_linked = r->products->is_linked;
     for (size_t i = 0; i < ptx->count; i++)
@@ -297,16 +297,16 @@ static gt_status read_all(reader *r, gt_error *error) {
     return r->scratch.failed || r->arena->failed ? GT_FAIL_MEMORY(error) : GT_OK;
 }
 
-gt_status gt_interface_read(gt_interface *interface, gt_arena *arena, const gt_products *products,
-                            gt_error *error) {
-    *interface = (gt_interface){0};
-    reader r = {.interface = interface, .arena = arena, .products = products};
+gt_status gt_signatures_read(gt_signatures *signatures, gt_arena *arena,
+                             const gt_products *products, gt_error *error) {
+    *signatures = (gt_signatures){0};
+    reader r = {.signatures = signatures, .arena = arena, .products = products};
     gt_status status = read_all(&r, error);
     gt_arena_free(&r.scratch);
     return status;
 }
 
-const char *gt_interface_signature(const gt_kernel *kernel, gt_arena *arena) {
+const char *gt_signatures_describe(const gt_kernel *kernel, gt_arena *arena) {
     const char *list = "";
     for (size_t i = 0; i < kernel->parameters.count - kernel->hidden; i++) {
         const gt_parameter *parameter = &kernel->parameters.items[i];

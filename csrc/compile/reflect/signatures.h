@@ -65,7 +65,7 @@ typedef struct {
     bool prints;
     const gt_kernel *probed_kernel; /* the one whose address the probe took, if any */
     const gt_type *probed_type;     /* what the probe's parameter points at */
-} gt_interface;
+} gt_signatures;
 
 /* A function that has been wrapped. */
 typedef struct {
@@ -85,13 +85,13 @@ typedef struct {
     bool is_linked; /* the device code is relocatable */
 } gt_products;
 
-gt_status gt_interface_read(gt_interface *interface, gt_arena *arena, const gt_products *products,
-                            gt_error *error);
+gt_status gt_signatures_read(gt_signatures *signatures, gt_arena *arena,
+                             const gt_products *products, gt_error *error);
 
 /* Gives it its offset. One that is past a limit makes the kernel unusable. */
-void gt_interface_add_parameter(gt_kernel *kernel, gt_parameter parameter, gt_arena *arena);
+void gt_signatures_add_parameter(gt_kernel *kernel, gt_parameter parameter, gt_arena *arena);
 
 /* "scale(float* out, int n)", in the arena. */
-const char *gt_interface_signature(const gt_kernel *kernel, gt_arena *arena);
+const char *gt_signatures_describe(const gt_kernel *kernel, gt_arena *arena);
 
 #endif

@@ -9,16 +9,16 @@
 typedef struct {
     const char *path;
     gt_stamp stamp; /* of a file; only the inode of anything else; zeros if nothing is there */
-} gt_sighting;
+} gt_stamped_path;
 
 typedef struct {
-    GT_LIST(gt_sighting) seen;
+    GT_LIST(gt_stamped_path) seen;
     bool is_unsure; /* a file was so new that its stamp may survive an edit */
-} gt_sightings;
+} gt_file_stamps;
 
 /* To be called before the path is read. Returns whether it is a file. */
-bool gt_sightings_add(gt_sightings *sightings, gt_arena *arena, const char *path);
+bool gt_file_stamps_add(gt_file_stamps *file_stamps, gt_arena *arena, const char *path);
 
-bool gt_sightings_hold(const gt_sightings *sightings);
+bool gt_file_stamps_are_current(const gt_file_stamps *file_stamps);
 
 #endif

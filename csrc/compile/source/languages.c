@@ -16,7 +16,7 @@ gt_language gt_language_of_name(const char *name) {
 }
 
 typedef struct {
-    const gt_program *program;
+    const gt_snapshot *snapshot;
     bool *is_visited; /* of each file */
     bool mentions_cuda, has_device_code;
 } search;
@@ -28,7 +28,7 @@ typedef struct {
 
 static bool is_given(const search *s, gt_lexeme name) {
     const gt_define *define =
-        gt_options_find_define(&s->program->options, name.start, (size_t)(name.end - name.start));
+        gt_options_find_define(&s->snapshot->options, name.start, (size_t)(name.end - name.start));
     return define && strcmp(define->value, "0") != 0;
 }
 
@@ -55,8 +55,8 @@ static void read_directive(search *s, gt_lexeme keyword, unsigned *hidden) {
     else if (gt_lexeme_is(keyword, " endif "))
         *hidden -= !!*hidden;
     else if (gt_lexeme_is(keyword, " include ") &&
-             gt_text_starts_with(operand.start, "\"" GT_PROGRAM_PREFIX))
-        read_file(s, strtoul(operand.start + sizeof GT_PROGRAM_PREFIX, NULL, 10), true, *hidden);
+             gt_text_starts_with(operand.start, "\"" GT_SNAPSHOT_PREFIX))
+        read_file(s, strtoul(operand.start + sizeof GT_SNAPSHOT_PREFIX, NULL, 10), true, *hidden);
 }
 
 /* A header that C++ and CUDA share may declare kernels, and define __host__ __device__ functions.
@@ -74,10 +74,10 @@ static bool ends_device_code(declaration *d, gt_lexeme token, bool is_header) {
 }
 
 static void read_file(search *s, size_t file, bool is_header, bool is_hidden) {
-    if (file >= s->program->files.count || s->is_visited[file])
+    if (file >= s->snapshot->files.count || s->is_visited[file])
         return;
     s->is_visited[file] = true;
-    const char *text = s->program->files.items[file].text;
+    const char *text = s->snapshot->files.items[file].text;
     s->mentions_cuda |= strstr(text, "__global__") || strstr(text, "__device__") ||
                         strstr(text, "__constant__") || strstr(text, "__managed__") ||
                         strstr(text, "<<<") || strstr(text, "<thrust/") || strstr(text, "<cub/");
@@ -96,13 +96,13 @@ static void read_file(search *s, size_t file, bool is_header, bool is_hidden) {
     }
 }
 
-gt_language_choice gt_language_of_unit(const gt_program *program, const gt_program_unit *unit,
+gt_language_choice gt_language_of_unit(const gt_snapshot *snapshot, const gt_snapshot_unit *unit,
                                        gt_arena *arena) {
     gt_language named = gt_language_of_name(unit->label);
-    if (named == GT_LANGUAGE_CUDA || program->options.is_all_cuda)
+    if (named == GT_LANGUAGE_CUDA || snapshot->options.is_all_cuda)
         return (gt_language_choice){GT_LANGUAGE_CUDA, true};
-    search s = {program,
-                .is_visited = gt_arena_allocate(arena, program->files.count * sizeof(bool))};
+    search s = {snapshot,
+                .is_visited = gt_arena_allocate(arena, snapshot->files.count * sizeof(bool))};
     if (s.is_visited)
         read_file(&s, unit->file, false, false);
     return (gt_language_choice){s.has_device_code ? GT_LANGUAGE_CUDA : named, s.mentions_cuda};

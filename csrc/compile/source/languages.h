@@ -8,7 +8,7 @@
 gt_language gt_language_of_name(const char *name);
 
 /* The unit's headers must be in the snapshot. `arena` is for scratch. */
-gt_language_choice gt_language_of_unit(const gt_program *program, const gt_program_unit *unit,
+gt_language_choice gt_language_of_unit(const gt_snapshot *snapshot, const gt_snapshot_unit *unit,
                                        gt_arena *arena);
 
 #endif

@@ -138,7 +138,7 @@ static void add_folder(gt_options *options, gt_arena *arena, const char *folder)
     static const char *const system_headers[] = {"crt/host_defines.h", "cuda_runtime_api.h",
                                                  "cuda/std/version", "stdc-predef.h"};
     char path[PATH_MAX];
-    gt_sightings_add(&options->folders_seen, arena, folder);
+    gt_file_stamps_add(&options->folders_seen, arena, folder);
     if (!realpath(folder, path))
         return;
     bool is_system = false;
@@ -197,7 +197,7 @@ void gt_options_split(gt_strings *words, gt_arena *arena, const char *text) {
 
 static void add_library_folder(gt_options *options, gt_arena *arena, const char *folder) {
     char path[PATH_MAX];
-    gt_sightings_add(&options->folders_seen, arena, folder);
+    gt_file_stamps_add(&options->folders_seen, arena, folder);
     if (realpath(folder, path))
         (void)GT_LIST_ADD(arena, options->library_folders, gt_arena_string(arena, path));
 }

@@ -26,7 +26,7 @@ typedef struct {
     gt_strings host;   /* from -Xcompiler, which is in `nvcc_only` too */
     gt_strings linker; /* as the host's compiler takes them when it links */
     gt_strings libraries, library_folders;
-    gt_sightings folders_seen;
+    gt_file_stamps folders_seen;
     const char *host_compiler, *host_optimisation; /* or NULL; the second is such as "-O2" */
     const char *c_standard;                        /* or NULL; such as "-std=c11" */
     bool relocatable, debug;

@@ -16,7 +16,7 @@
 enum { MAX_INCLUDE_DEPTH = 200, MOST_MEBIBYTES = 256 };
 
 typedef struct {
-    gt_program *program;
+    gt_snapshot *snapshot;
     gt_arena *arena;
     gt_error *error;
     gt_table stored;           /* a file's real path -> its made-up name */
@@ -49,9 +49,9 @@ static void add_line_marker(gt_text *text, unsigned line, const char *label) {
 }
 
 static gt_status add_file(loader *l, size_t *index) {
-    *index = l->program->files.count;
-    gt_program_file file = {gt_arena_format(l->arena, GT_PROGRAM_PREFIX "%zu.h", *index), "", ""};
-    return GT_LIST_ADD(l->arena, l->program->files, file) ? GT_OK : GT_FAIL_MEMORY(l->error);
+    *index = l->snapshot->files.count;
+    gt_snapshot_file file = {gt_arena_format(l->arena, GT_SNAPSHOT_PREFIX "%zu.h", *index), "", ""};
+    return GT_LIST_ADD(l->arena, l->snapshot->files, file) ? GT_OK : GT_FAIL_MEMORY(l->error);
 }
 
 static void replace(rewriting *file, const char *start, const char *end, const char *replacement) {
@@ -75,7 +75,7 @@ static gt_status expand(loader *l, rewriting *file, const char *start, const cha
     const char *text = gt_arena_take(l->arena, before);
     size_t index;
     GT_TRY(add_file(l, &index));
-    gt_program_file *added = &l->program->files.items[index];
+    gt_snapshot_file *added = &l->snapshot->files.items[index];
     added->text = text;
     replace(file, start, end, gt_arena_format(l->arena, "#include \"%s\"", added->name));
     for (const char *c = start; c < end; c++)
@@ -90,11 +90,11 @@ static const char *in_brackets(loader *l, const char *header) {
 
 static gt_status include_system_header(loader *l, rewriting *file, const gt_directive *include,
                                        const char *header) {
-    (void)GT_LIST_ADD(l->arena, l->program->system_includes, header);
+    (void)GT_LIST_ADD(l->arena, l->snapshot->system_includes, header);
     l->has_begun |= !gt_macros_are_hidden_from(header);
-    l->program->leading_includes += !l->has_begun;
+    l->snapshot->leading_includes += !l->has_begun;
     gt_text before = {0}, after = {0};
-    gt_macros_hide(&l->program->options, header, &before, &after);
+    gt_macros_hide(&l->snapshot->options, header, &before, &after);
     if (before.size == 0 && !before.failed) {
         replace(file, include->operand, include->end, in_brackets(l, header));
         return GT_OK;
@@ -105,7 +105,7 @@ static gt_status include_system_header(loader *l, rewriting *file, const gt_dire
 }
 
 static bool look_for(const loader *l, const char *path) {
-    return gt_sightings_add(&l->program->files_seen, l->arena, path);
+    return gt_file_stamps_add(&l->snapshot->files_seen, l->arena, path);
 }
 
 static bool is_in(const loader *l, const char *folder, const char *header, char path[PATH_MAX]) {
@@ -127,14 +127,14 @@ static const char *find_user_header(const loader *l, const rewriting *file, cons
     if (*header == '/')
         return snprintf(path, PATH_MAX, "%s", header) < PATH_MAX && look_for(l, path) ? "" : NULL;
     const char *beside = quoted ? find_in(l, file->folders, header, path) : NULL;
-    return beside ? beside : find_in(l, &l->program->options.user_folders, header, path);
+    return beside ? beside : find_in(l, &l->snapshot->options.user_folders, header, path);
 }
 
 /* The header has been found at `path`. `folder` is the very string in the list that was searched.
  */
 static gt_status check_twin(const loader *l, const char *folder, const char *header,
                             const char *path) {
-    const gt_strings *twins = &l->program->options.twin_folders;
+    const gt_strings *twins = &l->snapshot->options.twin_folders;
     char other[PATH_MAX];
     for (size_t i = 0; i + 1 < twins->count; i += 2)
         if (twins->items[i] == folder && is_in(l, twins->items[i + 1], header, other) &&
@@ -160,7 +160,7 @@ static gt_status rewrite_include(loader *l, rewriting *file, const gt_directive 
         GT_TRY(store_path(l, path, &name));
         redirect(l, file, include, name);
     } else if (include->kind == GT_DIRECTIVE_HAS_INCLUDE) {
-        l->program->seeks_system_header = true;
+        l->snapshot->seeks_system_header = true;
         replace(file, include->operand, include->end, in_brackets(l, header));
     } else {
         return include_system_header(l, file, include, header);
@@ -201,13 +201,13 @@ static gt_status mark_changed(loader *l, rewriting *file, const gt_directive *di
 static gt_status rewrite_directive(loader *l, rewriting *file, const gt_directive *directive) {
     size_t size = (size_t)(directive->end - directive->operand);
     const gt_define *define =
-        gt_options_find_define(&l->program->options, directive->operand, size);
+        gt_options_find_define(&l->snapshot->options, directive->operand, size);
     if (directive->kind == GT_DIRECTIVE_UNROLL) {
         if (define && define->is_constant && strcmp(define->value, "0") == 0)
             replace(file, directive->start, directive->end, "");
         return GT_OK;
     }
-    if (l->program->searches_folders || directive->start < file->copied)
+    if (l->snapshot->searches_folders || directive->start < file->copied)
         return GT_OK;
     const char *operand = gt_arena_copy(l->arena, directive->operand, size);
     if (directive->kind == GT_DIRECTIVE_COMPUTED_INCLUDE)
@@ -227,7 +227,7 @@ static bool only_includes(const loader *l, const char *from, const gt_directive 
     const char *name = gt_arena_copy(l->arena, directive->operand, size);
     return gt_scanner_is_guard(from, directive) && !gt_macros_may_configure(name) &&
            !gt_table_find(&l->macros, name, size) &&
-           !gt_options_find_define(&l->program->options, name, size);
+           !gt_options_find_define(&l->snapshot->options, name, size);
 }
 
 static gt_status rewrite(loader *l, const char *label, const gt_strings *folders, const char *text,
@@ -271,9 +271,9 @@ static gt_status store(loader *l, size_t index, const char *label, const gt_stri
     else
         status = rewrite(l, label, folders, gt_text_string(text), &rewritten);
     l->depth--;
-    l->program->files.items[index].text = rewritten;
+    l->snapshot->files.items[index].text = rewritten;
     if (status == GT_OK)
-        l->program->files.items[index].written = as_written(l, label, text);
+        l->snapshot->files.items[index].written = as_written(l, label, text);
     gt_text_free(text);
     return status;
 }
@@ -309,14 +309,14 @@ static gt_status store_path(loader *l, const char *path, const char **name) {
         gt_text_free(&text);
         return GT_FAIL(l->error, GT_ERROR_COMPILE, "cannot read %s: %s", path, strerror(reason));
     }
-    *name = l->program->files.items[index].name;
+    *name = l->snapshot->files.items[index].name;
     gt_table_put(&l->stored, l->arena, gt_arena_string(l->arena, real), (void *)*name);
     const char *folder = folder_of(l, path);
     return store(l, index, path, &(gt_strings){&folder, 1}, &text);
 }
 
 static gt_status store_source(loader *l, const gt_source *source, const gt_strings *text_folders,
-                              gt_program_unit *unit, const char **name) {
+                              gt_snapshot_unit *unit, const char **name) {
     if (!source->text) {
         (void)GT_LIST_ADD(l->arena, unit->folders, folder_of(l, source->name));
         look_for(l, source->name);
@@ -326,35 +326,35 @@ static gt_status store_source(loader *l, const gt_source *source, const gt_strin
     unit->folders = *text_folders;
     size_t index;
     GT_TRY(add_file(l, &index));
-    *name = l->program->files.items[index].name;
+    *name = l->snapshot->files.items[index].name;
     gt_text text = {0};
     gt_text_append(&text, source->text, source->size);
     return store(l, index, source->name, text_folders, &text);
 }
 
 static gt_status add_unit(loader *l, const gt_source *source, const gt_strings *text_folders) {
-    const gt_options *options = &l->program->options;
-    gt_program_unit unit = {.label = gt_arena_string(l->arena, source->name)};
+    const gt_options *options = &l->snapshot->options;
+    gt_snapshot_unit unit = {.label = gt_arena_string(l->arena, source->name)};
     gt_text text = {0};
     for (size_t i = 0; i < options->first_includes.count; i++)
         gt_text_format(&text, "#include \"%s\"\n", options->first_includes.items[i]);
     const char *first_includes, *name;
     GT_TRY(rewrite(l, "<options>", text_folders, gt_arena_take(l->arena, &text), &first_includes));
     GT_TRY(store_source(l, source, text_folders, &unit, &name));
-    unit.file = strtoul(name + strlen(GT_PROGRAM_PREFIX), NULL, 10);
+    unit.file = strtoul(name + strlen(GT_SNAPSHOT_PREFIX), NULL, 10);
     add_line_marker(&text, 1, "<defines>");
     for (size_t i = 0; i < options->defines.count; i++)
         gt_macros_define(&text, &options->defines.items[i]);
     gt_text_format(&text, "%s#include \"%s\"\n", first_includes, name);
     unit.text = gt_arena_take(l->arena, &text);
-    (void)GT_LIST_ADD(l->arena, l->program->units, unit);
+    (void)GT_LIST_ADD(l->arena, l->snapshot->units, unit);
     return GT_OK;
 }
 
 static gt_status add_units(loader *l, const gt_source *sources, size_t count,
                            const gt_strings *text_folders) {
-    l->program->units.count = l->program->files.count = l->program->system_includes.count = 0;
-    l->program->leading_includes = 0;
+    l->snapshot->units.count = l->snapshot->files.count = l->snapshot->system_includes.count = 0;
+    l->snapshot->leading_includes = 0;
     for (size_t i = 0; i < count; i++)
         GT_TRY(add_unit(l, &sources[i], text_folders));
     return GT_OK;
@@ -366,9 +366,9 @@ static void hash_strings(gt_digest *digest, const gt_strings *strings) {
         gt_hash_add_string(digest, strings->items[i]);
 }
 
-static void add_to_digest(gt_program *program) {
-    const gt_options *options = &program->options;
-    gt_digest *digest = &program->digest;
+static void add_to_digest(gt_snapshot *snapshot) {
+    const gt_options *options = &snapshot->options;
+    gt_digest *digest = &snapshot->digest;
     bool flags[] = {options->relocatable, options->debug, options->needs_nvcc,
                     options->prefers_nvcc, options->is_all_cuda};
     gt_hash_add(digest, flags, sizeof flags);
@@ -380,47 +380,47 @@ static void add_to_digest(gt_program *program) {
     hash_strings(digest, &options->library_folders);
     gt_hash_add_string(digest, options->host_optimisation ? options->host_optimisation : "");
     gt_hash_add_string(digest, options->c_standard ? options->c_standard : "");
-    if (program->searches_folders)
+    if (snapshot->searches_folders)
         hash_strings(digest, &options->user_folders);
-    for (size_t i = 0; i < program->units.count; i++) {
-        gt_hash_add_string(digest, program->units.items[i].text);
-        if (program->searches_folders)
-            hash_strings(digest, &program->units.items[i].folders);
+    for (size_t i = 0; i < snapshot->units.count; i++) {
+        gt_hash_add_string(digest, snapshot->units.items[i].text);
+        if (snapshot->searches_folders)
+            hash_strings(digest, &snapshot->units.items[i].folders);
     }
-    for (size_t i = 0; i < program->files.count; i++)
-        gt_hash_add_string(digest, program->files.items[i].text);
+    for (size_t i = 0; i < snapshot->files.count; i++)
+        gt_hash_add_string(digest, snapshot->files.items[i].text);
 }
 
-gt_status gt_program_load(gt_program *program, const gt_source *sources, size_t count,
-                          const gt_strings *text_folders, gt_error *error) {
-    loader l = {.program = program, .arena = &program->arena, .error = error};
+gt_status gt_snapshot_load(gt_snapshot *snapshot, const gt_source *sources, size_t count,
+                           const gt_strings *text_folders, gt_error *error) {
+    loader l = {.snapshot = snapshot, .arena = &snapshot->arena, .error = error};
     if (text_folders->count == 2)
-        gt_arena_add_strings(l.arena, &program->options.twin_folders, text_folders);
+        gt_arena_add_strings(l.arena, &snapshot->options.twin_folders, text_folders);
     GT_TRY(add_units(&l, sources, count, text_folders));
-    add_to_digest(program);
+    add_to_digest(snapshot);
     GT_LIST(gt_language_choice) languages = {0};
-    for (size_t i = 0; i < program->units.count && !l.arena->failed; i++)
+    for (size_t i = 0; i < snapshot->units.count && !l.arena->failed; i++)
         (void)GT_LIST_ADD(l.arena, languages,
-                          gt_language_of_unit(program, &program->units.items[i], l.arena));
+                          gt_language_of_unit(snapshot, &snapshot->units.items[i], l.arena));
     if (!includes_are_known(&l)) {
         /* The first snapshot stays in the digest, which so notices a header that hides another. */
-        l = (loader){.program = program, .arena = l.arena, .error = error};
-        program->searches_folders = true;
+        l = (loader){.snapshot = snapshot, .arena = l.arena, .error = error};
+        snapshot->searches_folders = true;
         GT_TRY(add_units(&l, sources, count, text_folders));
-        add_to_digest(program);
+        add_to_digest(snapshot);
     }
-    for (size_t i = 0; i < program->units.count && i < languages.count; i++)
-        program->units.items[i].language = languages.items[i];
-    return program->arena.failed ? GT_FAIL_MEMORY(error) : GT_OK;
+    for (size_t i = 0; i < snapshot->units.count && i < languages.count; i++)
+        snapshot->units.items[i].language = languages.items[i];
+    return snapshot->arena.failed ? GT_FAIL_MEMORY(error) : GT_OK;
 }
 
-const char *gt_program_line(const gt_program *program, const char *label, unsigned long line) {
+const char *gt_snapshot_line(const gt_snapshot *snapshot, const char *label, unsigned long line) {
     gt_text marker = {0};
     add_line_marker(&marker, 1, label);
     const char *found = NULL;
-    for (size_t i = 0; !found && !marker.failed && i < program->files.count; i++)
-        if (gt_text_starts_with(program->files.items[i].written, marker.data))
-            found = program->files.items[i].written;
+    for (size_t i = 0; !found && !marker.failed && i < snapshot->files.count; i++)
+        if (gt_text_starts_with(snapshot->files.items[i].written, marker.data))
+            found = snapshot->files.items[i].written;
     gt_text_free(&marker);
     for (; found && line; line--)
         if ((found = strchr(found, '\n')))
@@ -428,11 +428,11 @@ const char *gt_program_line(const gt_program *program, const char *label, unsign
     return found;
 }
 
-bool gt_program_is_current(const gt_program *program) {
-    return gt_sightings_hold(&program->files_seen) &&
-           gt_sightings_hold(&program->options.folders_seen);
+bool gt_snapshot_is_current(const gt_snapshot *snapshot) {
+    return gt_file_stamps_are_current(&snapshot->files_seen) &&
+           gt_file_stamps_are_current(&snapshot->options.folders_seen);
 }
 
-void gt_program_free(gt_program *program) {
-    gt_arena_free(&program->arena);
+void gt_snapshot_free(gt_snapshot *snapshot) {
+    gt_arena_free(&snapshot->arena);
 }

@@ -1,6 +1,6 @@
 /* A snapshot of the user's source: the files named, every header of theirs that those include, and
  * the options. The compilers see only this snapshot, so a build always matches its digest, and a
- * later edit changes nothing. The caller frees it with gt_program_free.
+ * later edit changes nothing. The caller frees it with gt_snapshot_free.
  *
  * Each file is stored under a made-up name, with a #line that gives the real one and with its
  * includes rewritten to the made-up names. */
@@ -11,7 +11,7 @@
 #include "compile/source/options.h"
 
 /* A made-up name is this, the file's index and ".h". */
-#define GT_PROGRAM_PREFIX "gputest-"
+#define GT_SNAPSHOT_PREFIX "gputest-"
 
 typedef enum { GT_LANGUAGE_CUDA, GT_LANGUAGE_CPP, GT_LANGUAGE_C } gt_language;
 
@@ -29,7 +29,7 @@ typedef struct {
 typedef struct {
     const char *name, *text;
     const char *written; /* the user's own lines, after a #line; "" if there are none */
-} gt_program_file;
+} gt_snapshot_file;
 
 typedef struct {
     const char *label;  /* the user's name for it */
@@ -37,35 +37,35 @@ typedef struct {
     gt_strings folders; /* where the source is */
     size_t file;        /* the source's index among the files */
     gt_language_choice language;
-} gt_program_unit;
+} gt_snapshot_unit;
 
-/* Start from `{0}`, fill `options` from `arena`, and call gt_program_load. */
+/* Start from `{0}`, fill `options` from `arena`, and call gt_snapshot_load. */
 typedef struct {
     gt_arena arena;
     gt_options options;
-    GT_LIST(gt_program_unit) units; /* each is compiled by itself */
-    GT_LIST(gt_program_file) files;
+    GT_LIST(gt_snapshot_unit) units; /* each is compiled by itself */
+    GT_LIST(gt_snapshot_file) files;
     gt_strings system_includes; /* the names of included headers that are not the user's */
     /* So many of those come before all else in the source, and see none of its macros. */
     size_t leading_includes;
     /* The source works out an include's name with macros of its own. Headers are then not in the
      * snapshot: nvcc finds them in the unit's folders and the options'. */
     bool searches_folders;
-    bool seeks_system_header; /* with __has_include */
-    gt_sightings files_seen;  /* and the places where a header was not */
+    bool seeks_system_header;  /* with __has_include */
+    gt_file_stamps files_seen; /* and the places where a header was not */
     gt_digest digest;
-} gt_program;
+} gt_snapshot;
 
 /* `text_folders` stand in for the folder of a source that is given as text. They must live in the
  * program's arena. A header that two of them have, or both of two twin folders, is an error. */
-gt_status gt_program_load(gt_program *program, const gt_source *sources, size_t count,
-                          const gt_strings *text_folders, gt_error *error);
-void gt_program_free(gt_program *program);
+gt_status gt_snapshot_load(gt_snapshot *snapshot, const gt_source *sources, size_t count,
+                           const gt_strings *text_folders, gt_error *error);
+void gt_snapshot_free(gt_snapshot *snapshot);
 
 /* True only if loading it again would give the same. */
-bool gt_program_is_current(const gt_program *program);
+bool gt_snapshot_is_current(const gt_snapshot *snapshot);
 
 /* The text of a line of one of the user's files, up to a newline. NULL if there is none. */
-const char *gt_program_line(const gt_program *program, const char *label, unsigned long line);
+const char *gt_snapshot_line(const gt_snapshot *snapshot, const char *label, unsigned long line);
 
 #endif

@@ -8,7 +8,7 @@
 #include "sim/decode/decoder.h"
 
 typedef struct block {
-    const gt_node *node;
+    const gt_basic_block *node;
     size_t rank;        /* in reverse postorder, from 1; 0 if it cannot be reached */
     struct block *loop; /* the header of the innermost loop around it; not itself */
     struct block *first_member, *last_member, *sibling; /* of a loop, by rank */
@@ -24,7 +24,7 @@ typedef struct {
 
 typedef struct {
     gt_decoder *d;
-    gt_graph graph;
+    gt_cfg cfg;
     block *blocks, **ranked, **stack;
     size_t reached;
     block root;
@@ -33,17 +33,17 @@ typedef struct {
     size_t sealed; /* the operations before this one cannot be dropped, as a jump leads here */
 } layout;
 
-static block *block_of(const layout *l, const gt_node *node) {
-    return node ? &l->blocks[node - l->graph.nodes] : NULL;
+static block *block_of(const layout *l, const gt_basic_block *node) {
+    return node ? &l->blocks[node - l->cfg.nodes] : NULL;
 }
 
 /* Searching the later successor first keeps the source's order, where there is a choice. */
 static void rank_blocks(layout *l) {
-    size_t depth = 0, count = l->graph.count;
+    size_t depth = 0, count = l->cfg.count;
     (l->stack[depth++] = l->blocks)->visits = 1;
     while (depth) {
         block *top = l->stack[depth - 1];
-        const gt_node *next = top->node->next, *target = top->node->target;
+        const gt_basic_block *next = top->node->next, *target = top->node->target;
         if (top->visits == 3) {
             l->ranked[count - ++l->reached] = l->stack[--depth];
             continue;
@@ -154,17 +154,17 @@ static void emit_blocks(layout *l) {
     }
 }
 
-void gt_layout_blocks(gt_decoder *d) {
+void gt_order_blocks(gt_decoder *d) {
     layout l = {.d = d};
-    if (!gt_graph_make(&l.graph, &d->scratch, d->ops.items, d->ops.count))
+    if (!gt_cfg_make(&l.cfg, &d->scratch, d->ops.items, d->ops.count))
         return;
-    l.blocks = gt_arena_allocate(&d->scratch, l.graph.count * sizeof *l.blocks);
-    l.ranked = gt_arena_allocate(&d->scratch, l.graph.count * sizeof *l.ranked);
-    l.stack = gt_arena_allocate(&d->scratch, l.graph.count * sizeof *l.stack);
+    l.blocks = gt_arena_allocate(&d->scratch, l.cfg.count * sizeof *l.blocks);
+    l.ranked = gt_arena_allocate(&d->scratch, l.cfg.count * sizeof *l.ranked);
+    l.stack = gt_arena_allocate(&d->scratch, l.cfg.count * sizeof *l.stack);
     if (!l.blocks || !l.ranked || !l.stack)
         return;
-    for (size_t i = 0; i < l.graph.count; i++)
-        l.blocks[i].node = &l.graph.nodes[i];
+    for (size_t i = 0; i < l.cfg.count; i++)
+        l.blocks[i].node = &l.cfg.nodes[i];
     rank_blocks(&l);
     nest_blocks(&l);
     emit_blocks(&l);

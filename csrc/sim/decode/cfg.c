@@ -1,6 +1,6 @@
 #include "sim/decode/cfg.h"
 
-bool gt_graph_make(gt_graph *graph, gt_arena *arena, const gt_op *ops, size_t count) {
+bool gt_cfg_make(gt_cfg *cfg, gt_arena *arena, const gt_op *ops, size_t count) {
     uint32_t *node_of = gt_arena_allocate(arena, (count + 1) * sizeof *node_of);
     if (!node_of)
         return false;
@@ -13,20 +13,20 @@ bool gt_graph_make(gt_graph *graph, gt_arena *arena, const gt_op *ops, size_t co
     node_of[0] = 0;
     for (size_t i = 1; i < count; i++)
         node_of[i] += node_of[i - 1];
-    graph->count = node_of[count - 1] + 1;
-    if (!(graph->nodes = gt_arena_allocate(arena, graph->count * sizeof *graph->nodes)))
+    cfg->count = node_of[count - 1] + 1;
+    if (!(cfg->nodes = gt_arena_allocate(arena, cfg->count * sizeof *cfg->nodes)))
         return false;
     for (size_t i = 0; i < count; i++)
-        graph->nodes[node_of[i]].end = i + 1;
-    for (gt_node *node = graph->nodes; node < graph->nodes + graph->count; node++) {
+        cfg->nodes[node_of[i]].end = i + 1;
+    for (gt_basic_block *node = cfg->nodes; node < cfg->nodes + cfg->count; node++) {
         const gt_op *last = &ops[node->end - 1];
-        node->first = node > graph->nodes ? node[-1].end : 0;
+        node->first = node > cfg->nodes ? node[-1].end : 0;
         if (last->kind <= GT_OP_BRANCH) {
             node->next = node + 1;
             (void)GT_LIST_ADD(arena, node->next->predecessors, node);
         }
         if (gt_op_jumps(last)) {
-            node->target = &graph->nodes[node_of[last->index]];
+            node->target = &cfg->nodes[node_of[last->index]];
             (void)GT_LIST_ADD(arena, node->target->predecessors, node);
         }
     }

@@ -22,29 +22,29 @@ static uint64_t align(uint64_t offset, uint64_t alignment) {
     return (offset + alignment - 1) / alignment * alignment;
 }
 
-gt_register gt_builder_constant(gt_builder *builder, gt_width width, uint64_t bits) {
+gt_register gt_code_context_constant(gt_code_context *context, gt_width width, uint64_t bits) {
     if (width != GT_LONGS)
         bits = (width == GT_WORDS ? (uint32_t)bits : bits ? UINT32_MAX : 0) * 0x100000001u;
     if (bits == 0)
         return GT_NO_REGISTER;
     char key[24];
     snprintf(key, sizeof key, "%d%" PRIx64, width == GT_LONGS, bits);
-    gt_register *known = gt_table_find(&builder->constants, key, strlen(key));
+    gt_register *known = gt_table_find(&context->constants, key, strlen(key));
     if (known)
         return *known;
-    if (!(known = gt_arena_allocate(&builder->scratch, sizeof *known)))
+    if (!(known = gt_arena_allocate(&context->scratch, sizeof *known)))
         return 0;
-    *known = (gt_register)builder->constant_bytes.size + 1;
+    *known = (gt_register)context->constant_bytes.size + 1;
     for (int i = 0; i < GT_LANES >> (width != GT_LONGS); i++)
-        gt_text_append(&builder->constant_bytes, &bits, sizeof bits);
-    gt_table_put(&builder->constants, &builder->scratch, gt_arena_string(&builder->scratch, key),
+        gt_text_append(&context->constant_bytes, &bits, sizeof bits);
+    gt_table_put(&context->constants, &context->scratch, gt_arena_string(&context->scratch, key),
                  known);
     return *known;
 }
 
 /* Granule 0 stays empty, for null pointers. The step is odd, so it reaches all the others. */
-static gt_region *add_shared(gt_builder *builder, const char *symbol, uint64_t size) {
-    gt_code *code = builder->code;
+static gt_region *add_shared(gt_code_context *context, const char *symbol, uint64_t size) {
+    gt_code *code = context->code;
     gt_region *region = code->shared_regions.count + 1 < GT_SHARED_GRANULES
                             ? gt_arena_allocate(&code->arena, sizeof *region)
                             : NULL;
@@ -52,7 +52,7 @@ static gt_region *add_shared(gt_builder *builder, const char *symbol, uint64_t s
         return NULL;
     uint64_t granule = code->shared_regions.count * 397 % GT_SHARED_GRANULES;
     *region = (gt_region){.address = (granule << GT_SHARED_GRANULE_BITS) +
-                                     gt_memory_indent(granule, GT_SHARED_GRANULE_BITS),
+                                     gt_address_space_indent(granule, GT_SHARED_GRANULE_BITS),
                           .size = size,
                           .kind = GT_REGION_SHARED,
                           .number = (unsigned)code->shared_regions.count - 1,
@@ -64,12 +64,12 @@ static gt_region *add_shared(gt_builder *builder, const char *symbol, uint64_t s
     return code->shared[granule] = region;
 }
 
-const gt_region *gt_builder_shared(gt_builder *builder, const gt_ptx_variable *variable) {
-    gt_code *code = builder->code;
+const gt_region *gt_code_context_shared(gt_code_context *context, const gt_ptx_variable *variable) {
+    gt_code *code = context->code;
     if (variable && variable->is_public) {
         const gt_ptx_variable *defined = variable->is_defined ? variable : NULL;
-        if (code->package->is_relocatable)
-            defined = gt_package_find_variable(code->package, code->flavour, 0, variable->name);
+        if (code->linked_ptx->is_relocatable)
+            defined = gt_linked_ptx_find_variable(code->linked_ptx, code->build, 0, variable->name);
         if (!defined || defined->space != GT_SPACE_SHARED) {
             if (!code->dynamic->symbol) {
                 code->dynamic->symbol = variable->name;
@@ -79,12 +79,12 @@ const gt_region *gt_builder_shared(gt_builder *builder, const gt_ptx_variable *v
         }
         variable = defined;
     }
-    const char *key = gt_arena_format(&builder->scratch, "%p", (const void *)variable);
-    gt_region *region = gt_table_find(&builder->shared, key, strlen(key));
+    const char *key = gt_arena_format(&context->scratch, "%p", (const void *)variable);
+    gt_region *region = gt_table_find(&context->shared, key, strlen(key));
     if (region)
         return region;
-    region = variable ? add_shared(builder, variable->name, variable->size)
-                      : add_shared(builder, NULL, GT_RESERVED_SHARED_BYTES);
+    region = variable ? add_shared(context, variable->name, variable->size)
+                      : add_shared(context, NULL, GT_RESERVED_SHARED_BYTES);
     if (variable && region) {
         region->element_size = variable->element_size;
         region->alignment = (unsigned)variable->alignment;
@@ -92,7 +92,7 @@ const gt_region *gt_builder_shared(gt_builder *builder, const gt_ptx_variable *v
     if (variable)
         code->static_shared_bytes =
             align(code->static_shared_bytes, variable->alignment) + variable->size;
-    gt_table_put(&builder->shared, &builder->scratch, key, region);
+    gt_table_put(&context->shared, &context->scratch, key, region);
     return region;
 }
 
@@ -124,111 +124,115 @@ static void lay_out_frame(gt_code *code, gt_function *function) {
     if ((function->is_variadic = last && last->size == 0))
         last->address = function->local_bytes;
 
-    gt_signature *signature = &function->signature;
+    gt_call_layout *signature = &function->signature;
     signature->result_count = (uint32_t)syntax->results.count;
     signature->count = (uint32_t)(syntax->results.count + parameters->count);
-    signature->cells = gt_arena_allocate(&code->arena, signature->count * sizeof(gt_cell));
-    for (size_t i = 0; signature->cells && i < signature->count; i++) {
+    signature->slots = gt_arena_allocate(&code->arena, signature->count * sizeof(gt_param_slot));
+    for (size_t i = 0; signature->slots && i < signature->count; i++) {
         const gt_ptx_variable *variable = i < signature->result_count
                                               ? syntax->results.items[i]
                                               : parameters->items[i - signature->result_count];
-        signature->cells[i] = (gt_cell){(uint32_t)variable->address, (uint32_t)variable->size};
+        signature->slots[i] =
+            (gt_param_slot){(uint32_t)variable->address, (uint32_t)variable->size};
     }
 }
 
 static const gt_function *reach(gt_code *code, const gt_callee *callee) {
     gt_function **function = &code->by_callee[callee->number];
-    if (*function || !callee->definitions[code->flavour])
+    if (*function || !callee->definitions[code->build])
         return *function;
     gt_function *added = gt_arena_allocate(&code->arena, sizeof *added);
     if (!added || !GT_LIST_ADD(&code->arena, code->functions, added))
         return NULL;
-    added->syntax = callee->definitions[code->flavour];
+    added->syntax = callee->definitions[code->build];
     added->number = code->functions.count - 1;
     lay_out_frame(code, added);
     return *function = added;
 }
 
-const gt_function *gt_builder_function(gt_builder *builder, const gt_ptx_function *function) {
-    return reach(builder->code, function->linked);
+const gt_function *gt_code_context_function(gt_code_context *context,
+                                            const gt_ptx_function *function) {
+    return reach(context->code, function->linked);
 }
 
 static void reach_indirectly(gt_code *code) {
     for (size_t i = 0; i < code->callee_count; i++) {
-        const gt_callee *callee = code->package->callees.items[i];
-        const gt_ptx_function *definition = callee->definitions[code->flavour];
+        const gt_callee *callee = code->linked_ptx->callees.items[i];
+        const gt_ptx_function *definition = callee->definitions[code->build];
         if (callee->is_pointed_at && definition && !definition->is_kernel)
             reach(code, callee);
     }
 }
 
-static bool decode_function(gt_builder *builder, gt_function *function) {
-    void (*const stages[])(gt_decoder *) = {gt_translate, gt_layout_blocks, gt_allocate_registers};
-    gt_decoder d = {.builder = builder, .function = function};
+static bool decode_function(gt_code_context *context, gt_function *function) {
+    void (*const stages[])(gt_decoder *) = {gt_translate, gt_order_blocks, gt_allocate_registers};
+    gt_decoder d = {.context = context, .function = function};
     for (size_t i = 0; i < sizeof stages / sizeof *stages && !d.scratch.failed; i++)
         stages[i](&d);
-    bool failed = d.scratch.failed || builder->scratch.failed || builder->code->arena.failed;
+    bool failed = d.scratch.failed || context->scratch.failed || context->code->arena.failed;
     gt_arena_free(&d.scratch);
     return !failed;
 }
 
 /* A step may read an absent source, or a word's register, as if it held GT_LONGS. */
-static bool keep_constants(gt_builder *builder) {
-    gt_code *code = builder->code;
-    code->constant_bytes = builder->constant_bytes.size + (size_t)2 * GT_REGISTER_UNIT;
+static bool keep_constants(gt_code_context *context) {
+    gt_code *code = context->code;
+    code->constant_bytes = context->constant_bytes.size + (size_t)2 * GT_REGISTER_UNIT;
     char *bytes = gt_arena_allocate(&code->arena, code->constant_bytes + 64);
-    if (!bytes || builder->constant_bytes.failed)
+    if (!bytes || context->constant_bytes.failed)
         return false;
     code->constants = bytes + -(uintptr_t)bytes % 64;
-    memcpy(code->constants, builder->constant_bytes.data, builder->constant_bytes.size);
+    memcpy(code->constants, context->constant_bytes.data, context->constant_bytes.size);
     return true;
 }
 
-static bool is_librarys(const gt_ptx_function *kernel) {
-    const gt_ptx_place *place = NULL;
+static bool is_third_party(const gt_ptx_function *kernel) {
+    const gt_ptx_location *place = NULL;
     for (size_t i = 0; !place && i < kernel->body.count; i++)
         place = kernel->body.items[i].place;
     while (place && place->caller)
         place = place->caller;
-    return place && gt_ptx_is_librarys(place);
+    return place && gt_ptx_is_third_party(place);
 }
 
-static bool build(gt_builder *builder, const gt_ptx_function *kernel) {
+static bool decode_all(gt_code_context *context, const gt_ptx_function *kernel) {
     static const uint64_t zeros[GT_LANES];
-    gt_code *code = builder->code;
-    gt_text_append(&builder->constant_bytes, zeros, sizeof zeros);
-    code->is_librarys = is_librarys(kernel);
-    gt_translate_index_opcodes(builder);
+    gt_code *code = context->code;
+    gt_text_append(&context->constant_bytes, zeros, sizeof zeros);
+    code->is_third_party = is_third_party(kernel);
+    gt_translate_index_opcodes(context);
     code->by_callee = gt_arena_allocate(&code->arena, code->callee_count * sizeof *code->by_callee);
-    code->dynamic = add_shared(builder, NULL, 0);
-    if (!code->by_callee || !code->dynamic || !gt_builder_function(builder, kernel))
+    code->dynamic = add_shared(context, NULL, 0);
+    if (!code->by_callee || !code->dynamic || !gt_code_context_function(context, kernel))
         return false;
     for (size_t i = 0; i < code->functions.count; i++) {
-        if (!decode_function(builder, code->functions.items[i]))
+        if (!decode_function(context, code->functions.items[i]))
             return false;
-        if (builder->calls_indirectly && i + 1 == code->functions.count)
+        if (context->calls_indirectly && i + 1 == code->functions.count)
             reach_indirectly(code);
     }
-    gt_purity_find(code);
-    return keep_constants(builder) && !code->arena.failed;
+    gt_pure_functions_find(code);
+    return keep_constants(context) && !code->arena.failed;
 }
 
-gt_status gt_code_make(gt_code *code, gt_package *package, gt_flavour flavour, bool marks_lines,
-                       const gt_ptx_function *kernel, const gt_isa *isa, gt_error *error) {
+gt_status gt_code_make(gt_code *code, gt_linked_ptx *linked_ptx, gt_ptx_build build,
+                       bool marks_lines, const gt_ptx_function *kernel, const gt_isa *isa,
+                       gt_error *error) {
 
     uint64_t alignment = 1, size = place(&kernel->parameters, 0, 1, &alignment);
     gt_region *parameters;
-    GT_TRY(gt_memory_allocate(package->memory, GT_REGION_CONSTANT, size, true, &parameters, error));
-    *code = (gt_code){package,
-                      flavour,
+    GT_TRY(gt_address_space_allocate(linked_ptx->memory, GT_REGION_CONSTANT, size, true,
+                                     &parameters, error));
+    *code = (gt_code){linked_ptx,
+                      build,
                       isa,
                       marks_lines,
-                      .callee_count = package->callees.count,
+                      .callee_count = linked_ptx->callees.count,
                       .parameters = parameters};
-    gt_builder builder = {.code = code};
-    bool built = build(&builder, kernel);
-    gt_arena_free(&builder.scratch);
-    gt_text_free(&builder.constant_bytes);
+    gt_code_context context = {.code = code};
+    bool built = decode_all(&context, kernel);
+    gt_arena_free(&context.scratch);
+    gt_text_free(&context.constant_bytes);
     if (built)
         return GT_OK;
     gt_code_free(code);
@@ -237,7 +241,7 @@ gt_status gt_code_make(gt_code *code, gt_package *package, gt_flavour flavour, b
 
 void gt_code_free(gt_code *code) {
     if (code->parameters)
-        gt_memory_free(code->package->memory, code->parameters);
+        gt_address_space_free(code->linked_ptx->memory, code->parameters);
     gt_arena_free(&code->arena);
     *code = (gt_code){0};
 }

@@ -1,5 +1,5 @@
-/* A kernel and all that it can call, decoded into operations. It points into its package, and only
- * its marks change once it is made. The creator frees it with gt_code_free. */
+/* A kernel and all that it can call, decoded into operations. It points into its linked PTX, and
+ * only its marks change once it is made. The creator frees it with gt_code_free. */
 #ifndef GT_SIM_DECODE_CODE_H
 #define GT_SIM_DECODE_CODE_H
 
@@ -10,7 +10,7 @@ typedef struct gt_op gt_op;
 typedef struct gt_warp gt_warp;
 typedef struct gt_function gt_function;
 typedef struct gt_line_mark gt_line_mark;
-typedef struct gt_graph gt_graph;
+typedef struct gt_cfg gt_cfg;
 
 /* An offset among a frame's registers; or, plus 1, among the code's constants. Offsets are
  * multiples of GT_REGISTER_UNIT. Until registers are allocated, an operation holds gt_values in
@@ -26,10 +26,10 @@ typedef enum {
     GT_OP_COMPUTE,
     GT_OP_ACT,
     /* Other lanes may run while these three are under way. */
-    GT_OP_MEET, /* offers `a`, waits for the lanes in `c`, and acts; `detail` must match. A warp's
-                   barrier has no action */
-    GT_OP_BARRIER, /* number `a`, of `b` threads or all, reduces `c`; `detail` is its kind */
-    GT_OP_CALL,    /* to the site's function, or else to the address in `a` */
+    GT_OP_WARP_SYNC, /* offers `a`, waits for the lanes in `c`, and acts; `detail` must match. A
+                   warp's barrier has no action */
+    GT_OP_BARRIER,   /* number `a`, of `b` threads or all, reduces `c`; `detail` is its kind */
+    GT_OP_CALL,      /* to the site's function, or else to the address in `a` */
     /* These end a basic block. */
     GT_OP_BRANCH, /* if `a`, or if not `a` when `detail` is 1 */
     GT_OP_JUMP,
@@ -82,16 +82,16 @@ typedef struct {
 /* A .param variable in a frame's local memory. It starts on a multiple of 4. */
 typedef struct {
     uint32_t offset, size;
-} gt_cell;
+} gt_param_slot;
 
 typedef struct {
-    gt_cell *cells; /* the results, and then the parameters */
+    gt_param_slot *slots; /* the results, and then the parameters */
     uint32_t result_count, count;
-} gt_signature;
+} gt_call_layout;
 
 typedef struct {
     const gt_function *function; /* NULL for an indirect call */
-    gt_signature signature;
+    gt_call_layout signature;
 } gt_call_site;
 
 struct gt_op {
@@ -122,7 +122,7 @@ struct gt_function {
     size_t number; /* within the code */
     const gt_op *ops;
     size_t op_count;
-    gt_signature signature;
+    gt_call_layout signature;
     bool is_variadic; /* its last parameter takes its size from the call, and follows the frame */
     bool is_pure, is_quiet; /* see pure_functions.c and library_branches.h */
     uint32_t register_bytes;
@@ -144,7 +144,7 @@ typedef struct {
         *extend[3]; /* of a word's low `detail` bits, by the sign if GT_EXTEND_SIGN is added */
     gt_compute *narrow, *invert;
     /* Gives quicker handlers to a finished function's operations, where it has any. */
-    void (*take_shortcuts)(gt_op *ops, const gt_graph *graph);
+    void (*use_fast_paths)(gt_op *ops, const gt_cfg *cfg);
 } gt_isa;
 enum { GT_EXTEND_SIGN = 256 };
 
@@ -154,8 +154,8 @@ const gt_isa *gt_isa_choose(bool portable);
 enum { GT_RESERVED_SHARED_BYTES = 1024, GT_MAX_LOCAL_BYTES = 512 << 10 };
 
 typedef struct {
-    gt_package *package;
-    gt_flavour flavour;
+    gt_linked_ptx *linked_ptx;
+    gt_ptx_build build;
     const gt_isa *isa;
     bool marks_lines; /* see line_coverage.h */
     gt_arena arena;
@@ -171,15 +171,16 @@ typedef struct {
     GT_LIST(gt_region *) shared_regions; /* by number */
     uint64_t static_shared_bytes;        /* as the device's limit counts them */
     GT_LIST(gt_local) locals;            /* by number, from 1 */
-    bool is_librarys;                    /* the kernel is a library's, such as Thrust's */
+    bool is_third_party;                 /* the kernel is a library's, such as Thrust's */
     bool orders_finely; /* some threads apart from others: by a fence, say, or a warp's barrier */
     bool swaps;         /* it has a compare-and-swap */
     bool communicates;  /* between blocks: by an atomic, a volatile access or a fence */
 } gt_code;
 
-/* A failure leaves `code->package` NULL, if it was. */
-gt_status gt_code_make(gt_code *code, gt_package *package, gt_flavour flavour, bool marks_lines,
-                       const gt_ptx_function *kernel, const gt_isa *isa, gt_error *error);
+/* A failure leaves `code->linked PTX` NULL, if it was. */
+gt_status gt_code_make(gt_code *code, gt_linked_ptx *linked_ptx, gt_ptx_build build,
+                       bool marks_lines, const gt_ptx_function *kernel, const gt_isa *isa,
+                       gt_error *error);
 void gt_code_free(gt_code *code);
 
 #endif

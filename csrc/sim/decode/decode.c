@@ -117,7 +117,7 @@ static gt_value add_value(gt_decoder *d, gt_width width, gt_register constant) {
 }
 
 gt_value gt_decode_constant(gt_decoder *d, gt_width width, uint64_t bits) {
-    gt_register constant = gt_builder_constant(d->builder, width, bits);
+    gt_register constant = gt_code_context_constant(d->context, width, bits);
     return constant ? add_value(d, width, constant) : refused(d);
 }
 
@@ -152,7 +152,7 @@ gt_value gt_decode_extend(gt_decoder *d, gt_value value, gt_ptx_type type, gt_wi
     if (bits >= bits_of(width))
         return value;
     uint32_t detail = bits | (gt_ptx_type_class(type) == 's' ? GT_EXTEND_SIGN : 0);
-    return gt_decode_step(d, (gt_step){d->builder->code->isa->extend[width], width, .a = value,
+    return gt_decode_step(d, (gt_step){d->context->code->isa->extend[width], width, .a = value,
                                        .detail = detail, .flow = GT_FLOW_MOVE});
 }
 
@@ -164,7 +164,7 @@ static gt_value register_of(gt_decoder *d, const gt_ptx_operand *operand) {
 }
 
 static gt_value read_register(gt_decoder *d, const gt_ptx_operand *operand, gt_width width) {
-    const gt_isa *isa = d->builder->code->isa;
+    const gt_isa *isa = d->context->code->isa;
     gt_value value = register_of(d, operand);
     gt_width held = gt_width_of(operand->type);
     if (held == GT_FLAGS && width == GT_FLAGS && operand->is_negated)

@@ -23,12 +23,12 @@ typedef struct {
     gt_table constants, shared, marks;
     gt_text constant_bytes;
     bool calls_indirectly;
-} gt_builder;
+} gt_code_context;
 
 enum { GT_MAX_WRITES = 20 };
 
 struct gt_decoder {
-    gt_builder *builder;
+    gt_code_context *context;
     gt_function *function;
     gt_arena scratch;
     GT_LIST(gt_op) ops;
@@ -79,21 +79,22 @@ const gt_ptx_instruction *gt_locals_number(gt_decoder *d, const gt_ptx_instructi
 void gt_folded_note_use(gt_decoder *d, const gt_ptx_instruction *previous);
 
 /* pure_functions.c. To be called once all functions are decoded. */
-void gt_purity_find(gt_code *code);
+void gt_pure_functions_find(gt_code *code);
 
 /* special.c */
 gt_value gt_decode_special(gt_decoder *d, const gt_ptx_operand *special, gt_width width);
 
 /* code.c. These return NULL or 0 if they cannot. */
-const gt_function *gt_builder_function(gt_builder *builder, const gt_ptx_function *function);
-gt_register gt_builder_constant(gt_builder *builder, gt_width width, uint64_t bits);
+const gt_function *gt_code_context_function(gt_code_context *context,
+                                            const gt_ptx_function *function);
+gt_register gt_code_context_constant(gt_code_context *context, gt_width width, uint64_t bits);
 /* The reserved shared memory, if `variable` is NULL. */
-const gt_region *gt_builder_shared(gt_builder *builder, const gt_ptx_variable *variable);
+const gt_region *gt_code_context_shared(gt_code_context *context, const gt_ptx_variable *variable);
 
 /* The stages. Running out of memory shows in an arena's `failed`. */
-void gt_translate_index_opcodes(gt_builder *builder);
+void gt_translate_index_opcodes(gt_code_context *context);
 void gt_translate(gt_decoder *d);
-void gt_layout_blocks(gt_decoder *d);
+void gt_order_blocks(gt_decoder *d);
 void gt_allocate_registers(gt_decoder *d);
 
 #endif

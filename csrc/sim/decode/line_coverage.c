@@ -12,15 +12,15 @@ bool gt_lines_reach(gt_warp *warp, const gt_op *op, gt_mask active) {
     return true;
 }
 
-static gt_line_mark *find_mark(gt_builder *builder, const gt_ptx_place *place) {
-    gt_code *code = builder->code;
-    const char *name = gt_arena_format(&builder->scratch, "%u:%u:%s", place->line, place->column,
+static gt_line_mark *find_mark(gt_code_context *context, const gt_ptx_location *place) {
+    gt_code *code = context->code;
+    const char *name = gt_arena_format(&context->scratch, "%u:%u:%s", place->line, place->column,
                                        place->file->name);
-    gt_line_mark *mark = gt_table_find(&builder->marks, name, strlen(name));
+    gt_line_mark *mark = gt_table_find(&context->marks, name, strlen(name));
     if (!mark && (mark = gt_arena_allocate(&code->arena, sizeof *mark))) {
         mark->name = gt_arena_string(&code->arena, name);
         (void)GT_LIST_ADD(&code->arena, code->marks, mark);
-        gt_table_put(&builder->marks, &builder->scratch, name, mark);
+        gt_table_put(&context->marks, &context->scratch, name, mark);
     }
     return mark;
 }
@@ -28,12 +28,12 @@ static gt_line_mark *find_mark(gt_builder *builder, const gt_ptx_place *place) {
 /* An instruction with no .loc of its own may be where two arms meet, so it shows nothing of the
  * line above it. */
 void gt_lines_mark(gt_decoder *d, const gt_ptx_instruction *previous) {
-    const gt_ptx_place *place = d->instruction->place;
-    if (!d->builder->code->marks_lines || (previous && previous->place == place))
+    const gt_ptx_location *place = d->instruction->place;
+    if (!d->context->code->marks_lines || (previous && previous->place == place))
         return;
     for (; place; place = place->caller)
-        if (place->line && place->file->name && !place->file->is_library)
+        if (place->line && place->file->name && !place->file->is_third_party)
             gt_decode_emit(d, (gt_op){.act = gt_lines_reach,
                                       .kind = GT_OP_ACT,
-                                      .mark = find_mark(d->builder, place)});
+                                      .mark = find_mark(d->context, place)});
 }

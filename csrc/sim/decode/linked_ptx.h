@@ -1,47 +1,47 @@
 /* One source's PTX in both builds, linked and given memory. The builds share their variables and
  * their functions' addresses, so one can carry on from what the other left.
- * The creator frees it with gt_package_free. */
+ * The creator frees it with gt_linked_ptx_free. */
 #ifndef GT_SIM_DECODE_LINKED_PTX_H
 #define GT_SIM_DECODE_LINKED_PTX_H
 
 #include "ptx/syntax.h"
 #include "sim/memory/address_space.h"
 
-typedef enum { GT_OPTIMISED, GT_DEBUG, GT_FLAVOURS } gt_flavour;
+typedef enum { GT_OPTIMISED, GT_DEBUG, GT_PTX_BUILDS } gt_ptx_build;
 
 enum { GT_FUNCTION_SPACING = 16 };
 
 /* A function, under all its declarations. gt_ptx_function.linked points here. */
 typedef struct {
     size_t number;
-    gt_ptx_function *definitions[GT_FLAVOURS]; /* NULL where there is none */
+    gt_ptx_function *definitions[GT_PTX_BUILDS]; /* NULL where there is none */
     bool is_pointed_at;
 } gt_callee;
 
 /* Start from `{.memory = ...}`, fill `texts` from `arena`, and set `is_relocatable`. */
 typedef struct {
-    gt_memory *memory;
+    gt_address_space *memory;
     gt_arena arena;
-    gt_strings texts[GT_FLAVOURS];   /* one for each unit */
-    gt_ptx_unit *units[GT_FLAVOURS]; /* NULL until linked */
-    bool is_relocatable;             /* otherwise each unit is a whole program */
+    gt_strings texts[GT_PTX_BUILDS];   /* one for each unit */
+    gt_ptx_unit *units[GT_PTX_BUILDS]; /* NULL until linked */
+    bool is_relocatable;               /* otherwise each unit is a whole program */
     gt_region code; /* empty; function N is at its address + N * GT_FUNCTION_SPACING */
     GT_LIST(gt_callee *) callees;
     GT_LIST(gt_region *) variables;
     gt_table callees_by_key, variables_by_key;
-} gt_package;
+} gt_linked_ptx;
 
 /* Parses a build and sets its variables' `address`: 0 for one that no unit defines. The optimised
  * build comes first. After a failure, it may be tried again. */
-gt_status gt_package_link(gt_package *package, gt_flavour flavour, gt_error *error);
-void gt_package_free(gt_package *package);
+gt_status gt_linked_ptx_link(gt_linked_ptx *linked_ptx, gt_ptx_build build, gt_error *error);
+void gt_linked_ptx_free(gt_linked_ptx *linked_ptx);
 
-uint64_t gt_package_address_of(const gt_package *package, const gt_ptx_function *function);
+uint64_t gt_linked_ptx_address_of(const gt_linked_ptx *linked_ptx, const gt_ptx_function *function);
 
 /* These search a linked build, starting with unit `first`. NULL if it defines no such name. */
-gt_ptx_function *gt_package_find_kernel(const gt_package *package, gt_flavour flavour, size_t first,
-                                        const char *symbol);
-gt_ptx_variable *gt_package_find_variable(const gt_package *package, gt_flavour flavour,
-                                          size_t first, const char *symbol);
+gt_ptx_function *gt_linked_ptx_find_kernel(const gt_linked_ptx *linked_ptx, gt_ptx_build build,
+                                           size_t first, const char *symbol);
+gt_ptx_variable *gt_linked_ptx_find_variable(const gt_linked_ptx *linked_ptx, gt_ptx_build build,
+                                             size_t first, const char *symbol);
 
 #endif

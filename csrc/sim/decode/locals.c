@@ -13,7 +13,7 @@ static bool points_at_depot(const gt_decoder *d, const gt_ptx_operand *operand) 
 }
 
 static uint64_t number_of(gt_decoder *d, const gt_ptx_part *part) {
-    gt_code *code = d->builder->code;
+    gt_code *code = d->context->code;
     size_t offset = d->depot->address + part->offset;
     for (size_t i = code->locals.count; i > 0 && code->locals.items[i - 1].function == d->function;
          i--)
@@ -36,7 +36,7 @@ static const gt_ptx_instruction *with_number(gt_decoder *d, const gt_ptx_instruc
     struct {
         gt_ptx_instruction instruction;
         gt_ptx_operand operands[3];
-    } *copy = gt_arena_allocate(&d->builder->code->arena, sizeof *copy);
+    } *copy = gt_arena_allocate(&d->context->code->arena, sizeof *copy);
     if (!copy)
         return add;
     copy->instruction = *add;

@@ -5,9 +5,9 @@
 #include "sim/decode/decoder.h"
 
 typedef struct life {
-    size_t first, last;              /* operations; `last` is one past, and 0 if never mentioned */
-    GT_LIST(const gt_node *) set_in; /* the blocks that assign it */
-    GT_LIST(const gt_node *) needed_by; /* those that read it before they assign it */
+    size_t first, last; /* operations; `last` is one past, and 0 if never mentioned */
+    GT_LIST(const gt_basic_block *) set_in;    /* the blocks that assign it */
+    GT_LIST(const gt_basic_block *) needed_by; /* those that read it before they assign it */
     bool starts_unset, is_private;
     gt_register place;
     struct life *next_born, *next_dead;
@@ -15,11 +15,11 @@ typedef struct life {
 
 typedef struct {
     gt_decoder *d;
-    gt_graph graph;
+    gt_cfg cfg;
     life *lives;
     /* By block, the latest value that it was found to assign and to need. */
     gt_value *assigns, *needs;
-    const gt_node **stack;
+    const gt_basic_block **stack;
     GT_LIST(gt_register) spare[2][3]; /* by is_private and width */
 } allocator;
 
@@ -30,7 +30,7 @@ static void cover(life *l, size_t op) {
 
 #define ENDS_WITH(list, node) ((list).count && (list).items[(list).count - 1] == (node))
 
-static void note_mentions(allocator *a, const gt_node *node) {
+static void note_mentions(allocator *a, const gt_basic_block *node) {
     for (size_t i = node->first; i < node->end; i++) {
         const gt_op *op = &a->d->ops.items[i];
         const gt_value mentioned[] = {op->a, op->b, op->c, op->d};
@@ -52,18 +52,18 @@ static void note_mentions(allocator *a, const gt_node *node) {
 /* Follows every path back from a use to an assignment. */
 static void stretch(allocator *a, gt_value value) {
     life *l = &a->lives[value];
-    const gt_node *nodes = a->graph.nodes;
+    const gt_basic_block *nodes = a->cfg.nodes;
     size_t depth = 0;
     for (size_t i = 0; i < l->set_in.count; i++)
         a->assigns[l->set_in.items[i] - nodes] = value;
     for (size_t i = 0; i < l->needed_by.count; i++)
         a->needs[(a->stack[depth++] = l->needed_by.items[i]) - nodes] = value;
     while (depth) {
-        const gt_node *node = a->stack[--depth];
+        const gt_basic_block *node = a->stack[--depth];
         cover(l, node->first ? node->first - 1 : 0);
         l->starts_unset |= node == nodes;
         for (size_t i = 0; i < node->predecessors.count; i++) {
-            const gt_node *from = node->predecessors.items[i];
+            const gt_basic_block *from = node->predecessors.items[i];
             cover(l, from->end);
             if (a->assigns[from - nodes] != value && a->needs[from - nodes] != value)
                 a->needs[(a->stack[depth++] = from) - nodes] = value;
@@ -121,8 +121,8 @@ static gt_register place_of(const allocator *a, gt_value value) {
 /* A register that may be read before it is assigned gets the poison on entry. */
 static gt_op poison(const allocator *a, gt_value value) {
     gt_width width = a->d->values.items[value].width;
-    gt_register bits = gt_builder_constant(a->d->builder, width, GT_POISON * 0x100000001);
-    return (gt_op){.compute = a->d->builder->code->isa->copy[width],
+    gt_register bits = gt_code_context_constant(a->d->context, width, GT_POISON * 0x100000001);
+    return (gt_op){.compute = a->d->context->code->isa->copy[width],
                    .width = width,
                    .flow = GT_FLOW_NONE,
                    .d = place_of(a, value),
@@ -138,7 +138,7 @@ static void finish(const allocator *a) {
     for (size_t value = 0; value < d->values.count; value++)
         prologue += a->lives[value].starts_unset;
     gt_op *ops =
-        gt_arena_allocate(&d->builder->code->arena, (prologue + d->ops.count) * sizeof *ops);
+        gt_arena_allocate(&d->context->code->arena, (prologue + d->ops.count) * sizeof *ops);
     d->function->op_count = prologue + d->ops.count;
     if (!(d->function->ops = ops))
         return;
@@ -158,21 +158,21 @@ static void finish(const allocator *a) {
             op.target = ops + op.index;
         ops[i] = op;
     }
-    d->builder->code->isa->take_shortcuts(ops, &a->graph);
+    d->context->code->isa->use_fast_paths(ops, &a->cfg);
 }
 
 void gt_allocate_registers(gt_decoder *d) {
     allocator a = {.d = d};
-    if (!gt_graph_make(&a.graph, &d->scratch, d->ops.items, d->ops.count))
+    if (!gt_cfg_make(&a.cfg, &d->scratch, d->ops.items, d->ops.count))
         return;
     a.lives = gt_arena_allocate(&d->scratch, d->values.count * sizeof *a.lives);
-    a.assigns = gt_arena_allocate(&d->scratch, a.graph.count * sizeof *a.assigns);
-    a.needs = gt_arena_allocate(&d->scratch, a.graph.count * sizeof *a.needs);
-    a.stack = gt_arena_allocate(&d->scratch, a.graph.count * sizeof *a.stack);
+    a.assigns = gt_arena_allocate(&d->scratch, a.cfg.count * sizeof *a.assigns);
+    a.needs = gt_arena_allocate(&d->scratch, a.cfg.count * sizeof *a.needs);
+    a.stack = gt_arena_allocate(&d->scratch, a.cfg.count * sizeof *a.stack);
     if (!a.lives || !a.assigns || !a.needs || !a.stack)
         return;
-    for (size_t i = 0; i < a.graph.count; i++)
-        note_mentions(&a, &a.graph.nodes[i]);
+    for (size_t i = 0; i < a.cfg.count; i++)
+        note_mentions(&a, &a.cfg.nodes[i]);
     for (gt_value value = 0; value < d->values.count; value++)
         if (a.lives[value].needed_by.count)
             stretch(&a, value);

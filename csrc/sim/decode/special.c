@@ -135,7 +135,7 @@ static bool read_common(gt_warp *warp, const gt_op *op, gt_mask active) {
 
 static gt_value decode_known(gt_decoder *d, source which, unsigned number, gt_width width) {
     if (which == RESERVED_SHARED) {
-        const gt_region *reserved = gt_builder_shared(d->builder, NULL);
+        const gt_region *reserved = gt_code_context_shared(d->context, NULL);
         return reserved ? gt_decode_constant(d, width, reserved->address + number) : 0;
     }
     if (which == CONSTANT || which == ZEROS || which == ONES)

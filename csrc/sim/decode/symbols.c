@@ -22,10 +22,10 @@ static bool frame_address(gt_warp *warp, const gt_op *op, gt_mask active) {
 /* Of a variable that is not in the frame. 0 if it has none. */
 static uint64_t fixed_address(gt_decoder *d, const gt_ptx_variable *variable) {
     if (variable->space == GT_SPACE_PARAM)
-        return d->builder->code->parameters->address + variable->address;
+        return d->context->code->parameters->address + variable->address;
     if (variable->space != GT_SPACE_SHARED)
         return variable->address;
-    const gt_region *region = gt_builder_shared(d->builder, variable);
+    const gt_region *region = gt_code_context_shared(d->context, variable);
     return region ? region->address : 0;
 }
 
@@ -37,9 +37,9 @@ gt_value gt_decode_symbol(gt_decoder *d, const gt_ptx_operand *symbol, gt_width 
                                          .kind = GT_OP_ACT,
                                          .width = width,
                                          .offset = (int64_t)(variable->address + symbol->value)});
-    uint64_t address = variable
-                           ? fixed_address(d, variable)
-                           : gt_package_address_of(d->builder->code->package, symbol->function);
+    uint64_t address =
+        variable ? fixed_address(d, variable)
+                 : gt_linked_ptx_address_of(d->context->code->linked_ptx, symbol->function);
     if (variable && !address)
         gt_decode_lack(d, variable->space == GT_SPACE_SHARED
                               ? "a kernel with more than 500 __shared__ variables"

@@ -11,15 +11,15 @@ typedef struct candidate {
     const struct candidate *next;
 } candidate;
 
-void gt_translate_index_opcodes(gt_builder *builder) {
-    for (const gt_opcode *const *family = builder->code->isa->families; *family; family++) {
+void gt_translate_index_opcodes(gt_code_context *context) {
+    for (const gt_opcode *const *family = context->code->isa->families; *family; family++) {
         for (const gt_opcode *row = *family; row->name; row++) {
-            candidate *added = gt_arena_allocate(&builder->scratch, sizeof *added);
+            candidate *added = gt_arena_allocate(&context->scratch, sizeof *added);
             if (!added)
                 return;
             *added =
-                (candidate){row, gt_table_find(&builder->opcodes, row->name, strlen(row->name))};
-            gt_table_put(&builder->opcodes, &builder->scratch, row->name, added);
+                (candidate){row, gt_table_find(&context->opcodes, row->name, strlen(row->name))};
+            gt_table_put(&context->opcodes, &context->scratch, row->name, added);
         }
     }
 }
@@ -48,7 +48,7 @@ static bool redirect(gt_decoder *d, size_t first_op, unsigned write) {
 
 static gt_op copy_of(const gt_decoder *d, gt_value from) {
     gt_width width = d->values.items[from].width;
-    return (gt_op){.compute = d->builder->code->isa->copy[width],
+    return (gt_op){.compute = d->context->code->isa->copy[width],
                    .width = width,
                    .flow = GT_FLOW_MOVE,
                    .a = from};
@@ -99,7 +99,7 @@ static void emit_refusal(gt_decoder *d) {
                         ? instruction->modifiers.items[instruction->modifiers.count - 1]
                         : name;
     int size = (int)(last.start + last.size - name.start);
-    gt_arena *arena = &d->builder->code->arena;
+    gt_arena *arena = &d->context->code->arena;
     const char *feature = feature_of(name);
     const char *text = d->lacking ? gt_arena_string(arena, d->lacking)
                        : feature  ? gt_arena_format(arena, "%s (%.*s)", feature, size, name.start)
@@ -118,7 +118,7 @@ static void decode(gt_decoder *d) {
     gt_token name = d->instruction->name;
     size_t first_op = d->ops.count;
     d->lacking = NULL;
-    for (const candidate *c = gt_table_find(&d->builder->opcodes, name.start, name.size); c;
+    for (const candidate *c = gt_table_find(&d->context->opcodes, name.start, name.size); c;
          c = c->next) {
         d->ops.count = first_op;
         d->modifiers_read = d->operands_read = d->write_count = 0;
@@ -136,18 +136,18 @@ static void decode(gt_decoder *d) {
 
 /* A guard becomes a branch around the instruction, or the condition of its jump. */
 static void translate_instruction(gt_decoder *d, size_t position) {
-    const gt_ptx_operand *guard = d->instruction->guard;
+    const gt_ptx_operand *predicate = d->instruction->predicate;
     size_t start = d->ops.count;
-    if (guard) {
-        gt_ptx_operand predicate = *guard;
-        predicate.is_negated = false;
+    if (predicate) {
+        gt_ptx_operand condition = *predicate;
+        condition.is_negated = false;
         gt_decode_emit(d, (gt_op){.kind = GT_OP_BRANCH,
-                                  .a = gt_decode_plain(d, &predicate, GT_PRED),
-                                  .detail = !guard->is_negated,
+                                  .a = gt_decode_plain(d, &condition, GT_PRED),
+                                  .detail = !predicate->is_negated,
                                   .index = position + 1});
     }
     decode(d);
-    if (guard && d->ops.count == start + 2 && d->ops.items[start + 1].kind == GT_OP_JUMP) {
+    if (predicate && d->ops.count == start + 2 && d->ops.items[start + 1].kind == GT_OP_JUMP) {
         d->ops.items[start].index = d->ops.items[--d->ops.count].index;
         d->ops.items[start].detail ^= 1;
     }

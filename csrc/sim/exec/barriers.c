@@ -7,17 +7,17 @@ static uint32_t first_word(const gt_warp *warp, gt_register r, gt_mask lanes) {
     return (uint32_t)gt_warp_lane(warp, r, 4, gt_first_lane(lanes));
 }
 
-static void let_through(gt_warp *warp, gt_strand *strand, const gt_barrier *barrier) {
-    const gt_op *op = strand->op++;
-    strand->state = GT_STRAND_READY;
-    gt_warp_select(warp, strand->frame);
+static void let_through(gt_warp *warp, gt_lane_group *lane_group, const gt_barrier *barrier) {
+    const gt_op *op = lane_group->op++;
+    lane_group->state = GT_LANE_GROUP_READY;
+    gt_warp_select(warp, lane_group->frame);
     if (op->detail == GT_BARRIER_COUNT)
-        gt_warp_broadcast(warp, op, barrier->votes, strand->lanes);
+        gt_warp_broadcast(warp, op, barrier->votes, lane_group->lanes);
     else if (op->detail == GT_BARRIER_AND || op->detail == GT_BARRIER_OR)
         gt_warp_broadcast(warp, op,
                           op->detail == GT_BARRIER_AND ? barrier->votes == barrier->voters
                                                        : barrier->votes > 0,
-                          strand->lanes);
+                          lane_group->lanes);
 }
 
 static void open_if_due(gt_cta *cta, gt_barrier *barrier) {
@@ -34,8 +34,9 @@ static void open_if_due(gt_cta *cta, gt_barrier *barrier) {
     GT_EACH_ACTIVE (number, barrier->warps) {
         gt_warp *warp = &cta->warps[number];
         warp->is_parked = false;
-        for (gt_strand *s = warp->strands; s < warp->strands + warp->strand_count; s++)
-            if (s->state == GT_STRAND_AT_BARRIER)
+        for (gt_lane_group *s = warp->lane_groups; s < warp->lane_groups + warp->lane_group_count;
+             s++)
+            if (s->state == GT_LANE_GROUP_AT_BARRIER)
                 let_through(warp, s, barrier);
     }
     *barrier = (gt_barrier){0};
@@ -43,15 +44,15 @@ static void open_if_due(gt_cta *cta, gt_barrier *barrier) {
 }
 
 static void arrive_if_gathered(gt_warp *warp) {
-    gt_strand *strands = warp->strands, *end = strands + warp->strand_count;
-    for (const gt_strand *s = strands; s < end; s++)
-        if (s->state != GT_STRAND_AT_BARRIER || s->barrier != strands->barrier)
+    gt_lane_group *lane_groups = warp->lane_groups, *end = lane_groups + warp->lane_group_count;
+    for (const gt_lane_group *s = lane_groups; s < end; s++)
+        if (s->state != GT_LANE_GROUP_AT_BARRIER || s->barrier != lane_groups->barrier)
             return;
-    gt_barrier *barrier = &warp->cta->barriers[strands->barrier];
+    gt_barrier *barrier = &warp->cta->barriers[lane_groups->barrier];
     if (warp->observer->arrive)
-        warp->observer->arrive(warp->observer, warp, strands->barrier);
+        warp->observer->arrive(warp->observer, warp, lane_groups->barrier);
     barrier->arrived += GT_LANES;
-    for (gt_strand *s = strands; s < end; s++) {
+    for (gt_lane_group *s = lane_groups; s < end; s++) {
         gt_warp_select(warp, s->frame);
         barrier->expected = first_word(warp, s->op->b, s->lanes);
         if (s->op->detail >= GT_BARRIER_COUNT) {
@@ -83,7 +84,7 @@ bool gt_barrier_join(gt_warp *warp, const gt_op *op, gt_mask lanes) {
         warp->cta->runner->fault.cause = "bad-barrier";
         return false;
     }
-    gt_warp_add(warp, (gt_strand){warp->frame, op, lanes, GT_STRAND_AT_BARRIER, number});
+    gt_warp_add(warp, (gt_lane_group){warp->frame, op, lanes, GT_LANE_GROUP_AT_BARRIER, number});
     arrive_if_gathered(warp);
     return true;
 }

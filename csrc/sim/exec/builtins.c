@@ -12,7 +12,8 @@ static bool allocate(gt_warp *warp, const gt_op *op, gt_mask active) {
         if (!gt_heap_allocate(gt_warp_grid(warp)->heap, sizes[lane], &addresses[lane]))
             return gt_warp_fail(warp, op, active, GT_FAULT_MEMORY, "the device's malloc");
         if (addresses[lane] && warp->observer->use_unset &&
-            !gt_shadow_make(warp->memory, gt_memory_find(warp->memory, addresses[lane]), true))
+            !gt_shadow_make(warp->memory, gt_address_space_find(warp->memory, addresses[lane]),
+                            true))
             return gt_warp_fail(warp, op, active, GT_FAULT_MEMORY, GT_SHADOW_NEED);
     }
     return true;
@@ -21,7 +22,7 @@ static bool allocate(gt_warp *warp, const gt_op *op, gt_mask active) {
 static bool release(gt_warp *warp, const gt_op *op, gt_mask active) {
     const uint64_t *addresses = gt_warp_register(warp, op->a);
     GT_EACH_ACTIVE (lane, active) {
-        gt_region *block = gt_memory_find(warp->memory, addresses[lane]);
+        gt_region *block = gt_address_space_find(warp->memory, addresses[lane]);
         if (addresses[lane] == 0)
             continue;
         if (!block || block->kind != GT_REGION_HEAP || block->address != addresses[lane])
@@ -39,8 +40,8 @@ static bool release(gt_warp *warp, const gt_op *op, gt_mask active) {
 static int find_string(const gt_warp *warp, uint64_t address, const char **string) {
     enum { LONGEST = 500 };
     int length = 0;
-    *string = gt_memory_bytes(warp->memory, address, 1);
-    while (length < LONGEST && gt_memory_bytes(warp->memory, address, length + 1) &&
+    *string = gt_address_space_bytes(warp->memory, address, 1);
+    while (length < LONGEST && gt_address_space_bytes(warp->memory, address, length + 1) &&
            (*string)[length])
         length++;
     *string = *string ? *string : "";

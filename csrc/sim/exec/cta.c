@@ -23,8 +23,9 @@ gt_cta *gt_cta_create(gt_runner *runner) {
     size_t head = sizeof(gt_cta) + warps * sizeof(gt_warp),
            half = (shared_size(grid) + GT_SLACK + 63) / 64 * 64;
     size_t size = head + (half << !!grid->observer->use_unset);
-    gt_cta *cta =
-        gt_room_take(gt_grid_room(grid), size) ? aligned_alloc(alignof(gt_cta), size) : NULL;
+    gt_cta *cta = gt_memory_budget_take(gt_grid_memory_budget(grid), size)
+                      ? aligned_alloc(alignof(gt_cta), size)
+                      : NULL;
     if (!cta)
         return NULL;
     *cta = (gt_cta){.runner = runner, .shared = (char *)cta + head, .warp_count = warps};
@@ -36,7 +37,7 @@ gt_cta *gt_cta_create(gt_runner *runner) {
                           .cta = cta,
                           .isa = grid->code->isa,
                           .patterns = runner->patterns,
-                          .memory = grid->code->package->memory,
+                          .memory = grid->code->linked_ptx->memory,
                           .code = grid->code,
                           .observer = grid->observer,
                           .is_watched = grid->observer->access || grid->observer->use_unset,
@@ -85,20 +86,22 @@ void gt_cta_free(gt_cta *cta) {
     free(cta);
 }
 
-/* Whether a strand shows better than `best` why the block has not ended: it could run, and would
- * before the other; or it waits for its own warp, which the others then wait for. */
-static bool shows_more(const gt_strand *strand, const gt_strand *best, bool in_same_warp) {
-    if (best->state >= GT_STRAND_MEETING || strand->state >= GT_STRAND_MEETING)
-        return strand->state < best->state;
-    return in_same_warp && gt_strand_precedes(strand, best);
+/* Whether a lane group shows better than `best` why the block has not ended: it could run, and
+ * would before the other; or it waits for its own warp, which the others then wait for. */
+static bool shows_more(const gt_lane_group *lane_group, const gt_lane_group *best,
+                       bool in_same_warp) {
+    if (best->state >= GT_LANE_GROUP_WARP_SYNC || lane_group->state >= GT_LANE_GROUP_WARP_SYNC)
+        return lane_group->state < best->state;
+    return in_same_warp && gt_lane_group_precedes(lane_group, best);
 }
 
-/* With no strand left, the grid is too large for its time, and the kernel's start is blamed. */
+/* With no lane group left, the grid is too large for its time, and the kernel's start is blamed. */
 static gt_turn stop(gt_cta *cta, gt_fault_kind kind) {
     gt_warp *blamed = NULL;
-    gt_strand best = {.op = cta->runner->grid->code->functions.items[0]->ops, .lanes = 1};
+    gt_lane_group best = {.op = cta->runner->grid->code->functions.items[0]->ops, .lanes = 1};
     for (gt_warp *warp = cta->warps; warp < cta->warps + cta->warp_count; warp++) {
-        for (const gt_strand *s = warp->strands; s < warp->strands + warp->strand_count; s++) {
+        for (const gt_lane_group *s = warp->lane_groups;
+             s < warp->lane_groups + warp->lane_group_count; s++) {
             if (!blamed || shows_more(s, &best, warp == blamed)) {
                 blamed = warp;
                 best = *s;
@@ -111,14 +114,14 @@ static gt_turn stop(gt_cta *cta, gt_fault_kind kind) {
     gt_warp_fail(blamed, best.op, best.lanes, kind, "%s",
                  kind == GT_FAULT_MEMORY ? "the arrays and their checks" : "");
     if (fault->kind == GT_FAULT_DEADLOCK)
-        fault->cause = best.state == GT_STRAND_MEETING ? "warp-deadlock" : "block-deadlock";
+        fault->cause = best.state == GT_LANE_GROUP_WARP_SYNC ? "warp-deadlock" : "block-deadlock";
     return GT_TURN_FAULTED;
 }
 
 static gt_fault_kind reason_to_stop(const gt_grid *grid) {
     if (grid->observer->calls_off && grid->observer->calls_off(grid->observer))
         return GT_FAULT_CALLED_OFF;
-    if (!gt_room_lasts(gt_grid_room(grid)))
+    if (!gt_memory_budget_lasts(gt_grid_memory_budget(grid)))
         return GT_FAULT_MEMORY;
     return grid->deadline && gt_clock_now() > grid->deadline ? GT_FAULT_TIMEOUT : GT_FAULT_NONE;
 }

@@ -28,7 +28,7 @@ enum { GT_MAX_CHAIN = 12 };
 typedef struct {
     /* The lines of the user's own files that lead there, from the innermost. With none, the first
      * is the outermost of a library's, or NULL. */
-    const gt_ptx_place *chain[GT_MAX_CHAIN];
+    const gt_ptx_location *chain[GT_MAX_CHAIN];
     unsigned depth;
     uint64_t rank; /* of the block, in the order that blocks start */
     uint32_t block[3], thread[3];

@@ -9,13 +9,13 @@
 enum { NEAR = 64 << 10, FAR = 16 << 20, FAR_ON_CHIP = 1 << 20 };
 
 void gt_site_extend(gt_site *site, const gt_op *op) {
-    const gt_ptx_place *place = op && op->source ? op->source->place : NULL;
+    const gt_ptx_location *place = op && op->source ? op->source->place : NULL;
     for (; place && site->depth < GT_MAX_CHAIN; place = place->caller) {
-        const gt_ptx_place *inner = site->depth ? site->chain[site->depth - 1] : NULL;
+        const gt_ptx_location *inner = site->depth ? site->chain[site->depth - 1] : NULL;
         bool is_new = !inner || inner->file != place->file || inner->line != place->line;
-        if (place->file->name && place->line && is_new && !(inner && place->file->is_library)) {
+        if (place->file->name && place->line && is_new && !(inner && place->file->is_third_party)) {
             site->chain[site->depth] = place;
-            site->depth += !place->file->is_library;
+            site->depth += !place->file->is_third_party;
         }
     }
 }
@@ -66,21 +66,21 @@ bool gt_warp_fail_for(gt_warp *warp, const gt_op *op, gt_mask lanes, const char 
     return false;
 }
 
-static bool is_within(gt_target_range range, uint64_t address, uint64_t distance) {
+static bool is_within(gt_resolved_range range, uint64_t address, uint64_t distance) {
     return address - (range.start - distance) < range.size + 2 * distance;
 }
 
 /* Gathers the lanes that miss the range as the first does: on the same side, and as narrowly. */
-static gt_mask gather_strays(gt_warp *warp, const gt_op *op, gt_mask lanes, gt_target_range range,
+static gt_mask gather_strays(gt_warp *warp, const gt_op *op, gt_mask lanes, gt_resolved_range range,
                              uint64_t distance, gt_fault *fault) {
     gt_mask strays = 0;
-    int64_t leader = (int64_t)(gt_target_address(warp, op, gt_first_lane(lanes)) - range.start);
+    int64_t leader = (int64_t)(gt_resolve_address(warp, op, gt_first_lane(lanes)) - range.start);
     *fault = (gt_fault){GT_FAULT_STRAY, .region = range.local ? &range.local->region : range.region,
                         .is_write = op->form.mode != GT_READ, .first = leader, .last = leader};
     GT_EACH_ACTIVE (lane, lanes) {
-        uint64_t address = gt_target_address(warp, op, lane);
+        uint64_t address = gt_resolve_address(warp, op, lane);
         int64_t offset = (int64_t)(address - range.start), last = offset;
-        if (gt_target_holds(range, address, op->form.size) ||
+        if (gt_resolve_holds(range, address, op->form.size) ||
             !is_within(range, address, distance) || (offset < 0) != (leader < 0))
             continue;
         last += op->form.size - 1;
@@ -93,7 +93,7 @@ static gt_mask gather_strays(gt_warp *warp, const gt_op *op, gt_mask lanes, gt_t
     return strays;
 }
 
-static gt_mask reject_strays(gt_warp *warp, const gt_op *op, gt_mask lanes, gt_target_range range,
+static gt_mask reject_strays(gt_warp *warp, const gt_op *op, gt_mask lanes, gt_resolved_range range,
                              uint64_t distance) {
     gt_fault fault;
     gt_mask strays = gather_strays(warp, op, lanes, range, distance, &fault);
@@ -112,7 +112,7 @@ static gt_mask reject_strays(gt_warp *warp, const gt_op *op, gt_mask lanes, gt_t
 static bool blame_wrapped_index(gt_warp *warp, const gt_op *op, gt_mask lane, uint64_t address) {
     for (uint64_t size = 1; size <= 64; size++) {
         uint64_t meant = address - (size << 32);
-        gt_target_range range = gt_target_find(warp, op->form.space, meant);
+        gt_resolved_range range = gt_resolve_find(warp, op->form.space, meant);
         if (!range.region || !range.start || range.start - meant - 1 >= NEAR)
             continue;
         gt_fault *fault = claim_fault(warp);
@@ -137,14 +137,14 @@ gt_mask gt_warp_reject(gt_warp *warp, const gt_op *op, gt_mask lanes) {
                                          [GT_SPACE_SHARED] = " of shared memory",
                                          [GT_SPACE_LOCAL] = " of local memory",
                                          [GT_SPACE_PARAM] = " of the parameters"};
-    uint64_t address = gt_target_address(warp, op, gt_first_lane(lanes));
-    gt_target_range range = gt_target_find(warp, op->form.space, address);
+    uint64_t address = gt_resolve_address(warp, op, gt_first_lane(lanes));
+    gt_resolved_range range = gt_resolve_find(warp, op->form.space, address);
     bool is_on_chip = !range.region || range.region->kind == GT_REGION_SHARED;
     uint64_t far = is_on_chip ? FAR_ON_CHIP : FAR;
     gt_fault_kind kind = GT_FAULT_WILD;
     if (range.start && is_within(range, address, far)) {
-        bool is_inside = gt_target_holds(range, address, op->form.size);
-        if (!gt_target_aligns(range, address, op->form))
+        bool is_inside = gt_resolve_holds(range, address, op->form.size);
+        if (!gt_resolve_aligns(range, address, op->form))
             kind = GT_FAULT_MISALIGNED;
         else if (!is_inside && !(range.region && range.region->kind == GT_REGION_SYSTEM))
             return reject_strays(warp, op, lanes, range,

@@ -10,7 +10,7 @@ static bool lack_memory(gt_warp *warp, const gt_op *op, gt_mask lanes) {
 
 static bool enlarge(const gt_warp *warp, uint32_t (**rows)[GT_LANES], size_t capacity) {
     size_t size = capacity * GT_LANES + GT_SLACK;
-    void *grown = gt_room_take(&warp->memory->room, size) ? realloc(*rows, size) : NULL;
+    void *grown = gt_memory_budget_take(&warp->memory->budget, size) ? realloc(*rows, size) : NULL;
     *rows = grown ? grown : *rows;
     return grown;
 }
@@ -55,7 +55,7 @@ static gt_frame *take_frame(gt_warp *warp, const gt_function *function) {
     size_t size = sizeof *frame + function->register_bytes + GT_REGISTER_UNIT +
                   (warp->observer->use_unset ? gt_unset_bytes(function) : 0);
     size += -size % alignof(gt_frame);
-    if (!gt_room_take(&warp->memory->room, size) ||
+    if (!gt_memory_budget_take(&warp->memory->budget, size) ||
         !(frame = aligned_alloc(alignof(gt_frame), size)))
         return NULL;
     memset(frame, 0, size);
@@ -63,7 +63,7 @@ static gt_frame *take_frame(gt_warp *warp, const gt_function *function) {
     return warp->cta->runner->frames = frame;
 }
 
-/* Adds the strand, but leaves the caller selected. */
+/* Adds the lane group, but leaves the caller selected. */
 static gt_frame *push(gt_warp *warp, const gt_function *function, const gt_op *call, gt_mask lanes,
                       uint32_t extra_bytes) {
     gt_frame *caller = call ? warp->frame : NULL;
@@ -94,7 +94,7 @@ static gt_frame *push(gt_warp *warp, const gt_function *function, const gt_op *c
     frame->local_end = end;
     frame->watch = NULL;
     frame->has_unset = false;
-    gt_warp_add(warp, (gt_strand){frame, function->ops, lanes, GT_STRAND_READY, 0});
+    gt_warp_add(warp, (gt_lane_group){frame, function->ops, lanes, GT_LANE_GROUP_READY, 0});
     return frame;
 }
 
@@ -113,34 +113,35 @@ static void copy_cell(gt_warp *warp, uint32_t to, uint32_t from, uint32_t size, 
     }
 }
 
-static bool fits(const gt_signature *given, const gt_function *function) {
-    const gt_signature *wanted = &function->signature;
+static bool fits(const gt_call_layout *given, const gt_function *function) {
+    const gt_call_layout *wanted = &function->signature;
     bool same = given->count == wanted->count && given->result_count == wanted->result_count;
     for (uint32_t i = 0; same && i < given->count - function->is_variadic; i++)
-        same = (given->cells[i].size + 3) / 4 == (wanted->cells[i].size + 3) / 4;
+        same = (given->slots[i].size + 3) / 4 == (wanted->slots[i].size + 3) / 4;
     return same;
 }
 
 static bool enter(gt_warp *warp, const gt_op *op, const gt_function *function, gt_mask lanes) {
-    const gt_signature *given = &op->site->signature, *wanted = &function->signature;
+    const gt_call_layout *given = &op->site->signature, *wanted = &function->signature;
     if (!fits(given, function))
         return gt_warp_fail(warp, op, lanes, GT_FAULT_WILD,
                             "a call of %s, which has other parameters or another result",
                             function->syntax->name);
     gt_frame *frame = push(warp, function, op, lanes,
-                           function->is_variadic ? given->cells[given->count - 1].size : 0);
+                           function->is_variadic ? given->slots[given->count - 1].size : 0);
     if (!frame)
         return false;
     for (uint32_t i = given->result_count; i < given->count; i++)
-        copy_cell(warp, frame->local_start + wanted->cells[i].offset,
-                  warp->frame->local_start + given->cells[i].offset, given->cells[i].size, lanes);
+        copy_cell(warp, frame->local_start + wanted->slots[i].offset,
+                  warp->frame->local_start + given->slots[i].offset, given->slots[i].size, lanes);
     return true;
 }
 
 static bool call_address(gt_warp *warp, const gt_op *op, uint64_t address, gt_mask lanes) {
     const gt_code *code = gt_warp_grid(warp)->code;
-    uint64_t offset = address - code->package->code.address, number = offset / GT_FUNCTION_SPACING;
-    if (offset % GT_FUNCTION_SPACING || number >= code->package->callees.count)
+    uint64_t offset = address - code->linked_ptx->code.address,
+             number = offset / GT_FUNCTION_SPACING;
+    if (offset % GT_FUNCTION_SPACING || number >= code->linked_ptx->callees.count)
         return gt_warp_fail_for(warp, op, lanes, address ? NULL : "null-call",
                                 "a call, where this module has no function");
     const gt_function *function = number < code->callee_count ? code->by_callee[number] : NULL;
@@ -176,18 +177,18 @@ static void take_out(gt_warp *warp, gt_frame *frame, gt_mask lanes) {
 
 void gt_frame_return(gt_warp *warp, gt_mask lanes) {
     gt_frame *frame = warp->frame, *caller = frame->caller;
-    const gt_signature *wanted = &frame->call->site->signature;
+    const gt_call_layout *wanted = &frame->call->site->signature;
     for (uint32_t i = 0; i < wanted->result_count; i++)
-        copy_cell(warp, caller->local_start + wanted->cells[i].offset,
-                  frame->local_start + frame->function->signature.cells[i].offset,
-                  wanted->cells[i].size, lanes);
+        copy_cell(warp, caller->local_start + wanted->slots[i].offset,
+                  frame->local_start + frame->function->signature.slots[i].offset,
+                  wanted->slots[i].size, lanes);
     const uint64_t unset = UINT64_MAX;
     for (uint32_t i = 0; frame->doubtful & lanes && i < wanted->result_count; i++)
-        for (uint32_t byte = 0; byte < wanted->cells[i].size; byte += 4)
+        for (uint32_t byte = 0; byte < wanted->slots[i].size; byte += 4)
             warp->isa->fill[GT_WORDS](
-                warp->local_unset[(caller->local_start + wanted->cells[i].offset + byte) / 4],
+                warp->local_unset[(caller->local_start + wanted->slots[i].offset + byte) / 4],
                 &unset, NULL, NULL, 0, frame->doubtful & lanes);
-    gt_warp_add(warp, (gt_strand){caller, frame->call + 1, lanes, GT_STRAND_READY, 0});
+    gt_warp_add(warp, (gt_lane_group){caller, frame->call + 1, lanes, GT_LANE_GROUP_READY, 0});
     take_out(warp, frame, lanes);
 }
 

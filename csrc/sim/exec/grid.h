@@ -33,8 +33,8 @@ static inline uint32_t gt_grid_block_size(const gt_grid *grid) {
     return grid->threads[0] * grid->threads[1] * grid->threads[2];
 }
 
-static inline gt_room *gt_grid_room(const gt_grid *grid) {
-    return &grid->code->package->memory->room;
+static inline gt_memory_budget *gt_grid_memory_budget(const gt_grid *grid) {
+    return &grid->code->linked_ptx->memory->budget;
 }
 
 /* Stops at a fault. Of several, that of the earliest block is given. */

@@ -28,16 +28,16 @@ typedef struct {
     const gt_op *op;
     gt_mask lanes;
     enum {
-        GT_STRAND_READY,
-        GT_STRAND_RESTING, /* it seemed to spin, and has no more of this turn */
-        GT_STRAND_MEETING,
-        GT_STRAND_AT_BARRIER,
+        GT_LANE_GROUP_READY,
+        GT_LANE_GROUP_RESTING, /* it seemed to spin, and has no more of this turn */
+        GT_LANE_GROUP_WARP_SYNC,
+        GT_LANE_GROUP_AT_BARRIER,
     } state;
     unsigned barrier;
-} gt_strand;
+} gt_lane_group;
 
 /* The deeper in calls runs first, and then the earlier in the code. */
-static inline bool gt_strand_precedes(const gt_strand *a, const gt_strand *b) {
+static inline bool gt_lane_group_precedes(const gt_lane_group *a, const gt_lane_group *b) {
     return a->frame == b->frame ? a->op < b->op : a->frame->depth > b->frame->depth;
 }
 
@@ -53,13 +53,13 @@ typedef struct {
 
 // NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): what every operation needs comes first
 struct gt_warp {
-    /* These two are those of the strand that runs. */
+    /* These two are those of the lane group that runs. */
     char *bases[2]; /* of a gt_register, by its lowest bit */
     gt_frame *frame;
     gt_cta *cta;
     const gt_isa *isa;
     gt_pattern *patterns; /* the runner's */
-    gt_memory *memory;
+    gt_address_space *memory;
     const gt_code *code;
     gt_observer *observer;
     unsigned number; /* within the block */
@@ -78,15 +78,15 @@ struct gt_warp {
     unsigned repeats, poll_count;
     unsigned long_turns; /* in a row, that ended with all its fuel spent */
 
-    unsigned strand_count; /* not counting one that runs */
-    gt_strand strands[GT_LANES];
+    unsigned lane_group_count; /* not counting one that runs */
+    gt_lane_group lane_groups[GT_LANES];
 
-    /* What each lane brought to its latest meeting. */
+    /* What each lane brought to its latest warp sync. */
     alignas(64) uint64_t offers[GT_LANES];
     gt_mask partners[GT_LANES];
     uint32_t unset_offers[GT_LANES]; /* their shadows, for the lanes in `spoilt_offers` */
     gt_mask spoilt_offers;
-    gt_mask present; /* at the meeting that is being concluded */
+    gt_mask present; /* at the warp sync that is being concluded */
     uint32_t thread[3][GT_LANES];
 };
 
@@ -149,7 +149,7 @@ static inline const gt_grid *gt_warp_grid(const gt_warp *warp) {
 
 /* Why a warp or a block gave up its turn. The later outweighs the earlier. */
 typedef enum {
-    GT_TURN_BLOCKED, /* it has ended, or waits at a barrier or a meeting */
+    GT_TURN_BLOCKED, /* it has ended, or waits at a barrier or a warp sync */
     GT_TURN_RESTING,
     GT_TURN_TIRED,
     GT_TURN_FAULTED,
@@ -163,11 +163,11 @@ void gt_warp_broadcast(gt_warp *warp, const gt_op *op, uint64_t value, gt_mask a
 /* Notes that the warp looked at something that only another thread can change. */
 void gt_warp_poll(gt_warp *warp, const gt_op *op, uint64_t address, uint64_t found);
 
-static inline void gt_warp_add(gt_warp *warp, gt_strand strand) {
-    warp->strands[warp->strand_count++] = strand;
+static inline void gt_warp_add(gt_warp *warp, gt_lane_group lane_group) {
+    warp->lane_groups[warp->lane_group_count++] = lane_group;
 }
 
-/* frames.c. These add the strands that carry on, and return false after a fault. */
+/* frames.c. These add the lane groups that carry on, and return false after a fault. */
 bool gt_frame_start_kernel(gt_warp *warp);
 bool gt_frame_call(gt_warp *warp, const gt_op *op, gt_mask lanes);
 void gt_frame_return(gt_warp *warp, gt_mask lanes);
@@ -176,9 +176,9 @@ void gt_frame_abandon(gt_warp *warp, gt_frame *frame, gt_mask lanes);
 /* Makes the current frame's local memory end there. New bytes are poisoned. */
 bool gt_frame_resize(gt_warp *warp, const gt_op *op, gt_mask lanes, uint64_t end);
 
-/* warp_sync.c. gt_meeting_join is true if the lanes may go straight on. */
-bool gt_meeting_join(gt_warp *warp, const gt_op *op, gt_mask lanes);
-void gt_meeting_settle(gt_warp *warp);
+/* warp_sync.c. gt_warp_sync_join is true if the lanes may go straight on. */
+bool gt_warp_sync_join(gt_warp *warp, const gt_op *op, gt_mask lanes);
+void gt_warp_sync_settle(gt_warp *warp);
 
 /* barriers.c */
 bool gt_barrier_join(gt_warp *warp, const gt_op *op, gt_mask lanes);

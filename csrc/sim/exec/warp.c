@@ -1,14 +1,14 @@
 /* Runs a warp for one turn.
  *
- * Its lanes are divided into strands. The one that precedes the others runs until it catches up
- * with another, parts, or has to wait. A strand that seems to spin is set aside for the rest of the
- * turn, since it may be waiting for one of the others. */
+ * Its lanes are divided into lane groups. The one that precedes the others runs until it catches up
+ * with another, parts, or has to wait. A lane group that seems to spin is set aside for the rest of
+ * the turn, since it may be waiting for one of the others. */
 #include "sim/shadow/register_shadow.h"
 
 enum {
     FUEL = 4096,     /* backward jumps and calls, in a turn */
     POLL_FUEL = 16,  /* what a poll counts for in its block's turn */
-    MAX_REPEATS = 4, /* polls that found nothing new, before a strand rests */
+    MAX_REPEATS = 4, /* polls that found nothing new, before a lane group rests */
     PATIENCE = 256,  /* turns of a loop with no sign of spinning, before it rests all the same */
 };
 
@@ -39,20 +39,20 @@ void gt_warp_poll(gt_warp *warp, const gt_op *op, uint64_t address, uint64_t fou
     warp->polls[warp->poll_count++ % GT_POLLS] = sign;
 }
 
-/* Takes the next strand to run off the list, joined with any at the same place. `limit` is where it
- * would catch up with another. */
-static bool pick(gt_warp *warp, gt_strand *picked, const gt_op **limit) {
-    const gt_strand *best = NULL, *end = warp->strands + warp->strand_count;
-    for (const gt_strand *s = warp->strands; s < end; s++)
-        if (s->state == GT_STRAND_READY && (!best || gt_strand_precedes(s, best)))
+/* Takes the next lane group to run off the list, joined with any at the same place. `limit` is
+ * where it would catch up with another. */
+static bool pick(gt_warp *warp, gt_lane_group *picked, const gt_op **limit) {
+    const gt_lane_group *best = NULL, *end = warp->lane_groups + warp->lane_group_count;
+    for (const gt_lane_group *s = warp->lane_groups; s < end; s++)
+        if (s->state == GT_LANE_GROUP_READY && (!best || gt_lane_group_precedes(s, best)))
             best = s;
     if (!best)
         return false;
     *picked = *best;
     *limit = NULL;
-    warp->strand_count = 0;
-    for (const gt_strand *s = warp->strands; s < end; s++) {
-        bool is_rival = s->state == GT_STRAND_READY && s->frame == picked->frame;
+    warp->lane_group_count = 0;
+    for (const gt_lane_group *s = warp->lane_groups; s < end; s++) {
+        bool is_rival = s->state == GT_LANE_GROUP_READY && s->frame == picked->frame;
         if (is_rival && s->op == picked->op) {
             picked->lanes |= s->lanes;
             continue;
@@ -64,21 +64,22 @@ static bool pick(gt_warp *warp, gt_strand *picked, const gt_op **limit) {
     return true;
 }
 
-/* Pays for a backward jump or a call. False if the strand must stop, and then says in what state.
+/* Pays for a backward jump or a call. False if the lane group must stop, and then says in what
+ * state.
  */
-static bool refuel(turn *t, gt_strand *strand) {
+static bool refuel(turn *t, gt_lane_group *lane_group) {
     gt_warp *warp = t->warp;
     warp->cta->fuel_used++;
     if (--t->fuel > 0 && warp->repeats < MAX_REPEATS)
         return true;
     bool is_spent = t->fuel <= 0;
     if (!is_spent || warp->poll_count != t->polls_before || warp->long_turns >= PATIENCE) {
-        strand->state = GT_STRAND_RESTING;
+        lane_group->state = GT_LANE_GROUP_RESTING;
         warp->repeats = 0;
     }
     if (is_spent) {
         t->is_tired = true;
-        t->fuel = strand->state == GT_STRAND_RESTING ? FUEL : 0;
+        t->fuel = lane_group->state == GT_LANE_GROUP_RESTING ? FUEL : 0;
         t->polls_before = warp->poll_count;
     }
     return false;
@@ -86,7 +87,7 @@ static bool refuel(turn *t, gt_strand *strand) {
 
 /* Returns the lanes that may carry the operation out. */
 static inline gt_mask track(gt_warp *warp, gt_mask *masks, const gt_op *op, gt_mask lanes) {
-    if (op->flow == GT_FLOW_NONE || op->kind == GT_OP_MEET)
+    if (op->flow == GT_FLOW_NONE || op->kind == GT_OP_WARP_SYNC)
         return gt_unset_prepare(warp, op, lanes);
     if (!warp->frame->has_unset)
         return lanes;
@@ -101,17 +102,17 @@ static void leave(gt_warp *warp, gt_mask lanes) {
     gt_frame_abandon(warp, warp->frame, lanes);
     warp->live &= ~lanes;
     warp->cta->has_advanced = true;
-    gt_meeting_settle(warp);
+    gt_warp_sync_settle(warp);
     gt_barrier_settle(warp);
 }
 
-/* The operations after which a strand may not go on. False after a fault. */
+/* The operations after which a lane group may not go on. False after a fault. */
 static bool hand_over(turn *t, const gt_op *op, gt_mask lanes) {
     gt_warp *warp = t->warp;
     if (op->kind == GT_OP_CALL) {
         if (!gt_frame_call(warp, op, lanes))
             return false;
-        refuel(t, &warp->strands[warp->strand_count - 1]);
+        refuel(t, &warp->lane_groups[warp->lane_group_count - 1]);
     } else if (op->kind == GT_OP_BARRIER) {
         if (!gt_barrier_join(warp, op, lanes))
             return false;
@@ -124,15 +125,15 @@ static bool hand_over(turn *t, const gt_op *op, gt_mask lanes) {
     return true;
 }
 
-/* Returns where the lanes in `*lanes` go next. Those that go further ahead become a strand. */
+/* Returns where the lanes in `*lanes` go next. Those that go further ahead become a lane group. */
 static inline const gt_op *branch(gt_warp *warp, const gt_op *op, gt_mask *lanes,
                                   const gt_op **limit) {
     gt_mask taken = (*(const gt_mask *)gt_warp_register(warp, op->a) ^ -op->detail) & *lanes;
     if (taken == 0 || taken == *lanes)
         return taken ? op->target : op + 1;
     bool goes_back = op->target <= op;
-    gt_strand later = {warp->frame, goes_back ? op + 1 : op->target,
-                       goes_back ? *lanes & ~taken : taken, GT_STRAND_READY, 0};
+    gt_lane_group later = {warp->frame, goes_back ? op + 1 : op->target,
+                           goes_back ? *lanes & ~taken : taken, GT_LANE_GROUP_READY, 0};
     gt_warp_add(warp, later);
     *lanes &= ~later.lanes;
     *limit = *limit && *limit < later.op ? *limit : later.op;
@@ -141,10 +142,10 @@ static inline const gt_op *branch(gt_warp *warp, const gt_op *op, gt_mask *lanes
 
 /* False after a fault. `masks` are register_shadow.h's, or NULL. */
 static inline __attribute__((always_inline)) bool
-run_strand(turn *t, const gt_op *op, gt_mask lanes, const gt_op *limit, gt_mask *masks) {
+run_lane_group(turn *t, const gt_op *op, gt_mask lanes, const gt_op *limit, gt_mask *masks) {
     gt_warp *warp = t->warp;
     alignas(64) uint64_t scratch[GT_LANES];
-    gt_strand strand = {warp->frame, .state = GT_STRAND_READY};
+    gt_lane_group lane_group = {warp->frame, .state = GT_LANE_GROUP_READY};
     while (op != limit) {
         gt_mask able = masks ? track(warp, masks, op, lanes) : lanes;
         if (op->kind == GT_OP_COMPUTE) {
@@ -167,51 +168,51 @@ run_strand(turn *t, const gt_op *op, gt_mask lanes, const gt_op *limit, gt_mask 
         } else if (op->kind == GT_OP_BRANCH || op->kind == GT_OP_JUMP) {
             const gt_op *from = op;
             op = op->kind == GT_OP_JUMP ? op->target : branch(warp, op, &lanes, &limit);
-            if (op <= from ? !refuel(t, &strand) : limit && op > limit)
+            if (op <= from ? !refuel(t, &lane_group) : limit && op > limit)
                 break;
-        } else if (op->kind == GT_OP_MEET) {
-            if (!gt_meeting_join(warp, op++, lanes))
+        } else if (op->kind == GT_OP_WARP_SYNC) {
+            if (!gt_warp_sync_join(warp, op++, lanes))
                 return true;
         } else {
             return hand_over(t, op, lanes);
         }
     }
-    strand.op = op;
-    strand.lanes = lanes;
-    gt_warp_add(warp, strand);
+    lane_group.op = op;
+    lane_group.lanes = lanes;
+    gt_warp_add(warp, lane_group);
     return true;
 }
 
 static bool run_plain(turn *t, const gt_op *op, gt_mask lanes, const gt_op *limit) {
-    return run_strand(t, op, lanes, limit, NULL);
+    return run_lane_group(t, op, lanes, limit, NULL);
 }
 
 static bool run_tracked(turn *t, const gt_op *op, gt_mask lanes, const gt_op *limit) {
-    return run_strand(t, op, lanes, limit, gt_unset_masks(t->warp->frame));
+    return run_lane_group(t, op, lanes, limit, gt_unset_masks(t->warp->frame));
 }
 
 gt_turn gt_warp_run(gt_warp *warp) {
     if (!warp->has_started && !gt_frame_start_kernel(warp))
         return GT_TURN_FAULTED;
     warp->has_started = true;
-    for (unsigned i = 0; i < warp->strand_count; i++)
-        if (warp->strands[i].state == GT_STRAND_RESTING)
-            warp->strands[i].state = GT_STRAND_READY;
+    for (unsigned i = 0; i < warp->lane_group_count; i++)
+        if (warp->lane_groups[i].state == GT_LANE_GROUP_RESTING)
+            warp->lane_groups[i].state = GT_LANE_GROUP_READY;
     turn t = {warp, FUEL, warp->poll_count, false};
-    gt_strand strand;
+    gt_lane_group lane_group;
     const gt_op *limit;
-    while (t.fuel > 0 && pick(warp, &strand, &limit)) {
-        gt_warp_select(warp, strand.frame);
-        if (!(warp->observer->use_unset ? run_tracked : run_plain)(&t, strand.op, strand.lanes,
-                                                                   limit))
+    while (t.fuel > 0 && pick(warp, &lane_group, &limit)) {
+        gt_warp_select(warp, lane_group.frame);
+        if (!(warp->observer->use_unset ? run_tracked : run_plain)(&t, lane_group.op,
+                                                                   lane_group.lanes, limit))
             return GT_TURN_FAULTED;
     }
     warp->long_turns = t.is_tired && warp->long_turns < PATIENCE ? warp->long_turns + 1 : 0;
     if (t.is_tired)
         return GT_TURN_TIRED;
     gt_turn outcome = t.fuel > 0 ? GT_TURN_BLOCKED : GT_TURN_RESTING;
-    for (unsigned i = 0; i < warp->strand_count; i++)
-        if (warp->strands[i].state == GT_STRAND_RESTING)
+    for (unsigned i = 0; i < warp->lane_group_count; i++)
+        if (warp->lane_groups[i].state == GT_LANE_GROUP_RESTING)
             outcome = GT_TURN_RESTING;
     return outcome;
 }

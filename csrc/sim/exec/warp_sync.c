@@ -23,11 +23,11 @@ static void conclude(gt_warp *warp, const gt_op *op, gt_mask lanes, gt_mask pres
         op->act(warp, op, lanes);
     if (op->act && warp->observer->use_unset)
         gt_unset_conclude(warp, op, lanes);
-    if (warp->observer->meet)
-        warp->observer->meet(warp->observer, warp, op, lanes);
+    if (warp->observer->warp_sync)
+        warp->observer->warp_sync(warp->observer, warp, op, lanes);
 }
 
-bool gt_meeting_join(gt_warp *warp, const gt_op *op, gt_mask lanes) {
+bool gt_warp_sync_join(gt_warp *warp, const gt_op *op, gt_mask lanes) {
     offer(warp, op, lanes);
     gt_mask awaited = 0;
     GT_EACH_ACTIVE (lane, lanes == warp->live ? 0 : lanes)
@@ -36,16 +36,17 @@ bool gt_meeting_join(gt_warp *warp, const gt_op *op, gt_mask lanes) {
         conclude(warp, op, lanes, lanes);
         return true;
     }
-    gt_warp_add(warp, (gt_strand){warp->frame, op, lanes, GT_STRAND_MEETING, 0});
-    gt_meeting_settle(warp);
+    gt_warp_add(warp, (gt_lane_group){warp->frame, op, lanes, GT_LANE_GROUP_WARP_SYNC, 0});
+    gt_warp_sync_settle(warp);
     return false;
 }
 
 static gt_mask find_complete(const gt_warp *warp) {
     uint32_t kinds[GT_LANES];
     gt_mask waiting = 0, complete = 0;
-    for (const gt_strand *s = warp->strands; s < warp->strands + warp->strand_count; s++) {
-        gt_mask lanes = s->state == GT_STRAND_MEETING ? s->lanes : 0;
+    for (const gt_lane_group *s = warp->lane_groups; s < warp->lane_groups + warp->lane_group_count;
+         s++) {
+        gt_mask lanes = s->state == GT_LANE_GROUP_WARP_SYNC ? s->lanes : 0;
         waiting |= lanes;
         GT_EACH_ACTIVE (lane, lanes)
             kinds[lane] = s->op->detail;
@@ -63,18 +64,18 @@ static gt_mask find_complete(const gt_warp *warp) {
     return complete;
 }
 
-void gt_meeting_settle(gt_warp *warp) {
+void gt_warp_sync_settle(gt_warp *warp) {
     gt_mask complete = find_complete(warp);
-    for (unsigned i = 0, count = warp->strand_count; complete && i < count; i++) {
-        gt_strand *strand = &warp->strands[i], freed = *strand;
+    for (unsigned i = 0, count = warp->lane_group_count; complete && i < count; i++) {
+        gt_lane_group *lane_group = &warp->lane_groups[i], freed = *lane_group;
         if (!(freed.lanes &= complete))
             continue;
         gt_warp_select(warp, freed.frame);
         conclude(warp, freed.op++, freed.lanes, complete);
-        freed.state = GT_STRAND_READY;
-        if ((strand->lanes &= ~complete))
+        freed.state = GT_LANE_GROUP_READY;
+        if ((lane_group->lanes &= ~complete))
             gt_warp_add(warp, freed);
         else
-            *strand = freed;
+            *lane_group = freed;
     }
 }

@@ -9,7 +9,7 @@
 #include "sim/memory/resolve.h"
 
 /* A cluster is one block here, so its shared memory is the block's. */
-static inline gt_space gt_reach_space(gt_decoder *d) {
+static inline gt_space gt_addressing_space(gt_decoder *d) {
     static const gt_space spaces[] = {
         GT_SPACE_GENERIC, GT_SPACE_GLOBAL, GT_SPACE_CONST, GT_SPACE_LOCAL, GT_SPACE_SHARED,
         GT_SPACE_SHARED,  GT_SPACE_SHARED, GT_SPACE_PARAM, GT_SPACE_PARAM, GT_SPACE_PARAM};
@@ -17,22 +17,23 @@ static inline gt_space gt_reach_space(gt_decoder *d) {
                                           "param param::entry param::func")];
 }
 
-static inline unsigned gt_reach_vector_length(gt_decoder *d) {
+static inline unsigned gt_addressing_vector_length(gt_decoder *d) {
     return 1u << (1 + gt_decode_choice(d, "v2 v4 v8"));
 }
 
 /* Of a vector's next element. It wraps round, as addresses do. */
-static inline int64_t gt_reach_next_offset(const gt_op *op) {
+static inline int64_t gt_addressing_next_offset(const gt_op *op) {
     return (int64_t)((uint64_t)op->offset + op->form.size);
 }
 
 /* Reads the space, the order and the scope, and passes over hints to the caches. */
-static inline gt_form gt_reach_form(gt_decoder *d, gt_access_mode mode, gt_memory_order usual) {
+static inline gt_form gt_addressing_form(gt_decoder *d, gt_access_mode mode,
+                                         gt_memory_order usual) {
     static const gt_scope scopes[] = {GT_SCOPE_DEVICE, GT_SCOPE_BLOCK, GT_SCOPE_BLOCK,
                                       GT_SCOPE_DEVICE, GT_SCOPE_SYSTEM};
     int order = gt_decode_choice(d, "weak volatile relaxed acquire release acq_rel sc");
     gt_form form = {.mode = mode,
-                    .space = gt_reach_space(d),
+                    .space = gt_addressing_space(d),
                     .order = order < 0 ? usual : (gt_memory_order)order,
                     .scope = scopes[1 + gt_decode_choice(d, "cta cluster gpu sys")]};
     form.scope = form.order == GT_ORDER_VOLATILE ? GT_SCOPE_SYSTEM : form.scope;
@@ -44,15 +45,15 @@ static inline gt_form gt_reach_form(gt_decoder *d, gt_access_mode mode, gt_memor
 }
 
 /* To be called once the address has settled the space. */
-static inline void gt_reach_note(gt_decoder *d, gt_form form) {
-    d->builder->code->communicates |= form.order != GT_ORDER_WEAK && form.space <= GT_SPACE_GLOBAL;
-    d->builder->code->orders_finely |= form.order >= GT_ORDER_ACQUIRE;
+static inline void gt_addressing_note(gt_decoder *d, gt_form form) {
+    d->context->code->communicates |= form.order != GT_ORDER_WEAK && form.space <= GT_SPACE_GLOBAL;
+    d->context->code->orders_finely |= form.order >= GT_ORDER_ACQUIRE;
 }
 
 #ifdef GT_ISA_AVX2
 /* The low words of eight lanes' `base + bias`. Their high words are added to `*highs`, in any
  * order. */
-static inline __m256i gt_reach_narrow(const uint64_t *base, __m256i bias, __m256i *highs) {
+static inline __m256i gt_addressing_narrow(const uint64_t *base, __m256i bias, __m256i *highs) {
     __m256 first = _mm256_castsi256_ps(_mm256_add_epi64(((const __m256i *)base)[0], bias));
     __m256 second = _mm256_castsi256_ps(_mm256_add_epi64(((const __m256i *)base)[1], bias));
     *highs = _mm256_or_si256(*highs, _mm256_castps_si256(_mm256_shuffle_ps(first, second, 0xdd)));
@@ -61,18 +62,18 @@ static inline __m256i gt_reach_narrow(const uint64_t *base, __m256i bias, __m256
 }
 
 /* Finds all the lanes' offsets, eight to a vector, and returns whether every one is in order. */
-static inline __attribute__((always_inline)) bool gt_reach_all(const void *base, bool is_word,
-                                                               uint64_t bias, uint32_t limit,
-                                                               unsigned alignment,
-                                                               __m256i offsets[4]) {
+static inline __attribute__((always_inline)) bool gt_addressing_all(const void *base, bool is_word,
+                                                                    uint64_t bias, uint32_t limit,
+                                                                    unsigned alignment,
+                                                                    __m256i offsets[4]) {
     __m256i highs = _mm256_setzero_si256(), any = highs, most = _mm256_set1_epi32((int)limit);
     const __m256i bound = most;
 #pragma GCC unroll 4
     for (size_t i = 0; i < 4; i++) {
         offsets[i] =
             is_word ? _mm256_add_epi32(((const __m256i *)base)[i], _mm256_set1_epi32((int)bias))
-                    : gt_reach_narrow((const uint64_t *)base + 8 * i,
-                                      _mm256_set1_epi64x((long long)bias), &highs);
+                    : gt_addressing_narrow((const uint64_t *)base + 8 * i,
+                                           _mm256_set1_epi64x((long long)bias), &highs);
         any = _mm256_or_si256(any, offsets[i]);
         most = _mm256_max_epu32(most, offsets[i]);
     }
@@ -85,14 +86,14 @@ static inline __attribute__((always_inline)) bool gt_reach_all(const void *base,
 /* Finds the lanes' offsets from `start`, and returns the lanes in which that is misaligned or above
  * `limit`, which is below 2^31. */
 static inline __attribute__((always_inline)) gt_mask
-gt_reach_offsets(const gt_warp *warp, const gt_op *op, uint64_t start, uint32_t limit,
-                 unsigned alignment, uint32_t *offsets) {
+gt_addressing_offsets(const gt_warp *warp, const gt_op *op, uint64_t start, uint32_t limit,
+                      unsigned alignment, uint32_t *offsets) {
     const void *base = gt_warp_register(warp, op->a);
     uint64_t bias = (uint64_t)op->offset - start;
 #ifdef GT_ISA_AVX2
     if (op->form.base == GT_BASE_WORD
-            ? gt_reach_all(base, true, bias, limit, alignment, (__m256i *)offsets)
-            : gt_reach_all(base, false, bias, limit, alignment, (__m256i *)offsets))
+            ? gt_addressing_all(base, true, bias, limit, alignment, (__m256i *)offsets)
+            : gt_addressing_all(base, false, bias, limit, alignment, (__m256i *)offsets))
         return 0;
 #endif
     uint32_t odd = alignment - 1;
@@ -119,29 +120,30 @@ bool GT_ISA(watch)(gt_warp *warp, const gt_access *access);
 /* Fills in an access for the first of the lanes and all others that reach the same region. Returns
  * false if that lane cannot go ahead. */
 static inline __attribute__((always_inline)) bool
-gt_reach_resolve(gt_warp *warp, const gt_op *op, gt_mask lanes, gt_access *access) {
+gt_addressing_resolve(gt_warp *warp, const gt_op *op, gt_mask lanes, gt_access *access) {
     enum { SPAN = 1 << 30 }; /* on each side of the first lane, in a region too large for offsets */
-    uint64_t address = gt_target_address(warp, op, gt_first_lane(lanes));
-    gt_target_range range = gt_target_find(warp, op->form.space, address);
-    range.size = gt_target_extent(range, op->form);
-    if (!gt_target_holds(range, address, op->form.size) ||
-        !gt_target_aligns(range, address, op->form) || !gt_target_allows(range, op->form.mode))
+    uint64_t address = gt_resolve_address(warp, op, gt_first_lane(lanes));
+    gt_resolved_range range = gt_resolve_find(warp, op->form.space, address);
+    range.size = gt_resolve_extent(range, op->form);
+    if (!gt_resolve_holds(range, address, op->form.size) ||
+        !gt_resolve_aligns(range, address, op->form) || !gt_resolve_allows(range, op->form.mode))
         return false;
-    uint64_t offset = address - range.start, room = range.size - op->form.size;
+    uint64_t offset = address - range.start, budget = range.size - op->form.size;
     access->origin = offset < SPAN ? 0 : (offset - SPAN / 2) & ~(uint64_t)63;
     access->op = op;
     access->region = range.region;
     access->host = range.host + access->origin;
     access->lanes = lanes;
-    room -= access->origin;
+    budget -= access->origin;
     uint32_t own = (uint32_t)(offset - access->origin);
     if (op->form.base == GT_BASE_FRAME) {
         GT_EACH_LANE (lane)
             access->offsets[lane] = own;
     } else {
-        uint32_t limit = room < INT32_MAX ? (uint32_t)room : INT32_MAX;
-        access->lanes &= ~gt_reach_offsets(warp, op, range.start + access->origin, limit,
-                                           gt_target_alignment(range, op->form), access->offsets);
+        uint32_t limit = budget < INT32_MAX ? (uint32_t)budget : INT32_MAX;
+        access->lanes &=
+            ~gt_addressing_offsets(warp, op, range.start + access->origin, limit,
+                                   gt_resolve_alignment(range, op->form), access->offsets);
         if (access->lanes != GT_ALL_LANES)
             GT_EACH_LANE (lane) {
                 uint32_t keep = gt_lanes_spread(access->lanes, lane);
@@ -153,7 +155,7 @@ gt_reach_resolve(gt_warp *warp, const gt_op *op, gt_mask lanes, gt_access *acces
 }
 
 /* Lanes that are left out of a read get the poison. Returns them, or 0 after a fault. */
-static inline gt_mask gt_reach_reject(gt_warp *warp, const gt_op *op, gt_mask lanes) {
+static inline gt_mask gt_addressing_reject(gt_warp *warp, const gt_op *op, gt_mask lanes) {
     gt_mask rejected = gt_warp_reject(warp, op, lanes);
     if (op->d != GT_NO_REGISTER)
         gt_warp_broadcast(warp, op, GT_POISON * 0x100000001, rejected);
@@ -164,6 +166,6 @@ static inline gt_mask gt_reach_reject(gt_warp *warp, const gt_op *op, gt_mask la
 extern gt_action *const GT_ISA(loads)[], *const GT_ISA(stores)[];
 
 /* load_store.c: the load or the store of a .param variable of 4 or 8 bytes. */
-gt_op GT_ISA(cell_access)(gt_access_mode mode, gt_cell cell);
+gt_op GT_ISA(cell_access)(gt_access_mode mode, gt_param_slot slot);
 
 #endif

@@ -111,17 +111,17 @@ static inline __attribute__((always_inline)) bool update(gt_warp *warp, const gt
 
 /* An atomic that changes nothing, such as a failed attempt at a lock, is a poll. */
 static bool atomic(gt_warp *warp, const gt_op *op, gt_mask active) {
-    uint64_t address = gt_target_address(warp, op, gt_first_lane(active));
+    uint64_t address = gt_resolve_address(warp, op, gt_first_lane(active));
     uint64_t offer = gt_warp_lane(warp, op->b, op->form.size, gt_first_lane(active));
     bool has_changed = false;
     gt_access access;
     for (gt_mask rest = active; rest; rest &= ~access.lanes) {
         bool is_alone = op->form.update >= GT_UPDATE_COMPARE_AND_SWAP && warp->is_watched;
-        if (gt_reach_resolve(warp, op, is_alone ? rest & -rest : rest, &access))
+        if (gt_addressing_resolve(warp, op, is_alone ? rest & -rest : rest, &access))
             has_changed |= op->form.size == 4   ? update(warp, &access, 4)
                            : op->form.size == 8 ? update(warp, &access, 8)
                                                 : update(warp, &access, 2);
-        else if (!(access.lanes = gt_reach_reject(warp, op, rest)))
+        else if (!(access.lanes = gt_addressing_reject(warp, op, rest)))
             return false;
     }
     if (has_changed) {
@@ -144,26 +144,27 @@ static bool is_known(operation which, gt_ptx_type type) {
 }
 
 static bool decode_atomic(gt_decoder *d, int has_result) {
-    gt_op op = {
-        .act = atomic, .kind = GT_OP_ACT, .form = gt_reach_form(d, GT_UPDATE, GT_ORDER_RELAXED)};
+    gt_op op = {.act = atomic,
+                .kind = GT_OP_ACT,
+                .form = gt_addressing_form(d, GT_UPDATE, GT_ORDER_RELAXED)};
     int which = gt_decode_choice(d, OPERATIONS);
-    unsigned length = gt_reach_vector_length(d), first = has_result ? 1 : 0;
+    unsigned length = gt_addressing_vector_length(d), first = has_result ? 1 : 0;
     gt_ptx_type type = gt_decode_type(d, 0);
     gt_decode_has(d, "noftz");
     if (which < 0 || !is_known(which, type) || gt_decode_item_count(d, first + 1) != length)
         return false;
     gt_decode_address(d, first, &op);
-    gt_reach_note(d, op.form);
+    gt_addressing_note(d, op.form);
     op.detail = (uint32_t)which + 256 * type;
     static const gt_update updates[MAX + 1] = {[AND] = GT_UPDATE_AND,
                                                [OR] = GT_UPDATE_OR,
                                                [EXCHANGE] = GT_UPDATE_EXCHANGE,
                                                [COMPARE_AND_SWAP] = GT_UPDATE_COMPARE_AND_SWAP};
     op.form.update = updates[which];
-    d->builder->code->swaps |= which == COMPARE_AND_SWAP;
+    d->context->code->swaps |= which == COMPARE_AND_SWAP;
     op.width = gt_width_of(type);
     op.form.size = (uint8_t)(gt_ptx_type_bits(type) / 8);
-    for (unsigned i = 0; i < length; i++, op.offset = gt_reach_next_offset(&op)) {
+    for (unsigned i = 0; i < length; i++, op.offset = gt_addressing_next_offset(&op)) {
         op.form.alignment = (uint8_t)(op.form.size * (i ? 1 : length));
         op.b = gt_decode_read_item(d, first + 1, i, type);
         op.c = which == COMPARE_AND_SWAP ? gt_decode_read(d, first + 2, type) : 0;
@@ -189,11 +190,11 @@ static bool decode_fence(gt_decoder *d, int usual_order) {
         gt_decode_ignore(d, "");
         return true; /* these order accesses of kinds that the interpreter lacks */
     }
-    gt_op op = {.act = fence, .kind = GT_OP_ACT, .form = gt_reach_form(d, 0, usual_order)};
+    gt_op op = {.act = fence, .kind = GT_OP_ACT, .form = gt_addressing_form(d, 0, usual_order)};
     gt_decode_has(d, "gl");
     gt_decode_ignore(d, "sync_restrict::");
-    d->builder->code->orders_finely = true;
-    d->builder->code->communicates |= op.form.scope != GT_SCOPE_BLOCK;
+    d->context->code->orders_finely = true;
+    d->context->code->communicates |= op.form.scope != GT_SCOPE_BLOCK;
     gt_decode_emit(d, op);
     return true;
 }

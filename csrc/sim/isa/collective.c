@@ -5,7 +5,7 @@
 #include "sim/exec/machine.h"
 #include "sim/isa/families.h"
 
-/* A meeting's `detail` is its kind, plus MODE times its mode. */
+/* A warp sync's `detail` is its kind, plus MODE times its mode. */
 enum { WARP_BARRIER, SHUFFLE, VOTE, MATCH, REDUCE, ELECT, MODE = 8 };
 enum { UP, DOWN, BUTTERFLY, INDEX };
 enum { ALL, ANY, UNIFORM, BALLOT };
@@ -67,7 +67,7 @@ static uint32_t reduce(const gt_warp *warp, unsigned mode, gt_mask group) {
     return total;
 }
 
-/* What a lane gets, of a meeting other than a shuffle. */
+/* What a lane gets, of a warp sync other than a shuffle. */
 static uint32_t outcome(const gt_warp *warp, unsigned kind, unsigned mode, unsigned lane) {
     gt_mask group = warp->partners[lane] & warp->present;
     if (kind == REDUCE)
@@ -96,12 +96,12 @@ static bool combine(gt_warp *warp, const gt_op *op, gt_mask active) {
 }
 
 /* The mask is the last operand. */
-static gt_value meet(gt_decoder *d, unsigned kind, int mode, gt_value offer, gt_value extra) {
+static gt_value warp_sync(gt_decoder *d, unsigned kind, int mode, gt_value offer, gt_value extra) {
     if (mode < 0 || !gt_decode_has(d, "sync"))
         gt_decode_refuse(d);
     gt_value mask = gt_decode_read(d, gt_decode_operand_count(d) - 1, GT_B32);
     gt_op op = {.act = kind == SHUFFLE ? shuffle : combine,
-                .kind = GT_OP_MEET,
+                .kind = GT_OP_WARP_SYNC,
                 .width = GT_WORDS,
                 .detail = kind + MODE * (unsigned)mode,
                 .a = offer,
@@ -111,7 +111,7 @@ static gt_value meet(gt_decoder *d, unsigned kind, int mode, gt_value offer, gt_
     op.flow = kind == SHUFFLE             ? GT_FLOW_MOVE
               : kind == VOTE && mode >= 0 ? votes[mode]
                                           : GT_FLOW_MIX;
-    d->builder->code->orders_finely |= kind == WARP_BARRIER;
+    d->context->code->orders_finely |= kind == WARP_BARRIER;
     if (kind != WARP_BARRIER)
         return gt_decode_produce(d, op);
     op.act = NULL;
@@ -139,13 +139,13 @@ static bool decode_shfl(gt_decoder *d, GT_UNUSED int variant) {
         return false;
     gt_value b = gt_decode_read(d, 2, GT_B32), c = gt_decode_read(d, 3, GT_B32);
     gt_value sources = gt_decode_step(d, (gt_step){finders[mode], GT_WORDS, .a = b, .b = c});
-    gt_value value = meet(d, SHUFFLE, mode, gt_decode_read(d, 1, GT_B32), sources);
+    gt_value value = warp_sync(d, SHUFFLE, mode, gt_decode_read(d, 1, GT_B32), sources);
     return write_pair(d, value, is_in_range, sources);
 }
 
 static bool decode_vote(gt_decoder *d, GT_UNUSED int variant) {
     int mode = gt_decode_choice(d, "all any uni ballot");
-    gt_value value = meet(d, VOTE, mode, gt_decode_read(d, 1, GT_PRED), 0);
+    gt_value value = warp_sync(d, VOTE, mode, gt_decode_read(d, 1, GT_PRED), 0);
     gt_ptx_type type = gt_decode_type(d, 0);
     gt_decode_write(d, 0, type, mode == BALLOT ? value : test(d, is_not_zero, value));
     return true;
@@ -155,7 +155,7 @@ static bool decode_match(gt_decoder *d, GT_UNUSED int variant) {
     int mode = gt_decode_choice(d, "all any");
     gt_ptx_type type = gt_decode_type(d, 0);
     gt_value offer = gt_decode_read(d, 1, type);
-    gt_value value = meet(d, MATCH, mode < 0 ? mode : mode + 2 * (type == GT_B64), offer, 0);
+    gt_value value = warp_sync(d, MATCH, mode < 0 ? mode : mode + 2 * (type == GT_B64), offer, 0);
     return write_pair(d, value, is_not_zero, value);
 }
 
@@ -165,12 +165,12 @@ static bool decode_redux(gt_decoder *d, GT_UNUSED int variant) {
     if (mode < 0 || gt_ptx_type_class(type) == 'f')
         return false;
     mode += type == GT_S32 ? SIGNED : 0;
-    gt_decode_write(d, 0, type, meet(d, REDUCE, mode, gt_decode_read(d, 1, type), 0));
+    gt_decode_write(d, 0, type, warp_sync(d, REDUCE, mode, gt_decode_read(d, 1, type), 0));
     return true;
 }
 
 static bool decode_elect(gt_decoder *d, GT_UNUSED int variant) {
-    gt_value leader = meet(d, ELECT, 0, 0, 0);
+    gt_value leader = warp_sync(d, ELECT, 0, 0, 0);
     return write_pair(d, leader, is_own_lane, leader);
 }
 
@@ -188,7 +188,7 @@ static bool decode_activemask(gt_decoder *d, GT_UNUSED int variant) {
 /* barrier = (".sync" | ".arrive") number ["," threads] | ".red" result, number, [threads,] vote */
 static bool decode_barrier(gt_decoder *d, int is_aligned) {
     if (gt_decode_has(d, "warp")) {
-        meet(d, WARP_BARRIER, 0, 0, 0);
+        warp_sync(d, WARP_BARRIER, 0, 0, 0);
         return true;
     }
     if (gt_decode_has(d, "cluster")) {
@@ -206,7 +206,7 @@ static bool decode_barrier(gt_decoder *d, int is_aligned) {
     if (count == 2 + 2 * reduces)
         op.b = gt_decode_read(d, reduces + 1, GT_U32);
     op.is_aligned = is_aligned;
-    d->builder->code->orders_finely |= op.b != 0;
+    d->context->code->orders_finely |= op.b != 0;
     if (!reduces) {
         gt_decode_emit(d, op);
         return true;

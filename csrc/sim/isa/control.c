@@ -55,7 +55,7 @@ static bool decode_ret(gt_decoder *d, int exits) {
 }
 
 /* Appends the cells of "(a, b)", if that operand is such a list, and steps past it. */
-static void read_cells(gt_decoder *d, unsigned *operand, gt_signature *signature) {
+static void read_cells(gt_decoder *d, unsigned *operand, gt_call_layout *signature) {
     if (*operand >= gt_decode_operand_count(d) ||
         d->instruction->operands.items[*operand].kind != GT_OPERAND_LIST)
         return;
@@ -63,15 +63,15 @@ static void read_cells(gt_decoder *d, unsigned *operand, gt_signature *signature
     ++*operand;
     for (const gt_ptx_operand *item = list.items; item < list.items + list.count; item++) {
         if (item->kind == GT_OPERAND_VARIABLE && gt_decode_is_in_frame(d, item->variable))
-            signature->cells[signature->count++] =
-                (gt_cell){(uint32_t)item->variable->address, (uint32_t)item->variable->size};
+            signature->slots[signature->count++] =
+                (gt_param_slot){(uint32_t)item->variable->address, (uint32_t)item->variable->size};
         else
             gt_decode_lack(d, "a call that passes its arguments in registers");
     }
 }
 
 /* The driver's functions become actions, between loads and a store of their .param variables. */
-static void call_builtin(gt_decoder *d, const char *name, const gt_signature *signature) {
+static void call_builtin(gt_decoder *d, const char *name, const gt_call_layout *signature) {
     const gt_builtin *builtin = gt_builtin_find(name);
     if (!builtin || signature->count - signature->result_count < builtin->argument_count ||
         signature->result_count != builtin->has_result) {
@@ -81,13 +81,13 @@ static void call_builtin(gt_decoder *d, const char *name, const gt_signature *si
     gt_op op = {.act = builtin->act, .kind = GT_OP_ACT, .width = GT_LONGS};
     gt_value *arguments[] = {&op.a, &op.b, &op.c};
     for (unsigned i = 0; i < builtin->argument_count && i < 3; i++) {
-        gt_op load = GT_ISA(cell_access)(GT_READ, signature->cells[signature->result_count + i]);
+        gt_op load = GT_ISA(cell_access)(GT_READ, signature->slots[signature->result_count + i]);
         *arguments[i] = gt_decode_extend(d, gt_decode_produce(d, load),
                                          load.width == GT_LONGS ? GT_U64 : GT_U32, GT_LONGS);
     }
-    d->builder->code->communicates |= !builtin->exits;
+    d->context->code->communicates |= !builtin->exits;
     if (builtin->has_result) {
-        gt_op store = GT_ISA(cell_access)(GT_WRITE, signature->cells[0]);
+        gt_op store = GT_ISA(cell_access)(GT_WRITE, signature->slots[0]);
         store.b = gt_decode_produce(d, op);
         op = store;
     }
@@ -99,12 +99,12 @@ static void call_builtin(gt_decoder *d, const char *name, const gt_signature *si
 /* call = [ "(" results ")" "," ] callee [ "," "(" arguments ")" ] [ "," prototype ] */
 static bool decode_call(gt_decoder *d, GT_UNUSED int variant) {
     gt_decode_has(d, "uni");
-    gt_arena *arena = &d->builder->code->arena;
+    gt_arena *arena = &d->context->code->arena;
     size_t most = 0;
     for (unsigned i = 0; i < gt_decode_operand_count(d); i++)
         most += gt_decode_item_count(d, i);
     gt_call_site *site = gt_arena_allocate(arena, sizeof *site);
-    if (!site || !(site->signature.cells = gt_arena_allocate(arena, most * sizeof(gt_cell))))
+    if (!site || !(site->signature.slots = gt_arena_allocate(arena, most * sizeof(gt_param_slot))))
         return false;
     unsigned operand = 0;
     read_cells(d, &operand, &site->signature);
@@ -115,8 +115,8 @@ static bool decode_call(gt_decoder *d, GT_UNUSED int variant) {
     if (callee->kind != GT_OPERAND_FUNCTION) {
         gt_decode_operand(d, operand);
         op.a = gt_decode_plain(d, callee, GT_U64);
-        d->builder->calls_indirectly = true;
-    } else if (!(site->function = gt_builder_function(d->builder, callee->function))) {
+        d->context->calls_indirectly = true;
+    } else if (!(site->function = gt_code_context_function(d->context, callee->function))) {
         call_builtin(d, callee->function->name, &site->signature);
         return true;
     } else if (site->function->syntax->is_kernel) {

@@ -14,6 +14,6 @@ GT_ARITHMETIC_FAMILIES(GT_DECLARE_FAMILY)
 GT_MACHINE_FAMILIES(GT_DECLARE_FAMILY)
 
 /* fast_paths.c */
-void GT_ISA(take_shortcuts)(gt_op *ops, const gt_graph *graph);
+void GT_ISA(use_fast_paths)(gt_op *ops, const gt_cfg *cfg);
 
 #endif

@@ -23,12 +23,12 @@ static inline __attribute__((always_inline)) bool find(const gt_warp *warp, cons
     const void *base = gt_warp_register(warp, op->a);
     uint64_t address = is_word ? *(const uint32_t *)base + (uint32_t)op->offset
                                : *(const uint64_t *)base + (uint64_t)op->offset;
-    gt_target_range range = gt_target_find(warp, space, address);
+    gt_resolved_range range = gt_resolve_find(warp, space, address);
     found->host = range.host;
     found->limit = (uint32_t)range.size - 4;
-    return range.size - 4 <= INT32_MAX && gt_target_allows(range, mode) &&
-           gt_reach_all(base, is_word, op->offset - range.start, found->limit, op->form.alignment,
-                        found->offsets);
+    return range.size - 4 <= INT32_MAX && gt_resolve_allows(range, mode) &&
+           gt_addressing_all(base, is_word, op->offset - range.start, found->limit,
+                             op->form.alignment, found->offsets);
 }
 
 static inline uint32_t least_of(__m256i lanes) {
@@ -170,8 +170,8 @@ static void choose_load(gt_op *op, const handlers *own, gt_op **leaders) {
 }
 
 /* A pattern lasts while its register keeps its value, and the same lanes run straight on. */
-void GT_ISA(take_shortcuts)(gt_op *ops, const gt_graph *graph) {
-    for (const gt_node *node = graph->nodes; node < graph->nodes + graph->count; node++) {
+void GT_ISA(use_fast_paths)(gt_op *ops, const gt_cfg *cfg) {
+    for (const gt_basic_block *node = cfg->nodes; node < cfg->nodes + cfg->count; node++) {
         gt_op *leaders[GT_PATTERNS] = {0};
         for (gt_op *op = ops + node->first; op < ops + node->end; op++) {
             const handlers *own = handlers_for(op);
@@ -186,6 +186,6 @@ void GT_ISA(take_shortcuts)(gt_op *ops, const gt_graph *graph) {
     }
 }
 #else
-void GT_ISA(take_shortcuts)(GT_UNUSED gt_op *ops, GT_UNUSED const gt_graph *graph) {
+void GT_ISA(use_fast_paths)(GT_UNUSED gt_op *ops, GT_UNUSED const gt_cfg *cfg) {
 }
 #endif

@@ -7,8 +7,8 @@ static inline __attribute__((always_inline)) bool load(gt_warp *warp, const gt_o
     gt_access access;
     gt_lane_values spare, *result = gt_warp_register(warp, op->d);
     for (gt_mask rest = active; rest; rest &= ~access.lanes) {
-        if (!gt_reach_resolve(warp, op, rest, &access)) {
-            if (!(access.lanes = gt_reach_reject(warp, op, rest)))
+        if (!gt_addressing_resolve(warp, op, rest, &access)) {
+            if (!(access.lanes = gt_addressing_reject(warp, op, rest)))
                 return false;
             continue;
         }
@@ -25,9 +25,9 @@ static inline __attribute__((always_inline)) bool store(gt_warp *warp, const gt_
     gt_access access;
     const gt_lane_values *values = gt_warp_register(warp, op->b);
     for (gt_mask rest = active; rest; rest &= ~access.lanes) {
-        if (gt_reach_resolve(warp, op, rest, &access))
+        if (gt_addressing_resolve(warp, op, rest, &access))
             gt_transfer_write(&access, access.host, size, values);
-        else if (!(access.lanes = gt_reach_reject(warp, op, rest)))
+        else if (!(access.lanes = gt_addressing_reject(warp, op, rest)))
             return false;
     }
     return true;
@@ -53,7 +53,7 @@ gt_action *const GT_ISA(stores)[] = {[1] = store_1, [2] = store_2, [4] = store_4
 /* A load that can see what another thread has just stored. */
 static bool poll(gt_warp *warp, const gt_op *op, gt_mask active) {
     unsigned lane = gt_first_lane(active);
-    uint64_t address = gt_target_address(warp, op, lane);
+    uint64_t address = gt_resolve_address(warp, op, lane);
     if (!GT_ISA(loads)[op->form.size](warp, op, active))
         return false;
     const gt_lane_values *found = gt_warp_register(warp, op->d);
@@ -76,7 +76,7 @@ static const char *find_parameter(gt_decoder *d, const gt_op *op, unsigned size)
     if (d->is_refused || op->form.space != GT_SPACE_PARAM ||
         address->list.items[0].kind != GT_OPERAND_VARIABLE)
         return NULL;
-    const gt_region *parameters = d->builder->code->parameters;
+    const gt_region *parameters = d->context->code->parameters;
     uint64_t offset = address->list.items[0].variable->address + address->list.items[0].value;
     return offset <= parameters->size && size <= parameters->size - offset
                ? parameters->host + offset
@@ -85,11 +85,11 @@ static const char *find_parameter(gt_decoder *d, const gt_op *op, unsigned size)
 
 /* Reads the modifiers and the address, and returns the number of elements, or 0. */
 static unsigned decode_common(gt_decoder *d, gt_access_mode mode, gt_op *op, gt_ptx_type *type) {
-    *op = (gt_op){.kind = GT_OP_ACT, .form = gt_reach_form(d, mode, GT_ORDER_WEAK)};
+    *op = (gt_op){.kind = GT_OP_ACT, .form = gt_addressing_form(d, mode, GT_ORDER_WEAK)};
     gt_decode_choice(d, "ca cg cs lu wb wt");
     gt_decode_has(d, "nc");
     gt_decode_has(d, "mmio");
-    unsigned length = gt_reach_vector_length(d), data = mode == GT_READ ? 0 : 1;
+    unsigned length = gt_addressing_vector_length(d), data = mode == GT_READ ? 0 : 1;
     if ((*type = gt_decode_type(d, 0)) == GT_B128) {
         *type = GT_B64;
         length *= 2;
@@ -101,12 +101,12 @@ static unsigned decode_common(gt_decoder *d, gt_access_mode mode, gt_op *op, gt_
     gt_decode_address(d, 1 - data, op);
     if (op->form.space == GT_SPACE_PARAM && !d->function->syntax->is_kernel)
         op->form.space = GT_SPACE_LOCAL; /* by a register, as for a packed struct */
-    gt_reach_note(d, op->form);
+    gt_addressing_note(d, op->form);
     op->form.alignment = (uint8_t)(op->form.size * length);
     /* A library's generic code serves many addresses, of which the optimiser may have widened some.
      */
     if (d->instruction->alignment > op->form.alignment &&
-        !d->instruction->place->file->is_library) {
+        !d->instruction->place->file->is_third_party) {
         op->form.alignment = (uint8_t)d->instruction->alignment;
         op->form.was_split = true;
     }
@@ -114,7 +114,7 @@ static unsigned decode_common(gt_decoder *d, gt_access_mode mode, gt_op *op, gt_
 }
 
 static void step_to_next_element(gt_op *op) {
-    op->offset = gt_reach_next_offset(op);
+    op->offset = gt_addressing_next_offset(op);
     op->form.alignment = op->form.size;
 }
 
@@ -156,7 +156,7 @@ static bool decode_store(gt_decoder *d, GT_UNUSED int variant) {
  * may use it, as Thrust's transform does. */
 static bool decode_copy(gt_decoder *d, GT_UNUSED int variant) {
     uint64_t size = 0, wanted;
-    if (!d->builder->code->is_librarys || !gt_decode_has(d, "async"))
+    if (!d->context->code->is_third_party || !gt_decode_has(d, "async"))
         return false;
     if (gt_decode_choice(d, "commit_group wait_group wait_all") >= 0)
         return gt_decode_operand_count(d) == 0 || gt_decode_literal(d, 0, &wanted);
@@ -182,12 +182,12 @@ static bool decode_copy(gt_decoder *d, GT_UNUSED int variant) {
     return true;
 }
 
-gt_op GT_ISA(cell_access)(gt_access_mode mode, gt_cell cell) {
-    unsigned size = cell.size == 8 ? 8 : 4;
+gt_op GT_ISA(cell_access)(gt_access_mode mode, gt_param_slot slot) {
+    unsigned size = slot.size == 8 ? 8 : 4;
     return (gt_op){.act = (mode == GT_READ ? GT_ISA(loads) : GT_ISA(stores))[size],
                    .kind = GT_OP_ACT,
                    .width = size == 8 ? GT_LONGS : GT_WORDS,
-                   .offset = cell.offset,
+                   .offset = slot.offset,
                    .form = {mode, GT_SPACE_LOCAL, GT_BASE_FRAME, .size = size, .alignment = 4}};
 }
 

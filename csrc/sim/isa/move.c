@@ -42,7 +42,7 @@ static void unpack(gt_decoder *d, gt_value value, unsigned bits, unsigned first,
 
 /* A .b128 register is a list of two, so such a move is two of 64 bits. */
 static bool decode_mov(gt_decoder *d, GT_UNUSED int variant) {
-    unsigned length = gt_reach_vector_length(d);
+    unsigned length = gt_addressing_vector_length(d);
     gt_ptx_type type = gt_decode_type(d, 0);
     unsigned to = gt_decode_item_count(d, 0), from = gt_decode_item_count(d, 1);
     unsigned bits = gt_ptx_type_bits(type), pieces = type == GT_B128 ? 2 : 1;
@@ -69,7 +69,7 @@ static uint64_t window_of(gt_space space) {
 
 static bool decode_cvta(gt_decoder *d, GT_UNUSED int variant) {
     bool to_space = gt_decode_has(d, "to");
-    gt_space space = gt_reach_space(d);
+    gt_space space = gt_addressing_space(d);
     if (!space || gt_decode_type(d, 0) != GT_U64)
         return false;
     gt_value address = gt_decode_read(d, 1, GT_U64);
@@ -88,7 +88,7 @@ static bool is_in_space(gt_warp *warp, const gt_op *op, gt_mask active) {
     gt_mask holds = 0;
     GT_EACH_ACTIVE (lane, active) {
         uint64_t window = addresses[lane] >> GT_WINDOW_BITS << GT_WINDOW_BITS;
-        const gt_region *region = gt_memory_find(warp->memory, addresses[lane]);
+        const gt_region *region = gt_address_space_find(warp->memory, addresses[lane]);
         bool is_parameter = region == gt_warp_grid(warp)->code->parameters;
         gt_space space = window == GT_SHARED_WINDOW                     ? GT_SPACE_SHARED
                          : window == GT_LOCAL_WINDOW                    ? GT_SPACE_LOCAL
@@ -104,7 +104,7 @@ static bool is_in_space(gt_warp *warp, const gt_op *op, gt_mask active) {
 
 static bool decode_isspacep(gt_decoder *d, GT_UNUSED int variant) {
     gt_op op = {
-        .act = is_in_space, .kind = GT_OP_ACT, .width = GT_FLAGS, .detail = gt_reach_space(d)};
+        .act = is_in_space, .kind = GT_OP_ACT, .width = GT_FLAGS, .detail = gt_addressing_space(d)};
     op.a = gt_decode_read(d, 1, GT_U64);
     gt_decode_write(d, 0, GT_PRED, gt_decode_produce(d, op));
     return true;

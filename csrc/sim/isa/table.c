@@ -75,5 +75,5 @@ const gt_isa GT_ISA(table) = {
     .extend = {NULL, extend_to_word, extend_to_long},
     .narrow = narrow,
     .invert = invert,
-    .take_shortcuts = GT_ISA(take_shortcuts),
+    .use_fast_paths = GT_ISA(use_fast_paths),
 };

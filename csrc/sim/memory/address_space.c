@@ -21,34 +21,34 @@ static gt_region freed = {.kind = GT_REGION_FREED};
 
 /* The host's program and heap lie outside the device's addresses, and as a rule its mappings do
  * too. But Linux puts those lower for a process that starts with no limit on its stack. */
-gt_status gt_memory_open(gt_memory *memory, uint64_t own_limit, gt_error *error) {
+gt_status gt_address_space_open(gt_address_space *memory, uint64_t own_limit, gt_error *error) {
     void *mapping = mmap(NULL, PAGE, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (mapping == MAP_FAILED)
         return GT_FAIL_MEMORY(error);
     munmap(mapping, PAGE);
-    *memory = (gt_memory){.granules = calloc(GT_GRANULES, sizeof(gt_region *)),
-                          .next = FIRST_GRANULE,
-                          .host_granule = (uintptr_t)mapping >> GT_GRANULE_BITS};
-    gt_room_open(&memory->room, "", own_limit);
-    memory->capacity = memory->room.total / 2;
+    *memory = (gt_address_space){.granules = calloc(GT_GRANULES, sizeof(gt_region *)),
+                                 .next = FIRST_GRANULE,
+                                 .host_granule = (uintptr_t)mapping >> GT_GRANULE_BITS};
+    gt_memory_budget_open(&memory->budget, "", own_limit);
+    memory->capacity = memory->budget.total / 2;
     return memory->granules ? GT_OK : GT_FAIL_MEMORY(error);
 }
 
-static const char *source_of_limit(const gt_room *room) {
-    return room->total == room->own_limit ? "that GPUTEST_CPU_MEMORY_MB allows"
-           : room->group_count            ? "that this container or cgroup has"
-                                          : "that this machine has";
+static const char *source_of_limit(const gt_memory_budget *budget) {
+    return budget->total == budget->own_limit ? "that GPUTEST_CPU_MEMORY_MB allows"
+           : budget->group_count              ? "that this container or cgroup has"
+                                              : "that this machine has";
 }
 
-gt_status gt_memory_lack(const gt_memory *memory, const char *need, gt_error *error) {
+gt_status gt_address_space_lack(const gt_address_space *memory, const char *need, gt_error *error) {
     return GT_FAIL(error, GT_ERROR_LAUNCH,
                    "the cpu backend is out of memory for %s: too little is left of the %" PRIu64
                    " MiB %s. Use smaller arrays, fewer threads or fewer checks, or run fewer "
                    "tests at once",
-                   need, memory->room.total >> 20, source_of_limit(&memory->room));
+                   need, memory->budget.total >> 20, source_of_limit(&memory->budget));
 }
 
-uint64_t gt_memory_indent(uint64_t number, unsigned granule_bits) {
+uint64_t gt_address_space_indent(uint64_t number, unsigned granule_bits) {
     uint64_t granule = (uint64_t)1 << granule_bits;
     return granule * 3 / 8 + (number * 0x9e3779b97f4a7c15 >> 40) % (granule / 4 / PAGE) * PAGE;
 }
@@ -58,7 +58,7 @@ static size_t granules_for(uint64_t size) {
     return (size_t)((size + (3u << GT_GRANULE_BITS) / 4) >> GT_GRANULE_BITS) + 1;
 }
 
-static bool is_vacant(const gt_memory *memory, size_t first, size_t count) {
+static bool is_vacant(const gt_address_space *memory, size_t first, size_t count) {
     if (first < memory->host_granule + HOST_REACH &&
         first + count + HOST_REACH > memory->host_granule)
         return false;
@@ -68,20 +68,20 @@ static bool is_vacant(const gt_memory *memory, size_t first, size_t count) {
     return true;
 }
 
-static void assign(gt_memory *memory, const gt_region *region, gt_region *owner) {
+static void assign(gt_address_space *memory, const gt_region *region, gt_region *owner) {
     for (size_t i = 0; i < granules_for(region->size); i++)
         memory->granules[(region->address >> GT_GRANULE_BITS) + i] = owner;
 }
 
-gt_status gt_memory_map(gt_memory *memory, gt_region *region, gt_error *error) {
+gt_status gt_address_space_map(gt_address_space *memory, gt_region *region, gt_error *error) {
     size_t count = granules_for(region->size), span = GT_GRANULES - FIRST_GRANULE;
     for (size_t tries = 0; tries < span; tries++) {
         size_t first = memory->next;
         bool fits = is_vacant(memory, first, count);
         memory->next = FIRST_GRANULE + (first - FIRST_GRANULE + STRIDE + fits * (count - 1)) % span;
         if (fits) {
-            region->address =
-                ((uint64_t)first << GT_GRANULE_BITS) + gt_memory_indent(first, GT_GRANULE_BITS);
+            region->address = ((uint64_t)first << GT_GRANULE_BITS) +
+                              gt_address_space_indent(first, GT_GRANULE_BITS);
             assign(memory, region, region);
             return GT_OK;
         }
@@ -92,15 +92,15 @@ gt_status gt_memory_map(gt_memory *memory, gt_region *region, gt_error *error) {
                    span);
 }
 
-void gt_memory_unmap(gt_memory *memory, gt_region *region) {
+void gt_address_space_unmap(gt_address_space *memory, gt_region *region) {
     if (region->address)
         assign(memory, region, region->kind == GT_REGION_SYSTEM ? NULL : &freed);
     gt_shadow_drop(region);
     region->address = 0;
 }
 
-gt_status gt_memory_allocate(gt_memory *memory, gt_region_kind kind, uint64_t size, bool cleared,
-                             gt_region **allocated, gt_error *error) {
+gt_status gt_address_space_allocate(gt_address_space *memory, gt_region_kind kind, uint64_t size,
+                                    bool cleared, gt_region **allocated, gt_error *error) {
     enum { HEADER = 128 };
     _Static_assert(sizeof(gt_region) <= HEADER, "the bytes follow the region");
     if (size > memory->capacity - memory->used)
@@ -108,15 +108,15 @@ gt_status gt_memory_allocate(gt_memory *memory, gt_region_kind kind, uint64_t si
                        "the cpu backend is out of memory: cannot add %" PRIu64
                        " bytes to the %" PRIu64 " in use. Its limit is %" PRIu64
                        ", half of the memory %s. Use smaller arrays, or free some",
-                       size, memory->used, memory->capacity, source_of_limit(&memory->room));
+                       size, memory->used, memory->capacity, source_of_limit(&memory->budget));
     size_t total = HEADER + size + GT_SLACK;
-    gt_region *region = !gt_room_take(&memory->room, total) ? NULL
-                        : cleared                           ? calloc(total, 1)
-                                                            : malloc(total);
+    gt_region *region = !gt_memory_budget_take(&memory->budget, total) ? NULL
+                        : cleared                                      ? calloc(total, 1)
+                                                                       : malloc(total);
     if (!region)
-        return gt_memory_lack(memory, "an array or a variable", error);
+        return gt_address_space_lack(memory, "an array or a variable", error);
     *region = (gt_region){.size = size, .host = (char *)region + HEADER, .kind = kind};
-    gt_status status = gt_memory_map(memory, region, error);
+    gt_status status = gt_address_space_map(memory, region, error);
     if (status != GT_OK) {
         free(region);
         return status;
@@ -130,7 +130,7 @@ static size_t lead_of(const gt_region *region) {
     return region->address % (size_t)sysconf(_SC_PAGESIZE);
 }
 
-bool gt_memory_share(gt_region *region, bool keeps_bytes) {
+bool gt_address_space_share(gt_region *region, bool keeps_bytes) {
     char *wanted = (char *)(uintptr_t)region->address; // NOLINT(performance-no-int-to-ptr)
     size_t lead = lead_of(region), size = lead + region->size + GT_SLACK;
     char *pages =
@@ -146,16 +146,16 @@ bool gt_memory_share(gt_region *region, bool keeps_bytes) {
     return true;
 }
 
-void gt_memory_free(gt_memory *memory, gt_region *region) {
-    if (gt_memory_is_shared(region))
+void gt_address_space_free(gt_address_space *memory, gt_region *region) {
+    if (gt_address_space_is_shared(region))
         munmap(region->host - lead_of(region), lead_of(region) + region->size + GT_SLACK);
     memory->used -= region->size;
-    gt_memory_unmap(memory, region);
+    gt_address_space_unmap(memory, region);
     free(region);
 }
 
-char *gt_memory_bytes(const gt_memory *memory, uint64_t address, uint64_t size) {
-    const gt_region *region = gt_memory_find(memory, address);
+char *gt_address_space_bytes(const gt_address_space *memory, uint64_t address, uint64_t size) {
+    const gt_region *region = gt_address_space_find(memory, address);
     if (!region || size > region->size || address - region->address > region->size - size)
         return NULL;
     return region->host + (address - region->address);

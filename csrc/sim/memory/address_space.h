@@ -57,50 +57,50 @@ typedef struct gt_region {
     void *watch, *history; /* the observer's own */
 } gt_region;
 
-/* Start with gt_memory_open. It lasts as long as the process. */
+/* Start with gt_address_space_open. It lasts as long as the process. */
 typedef struct {
     gt_region **granules;
     size_t next;
     size_t host_granule;     /* of the host's mappings; no region goes near it */
     uint64_t capacity, used; /* by regions with bytes of their own */
-    gt_room room;            /* for those, and all that a launch needs besides */
+    gt_memory_budget budget; /* for those, and all that a launch needs besides */
     gt_region *shadowed;
-} gt_memory;
+} gt_address_space;
 
-/* `own_limit` is gt_room's. Regions may fill half of the room's total. */
-gt_status gt_memory_open(gt_memory *memory, uint64_t own_limit, gt_error *error);
+/* `own_limit` is gt_memory_budget's. Regions may fill half of the room's total. */
+gt_status gt_address_space_open(gt_address_space *memory, uint64_t own_limit, gt_error *error);
 
 /* The error for a lack of room. `need` completes "out of memory for ...". */
-gt_status gt_memory_lack(const gt_memory *memory, const char *need, gt_error *error);
+gt_status gt_address_space_lack(const gt_address_space *memory, const char *need, gt_error *error);
 
 /* Gives an address to a region that the caller owns. Unmapping one that has none does nothing. */
-gt_status gt_memory_map(gt_memory *memory, gt_region *region, gt_error *error);
-void gt_memory_unmap(gt_memory *memory, gt_region *region);
+gt_status gt_address_space_map(gt_address_space *memory, gt_region *region, gt_error *error);
+void gt_address_space_unmap(gt_address_space *memory, gt_region *region);
 
 /* A mapped region with bytes of its own, which are zero if `cleared` and else anything. */
-gt_status gt_memory_allocate(gt_memory *memory, gt_region_kind kind, uint64_t size, bool cleared,
-                             gt_region **allocated, gt_error *error);
-void gt_memory_free(gt_memory *memory, gt_region *region);
+gt_status gt_address_space_allocate(gt_address_space *memory, gt_region_kind kind, uint64_t size,
+                                    bool cleared, gt_region **allocated, gt_error *error);
+void gt_address_space_free(gt_address_space *memory, gt_region *region);
 
 /* Moves an allocated region's bytes, or leaves zeros, so that the host finds them at the device's
  * address. False if that is taken. */
-bool gt_memory_share(gt_region *region, bool keeps_bytes);
+bool gt_address_space_share(gt_region *region, bool keeps_bytes);
 
-static inline bool gt_memory_is_shared(const gt_region *region) {
+static inline bool gt_address_space_is_shared(const gt_region *region) {
     return (uintptr_t)region->host == region->address;
 }
 
 /* The region that the address is in or near, or NULL. */
-static inline gt_region *gt_memory_find(const gt_memory *memory, uint64_t address) {
+static inline gt_region *gt_address_space_find(const gt_address_space *memory, uint64_t address) {
     return address >> GT_GRANULE_BITS < GT_GRANULES ? memory->granules[address >> GT_GRANULE_BITS]
                                                     : NULL;
 }
 
 /* NULL unless all the bytes are in one region. */
-char *gt_memory_bytes(const gt_memory *memory, uint64_t address, uint64_t size);
+char *gt_address_space_bytes(const gt_address_space *memory, uint64_t address, uint64_t size);
 
 /* Where the region with this number starts in its granule: near the middle, and differently for
  * each number, so that no round distance leads from one region to another. */
-uint64_t gt_memory_indent(uint64_t number, unsigned granule_bits);
+uint64_t gt_address_space_indent(uint64_t number, unsigned granule_bits);
 
 #endif

@@ -14,7 +14,8 @@ bool gt_heap_allocate(gt_heap *heap, uint64_t size, uint64_t *address) {
     *address = 0;
     if (size > CAPACITY || cost_of(size) > CAPACITY - heap->used)
         return true;
-    if (gt_memory_allocate(heap->memory, GT_REGION_HEAP, size, false, &block, &ignored) != GT_OK)
+    if (gt_address_space_allocate(heap->memory, GT_REGION_HEAP, size, false, &block, &ignored) !=
+        GT_OK)
         return false;
     heap->used += cost_of(size);
     gt_poison(block->host, size);
@@ -24,5 +25,5 @@ bool gt_heap_allocate(gt_heap *heap, uint64_t size, uint64_t *address) {
 
 void gt_heap_free(gt_heap *heap, gt_region *block) {
     heap->used -= cost_of(block->size);
-    gt_memory_free(heap->memory, block);
+    gt_address_space_free(heap->memory, block);
 }

@@ -5,7 +5,7 @@
 #include "sim/memory/address_space.h"
 
 typedef struct {
-    gt_memory *memory;
+    gt_address_space *memory;
     uint64_t used;
 } gt_heap;
 

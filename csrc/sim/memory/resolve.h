@@ -11,9 +11,9 @@ typedef struct {
     char *host;
     gt_local *local; /* the variable that a local address was made from, if known */
     uint32_t first;  /* its offset in the thread's local memory */
-} gt_target_range;
+} gt_resolved_range;
 
-static inline uint64_t gt_target_address(const gt_warp *warp, const gt_op *op, unsigned lane) {
+static inline uint64_t gt_resolve_address(const gt_warp *warp, const gt_op *op, unsigned lane) {
     const void *base = gt_warp_register(warp, op->a);
     if (op->form.base == GT_BASE_WORD)
         return (uint32_t)(((const uint32_t *)base)[lane] + (uint64_t)op->offset);
@@ -23,11 +23,11 @@ static inline uint64_t gt_target_address(const gt_warp *warp, const gt_op *op, u
 }
 
 /* A recursive function has the variable in several frames, and the nearest is meant. */
-static inline gt_target_range gt_target_find_local(const gt_warp *warp, uint64_t window,
-                                                   uint64_t address) {
+static inline gt_resolved_range gt_resolve_find_local(const gt_warp *warp, uint64_t window,
+                                                      uint64_t address) {
     uint64_t number = (address - window) >> GT_LOCAL_BITS, nearest = UINT64_MAX;
     uint64_t bottom = window + (number << GT_LOCAL_BITS) + GT_LOCAL_START;
-    gt_target_range range = {0, warp->frame->local_end, .host = (char *)warp->local};
+    gt_resolved_range range = {0, warp->frame->local_end, .host = (char *)warp->local};
     const gt_code *code = warp->code;
     if (number == 0 || number > code->locals.count) {
         range.start = number ? 0 : bottom;
@@ -52,8 +52,8 @@ static inline gt_target_range gt_target_find_local(const gt_warp *warp, uint64_t
     return range;
 }
 
-static inline __attribute__((always_inline)) gt_target_range
-gt_target_find(const gt_warp *warp, gt_space space, uint64_t address) {
+static inline __attribute__((always_inline)) gt_resolved_range
+gt_resolve_find(const gt_warp *warp, gt_space space, uint64_t address) {
     uint64_t window = 0;
     if (space == GT_SPACE_GENERIC) {
         window = address >> GT_WINDOW_BITS << GT_WINDOW_BITS;
@@ -62,47 +62,47 @@ gt_target_find(const gt_warp *warp, gt_space space, uint64_t address) {
                                              : GT_SPACE_GLOBAL;
     }
     if (space == GT_SPACE_LOCAL)
-        return gt_target_find_local(warp, window, address);
+        return gt_resolve_find_local(warp, window, address);
     if (space != GT_SPACE_SHARED) {
-        gt_region *region = gt_memory_find(warp->memory, address);
-        return region
-                   ? (gt_target_range){region->address, region->size, region, .host = region->host}
-                   : (gt_target_range){0};
+        gt_region *region = gt_address_space_find(warp->memory, address);
+        return region ? (gt_resolved_range){region->address, region->size, region,
+                                            .host = region->host}
+                      : (gt_resolved_range){0};
     }
     uint64_t granule = (address - window) >> GT_SHARED_GRANULE_BITS;
     gt_region *region = granule < GT_SHARED_GRANULES ? warp->code->shared[granule] : NULL;
-    return region ? (gt_target_range){window + region->address, region->size, region,
-                                      .host = warp->cta->shared + region->offset}
-                  : (gt_target_range){0};
+    return region ? (gt_resolved_range){window + region->address, region->size, region,
+                                        .host = warp->cta->shared + region->offset}
+                  : (gt_resolved_range){0};
 }
 
-static inline bool gt_target_holds(gt_target_range range, uint64_t address, unsigned size) {
+static inline bool gt_resolve_holds(gt_resolved_range range, uint64_t address, unsigned size) {
     return range.size >= size && address - range.start <= range.size - size;
 }
 
 /* The optimiser keeps a local array in registers, or aligns it to suit its use. So there a vector
  * need only be aligned within its variable. */
-static inline unsigned gt_target_alignment(gt_target_range range, gt_form form) {
+static inline unsigned gt_resolve_alignment(gt_resolved_range range, gt_form form) {
     if (form.base == GT_BASE_FRAME)
         return 1;
     return form.was_split && !range.region ? form.size : form.alignment;
 }
 
-static inline bool gt_target_aligns(gt_target_range range, uint64_t address, gt_form form) {
-    return !((address - range.start) & (gt_target_alignment(range, form) - 1)) &&
+static inline bool gt_resolve_aligns(gt_resolved_range range, uint64_t address, gt_form form) {
+    return !((address - range.start) & (gt_resolve_alignment(range, form) - 1)) &&
            !(address & (form.size - 1u) & 3);
 }
 
 /* Atomics on bytes and half-words are made of a load and a compare-and-swap of the word around
  * them, which may reach past the region's end. The slack there stands in for a GPU's padding. */
-static inline uint64_t gt_target_extent(gt_target_range range, gt_form form) {
+static inline uint64_t gt_resolve_extent(gt_resolved_range range, gt_form form) {
     bool may_round = form.size == 4 && form.order != GT_ORDER_WEAK && form.mode != GT_WRITE &&
                      (form.mode == GT_READ || form.update == GT_UPDATE_COMPARE_AND_SWAP);
     return may_round && range.region ? (range.size + 3) / 4 * 4 : range.size;
 }
 
 /* A GPU has no atomics on local memory. */
-static inline bool gt_target_allows(gt_target_range range, gt_access_mode mode) {
+static inline bool gt_resolve_allows(gt_resolved_range range, gt_access_mode mode) {
     return mode == GT_READ ||
            (range.region ? range.region->kind != GT_REGION_CONSTANT : mode == GT_WRITE);
 }

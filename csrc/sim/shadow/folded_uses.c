@@ -8,7 +8,7 @@
 
 #include <string.h>
 
-static bool on_line(const gt_ptx_instruction *instruction, const gt_ptx_place *place) {
+static bool on_line(const gt_ptx_instruction *instruction, const gt_ptx_location *place) {
     return instruction->place && instruction->place->file == place->file &&
            instruction->place->line == place->line;
 }
@@ -44,11 +44,11 @@ static bool is_in_memory(const gt_decoder *d, const char *name) {
     for (size_t i = 0; d->depot && i < d->depot->parts.count; i++)
         if (strcmp(d->depot->parts.items[i].name, name) == 0)
             return true;
-    const gt_package *package = d->builder->code->package;
-    const char *mangled = gt_arena_format(&d->builder->scratch, "E%zu%s", strlen(name), name);
-    for (size_t u = 0; u < package->texts[GT_DEBUG].count; u++)
-        for (size_t i = 0; i < package->units[GT_DEBUG][u].variables.count; i++)
-            if (strstr(package->units[GT_DEBUG][u].variables.items[i]->name, mangled))
+    const gt_linked_ptx *linked_ptx = d->context->code->linked_ptx;
+    const char *mangled = gt_arena_format(&d->context->scratch, "E%zu%s", strlen(name), name);
+    for (size_t u = 0; u < linked_ptx->texts[GT_DEBUG].count; u++)
+        for (size_t i = 0; i < linked_ptx->units[GT_DEBUG][u].variables.count; i++)
+            if (strstr(linked_ptx->units[GT_DEBUG][u].variables.items[i]->name, mangled))
                 return true;
     return false;
 }
@@ -73,8 +73,8 @@ static bool use_variable(gt_warp *warp, const gt_op *op, gt_mask active) {
 }
 
 void gt_folded_note_use(gt_decoder *d, const gt_ptx_instruction *previous) {
-    const gt_ptx_place *place = d->instruction->place;
-    if (!place || d->builder->code->flavour != GT_DEBUG || (previous && on_line(previous, place)))
+    const gt_ptx_location *place = d->instruction->place;
+    if (!place || d->context->code->build != GT_DEBUG || (previous && on_line(previous, place)))
         return;
     for (size_t i = 0; i < place->file->unset_uses.count; i++) {
         const gt_ptx_use *use = &place->file->unset_uses.items[i];

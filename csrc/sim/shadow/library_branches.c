@@ -7,8 +7,8 @@
 enum { LONGEST_ARMS = 4096 };
 
 static bool is_called_by_library(const gt_op *op) {
-    const gt_ptx_place *place = op && op->source ? op->source->place : NULL;
-    while (place && !gt_ptx_is_librarys(place))
+    const gt_ptx_location *place = op && op->source ? op->source->place : NULL;
+    while (place && !gt_ptx_is_third_party(place))
         place = place->caller;
     return place;
 }
@@ -20,7 +20,7 @@ static bool is_under_library(const gt_warp *warp, const gt_op *op) {
     return found;
 }
 
-bool gt_choices_is_quiet(const gt_op *op) {
+bool gt_op_is_quiet(const gt_op *op) {
     if (op->kind == GT_OP_CALL)
         return op->site->function && op->site->function->is_quiet;
     if (op->kind == GT_OP_ACT && op->d == GT_NO_REGISTER)
@@ -33,10 +33,10 @@ bool gt_choices_is_quiet(const gt_op *op) {
 
 /* Blocks lie in an order that puts a branch's arms before the place where they meet. NULL if the
  * arms are not quiet. */
-static const gt_op *find_meeting(const gt_op *branch) {
+static const gt_op *find_warp_sync(const gt_op *branch) {
     const gt_op *end = branch->target;
     for (const gt_op *op = branch; op < end; op++) {
-        if (op - branch > LONGEST_ARMS || !gt_choices_is_quiet(op) ||
+        if (op - branch > LONGEST_ARMS || !gt_op_is_quiet(op) ||
             (gt_op_jumps(op) && op->target <= branch))
             return NULL;
         end = gt_op_jumps(op) && op->target > end ? op->target : end;
@@ -59,7 +59,7 @@ static void spoil_local(gt_warp *warp, const gt_op *store, gt_mask lanes) {
     }
 }
 
-bool gt_choices_pass(gt_warp *warp, const gt_op *op, gt_mask lanes) {
+bool gt_dynamic_loader_branches_pass(gt_warp *warp, const gt_op *op, gt_mask lanes) {
     bool is_read = op->kind == GT_OP_ACT && op->form.mode == GT_READ && op->d != GT_NO_REGISTER;
     if ((!is_read && op->kind != GT_OP_BRANCH) || !is_under_library(warp, op))
         return false;
@@ -67,15 +67,15 @@ bool gt_choices_pass(gt_warp *warp, const gt_op *op, gt_mask lanes) {
         spoil_result(warp, op, lanes);
         return true;
     }
-    const gt_op *meeting = find_meeting(op);
-    if (!meeting)
+    const gt_op *warp_sync = find_warp_sync(op);
+    if (!warp_sync)
         return false;
-    for (; op < meeting; op++) {
+    for (; op < warp_sync; op++) {
         if (op->d != GT_NO_REGISTER)
             spoil_result(warp, op, lanes);
         else if (op->kind == GT_OP_ACT)
             spoil_local(warp, op, lanes);
     }
-    gt_warp_add(warp, (gt_strand){warp->frame, meeting, lanes, GT_STRAND_READY, 0});
+    gt_warp_add(warp, (gt_lane_group){warp->frame, warp_sync, lanes, GT_LANE_GROUP_READY, 0});
     return true;
 }

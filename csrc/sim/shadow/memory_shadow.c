@@ -3,9 +3,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-bool gt_shadow_make(gt_memory *memory, gt_region *region, bool is_unset) {
+bool gt_shadow_make(gt_address_space *memory, gt_region *region, bool is_unset) {
     gt_shadow_drop(region);
-    if (!gt_room_take(&memory->room, region->size) ||
+    if (!gt_memory_budget_take(&memory->budget, region->size) ||
         !(region->unset = calloc(region->size + GT_SLACK, 1)))
         return false;
     if (is_unset)
@@ -26,7 +26,7 @@ void gt_shadow_drop(gt_region *region) {
         region->next_shadowed->link_to_shadowed = region->link_to_shadowed;
 }
 
-void gt_shadow_drop_all(gt_memory *memory, bool spares_arrays) {
+void gt_shadow_drop_all(gt_address_space *memory, bool spares_arrays) {
     for (gt_region *region = memory->shadowed, *next; region; region = next) {
         next = region->next_shadowed;
         if (!spares_arrays || region->kind != GT_REGION_BUFFER)
@@ -34,9 +34,9 @@ void gt_shadow_drop_all(gt_memory *memory, bool spares_arrays) {
     }
 }
 
-bool gt_shadow_copy(gt_memory *memory, uint64_t to, uint64_t from, uint64_t size) {
-    gt_region *target = gt_memory_find(memory, to);
-    const gt_region *source = gt_memory_find(memory, from);
+bool gt_shadow_copy(gt_address_space *memory, uint64_t to, uint64_t from, uint64_t size) {
+    gt_region *target = gt_address_space_find(memory, to);
+    const gt_region *source = gt_address_space_find(memory, from);
     if (source && source->unset) {
         if (!target->unset && !gt_shadow_make(memory, target, false))
             return false;

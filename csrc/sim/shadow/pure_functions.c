@@ -9,8 +9,8 @@ static bool has_line(const gt_op *op) {
 }
 
 static bool is_harmless(const gt_op *op) {
-    const gt_ptx_place *place = op->source ? op->source->place : NULL;
-    if (place && !place->file->is_library)
+    const gt_ptx_location *place = op->source ? op->source->place : NULL;
+    if (place && !place->file->is_third_party)
         return false;
     if (op->kind == GT_OP_CALL)
         return op->site->function && op->site->function->is_pure;
@@ -20,10 +20,10 @@ static bool is_harmless(const gt_op *op) {
         return op->form.mode == GT_WRITE && (!place || op->form.space == GT_SPACE_LOCAL);
     if (op->kind == GT_OP_ACT)
         return op->form.mode != GT_UPDATE;
-    return op->kind != GT_OP_MEET && op->kind != GT_OP_BARRIER && op->kind != GT_OP_EXIT;
+    return op->kind != GT_OP_WARP_SYNC && op->kind != GT_OP_BARRIER && op->kind != GT_OP_EXIT;
 }
 
-void gt_purity_find(gt_code *code) {
+void gt_pure_functions_find(gt_code *code) {
     for (bool has_changed = true; has_changed;) {
         has_changed = false;
         for (size_t i = code->functions.count; i-- > 0;) {
@@ -36,7 +36,7 @@ void gt_purity_find(gt_code *code) {
             bool is_quiet = !function->is_quiet;
             for (const gt_op *op = function->ops;
                  is_quiet && op < function->ops + function->op_count; op++)
-                is_quiet = op->kind == GT_OP_RETURN || gt_choices_is_quiet(op);
+                is_quiet = op->kind == GT_OP_RETURN || gt_op_is_quiet(op);
             function->is_quiet |= is_quiet;
             has_changed |= is_pure || is_quiet;
         }

@@ -106,9 +106,9 @@ gt_mask gt_unset_prepare(gt_warp *warp, const gt_op *op, gt_mask active) {
         return active;
     }
     gt_mask *masks = gt_unset_masks(warp->frame);
-    bool is_collective = op->kind == GT_OP_MEET || op->kind == GT_OP_BARRIER;
+    bool is_collective = op->kind == GT_OP_WARP_SYNC || op->kind == GT_OP_BARRIER;
     gt_mask used = gt_unset_lanes(masks, is_collective ? op->c : op->a) & active;
-    if (op->kind == GT_OP_MEET)
+    if (op->kind == GT_OP_WARP_SYNC)
         offer(warp, op, active);
     gt_unset_clear(masks, op->d, active);
     if (!used)
@@ -118,7 +118,7 @@ gt_mask gt_unset_prepare(gt_warp *warp, const gt_op *op, gt_mask active) {
         warp->frame->doubtful |= used;
         return active;
     }
-    if (gt_choices_pass(warp, op, used))
+    if (gt_dynamic_loader_branches_pass(warp, op, used))
         return active & ~used;
     warp->observer->use_unset(warp->observer, warp, op, used);
     warp->cta->is_tainted = true;

@@ -43,11 +43,12 @@ static inline void gt_unset_mark(gt_warp *warp, const gt_op *op, const void *bit
     *gt_unset_open(warp->frame, op) |= lanes;
 }
 
-/* To be called before an operation that has an unset source, or is GT_FLOW_NONE or a GT_OP_MEET.
- * Returns the lanes that may carry it out. Those that a branch leaves out have gone on already. */
+/* To be called before an operation that has an unset source, or is GT_FLOW_NONE or a
+ * GT_OP_WARP_SYNC. Returns the lanes that may carry it out. Those that a branch leaves out have
+ * gone on already. */
 gt_mask gt_unset_prepare(gt_warp *warp, const gt_op *op, gt_mask active);
 
-/* Works out the shadow of a meeting's result. Its `flow` says how, across the lanes: GT_FLOW_MOVE
+/* Works out the shadow of a warp sync's result. Its `flow` says how, across the lanes: GT_FLOW_MOVE
  * for a shuffle, and GT_FLOW_XOR for a ballot. */
 void gt_unset_conclude(gt_warp *warp, const gt_op *op, gt_mask lanes);
 

@@ -5,12 +5,18 @@
 
 enum { GT_GUARD_SIZE = 16384, GT_GUARD_BATCH = 8, GT_GUARD_THREADS = 256, GT_GUARD_STEPS = 4 };
 
-enum { GT_TALLY_HEAD, GT_TALLY_TAIL, GT_TALLY_CHANGED, GT_TALLY_UNWRITTEN, GT_TALLY_COUNT };
+enum {
+  GT_GUARD_COUNTER_HEAD,
+  GT_GUARD_COUNTER_TAIL,
+  GT_GUARD_COUNTER_CHANGED,
+  GT_GUARD_COUNTER_UNWRITTEN,
+  GT_GUARD_COUNTER_COUNT
+};
 
 /* Of damaged bytes, or of unwritten elements. Offsets count from the start of what was examined. */
 typedef struct {
   unsigned long long count, first, last;
-} gt_tally;
+} gt_guard_counter;
 
 typedef struct {
   unsigned long long data, size;
@@ -19,7 +25,7 @@ typedef struct {
   unsigned long long backup;     /* before: receives a copy of `data` */
   unsigned long long sink;       /* after: receives a copy of `data` */
   unsigned long long expected;   /* after: compared with `data` */
-  unsigned long long tallies;    /* GT_TALLY_COUNT of them */
+  unsigned long long counters;   /* GT_GUARD_COUNTER_COUNT of them */
   unsigned long long spans;      /* three unsigned for each of an element's fields: a gt_span */
   unsigned long long written;    /* a byte for each field, set if any run has changed the field */
   unsigned guard_pattern;
@@ -32,7 +38,7 @@ typedef struct {
 
 /* In host memory. */
 typedef struct {
-  unsigned alarm;        /* set if any tally counts */
+  unsigned alarm;        /* set if any counter counts */
   long long nanoseconds; /* from the end of one guard kernel to the start of the other */
 } gt_guard_signals;
 

@@ -75,9 +75,9 @@ __device__ void fill(u64 address, u64 size, unsigned pattern) {
       [=](u64 i) { at<unsigned char>(address + i) = pattern_byte(pattern, address + i); });
 }
 
-// One thread's share of a tally.
+// One thread's share of a counter.
 struct counter {
-  gt_tally own = {0, ~0ull, 0};
+  gt_guard_counter own = {0, ~0ull, 0};
 
   __device__ void add(u64 offset) {
     own.count++;
@@ -87,7 +87,7 @@ struct counter {
 
   __device__ void publish(const gt_guard_job& job, int which, u64 signals) const {
     if (own.count == 0) return;
-    gt_tally& total = at<gt_tally>(job.tallies + which * sizeof(gt_tally));
+    gt_guard_counter& total = at<gt_guard_counter>(job.counters + which * sizeof(gt_guard_counter));
     if (atomicAdd(&total.count, own.count) == 0) at<volatile gt_guard_signals>(signals).alarm = 1;
     atomicMin(&total.first, own.first);
     atomicMax(&total.last, own.last);
@@ -151,8 +151,8 @@ extern "C" __global__ void gputest_before(const IN_PLACE gt_guard_batch batch) {
   if (job.fill_pattern) fill(job.data, job.size, job.fill_pattern);
   if (job.head) fill(job.head, GT_GUARD_SIZE, job.guard_pattern);
   if (job.tail) fill(job.tail, GT_GUARD_SIZE, job.guard_pattern);
-  if (job.tallies && first_index() < GT_TALLY_COUNT)
-    at<gt_tally>(job.tallies + first_index() * sizeof(gt_tally)) = counter().own;
+  if (job.counters && first_index() < GT_GUARD_COUNTER_COUNT)
+    at<gt_guard_counter>(job.counters + first_index() * sizeof(gt_guard_counter)) = counter().own;
   if (batch.clock && threadIdx.x == 0) at<volatile long long>(batch.clock) = nanoseconds_now();
 }
 
@@ -167,12 +167,13 @@ extern "C" __global__ void gputest_after(const IN_PLACE gt_guard_batch batch) {
   if (job.sink && is_mine(0)) copy(job.data, job.sink, 0, job.size);
   if (job.head && is_mine(1))
     find_changes(job.head, GT_GUARD_SIZE, 0, job.guard_pattern)
-        .publish(job, GT_TALLY_HEAD, batch.signals);
+        .publish(job, GT_GUARD_COUNTER_HEAD, batch.signals);
   if (job.tail && is_mine(2))
     find_changes(job.tail, GT_GUARD_SIZE, 0, job.guard_pattern)
-        .publish(job, GT_TALLY_TAIL, batch.signals);
+        .publish(job, GT_GUARD_COUNTER_TAIL, batch.signals);
   if (job.expected && is_mine(3))
-    find_changes(job.data, job.size, job.expected, 0).publish(job, GT_TALLY_CHANGED, batch.signals);
+    find_changes(job.data, job.size, job.expected, 0)
+        .publish(job, GT_GUARD_COUNTER_CHANGED, batch.signals);
   if (job.element_size && is_mine(3))
-    find_unwritten(job).publish(job, GT_TALLY_UNWRITTEN, batch.signals);
+    find_unwritten(job).publish(job, GT_GUARD_COUNTER_UNWRITTEN, batch.signals);
 }
