@@ -19,16 +19,28 @@ def test_the_cores_folders():
     assert not any(used & {"python", "worker", "builder"} for used in uses.values())
 
 
-def test_the_packages_modules():
-    """An error imports its displays only when it is shown."""
-    uses = {}
-    for path in ROOT.glob("gputest/*.py"):
-        uses[path.stem] = {
-            node.module.removeprefix("gputest.") if "." in node.module else name.name
+def imports():
+    """Of each module, those that it imports as it loads."""
+    names = {
+        ".".join(path.relative_to(ROOT).with_suffix("").parts): path
+        for path in ROOT.glob("gputest/**/*.py")
+    }
+    return {
+        name: {
+            inner if (inner := f"{node.module}.{alias.name}") in names else node.module
             for node in ast.parse(path.read_text()).body
             if isinstance(node, ast.ImportFrom) and node.module.startswith("gputest")
-            for name in node.names
+            for alias in node.names
         }
-    order = list(TopologicalSorter(uses).static_order())
-    assert order.index("_errors") < order.index("_kernel") < order.index("_module")
-    assert uses["_plugin"] == {"_harness"}
+        for name, path in names.items()
+    }
+
+
+def test_the_packages_modules_have_no_cycle():
+    order = list(TopologicalSorter(imports()).static_order())
+    layers = ["gputest._errors", "gputest._launch._kernel", "gputest._module"]
+    assert [name for name in order if name in layers] == layers
+
+
+def test_the_plugin_imports_only_the_harness():
+    assert imports()["gputest._pytest._plugin"] == {"gputest._harness"}
