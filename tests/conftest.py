@@ -31,19 +31,24 @@ SUPPORT = Path(__file__).parent / "support"
 SLOW = (
     "kernels/nbody/",
     "kernels/workgroup/",
-    "tests/compile/test_private_names.py",
-    "tests/faults/",
+    "tests/base/test_allocation.py",
+    "tests/builder/test_private_names.py",
+    "tests/coverage_plugin/test_coverage.py",
+    "tests/cuda/test_cuda_features.py",
     "tests/fuzz/",
     "tests/host/test_host_calls.py",
     "tests/host/test_host_options.py",
-    "tests/instructions/test_instruction_forms.py::test_optimised_build",
-    "tests/launch/test_cuda_features.py",
-    "tests/libraries/test_cub_",
-    "tests/libraries/test_look_back.py",
-    "tests/libraries/test_thrust_sequential.py",
-    "tests/thrust/",
-    "tests/tools/test_coverage.py",
-    "tests/tools/test_plugin.py",
+    "tests/host/test_thrust.py",
+    "tests/pytest_plugin/test_plugin.py",
+    "tests/session/test_killing.py",
+    "tests/session/test_large_arrays.py",
+    "tests/session/test_limits.py",
+    "tests/session/test_load.py",
+    "tests/session/test_threads.py",
+    "tests/sim/isa/test_instruction_forms.py::test_optimised_build",
+    "tests/sim/libraries/test_cub_",
+    "tests/sim/libraries/test_look_back.py",
+    "tests/sim/libraries/test_thrust_sequential.py",
 )
 
 
@@ -269,5 +274,75 @@ def on_threads(own_workers, monkeypatch):
         with gputest.config(device=count):
             assert f"{count} thread" in gputest.info().device_name
             return call()
+
+    return run
+
+
+@pytest.fixture
+def toolkit_from_12_8():
+    if _toolkit.toolkit().description.startswith(tuple(f"CUDA 12.{n} " for n in range(8))):
+        pytest.skip("it needs CUDA 12.8 or later")
+
+
+@pytest.fixture
+def write(tmp_path):
+    """Writes text or bytes to a file under `tmp_path`, and returns its path."""
+
+    def write(name, contents):
+        path = tmp_path / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(contents if isinstance(contents, bytes) else contents.encode())
+        return path
+
+    return write
+
+
+@pytest.fixture(params=[True, False], ids=["debug", "optimised"])
+def checks(request):
+    with gputest.config(checks=request.param):
+        yield request.param
+
+
+@pytest.fixture
+def fails():
+    """Launches the source's kernel `k`, and returns the one finding and the error's text.
+
+    The finding must be at the source's line that has the comment `// here`.
+    """
+
+    def run(source, shape, *arguments, **settings):
+        launch = gputest.compile(source, name="case.cu").kernel("k")[shape]
+        with gputest.config(**settings), pytest.raises(gputest.KernelError) as caught:
+            launch(*arguments)
+        (finding,) = caught.value.findings
+        (line,) = (n for n, text in enumerate(source.splitlines(), 1) if "// here" in text)
+        assert (finding.file, finding.line) == ("case.cu", line)
+        assert f"case.cu:{line}" in str(caught.value)
+        return finding, str(caught.value)
+
+    return run
+
+
+@pytest.fixture
+def suite(pytester, monkeypatch, kernels_path):
+    """Writes a test file, and runs pytest on it in a new process, with no setting and no GPU."""
+    for name in list(os.environ):
+        if name.startswith(("GPUTEST_", "PYTEST_XDIST_", "COV_")) and name != "GPUTEST_CACHE_DIR":
+            monkeypatch.delenv(name)
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
+    monkeypatch.setenv("COLUMNS", "200")
+    # Other plugins only slow the start.
+    monkeypatch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")
+    monkeypatch.setenv("PYTEST_PLUGINS", "gputest._pytest._plugin,xdist.plugin,pytest_cov.plugin")
+    prelude = f"""
+        import numpy as np, pytest, gputest
+        def launch(n=1):
+            module = gputest.compile({str(kernels_path)!r})
+            return module.kernel("increment")[1, n](np.zeros(1, "i4"), n)
+        """
+
+    def run(tests, *options):
+        pytester.makepyfile(test_it=prelude + tests)
+        return pytester.runpytest_subprocess(*options)
 
     return run

@@ -11,7 +11,7 @@ import gputest
 from tests.bench import report
 from tests.bench.timing import Sample, python, race
 
-SORTS = Path(__file__).parents[1] / "thrust" / "sorts.cu"
+SORTS = Path(__file__).parents[1] / "host" / "sorts.cu"
 SOURCE = """
 __device__ float lerp(float a, float b, float t) { return a + t * (b - a); }
 

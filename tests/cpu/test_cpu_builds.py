@@ -6,6 +6,8 @@ import pytest
 import gputest
 from gputest import KernelError, Out, cmp
 
+pytestmark = pytest.mark.usefixtures("cpu")
+
 STATEFUL = """
     struct Shape { __device__ virtual int sides() const = 0; };
     struct Square : Shape { __device__ int sides() const override { return 4; } };

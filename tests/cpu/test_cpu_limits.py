@@ -12,6 +12,8 @@ import pytest
 import gputest
 from gputest import LaunchError, Out, UnsupportedError, cmp
 
+pytestmark = pytest.mark.usefixtures("cpu")
+
 MB = 1 << 20
 CAP = 160  # MiB
 FILL = """__global__ void k(int* out, long n, int step) {

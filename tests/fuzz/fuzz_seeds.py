@@ -19,7 +19,7 @@ import gputest
 
 HERE = Path(__file__).parent
 TESTS = HERE.parent
-sys.path += [str(TESTS / "bugs"), str(TESTS / "instructions")]
+sys.path += [str(TESTS / "check"), str(TESTS / "sim/isa")]
 
 PTX, DEBUG_PTX, DEPENDENCY, LIBRARY, CALLABLE = 1, 2, 3, 6, 7  # of gt_part_kind
 CALLABLE_HEADER = struct.pack("IHH", 0, 1, 1).decode()  # a listed function in C
@@ -131,7 +131,7 @@ def setting(blocks=2, threads=(40, 1), shared=0, elements=64, runners=1, ticks=3
 
 
 def planted(stride):
-    """Each case, and the input that runs it as tests/bugs does."""
+    """Each case, and the input that runs it as tests/check does."""
     from planted_cases import CASES
 
     for i, case in enumerate(CASES[::stride]):

@@ -8,7 +8,7 @@ import pytest
 from fuzz_builds import TARGETS
 from fuzz_seeds import HEADER, setting
 
-sys.path.append(str(Path(__file__).parents[1] / "bugs"))
+sys.path.append(str(Path(__file__).parents[1] / "check"))
 from planted_cases import CASES
 
 MUTANTS = {"ptx": 2000, "debug": 1000, "names": 3000, "cache": 400, "interpreter": 1000}

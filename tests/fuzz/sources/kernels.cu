@@ -1,4 +1,4 @@
-// Seeds for what tests/bugs lacks. Each starts at a `////` line, and is compiled alone.
+// Seeds for what tests/check/bugs lacks. Each starts at a `////` line, and is compiled alone.
 
 //// structs, unions, enums and bit-fields
 struct Base {

@@ -10,6 +10,8 @@ import pytest
 import gputest
 from gputest import KernelError, Out, cmp
 
+pytestmark = pytest.mark.usefixtures("cpu")
+
 BLOCKS, STEPS = 8, 4
 
 # `delay` keeps a block busy for long enough that other runners take some of the blocks.

@@ -6,6 +6,8 @@ import pytest
 import gputest
 from gputest import Out, UnsupportedError, cmp
 
+pytestmark = pytest.mark.usefixtures("cpu")
+
 FLAG = np.zeros(1, "i4")
 
 

@@ -8,6 +8,8 @@ from hypothesis import strategies as st
 import gputest
 from gputest import KernelError, Out, cmp
 
+pytestmark = pytest.mark.usefixtures("cpu")
+
 ACCESSES = ["*out = *(volatile int*)p", "*(volatile int*)p = 1", "atomicAdd((int*)p, 1)"]
 
 

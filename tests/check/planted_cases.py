@@ -1,4 +1,4 @@
-"""Reads the cases in this folder's .cu files.
+"""Reads the cases in bugs/*.cu.
 
 A case starts at one or more `////` lines, and is compiled alone, after the text that precedes its
 file's first case. Its kernel is `k(float* out, const float* in, int n)`. With FIXED=0 it has a bug,
@@ -78,5 +78,7 @@ def _cases_in(path):
         )
 
 
-CASES = [case for path in sorted(Path(__file__).parent.glob("*.cu")) for case in _cases_in(path)]
+CASES = [
+    case for path in sorted(Path(__file__).parent.glob("bugs/*.cu")) for case in _cases_in(path)
+]
 BUGS = [case for case in CASES if case.kind != "none"]

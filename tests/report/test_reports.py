@@ -6,6 +6,8 @@ import pytest
 import gputest
 from gputest import KernelError, Out, cmp
 
+pytestmark = pytest.mark.usefixtures("cpu")
+
 RACY = """__device__ void put(float* cell, float value) {
   *cell = value;
 }

@@ -6,6 +6,8 @@ import pytest
 import gputest
 from gputest import KernelError, Out, cmp
 
+pytestmark = pytest.mark.usefixtures("cpu")
+
 SOURCE = """
     __global__ void tickets(int* order, float* sum, int* next) {
       int i = blockIdx.x * blockDim.x + threadIdx.x;

@@ -1,6 +1,6 @@
 """A GPU's answers, kept in recorded/. To record them anew, on a GPU of sm_90 or later:
 
-    python tests/instructions/ptx_recording.py
+    python tests/sim/isa/ptx_recording.py
 
 Each family's file is a line of JSON and then the answers, compressed. An exact form has its answers
 to the edge values and a digest of all of them. An approximate form has them all."""
