@@ -63,8 +63,12 @@ def load_snapshot(
 ) -> Snapshot:
     """Snapshots (path, None) and (label, text) sources. A define is (name, value, is constexpr)."""
 
-def snapshot_text(snapshot: Snapshot, /) -> tuple[str, bool]:
-    """The text of the user's files, and whether that is all of them."""
+def file_table(snapshot: Snapshot, /) -> tuple[list[tuple[str, str]], list[str], bool]:
+    """The name and the text of each of the user's files; the names that a compiler may give their
+    lines; and whether the snapshot has all the user's files."""
+
+def source_line(snapshot: Snapshot, name: int, line: int, /) -> str | None:
+    """A line as a compiler numbers it. `name` is an index into the names of `file_table`."""
 
 def is_current(snapshot: Snapshot, /) -> bool:
     """True only if loading it again would give the same."""

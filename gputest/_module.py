@@ -80,14 +80,12 @@ class Module:
         from gputest._notebook import _html
 
         compiled = self._place(_settings.current())
-        kernels, source = compiled.kernels(), compiled.source()
+        kernels, files = compiled.kernels(), compiled.files()
         built = {_name_errors.stem(entry.name) for entry in kernels}
         library = entries(compiled.library) if compiled.library else []
         others = {
-            "kernel templates": [
-                n for n in _name_errors.find(_name_errors.KERNELS, source) if n not in built
-            ],
-            "device functions": _name_errors.find(_name_errors.FUNCTIONS, source),
+            "kernel templates": [n for n in files.find("kernel") if n not in built],
+            "device functions": files.find("device function"),
             "host functions": [
                 entry.signature for entry in library if entry.role == _core.ROLE_HOST
             ],

@@ -23,18 +23,17 @@ static bool is_word_character(char c) {
     return isalnum((unsigned char)c) || c == '_' || c == '$' || c & 0x80;
 }
 
-/* marker = "#" number name { flag }. Each of the user's files starts with a #line of its name. */
+/* marker = "#" number name { flag } */
 static void read_marker(lister *l, const char *end) {
     const char *name = memchr(l->next, '"', (size_t)(end - l->next));
     if (!name || !isdigit((unsigned char)l->next[2]))
         return;
-    size_t size = (size_t)((const char *)memrchr(name, '"', (size_t)(end - name)) - name) + 1;
+    const char *label = gt_lexeme_file_name(gt_scanner_token(name), l->arena);
     l->is_users = l->snapshot->searches_folders && gt_text_starts_with(name, "\"gputest-folder-") &&
                   !gt_text_starts_with(name, "\"gputest-folder-0-");
     l->file = NULL;
     for (size_t i = 0; !l->is_users && i < l->snapshot->files.count; i++) {
-        const char *text = l->snapshot->files.items[i].text;
-        l->is_users = gt_text_starts_with(text, "#line 1 ") && strncmp(text + 8, name, size) == 0;
+        l->is_users = *label && strcmp(l->snapshot->files.items[i].label, label) == 0;
         l->file = l->is_users ? &l->snapshot->files.items[i] : NULL;
     }
 }

@@ -76,7 +76,7 @@ static void read_directives(reader *r, const char *text) {
 /* A condition also tests what the source's own macros in it stand for. */
 static void list_tested(reader *r, const gt_snapshot *snapshot) {
     for (size_t i = 0; i < snapshot->files.count; i++)
-        read_directives(r, snapshot->files.items[i].written);
+        read_directives(r, snapshot->files.items[i].original);
     for (size_t i = 0; i < r->tested.count; i++) {
         const char *name = r->tested.items[i];
         const gt_strings *bodies = gt_table_find(&r->bodies, name, strlen(name));

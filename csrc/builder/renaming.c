@@ -24,8 +24,8 @@ static bool defines(const char *text, const char *name) {
 gt_name_use gt_renaming_find(const gt_snapshot *snapshot, const char *name) {
     gt_name_use use = GT_NAME_ABSENT;
     for (size_t i = 0; use != GT_NAME_DEFINED && i < snapshot->files.count; i++)
-        if (strstr(snapshot->files.items[i].written, name))
-            use = defines(snapshot->files.items[i].written, name) ? GT_NAME_DEFINED : GT_NAME_USED;
+        if (strstr(snapshot->files.items[i].original, name))
+            use = defines(snapshot->files.items[i].original, name) ? GT_NAME_DEFINED : GT_NAME_USED;
     return use;
 }
 

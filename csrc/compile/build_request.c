@@ -87,8 +87,12 @@ static void cross_program(crossing *c, const gt_snapshot *snapshot) {
     for (size_t i = 0; i < snapshot->files.count; i++) {
         cross_string(c, &snapshot->files.items[i].name);
         cross_string(c, &snapshot->files.items[i].text);
-        cross_string(c, &snapshot->files.items[i].written);
+        cross_string(c, &snapshot->files.items[i].label);
+        cross_string(c, &snapshot->files.items[i].original);
     }
+    CROSS_LIST(c, snapshot->line_ranges);
+    for (size_t i = 0; i < snapshot->line_ranges.count; i++)
+        cross_string(c, &snapshot->line_ranges.items[i].label);
 }
 
 static gt_build_request *cross_request(crossing *c, const gt_build_request *given) {

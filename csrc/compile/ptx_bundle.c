@@ -12,30 +12,15 @@ static void add_all(gt_text *bundle, gt_bundle_tag tag, const gt_strings *texts)
         gt_bundle_add(bundle, tag, texts->items[i]);
 }
 
-static void add_racy_line(gt_text *bundle, unsigned long line, const char *label) {
-    gt_text_format(bundle, "%c%lu:", GT_BUNDLE_RACY, line);
-    for (; *label && *label != '"' && *label != '\n'; label++) {
-        label += label[0] == '\\' && label[1] == '\\';
-        gt_text_append(bundle, label, 1);
-    }
-    gt_text_append(bundle, "", 1);
-}
-
-/* A file's #line directives give each line's name and number. */
-static void add_racy_lines(gt_text *bundle, const char *text) {
-    const char *label = "";
-    unsigned long number = 1;
-    for (const char *line = text, *end; *line; line = end + (*end == '\n')) {
-        end = strchrnul(line, '\n');
-        if (gt_text_starts_with(line, "#line ")) {
-            char *rest;
-            number = strtoul(line + strlen("#line "), &rest, 10);
-            label = gt_text_starts_with(rest, " \"") ? rest + 2 : label;
-            continue;
-        }
-        if (memmem(line, (size_t)(end - line), RACE_COMMENT, strlen(RACE_COMMENT)))
-            add_racy_line(bundle, number, label);
-        number++;
+static void add_racy_lines(gt_text *bundle, const gt_line_range *range, const char *text) {
+    const char *counted = text + range->start, *end = text + range->end;
+    unsigned long line = range->first_line;
+    for (const char *found = counted;
+         (found = memmem(found, (size_t)(end - found), RACE_COMMENT, strlen(RACE_COMMENT)));
+         found++) {
+        for (; counted < found; counted++)
+            line += *counted == '\n';
+        gt_text_format(bundle, "%c%lu:%s%c", GT_BUNDLE_RACY, line, range->label, '\0');
     }
 }
 
@@ -76,7 +61,8 @@ void gt_ptx_bundle_make(gt_text *bundle, const gt_toolkit *toolkit, const gt_sna
     if (slash)
         gt_text_format(bundle, "%c%.*s/../include%c", GT_BUNDLE_LIBRARY, (int)(slash - nvcc), nvcc,
                        '\0');
-    for (size_t i = 0; i < snapshot->files.count; i++)
-        if (strstr(snapshot->files.items[i].text, RACE_COMMENT))
-            add_racy_lines(bundle, snapshot->files.items[i].text);
+    for (size_t i = 0; i < snapshot->line_ranges.count; i++) {
+        const gt_line_range *range = &snapshot->line_ranges.items[i];
+        add_racy_lines(bundle, range, snapshot->files.items[range->file].original);
+    }
 }

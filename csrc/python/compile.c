@@ -117,21 +117,6 @@ static PyObject *load_snapshot(PyObject *self, PyObject *arguments) {
     return gt_py_raise(&error);
 }
 
-static PyObject *snapshot_text(PyObject *self, PyObject *handle) {
-    (void)self;
-    gt_snapshot *snapshot;
-    if (!gt_py_as_snapshot(handle, &snapshot))
-        return NULL;
-    gt_text text = {0};
-    for (size_t i = 0; i < snapshot->files.count; i++)
-        gt_text_add(&text, snapshot->files.items[i].written);
-    PyObject *result = text.failed ? PyErr_NoMemory()
-                                   : Py_BuildValue("(NN)", gt_py_text(text.data, text.size),
-                                                   PyBool_FromLong(!snapshot->searches_folders));
-    gt_text_free(&text);
-    return result;
-}
-
 static PyObject *is_current(PyObject *self, PyObject *handle) {
     (void)self;
     gt_snapshot *snapshot;
@@ -330,7 +315,6 @@ static PyObject *probed_dtype(PyObject *self, PyObject *handle) {
 PyMethodDef gt_py_compile_functions[] = {
     {"open_toolkit", open_toolkit, METH_VARARGS, NULL},
     {"load_snapshot", load_snapshot, METH_VARARGS, NULL},
-    {"snapshot_text", snapshot_text, METH_O, NULL},
     {"is_current", is_current, METH_O, NULL},
     {"is_same_build", is_same_build, METH_VARARGS, NULL},
     {"choose_target", choose_target, METH_VARARGS, NULL},

@@ -12,6 +12,7 @@ import numpy as np
 
 from gputest import _core, _harness, _toolkit
 from gputest._compile import _name_errors, _sources
+from gputest._compile._file_table import FileTable
 from gputest._compile._progress import Progress
 from gputest._compile._wrapper_targets import Probe
 from gputest._devices import Device
@@ -68,14 +69,14 @@ class CompiledModule:
         self.is_pristine = True  # its variables have their initial values
         self.variables = None if device.hardware.problem else _core.create_module(device.session())
         if _harness.recorder:
-            _harness.recorder.add_files(_sources.files_of(self.source()))
+            _harness.recorder.add_files(self.files().names)
 
     def twin(self, device: Device) -> "CompiledModule":
         """The same source, afresh."""
         return CompiledModule(self._request[1], self._labels, device)
 
-    def source(self) -> str:
-        return _core.snapshot_text(self._request[1])[0]
+    def files(self) -> FileTable:
+        return FileTable(self._request[1])
 
     def _warn_once(self, warning: str) -> None:
         if warning not in self._warned:
@@ -146,7 +147,7 @@ class CompiledModule:
         may_be_copy = ", " in entry.place and not entry.place.startswith(f"{entry.source}:")
         if (
             not may_be_copy
-            and _name_errors.count_files_defining(name.partition("(")[0], self.source()) < 2
+            and self.files().count_files_defining(_name_errors.stem(name.partition("(")[0])) < 2
         ):
             return
         is_cuda, sources = _core.list_cuda_units(self._request[1]), [entry.source]
@@ -203,7 +204,7 @@ class CompiledModule:
             if not str(error).startswith("<name>"):
                 raise  # the name is right, and what it instantiates is wrong
             known = [entry.name for entry in self.kernels()]
-            known += _name_errors.find_scoped(_name_errors.KERNELS, self.source())
+            known += self.files().find_scoped("kernel")
             raise _name_errors.unknown("kernel", name, known, str(error)) from None
         position = _core.probed_kernel(build)
         if position is None:
@@ -263,6 +264,6 @@ class CompiledModule:
             raise _name_errors.unknown(
                 "type",
                 name,
-                _name_errors.find_scoped(_name_errors.TYPES, self.source()),
+                self.files().find_scoped("type"),
                 str(error),
             ) from None

@@ -7,60 +7,12 @@ from collections.abc import Iterable
 from gputest._errors import ArgumentError, CompileError
 from gputest._toolkit import SUPPORT
 
-# These give rough lists for hints, which unlike the compiler's have the templates too.
-KERNELS = re.compile(r"__global__\b(?:[^;{(]|(?<=__)\([^;{)]*\))*?\b(?!__)(\w+)\s*\(")
-FUNCTIONS = re.compile(r"__device__\b(?:[^;{(=]|(?<=__)\([^;{)]*\))*?\b(?!__|operator)(\w+)\s*\(")
-_ALIGNED = r"(?:(?:alignas|__\w+)\s*\([^()]*\)\s*)?"
-TYPES = re.compile(
-    rf"(?<![<,])(?<![<,] )\b(?:struct|class|union|enum(?:\s+class)?|using)\s+{_ALIGNED}"
-    r"(?!namespace\b)(\w+)\b(?!\s*::)"
-)
-DEFINITIONS = re.compile(r"\b(?!__)(\w+)\s*\((?:[^;{}()]|\([^;{}()]*\))*\)[\s\w]*\{")
-
-_NOT_CODE = re.compile(
-    r"""(?s:/\*.*?\*/)|//.*|(?m:^[ \t]*#.*)|"(?:\\.|[^"\\\n])*"|'(?:\\.|[^\\\n])'"""
-)
-_BRACE = re.compile(
-    rf"\b(?:namespace|struct|class|union)\s+{_ALIGNED}([\w:]+)"
-    r"(?:(?!\b(?:struct|class|union)\b)[^;{}()])*\{|(\bnamespace\s*|\bextern\s*)\{|[{}]"
-)
 _GENERATED = re.compile(rf"<name( \d+)?>|gputest_wrap|gputest_t|{re.escape(str(SUPPORT))}")
 _UNDEFINED = re.compile(r'(?:identifier|has no member) "(\w+)"')
 _CANDIDATE = re.compile(
     r"""note #[-\w]+: [^"]*function (?:template )?"(.*?)" |candidate: \W(.*\)[^\n\u2019']*)"""
 )
 _ERROR = re.compile(r"^(.*?)(?:\(\d+\)|:\d+:\d+): (?:\w+ )?error[^:]*: (.*)", re.MULTILINE)
-
-
-def find(pattern: re.Pattern[str], source: str) -> list[str]:
-    """One of the lists above, from outside comments and directives."""
-    return pattern.findall(_NOT_CODE.sub(" ", source))
-
-
-def find_scoped(pattern: re.Pattern[str], source: str) -> list[str]:
-    """Likewise, with their namespaces and classes, and none from inside a function."""
-    code = _NOT_CODE.sub(" ", source)
-    found = [(match.start(1), match[1], None) for match in pattern.finditer(code)]
-    braces = [(match.end() - 1, "", match) for match in _BRACE.finditer(code)]
-    scopes: list[str | None] = [""]
-    names = []
-    for _, name, brace in sorted([*found, *braces], key=lambda event: event[0]):
-        scope = scopes[-1]
-        if brace is None:
-            names += [] if scope is None else [scope + name]
-        elif brace[0] == "}":
-            del scopes[max(len(scopes) - 1, 1) :]
-        elif scope is None or brace[0] == "{":
-            scopes.append(None)
-        else:
-            scopes.append(f"{scope}{brace[1]}::" if brace[1] else scope)
-    return names
-
-
-def count_files_defining(name: str, source: str) -> int:
-    """Roughly, and whatever the namespace."""
-    files = re.split(r"(?m)^#line 1 ", source)
-    return sum(stem(name) in text and stem(name) in find(DEFINITIONS, text) for text in files)
 
 
 def candidates(name: str, error: CompileError) -> list[str]:

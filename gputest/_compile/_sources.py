@@ -81,12 +81,6 @@ def locate(source: object, folders: Folders, label: str) -> tuple[str, bytes | N
     raise CompileError(f"there is no source file {' or '.join(candidates)}")
 
 
-def files_of(snapshot: str) -> set[str]:
-    """The paths of the user's files, and the labels of the user's texts."""
-    labels = re.findall(r'^#line 1 "(.*)"', snapshot, re.MULTILINE)
-    return {label.replace("\\\\", "\\") for label in labels}
-
-
 def macro_value(value: object) -> str:
     if value is None or isinstance(value, _BOOLS):
         return "1" if value is None or value else "0"

@@ -102,7 +102,7 @@ def _explain(
         r"undefined|no member|not (been )?declared|not a member|must be a class", complaint
     ):
         known = (
-            _name_errors.find_scoped(_name_errors.FUNCTIONS, compiled.source())
+            compiled.files().find_scoped("device function")
             if kind == _core.PROBE_FUNCTION
             else _host_names(compiled)
         )
@@ -131,16 +131,14 @@ def _explain(
 
 
 def _wrap_function(compiled: CompiledModule, kind: int, text: str, units: Sequence[int]) -> Entry:
-    spelt, source = _wrapper_targets.parse(text), compiled.source()
+    spelt, files = _wrapper_targets.parse(text), compiled.files()
     stem = _name_errors.stem(spelt.name)
     # A template may call a kernel as if it were a function, and the compilers do not object.
-    if stem in set(_name_errors.find(_name_errors.KERNELS, source)) - set(
-        _name_errors.find(_name_errors.FUNCTIONS, source)
-    ):
+    if stem in set(files.find("kernel")) - set(files.find("device function")):
         raise CompileError(f'{text} is a kernel: launch it with kernel("{text}")[grid, block]')
     # A member may be inherited, so its class is named; but what precedes it may be a namespace.
     owner = _name_errors.stem(spelt.owner)
-    is_class = owner in _name_errors.find(_name_errors.TYPES, source)
+    is_class = owner in files.find("type")
     probe = _wrapper_targets.function(kind, spelt, spelt.owner if is_class else "void")
     try:
         entry = _wrap(compiled, probe, units)
@@ -167,10 +165,10 @@ def _host_functions(compiled: CompiledModule) -> list[Entry]:
 
 
 def _host_names(compiled: CompiledModule) -> list[str]:
-    source = compiled.source()
+    files = compiled.files()
     wrapped = [entry.name for entry in _host_functions(compiled)] if compiled.library else []
-    defined = set(_name_errors.find_scoped(_name_errors.DEFINITIONS, source))
-    return [*wrapped, *defined.difference(_name_errors.find_scoped(_name_errors.KERNELS, source))]
+    defined = set(files.find_scoped("definition"))
+    return [*wrapped, *defined.difference(files.find_scoped("kernel"))]
 
 
 def _find_host(compiled: CompiledModule, name: str) -> Entry:
@@ -212,7 +210,7 @@ def _find_constructor(compiled: CompiledModule, text: str, letters: str) -> Entr
         if complaint is None:
             raise _name_errors.in_users_terms(error) from None
         if str(error).startswith("<name>"):
-            known = _name_errors.find_scoped(_name_errors.TYPES, compiled.source())
+            known = compiled.files().find_scoped("type")
             raise _name_errors.unknown("type", spelt.name, known, complaint) from None
         raise CompileError(
             f"no constructor of {spelt.name}, or more than one, takes these {len(letters)} "

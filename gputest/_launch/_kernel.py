@@ -135,7 +135,7 @@ def launch(
     compiled.is_pristine = False
     if entry.role == _core.ROLE_FUNCTION:
         found = [_out_of_wrapper(item, entry) for item in found]
-    raise _findings.kernel_error(entry.name, found, compiled.source())
+    raise _findings.kernel_error(entry.name, found, compiled.files())
 
 
 @dataclass(frozen=True)

@@ -1,10 +1,9 @@
 """Turns the core's findings into a KernelError, with their source lines."""
 
-import linecache
-import re
 from collections.abc import Iterable
 from typing import Any
 
+from gputest._compile._file_table import FileTable
 from gputest._core import RESULT_NAME
 from gputest._errors import Finding, KernelError, Place
 from gputest._report._raw import Origin, Raw
@@ -15,20 +14,10 @@ _CONTEXT = 2  # lines on each side of an excerpt's
 
 
 class Quoter:
-    """Quotes from the snapshot that was compiled, whose #line directives name its lines."""
+    """Quotes from the snapshot that was compiled."""
 
-    def __init__(self, text: str) -> None:
-        self._lines: dict[tuple[str, int], str] = {}
-        file, number = "", 1
-        for line in text.split("\n"):
-            if marker := re.match(r'#line (\d+)(?: "(.*)")?', line):
-                number, file = int(marker[1]), (marker[2] or file).replace("\\\\", "\\")
-            else:
-                self._lines[file, number] = line
-                number += 1
-
-    def _line(self, file: str, line: int) -> str:
-        return (self._lines.get((file, line)) or linecache.getline(file, line)).rstrip()
+    def __init__(self, files: FileTable) -> None:
+        self._line = files.line
 
     def __call__(self, file: str, line: int) -> str:
         return self._line(file, line).lstrip()[:_LONGEST_LINE]
@@ -99,8 +88,8 @@ def _finding(raw: Raw, quote: Quoter) -> Finding:
     )
 
 
-def kernel_error(kernel: str, raw: Iterable[Raw], source: str) -> KernelError:
-    quote = Quoter(source)
+def kernel_error(kernel: str, raw: Iterable[Raw], files: FileTable) -> KernelError:
+    quote = Quoter(files)
     findings = [_finding(item, quote) for item in raw]
     lines = [f"{finding.kind} in {kernel}: {finding.message}" for finding in findings]
     return KernelError("\n".join(lines), findings)

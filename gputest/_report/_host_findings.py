@@ -20,9 +20,9 @@ class _Lines:
     def __init__(self, compiled: CompiledModule, entry: Entry, findings: list[Raw]) -> None:
         offsets = {at for found in findings for at in (*found.trace, *found.other_trace)}
         self._frames = _addr2line.resolve(entry.build, offsets)
-        self.source = compiled.source()
-        self.quote = _findings.Quoter(self.source)
-        self.files = _sources.files_of(self.source)
+        self.table = compiled.files()
+        self.quote = _findings.Quoter(self.table)
+        self.files = self.table.names
 
     def frames(self, trace: tuple[int, ...]) -> list[Frame]:
         return _addr2line.from_launch_site([frame for at in trace for frame in self._frames[at]])
@@ -103,7 +103,7 @@ def judge(compiled: CompiledModule, entry: Entry, findings: list[Raw], printed: 
         last = "\n      ".join(line.strip()[:300] for line in printed.strip().split("\n")[-3:])
         located[0] = located[0]._replace(remark=f"It last printed:\n      {last}")
     if located:
-        raise _findings.kernel_error(entry.name, located, lines.source)
+        raise _findings.kernel_error(entry.name, located, lines.table)
 
 
 def _holds_poison(values: Any) -> bool:

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from gputest import _core
 from gputest._compile import _sources
 from gputest._compile._compiled_module import CompiledModule, Entry
+from gputest._compile._file_table import FileTable
 from gputest._devices import Device
 from gputest._errors import ArgumentError
 
@@ -41,7 +42,8 @@ class SourceKey(NamedTuple):
 class CachedSource:
     def __init__(self, key: SourceKey) -> None:
         self.snapshot = _sources.load([key.first], *key[1:])
-        self.text, is_whole = _core.snapshot_text(self.snapshot)
+        files = FileTable(self.snapshot)
+        self.text, is_whole = "\n".join(files.texts), files.is_complete
         self.lacks_kernels = is_whole and "__global__" not in self.text
         self.may_use_grid = not is_whole or "grid_" in f"{self.text} {key[1:3]}"
         self._kernels: dict[tuple[Device, str], tuple[_core.Build, Entry]] = {}

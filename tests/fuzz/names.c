@@ -22,7 +22,7 @@ static void scan(const char *text, FILE *out) {
 }
 
 static void list(const char *text, gt_arena *arena, FILE *out) {
-    gt_snapshot_file file = {"k.cu", "#line 1 \"k.cu\"\n"};
+    gt_snapshot_file file = {.label = "k.cu"};
     gt_snapshot snapshot = {.files = {&file, 1}, .searches_folders = true};
     gt_stateful_functions state = {0};
     gt_found_functions listing = gt_find_functions(&snapshot, text, &state, arena);

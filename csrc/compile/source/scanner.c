@@ -98,8 +98,8 @@ static bool read_directive(const char *hash, gt_directive *found) {
         read_word(found->end, found);
         return true;
     }
-    found->kind = GT_DIRECTIVE_MACRO;
-    return spells(name, rest, "define") || spells(name, rest, "undef");
+    found->kind = spells(name, rest, "line") ? GT_DIRECTIVE_LINE : GT_DIRECTIVE_MACRO;
+    return gt_lexeme_is((gt_lexeme){name, rest}, " define undef line ");
 }
 
 static bool read_has_include(const char *word, const char *rest, gt_directive *found) {
@@ -119,6 +119,15 @@ gt_lexeme gt_scanner_token(const char *next) {
     else if (is_word_character(*start) && *(end = skip_word(start)) == '"' && end[-1] == 'R')
         end = skip_raw_string(end);
     return (gt_lexeme){start, end};
+}
+
+const char *gt_lexeme_file_name(gt_lexeme literal, gt_arena *arena) {
+    gt_text name = {0};
+    for (const char *c = literal.start + 1; c < literal.end - 1; c++) {
+        c += c[0] == '\\' && (c[1] == '\\' || c[1] == '"');
+        gt_text_append(&name, c, 1);
+    }
+    return gt_arena_take(arena, &name);
 }
 
 bool gt_lexeme_is(gt_lexeme token, const char *words) {

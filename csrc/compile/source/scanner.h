@@ -14,6 +14,7 @@ typedef enum {
     GT_DIRECTIVE_COMPUTED_INCLUDE, /* the operand is a macro's name, or empty if none would tell */
     GT_DIRECTIVE_MACRO,            /* #define or #undef; the operand is the macro's name */
     GT_DIRECTIVE_UNROLL,           /* #pragma unroll; the operand is the word after it */
+    GT_DIRECTIVE_LINE,             /* #line; the operand is the word after it */
 } gt_directive_kind;
 
 typedef struct {
@@ -36,6 +37,9 @@ typedef struct {
 
 /* The first at or after `next`. */
 gt_lexeme gt_scanner_token(const char *next);
+
+/* The file name in a string literal, without its quotes and escapes. */
+const char *gt_lexeme_file_name(gt_lexeme literal, gt_arena *arena);
 
 /* `words` has a space before and after each. */
 bool gt_lexeme_is(gt_lexeme token, const char *words);

@@ -14,6 +14,7 @@
 #include <string.h>
 
 enum { MAX_INCLUDE_DEPTH = 200, MOST_MEBIBYTES = 256 };
+#define NO_FILE SIZE_MAX
 
 typedef struct {
     gt_snapshot *snapshot;
@@ -35,22 +36,29 @@ typedef struct {
     const char *counted;
     unsigned line; /* of `counted` */
     gt_text output;
+    const char *original;
+    gt_line_range range; /* that has yet to be added to the snapshot */
 } rewriting;
 
-/* The compilers copy the label to the PTX with no escapes, so it can hold no double quote. */
+/* The compilers copy a file's name to the PTX with no escapes, so it can hold no double quote. */
+static const char *label_for(loader *l, const char *name) {
+    gt_text label = {0};
+    for (const char *c = name; *c; c++)
+        gt_text_append(&label, *c == '\n' || *c == '\r' ? " " : *c == '"' ? "'" : c, 1);
+    return gt_arena_take(l->arena, &label);
+}
+
 static void add_line_marker(gt_text *text, unsigned line, const char *label) {
     gt_text_format(text, "#line %u \"", line);
-    for (const char *c = label; *c; c++) {
-        if (*c == '\\')
-            gt_text_add(text, "\\");
-        gt_text_append(text, *c == '\n' || *c == '\r' ? " " : *c == '"' ? "'" : c, 1);
-    }
+    for (const char *c = label; *c; c++)
+        gt_text_append(text, *c == '\\' ? "\\\\" : c, *c == '\\' ? 2 : 1);
     gt_text_add(text, "\"\n");
 }
 
 static gt_status add_file(loader *l, size_t *index) {
     *index = l->snapshot->files.count;
-    gt_snapshot_file file = {gt_arena_format(l->arena, GT_SNAPSHOT_PREFIX "%zu.h", *index), "", ""};
+    gt_snapshot_file file = {gt_arena_format(l->arena, GT_SNAPSHOT_PREFIX "%zu.h", *index), "", "",
+                             ""};
     return GT_LIST_ADD(l->arena, l->snapshot->files, file) ? GT_OK : GT_FAIL_MEMORY(l->error);
 }
 
@@ -198,7 +206,30 @@ static gt_status mark_changed(loader *l, rewriting *file, const gt_directive *di
                   gt_arena_copy(l->arena, start, (size_t)(end - start)));
 }
 
+static void end_line_range(loader *l, rewriting *file, const char *end) {
+    file->range.end = (size_t)(end - file->original);
+    if (file->range.file != NO_FILE)
+        (void)GT_LIST_ADD(l->arena, l->snapshot->line_ranges, file->range);
+}
+
+/* directive = "#line" number [ name ]. One whose number is a macro is ignored. */
+static void start_line_range(loader *l, rewriting *file, const gt_directive *directive) {
+    if (*directive->operand < '0' || *directive->operand > '9')
+        return;
+    end_line_range(l, file, directive->start);
+    gt_lexeme name = gt_scanner_token(directive->end);
+    if (*name.start == '"')
+        file->range.label = gt_lexeme_file_name(name, l->arena);
+    const char *end = gt_scanner_line_end(directive->end);
+    file->range.first_line = strtoul(directive->operand, NULL, 10);
+    file->range.start = (size_t)(end + !!*end - file->original);
+}
+
 static gt_status rewrite_directive(loader *l, rewriting *file, const gt_directive *directive) {
+    if (directive->kind == GT_DIRECTIVE_LINE) {
+        start_line_range(l, file, directive);
+        return GT_OK;
+    }
     size_t size = (size_t)(directive->end - directive->operand);
     const gt_define *define =
         gt_options_find_define(&l->snapshot->options, directive->operand, size);
@@ -230,10 +261,15 @@ static bool only_includes(const loader *l, const char *from, const gt_directive 
            !gt_options_find_define(&l->snapshot->options, name, size);
 }
 
-static gt_status rewrite(loader *l, const char *label, const gt_strings *folders, const char *text,
-                         const char **result) {
-    rewriting file = {
-        .label = label, .folders = folders, .copied = text, .counted = text, .line = 1};
+static gt_status rewrite(loader *l, size_t index, const char *label, const gt_strings *folders,
+                         const char *text, const char **result) {
+    rewriting file = {.label = label,
+                      .folders = folders,
+                      .copied = text,
+                      .counted = text,
+                      .line = 1,
+                      .original = text,
+                      .range = {label, 1, index}};
     add_line_marker(&file.output, 1, label);
     gt_scanner scanner = {.next = text};
     gt_status status = GT_OK;
@@ -243,39 +279,31 @@ static gt_status rewrite(loader *l, const char *label, const gt_strings *folders
         status = rewrite_directive(l, &file, &directive);
     }
     l->has_begun = l->has_begun || *gt_scanner_skip_idle(text);
+    end_line_range(l, &file, strchr(text, '\0'));
     gt_text_format(&file.output, "%s\n\n", file.copied);
     *result = gt_arena_take(l->arena, &file.output);
     return status;
 }
 
-static const char *as_written(loader *l, const char *label, const gt_text *text) {
-    gt_text marker = {0};
-    add_line_marker(&marker, 1, label);
-    return gt_arena_format(l->arena, "%s%s\n", gt_arena_take(l->arena, &marker),
-                           gt_text_string(text));
-}
-
 /* Frees `text`. */
-static gt_status store(loader *l, size_t index, const char *label, const gt_strings *folders,
+static gt_status store(loader *l, size_t index, const char *name, const gt_strings *folders,
                        gt_text *text) {
-    const char *rewritten = "";
-    gt_status status;
-    if (!gt_encoding_normalise(text))
-        status = GT_FAIL(l->error, GT_ERROR_COMPILE, "%s holds a NUL byte: save it as UTF-8 text",
-                         label);
-    else if (text->failed)
-        status = GT_FAIL_MEMORY(l->error);
-    else if (++l->depth > MAX_INCLUDE_DEPTH)
-        status = GT_FAIL(l->error, GT_ERROR_COMPILE, "%s: includes are nested more than %d deep",
-                         label, MAX_INCLUDE_DEPTH);
-    else
-        status = rewrite(l, label, folders, gt_text_string(text), &rewritten);
+    bool is_text = gt_encoding_normalise(text);
+    gt_snapshot_file file = l->snapshot->files.items[index];
+    file.label = label_for(l, name);
+    file.original = gt_arena_take(l->arena, text);
+    if (!is_text)
+        return GT_FAIL(l->error, GT_ERROR_COMPILE, "%s holds a NUL byte: save it as UTF-8 text",
+                       name);
+    if (l->arena->failed)
+        return GT_FAIL_MEMORY(l->error);
+    if (++l->depth > MAX_INCLUDE_DEPTH)
+        return GT_FAIL(l->error, GT_ERROR_COMPILE, "%s: includes are nested more than %d deep",
+                       name, MAX_INCLUDE_DEPTH);
+    GT_TRY(rewrite(l, index, file.label, folders, file.original, &file.text));
     l->depth--;
-    l->snapshot->files.items[index].text = rewritten;
-    if (status == GT_OK)
-        l->snapshot->files.items[index].written = as_written(l, label, text);
-    gt_text_free(text);
-    return status;
+    l->snapshot->files.items[index] = file;
+    return GT_OK;
 }
 
 static const char *folder_of(loader *l, const char *path) {
@@ -339,7 +367,8 @@ static gt_status add_unit(loader *l, const gt_source *source, const gt_strings *
     for (size_t i = 0; i < options->first_includes.count; i++)
         gt_text_format(&text, "#include \"%s\"\n", options->first_includes.items[i]);
     const char *first_includes, *name;
-    GT_TRY(rewrite(l, "<options>", text_folders, gt_arena_take(l->arena, &text), &first_includes));
+    GT_TRY(rewrite(l, NO_FILE, "<options>", text_folders, gt_arena_take(l->arena, &text),
+                   &first_includes));
     GT_TRY(store_source(l, source, text_folders, &unit, &name));
     unit.file = strtoul(name + strlen(GT_SNAPSHOT_PREFIX), NULL, 10);
     add_line_marker(&text, 1, "<defines>");
@@ -354,7 +383,7 @@ static gt_status add_unit(loader *l, const gt_source *source, const gt_strings *
 static gt_status add_units(loader *l, const gt_source *sources, size_t count,
                            const gt_strings *text_folders) {
     l->snapshot->units.count = l->snapshot->files.count = l->snapshot->system_includes.count = 0;
-    l->snapshot->leading_includes = 0;
+    l->snapshot->leading_includes = l->snapshot->line_ranges.count = 0;
     for (size_t i = 0; i < count; i++)
         GT_TRY(add_unit(l, &sources[i], text_folders));
     return GT_OK;
@@ -415,17 +444,17 @@ gt_status gt_snapshot_load(gt_snapshot *snapshot, const gt_source *sources, size
 }
 
 const char *gt_snapshot_line(const gt_snapshot *snapshot, const char *label, unsigned long line) {
-    gt_text marker = {0};
-    add_line_marker(&marker, 1, label);
-    const char *found = NULL;
-    for (size_t i = 0; !found && !marker.failed && i < snapshot->files.count; i++)
-        if (gt_text_starts_with(snapshot->files.items[i].written, marker.data))
-            found = snapshot->files.items[i].written;
-    gt_text_free(&marker);
-    for (; found && line; line--)
-        if ((found = strchr(found, '\n')))
-            found++;
-    return found;
+    for (size_t i = snapshot->line_ranges.count; i--;) {
+        const gt_line_range *range = &snapshot->line_ranges.items[i];
+        if (line < range->first_line || strcmp(range->label, label) != 0)
+            continue;
+        const char *text = snapshot->files.items[range->file].original, *at = text + range->start;
+        for (unsigned long n = range->first_line; n < line && at < text + range->end; n++)
+            at = strchrnul(at, '\n') + 1;
+        if (at < text + range->end)
+            return at;
+    }
+    return NULL;
 }
 
 bool gt_snapshot_is_current(const gt_snapshot *snapshot) {

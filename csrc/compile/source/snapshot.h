@@ -27,9 +27,19 @@ typedef struct {
 } gt_source;
 
 typedef struct {
-    const char *name, *text;
-    const char *written; /* the user's own lines, after a #line; "" if there are none */
+    const char *name, *text; /* what the compilers are given */
+    /* The user's name for it, as the compilers report it, and the user's own text. Both are "" for
+     * a file that gputest has added. */
+    const char *label, *original;
 } gt_snapshot_file;
+
+/* Consecutive lines of a file's original text, with the name and the numbers that the compilers
+ * give them. A file is one range, and each #line directive of the user's starts another. */
+typedef struct {
+    const char *label;
+    unsigned long first_line;
+    size_t file, start, end; /* the file's index, and offsets in its text */
+} gt_line_range;
 
 typedef struct {
     const char *label;  /* the user's name for it */
@@ -45,6 +55,7 @@ typedef struct {
     gt_options options;
     GT_LIST(gt_snapshot_unit) units; /* each is compiled by itself */
     GT_LIST(gt_snapshot_file) files;
+    GT_LIST(gt_line_range) line_ranges;
     gt_strings system_includes; /* the names of included headers that are not the user's */
     /* So many of those come before all else in the source, and see none of its macros. */
     size_t leading_includes;
@@ -65,7 +76,7 @@ void gt_snapshot_free(gt_snapshot *snapshot);
 /* True only if loading it again would give the same. */
 bool gt_snapshot_is_current(const gt_snapshot *snapshot);
 
-/* The text of a line of one of the user's files, up to a newline. NULL if there is none. */
+/* The user's text of a line that a compiler has named, up to a newline. NULL if there is none. */
 const char *gt_snapshot_line(const gt_snapshot *snapshot, const char *label, unsigned long line);
 
 #endif

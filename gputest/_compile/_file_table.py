@@ -1,0 +1,76 @@
+"""The user's files in a snapshot: their names, their text, and the names that they declare."""
+
+import linecache
+import re
+from typing import Literal
+
+from gputest import _core
+
+Kind = Literal["kernel", "device function", "type", "definition"]
+
+# These give rough lists for hints, which unlike the compiler's have the templates too.
+_KERNELS = re.compile(r"__global__\b(?:[^;{(]|(?<=__)\([^;{)]*\))*?\b(?!__)(\w+)\s*\(")
+_FUNCTIONS = re.compile(r"__device__\b(?:[^;{(=]|(?<=__)\([^;{)]*\))*?\b(?!__|operator)(\w+)\s*\(")
+_ALIGNED = r"(?:(?:alignas|__\w+)\s*\([^()]*\)\s*)?"
+_TYPES = re.compile(
+    rf"(?<![<,])(?<![<,] )\b(?:struct|class|union|enum(?:\s+class)?|using)\s+{_ALIGNED}"
+    r"(?!namespace\b)(\w+)\b(?!\s*::)"
+)
+_DEFINITIONS = re.compile(r"\b(?!__)(\w+)\s*\((?:[^;{}()]|\([^;{}()]*\))*\)[\s\w]*\{")
+
+_NOT_CODE = re.compile(
+    r"""(?s:/\*.*?\*/)|//.*|(?m:^[ \t]*#.*)|"(?:\\.|[^"\\\n])*"|'(?:\\.|[^\\\n])'"""
+)
+_BRACE = re.compile(
+    rf"\b(?:namespace|struct|class|union)\s+{_ALIGNED}([\w:]+)"
+    r"(?:(?!\b(?:struct|class|union)\b)[^;{}()])*\{|(\bnamespace\s*|\bextern\s*)\{|[{}]"
+)
+_PATTERNS = {
+    "kernel": _KERNELS,
+    "device function": _FUNCTIONS,
+    "type": _TYPES,
+    "definition": _DEFINITIONS,
+}
+
+
+class FileTable:
+    def __init__(self, snapshot: "_core.Snapshot") -> None:
+        self._snapshot = snapshot
+        files, names, self.is_complete = _core.file_table(snapshot)
+        self.texts = [text for _, text in files]
+        # The paths of files, the labels of texts, and the names in the user's #line directives.
+        self.names = {name: index for index, name in enumerate(names)}
+
+    def line(self, name: str, number: int) -> str:
+        """A line that a compiler has named, or "". A library's header is read from the disk."""
+        index = self.names.get(name)
+        line = None if index is None else _core.source_line(self._snapshot, index, number)
+        return (linecache.getline(name, number) if line is None else line).rstrip()
+
+    def find(self, kind: Kind) -> list[str]:
+        """The names of this kind, from outside comments and directives."""
+        return _PATTERNS[kind].findall(_NOT_CODE.sub(" ", "\n".join(self.texts)))
+
+    def find_scoped(self, kind: Kind) -> list[str]:
+        """Likewise, with their namespaces and classes, and none from inside a function."""
+        code = _NOT_CODE.sub(" ", "\n".join(self.texts))
+        found = [(match.start(1), match[1], None) for match in _PATTERNS[kind].finditer(code)]
+        braces = [(match.end() - 1, "", match) for match in _BRACE.finditer(code)]
+        scopes: list[str | None] = [""]
+        names = []
+        for _, name, brace in sorted([*found, *braces], key=lambda event: event[0]):
+            scope = scopes[-1]
+            if brace is None:
+                names += [] if scope is None else [scope + name]
+            elif brace[0] == "}":
+                del scopes[max(len(scopes) - 1, 1) :]
+            elif scope is None or brace[0] == "{":
+                scopes.append(None)
+            else:
+                scopes.append(f"{scope}{brace[1]}::" if brace[1] else scope)
+        return names
+
+    def count_files_defining(self, name: str) -> int:
+        """How many define a function of this unqualified name, in any namespace."""
+        texts = (_NOT_CODE.sub(" ", text) for text in self.texts if name in text)
+        return sum(name in _DEFINITIONS.findall(text) for text in texts)
