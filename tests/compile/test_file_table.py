@@ -39,7 +39,7 @@ def test_the_users_line_directives_number_the_lines(text, name, line):
 
 
 RACE = """
-#line 40 "generator.in"
+#line 40 "/no/generator.in"
 __global__ void k(int* a) {
   a[0] = threadIdx.x; %s
 }
