@@ -94,12 +94,12 @@ static void check_const(gt_findings *findings, gt_warp *warp, const gt_access *a
 
 void gt_buffers_see(gt_findings *findings, gt_warp *warp, const gt_access *access) {
     const gt_region *region = access->region;
-    if (access->op->form.mode == GT_READ || region->kind != GT_REGION_BUFFER || !region->watch)
+    if (access->op->memop.mode == GT_READ || region->kind != GT_REGION_BUFFER || !region->watch)
         return;
     const watch *w = region->watch;
     if (w->has_const)
         check_const(findings, warp, access);
-    unsigned size = access->op->form.size;
+    unsigned size = access->op->memop.size;
     for (unsigned lane = 0; w->written && lane < GT_LANES; lane++) {
         char *marks = w->written + access->origin + access->offsets[lane];
         if (size == 4)

@@ -63,7 +63,7 @@ static bool calls_off(gt_observer *observer) {
 
 /* What is stored with unset bits may need a new shadow, and a record of the store. */
 static bool may_try(const gt_checker *c, const gt_warp *warp, const gt_access *access) {
-    return access->op->form.mode == GT_READ ||
+    return access->op->memop.mode == GT_READ ||
            (can_race(access->region) &&
             !(c->observer.use_unset &&
               gt_unset_lanes(gt_unset_masks(warp->frame), access->op->b) & access->lanes));
@@ -98,14 +98,15 @@ static void release(gt_observer *observer, gt_region *region) {
 static void fence(gt_observer *observer, gt_warp *warp, const gt_op *op, gt_mask lanes) {
     watched_block *block = warp->cta->watch;
     if (block)
-        gt_hb_fence(&checker_of(observer)->races.order, &block->races.order, warp, op->form, lanes);
+        gt_hb_fence(&checker_of(observer)->races.order, &block->races.order, warp, op->memop,
+                    lanes);
 }
 
 static void warp_sync(gt_observer *observer, gt_warp *warp, const gt_op *op, gt_mask lanes) {
     gt_checker *c = checker_of(observer);
     watched_block *block = warp->cta->watch;
     if (block && c->finds_races)
-        gt_hb_warp_sync(&c->races.order, &block->races.order, warp, !op->act, lanes);
+        gt_hb_warp_sync(&c->races.order, &block->races.order, warp, !op->effect, lanes);
     if (block && c->checks_sync)
         gt_sync_warp_sync(&c->sync, &block->sync, warp, op, lanes);
 }

@@ -17,7 +17,8 @@ static void report(const gt_sync *sync, const gt_warp *warp, const char *cause, 
                           gt_call_paths_site(mark, grid, warp->cta->rank, thread_of(warp, lanes)),
                       .count = __builtin_popcount(lanes)};
     if (mark->op->kind == GT_OP_WARP_SYNC)
-        snprintf(fault.detail, sizeof fault.detail, "%#010x", warp->partners[gt_first_lane(lanes)]);
+        snprintf(fault.detail, sizeof fault.detail, "%#010x",
+                 warp->member_masks[gt_first_lane(lanes)]);
     gt_site other_site =
         other ? gt_call_paths_site(other, grid, warp->cta->rank, other_thread) : (gt_site){0};
     mark->record = gt_findings_add_pair(sync->findings, GT_FINDING_SYNC, &fault, "",
@@ -77,8 +78,7 @@ static void note_store(const gt_sync *sync, gt_block_sync *block, gt_warp *warp,
 void gt_sync_arrive(const gt_sync *sync, gt_block_sync *block, gt_warp *warp, unsigned barrier) {
     gt_op_site *first = NULL;
     uint32_t first_thread = 0;
-    for (const gt_lane_group *s = warp->lane_groups; s < warp->lane_groups + warp->lane_group_count;
-         s++) {
+    for (const gt_lane_group *s = warp->groups; s < warp->groups + warp->group_count; s++) {
         if (!s->op->is_aligned)
             continue;
         gt_op_site *mark = gt_call_paths_mark(sync->call_paths, s->frame, s->op);
@@ -105,15 +105,15 @@ void gt_sync_warp_sync(const gt_sync *sync, gt_block_sync *block, gt_warp *warp,
     gt_detours *detours = &block->warps[warp->number];
     for (unsigned i = 0; i < detours->count && i < GT_DETOURS; i++)
         if (detours->latest[i].waiting & lanes)
-            detours->latest[i].absent &= ~warp->present;
+            detours->latest[i].absent &= ~warp->sync_lanes;
     gt_mask outsiders = 0, mismatched = 0;
     for (gt_mask alike, rest = lanes; rest; rest &= ~alike) {
-        gt_mask named = warp->partners[gt_first_lane(rest)];
+        gt_mask named = warp->member_masks[gt_first_lane(rest)];
         alike = 0;
         for (unsigned lane = 0; lane < GT_LANES; lane++)
-            alike |= (gt_mask)(warp->partners[lane] == named) << lane;
+            alike |= (gt_mask)(warp->member_masks[lane] == named) << lane;
         outsiders |= alike & lanes & ~named;
-        mismatched |= named & warp->present & ~alike ? alike & lanes : 0;
+        mismatched |= named & warp->sync_lanes & ~alike ? alike & lanes : 0;
     }
     if (outsiders || mismatched)
         report(sync, warp, outsiders ? "outside-mask" : "different-masks",
@@ -125,7 +125,7 @@ void gt_sync_warp_sync(const gt_sync *sync, gt_block_sync *block, gt_warp *warp,
  * through code that the others reach after it, the mask was wrong. */
 void gt_sync_access(const gt_sync *sync, gt_block_sync *block, gt_warp *warp,
                     const gt_access *access) {
-    if (access->op->form.mode != GT_READ)
+    if (access->op->memop.mode != GT_READ)
         note_store(sync, block, warp, access);
     gt_detours *detours = &block->warps[warp->number];
     for (unsigned i = 0; i < detours->count && i < GT_DETOURS; i++) {
@@ -137,10 +137,9 @@ void gt_sync_access(const gt_sync *sync, gt_block_sync *block, gt_warp *warp,
             d->absent = 0;
         }
     }
-    for (const gt_lane_group *s = warp->lane_groups; s < warp->lane_groups + warp->lane_group_count;
-         s++) {
-        gt_mask absent = s->state == GT_LANE_GROUP_WARP_SYNC
-                             ? warp->partners[gt_first_lane(s->lanes)] & access->lanes
+    for (const gt_lane_group *s = warp->groups; s < warp->groups + warp->group_count; s++) {
+        gt_mask absent = s->state == GT_LANE_GROUP_AT_WARP_SYNC
+                             ? warp->member_masks[gt_first_lane(s->lanes)] & access->lanes
                              : 0;
         gt_op_site *mark =
             absent ? gt_call_paths_mark(sync->call_paths, warp->frame, access->op) : NULL;

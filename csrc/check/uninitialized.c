@@ -19,7 +19,7 @@ typedef struct gt_stores {
 /* A call has no mark, and that of a warp sync or a barrier is the sync check's. */
 static void report_use(gt_uninitialized *check, gt_warp *warp, const gt_op *op, gt_mask lanes,
                        const char *cause) {
-    bool has_mark = op->kind == GT_OP_ACT || op->kind == GT_OP_BRANCH;
+    bool has_mark = op->kind == GT_OP_EFFECT || op->kind == GT_OP_BRANCH;
     gt_op_site *mark = has_mark ? gt_call_paths_mark(check->call_paths, warp->frame, op) : NULL;
     if (mark && gt_findings_repeat(mark->record, lanes))
         return;
@@ -34,11 +34,11 @@ static void report_use(gt_uninitialized *check, gt_warp *warp, const gt_op *op, 
 }
 
 void gt_uninitialized_use(gt_uninitialized *check, gt_warp *warp, const gt_op *op, gt_mask lanes) {
-    bool is_address = op->form.mode || op->kind == GT_OP_CALL;
+    bool is_address = op->memop.mode || op->kind == GT_OP_CALL;
     report_use(check, warp, op, lanes,
-               is_address                                         ? "address"
-               : op->kind == GT_OP_ACT && op->a == GT_NO_REGISTER ? "variable"
-                                                                  : "branch");
+               is_address                                            ? "address"
+               : op->kind == GT_OP_EFFECT && op->a == GT_NO_REGISTER ? "variable"
+                                                                     : "branch");
 }
 
 static uint64_t *find_words(gt_uninitialized *check, const gt_region *region) {
@@ -71,7 +71,7 @@ void gt_uninitialized_store(gt_uninitialized *check, gt_warp *warp, const gt_acc
     GT_EACH_ACTIVE (lane, lanes) {
         uint64_t thread = warp->cta->rank << THREAD_BITS | (warp->number * GT_LANES + lane);
         uint64_t start = access->origin + access->offsets[lane];
-        for (uint64_t byte = start; byte < start + access->op->form.size; byte++)
+        for (uint64_t byte = start; byte < start + access->op->memop.size; byte++)
             words[byte / 4] = (thread << MARK_BITS | mark->number) << BYTE_BITS |
                               (words[byte / 4] & ((1u << BYTE_BITS) - 1)) | 1u << byte % 4;
     }

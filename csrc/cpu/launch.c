@@ -68,9 +68,10 @@ gt_status gt_cpu_admit(gt_cpu *cpu, gt_cpu_kernel *kernel, const gt_shape *shape
         GT_CPU_RESIDENT_WARPS / ((gt_shape_volume(shape->block) + GT_LANES - 1) / GT_LANES);
     uint64_t by_memory =
         GT_CPU_SHARED_BYTES / (static_bytes + shape->shared_bytes + GT_RESERVED_SHARED_BYTES);
-    grid->most_resident =
+    grid->max_resident_blocks =
         GT_MULTIPROCESSORS * smaller(GT_CPU_RESIDENT_BLOCKS, smaller(by_warps, by_memory));
-    return synchronises_grid ? gt_shape_check_resident(shape, grid->most_resident, error) : GT_OK;
+    return synchronises_grid ? gt_shape_check_resident(shape, grid->max_resident_blocks, error)
+                             : GT_OK;
 }
 
 /* Cooperative groups find a grid's barrier in the second word of what %envreg1 and 2 point at. */

@@ -39,7 +39,8 @@ struct gt_observer {
     void (*release)(gt_observer *, gt_region *);
 
     void (*fence)(gt_observer *, gt_warp *, const gt_op *, gt_mask lanes);
-    /* The lanes leave a GT_OP_WARP_SYNC. The warp's `present` and `partners` say whom they met. */
+    /* The lanes leave a GT_OP_WARP_SYNC. The warp's `sync_lanes` and `member_masks` say whom they
+     * met. */
     void (*warp_sync)(gt_observer *, gt_warp *, const gt_op *, gt_mask lanes);
     /* All the warp's lane groups are at this barrier. */
     void (*arrive)(gt_observer *, gt_warp *, unsigned barrier);

@@ -54,14 +54,14 @@ static bool back_up(const gt_ownership *ownership, gt_owned_region *claim) {
 }
 
 static const gt_owned_region *prepare(gt_ownership *ownership, gt_races *races, gt_region *region,
-                                      gt_form form) {
+                                      gt_memop memop) {
     gt_owned_region *claim = find(ownership, region);
-    if (claim && (form.mode == GT_READ || claim->may_be_written))
+    if (claim && (memop.mode == GT_READ || claim->may_be_written))
         return claim;
     pthread_mutex_lock(&ownership->lock);
     if (!(claim = find(ownership, region)))
-        claim = add(ownership, races, region, form.size);
-    if (claim && form.mode != GT_READ && !atomic_load(&claim->may_be_written)) {
+        claim = add(ownership, races, region, memop.size);
+    if (claim && memop.mode != GT_READ && !atomic_load(&claim->may_be_written)) {
         if (back_up(ownership, claim))
             claim->may_be_written = true;
         else
@@ -86,15 +86,15 @@ static inline verdict take(atomic_uchar *state, unsigned char owner, bool writes
  * taken eight at a time. False if that does not serve for all, though some may have been taken. */
 static bool take_row(const gt_owned_region *claim, const gt_access *access, unsigned char owner) {
     const uint64_t each = 0x0101010101010101, written = WRITTEN * each;
-    gt_form form = access->op->form;
+    gt_memop memop = access->op->memop;
     uint64_t first = (access->origin + access->offsets[0]) >> claim->shift;
-    uint32_t gaps = first % 8 | (form.size ^ 1u << claim->shift) | ~access->lanes;
+    uint32_t gaps = first % 8 | (memop.size ^ 1u << claim->shift) | ~access->lanes;
     for (unsigned lane = 0; lane < GT_LANES; lane++)
-        gaps |= access->offsets[lane] - lane * form.size - access->offsets[0];
+        gaps |= access->offsets[lane] - lane * memop.size - access->offsets[0];
     _Atomic uint64_t *eights = (_Atomic uint64_t *)&claim->states[first];
     for (unsigned i = 0; !gaps && i < GT_LANES / 8; i++) {
         uint64_t old = atomic_load_explicit(&eights[i], memory_order_relaxed);
-        uint64_t new = old | owner *each | (form.mode == GT_READ ? 0 : written);
+        uint64_t new = old | owner *each | (memop.mode == GT_READ ? 0 : written);
         gaps = (old && (old & ~written) != owner * each) ||
                (new != old && !atomic_compare_exchange_strong(&eights[i], &old, new));
     }
@@ -103,11 +103,11 @@ static bool take_row(const gt_owned_region *claim, const gt_access *access, unsi
 
 bool gt_ownership_take(gt_ownership *ownership, unsigned runner, gt_races *races,
                        const gt_access *access, gt_mask *own) {
-    gt_form form = access->op->form;
-    const gt_owned_region *claim = prepare(ownership, races, access->region, form);
-    if (!claim || form.size >> claim->shift == 0)
+    gt_memop memop = access->op->memop;
+    const gt_owned_region *claim = prepare(ownership, races, access->region, memop);
+    if (!claim || memop.size >> claim->shift == 0)
         return false;
-    if (form.mode != GT_READ)
+    if (memop.mode != GT_READ)
         gt_pages_prepare(
             &claim->states[(access->origin + access->offsets[GT_LANES - 1]) >> claim->shift]);
     *own = access->lanes;
@@ -117,9 +117,9 @@ bool gt_ownership_take(gt_ownership *ownership, unsigned runner, gt_races *races
     GT_EACH_ACTIVE (lane, access->lanes) {
         atomic_uchar *states =
             &claim->states[(access->origin + access->offsets[lane]) >> claim->shift];
-        verdict first = take(states, runner + 1, form.mode != GT_READ);
-        for (unsigned i = 1; first != DENIED && i < (unsigned)form.size >> claim->shift; i++)
-            first = take(states + i, runner + 1, form.mode != GT_READ) == first ? first : DENIED;
+        verdict first = take(states, runner + 1, memop.mode != GT_READ);
+        for (unsigned i = 1; first != DENIED && i < (unsigned)memop.size >> claim->shift; i++)
+            first = take(states + i, runner + 1, memop.mode != GT_READ) == first ? first : DENIED;
         if (first == DENIED)
             return false;
         *own |= (gt_mask)(first == OWN) << lane;

@@ -104,7 +104,7 @@ static void scatter(gt_hb *order, gt_hb_block *block, unsigned warp, gt_mask lan
 }
 
 void gt_hb_arrive(gt_hb *order, gt_hb_block *block, const gt_warp *warp, unsigned barrier) {
-    const gt_lane_group *lane_group = warp->lane_groups;
+    const gt_lane_group *lane_group = warp->groups;
     if (lane_group->op->b == GT_NO_REGISTER)
         return;
     gt_view *view = &block->barriers[barrier];
@@ -139,7 +139,7 @@ void gt_hb_warp_sync(gt_hb *order, gt_hb_block *block, const gt_warp *warp, bool
     gt_mask absent = size < GT_LANES ? GT_ALL_LANES << size : 0;
     for (gt_mask group; lanes; lanes &= ~group) {
         unsigned leader = gt_first_lane(lanes);
-        group = (warp->partners[leader] & (warp->present | ~warp->live)) | 1u << leader;
+        group = (warp->member_masks[leader] & (warp->sync_lanes | ~warp->live)) | 1u << leader;
         gt_view view = {0};
         gather(order, block, warp->number, group, &view);
         if ((group | absent) == GT_ALL_LANES)
@@ -165,32 +165,32 @@ static gt_vector_clock *knowledge_of_warp(gt_hb *order, const gt_hb_block *block
     return clock;
 }
 
-static int widest_scope(gt_form form) {
-    return form.scope == GT_SCOPE_BLOCK ? BLOCK : DEVICE;
+static int widest_scope(gt_memop memop) {
+    return memop.scope == GT_SCOPE_BLOCK ? BLOCK : DEVICE;
 }
 
-static bool acquires(gt_form form) {
-    return form.order >= GT_ORDER_ACQUIRE && form.order != GT_ORDER_RELEASE;
+static bool acquires(gt_memop memop) {
+    return memop.order >= GT_ORDER_ACQUIRE && memop.order != GT_ORDER_RELEASE;
 }
 
-void gt_hb_fence(gt_hb *order, gt_hb_block *block, const gt_warp *warp, gt_form form,
+void gt_hb_fence(gt_hb *order, gt_hb_block *block, const gt_warp *warp, gt_memop memop,
                  gt_mask lanes) {
     gt_vector_clocks *clocks = &order->clocks;
     gt_vector_clock *shared = knowledge_of_warp(order, block, warp->number);
     GT_EACH_ACTIVE (lane, lanes) {
         uint32_t thread = warp->number * GT_LANES + lane;
         gt_vector_clock **own = own_view(block, thread)->clocks, *past = NULL;
-        for (int scope = BLOCK; acquires(form) && scope <= widest_scope(form); scope++) {
+        for (int scope = BLOCK; acquires(memop) && scope <= widest_scope(memop); scope++) {
             gt_vector_clock_merge(clocks, &own[GT_VIEW_KNOWN],
                                   block->common.clocks[GT_VIEW_SEEN + scope]);
             gt_vector_clock_merge(clocks, &own[GT_VIEW_KNOWN], own[GT_VIEW_SEEN + scope]);
             gt_vector_clock_drop(clocks, &own[GT_VIEW_SEEN + scope]);
         }
-        if (!gt_hb_releases(form))
+        if (!gt_hb_releases(memop))
             continue;
         gt_vector_clock_merge(clocks, &past, shared);
         gt_vector_clock_merge(clocks, &past, own[GT_VIEW_KNOWN]);
-        for (int scope = BLOCK; scope <= widest_scope(form); scope++) {
+        for (int scope = BLOCK; scope <= widest_scope(memop); scope++) {
             block->views[thread].fenced_at[scope] = block->time;
             gt_vector_clock_drop(clocks, &own[GT_VIEW_FENCED + scope]);
             gt_vector_clock_merge(clocks, &own[GT_VIEW_FENCED + scope], past);
@@ -201,16 +201,16 @@ void gt_hb_fence(gt_hb *order, gt_hb_block *block, const gt_warp *warp, gt_form 
     block->time++;
 }
 
-void gt_hb_read(gt_hb *order, gt_hb_block *block, uint32_t thread, gt_form form,
+void gt_hb_read(gt_hb *order, gt_hb_block *block, uint32_t thread, gt_memop memop,
                 const gt_release_clock *release_clock) {
     gt_vector_clock **own = own_view(block, thread)->clocks;
     for (const share *s = release_clock->shares; s; s = s->next)
         if (s->rank == block->rank)
             gt_vector_clock_merge(&order->clocks,
-                                  &own[acquires(form) ? GT_VIEW_KNOWN : GT_VIEW_SEEN], s->clock);
-    if (widest_scope(form) == DEVICE)
+                                  &own[acquires(memop) ? GT_VIEW_KNOWN : GT_VIEW_SEEN], s->clock);
+    if (widest_scope(memop) == DEVICE)
         gt_vector_clock_merge(&order->clocks,
-                              &own[acquires(form) ? GT_VIEW_KNOWN : GT_VIEW_SEEN + DEVICE],
+                              &own[acquires(memop) ? GT_VIEW_KNOWN : GT_VIEW_SEEN + DEVICE],
                               release_clock->device);
 }
 
@@ -235,7 +235,7 @@ static share *find_share(gt_hb *order, const gt_hb_block *block, gt_release_cloc
 
 /* What is released to the device is there for the thread's own block too, even to a reader whose
  * scope is the block. */
-void gt_hb_write(gt_hb *order, gt_hb_block *block, uint32_t thread, gt_form form,
+void gt_hb_write(gt_hb *order, gt_hb_block *block, uint32_t thread, gt_memop memop,
                  gt_release_clock **release_clock) {
     gt_vector_clocks *clocks = &order->clocks;
     if (!*release_clock &&
@@ -245,25 +245,25 @@ void gt_hb_write(gt_hb *order, gt_hb_block *block, uint32_t thread, gt_form form
     if (!own)
         return;
     gt_vector_clock *past = NULL, **targets[] = {&own->clock, &(*release_clock)->device};
-    if (gt_hb_releases(form)) {
+    if (gt_hb_releases(memop)) {
         past = knowledge_of_warp(order, block, thread / GT_LANES);
         gt_vector_clock_merge(clocks, &past, block->views[thread].clocks[GT_VIEW_KNOWN]);
     }
-    for (int scope = BLOCK; scope <= widest_scope(form); scope++) {
+    for (int scope = BLOCK; scope <= widest_scope(memop); scope++) {
         gt_vector_clock_merge(clocks, targets[scope], past);
         gt_vector_clock_merge(clocks, targets[scope], block->common.clocks[GT_VIEW_FENCED + scope]);
         gt_vector_clock_merge(clocks, targets[scope],
                               block->views[thread].clocks[GT_VIEW_FENCED + scope]);
         gt_vector_clock_raise(clocks, targets[scope], gt_hb_key(order, block, thread), 0,
-                              gt_hb_releases(form) ? block->time
-                                                   : block->views[thread].fenced_at[scope]);
+                              gt_hb_releases(memop) ? block->time
+                                                    : block->views[thread].fenced_at[scope]);
     }
     gt_vector_clock_drop(clocks, &past);
     (*release_clock)->releaser = gt_hb_key(order, block, thread);
 }
 
-void gt_hb_overwrite(gt_hb *order, uint64_t key, gt_form form, gt_release_clock *release_clock) {
-    if (form.order != GT_ORDER_WEAK && release_clock->releaser == key)
+void gt_hb_overwrite(gt_hb *order, uint64_t key, gt_memop memop, gt_release_clock *release_clock) {
+    if (memop.order != GT_ORDER_WEAK && release_clock->releaser == key)
         return;
     gt_vector_clock_drop(&order->clocks, &release_clock->device);
     for (share *s = release_clock->shares; s; s = s->next)

@@ -95,26 +95,26 @@ void gt_hb_arrive(gt_hb *order, gt_hb_block *block, const gt_warp *warp, unsigne
 void gt_hb_open(gt_hb *order, gt_hb_block *block, const gt_cta *cta, unsigned barrier);
 void gt_hb_warp_sync(gt_hb *order, gt_hb_block *block, const gt_warp *warp, bool is_barrier,
                      gt_mask lanes);
-void gt_hb_fence(gt_hb *order, gt_hb_block *block, const gt_warp *warp, gt_form form,
+void gt_hb_fence(gt_hb *order, gt_hb_block *block, const gt_warp *warp, gt_memop memop,
                  gt_mask lanes);
 
 /* A strong access reads a word, or writes it. The caller moves the block's time on after a release.
  */
-void gt_hb_read(gt_hb *order, gt_hb_block *block, uint32_t thread, gt_form form,
+void gt_hb_read(gt_hb *order, gt_hb_block *block, uint32_t thread, gt_memop memop,
                 const gt_release_clock *release_clock);
-void gt_hb_write(gt_hb *order, gt_hb_block *block, uint32_t thread, gt_form form,
+void gt_hb_write(gt_hb *order, gt_hb_block *block, uint32_t thread, gt_memop memop,
                  gt_release_clock **release_clock);
 /* Ends the chain of releases, as a store that is no read-modify-write does; unless a strong one
  * follows its own thread's release. */
-void gt_hb_overwrite(gt_hb *order, uint64_t key, gt_form form, gt_release_clock *release_clock);
+void gt_hb_overwrite(gt_hb *order, uint64_t key, gt_memop memop, gt_release_clock *release_clock);
 
-static inline bool gt_hb_releases(gt_form form) {
-    return form.order >= GT_ORDER_RELEASE;
+static inline bool gt_hb_releases(gt_memop memop) {
+    return memop.order >= GT_ORDER_RELEASE;
 }
 
 /* Whether a strong write by the thread has anything to release. */
-static inline bool gt_hb_has_news(const gt_hb_block *block, uint32_t thread, gt_form form) {
-    return gt_hb_releases(form) || block->common.clocks[GT_VIEW_FENCED] ||
+static inline bool gt_hb_has_news(const gt_hb_block *block, uint32_t thread, gt_memop memop) {
+    return gt_hb_releases(memop) || block->common.clocks[GT_VIEW_FENCED] ||
            block->views[thread].clocks[GT_VIEW_FENCED] || block->views[thread].fenced_at[0];
 }
 

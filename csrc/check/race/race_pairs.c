@@ -29,7 +29,7 @@ void gt_race_pairs_add(gt_race_pairs *pairs, gt_arena *arena, const gt_side *fir
 
 /* A loop round a compare-and-swap starts from a plain load, and puts right whatever that gave. */
 static bool is_first_guess(const gt_side *load, const gt_side *other) {
-    return load->mark->feeds_swap && other->mark->op->form.order != GT_ORDER_WEAK;
+    return load->mark->feeds_swap && other->mark->op->memop.order != GT_ORDER_WEAK;
 }
 
 static bool is_allowed(const gt_site *site) {
@@ -41,13 +41,13 @@ static bool is_allowed(const gt_site *site) {
 }
 
 static const char *name_of(const gt_side *side) {
-    gt_form form = side->mark->op->form;
-    bool is_narrow = form.scope == GT_SCOPE_BLOCK;
-    if (form.order == GT_ORDER_WEAK)
+    gt_memop memop = side->mark->op->memop;
+    bool is_narrow = memop.scope == GT_SCOPE_BLOCK;
+    if (memop.order == GT_ORDER_WEAK)
         return side->is_write ? "write" : "read";
-    if (form.order == GT_ORDER_VOLATILE)
+    if (memop.order == GT_ORDER_VOLATILE)
         return side->is_write ? "volatile write" : "volatile read";
-    if (form.mode == GT_UPDATE)
+    if (memop.mode == GT_UPDATE)
         return is_narrow ? "block-scoped atomic" : "atomic";
     if (side->is_write)
         return is_narrow ? "block-scoped atomic store" : "atomic store";
@@ -74,7 +74,7 @@ void gt_race_pairs_report(const gt_race_pairs *pairs, const gt_grid *grid, gt_fi
         gt_findings_add_pair(findings, GT_FINDING_RACE, &race, name_of(first), &other,
                              name_of(second));
         findings->has_racy_read |= !first->is_write || !second->is_write ||
-                                   first->mark->op->form.mode == GT_UPDATE ||
-                                   second->mark->op->form.mode == GT_UPDATE;
+                                   first->mark->op->memop.mode == GT_UPDATE ||
+                                   second->mark->op->memop.mode == GT_UPDATE;
     }
 }

@@ -95,7 +95,7 @@ bool gt_races_start_block(gt_races *races, gt_block_races *block, const gt_cta *
             gt_arena_allocate(arena, sizeof(gt_warp_exchange[GT_LANES]) * cta->warp_count);
         block->shared =
             gt_arena_allocate(arena, races->grid->code->shared_regions.count * sizeof(history *));
-        if (races->grid->code->swaps)
+        if (races->grid->code->has_compare_and_swap)
             block->guesses = gt_arena_allocate(arena, cta->warp_count * sizeof(guesses));
     }
     gt_hb_start_block(&races->order, &block->order, cta->rank);
@@ -134,12 +134,12 @@ bool gt_races_share(gt_races *races, gt_region *region, unsigned size) {
 static bool learn_kinds(gt_races *races, const gt_op_site *latest) {
     while (races->kinds.count <= 2 * (size_t)latest->number + 1) {
         uint32_t act = (uint32_t)races->kinds.count;
-        gt_form form =
-            act < 2 ? (gt_form){0} : gt_call_paths_find(races->call_paths, act / 2)->op->form;
-        unsigned strength = form.order == GT_ORDER_WEAK    ? GT_KIND_PLAIN
-                            : form.scope == GT_SCOPE_BLOCK ? GT_KIND_BLOCK
-                                                           : GT_KIND_DEVICE;
-        unsigned observes = strength && form.mode != GT_WRITE ? GT_KIND_OBSERVES : 0;
+        gt_memop memop =
+            act < 2 ? (gt_memop){0} : gt_call_paths_find(races->call_paths, act / 2)->op->memop;
+        unsigned strength = memop.order == GT_ORDER_WEAK    ? GT_KIND_PLAIN
+                            : memop.scope == GT_SCOPE_BLOCK ? GT_KIND_BLOCK
+                                                            : GT_KIND_DEVICE;
+        unsigned observes = strength && memop.mode != GT_WRITE ? GT_KIND_OBSERVES : 0;
         if (!GT_LIST_ADD(races->call_paths->arena, races->kinds,
                          observes + strength + act % 2 * GT_KIND_WRITE))
             return false;
@@ -200,7 +200,7 @@ static gt_lane_access start_touch(const gt_races *races, const gt_hb_block *bloc
                                   const history *h) {
     bool is_short = races->overflow_lists.bytes > OVERFLOW_LIST_BUDGET;
     bool keeps_many =
-        races->grid->code->orders_finely && !is_short && races->effort < EFFORT_BUDGET;
+        races->grid->code->has_partial_sync && !is_short && races->effort < EFFORT_BUDGET;
     const gt_hb *order = &races->order;
     bool is_shared = h->region->kind == GT_REGION_SHARED;
     uint64_t ranks = ((uint64_t)1 << order->clocks.key_bits) - ((uint64_t)1 << order->block_bits);
@@ -224,9 +224,9 @@ static inline void aim(gt_lane_access *touch, uint32_t act, uint32_t thread, uin
 
 /* Most plain accesses are to one whole cell that is blank. Records lanes for as long as that holds,
  * and returns the rest. `touch` is aimed at the warp's first lane. */
-static gt_mask record_blanks(gt_shadow_cells cells, gt_lane_access touch, gt_form form,
+static gt_mask record_blanks(gt_shadow_cells cells, gt_lane_access touch, gt_memop memop,
                              uint64_t origin, const uint32_t *offsets, gt_mask lanes) {
-    if (cells.pages || form.size != 1u << cells.shift)
+    if (cells.pages || memop.size != 1u << cells.shift)
         return lanes;
     if (!touch.is_shared)
         gt_pages_prepare(&cells.records[(origin + offsets[gt_last_lane(lanes)]) >> cells.shift]);
@@ -256,10 +256,10 @@ static void catch_up(gt_races *races, const gt_hb_block *block, history *h) {
     for (size_t i = 0; i < h->deferred_count; i++) {
         const reading *r = &h->deferred.items[i];
         aim(&touch, 2 * r->mark->number, r->warp * GT_LANES, r->time);
-        gt_mask rest = record_blanks(h->cells, touch, r->mark->op->form, 0, r->offsets, r->lanes);
+        gt_mask rest = record_blanks(h->cells, touch, r->mark->op->memop, 0, r->offsets, r->lanes);
         GT_EACH_ACTIVE (lane, rest) {
             aim(&touch, 2 * r->mark->number, r->warp * GT_LANES + lane, r->time);
-            touch_bytes(races, h, &touch, r->offsets[lane], r->mark->op->form.size, 0);
+            touch_bytes(races, h, &touch, r->offsets[lane], r->mark->op->memop.size, 0);
         }
     }
     h->deferred_count = 0;
@@ -275,9 +275,9 @@ static bool defer(gt_races *races, const gt_hb_block *block, history *h, const g
         h->floor = block->floor;
         h->deferred_count = h->is_written = false;
     }
-    gt_form form = access->op->form;
-    h->is_written |= form.mode != GT_READ;
-    if (h->is_written || form.order != GT_ORDER_WEAK || h->deferred_count == MOST_DEFERRED) {
+    gt_memop memop = access->op->memop;
+    h->is_written |= memop.mode != GT_READ;
+    if (h->is_written || memop.order != GT_ORDER_WEAK || h->deferred_count == MOST_DEFERRED) {
         catch_up(races, block, h);
         return false;
     }
@@ -289,24 +289,24 @@ static bool defer(gt_races *races, const gt_hb_block *block, history *h, const g
 }
 
 static void note_guess(guesses *g, const gt_warp *warp, const gt_access *access, gt_op_site *mark) {
-    gt_form form = access->op->form;
-    if (form.mode == GT_READ && form.order == GT_ORDER_WEAK)
+    gt_memop memop = access->op->memop;
+    if (memop.mode == GT_READ && memop.order == GT_ORDER_WEAK)
         note_reading(&g->latest[g->count++ % GUESSES], warp, access, mark, 0);
-    if (form.update != GT_UPDATE_COMPARE_AND_SWAP)
+    if (memop.update != GT_UPDATE_COMPARE_AND_SWAP)
         return;
     unsigned lane = gt_first_lane(access->lanes);
     for (const reading *r = g->latest; r < g->latest + (g->count < GUESSES ? g->count : GUESSES);
          r++)
         r->mark->feeds_swap |=
             r->region == access->region && r->lanes >> lane & 1 &&
-            r->origin + r->offsets[lane] - access->origin - access->offsets[lane] < form.size;
+            r->origin + r->offsets[lane] - access->origin - access->offsets[lane] < memop.size;
 }
 
 /* The bits in which the lane's operand differs from memory, as the lower lanes of a store leave it.
  */
 static uint64_t differences(const gt_warp *warp, const gt_access *access, unsigned lane,
                             bool may_overlap) {
-    unsigned size = access->op->form.size;
+    unsigned size = access->op->memop.size;
     uint64_t old = 0;
     if (size == 4)
         old = *(const uint32_t *)(access->host + access->offsets[lane]);
@@ -320,32 +320,32 @@ static uint64_t differences(const gt_warp *warp, const gt_access *access, unsign
 
 /* A word's release clock serves all the bytes in it, so a narrower store does not end its chain. */
 static void signal_words(gt_races *races, gt_hb_block *block, history *h, uint32_t thread,
-                         gt_form form, uint64_t offset) {
-    bool has_news = form.order != GT_ORDER_WEAK && gt_hb_has_news(block, thread, form);
+                         gt_memop memop, uint64_t offset) {
+    bool has_news = memop.order != GT_ORDER_WEAK && gt_hb_has_news(block, thread, memop);
     if (has_news && !h->release_clocks &&
         !(h->release_clocks = calloc(h->region->size / 4 + 1, sizeof *h->release_clocks)))
         races->call_paths->arena->failed = true;
     if (h->region->kind == GT_REGION_SHARED)
-        form.scope = GT_SCOPE_BLOCK;
-    for (uint64_t word = offset / 4; h->release_clocks && word * 4 < offset + form.size; word++) {
-        if (h->release_clocks[word] && form.mode == GT_WRITE && form.size >= 4)
-            gt_hb_overwrite(&races->order, gt_hb_key(&races->order, block, thread), form,
+        memop.scope = GT_SCOPE_BLOCK;
+    for (uint64_t word = offset / 4; h->release_clocks && word * 4 < offset + memop.size; word++) {
+        if (h->release_clocks[word] && memop.mode == GT_WRITE && memop.size >= 4)
+            gt_hb_overwrite(&races->order, gt_hb_key(&races->order, block, thread), memop,
                             h->release_clocks[word]);
         if (has_news)
-            gt_hb_write(&races->order, block, thread, form, &h->release_clocks[word]);
+            gt_hb_write(&races->order, block, thread, memop, &h->release_clocks[word]);
     }
 }
 
 static void see_lanes(gt_races *races, gt_hb_block *block, history *h, const gt_warp *warp,
                       const gt_access *access, const gt_op_site *mark) {
-    gt_form form = access->op->form;
+    gt_memop memop = access->op->memop;
     gt_lane_access touch = start_touch(races, block, h);
-    bool is_strong = form.order != GT_ORDER_WEAK, may_overlap = false;
+    bool is_strong = memop.order != GT_ORDER_WEAK, may_overlap = false;
     gt_mask rest = access->lanes;
     if (!is_strong && !h->release_clocks) {
-        aim(&touch, 2 * mark->number + (form.mode != GT_READ), warp->number * GT_LANES,
+        aim(&touch, 2 * mark->number + (memop.mode != GT_READ), warp->number * GT_LANES,
             block->time);
-        rest = record_blanks(h->cells, touch, form, access->origin, access->offsets, rest);
+        rest = record_blanks(h->cells, touch, memop, access->origin, access->offsets, rest);
     }
     int64_t previous = -1;
     GT_EACH_ACTIVE (lane, rest ? access->lanes : 0) {
@@ -355,22 +355,22 @@ static void see_lanes(gt_races *races, gt_hb_block *block, history *h, const gt_
         previous = (int64_t)offset;
         if (!(rest >> lane & 1))
             continue;
-        bool writes = form.mode != GT_READ && !(form.update == GT_UPDATE_COMPARE_AND_SWAP &&
-                                                differences(warp, access, lane, false));
+        bool writes = memop.mode != GT_READ && !(memop.update == GT_UPDATE_COMPARE_AND_SWAP &&
+                                                 differences(warp, access, lane, false));
         /* A red has no result, and acquires nothing. */
         bool reads = is_strong && h->release_clocks && access->op->d != GT_NO_REGISTER;
-        for (uint64_t word = offset / 4; reads && word * 4 < offset + form.size; word++)
+        for (uint64_t word = offset / 4; reads && word * 4 < offset + memop.size; word++)
             if (h->release_clocks[word])
-                gt_hb_read(&races->order, block, thread, form, h->release_clocks[word]);
+                gt_hb_read(&races->order, block, thread, memop, h->release_clocks[word]);
         aim(&touch, 2 * mark->number + writes, thread, block->time);
-        touch_bytes(races, h, &touch, offset, form.size,
+        touch_bytes(races, h, &touch, offset, memop.size,
                     !writes     ? 0
                     : is_strong ? UINT64_MAX
                                 : differences(warp, access, lane, may_overlap));
         if (writes && (is_strong || h->release_clocks))
-            signal_words(races, block, h, thread, form, offset);
+            signal_words(races, block, h, thread, memop, offset);
     }
-    block->time += form.mode != GT_READ && gt_hb_releases(form);
+    block->time += memop.mode != GT_READ && gt_hb_releases(memop);
 }
 
 bool gt_races_see(gt_races *races, gt_block_races *block, gt_warp *warp, const gt_access *access) {
@@ -378,7 +378,7 @@ bool gt_races_see(gt_races *races, gt_block_races *block, gt_warp *warp, const g
     gt_op_site *mark = gt_call_paths_mark(races->call_paths, warp->frame, op);
     history *h = mark ? find_history(races, block, access->region) : NULL;
     if (!h || !learn_kinds(races, mark) ||
-        !gt_shadow_cells_fit(&h->cells, &races->overflow_lists, op->form.size) ||
+        !gt_shadow_cells_fit(&h->cells, &races->overflow_lists, op->memop.size) ||
         races->call_paths->arena->failed ||
         (++races->accesses % ACCESSES_BETWEEN_LOOKS == 0 &&
          !gt_memory_budget_lasts(races->overflow_lists.budget)))
@@ -388,7 +388,7 @@ bool gt_races_see(gt_races *races, gt_block_races *block, gt_warp *warp, const g
         gt_hb_key(&races->order, &block->order, 0) >> races->order.clocks.key_bits)
         return gt_warp_fail(warp, op, access->lanes, GT_FAULT_UNSUPPORTED,
                             "so large a launch with \"race\" among its checks");
-    if (op->form.order != GT_ORDER_WEAK)
+    if (op->memop.order != GT_ORDER_WEAK)
         gt_look_back_see(&races->look_back, races->call_paths->arena, races->grid, &block->order,
                          access);
     if (block->guesses)

@@ -20,11 +20,11 @@ enum { GT_NO_REGISTER = 1 /* reads as 0 */, GT_REGISTER_UNIT = 128 };
 
 /* An operation with effects beyond its result. It changes the active lanes only, and returns false
  * if the warp has faulted. */
-typedef bool gt_action(gt_warp *warp, const gt_op *op, gt_mask active);
+typedef bool gt_effect(gt_warp *warp, const gt_op *op, gt_mask active);
 
 typedef enum {
     GT_OP_COMPUTE,
-    GT_OP_ACT,
+    GT_OP_EFFECT,
     /* Other lanes may run while these three are under way. */
     GT_OP_WARP_SYNC, /* offers `a`, waits for the lanes in `c`, and acts; `detail` must match. A
                    warp's barrier has no action */
@@ -77,7 +77,7 @@ typedef struct {
     uint8_t mode, space, base, order, scope;
     uint8_t size, alignment, update;
     bool was_split; /* by -G, so that `alignment` is that of the optimised build */
-} gt_form;
+} gt_memop;
 
 /* A .param variable in a frame's local memory. It starts on a multiple of 4. */
 typedef struct {
@@ -97,10 +97,10 @@ typedef struct {
 struct gt_op {
     union {
         gt_compute *compute;
-        gt_action *act;
+        gt_effect *effect;
     };
     uint8_t kind, width, flow;
-    bool is_private; /* the inactive lanes of `d` hold nothing of value */
+    bool may_clobber; /* the inactive lanes of `d` hold nothing of value */
     uint32_t detail;
     gt_register d, a, b, c;
     union {
@@ -111,7 +111,7 @@ struct gt_op {
         const char *text;
         gt_line_mark *mark;
     };
-    gt_form form;
+    gt_memop memop;
     uint8_t bits[3];                  /* that count, in `a`, `b` and `c` */
     bool is_aligned;                  /* of a barrier: all of a warp must reach this very one */
     const gt_ptx_instruction *source; /* NULL in a function that has no instruction */
@@ -172,9 +172,10 @@ typedef struct {
     uint64_t static_shared_bytes;        /* as the device's limit counts them */
     GT_LIST(gt_local) locals;            /* by number, from 1 */
     bool is_third_party;                 /* the kernel is a library's, such as Thrust's */
-    bool orders_finely; /* some threads apart from others: by a fence, say, or a warp's barrier */
-    bool swaps;         /* it has a compare-and-swap */
-    bool communicates;  /* between blocks: by an atomic, a volatile access or a fence */
+    bool
+        has_partial_sync; /* some threads apart from others: by a fence, say, or a warp's barrier */
+    bool has_compare_and_swap; /* it has a compare-and-swap */
+    bool communicates;         /* between blocks: by an atomic, a volatile access or a fence */
 } gt_code;
 
 /* A failure leaves `code->linked PTX` NULL, if it was. */

@@ -9,9 +9,9 @@ void gt_decode_refuse(gt_decoder *d) {
     d->is_refused = true;
 }
 
-void gt_decode_lack(gt_decoder *d, const char *feature) {
+void gt_decode_unsupported(gt_decoder *d, const char *feature) {
     d->is_refused = true;
-    d->lacking = feature;
+    d->missing_feature = feature;
 }
 
 static gt_value refused(gt_decoder *d) {
@@ -112,7 +112,7 @@ static uint8_t bits_of(gt_width width) {
 }
 
 static gt_value add_value(gt_decoder *d, gt_width width, gt_register constant) {
-    gt_value_facts facts = {width, bits_of(width), constant};
+    gt_value_info facts = {width, bits_of(width), constant};
     return GT_LIST_ADD(&d->scratch, d->values, facts) ? (gt_value)d->values.count - 1 : refused(d);
 }
 

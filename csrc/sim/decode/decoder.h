@@ -13,7 +13,7 @@ typedef struct {
     gt_width width;
     uint8_t bits;
     gt_register constant; /* 0 unless it is one */
-} gt_value_facts;
+} gt_value_info;
 
 /* What the functions of one code share while it is made. */
 typedef struct {
@@ -32,14 +32,14 @@ struct gt_decoder {
     gt_function *function;
     gt_arena scratch;
     GT_LIST(gt_op) ops;
-    GT_LIST(gt_value_facts) values; /* the carry flag is 1, and PTX register N is N + 2 */
-    gt_ptx_variable *depot;         /* see locals.c */
-    uint32_t depot_registers[2]; /* of its local and its generic address: their numbers, plus 1 */
+    GT_LIST(gt_value_info) values; /* the carry flag is 1, and PTX register N is N + 2 */
+    gt_ptx_variable *depot;        /* see locals.c */
+    uint32_t depot_registers[2];   /* of its local and its generic address: their numbers, plus 1 */
     /* The rest is about the current instruction. */
     const gt_ptx_instruction *instruction;
     uint32_t modifiers_read, operands_read;
     bool is_refused;
-    const char *lacking; /* the feature that it needs, if that is why */
+    const char *missing_feature; /* the feature that it needs, if that is why */
     struct {
         gt_value to, from;
     } writes[GT_MAX_WRITES];
@@ -63,7 +63,7 @@ void gt_decode_emit(gt_decoder *d, gt_op op);
 gt_value gt_decode_produce(gt_decoder *d, gt_op op);
 
 /* Refuses the instruction. `feature` completes "the cpu backend cannot run ...". */
-void gt_decode_lack(gt_decoder *d, const char *feature);
+void gt_decode_unsupported(gt_decoder *d, const char *feature);
 
 /* symbols.c: what names stand for. An address is in the variable's own space. */
 gt_value gt_decode_symbol(gt_decoder *d, const gt_ptx_operand *symbol, gt_width width);

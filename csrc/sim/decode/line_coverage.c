@@ -4,7 +4,7 @@
 
 #include <string.h>
 
-bool gt_lines_reach(gt_warp *warp, const gt_op *op, gt_mask active) {
+bool gt_line_coverage_hit(gt_warp *warp, const gt_op *op, gt_mask active) {
     (void)warp, (void)active;
     /* Runners that only read the mark do not fight over its cache line. */
     if (!atomic_load_explicit(&op->mark->is_reached, memory_order_relaxed))
@@ -27,13 +27,13 @@ static gt_line_mark *find_mark(gt_code_context *context, const gt_ptx_location *
 
 /* An instruction with no .loc of its own may be where two arms meet, so it shows nothing of the
  * line above it. */
-void gt_lines_mark(gt_decoder *d, const gt_ptx_instruction *previous) {
+void gt_line_coverage_mark(gt_decoder *d, const gt_ptx_instruction *previous) {
     const gt_ptx_location *place = d->instruction->place;
     if (!d->context->code->marks_lines || (previous && previous->place == place))
         return;
     for (; place; place = place->caller)
         if (place->line && place->file->name && !place->file->is_third_party)
-            gt_decode_emit(d, (gt_op){.act = gt_lines_reach,
-                                      .kind = GT_OP_ACT,
+            gt_decode_emit(d, (gt_op){.effect = gt_line_coverage_hit,
+                                      .kind = GT_OP_EFFECT,
                                       .mark = find_mark(d->context, place)});
 }

@@ -14,9 +14,9 @@ struct gt_line_mark {
 };
 
 /* To be called before each instruction. `previous` is NULL for the first. */
-void gt_lines_mark(gt_decoder *d, const gt_ptx_instruction *previous);
+void gt_line_coverage_mark(gt_decoder *d, const gt_ptx_instruction *previous);
 
 /* The action of a mark's operation, which has no effect that the kernel can see. */
-bool gt_lines_reach(gt_warp *warp, const gt_op *op, gt_mask active);
+bool gt_line_coverage_hit(gt_warp *warp, const gt_op *op, gt_mask active);
 
 #endif

@@ -8,7 +8,7 @@ typedef struct life {
     size_t first, last; /* operations; `last` is one past, and 0 if never mentioned */
     GT_LIST(const gt_basic_block *) set_in;    /* the blocks that assign it */
     GT_LIST(const gt_basic_block *) needed_by; /* those that read it before they assign it */
-    bool starts_unset, is_private;
+    bool starts_unset, may_clobber;
     gt_register place;
     struct life *next_born, *next_dead;
 } life;
@@ -20,7 +20,7 @@ typedef struct {
     /* By block, the latest value that it was found to assign and to need. */
     gt_value *assigns, *needs;
     const gt_basic_block **stack;
-    GT_LIST(gt_register) spare[2][3]; /* by is_private and width */
+    GT_LIST(gt_register) spare[2][3]; /* by may_clobber and width */
 } allocator;
 
 static void cover(life *l, size_t op) {
@@ -73,9 +73,9 @@ static void stretch(allocator *a, gt_value value) {
 
 static void take_place(allocator *a, life *l) {
     gt_width width = a->d->values.items[l - a->lives].width;
-    size_t *count = &a->spare[l->is_private][width].count;
+    size_t *count = &a->spare[l->may_clobber][width].count;
     if (*count) {
-        l->place = a->spare[l->is_private][width].items[--*count];
+        l->place = a->spare[l->may_clobber][width].items[--*count];
     } else {
         l->place = a->d->function->register_bytes;
         a->d->function->register_bytes += GT_REGISTER_UNIT << (width == GT_LONGS);
@@ -92,13 +92,13 @@ static void scan(allocator *a) {
     if (!born || !dead || !pauses)
         return;
     for (size_t i = 0; i < a->d->ops.count; i++)
-        pauses[i + 1] = pauses[i] + (a->d->ops.items[i].kind > GT_OP_ACT &&
+        pauses[i + 1] = pauses[i] + (a->d->ops.items[i].kind > GT_OP_EFFECT &&
                                      a->d->ops.items[i].kind < GT_OP_BRANCH);
     for (life *l = a->lives; l < a->lives + a->d->values.count; l++) {
         if (l->last == 0)
             continue;
         /* No other lanes run during such a life, so none can have a value in that place. */
-        l->is_private = l->needed_by.count == 0 && pauses[l->first] == pauses[l->last];
+        l->may_clobber = l->needed_by.count == 0 && pauses[l->first] == pauses[l->last];
         l->next_born = born[l->first];
         born[l->first] = l;
         l->next_dead = dead[l->last];
@@ -107,7 +107,7 @@ static void scan(allocator *a) {
     for (size_t i = 0; i < count; i++) {
         for (const life *l = dead[i]; l; l = l->next_dead)
             (void)GT_LIST_ADD(
-                arena, a->spare[l->is_private][a->d->values.items[l - a->lives].width], l->place);
+                arena, a->spare[l->may_clobber][a->d->values.items[l - a->lives].width], l->place);
         for (life *l = born[i]; l; l = l->next_born)
             take_place(a, l);
     }
@@ -152,7 +152,7 @@ static void finish(const allocator *a) {
             op.bits[s] = d->values.items[*sources[s]].bits;
             *sources[s] = place_of(a, *sources[s]);
         }
-        op.is_private = a->lives[op.d].is_private;
+        op.may_clobber = a->lives[op.d].may_clobber;
         op.d = place_of(a, op.d);
         if (gt_op_jumps(&op))
             op.target = ops + op.index;

@@ -141,10 +141,10 @@ static gt_value decode_known(gt_decoder *d, source which, unsigned number, gt_wi
     if (which == CONSTANT || which == ZEROS || which == ONES)
         return gt_decode_constant(d, width, which == CONSTANT ? number : which == ONES);
     bool is_common = which != THREAD && (which < LANE || which > LANES_FROM);
-    gt_value value = gt_decode_produce(d, (gt_op){.act = is_common         ? read_common
-                                                         : which == THREAD ? read_thread
-                                                                           : read_lane,
-                                                  .kind = GT_OP_ACT,
+    gt_value value = gt_decode_produce(d, (gt_op){.effect = is_common         ? read_common
+                                                            : which == THREAD ? read_thread
+                                                                              : read_lane,
+                                                  .kind = GT_OP_EFFECT,
                                                   .width = is_common ? width : GT_WORDS,
                                                   .detail = which,
                                                   .offset = number});
@@ -160,7 +160,7 @@ gt_value gt_decode_special(gt_decoder *d, const gt_ptx_operand *special, gt_widt
             return decode_known(d, which, axis ? (unsigned)(*axis - 'x') : registers[i].number,
                                 width);
     }
-    gt_decode_lack(d, gt_arena_format(&d->scratch, "code that reads the register %%%s%s%s",
-                                      special->name, *selector ? "." : "", selector));
+    gt_decode_unsupported(d, gt_arena_format(&d->scratch, "code that reads the register %%%s%s%s",
+                                             special->name, *selector ? "." : "", selector));
     return 0;
 }

@@ -33,36 +33,37 @@ gt_value gt_decode_symbol(gt_decoder *d, const gt_ptx_operand *symbol, gt_width 
     const gt_ptx_variable *variable = symbol->kind == GT_OPERAND_VARIABLE ? symbol->variable : NULL;
     if (variable && gt_decode_is_in_frame(d, variable))
         return gt_decode_produce(d,
-                                 (gt_op){.act = frame_address,
-                                         .kind = GT_OP_ACT,
+                                 (gt_op){.effect = frame_address,
+                                         .kind = GT_OP_EFFECT,
                                          .width = width,
                                          .offset = (int64_t)(variable->address + symbol->value)});
     uint64_t address =
         variable ? fixed_address(d, variable)
                  : gt_linked_ptx_address_of(d->context->code->linked_ptx, symbol->function);
     if (variable && !address)
-        gt_decode_lack(d, variable->space == GT_SPACE_SHARED
-                              ? "a kernel with more than 500 __shared__ variables"
-                              : gt_arena_format(&d->scratch,
-                                                "code that uses the variable %s, which none of the "
-                                                "source files defines",
-                                                variable->name));
+        gt_decode_unsupported(
+            d, variable->space == GT_SPACE_SHARED
+                   ? "a kernel with more than 500 __shared__ variables"
+                   : gt_arena_format(&d->scratch,
+                                     "code that uses the variable %s, which none of the "
+                                     "source files defines",
+                                     variable->name));
     else if (width != GT_LONGS && address > UINT32_MAX)
-        gt_decode_lack(d, "32-bit pointers to constant or global memory");
+        gt_decode_unsupported(d, "32-bit pointers to constant or global memory");
     return gt_decode_constant(d, width, address + symbol->value);
 }
 
 static void address_variable(gt_decoder *d, const gt_ptx_operand *base, gt_op *op) {
     const gt_ptx_variable *variable = base->variable;
     if (gt_decode_is_in_frame(d, variable)) {
-        op->form.space = GT_SPACE_LOCAL;
-        op->form.base = GT_BASE_FRAME;
+        op->memop.space = GT_SPACE_LOCAL;
+        op->memop.base = GT_BASE_FRAME;
         op->offset = (int64_t)(variable->address + base->value);
         return;
     }
-    op->form.space = variable->space;
-    op->form.base = variable->space == GT_SPACE_SHARED ? GT_BASE_WORD : GT_BASE_LONG;
-    op->a = gt_decode_symbol(d, base, op->form.base == GT_BASE_WORD ? GT_WORDS : GT_LONGS);
+    op->memop.space = variable->space;
+    op->memop.base = variable->space == GT_SPACE_SHARED ? GT_BASE_WORD : GT_BASE_LONG;
+    op->a = gt_decode_symbol(d, base, op->memop.base == GT_BASE_WORD ? GT_WORDS : GT_LONGS);
 }
 
 void gt_decode_address(gt_decoder *d, unsigned operand, gt_op *op) {
@@ -76,14 +77,14 @@ void gt_decode_address(gt_decoder *d, unsigned operand, gt_op *op) {
         address_variable(d, base, op);
         return;
     }
-    if (op->form.space == GT_SPACE_GENERIC && base->kind == GT_OPERAND_REGISTER &&
+    if (op->memop.space == GT_SPACE_GENERIC && base->kind == GT_OPERAND_REGISTER &&
         base->number + 1 == d->depot_registers[1]) {
         address_variable(d, &(gt_ptx_operand){.variable = d->depot, .value = base->value}, op);
         return;
     }
     bool is_register = base->kind == GT_OPERAND_REGISTER;
     bool is_word = is_register && gt_width_of(base->type) != GT_LONGS;
-    op->form.base = is_word ? GT_BASE_WORD : GT_BASE_LONG;
+    op->memop.base = is_word ? GT_BASE_WORD : GT_BASE_LONG;
     op->offset = is_register ? (int64_t)base->value : 0;
     op->a = gt_decode_plain(d, base, is_word ? GT_U32 : GT_U64);
     if (is_word && gt_ptx_type_bits(base->type) < 32)

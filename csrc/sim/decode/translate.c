@@ -101,10 +101,10 @@ static void emit_refusal(gt_decoder *d) {
     int size = (int)(last.start + last.size - name.start);
     gt_arena *arena = &d->context->code->arena;
     const char *feature = feature_of(name);
-    const char *text = d->lacking ? gt_arena_string(arena, d->lacking)
-                       : feature  ? gt_arena_format(arena, "%s (%.*s)", feature, size, name.start)
+    const char *text = d->missing_feature ? gt_arena_string(arena, d->missing_feature)
+                       : feature ? gt_arena_format(arena, "%s (%.*s)", feature, size, name.start)
                                  : gt_arena_format(arena, "the instruction %.*s", size, name.start);
-    gt_decode_emit(d, (gt_op){.act = refuse, .kind = GT_OP_ACT, .text = text});
+    gt_decode_emit(d, (gt_op){.effect = refuse, .kind = GT_OP_EFFECT, .text = text});
     gt_decode_emit(d, (gt_op){.kind = GT_OP_EXIT});
 }
 
@@ -117,7 +117,7 @@ static bool has_read_all(const gt_decoder *d) {
 static void decode(gt_decoder *d) {
     gt_token name = d->instruction->name;
     size_t first_op = d->ops.count;
-    d->lacking = NULL;
+    d->missing_feature = NULL;
     for (const candidate *c = gt_table_find(&d->context->opcodes, name.start, name.size); c;
          c = c->next) {
         d->ops.count = first_op;
@@ -157,12 +157,12 @@ void gt_translate(gt_decoder *d) {
     const gt_ptx_function *syntax = d->function->syntax;
     size_t *starts = gt_arena_allocate(&d->scratch, (syntax->body.count + 1) * sizeof *starts);
     for (size_t i = 0; i < GT_FIRST_REGISTER + (size_t)syntax->register_count; i++)
-        (void)GT_LIST_ADD(&d->scratch, d->values, (gt_value_facts){GT_WORDS, 32, 0});
+        (void)GT_LIST_ADD(&d->scratch, d->values, (gt_value_info){GT_WORDS, 32, 0});
     for (size_t i = 0; !d->scratch.failed && i < syntax->body.count; i++) {
         starts[i] = d->ops.count;
         d->instruction = gt_locals_number(d, &syntax->body.items[i]);
         const gt_ptx_instruction *previous = i ? &syntax->body.items[i - 1] : NULL;
-        gt_lines_mark(d, previous);
+        gt_line_coverage_mark(d, previous);
         gt_folded_note_use(d, previous);
         translate_instruction(d, i);
     }

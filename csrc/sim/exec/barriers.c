@@ -33,9 +33,8 @@ static void open_if_due(gt_cta *cta, gt_barrier *barrier) {
         observer->open(observer, cta, (unsigned)(barrier - cta->barriers));
     GT_EACH_ACTIVE (number, barrier->warps) {
         gt_warp *warp = &cta->warps[number];
-        warp->is_parked = false;
-        for (gt_lane_group *s = warp->lane_groups; s < warp->lane_groups + warp->lane_group_count;
-             s++)
+        warp->has_arrived = false;
+        for (gt_lane_group *s = warp->groups; s < warp->groups + warp->group_count; s++)
             if (s->state == GT_LANE_GROUP_AT_BARRIER)
                 let_through(warp, s, barrier);
     }
@@ -44,15 +43,15 @@ static void open_if_due(gt_cta *cta, gt_barrier *barrier) {
 }
 
 static void arrive_if_gathered(gt_warp *warp) {
-    gt_lane_group *lane_groups = warp->lane_groups, *end = lane_groups + warp->lane_group_count;
-    for (const gt_lane_group *s = lane_groups; s < end; s++)
-        if (s->state != GT_LANE_GROUP_AT_BARRIER || s->barrier != lane_groups->barrier)
+    gt_lane_group *groups = warp->groups, *end = groups + warp->group_count;
+    for (const gt_lane_group *s = groups; s < end; s++)
+        if (s->state != GT_LANE_GROUP_AT_BARRIER || s->barrier != groups->barrier)
             return;
-    gt_barrier *barrier = &warp->cta->barriers[lane_groups->barrier];
+    gt_barrier *barrier = &warp->cta->barriers[groups->barrier];
     if (warp->observer->arrive)
-        warp->observer->arrive(warp->observer, warp, lane_groups->barrier);
+        warp->observer->arrive(warp->observer, warp, groups->barrier);
     barrier->arrived += GT_LANES;
-    for (gt_lane_group *s = lane_groups; s < end; s++) {
+    for (gt_lane_group *s = groups; s < end; s++) {
         gt_warp_select(warp, s->frame);
         barrier->expected = first_word(warp, s->op->b, s->lanes);
         if (s->op->detail >= GT_BARRIER_COUNT) {
@@ -63,9 +62,9 @@ static void arrive_if_gathered(gt_warp *warp) {
         if (s->op->detail == GT_BARRIER_ARRIVE)
             let_through(warp, s, barrier);
         else
-            warp->is_parked = true;
+            warp->has_arrived = true;
     }
-    barrier->warps |= (uint32_t)warp->is_parked << warp->number;
+    barrier->warps |= (uint32_t)warp->has_arrived << warp->number;
     open_if_due(warp->cta, barrier);
 }
 
@@ -77,21 +76,22 @@ static bool is_valid(const gt_warp *warp, const gt_op *op, gt_mask lanes, unsign
     return !count || !barrier->expected || barrier->expected == count;
 }
 
-bool gt_barrier_join(gt_warp *warp, const gt_op *op, gt_mask lanes) {
+bool gt_barrier_arrive(gt_warp *warp, const gt_op *op, gt_mask lanes) {
     unsigned number = first_word(warp, op->a, lanes);
     if (!is_valid(warp, op, lanes, number)) {
         gt_warp_fail(warp, op, lanes, GT_FAULT_DEADLOCK, "%s", "");
         warp->cta->runner->fault.cause = "bad-barrier";
         return false;
     }
-    gt_warp_add(warp, (gt_lane_group){warp->frame, op, lanes, GT_LANE_GROUP_AT_BARRIER, number});
+    gt_warp_add_group(warp,
+                      (gt_lane_group){warp->frame, op, lanes, GT_LANE_GROUP_AT_BARRIER, number});
     arrive_if_gathered(warp);
     return true;
 }
 
-void gt_barrier_settle(gt_warp *warp) {
+void gt_barrier_note_exit(gt_warp *warp) {
     if (warp->live) {
-        if (!warp->is_parked)
+        if (!warp->has_arrived)
             arrive_if_gathered(warp);
         return;
     }

@@ -8,7 +8,7 @@
 /* Its action finds its first arguments in `a`, `b` and `c`, as GT_LONGS. */
 typedef struct {
     const char *name;
-    gt_action *act;
+    gt_effect *effect;
     unsigned argument_count;
     bool has_result, exits;
 } gt_builtin;

@@ -59,7 +59,7 @@ void gt_cta_start(gt_cta *cta, uint64_t rank) {
     cta->index[1] = (uint32_t)(rank / grid->blocks[0] % grid->blocks[1]);
     cta->index[2] = (uint32_t)(rank / grid->blocks[0] / grid->blocks[1]);
     cta->live_warps = cta->warp_count;
-    cta->is_tainted = false;
+    cta->has_used_undefined = false;
     memset(cta->barriers, 0, sizeof cta->barriers);
     gt_poison(cta->shared, shared_size(grid));
     for (size_t i = 0; cta->shared_unset && i < grid->code->shared_regions.count; i++) {
@@ -90,7 +90,8 @@ void gt_cta_free(gt_cta *cta) {
  * would before the other; or it waits for its own warp, which the others then wait for. */
 static bool shows_more(const gt_lane_group *lane_group, const gt_lane_group *best,
                        bool in_same_warp) {
-    if (best->state >= GT_LANE_GROUP_WARP_SYNC || lane_group->state >= GT_LANE_GROUP_WARP_SYNC)
+    if (best->state >= GT_LANE_GROUP_AT_WARP_SYNC ||
+        lane_group->state >= GT_LANE_GROUP_AT_WARP_SYNC)
         return lane_group->state < best->state;
     return in_same_warp && gt_lane_group_precedes(lane_group, best);
 }
@@ -100,8 +101,7 @@ static gt_turn stop(gt_cta *cta, gt_fault_kind kind) {
     gt_warp *blamed = NULL;
     gt_lane_group best = {.op = cta->runner->grid->code->functions.items[0]->ops, .lanes = 1};
     for (gt_warp *warp = cta->warps; warp < cta->warps + cta->warp_count; warp++) {
-        for (const gt_lane_group *s = warp->lane_groups;
-             s < warp->lane_groups + warp->lane_group_count; s++) {
+        for (const gt_lane_group *s = warp->groups; s < warp->groups + warp->group_count; s++) {
             if (!blamed || shows_more(s, &best, warp == blamed)) {
                 blamed = warp;
                 best = *s;
@@ -114,7 +114,8 @@ static gt_turn stop(gt_cta *cta, gt_fault_kind kind) {
     gt_warp_fail(blamed, best.op, best.lanes, kind, "%s",
                  kind == GT_FAULT_MEMORY ? "the arrays and their checks" : "");
     if (fault->kind == GT_FAULT_DEADLOCK)
-        fault->cause = best.state == GT_LANE_GROUP_WARP_SYNC ? "warp-deadlock" : "block-deadlock";
+        fault->cause =
+            best.state == GT_LANE_GROUP_AT_WARP_SYNC ? "warp-deadlock" : "block-deadlock";
     return GT_TURN_FAULTED;
 }
 
@@ -155,7 +156,7 @@ gt_turn gt_cta_run(gt_cta *cta) {
             return stop(cta, GT_FAULT_DEADLOCK);
         if (fault->kind && (round != GT_TURN_BLOCKED || is_long))
             return GT_TURN_FAULTED;
-        if (cta->is_tainted && round == GT_TURN_TIRED)
+        if (cta->has_used_undefined && round == GT_TURN_TIRED)
             return stop(cta, GT_FAULT_TIMEOUT);
         idle_rounds = round == GT_TURN_RESTING && !cta->has_advanced ? idle_rounds + 1 : 0;
         if (idle_rounds == IDLE_ROUNDS)

@@ -35,7 +35,7 @@ gt_site gt_warp_site(const gt_warp *warp, const gt_op *op, gt_mask lanes) {
 /* Where the runner's fault is to be written, or NULL if there is no need. */
 static gt_fault *claim_fault(gt_warp *warp) {
     gt_fault *fault = &warp->cta->runner->fault;
-    if (!fault->kind && warp->cta->is_tainted)
+    if (!fault->kind && warp->cta->has_used_undefined)
         *fault = (gt_fault){GT_FAULT_CONSEQUENCE, .site.rank = warp->cta->rank};
     return fault->kind ? NULL : fault;
 }
@@ -76,14 +76,14 @@ static gt_mask gather_strays(gt_warp *warp, const gt_op *op, gt_mask lanes, gt_r
     gt_mask strays = 0;
     int64_t leader = (int64_t)(gt_resolve_address(warp, op, gt_first_lane(lanes)) - range.start);
     *fault = (gt_fault){GT_FAULT_STRAY, .region = range.local ? &range.local->region : range.region,
-                        .is_write = op->form.mode != GT_READ, .first = leader, .last = leader};
+                        .is_write = op->memop.mode != GT_READ, .first = leader, .last = leader};
     GT_EACH_ACTIVE (lane, lanes) {
         uint64_t address = gt_resolve_address(warp, op, lane);
         int64_t offset = (int64_t)(address - range.start), last = offset;
-        if (gt_resolve_holds(range, address, op->form.size) ||
+        if (gt_resolve_holds(range, address, op->memop.size) ||
             !is_within(range, address, distance) || (offset < 0) != (leader < 0))
             continue;
-        last += op->form.size - 1;
+        last += op->memop.size - 1;
         strays |= 1u << lane;
         fault->first = offset < fault->first ? offset : fault->first;
         fault->last = last > fault->last ? last : fault->last;
@@ -104,7 +104,7 @@ static gt_mask reject_strays(gt_warp *warp, const gt_op *op, gt_mask lanes, gt_r
     if (distance != NEAR || !observer->stray)
         return distance == NEAR ? strays : 0;
     observer->stray(observer, warp, &fault);
-    warp->cta->is_tainted |= op->form.mode != GT_WRITE;
+    warp->cta->has_used_undefined |= op->memop.mode != GT_WRITE;
     return strays;
 }
 
@@ -112,7 +112,7 @@ static gt_mask reject_strays(gt_warp *warp, const gt_op *op, gt_mask lanes, gt_r
 static bool blame_wrapped_index(gt_warp *warp, const gt_op *op, gt_mask lane, uint64_t address) {
     for (uint64_t size = 1; size <= 64; size++) {
         uint64_t meant = address - (size << 32);
-        gt_resolved_range range = gt_resolve_find(warp, op->form.space, meant);
+        gt_resolved_range range = gt_resolve_find(warp, op->memop.space, meant);
         if (!range.region || !range.start || range.start - meant - 1 >= NEAR)
             continue;
         gt_fault *fault = claim_fault(warp);
@@ -121,7 +121,7 @@ static bool blame_wrapped_index(gt_warp *warp, const gt_op *op, gt_mask lane, ui
                                 "wrapped",
                                 gt_warp_site(warp, op, lane),
                                 .region = range.region,
-                                .is_write = op->form.mode != GT_READ,
+                                .is_write = op->memop.mode != GT_READ,
                                 .first = (int64_t)(address - range.start),
                                 .last = (int64_t)(address - range.start),
                                 .count = 1};
@@ -138,13 +138,13 @@ gt_mask gt_warp_reject(gt_warp *warp, const gt_op *op, gt_mask lanes) {
                                          [GT_SPACE_LOCAL] = " of local memory",
                                          [GT_SPACE_PARAM] = " of the parameters"};
     uint64_t address = gt_resolve_address(warp, op, gt_first_lane(lanes));
-    gt_resolved_range range = gt_resolve_find(warp, op->form.space, address);
+    gt_resolved_range range = gt_resolve_find(warp, op->memop.space, address);
     bool is_on_chip = !range.region || range.region->kind == GT_REGION_SHARED;
     uint64_t far = is_on_chip ? FAR_ON_CHIP : FAR;
     gt_fault_kind kind = GT_FAULT_WILD;
     if (range.start && is_within(range, address, far)) {
-        bool is_inside = gt_resolve_holds(range, address, op->form.size);
-        if (!gt_resolve_aligns(range, address, op->form))
+        bool is_inside = gt_resolve_holds(range, address, op->memop.size);
+        if (!gt_resolve_aligns(range, address, op->memop))
             kind = GT_FAULT_MISALIGNED;
         else if (!is_inside && !(range.region && range.region->kind == GT_REGION_SYSTEM))
             return reject_strays(warp, op, lanes, range,
@@ -156,14 +156,14 @@ gt_mask gt_warp_reject(gt_warp *warp, const gt_op *op, gt_mask lanes) {
         return 0;
     gt_fault *fault = claim_fault(warp);
     gt_warp_fail(warp, op, lanes & -lanes, kind, "%s of %u byte%s%s",
-                 op->form.mode == GT_READ    ? "a read"
-                 : op->form.mode == GT_WRITE ? "a write"
-                                             : "an atomic update",
-                 op->form.alignment, op->form.alignment == 1 ? "" : "s", spaces[op->form.space]);
+                 op->memop.mode == GT_READ    ? "a read"
+                 : op->memop.mode == GT_WRITE ? "a write"
+                                              : "an atomic update",
+                 op->memop.alignment, op->memop.alignment == 1 ? "" : "s", spaces[op->memop.space]);
     if (!fault)
         return 0;
-    bool is_generic = op->form.space <= GT_SPACE_GLOBAL;
-    fault->is_write = op->form.mode != GT_READ;
+    bool is_generic = op->memop.space <= GT_SPACE_GLOBAL;
+    fault->is_write = op->memop.mode != GT_READ;
     fault->address = address;
     fault->cause = kind != GT_FAULT_WILD                                   ? NULL
                    : range.region && range.region->kind == GT_REGION_FREED ? "freed"

@@ -88,13 +88,13 @@ static gt_frame *push(gt_warp *warp, const gt_function *function, const gt_op *c
     frame->caller = caller;
     frame->call = call;
     frame->lanes = lanes;
-    frame->doubtful = 0;
+    frame->unset_result_lanes = 0;
     frame->depth = depth;
     frame->local_start = start;
     frame->local_end = end;
     frame->watch = NULL;
     frame->has_unset = false;
-    gt_warp_add(warp, (gt_lane_group){frame, function->ops, lanes, GT_LANE_GROUP_READY, 0});
+    gt_warp_add_group(warp, (gt_lane_group){frame, function->ops, lanes, GT_LANE_GROUP_READY, 0});
     return frame;
 }
 
@@ -183,16 +183,17 @@ void gt_frame_return(gt_warp *warp, gt_mask lanes) {
                   frame->local_start + frame->function->signature.slots[i].offset,
                   wanted->slots[i].size, lanes);
     const uint64_t unset = UINT64_MAX;
-    for (uint32_t i = 0; frame->doubtful & lanes && i < wanted->result_count; i++)
+    for (uint32_t i = 0; frame->unset_result_lanes & lanes && i < wanted->result_count; i++)
         for (uint32_t byte = 0; byte < wanted->slots[i].size; byte += 4)
             warp->isa->fill[GT_WORDS](
                 warp->local_unset[(caller->local_start + wanted->slots[i].offset + byte) / 4],
-                &unset, NULL, NULL, 0, frame->doubtful & lanes);
-    gt_warp_add(warp, (gt_lane_group){caller, frame->call + 1, lanes, GT_LANE_GROUP_READY, 0});
+                &unset, NULL, NULL, 0, frame->unset_result_lanes & lanes);
+    gt_warp_add_group(warp,
+                      (gt_lane_group){caller, frame->call + 1, lanes, GT_LANE_GROUP_READY, 0});
     take_out(warp, frame, lanes);
 }
 
-void gt_frame_abandon(gt_warp *warp, gt_frame *frame, gt_mask lanes) {
+void gt_frame_unwind(gt_warp *warp, gt_frame *frame, gt_mask lanes) {
     for (gt_frame *caller; frame; frame = caller) {
         caller = frame->caller;
         take_out(warp, frame, lanes);

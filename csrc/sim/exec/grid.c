@@ -114,7 +114,7 @@ static void run_blocks(void *context, unsigned number) {
         lack_memory(&q);
         return;
     }
-    uint64_t most = (grid->most_resident + j->runners - 1) / j->runners;
+    uint64_t most = (grid->max_resident_blocks + j->runners - 1) / j->runners;
     while (q.resident || admit(&q)) {
         uint64_t wanted = run_pass(&q);
         while (q.resident_count < wanted && q.resident_count < most && admit(&q))

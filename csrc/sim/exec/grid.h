@@ -15,8 +15,8 @@ enum { GT_MULTIPROCESSORS = 132, GT_MAX_CALL_DEPTH = 1024 };
 typedef struct {
     const gt_code *code;
     uint32_t blocks[3], threads[3], shared_bytes;
-    uint64_t most_resident; /* the blocks that may have started and not ended */
-    uint64_t workspace;     /* the address of a cooperative launch's barrier, or 0 */
+    uint64_t max_resident_blocks; /* the blocks that may have started and not ended */
+    uint64_t workspace;           /* the address of a cooperative launch's barrier, or 0 */
     gt_heap *heap;
     gt_observer *observer; /* never NULL */
     /* If not NULL, one for each runner in its place; any fault then stops them all. */

@@ -5,15 +5,15 @@
 
 #include "sim/exec/grid.h"
 
-enum { GT_BARRIERS = 16, GT_POLLS = 4, GT_PATTERNS = 8 };
+enum { GT_BARRIERS = 16, GT_POLLS = 4, GT_LOAD_PATTERNS = 8 };
 
 /* One call of a function, by some of a warp's lanes. */
 typedef struct gt_frame {
     const gt_function *function;
-    struct gt_frame *caller; /* NULL for the kernel's */
-    const gt_op *call;       /* in the caller */
-    gt_mask lanes;           /* that have yet to leave it */
-    gt_mask doubtful;        /* of a pure function, the lanes whose result will be unset */
+    struct gt_frame *caller;    /* NULL for the kernel's */
+    const gt_op *call;          /* in the caller */
+    gt_mask lanes;              /* that have yet to leave it */
+    gt_mask unset_result_lanes; /* of a pure function, the lanes whose result will be unset */
     uint32_t depth;
     uint32_t local_start, local_end; /* within each thread's local memory */
     struct gt_frame *older;          /* among all that the runner has made */
@@ -29,8 +29,8 @@ typedef struct {
     gt_mask lanes;
     enum {
         GT_LANE_GROUP_READY,
-        GT_LANE_GROUP_RESTING, /* it seemed to spin, and has no more of this turn */
-        GT_LANE_GROUP_WARP_SYNC,
+        GT_LANE_GROUP_YIELDED, /* it seemed to spin, and has no more of this turn */
+        GT_LANE_GROUP_AT_WARP_SYNC,
         GT_LANE_GROUP_AT_BARRIER,
     } state;
     unsigned barrier;
@@ -44,12 +44,12 @@ static inline bool gt_lane_group_precedes(const gt_lane_group *a, const gt_lane_
 /* Where a load's lanes found their words, for later loads from the same register. A load whose
  * offset is among the `count` from `lowest` is within bounds. See isa/fast_paths.c. */
 typedef struct {
-    alignas(64) uint32_t picks[GT_LANES]; /* words from the start of the lane's eight */
-    int64_t starts[GT_LANES / 8];         /* from `host`, for an offset of 0 */
+    alignas(64) uint32_t word_indices[GT_LANES]; /* words from the start of the lane's eight */
+    int64_t starts[GT_LANES / 8];                /* from `host`, for an offset of 0 */
     const char *host;
     int64_t lowest;
     uint64_t count;
-} gt_pattern;
+} gt_load_pattern;
 
 // NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): what every operation needs comes first
 struct gt_warp {
@@ -58,7 +58,7 @@ struct gt_warp {
     gt_frame *frame;
     gt_cta *cta;
     const gt_isa *isa;
-    gt_pattern *patterns; /* the runner's */
+    gt_load_pattern *patterns; /* the runner's */
     gt_address_space *memory;
     const gt_code *code;
     gt_observer *observer;
@@ -66,7 +66,7 @@ struct gt_warp {
     gt_mask live;    /* the lanes that exist and have not exited */
     bool is_watched; /* its accesses, by the observer or for unset bits */
     bool has_started;
-    bool is_parked; /* a barrier has counted it */
+    bool has_arrived; /* a barrier has counted it */
 
     /* Word N of a lane's local memory is at [N][lane], so that lanes in step touch one row. */
     uint32_t (*local)[GT_LANES], (*local_unset)[GT_LANES];
@@ -78,15 +78,15 @@ struct gt_warp {
     unsigned repeats, poll_count;
     unsigned long_turns; /* in a row, that ended with all its fuel spent */
 
-    unsigned lane_group_count; /* not counting one that runs */
-    gt_lane_group lane_groups[GT_LANES];
+    unsigned group_count; /* not counting one that runs */
+    gt_lane_group groups[GT_LANES];
 
     /* What each lane brought to its latest warp sync. */
-    alignas(64) uint64_t offers[GT_LANES];
-    gt_mask partners[GT_LANES];
-    uint32_t unset_offers[GT_LANES]; /* their shadows, for the lanes in `spoilt_offers` */
-    gt_mask spoilt_offers;
-    gt_mask present; /* at the warp sync that is being concluded */
+    alignas(64) uint64_t sync_values[GT_LANES];
+    gt_mask member_masks[GT_LANES];
+    uint32_t sync_shadows[GT_LANES]; /* their shadows, for the lanes in `sync_unset_lanes` */
+    gt_mask sync_unset_lanes;
+    gt_mask sync_lanes; /* at the warp sync that is being concluded */
     uint32_t thread[3][GT_LANES];
 };
 
@@ -98,7 +98,7 @@ typedef struct {
 } gt_barrier;
 
 typedef struct {
-    gt_pattern patterns[GT_PATTERNS];
+    gt_load_pattern patterns[GT_LOAD_PATTERNS];
     const gt_grid *grid;
     gt_frame **spare_frames; /* by function; chained through `caller` */
     gt_frame *frames;
@@ -120,8 +120,9 @@ struct gt_cta {
     bool has_polled;    /* in this turn */
     unsigned fuel_used; /* likewise; see warp.c */
     uint64_t polled;    /* the latest address */
-    bool owes_turn;  /* it has changed what another block awaits, and stops at its next barrier */
-    bool is_tainted; /* it has gone on with a value that the observer was told is meaningless */
+    bool owes_turn; /* it has changed what another block awaits, and stops at its next barrier */
+    bool has_used_undefined; /* it has gone on with a value that the observer was told is
+                                meaningless */
     gt_barrier barriers[GT_BARRIERS];
     gt_warp warps[];
 };
@@ -161,10 +162,10 @@ gt_turn gt_warp_run(gt_warp *warp);
 void gt_warp_set(gt_warp *warp, const gt_op *op, const void *lanes, gt_mask active);
 void gt_warp_broadcast(gt_warp *warp, const gt_op *op, uint64_t value, gt_mask active);
 /* Notes that the warp looked at something that only another thread can change. */
-void gt_warp_poll(gt_warp *warp, const gt_op *op, uint64_t address, uint64_t found);
+void gt_scheduler_note_poll(gt_warp *warp, const gt_op *op, uint64_t address, uint64_t found);
 
-static inline void gt_warp_add(gt_warp *warp, gt_lane_group lane_group) {
-    warp->lane_groups[warp->lane_group_count++] = lane_group;
+static inline void gt_warp_add_group(gt_warp *warp, gt_lane_group lane_group) {
+    warp->groups[warp->group_count++] = lane_group;
 }
 
 /* frames.c. These add the lane groups that carry on, and return false after a fault. */
@@ -172,18 +173,18 @@ bool gt_frame_start_kernel(gt_warp *warp);
 bool gt_frame_call(gt_warp *warp, const gt_op *op, gt_mask lanes);
 void gt_frame_return(gt_warp *warp, gt_mask lanes);
 /* Takes the lanes out of a frame and its callers. */
-void gt_frame_abandon(gt_warp *warp, gt_frame *frame, gt_mask lanes);
+void gt_frame_unwind(gt_warp *warp, gt_frame *frame, gt_mask lanes);
 /* Makes the current frame's local memory end there. New bytes are poisoned. */
 bool gt_frame_resize(gt_warp *warp, const gt_op *op, gt_mask lanes, uint64_t end);
 
-/* warp_sync.c. gt_warp_sync_join is true if the lanes may go straight on. */
-bool gt_warp_sync_join(gt_warp *warp, const gt_op *op, gt_mask lanes);
-void gt_warp_sync_settle(gt_warp *warp);
+/* warp_sync.c. gt_warp_sync_arrive is true if the lanes may go straight on. */
+bool gt_warp_sync_arrive(gt_warp *warp, const gt_op *op, gt_mask lanes);
+void gt_warp_sync_release(gt_warp *warp);
 
 /* barriers.c */
-bool gt_barrier_join(gt_warp *warp, const gt_op *op, gt_mask lanes);
+bool gt_barrier_arrive(gt_warp *warp, const gt_op *op, gt_mask lanes);
 /* To be called when lanes have exited. */
-void gt_barrier_settle(gt_warp *warp);
+void gt_barrier_note_exit(gt_warp *warp);
 
 /* cta.c. gt_cta_create returns NULL if memory ran out. gt_cta_run is GT_TURN_BLOCKED at the end. */
 gt_cta *gt_cta_create(gt_runner *runner);

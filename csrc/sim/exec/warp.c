@@ -27,7 +27,7 @@ void gt_warp_broadcast(gt_warp *warp, const gt_op *op, uint64_t value, gt_mask a
     warp->isa->fill[op->width](gt_warp_register(warp, op->d), &value, NULL, NULL, 0, active);
 }
 
-void gt_warp_poll(gt_warp *warp, const gt_op *op, uint64_t address, uint64_t found) {
+void gt_scheduler_note_poll(gt_warp *warp, const gt_op *op, uint64_t address, uint64_t found) {
     uint64_t sign = ((uintptr_t)op * 0x9e3779b97f4a7c15 + address) * 0xbf58476d1ce4e5b9 + found;
     warp->cta->has_polled = true;
     warp->cta->polled = address ? address : warp->cta->polled;
@@ -42,16 +42,16 @@ void gt_warp_poll(gt_warp *warp, const gt_op *op, uint64_t address, uint64_t fou
 /* Takes the next lane group to run off the list, joined with any at the same place. `limit` is
  * where it would catch up with another. */
 static bool pick(gt_warp *warp, gt_lane_group *picked, const gt_op **limit) {
-    const gt_lane_group *best = NULL, *end = warp->lane_groups + warp->lane_group_count;
-    for (const gt_lane_group *s = warp->lane_groups; s < end; s++)
+    const gt_lane_group *best = NULL, *end = warp->groups + warp->group_count;
+    for (const gt_lane_group *s = warp->groups; s < end; s++)
         if (s->state == GT_LANE_GROUP_READY && (!best || gt_lane_group_precedes(s, best)))
             best = s;
     if (!best)
         return false;
     *picked = *best;
     *limit = NULL;
-    warp->lane_group_count = 0;
-    for (const gt_lane_group *s = warp->lane_groups; s < end; s++) {
+    warp->group_count = 0;
+    for (const gt_lane_group *s = warp->groups; s < end; s++) {
         bool is_rival = s->state == GT_LANE_GROUP_READY && s->frame == picked->frame;
         if (is_rival && s->op == picked->op) {
             picked->lanes |= s->lanes;
@@ -59,7 +59,7 @@ static bool pick(gt_warp *warp, gt_lane_group *picked, const gt_op **limit) {
         }
         if (is_rival && (!*limit || s->op < *limit))
             *limit = s->op;
-        gt_warp_add(warp, *s);
+        gt_warp_add_group(warp, *s);
     }
     return true;
 }
@@ -74,12 +74,12 @@ static bool refuel(turn *t, gt_lane_group *lane_group) {
         return true;
     bool is_spent = t->fuel <= 0;
     if (!is_spent || warp->poll_count != t->polls_before || warp->long_turns >= PATIENCE) {
-        lane_group->state = GT_LANE_GROUP_RESTING;
+        lane_group->state = GT_LANE_GROUP_YIELDED;
         warp->repeats = 0;
     }
     if (is_spent) {
         t->is_tired = true;
-        t->fuel = lane_group->state == GT_LANE_GROUP_RESTING ? FUEL : 0;
+        t->fuel = lane_group->state == GT_LANE_GROUP_YIELDED ? FUEL : 0;
         t->polls_before = warp->poll_count;
     }
     return false;
@@ -99,11 +99,11 @@ static inline gt_mask track(gt_warp *warp, gt_mask *masks, const gt_op *op, gt_m
 }
 
 static void leave(gt_warp *warp, gt_mask lanes) {
-    gt_frame_abandon(warp, warp->frame, lanes);
+    gt_frame_unwind(warp, warp->frame, lanes);
     warp->live &= ~lanes;
     warp->cta->has_advanced = true;
-    gt_warp_sync_settle(warp);
-    gt_barrier_settle(warp);
+    gt_warp_sync_release(warp);
+    gt_barrier_note_exit(warp);
 }
 
 /* The operations after which a lane group may not go on. False after a fault. */
@@ -112,9 +112,9 @@ static bool hand_over(turn *t, const gt_op *op, gt_mask lanes) {
     if (op->kind == GT_OP_CALL) {
         if (!gt_frame_call(warp, op, lanes))
             return false;
-        refuel(t, &warp->lane_groups[warp->lane_group_count - 1]);
+        refuel(t, &warp->groups[warp->group_count - 1]);
     } else if (op->kind == GT_OP_BARRIER) {
-        if (!gt_barrier_join(warp, op, lanes))
+        if (!gt_barrier_arrive(warp, op, lanes))
             return false;
         t->fuel = warp->cta->owes_turn ? 0 : t->fuel;
     } else if (op->kind == GT_OP_RETURN) {
@@ -134,7 +134,7 @@ static inline const gt_op *branch(gt_warp *warp, const gt_op *op, gt_mask *lanes
     bool goes_back = op->target <= op;
     gt_lane_group later = {warp->frame, goes_back ? op + 1 : op->target,
                            goes_back ? *lanes & ~taken : taken, GT_LANE_GROUP_READY, 0};
-    gt_warp_add(warp, later);
+    gt_warp_add_group(warp, later);
     *lanes &= ~later.lanes;
     *limit = *limit && *limit < later.op ? *limit : later.op;
     return goes_back ? op->target : op + 1;
@@ -150,15 +150,15 @@ run_lane_group(turn *t, const gt_op *op, gt_mask lanes, const gt_op *limit, gt_m
         gt_mask able = masks ? track(warp, masks, op, lanes) : lanes;
         if (op->kind == GT_OP_COMPUTE) {
             void *d = warp->bases[0] + op->d;
-            bool is_direct = op->is_private || lanes == warp->live;
+            bool is_direct = op->may_clobber || lanes == warp->live;
             op->compute(is_direct ? d : scratch, gt_warp_register(warp, op->a),
                         gt_warp_register(warp, op->b), gt_warp_register(warp, op->c), op->detail,
                         lanes);
             if (!is_direct)
                 t->warp->isa->blend[op->width](d, scratch, NULL, NULL, 0, lanes);
             op++;
-        } else if (op->kind == GT_OP_ACT) {
-            if (able && !op->act(warp, op, able))
+        } else if (op->kind == GT_OP_EFFECT) {
+            if (able && !op->effect(warp, op, able))
                 return false;
             op++;
         } else if (op->kind == GT_OP_BRANCH && able != lanes) {
@@ -171,7 +171,7 @@ run_lane_group(turn *t, const gt_op *op, gt_mask lanes, const gt_op *limit, gt_m
             if (op <= from ? !refuel(t, &lane_group) : limit && op > limit)
                 break;
         } else if (op->kind == GT_OP_WARP_SYNC) {
-            if (!gt_warp_sync_join(warp, op++, lanes))
+            if (!gt_warp_sync_arrive(warp, op++, lanes))
                 return true;
         } else {
             return hand_over(t, op, lanes);
@@ -179,7 +179,7 @@ run_lane_group(turn *t, const gt_op *op, gt_mask lanes, const gt_op *limit, gt_m
     }
     lane_group.op = op;
     lane_group.lanes = lanes;
-    gt_warp_add(warp, lane_group);
+    gt_warp_add_group(warp, lane_group);
     return true;
 }
 
@@ -195,9 +195,9 @@ gt_turn gt_warp_run(gt_warp *warp) {
     if (!warp->has_started && !gt_frame_start_kernel(warp))
         return GT_TURN_FAULTED;
     warp->has_started = true;
-    for (unsigned i = 0; i < warp->lane_group_count; i++)
-        if (warp->lane_groups[i].state == GT_LANE_GROUP_RESTING)
-            warp->lane_groups[i].state = GT_LANE_GROUP_READY;
+    for (unsigned i = 0; i < warp->group_count; i++)
+        if (warp->groups[i].state == GT_LANE_GROUP_YIELDED)
+            warp->groups[i].state = GT_LANE_GROUP_READY;
     turn t = {warp, FUEL, warp->poll_count, false};
     gt_lane_group lane_group;
     const gt_op *limit;
@@ -211,8 +211,8 @@ gt_turn gt_warp_run(gt_warp *warp) {
     if (t.is_tired)
         return GT_TURN_TIRED;
     gt_turn outcome = t.fuel > 0 ? GT_TURN_BLOCKED : GT_TURN_RESTING;
-    for (unsigned i = 0; i < warp->lane_group_count; i++)
-        if (warp->lane_groups[i].state == GT_LANE_GROUP_RESTING)
+    for (unsigned i = 0; i < warp->group_count; i++)
+        if (warp->groups[i].state == GT_LANE_GROUP_YIELDED)
             outcome = GT_TURN_RESTING;
     return outcome;
 }

@@ -12,41 +12,42 @@ static void offer(gt_warp *warp, const gt_op *op, gt_mask lanes) {
             wide[lane] = flags >> lane & 1;
     else if (op->bits[0] <= 32)
         warp->isa->extend[GT_LONGS](wide, value, value, value, 32, lanes);
-    warp->isa->blend[GT_LONGS](warp->offers, op->bits[0] > 32 ? value : wide, NULL, NULL, 0, lanes);
-    warp->isa->blend[GT_WORDS](warp->partners, gt_warp_register(warp, op->c), NULL, NULL, 0, lanes);
+    warp->isa->blend[GT_LONGS](warp->sync_values, op->bits[0] > 32 ? value : wide, NULL, NULL, 0,
+                               lanes);
+    warp->isa->blend[GT_WORDS](warp->member_masks, gt_warp_register(warp, op->c), NULL, NULL, 0,
+                               lanes);
 }
 
-/* `present` are the lanes whose offers are on the table. */
-static void conclude(gt_warp *warp, const gt_op *op, gt_mask lanes, gt_mask present) {
-    warp->present = present;
-    if (op->act)
-        op->act(warp, op, lanes);
-    if (op->act && warp->observer->use_unset)
+/* `sync_lanes` are the lanes whose offers are on the table. */
+static void conclude(gt_warp *warp, const gt_op *op, gt_mask lanes, gt_mask sync_lanes) {
+    warp->sync_lanes = sync_lanes;
+    if (op->effect)
+        op->effect(warp, op, lanes);
+    if (op->effect && warp->observer->use_unset)
         gt_unset_conclude(warp, op, lanes);
     if (warp->observer->warp_sync)
         warp->observer->warp_sync(warp->observer, warp, op, lanes);
 }
 
-bool gt_warp_sync_join(gt_warp *warp, const gt_op *op, gt_mask lanes) {
+bool gt_warp_sync_arrive(gt_warp *warp, const gt_op *op, gt_mask lanes) {
     offer(warp, op, lanes);
     gt_mask awaited = 0;
     GT_EACH_ACTIVE (lane, lanes == warp->live ? 0 : lanes)
-        awaited |= warp->partners[lane];
+        awaited |= warp->member_masks[lane];
     if ((awaited & warp->live & ~lanes) == 0) {
         conclude(warp, op, lanes, lanes);
         return true;
     }
-    gt_warp_add(warp, (gt_lane_group){warp->frame, op, lanes, GT_LANE_GROUP_WARP_SYNC, 0});
-    gt_warp_sync_settle(warp);
+    gt_warp_add_group(warp, (gt_lane_group){warp->frame, op, lanes, GT_LANE_GROUP_AT_WARP_SYNC, 0});
+    gt_warp_sync_release(warp);
     return false;
 }
 
 static gt_mask find_complete(const gt_warp *warp) {
     uint32_t kinds[GT_LANES];
     gt_mask waiting = 0, complete = 0;
-    for (const gt_lane_group *s = warp->lane_groups; s < warp->lane_groups + warp->lane_group_count;
-         s++) {
-        gt_mask lanes = s->state == GT_LANE_GROUP_WARP_SYNC ? s->lanes : 0;
+    for (const gt_lane_group *s = warp->groups; s < warp->groups + warp->group_count; s++) {
+        gt_mask lanes = s->state == GT_LANE_GROUP_AT_WARP_SYNC ? s->lanes : 0;
         waiting |= lanes;
         GT_EACH_ACTIVE (lane, lanes)
             kinds[lane] = s->op->detail;
@@ -56,25 +57,25 @@ static gt_mask find_complete(const gt_warp *warp) {
         alike = 0;
         GT_EACH_ACTIVE (lane, rest)
             alike |= (gt_mask)(kinds[lane] == kinds[leader] &&
-                               warp->partners[lane] == warp->partners[leader])
+                               warp->member_masks[lane] == warp->member_masks[leader])
                      << lane;
-        if ((warp->partners[leader] & warp->live & ~alike) == 0)
+        if ((warp->member_masks[leader] & warp->live & ~alike) == 0)
             complete |= alike;
     }
     return complete;
 }
 
-void gt_warp_sync_settle(gt_warp *warp) {
+void gt_warp_sync_release(gt_warp *warp) {
     gt_mask complete = find_complete(warp);
-    for (unsigned i = 0, count = warp->lane_group_count; complete && i < count; i++) {
-        gt_lane_group *lane_group = &warp->lane_groups[i], freed = *lane_group;
+    for (unsigned i = 0, count = warp->group_count; complete && i < count; i++) {
+        gt_lane_group *lane_group = &warp->groups[i], freed = *lane_group;
         if (!(freed.lanes &= complete))
             continue;
         gt_warp_select(warp, freed.frame);
         conclude(warp, freed.op++, freed.lanes, complete);
         freed.state = GT_LANE_GROUP_READY;
         if ((lane_group->lanes &= ~complete))
-            gt_warp_add(warp, freed);
+            gt_warp_add_group(warp, freed);
         else
             *lane_group = freed;
     }

@@ -23,31 +23,32 @@ static inline unsigned gt_addressing_vector_length(gt_decoder *d) {
 
 /* Of a vector's next element. It wraps round, as addresses do. */
 static inline int64_t gt_addressing_next_offset(const gt_op *op) {
-    return (int64_t)((uint64_t)op->offset + op->form.size);
+    return (int64_t)((uint64_t)op->offset + op->memop.size);
 }
 
 /* Reads the space, the order and the scope, and passes over hints to the caches. */
-static inline gt_form gt_addressing_form(gt_decoder *d, gt_access_mode mode,
-                                         gt_memory_order usual) {
+static inline gt_memop gt_addressing_memop(gt_decoder *d, gt_access_mode mode,
+                                           gt_memory_order usual) {
     static const gt_scope scopes[] = {GT_SCOPE_DEVICE, GT_SCOPE_BLOCK, GT_SCOPE_BLOCK,
                                       GT_SCOPE_DEVICE, GT_SCOPE_SYSTEM};
     int order = gt_decode_choice(d, "weak volatile relaxed acquire release acq_rel sc");
-    gt_form form = {.mode = mode,
-                    .space = gt_addressing_space(d),
-                    .order = order < 0 ? usual : (gt_memory_order)order,
-                    .scope = scopes[1 + gt_decode_choice(d, "cta cluster gpu sys")]};
-    form.scope = form.order == GT_ORDER_VOLATILE ? GT_SCOPE_SYSTEM : form.scope;
+    gt_memop memop = {.mode = mode,
+                      .space = gt_addressing_space(d),
+                      .order = order < 0 ? usual : (gt_memory_order)order,
+                      .scope = scopes[1 + gt_decode_choice(d, "cta cluster gpu sys")]};
+    memop.scope = memop.order == GT_ORDER_VOLATILE ? GT_SCOPE_SYSTEM : memop.scope;
     if (gt_decode_has(d, "L2::cache_hint"))
         gt_decode_operand(d, gt_decode_operand_count(d) - 1);
     gt_decode_ignore(d, "L1::");
     gt_decode_ignore(d, "L2::");
-    return form;
+    return memop;
 }
 
 /* To be called once the address has settled the space. */
-static inline void gt_addressing_note(gt_decoder *d, gt_form form) {
-    d->context->code->communicates |= form.order != GT_ORDER_WEAK && form.space <= GT_SPACE_GLOBAL;
-    d->context->code->orders_finely |= form.order >= GT_ORDER_ACQUIRE;
+static inline void gt_addressing_note(gt_decoder *d, gt_memop memop) {
+    d->context->code->communicates |=
+        memop.order != GT_ORDER_WEAK && memop.space <= GT_SPACE_GLOBAL;
+    d->context->code->has_partial_sync |= memop.order >= GT_ORDER_ACQUIRE;
 }
 
 #ifdef GT_ISA_AVX2
@@ -91,14 +92,14 @@ gt_addressing_offsets(const gt_warp *warp, const gt_op *op, uint64_t start, uint
     const void *base = gt_warp_register(warp, op->a);
     uint64_t bias = (uint64_t)op->offset - start;
 #ifdef GT_ISA_AVX2
-    if (op->form.base == GT_BASE_WORD
+    if (op->memop.base == GT_BASE_WORD
             ? gt_addressing_all(base, true, bias, limit, alignment, (__m256i *)offsets)
             : gt_addressing_all(base, false, bias, limit, alignment, (__m256i *)offsets))
         return 0;
 #endif
     uint32_t odd = alignment - 1;
     alignas(64) int32_t faults[GT_LANES];
-    if (op->form.base == GT_BASE_WORD) {
+    if (op->memop.base == GT_BASE_WORD) {
         GT_EACH_LANE (lane) {
             uint32_t offset = offsets[lane] = ((const uint32_t *)base)[lane] + (uint32_t)bias;
             faults[lane] = (int32_t)(offset | (limit - offset) | -(offset & odd));
@@ -123,12 +124,12 @@ static inline __attribute__((always_inline)) bool
 gt_addressing_resolve(gt_warp *warp, const gt_op *op, gt_mask lanes, gt_access *access) {
     enum { SPAN = 1 << 30 }; /* on each side of the first lane, in a region too large for offsets */
     uint64_t address = gt_resolve_address(warp, op, gt_first_lane(lanes));
-    gt_resolved_range range = gt_resolve_find(warp, op->form.space, address);
-    range.size = gt_resolve_extent(range, op->form);
-    if (!gt_resolve_holds(range, address, op->form.size) ||
-        !gt_resolve_aligns(range, address, op->form) || !gt_resolve_allows(range, op->form.mode))
+    gt_resolved_range range = gt_resolve_find(warp, op->memop.space, address);
+    range.size = gt_resolve_extent(range, op->memop);
+    if (!gt_resolve_holds(range, address, op->memop.size) ||
+        !gt_resolve_aligns(range, address, op->memop) || !gt_resolve_allows(range, op->memop.mode))
         return false;
-    uint64_t offset = address - range.start, budget = range.size - op->form.size;
+    uint64_t offset = address - range.start, budget = range.size - op->memop.size;
     access->origin = offset < SPAN ? 0 : (offset - SPAN / 2) & ~(uint64_t)63;
     access->op = op;
     access->region = range.region;
@@ -136,14 +137,14 @@ gt_addressing_resolve(gt_warp *warp, const gt_op *op, gt_mask lanes, gt_access *
     access->lanes = lanes;
     budget -= access->origin;
     uint32_t own = (uint32_t)(offset - access->origin);
-    if (op->form.base == GT_BASE_FRAME) {
+    if (op->memop.base == GT_BASE_FRAME) {
         GT_EACH_LANE (lane)
             access->offsets[lane] = own;
     } else {
         uint32_t limit = budget < INT32_MAX ? (uint32_t)budget : INT32_MAX;
         access->lanes &=
             ~gt_addressing_offsets(warp, op, range.start + access->origin, limit,
-                                   gt_resolve_alignment(range, op->form), access->offsets);
+                                   gt_resolve_alignment(range, op->memop), access->offsets);
         if (access->lanes != GT_ALL_LANES)
             GT_EACH_LANE (lane) {
                 uint32_t keep = gt_lanes_spread(access->lanes, lane);
@@ -163,7 +164,7 @@ static inline gt_mask gt_addressing_reject(gt_warp *warp, const gt_op *op, gt_ma
 }
 
 /* load_store.c: the general handlers, by size. */
-extern gt_action *const GT_ISA(loads)[], *const GT_ISA(stores)[];
+extern gt_effect *const GT_ISA(loads)[], *const GT_ISA(stores)[];
 
 /* load_store.c: the load or the store of a .param variable of 4 or 8 bytes. */
 gt_op GT_ISA(cell_access)(gt_access_mode mode, gt_param_slot slot);

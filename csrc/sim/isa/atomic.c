@@ -112,15 +112,15 @@ static inline __attribute__((always_inline)) bool update(gt_warp *warp, const gt
 /* An atomic that changes nothing, such as a failed attempt at a lock, is a poll. */
 static bool atomic(gt_warp *warp, const gt_op *op, gt_mask active) {
     uint64_t address = gt_resolve_address(warp, op, gt_first_lane(active));
-    uint64_t offer = gt_warp_lane(warp, op->b, op->form.size, gt_first_lane(active));
+    uint64_t offer = gt_warp_lane(warp, op->b, op->memop.size, gt_first_lane(active));
     bool has_changed = false;
     gt_access access;
     for (gt_mask rest = active; rest; rest &= ~access.lanes) {
-        bool is_alone = op->form.update >= GT_UPDATE_COMPARE_AND_SWAP && warp->is_watched;
+        bool is_alone = op->memop.update >= GT_UPDATE_COMPARE_AND_SWAP && warp->is_watched;
         if (gt_addressing_resolve(warp, op, is_alone ? rest & -rest : rest, &access))
-            has_changed |= op->form.size == 4   ? update(warp, &access, 4)
-                           : op->form.size == 8 ? update(warp, &access, 8)
-                                                : update(warp, &access, 2);
+            has_changed |= op->memop.size == 4   ? update(warp, &access, 4)
+                           : op->memop.size == 8 ? update(warp, &access, 8)
+                                                 : update(warp, &access, 2);
         else if (!(access.lanes = gt_addressing_reject(warp, op, rest)))
             return false;
     }
@@ -129,7 +129,7 @@ static bool atomic(gt_warp *warp, const gt_op *op, gt_mask active) {
         warp->cta->owes_turn |= address == warp->cta->runner->awaited;
         warp->poll_count++;
     } else if (op->d != GT_NO_REGISTER) {
-        gt_warp_poll(warp, op, address, offer);
+        gt_scheduler_note_poll(warp, op, address, offer);
     }
     return true;
 }
@@ -144,9 +144,9 @@ static bool is_known(operation which, gt_ptx_type type) {
 }
 
 static bool decode_atomic(gt_decoder *d, int has_result) {
-    gt_op op = {.act = atomic,
-                .kind = GT_OP_ACT,
-                .form = gt_addressing_form(d, GT_UPDATE, GT_ORDER_RELAXED)};
+    gt_op op = {.effect = atomic,
+                .kind = GT_OP_EFFECT,
+                .memop = gt_addressing_memop(d, GT_UPDATE, GT_ORDER_RELAXED)};
     int which = gt_decode_choice(d, OPERATIONS);
     unsigned length = gt_addressing_vector_length(d), first = has_result ? 1 : 0;
     gt_ptx_type type = gt_decode_type(d, 0);
@@ -154,18 +154,18 @@ static bool decode_atomic(gt_decoder *d, int has_result) {
     if (which < 0 || !is_known(which, type) || gt_decode_item_count(d, first + 1) != length)
         return false;
     gt_decode_address(d, first, &op);
-    gt_addressing_note(d, op.form);
+    gt_addressing_note(d, op.memop);
     op.detail = (uint32_t)which + 256 * type;
     static const gt_update updates[MAX + 1] = {[AND] = GT_UPDATE_AND,
                                                [OR] = GT_UPDATE_OR,
                                                [EXCHANGE] = GT_UPDATE_EXCHANGE,
                                                [COMPARE_AND_SWAP] = GT_UPDATE_COMPARE_AND_SWAP};
-    op.form.update = updates[which];
-    d->context->code->swaps |= which == COMPARE_AND_SWAP;
+    op.memop.update = updates[which];
+    d->context->code->has_compare_and_swap |= which == COMPARE_AND_SWAP;
     op.width = gt_width_of(type);
-    op.form.size = (uint8_t)(gt_ptx_type_bits(type) / 8);
+    op.memop.size = (uint8_t)(gt_ptx_type_bits(type) / 8);
     for (unsigned i = 0; i < length; i++, op.offset = gt_addressing_next_offset(&op)) {
-        op.form.alignment = (uint8_t)(op.form.size * (i ? 1 : length));
+        op.memop.alignment = (uint8_t)(op.memop.size * (i ? 1 : length));
         op.b = gt_decode_read_item(d, first + 1, i, type);
         op.c = which == COMPARE_AND_SWAP ? gt_decode_read(d, first + 2, type) : 0;
         if (has_result)
@@ -179,7 +179,7 @@ static bool decode_atomic(gt_decoder *d, int has_result) {
 /* Every access takes effect at once, so a fence matters only to the observer. In a loop, it may be
  * the only sign of a wait. */
 static bool fence(gt_warp *warp, const gt_op *op, gt_mask active) {
-    gt_warp_poll(warp, op, 0, warp->poll_count);
+    gt_scheduler_note_poll(warp, op, 0, warp->poll_count);
     if (warp->observer->fence)
         warp->observer->fence(warp->observer, warp, op, active);
     return true;
@@ -190,11 +190,12 @@ static bool decode_fence(gt_decoder *d, int usual_order) {
         gt_decode_ignore(d, "");
         return true; /* these order accesses of kinds that the interpreter lacks */
     }
-    gt_op op = {.act = fence, .kind = GT_OP_ACT, .form = gt_addressing_form(d, 0, usual_order)};
+    gt_op op = {
+        .effect = fence, .kind = GT_OP_EFFECT, .memop = gt_addressing_memop(d, 0, usual_order)};
     gt_decode_has(d, "gl");
     gt_decode_ignore(d, "sync_restrict::");
-    d->context->code->orders_finely = true;
-    d->context->code->communicates |= op.form.scope != GT_SCOPE_BLOCK;
+    d->context->code->has_partial_sync = true;
+    d->context->code->communicates |= op.memop.scope != GT_SCOPE_BLOCK;
     gt_decode_emit(d, op);
     return true;
 }

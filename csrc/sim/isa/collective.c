@@ -40,8 +40,8 @@ static bool shuffle(gt_warp *warp, const gt_op *op, gt_mask active) {
     alignas(64) uint32_t values[GT_LANES];
     for (unsigned lane = 0; lane < GT_LANES; lane++) {
         unsigned source = sources[lane] < 0 ? lane : (unsigned)sources[lane] % GT_LANES;
-        gt_mask givers = (warp->present & warp->partners[lane]) | 1u << lane;
-        values[lane] = givers >> source & 1 ? (uint32_t)warp->offers[source] : GT_POISON;
+        gt_mask givers = (warp->sync_lanes & warp->member_masks[lane]) | 1u << lane;
+        values[lane] = givers >> source & 1 ? (uint32_t)warp->sync_values[source] : GT_POISON;
     }
     gt_warp_set(warp, op, values, active);
     return true;
@@ -50,7 +50,7 @@ static bool shuffle(gt_warp *warp, const gt_op *op, gt_mask active) {
 static gt_mask offering(const gt_warp *warp, uint64_t value) {
     alignas(64) int32_t same[GT_LANES];
     GT_EACH_LANE (lane)
-        same[lane] = warp->offers[lane] == value ? -1 : 0;
+        same[lane] = warp->sync_values[lane] == value ? -1 : 0;
     return gt_lanes_collect(same);
 }
 
@@ -58,7 +58,7 @@ static uint32_t reduce(const gt_warp *warp, unsigned mode, gt_mask group) {
     uint32_t sign = mode & SIGNED ? 1u << 31 : 0, total = 0;
     mode &= ~SIGNED;
     GT_EACH_ACTIVE (lane, group) {
-        uint32_t value = (uint32_t)warp->offers[lane];
+        uint32_t value = (uint32_t)warp->sync_values[lane];
         bool wins = ((value ^ sign) < (total ^ sign)) == (mode == MIN);
         const uint32_t outcomes[] = {total + value, wins ? value : total, wins ? value : total,
                                      total & value, total | value,        total ^ value};
@@ -69,12 +69,12 @@ static uint32_t reduce(const gt_warp *warp, unsigned mode, gt_mask group) {
 
 /* What a lane gets, of a warp sync other than a shuffle. */
 static uint32_t outcome(const gt_warp *warp, unsigned kind, unsigned mode, unsigned lane) {
-    gt_mask group = warp->partners[lane] & warp->present;
+    gt_mask group = warp->member_masks[lane] & warp->sync_lanes;
     if (kind == REDUCE)
         return reduce(warp, mode, group);
     if (kind == ELECT)
         return group ? gt_first_lane(group) : 0;
-    gt_mask agreeing = offering(warp, kind == VOTE ? 1 : warp->offers[lane]) & group;
+    gt_mask agreeing = offering(warp, kind == VOTE ? 1 : warp->sync_values[lane]) & group;
     if (kind == MATCH)
         return mode % 2 == ANY || agreeing == group ? agreeing : 0;
     const uint32_t votes[] = {agreeing == group, agreeing != 0, agreeing == group || !agreeing,
@@ -87,7 +87,7 @@ static bool combine(gt_warp *warp, const gt_op *op, gt_mask active) {
     alignas(64) uint32_t values[GT_LANES] = {0};
     GT_EACH_ACTIVE (lane, active) {
         bool is_same = kind != MATCH && previous < GT_LANES &&
-                       warp->partners[lane] == warp->partners[previous];
+                       warp->member_masks[lane] == warp->member_masks[previous];
         values[lane] = is_same ? values[previous] : outcome(warp, kind, op->detail / MODE, lane);
         previous = lane;
     }
@@ -100,7 +100,7 @@ static gt_value warp_sync(gt_decoder *d, unsigned kind, int mode, gt_value offer
     if (mode < 0 || !gt_decode_has(d, "sync"))
         gt_decode_refuse(d);
     gt_value mask = gt_decode_read(d, gt_decode_operand_count(d) - 1, GT_B32);
-    gt_op op = {.act = kind == SHUFFLE ? shuffle : combine,
+    gt_op op = {.effect = kind == SHUFFLE ? shuffle : combine,
                 .kind = GT_OP_WARP_SYNC,
                 .width = GT_WORDS,
                 .detail = kind + MODE * (unsigned)mode,
@@ -111,10 +111,10 @@ static gt_value warp_sync(gt_decoder *d, unsigned kind, int mode, gt_value offer
     op.flow = kind == SHUFFLE             ? GT_FLOW_MOVE
               : kind == VOTE && mode >= 0 ? votes[mode]
                                           : GT_FLOW_MIX;
-    d->context->code->orders_finely |= kind == WARP_BARRIER;
+    d->context->code->has_partial_sync |= kind == WARP_BARRIER;
     if (kind != WARP_BARRIER)
         return gt_decode_produce(d, op);
-    op.act = NULL;
+    op.effect = NULL;
     gt_decode_emit(d, op);
     return 0;
 }
@@ -180,7 +180,7 @@ static bool active_lanes(gt_warp *warp, const gt_op *op, gt_mask active) {
 }
 
 static bool decode_activemask(gt_decoder *d, GT_UNUSED int variant) {
-    gt_op op = {.act = active_lanes, .kind = GT_OP_ACT, .width = GT_WORDS};
+    gt_op op = {.effect = active_lanes, .kind = GT_OP_EFFECT, .width = GT_WORDS};
     gt_decode_write(d, 0, gt_decode_type(d, 0), gt_decode_produce(d, op));
     return true;
 }
@@ -192,7 +192,7 @@ static bool decode_barrier(gt_decoder *d, int is_aligned) {
         return true;
     }
     if (gt_decode_has(d, "cluster")) {
-        gt_decode_lack(d, "clusters of blocks (barrier.cluster)");
+        gt_decode_unsupported(d, "clusters of blocks (barrier.cluster)");
         return true;
     }
     gt_decode_has(d, "cta");
@@ -206,7 +206,7 @@ static bool decode_barrier(gt_decoder *d, int is_aligned) {
     if (count == 2 + 2 * reduces)
         op.b = gt_decode_read(d, reduces + 1, GT_U32);
     op.is_aligned = is_aligned;
-    d->context->code->orders_finely |= op.b != 0;
+    d->context->code->has_partial_sync |= op.b != 0;
     if (!reduces) {
         gt_decode_emit(d, op);
         return true;

@@ -25,7 +25,7 @@ static bool trap(gt_warp *warp, const gt_op *op, gt_mask active) {
 }
 
 static void emit_trap(gt_decoder *d, gt_fault_kind kind, const char *text) {
-    gt_decode_emit(d, (gt_op){.act = trap, .kind = GT_OP_ACT, .detail = kind, .text = text});
+    gt_decode_emit(d, (gt_op){.effect = trap, .kind = GT_OP_EFFECT, .detail = kind, .text = text});
     gt_decode_emit(d, (gt_op){.kind = GT_OP_EXIT});
 }
 
@@ -66,7 +66,7 @@ static void read_cells(gt_decoder *d, unsigned *operand, gt_call_layout *signatu
             signature->slots[signature->count++] =
                 (gt_param_slot){(uint32_t)item->variable->address, (uint32_t)item->variable->size};
         else
-            gt_decode_lack(d, "a call that passes its arguments in registers");
+            gt_decode_unsupported(d, "a call that passes its arguments in registers");
     }
 }
 
@@ -75,10 +75,10 @@ static void call_builtin(gt_decoder *d, const char *name, const gt_call_layout *
     const gt_builtin *builtin = gt_builtin_find(name);
     if (!builtin || signature->count - signature->result_count < builtin->argument_count ||
         signature->result_count != builtin->has_result) {
-        gt_decode_lack(d, gt_builtin_describe_missing(name, &d->scratch));
+        gt_decode_unsupported(d, gt_builtin_describe_missing(name, &d->scratch));
         return;
     }
-    gt_op op = {.act = builtin->act, .kind = GT_OP_ACT, .width = GT_LONGS};
+    gt_op op = {.effect = builtin->effect, .kind = GT_OP_EFFECT, .width = GT_LONGS};
     gt_value *arguments[] = {&op.a, &op.b, &op.c};
     for (unsigned i = 0; i < builtin->argument_count && i < 3; i++) {
         gt_op load = GT_ISA(cell_access)(GT_READ, signature->slots[signature->result_count + i]);
@@ -149,8 +149,8 @@ static bool decode_alloca(gt_decoder *d, int has_size) {
     gt_decode_literal(d, 2, &alignment);
     if (alignment > GT_MAX_LOCAL_BYTES || (alignment & (alignment - 1)))
         return false;
-    gt_op op = {.act = allocate_on_stack,
-                .kind = GT_OP_ACT,
+    gt_op op = {.effect = allocate_on_stack,
+                .kind = GT_OP_EFFECT,
                 .width = gt_width_of(type),
                 .detail = alignment < 16 ? 16 : (uint32_t)alignment,
                 .a = has_size ? read_long(d, 1, type) : 0};
@@ -172,19 +172,19 @@ static bool restore_stack(gt_warp *warp, const gt_op *op, gt_mask active) {
 
 static bool decode_stackrestore(gt_decoder *d, GT_UNUSED int variant) {
     gt_value mark = read_long(d, 0, gt_decode_type(d, 0));
-    gt_decode_emit(d, (gt_op){.act = restore_stack, .kind = GT_OP_ACT, .a = mark});
+    gt_decode_emit(d, (gt_op){.effect = restore_stack, .kind = GT_OP_EFFECT, .a = mark});
     return true;
 }
 
 /* A sleep may last no time at all. It does say that the thread waits for something. */
 static bool sleep_briefly(gt_warp *warp, const gt_op *op, GT_UNUSED gt_mask active) {
-    gt_warp_poll(warp, op, 0, 0);
+    gt_scheduler_note_poll(warp, op, 0, 0);
     return true;
 }
 
 static bool decode_nanosleep(gt_decoder *d, GT_UNUSED int variant) {
     gt_decode_read(d, 0, gt_decode_type(d, 0));
-    gt_decode_emit(d, (gt_op){.act = sleep_briefly, .kind = GT_OP_ACT});
+    gt_decode_emit(d, (gt_op){.effect = sleep_briefly, .kind = GT_OP_EFFECT});
     return true;
 }
 

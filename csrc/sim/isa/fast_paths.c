@@ -2,7 +2,7 @@
  * observer. Each falls back on the general one, which the portable build has alone.
  *
  * Unrolled loops, stencils and vectors load from one register at several offsets. The first such
- * load in a run of operations leaves a gt_pattern, and the others only move that along. */
+ * load in a run of operations leaves a gt_load_pattern, and the others only move that along. */
 #include "sim/isa/families.h"
 #include "sim/isa/transfer.h"
 
@@ -28,7 +28,7 @@ static inline __attribute__((always_inline)) bool find(const gt_warp *warp, cons
     found->limit = (uint32_t)range.size - 4;
     return range.size - 4 <= INT32_MAX && gt_resolve_allows(range, mode) &&
            gt_addressing_all(base, is_word, op->offset - range.start, found->limit,
-                             op->form.alignment, found->offsets);
+                             op->memop.alignment, found->offsets);
 }
 
 static inline uint32_t least_of(__m256i lanes) {
@@ -38,7 +38,7 @@ static inline uint32_t least_of(__m256i lanes) {
 }
 
 /* Unless each eight lanes are near their first, as gather_eight wants, the pattern is empty. */
-static inline void note_pattern(gt_pattern *pattern, const words *found, int64_t offset) {
+static inline void note_pattern(gt_load_pattern *pattern, const words *found, int64_t offset) {
     __m256i below = _mm256_set1_epi32(-1), above = below, far = _mm256_setzero_si256();
 #pragma GCC unroll 4
     for (size_t i = 0; i < 4; i++) {
@@ -46,7 +46,7 @@ static inline void note_pattern(gt_pattern *pattern, const words *found, int64_t
         __m128i first = _mm256_castsi256_si128(own);
         __m256i distances = _mm256_sub_epi32(own, _mm256_broadcastd_epi32(first));
         pattern->starts[i] = (uint32_t)_mm_cvtsi128_si32(first) - offset;
-        ((__m256i *)pattern->picks)[i] = _mm256_srli_epi32(distances, 2);
+        ((__m256i *)pattern->word_indices)[i] = _mm256_srli_epi32(distances, 2);
         far = _mm256_or_si256(far, distances);
         below = _mm256_min_epu32(below, own);
         above =
@@ -72,8 +72,8 @@ load(gt_warp *warp, const gt_op *op, gt_mask active, gt_space space, bool is_wor
 }
 
 static inline __attribute__((always_inline)) bool follow(gt_warp *warp, const gt_op *op,
-                                                         gt_mask active, gt_action *alone) {
-    const gt_pattern *pattern = &warp->patterns[op->detail];
+                                                         gt_mask active, gt_effect *alone) {
+    const gt_load_pattern *pattern = &warp->patterns[op->detail];
     int64_t offset = op->offset;
     if ((uint64_t)(offset - pattern->lowest) >= pattern->count)
         return alone(warp, op, active);
@@ -83,7 +83,7 @@ static inline __attribute__((always_inline)) bool follow(gt_warp *warp, const gt
     for (size_t i = 0; i < 4; i++)
         result[i] = _mm256_permutevar8x32_epi32(
             _mm256_loadu_si256((const __m256i *)(host + (pattern->starts[i] + offset))),
-            ((const __m256i *)pattern->picks)[i]);
+            ((const __m256i *)pattern->word_indices)[i]);
     return true;
 }
 
@@ -111,7 +111,7 @@ store(gt_warp *warp, const gt_op *op, gt_mask active, gt_space space, bool is_wo
 }
 
 typedef struct {
-    gt_action *load, *lead, *follow, *store;
+    gt_effect *load, *lead, *follow, *store;
 } handlers;
 
 #define HANDLERS(name, space, is_word)                                                             \
@@ -136,50 +136,51 @@ HANDLERS(global, GT_SPACE_GLOBAL, false)
 
 /* NULL unless the operation is a load or a store that has a shortcut. */
 static const handlers *handlers_for(const gt_op *op) {
-    if (op->kind != GT_OP_ACT || (op->act != GT_ISA(loads)[4] && op->act != GT_ISA(stores)[4]))
+    if (op->kind != GT_OP_EFFECT ||
+        (op->effect != GT_ISA(loads)[4] && op->effect != GT_ISA(stores)[4]))
         return NULL;
-    if (op->form.space == GT_SPACE_SHARED)
-        return op->form.base == GT_BASE_WORD ? &shared_by_word : &shared_by_long;
-    return op->form.space == GT_SPACE_GLOBAL && op->form.base == GT_BASE_LONG ? &global : NULL;
+    if (op->memop.space == GT_SPACE_SHARED)
+        return op->memop.base == GT_BASE_WORD ? &shared_by_word : &shared_by_long;
+    return op->memop.space == GT_SPACE_GLOBAL && op->memop.base == GT_BASE_LONG ? &global : NULL;
 }
 
 /* If so, a pattern that is aligned for the leader is for this load too. */
 static bool can_follow(const gt_op *op, const gt_op *leader) {
     uint64_t distance = (uint64_t)op->offset - (uint64_t)leader->offset;
-    return op->a == leader->a && op->form.space == leader->form.space &&
-           op->form.base == leader->form.base && op->form.alignment <= leader->form.alignment &&
-           distance % op->form.alignment == 0 && distance + FURTHEST < 2 * (uint64_t)FURTHEST &&
+    return op->a == leader->a && op->memop.space == leader->memop.space &&
+           op->memop.base == leader->memop.base && op->memop.alignment <= leader->memop.alignment &&
+           distance % op->memop.alignment == 0 && distance + FURTHEST < 2 * (uint64_t)FURTHEST &&
            (uint64_t)op->offset + INT32_MAX < UINT32_MAX;
 }
 
 /* `leaders` are by pattern. A new one takes the place of the oldest. */
 static void choose_load(gt_op *op, const handlers *own, gt_op **leaders) {
     uint32_t oldest = 0;
-    for (uint32_t i = 0; i < GT_PATTERNS; i++) {
+    for (uint32_t i = 0; i < GT_LOAD_PATTERNS; i++) {
         if (leaders[i] && can_follow(op, leaders[i])) {
-            leaders[i]->act = own->lead;
-            op->act = own->follow;
+            leaders[i]->effect = own->lead;
+            op->effect = own->follow;
             op->detail = leaders[i]->detail = i;
             return;
         }
         if (leaders[oldest] && (!leaders[i] || leaders[i] < leaders[oldest]))
             oldest = i;
     }
-    op->act = own->load;
+    op->effect = own->load;
     leaders[oldest] = op;
 }
 
 /* A pattern lasts while its register keeps its value, and the same lanes run straight on. */
 void GT_ISA(use_fast_paths)(gt_op *ops, const gt_cfg *cfg) {
     for (const gt_basic_block *node = cfg->nodes; node < cfg->nodes + cfg->count; node++) {
-        gt_op *leaders[GT_PATTERNS] = {0};
+        gt_op *leaders[GT_LOAD_PATTERNS] = {0};
         for (gt_op *op = ops + node->first; op < ops + node->end; op++) {
             const handlers *own = handlers_for(op);
-            if (own && op->form.mode == GT_READ)
+            if (own && op->memop.mode == GT_READ)
                 choose_load(op, own, leaders);
             else if (own)
-                op->act = own->store;
-            for (size_t i = 0; i < GT_PATTERNS; i++)
+                op->effect = own->store;
+            for (size_t i = 0; i < GT_LOAD_PATTERNS; i++)
                 if (leaders[i] && (leaders[i]->a == op->d || !(own || op->kind == GT_OP_COMPUTE)))
                     leaders[i] = NULL;
         }

@@ -12,7 +12,7 @@ static inline __attribute__((always_inline)) bool load(gt_warp *warp, const gt_o
                 return false;
             continue;
         }
-        bool is_direct = access.lanes == (op->is_private ? active : warp->live);
+        bool is_direct = access.lanes == (op->may_clobber ? active : warp->live);
         gt_transfer_read(&access, access.host, size, is_direct ? result : &spare);
         if (!is_direct)
             gt_warp_set(warp, op, &spare, access.lanes);
@@ -47,18 +47,18 @@ SIZED(2)
 SIZED(4)
 SIZED(8)
 
-gt_action *const GT_ISA(loads)[] = {[1] = load_1, [2] = load_2, [4] = load_4, [8] = load_8};
-gt_action *const GT_ISA(stores)[] = {[1] = store_1, [2] = store_2, [4] = store_4, [8] = store_8};
+gt_effect *const GT_ISA(loads)[] = {[1] = load_1, [2] = load_2, [4] = load_4, [8] = load_8};
+gt_effect *const GT_ISA(stores)[] = {[1] = store_1, [2] = store_2, [4] = store_4, [8] = store_8};
 
 /* A load that can see what another thread has just stored. */
 static bool poll(gt_warp *warp, const gt_op *op, gt_mask active) {
     unsigned lane = gt_first_lane(active);
     uint64_t address = gt_resolve_address(warp, op, lane);
-    if (!GT_ISA(loads)[op->form.size](warp, op, active))
+    if (!GT_ISA(loads)[op->memop.size](warp, op, active))
         return false;
     const gt_lane_values *found = gt_warp_register(warp, op->d);
-    gt_warp_poll(warp, op, address,
-                 op->width == GT_LONGS ? found->longs[lane] : found->words[lane]);
+    gt_scheduler_note_poll(warp, op, address,
+                           op->width == GT_LONGS ? found->longs[lane] : found->words[lane]);
     return true;
 }
 
@@ -66,14 +66,14 @@ static bool poll(gt_warp *warp, const gt_op *op, gt_mask active) {
 static bool load_parameter(gt_warp *warp, const gt_op *op, gt_mask active) {
     uint64_t value;
     memcpy(&value, op->text, sizeof value);
-    gt_warp_broadcast(warp, op, value & UINT64_MAX >> (64 - 8 * op->form.size), active);
+    gt_warp_broadcast(warp, op, value & UINT64_MAX >> (64 - 8 * op->memop.size), active);
     return true;
 }
 
 /* The bytes that "[name + offset]" stands for, if they are within the kernel's parameters. */
 static const char *find_parameter(gt_decoder *d, const gt_op *op, unsigned size) {
     const gt_ptx_operand *address = gt_decode_operand(d, 1);
-    if (d->is_refused || op->form.space != GT_SPACE_PARAM ||
+    if (d->is_refused || op->memop.space != GT_SPACE_PARAM ||
         address->list.items[0].kind != GT_OPERAND_VARIABLE)
         return NULL;
     const gt_region *parameters = d->context->code->parameters;
@@ -85,7 +85,7 @@ static const char *find_parameter(gt_decoder *d, const gt_op *op, unsigned size)
 
 /* Reads the modifiers and the address, and returns the number of elements, or 0. */
 static unsigned decode_common(gt_decoder *d, gt_access_mode mode, gt_op *op, gt_ptx_type *type) {
-    *op = (gt_op){.kind = GT_OP_ACT, .form = gt_addressing_form(d, mode, GT_ORDER_WEAK)};
+    *op = (gt_op){.kind = GT_OP_EFFECT, .memop = gt_addressing_memop(d, mode, GT_ORDER_WEAK)};
     gt_decode_choice(d, "ca cg cs lu wb wt");
     gt_decode_has(d, "nc");
     gt_decode_has(d, "mmio");
@@ -95,27 +95,27 @@ static unsigned decode_common(gt_decoder *d, gt_access_mode mode, gt_op *op, gt_
         length *= 2;
     }
     op->width = gt_width_of(*type);
-    op->form.size = (uint8_t)(gt_ptx_type_bits(*type) / 8);
-    if (op->form.size == 0 || gt_decode_item_count(d, data) != length)
+    op->memop.size = (uint8_t)(gt_ptx_type_bits(*type) / 8);
+    if (op->memop.size == 0 || gt_decode_item_count(d, data) != length)
         return 0;
     gt_decode_address(d, 1 - data, op);
-    if (op->form.space == GT_SPACE_PARAM && !d->function->syntax->is_kernel)
-        op->form.space = GT_SPACE_LOCAL; /* by a register, as for a packed struct */
-    gt_addressing_note(d, op->form);
-    op->form.alignment = (uint8_t)(op->form.size * length);
+    if (op->memop.space == GT_SPACE_PARAM && !d->function->syntax->is_kernel)
+        op->memop.space = GT_SPACE_LOCAL; /* by a register, as for a packed struct */
+    gt_addressing_note(d, op->memop);
+    op->memop.alignment = (uint8_t)(op->memop.size * length);
     /* A library's generic code serves many addresses, of which the optimiser may have widened some.
      */
-    if (d->instruction->alignment > op->form.alignment &&
+    if (d->instruction->alignment > op->memop.alignment &&
         !d->instruction->place->file->is_third_party) {
-        op->form.alignment = (uint8_t)d->instruction->alignment;
-        op->form.was_split = true;
+        op->memop.alignment = (uint8_t)d->instruction->alignment;
+        op->memop.was_split = true;
     }
     return length;
 }
 
 static void step_to_next_element(gt_op *op) {
     op->offset = gt_addressing_next_offset(op);
-    op->form.alignment = op->form.size;
+    op->memop.alignment = op->memop.size;
 }
 
 static bool decode_load(gt_decoder *d, GT_UNUSED int variant) {
@@ -123,14 +123,14 @@ static bool decode_load(gt_decoder *d, GT_UNUSED int variant) {
     gt_ptx_type type;
     bool is_fetched_anew = gt_decode_has(d, "cv");
     unsigned length = decode_common(d, GT_READ, &op, &type);
-    const char *parameter = length ? find_parameter(d, &op, length * op.form.size) : NULL;
+    const char *parameter = length ? find_parameter(d, &op, length * op.memop.size) : NULL;
     for (unsigned i = 0; i < length; i++, step_to_next_element(&op)) {
-        bool polls = i == 0 && (op.form.order != GT_ORDER_WEAK || is_fetched_anew);
-        op.act = polls ? poll : GT_ISA(loads)[op.form.size];
+        bool polls = i == 0 && (op.memop.order != GT_ORDER_WEAK || is_fetched_anew);
+        op.effect = polls ? poll : GT_ISA(loads)[op.memop.size];
         gt_op element = op;
         if (parameter) {
-            element.act = load_parameter;
-            element.text = parameter + (size_t)i * op.form.size;
+            element.effect = load_parameter;
+            element.text = parameter + (size_t)i * op.memop.size;
         }
         gt_decode_write_item(d, 0, i, type, gt_decode_produce(d, element));
     }
@@ -145,7 +145,7 @@ static bool decode_store(gt_decoder *d, GT_UNUSED int variant) {
         const gt_ptx_operand *data = gt_decode_operand(d, 1);
         if (length > 1 && data->list.items[i].kind == GT_OPERAND_SINK)
             continue;
-        op.act = GT_ISA(stores)[op.form.size];
+        op.effect = GT_ISA(stores)[op.memop.size];
         op.b = gt_decode_read_item(d, 1, i, type);
         gt_decode_emit(d, op);
     }
@@ -166,15 +166,15 @@ static bool decode_copy(gt_decoder *d, GT_UNUSED int variant) {
         (gt_decode_operand_count(d) > 3 && (!gt_decode_literal(d, 3, &wanted) || wanted != size)))
         return false;
     gt_decode_ignore(d, "L2::");
-    gt_op read = {.kind = GT_OP_ACT,
+    gt_op read = {.kind = GT_OP_EFFECT,
                   .width = GT_WORDS,
-                  .form = {GT_READ, GT_SPACE_GLOBAL, .size = 4, .alignment = (uint8_t)size}};
+                  .memop = {GT_READ, GT_SPACE_GLOBAL, .size = 4, .alignment = (uint8_t)size}};
     gt_op write = read;
-    write.form = (gt_form){GT_WRITE, GT_SPACE_SHARED, .size = 4, .alignment = (uint8_t)size};
+    write.memop = (gt_memop){GT_WRITE, GT_SPACE_SHARED, .size = 4, .alignment = (uint8_t)size};
     gt_decode_address(d, 1, &read);
     gt_decode_address(d, 0, &write);
-    read.act = GT_ISA(loads)[4];
-    write.act = GT_ISA(stores)[4];
+    read.effect = GT_ISA(loads)[4];
+    write.effect = GT_ISA(stores)[4];
     for (; size >= 4; size -= 4, step_to_next_element(&read), step_to_next_element(&write)) {
         write.b = gt_decode_produce(d, read);
         gt_decode_emit(d, write);
@@ -184,11 +184,11 @@ static bool decode_copy(gt_decoder *d, GT_UNUSED int variant) {
 
 gt_op GT_ISA(cell_access)(gt_access_mode mode, gt_param_slot slot) {
     unsigned size = slot.size == 8 ? 8 : 4;
-    return (gt_op){.act = (mode == GT_READ ? GT_ISA(loads) : GT_ISA(stores))[size],
-                   .kind = GT_OP_ACT,
+    return (gt_op){.effect = (mode == GT_READ ? GT_ISA(loads) : GT_ISA(stores))[size],
+                   .kind = GT_OP_EFFECT,
                    .width = size == 8 ? GT_LONGS : GT_WORDS,
                    .offset = slot.offset,
-                   .form = {mode, GT_SPACE_LOCAL, GT_BASE_FRAME, .size = size, .alignment = 4}};
+                   .memop = {mode, GT_SPACE_LOCAL, GT_BASE_FRAME, .size = size, .alignment = 4}};
 }
 
 /* Hints to the caches, the scheduler and the profiler, which change no value. */

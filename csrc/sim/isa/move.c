@@ -103,8 +103,10 @@ static bool is_in_space(gt_warp *warp, const gt_op *op, gt_mask active) {
 }
 
 static bool decode_isspacep(gt_decoder *d, GT_UNUSED int variant) {
-    gt_op op = {
-        .act = is_in_space, .kind = GT_OP_ACT, .width = GT_FLAGS, .detail = gt_addressing_space(d)};
+    gt_op op = {.effect = is_in_space,
+                .kind = GT_OP_EFFECT,
+                .width = GT_FLAGS,
+                .detail = gt_addressing_space(d)};
     op.a = gt_decode_read(d, 1, GT_U64);
     gt_decode_write(d, 0, GT_PRED, gt_decode_produce(d, op));
     return true;

@@ -60,7 +60,7 @@ static inline __attribute__((always_inline)) void track_move(gt_warp *warp, cons
                                                              unsigned size) {
     char *shadow = find_shadow(warp, access);
     gt_lane_values bits;
-    if (access->op->form.mode == GT_READ) {
+    if (access->op->memop.mode == GT_READ) {
         if (shadow) {
             gt_transfer_read(access, shadow, size, &bits);
             set_result(warp, access->op, &bits, not_zero(&bits, size) & access->lanes);
@@ -78,16 +78,16 @@ static uint64_t combine_bits(const gt_warp *warp, const gt_access *access, unsig
                              uint64_t a, uint64_t b) {
     const gt_op *op = access->op;
 
-    uint64_t old = 0, flip = op->form.update == GT_UPDATE_OR ? UINT64_MAX : 0;
-    uint64_t given = gt_warp_lane(warp, op->b, op->form.size, lane);
-    memcpy(&old, access->host + access->offsets[lane], op->form.size);
+    uint64_t old = 0, flip = op->memop.update == GT_UPDATE_OR ? UINT64_MAX : 0;
+    uint64_t given = gt_warp_lane(warp, op->b, op->memop.size, lane);
+    memcpy(&old, access->host + access->offsets[lane], op->memop.size);
     return (a | b) & (a | (old ^ flip)) & (b | (given ^ flip));
 }
 
 /* What an exchange leaves is its operand. In arithmetic, one unset bit spoils all. */
 static void track_update(gt_warp *warp, const gt_access *access) {
     const gt_op *op = access->op;
-    unsigned size = op->form.size;
+    unsigned size = op->memop.size;
     gt_lane_values b, c, found;
     gt_mask spoilt =
         fetch(warp, op->b, size, access->lanes, &b) | fetch(warp, op->c, size, access->lanes, &c);
@@ -98,9 +98,9 @@ static void track_update(gt_warp *warp, const gt_access *access) {
     GT_EACH_ACTIVE (lane, access->lanes) {
         uint64_t old = 0, new = size == 8 ? b.longs[lane] : b.words[lane];
         memcpy(&old, shadow + access->offsets[lane], size);
-        if (op->form.update >= GT_UPDATE_AND)
+        if (op->memop.update >= GT_UPDATE_AND)
             new = combine_bits(warp, access, lane, old, new);
-        else if (op->form.update != GT_UPDATE_EXCHANGE)
+        else if (op->memop.update != GT_UPDATE_EXCHANGE)
             new = old || spoilt >> lane & 1 ? UINT64_MAX : 0;
         memcpy(shadow + access->offsets[lane], &new, size);
         if (size == 8)
@@ -116,12 +116,12 @@ static void track_update(gt_warp *warp, const gt_access *access) {
 
 bool GT_ISA(watch)(gt_warp *warp, const gt_access *access) {
     gt_observer *observer = warp->observer;
-    unsigned size = access->op->form.size;
+    unsigned size = access->op->memop.size;
     if (observer->access && access->region && !observer->access(observer, warp, access))
         return false;
     if (!observer->use_unset)
         return true;
-    if (access->op->form.mode == GT_UPDATE)
+    if (access->op->memop.mode == GT_UPDATE)
         track_update(warp, access);
     else if (size == 4)
         track_move(warp, access, 4);

@@ -15,9 +15,9 @@ typedef struct {
 
 static inline uint64_t gt_resolve_address(const gt_warp *warp, const gt_op *op, unsigned lane) {
     const void *base = gt_warp_register(warp, op->a);
-    if (op->form.base == GT_BASE_WORD)
+    if (op->memop.base == GT_BASE_WORD)
         return (uint32_t)(((const uint32_t *)base)[lane] + (uint64_t)op->offset);
-    return (uint64_t)op->offset + (op->form.base == GT_BASE_LONG
+    return (uint64_t)op->offset + (op->memop.base == GT_BASE_LONG
                                        ? ((const uint64_t *)base)[lane]
                                        : GT_LOCAL_START + warp->frame->local_start);
 }
@@ -82,22 +82,22 @@ static inline bool gt_resolve_holds(gt_resolved_range range, uint64_t address, u
 
 /* The optimiser keeps a local array in registers, or aligns it to suit its use. So there a vector
  * need only be aligned within its variable. */
-static inline unsigned gt_resolve_alignment(gt_resolved_range range, gt_form form) {
-    if (form.base == GT_BASE_FRAME)
+static inline unsigned gt_resolve_alignment(gt_resolved_range range, gt_memop memop) {
+    if (memop.base == GT_BASE_FRAME)
         return 1;
-    return form.was_split && !range.region ? form.size : form.alignment;
+    return memop.was_split && !range.region ? memop.size : memop.alignment;
 }
 
-static inline bool gt_resolve_aligns(gt_resolved_range range, uint64_t address, gt_form form) {
-    return !((address - range.start) & (gt_resolve_alignment(range, form) - 1)) &&
-           !(address & (form.size - 1u) & 3);
+static inline bool gt_resolve_aligns(gt_resolved_range range, uint64_t address, gt_memop memop) {
+    return !((address - range.start) & (gt_resolve_alignment(range, memop) - 1)) &&
+           !(address & (memop.size - 1u) & 3);
 }
 
 /* Atomics on bytes and half-words are made of a load and a compare-and-swap of the word around
  * them, which may reach past the region's end. The slack there stands in for a GPU's padding. */
-static inline uint64_t gt_resolve_extent(gt_resolved_range range, gt_form form) {
-    bool may_round = form.size == 4 && form.order != GT_ORDER_WEAK && form.mode != GT_WRITE &&
-                     (form.mode == GT_READ || form.update == GT_UPDATE_COMPARE_AND_SWAP);
+static inline uint64_t gt_resolve_extent(gt_resolved_range range, gt_memop memop) {
+    bool may_round = memop.size == 4 && memop.order != GT_ORDER_WEAK && memop.mode != GT_WRITE &&
+                     (memop.mode == GT_READ || memop.update == GT_UPDATE_COMPARE_AND_SWAP);
     return may_round && range.region ? (range.size + 3) / 4 * 4 : range.size;
 }
 

@@ -67,7 +67,7 @@ static bool is_tracked(const gt_decoder *d, const char *name) {
 static bool use_variable(gt_warp *warp, const gt_op *op, gt_mask active) {
     if (warp->observer->use_unset) {
         warp->observer->use_unset(warp->observer, warp, op, active);
-        warp->cta->is_tainted = true;
+        warp->cta->has_used_undefined = true;
     }
     return true;
 }
@@ -79,6 +79,7 @@ void gt_folded_note_use(gt_decoder *d, const gt_ptx_instruction *previous) {
     for (size_t i = 0; i < place->file->unset_uses.count; i++) {
         const gt_ptx_use *use = &place->file->unset_uses.items[i];
         if (use->line == place->line && !is_tracked(d, use->name))
-            gt_decode_emit(d, (gt_op){.act = use_variable, .kind = GT_OP_ACT, .text = use->name});
+            gt_decode_emit(
+                d, (gt_op){.effect = use_variable, .kind = GT_OP_EFFECT, .text = use->name});
     }
 }

@@ -23,11 +23,11 @@ static bool is_under_library(const gt_warp *warp, const gt_op *op) {
 bool gt_op_is_quiet(const gt_op *op) {
     if (op->kind == GT_OP_CALL)
         return op->site->function && op->site->function->is_quiet;
-    if (op->kind == GT_OP_ACT && op->d == GT_NO_REGISTER)
-        return op->act == gt_lines_reach ||
-               (op->form.mode == GT_WRITE && op->form.base == GT_BASE_FRAME);
-    if (op->kind == GT_OP_ACT)
-        return op->form.mode != GT_UPDATE;
+    if (op->kind == GT_OP_EFFECT && op->d == GT_NO_REGISTER)
+        return op->effect == gt_line_coverage_hit ||
+               (op->memop.mode == GT_WRITE && op->memop.base == GT_BASE_FRAME);
+    if (op->kind == GT_OP_EFFECT)
+        return op->memop.mode != GT_UPDATE;
     return op->kind == GT_OP_COMPUTE || gt_op_jumps(op);
 }
 
@@ -52,7 +52,7 @@ static void spoil_result(gt_warp *warp, const gt_op *op, gt_mask lanes) {
 
 static void spoil_local(gt_warp *warp, const gt_op *store, gt_mask lanes) {
     const gt_frame *frame = warp->frame;
-    for (uint64_t i = 0; i < store->form.size; i++) {
+    for (uint64_t i = 0; i < store->memop.size; i++) {
         uint64_t byte = frame->local_start + (uint64_t)store->offset + i;
         GT_EACH_ACTIVE (lane, byte >= frame->local_start && byte < frame->local_end ? lanes : 0)
             warp->local_unset[byte / 4][lane] |= 0xffu << 8 * (byte % 4);
@@ -60,7 +60,7 @@ static void spoil_local(gt_warp *warp, const gt_op *store, gt_mask lanes) {
 }
 
 bool gt_dynamic_loader_branches_pass(gt_warp *warp, const gt_op *op, gt_mask lanes) {
-    bool is_read = op->kind == GT_OP_ACT && op->form.mode == GT_READ && op->d != GT_NO_REGISTER;
+    bool is_read = op->kind == GT_OP_EFFECT && op->memop.mode == GT_READ && op->d != GT_NO_REGISTER;
     if ((!is_read && op->kind != GT_OP_BRANCH) || !is_under_library(warp, op))
         return false;
     if (is_read) {
@@ -73,9 +73,9 @@ bool gt_dynamic_loader_branches_pass(gt_warp *warp, const gt_op *op, gt_mask lan
     for (; op < warp_sync; op++) {
         if (op->d != GT_NO_REGISTER)
             spoil_result(warp, op, lanes);
-        else if (op->kind == GT_OP_ACT)
+        else if (op->kind == GT_OP_EFFECT)
             spoil_local(warp, op, lanes);
     }
-    gt_warp_add(warp, (gt_lane_group){warp->frame, warp_sync, lanes, GT_LANE_GROUP_READY, 0});
+    gt_warp_add_group(warp, (gt_lane_group){warp->frame, warp_sync, lanes, GT_LANE_GROUP_READY, 0});
     return true;
 }

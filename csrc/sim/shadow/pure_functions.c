@@ -16,10 +16,10 @@ static bool is_harmless(const gt_op *op) {
         return op->site->function && op->site->function->is_pure;
     /* Only the maths library has no lines. It stores to its own memory, or to a result's address.
      */
-    if (op->kind == GT_OP_ACT && op->d == GT_NO_REGISTER)
-        return op->form.mode == GT_WRITE && (!place || op->form.space == GT_SPACE_LOCAL);
-    if (op->kind == GT_OP_ACT)
-        return op->form.mode != GT_UPDATE;
+    if (op->kind == GT_OP_EFFECT && op->d == GT_NO_REGISTER)
+        return op->memop.mode == GT_WRITE && (!place || op->memop.space == GT_SPACE_LOCAL);
+    if (op->kind == GT_OP_EFFECT)
+        return op->memop.mode != GT_UPDATE;
     return op->kind != GT_OP_WARP_SYNC && op->kind != GT_OP_BARRIER && op->kind != GT_OP_EXIT;
 }
 

@@ -92,11 +92,11 @@ static void offer(gt_warp *warp, const gt_op *op, gt_mask active) {
     gt_mask unset = gt_unset_lanes(gt_unset_masks(warp->frame), op->a) & active;
     if (unset)
         fetch(warp, op->a, op->bits[0], active, &shadow);
-    warp->spoilt_offers &= ~active;
+    warp->sync_unset_lanes &= ~active;
     GT_EACH_ACTIVE (lane, unset) {
         uint64_t bits = get(&shadow, width_of(op->bits[0]), lane);
-        warp->unset_offers[lane] = (uint32_t)(bits | bits >> 32);
-        warp->spoilt_offers |= (gt_mask)(bits != 0) << lane;
+        warp->sync_shadows[lane] = (uint32_t)(bits | bits >> 32);
+        warp->sync_unset_lanes |= (gt_mask)(bits != 0) << lane;
     }
 }
 
@@ -115,33 +115,34 @@ gt_mask gt_unset_prepare(gt_warp *warp, const gt_op *op, gt_mask active) {
         return active;
     /* The function takes the path that the poison leads to, which suits some value. */
     if (warp->frame->function->is_pure && (op->kind == GT_OP_BRANCH || !op->source->place)) {
-        warp->frame->doubtful |= used;
+        warp->frame->unset_result_lanes |= used;
         return active;
     }
     if (gt_dynamic_loader_branches_pass(warp, op, used))
         return active & ~used;
     warp->observer->use_unset(warp->observer, warp, op, used);
-    warp->cta->is_tainted = true;
-    if (op->kind == GT_OP_ACT && op->d != GT_NO_REGISTER)
+    warp->cta->has_used_undefined = true;
+    if (op->kind == GT_OP_EFFECT && op->d != GT_NO_REGISTER)
         gt_warp_broadcast(warp, op, 0, used);
-    return op->kind == GT_OP_ACT ? active & ~used : active;
+    return op->kind == GT_OP_EFFECT ? active & ~used : active;
 }
 
 static uint32_t shuffled_shadow(const gt_warp *warp, const gt_op *op, unsigned lane) {
     int32_t given = ((const int32_t *)gt_warp_register(warp, op->b))[lane];
     unsigned source = given < 0 ? lane : (unsigned)given % GT_LANES;
-    if (source != lane && !((warp->present & warp->partners[lane]) >> source & 1))
+    if (source != lane && !((warp->sync_lanes & warp->member_masks[lane]) >> source & 1))
         return UINT32_MAX;
-    return warp->spoilt_offers >> source & 1 ? warp->unset_offers[source] : 0;
+    return warp->sync_unset_lanes >> source & 1 ? warp->sync_shadows[source] : 0;
 }
 
 /* One vote that is set may decide an `all` or an `any`. */
 static uint32_t combined_shadow(const gt_warp *warp, const gt_op *op, unsigned lane) {
-    gt_mask group = warp->present & warp->partners[lane], spoilt = group & warp->spoilt_offers;
+    gt_mask group = warp->sync_lanes & warp->member_masks[lane],
+            spoilt = group & warp->sync_unset_lanes;
     if (op->flow == GT_FLOW_XOR || !spoilt)
         return spoilt;
     GT_EACH_ACTIVE (voter, op->flow == GT_FLOW_MIX ? 0 : group & ~spoilt)
-        if (warp->offers[voter] == (op->flow == GT_FLOW_OR))
+        if (warp->sync_values[voter] == (op->flow == GT_FLOW_OR))
             return 0;
     return UINT32_MAX;
 }
@@ -149,7 +150,7 @@ static uint32_t combined_shadow(const gt_warp *warp, const gt_op *op, unsigned l
 void gt_unset_conclude(gt_warp *warp, const gt_op *op, gt_mask lanes) {
     alignas(64) uint32_t bits[GT_LANES] = {0};
     gt_mask aimless = gt_unset_lanes(gt_unset_masks(warp->frame), op->b), unset = 0;
-    GT_EACH_ACTIVE (lane, op->flow == GT_FLOW_MOVE || warp->spoilt_offers ? lanes : 0) {
+    GT_EACH_ACTIVE (lane, op->flow == GT_FLOW_MOVE || warp->sync_unset_lanes ? lanes : 0) {
         bits[lane] = aimless >> lane & 1        ? UINT32_MAX
                      : op->flow == GT_FLOW_MOVE ? shuffled_shadow(warp, op, lane)
                                                 : combined_shadow(warp, op, lane);
