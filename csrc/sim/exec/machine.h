@@ -163,6 +163,8 @@ void gt_warp_set(gt_warp *warp, const gt_op *op, const void *lanes, gt_mask acti
 void gt_warp_broadcast(gt_warp *warp, const gt_op *op, uint64_t value, gt_mask active);
 /* Notes that the warp looked at something that only another thread can change. */
 void gt_scheduler_note_poll(gt_warp *warp, const gt_op *op, uint64_t address, uint64_t found);
+void gt_scheduler_note_update(gt_warp *warp, uint64_t address);
+void gt_scheduler_note_fence(gt_warp *warp, const gt_op *op);
 
 static inline void gt_warp_add_group(gt_warp *warp, gt_lane_group lane_group) {
     warp->groups[warp->group_count++] = lane_group;

@@ -39,6 +39,16 @@ void gt_scheduler_note_poll(gt_warp *warp, const gt_op *op, uint64_t address, ui
     warp->polls[warp->poll_count++ % GT_POLLS] = sign;
 }
 
+void gt_scheduler_note_update(gt_warp *warp, uint64_t address) {
+    warp->cta->has_advanced = true;
+    warp->cta->owes_turn |= address == warp->cta->runner->awaited;
+    warp->poll_count++;
+}
+
+void gt_scheduler_note_fence(gt_warp *warp, const gt_op *op) {
+    gt_scheduler_note_poll(warp, op, 0, warp->poll_count);
+}
+
 /* Takes the next lane group to run off the list, joined with any at the same place. `limit` is
  * where it would catch up with another. */
 static bool pick(gt_warp *warp, gt_lane_group *picked, const gt_op **limit) {

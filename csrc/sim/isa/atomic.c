@@ -124,13 +124,10 @@ static bool atomic(gt_warp *warp, const gt_op *op, gt_mask active) {
         else if (!(access.lanes = gt_addressing_reject(warp, op, rest)))
             return false;
     }
-    if (has_changed) {
-        warp->cta->has_advanced = true;
-        warp->cta->owes_turn |= address == warp->cta->runner->awaited;
-        warp->poll_count++;
-    } else if (op->d != GT_NO_REGISTER) {
+    if (has_changed)
+        gt_scheduler_note_update(warp, address);
+    else if (op->d != GT_NO_REGISTER)
         gt_scheduler_note_poll(warp, op, address, offer);
-    }
     return true;
 }
 
@@ -179,7 +176,7 @@ static bool decode_atomic(gt_decoder *d, int has_result) {
 /* Every access takes effect at once, so a fence matters only to the observer. In a loop, it may be
  * the only sign of a wait. */
 static bool fence(gt_warp *warp, const gt_op *op, gt_mask active) {
-    gt_scheduler_note_poll(warp, op, 0, warp->poll_count);
+    gt_scheduler_note_fence(warp, op);
     if (warp->observer->fence)
         warp->observer->fence(warp->observer, warp, op, active);
     return true;
