@@ -54,7 +54,7 @@ def test_layout_changes_nothing(actual_layout, dtype):
         assert np.array_equal(expected, right)
 
 
-def test_threads_agree_on_a_large_array():
+def test_a_large_array_that_is_split_over_threads_gives_one_report():
     expected = np.ones((1500, 1501), np.float32)
     actual = expected.copy()
     actual.reshape(-1)[77::3200] = 2
@@ -100,23 +100,39 @@ def test_no_full_size_temporaries(tmp_path):
     assert peak < actual.size / 2
 
 
-def test_only_a_scalar_expected_broadcasts():
-    for scalar in 2, 2.0, np.float16(2), np.array(2):
-        assert cmp(np.full((3, 4), 2), scalar)
-    assert mismatch([[2, 2], [2, 3]], 2).first == (1, 1)
+@pytest.mark.parametrize("two", [2, 2.0, np.float16(2), np.array(2)], ids=repr)
+def test_an_expected_scalar_stands_for_every_element(two):
+    assert cmp(np.full((3, 4), 2), two)
+    assert mismatch([[2, 2], [2, 3]], two).first == (1, 1)
+
+
+def test_a_mismatch_of_scalars_has_an_empty_index():
     assert mismatch(1, 2).first == ()
-    for shapes in [(3, 4), (4,)], [(3,), (1,)], [(), (1,)], [(3, 1), (3,)], [(0,), (0, 2)]:
-        error = mismatch(*map(np.ones, shapes))
-        assert all(str(shape) in str(error) for shape in shapes)
 
 
-def test_empty_arrays_and_many_axes():
+@pytest.mark.parametrize(
+    ("actual", "expected"),
+    [((3, 4), (4,)), ((3,), (1,)), ((), (1,)), ((3, 1), (3,)), ((0,), (0, 2))],
+)
+def test_other_shapes_do_not_broadcast(actual, expected):
+    error = mismatch(np.ones(actual), np.ones(expected))
+    assert (
+        str(error).splitlines()[0]
+        == f"shapes differ: actual has shape {actual}, and expected has {expected}"
+    )
+    assert (error.count, error.first, error.worst) == (0, None, None)
+
+
+def test_empty_arrays_match():
     assert cmp(np.ones((0, 3)), np.ones((0, 3), int))
     assert cmp([], 1)
+
+
+def test_an_array_may_have_64_axes():
     assert mismatch(np.ones((1,) * 63 + (2,)), 2).first == (0,) * 64
 
 
-def test_array_likes():
+def test_anything_that_numpy_converts_is_accepted():
     class Holder:
         def __array__(self, dtype=None, copy=None):
             return np.arange(3)
@@ -128,12 +144,21 @@ def test_array_likes():
 
 def test_masked_elements_are_refused():
     masked = np.ma.array([1.0, 2.0], mask=[False, True])
-    for pair in (masked, [1, 2]), ([1, 2], masked), ([masked], [[1, 2]]), (0, np.ma.masked):
-        with pytest.raises(ArgumentError, match="masked"):
+    for pair in (masked, [1, 2]), ([masked], [[1, 2]]):
+        with pytest.raises(ArgumentError, match=r"^actual .*masked"):
             cmp(*pair)
+    for pair in ([1, 2], masked), (0, np.ma.masked):
+        with pytest.raises(ArgumentError, match=r"^expected .*masked"):
+            cmp(*pair)
+
+
+def test_a_masked_field_is_refused():
     records = np.ma.array(np.zeros(1, "f4,i4"), mask=[(False, True)])
     with pytest.raises(ArgumentError, match="masked"):
         cmp(records, records)
+
+
+def test_a_masked_array_with_nothing_masked_is_accepted():
     assert cmp(np.ma.array([1, 2], mask=False), [1, 2])
 
 
@@ -193,27 +218,42 @@ def test_records_warn_only_if_zeros_would_pass_in_every_field():
     assert cmpWithinTolerance(records, records, atol=1e-5)
 
 
+def rows_and_records():
+    rows = np.arange(18.0).reshape(2, 3, 3)
+    return rows, rows.astype("f4").view([("x", "f4"), ("y", "f4"), ("z", "f4")])[..., 0]
+
+
 @pytest.mark.parametrize("layout", LAYOUTS)
 def test_a_last_axis_stands_for_the_fields(layout):
-    rows = np.arange(18.0).reshape(2, 3, 3)
-    records = rows.astype("f4").view([("x", "f4"), ("y", "f4"), ("z", "f4")])[..., 0]
+    rows, records = rows_and_records()
     assert cmp(records, LAYOUTS[layout](rows))
-    assert cmp(records[0, 1], (3, 4, 5))
     assert cmp(records[:0], rows[:0])
     assert cmp(records[["z"]], LAYOUTS[layout](rows)[..., 2:])
     rows[1, 2, 1] = 0
     assert "[1, 2].y: actual 16.0, expected 0.0" in str(mismatch(records, LAYOUTS[layout](rows)))
+
+
+def test_a_tuple_stands_for_one_record():
+    _, records = rows_and_records()
+    assert cmp(records[0, 1], (3, 4, 5))
+    assert ".x: actual 3.0, expected 5\n" in str(mismatch(records[0, 1], (5, 4, 3)))
+
+
+def test_a_last_axis_cannot_stand_for_nested_fields():
     with pytest.raises(ArgumentError, match="fields"):
         cmp(bodies(2, 0), np.zeros((2, 3)))
 
 
-def test_records_that_do_not_pair_up():
+def test_records_whose_fields_do_not_pair_up_are_refused():
     pair = np.zeros(2, [("x", "f4"), ("y", "f4")])
     nested = np.zeros(2, [("x", "f4"), ("y", "f4,f4")])
     for other in pair[["x"]], np.zeros(2), np.zeros((2, 3)), nested:
         for arguments in (pair, other), (other, pair):
             with pytest.raises(ArgumentError, match="fields"):
                 cmp(*arguments)
+
+
+def test_a_field_of_another_shape_is_a_mismatch():
     assert "actual.v" in str(mismatch(np.zeros(1, [("v", "f4", 2)]), np.zeros(1, [("v", "f4", 3)])))
 
 
@@ -243,7 +283,7 @@ def test_records_that_do_not_pair_up():
 def test_what_is_not_numbers_is_refused(value):
     with pytest.raises(ArgumentError, match=r"^actual"):
         cmp(value, value)
-    with pytest.raises(ArgumentError, match="expected"):
+    with pytest.raises(ArgumentError, match=r"^expected|^records .* expected has fields"):
         cmp(np.ones(1), value)
 
 
@@ -251,7 +291,7 @@ def test_what_is_not_numbers_is_refused(value):
 @pytest.mark.parametrize("value", [-1, np.nan, "1", True, 1j, [1], np.ones(2), 10**400])
 def test_bad_tolerances_are_refused(option, value):
     assert cmpWithinTolerance(0, 0, **{option: 1})
-    with pytest.raises(ArgumentError, match=option):
+    with pytest.raises(ArgumentError, match=f"^{option} "):
         cmpWithinTolerance(0, 0, **{option: value})
 
 
@@ -259,7 +299,7 @@ def test_bad_tolerances_are_refused(option, value):
     "options", [{"ulps": 1.5}, {"ulps": np.inf}, {"equal_nan": "no"}, {"save_to": 3}]
 )
 def test_other_bad_options_are_refused(options):
-    with pytest.raises(ArgumentError, match=next(iter(options))):
+    with pytest.raises(ArgumentError, match=f"^{next(iter(options))} "):
         cmpWithinTolerance(1, 1, **options)
 
 
@@ -267,11 +307,12 @@ def test_other_bad_options_are_refused(options):
 def test_options_may_be_numpy_numbers(one):
     assert cmpWithinTolerance(11, 10, atol=one)
     assert cmpWithinTolerance(11, 10, ulps=one)
+    assert mismatch(12, 10, atol=one).count == mismatch(12, 10, ulps=one).count == 1
 
 
 def test_the_core_refuses_fields_that_do_not_fit_the_arrays():
     narrow = np.zeros(4, np.float32)
-    with pytest.raises(ArgumentError, match=r"out of range|outside"):
+    with pytest.raises(ArgumentError, match="a type, size or offset is out of range"):
         _core.compare(narrow, narrow, plan(np.dtype("f8"), np.dtype("f8"), 0, 0, 0, False))
 
 
@@ -280,5 +321,5 @@ def test_an_empty_struct_in_a_record_is_padding():
     actual, expected = np.int32([[1, 5], [2, 5]]).view(dtype)[:, 0], np.zeros(2, dtype)
     expected["n"] = 5
     assert cmp(actual, expected)
-    with pytest.raises(MismatchError):
-        cmp(actual, np.zeros(2, dtype))
+    expected["n"][1] = 6
+    assert mismatch(actual, expected).first == (1,)

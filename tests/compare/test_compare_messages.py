@@ -53,12 +53,18 @@ def test_nan_is_the_worst_and_hides_no_other_error():
     assert (error.first, error.worst) == ((0,), (1,))
     assert "worst absolute error: 8 at [0]" in str(error)
     assert "no tolerance would pass" in str(error)
+
+
+def test_equal_nan_is_suggested_where_both_sides_have_one():
     assert "would pass with: equal_nan=True" in str(mismatch([np.nan], [np.nan]))
 
 
-def test_values_that_differ_never_print_alike():
+def test_a_float_and_a_double_that_differ_never_print_alike():
     with pytest.raises(MismatchError, match=r"0\.10000000149011612, expected 0\.1\n(.|\n)*round"):
         cmp(np.float32([0.1]), 0.1)
+
+
+def test_large_integers_are_printed_in_full():
     assert f"actual {2**70 + 1}, expected {2**70}" in str(mismatch(2**70 + 1, 2**70))
 
 
@@ -70,9 +76,9 @@ def test_a_share_short_of_all_is_not_100_percent():
     ("shape", "where", "words"),
     [
         ((1000,), np.s_[768:], "only the tail is wrong: the last 232 of 1000, from [768] on"),
-        ((1000,), np.s_[-1], "only the tail"),
+        ((1000,), np.s_[-1], "only the tail is wrong: the last 1 of 1000, from [999] on"),
         ((1000,), np.s_[31::32], "only every 32nd element is wrong, from [31] on"),
-        ((1000,), np.s_[::2], "only every 2nd"),
+        ((1000,), np.s_[::2], "only every 2nd element is wrong, from [0] on"),
         ((1000,), [0, 32, 96, 320, 960], "only some of every 32nd"),
         ((1000,), np.s_[256:512], "only [256:512] is wrong"),
         ((1000,), [0, 999], "only the border"),
@@ -81,7 +87,7 @@ def test_a_share_short_of_all_is_not_100_percent():
         ((40, 50), np.s_[:, 7], "all in [:, 7]"),
     ],
 )
-def test_regions(shape, where, words):
+def test_a_wrong_region_is_described(shape, where, words):
     expected = noise(*shape)
     actual = expected.copy()
     actual[where] += 1
@@ -91,30 +97,33 @@ def test_regions(shape, where, words):
 @pytest.mark.parametrize(
     ("shape", "depth"), [((40, 50), 1), ((4, 4), 1), ((40, 50), 2), ((40, 50, 3), 1)]
 )
-def test_border(shape, depth):
+def test_a_wrong_border_is_described_with_its_depth(shape, depth):
     expected = noise(*shape)
     actual = expected + 1
     actual[depth:-depth, depth:-depth] = expected[depth:-depth, depth:-depth]
     assert f"only the border is wrong, {depth} deep" in patterns(actual, expected)
 
 
-def test_still_zero():
+def test_an_all_zero_result_is_described():
+    assert "all still zero" in patterns(np.zeros(100, np.float32), noise(100))
+
+
+def test_a_result_whose_wrong_values_are_zero_is_described():
     expected = noise(100)
     actual = np.zeros_like(expected)
-    assert "all still zero" in patterns(actual, expected)
     actual[:64] = expected[:64]
     assert "all still zero" not in patterns(actual, expected)
     assert "every wrong value is still zero" in patterns(actual, expected)
 
 
-def test_transposed():
+def test_a_transposed_result_is_described():
     square, oblong = noise(9, 9), noise(5, 9)
     assert "transposed" in patterns(square.T, square)
     assert "transposed" in patterns(oblong.T, oblong)
     assert "transposed" in patterns(oblong.T.reshape(5, 9).copy(), oblong)
 
 
-def test_shifted():
+def test_a_shifted_result_is_described_with_its_direction():
     values = noise(100)
     assert "actual[i + 1] matches expected[i]" in patterns(np.roll(values, 1), values)
     assert "actual[i] matches expected[i + 1]" in patterns(np.roll(values, -1), values)
@@ -141,10 +150,13 @@ def test_pytest_shows_the_users_line(tmp_path):
     assert "gputest/_" not in run.stdout
 
 
-def test_saves_only_on_a_mismatch(tmp_path):
+def test_a_match_saves_nothing(tmp_path):
+    assert cmp([1], [1], save_to=tmp_path / "folder")
+    assert not any(tmp_path.iterdir())
+
+
+def test_a_mismatch_saves_both_arrays_as_npy_and_text(tmp_path):
     folder, expected = tmp_path / "new" / "folder", noise(3, 4).T
-    assert cmp(expected, expected, save_to=folder)
-    assert not folder.exists()
     assert str(folder) in str(mismatch(expected + 1, expected, save_to=str(folder)))
     assert len(list(folder.iterdir())) == 4
     for name, array in ("actual", expected + 1), ("expected", expected):
@@ -187,4 +199,4 @@ def test_a_failed_save_does_not_hide_the_mismatch(tmp_path):
     error = mismatch([1, 2], [1, 3], save_to=tmp_path / "file" / "folder")
     assert error.first == (1,)
     assert "1 of 2 elements" in str(error)
-    assert "could not save" in str(error)
+    assert "could not save" in str(error).splitlines()[-1]

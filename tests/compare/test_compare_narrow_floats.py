@@ -16,7 +16,7 @@ def every_value(dtype):
     return np.arange(256, dtype=np.uint8).view(dtype)
 
 
-def ladder(dtype):
+def finite_values(dtype):
     values = every_value(dtype).astype(float)
     return np.unique(values[np.isfinite(values)]).astype(dtype)
 
@@ -33,7 +33,7 @@ def test_every_bit_pattern_has_its_value(dtype):
 
 @pytest.mark.parametrize("dtype", FLOAT8)
 def test_ulps_count_representable_values(dtype):
-    values = ladder(dtype)
+    values = finite_values(dtype)
     assert cmpWithinTolerance(values[2:], values[:-2], ulps=2)
     with pytest.raises(MismatchError) as caught:
         cmpWithinTolerance(values[2:], values[:-2], ulps=1)
@@ -44,6 +44,9 @@ def test_ulps_count_representable_values(dtype):
 def test_the_default_allows_rounding_and_little_more(dtype):
     expected = np.geomspace(0.01, 7, 1000)
     assert cmpWithinTolerance(expected.astype(dtype), expected)
+    with pytest.raises(MismatchError) as caught:
+        cmpWithinTolerance((2.5 * expected).astype(dtype), expected)
+    assert caught.value.count > 750  # the smallest values may be within atol
     with pytest.raises(MismatchError):
         cmpWithinTolerance((1.5 * expected).astype(dtype), expected)
 
@@ -57,7 +60,7 @@ def test_a_failure_shows_and_saves_the_values(dtype, tmp_path):
 
 @pytest.mark.parametrize("has_ml_dtypes", [True, False])
 @pytest.mark.parametrize("name", ["bfloat16", "float8_e4m3fn", "float8_e5m2", "float8_e4m3fnuz"])
-def test_pytorchs_tensors(name, has_ml_dtypes, monkeypatch):
+def test_a_pytorch_tensor_compares_in_its_own_format(name, has_ml_dtypes, monkeypatch):
     torch = pytest.importorskip("torch")
     if not has_ml_dtypes:
         monkeypatch.setitem(sys.modules, "ml_dtypes", None)

@@ -1,4 +1,4 @@
-"""Holds the reference to exact arithmetic, and every fast path to the reference."""
+"""Checks the scalar reference against exact arithmetic, and the fast paths against it."""
 
 import math
 import re
@@ -23,7 +23,7 @@ ALL = REALS + [np.dtype(kind) for kind in ("?", "g", "c8", "c16")]
 
 
 def outcome(actual, expected, fields, path):
-    """The core's answer, less the measures whose last bit depends on the path."""
+    """The core's result, without the error sizes, whose last bit depends on the path."""
     found = _core.compare(actual, expected, fields, False, path)
     return {**found, "worst": found["worst"][:1]} if isinstance(found, dict) else found
 
@@ -142,8 +142,8 @@ def test_reports_match_numpy_on_any_view(shape, seed, data):
         order = data.draw(st.permutations(range(len(shape))))
         steps = [data.draw(st.sampled_from([1, 1, -1, 2])) for _ in shape]
         dtype = data.draw(st.sampled_from(["f4", ">f4", "f8", "i2", ">i8", "c8"]))
-        room = np.zeros([shape[axis] * abs(steps[axis]) for axis in order], dtype)
-        placed = room.transpose(np.argsort(order))[tuple(slice(None, None, s) for s in steps)]
+        storage = np.zeros([shape[axis] * abs(steps[axis]) for axis in order], dtype)
+        placed = storage.transpose(np.argsort(order))[tuple(slice(None, None, s) for s in steps)]
         placed[...] = values
         return placed
 

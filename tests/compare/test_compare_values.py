@@ -38,6 +38,9 @@ def same(actual, expected, **options):
 def test_a_match_returns_true():
     assert cmp([1, 2], [1, 2]) is True
     assert cmpWithinTolerance([1.0, 2.0], [1.0, 2.0]) is True
+
+
+def test_cmp_within_tolerance_is_an_alias():
     assert gputest.cmp_within_tolerance is cmpWithinTolerance
 
 
@@ -106,7 +109,7 @@ def test_a_tolerance_is_never_narrowed_to_float():
 
 
 @pytest.mark.parametrize("dtype", FLOATS + COMPLEXES)
-def test_overflow_of_the_error_or_the_allowance(dtype):
+def test_an_error_or_allowance_that_overflows_is_judged_exactly(dtype):
     largest = np.full(9, ml_dtypes.finfo(dtype).max, dtype)
     assert not close(-largest, largest, rtol=1.5)  # both overflow
     assert close(-largest, largest, rtol=2)
@@ -154,7 +157,7 @@ def test_integer_differences_neither_wrap_nor_round():
 
 
 @pytest.mark.parametrize("big", [2**53 + 1, 2**64, 2**64 + 1, -(2**70) - 1, 10**100, 3**2000])
-def test_python_integers_of_any_size(big):
+def test_python_integers_of_any_size_compare_exactly(big):
     assert same(big, big)
     assert same([1, big], (1, big))
     assert same([big, big], big)
@@ -165,7 +168,7 @@ def test_python_integers_of_any_size(big):
     assert not same(np.array([INF]), big)
 
 
-def test_python_integers_against_arrays():
+def test_python_integers_compare_exactly_with_arrays():
     assert same(np.full(3, 2.0**100), 2**100)
     assert not same(np.full(3, 2.0**100), 2**100 + 1)
     assert not close(np.full(3, 2.0**100), 2**100 + 1, ulps=0)
@@ -176,7 +179,7 @@ def test_python_integers_against_arrays():
     assert not same(np.array(factorials, float), factorials)
 
 
-def test_lists_that_numpy_would_round():
+def test_lists_that_numpy_would_round_compare_exactly():
     assert not same([2**53 + 1, 0.5], [2**53, 0.5])
     assert not same([2**63 + 1, -1], [2**63, -1])
     assert not close([2**63 + 1, -1], [2**63 + 3, -1])
@@ -248,6 +251,9 @@ def test_ulps_are_those_of_the_less_precise_side():
     assert close(np.float32(0.1), 0.1, ulps=1)
     assert close(np.float32(1), 1 + 2**-23, ulps=1)
     assert not close(np.float32(1), 1 + 2**-23 + 2**-50, ulps=1)
+
+
+def test_an_integers_ulp_is_one():
     assert close(7, 5, ulps=2)
     assert not close(8, 5, ulps=2)
 
@@ -264,7 +270,15 @@ def test_complex_numbers_use_the_modulus(dtype):
     assert close(dtype(4 + 5j), dtype(1 + 1j), atol=5)
     assert not close(dtype(4 + 5j), dtype(1 + 1j), atol=4.99)
     assert close(dtype(1000 + 0.5j), dtype(1000), rtol=1e-3)
+
+
+@pytest.mark.parametrize("dtype", COMPLEXES)
+def test_a_complex_infinity_matches_only_itself(dtype):
     assert not close(dtype(complex(INF, 1)), dtype(complex(INF, 1.5)), atol=1)
+
+
+@pytest.mark.parametrize("dtype", COMPLEXES)
+def test_a_real_number_has_an_imaginary_part_of_zero(dtype):
     assert not same(dtype(1 + 1j), 1.0)
     assert same(np.ones(3), dtype(1))
 
@@ -298,14 +312,19 @@ def test_warns_if_zeros_would_have_passed(size):
 
 @pytest.mark.parametrize("options", [{"rtol": 1}, {"atol": 3}, {"ulps": 3}])
 def test_any_option_can_cause_the_warning(options):
-    with pytest.warns(ToleranceWarning):
+    with pytest.warns(ToleranceWarning, match="all-zero result"):
         cmpWithinTolerance([1, 3], [1, 3], **options)
 
 
-@pytest.mark.filterwarnings("error")
-def test_no_warning_without_cause():
+def test_no_warning_if_zeros_are_expected_or_would_fail():
     for expected in [0.0, -0.0], [], [1e-12, NAN], [1e-12, INF], [1e-12] * 3000 + [1.0]:
         assert cmpWithinTolerance(expected, expected, equal_nan=True)
+
+
+def test_an_exact_comparison_never_warns():
     assert cmp([1e-30], [1e-30])
+
+
+def test_a_failed_comparison_does_not_also_warn():
     with pytest.raises(MismatchError):
         cmpWithinTolerance([1.0], [1e-12])

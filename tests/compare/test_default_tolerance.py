@@ -74,10 +74,16 @@ def test_a_few_large_values_do_not_hide_the_others(dtype, large):
 
 
 @pytest.mark.parametrize("size", SIZES)
-def test_zeros_are_not_typical(size):
+def test_all_zero_expected_values_get_the_ceiling(size):
     expected = np.zeros(size)
     assert cmpWithinTolerance(F32(expected + 1e-6), expected)
     assert cmpWithinTolerance(F32(expected + 1e-6), 0)
+    assert failure(F32(expected + 1.1e-5), expected).count == size
+
+
+@pytest.mark.parametrize("size", SIZES)
+def test_zeros_do_not_count_towards_the_median(size):
+    expected = np.zeros(size)
     expected[-2] = 1
     assert cmpWithinTolerance(F32(expected + 1e-6), expected)
     expected[-2] = 1e-7
@@ -86,7 +92,7 @@ def test_zeros_are_not_typical(size):
 
 @pytest.mark.parametrize("size", [256, 65_536])
 @pytest.mark.parametrize("reference", ["float64", "float32", "float32 input"])
-def test_a_spectrum_that_is_mostly_rounding_noise(reference, size):
+def test_rounding_noise_in_a_spectrum_passes_and_a_moved_peak_fails(reference, size):
     tone = np.sin(2 * np.pi * 5 * np.arange(size) / size)
     given = {"float64": tone, "float32": F32(tone), "float32 input": F64(F32(tone))}[reference]
     expected = np.fft.fft(given) / size
@@ -97,7 +103,7 @@ def test_a_spectrum_that_is_mostly_rounding_noise(reference, size):
 
 
 @pytest.mark.parametrize(("dtype", "size"), [(F32, 16), (F64, 200)])
-def test_a_matrix_times_its_inverse(dtype, size):
+def test_rounding_noise_off_the_diagonal_of_an_identity_passes(dtype, size):
     a = normal(size, size)
     a, inverse = a.astype(dtype), np.linalg.inv(a).astype(dtype)
     assert cmpWithinTolerance(np.einsum("ij,jk", a, inverse), a @ inverse)
@@ -117,12 +123,12 @@ def test_rows_that_are_larger_than_most_may_round_more():
 
 
 @pytest.mark.parametrize(("dtype", "ceiling"), [(F64, 1e-10), (F32, 1e-5), (F16, 1e-3)])
-def test_large_values_do_not_raise_it(dtype, ceiling):
+def test_atol_never_exceeds_its_ceiling(dtype, ceiling):
     for scale in 0, 1, 1e4, 1e30:
         assert atol_for(normal(1000) * scale, dtype) == ceiling
 
 
-def test_it_is_rtol_times_the_median():
+def test_atol_is_rtol_times_the_median():
     for size in SIZES:
         expected = np.linspace(1e-9, 1e-6, size)
         assert 0.8 <= atol_for(expected, F32) / (1e-3 * np.median(expected)) <= 1.1
@@ -142,7 +148,7 @@ def test_the_message_shows_the_atol_that_was_used(size):
     assert "follows the typical magnitude" in lines[2]
 
 
-def test_neither_the_layout_nor_the_path_changes_it():
+def test_atol_depends_on_neither_the_layout_nor_the_simd_path():
     expected = np.exp(3 * normal(600, 500)) * 1e-9
     layouts = [expected, np.asfortranarray(expected), expected.astype(">f8")]
     layouts.append(np.repeat(expected, 2, axis=1)[:, ::2])
@@ -158,7 +164,7 @@ def test_a_scalar_is_its_own_typical_magnitude():
     assert failure(np.zeros(5000, F32), 1e-8).count == 5000
 
 
-def test_each_field_has_its_own():
+def test_each_field_has_its_own_atol():
     expected = np.zeros(100, [("mass", "f4"), ("charge", "f4", 2), ("id", "i4")])
     expected["mass"], expected["charge"] = 10, 1.6e-19
     actual = expected.copy()
