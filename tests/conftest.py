@@ -18,7 +18,7 @@ import textwrap
 from pathlib import Path
 
 import pytest
-from support import ledger as ledgers
+from support.double_state import create_state
 
 import gputest
 from gputest import _core, _devices, _harness, _toolkit
@@ -43,7 +43,7 @@ SLOW = (
     "tests/session/test_killing.py",
     "tests/session/test_large_arrays.py",
     "tests/session/test_limits.py",
-    "tests/session/test_load.py",
+    "tests/session/test_leaks.py",
     "tests/session/test_threads.py",
     "tests/sim/isa/test_instruction_forms.py::test_optimised_build",
     "tests/sim/libraries/test_cub_",
@@ -198,9 +198,9 @@ def double(_double_folder, own_workers, monkeypatch):
 
 
 @pytest.fixture
-def ledger(double, monkeypatch, tmp_path):
-    monkeypatch.setenv("DOUBLE_LEDGER", str(tmp_path / "ledger"))
-    return ledgers.create(tmp_path / "ledger")
+def double_state(double, monkeypatch, tmp_path):
+    monkeypatch.setenv("DOUBLE_STATE", str(tmp_path / "double_state"))
+    return create_state(tmp_path / "double_state")
 
 
 @pytest.fixture

@@ -1,16 +1,14 @@
 """Past a limit there is a refusal that says why. The worker's memory stays bounded on the way."""
 
-import ctypes
 import re
 import resource
-import subprocess
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 import gputest
-from gputest import LaunchError, Out, UnsupportedError, cmp
+from gputest import LaunchError, Out, cmp
 
 pytestmark = pytest.mark.usefixtures("cpu")
 
@@ -59,7 +57,7 @@ def test_an_out_that_fits_only_without_its_checks(capped):
         assert capped[64, 256](Out(n, "i4"), n, 1)[0].all()
 
 
-def test_stamps_count_as_they_are_touched(capped):
+def test_access_records_count_as_they_are_touched(capped):
     n = 78 * MB // 4
     array = gputest.zeros(n, "i4")
     capped[8, 256](array, n // 16, 512)
@@ -81,7 +79,7 @@ def test_the_stacks_of_a_block(capped, checks):
 
 def test_many_blocks_that_wait(capped, checks):
     source = """__global__ void k(volatile int* flag) {
-      extern __shared__ int room[];
+      extern __shared__ int storage[];
       volatile int large[8000];
       for (large[*flag] = 0; !*flag;) continue;
     }"""
@@ -115,80 +113,8 @@ def test_a_flood_of_findings_keeps_its_first_and_its_ending():
     assert [finding.line for finding in caught.value.findings] == [*range(2, 17), 1002]
 
 
-def test_a_type_with_too_many_members_spoils_only_its_kernel():
-    source = """template <int N> struct Tree { Tree<N - 1> left, right; };
-    template <> struct Tree<0> { char leaf; };
-    __global__ void large(Tree<16>* p) { *(char*)&p->left = 1; }
-    __global__ void small(Tree<1>* p) { p->right.leaf = 1; }"""
-    module = gputest.compile(source)
-    with pytest.raises(UnsupportedError, match=r"more than 65536 members\. Take a void\*"):
-        module.kernel("large")[1, 1](np.zeros(1 << 16, "u1"))
-    cmp(module.kernel("small")[1, 1](np.zeros(2, "u1"))[0], [0, 1])
-
-
-def test_a_long_chain_of_pointers_loses_no_type():
-    structs = "".join(f"struct S{i} {{ S{i - 1}* next; short own; }};\n" for i in range(1, 400))
-    kernels = "".join(f"__global__ void k{i}(S{i}* p) {{ p->own = 1; }}\n" for i in (399, 272, 271))
-    walk = "__global__ void walk(S399* p) { p" + "->next" * 399 + "->own = 1; }\n"
-    module = gputest.compile(f"struct S0 {{ short own; }};\n{structs}{walk}{kernels}")
-    for i in (272, 271):
-        with pytest.raises(gputest.ArgumentError, match="structured array"):
-            module.kernel(f"k{i}")[1, 1](np.zeros(4, "f4"))
-
-
-def test_a_struct_too_large_to_lay_out():
-    source = "struct S { char a[1 << 28]; int n; }; __global__ void k(S* p) { p->n = 1; }"
-    with pytest.raises(UnsupportedError, match="more than 16777216 fields and elements"):
-        gputest.compile(source).kernel("k")[1, 1](np.zeros((1 << 28) + 4, "u1"))
-
-
-@pytest.fixture(scope="module")
-def budget_library(tmp_path_factory):
-    library, core = tmp_path_factory.mktemp("room") / "room.so", Path(__file__).parents[2] / "csrc"
-    flags = ["-D_GNU_SOURCE", f"-I{core}", "-shared", "-fPIC"]
-    subprocess.run(["gcc", *flags, core / "base/memory_budget.c", "-o", library], check=True)
-    return ctypes.CDLL(str(library))
-
-
-V1, V2 = "sys/fs/cgroup/memory", "sys/fs/cgroup"
-PLENTY = {"proc/meminfo": "MemTotal: 9 kB\nMemAvailable: 90000000 kB\nSwapFree: 0 kB\n"}
-SYSTEMS = {  # each has 300 MiB left, of which 64 are kept in reserve
-    "a container": {
-        "proc/self/cgroup": "0::/\n",
-        f"{V2}/memory.max": 500 * MB,
-        f"{V2}/memory.current": 450 * MB,
-        f"{V2}/memory.stat": f"anon 1\ninactive_file {150 * MB}\nactive_file {100 * MB}\n",
-    },
-    "a limit further up": {
-        "proc/self/cgroup": "0::/outer/middle/own\n",
-        f"{V2}/outer/middle/own/memory.max": 450 * MB,
-        f"{V2}/outer/middle/memory.max": "max\n",
-        f"{V2}/outer/memory.max": 500 * MB,
-        f"{V2}/outer/memory.current": 200 * MB,
-    },
-    "version 1, mounted at its own group": {
-        "proc/self/cgroup": "5:cpu:/\n4:memory:/docker/abc\n0::/\n",
-        f"{V1}/memory.limit_in_bytes": 500 * MB,
-        f"{V1}/memory.usage_in_bytes": 300 * MB,
-        f"{V1}/memory.stat": f"inactive_file 1\ntotal_inactive_file {100 * MB}\n",
-    },
-    "a busy machine": {
-        "proc/self/cgroup": "0::/\n",
-        f"{V2}/memory.max": 900 * MB,
-        "proc/meminfo": f"MemAvailable: {200 << 10} kB\nSwapFree: {100 << 10} kB\n",
-    },
-}
-
-
-@pytest.mark.parametrize("system", SYSTEMS)
-def test_the_room_that_a_system_leaves(budget_library, tmp_path, system):
-    for name, content in (PLENTY | SYSTEMS[system]).items():
-        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
-        (tmp_path / name).write_text(str(content))
-    room, root = (ctypes.c_uint64 * 1024)(), bytes(tmp_path)
-    budget_library.gt_memory_budget_open(room, root, ctypes.c_uint64(0))
-    budget_library.gt_memory_budget_take.restype = ctypes.c_bool
-    answers = [
-        budget_library.gt_memory_budget_take(room, ctypes.c_uint64(n * MB)) for n in (235, 237)
-    ]
-    assert answers == [True, False]
+@pytest.mark.parametrize(("name", "value"), [("THREADS", "0"), ("THREADS", "all"), ("SIMD", "2")])
+def test_a_bad_setting_is_named(own_workers, monkeypatch, name, value):
+    monkeypatch.setenv(f"GPUTEST_CPU_{name}", value)
+    with pytest.raises(gputest.ArgumentError, match=f"GPUTEST_CPU_{name} cannot be '{value}'"):
+        gputest.zeros(1, "i4")

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from support.ledger import fail
+from support.double_state import fail
 
 import gputest
 from gputest import BackendError, LaunchError, _core, _devices, _toolkit
@@ -42,8 +42,8 @@ def check_falls_back(increment, reason):
 
 
 @pytest.mark.parametrize("result", [NO_DEVICE, STUB_LIBRARY, DRIVER_MISMATCH, COMPAT_NOT_SUPPORTED])
-def test_a_driver_with_no_gpu(ledger, increment, result):
-    fail(ledger, result, "cuInit")
+def test_a_driver_with_no_gpu(double_state, increment, result):
+    fail(double_state, result, "cuInit")
     check_falls_back(increment, "there is no GPU to run on")
 
 
@@ -71,8 +71,8 @@ def test_a_gpu_newer_than_the_toolkit_needs_a_driver_that_reads_its_ptx(monkeypa
 
 
 @pytest.mark.parametrize("result", [200, 209, 218, 221, 222, 223])
-def test_a_driver_that_refuses_our_code(ledger, increment, result):
-    fail(ledger, result, "cuModuleLoadData")
+def test_a_driver_that_refuses_our_code(double_state, increment, result):
+    fail(double_state, result, "cuModuleLoadData")
     check_falls_back(increment, "cannot run the code that gputest builds")
 
 
@@ -127,17 +127,17 @@ def test_a_busy_gpu_is_an_error_until_it_is_free(occupied, increment, named):
         ("cuModuleLoadData", UNKNOWN, BackendError, "failed to load"),
     ],
 )
-def test_a_failing_gpu_is_an_error_once(ledger, increment, function, result, error, message):
-    fail(ledger, result, function)
+def test_a_failing_gpu_is_an_error_once(double_state, increment, function, result, error, message):
+    fail(double_state, result, function)
     with pytest.raises(error, match=message):
         increment()
     assert increment() == "cuda"
 
 
-def test_a_gpu_that_disappears_is_an_error(ledger, increment):
+def test_a_gpu_that_disappears_is_an_error(double_state, increment):
     assert increment() == "cuda"
     _core.stop_worker(_devices.current().started)
-    fail(ledger, NO_DEVICE, "cuInit")
+    fail(double_state, NO_DEVICE, "cuInit")
     with pytest.raises(BackendError, match="failed to start"):
         increment()
 

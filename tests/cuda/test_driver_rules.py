@@ -4,7 +4,7 @@ import itertools
 
 import numpy as np
 import pytest
-from support.ledger import HELD, fail
+from support.double_state import HELD, fail
 
 import gputest
 from gputest import BackendError, KernelError, LaunchError, Out, cmp
@@ -31,16 +31,18 @@ def use_much(path):
 
 
 @pytest.mark.parametrize("result", [INVALID_VALUE, OUT_OF_MEMORY])
-def test_whichever_call_fails_it_is_an_error_or_harmless(ledger, kernels_path, worker_pid, result):
+def test_whichever_call_fails_it_is_an_error_or_harmless(
+    double_state, kernels_path, worker_pid, result
+):
     use_much(kernels_path)
     worker, errors = worker_pid(), 0
     for call in itertools.count(1):
-        fail(ledger, result, call=call)
+        fail(double_state, result, call=call)
         try:
             use_much(kernels_path)
         except (BackendError, LaunchError):
             errors += 1
-        if ledger["countdown"]:
+        if double_state["countdown"]:
             break
     assert errors > 20
     assert worker_pid() == worker
@@ -50,37 +52,41 @@ def test_whichever_call_fails_it_is_an_error_or_harmless(ledger, kernels_path, w
     "function",
     ["cuGraphCreate", "cuGraphAddKernelNode", "cuGraphExecKernelNodeSetParams", "cuGraphLaunch"],
 )
-def test_a_graph_that_fails_is_given_back(ledger, kernels_path, function):
+def test_a_graph_that_fails_is_given_back(double_state, kernels_path, function):
     store = gputest.compile(kernels_path).kernel("store<int>")[1, 1]
-    fail(ledger, INVALID_VALUE, function + "_v2" * ("Node" in function))
+    fail(double_state, INVALID_VALUE, function + "_v2" * ("Node" in function))
     for value in range(10_000):
         cmp(store(Out(1, "i4"), value)[0], value)
-        if not ledger["countdown"]:
+        if not double_state["countdown"]:
             break
-    assert (ledger["countdown"], ledger["graphs"], ledger["executables"]) == (0, 0, 0)
+    assert (double_state["countdown"], double_state["graphs"], double_state["executables"]) == (
+        0,
+        0,
+        0,
+    )
 
 
 @pytest.mark.parametrize(
     "function",
     ["cuModuleLoadData", "cuModuleGetFunction", "cuModuleGetGlobal_v2", "cuLaunchKernel"],
 )
-def test_idle_memory_makes_way_for_the_drivers_own(ledger, kernels_path, function):
+def test_idle_memory_makes_way_for_the_drivers_own(double_state, kernels_path, function):
     use_much(kernels_path)
     gputest.zeros(1 << 20, "u1").free()
-    fail(ledger, OUT_OF_MEMORY, function, call=2 if function == "cuLaunchKernel" else 1)
+    fail(double_state, OUT_OF_MEMORY, function, call=2 if function == "cuLaunchKernel" else 1)
     cmp(gputest.compile(kernels_path).kernel("count_call<int>")[1, 1](Out(1, "i4"))[0], 11)
-    assert ledger["countdown"] == 0
+    assert double_state["countdown"] == 0
 
 
-def test_memory_is_not_freed_under_queued_work(ledger, worker_pid):
+def test_memory_is_not_freed_under_queued_work(double_state, worker_pid):
     worker = worker_pid()
     gputest.zeros(300 << 20, "u1").free()  # too large for the pool to keep
-    assert (worker_pid(), ledger["allocations"]) == (worker, 0)
+    assert (worker_pid(), double_state["allocations"]) == (worker, 0)
 
 
-def test_leaked_tensor_memory_is_the_kernels_fault(ledger, kernels_path):
+def test_leaked_tensor_memory_is_the_kernels_fault(double_state, kernels_path):
     store = gputest.compile(kernels_path).kernel("store<int>")[1, 1]
-    fail(ledger, TENSOR_MEMORY_LEAK, "cuLaunchKernel", call=2)
+    fail(double_state, TENSOR_MEMORY_LEAK, "cuLaunchKernel", call=2)
     assert findings(store, Out(1, "i4"), 1) == [("crash", None, None)]
 
 
@@ -90,20 +96,20 @@ def test_an_empty_array_is_not_blamed_for_what_was_in_memory(double, kernels_pat
         assert findings(fill, Out(8, "f4"), 0, 7, X[:0]) == [("unwritten", "out", 28)]
 
 
-def test_a_thousand_modules_leave_nothing_behind(ledger, kernels_path):
+def test_a_thousand_modules_leave_nothing_behind(double_state, kernels_path):
     def use_module(makes_graph):
         count = gputest.compile(kernels_path).kernel("count_call<int>")[1, 1]
         assert count(Out(1, "i4"))[0] == 11
         for _ in range(10_000 * makes_graph):
-            if count(Out(1, "i4")) and ledger["executables"]:
+            if count(Out(1, "i4")) and double_state["executables"]:
                 break
-        assert ledger["executables"] == makes_graph
+        assert double_state["executables"] == makes_graph
 
     use_module(True)
-    before = [int(ledger[name]) for name in HELD]
+    before = [int(double_state[name]) for name in HELD]
     for i in range(1000):
         use_module(i % 50 == 0)
-    assert [ledger[name] for name in HELD] == before
+    assert [double_state[name] for name in HELD] == before
 
 
 def test_an_array_past_4_gib_is_reached_and_guarded_at_its_end(double, monkeypatch, kernels_path):

@@ -6,7 +6,7 @@ import sys
 import fuzz_builds
 import pytest
 
-STRIDE = 8  # of the planted bugs and the instructions that become seeds
+STRIDE = 8  # of the known bugs and the instructions that become seeds
 
 
 @pytest.fixture(scope="session")

@@ -2,7 +2,7 @@
 
     python tests/fuzz/fuzz_seeds.py FOLDER [STRIDE]
 
-It takes every STRIDE'th planted bug and form of an instruction. What the compilers made is read
+It takes every STRIDE'th known bug and form of an instruction. What the compilers made is read
 from a cache of its own, so this needs a process of its own.
 """
 
@@ -130,9 +130,9 @@ def setting(blocks=2, threads=(40, 1), shared=0, elements=64, runners=1, ticks=3
     return f"// {blocks} {threads[0]} {threads[1]} {shared} {elements} {runners} {ticks}\n"
 
 
-def planted(stride):
+def known_bugs(stride):
     """Each case, and the input that runs it as tests/check does."""
-    from planted_cases import CASES
+    from bug_cases import CASES
 
     for i, case in enumerate(CASES[::stride]):
         grid, block = case.shape
@@ -172,9 +172,9 @@ def instructions(stride):
 
 def make(stride):
     seeds, chance = defaultdict(dict), random.Random(0)
-    for case, first, optimised, debug in planted(stride):
+    for case, first, optimised, debug in known_bugs(stride):
         name = f"{case.file[:-3]}-{case.name}"
-        seeds["planted"][name] = f"{first}{optimised}\f{debug}"
+        seeds["known_bugs"][name] = f"{first}{optimised}\f{debug}"
         blocks, threads = min(case.shape[0][0], 3), (min(case.shape[1][0], 72), 1)
         small = setting(
             blocks,

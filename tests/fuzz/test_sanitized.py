@@ -9,17 +9,17 @@ from fuzz_builds import TARGETS
 from fuzz_seeds import HEADER, setting
 
 sys.path.append(str(Path(__file__).parents[1] / "check"))
-from planted_cases import CASES
+from bug_cases import CASES
 
 MUTANTS = {"ptx": 2000, "debug": 1000, "names": 3000, "cache": 400, "interpreter": 1000}
 
 
-def test_planted_bugs_are_found(replay, seeds):
-    planted = seeds("planted")
+def test_known_bugs_are_found(replay, seeds):
+    known_bugs = seeds("known_bugs")
     cases = {f"{case.file[:-3]}-{case.name}": case for case in CASES}
     judged = 0
     for name, printed in zip(
-        planted, replay("interpreter", "show", *planted.values()), strict=True
+        known_bugs, replay("interpreter", "show", *known_bugs.values()), strict=True
     ):
         case, found = cases[name], re.findall(r"\[([\w-]+):(\d+)", printed.partition("\n")[0])
         assert printed.startswith("_Z1k"), name

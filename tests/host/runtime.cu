@@ -238,9 +238,9 @@ int settings_are_read_back() {
 }
 
 __global__ void use_shared(int* out, int last) {
-  extern __shared__ int room[];
-  room[last] = 8;
-  *out = room[last];
+  extern __shared__ int storage[];
+  storage[last] = 8;
+  *out = storage[last];
 }
 
 __global__ void rotate(int* x) {
@@ -280,7 +280,7 @@ struct Padded {
 };
 __global__ void fill_padded(Padded* p) { p->tag = 1, p->value = 2; }
 
-int padding_and_spare_room_may_be_copied(Padded* out) {
+int padding_and_unused_bytes_may_be_copied(Padded* out) {
   Padded *device, all[4];
   OK(cudaMalloc(&device, sizeof all));
   fill_padded<<<1, 1>>>(device);

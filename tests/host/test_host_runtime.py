@@ -41,7 +41,7 @@ def test_code_with_a_default_stream_for_each_thread_runs_and_is_watched(backend)
 
 
 def test_unset_bytes_that_reach_no_field_are_no_finding(module):
-    r = module.host("padding_and_spare_room_may_be_copied").run(gputest.Out(1, "V8"))
+    r = module.host("padding_and_unused_bytes_may_be_copied").run(gputest.Out(1, "V8"))
     assert (r.value, r[0].view("i4")[1]) == (0, 2)
 
 

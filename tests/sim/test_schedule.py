@@ -45,13 +45,6 @@ def test_findings_are_the_same(on_threads, wild_block):
     assert [(f.kind, f.block) for f in findings] == expected[: 2 if wild_block < 200 else 1]
 
 
-@pytest.mark.parametrize(("name", "value"), [("THREADS", "0"), ("THREADS", "all"), ("SIMD", "2")])
-def test_a_bad_setting_is_named(own_workers, monkeypatch, name, value):
-    monkeypatch.setenv(f"GPUTEST_CPU_{name}", value)
-    with pytest.raises(gputest.ArgumentError, match=f"GPUTEST_CPU_{name} cannot be '{value}'"):
-        gputest.zeros(1, "i4")
-
-
 @pytest.mark.parametrize(
     "divergence",
     [

@@ -3,7 +3,7 @@
 // double_kernels.cpp, whose path is in DOUBLE_KERNELS. As on a GPU, a fault fails every later call.
 // With DOUBLE_REFUSES_PINNING set, it cannot pin memory that it did not allocate; and with
 // DOUBLE_REFUSES_GRAPHS, it cannot instantiate a graph. DOUBLE_GIB is the size of its memory, and
-// DOUBLE_LEDGER names a file that holds a Ledger. A breach of one of the manual's rules aborts.
+// DOUBLE_STATE names a file that holds a State. A breach of one of the manual's rules aborts.
 // DOUBLE_VERSION is the driver's CUDA version, and DOUBLE_GPUS lists each GPU's capability, as in
 // "80 80", the default. DOUBLE_EXCLUSIVE names a folder, and puts the GPUs in exclusive compute
 // mode: a context locks the file named after its GPU's index there, and adds a line to it.
@@ -36,12 +36,12 @@ using Clock = std::chrono::steady_clock;
 using Graph = std::list<CUDA_KERNEL_NODE_PARAMS>;
 
 // Through which a test sees what is held, and makes a call fail.
-struct Ledger {
+struct State {
   long long modules, graphs, executables, events, allocations;
   long long countdown;  // the call that brings it to 0 fails
   long long result;     // of that call; a kernel's fault is sticky
   char function[64];    // the only one that counts down, or ""
-} unshared, *ledger = &unshared;
+} unshared, *shared_state = &unshared;
 
 std::vector<int> capabilities;
 size_t memory;
@@ -54,10 +54,10 @@ std::map<void*, void*> module_of_kernel;
 std::map<void*, int> file_of_module;
 
 CUresult failure_of(const char* function) {
-  bool counts = !*ledger->function || strcmp(ledger->function, function) == 0;
-  if (fault || !counts || !ledger->countdown || --ledger->countdown) return fault;
-  if (ledger->result >= CUDA_ERROR_ILLEGAL_ADDRESS) fault = CUresult(ledger->result);
-  return CUresult(ledger->result);
+  bool counts = !*shared_state->function || strcmp(shared_state->function, function) == 0;
+  if (fault || !counts || !shared_state->countdown || --shared_state->countdown) return fault;
+  if (shared_state->result >= CUDA_ERROR_ILLEGAL_ADDRESS) fault = CUresult(shared_state->result);
+  return CUresult(shared_state->result);
 }
 
 // A call that fails has no effect.
@@ -97,9 +97,10 @@ void run(const CUDA_KERNEL_NODE_PARAMS& n) {
 extern "C" {
 
 CUresult cuInit(unsigned) {
-  if (const char* path = getenv("DOUBLE_LEDGER")) {
+  if (const char* path = getenv("DOUBLE_STATE")) {
     int file = open(path, O_RDWR);
-    ledger = (Ledger*)mmap(nullptr, sizeof *ledger, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
+    shared_state =
+        (State*)mmap(nullptr, sizeof *shared_state, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
     close(file);
   }
   RETURN_IF_FAILING();
@@ -174,7 +175,7 @@ CUresult cuStreamSynchronize(CUstream) {
 
 CUresult cuEventCreate(CUevent* event, unsigned) {
   RETURN_IF_FAILING();
-  ledger->events++;
+  shared_state->events++;
   return give(event, CUevent(new Clock::time_point));
 }
 CUresult cuEventRecord(CUevent event, CUstream) {
@@ -201,11 +202,11 @@ CUresult cuModuleLoadData(CUmodule* module, const void*) {
   snprintf(path, sizeof path, "/proc/self/fd/%d", copy);
   void* library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
   file_of_module[library] = copy;
-  ledger->modules++;
+  shared_state->modules++;
   return library ? give(module, CUmodule(library)) : CUDA_ERROR_INVALID_IMAGE;
 }
 CUresult cuModuleUnload(CUmodule module) {
-  ledger->modules--;
+  shared_state->modules--;
   dlclose(module);
   close(file_of_module.at(module));
   return fault;
@@ -276,7 +277,7 @@ CUresult cuLaunchCooperativeKernel(CUfunction, unsigned, unsigned, unsigned, uns
 // A graph is a chain of launches, and is its own executable. Their parameters are not copied.
 CUresult cuGraphCreate(CUgraph* graph, unsigned) {
   RETURN_IF_FAILING();
-  ledger->graphs++;
+  shared_state->graphs++;
   return give(graph, CUgraph(new Graph));
 }
 CUresult cuGraphAddKernelNode(CUgraphNode* node, CUgraph graph, const CUgraphNode* after,
@@ -289,7 +290,7 @@ CUresult cuGraphAddKernelNode(CUgraphNode* node, CUgraph graph, const CUgraphNod
 CUresult cuGraphInstantiateWithFlags(CUgraphExec* executable, CUgraph graph, unsigned long long) {
   RETURN_IF_FAILING();
   if (getenv("DOUBLE_REFUSES_GRAPHS")) return CUDA_ERROR_NOT_SUPPORTED;
-  ledger->executables++;
+  shared_state->executables++;
   return give(executable, CUgraphExec(graph));
 }
 CUresult cuGraphExecKernelNodeSetParams(CUgraphExec, CUgraphNode node,
@@ -303,11 +304,11 @@ CUresult cuGraphLaunch(CUgraphExec executable, CUstream) {
   return CUDA_SUCCESS;
 }
 CUresult cuGraphExecDestroy(CUgraphExec) {
-  ledger->executables--;
+  shared_state->executables--;
   return fault;
 }
 CUresult cuGraphDestroy(CUgraph graph) {
-  ledger->graphs--;
+  shared_state->graphs--;
   delete (Graph*)graph;
   return fault;
 }
@@ -329,14 +330,14 @@ CUresult cuMemAlloc(CUdeviceptr* result, size_t size) {
   }
   if (start + size > CUdeviceptr(heap) + memory) return CUDA_ERROR_OUT_OF_MEMORY;
   allocations[start] = size;
-  ledger->allocations++;
+  shared_state->allocations++;
   memset((void*)start, 0xa5, std::min(size, size_t(64) << 10));
   return give(result, start);
 }
 // It need not wait for work that uses the memory.
 CUresult cuMemFree(CUdeviceptr address) {
   if (is_busy || !allocations.erase(address)) abort();
-  ledger->allocations--;
+  shared_state->allocations--;
   return fault;
 }
 CUresult cuMemFreeHost(void*) { return CUDA_ERROR_INVALID_VALUE; }

@@ -34,7 +34,7 @@ __global__ void k(float* out, const float* in, int n) {
   atomicAdd(FIXED ? out : (float*)in, 1.f);  // HERE
 }
 
-//// sentinel-planted-in-the-input kind=const-write block=1 n=16 size=1 buffer=in offset=60
+//// sentinel-stored-in-the-input kind=const-write block=1 n=16 size=1 buffer=in offset=60
 //// expect=[n-1]
 __global__ void k(float* out, const float* in, int n) {
   if (!FIXED) const_cast<float*>(in)[n - 1] = 0;  // HERE

@@ -43,22 +43,22 @@ __global__ void k(float* out, const float* in, int n) {
 }
 
 //// pointer-to-a-returned-functions-local kind=invalid-address expect=2*x
-__device__ __noinline__ void pair_of(float v, float* room, float** result) {
+__device__ __noinline__ void pair_of(float v, float* storage, float** result) {
   float own[2];
-  float* pair = FIXED ? room : own;
+  float* pair = FIXED ? storage : own;
   pair[0] = pair[1] = v;
   *result = pair;
 }
 __global__ void k(float* out, const float* in, int n) {
-  float room[2], *pair;
-  pair_of(in[threadIdx.x], room, &pair);
+  float storage[2], *pair;
+  pair_of(in[threadIdx.x], storage, &pair);
   out[threadIdx.x] = pair[0] + pair[1];  // HERE
 }
 
 //// dead-local-read-from-a-later-call kind=invalid-address expect=2*x
-__device__ __noinline__ void pair_of(float v, float* room, float** result) {
+__device__ __noinline__ void pair_of(float v, float* storage, float** result) {
   float own[2];
-  float* pair = FIXED ? room : own;
+  float* pair = FIXED ? storage : own;
   pair[0] = pair[1] = v;
   *result = pair;
 }
@@ -68,8 +68,8 @@ __device__ __noinline__ float total(const float* pair) {
   return copy[0] + copy[1];
 }
 __global__ void k(float* out, const float* in, int n) {
-  float room[2], *pair;
-  pair_of(in[threadIdx.x], room, &pair);
+  float storage[2], *pair;
+  pair_of(in[threadIdx.x], storage, &pair);
   out[threadIdx.x] = total(pair);
 }
 

@@ -76,7 +76,7 @@ __global__ void k(unsigned short* out, const float* in, int* flag) {
   if (atomicCAS(flag, 0, 1)) ((char*)out)[threadIdx.x] = __shfl_down_sync(__activemask(), 1, 1);
 }
 
-//// so many bytes that their stamps are packed
+//// so many bytes that their access records are packed
 __device__ char large[1 << 17];
 __global__ void k(int* out) {
   for (int i = 0; i < 4; i++) large[(i * 1031 + threadIdx.x * 2053 + blockIdx.x) % (1 << 17)] += i;

@@ -92,10 +92,10 @@ __device__ int warp_sum(int x) {
   return x;
 }
 __device__ int reverse(int x) {
-  extern __shared__ int room[];
-  room[threadIdx.x] = x;
+  extern __shared__ int storage[];
+  storage[threadIdx.x] = x;
   __syncthreads();
-  return room[blockDim.x - 1 - threadIdx.x];
+  return storage[blockDim.x - 1 - threadIdx.x];
 }
 __device__ int4 where() { return make_int4(threadIdx.x, threadIdx.y, blockIdx.x, blockIdx.y); }
 

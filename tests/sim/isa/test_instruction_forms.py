@@ -83,8 +83,8 @@ def test_undependable_form_is_refused(cpu, form):
 
 
 def test_every_form_in_real_programs_is_tried():
-    """census.txt has the forms in the PTX of 79 real programs, less those of textures, tensor
-    cores, cp.async and mbarrier. Calls, parameters and a thread's end do not fit in a snippet."""
+    """real_program_opcodes.txt has the forms in the PTX of 79 real programs, except for textures,
+    tensor cores, cp.async and mbarrier. Calls, parameters and exits do not fit in a snippet."""
 
     def in_any_order(opcode):
         name, *modifiers = opcode.split(".")
@@ -96,7 +96,7 @@ def test_every_form_in_real_programs_is_tried():
         for form in family
         for word in form.text.replace(";", " ").split()
     }
-    census = (Path(__file__).parent / "census.txt").read_text().split()
+    opcodes = (Path(__file__).parent / "real_program_opcodes.txt").read_text().split()
     elsewhere = ("call", "ld.param", "st.param", "ret", "exit", "trap")
-    wanted = [opcode for opcode in census if not opcode.startswith(elsewhere)]
+    wanted = [opcode for opcode in opcodes if not opcode.startswith(elsewhere)]
     assert [opcode for opcode in wanted if in_any_order(opcode) not in tried] == []

@@ -17,7 +17,12 @@ ALLOWED = {
 
 
 def growth_in_second_half(calls, modules):
-    command = [sys.executable, Path(__file__).with_name("soak.py"), str(calls), str(modules)]
+    command = [
+        sys.executable,
+        Path(__file__).with_name("resource_usage.py"),
+        str(calls),
+        str(modules),
+    ]
     _, middle, _, end = json.loads(subprocess.check_output(command))
     print(middle, end, sep="\n")
     assert middle.keys() == end.keys() >= {"_worker descriptors"}

@@ -1,7 +1,7 @@
-"""Each planted bug is found where it is, and each correct kernel is left in peace."""
+"""Each known bug is found where it is, and each correct kernel is left in peace."""
 
 import pytest
-from planted_cases import BUGS, CASES
+from bug_cases import BUGS, CASES
 
 import gputest
 

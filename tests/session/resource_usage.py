@@ -1,6 +1,6 @@
 """Makes many calls and many modules, and prints what the processes hold as they go, as JSON.
 
-soak.py CALLS MODULES
+resource_usage.py CALLS MODULES
 """
 
 import gc

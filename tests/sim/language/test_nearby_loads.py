@@ -19,7 +19,7 @@ def test_a_window(module, threads, step):
 
 @pytest.mark.parametrize("step", [0, 1, 2, 17])
 def test_a_window_that_is_one_short_never_reads_the_next_word(cpu, request, step):
-    launch = gputest.compile(request.path.with_name("neighbours.cu")).kernel("window")[1, 32]
+    launch = gputest.compile(request.path.with_name("nearby_loads.cu")).kernel("window")[1, 32]
     own, short = 3 + np.arange(32) // 2 * step, DATA[: 3 + 15 * step + 5]
     with gputest.config(checks=False):
         (result, *_) = launch(Out(32, "i4"), short, step)
