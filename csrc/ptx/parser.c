@@ -28,6 +28,40 @@ gt_status gt_ptx_nest(gt_ptx_parser *p) {
                : gt_ptx_expected(p, "less nesting, of at most 200 levels");
 }
 
+/* PTX declares a name before it is used, so one pass finds every reference. */
+static void note_reference(gt_ptx_parser *p, bool in_call, gt_ptx_references *references) {
+    const gt_lexer *lexer = &p->lexer;
+    references->reads_environment |= gt_lexer_at(lexer, "%envreg1");
+    references->uses_function_pointers |=
+        gt_lexer_at(lexer, ".callprototype") || gt_lexer_at(lexer, ".calltargets");
+    /* The first word of "ld.param" is no reference, even if the user has a variable named ld. */
+    if (lexer->token.kind != GT_TOKEN_NAME || *lexer->token.start == '%' || *lexer->rest == '.')
+        return;
+    const gt_ptx_binding *found = gt_table_find(&p->names, lexer->token.start, lexer->token.size);
+    if (found && found->meaning.kind == GT_OPERAND_FUNCTION) {
+        references->uses_function_pointers |= !in_call && !found->meaning.function->is_kernel;
+        (void)GT_LIST_ADD(p->arena, references->names, found->meaning.function->name);
+    } else if (found && found->meaning.kind == GT_OPERAND_VARIABLE &&
+               found->meaning.variable->space <= GT_SPACE_CONST) {
+        (void)GT_LIST_ADD(p->arena, references->names, found->meaning.variable->name);
+    }
+}
+
+gt_status gt_ptx_find_references(gt_ptx_parser *p, gt_ptx_references *references) {
+    gt_lexer *lexer = &p->lexer;
+    bool is_body = gt_lexer_at(lexer, "{"), in_call = false;
+    size_t depth = 0;
+    do {
+        if (lexer->token.kind == GT_TOKEN_END)
+            return gt_ptx_expected(p, is_body ? "}" : ";");
+        depth = depth + gt_lexer_at(lexer, "{") - gt_lexer_at(lexer, "}");
+        in_call = gt_lexer_at(lexer, "call") || (in_call && !gt_lexer_at(lexer, ";"));
+        note_reference(p, in_call, references);
+        gt_lexer_advance(lexer);
+    } while (is_body ? depth > 0 : !gt_lexer_at(lexer, ";"));
+    return GT_OK;
+}
+
 /* parameters = [ "(" [ declaration { "," declaration } ] ")" ] */
 static gt_status parse_parameters(gt_ptx_parser *p, gt_ptx_variables *list) {
     if (!gt_lexer_accept(&p->lexer, "(") || gt_lexer_accept(&p->lexer, ")"))
@@ -76,7 +110,7 @@ static gt_status declare_function(gt_ptx_parser *p, gt_ptx_function **function) 
                        (gt_ptx_binding){.meaning = {GT_OPERAND_FUNCTION, .function = *function}});
 }
 
-static void skip_parentheses(gt_lexer *lexer) {
+void gt_ptx_skip_parentheses(gt_lexer *lexer) {
     for (size_t depth = gt_lexer_accept(lexer, "("); depth && lexer->token.kind != GT_TOKEN_END;
          gt_lexer_advance(lexer))
         depth = depth + gt_lexer_at(lexer, "(") - gt_lexer_at(lexer, ")");
@@ -87,11 +121,12 @@ static void skip_parentheses(gt_lexer *lexer) {
 static gt_status parse_function(gt_ptx_parser *p, gt_ptx_function parsed) {
     gt_lexer *lexer = &p->lexer;
     if (gt_lexer_accept(lexer, ".attribute"))
-        skip_parentheses(lexer);
+        gt_ptx_skip_parentheses(lexer);
     gt_lexer at_results = *lexer;
-    skip_parentheses(lexer);
+    gt_ptx_skip_parentheses(lexer);
     gt_ptx_function *function;
     GT_TRY(declare_function(p, &function));
+    function->is_kernel |= parsed.is_kernel; /* its own body may refer to it */
     *lexer = at_results;
 
     p->function = &parsed;
@@ -108,7 +143,8 @@ static gt_status parse_function(gt_ptx_parser *p, gt_ptx_function parsed) {
     if (parsed.is_defined)
         status = function->is_defined
                      ? gt_ptx_expected(p, "; since the function has a body already")
-                     : gt_ptx_parse_block(p);
+                 : p->mode == GT_PTX_OUTLINE ? gt_ptx_find_references(p, &parsed.references)
+                                             : gt_ptx_parse_block(p);
     p->function = NULL;
     GT_TRY(status);
     if (!function->is_defined) {
@@ -158,6 +194,10 @@ static gt_status parse_definition(gt_ptx_parser *p) {
         return parse_function(
             p,
             (gt_ptx_function){.is_kernel = is_kernel, .is_public = is_public, .is_weak = is_weak});
+    if (p->mode == GT_PTX_OUTLINE && !gt_ptx_at_declaration(p)) {
+        gt_lexer_advance(lexer);
+        return GT_OK;
+    }
     if (!gt_ptx_at_declaration(p))
         return gt_ptx_expected(p, "a function or a variable");
     GT_TRY(gt_ptx_parse_declaration(p, is_external, is_public, NULL));
@@ -179,7 +219,8 @@ static gt_status parse_header(gt_ptx_parser *p) {
 
 static gt_status parse_unit(gt_ptx_parser *p) {
     gt_lexer *lexer = &p->lexer;
-    GT_TRY(parse_header(p));
+    if (p->mode == GT_PTX_FULL)
+        GT_TRY(parse_header(p));
     while (lexer->token.kind != GT_TOKEN_END) {
         if (gt_lexer_accept(lexer, ".file"))
             GT_TRY(gt_ptx_parse_file(p));
@@ -195,9 +236,10 @@ static gt_status parse_unit(gt_ptx_parser *p) {
     return p->arena->failed || p->scratch.failed ? GT_FAIL_MEMORY(p->error) : GT_OK;
 }
 
-gt_status gt_ptx_parse(gt_ptx_unit *unit, gt_arena *arena, const char *text, gt_error *error) {
+gt_status gt_ptx_parse(gt_ptx_unit *unit, gt_arena *arena, const char *text, gt_ptx_mode mode,
+                       gt_error *error) {
     *unit = (gt_ptx_unit){0};
-    gt_ptx_parser p = {.lexer = gt_lexer_start(text), .unit = unit, .arena = arena, .error = error};
+    gt_ptx_parser p = {gt_lexer_start(text), mode, unit, arena, .error = error};
     gt_status status = parse_unit(&p);
     gt_arena_free(&p.scratch);
     return status;

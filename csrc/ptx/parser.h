@@ -26,6 +26,7 @@ typedef struct {
 
 typedef struct {
     gt_lexer lexer;
+    gt_ptx_mode mode;
     gt_ptx_unit *unit;
     gt_arena *arena;
     gt_error *error;
@@ -44,6 +45,9 @@ typedef struct {
 gt_status gt_ptx_expected(gt_ptx_parser *p, const char *what);
 gt_status gt_ptx_expect(gt_ptx_parser *p, const char *spelling);
 gt_status gt_ptx_skip_statement(gt_ptx_parser *p);
+void gt_ptx_skip_parentheses(gt_lexer *lexer);
+/* In an outline, steps over a body in braces, or over an initial value up to its ";". */
+gt_status gt_ptx_find_references(gt_ptx_parser *p, gt_ptx_references *references);
 /* Goes one level in. The caller takes one from `nesting` on its way out. */
 gt_status gt_ptx_nest(gt_ptx_parser *p);
 

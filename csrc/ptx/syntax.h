@@ -56,6 +56,13 @@ typedef struct {
     gt_ptx_function *function; /* if `variable` is NULL */
 } gt_ptx_relocation;
 
+/* What a function's body or a variable's initial value refers to. Only GT_PTX_OUTLINE fills it. */
+typedef struct {
+    gt_strings names;            /* of functions, and of .global and .const variables */
+    bool reads_environment;      /* %envreg, which a grid-wide barrier needs */
+    bool uses_function_pointers; /* takes a function's address, or calls through one */
+} gt_ptx_references;
+
 /* One of the source's variables, within a .local array. */
 typedef struct {
     const char *name;
@@ -70,6 +77,7 @@ struct gt_ptx_variable {
     const char *initial; /* the bytes after `initial_size` are 0 */
     uint64_t initial_size;
     GT_LIST(gt_ptx_relocation) relocations;
+    gt_ptx_references references;
     uint64_t element_size; /* these two come from debug.h; 0 if unknown */
     GT_LIST(gt_ptx_part) parts;
     uint64_t address; /* for whoever lays the variables out */
@@ -139,6 +147,7 @@ struct gt_ptx_function {
     gt_ptx_variables frame; /* the .local and .param variables in its body */
     GT_LIST(gt_ptx_instruction) body;
     GT_LIST(const gt_ptx_label *) labels;
+    gt_ptx_references references;
     uint32_t register_count;
     uint64_t max_threads;       /* 0 for no limit */
     uint64_t required_block[3]; /* 0 for any */
@@ -151,8 +160,16 @@ typedef struct {
     GT_LIST(gt_ptx_file *) files;
 } gt_ptx_unit;
 
+typedef enum {
+    GT_PTX_FULL,
+    /* Only declarations are parsed. Bodies and initial values are searched for references, and
+     * unknown directives are skipped, so that code which only a GPU can run is accepted too. */
+    GT_PTX_OUTLINE,
+} gt_ptx_mode;
+
 /* Bad PTX is GT_ERROR_COMPILE, with its line. */
-gt_status gt_ptx_parse(gt_ptx_unit *unit, gt_arena *arena, const char *text, gt_error *error);
+gt_status gt_ptx_parse(gt_ptx_unit *unit, gt_arena *arena, const char *text, gt_ptx_mode mode,
+                       gt_error *error);
 
 /* The name that the text's line table gives this file, or NULL. */
 const char *gt_ptx_file_name(const char *text, uint64_t number, gt_arena *arena);

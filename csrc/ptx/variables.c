@@ -63,8 +63,7 @@ static gt_status parse_specifier(gt_ptx_parser *p, specifier *s) {
                 return gt_ptx_expected(p, "a power of 2 before this, to align to");
             s->alignment = aligns_target ? s->alignment : alignment;
         } else if (gt_lexer_at(&at, ".attribute")) {
-            while (lexer->token.kind != GT_TOKEN_END && !gt_lexer_accept(lexer, ")"))
-                gt_lexer_advance(lexer);
+            gt_ptx_skip_parentheses(lexer);
         }
     }
     bool has_size = gt_ptx_type_bits(s->type) >= 8 || (s->type && s->space == GT_SPACE_REG);
@@ -220,6 +219,8 @@ static gt_status declare_variable(gt_ptx_parser *p, const specifier *s, gt_token
         return declare_registers(p, s, name);
     GT_TRY(gt_ptx_bind(
         p, name, (gt_ptx_binding){.meaning = {GT_OPERAND_VARIABLE, .variable = init.variable}}));
+    if (p->mode == GT_PTX_OUTLINE && gt_lexer_at(&p->lexer, "="))
+        return gt_ptx_find_references(p, &init.variable->references);
     return gt_lexer_accept(&p->lexer, "=") ? parse_initial_value(p, &init) : GT_OK;
 }
 

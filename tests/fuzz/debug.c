@@ -86,7 +86,7 @@ static gt_status read_ptx(const char *text, gt_arena *arena, FILE *out, gt_error
 
     GT_TRY(read_interface((gt_products){{&text, 1}, .debug_ptx = {&text, 1}}, arena, out, error));
     gt_ptx_unit unit;
-    GT_TRY(gt_ptx_parse(&unit, arena, text, error));
+    GT_TRY(gt_ptx_parse(&unit, arena, text, GT_PTX_FULL, error));
     return gt_ptx_add_debug_information(&unit, arena, text, error);
 }
 

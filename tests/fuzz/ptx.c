@@ -1,7 +1,7 @@
-/* The input is PTX, for the parser and for the outline. */
+/* The input is PTX, for both of the parser's modes. With no header it is only outlined. */
 #include "targets.h"
 
-#include "ptx/outline.h"
+#include "ptx/symbol_table.h"
 #include "ptx/syntax.h"
 #include "ptx/vector_alignment.h"
 
@@ -31,7 +31,7 @@ static void describe_function(const gt_ptx_function *function, FILE *out) {
 
 static gt_status parse(const char *text, gt_arena *arena, FILE *out, gt_error *error) {
     gt_ptx_unit unit;
-    GT_TRY(gt_ptx_parse(&unit, arena, text, error));
+    GT_TRY(gt_ptx_parse(&unit, arena, text, GT_PTX_FULL, error));
     GT_TRY(gt_ptx_restore_alignments(&unit, &unit, error));
     for (size_t i = 0; i < unit.variables.count; i++)
         describe_variable(unit.variables.items[i], out);
@@ -41,13 +41,17 @@ static gt_status parse(const char *text, gt_arena *arena, FILE *out, gt_error *e
 }
 
 static gt_status outline(const char *text, gt_arena *arena, FILE *out, gt_error *error) {
-    gt_ptx_outline found = {0};
-    GT_TRY(gt_ptx_outline_add(&found, arena, text, error));
+    gt_ptx_symbol_table found = {0};
+    GT_TRY(gt_ptx_symbol_table_add(&found, arena, text, error));
     for (size_t i = 0; i < found.symbols.count; i++) {
         const gt_ptx_symbol *symbol = found.symbols.items[i];
-        FUZZ_REQUIRE(gt_ptx_outline_find(&found, symbol->name) == symbol);
-        fprintf(out, "\n%s: %" PRIu64 " bytes, %zu parameters, %zu mentions", symbol->name,
-                symbol->extent.size, symbol->parameters.count, symbol->mentions.count);
+        FUZZ_REQUIRE(gt_ptx_symbol_table_find(&found, symbol->name) == symbol);
+        fprintf(out, "\n%s: %" PRIu64 " bytes, %zu parameters, uses", symbol->name,
+                symbol->variable ? symbol->variable->size : 0,
+                symbol->function ? symbol->function->parameters.count : 0);
+        for (size_t j = 0; j < symbol->references.count && j < LONGEST; j++)
+            fprintf(out, " %s", symbol->references.items[j]->name);
+        fputs(symbol->uses_function_pointers ? " (function pointers)" : "", out);
     }
     const char *file = gt_ptx_file_name(text, 1, arena);
     fprintf(out, "\nfile 1 is %s", file ? file : "?");
@@ -58,7 +62,7 @@ gt_status fuzz_ptx(const char *input, size_t size, FILE *out, gt_error *error) {
     (void)size;
     gt_arena arena = {0};
     gt_error second;
-    gt_status status = parse(input, &arena, out, error);
+    gt_status status = strstr(input, ".version") ? parse(input, &arena, out, error) : GT_OK;
     if (outline(input, &arena, out, &second) != GT_OK && status == GT_OK)
         status = (*error = second).status;
     return fuzz_finish(&arena, status, error);

@@ -90,3 +90,25 @@ def test_no_damage_crashes_it(parse, replay):
     verdicts = parse(*(text[:size] for size in range(1, len(text))))
     assert sum(verdict.startswith("line ") for verdict in verdicts) > len(text) / 2
     assert 0 < int(replay("ptx", 3000, text)[0]) < 3000
+
+
+def test_an_outline_has_references_and_accepts_what_the_full_parser_does_not(replay):
+    text = """
+        .a_later_directive 1
+        .global .u32 ld, counter[4];
+        .func callee(.param .b32 x) { ld.global.u32 %r1, [counter]; }
+        .global .u64 table[2] = {callee, generic(counter)};
+        .entry direct() { later.instruction <1 2>; call.uni callee, (x); call.uni callee, (x); }
+        .entry recursive() { mov.u64 %rd1, recursive; }
+        .entry indirect(.param .u64 a, .param .u64 b) { mov.u64 %rd1, table; p: .callprototype _; }
+        """
+    (printed,) = replay("ptx", "show", text)
+    assert printed.splitlines()[1:-1] == [
+        "ld: 4 bytes, 0 parameters, uses",
+        "counter: 16 bytes, 0 parameters, uses",
+        "table: 16 bytes, 0 parameters, uses callee counter (function pointers)",
+        "callee: 0 bytes, 1 parameters, uses counter",
+        "direct: 0 bytes, 0 parameters, uses callee",
+        "recursive: 0 bytes, 0 parameters, uses recursive",
+        "indirect: 0 bytes, 2 parameters, uses table (function pointers)",
+    ]

@@ -6,8 +6,7 @@
 #include "compile/reflect/layout.h"
 #include "compile/reflect/symbol_names.h"
 #include "device/console_record.h"
-#include "ptx/outline.h"
-#include "ptx/syntax.h"
+#include "ptx/symbol_table.h"
 
 #include <string.h>
 
@@ -16,7 +15,7 @@ typedef struct {
     gt_arena *arena;
     const gt_products *products;
     gt_arena scratch; /* holds all below */
-    gt_ptx_outline outline;
+    gt_ptx_symbol_table table;
     gt_table entries;    /* key_of a symbol -> gt_dwarf_entry */
     gt_table variables;  /* key_of a symbol -> its index in the interface */
     gt_table files;      /* key_of a file's number -> its name */
@@ -78,9 +77,9 @@ static void add_variable(reader *r, const gt_ptx_symbol *symbol) {
                             .name = gt_symbol_name(symbol->name, r->arena),
                             .identity = unique_identity(r, symbol),
                             .type = gt_type_from_dwarf(entry ? entry->type : NULL, r->arena),
-                            .size = symbol->extent.size,
+                            .size = symbol->variable->size,
                             .unit = symbol->unit,
-                            .in_constant_memory = symbol->kind == GT_PTX_CONSTANT};
+                            .in_constant_memory = symbol->variable->space == GT_SPACE_CONST};
     *index = r->signatures->variables.count;
     r->signatures->has_state |= !variable.type->is_const;
     if (GT_LIST_ADD(r->arena, r->signatures->variables, variable))
@@ -92,8 +91,7 @@ static void note_reached(reader *r, gt_kernel *kernel, const gt_ptx_symbol *symb
     kernel->prints |= strcmp(symbol->name, GT_CONSOLE_VARIABLE) == 0;
     kernel->uses_heap |= strcmp(symbol->name, "malloc") == 0 || strcmp(symbol->name, "free") == 0;
     kernel->synchronises_grid |= symbol->reads_environment;
-    const size_t *index =
-        symbol->kind == GT_PTX_FUNCTION ? NULL : look_up(r, &r->variables, symbol);
+    const size_t *index = symbol->variable ? look_up(r, &r->variables, symbol) : NULL;
     const gt_type *type = index ? r->signatures->variables.items[*index].type : NULL;
     if (type && !type->is_const) {
         kernel->follows_pointers |= gt_type_holds_pointer(type);
@@ -110,15 +108,15 @@ static void find_reach(reader *r, gt_kernel *kernel, gt_ptx_symbol *entry) {
         const gt_ptx_symbol *symbol = reached.items[i];
         note_reached(r, kernel, symbol);
         kernel->uses_function_pointers |= symbol->uses_function_pointers;
-        for (size_t j = 0; j < symbol->mentions.count; j++) {
-            gt_ptx_symbol *used = symbol->mentions.items[j];
+        for (size_t j = 0; j < symbol->references.count; j++) {
+            gt_ptx_symbol *used = symbol->references.items[j];
             if (used->mark != mark && GT_LIST_ADD(&r->scratch, reached, used))
                 used->mark = mark;
         }
     }
-    for (size_t i = 0; kernel->follows_pointers && i < r->outline.symbols.count; i++) {
-        const gt_ptx_symbol *symbol = r->outline.symbols.items[i];
-        if (symbol->mark != mark && symbol->kind == GT_PTX_GLOBAL)
+    for (size_t i = 0; kernel->follows_pointers && i < r->table.symbols.count; i++) {
+        const gt_ptx_symbol *symbol = r->table.symbols.items[i];
+        if (symbol->mark != mark && symbol->variable && symbol->variable->space == GT_SPACE_GLOBAL)
             note_reached(r, kernel, symbol);
     }
 }
@@ -160,13 +158,13 @@ void gt_signatures_add_parameter(gt_kernel *kernel, gt_parameter parameter, gt_a
 static gt_status read_parameters(reader *r, gt_kernel *kernel, const gt_ptx_symbol *symbol,
                                  gt_dwarf_entry *entry, gt_error *error) {
     gt_dwarf_entry *child = entry ? entry->first_child : NULL;
-    for (size_t i = 0; i < symbol->parameters.count; i++, child = child->sibling) {
+    for (size_t i = 0; i < symbol->function->parameters.count; i++, child = child->sibling) {
         while (child && child->tag != GT_DW_PARAMETER)
             child = child->sibling;
         const gt_type *type = gt_type_from_dwarf(child ? child->type : NULL, r->arena);
         if (r->arena->failed)
             return GT_FAIL_MEMORY(error);
-        if (!child || type->size != symbol->parameters.items[i].size)
+        if (!child || type->size != symbol->function->parameters.items[i]->size)
             return GT_FAIL(error, GT_ERROR_UNSUPPORTED,
                            "the compiler did not describe every parameter of the kernel %s. nvcc "
                            "leaves out a __grid_constant__ one that is never used: drop the "
@@ -188,7 +186,7 @@ static gt_status read_wrapper(reader *r, gt_kernel *kernel, const gt_ptx_symbol 
         kernel->file = gt_ptx_file_name(r->wrapped_ptx, function->file, r->arena);
         kernel->line = function->line;
     }
-    if (kernel->parameters.count == symbol->parameters.count)
+    if (kernel->parameters.count == symbol->function->parameters.count)
         return GT_OK;
     *kernel = (gt_kernel){kernel->symbol, kernel->name, GT_ROLE_FUNCTION, .unit = kernel->unit};
     return GT_FAIL(error, GT_ERROR_UNSUPPORTED,
@@ -229,14 +227,14 @@ static gt_status add_kernel(reader *r, gt_ptx_symbol *symbol, gt_error *error) {
 }
 
 static void read_probe(reader *r) {
-    const gt_ptx_symbol *probe = gt_ptx_outline_find(&r->outline, GT_PROBE_NAME);
+    const gt_ptx_symbol *probe = gt_ptx_symbol_table_find(&r->table, GT_PROBE_NAME);
     const gt_dwarf_entry *entry = probe ? look_up(r, &r->entries, probe) : NULL;
     if (!entry || !entry->first_child)
         return;
     r->signatures->probed_type = gt_type_from_dwarf(entry->first_child->type, r->arena)->target;
-    for (size_t i = 0; probe->mentions.count && i < r->signatures->kernels.count; i++) {
+    for (size_t i = 0; probe->references.count && i < r->signatures->kernels.count; i++) {
         const gt_kernel *kernel = &r->signatures->kernels.items[i];
-        const gt_ptx_symbol *taken = probe->mentions.items[0];
+        const gt_ptx_symbol *taken = probe->references.items[0];
         if (kernel->unit == taken->unit && strcmp(kernel->symbol, taken->name) == 0)
             r->signatures->probed_kernel = kernel;
     }
@@ -275,19 +273,19 @@ static gt_status read_all(reader *r, gt_error *error) {
     for (size_t i = 0; i < r->products->labels.count; i++)
         (void)GT_LIST_ADD(r->arena, r->signatures->labels,
                           gt_arena_string(r->arena, r->products->labels.items[i]));
-    r->outline.is_linked = r->products->is_linked;
+    r->table.is_linked = r->products->is_linked;
     for (size_t i = 0; i < ptx->count; i++)
-        GT_TRY(gt_ptx_outline_add(&r->outline, &r->scratch, ptx->items[i], error));
+        GT_TRY(gt_ptx_symbol_table_add(&r->table, &r->scratch, ptx->items[i], error));
     for (size_t i = 0; i < debug_ptx->count; i++)
         GT_TRY(index_entries(r, i, error));
-    for (size_t i = 0; i < r->outline.symbols.count; i++) {
-        const gt_ptx_symbol *symbol = r->outline.symbols.items[i];
-        if (symbol->defined && (symbol->kind == GT_PTX_GLOBAL || symbol->kind == GT_PTX_CONSTANT))
+    for (size_t i = 0; i < r->table.symbols.count; i++) {
+        const gt_ptx_symbol *symbol = r->table.symbols.items[i];
+        if (symbol->is_defined && symbol->variable)
             add_variable(r, symbol);
     }
-    for (size_t i = 0; i < r->outline.symbols.count; i++) {
-        gt_ptx_symbol *symbol = r->outline.symbols.items[i];
-        if (symbol->defined && symbol->kind == GT_PTX_KERNEL &&
+    for (size_t i = 0; i < r->table.symbols.count; i++) {
+        gt_ptx_symbol *symbol = r->table.symbols.items[i];
+        if (symbol->is_defined && symbol->function && symbol->function->is_kernel &&
             strcmp(symbol->name, GT_PROBE_NAME) != 0)
             GT_TRY(add_kernel(r, symbol, error));
     }
@@ -303,7 +301,8 @@ gt_status gt_signatures_read(gt_signatures *signatures, gt_arena *arena,
     reader r = {.signatures = signatures, .arena = arena, .products = products};
     gt_status status = read_all(&r, error);
     gt_arena_free(&r.scratch);
-    return status;
+    /* The compilers accepted this PTX, so a syntax error in it is our own failure. */
+    return status == GT_ERROR_COMPILE ? (error->status = GT_ERROR_BACKEND) : status;
 }
 
 const char *gt_signatures_describe(const gt_kernel *kernel, gt_arena *arena) {

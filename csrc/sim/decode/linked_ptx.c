@@ -93,7 +93,7 @@ static gt_status link_unit(linker *l, size_t index) {
     gt_linked_ptx *linked_ptx = l->linked_ptx;
     gt_ptx_unit *unit = &l->units[index];
     const char *text = linked_ptx->texts[l->build].items[index];
-    GT_TRY(gt_ptx_parse(unit, &linked_ptx->arena, text, l->error));
+    GT_TRY(gt_ptx_parse(unit, &linked_ptx->arena, text, GT_PTX_FULL, l->error));
     if (l->build == GT_DEBUG) {
         GT_TRY(gt_ptx_add_debug_information(unit, &linked_ptx->arena, text, l->error));
         GT_TRY(gt_ptx_restore_alignments(unit, &linked_ptx->units[GT_OPTIMISED][index], l->error));
