@@ -1,84 +1,71 @@
 """Builds the targets and the core that they reach, under ASan and UBSan."""
 
 import platform
+import runpy
 import subprocess
 from pathlib import Path
+from types import SimpleNamespace
 
 HERE = Path(__file__).parent
 ROOT = HERE.parents[1]
 TARGETS = ("ptx", "debug", "names", "cache", "interpreter", "compare")
 
-COMPILE = (
-    "artifact ptx_bundle cache dependencies diagnostics source/encoding source/scanner "
-    "reflect/callables reflect/elf reflect/signatures reflect/layout reflect/symbol_names "
-    "reflect/types"
-)
-CPU = "coverage cpu launch modules"
+setup = SimpleNamespace(**runpy.run_path(str(ROOT / "setup.py")))
+CORE = {*setup.BUILDER, *setup.COMPARE, *setup.INTERPRETER, *setup.sources_in("backend")}
 FLAGS = [
-    *("-std=c11", "-D_GNU_SOURCE", f"-I{ROOT}/csrc", f"-I{ROOT}/gputest/include", "-pthread"),
-    *("-fno-math-errno", "-fno-trapping-math", "-ffp-contract=off", "-fno-strict-aliasing"),
+    *setup.FLAGS,
+    *setup.INTERPRETER_FLAGS,
+    *(f"-I{ROOT / folder}" for folder in setup.INCLUDE_DIRS),
     *("-fsanitize=address,undefined", "-fno-sanitize-recover=all", "-fno-omit-frame-pointer"),
 ]
-AVX2 = ["-DGT_ISA_AVX2", "-mavx2", "-mfma", "-mf16c", "-mbmi", "-mbmi2", "-mpopcnt"]
-INSTRUCTIONS = sorted(ROOT.glob("csrc/sim/isa/*.c"))
-
-
-def sources(main):
-    folders = ("base", "ptx", "sim", "check", "compare")
-    found = [path for folder in folders for path in sorted(ROOT.glob(f"csrc/{folder}/**/*.c"))]
-    found.remove(ROOT / "csrc/base/arena.c")
-    found += [ROOT / f"csrc/compile/{name}.c" for name in COMPILE.split()]
-    found += [ROOT / f"csrc/cpu/{name}.c" for name in CPU.split()]
-    found += [
-        ROOT / "csrc/backend/shape.c",
-        *(ROOT / "csrc/builder" / name for name in ("find_functions.c", "stateful_functions.c")),
-    ]
-    return found + [HERE / f"{name}.c" for name in (*TARGETS, "targets", "arena", "mutator", *main)]
 
 
 def compile_one(command, source, folder):
-    """Does nothing if the object is newer than all that it was made from."""
     target = folder / "-".join(source.with_suffix(".o").relative_to(ROOT).parts)
-    listing = target.with_suffix(".d")
-    if target.exists() and listing.exists():
-        used = map(Path, listing.read_text().replace("\\\n", "").split()[1:])
-        if all(path.exists() and path.stat().st_mtime < target.stat().st_mtime for path in used):
-            return target
-    folder.mkdir(parents=True, exist_ok=True)
-    subprocess.run([*command, "-MMD", "-c", source, "-o", target], check=True)
+    if not setup.is_current(target, command):
+        folder.mkdir(parents=True, exist_ok=True)
+        subprocess.run([*command, "-MMD", "-c", source, "-o", target], check=True)
+        setup.record_inputs(target, command)
     return target
 
 
-def link(command, objects, program, wrapped=()):
-    wrapped = ["clock_gettime", "gt_file_stamp", "gt_file_read", *wrapped]
-    options = [f"-Wl,--wrap={name}" for name in wrapped]
-    subprocess.run([*command, *objects, *options, "-lm", "-ldl", "-o", program], check=True)
+def link(command, main, core, program, options):
+    """The core is an archive, so only the parts that the targets use and do not replace go in."""
+    names = (*TARGETS, "targets", "arena", "mutator", *main)
+    objects = [compile_one(command, HERE / f"{name}.c", program.parent) for name in names]
+    archive = program.with_suffix(".a")
+    archive.unlink(missing_ok=True)
+    subprocess.run(["ar", "rcs", archive, *core], check=True)
+    wrapped = ["clock_gettime", "gt_file_stamp", "gt_file_read"]
+    options = [*options, *(f"-Wl,--wrap={name}" for name in wrapped), "-lm", "-ldl"]
+    subprocess.run([*command, *objects, archive, *options, "-o", program], check=True)
     return program
 
 
 def fuzzer(folder, clang):
     """With libFuzzer, and both builds of the instructions."""
-    command = [clang, *FLAGS, "-O1", "-gline-tables-only", "-Wno-pass-failed"]
+    command = [clang, *FLAGS, "-O1", "-gline-tables-only", "-w"]
     guided = [*command, "-fsanitize=fuzzer-no-link"]
     # Tracing the comparisons in loops over lanes, and in hashes, costs much and teaches nothing.
     quick = [*guided, "-fno-sanitize-coverage=trace-cmp"]
 
     def options(source):
-        is_parser = source.parent.name in ("ptx", "compile", "builder") and source.stem != "lexer"
-        return command if source.parent == HERE else guided if is_parser else quick
+        is_parser = source.startswith(("csrc/ptx/", "csrc/compile/", "csrc/builder/"))
+        return guided if is_parser and source != "csrc/ptx/lexer.c" else quick
 
-    objects = [compile_one(options(source), source, folder) for source in sources(["libfuzzer"])]
+    core = [compile_one(options(source), ROOT / source, folder) for source in sorted(CORE)]
     if platform.machine() == "x86_64":
-        objects += [compile_one(quick + AVX2, source, folder / "avx2") for source in INSTRUCTIONS]
-    return link([*command, "-fsanitize=fuzzer"], objects, folder / "fuzzer")
+        avx2 = quick + setup.AVX2_FLAGS
+        core += [compile_one(avx2, ROOT / path, folder / "avx2") for path in setup.INSTRUCTIONS]
+    return link(command, ["libfuzzer"], core, folder / "fuzzer", ["-fsanitize=fuzzer"])
 
 
 def replayer(folder):
     """With gcc and replay.c, and the portable instructions alone."""
-    command = ["gcc", *FLAGS, "-O0", "-g1", "-Wall", "-Wextra", "-Wno-missing-field-initializers"]
-    main = ["replay", "allocator", "schedule"]
-    objects = [compile_one(command, source, folder) for source in sources(main)]
-    alias = "-Wl,--defsym=gt_isa_table_avx2=gt_isa_table_portable"
+    command = ["gcc", *FLAGS, "-O0", "-g1", "-Wno-missing-field-initializers"]
+    core = [compile_one(command, ROOT / source, folder) for source in sorted(CORE)]
     wrapped = ["malloc", "calloc", "realloc", "aligned_alloc", "free", "mmap", "munmap"]
     wrapped += ["gt_parallel_run", "gt_cta_start"]
-    return link(command, [*objects, alias], folder / "replay", wrapped)
+    options = [f"-Wl,--wrap={name}" for name in wrapped]
+    options += ["-Wl,--defsym=gt_isa_table_avx2=gt_isa_table_portable"]
+    return link(command, ["replay", "allocator", "schedule"], core, folder / "replay", options)
