@@ -2,26 +2,12 @@
 #ifndef GT_BACKEND_LAUNCH_H
 #define GT_BACKEND_LAUNCH_H
 
+#include "report/causes.h"
+
 #include <stdatomic.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
-
-#define GT_FINDING_KINDS(X)                                                                        \
-    X(GT_FINDING_OUT_OF_BOUNDS, "out-of-bounds")                                                   \
-    X(GT_FINDING_INVALID_ADDRESS, "invalid-address")                                               \
-    X(GT_FINDING_MISALIGNED, "misaligned")                                                         \
-    X(GT_FINDING_ASSERT, "assert")                                                                 \
-    X(GT_FINDING_TIMEOUT, "timeout")                                                               \
-    X(GT_FINDING_CONST_WRITE, "const-write")                                                       \
-    X(GT_FINDING_UNWRITTEN, "unwritten")                                                           \
-    X(GT_FINDING_RACE, "race")                                                                     \
-    X(GT_FINDING_UNINITIALIZED, "uninitialized")                                                   \
-    X(GT_FINDING_SYNC, "sync")                                                                     \
-    X(GT_FINDING_CRASH, "crash")
-
-#define GT_FINDING_ENUMERATOR(kind, name) kind,
-typedef enum { GT_FINDING_KINDS(GT_FINDING_ENUMERATOR) GT_FINDING_KIND_COUNT } gt_finding_kind;
 
 enum {
     GT_MAX_BUFFERS = 4096,
@@ -169,6 +155,13 @@ static inline gt_finding *gt_report_add(gt_report *report, gt_finding_kind kind)
     gt_finding *finding = &report->findings[report->finding_count - 1];
     *finding = (gt_finding){.kind = kind, .buffer = GT_NO_BUFFER};
     return finding;
+}
+
+/* `count` elements of an output were not written. `first` and `last` are byte offsets. */
+static inline void gt_report_add_unwritten(gt_report *report, int32_t buffer, int64_t first,
+                                           int64_t last, uint64_t count) {
+    *gt_report_add(report, GT_FINDING_UNWRITTEN) = (gt_finding){
+        GT_FINDING_UNWRITTEN, .buffer = buffer, .first = first, .last = last, .count = count};
 }
 
 static inline bool gt_report_has_faults(const gt_report *report) {

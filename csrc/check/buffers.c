@@ -75,7 +75,10 @@ static bool is_const(const gt_launch *launch, const watch *w, int64_t offset) {
 }
 
 static void check_const(gt_findings *findings, gt_warp *warp, const gt_access *access) {
-    gt_fault fault = {.region = access->region, .is_write = true, .first = INT64_MAX};
+    gt_fault fault = {.cause = GT_CAUSE_CONST_WRITE,
+                      .region = access->region,
+                      .is_write = true,
+                      .first = INT64_MAX};
     gt_mask culprits = 0;
     GT_EACH_ACTIVE (lane, access->lanes) {
         int64_t offset = (int64_t)(access->origin + access->offsets[lane]);
@@ -88,7 +91,7 @@ static void check_const(gt_findings *findings, gt_warp *warp, const gt_access *a
     }
     if (culprits) {
         fault.site = gt_warp_site(warp, access->op, culprits);
-        gt_findings_add(findings, GT_FINDING_CONST_WRITE, &fault);
+        gt_findings_add(findings, &fault);
     }
 }
 
@@ -110,8 +113,10 @@ void gt_buffers_see(gt_findings *findings, gt_warp *warp, const gt_access *acces
 }
 
 /* Of a union or a run of bit-fields, any byte will do. */
-static gt_finding find_unwritten(const gt_buffer *buffer, const char *written, const char *window) {
-    gt_finding found = {.kind = GT_FINDING_UNWRITTEN};
+static void check_written(const gt_buffer *buffer, int32_t index, const char *written,
+                          const char *window, gt_report *report) {
+    int64_t low = 0, high = 0;
+    uint64_t elements = 0;
     gt_span whole;
     size_t count;
     const gt_span *first = gt_buffer_fields(buffer, window, &whole, &count), *end = first + count;
@@ -122,13 +127,14 @@ static gt_finding find_unwritten(const gt_buffer *buffer, const char *written, c
             const char *marks = written + start + field->offset;
             if (field->is_opaque ? !!memchr(marks, 1, field->size) : !memchr(marks, 0, field->size))
                 continue;
-            found.last = (int64_t)(start + field->offset);
-            found.first = found.count ? found.first : found.last;
-            found.count += !is_counted;
+            high = (int64_t)(start + field->offset);
+            low = elements ? low : high;
+            elements += !is_counted;
             is_counted = true;
         }
     }
-    return found;
+    if (elements)
+        gt_report_add_unwritten(report, index, low, high, elements);
 }
 
 void gt_buffers_report_unwritten(const gt_launch *launch, gt_region *const *regions,
@@ -136,12 +142,8 @@ void gt_buffers_report_unwritten(const gt_launch *launch, gt_region *const *regi
     for (int32_t i = 0; i < (int32_t)launch->buffer_count; i++) {
         const gt_buffer *buffer = &launch->buffers[i];
         const char *written = ((const watch *)regions[i]->watch)->written;
-        if (!written || !buffer->is_output || !buffer->element_size ||
-            !memchr(written, 0, buffer->size))
-            continue;
-        gt_finding found = find_unwritten(buffer, written, window);
-        found.buffer = i;
-        if (found.count)
-            *gt_report_add(report, found.kind) = found;
+        if (written && buffer->is_output && buffer->element_size &&
+            memchr(written, 0, buffer->size))
+            check_written(buffer, i, written, window, report);
     }
 }

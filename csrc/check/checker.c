@@ -88,7 +88,7 @@ static bool see_access_as_runner_checker(gt_observer *observer, gt_warp *warp,
 
 static void see_stray(gt_observer *observer, gt_warp *warp, const gt_fault *stray) {
     (void)warp;
-    gt_findings_add(&checker_of(observer)->findings, GT_FINDING_OUT_OF_BOUNDS, stray);
+    gt_findings_add(&checker_of(observer)->findings, stray);
 }
 
 static void release(gt_observer *observer, gt_region *region) {

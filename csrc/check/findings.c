@@ -76,11 +76,36 @@ static void describe_site(const gt_site *site, uint32_t line, const char *access
 }
 
 static void describe(const gt_findings *findings, const gt_fault *fault, gt_finding *finding) {
+    static const char *const words[GT_CAUSE_COUNT] = {
+        [GT_CAUSE_WRAPPED_INDEX] = "wrapped",
+        [GT_CAUSE_NULL_POINTER] = "null",
+        [GT_CAUSE_NULL_CALL] = "null-call",
+        [GT_CAUSE_USE_AFTER_FREE] = "freed",
+        [GT_CAUSE_USE_AFTER_RETURN] = "returned",
+        [GT_CAUSE_INVALID_FREE] = "bad-free",
+        [GT_CAUSE_ASSERTION] = "assertion",
+        [GT_CAUSE_RACE_OF_LANES] = "lanes",
+        [GT_CAUSE_RACE_OF_WARPS] = "warps",
+        [GT_CAUSE_RACE_OF_BLOCKS] = "blocks",
+        [GT_CAUSE_UNSET_BRANCH] = "branch",
+        [GT_CAUSE_UNSET_ADDRESS] = "address",
+        [GT_CAUSE_UNSET_VARIABLE] = "variable",
+        [GT_CAUSE_UNSET_PRINTED] = "printed",
+        [GT_CAUSE_UNSET_OUTPUT] = "output",
+        [GT_CAUSE_DIFFERENT_BARRIERS] = "different-barriers",
+        [GT_CAUSE_SKIPPED_BARRIER] = "bypassed",
+        [GT_CAUSE_INVALID_BARRIER] = "bad-barrier",
+        [GT_CAUSE_BARRIER_DEADLOCK] = "block-deadlock",
+        [GT_CAUSE_LANE_OUTSIDE_MASK] = "outside-mask",
+        [GT_CAUSE_DIFFERENT_MASKS] = "different-masks",
+        [GT_CAUSE_SKIPPED_WARP_SYNC] = "skipped",
+        [GT_CAUSE_WARP_DEADLOCK] = "warp-deadlock"};
     finding->count = fault->count;
     finding->address = fault->address;
-    snprintf(finding->cause, sizeof finding->cause, "%s", fault->cause ? fault->cause : "");
+    snprintf(finding->cause, sizeof finding->cause, "%s",
+             words[fault->cause] ? words[fault->cause] : "");
     snprintf(finding->detail, sizeof finding->detail, "%s", fault->detail);
-    if (fault->region || fault->kind == GT_FAULT_STRAY)
+    if (fault->region || fault->cause == GT_CAUSE_OVERRUN)
         describe_memory(findings, fault, finding);
 }
 
@@ -130,13 +155,13 @@ bool gt_findings_repeat(record *s, gt_mask lanes) {
     return s;
 }
 
-record *gt_findings_add(gt_findings *findings, gt_finding_kind kind, const gt_fault *what) {
-    return gt_findings_add_pair(findings, kind, what, "", NULL, "");
+record *gt_findings_add(gt_findings *findings, const gt_fault *what) {
+    return gt_findings_add_pair(findings, what, "", NULL, "");
 }
 
-record *gt_findings_add_pair(gt_findings *findings, gt_finding_kind kind, const gt_fault *what,
-                             const char *access, const gt_site *other, const char *other_access) {
-    gt_finding finding = {.kind = kind, .buffer = GT_NO_BUFFER};
+record *gt_findings_add_pair(gt_findings *findings, const gt_fault *what, const char *access,
+                             const gt_site *other, const char *other_access) {
+    gt_finding finding = {.kind = gt_cause_kind(what->cause), .buffer = GT_NO_BUFFER};
     describe(findings, what, &finding);
     describe_site(&what->site, what->line, access, &finding.origin);
     if (other)
@@ -176,28 +201,14 @@ static int compare(const void *left, const void *right) {
     return a->sequence < b->sequence ? -1 : 1;
 }
 
-/* A stray or a write to a constant is a finding whatever the checks, as it faults on a GPU too. */
-static gt_finding_kind kind_of(const gt_findings *findings, const gt_fault *fault) {
-    switch (fault->kind) {
-    case GT_FAULT_STRAY:
-        return gt_findings_wanted(findings, GT_FINDING_OUT_OF_BOUNDS) ? GT_FINDING_OUT_OF_BOUNDS
-                                                                      : GT_FINDING_INVALID_ADDRESS;
-    case GT_FAULT_READ_ONLY:
-        return GT_FINDING_CONST_WRITE;
-    case GT_FAULT_MISALIGNED:
-        return GT_FINDING_MISALIGNED;
-    case GT_FAULT_STACK:
-        return GT_FINDING_OUT_OF_BOUNDS;
-    case GT_FAULT_ASSERT:
-    case GT_FAULT_TRAP:
-        return GT_FINDING_ASSERT;
-    case GT_FAULT_DEADLOCK:
-        return GT_FINDING_SYNC;
-    case GT_FAULT_TIMEOUT:
-        return GT_FINDING_TIMEOUT;
-    default:
-        return GT_FINDING_INVALID_ADDRESS;
-    }
+/* An overrun that ends the kernel is reported even with its check off, as a GPU faults too. */
+static void add_ending(gt_findings *findings, gt_fault ending) {
+    if (ending.kind == GT_FAULT_TIMEOUT)
+        ending.cause = GT_CAUSE_TIMEOUT;
+    record *added = gt_findings_add(findings, &ending);
+    bool is_overrun = ending.cause == GT_CAUSE_OVERRUN || ending.cause == GT_CAUSE_WRAPPED_INDEX;
+    if (added && is_overrun && !gt_findings_wanted(findings, GT_FINDING_OUT_OF_BOUNDS))
+        added->earliest.kind = GT_FINDING_INVALID_ADDRESS;
 }
 
 static gt_status refuse(const gt_fault *fault, gt_error *error) {
@@ -218,7 +229,7 @@ gt_status gt_findings_report(gt_findings *findings, const gt_fault *ending, bool
         return refuse(ending, error);
     memset(findings->counts, 0, sizeof findings->counts); /* the ending is never passed over */
     if (ending->kind && ending->kind != GT_FAULT_CONSEQUENCE)
-        gt_findings_add(findings, kind_of(findings, ending), ending);
+        add_ending(findings, *ending);
     if (findings->arena.failed)
         return GT_FAIL_MEMORY(error);
     if (findings->records.count)

@@ -29,11 +29,10 @@ void gt_findings_free(gt_findings *findings);
 /* These note something that the kernel survives, and return its record, or NULL if there is no
  * room. Any runner may call them. A pair has a second thread, unless `other` is NULL, and a word
  * for what each did. */
-struct gt_finding_record *gt_findings_add(gt_findings *findings, gt_finding_kind kind,
-                                          const gt_fault *what);
-struct gt_finding_record *gt_findings_add_pair(gt_findings *findings, gt_finding_kind kind,
-                                               const gt_fault *what, const char *access,
-                                               const gt_site *other, const char *other_access);
+struct gt_finding_record *gt_findings_add(gt_findings *findings, const gt_fault *what);
+struct gt_finding_record *gt_findings_add_pair(gt_findings *findings, const gt_fault *what,
+                                               const char *access, const gt_site *other,
+                                               const char *other_access);
 
 /* Counts these lanes in, unless there is no record yet. For a grid with one runner. */
 bool gt_findings_repeat(struct gt_finding_record *record, gt_mask lanes);

@@ -7,7 +7,7 @@ static uint32_t thread_of(const gt_warp *warp, gt_mask lanes) {
 }
 
 /* `other` may be NULL. */
-static void report(const gt_sync *sync, const gt_warp *warp, const char *cause, gt_op_site *mark,
+static void report(const gt_sync *sync, const gt_warp *warp, gt_cause cause, gt_op_site *mark,
                    gt_mask lanes, const gt_op_site *other, uint32_t other_thread) {
     if (!mark || gt_findings_repeat(mark->record, lanes))
         return;
@@ -21,8 +21,7 @@ static void report(const gt_sync *sync, const gt_warp *warp, const char *cause, 
                  warp->member_masks[gt_first_lane(lanes)]);
     gt_site other_site =
         other ? gt_call_paths_site(other, grid, warp->cta->rank, other_thread) : (gt_site){0};
-    mark->record = gt_findings_add_pair(sync->findings, GT_FINDING_SYNC, &fault, "",
-                                        other ? &other_site : NULL, "");
+    mark->record = gt_findings_add_pair(sync->findings, &fault, "", other ? &other_site : NULL, "");
 }
 
 void gt_sync_start_block(gt_block_sync *block, const gt_cta *cta) {
@@ -64,7 +63,7 @@ static void note_store(const gt_sync *sync, gt_block_sync *block, gt_warp *warp,
     if (!mark)
         return;
     if (mark == block->bypass.store) {
-        report(sync, warp, "bypassed", block->bypass.barrier, access->lanes, mark,
+        report(sync, warp, GT_CAUSE_SKIPPED_BARRIER, block->bypass.barrier, access->lanes, mark,
                block->bypass.thread);
         block->bypass.store = NULL;
     }
@@ -96,7 +95,7 @@ void gt_sync_arrive(const gt_sync *sync, gt_block_sync *block, gt_warp *warp, un
             block->barriers[barrier].thread = first_thread;
         }
         if (mark != first)
-            report(sync, warp, "different-barriers", mark, s->lanes, first, first_thread);
+            report(sync, warp, GT_CAUSE_DIFFERENT_BARRIERS, mark, s->lanes, first, first_thread);
     }
 }
 
@@ -116,7 +115,7 @@ void gt_sync_warp_sync(const gt_sync *sync, gt_block_sync *block, gt_warp *warp,
         mismatched |= named & warp->sync_lanes & ~alike ? alike & lanes : 0;
     }
     if (outsiders || mismatched)
-        report(sync, warp, outsiders ? "outside-mask" : "different-masks",
+        report(sync, warp, outsiders ? GT_CAUSE_LANE_OUTSIDE_MASK : GT_CAUSE_DIFFERENT_MASKS,
                gt_call_paths_mark(sync->call_paths, warp->frame, op),
                outsiders ? outsiders : mismatched, NULL, 0);
 }
@@ -132,7 +131,7 @@ void gt_sync_access(const gt_sync *sync, gt_block_sync *block, gt_warp *warp,
         gt_detour *d = &detours->latest[i];
         if (d->absent && d->waiting & access->lanes && d->access->op == access->op &&
             d->access == gt_call_paths_mark(sync->call_paths, warp->frame, access->op)) {
-            report(sync, warp, "skipped", d->warp_sync, d->waiting, d->access,
+            report(sync, warp, GT_CAUSE_SKIPPED_WARP_SYNC, d->warp_sync, d->waiting, d->access,
                    thread_of(warp, d->absent));
             d->absent = 0;
         }

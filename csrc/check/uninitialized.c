@@ -18,17 +18,16 @@ typedef struct gt_stores {
 
 /* A call has no mark, and that of a warp sync or a barrier is the sync check's. */
 static void report_use(gt_uninitialized *check, gt_warp *warp, const gt_op *op, gt_mask lanes,
-                       const char *cause) {
+                       gt_cause cause) {
     bool has_mark = op->kind == GT_OP_EFFECT || op->kind == GT_OP_BRANCH;
     gt_op_site *mark = has_mark ? gt_call_paths_mark(check->call_paths, warp->frame, op) : NULL;
     if (mark && gt_findings_repeat(mark->record, lanes))
         return;
     gt_fault fault = {
         .cause = cause, .site = gt_warp_site(warp, op, lanes), .count = __builtin_popcount(lanes)};
-    if (strcmp(cause, "variable") == 0)
+    if (cause == GT_CAUSE_UNSET_VARIABLE)
         snprintf(fault.detail, sizeof fault.detail, "%s", op->text);
-    struct gt_finding_record *record =
-        gt_findings_add(check->findings, GT_FINDING_UNINITIALIZED, &fault);
+    struct gt_finding_record *record = gt_findings_add(check->findings, &fault);
     if (mark)
         mark->record = record;
 }
@@ -36,9 +35,9 @@ static void report_use(gt_uninitialized *check, gt_warp *warp, const gt_op *op, 
 void gt_uninitialized_use(gt_uninitialized *check, gt_warp *warp, const gt_op *op, gt_mask lanes) {
     bool is_address = op->memop.mode || op->kind == GT_OP_CALL;
     report_use(check, warp, op, lanes,
-               is_address                                            ? "address"
-               : op->kind == GT_OP_EFFECT && op->a == GT_NO_REGISTER ? "variable"
-                                                                     : "branch");
+               is_address                                            ? GT_CAUSE_UNSET_ADDRESS
+               : op->kind == GT_OP_EFFECT && op->a == GT_NO_REGISTER ? GT_CAUSE_UNSET_VARIABLE
+                                                                     : GT_CAUSE_UNSET_BRANCH);
 }
 
 static uint64_t *find_words(gt_uninitialized *check, const gt_region *region) {
@@ -53,7 +52,7 @@ void gt_uninitialized_store(gt_uninitialized *check, gt_warp *warp, const gt_acc
                             gt_mask lanes) {
     const gt_region *region = access->region;
     if (region->kind == GT_REGION_SYSTEM)
-        report_use(check, warp, access->op, lanes, "printed");
+        report_use(check, warp, access->op, lanes, GT_CAUSE_UNSET_PRINTED);
     if (region->kind != GT_REGION_BUFFER)
         return;
     uint64_t *words = find_words(check, region);
@@ -98,7 +97,7 @@ static void report_output(gt_uninitialized *check, const gt_region *region, cons
                                           words[byte / 4] >> BYTE_BITS & ((1u << MARK_BITS) - 1));
     if (gt_findings_repeat(mark->record, 1))
         return;
-    gt_fault fault = {.cause = "output",
+    gt_fault fault = {.cause = GT_CAUSE_UNSET_OUTPUT,
                       .site = gt_call_paths_site(mark, check->grid, thread >> THREAD_BITS,
                                                  thread & ((1u << THREAD_BITS) - 1)),
                       .region = region,
@@ -106,7 +105,7 @@ static void report_output(gt_uninitialized *check, const gt_region *region, cons
                       .first = byte,
                       .last = byte,
                       .count = 1};
-    mark->record = gt_findings_add(check->findings, GT_FINDING_UNINITIALIZED, &fault);
+    mark->record = gt_findings_add(check->findings, &fault);
 }
 
 void gt_uninitialized_report_outputs(gt_uninitialized *check, gt_region *const *regions,

@@ -4,10 +4,7 @@
 #include "base/clock.h"
 #include "host/call_context.h"
 
-#include <stdio.h>
 #include <stdlib.h>
-#include <sys/mman.h>
-#include <unistd.h>
 
 enum { LONGEST_QUEUE = 1024 };
 
@@ -81,24 +78,6 @@ static void later(void (*run)(void *), const void *argument, size_t size) {
     gt_call_thread_unlock();
 }
 
-static bool is_mapped(uint64_t address) {
-    uint64_t page = (uint64_t)sysconf(_SC_PAGESIZE);
-    return msync(gt_pointer_of(address / page * page), page, MS_ASYNC) == 0;
-}
-
-/* Puts in what only host code can tell. */
-static void adopt(gt_finding *finding) {
-    finding->trace = queue.running->trace;
-    if (finding->kind == GT_FINDING_TIMEOUT)
-        snprintf(finding->detail, sizeof finding->detail, GT_TIMEOUT_DETAIL,
-                 gt_call_context.timeout);
-    if (finding->kind == GT_FINDING_INVALID_ADDRESS && !*finding->cause &&
-        is_mapped(finding->address))
-        snprintf(finding->cause, sizeof finding->cause, "host");
-    if (finding->buffer == GT_NO_BUFFER && strcmp(finding->space, "array") == 0)
-        snprintf(finding->space, sizeof finding->space, "allocation");
-}
-
 static void run_launch(void *argument) {
     static gt_report report;
     const queued_launch *queued = argument;
@@ -121,13 +100,7 @@ static void run_launch(void *argument) {
     gt_cpu_runtime_trust_shared(&device()->memory);
     gt_call_context_print(true);
     gt_call_context_insist(status);
-    for (uint32_t i = 0; i < report.finding_count; i++) {
-        gt_finding *finding = gt_report_add(gt_call_context.report, report.findings[i].kind);
-        *finding = report.findings[i];
-        adopt(finding);
-    }
-    if (report.finding_count)
-        gt_call_thread_stop();
+    gt_call_context_stop_at_findings(&report, &queue.running->trace);
     gt_call_thread_set_patient(false);
 }
 
@@ -202,15 +175,9 @@ static int holds(const void *start, size_t size) {
     return gt_cpu_runtime_holds(&device()->memory, start, size);
 }
 
-/* Correct code copies padding and unused room too. The client looks for the poison in the results.
- */
 static void copy(void *to, const void *from, size_t size) {
-    if (!gt_cpu_runtime_copy(&device()->memory, to, from, size) ||
-        gt_call_context_find_notice("copied"))
-        return;
-    gt_finding *notice = gt_call_context_add(GT_FINDING_UNINITIALIZED, "copied", "");
-    notice->trace = queue.running->trace;
-    notice->is_notice = true;
+    if (gt_cpu_runtime_copy(&device()->memory, to, from, size))
+        gt_call_context_note_unset_copy(&queue.running->trace);
 }
 
 static void fill(void *to, int byte, size_t size) {

@@ -37,8 +37,12 @@ static inline bool gt_call_context_checks(gt_finding_kind kind) {
 /* Adds a finding at the calling thread's place. */
 gt_finding *gt_call_context_add(gt_finding_kind kind, const char *cause, const char *detail);
 
-/* The first notice with this cause, or NULL. */
-gt_finding *gt_call_context_find_notice(const char *cause);
+/* Ends the call if a kernel's report has findings. `launch` is where host code launched it. */
+void gt_call_context_stop_at_findings(const gt_report *kernels, const gt_backtrace *launch);
+
+/* Notes that a copy to the host read device memory that was never set. Correct code copies padding
+ * and unused room too, so this is a finding only if those bytes reach an output. */
+void gt_call_context_note_unset_copy(const gt_backtrace *copy);
 
 /* Ends the call if this is a failure, which `error` describes. */
 void gt_call_context_insist(gt_status status);

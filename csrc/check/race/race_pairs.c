@@ -68,11 +68,11 @@ void gt_race_pairs_report(const gt_race_pairs *pairs, const gt_grid *grid, gt_fi
         if (is_first_guess(first, second) || is_first_guess(second, first) ||
             is_allowed(&race.site) || is_allowed(&other))
             continue;
-        race.cause = first->rank != second->rank                             ? "blocks"
-                     : first->thread / GT_LANES != second->thread / GT_LANES ? "warps"
-                                                                             : "lanes";
-        gt_findings_add_pair(findings, GT_FINDING_RACE, &race, name_of(first), &other,
-                             name_of(second));
+        race.cause = first->rank != second->rank ? GT_CAUSE_RACE_OF_BLOCKS
+                     : first->thread / GT_LANES != second->thread / GT_LANES
+                         ? GT_CAUSE_RACE_OF_WARPS
+                         : GT_CAUSE_RACE_OF_LANES;
+        gt_findings_add_pair(findings, &race, name_of(first), &other, name_of(second));
         findings->has_racy_read |= !first->is_write || !second->is_write ||
                                    first->mark->op->memop.mode == GT_UPDATE ||
                                    second->mark->op->memop.mode == GT_UPDATE;

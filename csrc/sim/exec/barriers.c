@@ -78,11 +78,8 @@ static bool is_valid(const gt_warp *warp, const gt_op *op, gt_mask lanes, unsign
 
 bool gt_barrier_arrive(gt_warp *warp, const gt_op *op, gt_mask lanes) {
     unsigned number = first_word(warp, op->a, lanes);
-    if (!is_valid(warp, op, lanes, number)) {
-        gt_warp_fail(warp, op, lanes, GT_FAULT_DEADLOCK, "%s", "");
-        warp->cta->runner->fault.cause = "bad-barrier";
-        return false;
-    }
+    if (!is_valid(warp, op, lanes, number))
+        return gt_warp_fail_for(warp, op, lanes, GT_CAUSE_INVALID_BARRIER, "%s", "");
     gt_warp_add_group(warp,
                       (gt_lane_group){warp->frame, op, lanes, GT_LANE_GROUP_AT_BARRIER, number});
     arrive_if_gathered(warp);

@@ -27,7 +27,9 @@ static bool release(gt_warp *warp, const gt_op *op, gt_mask active) {
             continue;
         if (!block || block->kind != GT_REGION_HEAP || block->address != addresses[lane])
             return gt_warp_fail_for(warp, op, 1u << lane,
-                                    block && block->kind == GT_REGION_FREED ? "freed" : "bad-free",
+                                    block && block->kind == GT_REGION_FREED
+                                        ? GT_CAUSE_USE_AFTER_FREE
+                                        : GT_CAUSE_INVALID_FREE,
                                     "a free");
         if (warp->observer->release)
             warp->observer->release(warp->observer, block);
@@ -61,11 +63,10 @@ static bool fail_assertion(gt_warp *warp, const gt_op *op, gt_mask active) {
         fault->count += is_same ? (unsigned)__builtin_popcount(active) : 0;
         return true;
     }
-    gt_warp_fail(warp, op, active, GT_FAULT_ASSERT, "%.*s", length, expression);
-    fault->cause = "assertion";
+    gt_warp_fail_for(warp, op, active, GT_CAUSE_ASSERTION, "%.*s", length, expression);
     size_t size = find_string(warp, gt_warp_lane(warp, op->b, 8, lane), &file);
     const char *own = fault->site.depth ? fault->site.chain[0]->file->name : "";
-    if (fault->kind == GT_FAULT_ASSERT && strlen(own) >= size &&
+    if (fault->kind == GT_FAULT_BUG && strlen(own) >= size &&
         memcmp(own + strlen(own) - size, file, size) == 0)
         fault->line = (uint32_t)gt_warp_lane(warp, op->c, 8, lane);
     return true;

@@ -110,12 +110,14 @@ static gt_turn stop(gt_cta *cta, gt_fault_kind kind) {
     }
     blamed = blamed ? blamed : cta->warps;
     blamed->frame = best.frame;
-    gt_fault *fault = &cta->runner->fault;
-    gt_warp_fail(blamed, best.op, best.lanes, kind, "%s",
-                 kind == GT_FAULT_MEMORY ? "the arrays and their checks" : "");
-    if (fault->kind == GT_FAULT_DEADLOCK)
-        fault->cause =
-            best.state == GT_LANE_GROUP_AT_WARP_SYNC ? "warp-deadlock" : "block-deadlock";
+    if (kind == GT_FAULT_BUG)
+        gt_warp_fail_for(blamed, best.op, best.lanes,
+                         best.state == GT_LANE_GROUP_AT_WARP_SYNC ? GT_CAUSE_WARP_DEADLOCK
+                                                                  : GT_CAUSE_BARRIER_DEADLOCK,
+                         "%s", "");
+    else
+        gt_warp_fail(blamed, best.op, best.lanes, kind, "%s",
+                     kind == GT_FAULT_MEMORY ? "the arrays and their checks" : "");
     return GT_TURN_FAULTED;
 }
 
@@ -153,7 +155,7 @@ gt_turn gt_cta_run(gt_cta *cta) {
         if (!cta->live_warps)
             break;
         if (round == GT_TURN_BLOCKED && !cta->has_opened)
-            return stop(cta, GT_FAULT_DEADLOCK);
+            return stop(cta, GT_FAULT_BUG); /* a deadlock */
         if (fault->kind && (round != GT_TURN_BLOCKED || is_long))
             return GT_TURN_FAULTED;
         if (cta->has_used_undefined && round == GT_TURN_TIRED)

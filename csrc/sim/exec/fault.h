@@ -2,20 +2,14 @@
 #ifndef GT_SIM_EXEC_FAULT_H
 #define GT_SIM_EXEC_FAULT_H
 
+#include "report/causes.h"
 #include "sim/decode/code.h"
 
 typedef enum {
     GT_FAULT_NONE,
-    GT_FAULT_STRAY,     /* just outside `region`; or outside local memory, if that is NULL */
-    GT_FAULT_READ_ONLY, /* a write to `region` */
-    GT_FAULT_WILD,      /* an address that leads nowhere */
-    GT_FAULT_MISALIGNED,
-    GT_FAULT_STACK,
-    GT_FAULT_ASSERT,
-    GT_FAULT_TRAP,
-    GT_FAULT_DEADLOCK,
+    GT_FAULT_BUG, /* in the kernel; the fault has a cause */
     GT_FAULT_TIMEOUT,
-    GT_FAULT_CONSEQUENCE, /* any of those, after the observer was told of a likely cause */
+    GT_FAULT_CONSEQUENCE, /* either of those, in a block that already has a finding to explain it */
     /* These are not the kernel's doing. */
     GT_FAULT_CALLED_OFF, /* by the observer, which will run the grid again */
     GT_FAULT_UNSUPPORTED,
@@ -39,10 +33,10 @@ void gt_site_extend(gt_site *site, const gt_op *op);
 
 typedef struct {
     gt_fault_kind kind;
-    const char *cause; /* a word that narrows the kind down, or NULL */
+    gt_cause cause;
     gt_site site;
     uint32_t line; /* in the first place's file, if better known than that place's own; or 0 */
-    const gt_region *region;
+    const gt_region *region; /* or NULL; an overrun is then one of local memory */
     bool is_write;
     int64_t first, last; /* byte offsets from the region's start */
     uint64_t address;    /* a wild one */

@@ -40,29 +40,37 @@ static gt_fault *claim_fault(gt_warp *warp) {
     return fault->kind ? NULL : fault;
 }
 
+static void describe(gt_fault *fault, const gt_warp *warp, const gt_op *op, gt_mask lanes,
+                     const char *format, va_list arguments) {
+    *fault = (gt_fault){.site = gt_warp_site(warp, op, lanes), .count = __builtin_popcount(lanes)};
+    vsnprintf(fault->detail, sizeof fault->detail, format, arguments);
+}
+
 bool gt_warp_fail(gt_warp *warp, const gt_op *op, gt_mask lanes, gt_fault_kind kind,
                   const char *format, ...) {
     /* Without the memory, a check may have missed something. So that is never passed over. */
     gt_fault *fault = kind == GT_FAULT_MEMORY ? &warp->cta->runner->fault : claim_fault(warp);
     if (!fault)
         return false;
-    *fault =
-        (gt_fault){kind, .site = gt_warp_site(warp, op, lanes), .count = __builtin_popcount(lanes)};
     va_list arguments;
     va_start(arguments, format);
-    vsnprintf(fault->detail, sizeof fault->detail, format, arguments);
+    describe(fault, warp, op, lanes, format, arguments);
     va_end(arguments);
+    fault->kind = kind;
     return false;
 }
 
-bool gt_warp_fail_for(gt_warp *warp, const gt_op *op, gt_mask lanes, const char *cause,
-                      const char *detail) {
+bool gt_warp_fail_for(gt_warp *warp, const gt_op *op, gt_mask lanes, gt_cause cause,
+                      const char *format, ...) {
     gt_fault *fault = claim_fault(warp);
-    if (fault) {
-        *fault = (gt_fault){GT_FAULT_WILD, .cause = cause, .site = gt_warp_site(warp, op, lanes),
-                            .count = __builtin_popcount(lanes)};
-        snprintf(fault->detail, sizeof fault->detail, "%s", detail);
-    }
+    if (!fault)
+        return false;
+    va_list arguments;
+    va_start(arguments, format);
+    describe(fault, warp, op, lanes, format, arguments);
+    va_end(arguments);
+    fault->kind = GT_FAULT_BUG;
+    fault->cause = cause;
     return false;
 }
 
@@ -75,8 +83,12 @@ static gt_mask gather_strays(gt_warp *warp, const gt_op *op, gt_mask lanes, gt_r
                              uint64_t distance, gt_fault *fault) {
     gt_mask strays = 0;
     int64_t leader = (int64_t)(gt_resolve_address(warp, op, gt_first_lane(lanes)) - range.start);
-    *fault = (gt_fault){GT_FAULT_STRAY, .region = range.local ? &range.local->region : range.region,
-                        .is_write = op->memop.mode != GT_READ, .first = leader, .last = leader};
+    *fault = (gt_fault){GT_FAULT_BUG,
+                        GT_CAUSE_OVERRUN,
+                        .region = range.local ? &range.local->region : range.region,
+                        .is_write = op->memop.mode != GT_READ,
+                        .first = leader,
+                        .last = leader};
     GT_EACH_ACTIVE (lane, lanes) {
         uint64_t address = gt_resolve_address(warp, op, lane);
         int64_t offset = (int64_t)(address - range.start), last = offset;
@@ -117,8 +129,8 @@ static bool blame_wrapped_index(gt_warp *warp, const gt_op *op, gt_mask lane, ui
             continue;
         gt_fault *fault = claim_fault(warp);
         if (fault)
-            *fault = (gt_fault){GT_FAULT_STRAY,
-                                "wrapped",
+            *fault = (gt_fault){GT_FAULT_BUG,
+                                GT_CAUSE_WRAPPED_INDEX,
                                 gt_warp_site(warp, op, lane),
                                 .region = range.region,
                                 .is_write = op->memop.mode != GT_READ,
@@ -141,36 +153,36 @@ gt_mask gt_warp_reject(gt_warp *warp, const gt_op *op, gt_mask lanes) {
     gt_resolved_range range = gt_resolve_find(warp, op->memop.space, address);
     bool is_on_chip = !range.region || range.region->kind == GT_REGION_SHARED;
     uint64_t far = is_on_chip ? FAR_ON_CHIP : FAR;
-    gt_fault_kind kind = GT_FAULT_WILD;
+    bool is_generic = op->memop.space <= GT_SPACE_GLOBAL;
+    gt_cause cause = range.region && range.region->kind == GT_REGION_FREED ? GT_CAUSE_USE_AFTER_FREE
+                     : range.local && !range.start  ? GT_CAUSE_USE_AFTER_RETURN
+                     : is_generic && address < NEAR ? GT_CAUSE_NULL_POINTER
+                                                    : GT_CAUSE_WILD_ADDRESS;
     if (range.start && is_within(range, address, far)) {
         bool is_inside = gt_resolve_holds(range, address, op->memop.size);
         if (!gt_resolve_aligns(range, address, op->memop))
-            kind = GT_FAULT_MISALIGNED;
+            cause = GT_CAUSE_MISALIGNED;
         else if (!is_inside && !(range.region && range.region->kind == GT_REGION_SYSTEM))
             return reject_strays(warp, op, lanes, range,
                                  is_within(range, address, NEAR) ? NEAR : far);
         else if (is_inside && range.region)
-            kind = GT_FAULT_READ_ONLY;
+            cause = GT_CAUSE_CONST_WRITE;
     }
-    if (kind == GT_FAULT_WILD && blame_wrapped_index(warp, op, lanes & -lanes, address))
+    bool is_wild = gt_cause_kind(cause) == GT_FINDING_INVALID_ADDRESS;
+    if (is_wild && blame_wrapped_index(warp, op, lanes & -lanes, address))
         return 0;
     gt_fault *fault = claim_fault(warp);
-    gt_warp_fail(warp, op, lanes & -lanes, kind, "%s of %u byte%s%s",
-                 op->memop.mode == GT_READ    ? "a read"
-                 : op->memop.mode == GT_WRITE ? "a write"
-                                              : "an atomic update",
-                 op->memop.alignment, op->memop.alignment == 1 ? "" : "s", spaces[op->memop.space]);
+    gt_warp_fail_for(warp, op, lanes & -lanes, cause, "%s of %u byte%s%s",
+                     op->memop.mode == GT_READ    ? "a read"
+                     : op->memop.mode == GT_WRITE ? "a write"
+                                                  : "an atomic update",
+                     op->memop.alignment, op->memop.alignment == 1 ? "" : "s",
+                     spaces[op->memop.space]);
     if (!fault)
         return 0;
-    bool is_generic = op->memop.space <= GT_SPACE_GLOBAL;
     fault->is_write = op->memop.mode != GT_READ;
     fault->address = address;
-    fault->cause = kind != GT_FAULT_WILD                                   ? NULL
-                   : range.region && range.region->kind == GT_REGION_FREED ? "freed"
-                   : range.local && !range.start                           ? "returned"
-                   : is_generic && address < NEAR                          ? "null"
-                                                                           : NULL;
-    if (kind != GT_FAULT_WILD) {
+    if (!is_wild) {
         fault->region = range.local ? &range.local->region : range.region;
         fault->first = fault->last = (int64_t)(address - range.start);
     }

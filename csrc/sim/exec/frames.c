@@ -18,8 +18,9 @@ static bool enlarge(const gt_warp *warp, uint32_t (**rows)[GT_LANES], size_t cap
 static bool grow_local(gt_warp *warp, const gt_op *op, gt_mask lanes, uint64_t start,
                        uint64_t end) {
     if (end > GT_MAX_LOCAL_BYTES)
-        return gt_warp_fail(warp, op, lanes, GT_FAULT_STACK,
-                            "a thread has at most %d bytes of local memory", GT_MAX_LOCAL_BYTES);
+        return gt_warp_fail_for(warp, op, lanes, GT_CAUSE_STACK_OVERFLOW,
+                                "a thread has at most %d bytes of local memory",
+                                GT_MAX_LOCAL_BYTES);
     if (end > warp->local_capacity) {
         size_t capacity = end + end / 32 * 16;
         if (!enlarge(warp, &warp->local, capacity) ||
@@ -72,8 +73,8 @@ static gt_frame *push(gt_warp *warp, const gt_function *function, const gt_op *c
     uint32_t end = start + function->local_bytes + (extra_bytes + 15) / 16 * 16;
     const gt_op *blamed = call ? call : function->ops;
     if (depth > GT_MAX_CALL_DEPTH) {
-        gt_warp_fail(warp, call, lanes, GT_FAULT_STACK, "calls nest at most %d deep",
-                     GT_MAX_CALL_DEPTH);
+        gt_warp_fail_for(warp, call, lanes, GT_CAUSE_STACK_OVERFLOW, "calls nest at most %d deep",
+                         GT_MAX_CALL_DEPTH);
         return NULL;
     }
     if (!grow_local(warp, blamed, lanes, bottom, end))
@@ -124,9 +125,9 @@ static bool fits(const gt_call_layout *given, const gt_function *function) {
 static bool enter(gt_warp *warp, const gt_op *op, const gt_function *function, gt_mask lanes) {
     const gt_call_layout *given = &op->site->signature, *wanted = &function->signature;
     if (!fits(given, function))
-        return gt_warp_fail(warp, op, lanes, GT_FAULT_WILD,
-                            "a call of %s, which has other parameters or another result",
-                            function->syntax->name);
+        return gt_warp_fail_for(warp, op, lanes, GT_CAUSE_WILD_ADDRESS,
+                                "a call of %s, which has other parameters or another result",
+                                function->syntax->name);
     gt_frame *frame = push(warp, function, op, lanes,
                            function->is_variadic ? given->slots[given->count - 1].size : 0);
     if (!frame)
@@ -142,7 +143,8 @@ static bool call_address(gt_warp *warp, const gt_op *op, uint64_t address, gt_ma
     uint64_t offset = address - code->linked_ptx->code.address,
              number = offset / GT_FUNCTION_SPACING;
     if (offset % GT_FUNCTION_SPACING || number >= code->linked_ptx->callees.count)
-        return gt_warp_fail_for(warp, op, lanes, address ? NULL : "null-call",
+        return gt_warp_fail_for(warp, op, lanes,
+                                address ? GT_CAUSE_WILD_ADDRESS : GT_CAUSE_NULL_CALL,
                                 "a call, where this module has no function");
     const gt_function *function = number < code->callee_count ? code->by_callee[number] : NULL;
     if (!function || function->syntax->is_kernel)

@@ -199,9 +199,9 @@ gt_site gt_warp_site(const gt_warp *warp, const gt_op *op, gt_mask lanes);
 /* Gives the runner this fault, and returns false. Only GT_FAULT_MEMORY replaces another. */
 bool gt_warp_fail(gt_warp *warp, const gt_op *op, gt_mask lanes, gt_fault_kind kind,
                   const char *format, ...) __attribute__((format(printf, 5, 6)));
-/* Likewise, with GT_FAULT_WILD and its cause, which may be NULL. */
-bool gt_warp_fail_for(gt_warp *warp, const gt_op *op, gt_mask lanes, const char *cause,
-                      const char *detail);
+/* Likewise, for a bug in the kernel. */
+bool gt_warp_fail_for(gt_warp *warp, const gt_op *op, gt_mask lanes, gt_cause cause,
+                      const char *format, ...) __attribute__((format(printf, 5, 6)));
 /* Deals with an access whose first lane cannot go ahead. Returns the lanes to leave out, or 0 after
  * a fault. */
 gt_mask gt_warp_reject(gt_warp *warp, const gt_op *op, gt_mask lanes);

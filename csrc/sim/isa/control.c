@@ -21,16 +21,16 @@ static bool decode_bra(gt_decoder *d, GT_UNUSED int variant) {
 }
 
 static bool trap(gt_warp *warp, const gt_op *op, gt_mask active) {
-    return gt_warp_fail(warp, op, active, op->detail, "%s", op->text);
+    return gt_warp_fail_for(warp, op, active, op->detail, "%s", op->text);
 }
 
-static void emit_trap(gt_decoder *d, gt_fault_kind kind, const char *text) {
-    gt_decode_emit(d, (gt_op){.effect = trap, .kind = GT_OP_EFFECT, .detail = kind, .text = text});
+static void emit_trap(gt_decoder *d, gt_cause cause, const char *text) {
+    gt_decode_emit(d, (gt_op){.effect = trap, .kind = GT_OP_EFFECT, .detail = cause, .text = text});
     gt_decode_emit(d, (gt_op){.kind = GT_OP_EXIT});
 }
 
 static bool decode_trap(gt_decoder *d, int is_breakpoint) {
-    emit_trap(d, GT_FAULT_TRAP, is_breakpoint ? "a breakpoint" : "a trap");
+    emit_trap(d, GT_CAUSE_TRAP, is_breakpoint ? "a breakpoint" : "a trap");
     return true;
 }
 
@@ -43,7 +43,7 @@ static bool decode_brx(gt_decoder *d, GT_UNUSED int variant) {
     for (uint32_t i = 0; i < table->label->targets.count; i++)
         jump(d, &table->label->targets.items[i],
              gt_decode_step(d, (gt_step){equals_detail, GT_FLAGS, .a = index, .detail = i}));
-    emit_trap(d, GT_FAULT_WILD, "a jump past the end of a table of branches");
+    emit_trap(d, GT_CAUSE_WILD_ADDRESS, "a jump past the end of a table of branches");
     return true;
 }
 
