@@ -55,13 +55,13 @@ static inline gt_value gt_move(gt_decoder *d, gt_compute *compute, gt_width widt
 }
 
 /* A narrow value extended to a word, so that its meaningless bits affect nothing. */
-static inline gt_value gt_clean(gt_decoder *d, gt_value value, gt_ptx_type type) {
+static inline gt_value gt_extend_narrow(gt_decoder *d, gt_value value, gt_ptx_type type) {
     bool narrow = type != GT_PRED && gt_ptx_type_bits(type) < 32;
     return narrow ? gt_decode_extend(d, value, type, GT_WORDS) : value;
 }
 
-static inline gt_value gt_read_clean(gt_decoder *d, unsigned operand, gt_ptx_type type) {
-    return gt_clean(d, gt_decode_read(d, operand, type), type);
+static inline gt_value gt_read_extended(gt_decoder *d, unsigned operand, gt_ptx_type type) {
+    return gt_extend_narrow(d, gt_decode_read(d, operand, type), type);
 }
 
 /* In the order of "and or xor". */

@@ -8,9 +8,9 @@
         GT_UNUSED gt_mask a = *(const gt_mask *)as, b = *(const gt_mask *)bs;                      \
         *(gt_mask *)result = __VA_ARGS__;                                                          \
     }
-BITWISE(both, (a & b))
-BITWISE(either, a | b)
-BITWISE(differ, a ^ b)
+BITWISE(bit_and, (a & b))
+BITWISE(bit_or, a | b)
+BITWISE(bit_xor, a ^ b)
 BITWISE(invert, ~a)
 GT_MAP_ALIKE(is_zero32, uint32_t, a == 0)
 GT_MAP_ALIKE(is_zero64, uint64_t, a == 0)
@@ -19,7 +19,7 @@ GT_MAP_ALIKE(is_zero64, uint64_t, a == 0)
 
 gt_value GT_ISA(logic)(gt_decoder *d, gt_logic logic, gt_width width, gt_value a, gt_value b) {
     static gt_compute *const computes[][3] = {
-        {BY_WIDTH(both)}, {BY_WIDTH(either)}, {BY_WIDTH(differ)}};
+        {BY_WIDTH(bit_and)}, {BY_WIDTH(bit_or)}, {BY_WIDTH(bit_xor)}};
     static const gt_flow flows[] = {GT_FLOW_AND, GT_FLOW_OR, GT_FLOW_XOR};
     return gt_decode_step(d, (gt_step){computes[logic][width], width, a, b, .flow = flows[logic]});
 }
@@ -47,32 +47,35 @@ static bool decode_cnot(gt_decoder *d, GT_UNUSED int variant) {
     static gt_compute *const computes[] = {[GT_WORDS] = is_zero32, [GT_LONGS] = is_zero64};
     gt_ptx_type type = gt_decode_type(d, 0);
     gt_width width = gt_width_of(type);
-    gt_value a = gt_read_clean(d, 1, type);
+    gt_value a = gt_read_extended(d, 1, type);
     gt_decode_write(d, 0, type, gt_mix(d, computes[width], width, a, 0, 0, 0));
     return true;
 }
 
 /* The function of `count` inputs that has this truth table. It is built from and, or and xor, so
  * that bits which it masks off may be unset. */
-static gt_value tabulated(gt_decoder *d, unsigned table, const gt_value *inputs, unsigned count) {
+static gt_value from_truth_table(gt_decoder *d, unsigned table, const gt_value *inputs,
+                                 unsigned count) {
     if (count == 0)
         return gt_decode_constant(d, GT_WORDS, table ? UINT32_MAX : 0);
     unsigned rows = 1u << (count - 1), always = (1u << rows) - 1;
     unsigned if_clear = table & always, if_set = table >> rows;
     gt_value x = inputs[0];
     if (if_clear == if_set)
-        return tabulated(d, if_set, inputs + 1, count - 1);
+        return from_truth_table(d, if_set, inputs + 1, count - 1);
     if (if_clear == 0 && if_set == always)
         return x;
     if (if_clear == 0)
-        return GT_ISA(logic)(d, GT_AND, GT_WORDS, x, tabulated(d, if_set, inputs + 1, count - 1));
-    gt_value clear = tabulated(d, if_clear, inputs + 1, count - 1);
+        return GT_ISA(logic)(d, GT_AND, GT_WORDS, x,
+                             from_truth_table(d, if_set, inputs + 1, count - 1));
+    gt_value clear = from_truth_table(d, if_clear, inputs + 1, count - 1);
     if (if_set == always)
         return GT_ISA(logic)(d, GT_OR, GT_WORDS, x, clear);
     if (if_set == (if_clear ^ always))
         return GT_ISA(logic)(d, GT_XOR, GT_WORDS, x, clear);
     clear = GT_ISA(logic)(d, GT_AND, GT_WORDS, GT_ISA(invert)(d, GT_WORDS, x), clear);
-    return GT_ISA(logic)(d, GT_OR, GT_WORDS, clear, tabulated(d, if_set << rows, inputs, count));
+    return GT_ISA(logic)(d, GT_OR, GT_WORDS, clear,
+                         from_truth_table(d, if_set << rows, inputs, count));
 }
 
 /* lop3 d, a, b, c, table      lop3.{and,or} d|p, a, b, c, table, q */
@@ -84,7 +87,7 @@ static bool decode_lop3(gt_decoder *d, GT_UNUSED int variant) {
     gt_value inputs[3];
     for (unsigned i = 0; i < 3; i++)
         inputs[i] = gt_decode_read(d, 1 + i, GT_B32);
-    gt_value value = tabulated(d, table & 0xff, inputs, 3);
+    gt_value value = from_truth_table(d, table & 0xff, inputs, 3);
     int logic = gt_decode_choice(d, "and or");
     if (logic < 0) {
         gt_decode_write(d, 0, GT_B32, value);
@@ -126,7 +129,7 @@ static bool decode_shift(gt_decoder *d, int direction) {
         direction = RIGHT_SIGNED;
     gt_width width = gt_width_of(type);
     bool is_long = width == GT_LONGS;
-    gt_value a = gt_read_clean(d, 1, type), value;
+    gt_value a = gt_read_extended(d, 1, type), value;
     uint64_t count;
     if (gt_decode_literal(d, 2, &count) && count < gt_ptx_type_bits(type))
         value = gt_move(d, fixed[direction][is_long], width, a, 0, 0, (uint32_t)count);

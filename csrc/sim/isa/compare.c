@@ -3,9 +3,9 @@
 
 /* A test that is inverted if `detail` is all ones. */
 #define INVERTIBLE(name, Type, ...)                                                                \
-    GT_TEST(name##_upright, Type, __VA_ARGS__)                                                     \
+    GT_TEST(name##_uninverted, Type, __VA_ARGS__)                                                  \
     GT_COMPUTE(name) {                                                                             \
-        name##_upright(result, as, bs, cs, 0, active);                                             \
+        name##_uninverted(result, as, bs, cs, 0, active);                                          \
         *(gt_mask *)result ^= detail;                                                              \
     }
 INVERTIBLE(equal32, uint32_t, a == b)
@@ -19,12 +19,12 @@ INVERTIBLE(less_s64, int64_t, a < b)
     INVERTIBLE(equal_##suffix, Type, a == b)                                                       \
     INVERTIBLE(less_##suffix, Type, a < b)                                                         \
     INVERTIBLE(at_most_##suffix, Type, a <= b)                                                     \
-    INVERTIBLE(apart_##suffix, Type, (a < b) | (a > b))                                            \
+    INVERTIBLE(less_or_greater_##suffix, Type, (a < b) | (a > b))                                  \
     INVERTIBLE(unordered_##suffix, Type, isunordered(a, b))
 FLOAT_TESTS(f32, float)
 FLOAT_TESTS(f64, double)
 
-typedef enum { EQUAL, LESS, AT_MOST, APART, UNORDERED } test;
+typedef enum { EQUAL, LESS, AT_MOST, LESS_OR_GREATER, UNORDERED } test;
 
 typedef struct {
     test test;
@@ -33,12 +33,24 @@ typedef struct {
 
 #define RELATIONS "eq ne lt le gt ge lo ls hi hs equ neu ltu leu gtu geu num nan"
 static const relation relations[] = {
-    {EQUAL, false, false},   {APART, false, false},    {LESS, false, false},
-    {AT_MOST, false, false}, {LESS, true, false},      {AT_MOST, true, false},
-    {LESS, false, false},    {AT_MOST, false, false},  {LESS, true, false},
-    {AT_MOST, true, false},  {APART, false, true},     {EQUAL, false, true},
-    {AT_MOST, true, true},   {LESS, true, true},       {AT_MOST, false, true},
-    {LESS, false, true},     {UNORDERED, false, true}, {UNORDERED, false, false},
+    {EQUAL, false, false},
+    {LESS_OR_GREATER, false, false},
+    {LESS, false, false},
+    {AT_MOST, false, false},
+    {LESS, true, false},
+    {AT_MOST, true, false},
+    {LESS, false, false},
+    {AT_MOST, false, false},
+    {LESS, true, false},
+    {AT_MOST, true, false},
+    {LESS_OR_GREATER, false, true},
+    {EQUAL, false, true},
+    {AT_MOST, true, true},
+    {LESS, true, true},
+    {AT_MOST, false, true},
+    {LESS, false, true},
+    {UNORDERED, false, true},
+    {UNORDERED, false, false},
 };
 
 /* `a` and `b` fill the type's width. */
@@ -47,12 +59,12 @@ static gt_value compare(gt_decoder *d, relation r, gt_ptx_type type, gt_value a,
         [EQUAL] = {equal_f32, equal_f64, equal32, equal64, equal32, equal64},
         [LESS] = {less_f32, less_f64, less_u32, less_u64, less_s32, less_s64},
         [AT_MOST] = {at_most_f32, at_most_f64},
-        [APART] = {apart_f32, apart_f64},
+        [LESS_OR_GREATER] = {less_or_greater_f32, less_or_greater_f64},
         [UNORDERED] = {unordered_f32, unordered_f64},
     };
     if (!gt_is_float(type) && r.test == AT_MOST)
         r = (relation){LESS, !r.swapped, !r.inverted};
-    if (!gt_is_float(type) && r.test == APART)
+    if (!gt_is_float(type) && r.test == LESS_OR_GREATER)
         r = (relation){EQUAL, false, !r.inverted};
     unsigned class = gt_is_float(type) ? 0 : gt_is_signed(type) ? 2 : 1;
     gt_compute *compute = computes[r.test][2 * class + (gt_width_of(type) == GT_LONGS)];
@@ -61,7 +73,7 @@ static gt_value compare(gt_decoder *d, relation r, gt_ptx_type type, gt_value a,
 }
 
 gt_value GT_ISA(is_nonzero)(gt_decoder *d, gt_value word) {
-    relation differs = {APART, false, false};
+    relation differs = {LESS_OR_GREATER, false, false};
     return compare(d, differs, GT_B32, word, gt_decode_constant(d, GT_WORDS, 0));
 }
 
@@ -86,8 +98,8 @@ static void compare_operands(gt_decoder *d, gt_ptx_type type, gt_value results[2
         a = GT_ISA(flush)(d, a, type);
         b = GT_ISA(flush)(d, b, type);
     }
-    a = gt_clean(d, a, type);
-    results[0] = compare(d, r, type, a, gt_clean(d, b, type));
+    a = gt_extend_narrow(d, a, type);
+    results[0] = compare(d, r, type, a, gt_extend_narrow(d, b, type));
 }
 
 /* Applies .and, .or or .xor with operand 3. */

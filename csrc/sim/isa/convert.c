@@ -5,7 +5,7 @@
 typedef struct {
     gt_ptx_type to, from;
     gt_rounding rounding;
-    int to_whole; /* the rounding to a whole number, or -1 */
+    int to_integral; /* the rounding to a whole number, or -1 */
     bool ties_away, ftz, sat, relu, finite;
 } conversion;
 
@@ -17,7 +17,7 @@ static gt_value unary(gt_decoder *d, gt_compute *compute, gt_ptx_type to, gt_val
 static gt_value integer_to_integer(gt_decoder *d, const conversion *c) {
     gt_width width = gt_width_of(c->to);
     if (c->sat) {
-        gt_value value = GT_ISA(clamp)(d, gt_read_clean(d, 1, c->from), c->from, c->to);
+        gt_value value = GT_ISA(clamp)(d, gt_read_extended(d, 1, c->from), c->from, c->to);
         if (gt_width_of(c->from) == width)
             return value;
         return width == GT_WORDS ? GT_ISA(low_word)(d, value)
@@ -63,27 +63,28 @@ static unsigned integer_column(gt_ptx_type type) {
     return 2 * (gt_width_of(type) == GT_LONGS) + gt_is_signed(type);
 }
 
-static gt_value integer_to_real(gt_decoder *d, gt_value a, gt_ptx_type from, gt_ptx_type to,
-                                gt_rounding rounding) {
+static gt_value integer_to_float(gt_decoder *d, gt_value a, gt_ptx_type from, gt_ptx_type to,
+                                 gt_rounding rounding) {
     static gt_compute *const nearest[][4] = {{u32_to_f32, s32_to_f32, u64_to_f32, s64_to_f32},
                                              {u32_to_f64, s32_to_f64, u64_to_f64, s64_to_f64}};
     if (rounding == GT_NEAREST || gt_ptx_type_bits(from) < gt_ptx_type_bits(to))
-        return unary(d, nearest[to == GT_F64][integer_column(from)], to, gt_clean(d, a, from), 0);
+        return unary(d, nearest[to == GT_F64][integer_column(from)], to,
+                     gt_extend_narrow(d, a, from), 0);
     if (gt_width_of(from) != GT_LONGS)
         a = gt_decode_extend(d, a, from, GT_LONGS);
     return unary(d, to == GT_F64 ? directed_to_f64 : directed_to_f32, to, a,
                  rounding | (gt_is_signed(from) ? SIGNED : 0));
 }
 
-#define TO_WHOLE(name, function)                                                                   \
+#define TO_INTEGRAL(name, function)                                                                \
     GT_MAP_ALIKE(name##32, float, gt_canonical(function##f(a)))                                    \
     GT_MAP_ALIKE(name##64, double, gt_unless_nan(a, function(a)))
-TO_WHOLE(nearest, nearbyint)
-TO_WHOLE(truncate, trunc)
-TO_WHOLE(floor, floor)
-TO_WHOLE(ceiling, ceil)
+TO_INTEGRAL(nearest, nearbyint)
+TO_INTEGRAL(truncate, trunc)
+TO_INTEGRAL(floor, floor)
+TO_INTEGRAL(ceiling, ceil)
 
-static gt_value to_whole(gt_decoder *d, gt_value a, gt_ptx_type type, gt_rounding rounding) {
+static gt_value to_integral(gt_decoder *d, gt_value a, gt_ptx_type type, gt_rounding rounding) {
     static gt_compute *const computes[][4] = {{nearest32, truncate32, floor32, ceiling32},
                                               {nearest64, truncate64, floor64, ceiling64}};
     return unary(d, computes[type == GT_F64][rounding], type, a, 0);
@@ -91,29 +92,29 @@ static gt_value to_whole(gt_decoder *d, gt_value a, gt_ptx_type type, gt_roundin
 
 /* Truncates, and saturates at `least` and just under `limit`. A NaN gives `detail` as the top bits.
  */
-#define TO_INTEGER(name, Integer, Real, least, limit, largest)                                     \
-    static inline Integer name##_lane(Real a, Integer if_nan) {                                    \
-        Real above = a > (Real)(least) ? a : (Real)(least);                                        \
-        Integer inside = (Integer)(above < (Real)(limit) ? above : 0);                             \
-        return isnan(a) ? if_nan : a >= (Real)(limit) ? (largest) : inside;                        \
+#define TO_INTEGER(name, Integer, Float, least, limit, largest)                                    \
+    static inline Integer name##_lane(Float a, Integer if_nan) {                                   \
+        Float above = a > (Float)(least) ? a : (Float)(least);                                     \
+        Integer inside = (Integer)(above < (Float)(limit) ? above : 0);                            \
+        return isnan(a) ? if_nan : a >= (Float)(limit) ? (largest) : inside;                       \
     }                                                                                              \
-    GT_MAP_ONE(name, Integer, Real,                                                                \
+    GT_MAP_ONE(name, Integer, Float,                                                               \
                name##_lane(a, (Integer)((uint64_t)detail << (8 * sizeof(Integer) - 32))))
-#define TO_INTEGERS(real, Real)                                                                    \
-    TO_INTEGER(real##_to_u32, uint32_t, Real, 0, 0x1p32, UINT32_MAX)                               \
-    TO_INTEGER(real##_to_s32, int32_t, Real, -0x1p31, 0x1p31, INT32_MAX)                           \
-    TO_INTEGER(real##_to_u64, uint64_t, Real, 0, 0x1p64, UINT64_MAX)                               \
-    TO_INTEGER(real##_to_s64, int64_t, Real, -0x1p63, 0x1p63, INT64_MAX)
+#define TO_INTEGERS(from, Float)                                                                   \
+    TO_INTEGER(from##_to_u32, uint32_t, Float, 0, 0x1p32, UINT32_MAX)                              \
+    TO_INTEGER(from##_to_s32, int32_t, Float, -0x1p31, 0x1p31, INT32_MAX)                          \
+    TO_INTEGER(from##_to_u64, uint64_t, Float, 0, 0x1p64, UINT64_MAX)                              \
+    TO_INTEGER(from##_to_s64, int64_t, Float, -0x1p63, 0x1p63, INT64_MAX)
 TO_INTEGERS(f32, float)
 TO_INTEGERS(f64, double)
 
-static gt_value real_to_integer(gt_decoder *d, gt_value a, gt_ptx_type from, const conversion *c) {
+static gt_value float_to_integer(gt_decoder *d, gt_value a, gt_ptx_type from, const conversion *c) {
     static gt_compute *const computes[][4] = {{f32_to_u32, f32_to_s32, f32_to_u64, f32_to_s64},
                                               {f64_to_u32, f64_to_s32, f64_to_u64, f64_to_s64}};
-    if (c->to_whole < 0)
+    if (c->to_integral < 0)
         gt_decode_refuse(d);
-    else if (c->to_whole != GT_TO_ZERO)
-        a = to_whole(d, a, from, c->to_whole);
+    else if (c->to_integral != GT_TO_ZERO)
+        a = to_integral(d, a, from, c->to_integral);
     /* A NaN gives the result's top bit alone if either type has 64 bits, and else 0. */
     unsigned bits = gt_ptx_type_bits(c->to);
     uint32_t top = bits >= 32 || gt_is_signed(c->to) ? GT_SIGN32 : GT_SIGN32 >> (32 - bits);
@@ -130,15 +131,15 @@ static inline double widened(float a) {
     double nan = gt_double_of(bits >> 31 << 63 | bits << 29 | GT_INFINITY64 | GT_QUIET64);
     return isnan(a) ? nan : (double)a;
 }
-static inline float shortened(double a) {
+static inline float narrowed(double a) {
     uint64_t bits = gt_double_bits(a);
     uint32_t nan = (uint32_t)(bits >> 63 << 31 | (bits >> 29 & 0x7fffff)) | 0x7fc00000;
     float number = (float)a;
     return isnan(number) ? gt_float_of(nan) : number;
 }
 GT_MAP_ONE(f32_to_f64, double, float, widened(a))
-GT_MAP_ONE(f64_to_f32, float, double, shortened(a))
-GT_MAP_ONE(f64_to_f32_ftz, float, double, gt_flushed_result(shortened(a), (float)(a + a)))
+GT_MAP_ONE(f64_to_f32, float, double, narrowed(a))
+GT_MAP_ONE(f64_to_f32_ftz, float, double, gt_flushed_result(narrowed(a), (float)(a + a)))
 GT_DIRECTED(f64_to_f32)
 GT_DIRECTED(f64_to_f32_ftz)
 GT_MAP_ALIKE(canonical, float, gt_canonical(a))
@@ -152,10 +153,10 @@ static inline uint32_t tf32_away(uint32_t a, bool finite) {
 GT_MAP_ALIKE(to_tf32_away, uint32_t, tf32_away(a, detail))
 
 /* Any number as an f32 or an f64. */
-static gt_value to_real(gt_decoder *d, gt_value a, gt_ptx_type from, gt_ptx_type to,
-                        gt_rounding rounding) {
+static gt_value to_f32_or_f64(gt_decoder *d, gt_value a, gt_ptx_type from, gt_ptx_type to,
+                              gt_rounding rounding) {
     if (!gt_is_float(from))
-        return integer_to_real(d, a, from, to, rounding);
+        return integer_to_float(d, a, from, to, rounding);
     if (from == to)
         return a;
     if (to == GT_F64)
@@ -165,27 +166,27 @@ static gt_value to_real(gt_decoder *d, gt_value a, gt_ptx_type from, gt_ptx_type
 
 /* `a` is an integer, an f32 or an f64. The result is one part of the type `c->to`. */
 static gt_value to_float(gt_decoder *d, gt_value a, gt_ptx_type from, const conversion *c) {
-    if (c->to_whole >= 0 && gt_is_float(from))
-        a = to_whole(d, a, from, c->to_whole);
+    if (c->to_integral >= 0 && gt_is_float(from))
+        a = to_integral(d, a, from, c->to_integral);
     if (c->to == GT_F32 || c->to == GT_F64) {
         if (c->ftz && from == GT_F64 && c->to == GT_F32)
             a = unary(d, c->rounding == GT_NEAREST ? f64_to_f32_ftz : f64_to_f32_ftz_directed,
                       GT_F32, a, c->rounding);
         else
-            a = to_real(d, a, from, c->to, c->rounding);
+            a = to_f32_or_f64(d, a, from, c->to, c->rounding);
         return c->sat ? GT_ISA(saturate)(d, a, c->to) : a;
     }
     if (from != GT_F32) {
-        gt_value down = to_real(d, a, from, GT_F32, GT_DOWN);
-        a = GT_ISA(round_to_odd)(d, down, to_real(d, a, from, GT_F32, GT_UP));
+        gt_value down = to_f32_or_f64(d, a, from, GT_F32, GT_DOWN);
+        a = GT_ISA(round_to_odd)(d, down, to_f32_or_f64(d, a, from, GT_F32, GT_UP));
     }
     if (c->sat)
         a = GT_ISA(saturate)(d, a, GT_F32);
     if (c->relu)
-        a = GT_ISA(rectify)(d, a);
+        a = GT_ISA(relu)(d, a);
     if (c->ties_away)
         return unary(d, to_tf32_away, GT_TF32, a, c->finite);
-    unsigned options = (c->finite ? GT_STAY_FINITE : 0) | (from == GT_F64 ? GT_KEEP_PAYLOAD : 0);
+    unsigned options = (c->finite ? GT_SATFINITE : 0) | (from == GT_F64 ? GT_KEEP_PAYLOAD : 0);
     return GT_ISA(narrow)(d, a, c->to, c->rounding, options);
 }
 
@@ -206,7 +207,7 @@ static gt_value convert(gt_decoder *d, const conversion *c, gt_value a, unsigned
         a = GT_ISA(flush)(d, a, from);
     if (flushes || (c->from == GT_F16 && c->to == GT_F32))
         a = unary(d, canonical, from, a, 0);
-    return gt_is_float(c->to) ? to_float(d, a, from, c) : real_to_integer(d, a, from, c);
+    return gt_is_float(c->to) ? to_float(d, a, from, c) : float_to_integer(d, a, from, c);
 }
 
 /* The first of two operands gives the upper part. */
@@ -237,7 +238,7 @@ static bool decode_convert(gt_decoder *d, GT_UNUSED int variant) {
                     .from = gt_decode_type(d, 1),
                     .rounding = gt_decode_rounding(d),
                     .ties_away = gt_decode_has(d, "rna"),
-                    .to_whole = gt_decode_choice(d, "rni rzi rmi rpi"),
+                    .to_integral = gt_decode_choice(d, "rni rzi rmi rpi"),
                     .ftz = gt_decode_has(d, "ftz"),
                     .sat = gt_decode_has(d, "sat"),
                     .relu = gt_decode_has(d, "relu"),

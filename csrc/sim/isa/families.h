@@ -6,7 +6,8 @@
 #include "sim/decode/decode.h"
 #include "sim/isa/lanes.h"
 
-#define GT_ARITHMETIC_FAMILIES(X) X(integer) X(bits) X(compare) X(real) X(half) X(convert) X(video)
+#define GT_ARITHMETIC_FAMILIES(X)                                                                  \
+    X(integer) X(bits) X(compare) X(float_arithmetic) X(half) X(convert) X(video)
 #define GT_MACHINE_FAMILIES(X) X(move) X(access) X(atomic) X(collective) X(control)
 
 #define GT_DECLARE_FAMILY(family) extern const gt_opcode GT_ISA(family)[];

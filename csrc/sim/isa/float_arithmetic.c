@@ -21,8 +21,8 @@ ROUNDED(root, sqrtf(a), gt_result_of(a, sqrt(a)))
 
 /* Doubling a huge operand could overflow. With one, no result is just under the least normal. */
 static inline float doubled_fma(float a, float b, float c) {
-    bool modest = (fabsf(a) < 0x1p127f) & (fabsf(c) < 0x1p127f);
-    return modest ? fmaf(a + a, b, c + c) : 2 * fmaf(a, b, c);
+    bool can_double = (fabsf(a) < 0x1p127f) & (fabsf(c) < 0x1p127f);
+    return can_double ? fmaf(a + a, b, c + c) : 2 * fmaf(a, b, c);
 }
 
 /* With .ftz, which --use_fast_math puts on every instruction. */
@@ -74,12 +74,12 @@ GT_MAP_ALIKE(copy_sign32, uint32_t, (a & GT_SIGN32) | (b & ~GT_SIGN32))
 GT_MAP_ALIKE(copy_sign64, uint64_t, (a & GT_SIGN64) | (b & ~GT_SIGN64))
 
 /* div.approx multiplies by a reciprocal, which is flushed if it is subnormal. */
-static inline float rough_divisor(float b) {
+static inline float approx_divisor(float b) {
     return fabsf(b) > 0x1p126f ? copysignf(INFINITY, b) : b;
 }
-GT_MAP_ALIKE(divide_roughly, float, gt_canonical(a / rough_divisor(b)))
-GT_MAP_ALIKE(divide_roughly_ftz, float,
-             divide_flushed(gt_flushed(a), rough_divisor(gt_flushed(b)), 0))
+GT_MAP_ALIKE(divide_approx, float, gt_canonical(a / approx_divisor(b)))
+GT_MAP_ALIKE(divide_approx_ftz, float,
+             divide_flushed(gt_flushed(a), approx_divisor(gt_flushed(b)), 0))
 GT_MAP_ALIKE(reciprocal_root32, float, gt_canonical((float)(1 / sqrt((double)a))))
 GT_MAP_ALIKE(reciprocal_root64, double, gt_result_of(a, 1 / sqrt(a)))
 
@@ -112,84 +112,85 @@ static const struct {
     unsigned operand_count;
     gt_compute *nearest[3], *directed[3];
 } operations[] = {
-    [GT_REAL_ADD] = {2, ALL_ROUNDINGS(add)},
-    [GT_REAL_SUBTRACT] = {2, ALL_ROUNDINGS(subtract)},
-    [GT_REAL_MULTIPLY] = {2, ALL_ROUNDINGS(multiply)},
-    [GT_REAL_FUSED] = {3, ALL_ROUNDINGS(fused)},
-    [GT_REAL_DIVIDE] = {2, ALL_ROUNDINGS(divide)},
-    [GT_REAL_RECIPROCAL] = {1, ALL_ROUNDINGS(reciprocal)},
-    [GT_REAL_ROOT] = {1, ALL_ROUNDINGS(root)},
-    [GT_REAL_MINIMUM] = {2, BOTH(minimum)},
-    [GT_REAL_MAXIMUM] = {2, BOTH(maximum)},
-    [GT_REAL_ABSOLUTE] = {1, BOTH(absolute)},
-    [GT_REAL_NEGATE] = {1, BOTH(negate)},
-    [GT_REAL_COPY_SIGN] = {2, BOTH(copy_sign)},
-    [GT_REAL_RECIPROCAL_ROOT] = {1, BOTH(reciprocal_root)},
-    [GT_REAL_SINE] = {1, .nearest = {sine}},
-    [GT_REAL_COSINE] = {1, .nearest = {cosine}},
-    [GT_REAL_LOGARITHM] = {1, .nearest = {logarithm}},
-    [GT_REAL_POWER] = {1, .nearest = {power}},
-    [GT_REAL_TANH] = {1, .nearest = {hyperbolic_tangent}},
+    [GT_FLOAT_ADD] = {2, ALL_ROUNDINGS(add)},
+    [GT_FLOAT_SUB] = {2, ALL_ROUNDINGS(subtract)},
+    [GT_FLOAT_MUL] = {2, ALL_ROUNDINGS(multiply)},
+    [GT_FLOAT_FMA] = {3, ALL_ROUNDINGS(fused)},
+    [GT_FLOAT_DIV] = {2, ALL_ROUNDINGS(divide)},
+    [GT_FLOAT_RCP] = {1, ALL_ROUNDINGS(reciprocal)},
+    [GT_FLOAT_SQRT] = {1, ALL_ROUNDINGS(root)},
+    [GT_FLOAT_MIN] = {2, BOTH(minimum)},
+    [GT_FLOAT_MAX] = {2, BOTH(maximum)},
+    [GT_FLOAT_ABS] = {1, BOTH(absolute)},
+    [GT_FLOAT_NEG] = {1, BOTH(negate)},
+    [GT_FLOAT_COPYSIGN] = {2, BOTH(copy_sign)},
+    [GT_FLOAT_RSQRT] = {1, BOTH(reciprocal_root)},
+    [GT_FLOAT_SIN] = {1, .nearest = {sine}},
+    [GT_FLOAT_COS] = {1, .nearest = {cosine}},
+    [GT_FLOAT_LG2] = {1, .nearest = {logarithm}},
+    [GT_FLOAT_EX2] = {1, .nearest = {power}},
+    [GT_FLOAT_TANH] = {1, .nearest = {hyperbolic_tangent}},
 };
 
-static bool is_extreme(gt_real_operation operation) {
-    return operation == GT_REAL_MINIMUM || operation == GT_REAL_MAXIMUM;
+static bool is_min_or_max(gt_float_operation operation) {
+    return operation == GT_FLOAT_MIN || operation == GT_FLOAT_MAX;
 }
 
-gt_real_form GT_ISA(real_form)(gt_decoder *d, gt_real_operation operation) {
-    gt_real_form form = {.operation = operation,
-                         .operand_count = operations[operation].operand_count,
-                         .rounding = gt_decode_rounding(d),
-                         .approximate = gt_decode_choice(d, "approx full") == 0};
-    if (is_extreme(operation)) {
-        form.keeps_nan = gt_decode_has(d, "NaN");
-        form.xor_sign = gt_decode_has(d, "xorsign") && gt_decode_has(d, "abs");
+gt_float_variant GT_ISA(float_variant)(gt_decoder *d, gt_float_operation operation) {
+    gt_float_variant variant = {.operation = operation,
+                                .operand_count = operations[operation].operand_count,
+                                .rounding = gt_decode_rounding(d),
+                                .approximate = gt_decode_choice(d, "approx full") == 0};
+    if (is_min_or_max(operation)) {
+        variant.keeps_nan = gt_decode_has(d, "NaN");
+        variant.xor_sign = gt_decode_has(d, "xorsign") && gt_decode_has(d, "abs");
     }
-    return form;
+    return variant;
 }
 
-static gt_value extreme32(gt_decoder *d, gt_real_form form, gt_value a, gt_value b) {
-    gt_value x = form.xor_sign ? gt_mix(d, absolute32, GT_WORDS, a, 0, 0, 0) : a;
-    gt_value y = form.xor_sign ? gt_mix(d, absolute32, GT_WORDS, b, 0, 0, 0) : b;
-    gt_value value = gt_mix(d, operations[form.operation].nearest[IN_F32], GT_WORDS, x, y, 0, 0);
-    if (form.keeps_nan)
+static gt_value min_or_max32(gt_decoder *d, gt_float_variant variant, gt_value a, gt_value b) {
+    gt_value x = variant.xor_sign ? gt_mix(d, absolute32, GT_WORDS, a, 0, 0, 0) : a;
+    gt_value y = variant.xor_sign ? gt_mix(d, absolute32, GT_WORDS, b, 0, 0, 0) : b;
+    gt_value value = gt_mix(d, operations[variant.operation].nearest[IN_F32], GT_WORDS, x, y, 0, 0);
+    if (variant.keeps_nan)
         value = gt_mix(d, keep_nan, GT_WORDS, a, b, value, 0);
-    return form.xor_sign ? gt_mix(d, xor_sign, GT_WORDS, a, b, value, 0) : value;
+    return variant.xor_sign ? gt_mix(d, xor_sign, GT_WORDS, a, b, value, 0) : value;
 }
 
-gt_value GT_ISA(real_apply)(gt_decoder *d, gt_real_form form, gt_ptx_type type,
-                            const gt_value operands[3]) {
+gt_value GT_ISA(float_apply)(gt_decoder *d, gt_float_variant variant, gt_ptx_type type,
+                             const gt_value operands[3]) {
     bool is_double = type == GT_F64;
-    if (!is_double && is_extreme(form.operation))
-        return extreme32(d, form, operands[0], operands[1]);
-    unsigned column = is_double ? IN_F64 : form.ftz ? FLUSHING_F32 : IN_F32;
-    gt_compute *compute = form.rounding == GT_NEAREST ? operations[form.operation].nearest[column]
-                                                      : operations[form.operation].directed[column];
-    if (form.approximate && !is_double && form.operation == GT_REAL_DIVIDE)
-        compute = form.ftz ? divide_roughly_ftz : divide_roughly;
-    if (form.approximate && is_double && gt_decode_has(d, "ftz"))
-        compute = form.operation == GT_REAL_RECIPROCAL ? coarse_reciprocal : coarse_reciprocal_root;
+    if (!is_double && is_min_or_max(variant.operation))
+        return min_or_max32(d, variant, operands[0], operands[1]);
+    unsigned column = is_double ? IN_F64 : variant.ftz ? FLUSHING_F32 : IN_F32;
+    gt_compute *compute = variant.rounding == GT_NEAREST
+                              ? operations[variant.operation].nearest[column]
+                              : operations[variant.operation].directed[column];
+    if (variant.approximate && !is_double && variant.operation == GT_FLOAT_DIV)
+        compute = variant.ftz ? divide_approx_ftz : divide_approx;
+    if (variant.approximate && is_double && gt_decode_has(d, "ftz"))
+        compute = variant.operation == GT_FLOAT_RCP ? coarse_reciprocal : coarse_reciprocal_root;
     return gt_mix(d, compute, gt_width_of(type), operands[0], operands[1], operands[2],
-                  form.rounding);
+                  variant.rounding);
 }
 
 /* op{.rounding}{.ftz}{.sat} d, a{, b{, c}} */
-static bool decode_real(gt_decoder *d, int operation) {
+static bool decode_float(gt_decoder *d, int operation) {
     gt_ptx_type type = gt_decode_type(d, 0);
     if ((type != GT_F32 && type != GT_F64) || gt_decode_type(d, 1) != GT_NO_TYPE)
         return false;
-    gt_real_form form = GT_ISA(real_form)(d, operation);
+    gt_float_variant variant = GT_ISA(float_variant)(d, operation);
     bool ftz = type == GT_F32 && gt_decode_has(d, "ftz");
-    form.ftz = ftz && operations[operation].nearest[FLUSHING_F32];
-    bool flushes_apart = ftz && !form.ftz;
+    variant.ftz = ftz && operations[operation].nearest[FLUSHING_F32];
+    bool needs_flush_steps = ftz && !variant.ftz;
     gt_value operands[3] = {0};
-    for (unsigned i = 0; i < form.operand_count; i++) {
+    for (unsigned i = 0; i < variant.operand_count; i++) {
         operands[i] = gt_decode_read(d, 1 + i, type);
-        if (flushes_apart)
+        if (needs_flush_steps)
             operands[i] = GT_ISA(flush)(d, operands[i], type);
     }
-    gt_value value = GT_ISA(real_apply)(d, form, type, operands);
-    if (flushes_apart)
+    gt_value value = GT_ISA(float_apply)(d, variant, type, operands);
+    if (needs_flush_steps)
         value = GT_ISA(flush)(d, value, type);
     if (gt_decode_has(d, "sat"))
         value = GT_ISA(saturate)(d, value, type);
@@ -197,25 +198,15 @@ static bool decode_real(gt_decoder *d, int operation) {
     return true;
 }
 
-const gt_opcode GT_ISA(real)[] = {
-    {"add", decode_real, GT_REAL_ADD},
-    {"sub", decode_real, GT_REAL_SUBTRACT},
-    {"mul", decode_real, GT_REAL_MULTIPLY},
-    {"fma", decode_real, GT_REAL_FUSED},
-    {"mad", decode_real, GT_REAL_FUSED},
-    {"div", decode_real, GT_REAL_DIVIDE},
-    {"rcp", decode_real, GT_REAL_RECIPROCAL},
-    {"sqrt", decode_real, GT_REAL_ROOT},
-    {"min", decode_real, GT_REAL_MINIMUM},
-    {"max", decode_real, GT_REAL_MAXIMUM},
-    {"abs", decode_real, GT_REAL_ABSOLUTE},
-    {"neg", decode_real, GT_REAL_NEGATE},
-    {"copysign", decode_real, GT_REAL_COPY_SIGN},
-    {"rsqrt", decode_real, GT_REAL_RECIPROCAL_ROOT},
-    {"sin", decode_real, GT_REAL_SINE},
-    {"cos", decode_real, GT_REAL_COSINE},
-    {"lg2", decode_real, GT_REAL_LOGARITHM},
-    {"ex2", decode_real, GT_REAL_POWER},
-    {"tanh", decode_real, GT_REAL_TANH},
-    {0},
+const gt_opcode GT_ISA(float_arithmetic)[] = {
+    {"add", decode_float, GT_FLOAT_ADD},           {"sub", decode_float, GT_FLOAT_SUB},
+    {"mul", decode_float, GT_FLOAT_MUL},           {"fma", decode_float, GT_FLOAT_FMA},
+    {"mad", decode_float, GT_FLOAT_FMA},           {"div", decode_float, GT_FLOAT_DIV},
+    {"rcp", decode_float, GT_FLOAT_RCP},           {"sqrt", decode_float, GT_FLOAT_SQRT},
+    {"min", decode_float, GT_FLOAT_MIN},           {"max", decode_float, GT_FLOAT_MAX},
+    {"abs", decode_float, GT_FLOAT_ABS},           {"neg", decode_float, GT_FLOAT_NEG},
+    {"copysign", decode_float, GT_FLOAT_COPYSIGN}, {"rsqrt", decode_float, GT_FLOAT_RSQRT},
+    {"sin", decode_float, GT_FLOAT_SIN},           {"cos", decode_float, GT_FLOAT_COS},
+    {"lg2", decode_float, GT_FLOAT_LG2},           {"ex2", decode_float, GT_FLOAT_EX2},
+    {"tanh", decode_float, GT_FLOAT_TANH},         {0},
 };

@@ -20,10 +20,10 @@ gt_value GT_ISA(saturate)(gt_decoder *d, gt_value value, gt_ptx_type type) {
     return gt_mix(d, type == GT_F64 ? saturate64 : saturate32, gt_width_of(type), value, 0, 0, 0);
 }
 
-GT_MAP_ALIKE(rectify, float, a <= 0 ? 0 : a)
+GT_MAP_ALIKE(relu, float, a <= 0 ? 0 : a)
 
-gt_value GT_ISA(rectify)(gt_decoder *d, gt_value value) {
-    return gt_mix(d, rectify, GT_WORDS, value, 0, 0, 0);
+gt_value GT_ISA(relu)(gt_decoder *d, gt_value value) {
+    return gt_mix(d, relu, GT_WORDS, value, 0, 0, 0);
 }
 
 /* An exact zero is `b`, whose sign is the one that rounding to nearest gives. */
@@ -100,7 +100,7 @@ gt_value GT_ISA(widen)(gt_decoder *d, gt_value word, gt_ptx_type type, unsigned 
 }
 
 /* Flags in `detail`, beside the options. A magnitude that none of them raises is cut off. */
-enum { RAISE_POSITIVE = 4, RAISE_NEGATIVE = 8, RAISE_NEAR = 16 };
+enum { AWAY_IF_POSITIVE = 4, AWAY_IF_NEGATIVE = 8, TO_NEAREST = 16 };
 
 INLINE uint32_t lesser(uint32_t a, uint32_t b) {
     return a < b ? a : b;
@@ -116,13 +116,13 @@ INLINE uint32_t narrowed(uint32_t a, format f, uint32_t how) {
     uint32_t dropped = lesser(FRACTION32 - f.fraction_bits + rebias(f) - lowered, 26);
 
     uint32_t below = (1u << dropped) - 1;
-    uint32_t if_away = how & RAISE_POSITIVE << (a >> 31) ? UINT32_MAX : 0,
-             if_near = how & RAISE_NEAR ? UINT32_MAX : 0;
+    uint32_t if_away = how & AWAY_IF_POSITIVE << (a >> 31) ? UINT32_MAX : 0,
+             if_near = how & TO_NEAREST ? UINT32_MAX : 0;
     uint32_t tie = bits >> dropped & 1;
     uint32_t rounded = (bits + (below & if_away) + ((below / 2 + tie) & if_near)) >> dropped;
 
     uint32_t may_overflow = if_away | if_near | (magnitude == GT_INFINITY32);
-    uint32_t limit = f.largest + (may_overflow & (how & GT_STAY_FINITE ? 0 : 1));
+    uint32_t limit = f.largest + (may_overflow & (how & GT_SATFINITE ? 0 : 1));
     uint32_t sign = a >> 31 << sign_bit, ones = (1u << sign_bit) - 1;
     uint32_t nan =
         how & GT_KEEP_PAYLOAD ? (a >> (FRACTION32 - f.fraction_bits) & ones) | sign : ones;
@@ -130,14 +130,14 @@ INLINE uint32_t narrowed(uint32_t a, format f, uint32_t how) {
 }
 GT_MAP_ALIKE(narrow_f16, uint32_t, narrowed(a, f16, detail))
 GT_MAP_ALIKE(narrow_bf16, uint32_t, narrowed(a, bf16, detail))
-GT_MAP_ALIKE(narrow_e4m3, uint32_t, narrowed(a, e4m3, detail | GT_STAY_FINITE))
+GT_MAP_ALIKE(narrow_e4m3, uint32_t, narrowed(a, e4m3, detail | GT_SATFINITE))
 GT_MAP_ALIKE(narrow_e5m2, uint32_t, narrowed(a, e5m2, detail))
 GT_MAP_ALIKE(narrow_tf32, uint32_t, narrowed(a, tf32, detail) << (FRACTION32 - tf32.fraction_bits))
 
 gt_value GT_ISA(narrow)(gt_decoder *d, gt_value value, gt_ptx_type type, gt_rounding rounding,
                         unsigned options) {
-    static const uint32_t raises[] = {
-        [GT_NEAREST] = RAISE_NEAR, [GT_DOWN] = RAISE_NEGATIVE, [GT_UP] = RAISE_POSITIVE};
+    static const uint32_t rounding_flags[] = {
+        [GT_NEAREST] = TO_NEAREST, [GT_DOWN] = AWAY_IF_NEGATIVE, [GT_UP] = AWAY_IF_POSITIVE};
     type = gt_part_type(type);
     gt_compute *compute = type == GT_F16      ? narrow_f16
                           : type == GT_BF16   ? narrow_bf16
@@ -145,5 +145,5 @@ gt_value GT_ISA(narrow)(gt_decoder *d, gt_value value, gt_ptx_type type, gt_roun
                           : type == GT_E5M2X2 ? narrow_e5m2
                           : type == GT_TF32   ? narrow_tf32
                                               : NULL;
-    return gt_mix(d, compute, GT_WORDS, value, 0, 0, raises[rounding] | options);
+    return gt_mix(d, compute, GT_WORDS, value, 0, 0, rounding_flags[rounding] | options);
 }

@@ -90,38 +90,38 @@ void GT_ISA(run_rounded)(gt_compute *compute, gt_rounding rounding, void *result
     }
 
 typedef enum {
-    GT_REAL_ADD,
-    GT_REAL_SUBTRACT,
-    GT_REAL_MULTIPLY,
-    GT_REAL_FUSED,
-    GT_REAL_DIVIDE,
-    GT_REAL_RECIPROCAL,
-    GT_REAL_ROOT,
-    GT_REAL_MINIMUM,
-    GT_REAL_MAXIMUM,
-    GT_REAL_ABSOLUTE,
-    GT_REAL_NEGATE,
-    GT_REAL_COPY_SIGN,
-    GT_REAL_RECIPROCAL_ROOT,
-    GT_REAL_SINE,
-    GT_REAL_COSINE,
-    GT_REAL_LOGARITHM,
-    GT_REAL_POWER,
-    GT_REAL_TANH,
-} gt_real_operation;
+    GT_FLOAT_ADD,
+    GT_FLOAT_SUB,
+    GT_FLOAT_MUL,
+    GT_FLOAT_FMA,
+    GT_FLOAT_DIV,
+    GT_FLOAT_RCP,
+    GT_FLOAT_SQRT,
+    GT_FLOAT_MIN,
+    GT_FLOAT_MAX,
+    GT_FLOAT_ABS,
+    GT_FLOAT_NEG,
+    GT_FLOAT_COPYSIGN,
+    GT_FLOAT_RSQRT,
+    GT_FLOAT_SIN,
+    GT_FLOAT_COS,
+    GT_FLOAT_LG2,
+    GT_FLOAT_EX2,
+    GT_FLOAT_TANH,
+} gt_float_operation;
 
 /* An operation with the modifiers that bear on the step itself. */
 typedef struct {
-    gt_real_operation operation;
+    gt_float_operation operation;
     unsigned operand_count;
     gt_rounding rounding;
     bool ftz, approximate, keeps_nan, xor_sign;
-} gt_real_form;
+} gt_float_variant;
 
-gt_real_form GT_ISA(real_form)(gt_decoder *d, gt_real_operation operation);
+gt_float_variant GT_ISA(float_variant)(gt_decoder *d, gt_float_operation operation);
 /* `type` is GT_F32 or GT_F64. */
-gt_value GT_ISA(real_apply)(gt_decoder *d, gt_real_form form, gt_ptx_type type,
-                            const gt_value operands[3]);
+gt_value GT_ISA(float_apply)(gt_decoder *d, gt_float_variant variant, gt_ptx_type type,
+                             const gt_value operands[3]);
 
 /* .ftz: an f32 that is subnormal as a number of the type becomes a zero. */
 gt_value GT_ISA(flush)(gt_decoder *d, gt_value value, gt_ptx_type type);
@@ -130,7 +130,7 @@ gt_value GT_ISA(flush_unrounded)(gt_decoder *d, gt_value value, gt_ptx_type type
 /* .sat: limits an f32 or an f64 to [0, 1]. NaN gives 0. */
 gt_value GT_ISA(saturate)(gt_decoder *d, gt_value value, gt_ptx_type type);
 /* .relu: a negative f32 becomes 0. */
-gt_value GT_ISA(rectify)(gt_decoder *d, gt_value value);
+gt_value GT_ISA(relu)(gt_decoder *d, gt_value value);
 
 /* Of one result rounded down and up to f32, the odd one if they differ. Rounding that to a narrower
  * format is the same as rounding the exact result to it. */
@@ -140,7 +140,7 @@ gt_value GT_ISA(round_to_odd)(gt_decoder *d, gt_value down, gt_value up);
 gt_value GT_ISA(widen)(gt_decoder *d, gt_value word, gt_ptx_type type, unsigned index, bool ftz);
 
 /* Options for narrowing: .satfinite, and that a NaN keeps its sign and the top of its payload. */
-enum { GT_STAY_FINITE = 1, GT_KEEP_PAYLOAD = 2 };
+enum { GT_SATFINITE = 1, GT_KEEP_PAYLOAD = 2 };
 
 /* An f32 rounded to tf32, or to one part of such a type. */
 gt_value GT_ISA(narrow)(gt_decoder *d, gt_value value, gt_ptx_type type, gt_rounding rounding,

@@ -2,13 +2,13 @@
  * or a product may be rounded to it first. */
 #include "sim/isa/float_helpers.h"
 
-static gt_value in_f32(gt_decoder *d, gt_real_form form, const gt_value operands[3]) {
-    if (form.operation != GT_REAL_FUSED)
-        return GT_ISA(real_apply)(d, form, GT_F32, operands);
-    form.rounding = GT_DOWN;
-    gt_value down = GT_ISA(real_apply)(d, form, GT_F32, operands);
-    form.rounding = GT_UP;
-    return GT_ISA(round_to_odd)(d, down, GT_ISA(real_apply)(d, form, GT_F32, operands));
+static gt_value in_f32(gt_decoder *d, gt_float_variant variant, const gt_value operands[3]) {
+    if (variant.operation != GT_FLOAT_FMA)
+        return GT_ISA(float_apply)(d, variant, GT_F32, operands);
+    variant.rounding = GT_DOWN;
+    gt_value down = GT_ISA(float_apply)(d, variant, GT_F32, operands);
+    variant.rounding = GT_UP;
+    return GT_ISA(round_to_odd)(d, down, GT_ISA(float_apply)(d, variant, GT_F32, operands));
 }
 
 /* op{.rn}{.ftz}{.sat}{.relu} d, a{, b{, c}} */
@@ -16,24 +16,24 @@ static bool decode_half(gt_decoder *d, int operation) {
     gt_ptx_type type = gt_decode_type(d, 0);
     if (!gt_is_half(type))
         return false;
-    gt_real_form form = GT_ISA(real_form)(d, operation);
-    if (form.rounding != GT_NEAREST)
+    gt_float_variant variant = GT_ISA(float_variant)(d, operation);
+    if (variant.rounding != GT_NEAREST)
         gt_decode_refuse(d);
     bool ftz = gt_decode_has(d, "ftz"), sat = gt_decode_has(d, "sat");
     bool relu = gt_decode_has(d, "relu");
     gt_value words[3], parts[2];
-    for (unsigned i = 0; i < form.operand_count; i++)
+    for (unsigned i = 0; i < variant.operand_count; i++)
         words[i] = gt_decode_read(d, 1 + i, type);
 
     for (unsigned part = 0; part <= gt_is_pair(type); part++) {
         gt_value operands[3] = {0};
-        for (unsigned i = 0; i < form.operand_count; i++)
+        for (unsigned i = 0; i < variant.operand_count; i++)
             operands[i] = GT_ISA(widen)(d, words[i], type, part, ftz);
-        gt_value value = in_f32(d, form, operands);
+        gt_value value = in_f32(d, variant, operands);
         if (sat)
             value = GT_ISA(saturate)(d, value, GT_F32);
         if (relu)
-            value = GT_ISA(rectify)(d, value);
+            value = GT_ISA(relu)(d, value);
         if (ftz)
             value = GT_ISA(flush_unrounded)(d, value, type);
         parts[part] = GT_ISA(narrow)(d, value, type, GT_NEAREST, 0);
@@ -44,15 +44,15 @@ static bool decode_half(gt_decoder *d, int operation) {
 }
 
 const gt_opcode GT_ISA(half)[] = {
-    {"add", decode_half, GT_REAL_ADD},
-    {"sub", decode_half, GT_REAL_SUBTRACT},
-    {"mul", decode_half, GT_REAL_MULTIPLY},
-    {"fma", decode_half, GT_REAL_FUSED},
-    {"min", decode_half, GT_REAL_MINIMUM},
-    {"max", decode_half, GT_REAL_MAXIMUM},
-    {"abs", decode_half, GT_REAL_ABSOLUTE},
-    {"neg", decode_half, GT_REAL_NEGATE},
-    {"ex2", decode_half, GT_REAL_POWER},
-    {"tanh", decode_half, GT_REAL_TANH},
+    {"add", decode_half, GT_FLOAT_ADD},
+    {"sub", decode_half, GT_FLOAT_SUB},
+    {"mul", decode_half, GT_FLOAT_MUL},
+    {"fma", decode_half, GT_FLOAT_FMA},
+    {"min", decode_half, GT_FLOAT_MIN},
+    {"max", decode_half, GT_FLOAT_MAX},
+    {"abs", decode_half, GT_FLOAT_ABS},
+    {"neg", decode_half, GT_FLOAT_NEG},
+    {"ex2", decode_half, GT_FLOAT_EX2},
+    {"tanh", decode_half, GT_FLOAT_TANH},
     {0},
 };

@@ -158,7 +158,7 @@ static bool decode_binary(gt_decoder *d, int variant) {
     if (!gt_is_integer(type))
         return false;
     bool relu = (variant == MINIMUM || variant == MAXIMUM) && gt_decode_has(d, "relu");
-    gt_value a = gt_read_clean(d, 1, type), b = gt_read_clean(d, 2, type), value;
+    gt_value a = gt_read_extended(d, 1, type), b = gt_read_extended(d, 2, type), value;
     if (gt_is_pair(type)) {
         gt_value halves[2];
         for (unsigned i = 0; i < 2; i++) {
@@ -179,7 +179,7 @@ static bool decode_unary(gt_decoder *d, int op) {
     gt_ptx_type type = gt_decode_type(d, 0);
     if (!gt_is_signed(type) || gt_is_pair(type))
         return false;
-    gt_decode_write(d, 0, type, apply(d, op, type, gt_read_clean(d, 1, type), 0, 0));
+    gt_decode_write(d, 0, type, apply(d, op, type, gt_read_extended(d, 1, type), 0, 0));
     return true;
 }
 
@@ -211,9 +211,9 @@ static bool decode_multiply(gt_decoder *d, int variant) {
     if (part < 0)
         gt_decode_refuse(d);
     gt_ptx_type result = part == WIDE ? twice_as_wide(type) : type;
-    gt_value a = gt_read_clean(d, 1, type), b = gt_read_clean(d, 2, type), value;
+    gt_value a = gt_read_extended(d, 1, type), b = gt_read_extended(d, 2, type), value;
     if (variant & WITH_ADDEND) {
-        gt_value c = gt_read_clean(d, 3, result);
+        gt_value c = gt_read_extended(d, 3, result);
         if (part == LOW && !(variant & WITH_CARRY) && !gt_decode_has(d, "cc"))
             value = apply(d, MULTIPLY_ADD, type, a, b, c);
         else
@@ -245,9 +245,9 @@ static bool decode_distance(gt_decoder *d, GT_UNUSED int variant) {
     gt_ptx_type type = gt_decode_type(d, 0);
     if (!gt_is_integer(type) || gt_is_pair(type))
         return false;
-    gt_value a = gt_read_clean(d, 1, type), b = gt_read_clean(d, 2, type);
+    gt_value a = gt_read_extended(d, 1, type), b = gt_read_extended(d, 2, type);
     gt_value distance = apply(d, DISTANCE, type, a, b, 0);
-    gt_decode_write(d, 0, type, apply(d, ADD, type, distance, gt_read_clean(d, 3, type), 0));
+    gt_decode_write(d, 0, type, apply(d, ADD, type, distance, gt_read_extended(d, 3, type), 0));
     return true;
 }
 

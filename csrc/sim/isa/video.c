@@ -45,11 +45,11 @@ typedef struct {
     operation op;
     uint32_t detail;
     bool signed_result, signed_a, signed_b, sat;
-} form;
+} modifiers;
 
-static form decode_form(gt_decoder *d, operation op) {
+static modifiers decode_modifiers(gt_decoder *d, operation op) {
     static const uint32_t outcomes[] = {2, 5, 1, 3, 4, 6};
-    form f = {.op = op, .sat = gt_decode_has(d, "sat")};
+    modifiers f = {.op = op, .sat = gt_decode_has(d, "sat")};
     unsigned type = 0;
     if (op != COMPARE)
         f.signed_result = gt_is_signed(gt_decode_type(d, type++));
@@ -77,7 +77,7 @@ static gt_value pick(gt_decoder *d, gt_value word, part p, bool is_signed) {
 }
 
 /* The main operation, saturated if asked to a result of `bits`. */
-static gt_value operate(gt_decoder *d, const form *f, gt_value a, gt_value b, unsigned bits) {
+static gt_value operate(gt_decoder *d, const modifiers *f, gt_value a, gt_value b, unsigned bits) {
     static const gt_ptx_type types[][3] = {{GT_U8, GT_U16, GT_U32}, {GT_S8, GT_S16, GT_S32}};
     gt_value value = apply(d, f->op, a, b, f->detail);
     return f->sat ? GT_ISA(clamp)(d, value, GT_S64, types[f->signed_result][bits / 16]) : value;
@@ -101,7 +101,7 @@ static gt_value read_part(gt_decoder *d, unsigned operand, bool is_signed) {
     return pick(d, gt_decode_read(d, operand, GT_B32), p, is_signed);
 }
 
-static bool is_dependable(const form *f, part to, int second) {
+static bool follows_manual(const modifiers *f, part to, int second) {
     if (to.bits < 32 && (f->sat || (to.bits == 16 && to.index == 1)))
         return false;
     bool may_exceed_word = f->op == ADD || (f->op == SUBTRACT && f->signed_b && !f->signed_a) ||
@@ -116,12 +116,12 @@ static bool is_dependable(const form *f, part to, int second) {
 
 /* op{.sat}{.add,.min,.max} d{.part}, a{.part}, b{.part}{, c} */
 static bool decode_scalar(gt_decoder *d, int op) {
-    form f = decode_form(d, op);
+    modifiers f = decode_modifiers(d, op);
     part to = decode_part(d, 0);
     gt_value a = read_part(d, 1, f.signed_a), b = read_part(d, 2, f.signed_b);
     gt_value value = operate(d, &f, a, b, to.bits);
     int second = gt_decode_choice(d, "add min max");
-    if (!is_dependable(&f, to, second))
+    if (!follows_manual(&f, to, second))
         gt_decode_refuse(d);
     if (second >= 0)
         value = apply(d, second, value, read_part(d, 3, f.signed_result), 0);
@@ -153,7 +153,7 @@ GT_MAP_ACTIVE(multiply_add, uint32_t, int64_t, int64_t, uint32_t,
 
 /* vmad{.po}{.sat}{.shr7,.shr15} d, {-}a{.part}, {-}b{.part}, {-}c */
 static bool decode_multiply_add(gt_decoder *d, GT_UNUSED int variant) {
-    form f = decode_form(d, ADD);
+    modifiers f = decode_modifiers(d, ADD);
     int scale = gt_decode_choice(d, "shr7 shr15");
     uint32_t how = scale < 0 ? 0 : scale == 0 ? 7 : 15;
     if (gt_decode_is_negated(d, 1) != gt_decode_is_negated(d, 2))
@@ -193,7 +193,7 @@ enum { OPERATION = 0xff, TWO = 0x200, FOUR = 0x400 };
 
 /* op{.sat}{.add} d{.mask}, a{.parts}, b{.parts}, c. The parts are numbered through a and then b. */
 static bool decode_simd(gt_decoder *d, int variant) {
-    form f = decode_form(d, variant & OPERATION);
+    modifiers f = decode_modifiers(d, variant & OPERATION);
     unsigned count = variant & FOUR ? 4 : 2, bits = 32 / count;
     const char *of_a = count == 4 ? "3210" : "10", *of_b = count == 4 ? "7654" : "32";
     const char *mask = decode_digits(d, 0, of_a, count);
