@@ -1,4 +1,5 @@
-/* What the arithmetic families share: short ways to write steps, and the steps that move bits. */
+/* Helpers for the arithmetic instructions: tests of types, shorthands for emitting steps, and steps
+ * that several files use. */
 #ifndef GT_SIM_ISA_ARITHMETIC_H
 #define GT_SIM_ISA_ARITHMETIC_H
 
@@ -54,7 +55,7 @@ static inline gt_value gt_move(gt_decoder *d, gt_compute *compute, gt_width widt
     return gt_decode_step(d, (gt_step){compute, width, a, b, c, detail, GT_FLOW_MOVE});
 }
 
-/* A narrow value extended to a word, so that its meaningless bits affect nothing. */
+/* Extends an 8- or 16-bit value to a word, since its register's upper bits may hold anything. */
 static inline gt_value gt_extend_narrow(gt_decoder *d, gt_value value, gt_ptx_type type) {
     bool narrow = type != GT_PRED && gt_ptx_type_bits(type) < 32;
     return narrow ? gt_decode_extend(d, value, type, GT_WORDS) : value;
@@ -75,7 +76,7 @@ gt_value GT_ISA(field)(gt_decoder *d, gt_value word, unsigned index, unsigned bi
 /* `word` with that field replaced by the low bits of `field`. */
 gt_value GT_ISA(with_field)(gt_decoder *d, gt_value word, unsigned index, unsigned bits,
                             gt_value field);
-/* The low `bits` of `low`, below those of `high`. */
+/* The low `bits` of `low`, with `high` above them. */
 gt_value GT_ISA(join)(gt_decoder *d, gt_value low, gt_value high, unsigned bits);
 /* The low words of GT_LONGS. */
 gt_value GT_ISA(low_word)(gt_decoder *d, gt_value longs);

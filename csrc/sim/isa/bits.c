@@ -52,8 +52,8 @@ static bool decode_cnot(gt_decoder *d, GT_UNUSED int variant) {
     return true;
 }
 
-/* The function of `count` inputs that has this truth table. It is built from and, or and xor, so
- * that bits which it masks off may be unset. */
+/* The function of `count` inputs that has this truth table. It is built from and, or and xor steps,
+ * so that an unset bit that it masks off does not make the result unset. */
 static gt_value from_truth_table(gt_decoder *d, unsigned table, const gt_value *inputs,
                                  unsigned count) {
     if (count == 0)
@@ -99,7 +99,7 @@ static bool decode_lop3(gt_decoder *d, GT_UNUSED int variant) {
     return true;
 }
 
-/* Shifts by `c`, which may be too large, and by `detail`, which is not. */
+/* Shifts by the register `c`, which may exceed the width, or by the constant `detail`. */
 #define SHIFTS(bits, Unsigned, Signed)                                                             \
     GT_MAP(left##bits, Unsigned, Unsigned, uint32_t, uint32_t,                                     \
            (a << ((Unsigned)c % (bits))) & -(Unsigned)(c < (bits)))                                \
@@ -208,7 +208,6 @@ GT_MAP_ALIKE(field_signed, uint32_t, (int32_t)(a << (detail & 0xff)) >> (detail 
 /* `detail` is the field's mask. */
 GT_MAP_ALIKE(replace_field, uint32_t, (a & ~detail) | (b << __builtin_ctz(detail) & detail))
 GT_MAP_ALIKE(join_fields, uint32_t, (a & ~(UINT32_MAX << detail)) | b << detail)
-GT_MAP_ONE(cut_to_word, uint32_t, uint64_t, a)
 
 gt_value GT_ISA(field)(gt_decoder *d, gt_value word, unsigned index, unsigned bits,
                        bool is_signed) {
@@ -229,7 +228,7 @@ gt_value GT_ISA(join)(gt_decoder *d, gt_value low, gt_value high, unsigned bits)
 }
 
 gt_value GT_ISA(low_word)(gt_decoder *d, gt_value longs) {
-    return gt_move(d, cut_to_word, GT_WORDS, longs, 0, 0, 0);
+    return gt_move(d, GT_ISA(table).narrow, GT_WORDS, longs, 0, 0, 0);
 }
 
 /* Fields at varying places: `c` is the position plus 65536 times the length. */

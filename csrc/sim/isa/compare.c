@@ -53,7 +53,7 @@ static const relation relations[] = {
     {UNORDERED, false, false},
 };
 
-/* `a` and `b` fill the type's width. */
+/* `a` and `b` must be extended to the register's width. */
 static gt_value compare(gt_decoder *d, relation r, gt_ptx_type type, gt_value a, gt_value b) {
     static gt_compute *const computes[][6] = {
         [EQUAL] = {equal_f32, equal_f64, equal32, equal64, equal32, equal64},

@@ -5,7 +5,7 @@
 typedef struct {
     gt_ptx_type to, from;
     gt_rounding rounding;
-    int to_integral; /* the rounding to a whole number, or -1 */
+    int to_integral; /* the gt_rounding of .rni, .rzi, .rmi or .rpi; or -1 */
     bool ties_away, ftz, sat, relu, finite;
 } conversion;
 
@@ -29,7 +29,7 @@ static gt_value integer_to_integer(gt_decoder *d, const conversion *c) {
     return gt_width_of(c->from) == width ? value : GT_ISA(low_word)(d, value);
 }
 
-/* The halves convert exactly, and as vectors. */
+/* Each 32-bit half converts exactly and, unlike a 64-bit integer, has a vector instruction. */
 static inline double from_halves(double high, uint32_t low) {
     return high * 0x1p32 + low;
 }
@@ -44,8 +44,8 @@ GT_MAP_ONE(s64_to_f64, double, uint64_t, from_halves((int32_t)(a >> 32), (uint32
 
 enum { ROUNDING = 3, SIGNED = 4 };
 
-/* An integer rounded to `digits` bits, in a direction. The host's conversions are sequences of
- * instructions that are right only when rounding to nearest. */
+/* Rounds an integer to `digits` bits, in a direction. Changing the host's rounding mode would not
+ * do: it converts by a sequence of instructions that is only right when rounding to nearest. */
 static double directed(uint64_t a, int digits, uint32_t how) {
     bool negative = how & SIGNED && a >> 63;
     uint64_t magnitude = negative ? 0 - a : a;
@@ -90,8 +90,7 @@ static gt_value to_integral(gt_decoder *d, gt_value a, gt_ptx_type type, gt_roun
     return unary(d, computes[type == GT_F64][rounding], type, a, 0);
 }
 
-/* Truncates, and saturates at `least` and just under `limit`. A NaN gives `detail` as the top bits.
- */
+/* Truncates, and saturates to [least, limit). For a NaN, the result's top word is `detail`. */
 #define TO_INTEGER(name, Integer, Float, least, limit, largest)                                    \
     static inline Integer name##_lane(Float a, Integer if_nan) {                                   \
         Float above = a > (Float)(least) ? a : (Float)(least);                                     \
@@ -144,7 +143,7 @@ GT_DIRECTED(f64_to_f32)
 GT_DIRECTED(f64_to_f32_ftz)
 GT_MAP_ALIKE(canonical, float, gt_canonical(a))
 
-/* cvt.rna cuts a NaN off, and .satfinite then lowers that as it does an infinity. */
+/* cvt.rna truncates a NaN, and .satfinite then steps it down as it does an infinity. */
 static inline uint32_t tf32_away(uint32_t a, bool finite) {
     const uint32_t unit = 1u << 13;
     uint32_t rounded = (a + (~a & GT_INFINITY32 ? unit / 2 : 0)) & (0 - unit);

@@ -19,7 +19,8 @@ ROUNDED(divide, a / b, result_of_two(b, a, a / b))
 ROUNDED(reciprocal, 1 / a, gt_result_of(a, 1 / a))
 ROUNDED(root, sqrtf(a), gt_result_of(a, sqrt(a)))
 
-/* Doubling a huge operand could overflow. With one, no result is just under the least normal. */
+/* Doubling a huge operand could overflow. With such an operand, the result is never just below
+ * FLT_MIN, so it is enough to double the result. */
 static inline float doubled_fma(float a, float b, float c) {
     bool can_double = (fabsf(a) < 0x1p127f) & (fabsf(c) < 0x1p127f);
     return can_double ? fmaf(a + a, b, c + c) : 2 * fmaf(a, b, c);
@@ -40,7 +41,7 @@ FLUSHING(divide, gt_flushed_result(a / b, (a + a) / b))
 FLUSHING(reciprocal, gt_flushed_result(1 / a, 2 / a))
 FLUSHING(root, sqrtf(a))
 
-/* A NaN loses to a number, and -0 is less than +0. */
+/* If only one operand is a NaN, the result is the other. -0 is less than +0. */
 static inline float least32(float a, float b) {
     float tied = gt_float_of(gt_float_bits(a) | gt_float_bits(b));
     return gt_canonical(a == b ? tied : (a < b) | isnan(b) ? a : b);
@@ -61,7 +62,7 @@ GT_MAP_ALIKE(minimum32, float, least32(a, b))
 GT_MAP_ALIKE(maximum32, float, greatest32(a, b))
 GT_MAP_ALIKE(minimum64, double, least64(a, b))
 GT_MAP_ALIKE(maximum64, double, greatest64(a, b))
-/* These two amend c, the minimum or maximum of a and b. */
+/* .NaN and .xorsign adjust c, which is the minimum or maximum of a and b. */
 GT_MAP_ALIKE(keep_nan, float, isunordered(a, b) ? gt_float_of(GT_NAN32) : c)
 GT_MAP(xor_sign, float, uint32_t, uint32_t, uint32_t,
        gt_canonical(gt_float_of(c | ((a ^ b) & GT_SIGN32))))

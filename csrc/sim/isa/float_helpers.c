@@ -2,8 +2,8 @@
 
 #include <fenv.h>
 
-/* The compiler assumes one rounding mode. It cannot move arithmetic across these calls only because
- * the operands and results are in memory that they might touch. */
+/* The C compiler assumes that the rounding mode never changes. It does not move the arithmetic
+ * across fesetround only because the operands and results are in memory that the call might use. */
 void GT_ISA(run_rounded)(gt_compute *compute, gt_rounding rounding, void *result, const void *as,
                          const void *bs, const void *cs) {
     static const int modes[] = {FE_TONEAREST, FE_TOWARDZERO, FE_DOWNWARD, FE_UPWARD};
@@ -26,7 +26,7 @@ gt_value GT_ISA(relu)(gt_decoder *d, gt_value value) {
     return gt_mix(d, relu, GT_WORDS, value, 0, 0, 0);
 }
 
-/* An exact zero is `b`, whose sign is the one that rounding to nearest gives. */
+/* For an exact zero this picks `b`, whose sign is the one that rounding to nearest gives. */
 GT_MAP_ALIKE(choose_odd, uint32_t, a & 1 ? a : b)
 
 gt_value GT_ISA(round_to_odd)(gt_decoder *d, gt_value down, gt_value up) {
@@ -63,7 +63,8 @@ gt_value GT_ISA(flush)(gt_decoder *d, gt_value value, gt_ptx_type type) {
 }
 
 gt_value GT_ISA(flush_unrounded)(gt_decoder *d, gt_value value, gt_ptx_type type) {
-    /* Half a last place of the numbers just below, were they normal, in last places of `value`. */
+    /* Half an ulp of the narrow numbers just below the least normal one, if they were normal too,
+     * counted in f32 ulps. */
     uint32_t half = gt_part_type(type) == GT_F16 ? 1u << (FRACTION32 - f16.fraction_bits - 1)
                                                  : 1u << (FRACTION32 - bf16.fraction_bits - 2);
     return gt_mix(d, flush_below, GT_WORDS, value, 0, 0, least_normal(type) - half);
@@ -89,7 +90,6 @@ GT_MAP_ALIKE(widen_bf16, uint32_t, a << 16)
 gt_value GT_ISA(widen)(gt_decoder *d, gt_value word, gt_ptx_type type, unsigned index, bool ftz) {
     type = gt_part_type(type);
     gt_value part = GT_ISA(field)(d, word, index, gt_is_half(type) ? 16 : 8, false);
-
     gt_compute *compute = type == GT_F16      ? widen_f16
                           : type == GT_BF16   ? widen_bf16
                           : type == GT_E4M3X2 ? widen_e4m3
@@ -99,7 +99,7 @@ gt_value GT_ISA(widen)(gt_decoder *d, gt_value word, gt_ptx_type type, unsigned 
     return ftz ? GT_ISA(flush)(d, value, type) : value;
 }
 
-/* Flags in `detail`, beside the options. A magnitude that none of them raises is cut off. */
+/* Flags in `detail`, beside the options. With none that applies, the magnitude is truncated. */
 enum { AWAY_IF_POSITIVE = 4, AWAY_IF_NEGATIVE = 8, TO_NEAREST = 16 };
 
 INLINE uint32_t lesser(uint32_t a, uint32_t b) {

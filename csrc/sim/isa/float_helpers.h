@@ -1,7 +1,7 @@
-/* What the floating-point families share. Formats narrower than f32 are computed in f32.
+/* Helpers for the floating-point instructions. Formats narrower than f32 are computed in f32.
  *
- * The thread must be rounding to nearest, with subnormals. No result depends on which NaN the host
- * makes. */
+ * The host thread must be set to round to nearest and to keep subnormals. No result depends on
+ * which NaN the host produces. */
 #ifndef GT_SIM_ISA_FLOAT_HELPERS_H
 #define GT_SIM_ISA_FLOAT_HELPERS_H
 
@@ -18,42 +18,25 @@
 #define GT_QUIET64 0x0008000000000000u
 #define GT_NAN64 0xfff8000000000000u
 
-static inline uint32_t gt_float_bits(float value) {
-    uint32_t bits;
-    memcpy(&bits, &value, sizeof bits);
-    return bits;
-}
+#define GT_BIT_CAST(name, To, From)                                                                \
+    static inline To name(From from) {                                                             \
+        To to;                                                                                     \
+        memcpy(&to, &from, sizeof to);                                                             \
+        return to;                                                                                 \
+    }
+GT_BIT_CAST(gt_float_bits, uint32_t, float)
+GT_BIT_CAST(gt_float_of, float, uint32_t)
+GT_BIT_CAST(gt_double_bits, uint64_t, double)
+GT_BIT_CAST(gt_double_of, double, uint64_t)
 
-static inline float gt_float_of(uint32_t bits) {
-    float value;
-    memcpy(&value, &bits, sizeof value);
-    return value;
-}
-
-static inline uint64_t gt_double_bits(double value) {
-    uint64_t bits;
-    memcpy(&bits, &value, sizeof bits);
-    return bits;
-}
-
-static inline double gt_double_of(uint64_t bits) {
-    double value;
-    memcpy(&value, &bits, sizeof value);
-    return value;
-}
-
-/* Arithmetic in f32 gives one NaN only. */
+/* On a GPU, every NaN that f32 arithmetic produces has the same bits. */
 static inline float gt_canonical(float value) {
     return isnan(value) ? gt_float_of(GT_NAN32) : value;
 }
 
-static inline double gt_quiet(double nan) {
-    return gt_double_of(gt_double_bits(nan) | GT_QUIET64);
-}
-
-/* Arithmetic in f64 passes on an operand's NaN. This is `value`, unless `operand` is one. */
+/* Arithmetic in f64 propagates an operand's NaN: this is `value`, unless `operand` is a NaN. */
 static inline double gt_unless_nan(double operand, double value) {
-    return isnan(operand) ? gt_quiet(operand) : value;
+    return isnan(operand) ? gt_double_of(gt_double_bits(operand) | GT_QUIET64) : value;
 }
 
 /* The result of an f64 operation of one operand. */
@@ -61,13 +44,13 @@ static inline double gt_result_of(double operand, double value) {
     return gt_unless_nan(operand, isnan(value) ? gt_double_of(GT_NAN64) : value);
 }
 
-/* .ftz: the GPU takes a subnormal f32 for zero. */
+/* .ftz: the GPU treats a subnormal f32 operand as zero. */
 static inline float gt_flushed(float value) {
     return fabsf(value) < FLT_MIN ? copysignf(0, value) : value;
 }
 
-/* It flushes a result too, if it is tiny when rounded with no limit on the exponent. That is told
- * by `doubled`, the result of the same operation scaled by 2. */
+/* .ftz also flushes a result that would be below FLT_MIN if it were rounded with an unbounded
+ * exponent. `doubled`, the result of the same operation scaled by 2, shows whether it would. */
 static inline float gt_flushed_result(float value, float doubled) {
     return fabsf(doubled) < 2 * FLT_MIN ? copysignf(0, value) : value;
 }
@@ -79,7 +62,7 @@ static inline gt_rounding gt_decode_rounding(gt_decoder *d) {
     return choice < 0 ? GT_NEAREST : (gt_rounding)choice;
 }
 
-/* Runs `compute` with the host rounding as `rounding` says, and then as it did before. */
+/* Runs `compute` under this rounding mode, and then restores the host's. */
 void GT_ISA(run_rounded)(gt_compute *compute, gt_rounding rounding, void *result, const void *as,
                          const void *bs, const void *cs);
 
@@ -110,7 +93,7 @@ typedef enum {
     GT_FLOAT_TANH,
 } gt_float_operation;
 
-/* An operation with the modifiers that bear on the step itself. */
+/* An operation, and the modifiers that choose which step computes it. */
 typedef struct {
     gt_float_operation operation;
     unsigned operand_count;
@@ -132,17 +115,17 @@ gt_value GT_ISA(saturate)(gt_decoder *d, gt_value value, gt_ptx_type type);
 /* .relu: a negative f32 becomes 0. */
 gt_value GT_ISA(relu)(gt_decoder *d, gt_value value);
 
-/* Of one result rounded down and up to f32, the odd one if they differ. Rounding that to a narrower
- * format is the same as rounding the exact result to it. */
+/* Given one result rounded down and rounded up to f32, picks the odd one. Rounding that to a
+ * narrower format equals rounding the exact result, so there is no double-rounding error. */
 gt_value GT_ISA(round_to_odd)(gt_decoder *d, gt_value down, gt_value up);
 
 /* Part `index` of a word of half-precision or 8-bit numbers, as an f32. NaNs keep their bits. */
 gt_value GT_ISA(widen)(gt_decoder *d, gt_value word, gt_ptx_type type, unsigned index, bool ftz);
 
-/* Options for narrowing: .satfinite, and that a NaN keeps its sign and the top of its payload. */
+/* With GT_KEEP_PAYLOAD, a NaN keeps its sign and the top of its payload. */
 enum { GT_SATFINITE = 1, GT_KEEP_PAYLOAD = 2 };
 
-/* An f32 rounded to tf32, or to one part of such a type. */
+/* Rounds an f32 to tf32, or to one element of a half-precision or 8-bit type. */
 gt_value GT_ISA(narrow)(gt_decoder *d, gt_value value, gt_ptx_type type, gt_rounding rounding,
                         unsigned options);
 

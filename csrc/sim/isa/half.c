@@ -1,5 +1,5 @@
-/* Arithmetic in f16 and bf16, alone and in pairs. An f32 has over twice their precision, so a sum
- * or a product may be rounded to it first. */
+/* Arithmetic in f16 and bf16, alone and in pairs. An f32 has over twice their precision, so
+ * rounding a sum or a product to f32 first does not change the result. */
 #include "sim/isa/float_helpers.h"
 
 static gt_value in_f32(gt_decoder *d, gt_float_variant variant, const gt_value operands[3]) {

@@ -41,8 +41,9 @@ static inline int32_t saturate(int64_t exact) {
 GT_MAP_ALIKE(add_saturated, int32_t, saturate((int64_t)a + b))
 GT_MAP_ALIKE(subtract_saturated, int32_t, saturate((int64_t)a - b))
 
-/* A quotient of words is never within a double's rounding error of the next integer, and doubles
- * divide as vectors. Division by zero gives all ones, as quotient and as remainder. */
+/* Words are divided as doubles, which vectorises. That is exact, since the quotient is never within
+ * a double's rounding error of the next integer. Division by zero gives all ones, as the quotient
+ * and as the remainder. */
 static inline uint32_t quotient_u32(uint32_t a, uint32_t b) {
     return (uint32_t)((double)a / (b + (b == 0)));
 }
@@ -119,8 +120,8 @@ gt_value GT_ISA(clamp)(gt_decoder *d, gt_value value, gt_ptx_type from, gt_ptx_t
     return value;
 }
 
-/* a + b or a - b, with the instruction's .sat and .cc. The carry flag is an adder's: after a
- * subtraction it is set if nothing was borrowed. */
+/* a + b or a - b, with the instruction's .sat and .cc. Subtraction adds the complement, so it sets
+ * the carry flag if nothing was borrowed. */
 static gt_value sum(gt_decoder *d, operation op, gt_ptx_type type, gt_value a, gt_value b,
                     bool carry_in) {
     if (type == GT_S32 && !carry_in && gt_decode_has(d, "sat"))

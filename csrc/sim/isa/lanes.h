@@ -1,7 +1,7 @@
-/* Loops over a warp's lanes.
+/* Macros that loop over a warp's lanes, for writing what an instruction computes.
  *
- * Every file in this folder is compiled twice on x86-64: as portable C, and with AVX2, FMA and F16C
- * for the compiler to vectorise. GT_ISA gives each copy's exported names an ending of their own. */
+ * On x86-64, every file in this folder is compiled twice: as portable C, and with AVX2, FMA and
+ * F16C for the compiler to vectorise. GT_ISA adds a suffix to exported names to keep them apart. */
 #ifndef GT_SIM_ISA_LANES_H
 #define GT_SIM_ISA_LANES_H
 
@@ -23,7 +23,7 @@
 #define GT_INDEPENDENT _Pragma("GCC ivdep") _Pragma("GCC unroll 4")
 #endif
 
-/* All lanes, as vectors. No lane may read what another writes. */
+/* A vectorised loop over all lanes. No lane may read what another writes. */
 // NOLINTNEXTLINE(bugprone-macro-parentheses): it declares `lane`
 #define GT_EACH_LANE(lane) GT_INDEPENDENT for (unsigned lane = 0; (lane) < GT_LANES; (lane)++)
 
@@ -35,11 +35,9 @@
                      GT_UNUSED const void *cs, GT_UNUSED uint32_t detail,                          \
                      GT_UNUSED gt_mask active)
 
-/* Defines a gt_compute from an expression in a, b, c and detail. `Result`, `A`, `B` and `C` are the
- * types of the lanes: 4 bytes for GT_WORDS and 8 for GT_LONGS. An absent source may be read. */
-#define GT_MAP(name, Result, A, B, C, ...)                                                         \
+#define GT_MAP_OVER(each, lanes, name, Result, A, B, C, ...)                                       \
     GT_COMPUTE(name) {                                                                             \
-        GT_EACH_LANE (lane) {                                                                      \
+        each lanes {                                                                               \
             GT_UNUSED A a = ((const A *)as)[lane];                                                 \
             GT_UNUSED B b = ((const B *)bs)[lane];                                                 \
             GT_UNUSED C c = ((const C *)cs)[lane];                                                 \
@@ -47,16 +45,13 @@
         }                                                                                          \
     }
 
-/* Likewise, lane by lane and for the active ones only: for what is slow and has no vector form. */
-#define GT_MAP_ACTIVE(name, Result, A, B, C, ...)                                                  \
-    GT_COMPUTE(name) {                                                                             \
-        GT_EACH_ACTIVE (lane, active) {                                                            \
-            GT_UNUSED A a = ((const A *)as)[lane];                                                 \
-            GT_UNUSED B b = ((const B *)bs)[lane];                                                 \
-            GT_UNUSED C c = ((const C *)cs)[lane];                                                 \
-            ((Result *)result)[lane] = (Result)(__VA_ARGS__);                                      \
-        }                                                                                          \
-    }
+/* GT_MAP(name, Result, A, B, C, expression) defines a gt_compute from an expression in a, b, c and
+ * detail. The types are those of one lane: 4 bytes for GT_WORDS and 8 for GT_LONGS. It is safe to
+ * read an absent source. */
+#define GT_MAP(...) GT_MAP_OVER(GT_EACH_LANE, (lane), __VA_ARGS__)
+
+/* The same for the active lanes only, for slow operations that have no vector form. */
+#define GT_MAP_ACTIVE(...) GT_MAP_OVER(GT_EACH_ACTIVE, (lane, active), __VA_ARGS__)
 
 /* Defines a gt_compute that gives GT_FLAGS, from a condition on a, b and detail. */
 #define GT_TEST(name, Type, ...)                                                                   \
@@ -70,7 +65,7 @@
         *(gt_mask *)result = gt_lanes_collect(holds);                                              \
     }
 
-/* The lanes that are negative. */
+/* The mask of the lanes that are negative. */
 static inline gt_mask gt_lanes_collect(const int32_t lanes[GT_LANES]) {
     gt_mask mask = 0;
 #ifdef GT_ISA_AVX2

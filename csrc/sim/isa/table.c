@@ -1,5 +1,4 @@
-/* This copy's gt_isa, with the steps that the decoder and the machine use themselves. */
-#include "sim/decode/code.h"
+/* The gt_isa of this build, with the steps that the decoder and the executor use directly. */
 #include "sim/isa/families.h"
 
 GT_COMPUTE(copy_flags) {
@@ -18,7 +17,7 @@ GT_COMPUTE(fill_flags) {
     *(gt_mask *)result = (*(gt_mask *)result & ~active) | (*(const uint64_t *)as ? active : 0);
 }
 
-/* `Signed` is the signed kind of `Type`. */
+/* `Signed` is the signed counterpart of `Type`. */
 #define BLEND(name, Type, Signed, value)                                                           \
     GT_COMPUTE(name) {                                                                             \
         GT_UNUSED const Type first = (Type) * (const uint64_t *)as;                                \
@@ -64,8 +63,7 @@ GT_COMPUTE(extend_to_long) {
 }
 
 #define ROWS(family) GT_ISA(family),
-static const gt_opcode *const families[] = {GT_ARITHMETIC_FAMILIES(ROWS) GT_MACHINE_FAMILIES(ROWS)
-                                                NULL};
+static const gt_opcode *const families[] = {GT_FAMILIES(ROWS) NULL};
 
 const gt_isa GT_ISA(table) = {
     .families = families,

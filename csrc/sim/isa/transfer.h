@@ -1,5 +1,5 @@
-/* Moves the lanes' values to and from memory that has been found to be within bounds. `host` is the
- * access's own, or that of its shadow. */
+/* Moves the lanes' values to and from memory, once an access is known to be in bounds. `host` is
+ * either `access->host` or its shadow memory. */
 #ifndef GT_SIM_ISA_TRANSFER_H
 #define GT_SIM_ISA_TRANSFER_H
 
@@ -24,8 +24,8 @@ static inline char *local_byte(const gt_access *access, char *host, unsigned lan
 }
 
 #ifdef GT_ISA_AVX2
-/* Eight lanes that read from the 32 bytes at the first one's address need one load. That covers
- * both consecutive words and a single one. */
+/* If all eight lanes read within 32 bytes of the first one's address, one load and a permutation
+ * replace the gather. That covers consecutive words, and a broadcast of one word. */
 static inline __m256i gather_eight(const char *host, __m256i offsets) {
     __m128i low = _mm256_castsi256_si128(offsets);
     __m256i distances = _mm256_sub_epi32(offsets, _mm256_broadcastd_epi32(low));

@@ -1,8 +1,8 @@
 /* The video instructions. They pick bytes, halves or whole words from their operands, and compute
  * with them in 64 bits.
  *
- * ptxas emulates the scalar ones, and for some forms its code contradicts the manual, each in a way
- * of its own. Neither answer would be right, so those forms are refused. */
+ * ptxas emulates the scalar ones, and for some forms its code contradicts the PTX manual, in
+ * various ways. Neither answer would be right, so those forms are refused. */
 #include "sim/isa/arithmetic.h"
 
 /* The first three are in the order of "add min max". */
@@ -76,7 +76,7 @@ static gt_value pick(gt_decoder *d, gt_value word, part p, bool is_signed) {
     return gt_decode_extend(d, field, is_signed ? GT_S32 : GT_U32, GT_LONGS);
 }
 
-/* The main operation, saturated if asked to a result of `bits`. */
+/* The main operation. With .sat, its result is clamped to `bits`. */
 static gt_value operate(gt_decoder *d, const modifiers *f, gt_value a, gt_value b, unsigned bits) {
     static const gt_ptx_type types[][3] = {{GT_U8, GT_U16, GT_U32}, {GT_S8, GT_S16, GT_S32}};
     gt_value value = apply(d, f->op, a, b, f->detail);
@@ -163,7 +163,8 @@ static bool decode_multiply_add(gt_decoder *d, GT_UNUSED int variant) {
     how |= (gt_decode_has(d, "po") ? PLUS_ONE : 0) | (f.signed_a || f.signed_b ? SIGNED : 0) |
            (f.sat ? SAT : 0);
     gt_value a = read_part(d, 1, f.signed_a), b = read_part(d, 2, f.signed_b);
-    /* ptxas takes any whole word for signed, c included. That shows above the low 32 bits. */
+    /* ptxas treats every whole word as signed, c included, which changes the bits above the low 32.
+     */
     bool unsigned_word = !(how & SIGNED) || (!f.signed_a && decode_part(d, 1).bits == 32) ||
                          (!f.signed_b && decode_part(d, 2).bits == 32);
     if (unsigned_word && how & (SHIFT | SAT))
