@@ -11,7 +11,7 @@ typedef struct {
     gt_arena *arena;
     gt_language *languages; /* of each of the program's units */
     bool links, has_lines, is_optional;
-    size_t blamed; /* as in gt_host_build */
+    size_t failed_unit; /* as in gt_host_build */
 } attempt;
 
 static bool has_host(const attempt *a) {
@@ -19,7 +19,7 @@ static bool has_host(const attempt *a) {
 }
 
 /* For a program with no source in CUDA, which has failed as it is. */
-static bool is_suspected(const gt_snapshot *snapshot, size_t source) {
+static bool may_hide_device_code(const gt_snapshot *snapshot, size_t source) {
     bool is_any = false;
     for (size_t i = 0; i < snapshot->units.count; i++) {
         if (snapshot->units.items[i].language.own == GT_LANGUAGE_CUDA)
@@ -37,7 +37,7 @@ static gt_language first_language(const attempt *a, size_t source) {
     if (own == GT_LANGUAGE_CUDA && a->compilers >= GT_BY_HOST_AS_CPP)
         return a->compilers == GT_BY_HOST_AS_C ? GT_LANGUAGE_C : GT_LANGUAGE_CPP;
     bool is_asked = (request->probe.kind && request->probe.unit == source) ||
-                    is_suspected(request->snapshot, source);
+                    may_hide_device_code(request->snapshot, source);
     return is_asked && !has_host(a) ? GT_LANGUAGE_CUDA : own;
 }
 
@@ -95,7 +95,7 @@ static gt_status run(attempt *a, const gt_compilation *c, gt_text *artifact, gt_
         gt_host_build host_build = {probe, &a->request->cache, a->compilers == GT_BY_NVCC_AND_HOST,
                                     .is_optional = a->is_optional};
         gt_status status = gt_host_compile(c, &host_build, artifact, log, error);
-        a->blamed = host_build.blamed;
+        a->failed_unit = host_build.failed_unit;
         return status;
     }
     if (probe->kind == GT_PROBE_FUNCTION)
@@ -108,7 +108,7 @@ static gt_status run(attempt *a, const gt_compilation *c, gt_text *artifact, gt_
 /* It is made again with a line table if ptxas objects, to find the user's line. */
 static gt_status make(attempt *a, gt_text *artifact, gt_text *log, gt_error *error) {
     gt_compilation c = plan(a);
-    a->blamed = SIZE_MAX;
+    a->failed_unit = SIZE_MAX;
     gt_status status = a->arena->failed ? GT_FAIL_MEMORY(error) : run(a, &c, artifact, log, error);
     for (size_t i = 0; status == GT_OK && i < c.units.count; i++) {
         const char *label = gt_compilation_source(&c, i)->label;
@@ -126,43 +126,44 @@ static gt_status make(attempt *a, gt_text *artifact, gt_text *log, gt_error *err
 
 /* nvcc knows names such as float3 with no #include, and a macro may hide device code. The build
  * that kernels come from is left to the device's compilers. */
-static bool take_for_cuda(attempt *a) {
-    if (a->compilers != GT_BY_NVCC_AND_HOST || a->blamed == SIZE_MAX ||
+static bool switch_to_cuda(attempt *a) {
+    if (a->compilers != GT_BY_NVCC_AND_HOST || a->failed_unit == SIZE_MAX ||
         (!a->request->probe.kind && !a->is_optional))
         return false;
-    gt_language *language = &a->languages[a->blamed];
+    gt_language *language = &a->languages[a->failed_unit];
     bool may_help = *language == GT_LANGUAGE_CPP ||
                     (*language == GT_LANGUAGE_C &&
-                     a->request->snapshot->units.items[a->blamed].language.may_be_cuda);
+                     a->request->snapshot->units.items[a->failed_unit].language.may_be_cuda);
     *language = may_help ? GT_LANGUAGE_CUDA : *language;
     return may_help;
 }
 
 static bool link_device_code(attempt *a, const char *log) {
-    bool may_help = (a->compilers == GT_BY_NVCC || a->compilers == GT_BY_NVCC_AND_HOST) &&
-                    a->request->snapshot->units.count > 1 && !a->links &&
-                    !gt_text_starts_with(log, GT_PROBE_LABEL) &&
-                    (a->blamed == SIZE_MAX || a->languages[a->blamed] == GT_LANGUAGE_CUDA);
+    bool may_help =
+        (a->compilers == GT_BY_NVCC || a->compilers == GT_BY_NVCC_AND_HOST) &&
+        a->request->snapshot->units.count > 1 && !a->links &&
+        !gt_text_starts_with(log, GT_PROBE_LABEL) &&
+        (a->failed_unit == SIZE_MAX || a->languages[a->failed_unit] == GT_LANGUAGE_CUDA);
     a->links |= may_help;
     return may_help;
 }
 
 /* If a change does not get past a failure, the log is the one that the user's own build gives. Only
  * the linking of device code tells more by failing: it names what no file defines. */
-static gt_status persevere(attempt *a, gt_text *artifact, gt_text *log, gt_error *error) {
+static gt_status make_with_retries(attempt *a, gt_text *artifact, gt_text *log, gt_error *error) {
     gt_status status = make(a, artifact, log, error);
     while (status == GT_ERROR_COMPILE) {
-        size_t blamed = a->blamed;
-        bool is_retaken = take_for_cuda(a);
-        if (!is_retaken && !link_device_code(a, gt_text_string(log)))
+        size_t failed_unit = a->failed_unit;
+        bool is_switched = switch_to_cuda(a);
+        if (!is_switched && !link_device_code(a, gt_text_string(log)))
             break;
         gt_text earlier = *log;
         *log = (gt_text){0};
         status = make(a, artifact, log, error);
         bool is_no_better =
             status == GT_ERROR_COMPILE &&
-            (is_retaken ? a->blamed == blamed
-                        : gt_text_starts_with(gt_text_string(&earlier), GT_LINK_FAILURE));
+            (is_switched ? a->failed_unit == failed_unit
+                         : gt_text_starts_with(gt_text_string(&earlier), GT_LINK_FAILURE));
         gt_text_free(is_no_better ? log : &earlier);
         if (is_no_better) {
             *log = earlier;
@@ -196,7 +197,7 @@ gt_status gt_attempts_make(const gt_build_request *request, gt_compilers compile
     gt_arena arena = {0};
     attempt a = start(request, compilers, &arena);
     a.is_optional = is_optional;
-    gt_status status = persevere(&a, artifact, log, error);
+    gt_status status = make_with_retries(&a, artifact, log, error);
     link_for_indirect_calls(&a, artifact);
     gt_arena_free(&arena);
     return status;

@@ -49,7 +49,7 @@ gt_status gt_build_dir_read(gt_build_dir *dir, const char *name, gt_text *bytes,
 }
 
 gt_status gt_build_dir_open(gt_build_dir *dir, const gt_compilation *c, gt_error *error) {
-    *dir = (gt_build_dir){c, .started = gt_dependencies_now(), .blamed = SIZE_MAX};
+    *dir = (gt_build_dir){c, .started = gt_dependencies_now(), .failed_unit = SIZE_MAX};
     char folder[PATH_MAX];
     if (!gt_file_make_temporary_folder(folder))
         return GT_FAIL(error, GT_ERROR_BACKEND,
@@ -103,12 +103,12 @@ void gt_build_dir_add_all(gt_build_dir *dir, const gt_strings *arguments) {
         add(dir, arguments->items[i]);
 }
 
-void gt_build_dir_blame(gt_build_dir *dir, size_t unit) {
+void gt_build_dir_set_unit(gt_build_dir *dir, size_t unit) {
     if (!dir->arena.failed)
         dir->steps.items[dir->steps.count - 1]->unit = unit;
 }
 
-void gt_build_dir_include(gt_build_dir *dir, const char *const *folders, size_t count) {
+void gt_build_dir_add_includes(gt_build_dir *dir, const char *const *folders, size_t count) {
     for (size_t i = 0; i < count; i++) {
         const char *link = link_name(dir, dir->linked_folders.count);
         add(dir, gt_arena_format(&dir->arena, "-I%s", link));
@@ -116,17 +116,17 @@ void gt_build_dir_include(gt_build_dir *dir, const char *const *folders, size_t 
     }
 }
 
-void gt_build_dir_search(gt_build_dir *dir, size_t unit) {
+void gt_build_dir_add_unit_includes(gt_build_dir *dir, size_t unit) {
     const gt_snapshot *snapshot = dir->compilation->snapshot;
     const gt_strings *own = &gt_compilation_source(dir->compilation, unit)->folders;
     const gt_options *options = &snapshot->options;
-    gt_build_dir_blame(dir, unit);
-    gt_build_dir_include(dir, &dir->compilation->toolkit->support_folder, 1);
+    gt_build_dir_set_unit(dir, unit);
+    gt_build_dir_add_includes(dir, &dir->compilation->toolkit->support_folder, 1);
     if (snapshot->searches_folders) {
-        gt_build_dir_include(dir, own->items, own->count);
-        gt_build_dir_include(dir, options->user_folders.items, options->user_folders.count);
+        gt_build_dir_add_includes(dir, own->items, own->count);
+        gt_build_dir_add_includes(dir, options->user_folders.items, options->user_folders.count);
     }
-    gt_build_dir_include(dir, options->system_folders.items, options->system_folders.count);
+    gt_build_dir_add_includes(dir, options->system_folders.items, options->system_folders.count);
     if (gt_options_find_define(options, "NDEBUG", strlen("NDEBUG")))
         add(dir, "-DNDEBUG");
 }
@@ -203,7 +203,7 @@ static void drop_temporary_names(gt_build_dir *dir, gt_text *log) {
 static gt_status report(gt_build_dir *dir, const gt_build_step *step, gt_text *log,
                         gt_error *error) {
     const gt_compilation *c = dir->compilation;
-    dir->blamed = step->unit;
+    dir->failed_unit = step->unit;
     for (const char *line = gt_text_string(&step->log), *end; *line; line = end) {
         end = strchrnul(line, '\n');
         end += *end == '\n';
@@ -259,7 +259,7 @@ gt_status gt_build_dir_collect(gt_build_dir *dir, const char *name, gt_part_kind
 }
 
 /* With the user's folder in place of a link. */
-static const char *followed(gt_build_dir *dir, const char *path) {
+static const char *follow_link(gt_build_dir *dir, const char *path) {
     static const char prefix[] = "gputest-folder-";
     char *rest;
     size_t index =
@@ -283,7 +283,7 @@ void gt_build_dir_collect_dependencies(gt_build_dir *dir, const char *name, size
             gt_text_append(&path, c, 1);
         } else if (path.size) {
             char real[PATH_MAX];
-            const char *header = followed(dir, path.data);
+            const char *header = follow_link(dir, path.data);
             if (realpath(header, real) && !gt_text_starts_with(real, dir->folder)) {
                 gt_dependencies_add(artifact, real, dir->started);
                 (void)GT_LIST_ADD(&dir->arena, headers, header);

@@ -27,7 +27,7 @@ typedef struct {
     GT_LIST(gt_build_step *) steps;
     atomic_size_t next; /* to be run */
     atomic_bool failed;
-    size_t blamed; /* the unit of the step that failed last, or SIZE_MAX */
+    size_t failed_unit; /* the unit of the step that failed last, or SIZE_MAX */
 } gt_build_dir;
 
 /* Writes the program's files, and each unit's text as "cu". */
@@ -46,11 +46,11 @@ void gt_build_dir_add(gt_build_dir *dir, ...) __attribute__((sentinel));
 void gt_build_dir_add_all(gt_build_dir *dir, const gt_strings *arguments);
 
 /* If the latest step fails, that is this unit's fault. */
-void gt_build_dir_blame(gt_build_dir *dir, size_t unit);
+void gt_build_dir_set_unit(gt_build_dir *dir, size_t unit);
 
 /* Adds -I options: for these folders, or for all that a unit needs, which is then to blame. */
-void gt_build_dir_include(gt_build_dir *dir, const char *const *folders, size_t count);
-void gt_build_dir_search(gt_build_dir *dir, size_t unit);
+void gt_build_dir_add_includes(gt_build_dir *dir, const char *const *folders, size_t count);
+void gt_build_dir_add_unit_includes(gt_build_dir *dir, size_t unit);
 
 /* Runs the steps that have yet to run, side by side. GT_ERROR_COMPILE leaves the words of the first
  * that failed in `log`. */

@@ -48,9 +48,9 @@ gt_status gt_nvcc_compile(const gt_compilation *compilation, gt_text *artifact, 
 typedef struct {
     const gt_probe *probe;
     const gt_cache *cache;
-    bool has_cuda;    /* nvcc runs the host's compiler, and the runtime is linked in */
-    bool is_optional; /* so it fails early if there is no host function */
-    size_t blamed;    /* is set to the source that did not compile, or to SIZE_MAX */
+    bool has_cuda;      /* nvcc runs the host's compiler, and the runtime is linked in */
+    bool is_optional;   /* so it fails early if there is no host function */
+    size_t failed_unit; /* is set to the source that did not compile, or to SIZE_MAX */
 } gt_host_build;
 
 /* Makes a library of host code, and for units in CUDA all that gt_nvcc_compile does. */

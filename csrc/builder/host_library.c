@@ -18,7 +18,7 @@ static void start_host_compiler(gt_build_dir *dir, size_t unit) {
     gt_strings usual = {0};
     gt_options_split(&usual, &dir->arena, GT_HOST_OPTIONS);
     gt_build_dir_add_all(dir, &usual);
-    gt_build_dir_search(dir, unit);
+    gt_build_dir_add_unit_includes(dir, unit);
     gt_build_dir_add(dir, gt_build_dir_unit(dir, unit, "cu"), NULL);
 }
 
@@ -46,19 +46,20 @@ static gt_status list_functions(gt_build_dir *dir, const gt_host_build *host_bui
     GT_TRY(gt_build_dir_run(dir, log, error));
     gt_stateful_functions state = {.has_libraries = c->snapshot->options.libraries.count ||
                                                     c->snapshot->options.linker.count};
-    GT_LIST(gt_found_functions) listings = {0};
+    GT_LIST(gt_found_functions) found_in_units = {0};
     for (size_t unit = first; unit < end; unit++) {
         gt_text text = {0};
         gt_status status =
             gt_build_dir_read(dir, gt_build_dir_unit(dir, unit, "listed"), &text, error);
-        gt_found_functions listing =
+        gt_found_functions found =
             gt_find_functions(c->snapshot, gt_text_string(&text), &state, &dir->arena);
         gt_text_free(&text);
         GT_TRY(status);
-        (void)GT_LIST_ADD(&dir->arena, listings, listing);
+        (void)GT_LIST_ADD(&dir->arena, found_in_units, found);
     }
-    for (size_t i = 0; i < listings.count; i++)
-        gt_wrapper_list_add(wrappers, &listings.items[i], &state, c, first + i, only, &dir->arena);
+    for (size_t i = 0; i < found_in_units.count; i++)
+        gt_wrapper_list_add(wrappers, &found_in_units.items[i], &state, c, first + i, only,
+                            &dir->arena);
     return GT_OK;
 }
 
@@ -127,7 +128,7 @@ static gt_status build(gt_build_dir *dir, const gt_host_build *host_build, gt_te
         gt_wrapper_list_record(&wrappers, artifact);
         status = compile_and_link(dir, host_build, artifact, log, error);
     } while (status == GT_ERROR_COMPILE && !*probe->expression &&
-             gt_wrapper_list_revise(&wrappers, gt_text_string(log)));
+             gt_wrapper_list_drop_failed(&wrappers, gt_text_string(log)));
     return status;
 }
 
@@ -137,9 +138,9 @@ gt_status gt_host_compile(const gt_compilation *compilation, gt_host_build *host
     gt_status status = gt_build_dir_open(&dir, compilation, error);
     if (status == GT_OK)
         status = build(&dir, host_build, artifact, log, error);
-    host_build->blamed = status == GT_ERROR_COMPILE && dir.blamed != SIZE_MAX
-                             ? compilation->units.items[dir.blamed].source
-                             : SIZE_MAX;
+    host_build->failed_unit = status == GT_ERROR_COMPILE && dir.failed_unit != SIZE_MAX
+                                  ? compilation->units.items[dir.failed_unit].source
+                                  : SIZE_MAX;
     gt_build_dir_close(&dir);
     return status;
 }

@@ -35,7 +35,7 @@ bool gt_libraries_is_cuda_symbol(const char *symbol) {
 }
 
 /* The patterns are of a name with no folder and no "lib". */
-static bool is_called(const char *library, const char *const *patterns) {
+static bool has_name(const char *library, const char *const *patterns) {
     const char *slash = strrchr(library, '/'), *name = slash ? slash + 1 : library;
     name += gt_text_starts_with(name, "lib") ? strlen("lib") : 0;
     return matches_any(name, patterns);
@@ -43,20 +43,20 @@ static bool is_called(const char *library, const char *const *patterns) {
 
 /* A name such as curand_utils is the user's. */
 static bool is_cuda_library(const char *library) {
-    if (is_called(library, (const char *[]){"*_*", NULL}) &&
-        !is_called(library, (const char *[]){"*_static*", "cudnn_*", NULL}))
+    if (has_name(library, (const char *[]){"*_*", NULL}) &&
+        !has_name(library, (const char *[]){"*_static*", "cudnn_*", NULL}))
         return false;
-    return is_called(library, (const char *[]){"cuda", "cuda.*", "cudart*", "cudadevrt*", "cublas*",
-                                               "cufft*", "curand*", "cusparse*", "cusolver*",
-                                               "cudnn*", "cutensor*", "npp*", "nccl*", "nvrtc*",
-                                               "nvjpeg*", "nvidia-ml*", NULL});
+    return has_name(library,
+                    (const char *[]){"cuda", "cuda.*", "cudart*", "cudadevrt*", "cublas*", "cufft*",
+                                     "curand*", "cusparse*", "cusolver*", "cudnn*", "cutensor*",
+                                     "npp*", "nccl*", "nvrtc*", "nvjpeg*", "nvidia-ml*", NULL});
 }
 
 /* A process must have only one of each of these. */
 static bool is_system_library(const char *path) {
     return is_cuda_library(path) ||
-           is_called(path, (const char *[]){"[cm].so*", "dl.so*", "rt.so*", "pthread.so*",
-                                            "stdc++.so*", "gcc_s.so*", "gomp.so*", NULL});
+           has_name(path, (const char *[]){"[cm].so*", "dl.so*", "rt.so*", "pthread.so*",
+                                           "stdc++.so*", "gcc_s.so*", "gomp.so*", NULL});
 }
 
 const char *gt_libraries_in_toolkit(gt_build_dir *dir, const char *path) {
@@ -165,8 +165,8 @@ static void add_library(search *s, const char *name, bool has_cuda) {
 
 /* The path, spelt in a way of its own for this version of the file: see host_services.h. NULL for a
  * linker script. An old version must go with its process if another library may be bound to it. */
-static const char *spell_version(search *s, const char *path) {
-    gt_text bytes = {0}, spelt = {0};
+static const char *versioned_path(search *s, const char *path) {
+    gt_text bytes = {0}, versioned = {0};
     gt_stamp stamp;
     gt_file_stamp(path, &stamp);
     bool is_read = gt_file_read(path, &bytes);
@@ -179,11 +179,11 @@ static const char *spell_version(search *s, const char *path) {
     gt_digest digest = gt_hash_bytes(&stamp, sizeof stamp);
     uint32_t version;
     memcpy(&version, &digest, sizeof version);
-    gt_text_add(&spelt, is_reloadable ? GPUTEST_RELOADABLE_PREFIX : "//");
+    gt_text_add(&versioned, is_reloadable ? GPUTEST_RELOADABLE_PREFIX : "//");
     for (; is_reloadable && version; version >>= 1)
-        gt_text_add(&spelt, version & 1 ? "./" : "/");
-    gt_text_add(&spelt, path + 1);
-    return gt_arena_take(&s->dir->arena, &spelt);
+        gt_text_add(&versioned, version & 1 ? "./" : "/");
+    gt_text_add(&versioned, path + 1);
+    return gt_arena_take(&s->dir->arena, &versioned);
 }
 
 /* The linker records a library by its soname. So it is first given an empty library whose soname is
@@ -192,12 +192,12 @@ static gt_strings add_aliases(search *s) {
     gt_build_dir *dir = s->dir;
     gt_strings arguments = {0};
     for (size_t i = 0; i < s->shared.count; i++) {
-        const char *spelt = spell_version(s, s->shared.items[i]);
+        const char *versioned = versioned_path(s, s->shared.items[i]);
         const char *alias = gt_arena_format(&dir->arena, "gputest-alias-%zu.so", i);
-        if (!spelt)
+        if (!versioned)
             continue;
         gt_build_dir_start(dir, gt_linking_compiler(dir));
-        gt_build_dir_add(dir, "-shared", "-nostdlib", "-Xlinker", "-soname", "-Xlinker", spelt,
+        gt_build_dir_add(dir, "-shared", "-nostdlib", "-Xlinker", "-soname", "-Xlinker", versioned,
                          "-o", alias, "-x", "assembler", "/dev/null", "-Wa,--noexecstack", NULL);
         gt_arena_add_strings(
             &dir->arena, &arguments,

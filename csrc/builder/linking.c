@@ -20,11 +20,11 @@ const char *gt_linking_compiler(gt_build_dir *dir) {
     return gt_file_exists(inside) ? inside : chosen;
 }
 
-static const char *named(gt_linking *l, const char *shim, const char *ending) {
-    return gt_arena_format(&l->dir->arena, "%s.%s", strrchr(shim, '/') + 1, ending);
+static const char *named(gt_linking *l, const char *support_object, const char *ending) {
+    return gt_arena_format(&l->dir->arena, "%s.%s", strrchr(support_object, '/') + 1, ending);
 }
 
-static void start_shim_step(gt_linking *l, const char *name) {
+static void start_support_object_step(gt_linking *l, const char *name) {
     gt_build_dir *dir = l->dir;
     const gt_compilation *c = dir->compilation;
     gt_build_dir_start(dir, gt_linking_compiler(dir));
@@ -34,35 +34,38 @@ static void start_shim_step(gt_linking *l, const char *name) {
                                      strtol(c->target.architecture, NULL, 10)),
                      gt_arena_format(&dir->arena, "%s/%s.cpp", c->toolkit->support_folder, name),
                      NULL);
-    gt_build_dir_include(dir, &c->toolkit->support_folder, 1);
+    gt_build_dir_add_includes(dir, &c->toolkit->support_folder, 1);
     if (l->has_cuda)
-        gt_build_dir_include(dir, (const char *[]){gt_libraries_in_toolkit(dir, "include")}, 1);
-    gt_build_dir_include(dir, c->toolkit->header_folders.items, c->toolkit->header_folders.count);
+        gt_build_dir_add_includes(dir, (const char *[]){gt_libraries_in_toolkit(dir, "include")},
+                                  1);
+    gt_build_dir_add_includes(dir, c->toolkit->header_folders.items,
+                              c->toolkit->header_folders.count);
 }
 
-/* The library depends on what each shim does. */
-static void add_dependencies(const gt_text *shim, gt_text *artifact) {
-    for (gt_part part = {0}; gt_artifact_next(shim, &part);)
+/* The library depends on what each support object does. */
+static void add_dependencies(const gt_text *support_object, gt_text *artifact) {
+    for (gt_part part = {0}; gt_artifact_next(support_object, &part);)
         if (part.kind == GT_PART_DEPENDENCY)
             gt_artifact_add(artifact, part.kind, part.bytes, part.size);
-    artifact->failed |= shim->failed;
+    artifact->failed |= support_object->failed;
 }
 
-static gt_status add_shim(gt_linking *l, const char *name, gt_text *artifact, gt_error *error) {
+static gt_status add_support_object(gt_linking *l, const char *name, gt_text *artifact,
+                                    gt_error *error) {
     const gt_compilation *c = l->dir->compilation;
-    struct gt_shim *shim = &l->shims[l->shim_count++];
-    *shim = (struct gt_shim){name, c->toolkit->digest, false};
-    gt_hash_add_string(&shim->key, GT_ARTIFACT_FORMAT);
-    gt_hash_add_string(&shim->key, name);
-    gt_hash_add_string(&shim->key, c->target.architecture);
-    gt_hash_add_string(&shim->key, gt_linking_compiler(l->dir));
+    struct gt_support_object *support_object = &l->support_objects[l->support_object_count++];
+    *support_object = (struct gt_support_object){name, c->toolkit->digest, false};
+    gt_hash_add_string(&support_object->key, GT_ARTIFACT_FORMAT);
+    gt_hash_add_string(&support_object->key, name);
+    gt_hash_add_string(&support_object->key, c->target.architecture);
+    gt_hash_add_string(&support_object->key, gt_linking_compiler(l->dir));
     gt_text cached = {0};
     gt_part object = {0};
     gt_status status = GT_OK;
-    shim->is_fresh =
-        !gt_dependencies_load(l->cache, shim->key, &cached) || !gt_artifact_next(&cached, &object);
-    if (shim->is_fresh)
-        start_shim_step(l, name);
+    support_object->is_fresh = !gt_dependencies_load(l->cache, support_object->key, &cached) ||
+                               !gt_artifact_next(&cached, &object);
+    if (support_object->is_fresh)
+        start_support_object_step(l, name);
     else
         status = gt_build_dir_write(l->dir, named(l, name, "o"), object.bytes, object.size, error);
     add_dependencies(&cached, artifact);
@@ -76,23 +79,23 @@ static bool uses_double(const gt_linking *l) {
 
 gt_status gt_linking_prepare(gt_linking *l, gt_text *artifact, gt_error *error) {
     l->libraries = gt_libraries_prepare(l->dir, l->has_cuda, artifact);
-    GT_TRY(add_shim(l, "wrappers/host_entry", artifact, error));
+    GT_TRY(add_support_object(l, "wrappers/host_entry", artifact, error));
     if (l->has_cuda)
-        GT_TRY(add_shim(l, "cudart/runtime_watch", artifact, error));
+        GT_TRY(add_support_object(l, "cudart/runtime_watch", artifact, error));
     if (!uses_double(l))
         return GT_OK;
-    GT_TRY(add_shim(l, "cudart/runtime_double", artifact, error));
-    return add_shim(l, "cudart/heap_watch", artifact, error);
+    GT_TRY(add_support_object(l, "cudart/runtime_double", artifact, error));
+    return add_support_object(l, "cudart/heap_watch", artifact, error);
 }
 
-static gt_status keep_shim(gt_linking *l, const struct gt_shim *shim, gt_text *artifact,
-                           gt_error *error) {
+static gt_status keep_support_object(gt_linking *l, const struct gt_support_object *support_object,
+                                     gt_text *artifact, gt_error *error) {
     gt_text own = {0};
-    gt_status status =
-        gt_build_dir_collect(l->dir, named(l, shim->name, "o"), GT_PART_LIBRARY, &own, error);
-    gt_build_dir_collect_dependencies(l->dir, named(l, shim->name, "d"), SIZE_MAX, &own);
+    gt_status status = gt_build_dir_collect(l->dir, named(l, support_object->name, "o"),
+                                            GT_PART_LIBRARY, &own, error);
+    gt_build_dir_collect_dependencies(l->dir, named(l, support_object->name, "d"), SIZE_MAX, &own);
     if (status == GT_OK && !own.failed)
-        gt_cache_store(l->cache, shim->key, &own);
+        gt_cache_store(l->cache, support_object->key, &own);
     add_dependencies(&own, artifact);
     gt_text_free(&own);
     return status;
@@ -158,11 +161,12 @@ static gt_status start_link(gt_linking *l, const gt_strings *objects, gt_text *a
                      "-Wl,--no-undefined,--version-script=gputest.map,--disable-new-dtags", NULL);
     gt_build_dir_add_all(dir, objects);
     gt_strings defined = {0};
-    for (const struct gt_shim *shim = l->shims; shim < l->shims + l->shim_count; shim++) {
-        if (shim->is_fresh)
-            GT_TRY(keep_shim(l, shim, artifact, error));
-        GT_TRY(list_symbols(l, named(l, shim->name, "o"), true, &defined, error));
-        gt_build_dir_add(dir, named(l, shim->name, "o"), NULL);
+    for (const struct gt_support_object *support_object = l->support_objects;
+         support_object < l->support_objects + l->support_object_count; support_object++) {
+        if (support_object->is_fresh)
+            GT_TRY(keep_support_object(l, support_object, artifact, error));
+        GT_TRY(list_symbols(l, named(l, support_object->name, "o"), true, &defined, error));
+        gt_build_dir_add(dir, named(l, support_object->name, "o"), NULL);
     }
     for (size_t i = 0; i < defined.count; i++)
         if (gt_text_starts_with(defined.items[i], "__wrap_"))
@@ -203,7 +207,7 @@ gt_status gt_linking_link(gt_linking *l, gt_text *artifact, gt_text *log, gt_err
     GT_TRY(start_link(l, &objects, artifact, error));
     if (uses_double(l)) {
         gt_build_dir_add(dir, "gputest-stubs.cpp", NULL);
-        gt_build_dir_include(dir, &c->toolkit->support_folder, 1);
+        gt_build_dir_add_includes(dir, &c->toolkit->support_folder, 1);
     }
     if (!l->has_cuda)
         gt_build_dir_add_all(dir, &c->snapshot->options.common);

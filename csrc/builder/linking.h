@@ -6,19 +6,19 @@
 
 #include "builder/build_dir.h"
 
-enum { GT_LINKING_MOST_SHIMS = 4 };
+enum { GT_LINKING_MOST_SUPPORT_OBJECTS = 4 };
 
 typedef struct {
     gt_build_dir *dir;
     const gt_cache *cache;
     bool has_cuda;
     /* Private: gputest's own sources, whose objects are cached apart. */
-    struct gt_shim {
+    struct gt_support_object {
         const char *name;
         gt_digest key;
         bool is_fresh;
-    } shims[GT_LINKING_MOST_SHIMS];
-    size_t shim_count;
+    } support_objects[GT_LINKING_MOST_SUPPORT_OBJECTS];
+    size_t support_object_count;
     gt_strings libraries; /* the linker's arguments for them */
 } gt_linking;
 

@@ -33,11 +33,11 @@ static void end_with_client(void) {
     while (poll(&(struct pollfd){SOCKET, POLLRDHUP, 0}, 1, -1) <= 0)
         continue;
     pthread_mutex_lock(&scratch_lock);
-    pid_t group = getpid(), sweeper = *scratch ? fork() : -1;
-    if (sweeper > 0)
+    pid_t group = getpid(), cleaner = *scratch ? fork() : -1;
+    if (cleaner > 0)
         for (;;)
             pause();
-    if (sweeper == 0 && setsid() > 0)
+    if (cleaner == 0 && setsid() > 0)
         kill(-group, SIGKILL);
     gt_file_remove_folder(scratch);
     kill(0, SIGKILL);

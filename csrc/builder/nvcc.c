@@ -54,7 +54,7 @@ void gt_nvcc_read_unit(gt_build_dir *dir, size_t unit) {
         gt_build_dir_add(dir, language == GT_LANGUAGE_C ? "-x=c" : "-x=c++", NULL);
     if (language == GT_LANGUAGE_C && options->c_standard)
         gt_build_dir_add(dir, "-Xcompiler", options->c_standard, NULL);
-    gt_build_dir_search(dir, unit);
+    gt_build_dir_add_unit_includes(dir, unit);
     gt_build_dir_add(dir, gt_build_dir_unit(dir, unit, "cu"), options->host_optimisation, NULL);
 }
 
@@ -73,13 +73,13 @@ static void add_optimised_step(gt_build_dir *dir, size_t unit, bool has_host) {
     gt_nvcc_read_unit(dir, unit);
 }
 
-static size_t unit_in_turn(const gt_build_dir *dir, size_t turn) {
+static size_t nth_unit_to_compile(const gt_build_dir *dir, size_t turn) {
     return (turn + dir->compilation->first) % dir->compilation->cuda_count;
 }
 
 void gt_nvcc_add_steps(gt_build_dir *dir, bool has_host) {
     for (size_t turn = 0; turn < dir->compilation->cuda_count; turn++) {
-        size_t unit = unit_in_turn(dir, turn);
+        size_t unit = nth_unit_to_compile(dir, turn);
         add_optimised_step(dir, unit, has_host);
         gt_nvcc_start(dir);
         gt_build_dir_add(dir, gt_nvcc_architecture(dir), "-ptx", "-o",
@@ -119,7 +119,7 @@ static gt_status assemble(gt_build_dir *dir, gt_text *log, gt_error *error) {
         if (c->links)
             GT_TRY(rename_vprintf(dir, gt_build_dir_unit(dir, i, "ptx"), error));
         gt_nvcc_start(dir);
-        gt_build_dir_blame(dir, i);
+        gt_build_dir_set_unit(dir, i);
         gt_build_dir_add(dir, gt_nvcc_architecture(dir), "-cubin", "-o",
                          gt_build_dir_unit(dir, i, "cubin"), gt_build_dir_unit(dir, i, "ptx"),
                          c->links ? "-rdc=true" : NULL, NULL);

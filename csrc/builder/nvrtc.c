@@ -24,7 +24,7 @@ typedef struct {
     gt_strings options;
     gt_precompiled precompiled;
     gt_text artifact, log;
-    bool succeeded, spoilt_headers;
+    bool succeeded, has_pch_error;
 } pass;
 
 typedef struct {
@@ -33,7 +33,7 @@ typedef struct {
     gt_strings folders;      /* searched for all other headers */
     gt_strings leading;      /* the headers worth precompiling, if any */
     const char *text;        /* the unit, after the prelude */
-    const char *headed;      /* likewise, with those headers brought to its start */
+    const char *pch_text;    /* likewise, with those headers brought to its start */
     pass passes[PASS_COUNT];
     atomic_uint next;
 } job;
@@ -139,12 +139,12 @@ static void compile(const job *j, pass *p, const char *text, size_t count) {
 static void run_pass(const job *j, pass *p) {
     size_t count = p->options.count;
     if (p->precompiled.option) {
-        compile(j, p, j->headed, count);
+        compile(j, p, j->pch_text, count);
         const char *log = gt_text_string(&p->log);
-        p->spoilt_headers = strstr(log, "precompiled") || strstr(log, "catastrophic") ||
-                            (!p->succeeded && !strstr(log, "): error"));
+        p->has_pch_error = strstr(log, "precompiled") || strstr(log, "catastrophic") ||
+                           (!p->succeeded && !strstr(log, "): error"));
         if (p->succeeded ||
-            !(p->spoilt_headers || strstr(log, UNIT_NAME "(") || strstr(log, "<defines>")))
+            !(p->has_pch_error || strstr(log, UNIT_NAME "(") || strstr(log, "<defines>")))
             return;
         count -= 2;
     }
@@ -204,7 +204,7 @@ static void arrange_precompiling(job *j, gt_arena *arena) {
     for (size_t i = 0; i < count; i++)
         gt_text_format(&text, "#include <%s>\n", j->leading.items[i]);
     const char *head = gt_arena_take(arena, &text);
-    j->headed = gt_arena_format(arena, "%s#pragma nv_hdrstop\n%s", head, j->text);
+    j->pch_text = gt_arena_format(arena, "%s#pragma nv_hdrstop\n%s", head, j->text);
     for (pass *p = j->passes; !arena->failed && p < j->passes + PASS_COUNT; p++) {
         p->precompiled =
             gt_precompiled_begin(c->toolkit, (unsigned)(p - j->passes), head, &p->options, arena);
@@ -263,7 +263,7 @@ static gt_status compile_after(const char *macros, const gt_compilation *compila
         gt_parallel_run(PASS_COUNT, run_passes, &j);
     for (pass *p = j.passes; p < j.passes + PASS_COUNT; p++)
         if (p->precompiled.option)
-            gt_precompiled_end(&p->precompiled, p->spoilt_headers || arena.failed, &j.leading,
+            gt_precompiled_end(&p->precompiled, p->has_pch_error || arena.failed, &j.leading,
                                &j.folders);
     gt_status status =
         arena.failed ? GT_FAIL_MEMORY(error) : finish(&j, &arena, artifact, log, error);

@@ -14,7 +14,7 @@
 
 /* A set of headers has a file with -G and one without. Two sets with CUB are kept, and one other.
  */
-enum { FILES_IN_SET = 2, KEPT_WITH_CUB = 2 * FILES_IN_SET, KEPT = KEPT_WITH_CUB + FILES_IN_SET };
+enum { FILES_IN_SET = 2, SLOTS_FOR_CUB = 2 * FILES_IN_SET, SLOTS = SLOTS_FOR_CUB + FILES_IN_SET };
 
 /* Making the files takes nearly as long again as parsing. Without CUB, that is risked only for
  * headers that have come so many times running. */
@@ -29,25 +29,25 @@ typedef struct {
     int file;
     gt_text dependencies;
     int64_t used; /* 0 for a vacant place */
-} kept_file;
+} cached_pch;
 
-static kept_file kept[KEPT];
-static int (*sized_by)(size_t); /* the NVRTC whose heap has been given its size */
+static cached_pch cache[SLOTS];
+static int (*sized_nvrtc)(size_t); /* the NVRTC whose heap has been given its size */
 
-static void vacate(kept_file *place) {
-    if (place->used)
-        close(place->file);
-    gt_text_free(&place->dependencies);
-    place->used = 0;
+static void evict(cached_pch *slot) {
+    if (slot->used)
+        close(slot->file);
+    gt_text_free(&slot->dependencies);
+    slot->used = 0;
 }
 
 /* The place of this key's file, or else the one to give up for it. */
-static kept_file *place_for(const gt_precompiled *use) {
-    kept_file *oldest = use->has_cub ? kept : kept + KEPT_WITH_CUB;
-    for (kept_file *place = oldest; place < kept + (use->has_cub ? KEPT_WITH_CUB : KEPT); place++) {
-        if (place->used && gt_hash_equal(place->key, use->key))
-            return place;
-        oldest = place->used < oldest->used ? place : oldest;
+static cached_pch *slot_for(const gt_precompiled *use) {
+    cached_pch *oldest = use->has_cub ? cache : cache + SLOTS_FOR_CUB;
+    for (cached_pch *slot = oldest; slot < cache + (use->has_cub ? SLOTS_FOR_CUB : SLOTS); slot++) {
+        if (slot->used && gt_hash_equal(slot->key, use->key))
+            return slot;
+        oldest = slot->used < oldest->used ? slot : oldest;
     }
     return oldest;
 }
@@ -91,13 +91,13 @@ gt_precompiled gt_precompiled_begin(const gt_toolkit *toolkit, unsigned pass, co
     gt_hash_add_string(&use.key, head);
     for (size_t i = 0; i < options->count; i++)
         gt_hash_add_string(&use.key, options->items[i]);
-    if (sized_by != set_heap_size)
-        (sized_by = set_heap_size)(HEAP_BYTES);
-    kept_file *place = place_for(&use);
-    if (place->used && gt_hash_equal(place->key, use.key) &&
-        gt_dependencies_unchanged(&place->dependencies)) {
-        use.file = place->file;
-        place->used = use.started;
+    if (sized_nvrtc != set_heap_size)
+        (sized_nvrtc = set_heap_size)(HEAP_BYTES);
+    cached_pch *slot = slot_for(&use);
+    if (slot->used && gt_hash_equal(slot->key, use.key) &&
+        gt_dependencies_unchanged(&slot->dependencies)) {
+        use.file = slot->file;
+        slot->used = use.started;
     }
     bool is_wanted = is_worth_making(&use, pass);
     if (use.file >= 0)
@@ -107,23 +107,23 @@ gt_precompiled gt_precompiled_begin(const gt_toolkit *toolkit, unsigned pass, co
     return use;
 }
 
-void gt_precompiled_end(const gt_precompiled *use, bool is_faulty, const gt_strings *headers,
+void gt_precompiled_end(const gt_precompiled *use, bool has_pch_error, const gt_strings *headers,
                         const gt_strings *folders) {
-    kept_file made = {use->key, -1, .used = use->started};
+    cached_pch made = {use->key, -1, .used = use->started};
     if (use->folder) {
         char path[PATH_MAX];
-        if (!is_faulty && snprintf(path, sizeof path, "%s/headers", use->folder) < PATH_MAX)
+        if (!has_pch_error && snprintf(path, sizeof path, "%s/headers", use->folder) < PATH_MAX)
             made.file = open(path, O_RDONLY | O_CLOEXEC);
         gt_file_remove_folder(use->folder);
     }
     if (made.file >= 0)
         gt_dependencies_follow(&made.dependencies, headers, folders, use->started);
-    if (made.file < 0 && !(is_faulty && use->file >= 0))
+    if (made.file < 0 && !(has_pch_error && use->file >= 0))
         return;
-    kept_file *place = place_for(use);
-    vacate(place);
+    cached_pch *slot = slot_for(use);
+    evict(slot);
     if (made.file >= 0)
-        *place = made;
-    if (place->dependencies.failed)
-        vacate(place);
+        *slot = made;
+    if (slot->dependencies.failed)
+        evict(slot);
 }

@@ -26,7 +26,7 @@ gt_precompiled gt_precompiled_begin(const gt_toolkit *toolkit, unsigned pass, co
 
 /* Keeps a file that has been made from these `headers`, which are in `folders`; or drops one that
  * NVRTC found fault with. */
-void gt_precompiled_end(const gt_precompiled *use, bool is_faulty, const gt_strings *headers,
+void gt_precompiled_end(const gt_precompiled *use, bool has_pch_error, const gt_strings *headers,
                         const gt_strings *folders);
 
 #endif

@@ -53,7 +53,7 @@ static void start_at_first_error(gt_text *log) {
 
 #define NVCC_ADVICE "Install a CUDA toolkit, or gputest's cu13 extra, and g++."
 
-static bool is_plain(const gt_snapshot *snapshot) {
+static bool has_no_cuda(const gt_snapshot *snapshot) {
     static const char *const cuda_names[] = {"__global__",  "__device__", "__constant__",
                                              "__managed__", "__CUDACC__", "<cuda",
                                              "<thrust/",    "<cub/",      NULL};
@@ -79,14 +79,14 @@ typedef struct {
     gt_compilation device_code;
     gt_text *artifact;
     gt_error *error;
-} route;
+} selection;
 
-static gt_status attempt(route *r, gt_compilers compilers, bool is_optional, gt_text *log) {
+static gt_status attempt(selection *r, gt_compilers compilers, bool is_optional, gt_text *log) {
     return gt_attempts_make(r->request, compilers, is_optional, r->artifact, log, r->error);
 }
 
 /* A text may be C or C++. If it is neither, the log is of C++. */
-static gt_status try_plain(route *r, bool is_optional, gt_text *log) {
+static gt_status try_host_compiler(selection *r, bool is_optional, gt_text *log) {
     gt_status status = attempt(r, GT_BY_HOST_AS_CPP, is_optional, log);
     if (status != GT_ERROR_COMPILE || *r->request->probe.expression ||
         !are_all_texts(r->request->snapshot))
@@ -97,16 +97,16 @@ static gt_status try_plain(route *r, bool is_optional, gt_text *log) {
     return status;
 }
 
-static gt_status lack_nvcc(const char *reason, gt_error *error) {
+static gt_status fail_without_nvcc(const char *reason, gt_error *error) {
     return GT_FAIL(error, GT_ERROR_BACKEND, "%s needs nvcc, which was not found. " NVCC_ADVICE,
                    reason);
 }
 
 /* nvcc has options and headers of its own, so it has the last word here too. */
-static gt_status compile_host_code(route *r, gt_text *log) {
+static gt_status compile_host_code(selection *r, gt_text *log) {
     bool has_nvcc = r->request->toolkit->nvcc_path;
-    if (is_plain(r->request->snapshot)) {
-        gt_status status = try_plain(r, false, log);
+    if (has_no_cuda(r->request->snapshot)) {
+        gt_status status = try_host_compiler(r, false, log);
         bool may_need_nvcc = status == GT_ERROR_COMPILE && has_nvcc &&
                              !gt_text_starts_with(gt_text_string(log), GT_LINK_FAILURE);
         if (!may_need_nvcc && status != GT_ERROR_UNSUPPORTED)
@@ -114,18 +114,18 @@ static gt_status compile_host_code(route *r, gt_text *log) {
         gt_text_free(log);
     }
     return has_nvcc ? attempt(r, GT_BY_NVCC_AND_HOST, false, log)
-                    : lack_nvcc("host code that uses CUDA", r->error);
+                    : fail_without_nvcc("host code that uses CUDA", r->error);
 }
 
 /* Thrust takes so long that its one build had better serve host calls too; and a source with no
  * CUDA in it needs no other. If that fails, the device code may still be of use. */
-static bool builds_with_host_code(route *r) {
+static bool builds_with_host_code(selection *r) {
     const gt_snapshot *snapshot = r->request->snapshot;
     if (r->request->probe.kind)
         return false;
     gt_text unused = {0};
-    bool is_built = is_plain(snapshot)
-                        ? try_plain(r, true, &unused) == GT_OK
+    bool is_built = has_no_cuda(snapshot)
+                        ? try_host_compiler(r, true, &unused) == GT_OK
                         : r->request->toolkit->nvcc_path && snapshot->units.count == 1 &&
                               !r->device_code.links &&
                               mentions_any(snapshot, (const char *[]){"<thrust/", NULL}) &&
@@ -134,33 +134,33 @@ static bool builds_with_host_code(route *r) {
     return is_built;
 }
 
-static gt_status run_nvcc(route *r, gt_text *log) {
+static gt_status run_nvcc(selection *r, gt_text *log) {
     return builds_with_host_code(r) ? GT_OK : attempt(r, GT_BY_NVCC, false, log);
 }
 
 /* A source that asks which compiler it has gets nvcc's answer, unless it is for NVRTC alone. */
-static gt_status run_nvcc_before_nvrtc(route *r, gt_text *log) {
+static gt_status run_nvcc_before_nvrtc(selection *r, gt_text *log) {
     gt_status status = run_nvcc(r, log);
-    gt_error verdict = *r->error;
+    gt_error first_error = *r->error;
     gt_text unused = {0};
     bool is_built = status == GT_OK || attempt(r, GT_BY_NVRTC, false, &unused) == GT_OK;
     gt_text_free(&unused);
-    return is_built ? GT_OK : (*r->error = verdict).status;
+    return is_built ? GT_OK : (*r->error = first_error).status;
 }
 
 /* Whether nvcc's log is about the source, and not about nvcc's own trouble. */
-static bool is_verdict(const char *log) {
+static bool has_diagnostic(const char *log) {
     return strcasestr(log, "error") || strstr(log, "ptxas fatal");
 }
 
 /* NVRTC goes first, for speed. What it rejects may only be host code, so nvcc has the last word. */
-static gt_status compile_device_code(route *r, gt_text *log) {
+static gt_status compile_device_code(selection *r, gt_text *log) {
     const gt_probe *probe = &r->request->probe;
     const gt_snapshot *snapshot = r->request->snapshot;
     const char *reason = why_only_nvcc(&r->device_code);
     bool has_nvcc = r->request->toolkit->nvcc_path;
     if (reason && !has_nvcc)
-        return builds_with_host_code(r) ? GT_OK : lack_nvcc(reason, r->error);
+        return builds_with_host_code(r) ? GT_OK : fail_without_nvcc(reason, r->error);
     if (reason || (has_nvcc && prefers_nvcc(snapshot, r->request->toolkit)))
         return run_nvcc(r, log);
     if (has_nvcc && (!probe->kind || probe->by_nvcc) &&
@@ -182,12 +182,12 @@ static gt_status compile_device_code(route *r, gt_text *log) {
         gt_text_add(log,
                     "\nThis is NVRTC's verdict. Host code and most standard headers need nvcc, "
                     "which was not found. " NVCC_ADVICE);
-        gt_error verdict = *r->error;
-        return builds_with_host_code(r) ? GT_OK : (*r->error = verdict).status;
+        gt_error first_error = *r->error;
+        return builds_with_host_code(r) ? GT_OK : (*r->error = first_error).status;
     }
     gt_text second = {0};
     status = run_nvcc(r, &second);
-    if (status != GT_OK && !is_verdict(gt_text_string(&second)))
+    if (status != GT_OK && !has_diagnostic(gt_text_string(&second)))
         gt_text_add(log, "\nThat is NVRTC's verdict. nvcc could not give its own:\n");
     else
         gt_text_free(log);
@@ -198,22 +198,22 @@ static gt_status compile_device_code(route *r, gt_text *log) {
 
 /* A program of C and C++ alone. If it fails so, it may be CUDA after all. And a library that C++
  * lacks matters only once a function is called, since its types may be of use without it. */
-static gt_status compile_without_device_code(route *r, gt_text *log) {
+static gt_status compile_without_device_code(selection *r, gt_text *log) {
     gt_status status = compile_host_code(r, log);
     if (status == GT_OK || r->device_code.cuda_count == 0)
         return status;
-    gt_error verdict = *r->error;
+    gt_error first_error = *r->error;
     gt_text unused = {0};
     status = compile_device_code(r, &unused);
     gt_text_free(&unused);
-    return status == GT_OK ? GT_OK : (*r->error = verdict).status;
+    return status == GT_OK ? GT_OK : (*r->error = first_error).status;
 }
 
 gt_status gt_compile_request(const gt_build_request *request, gt_text *artifact, gt_text *log,
                              gt_error *error) {
     const gt_probe *probe = &request->probe;
     gt_arena arena = {0};
-    route r = {request, gt_attempts_plan_device_code(request, &arena), artifact, error};
+    selection r = {request, gt_attempts_plan_device_code(request, &arena), artifact, error};
     gt_status status;
     if (arena.failed)
         status = GT_FAIL_MEMORY(error);

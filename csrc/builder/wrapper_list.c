@@ -22,21 +22,21 @@ static bool is_discardable(const gt_found_function *function) {
 static bool has(const gt_wrapper_list *wrappers, const gt_found_function *function, size_t unit,
                 bool copies_differ) {
     for (size_t id = 0; id < wrappers->count; id++) {
-        const gt_wrapper_entry *member = &wrappers->items[id];
-        if (strcmp(member->function.name, function->name) == 0 &&
-            (member->unit == unit || (member->function.file == function->file && !copies_differ)))
+        const gt_wrapper_entry *entry = &wrappers->items[id];
+        if (strcmp(entry->function.name, function->name) == 0 &&
+            (entry->unit == unit || (entry->function.file == function->file && !copies_differ)))
             return true;
     }
     return false;
 }
 
-void gt_wrapper_list_add(gt_wrapper_list *wrappers, const gt_found_functions *listing,
+void gt_wrapper_list_add(gt_wrapper_list *wrappers, const gt_found_functions *found,
                          gt_stateful_functions *state, const gt_compilation *c, size_t unit,
                          const char *only, gt_arena *arena) {
     const gt_snapshot_file *own = &c->snapshot->files.items[gt_compilation_source(c, unit)->file];
     bool is_c = c->units.items[unit].language == GT_LANGUAGE_C;
-    for (size_t i = 0; i < listing->count; i++) {
-        const gt_found_function *item = &listing->items[i];
+    for (size_t i = 0; i < found->count; i++) {
+        const gt_found_function *item = &found->items[i];
         bool has_state = gt_stateful_functions_is_used_by(state, bare_name(item), arena);
         bool is_wanted = only ? strcmp(item->name, only) == 0
                               : item->file == own || !is_discardable(item) || has_state;
@@ -50,10 +50,10 @@ void gt_wrapper_list_add(gt_wrapper_list *wrappers, const gt_found_functions *li
 void gt_wrapper_list_write(const gt_wrapper_list *wrappers, size_t unit, gt_text *text,
                            gt_arena *arena) {
     for (size_t id = 0; id < wrappers->count; id++) {
-        const gt_wrapper_entry *member = &wrappers->items[id];
-        if (member->unit == unit && !member->is_struck_off)
+        const gt_wrapper_entry *entry = &wrappers->items[id];
+        if (entry->unit == unit && !entry->is_dropped)
             gt_text_format(text, "#line 1 \"" THUNK_LABEL "\"\n%s", id,
-                           gt_probes_thunk(&member->function, id, member->is_c, arena));
+                           gt_probes_thunk(&entry->function, id, entry->is_c, arena));
     }
 }
 
@@ -64,8 +64,8 @@ static bool has_failed_to_wrap(size_t id, const char *log) {
 }
 
 /* Both the compiler and the linker start with a line such as "In function 'int f(int)':". */
-static bool is_blamed(const gt_wrapper_entry *member, const char *log) {
-    const char *name = bare_name(&member->function);
+static bool is_named_in_log(const gt_wrapper_entry *entry, const char *log) {
+    const char *name = bare_name(&entry->function);
     for (const char *line = log; (line = strstr(line, "n function ")); line++) {
         const char *end = strchrnul(line, '\n'), *at = line;
         while ((at = memmem(at + 1, (size_t)(end - at - 1), name, strlen(name))))
@@ -77,32 +77,32 @@ static bool is_blamed(const gt_wrapper_entry *member, const char *log) {
 }
 
 /* In the order that they are tried. */
-enum { NOT_WRAPPED, BLAMED, IN_HEADER, ANY, GROUND_COUNT };
+enum { NOT_WRAPPED, NAMED_IN_LOG, IN_HEADER, ANY, RULE_COUNT };
 
-static bool is_struck_on(int ground, const gt_wrapper_entry *member, size_t id, const char *log) {
-    if (ground == NOT_WRAPPED)
+static bool is_dropped_by(int rule, const gt_wrapper_entry *entry, size_t id, const char *log) {
+    if (rule == NOT_WRAPPED)
         return has_failed_to_wrap(id, log);
-    if (!is_discardable(&member->function))
+    if (!is_discardable(&entry->function))
         return false;
-    if (ground == BLAMED)
-        return is_blamed(member, log);
-    return ground == ANY || member->is_in_header;
+    if (rule == NAMED_IN_LOG)
+        return is_named_in_log(entry, log);
+    return rule == ANY || entry->is_in_header;
 }
 
 /* A function that nothing else calls may need a library that is not there, or fail only when its
  * code is generated. As few as can be are struck off, since each then has variables of its own. The
  * errors of CUDA's front end, and those in a function that cannot be left out, are the user's. */
-bool gt_wrapper_list_revise(gt_wrapper_list *wrappers, const char *log) {
+bool gt_wrapper_list_drop_failed(gt_wrapper_list *wrappers, const char *log) {
     bool is_users = strstr(log, "): error");
     for (size_t id = 0; id < wrappers->count; id++)
-        is_users |=
-            !is_discardable(&wrappers->items[id].function) && is_blamed(&wrappers->items[id], log);
+        is_users |= !is_discardable(&wrappers->items[id].function) &&
+                    is_named_in_log(&wrappers->items[id], log);
     bool has_changed = false;
-    for (int ground = 0; !has_changed && ground < (is_users ? BLAMED : GROUND_COUNT); ground++) {
+    for (int rule = 0; !has_changed && rule < (is_users ? NAMED_IN_LOG : RULE_COUNT); rule++) {
         for (size_t id = 0; id < wrappers->count; id++) {
-            gt_wrapper_entry *member = &wrappers->items[id];
-            if (!member->is_struck_off && is_struck_on(ground, member, id, log))
-                has_changed = member->is_struck_off = true;
+            gt_wrapper_entry *entry = &wrappers->items[id];
+            if (!entry->is_dropped && is_dropped_by(rule, entry, id, log))
+                has_changed = entry->is_dropped = true;
         }
     }
     return has_changed;
@@ -110,9 +110,9 @@ bool gt_wrapper_list_revise(gt_wrapper_list *wrappers, const char *log) {
 
 void gt_wrapper_list_record(const gt_wrapper_list *wrappers, gt_text *artifact) {
     for (size_t id = 0; id < wrappers->count; id++) {
-        const gt_wrapper_entry *member = &wrappers->items[id];
+        const gt_wrapper_entry *entry = &wrappers->items[id];
         gt_artifact_add_callable(artifact,
-                                 (gt_callable_header){(uint32_t)member->unit, member->is_c, true},
-                                 member->is_struck_off ? "" : member->function.name);
+                                 (gt_callable_header){(uint32_t)entry->unit, entry->is_c, true},
+                                 entry->is_dropped ? "" : entry->function.name);
     }
 }

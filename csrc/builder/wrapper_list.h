@@ -8,7 +8,7 @@
 typedef struct {
     gt_found_function function;
     size_t unit;
-    bool is_c, is_in_header, is_struck_off;
+    bool is_c, is_in_header, is_dropped;
 } gt_wrapper_entry;
 
 /* A function's id is its index. */
@@ -17,7 +17,7 @@ typedef GT_LIST(gt_wrapper_entry) gt_wrapper_list;
 /* With `only`, that function alone is added. Otherwise a header's function is left out if the
  * compiler would discard it, unless it has state to share with the others. It is wrapped by itself
  * if it is ever asked for. */
-void gt_wrapper_list_add(gt_wrapper_list *wrappers, const gt_found_functions *listing,
+void gt_wrapper_list_add(gt_wrapper_list *wrappers, const gt_found_functions *found,
                          gt_stateful_functions *state, const gt_compilation *compilation,
                          size_t unit, const char *only, gt_arena *arena);
 
@@ -26,7 +26,7 @@ void gt_wrapper_list_write(const gt_wrapper_list *wrappers, size_t unit, gt_text
                            gt_arena *arena);
 
 /* Strikes off what the log of a failed build may blame. False if there is nothing. */
-bool gt_wrapper_list_revise(gt_wrapper_list *wrappers, const char *log);
+bool gt_wrapper_list_drop_failed(gt_wrapper_list *wrappers, const char *log);
 
 /* Adds a GT_PART_CALLABLE for each. */
 void gt_wrapper_list_record(const gt_wrapper_list *wrappers, gt_text *artifact);

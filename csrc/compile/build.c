@@ -18,12 +18,12 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static gt_build *newest; /* the memory cache, a list by time of last use */
 
 gt_build *gt_build_hold(gt_build *build) {
-    atomic_fetch_add(&build->holders, 1);
+    atomic_fetch_add(&build->references, 1);
     return build;
 }
 
 void gt_build_release(gt_build *build) {
-    if (build && atomic_fetch_sub(&build->holders, 1) == 1) {
+    if (build && atomic_fetch_sub(&build->references, 1) == 1) {
         gt_arena_free(&build->arena);
         gt_text_free(&build->dependencies);
         free(build);
@@ -54,7 +54,7 @@ static gt_build *unlink_build(gt_digest key) {
     return NULL;
 }
 
-static gt_build *recall(gt_digest key) {
+static gt_build *find_in_memory(gt_digest key) {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, watch_forks);
     take_lock();
@@ -67,7 +67,7 @@ static gt_build *recall(gt_digest key) {
     return build;
 }
 
-static void remember(gt_build *build) {
+static void keep_in_memory(gt_build *build) {
     take_lock();
     gt_build *dropped = unlink_build(build->key);
     build->older = newest;
@@ -145,10 +145,10 @@ static gt_status unpack(const gt_build_request *request, gt_build *build, const 
 static gt_status compile_once(const gt_build_request *request, gt_digest key,
                               const gt_text *environment, const gt_interrupt *interrupt,
                               gt_text *artifact, gt_text *log, gt_error *error) {
-    gt_cache_claim claim;
+    gt_cache_lock entry_lock;
     static _Thread_local unsigned under_way;
     double deadline = gt_clock_now() + (under_way ? 0 : SECONDS_TO_WAIT);
-    while (!gt_cache_try_claim(&request->cache, key, &claim) && gt_clock_now() < deadline) {
+    while (!gt_cache_try_lock(&request->cache, key, &entry_lock) && gt_clock_now() < deadline) {
         if (interrupt->should_stop(interrupt->context))
             return GT_FAIL(error, GT_ERROR_INTERRUPTED, "interrupted");
         usleep(MICROSECONDS_BETWEEN_TRIES);
@@ -160,7 +160,7 @@ static gt_status compile_once(const gt_build_request *request, gt_digest key,
             GT_OK)
         gt_cache_store(&request->cache, key, artifact);
     under_way--;
-    gt_cache_release(&claim);
+    gt_cache_unlock(&entry_lock);
     return status;
 }
 
@@ -183,7 +183,7 @@ static gt_status fetch(const gt_build_request *request, const gt_build_caller *c
 gt_status gt_build_get(const gt_build_request *request, const gt_build_caller *caller,
                        gt_build **found, gt_text *log, gt_error *error) {
     gt_digest key = key_of(request);
-    gt_build *build = recall(key);
+    gt_build *build = find_in_memory(key);
     if (!build || !gt_dependencies_unchanged(&build->dependencies)) {
         gt_build_release(build);
         if (!(build = calloc(1, sizeof *build)))
@@ -194,7 +194,7 @@ gt_status gt_build_get(const gt_build_request *request, const gt_build_caller *c
             gt_build_release(build);
             return status;
         }
-        remember(build);
+        keep_in_memory(build);
     }
     *found = build;
     return GT_OK;

@@ -21,7 +21,7 @@ typedef struct gt_build {
     /* The rest is private. */
     gt_arena arena;
     gt_text dependencies; /* but for gputest's own headers, which last as long as its code does */
-    atomic_size_t holders;
+    atomic_size_t references;
     struct gt_build *older;
 } gt_build;
 

@@ -42,23 +42,23 @@ static void drop_lock(void) {
     pthread_mutex_unlock(&lock);
 }
 
-static void disown(builder *b) {
+static void close_descriptors(builder *b) {
     gt_file_close_if_open(b->socket);
     gt_file_close_if_open(b->output);
     b->process = 0;
 }
 
-static void disown_after_fork(void) {
+static void forget_after_fork(void) {
     for (builder *b = builders; b < builders + MOST_BUILDERS; b++) {
         if (b->process)
-            disown(b);
+            close_descriptors(b);
         b->is_taken = false;
     }
     drop_lock();
 }
 
 static void watch_forks(void) {
-    pthread_atfork(take_lock, drop_lock, disown_after_fork);
+    pthread_atfork(take_lock, drop_lock, forget_after_fork);
 }
 
 static gt_status start(builder *b, const gt_toolkit *toolkit, gt_error *error) {
@@ -79,7 +79,7 @@ static gt_status start(builder *b, const gt_toolkit *toolkit, gt_error *error) {
             : GT_FAIL(error, GT_ERROR_BACKEND, "could not start the compiler: %s", strerror(errno));
     gt_file_close_if_open(ends[1]);
     if (status != GT_OK)
-        disown(b);
+        close_descriptors(b);
     drop_lock();
     return status;
 }
@@ -87,7 +87,7 @@ static gt_status start(builder *b, const gt_toolkit *toolkit, gt_error *error) {
 static void stop(builder *b) {
     gt_process_stop(b->process);
     take_lock();
-    disown(b);
+    close_descriptors(b);
     drop_lock();
 }
 
@@ -166,7 +166,7 @@ typedef struct {
     double seconds;
     char scratch[PATH_MAX];
     const gt_text *environment;
-    gt_text request, verdict, *log, *artifact;
+    gt_text request, error_bytes, *log, *artifact;
 } exchange;
 
 /* After a failure, the builder is of no more use. */
@@ -177,7 +177,7 @@ static gt_status ask(const builder *b, exchange *e, const gt_interrupt *interrup
         !gt_message_send(b->socket, e->request.data, e->request.size))
         return report_death(b, e->label, error);
     GT_TRY(wait_for_reply(b, e->label, e->seconds, interrupt, error));
-    if (gt_message_receive(b->socket, &e->verdict) && gt_message_receive(b->socket, e->log) &&
+    if (gt_message_receive(b->socket, &e->error_bytes) && gt_message_receive(b->socket, e->log) &&
         gt_message_receive(b->socket, e->artifact))
         return GT_OK;
     return errno == ENOMEM ? GT_FAIL_MEMORY(error) : report_death(b, e->label, error);
@@ -191,7 +191,7 @@ static gt_status use(builder *b, const gt_toolkit *toolkit, exchange *e,
         GT_TRY(start(b, toolkit, error));
     gt_status status = ask(b, e, interrupt, error);
     if (status == GT_OK)
-        return ((*error = *(const gt_error *)e->verdict.data)).status;
+        return ((*error = *(const gt_error *)e->error_bytes.data)).status;
     stop(b);
     gt_file_remove_folder(e->scratch);
     gt_text_free(e->log);
@@ -215,6 +215,6 @@ gt_status gt_builder_compile(const gt_build_request *request, const gt_text *env
     if (b)
         b->is_taken = false;
     gt_text_free(&e.request);
-    gt_text_free(&e.verdict);
+    gt_text_free(&e.error_bytes);
     return status;
 }

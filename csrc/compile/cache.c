@@ -17,7 +17,7 @@
 #include <time.h>
 #include <unistd.h>
 
-enum { NAME_SIZE = 32, SECONDS_FOR_A_DRAFT = 600 };
+enum { NAME_SIZE = 32, TEMPORARY_FILE_SECONDS = 600 };
 
 /* entry = artifact checksum. The checksum covers the key too, so a misplaced entry fails it. */
 static gt_digest checksum(gt_digest key, const char *bytes, size_t size) {
@@ -67,22 +67,22 @@ bool gt_cache_load(const gt_cache *cache, gt_digest key, gt_text *artifact) {
 
 typedef struct {
     const char *path;
-    const char *ending; /* "" for an entry; and else it is a claim or a draft */
+    const char *suffix; /* "" for an entry; and else it is a claim or a draft */
     gt_stamp stamp;
 } entry;
 
-typedef GT_LIST(entry) listing;
+typedef GT_LIST(entry) file_list;
 
 /* Only the files that are named as ours are. */
-static listing list_files(const gt_cache *cache, gt_arena *arena) {
-    listing files = {0};
+static file_list list_files(const gt_cache *cache, gt_arena *arena) {
+    file_list files = {0};
     DIR *folder = opendir(cache->folder);
     for (const struct dirent *file; folder && (file = readdir(folder));) {
         const char *name = file->d_name;
         if (strspn(name, "0123456789abcdef") != NAME_SIZE || !strchr(".", name[NAME_SIZE]))
             continue;
         entry found = {gt_arena_format(arena, "%s/%s", cache->folder, name),
-                       .ending = gt_arena_string(arena, name + NAME_SIZE)};
+                       .suffix = gt_arena_string(arena, name + NAME_SIZE)};
         if (gt_file_stamp(found.path, &found.stamp))
             (void)GT_LIST_ADD(arena, files, found);
     }
@@ -91,23 +91,23 @@ static listing list_files(const gt_cache *cache, gt_arena *arena) {
     return files;
 }
 
-gt_cache_census gt_cache_count(const gt_cache *cache) {
+gt_cache_usage gt_cache_measure(const gt_cache *cache) {
     struct stat folder;
-    gt_cache_census census = {.is_shunned =
-                                  stat(cache->folder, &folder) == 0 && !is_private(&folder)};
+    gt_cache_usage usage = {.is_insecure =
+                                stat(cache->folder, &folder) == 0 && !is_private(&folder)};
     gt_arena arena = {0};
-    listing files = list_files(cache, &arena);
+    file_list files = list_files(cache, &arena);
     for (size_t i = 0; i < files.count; i++) {
-        census.entries += !*files.items[i].ending;
-        census.bytes += (uint64_t)files.items[i].stamp.size;
+        usage.entries += !*files.items[i].suffix;
+        usage.bytes += (uint64_t)files.items[i].stamp.size;
     }
     gt_arena_free(&arena);
-    return census;
+    return usage;
 }
 
 bool gt_cache_clear(const gt_cache *cache) {
     gt_arena arena = {0};
-    listing files = list_files(cache, &arena);
+    file_list files = list_files(cache, &arena);
     int reason = arena.failed ? ENOMEM : 0;
     for (size_t i = 0; i < files.count; i++)
         if (unlink(files.items[i].path) != 0 && errno != ENOENT)
@@ -122,10 +122,10 @@ static int newest_first(const void *a, const void *b) {
     return (first < second) - (first > second);
 }
 
-/* Takes a lock on the file at `claim->path`; see gt_cache_try_claim. */
-static bool try_lock(gt_cache_claim *claim) {
-    int file = open(claim->path, O_RDWR | O_CREAT | O_CLOEXEC, S_IRUSR | S_IWUSR);
-    claim->file = -1;
+/* Takes a lock on the file at `claim->path`; see gt_cache_try_lock. */
+static bool try_lock(gt_cache_lock *lock) {
+    int file = open(lock->path, O_RDWR | O_CREAT | O_CLOEXEC, S_IRUSR | S_IWUSR);
+    lock->file = -1;
     if (file < 0)
         return true;
     bool is_locked = flock(file, LOCK_EX | LOCK_NB) == 0,
@@ -136,29 +136,29 @@ static bool try_lock(gt_cache_claim *claim) {
     if (is_taken)
         close(file);
     else
-        claim->file = file;
+        lock->file = file;
     return !is_taken;
 }
 
 /* A process that was killed may have left a claim, or the draft of an entry. */
 static void remove_if_abandoned(const entry *found) {
-    gt_cache_claim claim;
-    snprintf(claim.path, sizeof claim.path, "%s", found->path);
-    if (strcmp(found->ending, ".claim") != 0) {
-        if (found->stamp.modified / 1000000000 < time(NULL) - SECONDS_FOR_A_DRAFT)
+    gt_cache_lock lock;
+    snprintf(lock.path, sizeof lock.path, "%s", found->path);
+    if (strcmp(found->suffix, ".claim") != 0) {
+        if (found->stamp.modified / 1000000000 < time(NULL) - TEMPORARY_FILE_SECONDS)
             unlink(found->path);
-    } else if (try_lock(&claim)) {
-        gt_cache_release(&claim);
+    } else if (try_lock(&lock)) {
+        gt_cache_unlock(&lock);
     }
 }
 
 /* A full cache is cut to seven eighths, so that the next entries fit. Returns the bytes left. */
 static uint64_t trim(const gt_cache *cache) {
     gt_arena arena = {0};
-    listing files = list_files(cache, &arena), entries = {files.items, 0};
+    file_list files = list_files(cache, &arena), entries = {files.items, 0};
     uint64_t total = 0;
     for (size_t i = 0; i < files.count; i++) {
-        if (*files.items[i].ending) {
+        if (*files.items[i].suffix) {
             remove_if_abandoned(&files.items[i]);
         } else {
             total += (uint64_t)files.items[i].stamp.size;
@@ -205,21 +205,21 @@ void gt_cache_store(const gt_cache *cache, gt_digest key, const gt_text *artifac
 }
 
 /* A claim is a lock on a file, so it ends with its process. */
-bool gt_cache_try_claim(const gt_cache *cache, gt_digest key, gt_cache_claim *claim) {
+bool gt_cache_try_lock(const gt_cache *cache, gt_digest key, gt_cache_lock *lock) {
     char entry[PATH_MAX];
-    claim->file = -1;
+    lock->file = -1;
     if (!gt_file_make_folder(cache->folder) || !find_entry(cache, key, entry) ||
-        snprintf(claim->path, PATH_MAX, "%s.claim", entry) >= PATH_MAX)
+        snprintf(lock->path, PATH_MAX, "%s.claim", entry) >= PATH_MAX)
         return true;
-    return try_lock(claim);
+    return try_lock(lock);
 }
 
 /* Closing would not be enough if another thread had forked. */
-void gt_cache_release(gt_cache_claim *claim) {
-    if (claim->file < 0)
+void gt_cache_unlock(gt_cache_lock *lock) {
+    if (lock->file < 0)
         return;
-    unlink(claim->path);
-    flock(claim->file, LOCK_UN);
-    close(claim->file);
-    claim->file = -1;
+    unlink(lock->path);
+    flock(lock->file, LOCK_UN);
+    close(lock->file);
+    lock->file = -1;
 }

@@ -20,10 +20,10 @@ void gt_cache_store(const gt_cache *cache, gt_digest key, const gt_text *artifac
 
 typedef struct {
     uint64_t entries, bytes;
-    bool is_shunned; /* another user could write to the folder, so it is not used */
-} gt_cache_census;
+    bool is_insecure; /* another user could write to the folder, so it is not used */
+} gt_cache_usage;
 
-gt_cache_census gt_cache_count(const gt_cache *cache);
+gt_cache_usage gt_cache_measure(const gt_cache *cache);
 
 /* Removes the cache's own files, and no others. After a failure, errno has the reason. */
 bool gt_cache_clear(const gt_cache *cache);
@@ -32,11 +32,11 @@ bool gt_cache_clear(const gt_cache *cache);
 typedef struct {
     int file; /* -1 if none is held */
     char path[PATH_MAX];
-} gt_cache_claim;
+} gt_cache_lock;
 
 /* False if another has it. Where the folder cannot be locked, every claim succeeds. Always follow
- * with gt_cache_release. */
-bool gt_cache_try_claim(const gt_cache *cache, gt_digest key, gt_cache_claim *claim);
-void gt_cache_release(gt_cache_claim *claim);
+ * with gt_cache_unlock. */
+bool gt_cache_try_lock(const gt_cache *cache, gt_digest key, gt_cache_lock *lock);
+void gt_cache_unlock(gt_cache_lock *lock);
 
 #endif

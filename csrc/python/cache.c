@@ -10,9 +10,9 @@ static PyObject *survey_cache(PyObject *self, PyObject *arguments) {
         return NULL;
     if (empties && !gt_cache_clear(&cache))
         return PyErr_SetFromErrnoWithFilename(PyExc_OSError, cache.folder);
-    gt_cache_census census = gt_cache_count(&cache);
-    return Py_BuildValue("(KKN)", (unsigned long long)census.entries,
-                         (unsigned long long)census.bytes, PyBool_FromLong(census.is_shunned));
+    gt_cache_usage usage = gt_cache_measure(&cache);
+    return Py_BuildValue("(KKN)", (unsigned long long)usage.entries,
+                         (unsigned long long)usage.bytes, PyBool_FromLong(usage.is_insecure));
 }
 
 PyMethodDef gt_py_cache_functions[] = {

@@ -15,31 +15,31 @@ typedef char* slot;
 
 namespace gputest_wrap {
 
-template <class T, int = size_of<T>::value>
-struct is_whole : number<0> {};
+template <class T, int = is_complete<T>::value>
+struct is_plain_data : constant<0> {};
 template <class T>
-struct is_whole<T, 1> : number<!__is_polymorphic(T)> {};
+struct is_plain_data<T, 1> : constant<!__is_polymorphic(T)> {};
 
 template <class T, class>
-struct kind_of : number<is_whole<T>::value ? GPUTEST_PASS_VALUE : GPUTEST_PASS_REFUSED> {};
+struct kind_of : constant<is_plain_data<T>::value ? GPUTEST_PASS_VALUE : GPUTEST_PASS_REFUSED> {};
 
 // The bytes from one call's argument to the next one's.
 template <int>
 using step_at = unsigned;
 
-enum way { ASSIGNS, COPIES, CONSTRUCTS };
+enum store_method { ASSIGNS, COPIES, CONSTRUCTS };
 
 template <class Target, class T>
-__device__ constexpr way way_for() {
-  return same<T, void>::value             ? ASSIGNS
+__device__ constexpr store_method store_method_for() {
+  return is_same<T, void>::value          ? ASSIGNS
          : Target::constructs             ? CONSTRUCTS
          : __is_class(T) || __is_union(T) ? COPIES
                                           : ASSIGNS;
 }
 
 // `call` makes the call whose arguments lie at `slots`, and leaves its result at `to`.
-template <class Target, class T, way, int... i>
-struct keeper {
+template <class Target, class T, store_method, int... i>
+struct result_writer {
   typedef T element;
   GPUTEST_INLINE static void call(T* to, slot_at<i>... slots) {
     ::new ((storage*)to) T(Target::template call<UNMARKED, i...>(slots...));
@@ -47,7 +47,7 @@ struct keeper {
 };
 
 template <class Target, class T, int... i>
-struct keeper<Target, T, ASSIGNS, i...> {
+struct result_writer<Target, T, ASSIGNS, i...> {
   typedef T element;
   GPUTEST_INLINE static void call(T* to, slot_at<i>... slots) {
     *to = Target::template call<UNMARKED, i...>(slots...);
@@ -55,7 +55,7 @@ struct keeper<Target, T, ASSIGNS, i...> {
 };
 
 template <class Target, class T, int... i>
-struct keeper<Target, T, CONSTRUCTS, i...> {
+struct result_writer<Target, T, CONSTRUCTS, i...> {
   typedef T element;
   GPUTEST_INLINE static void call(T* to, slot_at<i>... slots) {
     Target::template make<UNMARKED, i...>(to, slots...);
@@ -63,7 +63,7 @@ struct keeper<Target, T, CONSTRUCTS, i...> {
 };
 
 template <class Target, int... i>
-struct keeper<Target, void, ASSIGNS, i...> {
+struct result_writer<Target, void, ASSIGNS, i...> {
   typedef char element;
   GPUTEST_INLINE static void call(char*, slot_at<i>... slots) {
     Target::template call<UNMARKED, i...>(slots...);
@@ -84,9 +84,10 @@ __global__ void gputest_call(gputest_wrap::slot_at<i>... slots, void* results, u
         ((call * blockDim.z + threadIdx.z) * blockDim.y + threadIdx.y) * blockDim.x + threadIdx.x;
   }
   typedef typename Target::result::type T;
-  typedef gputest_wrap::keeper<Target, T, gputest_wrap::way_for<Target, T>(), i...> keeper;
+  typedef gputest_wrap::result_writer<Target, T, gputest_wrap::store_method_for<Target, T>(), i...>
+      result_writer;
   gputest_wrap::size wide = call;
-  keeper::call((typename keeper::element*)results + wide, (slots + wide * steps)...);
+  result_writer::call((typename result_writer::element*)results + wide, (slots + wide * steps)...);
 }
 
 namespace gputest_wrap {
@@ -103,6 +104,6 @@ GPUTEST_INLINE void* kernel_for(indices<i...>, char* anything) {
 
 }  // namespace gputest_wrap
 
-#define GPUTEST_KERNEL_FOR(Target, anything)                                               \
-  gputest_wrap::kernel_for<Target>(typename gputest_wrap::count_to<Target::arity>::type(), \
+#define GPUTEST_KERNEL_FOR(Target, anything)                                                   \
+  gputest_wrap::kernel_for<Target>(typename gputest_wrap::make_indices<Target::arity>::type(), \
                                    (char*)anything)

@@ -15,26 +15,26 @@ typedef gputest_slot slot;
 
 namespace gputest_wrap {
 
-template <class T, int = size_of<T>::value>
-struct is_whole : number<0> {};
+template <class T, int = is_complete<T>::value>
+struct is_plain_data : constant<0> {};
 template <class T>
-struct is_whole<T, 1> : number<__has_trivial_destructor(T) && !__is_polymorphic(T)> {};
+struct is_plain_data<T, 1> : constant<__has_trivial_destructor(T) && !__is_polymorphic(T)> {};
 
 template <class T, class>
-struct kind_of : number<is_whole<T>::value ? GPUTEST_PASS_VALUE : GPUTEST_PASS_REFUSED> {};
+struct kind_of : constant<is_plain_data<T>::value ? GPUTEST_PASS_VALUE : GPUTEST_PASS_REFUSED> {};
 
 template <class V>
-auto is_text(int) -> decltype(some<V>().c_str(), same<typename V::value_type, char>());
+auto is_text(int) -> decltype(declval<V>().c_str(), is_same<typename V::value_type, char>());
 template <class V>
-number<0> is_text(long);
+constant<0> is_text(long);
 
 // The vectors of Thrust and of the standard library, and strings.
 template <class V>
-struct kind_of<V, decltype(some<typename V::allocator_type>(), some<V&>().capacity(),
-                           some<V&>().resize(0), 0)>
-    : number<!is_whole<typename V::value_type>::value ? GPUTEST_PASS_REFUSED
-             : decltype(is_text<V>(0))::value         ? GPUTEST_PASS_TEXT
-                                                      : GPUTEST_PASS_VECTOR> {};
+struct kind_of<V, decltype(declval<typename V::allocator_type>(), declval<V&>().capacity(),
+                           declval<V&>().resize(0), 0)>
+    : constant<!is_plain_data<typename V::value_type>::value ? GPUTEST_PASS_REFUSED
+               : decltype(is_text<V>(0))::value              ? GPUTEST_PASS_TEXT
+                                                             : GPUTEST_PASS_VECTOR> {};
 
 template <class V, class T>
 auto copy_out(const V& vector, T* to, int) -> decltype((void)vector.data().get()) {
@@ -60,7 +60,7 @@ void give_vector(int position, const V& vector) {
 
 template <int id, int position, class A, int passing, bool comes_back>
 struct vector_argument {
-  typedef typename bare<A>::type V;
+  typedef typename remove_cvref<A>::type V;
   typedef const typename V::value_type T;
 
   // As a default argument, it lasts until the function has returned.
@@ -89,19 +89,19 @@ GPUTEST_AS_VECTOR(GPUTEST_PASS_TEXT, false)
 GPUTEST_AS_VECTOR(GPUTEST_PASS_TEXT_REFERENCE, true)
 
 template <int id, int passing, class T>
-void give(number<passing>, const T& value) {
+void give(constant<passing>, const T& value) {
   mark<id, 0, passing, typename T::value_type>(&value);
   give_vector(0, value);
 }
 
 template <int id, class T>
-void give(number<GPUTEST_PASS_VALUE>, const T& value) {
+void give(constant<GPUTEST_PASS_VALUE>, const T& value) {
   void* to = mark<id, 0, GPUTEST_PASS_VALUE, T>(gputest_host.give(0, sizeof(T)));
   __builtin_memcpy(to, __builtin_addressof(value), sizeof(T));
 }
 
 template <int id>
-void give(number<GPUTEST_PASS_VALUE>, const char* const& text) {
+void give(constant<GPUTEST_PASS_VALUE>, const char* const& text) {
   if (!mark<id, 0, GPUTEST_PASS_TEXT, const char>(text)) return;
   size length = __builtin_strlen(text);
   __builtin_memcpy(gputest_host.give(0, length), text, length);
@@ -109,18 +109,18 @@ void give(number<GPUTEST_PASS_VALUE>, const char* const& text) {
 
 // The first number says whether there is no result, and the second whether it is constructed.
 template <int id, class Target, int... i, int constructs>
-void run(number<1>, number<constructs>, indices<i...>, slot* slots) {
+void run(constant<1>, constant<constructs>, indices<i...>, slot* slots) {
   mark<id, 0, Target::result::passing, typename Target::result::described>(slots);
   Target::template call<id, i...>(slots[i]...);
 }
 
 template <int id, class Target, int... i>
-void run(number<0>, number<0>, indices<i...>, slot* slots) {
-  give<id>(number<Target::result::passing>(), Target::template call<id, i...>(slots[i]...));
+void run(constant<0>, constant<0>, indices<i...>, slot* slots) {
+  give<id>(constant<Target::result::passing>(), Target::template call<id, i...>(slots[i]...));
 }
 
 template <int id, class Target, int... i>
-void run(number<0>, number<1>, indices<i...>, slot* slots) {
+void run(constant<0>, constant<1>, indices<i...>, slot* slots) {
   typedef typename Target::result::type T;
   T* to = mark<id, 0, GPUTEST_PASS_VALUE, T>(gputest_host.give(0, sizeof(T)));
   Target::template make<id, i...>(to, slots[i]...);
@@ -128,8 +128,9 @@ void run(number<0>, number<1>, indices<i...>, slot* slots) {
 
 template <int id, class Target>
 void thunk(Target*, slot* slots) {
-  run<id, Target>(number<same<typename Target::result::type, void>::value>(),
-                  number<Target::constructs>(), typename count_to<Target::arity>::type(), slots);
+  run<id, Target>(constant<is_same<typename Target::result::type, void>::value>(),
+                  constant<Target::constructs>(), typename make_indices<Target::arity>::type(),
+                  slots);
 }
 
 template <int id>

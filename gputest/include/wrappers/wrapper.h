@@ -27,70 +27,70 @@ namespace gputest_wrap {
 typedef decltype(sizeof(0)) size;
 
 template <bool, class A, class>
-struct either {
+struct conditional {
   typedef A type;
 };
 template <class A, class B>
-struct either<false, A, B> {
+struct conditional<false, A, B> {
   typedef B type;
 };
 template <bool>
-struct only_if {};
+struct enable_if {};
 template <>
-struct only_if<true> {
+struct enable_if<true> {
   typedef int type;
 };
 template <int n>
-struct number {
+struct constant {
   static const int value = n;
 };
 template <class, class>
-struct same : number<0> {};
+struct is_same : constant<0> {};
 template <class T>
-struct same<T, T> : number<1> {};
+struct is_same<T, T> : constant<1> {};
 template <class T>
-GPUTEST_WHERE T&& some();
+GPUTEST_WHERE T&& declval();
 
 template <class T>
-struct bare {
+struct remove_cvref {
   typedef T type;
 };
 template <class T>
-struct bare<const T> : bare<T> {};
+struct remove_cvref<const T> : remove_cvref<T> {};
 template <class T>
-struct bare<volatile T> : bare<T> {};
+struct remove_cvref<volatile T> : remove_cvref<T> {};
 template <class T>
-struct bare<const volatile T> : bare<T> {};
+struct remove_cvref<const volatile T> : remove_cvref<T> {};
 template <class T>
-struct bare<T* __restrict__> : bare<T*> {};
+struct remove_cvref<T* __restrict__> : remove_cvref<T*> {};
 template <class T>
-struct bare<T&> : bare<T> {};
+struct remove_cvref<T&> : remove_cvref<T> {};
 template <class T>
-struct bare<T&&> : bare<T> {};
+struct remove_cvref<T&&> : remove_cvref<T> {};
 
 template <class T>
-struct is_writable : number<0> {};
+struct is_writable : constant<0> {};
 template <class T>
-struct is_writable<T&> : number<!same<T, const T>::value> {};
+struct is_writable<T&> : constant<!is_same<T, const T>::value> {};
 template <class T>
-struct is_temporary : number<0> {};
+struct is_temporary : constant<0> {};
 template <class T>
-struct is_temporary<T&&> : number<1> {};
+struct is_temporary<T&&> : constant<1> {};
 
 // 0 for void, a function, and a type that is only declared.
 template <class T, class = int>
-struct size_of : number<0> {};
+struct is_complete : constant<0> {};
 template <class T>
-struct size_of<T, typename only_if<(sizeof(T[1]) > 0)>::type> : number<1> {
+struct is_complete<T, typename enable_if<(sizeof(T[1]) > 0)>::type> : constant<1> {
   GPUTEST_WHERE static size need() { return sizeof(T); }
 };
 
 template <int... i>
 struct indices {};
 template <int n, int... i>
-struct count_to : count_to<n - 1, n - 1, i...> {};
+struct make_indices : make_indices<n - 1, n - 1, i...> {};
 template <int... i>
-struct count_to<0, i...> {
+struct make_indices<0, i...> {
   typedef indices<i...> type;
 };
 template <int>
@@ -98,15 +98,15 @@ using slot_at = slot;
 
 // nvcc describes a struct's fields only if some code needs its size.
 template <class T>
-GPUTEST_WHERE void need_size(number<1>) {
-  size_of<T>::need();
+GPUTEST_WHERE void need_size(constant<1>) {
+  is_complete<T>::need();
 }
 template <class T>
-GPUTEST_WHERE void need_size(number<0>) {}
+GPUTEST_WHERE void need_size(constant<0>) {}
 
 template <int id, int position, int passing, class T>
 GPUTEST_WHERE T* mark(const void* data) {
-  if (!data) need_size<T>(size_of<T>());
+  if (!data) need_size<T>(is_complete<T>());
   return gputest_marker<id, position, passing>((T*)data, 0);
 }
 
@@ -114,12 +114,12 @@ GPUTEST_WHERE T* mark(const void* data) {
 template <class T, class = int>
 struct kind_of;
 
-template <class A, class T = typename bare<A>::type>
-struct passing_of : number<kind_of<T>::value +
-                           (kind_of<T>::value != GPUTEST_PASS_REFUSED && is_writable<A>::value)> {};
+template <class A, class T = typename remove_cvref<A>::type>
+struct passing_of : constant<kind_of<T>::value + (kind_of<T>::value != GPUTEST_PASS_REFUSED &&
+                                                  is_writable<A>::value)> {};
 template <class A, class T>
 struct passing_of<A, T*>
-    : number<is_writable<A>::value ? GPUTEST_PASS_REFERENCE : GPUTEST_PASS_PLAIN> {};
+    : constant<is_writable<A>::value ? GPUTEST_PASS_REFERENCE : GPUTEST_PASS_PLAIN> {};
 
 // The id of a call that is only to be run.
 enum { UNMARKED = -1 };
@@ -130,9 +130,10 @@ enum { UNMARKED = -1 };
 // Makes an argument for a parameter of type A.
 template <int id, int position, class A, int passing = passing_of<A>::value>
 struct argument {
-  typedef typename bare<A>::type T;
-  typedef typename either<passing == GPUTEST_PASS_VALUE, const T, T>::type element;
-  GPUTEST_INLINE static typename either<is_temporary<A>::value, T, element&>::type get(slot place) {
+  typedef typename remove_cvref<A>::type T;
+  typedef typename conditional<passing == GPUTEST_PASS_VALUE, const T, T>::type element;
+  GPUTEST_INLINE static typename conditional<is_temporary<A>::value, T, element&>::type get(
+      slot place) {
     GPUTEST_MARK(passing, element);
     return *(element*)GPUTEST_DATA(place);
   }
@@ -147,7 +148,7 @@ struct pointee_of<T*> {
 
 template <int id, int position, class A>
 struct argument<id, position, A, GPUTEST_PASS_PLAIN> {
-  typedef typename pointee_of<typename bare<A>::type>::type element;
+  typedef typename pointee_of<typename remove_cvref<A>::type>::type element;
   GPUTEST_INLINE static element* get(slot place) {
     GPUTEST_MARK(GPUTEST_PASS_PLAIN, element);
     return (element*)GPUTEST_DATA(place);
@@ -157,18 +158,18 @@ struct argument<id, position, A, GPUTEST_PASS_PLAIN> {
 // The core never makes a call that has one of these.
 template <int id, int position, class A>
 struct argument<id, position, A, GPUTEST_PASS_REFUSED> {
-  typedef typename bare<A>::type T;
+  typedef typename remove_cvref<A>::type T;
   GPUTEST_INLINE static A&& get(slot place) {
     GPUTEST_MARK(GPUTEST_PASS_REFUSED, T);
     return static_cast<A&&>(*(T*)GPUTEST_DATA(place));
   }
 };
 
-template <class R, class T = typename bare<R>::type>
+template <class R, class T = typename remove_cvref<R>::type>
 struct result_of {
   static const int passing = kind_of<T>::value;
   typedef T described;
-  typedef typename either<passing == GPUTEST_PASS_REFUSED, void, T>::type type;
+  typedef typename conditional<passing == GPUTEST_PASS_REFUSED, void, T>::type type;
 };
 template <class R>
 struct result_of<R, void> {
@@ -205,13 +206,13 @@ struct member {
 
 template <class R, class C, class... A, R (C::*f)(A...), class Object>
 struct target<R (C::*)(A...), f, Object>
-    : member<R (C::*)(A...), f, R, typename either<same<Object, void>::value, C, Object>::type&,
-             A...> {};
+    : member<R (C::*)(A...), f, R,
+             typename conditional<is_same<Object, void>::value, C, Object>::type&, A...> {};
 
 template <class R, class C, class... A, R (C::*f)(A...) const, class Object>
 struct target<R (C::*)(A...) const, f, Object>
     : member<R (C::*)(A...) const, f, R,
-             const typename either<same<Object, void>::value, C, Object>::type&, A...> {};
+             const typename conditional<is_same<Object, void>::value, C, Object>::type&, A...> {};
 
 // These give a function's type without its noexcept. `overload` also chooses among several.
 struct sole {
@@ -253,4 +254,4 @@ struct overload<void(A...) const> {
   GPUTEST_WHERE auto gputest_find(gputest_O*, int)->decltype(gputest_O::of(&__VA_ARGS__, 0)); \
   template <class... gputest_A>                                                               \
   GPUTEST_WHERE auto gputest_find(gputest_wrap::overload<void(gputest_A...)>*, long)          \
-      ->decltype(__VA_ARGS__(gputest_wrap::some<gputest_A>()...)) (*)(gputest_A...);
+      ->decltype(__VA_ARGS__(gputest_wrap::declval<gputest_A>()...)) (*)(gputest_A...);

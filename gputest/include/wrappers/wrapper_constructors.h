@@ -9,55 +9,55 @@ namespace gputest_wrap {
 // The letters are those of gputest/_compile/_wrapper_targets.py: 'n' is any other whole number, and
 // 's' a struct.
 template <class T>
-struct letter_of : number<__is_class(T) || __is_union(T) ? 's' : 'n'> {};
+struct type_code_of : constant<__is_class(T) || __is_union(T) ? 's' : 'n'> {};
 template <class T>
-struct letter_of<T*> : number<'p'> {};
+struct type_code_of<T*> : constant<'p'> {};
 template <>
-struct letter_of<bool> : number<'b'> {};
+struct type_code_of<bool> : constant<'b'> {};
 template <>
-struct letter_of<int> : number<'i'> {};
+struct type_code_of<int> : constant<'i'> {};
 template <>
-struct letter_of<float> : number<'f'> {};
+struct type_code_of<float> : constant<'f'> {};
 template <>
-struct letter_of<double> : number<'d'> {};
+struct type_code_of<double> : constant<'d'> {};
 
-GPUTEST_WHERE constexpr int family_of(int letter) {
-  return letter == 'i' ? 'n' : letter == 'd' ? 'f' : letter == 'a' ? 'p' : letter;
+GPUTEST_WHERE constexpr int family_of(int type_code) {
+  return type_code == 'i' ? 'n' : type_code == 'd' ? 'f' : type_code == 'a' ? 'p' : type_code;
 }
 
 // From the very type, through its family and any number, to anything. An array, 'a', is first taken
 // for a pointer's, and then for values. A number may be meant for a class such as __half, and a
 // DeviceArray for one such as thrust::device_ptr.
-GPUTEST_WHERE constexpr bool suits(int given, int wanted, int leniency) {
+GPUTEST_WHERE constexpr bool matches(int given, int wanted, int leniency) {
   return given == wanted || (given == 'a' && wanted == 'p') ||
          (leniency > 0 && family_of(given) == family_of(wanted)) ||
          (leniency > 1 && wanted != 'p' && wanted != 's' && given != 's' && given != 'p') ||
          (leniency > 2 && given != 's');
 }
 
-template <class Self, int id, int position, int letter, int leniency>
-struct flexible {
+template <class Self, int id, int position, int type_code, int leniency>
+struct converter {
   slot place;
-  template <class A, class T = typename bare<A>::type,
-            typename only_if<suits(letter, letter_of<T>::value, leniency) &&
-                             !same<Self, T>::value>::type = 0>
+  template <class A, class T = typename remove_cvref<A>::type,
+            typename enable_if<matches(type_code, type_code_of<T>::value, leniency) &&
+                               !is_same<Self, T>::value>::type = 0>
   GPUTEST_WHERE operator A() const {
     return argument<id, position, T>::get(place);
   }
 };
 
 template <class T, class... A>
-GPUTEST_WHERE auto construct(int, void* to, A&&... a) -> decltype((void)T(some<A>()...)) {
+GPUTEST_WHERE auto construct(int, void* to, A&&... a) -> decltype((void)T(declval<A>()...)) {
   ::new ((storage*)to) T(static_cast<A&&>(a)...);
 }
 
 template <class T, class... A>
-GPUTEST_WHERE auto construct(long, void* to, A&&... a) -> decltype((void)T{some<A>()...}) {
+GPUTEST_WHERE auto construct(long, void* to, A&&... a) -> decltype((void)T{declval<A>()...}) {
   ::new ((storage*)to) T{static_cast<A&&>(a)...};
 }
 
 template <class Self, class T>
-struct maker {
+struct constructor_base {
   typedef result_of<T> result;
   static const bool constructs = true;
   template <int id, int... i>
@@ -67,15 +67,16 @@ struct maker {
   }
 };
 
-template <class T, int... letters>
-struct constructor : maker<constructor<T, letters...>, T> {
-  static const int arity = sizeof...(letters);
+template <class T, int... type_codes>
+struct constructor : constructor_base<constructor<T, type_codes...>, T> {
+  static const int arity = sizeof...(type_codes);
 
   template <int leniency>
   GPUTEST_WHERE static auto fits(int)
-      -> decltype(construct<T>(0, nullptr, flexible<T, 0, 0, letters, leniency>()...), number<1>());
+      -> decltype(construct<T>(0, nullptr, converter<T, 0, 0, type_codes, leniency>()...),
+                  constant<1>());
   template <int leniency>
-  GPUTEST_WHERE static number<0> fits(long);
+  GPUTEST_WHERE static constant<0> fits(long);
   static const int leniency = decltype(fits<0>(0))::value   ? 0
                               : decltype(fits<1>(0))::value ? 1
                               : decltype(fits<2>(0))::value ? 2
@@ -85,14 +86,14 @@ struct constructor : maker<constructor<T, letters...>, T> {
 
   template <int id, int... i>
   GPUTEST_INLINE static void make(void* to, slot_at<i>... slots) {
-    construct<T>(0, to, flexible<T, id, i + 1, letters, leniency>{slots}...);
+    construct<T>(0, to, converter<T, id, i + 1, type_codes, leniency>{slots}...);
   }
 };
 
 template <class T, class Parameters>
 struct chosen_constructor;
 template <class T, class... A>
-struct chosen_constructor<T, void(A...)> : maker<chosen_constructor<T, void(A...)>, T> {
+struct chosen_constructor<T, void(A...)> : constructor_base<chosen_constructor<T, void(A...)>, T> {
   static const int arity = sizeof...(A);
   template <int id, int... i>
   GPUTEST_INLINE static void make(void* to, slot_at<i>... slots) {
