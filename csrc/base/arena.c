@@ -81,7 +81,7 @@ const char *gt_arena_format(gt_arena *arena, const char *format, ...) {
 
 /* A list's capacity is not stored: it is full when its count is 0 or a large enough power
  * of two. */
-bool gt_arena_make_room(gt_arena *arena, void *items_pointer, size_t count, size_t item_size) {
+bool gt_arena_grow_list(gt_arena *arena, void *items_pointer, size_t count, size_t item_size) {
     if (count != 0 && (count < FIRST_CAPACITY || (count & (count - 1)) != 0))
         return true;
     void *old, *grown = gt_arena_allocate(arena, (count ? 2 * count : FIRST_CAPACITY) * item_size);

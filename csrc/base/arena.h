@@ -35,10 +35,10 @@ const char *gt_arena_format(gt_arena *arena, const char *format, ...)
 
 /* Appends a value to a GT_LIST, and yields whether there was memory for it. */
 #define GT_LIST_ADD(arena, list, ...)                                                              \
-    (gt_arena_make_room((arena), &(list).items, (list).count, sizeof *(list).items) &&             \
+    (gt_arena_grow_list((arena), &(list).items, (list).count, sizeof *(list).items) &&             \
      ((list).items[(list).count] = (__VA_ARGS__), ++(list).count))
 
-bool gt_arena_make_room(gt_arena *arena, void *items_pointer, size_t count, size_t item_size);
+bool gt_arena_grow_list(gt_arena *arena, void *items_pointer, size_t count, size_t item_size);
 
 typedef GT_LIST(const char *) gt_strings;
 

@@ -10,9 +10,9 @@
 enum { ROUNDS_BEFORE_YIELDING = 1024, ROUNDS_PER_CLOCK_READING = 64 };
 
 void gt_event_count_notify(gt_event_count *event_count, unsigned sleepers) {
-    atomic_fetch_add(&event_count->rings, 1);
+    atomic_fetch_add(&event_count->count, 1);
     if (sleepers && atomic_load(&event_count->sleepers))
-        syscall(SYS_futex, &event_count->rings, FUTEX_WAKE, sleepers, NULL, NULL, 0);
+        syscall(SYS_futex, &event_count->count, FUTEX_WAKE, sleepers, NULL, NULL, 0);
 }
 
 void gt_event_count_pause(unsigned round) {
@@ -25,9 +25,9 @@ void gt_event_count_pause(unsigned round) {
 #endif
 }
 
-bool gt_event_count_spin(gt_event_count *event_count, unsigned heard, double seconds) {
+bool gt_event_count_spin(gt_event_count *event_count, unsigned seen, double seconds) {
     double deadline = gt_clock_now() + seconds;
-    for (unsigned round = 1; atomic_load(&event_count->rings) == heard; round++) {
+    for (unsigned round = 1; atomic_load(&event_count->count) == seen; round++) {
         if (round % ROUNDS_PER_CLOCK_READING == 0 && gt_clock_now() > deadline)
             return false;
         gt_event_count_pause(round);
@@ -35,18 +35,18 @@ bool gt_event_count_spin(gt_event_count *event_count, unsigned heard, double sec
     return true;
 }
 
-bool gt_event_count_sleep(gt_event_count *event_count, unsigned heard, double seconds) {
+bool gt_event_count_sleep(gt_event_count *event_count, unsigned seen, double seconds) {
     struct timespec limit = {(time_t)seconds, (long)((seconds - (double)(time_t)seconds) * 1e9)};
     atomic_fetch_add(&event_count->sleepers, 1);
-    if (atomic_load(&event_count->rings) == heard)
-        syscall(SYS_futex, &event_count->rings, FUTEX_WAIT, heard, seconds > 0 ? &limit : NULL,
-                NULL, 0);
+    if (atomic_load(&event_count->count) == seen)
+        syscall(SYS_futex, &event_count->count, FUTEX_WAIT, seen, seconds > 0 ? &limit : NULL, NULL,
+                0);
     atomic_fetch_sub(&event_count->sleepers, 1);
-    return atomic_load(&event_count->rings) != heard;
+    return atomic_load(&event_count->count) != seen;
 }
 
-void gt_event_count_wait(gt_event_count *event_count, unsigned heard, double seconds) {
-    if (!gt_event_count_spin(event_count, heard, seconds))
-        while (!gt_event_count_sleep(event_count, heard, 0))
+void gt_event_count_wait(gt_event_count *event_count, unsigned seen, double seconds) {
+    if (!gt_event_count_spin(event_count, seen, seconds))
+        while (!gt_event_count_sleep(event_count, seen, 0))
             continue;
 }

@@ -8,20 +8,20 @@
 #include <stdbool.h>
 
 typedef struct {
-    alignas(64) atomic_uint rings;
+    alignas(64) atomic_uint count;
     atomic_uint sleepers;
 } gt_event_count;
 
 /* Wakes at most `sleepers` threads. All that spin hear it. */
 void gt_event_count_notify(gt_event_count *event_count, unsigned sleepers);
 
-/* Whether the count has moved on from `heard`. These spin, or sleep, for at most `seconds`; a sleep
+/* Whether the count has moved on from `seen`. These spin, or sleep, for at most `seconds`; a sleep
  * of 0 seconds has no limit. */
-bool gt_event_count_spin(gt_event_count *event_count, unsigned heard, double seconds);
-bool gt_event_count_sleep(gt_event_count *event_count, unsigned heard, double seconds);
+bool gt_event_count_spin(gt_event_count *event_count, unsigned seen, double seconds);
+bool gt_event_count_sleep(gt_event_count *event_count, unsigned seen, double seconds);
 
 /* Spins for that long, and then sleeps until the count has moved on. */
-void gt_event_count_wait(gt_event_count *event_count, unsigned heard, double seconds);
+void gt_event_count_wait(gt_event_count *event_count, unsigned seen, double seconds);
 
 /* One round of a waiting loop. After many, it starts to let other threads run. */
 void gt_event_count_pause(unsigned round);

@@ -79,7 +79,7 @@ bool gt_file_read(const char *path, gt_text *text) {
     return descriptor >= 0 && close_after(descriptor, gt_file_read_to_end(descriptor, text));
 }
 
-int gt_file_set_apart(int descriptor) {
+int gt_file_move_above_stdio(int descriptor) {
     if (descriptor < 0 || descriptor > STDERR_FILENO)
         return descriptor;
     int moved = fcntl(descriptor, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
@@ -108,17 +108,17 @@ bool gt_file_write(const char *path, const void *bytes, size_t size) {
     return descriptor >= 0 && close_after(descriptor, write_all(descriptor, bytes, size));
 }
 
-bool gt_file_publish(const char *path, const void *bytes, size_t size) {
-    char draft[PATH_MAX];
-    if (snprintf(draft, sizeof draft, "%s.XXXXXX", path) >= (int)sizeof draft)
+bool gt_file_write_atomically(const char *path, const void *bytes, size_t size) {
+    char temporary[PATH_MAX];
+    if (snprintf(temporary, sizeof temporary, "%s.XXXXXX", path) >= (int)sizeof temporary)
         return fail(ENAMETOOLONG);
-    int descriptor = mkostemp(draft, O_CLOEXEC);
+    int descriptor = mkostemp(temporary, O_CLOEXEC);
     if (descriptor < 0)
         return false;
-    if (close_after(descriptor, write_all(descriptor, bytes, size)) && rename(draft, path) == 0)
+    if (close_after(descriptor, write_all(descriptor, bytes, size)) && rename(temporary, path) == 0)
         return true;
     int reason = errno;
-    unlink(draft);
+    unlink(temporary);
     return fail(reason);
 }
 
@@ -147,8 +147,9 @@ bool gt_file_make_temporary_folder(char path[PATH_MAX]) {
     return fail(reason);
 }
 
-static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *place) {
-    (void)status, (void)kind, (void)place;
+static int remove_entry(const char *path, const struct stat *status, int kind,
+                        struct FTW *position) {
+    (void)status, (void)kind, (void)position;
     remove(path);
     return 0;
 }

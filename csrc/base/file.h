@@ -28,13 +28,13 @@ bool gt_file_read_to_end(int descriptor, gt_text *text);
 
 /* Gives a new descriptor a number above 2, where nothing will take it for a standard stream that
  * the user has closed. Passes on a failure, and closes the descriptor after its own. */
-int gt_file_set_apart(int descriptor);
+int gt_file_move_above_stdio(int descriptor);
 void gt_file_close_if_open(int descriptor);
 
 bool gt_file_write(const char *path, const void *bytes, size_t size);
 
 /* Like gt_file_write, but readers see the old file or the whole new one. */
-bool gt_file_publish(const char *path, const void *bytes, size_t size);
+bool gt_file_write_atomically(const char *path, const void *bytes, size_t size);
 
 /* Makes the folder and its missing parents, private to this user. */
 bool gt_file_make_folder(const char *path);

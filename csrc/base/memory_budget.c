@@ -97,7 +97,7 @@ static uint64_t left_in_group(const gt_memory_budget_group *group) {
 }
 
 /* What is left above the reserve, which an own limit does without. */
-static uint64_t look(const gt_memory_budget *budget) {
+static uint64_t read_available(const gt_memory_budget *budget) {
     char text[LONGEST_FILE];
     read_file(budget->root, "/proc/meminfo", text);
     uint64_t left = 1024 * (number_after(text, "\nMemAvailable:", UNKNOWN >> 11) +
@@ -119,14 +119,14 @@ static int64_t now(void) {
 
 /* The allocator may be holding on to pages that were freed. */
 static bool renew(gt_memory_budget *budget, uint64_t size) {
-    uint64_t left = look(budget);
+    uint64_t left = read_available(budget);
 #ifdef __GLIBC__
     if (left <= size && malloc_trim(0))
-        left = look(budget);
+        left = read_available(budget);
 #endif
     uint64_t spare = excess(left, size);
     budget->credit = (int64_t)least(spare, LARGEST_CREDIT);
-    budget->next_look = spare ? now() + (int64_t)(spare / BYTES_A_NANOSECOND) + 1 : 0;
+    budget->next_reading = spare ? now() + (int64_t)(spare / BYTES_A_NANOSECOND) + 1 : 0;
     return spare;
 }
 
@@ -136,7 +136,7 @@ bool gt_memory_budget_take(gt_memory_budget *budget, uint64_t size) {
     return is_covered || renew(budget, size);
 }
 
-bool gt_memory_budget_lasts(gt_memory_budget *budget) {
-    return now() < atomic_load_explicit(&budget->next_look, memory_order_relaxed) ||
+bool gt_memory_budget_has_reserve(gt_memory_budget *budget) {
+    return now() < atomic_load_explicit(&budget->next_reading, memory_order_relaxed) ||
            renew(budget, 0);
 }

@@ -22,8 +22,8 @@ typedef struct {
     uint64_t total;     /* the least of all the limits */
     gt_memory_budget_group groups[GT_MEMORY_BUDGET_GROUPS];
     unsigned group_count;
-    _Atomic int64_t credit;    /* bytes that may be taken without a look */
-    _Atomic int64_t next_look; /* in nanoseconds */
+    _Atomic int64_t credit;       /* bytes that may be taken without a look */
+    _Atomic int64_t next_reading; /* in nanoseconds */
 } gt_memory_budget;
 
 /* `root` is "" but in a test, and is borrowed. A limit that cannot be read is none. */
@@ -34,6 +34,6 @@ bool gt_memory_budget_take(gt_memory_budget *budget, uint64_t size);
 
 /* Whether the reserve is still whole: for work that touches new pages as it goes. Mostly a look at
  * a coarse clock. */
-bool gt_memory_budget_lasts(gt_memory_budget *budget);
+bool gt_memory_budget_has_reserve(gt_memory_budget *budget);
 
 #endif

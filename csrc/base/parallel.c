@@ -12,7 +12,7 @@ static const double SPIN_SECONDS = 500e-6;
 
 typedef struct {
     gt_event_count posted, left; /* they ring as a run starts, and as each helper leaves it */
-    atomic_uint vacancies;       /* helpers that may still join */
+    atomic_uint open_slots;      /* helpers that may still join */
     atomic_bool is_busy;         /* a run is under way; the fields below are its own */
     unsigned helpers;            /* threads started */
     gt_parallel_task task;
@@ -31,21 +31,22 @@ unsigned gt_parallel_cores(void) {
 
 /* Returns the helper's number in the current run, or 0 if that has no room. */
 static unsigned join(void) {
-    unsigned vacancies = pool.vacancies;
-    while (vacancies && !atomic_compare_exchange_weak(&pool.vacancies, &vacancies, vacancies - 1))
+    unsigned open_slots = pool.open_slots;
+    while (open_slots &&
+           !atomic_compare_exchange_weak(&pool.open_slots, &open_slots, open_slots - 1))
         continue;
-    return vacancies;
+    return open_slots;
 }
 
-static void *help(void *unused) {
+static void *run_helper(void *unused) {
     pthread_setname_np(pthread_self(), "gputest-helper");
     for (;;) {
-        unsigned heard = pool.posted.rings, thread = join();
+        unsigned seen = pool.posted.count, thread = join();
         if (thread) {
             pool.task(pool.context, thread);
             gt_event_count_notify(&pool.left, 1);
         }
-        gt_event_count_wait(&pool.posted, heard, thread ? SPIN_SECONDS : 0);
+        gt_event_count_wait(&pool.posted, seen, thread ? SPIN_SECONDS : 0);
     }
     return unused;
 }
@@ -64,7 +65,7 @@ static void start_helpers(unsigned wanted) {
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &before);
     pthread_t thread;
-    while (pool.helpers < wanted && pthread_create(&thread, NULL, help, NULL) == 0) {
+    while (pool.helpers < wanted && pthread_create(&thread, NULL, run_helper, NULL) == 0) {
         pthread_detach(thread);
         pool.helpers++;
     }
@@ -83,13 +84,13 @@ void gt_parallel_run(unsigned threads, gt_parallel_task task, void *context) {
         start_helpers(wanted);
     pool.task = task;
     pool.context = context;
-    unsigned departures = pool.left.rings;
-    pool.vacancies = wanted;
+    unsigned finished = pool.left.count;
+    pool.open_slots = wanted;
     unsigned awake = pool.helpers - pool.posted.sleepers;
     gt_event_count_notify(&pool.posted, wanted > awake ? wanted - awake : 0);
     task(context, 0);
-    departures += wanted - atomic_exchange(&pool.vacancies, 0);
-    for (unsigned heard; (heard = pool.left.rings) != departures;)
-        gt_event_count_wait(&pool.left, heard, SPIN_SECONDS);
+    finished += wanted - atomic_exchange(&pool.open_slots, 0);
+    for (unsigned seen; (seen = pool.left.count) != finished;)
+        gt_event_count_wait(&pool.left, seen, SPIN_SECONDS);
     pool.is_busy = false;
 }

@@ -63,29 +63,30 @@ gt_status gt_process_start(const gt_command *command, pid_t *child, gt_error *er
     return GT_OK;
 }
 
-static void describe(const siginfo_t *how, int output, gt_death *death) {
+static void describe(const siginfo_t *how, int output, gt_exit_info *exit_info) {
     bool by_signal = how->si_code == CLD_KILLED || how->si_code == CLD_DUMPED;
     int number = how->si_status;
-    *death = (gt_death){.has_crashed = by_signal && (number == SIGSEGV || number == SIGBUS ||
-                                                     number == SIGILL || number == SIGFPE ||
-                                                     number == SIGABRT || number == SIGTRAP)};
+    *exit_info = (gt_exit_info){
+        .has_crashed = by_signal && (number == SIGSEGV || number == SIGBUS || number == SIGILL ||
+                                     number == SIGFPE || number == SIGABRT || number == SIGTRAP)};
     if (!how->si_pid)
-        snprintf(death->cause, sizeof death->cause, "how is not known, as SIGCHLD is ignored");
+        snprintf(exit_info->cause, sizeof exit_info->cause,
+                 "how is not known, as SIGCHLD is ignored");
     else if (by_signal)
-        snprintf(death->cause, sizeof death->cause, "%s", strsignal(number));
+        snprintf(exit_info->cause, sizeof exit_info->cause, "%s", strsignal(number));
     else
-        snprintf(death->cause, sizeof death->cause, "exit status %d", number);
-    off_t start = lseek(output, 0, SEEK_END) - (off_t)sizeof death->printed + 1;
-    if (pread(output, death->printed, sizeof death->printed - 1, start > 0 ? start : 0) < 0)
-        *death->printed = '\0';
+        snprintf(exit_info->cause, sizeof exit_info->cause, "exit status %d", number);
+    off_t start = lseek(output, 0, SEEK_END) - (off_t)sizeof exit_info->printed + 1;
+    if (pread(output, exit_info->printed, sizeof exit_info->printed - 1, start > 0 ? start : 0) < 0)
+        *exit_info->printed = '\0';
 }
 
-bool gt_process_has_ended(pid_t child, int output, gt_death *death) {
+bool gt_process_has_ended(pid_t child, int output, gt_exit_info *exit_info) {
     siginfo_t how = {0};
     bool has_ended =
         waitid(P_PID, (id_t)child, &how, WEXITED | WNOHANG | WNOWAIT) != 0 || how.si_pid;
-    if (has_ended && death)
-        describe(&how, output, death);
+    if (has_ended && exit_info)
+        describe(&how, output, exit_info);
     return has_ended;
 }
 
@@ -109,7 +110,7 @@ static void close_descriptors_from(int first) {
         close(descriptor);
 }
 
-void gt_process_settle_in(int last) {
+void gt_process_init_child(int last) {
     close_descriptors_from(last + 1);
     setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
     gt_file_write("/proc/self/oom_score_adj", "1000", strlen("1000"));

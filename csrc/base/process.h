@@ -29,18 +29,18 @@ typedef struct {
     bool has_crashed;   /* by its own doing: a fault or an abort */
     char cause[128];    /* a signal's name, or an exit status */
     char printed[1024]; /* its last words */
-} gt_death;
+} gt_exit_info;
 
 /* Leaves it unreaped, so that its id stays ours. `output` is the file that it prints to. That and
  * `death` matter only if `death` is not NULL. */
-bool gt_process_has_ended(pid_t child, int output, gt_death *death);
+bool gt_process_has_ended(pid_t child, int output, gt_exit_info *exit_info);
 
 /* Kills a detached child and all that it has started, and waits for the child to go. */
 void gt_process_stop(pid_t child);
 
 /* For a program of ours, as it starts. It keeps the descriptors up to `last`, leaves no core file,
  * and is the first to be killed if the machine runs out of memory. */
-void gt_process_settle_in(int last);
+void gt_process_init_child(int last);
 
 /* Runs a program to its end, and appends all that it prints to `output`. */
 gt_status gt_process_run(const char *const *arguments, const char *folder, gt_text *output,

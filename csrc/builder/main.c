@@ -135,7 +135,7 @@ int main(void) {
         fputs("This is gputest's builder. Only gputest can start it.\n", stderr);
         return EXIT_FAILURE;
     }
-    gt_process_settle_in(STDERR_FILENO);
+    gt_process_init_child(STDERR_FILENO);
     limit_memory();
     pthread_attr_t attributes;
     pthread_attr_init(&attributes);

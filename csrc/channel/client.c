@@ -19,7 +19,7 @@ static const double SPIN_SECONDS_FOR_CPU = 200e-6;
 
 /* A memfd, because /dev/shm is small in containers, and because it leaves nothing behind. */
 static gt_channel *create_channel(int *descriptor) {
-    *descriptor = gt_file_set_apart(memfd_create("gputest-channel", MFD_CLOEXEC));
+    *descriptor = gt_file_move_above_stdio(memfd_create("gputest-channel", MFD_CLOEXEC));
     if (*descriptor < 0 || ftruncate(*descriptor, sizeof(gt_channel)) != 0)
         return NULL;
     void *memory =
@@ -30,9 +30,9 @@ static gt_channel *create_channel(int *descriptor) {
 gt_status gt_client_start(gt_client *client, const char *program, const char *backend, int device,
                           bool is_lazy, gt_error *error) {
     int memory = -1, lifeline[2] = {-1, -1},
-        output = gt_file_set_apart(memfd_create("gputest-output", MFD_CLOEXEC));
+        output = gt_file_move_above_stdio(memfd_create("gputest-output", MFD_CLOEXEC));
     bool is_ready = output >= 0 && pipe2(lifeline, O_CLOEXEC) == 0 &&
-                    (lifeline[1] = gt_file_set_apart(lifeline[1])) >= 0;
+                    (lifeline[1] = gt_file_move_above_stdio(lifeline[1])) >= 0;
     gt_channel *channel = is_ready ? create_channel(&memory) : NULL;
     char index[16];
     snprintf(index, sizeof index, "%d", device);
@@ -90,11 +90,11 @@ void gt_client_send(gt_client *client, gt_request request) {
     gt_event_count_notify(&client->channel->request_event_count, 1);
 }
 
-static gt_status report_death(gt_client *client, const gt_death *death, gt_error *error) {
-    snprintf(client->death, sizeof client->death, "%s", death->cause);
-    return GT_FAIL(error, GT_ERROR_BACKEND,
-                   "the worker process died (%s). The next call starts a new one%s%s", death->cause,
-                   *death->printed ? ". It printed:\n" : "", death->printed);
+static gt_status report_death(gt_client *client, const gt_exit_info *exit_info, gt_error *error) {
+    snprintf(client->death, sizeof client->death, "%s", exit_info->cause);
+    return GT_FAIL(
+        error, GT_ERROR_BACKEND, "the worker process died (%s). The next call starts a new one%s%s",
+        exit_info->cause, *exit_info->printed ? ". It printed:\n" : "", exit_info->printed);
 }
 
 /* The file is in memory, and host code may print for ever. What it keeps shows that it overflowed.
@@ -112,10 +112,10 @@ static gt_status sleep_until_reply(gt_client *client, double timeout, const gt_i
     double started = gt_clock_now();
     unsigned runs = 0;
     while (!gt_event_count_sleep(&channel->reply_event_count, client->replies, SLEEP_SECONDS)) {
-        gt_death death;
-        if (gt_process_has_ended(client->process, client->output, &death))
-            return channel->reply_event_count.rings == client->replies
-                       ? report_death(client, &death, error)
+        gt_exit_info exit_info;
+        if (gt_process_has_ended(client->process, client->output, &exit_info))
+            return channel->reply_event_count.count == client->replies
+                       ? report_death(client, &exit_info, error)
                        : GT_OK;
         cap_output(client->output);
         if (interrupt && interrupt->should_stop(interrupt->context))
@@ -125,7 +125,7 @@ static gt_status sleep_until_reply(gt_client *client, double timeout, const gt_i
             started = gt_clock_now();
         }
         if (timeout > 0 && gt_clock_now() - started > timeout &&
-            channel->reply_event_count.rings == client->replies) {
+            channel->reply_event_count.count == client->replies) {
             client->timed_out = true;
             return GT_FAIL(error, GT_ERROR_BACKEND, "the worker did not answer within %g seconds",
                            timeout);

@@ -30,7 +30,7 @@ static bool wait_for_turn(const transfer *t, uint64_t piece) {
     gt_channel *channel = t->client->channel;
     for (unsigned round = 1; !gt_channel_has_turn(channel, piece, t->source); round++) {
         if (round % ROUNDS_PER_CHECK == 0) {
-            bool answered = channel->reply_event_count.rings != t->client->replies;
+            bool answered = channel->reply_event_count.count != t->client->replies;
             if (answered ? channel->reply.status != GT_OK : !gt_client_is_alive(t->client))
                 return false;
         }

@@ -66,9 +66,9 @@ static gt_status start(builder *b, const gt_toolkit *toolkit, gt_error *error) {
     snprintf(program, sizeof program, "%s/../_builder", toolkit->support_folder);
     int ends[2] = {-1, -1};
     take_lock();
-    b->output = gt_file_set_apart(memfd_create("gputest-output", MFD_CLOEXEC));
+    b->output = gt_file_move_above_stdio(memfd_create("gputest-output", MFD_CLOEXEC));
     bool is_ready = b->output >= 0 && socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) == 0;
-    b->socket = gt_file_set_apart(ends[0]);
+    b->socket = gt_file_move_above_stdio(ends[0]);
     gt_command command = {.arguments = (const char *[]){program, NULL},
                           .descriptors = (int[]){ends[1], b->output, b->output},
                           .descriptor_count = 3,
@@ -127,22 +127,22 @@ static void name_scratch_folder(const gt_text *environment, char path[PATH_MAX])
 
 /* Its socket closes a moment before it can be seen to have ended. */
 static gt_status report_death(const builder *b, const char *label, gt_error *error) {
-    gt_death death;
+    gt_exit_info exit_info;
     double deadline = gt_clock_now() + GT_SECONDS_TO_DIE;
-    while (!gt_process_has_ended(b->process, b->output, &death))
+    while (!gt_process_has_ended(b->process, b->output, &exit_info))
         if (poll(NULL, 0, 1) == 0 && gt_clock_now() > deadline)
             return GT_FAIL(error, GT_ERROR_BACKEND, "the compiler's process stopped answering");
     kill(-b->process, SIGKILL); /* its compilers, even if it has been reaped */
-    const char *heading = *death.printed ? ". It printed:\n" : "";
-    if (!death.has_crashed)
+    const char *heading = *exit_info.printed ? ". It printed:\n" : "";
+    if (!exit_info.has_crashed)
         return GT_FAIL(error, GT_ERROR_BACKEND,
                        "the compiler's process died (%s). The next call starts a new one%s%s",
-                       death.cause, heading, death.printed);
+                       exit_info.cause, heading, exit_info.printed);
     return GT_FAIL(error, GT_ERROR_COMPILE,
                    "%s: the compiler crashed (%s), which it does when it runs out of stack or "
                    "memory. Look for brackets or expressions nested thousands deep, a macro or a "
                    "template that multiplies itself, or a huge initialised array%s%s",
-                   label, death.cause, heading, death.printed);
+                   label, exit_info.cause, heading, exit_info.printed);
 }
 
 static gt_status wait_for_reply(const builder *b, const char *label, double seconds,

@@ -199,7 +199,7 @@ void gt_cache_store(const gt_cache *cache, gt_digest key, const gt_text *artifac
     gt_text_append(&contents, artifact->data, artifact->size);
     gt_text_append(&contents, &sum, sizeof sum);
     if (!contents.failed)
-        gt_file_publish(path, contents.data, contents.size);
+        gt_file_write_atomically(path, contents.data, contents.size);
     gt_text_free(&contents);
     trim_if_due(cache, artifact->size + sizeof sum);
 }

@@ -43,7 +43,7 @@ int main(int count, char **arguments) {
     }
     gt_channel *channel =
         mmap(NULL, sizeof *channel, PROT_READ | PROT_WRITE, MAP_SHARED, GT_CHANNEL_DESCRIPTOR, 0);
-    gt_process_settle_in(GT_CHANNEL_DESCRIPTOR);
+    gt_process_init_child(GT_CHANNEL_DESCRIPTOR);
     static int lifeline;
     lifeline = hide_descriptors();
     pthread_t watcher;

@@ -149,9 +149,9 @@ void gt_serve(gt_channel *channel, gt_backend *backend, int device, bool is_lazy
                 .host = {backend, &channel->device, &channel->shared, &channel->launch,
                          .argument_area_file = GT_CHANNEL_DESCRIPTOR}};
     gt_reply reply;
-    unsigned heard = 0;
+    unsigned seen = 0;
     do {
-        gt_event_count_wait(&channel->request_event_count, heard++, SPIN_SECONDS);
+        gt_event_count_wait(&channel->request_event_count, seen++, SPIN_SECONDS);
         reply = (gt_reply){0};
         reply.status = answer(&s, &channel->request, &reply, error);
         gt_request_kind kind = channel->request.kind;

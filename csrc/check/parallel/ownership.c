@@ -108,7 +108,7 @@ bool gt_ownership_take(gt_ownership *ownership, unsigned runner, gt_races *races
     if (!claim || memop.size >> claim->shift == 0)
         return false;
     if (memop.mode != GT_READ)
-        gt_pages_prepare(
+        gt_pages_prefault(
             &claim->states[(access->origin + access->offsets[GT_LANES - 1]) >> claim->shift]);
     *own = access->lanes;
     if (take_row(claim, access, runner + 1))

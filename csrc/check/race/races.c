@@ -229,7 +229,7 @@ static gt_mask record_blanks(gt_shadow_cells cells, gt_lane_access touch, gt_mem
     if (cells.pages || memop.size != 1u << cells.shift)
         return lanes;
     if (!touch.is_shared)
-        gt_pages_prepare(&cells.records[(origin + offsets[gt_last_lane(lanes)]) >> cells.shift]);
+        gt_pages_prefault(&cells.records[(origin + offsets[gt_last_lane(lanes)]) >> cells.shift]);
     for (; lanes; lanes &= lanes - 1) {
         uint64_t lane = gt_first_lane(lanes), cell = (origin + offsets[lane]) >> cells.shift;
         if (!is_blank(&cells, &touch, cell))
@@ -381,7 +381,7 @@ bool gt_races_see(gt_races *races, gt_block_races *block, gt_warp *warp, const g
         !gt_shadow_cells_fit(&h->cells, &races->overflow_lists, op->memop.size) ||
         races->call_paths->arena->failed ||
         (++races->accesses % ACCESSES_BETWEEN_LOOKS == 0 &&
-         !gt_memory_budget_lasts(races->overflow_lists.budget)))
+         !gt_memory_budget_has_reserve(races->overflow_lists.budget)))
         return gt_warp_fail(warp, op, access->lanes, GT_FAULT_MEMORY,
                             "the record of accesses that finds races");
     if (mark->number >> (GT_ACCESS_RECORD_MARK_BITS - 1) || block->order.time > races->last_time ||

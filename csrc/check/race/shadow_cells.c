@@ -78,7 +78,7 @@ bool gt_shadow_cells_fit(gt_shadow_cells *cells, gt_overflow_lists *overflow_lis
         return false;
     uint64_t records[GT_CELL_MOST];
     for (size_t cell = 0; cells->records && cell < cells->count; cell++) {
-        if (cell % 4096 == 4095 && !gt_memory_budget_lasts(overflow_lists->budget)) {
+        if (cell % 4096 == 4095 && !gt_memory_budget_has_reserve(overflow_lists->budget)) {
             gt_shadow_cells_free(&finer);
             return false;
         }

@@ -124,7 +124,7 @@ static gt_turn stop(gt_cta *cta, gt_fault_kind kind) {
 static gt_fault_kind reason_to_stop(const gt_grid *grid) {
     if (grid->observer->calls_off && grid->observer->calls_off(grid->observer))
         return GT_FAULT_CALLED_OFF;
-    if (!gt_memory_budget_lasts(gt_grid_memory_budget(grid)))
+    if (!gt_memory_budget_has_reserve(gt_grid_memory_budget(grid)))
         return GT_FAULT_MEMORY;
     return grid->deadline && gt_clock_now() > grid->deadline ? GT_FAULT_TIMEOUT : GT_FAULT_NONE;
 }
