@@ -1,5 +1,5 @@
 /* Loads a shared library at run time, and fills a struct of function pointers from it.
- * A library stays loaded for good.
+ * A library is never unloaded.
  *
  * List the functions once, as X(member, symbol, result, parameters), and expand the list with
  * GT_DYNAMIC_LOADER_MEMBER for the struct and with GT_DYNAMIC_LOADER_SYMBOL for the names. */
@@ -12,8 +12,8 @@
 #define GT_DYNAMIC_LOADER_MEMBER(member, symbol, result, parameters) result(*member) parameters;
 #define GT_DYNAMIC_LOADER_SYMBOL(member, symbol, result, parameters) #symbol,
 
-/* `symbols` ends in NULL, and `functions` has one pointer for each. The error is the
- * loader's own. */
+/* `symbols` ends in NULL, and `functions` has one pointer for each. An error has dlerror's message.
+ */
 gt_status gt_dynamic_loader_load(const char *path, const char *const *symbols, void *functions,
                                  gt_error *error);
 

@@ -1,4 +1,4 @@
-/* A process's working folder and environment, to be taken on by one that works for it.
+/* Passes a process's working folder and environment to the builder or the worker, as one buffer:
  *
  *   strings = folder NUL { name "=" value NUL } NUL, where the folder may be "" */
 #ifndef GT_BASE_ENVIRONMENT_H
@@ -7,7 +7,8 @@
 #include "base/error.h"
 #include "base/text.h"
 
-/* Appends this process's. No other thread may change the environment meanwhile. */
+/* Appends this process's folder and variables. No other thread may change the environment
+ * meanwhile. */
 void gt_environment_capture(gt_text *strings);
 
 /* The variable's value, or "". */

@@ -13,9 +13,9 @@ typedef struct {
     int64_t modified, changed; /* nanoseconds since 1970 */
 } gt_stamp;
 
-/* False unless `path` is a regular file. Of anything else, the stamp has the inode at most. */
+/* False unless `path` is a regular file. For anything else that exists, only `inode` is set. */
 bool gt_file_stamp(const char *path, gt_stamp *stamp);
-/* False if the stamp is so fresh that it may survive another edit. */
+/* False if the file changed so recently that another edit could leave the same stamp. */
 bool gt_file_is_settled(const gt_stamp *stamp, int64_t now);
 bool gt_file_exists(const char *path);
 bool gt_file_is_same(const char *first, const char *second);
@@ -26,8 +26,8 @@ enum { GT_LARGEST_FILE = 1 << 30 };
 bool gt_file_read(const char *path, gt_text *text);
 bool gt_file_read_to_end(int descriptor, gt_text *text);
 
-/* Gives a new descriptor a number above 2, where nothing will take it for a standard stream that
- * the user has closed. Passes on a failure, and closes the descriptor after its own. */
+/* If the user has closed a standard stream, a new descriptor may get its number. This moves it to a
+ * number above 2 and closes the old one. Returns -1 if that fails, or if `descriptor` is -1. */
 int gt_file_move_above_stdio(int descriptor);
 void gt_file_close_if_open(int descriptor);
 

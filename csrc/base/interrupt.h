@@ -1,9 +1,9 @@
+/* A callback that can end a long wait, for example on Ctrl-C. The waiting thread polls it. */
 #ifndef GT_BASE_INTERRUPT_H
 #define GT_BASE_INTERRUPT_H
 
 #include <stdbool.h>
 
-/* Asked now and then during a long wait, on the waiting thread. */
 typedef struct {
     bool (*should_stop)(void *context);
     void *context;

@@ -18,7 +18,7 @@ enum {
 
 static const uint64_t UNKNOWN = INT64_MAX;
 
-/* By a cgroup's version. The last two count files' pages, which can be dropped. */
+/* Indexed by cgroup version. The last two fields count the page cache, which can be reclaimed. */
 static const struct {
     const char *mount, *limit, *usage, *active, *inactive;
 } names[] = {
@@ -36,7 +36,7 @@ static uint64_t excess(uint64_t a, uint64_t b) {
     return a > b ? a - b : 0;
 }
 
-/* Allocates nothing. The text starts with a newline, and has no more if the file cannot be read. */
+/* Allocates nothing. The text is a newline, followed by the file if it can be read. */
 static char *read_file(const char *folder, const char *name, char text[LONGEST_FILE]) {
     snprintf(text, LONGEST_FILE, "%s%s", folder, name);
     int file = open(text, O_RDONLY | O_CLOEXEC);
@@ -96,7 +96,7 @@ static uint64_t left_in_group(const gt_memory_budget_group *group) {
                   excess(used, number_after(text, names[group->version].inactive, 0)));
 }
 
-/* What is left above the reserve, which an own limit does without. */
+/* The bytes that are free beyond the reserve. No reserve is kept under `own_limit`. */
 static uint64_t read_available(const gt_memory_budget *budget) {
     char text[LONGEST_FILE];
     read_file(budget->root, "/proc/meminfo", text);

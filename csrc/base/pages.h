@@ -1,3 +1,4 @@
+/* Avoids a second page fault on fresh memory that several threads use. */
 #ifndef GT_BASE_PAGES_H
 #define GT_BASE_PAGES_H
 

@@ -6,14 +6,14 @@
 #include <sched.h>
 #include <signal.h>
 
-/* Waking a thread takes about 50 µs in a virtual machine. So a helper stays up for long enough to
- * copy the results of a launch whose arguments it has copied. */
+/* Waking a thread takes about 50 µs in a virtual machine. So a helper keeps spinning for long
+ * enough to copy the results of a launch whose arguments it has copied. */
 static const double SPIN_SECONDS = 500e-6;
 
 typedef struct {
-    gt_event_count posted, left; /* they ring as a run starts, and as each helper leaves it */
+    gt_event_count posted, left; /* count the runs started, and the helpers finished */
     atomic_uint open_slots;      /* helpers that may still join */
-    atomic_bool is_busy;         /* a run is under way; the fields below are its own */
+    atomic_bool is_busy;         /* a run is under way, and owns the fields below */
     unsigned helpers;            /* threads started */
     gt_parallel_task task;
     void *context;
@@ -29,7 +29,7 @@ unsigned gt_parallel_cores(void) {
     return cores < GT_PARALLEL_MAX ? (unsigned)cores : GT_PARALLEL_MAX;
 }
 
-/* Returns the helper's number in the current run, or 0 if that has no room. */
+/* Returns the helper's number in the current run, or 0 if the run needs no more helpers. */
 static unsigned join(void) {
     unsigned open_slots = pool.open_slots;
     while (open_slots &&

@@ -90,7 +90,7 @@ bool gt_process_has_ended(pid_t child, int output, gt_exit_info *exit_info) {
     return has_ended;
 }
 
-/* If other code has reaped the child, its id may be a stranger's by now. */
+/* If other code has reaped the child, its id may belong to another process. */
 void gt_process_stop(pid_t child) {
     if (waitid(P_PID, (id_t)child, &(siginfo_t){0}, WEXITED | WNOHANG | WNOWAIT) != 0)
         return;

@@ -26,9 +26,9 @@ typedef struct {
 gt_status gt_process_start(const gt_command *command, pid_t *child, gt_error *error);
 
 typedef struct {
-    bool has_crashed;   /* by its own doing: a fault or an abort */
+    bool has_crashed;   /* it faulted or aborted, and was not killed */
     char cause[128];    /* a signal's name, or an exit status */
-    char printed[1024]; /* its last words */
+    char printed[1024]; /* the end of its output */
 } gt_exit_info;
 
 /* Leaves it unreaped, so that its id stays ours. `output` is the file that it prints to. That and
@@ -38,8 +38,8 @@ bool gt_process_has_ended(pid_t child, int output, gt_exit_info *exit_info);
 /* Kills a detached child and all that it has started, and waits for the child to go. */
 void gt_process_stop(pid_t child);
 
-/* For a program of ours, as it starts. It keeps the descriptors up to `last`, leaves no core file,
- * and is the first to be killed if the machine runs out of memory. */
+/* The builder and the worker call this as they start. It closes the descriptors above `last`, turns
+ * off core files, and makes the process the OOM killer's first choice. */
 void gt_process_init_child(int last);
 
 /* Runs a program to its end, and appends all that it prints to `output`. */
