@@ -71,18 +71,19 @@ static gt_status parse_position(gt_ptx_parser *p, position *at) {
     return GT_OK;
 }
 
-static gt_status add_place(gt_ptx_parser *p, const position *at, const gt_ptx_location *caller,
-                           const gt_ptx_location **added) {
-    gt_ptx_location *place = gt_table_find(&p->places, at->key, strlen(at->key));
-    if (!place || place->caller != caller) {
+static gt_status add_location(gt_ptx_parser *p, const position *at, const gt_ptx_location *caller,
+                              const gt_ptx_location **added) {
+    gt_ptx_location *location = gt_table_find(&p->locations, at->key, strlen(at->key));
+    if (!location || location->caller != caller) {
         const gt_ptx_file *file = find_file(p, at->file);
-        place = gt_arena_allocate(p->arena, sizeof *place);
-        if (!file || !place ||
-            !gt_table_put(&p->places, &p->scratch, gt_arena_string(&p->scratch, at->key), place))
+        location = gt_arena_allocate(p->arena, sizeof *location);
+        if (!file || !location ||
+            !gt_table_put(&p->locations, &p->scratch, gt_arena_string(&p->scratch, at->key),
+                          location))
             return GT_FAIL_MEMORY(p->error);
-        *place = (gt_ptx_location){file, (unsigned)at->line, (unsigned)at->column, caller};
+        *location = (gt_ptx_location){file, (unsigned)at->line, (unsigned)at->column, caller};
     }
-    *added = place;
+    *added = location;
     return GT_OK;
 }
 
@@ -90,7 +91,7 @@ static gt_status add_place(gt_ptx_parser *p, const position *at, const gt_ptx_lo
  * The caller is the latest .loc at that position. Line 0 marks code that belongs to no line. */
 gt_status gt_ptx_parse_loc(gt_ptx_parser *p) {
     position at, called_at;
-    const gt_ptx_location *caller = NULL, *place;
+    const gt_ptx_location *caller = NULL, *location;
     GT_TRY(parse_position(p, &at));
     if (gt_lexer_accept(&p->lexer, ",")) {
         GT_TRY(gt_ptx_expect(p, "function_name"));
@@ -98,11 +99,11 @@ gt_status gt_ptx_parse_loc(gt_ptx_parser *p) {
             gt_lexer_advance(&p->lexer);
         GT_TRY(gt_ptx_expect(p, "inlined_at"));
         GT_TRY(parse_position(p, &called_at));
-        if (!(caller = gt_table_find(&p->places, called_at.key, strlen(called_at.key))))
-            GT_TRY(add_place(p, &called_at, NULL, &caller));
+        if (!(caller = gt_table_find(&p->locations, called_at.key, strlen(called_at.key))))
+            GT_TRY(add_location(p, &called_at, NULL, &caller));
     }
-    GT_TRY(add_place(p, &at, caller, &place));
+    GT_TRY(add_location(p, &at, caller, &location));
     if (at.line)
-        p->place = place;
+        p->location = location;
     return GT_OK;
 }

@@ -130,7 +130,7 @@ static gt_status parse_function(gt_ptx_parser *p, gt_ptx_function parsed) {
     *lexer = at_results;
 
     p->function = &parsed;
-    p->place = NULL;
+    p->location = NULL;
     size_t mark = gt_ptx_open_scope(p);
     gt_status status = parse_parameters(p, &parsed.results);
     if (status == GT_OK) {

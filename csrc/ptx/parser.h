@@ -14,7 +14,7 @@ typedef struct gt_ptx_binding {
     uint32_t count;  /* of the registers under a stem */
     unsigned length; /* of each register, if it is a vector */
     unsigned depth;
-    struct gt_ptx_binding *hidden, *older;
+    struct gt_ptx_binding *shadowed, *older;
 } gt_ptx_binding;
 
 /* The use of a name that only a label further on can define. */
@@ -37,8 +37,8 @@ typedef struct {
     GT_LIST(gt_ptx_forward) forwards;
     uint64_t padding;          /* the zeros that initial values have been made up with */
     gt_ptx_function *function; /* the one being read, or NULL */
-    gt_table places;           /* "file line column" -> the latest place there */
-    const gt_ptx_location *place;
+    gt_table locations;        /* "file line column" -> the latest place there */
+    const gt_ptx_location *location;
 } gt_ptx_parser;
 
 /* parser.c. These fail with the line and the current token. */

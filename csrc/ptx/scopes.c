@@ -8,7 +8,7 @@ static gt_table *table_of(gt_ptx_parser *p, const gt_ptx_binding *binding) {
 gt_status gt_ptx_bind(gt_ptx_parser *p, gt_token name, gt_ptx_binding binding) {
     gt_table *table = table_of(p, &binding);
     gt_ptx_binding *kept = gt_arena_allocate(&p->scratch, sizeof *kept);
-    binding.hidden = gt_table_find(table, name.start, name.size);
+    binding.shadowed = gt_table_find(table, name.start, name.size);
     binding.name = gt_arena_copy(&p->scratch, name.start, name.size);
     binding.depth = p->depth;
     binding.older = p->newest;
@@ -31,7 +31,7 @@ const gt_ptx_binding *gt_ptx_look_up(const gt_ptx_parser *p, gt_token name, uint
         number += scale * (uint32_t)(digit - '0');
         const gt_ptx_binding *range = gt_table_find(&p->stems, name.start, stem);
         while (range && number >= range->count)
-            range = range->hidden;
+            range = range->shadowed;
         if (range && (digit != '0' || scale == 1) && (!best || range->depth > best->depth)) {
             best = range;
             *index = number;
@@ -71,10 +71,10 @@ static void resolve_forwards(gt_ptx_parser *p, size_t mark) {
 gt_status gt_ptx_close_scope(gt_ptx_parser *p, size_t mark) {
     resolve_forwards(p, mark);
     for (; p->newest && p->newest->depth == p->depth; p->newest = p->newest->older)
-        gt_table_put(table_of(p, p->newest), &p->scratch, p->newest->name, p->newest->hidden);
+        gt_table_put(table_of(p, p->newest), &p->scratch, p->newest->name, p->newest->shadowed);
     if (--p->depth > 0 || p->forwards.count == 0)
         return GT_OK;
-    const gt_ptx_forward *lost = &p->forwards.items[0];
+    const gt_ptx_forward *undefined = &p->forwards.items[0];
     return GT_FAIL(p->error, GT_ERROR_COMPILE, "line %u of the PTX: `%.*s` is not declared",
-                   lost->line, (int)lost->name.size, lost->name.start);
+                   undefined->line, (int)undefined->name.size, undefined->name.start);
 }

@@ -10,19 +10,19 @@ typedef struct {
     unsigned size;
     uint32_t base;
     int64_t offset; /* PTX gives it 32 bits */
-} transfer;
+} access_shape;
 
 /* The size is 0 for any other instruction. */
-static transfer transfer_of(const gt_ptx_instruction *instruction) {
+static access_shape shape_of(const gt_ptx_instruction *instruction) {
     bool is_load = gt_token_is(instruction->name, "ld");
     if ((!is_load && !gt_token_is(instruction->name, "st")) || instruction->operands.count < 2 ||
         !instruction->place || !instruction->place->file->name)
-        return (transfer){0};
+        return (access_shape){0};
     unsigned bits = 0, length = 1;
     for (size_t i = 0; i < instruction->modifiers.count; i++) {
         gt_token modifier = instruction->modifiers.items[i];
         if (gt_text_starts_with(modifier.start, ".param") || gt_token_is(modifier, ".local"))
-            return (transfer){0};
+            return (access_shape){0};
         bits += gt_ptx_type_bits(gt_ptx_type_named(modifier.start + 1, modifier.size - 1));
         length *= gt_token_is(modifier, ".v2")   ? 2
                   : gt_token_is(modifier, ".v4") ? 4
@@ -33,22 +33,22 @@ static transfer transfer_of(const gt_ptx_instruction *instruction) {
     const gt_ptx_operand *base =
         address->kind == GT_OPERAND_ADDRESS && address->list.count ? address->list.items : NULL;
     bool is_register = base && base->kind == GT_OPERAND_REGISTER;
-    return (transfer){bits / 8 * length, is_register ? base->number + 1 : 0,
-                      base ? (int32_t)base->value : 0};
+    return (access_shape){bits / 8 * length, is_register ? base->number + 1 : 0,
+                          base ? (int32_t)base->value : 0};
 }
 
 static void make_key(const gt_ptx_instruction *instruction, char key[LONGEST_KEY]) {
-    const gt_ptx_location *place = instruction->place;
-    snprintf(key, LONGEST_KEY, "%c%u:%u:%s", instruction->name.start[0], place->line, place->column,
-             place->file->name);
+    const gt_ptx_location *location = instruction->place;
+    snprintf(key, LONGEST_KEY, "%c%u:%u:%s", instruction->name.start[0], location->line,
+             location->column, location->file->name);
 }
 
-/* The optimiser widens an access only where it is aligned, so the narrowest at a place holds for
+/* The optimiser widens an access only where it is aligned, so the narrowest at a location holds for
  * all. */
 static void note_narrowest(const gt_ptx_function *function, gt_table *sizes, gt_arena *arena) {
     char key[LONGEST_KEY];
     for (size_t i = 0; i < function->body.count; i++) {
-        unsigned size = transfer_of(&function->body.items[i]).size;
+        unsigned size = shape_of(&function->body.items[i]).size;
         if (__builtin_popcount(size) != 1)
             continue;
         make_key(&function->body.items[i], key);
@@ -65,13 +65,13 @@ static void note_narrowest(const gt_ptx_function *function, gt_table *sizes, gt_
 /* Looks at the run of like transfers that starts at `first`, and returns where it ends. */
 static gt_ptx_instruction *restore_run(gt_ptx_instruction *first, const gt_ptx_instruction *limit,
                                        const gt_table *sizes) {
-    transfer head = transfer_of(first);
+    access_shape head = shape_of(first);
     int64_t low = head.offset, high = head.offset;
     uint64_t total = 0;
     gt_ptx_instruction *end = first;
-    for (transfer next;
+    for (access_shape next;
          end < limit && end->place == first->place && end->name.start[0] == first->name.start[0] &&
-         (next = transfer_of(end)).size && next.base == head.base;
+         (next = shape_of(end)).size && next.base == head.base;
          end++) {
         low = next.offset < low ? next.offset : low;
         high = next.offset + next.size > high ? next.offset + next.size : high;
@@ -83,7 +83,7 @@ static gt_ptx_instruction *restore_run(gt_ptx_instruction *first, const gt_ptx_i
     make_key(first, key);
     const unsigned *size = gt_table_find(sizes, key, strlen(key));
     for (gt_ptx_instruction *part = first; size && total % *size == 0 && part < end; part++)
-        if ((transfer_of(part).offset - low) % *size == 0)
+        if ((shape_of(part).offset - low) % *size == 0)
             part->alignment = *size;
     return end;
 }
