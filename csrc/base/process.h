@@ -31,8 +31,8 @@ typedef struct {
     char printed[1024]; /* the end of its output */
 } gt_exit_info;
 
-/* Leaves it unreaped, so that its id stays ours. `output` is the file that it prints to. That and
- * `death` matter only if `death` is not NULL. */
+/* Does not reap the child, so that its id cannot be reused. If `exit_info` is not NULL, it is
+ * filled from the child's status and from `output`, the file that the child prints to. */
 bool gt_process_has_ended(pid_t child, int output, gt_exit_info *exit_info);
 
 /* Kills a detached child and all that it has started, and waits for the child to go. */

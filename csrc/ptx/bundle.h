@@ -9,13 +9,14 @@
 #include <string.h>
 
 typedef enum {
-    GT_BUNDLE_OPTIMISED = 'O', /* one for each unit */
-    GT_BUNDLE_DEBUG = 'G',     /* likewise */
+    GT_BUNDLE_OPTIMISED = 'O', /* a unit's optimised PTX */
+    GT_BUNDLE_DEBUG = 'G',     /* a unit's -G PTX */
     GT_BUNDLE_LINKED = 'K',    /* empty; present if the units share their public names */
     GT_BUNDLE_LIBRARY = 'L',   /* a folder whose files are not the user's */
-    GT_BUNDLE_SUPPORT = 'S',   /* likewise, gputest's own */
+    GT_BUNDLE_SUPPORT = 'S',   /* a folder of gputest's own headers */
     GT_BUNDLE_RACY = 'R',      /* "line:file", where a comment allows a race */
-    GT_BUNDLE_UNSET = 'U',     /* "line:variable:file", where it is used before it is assigned */
+    GT_BUNDLE_UNSET =
+        'U', /* "line:variable:file", where a variable is read before it is assigned */
 } gt_bundle_tag;
 
 static inline void gt_bundle_add(gt_text *bundle, gt_bundle_tag tag, const char *text) {

@@ -1,10 +1,11 @@
 #include "ptx/debug.h"
 
-#include "ptx/inlining.h"
+#include "ptx/dwarf.h"
 
 #include <string.h>
 
-/* 0 if it is unknown. An array's elements may be arrays; `element_size` is that of the innermost.
+/* The type's size, or 0 if it is unknown. An array's elements may be arrays; `element_size` is that
+ * of the innermost.
  */
 static uint64_t size_of(const gt_dwarf_entry *type, uint64_t *element_size) {
     enum { MAX_STEPS = 1000 };
@@ -31,8 +32,8 @@ static void index_variables(const gt_ptx_variables *variables, gt_table *table, 
             gt_table_put(table, arena, variables->items[i]->name, variables->items[i]);
 }
 
-/* Several may start at one offset, as the members of an unnamed union do. The largest stands for
- * them all. */
+/* Several variables may start at one offset, as the members of an unnamed union do. Only the
+ * largest is kept. */
 static void add_part(gt_ptx_variable *whole, gt_ptx_part part, gt_arena *arena) {
     if (part.size == 0 || part.size > whole->size || part.offset > whole->size - part.size)
         return;
@@ -63,6 +64,90 @@ static void describe(const gt_dwarf_entry *entry, const gt_table *variables, con
     add_part(variable, part, arena);
 }
 
+/* Where a label stands in its function. */
+typedef struct {
+    const gt_ptx_location **callers; /* for each of its function's instructions */
+    size_t position;
+} label_site;
+
+static const gt_ptx_location **index_labels(const gt_ptx_function *function, gt_table *sites,
+                                            gt_arena *scratch) {
+    const gt_ptx_location **callers =
+        gt_arena_allocate(scratch, (function->body.count + 1) * sizeof *callers);
+    for (size_t i = 0; callers && i < function->labels.count; i++) {
+        const gt_ptx_label *label = function->labels.items[i];
+        label_site *added = gt_arena_allocate(scratch, sizeof *added);
+        if (!added)
+            break;
+        *added = (label_site){callers, label->position};
+        gt_table_put(sites, scratch, gt_arena_copy(scratch, label->name.start, label->name.size),
+                     added);
+    }
+    return callers;
+}
+
+static const label_site *find_site(const gt_table *sites, const char *mention) {
+    gt_token name = gt_lexer_start(mention).token;
+    return gt_table_find(sites, name.start, name.size);
+}
+
+/* An entry comes after the entries that contain it, so the outer calls are already recorded. */
+static void add_call(const gt_ptx_unit *unit, const gt_dwarf_entry *entry, const label_site *start,
+                     const label_site *end, gt_arena *arena) {
+    const gt_ptx_file *file = NULL;
+    for (size_t i = 0; i < unit->files.count; i++)
+        file = unit->files.items[i]->number == entry->call_file ? unit->files.items[i] : file;
+    bool is_valid = file && start && end && start->callers == end->callers;
+    gt_ptx_location *call = is_valid ? gt_arena_allocate(arena, sizeof *call) : NULL;
+    if (!call)
+        return;
+    *call = (gt_ptx_location){file, (unsigned)entry->call_line,
+                              .caller = start->callers[start->position]};
+    for (size_t i = start->position; i < end->position; i++)
+        start->callers[i] = call;
+}
+
+static void set_callers(gt_ptx_function *function, const gt_ptx_location *const *callers,
+                        gt_arena *arena) {
+    const gt_ptx_location *original = NULL;
+    gt_ptx_location *copy = NULL;
+    for (size_t i = 0; i < function->body.count; i++) {
+        const gt_ptx_location **location = &function->body.items[i].place;
+        if (!callers[i] || !*location || (*location)->caller)
+            continue;
+        if (*location != original || copy->caller != callers[i]) {
+            if (!(copy = gt_arena_allocate(arena, sizeof *copy)))
+                return;
+            original = *location;
+            *copy = *original;
+            copy->caller = callers[i];
+        }
+        *location = copy;
+    }
+}
+
+/* The line table of -G code does not say where a __forceinline__ function was called from, but the
+ * debug information does. A failed allocation shows in the arenas. */
+static void restore_callers(gt_ptx_unit *unit, const gt_dwarf *entries, const char *text,
+                            gt_arena *arena, gt_arena *scratch) {
+    gt_table sites = {0};
+    const gt_ptx_location ***callers =
+        gt_arena_allocate(scratch, unit->functions.count * sizeof *callers);
+    for (size_t i = 0; callers && i < unit->functions.count; i++)
+        callers[i] = index_labels(unit->functions.items[i], &sites, scratch);
+    if (!callers || scratch->failed)
+        return;
+    size_t length = strlen(text);
+    for (size_t i = 0; i < entries->count; i++) {
+        const gt_dwarf_entry *entry = entries->items[i];
+        if (entry->tag == GT_DW_INLINED && entry->start < length && entry->end < length)
+            add_call(unit, entry, find_site(&sites, text + entry->start),
+                     find_site(&sites, text + entry->end), arena);
+    }
+    for (size_t i = 0; i < unit->functions.count; i++)
+        set_callers(unit->functions.items[i], callers[i], arena);
+}
+
 gt_status gt_ptx_add_debug_information(gt_ptx_unit *unit, gt_arena *arena, const char *text,
                                        gt_error *error) {
     gt_arena scratch = {0};
@@ -77,7 +162,7 @@ gt_status gt_ptx_add_debug_information(gt_ptx_unit *unit, gt_arena *arena, const
         if (entries.items[i]->location && entries.items[i]->location < length)
             describe(entries.items[i], &variables, text, arena);
     if (status == GT_OK)
-        gt_ptx_restore_callers(unit, &entries, text, arena, &scratch);
+        restore_callers(unit, &entries, text, arena, &scratch);
     bool failed = scratch.failed || arena->failed;
     gt_arena_free(&scratch);
     return failed ? GT_FAIL_MEMORY(error) : status;

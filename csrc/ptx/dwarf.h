@@ -47,18 +47,18 @@ typedef struct gt_dwarf_entry {
     unsigned tag, encoding;
     const char *name, *symbol; /* NULL if absent */
     struct gt_dwarf_entry *type, *first_child, *sibling;
-    struct gt_dwarf_entry *origin; /* has the name and type of what is inlined, or declared apart */
+    struct gt_dwarf_entry *origin; /* the declaration, which has the name and the type */
     bool is_declaration;
     uint64_t size;
-    uint64_t location; /* where the PTX text names the symbol that a variable lies in; or 0 */
+    uint64_t location; /* the offset in the PTX text of a variable's symbol; or 0 */
     uint64_t value;    /* a member's or such a variable's offset, a subrange's length or an
                           enumerator's value */
     uint64_t bit_size, bit_offset; /* a bit-field's; the offset counts from the top bit of `size` */
-    uint64_t start, end;           /* where the text names the labels around an inlined call */
+    uint64_t start, end;           /* the same for the labels around an inlined call */
     uint64_t call_file, call_line;
     uint32_t file, line;                               /* of its declaration */
     uint64_t position, type_position, origin_position; /* in .debug_info */
-    void *converted; /* these three are for the reader's own use */
+    void *converted; /* these three are set by compile/reflect/types.c */
     uint32_t nesting, members;
 } gt_dwarf_entry;
 
@@ -66,7 +66,7 @@ typedef GT_LIST(gt_dwarf_entry *) gt_dwarf;
 
 gt_status gt_dwarf_read(gt_dwarf *entries, gt_arena *arena, const char *ptx, gt_error *error);
 
-/* Units of a version that is not known are passed over: they come from the user's static libraries.
+/* Skips units of an unknown DWARF version, which come from the user's static libraries.
  */
 gt_status gt_dwarf_read_sections(gt_dwarf *entries, gt_arena *arena,
                                  const gt_ptx_sections *sections, gt_error *error);

@@ -17,7 +17,7 @@ typedef struct gt_ptx_binding {
     struct gt_ptx_binding *shadowed, *older;
 } gt_ptx_binding;
 
-/* The use of a name that only a label further on can define. */
+/* A forward reference: a name that is not yet declared, and so must be a later label. */
 typedef struct {
     gt_ptx_label *label;
     gt_token name;
@@ -35,9 +35,9 @@ typedef struct {
     gt_ptx_binding *newest;
     unsigned depth, nesting;
     GT_LIST(gt_ptx_forward) forwards;
-    uint64_t padding;          /* the zeros that initial values have been made up with */
+    uint64_t padding;          /* the zero bytes added to short initial values so far */
     gt_ptx_function *function; /* the one being read, or NULL */
-    gt_table locations;        /* "file line column" -> the latest place there */
+    gt_table locations;        /* "file line column" -> the latest location with that key */
     const gt_ptx_location *location;
 } gt_ptx_parser;
 
@@ -48,7 +48,7 @@ gt_status gt_ptx_skip_statement(gt_ptx_parser *p);
 void gt_ptx_skip_parentheses(gt_lexer *lexer);
 /* In an outline, steps over a body in braces, or over an initial value up to its ";". */
 gt_status gt_ptx_find_references(gt_ptx_parser *p, gt_ptx_references *references);
-/* Goes one level in. The caller takes one from `nesting` on its way out. */
+/* Increments `nesting`, and fails past the limit. The caller decrements it. */
 gt_status gt_ptx_nest(gt_ptx_parser *p);
 
 /* scopes.c */

@@ -1,4 +1,4 @@
-/* What names mean. Braces open a scope, whose names hide those outside it. */
+/* Name lookup. Braces open a scope, whose names hide those outside it. */
 #include "ptx/parser.h"
 
 static gt_table *table_of(gt_ptx_parser *p, const gt_ptx_binding *binding) {
@@ -53,7 +53,7 @@ size_t gt_ptx_open_scope(gt_ptx_parser *p) {
     return p->forwards.count;
 }
 
-/* Keeps those that an outer scope may yet define. */
+/* Keeps the forward references that an outer scope may still define. */
 static void resolve_forwards(gt_ptx_parser *p, size_t mark) {
     size_t kept = mark;
     for (size_t i = mark; i < p->forwards.count; i++) {

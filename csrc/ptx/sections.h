@@ -10,8 +10,8 @@ typedef struct {
     gt_text info, abbreviations, strings;
 } gt_ptx_sections;
 
-/* A label in .debug_str becomes its offset there; any other name of 64 bits becomes the
- * position of that mention in the text, and a narrower one 0. */
+/* A label in .debug_str is assembled as its offset there. Any other name is assembled as its own
+ * offset in the PTX text if the value has 64 bits, and otherwise as 0. */
 gt_status gt_ptx_sections_read(gt_ptx_sections *sections, const char *ptx, gt_error *error);
 void gt_ptx_sections_free(gt_ptx_sections *sections);
 

@@ -1,5 +1,6 @@
 /* One PTX text, parsed, with every name resolved. A unit lives in the caller's arena, and points
- * into the text. Instructions are split up but not understood. */
+ * into the text. An instruction is split into its name, modifiers and operands; csrc/sim gives
+ * those their meaning. */
 #ifndef GT_PTX_SYNTAX_H
 #define GT_PTX_SYNTAX_H
 
@@ -19,11 +20,12 @@ typedef struct {
 
 typedef struct {
     uint64_t number;
-    const char *name;               /* NULL if no .file gives it */
-    bool is_third_party;            /* for whoever knows which files are the user's */
-    bool is_generated;              /* likewise: it is a library file of gputest's own */
-    GT_LIST(unsigned) racy_lines;   /* likewise: where the source allows a race */
-    GT_LIST(gt_ptx_use) unset_uses; /* likewise */
+    const char *name; /* NULL if no .file gives it */
+    /* The parser leaves the rest empty. The code that loads a bundle fills it in. */
+    bool is_third_party;          /* a header of the toolkit, a library or gputest */
+    bool is_generated;            /* one of gputest's own */
+    GT_LIST(unsigned) racy_lines; /* where a comment allows a race */
+    GT_LIST(gt_ptx_use) unset_uses;
 } gt_ptx_file;
 
 /* A source line, and the line that called it if its function was inlined. */
@@ -80,7 +82,7 @@ struct gt_ptx_variable {
     gt_ptx_references references;
     uint64_t element_size; /* these two come from debug.h; 0 if unknown */
     GT_LIST(gt_ptx_part) parts;
-    uint64_t address; /* for whoever lays the variables out */
+    uint64_t address; /* set by the interpreter when it lays out the variables */
 };
 
 typedef struct gt_ptx_operand gt_ptx_operand;
@@ -132,7 +134,7 @@ typedef struct {
     gt_ptx_operands operands;
     const gt_ptx_operand *predicate; /* or NULL */
     const gt_ptx_location *place;    /* or NULL */
-    unsigned alignment; /* that its address needs, beyond what it says; see vector_alignment.h */
+    unsigned alignment; /* if its address needs more than its type says; see vector_alignment.h */
 } gt_ptx_instruction;
 
 typedef GT_LIST(gt_ptx_variable *) gt_ptx_variables;
@@ -142,7 +144,7 @@ struct gt_ptx_function {
     bool is_kernel, is_defined, is_public, is_weak;
     bool is_pointed_at;     /* its address is taken */
     bool needs_clusters;    /* of more than one block */
-    gt_ptx_function *alias; /* another function that it stands for */
+    gt_ptx_function *alias; /* the function that it is an .alias of */
     gt_ptx_variables results, parameters;
     gt_ptx_variables frame; /* the .local and .param variables in its body */
     GT_LIST(gt_ptx_instruction) body;
@@ -151,7 +153,7 @@ struct gt_ptx_function {
     uint32_t register_count;
     uint64_t max_threads;       /* 0 for no limit */
     uint64_t required_block[3]; /* 0 for any */
-    void *linked;               /* for whoever links units */
+    void *linked;               /* set by the interpreter when it links the units */
 };
 
 typedef struct {

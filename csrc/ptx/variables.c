@@ -44,7 +44,7 @@ static gt_status parse_specifier(gt_ptx_parser *p, specifier *s) {
     if (!s->space || (s->space >= GT_SPACE_LOCAL && !p->function))
         return gt_ptx_expected(p, "a state space that may stand here");
     gt_lexer_advance(lexer);
-    bool aligns_target = false; /* after .ptr, .align speaks of what is pointed at */
+    bool aligns_target = false; /* after .ptr, .align applies to the target */
     while (lexer->token.kind == GT_TOKEN_DIRECTIVE) {
         gt_lexer at = *lexer;
         gt_ptx_type type = gt_ptx_type_named(at.token.start + 1, at.token.size - 1);
@@ -146,7 +146,7 @@ static gt_status parse_value(gt_ptx_parser *p, initialiser *init, unsigned depth
     if (depth == init->rank || !gt_lexer_accept(&p->lexer, "{"))
         return parse_element(p, init);
     for (bool more = !gt_lexer_at(&p->lexer, "}"); more; more = gt_lexer_accept(&p->lexer, ",")) {
-        /* A list that stopped short is made up with zeros. */
+        /* A list that stopped short is padded with zeros. */
         uint64_t stride = gt_lexer_at(&p->lexer, "{") ? init->strides[depth + 1] : 1;
         uint64_t gap = stride ? (stride - init->bytes.size % stride) % stride : 0;
         if ((p->padding += gap) > MAX_PADDING)

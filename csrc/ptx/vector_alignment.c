@@ -43,8 +43,8 @@ static void make_key(const gt_ptx_instruction *instruction, char key[LONGEST_KEY
              location->column, location->file->name);
 }
 
-/* The optimiser widens an access only where it is aligned, so the narrowest at a location holds for
- * all. */
+/* The optimiser may widen some copies of an access, where it knows them to be aligned. So only the
+ * narrowest access at a source location says what alignment the source demands. */
 static void note_narrowest(const gt_ptx_function *function, gt_table *sizes, gt_arena *arena) {
     char key[LONGEST_KEY];
     for (size_t i = 0; i < function->body.count; i++) {
@@ -62,7 +62,8 @@ static void note_narrowest(const gt_ptx_function *function, gt_table *sizes, gt_
     }
 }
 
-/* Looks at the run of like transfers that starts at `first`, and returns where it ends. */
+/* Handles the run of loads or stores from `first` that share a location and a base register, and
+ * returns its end. */
 static gt_ptx_instruction *restore_run(gt_ptx_instruction *first, const gt_ptx_instruction *limit,
                                        const gt_table *sizes) {
     access_shape head = shape_of(first);

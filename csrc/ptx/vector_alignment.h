@@ -1,6 +1,6 @@
-/* A -G build often splits the load or store of a float2 or a float4 into one for each element, and
- * so loses the need to be aligned as a whole. The optimised build, which a GPU runs, shows where
- * that is. */
+/* A -G build often splits the load or store of a float2 or a float4 into one for each element,
+ * which hides that the whole vector must be aligned. The optimised build, which a GPU runs, shows
+ * which accesses these are. */
 #ifndef GT_PTX_VECTOR_ALIGNMENT_H
 #define GT_PTX_VECTOR_ALIGNMENT_H
 
