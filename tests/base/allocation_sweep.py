@@ -19,7 +19,7 @@ import gputest
 from gputest import Out, _core, _devices, cmp
 
 KERNELS = Path(__file__).parents[1] / "support/kernels.cu"
-# One that cannot start, or read its request, ends with status 1 and says why.
+# A process that cannot start, or read its request, exits with status 1 and a reason: no crash.
 CRASH = re.compile(r"compiler crashed|process died (?!\(exit status 1\).*allocate memory)", re.S)
 X = np.arange(64, dtype=np.float32)
 
@@ -63,7 +63,7 @@ def findings():
 
 
 def build():
-    """Its second call would get any wrong build that the first had left in a cache."""
+    """`run` calls it twice, so a wrong build that the first call cached would fail the second."""
     source = f"""#include <cstdint>
         struct Pair {{ uint8_t a; double b; }};
         __device__ double sum(Pair p) {{ return p.a + p.b + EXTRA; }}

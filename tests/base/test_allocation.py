@@ -1,6 +1,6 @@
 """Whichever allocation fails, a call gives the right result or an error, and the next one works.
 
-Only a sample of them is failed, but for --thorough.
+Without --thorough, only a sample of the allocations is made to fail.
 """
 
 import os
@@ -41,10 +41,10 @@ def sweep(allocator, tmp_path, request):
 
 
 @pytest.mark.parametrize(("scenario", "sample"), [("start", 8), ("launch", 12), ("findings", 12)])
-def test_in_a_call(device, sweep, scenario, sample):
+def test_a_call_survives_a_failed_allocation(device, sweep, scenario, sample):
     sweep(scenario, sample)
 
 
 @pytest.mark.parametrize(("scenario", "sample"), [("build", 8), ("host", 12), ("build_host", 2)])
-def test_in_a_build_or_in_host_code(cpu, sweep, scenario, sample):
+def test_a_build_or_a_host_call_survives_a_failed_allocation(cpu, sweep, scenario, sample):
     sweep(scenario, sample)

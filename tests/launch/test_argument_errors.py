@@ -44,11 +44,15 @@ def test_the_message_has_the_parameter_its_type_what_came_and_the_fix():
 @pytest.mark.parametrize(
     ("parameter", "value", "message"),
     [
-        ("const real* x", np.zeros(4), "'x' is const real* (const float*), but got an array of f"),
+        (
+            "const real* x",
+            np.zeros(4),
+            "is const real* (const float*), but got an array of float64",
+        ),
         ("float* points", np.zeros(4, "i4"), "'points' is float*, but got an array of int32"),
         ("int* x", np.zeros(4, "i8"), ".astype(np.int32)"),
         ("double* x", F32, ".astype(np.float64)"),
-        ("bool* x", np.zeros(4, "u1"), ".astype(np.bool"),
+        ("bool* x", np.zeros(4, "u1"), ".astype(np.bool_)"),
         ("__half* x", np.zeros(4, ml_dtypes.bfloat16), ".astype(np.float16)"),
         ("__half* x", np.zeros(4, "u2"), ".astype(np.float16)"),
         ("float* x", np.zeros(4, "c8"), "pass a .view of it"),
@@ -67,7 +71,7 @@ def test_the_message_has_the_parameter_its_type_what_came_and_the_fix():
         ("void* x", "text", "A pointer takes a NumPy array"),
     ],
 )
-def test_memory_of_the_wrong_kind(parameter, value, message):
+def test_memory_of_the_wrong_kind_is_refused_with_a_fix(parameter, value, message):
     assert message in refusal(parameter, value)
 
 
@@ -93,7 +97,7 @@ def test_memory_of_the_wrong_kind(parameter, value, message):
         ("float", Out(1, "f4"), "'#1' is float"),
     ],
 )
-def test_a_value_that_does_not_fit(parameter, value, message):
+def test_a_value_that_does_not_fit_is_refused_with_a_fix(parameter, value, message):
     assert message in refusal(parameter, value)
 
 
@@ -190,9 +194,16 @@ def test_the_wrong_number_of_arguments_shows_the_signature(positional, keywords,
     assert isinstance(caught.value, TypeError)
 
 
-@pytest.mark.parametrize("arguments", [[F32, F32], [F32, np.zeros(4), 4], [F32, 4, F32]])
-def test_run_kernel_checks_them_too(arguments):
-    with pytest.raises(ArgumentError, match=r"^add"):
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ([F32, F32], r"^add\(.*\) takes 3 arguments, but got 2: 'n' is missing"),
+        ([F32, np.zeros(4), 4], r"^add: 'a' is const float\*, but got an array of float64"),
+        ([F32, 4, F32], r"^add: 'a' is const float\*, but got the int 4"),
+    ],
+)
+def test_run_kernel_checks_its_arguments_too(arguments, message):
+    with pytest.raises(ArgumentError, match=message):
         run_kernel("add", ADD, 4, arguments)
 
 
@@ -208,11 +219,11 @@ def test_run_kernel_checks_them_too(arguments):
         ((2**40, 1), LaunchError, "past the limit of every device"),
     ],
 )
-def test_a_bad_shape(shape, error, message):
+def test_a_bad_launch_shape_is_refused(shape, error, message):
     with pytest.raises(error, match=re.escape(message)):
         gputest.compile(ADD).kernel("add")[shape]
 
 
-def test_a_call_with_no_shape():
+def test_a_call_with_no_shape_shows_how_to_give_one():
     with pytest.raises(ArgumentError, match=re.escape("add[grid, block](...)")):
         gputest.compile(ADD).kernel("add")(F32, F32, 4)

@@ -1,7 +1,9 @@
 """Arguments that are accepted arrive right, and results come back right."""
 
 import enum
+import sys
 from collections import namedtuple
+from concurrent.futures import ThreadPoolExecutor
 
 import ml_dtypes
 import numpy as np
@@ -20,16 +22,22 @@ PROPERTY = settings(
 )
 
 
-def test_results_are_new_arrays_by_position_and_name(kernels):
+def test_arguments_go_by_position_or_name_and_results_are_new_arrays(kernels):
     a, b = np.random.default_rng(0).random((2, 1000), np.float32)
     c = np.zeros_like(a)
     result = kernels.kernel("add")[4, 256](c, a, n=1000, b=b)
     cmp(result[0], a + b)
+    cmp(result["a"], a)
+    cmp(result["b"], b)
     assert result["c"] is result[0]
     assert not c.any()
+
+
+def test_a_result_is_a_sequence_of_the_arguments(kernels):
+    result = kernels.kernel("add")[1, 4](Out(3, "f4"), np.ones(3, "f4"), np.ones(3, "f4"), 3)
     assert [type(value) for value in result] == [np.ndarray] * 3 + [int]
-    assert (result[-1], len(result), result.printed) == (1000, 4, "")
-    assert result.seconds > 0
+    assert (result[-1], len(result), result.printed) == (3, 4, "")
+    assert 0 < result.seconds < 60
     with pytest.raises(KeyError, match="c, a, b, n"):
         result["d"]
 
@@ -78,7 +86,7 @@ def test_a_half_is_rounded_as_numpy_rounds_it(kernels, value):
     assert stored.tobytes() == np.float16(value).tobytes()
 
 
-def test_bit_fields_enums_unions_and_arrays_in_a_struct(kernels):
+def test_bit_fields_enums_unions_and_arrays_in_a_struct_arrive(kernels):
     flags = {"low": 5, "high": -200, "mode": -1, "real": 1.0, "pair": [3, -4]}
     read = kernels.kernel("read_flags")[1, 1](Out(6, np.float64), flags)[0]
     cmp(read, [5, -200, -1, 0x3F800000, 3, -4])
@@ -98,7 +106,7 @@ def test_bit_fields_enums_unions_and_arrays_in_a_struct(kernels):
         ("__nv_bfloat16", np.array([1, 2.5], BF16), 2),
         ("cuComplex", np.complex64([1 + 2j, 3]), 2),
         ("bool", np.array([True, False]), 2),
-        ("Body", np.array([(1, 2, (3, 4, 5))] * 3, BODY)[::2], 2),
+        ("Body", np.array([(i, 2, (3, 4, 5)) for i in (1, 6, 7)], BODY)[::2], 2),
         ("Body", np.array([(1, 2, (3, 4, 5))], BODY.newbyteorder(">")), 1),
     ],
 )
@@ -131,14 +139,14 @@ def test_any_view_arrives_as_its_bytes(kernels, data):
 
 
 @pytest.mark.parametrize("size", [65_537, 1_000_003, 2**22 - 64, 2**22 - 63, 9_000_001])
-def test_large_arrays_pass_through_the_window_or_the_ring(kernels, size):
+def test_large_arrays_arrive_on_both_sides_of_the_staging_size(kernels, size):
     a, b = np.random.default_rng(size).random((2, size), np.float32)
     cmp(kernels.kernel("add")[8, 128](Out(size, "f4"), a, b[::-1], size)[0], a + b[::-1])
     cmp(kernels.kernel("add")[8, 128](a, b, b, size - 1)[0], np.r_[2 * b[:-1], a[-1]])
 
 
-@pytest.mark.parametrize("size", [900_000, 5_400_000], ids=["window", "ring"])
-def test_items_may_straddle_the_pieces_of_a_copy(kernels, size):
+@pytest.mark.parametrize("size", [900_000, 5_400_000], ids=["one chunk", "several chunks"])
+def test_an_item_may_straddle_two_chunks_of_a_copy(kernels, size):
     text = np.random.default_rng(0).integers(1, 256, 3 * size, np.uint8).view("S3")
     view = text.reshape(900, -1).T
     out = np.zeros(view.nbytes, np.uint8)
@@ -148,7 +156,7 @@ def test_items_may_straddle_the_pieces_of_a_copy(kernels, size):
 def test_bytes_serve_for_a_struct_pointer(kernels):
     raw = np.array([(1, 2, (3, 4, 5))], BODY).tobytes()
     result = kernels.kernel("copy<Body>")[1, 1](np.zeros(len(raw), np.uint8), raw, 1)[0]
-    assert result.view(BODY)["mass"] == 2
+    cmp(result.view(BODY), np.array([(1, 2, (3, 4, 5))], BODY))
 
 
 def test_none_is_a_null_pointer_and_an_empty_array_is_not(kernels):
@@ -193,8 +201,6 @@ def test_any_dlpack_array_comes_through_the_host(kernels):
 
 
 def test_calls_from_many_threads_keep_apart(kernels):
-    from concurrent.futures import ThreadPoolExecutor
-
     add = kernels.kernel("add")[2, 64]
 
     def check(seed):
@@ -207,8 +213,6 @@ def test_calls_from_many_threads_keep_apart(kernels):
 
 
 def test_calls_leak_no_references(kernels):
-    import sys
-
     x, out = np.ones(8, np.float32), Out(8, "f4")
     add = kernels.kernel("add")[1, 8]
     before = sys.getrefcount(x), sys.getrefcount(out)
@@ -219,11 +223,12 @@ def test_calls_leak_no_references(kernels):
     assert (sys.getrefcount(x), sys.getrefcount(out)) == before
 
 
-def test_all_works_where_shared_memory_cannot_be_pinned(double, monkeypatch, kernels_path):
+def test_launches_work_where_shared_memory_cannot_be_pinned(double, monkeypatch, kernels_path):
     monkeypatch.setenv("DOUBLE_REFUSES_PINNING", "1")
     module = gputest.compile(kernels_path)
     for size in 100, 3_000_000:
         a = np.arange(size, dtype=np.float32)
-        cmp(module.kernel("add")[2, 64](Out(size, "f4"), a, a, size)[0], 2 * a)
+        cmp(module.kernel("add")[2, 64](Out(size, "f4"), a, 2 * a, size)[0], 3 * a)
     for lines in 3, 1:
-        assert module.kernel("print_lines")[1, 1](lines).printed.count("line") == lines
+        printed = module.kernel("print_lines")[1, 1](lines).printed
+        assert printed.splitlines() == [f"line {i}" for i in range(lines)]

@@ -56,6 +56,11 @@ def test_each_is_a_number_of_its_own_dtype(floats, name, dtype):
     out = copy(Out(3, dtype), np.array([0.5, -3], dtype), 1.3)[0]
     cmp(out, np.array([0.5, -3, 1.3], dtype))
     assert floats.dtype(name) == dtype
+
+
+@pytest.mark.parametrize(("name", "dtype"), TYPES.items())
+def test_an_array_of_another_format_is_refused(floats, name, dtype):
+    copy = floats.kernel(f"copy<{name}>")[1, 1]
     for other in set(TYPES.values()) - {dtype}:
         with pytest.raises(ArgumentError, match=rf"astype\(\w+\.{np.dtype(dtype).name}\)"):
             copy(Out(3, dtype), np.ones(2, other), 1)
@@ -69,7 +74,7 @@ def test_the_bits_may_be_given_instead(floats, name, bits):
     cmp(copy(records, records, (3,))[0]["bits"], [1, 2, 3])
 
 
-@pytest.mark.parametrize(
+each_float8 = pytest.mark.parametrize(
     ("name", "dtype"),
     [
         ("__nv_fp8_e4m3", E4M3),
@@ -77,6 +82,9 @@ def test_the_bits_may_be_given_instead(floats, name, bits):
         ("c10::Float8_e5m2fnuz", ml_dtypes.float8_e5m2fnuz),
     ],
 )
+
+
+@each_float8
 def test_a_number_is_rounded_to_nearest_even(floats, name, dtype):
     steps = np.arange(256, dtype=np.uint8).view(dtype).astype(float)
     steps = np.unique(steps[np.isfinite(steps)])
@@ -84,14 +92,19 @@ def test_a_number_is_rounded_to_nearest_even(floats, name, dtype):
     same = floats.function(f"same<{name}>")
     cmp(same(values.tolist()).view(np.uint8), values.astype(dtype).view(np.uint8))
     assert np.isnan(same(np.nan))
+
+
+@each_float8
+def test_a_number_that_overflows_is_refused(floats, name, dtype):
     with pytest.raises(ArgumentError, match="out of this type's range"):
-        same(steps[-1] * 1.2)
+        floats.function(f"same<{name}>")(1.2 * float(ml_dtypes.finfo(dtype).max))
 
 
 def test_they_are_numbers_inside_a_struct(floats):
     dtype = floats.dtype("Weight")
     assert dtype == np.dtype([("scale", np.float16), ("values", E4M3, 2)])
     out = floats.kernel("copy<Weight>")[1, 1](Out(3, dtype), np.ones(2, dtype), (0.5, [2, 3]))[0]
+    cmp(out["scale"], [1, 1, 0.5])
     cmp(out["values"], [[1, 1], [1, 1], [2, 3]])
 
 
@@ -101,7 +114,8 @@ def test_a_struct_that_only_shares_the_name_stays_a_struct(floats):
 
 def test_a_vector_of_fp8_takes_its_own_format(floats):
     copy = floats.kernel("copy<__nv_fp8x4_e4m3>")[1, 1]
-    cmp(copy(Out((3, 4), E4M3), np.ones((2, 4), E4M3), (0,))[0][:2], 1)
+    vectors = np.arange(8).reshape(2, 4).astype(E4M3)
+    cmp(copy(Out((3, 4), E4M3), vectors, (0,))[0][:2], vectors)
     with pytest.raises(ArgumentError, match=r"astype\(ml_dtypes.float8_e4m3fn\)"):
         copy(Out((3, 4), E4M3), np.ones((2, 4), E5M2), (0,))
 
@@ -116,7 +130,7 @@ def test_a_vector_of_fp8_takes_its_own_format(floats):
         ("__nv_fp8_e4m3", "float8_e4m3fn"),
     ],
 )
-def test_pytorchs_dtypes(floats, name, torch_name):
+def test_pytorchs_dtypes_stand_for_numpys(floats, name, torch_name):
     torch = pytest.importorskip("torch")
     dtype = getattr(torch, torch_name)
     tensor = torch.tensor([1.0, 0.0, 1.0]).to(dtype)
@@ -129,5 +143,9 @@ def test_a_tensor_is_advised_in_pytorchs_words(floats):
     torch = pytest.importorskip("torch")
     with pytest.raises(ArgumentError, match=r"\.to\(torch\.float16\)"):
         floats.kernel("copy<at::Half>")[1, 1](Out(3, torch.half), torch.ones(2), 1)
+
+
+def test_a_pytorch_dtype_that_numpy_lacks_is_refused():
+    torch = pytest.importorskip("torch")
     with pytest.raises(ArgumentError, match=r"no dtype like torch\.complex32"):
         Out(3, torch.complex32)

@@ -39,6 +39,10 @@ def test_a_variable_is_read_as_a_copy_that_refuses_writes(backend):
     for part, index in parts:
         with pytest.raises(ValueError, match="read-only"):
             part[index] = 5
+
+
+def test_a_changed_copy_of_a_variable_can_be_assigned(backend):
+    module = gputest.compile(SOURCE)
     table = module["table"].copy()
     table[0] = 5
     module["table"] = table
@@ -71,45 +75,63 @@ def test_rows_must_have_the_parameters_length(backend, parameter, dtype, fitting
                 launch(parameter, make(shape, dtype))
 
 
-def test_rows_are_checked_wherever_an_array_goes(backend):
-    module = gputest.compile(SOURCE)
-    right = np.arange(12, dtype=F32).reshape(2, 2, 3)
-    wrong = right.reshape(2, 3, 2)
-    cmp(module.function("corner")(right), [3, 9])
-    cmp(module.function("second_row")(Each(right)), [3, 9])
-    for attempt in (
-        lambda: module.__setitem__("grid", np.zeros((3, 4), F32)),
-        lambda: module.function("corner")(wrong),
-        lambda: module.function("second_row")(Each(wrong)),
-        lambda: launch("Rows x", (gputest.zeros((4, 3), F32),)),
-    ):
-        with pytest.raises(ArgumentError, match="rows"):
-            attempt()
+ROWS = np.arange(12, dtype=F32).reshape(2, 2, 3)
 
 
-def test_masked_elements_are_refused_wherever_an_array_goes(backend):
+def test_a_device_function_takes_rows_of_the_right_length(backend):
     module = gputest.compile(SOURCE)
+    cmp(module.function("corner")(ROWS), [3, 9])
+    cmp(module.function("second_row")(Each(ROWS)), [3, 9])
+
+
+WRONG_ROWS = {
+    "variable": lambda module: module.__setitem__("grid", np.zeros((3, 4), F32)),
+    "reference": lambda module: module.function("corner")(ROWS.reshape(2, 3, 2)),
+    "Each": lambda module: module.function("second_row")(Each(ROWS.reshape(2, 3, 2))),
+    "pointer field": lambda _: launch("Rows x", (gputest.zeros((4, 3), F32),)),
+}
+
+
+@pytest.mark.parametrize("use", WRONG_ROWS)
+def test_rows_are_checked_wherever_an_array_goes(backend, use):
+    module = gputest.compile(SOURCE)
+    with pytest.raises(ArgumentError, match="rows"):
+        WRONG_ROWS[use](module)
+
+
+def masked_pairs(module):
     records = np.ma.zeros(2, module.dtype("Pair"))
     records["b"][1, 0] = np.ma.masked
-    for attempt in (
-        lambda: launch("float* x", MASKED),
-        lambda: launch("void* x", MASKED),
-        lambda: launch("float3 x", MASKED),
-        lambda: launch("float x", MASKED[1]),
-        lambda: launch("Pair* x", records),
-        lambda: launch("Pair x", records[1]),
-        lambda: module.__setitem__("grid", MASKED),
-        lambda: module.__setitem__("grid", [MASKED]),
-        lambda: module.function("twice")(MASKED),
-        lambda: module.function("twice")([MASKED, MASKED]),
-        lambda: module.function("first")(MASKED),
-        lambda: Each(MASKED),
-        lambda: gputest.to_device(MASKED),
-        lambda: gputest.to_device([MASKED]),
-        lambda: gputest.zeros(3, F32).copy_from(MASKED),
-    ):
-        with pytest.raises(ArgumentError, match="masked elements"):
-            attempt()
+    return records
+
+
+MASKED_USES = {
+    "pointer": lambda _: launch("float* x", MASKED),
+    "void pointer": lambda _: launch("void* x", MASKED),
+    "vector": lambda _: launch("float3 x", MASKED),
+    "scalar": lambda _: launch("float x", MASKED[1]),
+    "struct pointer": lambda module: launch("Pair* x", masked_pairs(module)),
+    "struct": lambda module: launch("Pair x", masked_pairs(module)[1]),
+    "variable": lambda module: module.__setitem__("grid", MASKED),
+    "variable from a list": lambda module: module.__setitem__("grid", [MASKED]),
+    "function": lambda module: module.function("twice")(MASKED),
+    "function from a list": lambda module: module.function("twice")([MASKED, MASKED]),
+    "function's pointer": lambda module: module.function("first")(MASKED),
+    "Each": lambda _: Each(MASKED),
+    "to_device": lambda _: gputest.to_device(MASKED),
+    "to_device from a list": lambda _: gputest.to_device([MASKED]),
+    "copy_from": lambda _: gputest.zeros(3, F32).copy_from(MASKED),
+}
+
+
+@pytest.mark.parametrize("use", MASKED_USES)
+def test_masked_elements_are_refused_wherever_an_array_goes(backend, use):
+    module = gputest.compile(SOURCE)
+    with pytest.raises(ArgumentError, match="masked elements"):
+        MASKED_USES[use](module)
+
+
+def test_a_masked_array_with_nothing_masked_is_accepted(backend):
     cmp(launch("float* x", np.ma.array(F32([1, 2]), mask=False)), [1, 2])
 
 
@@ -142,7 +164,7 @@ def test_a_cast_is_advised_only_if_it_keeps_the_values(parameter, value, advice)
     assert ("astype" in str(caught.value)) == ("astype" in advice)
 
 
-def test_copy_from_advises_likewise(backend):
+def test_copy_from_advises_a_cast_only_if_it_keeps_the_values(backend):
     target = gputest.zeros(2, np.int32)
     with pytest.raises(ArgumentError, match=r"astype\(np\.int32\)"):
         target.copy_from([1.0, 2.0])

@@ -53,7 +53,7 @@ def test_the_names_in_host_code_need_not_be_ascii(cpu):
 
 
 @pytest.mark.parametrize("error", [KeyboardInterrupt, MemoryError])
-def test_what_is_no_fault_of_an_argument_is_not_blamed_on_it(module, error):
+def test_an_interrupt_or_a_memory_error_does_not_become_an_argument_error(module, error):
     def throw(*_):
         raise error
 

@@ -21,7 +21,7 @@ def only_finding(call, *arguments, **keywords):
 
 
 @pytest.mark.parametrize("make", [np.zeros, Out, gputest.zeros])
-def test_a_guard_zone_that_was_hit(module, kernels_path, make):
+def test_an_overrun_gets_its_line_and_thread(module, kernels_path, make):
     finding = only_finding(
         module.kernel("fill_range")[2, 64], make(100, "f4"), 0, end=101, bystander=None
     )
@@ -36,23 +36,34 @@ def test_a_guard_zone_that_was_hit(module, kernels_path, make):
     assert quoted in finding.message
 
 
-def test_a_template_and_an_array_inside_a_struct(module):
+def test_a_template_instance_is_replayed(module):
     x = np.zeros(4, "f8")
-    assert only_finding(module.kernel("copy<double>")[1, 8], x.copy(), x, 5).thread == (4, 0, 0)
+    finding = only_finding(module.kernel("copy<double>")[1, 8], x.copy(), x, 5)
+    assert (finding.kind, finding.buffer, finding.offset) == ("out-of-bounds", "out", 32)
+    assert finding.thread == (4, 0, 0)
+
+
+def test_an_array_inside_a_struct_is_replayed(module):
     view = {"data": gputest.zeros(10, "f4"), "addend": None, "n": 11}
-    assert only_finding(module.kernel("add_through")[1, 32], view).thread == (10, 0, 0)
+    finding = only_finding(module.kernel("add_through")[1, 32], view)
+    assert (finding.kind, finding.buffer, finding.offset) == ("out-of-bounds", "view.data", 40)
+    assert finding.thread == (10, 0, 0)
 
 
-def test_a_write_through_const(module):
+def test_a_write_through_const_gets_its_thread(module):
     finding = only_finding(module.kernel("write_const")[1, 1], np.zeros(4, "i4"), 2)
     assert (finding.kind, finding.offset, finding.thread) == ("const-write", 8, (0, 0, 0))
 
 
-def test_a_fault_prints_once(module, capsys):
+def test_a_fault_gets_the_replays_words_beside_the_gpus(module):
     finding = only_finding(module.kernel("write_at")[1, 1], 16)
     assert (finding.kind, finding.thread) == ("invalid-address", (0, 0, 0))
     assert "null pointer" in finding.message
     assert "The GPU said: CUDA_ERROR" in finding.message
+
+
+def test_a_replay_does_not_print_again(module, capsys):
+    only_finding(module.kernel("write_at")[1, 1], 16)
     assert capsys.readouterr().out == "about to write\n"
 
 
@@ -113,6 +124,6 @@ def test_each_side_of_an_array_gets_its_own_thread(module):
     assert {(f.offset, f.thread[0]) for f in caught.value.findings} == {(-8, 0), (32, 10)}
 
 
-def test_a_variable_that_the_fault_took_does_not_stop_the_replay(module):
+def test_a_variable_lost_in_the_fault_does_not_stop_the_replay(module):
     module["calls"] = 3
     assert only_finding(module.kernel("write_at")[1, 1], 16).thread == (0, 0, 0)

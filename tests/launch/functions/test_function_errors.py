@@ -42,30 +42,28 @@ def finding_of(function, *arguments):
     return finding
 
 
-def test_findings(module):
+def test_an_overrun_names_the_line_and_the_call(module):
     found = finding_of(module.function("read"), np.ones(3, "f4"), [0, 3])
-    assert (found.kind, found.file, found.line, found.callers) == (
-        "out-of-bounds",
-        "mine.cu",
-        2,
-        (),
-    )
-    assert (found.buffer, found.offset, found.thread) == ("table", 12, (1, 0, 0))
+    assert (found.kind, found.file, found.line) == ("out-of-bounds", "mine.cu", 2)
+    assert (found.buffer, found.offset, found.thread, found.callers) == ("table", 12, (1, 0, 0), ())
 
+
+def test_an_unset_result_is_reported_at_the_functions_first_line(module):
     found = finding_of(module.function("maybe"), [2, 3])
-    assert (found.kind, found.file, found.line, found.buffer) == (
-        "uninitialized",
-        "mine.cu",
-        4,
-        None,
-    )
+    assert (found.kind, found.file, found.line) == ("uninitialized", "mine.cu", 4)
+    assert (found.buffer, found.thread) == (None, (1, 0, 0))
     assert "the function's result" in found.message
 
-    found = finding_of(module.function("store"), np.zeros(1, "i4"), [1, 2])
-    assert (found.kind, found.line, found.other.line) == ("race", 9, 9)
 
+def test_two_calls_can_race(module):
+    found = finding_of(module.function("store"), np.zeros(1, "i4"), [1, 2])
+    assert (found.kind, found.line, found.other.line, found.buffer) == ("race", 9, 9, "to")
+    assert {found.thread, found.other.thread} == {(0, 0, 0), (1, 0, 0)}
+
+
+def test_a_reference_that_one_call_skips_is_unwritten(module):
     found = finding_of(module.function("sometimes"), [1, 0], Out(2, "i4"))
-    assert (found.kind, found.buffer, found.offset) == ("unwritten", "out", 4)
+    assert (found.kind, found.buffer, found.offset, found.count) == ("unwritten", "out", 4, 1)
 
 
 def test_a_gpus_finding_gets_its_line(gpu):
@@ -85,10 +83,10 @@ def test_a_gpus_finding_gets_its_line(gpu):
         ("many(short)", r"no function many has the parameters \(short\)"),
         ("kernel", r'is a kernel: launch it with kernel\("kernel"\)'),
         ("half<Flot>", "^'Flot' in 'half<Flot>' is not known"),
-        ("Secret::get", "private"),
+        ("Secret::get", "^Secret::get is private to its class"),
     ],
 )
-def test_compile_errors(module, name, message):
+def test_a_name_that_cannot_be_called_says_why(module, name, message):
     with pytest.raises(gputest.CompileError, match=message) as caught:
         module.function(name)
     assert "gputest" not in str(caught.value)
@@ -107,17 +105,17 @@ F = np.ones(4, "f4")
         ("norm3", [np.ones((4, 2), "f4"), 1], "last axes do not make one float3"),
         ("norm3", [np.ones((5, 3), "f4"), F], r"broadcast together: 'v' \(5,\), 'scale' \(4,\)"),
         ("norm3", [(1, 2, 3), Out(4, "f4")], "function cannot write through it"),
-        ("norm3", [(1, 2, 3), None], "got None"),
+        ("norm3", [(1, 2, 3), None], "'scale' is float, but got None"),
         ("norm3", [(1, 2, 3), "1"], "Pass one real number"),
-        ("read", [F, 0.5], "not a whole number"),
-        ("read", [F, [1, 2**40]], "out of range"),
+        ("read", [F, 0.5], r"'i' is int, but got the float 0\.5\. It is not a whole number"),
+        ("read", [F, [1, 2**40]], f"'i' is int, but got the int {2**40}. It is out of range"),
         ("read", [F, [[1], [1, 2]]], "Pass one whole number"),
         ("read", [1.0, 0], "A pointer takes an array"),
         ("read", [Each(F), [0, 0, 0]], "a row for every call"),
         ("sometimes", [[1, 1], Out((), "i4")], "changes its own element"),
     ],
 )
-def test_argument_errors(cpu, name, arguments, message):
+def test_an_argument_that_does_not_fit_says_why(cpu, name, arguments, message):
     with pytest.raises(gputest.ArgumentError, match=message):
         gputest.compile(SOURCE).function(name)(*arguments)
 
@@ -125,5 +123,8 @@ def test_argument_errors(cpu, name, arguments, message):
 def test_a_launch_has_a_thread_for_each_call(cpu):
     with pytest.raises(gputest.ArgumentError, match="64 threads, but the arguments make 4 calls"):
         gputest.compile(SOURCE).function("read")[2, 32](F, [0, 1, 2, 3])
+
+
+def test_each_refuses_a_scalar():
     with pytest.raises(gputest.ArgumentError, match="Each takes an array"):
         Each(3)

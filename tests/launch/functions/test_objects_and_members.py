@@ -22,13 +22,22 @@ def test_a_constructor_gives_a_record(module):
     body = module.new("Body", 1, 2.5)
     assert (body.dtype, body.item()) == (module.dtype("Body"), (1, 2.5, 0, 1))
     assert module.new("Body").item() == (0, 0, 0, 0)
+
+
+def test_an_aggregate_is_filled_in_order(module):
     assert module.new("Plain", 3, 0.5).item() == (3, 0.5)
-    cmp(module.new("Body", np.float32([1, 2]), 5)["x"], np.float32([1, 2]))
+
+
+def test_arrays_of_arguments_give_an_array_of_objects(module):
+    assert module.new("Body", np.float32([1, 2]), 5).tolist() == [(1, 5, 0, 1), (2, 5, 0, 1)]
 
 
 def test_the_arguments_choose_the_constructor(module):
     given = [1, 1.0, np.float32([4]), gputest.to_device(np.float32([5])), (1, 2)]
     assert [module.new("Which", value)["chosen"] for value in given] == [1, 2, 7, 8, 4]
+
+
+def test_parameter_types_choose_among_ambiguous_constructors(module):
     assert module.new("Which(long, short)", 1, 1)["chosen"] == 6
     with pytest.raises(gputest.CompileError, match=r"more than one.*Which\(int, float\*\)"):
         module.new("Which", 1, 1)
@@ -56,20 +65,34 @@ def test_an_object_keeps_its_arrays_alive(module):
     assert alive() is None
 
 
-def test_members(module):
+def test_a_member_changes_a_copy_of_its_object(module):
     bodies = module.new("Body", [1, 2], 0)
     moved = module.function("Body::move").run(bodies, dt=0.5)["this"]
     cmp(np.stack([moved["y"], bodies["y"]]), np.float32([[0.5, 0.5], [0, 0]]))
+
+
+def test_const_chooses_among_overloaded_members(module):
+    bodies = module.new("Body", [1, 2], 0)
     assert module.function("Body::at(int)")(bodies[0], 0) == 1
     assert module.function("Body::at(int) const")(bodies[0], 0) == 2
-    assert module.function("Body::operator+")(bodies[0], other=bodies[1])["x"] == 3
+
+
+def test_an_operator_is_a_member(module):
+    bodies = module.new("Body", [1, 2], 0)
+    assert module.function("Body::operator+")(bodies[0], other=bodies[1]).item() == (3, 0, 0, 1)
     cmp(module.function("Body::operator<")(bodies, other=bodies[1]), np.array([True, False]))
 
 
-def test_empty_template_and_inherited_functors(module):
+def test_an_empty_functor_is_an_object_or_an_empty_tuple(module):
     negate = module.function("Negate::operator()<int>")
     assert negate(module.new("Negate"), 3) == negate((), x=3) == -3
+
+
+def test_a_functor_may_be_a_template(module):
     assert module.function("Scale<double>::operator()")(module.new("Scale<double>", 2), 0.25) == 0.5
+
+
+def test_a_functor_may_inherit_its_call_operator(module):
     assert module.function("Shifted::operator()")(module.new("Shifted", 3, 1), x=2) == 6
 
 
@@ -77,7 +100,7 @@ def test_an_object_with_no_dtype_is_its_bytes(module):
     assert module.function("Flags::get")(module.new("Flags", 77)) == 9
 
 
-def test_a_constructor_of_the_hosts_alone(backend):
+def test_an_object_with_a_host_constructor_serves_both_sides(backend):
     module = gputest.compile("""
         struct Add {
           int by; const int* table;
@@ -112,6 +135,10 @@ def test_virtual_objects_are_refused(cpu):
         module.function("Shape::area")
     with pytest.raises(gputest.UnsupportedError, match=r"result is a Shape.*virtual"):
         module.new("Shape")
+
+
+def test_an_unknown_class_lists_the_near_ones(cpu):
+    module = gputest.compile(SOURCE)
     with pytest.raises(gputest.CompileError, match=r"no type 'Boddy'\. Did you mean Body"):
         module.new("Boddy", 1)
 
@@ -138,14 +165,17 @@ def test_objects_made_from_objects_keep_the_arrays_alive(module):
     cmp(pop(spans), rows[:, 2])
 
 
-def test_pointers_that_mean_nothing_to_another_function_are_refused(module):
+def test_an_object_cannot_carry_a_variables_address_to_another_build(module):
     with pytest.raises(gputest.UnsupportedError, match="a pointer to the variable 'table'"):
         module.new("Lookup")
+
+
+def test_an_object_cannot_carry_a_functions_address_to_another_build(module):
     module.new("Indirect")
     with pytest.raises(gputest.UnsupportedError, match="function pointers"):
         module.function("Indirect::operator()")
 
 
-def test_a_hidden_member_of_a_base_class(module):
+def test_a_hidden_member_of_a_base_class_gets_an_underscore(module):
     assert module.dtype("Chain<2>").names == ("link__", "link_", "link")
     assert module.function("Chain<2>::get")((1, 2, 3)) == 1
