@@ -34,8 +34,8 @@ def count_objects():
     return sys.getallocatedblocks()
 
 
-def holdings():
-    """A GPU's memory takes address space in the worker."""
+def resources_held():
+    """Mapped memory also shows a leak on a GPU, whose memory takes address space in the worker."""
     processes = {os.getpid(): "python"} | children_of(os.getpid())
     held = {"references": sum(map(sys.getrefcount, WATCHED))}
     for pid, name in processes.items():
@@ -50,7 +50,7 @@ def holdings():
 
 
 def call(module, add, turn):
-    """Mostly the commonest kind."""
+    """Nine calls in ten are plain launches. The others go through the rest of the API in turn."""
     if turn % 10:
         return add(Out(256, "f4"), X, X, n=256)
     if turn % 500 == 0:
@@ -95,7 +95,7 @@ def main(calls, modules):
         for turn in range(modules // STAGES):
             make_module(stage * modules + turn)
         objects += count_objects()
-        stages.append(holdings() | {"objects": objects})
+        stages.append(resources_held() | {"objects": objects})
     json.dump(stages, report)
 
 

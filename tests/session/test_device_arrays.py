@@ -1,3 +1,5 @@
+"""Arrays that stay on the device between launches."""
+
 import numpy as np
 import pytest
 
@@ -18,7 +20,7 @@ pytestmark = pytest.mark.usefixtures("device")
         np.arange(5_000_001, dtype=np.int32),
     ],
 )
-def test_a_round_trip(array):
+def test_an_array_survives_a_round_trip(array):
     held = gputest.to_device(array)
     assert (held.shape, held.dtype) == (array.shape, array.dtype.newbyteorder("="))
     cmp(held.to_host(), array)
@@ -71,12 +73,17 @@ def test_a_view_keeps_its_memory_and_has_its_own_address():
     cmp(view, range(2, 8))
 
 
-def test_a_copy_is_independent_and_copies_may_overlap():
+def test_a_copy_is_independent():
     held = gputest.to_device(np.arange(6))
     duplicate = held.copy()
+    held.copy_from(np.zeros(6, int))
+    cmp(duplicate, range(6))
+
+
+def test_copy_from_may_overlap():
+    held = gputest.to_device(np.arange(6))
     held[1:].copy_from(held[:-1])
     cmp(held, [0, 0, 1, 2, 3, 4])
-    cmp(duplicate, range(6))
 
 
 @pytest.mark.parametrize("source", [np.zeros(4, "f8"), np.zeros(5, "f4"), np.zeros((2, 2), "f4")])
@@ -85,11 +92,16 @@ def test_copy_from_needs_the_same_shape_and_dtype(source):
         gputest.zeros(4, "f4").copy_from(source)
 
 
-def test_use_after_free_is_an_error(kernels):
+def test_a_view_cannot_be_freed():
+    held = gputest.to_device(np.arange(4))
+    with pytest.raises(ArgumentError, match="owns no memory"):
+        held[1:].free()
+    cmp(held, range(4))
+
+
+def test_freeing_twice_is_harmless_and_any_later_use_is_an_error(kernels):
     held = gputest.zeros(4, "i4")
     view = held[1:]
-    with pytest.raises(ArgumentError, match="owns no memory"):
-        view.free()
     held.free()
     held.free()
     for use in held.to_host, lambda: held.ptr, lambda: kernels.kernel("increment")[1, 1](view, 1):
@@ -101,15 +113,18 @@ def test_its_dtype_and_values_are_checked_like_an_arrays(kernels):
     increment = kernels.kernel("increment")[1, 1]
     with pytest.raises(ArgumentError, match="a DeviceArray of float32"):
         increment(gputest.zeros(1, "f4"), 1)
-    with pytest.raises(ArgumentError, match="4294967295"):
+    with pytest.raises(ArgumentError, match="It holds 4294967295, which does not fit"):
         increment(gputest.to_device(np.uint32([2**32 - 1])), 1)
     cmp(increment(gputest.zeros(1, "u4"), 1)[0], 1)
 
 
-@pytest.mark.parametrize(("shape", "dtype"), [(-1, "f4"), (1.5, "f4"), (2, object), (2, None)])
-def test_a_bad_shape_or_dtype(shape, dtype):
+@pytest.mark.parametrize(
+    ("shape", "dtype", "message"),
+    [(-1, "f4", "shape"), (1.5, "f4", "shape"), (2, object, "object"), (2, None, "dtype")],
+)
+def test_a_bad_shape_or_dtype_is_refused(shape, dtype, message):
     for make in gputest.empty, gputest.zeros, gputest.Out:
-        with pytest.raises(ArgumentError):
+        with pytest.raises(ArgumentError, match=message):
             make(shape, dtype)
 
 

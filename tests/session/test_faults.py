@@ -15,7 +15,7 @@ from gputest import BackendError, KernelError, Out, cmp
 
 def assert_works(module):
     x = np.arange(8, dtype=np.float32)
-    cmp(module.kernel("add")[1, 8](Out(8, "f4"), x, x, 8)[0], 2 * x)
+    cmp(module.kernel("add")[1, 8](Out(8, "f4"), x, x + 1, 8)[0], 2 * x + 1)
 
 
 def crash(module):
@@ -51,7 +51,7 @@ def test_an_assert_gives_its_line_and_the_first_thread(kernels, kernels_path):
 def test_a_timeout_stops_the_kernel_and_keeps_what_it_printed(kernels, capsys):
     with gputest.config(timeout=0.5), pytest.raises(KernelError, match=r"after 0\.5 s") as caught:
         kernels.kernel("spin")[1, 1](15)
-    assert caught.value.findings[0].kind == "timeout"
+    assert [finding.kind for finding in caught.value.findings] == ["timeout"]
     assert capsys.readouterr().out == "spinning\n"
     assert_works(kernels)
 
@@ -82,28 +82,41 @@ def test_a_worker_killed_during_a_call_is_an_error(kernels, worker_pid):
     assert_works(kernels)
 
 
-def test_what_a_crash_loses_is_an_error_that_says_how_to_mend_it(
-    kernels, device, kernels_path, worker_pid
-):
-    data = gputest.zeros(8, "f4")
-    kernels["weights"] = np.arange(6, dtype=np.float32)
-    kernels.kernel("count_call<int>")[1, 1](Out(1, "i4"))
+@pytest.fixture
+def restart(device, kernels_path, worker_pid):
+    """Ends the worker: by a fault on a GPU, and by a signal on the cpu backend."""
+    return lambda: kill(worker_pid()) if device == "cpu" else crash(gputest.compile(kernels_path))
+
+
+def test_a_fault_on_the_cpu_backend_loses_nothing(cpu, kernels_path):
+    module, data = gputest.compile(kernels_path), gputest.to_device(np.float32([1, 2]))
+    module.kernel("count_call<int>")[1, 1](Out(1, "i4"))
     crash(gputest.compile(kernels_path))
-    if device == "cpu":  # where no kernel takes the worker down
-        cmp(data, 0), cmp(kernels["calls"], 11)
-        kill(worker_pid())
+    cmp(data, [1, 2])
+    cmp(module["calls"], 11)
+
+
+def test_a_device_array_that_a_crash_lost_says_how_to_remake_it(kernels, restart):
+    data = gputest.zeros(8, "f4")
+    restart()
     with pytest.raises(BackendError, match="to_device"):
         data.to_host()
     with pytest.raises(BackendError, match=r"'c' .* lost"):
         kernels.kernel("add")[1, 8](data, None, None, 0)
-    with pytest.raises(BackendError, match=r"'calls' was lost .* Assign it again"):
-        kernels.kernel("count_call<int>")[1, 1](Out(1, "i4"))
     data.free()
-    # Constants, and variables that nothing had touched, are known and so not lost.
+
+
+def test_a_crash_loses_only_the_variables_that_a_kernel_could_have_changed(kernels, restart):
+    kernels["weights"] = np.arange(6, dtype=np.float32)
+    count_call = kernels.kernel("count_call<int>")[1, 1]
+    count_call(Out(1, "i4"))
+    restart()
+    with pytest.raises(BackendError, match=r"'calls' was lost .* Assign it again"):
+        count_call(Out(1, "i4"))
     cmp(kernels.kernel("read_weights<int>")[1, 1](Out(6, "i4"))[0], range(6))
     cmp(kernels["table"], [1, 2, 3, 4])
     kernels["calls"] = 3
-    cmp(kernels.kernel("count_call<int>")[1, 1](Out(1, "i4"))[0], 4)
+    cmp(count_call(Out(1, "i4"))[0], 4)
 
 
 def test_a_forked_child_has_a_device_of_its_own(device, python):
@@ -116,12 +129,12 @@ def test_a_forked_child_has_a_device_of_its_own(device, python):
             try:
                 held.to_host()
             except gputest.BackendError:
-                print("child", add(x, x, x, x.size)[0].max(), flush=True)
+                print("child", add(x, x, x, x.size)[0].mean(), flush=True)
             del held
             gputest.compile("__global__ void fresh() {}")
             os._exit(0)
         assert os.wait()[1] == 0
-        print("parent", add(x, held, x, x.size)[0].max())
+        print("parent", add(x, held, x, x.size)[0].mean())
         """)
         == "child 2.0\nparent 2.0"
     )
@@ -172,8 +185,9 @@ def test_hardware_faults_have_their_kinds(backend, kernels_path, body, kind):
     assert_works(gputest.compile(kernels_path))
 
 
-def test_an_assert_that_fails_in_very_many_threads(backend, kernels_path):
+def test_an_assert_in_very_many_threads_is_one_finding(backend, kernels_path):
     kernels = gputest.compile(kernels_path)
-    with pytest.raises(KernelError, match="is false in block"):
+    with pytest.raises(KernelError, match="is false in block") as caught:
         kernels.kernel("expect_positive")[64, 256](np.zeros(64 * 256, np.int32))
+    assert [finding.kind for finding in caught.value.findings] == ["assert"]
     assert_works(kernels)

@@ -18,12 +18,12 @@ from gputest import KernelError, Out, cmp
 
 
 def calls_of(module):
-    """Each takes another way through the worker, and checks its own result."""
+    """Calls that take different paths through the worker. Each checks its own result."""
     add = module.kernel("add")[4, 64]
 
     def launch(size):
         x = np.arange(size, dtype=np.float32)
-        cmp(add(Out(size, "f4"), x, x, size)[0], 2 * x)
+        cmp(add(Out(size, "f4"), x, x + 1, size)[0], 2 * x + 1)
 
     def transfer():
         x = np.arange(1 << 19, dtype=np.int32)
@@ -36,7 +36,8 @@ def calls_of(module):
         cmp(module.kernel("count_call<int>")[1, 1](Out(1, "i4"))[0], 4)
 
     def print_lines():
-        assert module.kernel("print_lines")[1, 1](300).printed.count("line") == 300
+        printed = module.kernel("print_lines")[1, 1](300).printed
+        assert printed.splitlines() == [f"line {i}" for i in range(300)]
 
     return [lambda: launch(100), lambda: launch(50_000), transfer, use_variables, print_lines]
 
@@ -70,7 +71,7 @@ def test_a_worker_killed_at_any_moment_costs_one_call_at_most(kernels, worker_pi
     assert failures
 
 
-def test_fifty_faults_among_good_launches(kernels):
+def test_good_launches_work_between_fifty_faults(kernels):
     good = calls_of(kernels)[0]
     faults = [
         ("invalid-address", lambda: kernels.kernel("write_at")[1, 1](16)),

@@ -34,7 +34,7 @@ def marked():
     return array
 
 
-def test_a_copy_each_way(backend, marked):
+def test_it_is_copied_to_and_from_the_device(backend, marked):
     held = gputest.to_device(marked)
     cmp(held[2**32 - 1 : 2**32 + 1].to_host(), [4, 5])
     cmp(held.to_host(), marked)
@@ -43,18 +43,21 @@ def test_a_copy_each_way(backend, marked):
     cmp(held[4095:4097].to_host(), [5, 4])
 
 
-def test_a_launch_and_its_bounds(backend, marked):
+def test_a_kernel_reaches_all_of_it(backend, marked):
     bump = gputest.compile(SOURCE).kernel("bump")
     result = bump[1, len(PLACES)](marked, PLACES)[0]
     cmp(result[PLACES], range(11, 17))
     assert np.count_nonzero(result) == len(PLACES)
-    del result
+
+
+def test_an_overrun_of_it_has_a_64_bit_offset(backend, marked):
+    bump = gputest.compile(SOURCE).kernel("bump")
     with pytest.raises(KernelError, match=rf"bytes\[{SIZE}\]") as caught:
         bump[1, 1](marked, np.array([SIZE]))
     assert caught.value.findings[0].offset == SIZE
 
 
-def test_an_output_and_its_unwritten_end(backend):
+def test_an_output_must_be_written_to_its_end(backend):
     fill, count = gputest.compile(SOURCE).kernel("fill")[128, 256], SIZE // 16
     with gputest.config(checks={"unwritten"}, timeout=600):
         cmp(fill(Out(2 * count, "u8"), count)[0][-4::2], [count - 2, count - 1])
@@ -63,7 +66,7 @@ def test_an_output_and_its_unwritten_end(backend):
     assert (caught.value.findings[0].offset, caught.value.findings[0].count) == (SIZE - 16, 2)
 
 
-def test_a_comparison(marked):
+def test_a_mismatch_has_64_bit_indices(marked):
     with pytest.raises(MismatchError) as caught:
         cmp(marked[1:], 0)
     error = caught.value
@@ -75,6 +78,6 @@ def test_a_comparison(marked):
     assert (caught.value.count, caught.value.first) == (2, (2**20, 0))
 
 
-def test_host_code(backend, marked):
+def test_host_code_reaches_all_of_it(backend, marked):
     last = gputest.compile("int last(const unsigned char* x, long n) { return x[n - 1]; }")
     assert last.host("last")(marked, SIZE) == 6

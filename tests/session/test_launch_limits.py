@@ -10,11 +10,11 @@ from gputest import Out, cmp
 @pytest.mark.parametrize(
     ("shape", "limit"),
     [
-        ((1, 1025), "1024"),
-        ((1, (32, 33)), "1056 threads .* 1024"),
-        ((1, (1, 1, 65)), "in z .* 64"),
-        (((1, 65536), 1), "in y .* 65535"),
-        ((2**31, 1), "2147483647"),
+        ((1, 1025), "1025 threads in x is past the device's limit of 1024"),
+        ((1, (32, 33)), r"1056 threads \(32 x 33 x 1\) is past the device's limit of 1024"),
+        ((1, (1, 1, 65)), "65 threads in z is past the device's limit of 64"),
+        (((1, 65536), 1), "65536 blocks in y is past the device's limit of 65535"),
+        ((2**31, 1), "2147483648 .* limit of .*2147483647"),
         ((1, 1, 1 << 20), r"shared memory .* limit of \d+"),
     ],
 )

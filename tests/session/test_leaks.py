@@ -33,10 +33,10 @@ def growth_in_second_half(calls, modules):
     }
 
 
-def test_many_calls(device, request):
+def test_many_calls_leak_nothing(device, request):
     calls = 100_000 if request.config.getoption("--thorough") else 4000
     assert growth_in_second_half(calls, 0) == {}
 
 
-def test_over_a_thousand_modules(thorough, device):
+def test_over_a_thousand_modules_leak_nothing(thorough, device):
     assert growth_in_second_half(0, 1200) == {}

@@ -12,11 +12,11 @@ MACHINE = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
 
 
 def assert_works(module):
-    cmp(module.kernel("increment")[1, 1](np.zeros(1, "i4"), 1)[0], 1)
+    cmp(module.kernel("increment")[1, 1](np.int32([4]), 1)[0], 5)
 
 
 @pytest.mark.parametrize("size", [2**62, 2**46, 2**64])
-def test_an_array_that_no_machine_could_hold(kernels, size):
+def test_an_array_that_no_machine_could_hold_is_refused(kernels, size):
     endless = np.broadcast_to(np.int32(0), min(size, 2**60))
     for call in (
         lambda: kernels.kernel("increment")[1, 1](Out(size, "i4"), 0),
@@ -30,7 +30,7 @@ def test_an_array_that_no_machine_could_hold(kernels, size):
     assert_works(kernels)
 
 
-def test_outputs_that_linux_grants_one_by_one_but_cannot_back(kernels):
+def test_outputs_that_fit_one_by_one_but_not_together_are_refused(kernels):
     outputs = Out(MACHINE * 4 // 5, "u1"), Out(MACHINE // 10, "f8")
     with pytest.raises(LaunchError, match="out of memory"):
         kernels.kernel("copy_and_sum")[1, 1](*outputs, None, 0)
@@ -83,7 +83,10 @@ def test_host_code_that_prints_for_ever_fills_no_memory(cpu, python):
 
 def test_the_largest_grid_times_out(cpu, kernels_path):
     kernels = gputest.compile(kernels_path)
-    with gputest.config(timeout=0.3), pytest.raises(KernelError, match="timeout"):
+    with (
+        gputest.config(timeout=0.3),
+        pytest.raises(KernelError, match=r"^timeout in increment: .* after 0\.3 s"),
+    ):
         kernels.kernel("increment")[(2**31 - 1, 65535, 65535), 1024](None, 0)
     assert_works(kernels)
 

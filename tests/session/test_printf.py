@@ -1,10 +1,12 @@
+"""What kernels print."""
+
 import numpy as np
 import pytest
 
 import gputest
 
 
-def test_formats(kernels, capsys):
+def test_each_format_is_printed_as_in_c(kernels, capsys):
     result = kernels.kernel("print_formats")[1, 1]("héllo\0".encode(), gputest.Out((), "i4"))
     assert result.printed.splitlines() == [
         "-1|    2|ff  |-1099511627776|z|1|100%",
@@ -43,7 +45,7 @@ def test_lost_lines_are_reported_and_the_next_call_starts_clean(kernels):
     ids=["nvcc", "linked"],
 )
 @pytest.mark.parametrize("options", [[], ["-G"]], ids=["optimised", "debug"])
-def test_printf_under_nvcc(backend, sources, options):
+def test_printf_works_under_nvcc(backend, sources, options):
     assert gputest.compile(sources, options=options).kernel("k")[1, 2](7).printed == "7\n7\n"
 
 

@@ -24,14 +24,14 @@ def test_threads_share_a_module(kernels, kernels_path):
         for turn in range(15):
             x = np.arange((thread + 1) * 10 ** (turn % 5), dtype=np.float32) + thread
             held = gputest.to_device(x)
-            cmp(kernels.kernel("add")[2, 64](Out(x.size, "f4"), x, held, x.size)[0], 2 * x)
+            cmp(kernels.kernel("add")[2, 64](Out(x.size, "f4"), x + 1, held, x.size)[0], 2 * x + 1)
             cmp(gputest.run_kernel("add", kernels_path, 64, [x, x, x, x.size])[0], 2 * x)
-            assert kernels.kernel("print_lines")[1, 1](thread).printed.count("\n") == thread
+            printed = kernels.kernel("print_lines")[1, 1](thread).printed
+            assert printed.splitlines() == [f"line {i}" for i in range(thread)]
             kernels.kernel("count_call<int>")[1, 1](Out(1, "i4"))
 
-    before = kernels["calls"]
     together(work)
-    cmp(kernels["calls"], before + 15 * THREADS)
+    cmp(kernels["calls"], 10 + 15 * THREADS)
 
 
 def test_one_threads_faults_fail_no_other_threads_launch(kernels):
@@ -82,7 +82,7 @@ def test_each_thread_has_its_own_nest_of_settings(cuda, kernels_path):
     together(work)
 
 
-def test_forks_while_other_threads_launch_and_compile(device, python):
+def test_a_fork_works_while_other_threads_launch_and_compile(device, python):
     script = """
         import threading, warnings
         warnings.simplefilter("ignore", DeprecationWarning)

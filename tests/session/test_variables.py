@@ -1,3 +1,5 @@
+"""A module's __device__ and __constant__ variables."""
+
 import numpy as np
 import pytest
 
@@ -14,6 +16,9 @@ def test_variables_start_at_their_initial_values(kernels):
     assert (kernels["calls"], type(kernels["calls"])) == (10, np.int32)
     cmp(kernels["primes"], [2, 3, 5])
     cmp(kernels["weights"], np.zeros((2, 3)))
+
+
+def test_in_says_whether_a_name_is_a_variable(kernels):
     assert "calls" in kernels
     assert "add" not in kernels
 
@@ -58,7 +63,7 @@ def test_a_shorter_array_or_list_fills_the_start(kernels):
     cmp(kernels["table"], [0.5, 2, 3, 4])
 
 
-def test_a_struct_variable(kernels):
+def test_a_struct_variable_takes_a_dict(kernels):
     kernels["prototype"] = {"id": 4, "mass": 2.5, "position": (1, 2, 3)}
     assert kernels["prototype"].tolist() == (4, 2.5, (1, 2, 3))
 
@@ -73,9 +78,11 @@ def test_a_struct_variable(kernels):
         ("primes", [1, 2, 3], "drop the const"),
     ],
 )
-def test_a_value_that_does_not_fit(kernels, name, value, message):
+def test_a_value_that_does_not_fit_is_refused_and_changes_nothing(kernels, name, value, message):
+    before = kernels[name]
     with pytest.raises(gputest.ArgumentError, match=message):
         kernels[name] = value
+    cmp(kernels[name], before)
 
 
 def test_an_unknown_variable_lists_the_near_ones(kernels):
@@ -83,8 +90,7 @@ def test_an_unknown_variable_lists_the_near_ones(kernels):
         kernels["weigths"]
 
 
-@pytest.mark.parametrize("host_code", ["", "int main() {}"], ids=["nvrtc", "nvcc"])
-def test_private_managed_and_static_variables(backend, host_code):
+def test_template_instances_share_private_managed_and_static_variables(backend, host_code):
     module = gputest.compile(f"""
         static __device__ int a; namespace {{ __device__ int b; }}
         namespace ns {{ __device__ int c; }}

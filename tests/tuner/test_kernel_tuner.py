@@ -108,7 +108,7 @@ def test_a_vector_has_no_order_but_the_logical_one():
 
 
 @pytest.mark.parametrize("lang", ["pycuda", "PyCUDA", "cuda", "NVCUDA"])
-def test_a_language_has_any_case(lang):
+def test_lang_may_be_in_any_letter_case(lang):
     cmp(seen(CUBE, lang), CUBE.ravel())
 
 
@@ -193,14 +193,16 @@ def test_a_cupy_array_is_device_memory_for_a_host_function(lang):
 
 
 def test_host_code_cannot_read_a_cupy_array():
-    with pytest.raises(gputest.KernelError, match="invalid-address"):
+    with pytest.raises(
+        gputest.KernelError, match=r"^invalid-address .* read device memory directly"
+    ):
         seen(CupyDouble(CUBE), "C")
 
 
 @pytest.mark.parametrize(
     ("library", "make"), [("cupy", "lib.asarray"), ("torch", "lambda x: lib.tensor(x).cuda()")]
 )
-def test_real_arrays_on_a_gpu(gpu, python, library, make):
+def test_real_gpu_arrays_follow_the_same_rules(gpu, python, library, make):
     if not find_spec(library):
         pytest.skip(f"{library} is not installed")
     script = f"""
@@ -221,7 +223,7 @@ def test_real_arrays_on_a_gpu(gpu, python, library, make):
     assert python(script, GPUTEST_BACKEND="cuda") == "agrees"
 
 
-def test_real_tensors_on_the_host(python):
+def test_real_host_tensors_follow_the_same_rules(python):
     if not find_spec("torch"):
         pytest.skip("torch is not installed")
     script = f"""

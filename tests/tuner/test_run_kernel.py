@@ -1,3 +1,5 @@
+"""`run_kernel`: its results, its grid, its macros, and the sources that it keeps."""
+
 import os
 import time
 from functools import partial
@@ -34,7 +36,7 @@ def test_results_are_new_copies_and_scalars_as_passed(kernels_path):
     assert results[3] is arguments[3]
 
 
-@pytest.mark.parametrize("size", [1_000_000, 5_000_000], ids=["window", "ring"])
+@pytest.mark.parametrize("size", [1_000_000, 5_000_000], ids=["one chunk", "several chunks"])
 def test_a_large_const_array_comes_back_as_a_copy(kernels_path, size):
     a = np.arange(size, dtype=">f4")[::-1]
     results = run_kernel("add", kernels_path, 256, [Out(a.size, "f4"), a, a, a.size])
@@ -44,7 +46,7 @@ def test_a_large_const_array_comes_back_as_a_copy(kernels_path, size):
 
 
 def test_an_array_passed_twice_gets_two_buffers(kernels_path):
-    x = np.ones(4, np.float32)
+    x = np.float32([1, 2, 3, 4])
     cmp(run_kernel("add", str(kernels_path), 4, [x, x, x, 4])[:3], [2 * x, x, x])
 
 
@@ -74,7 +76,7 @@ TILED = {"block_size_x": 16, "block_size_y": 4, "tile": 2}
         (65, {"params": {"threads": 32}, "block_size_names": ["threads"]}, [3, 1, 1, 32, 1, 1]),
     ],
 )
-def test_the_grid_and_the_block(size, keywords, expected):
+def test_the_sizes_and_divisors_give_the_grid_and_the_block(size, keywords, expected):
     assert geometry(size, **keywords) == expected
 
 
@@ -82,9 +84,10 @@ def test_params_and_sizes_are_macros():
     check = """
         static_assert(tile == 2 && block_size_x == 16 && block_size_z == 1 && grid_size_x == 3
         && grid_size_y == 1 && kernel_tuner == 1 && sizeof(real) == 8 && flag, "");"""
-    assert geometry(33, check, params={**TILED, "real": "double", "flag": True})[0] == 3
+    params = {**TILED, "real": "double", "flag": True}
+    assert geometry(33, check, params=params) == [3, 1, 1, 16, 4, 1]
     with pytest.raises(CompileError, match="static assertion"):
-        geometry(49, check, params={**TILED, "real": "double", "flag": True})
+        geometry(49, check, params=params)
 
 
 def test_defines_replace_the_usual_macros():
@@ -140,13 +143,19 @@ def test_cmem_args_fill_constants_for_one_call(kernels_path):
 
 
 @pytest.mark.parametrize("lang", ["CUDA", "nvcuda", "CuPy"])
-def test_kernel_tuners_cuda_languages(lang):
+def test_kernel_tuners_cuda_languages_and_keywords_are_accepted(lang):
     assert geometry(lang=lang, quiet=True, device=0, compiler_options=["-O3", "-std=c++11"])[0] == 1
 
 
-@pytest.mark.parametrize("keywords", [{"lang": "OpenCL"}, {"texmem_args": {"t": np.zeros(1)}}])
-def test_what_is_not_supported_says_so(keywords):
-    with pytest.raises(UnsupportedError):
+@pytest.mark.parametrize(
+    ("keywords", "message"),
+    [
+        ({"lang": "OpenCL"}, "gputest runs CUDA, not OpenCL"),
+        ({"texmem_args": {"t": np.zeros(1)}}, "texmem_args is not supported"),
+    ],
+)
+def test_what_is_not_supported_says_so(keywords, message):
+    with pytest.raises(UnsupportedError, match=message):
         geometry(**keywords)
 
 
@@ -163,7 +172,7 @@ def test_what_is_not_supported_says_so(keywords):
         (1, {"grid_div_x": 0}, "must be above 0"),
         (1, {"params": [1]}, "params is a dict"),
         (1, {"params": {"a b": 1}}, "cannot be a macro's name"),
-        (1, {"smem_args": {"bytes": 1}}, "size"),
+        (1, {"smem_args": {"bytes": 1}}, "smem_args.*size"),
         (1, {"backend": "gpu"}, "backend cannot be"),
     ],
 )
@@ -173,7 +182,7 @@ def test_bad_input_names_the_cause(size, keywords, message):
 
 
 @pytest.mark.parametrize("size", [256, "4 * block_size_x", lambda params: 256])
-def test_dynamic_shared_memory(backend, size):
+def test_smem_args_sizes_the_dynamic_shared_memory(backend, size):
     source = """__global__ void k(unsigned* out) {
       asm("mov.u32 %0, %dynamic_smem_size;" : "=r"(*out));
     }"""
@@ -215,7 +224,8 @@ def test_a_source_that_was_kept_is_loaded_again_after_any_change(tmp_path, monke
         )
         assert launch()[0][0] == launch()[0][0] == 1
         change()
-        with pytest.raises(CompileError, match=r"stale|size\.h"):
+        message = r"size\.h" if name == "removed" else 'static assertion failed with "stale"'
+        with pytest.raises(CompileError, match=message):
             launch()
 
 
@@ -231,7 +241,7 @@ def test_a_function_cannot_change_the_params_of_later_calls():
         geometry("LATER", params={"N": 1})
 
 
-@pytest.mark.parametrize("size", [4, 5_000_000], ids=["window", "ring"])
+@pytest.mark.parametrize("size", [4, 5_000_000], ids=["one chunk", "several chunks"])
 def test_an_unchecked_write_through_const_shows_in_the_copy(kernels_path, size):
     zeros = np.zeros(size, "i4")
     with gputest.config(checks=False):
