@@ -19,7 +19,7 @@ NESTINGS = {
 
 
 def assert_compiles(body="*out = a;", **keywords):
-    """The comment keeps the caches out of it."""
+    """A random comment makes the source new, so that no cache has it."""
     module = gputest.compile(KERNEL.format(body) + f"// {os.urandom(8).hex()}", **keywords)
     cmp(module.kernel("k")[1, 1](Out(1, "i4"), 7)[0], 7)
 
@@ -46,7 +46,7 @@ def endless(tmp_path, host_code):
 
 
 @pytest.mark.parametrize("nest", NESTINGS.values(), ids=NESTINGS)
-def test_deep_nesting_compiles_and_a_deeper_one_is_an_error(nest):
+def test_the_compiler_recovers_from_nesting_that_crashes_it(nest):
     with pytest.raises(CompileError, match=r"<source>: the compiler crashed .* nested"):
         gputest.compile(KERNEL.format(nest(1_000_000)))
     assert_compiles(nest(1000))
@@ -159,7 +159,7 @@ def test_an_option_that_nvcc_would_hand_to_a_shell_is_refused(option, tmp_path):
     assert not (tmp_path / "touched").exists()
 
 
-def test_quotes_and_nvccs_escapes_are_let_through():
+def test_quotes_and_nvccs_escapes_are_accepted():
     assert_compiles(options=['-Xcompiler="-fPIC"', r"-Xcompiler=-Wl\,-z\,now", "--nvcc"])
 
 
@@ -186,7 +186,7 @@ def test_names_defines_and_paths_are_not_commands(write, tmp_path, monkeypatch):
         name=command,
     )
     assert module.host("size")() == len(command) + 1
-    with pytest.raises(gputest.Error):
+    with pytest.raises(ArgumentError, match=r"a name is a C\+\+ one"):
         module.kernel(command)
     assert not (tmp_path / "touched").exists()
     assert os.listdir(folder) == ["own.h"]
@@ -216,6 +216,8 @@ ODD_PROCESSES = {
             gputest.compile("int x = " + "(" * 10**6 + "1; __global__ void k() {}")
         except gputest.BackendError as error:
             assert "SIGCHLD is ignored" in str(error)
+        else:
+            sys.exit("the compiler's crash went unnoticed")
         """,
     "a handler that compiles the same": """
         source = f"#include <limits>\\n__global__ void k() {{}} // {os.urandom(8).hex()}"
@@ -229,7 +231,7 @@ ODD_PROCESSES = {
 
 
 @pytest.mark.parametrize("script", ODD_PROCESSES.values(), ids=ODD_PROCESSES)
-def test_an_odd_process_can_compile(script, python, tmp_path):
+def test_a_process_in_an_unusual_state_can_compile(script, python, tmp_path):
     start = """
         import atexit, contextlib, ctypes, signal
 

@@ -19,7 +19,7 @@ CODES = "".join(f"__device__ int code({name}) {{ return {i}; }}\n" for i, name i
 
 
 def evaluate(expressions, options="", prefix=""):
-    """The type and the value of each."""
+    """Maps each expression to its type and its value in a kernel."""
     lines = [f"types[{i}] = code({e}); values[{i}] = {e};\n" for i, e in enumerate(expressions)]
     source = (
         f"{prefix}{HEADERS}{CODES}__global__ void k(int* types, double* values, float f, double d, "
@@ -80,14 +80,14 @@ def by_nvcc(request):
     return evaluate(request.param(), "--nvcc --expt-relaxed-constexpr")
 
 
-def test_types_and_values(by_nvcc, no_nvcc):
+def test_expressions_have_the_same_types_and_values(by_nvcc, no_nvcc):
     assert evaluate(list(by_nvcc)) == by_nvcc
 
 
 def test_a_predicate_gives_a_bool():
     names = "isnan", "std::isinf", "isfinite", "signbit"
     found = evaluate([f"{name}({x})" for name in names for x in "fd"])
-    assert {kind for kind, _ in found.values()} == {"bool"}
+    assert found == {call: ("bool", float("isfinite" in call).hex()) for call in found}
 
 
 def test_a_float_to_an_integer_power_is_a_double():
@@ -97,7 +97,7 @@ def test_a_float_to_an_integer_power_is_a_double():
 @pytest.mark.parametrize("header", ["cuda/std/limits", "cuda_pipeline.h", "cuda_awbarrier.h"])
 def test_the_toolkits_headers_have_the_same_integers(toolkit_from_12_8, no_nvcc, header):
     found = evaluate(["cuda::std::int64_t(1)", "uint64_t(1)"], prefix=f"#include <{header}>\n")
-    assert [kind for kind, _ in found.values()] == ["long", "unsigned long"]
+    assert list(found.values()) == [("long", (1.0).hex()), ("unsigned long", (1.0).hex())]
 
 
 @pytest.mark.parametrize(
@@ -170,5 +170,6 @@ def test_flags_from_the_environment_reach_both(variable, host_code, monkeypatch)
     ],
 )
 def test_a_misspelt_architecture_is_an_error(options):
-    with pytest.raises(gputest.ArgumentError, match=r"architecture|-gencode"):
+    message = "-gencode" if "arhc" in options else f"called '{options.rpartition('=')[2]}'"
+    with pytest.raises(gputest.ArgumentError, match=message):
         gputest.compile("__global__ void k() {}", options=options)

@@ -85,7 +85,7 @@ def test_the_functions_of_each_file_can_be_called(module):
     assert module.host("half<double>")(3) == 1.5
 
 
-def test_a_function_in_a_header_of_c_can_be_called(project):
+def test_a_function_in_a_c_header_can_be_called(project):
     assert gputest.compile(project / "util.c").host("negated")(3) == -3
 
 
@@ -118,7 +118,7 @@ def test_a_file_with_device_code_is_cuda(tmp_path, name, in_header):
     ids=["macro", "never", "undefined"],
 )
 @pytest.mark.parametrize(("name", "size"), [("f.c", 4), ("f.cpp", 1)])
-def test_device_code_that_is_not_compiled_does_not_count(tmp_path, text, name, size):
+def test_device_code_under_a_false_condition_does_not_make_a_file_cuda(tmp_path, text, name, size):
     code = "int f(void) {\n#ifdef __CUDACC__\nreturn -1;\n#endif\nreturn sizeof('a'); }"
     (tmp_path / name).write_text(f"{text}\n{code}")
     assert gputest.compile(tmp_path / name).host("f")() == size
@@ -126,14 +126,14 @@ def test_device_code_that_is_not_compiled_does_not_count(tmp_path, text, name, s
 
 @pytest.mark.parametrize("name", ["k.c", "k.cpp"])
 @pytest.mark.parametrize("condition", ["defined(USE_CUDA)", "USE_CUDA > 0"])
-def test_device_code_under_a_condition_that_holds_does(tmp_path, name, condition):
+def test_device_code_under_a_true_condition_makes_a_file_cuda(tmp_path, name, condition):
     code = "__constant__ int c = 3; __global__ void k(int* p) { *p = c + threadIdx.x; }"
     (tmp_path / name).write_text(f"#if {condition}\n{code}\n#endif")
     module = gputest.compile(tmp_path / name, defines={"USE_CUDA": 1})
     assert (module["c"], module.kernel("k")[1, 1](np.zeros(1, np.int32))[0]) == (3, 3)
 
 
-def test_cpp_that_needs_the_names_of_cuda_gets_them(tmp_path):
+def test_cpp_may_use_cudas_vector_types_without_an_include(tmp_path):
     (tmp_path / "vectors.cpp").write_text(
         "float sum() { float2 v = make_float2(1, 2); return v.x + v.y; }"
     )

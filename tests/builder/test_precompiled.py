@@ -1,4 +1,4 @@
-"""A small header stands in for CUB's."""
+"""Precompiled headers. A small header stands in for CUB's."""
 
 import os
 import shutil
@@ -55,7 +55,7 @@ def kept_in(folder):
 
 
 def test_later_sources_do_not_parse_the_headers_again(run, write, temporary, no_nvcc):
-    """The header includes a file under a name that it works out, so only the parser misses it."""
+    """inner.h is included through a macro, so only parsing the header again would miss it."""
     write("toolkit/cub/small.cuh", HEADER + "#define NAME <inner.h>\n#include NAME\n")
     inner = write("toolkit/inner.h", "")
     assert run(INCLUDE + KERNEL) == 11
@@ -104,9 +104,12 @@ def test_an_edited_header_is_parsed_again(run, write):
     assert run(INCLUDE + KERNEL) == 31
 
 
-def test_errors_name_the_sources_own_lines(run, no_nvcc):
+def test_a_missing_header_is_reported_at_the_sources_own_line(run, no_nvcc):
     with pytest.raises(CompileError, match=r"<source>\(2\).*missing\.cuh"):
         run("\n#include <cub/missing.cuh>\n" + KERNEL)
+
+
+def test_an_error_keeps_its_line_with_and_without_a_precompiled_header(run, no_nvcc):
     for _ in range(2):
         with pytest.raises(CompileError, match=r'^<source>\(3\): error: identifier "x"'):
             run(INCLUDE + KERNEL + "x y;")
@@ -121,7 +124,7 @@ def test_other_slow_headers_are_precompiled_once_they_recur(run, write, temporar
         assert kept_in(temporary) == count
 
 
-def test_none_is_made_where_files_must_be_small(python):
+def test_a_limit_on_file_sizes_does_not_stop_a_build(python):
     script = """
         import resource
         resource.setrlimit(resource.RLIMIT_FSIZE, (100 << 20,) * 2)
@@ -136,6 +139,6 @@ def test_only_a_few_files_are_kept(run, temporary):
     assert kept_in(temporary) == 4
 
 
-def test_all_works_with_no_folder_to_write_in(run, monkeypatch):
+def test_a_build_needs_no_writable_temporary_folder(run, monkeypatch):
     monkeypatch.setenv("TMPDIR", "/proc")
     assert run(INCLUDE + KERNEL) == 11

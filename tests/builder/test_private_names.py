@@ -86,7 +86,7 @@ def first_value(kernel):
     [([EVERY_KIND], ""), ([OTHER, EVERY_KIND], "-O2"), ([EVERY_KIND, OTHER], "-rdc=true")],
     ids=["alone", "listed", "linked"],
 )
-def test_host_code_reaches_each_kind(sources, options):
+def test_host_code_reaches_each_kind_of_private_name(sources, options):
     module = gputest.compile(sources, options=options)
     assert module.host("run")() == 2 * 5321
     assert (module["unnamed"], module["fixed"]) == (1, 300)
@@ -105,7 +105,7 @@ def test_each_file_has_its_own_variable(two_files, options):
     assert (module["a.cu:count"], module["b.cu:count"]) == (2, 3)
 
 
-def test_a_file_chooses_among_functions_and_templates(two_files):
+def test_a_file_prefix_chooses_a_function_or_a_template(two_files):
     module = gputest.compile(two_files)
     assert module.function("b.cu:helper")(10) == 12
     assert module.host("b.cu:which")() == 2
@@ -125,21 +125,24 @@ def test_a_file_chooses_among_functions_and_templates(two_files):
     ],
 )
 def test_a_name_that_two_files_define_is_not_guessed(two_files, method, name):
-    with pytest.raises(gputest.Error, match=f'"a.cu:{name}" or "b.cu:{name}"'):
+    error = gputest.UnsupportedError if method == "host" else gputest.CompileError
+    with pytest.raises(error, match=f'"a.cu:{name}" or "b.cu:{name}"'):
         getattr(gputest.compile(two_files), method)(name)
 
 
-def test_what_a_shared_header_defines_needs_no_file(two_files):
+def test_what_a_shared_header_defines_needs_no_file_prefix(two_files):
     module = gputest.compile(two_files)
     assert first_value(module.kernel("nine")) == 9
     assert module.function("eight")() == 8
 
 
+def test_in_takes_a_file_prefix(two_files):
+    module = gputest.compile(two_files)
+    assert "./a.cu:value" in module
+    assert "c.cu:value" not in module
+
+
 def test_an_unknown_file_is_named(two_files):
-    assert [f"{file}:value" in gputest.compile(two_files) for file in ("./a.cu", "c.cu")] == [
-        True,
-        False,
-    ]
     with pytest.raises(gputest.CompileError, match=r"there is no source c\.cu"):
         gputest.compile(two_files).kernel("c.cu:read")
 

@@ -22,7 +22,7 @@ def slow_compile(monkeypatch, tmp_path):
     return lambda: gputest.compile(f"// {tmp_path}\n", name="slow.cu")
 
 
-def test_in_a_terminal(slow_compile, monkeypatch):
+def test_a_terminal_shows_progress_and_is_then_cleared(slow_compile, monkeypatch):
     reader, writer = pty.openpty()
     with open(writer, "w") as terminal, open(reader, "rb", buffering=0) as screen:
         monkeypatch.setattr(sys, "stderr", terminal)
@@ -39,7 +39,7 @@ def test_in_a_terminal(slow_compile, monkeypatch):
 
 
 @pytest.mark.parametrize(("home", "is_shown"), [("ipykernel.iostream", True), ("logs", False)])
-def test_in_a_notebook_but_not_in_a_log(slow_compile, monkeypatch, home, is_shown):
+def test_a_notebook_shows_progress_and_a_log_does_not(slow_compile, monkeypatch, home, is_shown):
     stream = type("Stream", (io.StringIO,), {"__module__": home})()
     monkeypatch.setattr(sys, "stderr", stream)
     slow_compile()

@@ -60,7 +60,9 @@ def test_an_edit_of_the_same_size_and_time_is_noticed(write, tmp_path, host_code
 
 
 @pytest.mark.parametrize("include", ['"outer.h"', "NAME"])
-def test_the_disk_cache_notices_it_too(write, builds, in_new_process, include):
+def test_the_disk_cache_notices_an_edit_of_the_same_size_and_time(
+    write, builds, in_new_process, include
+):
     header = write("outer.h", "#define T char\n")
     path = write("k.cu", '#define NAME "outer.h"\n' + KERNEL.replace('"outer.h"', include))
     assert in_new_process(path) == "char"
@@ -89,16 +91,21 @@ def test_a_module_keeps_the_source_that_it_was_made_from(write):
     path = write("k.cu", "template <int N> __global__ void k(char x) {}")
     module = gputest.compile(path)
     edit_in_disguise(path, b"char", b"long")
-    assert "char x" in repr(module.kernel("k<1>"))
+    assert repr(module.kernel("k<1>")) == "<Kernel k<1>(char x)>"
 
 
-def test_defines_and_options_are_part_of_the_key():
-    source = "#if __cplusplus > 201703\n#define T bool\n#endif\n__global__ void k(T x) {}"
-    assert parameter(source, defines={"T": "char"}) == "char"
-    assert parameter(source, defines={"T": "long"}) == "long"
-    assert parameter(source, options=["-std=c++20"]) == "bool"
-    with pytest.raises(gputest.CompileError):
-        parameter(source, options=["-std=c++17"])
+BOOL_IN_CPP20 = "#if __cplusplus > 201703\n#define T bool\n#endif\n__global__ void k(T x) {}"
+
+
+def test_defines_are_part_of_the_key():
+    assert parameter(BOOL_IN_CPP20, defines={"T": "char"}) == "char"
+    assert parameter(BOOL_IN_CPP20, defines={"T": "long"}) == "long"
+
+
+def test_options_are_part_of_the_key():
+    assert parameter(BOOL_IN_CPP20, options=["-std=c++20"]) == "bool"
+    with pytest.raises(gputest.CompileError, match='identifier "T" is undefined'):
+        parameter(BOOL_IN_CPP20, options=["-std=c++17"])
 
 
 @pytest.fixture
@@ -113,7 +120,6 @@ def test_a_second_process_builds_nothing(source, builds, in_new_process):
     assert in_new_process(source) == "char"
     assert len(before) == 1
     assert identities(builds) == before
-    assert builds.stat().st_mode & 0o077 == 0
 
 
 def test_a_second_call_does_not_go_to_the_disk(source, builds):
@@ -139,12 +145,14 @@ def test_a_damaged_entry_is_rebuilt(source, builds, in_new_process, damage):
     assert entry.read_bytes() != damaged
 
 
-def test_no_damage_changes_a_result(builds, cpu, python):
-    """A library of host code is loaded into the worker as it stands."""
+def test_a_flipped_bit_in_an_entry_does_not_change_a_result(builds, cpu, python):
+    """Host code is the hardest case: the worker loads its cached library unparsed."""
     script = 'print(gputest.compile("int thrice(int x) { return 3 * x; }").host("thrice")(5))'
     choices = random.Random(0)
     assert python(script) == "15"
-    for entry in builds.iterdir():
+    entries = list(builds.iterdir())
+    assert entries
+    for entry in entries:
         data = bytearray(entry.read_bytes())
         data[choices.randrange(len(data))] ^= 1 << choices.randrange(8)
         entry.write_bytes(data)
@@ -152,7 +160,7 @@ def test_no_damage_changes_a_result(builds, cpu, python):
 
 
 @pytest.mark.parametrize("make", [os.mkfifo, os.mkdir, lambda path: path.symlink_to("/dev/zero")])
-def test_an_entry_that_is_no_file_is_passed_over(source, builds, in_new_process, make):
+def test_an_entry_that_is_not_a_regular_file_is_ignored(source, builds, in_new_process, make):
     in_new_process(source)
     (entry,) = builds.iterdir()
     entry.unlink()
@@ -168,8 +176,8 @@ def test_an_entry_that_others_can_write_to_is_rebuilt(source, builds, in_new_pro
     assert entry.stat().st_mode & 0o077 == 0
 
 
-def test_a_full_folder_costs_only_time(source, builds, python):
-    """To a process whose files cannot grow, every disk is full."""
+def test_a_full_disk_does_not_fail_a_build(source, builds, python):
+    """A limit on file sizes stands in for a full disk."""
     script = f"""
         import resource, signal
         gputest.compile("__global__ void first() {{}}", backend="cpu")
@@ -265,11 +273,12 @@ def test_a_folder_that_cannot_be_made_is_no_error(source, monkeypatch):
     assert parameter(source) == "char"
 
 
-def test_the_default_folder_is_the_users_cache(source, tmp_path, monkeypatch):
+def test_the_default_is_a_private_folder_in_the_users_cache(source, tmp_path, monkeypatch):
     monkeypatch.delenv("GPUTEST_CACHE_DIR")
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "xdg"))
     gputest.compile(source)
     assert len(list((tmp_path / "xdg/gputest/builds").iterdir())) == 1
+    assert (tmp_path / "xdg/gputest/builds").stat().st_mode & 0o777 == 0o700
 
 
 def test_a_bad_cap_is_named(source, monkeypatch):
@@ -283,7 +292,7 @@ CLAIMED = "__global__ void claimed() {}"
 
 @pytest.fixture
 def claim(builds, python):
-    """The open file by which another would claim the build of CLAIMED, which no cache has."""
+    """The open lock file for building CLAIMED, whose cache entry has been removed."""
     python(f"gputest.compile({CLAIMED!r})")
     (entry,) = builds.iterdir()
     entry.unlink()

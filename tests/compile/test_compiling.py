@@ -42,7 +42,7 @@ def test_common_headers_need_no_nvcc(no_nvcc, header, body):
     assert signature(module) == "k(float* x)"
 
 
-def test_a_file_with_host_code_and_the_standard_library():
+def test_a_file_with_host_code_may_use_the_standard_library():
     module = gputest.compile("""
         #include <iostream>
         #include <limits>
@@ -58,7 +58,7 @@ def test_a_file_with_host_code_and_the_standard_library():
     assert signature(module) == "k(float* x)"
 
 
-def test_cub_with_a_macro_whose_name_it_uses(no_nvcc):
+def test_a_define_does_not_clash_with_cubs_own_names(no_nvcc):
     source = """
         #ifndef T
         #define T float
@@ -126,7 +126,7 @@ def test_an_unknown_name_lists_the_near_ones(name, message):
     assert "gputest_" not in str(caught.value)
 
 
-def test_an_instance_that_only_nvcc_takes():
+def test_an_instance_that_nvrtc_rejects_goes_to_nvcc():
     source = "template <class T> __global__ void k(T* x) { *x = pow(*x, 0.5); }"
     assert signature(gputest.compile(source), "k<float>") == "k<float>(float* x)"
 
@@ -159,15 +159,15 @@ def test_a_source_may_switch_asserts_off(no_nvcc):
 
 def test_the_overloads_that_an_error_offers_can_be_asked_for():
     module = gputest.compile(NAMES)
-    with pytest.raises(CompileError) as caught:
+    with pytest.raises(CompileError, match="Ask for") as caught:
         module.kernel("pick")
     offered = re.findall(r'"(.*?)"', str(caught.value))
-    assert len(offered) == 2
+    assert len(set(offered)) == 2
     assert [signature(module, name) for name in offered] == offered
 
 
 @pytest.mark.parametrize("name", ["", None, 3, "plain; int x", "plain\n#define X", "a\0b"])
-def test_a_name_that_is_no_name(name):
+def test_a_name_that_is_not_cpp_is_refused(name):
     with pytest.raises(ArgumentError, match=r"a name is a C\+\+ one"):
         gputest.compile(NAMES).kernel(name)
 
@@ -184,13 +184,13 @@ def test_an_error_is_at_the_users_file_and_line(write):
 
 @pytest.mark.parametrize(("name", "label"), [(None, "<source>"), ("my cell", "my cell")])
 def test_a_text_source_has_a_label(name, label):
-    with pytest.raises(CompileError, match=rf"{label}\(2\): error"):
+    with pytest.raises(CompileError, match=rf'{label}\(2\): error: identifier "oops"'):
         gputest.compile("\n__global__ void k() { oops; }", name=name)
 
 
 def test_an_error_in_a_template_instance_is_at_its_line(host_code):
     source = "template <class T>\n__global__ void k(T* x) {\n  x->missing = 1;\n}" + host_code
-    with pytest.raises(CompileError, match=r"^<source>\(3\): error"):
+    with pytest.raises(CompileError, match=r"^<source>\(3\): error: expression must have"):
         gputest.compile(source).kernel("k<int>")
 
 
@@ -216,9 +216,12 @@ def test_several_files_are_linked(write):
     assert (signature(module), signature(module, "j<int>")) == ("k(int* x)", "j<int>(int y)")
 
 
-def test_without_nvcc_an_error_says_when_it_is_needed(no_nvcc):
+def test_without_nvcc_a_host_header_says_that_it_needs_nvcc(no_nvcc):
     with pytest.raises(CompileError, match="need nvcc, which was not found"):
         gputest.compile("#include <vector>\n")
+
+
+def test_without_nvcc_linking_says_that_it_needs_nvcc(no_nvcc):
     with pytest.raises(BackendError, match="linking device code needs nvcc"):
         gputest.compile(["__device__ int a;", "__device__ int b;"])
 
@@ -226,6 +229,6 @@ def test_without_nvcc_an_error_says_when_it_is_needed(no_nvcc):
 def test_nvcc_leaves_no_files_behind(tmp_path, monkeypatch):
     monkeypatch.setenv("TMPDIR", str(tmp_path))
     gputest.compile("int main() { return 17; }")
-    with pytest.raises(CompileError):
+    with pytest.raises(CompileError, match="oops"):
         gputest.compile("int main() { return oops; }")
     assert list(tmp_path.iterdir()) == []

@@ -1,4 +1,4 @@
-"""A function's address means something only in one build, and a template instance is another."""
+"""A function pointer is valid only in its own build, and each template instance is built apart."""
 
 import pytest
 
@@ -34,7 +34,7 @@ INSTANCES = """
     ("first", "second"),
     [("plain", "lookup<int>"), ("use<int>", "make"), ("lookup<int>", "lookup<long>")],
 )
-def test_they_are_never_passed_between_builds(first, second):
+def test_kernels_that_could_pass_them_between_builds_are_refused(first, second):
     module = gputest.compile(SOURCE)
     module.kernel(first)
     with pytest.raises(UnsupportedError, match="Instantiate the templates in the source"):
@@ -54,10 +54,14 @@ def test_instances_in_the_source_are_one_build():
         assert name.rstrip(">") in repr(module.kernel(name))
 
 
-def test_they_pass_within_one_build(backend):
+def test_a_table_of_function_pointers_works_within_one_build(backend):
     module = gputest.compile(SOURCE + INSTANCES)
     cmp(module.kernel("plain")[1, 1](Out(1, "i4"), 1)[0], 50)
     cmp(module.kernel("lookup<unsigned>")[1, 1](Out(1, "u4"), 1)[0], 50)
+
+
+def test_a_virtual_object_passes_between_kernels_of_one_build(backend):
+    module = gputest.compile(SOURCE + INSTANCES)
     slot = gputest.zeros(1, "u8")
     module.kernel("make")[1, 1](slot)
     cmp(module.kernel("use<int>")[1, 1](slot, Out(1, "i4"))[1], 42)

@@ -58,7 +58,7 @@ def layout(names, formats, offsets, size):
         ),
     ],
 )
-def test_a_type_as_a_dtype(name, expected):
+def test_a_types_dtype_has_its_layout(name, expected):
     assert gputest.compile(TYPES).dtype(name) == np.dtype(expected)
 
 
@@ -108,12 +108,12 @@ def test_any_plain_struct_is_laid_out_as_numpy_aligns_it(member):
         ("", ""),
     ],
 )
-def test_a_signature(declared, shown):
+def test_a_kernels_repr_has_its_parameters(declared, shown):
     kernel = gputest.compile(f"{TYPES} __global__ void k({declared}) {{}}").kernel("k")
     assert repr(kernel) == f"<Kernel k({shown})>"
 
 
-def test_a_newer_architectures_debug_information(toolkit_from_12_8, host_code):
+def test_types_are_read_from_a_newer_architectures_debug_information(toolkit_from_12_8, host_code):
     source = TYPES + "__global__ void k(Body* bodies, real dt) { bodies->mass = dt; }" + host_code
     module = gputest.compile(source, options=["-arch=sm_100"], backend="cpu")
     assert repr(module.kernel("k")) == "<Kernel k(Body* bodies, real dt)>"

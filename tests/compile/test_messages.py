@@ -32,11 +32,11 @@ def test_an_error_of_ptxas_appears_once_with_its_line(host_code):
     assert_names_the_line(message_of(gputest.compile, BAD_PTX + host_code))
 
 
-def test_so_it_does_without_nvcc(no_nvcc):
+def test_an_error_of_ptxas_has_its_line_without_nvcc(no_nvcc):
     assert_names_the_line(message_of(gputest.compile, BAD_PTX))
 
 
-def test_so_it_does_in_a_header_of_a_later_file(tmp_path):
+def test_an_error_of_ptxas_has_its_line_in_a_later_files_header(tmp_path):
     (tmp_path / "shift.cuh").write_text(BAD_PTX)
     sources = ["__global__ void fine() {}", f'#include "{tmp_path}/shift.cuh"']
     assert_names_the_line(message_of(gputest.compile, sources), tmp_path / "shift.cuh")

@@ -106,7 +106,8 @@ def test_a_path_that_names_two_files_shows_both(tmp_path, call_from_beside, name
     paths = [tmp_path / folder / name for folder in ("working", "beside")]
     for path in paths:
         write(path, "")
-    with pytest.raises(gputest.Error) as error:
+    error_type = gputest.ArgumentError if name == "libv.so" else gputest.CompileError
+    with pytest.raises(error_type) as error:
         call_from_beside(expression)
     assert [str(path) in str(error.value) for path in paths] == [True, True]
 

@@ -36,7 +36,7 @@ def test_how_a_file_was_saved_makes_no_difference(write, host_code, way):
 @pytest.mark.parametrize("way", WAYS_TO_SAVE)
 def test_how_a_file_was_saved_does_not_move_an_error(write, way):
     write("types.h", WAYS_TO_SAVE[way](HEADER))
-    with pytest.raises(CompileError, match=r"k\.cu\(4\): error"):
+    with pytest.raises(CompileError, match=r'k\.cu\(4\): error: identifier "BODY"'):
         gputest.compile(write("k.cu", WAYS_TO_SAVE[way](SOURCE)))
 
 
@@ -51,14 +51,14 @@ def test_how_a_file_was_saved_does_not_change_the_result(backend, write, way):
 @pytest.mark.parametrize(
     "folder", ["my kernels", "données", "a'b\"c\\d", "$(x);`y`,z", os.fsdecode(b"caf\xe9")]
 )
-def test_any_path_will_do(write, host_code, folder):
+def test_a_path_may_hold_any_characters(write, host_code, folder):
     write(f"{folder}/types.h", HEADER)
     other = write(f"{folder}/more/other.h", "#define BODY\n")
     path = write(f"{folder}/k 1.cu", "#include <other.h>\n" + SOURCE + host_code)
     assert parameters(path, include_dirs=[other.parent], options=["-G"]) == "double* x"
 
 
-def test_a_relative_path_is_in_the_working_folder_or_beside_the_caller(write, monkeypatch):
+def test_a_relative_path_is_found_beside_the_caller_or_in_the_working_folder(write, monkeypatch):
     caller = write(
         "tests/caller.py", "import gputest\nkernel = gputest.compile('k.cu').kernel('k')"
     )
@@ -93,7 +93,7 @@ def test_an_include_may_be_named_by_a_given_macro(write, no_nvcc):
     assert parameters(path, defines={"CHOSEN": '"types.h"'}) == "double x"
 
 
-def test_an_include_that_the_source_works_out_is_beside_that_source(write):
+def test_a_computed_include_is_found_beside_its_own_source(write):
     text = '#define NAME "config.h"\n#include NAME\n__global__ void KERNEL(T x) {}'
     write("a/config.h", "#define T char\n#define KERNEL j")
     write("b/config.h", "#define T long\n#define KERNEL k")
@@ -142,12 +142,12 @@ def test_a_file_that_includes_itself_is_an_error(write):
         (None, ArgumentError, "CUDA text or a path, not a NoneType"),
     ],
 )
-def test_a_source_that_is_none(source, error, message):
+def test_what_is_not_a_source_is_refused(source, error, message):
     with pytest.raises(error, match=message):
         gputest.compile(source)
 
 
-def test_defines_of_every_kind(host_code):
+def test_each_kind_of_value_can_be_a_define(host_code):
     source = """
         #include <cmath>
         #include <cuda_fp16.h>
@@ -169,12 +169,12 @@ def test_defines_of_every_kind(host_code):
         ["-DPAIR=f<a,b>,LIST=1,2,GONE,T=short", "-UPAIR,GONE"],
     ],
 )
-def test_nvccs_options(options):
+def test_nvccs_options_are_accepted_in_each_spelling(options):
     source = "#ifndef GONE\n__global__ void k(T x) {}\n#endif"
     assert parameters(source, options=options) == "short x"
 
 
-def test_options_for_headers(write):
+def test_options_may_include_a_header_and_add_a_folder(write):
     first, found = write("first.h", "using A = int;"), write("in c/found.h", "using B = char;")
     source = '#include "found.h"\n__global__ void k(A a, B b) {}'
     assert parameters(source, options=["-include", first, f"-I{found.parent}"]) == "A a, B b"
@@ -186,7 +186,7 @@ def test_options_for_headers(write):
 def test_an_architecture_that_cannot_be_used_is_a_warning(options):
     with pytest.warns(UserWarning, match="is ignored") as caught:
         assert parameters("__global__ void k(int x) {}", options=options) == "int x"
-    assert caught[0].filename == __file__
+    assert [warning.filename for warning in caught] == [__file__]
 
 
 @pytest.mark.parametrize(

@@ -30,7 +30,7 @@ def test_a_long_chain_of_pointers_loses_no_type():
             module.kernel(f"k{i}")[1, 1](np.zeros(4, "f4"))
 
 
-def test_a_struct_too_large_to_lay_out():
+def test_a_struct_too_large_to_lay_out_is_refused():
     source = "struct S { char a[1 << 28]; int n; }; __global__ void k(S* p) { p->n = 1; }"
     with pytest.raises(UnsupportedError, match="more than 16777216 fields and elements"):
         gputest.compile(source).kernel("k")[1, 1](np.zeros((1 << 28) + 4, "u1"))
