@@ -25,7 +25,7 @@ def test_a_write_one_past_the_end_names_the_parameter(kernels, size, maker):
     cmp(fill(out, 0, size, None)[0], 1.5)
 
 
-def test_a_write_before_the_start(kernels):
+def test_a_write_before_the_start_gives_its_range(kernels):
     with pytest.raises(KernelError, match=r"before the start of 'out', at out\[-3\] to out\[-1\]"):
         kernels.kernel("fill_range")[1, 32](np.zeros(8, "f4"), -3, 8, None)
 
@@ -53,24 +53,31 @@ def test_adding_to_a_guard_zone_is_seen(kernels):
     assert found == [("out-of-bounds", "values", 24)]
 
 
-def test_a_read_past_the_end_that_is_not_found_spoils_the_result(kernels, device):
+def test_an_undetected_read_past_the_end_gives_nan(kernels, device):
     with gputest.config(checks=device == "cuda"):
         result = kernels.kernel("copy<float>")[1, 32](Out(5, "f4"), np.ones(4, "f4"), 5)[0]
-    assert np.isnan(result[4])
+    cmp(result, [1, 1, 1, 1, np.nan], equal_nan=True)
 
 
-def test_overruns_through_views_and_pointer_fields(kernels):
-    data = gputest.zeros(10, "f4")
-    fill, add_through = kernels.kernel("fill_range")[1, 32], kernels.kernel("add_through")[1, 32]
+def test_an_overrun_of_a_view_names_its_parameter(kernels):
+    data, fill = gputest.zeros(10, "f4"), kernels.kernel("fill_range")[1, 32]
     assert findings(fill, data[6:], 0, 5, data[:6]) == [("out-of-bounds", "out", 16)]
+
+
+def test_an_overrun_through_a_pointer_field_names_the_field(kernels):
+    data, add_through = gputest.zeros(10, "f4"), kernels.kernel("add_through")[1, 32]
     assert findings(add_through, (data, None, 11)) == [("out-of-bounds", "view.data", 40)]
+
+
+def test_an_overrun_through_a_raw_address_is_found_without_a_name(kernels):
+    data, add_through = gputest.zeros(10, "f4"), kernels.kernel("add_through")[1, 32]
     ((kind, buffer, first_changed_byte),) = findings(add_through, (data.ptr, None, 11))
     assert (kind, buffer, first_changed_byte // 4) == ("out-of-bounds", None, 10)
 
 
 @pytest.mark.parametrize("size", [SMALL, LARGE])
 @pytest.mark.parametrize("place", [np.array, gputest.to_device, lambda x: gputest.to_device(x)[1:]])
-def test_a_write_through_const(kernels, size, place):
+def test_a_write_through_const_is_found_at_its_offset(kernels, size, place):
     values = np.arange(size, dtype=np.int32)
     given = place(values)
     found = findings(kernels.kernel("write_const")[1, 1], given, size - 2)
@@ -96,7 +103,7 @@ def test_an_output_must_be_written_in_full(kernels, size):
 
 
 @pytest.mark.parametrize("as_bytes", [False, True])
-def test_a_structs_fields_count_and_its_padding_does_not(kernels, as_bytes):
+def test_a_structs_fields_must_be_written_but_not_its_padding(kernels, as_bytes):
     body = kernels.dtype("Body")
     out = Out(4 * body.itemsize, np.uint8) if as_bytes else Out(4, body)
     make = kernels.kernel("make_bodies")[1, 4]
@@ -116,7 +123,7 @@ def test_a_value_equal_to_the_fill_is_no_alarm(kernels, c_type, dtype):
 
 @pytest.mark.parametrize("size", [1024, 6 << 20])
 @pytest.mark.parametrize("place", [np.array, gputest.to_device])
-def test_making_sure_of_an_output_leaves_no_trace(kernels, capsys, size, place):
+def test_the_rerun_that_confirms_an_output_has_no_side_effects(kernels, capsys, size, place):
     every_byte_everywhere = (np.arange(size, dtype=np.int32) // 4).astype(np.uint8)
     counter = place(np.zeros(size // 4, np.int32))
     launch = kernels.kernel("copy_and_count")[2, 64]
@@ -128,26 +135,30 @@ def test_making_sure_of_an_output_leaves_no_trace(kernels, capsys, size, place):
     assert (found, kernels["calls"]) == ([("unwritten", "out", size - 1)], 12)
 
 
-def test_making_sure_does_not_hide_a_sum_that_was_never_cleared(cuda, kernels_path):
+def test_the_rerun_does_not_hide_a_sum_that_was_never_cleared(cuda, kernels_path):
     kernels = gputest.compile(kernels_path)
     every_byte = (np.arange(1024) // 4).astype(np.uint8)
     result = kernels.kernel("copy_and_sum")[1, 1](Out(1024, "u1"), Out(1, "f8"), every_byte, 1024)
     assert np.isnan(result["sum"])
 
 
-def test_making_sure_rewinds_arrays_that_are_reached_through_pointers(kernels):
+def test_the_rerun_restores_arrays_that_are_reached_through_pointers(kernels):
     rows = [gputest.zeros(2, "f4") for _ in range(20)]
     addresses = np.uint64([row.ptr for row in rows])
     kernels.kernel("increment_rows")[1, 32](Out(256, np.uint8), addresses, len(rows))
     cmp([row.to_host() for row in rows], [[1, 0]] * len(rows))
 
 
-def test_checks_can_be_chosen(kernels):
+def test_an_unchecked_output_does_not_hold_an_earlier_calls_answer(kernels):
     fill = kernels.kernel("fill_range")[1, 32]
     fill(Out(8, "f4"), 0, 8, None)
     with gputest.config(checks=False):
         result = fill(Out(8, "f4"), 1, 9, None)[0]
-    assert np.isnan(result[0]), "an unchecked output must not hold an earlier call's answer"
+    cmp(result, [np.nan, *[1.5] * 7], equal_nan=True)
+
+
+def test_only_the_chosen_checks_report(kernels):
+    fill = kernels.kernel("fill_range")[1, 32]
     with gputest.config(checks={"unwritten"}):
         assert findings(fill, Out(8, "f4"), 1, 9, None) == [("unwritten", "out", 0)]
     with gputest.config(checks={"out-of-bounds", "race"}):

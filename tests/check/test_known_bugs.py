@@ -1,4 +1,4 @@
-"""Each known bug is found where it is, and each correct kernel is left in peace."""
+"""Each known bug is found where it is, and each correct kernel has no finding."""
 
 import pytest
 from bug_cases import BUGS, CASES

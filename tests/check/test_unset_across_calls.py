@@ -85,10 +85,10 @@ def only_finding(launch, *arguments):
     return finding
 
 
-def assert_unset_at(finding, comment, thread=None):
+def assert_unset_at(finding, comment, thread=0):
     assert finding.kind == "uninitialized"
     assert SOURCE.splitlines()[finding.line - 1].endswith(f"// {comment}")
-    assert thread in (None, finding.thread[0])
+    assert finding.thread == (thread, 0, 0)
 
 
 @pytest.mark.parametrize("name", ["padded", "padded_by_field"])
@@ -103,7 +103,7 @@ def test_padding_may_be_copied_as_words(backend, module):
 def test_padding_of_nested_structs_may_stay_unset(backend, module):
     nested = np.dtype([("items", PADDED, 2), ("last", "i1")], align=True)
     out = module.kernel("nested")[1, 32](Out(32, nested))[0]
-    cmp(out["items"][:, 1], PADDED_VALUES)
+    cmp(out["items"], np.stack([PADDED_VALUES] * 2, 1))
     cmp(out["last"], 3)
 
 
@@ -113,8 +113,9 @@ def test_the_spare_bits_of_bit_fields_may_stay_unset(backend, module):
 
 
 def test_a_tagged_union_is_copied_with_its_padding(backend, module):
-    out = module.kernel("tagged")[1, 32](np.zeros(32 * 8, np.uint8))[0]
+    out = module.kernel("tagged")[1, 32](np.ones(32 * 8, np.uint8))[0]
     cmp(out.view(np.int32)[1::2], np.arange(32))
+    cmp(out[::8], 0)
 
 
 def test_an_unset_field_is_not_taken_for_padding(cpu, module):
@@ -124,6 +125,7 @@ def test_an_unset_field_is_not_taken_for_padding(cpu, module):
 def test_an_unwritten_field_is_not_taken_for_padding(cpu, module):
     finding = only_finding(module.kernel("padded_by_field")[1, 32], Out(32, PADDED), False)
     assert (finding.kind, finding.buffer) == ("unwritten", "out")
+    assert (finding.offset, finding.count) == (PADDED.fields["count"][1], 32)
 
 
 def copied_into_zeros(array):

@@ -12,7 +12,7 @@ pytestmark = pytest.mark.usefixtures("cpu")
 @pytest.mark.parametrize(
     "memory", ["__shared__ float v[2];", "float v[2];", "float* v = new float[2];"]
 )
-def test_memory_that_was_never_set_spoils_the_result(memory):
+def test_unset_memory_reads_as_nan_when_it_is_not_checked(memory):
     source = (
         f"__global__ void k(float* out, int i) {{ {memory} v[i] = 1; *out = v[1 - i] + v[i]; }}"
     )

@@ -40,7 +40,7 @@ def test_a_race_shows_both_sides_with_their_lines(host_code):
     ]
 
 
-def test_a_races_fields():
+def test_a_race_has_both_sides_in_its_fields():
     (race,) = error_of(RACY, (10, 64), Out(640, "f4")).findings
     assert (race.kind, race.buffer, race.offset, race.count) == ("race", "s", 128, 640)
     assert (race.line, race.block, race.thread, race.callers) == (7, (0, 0, 0), (0, 0, 0), ())
@@ -85,7 +85,7 @@ def test_a_comment_in_a_header_allows_a_race_there_alone(tmp_path):
     source = '#include "bump.h"\n__global__ void k(int* p) { bump(p); ++p[1]; }'
     (tmp_path / "k.cu").write_text(source)
     (race,) = error_of(tmp_path / "k.cu", (1, 2), np.zeros(2, "i4")).findings
-    assert (race.file, race.offset) == (str(tmp_path / "k.cu"), 4)
+    assert (race.kind, race.file, race.line, race.offset) == ("race", str(tmp_path / "k.cu"), 2, 4)
 
 
 FAULTS = {
@@ -109,7 +109,7 @@ def test_each_kind_can_be_chosen_alone_or_left_out(kind):
         cmp(gputest.compile(source).kernel("k")[1, 64](*arguments)[0][1:], range(1, 64))
 
 
-def test_a_host_pointer_has_its_own_words():
+def test_a_host_pointer_is_called_one_in_the_first_clause():
     host = np.zeros(4, "f4")
     source = "struct View { float* data; }; __global__ void k(View v) { v.data[1] = 1; }"
     assert "a host pointer" in str(error_of(source, (1, 1), (host.ctypes.data,))).partition(",")[0]
@@ -121,7 +121,8 @@ def test_what_a_race_left_unset_is_no_second_finding():
       places[threadIdx.x] = threadIdx.x;
       out[places[63 - threadIdx.x]] = 1;
     }"""
-    assert [f.kind for f in error_of(source, (1, 64), Out(64, "i4")).findings] == ["race"]
+    (race,) = error_of(source, (1, 64), Out(64, "i4")).findings
+    assert (race.kind, race.buffer, {race.line, race.other.line}) == ("race", "places", {3, 4})
 
 
 def test_functions_that_are_always_inlined_keep_their_callers(checks, host_code):

@@ -77,7 +77,7 @@ def outcome(launch, *arguments):
         return tuple(error.findings)
 
 
-def test_random_programs(on_threads):
+def test_random_programs_give_the_same_on_one_core_and_on_four(on_threads):
     module = gputest.compile(SOURCE)
     launch = module.kernel("steps")[BLOCKS, 2]
 
@@ -110,7 +110,10 @@ def test_a_mistake_in_one_block_leaves_memory_as_one_core_does(
         return findings, data.to_host().tolist(), fixed.to_host().tolist()
 
     one = on_threads(1, call)
-    assert one[0][0].kind == kind
+    first = one[0][0]
+    assert first.kind == kind
+    blocks = {side.block[0] for side in (first, first.other) if side and side.block}
+    assert blocks == {"unwritten": set(), "race": {0, bad_block}}.get(kind, {bad_block})
     assert on_threads(4, call) == one
 
 
@@ -136,7 +139,7 @@ def test_a_block_that_never_ends_times_out(on_threads):
 
 
 @pytest.mark.parametrize("stray", ["out[i] = data[j];", "data[j] = 5;"])
-def test_whole_warps_that_race_between_blocks(on_threads, stray):
+def test_races_between_whole_warps_are_the_same_on_four_cores(on_threads, stray):
     source = f"""__global__ void k(int* out, int* data, int block, int victim) {{
           int i = blockIdx.x * 32 + threadIdx.x, j = victim * 32 + threadIdx.x;
           for (int turn = 0; turn < 2000; turn++) {{}}
@@ -150,7 +153,7 @@ def test_whole_warps_that_race_between_blocks(on_threads, stray):
         return [outcome(launch, np.zeros(256, "i4"), np.zeros(256, "i4"), *pair) for pair in pairs]
 
     one = on_threads(1, everything)
-    assert {found.kind for findings in one for found in findings} == {"race"}
+    assert [{found.kind for found in findings} for findings in one] == [{"race"}] * 8 * 7
     assert on_threads(4, everything) == one
 
 
@@ -176,10 +179,8 @@ def test_a_finding_before_a_hang_is_reported_with_it(on_threads):
         }"""
     launch = gputest.compile(source).kernel("k")[4, 2]
     with gputest.config(timeout=0.2):
-        assert [found.kind for found in on_threads(4, lambda: outcome(launch, 1))] == [
-            "race",
-            "timeout",
-        ]
+        findings = on_threads(4, lambda: outcome(launch, 1))
+    assert [(found.kind, found.line) for found in findings] == [("race", 3), ("timeout", 4)]
 
 
 def test_undoing_a_run_spares_what_host_threads_wrote(on_threads):
