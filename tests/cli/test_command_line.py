@@ -27,7 +27,7 @@ def verdicts(printed):
     return {line[7:23].strip(): line[:7].strip() for line in printed.splitlines() if line[0] != " "}
 
 
-def test_doctor_with_no_gpu():
+def test_doctor_passes_with_no_gpu():
     status, printed = command("doctor", GPUTEST_BACKEND="auto", CUDA_VISIBLE_DEVICES="")
     found = verdicts(printed)
     assert status == 0
@@ -36,7 +36,7 @@ def test_doctor_with_no_gpu():
     assert "cpu: auto chose the CPU, since" in printed
 
 
-def test_doctor_on_a_gpu(gpu):
+def test_doctor_describes_a_gpu(gpu):
     status, printed = command()
     assert status == 0
     assert [verdicts(printed)[name] for name in ("driver", "GPU 0", "cuda kernel")] == ["ok"] * 3
@@ -55,7 +55,7 @@ def test_doctor_finds_what_is_broken(tmp_path):
     assert "apt install g++" in printed
 
 
-def test_doctor_with_no_toolkit_and_a_bad_setting(monkeypatch, capsys):
+def test_doctor_goes_on_after_its_first_failure(monkeypatch, capsys):
     monkeypatch.setattr(_toolkit, "toolkit", lambda: _toolkit.choose(iter([])))
     monkeypatch.setenv("GPUTEST_TIMEOUT", "soon")
     assert main(["doctor"]) == 1
@@ -80,6 +80,13 @@ def test_the_cache_is_shown_and_cleared(cpu, tmp_path, monkeypatch, capsys, clea
     assert os.listdir(tmp_path / "builds") == ["notes"]
 
 
-def test_bad_input():
-    assert command("cache", GPUTEST_CACHE_MB="lots")[0] == 1
-    assert command("tidy")[0] == 2
+def test_a_bad_setting_fails_the_command():
+    status, printed = command("cache", GPUTEST_CACHE_MB="lots")
+    assert status == 1
+    assert "GPUTEST_CACHE_MB cannot be 'lots'" in printed
+
+
+def test_an_unknown_command_is_a_usage_error():
+    status, printed = command("tidy")
+    assert status == 2
+    assert "invalid choice: 'tidy'" in printed

@@ -50,7 +50,7 @@ def test_a_bad_argument_of_printf_is_found_at_the_users_line(fails, checks, host
 
 
 @pytest.mark.parametrize("architecture", [75, 80, 89, 90, 100, 120])
-def test_code_for_any_architecture(checks, architecture):
+def test_code_for_any_architecture_runs(checks, architecture):
     source = """__constant__ int weights[4] = {1, 2, 3, 4};
     struct Row { int cells[4]; };
     __global__ void k(int* out, const __grid_constant__ Row row, int turn) {

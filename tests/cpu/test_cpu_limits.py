@@ -41,7 +41,7 @@ def lack_of(need):
 
 
 @pytest.mark.parametrize("size", [CAP * MB // 2 + 4, 1 << 40, 1 << 62])
-def test_a_huge_array(capped, size):
+def test_a_huge_array_is_refused(capped, size):
     for make in (gputest.empty, gputest.zeros):
         with pytest.raises(LaunchError, match=f"limit is {CAP * MB // 2}, half of the memory"):
             make(size // 4, "i4")
@@ -49,12 +49,12 @@ def test_a_huge_array(capped, size):
         capped[1, 32](Out(size // 4, "i4"), 1, 1)
 
 
-def test_an_out_that_fits_only_without_its_checks(capped):
+def test_an_output_may_fit_only_with_the_checks_off(capped):
     n = 70 * MB // 4
     with lack_of("(the record of|the arrays and their checks)"):
         capped[64, 256](Out(n, "i4"), n, 1)
     with gputest.config(checks=False):
-        assert capped[64, 256](Out(n, "i4"), n, 1)[0].all()
+        cmp(capped[64, 256](Out(n, "i4"), n, 1)[0], 1)
 
 
 def test_access_records_count_as_they_are_touched(capped):
@@ -66,7 +66,7 @@ def test_access_records_count_as_they_are_touched(capped):
     array.free()
 
 
-def test_the_stacks_of_a_block(capped, checks):
+def test_stacks_that_do_not_fit_are_refused(capped, checks):
     source = """__global__ void k(int* out, int i) {
       volatile int large[100000];
       large[i] = 1;
@@ -77,7 +77,7 @@ def test_the_stacks_of_a_block(capped, checks):
         gputest.compile(source).kernel("k")[1, 1024](np.int32([0]), 5)
 
 
-def test_many_blocks_that_wait(capped, checks):
+def test_too_many_waiting_blocks_are_refused(capped, checks):
     source = """__global__ void k(volatile int* flag) {
       extern __shared__ int storage[];
       volatile int large[8000];
@@ -105,7 +105,7 @@ def test_calls_nest_1024_deep(fails):
     assert "calls nest at most 1024 deep" in fails(source, (1, 1), Out(1, "i4"), 1024)[1]
 
 
-def test_a_flood_of_findings_keeps_its_first_and_its_ending():
+def test_of_many_findings_the_first_15_and_the_fatal_one_are_kept():
     lines = "".join(f"out[{i + 1}] = 0;\n" for i in range(1000))
     source = f"__global__ void k(int* out) {{\n{lines}out[1 << 20] = 0; }}"
     with pytest.raises(gputest.KernelError) as caught:

@@ -42,22 +42,22 @@ def check_falls_back(increment, reason):
 
 
 @pytest.mark.parametrize("result", [NO_DEVICE, STUB_LIBRARY, DRIVER_MISMATCH, COMPAT_NOT_SUPPORTED])
-def test_a_driver_with_no_gpu(double_state, increment, result):
+def test_auto_falls_back_from_a_driver_with_no_gpu(double_state, increment, result):
     fail(double_state, result, "cuInit")
     check_falls_back(increment, "there is no GPU to run on")
 
 
-def test_a_driver_that_counts_no_gpu(monkeypatch, increment):
+def test_auto_falls_back_from_a_driver_that_counts_no_gpu(monkeypatch, increment):
     monkeypatch.setenv("DOUBLE_GPUS", "")
     check_falls_back(increment, "there is no GPU to run on")
 
 
-def test_a_driver_of_an_older_major_version(monkeypatch, increment):
+def test_auto_falls_back_from_a_driver_of_an_older_major_version(monkeypatch, increment):
     monkeypatch.setenv("DOUBLE_VERSION", str(toolkit_version() // 1000 * 1000 - 960))
     check_falls_back(increment, "is too old for the toolkit")
 
 
-def test_a_gpu_older_than_the_toolkits_oldest(monkeypatch, increment):
+def test_auto_falls_back_from_a_gpu_too_old_for_the_toolkit(monkeypatch, increment):
     monkeypatch.setenv("DOUBLE_GPUS", "35")
     check_falls_back(increment, "cannot compile for this GPU")
 
@@ -71,7 +71,7 @@ def test_a_gpu_newer_than_the_toolkit_needs_a_driver_that_reads_its_ptx(monkeypa
 
 
 @pytest.mark.parametrize("result", [200, 209, 218, 221, 222, 223])
-def test_a_driver_that_refuses_our_code(double_state, increment, result):
+def test_auto_falls_back_from_a_driver_that_refuses_our_code(double_state, increment, result):
     fail(double_state, result, "cuModuleLoadData")
     check_falls_back(increment, "cannot run the code that gputest builds")
 
@@ -156,7 +156,7 @@ def test_a_busy_gpu_does_not_stop_the_use_of_another(occupied, increment):
         assert increment() == "cpu"
 
 
-def test_choosing_a_gpu_leaves_nothing_among_the_users_builds(python, tmp_path):
+def test_gputests_own_builds_are_cached_apart_and_cleared_too(python, tmp_path):
     assert python("print(gputest.info().backend)", GPUTEST_CACHE_DIR=str(tmp_path)) == "cuda"
     assert [path.parent.name for path in tmp_path.glob("*/*")] == ["support"]
     script = "from gputest.__main__ import main; main(['cache', 'clear'])"

@@ -9,14 +9,14 @@ from gputest import Out, _toolkit, cmp
 X = np.random.default_rng(0).integers(0, 100, 1024).astype(np.float32)
 
 
-def test_info(backend):
+def test_info_names_the_backend_the_device_and_the_toolkit(backend):
     info = gputest.info()
     assert (info.backend, info.device) == (backend, 0)
     assert {"cuda": "NVIDIA", "cpu": "interpreter"}[backend] in info.device_name
     assert info.toolkit.startswith("CUDA 1")
 
 
-def test_shared_memory_above_48_kb(backend):
+def test_dynamic_shared_memory_may_exceed_48_kb(backend):
     module = gputest.compile("""
         __global__ void reverse(float* out, const float* in, int n) {
           extern __shared__ float staged[];
@@ -30,7 +30,7 @@ def test_shared_memory_above_48_kb(backend):
 
 
 @pytest.mark.parametrize("header", ["cub/block/block_reduce.cuh", "cub/cub.cuh"])
-def test_cub(backend, header, request):
+def test_a_cub_block_reduction_runs(backend, header, request):
     if _toolkit.installation().major_version != "12":
         request.getfixturevalue("no_nvcc")
     source = f"""
@@ -45,18 +45,24 @@ def test_cub(backend, header, request):
     cmp(sums[8, 128](Out(8, "f4"), X)[0], X.reshape(8, 128).sum(1))
 
 
-def test_cooperative_groups(backend, no_nvcc):
-    module = gputest.compile("""
-        #include <cooperative_groups.h>
-        namespace cg = cooperative_groups;
-        __global__ void reverse(float* data) {
-          auto grid = cg::this_grid();
-          float value = data[grid.size() - 1 - grid.thread_rank()];
-          grid.sync();
-          data[grid.thread_rank()] = value;
-        }
-        __global__ void rank(int* out) { out[cg::this_grid().thread_rank()] = 1; }""")
-    cmp(module.kernel("reverse")[8, 128](X)[0], X[::-1])
+GRID_GROUPS = """
+    #include <cooperative_groups.h>
+    namespace cg = cooperative_groups;
+    __global__ void reverse(float* data) {
+      auto grid = cg::this_grid();
+      float value = data[grid.size() - 1 - grid.thread_rank()];
+      grid.sync();
+      data[grid.thread_rank()] = value;
+    }
+    __global__ void rank(int* out) { out[cg::this_grid().thread_rank()] = 1; }"""
+
+
+def test_a_grid_can_synchronise(backend, no_nvcc):
+    cmp(gputest.compile(GRID_GROUPS).kernel("reverse")[8, 128](X)[0], X[::-1])
+
+
+def test_only_a_grid_that_synchronises_must_fit_on_the_device(backend, no_nvcc):
+    module = gputest.compile(GRID_GROUPS)
     with pytest.raises(gputest.LaunchError, match="the limit is"):
         module.kernel("reverse")[100_000, 128](X)
     cmp(module.kernel("rank")[20_000, 32](Out(640_000, "i4"))[0], 1)
@@ -115,7 +121,7 @@ def test_the_standard_header_shims_compute_what_the_real_ones_do(backend, compil
     cmp(kernel[1, 1](Out(len(expected), "f8"), 2.25)[0], list(expected.values()))
 
 
-def test_a_grid_constant_parameter(backend):
+def test_a_grid_constant_parameter_arrives(backend):
     source = """struct Row { int cells[4]; };
         __global__ void k(int* out, const __grid_constant__ Row row) {
           out[threadIdx.x] = row.cells[threadIdx.x];
@@ -123,7 +129,7 @@ def test_a_grid_constant_parameter(backend):
     cmp(gputest.compile(source).kernel("k")[1, 4](Out(4, "i4"), ([5, 6, 7, 8],))[0], [5, 6, 7, 8])
 
 
-def test_thrust_complex(backend):
+def test_a_thrust_complex_takes_a_number_or_a_pair(backend):
     module = gputest.compile("""
         #include <thrust/complex.h>
         __global__ void scale(thrust::complex<float>* z, thrust::complex<float> by) {
@@ -135,16 +141,27 @@ def test_thrust_complex(backend):
         cmp(module.kernel("scale")[1, 2](z, factor)[0], expected)
 
 
-def test_many_arrays_and_an_over_aligned_struct(backend):
+@pytest.fixture
+def forty_pointers(backend):
+    """A launch that stores `i + c` at index `extra.n` of each array `p<i>`."""
     pointers = ", ".join(f"int* p{i}" for i in range(40))
     body = " ".join(f"p{i}[extra.n] = {i} + c;" for i in range(40))
     source = f"""struct alignas(64) Extra {{ int n; }};
         __global__ void k(char c, Extra extra, {pointers}) {{ {body} }}"""
-    launch = gputest.compile(source).kernel("k")[1, 1]
-    cmp(np.ravel(launch(1, (0,), *(Out(1, "i4") for _ in range(40)))[2:]), range(1, 41))
-    arrays = [np.zeros(200_000 + (i != 37), "i4") for i in range(40)]  # more than the window holds
-    with pytest.raises(gputest.KernelError, match="'p37'"):
-        launch(0, (200_000,), *arrays)
+    return gputest.compile(source).kernel("k")[1, 1]
+
+
+def test_parameters_arrive_after_an_over_aligned_struct(forty_pointers):
+    outputs = (Out(1, "i4") for _ in range(40))
+    cmp(np.ravel(forty_pointers(1, (0,), *outputs)[2:]), range(1, 41))
+
+
+def test_an_overrun_among_many_large_arrays_names_its_own(forty_pointers):
+    arrays = [np.zeros(200_000 + (i != 37), "i4") for i in range(40)]  # too much to stage at once
+    with pytest.raises(gputest.KernelError) as caught:
+        forty_pointers(0, (200_000,), *arrays)
+    (found,) = caught.value.findings
+    assert (found.kind, found.buffer, found.offset) == ("out-of-bounds", "p37", 800_000)
 
 
 def test_results_that_differ_from_run_to_run_are_no_alarm(backend):
@@ -164,7 +181,7 @@ def test_a_kernel_may_launch_another(gpu):
     cmp(parent[1, 1](Out(4, "i4"))[0], range(4))
 
 
-def test_the_device_heap(backend):
+def test_the_rerun_for_unwritten_outputs_works_with_the_device_heap(backend):
     module = gputest.compile("""
         __global__ void k(int* out, int n) {
           int* p = (int*)malloc(sizeof(int));
@@ -173,7 +190,7 @@ def test_the_device_heap(backend):
           free(p);
         }""")
     cmp(module.kernel("k")[1, 8](Out(8, "i4"), 8)[0], range(8))
-    with pytest.raises(gputest.KernelError, match="unwritten"):
+    with pytest.raises(gputest.KernelError, match=r"^unwritten in k: .*out\[7\]"):
         module.kernel("k")[1, 8](Out(8, "i4"), 7)
 
 
@@ -190,7 +207,7 @@ def test_an_older_architecture_runs_through_ptx(backend):
         ("jax.numpy", "lib.asarray(x)"),
     ],
 )
-def test_other_libraries_arrays(gpu, python, library, make):
+def test_other_libraries_gpu_arrays_are_arguments(gpu, python, library, make):
     from importlib.util import find_spec
 
     if not find_spec(library.partition(".")[0]):

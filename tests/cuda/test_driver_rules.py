@@ -52,25 +52,21 @@ def test_whichever_call_fails_it_is_an_error_or_harmless(
     "function",
     ["cuGraphCreate", "cuGraphAddKernelNode", "cuGraphExecKernelNodeSetParams", "cuGraphLaunch"],
 )
-def test_a_graph_that_fails_is_given_back(double_state, kernels_path, function):
+def test_a_graph_that_fails_is_destroyed(double_state, kernels_path, function):
     store = gputest.compile(kernels_path).kernel("store<int>")[1, 1]
     fail(double_state, INVALID_VALUE, function + "_v2" * ("Node" in function))
     for value in range(10_000):
         cmp(store(Out(1, "i4"), value)[0], value)
         if not double_state["countdown"]:
             break
-    assert (double_state["countdown"], double_state["graphs"], double_state["executables"]) == (
-        0,
-        0,
-        0,
-    )
+    assert [double_state[name] for name in ("countdown", "graphs", "executables")] == [0, 0, 0]
 
 
 @pytest.mark.parametrize(
     "function",
     ["cuModuleLoadData", "cuModuleGetFunction", "cuModuleGetGlobal_v2", "cuLaunchKernel"],
 )
-def test_idle_memory_makes_way_for_the_drivers_own(double_state, kernels_path, function):
+def test_pooled_memory_is_freed_when_the_driver_runs_out(double_state, kernels_path, function):
     use_much(kernels_path)
     gputest.zeros(1 << 20, "u1").free()
     fail(double_state, OUT_OF_MEMORY, function, call=2 if function == "cuLaunchKernel" else 1)
