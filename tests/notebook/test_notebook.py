@@ -71,6 +71,16 @@ def run_cell(backend):
     kernel.shutdown_kernel(now=True)
 
 
+def test_the_manuals_cells(run_cell):
+    page = (Path(__file__).parents[2] / "docs/notebooks.md").read_text()
+    cells = re.findall(r"^```ipython\n(.*?)^```\n(?:\n```\n(.*?)\n```)?", page, re.M | re.S)
+    assert cells
+    for code, shown in cells:
+        error, text = run_cell(code)
+        assert error is None, text
+        assert shown in text
+
+
 KERNELS = """%%cuda m -DSTEP=2 -I "my headers" -l m # a comment
 #include "value.h"
 __global__ void add(int* x, long long i) { x[i] += STEP * VALUE; }
