@@ -17,11 +17,14 @@ Memory = NewType("Memory", object)
 
 FINDING_KINDS: tuple[str, ...]
 NUMBER_TYPES: tuple[str, ...]
-COVERS: int  # among a launch's checks, it has the cpu backend note the lines that run
 POISON: int  # each 32-bit word of unset memory
 RESULT_NAME: str  # what a finding calls a function's result
 
 # The members of the core's enumerations, less "GT_".
+PTX_OPTIMISED: int
+PTX_DEBUG: int
+POLICY_ASCENDING: int
+POLICY_DESCENDING: int
 CONTENTS_ANY: int
 CONTENTS_UNSET: int
 CONTENTS_ZERO: int
@@ -169,6 +172,11 @@ def launch(
     checks: int,
     timeout: float,
     share_buffers: bool,
+    # The rest are for the cpu backend; see csrc/sim/options.h.
+    marks_lines: bool = False,
+    ptx_build: int = -1,  # the default for these checks
+    policy: int = ...,
+    instruction_budget: int = 0,
     /,
 ) -> (
     tuple[

@@ -117,8 +117,9 @@ struct gt_backend {
 
     /* A kernel that misbehaves is no failure: it yields GT_OK and findings. */
     gt_status (*launch)(gt_backend *, gt_launch *, gt_report *, gt_error *);
-    /* Moves to the window what fits of the places in the kernels that were launched with GT_COVERS,
-     * each as "reached:line:column:file" and a newline. NULL if the backend cannot tell. */
+    /* Moves to the window what fits of the places in the kernels that were launched with
+     * `marks_lines`, each as "reached:line:column:file" and a newline. NULL if the backend cannot
+     * tell. */
     gt_status (*take_lines)(gt_backend *, uint64_t *size, gt_error *);
 
     const gt_backend_host *host;

@@ -3,6 +3,7 @@
 #define GT_BACKEND_LAUNCH_H
 
 #include "report/causes.h"
+#include "sim/options.h"
 
 #include <stdatomic.h>
 #include <stdbool.h>
@@ -18,7 +19,6 @@ enum {
     GT_MAX_BACKTRACE = 64,
     GT_MAX_HOST_RESULTS = 64,
     GT_NO_BUFFER = -1,
-    GT_COVERS = 1 << 30, /* among the checks: the backend notes the lines that run, if it can */
 };
 
 /* A field within an element. */
@@ -78,8 +78,9 @@ typedef struct {
     uint64_t kernel; /* or a library of host code */
     gt_host_call host;
     gt_shape shape;
-    uint32_t checks; /* bit N stands for kind N */
-    double timeout;  /* in seconds; 0 for none */
+    uint32_t checks;    /* bit N stands for kind N */
+    gt_sim_options sim; /* for the cpu backend */
+    double timeout;     /* in seconds; 0 for none */
     bool prints, uses_heap, synchronises_grid;
     bool reaches_any_allocation; /* through pointers that are not among `buffers` */
     uint32_t argument_count;     /* the buffers after these are reached through pointers */

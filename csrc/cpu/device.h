@@ -28,14 +28,11 @@ typedef struct {
     uint64_t takings; /* of those, so far */
 } gt_cpu;
 
-/* The ways to decode a kernel. The last is GT_DEBUG with its lines marked. */
-typedef enum { GT_CPU_FAST, GT_CPU_CHECKED, GT_CPU_COVERED, GT_CPU_MODES } gt_cpu_mode;
-
 typedef struct gt_cpu_kernel {
     struct gt_cpu_module *module;
     const gt_ptx_function *syntax; /* in the optimised build */
     size_t unit;                   /* where the search for it started */
-    gt_code codes[GT_CPU_MODES];   /* each is made when first needed */
+    gt_code *codes;                /* one for each gt_code_options that has been asked for */
     struct gt_cpu_kernel *next;
 } gt_cpu_kernel;
 
@@ -53,7 +50,7 @@ gt_status gt_cpu_find_kernel(gt_backend *backend, uint64_t module, gt_symbol sym
                              uint64_t *kernel, gt_error *error);
 gt_status gt_cpu_find_variable(gt_backend *backend, uint64_t module, gt_symbol symbol,
                                uint64_t *address, gt_error *error);
-gt_status gt_cpu_get_code(gt_cpu *cpu, gt_cpu_kernel *kernel, gt_cpu_mode mode,
+gt_status gt_cpu_get_code(gt_cpu *cpu, gt_cpu_kernel *kernel, gt_code_options options,
                           const gt_code **code, gt_error *error);
 gt_status gt_cpu_describe_kernel(gt_backend *backend, uint64_t kernel, gt_resources *used,
                                  gt_error *error);
@@ -66,7 +63,8 @@ gt_status gt_cpu_take_lines(gt_backend *backend, uint64_t *size, gt_error *error
 /* launch.c. The first checks a shape against the kernel's limits, and sets the grid's code and its
  * resident blocks. */
 gt_status gt_cpu_admit(gt_cpu *cpu, gt_cpu_kernel *kernel, const gt_shape *shape,
-                       bool synchronises_grid, uint32_t checks, gt_grid *grid, gt_error *error);
+                       bool synchronises_grid, gt_code_options options, gt_grid *grid,
+                       gt_error *error);
 gt_status gt_cpu_launch(gt_backend *backend, gt_launch *launch, gt_report *report, gt_error *error);
 
 #endif

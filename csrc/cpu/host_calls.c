@@ -112,7 +112,7 @@ static int launch(void *handle, const gputest_shape *given, void **arguments, in
     gt_status status = gt_shape_check(&shape, gt_call_context.device, false, error);
     if (status == GT_OK)
         status = gt_cpu_admit(device(), kernel, &shape, is_cooperative,
-                              gt_call_context.launch->checks, &grid, error);
+                              gt_call_context.launch->sim.code, &grid, error);
     if (status == GT_ERROR_LAUNCH)
         return false;
     gt_call_context_insist(status);

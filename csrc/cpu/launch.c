@@ -50,14 +50,15 @@ static gt_status admit_block(const gt_ptx_function *kernel, const uint32_t block
 /* The -G build keeps shared arrays that only dead code uses, so where their size matters, the
  * optimised build is asked. */
 gt_status gt_cpu_admit(gt_cpu *cpu, gt_cpu_kernel *kernel, const gt_shape *shape,
-                       bool synchronises_grid, uint32_t checks, gt_grid *grid, gt_error *error) {
+                       bool synchronises_grid, gt_code_options options, gt_grid *grid,
+                       gt_error *error) {
     GT_TRY(admit_block(kernel->syntax, shape->block, error));
-    gt_cpu_mode mode = checks & GT_COVERS ? GT_CPU_COVERED : checks ? GT_CPU_CHECKED : GT_CPU_FAST;
-    GT_TRY(gt_cpu_get_code(cpu, kernel, mode, &grid->code, error));
+    GT_TRY(gt_cpu_get_code(cpu, kernel, options, &grid->code, error));
     const gt_code *code = grid->code;
     if (synchronises_grid ||
         code->static_shared_bytes + shape->shared_bytes > GT_CPU_MAX_SHARED_BYTES)
-        GT_TRY(gt_cpu_get_code(cpu, kernel, GT_CPU_FAST, &code, error));
+        GT_TRY(gt_cpu_get_code(cpu, kernel, (gt_code_options){.build = GT_PTX_OPTIMISED}, &code,
+                               error));
     uint64_t static_bytes = code->static_shared_bytes;
     GT_TRY(gt_shape_check_shared(shape, static_bytes, GT_CPU_MAX_SHARED_BYTES, error));
     if (grid->code->static_shared_bytes > MOST_SHARED_BYTES_UNDER_G)
@@ -185,7 +186,7 @@ gt_status gt_cpu_launch(gt_backend *backend, gt_launch *launch, gt_report *repor
                           .runners = cpu->runners}};
     memcpy(a.grid.blocks, launch->shape.grid, sizeof a.grid.blocks);
     memcpy(a.grid.threads, launch->shape.block, sizeof a.grid.threads);
-    GT_TRY(gt_cpu_admit(cpu, kernel, &launch->shape, launch->synchronises_grid, launch->checks,
+    GT_TRY(gt_cpu_admit(cpu, kernel, &launch->shape, launch->synchronises_grid, launch->sim.code,
                         &a.grid, error));
     a.regions = gt_arena_allocate(&a.arena, launch->buffer_count * sizeof *a.regions);
     a.borrowed = gt_arena_allocate(&a.arena, launch->buffer_count * sizeof *a.borrowed);

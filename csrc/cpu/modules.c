@@ -76,8 +76,9 @@ static void read_bundle(gt_cpu_module *module, const char *bundle) {
             continue;
         }
         char real[PATH_MAX];
-        gt_strings *list = *part == GT_BUNDLE_OPTIMISED ? &module->linked_ptx.texts[GT_OPTIMISED]
-                           : *part == GT_BUNDLE_DEBUG   ? &module->linked_ptx.texts[GT_DEBUG]
+        gt_strings *list = *part == GT_BUNDLE_OPTIMISED
+                               ? &module->linked_ptx.texts[GT_PTX_OPTIMISED]
+                           : *part == GT_BUNDLE_DEBUG   ? &module->linked_ptx.texts[GT_PTX_DEBUG]
                            : *part == GT_BUNDLE_RACY    ? &module->racy_lines
                            : *part == GT_BUNDLE_UNSET   ? &module->unset_uses
                            : *part == GT_BUNDLE_SUPPORT ? &module->support_folders
@@ -99,7 +100,7 @@ gt_status gt_cpu_load(gt_backend *backend, const void *image, gt_image_kind kind
         return GT_FAIL_MEMORY(error);
     loaded->linked_ptx.memory = &cpu->memory;
     read_bundle(loaded, image);
-    gt_status status = link_build(cpu, loaded, GT_OPTIMISED, error);
+    gt_status status = link_build(cpu, loaded, GT_PTX_OPTIMISED, error);
     if (status == GT_OK)
         *module = (uintptr_t)loaded;
     else
@@ -110,9 +111,12 @@ gt_status gt_cpu_load(gt_backend *backend, const void *image, gt_image_kind kind
 void gt_cpu_unload(gt_backend *backend, uint64_t module) {
     (void)backend;
     gt_cpu_module *loaded = gt_pointer_of(module);
-    for (gt_cpu_kernel *kernel = loaded->kernels; kernel; kernel = kernel->next)
-        for (gt_cpu_mode mode = 0; mode < GT_CPU_MODES; mode++)
-            gt_code_free(&kernel->codes[mode]);
+    for (gt_cpu_kernel *kernel = loaded->kernels; kernel; kernel = kernel->next) {
+        for (gt_code *code; (code = kernel->codes);) {
+            kernel->codes = code->next;
+            gt_code_free(code);
+        }
+    }
     gt_linked_ptx_free(&loaded->linked_ptx);
     free(loaded);
 }
@@ -127,7 +131,7 @@ gt_status gt_cpu_find_kernel(gt_backend *backend, uint64_t module, gt_symbol sym
     (void)backend;
     gt_cpu_module *loaded = gt_pointer_of(module);
     const gt_ptx_function *syntax =
-        gt_linked_ptx_find_kernel(&loaded->linked_ptx, GT_OPTIMISED, symbol.unit, symbol.name);
+        gt_linked_ptx_find_kernel(&loaded->linked_ptx, GT_PTX_OPTIMISED, symbol.unit, symbol.name);
     if (!syntax)
         return lack_kernel(symbol.name, error);
     gt_cpu_kernel *found = gt_arena_allocate(&loaded->linked_ptx.arena, sizeof *found);
@@ -143,26 +147,28 @@ gt_status gt_cpu_find_variable(gt_backend *backend, uint64_t module, gt_symbol s
                                uint64_t *address, gt_error *error) {
     (void)backend, (void)error;
     const gt_cpu_module *loaded = gt_pointer_of(module);
-    const gt_ptx_variable *variable =
-        gt_linked_ptx_find_variable(&loaded->linked_ptx, GT_OPTIMISED, symbol.unit, symbol.name);
+    const gt_ptx_variable *variable = gt_linked_ptx_find_variable(
+        &loaded->linked_ptx, GT_PTX_OPTIMISED, symbol.unit, symbol.name);
     *address = variable ? variable->address : 0;
     return GT_OK;
 }
 
-gt_status gt_cpu_get_code(gt_cpu *cpu, gt_cpu_kernel *kernel, gt_cpu_mode mode,
+gt_status gt_cpu_get_code(gt_cpu *cpu, gt_cpu_kernel *kernel, gt_code_options options,
                           const gt_code **code, gt_error *error) {
-    *code = &kernel->codes[mode];
-    if ((*code)->linked_ptx)
-        return GT_OK;
-    gt_linked_ptx *linked_ptx = &kernel->module->linked_ptx;
-    gt_ptx_build build = mode == GT_CPU_FAST ? GT_OPTIMISED : GT_DEBUG;
-    GT_TRY(link_build(cpu, kernel->module, build, error));
-    const gt_ptx_function *syntax =
-        gt_linked_ptx_find_kernel(linked_ptx, build, kernel->unit, kernel->syntax->name);
-    if (!syntax)
-        return lack_kernel(kernel->syntax->name, error);
-    return gt_code_make(&kernel->codes[mode], linked_ptx, build, mode == GT_CPU_COVERED, syntax,
-                        cpu->isa, error);
+    gt_code **link = &kernel->codes;
+    while (*link && !gt_code_options_equal((*link)->options, options))
+        link = &(*link)->next;
+    if (!*link) {
+        gt_linked_ptx *linked_ptx = &kernel->module->linked_ptx;
+        GT_TRY(link_build(cpu, kernel->module, options.build, error));
+        const gt_ptx_function *syntax = gt_linked_ptx_find_kernel(
+            linked_ptx, options.build, kernel->unit, kernel->syntax->name);
+        if (!syntax)
+            return lack_kernel(kernel->syntax->name, error);
+        GT_TRY(gt_code_make(linked_ptx, syntax, options, cpu->isa, link, error));
+    }
+    *code = *link;
+    return GT_OK;
 }
 
 /* Registers and spills are ptxas's to choose. */
@@ -170,7 +176,8 @@ gt_status gt_cpu_describe_kernel(gt_backend *backend, uint64_t kernel, gt_resour
                                  gt_error *error) {
     gt_cpu_kernel *own = gt_pointer_of(kernel);
     const gt_code *code;
-    GT_TRY(gt_cpu_get_code((gt_cpu *)backend, own, GT_CPU_FAST, &code, error));
+    GT_TRY(gt_cpu_get_code((gt_cpu *)backend, own, (gt_code_options){.build = GT_PTX_OPTIMISED},
+                           &code, error));
     uint64_t most = own->syntax->max_threads;
     *used = (gt_resources){-1, (int)code->static_shared_bytes, -1,
                            most && most < GT_CPU_MAX_THREADS ? (int)most : GT_CPU_MAX_THREADS};

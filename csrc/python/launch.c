@@ -119,14 +119,20 @@ static PyObject *launch(PyObject *self, PyObject *arguments) {
     gt_module *module = NULL;
     const char *shape;
     Py_ssize_t index, shape_size;
-    int shares_buffers;
-    if (!PyArg_ParseTuple(arguments, "OO&ny#O!O!Idp", &handle, gt_py_as_build, &a.call.build,
+    int shares_buffers, marks_lines = false, build = -1, policy = GT_POLICY_ASCENDING;
+    unsigned long long budget = 0;
+    if (!PyArg_ParseTuple(arguments, "OO&ny#O!O!Idp|piiK", &handle, gt_py_as_build, &a.call.build,
                           &index, &shape, &shape_size, &PyTuple_Type, &positional, &PyDict_Type,
-                          &keywords, &a.call.checks, &a.call.timeout, &shares_buffers) ||
+                          &keywords, &a.call.checks, &a.call.timeout, &shares_buffers, &marks_lines,
+                          &build, &policy, &budget) ||
         (handle != Py_None && !gt_py_as_module(handle, &module)))
         return NULL;
     if (shape_size != sizeof a.call.shape)
         return PyErr_Format(PyExc_ValueError, "no such shape");
+    if (build >= GT_PTX_BUILDS || policy < 0 || policy >= GT_POLICIES)
+        return PyErr_Format(PyExc_ValueError, "no such build or policy");
+    build = build < 0 ? (int)gt_default_build(a.call.checks, marks_lines) : build;
+    a.call.sim = (gt_sim_options){{build, marks_lines}, {policy, budget}};
     if (!(a.call.kernel = gt_arguments_find_kernel(a.call.build, index)))
         return NULL;
     memcpy(&a.call.shape, shape, sizeof a.call.shape);

@@ -26,6 +26,7 @@ typedef struct {
     const gt_kernel *kernel;
     gt_shape shape;
     uint32_t checks;
+    gt_sim_options sim;
     double timeout;        /* 0 for none */
     char *parameter_bytes; /* laid out as the kernel's parameters say */
     int32_t *operand_of;   /* for each parameter, the operand it points to, or GT_NO_BUFFER */

@@ -86,6 +86,7 @@ void gt_marshal_parameters(const gt_call *call, gt_launch *launch) {
     const gt_kernel *kernel = call->kernel;
     launch->shape = call->shape;
     launch->checks = call->checks;
+    launch->sim = call->sim;
     launch->timeout = call->timeout;
     launch->prints = kernel->prints;
     launch->uses_heap = kernel->uses_heap;

@@ -81,9 +81,10 @@ def start(
         shape,
         positional,
         keywords,
-        settings.checks | _core.COVERS if is_covered else settings.checks,
+        settings.checks,
         settings.timeout,
         share_buffers,
+        bool(is_covered),
     )
     if outcome is None:
         raise BackendError(device.hardware.problem)

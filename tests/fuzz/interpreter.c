@@ -106,6 +106,8 @@ static gt_status launch_once(gt_cpu *cpu, uint64_t kernel, const setting *s, uin
     launch.shape =
         (gt_shape){{s->blocks, 1, 1}, {s->threads[0], s->threads[1], 1}, s->shared_bytes};
     launch.checks = checks;
+    bool marks_lines = checks && s->shared_bytes % 2;
+    launch.sim.code = (gt_code_options){gt_default_build(checks, marks_lines), marks_lines};
     launch.timeout = s->ticks;
     launch.synchronises_grid = s->blocks == 3;
     launch.slot_count = launch.buffer_count = launch.argument_count = report.finding_count = 0;
@@ -128,8 +130,8 @@ static gt_status launch_once(gt_cpu *cpu, uint64_t kernel, const setting *s, uin
 static gt_status launch_all(gt_cpu *cpu, uint64_t module, const setting *s, FILE *out,
                             gt_error *error) {
     const gt_ptx_unit *unit =
-        ((gt_cpu_module *)gt_pointer_of(module))->linked_ptx.units[GT_OPTIMISED];
-    uint32_t checks = ((1u << GT_FINDING_KIND_COUNT) - 1) | (s->shared_bytes % 2 ? GT_COVERS : 0);
+        ((gt_cpu_module *)gt_pointer_of(module))->linked_ptx.units[GT_PTX_OPTIMISED];
+    uint32_t checks = (1u << GT_FINDING_KIND_COUNT) - 1;
     for (size_t i = 0, launched = 0; i < unit->functions.count && launched < MOST_KERNELS; i++) {
         const gt_ptx_function *function = unit->functions.items[i];
         uint64_t kernel, size;

@@ -4,6 +4,7 @@
 
 #include <inttypes.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 extern const gt_isa gt_isa_table_portable, gt_isa_table_avx2;
@@ -69,7 +70,8 @@ const gt_region *gt_code_context_shared(gt_code_context *context, const gt_ptx_v
     if (variable && variable->is_public) {
         const gt_ptx_variable *defined = variable->is_defined ? variable : NULL;
         if (code->linked_ptx->is_relocatable)
-            defined = gt_linked_ptx_find_variable(code->linked_ptx, code->build, 0, variable->name);
+            defined = gt_linked_ptx_find_variable(code->linked_ptx, code->options.build, 0,
+                                                  variable->name);
         if (!defined || defined->space != GT_SPACE_SHARED) {
             if (!code->dynamic->symbol) {
                 code->dynamic->symbol = variable->name;
@@ -139,12 +141,12 @@ static void lay_out_frame(gt_code *code, gt_function *function) {
 
 static const gt_function *reach(gt_code *code, const gt_callee *callee) {
     gt_function **function = &code->by_callee[callee->number];
-    if (*function || !callee->definitions[code->build])
+    if (*function || !callee->definitions[code->options.build])
         return *function;
     gt_function *added = gt_arena_allocate(&code->arena, sizeof *added);
     if (!added || !GT_LIST_ADD(&code->arena, code->functions, added))
         return NULL;
-    added->syntax = callee->definitions[code->build];
+    added->syntax = callee->definitions[code->options.build];
     added->number = code->functions.count - 1;
     lay_out_frame(code, added);
     return *function = added;
@@ -158,7 +160,7 @@ const gt_function *gt_code_context_function(gt_code_context *context,
 static void reach_indirectly(gt_code *code) {
     for (size_t i = 0; i < code->callee_count; i++) {
         const gt_callee *callee = code->linked_ptx->callees.items[i];
-        const gt_ptx_function *definition = callee->definitions[code->build];
+        const gt_ptx_function *definition = callee->definitions[code->options.build];
         if (callee->is_pointed_at && definition && !definition->is_kernel)
             reach(code, callee);
     }
@@ -215,33 +217,31 @@ static bool decode_all(gt_code_context *context, const gt_ptx_function *kernel) 
     return keep_constants(context) && !code->arena.failed;
 }
 
-gt_status gt_code_make(gt_code *code, gt_linked_ptx *linked_ptx, gt_ptx_build build,
-                       bool marks_lines, const gt_ptx_function *kernel, const gt_isa *isa,
+gt_status gt_code_make(gt_linked_ptx *linked_ptx, const gt_ptx_function *kernel,
+                       gt_code_options options, const gt_isa *isa, gt_code **made,
                        gt_error *error) {
-
-    uint64_t alignment = 1, size = place(&kernel->parameters, 0, 1, &alignment);
-    gt_region *parameters;
-    GT_TRY(gt_address_space_allocate(linked_ptx->memory, GT_REGION_CONSTANT, size, true,
-                                     &parameters, error));
-    *code = (gt_code){linked_ptx,
-                      build,
-                      isa,
-                      marks_lines,
-                      .callee_count = linked_ptx->callees.count,
-                      .parameters = parameters};
+    gt_code *code = malloc(sizeof *code);
+    if (!code)
+        return GT_FAIL_MEMORY(error);
+    *code = (gt_code){linked_ptx, options, isa, .callee_count = linked_ptx->callees.count};
     gt_code_context context = {.code = code};
-    bool built = decode_all(&context, kernel);
+    uint64_t alignment = 1, size = place(&kernel->parameters, 0, 1, &alignment);
+    gt_status status = gt_address_space_allocate(linked_ptx->memory, GT_REGION_CONSTANT, size, true,
+                                                 &code->parameters, error);
+    if (status == GT_OK && !decode_all(&context, kernel))
+        status = GT_FAIL_MEMORY(error);
     gt_arena_free(&context.scratch);
     gt_text_free(&context.constant_bytes);
-    if (built)
-        return GT_OK;
-    gt_code_free(code);
-    return GT_FAIL_MEMORY(error);
+    if (status == GT_OK)
+        *made = code;
+    else
+        gt_code_free(code);
+    return status;
 }
 
 void gt_code_free(gt_code *code) {
     if (code->parameters)
         gt_address_space_free(code->linked_ptx->memory, code->parameters);
     gt_arena_free(&code->arena);
-    *code = (gt_code){0};
+    free(code);
 }

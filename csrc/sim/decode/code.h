@@ -153,11 +153,11 @@ const gt_isa *gt_isa_choose(bool portable);
 
 enum { GT_RESERVED_SHARED_BYTES = 1024, GT_MAX_LOCAL_BYTES = 512 << 10 };
 
-typedef struct {
+typedef struct gt_code {
     gt_linked_ptx *linked_ptx;
-    gt_ptx_build build;
+    gt_code_options options;
     const gt_isa *isa;
-    bool marks_lines; /* see line_coverage.h */
+    struct gt_code *next; /* for the owner's list */
     gt_arena arena;
     GT_LIST(gt_line_mark *) marks;
     GT_LIST(gt_function *) functions; /* the kernel is the first */
@@ -178,10 +178,9 @@ typedef struct {
     bool communicates;         /* between blocks: by an atomic, a volatile access or a fence */
 } gt_code;
 
-/* A failure leaves `code->linked PTX` NULL, if it was. */
-gt_status gt_code_make(gt_code *code, gt_linked_ptx *linked_ptx, gt_ptx_build build,
-                       bool marks_lines, const gt_ptx_function *kernel, const gt_isa *isa,
-                       gt_error *error);
+/* `kernel` is from the build that the options name. */
+gt_status gt_code_make(gt_linked_ptx *linked_ptx, const gt_ptx_function *kernel,
+                       gt_code_options options, const gt_isa *isa, gt_code **made, gt_error *error);
 void gt_code_free(gt_code *code);
 
 #endif

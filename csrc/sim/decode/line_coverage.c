@@ -29,7 +29,7 @@ static gt_line_mark *find_mark(gt_code_context *context, const gt_ptx_location *
  * line above it. */
 void gt_line_coverage_mark(gt_decoder *d, const gt_ptx_instruction *previous) {
     const gt_ptx_location *place = d->instruction->place;
-    if (!d->context->code->marks_lines || (previous && previous->place == place))
+    if (!d->context->code->options.marks_lines || (previous && previous->place == place))
         return;
     for (; place; place = place->caller)
         if (place->line && place->file->name && !place->file->is_third_party)

@@ -94,9 +94,10 @@ static gt_status link_unit(linker *l, size_t index) {
     gt_ptx_unit *unit = &l->units[index];
     const char *text = linked_ptx->texts[l->build].items[index];
     GT_TRY(gt_ptx_parse(unit, &linked_ptx->arena, text, GT_PTX_FULL, l->error));
-    if (l->build == GT_DEBUG) {
+    if (l->build == GT_PTX_DEBUG) {
         GT_TRY(gt_ptx_add_debug_information(unit, &linked_ptx->arena, text, l->error));
-        GT_TRY(gt_ptx_restore_alignments(unit, &linked_ptx->units[GT_OPTIMISED][index], l->error));
+        GT_TRY(
+            gt_ptx_restore_alignments(unit, &linked_ptx->units[GT_PTX_OPTIMISED][index], l->error));
     }
     for (size_t i = 0; i < unit->functions.count; i++)
         GT_TRY(link_function(l, index, unit->functions.items[i]));
@@ -130,7 +131,7 @@ gt_status gt_linked_ptx_link(gt_linked_ptx *linked_ptx, gt_ptx_build build, gt_e
     if (linked_ptx->units[build])
         return GT_OK;
     size_t count = linked_ptx->texts[build].count;
-    if (count != linked_ptx->texts[GT_OPTIMISED].count)
+    if (count != linked_ptx->texts[GT_PTX_OPTIMISED].count)
         return GT_FAIL(error, GT_ERROR_BACKEND, "the source's two builds have different units");
     linker l = {linked_ptx, build, gt_arena_allocate(&linked_ptx->arena, count * sizeof *l.units),
                 count, .error = error};

@@ -6,8 +6,7 @@
 
 #include "ptx/syntax.h"
 #include "sim/memory/address_space.h"
-
-typedef enum { GT_OPTIMISED, GT_DEBUG, GT_PTX_BUILDS } gt_ptx_build;
+#include "sim/options.h"
 
 enum { GT_FUNCTION_SPACING = 16 };
 

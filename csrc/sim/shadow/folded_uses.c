@@ -46,9 +46,9 @@ static bool is_in_memory(const gt_decoder *d, const char *name) {
             return true;
     const gt_linked_ptx *linked_ptx = d->context->code->linked_ptx;
     const char *mangled = gt_arena_format(&d->context->scratch, "E%zu%s", strlen(name), name);
-    for (size_t u = 0; u < linked_ptx->texts[GT_DEBUG].count; u++)
-        for (size_t i = 0; i < linked_ptx->units[GT_DEBUG][u].variables.count; i++)
-            if (strstr(linked_ptx->units[GT_DEBUG][u].variables.items[i]->name, mangled))
+    for (size_t u = 0; u < linked_ptx->texts[GT_PTX_DEBUG].count; u++)
+        for (size_t i = 0; i < linked_ptx->units[GT_PTX_DEBUG][u].variables.count; i++)
+            if (strstr(linked_ptx->units[GT_PTX_DEBUG][u].variables.items[i]->name, mangled))
                 return true;
     return false;
 }
@@ -74,7 +74,8 @@ static bool use_variable(gt_warp *warp, const gt_op *op, gt_mask active) {
 
 void gt_folded_note_use(gt_decoder *d, const gt_ptx_instruction *previous) {
     const gt_ptx_location *place = d->instruction->place;
-    if (!place || d->context->code->build != GT_DEBUG || (previous && on_line(previous, place)))
+    if (!place || d->context->code->options.build != GT_PTX_DEBUG ||
+        (previous && on_line(previous, place)))
         return;
     for (size_t i = 0; i < place->file->unset_uses.count; i++) {
         const gt_ptx_use *use = &place->file->unset_uses.items[i];
