@@ -36,13 +36,15 @@ static gt_status describe(gt_backend *backend, int index, gt_device *device, gt_
     GT_TRY(read_settings(cpu, error));
     GT_TRY(read_number("GPUTEST_CPU_MEMORY_MB", 16, 1 << 30, &megabytes, error));
     GT_TRY(gt_address_space_open(&cpu->memory, (uint64_t)megabytes << 20, error));
+    gputest_device_model model = gt_device_model_for(0);
+    cpu->heap = (gt_heap){.memory = &cpu->memory, .capacity = model.heap_bytes};
     *device = (gt_device){.count = 1,
-                          .max_threads = GT_CPU_MAX_THREADS,
-                          .max_block = {1024, 1024, 64},
-                          .max_grid = {INT32_MAX, 65535, 65535},
-                          .max_shared_bytes = GT_CPU_MAX_SHARED_BYTES,
+                          .max_threads = model.per_block.threads,
+                          .max_shared_bytes = model.per_block.shared_bytes,
                           .memory = cpu->memory.capacity,
                           .stops_late_kernels = true};
+    memcpy(device->max_block, model.per_block.size, sizeof device->max_block);
+    memcpy(device->max_grid, model.max_grid, sizeof device->max_grid);
     snprintf(device->name, sizeof device->name, "gputest's PTX interpreter (%s, %u thread%s)",
              cpu->isa == gt_isa_choose(true) ? "portable" : "AVX2", cpu->runners,
              cpu->runners == 1 ? "" : "s");
@@ -52,7 +54,6 @@ static gt_status describe(gt_backend *backend, int index, gt_device *device, gt_
 static gt_status open_device(gt_backend *backend, gt_shared *shared, gt_error *error) {
     gt_cpu *cpu = (gt_cpu *)backend;
     cpu->shared = shared;
-    cpu->heap = (gt_heap){.memory = &cpu->memory};
     cpu->console = (gt_region){.size = GT_CONSOLE_SIZE,
                                .host = (char *)shared->console,
                                .kind = GT_REGION_SYSTEM,

@@ -6,15 +6,6 @@
 #include "backend/backend.h"
 #include "sim/exec/grid.h"
 
-/* The limits are an H100's, so that what runs on the largest GPUs runs here. */
-enum {
-    GT_CPU_MAX_THREADS = 1024, /* these two are of a block */
-    GT_CPU_MAX_SHARED_BYTES = 227 << 10,
-    GT_CPU_SHARED_BYTES = 228 << 10, /* these three are of a multiprocessor */
-    GT_CPU_RESIDENT_WARPS = 64,
-    GT_CPU_RESIDENT_BLOCKS = 32,
-};
-
 typedef struct {
     gt_backend backend; /* first, so that one converts to the other */
     gt_shared *shared;

@@ -155,6 +155,15 @@ static gputest_kernel_limits describe(void *handle) {
     return (gputest_kernel_limits){(size_t)used.shared_bytes, (unsigned)used.max_threads};
 }
 
+static unsigned occupancy(void *handle, unsigned threads, size_t shared_bytes) {
+    const gt_cpu_kernel *kernel = handle;
+    gputest_kernel_limits limits = describe(handle);
+    return threads > limits.max_threads
+               ? 0
+               : gt_device_model_occupancy(&kernel->module->linked_ptx.model, threads,
+                                           limits.static_shared_bytes + shared_bytes);
+}
+
 static void *allocate(size_t size, gputest_memory kind) {
     return gt_cpu_runtime_allocate(&device()->memory, size, kind);
 }
@@ -197,8 +206,9 @@ static void lock(int is_taken) {
 }
 
 const gputest_device_services gputest_device = {
-    allocate,      release,     map,      classify, holds, copy,   fill,     measure,
-    find_variable, find_kernel, describe, launch,   later, ticket, wait_for, lock};
+    allocate,  release, map,           classify,    holds,    copy,
+    fill,      measure, find_variable, find_kernel, describe, gt_device_model_for,
+    occupancy, launch,  later,         ticket,      wait_for, lock};
 
 static gt_status begin(gt_backend *backend, gt_launch *own, uint64_t *addresses, gt_error *error) {
     (void)backend, (void)error;

@@ -55,22 +55,20 @@ gt_status gt_cpu_admit(gt_cpu *cpu, gt_cpu_kernel *kernel, const gt_shape *shape
     GT_TRY(admit_block(kernel->syntax, shape->block, error));
     GT_TRY(gt_cpu_get_code(cpu, kernel, options, &grid->code, error));
     const gt_code *code = grid->code;
+    const gputest_device_model *model = &code->linked_ptx->model;
     if (synchronises_grid ||
-        code->static_shared_bytes + shape->shared_bytes > GT_CPU_MAX_SHARED_BYTES)
+        code->static_shared_bytes + shape->shared_bytes > model->per_block.shared_bytes)
         GT_TRY(gt_cpu_get_code(cpu, kernel, (gt_code_options){.build = GT_PTX_OPTIMISED}, &code,
                                error));
     uint64_t static_bytes = code->static_shared_bytes;
-    GT_TRY(gt_shape_check_shared(shape, static_bytes, GT_CPU_MAX_SHARED_BYTES, error));
+    GT_TRY(gt_shape_check_shared(shape, static_bytes, model->per_block.shared_bytes, error));
     if (grid->code->static_shared_bytes > MOST_SHARED_BYTES_UNDER_G)
         return GT_FAIL(error, GT_ERROR_LAUNCH,
                        "with what only its dead code uses, the kernel has more than 1 MiB of "
                        "shared memory. Remove that code, or pass checks=False");
-    uint64_t by_warps =
-        GT_CPU_RESIDENT_WARPS / ((gt_shape_volume(shape->block) + GT_LANES - 1) / GT_LANES);
-    uint64_t by_memory =
-        GT_CPU_SHARED_BYTES / (static_bytes + shape->shared_bytes + GT_RESERVED_SHARED_BYTES);
-    grid->max_resident_blocks =
-        GT_MULTIPROCESSORS * smaller(GT_CPU_RESIDENT_BLOCKS, smaller(by_warps, by_memory));
+    grid->max_resident_blocks = (uint64_t)model->multiprocessors *
+                                gt_device_model_occupancy(model, gt_shape_volume(shape->block),
+                                                          static_bytes + shape->shared_bytes);
     return synchronises_grid ? gt_shape_check_resident(shape, grid->max_resident_blocks, error)
                              : GT_OK;
 }

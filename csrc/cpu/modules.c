@@ -178,8 +178,8 @@ gt_status gt_cpu_describe_kernel(gt_backend *backend, uint64_t kernel, gt_resour
     const gt_code *code;
     GT_TRY(gt_cpu_get_code((gt_cpu *)backend, own, (gt_code_options){.build = GT_PTX_OPTIMISED},
                            &code, error));
-    uint64_t most = own->syntax->max_threads;
+    uint64_t bound = own->syntax->max_threads, limit = code->linked_ptx->model.per_block.threads;
     *used = (gt_resources){-1, (int)code->static_shared_bytes, -1,
-                           most && most < GT_CPU_MAX_THREADS ? (int)most : GT_CPU_MAX_THREADS};
+                           (int)(bound && bound < limit ? bound : limit)};
     return GT_OK;
 }

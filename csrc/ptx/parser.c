@@ -1,6 +1,7 @@
 /* The top level of a PTX text. */
 #include "ptx/parser.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 gt_status gt_ptx_expected(gt_ptx_parser *p, const char *what) {
@@ -210,6 +211,8 @@ static gt_status parse_header(gt_ptx_parser *p) {
     GT_TRY(gt_ptx_expect(p, ".version"));
     gt_lexer_advance(lexer);
     GT_TRY(gt_ptx_expect(p, ".target"));
+    if (gt_text_starts_with(lexer->token.start, "sm_"))
+        p->unit->architecture = (unsigned)strtoul(lexer->token.start + 3, NULL, 10);
     do
         gt_lexer_advance(lexer);
     while (gt_lexer_accept(lexer, ","));

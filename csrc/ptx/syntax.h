@@ -160,6 +160,7 @@ typedef struct {
     GT_LIST(gt_ptx_function *) functions;
     gt_ptx_variables variables; /* all .global, .const and .shared ones */
     GT_LIST(gt_ptx_file *) files;
+    unsigned architecture; /* 90 for .target sm_90a; 0 if unknown */
 } gt_ptx_unit;
 
 typedef enum {

@@ -86,7 +86,8 @@ const gt_region *gt_code_context_shared(gt_code_context *context, const gt_ptx_v
     if (region)
         return region;
     region = variable ? add_shared(context, variable->name, variable->size)
-                      : add_shared(context, NULL, GT_RESERVED_SHARED_BYTES);
+                      : add_shared(context, NULL,
+                                   code->linked_ptx->model.per_block.reserved_shared_bytes);
     if (variable && region) {
         region->element_size = variable->element_size;
         region->alignment = (unsigned)variable->alignment;

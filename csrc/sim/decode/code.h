@@ -151,7 +151,7 @@ enum { GT_EXTEND_SIGN = 256 };
 /* The fastest that the processor has, unless `portable`. */
 const gt_isa *gt_isa_choose(bool portable);
 
-enum { GT_RESERVED_SHARED_BYTES = 1024, GT_MAX_LOCAL_BYTES = 512 << 10 };
+enum { GT_MAX_LOCAL_BYTES = 512 << 10 };
 
 typedef struct gt_code {
     gt_linked_ptx *linked_ptx;

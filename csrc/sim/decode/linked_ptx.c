@@ -153,6 +153,7 @@ gt_status gt_linked_ptx_link(gt_linked_ptx *linked_ptx, gt_ptx_build build, gt_e
     for (size_t i = 0; i < l.fresh.count; i++)
         relocate(linked_ptx, l.fresh.items[i]);
     linked_ptx->units[build] = l.units;
+    linked_ptx->model = gt_device_model_for(count ? l.units->architecture : 0);
     return GT_OK;
 }
 

@@ -5,6 +5,7 @@
 #define GT_SIM_DECODE_LINKED_PTX_H
 
 #include "ptx/syntax.h"
+#include "sim/device_model.h"
 #include "sim/memory/address_space.h"
 #include "sim/options.h"
 
@@ -24,6 +25,7 @@ typedef struct {
     gt_strings texts[GT_PTX_BUILDS];   /* one for each unit */
     gt_ptx_unit *units[GT_PTX_BUILDS]; /* NULL until linked */
     bool is_relocatable;               /* otherwise each unit is a whole program */
+    gputest_device_model model;        /* for the units' architecture; set by linking */
     gt_region code; /* empty; function N is at its address + N * GT_FUNCTION_SPACING */
     GT_LIST(gt_callee *) callees;
     GT_LIST(gt_region *) variables;

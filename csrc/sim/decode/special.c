@@ -22,7 +22,9 @@ typedef enum {
     LANES_FROM,
     /* These are the same in a warp. */
     WARP,
+    MAX_WARPS,
     MULTIPROCESSOR,
+    MULTIPROCESSORS,
     CLOCK,
     TIMER,
     WORKSPACE,
@@ -33,7 +35,8 @@ typedef enum {
     RESERVED_SHARED,
 } source;
 
-/* `number` is a shift to the right, or for the last two a value or an offset. */
+/* `number` is a shift to the right, or the value of a CONSTANT. For RESERVED_SHARED it is 0 for the
+ * start and 1 for the end. */
 static const struct {
     const char *name;
     source source;
@@ -57,9 +60,9 @@ static const struct {
     {"lanemask_gt", LANES_ABOVE, 0},
     {"lanemask_ge", LANES_FROM, 0},
     {"warpid", WARP, 0},
-    {"nwarpid", CONSTANT, 64},
+    {"nwarpid", MAX_WARPS, 0},
     {"smid", MULTIPROCESSOR, 0},
-    {"nsmid", CONSTANT, GT_MULTIPROCESSORS},
+    {"nsmid", MULTIPROCESSORS, 0},
     {"gridid", CONSTANT, 1},
     {"clock", CLOCK, 0},
     {"clock_hi", CLOCK, 32},
@@ -75,8 +78,8 @@ static const struct {
     {"reserved_smem_offset_begin", RESERVED_SHARED, 0},
     {"reserved_smem_offset_0", RESERVED_SHARED, 0},
     {"reserved_smem_offset_1", RESERVED_SHARED, 0},
-    {"reserved_smem_offset_end", RESERVED_SHARED, GT_RESERVED_SHARED_BYTES},
-    {"reserved_smem_offset_cap", RESERVED_SHARED, GT_RESERVED_SHARED_BYTES},
+    {"reserved_smem_offset_end", RESERVED_SHARED, 1},
+    {"reserved_smem_offset_cap", RESERVED_SHARED, 1},
 };
 
 /* For these actions, `detail` is the source, and `offset` the axis or the shift. */
@@ -104,6 +107,7 @@ static uint64_t nanoseconds_since_1970(void) {
 
 static uint64_t common_value(const gt_warp *warp, source which, unsigned number) {
     const gt_grid *grid = gt_warp_grid(warp);
+    const gputest_device_model *model = &grid->code->linked_ptx->model;
     switch (which) {
     case THREADS:
         return grid->threads[number];
@@ -114,7 +118,11 @@ static uint64_t common_value(const gt_warp *warp, source which, unsigned number)
     case WARP:
         return warp->number;
     case MULTIPROCESSOR:
-        return warp->cta->rank % GT_MULTIPROCESSORS;
+        return warp->cta->rank % model->multiprocessors;
+    case MULTIPROCESSORS:
+        return model->multiprocessors;
+    case MAX_WARPS:
+        return model->per_multiprocessor.warps;
     case CLOCK:
         return (uint64_t)(gt_clock_now() * 1e9) >> number;
     case TIMER:
@@ -136,7 +144,8 @@ static bool read_common(gt_warp *warp, const gt_op *op, gt_mask active) {
 static gt_value decode_known(gt_decoder *d, source which, unsigned number, gt_width width) {
     if (which == RESERVED_SHARED) {
         const gt_region *reserved = gt_code_context_shared(d->context, NULL);
-        return reserved ? gt_decode_constant(d, width, reserved->address + number) : 0;
+        return reserved ? gt_decode_constant(d, width, reserved->address + number * reserved->size)
+                        : 0;
     }
     if (which == CONSTANT || which == ZEROS || which == ONES)
         return gt_decode_constant(d, width, which == CONSTANT ? number : which == ONES);

@@ -9,7 +9,7 @@
 #include "sim/memory/heap.h"
 #include "sim/observer.h"
 
-enum { GT_MULTIPROCESSORS = 132, GT_MAX_CALL_DEPTH = 1024 };
+enum { GT_MAX_CALL_DEPTH = 1024 };
 
 /* It borrows all that it points to. The kernel's parameters are in the code's region for them. */
 typedef struct {

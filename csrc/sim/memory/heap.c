@@ -2,7 +2,7 @@
 
 #include "base/poison.h"
 
-enum { CAPACITY = 8 << 20 /* CUDA's default */, SMALLEST_BLOCK = 32 };
+enum { SMALLEST_BLOCK = 32 };
 
 static uint64_t cost_of(uint64_t size) {
     return size < SMALLEST_BLOCK ? SMALLEST_BLOCK : (size + 15) / 16 * 16;
@@ -12,7 +12,7 @@ bool gt_heap_allocate(gt_heap *heap, uint64_t size, uint64_t *address) {
     gt_region *block;
     gt_error ignored;
     *address = 0;
-    if (size > CAPACITY || cost_of(size) > CAPACITY - heap->used)
+    if (size > heap->capacity || cost_of(size) > heap->capacity - heap->used)
         return true;
     if (gt_address_space_allocate(heap->memory, GT_REGION_HEAP, size, false, &block, &ignored) !=
         GT_OK)

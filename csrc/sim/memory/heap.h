@@ -1,4 +1,5 @@
-/* The device's malloc and free. Each block is a region of its own. Start from `{.memory = ...}`. */
+/* The device's malloc and free. Each block is a region of its own. Start from `{memory, capacity}`.
+ */
 #ifndef GT_SIM_MEMORY_HEAP_H
 #define GT_SIM_MEMORY_HEAP_H
 
@@ -6,7 +7,7 @@
 
 typedef struct {
     gt_address_space *memory;
-    uint64_t used;
+    uint64_t capacity, used;
 } gt_heap;
 
 /* The address is 0 if the heap is full. False if it is the host's memory that ran out. */

@@ -7,6 +7,8 @@
 
 #include <stddef.h>
 
+#include "cudart/device_model.h"
+
 #ifdef __cplusplus
 extern "C" {
 #endif
@@ -85,6 +87,8 @@ typedef struct {
   void* (*find_variable)(size_t unit, const char* symbol, int is_managed);
   void* (*find_kernel)(size_t unit, const char* symbol);
   gputest_kernel_limits (*describe)(void* kernel);
+  gputest_device_model (*model)(unsigned architecture);
+  unsigned (*occupancy)(void* kernel, unsigned threads, size_t dynamic_shared_bytes);
   /* False if the shape is past a limit. */
   int (*launch)(void* kernel, const gputest_shape*, void** arguments, int is_cooperative);
 

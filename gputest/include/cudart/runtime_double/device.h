@@ -1,52 +1,52 @@
-// The device's description. The limits are the interpreter's.
+// Queries and settings of the device.
 
-enum { MULTIPROCESSORS = 132, KILOHERTZ = 1000000 };
-
-// X(member of cudaDeviceProp, attribute, value)
-#define PROPERTIES(X)                                                        \
-  X(major, ComputeCapabilityMajor, GPUTEST_ARCHITECTURE / 10)                \
-  X(minor, ComputeCapabilityMinor, GPUTEST_ARCHITECTURE % 10)                \
-  X(multiProcessorCount, MultiProcessorCount, MULTIPROCESSORS)               \
-  X(warpSize, WarpSize, 32)                                                  \
-  X(maxThreadsPerBlock, MaxThreadsPerBlock, 1024)                            \
-  X(maxThreadsDim[0], MaxBlockDimX, 1024)                                    \
-  X(maxThreadsDim[1], MaxBlockDimY, 1024)                                    \
-  X(maxThreadsDim[2], MaxBlockDimZ, 64)                                      \
-  X(maxGridSize[0], MaxGridDimX, 0x7fffffff)                                 \
-  X(maxGridSize[1], MaxGridDimY, 65535)                                      \
-  X(maxGridSize[2], MaxGridDimZ, 65535)                                      \
-  X(maxThreadsPerMultiProcessor, MaxThreadsPerMultiProcessor, 2048)          \
-  X(maxBlocksPerMultiProcessor, MaxBlocksPerMultiprocessor, 32)              \
-  X(sharedMemPerBlock, MaxSharedMemoryPerBlock, USUAL_SHARED_BYTES)          \
-  X(sharedMemPerBlockOptin, MaxSharedMemoryPerBlockOptin, MOST_SHARED_BYTES) \
-  X(sharedMemPerMultiprocessor, MaxSharedMemoryPerMultiprocessor, 228 << 10) \
-  X(reservedSharedMemPerBlock, ReservedSharedMemoryPerBlock, 1024)           \
-  X(regsPerBlock, MaxRegistersPerBlock, 65536)                               \
-  X(regsPerMultiprocessor, MaxRegistersPerMultiprocessor, 65536)             \
-  X(totalConstMem, TotalConstantMemory, 65536)                               \
-  X(memPitch, MaxPitch, 0x7fffffff)                                          \
-  X(textureAlignment, TextureAlignment, 512)                                 \
-  X(texturePitchAlignment, TexturePitchAlignment, 32)                        \
-  X(l2CacheSize, L2CacheSize, 50 << 20)                                      \
-  X(memoryBusWidth, GlobalMemoryBusWidth, 64)                                \
-  X(asyncEngineCount, AsyncEngineCount, 1)                                   \
-  X(concurrentKernels, ConcurrentKernels, 0)                                 \
-  X(integrated, Integrated, 0)                                               \
-  X(ECCEnabled, EccEnabled, 0)                                               \
-  X(pciBusID, PciBusId, 0)                                                   \
-  X(pciDeviceID, PciDeviceId, 0)                                             \
-  X(pciDomainID, PciDomainId, 0)                                             \
-  X(isMultiGpuBoard, IsMultiGpuBoard, 0)                                     \
-  X(canMapHostMemory, CanMapHostMemory, 1)                                   \
-  X(unifiedAddressing, UnifiedAddressing, 1)                                 \
-  X(managedMemory, ManagedMemory, 1)                                         \
-  X(concurrentManagedAccess, ConcurrentManagedAccess, 1)                     \
-  X(pageableMemoryAccess, PageableMemoryAccess, 0)                           \
-  X(hostRegisterSupported, HostRegisterSupported, 1)                         \
-  X(canUseHostPointerForRegisteredMem, CanUseHostPointerForRegisteredMem, 0) \
-  X(streamPrioritiesSupported, StreamPrioritiesSupported, 1)                 \
-  X(memoryPoolsSupported, MemoryPoolsSupported, 1)                           \
-  X(cooperativeLaunch, CooperativeLaunch, 1)                                 \
+// X(member of cudaDeviceProp, attribute, value). `m` is the device model. The literal values are
+// the same for every model, and most of them say what the double implements.
+#define PROPERTIES(X)                                                                           \
+  X(major, ComputeCapabilityMajor, m.architecture / 10)                                         \
+  X(minor, ComputeCapabilityMinor, m.architecture % 10)                                         \
+  X(multiProcessorCount, MultiProcessorCount, m.multiprocessors)                                \
+  X(warpSize, WarpSize, 32)                                                                     \
+  X(maxThreadsPerBlock, MaxThreadsPerBlock, m.per_block.threads)                                \
+  X(maxThreadsDim[0], MaxBlockDimX, m.per_block.size[0])                                        \
+  X(maxThreadsDim[1], MaxBlockDimY, m.per_block.size[1])                                        \
+  X(maxThreadsDim[2], MaxBlockDimZ, m.per_block.size[2])                                        \
+  X(maxGridSize[0], MaxGridDimX, m.max_grid[0])                                                 \
+  X(maxGridSize[1], MaxGridDimY, m.max_grid[1])                                                 \
+  X(maxGridSize[2], MaxGridDimZ, m.max_grid[2])                                                 \
+  X(maxThreadsPerMultiProcessor, MaxThreadsPerMultiProcessor, 32 * m.per_multiprocessor.warps)  \
+  X(maxBlocksPerMultiProcessor, MaxBlocksPerMultiprocessor, m.per_multiprocessor.blocks)        \
+  X(sharedMemPerBlock, MaxSharedMemoryPerBlock, m.per_block.default_shared_bytes)               \
+  X(sharedMemPerBlockOptin, MaxSharedMemoryPerBlockOptin, m.per_block.shared_bytes)             \
+  X(sharedMemPerMultiprocessor, MaxSharedMemoryPerMultiprocessor,                               \
+    m.per_multiprocessor.shared_bytes)                                                          \
+  X(reservedSharedMemPerBlock, ReservedSharedMemoryPerBlock, m.per_block.reserved_shared_bytes) \
+  X(regsPerBlock, MaxRegistersPerBlock, m.per_block.registers)                                  \
+  X(regsPerMultiprocessor, MaxRegistersPerMultiprocessor, m.per_multiprocessor.registers)       \
+  X(totalConstMem, TotalConstantMemory, m.constant_bytes)                                       \
+  X(memPitch, MaxPitch, 0x7fffffff)                                                             \
+  X(textureAlignment, TextureAlignment, 512)                                                    \
+  X(texturePitchAlignment, TexturePitchAlignment, 32)                                           \
+  X(l2CacheSize, L2CacheSize, m.l2_bytes)                                                       \
+  X(memoryBusWidth, GlobalMemoryBusWidth, m.bus_bits)                                           \
+  X(asyncEngineCount, AsyncEngineCount, 1)                                                      \
+  X(concurrentKernels, ConcurrentKernels, 0)                                                    \
+  X(integrated, Integrated, 0)                                                                  \
+  X(ECCEnabled, EccEnabled, 0)                                                                  \
+  X(pciBusID, PciBusId, 0)                                                                      \
+  X(pciDeviceID, PciDeviceId, 0)                                                                \
+  X(pciDomainID, PciDomainId, 0)                                                                \
+  X(isMultiGpuBoard, IsMultiGpuBoard, 0)                                                        \
+  X(canMapHostMemory, CanMapHostMemory, 1)                                                      \
+  X(unifiedAddressing, UnifiedAddressing, 1)                                                    \
+  X(managedMemory, ManagedMemory, 1)                                                            \
+  X(concurrentManagedAccess, ConcurrentManagedAccess, 1)                                        \
+  X(pageableMemoryAccess, PageableMemoryAccess, 0)                                              \
+  X(hostRegisterSupported, HostRegisterSupported, 1)                                            \
+  X(canUseHostPointerForRegisteredMem, CanUseHostPointerForRegisteredMem, 0)                    \
+  X(streamPrioritiesSupported, StreamPrioritiesSupported, 1)                                    \
+  X(memoryPoolsSupported, MemoryPoolsSupported, 1)                                              \
+  X(cooperativeLaunch, CooperativeLaunch, 1)                                                    \
   X(clusterLaunch, ClusterLaunch, 0)
 
 static cudaError_t check_device(int device) {
@@ -54,11 +54,12 @@ static cudaError_t check_device(int device) {
 }
 
 cudaError_t cudaGetDeviceProperties(cudaDeviceProp* properties, int device) {
+  gputest_device_model m = model();
   cudaDeviceProp known = {"gputest's PTX interpreter"};
 #define SET(member, attribute, value) known.member = value;
   PROPERTIES(SET)
 #if CUDART_VERSION < 13000
-  known.clockRate = known.memoryClockRate = KILOHERTZ;
+  known.clockRate = known.memoryClockRate = m.kilohertz;
   known.deviceOverlap = 1;
 #endif
   cudaMemGetInfo(nullptr, &known.totalGlobalMem);
@@ -67,6 +68,7 @@ cudaError_t cudaGetDeviceProperties(cudaDeviceProp* properties, int device) {
 
 cudaError_t cudaDeviceGetAttribute(int* to, cudaDeviceAttr which, int device) {
   if (check_device(device)) return last_error;
+  gputest_device_model m = model();
   switch (which) {
 #define GET(member, attribute, value) \
   case cudaDevAttr##attribute:        \
@@ -74,7 +76,7 @@ cudaError_t cudaDeviceGetAttribute(int* to, cudaDeviceAttr which, int device) {
     PROPERTIES(GET)
     case cudaDevAttrClockRate:
     case cudaDevAttrMemoryClockRate:
-      return answer(to, KILOHERTZ);
+      return answer(to, m.kilohertz);
     case cudaDevAttrComputeMode:
     case cudaDevAttrKernelExecTimeout:
       return answer(to, 0);
@@ -115,8 +117,9 @@ cudaError_t cudaDeviceGetStreamPriorityRange(int* least, int* greatest) {
   return cudaSuccess;
 }
 
-// By cudaLimit. Only the heap's size has an effect, and that is fixed.
-static size_t limits[] = {1024, 1 << 20, 8 << 20, 2, 2048, 64, 0};
+// Indexed by cudaLimit. These have no effect. The heap's size is the model's, and cannot be
+// changed.
+static size_t limits[] = {1024, 1 << 20, 0, 2, 2048, 64, 0};
 
 static cudaError_t check_limit(cudaLimit limit) {
   bool exists = (unsigned)limit < sizeof limits / sizeof *limits &&
@@ -125,14 +128,15 @@ static cudaError_t check_limit(cudaLimit limit) {
 }
 
 cudaError_t cudaDeviceGetLimit(size_t* value, cudaLimit limit) {
-  return check_limit(limit) ? last_error : answer(value, limits[limit]);
+  if (check_limit(limit)) return last_error;
+  return answer(value, limit == cudaLimitMallocHeapSize ? model().heap_bytes : limits[limit]);
 }
 
 cudaError_t cudaDeviceSetLimit(cudaLimit limit, size_t value) {
   if (check_limit(limit)) return last_error;
-  if (limit == cudaLimitMallocHeapSize && value > limits[limit])
+  if (limit == cudaLimitMallocHeapSize && value > model().heap_bytes)
     gputest_host.lacks("cudaDeviceSetLimit for a heap above 8 MiB");
-  return limit != cudaLimitMallocHeapSize ? answer(&limits[limit], value) : cudaSuccess;
+  return answer(&limits[limit], value);
 }
 
 HARMLESS(cudaDeviceSetCacheConfig)

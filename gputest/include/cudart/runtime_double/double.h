@@ -7,6 +7,8 @@
 
 #include "wrappers/host_services.h"
 
+static gputest_device_model model() { return gputest_device.model(GPUTEST_ARCHITECTURE); }
+
 static __thread cudaError_t last_error;
 
 static cudaError_t fail(cudaError_t error) { return last_error = error; }

@@ -8,7 +8,7 @@ struct symbol {
   void* found;  // in the device; null until it is needed
 };
 
-enum { USUAL_SHARED_BYTES = 48 << 10, MOST_SHARED_BYTES = 227 << 10, UNSET = -1 };
+enum { UNSET = -1 };
 static list<symbol> kernels, variables;
 static size_t units;  // the symbols that follow a registration belong to it
 
@@ -41,16 +41,18 @@ static cudaError_t with_variable(const void* shadow, size_t offset, size_t size,
 static size_t allowed_shared_bytes(const symbol& kernel) {
   return kernel.size != (size_t)UNSET
              ? kernel.size
-             : USUAL_SHARED_BYTES - gputest_device.describe(kernel.found).static_shared_bytes;
+             : model().per_block.default_shared_bytes -
+                   gputest_device.describe(kernel.found).static_shared_bytes;
 }
 
-static bool is_within(dim3 sizes, unsigned x, unsigned y, unsigned z) {
-  return sizes.x - 1 < x && sizes.y - 1 < y && sizes.z - 1 < z;
+static bool is_within(dim3 sizes, const unsigned limits[3]) {
+  return sizes.x - 1 < limits[0] && sizes.y - 1 < limits[1] && sizes.z - 1 < limits[2];
 }
 
 // Whether an ordinary launch could have this shape.
 static bool is_possible(const symbol& kernel, dim3 grid, dim3 block) {
-  return is_within(grid, 0x7fffffff, 65535, 65535) && is_within(block, 1024, 1024, 64) &&
+  gputest_device_model m = model();
+  return is_within(grid, m.max_grid) && is_within(block, m.per_block.size) &&
          block.x * block.y * block.z <= gputest_device.describe(kernel.found).max_threads;
 }
 
@@ -183,8 +185,8 @@ cudaError_t cudaFuncSetAttribute(const void* shadow, cudaFuncAttribute attribute
         attribute <= cudaFuncAttributeRequiredClusterDepth && value > 1)
       gputest_host.lacks("cudaFuncSetAttribute for clusters of blocks");
     if (attribute != cudaFuncAttributeMaxDynamicSharedMemorySize) return cudaSuccess;
-    if (value < 0 ||
-        value + gputest_device.describe(kernel.found).static_shared_bytes > MOST_SHARED_BYTES)
+    if (value < 0 || value + gputest_device.describe(kernel.found).static_shared_bytes >
+                         model().per_block.shared_bytes)
       return fail(cudaErrorInvalidValue);
     return answer(&kernel.size, value);
   });
@@ -195,11 +197,7 @@ cudaError_t cudaOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(int* blocks, 
                                                                    unsigned) {
   return with_kernel(shadow, [&](symbol& kernel) {
     if (threads <= 0) return fail(cudaErrorInvalidValue);
-    gputest_kernel_limits limits = gputest_device.describe(kernel.found);
-    size_t by_warps = 64 / ((threads + 31) / 32);
-    size_t by_memory = (228 << 10) / (limits.static_shared_bytes + shared_bytes + 1024);
-    size_t most = by_warps < by_memory ? by_warps : by_memory;
-    return answer(blocks, (unsigned)threads > limits.max_threads ? 0 : most < 32 ? most : 32);
+    return answer(blocks, gputest_device.occupancy(kernel.found, threads, shared_bytes));
   });
 }
 
