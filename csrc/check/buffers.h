@@ -1,34 +1,41 @@
-/* Watches the arrays that a kernel is given: for writes through const, and for outputs that are
- * left unwritten. What it keeps lives in the caller's arena. */
+/* Tells which of a launch's buffers (its array arguments) lie in a region. There may be several,
+ * if they are views of one device array. The records live in the caller's arena. */
 #ifndef GT_CHECK_BUFFERS_H
 #define GT_CHECK_BUFFERS_H
 
-#include "check/findings.h"
-#include "sim/observer.h"
+#include "backend/launch.h"
+#include "base/arena.h"
+#include "sim/memory/address_space.h"
 
-/* `regions` has the one that each of the launch's buffers is in. Every watch must be ended, even
- * one that failed for lack of memory. */
-bool gt_buffers_watch(const gt_findings *findings, gt_region *const *regions,
-                      gt_memory_budget *budget, gt_arena *arena);
-void gt_buffers_end_watch(const gt_launch *launch, gt_region *const *regions);
+/* A region's `buffers`. */
+typedef struct gt_region_buffers {
+    GT_LIST(int32_t) indices;
+    bool has_const; /* set only if the launch checks for writes through const */
+    bool has_writable;
+    bool is_output; /* an output has a region to itself */
+} gt_region_buffers;
 
-void gt_buffers_see(gt_findings *findings, gt_warp *warp, const gt_access *access);
+/* `regions` has the region of each buffer. Detaching also clears what observers left in them. */
+void gt_buffers_attach(const gt_launch *launch, gt_region *const *regions, gt_arena *arena);
+void gt_buffers_detach(const gt_launch *launch, gt_region *const *regions);
 
-/* `window` holds the outputs' tables of fields. */
-void gt_buffers_report_unwritten(const gt_launch *launch, gt_region *const *regions,
-                                 const char *window, gt_report *report);
-
-/* Whether the kernel was given the region through const pointers alone. */
-bool gt_buffers_is_all_const(const gt_region *region);
-
-bool gt_buffers_is_output(const gt_region *region);
-
-/* The buffer that is nearest to an offset in a region; or GT_NO_BUFFER. */
+/* The buffer that is nearest to an offset in a region, or GT_NO_BUFFER. */
 int32_t gt_buffers_blame(const gt_launch *launch, const gt_region *region, int64_t offset);
 
 /* A buffer's offset in its region. */
 static inline uint64_t gt_buffers_start(const gt_buffer *buffer) {
     return buffer->allocation ? buffer->offset : 0;
+}
+
+/* How many bytes an offset in the buffer's region lies outside the buffer. */
+static inline uint64_t gt_buffers_distance(const gt_buffer *buffer, int64_t offset) {
+    int64_t start = (int64_t)gt_buffers_start(buffer), end = start + (int64_t)buffer->size;
+    return offset < start ? start - offset : offset >= end ? offset - end + 1 : 0;
+}
+
+/* Whether any write to the region would be a finding of the const-write check. */
+static inline bool gt_buffers_is_all_const(const gt_region *region) {
+    return region->buffers && region->buffers->has_const && !region->buffers->has_writable;
 }
 
 #endif

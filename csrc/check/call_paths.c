@@ -39,13 +39,13 @@ static path *callee_of(gt_call_paths *call_paths, path *caller, const gt_frame *
 }
 
 static path *path_of(gt_call_paths *call_paths, gt_frame *frame) {
-    if (frame->watch)
-        return frame->watch;
+    if (frame->call_path)
+        return frame->call_path;
     if (!frame->caller)
-        return frame->watch = call_paths->root =
+        return frame->call_path = call_paths->root =
                    call_paths->root ? call_paths->root : add_path(call_paths, frame, NULL);
     path *caller = path_of(call_paths, frame->caller);
-    return frame->watch = caller ? callee_of(call_paths, caller, frame) : NULL;
+    return frame->call_path = caller ? callee_of(call_paths, caller, frame) : NULL;
 }
 
 gt_op_site *gt_call_paths_mark(gt_call_paths *call_paths, gt_frame *frame, const gt_op *op) {

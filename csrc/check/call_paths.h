@@ -1,6 +1,6 @@
 /* Names an operation together with the calls that led to it, so that a checker can remember where
  * something happened in a few bits. A recursive call counts as the outermost call of its function.
- * Start from `{.arena = ...}`; all of it lives there. It uses each frame's `watch`. */
+ * Start from `{.arena = ...}`; all of it lives there. It uses each frame's `call_path`. */
 #ifndef GT_CHECK_CALL_PATHS_H
 #define GT_CHECK_CALL_PATHS_H
 

@@ -1,44 +1,88 @@
-/* The observer that passes the machine's events to the checks that a launch asks for.
- * Start with gt_checker_start, and end with gt_checker_free, even after a failure. */
+/* What a checker is. A checker is an observer of the interpreter that reports findings.
+ *
+ * To add one, define a gt_checker_type in a file of its own and add a row to GT_CHECKERS.
+ * bounds.c is the smallest example, and sync.c shows state for each block. */
 #ifndef GT_CHECK_CHECKER_H
 #define GT_CHECK_CHECKER_H
 
-#include "check/race/races.h"
-#include "check/sync.h"
-#include "check/uninitialized.h"
+#include "check/call_paths.h"
+#include "check/findings.h"
 
+/* Checkers hear each event, and report on the outputs, in this order. */
+#define GT_CHECKERS(X)                                                                             \
+    X(gt_bounds_checker)                                                                           \
+    X(gt_const_write_checker)                                                                      \
+    X(gt_uninitialized_checker)                                                                    \
+    X(gt_unwritten_checker)                                                                        \
+    X(gt_race_checker)                                                                             \
+    X(gt_sync_checker)
+
+typedef struct gt_checks gt_checks;
+
+/* The first member of a checker's state, so a hook may cast its gt_observer to that state. */
 typedef struct {
-    gt_observer observer; /* first, so that one converts to the other */
-    gt_grid *grid;
-    gt_region *const *regions; /* of each buffer */
-    gt_arena arena;
-    gt_findings findings;
-    gt_call_paths call_paths;
-    bool finds_races, checks_sync, needs_one_runner;
-    gt_races races;
-    gt_sync sync;
-    gt_uninitialized uninitialized;
-    struct gt_ownership *ownership; /* NULL unless it is a runner checker */
-    unsigned runner;
+    gt_observer observer;
+    const struct gt_checker_type *type;
+    gt_checks *checks;
 } gt_checker;
 
-/* Becomes the grid's observer, and leaves it one runner if a check needs that. */
-gt_status gt_checker_start(gt_checker *checker, const gt_launch *launch, gt_grid *grid,
-                           gt_region *const *regions, gt_error *error);
+/* Whether a checker lets blocks run on several cores. The strictest checker decides. */
+typedef enum {
+    GT_CORES_ONE,         /* it must see the whole grid, on one runner */
+    GT_CORES_SPECULATIVE, /* each runner may have a copy until anything is found; see speculate.h */
+    GT_CORES_ANY,         /* its hooks are thread-safe */
+} gt_cores;
 
-/* Starts one that watches a single runner of the main checker's grid, in a speculative run; see
- * speculate.h. It calls the run off once it is not content. */
-void gt_checker_start_runner_checker(gt_checker *runner_checker, const gt_checker *main_checker,
-                                     struct gt_ownership *ownership, unsigned runner);
+/* Any of the functions may be NULL. */
+typedef struct gt_checker_type {
+    uint32_t kinds; /* it runs if the launch's `checks` has any of these bits */
+    gt_cores cores;
+    size_t size; /* of its state, which starts zeroed */
+    gt_observer hooks;
 
-/* Whether it has seen nothing that could become a finding. */
-bool gt_checker_is_content(const gt_checker *checker);
+    /* Initializes the state, of the launch's checker and of each runner's copy. */
+    void (*start)(gt_checker *);
+    /* Sets up the launch's buffers before the run. Not called for a runner's copy. */
+    gt_status (*prepare_buffers)(gt_checker *, gt_error *);
+    /* Sets up state in a global region that the copies of a speculative run will share. Each will
+     * use only the pieces, of `size` bytes, that it owns. False abandons the run. */
+    bool (*share_region)(gt_checker *, gt_region *, unsigned size);
+    /* After the run, adds the findings that it has held back. */
+    void (*finish)(gt_checker *);
+    /* After a run with no fault and no finding, since either would explain a bad output. `window`
+     * holds the buffers' tables of fields. */
+    void (*check_outputs)(gt_checker *, const char *window, gt_report *);
+    /* Frees what is not in the arena. */
+    void (*free)(gt_checker *);
+} gt_checker_type;
 
-/* `ending` is what stopped the kernel, if anything did. `window` holds the buffers' tables of
- * fields. */
-gt_status gt_checker_report(gt_checker *checker, const gt_fault *ending, const char *window,
-                            gt_report *report, gt_error *error);
+#define GT_DECLARE(type) extern const gt_checker_type type;
+GT_CHECKERS(GT_DECLARE)
+#undef GT_DECLARE
 
-void gt_checker_free(gt_checker *checker);
+/* The checkers of one run of a grid, and what they share. checks.h manages it. */
+struct gt_checks {
+    const gt_launch *launch;
+    gt_grid *grid;
+    gt_region *const *regions; /* the one that holds each of the launch's buffers */
+    gt_arena arena;            /* for the checkers' state; a failure in it fails the launch */
+    gt_findings findings;
+    gt_call_paths call_paths;
+    bool has_held_back; /* a checker has seen something that `finish` may report */
+    /* The lanes of the current access whose memory no other runner has touched. All lanes, unless
+     * the run is speculative. */
+    gt_mask owned_lanes;
+
+    GT_LIST(gt_checker *) checkers;
+    gt_observers observers;
+    gt_cores cores;
+};
+
+/* An observer's state for a block, which is zeroed at first and then serves one block after
+ * another. Call this from `start_block`. NULL if memory ran out. */
+static inline void *gt_checker_start_block(gt_checker *checker, gt_cta *cta, size_t size) {
+    void **state = &cta->observer_state[checker->observer.slot];
+    return *state ? *state : (*state = gt_arena_allocate(&checker->checks->arena, size));
+}
 
 #endif

@@ -250,5 +250,6 @@ gt_status gt_findings_report(gt_findings *findings, const gt_fault *ending, bool
             finding->last = s->last;
         }
     }
+    findings->records.count = 0;
     return GT_OK;
 }

@@ -37,8 +37,8 @@ struct gt_finding_record *gt_findings_add_pair(gt_findings *findings, const gt_f
 /* Counts these lanes in, unless there is no record yet. For a grid with one runner. */
 bool gt_findings_repeat(struct gt_finding_record *record, gt_mask lanes);
 
-/* Fills the report, mostly in the order of the blocks. `ending` is what stopped the kernel, if
- * anything did. `is_ordered` says that there can only have been one runner. */
+/* Moves the findings to the report, mostly in the order of the blocks. `ending` is what stopped the
+ * kernel, if anything did. `is_ordered` says that there can only have been one runner. */
 gt_status gt_findings_report(gt_findings *findings, const gt_fault *ending, bool is_ordered,
                              gt_report *report, gt_error *error);
 

@@ -1,13 +1,50 @@
-#include "check/sync.h"
+/* The "sync" check: finds barriers and warp-level primitives (__syncwarp, shuffles, votes) that
+ * their threads do not reach consistently. Deadlocks are found by the interpreter itself. */
+#include "check/checker.h"
 
 #include <stdio.h>
+
+enum { GT_DETOURS = 4 };
+
+/* An access by lanes that others were waiting for at a warp function. */
+typedef struct {
+    gt_op_site *access, *warp_sync;
+    gt_mask absent, waiting;
+} gt_detour;
+
+typedef struct {
+    gt_detour latest[GT_DETOURS];
+    unsigned count;
+} gt_detours;
+
+/* A warp's latest stores since the block's last barrier. */
+typedef struct {
+    gt_op_site *marks[GT_DETOURS];
+    gt_mask lanes[GT_DETOURS];
+    unsigned count;
+} gt_recent_stores;
+
+/* Start from `{0}`. It serves one block after another. */
+typedef struct {
+    struct {
+        gt_op_site *mark; /* of the first thread to come, or NULL */
+        uint32_t thread;
+    } barriers[GT_BARRIERS];
+    gt_detours warps[GT_LANES];
+    gt_recent_stores stores[GT_LANES];
+    /* The store that a thread made last, before it left without coming to the barrier; or NULL. */
+    struct {
+        gt_op_site *barrier, *store;
+        uint32_t thread;
+    } bypass;
+} gt_block_sync;
 
 static uint32_t thread_of(const gt_warp *warp, gt_mask lanes) {
     return warp->number * GT_LANES + gt_first_lane(lanes);
 }
 
 /* `other` may be NULL. */
-static void report(const gt_sync *sync, const gt_warp *warp, gt_cause cause, gt_op_site *mark,
+static void report(gt_checks *checks, const gt_warp *warp, gt_cause cause, gt_op_site *mark,
                    gt_mask lanes, const gt_op_site *other, uint32_t other_thread) {
     if (!mark || gt_findings_repeat(mark->record, lanes))
         return;
@@ -21,10 +58,14 @@ static void report(const gt_sync *sync, const gt_warp *warp, gt_cause cause, gt_
                  warp->member_masks[gt_first_lane(lanes)]);
     gt_site other_site =
         other ? gt_call_paths_site(other, grid, warp->cta->rank, other_thread) : (gt_site){0};
-    mark->record = gt_findings_add_pair(sync->findings, &fault, "", other ? &other_site : NULL, "");
+    mark->record =
+        gt_findings_add_pair(&checks->findings, &fault, "", other ? &other_site : NULL, "");
 }
 
-void gt_sync_start_block(gt_block_sync *block, const gt_cta *cta) {
+static void start_block(gt_observer *observer, gt_cta *cta) {
+    gt_block_sync *block = gt_checker_start_block((gt_checker *)observer, cta, sizeof *block);
+    if (!block)
+        return;
     for (unsigned warp = 0; warp < cta->warp_count; warp++)
         block->warps[warp].count = block->stores[warp].count = 0;
     block->bypass.store = NULL;
@@ -49,7 +90,10 @@ static void find_bypass(gt_block_sync *block, const gt_cta *cta, gt_op_site *bar
     }
 }
 
-void gt_sync_open(gt_block_sync *block, const gt_cta *cta, unsigned barrier) {
+static void barrier_open(gt_observer *observer, gt_cta *cta, unsigned barrier) {
+    gt_block_sync *block = cta->observer_state[observer->slot];
+    if (!block)
+        return;
     if (block->barriers[barrier].mark)
         find_bypass(block, cta, block->barriers[barrier].mark);
     block->barriers[barrier].mark = NULL;
@@ -57,13 +101,13 @@ void gt_sync_open(gt_block_sync *block, const gt_cta *cta, unsigned barrier) {
         block->stores[warp].count = 0;
 }
 
-static void note_store(const gt_sync *sync, gt_block_sync *block, gt_warp *warp,
+static void note_store(gt_checks *checks, gt_block_sync *block, gt_warp *warp,
                        const gt_access *access) {
-    gt_op_site *mark = gt_call_paths_mark(sync->call_paths, warp->frame, access->op);
+    gt_op_site *mark = gt_call_paths_mark(&checks->call_paths, warp->frame, access->op);
     if (!mark)
         return;
     if (mark == block->bypass.store) {
-        report(sync, warp, GT_CAUSE_SKIPPED_BARRIER, block->bypass.barrier, access->lanes, mark,
+        report(checks, warp, GT_CAUSE_SKIPPED_BARRIER, block->bypass.barrier, access->lanes, mark,
                block->bypass.thread);
         block->bypass.store = NULL;
     }
@@ -74,13 +118,17 @@ static void note_store(const gt_sync *sync, gt_block_sync *block, gt_warp *warp,
 
 /* PTX has an aligned barrier's warp reach one and the same instruction. CUDA asks that of the whole
  * block for __syncthreads, which is barrier 0 with no count. */
-void gt_sync_arrive(const gt_sync *sync, gt_block_sync *block, gt_warp *warp, unsigned barrier) {
+static void barrier_arrive(gt_observer *observer, gt_warp *warp, unsigned barrier) {
+    gt_checks *checks = ((gt_checker *)observer)->checks;
+    gt_block_sync *block = warp->cta->observer_state[observer->slot];
+    if (!block)
+        return;
     gt_op_site *first = NULL;
     uint32_t first_thread = 0;
     for (const gt_lane_group *s = warp->groups; s < warp->groups + warp->group_count; s++) {
         if (!s->op->is_aligned)
             continue;
-        gt_op_site *mark = gt_call_paths_mark(sync->call_paths, s->frame, s->op);
+        gt_op_site *mark = gt_call_paths_mark(&checks->call_paths, s->frame, s->op);
         bool is_for_all = barrier == 0 && s->op->b == GT_NO_REGISTER;
         if (!first && is_for_all) {
             first = block->barriers[barrier].mark;
@@ -95,12 +143,15 @@ void gt_sync_arrive(const gt_sync *sync, gt_block_sync *block, gt_warp *warp, un
             block->barriers[barrier].thread = first_thread;
         }
         if (mark != first)
-            report(sync, warp, GT_CAUSE_DIFFERENT_BARRIERS, mark, s->lanes, first, first_thread);
+            report(checks, warp, GT_CAUSE_DIFFERENT_BARRIERS, mark, s->lanes, first, first_thread);
     }
 }
 
-void gt_sync_warp_sync(const gt_sync *sync, gt_block_sync *block, gt_warp *warp, const gt_op *op,
-                       gt_mask lanes) {
+static void warp_sync(gt_observer *observer, gt_warp *warp, const gt_op *op, gt_mask lanes) {
+    gt_checks *checks = ((gt_checker *)observer)->checks;
+    gt_block_sync *block = warp->cta->observer_state[observer->slot];
+    if (!block)
+        return;
     gt_detours *detours = &block->warps[warp->number];
     for (unsigned i = 0; i < detours->count && i < GT_DETOURS; i++)
         if (detours->latest[i].waiting & lanes)
@@ -115,23 +166,26 @@ void gt_sync_warp_sync(const gt_sync *sync, gt_block_sync *block, gt_warp *warp,
         mismatched |= named & warp->sync_lanes & ~alike ? alike & lanes : 0;
     }
     if (outsiders || mismatched)
-        report(sync, warp, outsiders ? GT_CAUSE_LANE_OUTSIDE_MASK : GT_CAUSE_DIFFERENT_MASKS,
-               gt_call_paths_mark(sync->call_paths, warp->frame, op),
+        report(checks, warp, outsiders ? GT_CAUSE_LANE_OUTSIDE_MASK : GT_CAUSE_DIFFERENT_MASKS,
+               gt_call_paths_mark(&checks->call_paths, warp->frame, op),
                outsiders ? outsiders : mismatched, NULL, 0);
 }
 
 /* Lanes that a mask names may return without coming. But if they go round the warp function, and on
  * through code that the others reach after it, the mask was wrong. */
-void gt_sync_access(const gt_sync *sync, gt_block_sync *block, gt_warp *warp,
-                    const gt_access *access) {
+static bool on_access(gt_observer *observer, gt_warp *warp, const gt_access *access) {
+    gt_checks *checks = ((gt_checker *)observer)->checks;
+    gt_block_sync *block = warp->cta->observer_state[observer->slot];
+    if (!block)
+        return true;
     if (access->op->memop.mode != GT_READ)
-        note_store(sync, block, warp, access);
+        note_store(checks, block, warp, access);
     gt_detours *detours = &block->warps[warp->number];
     for (unsigned i = 0; i < detours->count && i < GT_DETOURS; i++) {
         gt_detour *d = &detours->latest[i];
         if (d->absent && d->waiting & access->lanes && d->access->op == access->op &&
-            d->access == gt_call_paths_mark(sync->call_paths, warp->frame, access->op)) {
-            report(sync, warp, GT_CAUSE_SKIPPED_WARP_SYNC, d->warp_sync, d->waiting, d->access,
+            d->access == gt_call_paths_mark(&checks->call_paths, warp->frame, access->op)) {
+            report(checks, warp, GT_CAUSE_SKIPPED_WARP_SYNC, d->warp_sync, d->waiting, d->access,
                    thread_of(warp, d->absent));
             d->absent = 0;
         }
@@ -141,9 +195,21 @@ void gt_sync_access(const gt_sync *sync, gt_block_sync *block, gt_warp *warp,
                              ? warp->member_masks[gt_first_lane(s->lanes)] & access->lanes
                              : 0;
         gt_op_site *mark =
-            absent ? gt_call_paths_mark(sync->call_paths, warp->frame, access->op) : NULL;
+            absent ? gt_call_paths_mark(&checks->call_paths, warp->frame, access->op) : NULL;
         if (mark)
             detours->latest[detours->count++ % GT_DETOURS] = (gt_detour){
-                mark, gt_call_paths_mark(sync->call_paths, s->frame, s->op), absent, s->lanes};
+                mark, gt_call_paths_mark(&checks->call_paths, s->frame, s->op), absent, s->lanes};
     }
+    return true;
 }
+
+const gt_checker_type gt_sync_checker = {
+    .kinds = 1 << GT_FINDING_SYNC,
+    .cores = GT_CORES_SPECULATIVE,
+    .size = sizeof(gt_checker),
+    .hooks = {.start_block = start_block,
+              .access = on_access,
+              .warp_sync = warp_sync,
+              .barrier_arrive = barrier_arrive,
+              .barrier_open = barrier_open},
+};

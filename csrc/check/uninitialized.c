@@ -1,6 +1,7 @@
-#include "check/uninitialized.h"
-
+/* The "uninitialized" check: finds unset values that the kernel uses, or leaves in an array that
+ * goes back to the caller. The interpreter tracks which bits are unset; see sim/shadow. */
 #include "check/buffers.h"
+#include "check/checker.h"
 #include "sim/shadow/memory_shadow.h"
 
 #include <stdio.h>
@@ -11,30 +12,46 @@
  * such store's mark, and its thread. */
 enum { BYTE_BITS = 4, MARK_BITS = 20, THREAD_BITS = 10 };
 
-typedef struct gt_stores {
+typedef struct {
     const gt_region *region;
     uint64_t *words;
 } stores;
 
+typedef struct {
+    gt_checker checker;
+    GT_LIST(stores) stores;
+} gt_uninitialized;
+
+static gt_status prepare_buffers(gt_checker *checker, gt_error *error) {
+    const gt_checks *checks = checker->checks;
+    gt_address_space *memory = checks->grid->code->linked_ptx->memory;
+    for (size_t i = 0; i < checks->launch->buffer_count; i++)
+        if (checks->launch->buffers[i].is_output &&
+            !gt_shadow_make(memory, checks->regions[i], true))
+            return gt_address_space_lack(memory, GT_SHADOW_NEED, error);
+    return GT_OK;
+}
+
 /* A call has no mark, and that of a warp sync or a barrier is the sync check's. */
-static void report_use(gt_uninitialized *check, gt_warp *warp, const gt_op *op, gt_mask lanes,
+static void report_use(gt_checks *checks, gt_warp *warp, const gt_op *op, gt_mask lanes,
                        gt_cause cause) {
     bool has_mark = op->kind == GT_OP_EFFECT || op->kind == GT_OP_BRANCH;
-    gt_op_site *mark = has_mark ? gt_call_paths_mark(check->call_paths, warp->frame, op) : NULL;
+    gt_op_site *mark = has_mark ? gt_call_paths_mark(&checks->call_paths, warp->frame, op) : NULL;
     if (mark && gt_findings_repeat(mark->record, lanes))
         return;
     gt_fault fault = {
         .cause = cause, .site = gt_warp_site(warp, op, lanes), .count = __builtin_popcount(lanes)};
     if (cause == GT_CAUSE_UNSET_VARIABLE)
         snprintf(fault.detail, sizeof fault.detail, "%s", op->text);
-    struct gt_finding_record *record = gt_findings_add(check->findings, &fault);
+    struct gt_finding_record *record = gt_findings_add(&checks->findings, &fault);
     if (mark)
         mark->record = record;
 }
 
-void gt_uninitialized_use(gt_uninitialized *check, gt_warp *warp, const gt_op *op, gt_mask lanes) {
+static void use_unset(gt_observer *observer, gt_warp *warp, const gt_op *op, gt_mask lanes) {
+    gt_checks *checks = ((gt_checker *)observer)->checks;
     bool is_address = op->memop.mode || op->kind == GT_OP_CALL;
-    report_use(check, warp, op, lanes,
+    report_use(checks, warp, op, lanes,
                is_address                                            ? GT_CAUSE_UNSET_ADDRESS
                : op->kind == GT_OP_EFFECT && op->a == GT_NO_REGISTER ? GT_CAUSE_UNSET_VARIABLE
                                                                      : GT_CAUSE_UNSET_BRANCH);
@@ -48,21 +65,23 @@ static uint64_t *find_words(gt_uninitialized *check, const gt_region *region) {
 }
 
 /* Only printf stores to the backend's own memory. */
-void gt_uninitialized_store(gt_uninitialized *check, gt_warp *warp, const gt_access *access,
-                            gt_mask lanes) {
+static void store_unset(gt_observer *observer, gt_warp *warp, const gt_access *access,
+                        gt_mask lanes) {
+    gt_uninitialized *check = (gt_uninitialized *)observer;
+    gt_checks *checks = check->checker.checks;
     const gt_region *region = access->region;
     if (region->kind == GT_REGION_SYSTEM)
-        report_use(check, warp, access->op, lanes, GT_CAUSE_UNSET_PRINTED);
+        report_use(checks, warp, access->op, lanes, GT_CAUSE_UNSET_PRINTED);
     if (region->kind != GT_REGION_BUFFER)
         return;
     uint64_t *words = find_words(check, region);
     if (!words && gt_memory_budget_take(&warp->memory->budget, 2 * region->size) &&
         (words = calloc(region->size / 4 + 1, sizeof *words)) &&
-        !GT_LIST_ADD(check->call_paths->arena, check->stores, (stores){region, words})) {
+        !GT_LIST_ADD(&checks->arena, check->stores, (stores){region, words})) {
         free(words);
         words = NULL;
     }
-    const gt_op_site *mark = gt_call_paths_mark(check->call_paths, warp->frame, access->op);
+    const gt_op_site *mark = gt_call_paths_mark(&checks->call_paths, warp->frame, access->op);
     if (!words || !mark || mark->number >> MARK_BITS) {
         gt_warp_fail(warp, access->op, lanes, GT_FAULT_MEMORY, GT_SHADOW_NEED);
         return;
@@ -90,30 +109,32 @@ static int64_t find_unset(const gt_region *region, const uint64_t *words, uint64
     return found;
 }
 
-static void report_output(gt_uninitialized *check, const gt_region *region, const uint64_t *words,
+static void report_output(gt_checks *checks, const gt_region *region, const uint64_t *words,
                           int64_t byte) {
     uint64_t thread = words[byte / 4] >> (BYTE_BITS + MARK_BITS);
-    gt_op_site *mark = gt_call_paths_find(check->call_paths,
+    gt_op_site *mark = gt_call_paths_find(&checks->call_paths,
                                           words[byte / 4] >> BYTE_BITS & ((1u << MARK_BITS) - 1));
     if (gt_findings_repeat(mark->record, 1))
         return;
     gt_fault fault = {.cause = GT_CAUSE_UNSET_OUTPUT,
-                      .site = gt_call_paths_site(mark, check->grid, thread >> THREAD_BITS,
+                      .site = gt_call_paths_site(mark, checks->grid, thread >> THREAD_BITS,
                                                  thread & ((1u << THREAD_BITS) - 1)),
                       .region = region,
                       .is_write = true,
                       .first = byte,
                       .last = byte,
                       .count = 1};
-    mark->record = gt_findings_add(check->findings, &fault);
+    mark->record = gt_findings_add(&checks->findings, &fault);
 }
 
-void gt_uninitialized_report_outputs(gt_uninitialized *check, gt_region *const *regions,
-                                     const char *window) {
-    const gt_launch *launch = check->findings->launch;
+static void check_outputs(gt_checker *checker, const char *window, gt_report *report) {
+    (void)report;
+    gt_checks *checks = checker->checks;
+    const gt_launch *launch = checks->launch;
+    gt_region *const *regions = checks->regions;
     for (size_t i = 0; i < launch->argument_count; i++) {
         const gt_buffer *buffer = &launch->buffers[i];
-        const uint64_t *words = find_words(check, regions[i]);
+        const uint64_t *words = find_words((gt_uninitialized *)checker, regions[i]);
         if (!words || buffer->is_const || !buffer->element_size)
             continue;
         gt_span whole;
@@ -125,12 +146,23 @@ void gt_uninitialized_report_outputs(gt_uninitialized *check, gt_region *const *
             for (size_t field = 0; byte < 0 && field < field_count; field++)
                 byte = find_unset(regions[i], words, start, fields[field]);
             if (byte >= 0)
-                report_output(check, regions[i], words, byte);
+                report_output(checks, regions[i], words, byte);
         }
     }
 }
 
-void gt_uninitialized_free(gt_uninitialized *check) {
+static void free_stores(gt_checker *checker) {
+    const gt_uninitialized *check = (gt_uninitialized *)checker;
     for (size_t i = 0; i < check->stores.count; i++)
         free(check->stores.items[i].words);
 }
+
+const gt_checker_type gt_uninitialized_checker = {
+    .kinds = 1 << GT_FINDING_UNINITIALIZED,
+    .cores = GT_CORES_SPECULATIVE,
+    .size = sizeof(gt_uninitialized),
+    .hooks = {.use_unset = use_unset, .store_unset = store_unset},
+    .prepare_buffers = prepare_buffers,
+    .check_outputs = check_outputs,
+    .free = free_stores,
+};

@@ -137,15 +137,15 @@ static gt_status poison_outputs(const attempt *a, gt_error *error) {
 
 /* Leaves `a->is_undone` set if the run was a speculative run that failed, and then reports nothing.
  */
-static gt_status run(attempt *a, gt_checker *checker, gt_report *report, gt_error *error) {
+static gt_status run(attempt *a, gt_checks *checks, gt_report *report, gt_error *error) {
     const gt_launch *launch = a->launch;
     a->cpu->counter[0] = 0;
     a->grid.code->dynamic->size = launch->shape.shared_bytes;
     double started = gt_clock_now();
     a->grid.deadline = launch->timeout ? started + launch->timeout : 0;
     gt_fault ending;
-    bool is_speculation = !a->is_undone && gt_speculate_is_worthwhile(checker, a->cpu->runners);
-    if ((a->is_undone = is_speculation && !gt_speculate_run(checker, a->cpu->runners, &ending))) {
+    bool is_speculation = !a->is_undone && gt_speculate_is_worthwhile(checks, a->cpu->runners);
+    if ((a->is_undone = is_speculation && !gt_speculate_run(checks, a->cpu->runners, &ending))) {
         gt_cpu_forget_lines(a->grid.code);
         return GT_OK;
     }
@@ -155,7 +155,7 @@ static gt_status run(attempt *a, gt_checker *checker, gt_report *report, gt_erro
     report->seconds = gt_clock_now() - started;
     if (ending.kind == GT_FAULT_TIMEOUT)
         snprintf(ending.detail, sizeof ending.detail, GT_TIMEOUT_DETAIL, launch->timeout);
-    return gt_checker_report(checker, &ending, a->cpu->shared->window, report, error);
+    return gt_checks_report(checks, &ending, a->cpu->shared->window, report, error);
 }
 
 static gt_status run_checked(attempt *a, gt_report *report, gt_error *error) {
@@ -165,11 +165,11 @@ static gt_status run_checked(attempt *a, gt_report *report, gt_error *error) {
     do {
         a->launch->runs += a->is_undone;
         GT_TRY(poison_outputs(a, error));
-        gt_checker checker;
-        status = gt_checker_start(&checker, a->launch, &a->grid, a->regions, error);
+        gt_checks checks;
+        status = gt_checks_start(&checks, a->launch, &a->grid, a->regions, error);
         if (status == GT_OK)
-            status = run(a, &checker, report, error);
-        gt_checker_free(&checker);
+            status = run(a, &checks, report, error);
+        gt_checks_end(&checks);
     } while (status == GT_OK && a->is_undone);
     return status;
 }

@@ -1,8 +1,11 @@
-/* How checkers watch the machine. Any hook may be NULL. A hook may read all of the machine through
- * its warp or block. It changes only their `watch` fields, or stops the kernel with gt_warp_fail.
+/* Observers follow what the interpreter does. Each check is one.
  *
- * If the grid has several runners, they call hooks at once. With one, events come in the order that
- * they take effect. */
+ * An observer fills in the hooks that it wants, and is added to a list that the grid points to. The
+ * list borrows its observers. A hook may read the whole machine through its warp or block. It may
+ * change only its own slot of an `observer_state`, or stop the kernel with gt_warp_fail.
+ *
+ * If the grid has several runners, they call hooks concurrently. With one runner, events arrive in
+ * the order in which they take effect. */
 #ifndef GT_SIM_OBSERVER_H
 #define GT_SIM_OBSERVER_H
 
@@ -13,47 +16,85 @@
 typedef struct gt_cta gt_cta;
 typedef struct gt_observer gt_observer;
 
-/* The lanes of one operation that reach one region, within its bounds. `op->form` says how. */
+/* The lanes of one load, store or atomic that address the same region, within its bounds.
+ * `op->memop` has the size and the kind of the access. */
 typedef struct {
-    /* From `origin`. A lane that is not in `lanes` has the offset of one that is. */
+    /* Relative to `origin`. A lane that is not in `lanes` repeats the offset of one that is. */
     alignas(64) uint32_t offsets[GT_LANES];
     const gt_op *op;
     gt_mask lanes;
     gt_region *region; /* NULL for local memory */
-    uint64_t origin;   /* within the region, or within the thread's local memory */
-    char *host;        /* of the region's `origin`, or of all local memory */
+    uint64_t origin;   /* an offset in the region, or in the thread's local memory */
+    char *host;        /* the host address of `origin`, or of the start of local memory */
 } gt_access;
 
+/* X(result, hook, parameters after the observer itself) */
+#define GT_HOOKS(X)                                                                                \
+    X(void, start_block, gt_cta *)                                                                 \
+    X(void, end_block, gt_cta *)                                                                   \
+    /* Polled between the turns of warps. True ends the block with GT_FAULT_CALLED_OFF. */         \
+    X(bool, should_stop, const gt_cta *)                                                           \
+    /* Before an access to any memory but local. atomicCAS, atomicAnd and atomicOr come one lane   \
+     * at a time. To prevent the access, call gt_warp_fail and return false. */                    \
+    X(bool, access, gt_warp *, const gt_access *)                                                  \
+    /* An access just outside a region. A write is dropped, and a read returns poison. */          \
+    X(void, out_of_bounds, gt_warp *, const gt_fault *)                                            \
+    /* Before device code frees a heap block. */                                                   \
+    X(void, free_region, gt_region *)                                                              \
+    X(void, fence, gt_warp *, const gt_op *, gt_mask lanes)                                        \
+    /* The lanes leave a GT_OP_WARP_SYNC. The warp's `sync_lanes` and `member_masks` say which     \
+     * lanes took part. */                                                                         \
+    X(void, warp_sync, gt_warp *, const gt_op *, gt_mask lanes)                                    \
+    /* All of the warp's lane groups have reached this barrier. */                                 \
+    X(void, barrier_arrive, gt_warp *, unsigned barrier)                                           \
+    /* The warps that wait at this barrier are about to continue. */                               \
+    X(void, barrier_open, gt_cta *, unsigned barrier)                                              \
+    /* The operation branches on an unset bit, or has one in its address or member mask. An access \
+     * with such an address is skipped. An operation without operands stands for a use of the      \
+     * variable that its `text` names. This hook turns on the tracking of unset bits (see          \
+     * register_shadow.h), which is not thread-safe. */                                            \
+    X(void, use_unset, gt_warp *, const gt_op *, gt_mask lanes)                                    \
+    /* The lanes have stored unset bits in a region. */                                            \
+    X(void, store_unset, gt_warp *, const gt_access *, gt_mask lanes)
+
 struct gt_observer {
-    void (*start_block)(gt_observer *, gt_cta *);
-    void (*end_block)(gt_observer *, gt_cta *);
-    /* Asked now and then. If so, the block ends in GT_FAULT_CALLED_OFF. */
-    bool (*calls_off)(gt_observer *);
-
-    /* Before it is carried out, and not for local memory. A compare-and-swap, an atomic `and` and
-     * an `or` come lane by lane. After gt_warp_fail, returning false keeps it from happening. */
-    bool (*access)(gt_observer *, gt_warp *, const gt_access *);
-    /* An access just outside a region. A write is dropped, and a read gives the poison. */
-    void (*stray)(gt_observer *, gt_warp *, const gt_fault *);
-    /* Before a heap block is freed. */
-    void (*release)(gt_observer *, gt_region *);
-
-    void (*fence)(gt_observer *, gt_warp *, const gt_op *, gt_mask lanes);
-    /* The lanes leave a GT_OP_WARP_SYNC. The warp's `sync_lanes` and `member_masks` say whom they
-     * met. */
-    void (*warp_sync)(gt_observer *, gt_warp *, const gt_op *, gt_mask lanes);
-    /* All the warp's lane groups are at this barrier. */
-    void (*arrive)(gt_observer *, gt_warp *, unsigned barrier);
-    /* The warps that wait there are about to go on. */
-    void (*open)(gt_observer *, gt_cta *, unsigned barrier);
-
-    /* With this hook, the machine tracks which bits are unset, and needs to have one runner; see
-     * register_shadow.h. The operation branches on such a bit, or has one in its address or its
-     * mask. An access with such an address is left out. An action with no operand stands for a use
-     * of the variable named in its `text`. */
-    void (*use_unset)(gt_observer *, gt_warp *, const gt_op *, gt_mask lanes);
-    /* The lanes have put unset bits in a region. */
-    void (*store_unset)(gt_observer *, gt_warp *, const gt_access *, gt_mask lanes);
+#define GT_HOOK(result, hook, ...) result (*hook)(gt_observer *, __VA_ARGS__);
+    GT_HOOKS(GT_HOOK) /* any may be NULL */
+#undef GT_HOOK
+    /* Its index in the `observer_state` of blocks and regions, if it keeps any there. */
+    unsigned slot;
 };
+
+/* For each hook, the observers that have it, in the order of adding and followed by NULL. So an
+ * event that nobody wants costs one test. Start from `{0}`. */
+typedef struct {
+#define GT_HOOK(result, hook, ...) gt_observer *hook[GT_MAX_OBSERVERS + 1];
+    GT_HOOKS(GT_HOOK)
+#undef GT_HOOK
+} gt_observers;
+
+#define GT_IS_OBSERVED(observers, hook) ((observers)->hook[0] != NULL)
+
+/* Declares `each`, a gt_observer *const *, and steps it through those that have the hook. */
+#define GT_EACH_OBSERVER(each, observers, hook)                                                    \
+    for (gt_observer *const *each = (observers)->hook; *(each); (each)++)
+
+/* Calls a hook that returns nothing. */
+#define GT_NOTIFY(observers, hook, ...)                                                            \
+    do {                                                                                           \
+        GT_EACH_OBSERVER (each_, observers, hook)                                                  \
+            (*each_)->hook(*each_, __VA_ARGS__);                                                   \
+    } while (0)
+
+/* A list holds at most GT_MAX_OBSERVERS. */
+static inline void gt_observers_add(gt_observers *observers, gt_observer *observer) {
+    gt_observer **end;
+#define GT_HOOK(result, hook, ...)                                                                 \
+    for (end = observers->hook; *end;)                                                             \
+        end++;                                                                                     \
+    *end = observer->hook ? observer : NULL;
+    GT_HOOKS(GT_HOOK)
+#undef GT_HOOK
+}
 
 #endif

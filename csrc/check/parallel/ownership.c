@@ -27,10 +27,10 @@ static gt_owned_region *find(gt_ownership *ownership, const gt_region *region) {
     return NULL;
 }
 
-static gt_owned_region *add(gt_ownership *ownership, gt_races *races, gt_region *region,
+static gt_owned_region *add(gt_ownership *ownership, gt_checks *checks, gt_region *region,
                             unsigned size) {
     gt_owned_region *added = &ownership->regions[ownership->count];
-    if (ownership->count == GT_MOST_CLAIMED || (races && !gt_races_share(races, region, size)) ||
+    if (ownership->count == GT_MOST_CLAIMED || !gt_checks_share_region(checks, region, size) ||
         !(added->states = calloc(region->size / size + 2, 1)))
         return NULL;
     added->region = region;
@@ -41,7 +41,7 @@ static gt_owned_region *add(gt_ownership *ownership, gt_races *races, gt_region 
 
 static bool back_up(const gt_ownership *ownership, gt_owned_region *claim) {
     const gt_region *region = claim->region;
-    if (gt_buffers_is_output(region))
+    if (region->buffers && region->buffers->is_output)
         return true;
     if ((double)region->size > ownership->largest_backup ||
         !gt_memory_budget_take(ownership->budget, region->size << !!region->unset) ||
@@ -53,14 +53,14 @@ static bool back_up(const gt_ownership *ownership, gt_owned_region *claim) {
     return true;
 }
 
-static const gt_owned_region *prepare(gt_ownership *ownership, gt_races *races, gt_region *region,
+static const gt_owned_region *prepare(gt_ownership *ownership, gt_checks *checks, gt_region *region,
                                       gt_memop memop) {
     gt_owned_region *claim = find(ownership, region);
     if (claim && (memop.mode == GT_READ || claim->may_be_written))
         return claim;
     pthread_mutex_lock(&ownership->lock);
     if (!(claim = find(ownership, region)))
-        claim = add(ownership, races, region, memop.size);
+        claim = add(ownership, checks, region, memop.size);
     if (claim && memop.mode != GT_READ && !atomic_load(&claim->may_be_written)) {
         if (back_up(ownership, claim))
             claim->may_be_written = true;
@@ -101,19 +101,19 @@ static bool take_row(const gt_owned_region *claim, const gt_access *access, unsi
     return !gaps;
 }
 
-bool gt_ownership_take(gt_ownership *ownership, unsigned runner, gt_races *races,
-                       const gt_access *access, gt_mask *own) {
+bool gt_ownership_take(gt_ownership *ownership, unsigned runner, gt_checks *checks,
+                       const gt_access *access) {
     gt_memop memop = access->op->memop;
-    const gt_owned_region *claim = prepare(ownership, races, access->region, memop);
+    const gt_owned_region *claim = prepare(ownership, checks, access->region, memop);
     if (!claim || memop.size >> claim->shift == 0)
         return false;
     if (memop.mode != GT_READ)
         gt_pages_prefault(
             &claim->states[(access->origin + access->offsets[GT_LANES - 1]) >> claim->shift]);
-    *own = access->lanes;
+    checks->owned_lanes = access->lanes;
     if (take_row(claim, access, runner + 1))
         return true;
-    *own = 0;
+    checks->owned_lanes = 0;
     GT_EACH_ACTIVE (lane, access->lanes) {
         atomic_uchar *states =
             &claim->states[(access->origin + access->offsets[lane]) >> claim->shift];
@@ -122,7 +122,7 @@ bool gt_ownership_take(gt_ownership *ownership, unsigned runner, gt_races *races
             first = take(states + i, runner + 1, memop.mode != GT_READ) == first ? first : DENIED;
         if (first == DENIED)
             return false;
-        *own |= (gt_mask)(first == OWN) << lane;
+        checks->owned_lanes |= (gt_mask)(first == OWN) << lane;
     }
     return true;
 }

@@ -7,7 +7,7 @@
 #ifndef GT_CHECK_PARALLEL_OWNERSHIP_H
 #define GT_CHECK_PARALLEL_OWNERSHIP_H
 
-#include "check/race/races.h"
+#include "check/checks.h"
 
 #include <pthread.h>
 #include <stdatomic.h>
@@ -35,8 +35,8 @@ void gt_ownership_start(gt_ownership *ownership, const gt_grid *grid);
 /* False if the access must not go ahead: it conflicts with another runner's, or cannot be kept
  * track of. Otherwise gives the lanes that reach the runner's own pieces. `races` is the runner's,
  * or NULL. */
-bool gt_ownership_take(gt_ownership *ownership, unsigned runner, gt_races *races,
-                       const gt_access *access, gt_mask *own);
+bool gt_ownership_take(gt_ownership *ownership, unsigned runner, gt_checks *checks,
+                       const gt_access *access);
 
 /* Puts back all that was written, except in outputs. */
 void gt_ownership_undo(const gt_ownership *ownership);

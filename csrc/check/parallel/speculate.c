@@ -2,43 +2,82 @@
 
 #include "base/parallel.h"
 #include "check/parallel/ownership.h"
+#include "check/race/rules.h"
+#include "sim/shadow/register_shadow.h"
 
 #include <stdlib.h>
 
+/* Observes one runner, ahead of that runner's checkers. */
 typedef struct {
-    alignas(128) gt_checker checker; /* so that no two share a cache line */
-} runner_checker;
+    alignas(128) gt_observer observer; /* aligned so that no two runners share a cache line */
+    gt_ownership *ownership;
+    unsigned runner;
+    gt_checks checks;
+} speculator;
 
-bool gt_speculate_is_worthwhile(const gt_checker *checker, unsigned runners) {
-    const gt_grid *grid = checker->grid;
-    return checker->needs_one_runner && runners > 1 && !grid->code->communicates &&
-           gt_grid_block_count(grid) > 1;
+static bool should_stop(gt_observer *observer, const gt_cta *cta) {
+    (void)cta;
+    const gt_checks *checks = &((speculator *)observer)->checks;
+    return checks->findings.records.count || checks->has_held_back || checks->arena.failed ||
+           checks->findings.arena.failed;
 }
 
-bool gt_speculate_run(const gt_checker *checker, unsigned runners, gt_fault *ending) {
-    runner_checker *runner_checkers =
-        aligned_alloc(alignof(runner_checker), runners * sizeof *runner_checkers);
-    if (!runner_checkers)
+/* A write to memory that has no owners could not be undone. A store of unset bits may need a new
+ * shadow and a record of the store, which the runners cannot share. */
+static bool needs_ordered_run(const gt_warp *warp, const gt_access *access) {
+    return access->op->memop.mode != GT_READ &&
+           (!gt_race_is_possible_in(access->region) ||
+            (GT_IS_OBSERVED(warp->observers, use_unset) &&
+             gt_unset_lanes(gt_unset_masks(warp->frame), access->op->b) & access->lanes));
+}
+
+static bool on_access(gt_observer *observer, gt_warp *warp, const gt_access *access) {
+    speculator *s = (speculator *)observer;
+    s->checks.owned_lanes = GT_ALL_LANES;
+    if (access->region->kind == GT_REGION_SHARED)
+        return true;
+    if (needs_ordered_run(warp, access) ||
+        (gt_race_is_possible_in(access->region) &&
+         !gt_ownership_take(s->ownership, s->runner, &s->checks, access)))
+        return gt_warp_fail(warp, access->op, access->lanes, GT_FAULT_CALLED_OFF, "%s", "");
+    return true;
+}
+
+bool gt_speculate_is_worthwhile(const gt_checks *checks, unsigned runners) {
+    return checks->cores == GT_CORES_SPECULATIVE && runners > 1 &&
+           !checks->grid->code->communicates && gt_grid_block_count(checks->grid) > 1;
+}
+
+bool gt_speculate_run(const gt_checks *checks, unsigned runners, gt_fault *ending) {
+    speculator *speculators = aligned_alloc(alignof(speculator), runners * sizeof *speculators);
+    if (!speculators)
         return false;
     gt_ownership ownership;
-    gt_ownership_start(&ownership, checker->grid);
-    gt_observer *observers[GT_PARALLEL_MAX];
-    gt_grid grid = *checker->grid;
+    gt_ownership_start(&ownership, checks->grid);
+    const gt_observers *observers[GT_PARALLEL_MAX];
+    gt_grid grid = *checks->grid;
     grid.runners = runners;
-    grid.observers = observers;
+    grid.runner_observers = observers;
+    bool is_valid = true;
     for (unsigned i = 0; i < runners; i++) {
-        gt_checker_start_runner_checker(&runner_checkers[i].checker, checker, &ownership, i);
-        observers[i] = &runner_checkers[i].checker.observer;
+        speculator *s = &speculators[i];
+        *s = (speculator){
+            {.should_stop = should_stop, .access = on_access}, &ownership, .runner = i};
+        gt_checks_start_copy(&s->checks, checks, &s->observer);
+        observers[i] = &s->checks.observers;
+        is_valid &= !s->checks.arena.failed;
     }
-    gt_grid_run(&grid, ending);
-    bool stands = !ending->kind || ending->kind == GT_FAULT_TIMEOUT;
+    if (is_valid) {
+        gt_grid_run(&grid, ending);
+        is_valid = !ending->kind || ending->kind == GT_FAULT_TIMEOUT;
+    }
     for (unsigned i = 0; i < runners; i++)
-        stands &= gt_checker_is_content(&runner_checkers[i].checker);
-    if (!stands)
+        is_valid &= !should_stop(&speculators[i].observer, NULL);
+    if (!is_valid)
         gt_ownership_undo(&ownership);
     for (unsigned i = 0; i < runners; i++)
-        gt_checker_free(&runner_checkers[i].checker);
+        gt_checks_free_copy(&speculators[i].checks);
     gt_ownership_free(&ownership);
-    free(runner_checkers);
-    return stands;
+    free(speculators);
+    return is_valid;
 }

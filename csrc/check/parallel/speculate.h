@@ -1,19 +1,20 @@
-/* Runs a checked grid on several runners, in the hope that nothing is wrong with it.
+/* Runs a checked grid on several cores, on the assumption that it has no bug.
  *
- * The checks need the blocks in order only to tell what went wrong, and to follow memory from one
- * block to another. So each runner gets a checker of its own, and ownership.h watches that no
- * runner touches what another writes. A speculative run that meets anything amiss is undone, and
- * the grid must then run in order. So findings never depend on the number of runners. */
+ * The checkers need the blocks in order only to describe a bug, and to follow data from one block
+ * to another. So each runner gets its own copy of the checkers, and ownership.h makes sure that no
+ * runner touches memory that another writes. At the first conflict, finding or fault the run is
+ * undone, and the grid must then run in order. Findings thus never depend on the number of cores.
+ */
 #ifndef GT_CHECK_PARALLEL_SPECULATE_H
 #define GT_CHECK_PARALLEL_SPECULATE_H
 
-#include "check/checker.h"
+#include "check/checks.h"
 
-/* Whether the checker has left the grid fewer runners than a speculative run could use. */
-bool gt_speculate_is_worthwhile(const gt_checker *checker, unsigned runners);
+/* Whether the checkers have limited the grid to one runner, but allow a speculative run. */
+bool gt_speculate_is_worthwhile(const gt_checks *checks, unsigned runners);
 
-/* Stands in for gt_grid_run. If it returns false, memory is as it was, but for the outputs and what
- * the checker knows of them: make both afresh. */
-bool gt_speculate_run(const gt_checker *checker, unsigned runners, gt_fault *ending);
+/* Replaces gt_grid_run. If it returns false, the run was undone. Memory is then as before, except
+ * for the outputs: poison those again, and start new checks. */
+bool gt_speculate_run(const gt_checks *checks, unsigned runners, gt_fault *ending);
 
 #endif

@@ -1,6 +1,10 @@
-#include "check/race/races.h"
-
+/* The "race" check: finds data races in shared and global memory. */
 #include "base/pages.h"
+#include "check/checker.h"
+#include "check/race/access_record.h"
+#include "check/race/look_back.h"
+#include "check/race/race_pairs.h"
+#include "check/race/rules.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -51,43 +55,76 @@ typedef struct gt_history {
     struct gt_history *next, **link;
 } history;
 
+typedef struct {
+    gt_checker checker;
+    const gt_grid *grid;
+    gt_call_paths *call_paths;
+    gt_hb order;
+    gt_overflow_lists overflow_lists;
+    gt_race_pairs pairs;
+    gt_look_back look_back;
+    GT_LIST(uint8_t) kinds;       /* by act */
+    struct gt_history *histories; /* all that are in use */
+    struct gt_history *spare;
+    uint64_t effort;
+    unsigned accesses;
+    uint32_t last_time; /* that a record can hold */
+} gt_races;
+
+/* Start from `{0}`. It serves one block after another. */
+typedef struct {
+    gt_hb_block order;
+    struct gt_history **shared; /* by the region's number */
+    struct gt_guesses *guesses; /* for each warp */
+} gt_block_races;
+
 static unsigned bits_for(uint64_t count) {
     return count > 1 ? 64 - (unsigned)__builtin_clzll(count - 1) : 0;
 }
 
-void gt_races_start(gt_races *races, const gt_grid *grid, gt_call_paths *call_paths) {
+static void start(gt_checker *checker) {
+    const gt_grid *grid = checker->checks->grid;
+    gt_call_paths *call_paths = &checker->checks->call_paths;
     uint32_t threads = gt_grid_block_size(grid);
     unsigned block_bits = bits_for(threads < GT_LANES ? GT_LANES : threads);
     unsigned key_bits = block_bits + bits_for(gt_grid_block_count(grid));
     key_bits = key_bits < MOST_KEY_BITS ? key_bits : MOST_KEY_BITS;
     unsigned time_bits = GT_ACCESS_RECORD_BITS - key_bits;
-    *races = (gt_races){
-        grid, call_paths, .order = {{call_paths->arena, key_bits, NULL}, block_bits, threads},
-        .overflow_lists = {call_paths->arena, gt_grid_memory_budget(grid), .bytes = 0},
-        .last_time = time_bits < 31 ? (1u << time_bits) - 1 : INT32_MAX};
+    *(gt_races *)checker =
+        (gt_races){*checker,
+                   grid,
+                   call_paths,
+                   .order = {{call_paths->arena, key_bits, NULL}, block_bits, threads},
+                   .overflow_lists = {call_paths->arena, gt_grid_memory_budget(grid), .bytes = 0},
+                   .last_time = time_bits < 31 ? (1u << time_bits) - 1 : INT32_MAX};
 }
 
 static void end_history(gt_races *races, history *h) {
     gt_shadow_cells_free(&h->cells);
     free(h->release_clocks);
-    h->region->history = NULL;
+    h->region->observer_state[races->checker.observer.slot] = NULL;
     if ((*h->link = h->next))
         h->next->link = h->link;
     h->next = races->spare;
     races->spare = h;
 }
 
-void gt_races_forget(gt_races *races, gt_region *region) {
-    if (region->history)
-        end_history(races, region->history);
+static void free_region(gt_observer *observer, gt_region *region) {
+    if (region->observer_state[observer->slot])
+        end_history((gt_races *)observer, region->observer_state[observer->slot]);
 }
 
-void gt_races_free(gt_races *races) {
+static void free_histories(gt_checker *checker) {
+    gt_races *races = (gt_races *)checker;
     while (races->histories)
         end_history(races, races->histories);
 }
 
-bool gt_races_start_block(gt_races *races, gt_block_races *block, const gt_cta *cta) {
+static void start_block(gt_observer *observer, gt_cta *cta) {
+    gt_races *races = (gt_races *)observer;
+    gt_block_races *block = gt_checker_start_block(&races->checker, cta, sizeof *block);
+    if (!block)
+        return;
     gt_arena *arena = races->call_paths->arena;
     if (!block->shared) {
         block->order.views = gt_arena_allocate(arena, sizeof(gt_view[GT_LANES]) * cta->warp_count);
@@ -101,12 +138,14 @@ bool gt_races_start_block(gt_races *races, gt_block_races *block, const gt_cta *
     gt_hb_start_block(&races->order, &block->order, cta->rank);
     for (unsigned warp = 0; block->guesses && warp < cta->warp_count; warp++)
         block->guesses[warp].count = 0;
-    return !arena->failed;
+    if (arena->failed)
+        cta->observer_state[observer->slot] = NULL;
 }
 
 static history *find_history(gt_races *races, gt_block_races *block, gt_region *region) {
     bool is_shared = block && region->kind == GT_REGION_SHARED;
-    history *h = is_shared ? block->shared[region->number] : region->history;
+    history *h = is_shared ? block->shared[region->number]
+                           : region->observer_state[races->checker.observer.slot];
     if (h)
         return h;
     if ((h = races->spare))
@@ -121,11 +160,12 @@ static history *find_history(gt_races *races, gt_block_races *block, gt_region *
     if (is_shared)
         block->shared[region->number] = h;
     else
-        region->history = h;
+        region->observer_state[races->checker.observer.slot] = h;
     return h;
 }
 
-bool gt_races_share(gt_races *races, gt_region *region, unsigned size) {
+static bool share_region(gt_checker *checker, gt_region *region, unsigned size) {
+    gt_races *races = (gt_races *)checker;
     history *h = find_history(races, NULL, region);
     return h && gt_shadow_cells_fit(&h->cells, &races->overflow_lists, size) && !h->cells.pages;
 }
@@ -166,6 +206,7 @@ static void touch_cell(gt_races *races, history *h, gt_lane_access *touch, size_
             gt_look_back_orders(&races->look_back, first.rank,
                                 gt_access_record_time(&races->order, racing[i]), second.rank))
             continue;
+        races->checker.checks->has_held_back = true;
         gt_race_pairs_add(&races->pairs, races->call_paths->arena, &first, &second, h->region,
                           cell << h->cells.shift);
     }
@@ -373,7 +414,8 @@ static void see_lanes(gt_races *races, gt_hb_block *block, history *h, const gt_
     block->time += memop.mode != GT_READ && gt_hb_releases(memop);
 }
 
-bool gt_races_see(gt_races *races, gt_block_races *block, gt_warp *warp, const gt_access *access) {
+static bool check_access(gt_races *races, gt_block_races *block, gt_warp *warp,
+                         const gt_access *access) {
     const gt_op *op = access->op;
     gt_op_site *mark = gt_call_paths_mark(races->call_paths, warp->frame, op);
     history *h = mark ? find_history(races, block, access->region) : NULL;
@@ -397,3 +439,71 @@ bool gt_races_see(gt_races *races, gt_block_races *block, gt_warp *warp, const g
         see_lanes(races, &block->order, h, warp, access, mark);
     return true;
 }
+
+static bool on_access(gt_observer *observer, gt_warp *warp, const gt_access *access) {
+    gt_races *races = (gt_races *)observer;
+    gt_block_races *block = warp->cta->observer_state[observer->slot];
+    gt_mask lanes = access->lanes & races->checker.checks->owned_lanes;
+    if (!block || !lanes || !gt_race_is_possible_in(access->region))
+        return true;
+    gt_access owned;
+    if (lanes != access->lanes) {
+        owned = *access;
+        owned.lanes = lanes;
+        access = &owned;
+    }
+    return check_access(races, block, warp, access);
+}
+
+static void end_block(gt_observer *observer, gt_cta *cta) {
+    gt_block_races *block = cta->observer_state[observer->slot];
+    if (block)
+        gt_hb_end_block(&((gt_races *)observer)->order, &block->order);
+}
+
+static void fence(gt_observer *observer, gt_warp *warp, const gt_op *op, gt_mask lanes) {
+    gt_block_races *block = warp->cta->observer_state[observer->slot];
+    if (block)
+        gt_hb_fence(&((gt_races *)observer)->order, &block->order, warp, op->memop, lanes);
+}
+
+static void warp_sync(gt_observer *observer, gt_warp *warp, const gt_op *op, gt_mask lanes) {
+    gt_block_races *block = warp->cta->observer_state[observer->slot];
+    if (block)
+        gt_hb_warp_sync(&((gt_races *)observer)->order, &block->order, warp, !op->effect, lanes);
+}
+
+static void barrier_arrive(gt_observer *observer, gt_warp *warp, unsigned barrier) {
+    gt_block_races *block = warp->cta->observer_state[observer->slot];
+    if (block)
+        gt_hb_arrive(&((gt_races *)observer)->order, &block->order, warp, barrier);
+}
+
+static void barrier_open(gt_observer *observer, gt_cta *cta, unsigned barrier) {
+    gt_block_races *block = cta->observer_state[observer->slot];
+    if (block)
+        gt_hb_open(&((gt_races *)observer)->order, &block->order, cta, barrier);
+}
+
+static void finish(gt_checker *checker) {
+    gt_race_pairs_report(&((gt_races *)checker)->pairs, checker->checks->grid,
+                         &checker->checks->findings);
+}
+
+const gt_checker_type gt_race_checker = {
+    .kinds = 1 << GT_FINDING_RACE,
+    .cores = GT_CORES_SPECULATIVE,
+    .size = sizeof(gt_races),
+    .hooks = {.start_block = start_block,
+              .end_block = end_block,
+              .access = on_access,
+              .free_region = free_region,
+              .fence = fence,
+              .warp_sync = warp_sync,
+              .barrier_arrive = barrier_arrive,
+              .barrier_open = barrier_open},
+    .start = start,
+    .share_region = share_region,
+    .finish = finish,
+    .free = free_histories,
+};

@@ -28,9 +28,7 @@ static void open_if_due(gt_cta *cta, gt_barrier *barrier) {
                    barrier->arrived + exited >= barrier->expected;
     if (!barrier->arrived || !(has_count || has_all))
         return;
-    gt_observer *observer = cta->runner->grid->observer;
-    if (observer->open)
-        observer->open(observer, cta, (unsigned)(barrier - cta->barriers));
+    GT_NOTIFY(cta->runner->grid->observers, barrier_open, cta, (unsigned)(barrier - cta->barriers));
     GT_EACH_ACTIVE (number, barrier->warps) {
         gt_warp *warp = &cta->warps[number];
         warp->has_arrived = false;
@@ -48,8 +46,7 @@ static void arrive_if_gathered(gt_warp *warp) {
         if (s->state != GT_LANE_GROUP_AT_BARRIER || s->barrier != groups->barrier)
             return;
     gt_barrier *barrier = &warp->cta->barriers[groups->barrier];
-    if (warp->observer->arrive)
-        warp->observer->arrive(warp->observer, warp, groups->barrier);
+    GT_NOTIFY(warp->observers, barrier_arrive, warp, groups->barrier);
     barrier->arrived += GT_LANES;
     for (gt_lane_group *s = groups; s < end; s++) {
         gt_warp_select(warp, s->frame);

@@ -11,7 +11,7 @@ static bool allocate(gt_warp *warp, const gt_op *op, gt_mask active) {
     GT_EACH_ACTIVE (lane, active) {
         if (!gt_heap_allocate(gt_warp_grid(warp)->heap, sizes[lane], &addresses[lane]))
             return gt_warp_fail(warp, op, active, GT_FAULT_MEMORY, "the device's malloc");
-        if (addresses[lane] && warp->observer->use_unset &&
+        if (addresses[lane] && GT_IS_OBSERVED(warp->observers, use_unset) &&
             !gt_shadow_make(warp->memory, gt_address_space_find(warp->memory, addresses[lane]),
                             true))
             return gt_warp_fail(warp, op, active, GT_FAULT_MEMORY, GT_SHADOW_NEED);
@@ -31,8 +31,7 @@ static bool release(gt_warp *warp, const gt_op *op, gt_mask active) {
                                         ? GT_CAUSE_USE_AFTER_FREE
                                         : GT_CAUSE_INVALID_FREE,
                                     "a free");
-        if (warp->observer->release)
-            warp->observer->release(warp->observer, block);
+        GT_NOTIFY(warp->observers, free_region, block);
         gt_heap_free(gt_warp_grid(warp)->heap, block);
     }
     return true;

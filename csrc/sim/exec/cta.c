@@ -22,14 +22,14 @@ gt_cta *gt_cta_create(gt_runner *runner) {
     unsigned warps = (gt_grid_block_size(grid) + GT_LANES - 1) / GT_LANES;
     size_t head = sizeof(gt_cta) + warps * sizeof(gt_warp),
            half = (shared_size(grid) + GT_SLACK + 63) / 64 * 64;
-    size_t size = head + (half << !!grid->observer->use_unset);
+    size_t size = head + (half << GT_IS_OBSERVED(grid->observers, use_unset));
     gt_cta *cta = gt_memory_budget_take(gt_grid_memory_budget(grid), size)
                       ? aligned_alloc(alignof(gt_cta), size)
                       : NULL;
     if (!cta)
         return NULL;
     *cta = (gt_cta){.runner = runner, .shared = (char *)cta + head, .warp_count = warps};
-    cta->shared_unset = grid->observer->use_unset ? cta->shared + half : NULL;
+    cta->shared_unset = GT_IS_OBSERVED(grid->observers, use_unset) ? cta->shared + half : NULL;
     uint32_t thread[3] = {0};
     for (unsigned number = 0; number < warps; number++) {
         gt_warp *warp = &cta->warps[number];
@@ -39,8 +39,9 @@ gt_cta *gt_cta_create(gt_runner *runner) {
                           .patterns = runner->patterns,
                           .memory = grid->code->linked_ptx->memory,
                           .code = grid->code,
-                          .observer = grid->observer,
-                          .is_watched = grid->observer->access || grid->observer->use_unset,
+                          .observers = grid->observers,
+                          .is_watched = GT_IS_OBSERVED(grid->observers, access) ||
+                                        GT_IS_OBSERVED(grid->observers, use_unset),
                           .number = number};
         for (unsigned lane = 0; lane < GT_LANES; lane++) {
             for (int axis = 0; axis < 3; axis++)
@@ -74,8 +75,7 @@ void gt_cta_start(gt_cta *cta, uint64_t rank) {
         warp->repeats = warp->long_turns = 0;
         memset(warp->polls, 0, sizeof warp->polls);
     }
-    if (grid->observer->start_block)
-        grid->observer->start_block(grid->observer, cta);
+    GT_NOTIFY(grid->observers, start_block, cta);
 }
 
 void gt_cta_free(gt_cta *cta) {
@@ -121,9 +121,11 @@ static gt_turn stop(gt_cta *cta, gt_fault_kind kind) {
     return GT_TURN_FAULTED;
 }
 
-static gt_fault_kind reason_to_stop(const gt_grid *grid) {
-    if (grid->observer->calls_off && grid->observer->calls_off(grid->observer))
-        return GT_FAULT_CALLED_OFF;
+static gt_fault_kind reason_to_stop(const gt_cta *cta) {
+    const gt_grid *grid = cta->runner->grid;
+    GT_EACH_OBSERVER (each, grid->observers, should_stop)
+        if ((*each)->should_stop(*each, cta))
+            return GT_FAULT_CALLED_OFF;
     if (!gt_memory_budget_has_reserve(gt_grid_memory_budget(grid)))
         return GT_FAULT_MEMORY;
     return grid->deadline && gt_clock_now() > grid->deadline ? GT_FAULT_TIMEOUT : GT_FAULT_NONE;
@@ -147,7 +149,7 @@ gt_turn gt_cta_run(gt_cta *cta) {
                 return turn;
             round = turn > round ? turn : round;
             bool is_due = ++cta->runner->turns % 64 == 0 || turn == GT_TURN_TIRED;
-            gt_fault_kind reason = is_due ? reason_to_stop(grid) : GT_FAULT_NONE;
+            gt_fault_kind reason = is_due ? reason_to_stop(cta) : GT_FAULT_NONE;
             if (reason)
                 return stop(cta, reason);
         }
@@ -168,7 +170,6 @@ gt_turn gt_cta_run(gt_cta *cta) {
         if (idle_rounds == IDLE_ROUNDS || is_long)
             return cta->has_polled ? GT_TURN_RESTING : GT_TURN_TIRED;
     }
-    if (grid->observer->end_block)
-        grid->observer->end_block(grid->observer, cta);
+    GT_NOTIFY(grid->observers, end_block, cta);
     return fault->kind ? GT_TURN_FAULTED : GT_TURN_BLOCKED;
 }

@@ -109,13 +109,12 @@ static gt_mask reject_strays(gt_warp *warp, const gt_op *op, gt_mask lanes, gt_r
                              uint64_t distance) {
     gt_fault fault;
     gt_mask strays = gather_strays(warp, op, lanes, range, distance, &fault);
-    gt_observer *observer = warp->observer;
     gt_fault *ending = distance == NEAR ? NULL : claim_fault(warp);
     if (ending)
         *ending = fault;
-    if (distance != NEAR || !observer->stray)
+    if (distance != NEAR || !GT_IS_OBSERVED(warp->observers, out_of_bounds))
         return distance == NEAR ? strays : 0;
-    observer->stray(observer, warp, &fault);
+    GT_NOTIFY(warp->observers, out_of_bounds, warp, &fault);
     warp->cta->has_used_undefined |= op->memop.mode != GT_WRITE;
     return strays;
 }

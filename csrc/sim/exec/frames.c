@@ -24,7 +24,8 @@ static bool grow_local(gt_warp *warp, const gt_op *op, gt_mask lanes, uint64_t s
     if (end > warp->local_capacity) {
         size_t capacity = end + end / 32 * 16;
         if (!enlarge(warp, &warp->local, capacity) ||
-            (warp->observer->use_unset && !enlarge(warp, &warp->local_unset, capacity)))
+            (GT_IS_OBSERVED(warp->observers, use_unset) &&
+             !enlarge(warp, &warp->local_unset, capacity)))
             return lack_memory(warp, op, lanes);
         warp->local_capacity = (uint32_t)capacity;
     }
@@ -54,7 +55,7 @@ static gt_frame *take_frame(gt_warp *warp, const gt_function *function) {
     }
     /* A step may read a word's register as if it held GT_LONGS. */
     size_t size = sizeof *frame + function->register_bytes + GT_REGISTER_UNIT +
-                  (warp->observer->use_unset ? gt_unset_bytes(function) : 0);
+                  (GT_IS_OBSERVED(warp->observers, use_unset) ? gt_unset_bytes(function) : 0);
     size += -size % alignof(gt_frame);
     if (!gt_memory_budget_take(&warp->memory->budget, size) ||
         !(frame = aligned_alloc(alignof(gt_frame), size)))
@@ -93,7 +94,7 @@ static gt_frame *push(gt_warp *warp, const gt_function *function, const gt_op *c
     frame->depth = depth;
     frame->local_start = start;
     frame->local_end = end;
-    frame->watch = NULL;
+    frame->call_path = NULL;
     frame->has_unset = false;
     gt_warp_add_group(warp, (gt_lane_group){frame, function->ops, lanes, GT_LANE_GROUP_READY, 0});
     return frame;

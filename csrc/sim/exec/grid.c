@@ -30,7 +30,7 @@ static void publish_fault(queue *q) {
     if (!j->fault->kind || own->site.rank < j->fault->site.rank)
         *j->fault = *own;
     /* With one runner, earlier blocks may be waiting for the one that faulted. */
-    j->end = j->runners == 1 || j->grid->observers || own->kind == GT_FAULT_TIMEOUT
+    j->end = j->runners == 1 || j->grid->runner_observers || own->kind == GT_FAULT_TIMEOUT
                  ? 0
                  : j->fault->site.rank;
     pthread_mutex_unlock(&j->lock);
@@ -107,7 +107,7 @@ static void run_blocks(void *context, unsigned number) {
     job *j = context;
     gt_grid own = *j->grid;
     const gt_grid *grid = &own;
-    own.observer = own.observers ? own.observers[number] : own.observer;
+    own.observers = own.runner_observers ? own.runner_observers[number] : own.observers;
     queue q = {.runner = {.grid = grid}, .job = j, .tail = &q.resident};
     q.runner.spare_frames = calloc(grid->code->functions.count, sizeof(gt_frame *));
     if (!q.runner.spare_frames) {

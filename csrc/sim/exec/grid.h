@@ -18,9 +18,9 @@ typedef struct {
     uint64_t max_resident_blocks; /* the blocks that may have started and not ended */
     uint64_t workspace;           /* the address of a cooperative launch's barrier, or 0 */
     gt_heap *heap;
-    gt_observer *observer; /* never NULL */
-    /* If not NULL, one for each runner in its place; any fault then stops them all. */
-    gt_observer *const *observers;
+    const gt_observers *observers; /* never NULL */
+    /* If not NULL, each runner uses its own list instead, and any fault stops all runners. */
+    const gt_observers *const *runner_observers;
     unsigned runners;
     double deadline; /* by gt_clock_now; 0 for none */
 } gt_grid;

@@ -1,5 +1,5 @@
 /* The state of running threads. A runner owns its blocks, which PTX calls CTAs, and their frames.
- * Only `sim` changes any of it, but for the `watch` fields. */
+ * Only `sim` changes any of it, but for `call_path` and `observer_state`. */
 #ifndef GT_SIM_EXEC_MACHINE_H
 #define GT_SIM_EXEC_MACHINE_H
 
@@ -17,7 +17,7 @@ typedef struct gt_frame {
     uint32_t depth;
     uint32_t local_start, local_end; /* within each thread's local memory */
     struct gt_frame *older;          /* among all that the runner has made */
-    void *watch;                     /* the observer's own; NULL at first */
+    struct gt_path *call_path;       /* cached by check/call_paths.c; NULL at first */
     bool has_unset;                  /* if not, all the masks of register_shadow.h are empty */
     alignas(64) char registers[];    /* and after them what register_shadow.h keeps */
 } gt_frame;
@@ -61,7 +61,7 @@ struct gt_warp {
     gt_load_pattern *patterns; /* the runner's */
     gt_address_space *memory;
     const gt_code *code;
-    gt_observer *observer;
+    const gt_observers *observers;
     unsigned number; /* within the block */
     gt_mask live;    /* the lanes that exist and have not exited */
     bool is_watched; /* its accesses, by the observer or for unset bits */
@@ -113,7 +113,7 @@ struct gt_cta {
     uint64_t rank;
     uint32_t index[3];
     char *shared, *shared_unset;
-    void *watch; /* the observer's own */
+    void *observer_state[GT_MAX_OBSERVERS]; /* NULL at first; kept when the gt_cta is reused */
     unsigned warp_count, live_warps;
     bool has_advanced;  /* in this round, something happened that a spinning thread may wait for */
     bool has_opened;    /* in this round, a barrier */

@@ -213,8 +213,8 @@ gt_turn gt_warp_run(gt_warp *warp) {
     const gt_op *limit;
     while (t.fuel > 0 && pick(warp, &lane_group, &limit)) {
         gt_warp_select(warp, lane_group.frame);
-        if (!(warp->observer->use_unset ? run_tracked : run_plain)(&t, lane_group.op,
-                                                                   lane_group.lanes, limit))
+        if (!(GT_IS_OBSERVED(warp->observers, use_unset) ? run_tracked : run_plain)(
+                &t, lane_group.op, lane_group.lanes, limit))
             return GT_TURN_FAULTED;
     }
     warp->long_turns = t.is_tired && warp->long_turns < PATIENCE ? warp->long_turns + 1 : 0;

@@ -23,10 +23,9 @@ static void conclude(gt_warp *warp, const gt_op *op, gt_mask lanes, gt_mask sync
     warp->sync_lanes = sync_lanes;
     if (op->effect)
         op->effect(warp, op, lanes);
-    if (op->effect && warp->observer->use_unset)
+    if (op->effect && GT_IS_OBSERVED(warp->observers, use_unset))
         gt_unset_conclude(warp, op, lanes);
-    if (warp->observer->warp_sync)
-        warp->observer->warp_sync(warp->observer, warp, op, lanes);
+    GT_NOTIFY(warp->observers, warp_sync, warp, op, lanes);
 }
 
 bool gt_warp_sync_arrive(gt_warp *warp, const gt_op *op, gt_mask lanes) {

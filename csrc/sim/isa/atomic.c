@@ -177,8 +177,7 @@ static bool decode_atomic(gt_decoder *d, int has_result) {
  * the only sign of a wait. */
 static bool fence(gt_warp *warp, const gt_op *op, gt_mask active) {
     gt_scheduler_note_fence(warp, op);
-    if (warp->observer->fence)
-        warp->observer->fence(warp->observer, warp, op, active);
+    GT_NOTIFY(warp->observers, fence, warp, op, active);
     return true;
 }
 

@@ -52,8 +52,8 @@ static gt_mask fetch(const gt_warp *warp, gt_register r, unsigned size, gt_mask 
 }
 
 static void announce(gt_warp *warp, const gt_access *access, gt_mask lanes) {
-    if (lanes && access->region && warp->observer->store_unset)
-        warp->observer->store_unset(warp->observer, warp, access, lanes);
+    if (lanes && access->region)
+        GT_NOTIFY(warp->observers, store_unset, warp, access, lanes);
 }
 
 static inline __attribute__((always_inline)) void track_move(gt_warp *warp, const gt_access *access,
@@ -115,11 +115,12 @@ static void track_update(gt_warp *warp, const gt_access *access) {
 }
 
 bool GT_ISA(watch)(gt_warp *warp, const gt_access *access) {
-    gt_observer *observer = warp->observer;
     unsigned size = access->op->memop.size;
-    if (observer->access && access->region && !observer->access(observer, warp, access))
-        return false;
-    if (!observer->use_unset)
+    if (access->region)
+        GT_EACH_OBSERVER (each, warp->observers, access)
+            if (!(*each)->access(*each, warp, access))
+                return false;
+    if (!GT_IS_OBSERVED(warp->observers, use_unset))
         return true;
     if (access->op->memop.mode == GT_UPDATE)
         track_update(warp, access);

@@ -101,7 +101,7 @@ void gt_address_space_unmap(gt_address_space *memory, gt_region *region) {
 
 gt_status gt_address_space_allocate(gt_address_space *memory, gt_region_kind kind, uint64_t size,
                                     bool cleared, gt_region **allocated, gt_error *error) {
-    enum { HEADER = 128 };
+    enum { HEADER = 192 };
     _Static_assert(sizeof(gt_region) <= HEADER, "the bytes follow the region");
     if (size > memory->capacity - memory->used)
         return GT_FAIL(error, GT_ERROR_LAUNCH,

@@ -26,6 +26,7 @@ enum {
     GT_MAX_LOCALS = 1 << (GT_WINDOW_BITS - GT_LOCAL_BITS),
     GT_LOCAL_START = 1 << 21, /* the address of a thread's first byte of local memory */
     GT_SLACK = 32,            /* bytes after a region's own that a vector load may read */
+    GT_MAX_OBSERVERS = 12,
 };
 
 typedef enum {
@@ -54,7 +55,8 @@ typedef struct gt_region {
     unsigned alignment;    /* of a shared one, since NVRTC does not describe those in a function */
     char *unset;           /* see memory_shadow.h */
     struct gt_region *next_shadowed, **link_to_shadowed;
-    void *watch, *history; /* the observer's own */
+    struct gt_region_buffers *buffers;      /* during a launch; see check/buffers.h */
+    void *observer_state[GT_MAX_OBSERVERS]; /* by slot; see observer.h */
 } gt_region;
 
 /* Start with gt_address_space_open. It lasts as long as the process. */

@@ -65,8 +65,8 @@ static bool is_tracked(const gt_decoder *d, const char *name) {
 }
 
 static bool use_variable(gt_warp *warp, const gt_op *op, gt_mask active) {
-    if (warp->observer->use_unset) {
-        warp->observer->use_unset(warp->observer, warp, op, active);
+    if (GT_IS_OBSERVED(warp->observers, use_unset)) {
+        GT_NOTIFY(warp->observers, use_unset, warp, op, active);
         warp->cta->has_used_undefined = true;
     }
     return true;

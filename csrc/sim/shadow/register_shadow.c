@@ -120,7 +120,7 @@ gt_mask gt_unset_prepare(gt_warp *warp, const gt_op *op, gt_mask active) {
     }
     if (gt_dynamic_loader_branches_pass(warp, op, used))
         return active & ~used;
-    warp->observer->use_unset(warp->observer, warp, op, used);
+    GT_NOTIFY(warp->observers, use_unset, warp, op, used);
     warp->cta->has_used_undefined = true;
     if (op->kind == GT_OP_EFFECT && op->d != GT_NO_REGISTER)
         gt_warp_broadcast(warp, op, 0, used);

@@ -1,0 +1,27 @@
+/* Runs the checkers that a launch asks for: starts them, attaches them to the grid, and collects
+ * their findings. A gt_checks owns its checkers and borrows all else. It must not be moved. */
+#ifndef GT_CHECK_CHECKS_H
+#define GT_CHECK_CHECKS_H
+
+#include "check/checker.h"
+
+/* Gives the grid its observers, and limits it to one runner if a checker needs that. Call
+ * gt_checks_end afterwards, even if this fails. */
+gt_status gt_checks_start(gt_checks *checks, const gt_launch *launch, gt_grid *grid,
+                          gt_region *const *regions, gt_error *error);
+void gt_checks_end(gt_checks *checks);
+
+/* `ending` is the fault that stopped the kernel, if any. `window` holds the buffers' tables of
+ * fields. */
+gt_status gt_checks_report(gt_checks *checks, const gt_fault *ending, const char *window,
+                           gt_report *report, gt_error *error);
+
+/* Starts fresh copies of the checkers, for one runner of a speculative run. `first` hears each
+ * event before they do. Running out of memory shows in the copy's arena. */
+void gt_checks_start_copy(gt_checks *copy, const gt_checks *original, gt_observer *first);
+void gt_checks_free_copy(gt_checks *copy);
+
+/* Calls each checker's `share_region`. */
+bool gt_checks_share_region(gt_checks *copy, gt_region *region, unsigned size);
+
+#endif

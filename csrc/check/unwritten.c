@@ -1,0 +1,82 @@
+/* The "unwritten" check: finds elements of an output that the kernel never wrote. Its state in an
+ * output's region is one flag for each byte. */
+#include "check/checker.h"
+
+#include <string.h>
+
+static gt_status prepare_buffers(gt_checker *checker, gt_error *error) {
+    gt_checks *checks = checker->checks;
+    uint64_t total = 0;
+    for (size_t i = 0; i < checks->launch->buffer_count; i++) {
+        gt_region *region = checks->regions[i];
+        if (!checks->launch->buffers[i].is_output)
+            continue;
+        region->observer_state[checker->observer.slot] =
+            gt_arena_allocate(&checks->arena, region->size + GT_SLACK);
+        total += region->size;
+    }
+    gt_address_space *memory = checks->grid->code->linked_ptx->memory;
+    if (checks->arena.failed || !gt_memory_budget_take(&memory->budget, total))
+        return gt_address_space_lack(memory, "the record of written outputs", error);
+    return GT_OK;
+}
+
+static bool on_access(gt_observer *observer, gt_warp *warp, const gt_access *access) {
+    (void)warp;
+    char *written = access->region->observer_state[observer->slot];
+    if (access->op->memop.mode == GT_READ || !written)
+        return true;
+    unsigned size = access->op->memop.size;
+    for (unsigned lane = 0; lane < GT_LANES; lane++) {
+        char *flags = written + access->origin + access->offsets[lane];
+        if (size == 4)
+            memset(flags, 1, 4);
+        else
+            memset(flags, 1, size);
+    }
+    return true;
+}
+
+/* A union or a run of bit-fields counts as written if any of its bytes is. */
+static void check_written(const gt_buffer *buffer, int32_t index, const char *written,
+                          const char *window, gt_report *report) {
+    int64_t low = 0, high = 0;
+    uint64_t elements = 0;
+    gt_span whole;
+    size_t count;
+    const gt_span *first = gt_buffer_fields(buffer, window, &whole, &count), *end = first + count;
+    for (uint64_t start = 0; start + buffer->element_size <= buffer->size;
+         start += buffer->element_size) {
+        bool is_counted = false;
+        for (const gt_span *field = first; field < end; field++) {
+            const char *flags = written + start + field->offset;
+            if (field->is_opaque ? !!memchr(flags, 1, field->size) : !memchr(flags, 0, field->size))
+                continue;
+            high = (int64_t)(start + field->offset);
+            low = elements ? low : high;
+            elements += !is_counted;
+            is_counted = true;
+        }
+    }
+    if (elements)
+        gt_report_add_unwritten(report, index, low, high, elements);
+}
+
+static void check_outputs(gt_checker *checker, const char *window, gt_report *report) {
+    const gt_checks *checks = checker->checks;
+    for (int32_t i = 0; i < (int32_t)checks->launch->buffer_count; i++) {
+        const gt_buffer *buffer = &checks->launch->buffers[i];
+        const char *written = checks->regions[i]->observer_state[checker->observer.slot];
+        if (buffer->is_output && buffer->element_size && memchr(written, 0, buffer->size))
+            check_written(buffer, i, written, window, report);
+    }
+}
+
+const gt_checker_type gt_unwritten_checker = {
+    .kinds = 1 << GT_FINDING_UNWRITTEN,
+    .cores = GT_CORES_ANY,
+    .size = sizeof(gt_checker),
+    .hooks = {.access = on_access},
+    .prepare_buffers = prepare_buffers,
+    .check_outputs = check_outputs,
+};
