@@ -10,10 +10,10 @@
 enum {
     WIDEST = 2 * sizeof(long double),
     BLOCK = GT_PREFILTER_MAX / 2, /* elements read at a time */
-    MOST_DRAWS = 1024,            /* for a sample, in which zeros do not count */
-    ELEMENTS_PER_CLAIM = 1 << 16, /* what a thread takes at a time */
-    CLAIMS_PER_THREAD = 2,        /* fewer are not worth waking one for */
-    CLAIMS_PER_POLL = 1 << 6,     /* between two calls of `interrupted` */
+    MAX_DRAWS = 1024,             /* for a sample, in which zeros do not count */
+    ELEMENTS_PER_CHUNK = 1 << 16, /* what a thread takes at a time */
+    CHUNKS_PER_THREAD = 2,        /* fewer are not worth waking one for */
+    CHUNKS_PER_POLL = 1 << 6,     /* between two calls of `interrupted` */
 };
 
 /* What the threads that scan one field share. */
@@ -49,9 +49,9 @@ static void sample_field(const gt_compare_request *request, gt_compare_field *fi
     gt_default_atol_init(&sample);
     uint64_t state = 0;
     size_t most = field->items; /* no more than a quarter of the values, after the first round */
-    for (int axis = 0; axis < request->shape.axes && most < (size_t)4 * MOST_DRAWS; axis++)
+    for (int axis = 0; axis < request->shape.axes && most < (size_t)4 * MAX_DRAWS; axis++)
         most *= request->shape.length[axis];
-    most = most < (size_t)4 * MOST_DRAWS ? (most + 3) / 4 : MOST_DRAWS;
+    most = most < (size_t)4 * MAX_DRAWS ? (most + 3) / 4 : MAX_DRAWS;
     for (size_t draws = 0; draws < most && sample.count < GT_DEFAULT_ATOL_SAMPLE;
          draws += GT_DEFAULT_ATOL_SAMPLE) {
         char values[GT_DEFAULT_ATOL_SAMPLE * WIDEST];
@@ -99,9 +99,9 @@ static void add_peaks(const scan *shared, gt_histogram *histogram, const char *v
 static void add_block(const scan *shared, gt_histogram *histogram, size_t position, size_t count) {
     const gt_compare_storage *storage = &shared->field->expected;
     for (size_t item = 0; item < shared->field->items; item++) {
-        char spare[BLOCK * WIDEST];
+        char buffer[BLOCK * WIDEST];
         const char *values = gt_compare_fetch(&shared->walk, shared->request->expected.data,
-                                              storage, item, position, count, spare);
+                                              storage, item, position, count, buffer);
         if (memcmp(values, ZEROS, count * gt_number_types[storage->type].size) == 0)
             continue;
         if (shared->depth == GT_ATOL_SCAN_PEAKS)
@@ -115,24 +115,24 @@ static void work(void *context, unsigned thread) {
     scan *shared = context;
     const gt_compare_request *request = shared->request;
     fenv_t environment;
-    bool mended = gt_number_keep_subnormals(&environment);
+    bool must_restore = gt_number_keep_subnormals(&environment);
     gt_histogram own;
     gt_default_atol_init(&own);
-    for (size_t claims = 1; !shared->interrupted; claims++) {
-        size_t at = atomic_fetch_add(&shared->next, ELEMENTS_PER_CLAIM);
+    for (size_t chunks = 1; !shared->interrupted; chunks++) {
+        size_t at = atomic_fetch_add(&shared->next, ELEMENTS_PER_CHUNK);
         if (at >= shared->elements)
             break;
         size_t left = shared->elements - at;
-        size_t end = at + (left < ELEMENTS_PER_CLAIM ? left : ELEMENTS_PER_CLAIM);
+        size_t end = at + (left < ELEMENTS_PER_CHUNK ? left : ELEMENTS_PER_CHUNK);
         for (; at < end; at += BLOCK)
             add_block(shared, &own, at, end - at < BLOCK ? end - at : BLOCK);
-        if (thread == 0 && request->interrupted && claims % CLAIMS_PER_POLL == 0)
+        if (thread == 0 && request->interrupted && chunks % CHUNKS_PER_POLL == 0)
             shared->interrupted = request->interrupted(request->context);
     }
     pthread_mutex_lock(&shared->lock);
     gt_default_atol_merge(&shared->histogram, &own);
     pthread_mutex_unlock(&shared->lock);
-    if (mended)
+    if (must_restore)
         fesetenv(&environment);
 }
 
@@ -141,7 +141,7 @@ static bool scan_field(scan *shared, const gt_compare_field *field) {
     shared->field = field;
     shared->next = 0;
     gt_default_atol_init(&shared->histogram);
-    size_t threads = shared->elements / ELEMENTS_PER_CLAIM / CLAIMS_PER_THREAD;
+    size_t threads = shared->elements / ELEMENTS_PER_CHUNK / CHUNKS_PER_THREAD;
     if (threads > 1 && threads > gt_parallel_cores())
         threads = gt_parallel_cores();
     gt_parallel_run(threads < 2 ? 1 : (unsigned)threads, work, shared);
@@ -165,10 +165,10 @@ static void plan_walk(scan *shared) {
 
 /* The components of a vector share their noise, since one may hold nothing else. */
 static bool scan_vector(scan *shared, gt_compare_field *fields, size_t count) {
-    bool is_settled = true;
+    bool is_at_ceiling = true;
     for (size_t i = 0; i < count; i++)
-        is_settled &= fields[i].rule.atol >= fields[i].atol_ceiling;
-    if (is_settled)
+        is_at_ceiling &= fields[i].rule.atol >= fields[i].atol_ceiling;
+    if (is_at_ceiling)
         return true;
     gt_noise noise = {0};
     for (size_t i = 0; i < count; i++) {

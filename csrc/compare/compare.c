@@ -10,7 +10,7 @@
 
 enum {
     BLOCK_BYTES = GT_PREFILTER_MAX * sizeof(double),
-    VALUES_PER_CLAIM = 1 << 16,     /* what a thread takes at a time */
+    VALUES_PER_CHUNK = 1 << 16,     /* what a thread takes at a time */
     VALUES_PER_THREAD = 1 << 18,    /* less is not worth waking one for */
     VALUES_PER_POLL = 1 << 24,      /* between two calls of `interrupted` */
     VALUES_WORTH_SAMPLING = 1 << 9, /* fewer are as quickly read in full */
@@ -24,7 +24,7 @@ typedef struct {
     gt_walk actual, expected;
     gt_walk c_order; /* its offsets number the elements as C order does */
     size_t elements, values_per_element;
-    size_t block_length, claim_length; /* in elements */
+    size_t block_length, chunk_length; /* in elements */
     atomic_size_t next;                /* the first position that no thread has claimed */
     atomic_bool stop;
     atomic_bool zero_fails, expected_nonzero;
@@ -48,8 +48,8 @@ typedef struct {
     size_t prefiltered; /* the index of the field that `prefilter` is set up for */
     uint64_t failed[GT_PREFILTER_MAX / 64]; /* a bit for each element of the block */
     uint16_t candidates[GT_PREFILTER_MAX];
-    _Alignas(64) char spare[2][BLOCK_BYTES];
-} worker;
+    _Alignas(64) char buffer[2][BLOCK_BYTES];
+} thread_state;
 
 static const char ZEROS[BLOCK_BYTES];
 
@@ -57,8 +57,9 @@ static inline size_t smaller(size_t a, size_t b) {
     return a < b ? a : b;
 }
 
-/* Judges the i-th pair of a column, and fills `miss` if it fails. */
-static inline bool passes(const comparison *shared, const column *values, size_t i, gt_miss *miss) {
+/* Judges the i-th pair of a column, and fills `mismatch` if it fails. */
+static inline bool passes(const comparison *shared, const column *values, size_t i,
+                          gt_mismatch *mismatch) {
     const gt_compare_field *field = values->field;
     const char *actual = values->actual + i * gt_number_types[field->actual.type].size;
     const char *expected = values->expected + i * gt_number_types[field->expected.type].size;
@@ -66,32 +67,32 @@ static inline bool passes(const comparison *shared, const column *values, size_t
     if (shared->request->path != GT_PREFILTER_NONE &&
         gt_number_read_plain(field->actual.type, actual, &plain_a) &&
         gt_number_read_plain(field->expected.type, expected, &plain_e) &&
-        gt_fast_fail(&field->rule, plain_a, plain_e, miss))
+        gt_fast_fail(&field->rule, plain_a, plain_e, mismatch))
         return false;
     gt_number a, e;
     gt_number_read(field->actual.type, actual, &a);
     gt_number_read(field->expected.type, expected, &e);
     if (gt_rule_passes(&field->rule, &a, &e))
         return true;
-    gt_rule_measure(&field->rule, &a, &e, miss);
+    gt_rule_measure(&field->rule, &a, &e, mismatch);
     return false;
 }
 
-static size_t find_candidates(worker *self, const column *values) {
+static size_t find_candidates(thread_state *self, const column *values) {
     return gt_prefilter_run(&self->prefilter, values->actual, values->expected, values->count,
                             self->candidates);
 }
 
-static void compare_column(const comparison *shared, worker *self, const column *values) {
+static void compare_column(const comparison *shared, thread_state *self, const column *values) {
     size_t candidates = find_candidates(self, values);
-    for (size_t doubt = 0; doubt < candidates; doubt++) {
-        size_t i = self->candidates[doubt];
-        gt_miss miss;
-        if (passes(shared, values, i, &miss))
+    for (size_t n = 0; n < candidates; n++) {
+        size_t i = self->candidates[n];
+        gt_mismatch mismatch;
+        if (passes(shared, values, i, &mismatch))
             continue;
         size_t element = (size_t)gt_walk_offset(&shared->c_order, values->position + i);
         gt_mismatch_stats_add_value(
-            &self->stats, &(gt_value_index){element, values->field_index, values->item}, &miss);
+            &self->stats, &(gt_value_index){element, values->field_index, values->item}, &mismatch);
         uint64_t bit = UINT64_C(1) << (i % 64);
         if (!(self->failed[i / 64] & bit))
             gt_mismatch_stats_add_element(&self->stats, &shared->request->shape, element);
@@ -101,17 +102,17 @@ static void compare_column(const comparison *shared, worker *self, const column 
     }
 }
 
-/* Judges zeros in place of the actual values. This nearly always ends at the very first one. */
-static void try_zeros(comparison *shared, worker *self, column values) {
+/* Judges zeros in index of the actual values. This nearly always ends at the very first one. */
+static void try_zeros(comparison *shared, thread_state *self, column values) {
     size_t size = gt_number_types[values.field->expected.type].size;
     if (memcmp(values.expected, ZEROS, values.count * size) == 0)
         return;
     values.actual = ZEROS;
-    gt_miss unused;
+    gt_mismatch unused;
     bool pass = passes(shared, &values, 0, &unused);
     size_t candidates = pass ? find_candidates(self, &values) : 0;
-    for (size_t doubt = 0; pass && doubt < candidates; doubt++)
-        pass = passes(shared, &values, self->candidates[doubt], &unused);
+    for (size_t n = 0; pass && n < candidates; n++)
+        pass = passes(shared, &values, self->candidates[n], &unused);
     if (!pass) {
         shared->zero_fails = true;
         return;
@@ -125,7 +126,7 @@ static void try_zeros(comparison *shared, worker *self, column values) {
     }
 }
 
-static void compare_block(comparison *shared, worker *self, size_t position, size_t count) {
+static void compare_block(comparison *shared, thread_state *self, size_t position, size_t count) {
     const gt_compare_request *request = shared->request;
     memset(self->failed, 0, sizeof self->failed);
     for (size_t index = 0; index < request->field_count; index++) {
@@ -137,10 +138,10 @@ static void compare_block(comparison *shared, worker *self, size_t position, siz
         column values = {position, count, index, .field = field};
         for (; values.item < field->items; values.item++) {
             values.actual = gt_compare_fetch(&shared->actual, request->actual.data, &field->actual,
-                                             values.item, position, count, self->spare[0]);
+                                             values.item, position, count, self->buffer[0]);
             values.expected =
                 gt_compare_fetch(&shared->expected, request->expected.data, &field->expected,
-                                 values.item, position, count, self->spare[1]);
+                                 values.item, position, count, self->buffer[1]);
             compare_column(shared, self, &values);
             if (!shared->zero_fails)
                 try_zeros(shared, self, values);
@@ -148,14 +149,14 @@ static void compare_block(comparison *shared, worker *self, size_t position, siz
     }
 }
 
-static void compare_claims(comparison *shared, worker *self, bool polls) {
+static void compare_chunks(comparison *shared, thread_state *self, bool polls) {
     const gt_compare_request *request = shared->request;
     size_t since_poll = 0;
     while (!shared->stop) {
-        size_t start = atomic_fetch_add(&shared->next, shared->claim_length);
+        size_t start = atomic_fetch_add(&shared->next, shared->chunk_length);
         if (start >= shared->elements)
             return;
-        size_t end = smaller(start + shared->claim_length, shared->elements);
+        size_t end = smaller(start + shared->chunk_length, shared->elements);
         for (size_t at = start; at < end && !shared->stop; at += shared->block_length) {
             compare_block(shared, self, at, smaller(shared->block_length, end - at));
             if (shared->verdict_only && self->stats.values > 0)
@@ -173,17 +174,17 @@ static void compare_claims(comparison *shared, worker *self, bool polls) {
 static void work(void *context, unsigned thread) {
     comparison *shared = context;
     fenv_t environment;
-    bool mended = gt_number_keep_subnormals(&environment);
-    worker self;
+    bool must_restore = gt_number_keep_subnormals(&environment);
+    thread_state self;
     self.prefiltered = SIZE_MAX;
     gt_mismatch_stats_init(&self.stats);
-    compare_claims(shared, &self, thread == 0 && shared->request->interrupted);
+    compare_chunks(shared, &self, thread == 0 && shared->request->interrupted);
     if (self.stats.values > 0) {
         pthread_mutex_lock(&shared->lock);
         gt_mismatch_stats_merge(shared->stats, &shared->request->shape, &self.stats);
         pthread_mutex_unlock(&shared->lock);
     }
-    if (mended)
+    if (must_restore)
         fesetenv(&environment);
 }
 
@@ -233,9 +234,9 @@ static void plan_blocks(comparison *shared) {
     }
     shared->block_length = length;
     shared->values_per_element = values_per_element(request);
-    shared->claim_length = length;
-    while (shared->claim_length * shared->values_per_element < VALUES_PER_CLAIM)
-        shared->claim_length *= 2;
+    shared->chunk_length = length;
+    while (shared->chunk_length * shared->values_per_element < VALUES_PER_CHUNK)
+        shared->chunk_length *= 2;
 }
 
 static bool is_exact(const gt_compare_request *request) {
@@ -328,9 +329,9 @@ gt_status gt_compare_run(const gt_compare_request *request, gt_compare_result *r
     if (!has_open_atol(request))
         return run_pass(request, request->verdict_only, result, error);
     fenv_t environment;
-    bool mended = gt_number_keep_subnormals(&environment);
+    bool must_restore = gt_number_keep_subnormals(&environment);
     gt_status status = run_with_defaults(request, result, error);
-    if (mended)
+    if (must_restore)
         fesetenv(&environment);
     return status;
 }

@@ -1,6 +1,6 @@
 /* Compares two arrays, on several threads if they are large.
  *
- * The arrays are walked a block at a time (walk.h). A prefilter clears most of a block
+ * The arrays are walked a block at a time (walk.h). A prefilter surely_passes most of a block
  * (prefilter.h), the rule judges what is left (rule.h, fast_fail.h), and failures go in a mismatch
  * stats (mismatch_stats.h). Nothing is allocated, the arrays are only read, and the caller owns all
  * memory.

@@ -26,7 +26,7 @@ void gt_default_atol_init(gt_histogram *histogram) {
 }
 
 /* Bins are cleared on demand, since clearing them all takes as long as a small comparison. */
-static void make_room(gt_histogram *histogram, int bin) {
+static void extend_range(gt_histogram *histogram, int bin) {
     if (histogram->high < histogram->low) {
         histogram->low = bin;
         histogram->high = bin - 1;
@@ -79,7 +79,7 @@ void gt_default_atol_add(gt_histogram *histogram, gt_number_type type, const cha
             if (__builtin_expect(bin < low || bin > high || bin == 0, 0)) {
                 if (values[i] == 0 || !isfinite(values[i]))
                     continue;
-                make_room(histogram, bin = bin_of(fabs(values[i])));
+                extend_range(histogram, bin = bin_of(fabs(values[i])));
                 low = histogram->low;
                 high = histogram->high;
             }
@@ -92,7 +92,7 @@ void gt_default_atol_add(gt_histogram *histogram, gt_number_type type, const cha
 
 void gt_default_atol_merge(gt_histogram *histogram, const gt_histogram *other) {
     for (int bin = other->low; bin <= other->high; bin++) {
-        make_room(histogram, bin);
+        extend_range(histogram, bin);
         histogram->bins[bin] += other->bins[bin];
     }
     histogram->count += other->count;

@@ -27,11 +27,11 @@ static double steps_between(const gt_number_info *format, double a, double b) {
     return (low / normal + high * DBL_EPSILON) * gt_number_power_of_two(format->digits - 1);
 }
 
-bool gt_fast_fail(const gt_rule *rule, double actual, double expected, gt_miss *miss) {
-    miss->actual_nan = isnan(actual);
-    miss->actual_zero = actual == 0;
-    miss->finite = !miss->actual_nan;
-    if (miss->actual_nan)
+bool gt_fast_fail(const gt_rule *rule, double actual, double expected, gt_mismatch *mismatch) {
+    mismatch->actual_nan = isnan(actual);
+    mismatch->actual_zero = actual == 0;
+    mismatch->finite = !mismatch->actual_nan;
+    if (mismatch->actual_nan)
         return !rule->equal_nan || !isnan(expected);
     if (!is_ordinary(actual) || !is_ordinary(expected) || !is_ordinary(rule->rtol))
         return false;
@@ -44,10 +44,10 @@ bool gt_fast_fail(const gt_rule *rule, double actual, double expected, gt_miss *
         return false;
 
     double padded = error * GT_RULE_PADDING;
-    miss->size[GT_MISS_ABSOLUTE] = error;
-    miss->size[GT_MISS_RELATIVE] = error / size;
-    miss->size[GT_MISS_ULPS] = steps;
-    miss->size[GT_MISS_ATOL_NEEDED] = relative == 0 ? error : padded - relative;
-    miss->size[GT_MISS_RTOL_NEEDED] = (padded - rule->atol) / size;
+    mismatch->size[GT_MISMATCH_ABSOLUTE] = error;
+    mismatch->size[GT_MISMATCH_RELATIVE] = error / size;
+    mismatch->size[GT_MISMATCH_ULPS] = steps;
+    mismatch->size[GT_MISMATCH_ATOL_NEEDED] = relative == 0 ? error : padded - relative;
+    mismatch->size[GT_MISMATCH_RTOL_NEEDED] = (padded - rule->atol) / size;
     return true;
 }

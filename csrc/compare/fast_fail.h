@@ -5,7 +5,8 @@
 
 #include "compare/rule.h"
 
-/* Both numbers must be `plain`. Returns true, and fills `miss`, if they surely fail the rule. */
-bool gt_fast_fail(const gt_rule *rule, double actual, double expected, gt_miss *miss);
+/* Both numbers must be `plain`. Returns true, and fills `mismatch`, if they surely fail the rule.
+ */
+bool gt_fast_fail(const gt_rule *rule, double actual, double expected, gt_mismatch *mismatch);
 
 #endif

@@ -14,18 +14,18 @@ static inline bool precedes(const gt_value_index *a, const gt_value_index *b) {
     return a->field != b->field ? a->field < b->field : a->item < b->item;
 }
 
-static inline void keep_worst(gt_extreme *worst, double size, const gt_value_index *place) {
-    if (size > worst->size || (size == worst->size && precedes(place, &worst->place)))
-        *worst = (gt_extreme){size, *place};
+static inline void keep_worst(gt_extreme *worst, double size, const gt_value_index *index) {
+    if (size > worst->size || (size == worst->size && precedes(index, &worst->index)))
+        *worst = (gt_extreme){size, *index};
 }
 
-static inline void keep_sample(gt_mismatch_stats *stats, const gt_value_index *place) {
+static inline void keep_sample(gt_mismatch_stats *stats, const gt_value_index *index) {
     size_t slot = stats->sample_count;
-    for (; slot > 0 && precedes(place, &stats->samples[slot - 1]); slot--)
+    for (; slot > 0 && precedes(index, &stats->samples[slot - 1]); slot--)
         if (slot < GT_MISMATCH_STATS_SAMPLES)
             stats->samples[slot] = stats->samples[slot - 1];
     if (slot < GT_MISMATCH_STATS_SAMPLES)
-        stats->samples[slot] = *place;
+        stats->samples[slot] = *index;
     stats->sample_count = smaller(stats->sample_count + 1, GT_MISMATCH_STATS_SAMPLES);
 }
 
@@ -37,26 +37,26 @@ static void add_non_finite(gt_mismatch_stats *stats, size_t count, const gt_valu
 
 static void start(gt_mismatch_stats *stats) {
     *stats = (gt_mismatch_stats){0};
-    for (int measure = 0; measure < GT_MISS_MEASURES; measure++)
+    for (int measure = 0; measure < GT_MISMATCH_MEASURES; measure++)
         stats->worst[measure].size = -1;
     for (int axis = 0; axis < GT_WALK_MAX_AXES; axis++)
         stats->low[axis] = SIZE_MAX;
 }
 
-void gt_mismatch_stats_add_value(gt_mismatch_stats *stats, const gt_value_index *place,
-                                 const gt_miss *miss) {
+void gt_mismatch_stats_add_value(gt_mismatch_stats *stats, const gt_value_index *index,
+                                 const gt_mismatch *mismatch) {
     if (stats->values == 0)
         start(stats);
     stats->values++;
-    stats->zeros += miss->actual_zero;
-    stats->nans += miss->actual_nan;
-    keep_sample(stats, place);
-    if (!miss->finite) {
-        add_non_finite(stats, 1, place);
+    stats->zeros += mismatch->actual_zero;
+    stats->nans += mismatch->actual_nan;
+    keep_sample(stats, index);
+    if (!mismatch->finite) {
+        add_non_finite(stats, 1, index);
         return;
     }
-    for (int measure = 0; measure < GT_MISS_MEASURES; measure++)
-        keep_worst(&stats->worst[measure], miss->size[measure], place);
+    for (int measure = 0; measure < GT_MISMATCH_MEASURES; measure++)
+        keep_worst(&stats->worst[measure], mismatch->size[measure], index);
 }
 
 static size_t common_divisor(size_t a, size_t b) {
@@ -114,9 +114,9 @@ void gt_mismatch_stats_merge(gt_mismatch_stats *stats, const gt_array_shape *sha
     stats->nans += other->nans;
     if (other->non_finite > 0)
         add_non_finite(stats, other->non_finite, &other->first_non_finite);
-    for (int measure = 0; measure < GT_MISS_MEASURES; measure++)
+    for (int measure = 0; measure < GT_MISMATCH_MEASURES; measure++)
         keep_worst(&stats->worst[measure], other->worst[measure].size,
-                   &other->worst[measure].place);
+                   &other->worst[measure].index);
     for (size_t i = 0; i < other->sample_count; i++)
         keep_sample(stats, &other->samples[i]);
 

@@ -18,10 +18,10 @@ typedef struct {
     size_t item; /* within a field that is an array */
 } gt_value_index;
 
-/* Of equal sizes, the first place is kept. */
+/* Of equal sizes, the first index is kept. */
 typedef struct {
     double size; /* negative if there is none */
-    gt_value_index place;
+    gt_value_index index;
 } gt_extreme;
 
 typedef struct {
@@ -30,7 +30,7 @@ typedef struct {
     size_t zeros, nans; /* those whose actual value is such */
     size_t non_finite;  /* those with a NaN or an infinity on either side */
     gt_value_index first_non_finite;
-    gt_extreme worst[GT_MISS_MEASURES]; /* among the finite ones */
+    gt_extreme worst[GT_MISMATCH_MEASURES]; /* among the finite ones */
     size_t sample_count;
     gt_value_index samples[GT_MISMATCH_STATS_SAMPLES]; /* the first few, in order */
 
@@ -46,8 +46,8 @@ static inline void gt_mismatch_stats_init(gt_mismatch_stats *stats) {
     stats->values = stats->elements = 0;
 }
 
-void gt_mismatch_stats_add_value(gt_mismatch_stats *stats, const gt_value_index *place,
-                                 const gt_miss *miss);
+void gt_mismatch_stats_add_value(gt_mismatch_stats *stats, const gt_value_index *index,
+                                 const gt_mismatch *mismatch);
 
 /* Call once for each element that has had a value added. */
 void gt_mismatch_stats_add_element(gt_mismatch_stats *stats, const gt_array_shape *shape,

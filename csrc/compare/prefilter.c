@@ -78,7 +78,7 @@ static inline double power_of_two_below(double magnitude) {
     return magnitude;
 }
 
-static inline bool clears(const gt_prefilter_bounds *bounds, double a, double e) {
+static inline bool surely_passes(const gt_prefilter_bounds *bounds, double a, double e) {
     double error = fabs(a - e);
     if (!isfinite(error))
         return (bounds->equal_infinity && a == e) || (bounds->equal_nan && isnan(a) && isnan(e));
@@ -87,11 +87,11 @@ static inline bool clears(const gt_prefilter_bounds *bounds, double a, double e)
 }
 
 static const char *as_doubles(gt_number_type type, const char *numbers, size_t count,
-                              double *spare) {
+                              double *buffer) {
     if (type == GT_NUMBER_FLOAT64)
         return numbers;
-    gt_number_widen(type, numbers, count, spare);
-    return (const char *)spare;
+    gt_number_widen(type, numbers, count, buffer);
+    return (const char *)buffer;
 }
 
 static size_t prefilter_reals(const gt_prefilter *prefilter, const char *actual,
@@ -100,15 +100,15 @@ static size_t prefilter_reals(const gt_prefilter *prefilter, const char *actual,
     if (prefilter->avx2)
         return gt_prefilter_run_avx2(prefilter, actual, expected, count, candidates);
 #endif
-    double spare[2][GT_PREFILTER_MAX];
-    actual = as_doubles(prefilter->actual, actual, count, spare[0]);
-    expected = as_doubles(prefilter->expected, expected, count, spare[1]);
+    double buffer[2][GT_PREFILTER_MAX];
+    actual = as_doubles(prefilter->actual, actual, count, buffer[0]);
+    expected = as_doubles(prefilter->expected, expected, count, buffer[1]);
     size_t found = 0;
     for (size_t i = 0; i < count; i++) {
         double a, e;
         memcpy(&a, actual + i * sizeof a, sizeof a);
         memcpy(&e, expected + i * sizeof e, sizeof e);
-        if (!clears(&prefilter->bounds, a, e))
+        if (!surely_passes(&prefilter->bounds, a, e))
             candidates[found++] = (uint16_t)i;
     }
     return found;

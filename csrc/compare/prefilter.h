@@ -1,6 +1,6 @@
-/* The fast paths. A prefilter clears the elements that surely pass a rule, and lists the others for
- * the rule itself to judge. It may doubt an element that passes; it never clears one that fails.
- * So every path gives the same verdicts. The caller owns all memory. */
+/* The fast paths. A prefilter surely_passes the elements that surely pass a rule, and lists the
+ * others for the rule itself to judge. It may n an element that passes; it never surely_passes one
+ * that fails. So every path gives the same verdicts. The caller owns all memory. */
 #ifndef GT_COMPARE_PREFILTER_H
 #define GT_COMPARE_PREFILTER_H
 

@@ -11,7 +11,8 @@
 
 enum { FLOAT_LANES = 8, DOUBLE_LANES = 4 };
 
-/* Loads the lanes that have an element, and zeros, which every prefilter clears, in the others. */
+/* Loads the lanes that have an element, and zeros, which every prefilter surely_passes, in the
+ * others. */
 AVX2 static inline __m256 load_floats(const char *floats, size_t left) {
     if (__builtin_expect(left >= FLOAT_LANES, 1))
         return _mm256_loadu_ps((const float *)floats);
@@ -33,7 +34,7 @@ AVX2 static inline __m128i load_halves(const char *halves, size_t left) {
 }
 
 AVX2 static const char *as_floats(gt_number_type type, const char *numbers, size_t count,
-                                  float *spare) {
+                                  float *buffer) {
     if (type == GT_NUMBER_FLOAT32)
         return numbers;
     for (size_t i = 0; i < count; i += FLOAT_LANES) {
@@ -41,26 +42,26 @@ AVX2 static const char *as_floats(gt_number_type type, const char *numbers, size
         __m256 wide = type == GT_NUMBER_FLOAT16
                           ? _mm256_cvtph_ps(bits)
                           : _mm256_castsi256_ps(_mm256_slli_epi32(_mm256_cvtepu16_epi32(bits), 16));
-        _mm256_storeu_ps(spare + i, wide);
+        _mm256_storeu_ps(buffer + i, wide);
     }
-    return (const char *)spare;
+    return (const char *)buffer;
 }
 
 AVX2 static const char *as_doubles(gt_number_type type, const char *numbers, size_t count,
-                                   double *spare) {
+                                   double *buffer) {
     if (type == GT_NUMBER_FLOAT64)
         return numbers;
     size_t i = 0, size = gt_number_types[type].size;
     for (; type == GT_NUMBER_FLOAT32 && i + DOUBLE_LANES <= count; i += DOUBLE_LANES) {
         __m128 narrow = _mm_loadu_ps((const float *)(numbers + i * size));
-        _mm256_storeu_pd(spare + i, _mm256_cvtps_pd(narrow));
+        _mm256_storeu_pd(buffer + i, _mm256_cvtps_pd(narrow));
     }
     for (; type == GT_NUMBER_FLOAT16 && i + DOUBLE_LANES <= count; i += DOUBLE_LANES) {
         __m128i bits = _mm_loadu_si64(numbers + i * size);
-        _mm256_storeu_pd(spare + i, _mm256_cvtps_pd(_mm_cvtph_ps(bits)));
+        _mm256_storeu_pd(buffer + i, _mm256_cvtps_pd(_mm_cvtph_ps(bits)));
     }
-    gt_number_widen(type, numbers + i * size, count - i, spare + i);
-    return (const char *)spare;
+    gt_number_widen(type, numbers + i * size, count - i, buffer + i);
+    return (const char *)buffer;
 }
 
 /* The processor's own prefetching stops at each page. This address need not be valid. */
@@ -144,14 +145,14 @@ size_t gt_prefilter_run_avx2(const gt_prefilter *prefilter, const char *actual,
     union {
         float floats[2][GT_PREFILTER_MAX];
         double doubles[2][GT_PREFILTER_MAX];
-    } spare;
+    } buffer;
     if (prefilter->floats) {
-        actual = as_floats(prefilter->actual, actual, count, spare.floats[0]);
-        expected = as_floats(prefilter->expected, expected, count, spare.floats[1]);
+        actual = as_floats(prefilter->actual, actual, count, buffer.floats[0]);
+        expected = as_floats(prefilter->expected, expected, count, buffer.floats[1]);
         return prefilter_floats(&prefilter->bounds, actual, expected, count, candidates);
     }
-    actual = as_doubles(prefilter->actual, actual, count, spare.doubles[0]);
-    expected = as_doubles(prefilter->expected, expected, count, spare.doubles[1]);
+    actual = as_doubles(prefilter->actual, actual, count, buffer.doubles[0]);
+    expected = as_doubles(prefilter->expected, expected, count, buffer.doubles[1]);
     return prefilter_doubles(&prefilter->bounds, actual, expected, count, candidates);
 }
 

@@ -42,18 +42,18 @@ typedef struct {
 } gt_compare_request;
 
 /* Gives one item of `count` elements from `position` on, side by side and in native byte order: in
- * place if they already lie so, and otherwise copied to `spare`. */
+ * index if they already lie so, and otherwise copied to `buffer`. */
 static inline const char *gt_compare_fetch(const gt_walk *walk, const char *data,
                                            const gt_compare_storage *storage, size_t item,
-                                           size_t position, size_t count, char *spare) {
+                                           size_t position, size_t count, char *buffer) {
     size_t size = gt_number_types[storage->type].size;
     const char *base = data + storage->offset + item * storage->step;
-    const char *found = gt_walk_gather(walk, base, size, position, count, spare);
+    const char *found = gt_walk_gather(walk, base, size, position, count, buffer);
     if (!storage->swapped)
         return found;
-    memmove(spare, found, count * size);
-    gt_number_swap(storage->type, spare, count);
-    return spare;
+    memmove(buffer, found, count * size);
+    gt_number_swap(storage->type, buffer, count);
+    return buffer;
 }
 
 #endif

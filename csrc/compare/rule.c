@@ -114,18 +114,18 @@ static double round_up(long double size) {
 }
 
 void gt_rule_measure(const gt_rule *rule, const gt_number *actual, const gt_number *expected,
-                     gt_miss *miss) {
-    miss->finite = is_finite(actual) && is_finite(expected);
-    miss->actual_nan = is_nan(actual);
-    miss->actual_zero = actual->real == -actual->rest && actual->imag == 0;
-    if (!miss->finite)
+                     gt_mismatch *mismatch) {
+    mismatch->finite = is_finite(actual) && is_finite(expected);
+    mismatch->actual_nan = is_nan(actual);
+    mismatch->actual_zero = actual->real == -actual->rest && actual->imag == 0;
+    if (!mismatch->finite)
         return;
     long double error = distance(actual, expected);
     long double size = modulus(expected->real, expected->imag);
     long double padded = error * GT_RULE_PADDING, relative = size == 0 ? 0 : rule->rtol * size;
-    miss->size[GT_MISS_ABSOLUTE] = round_up(error);
-    miss->size[GT_MISS_RELATIVE] = round_up(error / size);
-    miss->size[GT_MISS_ULPS] = round_up(distance_in_ulps(rule, actual, expected));
-    miss->size[GT_MISS_ATOL_NEEDED] = round_up(relative == 0 ? error : padded - relative);
-    miss->size[GT_MISS_RTOL_NEEDED] = round_up((padded - rule->atol) / size);
+    mismatch->size[GT_MISMATCH_ABSOLUTE] = round_up(error);
+    mismatch->size[GT_MISMATCH_RELATIVE] = round_up(error / size);
+    mismatch->size[GT_MISMATCH_ULPS] = round_up(distance_in_ulps(rule, actual, expected));
+    mismatch->size[GT_MISMATCH_ATOL_NEEDED] = round_up(relative == 0 ? error : padded - relative);
+    mismatch->size[GT_MISMATCH_RTOL_NEEDED] = round_up((padded - rule->atol) / size);
 }

@@ -22,21 +22,22 @@ typedef struct {
  * so the tolerance that is "needed" aims this far past the error. */
 #define GT_RULE_PADDING (1 + 0x1p-49)
 
-/* The ways to size a miss between two finite numbers. A size too large for a double is infinite. */
+/* The ways to size a mismatch between two finite numbers. A size too large for a double is
+ * infinite. */
 typedef enum {
-    GT_MISS_ABSOLUTE,
-    GT_MISS_RELATIVE,    /* infinite where zero was expected */
-    GT_MISS_ULPS,        /* has a fraction if one side is more precise than the format */
-    GT_MISS_ATOL_NEEDED, /* to pass, with the rule's rtol */
-    GT_MISS_RTOL_NEEDED, /* to pass, with the rule's atol */
-    GT_MISS_MEASURES
-} gt_miss_measure;
+    GT_MISMATCH_ABSOLUTE,
+    GT_MISMATCH_RELATIVE,    /* infinite where zero was expected */
+    GT_MISMATCH_ULPS,        /* has a fraction if one side is more precise than the format */
+    GT_MISMATCH_ATOL_NEEDED, /* to pass, with the rule's rtol */
+    GT_MISMATCH_RTOL_NEEDED, /* to pass, with the rule's atol */
+    GT_MISMATCH_MEASURES
+} gt_mismatch_measure;
 
 typedef struct {
     bool finite; /* both numbers are; if not, `size` is unset */
     bool actual_nan, actual_zero;
-    double size[GT_MISS_MEASURES];
-} gt_miss;
+    double size[GT_MISMATCH_MEASURES];
+} gt_mismatch;
 
 static inline bool gt_rule_is_exact(const gt_rule *rule) {
     return rule->rtol == 0 && rule->atol == 0 && rule->ulps == 0;
@@ -45,6 +46,6 @@ static inline bool gt_rule_is_exact(const gt_rule *rule) {
 bool gt_rule_passes(const gt_rule *rule, const gt_number *actual, const gt_number *expected);
 
 void gt_rule_measure(const gt_rule *rule, const gt_number *actual, const gt_number *expected,
-                     gt_miss *miss);
+                     gt_mismatch *mismatch);
 
 #endif

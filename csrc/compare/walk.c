@@ -95,7 +95,7 @@ static ptrdiff_t next_row(const gt_walk *walk, size_t *index, ptrdiff_t offset) 
 }
 
 const char *gt_walk_gather(const gt_walk *walk, const char *base, size_t size, size_t position,
-                           size_t count, char *spare) {
+                           size_t count, char *buffer) {
     const size_t length = walk->axis[0].length;
     const ptrdiff_t stride = walk->axis[0].stride;
     size_t index[GT_WALK_MAX_AXES];
@@ -105,9 +105,9 @@ const char *gt_walk_gather(const gt_walk *walk, const char *base, size_t size, s
         return base + offset;
     for (size_t done = 0; done < count; column = 0) {
         size_t taken = count - done < length - column ? count - done : length - column;
-        copy_row(spare + done * size, base + offset, stride, size, taken);
+        copy_row(buffer + done * size, base + offset, stride, size, taken);
         done += taken;
         offset = next_row(walk, index, offset - (ptrdiff_t)column * stride);
     }
-    return spare;
+    return buffer;
 }

@@ -99,15 +99,15 @@ static PyObject *build_type_name(const void *item) {
     return PyUnicode_FromString(((const gt_number_info *)item)->name);
 }
 
-static PyObject *build_place(const void *item) {
-    const gt_value_index *place = item;
-    return Py_BuildValue("nnn", (Py_ssize_t)place->element, (Py_ssize_t)place->field,
-                         (Py_ssize_t)place->item);
+static PyObject *build_index(const void *item) {
+    const gt_value_index *index = item;
+    return Py_BuildValue("nnn", (Py_ssize_t)index->element, (Py_ssize_t)index->field,
+                         (Py_ssize_t)index->item);
 }
 
 static PyObject *build_extreme(const void *item) {
     const gt_extreme *extreme = item;
-    return Py_BuildValue("dN", extreme->size, build_place(&extreme->place));
+    return Py_BuildValue("dN", extreme->size, build_index(&extreme->index));
 }
 
 static PyObject *build_atol(const void *item) {
@@ -117,7 +117,7 @@ static PyObject *build_atol(const void *item) {
 /* The keys are the fields of gputest._compare._mismatch.Mismatch stats. */
 static PyObject *build_stats(const gt_mismatch_stats *stats, const gt_compare_request *request) {
     const gt_array_shape *shape = &request->shape;
-    size_t measures = stats->non_finite < stats->values ? GT_MISS_MEASURES : 0;
+    size_t measures = stats->non_finite < stats->values ? GT_MISMATCH_MEASURES : 0;
     // clang-format off
     return Py_BuildValue("{sN sn sn sn sn sN sN sN sn sn sn sn sn sN sN}",
         "atols", build_tuple(request->fields, request->field_count, sizeof(gt_compare_field),
@@ -126,9 +126,9 @@ static PyObject *build_stats(const gt_mismatch_stats *stats, const gt_compare_re
         "zeros", (Py_ssize_t)stats->zeros,
         "nans", (Py_ssize_t)stats->nans,
         "non_finite", (Py_ssize_t)stats->non_finite,
-        "first_non_finite", build_place(&stats->first_non_finite),
+        "first_non_finite", build_index(&stats->first_non_finite),
         "worst", build_tuple(stats->worst, measures, sizeof(gt_extreme), build_extreme),
-        "samples", build_tuple(stats->samples, stats->sample_count, sizeof(gt_value_index), build_place),
+        "samples", build_tuple(stats->samples, stats->sample_count, sizeof(gt_value_index), build_index),
         "elements", (Py_ssize_t)stats->elements,
         "last", (Py_ssize_t)stats->last,
         "period", (Py_ssize_t)stats->period,

@@ -5,7 +5,7 @@
 #include <stdio.h>
 #include <string.h>
 
-enum { MOST_PARAMETERS = 256 };
+enum { MAX_PARAMETERS = 256 };
 
 static const char MARKER[] = "gputest_marker<";
 
@@ -16,7 +16,7 @@ typedef struct {
 } marker;
 
 typedef struct {
-    gt_dwarf_entry *items[MOST_PARAMETERS];
+    gt_dwarf_entry *items[MAX_PARAMETERS];
     size_t count;
 } parameter_list;
 
@@ -31,7 +31,7 @@ static void list_parameters(const gt_dwarf_entry *function, parameter_list *list
     for (gt_dwarf_entry *child = function->first_child; child; child = child->sibling)
         if (child->tag == GT_DW_PARAMETER_PACK)
             list_parameters(child, list);
-        else if (child->tag == GT_DW_PARAMETER && list->count < MOST_PARAMETERS)
+        else if (child->tag == GT_DW_PARAMETER && list->count < MAX_PARAMETERS)
             list->items[list->count++] = child->origin ? child->origin : child;
 }
 
@@ -51,7 +51,7 @@ static size_t read_markers(size_t id, const gt_dwarf *entries, marker *markers, 
         uint64_t numbers[3], read = 0; /* id, position, passing */
         for (; read < 3 && level && (level = level->target); read++)
             numbers[read] = level->count - 1;
-        if (read < 3 || numbers[0] != id || numbers[1] >= MOST_PARAMETERS ||
+        if (read < 3 || numbers[0] != id || numbers[1] >= MAX_PARAMETERS ||
             numbers[2] > GPUTEST_PASS_REFUSED)
             continue;
         markers[numbers[1]] = (marker){(gputest_passing)numbers[2],
@@ -79,7 +79,7 @@ static const char *stem_of(const char *name, gt_arena *arena) {
 }
 
 /* 0 if the declared type cannot be what was marked, and more the likelier it is. */
-static int agreement(const marker *marked, const gt_type *declared) {
+static int match_score(const marker *marked, const gt_type *declared) {
     bool is_pointer = declared->kind == GT_TYPE_POINTER && !strchr(declared->plain_name, '&');
     if (marked->passing >= GPUTEST_PASS_VECTOR)
         return 1;
@@ -111,9 +111,9 @@ static const gt_dwarf_entry *find_function(const gt_kernel *kernel, const marker
         size_t score = own.count >= count && own.count <= count + 2 ? count + 3 - own.count : 0;
         for (size_t p = 0; score && p < count; p++) {
             own.items[p] = own.items[own.count - count + p];
-            int agrees = agreement(&markers[p], gt_type_from_dwarf(own.items[p]->type, arena));
-            agrees += !agrees && own.items[p]->name && strcmp(own.items[p]->name, "this") == 0;
-            score = agrees ? score + 4 * (size_t)agrees : 0;
+            int matches = match_score(&markers[p], gt_type_from_dwarf(own.items[p]->type, arena));
+            matches += !matches && own.items[p]->name && strcmp(own.items[p]->name, "this") == 0;
+            score = matches ? score + 4 * (size_t)matches : 0;
         }
         const char *whole = declared->symbol ? gt_symbol_name(declared->symbol, arena) : "";
         score += score && *whole && gt_text_starts_with(kernel->name, whole) ? 3 : 0;
@@ -128,7 +128,7 @@ static const gt_dwarf_entry *find_function(const gt_kernel *kernel, const marker
 
 /* nvcc lets a template on the host call a __device__ function. All that is there is a body that
  * exits with a variable of this name. */
-static bool is_stand_in(const gt_dwarf_entry *function) {
+static bool is_host_stub(const gt_dwarf_entry *function) {
     for (const gt_dwarf_entry *child = function->first_child; child; child = child->sibling)
         if (child->tag == GT_DW_VARIABLE && child->name && strcmp(child->name, "___") == 0)
             return true;
@@ -175,7 +175,8 @@ static const gt_type *type_for(const gt_kernel *kernel, const marker *marked,
     return pointer_to(element, declared && !is_vector ? declared->name : plain, plain, arena);
 }
 
-static void refuse(gt_kernel *kernel, const marker *marked, const char *what, gt_arena *arena) {
+static void check_passable(gt_kernel *kernel, const marker *marked, const char *what,
+                           gt_arena *arena) {
     const gt_type *type = marked->element;
     if (marked->passing != GPUTEST_PASS_PLAIN && type->fields && type->count > 1 &&
         strcmp(type->fields->name, "_M_head_impl") == 0)
@@ -209,7 +210,7 @@ static void add_hidden_parameters(gt_kernel *kernel, gt_arena *arena) {
 
 const gt_dwarf_entry *gt_callables_describe(gt_kernel *kernel, size_t id, const gt_dwarf *entries,
                                             gt_arena *arena) {
-    marker markers[MOST_PARAMETERS] = {0};
+    marker markers[MAX_PARAMETERS] = {0};
     size_t count = read_markers(id, entries, markers, arena);
     for (size_t i = 0; i < count; i++)
         if (!markers[i].element)
@@ -219,7 +220,7 @@ const gt_dwarf_entry *gt_callables_describe(gt_kernel *kernel, size_t id, const 
     parameter_list declared;
     const gt_dwarf_entry *function =
         find_function(kernel, markers + 1, count, entries, &declared, arena);
-    if (function && kernel->role == GT_ROLE_HOST && is_stand_in(function))
+    if (function && kernel->role == GT_ROLE_HOST && is_host_stub(function))
         return NULL;
     for (size_t i = 0; i < count; i++) {
         const gt_dwarf_entry *own = function ? declared.items[i] : NULL;
@@ -234,7 +235,8 @@ const gt_dwarf_entry *gt_callables_describe(gt_kernel *kernel, size_t id, const 
                                                    type_for(kernel, &markers[i + 1], type, arena),
                                                    .passing = markers[i + 1].passing},
                                     arena);
-        refuse(kernel, &markers[i + 1], gt_arena_format(arena, "its parameter %zu", i + 1), arena);
+        check_passable(kernel, &markers[i + 1], gt_arena_format(arena, "its parameter %zu", i + 1),
+                       arena);
     }
     const gt_type *returned =
         function ? gt_type_from_dwarf(declaration_of(function)->type, arena) : NULL;
@@ -243,7 +245,7 @@ const gt_dwarf_entry *gt_callables_describe(gt_kernel *kernel, size_t id, const 
     kernel->result =
         (gt_parameter){GT_RESULT_NAME, renamed(markers->element, is_same ? returned : NULL, arena),
                        .passing = markers->passing};
-    refuse(kernel, markers, "its result", arena);
+    check_passable(kernel, markers, "its result", arena);
     if (kernel->role == GT_ROLE_FUNCTION)
         add_hidden_parameters(kernel, arena);
     return function ? declaration_of(function) : NULL;

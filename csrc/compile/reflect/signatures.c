@@ -100,7 +100,7 @@ static void note_reached(reader *r, gt_kernel *kernel, const gt_ptx_symbol *symb
 }
 
 /* A pointer that an earlier kernel stored may lead to any variable. */
-static void find_reach(reader *r, gt_kernel *kernel, gt_ptx_symbol *entry) {
+static void find_reachable(reader *r, gt_kernel *kernel, gt_ptx_symbol *entry) {
     GT_LIST(gt_ptx_symbol *) reached = {0};
     const void *mark = entry->mark = kernel->symbol;
     (void)GT_LIST_ADD(&r->scratch, reached, entry);
@@ -126,7 +126,7 @@ static const gt_type *content_of(const gt_type *parameter) {
 }
 
 void gt_signatures_add_parameter(gt_kernel *kernel, gt_parameter parameter, gt_arena *arena) {
-    enum { HOST_ALIGNMENT = 64, MOST_BYTES = 1 << 30 };
+    enum { HOST_ALIGNMENT = 64, MAX_BYTES = 1 << 30 };
     const gt_type *content = content_of(parameter.type);
     uint64_t size = parameter.type->size;
     if (content->is_too_complex) {
@@ -141,7 +141,7 @@ void gt_signatures_add_parameter(gt_kernel *kernel, gt_parameter parameter, gt_a
             "%s cannot be called from Python: the struct of its parameter %zu has more than %d "
             "fields and elements. Pass its large arrays by pointers of their own, or take a void*",
             kernel->name, kernel->parameters.count + 1, GT_LAYOUT_MAX_PARTS);
-    } else if (size > MOST_BYTES - kernel->parameters_size) {
+    } else if (size > MAX_BYTES - kernel->parameters_size) {
         kernel->unusable = gt_arena_format(arena,
                                            "%s cannot be called from Python: its parameters take "
                                            "more than 1 GiB. Pass the large ones by pointer",
@@ -194,7 +194,7 @@ static gt_status read_wrapper(reader *r, gt_kernel *kernel, const gt_ptx_symbol 
 }
 
 /* It tells a header's kernel, which several units may hold, from two kernels of one name. */
-static void add_place(reader *r, gt_kernel *kernel, const gt_dwarf_entry *entry) {
+static void add_location(reader *r, gt_kernel *kernel, const gt_dwarf_entry *entry) {
     const char *key = gt_arena_format(&r->scratch, "%zu:%u", kernel->unit, entry->file);
     kernel->line = entry->line;
     if (!(kernel->file = gt_table_find(&r->files, key, strlen(key))) &&
@@ -211,7 +211,7 @@ static gt_status add_kernel(reader *r, gt_ptx_symbol *symbol, gt_error *error) {
                             r->arena, "%s%s", gt_symbol_name(symbol->name, &r->scratch), arguments),
                         .unit = symbol->unit};
     if (entry && r->products->ptx.count > 1)
-        add_place(r, &kernel, entry);
+        add_location(r, &kernel, entry);
     gt_status status = r->wrapped_ptx && gt_text_starts_with(kernel.name, GT_WRAPPER_NAME)
                            ? read_wrapper(r, &kernel, symbol, error)
                            : read_parameters(r, &kernel, symbol, entry, error);
@@ -220,7 +220,7 @@ static gt_status add_kernel(reader *r, gt_ptx_symbol *symbol, gt_error *error) {
         kernel.unusable = gt_arena_string(r->arena, error->message);
         kernel.parameters.count = 0;
     }
-    find_reach(r, &kernel, symbol);
+    find_reachable(r, &kernel, symbol);
     r->signatures->prints |= kernel.prints;
     (void)GT_LIST_ADD(r->arena, r->signatures->kernels, kernel);
     return status == GT_ERROR_MEMORY ? status : GT_OK;

@@ -15,11 +15,11 @@ typedef struct {
     const gt_dwarf_entry *entry;
     gt_field *next;
     uint64_t size;
-} unfilled;
+} pending_struct;
 
 typedef struct {
     gt_arena *arena;
-    GT_LIST(unfilled) structs;
+    GT_LIST(pending_struct) structs;
 } converter;
 
 static const gt_type *convert(converter *c, gt_dwarf_entry *entry, unsigned depth);
@@ -170,7 +170,7 @@ static const gt_dwarf_entry *first_member(const gt_dwarf_entry *entry) {
     return is_struct(entry) ? entry->first_child : NULL;
 }
 
-static void add_fields(converter *c, unfilled *whole, const gt_dwarf_entry *entry,
+static void add_fields(converter *c, pending_struct *whole, const gt_dwarf_entry *entry,
                        uint64_t offset) {
     for (const gt_dwarf_entry *member = first_member(entry); member; member = member->sibling) {
         if (is_base_class(member))
@@ -251,7 +251,7 @@ static void convert_struct(converter *c, gt_type *type, const gt_dwarf_entry *en
         return;
     size_t count = count_fields(entry);
     gt_field *slots = gt_arena_allocate(c->arena, count * sizeof *slots);
-    if (!slots || !GT_LIST_ADD(c->arena, c->structs, (unfilled){entry, slots, type->size}))
+    if (!slots || !GT_LIST_ADD(c->arena, c->structs, (pending_struct){entry, slots, type->size}))
         return;
     type->kind = entry->tag == GT_DW_UNION ? GT_TYPE_UNION : GT_TYPE_STRUCT;
     type->fields = slots;
@@ -317,7 +317,7 @@ const gt_type *gt_type_from_dwarf(gt_dwarf_entry *entry, gt_arena *arena) {
     converter c = {.arena = arena};
     const gt_type *type = convert(&c, entry, 0);
     for (size_t i = 0; i < c.structs.count; i++) {
-        unfilled whole = c.structs.items[i];
+        pending_struct whole = c.structs.items[i];
         add_fields(&c, &whole, whole.entry, 0);
     }
     return type;
