@@ -1,28 +1,37 @@
 #include "base/strided.h"
 
 #include <string.h>
+#include <sys/param.h>
 
-static inline void copy_items(char *target, const char *source, size_t count, intptr_t stride,
-                              size_t item_size) {
+static inline void copy_each(char *to, const char *from, ptrdiff_t stride, size_t size,
+                             size_t count) {
+#pragma GCC unroll 4
     for (size_t i = 0; i < count; i++)
-        memcpy(target + i * item_size, source + (intptr_t)i * stride, item_size);
+        memcpy(to + i * size, from + (ptrdiff_t)i * stride, size);
 }
 
-/* A constant size turns each memcpy into one move. */
-static void copy_row(char *target, const char *source, size_t count, intptr_t stride,
-                     size_t item_size) {
-    if (stride == (intptr_t)item_size)
-        memcpy(target, source, count * item_size);
-    else if (item_size == 1)
-        copy_items(target, source, count, stride, 1);
-    else if (item_size == 2)
-        copy_items(target, source, count, stride, 2);
-    else if (item_size == 4)
-        copy_items(target, source, count, stride, 4);
-    else if (item_size == 8)
-        copy_items(target, source, count, stride, 8);
+static void repeat(char *to, const char *element, size_t size, size_t count) {
+    memcpy(to, element, size);
+    for (size_t done = 1; done < count; done *= 2)
+        memcpy(to + done * size, to, (done < count - done ? done : count - done) * size);
+}
+
+/* The constant sizes let the compiler turn each copy into one move. */
+void gt_strided_copy_row(char *to, const char *from, ptrdiff_t stride, size_t size, size_t count) {
+    if (stride == (ptrdiff_t)size)
+        memcpy(to, from, count * size);
+    else if (stride == 0)
+        repeat(to, from, size, count);
+    else if (size == 1)
+        copy_each(to, from, stride, 1, count);
+    else if (size == 2)
+        copy_each(to, from, stride, 2, count);
+    else if (size == 4)
+        copy_each(to, from, stride, 4, count);
+    else if (size == 8)
+        copy_each(to, from, stride, 8, count);
     else
-        copy_items(target, source, count, stride, item_size);
+        copy_each(to, from, stride, size, count);
 }
 
 static const char *find_item(const gt_strided *array, size_t index) {
@@ -32,10 +41,6 @@ static const char *find_item(const gt_strided *array, size_t index) {
         index /= (size_t)array->shape[axis];
     }
     return item;
-}
-
-static size_t smaller(size_t a, size_t b) {
-    return a < b ? a : b;
 }
 
 void gt_strided_gather(const gt_strided *array, size_t offset, size_t size, char *target) {
@@ -49,11 +54,11 @@ void gt_strided_gather(const gt_strided *array, size_t offset, size_t size, char
         size_t index = offset / item_size, inside = offset % item_size;
         const char *item = find_item(array, index);
         if (inside || size < item_size) {
-            copied = smaller(item_size - inside, size);
+            copied = MIN(item_size - inside, size);
             memcpy(target, item + inside, copied);
         } else {
-            size_t count = smaller(row - index % row, size / item_size);
-            copy_row(target, item, count, array->strides[array->rank - 1], item_size);
+            size_t count = MIN(row - index % row, size / item_size);
+            gt_strided_copy_row(target, item, array->strides[array->rank - 1], item_size, count);
             copied = count * item_size;
         }
     }

@@ -6,13 +6,14 @@
 #include <math.h>
 #include <pthread.h>
 #include <stdatomic.h>
+#include <sys/param.h>
 
 enum {
     WIDEST = 2 * sizeof(long double),
     BLOCK = GT_PREFILTER_MAX / 2, /* elements read at a time */
     MAX_DRAWS = 1024,             /* for a sample, in which zeros do not count */
     ELEMENTS_PER_CHUNK = 1 << 16, /* what a thread takes at a time */
-    CHUNKS_PER_THREAD = 2,        /* fewer are not worth waking one for */
+    CHUNKS_PER_THREAD = 2,        /* fewer are not worth waking a thread for */
     CHUNKS_PER_POLL = 1 << 6,     /* between two calls of `interrupted` */
 };
 
@@ -80,8 +81,8 @@ void gt_atol_scan_sample(const gt_compare_request *request) {
 
 static const char ZEROS[BLOCK * WIDEST];
 
-/* Adds only the values that are well above the largest one so far, which are those that a prefilter
- * candidates when it compares them with zeros. Any subset of the values gives a lower bound. */
+/* Adds only the values that are well above the largest one so far, found by prefiltering them
+ * against zeros. Any subset of the values gives a lower bound. */
 static void add_peaks(const scan *shared, gt_histogram *histogram, const char *values,
                       size_t count) {
     gt_number_type type = shared->field->expected.type;
@@ -122,10 +123,9 @@ static void work(void *context, unsigned thread) {
         size_t at = atomic_fetch_add(&shared->next, ELEMENTS_PER_CHUNK);
         if (at >= shared->elements)
             break;
-        size_t left = shared->elements - at;
-        size_t end = at + (left < ELEMENTS_PER_CHUNK ? left : ELEMENTS_PER_CHUNK);
+        size_t end = MIN(at + ELEMENTS_PER_CHUNK, shared->elements);
         for (; at < end; at += BLOCK)
-            add_block(shared, &own, at, end - at < BLOCK ? end - at : BLOCK);
+            add_block(shared, &own, at, MIN(end - at, BLOCK));
         if (thread == 0 && request->interrupted && chunks % CHUNKS_PER_POLL == 0)
             shared->interrupted = request->interrupted(request->context);
     }
@@ -163,7 +163,7 @@ static void plan_walk(scan *shared) {
     gt_walk_init(&shared->walk, &shape, request->expected.strides, order);
 }
 
-/* The components of a vector share their noise, since one may hold nothing else. */
+/* The components of a vector share one noise level, since a component may be nothing but noise. */
 static bool scan_vector(scan *shared, gt_compare_field *fields, size_t count) {
     bool is_at_ceiling = true;
     for (size_t i = 0; i < count; i++)

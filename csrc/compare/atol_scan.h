@@ -7,11 +7,11 @@
 
 /* Each sets the rule's atol in every field that has a ceiling. The arrays must not be empty. */
 
-/* Sets a lower bound, from a few values. They are the same ones in any layout. */
+/* Sets a lower bound, from a random sample that does not depend on the array's memory layout. */
 void gt_atol_scan_sample(const gt_compare_request *request);
 
 typedef enum {
-    GT_ATOL_SCAN_PEAKS, /* for a lower bound, as quickly as a comparison reads the values */
+    GT_ATOL_SCAN_PEAKS, /* counts only the largest values: fast, and gives a lower bound */
     GT_ATOL_SCAN_ALL,
 } gt_atol_scan_depth;
 

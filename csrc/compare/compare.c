@@ -7,15 +7,15 @@
 #include <pthread.h>
 #include <stdatomic.h>
 #include <string.h>
+#include <sys/param.h>
 
 enum {
     BLOCK_BYTES = GT_PREFILTER_MAX * sizeof(double),
     VALUES_PER_CHUNK = 1 << 16,     /* what a thread takes at a time */
-    VALUES_PER_THREAD = 1 << 18,    /* less is not worth waking one for */
+    VALUES_PER_THREAD = 1 << 18,    /* fewer are not worth waking a thread for */
     VALUES_PER_POLL = 1 << 24,      /* between two calls of `interrupted` */
     VALUES_WORTH_SAMPLING = 1 << 9, /* fewer are as quickly read in full */
-    VALUES_SAMPLED_FIRST =
-        1 << 15, /* fewer take less time than a sample, so atol=0 is tried first */
+    VALUES_SAMPLED_FIRST = 1 << 15, /* below this, atol=0 is tried before a sample */
 };
 
 /* What the threads of one comparison share. */
@@ -41,7 +41,6 @@ typedef struct {
     const char *actual, *expected;
 } column;
 
-/* What a thread keeps to itself. */
 typedef struct {
     gt_mismatch_stats stats;
     gt_prefilter prefilter;
@@ -52,10 +51,6 @@ typedef struct {
 } thread_state;
 
 static const char ZEROS[BLOCK_BYTES];
-
-static inline size_t smaller(size_t a, size_t b) {
-    return a < b ? a : b;
-}
 
 /* Judges the i-th pair of a column, and fills `mismatch` if it fails. */
 static inline bool passes(const comparison *shared, const column *values, size_t i,
@@ -102,7 +97,7 @@ static void compare_column(const comparison *shared, thread_state *self, const c
     }
 }
 
-/* Judges zeros in index of the actual values. This nearly always ends at the very first one. */
+/* Finds out whether an array of zeros would pass too. The first value nearly always settles it. */
 static void try_zeros(comparison *shared, thread_state *self, column values) {
     size_t size = gt_number_types[values.field->expected.type].size;
     if (memcmp(values.expected, ZEROS, values.count * size) == 0)
@@ -117,7 +112,7 @@ static void try_zeros(comparison *shared, thread_state *self, column values) {
         shared->zero_fails = true;
         return;
     }
-    /* The bytes are not all zero, but -0.0 is no more than zero. */
+    /* The bytes are not all zero, but the values may all be -0.0. */
     for (size_t i = 0; i < values.count && !shared->expected_nonzero; i++) {
         gt_number expected;
         gt_number_read(values.field->expected.type, values.expected + i * size, &expected);
@@ -156,9 +151,9 @@ static void compare_chunks(comparison *shared, thread_state *self, bool polls) {
         size_t start = atomic_fetch_add(&shared->next, shared->chunk_length);
         if (start >= shared->elements)
             return;
-        size_t end = smaller(start + shared->chunk_length, shared->elements);
+        size_t end = MIN(start + shared->chunk_length, shared->elements);
         for (size_t at = start; at < end && !shared->stop; at += shared->block_length) {
-            compare_block(shared, self, at, smaller(shared->block_length, end - at));
+            compare_block(shared, self, at, MIN(shared->block_length, end - at));
             if (shared->verdict_only && self->stats.values > 0)
                 shared->stop = true;
         }
@@ -222,15 +217,15 @@ static void plan_walks(comparison *shared) {
 /* The bytes that a value takes in a block, before widening or after. */
 static size_t block_width(gt_number_type type) {
     size_t widened = (gt_number_is_complex(type) ? 2 : 1) * sizeof(double);
-    return gt_number_types[type].size > widened ? gt_number_types[type].size : widened;
+    return MAX(gt_number_types[type].size, widened);
 }
 
 static void plan_blocks(comparison *shared) {
     const gt_compare_request *request = shared->request;
     size_t length = GT_PREFILTER_MAX;
     for (size_t i = 0; i < request->field_count; i++) {
-        length = smaller(length, BLOCK_BYTES / block_width(request->fields[i].actual.type));
-        length = smaller(length, BLOCK_BYTES / block_width(request->fields[i].expected.type));
+        length = MIN(length, BLOCK_BYTES / block_width(request->fields[i].actual.type));
+        length = MIN(length, BLOCK_BYTES / block_width(request->fields[i].expected.type));
     }
     shared->block_length = length;
     shared->values_per_element = values_per_element(request);
@@ -268,7 +263,8 @@ static gt_status run_pass(const gt_compare_request *request, bool verdict_only,
     plan_blocks(&shared);
 
     size_t threads = gt_compare_values(request) / VALUES_PER_THREAD;
-    gt_parallel_run(threads < 2 ? 1 : smaller(threads, gt_parallel_cores()), work, &shared);
+    unsigned cores = threads < 2 ? 1 : gt_parallel_cores();
+    gt_parallel_run(MIN(threads, cores), work, &shared);
     if (shared.interrupted)
         return fail_interrupted(error);
     result->zero_passes = !shared.stop && !shared.zero_fails && shared.expected_nonzero;
@@ -282,8 +278,8 @@ static bool has_open_atol(const gt_compare_request *request) {
     return false;
 }
 
-/* Whether the arrays match with a lower bound for the default atols. If none is below its ceiling,
- * the last pass is all that is needed. */
+/* Sets `match` if the arrays match with the current lower bounds for the default atols. It does
+ * nothing if every bound has reached its ceiling, since the final pass then does the same work. */
 static gt_status try_bounds(const gt_compare_request *request, bool *match,
                             gt_compare_result *result, gt_error *error) {
     if (!has_open_atol(request))

@@ -1,9 +1,9 @@
 /* Compares two arrays, on several threads if they are large.
  *
- * The arrays are walked a block at a time (walk.h). A prefilter surely_passes most of a block
- * (prefilter.h), the rule judges what is left (rule.h, fast_fail.h), and failures go in a mismatch
- * stats (mismatch_stats.h). Nothing is allocated, the arrays are only read, and the caller owns all
- * memory.
+ * The arrays are walked a block at a time (walk.h). A fast prefilter passes most of a block
+ * (prefilter.h), the exact rule judges the rest (rule.h, fast_fail.h), and the mismatches are
+ * summarised (mismatch_stats.h). Nothing is allocated, the arrays are only read, and the caller
+ * owns all memory.
  *
  * A default atol depends on the expected values (atol_scan.h). Arrays that match with a lower bound
  * for it match with the atol itself, so nearly every right result still takes one pass. */

@@ -47,7 +47,8 @@ static double magnitude_of(gt_number_type type, const char *element) {
     return larger == 0 ? 0 : (double)fminl(fmaxl(larger, DBL_TRUE_MIN), DBL_MAX);
 }
 
-/* Gives the magnitudes, but for their signs. `values` has room for twice `count`. */
+/* Fills `values` with the magnitudes, which may still have a sign. `values` has room for twice
+ * `count`. */
 static void read_batch(gt_number_type type, const char *elements, size_t count, double *values) {
     gt_number_type part = gt_number_types[type].part;
     if (!gt_number_always_plain(type)) {

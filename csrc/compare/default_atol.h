@@ -1,9 +1,10 @@
 /* The default atol, which follows the magnitudes of the expected values. Nothing here holds memory.
  *
- * An element near zero is allowed the error that a typical one is: rtol times the median magnitude.
- * Zeros, infinities and NaNs do not count towards the median, and nor does rounding noise: what is
- * left where values as large as the largest one cancel. The atol is never below that noise, or
- * below the format's smallest step. It is never above the rule's own atol, the ceiling. */
+ * An element near zero may have the same error as a typical element: rtol times the median
+ * magnitude. Zeros, infinities and NaNs do not count towards the median, and nor does rounding
+ * noise: what is left where values as large as the largest one cancel. The atol is never below that
+ * noise, or below the format's smallest step. It is never above the rule's own atol, the ceiling.
+ */
 #ifndef GT_COMPARE_DEFAULT_ATOL_H
 #define GT_COMPARE_DEFAULT_ATOL_H
 
@@ -12,7 +13,8 @@
 /* A bin for each quarter of a binade, from zero up to 2^32. Larger values share the last one. */
 enum { GT_DEFAULT_ATOL_BINS = 4 * (1023 + 32) + 1 };
 
-/* Of the magnitudes that are finite and not zero. A complex number's is that of its larger part. */
+/* Counts the magnitudes that are finite and not zero. A complex number counts as its larger part.
+ */
 typedef struct {
     size_t count;
     int low, high; /* the bins outside these are unset */
@@ -21,8 +23,8 @@ typedef struct {
 
 typedef struct {
     double floor;    /* magnitudes up to this are rounding noise */
-    double tail;     /* if most are, so are those up to this */
-    double rounding; /* of the largest value to the rule's format */
+    double tail;     /* the higher limit that applies if most values are noise */
+    double rounding; /* the error of rounding the largest value to the rule's format */
 } gt_noise;
 
 void gt_default_atol_init(gt_histogram *histogram);

@@ -1,5 +1,6 @@
-/* A fast path for arrays that are mostly wrong: the rule, for ordinary real numbers, in doubles.
- * Where a prefilter settles only what surely passes, this settles only what surely fails. */
+/* A fast path for arrays that are mostly wrong: it applies the rule to ordinary real numbers in
+ * double arithmetic. A prefilter decides only what surely passes, and this only what surely fails.
+ */
 #ifndef GT_COMPARE_FAST_FAIL_H
 #define GT_COMPARE_FAST_FAIL_H
 

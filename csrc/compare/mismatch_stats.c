@@ -1,12 +1,6 @@
 #include "compare/mismatch_stats.h"
 
-static inline size_t smaller(size_t a, size_t b) {
-    return a < b ? a : b;
-}
-
-static inline size_t larger(size_t a, size_t b) {
-    return a > b ? a : b;
-}
+#include <sys/param.h>
 
 static inline bool precedes(const gt_value_index *a, const gt_value_index *b) {
     if (a->element != b->element)
@@ -26,7 +20,7 @@ static inline void keep_sample(gt_mismatch_stats *stats, const gt_value_index *i
             stats->samples[slot] = stats->samples[slot - 1];
     if (slot < GT_MISMATCH_STATS_SAMPLES)
         stats->samples[slot] = *index;
-    stats->sample_count = smaller(stats->sample_count + 1, GT_MISMATCH_STATS_SAMPLES);
+    stats->sample_count = MIN(stats->sample_count + 1, GT_MISMATCH_STATS_SAMPLES);
 }
 
 static void add_non_finite(gt_mismatch_stats *stats, size_t count, const gt_value_index *first) {
@@ -71,10 +65,10 @@ static size_t common_divisor(size_t a, size_t b) {
 /* Joins `count` elements, the last of them at `last`, to those already there. */
 static void add_elements(gt_mismatch_stats *stats, size_t count, size_t last) {
     if (stats->elements > 0) {
-        size_t gap = larger(last, stats->last) - smaller(last, stats->last);
+        size_t gap = MAX(last, stats->last) - MIN(last, stats->last);
         stats->period = common_divisor(gap, stats->period);
     }
-    stats->last = larger(stats->last, last);
+    stats->last = MAX(stats->last, last);
     stats->elements += count;
 }
 
@@ -94,13 +88,13 @@ void gt_mismatch_stats_add_element(gt_mismatch_stats *stats, const gt_array_shap
             index = element % length;
             element /= length;
         }
-        stats->low[axis] = smaller(stats->low[axis], index);
-        stats->high[axis] = larger(stats->high[axis], index);
+        stats->low[axis] = MIN(stats->low[axis], index);
+        stats->high[axis] = MAX(stats->high[axis], index);
         if (has_edges(shape, axis))
-            depth = smaller(depth, smaller(index, length - 1 - index));
+            depth = MIN(depth, MIN(index, length - 1 - index));
     }
     if (depth != SIZE_MAX)
-        stats->depth = larger(stats->depth, depth);
+        stats->depth = MAX(stats->depth, depth);
 }
 
 void gt_mismatch_stats_merge(gt_mismatch_stats *stats, const gt_array_shape *shape,
@@ -122,10 +116,10 @@ void gt_mismatch_stats_merge(gt_mismatch_stats *stats, const gt_array_shape *sha
 
     add_elements(stats, other->elements, other->last);
     stats->period = common_divisor(stats->period, other->period);
-    stats->depth = larger(stats->depth, other->depth);
+    stats->depth = MAX(stats->depth, other->depth);
     for (int axis = 0; axis < shape->axes; axis++) {
-        stats->low[axis] = smaller(stats->low[axis], other->low[axis]);
-        stats->high[axis] = larger(stats->high[axis], other->high[axis]);
+        stats->low[axis] = MIN(stats->low[axis], other->low[axis]);
+        stats->high[axis] = MAX(stats->high[axis], other->high[axis]);
     }
 }
 
@@ -133,7 +127,7 @@ size_t gt_mismatch_stats_interior(const gt_mismatch_stats *stats, const gt_array
     size_t interior = 1;
     for (int axis = 0; axis < shape->axes; axis++) {
         size_t edges = has_edges(shape, axis) ? 2 * (stats->depth + 1) : 0;
-        interior *= shape->length[axis] - smaller(edges, shape->length[axis]);
+        interior *= shape->length[axis] - MIN(edges, shape->length[axis]);
     }
     return interior;
 }

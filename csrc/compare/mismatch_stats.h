@@ -1,6 +1,6 @@
 /* What is known about the mismatches of a comparison, in a fixed amount of memory. The result is
- * the same whatever order they are added in, so threads keep one each and merge them. A mismatch
- * stats holds no pointers.
+ * the same whatever order they are added in, so threads keep one each and merge them. The struct
+ * holds no pointers.
  *
  * An element is one entry of the array. It holds one value, or several if it is a record. */
 #ifndef GT_COMPARE_MISMATCH_STATS_H
@@ -18,7 +18,7 @@ typedef struct {
     size_t item; /* within a field that is an array */
 } gt_value_index;
 
-/* Of equal sizes, the first index is kept. */
+/* The largest mismatch by one measure. A tie goes to the earlier index. */
 typedef struct {
     double size; /* negative if there is none */
     gt_value_index index;
@@ -27,7 +27,7 @@ typedef struct {
 typedef struct {
     /* Wrong values. While there are none, every other member but `elements` is unset. */
     size_t values;
-    size_t zeros, nans; /* those whose actual value is such */
+    size_t zeros, nans; /* those whose actual value is 0, or NaN */
     size_t non_finite;  /* those with a NaN or an infinity on either side */
     gt_value_index first_non_finite;
     gt_extreme worst[GT_MISMATCH_MEASURES]; /* among the finite ones */

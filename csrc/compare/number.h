@@ -47,7 +47,7 @@ extern const gt_number_info gt_number_types[GT_NUMBER_TYPES];
 /* Any element, exactly: (real + rest) + imag * i. */
 typedef struct {
     long double real, imag, rest;
-    bool plain; /* double arithmetic serves: a float of at most 64 bits, or a small integer */
+    bool plain; /* exact as a double: a float of at most 64 bits, or a small integer */
 } gt_number;
 
 static inline bool gt_number_is_complex(gt_number_type type) {

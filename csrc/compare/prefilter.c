@@ -6,14 +6,7 @@
 #include <float.h>
 #include <math.h>
 #include <string.h>
-
-static inline double smaller(double a, double b) {
-    return a < b ? a : b;
-}
-
-static inline double larger(double a, double b) {
-    return a > b ? a : b;
-}
+#include <sys/param.h>
 
 static bool fits_float(gt_number_type type) {
     return type == GT_NUMBER_FLOAT32 || type == GT_NUMBER_FLOAT16 || type == GT_NUMBER_BFLOAT16;
@@ -30,19 +23,19 @@ static void set_tolerance(gt_prefilter *prefilter, const gt_rule *rule) {
     /* A complex error is in bounds if each part is, with atol / sqrt(2) apiece. Taking `least` off
      * covers a product that underflows and rounds up. */
     double share = prefilter->parts == 2 ? 0.7 : 1;
-    prefilter->bounds.atol = smaller(rule->atol, most) * share * shrink - least;
-    prefilter->bounds.rtol = rule->rtol < 2 * least ? 0 : smaller(rule->rtol, most) * shrink;
+    prefilter->bounds.atol = MIN(rule->atol, most) * share * shrink - least;
+    prefilter->bounds.rtol = rule->rtol < 2 * least ? 0 : MIN(rule->rtol, most) * shrink;
 }
 
 static void set_ulps(gt_prefilter *prefilter, const gt_rule *rule) {
     int digits = gt_number_types[rule->format].digits;
     if (digits == 0 && rule->rtol == 0)
-        prefilter->bounds.atol = larger(prefilter->bounds.atol, (double)rule->ulps);
+        prefilter->bounds.atol = MAX(prefilter->bounds.atol, (double)rule->ulps);
     /* It is not enough for one part to pass by ulps and the other by tolerance. */
     if (digits == 0 || (prefilter->parts == 2 && (rule->rtol != 0 || rule->atol != 0)))
         return;
     /* Within half the smaller magnitude, the signs agree and the subtraction is exact. */
-    prefilter->bounds.ulps = smaller(ldexp((double)rule->ulps, 1 - digits), 0.5);
+    prefilter->bounds.ulps = MIN(ldexp((double)rule->ulps, 1 - digits), 0.5);
 }
 
 void gt_prefilter_init(gt_prefilter *prefilter, gt_prefilter_path path, const gt_rule *rule,
@@ -83,7 +76,7 @@ static inline bool surely_passes(const gt_prefilter_bounds *bounds, double a, do
     if (!isfinite(error))
         return (bounds->equal_infinity && a == e) || (bounds->equal_nan && isnan(a) && isnan(e));
     return error <= bounds->atol + bounds->rtol * fabs(e) ||
-           error <= bounds->ulps * power_of_two_below(smaller(fabs(a), fabs(e)));
+           error <= bounds->ulps * power_of_two_below(MIN(fabs(a), fabs(e)));
 }
 
 static const char *as_doubles(gt_number_type type, const char *numbers, size_t count,

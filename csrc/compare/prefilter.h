@@ -1,5 +1,5 @@
-/* The fast paths. A prefilter surely_passes the elements that surely pass a rule, and lists the
- * others for the rule itself to judge. It may n an element that passes; it never surely_passes one
+/* The fast paths. A prefilter skips the elements that surely pass a rule, and lists the others as
+ * candidates for the rule itself to judge. It may list an element that passes, but never skips one
  * that fails. So every path gives the same verdicts. The caller owns all memory. */
 #ifndef GT_COMPARE_PREFILTER_H
 #define GT_COMPARE_PREFILTER_H
@@ -10,12 +10,12 @@
 enum { GT_PREFILTER_MAX = 1024 };
 
 typedef enum {
-    GT_PREFILTER_NONE, /* candidates everything, which leaves the reference to do all the work */
+    GT_PREFILTER_NONE,     /* lists every element, so the rule does all the work */
     GT_PREFILTER_PORTABLE, /* plain C */
     GT_PREFILTER_SIMD,     /* AVX2 where the processor has it; otherwise the same as portable */
 } gt_prefilter_path;
 
-/* Two real numbers a and e are cleared if |a - e| is finite and at most
+/* Two real numbers a and e are skipped if |a - e| is finite and at most
  *     atol + rtol * |e|,   or   ulps * (min(|a|, |e|) rounded down to a power of two),
  * or if a flag here says so. The bounds are a little inside the rule's, to absorb rounding. */
 typedef struct {
@@ -35,8 +35,8 @@ typedef struct {
 void gt_prefilter_init(gt_prefilter *prefilter, gt_prefilter_path path, const gt_rule *rule,
                        gt_number_type actual, gt_number_type expected);
 
-/* Prefilters `count` adjacent elements of each side. Fills `candidates` with the rising positions
- * of those not cleared, and returns how many. It needs room for GT_PREFILTER_MAX. */
+/* Prefilters `count` adjacent elements of each side. Fills `candidates`, which has room for
+ * GT_PREFILTER_MAX, with the positions of those that may fail, in order, and returns how many. */
 size_t gt_prefilter_run(const gt_prefilter *prefilter, const char *actual, const char *expected,
                         size_t count, uint16_t *candidates);
 

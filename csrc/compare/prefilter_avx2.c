@@ -11,8 +11,7 @@
 
 enum { FLOAT_LANES = 8, DOUBLE_LANES = 4 };
 
-/* Loads the lanes that have an element, and zeros, which every prefilter surely_passes, in the
- * others. */
+/* Lanes past the last element are loaded as zeros, which always pass. */
 AVX2 static inline __m256 load_floats(const char *floats, size_t left) {
     if (__builtin_expect(left >= FLOAT_LANES, 1))
         return _mm256_loadu_ps((const float *)floats);

@@ -42,7 +42,7 @@ typedef struct {
 } gt_compare_request;
 
 /* Gives one item of `count` elements from `position` on, side by side and in native byte order: in
- * index if they already lie so, and otherwise copied to `buffer`. */
+ * place if they already lie so, and otherwise copied to `buffer`. */
 static inline const char *gt_compare_fetch(const gt_walk *walk, const char *data,
                                            const gt_compare_storage *storage, size_t item,
                                            size_t position, size_t count, char *buffer) {

@@ -60,7 +60,8 @@ static bool within_tolerance(const gt_rule *rule, const gt_number *actual,
     long double error = distance(actual, expected), allowed = allowance(rule, expected);
     if ((isfinite(error) && isfinite(allowed)) || isinf(rule->atol) || isinf(rule->rtol))
         return error <= allowed;
-    /* Long doubles have overflowed, and there is no wider type. Beside them, atol is nothing. */
+    /* Long doubles have overflowed, and there is no wider type. At that size, atol is negligible.
+     */
     gt_number a = quarter(actual), e = quarter(expected);
     return distance(&a, &e) <= rule->rtol * modulus(e.real, e.imag);
 }
@@ -94,7 +95,7 @@ static long double distance_in_ulps(const gt_rule *rule, const gt_number *a, con
     long double real = steps_between(format, a->real + a->rest, b->real + b->rest);
     long double imag = a->imag == b->imag ? 0 : steps_between(format, a->imag, b->imag);
     long double steps = real > imag ? real : imag;
-    /* Numbers that differ only in `rest` are a sliver of a step apart, which is not none. */
+    /* Numbers that differ only in `rest` are much less than a step apart, but not equal. */
     return steps == 0 && a->rest != b->rest ? DBL_MIN : steps;
 }
 
@@ -107,7 +108,7 @@ bool gt_rule_passes(const gt_rule *rule, const gt_number *actual, const gt_numbe
            (rule->ulps > 0 && distance_in_ulps(rule, actual, expected) <= rule->ulps);
 }
 
-/* A NaN here is what is left of two overflows. */
+/* A NaN here comes from subtracting or dividing two infinities. */
 static double round_up(long double size) {
     double rounded = isnan(size) ? INFINITY : (double)size;
     return rounded < size ? nextafter(rounded, INFINITY) : rounded;

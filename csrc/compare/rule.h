@@ -1,4 +1,4 @@
-/* Whether one number matches another, and by how much it misses. This is the scalar reference:
+/* Whether one number matches another, and by how much they differ. This is the scalar reference:
  * the fast paths must agree with it. Nothing here holds memory.
  *
  * |actual - expected| and atol + rtol * |expected| are rounded to doubles, as NumPy rounds them,
@@ -18,11 +18,11 @@ typedef struct {
     bool equal_nan;
 } gt_rule;
 
-/* A factor that outweighs a few roundings of a double. An allowance that involves rtol is rounded,
- * so the tolerance that is "needed" aims this far past the error. */
+/* A margin for a few roundings of a double. The tolerance that a message suggests is computed from
+ * the error times this, so that it still passes after rounding. */
 #define GT_RULE_PADDING (1 + 0x1p-49)
 
-/* The ways to size a mismatch between two finite numbers. A size too large for a double is
+/* The ways to measure a mismatch between two finite numbers. A size too large for a double is
  * infinite. */
 typedef enum {
     GT_MISMATCH_ABSOLUTE,

@@ -1,7 +1,8 @@
 #include "compare/walk.h"
 
+#include "base/strided.h"
+
 #include <stdlib.h>
-#include <string.h>
 
 void gt_walk_choose_order(const gt_array_shape *shape, const ptrdiff_t *strides, int *order) {
     for (int sorted = 0; sorted < shape->axes; sorted++) {
@@ -52,37 +53,6 @@ ptrdiff_t gt_walk_offset(const gt_walk *walk, size_t position) {
     return locate(walk, position, index);
 }
 
-static inline void copy_each(char *to, const char *from, ptrdiff_t stride, size_t size,
-                             size_t count) {
-#pragma GCC unroll 4
-    for (size_t i = 0; i < count; i++)
-        memcpy(to + i * size, from + (ptrdiff_t)i * stride, size);
-}
-
-static void repeat(char *to, const char *element, size_t size, size_t count) {
-    memcpy(to, element, size);
-    for (size_t done = 1; done < count; done *= 2)
-        memcpy(to + done * size, to, (done < count - done ? done : count - done) * size);
-}
-
-/* The constant sizes let the compiler turn each copy into one move. */
-static void copy_row(char *to, const char *from, ptrdiff_t stride, size_t size, size_t count) {
-    if (stride == (ptrdiff_t)size)
-        memcpy(to, from, count * size);
-    else if (stride == 0)
-        repeat(to, from, size, count);
-    else if (size == 1)
-        copy_each(to, from, stride, 1, count);
-    else if (size == 2)
-        copy_each(to, from, stride, 2, count);
-    else if (size == 4)
-        copy_each(to, from, stride, 4, count);
-    else if (size == 8)
-        copy_each(to, from, stride, 8, count);
-    else
-        copy_each(to, from, stride, size, count);
-}
-
 /* Moves from the start of one row to the start of the next, like an odometer. */
 static ptrdiff_t next_row(const gt_walk *walk, size_t *index, ptrdiff_t offset) {
     for (int i = 1; i < walk->axes; i++) {
@@ -105,7 +75,7 @@ const char *gt_walk_gather(const gt_walk *walk, const char *base, size_t size, s
         return base + offset;
     for (size_t done = 0; done < count; column = 0) {
         size_t taken = count - done < length - column ? count - done : length - column;
-        copy_row(buffer + done * size, base + offset, stride, size, taken);
+        gt_strided_copy_row(buffer + done * size, base + offset, stride, size, taken);
         done += taken;
         offset = next_row(walk, index, offset - (ptrdiff_t)column * stride);
     }

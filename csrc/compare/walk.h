@@ -31,7 +31,7 @@ void gt_walk_init(gt_walk *walk, const gt_array_shape *shape, const ptrdiff_t *s
 ptrdiff_t gt_walk_offset(const gt_walk *walk, size_t position);
 
 /* Gives `count` elements of `size` bytes side by side, starting with the one at `position`: in
- * index if they already lie so, and otherwise copied to `buffer`. */
+ * place if they already lie so, and otherwise copied to `buffer`. */
 const char *gt_walk_gather(const gt_walk *walk, const char *base, size_t size, size_t position,
                            size_t count, char *buffer);
 

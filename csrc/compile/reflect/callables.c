@@ -9,10 +9,11 @@ enum { MAX_PARAMETERS = 256 };
 
 static const char MARKER[] = "gputest_marker<";
 
-/* What a wrapper says of a parameter or a result. */
+/* A wrapper instantiates a marker function for its result and for each parameter. The marker's
+ * debug information gives the type, and how it is passed. */
 typedef struct {
     gputest_passing passing;
-    const gt_type *element; /* NULL if it has said nothing */
+    const gt_type *element; /* NULL if no marker was found */
 } marker;
 
 typedef struct {
@@ -78,7 +79,7 @@ static const char *stem_of(const char *name, gt_arena *arena) {
     return gt_arena_copy(arena, start, (size_t)((end ? end : name) - start));
 }
 
-/* 0 if the declared type cannot be what was marked, and more the likelier it is. */
+/* Scores how well a declared type matches a marker. 0 means that it cannot. */
 static int match_score(const marker *marked, const gt_type *declared) {
     bool is_pointer = declared->kind == GT_TYPE_POINTER && !strchr(declared->plain_name, '&');
     if (marked->passing >= GPUTEST_PASS_VECTOR)
@@ -126,8 +127,8 @@ static const gt_dwarf_entry *find_function(const gt_kernel *kernel, const marker
     return best;
 }
 
-/* nvcc lets a template on the host call a __device__ function. All that is there is a body that
- * exits with a variable of this name. */
+/* nvcc lets a host template call a __device__ function. The host then has only a stub that exits,
+ * which is recognised by its variable `___`. */
 static bool is_host_stub(const gt_dwarf_entry *function) {
     for (const gt_dwarf_entry *child = function->first_child; child; child = child->sibling)
         if (child->tag == GT_DW_VARIABLE && child->name && strcmp(child->name, "___") == 0)
@@ -135,7 +136,7 @@ static bool is_host_stub(const gt_dwarf_entry *function) {
     return false;
 }
 
-/* The wrapper's own typedefs are no names to show. */
+/* Gives a type the user's name for it, so that messages do not show the wrapper's typedefs. */
 static const gt_type *renamed(const gt_type *type, const gt_type *declared, gt_arena *arena) {
     gt_type *copy = gt_arena_allocate(arena, sizeof *copy);
     if (!copy)

@@ -9,16 +9,16 @@
 #define GT_THUNK_NAME "gputest_thunk_%zu"
 #define GT_MAIN_IN_C "gputest_main_in_c"
 
-/* The kernel's role and name are set. Returns the function's own entry, if that was found. The
- * kernel is left with no result type if no wrapper has this id, or if the host has no such
- * function. */
+/* The caller sets the kernel's role and name first. Returns the function's own entry, if that was
+ * found. The kernel is left with no result type if no wrapper has this id, or if the host has no
+ * such function. */
 const gt_dwarf_entry *gt_callables_describe(gt_kernel *kernel, size_t id, const gt_dwarf *entries,
                                             gt_arena *arena);
 
-/* Of a library's entries, those of the unit that has the thunk with this id. */
+/* Picks from a library's entries those of the unit that defines the thunk with this id. */
 gt_dwarf gt_callables_unit_of(size_t id, const gt_dwarf *entries);
 
-/* For a source in C, whose thunks have no markers. */
+/* The same for a C source, where no templates mark the parameters. */
 void gt_callables_describe_c(gt_kernel *kernel, const gt_dwarf *entries, gt_arena *arena);
 
 #endif

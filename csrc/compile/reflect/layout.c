@@ -12,13 +12,13 @@ static void add_leaf(gt_layout *layout, gt_arena *arena, gt_leaf leaf) {
         (void)GT_LIST_ADD(arena, *layout, leaf);
 }
 
-/* An array of nothing may have any length. */
+/* A type of size 0 counts as having no parts, since an array of empty structs may be any length. */
 static uint64_t count_parts(const gt_type *type) {
     return type->size && (type->kind == GT_TYPE_ARRAY || type->kind == GT_TYPE_STRUCT) ? type->count
                                                                                        : 0;
 }
 
-/* Exact, or else just past the limit. */
+/* Saturates at one past the limit. */
 static uint64_t count_all_parts(const gt_type *type) {
     uint64_t own = count_parts(type), total = own;
     if (type->kind == GT_TYPE_ARRAY && own && own <= GT_LAYOUT_MAX_PARTS)

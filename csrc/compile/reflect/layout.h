@@ -19,15 +19,15 @@ typedef GT_LIST(gt_leaf) gt_layout;
 /* A type that is not taken apart any further. */
 gt_leaf gt_layout_leaf(const gt_type *type, uint64_t offset);
 
-/* Of fields and elements, at all levels together. So many leaves take most of a gigabyte. */
+/* The limit on fields and elements, at all levels together. That many leaves take nearly 1 GiB. */
 enum { GT_LAYOUT_MAX_PARTS = 1 << 24 };
 
 bool gt_layout_is_possible(const gt_type *type);
 
-/* In order of offset. Past that limit, the arena fails as if memory had run out. */
+/* The leaves, in order of offset. Past that limit, the arena fails as if memory had run out. */
 gt_layout gt_layout_of(const gt_type *type, gt_arena *arena);
 
-/* Appends the way to the leaf at `offset`, such as ".position.x" or ".m[1][2]", and returns its
+/* Appends the path to the leaf at `offset`, such as ".position.x" or ".m[1][2]", and returns its
  * type. */
 const gt_type *gt_layout_path(const gt_type *type, uint64_t offset, gt_text *path);
 

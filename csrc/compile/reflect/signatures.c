@@ -17,7 +17,7 @@ typedef struct {
     gt_arena scratch; /* holds all below */
     gt_ptx_symbol_table table;
     gt_table entries;    /* key_of a symbol -> gt_dwarf_entry */
-    gt_table variables;  /* key_of a symbol -> its index in the interface */
+    gt_table variables;  /* key_of a symbol -> its index in the signatures */
     gt_table files;      /* key_of a file's number -> its name */
     gt_table identities; /* those given out */
     gt_dwarf wrapped;    /* the entries of the unit that has a function's wrapper */
@@ -53,8 +53,8 @@ static gt_status index_entries(reader *r, size_t unit, gt_error *error) {
     return GT_OK;
 }
 
-/* Two symbols may differ only in what an identity leaves out. A unit's position may differ from
- * build to build. */
+/* Two symbols may differ only in the hash that an identity leaves out, so the unit's label is
+ * added, and then primes. The unit's position would not do, since it may differ between builds. */
 static const char *unique_identity(reader *r, const gt_ptx_symbol *symbol) {
     const gt_strings *labels = &r->products->labels;
     const char *identity = gt_symbol_identity(symbol->name, r->arena);
@@ -66,7 +66,8 @@ static const char *unique_identity(reader *r, const gt_ptx_symbol *symbol) {
     return identity;
 }
 
-/* What has no debug entry is the compiler's own constant data, a function's statics aside. */
+/* A symbol with no debug entry is the compiler's own constant data, unless it is a function's
+ * static variable. */
 static void add_variable(reader *r, const gt_ptx_symbol *symbol) {
     gt_dwarf_entry *entry = look_up(r, &r->entries, symbol);
     bool is_local = strstr(symbol->name, "_ZZ");
@@ -193,7 +194,8 @@ static gt_status read_wrapper(reader *r, gt_kernel *kernel, const gt_ptx_symbol 
                    "the compiler did not describe every parameter of %s", kernel->name);
 }
 
-/* It tells a header's kernel, which several units may hold, from two kernels of one name. */
+/* The file and line tell one header's kernel, compiled in several units, from two different kernels
+ * with the same name. */
 static void add_location(reader *r, gt_kernel *kernel, const gt_dwarf_entry *entry) {
     const char *key = gt_arena_format(&r->scratch, "%zu:%u", kernel->unit, entry->file);
     kernel->line = entry->line;

@@ -1,6 +1,6 @@
 /* What a compiled source offers: its kernels with their signatures, and its variables.
  * Sizes come from the PTX that runs, and names and types from the debug information of a second,
- * -G compilation. An interface lives in the caller's arena. */
+ * -G compilation. The result lives in the caller's arena. */
 #ifndef GT_COMPILE_REFLECT_SIGNATURES_H
 #define GT_COMPILE_REFLECT_SIGNATURES_H
 
@@ -27,7 +27,8 @@ typedef struct {
     const char *name; /* "" if it has none */
     const gt_type *type;
     uint32_t offset; /* among the bytes of all parameters, laid end to end */
-    /* Unless this is plain or the host's value, `type` points at what the function takes. */
+    /* `type` is a pointer to what the function takes, unless this is GPUTEST_PASS_PLAIN, or
+     * GPUTEST_PASS_VALUE for a host function. */
     gputest_passing passing;
 } gt_parameter;
 
@@ -42,7 +43,7 @@ typedef struct {
     gt_role role;
     size_t unit;         /* that defines it */
     gt_parameter result; /* of a function; its type is that of a vector's element */
-    size_t hidden;       /* the last so many parameters are the wrapper's own */
+    size_t hidden;       /* how many parameters, at the end, the wrapper added */
     const char *file;    /* where a __device__ function is, or a kernel of several units; or NULL */
     unsigned line;
     const char *unusable; /* why it cannot be launched, or NULL */
@@ -72,12 +73,12 @@ typedef struct {
     const char *name; /* "" if its wrapper was left out */
     size_t unit;
     bool is_c;
-    bool is_listed; /* so its definition is known to be in that unit */
+    bool is_listed; /* the scan of that unit found its definition */
 } gt_callable;
 
-/* The units with device code come first. */
+/* What the compilers produced. The units with device code come first. */
 typedef struct {
-    gt_strings ptx, debug_ptx; /* one for each of those */
+    gt_strings ptx, debug_ptx; /* one for each unit with device code */
     gt_strings labels;
     GT_LIST(gt_callable) callables; /* by id */
     const char *library;            /* or NULL */
@@ -88,7 +89,7 @@ typedef struct {
 gt_status gt_signatures_read(gt_signatures *signatures, gt_arena *arena,
                              const gt_products *products, gt_error *error);
 
-/* Gives it its offset. One that is past a limit makes the kernel unusable. */
+/* Appends a parameter and sets its offset. A parameter past a limit makes the kernel unusable. */
 void gt_signatures_add_parameter(gt_kernel *kernel, gt_parameter parameter, gt_arena *arena);
 
 /* "scale(float* out, int n)", in the arena. */

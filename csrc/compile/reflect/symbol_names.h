@@ -8,7 +8,7 @@
  * "" for what has no such name, like a function's static variable. */
 const char *gt_symbol_name(const char *symbol, gt_arena *arena);
 
-/* Likewise, but a function's own variable gets its name within the function. */
+/* The same, but a function's static variable gets the name that it has in the function. */
 const char *gt_symbol_label(const char *symbol, gt_arena *arena);
 
 /* The symbol less the parts that differ from one compilation of a source to the next. */

@@ -9,8 +9,8 @@ static const char UNNAMED[] = "<unnamed>";
 static const gt_type void_type = {.name = "void", .plain_name = "void"};
 static const gt_type too_complex = {.name = UNNAMED, .plain_name = UNNAMED, .is_too_complex = true};
 
-/* A struct whose fields are yet to be filled in. They wait, since they may point back at it, or at
- * any number of others in turn. */
+/* A struct whose fields are yet to be filled in. They are converted later, in a loop, since they
+ * may point back at the struct or start a long chain of other structs. */
 typedef struct {
     const gt_dwarf_entry *entry;
     gt_field *next;
@@ -43,8 +43,8 @@ static bool wraps(const gt_dwarf_entry *entry) {
            entry->tag == GT_DW_VOLATILE || entry->tag == GT_DW_RESTRICT;
 }
 
-/* Whether a value is within the limits, with so many levels left. If so, the entry keeps its
- * measures. An array has a level for each dimension. */
+/* Whether a type is within the limits, with `levels` of nesting left. If so, its nesting and member
+ * count are cached in the entry. An array has a level for each dimension. */
 static bool fits(gt_dwarf_entry *entry, unsigned levels) {
     if (entry->nesting || levels == 0)
         return entry->nesting && entry->nesting <= levels;
@@ -146,7 +146,7 @@ static const gt_type *convert_array(const gt_dwarf_entry *range, const gt_type *
     return type;
 }
 
-/* One that does not lie within its struct is left with no bytes. */
+/* A member that does not lie within its struct gets the type void. */
 static gt_field convert_member(converter *c, const gt_dwarf_entry *member, uint64_t offset,
                                uint64_t struct_size) {
     gt_field field = {.name = gt_arena_string(c->arena, member->name ? member->name : ""),

@@ -20,7 +20,7 @@ typedef enum {
     GT_TYPE_UNION,
 } gt_type_kind;
 
-/* Of a value, with its bases and the members of its members. An array's elements count as one. */
+/* Limits on one type, counting its bases and nested members. An array's elements count as one. */
 enum { GT_TYPE_MAX_NESTING = 256, GT_TYPE_MAX_MEMBERS = 1 << 16 };
 
 typedef struct gt_type gt_type;
@@ -51,7 +51,7 @@ struct gt_type {
  * entries say, no value contains itself, and each field lies within its struct. */
 const gt_type *gt_type_from_dwarf(gt_dwarf_entry *entry, gt_arena *arena);
 
-/* The bytes that hold any of it. */
+/* For a bit-field, the bytes that hold any of its bits. */
 uint64_t gt_field_size(const gt_field *field);
 
 /* The element of an array, of any rank; any other type itself. */
