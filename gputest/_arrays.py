@@ -31,18 +31,18 @@ class Out:
     """An output that the kernel must write in full. It comes back as a NumPy array."""
 
     __module__ = "gputest"
-    __slots__ = ("_layout",)
+    __slots__ = ("_spec",)
 
     def __init__(self, shape: Shape, dtype: DType) -> None:
-        self._layout = _core.read_layout(shape, _dtypes.from_torch(dtype))
+        self._spec = _core.read_array_spec(shape, _dtypes.from_torch(dtype))
 
     @property
     def shape(self) -> tuple[int, ...]:
-        return self._layout[0]
+        return self._spec[0]
 
     @property
     def dtype(self) -> np.dtype[Any]:
-        return self._layout[1]
+        return self._spec[1]
 
     def __repr__(self) -> str:
         return f"Out({self.shape}, {self.dtype})"
@@ -223,7 +223,7 @@ def _wrap(
 
 
 def _allocate(device: _devices.Device, shape: Shape, dtype: DType, contents: int) -> DeviceArray:
-    sizes, kind = _core.read_layout(shape, _dtypes.from_torch(dtype))
+    sizes, kind = _core.read_array_spec(shape, _dtypes.from_torch(dtype))
     size = min(math.prod(sizes) * kind.itemsize, 2**63)
     memory = _core.allocate(device.session(), size, contents)
     return _wrap(device, memory, 0, sizes, _native(kind), is_view=False)
@@ -255,7 +255,7 @@ def to_device(array: object) -> DeviceArray:
     return copy_to(_devices.current(), array)
 
 
-def reached_by(value: object) -> list[DeviceArray]:
+def device_arrays_in(value: object) -> list[DeviceArray]:
     """The DeviceArrays that an argument may point at."""
     if isinstance(value, Each):
         value = value.array
@@ -263,11 +263,13 @@ def reached_by(value: object) -> list[DeviceArray]:
         return list((value.dtype.metadata or {}).get("gputest", ()))
     if isinstance(value, tuple | list | dict):
         items = value.values() if isinstance(value, dict) else value
-        return list({id(array): array for item in items for array in reached_by(item)}.values())
+        return list(
+            {id(array): array for item in items for array in device_arrays_in(item)}.values()
+        )
     return [value] if isinstance(value, DeviceArray) else []
 
 
-def keeping(records: NDArray[Any], arrays: list[DeviceArray]) -> NDArray[Any]:
+def keep_alive(records: NDArray[Any], arrays: list[DeviceArray]) -> NDArray[Any]:
     """A view that keeps the arrays alive, and lets kernels reach them through its pointers.
 
     A record can hold no Python object. Its dtype can, and is still equal to one that does not.

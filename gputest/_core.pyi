@@ -48,7 +48,7 @@ def compare(
     """Compares two arrays. `path` is 0 for the reference, 1 for plain C and 2 for SIMD.
 
     Returns 0 for a match, 1 for a match that all zeros would have made too, None if the shapes
-    differ, and otherwise the fields of a `_mismatch.Tally`.
+    differ, and otherwise the fields of a `_mismatch.MismatchStats`.
     """
 
 def open_toolkit(
@@ -158,7 +158,7 @@ def read_variable(variables: Variables, build: Build, index: int, /) -> Any: ...
 def write_variable(variables: Variables | None, build: Build, index: int, value: object, /) -> None:
     """With no `variables`, only checks the value."""
 
-def read_layout(shape: object, dtype: object, /) -> tuple[tuple[int, ...], np.dtype[Any]]:
+def read_array_spec(shape: object, dtype: object, /) -> tuple[tuple[int, ...], np.dtype[Any]]:
     """Checks a user's shape and dtype. A subarray dtype's axes join the shape."""
 
 def launch_shape(key: object, may_be_empty: bool = False, /) -> bytes: ...

@@ -153,7 +153,9 @@ class Test:
             repeat += f" (this is test {self._tests_begun} from seed={self.seed})"
         rng = np.random.default_rng(seed)
         for problem in range(problems):
-            with _telling(f"in problem {problem + 1} of {problems}, with {description}\n{repeat}"):
+            with _with_note(
+                f"in problem {problem + 1} of {problems}, with {description}\n{repeat}"
+            ):
                 test(rng)
         return True
 
@@ -249,7 +251,7 @@ class SpmvTest(Test):
             return golden.allowance
 
         def test(rng: np.random.Generator) -> None:
-            row, col = _random_places(rng, m, k, nnz)
+            row, col = _random_positions(rng, m, k, nnz)
             data, b = (_random_factors(rng, size, dtype) for size in (nnz, k))
             allowance = check(row, col, data, b)
             if allowance is not None and (abs(data * b[col]) <= 2 * allowance[row]).any():
@@ -286,7 +288,7 @@ class SpmvTest(Test):
         return super()._test_dense(run, *more, **scales)
 
 
-def _random_places(rng: np.random.Generator, m: int, k: int, nnz: int) -> tuple[_Array, _Array]:
+def _random_positions(rng: np.random.Generator, m: int, k: int, nnz: int) -> tuple[_Array, _Array]:
     """A quarter of the rows stay empty, and a tenth of the entries repeat an earlier place."""
     rows = rng.permutation(m)[: max(3 * m // 4, 1)]
     row, col = rows[(rng.random(nnz) ** 2 * rows.size).astype(int)], rng.integers(k or 1, size=nnz)
@@ -311,7 +313,7 @@ def _describe(**values: object) -> str:
 
 
 @contextmanager
-def _telling(context: str) -> Iterator[None]:
+def _with_note(context: str) -> Iterator[None]:
     """Adds to the message of a failure, or else notes it on whatever `run` raised."""
     try:
         yield

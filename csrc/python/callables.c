@@ -1,6 +1,6 @@
 /* What Python needs to know of a wrapped function, to lay out its calls. */
-#include "python/arguments.h"
-#include "python/dtypes.h"
+#include "python/arguments/arguments.h"
+#include "python/arguments/dtypes.h"
 #include "python/functions.h"
 
 #include <string.h>

@@ -114,7 +114,7 @@ static PyObject *build_atol(const void *item) {
     return PyFloat_FromDouble(((const gt_compare_field *)item)->rule.atol);
 }
 
-/* The keys are the fields of gputest._compare._mismatch.Mismatch stats. */
+/* The keys are the fields of gputest._compare._mismatch.MismatchStats. */
 static PyObject *build_stats(const gt_mismatch_stats *stats, const gt_compare_request *request) {
     const gt_array_shape *shape = &request->shape;
     size_t measures = stats->non_finite < stats->values ? GT_MISMATCH_MEASURES : 0;

@@ -1,7 +1,7 @@
 /* Toolkits, snapshots and builds, for Python. */
 #include "base/environment.h"
 #include "compile/reflect/symbol_names.h"
-#include "python/dtypes.h"
+#include "python/arguments/dtypes.h"
 #include "python/functions.h"
 #include "python/handles.h"
 

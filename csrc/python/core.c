@@ -18,7 +18,7 @@ static PyObject *exception_class(gt_status status) {
     return class;
 }
 
-bool gt_py_forgive(void) {
+bool gt_py_clear_ordinary_error(void) {
     if (PyErr_Occurred() && PyErr_ExceptionMatches(PyExc_Exception) &&
         !PyErr_ExceptionMatches(PyExc_MemoryError))
         PyErr_Clear();
@@ -26,7 +26,7 @@ bool gt_py_forgive(void) {
 }
 
 PyObject *gt_py_raise_format(gt_status status, const char *format, ...) {
-    PyObject *class = gt_py_forgive() ? exception_class(status) : NULL;
+    PyObject *class = gt_py_clear_ordinary_error() ? exception_class(status) : NULL;
     if (class) {
         va_list arguments;
         va_start(arguments, format);
@@ -60,7 +60,7 @@ bool gt_py_is_named(PyObject *string, const char *name) {
 int gt_py_has_attribute(PyObject *object, const char *name) {
     PyObject *value = PyObject_GetAttrString(object, name);
     if (!value)
-        return gt_py_forgive() ? 0 : -1;
+        return gt_py_clear_ordinary_error() ? 0 : -1;
     Py_DECREF(value);
     return 1;
 }

@@ -26,7 +26,7 @@ PyObject *gt_py_raise(const gt_error *error);
 
 /* Clears the exception that is set, if an argument could be to blame for it: so not a MemoryError
  * or a KeyboardInterrupt. Returns whether none is left. */
-bool gt_py_forgive(void);
+bool gt_py_clear_ordinary_error(void);
 
 /* Sets the exception that stands for `status`, with a PyUnicode_FromFormat message, in place of one
  * that can be forgiven. Returns NULL. */

@@ -1,6 +1,6 @@
 /* Sessions and device memory, for Python. */
+#include "python/arguments/memory_argument.h"
 #include "python/functions.h"
-#include "python/memory_argument.h"
 #include "session/instance.h"
 
 static PyObject *none_if(bool done) {
@@ -9,13 +9,13 @@ static PyObject *none_if(bool done) {
 
 static PyObject *start_session(PyObject *self, PyObject *arguments) {
     (void)self;
-    const char *snapshot, *backend;
+    const char *worker_path, *backend;
     int index, is_lazy;
-    if (!PyArg_ParseTuple(arguments, "ysip", &snapshot, &backend, &index, &is_lazy))
+    if (!PyArg_ParseTuple(arguments, "ysip", &worker_path, &backend, &index, &is_lazy))
         return NULL;
     gt_session *session;
     gt_py_request request;
-    if (gt_session_create(snapshot, backend, index, is_lazy, &session, &request.error) != GT_OK)
+    if (gt_session_create(worker_path, backend, index, is_lazy, &session, &request.error) != GT_OK)
         return gt_py_raise(&request.error);
     return GT_PY_INSIDE(request, session, gt_session_start(session, &request.error))
                ? gt_py_wrap_session(session)

@@ -2,7 +2,7 @@
 #ifndef GT_PYTHON_FINDINGS_H
 #define GT_PYTHON_FINDINGS_H
 
-#include "python/arguments.h"
+#include "python/arguments/arguments.h"
 
 extern const char *const gt_py_finding_kinds[GT_FINDING_KIND_COUNT];
 

@@ -1,6 +1,6 @@
 #include "python/handles.h"
 
-static void keep_for_good(void *object) {
+static void never_free(void *object) {
     (void)object;
 }
 

@@ -9,8 +9,8 @@
 
 /* X(name, type, how one is freed) */
 #define GT_PY_HANDLES(X)                                                                           \
-    X(toolkit, gt_toolkit, keep_for_good)                                                          \
-    X(session, gt_session, keep_for_good)                                                          \
+    X(toolkit, gt_toolkit, never_free)                                                             \
+    X(session, gt_session, never_free)                                                             \
     X(snapshot, gt_snapshot, free_snapshot)                                                        \
     X(build, gt_build, gt_build_release)                                                           \
     X(module, gt_module, gt_module_discard)                                                        \

@@ -1,5 +1,5 @@
 /* What the worker knows of a kernel, for Python. */
-#include "python/arguments.h"
+#include "python/arguments/arguments.h"
 #include "python/functions.h"
 
 static PyObject *kernel_resources(PyObject *self, PyObject *arguments) {

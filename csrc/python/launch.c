@@ -1,6 +1,6 @@
 /* Launching a kernel, for Python. */
 #include "base/environment.h"
-#include "python/arguments.h"
+#include "python/arguments/arguments.h"
 #include "python/findings.h"
 #include "python/functions.h"
 

@@ -1,8 +1,8 @@
 /* A module's __device__ and __constant__ variables, for Python. */
-#include "python/dtypes.h"
+#include "python/arguments/dtypes.h"
+#include "python/arguments/rows.h"
+#include "python/arguments/values.h"
 #include "python/functions.h"
-#include "python/rows.h"
-#include "python/values.h"
 
 static PyObject *create_module(PyObject *self, PyObject *handle) {
     (void)self;
@@ -36,7 +36,7 @@ static const gt_variable *find_variable(const gt_build *build, Py_ssize_t index)
 }
 
 /* The axes are the array's and not its dtype's, which NumPy limits to 2 GiB. */
-static PyArrayObject *make_room(const gt_type *type) {
+static PyArrayObject *allocate_value(const gt_type *type) {
     npy_intp shape[NPY_MAXDIMS];
     int rank = 0;
     for (; type->kind == GT_TYPE_ARRAY && rank < NPY_MAXDIMS; type = type->target)
@@ -46,7 +46,7 @@ static PyArrayObject *make_room(const gt_type *type) {
 }
 
 /* The value is a copy, so a write to it would be lost. Takes the reference. */
-static PyObject *hand_out(PyArrayObject *value) {
+static PyObject *as_read_only(PyArrayObject *value) {
     PyArray_CLEARFLAGS(value,
                        NPY_ARRAY_WRITEABLE); /* a structured scalar takes its array's flags */
     return PyArray_Return(value);
@@ -61,12 +61,12 @@ static PyObject *read_variable(PyObject *self, PyObject *arguments) {
                           &index))
         return NULL;
     const gt_variable *variable = find_variable(build, index);
-    PyArrayObject *value = variable ? make_room(variable->type) : NULL;
+    PyArrayObject *value = variable ? allocate_value(variable->type) : NULL;
     gt_py_request request;
     if (value && GT_PY_INSIDE(request, module->session,
                               gt_module_read(module, build, (size_t)index, PyArray_BYTES(value),
                                              &request.error)))
-        return hand_out(value);
+        return as_read_only(value);
     Py_XDECREF((PyObject *)value);
     return NULL;
 }
@@ -114,12 +114,12 @@ typedef struct {
     uint64_t size;
 } assignment;
 
-static bool point_at(gt_packer *packer, const gt_value_path *place,
-                     const gt_memory_argument *memory, uint64_t *address) {
+static bool point_at(gt_packer *packer, const gt_value_path *path, const gt_memory_argument *memory,
+                     uint64_t *address) {
     const gt_module *module = ((assignment *)packer)->module;
     if (module && module->session != memory->array->session)
         return gt_value_path_reject(
-            place, memory->given,
+            path, memory->given,
             "It is on another backend or device. Pass to_device(array.to_host())");
     gt_py_request request;
     *address = memory->array->allocation.address + memory->offset;
@@ -127,14 +127,13 @@ static bool point_at(gt_packer *packer, const gt_value_path *place,
                         gt_array_expose(memory->array, &request.error));
 }
 
-static bool take_array(assignment *a, const gt_value_path *place,
-                       const gt_memory_argument *memory) {
-    const gt_type *type = place->type, *row = type->kind == GT_TYPE_ARRAY ? type->target : type;
-    if (!gt_memory_argument_check(memory, place, type, a->packer.arena) ||
-        !gt_rows_check(memory, place, row, a->packer.arena))
+static bool take_array(assignment *a, const gt_value_path *path, const gt_memory_argument *memory) {
+    const gt_type *type = path->type, *row = type->kind == GT_TYPE_ARRAY ? type->target : type;
+    if (!gt_memory_argument_check(memory, path, type, a->packer.arena) ||
+        !gt_rows_check(memory, path, row, a->packer.arena))
         return false;
     if (memory->size > a->size)
-        return gt_value_path_reject(place, memory->given,
+        return gt_value_path_reject(path, memory->given,
                                     "It has %llu bytes, and the variable only %llu",
                                     (unsigned long long)memory->size, (unsigned long long)a->size);
     a->size = memory->size;
@@ -143,30 +142,30 @@ static bool take_array(assignment *a, const gt_value_path *place,
 }
 
 /* A list that is shorter than the variable fills its start, as an array does. */
-static bool take_value(assignment *a, gt_value_path place, PyObject *given) {
-    gt_type start = *place.type;
+static bool take_value(assignment *a, gt_value_path path, PyObject *given) {
+    gt_type start = *path.type;
     if (start.kind == GT_TYPE_ARRAY && (PyList_Check(given) || PyTuple_Check(given)) &&
         (uint64_t)PySequence_Size(given) < start.count) {
         start.count = (uint64_t)PySequence_Size(given);
         a->size = start.size = start.count * start.target->size;
-        place.type = &start;
+        path.type = &start;
     }
-    return gt_values_pack(&a->packer, &place, given, a->bytes);
+    return gt_values_pack(&a->packer, &path, given, a->bytes);
 }
 
 static bool take(assignment *a, const gt_variable *variable, PyObject *given) {
-    gt_value_path place = {.name = variable->name, .type = variable->type};
+    gt_value_path path = {.name = variable->name, .type = variable->type};
     if (variable->type->is_const)
         return gt_value_path_reject(
-            &place, given, "The compiler may have built its value into the code: drop the const");
+            &path, given, "The compiler may have built its value into the code: drop the const");
     a->size = variable->size;
     if (!(a->bytes = gt_arena_allocate(a->packer.arena, a->size)))
         return PyErr_NoMemory();
     gt_memory_argument memory;
-    bool done = gt_memory_argument_read(&memory, &place, given);
+    bool done = gt_memory_argument_read(&memory, &path, given);
     bool is_array = memory.kind == GT_ARGUMENT_HOST && PyArray_NDIM(memory.native) > 0 &&
                     variable->type->kind != GT_TYPE_POINTER;
-    done = done && (is_array ? take_array(a, &place, &memory) : take_value(a, place, given));
+    done = done && (is_array ? take_array(a, &path, &memory) : take_value(a, path, given));
     gt_memory_argument_release(&memory);
     return done;
 }

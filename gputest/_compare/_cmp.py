@@ -76,7 +76,7 @@ def cmp_each_within(
         return True
     widest = _fields.plan(actual.dtype, expected.dtype, 0, allowance.max(), 0, True)
     comparison = _mismatch.Comparison(actual, expected, actual, expected, widest)
-    error = _mismatch.value_error(comparison, _mismatch.Tally(**outcome), allowance)
+    error = _mismatch.value_error(comparison, _mismatch.MismatchStats(**outcome), allowance)
     error._comparison = comparison._replace(core_expected=forgiven, fields=exact)
     raise error
 
@@ -124,9 +124,9 @@ def _check(
         if outcome is None:
             error = _mismatch.shape_error(comparison)
         else:
-            tally = _mismatch.Tally(**outcome)
-            comparison = comparison._replace(fields=_fields.with_atols(fields, tally.atols))
-            error = _mismatch.value_error(comparison, tally, planned=fields)
+            stats = _mismatch.MismatchStats(**outcome)
+            comparison = comparison._replace(fields=_fields.with_atols(fields, stats.atols))
+            error = _mismatch.value_error(comparison, stats, planned=fields)
         error._comparison = comparison
     if save_to is not None:
         error.args = (f"{error}\n{_save.save_both(save_to, actual, expected)}",)

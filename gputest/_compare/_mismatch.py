@@ -14,7 +14,7 @@ from gputest._dtypes import is_narrow_float
 from gputest._errors import MismatchError
 
 Array = NDArray[Any]
-Place = tuple[int, int, int]  # a gt_value_index: the element in C order, its field, the item
+ValueIndex = tuple[int, int, int]  # a gt_value_index: the element in C order, its field, the item
 
 _WARP = 32
 
@@ -29,7 +29,7 @@ class Comparison(NamedTuple):
     fields: tuple[Field, ...]
 
 
-class Tally(NamedTuple):
+class MismatchStats(NamedTuple):
     """A gt_mismatch_stats; see csrc/compare/mismatch_stats.h."""
 
     atols: tuple[float, ...]  # that each field was compared with
@@ -37,9 +37,9 @@ class Tally(NamedTuple):
     zeros: int
     nans: int
     non_finite: int
-    first_non_finite: Place
-    worst: tuple[tuple[float, Place], ...]  # by gt_miss_measure; empty if none is finite
-    samples: tuple[Place, ...]
+    first_non_finite: ValueIndex
+    worst: tuple[tuple[float, ValueIndex], ...]  # by gt_mismatch_measure; empty if none is finite
+    samples: tuple[ValueIndex, ...]
     elements: int
     last: int
     period: int
@@ -76,7 +76,7 @@ def shape_error(comparison: Comparison) -> MismatchError:
 
 def value_error(
     comparison: Comparison,
-    tally: Tally,
+    stats: MismatchStats,
     allowance: Array | None = None,
     planned: tuple[Field, ...] = (),
 ) -> MismatchError:
@@ -85,32 +85,32 @@ def value_error(
     `planned` is the fields as they were before the core chose their default atol.
     """
     actual, expected, _, _, fields = comparison
-    worst = tally.first_non_finite if tally.non_finite else tally.worst[0][1]
+    worst = stats.first_non_finite if stats.non_finite else stats.worst[0][1]
     worst_index = _unravel(worst[0], actual.shape)
     if allowance is None:
-        limit, advice = f"with {_tolerances(fields)}", [*_remedies(comparison, tally)]
+        limit, advice = f"with {_tolerances(fields)}", [*_remedies(comparison, stats)]
     else:
         limit = "by more than rounding explains"
         advice = [f"rounding explains up to {allowance[worst_index]:.4g} at {list(worst_index)}"]
     noun = "records" if is_record(actual.dtype) else "elements"
     lines = [
-        f"{tally.elements} of {actual.size} {noun} ({_share(tally.elements, actual.size)}) "
-        f"{'differs' if tally.elements == 1 else 'differ'} {limit}",
+        f"{stats.elements} of {actual.size} {noun} ({_share(stats.elements, actual.size)}) "
+        f"{'differs' if stats.elements == 1 else 'differ'} {limit}",
         f"shape {actual.shape}; actual is {_dtype(actual)}, expected is {_dtype(expected)}",
-        *_explain_tolerances(fields, planned, tally),
-        *(f"pattern: {pattern}" for pattern in _patterns(comparison, tally)),
-        "first mismatches:" if tally.values > len(tally.samples) else "mismatches:",
-        *(f"  {_sample(comparison, place)}" for place in tally.samples),
-        *_worst_errors(comparison, tally),
+        *_explain_tolerances(fields, planned, stats),
+        *(f"pattern: {pattern}" for pattern in _patterns(comparison, stats)),
+        "first mismatches:" if stats.values > len(stats.samples) else "mismatches:",
+        *(f"  {_sample(comparison, at)}" for at in stats.samples),
+        *_worst_errors(comparison, stats),
         *advice,
     ]
-    first_index = _unravel(tally.samples[0][0], actual.shape)
-    error = MismatchError("\n".join(lines), tally.elements, first_index, worst_index)
+    first_index = _unravel(stats.samples[0][0], actual.shape)
+    error = MismatchError("\n".join(lines), stats.elements, first_index, worst_index)
     error._field = _path(comparison, worst)
     return error
 
 
-# Numbers and places
+# Numbers and indices
 
 
 def _unravel(position: int, shape: tuple[int, ...]) -> tuple[int, ...]:
@@ -140,27 +140,27 @@ def _tolerances(fields: tuple[Field, ...]) -> str:
 
 
 def _explain_tolerances(
-    fields: tuple[Field, ...], planned: tuple[Field, ...], tally: Tally
+    fields: tuple[Field, ...], planned: tuple[Field, ...], stats: MismatchStats
 ) -> Iterator[str]:
     """What the first line leaves out, for the fields whose mismatches are shown."""
-    places = [*tally.samples, *(place for _, place in tally.worst[:3])]
-    shown = sorted({field for _, field, _ in places})
+    indices = [*stats.samples, *(at for _, at in stats.worst[:3])]
+    shown = sorted({field for _, field, _ in indices})
     if len({field.rule[:3] for field in fields}) > 1:
         yield from (f"field {fields[i].name}: {_options(*fields[i].rule[:3])}" for i in shown)
     if planned and any(fields[i].rule.atol < planned[i].rule.atol for i in shown):
         yield "the default atol follows the typical magnitude of expected, which is small"
 
 
-def _path(comparison: Comparison, place: Place) -> tuple[Any, ...]:
+def _path(comparison: Comparison, at: ValueIndex) -> tuple[Any, ...]:
     """The way to a number within its record."""
-    _, field, item = place
+    _, field, item = at
     path, shape = comparison.fields[field].name
     return (*path, _unravel(item, shape)) if shape else path
 
 
-def _values(comparison: Comparison, place: Place) -> tuple[str, Any, Any]:
-    """The name of a place, and the actual and the expected value there."""
-    element, path = place[0], _path(comparison, place)
+def _values(comparison: Comparison, at: ValueIndex) -> tuple[str, Any, Any]:
+    """The name of a value, and the actual and the expected value there."""
+    element, path = at[0], _path(comparison, at)
     index = _unravel(element, comparison.actual.shape)
     found = []
     for array in comparison.actual, comparison.expected:
@@ -171,8 +171,8 @@ def _values(comparison: Comparison, place: Place) -> tuple[str, Any, Any]:
     return f"{list(index) if index else '[()]'}{Name(path)}", found[0], found[1]
 
 
-def _sample(comparison: Comparison, place: Place) -> str:
-    name, actual, expected = _values(comparison, place)
+def _sample(comparison: Comparison, at: ValueIndex) -> str:
+    name, actual, expected = _values(comparison, at)
     if type(actual) is not type(expected) or is_narrow_float(type(actual).__name__):
         # As a float32, 0.1 prints just like the float64 that it differs from.
         actual, expected = np.asarray(actual).item(), np.asarray(expected).item()
@@ -183,16 +183,16 @@ def _sample(comparison: Comparison, place: Place) -> str:
 # How large the errors are
 
 
-def _worst_errors(comparison: Comparison, tally: Tally) -> Iterator[str]:
-    if tally.non_finite:
+def _worst_errors(comparison: Comparison, stats: MismatchStats) -> Iterator[str]:
+    if stats.non_finite:
         yield (
-            f"NaN or infinity in {tally.non_finite} of the mismatches, "
-            f"first at {_sample(comparison, tally.first_non_finite)}"
+            f"NaN or infinity in {stats.non_finite} of the mismatches, "
+            f"first at {_sample(comparison, stats.first_non_finite)}"
         )
-    for kind, (size, place) in zip(("absolute", "relative", "ULP"), tally.worst, strict=False):
+    for kind, (size, at) in zip(("absolute", "relative", "ULP"), stats.worst, strict=False):
         whole = size.is_integer() and size < 1e12
         figure = f"{size:.0f}" if whole else f"{size:.4g}"
-        yield f"worst {kind} error: {figure} at {_sample(comparison, place)}"
+        yield f"worst {kind} error: {figure} at {_sample(comparison, at)}"
 
 
 def _round_up(value: float) -> float:
@@ -200,13 +200,13 @@ def _round_up(value: float) -> float:
     return float(Context(prec=2, rounding=ROUND_CEILING).create_decimal(repr(value)))
 
 
-def _remedies(comparison: Comparison, tally: Tally) -> Iterator[str]:
+def _remedies(comparison: Comparison, stats: MismatchStats) -> Iterator[str]:
     rules = [field.rule for field in comparison.fields]
-    if tally.non_finite:
+    if stats.non_finite:
         lenient = tuple(
             field._replace(rule=field.rule._replace(equal_nan=True)) for field in comparison.fields
         )
-        if tally.nans and matches(comparison.core_actual, comparison.core_expected, lenient):
+        if stats.nans and matches(comparison.core_actual, comparison.core_expected, lenient):
             yield "would pass with: equal_nan=True"
         else:
             yield (
@@ -217,7 +217,7 @@ def _remedies(comparison: Comparison, tally: Tally) -> Iterator[str]:
     # Each remedy widens one option and repeats the others, which would otherwise drop to 0.
     rtol, atol = max(rule.rtol for rule in rules), max(rule.atol for rule in rules)
     ulps = max(rule.ulps for rule in rules)
-    ulps_needed, atol_needed, rtol_needed = (size for size, _ in tally.worst[2:])
+    ulps_needed, atol_needed, rtol_needed = (size for size, _ in stats.worst[2:])
     remedies = []
     if math.isfinite(_round_up(atol_needed)):
         remedies.append(_options(rtol, max(atol, _round_up(atol_needed)), ulps))
@@ -238,29 +238,29 @@ def matches(actual: Array, expected: Array, fields: tuple[Field, ...]) -> bool:
     return isinstance(_core.compare(actual, expected, fields, True), int)
 
 
-def _patterns(comparison: Comparison, tally: Tally) -> Iterator[str]:
+def _patterns(comparison: Comparison, stats: MismatchStats) -> Iterator[str]:
     _, _, actual, expected, fields = comparison
     if actual.size == 1:
         return
     zero = np.zeros((), np.uint8)
-    if tally.zeros == tally.values and matches(
+    if stats.zeros == stats.values and matches(
         actual, zero, plan(actual.dtype, zero.dtype, 0, 0, 0, False)
     ):
         yield "actual is all still zero. Did the kernel run, and write to this array?"
         return
-    if pattern := _rearrangement(actual, expected, fields, tally) or _region(actual.shape, tally):
+    if pattern := _rearrangement(actual, expected, fields, stats) or _region(actual.shape, stats):
         yield pattern
-    if tally.zeros == tally.values > 1:
+    if stats.zeros == stats.values > 1:
         yield "every wrong value is still zero, as if it was never written"
-    if tally.nans == tally.values > 1:
+    if stats.nans == stats.values > 1:
         yield "every wrong value is NaN"
 
 
 def _rearrangement(
-    actual: Array, expected: Array, fields: tuple[Field, ...], tally: Tally
+    actual: Array, expected: Array, fields: tuple[Field, ...], stats: MismatchStats
 ) -> str | None:
     """Whether the right values are in the wrong places."""
-    if expected.ndim == 0 or tally.elements < 2:
+    if expected.ndim == 0 or stats.elements < 2:
         return None
     if actual.ndim >= 2:
         *batch, rows, columns = actual.shape
@@ -269,7 +269,7 @@ def _rearrangement(
             views.append(actual.reshape(*batch, columns, rows).swapaxes(-1, -2))
         if any(matches(view, expected, fields) for view in views):
             return "actual is expected transposed. Are rows and columns swapped?"
-    if actual.shape[-1] >= 8 and 2 * tally.elements > actual.size:
+    if actual.shape[-1] >= 8 and 2 * stats.elements > actual.size:
         if matches(actual[..., 1:], expected[..., :-1], fields):
             return "shifted by one: actual[i + 1] matches expected[i]"
         if matches(actual[..., :-1], expected[..., 1:], fields):
@@ -277,10 +277,10 @@ def _rearrangement(
     return None
 
 
-def _region(shape: tuple[int, ...], tally: Tally) -> str | None:
+def _region(shape: tuple[int, ...], stats: MismatchStats) -> str | None:
     """Whether the wrong elements make a figure. Some in it may be right by chance."""
-    size, count, period = math.prod(shape), tally.elements, tally.period
-    first = tally.samples[0][0]
+    size, count, period = math.prod(shape), stats.elements, stats.period
+    first = stats.samples[0][0]
     start = list(_unravel(first, shape))
     if count == size or size < 8:
         return None
@@ -295,20 +295,20 @@ def _region(shape: tuple[int, ...], tally: Tally) -> str | None:
         )
     if count < 2:
         return None
-    spans = list(zip(tally.low, tally.high, shape, strict=True))
+    spans = list(zip(stats.low, stats.high, shape, strict=True))
     box = math.prod(high - low + 1 for low, high, _ in spans)
     slices = ", ".join(_slice(*span) for span in spans)
-    on_grid = (tally.last - first) // period + 1
+    on_grid = (stats.last - first) // period + 1
     if period > 1 and count >= 3 and (fills(on_grid) or (period % _WARP == 0 and count >= 5)):
         which = "only every" if count == on_grid else "only some of every"
         where = f", all in [{slices}]" if len(shape) > 1 and fills(box) else ""
         return f"{which} {_ordinal(period)} element is wrong, from {start} on{where}"
     if count == box or (count >= 8 and fills(box) and 2 * box <= size):
-        on_edge = len(shape) > 1 and tally.depth == 0 and 2 * tally.interior >= size
+        on_edge = len(shape) > 1 and stats.depth == 0 and 2 * stats.interior >= size
         return f"only [{slices}] is wrong" + (", on the border" if on_edge else "")
-    border = size - tally.interior
-    if tally.interior and (count == border or (3 * count >= border >= 16 and 2 * border <= size)):
-        return f"only the border is wrong, {tally.depth + 1} deep. Check how edges are handled"
+    border = size - stats.interior
+    if stats.interior and (count == border or (3 * count >= border >= 16 and 2 * border <= size)):
+        return f"only the border is wrong, {stats.depth + 1} deep. Check how edges are handled"
     return None
 
 

@@ -56,7 +56,7 @@ def _hand_out(
                     f"{own.type_name}. Each function is compiled apart, with its own copy of the "
                     "variable, so another could not use it. Point at a DeviceArray instead"
                 )
-    return _arrays.keeping(values, _arrays.reached_by(given))[()]
+    return _arrays.keep_alive(values, _arrays.device_arrays_in(given))[()]
 
 
 def _map(

@@ -13,10 +13,10 @@ from gputest._matrix._golden import Array, Scale, is_float
 
 __tracebackhide__ = True
 
-_MOST = 2**31 - 1  # the kernels count in an int
+_MAX_COUNT = 2**31 - 1  # the kernels count in an int
 
 
-def count(name: str, value: Any, least: int = 0, most: int = _MOST) -> int:
+def count(name: str, value: Any, least: int = 0, most: int = _MAX_COUNT) -> int:
     is_whole = isinstance(value, int | np.integer) and not isinstance(value, bool)
     if not is_whole or not least <= value <= most:
         raise ArgumentError(f"{name} must be an integer from {least} to {most}, not {value!r}")

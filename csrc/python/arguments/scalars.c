@@ -1,4 +1,4 @@
-#include "python/scalars.h"
+#include "python/arguments/scalars.h"
 
 #include "base/float16.h"
 
@@ -20,9 +20,9 @@ bool gt_scalars_is_real(PyObject *given) {
 }
 
 /* A new reference to the Python int of equal value. */
-static PyObject *whole_number(const gt_value_path *place, PyObject *given) {
+static PyObject *whole_number(const gt_value_path *path, PyObject *given) {
     if (!gt_scalars_is_real(given)) {
-        gt_value_path_reject(place, given, "Pass one whole number");
+        gt_value_path_reject(path, given, "Pass one whole number");
         return NULL;
     }
     if (PyIndex_Check(given) && !PyArray_IsScalar(given, Bool)) /* which warns before NumPy 2.3 */
@@ -30,7 +30,7 @@ static PyObject *whole_number(const gt_value_path *place, PyObject *given) {
     PyObject *number = PyNumber_Long(given);
     if (!number || PyObject_RichCompareBool(number, given, Py_EQ) != 1) {
         Py_CLEAR(number);
-        gt_value_path_reject(place, given, "It is not a whole number: round it, or divide with //");
+        gt_value_path_reject(path, given, "It is not a whole number: round it, or divide with //");
     }
     return number;
 }
@@ -58,14 +58,14 @@ static bool split(PyObject *number, wide *bits, long *rest) {
     return beyond;
 }
 
-static bool read_integer(const gt_value_path *place, PyObject *given, unsigned width, wide *bits) {
-    PyObject *number = whole_number(place, given);
+static bool read_integer(const gt_value_path *path, PyObject *given, unsigned width, wide *bits) {
+    PyObject *number = whole_number(path, given);
     long rest;
     bool read = number && split(number, bits, &rest);
     Py_XDECREF(number);
     if (!read)
         return false;
-    const gt_type *type = place->type;
+    const gt_type *type = path->type;
     width = type->kind == GT_TYPE_BOOL ? 1 : width;
     bool may_be_negative = type->kind == GT_TYPE_SIGNED || type->any_sign;
     bool may_use_top_bit = type->kind != GT_TYPE_SIGNED || type->any_sign;
@@ -73,54 +73,54 @@ static bool read_integer(const gt_value_path *place, PyObject *given, unsigned w
     if (rest == 0 ? *bits <= highest : rest == -1 && may_be_negative && ~*bits < half)
         return true;
     if (width > 64)
-        return gt_value_path_reject(place, given, "It does not fit in %u bits", width);
-    return gt_value_path_reject(place, given, "It is out of range: pass a value from %lld to %llu",
+        return gt_value_path_reject(path, given, "It does not fit in %u bits", width);
+    return gt_value_path_reject(path, given, "It is out of range: pass a value from %lld to %llu",
                                 may_be_negative ? (long long)(0 - half) : 0,
                                 (unsigned long long)highest);
 }
 
-static bool pack_real(const gt_value_path *place, PyObject *given, char *target) {
+static bool pack_real(const gt_value_path *path, PyObject *given, char *target) {
     if (!gt_scalars_is_real(given))
-        return gt_value_path_reject(place, given, "Pass one real number");
+        return gt_value_path_reject(path, given, "Pass one real number");
     double value = PyFloat_AsDouble(given), kept = value;
     bool overflowed = value == -1 && PyErr_Occurred();
-    if (gt_type_is_float8(place->type->kind)) {
-        gt_float8_format format = (gt_float8_format)(place->type->kind - GT_TYPE_FLOAT8);
+    if (gt_type_is_float8(path->type->kind)) {
+        gt_float8_format format = (gt_float8_format)(path->type->kind - GT_TYPE_FLOAT8);
         if (overflowed || !gt_float8_from_double(format, value, (uint8_t *)target))
-            return gt_value_path_reject(place, given, "It is out of this type's range");
-    } else if (place->type->size == sizeof(double)) {
+            return gt_value_path_reject(path, given, "It is out of this type's range");
+    } else if (path->type->size == sizeof(double)) {
         memcpy(target, &value, sizeof value);
-    } else if (place->type->size == sizeof(float)) {
+    } else if (path->type->size == sizeof(float)) {
         float narrow = (float)value;
         memcpy(target, &narrow, sizeof narrow);
         kept = narrow;
     } else {
-        bool is_half = place->type->kind == GT_TYPE_FLOAT;
+        bool is_half = path->type->kind == GT_TYPE_FLOAT;
         uint16_t bits = is_half ? gt_float16_from_double(value) : gt_bfloat16_from_double(value);
         memcpy(target, &bits, sizeof bits);
         kept = is_half ? gt_float16_to_double(bits) : gt_bfloat16_to_double(bits);
     }
     if (overflowed || (isinf(kept) && !isinf(value)))
-        return gt_value_path_reject(place, given,
+        return gt_value_path_reject(path, given,
                                     "It is out of range: pass a smaller value, or math.inf");
     return true;
 }
 
-bool gt_scalars_pack(const gt_value_path *place, PyObject *given, char *target) {
-    if (place->type->kind == GT_TYPE_FLOAT || place->type->kind == GT_TYPE_BFLOAT ||
-        gt_type_is_float8(place->type->kind))
-        return pack_real(place, given, target);
+bool gt_scalars_pack(const gt_value_path *path, PyObject *given, char *target) {
+    if (path->type->kind == GT_TYPE_FLOAT || path->type->kind == GT_TYPE_BFLOAT ||
+        gt_type_is_float8(path->type->kind))
+        return pack_real(path, given, target);
     wide bits;
-    if (!read_integer(place, given, 8 * (unsigned)place->type->size, &bits))
+    if (!read_integer(path, given, 8 * (unsigned)path->type->size, &bits))
         return false;
-    memcpy(target, &bits, place->type->size);
+    memcpy(target, &bits, path->type->size);
     return true;
 }
 
-bool gt_scalars_pack_bits(const gt_value_path *place, PyObject *given, const gt_field *field,
+bool gt_scalars_pack_bits(const gt_value_path *path, PyObject *given, const gt_field *field,
                           char *target) {
     wide bits;
-    if (!read_integer(place, given, field->bit_size, &bits))
+    if (!read_integer(path, given, field->bit_size, &bits))
         return false;
     for (unsigned i = 0, at = field->bit_shift; i < field->bit_size; i++, at++)
         target[at / 8] = (char)(target[at / 8] | (unsigned)(bits >> i & 1) << at % 8);

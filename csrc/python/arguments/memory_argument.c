@@ -1,20 +1,20 @@
-#include "python/memory_argument.h"
+#include "python/arguments/memory_argument.h"
 
-#include "python/dtypes.h"
-#include "python/records.h"
-#include "python/rows.h"
-#include "python/shapes.h"
+#include "python/arguments/dtypes.h"
+#include "python/arguments/records.h"
+#include "python/arguments/rows.h"
+#include "python/arguments/shapes.h"
 
 #include <string.h>
 
 /* From gputest._arrays, on first use. */
-static PyObject *out_class, *device_array_class, *as_numpy, *layout_name;
+static PyObject *out_class, *device_array_class, *as_numpy, *spec_name;
 
 static bool import_classes(void) {
     if (as_numpy)
         return true;
     PyObject *arrays = PyImport_ImportModule("gputest._arrays");
-    bool found = arrays && (layout_name = PyUnicode_InternFromString("_layout")) &&
+    bool found = arrays && (spec_name = PyUnicode_InternFromString("_spec")) &&
                  (out_class = PyObject_GetAttrString(arrays, "Out")) &&
                  (device_array_class = PyObject_GetAttrString(arrays, "DeviceArray")) &&
                  (as_numpy = PyObject_GetAttrString(arrays, "as_numpy"));
@@ -35,13 +35,13 @@ static bool is_native(PyArray_Descr *dtype) {
 }
 
 /* Takes the reference to `array`, which may be NULL. */
-static bool adopt(gt_memory_argument *memory, const gt_value_path *place,
+static bool adopt(gt_memory_argument *memory, const gt_value_path *path,
                   gt_memory_argument_kind kind, PyObject *array) {
     if (!(memory->original = (PyArrayObject *)array))
         return false;
     PyArray_Descr *dtype = PyArray_DESCR(memory->original);
     if (PyDataType_REFCHK(dtype))
-        return gt_value_path_reject(place, memory->given,
+        return gt_value_path_reject(path, memory->given,
                                     "Python objects cannot go to the device: use a numeric dtype");
     if (is_native(dtype))
         memory->native = (PyArrayObject *)Py_NewRef(array);
@@ -57,10 +57,10 @@ static bool adopt(gt_memory_argument *memory, const gt_value_path *place,
 }
 
 static PyObject *allocate_output(PyObject *out) {
-    PyObject *layout = PyObject_GetAttr(out, layout_name);
-    PyObject *array = layout ? gt_shapes_make_array(layout) : NULL;
-    Py_XDECREF(layout);
-    if (layout && !array) {
+    PyObject *spec = PyObject_GetAttr(out, spec_name);
+    PyObject *array = spec ? gt_shapes_make_array(spec) : NULL;
+    Py_XDECREF(spec);
+    if (spec && !array) {
         PyErr_Clear();
         gt_py_raise_format(GT_ERROR_LAUNCH, "out of memory: the host has no room for %R", out);
     }
@@ -83,35 +83,35 @@ static bool read_device_array(gt_memory_argument *memory) {
     return parsed;
 }
 
-static bool check_mask(const gt_value_path *place, PyObject *given) {
+static bool check_mask(const gt_value_path *path, PyObject *given) {
     PyObject *found = gt_py_call("gputest._arrays", "has_masked_elements", "(O)", given);
     bool is_whole = found == Py_False;
     if (found && !is_whole)
-        gt_value_path_reject(place, given,
+        gt_value_path_reject(path, given,
                              "It has masked elements, which have no value: pass .filled(value)");
     Py_XDECREF(found);
     return is_whole;
 }
 
-bool gt_memory_argument_read(gt_memory_argument *memory, const gt_value_path *place,
+bool gt_memory_argument_read(gt_memory_argument *memory, const gt_value_path *path,
                              PyObject *given) {
     *memory = (gt_memory_argument){.given = Py_NewRef(given)};
     if (PyArray_Check(given))
-        return (PyArray_CheckExact(given) || check_mask(place, given)) &&
-               adopt(memory, place, GT_ARGUMENT_HOST, Py_NewRef(given));
+        return (PyArray_CheckExact(given) || check_mask(path, given)) &&
+               adopt(memory, path, GT_ARGUMENT_HOST, Py_NewRef(given));
     if (PyBytes_Check(given) || PyByteArray_Check(given)) /* np.bytes_ is a scalar too */
-        return adopt(memory, place, GT_ARGUMENT_HOST,
+        return adopt(memory, path, GT_ARGUMENT_HOST,
                      PyArray_FromBuffer(given, PyArray_DescrFromType(NPY_UINT8), -1, 0));
     if (PyArray_IsScalar(given, Generic))
         return true;
     if (!import_classes())
         return false;
     if (PyObject_TypeCheck(given, (PyTypeObject *)out_class))
-        return adopt(memory, place, GT_ARGUMENT_OUTPUT, allocate_output(given));
+        return adopt(memory, path, GT_ARGUMENT_OUTPUT, allocate_output(given));
     if (PyObject_TypeCheck(given, (PyTypeObject *)device_array_class))
         return read_device_array(memory);
     int is_foreign = gt_py_has_attribute(given, "__dlpack__");
-    return is_foreign > 0 ? adopt(memory, place, GT_ARGUMENT_HOST,
+    return is_foreign > 0 ? adopt(memory, path, GT_ARGUMENT_HOST,
                                   PyObject_CallFunctionObjArgs(as_numpy, given, NULL))
                           : is_foreign == 0;
 }
@@ -158,7 +158,7 @@ void gt_memory_argument_gather(const gt_memory_argument *memory, char *target) {
 }
 
 /* Integers of the other signedness mean the same exactly when none has its top bit set. */
-static bool check_signs(const gt_memory_argument *memory, const gt_value_path *place,
+static bool check_signs(const gt_memory_argument *memory, const gt_value_path *path,
                         gt_leaf wanted) {
     if (memory->kind == GT_ARGUMENT_OUTPUT || memory->size == 0)
         return true;
@@ -171,7 +171,7 @@ static bool check_signs(const gt_memory_argument *memory, const gt_value_path *p
     bool fits = number && !(PyLong_AsUnsignedLongLongMask(number) >> (8 * wanted.size - 1) & 1);
     if (number && !fits)
         gt_value_path_reject(
-            place, memory->given,
+            path, memory->given,
             "It holds %S, which does not fit. If the bits are what you mean, pass .view(%s)",
             number, gt_dtype_spelling(wanted.kind, wanted.size));
     Py_XDECREF(number);
@@ -185,7 +185,7 @@ static bool is_raw(PyArray_Descr *dtype) {
            (dtype->type_num == NPY_VOID && !PyDataType_HASFIELDS(dtype));
 }
 
-static bool check_numbers(const gt_memory_argument *memory, const gt_value_path *place,
+static bool check_numbers(const gt_memory_argument *memory, const gt_value_path *path,
                           gt_leaf wanted, bool is_struct) {
     gt_leaf given = gt_dtype_leaf(memory->dtype);
     if (given.size == wanted.size && given.kind == wanted.kind)
@@ -194,23 +194,23 @@ static bool check_numbers(const gt_memory_argument *memory, const gt_value_path 
         if (wanted.any_sign || wanted.takes_bits || wanted.kind == GT_TYPE_POINTER)
             return true;
         if (gt_type_is_integer(wanted.kind))
-            return check_signs(memory, place, wanted);
+            return check_signs(memory, path, wanted);
     }
     if (wanted.kind == GT_TYPE_POINTER)
-        return gt_value_path_reject(place, memory->given,
+        return gt_value_path_reject(path, memory->given,
                                     "It takes addresses: pass np.array([row.ptr for row in rows], "
                                     "np.uint64), where each row is a DeviceArray");
     const char *spelling = gt_dtype_spelling(wanted.kind, wanted.size);
     if (!spelling)
-        return gt_value_path_reject(place, memory->given,
+        return gt_value_path_reject(path, memory->given,
                                     "NumPy has no such dtype: pass the bytes, as \"V%d\"",
                                     (int)wanted.size);
     if (memory->kind != GT_ARGUMENT_HOST)
-        return gt_value_path_reject(place, memory->given, "Make it with the dtype %s", spelling);
+        return gt_value_path_reject(path, memory->given, "Make it with the dtype %s", spelling);
     PyObject *advice = gt_py_call("gputest._cast_advice", "for_array", "(OOsO)", memory->given,
                                   memory->native, spelling, is_struct ? Py_True : Py_False);
     if (advice)
-        gt_value_path_reject(place, memory->given, "%U", advice);
+        gt_value_path_reject(path, memory->given, "%U", advice);
     Py_XDECREF(advice);
     return false;
 }
@@ -239,14 +239,14 @@ static bool is_bytes(PyArray_Descr *dtype) {
     return is_raw(dtype) || dtype->type_num == NPY_BYTE || dtype->type_num == NPY_UBYTE;
 }
 
-static bool check_structs(const gt_memory_argument *memory, const gt_value_path *place,
+static bool check_structs(const gt_memory_argument *memory, const gt_value_path *path,
                           const gt_type *type, gt_arena *arena) {
     PyArray_Descr *dtype = memory->dtype;
     if (PyDataType_HASFIELDS(dtype))
-        return gt_records_check(place, memory->given, dtype, type, arena);
+        return gt_records_check(path, memory->given, dtype, type, arena);
     gt_leaf packed = {.size = 1, .kind = packed_float8(type)};
     if (packed.kind != GT_TYPE_OPAQUE && !is_raw(dtype) && !PyTypeNum_ISINTEGER(dtype->type_num)) {
-        if (!check_numbers(memory, place, packed, true))
+        if (!check_numbers(memory, path, packed, true))
             return false;
     } else if (!is_bytes(dtype)) {
         gt_layout layout = gt_layout_of(type, arena);
@@ -256,21 +256,19 @@ static bool check_structs(const gt_memory_argument *memory, const gt_value_path 
             item_size = 2 * layout.items->size; /* as it would be in the struct's precision */
         if (!is_uniform(&layout, type->size) || !item_size || type->size % item_size)
             return gt_value_path_reject(
-                place, memory->given,
-                "Use a structured array: module.dtype(\"%s\") gives its dtype",
+                path, memory->given, "Use a structured array: module.dtype(\"%s\") gives its dtype",
                 gt_type_bare_name(type));
-        if (!check_numbers(memory, place, layout.items[0], true))
+        if (!check_numbers(memory, path, layout.items[0], true))
             return false;
     }
     if (type->size && memory->size % type->size)
         return gt_value_path_reject(
-            place, memory->given,
-            "Its %llu bytes are no whole number of %llu-byte elements: pad it",
+            path, memory->given, "Its %llu bytes are no whole number of %llu-byte elements: pad it",
             (unsigned long long)memory->size, (unsigned long long)type->size);
     return true;
 }
 
-bool gt_memory_argument_check(const gt_memory_argument *memory, const gt_value_path *place,
+bool gt_memory_argument_check(const gt_memory_argument *memory, const gt_value_path *path,
                               const gt_type *type, gt_arena *arena) {
     PyArray_Descr *dtype = memory->dtype;
     type = gt_type_element(type);
@@ -279,7 +277,7 @@ bool gt_memory_argument_check(const gt_memory_argument *memory, const gt_value_p
     if (type->storage && (is_bytes(dtype) || PyDataType_HASFIELDS(dtype)))
         type = type->storage;
     if (type->fields)
-        return check_structs(memory, place, type, arena);
+        return check_structs(memory, path, type, arena);
     if (gt_type_is_integer(type->kind) && type->size == 1 &&
         (is_raw(dtype) || PyDataType_HASFIELDS(dtype) || dtype->type_num == NPY_BOOL))
         return true;
@@ -288,20 +286,20 @@ bool gt_memory_argument_check(const gt_memory_argument *memory, const gt_value_p
         return true;
     if (PyTypeNum_ISCOMPLEX(dtype->type_num) && type->kind == GT_TYPE_FLOAT)
         return gt_value_path_reject(
-            place, memory->given,
+            path, memory->given,
             "For real and imaginary parts in turn, pass a .view of it as real numbers");
-    return check_numbers(memory, place, gt_layout_leaf(type, 0), false);
+    return check_numbers(memory, path, gt_layout_leaf(type, 0), false);
 }
 
-bool gt_memory_argument_check_pointee(const gt_memory_argument *memory, const gt_value_path *place,
+bool gt_memory_argument_check_pointee(const gt_memory_argument *memory, const gt_value_path *path,
                                       gt_arena *arena) {
-    const gt_type *target = place->type->target;
-    if (!gt_memory_argument_check(memory, place, target, arena) ||
-        !gt_rows_check(memory, place, target, arena))
+    const gt_type *target = path->type->target;
+    if (!gt_memory_argument_check(memory, path, target, arena) ||
+        !gt_rows_check(memory, path, target, arena))
         return false;
     if (target->kind == GT_TYPE_ARRAY && target->size && memory->size % target->size)
         return gt_value_path_reject(
-            place, memory->given, "Its %llu bytes are no whole number of %llu-byte rows: pad it",
+            path, memory->given, "Its %llu bytes are no whole number of %llu-byte rows: pad it",
             (unsigned long long)memory->size, (unsigned long long)target->size);
     return true;
 }

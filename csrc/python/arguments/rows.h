@@ -3,11 +3,11 @@
 #ifndef GT_PYTHON_ROWS_H
 #define GT_PYTHON_ROWS_H
 
-#include "python/memory_argument.h"
+#include "python/arguments/memory_argument.h"
 
 /* `row` is what a pointer points at, or an element of an array variable. An array with one axis
  * has no rows of its own, and passes. */
-bool gt_rows_check(const gt_memory_argument *memory, const gt_value_path *place, const gt_type *row,
+bool gt_rows_check(const gt_memory_argument *memory, const gt_value_path *path, const gt_type *row,
                    gt_arena *arena);
 
 #endif

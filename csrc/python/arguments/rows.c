@@ -1,6 +1,6 @@
-#include "python/rows.h"
+#include "python/arguments/rows.h"
 
-#include "python/dtypes.h"
+#include "python/arguments/dtypes.h"
 
 enum { WIDEST_VECTOR = 4 }; /* of CUDA's vector types */
 
@@ -51,7 +51,7 @@ static bool take_dimensions(axes *given, const gt_type *type) {
 /* A short last axis holds the components of one vector, so (n, 3) is wrong for float4. A long one
  * is a matrix's row, which a kernel may well read a vector at a time. */
 static bool check_components(axes *given, const gt_memory_argument *memory,
-                             const gt_value_path *place, const gt_type *vector, gt_arena *arena) {
+                             const gt_value_path *path, const gt_type *vector, gt_arena *arena) {
     uint64_t step = given->step, count = vector->size / step;
     uint64_t length = (uint64_t)given->lengths[given->rank - 1];
     if (count < 2 || length < 2 || length % count == 0 ||
@@ -61,13 +61,13 @@ static bool check_components(axes *given, const gt_memory_argument *memory,
     if (layout.count != count || layout.items->size != step) /* the array is raw bytes */
         return true;
     return gt_value_path_reject(
-        place, memory->given,
+        path, memory->given,
         "Its rows have %llu values, and %s has %llu. Give the last axis that "
         "length, or pass a flat array if the kernel is meant to read across rows",
         (unsigned long long)length, gt_type_bare_name(vector), (unsigned long long)count);
 }
 
-bool gt_rows_check(const gt_memory_argument *memory, const gt_value_path *place, const gt_type *row,
+bool gt_rows_check(const gt_memory_argument *memory, const gt_value_path *path, const gt_type *row,
                    gt_arena *arena) {
     const gt_type *element = gt_type_element(row);
     bool is_array = row->kind == GT_TYPE_ARRAY;
@@ -78,13 +78,13 @@ bool gt_rows_check(const gt_memory_argument *memory, const gt_value_path *place,
     if (!read_axes(memory, &given))
         return false;
     if (!is_array)
-        return given.rank < 2 || check_components(&given, memory, place, row, arena);
+        return given.rank < 2 || check_components(&given, memory, path, row, arena);
     axes flat = given;
     take_struct(&given, element->size);
     if (take_dimensions(&given, row) || take_dimensions(&flat, row))
         return true;
     return gt_value_path_reject(
-        place, memory->given,
+        path, memory->given,
         "Its rows are not those of %s, so an index would reach another element. "
         "Give its last axes those lengths, or pass a flat array",
         gt_type_plain_bare_name(row));

@@ -2,7 +2,7 @@
 #ifndef GT_PYTHON_VALUES_H
 #define GT_PYTHON_VALUES_H
 
-#include "python/memory_argument.h"
+#include "python/arguments/memory_argument.h"
 
 typedef struct gt_packer {
     gt_arena *arena;
@@ -11,7 +11,7 @@ typedef struct gt_packer {
                      uint64_t *address);
 } gt_packer;
 
-/* Writes a value of `place->type` over zeros. False with an exception set. */
-bool gt_values_pack(gt_packer *packer, const gt_value_path *place, PyObject *given, char *target);
+/* Writes a value of `path->type` over zeros. False with an exception set. */
+bool gt_values_pack(gt_packer *packer, const gt_value_path *path, PyObject *given, char *target);
 
 #endif

@@ -1,10 +1,10 @@
-#include "python/arguments.h"
+#include "python/arguments/arguments.h"
 
-#include "python/dtypes.h"
+#include "python/arguments/dtypes.h"
 
 #include <string.h>
 
-static gt_value_path place_of(const gt_kernel *kernel, size_t index) {
+static gt_value_path path_of(const gt_kernel *kernel, size_t index) {
     const gt_parameter *parameter = &kernel->parameters.items[index];
     return (gt_value_path){
         .name = parameter->name, .index = index, .type = parameter->type, .kernel = kernel->name};
@@ -62,11 +62,11 @@ bool gt_arguments_bind(gt_arguments *a, size_t count, PyObject *positional, PyOb
         return false;
     for (size_t i = 0; i < count; i++) {
         if (!bound[i]) {
-            gt_value_path place = place_of(a->call.kernel, i);
+            gt_value_path path = path_of(a->call.kernel, i);
             return reject_call(a, "takes %zu argument%s, but got %zu: '%s' is missing", count,
                                count == 1 ? "" : "s",
                                given + (keywords ? (size_t)PyDict_Size(keywords) : 0),
-                               gt_value_path_name(&place, &a->arena));
+                               gt_value_path_name(&path, &a->arena));
         }
         PyList_SetItem(a->values, (Py_ssize_t)i, Py_NewRef(bound[i]));
     }
@@ -101,10 +101,10 @@ static bool describe_fields(gt_arguments *a, const gt_memory_argument *memory,
     return true;
 }
 
-static bool add_operand(gt_arguments *a, const gt_value_path *place,
+static bool add_operand(gt_arguments *a, const gt_value_path *path,
                         const gt_memory_argument *memory) {
-    const gt_type *element = gt_type_element(place->type->target);
-    gt_operand operand = {.name = gt_value_path_name(place, &a->arena),
+    const gt_type *element = gt_type_element(path->type->target);
+    gt_operand operand = {.name = gt_value_path_name(path, &a->arena),
                           .array = memory->array,
                           .offset = memory->offset,
                           .size = memory->size,
@@ -127,22 +127,22 @@ static bool add_operand(gt_arguments *a, const gt_value_path *place,
     return true;
 }
 
-static bool point_at(gt_packer *packer, const gt_value_path *place,
-                     const gt_memory_argument *memory, uint64_t *address) {
+static bool point_at(gt_packer *packer, const gt_value_path *path, const gt_memory_argument *memory,
+                     uint64_t *address) {
     *address = memory->array->allocation.address + memory->offset;
-    return add_operand((gt_arguments *)packer, place, memory);
+    return add_operand((gt_arguments *)packer, path, memory);
 }
 
-static bool reject_non_memory(const gt_value_path *place, PyObject *given) {
-    const gt_type *element = gt_type_element(place->type->target);
+static bool reject_non_memory(const gt_value_path *path, PyObject *given) {
+    const gt_type *element = gt_type_element(path->type->target);
     const char *dtype = gt_dtype_spelling(element->kind, element->size);
     if (!dtype)
-        return gt_value_path_reject(place, given,
+        return gt_value_path_reject(path, given,
                                     "A pointer takes a NumPy array, an Out, a DeviceArray or None");
     PyObject *advice =
         gt_py_call("gputest._cast_advice", "for_python_numbers", "(Os)", given, dtype);
     if (advice)
-        gt_value_path_reject(place, given, "A pointer takes an array: %U", advice);
+        gt_value_path_reject(path, given, "A pointer takes an array: %U", advice);
     Py_XDECREF(advice);
     return false;
 }
@@ -155,17 +155,17 @@ static PyObject *pack_list(gt_arguments *a, const gt_value_path *outer, PyObject
     if (!PyArg_ParseTuple(given, "O!O", &PyList_Type, &values, &shape) ||
         (rank = PyArray_IntpFromSequence(shape, sizes, NPY_MAXDIMS)) < 0)
         return NULL;
-    gt_value_path place = *outer;
+    gt_value_path path = *outer;
     gt_type element = *outer->type->target;
     element.plain_name = outer->type->plain_name;
-    place.type = &element;
-    PyArray_Descr *dtype = gt_dtype_or_bytes(place.type);
+    path.type = &element;
+    PyArray_Descr *dtype = gt_dtype_or_bytes(path.type);
     PyObject *array = dtype ? PyArray_Zeros(rank, sizes, dtype, 0) : NULL;
     size_t total = array ? (size_t)PyArray_NBYTES((PyArrayObject *)array) : 0, filled = 0;
     char *bytes = array ? PyArray_BYTES((PyArrayObject *)array) : NULL;
     for (Py_ssize_t i = 0; filled < total && i < PyList_Size(values);
-         i++, filled += place.type->size) {
-        if (!gt_values_pack(&a->packer, &place, PyList_GetItem(values, i), bytes + filled)) {
+         i++, filled += path.type->size) {
+        if (!gt_values_pack(&a->packer, &path, PyList_GetItem(values, i), bytes + filled)) {
             Py_DECREF(array);
             return NULL;
         }
@@ -175,57 +175,57 @@ static PyObject *pack_list(gt_arguments *a, const gt_value_path *outer, PyObject
     return array;
 }
 
-static bool pack_listed(gt_arguments *a, const gt_value_path *place, PyObject *given,
+static bool pack_listed(gt_arguments *a, const gt_value_path *path, PyObject *given,
                         int32_t *operand) {
-    PyObject *array = pack_list(a, place, given);
+    PyObject *array = pack_list(a, path, given);
     gt_memory_argument memory = {0};
     *operand = (int32_t)a->memory.count;
     bool done =
-        array && gt_memory_argument_read(&memory, place, array) && add_operand(a, place, &memory);
+        array && gt_memory_argument_read(&memory, path, array) && add_operand(a, path, &memory);
     gt_memory_argument_release(&memory);
     Py_XDECREF(array);
     return done;
 }
 
 /* What one host function returned as a pointer to a struct or to void, another may take. */
-static bool is_handle(const gt_kernel *kernel, const gt_value_path *place, PyObject *given) {
+static bool is_handle(const gt_kernel *kernel, const gt_value_path *path, PyObject *given) {
     return kernel->role == GT_ROLE_HOST && PyArray_IsScalar(given, UInt64) &&
-           !gt_type_is_number(place->type->target);
+           !gt_type_is_number(path->type->target);
 }
 
-static bool pack_pointer(gt_arguments *a, const gt_value_path *place, PyObject *given,
+static bool pack_pointer(gt_arguments *a, const gt_value_path *path, PyObject *given,
                          int32_t *operand) {
-    const gt_type *target = place->type->target;
-    if (a->call.kernel->parameters.items[place->index].passing && PyTuple_CheckExact(given))
-        return pack_listed(a, place, given, operand);
+    const gt_type *target = path->type->target;
+    if (a->call.kernel->parameters.items[path->index].passing && PyTuple_CheckExact(given))
+        return pack_listed(a, path, given, operand);
     for (size_t i = 0; a->shares_buffers && i < a->memory.count; i++) {
         if (a->memory.items[i].given != given)
             continue;
         gt_operand *shared = &a->call.operands.items[i];
         if (shared->is_const && !target->is_const) {
             shared->is_const = false;
-            shared->name = gt_value_path_name(place, &a->arena);
+            shared->name = gt_value_path_name(path, &a->arena);
         }
         *operand = (int32_t)i;
-        return gt_memory_argument_check_pointee(&a->memory.items[i], place, &a->arena);
+        return gt_memory_argument_check_pointee(&a->memory.items[i], path, &a->arena);
     }
     *operand = (int32_t)a->memory.count;
     gt_memory_argument memory;
-    bool done = gt_memory_argument_read(&memory, place, given) &&
-                (memory.kind != GT_ARGUMENT_NOT_MEMORY || reject_non_memory(place, given)) &&
-                gt_memory_argument_check_pointee(&memory, place, &a->arena) &&
-                add_operand(a, place, &memory);
+    bool done = gt_memory_argument_read(&memory, path, given) &&
+                (memory.kind != GT_ARGUMENT_NOT_MEMORY || reject_non_memory(path, given)) &&
+                gt_memory_argument_check_pointee(&memory, path, &a->arena) &&
+                add_operand(a, path, &memory);
     gt_memory_argument_release(&memory);
     return done;
 }
 
 /* Host memory comes back in a new array, unless it is const and may be shared. */
-static bool prepare_sink(gt_arguments *a, const gt_value_path *place, size_t index) {
+static bool prepare_sink(gt_arguments *a, const gt_value_path *path, size_t index) {
     gt_operand *operand = &a->call.operands.items[index];
     gt_memory_argument *memory = &a->memory.items[index];
     if (operand->is_output && operand->is_const)
         return gt_value_path_reject(
-            place, memory->given,
+            path, memory->given,
             "A %s cannot write through it: pass an array, or check the arguments' order",
             a->call.kernel->role == GT_ROLE_KERNEL ? "kernel" : "function");
     if (operand->array || (operand->is_const && a->shares_buffers) || memory->result)
@@ -252,19 +252,19 @@ bool gt_arguments_pack(gt_arguments *a, PyObject *positional, PyObject *keywords
     bool done = a->arena.failed ? PyErr_NoMemory() != NULL
                                 : gt_arguments_bind(a, count, positional, keywords);
     for (size_t i = 0; done && i < count; i++) {
-        gt_value_path place = place_of(call->kernel, i);
+        gt_value_path path = path_of(call->kernel, i);
         PyObject *given = PyList_GetItem(a->values, (Py_ssize_t)i);
         call->operand_of[i] = GT_NO_BUFFER;
-        if (place.type->kind != GT_TYPE_POINTER || is_handle(call->kernel, &place, given))
-            done = gt_values_pack(&a->packer, &place, given,
+        if (path.type->kind != GT_TYPE_POINTER || is_handle(call->kernel, &path, given))
+            done = gt_values_pack(&a->packer, &path, given,
                                   call->parameter_bytes + call->kernel->parameters.items[i].offset);
         else if (given != Py_None)
-            done = pack_pointer(a, &place, given, &call->operand_of[i]);
+            done = pack_pointer(a, &path, given, &call->operand_of[i]);
     }
     for (size_t i = 0; done && i < count; i++) {
-        gt_value_path place = place_of(call->kernel, i);
+        gt_value_path path = path_of(call->kernel, i);
         done = call->operand_of[i] == GT_NO_BUFFER ||
-               prepare_sink(a, &place, (size_t)call->operand_of[i]);
+               prepare_sink(a, &path, (size_t)call->operand_of[i]);
     }
     return done && a->arena.failed ? PyErr_NoMemory() != NULL : done;
 }

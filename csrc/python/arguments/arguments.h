@@ -3,7 +3,7 @@
 #ifndef GT_PYTHON_ARGUMENTS_H
 #define GT_PYTHON_ARGUMENTS_H
 
-#include "python/values.h"
+#include "python/arguments/values.h"
 #include "session/call.h"
 
 /* Start from `{0}` and set the call's build and kernel; end with gt_arguments_release. */

@@ -1,8 +1,8 @@
-#include "python/shapes.h"
+#include "python/arguments/shapes.h"
 
 #include "python/functions.h"
 
-enum { MOST_AXES = 32 };
+enum { MAX_AXES = 32 };
 
 /* A new reference to the Python int, or NULL. */
 static PyObject *read_size(PyObject *given) {
@@ -20,7 +20,7 @@ static PyObject *read_sizes(PyObject *shape) {
         items = PyTuple_Pack(1, shape);
     }
     Py_ssize_t rank = items ? PyTuple_Size(items) : 0;
-    PyObject *sizes = items && rank <= MOST_AXES ? PyTuple_New(rank) : NULL;
+    PyObject *sizes = items && rank <= MAX_AXES ? PyTuple_New(rank) : NULL;
     for (Py_ssize_t axis = 0; sizes && axis < rank; axis++)
         gt_py_fill(&sizes, (size_t)axis, read_size(PyTuple_GetItem(items, axis)));
     Py_XDECREF(items);
@@ -41,24 +41,24 @@ static PyArray_Descr *read_dtype(PyObject *given) {
     return NULL;
 }
 
-static PyObject *read_layout(PyObject *self, PyObject *const *arguments, Py_ssize_t count) {
+static PyObject *read_array_spec(PyObject *self, PyObject *const *arguments, Py_ssize_t count) {
     (void)self;
     if (count != 2)
-        return PyErr_Format(PyExc_TypeError, "a layout is a shape and a dtype");
-    PyObject *sizes = read_sizes(arguments[0]), *layout = NULL;
+        return PyErr_Format(PyExc_TypeError, "an array spec is a shape and a dtype");
+    PyObject *sizes = read_sizes(arguments[0]), *spec = NULL;
     PyArray_Descr *dtype = sizes ? read_dtype(arguments[1]) : NULL;
     const PyArray_ArrayDescr *inner = dtype ? PyDataType_SUBARRAY(dtype) : NULL;
     if (inner)
-        layout = Py_BuildValue("(NO)", PySequence_Concat(sizes, inner->shape), inner->base);
+        spec = Py_BuildValue("(NO)", PySequence_Concat(sizes, inner->shape), inner->base);
     else if (dtype)
-        layout = PyTuple_Pack(2, sizes, dtype);
+        spec = PyTuple_Pack(2, sizes, dtype);
     Py_XDECREF(sizes);
     Py_XDECREF((PyObject *)dtype);
-    return layout;
+    return spec;
 }
 
-PyObject *gt_shapes_make_array(PyObject *layout) {
-    PyObject *sizes = PyTuple_GetItem(layout, 0), *dtype = PyTuple_GetItem(layout, 1);
+PyObject *gt_shapes_make_array(PyObject *spec) {
+    PyObject *sizes = PyTuple_GetItem(spec, 0), *dtype = PyTuple_GetItem(spec, 1);
     npy_intp shape[NPY_MAXDIMS];
     int rank = sizes && dtype ? PyArray_IntpFromSequence(sizes, shape, NPY_MAXDIMS) : -1;
     if (rank < 0 || rank > NPY_MAXDIMS || !PyArray_DescrCheck(dtype))
@@ -67,6 +67,6 @@ PyObject *gt_shapes_make_array(PyObject *layout) {
 }
 
 PyMethodDef gt_py_shape_functions[] = {
-    {"read_layout", (PyCFunction)(void (*)(void))read_layout, METH_FASTCALL, NULL},
+    {"read_array_spec", (PyCFunction)(void (*)(void))read_array_spec, METH_FASTCALL, NULL},
     {0},
 };

@@ -6,6 +6,6 @@
 #include "python/core.h"
 
 /* A new array that holds anything. NULL if there is no room, perhaps with an exception set. */
-PyObject *gt_shapes_make_array(PyObject *layout);
+PyObject *gt_shapes_make_array(PyObject *spec);
 
 #endif

@@ -3,8 +3,8 @@
 #ifndef GT_PYTHON_MEMORY_ARGUMENT_H
 #define GT_PYTHON_MEMORY_ARGUMENT_H
 
+#include "python/arguments/value_path.h"
 #include "python/handles.h"
-#include "python/value_path.h"
 
 typedef enum {
     GT_ARGUMENT_NOT_MEMORY, /* the argument is something else */
@@ -28,7 +28,7 @@ typedef struct {
 } gt_memory_argument;
 
 /* Takes a NumPy array, bytes, an array of another library, an Out or a DeviceArray. */
-bool gt_memory_argument_read(gt_memory_argument *memory, const gt_value_path *place,
+bool gt_memory_argument_read(gt_memory_argument *memory, const gt_value_path *path,
                              PyObject *given);
 void gt_memory_argument_release(gt_memory_argument *memory);
 
@@ -36,11 +36,11 @@ void gt_memory_argument_release(gt_memory_argument *memory);
 void gt_memory_argument_hold(gt_memory_argument *memory);
 
 /* Whether the memory can be read as elements of `type`. */
-bool gt_memory_argument_check(const gt_memory_argument *memory, const gt_value_path *place,
+bool gt_memory_argument_check(const gt_memory_argument *memory, const gt_value_path *path,
                               const gt_type *type, gt_arena *arena);
 
-/* Likewise for what the pointer at `place` points at, whose rows must be the memory's too. */
-bool gt_memory_argument_check_pointee(const gt_memory_argument *memory, const gt_value_path *place,
+/* Likewise for what the pointer at `path` points at, whose rows must be the memory's too. */
+bool gt_memory_argument_check_pointee(const gt_memory_argument *memory, const gt_value_path *path,
                                       gt_arena *arena);
 
 /* Borrows the array's data. Its axes are copied to the arena, since another thread could reshape it

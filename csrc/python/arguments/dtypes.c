@@ -1,4 +1,4 @@
-#include "python/dtypes.h"
+#include "python/arguments/dtypes.h"
 
 #include <string.h>
 
@@ -89,12 +89,12 @@ static bool append(PyObject *list, PyObject *item) {
 }
 
 /* A member hides a base class's of the same name, which gets "_" after it. */
-static bool make_way(PyObject *names, PyObject *name) {
+static bool rename_hidden_member(PyObject *names, PyObject *name) {
     int is_taken = PySequence_Contains(names, name);
     if (is_taken <= 0)
         return is_taken == 0;
     PyObject *other = PyUnicode_FromFormat("%U_", name);
-    bool done = other && make_way(names, other) &&
+    bool done = other && rename_hidden_member(names, other) &&
                 PyList_SetItem(names, PySequence_Index(names, name), Py_NewRef(other)) == 0;
     Py_XDECREF(other);
     return done;
@@ -123,7 +123,7 @@ static bool add_fields(const gt_type *type, uint64_t offset, PyObject *names, Py
             continue;
         }
         PyObject *name = PyUnicode_FromString(field->name);
-        if (name && !make_way(names, name))
+        if (name && !rename_hidden_member(names, name))
             Py_CLEAR(name);
         if (!append(names, name) || !append(formats, (PyObject *)gt_dtype_of(field->type)) ||
             !append(offsets, PyLong_FromUnsignedLongLong(offset + field->offset)))
@@ -168,7 +168,8 @@ PyArray_Descr *gt_dtype_of(const gt_type *type) {
     if (numbers[row].number != NPY_NOTYPE)
         return PyArray_DescrFromType(numbers[row].number);
     PyArray_Descr *dtype = ml_dtype(row);
-    return dtype || !type->storage || !gt_py_forgive() ? dtype : record_dtype(type->storage);
+    return dtype || !type->storage || !gt_py_clear_ordinary_error() ? dtype
+                                                                    : record_dtype(type->storage);
 }
 
 bool gt_dtype_is_complex(const gt_type *type) {
@@ -192,7 +193,7 @@ PyArray_Descr *gt_dtype_of_value(const gt_type *type) {
 
 PyArray_Descr *gt_dtype_or_bytes(const gt_type *type) {
     PyArray_Descr *dtype = gt_dtype_of_value(type);
-    if (dtype || !gt_py_forgive())
+    if (dtype || !gt_py_clear_ordinary_error())
         return dtype;
     return dtype_from(PyUnicode_FromFormat("V%llu", (unsigned long long)type->size));
 }

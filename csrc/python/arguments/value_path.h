@@ -16,10 +16,10 @@ typedef struct gt_value_path {
 } gt_value_path;
 
 /* "bodies.position[2]". A parameter with no name is "#1", "#2"... */
-const char *gt_value_path_name(const gt_value_path *place, gt_arena *arena);
+const char *gt_value_path_name(const gt_value_path *path, gt_arena *arena);
 
 /* Raises "KERNEL: 'NAME' is TYPE, but got GIVEN. ADVICE", with a PyUnicode_FromFormat string for
  * the advice. Returns false. */
-bool gt_value_path_reject(const gt_value_path *place, PyObject *given, const char *advice, ...);
+bool gt_value_path_reject(const gt_value_path *path, PyObject *given, const char *advice, ...);
 
 #endif

@@ -1,6 +1,6 @@
-#include "python/records.h"
+#include "python/arguments/records.h"
 
-#include "python/dtypes.h"
+#include "python/arguments/dtypes.h"
 
 #include <inttypes.h>
 
@@ -69,20 +69,20 @@ static bool check_names(comparison *c, PyArray_Descr *dtype, const gt_type *type
         find_field(gt_type_element(type), 0, name, offset, &field);
         if (!field.type || field.bit_size)
             continue;
-        gt_value_path place = {.outer = outer, .name = field.name};
+        gt_value_path path = {.outer = outer, .name = field.name};
         if (field.offset != offset) {
             gt_text_format(&c->fault,
                            "Its field '%s' is at offset %" PRIu64
                            ", where the struct has it at %" PRIu64,
-                           gt_value_path_name(&place, c->arena), offset, field.offset);
+                           gt_value_path_name(&path, c->arena), offset, field.offset);
             return false;
         }
         if (shapes_clash(inner, field.type) || types_clash(inner, field.type)) {
             gt_text_format(&c->fault, "Its field '%s' is not the struct's %s",
-                           gt_value_path_name(&place, c->arena), field.type->plain_name);
+                           gt_value_path_name(&path, c->arena), field.type->plain_name);
             return false;
         }
-        if (!check_names(c, inner, field.type, &place))
+        if (!check_names(c, inner, field.type, &path))
             return false;
     }
     return true;
@@ -135,7 +135,7 @@ static bool check_size(comparison *c) {
     return size == c->type->size;
 }
 
-bool gt_records_check(const gt_value_path *place, PyObject *given, PyArray_Descr *dtype,
+bool gt_records_check(const gt_value_path *path, PyObject *given, PyArray_Descr *dtype,
                       const gt_type *type, gt_arena *arena) {
     gt_layout theirs = gt_layout_of(type, arena), ours;
     if (!gt_dtype_layout(dtype, arena, &ours))
@@ -144,7 +144,7 @@ bool gt_records_check(const gt_value_path *place, PyObject *given, PyArray_Descr
     bool fits =
         check_names(&c, dtype, type, NULL) && check_leaves(&c, &ours, &theirs) && check_size(&c);
     if (!fits)
-        gt_value_path_reject(place, given, "%s. module.dtype(\"%s\") gives the real layout",
+        gt_value_path_reject(path, given, "%s. module.dtype(\"%s\") gives the real layout",
                              gt_text_string(&c.fault), gt_type_bare_name(type));
     gt_text_free(&c.fault);
     return fits;
