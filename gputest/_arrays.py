@@ -330,8 +330,8 @@ def as_numpy(value: Any) -> NDArray[Any]:
         raise ArgumentError(f"{describe(value)} cannot go to the device. {MASKED_ADVICE}")
     if isinstance(value, np.ndarray) or not hasattr(value, "__dlpack__"):
         return np.asarray(value)
-    # DLPack as NumPy reads it has no bfloat16 and no tensor that needs a gradient, and not every
-    # library will copy from a GPU for it. So the well-known ones are asked in their own words.
+    # NumPy's DLPack import refuses bfloat16 and tensors that need a gradient, and not every
+    # library will copy from a GPU for it. So the well-known libraries' own methods are used.
     libraries = {base.__module__.partition(".")[0] for base in type(value).__mro__}
     try:
         if "torch" in libraries:

@@ -29,7 +29,7 @@ def _is_numeric(dtype: DType) -> bool:
 
 
 def _widen(values: Array) -> Array:
-    """Exactly, since a long double holds any 64-bit integer."""
+    """Loses nothing, since a long double holds any 64-bit integer."""
     if values.dtype.type.__module__ == "ml_dtypes":
         values = values.astype(np.complex128 if "complex" in values.dtype.name else np.float64)
     return values.astype(np.clongdouble if values.dtype.kind == "c" else np.longdouble)
@@ -43,7 +43,7 @@ def _stage(values: Array, dtype: DType) -> Array:
 
 
 def _first_change(values: Array, dtype: DType, rtol: float = 0) -> str:
-    """Words for the first value that the cast would change, or nothing if it keeps them all."""
+    """Describes the first value that the cast would change. Empty if it changes none."""
     for start in range(0, values.size, _CHUNK):
         chunk = values.flat[start : start + _CHUNK]
         with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):

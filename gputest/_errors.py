@@ -105,7 +105,7 @@ class MismatchError(Error, AssertionError):
 
     __module__ = "gputest"
 
-    # For a picture: what was compared, and the way to the worst number within a record.
+    # For a picture: what was compared, and the path to the worst number within a record.
     _comparison: "Comparison | None" = None
     _field: tuple[str | tuple[int, ...], ...] = ()
 
@@ -122,7 +122,7 @@ class MismatchError(Error, AssertionError):
         self.worst = worst
 
     def __reduce__(self) -> tuple[object, ...]:
-        """Leaves the arrays behind."""
+        """Pickles the error without its arrays."""
         return type(self), (*self.args[:1], self.count, self.first, self.worst)
 
     def _repr_png_(self) -> bytes | None:

@@ -1,6 +1,6 @@
-"""What pytest and coverage.py, if they are running, tell the rest of the package and learn from it.
+"""The state that the pytest and coverage.py plugins share with the rest of the package.
 
-Every pytest run in the environment loads this, so it imports nothing of weight.
+Every pytest run in the environment loads this, so it imports nothing slow.
 """
 
 from collections import Counter

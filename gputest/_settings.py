@@ -1,4 +1,4 @@
-"""The four settings, and the order in which their sources count."""
+"""The four settings, and the precedence of their sources."""
 
 import math
 import operator
@@ -85,7 +85,7 @@ def _from_text(name: str, text: str) -> object:
         if word in ("1", "true", "yes", "on", "all", "0", "false", "no", "off", "none"):
             return word in ("1", "true", "yes", "on", "all")
         return word.replace(",", " ").split()
-    if name == "backend" and "," in word:  # pytest runs marked tests on each, and else the first
+    if name == "backend" and "," in word:  # pytest runs marked tests on each; others use the first
         listed = word.replace(",", " ").split()
         return listed[0] if listed and {*listed} <= {"cuda", "cpu"} else text
     if name == "timeout" and word == "none":

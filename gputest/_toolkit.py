@@ -76,7 +76,7 @@ def _roots() -> Iterator[Path]:
 
 
 def choose(installations: Iterator[Installation]) -> Installation:
-    """The first with all its headers. PyTorch and CuPy bring NVRTC wheels that lack some."""
+    """The first that has all its headers. PyTorch and CuPy bring NVRTC wheels that lack some."""
     found: list[Installation] = []
     for installation in installations:
         if installation.is_complete and installation.nvcc and not any(f.is_complete for f in found):
@@ -127,6 +127,6 @@ def disk_cache() -> tuple[bytes, int]:
 
 
 def support_cache() -> tuple[bytes, int]:
-    """The same for gputest's own kernels. They are apart, so that no user's build evicts them."""
+    """A separate cache for gputest's own kernels, so that no user's build evicts them."""
     folder, capacity = disk_cache()
     return os.path.join(os.path.dirname(folder), b"support"), min(capacity, 8 << 20)

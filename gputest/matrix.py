@@ -25,7 +25,7 @@ _SPARSE_DTYPES = "float32", "int32", "float64"
 
 
 def _random(rng: np.random.Generator, shape: Any, dtype: np.dtype[Any], span: Any) -> _Array:
-    """Over the range of the integer type `span`, whose ends come often enough to be met."""
+    """Random values of the integer type `span`, with its two extremes made common."""
     ends = np.iinfo(span).min, np.iinfo(span).max
     if dtype.kind == "f":
         return np.asarray(rng.uniform(*ends, shape), dtype)
@@ -289,7 +289,7 @@ class SpmvTest(Test):
 
 
 def _random_positions(rng: np.random.Generator, m: int, k: int, nnz: int) -> tuple[_Array, _Array]:
-    """A quarter of the rows stay empty, and a tenth of the entries repeat an earlier place."""
+    """A quarter of the rows stay empty, and a tenth of the entries repeat a position."""
     rows = rng.permutation(m)[: max(3 * m // 4, 1)]
     row, col = rows[(rng.random(nnz) ** 2 * rows.size).astype(int)], rng.integers(k or 1, size=nnz)
     repeats = min(-(-nnz // 10), nnz // 2)

@@ -2,8 +2,7 @@
 #include "compile/cache.h"
 #include "python/functions.h"
 
-static PyObject *survey_cache(PyObject *self, PyObject *arguments) {
-    (void)self;
+static PyObject *survey_cache(PyObject *Py_UNUSED(self), PyObject *arguments) {
     gt_cache cache = {0};
     int empties;
     if (!PyArg_ParseTuple(arguments, "yp", &cache.folder, &empties))

@@ -19,8 +19,7 @@ static PyObject *describe_parameter(const gt_kernel *kernel, const gt_parameter 
                          PyBool_FromLong(gt_type_holds_pointer(element)));
 }
 
-static PyObject *describe_callable(PyObject *self, PyObject *arguments) {
-    (void)self;
+static PyObject *describe_callable(PyObject *Py_UNUSED(self), PyObject *arguments) {
     gt_build *build;
     Py_ssize_t index;
     const gt_kernel *kernel;
@@ -35,8 +34,7 @@ static PyObject *describe_callable(PyObject *self, PyObject *arguments) {
                          PyUnicode_DecodeFSDefault(kernel->file ? kernel->file : ""), kernel->line);
 }
 
-static PyObject *callable_dtype(PyObject *self, PyObject *arguments) {
-    (void)self;
+static PyObject *callable_dtype(PyObject *Py_UNUSED(self), PyObject *arguments) {
     gt_build *build;
     Py_ssize_t index, position;
     const gt_kernel *kernel;
@@ -49,8 +47,7 @@ static PyObject *callable_dtype(PyObject *self, PyObject *arguments) {
         element_of(kernel, position ? &kernel->parameters.items[position - 1] : &kernel->result));
 }
 
-static PyObject *bind(PyObject *self, PyObject *arguments) {
-    (void)self;
+static PyObject *bind(PyObject *Py_UNUSED(self), PyObject *arguments) {
     gt_arguments a = {0};
     Py_ssize_t index;
     PyObject *positional, *keywords;
@@ -65,16 +62,14 @@ static PyObject *bind(PyObject *self, PyObject *arguments) {
     return values;
 }
 
-static PyObject *library_bytes(PyObject *self, PyObject *handle) {
-    (void)self;
+static PyObject *library_bytes(PyObject *Py_UNUSED(self), PyObject *handle) {
     gt_build *build;
     if (!gt_py_as_build(handle, &build))
         return NULL;
     return PyBytes_FromStringAndSize(build->library, (Py_ssize_t)build->library_size);
 }
 
-static PyObject *has_library(PyObject *self, PyObject *handle) {
-    (void)self;
+static PyObject *has_library(PyObject *Py_UNUSED(self), PyObject *handle) {
     gt_build *build;
     return gt_py_as_build(handle, &build) ? PyBool_FromLong(build->library != NULL) : NULL;
 }

@@ -24,12 +24,12 @@
 /* Sets the exception that stands for `error`, unless one is already set. Returns NULL. */
 PyObject *gt_py_raise(const gt_error *error);
 
-/* Clears the exception that is set, if an argument could be to blame for it: so not a MemoryError
- * or a KeyboardInterrupt. Returns whether none is left. */
+/* Clears the exception that is set, unless it is a MemoryError or an interrupt such as
+ * KeyboardInterrupt, which a bad argument cannot cause. Returns whether none is left. */
 bool gt_py_clear_ordinary_error(void);
 
-/* Sets the exception that stands for `status`, with a PyUnicode_FromFormat message, in place of one
- * that can be forgiven. Returns NULL. */
+/* Sets the exception that stands for `status`, with a PyUnicode_FromFormat message, in place of any
+ * that the function above clears. Returns NULL. */
 PyObject *gt_py_raise_format(gt_status status, const char *format, ...);
 
 /* Puts `item` in a new list or tuple, and takes the reference to it. If `item` is NULL, because
@@ -44,7 +44,7 @@ bool gt_py_is_interrupted(void *thread);
 /* Whether a str is this UTF-8 name. It sets no exception. */
 bool gt_py_is_named(PyObject *string, const char *name);
 
-/* 1 or 0; or -1 with an exception that cannot be forgiven. */
+/* 1 or 0; or -1 with a MemoryError or an interrupt set. */
 int gt_py_has_attribute(PyObject *object, const char *name);
 
 /* Calls a function in one of gputest's modules, with a Py_BuildValue format for a tuple of

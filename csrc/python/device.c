@@ -7,8 +7,7 @@ static PyObject *none_if(bool done) {
     return done ? Py_NewRef(Py_None) : NULL;
 }
 
-static PyObject *start_session(PyObject *self, PyObject *arguments) {
-    (void)self;
+static PyObject *start_session(PyObject *Py_UNUSED(self), PyObject *arguments) {
     const char *worker_path, *backend;
     int index, is_lazy;
     if (!PyArg_ParseTuple(arguments, "ysip", &worker_path, &backend, &index, &is_lazy))
@@ -30,8 +29,7 @@ static gt_status describe(gt_session *session, bool fully, gt_device *device, pi
     return fully ? gt_session_ask(session, (gt_request){.kind = GT_REQUEST_PING}, error) : GT_OK;
 }
 
-static PyObject *connect_session(PyObject *self, PyObject *arguments) {
-    (void)self;
+static PyObject *connect_session(PyObject *Py_UNUSED(self), PyObject *arguments) {
     gt_session *session;
     int fully;
     gt_device device = {0};
@@ -50,8 +48,7 @@ static gt_status retire(gt_session *session) {
     return GT_OK;
 }
 
-static PyObject *stop_worker(PyObject *self, PyObject *handle) {
-    (void)self;
+static PyObject *stop_worker(PyObject *Py_UNUSED(self), PyObject *handle) {
     gt_session *session;
     gt_py_request request;
     return none_if(gt_py_as_session(handle, &session) &&
@@ -64,8 +61,7 @@ static gt_status adopt_support(gt_session *session, gt_build *build) {
     return GT_OK;
 }
 
-static PyObject *set_support(PyObject *self, PyObject *arguments) {
-    (void)self;
+static PyObject *set_support(PyObject *Py_UNUSED(self), PyObject *arguments) {
     gt_session *session;
     gt_build *build;
     gt_py_request request;
@@ -74,8 +70,7 @@ static PyObject *set_support(PyObject *self, PyObject *arguments) {
         GT_PY_INSIDE(request, session, adopt_support(session, build)));
 }
 
-static PyObject *try_build(PyObject *self, PyObject *arguments) {
-    (void)self;
+static PyObject *try_build(PyObject *Py_UNUSED(self), PyObject *arguments) {
     gt_session *session;
     gt_build *build;
     gt_py_request request;
@@ -84,8 +79,7 @@ static PyObject *try_build(PyObject *self, PyObject *arguments) {
         GT_PY_INSIDE(request, session, gt_instance_try(session, build, &request.error)));
 }
 
-static PyObject *allocate(PyObject *self, PyObject *arguments) {
-    (void)self;
+static PyObject *allocate(PyObject *Py_UNUSED(self), PyObject *arguments) {
     gt_session *session;
     unsigned long long size;
     int contents;
@@ -104,16 +98,14 @@ static gt_status release(gt_array *array) {
     return GT_OK;
 }
 
-static PyObject *free_array(PyObject *self, PyObject *handle) {
-    (void)self;
+static PyObject *free_array(PyObject *Py_UNUSED(self), PyObject *handle) {
     gt_array *array;
     gt_py_request request;
     return none_if(gt_py_as_array(handle, &array) &&
                    GT_PY_INSIDE(request, array->session, release(array)));
 }
 
-static PyObject *expose(PyObject *self, PyObject *handle) {
-    (void)self;
+static PyObject *expose(PyObject *Py_UNUSED(self), PyObject *handle) {
     gt_array *array;
     gt_py_request request;
     if (!gt_py_as_array(handle, &array) ||
@@ -133,8 +125,7 @@ static gt_status download(gt_array *array, uint64_t offset, PyArrayObject *host,
     return gt_array_read(array, offset, PyArray_BYTES(host), size, error);
 }
 
-static PyObject *transfer(PyObject *self, PyObject *arguments) {
-    (void)self;
+static PyObject *transfer(PyObject *Py_UNUSED(self), PyObject *arguments) {
     gt_array *array;
     unsigned long long offset;
     PyArrayObject *host;
@@ -155,8 +146,7 @@ static PyObject *transfer(PyObject *self, PyObject *arguments) {
     return none_if(done);
 }
 
-static PyObject *copy(PyObject *self, PyObject *arguments) {
-    (void)self;
+static PyObject *copy(PyObject *Py_UNUSED(self), PyObject *arguments) {
     gt_array *to, *from;
     unsigned long long to_offset, from_offset, size;
     gt_py_request request;

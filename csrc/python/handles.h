@@ -24,7 +24,7 @@
 // NOLINTEND(bugprone-macro-parentheses)
 GT_PY_HANDLES(GT_PY_DECLARE_HANDLE)
 
-/* A stay inside a session, during which this thread does not hold the GIL. */
+/* One call into a session. During it, this thread holds the session's lock and not the GIL. */
 typedef struct {
     gt_session *entered;
     PyThreadState *thread;
@@ -37,7 +37,7 @@ typedef struct {
 gt_status gt_py_enter(gt_py_request *request, gt_session *session);
 bool gt_py_leave(gt_py_request *request, gt_status status);
 
-/* Makes `call`, which fills `visit.error`, inside the session. False with an exception set. */
+/* Makes `call`, which fills `request.error`, inside the session. False with an exception set. */
 #define GT_PY_INSIDE(request, session, call)                                                       \
     gt_py_leave(&(request),                                                                        \
                 gt_py_enter(&(request), (session)) == GT_OK ? (call) : (request).error.status)

@@ -2,8 +2,7 @@
 #include "python/arguments/arguments.h"
 #include "python/functions.h"
 
-static PyObject *kernel_resources(PyObject *self, PyObject *arguments) {
-    (void)self;
+static PyObject *kernel_resources(PyObject *Py_UNUSED(self), PyObject *arguments) {
     gt_module *module;
     gt_build *build;
     Py_ssize_t index;
@@ -20,8 +19,7 @@ static PyObject *kernel_resources(PyObject *self, PyObject *arguments) {
                          used.max_threads);
 }
 
-static PyObject *take_lines(PyObject *self, PyObject *handle) {
-    (void)self;
+static PyObject *take_lines(PyObject *Py_UNUSED(self), PyObject *handle) {
     gt_session *session;
     gt_text lines = {0};
     gt_py_request request;

@@ -1,11 +1,9 @@
 /* A module's __device__ and __constant__ variables, for Python. */
 #include "python/arguments/dtypes.h"
-#include "python/arguments/rows.h"
 #include "python/arguments/values.h"
 #include "python/functions.h"
 
-static PyObject *create_module(PyObject *self, PyObject *handle) {
-    (void)self;
+static PyObject *create_module(PyObject *Py_UNUSED(self), PyObject *handle) {
     gt_session *session;
     if (!gt_py_as_session(handle, &session))
         return NULL;
@@ -13,8 +11,7 @@ static PyObject *create_module(PyObject *self, PyObject *handle) {
     return module ? gt_py_wrap_module(module) : PyErr_NoMemory();
 }
 
-static PyObject *list_variables(PyObject *self, PyObject *handle) {
-    (void)self;
+static PyObject *list_variables(PyObject *Py_UNUSED(self), PyObject *handle) {
     gt_build *build;
     if (!gt_py_as_build(handle, &build))
         return NULL;
@@ -52,8 +49,7 @@ static PyObject *as_read_only(PyArrayObject *value) {
     return PyArray_Return(value);
 }
 
-static PyObject *read_variable(PyObject *self, PyObject *arguments) {
-    (void)self;
+static PyObject *read_variable(PyObject *Py_UNUSED(self), PyObject *arguments) {
     gt_module *module;
     gt_build *build;
     Py_ssize_t index;
@@ -82,8 +78,7 @@ static gt_status find_addresses(gt_module *module, gt_build *build, uint64_t *ad
     return GT_OK;
 }
 
-static PyObject *locate_variables(PyObject *self, PyObject *arguments) {
-    (void)self;
+static PyObject *locate_variables(PyObject *Py_UNUSED(self), PyObject *arguments) {
     gt_module *module;
     gt_build *build;
     if (!PyArg_ParseTuple(arguments, "O&O&", gt_py_as_module, &module, gt_py_as_build, &build))
@@ -130,7 +125,7 @@ static bool point_at(gt_packer *packer, const gt_value_path *path, const gt_memo
 static bool take_array(assignment *a, const gt_value_path *path, const gt_memory_argument *memory) {
     const gt_type *type = path->type, *row = type->kind == GT_TYPE_ARRAY ? type->target : type;
     if (!gt_memory_argument_check(memory, path, type, a->packer.arena) ||
-        !gt_rows_check(memory, path, row, a->packer.arena))
+        !gt_memory_argument_check_rows(memory, path, row, a->packer.arena))
         return false;
     if (memory->size > a->size)
         return gt_value_path_reject(path, memory->given,
@@ -170,8 +165,7 @@ static bool take(assignment *a, const gt_variable *variable, PyObject *given) {
     return done;
 }
 
-static PyObject *write_variable(PyObject *self, PyObject *arguments) {
-    (void)self;
+static PyObject *write_variable(PyObject *Py_UNUSED(self), PyObject *arguments) {
     PyObject *handle, *given;
     gt_module *module = NULL;
     gt_build *build;

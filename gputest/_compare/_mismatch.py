@@ -152,7 +152,7 @@ def _explain_tolerances(
 
 
 def _path(comparison: Comparison, at: ValueIndex) -> tuple[Any, ...]:
-    """The way to a number within its record."""
+    """The path to a number within its record."""
     _, field, item = at
     path, shape = comparison.fields[field].name
     return (*path, _unravel(item, shape)) if shape else path
@@ -278,7 +278,7 @@ def _rearrangement(
 
 
 def _region(shape: tuple[int, ...], stats: MismatchStats) -> str | None:
-    """Whether the wrong elements make a figure. Some in it may be right by chance."""
+    """Describes the region that the wrong elements fill, allowing for some right by chance."""
     size, count, period = math.prod(shape), stats.elements, stats.period
     first = stats.samples[0][0]
     start = list(_unravel(first, shape))

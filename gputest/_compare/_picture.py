@@ -22,7 +22,7 @@ def _edges(length: int, most: int) -> Array:
 
 
 def _wrong_cells(comparison: Comparison, view: tuple[Any, ...], edges: list[Array]) -> Array:
-    """The core judges each cell, so the picture agrees with the verdict, and hides no stray."""
+    """The core judges each cell, so that the picture shows every mismatch, even a lone one."""
     actual = comparison.core_actual[view]
     expected = np.broadcast_to(comparison.core_expected, comparison.core_actual.shape)[view]
     spans = [[slice(*ends) for ends in pairwise(axis)] for axis in edges]

@@ -43,7 +43,7 @@ def save_both(
 
 
 def save_as_text(parent: str | os.PathLike[str] | None, **arrays: NDArray[Any]) -> str:
-    """Likewise, in a new folder inside `parent` or the temporary one."""
+    """Like `save_both`, but as text, in a new folder inside `parent` or the temporary one."""
     try:
         path = Path(tempfile.gettempdir() if parent is None else parent).absolute()
         path.mkdir(parents=True, exist_ok=True)

@@ -148,7 +148,7 @@ def dense(
 
 @np.errstate(all="ignore")
 def sparse(c: Array, row: Array, col: Array, data: Array, b: Array) -> Golden:
-    """Likewise, for 1-D arrays. Integers wrap at the width of `c` or `b`, and at least 32 bits."""
+    """What the vector `c` should be. Integers wrap at the width of `c` or `b`, at least 32 bits."""
     if not is_float(c):
         sums = np.zeros(c.shape, np.int64)
         np.add.at(sums, row, data.astype(np.int64) * b.astype(np.int64)[col])

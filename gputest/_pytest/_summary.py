@@ -7,7 +7,7 @@ from gputest._errors import Error
 
 
 def header(backends: list[str], runs_elsewhere: bool) -> list[str]:
-    """A process whose tests run in others makes no context, which could lock those out."""
+    """xdist's controller makes no CUDA context, since in exclusive mode that locks out workers."""
     lines = []
     for backend in backends if len(backends) > 1 else [None]:
         try:

@@ -187,7 +187,7 @@ static bool pack_listed(gt_arguments *a, const gt_value_path *path, PyObject *gi
     return done;
 }
 
-/* What one host function returned as a pointer to a struct or to void, another may take. */
+/* A host function accepts an address that another returned as a pointer to a struct or to void. */
 static bool is_handle(const gt_kernel *kernel, const gt_value_path *path, PyObject *given) {
     return kernel->role == GT_ROLE_HOST && PyArray_IsScalar(given, UInt64) &&
            !gt_type_is_number(path->type->target);
@@ -230,7 +230,7 @@ static bool prepare_sink(gt_arguments *a, const gt_value_path *path, size_t inde
             a->call.kernel->role == GT_ROLE_KERNEL ? "kernel" : "function");
     if (operand->array || (operand->is_const && a->shares_buffers) || memory->result)
         return true;
-    /* With nothing to report a write through const, the copy must show it. */
+    /* If writes through const are not checked, the array is copied back so that they show. */
     operand->is_const &= a->call.checks >> GT_FINDING_CONST_WRITE & 1;
     memory->result =
         (PyArrayObject *)(operand->is_output

@@ -88,7 +88,7 @@ static bool append(PyObject *list, PyObject *item) {
     return done;
 }
 
-/* A member hides a base class's of the same name, which gets "_" after it. */
+/* If a member hides a base class's member of the same name, the hidden one gets the suffix "_". */
 static bool rename_hidden_member(PyObject *names, PyObject *name) {
     int is_taken = PySequence_Contains(names, name);
     if (is_taken <= 0)

@@ -1,4 +1,4 @@
-/* Between C++ types and NumPy dtypes. A function that returns NULL or false has set
+/* Converts between C++ types and NumPy dtypes. A function that returns NULL or false has set
  * an exception. */
 #ifndef GT_PYTHON_DTYPES_H
 #define GT_PYTHON_DTYPES_H
@@ -10,10 +10,10 @@
 /* A new reference. A pointer becomes uint64, and a union's members overlap. */
 PyArray_Descr *gt_dtype_of(const gt_type *type);
 
-/* Likewise, but a complex number is one. */
+/* The same, but a library's complex number gets a complex dtype. */
 PyArray_Descr *gt_dtype_of_value(const gt_type *type);
 
-/* Likewise, but raw bytes stand for a type that NumPy cannot hold. */
+/* The same as gt_dtype_of, but a type that NumPy cannot hold becomes raw bytes. */
 PyArray_Descr *gt_dtype_or_bytes(const gt_type *type);
 
 /* Whether it is a library's complex number. A struct of the user's may have its parts in any order.
@@ -34,7 +34,7 @@ bool gt_dtype_layout(PyArray_Descr *dtype, gt_arena *arena, gt_layout *layout);
 bool gt_dtype_field(PyArray_Descr *dtype, Py_ssize_t index, PyObject **name, PyArray_Descr **field,
                     uint64_t *offset);
 
-/* Appends the way to the leaf at `offset`, such as ".position.x". */
+/* Appends the path to the leaf at `offset`, such as ".position.x". */
 void gt_dtype_path(PyArray_Descr *dtype, uint64_t offset, gt_text *path);
 
 #endif

@@ -19,8 +19,7 @@ typedef struct {
     PyObject *given;
     PyArray_Descr *dtype; /* in the machine's byte order */
     uint64_t size;
-    /* Host memory, or the new array for an output: with the given dtype, and in the machine's
-     * order. */
+    /* A host array, or the new array for an output: as given, and in native byte order. */
     PyArrayObject *original, *native;
     PyArrayObject *result; /* for the owner to set */
     gt_array *array;
@@ -32,14 +31,20 @@ bool gt_memory_argument_read(gt_memory_argument *memory, const gt_value_path *pa
                              PyObject *given);
 void gt_memory_argument_release(gt_memory_argument *memory);
 
-/* Makes a copy of the struct an owner too. */
+/* Takes new references, so that a copy of the struct can be released too. */
 void gt_memory_argument_hold(gt_memory_argument *memory);
 
-/* Whether the memory can be read as elements of `type`. */
+/* array_checks.c. Whether the memory can be read as elements of `type`. */
 bool gt_memory_argument_check(const gt_memory_argument *memory, const gt_value_path *path,
                               const gt_type *type, gt_arena *arena);
 
-/* Likewise for what the pointer at `path` points at, whose rows must be the memory's too. */
+/* Whether an array's rows are as long as a C++ type's, so that an index means the same element on
+ * both sides. `row` is what a pointer points at, or an element of an array variable. An array with
+ * one axis has no rows of its own, and passes. */
+bool gt_memory_argument_check_rows(const gt_memory_argument *memory, const gt_value_path *path,
+                                   const gt_type *row, gt_arena *arena);
+
+/* Both of those checks, for the type that the pointer at `path` points at. */
 bool gt_memory_argument_check_pointee(const gt_memory_argument *memory, const gt_value_path *path,
                                       gt_arena *arena);
 

@@ -108,7 +108,8 @@ static bool report_leaf(comparison *c, const gt_leaf *given, const gt_leaf *want
     return false;
 }
 
-/* Every leaf of the struct must be met, and only by leaves that can stand for it. */
+/* Every leaf of the struct must be covered by the dtype, and only by leaves of a compatible type.
+ */
 static bool check_leaves(comparison *c, const gt_layout *given, const gt_layout *wanted) {
     size_t first = 0;
     for (size_t w = 0; w < wanted->count; w++) {

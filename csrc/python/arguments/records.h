@@ -1,4 +1,4 @@
-/* Holds a structured dtype to a struct's real layout, field by field. */
+/* Checks a structured dtype against a struct's real layout, field by field. */
 #ifndef GT_PYTHON_RECORDS_H
 #define GT_PYTHON_RECORDS_H
 

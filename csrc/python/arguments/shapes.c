@@ -41,8 +41,8 @@ static PyArray_Descr *read_dtype(PyObject *given) {
     return NULL;
 }
 
-static PyObject *read_array_spec(PyObject *self, PyObject *const *arguments, Py_ssize_t count) {
-    (void)self;
+static PyObject *read_array_spec(PyObject *Py_UNUSED(self), PyObject *const *arguments,
+                                 Py_ssize_t count) {
     if (count != 2)
         return PyErr_Format(PyExc_TypeError, "an array spec is a shape and a dtype");
     PyObject *sizes = read_sizes(arguments[0]), *spec = NULL;

@@ -1,5 +1,5 @@
-/* Where a value is going, for the ArgumentError that says why it cannot. Places live on
- * the stack. */
+/* The parameter, field or element that a value is being packed into, such as "bodies.position[2]",
+ * for the message of an ArgumentError. Paths live on the stack. */
 #ifndef GT_PYTHON_VALUE_PATH_H
 #define GT_PYTHON_VALUE_PATH_H
 

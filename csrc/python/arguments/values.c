@@ -179,7 +179,7 @@ static bool pack_complex(gt_packer *packer, const gt_value_path *path, PyObject 
 }
 
 /* Whether a namedtuple has one of the struct's names in another position. Also true with an
- * exception that cannot be forgiven. */
+ * exception set, if that is a MemoryError or an interrupt. */
 static bool is_reordered(PyObject *given, const gt_type *type) {
     if (!type->fields || PyTuple_CheckExact(given))
         return false;
