@@ -38,9 +38,10 @@ BINDINGS = sources_in("python")
 INSTRUCTIONS = sources_in("sim/isa")
 INTERPRETER = sources_in("sim", "check", "cpu")
 
-EXTENSION = COMMON + COMPARE + COMPILE + BINDINGS + sources_in("backend", "channel", "session")
+EXTENSION = COMMON + COMPARE + COMPILE + BINDINGS
+EXTENSION += sources_in("report", "backend", "channel", "session", "verdict")
 BUILDER = COMMON + COMPILE + sources_in("builder")
-WORKER = COMMON + INTERPRETER + sources_in("backend", "cuda", "host", "worker")
+WORKER = COMMON + INTERPRETER + sources_in("report", "backend", "cuda", "host", "worker")
 WORKER += ["csrc/channel/channel.c"]
 
 INCLUDE_DIRS = ["csrc", "gputest/include"]

@@ -14,11 +14,10 @@ Build = NewType("Build", object)
 Session = NewType("Session", object)
 Variables = NewType("Variables", object)
 Memory = NewType("Memory", object)
+Judgement = NewType("Judgement", object)
 
 FINDING_KINDS: tuple[str, ...]
 NUMBER_TYPES: tuple[str, ...]
-POISON: int  # each 32-bit word of unset memory
-RESULT_NAME: str  # what a finding calls a function's result
 
 # The members of the core's enumerations, less "GT_".
 PTX_OPTIMISED: int
@@ -124,7 +123,6 @@ def bind(
 
 def build_warning(build: Build, /) -> str: ...
 def has_library(build: Build, /) -> bool: ...
-def library_bytes(build: Build, /) -> bytes: ...
 def list_variables(build: Build, /) -> list[str]: ...
 def probed_kernel(build: Build, /) -> int | None: ...
 def probed_dtype(build: Build, /) -> np.dtype[Any]: ...
@@ -178,17 +176,64 @@ def launch(
     policy: int = ...,
     instruction_budget: int = 0,
     /,
-) -> (
-    tuple[
-        list[Any], float, str, bool, tuple[tuple[int, bytearray], ...], tuple[tuple[Any, ...], ...]
-    ]
-    | None
-):
+) -> tuple[list[Any], float, str, bool, tuple[tuple[int, bytearray], ...], Judgement | None] | None:
     """Returns the arguments, the seconds, what was printed, whether that is all, the results of
-    host code by position, and the findings.
+    host code by position, and a judgement if anything was found.
 
     With no `variables`, only checks the arguments.
     """
+
+# The next four are only for type checking: each is a types.SimpleNamespace.
+class Origin:
+    frames: tuple[tuple[str, int], ...]  # (file, line), from the innermost; never empty
+    block: tuple[int, int, int] | None  # None for host code
+    thread: tuple[int, int, int] | None
+    access: str
+
+class MemoryRange:
+    kind: str  # from GT_MEMORY_KINDS
+    name: str
+    size: int
+    item_size: int  # of the dtype that was given, or of a variable's elements; 0 if unknown
+    element_size: int  # of what an output's count counts; 0 if `item_size` is a guess
+    first: int  # byte offsets
+    last: int
+
+class Diagnosis:
+    """A gt_diagnosis and its gt_finding; see csrc/verdict/verdict.h and csrc/report/report.h."""
+
+    cause: str
+    kind: str
+    is_by_host: bool
+    is_read: bool
+    exit_status: int
+    count: int  # 0 if unknown
+    address: int
+    byte_count: int
+    detail: str
+    memory: MemoryRange | None
+    origin: Origin | None
+    other: Origin | None
+    relation: str  # from GT_RELATIONS
+    related: tuple[str, int] | None  # that call's file and line
+    needs_replay: bool
+    gpu_detail: str | None
+
+class Verdict:
+    exception: type[Exception] | None  # or the class of a warning
+    findings: tuple[Diagnosis, ...]
+    exit_status: int | None  # if main called exit()
+
+def judge(judgement: Judgement, toolkit: Toolkit, snapshot: Snapshot, /) -> Verdict: ...
+def check_output(judgement: Judgement, name: str, values: object, /) -> bool:
+    """Whether unset bytes from the device reached this output, which `judge` will then report."""
+
+def needs_replay(judgement: Judgement, /) -> bool: ...
+def merge_replay(judgement: Judgement, replayed: Judgement | None, /) -> str:
+    """Takes lines from a run on the cpu backend. Returns a name from GT_REPLAY_RESULTS."""
+
+def list_causes() -> list[str]:
+    """Those that `judge` can report."""
 
 def kernel_resources(
     variables: Variables, build: Build, kernel: int, /

@@ -1,8 +1,8 @@
-/* A launch and its outcome, as plain data that crosses between the two processes. */
+/* A launch, as plain data that crosses between the two processes. */
 #ifndef GT_BACKEND_LAUNCH_H
 #define GT_BACKEND_LAUNCH_H
 
-#include "report/causes.h"
+#include "report/report.h"
 #include "sim/options.h"
 
 #include <stdatomic.h>
@@ -15,10 +15,6 @@ enum {
     GT_MAX_PARAMETERS = 4096,
     GT_MAX_PARAMETER_BYTES = 32768,
     GT_MAX_VARIABLES = 4096,
-    GT_MAX_FINDINGS = 16,
-    GT_MAX_BACKTRACE = 64,
-    GT_MAX_HOST_RESULTS = 64,
-    GT_NO_BUFFER = -1,
 };
 
 /* A field within an element. */
@@ -91,85 +87,5 @@ typedef struct {
     gt_range variables[GT_MAX_VARIABLES]; /* those that the kernel may change */
     char parameter_bytes[GT_MAX_PARAMETER_BYTES];
 } gt_launch;
-
-#define GT_TIMEOUT_DETAIL "still running after %g s"
-
-/* One thread at one source line. */
-typedef struct {
-    uint32_t line; /* 0 if the rest is unknown too */
-    uint32_t block[3], thread[3];
-    char access[32]; /* a race's side, such as "read" */
-    char file[1024];
-    char callers[2048]; /* "line:file" and a newline for each call that leads there, from the
-                           innermost */
-} gt_origin;
-
-/* Instructions in a library of host code, from the innermost call. */
-typedef struct {
-    uint32_t count, offsets[GT_MAX_BACKTRACE];
-} gt_backtrace;
-
-typedef struct {
-    gt_finding_kind kind;
-    bool is_by_host; /* and not by a kernel */
-    bool is_notice;  /* no fault in itself, but for the client to judge by its cause */
-    int32_t buffer;  /* or GT_NO_BUFFER */
-    /* Byte offsets from the start of the buffer, or else of what is in `space`. */
-    int64_t first, last;
-    /* For an output, of elements; for a guard zone, of bytes; else of the times that threads did
-     * it. */
-    uint64_t count;
-    char cause[24]; /* a word that narrows the kind down, or "" */
-    bool is_read;
-    uint64_t address; /* a wild one; or for host code, a number that the cause explains */
-    /* Memory that is no buffer: "array", "global", "constant", "heap", "shared" or "local"; what
-     * host code took, as "allocation", "managed", "pinned" or "host"; or "".
-     */
-    char space[16];
-    uint64_t size, element_size, alignment; /* 0 if unknown */
-    char symbol[512];                       /* a variable's, or "" */
-    char detail[512]; /* the failed expression, a mask, or the fault in the driver's or the
-                         interpreter's words */
-    gt_origin origin, other;
-    gt_backtrace trace;       /* of the host code that did it, or that launched the kernel */
-    gt_backtrace other_trace; /* of an earlier call that bears on it */
-} gt_finding;
-
-/* A result of host code, in the channel's file. Position 0 is the function's, and its parameters
- * count from 1. */
-typedef struct {
-    uint32_t position;
-    uint64_t offset, size;
-} gt_host_result;
-
-typedef struct {
-    double seconds;
-    uint32_t finding_count, host_result_count;
-    bool has_lost_output; /* of host code's kernels */
-    gt_host_result host_results[GT_MAX_HOST_RESULTS];
-    gt_finding findings[GT_MAX_FINDINGS];
-} gt_report;
-
-/* A cleared finding, in the report. When that is full, it replaces the last. */
-static inline gt_finding *gt_report_add(gt_report *report, gt_finding_kind kind) {
-    report->finding_count += report->finding_count < GT_MAX_FINDINGS;
-    gt_finding *finding = &report->findings[report->finding_count - 1];
-    *finding = (gt_finding){.kind = kind, .buffer = GT_NO_BUFFER};
-    return finding;
-}
-
-/* `count` elements of an output were not written. `first` and `last` are byte offsets. */
-static inline void gt_report_add_unwritten(gt_report *report, int32_t buffer, int64_t first,
-                                           int64_t last, uint64_t count) {
-    *gt_report_add(report, GT_FINDING_UNWRITTEN) = (gt_finding){
-        GT_FINDING_UNWRITTEN, .buffer = buffer, .first = first, .last = last, .count = count};
-}
-
-static inline bool gt_report_has_faults(const gt_report *report) {
-    bool found = false;
-    for (uint32_t i = 0; i < report->finding_count; i++)
-        found |= !report->findings[i].is_notice;
-    return found;
-}
 
 #endif

@@ -34,25 +34,26 @@ void gt_findings_free(gt_findings *findings) {
 
 static void describe_memory(const gt_findings *findings, const gt_fault *fault,
                             gt_finding *finding) {
-    static const char *const spaces[] = {
-        [GT_REGION_BUFFER] = "array",      [GT_REGION_VARIABLE] = "global",
-        [GT_REGION_CONSTANT] = "constant", [GT_REGION_HEAP] = "heap",
-        [GT_REGION_SHARED] = "shared",     [GT_REGION_SYSTEM] = "array",
-        [GT_REGION_LOCAL] = "local",       [GT_REGION_FREED] = "array"};
+    static const gt_memory_kind kinds[] = {
+        [GT_REGION_BUFFER] = GT_MEMORY_ARRAY,      [GT_REGION_VARIABLE] = GT_MEMORY_GLOBAL,
+        [GT_REGION_CONSTANT] = GT_MEMORY_CONSTANT, [GT_REGION_HEAP] = GT_MEMORY_DEVICE_HEAP,
+        [GT_REGION_SHARED] = GT_MEMORY_SHARED,     [GT_REGION_SYSTEM] = GT_MEMORY_ARRAY,
+        [GT_REGION_LOCAL] = GT_MEMORY_LOCAL,       [GT_REGION_FREED] = GT_MEMORY_ARRAY};
     const gt_region *region = fault->region;
-    finding->buffer =
+    finding->memory.buffer =
         region ? gt_buffers_blame(findings->launch, region, fault->first) : GT_NO_BUFFER;
-    int64_t start = finding->buffer == GT_NO_BUFFER
-                        ? 0
-                        : (int64_t)gt_buffers_start(&findings->launch->buffers[finding->buffer]);
-    finding->first = fault->first - start;
-    finding->last = fault->last - start;
+    int64_t start =
+        finding->memory.buffer == GT_NO_BUFFER
+            ? 0
+            : (int64_t)gt_buffers_start(&findings->launch->buffers[finding->memory.buffer]);
+    finding->memory.first = fault->first - start;
+    finding->memory.last = fault->last - start;
     finding->is_read = !fault->is_write;
-    finding->size = region ? region->size : 0;
-    finding->alignment = region ? region->alignment : 0;
-    finding->element_size = region ? region->element_size : 0;
-    snprintf(finding->space, sizeof finding->space, "%s", region ? spaces[region->kind] : "local");
-    snprintf(finding->symbol, sizeof finding->symbol, "%s",
+    finding->memory.size = region ? region->size : 0;
+    finding->memory.alignment = region ? region->alignment : 0;
+    finding->memory.element_size = region ? region->element_size : 0;
+    finding->memory.kind = region ? kinds[region->kind] : GT_MEMORY_LOCAL;
+    snprintf(finding->memory.symbol, sizeof finding->memory.symbol, "%s",
              region && region->symbol ? region->symbol : "");
 }
 
@@ -61,49 +62,18 @@ static void describe_site(const gt_site *site, uint32_t line, const char *access
                           gt_origin *origin) {
     if (!site->chain[0])
         return;
-    origin->line = line ? line : site->chain[0]->line;
+    origin->has_thread = true;
     memcpy(origin->block, site->block, sizeof origin->block);
     memcpy(origin->thread, site->thread, sizeof origin->thread);
     snprintf(origin->access, sizeof origin->access, "%s", access);
-    snprintf(origin->file, sizeof origin->file, "%s", site->chain[0]->file->name);
-    for (size_t i = 1, used = 0; i < site->depth; i++) {
-        size_t budget = sizeof origin->callers - used;
-        size_t size = (size_t)snprintf(origin->callers + used, budget, "%u:%s\n",
-                                       site->chain[i]->line, site->chain[i]->file->name);
-        used += size < budget ? size : 0;
-        origin->callers[used] = '\0';
-    }
+    gt_stack_push(&origin->stack, site->chain[0]->file->name, line ? line : site->chain[0]->line);
+    for (size_t i = 1; i < site->depth; i++)
+        gt_stack_push(&origin->stack, site->chain[i]->file->name, site->chain[i]->line);
 }
 
 static void describe(const gt_findings *findings, const gt_fault *fault, gt_finding *finding) {
-    static const char *const words[GT_CAUSE_COUNT] = {
-        [GT_CAUSE_WRAPPED_INDEX] = "wrapped",
-        [GT_CAUSE_NULL_POINTER] = "null",
-        [GT_CAUSE_NULL_CALL] = "null-call",
-        [GT_CAUSE_USE_AFTER_FREE] = "freed",
-        [GT_CAUSE_USE_AFTER_RETURN] = "returned",
-        [GT_CAUSE_INVALID_FREE] = "bad-free",
-        [GT_CAUSE_ASSERTION] = "assertion",
-        [GT_CAUSE_RACE_OF_LANES] = "lanes",
-        [GT_CAUSE_RACE_OF_WARPS] = "warps",
-        [GT_CAUSE_RACE_OF_BLOCKS] = "blocks",
-        [GT_CAUSE_UNSET_BRANCH] = "branch",
-        [GT_CAUSE_UNSET_ADDRESS] = "address",
-        [GT_CAUSE_UNSET_VARIABLE] = "variable",
-        [GT_CAUSE_UNSET_PRINTED] = "printed",
-        [GT_CAUSE_UNSET_OUTPUT] = "output",
-        [GT_CAUSE_DIFFERENT_BARRIERS] = "different-barriers",
-        [GT_CAUSE_SKIPPED_BARRIER] = "bypassed",
-        [GT_CAUSE_INVALID_BARRIER] = "bad-barrier",
-        [GT_CAUSE_BARRIER_DEADLOCK] = "block-deadlock",
-        [GT_CAUSE_LANE_OUTSIDE_MASK] = "outside-mask",
-        [GT_CAUSE_DIFFERENT_MASKS] = "different-masks",
-        [GT_CAUSE_SKIPPED_WARP_SYNC] = "skipped",
-        [GT_CAUSE_WARP_DEADLOCK] = "warp-deadlock"};
     finding->count = fault->count;
     finding->address = fault->address;
-    snprintf(finding->cause, sizeof finding->cause, "%s",
-             words[fault->cause] ? words[fault->cause] : "");
     snprintf(finding->detail, sizeof finding->detail, "%s", fault->detail);
     if (fault->region || fault->cause == GT_CAUSE_OVERRUN)
         describe_memory(findings, fault, finding);
@@ -111,8 +81,8 @@ static void describe(const gt_findings *findings, const gt_fault *fault, gt_find
 
 static bool involves(const record *s, const gt_origin *origin) {
     for (size_t i = 0; i < s->lines.count; i++)
-        if (s->lines.items[i].number == origin->line &&
-            strcmp(s->lines.items[i].file, origin->file) == 0)
+        if (s->lines.items[i].number == origin->stack.frames[0].line &&
+            strcmp(s->lines.items[i].file, gt_stack_file(&origin->stack, 0)) == 0)
             return true;
     return false;
 }
@@ -121,27 +91,30 @@ static bool involves(const record *s, const gt_origin *origin) {
  * lines. */
 static bool is_same(const record *s, const gt_finding *finding, uint64_t region) {
     const gt_finding *known = &s->earliest;
-    return known->kind == finding->kind && known->buffer == finding->buffer &&
-           (s->region == region || strcmp(known->space, "heap") == 0) &&
-           strcmp(known->space, finding->space) == 0 &&
-           (known->first < 0) == (finding->first < 0) &&
-           (involves(s, &finding->origin) || (finding->other.line && involves(s, &finding->other)));
+    return gt_cause_kind(known->cause) == gt_cause_kind(finding->cause) &&
+           known->memory.buffer == finding->memory.buffer &&
+           (s->region == region || known->memory.kind == GT_MEMORY_DEVICE_HEAP) &&
+           known->memory.kind == finding->memory.kind &&
+           (known->memory.first < 0) == (finding->memory.first < 0) &&
+           (involves(s, &finding->origin) ||
+            (finding->other.stack.depth && involves(s, &finding->other)));
 }
 
 static void add_line(gt_findings *findings, record *s, const gt_origin *origin) {
     if (!involves(s, origin))
         (void)GT_LIST_ADD(
             &findings->arena, s->lines,
-            (source_line){origin->line, gt_arena_string(&findings->arena, origin->file)});
+            (source_line){origin->stack.frames[0].line,
+                          gt_arena_string(&findings->arena, gt_stack_file(&origin->stack, 0))});
 }
 
 static record *find_or_add(gt_findings *findings, const gt_finding *finding, uint64_t region) {
     for (size_t i = 0; i < findings->records.count; i++)
         if (is_same(findings->records.items[i], finding, region))
             return findings->records.items[i];
-    if (findings->counts[finding->kind] == MOST_OF_A_KIND)
+    if (findings->counts[gt_cause_kind(finding->cause)] == MOST_OF_A_KIND)
         return NULL;
-    findings->counts[finding->kind]++;
+    findings->counts[gt_cause_kind(finding->cause)]++;
     record *added = gt_arena_allocate(&findings->arena, sizeof *added);
     if (!added || !GT_LIST_ADD(&findings->arena, findings->records, added))
         return NULL;
@@ -161,7 +134,7 @@ record *gt_findings_add(gt_findings *findings, const gt_fault *what) {
 
 record *gt_findings_add_pair(gt_findings *findings, const gt_fault *what, const char *access,
                              const gt_site *other, const char *other_access) {
-    gt_finding finding = {.kind = gt_cause_kind(what->cause), .buffer = GT_NO_BUFFER};
+    gt_finding finding = {what->cause, .memory.buffer = GT_NO_BUFFER};
     describe(findings, what, &finding);
     describe_site(&what->site, what->line, access, &finding.origin);
     if (other)
@@ -179,8 +152,8 @@ record *gt_findings_add_pair(gt_findings *findings, const gt_fault *what, const 
         if (other)
             add_line(findings, s, &finding.other);
         s->has_write |= what->is_write && what->site.rank == s->rank;
-        s->first = finding.first < s->first ? finding.first : s->first;
-        s->last = finding.last > s->last ? finding.last : s->last;
+        s->first = finding.memory.first < s->first ? finding.memory.first : s->first;
+        s->last = finding.memory.last > s->last ? finding.memory.last : s->last;
         s->count += finding.count;
     }
     pthread_mutex_unlock(&findings->lock);
@@ -188,7 +161,8 @@ record *gt_findings_add_pair(gt_findings *findings, const gt_fault *what, const 
 }
 
 static bool is_stray_read(const record *s) {
-    return s->earliest.kind == GT_FINDING_OUT_OF_BOUNDS && s->earliest.is_read && !s->has_write;
+    return gt_cause_kind(s->earliest.cause) == GT_FINDING_OUT_OF_BOUNDS && s->earliest.is_read &&
+           !s->has_write;
 }
 
 /* A GPU misses stray reads, so they come after what it would report too. */
@@ -208,7 +182,7 @@ static void add_ending(gt_findings *findings, gt_fault ending) {
     record *added = gt_findings_add(findings, &ending);
     bool is_overrun = ending.cause == GT_CAUSE_OVERRUN || ending.cause == GT_CAUSE_WRAPPED_INDEX;
     if (added && is_overrun && !gt_findings_wanted(findings, GT_FINDING_OUT_OF_BOUNDS))
-        added->earliest.kind = GT_FINDING_INVALID_ADDRESS;
+        added->earliest.cause = GT_CAUSE_WILD_ADDRESS;
 }
 
 static gt_status refuse(const gt_fault *fault, gt_error *error) {
@@ -237,17 +211,18 @@ gt_status gt_findings_report(gt_findings *findings, const gt_fault *ending, bool
     bool is_whole = is_ordered || !ending->kind;
     for (size_t i = 0; i < findings->records.count; i++) {
         const record *s = findings->records.items[i];
-        bool is_explained = s->earliest.kind == GT_FINDING_UNINITIALIZED && findings->has_racy_read;
+        bool is_explained =
+            gt_cause_kind(s->earliest.cause) == GT_FINDING_UNINITIALIZED && findings->has_racy_read;
         if (is_explained || (!is_whole && s->rank > ending->site.rank))
             continue;
-        gt_finding *finding = gt_report_add(report, s->earliest.kind);
+        gt_finding *finding = gt_report_add(report, s->earliest.cause);
         *finding = s->earliest;
         finding->is_read = is_stray_read(s);
         finding->count = is_whole ? s->count : finding->count;
-        if (is_whole && (finding->kind == GT_FINDING_OUT_OF_BOUNDS ||
-                         finding->kind == GT_FINDING_CONST_WRITE)) {
-            finding->first = s->first;
-            finding->last = s->last;
+        if (is_whole && (gt_cause_kind(finding->cause) == GT_FINDING_OUT_OF_BOUNDS ||
+                         gt_cause_kind(finding->cause) == GT_FINDING_CONST_WRITE)) {
+            finding->memory.first = s->first;
+            finding->memory.last = s->last;
         }
     }
     findings->records.count = 0;

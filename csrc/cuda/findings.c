@@ -19,7 +19,7 @@ static const char *read_triple(const char *line, const char *label, uint32_t tri
 
 /* line = file ":" number ": " function ": block: [" triple "], thread: [" triple
  *        "] Assertion `" expression "` failed." */
-static bool read_assertion(const char *line, gt_finding *finding) {
+static bool read_assertion(char *line, gt_finding *finding) {
     static const char opening[] = "] Assertion `";
     const char *rest = read_triple(line, ": block: [", finding->origin.block);
     rest = rest ? read_triple(rest, "thread: [", finding->origin.thread) : NULL;
@@ -27,12 +27,13 @@ static bool read_assertion(const char *line, gt_finding *finding) {
     if (!closing || !gt_text_starts_with(rest, opening) || closing < (rest += strlen(opening)))
         return false;
     snprintf(finding->detail, sizeof finding->detail, "%.*s", (int)(closing - rest), rest);
-    for (const char *colon = line; (colon = strchr(colon, ':')); colon++) {
+    for (char *colon = line; (colon = strchr(colon, ':')); colon++) {
         size_t digits = strspn(colon + 1, "0123456789");
         if (digits && gt_text_starts_with(colon + 1 + digits, ": ")) {
-            finding->origin.line = (uint32_t)strtoul(colon + 1, NULL, 10);
-            snprintf(finding->origin.file, sizeof finding->origin.file, "%.*s", (int)(colon - line),
-                     line);
+            *colon = '\0';
+            finding->origin.stack = (gt_stack){0};
+            gt_stack_push(&finding->origin.stack, line, (uint32_t)strtoul(colon + 1, NULL, 10));
+            finding->origin.has_thread = true;
             return true;
         }
     }
@@ -61,29 +62,29 @@ static void read_assertions(gt_finding *finding) {
         if (read_assertion(line, &one) && (count++ == 0 || comes_before(&one, finding)))
             *finding = one;
     finding->count = count;
-    snprintf(finding->cause, sizeof finding->cause, "%s", count ? "assertion" : "");
+    finding->cause = count ? GT_CAUSE_ASSERTION : GT_CAUSE_TRAP;
     gt_text_free(&printed);
 }
 
 bool gt_cuda_findings_add_fault(const gt_cuda *cuda, int result, gt_report *report) {
     static const struct {
         int result;
-        gt_finding_kind kind;
+        gt_cause cause;
     } faults[] = {
-        {GT_CUDA_ERROR_ILLEGAL_ADDRESS, GT_FINDING_INVALID_ADDRESS},
-        {GT_CUDA_ERROR_INVALID_ADDRESS_SPACE, GT_FINDING_INVALID_ADDRESS},
-        {GT_CUDA_ERROR_INVALID_PC, GT_FINDING_INVALID_ADDRESS},
-        {GT_CUDA_ERROR_MISALIGNED_ADDRESS, GT_FINDING_MISALIGNED},
-        {GT_CUDA_ERROR_HARDWARE_STACK_ERROR, GT_FINDING_OUT_OF_BOUNDS},
-        {GT_CUDA_ERROR_LAUNCH_TIMEOUT, GT_FINDING_TIMEOUT},
-        {GT_CUDA_ERROR_ASSERT, GT_FINDING_ASSERT},
-        {GT_CUDA_ERROR_LAUNCH_FAILED, GT_FINDING_ASSERT}, /* what a trap gives */
-        {GT_CUDA_ERROR_ILLEGAL_INSTRUCTION, GT_FINDING_CRASH},
-        {GT_CUDA_ERROR_TENSOR_MEMORY_LEAK, GT_FINDING_CRASH},
+        {GT_CUDA_ERROR_ILLEGAL_ADDRESS, GT_CAUSE_WILD_ADDRESS},
+        {GT_CUDA_ERROR_INVALID_ADDRESS_SPACE, GT_CAUSE_WILD_ADDRESS},
+        {GT_CUDA_ERROR_INVALID_PC, GT_CAUSE_WILD_ADDRESS},
+        {GT_CUDA_ERROR_MISALIGNED_ADDRESS, GT_CAUSE_MISALIGNED},
+        {GT_CUDA_ERROR_HARDWARE_STACK_ERROR, GT_CAUSE_STACK_OVERFLOW},
+        {GT_CUDA_ERROR_LAUNCH_TIMEOUT, GT_CAUSE_TIMEOUT},
+        {GT_CUDA_ERROR_ASSERT, GT_CAUSE_ASSERTION},
+        {GT_CUDA_ERROR_LAUNCH_FAILED, GT_CAUSE_TRAP},
+        {GT_CUDA_ERROR_ILLEGAL_INSTRUCTION, GT_CAUSE_CRASH},
+        {GT_CUDA_ERROR_TENSOR_MEMORY_LEAK, GT_CAUSE_CRASH},
     };
     for (size_t i = 0; i < sizeof faults / sizeof *faults; i++) {
         if (faults[i].result == result) {
-            gt_finding *finding = gt_report_add(report, faults[i].kind);
+            gt_finding *finding = gt_report_add(report, faults[i].cause);
             gt_cuda_explain(cuda, result, finding->detail, sizeof finding->detail);
             if (result == GT_CUDA_ERROR_ASSERT)
                 read_assertions(finding);
@@ -105,25 +106,23 @@ gt_status gt_cuda_findings_read_counters(gt_plan *plan, gt_guard_counters **coun
 }
 
 /* `examined` is where the counter's offsets count from, or 0 if its step was switched off. */
-static void add(const gt_plan *plan, size_t buffer, gt_finding_kind kind, uint64_t examined,
+static void add(const gt_plan *plan, size_t buffer, gt_cause cause, uint64_t examined,
                 const gt_guard_counter *counter, gt_report *report) {
     if (!examined || !counter->count)
         return;
-    gt_finding *finding = gt_report_add(report, kind);
+    gt_finding *finding = gt_report_add(report, cause);
     uint64_t start = examined - plan->jobs.items[buffer].data;
-    finding->buffer = (int32_t)buffer;
-    finding->first = (int64_t)(start + counter->first);
-    finding->last = (int64_t)(start + counter->last);
-    finding->count = counter->count;
+    finding->memory = gt_finding_buffer((int32_t)buffer, (int64_t)(start + counter->first),
+                                        (int64_t)(start + counter->last));
+    /* The other counters count bytes, which says nothing of how many threads wrote them. */
+    finding->count = cause == GT_CAUSE_UNWRITTEN ? counter->count : 0;
 }
 
 static void add_guard_damage(const gt_plan *plan, size_t buffer, const gt_guard_counter *counters,
                              gt_report *report) {
     const gt_guard_job *job = &plan->jobs.items[buffer];
-    add(plan, buffer, GT_FINDING_OUT_OF_BOUNDS, job->tail, &counters[GT_GUARD_COUNTER_TAIL],
-        report);
-    add(plan, buffer, GT_FINDING_OUT_OF_BOUNDS, job->head, &counters[GT_GUARD_COUNTER_HEAD],
-        report);
+    add(plan, buffer, GT_CAUSE_OVERRUN, job->tail, &counters[GT_GUARD_COUNTER_TAIL], report);
+    add(plan, buffer, GT_CAUSE_OVERRUN, job->head, &counters[GT_GUARD_COUNTER_HEAD], report);
 }
 
 /* Whether writes started inside the buffer and went on through the whole of one guard zone. */
@@ -151,7 +150,7 @@ void gt_cuda_findings_add_damage(const gt_plan *plan, gt_guard_counters *counter
     for (size_t i = 0; i < plan->launch->buffer_count; i++) {
         const gt_guard_job *job = &plan->jobs.items[i];
         add_guard_damage(plan, i, counters[i], report);
-        add(plan, i, GT_FINDING_CONST_WRITE, job->expected ? job->data : 0,
+        add(plan, i, GT_CAUSE_CONST_WRITE, job->expected ? job->data : 0,
             &counters[i][GT_GUARD_COUNTER_CHANGED], report);
     }
 }
@@ -160,7 +159,7 @@ void gt_cuda_findings_add_unwritten(const gt_plan *plan, gt_guard_counters *coun
                                     gt_report *report) {
     for (size_t i = 0; i < plan->launch->buffer_count; i++) {
         const gt_guard_job *job = &plan->jobs.items[i];
-        add(plan, i, GT_FINDING_UNWRITTEN, job->element_size ? job->data : 0,
+        add(plan, i, GT_CAUSE_UNWRITTEN, job->element_size ? job->data : 0,
             &counters[i][GT_GUARD_COUNTER_UNWRITTEN], report);
     }
 }

@@ -2,7 +2,6 @@
 
 #include <malloc.h>
 #include <search.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -46,6 +45,7 @@ void gt_allocations_add(void *start, size_t size, gputest_memory kind) {
                                   size,
                                   is_heap ? malloc_usable_size(start) : 0,
                                   kind,
+                                  false,
                                   gt_call_context.library,
                                   gt_call_context.number,
                                   allocations.all,
@@ -67,6 +67,7 @@ void gt_allocations_remove(gt_host_allocation *entry) {
         gt_host_allocation **place = &allocations.freed[allocations.freed_count++ % REMEMBERED],
                            *oldest = *place;
         gt_backtrace_take(entry->trace, NULL);
+        entry->is_freed = true;
         entry->owner = gt_call_context.library;
         *place = entry;
         entry = oldest;
@@ -120,15 +121,15 @@ void gt_allocations_report_leaks(void) {
         if (entry->owner != gt_call_context.library || entry->kind == GPUTEST_MEMORY_HOST)
             continue;
         size_t i = 0;
-        while (i < count && i + 1 < MOST_LEAKS && !is_same_place(&leaks[i]->trace, entry->trace))
+        while (i < count && i + 1 < MOST_LEAKS &&
+               !is_same_place(&leaks[i]->backtrace, entry->trace))
             i++;
         if (i == count) {
-            leaks[count++] = gt_report_add(report, GT_FINDING_CRASH);
-            snprintf(leaks[i]->cause, sizeof leaks[i]->cause, "leak");
-            leaks[i]->is_notice = leaks[i]->is_by_host = true;
-            leaks[i]->trace = *entry->trace;
+            leaks[count++] = gt_report_add(report, GT_CAUSE_LEAK);
+            leaks[i]->is_by_host = true;
+            leaks[i]->backtrace = *entry->trace;
         }
         leaks[i]->count++;
-        leaks[i]->address += entry->size;
+        leaks[i]->byte_count += entry->size;
     }
 }

@@ -12,6 +12,7 @@ typedef struct gt_host_allocation {
     size_t size;
     size_t usable; /* of a block on the host's heap, which other libraries may free unseen */
     gputest_memory kind;
+    bool is_freed;
     const gt_host_library *owner;
     uint64_t call_number;
     struct gt_host_allocation *next, **link;

@@ -6,9 +6,8 @@
 
 #include <malloc.h>
 #include <stdio.h>
-#include <string.h>
 
-enum { NULL_PAGES = 64 << 10 };
+enum { NULL_PAGES = 64 << 10, DEFAULT_SHARED_BYTES = 48 << 10 };
 
 /* Defines a service that holds the guard's lock. */
 #define LOCKED(name, parameters, arguments)                                                        \
@@ -24,57 +23,62 @@ static void loaded(const void *start, const void *end) {
 }
 
 static void threw(const char *type, const char *what) {
-    gt_finding *finding = gt_call_context_add(GT_FINDING_CRASH, "exception", "");
+    gt_finding *finding = gt_call_context_add(GT_CAUSE_EXCEPTION, "");
     snprintf(finding->detail, sizeof finding->detail, "%s%s%s", type, *what ? ": " : "", what);
-    finding->trace = *gt_backtrace_of_throw();
+    finding->backtrace = *gt_backtrace_of_throw();
 }
 
 static void lacks(const char *call) {
-    gt_call_context_add(GT_FINDING_CRASH, "unsupported", call);
+    gt_call_context_add(GT_CAUSE_UNSUPPORTED_CALL, call);
     gt_call_thread_stop();
 }
 
 static void describe_entry(const gt_host_allocation *entry, uintptr_t address, uint64_t size,
                            gt_finding *finding) {
-    static const char *const spaces[] = {"host", "pinned", "allocation", "managed"};
-    snprintf(finding->space, sizeof finding->space, "%s", spaces[entry->kind]);
-    finding->size = entry->size;
-    finding->first = (int64_t)(address - entry->start);
-    finding->last = finding->first + (int64_t)size - 1;
+    static const gt_memory_kind kinds[] = {[GPUTEST_MEMORY_HOST] = GT_MEMORY_HOST_HEAP,
+                                           [GPUTEST_MEMORY_PINNED] = GT_MEMORY_PINNED,
+                                           [GPUTEST_MEMORY_DEVICE] = GT_MEMORY_ALLOCATION,
+                                           [GPUTEST_MEMORY_MANAGED] = GT_MEMORY_MANAGED};
+    int64_t first = (int64_t)(address - entry->start);
+    finding->memory =
+        (gt_finding_memory){kinds[entry->kind], GT_NO_BUFFER, first,
+                            (int64_t)((uint64_t)first + size - 1), .size = entry->size};
     if (entry->kind != GPUTEST_MEMORY_HOST && entry->owner == gt_call_context.library)
-        finding->other_trace = *entry->trace;
+        finding->related = (gt_related_call){
+            entry->is_freed ? GT_RELATION_FREE : GT_RELATION_ALLOCATION, *entry->trace};
 }
 
-static _Noreturn void reject(const char *cause, const char *call, const gt_host_allocation *entry,
+static _Noreturn void reject(gt_cause cause, const char *call, const gt_host_allocation *entry,
                              uintptr_t address, bool is_read) {
-    gt_finding *finding = gt_call_context_add(GT_FINDING_INVALID_ADDRESS, cause, call);
-    bool is_device;
+    gt_finding *finding = gt_call_context_add(cause, call);
     finding->is_read = is_read;
     if (entry)
         describe_entry(entry, address, 1, finding);
     else
-        gt_host_arguments_blame(address, 1, false, finding, &is_device);
+        finding->memory = gt_host_arguments_find(address, 1, false);
     gt_call_thread_stop();
 }
 
 static void freeing(const char *call, void *start, gputest_memory kind) {
     uintptr_t address = (uintptr_t)start;
     gt_host_allocation *entry = gt_allocations_find(address);
-    bool is_checked = gt_call_context_checks(GT_FINDING_INVALID_ADDRESS), is_device;
+    bool is_checked = gt_call_context_checks(GT_FINDING_INVALID_ADDRESS);
     gputest_memory family =
         !entry || entry->kind == GPUTEST_MEMORY_MANAGED ? GPUTEST_MEMORY_DEVICE : entry->kind;
     if (entry && entry->start == address && family == kind)
         gt_allocations_remove(entry);
     else if (is_checked && entry && entry->kind != GPUTEST_MEMORY_HOST)
-        reject(family == kind ? "free-inside" : "free-mismatch", call, entry, address, false);
-    else if (!entry && gt_host_arguments_blame(address, 1, false, &(gt_finding){0}, &is_device))
-        reject("free-argument", call, NULL, address, false);
+        reject(family == kind ? GT_CAUSE_FREE_INSIDE : GT_CAUSE_FREE_MISMATCH, call, entry, address,
+               false);
+    else if (!entry && gt_host_arguments_find(address, 1, false).kind)
+        reject(GT_CAUSE_FREE_ARGUMENT, call, NULL, address, false);
 }
 
 static void refused_to_free(const char *call, void *start) {
     const gt_host_allocation *freed = gt_allocations_find_freed((uintptr_t)start);
     if (gt_call_context_checks(GT_FINDING_INVALID_ADDRESS))
-        reject(freed ? "free-twice" : "free-unknown", call, freed, (uintptr_t)start, false);
+        reject(freed ? GT_CAUSE_FREE_TWICE : GT_CAUSE_FREE_UNKNOWN, call, freed, (uintptr_t)start,
+               false);
 }
 
 static void check_direction(const char *call, const gputest_extent *end, bool is_read) {
@@ -84,13 +88,13 @@ static void check_direction(const char *call, const gputest_extent *end, bool is
                                           ? gt_allocations_find_freed(address)
                                           : NULL;
     if (address < NULL_PAGES)
-        reject("copy-null", call, NULL, address, is_read);
+        reject(GT_CAUSE_COPY_NULL, call, NULL, address, is_read);
     if (freed)
-        reject("copy-freed", call, freed, address, is_read);
+        reject(GT_CAUSE_COPY_FREED, call, freed, address, is_read);
     if (is_host && end->expected == GPUTEST_MEMORY_DEVICE)
-        reject("copy-not-device", call, NULL, address, is_read);
+        reject(GT_CAUSE_COPY_NOT_DEVICE, call, NULL, address, is_read);
     if (end->actual == GPUTEST_MEMORY_DEVICE && end->expected == GPUTEST_MEMORY_HOST)
-        reject("copy-not-host", call, NULL, address, is_read);
+        reject(GT_CAUSE_COPY_NOT_HOST, call, NULL, address, is_read);
 }
 
 static bool is_current(const gt_host_allocation *entry) {
@@ -100,28 +104,21 @@ static bool is_current(const gt_host_allocation *entry) {
 
 static void check_size(const char *call, const gputest_extent *end, bool is_read) {
     uintptr_t address = (uintptr_t)end->start;
-    const gt_host_allocation *entry = gt_allocations_find(address);
-    gt_finding memory = {.buffer = GT_NO_BUFFER};
-    bool is_device;
-    if (gt_host_arguments_blame(address, end->size, true, &memory, &is_device))
-        entry = NULL;
-    else if (entry)
-        describe_entry(entry, address, end->size, &memory);
-    else
+    gt_finding_memory argument = gt_host_arguments_find(address, end->size, true);
+    const gt_host_allocation *entry = argument.kind ? NULL : gt_allocations_find(address);
+    if (!argument.kind && !entry)
         return;
-    bool fits = memory.first >= 0 && (uint64_t)memory.first <= memory.size &&
-                end->size <= memory.size - (uint64_t)memory.first;
-    if (fits || (entry && !is_current(entry)))
+    uint64_t size = entry ? entry->size : argument.size;
+    uint64_t offset = entry ? address - entry->start : (uint64_t)argument.first;
+    if ((offset <= size && end->size <= size - offset) || (entry && !is_current(entry)))
         return;
-    gt_finding *finding = gt_call_context_add(GT_FINDING_OUT_OF_BOUNDS, "copy", call);
+    gt_finding *finding = gt_call_context_add(GT_CAUSE_COPY_OVERRUN, call);
+    finding->memory = argument;
     if (entry)
         describe_entry(entry, address, end->size, finding);
-    else
-        gt_host_arguments_blame(address, end->size, true, finding, &is_device);
+    finding->memory.first = (int64_t)(offset > size ? offset : size); /* the first byte outside */
     finding->is_read = is_read;
-    finding->address = end->size;
-    finding->first = memory.first < 0 || memory.first > (int64_t)memory.size ? memory.first
-                                                                             : (int64_t)memory.size;
+    finding->byte_count = end->size;
     gt_call_thread_stop();
 }
 
@@ -138,7 +135,7 @@ static void copying(const char *call, const gputest_extent *to, const gputest_ex
 static void refused_to_copy(const char *call, size_t size) {
     if (!gt_call_context_checks(GT_FINDING_OUT_OF_BOUNDS))
         return;
-    gt_call_context_add(GT_FINDING_OUT_OF_BOUNDS, "copy-refused", call)->address = size;
+    gt_call_context_add(GT_CAUSE_COPY_REFUSED, call)->byte_count = size;
     gt_call_thread_stop();
 }
 
@@ -147,21 +144,22 @@ static void stop_at_fault(int result) {
     if (!result || !gt_call_context.backend->host->add_fault(gt_call_context.backend, result,
                                                              gt_call_context.report))
         return;
-    gt_call_context.report->findings[gt_call_context.report->finding_count - 1].other_trace =
+    gt_call_context.report->findings[gt_call_context.report->finding_count - 1].related =
         gt_call_context.latest_launch;
     gt_call_thread_stop();
 }
 
 static bool is_unheeded(const gt_finding *finding) {
-    return finding->is_notice && strcmp(finding->cause, "launch") == 0 &&
-           !finding->other_trace.count;
+    return gt_cause_verdict(finding->cause) == GT_VERDICT_LAUNCH_ERROR &&
+           !finding->related.backtrace.count;
 }
 
 /* The client judges a failure, by who launched and who asked for the error. */
 static void launched(const gputest_shape *given, int result, const char *failure) {
     stop_at_fault(result);
     if (!result) {
-        gt_backtrace_take(&gt_call_context.latest_launch, NULL);
+        gt_call_context.latest_launch.relation = GT_RELATION_LATEST_LAUNCH;
+        gt_backtrace_take(&gt_call_context.latest_launch.backtrace, NULL);
         return;
     }
     const gt_report *report = gt_call_context.report;
@@ -176,17 +174,20 @@ static void launched(const gputest_shape *given, int result, const char *failure
                         "dynamic shared memory",
                         failure, shape.grid[0], shape.grid[1], shape.grid[2], shape.block[0],
                         shape.block[1], shape.block[2], given->shared_bytes);
-    gt_finding *finding = gt_call_context_add(GT_FINDING_CRASH, "launch", why.message);
-    finding->is_notice = true;
-    finding->address = given->shared_bytes;
+    gt_call_context_add(given->shared_bytes > DEFAULT_SHARED_BYTES
+                            ? GT_CAUSE_FAILED_LAUNCH_SHARED_MEMORY
+                            : GT_CAUSE_FAILED_LAUNCH,
+                        why.message);
 }
 
 static void asked_for_error(int result) {
     stop_at_fault(result);
     gt_report *report = gt_call_context.report;
-    for (uint32_t i = 0; i < report->finding_count; i++)
-        if (is_unheeded(&report->findings[i]))
-            gt_backtrace_take(&report->findings[i].other_trace, NULL);
+    for (gt_finding *f = report->findings; f < report->findings + report->finding_count; f++)
+        if (is_unheeded(f)) {
+            f->related.relation = GT_RELATION_ERROR_CHECK;
+            gt_backtrace_take(&f->related.backtrace, NULL);
+        }
 }
 
 static void synchronised(int result) {
@@ -201,24 +202,19 @@ static void reset(void) {
 bool gt_api_checks_explain(const gt_ending *fault, gt_finding *finding) {
     const gt_host_allocation *entry = gt_allocations_find(fault->address);
     const gt_host_allocation *freed = entry ? NULL : gt_allocations_find_freed(fault->address);
-    const char *cause = "";
-    bool is_device = false;
+    gt_finding_memory argument = finding->memory = gt_host_arguments_find(fault->address, 1, true);
     finding->is_read = !fault->is_write;
-    if (gt_host_arguments_blame(fault->address, 1, true, finding, &is_device) && !is_device) {
-        bool is_inside = (uint64_t)finding->first < finding->size;
-        finding->kind = is_inside ? GT_FINDING_CONST_WRITE : GT_FINDING_OUT_OF_BOUNDS;
-    } else if (is_device || freed || (entry && entry->kind == GPUTEST_MEMORY_DEVICE)) {
-        finding->kind = GT_FINDING_INVALID_ADDRESS;
-        cause = freed ? "freed-on-host" : "device-on-host";
-        if (!is_device)
+    if (argument.kind && !gt_host_arguments_is_on_device(argument.buffer)) {
+        bool is_inside = (uint64_t)argument.first < argument.size;
+        finding->cause = is_inside ? GT_CAUSE_CONST_WRITE : GT_CAUSE_OVERRUN;
+    } else if (argument.kind || freed || (entry && entry->kind == GPUTEST_MEMORY_DEVICE)) {
+        finding->cause = freed ? GT_CAUSE_HOST_USES_FREED : GT_CAUSE_HOST_USES_DEVICE;
+        if (!argument.kind)
             describe_entry(freed ? freed : entry, fault->address, 1, finding);
     } else if (fault->address < NULL_PAGES) {
-        cause = "null-on-host";
-    } else {
-        return false;
+        finding->cause = GT_CAUSE_HOST_USES_NULL;
     }
-    snprintf(finding->cause, sizeof finding->cause, "%s", cause);
-    return true;
+    return finding->cause != GT_CAUSE_SIGNAL;
 }
 
 // clang-format off

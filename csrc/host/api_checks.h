@@ -4,7 +4,7 @@
 
 #include "host/call_context.h"
 
-/* Says what the memory at a fault's address is. False if nothing is known of it. */
+/* Gives a bad access by the host its cause and memory. False if nothing is known of the address. */
 bool gt_api_checks_explain(const gt_ending *fault, gt_finding *finding);
 
 #endif

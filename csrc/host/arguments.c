@@ -85,8 +85,8 @@ gputest_slot *gt_host_arguments_slots(const uint64_t *addresses) {
     return argument_area.slots;
 }
 
-bool gt_host_arguments_blame(uintptr_t address, uint64_t size, bool is_near, gt_finding *finding,
-                             bool *is_device) {
+gt_finding_memory gt_host_arguments_find(uintptr_t address, uint64_t size, bool is_near) {
+    gt_finding_memory memory = {.buffer = GT_NO_BUFFER};
     uint64_t most = 0; /* of several views of one array, the one that reaches furthest */
     for (uint32_t i = 0; i < argument_area.count; i++) {
         const argument *a = &argument_area.arguments[i];
@@ -96,14 +96,15 @@ bool gt_host_arguments_blame(uintptr_t address, uint64_t size, bool is_near, gt_
         uint64_t reach = offset < a->buffer.size ? a->buffer.size - offset : is_beside;
         if (reach > most) {
             most = reach;
-            finding->buffer = (int32_t)i;
-            finding->size = a->buffer.size;
-            finding->first = (int64_t)offset;
-            finding->last = (int64_t)(offset + size - 1);
-            *is_device = !a->pages;
+            memory = gt_finding_buffer((int32_t)i, (int64_t)offset, (int64_t)(offset + size - 1));
+            memory.size = a->buffer.size;
         }
     }
-    return most;
+    return memory;
+}
+
+bool gt_host_arguments_is_on_device(int32_t buffer) {
+    return !argument_area.arguments[buffer].pages;
 }
 
 void *gt_host_arguments_give(int position, size_t size) {
@@ -128,12 +129,9 @@ static void check_canaries(int32_t index, const char *from, const char *to) {
         from++;
     while (from < to && to[-1] == (char)CANARY)
         to--;
-    if (from == to)
-        return;
-    gt_finding *finding = gt_call_context_add(GT_FINDING_OUT_OF_BOUNDS, "", "");
-    finding->buffer = index;
-    finding->first = from - a->start;
-    finding->last = to - 1 - a->start;
+    if (from < to)
+        gt_call_context_add(GT_CAUSE_OVERRUN, "")->memory =
+            gt_finding_buffer(index, from - a->start, to - 1 - a->start);
 }
 
 static bool holds_fill(const argument *a, uint64_t offset, uint64_t size) {
@@ -168,10 +166,10 @@ static void check_written(int32_t index, const char *window) {
             i++;
         if (i == count)
             continue;
-        finding = finding ? finding : gt_call_context_add(GT_FINDING_UNWRITTEN, "", "");
-        finding->buffer = index;
-        finding->last = (int64_t)(start + fields[i].offset);
-        finding->first = finding->count++ ? finding->first : finding->last;
+        finding = finding ? finding : gt_call_context_add(GT_CAUSE_HOST_UNWRITTEN, "");
+        int64_t last = (int64_t)(start + fields[i].offset);
+        finding->memory =
+            gt_finding_buffer(index, finding->count++ ? finding->memory.first : last, last);
     }
 }
 

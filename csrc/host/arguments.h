@@ -14,10 +14,10 @@ gt_status gt_host_arguments_open(int file, gt_error *error);
  * closed. */
 gputest_slot *gt_host_arguments_slots(const uint64_t *addresses);
 
-/* The argument that an address is in; or with `is_near`, next to. Fills in the finding's memory, as
- * for an access of `size` bytes. */
-bool gt_host_arguments_blame(uintptr_t address, uint64_t size, bool is_near, gt_finding *finding,
-                             bool *is_device);
+/* Describes an access to the argument that it starts in, or with `is_near` next to. The kind is
+ * GT_MEMORY_NONE if there is no such argument. */
+gt_finding_memory gt_host_arguments_find(uintptr_t address, uint64_t size, bool is_near);
+bool gt_host_arguments_is_on_device(int32_t buffer);
 
 void *gt_host_arguments_give(int position, size_t size);
 

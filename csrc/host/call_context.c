@@ -3,39 +3,28 @@
 #include "backend/console.h"
 
 #include <stdio.h>
-#include <string.h>
-#include <sys/mman.h>
-#include <unistd.h>
 
 gt_call_context_state gt_call_context;
 
-gt_finding *gt_call_context_add(gt_finding_kind kind, const char *cause, const char *detail) {
-    gt_finding *finding = gt_report_add(gt_call_context.report, kind);
-    snprintf(finding->cause, sizeof finding->cause, "%s", cause);
+gt_finding *gt_call_context_add(gt_cause cause, const char *detail) {
+    gt_finding *finding = gt_report_add(gt_call_context.report, cause);
     snprintf(finding->detail, sizeof finding->detail, "%s", detail);
     finding->is_by_host = true;
-    gt_backtrace_take(&finding->trace, NULL);
+    gt_backtrace_take(&finding->backtrace, NULL);
     return finding;
-}
-
-static bool is_mapped(uint64_t address) {
-    uint64_t page = (uint64_t)sysconf(_SC_PAGESIZE);
-    return msync(gt_pointer_of(address / page * page), page, MS_ASYNC) == 0;
 }
 
 void gt_call_context_stop_at_findings(const gt_report *kernels, const gt_backtrace *launch) {
     for (uint32_t i = 0; i < kernels->finding_count; i++) {
-        gt_finding *finding = gt_report_add(gt_call_context.report, kernels->findings[i].kind);
+        gt_finding *finding = gt_report_add(gt_call_context.report, kernels->findings[i].cause);
         *finding = kernels->findings[i];
-        finding->trace = *launch;
-        if (finding->kind == GT_FINDING_TIMEOUT)
+        finding->backtrace = *launch;
+        if (finding->cause == GT_CAUSE_TIMEOUT)
             snprintf(finding->detail, sizeof finding->detail, GT_TIMEOUT_DETAIL,
                      gt_call_context.timeout);
-        if (finding->kind == GT_FINDING_INVALID_ADDRESS && !*finding->cause &&
-            is_mapped(finding->address))
-            snprintf(finding->cause, sizeof finding->cause, "host");
-        if (finding->buffer == GT_NO_BUFFER && strcmp(finding->space, "array") == 0)
-            snprintf(finding->space, sizeof finding->space, "allocation");
+        gt_finding_detect_host_pointer(finding);
+        if (finding->memory.buffer == GT_NO_BUFFER && finding->memory.kind == GT_MEMORY_ARRAY)
+            finding->memory.kind = GT_MEMORY_ALLOCATION;
     }
     if (kernels->finding_count)
         gt_call_thread_stop();
@@ -43,11 +32,9 @@ void gt_call_context_stop_at_findings(const gt_report *kernels, const gt_backtra
 
 void gt_call_context_note_unset_copy(const gt_backtrace *copy) {
     for (uint32_t i = 0; i < gt_call_context.report->finding_count; i++)
-        if (strcmp(gt_call_context.report->findings[i].cause, "copied") == 0)
+        if (gt_call_context.report->findings[i].cause == GT_CAUSE_COPY_MAYBE_UNSET)
             return;
-    gt_finding *notice = gt_call_context_add(GT_FINDING_UNINITIALIZED, "copied", "");
-    notice->trace = *copy;
-    notice->is_notice = true;
+    gt_call_context_add(GT_CAUSE_COPY_MAYBE_UNSET, "")->backtrace = *copy;
 }
 
 void gt_call_context_insist(gt_status status) {

@@ -25,7 +25,7 @@ typedef struct {
     uint64_t number; /* of this call */
     double timeout, deadline;
     size_t printed; /* words of the console */
-    gt_backtrace latest_launch;
+    gt_related_call latest_launch;
 } gt_call_context_state;
 
 extern gt_call_context_state gt_call_context;
@@ -35,7 +35,7 @@ static inline bool gt_call_context_checks(gt_finding_kind kind) {
 }
 
 /* Adds a finding at the calling thread's place. */
-gt_finding *gt_call_context_add(gt_finding_kind kind, const char *cause, const char *detail);
+gt_finding *gt_call_context_add(gt_cause cause, const char *detail);
 
 /* Ends the call if a kernel's report has findings. `launch` is where host code launched it. */
 void gt_call_context_stop_at_findings(const gt_report *kernels, const gt_backtrace *launch);

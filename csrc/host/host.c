@@ -128,8 +128,8 @@ static void settle(void *context) {
     gt_call_context_insist(
         backend->host->finish(backend, j->drains, gt_call_context.report, gt_call_context.error));
     for (uint32_t i = known; i < gt_call_context.report->finding_count; i++)
-        if (gt_call_context.report->findings[i].buffer == GT_NO_BUFFER)
-            gt_call_context.report->findings[i].other_trace = gt_call_context.latest_launch;
+        if (gt_call_context.report->findings[i].memory.buffer == GT_NO_BUFFER)
+            gt_call_context.report->findings[i].related = gt_call_context.latest_launch;
     if (gt_call_context.library->handle)
         ((void (*)(void))find_symbol("gputest_restore_streams"))();
     fflush(NULL);
@@ -139,34 +139,32 @@ static void settle(void *context) {
 static bool add_ending(const gt_ending *ending) {
     if (ending->kind <= GT_ENDING_STOPPED)
         return ending->is_clean;
-    gt_finding *finding = gt_report_add(gt_call_context.report, GT_FINDING_CRASH);
+    static const gt_cause causes[] = {[GT_ENDING_EXITED] = GT_CAUSE_EXIT,
+                                      [GT_ENDING_ABORTED] = GT_CAUSE_ABORT,
+                                      [GT_ENDING_ASSERTED] = GT_CAUSE_ASSERTION,
+                                      [GT_ENDING_SIGNAL] = GT_CAUSE_SIGNAL,
+                                      [GT_ENDING_LATE] = GT_CAUSE_TIMEOUT};
+    gt_finding *finding = gt_report_add(gt_call_context.report, causes[ending->kind]);
     finding->is_by_host = true;
-    finding->trace = ending->trace;
-    const char *cause = "signal";
-    if (ending->kind == GT_ENDING_SIGNAL) {
-        snprintf(finding->detail, sizeof finding->detail, "%s", strsignal(ending->number));
-        bool is_access = ending->number == SIGSEGV || ending->number == SIGBUS;
-        if (is_access && ending->address != UINTPTR_MAX && gt_api_checks_explain(ending, finding))
-            return ending->is_clean;
-    } else if (ending->kind == GT_ENDING_EXITED) {
-        cause = "exit";
-        finding->address = (uint8_t)ending->number;
-        finding->is_notice = gt_call_context.launch->host.is_program;
+    snprintf(finding->detail, sizeof finding->detail, "%s", ending->text);
+    finding->backtrace = ending->trace;
+    int number = ending->number;
+    if (ending->kind == GT_ENDING_EXITED) {
+        finding->exit_status = (uint8_t)number;
+        if (gt_call_context.launch->host.is_program)
+            finding->cause = GT_CAUSE_EXIT_FROM_MAIN;
     } else if (ending->kind == GT_ENDING_LATE) {
-        cause = "";
-        finding->kind = GT_FINDING_TIMEOUT;
-        finding->other_trace = gt_call_context.latest_launch;
+        finding->related = gt_call_context.latest_launch;
         snprintf(finding->detail, sizeof finding->detail, GT_TIMEOUT_DETAIL,
                  gt_call_context.timeout);
-    } else {
-        cause = ending->kind == GT_ENDING_ASSERTED ? "assertion" : "abort";
-        finding->kind = ending->kind == GT_ENDING_ASSERTED ? GT_FINDING_ASSERT : GT_FINDING_CRASH;
-        snprintf(finding->detail, sizeof finding->detail, "%s", ending->text);
+    } else if (ending->kind == GT_ENDING_SIGNAL) {
+        snprintf(finding->detail, sizeof finding->detail, "%s", strsignal(number));
+        bool is_access = (number == SIGSEGV || number == SIGBUS) && ending->address != UINTPTR_MAX;
+        bool is_harmless = (is_access && gt_api_checks_explain(ending, finding)) ||
+                           number == SIGFPE || number == SIGILL || number == SIGTRAP;
+        return ending->is_clean && is_harmless;
     }
-    snprintf(finding->cause, sizeof finding->cause, "%s", cause);
-    bool may_have_harmed = ending->kind == GT_ENDING_SIGNAL && ending->number != SIGFPE &&
-                           ending->number != SIGILL && ending->number != SIGTRAP;
-    return ending->is_clean && !may_have_harmed;
+    return ending->is_clean;
 }
 
 /* The loader holds a lock while a library's constructors and destructors run. */
@@ -204,7 +202,7 @@ static gt_status run_step(gt_host *host, gt_error *error) {
         return gt_call_context.status;
     gt_call_context_print(true);
     GT_TRY(gt_call_context.status);
-    bool is_whole = ending.kind == GT_ENDING_RETURNED && !gt_report_has_faults(report);
+    bool is_whole = ending.kind == GT_ENDING_RETURNED && !gt_report_has_failed(report);
     return is_whole ? gt_host_arguments_finish(host->shared->window, error) : GT_OK;
 }
 

@@ -62,13 +62,6 @@ static PyObject *bind(PyObject *Py_UNUSED(self), PyObject *arguments) {
     return values;
 }
 
-static PyObject *library_bytes(PyObject *Py_UNUSED(self), PyObject *handle) {
-    gt_build *build;
-    if (!gt_py_as_build(handle, &build))
-        return NULL;
-    return PyBytes_FromStringAndSize(build->library, (Py_ssize_t)build->library_size);
-}
-
 static PyObject *has_library(PyObject *Py_UNUSED(self), PyObject *handle) {
     gt_build *build;
     return gt_py_as_build(handle, &build) ? PyBool_FromLong(build->library != NULL) : NULL;
@@ -78,7 +71,6 @@ PyMethodDef gt_py_callable_functions[] = {
     {"describe_callable", describe_callable, METH_VARARGS, NULL},
     {"callable_dtype", callable_dtype, METH_VARARGS, NULL},
     {"bind", bind, METH_VARARGS, NULL},
-    {"library_bytes", library_bytes, METH_O, NULL},
     {"has_library", has_library, METH_O, NULL},
     {0},
 };

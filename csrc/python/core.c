@@ -2,6 +2,13 @@
 
 #include <string.h>
 
+PyObject *gt_py_exception_class(const char *name) {
+    PyObject *errors = PyImport_ImportModule("gputest._errors");
+    PyObject *class = errors ? PyObject_GetAttrString(errors, name) : NULL;
+    Py_XDECREF(errors);
+    return class;
+}
+
 static PyObject *exception_class(gt_status status) {
     static const char *const names[] = {
         [GT_ERROR_COMPILE] = "CompileError",         [GT_ERROR_ARGUMENT] = "ArgumentError",
@@ -12,10 +19,7 @@ static PyObject *exception_class(gt_status status) {
         return Py_NewRef(PyExc_MemoryError);
     if (status == GT_ERROR_INTERRUPTED)
         return Py_NewRef(PyExc_KeyboardInterrupt);
-    PyObject *errors = PyImport_ImportModule("gputest._errors");
-    PyObject *class = errors ? PyObject_GetAttrString(errors, names[status]) : NULL;
-    Py_XDECREF(errors);
-    return class;
+    return gt_py_exception_class(names[status]);
 }
 
 bool gt_py_clear_ordinary_error(void) {

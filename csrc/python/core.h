@@ -21,6 +21,9 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+/* A new reference to a class in gputest._errors, or NULL with an exception set. */
+PyObject *gt_py_exception_class(const char *name);
+
 /* Sets the exception that stands for `error`, unless one is already set. Returns NULL. */
 PyObject *gt_py_raise(const gt_error *error);
 

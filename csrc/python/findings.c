@@ -1,56 +1,196 @@
-#include "python/findings.h"
-
-#include "compile/reflect/symbol_names.h"
+/* The verdict on a call and its findings, for Python. gputest/_core.pyi describes the fields. */
+#include "base/poison.h"
+#include "python/arguments/dtypes.h"
+#include "python/functions.h"
+#include "python/handles.h"
 
 #include <string.h>
 
-#define KIND_NAME(kind, name) name,
-const char *const gt_py_finding_kinds[] = {GT_FINDING_KINDS(KIND_NAME)};
+#define NAME(enumerator) #enumerator,
 
-static PyObject *describe_origin(const gt_origin *o) {
-    if (!o->line)
-        return Py_NewRef(Py_None);
-    return Py_BuildValue("(NI(III)(III)sN)", PyUnicode_DecodeFSDefault(o->file), o->line,
-                         o->block[0], o->block[1], o->block[2], o->thread[0], o->thread[1],
-                         o->thread[2], o->access, PyUnicode_DecodeFSDefault(o->callers));
+/* A types.SimpleNamespace with the items of a dict, whose reference it takes. */
+static PyObject *record(PyObject *fields) {
+    PyObject *made = fields ? gt_py_call("types", "SimpleNamespace", "()") : NULL, *name, *value;
+    for (Py_ssize_t position = 0; made && PyDict_Next(fields, &position, &name, &value);)
+        if (PyObject_SetAttr(made, name, value) < 0)
+            Py_CLEAR(made);
+    Py_XDECREF(fields);
+    return made;
 }
 
-static PyObject *describe_memory(const gt_arguments *a, const gt_finding *f) {
-    const char *format = "(ssKKKLL)";
-    if (f->buffer != GT_NO_BUFFER && (size_t)f->buffer < a->call.operands.count) {
-        const gt_operand *operand = &a->call.operands.items[f->buffer];
-        return Py_BuildValue(
-            format, "argument", operand->name, (unsigned long long)operand->size,
-            (unsigned long long)PyDataType_ELSIZE(a->memory.items[f->buffer].dtype),
-            (unsigned long long)operand->element_size, (long long)f->first, (long long)f->last);
+static PyObject *describe_line(const char *file, uint32_t line) {
+    return line ? Py_BuildValue("(NI)", PyUnicode_DecodeFSDefault(file), line) : Py_NewRef(Py_None);
+}
+
+static PyObject *describe_index(const gt_origin *origin, const uint32_t index[3]) {
+    return origin->has_thread ? Py_BuildValue("(III)", index[0], index[1], index[2])
+                              : Py_NewRef(Py_None);
+}
+
+static PyObject *describe_text(const char *text) {
+    return text ? gt_py_text(text, strlen(text)) : Py_NewRef(Py_None);
+}
+
+// clang-format off
+static PyObject *describe_origin(const gt_origin *origin) {
+    const gt_stack *stack = &origin->stack;
+    if (!stack->depth)
+        return Py_NewRef(Py_None);
+    PyObject *frames = PyTuple_New(stack->depth);
+    for (uint32_t i = 0; frames && i < stack->depth; i++)
+        gt_py_fill(&frames, i, describe_line(gt_stack_file(stack, i), stack->frames[i].line));
+    return record(Py_BuildValue("{sN sN sN ss}",
+        "frames", frames,
+        "block", describe_index(origin, origin->block),
+        "thread", describe_index(origin, origin->thread),
+        "access", origin->access));
+}
+
+static PyObject *describe_memory(const gt_diagnosis *diagnosis) {
+    static const char *const kinds[] = {GT_MEMORY_KINDS(NAME)};
+    const gt_finding_memory *memory = &diagnosis->finding.memory;
+    if (!memory->kind)
+        return Py_NewRef(Py_None);
+    return record(Py_BuildValue("{ss ss sK sK sK sL sL}",
+        "kind", kinds[memory->kind],
+        "name", diagnosis->memory_name,
+        "size", (unsigned long long)memory->size,
+        "item_size", (unsigned long long)diagnosis->item_size,
+        "element_size", (unsigned long long)memory->element_size,
+        "first", (long long)memory->first,
+        "last", (long long)memory->last));
+}
+
+static PyObject *describe_finding(const gt_diagnosis *diagnosis) {
+    static const char *const relations[] = {GT_RELATIONS(NAME)};
+    const gt_finding *finding = &diagnosis->finding;
+    return record(Py_BuildValue("{ss ss sN sN si sK sK sK sN sN sN sN ss sN sN sN}",
+        "cause", gt_cause_name(finding->cause),
+        "kind", gt_finding_kind_name(diagnosis->kind),
+        "is_by_host", PyBool_FromLong(finding->is_by_host),
+        "is_read", PyBool_FromLong(finding->is_read),
+        "exit_status", finding->exit_status,
+        "count", (unsigned long long)finding->count,
+        "address", (unsigned long long)finding->address,
+        "byte_count", (unsigned long long)finding->byte_count,
+        "detail", describe_text(finding->detail),
+        "memory", describe_memory(diagnosis),
+        "origin", describe_origin(&finding->origin),
+        "other", describe_origin(&finding->other),
+        "relation", relations[finding->related.relation],
+        "related", describe_line(diagnosis->related_file, diagnosis->related_line),
+        "needs_replay", PyBool_FromLong(diagnosis->needs_replay),
+        "gpu_detail", describe_text(diagnosis->gpu_detail)));
+}
+
+static PyObject *describe_verdict(const gt_judgement *judgement) {
+    static const char *const exceptions[] = {
+        [GT_VERDICT_LEAK] = "LeakWarning",
+        [GT_VERDICT_BUG] = "KernelError",
+        [GT_VERDICT_UNSUPPORTED] = "UnsupportedError",
+        [GT_VERDICT_LAUNCH_ERROR] = "LaunchError"};
+    PyObject *findings = PyTuple_New((Py_ssize_t)judgement->reported.count);
+    for (size_t i = 0; findings && i < judgement->reported.count; i++)
+        gt_py_fill(&findings, i, describe_finding(judgement->reported.items[i]));
+    const char *exception = exceptions[judgement->verdict];
+    int status = judgement->exit_status;
+    return findings ? record(Py_BuildValue("{sN sN sN}",
+        "exception", exception ? gt_py_exception_class(exception) : Py_NewRef(Py_None),
+        "findings", findings,
+        "exit_status", status < 0 ? Py_NewRef(Py_None) : PyLong_FromLong(status))) : NULL;
+}
+// clang-format on
+
+static PyObject *judge(PyObject *Py_UNUSED(self), PyObject *arguments) {
+    gt_judgement *judgement;
+    gt_toolkit *toolkit;
+    gt_snapshot *snapshot;
+    if (!PyArg_ParseTuple(arguments, "O&O&O&", gt_py_as_judgement, &judgement, gt_py_as_toolkit,
+                          &toolkit, gt_py_as_snapshot, &snapshot))
+        return NULL;
+    gt_error error;
+    PyThreadState *thread = PyEval_SaveThread();
+    gt_judgement_sources sources = {snapshot, toolkit->support_folder,
+                                    &(gt_interrupt){gt_py_is_interrupted, &thread}};
+    gt_status status = gt_judgement_decide(judgement, &sources, &error);
+    PyEval_RestoreThread(thread);
+    return status == GT_OK ? describe_verdict(judgement) : gt_py_raise(&error);
+}
+
+/* 1 or 0, or -1 with an exception set. Only numbers of 4 bytes or more count: a narrower one may
+ * hold the poison by chance, and padding may rightly hold it. */
+static int holds_poison(PyObject *values) {
+    if (!PyArray_Check(values) && !PyArray_IsScalar(values, Generic))
+        return 0;
+    PyArrayObject *array = (PyArrayObject *)PyArray_FROM_OF(values, NPY_ARRAY_C_CONTIGUOUS);
+    if (!array)
+        return -1;
+    PyArray_Descr *dtype = PyArray_DESCR(array), *type;
+    PyObject *name;
+    uint64_t offset;
+    int found = 0;
+    for (Py_ssize_t i = 0;
+         !found && PyDataType_HASFIELDS(dtype) && gt_dtype_field(dtype, i, &name, &type, &offset);
+         i++) {
+        PyObject *field = PyObject_GetItem((PyObject *)array, name);
+        found = field ? holds_poison(field) : -1;
+        Py_XDECREF(field);
     }
-    if (f->buffer == GT_NO_BUFFER && !*f->space)
-        return Py_NewRef(Py_None);
-    /* An array of numbers is aligned to the size of one. */
-    unsigned long long item_size = f->element_size     ? f->element_size
-                                   : f->alignment <= 8 ? f->alignment
-                                                       : 0;
-    gt_arena arena = {0};
-    PyObject *memory =
-        Py_BuildValue(format, *f->space ? f->space : "array", gt_symbol_label(f->symbol, &arena),
-                      (unsigned long long)f->size, item_size, (unsigned long long)f->element_size,
-                      (long long)f->first, (long long)f->last);
-    gt_arena_free(&arena);
-    return memory;
+    if (strchr("iufc", dtype->kind) && PyDataType_ELSIZE(dtype) >= 4)
+        for (npy_intp at = 0, end = PyArray_NBYTES(array); !found && at + 4 <= end; at += 4)
+            found = memcmp(PyArray_BYTES(array) + at, &(uint32_t){GT_POISON}, 4) == 0;
+    Py_DECREF((PyObject *)array);
+    return found;
 }
 
-static PyObject *describe_trace(const gt_backtrace *trace) {
-    PyObject *offsets = PyTuple_New(trace->count);
-    for (uint32_t i = 0; offsets && i < trace->count; i++)
-        gt_py_fill(&offsets, i, PyLong_FromUnsignedLong(trace->offsets[i]));
-    return offsets;
+static PyObject *check_output(PyObject *Py_UNUSED(self), PyObject *arguments) {
+    gt_judgement *judgement;
+    const char *name;
+    PyObject *values;
+    if (!PyArg_ParseTuple(arguments, "O&sO", gt_py_as_judgement, &judgement, &name, &values))
+        return NULL;
+    int is_unset = gt_judgement_has_unset_copy(judgement) ? holds_poison(values) : 0;
+    if (is_unset > 0)
+        gt_judgement_blame_output(judgement, name);
+    return is_unset < 0 ? NULL : PyBool_FromLong(is_unset);
 }
 
-PyObject *gt_py_describe_finding(const gt_arguments *a, const gt_finding *f) {
-    return Py_BuildValue(
-        "(ssNKNKNNNNNNN)", gt_py_finding_kinds[f->kind], f->cause,
-        gt_py_text(f->detail, strlen(f->detail)), (unsigned long long)f->count,
-        PyBool_FromLong(f->is_read), (unsigned long long)f->address, describe_memory(a, f),
-        describe_origin(&f->origin), describe_origin(&f->other), PyBool_FromLong(f->is_by_host),
-        PyBool_FromLong(f->is_notice), describe_trace(&f->trace), describe_trace(&f->other_trace));
+static PyObject *needs_replay(PyObject *Py_UNUSED(self), PyObject *handle) {
+    gt_judgement *judgement;
+    if (!gt_py_as_judgement(handle, &judgement))
+        return NULL;
+    bool is_needed = false;
+    for (uint32_t i = 0; i < judgement->count; i++)
+        is_needed |= judgement->diagnoses[i].needs_replay;
+    return PyBool_FromLong(is_needed);
 }
+
+static PyObject *merge_replay(PyObject *Py_UNUSED(self), PyObject *arguments) {
+    static const char *const results[] = {GT_REPLAY_RESULTS(NAME)};
+    gt_judgement *judgement, *replayed = NULL;
+    PyObject *handle;
+    if (!PyArg_ParseTuple(arguments, "O&O", gt_py_as_judgement, &judgement, &handle) ||
+        (handle != Py_None && !gt_py_as_judgement(handle, &replayed)))
+        return NULL;
+    return PyUnicode_FromString(results[gt_replay_merge(judgement, replayed)]);
+}
+
+static PyObject *list_causes(PyObject *Py_UNUSED(self), PyObject *Py_UNUSED(none)) {
+    PyObject *names = PyList_New(0);
+    for (gt_cause cause = 0; names && cause < GT_CAUSE_COUNT; cause++) {
+        PyObject *name = PyUnicode_FromString(gt_cause_name(cause));
+        if (!name || (gt_cause_verdict(cause) && PyList_Append(names, name) < 0))
+            Py_CLEAR(names);
+        Py_XDECREF(name);
+    }
+    return names;
+}
+
+PyMethodDef gt_py_finding_functions[] = {
+    {"judge", judge, METH_VARARGS, NULL},
+    {"check_output", check_output, METH_VARARGS, NULL},
+    {"needs_replay", needs_replay, METH_O, NULL},
+    {"merge_replay", merge_replay, METH_VARARGS, NULL},
+    {"list_causes", list_causes, METH_NOARGS, NULL},
+    {0},
+};

@@ -6,6 +6,7 @@
 
 #include "session/array.h"
 #include "session/module.h"
+#include "verdict/verdict.h"
 
 /* X(name, type, how one is freed) */
 #define GT_PY_HANDLES(X)                                                                           \
@@ -13,6 +14,7 @@
     X(session, gt_session, never_free)                                                             \
     X(snapshot, gt_snapshot, free_snapshot)                                                        \
     X(build, gt_build, gt_build_release)                                                           \
+    X(judgement, gt_judgement, gt_judgement_free)                                                  \
     X(module, gt_module, gt_module_discard)                                                        \
     X(array, gt_array, gt_array_discard)
 

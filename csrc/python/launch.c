@@ -1,7 +1,6 @@
 /* Launching a kernel, for Python. */
 #include "base/environment.h"
 #include "python/arguments/arguments.h"
-#include "python/findings.h"
 #include "python/functions.h"
 
 #include <string.h>
@@ -78,18 +77,26 @@ static PyObject *describe_host_results(const gt_outcome *outcome) {
     return host_results;
 }
 
-static PyObject *describe_outcome(gt_arguments *a, const gt_outcome *outcome) {
+static PyObject *start_judgement(const gt_session *session, const gt_call *call,
+                                 const gt_report *report) {
+    if (!report->finding_count)
+        return Py_NewRef(Py_None);
+    gt_judgement *judgement =
+        gt_judgement_create(call, report, strcmp(session->backend, "cuda") == 0);
+    return judgement ? gt_py_wrap_judgement(judgement) : PyErr_NoMemory();
+}
+
+static PyObject *describe_outcome(const gt_session *session, gt_arguments *a,
+                                  const gt_outcome *outcome) {
     const gt_report *report = &outcome->report;
-    PyObject *findings = PyTuple_New(report->finding_count);
-    for (uint32_t i = 0; findings && i < report->finding_count; i++)
-        gt_py_fill(&findings, i, gt_py_describe_finding(a, &report->findings[i]));
-    PyObject *values = !findings                      ? NULL
-                       : gt_report_has_faults(report) ? PyList_New(0)
+    PyObject *judgement = start_judgement(session, &a->call, report);
+    PyObject *values = !judgement                     ? NULL
+                       : gt_report_has_failed(report) ? PyList_New(0)
                                                       : gt_arguments_results(a);
     return Py_BuildValue("(NdNNNN)", values, report->seconds,
                          gt_py_text(outcome->printed.data, outcome->printed.size),
                          PyBool_FromLong(outcome->printed_all),
-                         values ? describe_host_results(outcome) : NULL, findings);
+                         values ? describe_host_results(outcome) : NULL, judgement);
 }
 
 /* While this thread holds the GIL, no other changes the environment. */
@@ -106,7 +113,7 @@ static PyObject *run(gt_module *module, gt_arguments *a) {
     bool done = (a->call.kernel->role != GT_ROLE_HOST || note_environment(&a->call)) &&
                 GT_PY_INSIDE(request, module->session,
                              gt_call_run(module, &a->call, &outcome, &request.error));
-    PyObject *result = done ? describe_outcome(a, &outcome) : NULL;
+    PyObject *result = done ? describe_outcome(module->session, a, &outcome) : NULL;
     gt_outcome_free(&outcome);
     gt_text_free(&a->call.environment);
     return result;

@@ -16,10 +16,11 @@ PyMODINIT_FUNC PyInit__core(void) {
     if (PyArray_ImportNumPyAPI() < 0)
         return NULL;
     PyObject *module = PyModule_Create(&definition);
-    PyMethodDef *tables[] = {
-        gt_py_compile_functions,  gt_py_cache_functions,      gt_py_callable_functions,
-        gt_py_shape_functions,    gt_py_inspection_functions, gt_py_device_functions,
-        gt_py_variable_functions, gt_py_launch_functions,     gt_py_source_functions};
+    PyMethodDef *tables[] = {gt_py_compile_functions,    gt_py_cache_functions,
+                             gt_py_callable_functions,   gt_py_shape_functions,
+                             gt_py_inspection_functions, gt_py_device_functions,
+                             gt_py_variable_functions,   gt_py_launch_functions,
+                             gt_py_finding_functions,    gt_py_source_functions};
     if (module && (gt_py_compare_init(module) < 0 || gt_py_add_constants(module) < 0))
         Py_CLEAR(module);
     for (size_t i = 0; module && i < sizeof tables / sizeof *tables; i++)

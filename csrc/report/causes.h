@@ -1,9 +1,19 @@
-/* Every way in which the code under test can misbehave. A finding has one cause, and each cause
- * belongs to one kind, which is what the user sees and what the `checks` setting switches.
+/* Everything that can be found in the code under test. A finding has one cause. The cause gives the
+ * verdict, which says how the call ends. A bug's cause also gives its kind, which the user sees and
+ * the `checks` setting switches.
  *
  * To add a cause, add a row here and its wording to gputest/_report/_wording.py. */
 #ifndef GT_REPORT_CAUSES_H
 #define GT_REPORT_CAUSES_H
+
+/* A failure of our own is none of these, but a gt_error. If a call has several, the last wins. */
+typedef enum {
+    GT_VERDICT_NONE,         /* the user is not told */
+    GT_VERDICT_LEAK,         /* a LeakWarning */
+    GT_VERDICT_BUG,          /* a KernelError */
+    GT_VERDICT_UNSUPPORTED,  /* an UnsupportedError: the code may well be correct */
+    GT_VERDICT_LAUNCH_ERROR, /* a LaunchError, unless the code checked for the failure */
+} gt_verdict;
 
 #define GT_FINDING_KINDS(X)                                                                        \
     X(GT_FINDING_OUT_OF_BOUNDS, "out-of-bounds")                                                   \
@@ -18,74 +28,90 @@
     X(GT_FINDING_SYNC, "sync")                                                                     \
     X(GT_FINDING_CRASH, "crash")
 
-/* X(cause, kind). C knows a cause as GT_CAUSE_<cause>, and Python as the string "<cause>". */
+/* X(cause, verdict, kind). C knows a cause as GT_CAUSE_<cause>, and Python as "<cause>". */
 #define GT_CAUSES(X)                                                                               \
     /* In a kernel or in host code. */                                                             \
-    X(OVERRUN, OUT_OF_BOUNDS)                                                                      \
-    X(CONST_WRITE, CONST_WRITE)                                                                    \
-    X(UNWRITTEN, UNWRITTEN)                                                                        \
-    X(ASSERTION, ASSERT)                                                                           \
-    X(TIMEOUT, TIMEOUT)                                                                            \
-    X(CRASH, CRASH)                                                                                \
+    X(OVERRUN, BUG, OUT_OF_BOUNDS)                                                                 \
+    X(CONST_WRITE, BUG, CONST_WRITE)                                                               \
+    X(READ_ONLY_WRITE, BUG, CONST_WRITE)                                                           \
+    X(ASSERTION, BUG, ASSERT)                                                                      \
+    X(TIMEOUT, BUG, TIMEOUT)                                                                       \
+    X(CRASH, BUG, CRASH)                                                                           \
     /* In a kernel. */                                                                             \
-    X(WRAPPED_INDEX, OUT_OF_BOUNDS)                                                                \
-    X(STACK_OVERFLOW, OUT_OF_BOUNDS)                                                               \
-    X(WILD_ADDRESS, INVALID_ADDRESS)                                                               \
-    X(HOST_POINTER, INVALID_ADDRESS)                                                               \
-    X(NULL_POINTER, INVALID_ADDRESS)                                                               \
-    X(NULL_CALL, INVALID_ADDRESS)                                                                  \
-    X(USE_AFTER_FREE, INVALID_ADDRESS)                                                             \
-    X(USE_AFTER_RETURN, INVALID_ADDRESS)                                                           \
-    X(INVALID_FREE, INVALID_ADDRESS)                                                               \
-    X(MISALIGNED, MISALIGNED)                                                                      \
-    X(TRAP, ASSERT)                                                                                \
-    X(RACE_OF_LANES, RACE)                                                                         \
-    X(RACE_OF_WARPS, RACE)                                                                         \
-    X(RACE_OF_BLOCKS, RACE)                                                                        \
-    X(UNSET_BRANCH, UNINITIALIZED)                                                                 \
-    X(UNSET_ADDRESS, UNINITIALIZED)                                                                \
-    X(UNSET_VARIABLE, UNINITIALIZED)                                                               \
-    X(UNSET_PRINTED, UNINITIALIZED)                                                                \
-    X(UNSET_OUTPUT, UNINITIALIZED)                                                                 \
-    X(DIFFERENT_BARRIERS, SYNC)                                                                    \
-    X(SKIPPED_BARRIER, SYNC)                                                                       \
-    X(INVALID_BARRIER, SYNC)                                                                       \
-    X(BARRIER_DEADLOCK, SYNC)                                                                      \
-    X(LANE_OUTSIDE_MASK, SYNC)                                                                     \
-    X(DIFFERENT_MASKS, SYNC)                                                                       \
-    X(SKIPPED_WARP_SYNC, SYNC)                                                                     \
-    X(WARP_DEADLOCK, SYNC)                                                                         \
+    X(UNWRITTEN, BUG, UNWRITTEN)                                                                   \
+    X(WRAPPED_INDEX, BUG, OUT_OF_BOUNDS)                                                           \
+    X(STACK_OVERFLOW, BUG, OUT_OF_BOUNDS)                                                          \
+    X(WILD_ADDRESS, BUG, INVALID_ADDRESS)                                                          \
+    X(HOST_POINTER, BUG, INVALID_ADDRESS)                                                          \
+    X(HOST_POINTER_IN_LAUNCH, BUG, INVALID_ADDRESS)                                                \
+    X(NULL_POINTER, BUG, INVALID_ADDRESS)                                                          \
+    X(NULL_CALL, BUG, INVALID_ADDRESS)                                                             \
+    X(USE_AFTER_FREE, BUG, INVALID_ADDRESS)                                                        \
+    X(USE_AFTER_RETURN, BUG, INVALID_ADDRESS)                                                      \
+    X(INVALID_FREE, BUG, INVALID_ADDRESS)                                                          \
+    X(MISALIGNED, BUG, MISALIGNED)                                                                 \
+    X(TRAP, BUG, ASSERT)                                                                           \
+    X(RACE_OF_LANES, BUG, RACE)                                                                    \
+    X(RACE_OF_WARPS, BUG, RACE)                                                                    \
+    X(RACE_OF_BLOCKS, BUG, RACE)                                                                   \
+    X(UNSET_BRANCH, BUG, UNINITIALIZED)                                                            \
+    X(UNSET_ADDRESS, BUG, UNINITIALIZED)                                                           \
+    X(UNSET_VARIABLE, BUG, UNINITIALIZED)                                                          \
+    X(UNSET_PRINTED, BUG, UNINITIALIZED)                                                           \
+    X(UNSET_OUTPUT, BUG, UNINITIALIZED)                                                            \
+    X(UNSET_RESULT, BUG, UNINITIALIZED)                                                            \
+    X(DIFFERENT_BARRIERS, BUG, SYNC)                                                               \
+    X(SKIPPED_BARRIER, BUG, SYNC)                                                                  \
+    X(INVALID_BARRIER, BUG, SYNC)                                                                  \
+    X(BARRIER_DEADLOCK, BUG, SYNC)                                                                 \
+    X(LANE_OUTSIDE_MASK, BUG, SYNC)                                                                \
+    X(DIFFERENT_MASKS, BUG, SYNC)                                                                  \
+    X(SKIPPED_WARP_SYNC, BUG, SYNC)                                                                \
+    X(WARP_DEADLOCK, BUG, SYNC)                                                                    \
     /* In host code. */                                                                            \
-    X(EXCEPTION, CRASH)                                                                            \
-    X(EXIT, CRASH)                                                                                 \
-    X(ABORT, CRASH)                                                                                \
-    X(SIGNAL, CRASH)                                                                               \
-    X(HOST_USES_NULL, CRASH)                                                                       \
-    X(HOST_USES_DEVICE, INVALID_ADDRESS)                                                           \
-    X(HOST_USES_FREED, INVALID_ADDRESS)                                                            \
-    X(FREE_TWICE, INVALID_ADDRESS)                                                                 \
-    X(FREE_UNKNOWN, INVALID_ADDRESS)                                                               \
-    X(FREE_INSIDE, INVALID_ADDRESS)                                                                \
-    X(FREE_MISMATCH, INVALID_ADDRESS)                                                              \
-    X(FREE_ARGUMENT, INVALID_ADDRESS)                                                              \
-    X(COPY_NULL, INVALID_ADDRESS)                                                                  \
-    X(COPY_FREED, INVALID_ADDRESS)                                                                 \
-    X(COPY_NOT_DEVICE, INVALID_ADDRESS)                                                            \
-    X(COPY_NOT_HOST, INVALID_ADDRESS)                                                              \
-    X(COPY_OVERRUN, OUT_OF_BOUNDS)                                                                 \
-    X(COPY_REFUSED, OUT_OF_BOUNDS)                                                                 \
-    X(COPY_UNSET, UNINITIALIZED)
+    X(EXCEPTION, BUG, CRASH)                                                                       \
+    X(EXIT, BUG, CRASH)                                                                            \
+    X(ABORT, BUG, CRASH)                                                                           \
+    X(SIGNAL, BUG, CRASH)                                                                          \
+    X(HOST_USES_NULL, BUG, CRASH)                                                                  \
+    X(HOST_USES_DEVICE, BUG, INVALID_ADDRESS)                                                      \
+    X(HOST_USES_FREED, BUG, INVALID_ADDRESS)                                                       \
+    X(HOST_UNWRITTEN, BUG, UNWRITTEN)                                                              \
+    X(FREE_TWICE, BUG, INVALID_ADDRESS)                                                            \
+    X(FREE_UNKNOWN, BUG, INVALID_ADDRESS)                                                          \
+    X(FREE_INSIDE, BUG, INVALID_ADDRESS)                                                           \
+    X(FREE_MISMATCH, BUG, INVALID_ADDRESS)                                                         \
+    X(FREE_ARGUMENT, BUG, INVALID_ADDRESS)                                                         \
+    X(COPY_NULL, BUG, INVALID_ADDRESS)                                                             \
+    X(COPY_FREED, BUG, INVALID_ADDRESS)                                                            \
+    X(COPY_NOT_DEVICE, BUG, INVALID_ADDRESS)                                                       \
+    X(COPY_NOT_HOST, BUG, INVALID_ADDRESS)                                                         \
+    X(COPY_OVERRUN, BUG, OUT_OF_BOUNDS)                                                            \
+    X(COPY_REFUSED, BUG, OUT_OF_BOUNDS)                                                            \
+    X(COPY_UNSET, BUG, UNINITIALIZED)                                                              \
+    /* In host code, and not a KernelError. */                                                     \
+    X(UNSUPPORTED_CALL, UNSUPPORTED, NONE)                                                         \
+    X(FAILED_LAUNCH, LAUNCH_ERROR, NONE)                                                           \
+    X(FAILED_LAUNCH_SHARED_MEMORY, LAUNCH_ERROR, NONE)                                             \
+    X(LEAK, LEAK, NONE)                                                                            \
+    X(EXIT_FROM_MAIN, NONE, NONE)                                                                  \
+    X(COPY_MAYBE_UNSET, NONE, NONE) /* becomes COPY_UNSET if the bytes reach an output */
 
 #define GT_KIND_ENUMERATOR(kind, name) kind,
-#define GT_CAUSE_ENUMERATOR(cause, kind) GT_CAUSE_##cause,
-#define GT_CAUSE_KIND(cause, kind) GT_FINDING_##kind,
+#define GT_CAUSE_ENUMERATOR(cause, verdict, kind) GT_CAUSE_##cause,
 
-typedef enum { GT_FINDING_KINDS(GT_KIND_ENUMERATOR) GT_FINDING_KIND_COUNT } gt_finding_kind;
+typedef enum {
+    GT_FINDING_KINDS(GT_KIND_ENUMERATOR) GT_FINDING_KIND_COUNT,
+    GT_FINDING_NONE = GT_FINDING_KIND_COUNT, /* of what is not a bug */
+} gt_finding_kind;
+
 typedef enum { GT_CAUSES(GT_CAUSE_ENUMERATOR) GT_CAUSE_COUNT } gt_cause;
 
-static inline gt_finding_kind gt_cause_kind(gt_cause cause) {
-    static const gt_finding_kind kinds[] = {GT_CAUSES(GT_CAUSE_KIND)};
-    return kinds[cause];
-}
+gt_verdict gt_cause_verdict(gt_cause cause);
+gt_finding_kind gt_cause_kind(gt_cause cause);
+const char *gt_cause_name(gt_cause cause);
+
+/* "" for GT_FINDING_NONE. */
+const char *gt_finding_kind_name(gt_finding_kind kind);
 
 #endif

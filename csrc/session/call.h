@@ -14,6 +14,7 @@ typedef struct {
     gt_strided source; /* of host memory that is not an output */
     char *sink;        /* receives host memory after the launch, or is NULL */
     uint64_t size;
+    uint64_t item_size; /* of the dtype that the user gave, for messages */
     uint32_t element_size;
     const gt_span *spans; /* an element's fields; none if an element is one */
     uint32_t span_count;

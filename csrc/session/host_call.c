@@ -128,20 +128,19 @@ static gt_status take_step(visit *v, gt_host_step step, gt_error *error) {
         gt_client_receive(client, timeout ? timeout + GT_SECONDS_TO_STOP + SECONDS_TO_TIDY : 0,
                           v->session->interrupt, error);
     if (client->timed_out) {
-        gt_marshal_add_timeout(v->call, kept);
+        gt_marshal_add_timeout(v->call, kept)->is_by_host = true;
     } else if (*client->death) {
-        gt_finding *finding = gt_report_add(kept, GT_FINDING_CRASH);
+        gt_finding *finding = gt_report_add(kept, GT_CAUSE_CRASH);
+        finding->is_by_host = true;
         snprintf(finding->detail, sizeof finding->detail, "%s", client->death);
     } else {
         GT_TRY(status);
         const gt_report *sent = &client->channel->report;
         for (uint32_t i = 0; i < sent->finding_count; i++)
-            *gt_report_add(kept, sent->findings[i].kind) = sent->findings[i];
+            *gt_report_add(kept, sent->findings[i].cause) = sent->findings[i];
         kept->seconds = step == GT_HOST_CALL ? sent->seconds : kept->seconds;
         v->outcome->printed_all &= !sent->has_lost_output;
-        return GT_OK;
     }
-    kept->findings[kept->finding_count - 1].is_by_host = true;
     return GT_OK;
 }
 
@@ -163,7 +162,7 @@ static gt_status take_back_variables(visit *v, gt_error *error) {
 }
 
 static bool can_go_on(const visit *v) {
-    return !v->session->client.is_spent && !gt_report_has_faults(&v->outcome->report);
+    return !v->session->client.is_spent && !gt_report_has_failed(&v->outcome->report);
 }
 
 static gt_status call_function(visit *v, const void *owner, gt_error *error) {
@@ -180,7 +179,7 @@ static gt_status call_function(visit *v, const void *owner, gt_error *error) {
     GT_TRY(lend_variables(v, error));
     GT_TRY(pack_parcel(v, error));
     GT_TRY(take_step(v, GT_HOST_CALL, error));
-    if (!gt_report_has_faults(&v->outcome->report))
+    if (!gt_report_has_failed(&v->outcome->report))
         GT_TRY(unpack_parcel(v, error));
     GT_TRY(take_back_variables(v, error));
     return v->call->is_program && can_go_on(v) ? take_step(v, GT_HOST_CLOSE, error) : GT_OK;

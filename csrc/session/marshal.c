@@ -101,7 +101,8 @@ void gt_marshal_parameters(const gt_call *call, gt_launch *launch) {
     memcpy(launch->parameter_bytes, call->parameter_bytes, kernel->parameters_size);
 }
 
-void gt_marshal_add_timeout(const gt_call *call, gt_report *report) {
-    gt_finding *finding = gt_report_add(report, GT_FINDING_TIMEOUT);
+gt_finding *gt_marshal_add_timeout(const gt_call *call, gt_report *report) {
+    gt_finding *finding = gt_report_add(report, GT_CAUSE_TIMEOUT);
     snprintf(finding->detail, sizeof finding->detail, GT_TIMEOUT_DETAIL, call->timeout);
+    return finding;
 }

@@ -21,6 +21,6 @@ uint32_t gt_marshal_claim(gt_launch *launch, uint64_t size);
 void gt_marshal_parameters(const gt_call *call, gt_launch *launch);
 
 /* For a call that the worker never answered. */
-void gt_marshal_add_timeout(const gt_call *call, gt_report *report);
+gt_finding *gt_marshal_add_timeout(const gt_call *call, gt_report *report);
 
 #endif

@@ -57,6 +57,7 @@ class CompiledModule:
     ) -> None:
         """With `is_host`, only host functions will be asked for."""
         self.device = device
+        self.snapshot = snapshot
         self._labels = labels
         self._warned = {""}
         target, warning = device.target(snapshot)

@@ -157,5 +157,6 @@ def construct(compiled: CompiledModule, name: str, positional: tuple[object, ...
         dtype = wrapper.dtype(0)
     if wrapper.entry.role != _core.ROLE_HOST:
         return _map(compiled, wrapper, None, given, settings, dtype, is_new=True).value
-    made = np.frombuffer(_host.call(compiled, wrapper, given, settings)[1][0], dtype)[0, ...]
+    outcome = _host.call(compiled, wrapper, given, settings)
+    made = np.frombuffer(outcome.host_results[0], dtype)[0, ...]
     return _hand_out(compiled, wrapper, wrapper.result, made, given)

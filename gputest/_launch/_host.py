@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, NoReturn
+from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 
@@ -15,7 +15,7 @@ from gputest._compile._wrappers import Parameter, Passing, Wrapper
 from gputest._errors import ArgumentError
 from gputest._launch import _kernel
 from gputest._launch._kernel import Result
-from gputest._report import _host_findings, _raw
+from gputest._report import _findings
 
 _NO_SHAPE = _core.launch_shape((1, 1))
 _TEXTS = Passing.TEXT, Passing.TEXT_REFERENCE
@@ -57,18 +57,24 @@ def _unwrap(wrapper: Wrapper, position: int, gift: bytearray) -> Any:
     return values[0] if passing == Passing.VALUE else values
 
 
+class _Outcome(NamedTuple):
+    result: Result
+    host_results: dict[int, bytearray]  # by position; 0 is the return value
+    judgement: "_core.Judgement | None"
+    exit_status: int | None  # if main called exit()
+
+
 def call(
     compiled: CompiledModule, wrapper: Wrapper, given: list[Any], settings: _settings.Settings
-) -> tuple[Result, dict[int, bytearray], list[_raw.Raw]]:
-    """Also gives the bytes of the results by position, and the findings that are no fault."""
+) -> _Outcome:
     entry = wrapper.entry
     pairs = zip(wrapper.parameters, given, strict=True)
     arguments = tuple(_prepare(entry.name, *pair) for pair in pairs)
-    result, gifts, findings = _kernel.start(
+    result, gifts, judgement = _kernel.start(
         compiled, entry, _NO_SHAPE, arguments, {}, settings, True
     )
-    _host_findings.judge(compiled, entry, findings, result.printed)
-    return result, dict(gifts), findings
+    status = _findings.report(judgement, compiled, entry, result.printed) if judgement else None
+    return _Outcome(result, dict(gifts), judgement, status)
 
 
 def run(
@@ -79,7 +85,7 @@ def run(
             position == 0 and parameter.passing in (Passing.VALUE, Passing.VECTOR)
         ):
             wrapper.dtype(position)  # fails now, if it is going to
-    result, gifts, notices = call(compiled, wrapper, given, settings)
+    result, gifts, judgement, _ = call(compiled, wrapper, given, settings)
     values = {position: _unwrap(wrapper, position, gift) for position, gift in gifts.items()}
     result.value = values.pop(0, None)
     outputs = [("its result", result.value)]
@@ -94,7 +100,8 @@ def run(
             left = left[()]
         result._values[i] = left
         outputs += [] if left is given[i] else [(f"'{parameter.name}'", left)]
-    _host_findings.check_outputs(compiled, wrapper.entry, notices, outputs)
+    if judgement and any(_core.check_output(judgement, *output) for output in outputs):
+        _findings.report(judgement, compiled, wrapper.entry)
     return result
 
 
@@ -147,9 +154,7 @@ def run_main(compiled: CompiledModule, name: str, arguments: tuple[object, ...])
         words.append(os.fsencode(word))
     wrapper = _wrappers.host(compiled, "main")
     given = [b"\0".join(words) + b"\0", len(words)]
-    result, gifts, notices = call(compiled, wrapper, given, _settings.current())
-    exits = [notice.address for notice in notices if notice.cause == "exit"]
-    if not exits:
-        _host_findings.warn_of_leaks(compiled, wrapper.entry, notices)
-    status = exits[0] if exits else int(_unwrap(wrapper, 0, gifts[0])) & 0xFF if gifts else 0
+    result, gifts, _, status = call(compiled, wrapper, given, _settings.current())
+    if status is None:
+        status = int(_unwrap(wrapper, 0, gifts[0])) & 0xFF if gifts else 0
     return MainResult(returncode=status, printed=result.printed, seconds=result.seconds)

@@ -7,11 +7,11 @@ from dataclasses import astuple, dataclass
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from gputest import _core, _harness, _settings, _toolkit
+from gputest import _core, _harness, _settings
 from gputest._compile._compiled_module import CompiledModule, Entry
 from gputest._errors import ArgumentError, BackendError, Error
 from gputest._launch import _replay
-from gputest._report import _findings, _raw
+from gputest._report import _findings
 
 if TYPE_CHECKING:
     from gputest._notebook._html import Html
@@ -70,8 +70,8 @@ def start(
     keywords: dict[str, object],
     settings: _settings.Settings,
     share_buffers: bool,
-) -> tuple[Result, tuple[tuple[int, bytearray], ...], list[_raw.Raw]]:
-    """Also gives the results of host code, and the findings."""
+) -> tuple[Result, tuple[tuple[int, bytearray], ...], "_core.Judgement | None"]:
+    """Also gives the results of host code, and a judgement if anything was found."""
     device, recorder = compiled.device, _harness.recorder
     is_covered = recorder and device.backend == "cpu" and recorder.is_active()
     outcome = _core.launch(
@@ -95,27 +95,14 @@ def start(
     result._device_name = device.hardware.name
     result._names = entry.parameters
     result.value = None
-    result._values, result.seconds, result.printed, result.printed_all, gifts, findings = outcome
+    result._values, result.seconds, result.printed, result.printed_all, gifts, judgement = outcome
     if not result.printed_all:
         result.printed += _OVERFLOW if result.printed.endswith("\n") else "\n" + _OVERFLOW
     if result.printed:
         _show(result.printed)
-    if not findings or entry.role == _core.ROLE_HOST:
+    if not judgement or entry.role == _core.ROLE_HOST:
         compiled.is_pristine = False
-    return result, gifts, list(map(_raw.parse, findings)) if findings else []
-
-
-def _out_of_wrapper(found: _raw.Raw, entry: Entry) -> _raw.Raw:
-    """What goes wrong in the wrapper, such as an unset result, is the function's doing."""
-    file, line = _core.describe_callable(entry.build, entry.position)[2:]
-
-    def move(origin: _raw.Origin | None) -> _raw.Origin | None:
-        if not origin or not origin.file.startswith(str(_toolkit.SUPPORT)):
-            return origin
-        is_known = file and not file.startswith(str(_toolkit.SUPPORT))
-        return origin._replace(file=file, line=line) if is_known else None
-
-    return found._replace(origin=move(found.origin), other=move(found.other))
+    return result, gifts, judgement
 
 
 def launch(
@@ -127,16 +114,15 @@ def launch(
     settings: _settings.Settings,
     share_buffers: bool,
 ) -> Result:
-    result, _, found = start(compiled, entry, shape, positional, keywords, settings, share_buffers)
-    if not found:
-        return result
-    if compiled.device.backend == "cuda":
+    result, _, judgement = start(
+        compiled, entry, shape, positional, keywords, settings, share_buffers
+    )
+    if judgement:
         call = _replay.Call(entry, shape, positional, keywords, share_buffers)
-        found = _replay.add_lines(found, compiled, call, settings.timeout)
-    compiled.is_pristine = False
-    if entry.role == _core.ROLE_FUNCTION:
-        found = [_out_of_wrapper(item, entry) for item in found]
-    raise _findings.kernel_error(entry.name, found, compiled.files())
+        replay_failure = _replay.add_lines(judgement, compiled, call, settings.timeout)
+        compiled.is_pristine = False
+        _findings.report(judgement, compiled, entry, replay_failure=replay_failure)
+    return result
 
 
 @dataclass(frozen=True)

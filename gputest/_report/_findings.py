@@ -1,95 +1,133 @@
-"""Turns the core's findings into a KernelError, with their source lines."""
+"""Words the core's verdict on a call as an exception or a warning, quoting the source lines."""
 
-from collections.abc import Iterable
-from typing import Any
+import warnings
+from typing import TYPE_CHECKING, Any
 
+from gputest import _core, _toolkit
+from gputest._compile import _sources
+from gputest._compile._compiled_module import CompiledModule, Entry
 from gputest._compile._file_table import FileTable
-from gputest._core import RESULT_NAME
-from gputest._errors import Finding, KernelError, Place
-from gputest._report._raw import Origin, Raw
-from gputest._report._wording import explain, in_whole_items
+from gputest._errors import Finding, KernelError, LeakWarning, Place
+from gputest._report._wording import RELATIONS, WORDINGS, describe
+
+if TYPE_CHECKING:
+    from gputest._core import Diagnosis, Origin
 
 _LONGEST_LINE = 200
-_CONTEXT = 2  # lines on each side of an excerpt's
+_CONTEXT = 2  # lines on each side of the one that a notebook highlights
 
 
-class Quoter:
-    """Quotes from the snapshot that was compiled."""
-
-    def __init__(self, files: FileTable) -> None:
-        self._line = files.line
-
-    def __call__(self, file: str, line: int) -> str:
-        return self._line(file, line).lstrip()[:_LONGEST_LINE]
-
-    def place(self, title: str, file: str, line: int, context: int = 0) -> Place:
-        near = range(max(line - context, 1), line + context + 1)
-        shown = [number for number in near if self._line(file, number)] or [line]
-        texts = (self._line(file, i)[:_LONGEST_LINE] for i in range(shown[0], shown[-1] + 1))
-        return Place(title, line, shown[0], tuple(texts))
+def _quote(files: FileTable, file: str, line: int) -> str:
+    return files.line(file, line).lstrip()[:_LONGEST_LINE]
 
 
-def callers(origin: Origin) -> tuple[tuple[str, int], ...]:
-    parts = (entry.partition(":") for entry in origin.callers.split("\n")[:-1])
-    return tuple((file, int(line)) for line, _, file in parts)
+def _cite(files: FileTable, prefix: str, file: str, line: int) -> str:
+    return f"{prefix}{file}:{line}\n      {_quote(files, file, line)}"
 
 
-def _places(origin: Origin, quote: Quoter) -> list[Place]:
+def _place(files: FileTable, title: str, file: str, line: int, context: int) -> Place:
+    near = range(max(line - context, 1), line + context + 1)
+    shown = [number for number in near if files.line(file, number)] or [line]
+    texts = (files.line(file, i)[:_LONGEST_LINE] for i in range(shown[0], shown[-1] + 1))
+    return Place(title, line, shown[0], tuple(texts))
+
+
+def _stack(files: FileTable, origin: "Origin | None") -> tuple[list[Place], list[str]]:
+    """The origin's frames: for a notebook, and as lines of the message."""
+    if not origin:
+        return [], []
     who = f"block {origin.block}, thread {origin.thread}" if origin.block else "on the host"
-    title = f"{origin.file}:{origin.line}: {f'{origin.access} by ' if origin.access else ''}{who}"
-    return [
-        quote.place(title, origin.file, origin.line, _CONTEXT),
-        *(quote.place(f"  called from {at[0]}:{at[1]}", *at) for at in callers(origin)),
-    ]
+    who = f"{origin.access} by {who}" if origin.access else who
+    places, lines = [], []
+    for depth, (file, line) in enumerate(origin.frames):
+        title = f"  called from {file}:{line}" if depth else f"{file}:{line}: {who}"
+        places.append(_place(files, title, file, line, 0 if depth else _CONTEXT))
+        lines += [title, f"    {_quote(files, file, line)}"]
+    return places, [line for line in lines if line.strip()]
 
 
-def _lines(origin: Origin, places: list[Place], quote: Quoter) -> list[str]:
-    pairs = zip(places, [origin[:2], *callers(origin)], strict=True)
-    lines = [line for place, at in pairs for line in (place.title, f"    {quote(*at)}")]
-    return [line for line in lines if line.strip()]
+def _position(origin: "Origin | None") -> dict[str, Any]:
+    """The fields of a Finding that say where it happened."""
+    if not origin:
+        return {}
+    (file, line), callers = origin.frames[0], origin.frames[1:]
+    return dict(file=file, line=line, callers=callers, block=origin.block, thread=origin.thread)
 
 
-def _located(origin: Origin | None, **fields: Any) -> Finding:
-    if origin:
-        fields |= {name: getattr(origin, name) for name in ("file", "line", "block", "thread")}
-        fields["callers"] = callers(origin)
-    return Finding(**fields)
+def _remark(
+    found: "Diagnosis", entry: Entry, files: FileTable, printed: str, replay_failure: str
+) -> str:
+    """What the message says between the source lines and the fix."""
+    if printed.strip() and WORDINGS[found.cause].shows_output:
+        last = (line.strip()[:300] for line in printed.strip().split("\n")[-3:])
+        return "\n      ".join(["It last printed:", *last])
+    if found.gpu_detail is not None:
+        return f"The GPU said: {found.gpu_detail}"
+    if found.needs_replay:
+        return f"No line is known, as a replay on the cpu backend {replay_failure}"
+    remarks = [_cite(files, RELATIONS[found.relation], *found.related)] if found.related else []
+    if entry.role == _core.ROLE_HOST and not found.origin and not found.is_by_host:
+        remarks.append('For the line in the kernel, run this test with backend="cpu"')
+    return "\n  ".join(remarks).strip()
 
 
-def _finding(raw: Raw, quote: Quoter) -> Finding:
-    what, fix = explain(raw)
-    if raw.origin and raw.origin.block and raw.cause == "assertion":
-        what += f" in block {raw.origin.block}, thread {raw.origin.thread}"
-        what += f" and {raw.times - 1} more" if raw.times > 1 else ""
-    elif raw.origin and raw.times > 1 and raw.kind not in ("timeout", "assert"):
-        what += f" ({raw.times} times)"
-    sides = [(origin, _places(origin, quote)) for origin in (raw.origin, raw.other) if origin]
-    texts = [_lines(origin, places, quote) for origin, places in sides]
-    lines = [what, *(line for text in texts for line in text), raw.remark, fix]
-    memory = raw.memory
-    if memory and not raw.origin and not raw.is_by_host and raw.kind != "unwritten":
-        memory = in_whole_items(memory)
-    offset = memory and memory.first
-    common = {
-        "kind": raw.kind_on_gpu or raw.kind,
-        "buffer": memory.name if memory and memory.name not in ("", RESULT_NAME) else None,
-        "offset": offset,
+def _finding(found: "Diagnosis", entry: Entry, files: FileTable, remark: str) -> Finding:
+    wording, what = WORDINGS[found.cause], describe(found, entry.name)
+    if found.origin and found.count > 1 and wording.shows_count:
+        what += f" ({found.count} times)"
+    places, lines = _stack(files, found.origin)
+    other_places, other_lines = _stack(files, found.other)
+    common: dict[str, Any] = {
+        "kind": found.kind,
+        "buffer": (found.memory and found.memory.name) or None,
+        "offset": found.memory and found.memory.first,
     }
-    other = raw.other and _located(raw.other, message="\n".join(texts[-1]), **common)
-    is_counted = raw.origin or raw.kind == "unwritten"
-    return _located(
-        raw.origin,
-        message="\n  ".join(filter(None, lines)),
-        count=max(raw.times, 1) if is_counted else None,
-        other=other,
-        _places=tuple(place for _, places in sides for place in places),
-        _advice="\n".join(filter(None, [raw.remark, fix])),
+    other = Finding(message="\n".join(other_lines), **common, **_position(found.other))
+    return Finding(
+        message="\n  ".join(filter(None, [what, *lines, *other_lines, remark, wording.fix])),
+        count=found.count or None,
+        other=other if found.other else None,
+        _places=(*places, *other_places),
+        _advice="\n".join(filter(None, [remark, wording.fix])),
         **common,
+        **_position(found.origin),
     )
 
 
-def kernel_error(kernel: str, raw: Iterable[Raw], files: FileTable) -> KernelError:
-    quote = Quoter(files)
-    findings = [_finding(item, quote) for item in raw]
-    lines = [f"{finding.kind} in {kernel}: {finding.message}" for finding in findings]
-    return KernelError("\n".join(lines), findings)
+def _leak_message(leaks: "tuple[Diagnosis, ...]", entry: Entry, files: FileTable) -> str:
+    lines = [f"main returned with {sum(leak.byte_count for leak in leaks)} bytes still allocated"]
+    for leak in leaks:
+        if leak.origin:
+            lines.append(_cite(files, describe(leak, entry.name), *leak.origin.frames[0]))
+    return "\n  ".join([*lines, WORDINGS["LEAK"].fix])
+
+
+def report(
+    judgement: "_core.Judgement",
+    compiled: CompiledModule,
+    entry: Entry,
+    printed: str = "",
+    replay_failure: str = "",
+) -> int | None:
+    """Raises or warns as the core decides. Returns the status if main called exit().
+
+    `printed` is the output of host code, and `replay_failure` says why a replay found no line.
+    """
+    verdict = _core.judge(judgement, _toolkit.toolkit().handle, compiled.snapshot)
+    if verdict.exception is None:
+        return verdict.exit_status
+    files, first = compiled.files(), verdict.findings[0]
+    if verdict.exception is LeakWarning:
+        message = _leak_message(verdict.findings, entry, files)
+        warnings.warn(message, LeakWarning, stacklevel=_sources.caller()[1])
+        return verdict.exit_status
+    if verdict.exception is not KernelError:
+        line = _cite(files, "", *first.origin.frames[0]) if first.origin else ""
+        lines = [describe(first, entry.name), line, WORDINGS[first.cause].fix]
+        raise verdict.exception("\n  ".join(filter(None, lines)))
+    findings = []
+    for found in verdict.findings:
+        remark = _remark(found, entry, files, printed if found is first else "", replay_failure)
+        findings.append(_finding(found, entry, files, remark))
+    lines = [f"{finding.kind} in {entry.name}: {finding.message}" for finding in findings]
+    raise KernelError("\n".join(lines), findings)

@@ -1,277 +1,278 @@
-"""Says what a finding is, and its usual fix."""
+"""The words for each cause in csrc/report/causes.h: what happened, and the usual fix."""
 
-from contextlib import suppress
-from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
 
-from gputest._core import RESULT_NAME
-from gputest._report._raw import Memory, Raw
+if TYPE_CHECKING:
+    from gputest._core import Diagnosis, MemoryRange
 
-SPACES = {
-    "argument": "{}",
-    "array": "a DeviceArray that it reached through a pointer",
-    "global": "the __device__ variable {}",
-    "constant": "the constant {}",
-    "shared": "the __shared__ variable {}",
-    "heap": "a block from malloc",
-    "local": "the local variable {}",
-    "allocation": "a block from the CUDA runtime",
-    "managed": "a block from cudaMallocManaged",
-    "pinned": "a block of pinned memory",
-    "host": "a block on the host's heap",
-}
-_UNNAMED = {"constant": "its parameters", "shared": "shared memory", "local": "its local memory"}
 
-_WILD = "the kernel used an address that is not device memory{detail}"
-_RACE = "two {} use {{where}} with nothing to order them"
-_UNSET = "Set it on every path; shared memory, malloc, Out and empty() all start unset"
+class Wording(NamedTuple):
+    what: str  # a format; see `_terms` for its fields
+    fix: str = ""
+    shows_count: bool = True  # as in "(32 times)"
+    shows_output: bool = False  # the last lines that host code printed
 
-# (kind, cause) -> what happened, and the usual fix
-_TEXTS = {
-    ("invalid-address", ""): (
-        _WILD,
+
+_RACE = " use {where} with nothing to order them"
+_OVERRUN = "{who} {did} {side} of {whole}{extent}"
+_UNWRITTEN = "{count} of the {elements} elements of the output '{name}' {unwritten}: {part}"
+_HOST_POINTER = (
+    "the kernel used a host pointer{note_at}, and a device cannot reach the host's memory"
+)
+_FAILED_LAUNCH = "a launch in {function} failed, and nothing checked: {detail}"
+_SET_IT = "Set it on every path; shared memory, malloc, Out and empty() all start unset"
+_SAME_BARRIER = "Every thread must reach the same __syncthreads(): move it out of the branch"
+_FREE_ONCE = "Free each block once, after its last use"
+_ORDER = "Check the order of its arguments, the destination first, and its direction"
+
+WORDINGS = {
+    # In a kernel or in host code.
+    "OVERRUN": Wording(_OVERRUN, "Check the index against the array's size"),
+    "CONST_WRITE": Wording(
+        "{who} changed {part}, though '{name}' points to const",
+        "Look for a cast that drops the const, or for an index that strays",
+    ),
+    "READ_ONLY_WRITE": Wording(
+        "{who} wrote to {whole}",
+        "Look for a cast that drops the const, or for an index that strays",
+    ),
+    "ASSERTION": Wording("`{detail}` is false{threads}", shows_count=False),
+    "TIMEOUT": Wording(
+        "{who} was stopped{note}",
+        "Look for a loop that never ends, or raise the timeout setting",
+        shows_count=False,
+    ),
+    "CRASH": Wording("{who} died{note}", shows_output=True),
+    # In a kernel.
+    "UNWRITTEN": Wording(
+        _UNWRITTEN, "Check that the grid covers it all, or pass an array in place of Out"
+    ),
+    "WRAPPED_INDEX": Wording(
+        _OVERRUN, "An unsigned index, such as threadIdx.x - 1, has gone below 0"
+    ),
+    "STACK_OVERFLOW": Wording("the kernel overran its stack{note}", "Look for deep recursion"),
+    "WILD_ADDRESS": Wording(
+        "the kernel used an address that is not device memory{note}",
         "Look for an index far out of range, in global, shared or local memory, or for a null or "
         "host pointer",
     ),
-    ("invalid-address", "host"): (
-        "the kernel used a host pointer{detail}, and a device cannot reach the host's memory",
+    "HOST_POINTER": Wording(
+        _HOST_POINTER,
         "Pass the array itself, or a DeviceArray from gputest.to_device, and not its address",
     ),
-    ("invalid-address", "null"): (
-        "the kernel used a null pointer{detail}",
+    "HOST_POINTER_IN_LAUNCH": Wording(
+        _HOST_POINTER,
+        "Give the kernel memory from cudaMalloc, and copy to and from that with cudaMemcpy",
+    ),
+    "NULL_POINTER": Wording(
+        "the kernel used a null pointer{note_at}",
         "Look for an argument that is None, or for a malloc that failed",
     ),
-    ("invalid-address", "null-call"): (
+    "NULL_CALL": Wording(
         "the kernel called through a null pointer",
         "Look for a function pointer that is not set, or for a __host__ __device__ function that "
         "calls a host function, such as std::max",
     ),
-    ("invalid-address", "freed"): (
-        "the kernel used memory that has been freed{detail}",
+    "USE_AFTER_FREE": Wording(
+        "the kernel used memory that has been freed{note}",
         "Free it once, after its last use; and keep a DeviceArray while its ptr is in use",
     ),
-    ("invalid-address", "bad-free"): (
+    "USE_AFTER_RETURN": Wording(
+        "the kernel used a local variable of a function that has returned{note}",
+        "Return the value and not its address, or let the caller own the variable",
+    ),
+    "INVALID_FREE": Wording(
         "the kernel freed what malloc did not give",
         "Free the very pointer that malloc or new returned",
     ),
-    ("invalid-address", "returned"): (
-        "the kernel used a local variable of a function that has returned{detail}",
-        "Return the value and not its address, or let the caller own the variable",
-    ),
-    ("misaligned", ""): (
-        "the kernel used an address that is not a multiple of the access's size{detail}{at}",
+    "MISALIGNED": Wording(
+        "the kernel used an address that is not a multiple of the access's size{note}{at}",
         "Look for a pointer cast to a wider type, such as float4*",
     ),
-    ("out-of-bounds", ""): ("the kernel overran its stack{detail}", "Look for deep recursion"),
-    ("timeout", ""): (
-        "the kernel was stopped{detail}",
-        "Look for a loop that never ends, or raise the timeout setting",
+    "TRAP": Wording(
+        "the kernel stopped itself, with a trap or a failed assertion{note}", shows_count=False
     ),
-    ("assert", ""): ("the kernel stopped itself, with a trap or a failed assertion{detail}", ""),
-    ("crash", ""): ("the kernel died{detail}", ""),
-    ("race", "lanes"): (
-        _RACE.format("lanes of a warp"),
+    "RACE_OF_LANES": Wording(
+        "two lanes of a warp" + _RACE,
         "Lanes do not run in step: put __syncwarp() between the two, or __syncthreads() if other "
         "warps take part; or use an atomic",
     ),
-    ("race", "warps"): (
-        _RACE.format("warps of a block"),
-        "Put __syncthreads() between the two, or use an atomic",
+    "RACE_OF_WARPS": Wording(
+        "two warps of a block" + _RACE, "Put __syncthreads() between the two, or use an atomic"
     ),
-    ("race", "blocks"): (
-        _RACE.format("blocks"),
+    "RACE_OF_BLOCKS": Wording(
+        "two blocks" + _RACE,
         "__syncthreads() does not order blocks: use atomics of device scope, a flag with "
         "__threadfence() on both sides, or a second kernel",
     ),
-    ("uninitialized", "branch"): ("a branch depends on a value that was never set", _UNSET),
-    ("uninitialized", "address"): ("an address depends on a value that was never set", _UNSET),
-    ("uninitialized", "variable"): (
-        "a variable{detail} is used before anything is assigned to it",
-        "Give it a first value",
+    "UNSET_BRANCH": Wording("a branch depends on a value that was never set", _SET_IT),
+    "UNSET_ADDRESS": Wording("an address depends on a value that was never set", _SET_IT),
+    "UNSET_VARIABLE": Wording(
+        "a variable{note} is used before anything is assigned to it", "Give it a first value"
     ),
-    ("uninitialized", "printed"): (
-        "printf was given a value that was never set",
-        "Check its arguments against its format",
+    "UNSET_PRINTED": Wording(
+        "printf was given a value that was never set", "Check its arguments against its format"
     ),
-    ("uninitialized", "output"): (
+    "UNSET_OUTPUT": Wording(
         "what this stores in {where} depends on a value that was never set",
         "Look for a variable, shared memory, an Out or an empty() array that is read before it is "
         "written, or for a shuffle from a lane that takes no part",
     ),
-    ("sync", "different-barriers"): (
-        "threads of one block wait at different barriers",
-        "Every thread must reach the same __syncthreads(): move it out of the branch",
+    "UNSET_RESULT": Wording(
+        "the function's result depends on a value that was never set",
+        'Set it, and every field of it, on every path; or leave "uninitialized" out of checks',
     ),
-    ("sync", "bypassed"): (
-        "some of the block's threads go round this barrier",
-        "Every thread must reach the same __syncthreads(): move it out of the branch",
-    ),
-    ("sync", "outside-mask"): (
-        "a lane calls a warp function whose mask{detail} leaves that lane out",
-        "Call it only in the lanes that the mask names",
-    ),
-    ("sync", "different-masks"): (
-        "a warp function's mask{detail} names lanes that give it another mask",
-        "Give the same mask in all the lanes that it names",
-    ),
-    ("sync", "skipped"): (
-        "a warp function's mask{detail} names lanes that go round it",
-        "Call it outside the branch, or take the mask from __ballot_sync before the branch",
-    ),
-    ("sync", "warp-deadlock"): (
-        "deadlock: a warp function waits for lanes that wait elsewhere",
-        "Every lane in the mask must come to the same function, with the same mask",
-    ),
-    ("sync", "bad-barrier"): (
+    "DIFFERENT_BARRIERS": Wording("threads of one block wait at different barriers", _SAME_BARRIER),
+    "SKIPPED_BARRIER": Wording("some of the block's threads go round this barrier", _SAME_BARRIER),
+    "INVALID_BARRIER": Wording(
         "a barrier's number or its count of threads is invalid",
         "Use a number below 16, and in every warp the same multiple of 32",
     ),
-    ("sync", "block-deadlock"): (
+    "BARRIER_DEADLOCK": Wording(
         "deadlock: a barrier waits for threads that wait elsewhere or do not exist",
         "Check each barrier's number and its count of threads",
     ),
-}
-
-
-_FREE_ONCE = "Free each block once, after its last use"
-_ORDER = "Check the order of its arguments, the destination first, and its direction"
-
-# For host code. {end} is the end of a copy that is at fault.
-_HOST_TEXTS = {
-    "exception": ("it threw {detail}", ""),
-    "exit": ("it called exit({number})", ""),
-    "abort": ("it called abort()", ""),
-    "signal": ("it was ended by a signal ({detail})", ""),
-    "null-on-host": ("it {did} through a null pointer", ""),
-    "device-on-host": (
+    "LANE_OUTSIDE_MASK": Wording(
+        "a lane calls a warp function whose mask{note} leaves that lane out",
+        "Call it only in the lanes that the mask names",
+    ),
+    "DIFFERENT_MASKS": Wording(
+        "a warp function's mask{note} names lanes that give it another mask",
+        "Give the same mask in all the lanes that it names",
+    ),
+    "SKIPPED_WARP_SYNC": Wording(
+        "a warp function's mask{note} names lanes that go round it",
+        "Call it outside the branch, or take the mask from __ballot_sync before the branch",
+    ),
+    "WARP_DEADLOCK": Wording(
+        "deadlock: a warp function waits for lanes that wait elsewhere",
+        "Every lane in the mask must come to the same function, with the same mask",
+    ),
+    # In host code.
+    "EXCEPTION": Wording("it threw {detail}"),
+    "EXIT": Wording("it called exit({exit_status})", shows_output=True),
+    "ABORT": Wording("it called abort()", shows_output=True),
+    "SIGNAL": Wording("it was ended by a signal ({detail})", shows_output=True),
+    "HOST_USES_NULL": Wording("it {did} through a null pointer", shows_output=True),
+    "HOST_USES_DEVICE": Wording(
         "host code {did} device memory directly, at {where}",
         "Copy it with cudaMemcpy, or use managed memory. A host pointer takes a NumPy array",
     ),
-    "freed-on-host": ("host code {did} memory that has been freed", _FREE_ONCE),
-    "free-twice": ("{detail} was given a block that is already free", _FREE_ONCE),
-    "free-unknown": (
+    "HOST_USES_FREED": Wording("host code {did} memory that has been freed", _FREE_ONCE),
+    "HOST_UNWRITTEN": Wording(_UNWRITTEN),
+    "FREE_TWICE": Wording("{detail} was given a block that is already free", _FREE_ONCE),
+    "FREE_UNKNOWN": Wording(
         "{detail} was given a pointer that is no allocation of its kind",
         "Free the very pointer that was allocated, with the matching function",
     ),
-    "free-inside": (
-        "{detail} was given a pointer to {where}",
-        "Free the very pointer that was allocated",
+    "FREE_INSIDE": Wording(
+        "{detail} was given a pointer to {where}", "Free the very pointer that was allocated"
     ),
-    "free-mismatch": (
+    "FREE_MISMATCH": Wording(
         "{detail} was given {whole}",
         "Use cudaFree for device and managed memory, and cudaFreeHost for pinned memory",
     ),
-    "free-argument": ("{detail} was given the argument {whole}", "Its caller owns it"),
-    "copy-null": ("the {end} of {detail} is a null pointer", "Check that it was allocated"),
-    "copy-freed": ("the {end} of {detail} has been freed", _FREE_ONCE),
-    "copy-not-device": ("the {end} of {detail} must be device memory, but is the host's", _ORDER),
-    "copy-not-host": ("the {end} of {detail} must be host memory, but is the device's", _ORDER),
-    "copy": (
-        "{detail} of {number} bytes overruns its {end}, {whole}, which has {bytes} bytes",
+    "FREE_ARGUMENT": Wording("{detail} was given the argument {whole}", "Its caller owns it"),
+    "COPY_NULL": Wording("the {end} of {detail} is a null pointer", "Check that it was allocated"),
+    "COPY_FREED": Wording("the {end} of {detail} has been freed", _FREE_ONCE),
+    "COPY_NOT_DEVICE": Wording(
+        "the {end} of {detail} must be device memory, but is the host's", _ORDER
+    ),
+    "COPY_NOT_HOST": Wording(
+        "the {end} of {detail} must be host memory, but is the device's", _ORDER
+    ),
+    "COPY_OVERRUN": Wording(
+        "{detail} of {byte_count} bytes overruns its {end}, {whole}, which has {size} bytes",
         "Check the size, which is in bytes, and any offset",
     ),
-    "copy-refused": (
-        "the CUDA runtime refused a {detail} of {number} bytes",
+    "COPY_REFUSED": Wording(
+        "the CUDA runtime refused a {detail} of {byte_count} bytes",
         "Check the size, the offset, the pitch and the direction",
     ),
-    "copied": (
+    "COPY_UNSET": Wording(
         "this copies device memory that was never set, and that reaches {detail}",
         "Check that the grid covers it all; memory from cudaMalloc starts unset",
     ),
+    # In host code, and not a KernelError.
+    "UNSUPPORTED_CALL": Wording("the cpu backend lacks {detail}. Run this test on a GPU"),
+    "FAILED_LAUNCH": Wording(_FAILED_LAUNCH, "Check each launch with cudaGetLastError"),
+    "FAILED_LAUNCH_SHARED_MEMORY": Wording(
+        _FAILED_LAUNCH, "Shared memory above 48 KiB must be asked for with cudaFuncSetAttribute"
+    ),
+    "LEAK": Wording("{byte_count} bytes{blocks} from ", "Free them with cudaFree or cudaFreeHost"),
+}
+
+# For each kind of memory in csrc/report/report.h: the words with its name, and those without.
+_MEMORY = {
+    "ARGUMENT": ("{}", "a variable"),
+    "ARRAY": ("", "a DeviceArray that it reached through a pointer"),
+    "GLOBAL": ("the __device__ variable {}", "a variable"),
+    "CONSTANT": ("the constant {}", "its parameters"),
+    "SHARED": ("the __shared__ variable {}", "shared memory"),
+    "LOCAL": ("the local variable {}", "its local memory"),
+    "DEVICE_HEAP": ("", "a block from malloc"),
+    "ALLOCATION": ("", "a block from the CUDA runtime"),
+    "MANAGED": ("", "a block from cudaMallocManaged"),
+    "PINNED": ("", "a block of pinned memory"),
+    "HOST_HEAP": ("", "a block on the host's heap"),
+}
+
+RELATIONS = {
+    "ALLOCATION": "it was allocated at ",
+    "FREE": "it was freed at ",
+    "LATEST_LAUNCH": "the latest launch was at ",
 }
 
 
-def is_host_address(address: int) -> bool:
-    with suppress(OSError):
-        for line in Path("/proc/self/maps").read_bytes().splitlines():
-            start, end = (int(bound, 16) for bound in line.split()[0].split(b"-"))
-            if start <= address < end:
-                return True
-    return False
+def _memory_terms(memory: "MemoryRange", count: int) -> dict[str, object]:
+    named, unnamed = _MEMORY[memory.kind]
+    whole = named.format(f"'{memory.name}'") if memory.name and named else unnamed
+    part, length, unit, note = f"byte {memory.first}", memory.size, "byte", ""
+    if memory.name and memory.item_size:
+        low, high = memory.first // memory.item_size, memory.last // memory.item_size
+        part = f"{memory.name}[{low}]" + (f" to {memory.name}[{high}]" if high != low else "")
+        length, unit = memory.size // memory.item_size, "element"
+        note = "" if memory.element_size else f" of {memory.item_size} bytes"
+    size = f"{length} {unit}{'' if length == 1 else 's'}{note}"
+    where = f"{part} (of {size} in {whole})"
+    in_full = " in full" if memory.element_size > 8 else ""
+    return {
+        "name": memory.name,
+        "whole": whole,
+        "part": part,
+        "where": where,
+        "at": f", at {where}",
+        "size": memory.size,
+        "side": "before the start" if memory.first < 0 else "past the end",
+        "extent": f", at {part}; it has {size}" if memory.size or memory.name else "",
+        "elements": memory.size // max(memory.element_size, 1),
+        "unwritten": f"{'was' if count == 1 else 'were'} not written{in_full}",
+    }
 
 
-def in_whole_items(memory: Memory) -> Memory:
-    """On a GPU, the first byte of a stray value may happen to equal what was there."""
-    unit = memory.item_size if 0 < memory.item_size <= 8 else 1
-    return memory._replace(first=memory.first // unit * unit)
+def _terms(found: "Diagnosis", function: str) -> dict[str, object]:
+    threads = ""
+    if found.origin and found.origin.block:
+        threads = f" in block {found.origin.block}, thread {found.origin.thread}"
+        threads += f" and {found.count - 1} more" if found.count > 1 else ""
+    return {
+        "function": function,
+        "who": "host code" if found.is_by_host else "the kernel",
+        "did": "read" if found.is_read else "wrote",
+        "end": "source" if found.is_read else "destination",
+        "detail": found.detail,
+        "note": found.detail and f" ({found.detail})",
+        # Only for a null or a host pointer. Any other address differs from run to run.
+        "note_at": found.detail and f" ({found.detail} at {found.address:#x})",
+        "count": found.count,
+        "threads": threads,
+        "blocks": f" in {found.count} blocks" if found.count > 1 else "",
+        "byte_count": found.byte_count,
+        "exit_status": found.exit_status,
+        **(_memory_terms(found.memory, found.count) if found.memory else {"where": "", "at": ""}),
+    }
 
 
-def _whole(memory: Memory) -> str:
-    if memory.name or "{" not in SPACES[memory.space]:
-        return SPACES[memory.space].format(f"'{memory.name}'")
-    return _UNNAMED.get(memory.space, "a variable")
-
-
-def _part(memory: Memory) -> str:
-    if not (memory.name and memory.item_size):
-        return f"byte {memory.first}"
-    low, high = memory.first // memory.item_size, memory.last // memory.item_size
-    return f"{memory.name}[{low}]" + (f" to {memory.name}[{high}]" if high != low else "")
-
-
-def _size(memory: Memory) -> str:
-    has_items = memory.name and memory.item_size
-    count = memory.size // memory.item_size if has_items else memory.size
-    unit = f" of {memory.item_size} bytes" if has_items and not memory.element_size else ""
-    return f"{count} {'element' if has_items else 'byte'}{'' if count == 1 else 's'}{unit}"
-
-
-def _where(memory: Memory) -> str:
-    return f"{_part(memory)} (of {_size(memory)} in {_whole(memory)})"
-
-
-def explain(raw: Raw) -> tuple[str, str]:
-    """What happened, and the usual fix."""
-    memory = raw.memory
-    if memory and memory.name == RESULT_NAME:
-        return (
-            "the function's result depends on a value that was never set",
-            'Set it, and every field of it, on every path; or leave "uninitialized" out of checks',
-        )
-    if not raw.is_by_host:
-        return _explain_as_kernels(raw)
-    if raw.cause not in _HOST_TEXTS:
-        what, fix = _explain_as_kernels(raw)
-        return what.replace("the kernel", "host code"), "" if raw.kind == "unwritten" else fix
-    what, fix = _HOST_TEXTS[raw.cause]
-    terms = memory and {"whole": _whole(memory), "where": _where(memory), "bytes": memory.size}
-    did, end = ("read", "source") if raw.is_read else ("wrote", "destination")
-    return what.format(detail=raw.detail, number=raw.address, did=did, end=end, **terms or {}), fix
-
-
-def _explain_as_kernels(raw: Raw) -> tuple[str, str]:
-    memory = raw.memory
-    if raw.cause == "assertion":
-        return f"`{raw.detail}` is false", ""
-    if memory and raw.kind == "out-of-bounds":
-        side = "before the start" if memory.first < 0 else "past the end"
-        extent = (
-            f", at {_part(memory)}; it has {_size(memory)}" if memory.size or memory.name else ""
-        )
-        what = f"the kernel {'read' if raw.is_read else 'wrote'} {side} of {_whole(memory)}{extent}"
-        if raw.cause == "wrapped":
-            return what, "An unsigned index, such as threadIdx.x - 1, has gone below 0"
-        return what, "Check the index against the array's size"
-    if memory and raw.kind == "const-write":
-        what = (
-            f"the kernel changed {_part(memory)}, though '{memory.name}' points to const"
-            if memory.space == "argument"
-            else f"the kernel wrote to {_whole(memory)}"
-        )
-        return what, "Look for a cast that drops the const, or for an index that strays"
-    if memory and raw.kind == "unwritten":
-        return (
-            f"{raw.times} of the {memory.size // memory.element_size} elements of the output "
-            f"'{memory.name}' {'was' if raw.times == 1 else 'were'} not written"
-            f"{' in full' if memory.element_size > 8 else ''}: {_part(memory)}",
-            "Check that the grid covers it all, or pass an array in place of Out",
-        )
-    is_host = raw.kind == "invalid-address" and not raw.cause and is_host_address(raw.address)
-    key = raw.kind, "host" if is_host else raw.cause
-    what, fix = _TEXTS.get(key) or _TEXTS[raw.kind, ""]
-    if key[1] == "host" and raw.trace:  # host code made the launch
-        fix = "Give the kernel memory from cudaMalloc, and copy to and from that with cudaMemcpy"
-    where = _where(memory) if memory else ""
-    # Any other address differs from run to run.
-    address = f" at {raw.address:#x}" if key[1] in ("host", "null") else ""
-    detail = f" ({raw.detail}{address})" if raw.detail else ""
-    return what.format(detail=detail, where=where, at=where and f", at {where}"), fix
+def describe(found: "Diagnosis", function: str) -> str:
+    """What happened in a call of this kernel or function."""
+    return WORDINGS[found.cause].what.format_map(_terms(found, function))

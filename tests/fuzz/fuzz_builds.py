@@ -11,7 +11,7 @@ ROOT = HERE.parents[1]
 TARGETS = ("ptx", "debug", "names", "cache", "interpreter", "compare")
 
 setup = SimpleNamespace(**runpy.run_path(str(ROOT / "setup.py")))
-CORE = {*setup.BUILDER, *setup.COMPARE, *setup.INTERPRETER, *setup.sources_in("backend")}
+CORE = {*setup.BUILDER, *setup.COMPARE, *setup.INTERPRETER, *setup.sources_in("report", "backend")}
 FLAGS = [
     *setup.FLAGS,
     *setup.INTERPRETER_FLAGS,

@@ -112,6 +112,7 @@ static bool add_operand(gt_arguments *a, const gt_value_path *path,
                               (uint32_t)(gt_type_is_number(element)
                                              ? element->size
                                              : (uint64_t)PyDataType_ELSIZE(memory->dtype)),
+                          .item_size = (uint64_t)PyDataType_ELSIZE(memory->dtype),
                           .is_const = element->is_const,
                           .is_output = memory->kind == GT_ARGUMENT_OUTPUT};
     if (memory->kind == GT_ARGUMENT_HOST &&
