@@ -93,7 +93,7 @@ static gt_status move_findings(gt_checks *checks, const gt_fault *ending, gt_rep
                                gt_error *error) {
     if (checks->arena.failed)
         return GT_FAIL_MEMORY(error);
-    bool is_ordered = checks->cores != GT_CORES_ANY || checks->grid->code->communicates;
+    bool is_ordered = checks->cores != GT_CORES_ANY || gt_grid_is_serial(checks->grid);
     return gt_findings_report(&checks->findings, ending, is_ordered, report, error);
 }
 

@@ -4,6 +4,7 @@
 #include "check/buffers.h"
 #include "check/parallel/speculate.h"
 #include "cpu/device.h"
+#include "sim/exec/scheduler.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -150,10 +151,10 @@ static gt_status run(attempt *a, gt_checks *checks, gt_report *report, gt_error 
         return GT_OK;
     }
     if (!is_speculation)
-        gt_grid_run(&a->grid, &ending);
+        gt_scheduler_run(&a->grid, &ending);
     gt_cpu_note_lines(a->cpu, a->grid.code);
     report->seconds = gt_clock_now() - started;
-    if (ending.kind == GT_FAULT_TIMEOUT)
+    if (ending.kind == GT_FAULT_TIMEOUT && !*ending.detail)
         snprintf(ending.detail, sizeof ending.detail, GT_TIMEOUT_DETAIL, launch->timeout);
     return gt_checks_report(checks, &ending, a->cpu->shared->window, report, error);
 }
@@ -181,7 +182,8 @@ gt_status gt_cpu_launch(gt_backend *backend, gt_launch *launch, gt_report *repor
     attempt a = {cpu, launch,
                  .grid = {.shared_bytes = launch->shape.shared_bytes,
                           .heap = &cpu->heap,
-                          .runners = cpu->runners}};
+                          .runners = cpu->runners,
+                          .schedule = launch->sim.schedule}};
     memcpy(a.grid.blocks, launch->shape.grid, sizeof a.grid.blocks);
     memcpy(a.grid.threads, launch->shape.block, sizeof a.grid.threads);
     GT_TRY(gt_cpu_admit(cpu, kernel, &launch->shape, launch->synchronises_grid, launch->sim.code,

@@ -3,6 +3,7 @@
 #include "base/parallel.h"
 #include "check/parallel/ownership.h"
 #include "check/race/rules.h"
+#include "sim/exec/scheduler.h"
 #include "sim/shadow/register_shadow.h"
 
 #include <stdlib.h>
@@ -45,7 +46,7 @@ static bool on_access(gt_observer *observer, gt_warp *warp, const gt_access *acc
 
 bool gt_speculate_is_worthwhile(const gt_checks *checks, unsigned runners) {
     return checks->cores == GT_CORES_SPECULATIVE && runners > 1 &&
-           !checks->grid->code->communicates && gt_grid_block_count(checks->grid) > 1;
+           !gt_grid_is_serial(checks->grid) && gt_grid_block_count(checks->grid) > 1;
 }
 
 bool gt_speculate_run(const gt_checks *checks, unsigned runners, gt_fault *ending) {
@@ -68,7 +69,7 @@ bool gt_speculate_run(const gt_checks *checks, unsigned runners, gt_fault *endin
         is_valid &= !s->checks.arena.failed;
     }
     if (is_valid) {
-        gt_grid_run(&grid, ending);
+        gt_scheduler_run(&grid, ending);
         is_valid = !ending->kind || ending->kind == GT_FAULT_TIMEOUT;
     }
     for (unsigned i = 0; i < runners; i++)

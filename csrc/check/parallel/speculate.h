@@ -13,8 +13,8 @@
 /* Whether the checkers have limited the grid to one runner, but allow a speculative run. */
 bool gt_speculate_is_worthwhile(const gt_checks *checks, unsigned runners);
 
-/* Replaces gt_grid_run. If it returns false, the run was undone. Memory is then as before, except
- * for the outputs: poison those again, and start new checks. */
+/* Replaces gt_scheduler_run. If it returns false, the run was undone. Memory is then as before,
+ * except for the outputs: poison those again, and start new checks. */
 bool gt_speculate_run(const gt_checks *checks, unsigned runners, gt_fault *ending);
 
 #endif

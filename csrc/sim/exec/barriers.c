@@ -32,12 +32,12 @@ static void open_if_due(gt_cta *cta, gt_barrier *barrier) {
     GT_EACH_ACTIVE (number, barrier->warps) {
         gt_warp *warp = &cta->warps[number];
         warp->has_arrived = false;
-        for (gt_lane_group *s = warp->groups; s < warp->groups + warp->group_count; s++)
+        GT_EACH_GROUP (s, warp)
             if (s->state == GT_LANE_GROUP_AT_BARRIER)
                 let_through(warp, s, barrier);
     }
     *barrier = (gt_barrier){0};
-    cta->has_opened = true;
+    cta->progress.has_opened_barrier = true;
 }
 
 static void arrive_if_gathered(gt_warp *warp) {

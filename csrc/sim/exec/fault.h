@@ -24,7 +24,7 @@ typedef struct {
      * is the outermost of a library's, or NULL. */
     const gt_ptx_location *chain[GT_MAX_CHAIN];
     unsigned depth;
-    uint64_t rank; /* of the block, in the order that blocks start */
+    uint64_t rank; /* the block's linear index in the grid */
     uint32_t block[3], thread[3];
 } gt_site;
 

@@ -45,6 +45,18 @@ bool gt_frame_resize(gt_warp *warp, const gt_op *op, gt_mask lanes, uint64_t end
     return true;
 }
 
+bool gt_frame_pool_start(gt_runner *runner) {
+    return (runner->spare_frames = calloc(runner->grid->code->functions.count, sizeof(gt_frame *)));
+}
+
+void gt_frame_pool_free(gt_runner *runner) {
+    for (gt_frame *frame; (frame = runner->frames);) {
+        runner->frames = frame->older;
+        free(frame);
+    }
+    free(runner->spare_frames);
+}
+
 static gt_frame *take_frame(gt_warp *warp, const gt_function *function) {
     gt_frame **spare = &warp->cta->runner->spare_frames[function->number], *frame = *spare;
     if (frame) {
@@ -96,7 +108,7 @@ static gt_frame *push(gt_warp *warp, const gt_function *function, const gt_op *c
     frame->local_end = end;
     frame->call_path = NULL;
     frame->has_unset = false;
-    gt_warp_add_group(warp, (gt_lane_group){frame, function->ops, lanes, GT_LANE_GROUP_READY, 0});
+    gt_warp_add_ready(warp, frame, function->ops, lanes);
     return frame;
 }
 
@@ -191,8 +203,7 @@ void gt_frame_return(gt_warp *warp, gt_mask lanes) {
             warp->isa->fill[GT_WORDS](
                 warp->local_unset[(caller->local_start + wanted->slots[i].offset + byte) / 4],
                 &unset, NULL, NULL, 0, frame->unset_result_lanes & lanes);
-    gt_warp_add_group(warp,
-                      (gt_lane_group){caller, frame->call + 1, lanes, GT_LANE_GROUP_READY, 0});
+    gt_warp_add_ready(warp, caller, frame->call + 1, lanes);
     take_out(warp, frame, lanes);
 }
 

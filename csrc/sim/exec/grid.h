@@ -1,8 +1,4 @@
-/* Runs a kernel over a grid.
- *
- * Blocks start in order. Those of a kernel that cannot communicate between blocks are spread over
- * several runners, each a host thread; any other kernel has one runner, and so one fixed schedule.
- * A runner keeps to one block until that seems to wait for another. */
+/* A launch as the interpreter sees it, for gt_scheduler_run. It borrows all that it points to. */
 #ifndef GT_SIM_EXEC_GRID_H
 #define GT_SIM_EXEC_GRID_H
 
@@ -11,7 +7,7 @@
 
 enum { GT_MAX_CALL_DEPTH = 1024 };
 
-/* It borrows all that it points to. The kernel's parameters are in the code's region for them. */
+/* The kernel's arguments are in `code->parameters`. */
 typedef struct {
     const gt_code *code;
     uint32_t blocks[3], threads[3], shared_bytes;
@@ -21,7 +17,8 @@ typedef struct {
     const gt_observers *observers; /* never NULL */
     /* If not NULL, each runner uses its own list instead, and any fault stops all runners. */
     const gt_observers *const *runner_observers;
-    unsigned runners;
+    unsigned runners; /* how many host threads may share the blocks */
+    gt_schedule schedule;
     double deadline; /* by gt_clock_now; 0 for none */
 } gt_grid;
 
@@ -37,7 +34,10 @@ static inline gt_memory_budget *gt_grid_memory_budget(const gt_grid *grid) {
     return &grid->code->linked_ptx->memory->budget;
 }
 
-/* Stops at a fault. Of several, that of the earliest block is given. */
-void gt_grid_run(const gt_grid *grid, gt_fault *fault);
+/* Whether the order of blocks matters, so that one runner must run them all. */
+static inline bool gt_grid_is_serial(const gt_grid *grid) {
+    return grid->code->communicates || grid->schedule.instruction_budget ||
+           grid->schedule.policy != GT_POLICY_ASCENDING;
+}
 
 #endif

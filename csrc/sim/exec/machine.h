@@ -5,7 +5,7 @@
 
 #include "sim/exec/grid.h"
 
-enum { GT_BARRIERS = 16, GT_POLLS = 4, GT_LOAD_PATTERNS = 8 };
+enum { GT_BARRIERS = 16, GT_RECENT_POLLS = 4, GT_LOAD_PATTERNS = 8 };
 
 /* One call of a function, by some of a warp's lanes. */
 typedef struct gt_frame {
@@ -22,24 +22,39 @@ typedef struct gt_frame {
     alignas(64) char registers[];    /* and after them what register_shadow.h keeps */
 } gt_frame;
 
+typedef enum {
+    GT_LANE_GROUP_READY,
+    GT_LANE_GROUP_YIELDED, /* it seemed to spin, and waits for the warp's next turn */
+    GT_LANE_GROUP_AT_WARP_SYNC,
+    GT_LANE_GROUP_AT_BARRIER,
+} gt_lane_group_state;
+
 /* Lanes at the same operation of the same frame, which run together. */
 typedef struct {
     gt_frame *frame;
     const gt_op *op;
     gt_mask lanes;
-    enum {
-        GT_LANE_GROUP_READY,
-        GT_LANE_GROUP_YIELDED, /* it seemed to spin, and has no more of this turn */
-        GT_LANE_GROUP_AT_WARP_SYNC,
-        GT_LANE_GROUP_AT_BARRIER,
-    } state;
+    gt_lane_group_state state;
     unsigned barrier;
 } gt_lane_group;
 
-/* The deeper in calls runs first, and then the earlier in the code. */
-static inline bool gt_lane_group_precedes(const gt_lane_group *a, const gt_lane_group *b) {
-    return a->frame == b->frame ? a->op < b->op : a->frame->depth > b->frame->depth;
-}
+/* These two are what the scheduler uses to tell whether a warp or a block is only waiting. */
+typedef struct {
+    uint64_t recent_polls[GT_RECENT_POLLS];  /* hashes of the operation, address and value */
+    unsigned poll_count;                     /* of polls and updates */
+    unsigned repeated_polls, expired_slices; /* in a row */
+} gt_warp_progress;
+
+typedef struct {
+    bool has_advanced, has_opened_barrier; /* in this round; the first by an update or an exit */
+    bool has_polled;                       /* in this turn */
+    /* The block has changed a word that another is spinning on, and lets that block run at its next
+     * barrier. A waiter that saw only a later signal would acquire more than it waited for, which
+     * would hide a race. */
+    bool must_yield;
+    unsigned slice_used;
+    uint64_t polled_address; /* the latest */
+} gt_cta_progress;
 
 /* Where a load's lanes found their words, for later loads from the same register. A load whose
  * offset is among the `count` from `lowest` is within bounds. See isa/fast_paths.c. */
@@ -72,12 +87,7 @@ struct gt_warp {
     uint32_t (*local)[GT_LANES], (*local_unset)[GT_LANES];
     uint32_t local_capacity; /* in bytes for each thread */
 
-    /* Signs of spinning: the latest things that it polled and found, and how often they recurred.
-     */
-    uint64_t polls[GT_POLLS];
-    unsigned repeats, poll_count;
-    unsigned long_turns; /* in a row, that ended with all its fuel spent */
-
+    gt_warp_progress progress;
     unsigned group_count; /* not counting one that runs */
     gt_lane_group groups[GT_LANES];
 
@@ -102,8 +112,9 @@ typedef struct {
     const gt_grid *grid;
     gt_frame **spare_frames; /* by function; chained through `caller` */
     gt_frame *frames;
-    unsigned turns;   /* that its warps have had */
-    uint64_t awaited; /* the address that a block was polling when it gave way, or 0 */
+    unsigned turns;           /* that its warps have had */
+    uint64_t instructions;    /* that they have executed */
+    uint64_t awaited_address; /* that a block was spinning on when it yielded, or 0 */
     gt_fault fault;
 } gt_runner;
 
@@ -115,17 +126,18 @@ struct gt_cta {
     char *shared, *shared_unset;
     void *observer_state[GT_MAX_OBSERVERS]; /* NULL at first; kept when the gt_cta is reused */
     unsigned warp_count, live_warps;
-    bool has_advanced;  /* in this round, something happened that a spinning thread may wait for */
-    bool has_opened;    /* in this round, a barrier */
-    bool has_polled;    /* in this turn */
-    unsigned fuel_used; /* likewise; see warp.c */
-    uint64_t polled;    /* the latest address */
-    bool owes_turn; /* it has changed what another block awaits, and stops at its next barrier */
+    gt_cta_progress progress;
     bool has_used_undefined; /* it has gone on with a value that the observer was told is
                                 meaningless */
     gt_barrier barriers[GT_BARRIERS];
     gt_warp warps[];
 };
+
+#define GT_EACH_WARP(warp, cta)                                                                    \
+    for (gt_warp *warp = (cta)->warps; (warp) < (cta)->warps + (cta)->warp_count; (warp)++)
+#define GT_EACH_GROUP(group, warp)                                                                 \
+    for (gt_lane_group *group = (warp)->groups; (group) < (warp)->groups + (warp)->group_count;    \
+         (group)++)
 
 static inline void *gt_warp_register(const gt_warp *warp, gt_register r) {
     return warp->bases[r & 1] + (r & ~1u);
@@ -148,29 +160,23 @@ static inline const gt_grid *gt_warp_grid(const gt_warp *warp) {
     return warp->cta->runner->grid;
 }
 
-/* Why a warp or a block gave up its turn. The later outweighs the earlier. */
-typedef enum {
-    GT_TURN_BLOCKED, /* it has ended, or waits at a barrier or a warp sync */
-    GT_TURN_RESTING,
-    GT_TURN_TIRED,
-    GT_TURN_FAULTED,
-} gt_turn;
-
-/* warp.c */
-gt_turn gt_warp_run(gt_warp *warp);
-/* Sets the active lanes of `op->d`. */
+/* warp.c. These set the active lanes of `op->d`. */
 void gt_warp_set(gt_warp *warp, const gt_op *op, const void *lanes, gt_mask active);
 void gt_warp_broadcast(gt_warp *warp, const gt_op *op, uint64_t value, gt_mask active);
-/* Notes that the warp looked at something that only another thread can change. */
-void gt_scheduler_note_poll(gt_warp *warp, const gt_op *op, uint64_t address, uint64_t found);
-void gt_scheduler_note_update(gt_warp *warp, uint64_t address);
-void gt_scheduler_note_fence(gt_warp *warp, const gt_op *op);
 
 static inline void gt_warp_add_group(gt_warp *warp, gt_lane_group lane_group) {
     warp->groups[warp->group_count++] = lane_group;
 }
 
-/* frames.c. These add the lane groups that carry on, and return false after a fault. */
+static inline void gt_warp_add_ready(gt_warp *warp, gt_frame *frame, const gt_op *op,
+                                     gt_mask lanes) {
+    gt_warp_add_group(warp, (gt_lane_group){frame, op, lanes, GT_LANE_GROUP_READY, 0});
+}
+
+/* frames.c. gt_frame_pool_start is false if memory ran out. */
+bool gt_frame_pool_start(gt_runner *runner);
+void gt_frame_pool_free(gt_runner *runner);
+/* These add the lane groups that continue, and return false after a fault. */
 bool gt_frame_start_kernel(gt_warp *warp);
 bool gt_frame_call(gt_warp *warp, const gt_op *op, gt_mask lanes);
 void gt_frame_return(gt_warp *warp, gt_mask lanes);
@@ -188,10 +194,9 @@ bool gt_barrier_arrive(gt_warp *warp, const gt_op *op, gt_mask lanes);
 /* To be called when lanes have exited. */
 void gt_barrier_note_exit(gt_warp *warp);
 
-/* cta.c. gt_cta_create returns NULL if memory ran out. gt_cta_run is GT_TURN_BLOCKED at the end. */
+/* cta.c. gt_cta_create returns NULL if memory ran out. */
 gt_cta *gt_cta_create(gt_runner *runner);
 void gt_cta_start(gt_cta *cta, uint64_t rank);
-gt_turn gt_cta_run(gt_cta *cta);
 void gt_cta_free(gt_cta *cta);
 
 /* faults.c. A site is that of the first of the lanes, in the current frame. */

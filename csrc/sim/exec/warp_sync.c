@@ -42,10 +42,10 @@ bool gt_warp_sync_arrive(gt_warp *warp, const gt_op *op, gt_mask lanes) {
     return false;
 }
 
-static gt_mask find_complete(const gt_warp *warp) {
+static gt_mask find_complete(gt_warp *warp) {
     uint32_t kinds[GT_LANES];
     gt_mask waiting = 0, complete = 0;
-    for (const gt_lane_group *s = warp->groups; s < warp->groups + warp->group_count; s++) {
+    GT_EACH_GROUP (s, warp) {
         gt_mask lanes = s->state == GT_LANE_GROUP_AT_WARP_SYNC ? s->lanes : 0;
         waiting |= lanes;
         GT_EACH_ACTIVE (lane, lanes)

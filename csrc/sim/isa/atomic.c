@@ -1,6 +1,7 @@
 /* atom, red and the fences. A kernel whose atomics can reach global memory has one runner, so no
  * update here needs the host's own atomics. Lanes take their turns from the lowest. */
 #include "base/float16.h"
+#include "sim/exec/scheduler.h"
 #include "sim/isa/addressing.h"
 #include "sim/isa/families.h"
 #include "sim/isa/float_helpers.h"

@@ -1,5 +1,6 @@
 /* Jumps, calls, the stack, and ways to stop or pause. */
 #include "sim/exec/builtins.h"
+#include "sim/exec/scheduler.h"
 #include "sim/isa/addressing.h"
 #include "sim/isa/families.h"
 

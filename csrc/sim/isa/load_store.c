@@ -1,4 +1,5 @@
 /* Loads and stores. */
+#include "sim/exec/scheduler.h"
 #include "sim/isa/families.h"
 #include "sim/isa/transfer.h"
 

@@ -1,0 +1,373 @@
+#include "sim/exec/scheduler.h"
+
+#include "base/clock.h"
+#include "base/parallel.h"
+
+#include <inttypes.h>
+#include <pthread.h>
+#include <stdatomic.h>
+#include <stdio.h>
+
+enum {
+    /* Time slices, in backward jumps and calls. A block that polls is more likely to be waiting. */
+    WARP_SLICE = 4096,
+    BLOCK_SLICE = 1 << 20,
+    POLLING_BLOCK_SLICE = 1 << 16,
+    POLL_COST = 16, /* what a poll takes from its block's slice */
+
+    MAX_EXPIRED_SLICES = 256, /* in a row, before a loop yields even with no sign of spinning */
+    MAX_IDLE_ROUNDS = 16,     /* in a row, before a block that only spins yields */
+    TURNS_BETWEEN_TESTS = 64, /* of the clock and of memory, unless a slice expires sooner */
+};
+
+/* How the turn of a warp or a block ended. A round's outcome is the greatest of its turns'. */
+typedef enum {
+    BLOCKED,  /* it has exited, or waits at a barrier or a warp sync */
+    SPINNING, /* it seems to wait for another thread */
+    PREEMPTED,
+    FAULTED,
+} outcome;
+
+/* The policy: which of `count` blocks or warps comes at this position. */
+static uint64_t in_policy_order(const gt_grid *grid, uint64_t position, uint64_t count) {
+    return grid->schedule.policy == GT_POLICY_DESCENDING ? count - 1 - position : position;
+}
+
+/* Spin detection */
+
+void gt_scheduler_note_poll(gt_warp *warp, const gt_op *op, uint64_t address, uint64_t found) {
+    gt_cta_progress *block = &warp->cta->progress;
+    block->has_polled = true;
+    block->polled_address = address ? address : block->polled_address;
+    block->slice_used += POLL_COST;
+
+    gt_warp_progress *own = &warp->progress;
+    uint64_t hash = ((uintptr_t)op * 0x9e3779b97f4a7c15 + address) * 0xbf58476d1ce4e5b9 + found;
+    bool is_repeat = false;
+    for (int i = 0; i < GT_RECENT_POLLS; i++)
+        is_repeat |= own->recent_polls[i] == hash;
+    own->repeated_polls = is_repeat ? own->repeated_polls + 1 : 0;
+    own->recent_polls[own->poll_count++ % GT_RECENT_POLLS] = hash;
+}
+
+void gt_scheduler_note_update(gt_warp *warp, uint64_t address) {
+    warp->cta->progress.has_advanced = true;
+    warp->cta->progress.must_yield |= address == warp->cta->runner->awaited_address;
+    warp->progress.poll_count++;
+}
+
+/* A fence counts as a poll that always finds something new. */
+void gt_scheduler_note_fence(gt_warp *warp, const gt_op *op) {
+    gt_scheduler_note_poll(warp, op, 0, warp->progress.poll_count);
+}
+
+/* The lanes of a warp */
+
+static bool precedes(const gt_lane_group *a, const gt_lane_group *b) {
+    return a->frame == b->frame ? a->op < b->op : a->frame->depth > b->frame->depth;
+}
+
+/* Removes the next lane group to run from the warp's list, merged with any at the same operation.
+ * `limit` is where it would catch up with another. False if none is ready. */
+static bool pick_lanes(gt_warp *warp, gt_lane_group *picked, const gt_op **limit) {
+    const gt_lane_group *first = NULL, *end = warp->groups + warp->group_count;
+    for (const gt_lane_group *g = warp->groups; g < end; g++)
+        if (g->state == GT_LANE_GROUP_READY && (!first || precedes(g, first)))
+            first = g;
+    if (!first)
+        return false;
+    *picked = *first;
+    *limit = NULL;
+    warp->group_count = 0;
+    for (const gt_lane_group *g = warp->groups; g < end; g++) {
+        bool can_merge = g->state == GT_LANE_GROUP_READY && g->frame == picked->frame;
+        if (can_merge && g->op == picked->op) {
+            picked->lanes |= g->lanes;
+            continue;
+        }
+        if (can_merge && (!*limit || g->op < *limit))
+            *limit = g->op;
+        gt_warp_add_group(warp, *g);
+    }
+    return true;
+}
+
+/* A loop that polls may be waiting for other lanes, so it yields, and they get a slice of their
+ * own. Any other loop keeps its place ahead of them, so that the lanes still reconverge after it.
+ */
+gt_lane_group_state gt_scheduler_preempt(gt_slice *slice) {
+    gt_warp_progress *progress = &slice->warp->progress;
+    bool yields = slice->left > 0 || progress->poll_count != slice->polls_before ||
+                  progress->expired_slices >= MAX_EXPIRED_SLICES;
+    if (yields)
+        progress->repeated_polls = 0;
+    if (slice->left <= 0) {
+        slice->has_expired = true;
+        slice->left = yields ? WARP_SLICE : 0;
+        slice->polls_before = progress->poll_count;
+    }
+    return yields ? GT_LANE_GROUP_YIELDED : GT_LANE_GROUP_READY;
+}
+
+static outcome run_warp(gt_warp *warp) {
+    if (!warp->has_started && !gt_frame_start_kernel(warp))
+        return FAULTED;
+    warp->has_started = true;
+    GT_EACH_GROUP (g, warp)
+        if (g->state == GT_LANE_GROUP_YIELDED)
+            g->state = GT_LANE_GROUP_READY;
+    gt_warp_progress *progress = &warp->progress;
+    gt_slice slice = {warp, WARP_SLICE, .polls_before = progress->poll_count};
+    gt_lane_group picked;
+    for (const gt_op *limit; slice.left > 0 && pick_lanes(warp, &picked, &limit);) {
+        gt_warp_select(warp, picked.frame);
+        bool is_tracked = GT_IS_OBSERVED(warp->observers, use_unset);
+        if (!(is_tracked ? gt_warp_run_tracked : gt_warp_run)(&slice, picked.op, picked.lanes,
+                                                              limit))
+            return FAULTED;
+    }
+    warp->cta->runner->instructions += slice.instructions;
+    bool counts = slice.has_expired && progress->expired_slices < MAX_EXPIRED_SLICES;
+    progress->expired_slices = counts ? progress->expired_slices + 1 : 0;
+    if (slice.has_expired)
+        return PREEMPTED;
+    GT_EACH_GROUP (g, warp)
+        if (g->state == GT_LANE_GROUP_YIELDED)
+            return SPINNING;
+    return slice.left > 0 ? BLOCKED : SPINNING;
+}
+
+/* Stopping a block */
+
+/* Whether `g` explains better than `best` why the block has not ended. The best is the group that
+ * would run next. Failing that, it is one that waits for its own warp and so holds up a barrier. */
+static bool is_more_to_blame(const gt_lane_group *g, const gt_lane_group *best, bool in_same_warp) {
+    if (best->state >= GT_LANE_GROUP_AT_WARP_SYNC || g->state >= GT_LANE_GROUP_AT_WARP_SYNC)
+        return g->state < best->state;
+    return in_same_warp && precedes(g, best);
+}
+
+/* Gives the runner a fault. GT_FAULT_BUG stands for a deadlock. If the block has no lane group, the
+ * grid as a whole is too large, and the kernel's first line is blamed. */
+static outcome stop(gt_cta *cta, gt_fault_kind kind, const char *detail) {
+    gt_warp *blamed = NULL;
+    gt_lane_group best = {.op = cta->runner->grid->code->functions.items[0]->ops, .lanes = 1};
+    GT_EACH_WARP (warp, cta) {
+        GT_EACH_GROUP (g, warp) {
+            if (!blamed || is_more_to_blame(g, &best, warp == blamed)) {
+                blamed = warp;
+                best = *g;
+            }
+        }
+    }
+    blamed = blamed ? blamed : cta->warps;
+    blamed->frame = best.frame;
+    gt_cause deadlock = best.state == GT_LANE_GROUP_AT_WARP_SYNC ? GT_CAUSE_WARP_DEADLOCK
+                                                                 : GT_CAUSE_BARRIER_DEADLOCK;
+    if (kind == GT_FAULT_BUG)
+        gt_warp_fail_for(blamed, best.op, best.lanes, deadlock, "%s", detail);
+    else
+        gt_warp_fail(blamed, best.op, best.lanes, kind, "%s", detail);
+    return FAULTED;
+}
+
+/* After each turn of a warp. Returns how it ended, or FAULTED if the run must stop. */
+static outcome enforce_limits(gt_cta *cta, outcome turn) {
+    const gt_grid *grid = cta->runner->grid;
+    uint64_t budget = grid->schedule.instruction_budget;
+    if (budget && cta->runner->instructions > budget) {
+        char detail[64];
+        snprintf(detail, sizeof detail, "still running after %" PRIu64 " instructions", budget);
+        return stop(cta, GT_FAULT_TIMEOUT, detail);
+    }
+    if (++cta->runner->turns % TURNS_BETWEEN_TESTS && turn != PREEMPTED)
+        return turn;
+    GT_EACH_OBSERVER (each, grid->observers, should_stop)
+        if ((*each)->should_stop(*each, cta))
+            return stop(cta, GT_FAULT_CALLED_OFF, "");
+    if (!gt_memory_budget_has_reserve(gt_grid_memory_budget(grid)))
+        return stop(cta, GT_FAULT_MEMORY, "the arrays and their checks");
+    if (grid->deadline && gt_clock_now() > grid->deadline)
+        return stop(cta, GT_FAULT_TIMEOUT, "");
+    return turn;
+}
+
+/* The warps of a block */
+
+static outcome run_round(gt_cta *cta) {
+    const gt_grid *grid = cta->runner->grid;
+    outcome round = BLOCKED;
+    cta->progress.has_advanced = cta->progress.has_opened_barrier = false;
+    for (unsigned i = 0; i < cta->warp_count && round != FAULTED; i++) {
+        gt_warp *warp = &cta->warps[in_policy_order(grid, i, cta->warp_count)];
+        if (!warp->live)
+            continue;
+        outcome turn = run_warp(warp);
+        turn = turn == FAULTED ? turn : enforce_limits(cta, turn);
+        round = turn > round ? turn : round;
+    }
+    return round;
+}
+
+/* Runs rounds until the block ends, which gives BLOCKED, or should let other blocks run.
+ *
+ * After a failed assertion the block continues, to count the threads that fail it, as long as none
+ * of them spins or runs long. A block that has used an undefined value may not run long either,
+ * since its loop's bound may be that value. */
+static outcome run_block(gt_cta *cta) {
+    gt_runner *runner = cta->runner;
+    gt_cta_progress *progress = &cta->progress;
+    progress->has_polled = progress->must_yield = false;
+    progress->slice_used = 0;
+    for (unsigned idle_rounds = 0;;) {
+        outcome round = run_round(cta);
+        if (round == FAULTED)
+            return FAULTED;
+        if (!cta->live_warps)
+            break;
+        bool has_expired =
+            progress->slice_used >= (progress->has_polled ? POLLING_BLOCK_SLICE : BLOCK_SLICE);
+        if (round == BLOCKED && !progress->has_opened_barrier)
+            return stop(cta, GT_FAULT_BUG, "");
+        if (runner->fault.kind && (round != BLOCKED || has_expired))
+            return FAULTED;
+        if (cta->has_used_undefined && round == PREEMPTED)
+            return stop(cta, GT_FAULT_TIMEOUT, "");
+        idle_rounds = round == SPINNING && !progress->has_advanced ? idle_rounds + 1 : 0;
+        if (idle_rounds == MAX_IDLE_ROUNDS)
+            runner->awaited_address = progress->polled_address;
+        if (progress->must_yield && !has_expired)
+            return PREEMPTED;
+        if (idle_rounds == MAX_IDLE_ROUNDS || has_expired)
+            return progress->has_polled ? SPINNING : PREEMPTED;
+    }
+    GT_NOTIFY(runner->grid->observers, end_block, cta);
+    return runner->fault.kind ? FAULTED : BLOCKED;
+}
+
+/* The blocks of a grid */
+
+/* What the runners share. Several runners always go in ascending order, where a block's position is
+ * its rank. */
+typedef struct {
+    const gt_grid *grid;
+    unsigned runners;
+    uint64_t batch; /* how many positions a runner claims at once */
+    atomic_uint_fast64_t unclaimed;
+    atomic_uint_fast64_t end; /* after a fault, the blocks from here on are abandoned */
+    gt_fault *fault;
+    pthread_mutex_t fault_lock;
+} grid_run;
+
+typedef struct {
+    gt_runner runner;
+    grid_run *run;
+    gt_cta *resident, **tail, *spare; /* linked through `next` */
+    uint64_t resident_count;
+    uint64_t next, claimed_end; /* the positions that this runner has yet to start */
+} block_queue;
+
+/* Other runners normally finish the earlier blocks, so that the lowest block's fault is reported
+ * however the blocks were shared out. With one runner, earlier blocks may be waiting for the block
+ * that faulted. */
+static void publish_fault(block_queue *q) {
+    grid_run *run = q->run;
+    gt_fault *own = &q->runner.fault;
+    pthread_mutex_lock(&run->fault_lock);
+    if (!run->fault->kind || own->site.rank < run->fault->site.rank)
+        *run->fault = *own;
+    bool stops_all =
+        run->runners == 1 || run->grid->runner_observers || own->kind == GT_FAULT_TIMEOUT;
+    run->end = stops_all ? 0 : run->fault->site.rank;
+    pthread_mutex_unlock(&run->fault_lock);
+    own->kind = GT_FAULT_NONE;
+}
+
+static bool fail_for_memory(block_queue *q) {
+    q->runner.fault = (gt_fault){GT_FAULT_MEMORY, .detail = "the blocks in flight"};
+    publish_fault(q);
+    return false;
+}
+
+/* Makes the next block resident. False if there is none. */
+static bool start_block(block_queue *q) {
+    grid_run *run = q->run;
+    if (q->next == q->claimed_end) {
+        q->next = atomic_fetch_add(&run->unclaimed, run->batch);
+        q->claimed_end = q->next + run->batch;
+    }
+    if (q->next >= run->end)
+        return false;
+    gt_cta *cta = q->spare ? q->spare : gt_cta_create(&q->runner);
+    if (!cta)
+        return fail_for_memory(q);
+    q->spare = cta->next;
+    cta->next = NULL;
+    gt_cta_start(cta, in_policy_order(run->grid, q->next++, gt_grid_block_count(run->grid)));
+    *q->tail = cta;
+    q->tail = &cta->next;
+    q->resident_count++;
+    return true;
+}
+
+/* Gives each resident block a turn, and returns how many should be resident next. If none ended,
+ * they may be waiting for blocks that have not started. So one more is admitted for each that is
+ * spinning, or a single one if they only ran long. */
+static uint64_t run_resident_blocks(block_queue *q) {
+    uint64_t before = q->resident_count, spinning = 0;
+    for (q->tail = &q->resident; *q->tail;) {
+        gt_cta *cta = *q->tail;
+        outcome turn = cta->rank < q->run->end ? run_block(cta) : FAULTED;
+        if (q->runner.fault.kind)
+            publish_fault(q);
+        if (turn == SPINNING || turn == PREEMPTED) {
+            spinning += turn == SPINNING;
+            q->tail = &cta->next;
+            continue;
+        }
+        *q->tail = cta->next;
+        q->resident_count--;
+        if (turn == FAULTED) {
+            gt_cta_free(cta);
+        } else {
+            cta->next = q->spare;
+            q->spare = cta;
+        }
+    }
+    return q->resident_count < before ? 0 : before + (spinning ? spinning : 1);
+}
+
+static void run_runner(void *context, unsigned number) {
+    grid_run *run = context;
+    gt_grid grid = *run->grid;
+    grid.observers = grid.runner_observers ? grid.runner_observers[number] : grid.observers;
+    block_queue q = {.runner = {.grid = &grid}, .run = run, .tail = &q.resident};
+    if (!gt_frame_pool_start(&q.runner)) {
+        fail_for_memory(&q);
+        return;
+    }
+    uint64_t most = (grid.max_resident_blocks + run->runners - 1) / run->runners;
+    while (q.resident || start_block(&q)) {
+        uint64_t wanted = run_resident_blocks(&q);
+        while (q.resident_count < wanted && q.resident_count < most && start_block(&q))
+            continue;
+    }
+    for (gt_cta *cta; (cta = q.spare);) {
+        q.spare = cta->next;
+        gt_cta_free(cta);
+    }
+    gt_frame_pool_free(&q.runner);
+}
+
+void gt_scheduler_run(const gt_grid *grid, gt_fault *fault) {
+    enum { BATCHES_PER_RUNNER = 64, MAX_BATCH = 64 };
+    uint64_t blocks = gt_grid_block_count(grid);
+    grid_run run = {grid, .end = blocks, .fault = fault, .fault_lock = PTHREAD_MUTEX_INITIALIZER};
+    run.runners = gt_grid_is_serial(grid) || blocks < 2 ? 1
+                  : blocks < grid->runners              ? (unsigned)blocks
+                                                        : grid->runners;
+    run.batch = blocks / run.runners / BATCHES_PER_RUNNER;
+    run.batch = run.batch < 1 ? 1 : run.batch > MAX_BATCH ? MAX_BATCH : run.batch;
+    fault->kind = GT_FAULT_NONE;
+    gt_parallel_run(run.runners, run_runner, &run);
+}

@@ -1,0 +1,83 @@
+/* The scheduler decides the order in which blocks, warps and lanes run, and when a run is stopped.
+ * It owns the runners and their blocks, which last for one call of gt_scheduler_run.
+ *
+ * Blocks   start in the order of the policy. A runner, which is a host thread, stays with one block
+ *          until that ends or seems to wait for another, and only then starts more.
+ * Warps    of a block take turns in the order of the policy. One turn for each is a round.
+ * Lanes    that are deepest in calls run first, and then those earliest in the code, so that lanes
+ *          reconverge after divergence. A lane group that seems to spin yields to the others.
+ *
+ * No decision depends on the clock. A time slice counts only the instructions that can make code
+ * run long, which are backward jumps and calls. The budget counts every decoded operation, once for
+ * each lane group that executes it. The budget and the deadline are tested between warps' turns.
+ * So a run fails if and only if it needs more than its budget, and always stops at the same place.
+ */
+#ifndef GT_SIM_EXEC_SCHEDULER_H
+#define GT_SIM_EXEC_SCHEDULER_H
+
+#include "sim/exec/machine.h"
+
+/* Runs the grid until it ends or faults. Of several faults, it gives the one in the lowest block.
+ */
+void gt_scheduler_run(const gt_grid *grid, gt_fault *fault);
+
+/* Instructions report what suggests that a warp waits for another thread, or lets one continue.
+ * A poll reads something that only another thread can change, and an update is an atomic that
+ * changed memory. `address` is 0 if there is none. */
+void gt_scheduler_note_poll(gt_warp *warp, const gt_op *op, uint64_t address, uint64_t found);
+void gt_scheduler_note_update(gt_warp *warp, uint64_t address);
+void gt_scheduler_note_fence(gt_warp *warp, const gt_op *op);
+
+/* The rest is shared with the interpreter's loop in warp.c, and is inline for its sake. */
+
+/* One turn of a warp. */
+typedef struct {
+    gt_warp *warp;
+    int left;              /* backward jumps and calls; the turn ends at 0 */
+    unsigned polls_before; /* the warp's `poll_count` when `left` was last refilled */
+    bool has_expired;
+    uint64_t instructions; /* executed so far, not including those from `uncounted` on */
+    const gt_op *uncounted;
+} gt_slice;
+
+/* Runs lanes of the selected frame from `op` until they reach or pass `limit`, have to wait, or are
+ * preempted. Those that have not exited go back among the warp's groups. False after a fault. */
+bool gt_warp_run(gt_slice *slice, const gt_op *op, gt_mask lanes, const gt_op *limit);
+/* The same, while tracking unset bits. */
+bool gt_warp_run_tracked(gt_slice *slice, const gt_op *op, gt_mask lanes, const gt_op *limit);
+
+/* Counts the straight run of operations before `end`. The next run starts at `next`. */
+static inline void gt_scheduler_count(gt_slice *slice, const gt_op *end, const gt_op *next) {
+    slice->instructions += (uint64_t)(end - slice->uncounted);
+    slice->uncounted = next;
+}
+
+/* Returns the state in which the running lane group is set aside. */
+gt_lane_group_state gt_scheduler_preempt(gt_slice *slice);
+
+/* Charges the slice for a backward jump or a call. If false, the lane group must be preempted. */
+static inline bool gt_scheduler_charge(gt_slice *slice) {
+    enum { MAX_REPEATED_POLLS = 4 };
+    slice->warp->cta->progress.slice_used++;
+    return --slice->left > 0 && slice->warp->progress.repeated_polls < MAX_REPEATED_POLLS;
+}
+
+/* Splits the running lanes at a divergent branch. The earlier side stays in `*lanes`, and its next
+ * operation is returned. The later side becomes a lane group, which `*limit` must not pass. */
+static inline const gt_op *gt_scheduler_diverge(gt_warp *warp, const gt_op *branch, gt_mask taken,
+                                                gt_mask *lanes, const gt_op **limit) {
+    bool is_backward = branch->target <= branch;
+    const gt_op *later = is_backward ? branch + 1 : branch->target;
+    gt_mask later_lanes = is_backward ? *lanes & ~taken : taken;
+    gt_warp_add_ready(warp, warp->frame, later, later_lanes);
+    *lanes &= ~later_lanes;
+    *limit = *limit && *limit < later ? *limit : later;
+    return is_backward ? branch->target : branch + 1;
+}
+
+/* Ends the turn at a barrier if another block is to run next; see `must_yield`. */
+static inline void gt_scheduler_note_barrier(gt_slice *slice) {
+    slice->left = slice->warp->cta->progress.must_yield ? 0 : slice->left;
+}
+
+#endif
