@@ -7,11 +7,11 @@ typedef struct gt_path {
     const gt_function *function;
     const gt_op *call;
     struct gt_path *caller;
-    bool recurs;
+    bool is_recursive;
     struct gt_path *sibling; /* from the same indirect call */
     union {
         struct gt_path *callees; /* for a call */
-        gt_op_site *mark;
+        gt_op_site *op_site;
     } * by_op;
 } path;
 
@@ -28,7 +28,7 @@ static path *add_path(gt_call_paths *call_paths, const gt_frame *frame, path *ca
 static path *callee_of(gt_call_paths *call_paths, path *caller, const gt_frame *frame) {
     for (path *outer = caller; outer; outer = outer->caller) {
         if (outer->function == frame->function) {
-            outer->recurs = true;
+            outer->is_recursive = true;
             return outer;
         }
     }
@@ -48,18 +48,18 @@ static path *path_of(gt_call_paths *call_paths, gt_frame *frame) {
     return frame->call_path = caller ? callee_of(call_paths, caller, frame) : NULL;
 }
 
-gt_op_site *gt_call_paths_mark(gt_call_paths *call_paths, gt_frame *frame, const gt_op *op) {
+gt_op_site *gt_call_paths_op_site(gt_call_paths *call_paths, gt_frame *frame, const gt_op *op) {
     path *p = path_of(call_paths, frame);
     if (!p)
         return NULL;
-    gt_op_site **mark = &p->by_op[op - p->function->ops].mark;
-    if (*mark)
-        return *mark;
+    gt_op_site **op_site = &p->by_op[op - p->function->ops].op_site;
+    if (*op_site)
+        return *op_site;
     gt_op_site *added = gt_arena_allocate(call_paths->arena, sizeof *added);
-    if (!added || !GT_LIST_ADD(call_paths->arena, call_paths->marks, added))
+    if (!added || !GT_LIST_ADD(call_paths->arena, call_paths->op_sites, added))
         return NULL;
-    *added = (gt_op_site){op, p, .number = (uint32_t)call_paths->marks.count};
-    return *mark = added;
+    *added = (gt_op_site){op, p, .number = (uint32_t)call_paths->op_sites.count};
+    return *op_site = added;
 }
 
 static bool is_jumped_back_over(const gt_function *function, const gt_op *op) {
@@ -69,20 +69,20 @@ static bool is_jumped_back_over(const gt_function *function, const gt_op *op) {
     return false;
 }
 
-bool gt_call_paths_is_in_loop(gt_op_site *mark) {
-    const gt_op *op = mark->op;
-    for (const path *p = mark->path; p && !mark->looping; op = p->call, p = p->caller)
-        if (p->recurs || is_jumped_back_over(p->function, op))
-            mark->looping = GT_LOOP_YES;
-    mark->looping = mark->looping ? mark->looping : GT_LOOP_NO;
-    return mark->looping == GT_LOOP_YES;
+bool gt_op_site_is_in_loop(gt_op_site *op_site) {
+    const gt_op *op = op_site->op;
+    for (const path *p = op_site->path; p && !op_site->looping; op = p->call, p = p->caller)
+        if (p->is_recursive || is_jumped_back_over(p->function, op))
+            op_site->looping = GT_LOOP_YES;
+    op_site->looping = op_site->looping ? op_site->looping : GT_LOOP_NO;
+    return op_site->looping == GT_LOOP_YES;
 }
 
-gt_site gt_call_paths_site(const gt_op_site *mark, const gt_grid *grid, uint64_t rank,
-                           uint32_t thread) {
+gt_site gt_op_site_locate(const gt_op_site *op_site, const gt_grid *grid, uint64_t rank,
+                          uint32_t thread) {
     gt_site site = {.rank = rank};
-    gt_site_extend(&site, mark->op);
-    for (const path *p = mark->path; p; p = p->caller)
+    gt_site_extend(&site, op_site->op);
+    for (const path *p = op_site->path; p; p = p->caller)
         gt_site_extend(&site, p->call);
     for (int axis = 0; axis < 3; axis++) {
         site.block[axis] = (uint32_t)(rank % grid->blocks[axis]);

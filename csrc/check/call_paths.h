@@ -14,27 +14,27 @@ typedef struct gt_op_site {
     /* For the checkers' own use. */
     struct gt_finding_record *record;
     struct gt_pair *pairs;
-    bool feeds_swap;
+    bool feeds_cas;
 } gt_op_site;
 
 typedef struct {
     gt_arena *arena;
     struct gt_path *root;
-    GT_LIST(gt_op_site *) marks;
+    GT_LIST(gt_op_site *) op_sites;
 } gt_call_paths;
 
 /* `op` is no call. NULL if memory ran out. */
-gt_op_site *gt_call_paths_mark(gt_call_paths *call_paths, gt_frame *frame, const gt_op *op);
+gt_op_site *gt_call_paths_op_site(gt_call_paths *call_paths, gt_frame *frame, const gt_op *op);
 
 static inline gt_op_site *gt_call_paths_find(const gt_call_paths *call_paths, uint32_t number) {
-    return call_paths->marks.items[number - 1];
+    return call_paths->op_sites.items[number - 1];
 }
 
 /* Whether the operation, or a call that leads to it, is in a loop or is recursive. */
-bool gt_call_paths_is_in_loop(gt_op_site *mark);
+bool gt_op_site_is_in_loop(gt_op_site *op_site);
 
 /* `thread` counts within the block. */
-gt_site gt_call_paths_site(const gt_op_site *mark, const gt_grid *grid, uint64_t rank,
-                           uint32_t thread);
+gt_site gt_op_site_locate(const gt_op_site *op_site, const gt_grid *grid, uint64_t rank,
+                          uint32_t thread);
 
 #endif

@@ -100,7 +100,8 @@ static gt_status move_findings(gt_checks *checks, const gt_fault *ending, gt_rep
 gt_status gt_checks_report(gt_checks *checks, const gt_fault *ending, const char *window,
                            gt_report *report, gt_error *error) {
     if (ending->kind == GT_FAULT_MEMORY)
-        return gt_address_space_lack(checks->grid->code->linked_ptx->memory, ending->detail, error);
+        return gt_address_space_out_of_memory(checks->grid->code->linked_ptx->memory,
+                                              ending->detail, error);
     EACH_CHECKER (checker, checks, finish)
         checker->type->finish(checker);
     if (ending->kind || checks->findings.records.count || checks->arena.failed ||

@@ -20,18 +20,18 @@ __attribute__((noinline)) static void check_write(gt_checks *checks, gt_warp *wa
                       .region = access->region,
                       .is_write = true,
                       .first = INT64_MAX};
-    gt_mask culprits = 0;
+    gt_mask lanes = 0;
     GT_EACH_ACTIVE (lane, access->lanes) {
         int64_t offset = (int64_t)(access->origin + access->offsets[lane]);
         if (!is_const(checks->launch, access->region->buffers, offset))
             continue;
-        culprits |= 1u << lane;
+        lanes |= 1u << lane;
         fault.first = offset < fault.first ? offset : fault.first;
         fault.last = offset > fault.last ? offset : fault.last;
         fault.count++;
     }
-    if (culprits) {
-        fault.site = gt_warp_site(warp, access->op, culprits);
+    if (lanes) {
+        fault.site = gt_warp_site(warp, access->op, lanes);
         gt_findings_add(&checks->findings, &fault);
     }
 }

@@ -4,66 +4,66 @@
 
 #include <stdio.h>
 
-enum { GT_DETOURS = 4 };
+enum { RECENT = 4 };
 
 /* An access by lanes that others were waiting for at a warp function. */
 typedef struct {
     gt_op_site *access, *warp_sync;
     gt_mask absent, waiting;
-} gt_detour;
+} absent_access;
 
 typedef struct {
-    gt_detour latest[GT_DETOURS];
+    absent_access latest[RECENT];
     unsigned count;
-} gt_detours;
+} absent_accesses;
 
 /* A warp's latest stores since the block's last barrier. */
 typedef struct {
-    gt_op_site *marks[GT_DETOURS];
-    gt_mask lanes[GT_DETOURS];
+    gt_op_site *op_sites[RECENT];
+    gt_mask lanes[RECENT];
     unsigned count;
-} gt_recent_stores;
+} recent_stores;
 
 /* Start from `{0}`. It serves one block after another. */
 typedef struct {
     struct {
-        gt_op_site *mark; /* of the first thread to come, or NULL */
+        gt_op_site *op_site; /* of the first thread to come, or NULL */
         uint32_t thread;
     } barriers[GT_BARRIERS];
-    gt_detours warps[GT_LANES];
-    gt_recent_stores stores[GT_LANES];
+    absent_accesses warps[GT_LANES];
+    recent_stores stores[GT_LANES];
     /* The store that a thread made last, before it left without coming to the barrier; or NULL. */
     struct {
         gt_op_site *barrier, *store;
         uint32_t thread;
     } bypass;
-} gt_block_sync;
+} block_state;
 
 static uint32_t thread_of(const gt_warp *warp, gt_mask lanes) {
     return warp->number * GT_LANES + gt_first_lane(lanes);
 }
 
 /* `other` may be NULL. */
-static void report(gt_checks *checks, const gt_warp *warp, gt_cause cause, gt_op_site *mark,
+static void report(gt_checks *checks, const gt_warp *warp, gt_cause cause, gt_op_site *op_site,
                    gt_mask lanes, const gt_op_site *other, uint32_t other_thread) {
-    if (!mark || gt_findings_repeat(mark->record, lanes))
+    if (!op_site || gt_findings_repeat(op_site->record, lanes))
         return;
     const gt_grid *grid = gt_warp_grid(warp);
     gt_fault fault = {.cause = cause,
                       .site =
-                          gt_call_paths_site(mark, grid, warp->cta->rank, thread_of(warp, lanes)),
+                          gt_op_site_locate(op_site, grid, warp->cta->rank, thread_of(warp, lanes)),
                       .count = __builtin_popcount(lanes)};
-    if (mark->op->kind == GT_OP_WARP_SYNC)
+    if (op_site->op->kind == GT_OP_WARP_SYNC)
         snprintf(fault.detail, sizeof fault.detail, "%#010x",
                  warp->member_masks[gt_first_lane(lanes)]);
     gt_site other_site =
-        other ? gt_call_paths_site(other, grid, warp->cta->rank, other_thread) : (gt_site){0};
-    mark->record =
+        other ? gt_op_site_locate(other, grid, warp->cta->rank, other_thread) : (gt_site){0};
+    op_site->record =
         gt_findings_add_pair(&checks->findings, &fault, "", other ? &other_site : NULL, "");
 }
 
 static void start_block(gt_observer *observer, gt_cta *cta) {
-    gt_block_sync *block = gt_checker_start_block((gt_checker *)observer, cta, sizeof *block);
+    block_state *block = gt_checker_start_block((gt_checker *)observer, cta, sizeof *block);
     if (!block)
         return;
     for (unsigned warp = 0; warp < cta->warp_count; warp++)
@@ -74,16 +74,16 @@ static void start_block(gt_observer *observer, gt_cta *cta) {
 /* A thread that has returned counts as arrived. But one that went round __syncthreads, and on
  * through code that the others reach after it, did not return early. In a loop the two cannot be
  * told apart. */
-static void find_bypass(gt_block_sync *block, const gt_cta *cta, gt_op_site *barrier) {
+static void find_bypass(block_state *block, const gt_cta *cta, gt_op_site *barrier) {
     for (unsigned warp = 0; warp < cta->warp_count; warp++) {
-        const gt_recent_stores *stores = &block->stores[warp];
-        for (unsigned age = 1; age <= stores->count && age <= GT_DETOURS; age++) {
-            unsigned i = (stores->count - age) % GT_DETOURS;
-            gt_mask gone = stores->lanes[i] & ~cta->warps[warp].live;
-            if (gone && !gt_call_paths_is_in_loop(barrier)) {
+        const recent_stores *stores = &block->stores[warp];
+        for (unsigned age = 1; age <= stores->count && age <= RECENT; age++) {
+            unsigned i = (stores->count - age) % RECENT;
+            gt_mask exited = stores->lanes[i] & ~cta->warps[warp].live;
+            if (exited && !gt_op_site_is_in_loop(barrier)) {
                 block->bypass.barrier = barrier;
-                block->bypass.store = stores->marks[i];
-                block->bypass.thread = thread_of(&cta->warps[warp], gone);
+                block->bypass.store = stores->op_sites[i];
+                block->bypass.thread = thread_of(&cta->warps[warp], exited);
                 return;
             }
         }
@@ -91,36 +91,36 @@ static void find_bypass(gt_block_sync *block, const gt_cta *cta, gt_op_site *bar
 }
 
 static void barrier_open(gt_observer *observer, gt_cta *cta, unsigned barrier) {
-    gt_block_sync *block = cta->observer_state[observer->slot];
+    block_state *block = cta->observer_state[observer->slot];
     if (!block)
         return;
-    if (block->barriers[barrier].mark)
-        find_bypass(block, cta, block->barriers[barrier].mark);
-    block->barriers[barrier].mark = NULL;
+    if (block->barriers[barrier].op_site)
+        find_bypass(block, cta, block->barriers[barrier].op_site);
+    block->barriers[barrier].op_site = NULL;
     for (unsigned warp = 0; warp < cta->warp_count; warp++)
         block->stores[warp].count = 0;
 }
 
-static void note_store(gt_checks *checks, gt_block_sync *block, gt_warp *warp,
+static void note_store(gt_checks *checks, block_state *block, gt_warp *warp,
                        const gt_access *access) {
-    gt_op_site *mark = gt_call_paths_mark(&checks->call_paths, warp->frame, access->op);
-    if (!mark)
+    gt_op_site *op_site = gt_call_paths_op_site(&checks->call_paths, warp->frame, access->op);
+    if (!op_site)
         return;
-    if (mark == block->bypass.store) {
-        report(checks, warp, GT_CAUSE_SKIPPED_BARRIER, block->bypass.barrier, access->lanes, mark,
-               block->bypass.thread);
+    if (op_site == block->bypass.store) {
+        report(checks, warp, GT_CAUSE_SKIPPED_BARRIER, block->bypass.barrier, access->lanes,
+               op_site, block->bypass.thread);
         block->bypass.store = NULL;
     }
-    gt_recent_stores *stores = &block->stores[warp->number];
-    stores->marks[stores->count % GT_DETOURS] = mark;
-    stores->lanes[stores->count++ % GT_DETOURS] = access->lanes;
+    recent_stores *stores = &block->stores[warp->number];
+    stores->op_sites[stores->count % RECENT] = op_site;
+    stores->lanes[stores->count++ % RECENT] = access->lanes;
 }
 
 /* PTX has an aligned barrier's warp reach one and the same instruction. CUDA asks that of the whole
  * block for __syncthreads, which is barrier 0 with no count. */
 static void barrier_arrive(gt_observer *observer, gt_warp *warp, unsigned barrier) {
     gt_checks *checks = ((gt_checker *)observer)->checks;
-    gt_block_sync *block = warp->cta->observer_state[observer->slot];
+    block_state *block = warp->cta->observer_state[observer->slot];
     if (!block)
         return;
     gt_op_site *first = NULL;
@@ -128,34 +128,35 @@ static void barrier_arrive(gt_observer *observer, gt_warp *warp, unsigned barrie
     for (const gt_lane_group *s = warp->groups; s < warp->groups + warp->group_count; s++) {
         if (!s->op->is_aligned)
             continue;
-        gt_op_site *mark = gt_call_paths_mark(&checks->call_paths, s->frame, s->op);
+        gt_op_site *op_site = gt_call_paths_op_site(&checks->call_paths, s->frame, s->op);
         bool is_for_all = barrier == 0 && s->op->b == GT_NO_REGISTER;
         if (!first && is_for_all) {
-            first = block->barriers[barrier].mark;
+            first = block->barriers[barrier].op_site;
             first_thread = block->barriers[barrier].thread;
         }
         if (!first) {
-            first = mark;
+            first = op_site;
             first_thread = thread_of(warp, s->lanes);
         }
         if (is_for_all) {
-            block->barriers[barrier].mark = first;
+            block->barriers[barrier].op_site = first;
             block->barriers[barrier].thread = first_thread;
         }
-        if (mark != first)
-            report(checks, warp, GT_CAUSE_DIFFERENT_BARRIERS, mark, s->lanes, first, first_thread);
+        if (op_site != first)
+            report(checks, warp, GT_CAUSE_DIFFERENT_BARRIERS, op_site, s->lanes, first,
+                   first_thread);
     }
 }
 
 static void warp_sync(gt_observer *observer, gt_warp *warp, const gt_op *op, gt_mask lanes) {
     gt_checks *checks = ((gt_checker *)observer)->checks;
-    gt_block_sync *block = warp->cta->observer_state[observer->slot];
+    block_state *block = warp->cta->observer_state[observer->slot];
     if (!block)
         return;
-    gt_detours *detours = &block->warps[warp->number];
-    for (unsigned i = 0; i < detours->count && i < GT_DETOURS; i++)
-        if (detours->latest[i].waiting & lanes)
-            detours->latest[i].absent &= ~warp->sync_lanes;
+    absent_accesses *recent = &block->warps[warp->number];
+    for (unsigned i = 0; i < recent->count && i < RECENT; i++)
+        if (recent->latest[i].waiting & lanes)
+            recent->latest[i].absent &= ~warp->sync_lanes;
     gt_mask outsiders = 0, mismatched = 0;
     for (gt_mask alike, rest = lanes; rest; rest &= ~alike) {
         gt_mask named = warp->member_masks[gt_first_lane(rest)];
@@ -167,7 +168,7 @@ static void warp_sync(gt_observer *observer, gt_warp *warp, const gt_op *op, gt_
     }
     if (outsiders || mismatched)
         report(checks, warp, outsiders ? GT_CAUSE_LANE_OUTSIDE_MASK : GT_CAUSE_DIFFERENT_MASKS,
-               gt_call_paths_mark(&checks->call_paths, warp->frame, op),
+               gt_call_paths_op_site(&checks->call_paths, warp->frame, op),
                outsiders ? outsiders : mismatched, NULL, 0);
 }
 
@@ -175,16 +176,16 @@ static void warp_sync(gt_observer *observer, gt_warp *warp, const gt_op *op, gt_
  * through code that the others reach after it, the mask was wrong. */
 static bool on_access(gt_observer *observer, gt_warp *warp, const gt_access *access) {
     gt_checks *checks = ((gt_checker *)observer)->checks;
-    gt_block_sync *block = warp->cta->observer_state[observer->slot];
+    block_state *block = warp->cta->observer_state[observer->slot];
     if (!block)
         return true;
     if (access->op->memop.mode != GT_READ)
         note_store(checks, block, warp, access);
-    gt_detours *detours = &block->warps[warp->number];
-    for (unsigned i = 0; i < detours->count && i < GT_DETOURS; i++) {
-        gt_detour *d = &detours->latest[i];
+    absent_accesses *recent = &block->warps[warp->number];
+    for (unsigned i = 0; i < recent->count && i < RECENT; i++) {
+        absent_access *d = &recent->latest[i];
         if (d->absent && d->waiting & access->lanes && d->access->op == access->op &&
-            d->access == gt_call_paths_mark(&checks->call_paths, warp->frame, access->op)) {
+            d->access == gt_call_paths_op_site(&checks->call_paths, warp->frame, access->op)) {
             report(checks, warp, GT_CAUSE_SKIPPED_WARP_SYNC, d->warp_sync, d->waiting, d->access,
                    thread_of(warp, d->absent));
             d->absent = 0;
@@ -194,11 +195,12 @@ static bool on_access(gt_observer *observer, gt_warp *warp, const gt_access *acc
         gt_mask absent = s->state == GT_LANE_GROUP_AT_WARP_SYNC
                              ? warp->member_masks[gt_first_lane(s->lanes)] & access->lanes
                              : 0;
-        gt_op_site *mark =
-            absent ? gt_call_paths_mark(&checks->call_paths, warp->frame, access->op) : NULL;
-        if (mark)
-            detours->latest[detours->count++ % GT_DETOURS] = (gt_detour){
-                mark, gt_call_paths_mark(&checks->call_paths, s->frame, s->op), absent, s->lanes};
+        gt_op_site *op_site =
+            absent ? gt_call_paths_op_site(&checks->call_paths, warp->frame, access->op) : NULL;
+        if (op_site)
+            recent->latest[recent->count++ % RECENT] = (absent_access){
+                op_site, gt_call_paths_op_site(&checks->call_paths, s->frame, s->op), absent,
+                s->lanes};
     }
     return true;
 }

@@ -10,7 +10,7 @@
 
 /* For each word of an array: the bytes in it that this launch has stored unset bits to, the latest
  * such store's mark, and its thread. */
-enum { BYTE_BITS = 4, MARK_BITS = 20, THREAD_BITS = 10 };
+enum { BYTE_BITS = 4, SITE_BITS = 20, THREAD_BITS = 10 };
 
 typedef struct {
     const gt_region *region;
@@ -20,7 +20,7 @@ typedef struct {
 typedef struct {
     gt_checker checker;
     GT_LIST(stores) stores;
-} gt_uninitialized;
+} uninitialized_checker;
 
 static gt_status prepare_buffers(gt_checker *checker, gt_error *error) {
     const gt_checks *checks = checker->checks;
@@ -28,24 +28,25 @@ static gt_status prepare_buffers(gt_checker *checker, gt_error *error) {
     for (size_t i = 0; i < checks->launch->buffer_count; i++)
         if (checks->launch->buffers[i].is_output &&
             !gt_shadow_make(memory, checks->regions[i], true))
-            return gt_address_space_lack(memory, GT_SHADOW_NEED, error);
+            return gt_address_space_out_of_memory(memory, GT_SHADOW_PURPOSE, error);
     return GT_OK;
 }
 
 /* A call has no mark, and that of a warp sync or a barrier is the sync check's. */
 static void report_use(gt_checks *checks, gt_warp *warp, const gt_op *op, gt_mask lanes,
                        gt_cause cause) {
-    bool has_mark = op->kind == GT_OP_EFFECT || op->kind == GT_OP_BRANCH;
-    gt_op_site *mark = has_mark ? gt_call_paths_mark(&checks->call_paths, warp->frame, op) : NULL;
-    if (mark && gt_findings_repeat(mark->record, lanes))
+    bool has_op_site = op->kind == GT_OP_EFFECT || op->kind == GT_OP_BRANCH;
+    gt_op_site *op_site =
+        has_op_site ? gt_call_paths_op_site(&checks->call_paths, warp->frame, op) : NULL;
+    if (op_site && gt_findings_repeat(op_site->record, lanes))
         return;
     gt_fault fault = {
         .cause = cause, .site = gt_warp_site(warp, op, lanes), .count = __builtin_popcount(lanes)};
     if (cause == GT_CAUSE_UNSET_VARIABLE)
         snprintf(fault.detail, sizeof fault.detail, "%s", op->text);
     struct gt_finding_record *record = gt_findings_add(&checks->findings, &fault);
-    if (mark)
-        mark->record = record;
+    if (op_site)
+        op_site->record = record;
 }
 
 static void use_unset(gt_observer *observer, gt_warp *warp, const gt_op *op, gt_mask lanes) {
@@ -57,7 +58,7 @@ static void use_unset(gt_observer *observer, gt_warp *warp, const gt_op *op, gt_
                                                                      : GT_CAUSE_UNSET_BRANCH);
 }
 
-static uint64_t *find_words(gt_uninitialized *check, const gt_region *region) {
+static uint64_t *find_words(uninitialized_checker *check, const gt_region *region) {
     for (size_t i = 0; i < check->stores.count; i++)
         if (check->stores.items[i].region == region)
             return check->stores.items[i].words;
@@ -67,7 +68,7 @@ static uint64_t *find_words(gt_uninitialized *check, const gt_region *region) {
 /* Only printf stores to the backend's own memory. */
 static void store_unset(gt_observer *observer, gt_warp *warp, const gt_access *access,
                         gt_mask lanes) {
-    gt_uninitialized *check = (gt_uninitialized *)observer;
+    uninitialized_checker *check = (uninitialized_checker *)observer;
     gt_checks *checks = check->checker.checks;
     const gt_region *region = access->region;
     if (region->kind == GT_REGION_SYSTEM)
@@ -81,16 +82,16 @@ static void store_unset(gt_observer *observer, gt_warp *warp, const gt_access *a
         free(words);
         words = NULL;
     }
-    const gt_op_site *mark = gt_call_paths_mark(&checks->call_paths, warp->frame, access->op);
-    if (!words || !mark || mark->number >> MARK_BITS) {
-        gt_warp_fail(warp, access->op, lanes, GT_FAULT_MEMORY, GT_SHADOW_NEED);
+    const gt_op_site *op_site = gt_call_paths_op_site(&checks->call_paths, warp->frame, access->op);
+    if (!words || !op_site || op_site->number >> SITE_BITS) {
+        gt_warp_fail(warp, access->op, lanes, GT_FAULT_MEMORY, GT_SHADOW_PURPOSE);
         return;
     }
     GT_EACH_ACTIVE (lane, lanes) {
         uint64_t thread = warp->cta->rank << THREAD_BITS | (warp->number * GT_LANES + lane);
         uint64_t start = access->origin + access->offsets[lane];
         for (uint64_t byte = start; byte < start + access->op->memop.size; byte++)
-            words[byte / 4] = (thread << MARK_BITS | mark->number) << BYTE_BITS |
+            words[byte / 4] = (thread << SITE_BITS | op_site->number) << BYTE_BITS |
                               (words[byte / 4] & ((1u << BYTE_BITS) - 1)) | 1u << byte % 4;
     }
 }
@@ -111,20 +112,20 @@ static int64_t find_unset(const gt_region *region, const uint64_t *words, uint64
 
 static void report_output(gt_checks *checks, const gt_region *region, const uint64_t *words,
                           int64_t byte) {
-    uint64_t thread = words[byte / 4] >> (BYTE_BITS + MARK_BITS);
-    gt_op_site *mark = gt_call_paths_find(&checks->call_paths,
-                                          words[byte / 4] >> BYTE_BITS & ((1u << MARK_BITS) - 1));
-    if (gt_findings_repeat(mark->record, 1))
+    uint64_t thread = words[byte / 4] >> (BYTE_BITS + SITE_BITS);
+    gt_op_site *op_site = gt_call_paths_find(&checks->call_paths, words[byte / 4] >> BYTE_BITS &
+                                                                      ((1u << SITE_BITS) - 1));
+    if (gt_findings_repeat(op_site->record, 1))
         return;
     gt_fault fault = {.cause = GT_CAUSE_UNSET_OUTPUT,
-                      .site = gt_call_paths_site(mark, checks->grid, thread >> THREAD_BITS,
-                                                 thread & ((1u << THREAD_BITS) - 1)),
+                      .site = gt_op_site_locate(op_site, checks->grid, thread >> THREAD_BITS,
+                                                thread & ((1u << THREAD_BITS) - 1)),
                       .region = region,
                       .is_write = true,
                       .first = byte,
                       .last = byte,
                       .count = 1};
-    mark->record = gt_findings_add(&checks->findings, &fault);
+    op_site->record = gt_findings_add(&checks->findings, &fault);
 }
 
 static void check_outputs(gt_checker *checker, const char *window, gt_report *report) {
@@ -134,7 +135,7 @@ static void check_outputs(gt_checker *checker, const char *window, gt_report *re
     gt_region *const *regions = checks->regions;
     for (size_t i = 0; i < launch->argument_count; i++) {
         const gt_buffer *buffer = &launch->buffers[i];
-        const uint64_t *words = find_words((gt_uninitialized *)checker, regions[i]);
+        const uint64_t *words = find_words((uninitialized_checker *)checker, regions[i]);
         if (!words || buffer->is_const || !buffer->element_size)
             continue;
         gt_span whole;
@@ -152,7 +153,7 @@ static void check_outputs(gt_checker *checker, const char *window, gt_report *re
 }
 
 static void free_stores(gt_checker *checker) {
-    const gt_uninitialized *check = (gt_uninitialized *)checker;
+    const uninitialized_checker *check = (uninitialized_checker *)checker;
     for (size_t i = 0; i < check->stores.count; i++)
         free(check->stores.items[i].words);
 }
@@ -160,7 +161,7 @@ static void free_stores(gt_checker *checker) {
 const gt_checker_type gt_uninitialized_checker = {
     .kinds = 1 << GT_FINDING_UNINITIALIZED,
     .cores = GT_CORES_SPECULATIVE,
-    .size = sizeof(gt_uninitialized),
+    .size = sizeof(uninitialized_checker),
     .hooks = {.use_unset = use_unset, .store_unset = store_unset},
     .prepare_buffers = prepare_buffers,
     .check_outputs = check_outputs,

@@ -17,7 +17,7 @@ static gt_status prepare_buffers(gt_checker *checker, gt_error *error) {
     }
     gt_address_space *memory = checks->grid->code->linked_ptx->memory;
     if (checks->arena.failed || !gt_memory_budget_take(&memory->budget, total))
-        return gt_address_space_lack(memory, "the record of written outputs", error);
+        return gt_address_space_out_of_memory(memory, "the record of written outputs", error);
     return GT_OK;
 }
 

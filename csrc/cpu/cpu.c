@@ -82,7 +82,7 @@ static gt_status allocate(gt_backend *backend, uint64_t size, gt_contents conten
         gt_poison(region->host, size);
         if (!gt_shadow_make(memory, region, true)) {
             gt_address_space_free(memory, region);
-            return gt_address_space_lack(memory, GT_SHADOW_NEED, error);
+            return gt_address_space_out_of_memory(memory, GT_SHADOW_PURPOSE, error);
         }
     }
     *allocation = (gt_allocation){(uintptr_t)region, region->address};
@@ -108,7 +108,7 @@ static gt_status copy(gt_backend *backend, uint64_t to, uint64_t from, uint64_t 
                 gt_address_space_bytes(memory, from, size), size, error));
     return !size || gt_shadow_copy(memory, to, from, size)
                ? GT_OK
-               : gt_address_space_lack(memory, GT_SHADOW_NEED, error);
+               : gt_address_space_out_of_memory(memory, GT_SHADOW_PURPOSE, error);
 }
 
 /* Either way, the piece may end in pages that nothing has touched yet: ours, or the client's. */
@@ -118,7 +118,7 @@ static gt_status start_transfer(gt_backend *backend, bool to_device, uint64_t ad
     char *device = gt_address_space_bytes(&cpu->memory, address, size),
          *host = cpu->shared->ring[slot];
     if (!gt_memory_budget_take(&cpu->memory.budget, size))
-        return gt_address_space_lack(&cpu->memory, "a copy of an array", error);
+        return gt_address_space_out_of_memory(&cpu->memory, "a copy of an array", error);
     if (to_device && device)
         gt_shadow_copy(&cpu->memory, address, 0, size);
     return to_device ? move(device, host, size, error) : move(host, device, size, error);

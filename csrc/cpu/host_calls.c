@@ -143,7 +143,7 @@ static void *find_variable(size_t unit, const char *name, int is_managed) {
     gt_cpu_find_variable(gt_call_context.backend, gt_call_context.library->module,
                          (gt_symbol){name, unit}, &address, gt_call_context.error);
     if (address && is_managed &&
-        !gt_address_space_share(gt_address_space_find(&device()->memory, address), true))
+        !gt_address_space_map_on_host(gt_address_space_find(&device()->memory, address), true))
         gt_call_context_insist(GT_FAIL_MEMORY(gt_call_context.error));
     return gt_pointer_of(address);
 }

@@ -130,7 +130,7 @@ static gt_status poison_outputs(const attempt *a, gt_error *error) {
             continue;
         if (buffer->allocation && !a->is_undone &&
             !gt_memory_budget_take(&a->cpu->memory.budget, buffer->size))
-            return gt_address_space_lack(&a->cpu->memory, "an Out", error);
+            return gt_address_space_out_of_memory(&a->cpu->memory, "an Out", error);
         gt_poison(a->regions[i]->host + gt_buffers_start(buffer), buffer->size);
     }
     return GT_OK;

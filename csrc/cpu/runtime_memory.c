@@ -22,7 +22,7 @@ void *gt_cpu_runtime_allocate(gt_address_space *memory, size_t size, gputest_mem
     region->number = kind + 1;
     if (!is_shared)
         gt_poison(region->host, size);
-    if (is_shared ? gt_address_space_share(region, false)
+    if (is_shared ? gt_address_space_map_on_host(region, false)
                   : !gt_call_context_checks(GT_FINDING_UNINITIALIZED) ||
                         gt_shadow_make(memory, region, true))
         return gt_pointer_of(region->address);
@@ -61,7 +61,7 @@ bool gt_cpu_runtime_release(gt_address_space *memory, void *start, gputest_memor
 
 gputest_memory gt_cpu_runtime_classify(const gt_address_space *memory, const void *address) {
     const gt_region *region = region_at(memory, address);
-    if (!region || !gt_address_space_is_shared(region))
+    if (!region || !gt_address_space_is_on_host(region))
         return region ? GPUTEST_MEMORY_DEVICE : GPUTEST_MEMORY_HOST;
     return region->number == GPUTEST_MEMORY_PINNED + 1 ? GPUTEST_MEMORY_PINNED
                                                        : GPUTEST_MEMORY_MANAGED;
@@ -98,7 +98,7 @@ static bool mark_unset(char *to, const char *unset, size_t size) {
 bool gt_cpu_runtime_copy(gt_address_space *memory, void *to, const void *from, size_t size) {
     const gt_region *target = region_at(memory, to), *source = region_at(memory, from);
     memmove(bytes_of(target, to), bytes_of(source, from), size);
-    if (target && !gt_address_space_is_shared(target)) {
+    if (target && !gt_address_space_is_on_host(target)) {
         if (!gt_shadow_copy(memory, (uintptr_t)to, source ? (uintptr_t)from : 0, size))
             gt_call_context_insist(GT_FAIL_MEMORY(gt_call_context.error));
         return false;
@@ -110,7 +110,7 @@ bool gt_cpu_runtime_copy(gt_address_space *memory, void *to, const void *from, s
 void gt_cpu_runtime_trust_shared(gt_address_space *memory) {
     for (gt_region *region = memory->shadowed, *next; region; region = next) {
         next = region->next_shadowed;
-        if (gt_address_space_is_shared(region) ||
+        if (gt_address_space_is_on_host(region) ||
             (region->kind == GT_REGION_BUFFER && region->number == GPUTEST_MEMORY_HOST + 1))
             gt_shadow_drop(region);
     }

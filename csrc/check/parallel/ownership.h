@@ -12,7 +12,7 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
-enum { GT_MOST_CLAIMED = 32 };
+enum { GT_MAX_OWNED_REGIONS = 32 };
 
 typedef struct {
     gt_region *region;
@@ -25,9 +25,9 @@ typedef struct {
 typedef struct gt_ownership {
     pthread_mutex_t lock;
     gt_memory_budget *budget;
-    double largest_backup; /* in bytes: more would take longer than the runners can save */
+    double max_backup; /* in bytes: more would take longer than the runners can save */
     atomic_uint count;
-    gt_owned_region regions[GT_MOST_CLAIMED];
+    gt_owned_region regions[GT_MAX_OWNED_REGIONS];
 } gt_ownership;
 
 void gt_ownership_start(gt_ownership *ownership, const gt_grid *grid);

@@ -11,19 +11,19 @@
 typedef struct {
     struct gt_tile {
         uint32_t published; /* the block's floor at its latest strong store */
-        bool has_looked;
+        bool has_read;
     } * tiles; /* by rank; NULL until there is such an access */
 } gt_look_back;
 
 /* For each strong access. */
-void gt_look_back_see(gt_look_back *look_back, gt_arena *arena, const gt_grid *grid,
-                      const gt_hb_block *block, const gt_access *access);
+void gt_look_back_note(gt_look_back *look_back, gt_arena *arena, const gt_grid *grid,
+                       const gt_hb_block *block, const gt_access *access);
 
 /* Whether another block's read is over before this block writes. */
 static inline bool gt_look_back_orders(const gt_look_back *look_back, uint64_t reader,
-                                       uint32_t time, uint64_t writer) {
-    return look_back->tiles && reader != writer && look_back->tiles[writer].has_looked &&
-           time <= look_back->tiles[reader].published;
+                                       uint32_t epoch, uint64_t writer) {
+    return look_back->tiles && reader != writer && look_back->tiles[writer].has_read &&
+           epoch <= look_back->tiles[reader].published;
 }
 
 #endif

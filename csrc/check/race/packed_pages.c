@@ -8,8 +8,8 @@
 #include <unistd.h>
 
 enum {
-    KEPT_OPEN = 64,  /* enough for the rows of a 32x32 tile and its halo */
-    WORDS_A_USE = 8, /* that can be unpacked and packed again for each use of one */
+    KEPT_OPEN = 64,    /* enough for the rows of a 32x32 tile and its halo */
+    WORDS_PER_USE = 8, /* that can be unpacked and packed again for each use of one */
 };
 
 static size_t bytes_of(const gt_packed_pages *pages) {
@@ -63,7 +63,7 @@ static void close_oldest(gt_packed_pages *pages) {
         madvise(page_of(pages, page, array), width * sizeof *pages->words, MADV_DONTNEED);
 }
 
-void gt_packed_pages_bring(gt_packed_pages *pages, gt_packed_page *page) {
+void gt_packed_pages_unpack(gt_packed_pages *pages, gt_packed_page *page) {
     size_t width = (size_t)1 << pages->shift;
     if (page->packed) {
         const uint8_t *at = page->packed;
@@ -71,7 +71,7 @@ void gt_packed_pages_bring(gt_packed_pages *pages, gt_packed_page *page) {
             at = gt_run_length_unpack(at, page_of(pages, page, array), width);
         free(page->packed);
         page->packed = NULL;
-        pages->credit -= (int64_t)(width / WORDS_A_USE);
+        pages->credit -= (int64_t)(width / WORDS_PER_USE);
     }
     if (pages->open_count >= KEPT_OPEN && pages->credit > 0)
         close_oldest(pages);

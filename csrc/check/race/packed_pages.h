@@ -31,14 +31,14 @@ typedef struct {
 gt_packed_pages *gt_packed_pages_make(unsigned arrays, size_t length);
 void gt_packed_pages_free(gt_packed_pages *pages);
 
-void gt_packed_pages_bring(gt_packed_pages *pages, gt_packed_page *page);
+void gt_packed_pages_unpack(gt_packed_pages *pages, gt_packed_page *page);
 
 /* Opens the page that holds this index. */
 static inline void gt_packed_pages_open(gt_packed_pages *pages, size_t index) {
     gt_packed_page *page = &pages->pages[index >> pages->shift];
     pages->credit++;
     if (!page->next)
-        gt_packed_pages_bring(pages, page);
+        gt_packed_pages_unpack(pages, page);
 }
 
 #endif

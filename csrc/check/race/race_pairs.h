@@ -7,16 +7,16 @@
 #include "check/findings.h"
 
 typedef struct {
-    gt_op_site *mark;
+    gt_op_site *op_site;
     bool is_write;
     uint64_t rank;
     uint32_t thread;
-} gt_side;
+} gt_race_side;
 
 typedef GT_LIST(struct gt_pair *) gt_race_pairs;
 
-void gt_race_pairs_add(gt_race_pairs *pairs, gt_arena *arena, const gt_side *first,
-                       const gt_side *second, const gt_region *region, uint64_t offset);
+void gt_race_pairs_add(gt_race_pairs *pairs, gt_arena *arena, const gt_race_side *first,
+                       const gt_race_side *second, const gt_region *region, uint64_t offset);
 
 void gt_race_pairs_report(const gt_race_pairs *pairs, const gt_grid *grid, gt_findings *findings);
 

@@ -13,14 +13,14 @@ enum {
     /* A cell keeps so many records of one kind that nothing has ordered. Where only block barriers
      * order threads, the two furthest apart stand for all: what comes after both comes after the
      * rest. Elsewhere any could matter, and many are kept for as long as the budgets last. */
-    FEW_ALIKE = 2,
-    MANY_ALIKE = 32,
+    FEW_PER_KIND = 2,
+    MANY_PER_KIND = 32,
     OVERFLOW_LIST_BUDGET = 16 << 20, /* bytes */
-    EFFORT_BUDGET = 1 << 24,         /* records in overflow lists looked at */
-    MOST_DEFERRED = 2048,
-    GUESSES = 8,
-    ACCESSES_BETWEEN_LOOKS = 64, /* at the room, since each may touch new pages of records */
-    MOST_KEY_BITS = 35,
+    OVERFLOW_READ_BUDGET = 1 << 24,  /* records in overflow lists looked at */
+    MAX_DEFERRED = 2048,
+    RECENT_READS = 8,
+    BUDGET_TEST_INTERVAL = 64, /* at the room, since each may touch new pages of records */
+    MAX_KEY_BITS = 35,
 };
 
 /* One warp's plain read, kept whole. */
@@ -28,17 +28,17 @@ typedef struct {
     uint32_t offsets[GT_LANES];
     const gt_region *region;
     uint64_t origin;
-    gt_op_site *mark;
+    gt_op_site *op_site;
     gt_mask lanes;
-    uint32_t warp, time;
-} reading;
+    uint32_t warp, epoch;
+} warp_read;
 
 /* A warp's latest plain reads, of which one may prove to be the start of a compare-and-swap loop.
  */
-typedef struct gt_guesses {
-    reading latest[GUESSES];
+typedef struct gt_recent_reads {
+    warp_read latest[RECENT_READS];
     unsigned count;
-} guesses;
+} recent_reads;
 
 /* What is remembered of a region; of a shared one, for one block at a time. */
 typedef struct gt_history {
@@ -48,9 +48,9 @@ typedef struct gt_history {
     /* Between barriers, shared memory is mostly either read or written. Reads are only listed, and
      * go to the cells if a write follows them. */
     uint64_t rank;
-    uint32_t floor;
+    uint32_t barrier_epoch;
     bool is_written;
-    GT_LIST(reading) deferred;
+    GT_LIST(warp_read) deferred;
     size_t deferred_count;
     struct gt_history *next, **link;
 } history;
@@ -59,23 +59,23 @@ typedef struct {
     gt_checker checker;
     const gt_grid *grid;
     gt_call_paths *call_paths;
-    gt_hb order;
+    gt_hb hb;
     gt_overflow_lists overflow_lists;
     gt_race_pairs pairs;
     gt_look_back look_back;
     GT_LIST(uint8_t) kinds;       /* by act */
     struct gt_history *histories; /* all that are in use */
     struct gt_history *spare;
-    uint64_t effort;
+    uint64_t overflow_reads;
     unsigned accesses;
-    uint32_t last_time; /* that a record can hold */
+    uint32_t last_epoch; /* that a record can hold */
 } gt_races;
 
 /* Start from `{0}`. It serves one block after another. */
 typedef struct {
-    gt_hb_block order;
-    struct gt_history **shared; /* by the region's number */
-    struct gt_guesses *guesses; /* for each warp */
+    gt_hb_block hb;
+    struct gt_history **shared;           /* by the region's number */
+    struct gt_recent_reads *recent_reads; /* for each warp */
 } gt_block_races;
 
 static unsigned bits_for(uint64_t count) {
@@ -88,15 +88,15 @@ static void start(gt_checker *checker) {
     uint32_t threads = gt_grid_block_size(grid);
     unsigned block_bits = bits_for(threads < GT_LANES ? GT_LANES : threads);
     unsigned key_bits = block_bits + bits_for(gt_grid_block_count(grid));
-    key_bits = key_bits < MOST_KEY_BITS ? key_bits : MOST_KEY_BITS;
-    unsigned time_bits = GT_ACCESS_RECORD_BITS - key_bits;
+    key_bits = key_bits < MAX_KEY_BITS ? key_bits : MAX_KEY_BITS;
+    unsigned epoch_bits = GT_ACCESS_RECORD_BITS - key_bits;
     *(gt_races *)checker =
         (gt_races){*checker,
                    grid,
                    call_paths,
-                   .order = {{call_paths->arena, key_bits, NULL}, block_bits, threads},
+                   .hb = {{call_paths->arena, key_bits, NULL}, block_bits, threads},
                    .overflow_lists = {call_paths->arena, gt_grid_memory_budget(grid), .bytes = 0},
-                   .last_time = time_bits < 31 ? (1u << time_bits) - 1 : INT32_MAX};
+                   .last_epoch = epoch_bits < 31 ? (1u << epoch_bits) - 1 : INT32_MAX};
 }
 
 static void end_history(gt_races *races, history *h) {
@@ -127,17 +127,18 @@ static void start_block(gt_observer *observer, gt_cta *cta) {
         return;
     gt_arena *arena = races->call_paths->arena;
     if (!block->shared) {
-        block->order.views = gt_arena_allocate(arena, sizeof(gt_view[GT_LANES]) * cta->warp_count);
-        block->order.warp_exchanges =
+        block->hb.thread_sets =
+            gt_arena_allocate(arena, sizeof(gt_clock_set[GT_LANES]) * cta->warp_count);
+        block->hb.warp_exchanges =
             gt_arena_allocate(arena, sizeof(gt_warp_exchange[GT_LANES]) * cta->warp_count);
         block->shared =
             gt_arena_allocate(arena, races->grid->code->shared_regions.count * sizeof(history *));
         if (races->grid->code->has_compare_and_swap)
-            block->guesses = gt_arena_allocate(arena, cta->warp_count * sizeof(guesses));
+            block->recent_reads = gt_arena_allocate(arena, cta->warp_count * sizeof(recent_reads));
     }
-    gt_hb_start_block(&races->order, &block->order, cta->rank);
-    for (unsigned warp = 0; block->guesses && warp < cta->warp_count; warp++)
-        block->guesses[warp].count = 0;
+    gt_hb_start_block(&races->hb, &block->hb, cta->rank);
+    for (unsigned warp = 0; block->recent_reads && warp < cta->warp_count; warp++)
+        block->recent_reads[warp].count = 0;
     if (arena->failed)
         cta->observer_state[observer->slot] = NULL;
 }
@@ -171,40 +172,40 @@ static bool share_region(gt_checker *checker, gt_region *region, unsigned size) 
 }
 
 /* Keeps `kinds` in step with the call paths. */
-static bool learn_kinds(gt_races *races, const gt_op_site *latest) {
+static bool extend_kinds(gt_races *races, const gt_op_site *latest) {
     while (races->kinds.count <= 2 * (size_t)latest->number + 1) {
-        uint32_t act = (uint32_t)races->kinds.count;
+        uint32_t tag = (uint32_t)races->kinds.count;
         gt_memop memop =
-            act < 2 ? (gt_memop){0} : gt_call_paths_find(races->call_paths, act / 2)->op->memop;
+            tag < 2 ? (gt_memop){0} : gt_call_paths_find(races->call_paths, tag / 2)->op->memop;
         unsigned strength = memop.order == GT_ORDER_WEAK    ? GT_KIND_PLAIN
                             : memop.scope == GT_SCOPE_BLOCK ? GT_KIND_BLOCK
                                                             : GT_KIND_DEVICE;
         unsigned observes = strength && memop.mode != GT_WRITE ? GT_KIND_OBSERVES : 0;
         if (!GT_LIST_ADD(races->call_paths->arena, races->kinds,
-                         observes + strength + act % 2 * GT_KIND_WRITE))
+                         observes + strength + tag % 2 * GT_KIND_WRITE))
             return false;
     }
     return true;
 }
 
-static gt_side side_of(const gt_races *races, uint64_t record) {
-    uint64_t key = gt_access_record_key(&races->order, record);
-    return (gt_side){gt_call_paths_find(races->call_paths, gt_access_record_act(record) / 2),
-                     record & 1, key >> races->order.block_bits,
-                     key & ((1u << races->order.block_bits) - 1)};
+static gt_race_side side_of(const gt_races *races, uint64_t record) {
+    uint64_t key = gt_access_record_key(&races->hb, record);
+    return (gt_race_side){gt_call_paths_find(races->call_paths, gt_access_record_tag(record) / 2),
+                          record & 1, key >> races->hb.block_bits,
+                          key & ((1u << races->hb.block_bits) - 1)};
 }
 
-static void touch_cell(gt_races *races, history *h, gt_lane_access *touch, size_t cell) {
-    uint64_t records[GT_CELL_MOST], racing[GT_CELL_MOST];
+static void check_cell(gt_races *races, history *h, gt_lane_access *current, size_t cell) {
+    uint64_t records[GT_CELL_MAX_RECORDS], racing[GT_CELL_MAX_RECORDS];
     unsigned old_count = gt_shadow_cells_read(&h->cells, cell, records), racer_count = 0;
-    races->effort += old_count > GT_CELL_INLINE ? old_count : 0;
-    unsigned count = gt_access_record_add(touch, records, old_count, racing, &racer_count);
+    races->overflow_reads += old_count > GT_CELL_INLINE ? old_count : 0;
+    unsigned count = gt_access_record_add(current, records, old_count, racing, &racer_count);
     gt_shadow_cells_write(&h->cells, &races->overflow_lists, cell, records, count, old_count);
     for (unsigned i = 0; i < racer_count; i++) {
-        gt_side first = side_of(races, racing[i]), second = side_of(races, touch->record);
+        gt_race_side first = side_of(races, racing[i]), second = side_of(races, current->record);
         if (!(racing[i] & 1) &&
             gt_look_back_orders(&races->look_back, first.rank,
-                                gt_access_record_time(&races->order, racing[i]), second.rank))
+                                gt_access_record_epoch(&races->hb, racing[i]), second.rank))
             continue;
         races->checker.checks->has_held_back = true;
         gt_race_pairs_add(&races->pairs, races->call_paths->arena, &first, &second, h->region,
@@ -214,93 +215,95 @@ static void touch_cell(gt_races *races, history *h, gt_lane_access *touch, size_
 
 /* Whether no record in the cell can matter. Those of a shared one are all from one block and from
  * between the same two barriers, so the first speaks for the rest. */
-static inline bool is_blank(const gt_shadow_cells *cells, const gt_lane_access *touch,
-                            size_t cell) {
-    uint64_t first = cells->records[cell] & ~(GT_CELL_GOES_ON | GT_ACCESS_RECORD_STALE);
-    return (first < touch->earliest || (first ^ touch->record) & touch->own_block) &&
-           !gt_shadow_cells_has_annex(cells, cell);
+static inline bool is_empty_cell(const gt_shadow_cells *cells, const gt_lane_access *current,
+                                 size_t cell) {
+    uint64_t first = cells->records[cell] & ~(GT_CELL_CONTINUES | GT_ACCESS_RECORD_STALE);
+    return (first < current->earliest || (first ^ current->record) & current->own_block) &&
+           !gt_shadow_cells_overflows(cells, cell);
 }
 
 /* `changes` has the bits that a write changes. */
-static inline void touch_bytes(gt_races *races, history *h, gt_lane_access *touch, uint64_t offset,
-                               unsigned size, uint64_t changes) {
+static inline void check_bytes(gt_races *races, history *h, gt_lane_access *current,
+                               uint64_t offset, unsigned size, uint64_t changes) {
     unsigned shift = h->cells.shift;
     for (unsigned byte = 0; byte < size; byte += 1u << shift) {
         size_t cell = (offset + byte) >> shift;
         gt_shadow_cells_open(&h->cells, cell);
-        if (is_blank(&h->cells, touch, cell)) {
-            h->cells.records[cell] = touch->record;
+        if (is_empty_cell(&h->cells, current, cell)) {
+            h->cells.records[cell] = current->record;
             continue;
         }
-        touch->changes_value = changes >> 8 * byte << (64 - (8u << shift)) != 0;
-        touch_cell(races, h, touch, cell);
+        current->changes_value = changes >> 8 * byte << (64 - (8u << shift)) != 0;
+        check_cell(races, h, current, cell);
     }
 }
 
-static gt_lane_access start_touch(const gt_races *races, const gt_hb_block *block,
-                                  const history *h) {
-    bool is_short = races->overflow_lists.bytes > OVERFLOW_LIST_BUDGET;
-    bool keeps_many =
-        races->grid->code->has_partial_sync && !is_short && races->effort < EFFORT_BUDGET;
-    const gt_hb *order = &races->order;
+static gt_lane_access start_lane_access(const gt_races *races, const gt_hb_block *block,
+                                        const history *h) {
+    bool is_low_on_memory = races->overflow_lists.bytes > OVERFLOW_LIST_BUDGET;
+    bool keeps_many = races->grid->code->has_partial_sync && !is_low_on_memory &&
+                      races->overflow_reads < OVERFLOW_READ_BUDGET;
+    const gt_hb *hb = &races->hb;
     bool is_shared = h->region->kind == GT_REGION_SHARED;
-    uint64_t ranks = ((uint64_t)1 << order->clocks.key_bits) - ((uint64_t)1 << order->block_bits);
+    uint64_t ranks = ((uint64_t)1 << hb->clocks.key_bits) - ((uint64_t)1 << hb->block_bits);
     return (gt_lane_access){
-        order,
+        hb,
         block,
         races->kinds.items,
-        .earliest = is_shared ? gt_access_record_make(order, 0, 0, block->floor + 1) : 1,
-        .own_block = is_shared ? gt_access_record_make(order, 0, ranks, 0) : 0,
+        .earliest = is_shared ? gt_access_record_make(hb, 0, 0, block->barrier_epoch + 1) : 1,
+        .own_block = is_shared ? gt_access_record_make(hb, 0, ranks, 0) : 0,
         .is_shared = is_shared,
-        .is_short_of_room = is_short,
-        .most_alike = keeps_many ? MANY_ALIKE : FEW_ALIKE};
+        .is_low_on_memory = is_low_on_memory,
+        .max_per_kind = keeps_many ? MANY_PER_KIND : FEW_PER_KIND};
 }
 
-static inline void aim(gt_lane_access *touch, uint32_t act, uint32_t thread, uint32_t time) {
-    touch->thread = thread;
-    touch->kind = touch->kinds[act] & ~GT_KIND_OBSERVES;
-    touch->record = gt_access_record_make(touch->order, act,
-                                          gt_hb_key(touch->order, touch->block, thread), time);
+static inline void set_thread(gt_lane_access *current, uint32_t tag, uint32_t thread,
+                              uint32_t epoch) {
+    current->thread = thread;
+    current->kind = current->kinds[tag] & ~GT_KIND_OBSERVES;
+    current->record = gt_access_record_make(current->hb, tag,
+                                            gt_hb_key(current->hb, current->block, thread), epoch);
 }
 
 /* Most plain accesses are to one whole cell that is blank. Records lanes for as long as that holds,
- * and returns the rest. `touch` is aimed at the warp's first lane. */
-static gt_mask record_blanks(gt_shadow_cells cells, gt_lane_access touch, gt_memop memop,
-                             uint64_t origin, const uint32_t *offsets, gt_mask lanes) {
+ * and returns the rest. `current` is aimed at the warp's first lane. */
+static gt_mask record_in_empty_cells(gt_shadow_cells cells, gt_lane_access current, gt_memop memop,
+                                     uint64_t origin, const uint32_t *offsets, gt_mask lanes) {
     if (cells.pages || memop.size != 1u << cells.shift)
         return lanes;
-    if (!touch.is_shared)
+    if (!current.is_shared)
         gt_pages_prefault(&cells.records[(origin + offsets[gt_last_lane(lanes)]) >> cells.shift]);
     for (; lanes; lanes &= lanes - 1) {
         uint64_t lane = gt_first_lane(lanes), cell = (origin + offsets[lane]) >> cells.shift;
-        if (!is_blank(&cells, &touch, cell))
+        if (!is_empty_cell(&cells, &current, cell))
             break;
-        cells.records[cell] = touch.record + (lane << GT_ACCESS_RECORD_MARK_BITS);
+        cells.records[cell] = current.record + (lane << GT_ACCESS_RECORD_TAG_BITS);
     }
     return lanes;
 }
 
-static void note_reading(reading *r, const gt_warp *warp, const gt_access *access, gt_op_site *mark,
-                         uint32_t time) {
+static void save_read(warp_read *r, const gt_warp *warp, const gt_access *access,
+                      gt_op_site *op_site, uint32_t epoch) {
     memcpy(r->offsets, access->offsets, sizeof r->offsets);
     r->region = access->region;
     r->origin = access->origin;
-    r->mark = mark;
+    r->op_site = op_site;
     r->lanes = access->lanes;
     r->warp = warp->number;
-    r->time = time;
+    r->epoch = epoch;
 }
 
-static void catch_up(gt_races *races, const gt_hb_block *block, history *h) {
-    gt_lane_access touch = start_touch(races, block, h);
-    touch.is_late = true;
+static void record_deferred(gt_races *races, const gt_hb_block *block, history *h) {
+    gt_lane_access current = start_lane_access(races, block, h);
+    current.is_deferred = true;
     for (size_t i = 0; i < h->deferred_count; i++) {
-        const reading *r = &h->deferred.items[i];
-        aim(&touch, 2 * r->mark->number, r->warp * GT_LANES, r->time);
-        gt_mask rest = record_blanks(h->cells, touch, r->mark->op->memop, 0, r->offsets, r->lanes);
+        const warp_read *r = &h->deferred.items[i];
+        set_thread(&current, 2 * r->op_site->number, r->warp * GT_LANES, r->epoch);
+        gt_mask rest = record_in_empty_cells(h->cells, current, r->op_site->op->memop, 0,
+                                             r->offsets, r->lanes);
         GT_EACH_ACTIVE (lane, rest) {
-            aim(&touch, 2 * r->mark->number, r->warp * GT_LANES + lane, r->time);
-            touch_bytes(races, h, &touch, r->offsets[lane], r->mark->op->memop.size, 0);
+            set_thread(&current, 2 * r->op_site->number, r->warp * GT_LANES + lane, r->epoch);
+            check_bytes(races, h, &current, r->offsets[lane], r->op_site->op->memop.size, 0);
         }
     }
     h->deferred_count = 0;
@@ -308,37 +311,38 @@ static void catch_up(gt_races *races, const gt_hb_block *block, history *h) {
 
 /* Returns whether the access is a read that could be put off. */
 static bool defer(gt_races *races, const gt_hb_block *block, history *h, const gt_warp *warp,
-                  const gt_access *access, gt_op_site *mark) {
+                  const gt_access *access, gt_op_site *op_site) {
     if (h->region->kind != GT_REGION_SHARED)
         return false;
-    if (h->rank != block->rank || h->floor != block->floor) {
+    if (h->rank != block->rank || h->barrier_epoch != block->barrier_epoch) {
         h->rank = block->rank;
-        h->floor = block->floor;
+        h->barrier_epoch = block->barrier_epoch;
         h->deferred_count = h->is_written = false;
     }
     gt_memop memop = access->op->memop;
     h->is_written |= memop.mode != GT_READ;
-    if (h->is_written || memop.order != GT_ORDER_WEAK || h->deferred_count == MOST_DEFERRED) {
-        catch_up(races, block, h);
+    if (h->is_written || memop.order != GT_ORDER_WEAK || h->deferred_count == MAX_DEFERRED) {
+        record_deferred(races, block, h);
         return false;
     }
     if (h->deferred_count == h->deferred.count &&
-        !GT_LIST_ADD(races->call_paths->arena, h->deferred, (reading){0}))
+        !GT_LIST_ADD(races->call_paths->arena, h->deferred, (warp_read){0}))
         return false;
-    note_reading(&h->deferred.items[h->deferred_count++], warp, access, mark, block->time);
+    save_read(&h->deferred.items[h->deferred_count++], warp, access, op_site, block->epoch);
     return true;
 }
 
-static void note_guess(guesses *g, const gt_warp *warp, const gt_access *access, gt_op_site *mark) {
+static void find_cas_loads(recent_reads *g, const gt_warp *warp, const gt_access *access,
+                           gt_op_site *op_site) {
     gt_memop memop = access->op->memop;
     if (memop.mode == GT_READ && memop.order == GT_ORDER_WEAK)
-        note_reading(&g->latest[g->count++ % GUESSES], warp, access, mark, 0);
+        save_read(&g->latest[g->count++ % RECENT_READS], warp, access, op_site, 0);
     if (memop.update != GT_UPDATE_COMPARE_AND_SWAP)
         return;
     unsigned lane = gt_first_lane(access->lanes);
-    for (const reading *r = g->latest; r < g->latest + (g->count < GUESSES ? g->count : GUESSES);
-         r++)
-        r->mark->feeds_swap |=
+    for (const warp_read *r = g->latest;
+         r < g->latest + (g->count < RECENT_READS ? g->count : RECENT_READS); r++)
+        r->op_site->feeds_cas |=
             r->region == access->region && r->lanes >> lane & 1 &&
             r->origin + r->offsets[lane] - access->origin - access->offsets[lane] < memop.size;
 }
@@ -360,33 +364,34 @@ static uint64_t differences(const gt_warp *warp, const gt_access *access, unsign
 }
 
 /* A word's release clock serves all the bytes in it, so a narrower store does not end its chain. */
-static void signal_words(gt_races *races, gt_hb_block *block, history *h, uint32_t thread,
-                         gt_memop memop, uint64_t offset) {
-    bool has_news = memop.order != GT_ORDER_WEAK && gt_hb_has_news(block, thread, memop);
-    if (has_news && !h->release_clocks &&
+static void update_release_clocks(gt_races *races, gt_hb_block *block, history *h, uint32_t thread,
+                                  gt_memop memop, uint64_t offset) {
+    bool has_release = memop.order != GT_ORDER_WEAK && gt_hb_has_release(block, thread, memop);
+    if (has_release && !h->release_clocks &&
         !(h->release_clocks = calloc(h->region->size / 4 + 1, sizeof *h->release_clocks)))
         races->call_paths->arena->failed = true;
     if (h->region->kind == GT_REGION_SHARED)
         memop.scope = GT_SCOPE_BLOCK;
     for (uint64_t word = offset / 4; h->release_clocks && word * 4 < offset + memop.size; word++) {
         if (h->release_clocks[word] && memop.mode == GT_WRITE && memop.size >= 4)
-            gt_hb_overwrite(&races->order, gt_hb_key(&races->order, block, thread), memop,
+            gt_hb_overwrite(&races->hb, gt_hb_key(&races->hb, block, thread), memop,
                             h->release_clocks[word]);
-        if (has_news)
-            gt_hb_write(&races->order, block, thread, memop, &h->release_clocks[word]);
+        if (has_release)
+            gt_hb_write(&races->hb, block, thread, memop, &h->release_clocks[word]);
     }
 }
 
-static void see_lanes(gt_races *races, gt_hb_block *block, history *h, const gt_warp *warp,
-                      const gt_access *access, const gt_op_site *mark) {
+static void check_lanes(gt_races *races, gt_hb_block *block, history *h, const gt_warp *warp,
+                        const gt_access *access, const gt_op_site *op_site) {
     gt_memop memop = access->op->memop;
-    gt_lane_access touch = start_touch(races, block, h);
+    gt_lane_access current = start_lane_access(races, block, h);
     bool is_strong = memop.order != GT_ORDER_WEAK, may_overlap = false;
     gt_mask rest = access->lanes;
     if (!is_strong && !h->release_clocks) {
-        aim(&touch, 2 * mark->number + (memop.mode != GT_READ), warp->number * GT_LANES,
-            block->time);
-        rest = record_blanks(h->cells, touch, memop, access->origin, access->offsets, rest);
+        set_thread(&current, 2 * op_site->number + (memop.mode != GT_READ), warp->number * GT_LANES,
+                   block->epoch);
+        rest =
+            record_in_empty_cells(h->cells, current, memop, access->origin, access->offsets, rest);
     }
     int64_t previous = -1;
     GT_EACH_ACTIVE (lane, rest ? access->lanes : 0) {
@@ -402,41 +407,41 @@ static void see_lanes(gt_races *races, gt_hb_block *block, history *h, const gt_
         bool reads = is_strong && h->release_clocks && access->op->d != GT_NO_REGISTER;
         for (uint64_t word = offset / 4; reads && word * 4 < offset + memop.size; word++)
             if (h->release_clocks[word])
-                gt_hb_read(&races->order, block, thread, memop, h->release_clocks[word]);
-        aim(&touch, 2 * mark->number + writes, thread, block->time);
-        touch_bytes(races, h, &touch, offset, memop.size,
+                gt_hb_read(&races->hb, block, thread, memop, h->release_clocks[word]);
+        set_thread(&current, 2 * op_site->number + writes, thread, block->epoch);
+        check_bytes(races, h, &current, offset, memop.size,
                     !writes     ? 0
                     : is_strong ? UINT64_MAX
                                 : differences(warp, access, lane, may_overlap));
         if (writes && (is_strong || h->release_clocks))
-            signal_words(races, block, h, thread, memop, offset);
+            update_release_clocks(races, block, h, thread, memop, offset);
     }
-    block->time += memop.mode != GT_READ && gt_hb_releases(memop);
+    block->epoch += memop.mode != GT_READ && gt_hb_releases(memop);
 }
 
 static bool check_access(gt_races *races, gt_block_races *block, gt_warp *warp,
                          const gt_access *access) {
     const gt_op *op = access->op;
-    gt_op_site *mark = gt_call_paths_mark(races->call_paths, warp->frame, op);
-    history *h = mark ? find_history(races, block, access->region) : NULL;
-    if (!h || !learn_kinds(races, mark) ||
+    gt_op_site *op_site = gt_call_paths_op_site(races->call_paths, warp->frame, op);
+    history *h = op_site ? find_history(races, block, access->region) : NULL;
+    if (!h || !extend_kinds(races, op_site) ||
         !gt_shadow_cells_fit(&h->cells, &races->overflow_lists, op->memop.size) ||
         races->call_paths->arena->failed ||
-        (++races->accesses % ACCESSES_BETWEEN_LOOKS == 0 &&
+        (++races->accesses % BUDGET_TEST_INTERVAL == 0 &&
          !gt_memory_budget_has_reserve(races->overflow_lists.budget)))
         return gt_warp_fail(warp, op, access->lanes, GT_FAULT_MEMORY,
                             "the record of accesses that finds races");
-    if (mark->number >> (GT_ACCESS_RECORD_MARK_BITS - 1) || block->order.time > races->last_time ||
-        gt_hb_key(&races->order, &block->order, 0) >> races->order.clocks.key_bits)
+    if (op_site->number >> (GT_ACCESS_RECORD_TAG_BITS - 1) || block->hb.epoch > races->last_epoch ||
+        gt_hb_key(&races->hb, &block->hb, 0) >> races->hb.clocks.key_bits)
         return gt_warp_fail(warp, op, access->lanes, GT_FAULT_UNSUPPORTED,
                             "so large a launch with \"race\" among its checks");
     if (op->memop.order != GT_ORDER_WEAK)
-        gt_look_back_see(&races->look_back, races->call_paths->arena, races->grid, &block->order,
-                         access);
-    if (block->guesses)
-        note_guess(&block->guesses[warp->number], warp, access, mark);
-    if (!defer(races, &block->order, h, warp, access, mark))
-        see_lanes(races, &block->order, h, warp, access, mark);
+        gt_look_back_note(&races->look_back, races->call_paths->arena, races->grid, &block->hb,
+                          access);
+    if (block->recent_reads)
+        find_cas_loads(&block->recent_reads[warp->number], warp, access, op_site);
+    if (!defer(races, &block->hb, h, warp, access, op_site))
+        check_lanes(races, &block->hb, h, warp, access, op_site);
     return true;
 }
 
@@ -458,31 +463,31 @@ static bool on_access(gt_observer *observer, gt_warp *warp, const gt_access *acc
 static void end_block(gt_observer *observer, gt_cta *cta) {
     gt_block_races *block = cta->observer_state[observer->slot];
     if (block)
-        gt_hb_end_block(&((gt_races *)observer)->order, &block->order);
+        gt_hb_end_block(&((gt_races *)observer)->hb, &block->hb);
 }
 
 static void fence(gt_observer *observer, gt_warp *warp, const gt_op *op, gt_mask lanes) {
     gt_block_races *block = warp->cta->observer_state[observer->slot];
     if (block)
-        gt_hb_fence(&((gt_races *)observer)->order, &block->order, warp, op->memop, lanes);
+        gt_hb_fence(&((gt_races *)observer)->hb, &block->hb, warp, op->memop, lanes);
 }
 
 static void warp_sync(gt_observer *observer, gt_warp *warp, const gt_op *op, gt_mask lanes) {
     gt_block_races *block = warp->cta->observer_state[observer->slot];
     if (block)
-        gt_hb_warp_sync(&((gt_races *)observer)->order, &block->order, warp, !op->effect, lanes);
+        gt_hb_warp_sync(&((gt_races *)observer)->hb, &block->hb, warp, !op->effect, lanes);
 }
 
 static void barrier_arrive(gt_observer *observer, gt_warp *warp, unsigned barrier) {
     gt_block_races *block = warp->cta->observer_state[observer->slot];
     if (block)
-        gt_hb_arrive(&((gt_races *)observer)->order, &block->order, warp, barrier);
+        gt_hb_barrier_arrive(&((gt_races *)observer)->hb, &block->hb, warp, barrier);
 }
 
 static void barrier_open(gt_observer *observer, gt_cta *cta, unsigned barrier) {
     gt_block_races *block = cta->observer_state[observer->slot];
     if (block)
-        gt_hb_open(&((gt_races *)observer)->order, &block->order, cta, barrier);
+        gt_hb_barrier_open(&((gt_races *)observer)->hb, &block->hb, cta, barrier);
 }
 
 static void finish(gt_checker *checker) {

@@ -5,10 +5,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { KEPT_INLINE = GT_CELL_INLINE - 1, FEWEST_PACKED = 1 << 16 /* cells */ };
+enum { KEPT_INLINE = GT_CELL_INLINE - 1, MIN_PACKED_CELLS = 1 << 16 /* cells */ };
 
 static uint64_t *overflow_list_at(uint64_t word) {
-    return (uint64_t *)(uintptr_t)(word & ~GT_CELL_GOES_ON); // NOLINT(performance-no-int-to-ptr)
+    return (uint64_t *)(uintptr_t)(word & ~GT_CELL_CONTINUES); // NOLINT(performance-no-int-to-ptr)
 }
 
 /* An overflow list of size N has 4 << N words. */
@@ -28,7 +28,8 @@ static uint64_t *take_overflow_list(gt_overflow_lists *overflow_lists, unsigned 
     return overflow_list;
 }
 
-static void give_back(gt_overflow_lists *overflow_lists, uint64_t *overflow_list, unsigned size) {
+static void free_overflow_list(gt_overflow_lists *overflow_lists, uint64_t *overflow_list,
+                               unsigned size) {
     overflow_lists->bytes -= sizeof *overflow_list * 4 << size;
     *overflow_list = (uintptr_t)overflow_lists->spare[size];
     overflow_lists->spare[size] = overflow_list;
@@ -46,7 +47,7 @@ void gt_shadow_cells_write_long(gt_shadow_cells *cells, gt_overflow_lists *overf
                                 unsigned old_count) {
     uint64_t *last = &cells->records[KEPT_INLINE * cells->count + cell];
     if (old_count > GT_CELL_INLINE)
-        give_back(overflow_lists, overflow_list_at(*last), size_for(old_count));
+        free_overflow_list(overflow_lists, overflow_list_at(*last), size_for(old_count));
     uint64_t *overflow_list =
         count > GT_CELL_INLINE ? take_overflow_list(overflow_lists, size_for(count)) : NULL;
     gt_shadow_cells_write(cells, overflow_lists, cell, records,
@@ -54,12 +55,12 @@ void gt_shadow_cells_write_long(gt_shadow_cells *cells, gt_overflow_lists *overf
     if (overflow_list) {
         *overflow_list = count - KEPT_INLINE;
         memcpy(overflow_list + 1, records + KEPT_INLINE, *overflow_list * sizeof *overflow_list);
-        *last = (uintptr_t)overflow_list | GT_CELL_GOES_ON;
+        *last = (uintptr_t)overflow_list | GT_CELL_CONTINUES;
     }
 }
 
 static bool allocate(gt_shadow_cells *cells) {
-    if (cells->shift >= 2 || cells->count < FEWEST_PACKED) {
+    if (cells->shift >= 2 || cells->count < MIN_PACKED_CELLS) {
         cells->records = calloc(cells->count * GT_CELL_INLINE, sizeof *cells->records);
     } else if ((cells->pages = gt_packed_pages_make(GT_CELL_INLINE, cells->count))) {
         cells->records = cells->pages->words;
@@ -76,7 +77,7 @@ bool gt_shadow_cells_fit(gt_shadow_cells *cells, gt_overflow_lists *overflow_lis
                              .shift = shift};
     if (!allocate(&finer))
         return false;
-    uint64_t records[GT_CELL_MOST];
+    uint64_t records[GT_CELL_MAX_RECORDS];
     for (size_t cell = 0; cells->records && cell < cells->count; cell++) {
         if (cell % 4096 == 4095 && !gt_memory_budget_has_reserve(overflow_lists->budget)) {
             gt_shadow_cells_free(&finer);

@@ -16,9 +16,9 @@
 #include <stdint.h>
 
 /* A record is never 0, and leaves this bit to the cells. */
-#define GT_CELL_GOES_ON ((uint64_t)1 << 63)
+#define GT_CELL_CONTINUES ((uint64_t)1 << 63)
 
-enum { GT_CELL_INLINE = 3, GT_CELL_MOST = 256, GT_OVERFLOW_LIST_SIZES = 8 };
+enum { GT_CELL_INLINE = 3, GT_CELL_MAX_RECORDS = 256, GT_OVERFLOW_LIST_SIZES = 8 };
 
 /* Start from `{.arena = ..., .room = ...}`. Running out of memory shows in that arena. */
 typedef struct {
@@ -46,9 +46,9 @@ static inline void gt_shadow_cells_open(const gt_shadow_cells *cells, size_t cel
         gt_packed_pages_open(cells->pages, cell);
 }
 
-static inline bool gt_shadow_cells_has_annex(const gt_shadow_cells *cells, size_t cell) {
+static inline bool gt_shadow_cells_overflows(const gt_shadow_cells *cells, size_t cell) {
     for (unsigned i = 0; i < GT_CELL_INLINE; i++)
-        if (!(cells->records[i * cells->count + cell] & GT_CELL_GOES_ON))
+        if (!(cells->records[i * cells->count + cell] & GT_CELL_CONTINUES))
             return false;
     return true;
 }
@@ -60,11 +60,11 @@ void gt_shadow_cells_write_long(gt_shadow_cells *cells, gt_overflow_lists *overf
 
 /* Returns how many there are. */
 static inline unsigned gt_shadow_cells_read(const gt_shadow_cells *cells, size_t cell,
-                                            uint64_t records[GT_CELL_MOST]) {
+                                            uint64_t records[GT_CELL_MAX_RECORDS]) {
     for (unsigned i = 0; i < GT_CELL_INLINE; i++) {
         uint64_t word = cells->records[i * cells->count + cell];
-        records[i] = word & ~GT_CELL_GOES_ON;
-        if (!(word & GT_CELL_GOES_ON))
+        records[i] = word & ~GT_CELL_CONTINUES;
+        if (!(word & GT_CELL_CONTINUES))
             return i + (word != 0);
     }
     return gt_shadow_cells_read_rest(cells, cell, records);
@@ -80,7 +80,7 @@ static inline void gt_shadow_cells_write(gt_shadow_cells *cells, gt_overflow_lis
     }
     for (unsigned i = 0; i < count; i++)
         cells->records[i * cells->count + cell] =
-            records[i] | (i + 1 < count ? GT_CELL_GOES_ON : 0);
+            records[i] | (i + 1 < count ? GT_CELL_CONTINUES : 0);
 }
 
 #endif

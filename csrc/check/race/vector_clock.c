@@ -1,19 +1,19 @@
 #include "check/race/vector_clock.h"
 
 struct gt_vector_clock {
-    uint32_t holders;
-    uint32_t time, latest; /* of this node, and of any within it */
+    uint32_t references;
+    uint32_t epoch, latest; /* of this node, and of any within it */
     gt_vector_clock *halves[2];
 };
 
-static gt_vector_clock *hold(gt_vector_clock *node) {
+static gt_vector_clock *retain(gt_vector_clock *node) {
     if (node)
-        node->holders++;
+        node->references++;
     return node;
 }
 
 static void release(gt_vector_clocks *clocks, gt_vector_clock *node) {
-    if (!node || --node->holders)
+    if (!node || --node->references)
         return;
     release(clocks, node->halves[0]);
     release(clocks, node->halves[1]);
@@ -26,14 +26,14 @@ static uint32_t later(uint32_t a, uint32_t b) {
 }
 
 static bool is_flat(const gt_vector_clock *node) {
-    return node && node->time == node->latest;
+    return node && node->epoch == node->latest;
 }
 
 /* Takes over the holds on the halves. */
-static gt_vector_clock *make(gt_vector_clocks *clocks, uint32_t time, gt_vector_clock *low,
+static gt_vector_clock *make(gt_vector_clocks *clocks, uint32_t epoch, gt_vector_clock *low,
                              gt_vector_clock *high) {
-    if (is_flat(low) && is_flat(high) && low->time == high->time) {
-        time = later(time, low->time);
+    if (is_flat(low) && is_flat(high) && low->epoch == high->epoch) {
+        epoch = later(epoch, low->epoch);
         release(clocks, low);
         release(clocks, high);
         low = high = NULL;
@@ -44,15 +44,15 @@ static gt_vector_clock *make(gt_vector_clocks *clocks, uint32_t time, gt_vector_
     else if (!(node = gt_arena_allocate(clocks->arena, sizeof *node)))
         return NULL;
     *node = (gt_vector_clock){
-        1, time, later(time, later(low ? low->latest : 0, high ? high->latest : 0)), {low, high}};
+        1, epoch, later(epoch, later(low ? low->latest : 0, high ? high->latest : 0)), {low, high}};
     return node;
 }
 
-bool gt_vector_clock_knows(const gt_vector_clocks *clocks, const gt_vector_clock *clock,
-                           uint64_t key, uint32_t time) {
-    for (unsigned bit = clocks->key_bits; clock && clock->latest >= time;
+bool gt_vector_clock_covers(const gt_vector_clocks *clocks, const gt_vector_clock *clock,
+                            uint64_t key, uint32_t epoch) {
+    for (unsigned bit = clocks->key_bits; clock && clock->latest >= epoch;
          clock = clock->halves[key >> --bit & 1])
-        if (clock->time >= time)
+        if (clock->epoch >= epoch)
             return true;
     return false;
 }
@@ -62,26 +62,27 @@ void gt_vector_clock_drop(gt_vector_clocks *clocks, gt_vector_clock **clock) {
     *clock = NULL;
 }
 
-/* `floor` is the time that an outer node gives. Where one side has it all, that side is the result.
+/* `outer_epoch` is the time that an outer node gives. Where one side has it all, that side is the
+ * result.
  */
 static gt_vector_clock *join(gt_vector_clocks *clocks, gt_vector_clock *a, gt_vector_clock *b,
-                             uint32_t floor) {
-    a = a && a->latest > floor ? a : NULL;
-    b = b && b->latest > floor ? b : NULL;
+                             uint32_t outer_epoch) {
+    a = a && a->latest > outer_epoch ? a : NULL;
+    b = b && b->latest > outer_epoch ? b : NULL;
     if (!a || !b || a == b)
-        return hold(a ? a : b);
-    uint32_t time = later(a->time, b->time);
-    gt_vector_clock *low = join(clocks, a->halves[0], b->halves[0], later(time, floor));
-    gt_vector_clock *high = join(clocks, a->halves[1], b->halves[1], later(time, floor));
+        return retain(a ? a : b);
+    uint32_t epoch = later(a->epoch, b->epoch);
+    gt_vector_clock *low = join(clocks, a->halves[0], b->halves[0], later(epoch, outer_epoch));
+    gt_vector_clock *high = join(clocks, a->halves[1], b->halves[1], later(epoch, outer_epoch));
     gt_vector_clock *const sides[] = {b, a};
     for (int i = 0; i < 2; i++) {
-        if (sides[i]->time == time && sides[i]->halves[0] == low && sides[i]->halves[1] == high) {
+        if (sides[i]->epoch == epoch && sides[i]->halves[0] == low && sides[i]->halves[1] == high) {
             release(clocks, low);
             release(clocks, high);
-            return hold(sides[i]);
+            return retain(sides[i]);
         }
     }
-    return make(clocks, time, low, high);
+    return make(clocks, epoch, low, high);
 }
 
 void gt_vector_clock_merge(gt_vector_clocks *clocks, gt_vector_clock **clock,
@@ -94,28 +95,28 @@ void gt_vector_clock_merge(gt_vector_clocks *clocks, gt_vector_clock **clock,
 }
 
 static gt_vector_clock *raised(gt_vector_clocks *clocks, gt_vector_clock *node, unsigned bits,
-                               uint64_t key, unsigned span_bits, uint32_t time) {
+                               uint64_t key, unsigned span_bits, uint32_t epoch) {
     static const gt_vector_clock empty;
     const gt_vector_clock *old = node ? node : &empty;
-    if (old->time >= time)
-        return hold(node);
+    if (old->epoch >= epoch)
+        return retain(node);
     if (bits == span_bits)
-        return make(clocks, time, join(clocks, old->halves[0], NULL, time),
-                    join(clocks, old->halves[1], NULL, time));
+        return make(clocks, epoch, join(clocks, old->halves[0], NULL, epoch),
+                    join(clocks, old->halves[1], NULL, epoch));
     unsigned side = key >> (bits - 1) & 1;
     gt_vector_clock *halves[2];
-    halves[side] = raised(clocks, old->halves[side], bits - 1, key, span_bits, time);
+    halves[side] = raised(clocks, old->halves[side], bits - 1, key, span_bits, epoch);
     if (halves[side] == old->halves[side]) {
         release(clocks, halves[side]);
-        return hold(node);
+        return retain(node);
     }
-    halves[!side] = hold(old->halves[!side]);
-    return make(clocks, old->time, halves[0], halves[1]);
+    halves[!side] = retain(old->halves[!side]);
+    return make(clocks, old->epoch, halves[0], halves[1]);
 }
 
 void gt_vector_clock_raise(gt_vector_clocks *clocks, gt_vector_clock **clock, uint64_t key,
-                           unsigned span_bits, uint32_t time) {
-    gt_vector_clock *result = raised(clocks, *clock, clocks->key_bits, key, span_bits, time);
+                           unsigned span_bits, uint32_t epoch) {
+    gt_vector_clock *result = raised(clocks, *clock, clocks->key_bits, key, span_bits, epoch);
     release(clocks, *clock);
     *clock = result;
 }

@@ -20,8 +20,8 @@ typedef struct {
     gt_vector_clock *spare;
 } gt_vector_clocks;
 
-bool gt_vector_clock_knows(const gt_vector_clocks *clocks, const gt_vector_clock *clock,
-                           uint64_t key, uint32_t time);
+bool gt_vector_clock_covers(const gt_vector_clocks *clocks, const gt_vector_clock *clock,
+                            uint64_t key, uint32_t epoch);
 
 /* Each variable that points at a clock holds it. These change what one points at. */
 void gt_vector_clock_drop(gt_vector_clocks *clocks, gt_vector_clock **clock);
@@ -29,6 +29,6 @@ void gt_vector_clock_merge(gt_vector_clocks *clocks, gt_vector_clock **clock,
                            gt_vector_clock *other);
 /* For the threads whose keys differ from `key` in the lowest `span_bits` only. */
 void gt_vector_clock_raise(gt_vector_clocks *clocks, gt_vector_clock **clock, uint64_t key,
-                           unsigned span_bits, uint32_t time);
+                           unsigned span_bits, uint32_t epoch);
 
 #endif

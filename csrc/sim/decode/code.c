@@ -52,12 +52,13 @@ static gt_region *add_shared(gt_code_context *context, const char *symbol, uint6
     if (!region || !GT_LIST_ADD(&code->arena, code->shared_regions, region))
         return NULL;
     uint64_t granule = code->shared_regions.count * 397 % GT_SHARED_GRANULES;
-    *region = (gt_region){.address = (granule << GT_SHARED_GRANULE_BITS) +
-                                     gt_address_space_indent(granule, GT_SHARED_GRANULE_BITS),
-                          .size = size,
-                          .kind = GT_REGION_SHARED,
-                          .number = (unsigned)code->shared_regions.count - 1,
-                          .symbol = symbol};
+    *region =
+        (gt_region){.address = (granule << GT_SHARED_GRANULE_BITS) +
+                               gt_address_space_granule_offset(granule, GT_SHARED_GRANULE_BITS),
+                    .size = size,
+                    .kind = GT_REGION_SHARED,
+                    .number = (unsigned)code->shared_regions.count - 1,
+                    .symbol = symbol};
     if (code->dynamic) {
         region->offset = code->dynamic->offset;
         code->dynamic->offset += align(size, 16);

@@ -14,7 +14,7 @@ static bool allocate(gt_warp *warp, const gt_op *op, gt_mask active) {
         if (addresses[lane] && GT_IS_OBSERVED(warp->observers, use_unset) &&
             !gt_shadow_make(warp->memory, gt_address_space_find(warp->memory, addresses[lane]),
                             true))
-            return gt_warp_fail(warp, op, active, GT_FAULT_MEMORY, GT_SHADOW_NEED);
+            return gt_warp_fail(warp, op, active, GT_FAULT_MEMORY, GT_SHADOW_PURPOSE);
     }
     return true;
 }

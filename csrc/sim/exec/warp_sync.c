@@ -24,7 +24,7 @@ static void conclude(gt_warp *warp, const gt_op *op, gt_mask lanes, gt_mask sync
     if (op->effect)
         op->effect(warp, op, lanes);
     if (op->effect && GT_IS_OBSERVED(warp->observers, use_unset))
-        gt_unset_conclude(warp, op, lanes);
+        gt_unset_finish_warp_sync(warp, op, lanes);
     GT_NOTIFY(warp->observers, warp_sync, warp, op, lanes);
 }
 

@@ -116,7 +116,7 @@ gt_addressing_offsets(const gt_warp *warp, const gt_op *op, uint64_t start, uint
 
 /* shadow_moves.c: tells the observer, and carries unset bits. False if the observer forbids the
  * access. */
-bool GT_ISA(watch)(gt_warp *warp, const gt_access *access);
+bool GT_ISA(observe_access)(gt_warp *warp, const gt_access *access);
 
 /* Fills in an access for the first of the lanes and all others that reach the same region. Returns
  * false if that lane cannot go ahead. */
@@ -129,19 +129,19 @@ gt_addressing_resolve(gt_warp *warp, const gt_op *op, gt_mask lanes, gt_access *
     if (!gt_resolve_holds(range, address, op->memop.size) ||
         !gt_resolve_aligns(range, address, op->memop) || !gt_resolve_allows(range, op->memop.mode))
         return false;
-    uint64_t offset = address - range.start, budget = range.size - op->memop.size;
+    uint64_t offset = address - range.start, last_offset = range.size - op->memop.size;
     access->origin = offset < SPAN ? 0 : (offset - SPAN / 2) & ~(uint64_t)63;
     access->op = op;
     access->region = range.region;
     access->host = range.host + access->origin;
     access->lanes = lanes;
-    budget -= access->origin;
+    last_offset -= access->origin;
     uint32_t own = (uint32_t)(offset - access->origin);
     if (op->memop.base == GT_BASE_FRAME) {
         GT_EACH_LANE (lane)
             access->offsets[lane] = own;
     } else {
-        uint32_t limit = budget < INT32_MAX ? (uint32_t)budget : INT32_MAX;
+        uint32_t limit = last_offset < INT32_MAX ? (uint32_t)last_offset : INT32_MAX;
         access->lanes &=
             ~gt_addressing_offsets(warp, op, range.start + access->origin, limit,
                                    gt_resolve_alignment(range, op->memop), access->offsets);
@@ -152,7 +152,7 @@ gt_addressing_resolve(gt_warp *warp, const gt_op *op, gt_mask lanes, gt_access *
             }
     }
     access->origin += range.first;
-    return !warp->is_watched || GT_ISA(watch)(warp, access);
+    return !warp->is_watched || GT_ISA(observe_access)(warp, access);
 }
 
 /* Lanes that are left out of a read get the poison. Returns them, or 0 after a fault. */
@@ -167,6 +167,6 @@ static inline gt_mask gt_addressing_reject(gt_warp *warp, const gt_op *op, gt_ma
 extern gt_effect *const GT_ISA(loads)[], *const GT_ISA(stores)[];
 
 /* load_store.c: the load or the store of a .param variable of 4 or 8 bytes. */
-gt_op GT_ISA(cell_access)(gt_access_mode mode, gt_param_slot slot);
+gt_op GT_ISA(param_access)(gt_access_mode mode, gt_param_slot slot);
 
 #endif

@@ -113,12 +113,12 @@ static inline __attribute__((always_inline)) bool update(gt_warp *warp, const gt
 /* An atomic that changes nothing, such as a failed attempt at a lock, is a poll. */
 static bool atomic(gt_warp *warp, const gt_op *op, gt_mask active) {
     uint64_t address = gt_resolve_address(warp, op, gt_first_lane(active));
-    uint64_t offer = gt_warp_lane(warp, op->b, op->memop.size, gt_first_lane(active));
+    uint64_t operand = gt_warp_lane(warp, op->b, op->memop.size, gt_first_lane(active));
     bool has_changed = false;
     gt_access access;
     for (gt_mask rest = active; rest; rest &= ~access.lanes) {
-        bool is_alone = op->memop.update >= GT_UPDATE_COMPARE_AND_SWAP && warp->is_watched;
-        if (gt_addressing_resolve(warp, op, is_alone ? rest & -rest : rest, &access))
+        bool is_lane_by_lane = op->memop.update >= GT_UPDATE_COMPARE_AND_SWAP && warp->is_watched;
+        if (gt_addressing_resolve(warp, op, is_lane_by_lane ? rest & -rest : rest, &access))
             has_changed |= op->memop.size == 4   ? update(warp, &access, 4)
                            : op->memop.size == 8 ? update(warp, &access, 8)
                                                  : update(warp, &access, 2);
@@ -128,7 +128,7 @@ static bool atomic(gt_warp *warp, const gt_op *op, gt_mask active) {
     if (has_changed)
         gt_scheduler_note_update(warp, address);
     else if (op->d != GT_NO_REGISTER)
-        gt_scheduler_note_poll(warp, op, address, offer);
+        gt_scheduler_note_poll(warp, op, address, operand);
     return true;
 }
 

@@ -40,14 +40,14 @@ static bool shuffle(gt_warp *warp, const gt_op *op, gt_mask active) {
     alignas(64) uint32_t values[GT_LANES];
     for (unsigned lane = 0; lane < GT_LANES; lane++) {
         unsigned source = sources[lane] < 0 ? lane : (unsigned)sources[lane] % GT_LANES;
-        gt_mask givers = (warp->sync_lanes & warp->member_masks[lane]) | 1u << lane;
-        values[lane] = givers >> source & 1 ? (uint32_t)warp->sync_values[source] : GT_POISON;
+        gt_mask members = (warp->sync_lanes & warp->member_masks[lane]) | 1u << lane;
+        values[lane] = members >> source & 1 ? (uint32_t)warp->sync_values[source] : GT_POISON;
     }
     gt_warp_set(warp, op, values, active);
     return true;
 }
 
-static gt_mask offering(const gt_warp *warp, uint64_t value) {
+static gt_mask lanes_with(const gt_warp *warp, uint64_t value) {
     alignas(64) int32_t same[GT_LANES];
     GT_EACH_LANE (lane)
         same[lane] = warp->sync_values[lane] == value ? -1 : 0;
@@ -74,7 +74,7 @@ static uint32_t outcome(const gt_warp *warp, unsigned kind, unsigned mode, unsig
         return reduce(warp, mode, group);
     if (kind == ELECT)
         return group ? gt_first_lane(group) : 0;
-    gt_mask agreeing = offering(warp, kind == VOTE ? 1 : warp->sync_values[lane]) & group;
+    gt_mask agreeing = lanes_with(warp, kind == VOTE ? 1 : warp->sync_values[lane]) & group;
     if (kind == MATCH)
         return mode % 2 == ANY || agreeing == group ? agreeing : 0;
     const uint32_t votes[] = {agreeing == group, agreeing != 0, agreeing == group || !agreeing,
@@ -96,7 +96,8 @@ static bool combine(gt_warp *warp, const gt_op *op, gt_mask active) {
 }
 
 /* The mask is the last operand. */
-static gt_value warp_sync(gt_decoder *d, unsigned kind, int mode, gt_value offer, gt_value extra) {
+static gt_value warp_sync(gt_decoder *d, unsigned kind, int mode, gt_value operand,
+                          gt_value extra) {
     if (mode < 0 || !gt_decode_has(d, "sync"))
         gt_decode_refuse(d);
     gt_value mask = gt_decode_read(d, gt_decode_operand_count(d) - 1, GT_B32);
@@ -104,7 +105,7 @@ static gt_value warp_sync(gt_decoder *d, unsigned kind, int mode, gt_value offer
                 .kind = GT_OP_WARP_SYNC,
                 .width = GT_WORDS,
                 .detail = kind + MODE * (unsigned)mode,
-                .a = offer,
+                .a = operand,
                 .b = extra,
                 .c = mask};
     static const gt_flow votes[] = {GT_FLOW_AND, GT_FLOW_OR, GT_FLOW_MIX, GT_FLOW_XOR};
@@ -154,8 +155,8 @@ static bool decode_vote(gt_decoder *d, GT_UNUSED int variant) {
 static bool decode_match(gt_decoder *d, GT_UNUSED int variant) {
     int mode = gt_decode_choice(d, "all any");
     gt_ptx_type type = gt_decode_type(d, 0);
-    gt_value offer = gt_decode_read(d, 1, type);
-    gt_value value = warp_sync(d, MATCH, mode < 0 ? mode : mode + 2 * (type == GT_B64), offer, 0);
+    gt_value operand = gt_decode_read(d, 1, type);
+    gt_value value = warp_sync(d, MATCH, mode < 0 ? mode : mode + 2 * (type == GT_B64), operand, 0);
     return write_pair(d, value, is_not_zero, value);
 }
 

@@ -56,7 +56,7 @@ static bool decode_ret(gt_decoder *d, int exits) {
 }
 
 /* Appends the cells of "(a, b)", if that operand is such a list, and steps past it. */
-static void read_cells(gt_decoder *d, unsigned *operand, gt_call_layout *signature) {
+static void read_param_slots(gt_decoder *d, unsigned *operand, gt_call_layout *signature) {
     if (*operand >= gt_decode_operand_count(d) ||
         d->instruction->operands.items[*operand].kind != GT_OPERAND_LIST)
         return;
@@ -82,13 +82,13 @@ static void call_builtin(gt_decoder *d, const char *name, const gt_call_layout *
     gt_op op = {.effect = builtin->effect, .kind = GT_OP_EFFECT, .width = GT_LONGS};
     gt_value *arguments[] = {&op.a, &op.b, &op.c};
     for (unsigned i = 0; i < builtin->argument_count && i < 3; i++) {
-        gt_op load = GT_ISA(cell_access)(GT_READ, signature->slots[signature->result_count + i]);
+        gt_op load = GT_ISA(param_access)(GT_READ, signature->slots[signature->result_count + i]);
         *arguments[i] = gt_decode_extend(d, gt_decode_produce(d, load),
                                          load.width == GT_LONGS ? GT_U64 : GT_U32, GT_LONGS);
     }
     d->context->code->communicates |= !builtin->exits;
     if (builtin->has_result) {
-        gt_op store = GT_ISA(cell_access)(GT_WRITE, signature->slots[0]);
+        gt_op store = GT_ISA(param_access)(GT_WRITE, signature->slots[0]);
         store.b = gt_decode_produce(d, op);
         op = store;
     }
@@ -108,10 +108,10 @@ static bool decode_call(gt_decoder *d, GT_UNUSED int variant) {
     if (!site || !(site->signature.slots = gt_arena_allocate(arena, most * sizeof(gt_param_slot))))
         return false;
     unsigned operand = 0;
-    read_cells(d, &operand, &site->signature);
+    read_param_slots(d, &operand, &site->signature);
     site->signature.result_count = site->signature.count;
     const gt_ptx_operand *callee = gt_decode_operand(d, operand++);
-    read_cells(d, &operand, &site->signature);
+    read_param_slots(d, &operand, &site->signature);
     gt_op op = {.kind = GT_OP_CALL, .site = site};
     if (callee->kind != GT_OPERAND_FUNCTION) {
         gt_decode_operand(d, operand);
@@ -162,18 +162,18 @@ static bool decode_alloca(gt_decoder *d, int has_size) {
 /* The frame shrinks only if no other lane can still be using its end. */
 static bool restore_stack(gt_warp *warp, const gt_op *op, gt_mask active) {
     gt_frame *frame = warp->frame;
-    const uint64_t *marks = gt_warp_register(warp, op->a);
+    const uint64_t *saved = gt_warp_register(warp, op->a);
     uint64_t end = frame->local_start + frame->function->local_bytes;
     GT_EACH_ACTIVE (lane, active)
-        end = marks[lane] - GT_LOCAL_START > end ? marks[lane] - GT_LOCAL_START : end;
+        end = saved[lane] - GT_LOCAL_START > end ? saved[lane] - GT_LOCAL_START : end;
     if (active == frame->lanes && end < frame->local_end && end % 16 == 0)
         frame->local_end = (uint32_t)end;
     return true;
 }
 
 static bool decode_stackrestore(gt_decoder *d, GT_UNUSED int variant) {
-    gt_value mark = read_long(d, 0, gt_decode_type(d, 0));
-    gt_decode_emit(d, (gt_op){.effect = restore_stack, .kind = GT_OP_EFFECT, .a = mark});
+    gt_value saved = read_long(d, 0, gt_decode_type(d, 0));
+    gt_decode_emit(d, (gt_op){.effect = restore_stack, .kind = GT_OP_EFFECT, .a = saved});
     return true;
 }
 

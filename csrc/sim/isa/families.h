@@ -6,10 +6,11 @@
 #include "sim/decode/code.h"
 #include "sim/isa/lanes.h"
 
+// clang-format off
 #define GT_FAMILIES(X)                                                                             \
-    X(integer)                                                                                     \
-    X(bits) X(compare) X(float_arithmetic) X(half) X(convert) X(video) X(move) X(access) X(atomic) \
-        X(collective) X(control)
+    X(integer) X(bits) X(compare) X(float_arithmetic) X(half) X(convert) X(video) X(move)          \
+    X(load_store) X(atomic) X(collective) X(control)
+// clang-format on
 
 #define GT_DECLARE_FAMILY(family) extern const gt_opcode GT_ISA(family)[];
 GT_FAMILIES(GT_DECLARE_FAMILY)

@@ -122,11 +122,11 @@ static void step_to_next_element(gt_op *op) {
 static bool decode_load(gt_decoder *d, GT_UNUSED int variant) {
     gt_op op;
     gt_ptx_type type;
-    bool is_fetched_anew = gt_decode_has(d, "cv");
+    bool is_uncached = gt_decode_has(d, "cv");
     unsigned length = decode_common(d, GT_READ, &op, &type);
     const char *parameter = length ? find_parameter(d, &op, length * op.memop.size) : NULL;
     for (unsigned i = 0; i < length; i++, step_to_next_element(&op)) {
-        bool polls = i == 0 && (op.memop.order != GT_ORDER_WEAK || is_fetched_anew);
+        bool polls = i == 0 && (op.memop.order != GT_ORDER_WEAK || is_uncached);
         op.effect = polls ? poll : GT_ISA(loads)[op.memop.size];
         gt_op element = op;
         if (parameter) {
@@ -183,7 +183,7 @@ static bool decode_copy(gt_decoder *d, GT_UNUSED int variant) {
     return true;
 }
 
-gt_op GT_ISA(cell_access)(gt_access_mode mode, gt_param_slot slot) {
+gt_op GT_ISA(param_access)(gt_access_mode mode, gt_param_slot slot) {
     unsigned size = slot.size == 8 ? 8 : 4;
     return (gt_op){.effect = (mode == GT_READ ? GT_ISA(loads) : GT_ISA(stores))[size],
                    .kind = GT_OP_EFFECT,
@@ -202,7 +202,7 @@ static bool decode_hint(gt_decoder *d, int has_result) {
     return true;
 }
 
-const gt_opcode GT_ISA(access)[] = {
+const gt_opcode GT_ISA(load_store)[] = {
     {"ld", decode_load, 0},
     {"ldu", decode_load, 0},
     {"st", decode_store, 0},

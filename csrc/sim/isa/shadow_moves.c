@@ -16,7 +16,7 @@ static char *find_shadow(const gt_warp *warp, const gt_access *access) {
 
 static char *make_shadow(gt_warp *warp, const gt_access *access) {
     if (!gt_shadow_make(warp->memory, access->region, false))
-        gt_warp_fail(warp, access->op, access->lanes, GT_FAULT_MEMORY, GT_SHADOW_NEED);
+        gt_warp_fail(warp, access->op, access->lanes, GT_FAULT_MEMORY, GT_SHADOW_PURPOSE);
     return find_shadow(warp, access);
 }
 
@@ -51,7 +51,7 @@ static gt_mask fetch(const gt_warp *warp, gt_register r, unsigned size, gt_mask 
     return lanes ? not_zero(bits, size) : 0;
 }
 
-static void announce(gt_warp *warp, const gt_access *access, gt_mask lanes) {
+static void notify_store(gt_warp *warp, const gt_access *access, gt_mask lanes) {
     if (lanes && access->region)
         GT_NOTIFY(warp->observers, store_unset, warp, access, lanes);
 }
@@ -70,7 +70,7 @@ static inline __attribute__((always_inline)) void track_move(gt_warp *warp, cons
     gt_mask unset = fetch(warp, access->op->b, size, access->lanes, &bits);
     if (shadow || (unset && (shadow = make_shadow(warp, access))))
         gt_transfer_write(access, shadow, size, &bits);
-    announce(warp, access, shadow ? unset : 0);
+    notify_store(warp, access, shadow ? unset : 0);
 }
 
 /* The shadow that an `and` or an `or` leaves, given those of memory and of its operand. */
@@ -89,11 +89,11 @@ static void track_update(gt_warp *warp, const gt_access *access) {
     const gt_op *op = access->op;
     unsigned size = op->memop.size;
     gt_lane_values b, c, found;
-    gt_mask spoilt =
+    gt_mask unset_operands =
         fetch(warp, op->b, size, access->lanes, &b) | fetch(warp, op->c, size, access->lanes, &c);
     gt_mask read = 0, written = 0;
     char *shadow = find_shadow(warp, access);
-    if (!shadow && (!spoilt || !(shadow = make_shadow(warp, access))))
+    if (!shadow && (!unset_operands || !(shadow = make_shadow(warp, access))))
         return;
     GT_EACH_ACTIVE (lane, access->lanes) {
         uint64_t old = 0, new = size == 8 ? b.longs[lane] : b.words[lane];
@@ -101,7 +101,7 @@ static void track_update(gt_warp *warp, const gt_access *access) {
         if (op->memop.update >= GT_UPDATE_AND)
             new = combine_bits(warp, access, lane, old, new);
         else if (op->memop.update != GT_UPDATE_EXCHANGE)
-            new = old || spoilt >> lane & 1 ? UINT64_MAX : 0;
+            new = old || unset_operands >> lane & 1 ? UINT64_MAX : 0;
         memcpy(shadow + access->offsets[lane], &new, size);
         if (size == 8)
             found.longs[lane] = old;
@@ -111,10 +111,10 @@ static void track_update(gt_warp *warp, const gt_access *access) {
         written |= (gt_mask)(new != 0) << lane;
     }
     set_result(warp, op, &found, read);
-    announce(warp, access, written);
+    notify_store(warp, access, written);
 }
 
-bool GT_ISA(watch)(gt_warp *warp, const gt_access *access) {
+bool GT_ISA(observe_access)(gt_warp *warp, const gt_access *access) {
     unsigned size = access->op->memop.size;
     if (access->region)
         GT_EACH_OBSERVER (each, warp->observers, access)

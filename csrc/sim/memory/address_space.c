@@ -40,15 +40,16 @@ static const char *source_of_limit(const gt_memory_budget *budget) {
                                               : "that this machine has";
 }
 
-gt_status gt_address_space_lack(const gt_address_space *memory, const char *need, gt_error *error) {
+gt_status gt_address_space_out_of_memory(const gt_address_space *memory, const char *purpose,
+                                         gt_error *error) {
     return GT_FAIL(error, GT_ERROR_LAUNCH,
                    "the cpu backend is out of memory for %s: too little is left of the %" PRIu64
                    " MiB %s. Use smaller arrays, fewer threads or fewer checks, or run fewer "
                    "tests at once",
-                   need, memory->budget.total >> 20, source_of_limit(&memory->budget));
+                   purpose, memory->budget.total >> 20, source_of_limit(&memory->budget));
 }
 
-uint64_t gt_address_space_indent(uint64_t number, unsigned granule_bits) {
+uint64_t gt_address_space_granule_offset(uint64_t number, unsigned granule_bits) {
     uint64_t granule = (uint64_t)1 << granule_bits;
     return granule * 3 / 8 + (number * 0x9e3779b97f4a7c15 >> 40) % (granule / 4 / PAGE) * PAGE;
 }
@@ -58,7 +59,7 @@ static size_t granules_for(uint64_t size) {
     return (size_t)((size + (3u << GT_GRANULE_BITS) / 4) >> GT_GRANULE_BITS) + 1;
 }
 
-static bool is_vacant(const gt_address_space *memory, size_t first, size_t count) {
+static bool is_free(const gt_address_space *memory, size_t first, size_t count) {
     if (first < memory->host_granule + HOST_REACH &&
         first + count + HOST_REACH > memory->host_granule)
         return false;
@@ -77,11 +78,11 @@ gt_status gt_address_space_map(gt_address_space *memory, gt_region *region, gt_e
     size_t count = granules_for(region->size), span = GT_GRANULES - FIRST_GRANULE;
     for (size_t tries = 0; tries < span; tries++) {
         size_t first = memory->next;
-        bool fits = is_vacant(memory, first, count);
+        bool fits = is_free(memory, first, count);
         memory->next = FIRST_GRANULE + (first - FIRST_GRANULE + STRIDE + fits * (count - 1)) % span;
         if (fits) {
             region->address = ((uint64_t)first << GT_GRANULE_BITS) +
-                              gt_address_space_indent(first, GT_GRANULE_BITS);
+                              gt_address_space_granule_offset(first, GT_GRANULE_BITS);
             assign(memory, region, region);
             return GT_OK;
         }
@@ -114,7 +115,7 @@ gt_status gt_address_space_allocate(gt_address_space *memory, gt_region_kind kin
                         : cleared                                      ? calloc(total, 1)
                                                                        : malloc(total);
     if (!region)
-        return gt_address_space_lack(memory, "an array or a variable", error);
+        return gt_address_space_out_of_memory(memory, "an array or a variable", error);
     *region = (gt_region){.size = size, .host = (char *)region + HEADER, .kind = kind};
     gt_status status = gt_address_space_map(memory, region, error);
     if (status != GT_OK) {
@@ -126,16 +127,16 @@ gt_status gt_address_space_allocate(gt_address_space *memory, gt_region_kind kin
     return GT_OK;
 }
 
-static size_t lead_of(const gt_region *region) {
+static size_t page_offset(const gt_region *region) {
     return region->address % (size_t)sysconf(_SC_PAGESIZE);
 }
 
-bool gt_address_space_share(gt_region *region, bool keeps_bytes) {
+bool gt_address_space_map_on_host(gt_region *region, bool keeps_bytes) {
     char *wanted = (char *)(uintptr_t)region->address; // NOLINT(performance-no-int-to-ptr)
-    size_t lead = lead_of(region), size = lead + region->size + GT_SLACK;
+    size_t offset = page_offset(region), size = offset + region->size + GT_SLACK;
     char *pages =
-        mmap(wanted - lead, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    if (pages != wanted - lead) {
+        mmap(wanted - offset, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (pages != wanted - offset) {
         if (pages != MAP_FAILED)
             munmap(pages, size);
         return false;
@@ -147,8 +148,8 @@ bool gt_address_space_share(gt_region *region, bool keeps_bytes) {
 }
 
 void gt_address_space_free(gt_address_space *memory, gt_region *region) {
-    if (gt_address_space_is_shared(region))
-        munmap(region->host - lead_of(region), lead_of(region) + region->size + GT_SLACK);
+    if (gt_address_space_is_on_host(region))
+        munmap(region->host - page_offset(region), page_offset(region) + region->size + GT_SLACK);
     memory->used -= region->size;
     gt_address_space_unmap(memory, region);
     free(region);

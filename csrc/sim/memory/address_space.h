@@ -72,8 +72,9 @@ typedef struct {
 /* `own_limit` is gt_memory_budget's. Regions may fill half of the room's total. */
 gt_status gt_address_space_open(gt_address_space *memory, uint64_t own_limit, gt_error *error);
 
-/* The error for a lack of room. `need` completes "out of memory for ...". */
-gt_status gt_address_space_lack(const gt_address_space *memory, const char *need, gt_error *error);
+/* The error for a lack of room. `purpose` completes "out of memory for ...". */
+gt_status gt_address_space_out_of_memory(const gt_address_space *memory, const char *purpose,
+                                         gt_error *error);
 
 /* Gives an address to a region that the caller owns. Unmapping one that has none does nothing. */
 gt_status gt_address_space_map(gt_address_space *memory, gt_region *region, gt_error *error);
@@ -86,9 +87,9 @@ void gt_address_space_free(gt_address_space *memory, gt_region *region);
 
 /* Moves an allocated region's bytes, or leaves zeros, so that the host finds them at the device's
  * address. False if that is taken. */
-bool gt_address_space_share(gt_region *region, bool keeps_bytes);
+bool gt_address_space_map_on_host(gt_region *region, bool keeps_bytes);
 
-static inline bool gt_address_space_is_shared(const gt_region *region) {
+static inline bool gt_address_space_is_on_host(const gt_region *region) {
     return (uintptr_t)region->host == region->address;
 }
 
@@ -103,6 +104,6 @@ char *gt_address_space_bytes(const gt_address_space *memory, uint64_t address, u
 
 /* Where the region with this number starts in its granule: near the middle, and differently for
  * each number, so that no round distance leads from one region to another. */
-uint64_t gt_address_space_indent(uint64_t number, unsigned granule_bits);
+uint64_t gt_address_space_granule_offset(uint64_t number, unsigned granule_bits);
 
 #endif

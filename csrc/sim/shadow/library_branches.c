@@ -4,7 +4,7 @@
 #include "sim/decode/line_coverage.h"
 #include "sim/shadow/register_shadow.h"
 
-enum { LONGEST_ARMS = 4096 };
+enum { MAX_ARM_LENGTH = 4096 };
 
 static bool is_called_by_library(const gt_op *op) {
     const gt_ptx_location *place = op && op->source ? op->source->place : NULL;
@@ -20,9 +20,9 @@ static bool is_under_library(const gt_warp *warp, const gt_op *op) {
     return found;
 }
 
-bool gt_op_is_quiet(const gt_op *op) {
+bool gt_op_is_frame_local(const gt_op *op) {
     if (op->kind == GT_OP_CALL)
-        return op->site->function && op->site->function->is_quiet;
+        return op->site->function && op->site->function->is_frame_local;
     if (op->kind == GT_OP_EFFECT && op->d == GT_NO_REGISTER)
         return op->effect == gt_line_coverage_hit ||
                (op->memop.mode == GT_WRITE && op->memop.base == GT_BASE_FRAME);
@@ -33,10 +33,10 @@ bool gt_op_is_quiet(const gt_op *op) {
 
 /* Blocks lie in an order that puts a branch's arms before the place where they meet. NULL if the
  * arms are not quiet. */
-static const gt_op *find_warp_sync(const gt_op *branch) {
+static const gt_op *find_join(const gt_op *branch) {
     const gt_op *end = branch->target;
     for (const gt_op *op = branch; op < end; op++) {
-        if (op - branch > LONGEST_ARMS || !gt_op_is_quiet(op) ||
+        if (op - branch > MAX_ARM_LENGTH || !gt_op_is_frame_local(op) ||
             (gt_op_jumps(op) && op->target <= branch))
             return NULL;
         end = gt_op_jumps(op) && op->target > end ? op->target : end;
@@ -44,13 +44,13 @@ static const gt_op *find_warp_sync(const gt_op *branch) {
     return end > branch ? end : NULL;
 }
 
-static void spoil_result(gt_warp *warp, const gt_op *op, gt_mask lanes) {
+static void unset_result(gt_warp *warp, const gt_op *op, gt_mask lanes) {
     const uint64_t all = UINT64_MAX;
     warp->isa->fill[op->width](gt_unset_shadow(warp, op->d), &all, NULL, NULL, 0, lanes);
-    *gt_unset_open(warp->frame, op) |= lanes;
+    *gt_unset_result_mask(warp->frame, op) |= lanes;
 }
 
-static void spoil_local(gt_warp *warp, const gt_op *store, gt_mask lanes) {
+static void unset_local(gt_warp *warp, const gt_op *store, gt_mask lanes) {
     const gt_frame *frame = warp->frame;
     for (uint64_t i = 0; i < store->memop.size; i++) {
         uint64_t byte = frame->local_start + (uint64_t)store->offset + i;
@@ -59,23 +59,23 @@ static void spoil_local(gt_warp *warp, const gt_op *store, gt_mask lanes) {
     }
 }
 
-bool gt_dynamic_loader_branches_pass(gt_warp *warp, const gt_op *op, gt_mask lanes) {
+bool gt_library_passes_unset(gt_warp *warp, const gt_op *op, gt_mask lanes) {
     bool is_read = op->kind == GT_OP_EFFECT && op->memop.mode == GT_READ && op->d != GT_NO_REGISTER;
     if ((!is_read && op->kind != GT_OP_BRANCH) || !is_under_library(warp, op))
         return false;
     if (is_read) {
-        spoil_result(warp, op, lanes);
+        unset_result(warp, op, lanes);
         return true;
     }
-    const gt_op *warp_sync = find_warp_sync(op);
-    if (!warp_sync)
+    const gt_op *join = find_join(op);
+    if (!join)
         return false;
-    for (; op < warp_sync; op++) {
+    for (; op < join; op++) {
         if (op->d != GT_NO_REGISTER)
-            spoil_result(warp, op, lanes);
+            unset_result(warp, op, lanes);
         else if (op->kind == GT_OP_EFFECT)
-            spoil_local(warp, op, lanes);
+            unset_local(warp, op, lanes);
     }
-    gt_warp_add_group(warp, (gt_lane_group){warp->frame, warp_sync, lanes, GT_LANE_GROUP_READY, 0});
+    gt_warp_add_group(warp, (gt_lane_group){warp->frame, join, lanes, GT_LANE_GROUP_READY, 0});
     return true;
 }

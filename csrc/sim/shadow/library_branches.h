@@ -11,9 +11,9 @@
 /* For lanes whose condition or address is unset. Returns false if that is a use. Otherwise a read
  * has given them an unset result, and a branch has sent them on, as a lane group, to where its arms
  * meet. */
-bool gt_dynamic_loader_branches_pass(gt_warp *warp, const gt_op *op, gt_mask lanes);
+bool gt_library_passes_unset(gt_warp *warp, const gt_op *op, gt_mask lanes);
 
 /* Whether an operation can change no more than registers and its frame's own memory. */
-bool gt_op_is_quiet(const gt_op *op);
+bool gt_op_is_frame_local(const gt_op *op);
 
 #endif

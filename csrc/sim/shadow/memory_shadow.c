@@ -26,10 +26,10 @@ void gt_shadow_drop(gt_region *region) {
         region->next_shadowed->link_to_shadowed = region->link_to_shadowed;
 }
 
-void gt_shadow_drop_all(gt_address_space *memory, bool spares_arrays) {
+void gt_shadow_drop_all(gt_address_space *memory, bool keeps_arrays) {
     for (gt_region *region = memory->shadowed, *next; region; region = next) {
         next = region->next_shadowed;
-        if (!spares_arrays || region->kind != GT_REGION_BUFFER)
+        if (!keeps_arrays || region->kind != GT_REGION_BUFFER)
             gt_shadow_drop(region);
     }
 }

@@ -8,7 +8,7 @@ static bool has_line(const gt_op *op) {
     return op->source && op->source->place;
 }
 
-static bool is_harmless(const gt_op *op) {
+static bool keeps_purity(const gt_op *op) {
     const gt_ptx_location *place = op->source ? op->source->place : NULL;
     if (place && !place->file->is_third_party)
         return false;
@@ -31,14 +31,14 @@ void gt_pure_functions_find(gt_code *code) {
             bool is_pure = !function->is_pure && !function->syntax->is_kernel &&
                            (function->signature.result_count || !has_line(function->ops));
             for (size_t op = 0; is_pure && op < function->op_count; op++)
-                is_pure = is_harmless(&function->ops[op]);
+                is_pure = keeps_purity(&function->ops[op]);
             function->is_pure |= is_pure;
-            bool is_quiet = !function->is_quiet;
+            bool is_frame_local = !function->is_frame_local;
             for (const gt_op *op = function->ops;
-                 is_quiet && op < function->ops + function->op_count; op++)
-                is_quiet = op->kind == GT_OP_RETURN || gt_op_is_quiet(op);
-            function->is_quiet |= is_quiet;
-            has_changed |= is_pure || is_quiet;
+                 is_frame_local && op < function->ops + function->op_count; op++)
+                is_frame_local = op->kind == GT_OP_RETURN || gt_op_is_frame_local(op);
+            function->is_frame_local |= is_frame_local;
+            has_changed |= is_pure || is_frame_local;
         }
     }
 }

@@ -72,7 +72,7 @@ static uint64_t result_shadow(const gt_warp *warp, const gt_op *op, const any_re
 }
 
 static void propagate(gt_warp *warp, const gt_op *op, gt_mask active) {
-    gt_mask *lanes = gt_unset_open(warp->frame, op);
+    gt_mask *lanes = gt_unset_result_mask(warp->frame, op);
     const gt_register sources[] = {op->a, op->b, op->c};
     any_register shadows[3], moved = {0}, *result = gt_unset_shadow(warp, op->d);
     for (int i = 0; i < 3; i++)
@@ -87,7 +87,7 @@ static void propagate(gt_warp *warp, const gt_op *op, gt_mask active) {
     }
 }
 
-static void offer(gt_warp *warp, const gt_op *op, gt_mask active) {
+static void save_sync_shadows(gt_warp *warp, const gt_op *op, gt_mask active) {
     any_register shadow;
     gt_mask unset = gt_unset_lanes(gt_unset_masks(warp->frame), op->a) & active;
     if (unset)
@@ -109,7 +109,7 @@ gt_mask gt_unset_prepare(gt_warp *warp, const gt_op *op, gt_mask active) {
     bool is_collective = op->kind == GT_OP_WARP_SYNC || op->kind == GT_OP_BARRIER;
     gt_mask used = gt_unset_lanes(masks, is_collective ? op->c : op->a) & active;
     if (op->kind == GT_OP_WARP_SYNC)
-        offer(warp, op, active);
+        save_sync_shadows(warp, op, active);
     gt_unset_clear(masks, op->d, active);
     if (!used)
         return active;
@@ -118,7 +118,7 @@ gt_mask gt_unset_prepare(gt_warp *warp, const gt_op *op, gt_mask active) {
         warp->frame->unset_result_lanes |= used;
         return active;
     }
-    if (gt_dynamic_loader_branches_pass(warp, op, used))
+    if (gt_library_passes_unset(warp, op, used))
         return active & ~used;
     GT_NOTIFY(warp->observers, use_unset, warp, op, used);
     warp->cta->has_used_undefined = true;
@@ -138,20 +138,20 @@ static uint32_t shuffled_shadow(const gt_warp *warp, const gt_op *op, unsigned l
 /* One vote that is set may decide an `all` or an `any`. */
 static uint32_t combined_shadow(const gt_warp *warp, const gt_op *op, unsigned lane) {
     gt_mask group = warp->sync_lanes & warp->member_masks[lane],
-            spoilt = group & warp->sync_unset_lanes;
-    if (op->flow == GT_FLOW_XOR || !spoilt)
-        return spoilt;
-    GT_EACH_ACTIVE (voter, op->flow == GT_FLOW_MIX ? 0 : group & ~spoilt)
+            unset = group & warp->sync_unset_lanes;
+    if (op->flow == GT_FLOW_XOR || !unset)
+        return unset;
+    GT_EACH_ACTIVE (voter, op->flow == GT_FLOW_MIX ? 0 : group & ~unset)
         if (warp->sync_values[voter] == (op->flow == GT_FLOW_OR))
             return 0;
     return UINT32_MAX;
 }
 
-void gt_unset_conclude(gt_warp *warp, const gt_op *op, gt_mask lanes) {
+void gt_unset_finish_warp_sync(gt_warp *warp, const gt_op *op, gt_mask lanes) {
     alignas(64) uint32_t bits[GT_LANES] = {0};
-    gt_mask aimless = gt_unset_lanes(gt_unset_masks(warp->frame), op->b), unset = 0;
+    gt_mask unset_source = gt_unset_lanes(gt_unset_masks(warp->frame), op->b), unset = 0;
     GT_EACH_ACTIVE (lane, op->flow == GT_FLOW_MOVE || warp->sync_unset_lanes ? lanes : 0) {
-        bits[lane] = aimless >> lane & 1        ? UINT32_MAX
+        bits[lane] = unset_source >> lane & 1   ? UINT32_MAX
                      : op->flow == GT_FLOW_MOVE ? shuffled_shadow(warp, op, lane)
                                                 : combined_shadow(warp, op, lane);
         unset |= (gt_mask)(bits[lane] != 0) << lane;

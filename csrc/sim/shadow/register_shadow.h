@@ -19,7 +19,7 @@ static inline gt_mask *gt_unset_masks(const gt_frame *frame) {
 }
 
 /* The mask of `op->d`, for adding lanes to. */
-static inline gt_mask *gt_unset_open(gt_frame *frame, const gt_op *op) {
+static inline gt_mask *gt_unset_result_mask(gt_frame *frame, const gt_op *op) {
     frame->has_unset = true;
     return &gt_unset_masks(frame)[op->d / GT_REGISTER_UNIT];
 }
@@ -40,7 +40,7 @@ static inline void *gt_unset_shadow(const gt_warp *warp, gt_register r) {
 /* Sets the shadow of `op->d` in lanes where some of `bits` are not 0. */
 static inline void gt_unset_mark(gt_warp *warp, const gt_op *op, const void *bits, gt_mask lanes) {
     warp->isa->blend[op->width](gt_unset_shadow(warp, op->d), bits, NULL, NULL, 0, lanes);
-    *gt_unset_open(warp->frame, op) |= lanes;
+    *gt_unset_result_mask(warp->frame, op) |= lanes;
 }
 
 /* To be called before an operation that has an unset source, or is GT_FLOW_NONE or a
@@ -50,6 +50,6 @@ gt_mask gt_unset_prepare(gt_warp *warp, const gt_op *op, gt_mask active);
 
 /* Works out the shadow of a warp sync's result. Its `flow` says how, across the lanes: GT_FLOW_MOVE
  * for a shuffle, and GT_FLOW_XOR for a ballot. */
-void gt_unset_conclude(gt_warp *warp, const gt_op *op, gt_mask lanes);
+void gt_unset_finish_warp_sync(gt_warp *warp, const gt_op *op, gt_mask lanes);
 
 #endif
