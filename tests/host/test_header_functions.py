@@ -18,7 +18,7 @@ def with_header(tmp_path, header, source="__global__ void k() {}\nint run() { re
     return gputest.compile(f"#include <lib.h>\n{source}", include_dirs=[tmp_path])
 
 
-def test_an_unused_one_is_not_compiled(tmp_path):
+def test_an_unused_function_is_not_compiled(tmp_path):
     module = with_header(tmp_path, UNUSABLE + "inline int twice(int x) { return 2 * x; }")
     assert module.host("run")() == 7
     assert "twice" not in module._repr_html_()
@@ -28,7 +28,7 @@ def test_an_unused_one_is_not_compiled(tmp_path):
 @pytest.mark.parametrize(
     "body", ["missing();", "static int calls; calls++; missing();"], ids=["left", "struck-off"]
 )
-def test_one_that_cannot_be_linked_leaves_the_rest_together(tmp_path, body):
+def test_a_function_that_cannot_be_linked_does_not_split_the_others_state(tmp_path, body):
     header = f"void missing();\ninline void unused() {{ {body} }}"
     source = "static int kept;\nstatic int get() { return kept; }\nvoid put() { kept = 5; }"
     module = with_header(tmp_path, header, source)
@@ -36,7 +36,7 @@ def test_one_that_cannot_be_linked_leaves_the_rest_together(tmp_path, body):
     assert module.host("get")() == 5
 
 
-def test_each_file_has_its_copy_of_a_static_one_with_state(tmp_path):
+def test_each_file_has_its_own_copy_of_a_static_function_with_state(tmp_path):
     (tmp_path / "count.h").write_text("static int n;\nstatic int bump() { return ++n; }")
     for name in "ab":
         (tmp_path / f"{name}.cpp").write_text(
@@ -46,7 +46,7 @@ def test_each_file_has_its_copy_of_a_static_one_with_state(tmp_path):
     assert [module.host(name)() for name in ("b", "b.cpp:bump", "a.cpp:bump")] == [1, 2, 1]
 
 
-def test_one_in_the_source_itself_does_not_spoil_the_rest():
+def test_an_unusable_function_in_the_source_does_not_spoil_the_rest():
     assert gputest.compile(UNUSABLE + "int run() { return 7; }").host("run")() == 7
 
 
@@ -80,7 +80,7 @@ def test_one_in_the_source_itself_does_not_spoil_the_rest():
         "mutable",
     ],
 )
-def test_those_with_state_share_it(tmp_path, state):
+def test_functions_that_use_the_same_state_share_it(tmp_path, state):
     header = (
         f"{state}\ninline void add(int n) {{ TOTAL += n; }}\nstatic int get() {{ return TOTAL; }}"
     )

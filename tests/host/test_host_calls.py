@@ -9,20 +9,31 @@ from gputest import Out, cmp
 X = np.arange(1000, dtype="f4")
 
 
-def test_host_arrays(module):
+def test_numpy_arrays_are_host_memory(module):
     r = module.host("scaled").run(Out(1000, "f4"), X[::-1], n=1000, by=2)
     cmp(r["out"], 2 * X[::-1])
-    assert (r.value, r["n"], r.seconds > 0) == (None, 1000, True)
+    assert (r.value, r["n"]) == (None, 1000)
+    assert 0 < r.seconds < 60
+
+
+def test_the_repr_has_the_signature(module):
     assert repr(module.host("scaled")) == (
         "<HostFunction scaled(float* out, const float* in, int n, float by)>"
     )
 
 
-def test_large_and_empty_arrays(module):
+def test_a_large_array_passes_through_a_pointer(module):
     x = np.arange(3 << 20, dtype="f4")
-    cmp(module.host("scaled").run(np.zeros_like(x), x, 64, 1)[0][:65], [*range(64), 0])
-    assert module.host("points")([]).shape == (0,)
-    cmp(module.host("points")(x)["x"], x)
+    out = module.host("scaled").run(-x, x, 64, 2)[0]
+    cmp(out, np.where(x < 64, 2 * x, -x))
+
+
+@pytest.mark.parametrize("size", [0, 3 << 20])
+def test_a_vector_may_be_empty_or_large(module, size):
+    x = np.arange(size, dtype="f4")
+    points = module.host("points")(x if size else [])
+    assert points.shape == (size,)
+    cmp(np.stack([points["x"], points["y"]]), [x, 2 * x])
 
 
 def test_device_arrays_are_shared_with_kernels(module):
@@ -33,31 +44,72 @@ def test_device_arrays_are_shared_with_kernels(module):
     cmp(x.to_host(), 6 * np.where(X < 500, X, -X))
 
 
-def test_values(module):
+def test_a_struct_is_an_argument_and_a_result(module):
     assert module.host("mirror")({"x": 1, "y": 2}).item() == (-1, -2)
+
+
+def test_a_function_may_be_in_a_namespace(module):
     assert module.host("outer::nested")(2**40) == 2**40 + 1
-    assert (module.host("unmangled")(x=1), module.host("trailing")(1)) == (3, 4)
-    assert module.host("both")((1, 2, 3)) == module.function("both")((1, 2, 3))
+
+
+def test_a_function_may_be_extern_c(module):
+    assert module.host("unmangled")(x=1) == 3
+
+
+def test_a_function_may_have_a_trailing_return_type(module):
+    assert module.host("trailing")(1) == 4
+
+
+def test_a_host_device_function_gives_the_same_on_both_sides(module):
+    assert module.host("both")((1, 2, 3)).item() == (3, 2, 1)
+    assert module.function("both")((1, 2, 3)).item() == (3, 2, 1)
+
+
+def test_a_complex_number_is_an_argument_and_a_result(module):
     assert module.host("rotate")(1 + 2j) == -2 + 1j
+
+
+def test_braces_in_a_string_do_not_hide_a_function(module):
     assert module.host("braces")() == '} " {'
+
+
+def test_a_reference_and_a_pointer_are_outputs(module):
     assert list(module.host("split").run(42, 0, Out(1, "i4"))) == [42, 4, [2]]
 
 
-def test_templates_overloads_and_members(module):
+def test_a_template_is_named_with_its_arguments(module):
     assert module.host("twice<double>")(x=0.1) == 0.2
+
+
+def test_an_overload_is_named_with_its_parameters(module):
     assert module.host("pick(double)")(0) == 2
-    r = module.host("Counter::next").run((4,))
-    assert (r.value, r["this"]["count"]) == (5, 5)
     with pytest.raises(gputest.CompileError, match="overloaded"):
         module.host("pick")
 
 
-def test_vectors_and_strings(module):
+def test_a_member_function_returns_its_changed_object_too(module):
+    r = module.host("Counter::next").run((4,))
+    assert (r.value, r["this"]["count"]) == (5, 5)
+
+
+def test_a_vector_of_structs_is_returned_as_records(module):
     points = module.host("points")(X[:3])
     assert (points.dtype, points.tolist()) == (module.dtype("Point"), [(0, 0), (1, 2), (2, 4)])
+
+
+def test_a_vector_passed_by_reference_may_grow(module):
     cmp(module.host("grow").run([1, 2], 3)["values"], np.int32([1, 2, 3]))
+
+
+def test_a_vector_of_bools_is_an_array_of_bools(module):
     cmp(module.host("invert")([True, False]), np.array([False, True]))
+
+
+def test_strings_go_both_ways_as_utf8(module):
     assert module.host("greet")("wörld", "!") == "hello wörld!"
+
+
+def test_a_device_array_for_a_vector_is_changed_in_place(module):
     values = gputest.to_device(np.int32([1, 2]))
     assert module.host("negate").run(values)[0] is values
     cmp(values.to_host(), np.int32([-1, -2]))
@@ -66,6 +118,9 @@ def test_vectors_and_strings(module):
 def test_the_hosts_state_is_the_modules_own(module, request):
     assert [module.host("count_calls")() for _ in range(2)] == [1, 2]
     assert gputest.compile(request.path.with_name("calls.cu")).host("count_calls")() == 1
+
+
+def test_a_returned_pointer_stays_valid_for_later_calls(module):
     counter = module.host("make_counter")()
     assert [module.host("use_counter")(counter) for _ in range(2)] == [8, 9]
 
@@ -115,23 +170,30 @@ def test_the_folder_and_the_environment_are_the_callers(module, tmp_path, monkey
         ("split", [1, Out(2, "i4"), None], "A reference is to one int"),
     ],
 )
-def test_argument_errors(module, name, arguments, message):
+def test_an_argument_that_does_not_fit_says_why(module, name, arguments, message):
     with pytest.raises(gputest.ArgumentError, match=message):
         module.host(name)(*arguments)
 
 
-def test_names_that_cannot_be_called(module):
+def test_a_parameter_that_cannot_be_passed_is_named(module):
     with pytest.raises(gputest.UnsupportedError, match=r"parameter 1 is a map<.*destructor"):
         module.host("entries")
-    with pytest.raises(
-        gputest.CompileError, match=r"no host function 'scald'\. Did you mean scaled"
-    ):
-        module.host("scald")
-    with pytest.raises(gputest.CompileError, match=r"a __device__ function: call it with function"):
-        module.host("add_one")
-    with pytest.raises(gputest.CompileError, match="is a kernel"):
-        module.host("scale")
-    with pytest.raises(gputest.CompileError, match="is a host function"):
-        module.function("scaled")
+
+
+@pytest.mark.parametrize(
+    ("method", "name", "message"),
+    [
+        ("host", "scald", r"no host function 'scald'\. Did you mean scaled"),
+        ("host", "add_one", "a __device__ function: call it with function"),
+        ("host", "scale", "is a kernel"),
+        ("function", "scaled", "is a host function"),
+    ],
+)
+def test_a_name_that_cannot_be_called_says_why(module, method, name, message):
+    with pytest.raises(gputest.CompileError, match=message):
+        getattr(module, method)(name)
+
+
+def test_a_source_with_no_main_cannot_be_run(module):
     with pytest.raises(gputest.CompileError, match="no main"):
         module.main()

@@ -57,15 +57,13 @@ SURVIVED = [
 @pytest.mark.parametrize(
     ("name", "arguments", "kind", "words"), SURVIVED, ids=[row[0] for row in SURVIVED]
 )
-def test_a_fault_that_loses_nothing(module, name, arguments, kind, words):
+def test_a_fault_is_found_at_its_line_and_device_arrays_survive(
+    module, name, arguments, kind, words
+):
     kept = gputest.to_device(np.int32([7]))
     found = finding_of(module, name, *arguments)
-    assert (found.kind, found.file, found.line, found.thread) == (
-        kind,
-        str(SOURCE),
-        LINES[name],
-        None,
-    )
+    assert (found.kind, found.file, found.line) == (kind, str(SOURCE), LINES[name])
+    assert found.thread is None
     assert words in found.message
     assert kept.to_host() == 7
 
@@ -80,18 +78,24 @@ def test_a_fault_that_loses_nothing(module, name, arguments, kind, words):
         ("vanishes", [], "exit status 5"),
     ],
 )
-def test_a_fault_that_costs_the_worker(module, name, arguments, words):
+def test_a_fault_that_ends_the_worker_is_a_crash(module, name, arguments, words):
     found = finding_of(module, name, *arguments)
     assert found.kind == "crash"
     assert words in found.message
     assert found.line in ((LINES[name], LINES[name] - 1) if name in LINES else (None,))
 
 
-def test_arrays_that_are_amiss_afterwards(module):
+def test_a_small_overrun_of_a_host_array_is_found(module):
     found = finding_of(module, "slight_overrun", HOST[:3])
     assert (found.kind, found.buffer, found.offset) == ("out-of-bounds", "x", 12)
+
+
+def test_an_output_must_be_written_in_full(module):
     found = finding_of(module, "half_written", Out(4, "i4"))
     assert (found.kind, found.buffer, found.offset, found.count) == ("unwritten", "out", 4, 2)
+
+
+def test_a_kernels_overrun_of_a_device_array_names_the_parameter(module):
     found = finding_of(module, "kernel_overruns", DEVICE)
     assert (found.kind, found.buffer, found.offset) == ("out-of-bounds", "device", 16)
 
@@ -102,7 +106,7 @@ def test_checks_can_be_turned_off(module):
 
 
 @pytest.mark.parametrize("name", ["sleeps", "kernel_spins"])
-def test_a_timeout(module, name):
+def test_a_timeout_quotes_the_line_that_waits(module, name):
     module.host("fine")()
     with (
         gputest.config(timeout=1),
@@ -128,12 +132,12 @@ def test_a_reset_spares_the_callers_arrays(module):
         ("much_shared", "60000 bytes of dynamic shared memory"),
     ],
 )
-def test_a_launch_error_that_nothing_checks(module, name, words):
+def test_an_ignored_launch_error_is_raised_with_its_line(module, name, words):
     with pytest.raises(gputest.LaunchError, match=rf"(?s){words}.*faults\.cu:{LINES[name]}\n"):
         module.host(name)()
 
 
-def test_a_kernels_fault_comes_before_what_the_host_does_about_it(module):
+def test_a_kernels_fault_is_reported_instead_of_the_hosts_reaction(module):
     found = finding_of(module, "kernel_given_host", HOST)
     assert found.kind == "invalid-address"
     assert "// kernel_given_host" in found.message
@@ -158,9 +162,13 @@ def test_kernels_are_checked(module, name, arguments, kind, kernel, words):
 
 
 @only_on_the_cpu
-def test_what_only_the_cpu_backend_sees(module):
+def test_a_copy_that_overruns_the_hosts_heap_is_found(module):
     found = finding_of(module, "long_copy_to_heap")
     assert (found.kind, found.line) == ("out-of-bounds", LINES["long_copy_to_heap"])
+
+
+@only_on_the_cpu
+def test_unset_device_memory_that_reaches_an_output_is_found(module):
     found = finding_of(module, "returns_unset", Out(4, "i4"))
     assert (found.kind, found.line) == ("uninitialized", LINES["returns_unset"])
     assert "reaches 'out'" in found.message

@@ -24,20 +24,27 @@ CORRECT_USES = [
 
 @pytest.mark.parametrize("checks", [True, False])
 @pytest.mark.parametrize("name", CORRECT_USES)
-def test_correct_use(module, name, checks):
+def test_a_correct_use_of_the_runtime_passes_its_own_checks(module, name, checks):
     with gputest.config(checks=checks):
         line_of_failure = module.host(name)()
     assert line_of_failure == 0
 
 
-def test_code_with_a_default_stream_for_each_thread_runs_and_is_watched(backend):
+@pytest.fixture
+def per_thread(backend):
     source = Path(__file__).with_name("runtime.cu")
-    module = gputest.compile(source, options=["--default-stream=per-thread"])
-    assert [module.host(name)() for name in CORRECT_USES] == [0] * len(CORRECT_USES)
+    return gputest.compile(source, options=["--default-stream=per-thread"])
+
+
+def test_correct_uses_pass_with_per_thread_default_streams(per_thread):
+    assert [per_thread.host(name)() for name in CORRECT_USES] == [0] * len(CORRECT_USES)
+
+
+def test_mistakes_are_found_with_per_thread_default_streams(per_thread):
     with pytest.raises(gputest.LaunchError, match="2000 threads"):
-        module.host("launch_too_many_threads")()
+        per_thread.host("launch_too_many_threads")()
     with pytest.raises(gputest.KernelError, match=r"invalid-address.*cudaMemcpy\b"):
-        module.host("copy_from_nowhere")(gputest.Out(1, "i4"))
+        per_thread.host("copy_from_nowhere")(gputest.Out(1, "i4"))
 
 
 def test_unset_bytes_that_reach_no_field_are_no_finding(module):
@@ -57,5 +64,9 @@ def test_what_the_double_lacks_is_refused_when_it_is_reached(module):
     assert module.host("make_graph")(False) == 0
     with pytest.raises(gputest.UnsupportedError, match=r"(?s)lacks cudaGraphCreate.*// graph"):
         module.host("make_graph")(True)
+
+
+@pytest.mark.parametrize("backend", ["cpu"], indirect=True)
+def test_a_launch_with_clusters_is_refused(module):
     with pytest.raises(gputest.UnsupportedError, match="clusters of blocks"):
         module.host("require_clusters")()

@@ -27,7 +27,7 @@ def ask(**keywords):
 
 
 @pytest.mark.parametrize("soname", [[], ["-Wl,-soname,libanswer.so"]], ids=["bare", "soname"])
-def test_a_rebuilt_one_is_used_and_arrays_survive(tmp_path, soname):
+def test_a_rebuilt_library_is_used_without_losing_device_arrays(tmp_path, soname):
     kept = gputest.to_device(np.arange(3))
     for value in 1, 2, 3:
         build(tmp_path / "libanswer.so", answering(value), *soname)
@@ -35,7 +35,7 @@ def test_a_rebuilt_one_is_used_and_arrays_survive(tmp_path, soname):
     assert kept.to_host().tolist() == [0, 1, 2]
 
 
-def test_one_that_is_overwritten_in_place_is_used(tmp_path):
+def test_a_library_that_is_overwritten_in_place_is_used(tmp_path):
     library = tmp_path / "libanswer.so"
     for value in 1, 2:
         build(tmp_path / "new.so", answering(value))
@@ -44,14 +44,14 @@ def test_one_that_is_overwritten_in_place_is_used(tmp_path):
         assert ask(libraries=[library]) == value
 
 
-def test_the_static_variables_of_a_rebuilt_one_are_its_own(tmp_path):
+def test_a_rebuilt_library_has_its_own_static_variables(tmp_path):
     for value in 1, 2:
         code = f"inline int& kept() {{ static int v = {value}; return v; }}" + answering("kept()")
         build(tmp_path / "libanswer.so", code)
         assert ask(libraries=[tmp_path / "libanswer.so"]) == value
 
 
-def test_one_that_another_needs_is_noticed(tmp_path):
+def test_a_rebuilt_dependency_of_a_library_is_used(tmp_path):
     inner = tmp_path / "libinner.so"
     for value in 1, 2:
         build(inner, f"int inner() {{ return {value}; }}")
@@ -60,14 +60,14 @@ def test_one_that_another_needs_is_noticed(tmp_path):
         assert ask(libraries=[tmp_path / "libanswer.so"]) == value
 
 
-def test_two_of_one_soname_are_kept_apart(tmp_path):
+def test_two_libraries_with_one_soname_are_kept_apart(tmp_path):
     for value in 1, 2:
         (tmp_path / str(value)).mkdir()
         build(tmp_path / str(value) / "libanswer.so", answering(value), "-Wl,-soname,libanswer.so")
     assert [ask(libraries=[tmp_path / n / "libanswer.so"]) for n in "121"] == [1, 2, 1]
 
 
-def test_a_new_one_in_an_earlier_folder_is_used(tmp_path):
+def test_a_new_library_in_an_earlier_folder_is_used(tmp_path):
     folders = [tmp_path / "first", tmp_path / "second"]
     for folder in folders:
         folder.mkdir()

@@ -34,14 +34,14 @@ C = """
 
 
 @pytest.mark.parametrize("lang", ["C", "c", None])
-def test_run_kernel(device, lang):
+def test_run_kernel_calls_a_host_function_on_copies(device, lang):
     given = [np.zeros(8, "f4"), X, X, 8]
     c, a, b, n = run_kernel("add", ADD, 8, given, {"FACTOR": 2}, lang=lang)
     cmp(c, 3 * X)
     assert (n, a is X, a is b, given[0].any()) == (8, False, False, False)
 
 
-def test_run_kernel_with_openmp(cpu):
+def test_run_kernel_enables_openmp(cpu):
     source = """#include <omp.h>
         void count(int* n) {
         #pragma omp parallel num_threads(3)
@@ -51,7 +51,7 @@ def test_run_kernel_with_openmp(cpu):
     assert [run_kernel("count", source, 1, [np.int32([0])])[0] for _ in range(2)] == [3, 3]
 
 
-def test_run_kernel_with_host_code_that_launches(backend):
+def test_run_kernel_sets_constants_for_host_code_that_launches(backend):
     source = """
         __constant__ int value;
         __global__ void fill(int* x) { x[threadIdx.x] = value; }
@@ -65,26 +65,50 @@ def test_run_kernel_with_host_code_that_launches(backend):
     cmp(out, 6)
 
 
-@pytest.mark.parametrize("options", [[], ["-O3"]])
-def test_c_is_not_cpp(cpu, no_nvcc, tmp_path, options):
-    (tmp_path / "plain.c").write_text(C)
-    for source in C, tmp_path / "plain.c":
-        module = gputest.compile(source, options=options)
-        assert module.host("size_of_a_character")() == 4
-        assert module.host("swap")(p=(1, 2)).item() == (2, 1)
-        assert [module.host("name")(known) for known in (1, 0)] == ["plain", None]
-        r = module.host("trace").run(2, X[:4], both=X[:2])
-        assert (r.value, r["both"].tolist()) == (3, [0, 3])
-        assert module.host("trace")(2, X[:4].reshape(2, 2), X[:2]) == 3
-        assert (module.main("hi").returncode, module.main("hi").printed) == (2, "hi\n")
-        with pytest.raises(gputest.KernelError, match=r"text\[16\] = 0"):
-            module.host("overrun")(bytearray(16))
+@pytest.fixture(scope="module")
+def c_file(tmp_path_factory):
+    path = tmp_path_factory.mktemp("plain") / "plain.c"
+    path.write_text(C)
+    return path
+
+
+@pytest.fixture(params=["text", "text -O3", "file", "file -O3"])
+def c_module(cpu, no_nvcc, c_file, request):
+    form, *options = request.param.split()
+    return gputest.compile(c_file if form == "file" else C, options=options)
+
+
+def test_c_is_not_compiled_as_cpp(c_module):
+    assert c_module.host("size_of_a_character")() == 4
+    assert c_module.host("swap")(p=(1, 2)).item() == (2, 1)
+
+
+def test_a_c_string_is_returned_as_a_str_or_none(c_module):
+    assert [c_module.host("name")(known) for known in (1, 0)] == ["plain", None]
+
+
+def test_a_variable_length_array_may_be_flat_or_have_rows(c_module):
+    r = c_module.host("trace").run(2, X[:4], both=X[:2])
+    assert (r.value, r["both"].tolist()) == (3, [0, 3])
+    assert c_module.host("trace")(2, X[:4].reshape(2, 2), X[:2]) == 3
+
+
+def test_a_c_program_gets_its_arguments(c_module):
+    assert (c_module.main("hi").returncode, c_module.main("hi").printed) == (2, "hi\n")
+
+
+def test_an_overrun_in_c_quotes_its_line(c_module):
+    with pytest.raises(gputest.KernelError, match=r"(?s)^out-of-bounds.*text\[16\] = 0"):
+        c_module.host("overrun")(bytearray(16))
 
 
 def test_a_compile_error_is_at_the_users_line(cpu, tmp_path):
     (tmp_path / "bad.c").write_text("int f(void) {\n  return missing;\n}")
     with pytest.raises(gputest.CompileError, match=r"bad\.c:2:\d+: error: .missing"):
         gputest.compile(tmp_path / "bad.c")
+
+
+def test_a_compile_error_under_run_kernel_is_at_the_users_line(cpu):
     with pytest.raises(gputest.CompileError, match=r"<source>[(:]2"):
         run_kernel("f", "int f() {\n  return missing;\n}", 1, [], lang="C")
 
@@ -110,26 +134,42 @@ USES_LIBRARY = 'extern "C" int from_library(); int f() { return from_library(); 
 
 
 @pytest.mark.parametrize("cuda_code", ["", "__global__ void k() {}"])
-def test_libraries(backend, tmp_path, cuda_code):
-    source, folder = USES_LIBRARY + cuda_code, tmp_path / "a b, c"
-    folder.mkdir()
+def test_an_undefined_function_suggests_libraries(backend, cuda_code):
     with pytest.raises(gputest.CompileError, match=r"(?s)libraries=.*from_library"):
-        gputest.compile(source).host("f")
+        gputest.compile(USES_LIBRARY + cuda_code).host("f")
+
+
+@pytest.fixture
+def folder(tmp_path):
+    (tmp_path / "a b, c").mkdir()
+    return tmp_path / "a b, c"
+
+
+@pytest.mark.parametrize("cuda_code", ["", "__global__ void k() {}"])
+def test_a_library_is_found_by_name_even_with_a_version_suffix(backend, folder, cuda_code):
     make_library(folder, "libown.so.1", 1)
-    assert gputest.compile(source, options=["-L", folder], libraries=["own"]).host("f")() == 1
+    module = gputest.compile(USES_LIBRARY + cuda_code, options=["-L", folder], libraries=["own"])
+    assert module.host("f")() == 1
+
+
+@pytest.mark.parametrize("cuda_code", ["", "__global__ void k() {}"])
+def test_an_archive_given_by_path_is_linked_again_when_it_changes(backend, folder, cuda_code):
     for value in 2, 3:
         archive = make_library(folder, "libown.a", value)
-        assert gputest.compile(source, libraries=[archive]).host("f")() == value
+        assert gputest.compile(USES_LIBRARY + cuda_code, libraries=[archive]).host("f")() == value
 
 
-def test_a_library_that_is_not_there(cpu):
+def test_a_missing_library_file_is_named(cpu):
     with pytest.raises(gputest.ArgumentError, match=r"there is no library .*libnone\.so"):
         gputest.compile(USES_LIBRARY, libraries=["libnone.so"])
+
+
+def test_a_library_name_that_the_linker_cannot_find_is_named(cpu):
     with pytest.raises(gputest.CompileError, match="-lnone"):
         gputest.compile(USES_LIBRARY, libraries=["none"]).host("f")
 
 
-def test_cublas(backend):
+def test_cublas_runs_on_a_gpu_and_is_refused_on_the_cpu(backend):
     if not any(Path(f, "cublas_v2.h").exists() for f in _toolkit.installation().headers):
         pytest.skip("this toolkit has no cuBLAS")
     source = """#include <cublas_v2.h>
@@ -164,7 +204,8 @@ def test_a_function_that_cannot_be_wrapped_does_not_spoil_the_rest(cpu, cuda_cod
     assert module.host("get")() == 7
 
 
-def test_several_files(cpu, tmp_path):
+@pytest.fixture(scope="module")
+def several_files(tmp_path_factory):
     files = {
         "both.h": "inline int shared() { return 5; }",
         "first.cpp": """#include "both.h"
@@ -175,14 +216,25 @@ def test_several_files(cpu, tmp_path):
         "second.cpp": '#include "both.h"\ndouble scale(double x) { return x / 2; }',
         "third.c": "int in_c(int x) { return 3 * x; }",
     }
+    folder = tmp_path_factory.mktemp("several")
     for name, text in files.items():
-        (tmp_path / name).write_text(text)
-    module = gputest.compile([tmp_path / name for name in files if name != "both.h"])
+        (folder / name).write_text(text)
+    return [folder / name for name in files if name != "both.h"]
+
+
+def test_c_and_cpp_files_are_linked(cpu, several_files):
+    module = gputest.compile(several_files)
     assert (module.host("shared")(), module.host("scale(int)")(1)) == (5, 3)
+
+
+def test_a_name_that_several_files_overload_is_not_guessed(cpu, several_files):
     with pytest.raises(gputest.UnsupportedError, match="several of the source files define scale"):
-        module.host("scale")
+        gputest.compile(several_files).host("scale")
+
+
+def test_a_result_that_cannot_be_returned_is_named(cpu, several_files):
     with pytest.raises(gputest.UnsupportedError, match="std::tuple"):
-        module.host("two")
+        gputest.compile(several_files).host("two")
 
 
 def test_a_program_leaves_the_standard_streams_as_they_were(cpu, tmp_path):
