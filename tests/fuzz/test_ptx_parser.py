@@ -32,7 +32,7 @@ def parse(replay):
     return lambda *texts: [told.partition("\n")[0] for told in replay("ptx", "show", *texts)]
 
 
-def test_lines_call_chains_and_initial_values(parse):
+def test_a_whole_module_parses_with_its_lines_and_initial_values(parse):
     header = 'a\\b".h'
     chain = f"{header}:20@{header}:9@k.cu:5"
     assert parse(HEADER + KERNEL) == [
@@ -54,7 +54,7 @@ def test_lines_call_chains_and_initial_values(parse):
         (".u8 x[2] = {0xFF(513), 0xFF00(513)}", "0102/2"),
     ],
 )
-def test_constant_expressions(parse, declaration, expected):
+def test_constant_expressions_are_evaluated(parse, declaration, expected):
     assert parse(f"{HEADER}.global {declaration};") == [f"x={expected} "]
 
 

@@ -77,7 +77,7 @@ TYPES = {
 
 
 @pytest.mark.parametrize("name", TYPES)
-def test_types(replay, name):
+def test_a_malformed_or_huge_type_is_described_or_refused(replay, name):
     types, expected = TYPES[name]
     assert re.search(expected, replay("debug", "show", library(*types))[0])
 
@@ -120,6 +120,6 @@ PROGRAMS = {
 
 
 @pytest.mark.parametrize("name", PROGRAMS)
-def test_programs(replay, name):
+def test_an_extreme_program_is_run_or_refused(replay, name):
     text, expected = PROGRAMS[name]
     assert re.search(expected, replay("interpreter", "show", text)[0])

@@ -49,7 +49,7 @@ def test_an_entry_is_decoded_only_with_its_checksum(replay, seeds):
 
 
 @pytest.mark.parametrize("target", TARGETS)
-def test_mutants(replay, seeds, target):
+def test_no_mutant_crashes_the_core(replay, seeds, target):
     given = seeds(target).values()
     each = MUTANTS.get(target, 1000) // len(given)
     accepted = sum(map(int, replay(target, each, *given)))

@@ -15,7 +15,7 @@ ACCESSES = ["*out = *(volatile int*)p", "*(volatile int*)p = 1", "atomicAdd((int
 
 @pytest.mark.parametrize("access", ACCESSES)
 @pytest.mark.parametrize("address", [0, 16, 2**32, 2**47 - 4, 2**63, 2**64 - 4])
-def test_a_wild_address(fails, checks, access, address):
+def test_a_wild_address_is_invalid(fails, checks, access, address):
     source = f"__global__ void k(int* out, size_t p) {{\n{access}; // here\n}}"
     finding, message = fails(source, (1, 1), np.zeros(1, "i4"), address)
     assert finding.kind == "invalid-address"
@@ -35,10 +35,11 @@ def test_the_finding_names_the_first_thread_that_goes_wrong(fails, checks):
         *(volatile int*)out = *(volatile int*)p; // here
     }"""
     finding, _ = fails(source, ((3, 40), (8, 8)), np.zeros(1, "i4"))
-    assert (finding.block, finding.thread) == ((0, 2, 0), (3, 5, 0))
+    assert (finding.kind, finding.block) == ("invalid-address", (0, 2, 0))
+    assert finding.thread == (3, 5, 0)
 
 
-def test_a_freed_array(fails, checks):
+def test_a_freed_arrays_address_is_invalid(fails, checks):
     data = gputest.zeros(4, "i4")
     address = data.ptr
     data.free()
@@ -74,36 +75,36 @@ def test_a_vector_must_be_aligned_as_a_whole(fails, checks, target):
     ],
 )
 @pytest.mark.parametrize("index", [8, -1, 200_000])
-def test_a_read_outside_a_variable(fails, declaration, body, name, index):
+def test_a_read_outside_a_variable_names_it_and_the_offset(fails, declaration, body, name, index):
     source = f"{declaration} __global__ void k(int* out, int i) {{ {body}\n*out = v[i]; // here\n}}"
     finding, _ = fails(source, (1, 1, 32), Out(1, "i4"), index)
     assert (finding.kind, finding.buffer, finding.offset) == ("out-of-bounds", name, 4 * index)
 
 
-def test_a_write_past_a_threads_local_memory(fails):
+def test_a_write_past_a_local_array_names_it_and_the_index(fails):
     source = "__global__ void k(int i) { int v[8];\nv[i] = 1; // here\n}"
     finding, message = fails(source, (1, 32), 1000)
     assert (finding.kind, finding.buffer, finding.offset) == ("out-of-bounds", "v", 4000)
     assert "v[1000]; it has 8 elements" in message
 
 
-def test_a_loop_that_runs_on_what_it_read_astray_blames_that_read(fails):
+def test_a_long_loop_after_an_out_of_bounds_read_blames_that_read(fails):
     source = """__global__ void k(const int* in, int* out) {
         int n = in[4]; // here
         for (long long i = 0; i < 1000ll * n; i++) *out += in[i / 1000000000];
     }"""
     finding, _ = fails(source, (1, 1), np.zeros(4, "i4"), np.zeros(1, "i4"))
-    assert (finding.kind, finding.buffer) == ("out-of-bounds", "in")
+    assert (finding.kind, finding.buffer, finding.offset) == ("out-of-bounds", "in", 16)
 
 
-def test_a_write_to_constant_memory(fails):
+def test_a_write_to_constant_memory_is_a_const_write(fails):
     source = "__constant__ int c[2]; __global__ void k() { int* volatile p = c;\n*p = 1; // here\n}"
     finding, _ = fails(source, (1, 1))
-    assert (finding.kind, finding.buffer) == ("const-write", "c")
+    assert (finding.kind, finding.buffer, finding.offset) == ("const-write", "c", 0)
 
 
 @pytest.mark.parametrize("address", ["0", "p", "(size_t)&twice + 4"])
-def test_a_call_of_what_is_no_function(fails, checks, address):
+def test_a_call_through_a_bad_pointer_is_an_invalid_address(fails, checks, address):
     source = f"""__device__ int twice(int x) {{ return 2 * x; }}
     __global__ void k(int* out, size_t p) {{
         int (*volatile f)(int) = (int (*)(int))({address});
@@ -115,14 +116,14 @@ def test_a_call_of_what_is_no_function(fails, checks, address):
 
 
 @pytest.mark.parametrize("wrong", ["free(p); free(p);", "free(p + 1);", "free(out);"])
-def test_a_bad_free(fails, wrong):
+def test_a_bad_free_is_an_invalid_address(fails, wrong):
     source = f"__global__ void k(int* out) {{ int* p = (int*)malloc(8);\n{wrong} // here\n}}"
     finding, message = fails(source, (1, 1), np.zeros(1, "i4"))
     assert finding.kind == "invalid-address"
     assert ("has been freed" if wrong.count("free") == 2 else "malloc did not give") in message
 
 
-def test_endless_recursion(fails, checks):
+def test_endless_recursion_overflows_the_stack(fails, checks):
     source = """__device__ int f(volatile int* p) { return *p ? 0 : f(p) * f(p); } // here
     __global__ void k(int* out) { *out = f(out); }"""
     finding, message = fails(source, (2, 64), np.zeros(1, "i4"))

@@ -28,11 +28,13 @@ def test_atomics_and_printf_come_in_one_order(on_threads, checks):
         result = launch(Out(9600, "i4"), np.zeros(1, "f4"), np.zeros(1, "i4"))
         return result["order"].tobytes(), result["sum"].tobytes(), result.printed
 
-    assert len({on_threads(count, call) for count in (1, 2, 5, 5)}) == 1
+    ((order, _, printed),) = {on_threads(count, call) for count in (1, 2, 5, 5)}
+    cmp(np.sort(np.frombuffer(order, "i4")), range(9600))
+    assert sorted(map(int, printed.split())) == list(range(0, 9600, 1000))
 
 
 @pytest.mark.parametrize("wild_block", [100, 1000])
-def test_findings_are_the_same(on_threads, wild_block):
+def test_findings_are_the_same_on_any_number_of_cores(on_threads, wild_block):
     launch = gputest.compile(SOURCE).kernel("overrun")[200, 64]
 
     def call():
@@ -56,7 +58,7 @@ def test_findings_are_the_same(on_threads, wild_block):
         "switch (i % 4) { case 0: x = f(x); case 1: x += out[32]; break; case 2: x = f(f(x)); }",
     ],
 )
-def test_lanes_rejoin_after_they_part(checks, divergence):
+def test_lanes_reconverge_after_they_diverge(checks, divergence):
     source = f"""__device__ __noinline__ int f(int x) {{ return x & 7 ? f(x - 1) ^ x : x; }}
     __global__ void k(unsigned* out, int* sink) {{
       int i = threadIdx.x, x = i;
@@ -68,7 +70,7 @@ def test_lanes_rejoin_after_they_part(checks, divergence):
     cmp(masks[:32], 2**32 - 1)
 
 
-def test_a_lock_that_very_many_threads_want(checks):
+def test_a_lock_admits_each_of_very_many_threads(checks):
     source = """__global__ void k(int* lock, volatile int* count) {
       while (atomicCAS(lock, 0, 1)) continue;
       __threadfence();
@@ -88,7 +90,7 @@ def test_as_many_blocks_as_fit_on_a_gpu_can_wait_for_each_other(checks):
     cmp(gputest.compile(source).kernel("k")[132 * 32, 1](np.zeros(1, "i4"))[0], 132 * 32)
 
 
-def test_a_wait_that_shows_no_sign_of_being_one_ends_too(checks):
+def test_a_spin_loop_with_no_volatile_atomic_or_fence_lets_others_run(checks):
     source = """__global__ void k(int* flags) {
       int i = blockIdx.x * 2 + threadIdx.x;
       while (i < 3 && !__ldcg(flags + i + 1)) asm volatile("" ::: "memory");
@@ -98,7 +100,7 @@ def test_a_wait_that_shows_no_sign_of_being_one_ends_too(checks):
         cmp(gputest.compile(source).kernel("k")[2, 2](np.zeros(4, "i4"))[0], 1)
 
 
-def test_a_wait_whose_only_sign_is_a_fence(checks):
+def test_a_spin_loop_with_only_a_fence_lets_other_blocks_run(checks):
     source = """__global__ void k(int* arrived) {
       atomicAdd(arrived, 1);
       while (__ldcg(arrived) < gridDim.x) __threadfence();
@@ -107,7 +109,7 @@ def test_a_wait_whose_only_sign_is_a_fence(checks):
         cmp(gputest.compile(source).kernel("k")[132, 1](np.zeros(1, "i4"))[0], 132)
 
 
-def test_atomics_that_change_nothing_do_not_bring_more_blocks_in(checks):
+def test_atomics_that_change_nothing_do_not_start_more_blocks(checks):
     source = """__global__ void k(int* best, int* running, int* most) {
       if (threadIdx.x == 0) atomicMax(most, atomicAdd(running, 1) + 1);
       for (int i = 0; i < 500; i++) atomicMax(best, i);

@@ -52,7 +52,8 @@ def test_the_largest_grid_times_out_in_little_memory(checks, own_workers, worker
 
 def test_a_timeout_loses_nothing(fails):
     data = gputest.to_device(np.arange(4))
-    fails("__global__ void k(volatile int* p) { while (!*p); } // here", (1, 1), FLAG, timeout=0.05)
+    source = "__global__ void k(volatile int* p) { while (!*p); } // here"
+    assert fails(source, (1, 1), FLAG, timeout=0.05)[0].kind == "timeout"
     cmp(data, range(4))
 
 
@@ -64,11 +65,11 @@ def test_a_timeout_loses_nothing(fails):
         'asm volatile("barrier.sync 1, 96;"); // here',
     ],
 )
-def test_threads_that_wait_for_each_other_for_ever(fails, checks, body):
+def test_a_deadlock_is_a_sync_finding(fails, checks, body):
     assert fails(f"__global__ void k(int* out) {{\n{body}\n}}", (2, 64), FLAG)[0].kind == "sync"
 
 
-def test_an_assertion_in_a_called_function(fails, checks, host_code):
+def test_an_assertion_in_a_called_function_names_its_line_and_thread(fails, checks, host_code):
     source = """__device__ __noinline__ void check(int x) {
       assert(x < 40); // here
     }
@@ -78,12 +79,13 @@ def test_an_assertion_in_a_called_function(fails, checks, host_code):
     assert "`x < 40` is false" in message
 
 
-def test_an_assertion_while_others_wait_for_its_thread(fails, checks):
+def test_an_assertion_stops_threads_that_wait_for_its_thread(fails, checks):
     source = """__global__ void k(volatile int* flag) {
       assert(threadIdx.x + blockIdx.x != 40); // here
       while (!*flag) continue;
     }"""
-    assert fails(source, (2, 64), FLAG)[0].kind == "assert"
+    finding, _ = fails(source, (2, 64), FLAG)
+    assert (finding.kind, finding.block, finding.thread) == ("assert", (0, 0, 0), (40, 0, 0))
 
 
 @pytest.mark.parametrize(
@@ -111,7 +113,7 @@ def test_an_assertion_while_others_wait_for_its_thread(fails, checks):
     ],
     ids=["tex", "wmma", "cp", "mbarrier", "register", "other"],
 )
-def test_what_is_lacking_is_refused_when_it_is_reached(checks, prelude, statement, feature):
+def test_an_unsupported_feature_is_refused_when_it_is_reached(checks, prelude, statement, feature):
     source = f"{prelude}\n__global__ void k(int* out, bool use) {{\nif (use) {{ {statement} }}\n"
     launch = gputest.compile(source + "else *out = 7; }", name="case.cu").kernel("k")[1, 32]
     cmp(launch(FLAG, False)[0], 7)

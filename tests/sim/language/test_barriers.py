@@ -20,7 +20,7 @@ def test_threads_return_between_barriers(module):
 
 
 @pytest.mark.parametrize("threads", [1, 45, 1024])
-def test_count_and_or(module, threads):
+def test_syncthreads_count_and_or_reduce_the_predicates(module, threads):
     flags = np.zeros((5, threads), "i4")
     flags[1:3] = -2
     flags[2:4, -1] = 0, 256

@@ -49,6 +49,9 @@ def test_padded_struct_by_value(module):
     cmp(changed["flag"], False)
     cmp(kept["tag"], i - 5)
     cmp(kept["counts"], [[1, -2, 3]] * 40)
+    cmp(kept["weight"], 1.25)
+    cmp(kept["point"].copy().view("f4"), [0.5, 8] * 40)
+    cmp(kept["flag"], True)
 
 
 def test_large_struct_by_value(module):

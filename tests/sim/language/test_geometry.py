@@ -29,7 +29,7 @@ def positions(shape):
     ],
     ids=str,
 )
-def test_coordinates(module, grid, block):
+def test_each_thread_knows_its_block_thread_and_lane(module, grid, block):
     shape = (math.prod(grid), math.prod(block))
     blocks, threads, lanes = module.kernel("coordinates")[grid, block](
         Out((*shape, 3), "u4"), Out((*shape, 3), "u4"), Out(shape, "u4")
@@ -45,7 +45,7 @@ def test_lane_masks(module):
     cmp(out, [bit, bit - 1, 2 * bit - 1, 2**32 - 2 * bit, 2**32 - bit])
 
 
-def test_sizes(module):
+def test_the_warp_size_and_the_dynamic_shared_size_can_be_read(module):
     cmp(module.kernel("sizes")[1, 1, 1024](Out(2, "u4"))[0], [32, 1024])
 
 

@@ -1,4 +1,4 @@
-"""Small things that lean on how a GPU lays out its memory."""
+"""Code that depends on how a GPU lays out its memory."""
 
 import numpy as np
 import pytest

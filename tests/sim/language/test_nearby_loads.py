@@ -1,3 +1,5 @@
+"""Several loads at small offsets from one address, as in a stencil."""
+
 import numpy as np
 import pytest
 
@@ -10,7 +12,7 @@ DATA = np.random.default_rng(0).integers(0, 400, 1000, np.int32)
 
 @pytest.mark.parametrize("threads", [64, 40])
 @pytest.mark.parametrize("step", [0, 1, 2, 3, 17])
-def test_a_window(module, threads, step):
+def test_loads_around_one_index_read_their_own_elements(module, threads, step):
     own = 3 + np.arange(threads) // 2 * step
     exact = DATA[: own[-1] + 6]
     result = module.kernel("window")[1, threads](Out(threads, "i4"), exact, step)
@@ -33,7 +35,7 @@ def test_a_store_between_two_loads_is_seen(module):
 
 
 @pytest.mark.parametrize("links", [DATA, np.arange(1, 1001, dtype=np.int32)], ids=["far", "near"])
-def test_an_address_that_changes(module, links):
+def test_loads_follow_an_address_that_changes(module, links):
     own, expected = np.arange(64), 0
     for _ in range(5):
         expected, own = expected + links[own + 1], links[own]
@@ -46,7 +48,7 @@ def test_each_warp_keeps_its_own_address_across_a_barrier(module):
     cmp(module.kernel("across_a_barrier")[1, 64](Out(64, "i4"))[0], 4 * own + np.r_[own[1:], 0])
 
 
-def test_many_addresses_in_turn(module):
+def test_loads_may_alternate_between_many_addresses(module):
     own = np.arange(64)
     expected = sum((row + 1) * DATA[row * 70 + own + i] for row in range(11) for i in range(3))
     cmp(module.kernel("many_arrays")[1, 64](Out(64, "i4"), DATA, 70)[0], expected)

@@ -117,5 +117,6 @@ def test_warp_aggregated_atomics(module):
     bins, counts, *_ = module.kernel("aggregated_append")[10, 100](
         np.zeros((4, 300), "i4"), np.zeros(4, "i4"), x, 300
     )
+    cmp(counts, np.bincount(x[x % 3 != 0] % 4))
     for k in range(4):
         cmp(np.sort(bins[k, : counts[k]]), np.sort(x[(x % 3 != 0) & (x % 4 == k)]))

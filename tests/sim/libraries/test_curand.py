@@ -138,7 +138,7 @@ def test_sobol(module, bits):
     ],
     ids=str,
 )
-def test_moments(module, number, name, parameters):
+def test_a_distribution_has_its_mean_and_variance(module, number, name, parameters):
     """The mean and the variance are within four standard errors."""
     mean, variance, kurtosis = getattr(pytest.importorskip("scipy.stats"), name).stats(
         *parameters, moments="mvk"

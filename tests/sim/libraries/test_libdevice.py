@@ -138,7 +138,7 @@ EXACT = {
 
 
 @pytest.mark.parametrize("name", ELEMENTARY)
-def test_elementary(module, code, name):
+def test_an_elementary_function_is_within_its_bound(module, code, name):
     reference, count, *ulps = ELEMENTARY[name]
     arguments = anything(code, count)
     actual, expected = apply(module, name, arguments), rounded(reference, arguments)
@@ -150,7 +150,7 @@ def test_elementary(module, code, name):
 
 
 @pytest.mark.parametrize("name", EXACT)
-def test_exact(module, code, name):
+def test_an_exact_function_matches_numpy_even_in_the_sign_of_zero(module, code, name):
     reference, count = EXACT[name]
     arguments = anything(code, count)
     actual, expected = apply(module, name, arguments), rounded(reference, arguments, code)

@@ -11,7 +11,7 @@ pytestmark = pytest.mark.usefixtures("build")
 
 
 @pytest.mark.parametrize("tiles", [1, 3, 300])
-def test_with_atomic_ref(module, tiles):
+def test_a_look_back_scan_with_atomic_ref(module, tiles):
     x = summands("i8", (64 * tiles - 5,))
     states = np.zeros(tiles, module.dtype("Tile"))
     out = module.kernel("scan_by_hand")[tiles, 64](x, x.size, states, np.zeros(1, "i4"))[0]
@@ -19,7 +19,7 @@ def test_with_atomic_ref(module, tiles):
 
 
 @pytest.mark.parametrize("code", ["i4", "f8", "path"])
-def test_with_cubs_tile_states(module, code):
+def test_a_look_back_scan_with_cubs_tile_states(module, code):
     tiles, size = 150, 16384
     x = summands(code, (64 * tiles - 5,))
     memory = gputest.zeros(size, "u1")

@@ -47,7 +47,7 @@ def test_arithmetic(module, name):
 
 
 @both_types
-def test_pairs(module, name):
+def test_packed_pairs_work_on_each_half(module, name):
     left, right = operands(name)
     a, b, i = left.astype("f8"), right.astype("f8"), np.arange(N)
     out = module.kernel(f"paired_{name}")[N // 128, 64](Out((7, N), name), left, right)[0]
@@ -56,7 +56,7 @@ def test_pairs(module, name):
 
 
 @both_types
-def test_functions(module, name):
+def test_maths_functions_are_within_one_ulp(module, name):
     given = operands(name)[0]
     x = given.astype("f8")
     out = module.kernel(f"functions_{name}")[N // 128, 128](Out((11, N), name), given)[0]
