@@ -64,16 +64,20 @@ def test_bodies_are_drawn_uniformly(nbody):
     assert 0.8 < counts.var() / mean < 1.2  # as for Poisson's distribution
     assert np.isin(bodies["x"], bodies["y"]).mean() < 0.01  # no number serves two bodies
     cmp(bodies[["vx", "vy"]], 0)
+
+
+def test_thrust_draws_the_same_bodies_as_the_functor(nbody):
+    bodies = nbody.function("DrawBody::operator()")({"seed": 7}, range(20_000))
     cmp(nbody.host("draw_bodies")(20_000, seed=7), bodies)
 
 
-def test_counting(nbody, scattered):
+def test_each_body_is_counted_in_its_pixel(nbody, scattered):
     counts = gputest.zeros((SIZE, SIZE), np.int32)
     nbody.function("CountPixel::operator()")(nbody.new("CountPixel", SIZE, counts), scattered)
     cmp(counts, histogram(*scattered.T[:2]))
 
 
-def test_shading(nbody):
+def test_a_pixels_grey_grows_with_its_count_and_saturates(nbody):
     counts = gputest.to_device(np.int32([0, 1, 2, 3, 256, 2**31 - 1]))
     rgb = gputest.empty((6, 3), np.uint8)
     shade = {"counts": counts, "rgb": rgb, "brightness": 100}

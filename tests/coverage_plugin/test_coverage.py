@@ -48,7 +48,7 @@ def labelled(text):
 @pytest.mark.parametrize(
     "options", [[], ["--cov-branch", "-n2"], ["--gputest-checks=false", "--cov-context=test"]]
 )
-def test_the_lines_that_ran_and_were_missed(covered, options):
+def test_lines_are_reported_as_run_or_missed(covered, options):
     files = covered(TESTS, "--cov", *options)[1]
     assert files.pop("test_it.py")
     cuda = {name: lines for name, lines in files.items() if not name.endswith(".py")}
@@ -57,7 +57,7 @@ def test_the_lines_that_ran_and_were_missed(covered, options):
         assert cuda[source.name] == labelled(source.read_text())
 
 
-def test_each_kind_of_report(covered, pytester):
+def test_terminal_xml_and_html_reports_show_cuda_source(covered, pytester):
     reports = [f"--cov-report={kind}" for kind in ("term-missing", "html", "xml")]
     run, _ = covered(TESTS, "--cov=.", "--cov-branch", *reports)
     run.stdout.fnmatch_lines(["covered.cuh * 2 * 1 * 50% * 11", "test_it.py *"])
@@ -70,7 +70,7 @@ def test_each_kind_of_report(covered, pytester):
     assert "// missed" in missed
 
 
-def test_files_that_nothing_runs(covered, pytester):
+def test_files_that_nothing_runs_are_listed_unless_omitted(covered, pytester):
     body = "__global__ void k(int* x) {\n  *x = 1;\n}"
     pytester.makefile(".cu", **{"sub/unused": body, "left_out": body, ".hidden/k": body})
     pytester.makefile(".cuh", **{"env/lib/toolkit": body})
@@ -104,7 +104,7 @@ int main() {
 """
 
 
-def test_kernels_that_host_code_launches(covered, pytester):
+def test_kernels_that_host_code_launches_are_covered(covered, pytester):
     (pytester.path / "program.cu").write_bytes(HOST_CODE.replace("\n", "\r\n").encode("utf-8-sig"))
     pytester.makefile(".h", shape="__device__ int area(int side) {\n  return side * side;\n}")
     files = covered('def test_it(): gputest.compile("program.cu").main()', "--cov=.")[1]
@@ -139,11 +139,11 @@ def first_lines(path, text):
         "__device__ f() {\n if (a) // ran\n do\n f(); // ran\n while (b); // ran\n else\n;\n}",
     ],
 )
-def test_what_counts_as_a_statement(tmp_path, text):
+def test_only_statements_in_device_code_count(tmp_path, text):
     assert first_lines(tmp_path / "k.cu", text) == labelled(text)[0]
 
 
-def test_a_macro_from_a_header_that_an_option_finds(tmp_path):
+def test_a_device_macro_is_found_in_a_header_under_a_parent_folder(tmp_path):
     (tmp_path / "lib").mkdir()
     (tmp_path / "lib/words.h").write_text("#define HD __host__ \\\n __device__ // both")
     text = "#include <lib/words.h>\nHD int f() {\n return 1;\n}"

@@ -40,8 +40,9 @@ def test_integers_follow_the_formula_exactly(test, data, dtype, post, slope):
         c[i, j] = wrap(value * slope[0] >> slope[1]) if value < 0 else value
     assert test.multiply_and_cmp(c, a, b, x, m, n, post, slope)
     c[-1, -1] ^= 1
-    with pytest.raises(MismatchError):
+    with pytest.raises(MismatchError) as caught:
         test.multiply_and_cmp(c, a, b, x, m, n, post, slope)
+    assert (caught.value.count, caught.value.first) == (1, (m - 1, n - 1))
 
 
 def test_the_rectifiers_product_is_wide(test):
@@ -115,7 +116,7 @@ def test_half_precision_is_summed_in_single(test):
     a, b = operands("positive", 3000, "f2")
     x = np.zeros((6, 6), "f2")
     assert test.multiply_and_cmp((a.astype("f4") @ b).astype("f2"), a, b, x, 6, 6, (1, 0))
-    with pytest.raises(MismatchError):
+    with pytest.raises(MismatchError, match="more than rounding explains"):
         test.multiply_and_cmp(next(sums_in_several_orders(a, b)), a, b, x, 6, 6, (1, 0))
 
 
@@ -178,13 +179,13 @@ DENSE = {
         ({"A": np.full((2, 3), 0.5)}, "C is int16, so A must hold integers"),
         ({"X": np.full((2, 4), np.inf)}, "so X must hold integers"),
         ({"B": np.zeros((3, 4), complex)}, "B must hold NumPy's integers or floats"),
-        ({"C": None}, "C"),
+        ({"C": None}, "^C .*NoneType"),
         ({"post_scale": 1}, "post_scale must be a pair of integers"),
         ({"post_scale": (0.5, 0)}, "post_scale must be a pair of integers"),
         ({"pRelu_val": (1, -1)}, "the shift in pRelu_val must be an integer from 0"),
     ],
 )
-def test_bad_dense_input(test, change, message):
+def test_bad_dense_input_is_named(test, change, message):
     with pytest.raises(ArgumentError, match=message):
         test.multiply_and_cmp(**DENSE | change)
 
@@ -221,7 +222,7 @@ def test_sparse_integers_wrap_only_at_their_own_width(test):
     assert test.multiply_and_cmp_spmv(*problem, np.int32([wrap(product, 32)]))
     assert test.multiply_and_cmp_spmv(*problem, np.int64([product]))
     for wrong in np.int64([wrap(product, 32)]), np.int16([wrap(product)]):
-        with pytest.raises(MismatchError):
+        with pytest.raises(MismatchError, match="1 of 1"):
             test.multiply_and_cmp_spmv(*problem, wrong)
 
 
@@ -245,7 +246,7 @@ def test_a_sparse_matrix_may_be_empty(test):
         ({"data": [1, 2, 0.5]}, "so data must hold integers"),
     ],
 )
-def test_bad_sparse_input(test, change, message):
+def test_bad_sparse_input_is_named(test, change, message):
     with pytest.raises(ArgumentError, match=message):
         test.multiply_and_cmp_spmv(**SPARSE | change)
 
@@ -292,7 +293,7 @@ def test_a_long_row_may_be_summed_in_any_order(test, kind, k):
 @pytest.mark.parametrize(("kind", "k"), [("random", 30_000), ("positive", 10_000), ("ones", 10**6)])
 def test_a_long_row_that_lacks_a_typical_entry_fails(test, kind, k):
     data = long_row(kind, k)
-    with pytest.raises(MismatchError):
+    with pytest.raises(MismatchError, match="more than rounding explains"):
         check_row(test, data, np.float32(data.sum(dtype=float) - np.median(abs(data))))
 
 
@@ -322,5 +323,5 @@ def test_narrow_floats_are_summed_in_single(test, dtype):
     x = np.zeros((6, 6), dtype)
     c = a.astype("f4") @ b.astype("f4")
     assert test.multiply_and_cmp(c.astype(dtype), a, b, x, 6, 6, (1, 0))
-    with pytest.raises(MismatchError):
+    with pytest.raises(MismatchError, match="more than rounding explains"):
         test.multiply_and_cmp((1.5 * c).astype(dtype), a, b, x, 6, 6, (1, 0))

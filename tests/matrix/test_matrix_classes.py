@@ -35,7 +35,7 @@ def recording(run):
 
 
 @pytest.mark.parametrize("dtype", ["int16", "float32", "float64"])
-def test_the_dense_kernels(build, dtype):
+def test_the_dense_kernels_pass_their_own_tests(build, dtype):
     opts = {"dtype": dtype}
     for sizes in (19, 35, 33), (0, 3, 3), (3, 0, 3), (3, 3, 0):
         assert Test(seed=1).test_basic_size(*sizes, opts, 1, (-(2**63), 70))
@@ -45,7 +45,7 @@ def test_the_dense_kernels(build, dtype):
 
 
 @pytest.mark.parametrize("dtype", ["int32", "float32", "float64"])
-def test_the_sparse_kernel(build, dtype):
+def test_the_sparse_kernel_passes_its_own_test(build, dtype):
     for sizes in (700, 90, 3000), (1, 1, 600), (5, 0, 0), (0, 5, 0):
         assert SpmvTest(seed=1).test_random_sparse(*sizes, {"dtype": dtype})
 
@@ -54,7 +54,7 @@ def test_a_grid_has_room_for_a_very_tall_matrix(gpu):
     assert Test(seed=1).test_basic_size(2**21, 2, 1)
 
 
-def test_the_clock(backend):
+def test_only_a_gpu_has_a_clock_rate(backend):
     megahertz = Test().get_freq()
     assert megahertz is None if backend == "cpu" else 300 < megahertz < 5000
 
@@ -97,16 +97,22 @@ def test_random_floats_get_a_tight_tolerance(k):
     for run in in_order(1, 0), in_order(1, 1), in_order(32, 0), product:
         assert Test(run, 0).test_basic_size(side, k, side, {"dtype": "f4"})
     for run in in_tf32, lambda a, b, x, post: a[:, 1:] @ b[1:] + x:
-        with pytest.raises(MismatchError):
+        with pytest.raises(MismatchError, match="more than rounding explains"):
             Test(run, 0, save_to="/dev/null").test_basic_size(side, k, side, {"dtype": "f4"})
 
 
-def test_problems_are_independent_and_cover_the_range():
+def test_each_pe_gets_its_own_problem_padded_to_the_unit():
     calls, run = recording(product)
     Test(run, 0).test_basic_size(17, 32, 1, {"unit": 16}, PE=2, post_scale=[3, 4])
     assert len({a.tobytes() for a, *_ in calls}) == len(calls) == 3
     a, b, x, post = calls[0]
     assert (a.shape, b.shape, x.shape, post) == ((32, 32), (32, 16), (32, 16), (3, 4))
+
+
+def test_integer_operands_cover_their_whole_range():
+    calls, run = recording(product)
+    Test(run, 0).test_basic_size(17, 32, 1, {"unit": 16})
+    a, _, x, _ = calls[0]
     assert (a.dtype, a.min(), a.max()) == ("i2", -32768, 32767)
     assert (x.dtype, x.min(), x.max()) == ("i4", -(2**31), 2**31 - 1)
 
@@ -114,7 +120,7 @@ def test_problems_are_independent_and_cover_the_range():
 @pytest.mark.parametrize(
     ("unit", "max_dim", "sizes"), [(1, 3, {1, 2, 3}), (4, 9, {4, 8}), (4, 2, {4})]
 )
-def test_random_sizes(unit, max_dim, sizes):
+def test_random_sizes_are_multiples_of_the_unit_up_to_max_dim(unit, max_dim, sizes):
     calls, run = recording(product)
     test = FcnTest(run, seed=0)
     for _ in range(20):
@@ -140,14 +146,22 @@ def test_the_printed_seed_repeats_a_failure():
     for message in first, second:
         again = failure(Test(wrong, int(re.search(r"seed=(\d+)", message)[1])))
         assert again.split("saved")[0] == message.split("saved")[0]
+
+
+def test_the_default_seed_is_random():
     assert Test().seed != Test().seed
 
 
-def test_the_seed_is_on_any_error_of_the_kernels(cpu):
+def test_the_seed_is_on_a_kernel_error(cpu):
     kernel = gputest.compile("__global__ void k(short* a) { a[-1] = 0; }").kernel("k")
     with pytest.raises(gputest.KernelError, match=r"(?s)before the start.*seed=5") as caught:
         Test(lambda a, *_: kernel[1, 1](a), 5).test_basic_size(1, 1, 1)
-    assert caught.value.findings
+    assert [(found.kind, found.offset) for found in caught.value.findings] == [
+        ("out-of-bounds", -2)
+    ]
+
+
+def test_the_seed_is_on_any_other_error_of_run():
     with pytest.raises(ZeroDivisionError, match="seed=5"):
         Test(lambda *_: 1 / 0, 5).test_basic_size(1, 1, 1)
 
@@ -198,12 +212,18 @@ def test_wrong_sparse_products_fail(dtype):
             SpmvTest(run, 0).test_random_sparse(4, 10_000, 100, {"dtype": dtype})
 
 
-def test_fill_mod():
+def test_fill_mod_fills_the_start_of_an_array_in_place():
     b = np.zeros((6, 1))
     assert SpmvTest().fillMod(b, 5) is b
     cmpWithinTolerance(b[:, 0], [1, 1.3, 0.99999, 1.30001, 0.99998, 0], atol=1e-12)
+
+
+def test_fill_mod_wraps_at_max():
     wrapped = SpmvTest().fillMod(np.zeros(8, "f4")[::2], 4, Max=1.25)
     cmpWithinTolerance(wrapped, [1, 0.05, -0.25001, 0.05001], atol=1e-7)
+
+
+def test_fill_mod_truncates_for_integers():
     cmp(SpmvTest().fillMod(np.zeros(4, "i4"), 4), [1, 1, 0, 1])
 
 
@@ -230,6 +250,6 @@ def test_fill_mod():
         (lambda: SpmvTest().fillMod(np.zeros(2), 2, "1"), "Max must be a number"),
     ],
 )
-def test_bad_input(call, message):
+def test_bad_input_is_named(call, message):
     with pytest.raises(ArgumentError, match=message):
         call()

@@ -34,7 +34,7 @@ def test_a_wheel_and_an_sdist_have_the_kernels_that_matrix_runs(tmp_path, python
     assert printed == f"True True\nTrue {tmp_path}/gputest/__init__.py"
 
 
-def test_the_errors_family():
+def test_errors_share_a_base_and_only_test_failures_are_assertion_errors():
     errors = [getattr(gputest, name) for name in gputest.__all__ if name.endswith("Error")]
     assert len(errors) == 8
     assert all(issubclass(error, gputest.Error) for error in errors)
@@ -66,8 +66,14 @@ def test_with_no_gpu_auto_runs_on_the_cpu_and_says_why(python):
     assert printed.startswith("1\ncpu auto chose the CPU, since there is no GPU to run on: ")
 
 
-def test_auto_takes_a_gpu_that_works_and_does_not_hide_a_wrong_index(double):
+def test_auto_takes_a_gpu_that_works(double):
     with gputest.config(backend="auto"):
         assert gputest.info().backend == "cuda"
-        with gputest.config(device=77), pytest.raises(gputest.BackendError, match="no GPU 77"):
-            gputest.info()
+
+
+def test_auto_does_not_fall_back_from_a_wrong_device_index(double):
+    with (
+        gputest.config(backend="auto", device=77),
+        pytest.raises(gputest.BackendError, match="no GPU 77"),
+    ):
+        gputest.info()

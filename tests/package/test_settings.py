@@ -24,9 +24,9 @@ def kinds():
     return {kind for bit, kind in enumerate(_core.FINDING_KINDS) if current().checks >> bit & 1}
 
 
-def test_the_defaults():
+def test_the_defaults_are_auto_with_every_check():
     assert (current().backend, current().device, current().timeout) == ("auto", 0, 60)
-    assert kinds() >= {"out-of-bounds", "const-write", "unwritten"}
+    assert kinds() == set(_core.FINDING_KINDS)
 
 
 def test_config_nests_and_ends_with_its_block():
@@ -49,7 +49,7 @@ def test_config_is_for_one_thread_and_configure_for_all():
     assert seen == [2]
 
 
-def test_the_environment(monkeypatch):
+def test_each_setting_is_read_from_the_environment(monkeypatch):
     monkeypatch.setenv("GPUTEST_BACKEND", "CUDA")
     monkeypatch.setenv("GPUTEST_DEVICE", "3")
     monkeypatch.setenv("GPUTEST_CHECKS", "unwritten, out-of-bounds")
@@ -58,6 +58,9 @@ def test_the_environment(monkeypatch):
     assert kinds() == {"unwritten", "out-of-bounds"}
     monkeypatch.setenv("GPUTEST_CHECKS", "0")
     assert kinds() == set()
+
+
+def test_a_bad_variable_is_named(monkeypatch):
     monkeypatch.setenv("GPUTEST_DEVICE", "first")
     with pytest.raises(ArgumentError, match="GPUTEST_DEVICE cannot be 'first'"):
         current()

@@ -24,14 +24,14 @@ def whole(lay_out, root, version, *more):
     return examine(lay_out(root, f"lib64/libnvrtc.so.{version}", *headers, *more))
 
 
-def test_a_system_toolkit(lay_out, tmp_path):
+def test_a_system_toolkit_is_found_with_its_nvcc(lay_out, tmp_path):
     found = whole(lay_out, "cuda", 13, "bin/nvcc")
     assert found.is_complete
     assert (found.nvcc, found.major_version) == (tmp_path / "cuda/bin/nvcc", "13")
 
 
 @pytest.mark.parametrize("start", ["", "targets/x86_64-linux"])
-def test_a_conda_environment(lay_out, start):
+def test_a_conda_toolkit_is_found_from_its_root_or_its_target(lay_out, start):
     names = "lib/libnvrtc.so.12.9.86", *(f"include/{h}" for h in (*HEADERS, "cuda/std/version"))
     root = lay_out("env", "bin/nvcc", *(f"targets/x86_64-linux/{name}" for name in names))
     found = examine(root / start)
@@ -39,7 +39,7 @@ def test_a_conda_environment(lay_out, start):
     assert (found.nvcc, found.major_version) == (root / "bin/nvcc", "12")
 
 
-def test_cuda_12s_wheels(lay_out):
+def test_cuda_12s_wheels_are_complete_without_nvcc(lay_out):
     root = lay_out(
         "nvidia",
         "cuda_nvrtc/lib/libnvrtc.so.12",
@@ -67,7 +67,10 @@ def test_an_nvcc_is_borrowed_only_within_a_major_version(lay_out):
     assert (chosen.nvrtc, chosen.nvcc) == (wheels.nvrtc, same.nvcc)
 
 
-def test_no_toolkit_says_how_to_get_one(tmp_path):
+def test_an_empty_folder_is_no_toolkit(tmp_path):
     assert examine(tmp_path) is None
+
+
+def test_no_toolkit_says_how_to_get_one():
     with pytest.raises(BackendError, match=r"Set CUDA_HOME .* pip install 'cuda-toolkit"):
         choose(iter([]))

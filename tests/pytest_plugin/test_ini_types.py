@@ -51,7 +51,7 @@ def configure(pytester, monkeypatch):
         ("timeout", '"none"', 0),
     ],
 )
-def test_a_right_value(configure, place, name, text, expected):
+def test_a_valid_value_becomes_the_setting(configure, place, name, text, expected):
     configure(place, f"gputest_{name} = {text}")
     assert _harness.ini == ((name, expected),)
 

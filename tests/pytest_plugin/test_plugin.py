@@ -36,6 +36,7 @@ def test_an_unrelated_suite_sees_nothing_and_loads_nothing(pytester, suite, monk
 
 def test_the_header_and_the_summary_say_that_auto_fell_back(suite):
     run = suite("def test_it(): launch(), launch()")
+    run.assert_outcomes(passed=1)
     why = "*interpreter*: auto chose the CPU, since there is no GPU to run on: *"
     run.stdout.fnmatch_lines(
         [
@@ -151,6 +152,7 @@ def test_with_one_backend_each_test_runs_once(suite):
 @pytest.mark.parametrize("text", ["cuda,tpu", "auto,cpu", ","])
 def test_a_bad_list_is_a_usage_error(suite, text):
     run = suite("", f"--gputest-backend={text}")
+    assert run.ret == pytest.ExitCode.USAGE_ERROR
     run.stderr.fnmatch_lines([f"*--gputest-backend cannot be '{text}'*"])
 
 
@@ -210,7 +212,9 @@ def test_a_failed_comparison_leaves_artifacts(suite, pytester):
     run.assert_outcomes(failed=5, passed=1, xfailed=1)
     root = pytester.path / "out/new"
     assert len(list(root.iterdir())) == 5
-    for folder in root.glob("*test_fails-a-b-*"):
+    similar_names = list(root.glob("*test_fails-a-b-*"))
+    assert len(similar_names) == 2
+    for folder in similar_names:
         np.testing.assert_equal(np.load(folder / "actual.npy"), np.eye(3))
         np.testing.assert_equal(np.load(folder / "expected.npy"), 3)
         assert f"a picture of where they differ is {folder}/mismatch.png" in run.stdout.str()
@@ -238,14 +242,23 @@ def test_each_mismatch_of_a_test_is_kept(suite, pytester):
     assert "_compare.py" not in run.stdout.str()
 
 
-def test_the_artifacts_folder_has_other_sources(suite, pytester, monkeypatch):
-    test = "def test_it(): gputest.cmp([1], [])"
+SHAPES_DIFFER = "def test_it(): gputest.cmp([1], [])"
+
+
+def test_the_artifacts_folder_in_an_ini_file_is_relative_to_that_file(suite, pytester, monkeypatch):
     pytester.makeini("[pytest]\ngputest_artifacts = from_ini")
     monkeypatch.chdir(pytester.mkdir("elsewhere"))
-    suite(test, "..")
+    suite(SHAPES_DIFFER, "..")
     assert len(list(pytester.path.glob("from_ini/*/actual.npy"))) == 1
+
+
+def test_an_unusable_artifacts_folder_does_not_hide_the_mismatch(suite, pytester, monkeypatch):
+    """The variable, which overrides the ini file, names a file in place of a folder."""
+    pytester.makeini("[pytest]\ngputest_artifacts = from_ini")
+    monkeypatch.chdir(pytester.mkdir("elsewhere"))
     monkeypatch.setenv("GPUTEST_ARTIFACTS", "../tox.ini")
-    suite(test, "..").stdout.fnmatch_lines(["E*shapes differ*", "E*could not save*artifacts"])
+    run = suite(SHAPES_DIFFER, "..")
+    run.stdout.fnmatch_lines(["E*shapes differ*", "E*could not save*artifacts"])
 
 
 @pytest.mark.parametrize(
@@ -315,7 +328,7 @@ def test_under_xdist_each_gpu_gets_one_context(suite, with_gpus, exclusive, name
 
 
 @pytest.mark.parametrize("gpus", ["80 35", "35 80"])
-def test_xdist_workers_pass_over_a_gpu_that_is_too_old(suite, with_gpus, monkeypatch, gpus):
+def test_xdist_workers_skip_a_gpu_that_is_too_old(suite, with_gpus, monkeypatch, gpus):
     monkeypatch.setenv("DOUBLE_GPUS", gpus)
     suite(NEEDS_A_GPU, "-n2", "--dist=each").assert_outcomes(passed=6)
 
