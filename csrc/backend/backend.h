@@ -31,7 +31,7 @@ typedef struct {
     uint32_t kilohertz; /* its clock at most; 0 if it has none */
     uint32_t max_threads, max_block[3], max_grid[3], max_shared_bytes;
     uint64_t memory;
-    bool stops_late_kernels; /* itself, at the launch's timeout */
+    bool enforces_timeout; /* itself, at the launch's timeout */
 } gt_device;
 
 typedef enum {

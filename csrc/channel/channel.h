@@ -63,7 +63,7 @@ typedef struct {
     } turns[GT_RING_SLOTS];
     /* The worker holds it for life. It is robust, so the client can see that with no system call.
      */
-    pthread_mutex_t presence;
+    pthread_mutex_t alive_lock;
     gt_error error;
     gt_device device;
     gt_report report;

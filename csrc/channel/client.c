@@ -29,20 +29,20 @@ static gt_channel *create_channel(int *descriptor) {
 
 gt_status gt_client_start(gt_client *client, const char *program, const char *backend, int device,
                           bool is_lazy, gt_error *error) {
-    int memory = -1, lifeline[2] = {-1, -1},
+    int memory = -1, exit_pipe[2] = {-1, -1},
         output = gt_file_move_above_stdio(memfd_create("gputest-output", MFD_CLOEXEC));
-    bool is_ready = output >= 0 && pipe2(lifeline, O_CLOEXEC) == 0 &&
-                    (lifeline[1] = gt_file_move_above_stdio(lifeline[1])) >= 0;
+    bool is_ready = output >= 0 && pipe2(exit_pipe, O_CLOEXEC) == 0 &&
+                    (exit_pipe[1] = gt_file_move_above_stdio(exit_pipe[1])) >= 0;
     gt_channel *channel = is_ready ? create_channel(&memory) : NULL;
     char index[16];
     snprintf(index, sizeof index, "%d", device);
     const char *arguments[] = {program, backend, index, is_lazy ? "lazy" : "eager", NULL};
     gt_command command = {.arguments = arguments,
-                          .descriptors = (int[]){lifeline[0], output, output, memory},
+                          .descriptors = (int[]){exit_pipe[0], output, output, memory},
                           .descriptor_count = GT_CHANNEL_DESCRIPTOR + 1,
                           .detached = true};
     *client = (gt_client){.channel = channel,
-                          .lifeline = lifeline[1],
+                          .exit_pipe = exit_pipe[1],
                           .output = output,
                           .memory = memory,
                           .spin_seconds =
@@ -50,16 +50,16 @@ gt_status gt_client_start(gt_client *client, const char *program, const char *ba
     gt_status status =
         channel ? gt_process_start(&command, &client->process, error)
                 : GT_FAIL(error, GT_ERROR_BACKEND, "could not start a worker: %s", strerror(errno));
-    gt_file_close_if_open(lifeline[0]);
+    gt_file_close_if_open(exit_pipe[0]);
     if (status != GT_OK)
-        gt_client_disown(client);
+        gt_client_detach(client);
     return status;
 }
 
-void gt_client_disown(gt_client *client) {
+void gt_client_detach(gt_client *client) {
     if (client->channel)
         munmap(client->channel, sizeof(gt_channel));
-    gt_file_close_if_open(client->lifeline);
+    gt_file_close_if_open(client->exit_pipe);
     gt_file_close_if_open(client->output);
     gt_file_close_if_open(client->memory);
     *client = (gt_client){0};
@@ -69,10 +69,10 @@ bool gt_client_is_alive(const gt_client *client) {
     return !gt_process_has_ended(client->process, -1, NULL);
 }
 
-bool gt_client_is_present(const gt_client *client) {
-    int result = pthread_mutex_trylock(&client->channel->presence);
+bool gt_client_holds_alive_lock(const gt_client *client) {
+    int result = pthread_mutex_trylock(&client->channel->alive_lock);
     if (result == 0 || result == EOWNERDEAD)
-        pthread_mutex_unlock(&client->channel->presence);
+        pthread_mutex_unlock(&client->channel->alive_lock);
     return result == EBUSY || (result == 0 && gt_client_is_alive(client));
 }
 
@@ -82,7 +82,7 @@ void gt_client_stop(gt_client *client) {
     if (!client->channel)
         return;
     gt_process_stop(client->process);
-    gt_client_disown(client);
+    gt_client_detach(client);
 }
 
 void gt_client_send(gt_client *client, gt_request request) {
@@ -90,8 +90,8 @@ void gt_client_send(gt_client *client, gt_request request) {
     gt_event_count_notify(&client->channel->request_event_count, 1);
 }
 
-static gt_status report_death(gt_client *client, const gt_exit_info *exit_info, gt_error *error) {
-    snprintf(client->death, sizeof client->death, "%s", exit_info->cause);
+static gt_status report_exit(gt_client *client, const gt_exit_info *exit_info, gt_error *error) {
+    snprintf(client->exit_reason, sizeof client->exit_reason, "%s", exit_info->cause);
     return GT_FAIL(
         error, GT_ERROR_BACKEND, "the worker process died (%s). The next call starts a new one%s%s",
         exit_info->cause, *exit_info->printed ? ". It printed:\n" : "", exit_info->printed);
@@ -115,7 +115,7 @@ static gt_status sleep_until_reply(gt_client *client, double timeout, const gt_i
         gt_exit_info exit_info;
         if (gt_process_has_ended(client->process, client->output, &exit_info))
             return channel->reply_event_count.count == client->replies
-                       ? report_death(client, &exit_info, error)
+                       ? report_exit(client, &exit_info, error)
                        : GT_OK;
         cap_output(client->output);
         if (interrupt && interrupt->should_stop(interrupt->context))
@@ -137,11 +137,11 @@ static gt_status sleep_until_reply(gt_client *client, double timeout, const gt_i
 gt_status gt_client_receive(gt_client *client, double timeout, const gt_interrupt *interrupt,
                             gt_error *error) {
     gt_channel *channel = client->channel;
-    client->is_spent = true;
+    client->must_stop = true;
     if (!gt_event_count_spin(&channel->reply_event_count, client->replies, client->spin_seconds))
         GT_TRY(sleep_until_reply(client, timeout, interrupt, error));
     client->replies++;
-    client->is_spent = channel->reply.is_last;
+    client->must_stop = channel->reply.is_last;
     if (channel->reply.status != GT_OK)
         *error = channel->error;
     return channel->reply.status;

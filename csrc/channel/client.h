@@ -12,11 +12,11 @@
 typedef struct {
     gt_channel *channel; /* NULL unless a worker has been started and not yet stopped */
     pid_t process;
-    int lifeline, output, memory; /* the last is the channel's file */
-    unsigned replies;             /* heard so far */
-    bool is_spent; /* it died, gave its last reply or was left mid-request: stop it */
+    int exit_pipe, output, memory; /* the last is the channel's file */
+    unsigned replies;              /* heard so far */
+    bool must_stop; /* it died, gave its last reply or was left mid-request: stop it */
     bool timed_out;
-    char death[128]; /* how the worker ended, if it did so unasked; or "" */
+    char exit_reason[128]; /* how the worker ended, if it did so unasked; or "" */
     double spin_seconds;
 } gt_client;
 
@@ -27,7 +27,7 @@ gt_status gt_client_start(gt_client *client, const char *program, const char *ba
 void gt_client_stop(gt_client *client);
 
 /* In a forked child, lets go of the parent's worker. */
-void gt_client_disown(gt_client *client);
+void gt_client_detach(gt_client *client);
 
 void gt_client_send(gt_client *client, gt_request request);
 
@@ -39,6 +39,6 @@ gt_status gt_client_receive(gt_client *client, double timeout, const gt_interrup
 bool gt_client_is_alive(const gt_client *client);
 
 /* The same, but quicker, for a worker that has replied. */
-bool gt_client_is_present(const gt_client *client);
+bool gt_client_holds_alive_lock(const gt_client *client);
 
 #endif

@@ -42,7 +42,7 @@ static gt_status describe(gt_backend *backend, int index, gt_device *device, gt_
                           .max_threads = model.per_block.threads,
                           .max_shared_bytes = model.per_block.shared_bytes,
                           .memory = cpu->memory.capacity,
-                          .stops_late_kernels = true};
+                          .enforces_timeout = true};
     memcpy(device->max_block, model.per_block.size, sizeof device->max_block);
     memcpy(device->max_grid, model.max_grid, sizeof device->max_grid);
     snprintf(device->name, sizeof device->name, "gputest's PTX interpreter (%s, %u thread%s)",

@@ -94,14 +94,14 @@ static void run_launch(void *argument) {
     double left = gt_call_context.deadline - gt_clock_now();
     launch->timeout = !gt_call_context.deadline ? 0 : left > 1e-3 ? left : 1e-3;
     report.finding_count = 0;
-    gt_call_thread_set_patient(true);
+    gt_call_thread_defer_deadline(true);
     gt_status status =
         gt_cpu_launch(gt_call_context.backend, launch, &report, gt_call_context.error);
     gt_cpu_runtime_trust_shared(&device()->memory);
     gt_call_context_print(true);
-    gt_call_context_insist(status);
+    gt_call_context_stop_on_error(status);
     gt_call_context_stop_at_findings(&report, &queue.running->trace);
-    gt_call_thread_set_patient(false);
+    gt_call_thread_defer_deadline(false);
 }
 
 static int launch(void *handle, const gputest_shape *given, void **arguments, int is_cooperative) {
@@ -115,7 +115,7 @@ static int launch(void *handle, const gputest_shape *given, void **arguments, in
                               gt_call_context.launch->sim.code, &grid, error);
     if (status == GT_ERROR_LAUNCH)
         return false;
-    gt_call_context_insist(status);
+    gt_call_context_stop_on_error(status);
     const gt_ptx_variables *parameters = &kernel->syntax->parameters;
     size_t size = 0;
     for (size_t i = 0; i < parameters->count; i++)
@@ -132,7 +132,7 @@ static int launch(void *handle, const gputest_shape *given, void **arguments, in
 
 static void *find_kernel(size_t unit, const char *name) {
     uint64_t kernel = 0;
-    gt_call_context_insist(
+    gt_call_context_stop_on_error(
         gt_cpu_find_kernel(gt_call_context.backend, gt_call_context.library->module,
                            (gt_symbol){name, unit}, &kernel, gt_call_context.error));
     return gt_pointer_of(kernel);
@@ -144,14 +144,14 @@ static void *find_variable(size_t unit, const char *name, int is_managed) {
                          (gt_symbol){name, unit}, &address, gt_call_context.error);
     if (address && is_managed &&
         !gt_address_space_map_on_host(gt_address_space_find(&device()->memory, address), true))
-        gt_call_context_insist(GT_FAIL_MEMORY(gt_call_context.error));
+        gt_call_context_stop_on_error(GT_FAIL_MEMORY(gt_call_context.error));
     return gt_pointer_of(address);
 }
 
 static gputest_kernel_limits describe(void *handle) {
     gt_resources used = {0};
-    gt_call_context_insist(gt_cpu_describe_kernel(gt_call_context.backend, (uintptr_t)handle, &used,
-                                                  gt_call_context.error));
+    gt_call_context_stop_on_error(gt_cpu_describe_kernel(gt_call_context.backend, (uintptr_t)handle,
+                                                         &used, gt_call_context.error));
     return (gputest_kernel_limits){(size_t)used.shared_bytes, (unsigned)used.max_threads};
 }
 

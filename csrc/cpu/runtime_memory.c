@@ -100,7 +100,7 @@ bool gt_cpu_runtime_copy(gt_address_space *memory, void *to, const void *from, s
     memmove(bytes_of(target, to), bytes_of(source, from), size);
     if (target && !gt_address_space_is_on_host(target)) {
         if (!gt_shadow_copy(memory, (uintptr_t)to, source ? (uintptr_t)from : 0, size))
-            gt_call_context_insist(GT_FAIL_MEMORY(gt_call_context.error));
+            gt_call_context_stop_on_error(GT_FAIL_MEMORY(gt_call_context.error));
         return false;
     }
     return source && source->unset && gt_call_context_checks(GT_FINDING_UNINITIALIZED) &&

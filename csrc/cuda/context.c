@@ -181,7 +181,7 @@ bool gt_cuda_is_usable(gt_backend *backend) {
     return cuda->driver.synchronise(cuda->stream) == 0;
 }
 
-static bool is_refusal_of_code(int result) {
+static bool is_unsupported_image(int result) {
     return result == GT_CUDA_ERROR_INVALID_IMAGE || result == GT_CUDA_ERROR_NO_BINARY_FOR_GPU ||
            result == GT_CUDA_ERROR_INVALID_PTX || result == GT_CUDA_ERROR_JIT_COMPILER_NOT_FOUND ||
            result == GT_CUDA_ERROR_UNSUPPORTED_PTX_VERSION ||
@@ -194,5 +194,5 @@ gt_status gt_cuda_try_image(gt_backend *backend, const void *image, gt_error *er
     int result = cuda->driver.load_module(&module, image);
     result = result ? result : cuda->driver.unload_module(module);
     gt_status status = gt_cuda_check(cuda, result, "load gputest's own kernels", error);
-    return is_refusal_of_code(result) ? (error->status = GT_ERROR_UNSUPPORTED) : status;
+    return is_unsupported_image(result) ? (error->status = GT_ERROR_UNSUPPORTED) : status;
 }

@@ -37,7 +37,7 @@ typedef struct {
     bool tried_pinning_ring;
     uint64_t console_counter, counters, clock;
     gt_handle before, after; /* the kernels of guard_kernels.cu */
-    struct gt_block *idle[GT_POOL_CLASSES], *allocations;
+    struct gt_pool_block *idle[GT_POOL_CLASSES], *allocations;
     uint64_t idle_bytes;
 } gt_cuda;
 

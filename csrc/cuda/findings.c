@@ -118,15 +118,15 @@ static void add(const gt_plan *plan, size_t buffer, gt_cause cause, uint64_t exa
     finding->count = cause == GT_CAUSE_UNWRITTEN ? counter->count : 0;
 }
 
-static void add_guard_damage(const gt_plan *plan, size_t buffer, const gt_guard_counter *counters,
-                             gt_report *report) {
+static void add_red_zone_damage(const gt_plan *plan, size_t buffer,
+                                const gt_guard_counter *counters, gt_report *report) {
     const gt_guard_job *job = &plan->jobs.items[buffer];
     add(plan, buffer, GT_CAUSE_OVERRUN, job->tail, &counters[GT_GUARD_COUNTER_TAIL], report);
     add(plan, buffer, GT_CAUSE_OVERRUN, job->head, &counters[GT_GUARD_COUNTER_HEAD], report);
 }
 
-/* Whether writes started inside the buffer and went on through the whole of one guard zone. */
-static bool ran_away(const gt_guard_job *job, const gt_guard_counter *counters) {
+/* Whether writes started inside the buffer and went on through the whole of one red zone. */
+static bool crossed_red_zone(const gt_guard_job *job, const gt_guard_counter *counters) {
     enum { EDGE = 1024 };
     const gt_guard_counter *head = &counters[GT_GUARD_COUNTER_HEAD],
                            *tail = &counters[GT_GUARD_COUNTER_TAIL];
@@ -138,18 +138,18 @@ static bool ran_away(const gt_guard_job *job, const gt_guard_counter *counters) 
 void gt_cuda_findings_add_damage(const gt_plan *plan, gt_guard_counters *counters,
                                  gt_report *report) {
     uint32_t known = report->finding_count;
-    /* Writes that run through a guard zone land in other buffers, which are then not to blame.
+    /* Writes that run through a red zone land in other buffers, which are then not to blame.
      * One that was entered from below looks like a runaway itself, so overruns go first. */
     for (int side = GT_GUARD_COUNTER_TAIL;
          side >= GT_GUARD_COUNTER_HEAD && report->finding_count == known; side--)
         for (size_t i = 0; i < plan->launch->buffer_count; i++)
-            if (ran_away(&plan->jobs.items[i], counters[i]) && counters[i][side].count)
-                add_guard_damage(plan, i, counters[i], report);
+            if (crossed_red_zone(&plan->jobs.items[i], counters[i]) && counters[i][side].count)
+                add_red_zone_damage(plan, i, counters[i], report);
     if (report->finding_count != known)
         return;
     for (size_t i = 0; i < plan->launch->buffer_count; i++) {
         const gt_guard_job *job = &plan->jobs.items[i];
-        add_guard_damage(plan, i, counters[i], report);
+        add_red_zone_damage(plan, i, counters[i], report);
         add(plan, i, GT_CAUSE_CONST_WRITE, job->expected ? job->data : 0,
             &counters[i][GT_GUARD_COUNTER_CHANGED], report);
     }

@@ -9,7 +9,7 @@ typedef gt_guard_counter gt_guard_counters[GT_GUARD_COUNTER_COUNT];
 /* False if `result` is not an error that a kernel causes. */
 bool gt_cuda_findings_add_fault(const gt_cuda *cuda, int result, gt_report *report);
 
-/* `counters` has an item for each buffer. Damage is a changed guard zone or const buffer. */
+/* `counters` has an item for each buffer. Damage is a changed red zone or const buffer. */
 void gt_cuda_findings_add_damage(const gt_plan *plan, gt_guard_counters *counters,
                                  gt_report *report);
 void gt_cuda_findings_add_unwritten(const gt_plan *plan, gt_guard_counters *counters,

@@ -11,7 +11,7 @@ static const double LONGEST_SECONDS =
 enum { BEFORE, KERNEL, AFTER, NODES };
 
 typedef struct gt_cuda_graph {
-    gt_handle outline, executable, nodes[NODES];
+    gt_handle definition, executable, nodes[NODES];
     /* What the guard kernels' nodes have been given. */
     struct {
         gt_guard_batch batch;
@@ -23,8 +23,8 @@ void gt_cuda_graph_free(const gt_cuda *cuda, gt_cuda_kernel *kernel) {
     graph *g = kernel->graph;
     if (g && g->executable)
         cuda->driver.destroy_executable(g->executable);
-    if (g && g->outline)
-        cuda->driver.destroy_graph(g->outline);
+    if (g && g->definition)
+        cuda->driver.destroy_graph(g->definition);
     free(g);
     kernel->graph = NULL;
     kernel->launches = 0;
@@ -33,12 +33,12 @@ void gt_cuda_graph_free(const gt_cuda *cuda, gt_cuda_kernel *kernel) {
 static int set_node(const gt_driver *driver, graph *g, int which, const gt_kernel_node *node) {
     if (g->executable)
         return driver->set_node(g->executable, g->nodes[which], node);
-    return driver->add_node(&g->nodes[which], g->outline, which ? &g->nodes[which - 1] : NULL,
+    return driver->add_node(&g->nodes[which], g->definition, which ? &g->nodes[which - 1] : NULL,
                             which ? 1 : 0, node);
 }
 
 /* The pool tends to hand out the same blocks, and then the node is right as it is. */
-static int set_guard(const gt_plan *plan, graph *g, int which) {
+static int set_guard_node(const gt_plan *plan, graph *g, int which) {
     const gt_cuda *cuda = plan->cuda;
     gt_guard_batch batch;
     size_t first = 0;
@@ -63,12 +63,12 @@ bool gt_cuda_graph_queue(const gt_plan *plan, gt_cuda_kernel *kernel, const gt_k
          (kernel->launches++ < LAUNCHES_WITHOUT || !(kernel->graph = calloc(1, sizeof(graph))))))
         return false;
     graph *g = kernel->graph;
-    int result = g->outline ? 0 : driver->create_graph(&g->outline, 0);
-    result = result ? result : set_guard(plan, g, BEFORE);
+    int result = g->definition ? 0 : driver->create_graph(&g->definition, 0);
+    result = result ? result : set_guard_node(plan, g, BEFORE);
     result = result ? result : set_node(driver, g, KERNEL, node);
-    result = result ? result : set_guard(plan, g, AFTER);
+    result = result ? result : set_guard_node(plan, g, AFTER);
     if (!result && !g->executable)
-        result = driver->instantiate(&g->executable, g->outline, 0);
+        result = driver->instantiate(&g->executable, g->definition, 0);
     result = result ? result : driver->launch_graph(g->executable, plan->cuda->stream);
     if (result)
         gt_cuda_graph_free(plan->cuda, kernel);

@@ -3,7 +3,7 @@
 #include "cuda/findings.h"
 #include "cuda/modules.h"
 
-static gt_plan plan; /* of the guard zones and const arrays, from `begin` to `finish` */
+static gt_plan plan; /* of the red zones and const arrays, from `begin` to `finish` */
 
 /* Host code has streams of its own, so ours must be idle first. */
 static gt_status begin(gt_backend *backend, gt_launch *launch, uint64_t *addresses,

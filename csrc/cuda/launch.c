@@ -19,7 +19,7 @@ typedef struct {
     gt_kernel_node node;
     gt_guard_counters *counters; /* NULL until a guard kernel raises the alarm */
     bool alarm;                  /* in the latest run */
-} attempt;
+} launch_state;
 
 static gt_status check_residency(gt_cuda *cuda, const gt_cuda_kernel *kernel, const gt_shape *shape,
                                  gt_error *error) {
@@ -30,7 +30,7 @@ static gt_status check_residency(gt_cuda *cuda, const gt_cuda_kernel *kernel, co
     return gt_shape_check_resident(shape, (uint64_t)blocks * cuda->multiprocessors, error);
 }
 
-static gt_status admit(gt_cuda *cuda, const gt_launch *launch, gt_error *error) {
+static gt_status check_limits(gt_cuda *cuda, const gt_launch *launch, gt_error *error) {
     gt_cuda_kernel *kernel = gt_pointer_of(launch->kernel);
     const gt_shape *shape = &launch->shape;
     if (gt_shape_volume(shape->block) > (uint64_t)kernel->max_threads)
@@ -50,7 +50,7 @@ static gt_status admit(gt_cuda *cuda, const gt_launch *launch, gt_error *error) 
     return launch->synchronises_grid ? check_residency(cuda, kernel, shape, error) : GT_OK;
 }
 
-static gt_status bind_parameters(attempt *a, gt_error *error) {
+static gt_status bind_parameters(launch_state *a, gt_error *error) {
     gt_launch *launch = a->launch;
     void **parameters = gt_arena_allocate(&a->plan.arena, launch->slot_count * sizeof *parameters);
     if (!parameters)
@@ -69,38 +69,38 @@ static gt_status bind_parameters(attempt *a, gt_error *error) {
     return GT_OK;
 }
 
-/* `refusal` is the result of the kernel's own launch. */
-static int queue_pieces(const attempt *a, int *refusal) {
+/* `launch_result` is the result of the kernel's own launch. */
+static int queue_without_graph(const launch_state *a, int *launch_result) {
     const gt_cuda *cuda = a->plan.cuda;
     int result = gt_plan_queue(&a->plan, cuda->before);
     result = result ? result : cuda->driver.record_event(cuda->kernel_started, cuda->stream);
     if (!result)
-        result = *refusal = gt_cuda_queue(cuda, &a->node, a->launch->synchronises_grid);
+        result = *launch_result = gt_cuda_queue(cuda, &a->node, a->launch->synchronises_grid);
     result = result ? result : cuda->driver.record_event(cuda->kernel_ended, cuda->stream);
     return result ? result : gt_plan_queue(&a->plan, cuda->after);
 }
 
 /* Runs the kernel once, and reports a fault or any damage. */
-static gt_status run(attempt *a, gt_error *error) {
+static gt_status run(launch_state *a, gt_error *error) {
     gt_cuda *cuda = a->plan.cuda;
     const gt_driver *driver = &cuda->driver;
     gt_cuda_kernel *kernel = gt_pointer_of(a->launch->kernel);
     gt_cuda_signals(cuda)->alarm = 0;
-    int result = 0, refusal = 0;
+    int result = 0, launch_result = 0;
     if (a->launch->prints) {
         gt_console_clear(cuda->console.host);
         result = driver->fill_words(cuda->console_counter, 0, 2, cuda->stream);
     }
     bool by_graph = !result && gt_cuda_graph_queue(&a->plan, kernel, &a->node);
-    result = result || by_graph ? result : queue_pieces(a, &refusal);
-    if (gt_pool_make_room(cuda, refusal)) { /* for the kernel's stack or heap */
-        refusal = 0;
-        result = queue_pieces(a, &refusal);
+    result = result || by_graph ? result : queue_without_graph(a, &launch_result);
+    if (gt_pool_trim_if_full(cuda, launch_result)) { /* for the kernel's stack or heap */
+        launch_result = 0;
+        result = queue_without_graph(a, &launch_result);
     }
     int outcome = driver->synchronise(cuda->stream);
     if (gt_cuda_findings_add_fault(cuda, outcome ? outcome : result, a->report))
         return GT_OK;
-    if (gt_cuda_check(cuda, refusal, "launch the kernel", error) != GT_OK)
+    if (gt_cuda_check(cuda, launch_result, "launch the kernel", error) != GT_OK)
         return GT_FAIL(error, GT_ERROR_LAUNCH, "%s", error->message);
     GT_TRY(gt_cuda_check(cuda, outcome ? outcome : result, "run the kernel", error));
     float milliseconds = 0;
@@ -118,7 +118,7 @@ static gt_status run(attempt *a, gt_error *error) {
 
 /* Stops watching the outputs that proved to be written. Returns the size of the narrowest field
  * that is still in doubt, or 0 if none is. */
-static uint32_t narrow_suspects(attempt *a) {
+static uint32_t narrow_candidates(launch_state *a) {
     uint32_t narrowest = 0;
     for (size_t i = 0; a->alarm && i < a->launch->buffer_count; i++) {
         gt_guard_job *job = &a->plan.jobs.items[i];
@@ -136,7 +136,7 @@ static uint32_t narrow_suspects(attempt *a) {
 
 /* Notes which fields the first run changed. The usual launch has no suspects, and never pays for
  * this. */
-static gt_status mark_written(attempt *a, gt_error *error) {
+static gt_status mark_written(launch_state *a, gt_error *error) {
     gt_cuda *cuda = a->plan.cuda;
     int result = 0;
     for (size_t i = 0; !result && i < a->launch->buffer_count; i++) {
@@ -145,7 +145,7 @@ static gt_status mark_written(attempt *a, gt_error *error) {
             continue;
         uint64_t marks,
             size = job->size / job->element_size * (job->span_count ? job->span_count : 1);
-        GT_TRY(gt_plan_take(&a->plan, size, &marks, error));
+        GT_TRY(gt_plan_allocate(&a->plan, size, &marks, error));
         job->written = marks;
         result = cuda->driver.fill_words(marks, 0, (size + 3) / 4, cuda->stream);
     }
@@ -154,7 +154,7 @@ static gt_status mark_written(attempt *a, gt_error *error) {
                          "check the outputs", error);
 }
 
-static gt_status run_again(attempt *a, unsigned fill, gt_error *error) {
+static gt_status run_again(launch_state *a, unsigned fill, gt_error *error) {
     gt_plan_rewind(&a->plan, fill);
     atomic_fetch_add(&a->launch->runs, 1);
     return run(a, error);
@@ -163,11 +163,11 @@ static gt_status run_again(attempt *a, unsigned fill, gt_error *error) {
 /* An output that still holds its fill may have been given that very value. So rewind all that the
  * kernel can change, and run it again over other fills. The caller sees the last run alone, which
  * is always over the poison: another fill might pass for zero in a sum that was never cleared. */
-static gt_status run_until_sure(attempt *a, gt_error *error) {
+static gt_status run_and_check_outputs(launch_state *a, gt_error *error) {
     GT_TRY(run(a, error));
     unsigned fill = GT_POISON;
     uint32_t runs = 1;
-    for (uint32_t narrowest; !a->report->finding_count && (narrowest = narrow_suspects(a));
+    for (uint32_t narrowest; !a->report->finding_count && (narrowest = narrow_candidates(a));
          runs++) {
         if (runs > 1 && runs * narrowest >= BYTES_OF_EVIDENCE) {
             gt_cuda_findings_add_unwritten(&a->plan, a->counters, a->report);
@@ -189,14 +189,14 @@ static void mirror(void *to, const void *from, size_t size) {
 gt_status gt_cuda_launch(gt_backend *backend, gt_launch *launch, gt_report *report,
                          gt_error *error) {
     gt_cuda *cuda = (gt_cuda *)backend;
-    GT_TRY(admit(cuda, launch, error));
-    attempt a = {.plan = {.cuda = cuda, .launch = launch}, .launch = launch, .report = report};
+    GT_TRY(check_limits(cuda, launch, error));
+    launch_state a = {.plan = {.cuda = cuda, .launch = launch}, .launch = launch, .report = report};
     mirror(cuda->window.host, cuda->window.shared, launch->window_used);
     gt_status status = gt_plan_make(&a.plan, error);
     if (status == GT_OK)
         status = bind_parameters(&a, error);
     if (status == GT_OK)
-        status = run_until_sure(&a, error);
+        status = run_and_check_outputs(&a, error);
     mirror(cuda->window.shared, cuda->window.host, launch->window_used);
     if (launch->prints)
         mirror(cuda->console.shared, cuda->console.host, gt_console_used(cuda->console.host));

@@ -7,8 +7,8 @@ enum { SMALLEST_WORTH_PINNING = 128 << 10 };
 gt_status gt_cuda_allocate(gt_backend *backend, uint64_t size, gt_contents contents,
                            gt_allocation *allocation, gt_error *error) {
     gt_cuda *cuda = (gt_cuda *)backend;
-    gt_block *block;
-    GT_TRY(gt_pool_take(cuda, size, &block, error));
+    gt_pool_block *block;
+    GT_TRY(gt_pool_allocate(cuda, size, &block, error));
     /* Unset memory is poisoned: the pool may hold the right answer from an earlier test. */
     unsigned pattern = contents == GT_CONTENTS_ZERO ? 0 : GT_POISON;
     int result =
@@ -16,7 +16,7 @@ gt_status gt_cuda_allocate(gt_backend *backend, uint64_t size, gt_contents conte
             ? 0
             : cuda->driver.fill_words(block->address, pattern, (size + 3) / 4, cuda->stream);
     if (result != 0) {
-        gt_pool_give_back(cuda, block);
+        gt_pool_release(cuda, block);
         return gt_cuda_check(cuda, result, "fill memory", error);
     }
     block->next = cuda->allocations;
@@ -29,11 +29,11 @@ gt_status gt_cuda_allocate(gt_backend *backend, uint64_t size, gt_contents conte
 
 void gt_cuda_release(gt_backend *backend, uint64_t allocation) {
     gt_cuda *cuda = (gt_cuda *)backend;
-    gt_block *block = gt_pointer_of(allocation);
+    gt_pool_block *block = gt_pointer_of(allocation);
     *(block->previous ? &block->previous->next : &cuda->allocations) = block->next;
     if (block->next)
         block->next->previous = block->previous;
-    gt_pool_give_back(cuda, block);
+    gt_pool_release(cuda, block);
 }
 
 gt_status gt_cuda_copy(gt_backend *backend, uint64_t to, uint64_t from, uint64_t size,

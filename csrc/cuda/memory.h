@@ -1,4 +1,4 @@
-/* The backend's allocations and copies. An allocation's handle is its gt_block. */
+/* The backend's allocations and copies. An allocation's handle is its gt_pool_block. */
 #ifndef GT_CUDA_MEMORY_H
 #define GT_CUDA_MEMORY_H
 

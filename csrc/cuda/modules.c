@@ -20,19 +20,21 @@ static gt_handle handle_of(const loaded_module *loaded, size_t unit) {
 /* The driver may put off loading a function or a variable until it is asked for. */
 static int get_function(gt_cuda *cuda, gt_handle module, const char *symbol, gt_handle *function) {
     int result = cuda->driver.get_function(function, module, symbol);
-    return gt_pool_make_room(cuda, result) ? get_function(cuda, module, symbol, function) : result;
+    return gt_pool_trim_if_full(cuda, result) ? get_function(cuda, module, symbol, function)
+                                              : result;
 }
 
 static int get_variable(gt_cuda *cuda, gt_handle module, const char *symbol, uint64_t *address) {
     int result = cuda->driver.get_variable(address, NULL, module, symbol);
-    return gt_pool_make_room(cuda, result) ? get_variable(cuda, module, symbol, address) : result;
+    return gt_pool_trim_if_full(cuda, result) ? get_variable(cuda, module, symbol, address)
+                                              : result;
 }
 
-/* From the pool, for its guard zones: they keep a user's overrun from landing here. */
+/* From the pool, for its red zones: they keep a user's overrun from landing here. */
 static gt_status reserve(gt_cuda *cuda, uint64_t size, uint64_t *address, gt_error *error) {
-    gt_block *block;
+    gt_pool_block *block;
     if (*address == 0) {
-        GT_TRY(gt_pool_take(cuda, size, &block, error));
+        GT_TRY(gt_pool_allocate(cuda, size, &block, error));
         *address = block->address;
         free(block);
     }
@@ -56,7 +58,7 @@ static gt_status connect_console(gt_cuda *cuda, gt_handle module, gt_error *erro
     return gt_cuda_link_console(cuda, address, error);
 }
 
-static gt_status adopt_support(gt_cuda *cuda, gt_handle module, gt_error *error) {
+static gt_status find_guard_kernels(gt_cuda *cuda, gt_handle module, gt_error *error) {
     GT_TRY(reserve(cuda, sizeof(gt_guard_counter[GT_MAX_BUFFERS][GT_GUARD_COUNTER_COUNT]),
                    &cuda->counters, error));
     GT_TRY(reserve(cuda, sizeof(uint64_t), &cuda->clock, error));
@@ -68,7 +70,7 @@ static gt_status adopt_support(gt_cuda *cuda, gt_handle module, gt_error *error)
 static int load_unit(gt_cuda *cuda, const void *code, loaded_module *loaded) {
     gt_handle *handle = &loaded->handles[loaded->count];
     int result = cuda->driver.load_module(handle, code);
-    if (gt_pool_make_room(cuda, result))
+    if (gt_pool_trim_if_full(cuda, result))
         result = cuda->driver.load_module(handle, code);
     loaded->count += !result;
     return result;
@@ -132,7 +134,7 @@ gt_status gt_cuda_load(gt_backend *backend, const void *image, gt_image_kind kin
     for (size_t i = 0; status == GT_OK && kind == GT_IMAGE_PRINTS && i < loaded->count; i++)
         status = connect_console(cuda, loaded->handles[i], error);
     if (status == GT_OK && kind == GT_IMAGE_SUPPORT)
-        status = adopt_support(cuda, loaded->handles[0], error);
+        status = find_guard_kernels(cuda, loaded->handles[0], error);
     if (status == GT_OK)
         *module = (uintptr_t)loaded;
     else

@@ -6,9 +6,9 @@ static bool checks(const gt_plan *plan, gt_finding_kind kind) {
     return plan->launch->checks >> kind & 1;
 }
 
-gt_status gt_plan_take(gt_plan *plan, uint64_t size, uint64_t *address, gt_error *error) {
-    gt_block *block;
-    GT_TRY(gt_pool_take(plan->cuda, size, &block, error));
+gt_status gt_plan_allocate(gt_plan *plan, uint64_t size, uint64_t *address, gt_error *error) {
+    gt_pool_block *block;
+    GT_TRY(gt_pool_allocate(plan->cuda, size, &block, error));
     block->next = plan->blocks;
     plan->blocks = block;
     *address = block->address;
@@ -16,9 +16,9 @@ gt_status gt_plan_take(gt_plan *plan, uint64_t size, uint64_t *address, gt_error
 }
 
 void gt_plan_free(gt_plan *plan) {
-    for (gt_block *block; (block = plan->blocks);) {
+    for (gt_pool_block *block; (block = plan->blocks);) {
         plan->blocks = block->next;
-        gt_pool_give_back(plan->cuda, block);
+        gt_pool_release(plan->cuda, block);
     }
     gt_arena_free(&plan->arena);
 }
@@ -30,7 +30,7 @@ static gt_status add_job(gt_plan *plan, gt_guard_job job, gt_error *error) {
 /* The backup is aligned as the data is, so that the two can be copied in whole chunks. */
 static gt_status add_backup(gt_plan *plan, gt_guard_job *job, gt_error *error) {
     uint64_t start = 0;
-    gt_status status = gt_plan_take(plan, job->size + CHUNK, &start, error);
+    gt_status status = gt_plan_allocate(plan, job->size + CHUNK, &start, error);
     job->backup = start + job->data % CHUNK;
     if (status != GT_ERROR_LAUNCH)
         return status;
@@ -42,7 +42,7 @@ static gt_status add_backup(gt_plan *plan, gt_guard_job *job, gt_error *error) {
 
 /* A NaN where the elements are wide enough, so that a stray read spoils the result; a signalling
  * one, so that arithmetic in place changes it. Each buffer's differs in every element, or a kernel
- * that copies one guard zone to another would leave no mark. */
+ * that copies one red zone to another would leave no mark. */
 static unsigned guard_pattern(size_t index, uint32_t element_size) {
     unsigned low = 0x81 + (unsigned)(index % 0x23), half = 0x7f00 | low;
     if (element_size % 2)
@@ -52,11 +52,11 @@ static unsigned guard_pattern(size_t index, uint32_t element_size) {
     return (element_size % 8 ? 0x7fa50000 : 0x7ff50000) | half;
 }
 
-/* Views of one allocation share its guard zones. Each zone goes to the view that is nearest
+/* Views of one allocation share its red zones. Each zone goes to the view that is nearest
  * to it. */
-static void assign_guards(const gt_plan *plan, size_t index, gt_guard_job *job) {
+static void assign_red_zones(const gt_plan *plan, size_t index, gt_guard_job *job) {
     const gt_buffer *own = &plan->launch->buffers[index];
-    const gt_block *block = gt_pointer_of(own->allocation);
+    const gt_pool_block *block = gt_pointer_of(own->allocation);
     job->head = (block ? block->address : job->data) - GT_GUARD_SIZE;
     job->tail = block ? block->address + block->size : job->data + job->size;
     for (size_t i = 0; block && i < plan->launch->buffer_count; i++) {
@@ -87,16 +87,17 @@ static gt_status add_buffer(gt_plan *plan, size_t index, bool may_rerun, gt_erro
                         .counters = plan->cuda->counters +
                                     index * sizeof(gt_guard_counter[GT_GUARD_COUNTER_COUNT])};
     if (buffer->allocation) {
-        job.data = ((const gt_block *)gt_pointer_of(buffer->allocation))->address + buffer->offset;
+        job.data =
+            ((const gt_pool_block *)gt_pointer_of(buffer->allocation))->address + buffer->offset;
     } else {
         uint64_t data;
-        GT_TRY(gt_plan_take(plan, buffer->size, &data, error));
+        GT_TRY(gt_plan_allocate(plan, buffer->size, &data, error));
         job.data = data;
         job.source = buffer->is_output ? 0 : plan->cuda->window.address + buffer->offset;
         job.sink = buffer->is_const ? 0 : plan->cuda->window.address + buffer->offset;
     }
     if (checks(plan, GT_FINDING_OUT_OF_BOUNDS))
-        assign_guards(plan, index, &job);
+        assign_red_zones(plan, index, &job);
     /* An empty job may never run, and its counters would then be stale. */
     bool watch = buffer->is_const && buffer->size && checks(plan, GT_FINDING_CONST_WRITE) &&
                  !overlaps_writable(plan->launch, buffer);
@@ -118,19 +119,19 @@ static gt_status add_buffer(gt_plan *plan, size_t index, bool may_rerun, gt_erro
 static gt_status add_span_table(gt_plan *plan, size_t index, gt_error *error) {
     const gt_buffer *buffer = &plan->launch->buffers[index];
     uint64_t table, size = buffer->span_count * sizeof(gt_span);
-    GT_TRY(gt_plan_take(plan, size, &table, error));
+    GT_TRY(gt_plan_allocate(plan, size, &table, error));
     plan->jobs.items[index].spans = table;
     uint64_t source = plan->cuda->window.address + buffer->spans;
     return add_job(plan, (gt_guard_job){.data = table, .size = size, .source = source}, error);
 }
 
-static gt_status add_bystander(gt_plan *plan, uint64_t address, uint64_t size, gt_error *error) {
+static gt_status add_backup_job(gt_plan *plan, uint64_t address, uint64_t size, gt_error *error) {
     gt_guard_job job = {.data = address, .size = size};
     GT_TRY(add_backup(plan, &job, error));
     return add_job(plan, job, error);
 }
 
-static bool is_passed_whole(const gt_launch *launch, const gt_block *block) {
+static bool is_passed_whole(const gt_launch *launch, const gt_pool_block *block) {
     for (size_t i = 0; i < launch->buffer_count; i++)
         if (gt_pointer_of(launch->buffers[i].allocation) == block &&
             launch->buffers[i].size == block->size)
@@ -151,11 +152,12 @@ gt_status gt_plan_make(gt_plan *plan, gt_error *error) {
         if (launch->buffers[i].span_count && launch->buffers[i].is_output)
             GT_TRY(add_span_table(plan, i, error));
     for (size_t i = 0; i < launch->variable_count; i++)
-        GT_TRY(add_bystander(plan, launch->variables[i].address, launch->variables[i].size, error));
-    const gt_block *block = launch->reaches_any_allocation ? plan->cuda->allocations : NULL;
+        GT_TRY(
+            add_backup_job(plan, launch->variables[i].address, launch->variables[i].size, error));
+    const gt_pool_block *block = launch->reaches_any_allocation ? plan->cuda->allocations : NULL;
     for (; block; block = block->next)
         if (!is_passed_whole(launch, block))
-            GT_TRY(add_bystander(plan, block->address, block->size, error));
+            GT_TRY(add_backup_job(plan, block->address, block->size, error));
     return GT_OK;
 }
 

@@ -12,14 +12,14 @@ typedef struct {
     const gt_launch *launch;
     gt_arena arena;
     GT_LIST(gt_guard_job) jobs;
-    gt_block *blocks;
+    gt_pool_block *blocks;
 } gt_plan;
 
 /* Start from `{cuda, launch}`. */
 gt_status gt_plan_make(gt_plan *plan, gt_error *error);
 void gt_plan_free(gt_plan *plan);
 
-gt_status gt_plan_take(gt_plan *plan, uint64_t size, uint64_t *address, gt_error *error);
+gt_status gt_plan_allocate(gt_plan *plan, uint64_t size, uint64_t *address, gt_error *error);
 
 /* Fills a batch for one of the two guard kernels with jobs from `*next`, and moves that on. Returns
  * the launch for it, which lacks its parameter, and has an empty grid if there is no work. */

@@ -17,21 +17,21 @@ static uint64_t capacity_for(uint64_t size) {
     return (needed + step - 1) / step * step;
 }
 
-static gt_block **idle_list(gt_cuda *cuda, uint64_t capacity) {
+static gt_pool_block **idle_list(gt_cuda *cuda, uint64_t capacity) {
     int bits = step_bits(capacity);
     return &cuda->idle[8 * (size_t)bits + (capacity >> bits) % 8];
 }
 
 /* A fill or a copy may still be queued, and cuMemFree need not wait for it. */
-static void destroy(gt_cuda *cuda, gt_block *block) {
+static void destroy(gt_cuda *cuda, gt_pool_block *block) {
     cuda->driver.synchronise(cuda->stream);
     cuda->driver.release(block->address - GT_GUARD_SIZE);
     free(block);
 }
 
 static void trim(gt_cuda *cuda) {
-    for (gt_block **list = cuda->idle; list < cuda->idle + GT_POOL_CLASSES; list++) {
-        for (gt_block *block; (block = *list);) {
+    for (gt_pool_block **list = cuda->idle; list < cuda->idle + GT_POOL_CLASSES; list++) {
+        for (gt_pool_block *block; (block = *list);) {
             *list = block->next;
             destroy(cuda, block);
         }
@@ -39,7 +39,7 @@ static void trim(gt_cuda *cuda) {
     cuda->idle_bytes = 0;
 }
 
-bool gt_pool_make_room(gt_cuda *cuda, int result) {
+bool gt_pool_trim_if_full(gt_cuda *cuda, int result) {
     if (result != GT_CUDA_ERROR_OUT_OF_MEMORY || !cuda->idle_bytes)
         return false;
     trim(cuda);
@@ -55,7 +55,7 @@ static gt_status out_of_memory(gt_cuda *cuda, uint64_t size, gt_error *error) {
         (double)size / MIB, (double)available / MIB, (double)total / MIB);
 }
 
-static gt_status create(gt_cuda *cuda, uint64_t size, gt_block **created, gt_error *error) {
+static gt_status create(gt_cuda *cuda, uint64_t size, gt_pool_block **created, gt_error *error) {
     uint64_t start, capacity = capacity_for(size);
     int result = cuda->driver.allocate(&start, capacity);
     if (result == GT_CUDA_ERROR_OUT_OF_MEMORY) {
@@ -70,14 +70,15 @@ static gt_status create(gt_cuda *cuda, uint64_t size, gt_block **created, gt_err
         cuda->driver.release(start);
         return GT_FAIL_MEMORY(error);
     }
-    **created = (gt_block){.address = start + GT_GUARD_SIZE, .size = size, .capacity = capacity};
+    **created =
+        (gt_pool_block){.address = start + GT_GUARD_SIZE, .size = size, .capacity = capacity};
     return GT_OK;
 }
 
-gt_status gt_pool_take(gt_cuda *cuda, uint64_t size, gt_block **taken, gt_error *error) {
+gt_status gt_pool_allocate(gt_cuda *cuda, uint64_t size, gt_pool_block **taken, gt_error *error) {
     if (size > cuda->limits.memory)
         return out_of_memory(cuda, size, error);
-    gt_block **list = idle_list(cuda, capacity_for(size)), *block = *list;
+    gt_pool_block **list = idle_list(cuda, capacity_for(size)), *block = *list;
     if (!block)
         return create(cuda, size, taken, error);
     *list = block->next;
@@ -88,7 +89,7 @@ gt_status gt_pool_take(gt_cuda *cuda, uint64_t size, gt_block **taken, gt_error 
     return GT_OK;
 }
 
-void gt_pool_give_back(gt_cuda *cuda, gt_block *block) {
+void gt_pool_release(gt_cuda *cuda, gt_pool_block *block) {
     uint64_t limit =
         cuda->limits.memory / 4 < MOST_IDLE_BYTES ? cuda->limits.memory / 4 : MOST_IDLE_BYTES;
     if (block->capacity > limit || block->capacity != capacity_for(block->size)) {
@@ -97,7 +98,7 @@ void gt_pool_give_back(gt_cuda *cuda, gt_block *block) {
     }
     if (cuda->idle_bytes + block->capacity > limit)
         trim(cuda);
-    gt_block **list = idle_list(cuda, block->capacity);
+    gt_pool_block **list = idle_list(cuda, block->capacity);
     block->next = *list;
     *list = block;
     cuda->idle_bytes += block->capacity;

@@ -55,7 +55,7 @@ void gt_allocations_add(void *start, size_t size, gputest_memory kind) {
         return;
     }
     if (!is_heap)
-        gt_backtrace_take(entry->trace, NULL);
+        gt_backtrace_take(entry->backtrace, NULL);
     if (entry->next)
         entry->next->link = &entry->next;
     allocations.all = entry;
@@ -66,7 +66,7 @@ void gt_allocations_remove(gt_host_allocation *entry) {
     if (entry->kind != GPUTEST_MEMORY_HOST) {
         gt_host_allocation **place = &allocations.freed[allocations.freed_count++ % REMEMBERED],
                            *oldest = *place;
-        gt_backtrace_take(entry->trace, NULL);
+        gt_backtrace_take(entry->backtrace, NULL);
         entry->is_freed = true;
         entry->owner = gt_call_context.library;
         *place = entry;
@@ -122,12 +122,12 @@ void gt_allocations_report_leaks(void) {
             continue;
         size_t i = 0;
         while (i < count && i + 1 < MOST_LEAKS &&
-               !is_same_place(&leaks[i]->backtrace, entry->trace))
+               !is_same_place(&leaks[i]->backtrace, entry->backtrace))
             i++;
         if (i == count) {
             leaks[count++] = gt_report_add(report, GT_CAUSE_LEAK);
             leaks[i]->is_by_host = true;
-            leaks[i]->backtrace = *entry->trace;
+            leaks[i]->backtrace = *entry->backtrace;
         }
         leaks[i]->count++;
         leaks[i]->byte_count += entry->size;

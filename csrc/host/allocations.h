@@ -16,7 +16,8 @@ typedef struct gt_host_allocation {
     const gt_host_library *owner;
     uint64_t call_number;
     struct gt_host_allocation *next, **link;
-    gt_backtrace trace[]; /* of its allocation, or once freed of that; none for the host's heap */
+    gt_backtrace
+        backtrace[]; /* of its allocation, or once freed of that; none for the host's heap */
 } gt_host_allocation;
 
 /* If memory runs out, it is only left unwatched. */

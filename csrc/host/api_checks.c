@@ -33,8 +33,8 @@ static void lacks(const char *call) {
     gt_call_thread_stop();
 }
 
-static void describe_entry(const gt_host_allocation *entry, uintptr_t address, uint64_t size,
-                           gt_finding *finding) {
+static void describe_allocation(const gt_host_allocation *entry, uintptr_t address, uint64_t size,
+                                gt_finding *finding) {
     static const gt_memory_kind kinds[] = {[GPUTEST_MEMORY_HOST] = GT_MEMORY_HOST_HEAP,
                                            [GPUTEST_MEMORY_PINNED] = GT_MEMORY_PINNED,
                                            [GPUTEST_MEMORY_DEVICE] = GT_MEMORY_ALLOCATION,
@@ -45,15 +45,16 @@ static void describe_entry(const gt_host_allocation *entry, uintptr_t address, u
                             (int64_t)((uint64_t)first + size - 1), .size = entry->size};
     if (entry->kind != GPUTEST_MEMORY_HOST && entry->owner == gt_call_context.library)
         finding->related = (gt_related_call){
-            entry->is_freed ? GT_RELATION_FREE : GT_RELATION_ALLOCATION, *entry->trace};
+            entry->is_freed ? GT_RELATION_FREE : GT_RELATION_ALLOCATION, *entry->backtrace};
 }
 
-static _Noreturn void reject(gt_cause cause, const char *call, const gt_host_allocation *entry,
-                             uintptr_t address, bool is_read) {
+static _Noreturn void stop_at_bad_pointer(gt_cause cause, const char *call,
+                                          const gt_host_allocation *entry, uintptr_t address,
+                                          bool is_read) {
     gt_finding *finding = gt_call_context_add(cause, call);
     finding->is_read = is_read;
     if (entry)
-        describe_entry(entry, address, 1, finding);
+        describe_allocation(entry, address, 1, finding);
     else
         finding->memory = gt_host_arguments_find(address, 1, false);
     gt_call_thread_stop();
@@ -68,17 +69,17 @@ static void freeing(const char *call, void *start, gputest_memory kind) {
     if (entry && entry->start == address && family == kind)
         gt_allocations_remove(entry);
     else if (is_checked && entry && entry->kind != GPUTEST_MEMORY_HOST)
-        reject(family == kind ? GT_CAUSE_FREE_INSIDE : GT_CAUSE_FREE_MISMATCH, call, entry, address,
-               false);
+        stop_at_bad_pointer(family == kind ? GT_CAUSE_FREE_INSIDE : GT_CAUSE_FREE_MISMATCH, call,
+                            entry, address, false);
     else if (!entry && gt_host_arguments_find(address, 1, false).kind)
-        reject(GT_CAUSE_FREE_ARGUMENT, call, NULL, address, false);
+        stop_at_bad_pointer(GT_CAUSE_FREE_ARGUMENT, call, NULL, address, false);
 }
 
 static void refused_to_free(const char *call, void *start) {
     const gt_host_allocation *freed = gt_allocations_find_freed((uintptr_t)start);
     if (gt_call_context_checks(GT_FINDING_INVALID_ADDRESS))
-        reject(freed ? GT_CAUSE_FREE_TWICE : GT_CAUSE_FREE_UNKNOWN, call, freed, (uintptr_t)start,
-               false);
+        stop_at_bad_pointer(freed ? GT_CAUSE_FREE_TWICE : GT_CAUSE_FREE_UNKNOWN, call, freed,
+                            (uintptr_t)start, false);
 }
 
 static void check_direction(const char *call, const gputest_extent *end, bool is_read) {
@@ -88,13 +89,13 @@ static void check_direction(const char *call, const gputest_extent *end, bool is
                                           ? gt_allocations_find_freed(address)
                                           : NULL;
     if (address < NULL_PAGES)
-        reject(GT_CAUSE_COPY_NULL, call, NULL, address, is_read);
+        stop_at_bad_pointer(GT_CAUSE_COPY_NULL, call, NULL, address, is_read);
     if (freed)
-        reject(GT_CAUSE_COPY_FREED, call, freed, address, is_read);
+        stop_at_bad_pointer(GT_CAUSE_COPY_FREED, call, freed, address, is_read);
     if (is_host && end->expected == GPUTEST_MEMORY_DEVICE)
-        reject(GT_CAUSE_COPY_NOT_DEVICE, call, NULL, address, is_read);
+        stop_at_bad_pointer(GT_CAUSE_COPY_NOT_DEVICE, call, NULL, address, is_read);
     if (end->actual == GPUTEST_MEMORY_DEVICE && end->expected == GPUTEST_MEMORY_HOST)
-        reject(GT_CAUSE_COPY_NOT_HOST, call, NULL, address, is_read);
+        stop_at_bad_pointer(GT_CAUSE_COPY_NOT_HOST, call, NULL, address, is_read);
 }
 
 static bool is_current(const gt_host_allocation *entry) {
@@ -115,7 +116,7 @@ static void check_size(const char *call, const gputest_extent *end, bool is_read
     gt_finding *finding = gt_call_context_add(GT_CAUSE_COPY_OVERRUN, call);
     finding->memory = argument;
     if (entry)
-        describe_entry(entry, address, end->size, finding);
+        describe_allocation(entry, address, end->size, finding);
     finding->memory.first = (int64_t)(offset > size ? offset : size); /* the first byte outside */
     finding->is_read = is_read;
     finding->byte_count = end->size;
@@ -149,7 +150,7 @@ static void stop_at_fault(int result) {
     gt_call_thread_stop();
 }
 
-static bool is_unheeded(const gt_finding *finding) {
+static bool is_unchecked_launch(const gt_finding *finding) {
     return gt_cause_verdict(finding->cause) == GT_VERDICT_LAUNCH_ERROR &&
            !finding->related.backtrace.count;
 }
@@ -164,7 +165,7 @@ static void launched(const gputest_shape *given, int result, const char *failure
     }
     const gt_report *report = gt_call_context.report;
     for (uint32_t i = 0; i < report->finding_count; i++)
-        if (is_unheeded(&report->findings[i]))
+        if (is_unchecked_launch(&report->findings[i]))
             return;
     gt_shape shape = gt_shape_of(given->grid, given->block, given->shared_bytes);
     gt_error why;
@@ -184,7 +185,7 @@ static void asked_for_error(int result) {
     stop_at_fault(result);
     gt_report *report = gt_call_context.report;
     for (gt_finding *f = report->findings; f < report->findings + report->finding_count; f++)
-        if (is_unheeded(f)) {
+        if (is_unchecked_launch(f)) {
             f->related.relation = GT_RELATION_ERROR_CHECK;
             gt_backtrace_take(&f->related.backtrace, NULL);
         }
@@ -210,7 +211,7 @@ bool gt_api_checks_explain(const gt_ending *fault, gt_finding *finding) {
     } else if (argument.kind || freed || (entry && entry->kind == GPUTEST_MEMORY_DEVICE)) {
         finding->cause = freed ? GT_CAUSE_HOST_USES_FREED : GT_CAUSE_HOST_USES_DEVICE;
         if (!argument.kind)
-            describe_entry(freed ? freed : entry, fault->address, 1, finding);
+            describe_allocation(freed ? freed : entry, fault->address, 1, finding);
     } else if (fault->address < NULL_PAGES) {
         finding->cause = GT_CAUSE_HOST_USES_NULL;
     }
@@ -233,7 +234,7 @@ LOCKED(reset, (void), ())
 
 const gputest_services gputest_host = {
     .loaded = loaded,
-    .give = gt_host_arguments_give,
+    .give = gt_host_arguments_add_result,
     .threw = locked_threw,
     .lacks = locked_lacks,
     .allocated = locked_gt_allocations_add,

@@ -6,7 +6,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-enum { MOAT = 1 << 20, CANARY = 0xa5, BYTES_OF_EVIDENCE = 4, RUN_OF_EVIDENCE = 8 };
+enum { RED_ZONE = 1 << 20, CANARY = 0xa5, BYTES_OF_EVIDENCE = 4, RUN_OF_EVIDENCE = 8 };
 
 typedef struct {
     gt_buffer buffer;
@@ -35,11 +35,11 @@ static uint8_t fill_at(uint64_t offset) {
 static gt_status map(argument *a, gt_error *error) {
     size_t page = (size_t)sysconf(_SC_PAGESIZE), lead = a->buffer.offset % page;
     size_t size = (lead + a->buffer.size + page - 1) / page * page;
-    char *moat = mmap(NULL, MOAT + size + MOAT, PROT_NONE,
-                      MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-    if (moat == MAP_FAILED)
+    char *reserved = mmap(NULL, RED_ZONE + size + RED_ZONE, PROT_NONE,
+                          MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    if (reserved == MAP_FAILED)
         return GT_FAIL_MEMORY(error);
-    *a = (argument){a->buffer, moat + MOAT + lead, moat + MOAT, size};
+    *a = (argument){a->buffer, reserved + RED_ZONE + lead, reserved + RED_ZONE, size};
     if (size && mmap(a->pages, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED | MAP_POPULATE,
                      argument_area.file, (off_t)(a->buffer.offset - lead)) == MAP_FAILED)
         return GT_FAIL_MEMORY(error);
@@ -91,8 +91,9 @@ gt_finding_memory gt_host_arguments_find(uintptr_t address, uint64_t size, bool 
     for (uint32_t i = 0; i < argument_area.count; i++) {
         const argument *a = &argument_area.arguments[i];
         uint64_t offset = address - (uintptr_t)a->start;
-        bool is_beside = is_near && a->pages &&
-                         address - (uintptr_t)(a->pages - MOAT) < MOAT + a->pages_size + MOAT;
+        bool is_beside =
+            is_near && a->pages &&
+            address - (uintptr_t)(a->pages - RED_ZONE) < RED_ZONE + a->pages_size + RED_ZONE;
         uint64_t reach = offset < a->buffer.size ? a->buffer.size - offset : is_beside;
         if (reach > most) {
             most = reach;
@@ -107,16 +108,16 @@ bool gt_host_arguments_is_on_device(int32_t buffer) {
     return !argument_area.arguments[buffer].pages;
 }
 
-void *gt_host_arguments_give(int position, size_t size) {
+void *gt_host_arguments_add_result(int position, size_t size) {
     gt_report *report = gt_call_context.report;
     if (report->host_result_count == GT_MAX_HOST_RESULTS)
-        gt_call_context_insist(
+        gt_call_context_stop_on_error(
             GT_FAIL(gt_call_context.error, GT_ERROR_LAUNCH,
                     "a host function is limited to %d vectors that it can change",
                     GT_MAX_HOST_RESULTS - 1));
     void *room = calloc(size + 1, 1);
     if (!room)
-        gt_call_context_insist(GT_FAIL_MEMORY(gt_call_context.error));
+        gt_call_context_stop_on_error(GT_FAIL_MEMORY(gt_call_context.error));
     argument_area.host_results[report->host_result_count] = room;
     report->host_results[report->host_result_count++] =
         (gt_host_result){(uint32_t)position, 0, size};
@@ -207,7 +208,7 @@ void gt_host_arguments_close(void) {
     for (const argument *a = argument_area.arguments;
          a < argument_area.arguments + argument_area.count; a++)
         if (a->pages)
-            munmap(a->pages - MOAT, MOAT + a->pages_size + MOAT);
+            munmap(a->pages - RED_ZONE, RED_ZONE + a->pages_size + RED_ZONE);
     argument_area.count = 0;
     for (size_t i = 0; i < GT_MAX_HOST_RESULTS; i++) {
         free(argument_area.host_results[i]);

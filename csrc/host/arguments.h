@@ -19,7 +19,7 @@ gputest_slot *gt_host_arguments_slots(const uint64_t *addresses);
 gt_finding_memory gt_host_arguments_find(uintptr_t address, uint64_t size, bool is_near);
 bool gt_host_arguments_is_on_device(int32_t buffer);
 
-void *gt_host_arguments_give(int position, size_t size);
+void *gt_host_arguments_add_result(int position, size_t size);
 
 /* After a function has returned: reports arrays that it overran or left unwritten, and adds its
  * results to the argument area. `window` holds the outputs' tables of fields. */

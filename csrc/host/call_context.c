@@ -37,7 +37,7 @@ void gt_call_context_note_unset_copy(const gt_backtrace *copy) {
     gt_call_context_add(GT_CAUSE_COPY_MAYBE_UNSET, "")->backtrace = *copy;
 }
 
-void gt_call_context_insist(gt_status status) {
+void gt_call_context_stop_on_error(gt_status status) {
     if (status != GT_OK) {
         gt_call_context.status = status;
         gt_call_thread_stop();

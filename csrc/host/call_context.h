@@ -45,7 +45,7 @@ void gt_call_context_stop_at_findings(const gt_report *kernels, const gt_backtra
 void gt_call_context_note_unset_copy(const gt_backtrace *copy);
 
 /* Ends the call if this is a failure, which `error` describes. */
-void gt_call_context_insist(gt_status status);
+void gt_call_context_stop_on_error(gt_status status);
 
 /* Passes on what kernels have printed. `is_idle` says that none is running. */
 void gt_call_context_print(bool is_idle);

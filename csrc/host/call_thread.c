@@ -24,67 +24,67 @@
 
 enum { STACK_SIZE = 64 << 20, SIGNAL_STACK_SIZE = 256 << 10 };
 
-static const double SECONDS_OF_PATIENCE = 20, SECONDS_FOR_A_TRACE = 1;
+static const double SECONDS_TO_DEFER = 20, SECONDS_FOR_A_BACKTRACE = 1;
 
 static struct {
     pid_t process;
-    _Atomic pid_t runner;        /* its thread's id */
+    _Atomic pid_t thread_id;     /* of the call thread */
     _Atomic(gt_ending *) ending; /* until a thread claims it */
-    atomic_bool is_patient;
+    atomic_bool is_deferred;
     sem_t ended;
     pthread_mutex_t lock;
     void (*job)(void *);
     void *context;
-} guard;
+} state;
 
 void gt_call_thread_lock(void) {
-    pthread_mutex_lock(&guard.lock);
+    pthread_mutex_lock(&state.lock);
 }
 
 void gt_call_thread_unlock(void) {
-    pthread_mutex_unlock(&guard.lock);
+    pthread_mutex_unlock(&state.lock);
 }
 
-void gt_call_thread_set_patient(bool is_patient) {
-    guard.is_patient = is_patient;
+void gt_call_thread_defer_deadline(bool is_deferred) {
+    state.is_deferred = is_deferred;
 }
 
 /* NULL if there is no job, if another thread has ended it, or in a child of the user's. */
 static gt_ending *claim(gt_ending_kind kind) {
-    gt_ending *ending = getpid() == guard.process ? atomic_exchange(&guard.ending, NULL) : NULL;
+    gt_ending *ending = getpid() == state.process ? atomic_exchange(&state.ending, NULL) : NULL;
     if (ending)
         ending->kind = kind;
     return ending;
 }
 
-/* The runner ends without the C library's knowledge, so its stack stays. Another thread must not
- * end, or one that has joined it would go on. */
-static _Noreturn void leave(const gt_ending *claimed) {
-    bool is_runner = gettid() == guard.runner;
+/* The call thread ends without the C library's knowledge, so its stack stays. Another thread must
+ * not end, or one that has joined it would go on. */
+static _Noreturn void abandon_thread(const gt_ending *claimed) {
+    bool is_call_thread = gettid() == state.thread_id;
     if (claimed)
-        sem_post(&guard.ended);
+        sem_post(&state.ended);
     for (;;)
-        is_runner ? syscall(SYS_exit, 0) : pause();
+        is_call_thread ? syscall(SYS_exit, 0) : pause();
 }
 
 void gt_call_thread_stop(void) {
     gt_ending *ending = claim(GT_ENDING_STOPPED);
     if (ending)
         ending->is_clean = true;
-    leave(ending);
+    abandon_thread(ending);
 }
 
 /* Returns if that is not for us to do. */
 static void end_by_call(gt_ending_kind kind, int number, const char *text) {
     gt_ending *ending = claim(kind);
     if (ending) {
-        gt_backtrace_take(&ending->trace, NULL);
+        gt_backtrace_take(&ending->backtrace, NULL);
         ending->number = number;
         ending->is_clean = true;
         snprintf(ending->text, sizeof ending->text, "%s", text);
     }
-    if (ending || (getpid() == guard.process && guard.runner))
-        leave(ending);
+    if (ending || (getpid() == state.process && state.thread_id))
+        abandon_thread(ending);
 }
 
 /* These stand in for the C library's, for every library in the process. */
@@ -126,8 +126,8 @@ static const void *read_context(const ucontext_t *context, bool *is_write) {
 }
 
 static void handle_signal(int number, siginfo_t *information, void *context) {
-    bool is_late = number == DEADLINE_SIGNAL;
-    gt_ending *ending = claim(is_late ? GT_ENDING_LATE : GT_ENDING_SIGNAL);
+    bool is_timeout = number == DEADLINE_SIGNAL;
+    gt_ending *ending = claim(is_timeout ? GT_ENDING_TIMEOUT : GT_ENDING_SIGNAL);
     if (ending) {
         ending->number = number;
         ending->address = information->si_code > 0 && information->si_code != SI_KERNEL
@@ -135,15 +135,15 @@ static void handle_signal(int number, siginfo_t *information, void *context) {
                               : UINTPTR_MAX;
         const void *instruction = read_context(context, &ending->is_write);
         ending->is_clean =
-            gt_backtrace_take(&ending->trace, instruction) && !is_late && number != SIGABRT;
-    } else if (is_late) {
+            gt_backtrace_take(&ending->backtrace, instruction) && !is_timeout && number != SIGABRT;
+    } else if (is_timeout) {
         return;
-    } else if (getpid() != guard.process || !guard.runner) {
+    } else if (getpid() != state.process || !state.thread_id) {
         signal(number, SIG_DFL);
         raise(number);
         return;
     }
-    leave(ending);
+    abandon_thread(ending);
 }
 
 /* Each time, since the last job may have put in handlers of its own. */
@@ -157,16 +157,16 @@ static void watch_signals(void) {
 static void return_from_job(void *unused) {
     (void)unused;
     if (claim(GT_ENDING_RETURNED))
-        sem_post(&guard.ended);
+        sem_post(&state.ended);
 }
 
 static void *run_job(void *unused) {
     static char signal_stack[SIGNAL_STACK_SIZE];
     sigaltstack(&(stack_t){.ss_sp = signal_stack, .ss_size = sizeof signal_stack}, NULL);
     prctl(PR_SET_NAME, THREAD_NAME);
-    guard.runner = gettid();
+    state.thread_id = gettid();
     pthread_cleanup_push(return_from_job, NULL);
-    guard.job(guard.context);
+    state.job(state.context);
     pthread_cleanup_pop(true);
     return unused;
 }
@@ -176,25 +176,26 @@ static bool wait_until(double deadline) {
     for (;;) {
         double left = deadline ? deadline - gt_clock_now() : 1;
         if (left <= 0)
-            return sem_trywait(&guard.ended) == 0;
+            return sem_trywait(&state.ended) == 0;
         struct timespec limit;
         clock_gettime(CLOCK_REALTIME, &limit);
         long nanoseconds = limit.tv_nsec + (long)(1e9 * (left < 1 ? left : 1));
         limit =
             (struct timespec){limit.tv_sec + nanoseconds / 1000000000, nanoseconds % 1000000000};
-        if (sem_timedwait(&guard.ended, &limit) == 0)
+        if (sem_timedwait(&state.ended, &limit) == 0)
             return true;
     }
 }
 
-static bool has_other_threads(pid_t runner) {
+static bool has_other_threads(pid_t thread_id) {
     DIR *threads = opendir("/proc/self/task");
     bool found = !threads;
     for (struct dirent *entry; !found && (entry = readdir(threads));) {
         char path[300], name[32] = "";
         snprintf(path, sizeof path, "%s/comm", entry->d_name);
-        int file =
-            strtol(entry->d_name, NULL, 10) == runner ? -1 : openat(dirfd(threads), path, O_RDONLY);
+        int file = strtol(entry->d_name, NULL, 10) == thread_id
+                       ? -1
+                       : openat(dirfd(threads), path, O_RDONLY);
         if (file >= 0) {
             found = read(file, name, sizeof name - 1) > 0 && strcmp(name, THREAD_NAME "\n") == 0;
             close(file);
@@ -213,38 +214,38 @@ static bool is_free(FILE *stream) {
 }
 
 static void reset_lock(void) {
-    guard.lock = (pthread_mutex_t)PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
+    state.lock = (pthread_mutex_t)PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
 }
 
 static void await_ending(pthread_t thread, double deadline, gt_ending *ending) {
-    if (!wait_until(deadline) &&
-        !(guard.is_patient && wait_until(deadline + SECONDS_OF_PATIENCE))) {
+    if (!wait_until(deadline) && !(state.is_deferred && wait_until(deadline + SECONDS_TO_DEFER))) {
         pthread_kill(thread, DEADLINE_SIGNAL);
-        if (!wait_until(gt_clock_now() + SECONDS_FOR_A_TRACE) && !claim(GT_ENDING_LATE))
+        if (!wait_until(gt_clock_now() + SECONDS_FOR_A_BACKTRACE) && !claim(GT_ENDING_TIMEOUT))
             wait_until(0);
     }
     if (ending->kind == GT_ENDING_RETURNED) {
         pthread_join(thread, NULL);
         ending->is_clean = true;
     } else if (ending->is_clean) {
-        ending->is_clean = is_free(stdout) && is_free(stderr) && !has_other_threads(guard.runner);
+        ending->is_clean =
+            is_free(stdout) && is_free(stderr) && !has_other_threads(state.thread_id);
     }
 }
 
 gt_status gt_call_thread_run(void (*job)(void *), void *context, double deadline, gt_ending *ending,
                              gt_error *error) {
-    if (!guard.process) {
-        guard.process = getpid();
-        sem_init(&guard.ended, 0, 0);
+    if (!state.process) {
+        state.process = getpid();
+        sem_init(&state.ended, 0, 0);
         reset_lock();
         gt_backtrace_prepare();
     }
     watch_signals();
     *ending = (gt_ending){0};
-    guard.job = job;
-    guard.context = context;
-    guard.is_patient = false;
-    guard.ending = ending;
+    state.job = job;
+    state.context = context;
+    state.is_deferred = false;
+    state.ending = ending;
     pthread_attr_t attributes;
     pthread_attr_init(&attributes);
     pthread_attr_setstacksize(&attributes, STACK_SIZE);
@@ -252,18 +253,18 @@ gt_status gt_call_thread_run(void (*job)(void *), void *context, double deadline
     int failure = pthread_create(&thread, &attributes, run_job, NULL);
     pthread_attr_destroy(&attributes);
     if (failure) {
-        guard.ending = NULL;
+        state.ending = NULL;
         return GT_FAIL(error, GT_ERROR_BACKEND, "cannot start a thread for host code: %s",
                        strerror(failure));
     }
     await_ending(thread, deadline, ending);
     if (ending->is_clean && ending->kind != GT_ENDING_RETURNED) {
         /* It is still on the signal stack, which the next job will use. */
-        while (syscall(SYS_tgkill, guard.process, guard.runner, 0) == 0)
+        while (syscall(SYS_tgkill, state.process, state.thread_id, 0) == 0)
             sched_yield();
         reset_lock();
     }
     if (ending->is_clean)
-        guard.runner = 0;
+        state.thread_id = 0;
     return GT_OK;
 }

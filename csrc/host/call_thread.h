@@ -1,7 +1,7 @@
 /* Runs the user's host code on a thread of its own, so that the worker outlives what it does.
  *
  * Code that exits, crashes or is found at fault is abandoned: its thread ends where it stands, with
- * nothing unwound. There is one guard in a process, and one job at a time. */
+ * nothing unwound. A process runs one job at a time. */
 #ifndef GT_HOST_CALL_THREAD_H
 #define GT_HOST_CALL_THREAD_H
 
@@ -15,7 +15,7 @@ typedef enum {
     GT_ENDING_ABORTED,
     GT_ENDING_ASSERTED, /* `text` is the expression */
     GT_ENDING_SIGNAL,   /* `number`, at `address` or UINTPTR_MAX */
-    GT_ENDING_LATE,
+    GT_ENDING_TIMEOUT,
 } gt_ending_kind;
 
 typedef struct {
@@ -26,7 +26,7 @@ typedef struct {
     /* No lock can be held, and no thread of the job's is left. A wild write may still have done
      * harm. */
     bool is_clean;
-    gt_backtrace trace;
+    gt_backtrace backtrace;
     char text[512];
 } gt_ending;
 
@@ -42,6 +42,6 @@ void gt_call_thread_lock(void);
 void gt_call_thread_unlock(void);
 
 /* While this is set, the job is trusted to notice the deadline itself, and has longer. */
-void gt_call_thread_set_patient(bool is_patient);
+void gt_call_thread_defer_deadline(bool is_deferred);
 
 #endif

@@ -62,7 +62,7 @@ static void link_consoles(gt_host_library *library) {
         uint64_t link =
             gt_host_find_variable((uintptr_t)library, (gt_symbol){GT_CONSOLE_VARIABLE, unit});
         if (link)
-            gt_call_context_insist(gt_call_context.backend->host->link_console(
+            gt_call_context_stop_on_error(gt_call_context.backend->host->link_console(
                 gt_call_context.backend, link, &library->console, gt_call_context.error));
     }
 }
@@ -86,7 +86,7 @@ static void open_library(gt_host_library *library) {
 static void *find_symbol(const char *name) {
     void *symbol = dlsym(gt_call_context.library->handle, name);
     if (!symbol)
-        gt_call_context_insist(
+        gt_call_context_stop_on_error(
             GT_FAIL(gt_call_context.error, GT_ERROR_BACKEND, "the host code lacks %s", name));
     return symbol;
 }
@@ -105,7 +105,7 @@ static void call_function(const job *j) {
     enter(thunk, j->slots);
 }
 
-static void take_step(void *context) {
+static void run_user_code(void *context) {
     gt_host_library *library = gt_call_context.library;
     gt_call_context.backend->host->enter_thread(gt_call_context.backend);
     if (gt_call_context.launch->host.step == GT_HOST_OPEN) {
@@ -120,12 +120,12 @@ static void take_step(void *context) {
     }
 }
 
-static void settle(void *context) {
+static void finish_device_work(void *context) {
     const job *j = context;
     gt_backend *backend = gt_call_context.backend;
     uint32_t known = gt_call_context.report->finding_count;
     backend->host->enter_thread(backend);
-    gt_call_context_insist(
+    gt_call_context_stop_on_error(
         backend->host->finish(backend, j->drains, gt_call_context.report, gt_call_context.error));
     for (uint32_t i = known; i < gt_call_context.report->finding_count; i++)
         if (gt_call_context.report->findings[i].memory.buffer == GT_NO_BUFFER)
@@ -143,17 +143,17 @@ static bool add_ending(const gt_ending *ending) {
                                       [GT_ENDING_ABORTED] = GT_CAUSE_ABORT,
                                       [GT_ENDING_ASSERTED] = GT_CAUSE_ASSERTION,
                                       [GT_ENDING_SIGNAL] = GT_CAUSE_SIGNAL,
-                                      [GT_ENDING_LATE] = GT_CAUSE_TIMEOUT};
+                                      [GT_ENDING_TIMEOUT] = GT_CAUSE_TIMEOUT};
     gt_finding *finding = gt_report_add(gt_call_context.report, causes[ending->kind]);
     finding->is_by_host = true;
     snprintf(finding->detail, sizeof finding->detail, "%s", ending->text);
-    finding->backtrace = ending->trace;
+    finding->backtrace = ending->backtrace;
     int number = ending->number;
     if (ending->kind == GT_ENDING_EXITED) {
         finding->exit_status = (uint8_t)number;
         if (gt_call_context.launch->host.is_program)
             finding->cause = GT_CAUSE_EXIT_FROM_MAIN;
-    } else if (ending->kind == GT_ENDING_LATE) {
+    } else if (ending->kind == GT_ENDING_TIMEOUT) {
         finding->related = gt_call_context.latest_launch;
         snprintf(finding->detail, sizeof finding->detail, GT_TIMEOUT_DETAIL,
                  gt_call_context.timeout);
@@ -170,8 +170,8 @@ static bool add_ending(const gt_ending *ending) {
 /* The loader holds a lock while a library's constructors and destructors run. */
 static gt_status run(job *j, void (*work)(void *), gt_ending *ending, gt_error *error) {
     GT_TRY(gt_call_thread_run(work, j, gt_call_context.deadline, ending, error));
-    bool is_in_loader = work == take_step && gt_call_context.launch->host.step != GT_HOST_CALL;
-    j->host->is_spoilt |=
+    bool is_in_loader = work == run_user_code && gt_call_context.launch->host.step != GT_HOST_CALL;
+    j->host->is_corrupt |=
         !add_ending(ending) || (is_in_loader && ending->kind != GT_ENDING_RETURNED);
     return GT_OK;
 }
@@ -183,27 +183,29 @@ static gt_status run_step(gt_host *host, gt_error *error) {
     GT_TRY(gt_host_arguments_open(host->argument_area_file, error));
     GT_TRY(backend->host->begin(backend, host->launch, addresses, error));
     job j = {host, .slots = gt_host_arguments_slots(addresses)};
-    gt_ending ending, settled;
+    gt_ending ending, finished;
     double started = gt_clock_now();
     gt_call_context.deadline = gt_call_context.timeout ? started + gt_call_context.timeout : 0;
-    host->is_spoilt |= run(&j, take_step, &ending, error) != GT_OK;
+    host->is_corrupt |= run(&j, run_user_code, &ending, error) != GT_OK;
     j.drains = ending.kind == GT_ENDING_RETURNED || ending.kind == GT_ENDING_EXITED;
     if (!j.drains && gt_call_context.deadline)
         gt_call_context.deadline = gt_clock_now() + SECONDS_TO_UNLOAD;
     /* A program may exit while threads of its own are idle, and its files must still be whole. */
-    if (host->is_spoilt && ending.kind == GT_ENDING_EXITED)
-        gt_call_thread_run(settle, &j, gt_clock_now() + SECONDS_TO_UNLOAD, &settled, error);
+    if (host->is_corrupt && ending.kind == GT_ENDING_EXITED)
+        gt_call_thread_run(finish_device_work, &j, gt_clock_now() + SECONDS_TO_UNLOAD, &finished,
+                           error);
     /* If queued work goes wrong, the rest is still to be dropped. */
-    for (int round = 0; !host->is_spoilt && round < 2; round++, j.drains = false)
-        if (run(&j, settle, &settled, error) != GT_OK || settled.kind == GT_ENDING_RETURNED)
+    for (int round = 0; !host->is_corrupt && round < 2; round++, j.drains = false)
+        if (run(&j, finish_device_work, &finished, error) != GT_OK ||
+            finished.kind == GT_ENDING_RETURNED)
             break;
     report->seconds = gt_clock_now() - started;
-    if (host->is_spoilt)
+    if (host->is_corrupt)
         return gt_call_context.status;
     gt_call_context_print(true);
     GT_TRY(gt_call_context.status);
-    bool is_whole = ending.kind == GT_ENDING_RETURNED && !gt_report_has_failed(report);
-    return is_whole ? gt_host_arguments_finish(host->shared->window, error) : GT_OK;
+    bool has_results = ending.kind == GT_ENDING_RETURNED && !gt_report_has_failed(report);
+    return has_results ? gt_host_arguments_finish(host->shared->window, error) : GT_OK;
 }
 
 static gt_status enter_library(gt_host *host, gt_host_library *library, gt_report *report,
@@ -220,7 +222,7 @@ static gt_status enter_library(gt_host *host, gt_host_library *library, gt_repor
     report->finding_count = report->host_result_count = 0;
     report->has_lost_output = false;
     gt_status status = run_step(host, error);
-    if (host->is_spoilt)
+    if (host->is_corrupt)
         return status;
     gt_host_arguments_close();
     if (host->launch->host.step == GT_HOST_CLOSE && host->launch->host.is_program)
@@ -248,7 +250,7 @@ void gt_host_unload(gt_host *host, uint64_t handle, gt_report *scratch, gt_error
         launch->argument_count = launch->buffer_count = launch->slot_count = 0;
         enter_library(host, library, scratch, error);
     }
-    if (host->is_spoilt)
+    if (host->is_corrupt)
         return;
     gt_call_context.library = library;
     gt_call_context.backend = host->backend;

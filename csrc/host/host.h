@@ -12,7 +12,7 @@ typedef struct {
     gt_shared *shared;
     gt_launch *launch;
     int argument_area_file;
-    bool is_spoilt; /* only a new process will do */
+    bool is_corrupt; /* only a new process will do */
 } gt_host;
 
 /* Runs none of the library yet. It takes over `module`, which may be 0. */

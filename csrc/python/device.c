@@ -26,7 +26,8 @@ static gt_status describe(gt_session *session, bool fully, gt_device *device, pi
     GT_TRY(gt_session_connect(session, error));
     *device = session->device;
     *worker = session->client.process;
-    return fully ? gt_session_ask(session, (gt_request){.kind = GT_REQUEST_PING}, error) : GT_OK;
+    return fully ? gt_session_request(session, (gt_request){.kind = GT_REQUEST_PING}, error)
+                 : GT_OK;
 }
 
 static PyObject *connect_session(PyObject *Py_UNUSED(self), PyObject *arguments) {
@@ -44,7 +45,7 @@ static PyObject *connect_session(PyObject *Py_UNUSED(self), PyObject *arguments)
 }
 
 static gt_status retire(gt_session *session) {
-    gt_session_retire(session);
+    gt_session_stop_worker(session);
     return GT_OK;
 }
 
@@ -76,7 +77,7 @@ static PyObject *try_build(PyObject *Py_UNUSED(self), PyObject *arguments) {
     gt_py_request request;
     return none_if(
         PyArg_ParseTuple(arguments, "O&O&", gt_py_as_session, &session, gt_py_as_build, &build) &&
-        GT_PY_INSIDE(request, session, gt_instance_try(session, build, &request.error)));
+        GT_PY_INSIDE(request, session, gt_instance_try_image(session, build, &request.error)));
 }
 
 static PyObject *allocate(PyObject *Py_UNUSED(self), PyObject *arguments) {
@@ -121,7 +122,7 @@ static bool holds(const gt_array *array, uint64_t offset, uint64_t size) {
 
 static gt_status download(gt_array *array, uint64_t offset, PyArrayObject *host, gt_error *error) {
     uint64_t size = (uint64_t)PyArray_NBYTES(host);
-    GT_TRY(gt_session_need_room(array->session, size, error));
+    GT_TRY(gt_session_reserve_memory(array->session, size, error));
     return gt_array_read(array, offset, PyArray_BYTES(host), size, error);
 }
 

@@ -15,12 +15,12 @@ static void dispose(gt_session *session, gt_garbage *garbage) {
 gt_status gt_array_create(gt_session *session, uint64_t size, gt_contents contents,
                           gt_array **created, gt_error *error) {
     GT_TRY(gt_session_connect(session, error));
-    GT_TRY(gt_session_ask(
+    GT_TRY(gt_session_request(
         session, (gt_request){.kind = GT_REQUEST_ALLOCATE, .choice = contents, .size = size},
         error));
     const gt_reply *reply = &session->client.channel->reply;
     if (!(*created = malloc(sizeof **created))) {
-        gt_session_let_go(session, GT_REQUEST_RELEASE, reply->handle);
+        gt_session_release(session, GT_REQUEST_RELEASE, reply->handle);
         return GT_FAIL_MEMORY(error);
     }
     **created = (gt_array){.garbage = {.dispose = dispose},
@@ -35,7 +35,7 @@ void gt_array_free(gt_array *array) {
     if (array->allocation.handle && array->generation == array->session->generation) {
         if (array->link_to_exposed && (*array->link_to_exposed = array->next_exposed))
             array->next_exposed->link_to_exposed = array->link_to_exposed;
-        gt_session_let_go(array->session, GT_REQUEST_RELEASE, array->allocation.handle);
+        gt_session_release(array->session, GT_REQUEST_RELEASE, array->allocation.handle);
     }
     array->allocation.handle = 0;
 }
@@ -56,7 +56,7 @@ gt_status gt_array_check(const gt_array *array, const char *subject, gt_error *e
 gt_status gt_array_expose(gt_array *array, gt_error *error) {
     GT_TRY(gt_array_check(array, SUBJECT, error));
     if (!array->link_to_exposed) {
-        array->link_to_exposed = &array->session->held.exposed;
+        array->link_to_exposed = &array->session->worker.exposed;
         if ((array->next_exposed = *array->link_to_exposed))
             array->next_exposed->link_to_exposed = &array->next_exposed;
         *array->link_to_exposed = array;
@@ -83,12 +83,12 @@ gt_status gt_array_copy(gt_array *to, uint64_t to_offset, gt_array *from, uint64
     GT_TRY(gt_array_check(to, SUBJECT, error));
     GT_TRY(gt_array_check(from, "the DeviceArray to copy from", error));
     if (to != from || to_offset >= from_offset + size || from_offset >= to_offset + size)
-        return gt_session_ask(to->session,
-                              (gt_request){.kind = GT_REQUEST_COPY,
-                                           .address = to->allocation.address + to_offset,
-                                           .source = from->allocation.address + from_offset,
-                                           .size = size},
-                              error);
+        return gt_session_request(to->session,
+                                  (gt_request){.kind = GT_REQUEST_COPY,
+                                               .address = to->allocation.address + to_offset,
+                                               .source = from->allocation.address + from_offset,
+                                               .size = size},
+                                  error);
     gt_array *between;
     GT_TRY(gt_array_create(to->session, size, GT_CONTENTS_ANY, &between, error));
     gt_status status = gt_array_copy(between, 0, from, from_offset, size, error);

@@ -44,7 +44,7 @@ static void mark_variables(gt_module *module, const gt_call *call, gt_instance *
 static gt_status copy_in(gt_session *session, gt_operand *operand, gt_buffer *buffer,
                          gt_error *error) {
     gt_channel *channel = session->client.channel;
-    if ((buffer->offset = gt_marshal_claim(&channel->launch, operand->size))) {
+    if ((buffer->offset = gt_marshal_allocate(&channel->launch, operand->size))) {
         if (!operand->is_output)
             gt_staging_copy(channel->shared.window + buffer->offset, &operand->source,
                             operand->size);
@@ -87,13 +87,13 @@ static gt_status launch(gt_session *session, const gt_call *call, gt_outcome *ou
     gt_channel *channel = client->channel;
     gt_marshal_parameters(call, &channel->launch);
     gt_client_send(client, (gt_request){.kind = GT_REQUEST_LAUNCH});
-    double patience = call->timeout;
-    if (patience && session->device.stops_late_kernels)
-        patience += GT_SECONDS_TO_STOP;
-    gt_status status = gt_client_receive(client, patience, session->interrupt, error);
+    double timeout = call->timeout;
+    if (timeout && session->device.enforces_timeout)
+        timeout += GT_SECONDS_TO_STOP;
+    gt_status status = gt_client_receive(client, timeout, session->interrupt, error);
     if (call->kernel->prints) {
         outcome->printed_all = gt_console_format(channel->shared.console, &outcome->printed);
-        if (!client->is_spent)
+        if (!client->must_stop)
             gt_console_clear(channel->shared.console);
     }
     if (client->timed_out) {
@@ -124,7 +124,7 @@ static gt_status run(gt_module *module, gt_call *call, gt_outcome *outcome, gt_e
     gt_session *session = module->session;
     gt_instance *instance;
     GT_TRY(gt_marshal_check(session, call, error));
-    GT_TRY(gt_session_need_room(session, size_of_copies(call), error));
+    GT_TRY(gt_session_reserve_memory(session, size_of_copies(call), error));
     GT_TRY(gt_session_connect(session, error));
     if (call->kernel->role == GT_ROLE_HOST)
         return gt_host_call_run(module, call, outcome, error);
@@ -133,7 +133,7 @@ static gt_status run(gt_module *module, gt_call *call, gt_outcome *outcome, gt_e
     GT_TRY(prepare_memory(session, call, error));
     GT_TRY(launch(session, call, outcome, error));
     /* What a kernel did to the variables before it took the worker down is undone, not lost. */
-    if (!session->client.is_spent)
+    if (!session->client.must_stop)
         mark_variables(module, call, instance);
     const gt_buffer *buffers = session->client.channel->launch.buffers;
     for (size_t i = 0; !outcome->report.finding_count && i < call->operands.count; i++)

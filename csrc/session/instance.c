@@ -11,10 +11,10 @@ static gt_status send(gt_session *session, const char *bytes, size_t total, gt_r
     for (size_t sent = 0, size; sent < total; sent += size) {
         size = total - sent < GT_WINDOW_SIZE ? total - sent : GT_WINDOW_SIZE;
         memcpy(session->client.channel->shared.window, bytes + sent, size);
-        GT_TRY(
-            gt_session_ask(session, (gt_request){.kind = GT_REQUEST_APPEND, .size = size}, error));
+        GT_TRY(gt_session_request(session, (gt_request){.kind = GT_REQUEST_APPEND, .size = size},
+                                  error));
     }
-    return gt_session_ask(session, load, error);
+    return gt_session_request(session, load, error);
 }
 
 static gt_status load(gt_session *session, const gt_build *build, gt_image_kind kind,
@@ -25,9 +25,9 @@ static gt_status load(gt_session *session, const gt_build *build, gt_image_kind 
 
 /* On a GPU, the CUDA runtime loads a library's device code. */
 static gt_status load_library(gt_session *session, const gt_build *build, gt_error *error) {
-    GT_TRY(gt_session_ask(session, (gt_request){.kind = GT_REQUEST_CHECK_LIBRARIES}, error));
+    GT_TRY(gt_session_request(session, (gt_request){.kind = GT_REQUEST_CHECK_LIBRARIES}, error));
     if (session->client.channel->reply.size) {
-        gt_session_retire(session);
+        gt_session_stop_worker(session);
         GT_TRY(gt_session_connect(session, error));
     }
     gt_request request = {.kind = GT_REQUEST_LOAD_LIBRARY};
@@ -39,13 +39,13 @@ static gt_status load_library(gt_session *session, const gt_build *build, gt_err
 }
 
 gt_status gt_instance_load_support(gt_session *session, gt_error *error) {
-    if (session->support && !session->held.support_loaded)
+    if (session->support && !session->worker.support_loaded)
         GT_TRY(load(session, session->support, GT_IMAGE_SUPPORT, error));
-    session->held.support_loaded = session->support;
+    session->worker.support_loaded = session->support;
     return GT_OK;
 }
 
-gt_status gt_instance_try(gt_session *session, const gt_build *build, gt_error *error) {
+gt_status gt_instance_try_image(gt_session *session, const gt_build *build, gt_error *error) {
     GT_TRY(gt_session_connect(session, error));
     return send(session, build->image, build->image_size,
                 (gt_request){.kind = GT_REQUEST_TRY_IMAGE}, error);
@@ -53,9 +53,9 @@ gt_status gt_instance_try(gt_session *session, const gt_build *build, gt_error *
 
 static void destroy(gt_session *session, gt_instance *instance) {
     if (instance->handle)
-        gt_session_let_go(session,
-                          instance->is_host_library ? GT_REQUEST_UNLOAD_LIBRARY : GT_REQUEST_UNLOAD,
-                          instance->handle);
+        gt_session_release(
+            session, instance->is_host_library ? GT_REQUEST_UNLOAD_LIBRARY : GT_REQUEST_UNLOAD,
+            instance->handle);
     gt_build_release(instance->build);
     free(instance->kernels);
     free(instance->variables);
@@ -64,7 +64,7 @@ static void destroy(gt_session *session, gt_instance *instance) {
 
 /* Keeps the first `kept` instances of this owner. */
 static void drop(gt_session *session, const void *owner, size_t kept) {
-    for (gt_instance **link = &session->held.instances, *instance; (instance = *link);) {
+    for (gt_instance **link = &session->worker.instances, *instance; (instance = *link);) {
         if (instance->owner == owner && kept == 0) {
             *link = instance->next;
             destroy(session, instance);
@@ -80,8 +80,8 @@ void gt_instance_drop_owned(gt_session *session, const void *owner) {
 }
 
 void gt_instance_drop_all(gt_session *session) {
-    while (session->held.instances)
-        drop(session, session->held.instances->owner, 0);
+    while (session->worker.instances)
+        drop(session, session->worker.instances->owner, 0);
 }
 
 static gt_status create(gt_session *session, gt_build *build, const void *owner,
@@ -113,7 +113,7 @@ static gt_status create(gt_session *session, gt_build *build, const void *owner,
 static gt_status get(gt_session *session, gt_build *build, const void *owner, bool is_host_library,
                      gt_instance **found, gt_error *error) {
     GT_TRY(gt_session_connect(session, error));
-    gt_instance **link = &session->held.instances, *instance;
+    gt_instance **link = &session->worker.instances, *instance;
     while ((instance = *link) && (instance->build != build || instance->owner != owner ||
                                   instance->is_host_library != is_host_library))
         link = &instance->next;
@@ -121,8 +121,8 @@ static gt_status get(gt_session *session, gt_build *build, const void *owner, bo
         *link = instance->next;
     else
         GT_TRY(create(session, build, owner, is_host_library, &instance, error));
-    instance->next = session->held.instances;
-    *found = session->held.instances = instance;
+    instance->next = session->worker.instances;
+    *found = session->worker.instances = instance;
     return GT_OK;
 }
 
@@ -139,8 +139,8 @@ gt_status gt_instance_get_library(gt_session *session, gt_build *build, const vo
 static gt_status find(gt_session *session, const gt_instance *instance, gt_request_kind kind,
                       gt_symbol symbol, gt_error *error) {
     snprintf(session->client.channel->shared.window, GT_WINDOW_SIZE, "%s", symbol.name);
-    return gt_session_ask(session, (gt_request){kind, (int)symbol.unit, .handle = instance->handle},
-                          error);
+    return gt_session_request(
+        session, (gt_request){kind, (int)symbol.unit, .handle = instance->handle}, error);
 }
 
 gt_status gt_instance_find_kernel(gt_session *session, gt_instance *instance, size_t index,
@@ -160,7 +160,7 @@ gt_status gt_instance_describe_kernel(gt_session *session, gt_build *build, cons
     GT_TRY(gt_instance_get(session, build, owner, &instance, error));
     GT_TRY(gt_instance_find_kernel(session, instance, index, error));
     gt_request request = {.kind = GT_REQUEST_DESCRIBE_KERNEL, .handle = instance->kernels[index]};
-    GT_TRY(gt_session_ask(session, request, error));
+    GT_TRY(gt_session_request(session, request, error));
     memcpy(used, session->client.channel->shared.window, sizeof *used);
     return GT_OK;
 }

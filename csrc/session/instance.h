@@ -31,7 +31,7 @@ gt_status gt_instance_get_library(gt_session *session, gt_build *build, const vo
 gt_status gt_instance_load_support(gt_session *session, gt_error *error);
 
 /* Connects the session, and asks the backend's `try_image` about the build. */
-gt_status gt_instance_try(gt_session *session, const gt_build *build, gt_error *error);
+gt_status gt_instance_try_image(gt_session *session, const gt_build *build, gt_error *error);
 
 /* These fill in `kernels[index]` and `variables[index].address`. They overwrite the window. */
 gt_status gt_instance_find_kernel(gt_session *session, gt_instance *instance, size_t index,

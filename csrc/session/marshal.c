@@ -32,7 +32,7 @@ gt_status gt_marshal_check(const gt_session *session, const gt_call *call, gt_er
     return GT_OK;
 }
 
-uint32_t gt_marshal_claim(gt_launch *launch, uint64_t size) {
+uint32_t gt_marshal_allocate(gt_launch *launch, uint64_t size) {
     uint32_t offset = launch->window_used;
     if (size > GT_WINDOW_SIZE - offset)
         return 0;
@@ -52,7 +52,7 @@ static gt_status describe_operand(gt_channel *channel, const gt_operand *operand
                           .is_output = operand->is_output};
     if (operand->span_count == 0)
         return GT_OK;
-    buffer->spans = gt_marshal_claim(&channel->launch, operand->span_count * sizeof(gt_span));
+    buffer->spans = gt_marshal_allocate(&channel->launch, operand->span_count * sizeof(gt_span));
     if (!buffer->spans && !operand->is_output) {
         buffer->element_size = buffer->span_count = 0; /* nothing is then asked of its fields */
         return GT_OK;
@@ -74,11 +74,11 @@ gt_status gt_marshal_buffers(gt_session *session, const gt_call *call, gt_error 
     launch->argument_count = launch->buffer_count = (uint32_t)call->operands.count;
     for (size_t i = 0; i < call->operands.count; i++)
         GT_TRY(describe_operand(channel, &call->operands.items[i], &launch->buffers[i], error));
-    const gt_array *array = call->kernel->follows_pointers ? session->held.exposed : NULL;
+    const gt_array *array = call->kernel->follows_pointers ? session->worker.exposed : NULL;
     for (; array && launch->buffer_count < GT_MAX_BUFFERS; array = array->next_exposed)
         launch->buffers[launch->buffer_count++] = (gt_buffer){
             .allocation = array->allocation.handle, .size = array->size, .element_size = 4};
-    launch->reaches_any_allocation = call->kernel->follows_pointers || session->held.exposed;
+    launch->reaches_any_allocation = call->kernel->follows_pointers || session->worker.exposed;
     return GT_OK;
 }
 

@@ -15,7 +15,7 @@ gt_status gt_marshal_check(const gt_session *session, const gt_call *call, gt_er
 gt_status gt_marshal_buffers(gt_session *session, const gt_call *call, gt_error *error);
 
 /* Returns the offset, or 0 if there is no room. */
-uint32_t gt_marshal_claim(gt_launch *launch, uint64_t size);
+uint32_t gt_marshal_allocate(gt_launch *launch, uint64_t size);
 
 /* All the rest but the code and its variables. */
 void gt_marshal_parameters(const gt_call *call, gt_launch *launch);

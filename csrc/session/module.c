@@ -10,12 +10,12 @@ typedef struct {
     uint64_t version; /* 0 while it has its initial value */
     /* Where the latest version is, unless that generation is over. */
     uint64_t generation;
-    gt_instance *holder;
+    gt_instance *instance;
     size_t index;
     /* What was assigned to a __constant__ variable, which no kernel can change, or what host code
      * left in any. It outlives the worker. */
-    char *kept;
-    uint64_t kept_size; /* 0 if the latest version is not there */
+    char *saved;
+    uint64_t saved_size; /* 0 if the latest version is not there */
 } value;
 
 static void dispose(gt_session *session, gt_garbage *garbage) {
@@ -98,12 +98,13 @@ static gt_status move_with_pointers(gt_session *session, const value *v, gt_inst
     char *bytes = gt_arena_allocate(arena, variable->size);
     if (arena->failed)
         return GT_FAIL_MEMORY(error);
-    GT_TRY(download(session, bytes, v->holder->variables[v->index].address, variable->size, error));
+    GT_TRY(
+        download(session, bytes, v->instance->variables[v->index].address, variable->size, error));
     for (size_t i = 0; i < layout.count; i++) {
         uint64_t pointer, offset = layout.items[i].offset;
         if (layout.items[i].kind == GT_TYPE_POINTER && offset + sizeof pointer <= variable->size) {
             memcpy(&pointer, bytes + offset, sizeof pointer);
-            GT_TRY(translate(session, v->holder, to, &pointer, error));
+            GT_TRY(translate(session, v->instance, to, &pointer, error));
             memcpy(bytes + offset, &pointer, sizeof pointer);
         }
     }
@@ -114,20 +115,20 @@ static gt_status update(gt_session *session, const value *v, gt_instance *to, si
                         gt_error *error) {
     const gt_variable *variable = variable_of(to, index);
     uint64_t address = to->variables[index].address;
-    if (v->kept_size)
-        return upload(session, address, v->kept, v->kept_size, error);
+    if (v->saved_size)
+        return upload(session, address, v->saved, v->saved_size, error);
     if (v->generation != session->generation)
         return GT_FAIL(error, GT_ERROR_BACKEND,
                        "the value of the module's variable '%s' was lost " GT_LOST_BECAUSE
                        ". Assign it again, or compile the module again",
                        *variable->name ? variable->name : variable->identity);
     if (!gt_type_holds_pointer(variable->type))
-        return gt_session_ask(session,
-                              (gt_request){.kind = GT_REQUEST_COPY,
-                                           .address = address,
-                                           .source = v->holder->variables[v->index].address,
-                                           .size = variable->size},
-                              error);
+        return gt_session_request(session,
+                                  (gt_request){.kind = GT_REQUEST_COPY,
+                                               .address = address,
+                                               .source = v->instance->variables[v->index].address,
+                                               .size = variable->size},
+                                  error);
     gt_arena arena = {0};
     gt_status status = move_with_pointers(session, v, to, index, &arena, error);
     gt_arena_free(&arena);
@@ -150,17 +151,17 @@ void gt_module_mark_changed(gt_module *module, gt_instance *instance, size_t var
     value *v = find_value(module, variable_of(instance, variable));
     instance->variables[variable].version = ++v->version;
     v->generation = module->session->generation;
-    v->holder = instance;
+    v->instance = instance;
     v->index = variable;
-    v->kept_size = variable_of(instance, variable)->in_constant_memory ? v->kept_size : 0;
+    v->saved_size = variable_of(instance, variable)->in_constant_memory ? v->saved_size : 0;
 }
 
-static gt_status keep(gt_module *module, value *v, const gt_variable *variable, const char *bytes,
+static gt_status save(gt_module *module, value *v, const gt_variable *variable, const char *bytes,
                       uint64_t size, gt_error *error) {
-    if (!v->kept && !(v->kept = gt_arena_allocate(&module->arena, variable->size)))
+    if (!v->saved && !(v->saved = gt_arena_allocate(&module->arena, variable->size)))
         return GT_FAIL_MEMORY(error);
-    memcpy(v->kept, bytes, size);
-    v->kept_size = size > v->kept_size ? size : v->kept_size;
+    memcpy(v->saved, bytes, size);
+    v->saved_size = size > v->saved_size ? size : v->saved_size;
     return GT_OK;
 }
 
@@ -172,26 +173,26 @@ static gt_status read_copy(gt_session *session, const gt_instance *instance, siz
     return download(session, *bytes, instance->variables[variable].address, size, error);
 }
 
-gt_status gt_module_lend(gt_module *module, gt_instance *library, size_t variable, gt_arena *arena,
-                         char **lent, gt_error *error) {
+gt_status gt_module_before_host_call(gt_module *module, gt_instance *library, size_t variable,
+                                     gt_arena *arena, char **old_value, gt_error *error) {
     GT_TRY(gt_module_refresh(module, library, variable, error));
-    *lent = NULL;
+    *old_value = NULL;
     return library->variables[variable].address
-               ? read_copy(module->session, library, variable, arena, lent, error)
+               ? read_copy(module->session, library, variable, arena, old_value, error)
                : GT_OK;
 }
 
-gt_status gt_module_take_back(gt_module *module, gt_instance *library, size_t variable,
-                              const char *lent, gt_arena *arena, gt_error *error) {
+gt_status gt_module_after_host_call(gt_module *module, gt_instance *library, size_t variable,
+                                    const char *old_value, gt_arena *arena, gt_error *error) {
     const gt_variable *declared = variable_of(library, variable);
     char *bytes;
-    if (!lent)
+    if (!old_value)
         return GT_OK;
     GT_TRY(read_copy(module->session, library, variable, arena, &bytes, error));
-    if (memcmp(bytes, lent, declared->size) == 0)
+    if (memcmp(bytes, old_value, declared->size) == 0)
         return GT_OK;
     value *v = find_value(module, declared);
-    GT_TRY(keep(module, v, declared, bytes, declared->size, error));
+    GT_TRY(save(module, v, declared, bytes, declared->size, error));
     library->variables[variable].version = ++v->version;
     return GT_OK;
 }
@@ -220,13 +221,13 @@ gt_status gt_module_write(gt_module *module, gt_build *build, size_t variable, c
     const gt_variable *declared = &build->signatures.variables.items[variable];
     value *v;
     GT_TRY(get_value(module, declared, &v, error));
-    if (!v->kept_size && v->generation != module->session->generation)
+    if (!v->saved_size && v->generation != module->session->generation)
         v->version = 0; /* it was lost, and starts again */
     gt_instance *instance;
     GT_TRY(locate(module, build, variable, &instance, error));
     GT_TRY(upload(module->session, instance->variables[variable].address, source, size, error));
     if (declared->in_constant_memory)
-        GT_TRY(keep(module, v, declared, source, size, error));
+        GT_TRY(save(module, v, declared, source, size, error));
     gt_module_mark_changed(module, instance, variable);
     return GT_OK;
 }

@@ -29,12 +29,12 @@ void gt_module_mark_changed(gt_module *module, gt_instance *instance, size_t var
 
 /* Around a call of host code, which may change any variable. A library may not outlast the call, so
  * the module keeps the new bytes itself; and only those of a variable that changed, since a
- * function's address means nothing in another build. `*lent` is the bytes from before, in the
+ * function's address means nothing in another build. `*old_value` is the bytes from before, in the
  * arena. */
-gt_status gt_module_lend(gt_module *module, gt_instance *library, size_t variable, gt_arena *arena,
-                         char **lent, gt_error *error);
-gt_status gt_module_take_back(gt_module *module, gt_instance *library, size_t variable,
-                              const char *lent, gt_arena *arena, gt_error *error);
+gt_status gt_module_before_host_call(gt_module *module, gt_instance *library, size_t variable,
+                                     gt_arena *arena, char **old_value, gt_error *error);
+gt_status gt_module_after_host_call(gt_module *module, gt_instance *library, size_t variable,
+                                    const char *old_value, gt_arena *arena, gt_error *error);
 
 /* A read takes the whole variable. A write may stop short, and leaves the rest as it was. */
 gt_status gt_module_read(gt_module *module, gt_build *build, size_t variable, char *target,

@@ -18,18 +18,18 @@ static void reset_lock(gt_session *session) {
 }
 
 /* Another thread may have been inside, so what the session held is abandoned, not freed. */
-static void disown_after_fork(void) {
+static void detach_after_fork(void) {
     for (gt_session *session = all_sessions; session; session = session->next) {
         reset_lock(session);
         if (session->client.channel)
-            gt_client_disown(&session->client);
+            gt_client_detach(&session->client);
         session->generation++;
-        session->held = (struct gt_holdings){0};
+        session->worker = (struct gt_worker_state){0};
     }
 }
 
 static void watch_forks(void) {
-    pthread_atfork(NULL, NULL, disown_after_fork);
+    pthread_atfork(NULL, NULL, detach_after_fork);
 }
 
 gt_status gt_session_create(const char *worker_path, const char *backend, int index, bool is_lazy,
@@ -54,11 +54,11 @@ gt_status gt_session_create(const char *worker_path, const char *backend, int in
     return GT_OK;
 }
 
-void gt_session_retire(gt_session *session) {
+void gt_session_stop_worker(gt_session *session) {
     gt_client_stop(&session->client);
     gt_instance_drop_all(session);
     session->generation++;
-    session->held = (struct gt_holdings){0};
+    session->worker = (struct gt_worker_state){0};
 }
 
 static int lock_briefly(gt_session *session) {
@@ -82,8 +82,8 @@ gt_status gt_session_enter(gt_session *session, const gt_interrupt *interrupt, g
     }
     session->interrupt = interrupt;
     /* A worker that is yet to be heard may have left word of why it ended. */
-    if (session->client.replies && !gt_client_is_present(&session->client))
-        gt_session_retire(session);
+    if (session->client.replies && !gt_client_holds_alive_lock(&session->client))
+        gt_session_stop_worker(session);
     return GT_OK;
 }
 
@@ -93,8 +93,8 @@ void gt_session_leave(gt_session *session) {
         next = item->next;
         item->dispose(session, item);
     }
-    if (session->client.is_spent)
-        gt_session_retire(session);
+    if (session->client.must_stop)
+        gt_session_stop_worker(session);
     pthread_mutex_unlock(&session->lock);
 }
 
@@ -127,13 +127,13 @@ gt_status gt_session_connect(gt_session *session, gt_error *error) {
     return GT_OK;
 }
 
-gt_status gt_session_ask(gt_session *session, gt_request request, gt_error *error) {
+gt_status gt_session_request(gt_session *session, gt_request request, gt_error *error) {
     gt_client_send(&session->client, request);
     return gt_client_receive(&session->client, 0, session->interrupt, error);
 }
 
 /* Looking takes longer than a small launch, and the room has a reserve. */
-gt_status gt_session_need_room(gt_session *session, uint64_t size, gt_error *error) {
+gt_status gt_session_reserve_memory(gt_session *session, uint64_t size, gt_error *error) {
     if (size <= GT_WINDOW_SIZE || gt_memory_budget_take(&session->budget, size))
         return GT_OK;
     return GT_FAIL(error, GT_ERROR_LAUNCH,
@@ -145,15 +145,15 @@ gt_status gt_session_need_room(gt_session *session, uint64_t size, gt_error *err
 gt_status gt_session_take_lines(gt_session *session, gt_text *lines, gt_error *error) {
     const gt_channel *channel = session->client.channel;
     for (bool has_more = channel && session->client.replies; has_more;) {
-        GT_TRY(gt_session_ask(session, (gt_request){.kind = GT_REQUEST_TAKE_LINES}, error));
+        GT_TRY(gt_session_request(session, (gt_request){.kind = GT_REQUEST_TAKE_LINES}, error));
         gt_text_append(lines, channel->shared.window, channel->reply.size);
         has_more = channel->reply.size == GT_WINDOW_SIZE;
     }
     return lines->failed ? GT_FAIL_MEMORY(error) : GT_OK;
 }
 
-void gt_session_let_go(gt_session *session, gt_request_kind kind, uint64_t handle) {
+void gt_session_release(gt_session *session, gt_request_kind kind, uint64_t handle) {
     gt_error ignored;
-    if (session->client.channel && !session->client.is_spent)
-        gt_session_ask(session, (gt_request){.kind = kind, .handle = handle}, &ignored);
+    if (session->client.channel && !session->client.must_stop)
+        gt_session_request(session, (gt_request){.kind = kind, .handle = handle}, &ignored);
 }

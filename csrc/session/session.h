@@ -34,11 +34,11 @@ struct gt_session {
     gt_session *next;
     /* Goes up when a worker ends. What was made in an earlier generation is gone. */
     uint64_t generation;
-    struct gt_holdings {
+    struct gt_worker_state {
         bool support_loaded;
         struct gt_instance *instances; /* the latest used first */
         struct gt_array *exposed;      /* those whose addresses the user has been told */
-    } held;
+    } worker;
 };
 
 /* Completes "... was lost". */
@@ -57,19 +57,19 @@ gt_status gt_session_start(gt_session *session, gt_error *error);
 gt_status gt_session_connect(gt_session *session, gt_error *error);
 
 /* Ends the worker. */
-void gt_session_retire(gt_session *session);
+void gt_session_stop_worker(gt_session *session);
 
 /* Needs a connected session. The reply is in the channel. */
-gt_status gt_session_ask(gt_session *session, gt_request request, gt_error *error);
+gt_status gt_session_request(gt_session *session, gt_request request, gt_error *error);
 
 /* Refuses what would exhaust the host: so many bytes that are about to be written in new pages. */
-gt_status gt_session_need_room(gt_session *session, uint64_t size, gt_error *error);
+gt_status gt_session_reserve_memory(gt_session *session, uint64_t size, gt_error *error);
 
 /* Appends what the backend's `take_lines` gives. The lines of a worker that ended are lost. */
 gt_status gt_session_take_lines(gt_session *session, gt_text *lines, gt_error *error);
 
 /* Tells the worker to free something, if it is still there to be told. */
-void gt_session_let_go(gt_session *session, gt_request_kind kind, uint64_t handle);
+void gt_session_release(gt_session *session, gt_request_kind kind, uint64_t handle);
 
 /* Needs no entering, and never waits for another thread, so a finaliser may call it. */
 void gt_session_discard(gt_session *session, gt_garbage *garbage);

@@ -18,21 +18,21 @@
 #include <unistd.h>
 
 /* A pipe, because PR_SET_PDEATHSIG would fire when the thread that started us ends. */
-static void *exit_with_client(void *lifeline) {
+static void *exit_with_client(void *exit_pipe) {
     char byte;
-    while (read(*(int *)lifeline, &byte, 1) < 0 && errno == EINTR)
+    while (read(*(int *)exit_pipe, &byte, 1) < 0 && errno == EINTR)
         continue;
     kill(-getpid(), SIGKILL); /* and with us, any program that host code has started */
     _exit(EXIT_SUCCESS);
 }
 
-/* Host code may read its input, and start programs. Returns the lifeline's new number. */
+/* Host code may read its input, and start programs. Returns the exit pipe's new number. */
 static int hide_descriptors(void) {
-    int lifeline = fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0), nothing = open("/dev/null", O_RDONLY);
+    int exit_pipe = fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0), nothing = open("/dev/null", O_RDONLY);
     dup2(nothing, STDIN_FILENO);
     close(nothing);
     fcntl(GT_CHANNEL_DESCRIPTOR, F_SETFD, FD_CLOEXEC);
-    return lifeline;
+    return exit_pipe;
 }
 
 int main(int count, char **arguments) {
@@ -44,11 +44,11 @@ int main(int count, char **arguments) {
     gt_channel *channel =
         mmap(NULL, sizeof *channel, PROT_READ | PROT_WRITE, MAP_SHARED, GT_CHANNEL_DESCRIPTOR, 0);
     gt_process_init_child(GT_CHANNEL_DESCRIPTOR);
-    static int lifeline;
-    lifeline = hide_descriptors();
+    static int exit_pipe;
+    exit_pipe = hide_descriptors();
     pthread_t watcher;
     if (channel == MAP_FAILED ||
-        (errno = pthread_create(&watcher, NULL, exit_with_client, &lifeline))) {
+        (errno = pthread_create(&watcher, NULL, exit_with_client, &exit_pipe))) {
         perror("gputest's worker could not start");
         return EXIT_FAILURE;
     }

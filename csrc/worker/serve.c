@@ -114,13 +114,13 @@ static gt_status answer(server *s, const gt_request *request, gt_reply *reply, g
     return GT_OK;
 }
 
-static void announce_presence(gt_channel *channel) {
+static void take_alive_lock(gt_channel *channel) {
     pthread_mutexattr_t kind;
     pthread_mutexattr_init(&kind);
     if (pthread_mutexattr_setpshared(&kind, PTHREAD_PROCESS_SHARED) == 0 &&
         pthread_mutexattr_setrobust(&kind, PTHREAD_MUTEX_ROBUST) == 0 &&
-        pthread_mutex_init(&channel->presence, &kind) == 0)
-        pthread_mutex_lock(&channel->presence);
+        pthread_mutex_init(&channel->alive_lock, &kind) == 0)
+        pthread_mutex_lock(&channel->alive_lock);
     pthread_mutexattr_destroy(&kind);
 }
 
@@ -133,7 +133,7 @@ static bool send(gt_channel *channel, gt_reply reply) {
 
 void gt_serve(gt_channel *channel, gt_backend *backend, int device, bool is_lazy) {
     gt_error *error = &channel->error;
-    announce_presence(channel);
+    take_alive_lock(channel);
     gt_status status = backend->describe(backend, device, &channel->device, error);
     if (!send(channel, (gt_reply){.status = status, .is_last = status != GT_OK}))
         return;
@@ -159,7 +159,7 @@ void gt_serve(gt_channel *channel, gt_backend *backend, int device, bool is_lazy
                          kind == GT_REQUEST_UNLOAD_LIBRARY;
         bool is_suspect = reply.status != GT_OK || (runs_code && channel->report.finding_count);
         /* A failed allocation may have left a module half made. */
-        reply.is_last = s.host.is_spoilt || reply.status == GT_ERROR_MEMORY ||
+        reply.is_last = s.host.is_corrupt || reply.status == GT_ERROR_MEMORY ||
                         (is_suspect && !backend->is_usable(backend));
     } while (send(channel, reply));
     gt_text_free(&s.image);

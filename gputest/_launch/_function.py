@@ -20,7 +20,7 @@ from gputest._launch import _broadcast, _host, _kernel
 from gputest._launch._kernel import Result
 
 _BLOCK = 256  # the most threads that every function has registers for
-_MOST = 2**32 - _BLOCK  # the wrapper counts in 32 bits
+_MAX_CALLS = 2**32 - _BLOCK  # the wrapper counts in 32 bits
 _UNWRITTEN = _settings.check("checks", {"unwritten"})
 
 
@@ -29,7 +29,7 @@ def _without_unwritten(settings: _settings.Settings) -> _settings.Settings:
     return settings._replace(checks=settings.checks & ~_UNWRITTEN or settings.checks)
 
 
-def _room_for_results(wrapper: Wrapper, shape: tuple[int, ...], is_new: bool) -> object:
+def _result_buffer(wrapper: Wrapper, shape: tuple[int, ...], is_new: bool) -> object:
     """A constructor may leave members unset, so its room starts as zeros."""
     if wrapper.result.passing == Passing.NOTHING:
         return None
@@ -37,7 +37,7 @@ def _room_for_results(wrapper: Wrapper, shape: tuple[int, ...], is_new: bool) ->
     return np.zeros(shape, dtype) if is_new else Out(shape, dtype)
 
 
-def _hand_out(
+def _for_user(
     compiled: CompiledModule,
     wrapper: Wrapper,
     own: Parameter,
@@ -71,23 +71,23 @@ def _map(
     threads = math.prod(struct.unpack_from("6I", launch)) if launch else None
     shape, arguments, steps = _broadcast.lay_out(wrapper, given, threads)
     calls = math.prod(shape)
-    if max([calls, *steps]) > _MOST:
-        raise LaunchError(f"{calls} calls, or a row's bytes, are past the limit of {_MOST}")
+    if max([calls, *steps]) > _MAX_CALLS:
+        raise LaunchError(f"{calls} calls, or a row's bytes, are past the limit of {_MAX_CALLS}")
     counts = 0 if launch else calls, *steps
     launch = launch or _core.launch_shape((-(-calls // _BLOCK), min(calls or 1, _BLOCK)), True)
     # A number is always stored, and looking could make a GPU run the calls again.
     if wrapper.result.is_number and not any(isinstance(item, Out) for item in arguments):
         settings = _without_unwritten(settings)
-    everything = (*arguments, _room_for_results(wrapper, shape, is_new), *counts)
+    everything = (*arguments, _result_buffer(wrapper, shape, is_new), *counts)
     result = _kernel.launch(compiled, wrapper.entry, launch, everything, {}, settings, True)
     *result._values, result.value = result._values[: len(given) + 1]
     for i, (parameter, left) in enumerate(zip(wrapper.parameters, result._values, strict=True)):
         if parameter.passing == Passing.VALUE:
             result._values[i] = given[i].array if isinstance(given[i], Each) else given[i]
         elif parameter.passing == Passing.REFERENCE and isinstance(left, np.ndarray):
-            result._values[i] = _hand_out(compiled, wrapper, parameter, left, given)
+            result._values[i] = _for_user(compiled, wrapper, parameter, left, given)
     if dtype is not None:
-        result.value = _hand_out(compiled, wrapper, wrapper.result, result.value.view(dtype), given)
+        result.value = _for_user(compiled, wrapper, wrapper.result, result.value.view(dtype), given)
     return result
 
 
@@ -103,17 +103,17 @@ class Function:
     def __init__(
         self,
         name: str,
-        place: Callable[[_settings.Settings], CompiledModule],
+        get_compiled: Callable[[_settings.Settings], CompiledModule],
         launch: bytes | None = None,
     ) -> None:
         self.name = name
-        self._place = place
+        self._get_compiled = get_compiled
         self._launch = launch
         self._found: dict[tuple[Any, ...], tuple[CompiledModule, Wrapper]] = {}
         self._signature = self._find(_settings.current())[1].entry.signature
 
     def _find(self, settings: _settings.Settings) -> tuple[CompiledModule, Wrapper]:
-        compiled = self._place(settings)
+        compiled = self._get_compiled(settings)
         found = self._found[settings[:2]] = compiled, _wrappers.function(compiled, self.name)
         return found
 
@@ -129,7 +129,7 @@ class Function:
         return self.run(*positional, **keywords).value
 
     def __getitem__(self, shape: tuple[Any, Any] | tuple[Any, Any, Any]) -> "Function":
-        return Function(self.name, self._place, _core.launch_shape(shape))
+        return Function(self.name, self._get_compiled, _core.launch_shape(shape))
 
     def __repr__(self) -> str:
         return f"<Function {self._signature}>"
@@ -159,4 +159,4 @@ def construct(compiled: CompiledModule, name: str, positional: tuple[object, ...
         return _map(compiled, wrapper, None, given, settings, dtype, is_new=True).value
     outcome = _host.call(compiled, wrapper, given, settings)
     made = np.frombuffer(outcome.host_results[0], dtype)[0, ...]
-    return _hand_out(compiled, wrapper, wrapper.result, made, given)
+    return _for_user(compiled, wrapper, wrapper.result, made, given)

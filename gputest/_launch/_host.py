@@ -49,11 +49,11 @@ def _prepare(function: str, parameter: Parameter, value: Any) -> Any:
     return value[...] if isinstance(value, np.ndarray) else value
 
 
-def _unwrap(wrapper: Wrapper, position: int, gift: bytearray) -> Any:
+def _decode_result(wrapper: Wrapper, position: int, data: bytearray) -> Any:
     passing = wrapper.by_position[position].passing
     if passing in _TEXTS:
-        return os.fsdecode(bytes(gift))
-    values = np.frombuffer(gift, wrapper.dtype(position))
+        return os.fsdecode(bytes(data))
+    values = np.frombuffer(data, wrapper.dtype(position))
     return values[0] if passing == Passing.VALUE else values
 
 
@@ -70,11 +70,11 @@ def call(
     entry = wrapper.entry
     pairs = zip(wrapper.parameters, given, strict=True)
     arguments = tuple(_prepare(entry.name, *pair) for pair in pairs)
-    result, gifts, judgement = _kernel.start(
+    result, host_results, judgement = _kernel.start(
         compiled, entry, _NO_SHAPE, arguments, {}, settings, True
     )
     status = _findings.report(judgement, compiled, entry, result.printed) if judgement else None
-    return _Outcome(result, dict(gifts), judgement, status)
+    return _Outcome(result, dict(host_results), judgement, status)
 
 
 def run(
@@ -85,8 +85,10 @@ def run(
             position == 0 and parameter.passing in (Passing.VALUE, Passing.VECTOR)
         ):
             wrapper.dtype(position)  # fails now, if it is going to
-    result, gifts, judgement, _ = call(compiled, wrapper, given, settings)
-    values = {position: _unwrap(wrapper, position, gift) for position, gift in gifts.items()}
+    result, host_results, judgement, _ = call(compiled, wrapper, given, settings)
+    values = {
+        position: _decode_result(wrapper, position, data) for position, data in host_results.items()
+    }
     result.value = values.pop(0, None)
     outputs = [("its result", result.value)]
     for i, parameter in enumerate(wrapper.parameters):
@@ -110,17 +112,19 @@ class HostFunction:
 
     __module__ = "gputest"
 
-    def __init__(self, name: str, place: Callable[[_settings.Settings], CompiledModule]) -> None:
+    def __init__(
+        self, name: str, get_compiled: Callable[[_settings.Settings], CompiledModule]
+    ) -> None:
         if name in ("main", "::main"):
             raise ArgumentError("run main with module.main(*arguments)")
         self.name = name
-        self._place = place
-        self._signature = _wrappers.host(place(_settings.current()), name).entry.signature
+        self._get_compiled = get_compiled
+        self._signature = _wrappers.host(get_compiled(_settings.current()), name).entry.signature
 
     def run(self, /, *positional: object, **keywords: object) -> Result:
         """Gives the arguments as the function left them, with its result in `value`."""
         settings = _settings.current()
-        compiled = self._place(settings)
+        compiled = self._get_compiled(settings)
         wrapper = _wrappers.host(compiled, self.name)
         return run(compiled, wrapper, wrapper.bind(positional, keywords), settings)
 
@@ -154,7 +158,7 @@ def run_main(compiled: CompiledModule, name: str, arguments: tuple[object, ...])
         words.append(os.fsencode(word))
     wrapper = _wrappers.host(compiled, "main")
     given = [b"\0".join(words) + b"\0", len(words)]
-    result, gifts, _, status = call(compiled, wrapper, given, _settings.current())
+    result, host_results, _, status = call(compiled, wrapper, given, _settings.current())
     if status is None:
-        status = int(_unwrap(wrapper, 0, gifts[0])) & 0xFF if gifts else 0
+        status = int(_decode_result(wrapper, 0, host_results[0])) & 0xFF if host_results else 0
     return MainResult(returncode=status, printed=result.printed, seconds=result.seconds)

@@ -95,14 +95,16 @@ def start(
     result._device_name = device.hardware.name
     result._names = entry.parameters
     result.value = None
-    result._values, result.seconds, result.printed, result.printed_all, gifts, judgement = outcome
+    result._values, result.seconds, result.printed, result.printed_all, host_results, judgement = (
+        outcome
+    )
     if not result.printed_all:
         result.printed += _OVERFLOW if result.printed.endswith("\n") else "\n" + _OVERFLOW
     if result.printed:
         _show(result.printed)
     if not judgement or entry.role == _core.ROLE_HOST:
         compiled.is_pristine = False
-    return result, gifts, judgement
+    return result, host_results, judgement
 
 
 def launch(
@@ -167,14 +169,16 @@ class Kernel:
 
     __module__ = "gputest"
 
-    def __init__(self, name: str, place: Callable[[_settings.Settings], CompiledModule]) -> None:
+    def __init__(
+        self, name: str, get_compiled: Callable[[_settings.Settings], CompiledModule]
+    ) -> None:
         self.name = name
-        self._place = place
+        self._get_compiled = get_compiled
         self._found: dict[tuple[Any, ...], tuple[CompiledModule, Entry]] = {}
         self._signature = self._find(_settings.current())[1].signature
 
     def _find(self, settings: _settings.Settings) -> tuple[CompiledModule, Entry]:
-        compiled = self._place(settings)
+        compiled = self._get_compiled(settings)
         found = self._found[settings[:2]] = compiled, compiled.kernel(self.name)
         return found
 

@@ -11,7 +11,7 @@ from gputest._compile._compiled_module import CompiledModule, Entry
 from gputest._errors import ArgumentError, BackendError, CompileError, Error
 
 SECONDS = 10.0
-_MOST_BYTES = 1 << 30  # copying more would take longer than the run may
+_MAX_BYTES = 1 << 30  # copying more would take longer than the run may
 _CHECKS = _settings.check("checks", {"out-of-bounds", "const-write"})
 
 # Each completes "a replay on the cpu backend ...". The keys are in csrc/verdict/verdict.h.
@@ -42,11 +42,11 @@ def _size(value: Any) -> int:
     return getattr(value, "nbytes", 0)
 
 
-def _mover() -> Callable[[Any], Any]:
+def _copier() -> Callable[[Any], Any]:
     """Copies an argument's DeviceArrays to the device that the settings name, each one once."""
     copies: dict[int, _arrays.DeviceArray] = {}
 
-    def move(value: Any) -> Any:
+    def copy(value: Any) -> Any:
         if isinstance(value, _arrays.DeviceArray):
             if id(value) not in copies:
                 try:
@@ -56,12 +56,12 @@ def _mover() -> Callable[[Any], Any]:
                 copies[id(value)] = _arrays.to_device(contents)
             return copies[id(value)]
         if isinstance(value, dict):
-            return {key: move(item) for key, item in value.items()}
+            return {key: copy(item) for key, item in value.items()}
         if isinstance(value, tuple | list):
-            return (list if isinstance(value, list) else tuple)(map(move, value))
+            return (list if isinstance(value, list) else tuple)(map(copy, value))
         return value
 
-    return move
+    return copy
 
 
 def _run_on_cpu(compiled: CompiledModule, call: Call, timeout: float) -> "_core.Judgement | None":
@@ -73,7 +73,7 @@ def _run_on_cpu(compiled: CompiledModule, call: Call, timeout: float) -> "_core.
                 twin.write(name, compiled.read(name))
         assert call.entry.find
         entry = call.entry.find(twin)
-        arguments = _mover()((call.positional, call.keywords))
+        arguments = _copier()((call.positional, call.keywords))
     outcome = _core.launch(
         twin.variables,
         entry.build,
@@ -94,7 +94,7 @@ def add_lines(
     """Replays the call if a finding needs it. Returns why a finding may still have no line."""
     if not _core.needs_replay(judgement):
         return ""
-    if _size((call.positional, call.keywords)) > _MOST_BYTES:
+    if _size((call.positional, call.keywords)) > _MAX_BYTES:
         return "is not tried with over 1 GiB of arrays. Use smaller ones"
     timeout = min(timeout or SECONDS, SECONDS)
     try:
