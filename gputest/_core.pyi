@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gputest._compare._fields import Field
+from gputest._compile._failure import CompileFailure
 
 Toolkit = NewType("Toolkit", object)
 Snapshot = NewType("Snapshot", object)
@@ -90,8 +91,11 @@ def build(
     probe: tuple[int, str, str] = ...,
     unit: int = 0,
     /,
-) -> Build:
-    """Compiles, unless a cache has the build. `probe` is a `_targets.Probe`, asked of one unit."""
+) -> Build | CompileFailure:
+    """Compiles, unless a cache has the build. `probe` is a `Probe`, which is added to one unit.
+
+    Returns a CompileFailure if the compiler rejects the code, and raises for any other error.
+    """
 
 def survey_cache(folder: bytes, after_clearing: bool, /) -> tuple[int, int, bool]:
     """Its entries, its bytes, and whether it goes unused because others can write to it."""

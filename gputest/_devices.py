@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from gputest import _core, _settings, _toolkit
+from gputest._compile import _failure
 from gputest._errors import BackendError, LaunchError, UnsupportedError
 
 NAMED = "the settings name it"
@@ -107,7 +108,8 @@ class Device:
     def _support(self) -> "_core.Build":
         snapshot, toolkit = _support_snapshot(), _toolkit.toolkit().handle
         target, _ = self.target(snapshot)
-        return _core.build(toolkit, snapshot, target, _toolkit.support_cache(), lambda: None)
+        cache = _toolkit.support_cache()
+        return _failure.require(_core.build(toolkit, snapshot, target, cache, lambda: None))
 
     def try_out(self) -> None:
         """Opens the GPU and loads our own kernels, since versions do not show every refusal."""

@@ -141,8 +141,7 @@ static bool switch_to_cuda(attempt *a) {
 static bool link_device_code(attempt *a, const char *log) {
     bool may_help =
         (a->compilers == GT_BY_NVCC || a->compilers == GT_BY_NVCC_AND_HOST) &&
-        a->request->snapshot->units.count > 1 && !a->links &&
-        !gt_text_starts_with(log, GT_PROBE_LABEL) &&
+        a->request->snapshot->units.count > 1 && !a->links && !gt_diagnostics_starts_at_name(log) &&
         (a->failed_unit == SIZE_MAX || a->languages[a->failed_unit] == GT_LANGUAGE_CUDA);
     a->links |= may_help;
     return may_help;

@@ -176,43 +176,15 @@ static void locate_ptxas_errors(gt_build_dir *dir, size_t unit, gt_text *log) {
     gt_text_free(&ptx);
 }
 
-/* Whether it only says that one of our files included the user's. */
-static bool is_our_include(const char *line, size_t size) {
-    const char *from = line + strspn(line, " ");
-    from += gt_text_starts_with(from, "In file included ") ? strlen("In file included ") : 0;
-    return from < line + size && (gt_text_starts_with(from, "from gputest-") ||
-                                  gt_text_starts_with(from, "from ./gputest-") ||
-                                  gt_text_starts_with(from, "from " GT_PROBE_LABEL) ||
-                                  gt_text_starts_with(from, "from <options>"));
-}
-
-/* nvcc hands nvlink copies of our files, each named "/folder/tmpxft_numbers_" and then as ours. */
-static void drop_temporary_names(gt_build_dir *dir, gt_text *log) {
-    for (const char *at, *name; !log->failed && (at = strstr(gt_text_string(log), "/tmpxft_")) &&
-                                (name = strstr(at, "_gputest-unit-"));) {
-        while (at > log->data && !strchr("' \n", at[-1]))
-            at--;
-        const char *prefix = gt_arena_copy(&dir->arena, at, (size_t)(name + 1 - at));
-        if (strpbrk(prefix, "'\n") || !*prefix)
-            return;
-        gt_text_replace(log, prefix, "");
-    }
-}
-
 /* Puts the user's names back in place of ours. */
 static gt_status report(gt_build_dir *dir, const gt_build_step *step, gt_text *log,
                         gt_error *error) {
     const gt_compilation *c = dir->compilation;
     dir->failed_unit = step->unit;
-    for (const char *line = gt_text_string(&step->log), *end; *line; line = end) {
-        end = strchrnul(line, '\n');
-        end += *end == '\n';
-        if (!is_our_include(line, (size_t)(end - line)))
-            gt_text_append(log, line, (size_t)(end - line));
-    }
+    gt_text_add(log, gt_text_string(&step->log));
+    gt_diagnostics_drop_generated_paths(log);
     if (gt_ptxas_names_line(gt_text_string(log)))
         locate_ptxas_errors(dir, step->unit, log);
-    drop_temporary_names(dir, log);
     gt_text_replace(log, gt_build_dir_path(dir, ""), "");
     for (size_t i = 0; i < c->units.count; i++) {
         const char *label = gt_compilation_source(c, i)->label;

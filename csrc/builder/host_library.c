@@ -116,8 +116,7 @@ static gt_status build(gt_build_dir *dir, const gt_host_build *host_build, gt_te
     if (wrappers.count == 0 && host_build->is_optional)
         return GT_FAIL(error, GT_ERROR_UNSUPPORTED, "there is no host function");
     if (wrappers.count == 0 && *probe->expression) {
-        gt_text_format(log, GT_PROBE_LABEL "(1): error: identifier \"%s\" is undefined",
-                       probe->name);
+        gt_diagnostics_add_unknown_name(log, probe->name);
         return GT_FAIL(error, GT_ERROR_COMPILE, "there is no such function");
     }
     gt_status status;

@@ -14,7 +14,6 @@
 #include <string.h>
 #include <unistd.h>
 
-#define UNIT_NAME "gputest-unit.cu"
 #define PRELUDE "device/nvrtc_prelude.h"
 
 enum { OPTIMISED, DEBUG, PASS_COUNT };
@@ -119,7 +118,7 @@ static void compile(const job *j, pass *p, const char *text, size_t count) {
     const gt_compilation *c = j->compilation;
     gt_nvrtc_program program = NULL;
     gt_text_free(&p->log);
-    int result = c->toolkit->nvrtc.create(&program, text, UNIT_NAME, (int)j->names.count,
+    int result = c->toolkit->nvrtc.create(&program, text, GT_NVRTC_UNIT_NAME, (int)j->names.count,
                                           j->texts.items, j->names.items);
     if (result == 0) {
         result = c->toolkit->nvrtc.compile(program, (int)count, p->options.items);
@@ -141,10 +140,9 @@ static void run_pass(const job *j, pass *p) {
     if (p->precompiled.option) {
         compile(j, p, j->pch_text, count);
         const char *log = gt_text_string(&p->log);
-        p->has_pch_error = strstr(log, "precompiled") || strstr(log, "catastrophic") ||
-                           (!p->succeeded && !strstr(log, "): error"));
-        if (p->succeeded ||
-            !(p->has_pch_error || strstr(log, UNIT_NAME "(") || strstr(log, "<defines>")))
+        p->has_pch_error = gt_diagnostics_has(log, GT_LOG_PCH_TROUBLE) ||
+                           (!p->succeeded && !gt_diagnostics_has(log, GT_LOG_FRONT_END_ERROR));
+        if (p->succeeded || !(p->has_pch_error || gt_diagnostics_has(log, GT_LOG_PREAMBLE_LINE)))
             return;
         count -= 2;
     }
@@ -236,7 +234,8 @@ static gt_status finish(job *j, gt_arena *arena, gt_text *artifact, gt_text *log
             gt_text_add(log, gt_text_string(&p->log));
             if (gt_ptxas_names_line(gt_text_string(log)))
                 locate_ptxas_errors(j, arena, log);
-            gt_text_replace(log, UNIT_NAME, gt_compilation_source(j->compilation, 0)->label);
+            gt_text_replace(log, GT_NVRTC_UNIT_NAME,
+                            gt_compilation_source(j->compilation, 0)->label);
             return GT_FAIL(error, GT_ERROR_COMPILE, "NVRTC failed");
         }
         gt_text_append(artifact, p->artifact.data, p->artifact.size);
@@ -290,7 +289,8 @@ gt_status gt_nvrtc_compile(const gt_compilation *compilation, gt_text *artifact,
             gt_renaming_add(&macros, predicates[i]);
     size_t size = artifact->size;
     gt_status status = compile_after(gt_text_string(&macros), compilation, artifact, log, error);
-    if (status == GT_ERROR_COMPILE && strstr(gt_text_string(log), "gputest_promoted::pow") &&
+    if (status == GT_ERROR_COMPILE &&
+        gt_diagnostics_has(gt_text_string(log), GT_LOG_AMBIGUOUS_POW) &&
         (!has_nvcc || gt_renaming_find(snapshot, "pow") != GT_NAME_DEFINED)) {
         gt_renaming_add(&macros, "pow");
         artifact->size = size;

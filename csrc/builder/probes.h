@@ -5,9 +5,7 @@
 
 #include "builder/find_functions.h"
 #include "compile/build_request.h"
-
-/* An error in a file of this name means that the name asked about is wrong. */
-#define GT_PROBE_LABEL "<name>"
+#include "compile/diagnostics.h"
 
 /* Each program's device code includes this first, once; see that file. */
 #define GT_CONSOLE_HEADER "device/console_printf.cuh"

@@ -1,12 +1,11 @@
 #include "builder/ptxas.h"
 
 #include "base/table.h"
+#include "compile/diagnostics.h"
 #include "ptx/syntax.h"
 
 #include <stdlib.h>
 #include <string.h>
-
-#define LINE_MARK ", line "
 
 typedef struct {
     const gt_snapshot *snapshot;
@@ -15,17 +14,9 @@ typedef struct {
     GT_LIST(const char *) lines; /* where each of the PTX's starts */
 } locator;
 
-/* message = "ptxas " file ", line " number "; " severity ": " words. Returns the number's start. */
-static const char *find_number(const char *message, const char *end) {
-    const char *mark = gt_text_starts_with(message, "ptxas ")
-                           ? memmem(message, (size_t)(end - message), LINE_MARK, strlen(LINE_MARK))
-                           : NULL;
-    return mark && memchr(mark, ':', (size_t)(end - mark)) ? mark + strlen(LINE_MARK) : NULL;
-}
-
 bool gt_ptxas_names_line(const char *log) {
-    for (const char *end; *log; log = end + (*end == '\n'))
-        if (find_number(log, end = strchrnul(log, '\n')))
+    for (const char *line = log; line; line = strchr(line, '\n'), line += !!line)
+        if (gt_diagnostics_read_ptxas_message(line, &(gt_ptxas_message){0}))
             return true;
     return false;
 }
@@ -61,14 +52,6 @@ static bool locate(locator *l, unsigned long number, const char *words, gt_text 
     return false;
 }
 
-/* "error   : words" becomes "error: words". */
-static const char *tidy(gt_arena *arena, const char *start, const char *end) {
-    start += strspn(start, "; ");
-    const char *colon = memchr(start, ':', (size_t)(end - start));
-    return gt_arena_format(arena, "%.*s%.*s", (int)strcspn(start, " :"), start, (int)(end - colon),
-                           colon ? colon : end);
-}
-
 void gt_ptxas_rewrite(gt_text *log, const char *ptx, const gt_snapshot *snapshot) {
     locator l = {snapshot, .ptx = ptx};
     for (const char *line = ptx; line; line = strchr(line, '\n'), line += !!line)
@@ -76,16 +59,16 @@ void gt_ptxas_rewrite(gt_text *log, const char *ptx, const gt_snapshot *snapshot
     gt_text rewritten = {0};
     gt_table given = {0};
     for (const char *line = gt_text_string(log), *end; *line; line = end + (*end == '\n')) {
-        const char *number = find_number(line, end = strchrnul(line, '\n'));
-        if (!number) {
+        end = strchrnul(line, '\n');
+        gt_ptxas_message m;
+        if (!gt_diagnostics_read_ptxas_message(line, &m)) {
             gt_text_format(&rewritten, "%.*s\n", (int)(end - line), line);
             continue;
         }
-        char *rest;
-        unsigned long ptx_line = strtoul(number, &rest, 10);
-        const char *words = tidy(&l.arena, rest, end);
+        const char *words =
+            gt_arena_format(&l.arena, "%.*s%.*s", m.severity_size, m.severity, m.text_size, m.text);
         gt_text message = {0};
-        bool is_located = locate(&l, ptx_line, words, &message);
+        bool is_located = locate(&l, m.ptx_line, words, &message);
         const char *located = gt_arena_take(&l.arena, &message);
         const char *key = is_located ? located : words;
         if (gt_table_find(&given, key, strlen(key)))

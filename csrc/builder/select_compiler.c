@@ -40,17 +40,6 @@ static bool prefers_nvcc(const gt_snapshot *snapshot, const gt_toolkit *toolkit)
            mentions_any(snapshot, host_names);
 }
 
-/* The source's warnings come first in a probe's log, and were not the trouble. */
-static void start_at_first_error(gt_text *log) {
-    const char *text = gt_text_string(log), *start = strstr(text, "): error");
-    while (start && start > text && start[-1] != '\n')
-        start--;
-    if (start) {
-        log->size -= (size_t)(start - text);
-        memmove(log->data, start, log->size + 1);
-    }
-}
-
 #define NVCC_ADVICE "Install a CUDA toolkit, or gputest's cu13 extra, and g++."
 
 static bool has_no_cuda(const gt_snapshot *snapshot) {
@@ -148,11 +137,6 @@ static gt_status run_nvcc_before_nvrtc(selection *r, gt_text *log) {
     return is_built ? GT_OK : (*r->error = first_error).status;
 }
 
-/* Whether nvcc's log is about the source, and not about nvcc's own trouble. */
-static bool has_diagnostic(const char *log) {
-    return strcasestr(log, "error") || strstr(log, "ptxas fatal");
-}
-
 /* NVRTC goes first, for speed. What it rejects may only be host code, so nvcc has the last word. */
 static gt_status compile_device_code(selection *r, gt_text *log) {
     const gt_probe *probe = &r->request->probe;
@@ -170,13 +154,13 @@ static gt_status compile_device_code(selection *r, gt_text *log) {
         return run_nvcc(r, log);
     gt_status status = attempt(r, GT_BY_NVRTC, false, log);
     if (probe->kind)
-        start_at_first_error(log);
+        gt_diagnostics_start_at_first_error(log);
     /* A name that is unknown may be one that the stand-in for this header leaves out. */
     bool knows_all = !has_nvcc || !mentions_any(snapshot, (const char *[]){"<cub/cub.cuh>", NULL});
     if (status != GT_ERROR_COMPILE ||
-        (knows_all && gt_text_starts_with(gt_text_string(log), GT_PROBE_LABEL)) ||
+        (knows_all && gt_diagnostics_starts_at_name(gt_text_string(log))) ||
         (probe->kind == GT_PROBE_FUNCTION &&
-         gt_text_starts_with(gt_text_string(log), r->request->toolkit->support_folder)))
+         gt_diagnostics_starts_in_folder(gt_text_string(log), r->request->toolkit->support_folder)))
         return status;
     if (!has_nvcc) {
         gt_text_add(log,
@@ -187,7 +171,7 @@ static gt_status compile_device_code(selection *r, gt_text *log) {
     }
     gt_text second = {0};
     status = run_nvcc(r, &second);
-    if (status != GT_OK && !has_diagnostic(gt_text_string(&second)))
+    if (status != GT_OK && !gt_diagnostics_has(gt_text_string(&second), GT_LOG_ANY_ERROR))
         gt_text_add(log, "\nThat is NVRTC's verdict. nvcc could not give its own:\n");
     else
         gt_text_free(log);
@@ -225,7 +209,7 @@ gt_status gt_compile_request(const gt_build_request *request, gt_text *artifact,
         status = compile_device_code(&r, log);
     gt_arena_free(&arena);
     if (probe->kind)
-        start_at_first_error(log);
+        gt_diagnostics_start_at_first_error(log);
     if (status == GT_ERROR_COMPILE) {
         gt_diagnostics_explain_undefined(log);
         gt_demangle_all(log);

@@ -2,11 +2,7 @@
 
 #include "compile/artifact.h"
 
-#include <ctype.h>
-#include <stdio.h>
 #include <string.h>
-
-#define THUNK_LABEL "<name %zu>"
 
 static const char *bare_name(const gt_found_function *function) {
     const char *colon = strrchr(function->name, ':');
@@ -52,28 +48,13 @@ void gt_wrapper_list_write(const gt_wrapper_list *wrappers, size_t unit, gt_text
     for (size_t id = 0; id < wrappers->count; id++) {
         const gt_wrapper_entry *entry = &wrappers->items[id];
         if (entry->unit == unit && !entry->is_dropped)
-            gt_text_format(text, "#line 1 \"" THUNK_LABEL "\"\n%s", id,
+            gt_text_format(text, "#line 1 \"" GT_THUNK_LABEL "\"\n%s", id,
                            gt_probes_thunk(&entry->function, id, entry->is_c, arena));
     }
 }
 
-static bool has_failed_to_wrap(size_t id, const char *log) {
-    char label[32];
-    snprintf(label, sizeof label, THUNK_LABEL, id);
-    return !gt_text_starts_with(log, GT_LINK_FAILURE) && strstr(log, label);
-}
-
-/* Both the compiler and the linker start with a line such as "In function 'int f(int)':". */
 static bool is_named_in_log(const gt_wrapper_entry *entry, const char *log) {
-    const char *name = bare_name(&entry->function);
-    for (const char *line = log; (line = strstr(line, "n function ")); line++) {
-        const char *end = strchrnul(line, '\n'), *at = line;
-        while ((at = memmem(at + 1, (size_t)(end - at - 1), name, strlen(name))))
-            if (!isalnum((unsigned char)at[-1]) && at[-1] != '_' &&
-                strchr("('\xe2", at[strlen(name)]))
-                return true;
-    }
-    return false;
+    return gt_diagnostics_names_function(log, bare_name(&entry->function));
 }
 
 /* In the order that they are tried. */
@@ -81,7 +62,7 @@ enum { NOT_WRAPPED, NAMED_IN_LOG, IN_HEADER, ANY, RULE_COUNT };
 
 static bool is_dropped_by(int rule, const gt_wrapper_entry *entry, size_t id, const char *log) {
     if (rule == NOT_WRAPPED)
-        return has_failed_to_wrap(id, log);
+        return !gt_text_starts_with(log, GT_LINK_FAILURE) && gt_diagnostics_names_thunk(log, id);
     if (!is_discardable(&entry->function))
         return false;
     if (rule == NAMED_IN_LOG)
@@ -93,7 +74,7 @@ static bool is_dropped_by(int rule, const gt_wrapper_entry *entry, size_t id, co
  * code is generated. As few as can be are struck off, since each then has variables of its own. The
  * errors of CUDA's front end, and those in a function that cannot be left out, are the user's. */
 bool gt_wrapper_list_drop_failed(gt_wrapper_list *wrappers, const char *log) {
-    bool is_users = strstr(log, "): error");
+    bool is_users = gt_diagnostics_has(log, GT_LOG_FRONT_END_ERROR);
     for (size_t id = 0; id < wrappers->count; id++)
         is_users |= !is_discardable(&wrappers->items[id].function) &&
                     is_named_in_log(&wrappers->items[id], log);

@@ -3,23 +3,320 @@
 #include "compile/artifact.h"
 #include "compile/reflect/symbol_names.h"
 
+#include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
-/* line = place "): warning #" number "-D: " message. A place may have the message twice. */
+/* Alternative wordings. In each, "*" stands for any text. */
+#define PHRASES(...) ((const char *const[]){__VA_ARGS__, NULL})
+
+#define OUTCOME(name, ...) [GT_COMPILE_##name] = {#name, PHRASES(__VA_ARGS__)}
+
+/* An error in generated code has the first outcome whose phrases fit its message. Each row has the
+ * wording of CUDA's front end, which NVRTC and nvcc share, and then that of g++. */
+static const struct {
+    const char *name;
+    const char *const *phrases;
+} outcomes[] = {
+    OUTCOME(SOURCE_ERROR, NULL),
+    OUTCOME(WRONG_EXECUTION_SPACE, "__host__ function*__device__", "__device__ function*__host__",
+            "undefined in device code"),
+    OUTCOME(UNKNOWN_NAME, "undefined", "no member", "must be a class", "not declared",
+            "not been declared", "not a member"),
+    OUTCOME(PRIVATE_MEMBER, "inaccessible", "private"),
+    OUTCOME(NO_SINGLE_OVERLOAD, "overloaded function", "function template", "gputest_",
+            "unresolved", "deduce"),
+    OUTCOME(NOT_CALLABLE, "*"),
+};
+
+static const char *const *const contents[] = {
+    [GT_LOG_ANY_ERROR] = PHRASES("error", "Error", "ERROR", "ptxas fatal"),
+    [GT_LOG_FRONT_END_ERROR] = PHRASES("): error"),
+    [GT_LOG_PCH_TROUBLE] = PHRASES("precompiled", "catastrophic"),
+    [GT_LOG_PREAMBLE_LINE] = PHRASES(GT_NVRTC_UNIT_NAME "(", "<defines>"),
+    [GT_LOG_AMBIGUOUS_POW] = PHRASES("gputest_promoted::pow"),
+};
+
+#define SPACES " \t\n\v\f\r"
+
+/* Returns the end of the first phrase that the text has, or NULL. */
+static const char *find_phrase(const char *text, const char *const *phrases) {
+    for (const char *end = strchr(text, '\0'); *phrases; phrases++) {
+        const char *at = text;
+        for (const char *part = *phrases; at && *part; part += *part == '*') {
+            size_t size = strcspn(part, "*");
+            at = memmem(at, (size_t)(end - at), part, size);
+            at = at ? at + size : NULL;
+            part += size;
+        }
+        if (at)
+            return at;
+    }
+    return NULL;
+}
+
+/* The skip functions return the end of what they skip. They return NULL if the text is NULL or does
+ * not start so, which lets them be chained. */
+static const char *skip(const char *text, const char *prefix) {
+    return text && gt_text_starts_with(text, prefix) ? text + strlen(prefix) : NULL;
+}
+
+static const char *skip_run(const char *text, const char *characters) {
+    size_t size = text ? strspn(text, characters) : 0;
+    return size ? text + size : NULL;
+}
+
+static const char *skip_number(const char *text) {
+    return skip_run(text, "0123456789");
+}
+
+static const char *skip_word(const char *text) {
+    return skip_run(text, "0123456789_abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ");
+}
+
+static const char *line_start(const char *log, const char *at) {
+    const char *newline = memrchr(log, '\n', (size_t)(at - log));
+    return newline ? newline + 1 : log;
+}
+
+static const char *next_line(const char *at) {
+    at = strchrnul(at, '\n');
+    return at + (*at == '\n');
+}
+
+static const char *copy_line(gt_arena *arena, const char *start) {
+    return gt_arena_copy(arena, start, strcspn(start, "\n"));
+}
+
+/* error    = file position ": " [word " "] "error" [" #" number] ": " message
+ * position = "(" line ")" | ":" line ":" column
+ * Returns the message, if `at` is the position of an error. */
+static const char *skip_to_message(const char *at) {
+    const char *end = *at == '(' ? skip(skip_number(at + 1), ")")
+                                 : skip_number(skip(skip_number(skip(at, ":")), ":"));
+    const char *severity = skip(end, ": ");
+    if (!severity || (!skip(severity, "error") && !skip(skip_word(severity), " error")))
+        return NULL;
+    return skip(strchr(severity, ':'), ": ");
+}
+
+/* Whether the text starts with the name of a generated file, or with an identifier from one. */
+static bool is_generated(const char *text, const char *support_folder) {
+    return skip(text, GT_PROBE_LABEL) || skip(skip_number(skip(text, "<name ")), ">") ||
+           skip(text, "gputest_wrap") || skip(text, "gputest_t") || skip(text, support_folder);
+}
+
+/* A line that mentions generated code is a note on how that code led to the user's, unless it is
+ * itself an error. */
+static bool is_note_on_generated_code(const char *line, const char *support_folder) {
+    bool mentions_it = false;
+    for (const char *at = line; *at && !mentions_it; at++)
+        mentions_it = is_generated(at, support_folder);
+    for (const char *at = line, *end; *at; at = end ? end : at + 1)
+        if ((end = skip_word(at)) && end == skip(at, "error"))
+            return false;
+    return mentions_it && !strstr(line, "undefined reference");
+}
+
+static const char *without_generated_code(const char *log, const char *support_folder,
+                                          gt_arena *arena) {
+    gt_text kept = {0}, tidied = {0};
+    for (const char *line = log; *line; line = next_line(line))
+        if (!is_note_on_generated_code(copy_line(arena, line), support_folder))
+            gt_text_append(&kept, line, (size_t)(next_line(line) - line));
+    /* The heading of a list of instantiations goes too, if none of its entries is left. */
+    for (const char *at = gt_arena_take(arena, &kept); *at;) {
+        const char *end = *at == '\n' ? skip(skip_run(at, SPACES), "detected during:") : NULL;
+        if (end && !skip_word(skip_run(skip(end, "\n"), SPACES)))
+            at = end;
+        else
+            gt_text_append(&tidied, at++, 1);
+    }
+    return gt_arena_take(arena, &tidied);
+}
+
+static const char *undeclared_identifier(const char *message, gt_arena *arena) {
+    const char *name = find_phrase(message, PHRASES("identifier \"", "has no member \""));
+    size_t size = name ? strcspn(name, "\"") : 0;
+    return size ? gt_arena_copy(arena, name, size) : "";
+}
+
+static void add_overload(gt_strings *overloads, const char *start, const char *end,
+                         gt_arena *arena) {
+    gt_text declaration = {0};
+    gt_text_append(&declaration, start, (size_t)(end - start));
+    gt_text_replace(&declaration, "__nv_bool", "bool");
+    const char *kept = gt_arena_take(arena, &declaration);
+    if (!strstr(kept, "gputest"))
+        (void)GT_LIST_ADD(arena, *overloads, kept);
+}
+
+/* front end = "note #" ... "function " ["template "] '"' declaration '" '
+ * g++       = "candidate: " quote declaration quote, where a quote is ' or a curly one in UTF-8 */
+static gt_strings list_overloads(const char *log, gt_arena *arena) {
+    gt_strings overloads = {0};
+    for (const char *at = log; *at; at = next_line(at)) {
+        const char *line = copy_line(arena, at), *end;
+        const char *start =
+            find_phrase(line, PHRASES("note #*function \"", "note #*function template \""));
+        if (start && start == strchr(strstr(line, "note #"), '"') + 1 &&
+            (end = strstr(start, "\" ")))
+            add_overload(&overloads, start, end, arena);
+        start = find_phrase(line, PHRASES("candidate: '", "candidate: \xe2\x80\x98"));
+        if (start && (end = strrchr(start, ')')))
+            add_overload(&overloads, start, end + strcspn(end, "'\xe2"), arena);
+    }
+    return overloads;
+}
+
+gt_compile_failure gt_diagnostics_read_failure(const char *log, const char *support_folder,
+                                               gt_arena *arena) {
+    const char *at = log, *message = NULL, *after_name = skip(log, GT_PROBE_LABEL "(1): ");
+    while ((at = strpbrk(at, "(:")) && !(message = skip_to_message(at)))
+        at++;
+    gt_compile_failure failure = {.outcome = GT_COMPILE_SOURCE_ERROR,
+                                  .starts_at_name = gt_diagnostics_starts_at_name(log),
+                                  .first_line = copy_line(arena, after_name ? after_name : log),
+                                  .message = message ? copy_line(arena, message) : "",
+                                  .user_log = without_generated_code(log, support_folder, arena),
+                                  .overloads = list_overloads(log, arena)};
+    failure.identifier = undeclared_identifier(failure.message, arena);
+    if (at && is_generated(line_start(log, at), support_folder))
+        while (!find_phrase(failure.message, outcomes[failure.outcome].phrases))
+            failure.outcome++;
+    return failure;
+}
+
+const char *gt_diagnostics_outcome_name(gt_compile_outcome outcome) {
+    return outcomes[outcome].name;
+}
+
+bool gt_diagnostics_has(const char *log, gt_log_content content) {
+    return find_phrase(log, contents[content]);
+}
+
+bool gt_diagnostics_starts_at_name(const char *log) {
+    return skip(log, GT_PROBE_LABEL);
+}
+
+bool gt_diagnostics_starts_in_folder(const char *log, const char *folder) {
+    return skip(log, folder);
+}
+
+bool gt_diagnostics_names_thunk(const char *log, size_t id) {
+    char label[32];
+    snprintf(label, sizeof label, GT_THUNK_LABEL, id);
+    return strstr(log, label);
+}
+
+/* g++ starts with a line such as "In function 'int f(int)':", and ld with "in function `f':". */
+bool gt_diagnostics_names_function(const char *log, const char *unqualified_name) {
+    for (const char *at = log; (at = strstr(at, "n function "));) {
+        for (const char *end; *at && *at != '\n'; at = end ? end : at + 1) {
+            const char *after_name = skip(at, unqualified_name);
+            if (after_name && strchr("('\xe2", *after_name))
+                return true;
+            end = skip_word(at);
+        }
+    }
+    return false;
+}
+
+/* message = "ptxas " file ", line " number "; " severity { " " } ": " text */
+bool gt_diagnostics_read_ptxas_message(const char *line, gt_ptxas_message *message) {
+    static const char marker[] = ", line ";
+    const char *end = strchrnul(line, '\n');
+    const char *mark =
+        skip(line, "ptxas ") ? memmem(line, (size_t)(end - line), marker, strlen(marker)) : NULL;
+    const char *colon = mark ? memchr(mark, ':', (size_t)(end - mark)) : NULL;
+    if (!colon)
+        return false;
+    char *severity;
+    unsigned long number = strtoul(mark + strlen(marker), &severity, 10);
+    severity += strspn(severity, "; ");
+    *message = (gt_ptxas_message){number, severity, colon, (int)strcspn(severity, " :"),
+                                  (int)(end - colon)};
+    return true;
+}
+
+void gt_diagnostics_start_at_first_error(gt_text *log) {
+    const char *error = find_phrase(gt_text_string(log), contents[GT_LOG_FRONT_END_ERROR]);
+    if (error) {
+        const char *start = line_start(log->data, error);
+        log->size -= (size_t)(start - log->data);
+        memmove(log->data, start, log->size + 1);
+    }
+}
+
+/* line = { " " } ["In file included "] "from " file ":" number */
+static bool is_generated_include(const char *line) {
+    line += strspn(line, " ");
+    const char *rest = skip(line, "In file included "), *file = skip(rest ? rest : line, "from ");
+    return skip(file, "gputest-") || skip(file, "./gputest-") || skip(file, GT_PROBE_LABEL) ||
+           skip(file, "<options>");
+}
+
+/* nvcc gives nvlink copies of the units, named "/folder/tmpxft_numbers_" and then as the unit. */
+static void drop_temporary_prefixes(gt_text *log) {
+    for (const char *at, *name; !log->failed && (at = strstr(gt_text_string(log), "/tmpxft_")) &&
+                                (name = strstr(at, "_gputest-unit-"));) {
+        while (at > log->data && !strchr("' \n", at[-1]))
+            at--;
+        char *prefix = strndup(at, (size_t)(name + 1 - at));
+        bool is_path = prefix && !strpbrk(prefix, "'\n");
+        if (is_path)
+            gt_text_replace(log, prefix, "");
+        free(prefix);
+        if (!is_path)
+            return;
+    }
+}
+
+void gt_diagnostics_drop_generated_paths(gt_text *log) {
+    gt_text kept = {.failed = log->failed};
+    for (const char *line = gt_text_string(log); *line; line = next_line(line))
+        if (!is_generated_include(line))
+            gt_text_append(&kept, line, (size_t)(next_line(line) - line));
+    gt_text_free(log);
+    *log = kept;
+    drop_temporary_prefixes(log);
+}
+
+void gt_diagnostics_add_unknown_name(gt_text *log, const char *name) {
+    gt_text_format(log, GT_PROBE_LABEL "(1): error: identifier \"%s\" is undefined", name);
+}
+
+void gt_diagnostics_explain_undefined(gt_text *log) {
+    /* ptxas's wording, and nvlink's. */
+    const char *symbol = find_phrase(
+        gt_text_string(log), PHRASES("Unresolved extern function '", "Undefined reference to '"));
+    if (!symbol)
+        return;
+    gt_arena arena = {0};
+    const char *name = gt_symbol_name(gt_arena_copy(&arena, symbol, strcspn(symbol, "'")), &arena);
+    /* The advice does not apply to the CUDA runtime's own functions. */
+    if (!skip(name, "cuda") && !skip(name, "__"))
+        gt_text_format(log,
+                       "\n%s is declared, but not defined. Pass the file that defines it too, as "
+                       "in compile([first, second]). If that is a .c or .cpp file, add -x cu",
+                       *name ? name : "That");
+    gt_arena_free(&arena);
+}
+
+/* line = file "(" number "): warning #" number "-D: " message. Only a position's first is kept. */
 static void add_host_calls(gt_text *warning, const char *log) {
     static const char marker[] = "): warning #", words[] = ") from a __host__ __device__ function(";
-    for (const char *line = log, *end; *line; line = end + (*end == '\n')) {
-        end = strchrnul(line, '\n');
-        size_t size = (size_t)(end - line);
-        const char *place_end = memmem(line, size, marker, strlen(marker));
-        if (place_end && memmem(line, size, words, strlen(words)) &&
-            !memmem(gt_text_string(warning), warning->size, line, (size_t)(place_end + 1 - line)))
+    for (const char *line = log; *line; line = next_line(line)) {
+        size_t size = strcspn(line, "\n");
+        const char *end = memmem(line, size, marker, strlen(marker));
+        if (end && memmem(line, size, words, strlen(words)) &&
+            !memmem(gt_text_string(warning), warning->size, line, (size_t)(end + 1 - line)))
             gt_text_format(warning, "%.*s\n", (int)size, line);
     }
 }
 
-/* nvcc also warns of a function that only the host calls. That one leaves no call through a
- * pointer in the PTX, if it is inline or a template. */
+/* nvcc gives the same warning for a __host__ __device__ function that only the host calls. If that
+ * function is inline or a template it leaves no indirect call in the PTX, and so can be ignored. */
 void gt_diagnostics_warn_of_host_calls(gt_text *warning, const gt_text *artifact) {
     const char *ptx = "";
     for (gt_part part = {0}; gt_artifact_next(artifact, &part);) {
@@ -34,29 +331,21 @@ void gt_diagnostics_warn_of_host_calls(gt_text *warning, const gt_text *artifact
                              "the call under #ifndef __CUDA_ARCH__");
 }
 
-/* The first of ptxas's or nvlink's. */
-static const char *find_undefined(const char *log) {
-    static const char *const markers[] = {"Unresolved extern function '",
-                                          "Undefined reference to '"};
-    for (size_t i = 0; i < sizeof markers / sizeof *markers; i++) {
-        const char *found = strstr(log, markers[i]);
-        if (found)
-            return found + strlen(markers[i]);
+/* warning = file "(" line "): warning #549-D: variable " '"' name '"' ... ["detected during" ...]
+ */
+bool gt_diagnostics_next_unset_warning(const char *log, gt_unset_warning *warning) {
+    static const char marker[] = "): warning #549-D: variable \"";
+    for (const char *at = warning->variable ? warning->variable : log; (at = strstr(at, marker));
+         at++) {
+        const char *file = line_start(log, at), *name = at + strlen(marker);
+        const char *position = memrchr(file, '(', (size_t)(at - file));
+        const char *next = strstr(name, "): warning"), *instance = strstr(name, "detected during");
+        if (position && (!instance || (next && next < instance))) {
+            *warning =
+                (gt_unset_warning){file, name, (int)(position - file), (int)strcspn(name, "\":\n"),
+                                   strtoul(position + 1, NULL, 10)};
+            return true;
+        }
     }
-    return NULL;
-}
-
-void gt_diagnostics_explain_undefined(gt_text *log) {
-    const char *symbol = find_undefined(gt_text_string(log));
-    if (!symbol)
-        return;
-    gt_arena arena = {0};
-    const char *name = gt_symbol_name(gt_arena_copy(&arena, symbol, strcspn(symbol, "'")), &arena);
-    /* No source of the user's would define the runtime's own. */
-    if (!gt_text_starts_with(name, "cuda") && !gt_text_starts_with(name, "__"))
-        gt_text_format(log,
-                       "\n%s is declared, but not defined. Pass the file that defines it too, as "
-                       "in compile([first, second]). If that is a .c or .cpp file, add -x cu",
-                       *name ? name : "That");
-    gt_arena_free(&arena);
+    return false;
 }

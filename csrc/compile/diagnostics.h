@@ -1,13 +1,105 @@
-/* Says what some of the compilers' messages mean for the user. */
+/* Reads the logs of NVRTC, nvcc, ptxas, nvlink, g++ and ld. This is the only module that knows
+ * their wording: the rest of gputest asks it what a log means.
+ *
+ * A log is a string that the caller owns, and results live in the caller's arena. Every answer
+ * depends on the log alone, so it is the same in the builder and in the Python process. */
 #ifndef GT_COMPILE_DIAGNOSTICS_H
 #define GT_COMPILE_DIAGNOSTICS_H
 
-#include "base/text.h"
+#include "base/arena.h"
+
+/* The file names under which a log refers to generated code. */
+#define GT_PROBE_LABEL "<name>"              /* the code that spells the name being looked up */
+#define GT_THUNK_LABEL "<name %zu>"          /* the thunk of the host function with this id */
+#define GT_NVRTC_UNIT_NAME "gputest-unit.cu" /* the text that NVRTC is given */
+
+/* Why a build failed. All but the first are errors in the code that gputest generated round a
+ * name, so the name is at fault and the user's source is not. */
+typedef enum {
+    GT_COMPILE_SOURCE_ERROR,
+    GT_COMPILE_WRONG_EXECUTION_SPACE, /* a host function was taken for a device one, or vice versa
+                                       */
+    GT_COMPILE_UNKNOWN_NAME,
+    GT_COMPILE_PRIVATE_MEMBER,
+    GT_COMPILE_NO_SINGLE_OVERLOAD, /* the name fits several overloads or instances, or none */
+    GT_COMPILE_NOT_CALLABLE,       /* for any other reason */
+} gt_compile_outcome;
+
+/* Such as "UNKNOWN_NAME". */
+const char *gt_diagnostics_outcome_name(gt_compile_outcome outcome);
+
+/* What the log of a failed build says. A string is "" if the log has no such part. */
+typedef struct {
+    gt_compile_outcome outcome;
+    bool starts_at_name;    /* see gt_diagnostics_starts_at_name */
+    const char *first_line; /* without its position, if that is in the name */
+    const char *message;    /* of the first error, without its position and severity */
+    const char *identifier; /* the one that this message calls undeclared */
+    const char *user_log;   /* the log without the notes on generated code */
+    gt_strings overloads;   /* the declarations that the compiler lists as candidates for a call */
+} gt_compile_failure;
+
+/* `support_folder` is gputest/include, whose headers count as generated code. */
+gt_compile_failure gt_diagnostics_read_failure(const char *log, const char *support_folder,
+                                               gt_arena *arena);
+
+/* The rest is for the builder, which chooses its next attempt by a log and tidies the final one. */
+
+typedef enum {
+    GT_LOG_ANY_ERROR,       /* from any tool, as opposed to a tool that could not run at all */
+    GT_LOG_FRONT_END_ERROR, /* from CUDA's C++ front end, as opposed to ptxas, g++ or a linker */
+    GT_LOG_PCH_TROUBLE,     /* NVRTC could not make or use a precompiled header */
+    GT_LOG_PREAMBLE_LINE,   /* NVRTC names a line that gputest put ahead of the user's source */
+    GT_LOG_AMBIGUOUS_POW,   /* see pow in include/device/nvrtc_prelude.h */
+} gt_log_content;
+
+bool gt_diagnostics_has(const char *log, gt_log_content content);
+
+/* Whether the log's first line is about the name being looked up, or about a file in `folder`. */
+bool gt_diagnostics_starts_at_name(const char *log);
+bool gt_diagnostics_starts_in_folder(const char *log, const char *folder);
+
+/* Whether the log has a message about this thunk, or one from inside a function of this name. */
+bool gt_diagnostics_names_thunk(const char *log, size_t id);
+bool gt_diagnostics_names_function(const char *log, const char *unqualified_name);
+
+/* A message from ptxas about a line of PTX. */
+typedef struct {
+    unsigned long ptx_line;
+    const char *severity, *text; /* these point into the log, and `text` starts at its colon */
+    int severity_size, text_size;
+} gt_ptxas_message;
+
+/* False if the log's line that starts at `line` is not such a message. */
+bool gt_diagnostics_read_ptxas_message(const char *line, gt_ptxas_message *message);
+
+/* Drops what precedes the front end's first error, if it reported one. */
+void gt_diagnostics_start_at_first_error(gt_text *log);
+
+/* Drops the "In file included from" lines that name generated files, and the prefix that nvcc gives
+ * its temporary copies of those files. */
+void gt_diagnostics_drop_generated_paths(gt_text *log);
+
+/* Adds the error that the front end gives for an undeclared name. */
+void gt_diagnostics_add_unknown_name(gt_text *log, const char *name);
+
+/* If device code lacks a definition, adds its name and the fix to the log. */
+void gt_diagnostics_explain_undefined(gt_text *log);
+
+/* These two read the warnings of a build that succeeded. */
 
 /* Writes a warning if the artifact's device code calls a host function; otherwise nothing. */
 void gt_diagnostics_warn_of_host_calls(gt_text *warning, const gt_text *artifact);
 
-/* If device code lacks a definition, adds its name and the fix to the log. */
-void gt_diagnostics_explain_undefined(gt_text *log);
+/* A warning that a variable is used before it is set. The strings point into the log. */
+typedef struct {
+    const char *file, *variable;
+    int file_size, variable_size;
+    unsigned long line;
+} gt_unset_warning;
+
+/* Steps `warning`, which starts from `{0}`, to the next one. False at the end. Warnings from a
+ * template's instance are skipped, since they may not hold for its other instances. */
+bool gt_diagnostics_next_unset_warning(const char *log, gt_unset_warning *warning);
 
 #endif

@@ -1,9 +1,8 @@
 #include "compile/ptx_bundle.h"
 
 #include "compile/artifact.h"
+#include "compile/diagnostics.h"
 #include "ptx/bundle.h"
-
-#include <stdlib.h>
 
 static const char RACE_COMMENT[] = "gputest: allow race";
 
@@ -24,22 +23,10 @@ static void add_racy_lines(gt_text *bundle, const gt_line_range *range, const ch
     }
 }
 
-/* warning = file "(" line "): warning #549-D: variable \"" name "\" is used before its value is
- * set" One that arose in a template may not hold for the template's other instances, and is left
- * out. */
 static void add_unset_uses(gt_text *bundle, const char *log) {
-    static const char marker[] = "): warning #549-D: variable \"";
-    for (const char *found = log; (found = strstr(found, marker)); found++) {
-        const char *file = found, *name = found + strlen(marker);
-        while (file > log && file[-1] != '\n')
-            file--;
-        const char *line = memrchr(file, '(', (size_t)(found - file));
-        const char *next = strstr(name, "): warning"), *instance = strstr(name, "detected during");
-        if (line && (!instance || (next && next < instance)))
-            gt_text_format(bundle, "%c%lu:%.*s:%.*s%c", GT_BUNDLE_UNSET,
-                           strtoul(line + 1, NULL, 10), (int)strcspn(name, "\":\n"), name,
-                           (int)(line - file), file, '\0');
-    }
+    for (gt_unset_warning w = {0}; gt_diagnostics_next_unset_warning(log, &w);)
+        gt_text_format(bundle, "%c%lu:%.*s:%.*s%c", GT_BUNDLE_UNSET, w.line, w.variable_size,
+                       w.variable, w.file_size, w.file, '\0');
 }
 
 void gt_ptx_bundle_make(gt_text *bundle, const gt_toolkit *toolkit, const gt_snapshot *snapshot,

@@ -1,5 +1,6 @@
 /* Toolkits, snapshots and builds, for Python. */
 #include "base/environment.h"
+#include "compile/diagnostics.h"
 #include "compile/reflect/symbol_names.h"
 #include "python/arguments/dtypes.h"
 #include "python/functions.h"
@@ -164,6 +165,36 @@ static void notify(void *context, gt_text *environment) {
     n->thread = PyEval_SaveThread();
 }
 
+static PyObject *text_of(const char *string) {
+    return gt_py_text(string, strlen(string));
+}
+
+/* Makes the CompileFailure of a failed build. */
+static PyObject *describe_failure(const char *log, const gt_toolkit *toolkit) {
+    gt_arena arena = {0};
+    gt_compile_failure f = gt_diagnostics_read_failure(log, toolkit->support_folder, &arena);
+    PyObject *overloads =
+        arena.failed ? PyErr_NoMemory() : PyTuple_New((Py_ssize_t)f.overloads.count);
+    for (size_t i = 0; overloads && i < f.overloads.count; i++)
+        gt_py_fill(&overloads, i, text_of(f.overloads.items[i]));
+    // clang-format off
+    PyObject *fields = !overloads ? NULL : Py_BuildValue("{ss sN sN sN sN sN sN sN}",
+        "outcome", gt_diagnostics_outcome_name(f.outcome),
+        "starts_at_name", PyBool_FromLong(f.starts_at_name),
+        "message", text_of(f.message),
+        "first_line", text_of(f.first_line),
+        "identifier", text_of(f.identifier),
+        "overloads", overloads,
+        "log", text_of(log),
+        "user_log", text_of(f.user_log));
+    // clang-format on
+    gt_arena_free(&arena);
+    PyObject *failure =
+        fields ? gt_py_call("gputest._compile._failure", "from_fields", "(O)", fields) : NULL;
+    Py_XDECREF(fields);
+    return failure;
+}
+
 static PyObject *build(PyObject *self, PyObject *arguments) {
     (void)self;
     notifier n;
@@ -195,25 +226,23 @@ static PyObject *build(PyObject *self, PyObject *arguments) {
     n.thread = PyEval_SaveThread();
     gt_status status = gt_build_get(&request, &caller, &built, &log, &error);
     PyEval_RestoreThread(n.thread);
-    if (PyErr_Occurred()) {
-        gt_build_release(status == GT_OK ? built : NULL);
-        gt_text_free(&log);
-        return NULL;
-    }
     while (log.size && log.data[log.size - 1] == '\n')
         log.data[--log.size] = '\0';
-    if (status != GT_OK)
-        gt_py_raise_format(status, "%s",
-                           status == GT_ERROR_COMPILE && log.size ? log.data : error.message);
+    PyObject *result = NULL;
+    if (PyErr_Occurred())
+        gt_build_release(status == GT_OK ? built : NULL);
+    else if (status == GT_ERROR_COMPILE)
+        result = describe_failure(log.size ? log.data : error.message, request.toolkit);
+    else
+        result = status == GT_OK ? gt_py_wrap_build(built) : gt_py_raise(&error);
     gt_text_free(&log);
-    return status == GT_OK ? gt_py_wrap_build(built) : NULL;
+    return result;
 }
 
 static PyObject *build_warning(PyObject *self, PyObject *handle) {
     (void)self;
     gt_build *built;
-    return gt_py_as_build(handle, &built) ? gt_py_text(built->warning, strlen(built->warning))
-                                          : NULL;
+    return gt_py_as_build(handle, &built) ? text_of(built->warning) : NULL;
 }
 
 static PyObject *is_same_build(PyObject *self, PyObject *arguments) {
@@ -238,18 +267,15 @@ static PyObject *describe_kernel(const gt_signatures *signatures, const gt_kerne
                                 signatures->variables.items[kernel->variables.items[i]].identity);
     size_t count = kernel->parameters.count - kernel->hidden;
     PyObject *names = PyTuple_New((Py_ssize_t)count);
-    for (size_t i = 0; names && i < count; i++) {
-        const char *name = kernel->parameters.items[i].name;
-        gt_py_fill(&names, i, gt_py_text(name, strlen(name)));
-    }
+    for (size_t i = 0; names && i < count; i++)
+        gt_py_fill(&names, i, text_of(kernel->parameters.items[i].name));
     return names ? Py_BuildValue("(sssNNNiNsN)", kernel->name, kernel->symbol,
                                  gt_signatures_describe(kernel, arena), names,
                                  PyBool_FromLong(kernel->needs_probe),
                                  PyBool_FromLong(kernel->uses_function_pointers &&
                                                  kernel->follows_pointers && !kernel->unusable),
                                  (int)kernel->role, label_of(signatures, kernel->unit),
-                                 gt_symbol_identity(kernel->symbol, arena),
-                                 gt_py_text(place, strlen(place)))
+                                 gt_symbol_identity(kernel->symbol, arena), text_of(place))
                  : NULL;
 }
 

@@ -12,6 +12,7 @@ import numpy as np
 
 from gputest import _core, _harness, _toolkit
 from gputest._compile import _name_errors, _sources
+from gputest._compile._failure import CompileFailure, require
 from gputest._compile._file_table import FileTable
 from gputest._compile._progress import Progress
 from gputest._compile._wrapper_targets import Probe
@@ -63,7 +64,8 @@ class CompiledModule:
         target, warning = device.target(snapshot)
         self._warn_once(warning)
         self._request = _toolkit.toolkit().handle, snapshot, target
-        self.base = self._build(None, Probe(_core.PROBE_HOST if is_host else _core.PROBE_NONE), 0)
+        probe = Probe(_core.PROBE_HOST if is_host else _core.PROBE_NONE)
+        self.base = require(self._build(None, probe, 0))
         self.library = self.base if _core.has_library(self.base) else None
         self.wrappers: dict[str, Wrapper] = {}
         self._entries: dict[str, Entry] = {}
@@ -84,14 +86,17 @@ class CompiledModule:
             self._warned.add(warning)
             warnings.warn(warning, stacklevel=_sources.caller()[1])
 
-    def _build(self, base: "_core.Build | None", probe: Probe, unit: int) -> "_core.Build":
+    def _build(
+        self, base: "_core.Build | None", probe: Probe, unit: int
+    ) -> "_core.Build | CompileFailure":
         progress = Progress(self._labels[unit])
         try:
             cache = _toolkit.disk_cache()
             build = _core.build(*self._request, cache, progress.start, base, probe, unit)
         finally:
             progress.stop()
-        self._warn_once(_core.build_warning(build))
+        if not isinstance(build, CompileFailure):
+            self._warn_once(_core.build_warning(build))
         return build
 
     def choose_sources(self, name: str) -> tuple[list[int], str]:
@@ -124,19 +129,20 @@ class CompiledModule:
         choices = self.choices(name, sources)
         return CompileError(f"several of the source files have a {what} {name!r}. {choices}")
 
-    def probe(self, probe: Probe, units: Sequence[int] = ()) -> "_core.Build":
+    def probe(self, probe: Probe, units: Sequence[int] = ()) -> "_core.Build | CompileFailure":
         """Asks the compiler about a name, in each of these sources until one knows it."""
         is_cuda = _core.list_cuda_units(self._request[1])
-        errors: list[CompileError] = []
+        failures: list[CompileFailure] = []
         units = units or range(len(self._labels) if probe.expression else 1)
         for unit in sorted(units, key=lambda unit: not is_cuda[unit]):
-            try:
-                return self._build(self.base, probe, unit)
-            except CompileError as error:
-                # A file in C or C++ may be no CUDA, and is then no place for device code.
-                if is_cuda[unit] or probe.kind == _core.PROBE_HOST or not errors:
-                    errors.append(error)
-        raise max(errors, key=lambda error: not str(error).startswith("<name>"))
+            result = self._build(self.base, probe, unit)
+            if not isinstance(result, CompileFailure):
+                return result
+            # A C or C++ file may not be valid CUDA, so its errors are only a last resort.
+            if is_cuda[unit] or probe.kind == _core.PROBE_HOST or not failures:
+                failures.append(result)
+        # A source that knows the name has more to tell than one that does not.
+        return min(failures, key=lambda failure: failure.starts_at_name)
 
     def check_sole(
         self, what: str, name: str, units: Sequence[int], entry: Entry, find: Callable[[int], Entry]
@@ -199,14 +205,11 @@ class CompiledModule:
     def _probe_kernel(self, name: str, units: Sequence[int]) -> Entry:
         overload = _OVERLOAD.fullmatch(name)
         expression = f"static_cast<void (*)({overload[2]})>({overload[1]})" if overload else name
-        try:
-            build = self.probe(Probe(_core.PROBE_KERNEL, expression), units)
-        except CompileError as error:
-            if not str(error).startswith("<name>"):
-                raise  # the name is right, and what it instantiates is wrong
-            known = [entry.name for entry in self.kernels()]
-            known += self.files().find_scoped("kernel")
-            raise _name_errors.unknown("kernel", name, known, str(error)) from None
+        result = self.probe(Probe(_core.PROBE_KERNEL, expression), units)
+        if isinstance(result, CompileFailure) and result.starts_at_name:
+            known = [entry.name for entry in self.kernels()] + self.files().find_scoped("kernel")
+            raise _name_errors.unknown("kernel", name, known, result.first_line, result.identifier)
+        build = require(result)  # the name is right, but what it instantiates may be wrong
         position = _core.probed_kernel(build)
         if position is None:
             raise CompileError(f"{name!r} is not a kernel: only a __global__ function is launched")
@@ -259,12 +262,8 @@ class CompiledModule:
 
     def dtype(self, name: str) -> np.dtype[Any]:
         units, name = self.choose_sources(_name_errors.checked(name))
-        try:
-            return _core.probed_dtype(self.probe(Probe(_core.PROBE_TYPE, name), units))
-        except CompileError as error:
-            raise _name_errors.unknown(
-                "type",
-                name,
-                self.files().find_scoped("type"),
-                str(error),
-            ) from None
+        result = self.probe(Probe(_core.PROBE_TYPE, name), units)
+        if isinstance(result, CompileFailure):
+            known = self.files().find_scoped("type")
+            raise _name_errors.unknown("type", name, known, result.first_line, result.identifier)
+        return _core.probed_dtype(result)

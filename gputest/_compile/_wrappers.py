@@ -11,8 +11,16 @@ import numpy as np
 from gputest import _core
 from gputest._compile import _name_errors, _wrapper_targets
 from gputest._compile._compiled_module import CompiledModule, Entry, entries
+from gputest._compile._failure import CompileFailure, Outcome, require
 from gputest._compile._wrapper_targets import Probe, Spelling
 from gputest._errors import CompileError, UnsupportedError
+
+# A build can succeed and yet hold no wrapper, if the function exists only in the other space.
+_NOTHING_WRAPPED = CompileFailure(
+    Outcome.WRONG_EXECUTION_SPACE,
+    starts_at_name=True,
+    message="calling a __device__ function from a __host__ one",
+)
 
 
 class Passing(IntEnum):
@@ -61,60 +69,59 @@ class Wrapper:
         return _core.bind(self.entry.build, self.entry.position, positional, keywords)
 
 
-def _wrap(compiled: CompiledModule, probe: Probe, units: Sequence[int]) -> Entry:
-    wrapped = [
-        entry for entry in entries(compiled.probe(probe, units)) if entry.role != _core.ROLE_KERNEL
-    ]
-    if not wrapped:
-        raise CompileError("<name>(1): error: calling a __device__ function from a __host__ one")
-    return wrapped[0]
-
-
-def _is_about_sides(complaint: str) -> bool:
-    sides = r"__host__ function.*__device__|__device__ function.*__host__|undefined in device code"
-    return bool(re.search(sides, complaint))
+def _wrap(compiled: CompiledModule, probe: Probe, units: Sequence[int]) -> Entry | CompileFailure:
+    build = compiled.probe(probe, units)
+    if isinstance(build, CompileFailure):
+        return build
+    wrapped = (entry for entry in entries(build) if entry.role != _core.ROLE_KERNEL)
+    return next(wrapped, _NOTHING_WRAPPED)
 
 
 def _list_overloads(
     compiled: CompiledModule, kind: int, spelt: Spelling, units: Sequence[int]
 ) -> str:
-    overloads = []
-    for unit in units:
-        try:
-            compiled.probe(_wrapper_targets.failing_call(kind, spelt), [unit])
-        except CompileError as error:
-            overloads += _name_errors.candidates(spelt.name, error)
-    return "".join(f"\n  {overload}" for overload in sorted(set(overloads)))
+    probe, stem = _wrapper_targets.failing_call(kind, spelt), _name_errors.stem(spelt.name)
+    results = (compiled.probe(probe, [unit]) for unit in units)
+    listed = {
+        o for result in results if isinstance(result, CompileFailure) for o in result.overloads
+    }
+    return "".join(f"\n  {overload}" for overload in sorted(listed) if stem in overload)
 
 
 def _explain(
-    compiled: CompiledModule, kind: int, spelt: Spelling, units: Sequence[int], error: CompileError
+    compiled: CompiledModule,
+    kind: int,
+    spelt: Spelling,
+    units: Sequence[int],
+    failure: CompileFailure,
 ) -> CompileError:
-    complaint, name = _name_errors.complaint_of_name(error), spelt.name
-    if complaint is None:
-        return _name_errors.in_users_terms(error)
-    if _is_about_sides(complaint):
-        side, way = (
-            ("a host", "host") if kind == _core.PROBE_FUNCTION else ("a __device__", "function")
-        )
-        return CompileError(f'{name} is {side} function: call it with {way}("{name}")')
-    if re.search(
-        r"undefined|no member|not (been )?declared|not a member|must be a class", complaint
-    ):
-        known = (
-            compiled.files().find_scoped("device function")
-            if kind == _core.PROBE_FUNCTION
-            else _host_names(compiled)
-        )
-        what = "__device__ function" if kind == _core.PROBE_FUNCTION else "host function"
-        return _name_errors.unknown(what, name, known, complaint)
-    if "inaccessible" in complaint or "private" in complaint:
-        return CompileError(f"{name} is private to its class: make it public, or test its caller")
-    if not re.search(
-        r"overloaded function|function template|gputest_|unresolved|deduce", complaint
-    ):
-        return CompileError(f"{name}{spelt.parameters or ''} cannot be called: {complaint}")
-    overloads = _list_overloads(compiled, kind, spelt, units)
+    name, is_device = spelt.name, kind == _core.PROBE_FUNCTION
+    match failure.outcome:
+        case Outcome.SOURCE_ERROR:
+            return failure.user_error()
+        case Outcome.WRONG_EXECUTION_SPACE:
+            space, method = ("a host", "host") if is_device else ("a __device__", "function")
+            return CompileError(f'{name} is {space} function: call it with {method}("{name}")')
+        case Outcome.UNKNOWN_NAME:
+            what, known = (
+                ("__device__ function", compiled.files().find_scoped("device function"))
+                if is_device
+                else ("host function", _host_names(compiled))
+            )
+            return _name_errors.unknown(what, name, known, failure.message, failure.identifier)
+        case Outcome.PRIVATE_MEMBER:
+            return CompileError(
+                f"{name} is private to its class: make it public, or test its caller"
+            )
+        case Outcome.NO_SINGLE_OVERLOAD:
+            return _overload_error(spelt, _list_overloads(compiled, kind, spelt, units))
+        case Outcome.NOT_CALLABLE:
+            parameters = spelt.parameters or ""
+            return CompileError(f"{name}{parameters} cannot be called: {failure.message}")
+
+
+def _overload_error(spelt: Spelling, overloads: str) -> CompileError:
+    name = spelt.name
     listed = f". The source has:{overloads}" if overloads else ""
     if spelt.parameters:
         return CompileError(
@@ -140,15 +147,17 @@ def _wrap_function(compiled: CompiledModule, kind: int, text: str, units: Sequen
     owner = _name_errors.stem(spelt.owner)
     is_class = owner in files.find("type")
     probe = _wrapper_targets.function(kind, spelt, spelt.owner if is_class else "void")
-    try:
-        entry = _wrap(compiled, probe, units)
+    entry = _wrap(compiled, probe, units)
+    if isinstance(entry, Entry) and entry.parameters[:1] == ("this",) and not is_class:
         is_own = re.search(rf"\((const )?{re.escape(owner)}\b", entry.signature)
-        if entry.parameters[:1] == ("this",) and not is_class and not is_own:
+        if not is_own:
             entry = _wrap(compiled, _wrapper_targets.function(kind, spelt, spelt.owner), units)
-    except CompileError as error:
-        raise _explain(compiled, kind, spelt, units, error) from None
+    if isinstance(entry, CompileFailure):
+        raise _explain(compiled, kind, spelt, units, entry)
     if kind == _core.PROBE_FUNCTION:
-        compiled.check_sole("function", text, units, entry, lambda u: _wrap(compiled, probe, [u]))
+        compiled.check_sole(
+            "function", text, units, entry, lambda unit: require(_wrap(compiled, probe, [unit]))
+        )
     return entry
 
 
@@ -160,7 +169,10 @@ def _find_function(compiled: CompiledModule, name: str) -> Entry:
 def _host_functions(compiled: CompiledModule) -> list[Entry]:
     """One build wraps them all, so that it is made once and they share their variables."""
     if compiled.library is None:
-        compiled.library = compiled.probe(Probe(_core.PROBE_HOST))
+        build = compiled.probe(Probe(_core.PROBE_HOST))
+        if isinstance(build, CompileFailure):
+            raise build.user_error()
+        compiled.library = build
     return [entry for entry in entries(compiled.library) if entry.role == _core.ROLE_HOST]
 
 
@@ -172,10 +184,7 @@ def _host_names(compiled: CompiledModule) -> list[str]:
 
 
 def _find_host(compiled: CompiledModule, name: str) -> Entry:
-    try:
-        listed = _host_functions(compiled)
-    except CompileError as error:
-        raise _name_errors.in_users_terms(error) from None
+    listed = _host_functions(compiled)
     units, name = compiled.choose_sources(name)
     spelt = _wrapper_targets.parse(name.removeprefix("::"))
     found = [e for e in listed if e.name == spelt.name and compiled.is_among(e.source, units)]
@@ -194,28 +203,21 @@ def _find_constructor(compiled: CompiledModule, text: str, letters: str) -> Entr
     """A functor's constructor is often the host's alone."""
     units, text = compiled.choose_sources(text)
     spelt = _wrapper_targets.parse(text)
-    try:
-        try:
-            return _wrap(
-                compiled, _wrapper_targets.constructor(_core.PROBE_FUNCTION, spelt, letters), units
-            )
-        except CompileError as error:
-            if not _is_about_sides(_name_errors.complaint_of_name(error) or ""):
-                raise
-        return _wrap(
-            compiled, _wrapper_targets.constructor(_core.PROBE_HOST, spelt, letters), units
-        )
-    except CompileError as error:
-        complaint = _name_errors.complaint_of_name(error)
-        if complaint is None:
-            raise _name_errors.in_users_terms(error) from None
-        if str(error).startswith("<name>"):
-            known = compiled.files().find_scoped("type")
-            raise _name_errors.unknown("type", spelt.name, known, complaint) from None
-        raise CompileError(
-            f"no constructor of {spelt.name}, or more than one, takes these {len(letters)} "
-            f'arguments. To choose one, add its parameters, as in "{spelt.name}(int, float*)"'
-        ) from None
+    probe = _wrapper_targets.constructor(_core.PROBE_FUNCTION, spelt, letters)
+    result = _wrap(compiled, probe, units)
+    if isinstance(result, CompileFailure) and result.outcome is Outcome.WRONG_EXECUTION_SPACE:
+        result = _wrap(compiled, probe._replace(kind=_core.PROBE_HOST), units)
+    if isinstance(result, Entry):
+        return result
+    if result.outcome is Outcome.SOURCE_ERROR:
+        raise result.user_error()
+    if result.starts_at_name:
+        known = compiled.files().find_scoped("type")
+        raise _name_errors.unknown("type", spelt.name, known, result.message, result.identifier)
+    raise CompileError(
+        f"no constructor of {spelt.name}, or more than one, takes these {len(letters)} "
+        f'arguments. To choose one, add its parameters, as in "{spelt.name}(int, float*)"'
+    )
 
 
 def _remembered(
