@@ -1,5 +1,6 @@
 """The C core. Private: use the names that gputest itself exports."""
 
+import os
 from collections.abc import Callable
 from typing import Any, NewType, TypeAlias
 
@@ -72,6 +73,18 @@ def file_table(snapshot: Snapshot, /) -> tuple[list[tuple[str, str]], list[str],
 
 def source_line(snapshot: Snapshot, name: int, line: int, /) -> str | None:
     """A line as a compiler numbers it. `name` is an index into the names of `file_table`."""
+
+def read_source(path: str | os.PathLike[str], /) -> str:
+    """A source file's text, decoded as for compiling. A byte that is not UTF-8 becomes U+FFFD."""
+
+def tokenize(text: str, /) -> list[tuple[str, str, int]]:
+    """The kind, the text and the first line of each token of C++. A whole directive is one token.
+
+    A kind is "identifier", "number", "literal", "punctuator" or "directive".
+    """
+
+def list_directives(text: str, /) -> list[list[str]]:
+    """The tokens of each directive after its #, such as ["include", "<cub/cub.cuh>"]."""
 
 def is_current(snapshot: Snapshot, /) -> bool:
     """True only if loading it again would give the same."""

@@ -1,4 +1,7 @@
-"""The coverage.py plugin. With `plugins = gputest.coverage`, reports include CUDA source."""
+"""The coverage.py plugin. With `plugins = gputest.coverage`, reports include CUDA source.
+
+Every measured process loads it. The core brings in NumPy, so it is imported only when needed.
+"""
 
 import os
 import re
@@ -10,7 +13,6 @@ import coverage
 from coverage.exceptions import NoSource
 
 from gputest import _harness
-from gputest._coverage import _statements
 from gputest._coverage._recorder import Recorder
 
 __all__ = ["coverage_init"]
@@ -60,14 +62,18 @@ class _Tracer(coverage.FileTracer):
 
 class _Reporter(coverage.FileReporter):
     def source(self) -> str:
+        from gputest import _core
+
         try:
-            return _statements.read(self.filename)
+            return _core.read_source(self.filename)
         except OSError as error:
             raise NoSource(f"No source for code: {self.filename!r}: {error.strerror}") from None
 
     @cached_property
     def _lines(self) -> tuple[set[int], set[int]]:
         """Those to cover, and those excluded. A comment excludes the block that its line opens."""
+        from gputest._coverage import _statements
+
         numbered = enumerate(self.source().split("\n"), 1)
         marked = [line for line, text in numbered if _EXCLUSION.search(text)]
         outline = _statements.outline(self.filename)

@@ -1,15 +1,14 @@
 #include "builder/find_functions.h"
 
-#include "compile/source/scanner.h"
+#include "compile/source/cpp_lexer.h"
 
-#include <ctype.h>
 #include <string.h>
 
 typedef struct {
     const gt_snapshot *snapshot;
     gt_stateful_functions *state;
     gt_arena *arena;
-    const char *next;
+    gt_cpp_token token; /* the last one read */
     bool is_users;
     const gt_snapshot_file *file;
     gt_strings scopes;      /* the prefix of a name in each; "" for the outermost */
@@ -19,18 +18,18 @@ typedef struct {
     gt_found_functions found;
 } lister;
 
-static bool is_word_character(char c) {
-    return isalnum((unsigned char)c) || c == '_' || c == '$' || c & 0x80;
+static bool is_identifier(const char *token) {
+    return gt_cpp_token_at(token).kind == GT_CPP_IDENTIFIER;
 }
 
 /* marker = "#" number name { flag } */
-static void read_marker(lister *l, const char *end) {
-    const char *name = memchr(l->next, '"', (size_t)(end - l->next));
-    if (!name || !isdigit((unsigned char)l->next[2]))
+static void read_marker(lister *l, gt_cpp_token hash) {
+    gt_cpp_token number = gt_cpp_token_at(hash.end), name = gt_cpp_token_at(number.end);
+    if (number.kind != GT_CPP_NUMBER || name.kind != GT_CPP_LITERAL)
         return;
-    const char *label = gt_lexeme_file_name(gt_scanner_token(name), l->arena);
-    l->is_users = l->snapshot->searches_folders && gt_text_starts_with(name, "\"gputest-folder-") &&
-                  !gt_text_starts_with(name, "\"gputest-folder-0-");
+    const char *label = gt_cpp_file_name(name, l->arena);
+    l->is_users = l->snapshot->searches_folders && gt_text_starts_with(label, "gputest-folder-") &&
+                  !gt_text_starts_with(label, "gputest-folder-0-");
     l->file = NULL;
     for (size_t i = 0; !l->is_users && i < l->snapshot->files.count; i++) {
         l->is_users = *label && strcmp(l->snapshot->files.items[i].label, label) == 0;
@@ -38,49 +37,19 @@ static void read_marker(lister *l, const char *end) {
     }
 }
 
-static const char *literal_end(const char *start, bool is_raw) {
-    const char *at = start + 1;
-    if (is_raw) {
-        size_t size = strcspn(at, "(");
-        while ((at = strchr(at, ')')) && (strncmp(++at, start + 1, size) != 0 || at[size] != '"'))
-            continue;
-        return at ? at + size + 1 : strchr(start, '\0');
-    }
-    for (; *at && *at != *start && *at != '\n'; at++)
-        at += at[0] == '\\' && at[1];
-    return at + (*at == *start);
-}
-
-static const char *token_end(const char *at) {
-    if (*at == '"' || *at == '\'')
-        return literal_end(at, false);
-    if (gt_text_starts_with(at, "::") || gt_text_starts_with(at, "->"))
-        return at + 2;
-    const char *end = at;
-    while (is_word_character(*end) || (*end == '\'' && isdigit((unsigned char)*at)))
-        end++;
-    if (end > at && *end == '"' && end[-1] == 'R')
-        return literal_end(end, true);
-    return end > at ? end : at + 1;
-}
-
-/* Of the user's files; "" at the end. */
+/* The next token from the user's files, or "" at the end. Most of the text is from libraries'
+ * headers, whose lines are skipped without being split into tokens. */
 static const char *next_token(lister *l) {
-    for (;;) {
-        l->next += strspn(l->next, " \t\n\r\f\v");
-        if (!*l->next)
-            return "";
-        const char *start = l->next;
-        if (*start == '#' || !l->is_users) {
-            const char *end = strchrnul(start, '\n');
-            if (*start == '#')
-                read_marker(l, end);
-            l->next = end;
-        } else {
-            l->next = token_end(start);
-            return gt_arena_copy(l->arena, start, (size_t)(l->next - start));
-        }
+    while (gt_cpp_advance(&l->token)) {
+        if (l->token.kind == GT_CPP_NEWLINE)
+            continue;
+        if (l->token.kind == GT_CPP_DIRECTIVE)
+            read_marker(l, l->token);
+        else if (l->is_users)
+            return gt_cpp_copy(l->token, l->arena);
+        l->token.end = strchrnul(l->token.end, '\n');
     }
+    return "";
 }
 
 /* Reads past the closing parenthesis, from just inside the opening one. */
@@ -89,7 +58,7 @@ static void skip_attribute(lister *l) {
     for (unsigned depth = 1; depth && *(token = next_token(l));) {
         depth += (*token == '(') - (*token == ')');
         l->is_global |= strcmp(token, "global") == 0;
-        l->is_device |= gt_word_is(token, " device constant managed ");
+        l->is_device |= gt_cpp_word_is(token, " device constant managed ");
         l->is_host |= strcmp(token, "host") == 0;
     }
 }
@@ -110,7 +79,7 @@ static bool read_parameters(lister *l, size_t at, gt_found_function *function) {
     for (int depth = 0; at < l->declaration.count; at++) {
         const char *token = l->declaration.items[at];
         depth += !!strchr("([", *token) - !!strchr(")]", *token);
-        if (gt_word_is(token, " auto ") || gt_text_starts_with(parameter, " . . ."))
+        if (gt_cpp_word_is(token, " auto ") || gt_text_starts_with(parameter, " . . ."))
             return false;
         if (depth > 0 || (depth == 0 && *token != ',')) {
             parameter = gt_arena_format(l->arena, "%s %s", parameter, token);
@@ -134,19 +103,20 @@ static void add_if_function(lister *l, const gt_snapshot_file *file) {
     const char *const *tokens = l->declaration.items;
     int depth = 0;
     for (size_t i = 0; i < l->declaration.count; i++) {
-        if (depth == 0 && gt_word_is(tokens[i], " template operator = "))
+        if (depth == 0 && gt_cpp_word_is(tokens[i], " template operator = "))
             return;
         depth += (*tokens[i] == '<') - (*tokens[i] == '>');
         if (depth != 0 || *tokens[i] != '(')
             continue;
-        if (i == 0 || !is_word_character(*tokens[i - 1]) ||
-            (i > 1 && gt_word_is(tokens[i - 2], " :: ~ ")))
+        if (i == 0 || !is_identifier(tokens[i - 1]) ||
+            (i > 1 && gt_cpp_word_is(tokens[i - 2], " :: ~ ")))
             return;
         gt_found_function function = {
             .name = gt_arena_format(l->arena, "%s%s", current_scope(l), tokens[i - 1]),
             .file = file,
-            .is_inline = gt_words_have(&l->declaration, " inline __inline __inline__ constexpr "),
-            .is_private = l->unnamed_depth || gt_words_have(&l->declaration, " static ")};
+            .is_inline =
+                gt_cpp_words_have(&l->declaration, " inline __inline __inline__ constexpr "),
+            .is_private = l->unnamed_depth || gt_cpp_words_have(&l->declaration, " static ")};
         if (read_parameters(l, i + 1, &function))
             (void)GT_LIST_ADD(l->arena, l->found, function);
         return;
@@ -166,7 +136,7 @@ static bool read_body(lister *l) {
         add_if_function(l, file);
         gt_stateful_functions_add(l->state, &l->declaration, &body, l->arena);
     }
-    return gt_words_have(&l->declaration, " typedef ");
+    return gt_cpp_words_have(&l->declaration, " typedef ");
 }
 
 /* Returns the same. */
@@ -176,7 +146,7 @@ static bool open_brace(lister *l) {
     const char *scope = current_scope(l);
     if (first < count && strcmp(tokens[first], "namespace") == 0) {
         for (size_t i = first + 1; !first && i < count; i++)
-            if (is_word_character(*tokens[i]))
+            if (is_identifier(tokens[i]))
                 scope = gt_arena_format(l->arena, "%s%s::", scope, tokens[i]);
         if (count == first + 1 && !l->unnamed_depth)
             l->unnamed_depth = l->scopes.count + 1;
@@ -189,10 +159,10 @@ static bool open_brace(lister *l) {
 
 gt_found_functions gt_find_functions(const gt_snapshot *snapshot, const char *text,
                                      gt_stateful_functions *state, gt_arena *arena) {
-    lister l = {snapshot, state, arena, .next = text};
+    lister l = {snapshot, state, arena, .token = gt_cpp_start(text)};
     for (const char *token; *(token = next_token(&l));) {
-        if (gt_word_is(token, " __attribute__ decltype alignas __typeof__ typeof noexcept ") &&
-            l.next[strspn(l.next, " ")] == '(') {
+        if (gt_cpp_word_is(token, " __attribute__ decltype alignas __typeof__ typeof noexcept ") &&
+            *gt_cpp_token_at(l.token.end).start == '(') {
             next_token(&l);
             skip_attribute(&l);
         } else if (!strchr("{};", *token)) {

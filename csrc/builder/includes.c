@@ -3,7 +3,8 @@
 #include "base/file.h"
 #include "base/table.h"
 #include "compile/dependencies.h"
-#include "compile/source/scanner.h"
+#include "compile/source/directives.h"
+#include "compile/source/encoding.h"
 
 #include <string.h>
 
@@ -38,10 +39,10 @@ static void look_for(search *s, const char *beside, const char *name) {
 }
 
 /* If a macro's value looks like "name.h" or <name.h>. */
-static void add_value(search *s, const char *value) {
-    size_t size = *value == '"' || *value == '<' ? strcspn(value + 1, "\">\n %") : 0;
-    if (size && value[1 + size] && strchr("\">", value[1 + size]))
-        (void)GT_LIST_ADD(&s->arena, s->names, gt_arena_copy(&s->arena, value + 1, size));
+static void add_value(search *s, gt_cpp_token value) {
+    const char *name = value.kind == GT_CPP_HEADER_NAME ? gt_cpp_file_name(value, &s->arena) : "";
+    if (*name && !strpbrk(name, " %"))
+        (void)GT_LIST_ADD(&s->arena, s->names, name);
 }
 
 /* Whatever looks like a file's name on the rest of the line, as in `__has_include(TEXT(name.h))`.
@@ -50,7 +51,7 @@ static void add_computed(search *s, const char *folder, const char *line) {
     static const char separators[] = " \t\"<>(),!&|";
     if (folder && (!s->computing.count || s->computing.items[s->computing.count - 1] != folder))
         (void)GT_LIST_ADD(&s->arena, s->computing, folder);
-    const char *end = gt_scanner_line_end(line);
+    const char *end = gt_cpp_line_end(line);
     for (size_t size; (line += strspn(line, separators)) < end; line += size) {
         size = strcspn(line, " \t\"<>(),!&|\n");
         if (memchr(line, '.', size))
@@ -61,16 +62,15 @@ static void add_computed(search *s, const char *folder, const char *line) {
 
 /* `folder` is NULL for a file in the snapshot, whose own folder is among those of -I. */
 static void scan(search *s, const char *folder, const char *text) {
-    gt_scanner scanner = {.next = text};
-    for (gt_directive found; gt_scanner_next(&scanner, &found);) {
+    gt_cpp_token cursor = gt_cpp_start(text);
+    for (gt_directive found; gt_directives_next(&cursor, &found);) {
         if (found.kind == GT_DIRECTIVE_MACRO)
-            add_value(s, gt_scanner_token(found.end).start);
+            add_value(s, gt_cpp_header_name_at(found.operand.end));
         else if (found.kind == GT_DIRECTIVE_COMPUTED_INCLUDE)
-            add_computed(s, folder, found.end);
+            add_computed(s, folder, found.operand.end);
         else if (found.kind == GT_DIRECTIVE_INCLUDE || found.kind == GT_DIRECTIVE_HAS_INCLUDE)
-            look_for(s, *found.operand == '"' ? folder : NULL,
-                     gt_arena_copy(&s->arena, found.operand + 1,
-                                   (size_t)(found.end - found.operand) - 2));
+            look_for(s, *found.operand.start == '"' ? folder : NULL,
+                     gt_cpp_file_name(found.operand, &s->arena));
     }
 }
 
@@ -89,8 +89,10 @@ static void read_header(search *s, const char *path) {
         slash = memrchr(path, '/', (size_t)(slash - path));
     }
     gt_text text = {0};
-    if (last && is_users(s, path) && gt_file_read(path, &text))
+    if (last && is_users(s, path) && gt_file_read(path, &text)) {
+        gt_encoding_normalise(&text);
         scan(s, gt_arena_copy(&s->arena, path, (size_t)(last - path)), gt_text_string(&text));
+    }
     gt_text_free(&text);
 }
 

@@ -2,9 +2,8 @@
 
 #include "base/table.h"
 #include "builder/nvcc.h"
-#include "compile/source/scanner.h"
+#include "compile/source/directives.h"
 
-#include <ctype.h>
 #include <string.h>
 
 /* No name of a macro, or one that the two compilers agree on. */
@@ -17,17 +16,6 @@ static const char LISTING_UNIT[] = "#include <cfloat>\n#include <climits>\n#incl
                                    "#include <cstdint>\n#include <cstdio>\n#include <cstdlib>\n"
                                    "#include <cstring>\n#include <limits>\n#include <cuda.h>\n";
 
-/* `test` is the word after a #. A library's own macros start with an underscore. */
-static bool is_include_guard(gt_lexeme test) {
-    gt_lexeme name = gt_scanner_token(test.end);
-    gt_lexeme hash = gt_scanner_token(gt_scanner_skip_idle(name.end));
-    gt_lexeme define = gt_scanner_token(hash.end), defined = gt_scanner_token(define.end);
-    return gt_lexeme_is(test, " ifndef ") && *name.start != '_' &&
-           gt_lexeme_is(define, " define ") && *gt_scanner_token(defined.end).start == '\n' &&
-           defined.end - defined.start == name.end - name.start &&
-           memcmp(defined.start, name.start, (size_t)(name.end - name.start)) == 0;
-}
-
 typedef struct {
     const gt_options *options;
     gt_arena arena;
@@ -37,39 +25,40 @@ typedef struct {
 } reader;
 
 static void add_names(reader *r, const char *line) {
-    for (gt_lexeme token = gt_scanner_token(line); !strchr("\n", *token.start);
-         token = gt_scanner_token(token.end)) {
-        size_t size = (size_t)(token.end - token.start);
-        if ((!isalpha((unsigned char)*token.start) && *token.start != '_') ||
-            gt_lexeme_is(token, SAME_FOR_BOTH) || gt_table_find(&r->seen, token.start, size) ||
+    for (gt_cpp_token token = gt_cpp_token_at(line); !gt_cpp_ends_line(token);
+         token = gt_cpp_token_at(token.end)) {
+        size_t size = gt_cpp_size(token);
+        if (token.kind != GT_CPP_IDENTIFIER || gt_cpp_is(token, SAME_FOR_BOTH) ||
+            gt_table_find(&r->seen, token.start, size) ||
             gt_options_find_define(r->options, token.start, size))
             continue;
-        const char *name = gt_arena_copy(&r->arena, token.start, size);
+        const char *name = gt_cpp_copy(token, &r->arena);
         gt_table_put(&r->seen, &r->arena, name, r);
         (void)GT_LIST_ADD(&r->arena, r->tested, name);
     }
 }
 
-static void add_definition(reader *r, gt_lexeme name) {
-    size_t size = (size_t)(name.end - name.start);
-    gt_strings *bodies = gt_table_find(&r->bodies, name.start, size);
+static void add_definition(reader *r, gt_cpp_token name) {
+    gt_strings *bodies = gt_table_find(&r->bodies, name.start, gt_cpp_size(name));
     if (!bodies && (bodies = gt_arena_allocate(&r->arena, sizeof *bodies)))
-        gt_table_put(&r->bodies, &r->arena, gt_arena_copy(&r->arena, name.start, size), bodies);
+        gt_table_put(&r->bodies, &r->arena, gt_cpp_copy(name, &r->arena), bodies);
     if (bodies)
         (void)GT_LIST_ADD(&r->arena, *bodies, name.end);
 }
 
+/* An include guard's #ifndef is left out, unless its name starts with an underscore, as the macros
+ * of libraries do. */
 static void read_directives(reader *r, const char *text) {
-    for (gt_lexeme token; *(token = gt_scanner_token(text)).start; text = token.end) {
-        if (*token.start != '#')
+    for (gt_cpp_token token = gt_cpp_start(text); gt_cpp_advance(&token);) {
+        if (token.kind != GT_CPP_DIRECTIVE)
             continue;
-        gt_lexeme keyword = gt_scanner_token(token.end);
-        if (gt_lexeme_is(keyword, " define "))
-            add_definition(r, gt_scanner_token(keyword.end));
-        else if (gt_lexeme_is(keyword, " if ifdef ifndef elif elifdef elifndef ") &&
-                 !is_include_guard(keyword))
+        gt_cpp_token keyword = gt_cpp_token_at(token.end), name = gt_cpp_token_at(keyword.end);
+        if (gt_cpp_is(keyword, " define "))
+            add_definition(r, name);
+        else if (gt_cpp_is(keyword, " if ifdef ifndef elif elifdef elifndef ") &&
+                 (*name.start == '_' || !gt_directives_match_guard(token.start)))
             add_names(r, keyword.end);
-        token.end = gt_scanner_line_end(token.end);
+        token.end = gt_cpp_line_end(token.end);
     }
 }
 

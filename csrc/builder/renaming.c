@@ -1,21 +1,21 @@
 #include "builder/renaming.h"
 
-#include "compile/source/scanner.h"
+#include "compile/source/directives.h"
 
 #include <string.h>
 
 /* Whether "name(...)" is followed by a function's body. */
 static bool defines(const char *text, const char *name) {
     int depth = 0;
-    gt_lexeme previous = {text, text};
-    for (gt_lexeme token; *(token = gt_scanner_token(previous.end)).start; previous = token) {
+    gt_cpp_token token = gt_cpp_start(text);
+    for (gt_cpp_token previous = token; gt_cpp_advance(&token); previous = token) {
         if (*token.start == '(')
-            depth += depth || ((size_t)(previous.end - previous.start) == strlen(name) &&
+            depth += depth || (gt_cpp_size(previous) == strlen(name) &&
                                gt_text_starts_with(previous.start, name));
         if (*token.start != ')' || !depth || --depth)
             continue;
-        gt_lexeme next = gt_scanner_token(gt_scanner_skip_idle(token.end));
-        if (gt_lexeme_is(next, " { const noexcept ") || gt_text_starts_with(next.start, "->"))
+        gt_cpp_token next = gt_cpp_token_at(gt_directives_skip_blank(token.end));
+        if (gt_cpp_is(next, " { const noexcept -> "))
             return true;
     }
     return false;

@@ -4,7 +4,7 @@
 #include "base/hash.h"
 #include "base/table.h"
 #include "compile/artifact.h"
-#include "compile/source/scanner.h"
+#include "compile/source/directives.h"
 
 #include <limits.h>
 #include <stdio.h>
@@ -93,13 +93,12 @@ static void find(search *s, const char *header) {
 }
 
 static void follow_includes(search *s, const char *path, const char *text) {
-    gt_scanner scanner = {.next = text};
-    for (gt_directive include; gt_scanner_next(&scanner, &include);) {
+    gt_cpp_token cursor = gt_cpp_start(text);
+    for (gt_directive include; gt_directives_next(&cursor, &include);) {
         if (include.kind != GT_DIRECTIVE_INCLUDE)
             continue;
-        const char *header = gt_arena_copy(&s->arena, include.operand + 1,
-                                           (size_t)(include.end - include.operand) - 2);
-        if (*include.operand != '"' ||
+        const char *header = gt_cpp_file_name(include.operand, &s->arena);
+        if (*include.operand.start != '"' ||
             !try_folder(s, path, (size_t)(strrchr(path, '/') - path), header))
             find(s, header);
     }

@@ -1,6 +1,10 @@
-/* The text of the user's source files, for Python. */
+/* Gives Python the user's source: a snapshot's files, decoded text, and its tokens. */
 #include "python/functions.h"
 #include "python/handles.h"
+
+#include "base/file.h"
+#include "compile/source/cpp_lexer.h"
+#include "compile/source/encoding.h"
 
 #include <string.h>
 
@@ -45,8 +49,72 @@ static PyObject *source_line(PyObject *self, PyObject *arguments) {
     return line ? gt_py_text(line, strcspn(line, "\n")) : Py_NewRef(Py_None);
 }
 
+static PyObject *read_source(PyObject *self, PyObject *path) {
+    (void)self;
+    PyObject *name;
+    if (!PyUnicode_FSConverter(path, &name))
+        return NULL;
+    gt_text text = {0};
+    PyObject *result;
+    if (gt_file_read(PyBytes_AsString(name), &text)) {
+        gt_encoding_normalise(&text);
+        result = text.failed ? PyErr_NoMemory() : gt_py_text(text.data, text.size);
+    } else {
+        result = text.failed ? PyErr_NoMemory()
+                             : PyErr_SetFromErrnoWithFilenameObject(PyExc_OSError, path);
+    }
+    gt_text_free(&text);
+    Py_DECREF(name);
+    return result;
+}
+
+static PyObject *tokenize(PyObject *self, PyObject *string) {
+    (void)self;
+    static const char *const kinds[] = {[GT_CPP_IDENTIFIER] = "identifier",
+                                        [GT_CPP_NUMBER] = "number",
+                                        [GT_CPP_LITERAL] = "literal",
+                                        [GT_CPP_PUNCTUATOR] = "punctuator",
+                                        [GT_CPP_DIRECTIVE] = "directive"};
+    const char *text = PyUnicode_AsUTF8AndSize(string, NULL);
+    PyObject *tokens = text ? PyList_New(0) : NULL;
+    Py_ssize_t line = 1;
+    for (gt_cpp_token token = gt_cpp_start(text); tokens && gt_cpp_advance(&token);) {
+        if (token.kind == GT_CPP_NEWLINE)
+            continue;
+        if (token.kind == GT_CPP_DIRECTIVE)
+            token.end = gt_cpp_line_end(token.end);
+        for (; text < token.start; text++)
+            line += *text == '\n';
+        append(&tokens, Py_BuildValue("(ss#n)", kinds[token.kind], token.start,
+                                      (Py_ssize_t)gt_cpp_size(token), line));
+    }
+    return tokens;
+}
+
+/* Moves `hash->end` to the end of the directive's last token. */
+static PyObject *directive_tokens(gt_cpp_token *hash) {
+    PyObject *tokens = PyList_New(0);
+    gt_cpp_token token = gt_cpp_token_at(hash->end);
+    for (bool is_include = gt_cpp_is(token, " include "); tokens && !gt_cpp_ends_line(token);) {
+        append(&tokens, gt_py_text(token.start, gt_cpp_size(token)));
+        hash->end = token.end;
+        token = is_include ? gt_cpp_header_name_at(token.end) : gt_cpp_token_at(token.end);
+    }
+    return tokens;
+}
+
+static PyObject *list_directives(PyObject *self, PyObject *string) {
+    (void)self;
+    const char *text = PyUnicode_AsUTF8AndSize(string, NULL);
+    PyObject *directives = text ? PyList_New(0) : NULL;
+    for (gt_cpp_token token = gt_cpp_start(text); directives && gt_cpp_advance(&token);)
+        if (token.kind == GT_CPP_DIRECTIVE)
+            append(&directives, directive_tokens(&token));
+    return directives;
+}
+
 PyMethodDef gt_py_source_functions[] = {
-    {"file_table", file_table, METH_O, NULL},
-    {"source_line", source_line, METH_VARARGS, NULL},
-    {0},
+    {"read_source", read_source, METH_O, NULL},         {"tokenize", tokenize, METH_O, NULL},
+    {"list_directives", list_directives, METH_O, NULL}, {"file_table", file_table, METH_O, NULL},
+    {"source_line", source_line, METH_VARARGS, NULL},   {0},
 };

@@ -1,7 +1,7 @@
 """The user's files in a snapshot: their names, their text, and the names that they declare."""
 
-import linecache
 import re
+from functools import cache
 from typing import Literal
 
 from gputest import _core
@@ -9,18 +9,15 @@ from gputest import _core
 Kind = Literal["kernel", "device function", "type", "definition"]
 
 # These give rough lists for hints, which unlike the compiler's have the templates too.
-_KERNELS = re.compile(r"__global__\b(?:[^;{(]|(?<=__)\([^;{)]*\))*?\b(?!__)(\w+)\s*\(")
-_FUNCTIONS = re.compile(r"__device__\b(?:[^;{(=]|(?<=__)\([^;{)]*\))*?\b(?!__|operator)(\w+)\s*\(")
+_KERNELS = re.compile(r"__global__\b(?:[^;{(]|(?<=__ )\([^;{)]*\))*?\b(?!__)(\w+)\s*\(")
+_FUNCTIONS = re.compile(r"__device__\b(?:[^;{(=]|(?<=__ )\([^;{)]*\))*?\b(?!__|operator)(\w+)\s*\(")
 _ALIGNED = r"(?:(?:alignas|__\w+)\s*\([^()]*\)\s*)?"
 _TYPES = re.compile(
-    rf"(?<![<,])(?<![<,] )\b(?:struct|class|union|enum(?:\s+class)?|using)\s+{_ALIGNED}"
+    rf"(?<![<,] )\b(?:struct|class|union|enum(?:\s+class)?|using)\s+{_ALIGNED}"
     r"(?!namespace\b)(\w+)\b(?!\s*::)"
 )
 _DEFINITIONS = re.compile(r"\b(?!__)(\w+)\s*\((?:[^;{}()]|\([^;{}()]*\))*\)[\s\w]*\{")
 
-_NOT_CODE = re.compile(
-    r"""(?s:/\*.*?\*/)|//.*|(?m:^[ \t]*#.*)|"(?:\\.|[^"\\\n])*"|'(?:\\.|[^\\\n])'"""
-)
 _BRACE = re.compile(
     rf"\b(?:namespace|struct|class|union)\s+{_ALIGNED}([\w:]+)"
     r"(?:(?!\b(?:struct|class|union)\b)[^;{}()])*\{|(\bnamespace\s*|\bextern\s*)\{|[{}]"
@@ -33,9 +30,23 @@ _PATTERNS = {
 }
 
 
+def _code(text: str) -> str:
+    """The tokens outside directives and literals, with one space between them except at `::`."""
+    words = (word for kind, word, _ in _core.tokenize(text) if kind not in ("directive", "literal"))
+    return " ".join(words).replace(" :: ", "::")
+
+
+def _read_lines(path: str) -> dict[int, str]:
+    try:
+        return dict(enumerate(_core.read_source(path).split("\n"), 1))
+    except OSError:
+        return {}
+
+
 class FileTable:
     def __init__(self, snapshot: "_core.Snapshot") -> None:
         self._snapshot = snapshot
+        self._lines_on_disk = cache(_read_lines)
         files, names, self.is_complete = _core.file_table(snapshot)
         self.texts = [text for _, text in files]
         # The paths of files, the labels of texts, and the names in the user's #line directives.
@@ -45,15 +56,15 @@ class FileTable:
         """A line that a compiler has named, or "". A library's header is read from the disk."""
         index = self.names.get(name)
         line = None if index is None else _core.source_line(self._snapshot, index, number)
-        return (linecache.getline(name, number) if line is None else line).rstrip()
+        return (self._lines_on_disk(name).get(number, "") if line is None else line).rstrip()
 
     def find(self, kind: Kind) -> list[str]:
         """The names of this kind, from outside comments and directives."""
-        return _PATTERNS[kind].findall(_NOT_CODE.sub(" ", "\n".join(self.texts)))
+        return _PATTERNS[kind].findall(_code("\n".join(self.texts)))
 
     def find_scoped(self, kind: Kind) -> list[str]:
         """Likewise, with their namespaces and classes, and none from inside a function."""
-        code = _NOT_CODE.sub(" ", "\n".join(self.texts))
+        code = _code("\n".join(self.texts))
         found = [(match.start(1), match[1], None) for match in _PATTERNS[kind].finditer(code)]
         braces = [(match.end() - 1, "", match) for match in _BRACE.finditer(code)]
         scopes: list[str | None] = [""]
@@ -72,5 +83,5 @@ class FileTable:
 
     def count_files_defining(self, name: str) -> int:
         """How many define a function of this unqualified name, in any namespace."""
-        texts = (_NOT_CODE.sub(" ", text) for text in self.texts if name in text)
+        texts = (_code(text) for text in self.texts if name in text)
         return sum(name in _DEFINITIONS.findall(text) for text in texts)

@@ -10,9 +10,10 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable
 from functools import lru_cache
 from types import CodeType
+from typing import TYPE_CHECKING
 
-from gputest._coverage import _statements
-from gputest._coverage._statements import Outline, Statement
+if TYPE_CHECKING:
+    from gputest._coverage._statements import Outline, Statement
 
 Mark = tuple[int, int, int]  # whether it was reached, its line and its column
 
@@ -23,8 +24,10 @@ def _is_file(name: str) -> bool:
 
 
 @lru_cache(maxsize=256)
-def _read(path: str, stamp: int) -> tuple[Outline, list[list[Statement]], set[int]]:
+def _read(path: str, stamp: int) -> "tuple[Outline, list[list[Statement]], set[int]]":
     """Also gives its runs of statements, and the lines that have a part in several runs."""
+    from gputest._coverage import _statements  # late, since it loads the core
+
     outline = _statements.outline(path)
     runs = defaultdict(list)
     for own in outline.statements:

@@ -9,15 +9,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-_TOKEN = re.compile(
-    r"""(?P<comment>//(?:\\\n|.)*|/\*(?s:.*?)(?:\*/|\Z))
-      | (?P<directive>\#(?:\\\n|/\*(?s:.*?)\*/|.)*)
-      | (?:u8|[uUL])?R"(?P<fence>[^(\s]*)\((?s:.*?)\)(?P=fence)"
-      | "(?:\\(?s:.)|[^"\n])*" | '(?:\\.|[^'\n])*' | \d[\w.']* | \w+ | :: | \+\+ | -- | \S""",
-    re.VERBOSE,
-)
-_DEFINE = re.compile(r"^[ \t]*#\s*define\s+(\w+)([^{;\n]*)$", re.MULTILINE)
-_INCLUDE = re.compile(r'^[ \t]*#\s*include\s*["<](.+?)[">]', re.MULTILINE)
+from gputest import _core
+
 _DEVICE_MACRO = re.compile(r"[A-Z_]*(DEVICE|CUDA_CALLABLE)[A-Z_]*")
 _CLOSERS = {"(": ")", "[": "]", "{": "}"}
 _HEADS = {"if", "for", "while", "switch"}
@@ -47,26 +40,21 @@ class Outline(NamedTuple):
     length: int
 
 
-def read(path: str | Path) -> str:
-    data = Path(path).read_bytes()
-    is_wide = data.startswith((b"\xff\xfe", b"\xfe\xff"))
-    return re.sub(r"\r\n?", "\n", data.decode("utf-16" if is_wide else "utf-8-sig", "replace"))
-
-
 def _tokens(text: str) -> Iterator[_Token]:
     """Leaves out `#if 0`, and the later arms of a conditional whose braces do not pair up."""
-    line, position, region, depth = 1, 0, 0, 0
+    region, depth = 0, 0
     arms: list[tuple[int, bool]] = []  # the depth at each open #if, and whether it is left out
-    for match in _TOKEN.finditer(text):
-        line, position = line + text.count("\n", position, match.start()), match.start()
-        if directive := re.match(r"#\s*(if|el|endif)\w*\s*(0\b\s*($|/))?", match[0]):
-            region += 1
-            start = arms.pop()[0] if arms and directive[1] != "if" else depth
-            if directive[1] != "endif":
-                arms.append((start, bool(directive[2]) or depth != start))
-        elif not (match["comment"] or match["directive"] or any(out for _, out in arms)):
-            depth += (match[0] == "{") - (match[0] == "}")
-            yield _Token(match[0], line, region)
+    for kind, word, line in _core.tokenize(text):
+        if kind == "directive":
+            keyword, *operands = _core.list_directives(word)[0] or [""]
+            if keyword.startswith(("if", "el", "endif")):
+                region += 1
+                start = arms.pop()[0] if arms and not keyword.startswith("if") else depth
+                if keyword != "endif":
+                    arms.append((start, operands == ["0"] or depth != start))
+        elif not any(out for _, out in arms):
+            depth += (word == "{") - (word == "}")
+            yield _Token(word, line, region)
 
 
 def _device_words(path: Path) -> set[str]:
@@ -74,15 +62,19 @@ def _device_words(path: Path) -> set[str]:
 
     The -I options are not known here, so an include is looked for in each folder above the file.
     """
-    words, files, macros = {"__device__", "__global__"}, [path.resolve()], []
+    words, files = {"__device__", "__global__"}, [path.resolve()]
+    macros: list[tuple[str, list[str]]] = []
     for file in files:
+        folders = [f for parent in file.parents[:-2] for f in (parent, parent / "include")]
         with suppress(OSError):
-            text = re.sub(r"//.*|\\\n", "", read(file))
-            macros += [(name, re.findall(r"\w+", rest)) for name, rest in _DEFINE.findall(text)]
-            folders = [f for parent in file.parents[:-2] for f in (parent, parent / "include")]
-            for name in _INCLUDE.findall(text):
-                found = [f / name for f in (file.parent, *folders) if (f / name).is_file()]
-                files += {other.resolve() for other in found[:1]} - set(files)
+            for directive in _core.list_directives(_core.read_source(file)):
+                match directive:
+                    case ["define", name, *body] if "{" not in body and ";" not in body:
+                        macros.append((name, body))
+                    case ["include", name, *_] if name[0] in '"<':
+                        places = (folder / name[1:-1] for folder in (file.parent, *folders))
+                        found = next(filter(Path.is_file, places), file).resolve()
+                        files += {found} - set(files)
     while more := {name for name, parts in macros if words.intersection(parts)} - words:
         words |= more
     return words
@@ -220,7 +212,7 @@ class _Parser:
 
 
 def outline(path: str) -> Outline:
-    text = read(path)
+    text = _core.read_source(path)
     tokens = list(_tokens(text))
     parser = _Parser(tokens, _device_words(Path(path)))
     parser.find_functions(0, len(tokens))

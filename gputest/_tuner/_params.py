@@ -99,8 +99,8 @@ def as_macros(defines: tuple[_sources.Define, ...], text: str) -> tuple[_sources
     NVRTC expands a macro in `#pragma unroll`, and nvcc does not. So a factor that this pragma names
     in `text` is a constant as well.
     """
-    pragmas = " ".join(re.findall(r"^[ \t]*#\s*pragma\s+unroll\b(.*)", text, re.M))
-    named = {*_WORD.findall(pragmas)}
+    pragmas = (words for words in _core.list_directives(text) if words[:2] == ["pragma", "unroll"])
+    named = {word for words in pragmas for word in words[2:]}
     constants = [
         (name, value, True)
         for name, value, is_factor in defines

@@ -2,6 +2,8 @@
 
 import json
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -187,3 +189,8 @@ __global__ void k(int* x) {
             with pytest.raises(gputest.KernelError):
                 gputest.compile("fails.cu").kernel("k")[8, 1](np.zeros(8, "i4"))"""
     assert covered(tests, "--cov")[1]["fails.cu"] == labelled(source)
+
+
+def test_loading_the_plugin_does_not_load_numpy():
+    code = "import sys, gputest.coverage; sys.exit('numpy' in sys.modules)"
+    subprocess.run([sys.executable, "-c", code], check=True)

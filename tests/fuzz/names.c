@@ -4,20 +4,20 @@
 
 #include "builder/find_functions.h"
 #include "compile/reflect/symbol_names.h"
+#include "compile/source/directives.h"
 #include "compile/source/encoding.h"
-#include "compile/source/scanner.h"
 
 #include <string.h>
 
 static void scan(const char *text, FILE *out) {
-    const char *end = strchr(text, '\0'), *first = gt_scanner_skip_idle(text);
-    gt_scanner scanner = {.next = text};
-    for (gt_directive found; gt_scanner_next(&scanner, &found);) {
-        FUZZ_REQUIRE(text <= found.start && found.start < found.operand &&
-                     found.operand <= found.end && found.end <= end);
-        FUZZ_REQUIRE(gt_scanner_line_end(found.end) <= end);
+    const char *end = strchr(text, '\0'), *first = gt_directives_skip_blank(text);
+    gt_cpp_token cursor = gt_cpp_start(text);
+    for (gt_directive found; gt_directives_next(&cursor, &found);) {
+        FUZZ_REQUIRE(text <= found.start && found.start < found.operand.start &&
+                     found.operand.start <= found.operand.end && found.operand.end <= end);
+        FUZZ_REQUIRE(gt_cpp_line_end(found.operand.end) <= end);
         fprintf(out, "directive %d at %td%s\n", found.kind, found.start - text,
-                gt_scanner_is_guard(first, &found) ? ", a guard" : "");
+                gt_directives_match_guard(first) == found.start ? ", a guard" : "");
     }
 }
 

@@ -1,12 +1,13 @@
-/* Undoes what editors do to a source file. */
+/* Turns the bytes of a source file into text, however an editor saved it. Python has this as
+ * `_core.read_source`. */
 #ifndef GT_COMPILE_SOURCE_ENCODING_H
 #define GT_COMPILE_SOURCE_ENCODING_H
 
 #include "base/text.h"
 
-/* Drops a byte order mark and a closing Ctrl-Z, turns UTF-16 into UTF-8, and ends lines with "\n".
- * Other bytes stay, so Latin-1 passes through. False if the result holds a NUL, and so is
- * no text. */
+/* Converts UTF-16 that has a byte order mark to UTF-8, drops the mark and a final Ctrl-Z, and makes
+ * every line end "\n". Other bytes stay as they are, so Latin-1 passes through. Returns false if
+ * the result holds a NUL, as binary data and malformed UTF-16 do. */
 bool gt_encoding_normalise(gt_text *source);
 
 #endif

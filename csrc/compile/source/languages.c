@@ -1,6 +1,6 @@
 #include "compile/source/languages.h"
 
-#include "compile/source/scanner.h"
+#include "compile/source/cpp_lexer.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -9,10 +9,10 @@
 
 gt_language gt_language_of_name(const char *name) {
     const char *dot = strrchr(name, '.');
-    gt_lexeme ending = {dot ? dot : name, strchr(name, '\0')};
-    if (gt_lexeme_is(ending, " .c "))
+    const char *ending = dot ? dot : "";
+    if (strcmp(ending, ".c") == 0)
         return GT_LANGUAGE_C;
-    return gt_lexeme_is(ending, " .cpp .cc .cxx .c++ .C ") ? GT_LANGUAGE_CPP : GT_LANGUAGE_CUDA;
+    return gt_cpp_word_is(ending, " .cpp .cc .cxx .c++ .C ") ? GT_LANGUAGE_CPP : GT_LANGUAGE_CUDA;
 }
 
 typedef struct {
@@ -26,45 +26,45 @@ typedef struct {
     bool is_for_device, is_for_host, is_function, is_extern;
 } declaration;
 
-static bool is_given(const search *s, gt_lexeme name) {
+static bool is_given(const search *s, gt_cpp_token name) {
     const gt_define *define =
-        gt_options_find_define(&s->snapshot->options, name.start, (size_t)(name.end - name.start));
+        gt_options_find_define(&s->snapshot->options, name.start, gt_cpp_size(name));
     return define && strcmp(define->value, "0") != 0;
 }
 
 /* It holds if it is an include guard's or a default's, or only asks for one of the given macros.
  * Any other is left for the compiler to decide. */
-static bool surely_holds(const search *s, gt_lexeme keyword) {
-    gt_lexeme token = gt_scanner_token(keyword.end);
-    if (gt_lexeme_is(keyword, " ifndef "))
-        return !is_given(s, token) && !gt_lexeme_is(token, " __cplusplus __linux__ __GNUC__ ");
-    while (gt_lexeme_is(token, " defined ( "))
-        token = gt_scanner_token(token.end);
-    return is_given(s, token) && strchr(")\n", *gt_scanner_token(token.end).start);
+static bool surely_holds(const search *s, gt_cpp_token keyword) {
+    gt_cpp_token token = gt_cpp_token_at(keyword.end);
+    if (gt_cpp_is(keyword, " ifndef "))
+        return !is_given(s, token) && !gt_cpp_is(token, " __cplusplus __linux__ __GNUC__ ");
+    while (gt_cpp_is(token, " defined ( "))
+        token = gt_cpp_token_at(token.end);
+    return is_given(s, token) && strchr(")\n", *gt_cpp_token_at(token.end).start);
 }
 
 static void read_file(search *s, size_t file, bool is_header, bool is_hidden);
 
 /* `hidden` is the depth of conditions, from the outermost that may not hold. */
-static void read_directive(search *s, gt_lexeme keyword, unsigned *hidden) {
-    gt_lexeme operand = gt_scanner_token(keyword.end);
-    if (gt_lexeme_is(keyword, " if ifdef ifndef "))
+static void read_directive(search *s, gt_cpp_token keyword, unsigned *hidden) {
+    gt_cpp_token operand = gt_cpp_token_at(keyword.end);
+    if (gt_cpp_is(keyword, " if ifdef ifndef "))
         *hidden += *hidden || !surely_holds(s, keyword);
-    else if (gt_lexeme_is(keyword, " else elif "))
+    else if (gt_cpp_is(keyword, " else elif "))
         *hidden += !*hidden;
-    else if (gt_lexeme_is(keyword, " endif "))
+    else if (gt_cpp_is(keyword, " endif "))
         *hidden -= !!*hidden;
-    else if (gt_lexeme_is(keyword, " include ") &&
+    else if (gt_cpp_is(keyword, " include ") &&
              gt_text_starts_with(operand.start, "\"" GT_SNAPSHOT_PREFIX))
         read_file(s, strtoul(operand.start + sizeof GT_SNAPSHOT_PREFIX, NULL, 10), true, *hidden);
 }
 
 /* A header that C++ and CUDA share may declare kernels, and define __host__ __device__ functions.
  */
-static bool ends_device_code(declaration *d, gt_lexeme token, bool is_header) {
-    d->is_for_device |= gt_lexeme_is(token, DEVICE_WORDS);
-    d->is_for_host |= is_header && gt_lexeme_is(token, " __host__ ");
-    d->is_extern |= gt_lexeme_is(token, " extern ");
+static bool ends_device_code(declaration *d, gt_cpp_token token, bool is_header) {
+    d->is_for_device |= gt_cpp_is(token, DEVICE_WORDS);
+    d->is_for_host |= is_header && gt_cpp_is(token, " __host__ ");
+    d->is_extern |= gt_cpp_is(token, " extern ");
     d->is_function |= *token.start == '(';
     bool defines = *token.start == '{' || (*token.start == ';' && !d->is_function && !d->is_extern);
     bool is_device_code = defines && d->is_for_device && !d->is_for_host;
@@ -81,17 +81,17 @@ static void read_file(search *s, size_t file, bool is_header, bool is_hidden) {
     s->mentions_cuda |= strstr(text, "__global__") || strstr(text, "__device__") ||
                         strstr(text, "__constant__") || strstr(text, "__managed__") ||
                         strstr(text, "<<<") || strstr(text, "<thrust/") || strstr(text, "<cub/");
-    gt_lexeme previous = {text, text};
+    gt_cpp_token token = gt_cpp_start(text);
     declaration d = {0};
     unsigned hidden = is_hidden;
-    for (gt_lexeme token; *(token = gt_scanner_token(previous.end)).start; previous = token) {
-        if (*token.start == '#') {
-            read_directive(s, gt_scanner_token(token.end), &hidden);
-            token.end = gt_scanner_line_end(token.end);
+    for (gt_cpp_token previous = token; gt_cpp_advance(&token); previous = token) {
+        if (token.kind == GT_CPP_DIRECTIVE) {
+            read_directive(s, gt_cpp_token_at(token.end), &hidden);
+            token.end = gt_cpp_line_end(token.end);
         } else if (!hidden && !is_hidden) {
             s->has_device_code |=
                 ends_device_code(&d, token, is_header) ||
-                (gt_text_starts_with(token.start, "<<<") && !gt_lexeme_is(previous, " operator "));
+                (gt_text_starts_with(token.start, "<<<") && !gt_cpp_is(previous, " operator "));
         }
     }
 }

@@ -2,10 +2,10 @@
 
 #include "base/file.h"
 #include "base/table.h"
+#include "compile/source/directives.h"
 #include "compile/source/encoding.h"
 #include "compile/source/languages.h"
 #include "compile/source/macros.h"
-#include "compile/source/scanner.h"
 
 #include <errno.h>
 #include <limits.h>
@@ -68,8 +68,8 @@ static void replace(rewriting *file, const char *start, const char *end, const c
     file->copied = end;
 }
 
-static void redirect(loader *l, rewriting *file, const gt_directive *include, const char *name) {
-    replace(file, include->operand, include->end, gt_arena_format(l->arena, "\"%s\"", name));
+static void replace_operand(rewriting *file, const gt_directive *include, const char *replacement) {
+    replace(file, include->operand.start, include->operand.end, replacement);
 }
 
 /* Replaces a directive with an #include of a new file, so that the user's lines keep their numbers.
@@ -104,10 +104,10 @@ static gt_status include_system_header(loader *l, rewriting *file, const gt_dire
     gt_text before = {0}, after = {0};
     gt_macros_hide(&l->snapshot->options, header, &before, &after);
     if (before.size == 0 && !before.failed) {
-        replace(file, include->operand, include->end, in_brackets(l, header));
+        replace_operand(file, include, in_brackets(l, header));
         return GT_OK;
     }
-    return expand(l, file, include->start, include->end, &before,
+    return expand(l, file, include->start, include->operand.end, &before,
                   gt_arena_format(l->arena, "#include %s\n%s", in_brackets(l, header),
                                   gt_arena_take(l->arena, &after)));
 }
@@ -157,19 +157,18 @@ static gt_status check_twin(const loader *l, const char *folder, const char *hea
 
 static gt_status store_path(loader *l, const char *path, const char **name);
 
-/* `spelt` is "name" or <name>, in `size` bytes. */
 static gt_status rewrite_include(loader *l, rewriting *file, const gt_directive *include,
-                                 const char *spelt, size_t size) {
-    const char *header = gt_arena_copy(l->arena, spelt + 1, size - 2), *name;
+                                 gt_cpp_token header_name) {
+    const char *header = gt_cpp_file_name(header_name, l->arena), *name;
     char path[PATH_MAX];
-    const char *folder = find_user_header(l, file, header, *spelt == '"', path);
+    const char *folder = find_user_header(l, file, header, *header_name.start == '"', path);
     if (folder) {
         GT_TRY(check_twin(l, folder, header, path));
         GT_TRY(store_path(l, path, &name));
-        redirect(l, file, include, name);
+        replace_operand(file, include, gt_arena_format(l->arena, "\"%s\"", name));
     } else if (include->kind == GT_DIRECTIVE_HAS_INCLUDE) {
         l->snapshot->seeks_system_header = true;
-        replace(file, include->operand, include->end, in_brackets(l, header));
+        replace_operand(file, include, in_brackets(l, header));
     } else {
         return include_system_header(l, file, include, header);
     }
@@ -180,12 +179,10 @@ static gt_status rewrite_include(loader *l, rewriting *file, const gt_directive 
  * includes_are_known checks that afterwards. */
 static gt_status rewrite_computed_include(loader *l, rewriting *file, const gt_directive *include,
                                           const char *macro, const gt_define *define) {
-    const char *value = define ? define->value : "";
-    size_t size = strlen(value);
-    bool is_name = size > 2 && (*value == '"' || *value == '<') &&
-                   strpbrk(value + 1, "\">") == value + size - 1;
+    gt_cpp_token value = gt_cpp_header_name_at(define ? define->value : "");
+    bool is_name = value.kind == GT_CPP_HEADER_NAME && gt_cpp_size(value) > 2 && !*value.end;
     (void)GT_LIST_ADD(l->arena, l->include_macros, define && !is_name ? "" : macro);
-    return is_name ? rewrite_include(l, file, include, value, size) : GT_OK;
+    return is_name ? rewrite_include(l, file, include, value) : GT_OK;
 }
 
 static bool includes_are_known(const loader *l) {
@@ -199,7 +196,7 @@ static bool includes_are_known(const loader *l) {
 
 static gt_status mark_changed(loader *l, rewriting *file, const gt_directive *directive,
                               const gt_define *define) {
-    const char *start = directive->start, *end = gt_scanner_line_end(directive->end);
+    const char *start = directive->start, *end = gt_cpp_line_end(directive->operand.end);
     gt_text mark = {0};
     gt_macros_mark_changed(&mark, define);
     return expand(l, file, start, end, &mark,
@@ -214,14 +211,14 @@ static void end_line_range(loader *l, rewriting *file, const char *end) {
 
 /* directive = "#line" number [ name ]. One whose number is a macro is ignored. */
 static void start_line_range(loader *l, rewriting *file, const gt_directive *directive) {
-    if (*directive->operand < '0' || *directive->operand > '9')
+    if (directive->operand.kind != GT_CPP_NUMBER)
         return;
     end_line_range(l, file, directive->start);
-    gt_lexeme name = gt_scanner_token(directive->end);
+    gt_cpp_token name = gt_cpp_token_at(directive->operand.end);
     if (*name.start == '"')
-        file->range.label = gt_lexeme_file_name(name, l->arena);
-    const char *end = gt_scanner_line_end(directive->end);
-    file->range.first_line = strtoul(directive->operand, NULL, 10);
+        file->range.label = gt_cpp_file_name(name, l->arena);
+    const char *end = gt_cpp_line_end(directive->operand.end);
+    file->range.first_line = strtoul(directive->operand.start, NULL, 10);
     file->range.start = (size_t)(end + !!*end - file->original);
 }
 
@@ -230,33 +227,33 @@ static gt_status rewrite_directive(loader *l, rewriting *file, const gt_directiv
         start_line_range(l, file, directive);
         return GT_OK;
     }
-    size_t size = (size_t)(directive->end - directive->operand);
+    gt_cpp_token operand = directive->operand;
     const gt_define *define =
-        gt_options_find_define(&l->snapshot->options, directive->operand, size);
+        gt_options_find_define(&l->snapshot->options, operand.start, gt_cpp_size(operand));
     if (directive->kind == GT_DIRECTIVE_UNROLL) {
         if (define && define->is_constant && strcmp(define->value, "0") == 0)
-            replace(file, directive->start, directive->end, "");
+            replace(file, directive->start, operand.end, "");
         return GT_OK;
     }
     if (l->snapshot->searches_folders || directive->start < file->copied)
         return GT_OK;
-    const char *operand = gt_arena_copy(l->arena, directive->operand, size);
+    if (operand.kind == GT_CPP_HEADER_NAME)
+        return rewrite_include(l, file, directive, operand);
+    const char *macro = gt_cpp_copy(operand, l->arena);
     if (directive->kind == GT_DIRECTIVE_COMPUTED_INCLUDE)
-        return rewrite_computed_include(l, file, directive, operand, define);
-    if (directive->kind != GT_DIRECTIVE_MACRO)
-        return rewrite_include(l, file, directive, directive->operand, size);
-    gt_table_put(&l->macros, l->arena, operand, l);
+        return rewrite_computed_include(l, file, directive, macro, define);
+    gt_table_put(&l->macros, l->arena, macro, l);
     return define ? mark_changed(l, file, directive, define) : GT_OK;
 }
 
 /* Whether it is an include, or an include guard that lets the text through; and nothing lies
  * between `from` and it. */
 static bool only_includes(const loader *l, const char *from, const gt_directive *directive) {
-    if ((from = gt_scanner_skip_idle(from)) == directive->start)
+    if ((from = gt_directives_skip_blank(from)) == directive->start)
         return directive->kind == GT_DIRECTIVE_INCLUDE;
-    size_t size = (size_t)(directive->end - directive->operand);
-    const char *name = gt_arena_copy(l->arena, directive->operand, size);
-    return gt_scanner_is_guard(from, directive) && !gt_macros_may_configure(name) &&
+    size_t size = gt_cpp_size(directive->operand);
+    const char *name = gt_cpp_copy(directive->operand, l->arena);
+    return gt_directives_match_guard(from) == directive->start && !gt_macros_may_configure(name) &&
            !gt_table_find(&l->macros, name, size) &&
            !gt_options_find_define(&l->snapshot->options, name, size);
 }
@@ -271,14 +268,14 @@ static gt_status rewrite(loader *l, size_t index, const char *label, const gt_st
                       .original = text,
                       .range = {label, 1, index}};
     add_line_marker(&file.output, 1, label);
-    gt_scanner scanner = {.next = text};
+    gt_cpp_token cursor = gt_cpp_start(text);
     gt_status status = GT_OK;
-    for (gt_directive directive; status == GT_OK && gt_scanner_next(&scanner, &directive);) {
+    for (gt_directive directive; status == GT_OK && gt_directives_next(&cursor, &directive);) {
         l->has_begun = l->has_begun || !only_includes(l, text, &directive);
-        text = directive.end;
+        text = directive.operand.end;
         status = rewrite_directive(l, &file, &directive);
     }
-    l->has_begun = l->has_begun || *gt_scanner_skip_idle(text);
+    l->has_begun = l->has_begun || *gt_directives_skip_blank(text);
     end_line_range(l, &file, strchr(text, '\0'));
     gt_text_format(&file.output, "%s\n\n", file.copied);
     *result = gt_arena_take(l->arena, &file.output);
