@@ -42,6 +42,7 @@ gt_status gt_client_start(gt_client *client, const char *program, const char *ba
                           .descriptor_count = GT_CHANNEL_DESCRIPTOR + 1,
                           .detached = true};
     *client = (gt_client){.channel = channel,
+                          .interrupt = client->interrupt,
                           .exit_pipe = exit_pipe[1],
                           .output = output,
                           .memory = memory,
@@ -62,7 +63,7 @@ void gt_client_detach(gt_client *client) {
     gt_file_close_if_open(client->exit_pipe);
     gt_file_close_if_open(client->output);
     gt_file_close_if_open(client->memory);
-    *client = (gt_client){0};
+    *client = (gt_client){.interrupt = client->interrupt};
 }
 
 bool gt_client_is_alive(const gt_client *client) {
@@ -106,10 +107,10 @@ static void cap_output(int output) {
         lseek(output, 0, SEEK_END);
 }
 
-static gt_status sleep_until_reply(gt_client *client, double timeout, const gt_interrupt *interrupt,
-                                   gt_error *error) {
+static gt_status sleep_until_reply(gt_client *client, double timeout, gt_error *error) {
     gt_channel *channel = client->channel;
     double started = gt_clock_now();
+    const gt_interrupt *interrupt = client->interrupt;
     unsigned runs = 0;
     while (!gt_event_count_sleep(&channel->reply_event_count, client->replies, SLEEP_SECONDS)) {
         gt_exit_info exit_info;
@@ -134,12 +135,11 @@ static gt_status sleep_until_reply(gt_client *client, double timeout, const gt_i
     return GT_OK;
 }
 
-gt_status gt_client_receive(gt_client *client, double timeout, const gt_interrupt *interrupt,
-                            gt_error *error) {
+gt_status gt_client_receive(gt_client *client, double timeout, gt_error *error) {
     gt_channel *channel = client->channel;
     client->must_stop = true;
     if (!gt_event_count_spin(&channel->reply_event_count, client->replies, client->spin_seconds))
-        GT_TRY(sleep_until_reply(client, timeout, interrupt, error));
+        GT_TRY(sleep_until_reply(client, timeout, error));
     client->replies++;
     client->must_stop = channel->reply.is_last;
     if (channel->reply.status != GT_OK)

@@ -10,7 +10,8 @@
 #include <sys/types.h>
 
 typedef struct {
-    gt_channel *channel; /* NULL unless a worker has been started and not yet stopped */
+    gt_channel *channel;           /* NULL unless a worker has been started and not yet stopped */
+    const gt_interrupt *interrupt; /* of the thread that is using the client, or NULL */
     pid_t process;
     int exit_pipe, output, memory; /* the last is the channel's file */
     unsigned replies;              /* heard so far */
@@ -33,8 +34,7 @@ void gt_client_send(gt_client *client, gt_request request);
 
 /* Returns the reply's own status. A `timeout` of 0 has no limit; otherwise it is the seconds
  * allowed for each run of a kernel. */
-gt_status gt_client_receive(gt_client *client, double timeout, const gt_interrupt *interrupt,
-                            gt_error *error);
+gt_status gt_client_receive(gt_client *client, double timeout, gt_error *error);
 
 bool gt_client_is_alive(const gt_client *client);
 

@@ -63,8 +63,7 @@ static void copy_pieces(void *context, unsigned thread) {
     }
 }
 
-static gt_status run(transfer *t, uint64_t address, const gt_interrupt *interrupt,
-                     gt_error *error) {
+static gt_status run(transfer *t, uint64_t address, gt_error *error) {
     if (t->size == 0)
         return GT_OK;
     t->piece = GT_RING_SLOT_SIZE;
@@ -78,20 +77,18 @@ static gt_status run(transfer *t, uint64_t address, const gt_interrupt *interrup
                                 .size = t->size,
                                 .piece = t->piece});
     gt_parallel_run(threads_for(t->size / t->piece), copy_pieces, t);
-    return gt_client_receive(t->client, 0, interrupt, error);
+    return gt_client_receive(t->client, 0, error);
 }
 
 gt_status gt_staging_upload(gt_client *client, uint64_t address, const gt_strided *source,
-                            uint64_t size, char *copy, const gt_interrupt *interrupt,
-                            gt_error *error) {
+                            uint64_t size, char *copy, gt_error *error) {
     return run(&(transfer){.client = client, .source = source, .target = copy, .size = size},
-               address, interrupt, error);
+               address, error);
 }
 
 gt_status gt_staging_download(gt_client *client, char *target, uint64_t address, uint64_t size,
-                              const gt_interrupt *interrupt, gt_error *error) {
-    return run(&(transfer){.client = client, .target = target, .size = size}, address, interrupt,
-               error);
+                              gt_error *error) {
+    return run(&(transfer){.client = client, .target = target, .size = size}, address, error);
 }
 
 static void gather_pieces(void *context, unsigned thread) {

@@ -9,10 +9,9 @@
 
 /* `copy`, unless it is NULL, receives the bytes too, while they are in the cache. */
 gt_status gt_staging_upload(gt_client *client, uint64_t address, const gt_strided *source,
-                            uint64_t size, char *copy, const gt_interrupt *interrupt,
-                            gt_error *error);
+                            uint64_t size, char *copy, gt_error *error);
 gt_status gt_staging_download(gt_client *client, char *target, uint64_t address, uint64_t size,
-                              const gt_interrupt *interrupt, gt_error *error);
+                              gt_error *error);
 
 /* Within this process, as to the window or from it. */
 void gt_staging_copy(char *target, const gt_strided *source, uint64_t size);

@@ -154,8 +154,6 @@ static gt_status run(attempt *a, gt_checks *checks, gt_report *report, gt_error 
         gt_scheduler_run(&a->grid, &ending);
     gt_cpu_note_lines(a->cpu, a->grid.code);
     report->seconds = gt_clock_now() - started;
-    if (ending.kind == GT_FAULT_TIMEOUT && !*ending.detail)
-        snprintf(ending.detail, sizeof ending.detail, GT_TIMEOUT_DETAIL, launch->timeout);
     return gt_checks_report(checks, &ending, a->cpu->shared->window, report, error);
 }
 

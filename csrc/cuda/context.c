@@ -1,5 +1,7 @@
 #include "cuda/context.h"
 
+#include "cuda/cuda.h"
+
 #include <stdio.h>
 #include <string.h>
 
@@ -23,6 +25,11 @@ gt_status gt_cuda_check(const gt_cuda *cuda, int result, const char *doing, gt_e
     if (result == GT_CUDA_ERROR_OUT_OF_MEMORY)
         return GT_FAIL(error, GT_ERROR_LAUNCH, "the GPU is out of memory: cannot %s", doing);
     return GT_FAIL(error, GT_ERROR_BACKEND, "the CUDA driver failed to %s (%s)", doing, reason);
+}
+
+gt_status gt_cuda_wait(const gt_cuda *cuda, int result, const char *doing, gt_error *error) {
+    return gt_cuda_check(cuda, result ? result : cuda->driver.synchronise(cuda->stream), doing,
+                         error);
 }
 
 static uint32_t attribute(const gt_cuda *cuda, int which, int *result) {
@@ -86,7 +93,7 @@ static gt_status start_driver(gt_cuda *cuda, int *count, gt_error *error) {
                : GT_FAIL(error, status, "%s. Check nvidia-smi. " WITHOUT_THE_GPU, error->message);
 }
 
-gt_status gt_cuda_describe(gt_backend *backend, int index, gt_device *device, gt_error *error) {
+static gt_status describe(gt_backend *backend, int index, gt_device *device, gt_error *error) {
     gt_cuda *cuda = (gt_cuda *)backend;
     int count = 0;
     GT_TRY(start_driver(cuda, &count, error));
@@ -169,14 +176,14 @@ static gt_status create_context(gt_cuda *cuda, gt_error *error) {
                    error->message);
 }
 
-gt_status gt_cuda_open(gt_backend *backend, gt_shared *shared, gt_error *error) {
+static gt_status open_device(gt_backend *backend, gt_shared *shared, gt_error *error) {
     gt_cuda *cuda = (gt_cuda *)backend;
     cuda->shared = shared;
     GT_TRY(create_context(cuda, error));
     return gt_cuda_map(cuda, shared->window, GT_WINDOW_SIZE, &cuda->window, error);
 }
 
-bool gt_cuda_is_usable(gt_backend *backend) {
+static bool is_usable(gt_backend *backend) {
     const gt_cuda *cuda = (gt_cuda *)backend;
     return cuda->driver.synchronise(cuda->stream) == 0;
 }
@@ -188,11 +195,33 @@ static bool is_unsupported_image(int result) {
            result == GT_CUDA_ERROR_JIT_COMPILATION_DISABLED;
 }
 
-gt_status gt_cuda_try_image(gt_backend *backend, const void *image, gt_error *error) {
+static gt_status try_image(gt_backend *backend, const void *image, gt_error *error) {
     const gt_cuda *cuda = (gt_cuda *)backend;
     gt_handle module;
     int result = cuda->driver.load_module(&module, image);
     result = result ? result : cuda->driver.unload_module(module);
     gt_status status = gt_cuda_check(cuda, result, "load gputest's own kernels", error);
     return is_unsupported_image(result) ? (error->status = GT_ERROR_UNSUPPORTED) : status;
+}
+
+gt_backend *gt_cuda_backend(void) {
+    static gt_cuda cuda = {.backend = {
+                               .describe = describe,
+                               .open = open_device,
+                               .is_usable = is_usable,
+                               .try_image = try_image,
+                               .load = gt_cuda_load,
+                               .unload = gt_cuda_unload,
+                               .find_kernel = gt_cuda_find_kernel,
+                               .describe_kernel = gt_cuda_describe_kernel,
+                               .find_variable = gt_cuda_find_variable,
+                               .allocate = gt_cuda_allocate,
+                               .release = gt_cuda_release,
+                               .copy = gt_cuda_copy,
+                               .start_transfer = gt_cuda_start_transfer,
+                               .poll_transfer = gt_cuda_poll_transfer,
+                               .launch = gt_cuda_launch,
+                               .host = &gt_cuda_host_calls,
+                           }};
+    return &cuda.backend;
 }

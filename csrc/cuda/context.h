@@ -48,6 +48,9 @@ static inline volatile gt_guard_signals *gt_cuda_signals(const gt_cuda *cuda) {
 /* GT_OK if `result` is 0. `doing` completes "the CUDA driver failed to ...". */
 gt_status gt_cuda_check(const gt_cuda *cuda, int result, const char *doing, gt_error *error);
 
+/* The same, but if `result` is 0, it waits for the stream and checks that. */
+gt_status gt_cuda_wait(const gt_cuda *cuda, int result, const char *doing, gt_error *error);
+
 /* "CUDA_ERROR_NO_DEVICE: no CUDA-capable device is detected" */
 void gt_cuda_explain(const gt_cuda *cuda, int result, char *text, size_t size);
 
@@ -57,9 +60,38 @@ gt_status gt_cuda_map(gt_cuda *cuda, void *shared, size_t size, gt_mapping *mapp
 /* Returns the driver's result. An empty grid queues nothing. */
 int gt_cuda_queue(const gt_cuda *cuda, const gt_kernel_node *node, bool is_cooperative);
 
-gt_status gt_cuda_describe(gt_backend *backend, int index, gt_device *device, gt_error *error);
-gt_status gt_cuda_open(gt_backend *backend, gt_shared *shared, gt_error *error);
-bool gt_cuda_is_usable(gt_backend *backend);
-gt_status gt_cuda_try_image(gt_backend *backend, const void *image, gt_error *error);
+/* The rest implement gt_backend; see backend/backend.h. */
+
+/* memory.c */
+gt_status gt_cuda_allocate(gt_backend *backend, uint64_t size, gt_contents contents,
+                           gt_allocation *allocation, gt_error *error);
+void gt_cuda_release(gt_backend *backend, uint64_t allocation);
+gt_status gt_cuda_copy(gt_backend *backend, uint64_t to, uint64_t from, uint64_t size,
+                       gt_error *error);
+gt_status gt_cuda_start_transfer(gt_backend *backend, bool to_device, uint64_t address,
+                                 unsigned slot, size_t size, gt_error *error);
+gt_status gt_cuda_poll_transfer(gt_backend *backend, unsigned slot, bool *finished,
+                                gt_error *error);
+
+/* modules.c */
+gt_status gt_cuda_load(gt_backend *backend, const void *image, gt_image_kind kind, uint64_t *module,
+                       gt_error *error);
+void gt_cuda_unload(gt_backend *backend, uint64_t module);
+gt_status gt_cuda_find_kernel(gt_backend *backend, uint64_t module, gt_symbol symbol,
+                              uint64_t *kernel, gt_error *error);
+gt_status gt_cuda_describe_kernel(gt_backend *backend, uint64_t kernel, gt_resources *used,
+                                  gt_error *error);
+gt_status gt_cuda_find_variable(gt_backend *backend, uint64_t module, gt_symbol symbol,
+                                uint64_t *address, gt_error *error);
+
+/* `address` is that of a module's console variable. */
+gt_status gt_cuda_link_console(gt_cuda *cuda, uint64_t address, gt_error *error);
+
+/* launch.c */
+gt_status gt_cuda_launch(gt_backend *backend, gt_launch *launch, gt_report *report,
+                         gt_error *error);
+
+/* host_calls.c */
+extern const gt_backend_host gt_cuda_host_calls;
 
 #endif

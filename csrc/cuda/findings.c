@@ -101,8 +101,7 @@ gt_status gt_cuda_findings_read_counters(gt_plan *plan, gt_guard_counters **coun
     if (!*counters && !(*counters = gt_arena_allocate(&plan->arena, size)))
         return GT_FAIL_MEMORY(error);
     int result = cuda->driver.download(*counters, cuda->counters, size, cuda->stream);
-    return gt_cuda_check(cuda, result ? result : cuda->driver.synchronise(cuda->stream),
-                         "read the checks' results", error);
+    return gt_cuda_wait(cuda, result, "read the checks' results", error);
 }
 
 /* `examined` is where the counter's offsets count from, or 0 if its step was switched off. */

@@ -1,7 +1,5 @@
-#include "cuda/host_calls.h"
-
+/* The cuda backend's part in a call of host code; see gt_backend_host. */
 #include "cuda/findings.h"
-#include "cuda/modules.h"
 
 static gt_plan plan; /* of the red zones and const arrays, from `begin` to `finish` */
 
@@ -39,8 +37,7 @@ static bool add_fault(gt_backend *backend, int result, gt_report *report) {
 
 static gt_status check_arrays(gt_cuda *cuda, gt_report *report, gt_error *error) {
     int result = gt_plan_queue(&plan, cuda->after);
-    GT_TRY(gt_cuda_check(cuda, result ? result : cuda->driver.synchronise(cuda->stream),
-                         "check the arrays", error));
+    GT_TRY(gt_cuda_wait(cuda, result, "check the arrays", error));
     if (!gt_cuda_signals(cuda)->alarm)
         return GT_OK;
     gt_guard_counters *counters = NULL;

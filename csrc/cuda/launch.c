@@ -1,5 +1,4 @@
-#include "cuda/launch.h"
-
+/* Runs a kernel between the two guard kernels, and reports what they find. */
 #include "backend/console.h"
 #include "backend/shape.h"
 #include "cuda/findings.h"
@@ -150,8 +149,7 @@ static gt_status mark_written(launch_state *a, gt_error *error) {
         result = cuda->driver.fill_words(marks, 0, (size + 3) / 4, cuda->stream);
     }
     result = result ? result : gt_plan_queue(&a->plan, cuda->after);
-    return gt_cuda_check(cuda, result ? result : cuda->driver.synchronise(cuda->stream),
-                         "check the outputs", error);
+    return gt_cuda_wait(cuda, result, "check the outputs", error);
 }
 
 static gt_status run_again(launch_state *a, unsigned fill, gt_error *error) {

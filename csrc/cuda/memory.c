@@ -1,5 +1,4 @@
-#include "cuda/memory.h"
-
+/* Allocations and copies. An allocation's handle is its gt_pool_block. */
 #include "cuda/pool.h"
 
 enum { SMALLEST_WORTH_PINNING = 128 << 10 };

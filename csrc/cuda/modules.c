@@ -1,5 +1,4 @@
-#include "cuda/modules.h"
-
+/* Loaded code. A kernel's handle is its gt_cuda_kernel, which its module owns. */
 #include "backend/image.h"
 #include "cuda/graph.h"
 #include "device/console_record.h"
@@ -47,8 +46,7 @@ gt_status gt_cuda_link_console(gt_cuda *cuda, uint64_t address, gt_error *error)
     GT_TRY(reserve(cuda, sizeof(uint64_t), &cuda->console_counter, error));
     gputest_console_link link = {cuda->console.address, GT_CONSOLE_SIZE / 8, cuda->console_counter};
     int result = cuda->driver.upload(address, &link, sizeof link, cuda->stream);
-    result = result ? result : cuda->driver.synchronise(cuda->stream);
-    return gt_cuda_check(cuda, result, "set up printf", error);
+    return gt_cuda_wait(cuda, result, "set up printf", error);
 }
 
 static gt_status connect_console(gt_cuda *cuda, gt_handle module, gt_error *error) {

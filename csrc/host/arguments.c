@@ -1,5 +1,7 @@
 #include "host/arguments.h"
 
+#include "channel/channel.h"
+
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
@@ -16,7 +18,6 @@ typedef struct {
 } argument;
 
 static struct {
-    int file;
     uint32_t count;
     argument arguments[GT_MAX_BUFFERS];
     gputest_slot slots[GT_MAX_PARAMETERS];
@@ -41,7 +42,7 @@ static gt_status map(argument *a, gt_error *error) {
         return GT_FAIL_MEMORY(error);
     *a = (argument){a->buffer, reserved + RED_ZONE + lead, reserved + RED_ZONE, size};
     if (size && mmap(a->pages, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED | MAP_POPULATE,
-                     argument_area.file, (off_t)(a->buffer.offset - lead)) == MAP_FAILED)
+                     GT_CHANNEL_DESCRIPTOR, (off_t)(a->buffer.offset - lead)) == MAP_FAILED)
         return GT_FAIL_MEMORY(error);
     memset(a->pages, CANARY, lead);
     memset(a->start + a->buffer.size, CANARY, size - lead - a->buffer.size);
@@ -52,9 +53,8 @@ static gt_status map(argument *a, gt_error *error) {
     return GT_OK;
 }
 
-gt_status gt_host_arguments_open(int file, gt_error *error) {
+gt_status gt_host_arguments_open(gt_error *error) {
     gt_launch *launch = gt_call_context.launch;
-    argument_area.file = file;
     for (argument_area.count = 0; argument_area.count < launch->buffer_count;) {
         gt_buffer *buffer = &launch->buffers[argument_area.count];
         argument *a = &argument_area.arguments[argument_area.count++];
@@ -154,11 +154,11 @@ static bool is_unwritten(const argument *a, uint64_t offset, uint32_t size) {
     return size >= BYTES_OF_EVIDENCE || end - start >= RUN_OF_EVIDENCE;
 }
 
-static void check_written(int32_t index, const char *window) {
+static void check_written(int32_t index) {
     const argument *a = &argument_area.arguments[index];
     gt_span whole;
     size_t count;
-    const gt_span *fields = gt_buffer_fields(&a->buffer, window, &whole, &count);
+    const gt_span *fields = gt_buffer_fields(&a->buffer, gt_call_context.window, &whole, &count);
     gt_finding *finding = NULL;
     for (uint64_t start = 0; whole.size && start + whole.size <= a->buffer.size;
          start += whole.size) {
@@ -175,13 +175,14 @@ static void check_written(int32_t index, const char *window) {
 }
 
 static gt_status send_host_results(gt_error *error) {
-    off_t end = lseek(argument_area.file, 0, SEEK_END);
+    off_t end = lseek(GT_CHANNEL_DESCRIPTOR, 0, SEEK_END);
     for (uint32_t i = 0; i < gt_call_context.report->host_result_count; i++) {
         gt_host_result *host_result = &gt_call_context.report->host_results[i];
         host_result->offset = (uint64_t)end;
         for (uint64_t sent = 0; sent < host_result->size;) {
-            ssize_t size = pwrite(argument_area.file, (char *)argument_area.host_results[i] + sent,
-                                  host_result->size - sent, end);
+            ssize_t size =
+                pwrite(GT_CHANNEL_DESCRIPTOR, (char *)argument_area.host_results[i] + sent,
+                       host_result->size - sent, end);
             if (size < 0 && errno != EINTR)
                 return GT_FAIL_MEMORY(error);
             sent += size > 0 ? (uint64_t)size : 0;
@@ -191,7 +192,7 @@ static gt_status send_host_results(gt_error *error) {
     return GT_OK;
 }
 
-gt_status gt_host_arguments_finish(const char *window, gt_error *error) {
+gt_status gt_host_arguments_finish(gt_error *error) {
     for (int32_t i = 0; i < (int32_t)argument_area.count; i++) {
         const argument *a = &argument_area.arguments[i];
         if (a->pages && gt_call_context_checks(GT_FINDING_OUT_OF_BOUNDS)) {
@@ -199,7 +200,7 @@ gt_status gt_host_arguments_finish(const char *window, gt_error *error) {
             check_canaries(i, a->pages, a->start);
         }
         if (a->pages && a->buffer.is_output && gt_call_context_checks(GT_FINDING_UNWRITTEN))
-            check_written(i, window);
+            check_written(i);
     }
     return send_host_results(error);
 }

@@ -8,7 +8,7 @@
 #include "wrappers/host_services.h"
 
 /* Maps the call's host arrays, and leaves empty buffers in their place for the backend. */
-gt_status gt_host_arguments_open(int file, gt_error *error);
+gt_status gt_host_arguments_open(gt_error *error);
 
 /* `addresses` has that of each buffer on the device. The slots last until the argument area is
  * closed. */
@@ -22,8 +22,8 @@ bool gt_host_arguments_is_on_device(int32_t buffer);
 void *gt_host_arguments_add_result(int position, size_t size);
 
 /* After a function has returned: reports arrays that it overran or left unwritten, and adds its
- * results to the argument area. `window` holds the outputs' tables of fields. */
-gt_status gt_host_arguments_finish(const char *window, gt_error *error);
+ * results to the argument area.  */
+gt_status gt_host_arguments_finish(gt_error *error);
 
 void gt_host_arguments_close(void);
 

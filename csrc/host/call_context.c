@@ -19,9 +19,6 @@ void gt_call_context_stop_at_findings(const gt_report *kernels, const gt_backtra
         gt_finding *finding = gt_report_add(gt_call_context.report, kernels->findings[i].cause);
         *finding = kernels->findings[i];
         finding->backtrace = *launch;
-        if (finding->cause == GT_CAUSE_TIMEOUT)
-            snprintf(finding->detail, sizeof finding->detail, GT_TIMEOUT_DETAIL,
-                     gt_call_context.timeout);
         gt_finding_detect_host_pointer(finding);
         if (finding->memory.buffer == GT_NO_BUFFER && finding->memory.kind == GT_MEMORY_ARRAY)
             finding->memory.kind = GT_MEMORY_ALLOCATION;

@@ -17,10 +17,12 @@ typedef struct {
 typedef struct {
     gt_backend *backend;
     const gt_device *device;
-    gt_host_library *library;
+    const char *window;
     gt_launch *launch;
     gt_report *report;
     gt_error *error;
+    /* The rest describe the current step. */
+    gt_host_library *library;
     gt_status status;
     uint64_t number; /* of this call */
     double timeout, deadline;

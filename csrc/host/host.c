@@ -9,18 +9,34 @@
 #include "host/api_checks.h"
 #include "host/arguments.h"
 #include "host/shared_libraries.h"
-#include "host/standard_io.h"
 
 #include <dlfcn.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>
+#include <stdio_ext.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
 static const double SECONDS_TO_UNLOAD = 10;
+
+static bool is_corrupt;
+
+void gt_host_start(gt_backend *backend, gt_channel *channel) {
+    gt_call_context = (gt_call_context_state){.backend = backend,
+                                              .device = &channel->device,
+                                              .window = channel->shared.window,
+                                              .launch = &channel->launch,
+                                              .report = &channel->report,
+                                              .error = &channel->error};
+}
+
+bool gt_host_is_corrupt(void) {
+    return is_corrupt;
+}
 
 typedef struct {
     char text[32];
@@ -32,8 +48,8 @@ static path path_of(const gt_host_library *library) {
     return own;
 }
 
-gt_status gt_host_load(gt_host *host, const void *bytes, size_t size, uint64_t module,
-                       uint64_t *handle, gt_error *error) {
+gt_status gt_host_load(const void *bytes, size_t size, uint64_t module, uint64_t *handle) {
+    gt_error *error = gt_call_context.error;
     gt_host_library *library = calloc(1, sizeof *library);
     if (!library)
         return GT_FAIL_MEMORY(error);
@@ -43,7 +59,7 @@ gt_status gt_host_load(gt_host *host, const void *bytes, size_t size, uint64_t m
         return GT_OK;
     gt_status status =
         GT_FAIL(error, GT_ERROR_BACKEND, "cannot load host code: %s", strerror(errno));
-    gt_host_unload(host, *handle, NULL, error);
+    gt_host_unload(*handle);
     return status;
 }
 
@@ -92,7 +108,6 @@ static void *find_symbol(const char *name) {
 }
 
 typedef struct {
-    gt_host *host;
     gputest_slot *slots;
     bool drains; /* the work that is still queued */
 } job;
@@ -155,8 +170,6 @@ static bool add_ending(const gt_ending *ending) {
             finding->cause = GT_CAUSE_EXIT_FROM_MAIN;
     } else if (ending->kind == GT_ENDING_TIMEOUT) {
         finding->related = gt_call_context.latest_launch;
-        snprintf(finding->detail, sizeof finding->detail, GT_TIMEOUT_DETAIL,
-                 gt_call_context.timeout);
     } else if (ending->kind == GT_ENDING_SIGNAL) {
         snprintf(finding->detail, sizeof finding->detail, "%s", strsignal(number));
         bool is_access = (number == SIGSEGV || number == SIGBUS) && ending->address != UINTPTR_MAX;
@@ -168,98 +181,110 @@ static bool add_ending(const gt_ending *ending) {
 }
 
 /* The loader holds a lock while a library's constructors and destructors run. */
-static gt_status run(job *j, void (*work)(void *), gt_ending *ending, gt_error *error) {
-    GT_TRY(gt_call_thread_run(work, j, gt_call_context.deadline, ending, error));
+static gt_status run(job *j, void (*work)(void *), gt_ending *ending) {
+    GT_TRY(gt_call_thread_run(work, j, gt_call_context.deadline, ending, gt_call_context.error));
     bool is_in_loader = work == run_user_code && gt_call_context.launch->host.step != GT_HOST_CALL;
-    j->host->is_corrupt |=
-        !add_ending(ending) || (is_in_loader && ending->kind != GT_ENDING_RETURNED);
+    is_corrupt |= !add_ending(ending) || (is_in_loader && ending->kind != GT_ENDING_RETURNED);
     return GT_OK;
 }
 
-static gt_status run_step(gt_host *host, gt_error *error) {
+static gt_status run_step(void) {
     static uint64_t addresses[GT_MAX_BUFFERS];
-    gt_backend *backend = host->backend;
+    gt_backend *backend = gt_call_context.backend;
+    gt_error *error = gt_call_context.error;
     gt_report *report = gt_call_context.report;
-    GT_TRY(gt_host_arguments_open(host->argument_area_file, error));
-    GT_TRY(backend->host->begin(backend, host->launch, addresses, error));
-    job j = {host, .slots = gt_host_arguments_slots(addresses)};
+    GT_TRY(gt_host_arguments_open(error));
+    GT_TRY(backend->host->begin(backend, gt_call_context.launch, addresses, error));
+    job j = {.slots = gt_host_arguments_slots(addresses)};
     gt_ending ending, finished;
     double started = gt_clock_now();
     gt_call_context.deadline = gt_call_context.timeout ? started + gt_call_context.timeout : 0;
-    host->is_corrupt |= run(&j, run_user_code, &ending, error) != GT_OK;
+    is_corrupt |= run(&j, run_user_code, &ending) != GT_OK;
     j.drains = ending.kind == GT_ENDING_RETURNED || ending.kind == GT_ENDING_EXITED;
     if (!j.drains && gt_call_context.deadline)
         gt_call_context.deadline = gt_clock_now() + SECONDS_TO_UNLOAD;
     /* A program may exit while threads of its own are idle, and its files must still be whole. */
-    if (host->is_corrupt && ending.kind == GT_ENDING_EXITED)
+    if (is_corrupt && ending.kind == GT_ENDING_EXITED)
         gt_call_thread_run(finish_device_work, &j, gt_clock_now() + SECONDS_TO_UNLOAD, &finished,
                            error);
     /* If queued work goes wrong, the rest is still to be dropped. */
-    for (int round = 0; !host->is_corrupt && round < 2; round++, j.drains = false)
-        if (run(&j, finish_device_work, &finished, error) != GT_OK ||
-            finished.kind == GT_ENDING_RETURNED)
+    for (int round = 0; !is_corrupt && round < 2; round++, j.drains = false)
+        if (run(&j, finish_device_work, &finished) != GT_OK || finished.kind == GT_ENDING_RETURNED)
             break;
     report->seconds = gt_clock_now() - started;
-    if (host->is_corrupt)
+    if (is_corrupt)
         return gt_call_context.status;
     gt_call_context_print(true);
     GT_TRY(gt_call_context.status);
     bool has_results = ending.kind == GT_ENDING_RETURNED && !gt_report_has_failed(report);
-    return has_results ? gt_host_arguments_finish(host->shared->window, error) : GT_OK;
+    return has_results ? gt_host_arguments_finish(error) : GT_OK;
 }
 
-static gt_status enter_library(gt_host *host, gt_host_library *library, gt_report *report,
-                               gt_error *error) {
-    gt_call_context = (gt_call_context_state){host->backend,
-                                              host->device,
-                                              library,
-                                              host->launch,
-                                              report,
-                                              error,
-                                              .number = gt_call_context.number + 1,
-                                              .timeout = host->launch->timeout};
+static gt_status enter_library(gt_host_library *library) {
+    gt_call_context_state *c = &gt_call_context;
+    c->library = library;
+    c->status = GT_OK;
+    c->number++;
+    c->timeout = c->launch->timeout;
+    c->printed = 0;
+    c->latest_launch = (gt_related_call){0};
+    c->report->finding_count = c->report->host_result_count = 0;
+    c->report->has_lost_output = false;
     gt_backtrace_library = library->code;
-    report->finding_count = report->host_result_count = 0;
-    report->has_lost_output = false;
-    gt_status status = run_step(host, error);
-    if (host->is_corrupt)
+    gt_status status = run_step();
+    if (is_corrupt)
         return status;
     gt_host_arguments_close();
-    if (host->launch->host.step == GT_HOST_CLOSE && host->launch->host.is_program)
+    if (c->launch->host.step == GT_HOST_CLOSE && c->launch->host.is_program)
         gt_allocations_report_leaks();
     return status;
 }
 
-gt_status gt_host_run_step(gt_host *host, gt_report *report, gt_error *error) {
-    gt_standard_io_restore();
-    const char *environment = host->shared->window + host->launch->host.environment;
-    GT_TRY(gt_environment_enter_folder(environment, error));
-    GT_TRY(gt_environment_adopt_variables(environment, error));
-    return enter_library(host, gt_pointer_of(host->launch->kernel), report, error);
+/* Host code gets an empty input, and an unbuffered output so that a crash loses nothing. Earlier
+ * code may have redirected them. */
+static void restore_standard_streams(void) {
+    static int input = -1, output = -1;
+    if (output < 0) {
+        input = fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0);
+        output = fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, 0);
+    }
+    dup2(input, STDIN_FILENO);
+    dup2(output, STDOUT_FILENO);
+    dup2(output, STDERR_FILENO);
+    setvbuf(stdout, NULL, _IONBF, 0);
+    __fpurge(stdin);
+    clearerr(stdin);
+}
+
+gt_status gt_host_run_step(void) {
+    restore_standard_streams();
+    const char *environment = gt_call_context.window + gt_call_context.launch->host.environment;
+    GT_TRY(gt_environment_enter_folder(environment, gt_call_context.error));
+    GT_TRY(gt_environment_adopt_variables(environment, gt_call_context.error));
+    return enter_library(gt_pointer_of(gt_call_context.launch->kernel));
 }
 
 /* The loader knows a library by its path, so a file's number is kept while one may still be there.
  */
-void gt_host_unload(gt_host *host, uint64_t handle, gt_report *scratch, gt_error *error) {
+void gt_host_unload(uint64_t handle) {
     gt_host_library *library = gt_pointer_of(handle);
     if (library->handle) {
-        gt_launch *launch = host->launch;
+        gt_launch *launch = gt_call_context.launch;
         launch->host.step = GT_HOST_CLOSE;
         launch->host.is_program = false;
         launch->timeout = SECONDS_TO_UNLOAD;
         launch->argument_count = launch->buffer_count = launch->slot_count = 0;
-        enter_library(host, library, scratch, error);
+        enter_library(library);
     }
-    if (host->is_corrupt)
+    if (is_corrupt)
         return;
     gt_call_context.library = library;
-    gt_call_context.backend = host->backend;
     gt_allocations_reclaim(false);
     void *lingering =
         library->file < 0 ? NULL : dlopen(path_of(library).text, RTLD_NOW | RTLD_NOLOAD);
     if (library->file >= 0 && !lingering)
         close(library->file);
     if (library->module)
-        host->backend->unload(host->backend, library->module);
+        gt_call_context.backend->unload(gt_call_context.backend, library->module);
     free(library);
 }

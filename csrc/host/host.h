@@ -1,31 +1,26 @@
-/* Runs libraries of the user's host code in the worker, on either backend. A handle is a pointer.
- */
+/* Runs shared libraries of the user's host code in the worker, on either backend. A library's
+ * handle is a pointer, which lasts until gt_host_unload. */
 #ifndef GT_HOST_HOST_H
 #define GT_HOST_HOST_H
 
-#include "backend/backend.h"
+#include "channel/channel.h"
 
-/* Start from the first five members, which it borrows. */
-typedef struct {
-    gt_backend *backend;
-    const gt_device *device;
-    gt_shared *shared;
-    gt_launch *launch;
-    int argument_area_file;
-    bool is_corrupt; /* only a new process will do */
-} gt_host;
+/* Call this first. The functions below use the channel's launch, and fill its report and error. */
+void gt_host_start(gt_backend *backend, gt_channel *channel);
 
-/* Runs none of the library yet. It takes over `module`, which may be 0. */
-gt_status gt_host_load(gt_host *host, const void *bytes, size_t size, uint64_t module,
-                       uint64_t *handle, gt_error *error);
+/* Whether host code may have damaged this process, which must then exit. */
+bool gt_host_is_corrupt(void);
 
-/* Takes the launch's step. Code that misbehaves is no failure: it yields GT_OK and findings. */
-gt_status gt_host_run_step(gt_host *host, gt_report *report, gt_error *error);
+/* Stores the library without running any of it. The library then owns `module`, which may be 0. */
+gt_status gt_host_load(const void *bytes, size_t size, uint64_t module, uint64_t *handle);
 
-/* Of a library that has been opened. The address is 0 if there is no such variable. */
+/* Runs the launch's step. A bug in the code is not an error: the result is GT_OK, with findings. */
+gt_status gt_host_run_step(void);
+
+/* The library must be open. Returns 0 if there is no such variable. */
 uint64_t gt_host_find_variable(uint64_t library, gt_symbol symbol);
 
-/* If the library is open, closes it first, and heeds nothing that it does. */
-void gt_host_unload(gt_host *host, uint64_t handle, gt_report *scratch, gt_error *error);
+/* An open library is closed first, and any findings in its destructors are ignored. */
+void gt_host_unload(uint64_t handle);
 
 #endif

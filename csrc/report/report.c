@@ -53,6 +53,11 @@ gt_finding *gt_report_add(gt_report *report, gt_cause cause) {
     return finding;
 }
 
+void gt_report_append(gt_report *report, const gt_report *more) {
+    for (uint32_t i = 0; i < more->finding_count; i++)
+        *gt_report_add(report, more->findings[i].cause) = more->findings[i];
+}
+
 void gt_report_add_unwritten(gt_report *report, int32_t buffer, int64_t first, int64_t last,
                              uint64_t count) {
     gt_finding *finding = gt_report_add(report, GT_CAUSE_UNWRITTEN);

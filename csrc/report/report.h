@@ -16,8 +16,6 @@ enum {
     GT_NO_BUFFER = -1,
 };
 
-#define GT_TIMEOUT_DETAIL "still running after %g s"
-
 /* A source line and the calls that lead to it, from the innermost. Start from `{0}`. */
 typedef struct {
     uint32_t depth; /* 0 if no line is known */
@@ -126,6 +124,9 @@ typedef struct {
 
 /* Adds a finding that has only a cause. When the report is full, it replaces the last one. */
 gt_finding *gt_report_add(gt_report *report, gt_cause cause);
+
+/* Adds a copy of each of another report's findings. */
+void gt_report_append(gt_report *report, const gt_report *more);
 
 /* `count` elements of an output were not written. `first` and `last` are byte offsets. */
 void gt_report_add_unwritten(gt_report *report, int32_t buffer, int64_t first, int64_t last,

@@ -68,14 +68,14 @@ gt_status gt_array_write(gt_array *array, uint64_t offset, const gt_strided *sou
                          gt_error *error) {
     GT_TRY(gt_array_check(array, SUBJECT, error));
     return gt_staging_upload(&array->session->client, array->allocation.address + offset, source,
-                             size, NULL, array->session->interrupt, error);
+                             size, NULL, error);
 }
 
 gt_status gt_array_read(gt_array *array, uint64_t offset, char *target, uint64_t size,
                         gt_error *error) {
     GT_TRY(gt_array_check(array, SUBJECT, error));
     return gt_staging_download(&array->session->client, target, array->allocation.address + offset,
-                               size, array->session->interrupt, error);
+                               size, error);
 }
 
 gt_status gt_array_copy(gt_array *to, uint64_t to_offset, gt_array *from, uint64_t from_offset,

@@ -3,11 +3,9 @@
 #include "backend/console.h"
 #include "backend/shape.h"
 #include "channel/staging.h"
-#include "session/host_call.h"
 #include "session/marshal.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 static gt_status prepare_code(gt_module *module, const gt_call *call, gt_instance **instance,
                               gt_error *error) {
@@ -56,7 +54,7 @@ static gt_status copy_in(gt_session *session, gt_operand *operand, gt_buffer *bu
         return GT_OK;
     return gt_staging_upload(&session->client, operand->temporary->allocation.address,
                              &operand->source, operand->size,
-                             operand->is_const ? operand->sink : NULL, session->interrupt, error);
+                             operand->is_const ? operand->sink : NULL, error);
 }
 
 /* A large const array's sink was filled as it went up. */
@@ -90,21 +88,19 @@ static gt_status launch(gt_session *session, const gt_call *call, gt_outcome *ou
     double timeout = call->timeout;
     if (timeout && session->device.enforces_timeout)
         timeout += GT_SECONDS_TO_STOP;
-    gt_status status = gt_client_receive(client, timeout, session->interrupt, error);
+    gt_status status = gt_client_receive(client, timeout, error);
     if (call->kernel->prints) {
         outcome->printed_all = gt_console_format(channel->shared.console, &outcome->printed);
         if (!client->must_stop)
             gt_console_clear(channel->shared.console);
     }
     if (client->timed_out) {
-        gt_marshal_add_timeout(call, &outcome->report);
+        gt_report_add(&outcome->report, GT_CAUSE_TIMEOUT);
         return GT_OK;
     }
     GT_TRY(status);
-    const gt_report *report = &channel->report;
-    outcome->report.seconds = report->seconds;
-    outcome->report.finding_count = report->finding_count;
-    memcpy(outcome->report.findings, report->findings, report->finding_count * sizeof(gt_finding));
+    outcome->report.seconds = channel->report.seconds;
+    gt_report_append(&outcome->report, &channel->report);
     return GT_OK;
 }
 

@@ -1,5 +1,4 @@
-#include "session/host_call.h"
-
+/* One call of a host function. */
 #include "session/marshal.h"
 
 #include <errno.h>
@@ -124,23 +123,20 @@ static gt_status run_step(host_call *h, gt_host_step step, gt_error *error) {
     GT_TRY(describe_step(h, step, error));
     gt_client_send(client, (gt_request){.kind = GT_REQUEST_HOST_STEP});
     double timeout = h->call->timeout;
-    gt_status status =
-        gt_client_receive(client, timeout ? timeout + GT_SECONDS_TO_STOP + SECONDS_TO_CLEAN_UP : 0,
-                          h->session->interrupt, error);
-    if (client->timed_out) {
-        gt_marshal_add_timeout(h->call, kept)->is_by_host = true;
-    } else if (*client->exit_reason) {
-        gt_finding *finding = gt_report_add(kept, GT_CAUSE_CRASH);
+    gt_status status = gt_client_receive(
+        client, timeout ? timeout + GT_SECONDS_TO_STOP + SECONDS_TO_CLEAN_UP : 0, error);
+    if (client->timed_out || *client->exit_reason) {
+        gt_finding *finding =
+            gt_report_add(kept, client->timed_out ? GT_CAUSE_TIMEOUT : GT_CAUSE_CRASH);
         finding->is_by_host = true;
         snprintf(finding->detail, sizeof finding->detail, "%s", client->exit_reason);
-    } else {
-        GT_TRY(status);
-        const gt_report *received = &client->channel->report;
-        for (uint32_t i = 0; i < received->finding_count; i++)
-            *gt_report_add(kept, received->findings[i].cause) = received->findings[i];
-        kept->seconds = step == GT_HOST_CALL ? received->seconds : kept->seconds;
-        h->outcome->printed_all &= !received->has_lost_output;
+        return GT_OK;
     }
+    GT_TRY(status);
+    const gt_report *received = &client->channel->report;
+    gt_report_append(kept, received);
+    kept->seconds = step == GT_HOST_CALL ? received->seconds : kept->seconds;
+    h->outcome->printed_all &= !received->has_lost_output;
     return GT_OK;
 }
 

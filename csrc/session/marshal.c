@@ -1,6 +1,5 @@
 #include "session/marshal.h"
 
-#include <stdio.h>
 #include <string.h>
 
 enum { WINDOW_ALIGNMENT = 256 };
@@ -99,10 +98,4 @@ void gt_marshal_parameters(const gt_call *call, gt_launch *launch) {
                                      parameter->type->kind == GT_TYPE_POINTER};
     }
     memcpy(launch->parameter_bytes, call->parameter_bytes, kernel->parameters_size);
-}
-
-gt_finding *gt_marshal_add_timeout(const gt_call *call, gt_report *report) {
-    gt_finding *finding = gt_report_add(report, GT_CAUSE_TIMEOUT);
-    snprintf(finding->detail, sizeof finding->detail, GT_TIMEOUT_DETAIL, call->timeout);
-    return finding;
 }

@@ -20,7 +20,7 @@ uint32_t gt_marshal_allocate(gt_launch *launch, uint64_t size);
 /* All the rest but the code and its variables. */
 void gt_marshal_parameters(const gt_call *call, gt_launch *launch);
 
-/* For a call that the worker never answered. */
-gt_finding *gt_marshal_add_timeout(const gt_call *call, gt_report *report);
+/* host_call.c: gt_call_run for a host function. */
+gt_status gt_host_call_run(gt_module *module, gt_call *call, gt_outcome *outcome, gt_error *error);
 
 #endif

@@ -58,12 +58,7 @@ static gt_status get_value(gt_module *module, const gt_variable *variable, value
 static gt_status upload(gt_session *session, uint64_t address, const char *bytes, uint64_t size,
                         gt_error *error) {
     return gt_staging_upload(&session->client, address, &(gt_strided){.data = bytes}, size, NULL,
-                             session->interrupt, error);
-}
-
-static gt_status download(gt_session *session, char *bytes, uint64_t address, uint64_t size,
-                          gt_error *error) {
-    return gt_staging_download(&session->client, bytes, address, size, session->interrupt, error);
+                             error);
 }
 
 /* If `*pointer` leads into a variable of `from`, makes it lead to the same place in `to`. */
@@ -98,8 +93,8 @@ static gt_status move_with_pointers(gt_session *session, const value *v, gt_inst
     char *bytes = gt_arena_allocate(arena, variable->size);
     if (arena->failed)
         return GT_FAIL_MEMORY(error);
-    GT_TRY(
-        download(session, bytes, v->instance->variables[v->index].address, variable->size, error));
+    GT_TRY(gt_staging_download(&session->client, bytes, v->instance->variables[v->index].address,
+                               variable->size, error));
     for (size_t i = 0; i < layout.count; i++) {
         uint64_t pointer, offset = layout.items[i].offset;
         if (layout.items[i].kind == GT_TYPE_POINTER && offset + sizeof pointer <= variable->size) {
@@ -170,7 +165,8 @@ static gt_status read_copy(gt_session *session, const gt_instance *instance, siz
     uint64_t size = variable_of(instance, variable)->size;
     if (!(*bytes = gt_arena_allocate(arena, size)))
         return GT_FAIL_MEMORY(error);
-    return download(session, *bytes, instance->variables[variable].address, size, error);
+    return gt_staging_download(&session->client, *bytes, instance->variables[variable].address,
+                               size, error);
 }
 
 gt_status gt_module_before_host_call(gt_module *module, gt_instance *library, size_t variable,
@@ -212,8 +208,9 @@ gt_status gt_module_read(gt_module *module, gt_build *build, size_t variable, ch
                          gt_error *error) {
     gt_instance *instance;
     GT_TRY(locate(module, build, variable, &instance, error));
-    return download(module->session, target, instance->variables[variable].address,
-                    variable_of(instance, variable)->size, error);
+    return gt_staging_download(&module->session->client, target,
+                               instance->variables[variable].address,
+                               variable_of(instance, variable)->size, error);
 }
 
 gt_status gt_module_write(gt_module *module, gt_build *build, size_t variable, const char *source,

@@ -80,7 +80,7 @@ gt_status gt_session_enter(gt_session *session, const gt_interrupt *interrupt, g
         if (interrupt->should_stop(interrupt->context))
             return GT_FAIL(error, GT_ERROR_INTERRUPTED, "interrupted");
     }
-    session->interrupt = interrupt;
+    session->client.interrupt = interrupt;
     /* A worker that is yet to be heard may have left word of why it ended. */
     if (session->client.replies && !gt_client_holds_alive_lock(&session->client))
         gt_session_stop_worker(session);
@@ -88,7 +88,7 @@ gt_status gt_session_enter(gt_session *session, const gt_interrupt *interrupt, g
 }
 
 void gt_session_leave(gt_session *session) {
-    session->interrupt = NULL;
+    session->client.interrupt = NULL;
     for (gt_garbage *next, *item = atomic_exchange(&session->garbage, NULL); item; item = next) {
         next = item->next;
         item->dispose(session, item);
@@ -117,8 +117,7 @@ gt_status gt_session_connect(gt_session *session, gt_error *error) {
     if (session->client.replies)
         return GT_OK;
     GT_TRY(gt_session_start(session, error));
-    gt_status status =
-        gt_client_receive(&session->client, SECONDS_TO_START, session->interrupt, error);
+    gt_status status = gt_client_receive(&session->client, SECONDS_TO_START, error);
     /* A device that an earlier worker found, and this one does not, has failed. */
     if (status == GT_ERROR_UNSUPPORTED && session->device.count)
         status = error->status = GT_ERROR_BACKEND;
@@ -129,7 +128,7 @@ gt_status gt_session_connect(gt_session *session, gt_error *error) {
 
 gt_status gt_session_request(gt_session *session, gt_request request, gt_error *error) {
     gt_client_send(&session->client, request);
-    return gt_client_receive(&session->client, 0, session->interrupt, error);
+    return gt_client_receive(&session->client, 0, error);
 }
 
 /* Looking takes longer than a small launch, and the room has a reserve. */

@@ -25,7 +25,6 @@ struct gt_session {
     int index;
     bool is_lazy; /* see gt_client_start */
     pthread_mutex_t lock;
-    const gt_interrupt *interrupt; /* of the thread inside */
     gt_client client;
     gt_device device;        /* valid once connected */
     gt_memory_budget budget; /* of the host */

@@ -39,6 +39,9 @@ gt_judgement *gt_judgement_create(const gt_call *call, const gt_report *report, 
                            .needs_replay = is_on_gpu && call->kernel->role != GT_ROLE_HOST &&
                                            gt_replay_can_locate(finding)};
         name_memory(&j->diagnoses[i], call, &j->arena);
+        if (finding->cause == GT_CAUSE_TIMEOUT && !*finding->detail)
+            snprintf(j->diagnoses[i].finding.detail, sizeof finding->detail,
+                     "still running after %g s", call->timeout);
     }
     if (!j->arena.failed)
         return j;
