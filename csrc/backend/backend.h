@@ -1,5 +1,5 @@
-/* The interface that a backend implements. It runs in the worker process, one call at a time.
- * A handle is the backend's own number for a module, a kernel or an allocation; never 0. */
+/* The interface of a backend, which runs in the worker process, one call at a time. A backend owns
+ * its modules, kernels and allocations, and names each by a handle that is never 0. */
 #ifndef GT_BACKEND_BACKEND_H
 #define GT_BACKEND_BACKEND_H
 
@@ -18,7 +18,7 @@ enum {
 
 /* Memory that the worker shares with the Python process. Each area starts on a page. */
 typedef struct {
-    char window[GT_WINDOW_SIZE];                 /* a request's data, and the arrays that fit */
+    char window[GT_WINDOW_SIZE];                 /* a request's data, and small arrays */
     uint64_t console[GT_CONSOLE_SIZE / 8];       /* printf's records; see console_record.h */
     char ring[GT_RING_SLOTS][GT_RING_SLOT_SIZE]; /* large arrays pass through in pieces */
 } gt_shared;
@@ -28,10 +28,10 @@ typedef struct {
     int count;          /* of the backend's devices */
     int capability;     /* 90 is sm_90; 0 if code for any architecture runs */
     int driver_version; /* 13000 is CUDA 13.0 */
-    uint32_t kilohertz; /* its clock at most; 0 if it has none */
+    uint32_t kilohertz; /* its highest clock rate, or 0 */
     uint32_t max_threads, max_block[3], max_grid[3], max_shared_bytes;
     uint64_t memory;
-    bool enforces_timeout; /* itself, at the launch's timeout */
+    bool enforces_timeout; /* it stops a kernel at the launch's timeout itself */
 } gt_device;
 
 typedef enum {
@@ -51,13 +51,13 @@ typedef struct {
 } gt_allocation;
 
 /* A kernel or a variable of a module. Several source files may each have one of this name, so the
- * search starts with the device code of one of them, the unit. */
+ * search starts in the translation unit `unit`. */
 typedef struct {
     const char *name;
     size_t unit;
 } gt_symbol;
 
-/* What a kernel takes; -1 where the backend cannot know. */
+/* The resources that a kernel uses; -1 where the backend cannot know. */
 typedef struct {
     int registers, shared_bytes, local_bytes, max_threads;
 } gt_resources;
@@ -71,13 +71,14 @@ typedef struct gt_backend gt_backend;
 
 /* A backend's part in a call of host code, which does its own launches and copies. */
 typedef struct {
-    /* Gives the address of each of the launch's buffers that is on the device, and starts to watch
-     * them. The launch is the backend's to use until `finish`. */
+    /* Returns the address of each buffer that is on the device, and starts to check accesses to
+     * them. The backend may use the launch until `finish`. */
     gt_status (*begin)(gt_backend *, gt_launch *, uint64_t *addresses, gt_error *);
     void (*enter_thread)(gt_backend *);
-    /* Returns whether a result of the CUDA runtime is a kernel's fault, and then adds a finding. */
+    /* If this error code of the CUDA runtime is a kernel's fault, adds a finding and returns
+     * true. */
     bool (*add_fault)(gt_backend *, int result, gt_report *);
-    /* Leaves the device idle. Unless it `drains`, work that has not started may be dropped. */
+    /* Waits until the device is idle. Unless `drains` is set, queued work may be dropped. */
     gt_status (*finish)(gt_backend *, bool drains, gt_report *, gt_error *);
     /* Frees what host code allocated. */
     void (*reclaim)(gt_backend *, uint64_t address, bool is_pinned);
@@ -86,16 +87,16 @@ typedef struct {
 } gt_backend_host;
 
 struct gt_backend {
-    /* Called first, and quick, so that compiling can start while `open` does the slow part. It
-     * takes nothing of the device. GT_ERROR_UNSUPPORTED means that the machine has no such devices,
-     * and any other failure that it may have one which does not work. */
+    /* Called first. It is quick and holds no resource of the device, so compiling can start while
+     * `open` runs. GT_ERROR_UNSUPPORTED means that the machine has no such device. Any other error
+     * means that it may have one which does not work. */
     gt_status (*describe)(gt_backend *, int index, gt_device *, gt_error *);
     gt_status (*open)(gt_backend *, gt_shared *, gt_error *);
-    /* Asked after a failure or a finding. If false, only a new process will do. */
+    /* Called after an error or a finding. If it returns false, the worker is replaced. */
     bool (*is_usable)(gt_backend *);
 
     /* Loads an image and unloads it. GT_ERROR_UNSUPPORTED means that the device works, but cannot
-     * run such code. NULL if the backend runs all that is built for it. */
+     * run such code. NULL if the backend can run everything that is built for it. */
     gt_status (*try_image)(gt_backend *, const void *image, gt_error *);
     gt_status (*load)(gt_backend *, const void *image, gt_image_kind, uint64_t *module, gt_error *);
     void (*unload)(gt_backend *, uint64_t module);
@@ -115,11 +116,10 @@ struct gt_backend {
                                 size_t size, gt_error *);
     gt_status (*poll_transfer)(gt_backend *, unsigned slot, bool *finished, gt_error *);
 
-    /* A kernel that misbehaves is no failure: it yields GT_OK and findings. */
+    /* A bug in the kernel is not an error: the result is GT_OK, with findings. */
     gt_status (*launch)(gt_backend *, gt_launch *, gt_report *, gt_error *);
-    /* Moves to the window what fits of the places in the kernels that were launched with
-     * `marks_lines`, each as "reached:line:column:file" and a newline. NULL if the backend cannot
-     * tell. */
+    /* Moves the line coverage of launches with `marks_lines` to the window, as far as it fits. Each
+     * line is "reached:line:column:file". NULL if the backend has no line coverage. */
     gt_status (*take_lines)(gt_backend *, uint64_t *size, gt_error *);
 
     const gt_backend_host *host;

@@ -1,5 +1,5 @@
-/* The host's side of device printf; console_record.h has the format. A wild kernel can write
- * anything to the console, so nothing in it is trusted. */
+/* Formats the console, which is the buffer that device printf writes; console_record.h has its
+ * layout. A buggy kernel can write anything there, so nothing in it is trusted. */
 #ifndef GT_BACKEND_CONSOLE_H
 #define GT_BACKEND_CONSOLE_H
 
@@ -17,8 +17,8 @@ void gt_console_clear(uint64_t *console);
 /* Appends the text that was printed. False if some of it was lost. */
 bool gt_console_format(const uint64_t *console, gt_text *text);
 
-/* Appends the records from word `*next` on, which starts from 0, up to one that is still being
- * written. */
+/* Appends the records from word `*next` up to the first incomplete one, and advances `*next`, which
+ * starts at 0. */
 void gt_console_format_new(const uint64_t *console, size_t *next, gt_text *text);
 
 #endif

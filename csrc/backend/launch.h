@@ -1,4 +1,5 @@
-/* A launch, as plain data that crosses between the two processes. */
+/* Describes a launch. It holds no pointers, since it lies in memory that the client and the worker
+ * share. */
 #ifndef GT_BACKEND_LAUNCH_H
 #define GT_BACKEND_LAUNCH_H
 
@@ -30,12 +31,12 @@ typedef struct {
     uint64_t allocation;
     uint64_t offset, size; /* within the allocation or the window */
     uint32_t element_size;
-    uint32_t spans, span_count; /* an element's fields, in the window; none if an element is one */
+    uint32_t spans, span_count; /* a gt_span table in the window; none for a scalar */
     bool is_const;
     bool is_output; /* has no contents yet, and must be written in full */
 } gt_buffer;
 
-/* An element's fields. `whole` is room for them if the element is one. */
+/* The fields of an element. A scalar has one, which is stored in `whole`. */
 static inline const gt_span *gt_buffer_fields(const gt_buffer *buffer, const char *window,
                                               gt_span *whole, size_t *count) {
     *whole = (gt_span){.size = buffer->element_size};

@@ -1,4 +1,4 @@
-/* The limits on a launch's shape. Each is a GT_ERROR_LAUNCH. */
+/* Checks a launch's shape against a device's limits. Each failure is a GT_ERROR_LAUNCH. */
 #ifndef GT_BACKEND_SHAPE_H
 #define GT_BACKEND_SHAPE_H
 

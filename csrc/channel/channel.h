@@ -1,6 +1,6 @@
-/* The memory that the Python process (the client) and its worker share, and how they take turns.
- * The client fills in a request and rings; the worker fills in the reply and rings back. The
- * worker's first reply, the device's description, needs no request. */
+/* The memory that the Python process (the client) shares with its worker. The client writes a
+ * request and signals its event count; the worker writes the reply and signals the other. The
+ * worker's first reply describes the device, and needs no request. The client owns the memory. */
 #ifndef GT_CHANNEL_CHANNEL_H
 #define GT_CHANNEL_CHANNEL_H
 
@@ -9,8 +9,8 @@
 
 #include <pthread.h>
 
-/* The worker's descriptors. Its 0 is a pipe that closes when the client ends, and its 1 and 2 a
- * file. */
+/* The worker's descriptor for the channel's file. Its descriptor 0 is a pipe that closes when the
+ * client ends, and 1 and 2 are one output file. */
 enum { GT_CHANNEL_DESCRIPTOR = 3 };
 
 typedef enum {
@@ -61,8 +61,8 @@ typedef struct {
     struct {
         alignas(64) atomic_uint_fast64_t count;
     } turns[GT_RING_SLOTS];
-    /* The worker holds it for life. It is robust, so the client can see that with no system call.
-     */
+    /* The worker holds this robust mutex all its life, so the client needs no system call to see
+     * that it has died. */
     pthread_mutex_t alive_lock;
     gt_error error;
     gt_device device;

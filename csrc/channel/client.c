@@ -14,7 +14,7 @@
 
 static const double SPIN_SECONDS = 2e-3, SLEEP_SECONDS = 20e-3;
 
-/* A worker that computes needs the core that spinning would take. */
+/* The interpreter needs every core, so the client spins only briefly. */
 static const double SPIN_SECONDS_FOR_CPU = 200e-6;
 
 /* A memfd, because /dev/shm is small in containers, and because it leaves nothing behind. */
@@ -77,8 +77,7 @@ bool gt_client_holds_alive_lock(const gt_client *client) {
     return result == EBUSY || (result == 0 && gt_client_is_alive(client));
 }
 
-/* Waits for it to go, so that a kernel that was spinning has left the GPU before the
- * next starts. */
+/* Waits for the exit, so that a hung kernel has left the GPU before the next one starts. */
 void gt_client_stop(gt_client *client) {
     if (!client->channel)
         return;
@@ -98,8 +97,8 @@ static gt_status report_exit(gt_client *client, const gt_exit_info *exit_info, g
         exit_info->cause, *exit_info->printed ? ". It printed:\n" : "", exit_info->printed);
 }
 
-/* The file is in memory, and host code may print for ever. What it keeps shows that it overflowed.
- */
+/* The output file is in memory, and host code may print for ever. One byte beyond the limit is
+ * kept, to show that it overflowed. */
 static void cap_output(int output) {
     struct stat status;
     if (fstat(output, &status) == 0 && status.st_size > GT_LONGEST_OUTPUT + 1 &&

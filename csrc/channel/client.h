@@ -1,5 +1,5 @@
-/* The Python process's side of the channel: one worker, from its start to its end.
- * Start from `{0}`. One thread at a time may use a client. */
+/* The Python process's side of the channel. A client owns one worker, its channel and its files,
+ * until gt_client_stop. Start from `{0}`. Only one thread at a time may use a client. */
 #ifndef GT_CHANNEL_CLIENT_H
 #define GT_CHANNEL_CLIENT_H
 
@@ -14,10 +14,10 @@ typedef struct {
     const gt_interrupt *interrupt; /* of the thread that is using the client, or NULL */
     pid_t process;
     int exit_pipe, output, memory; /* the last is the channel's file */
-    unsigned replies;              /* heard so far */
-    bool must_stop; /* it died, gave its last reply or was left mid-request: stop it */
+    unsigned replies;              /* received so far */
+    bool must_stop; /* the worker died, gave its last reply, or was abandoned mid-request */
     bool timed_out;
-    char exit_reason[128]; /* how the worker ended, if it did so unasked; or "" */
+    char exit_reason[128]; /* how the worker died, or "" */
     double spin_seconds;
 } gt_client;
 
@@ -27,7 +27,7 @@ gt_status gt_client_start(gt_client *client, const char *program, const char *ba
                           bool is_lazy, gt_error *error);
 void gt_client_stop(gt_client *client);
 
-/* In a forked child, lets go of the parent's worker. */
+/* Closes the client without stopping the worker, as a forked child must. */
 void gt_client_detach(gt_client *client);
 
 void gt_client_send(gt_client *client, gt_request request);
@@ -38,7 +38,7 @@ gt_status gt_client_receive(gt_client *client, double timeout, gt_error *error);
 
 bool gt_client_is_alive(const gt_client *client);
 
-/* The same, but quicker, for a worker that has replied. */
+/* A quicker gt_client_is_alive, for a worker that has replied at least once. */
 bool gt_client_holds_alive_lock(const gt_client *client);
 
 #endif

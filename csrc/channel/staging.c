@@ -7,7 +7,7 @@
 enum { SMALLEST_PIECE = 256 << 10, ROUNDS_PER_CHECK = 4096 };
 enum { PIECE_IN_HOST = 64 << 10 };
 
-/* One core is the worker's. */
+/* Leaves one core for the worker. */
 static unsigned threads_for(uint64_t shares) {
     unsigned cores = shares > 1 ? gt_parallel_cores() - 1 : 1;
     return shares < cores ? (unsigned)shares : cores;
@@ -25,7 +25,7 @@ static uint64_t size_of_piece(const transfer *t, uint64_t offset) {
     return t->size - offset < t->piece ? t->size - offset : t->piece;
 }
 
-/* False if the turn will never come. */
+/* False if the worker has failed or died. */
 static bool wait_for_turn(const transfer *t, uint64_t piece) {
     gt_channel *channel = t->client->channel;
     for (unsigned round = 1; !gt_channel_has_turn(channel, piece, t->source); round++) {

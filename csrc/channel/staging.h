@@ -1,6 +1,6 @@
-/* Moves an array between this process and the device, through the channel's ring. Several threads
- * copy pieces in or out while the device's copy engine works on others, so no more of the array
- * than the ring holds is ever in host memory twice. */
+/* Moves an array between this process and the device, through the channel's ring buffer. Several
+ * threads copy pieces in or out while the device's copy engine works on others, so only the ring's
+ * worth of the array is ever in host memory twice. The caller owns both ends. */
 #ifndef GT_CHANNEL_STAGING_H
 #define GT_CHANNEL_STAGING_H
 
@@ -13,7 +13,7 @@ gt_status gt_staging_upload(gt_client *client, uint64_t address, const gt_stride
 gt_status gt_staging_download(gt_client *client, char *target, uint64_t address, uint64_t size,
                               gt_error *error);
 
-/* Within this process, as to the window or from it. */
+/* A parallel copy within this process, such as to or from the window. */
 void gt_staging_copy(char *target, const gt_strided *source, uint64_t size);
 
 #endif

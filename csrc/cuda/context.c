@@ -64,9 +64,9 @@ static int read_limits(gt_cuda *cuda) {
                   : cuda->driver.device_name(limits->name, sizeof limits->name - 1, cuda->device);
 }
 
-/* These last, and every process meets them alike: the driver sees no GPU, is the toolkit's stub, or
- * does not suit the kernel module or the GPU. Any other failure may come of a GPU that is in use.
- */
+/* These errors are permanent and the same for every process: the driver sees no GPU, is the
+ * toolkit's stub, or does not match the kernel module or the GPU. Any other error may only mean
+ * that the GPU is busy. */
 static bool means_no_gpu(int result) {
     return result == GT_CUDA_ERROR_NO_DEVICE || result == GT_CUDA_ERROR_STUB_LIBRARY ||
            result == GT_CUDA_ERROR_SYSTEM_DRIVER_MISMATCH ||

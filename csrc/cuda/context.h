@@ -1,5 +1,5 @@
-/* The cuda backend's state, shared among its files. It lasts as long as the worker, whose exit is
- * what frees it. All work goes to one stream, and so runs in order. Handles are pointers. */
+/* The cuda backend's state, which its files share. It is freed only by the worker's exit. All work
+ * goes to one stream, and so runs in order. Handles are pointers. */
 #ifndef GT_CUDA_CONTEXT_H
 #define GT_CUDA_CONTEXT_H
 
@@ -10,8 +10,8 @@
 
 enum { GT_POOL_CLASSES = 8 * 64 };
 
-/* Shared memory as the device sees it. If it could not be pinned, `host` is a pinned stand-in, and
- * whoever uses it copies between the two. */
+/* An area of gt_shared, mapped for the device. If it could not be pinned, `host` is a separate
+ * pinned buffer, and its user copies between the two. */
 typedef struct {
     void *shared, *host;
     uint64_t address;
@@ -27,7 +27,7 @@ typedef struct gt_cuda_kernel {
 } gt_cuda_kernel;
 
 typedef struct {
-    gt_backend backend; /* first, so that one converts to the other */
+    gt_backend backend; /* first, so that pointers to the two convert */
     gt_driver driver;
     int device, multiprocessors;
     gt_device limits;

@@ -104,7 +104,7 @@ gt_status gt_cuda_findings_read_counters(gt_plan *plan, gt_guard_counters **coun
     return gt_cuda_wait(cuda, result, "read the checks' results", error);
 }
 
-/* `examined` is where the counter's offsets count from, or 0 if its step was switched off. */
+/* `examined` is the address that the counter's offsets start from, or 0 if its check was off. */
 static void add(const gt_plan *plan, size_t buffer, gt_cause cause, uint64_t examined,
                 const gt_guard_counter *counter, gt_report *report) {
     if (!examined || !counter->count)
@@ -137,8 +137,9 @@ static bool crossed_red_zone(const gt_guard_job *job, const gt_guard_counter *co
 void gt_cuda_findings_add_damage(const gt_plan *plan, gt_guard_counters *counters,
                                  gt_report *report) {
     uint32_t known = report->finding_count;
-    /* Writes that run through a red zone land in other buffers, which are then not to blame.
-     * One that was entered from below looks like a runaway itself, so overruns go first. */
+    /* Writes that cross a whole red zone land in other buffers, which should not be blamed. A
+     * buffer that they entered from below looks as if it had underrun, so overruns are tried
+     * first. */
     for (int side = GT_GUARD_COUNTER_TAIL;
          side >= GT_GUARD_COUNTER_HEAD && report->finding_count == known; side--)
         for (size_t i = 0; i < plan->launch->buffer_count; i++)

@@ -7,12 +7,12 @@
 
 enum { LAUNCHES_WITHOUT = 16 };
 static const double LONGEST_SECONDS =
-    50e-6; /* beyond it, events are worth their cost, being exact */
+    50e-6; /* a longer kernel is timed by events, which are exact */
 enum { BEFORE, KERNEL, AFTER, NODES };
 
 typedef struct gt_cuda_graph {
     gt_handle definition, executable, nodes[NODES];
-    /* What the guard kernels' nodes have been given. */
+    /* The current arguments of the guard kernels' nodes. */
     struct {
         gt_guard_batch batch;
         void *parameter;
@@ -37,7 +37,7 @@ static int set_node(const gt_driver *driver, graph *g, int which, const gt_kerne
                             which ? 1 : 0, node);
 }
 
-/* The pool tends to hand out the same blocks, and then the node is right as it is. */
+/* The pool usually returns the same blocks, and then the node needs no update. */
 static int set_guard_node(const gt_plan *plan, graph *g, int which) {
     const gt_cuda *cuda = plan->cuda;
     gt_guard_batch batch;

@@ -7,8 +7,8 @@
 #include <inttypes.h>
 #include <string.h>
 
-/* A field is called unwritten only when it has held the fill in runs that add up to this many
- * bytes. Two runs prove it for a kernel whose results repeat; the rest are for one whose do not. */
+/* A field is reported as unwritten only when it has kept the fill pattern in runs that add up to
+ * this many bytes. Two runs suffice for a deterministic kernel; the rest are for other kernels. */
 enum { BYTES_OF_EVIDENCE = 8 };
 
 typedef struct {
@@ -68,7 +68,7 @@ static gt_status bind_parameters(launch_state *a, gt_error *error) {
     return GT_OK;
 }
 
-/* `launch_result` is the result of the kernel's own launch. */
+/* `launch_result` receives the result of launching the user's kernel. */
 static int queue_without_graph(const launch_state *a, int *launch_result) {
     const gt_cuda *cuda = a->plan.cuda;
     int result = gt_plan_queue(&a->plan, cuda->before);
@@ -133,8 +133,8 @@ static uint32_t narrow_candidates(launch_state *a) {
     return narrowest;
 }
 
-/* Notes which fields the first run changed. The usual launch has no suspects, and never pays for
- * this. */
+/* Records which fields the first run changed. This runs only if an output may be unwritten, so the
+ * usual launch does not pay for it. */
 static gt_status mark_written(launch_state *a, gt_error *error) {
     gt_cuda *cuda = a->plan.cuda;
     int result = 0;
@@ -158,9 +158,10 @@ static gt_status run_again(launch_state *a, unsigned fill, gt_error *error) {
     return run(a, error);
 }
 
-/* An output that still holds its fill may have been given that very value. So rewind all that the
- * kernel can change, and run it again over other fills. The caller sees the last run alone, which
- * is always over the poison: another fill might pass for zero in a sum that was never cleared. */
+/* An output that still holds its fill pattern may have been assigned that very value. So restore
+ * all that the kernel can change, and run it again with other patterns. The caller sees only the
+ * last run, which always uses GT_POISON: another pattern might act as zero in a sum that was never
+ * cleared. */
 static gt_status run_and_check_outputs(launch_state *a, gt_error *error) {
     GT_TRY(run(a, error));
     unsigned fill = GT_POISON;

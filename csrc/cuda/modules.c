@@ -29,7 +29,7 @@ static int get_variable(gt_cuda *cuda, gt_handle module, const char *symbol, uin
                                               : result;
 }
 
-/* From the pool, for its red zones: they keep a user's overrun from landing here. */
+/* Allocates once. The pool's red zones keep a user's overrun from landing here. */
 static gt_status reserve(gt_cuda *cuda, uint64_t size, uint64_t *address, gt_error *error) {
     gt_pool_block *block;
     if (*address == 0) {

@@ -40,9 +40,9 @@ static gt_status add_backup(gt_plan *plan, gt_guard_job *job, gt_error *error) {
                    error->message);
 }
 
-/* A NaN where the elements are wide enough, so that a stray read spoils the result; a signalling
- * one, so that arithmetic in place changes it. Each buffer's differs in every element, or a kernel
- * that copies one red zone to another would leave no mark. */
+/* The pattern is a NaN if the elements are wide enough, so that a stray read spoils the result. It
+ * is a signalling NaN, so that arithmetic in place changes it. Each buffer has a different pattern,
+ * or a kernel that copied one red zone to another would go unnoticed. */
 static unsigned guard_pattern(size_t index, uint32_t element_size) {
     unsigned low = 0x81 + (unsigned)(index % 0x23), half = 0x7f00 | low;
     if (element_size % 2)
@@ -108,8 +108,8 @@ static gt_status add_buffer(gt_plan *plan, size_t index, bool may_rerun, gt_erro
     if (buffer->is_output && may_rerun) {
         job.element_size = buffer->element_size;
         job.span_count = buffer->span_count;
-        /* The device heap cannot be rewound, so run again only on evidence that is
-         * rarely chance. */
+        /* The device heap cannot be restored, so only a field that is too wide to match the pattern
+         * by chance causes another run. */
         job.smallest_span = plan->launch->uses_heap ? SMALLEST_UNLIKELY_FIELD : 0;
     }
     return add_job(plan, job, error);
@@ -171,7 +171,7 @@ void gt_plan_rewind(gt_plan *plan, unsigned fill_pattern) {
     }
 }
 
-/* The bytes that one of the guard kernels sweeps for this job. */
+/* The number of bytes that a guard kernel processes for this job. */
 static uint64_t workload(const gt_guard_job *job, bool is_before) {
     bool sweeps_data = is_before ? job->source || job->backup || job->fill_pattern
                                  : job->sink || job->expected || job->element_size;

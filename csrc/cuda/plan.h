@@ -1,5 +1,6 @@
-/* What must happen on the device around one launch: a job for each buffer, in the launch's order,
- * and then jobs for other memory. The plan owns the blocks it takes, until gt_plan_free. */
+/* The work of the two guard kernels, which prepare memory before a launch and check it afterwards.
+ * There is a job for each buffer, in the launch's order, and then jobs for other memory. The plan
+ * owns the blocks that it allocates, until gt_plan_free. */
 #ifndef GT_CUDA_PLAN_H
 #define GT_CUDA_PLAN_H
 
@@ -21,8 +22,8 @@ void gt_plan_free(gt_plan *plan);
 
 gt_status gt_plan_allocate(gt_plan *plan, uint64_t size, uint64_t *address, gt_error *error);
 
-/* Fills a batch for one of the two guard kernels with jobs from `*next`, and moves that on. Returns
- * the launch for it, which lacks its parameter, and has an empty grid if there is no work. */
+/* Fills a batch for a guard kernel with the jobs from `*next`, and advances `*next`. Returns the
+ * launch without its parameter. Its grid is empty if there is no work. */
 gt_kernel_node gt_plan_batch(const gt_plan *plan, gt_handle kernel, size_t *next,
                              gt_guard_batch *batch);
 

@@ -89,7 +89,7 @@ const gt_host_allocation *gt_allocations_find_freed(uintptr_t address) {
     return NULL;
 }
 
-/* The host's heap is only forgotten: other libraries may hold its blocks. */
+/* Blocks from malloc are forgotten but not freed, because other libraries may still use them. */
 void gt_allocations_reclaim(bool only_this_call) {
     for (gt_host_allocation *entry = allocations.all, *next; entry; entry = next) {
         next = entry->next;
@@ -112,7 +112,7 @@ static bool is_same_place(const gt_backtrace *a, const gt_backtrace *b) {
            memcmp(a->offsets, b->offsets, a->count * sizeof *a->offsets) == 0;
 }
 
-/* Past the limit, places are counted with the last. */
+/* Adds one finding for each call site. Sites beyond the limit are counted with the last one. */
 void gt_allocations_report_leaks(void) {
     gt_report *report = gt_call_context.report;
     gt_finding *leaks[MOST_LEAKS];

@@ -1,6 +1,6 @@
-/* The memory that host code has allocated. There is one allocation table in a process, since a
- * pointer may pass from one library to another. Its users hold the guard's lock while a job runs.
- */
+/* Tracks the memory that host code has allocated, and owns the entries. The process has one table,
+ * since a pointer may pass from one library to another. While host code runs, callers must hold
+ * gt_call_thread_lock. */
 #ifndef GT_HOST_ALLOCATIONS_H
 #define GT_HOST_ALLOCATIONS_H
 
@@ -10,28 +10,27 @@
 typedef struct gt_host_allocation {
     uintptr_t start;
     size_t size;
-    size_t usable; /* of a block on the host's heap, which other libraries may free unseen */
+    size_t usable; /* malloc_usable_size, to notice that another library has freed it */
     gputest_memory kind;
     bool is_freed;
     const gt_host_library *owner;
     uint64_t call_number;
     struct gt_host_allocation *next, **link;
-    gt_backtrace
-        backtrace[]; /* of its allocation, or once freed of that; none for the host's heap */
+    gt_backtrace backtrace[]; /* of its allocation or its free; absent for the host's heap */
 } gt_host_allocation;
 
-/* If memory runs out, it is only left unwatched. */
+/* If there is no memory for the entry, the allocation is just not tracked. */
 void gt_allocations_add(void *start, size_t size, gputest_memory kind);
 void gt_allocations_remove(gt_host_allocation *entry);
 
-/* The entry that holds an address, or NULL. Only the latest to be freed are remembered. */
+/* The entry that contains an address, or NULL. Only the most recently freed entries are kept. */
 gt_host_allocation *gt_allocations_find(uintptr_t address);
 const gt_host_allocation *gt_allocations_find_freed(uintptr_t address);
 
-/* Frees what the call's library still holds: all of it, or what it took in this call. */
+/* Frees the current library's remaining allocations: all, or only those made in this call. */
 void gt_allocations_reclaim(bool only_this_call);
 
-/* Adds a notice for each place whose allocations the library still holds. */
+/* Reports the current library's remaining allocations as leaks. */
 void gt_allocations_report_leaks(void);
 
 #endif

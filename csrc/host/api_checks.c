@@ -9,7 +9,7 @@
 
 enum { NULL_PAGES = 64 << 10, DEFAULT_SHARED_BYTES = 48 << 10 };
 
-/* Defines a service that holds the guard's lock. */
+/* Defines a wrapper that calls a function under gt_call_thread_lock. */
 #define LOCKED(name, parameters, arguments)                                                        \
     static void locked_##name parameters {                                                         \
         gt_call_thread_lock();                                                                     \
@@ -140,7 +140,7 @@ static void refused_to_copy(const char *call, size_t size) {
     gt_call_thread_stop();
 }
 
-/* A fault stays with the context, so every later call would fail. */
+/* A kernel's fault is a sticky error: every later CUDA call would fail too. */
 static void stop_at_fault(int result) {
     if (!result || !gt_call_context.backend->host->add_fault(gt_call_context.backend, result,
                                                              gt_call_context.report))
@@ -155,7 +155,8 @@ static bool is_unchecked_launch(const gt_finding *finding) {
            !finding->related.backtrace.count;
 }
 
-/* The client judges a failure, by who launched and who asked for the error. */
+/* Whether a failed launch is reported depends on whose code launched and whose checked for the
+ * error. The client decides that, since it has the source lines. */
 static void launched(const gputest_shape *given, int result, const char *failure) {
     stop_at_fault(result);
     if (!result) {

@@ -1,4 +1,5 @@
-/* Defines gputest_host, of host_services.h: it judges what host code asks of the CUDA runtime. */
+/* Checks the calls that host code makes to the CUDA runtime. They arrive through gputest_host,
+ * which host_services.h declares. */
 #ifndef GT_HOST_API_CHECKS_H
 #define GT_HOST_API_CHECKS_H
 

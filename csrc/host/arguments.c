@@ -13,7 +13,7 @@ enum { RED_ZONE = 1 << 20, CANARY = 0xa5, BYTES_OF_EVIDENCE = 4, RUN_OF_EVIDENCE
 typedef struct {
     gt_buffer buffer;
     char *start;
-    char *pages; /* of a host array, between two moats; else NULL */
+    char *pages; /* of a host array, between two red zones; else NULL */
     size_t pages_size;
 } argument;
 
@@ -25,9 +25,9 @@ static struct {
     void *host_results[GT_MAX_HOST_RESULTS];
 } argument_area;
 
-/* What an output holds until it is written. Host code cannot be run again over another fill, so
- * this differs from word to word, and is all but sure to differ from any result. As a float or a
- * double it is a NaN. */
+/* The pattern that an output holds until it is written. Host code cannot be run again with another
+ * pattern, so this one varies from word to word, and a real result is very unlikely to match it. As
+ * a float or a double it is a NaN. */
 static uint8_t fill_at(uint64_t offset) {
     uint32_t word = 0x7ff00001 | (uint32_t)((offset / 4 + 1) * 0x9e3779b97f4a7c15 >> 44);
     return (uint8_t)(word >> 8 * (offset % 4));

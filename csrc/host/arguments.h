@@ -1,6 +1,6 @@
-/* A host function's arguments and results. Its host arrays come in the argument area: the part of
- * the channel's file that follows the channel. Each is mapped apart, to end just before pages that
- * cannot be touched. There is one argument area in a process. */
+/* A host function's arguments and results, in the worker. Host arrays arrive in the argument area,
+ * which follows the gt_channel in the channel's file. Each is mapped separately, and ends just
+ * before a red zone of inaccessible pages. The mappings last until gt_host_arguments_close. */
 #ifndef GT_HOST_ARGUMENTS_H
 #define GT_HOST_ARGUMENTS_H
 
@@ -10,19 +10,18 @@
 /* Maps the call's host arrays, and leaves empty buffers in their place for the backend. */
 gt_status gt_host_arguments_open(gt_error *error);
 
-/* `addresses` has that of each buffer on the device. The slots last until the argument area is
- * closed. */
+/* `addresses` gives the address of each buffer that is on the device. */
 gputest_slot *gt_host_arguments_slots(const uint64_t *addresses);
 
-/* Describes an access to the argument that it starts in, or with `is_near` next to. The kind is
- * GT_MEMORY_NONE if there is no such argument. */
+/* Finds the argument that an access starts in, or with `is_near` also one that it just misses. The
+ * result's kind is GT_MEMORY_NONE if there is none. */
 gt_finding_memory gt_host_arguments_find(uintptr_t address, uint64_t size, bool is_near);
 bool gt_host_arguments_is_on_device(int32_t buffer);
 
 void *gt_host_arguments_add_result(int position, size_t size);
 
-/* After a function has returned: reports arrays that it overran or left unwritten, and adds its
- * results to the argument area.  */
+/* Call this after a function returns. It reports arrays that were overrun or left unwritten, and
+ * appends the results to the argument area. */
 gt_status gt_host_arguments_finish(gt_error *error);
 
 void gt_host_arguments_close(void);

@@ -53,8 +53,8 @@ bool gt_backtrace_take(gt_backtrace *trace, const void *interrupted) {
     return first < count && holds(gt_backtrace_library, (uintptr_t)frames[first]);
 }
 
-/* Every C++ throw comes through here, whichever library it is in. By the time that one is caught,
- * the stack that shows where it came from is gone. */
+/* Intercepts every C++ throw in the process to record its backtrace, because the stack has been
+ * unwound by the time that the exception is caught. */
 // NOLINTNEXTLINE(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): it is the ABI's name
 GPUTEST_PUBLIC int _Unwind_RaiseException(void *exception) {
     if (!raise_exception)

@@ -1,4 +1,5 @@
-/* Where in a library of host code a thread is. The client turns a trace into lines. */
+/* Records which calls in a library of host code a thread is inside. The client turns such a
+ * backtrace into source lines. */
 #ifndef GT_HOST_BACKTRACE_H
 #define GT_HOST_BACKTRACE_H
 
@@ -8,17 +9,17 @@ typedef struct {
     uintptr_t start, end;
 } gt_code_range;
 
-/* Of the library that is being called. */
+/* The code of the library that is being called. */
 extern gt_code_range gt_backtrace_library;
 
-/* Comes first, and makes gt_backtrace_take safe in a signal handler. */
+/* Call this first. It makes gt_backtrace_take safe in a signal handler. */
 void gt_backtrace_prepare(void);
 
 /* `interrupted` is the instruction that a signal stopped, or NULL. Returns whether the thread was
  * in the library, or in the C library on its behalf. */
 bool gt_backtrace_take(gt_backtrace *trace, const void *interrupted);
 
-/* Of this thread's latest exception. */
+/* Where this thread threw its latest exception. */
 const gt_backtrace *gt_backtrace_of_throw(void);
 
 #endif

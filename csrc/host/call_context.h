@@ -1,5 +1,5 @@
-/* One step of a call into a library of host code: what the services that it calls need to know, and
- * how they report. They have no context of their own, so there is one call in a process. */
+/* The state of the current call into host code, and the ways to end it. It is global, because the
+ * services that host code calls take no context argument. It borrows all that it points to. */
 #ifndef GT_HOST_CALL_CONTEXT_H
 #define GT_HOST_CALL_CONTEXT_H
 
@@ -36,20 +36,20 @@ static inline bool gt_call_context_checks(gt_finding_kind kind) {
     return gt_call_context.launch->checks >> kind & 1;
 }
 
-/* Adds a finding at the calling thread's place. */
+/* Adds a finding with the calling thread's backtrace. */
 gt_finding *gt_call_context_add(gt_cause cause, const char *detail);
 
 /* Ends the call if a kernel's report has findings. `launch` is where host code launched it. */
 void gt_call_context_stop_at_findings(const gt_report *kernels, const gt_backtrace *launch);
 
-/* Notes that a copy to the host read device memory that was never set. Correct code copies padding
- * and unused room too, so this is a finding only if those bytes reach an output. */
+/* Records that a copy to the host read unset device memory. Correct code also copies padding and
+ * unused space, so this is reported only if those bytes reach an output. */
 void gt_call_context_note_unset_copy(const gt_backtrace *copy);
 
-/* Ends the call if this is a failure, which `error` describes. */
+/* Ends the call unless the status is GT_OK. The context's `error` must describe the failure. */
 void gt_call_context_stop_on_error(gt_status status);
 
-/* Passes on what kernels have printed. `is_idle` says that none is running. */
+/* Copies the kernels' new printf output to stdout. `is_idle` says that no kernel is running. */
 void gt_call_context_print(bool is_idle);
 
 #endif

@@ -18,7 +18,7 @@
 #include <ucontext.h>
 #include <unistd.h>
 
-/* The threads that the job starts inherit this name, and are known by it. */
+/* Threads that the job starts inherit this name, which is how we recognise them. */
 #define THREAD_NAME "gputest-host"
 #define DEADLINE_SIGNAL (SIGRTMAX - 3)
 
@@ -49,7 +49,8 @@ void gt_call_thread_defer_deadline(bool is_deferred) {
     state.is_deferred = is_deferred;
 }
 
-/* NULL if there is no job, if another thread has ended it, or in a child of the user's. */
+/* Takes the right to say how the job ended. Returns NULL if there is no job, if another thread has
+ * already ended it, or in a process that the user's code has forked. */
 static gt_ending *claim(gt_ending_kind kind) {
     gt_ending *ending = getpid() == state.process ? atomic_exchange(&state.ending, NULL) : NULL;
     if (ending)
@@ -57,8 +58,8 @@ static gt_ending *claim(gt_ending_kind kind) {
     return ending;
 }
 
-/* The call thread ends without the C library's knowledge, so its stack stays. Another thread must
- * not end, or one that has joined it would go on. */
+/* The call thread exits without telling the C library, so its stack stays mapped. Any other thread
+ * pauses for ever, because its exit would wake a thread that is joining it. */
 static _Noreturn void abandon_thread(const gt_ending *claimed) {
     bool is_call_thread = gettid() == state.thread_id;
     if (claimed)
@@ -74,7 +75,7 @@ void gt_call_thread_stop(void) {
     abandon_thread(ending);
 }
 
-/* Returns if that is not for us to do. */
+/* Ends the job. It returns only if there is none to end, as in a forked process. */
 static void end_by_call(gt_ending_kind kind, int number, const char *text) {
     gt_ending *ending = claim(kind);
     if (ending) {
@@ -87,7 +88,7 @@ static void end_by_call(gt_ending_kind kind, int number, const char *text) {
         abandon_thread(ending);
 }
 
-/* These stand in for the C library's, for every library in the process. */
+/* These replace the C library's functions, for every library in the process. */
 GPUTEST_PUBLIC void exit(int status) {
     end_by_call(GT_ENDING_EXITED, status, "");
     ((void (*)(int))dlsym(RTLD_NEXT, "exit"))(status);
@@ -146,7 +147,7 @@ static void handle_signal(int number, siginfo_t *information, void *context) {
     abandon_thread(ending);
 }
 
-/* Each time, since the last job may have put in handlers of its own. */
+/* Runs before every job, since the last one may have installed its own handlers. */
 static void watch_signals(void) {
     int numbers[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGABRT, SIGTRAP, DEADLINE_SIGNAL};
     struct sigaction action = {.sa_sigaction = handle_signal, .sa_flags = SA_SIGINFO | SA_ONSTACK};
@@ -259,7 +260,7 @@ gt_status gt_call_thread_run(void (*job)(void *), void *context, double deadline
     }
     await_ending(thread, deadline, ending);
     if (ending->is_clean && ending->kind != GT_ENDING_RETURNED) {
-        /* It is still on the signal stack, which the next job will use. */
+        /* Wait for the thread to leave the signal stack, which the next job will use. */
         while (syscall(SYS_tgkill, state.process, state.thread_id, 0) == 0)
             sched_yield();
         reset_lock();

@@ -1,7 +1,7 @@
-/* Runs the user's host code on a thread of its own, so that the worker outlives what it does.
+/* Runs the user's host code on its own thread, so that the worker survives whatever it does.
  *
- * Code that exits, crashes or is found at fault is abandoned: its thread ends where it stands, with
- * nothing unwound. A process runs one job at a time. */
+ * A job that exits, crashes or has a bug is abandoned: its thread stops at once, and its stack is
+ * not unwound. A process runs one job at a time. */
 #ifndef GT_HOST_CALL_THREAD_H
 #define GT_HOST_CALL_THREAD_H
 
@@ -23,25 +23,25 @@ typedef struct {
     int number;
     uintptr_t address;
     bool is_write;
-    /* No lock can be held, and no thread of the job's is left. A wild write may still have done
-     * harm. */
+    /* The job holds no lock and has no thread left. A wild write may still have done harm. */
     bool is_clean;
     gt_backtrace backtrace;
     char text[512];
 } gt_ending;
 
-/* `deadline` is by gt_clock_now, or 0. */
+/* `deadline` is a time from gt_clock_now, or 0 for none. */
 gt_status gt_call_thread_run(void (*job)(void *), void *context, double deadline, gt_ending *ending,
                              gt_error *error);
 
 /* Abandons the job, from any of its threads. */
 _Noreturn void gt_call_thread_stop(void);
 
-/* Keeps the job's threads apart. It is recursive, and abandoning the job releases it. */
+/* A recursive mutex for the job's threads. Abandoning the job releases it. */
 void gt_call_thread_lock(void);
 void gt_call_thread_unlock(void);
 
-/* While this is set, the job is trusted to notice the deadline itself, and has longer. */
+/* While this is set, the job is expected to stop at the deadline by itself, and gets extra time to
+ * do so. */
 void gt_call_thread_defer_deadline(bool is_deferred);
 
 #endif

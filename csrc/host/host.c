@@ -70,7 +70,7 @@ uint64_t gt_host_find_variable(uint64_t library, gt_symbol symbol) {
     return find ? (uintptr_t)find(symbol.unit, symbol.name) : 0;
 }
 
-/* Each unit that is a whole program has a console variable of its own. */
+/* Without relocatable device code, each translation unit has its own console variable. */
 static void link_consoles(gt_host_library *library) {
     size_t (*count_units)(void);
     *(void **)&count_units = dlsym(library->handle, "gputest_count_units");
@@ -109,7 +109,7 @@ static void *find_symbol(const char *name) {
 
 typedef struct {
     gputest_slot *slots;
-    bool drains; /* the work that is still queued */
+    bool drains; /* whether queued work is run, and not dropped */
 } job;
 
 static void call_function(const job *j) {
@@ -150,7 +150,7 @@ static void finish_device_work(void *context) {
     fflush(NULL);
 }
 
-/* Returns whether the worker is as sound as it was. */
+/* Adds a finding if the job ended abnormally. Returns whether the worker can still be used. */
 static bool add_ending(const gt_ending *ending) {
     if (ending->kind <= GT_ENDING_STOPPED)
         return ending->is_clean;
@@ -180,7 +180,8 @@ static bool add_ending(const gt_ending *ending) {
     return ending->is_clean;
 }
 
-/* The loader holds a lock while a library's constructors and destructors run. */
+/* The dynamic loader holds a lock while constructors and destructors run, so a job that is
+ * abandoned there leaves the worker unusable. */
 static gt_status run(job *j, void (*work)(void *), gt_ending *ending) {
     GT_TRY(gt_call_thread_run(work, j, gt_call_context.deadline, ending, gt_call_context.error));
     bool is_in_loader = work == run_user_code && gt_call_context.launch->host.step != GT_HOST_CALL;
@@ -203,11 +204,12 @@ static gt_status run_step(void) {
     j.drains = ending.kind == GT_ENDING_RETURNED || ending.kind == GT_ENDING_EXITED;
     if (!j.drains && gt_call_context.deadline)
         gt_call_context.deadline = gt_clock_now() + SECONDS_TO_UNLOAD;
-    /* A program may exit while threads of its own are idle, and its files must still be whole. */
+    /* A program may call exit() while its other threads are idle. Its files must still be
+     * flushed. */
     if (is_corrupt && ending.kind == GT_ENDING_EXITED)
         gt_call_thread_run(finish_device_work, &j, gt_clock_now() + SECONDS_TO_UNLOAD, &finished,
                            error);
-    /* If queued work goes wrong, the rest is still to be dropped. */
+    /* If queued work fails, a second round drops the rest of the queue. */
     for (int round = 0; !is_corrupt && round < 2; round++, j.drains = false)
         if (run(&j, finish_device_work, &finished) != GT_OK || finished.kind == GT_ENDING_RETURNED)
             break;
@@ -264,8 +266,8 @@ gt_status gt_host_run_step(void) {
     return enter_library(gt_pointer_of(gt_call_context.launch->kernel));
 }
 
-/* The loader knows a library by its path, so a file's number is kept while one may still be there.
- */
+/* The dynamic loader identifies a library by its path, which contains the file descriptor. So the
+ * descriptor stays open for as long as the library may be loaded. */
 void gt_host_unload(uint64_t handle) {
     gt_host_library *library = gt_pointer_of(handle);
     if (library->handle) {

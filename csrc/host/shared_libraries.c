@@ -42,7 +42,7 @@ static bool has_changed(const shared_library *library) {
         return false;
     if (now.inode != library->stamp.inode)
         return !gt_text_starts_with(library->path, GPUTEST_RELOADABLE_PREFIX);
-    /* Of a system's library, a new link to it is not taken for a change. */
+    /* A new hard link alters the ctime, so the ctime counts only for the user's libraries. */
     bool is_users = gt_text_starts_with(library->path, GPUTEST_RELOADABLE_PREFIX) ||
                     gt_text_starts_with(library->path, "//");
     return now.modified != library->stamp.modified || now.size != library->stamp.size ||

@@ -1,5 +1,5 @@
-/* The shared libraries that host code has brought into the worker. They stay loaded, since one such
- * as OpenMP's must not go while its threads live. */
+/* The shared libraries that host code has loaded into the worker. They are never unloaded, because
+ * some, such as OpenMP's, leave threads running. */
 #ifndef GT_HOST_SHARED_LIBRARIES_H
 #define GT_HOST_SHARED_LIBRARIES_H
 

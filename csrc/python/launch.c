@@ -99,7 +99,7 @@ static PyObject *describe_outcome(const gt_session *session, gt_arguments *a,
                          values ? describe_host_results(outcome) : NULL, judgement);
 }
 
-/* While this thread holds the GIL, no other changes the environment. */
+/* The GIL is held here, so no other Python thread can change the environment. */
 static bool note_environment(gt_call *call) {
     gt_environment_capture(&call->environment);
     call->is_program = strcmp(call->kernel->name, "main") == 0;

@@ -1,4 +1,4 @@
-/* Device memory that the user holds. Its creator ends with gt_array_discard. */
+/* The device memory of a DeviceArray. Its creator frees it with gt_array_discard. */
 #ifndef GT_SESSION_ARRAY_H
 #define GT_SESSION_ARRAY_H
 
@@ -6,7 +6,7 @@
 #include "session/session.h"
 
 typedef struct gt_array {
-    gt_garbage garbage; /* first, so that one converts to the other */
+    gt_garbage garbage; /* first, so that pointers to the two convert */
     gt_session *session;
     uint64_t generation, size;
     gt_allocation allocation; /* its handle is 0 once freed */
@@ -19,7 +19,7 @@ gt_status gt_array_create(gt_session *session, uint64_t size, gt_contents conten
 /* Gives back the device memory now. Does nothing the second time. */
 void gt_array_free(gt_array *array);
 
-/* Needs no entering. */
+/* The session need not be entered. */
 void gt_array_discard(gt_array *array);
 
 /* Fails if the array was freed or lost. `subject` is what the message calls it. */
@@ -31,11 +31,11 @@ gt_status gt_array_expose(gt_array *array, gt_error *error);
 gt_status gt_array_write(gt_array *array, uint64_t offset, const gt_strided *source, uint64_t size,
                          gt_error *error);
 
-/* The caller first asks the session for room for the target. */
+/* The caller must first call gt_session_reserve_memory for the target. */
 gt_status gt_array_read(gt_array *array, uint64_t offset, char *target, uint64_t size,
                         gt_error *error);
 
-/* Both are of one session, and the ranges may overlap. */
+/* Both arrays belong to one session. The ranges may overlap. */
 gt_status gt_array_copy(gt_array *to, uint64_t to_offset, gt_array *from, uint64_t from_offset,
                         uint64_t size, gt_error *error);
 

@@ -57,7 +57,7 @@ static gt_status copy_in(gt_session *session, gt_operand *operand, gt_buffer *bu
                              operand->is_const ? operand->sink : NULL, error);
 }
 
-/* A large const array's sink was filled as it went up. */
+/* The sink of a large const array was already filled during its upload. */
 static gt_status copy_out(gt_session *session, const gt_operand *operand, const gt_buffer *buffer,
                           gt_error *error) {
     if (!operand->sink || (operand->temporary && operand->is_const))
@@ -104,7 +104,7 @@ static gt_status launch(gt_session *session, const gt_call *call, gt_outcome *ou
     return GT_OK;
 }
 
-/* Host code gets a copy of each array, beside the one that comes back. */
+/* Host code needs a second copy of each host array, besides the one that is returned. */
 static uint64_t size_of_copies(const gt_call *call) {
     uint64_t total = 0;
     for (size_t i = 0; i < call->operands.count; i++) {
@@ -128,7 +128,7 @@ static gt_status run(gt_module *module, gt_call *call, gt_outcome *outcome, gt_e
     GT_TRY(prepare_code(module, call, &instance, error));
     GT_TRY(prepare_memory(session, call, error));
     GT_TRY(launch(session, call, outcome, error));
-    /* What a kernel did to the variables before it took the worker down is undone, not lost. */
+    /* If the kernel killed the worker, the variables keep the values from before the launch. */
     if (!session->client.must_stop)
         mark_variables(module, call, instance);
     const gt_buffer *buffers = session->client.channel->launch.buffers;

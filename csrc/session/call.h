@@ -1,5 +1,5 @@
-/* One call of a kernel or a function: copies in, the launch, and copies out. It borrows all that it
- * points to. */
+/* One call of a kernel or a function: it copies the arguments in, launches, and copies them out. A
+ * gt_call borrows all that it points to. */
 #ifndef GT_SESSION_CALL_H
 #define GT_SESSION_CALL_H
 
@@ -16,10 +16,10 @@ typedef struct {
     uint64_t size;
     uint64_t item_size; /* of the dtype that the user gave, for messages */
     uint32_t element_size;
-    const gt_span *spans; /* an element's fields; none if an element is one */
+    const gt_span *spans; /* an element's fields; none for a scalar */
     uint32_t span_count;
     bool is_const, is_output;
-    gt_array *temporary; /* private: stands in for host memory too large for the window */
+    gt_array *temporary; /* private: holds host memory that is too large for the window */
 } gt_operand;
 
 typedef struct {
@@ -42,13 +42,13 @@ typedef struct {
     gt_text printed;
     bool printed_all;
     gt_report report;
-    char *host_results[GT_MAX_HOST_RESULTS]; /* the bytes of the report's */
+    char *host_results[GT_MAX_HOST_RESULTS]; /* the bytes of each of the report's results */
 } gt_outcome;
 
 void gt_outcome_start(gt_outcome *outcome);
 void gt_outcome_free(gt_outcome *outcome);
 
-/* If there are faults, the sinks are not filled. */
+/* If the code fails (see gt_report_has_failed), the sinks are not filled. */
 gt_status gt_call_run(gt_module *module, gt_call *call, gt_outcome *outcome, gt_error *error);
 
 #endif

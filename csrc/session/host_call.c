@@ -11,7 +11,7 @@
 
 enum { LEAST_ALIGNMENT = 16, MOST_ALIGNMENT = 256 };
 
-/* The worker stops late code itself, and may take this long to tidy up. */
+/* The worker enforces the timeout itself, and may then need this long to clean up. */
 static const double SECONDS_TO_CLEAN_UP = 15;
 
 typedef struct {
@@ -22,7 +22,7 @@ typedef struct {
     gt_instance *instance;
     gt_arena arena;
     uint64_t *offsets;   /* in the channel's file, of each operand that is host memory */
-    uint64_t start, end; /* of the argument_area, in that file */
+    uint64_t start, end; /* of the argument area, in that file */
     char *argument_area;
     char **old_values; /* the bytes that each of the function's variables had before the call */
 } host_call;
@@ -165,7 +165,7 @@ static bool can_continue(const host_call *h) {
 static gt_status call_function(host_call *h, const void *owner, gt_error *error) {
     uint64_t generation = h->session->generation;
     GT_TRY(gt_instance_get_library(h->session, h->call->build, owner, &h->instance, error));
-    if (h->session->generation != generation) /* the arrays went with the old worker */
+    if (h->session->generation != generation) /* a new worker lacks the old one's arrays */
         GT_TRY(gt_marshal_check(h->session, h->call, error));
     GT_TRY(gt_instance_load_support(h->session, error));
     if (!h->instance->is_open)
@@ -182,7 +182,7 @@ static gt_status call_function(host_call *h, const void *owner, gt_error *error)
     return h->call->is_program && can_continue(h) ? run_step(h, GT_HOST_CLOSE, error) : GT_OK;
 }
 
-/* The worker's two outputs are one file, whose position the two processes share. */
+/* The worker's stdout and stderr are one file, whose position both processes share. */
 static void clear_output(int file) {
     if (ftruncate(file, 0) == 0)
         lseek(file, 0, SEEK_SET);
@@ -201,7 +201,7 @@ static void collect_output(int file, gt_outcome *outcome) {
     clear_output(file);
 }
 
-/* Each run of a program has a copy of the library to itself, and so starts afresh. */
+/* Each run of main loads its own copy of the library, so that its globals start afresh. */
 gt_status gt_host_call_run(gt_module *module, gt_call *call, gt_outcome *outcome, gt_error *error) {
     gt_session *session = module->session;
     host_call h = {module, session, call, .outcome = outcome};

@@ -1,5 +1,6 @@
-/* A build, loaded in the worker. The session owns instances, and they end with the worker.
- * A build with no variables that can change has one instance, which all its modules share. */
+/* An instance is a build that is loaded in the worker. The session owns instances, and frees them
+ * when the worker ends. If a build has no writable variables, all its modules share one
+ * instance. */
 #ifndef GT_SESSION_INSTANCE_H
 #define GT_SESSION_INSTANCE_H
 
@@ -16,7 +17,7 @@ typedef struct gt_instance {
     bool is_host_library; /* of the build's host code, which has its own copy of the device code */
     bool is_open;         /* a library whose constructors have run */
     uint64_t handle;
-    uint64_t *kernels; /* handles, in the interface's order; 0 until looked up */
+    uint64_t *kernels; /* handles, in the order of the signatures; 0 until looked up */
     gt_instance_variable *variables;
     struct gt_instance *next;
 } gt_instance;

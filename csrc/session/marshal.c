@@ -53,7 +53,7 @@ static gt_status describe_operand(gt_channel *channel, const gt_operand *operand
         return GT_OK;
     buffer->spans = gt_marshal_allocate(&channel->launch, operand->span_count * sizeof(gt_span));
     if (!buffer->spans && !operand->is_output) {
-        buffer->element_size = buffer->span_count = 0; /* nothing is then asked of its fields */
+        buffer->element_size = buffer->span_count = 0; /* its fields are then not checked */
         return GT_OK;
     }
     if (!buffer->spans)

@@ -8,12 +8,12 @@
 
 typedef struct {
     uint64_t version; /* 0 while it has its initial value */
-    /* Where the latest version is, unless that generation is over. */
+    /* Where the latest version is, if the worker of that generation still runs. */
     uint64_t generation;
     gt_instance *instance;
     size_t index;
-    /* What was assigned to a __constant__ variable, which no kernel can change, or what host code
-     * left in any. It outlives the worker. */
+    /* A copy that outlives the worker. It holds what was assigned to a __constant__ variable, which
+     * no kernel can change, or what host code left in any variable. */
     char *saved;
     uint64_t saved_size; /* 0 if the latest version is not there */
 } value;
@@ -61,7 +61,7 @@ static gt_status upload(gt_session *session, uint64_t address, const char *bytes
                              error);
 }
 
-/* If `*pointer` leads into a variable of `from`, makes it lead to the same place in `to`. */
+/* If `*pointer` points into a variable of `from`, redirects it to the same offset in `to`. */
 static gt_status translate(gt_session *session, gt_instance *from, gt_instance *to,
                            uint64_t *pointer, gt_error *error) {
     for (size_t i = 0; i < from->build->signatures.variables.count; i++) {

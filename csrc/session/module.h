@@ -1,8 +1,7 @@
-/* The values of one module's variables, on one device. Its creator ends with gt_module_discard.
+/* The values of one module's variables on one device. Its creator calls gt_module_discard.
  *
- * A module is several builds, one for each template instance, and each has its own copy of every
- * variable. The module knows which copy is the latest, and updates another just before it
- * is used. */
+ * A module has several builds, one for each template instance, and each has its own copy of every
+ * variable. The module knows which copy is the latest, and updates another just before its use. */
 #ifndef GT_SESSION_MODULE_H
 #define GT_SESSION_MODULE_H
 
@@ -10,13 +9,13 @@
 #include "session/instance.h"
 
 typedef struct {
-    gt_garbage garbage; /* first, so that one converts to the other */
+    gt_garbage garbage; /* first, so that pointers to the two convert */
     gt_session *session;
     gt_arena arena;
     gt_table values; /* by the variable's identity */
 } gt_module;
 
-/* These two need no entering. */
+/* For these two, the session need not be entered. */
 gt_module *gt_module_create(gt_session *session);
 void gt_module_discard(gt_module *module);
 
@@ -27,10 +26,9 @@ gt_status gt_module_refresh(gt_module *module, gt_instance *instance, size_t var
 /* Notes that the instance's copy, which has been refreshed, may have changed. */
 void gt_module_mark_changed(gt_module *module, gt_instance *instance, size_t variable);
 
-/* Around a call of host code, which may change any variable. A library may not outlast the call, so
- * the module keeps the new bytes itself; and only those of a variable that changed, since a
- * function's address means nothing in another build. `*old_value` is the bytes from before, in the
- * arena. */
+/* Call these around host code, which may change any variable. The library may be unloaded after the
+ * call, so the module saves the new value itself. It saves only values that changed, because a
+ * function's address is invalid in another build. `*old_value` is allocated in the arena. */
 gt_status gt_module_before_host_call(gt_module *module, gt_instance *library, size_t variable,
                                      gt_arena *arena, char **old_value, gt_error *error);
 gt_status gt_module_after_host_call(gt_module *module, gt_instance *library, size_t variable,

@@ -17,7 +17,7 @@ static void reset_lock(gt_session *session) {
     session->lock = (pthread_mutex_t)PTHREAD_ERRORCHECK_MUTEX_INITIALIZER_NP;
 }
 
-/* Another thread may have been inside, so what the session held is abandoned, not freed. */
+/* Another thread may have been using the session at the fork, so its state is leaked, not freed. */
 static void detach_after_fork(void) {
     for (gt_session *session = all_sessions; session; session = session->next) {
         reset_lock(session);
@@ -81,7 +81,7 @@ gt_status gt_session_enter(gt_session *session, const gt_interrupt *interrupt, g
             return GT_FAIL(error, GT_ERROR_INTERRUPTED, "interrupted");
     }
     session->client.interrupt = interrupt;
-    /* A worker that is yet to be heard may have left word of why it ended. */
+    /* A worker that has not replied yet is left alone, since its reply may say why it exited. */
     if (session->client.replies && !gt_client_holds_alive_lock(&session->client))
         gt_session_stop_worker(session);
     return GT_OK;
@@ -131,7 +131,8 @@ gt_status gt_session_request(gt_session *session, gt_request request, gt_error *
     return gt_client_receive(&session->client, 0, error);
 }
 
-/* Looking takes longer than a small launch, and the room has a reserve. */
+/* Small sizes are not checked: that costs more than a small launch, and the budget has a
+ * reserve. */
 gt_status gt_session_reserve_memory(gt_session *session, uint64_t size, gt_error *error) {
     if (size <= GT_WINDOW_SIZE || gt_memory_budget_take(&session->budget, size))
         return GT_OK;

@@ -1,8 +1,8 @@
-/* One device of one backend, as the Python process sees it. A session outlives its workers: it
- * starts one when needed, and replaces one that has died. Sessions are never freed.
+/* One device of one backend, as the Python process sees it. A session starts a worker when needed,
+ * and replaces one that has died. Sessions are never freed.
  *
- * The functions of this folder that take a session, an array or a module need the session entered,
- * unless they say otherwise. One thread is inside at a time. */
+ * gt_session_enter locks the session for one thread. Unless they say otherwise, the functions in
+ * this folder must be called between that and gt_session_leave. */
 #ifndef GT_SESSION_SESSION_H
 #define GT_SESSION_SESSION_H
 
@@ -31,12 +31,12 @@ struct gt_session {
     gt_build *support;
     _Atomic(gt_garbage *) garbage;
     gt_session *next;
-    /* Goes up when a worker ends. What was made in an earlier generation is gone. */
+    /* Incremented when a worker ends. Everything from an earlier generation is lost. */
     uint64_t generation;
     struct gt_worker_state {
         bool support_loaded;
         struct gt_instance *instances; /* the latest used first */
-        struct gt_array *exposed;      /* those whose addresses the user has been told */
+        struct gt_array *exposed;      /* those whose addresses the user knows */
     } worker;
 };
 
@@ -61,16 +61,17 @@ void gt_session_stop_worker(gt_session *session);
 /* Needs a connected session. The reply is in the channel. */
 gt_status gt_session_request(gt_session *session, gt_request request, gt_error *error);
 
-/* Refuses what would exhaust the host: so many bytes that are about to be written in new pages. */
+/* Fails if the host cannot spare `size` bytes of new pages. */
 gt_status gt_session_reserve_memory(gt_session *session, uint64_t size, gt_error *error);
 
 /* Appends what the backend's `take_lines` gives. The lines of a worker that ended are lost. */
 gt_status gt_session_take_lines(gt_session *session, gt_text *lines, gt_error *error);
 
-/* Tells the worker to free something, if it is still there to be told. */
+/* Asks the worker to free something, if the worker is still running. */
 void gt_session_release(gt_session *session, gt_request_kind kind, uint64_t handle);
 
-/* Needs no entering, and never waits for another thread, so a finaliser may call it. */
+/* The session need not be entered, and this never blocks on another thread, so a finaliser may call
+ * it. */
 void gt_session_discard(gt_session *session, gt_garbage *garbage);
 
 #endif

@@ -133,7 +133,7 @@ static void take_alive_lock(gt_channel *channel) {
     pthread_mutexattr_destroy(&kind);
 }
 
-/* Returns whether to go on. */
+/* Returns whether to continue. */
 static bool send(gt_channel *channel, gt_reply reply) {
     channel->reply = reply;
     gt_event_count_notify(&channel->reply_event_count, 1);
@@ -174,7 +174,8 @@ static void serve(gt_channel *channel, gt_backend *backend, int device, bool is_
     gt_text_free(&s.image);
 }
 
-/* A pipe, because PR_SET_PDEATHSIG would fire when the thread that started us ends. */
+/* Waits for the client's pipe to close. PR_SET_PDEATHSIG would not do, as it fires when the thread
+ * that started us ends. */
 static void *exit_with_client(void *exit_pipe) {
     char byte;
     while (read(*(int *)exit_pipe, &byte, 1) < 0 && errno == EINTR)
@@ -183,7 +184,8 @@ static void *exit_with_client(void *exit_pipe) {
     _exit(EXIT_SUCCESS);
 }
 
-/* Host code may read its input, and start programs. Returns the exit pipe's new number. */
+/* Keeps our descriptors from host code, which may read stdin or start programs. Returns the exit
+ * pipe's new number. */
 static int hide_descriptors(void) {
     int exit_pipe = fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0), nothing = open("/dev/null", O_RDONLY);
     dup2(nothing, STDIN_FILENO);

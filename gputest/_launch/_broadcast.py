@@ -27,7 +27,7 @@ class Layout(NamedTuple):
 
 
 class _Operand:
-    """One argument. `shape` is that of its values; it is None if each call has all of it."""
+    """One argument. `shape` is the shape of its values, or None if every call gets all of it."""
 
     def __init__(self, function: str, parameter: Parameter, given: Any) -> None:
         self.function, self.parameter = function, parameter
@@ -92,7 +92,7 @@ class _Operand:
         return tuple(shape)
 
     def spread(self, shape: Shape) -> tuple[Any, int]:
-        """What the kernel is given, and its step."""
+        """The kernel's argument, and the bytes from one call's value to the next."""
         value, own, size = self.value, self.shape, self.parameter.size
         if own is None:
             return (value, self._row_size(shape) if self.has_rows else 0)

@@ -19,7 +19,7 @@ from gputest._errors import LaunchError, UnsupportedError
 from gputest._launch import _broadcast, _host, _kernel
 from gputest._launch._kernel import Result
 
-_BLOCK = 256  # the most threads that every function has registers for
+_BLOCK = 256  # the largest block that has enough registers for any function
 _MAX_CALLS = 2**32 - _BLOCK  # the wrapper counts in 32 bits
 _UNWRITTEN = _settings.check("checks", {"unwritten"})
 
@@ -30,7 +30,7 @@ def _without_unwritten(settings: _settings.Settings) -> _settings.Settings:
 
 
 def _result_buffer(wrapper: Wrapper, shape: tuple[int, ...], is_new: bool) -> object:
-    """A constructor may leave members unset, so its room starts as zeros."""
+    """A constructor may leave members unset, so its buffer starts as zeros."""
     if wrapper.result.passing == Passing.NOTHING:
         return None
     dtype = wrapper.dtype(0) if wrapper.result.is_number else np.dtype(f"V{wrapper.result.size}")
@@ -44,7 +44,7 @@ def _for_user(
     values: NDArray[Any],
     given: list[Any],
 ) -> Any:
-    """What the user gets for values that the calls left, whose pointers must stay good."""
+    """Returns the calls' values to the user, making sure that pointers in them stay valid."""
     if not own.holds_pointer or own.is_number or values.itemsize % 8:
         return values[()]
     if compiled.variables and wrapper.entry.role != _core.ROLE_HOST:
@@ -75,7 +75,7 @@ def _map(
         raise LaunchError(f"{calls} calls, or a row's bytes, are past the limit of {_MAX_CALLS}")
     counts = 0 if launch else calls, *steps
     launch = launch or _core.launch_shape((-(-calls // _BLOCK), min(calls or 1, _BLOCK)), True)
-    # A number is always stored, and looking could make a GPU run the calls again.
+    # The wrapper always stores a number, and the unwritten check could make a GPU run it twice.
     if wrapper.result.is_number and not any(isinstance(item, Out) for item in arguments):
         settings = _without_unwritten(settings)
     everything = (*arguments, _result_buffer(wrapper, shape, is_new), *counts)

@@ -22,7 +22,7 @@ _TEXTS = Passing.TEXT, Passing.TEXT_REFERENCE
 
 
 def _prepare(function: str, parameter: Parameter, value: Any) -> Any:
-    """What the core takes for this argument."""
+    """Converts an argument to the form that the core takes."""
 
     def reject(advice: str) -> NoReturn:
         raise ArgumentError(f"{function}: '{parameter.name}' got {describe(value)}. {advice}")
@@ -84,7 +84,7 @@ def run(
         if parameter.passing == Passing.VECTOR_REFERENCE or (
             position == 0 and parameter.passing in (Passing.VALUE, Passing.VECTOR)
         ):
-            wrapper.dtype(position)  # fails now, if it is going to
+            wrapper.dtype(position)  # raises before the call if the type has no dtype
     result, host_results, judgement, _ = call(compiled, wrapper, given, settings)
     values = {
         position: _decode_result(wrapper, position, data) for position, data in host_results.items()

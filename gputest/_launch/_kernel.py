@@ -71,7 +71,7 @@ def start(
     settings: _settings.Settings,
     share_buffers: bool,
 ) -> tuple[Result, tuple[tuple[int, bytearray], ...], "_core.Judgement | None"]:
-    """Also gives the results of host code, and a judgement if anything was found."""
+    """Makes the call. Also returns host code's results, and a judgement if anything was found."""
     device, recorder = compiled.device, _harness.recorder
     is_covered = recorder and device.backend == "cpu" and recorder.is_active()
     outcome = _core.launch(
@@ -129,9 +129,10 @@ def launch(
 
 @dataclass(frozen=True)
 class Resources:
-    """What a kernel takes, and the largest block that this allows. Only a GPU knows the optional.
+    """The resources that a kernel uses, and the largest block that they allow.
 
-    `registers` and `local_bytes` are for each thread, and `shared_bytes` is a block's static part.
+    `registers` and `local_bytes` are for each thread, and are None on the cpu backend.
+    `shared_bytes` is a block's static shared memory.
     """
 
     __module__ = "gputest"

@@ -68,7 +68,7 @@ def _run_on_cpu(compiled: CompiledModule, call: Call, timeout: float) -> "_core.
     with _settings.config(backend="cpu", device=0), warnings.catch_warnings(action="ignore"):
         twin = compiled.twin(_devices.current())
         for name in filter(None, [] if compiled.is_pristine else _core.list_variables(twin.base)):
-            # It may be const, or have no one name, or have been lost. The kernel may not need it.
+            # Skip a variable that is const, ambiguous or lost: the kernel may not need it.
             with suppress(ArgumentError, CompileError, BackendError):
                 twin.write(name, compiled.read(name))
         assert call.entry.find

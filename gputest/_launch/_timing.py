@@ -16,7 +16,7 @@ def _in_units(seconds: float) -> str:
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class Timing:
-    """The seconds that each launch took, copies aside. On the cpu backend, the interpreter's."""
+    """The seconds that each launch took, without copies. The cpu backend times its interpreter."""
 
     __module__ = "gputest"
 
@@ -63,7 +63,7 @@ def measure(
 ) -> Timing:
     """Times `launch(*positional, **keywords)`, where `launch` is `kernel[grid, block]` or a `.run`.
 
-    It is made once with the checks, which also warms it up, and then `repeats` times with none.
+    It runs once with the checks on, which also warms it up, and then `repeats` times without them.
     """
     if not isinstance(repeats, int) or repeats < 1:
         raise ArgumentError(f"repeats must be a whole number from 1, not {repeats!r}")

@@ -27,7 +27,7 @@ def users_part(traceback: TracebackType | None) -> TracebackType | None:
 
 
 def trim(error: _E) -> _E:
-    """An earlier error that never reached the user's code is hidden too."""
+    """Also hides a chained error whose traceback has none of the user's frames."""
     earlier = error.__cause__ or error.__context__
     if earlier and not users_part(earlier.__traceback__):
         error.__cause__ = None
