@@ -11,10 +11,7 @@ typedef struct gt_op_site {
     const struct gt_path *path;
     uint32_t number; /* from 1 */
     enum { GT_LOOP_UNKNOWN, GT_LOOP_NO, GT_LOOP_YES } looping;
-    /* For the checkers' own use. */
-    struct gt_finding_record *record;
-    struct gt_pair *pairs;
-    bool feeds_cas;
+    struct gt_finding_record *record; /* the finding made here, for gt_findings_repeat; or NULL */
 } gt_op_site;
 
 typedef struct {

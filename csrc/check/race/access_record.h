@@ -1,27 +1,54 @@
-/* What a cell remembers of an access, and the rules for a new one: what it races with, and what it
- * makes needless to remember.
+/* An access record is the 64-bit word in which a shadow cell remembers one lane's access. From the
+ * lowest bit, it holds a tag, the thread's key, the epoch, and the stale flag.
  *
- * A record packs the access's mark, its thread's key and its time. A plain write is stale once the
- * bytes no longer have the value that it gave them. */
+ * The tag is twice the number of the gt_op_site, plus 1 if the access wrote. A plain store becomes
+ * stale when memory no longer holds the value that it stored. */
 #ifndef GT_CHECK_RACE_ACCESS_RECORD_H
 #define GT_CHECK_RACE_ACCESS_RECORD_H
 
 #include "check/race/happens_before.h"
+#include "check/race/look_back.h"
 #include "check/race/shadow_cells.h"
 
 enum {
     GT_ACCESS_RECORD_TAG_BITS = 17,
-    GT_ACCESS_RECORD_BITS = 62 - GT_ACCESS_RECORD_TAG_BITS /* of key and time */
+    GT_ACCESS_RECORD_BITS = 62 - GT_ACCESS_RECORD_TAG_BITS /* shared by the key and the epoch */
 };
 #define GT_ACCESS_RECORD_STALE ((uint64_t)1 << 62)
 
-/* An access's kind is one of the first three, plus GT_KIND_WRITE. */
-enum { GT_KIND_PLAIN, GT_KIND_BLOCK, GT_KIND_DEVICE, GT_KIND_STRENGTH = 3, GT_KIND_WRITE = 4 };
+/* An access's kind is its scope, plus GT_KIND_WRITE if it wrote. */
+enum {
+    GT_KIND_PLAIN,
+    GT_KIND_BLOCK,
+    GT_KIND_DEVICE,
+    GT_KIND_SCOPE = 3, /* a mask for those */
+    GT_KIND_WRITE = 4,
+    GT_KIND_PLAIN_STORE = GT_KIND_PLAIN | GT_KIND_WRITE,
+    GT_KIND_STRONG_READ = 8, /* an extra flag, which only `kinds` has */
+};
 
-/* Added to a kind in `kinds`, if the access is strong and reads. */
-enum { GT_KIND_OBSERVES = 8 };
+/* One lane's access to one cell, with all that is needed to judge it. */
+typedef struct {
+    const gt_hb *hb;
+    const gt_hb_block *block;
+    const gt_look_back *look_back;
+    const uint8_t *kinds; /* indexed by tag */
+    uint64_t record;
+    uint64_t earliest, rank_mask; /* see gt_access_record_is_expired */
+    uint32_t thread;              /* within the block */
+    unsigned kind;
+    bool is_shared;        /* it is to shared memory */
+    bool changes_value;    /* it writes something other than what memory holds */
+    bool is_deferred;      /* it is a read that is recorded late, when the clocks have moved on */
+    bool is_low_on_memory; /* evict stale records sooner than use an overflow list */
+    unsigned max_per_kind; /* of the records that a cell keeps */
+} gt_lane_access;
 
-/* The lowest bits are the mark's number, doubled and plus 1 if it wrote: an atomic may not have. */
+static inline uint64_t gt_access_record_make(const gt_hb *hb, uint32_t tag, uint64_t key,
+                                             uint32_t epoch) {
+    return ((uint64_t)epoch << hb->clocks.key_bits | key) << GT_ACCESS_RECORD_TAG_BITS | tag;
+}
+
 static inline uint32_t gt_access_record_tag(uint64_t record) {
     return record & ((1u << GT_ACCESS_RECORD_TAG_BITS) - 1);
 }
@@ -35,30 +62,37 @@ static inline uint32_t gt_access_record_epoch(const gt_hb *hb, uint64_t record) 
                       hb->clocks.key_bits);
 }
 
-static inline uint64_t gt_access_record_make(const gt_hb *hb, uint32_t tag, uint64_t key,
-                                             uint32_t epoch) {
-    return ((uint64_t)epoch << hb->clocks.key_bits | key) << GT_ACCESS_RECORD_TAG_BITS | tag;
+static inline unsigned gt_access_record_kind(const gt_lane_access *current, uint64_t record) {
+    return current->kinds[gt_access_record_tag(record)] & ~GT_KIND_STRONG_READ;
 }
 
-/* One lane's access to one cell. */
-typedef struct {
-    const gt_hb *hb;
-    const gt_hb_block *block;
-    const uint8_t *kinds; /* by act */
-    uint64_t record;
-    uint64_t earliest, own_block; /* a record matters only if it is no less, and has those bits */
-    uint32_t thread;
-    unsigned kind;
-    bool is_shared;        /* so what a barrier or an earlier block is past can never race again */
-    bool changes_value;    /* of a plain write */
-    bool is_deferred;      /* a read whose thread may since have learnt more than it knew then */
-    bool is_low_on_memory; /* so stale records go before a cell takes an overflow list */
-    unsigned max_per_kind; /* the records of one kind that a cell keeps */
-} gt_lane_access;
+/* How far apart the threads of two records are. */
+enum { GT_SAME_WARP, GT_OTHER_WARP, GT_OTHER_BLOCK };
+static inline unsigned gt_access_record_distance(const gt_hb *hb, uint64_t a, uint64_t b) {
+    uint64_t difference = gt_access_record_key(hb, a ^ b);
+    return (difference >= GT_LANES) + (difference >> hb->block_bits != 0);
+}
 
-/* Adds the access to a cell's records, and returns their new number. Those that it races with are
- * copied to `racing`. */
+/* Whether the recorded access is known to happen before the current one. */
+static inline bool gt_access_record_precedes(const gt_lane_access *current, uint64_t record) {
+    const gt_hb *hb = current->hb;
+    uint64_t key = gt_access_record_key(hb, record);
+    uint32_t epoch = gt_access_record_epoch(hb, record);
+    return !current->is_deferred &&
+           (gt_hb_precedes_by_barrier(hb, current->block, current->thread, key, epoch) ||
+            gt_hb_precedes_by_clocks(hb, current->block, current->thread, key, epoch));
+}
+
+/* Shortcut for rule 1: a record in shared memory can never race again once its block has passed a
+ * barrier, or has ended. In global memory, only the empty record 0 is expired. */
+static inline bool gt_access_record_is_expired(const gt_lane_access *current, uint64_t record) {
+    record &= ~GT_ACCESS_RECORD_STALE;
+    return record < current->earliest || (record ^ current->record) & current->rank_mask;
+}
+
+/* Adds the current access to a cell's records, drops those that no longer matter, and returns the
+ * new count. The records that it races with are copied to `racing`. */
 unsigned gt_access_record_add(const gt_lane_access *current, uint64_t *records, unsigned count,
-                              uint64_t *racing, unsigned *racer_count);
+                              uint64_t *racing, unsigned *racing_count);
 
 #endif

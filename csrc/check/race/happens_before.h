@@ -85,12 +85,11 @@ static inline bool gt_hb_precedes_by_exchange(const gt_hb *hb, const gt_hb_block
             (epoch <= latest.epoch && latest.lanes >> key % GT_LANES & 1));
 }
 
-static inline bool gt_hb_precedes(const gt_hb *hb, const gt_hb_block *block, uint32_t thread,
-                                  uint64_t key, uint32_t epoch) {
+static inline bool gt_hb_precedes_by_clocks(const gt_hb *hb, const gt_hb_block *block,
+                                            uint32_t thread, uint64_t key, uint32_t epoch) {
     const gt_vector_clock *common = block->common.clocks[GT_CLOCK_ACQUIRED];
     const gt_vector_clock *own = block->thread_sets[thread].clocks[GT_CLOCK_ACQUIRED];
-    return gt_hb_precedes_by_barrier(hb, block, thread, key, epoch) ||
-           (common && gt_vector_clock_covers(&hb->clocks, common, key, epoch)) ||
+    return (common && gt_vector_clock_covers(&hb->clocks, common, key, epoch)) ||
            (own && gt_vector_clock_covers(&hb->clocks, own, key, epoch));
 }
 

@@ -1,23 +1,26 @@
-/* The races that have been seen, by the pair of marks. They become findings when the launch ends,
- * since what a thread does later may excuse one. They live in the call paths's arena. */
+/* The races seen so far, counted for each pair of op sites. They become findings only when the
+ * launch ends, since what a thread does later may excuse one. Start from `{0}`; all of it lives in
+ * the checks' arena. */
 #ifndef GT_CHECK_RACE_RACE_PAIRS_H
 #define GT_CHECK_RACE_RACE_PAIRS_H
 
-#include "check/call_paths.h"
-#include "check/findings.h"
+#include "check/checker.h"
+#include "check/race/happens_before.h"
 
 typedef struct {
-    gt_op_site *op_site;
-    bool is_write;
-    uint64_t rank;
-    uint32_t thread;
-} gt_race_side;
+    struct gt_race_pair *pairs; /* those whose later access is at this op site */
+    bool feeds_cas;             /* it is a plain load of an address that an atomicCAS then used */
+} gt_race_site;
 
-typedef GT_LIST(struct gt_pair *) gt_race_pairs;
+typedef struct {
+    GT_LIST(struct gt_race_pair *) all;
+    GT_LIST(gt_race_site) sites; /* indexed by the op site's number; the caller extends it */
+} gt_race_pairs;
 
-void gt_race_pairs_add(gt_race_pairs *pairs, gt_arena *arena, const gt_race_side *first,
-                       const gt_race_side *second, const gt_region *region, uint64_t offset);
+/* `first` and `second` are access records, and `offset` is in the region. */
+void gt_race_pairs_add(gt_race_pairs *pairs, gt_checks *checks, uint64_t first, uint64_t second,
+                       const gt_region *region, uint64_t offset);
 
-void gt_race_pairs_report(const gt_race_pairs *pairs, const gt_grid *grid, gt_findings *findings);
+void gt_race_pairs_report(const gt_race_pairs *pairs, gt_checks *checks, const gt_hb *hb);
 
 #endif

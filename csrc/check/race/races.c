@@ -1,8 +1,6 @@
 /* The "race" check: finds data races in shared and global memory. */
 #include "base/pages.h"
 #include "check/checker.h"
-#include "check/race/access_record.h"
-#include "check/race/look_back.h"
 #include "check/race/race_pairs.h"
 #include "check/race/rules.h"
 
@@ -171,54 +169,37 @@ static bool share_region(gt_checker *checker, gt_region *region, unsigned size) 
     return h && gt_shadow_cells_fit(&h->cells, &races->overflow_lists, size) && !h->cells.pages;
 }
 
-/* Keeps `kinds` in step with the call paths. */
-static bool extend_kinds(gt_races *races, const gt_op_site *latest) {
-    while (races->kinds.count <= 2 * (size_t)latest->number + 1) {
-        uint32_t tag = (uint32_t)races->kinds.count;
+/* Extends the tables that are indexed by op site, up to this one. */
+static bool extend_tables(gt_races *races, const gt_op_site *latest) {
+    gt_arena *arena = races->call_paths->arena;
+    while (races->pairs.sites.count <= latest->number) {
+        uint32_t number = (uint32_t)races->pairs.sites.count;
         gt_memop memop =
-            tag < 2 ? (gt_memop){0} : gt_call_paths_find(races->call_paths, tag / 2)->op->memop;
-        unsigned strength = memop.order == GT_ORDER_WEAK    ? GT_KIND_PLAIN
-                            : memop.scope == GT_SCOPE_BLOCK ? GT_KIND_BLOCK
-                                                            : GT_KIND_DEVICE;
-        unsigned observes = strength && memop.mode != GT_WRITE ? GT_KIND_OBSERVES : 0;
-        if (!GT_LIST_ADD(races->call_paths->arena, races->kinds,
-                         observes + strength + tag % 2 * GT_KIND_WRITE))
+            number ? gt_call_paths_find(races->call_paths, number)->op->memop : (gt_memop){0};
+        if (!GT_LIST_ADD(arena, races->kinds, gt_race_kind(memop, false)) ||
+            !GT_LIST_ADD(arena, races->kinds, gt_race_kind(memop, true)) ||
+            !GT_LIST_ADD(arena, races->pairs.sites, (gt_race_site){0}))
             return false;
     }
     return true;
 }
 
-static gt_race_side side_of(const gt_races *races, uint64_t record) {
-    uint64_t key = gt_access_record_key(&races->hb, record);
-    return (gt_race_side){gt_call_paths_find(races->call_paths, gt_access_record_tag(record) / 2),
-                          record & 1, key >> races->hb.block_bits,
-                          key & ((1u << races->hb.block_bits) - 1)};
-}
-
 static void check_cell(gt_races *races, history *h, gt_lane_access *current, size_t cell) {
     uint64_t records[GT_CELL_MAX_RECORDS], racing[GT_CELL_MAX_RECORDS];
-    unsigned old_count = gt_shadow_cells_read(&h->cells, cell, records), racer_count = 0;
+    unsigned old_count = gt_shadow_cells_read(&h->cells, cell, records), racing_count = 0;
     races->overflow_reads += old_count > GT_CELL_INLINE ? old_count : 0;
-    unsigned count = gt_access_record_add(current, records, old_count, racing, &racer_count);
+    unsigned count = gt_access_record_add(current, records, old_count, racing, &racing_count);
     gt_shadow_cells_write(&h->cells, &races->overflow_lists, cell, records, count, old_count);
-    for (unsigned i = 0; i < racer_count; i++) {
-        gt_race_side first = side_of(races, racing[i]), second = side_of(races, current->record);
-        if (!(racing[i] & 1) &&
-            gt_look_back_orders(&races->look_back, first.rank,
-                                gt_access_record_epoch(&races->hb, racing[i]), second.rank))
-            continue;
-        races->checker.checks->has_held_back = true;
-        gt_race_pairs_add(&races->pairs, races->call_paths->arena, &first, &second, h->region,
-                          cell << h->cells.shift);
-    }
+    for (unsigned i = 0; i < racing_count; i++)
+        gt_race_pairs_add(&races->pairs, races->checker.checks, racing[i], current->record,
+                          h->region, cell << h->cells.shift);
 }
 
-/* Whether no record in the cell can matter. Those of a shared one are all from one block and from
- * between the same two barriers, so the first speaks for the rest. */
+/* Shortcut: there is nothing to judge in a cell whose records have expired. They all expire at
+ * once, so the first tells. A cell with an overflow list takes the slow path, which frees it. */
 static inline bool is_empty_cell(const gt_shadow_cells *cells, const gt_lane_access *current,
                                  size_t cell) {
-    uint64_t first = cells->records[cell] & ~(GT_CELL_CONTINUES | GT_ACCESS_RECORD_STALE);
-    return (first < current->earliest || (first ^ current->record) & current->own_block) &&
+    return gt_access_record_is_expired(current, cells->records[cell] & ~GT_CELL_CONTINUES) &&
            !gt_shadow_cells_overflows(cells, cell);
 }
 
@@ -249,9 +230,10 @@ static gt_lane_access start_lane_access(const gt_races *races, const gt_hb_block
     return (gt_lane_access){
         hb,
         block,
+        &races->look_back,
         races->kinds.items,
         .earliest = is_shared ? gt_access_record_make(hb, 0, 0, block->barrier_epoch + 1) : 1,
-        .own_block = is_shared ? gt_access_record_make(hb, 0, ranks, 0) : 0,
+        .rank_mask = is_shared ? gt_access_record_make(hb, 0, ranks, 0) : 0,
         .is_shared = is_shared,
         .is_low_on_memory = is_low_on_memory,
         .max_per_kind = keeps_many ? MANY_PER_KIND : FEW_PER_KIND};
@@ -260,7 +242,7 @@ static gt_lane_access start_lane_access(const gt_races *races, const gt_hb_block
 static inline void set_thread(gt_lane_access *current, uint32_t tag, uint32_t thread,
                               uint32_t epoch) {
     current->thread = thread;
-    current->kind = current->kinds[tag] & ~GT_KIND_OBSERVES;
+    current->kind = current->kinds[tag] & ~GT_KIND_STRONG_READ;
     current->record = gt_access_record_make(current->hb, tag,
                                             gt_hb_key(current->hb, current->block, thread), epoch);
 }
@@ -332,17 +314,17 @@ static bool defer(gt_races *races, const gt_hb_block *block, history *h, const g
     return true;
 }
 
-static void find_cas_loads(recent_reads *g, const gt_warp *warp, const gt_access *access,
-                           gt_op_site *op_site) {
+static void find_cas_loads(gt_races *races, recent_reads *reads, const gt_warp *warp,
+                           const gt_access *access, gt_op_site *op_site) {
     gt_memop memop = access->op->memop;
     if (memop.mode == GT_READ && memop.order == GT_ORDER_WEAK)
-        save_read(&g->latest[g->count++ % RECENT_READS], warp, access, op_site, 0);
+        save_read(&reads->latest[reads->count++ % RECENT_READS], warp, access, op_site, 0);
     if (memop.update != GT_UPDATE_COMPARE_AND_SWAP)
         return;
     unsigned lane = gt_first_lane(access->lanes);
-    for (const warp_read *r = g->latest;
-         r < g->latest + (g->count < RECENT_READS ? g->count : RECENT_READS); r++)
-        r->op_site->feeds_cas |=
+    for (const warp_read *r = reads->latest;
+         r < reads->latest + (reads->count < RECENT_READS ? reads->count : RECENT_READS); r++)
+        races->pairs.sites.items[r->op_site->number].feeds_cas |=
             r->region == access->region && r->lanes >> lane & 1 &&
             r->origin + r->offsets[lane] - access->origin - access->offsets[lane] < memop.size;
 }
@@ -424,7 +406,7 @@ static bool check_access(gt_races *races, gt_block_races *block, gt_warp *warp,
     const gt_op *op = access->op;
     gt_op_site *op_site = gt_call_paths_op_site(races->call_paths, warp->frame, op);
     history *h = op_site ? find_history(races, block, access->region) : NULL;
-    if (!h || !extend_kinds(races, op_site) ||
+    if (!h || !extend_tables(races, op_site) ||
         !gt_shadow_cells_fit(&h->cells, &races->overflow_lists, op->memop.size) ||
         races->call_paths->arena->failed ||
         (++races->accesses % BUDGET_TEST_INTERVAL == 0 &&
@@ -439,7 +421,7 @@ static bool check_access(gt_races *races, gt_block_races *block, gt_warp *warp,
         gt_look_back_note(&races->look_back, races->call_paths->arena, races->grid, &block->hb,
                           access);
     if (block->recent_reads)
-        find_cas_loads(&block->recent_reads[warp->number], warp, access, op_site);
+        find_cas_loads(races, &block->recent_reads[warp->number], warp, access, op_site);
     if (!defer(races, &block->hb, h, warp, access, op_site))
         check_lanes(races, &block->hb, h, warp, access, op_site);
     return true;
@@ -491,8 +473,8 @@ static void barrier_open(gt_observer *observer, gt_cta *cta, unsigned barrier) {
 }
 
 static void finish(gt_checker *checker) {
-    gt_race_pairs_report(&((gt_races *)checker)->pairs, checker->checks->grid,
-                         &checker->checks->findings);
+    gt_races *races = (gt_races *)checker;
+    gt_race_pairs_report(&races->pairs, checker->checks, &races->hb);
 }
 
 const gt_checker_type gt_race_checker = {
