@@ -5,22 +5,10 @@
 #include "sim/shadow/memory_shadow.h"
 
 #include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
 
 /* For each word of an array: the bytes in it that this launch has stored unset bits to, the latest
  * such store's mark, and its thread. */
 enum { BYTE_BITS = 4, SITE_BITS = 20, THREAD_BITS = 10 };
-
-typedef struct {
-    const gt_region *region;
-    uint64_t *words;
-} stores;
-
-typedef struct {
-    gt_checker checker;
-    GT_LIST(stores) stores;
-} uninitialized_checker;
 
 static gt_status prepare_buffers(gt_checker *checker, gt_error *error) {
     const gt_checks *checks = checker->checks;
@@ -58,30 +46,19 @@ static void use_unset(gt_observer *observer, gt_warp *warp, const gt_op *op, gt_
                                                                      : GT_CAUSE_UNSET_BRANCH);
 }
 
-static uint64_t *find_words(uninitialized_checker *check, const gt_region *region) {
-    for (size_t i = 0; i < check->stores.count; i++)
-        if (check->stores.items[i].region == region)
-            return check->stores.items[i].words;
-    return NULL;
-}
-
 /* Only printf stores to the backend's own memory. */
 static void store_unset(gt_observer *observer, gt_warp *warp, const gt_access *access,
                         gt_mask lanes) {
-    uninitialized_checker *check = (uninitialized_checker *)observer;
-    gt_checks *checks = check->checker.checks;
-    const gt_region *region = access->region;
+    gt_checks *checks = ((gt_checker *)observer)->checks;
+    gt_region *region = access->region;
     if (region->kind == GT_REGION_SYSTEM)
         report_use(checks, warp, access->op, lanes, GT_CAUSE_UNSET_PRINTED);
-    if (region->kind != GT_REGION_BUFFER)
+    if (region->kind != GT_REGION_BUFFER || !region->buffers)
         return;
-    uint64_t *words = find_words(check, region);
-    if (!words && gt_memory_budget_take(&warp->memory->budget, 2 * region->size) &&
-        (words = calloc(region->size / 4 + 1, sizeof *words)) &&
-        !GT_LIST_ADD(&checks->arena, check->stores, (stores){region, words})) {
-        free(words);
-        words = NULL;
-    }
+    uint64_t *words = region->observer_state[observer->slot];
+    if (!words && gt_memory_budget_take(&warp->memory->budget, 2 * region->size))
+        words = region->observer_state[observer->slot] =
+            gt_arena_allocate(&checks->arena, (region->size / 4 + 1) * sizeof *words);
     const gt_op_site *op_site = gt_call_paths_op_site(&checks->call_paths, warp->frame, access->op);
     if (!words || !op_site || op_site->number >> SITE_BITS) {
         gt_warp_fail(warp, access->op, lanes, GT_FAULT_MEMORY, GT_SHADOW_PURPOSE);
@@ -135,7 +112,7 @@ static void check_outputs(gt_checker *checker, const char *window, gt_report *re
     gt_region *const *regions = checks->regions;
     for (size_t i = 0; i < launch->argument_count; i++) {
         const gt_buffer *buffer = &launch->buffers[i];
-        const uint64_t *words = find_words((uninitialized_checker *)checker, regions[i]);
+        const uint64_t *words = regions[i]->observer_state[checker->observer.slot];
         if (!words || buffer->is_const || !buffer->element_size)
             continue;
         gt_span whole;
@@ -152,18 +129,11 @@ static void check_outputs(gt_checker *checker, const char *window, gt_report *re
     }
 }
 
-static void free_stores(gt_checker *checker) {
-    const uninitialized_checker *check = (uninitialized_checker *)checker;
-    for (size_t i = 0; i < check->stores.count; i++)
-        free(check->stores.items[i].words);
-}
-
 const gt_checker_type gt_uninitialized_checker = {
     .kinds = 1 << GT_FINDING_UNINITIALIZED,
     .cores = GT_CORES_SPECULATIVE,
-    .size = sizeof(uninitialized_checker),
+    .size = sizeof(gt_checker),
     .hooks = {.use_unset = use_unset, .store_unset = store_unset},
     .prepare_buffers = prepare_buffers,
     .check_outputs = check_outputs,
-    .free = free_stores,
 };

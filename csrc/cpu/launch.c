@@ -2,7 +2,7 @@
 #include "base/clock.h"
 #include "base/poison.h"
 #include "check/buffers.h"
-#include "check/parallel/speculate.h"
+#include "check/speculate.h"
 #include "cpu/device.h"
 #include "sim/exec/scheduler.h"
 

@@ -78,7 +78,7 @@ const gt_ptx_instruction *gt_locals_number(gt_decoder *d, const gt_ptx_instructi
 /* folded_uses.c. To be called before each instruction. `previous` is NULL for the first. */
 void gt_folded_note_use(gt_decoder *d, const gt_ptx_instruction *previous);
 
-/* pure_functions.c. To be called once all functions are decoded. */
+/* library_code.c. To be called once all functions are decoded. */
 void gt_pure_functions_find(gt_code *code);
 
 /* special.c */

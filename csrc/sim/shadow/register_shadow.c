@@ -1,6 +1,6 @@
 #include "sim/shadow/register_shadow.h"
 
-#include "sim/shadow/library_branches.h"
+#include "sim/shadow/library_code.h"
 
 #include <string.h>
 

@@ -1,13 +1,18 @@
-#include "sim/shadow/library_branches.h"
+#include "sim/shadow/library_code.h"
 
 #include "sim/decode/cfg.h"
+#include "sim/decode/decoder.h"
 #include "sim/decode/line_coverage.h"
 #include "sim/shadow/register_shadow.h"
 
 enum { MAX_ARM_LENGTH = 4096 };
 
+static const gt_ptx_location *place_of(const gt_op *op) {
+    return op && op->source ? op->source->place : NULL;
+}
+
 static bool is_called_by_library(const gt_op *op) {
-    const gt_ptx_location *place = op && op->source ? op->source->place : NULL;
+    const gt_ptx_location *place = place_of(op);
     while (place && !gt_ptx_is_third_party(place))
         place = place->caller;
     return place;
@@ -20,7 +25,8 @@ static bool is_under_library(const gt_warp *warp, const gt_op *op) {
     return found;
 }
 
-bool gt_op_is_frame_local(const gt_op *op) {
+/* Whether an operation can change only registers and its own frame's local memory. */
+static bool stays_in_frame(const gt_op *op) {
     if (op->kind == GT_OP_CALL)
         return op->site->function && op->site->function->is_frame_local;
     if (op->kind == GT_OP_EFFECT && op->d == GT_NO_REGISTER)
@@ -36,7 +42,7 @@ bool gt_op_is_frame_local(const gt_op *op) {
 static const gt_op *find_join(const gt_op *branch) {
     const gt_op *end = branch->target;
     for (const gt_op *op = branch; op < end; op++) {
-        if (op - branch > MAX_ARM_LENGTH || !gt_op_is_frame_local(op) ||
+        if (op - branch > MAX_ARM_LENGTH || !stays_in_frame(op) ||
             (gt_op_jumps(op) && op->target <= branch))
             return NULL;
         end = gt_op_jumps(op) && op->target > end ? op->target : end;
@@ -78,4 +84,39 @@ bool gt_library_passes_unset(gt_warp *warp, const gt_op *op, gt_mask lanes) {
     }
     gt_warp_add_group(warp, (gt_lane_group){warp->frame, join, lanes, GT_LANE_GROUP_READY, 0});
     return true;
+}
+
+static bool keeps_purity(const gt_op *op) {
+    const gt_ptx_location *place = place_of(op);
+    if (place && !place->file->is_third_party)
+        return false;
+    if (op->kind == GT_OP_CALL)
+        return op->site->function && op->site->function->is_pure;
+    /* Only the maths library has no lines. It stores to its own memory, or to a result's address.
+     */
+    if (op->kind == GT_OP_EFFECT && op->d == GT_NO_REGISTER)
+        return op->memop.mode == GT_WRITE && (!place || op->memop.space == GT_SPACE_LOCAL);
+    if (op->kind == GT_OP_EFFECT)
+        return op->memop.mode != GT_UPDATE;
+    return op->kind != GT_OP_WARP_SYNC && op->kind != GT_OP_BARRIER && op->kind != GT_OP_EXIT;
+}
+
+void gt_pure_functions_find(gt_code *code) {
+    for (bool has_changed = true; has_changed;) {
+        has_changed = false;
+        for (size_t i = code->functions.count; i-- > 0;) {
+            gt_function *function = code->functions.items[i];
+            bool is_pure = !function->is_pure && !function->syntax->is_kernel &&
+                           (function->signature.result_count || !place_of(function->ops));
+            for (size_t op = 0; is_pure && op < function->op_count; op++)
+                is_pure = keeps_purity(&function->ops[op]);
+            function->is_pure |= is_pure;
+            bool is_frame_local = !function->is_frame_local;
+            for (const gt_op *op = function->ops;
+                 is_frame_local && op < function->ops + function->op_count; op++)
+                is_frame_local = op->kind == GT_OP_RETURN || stays_in_frame(op);
+            function->is_frame_local |= is_frame_local;
+            has_changed |= is_pure || is_frame_local;
+        }
+    }
 }

@@ -5,8 +5,8 @@
  * runner touches memory that another writes. At the first conflict, finding or fault the run is
  * undone, and the grid must then run in order. Findings thus never depend on the number of cores.
  */
-#ifndef GT_CHECK_PARALLEL_SPECULATE_H
-#define GT_CHECK_PARALLEL_SPECULATE_H
+#ifndef GT_CHECK_SPECULATE_H
+#define GT_CHECK_SPECULATE_H
 
 #include "check/checks.h"
 
