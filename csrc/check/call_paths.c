@@ -8,7 +8,7 @@ typedef struct gt_path {
     const gt_op *call;
     struct gt_path *caller;
     bool is_recursive;
-    struct gt_path *sibling; /* from the same indirect call */
+    struct gt_path *sibling; /* another target of the same indirect call */
     union {
         struct gt_path *callees; /* for a call */
         gt_op_site *op_site;

@@ -1,6 +1,8 @@
-/* Names an operation together with the calls that led to it, so that a checker can remember where
- * something happened in a few bits. A recursive call counts as the outermost call of its function.
- * Start from `{.arena = ...}`; all of it lives there. It uses each frame's `call_path`. */
+/* An op site is an operation together with the chain of calls that led to it. Op sites are
+ * numbered, so a checker can remember where something happened in a few bits. A recursive call
+ * counts as the outermost call of its function.
+ *
+ * Start from `{.arena = ...}`, which then owns all the memory. */
 #ifndef GT_CHECK_CALL_PATHS_H
 #define GT_CHECK_CALL_PATHS_H
 
@@ -20,7 +22,7 @@ typedef struct {
     GT_LIST(gt_op_site *) op_sites;
 } gt_call_paths;
 
-/* `op` is no call. NULL if memory ran out. */
+/* Finds or adds the op site. `op` must not be a call. NULL if memory ran out. */
 gt_op_site *gt_call_paths_op_site(gt_call_paths *call_paths, gt_frame *frame, const gt_op *op);
 
 static inline gt_op_site *gt_call_paths_find(const gt_call_paths *call_paths, uint32_t number) {
@@ -30,7 +32,8 @@ static inline gt_op_site *gt_call_paths_find(const gt_call_paths *call_paths, ui
 /* Whether the operation, or a call that leads to it, is in a loop or is recursive. */
 bool gt_op_site_is_in_loop(gt_op_site *op_site);
 
-/* `thread` counts within the block. */
+/* The source lines and coordinates of one thread at an op site. `thread` is its index in the
+ * block. */
 gt_site gt_op_site_locate(const gt_op_site *op_site, const gt_grid *grid, uint64_t rank,
                           uint32_t thread);
 

@@ -13,7 +13,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* A piece's state is 0, its owner's number plus 1, that plus WRITTEN, or SHARED. */
+/* A piece's state is 0 if it is untouched, its owner's number plus 1 (and perhaps WRITTEN), or
+ * READ_BY_MANY. */
 enum { WRITTEN = 0x40, READ_BY_MANY = 0x80 };
 
 typedef enum { OWN, COMMON, DENIED } verdict;
@@ -25,13 +26,13 @@ typedef struct {
     unsigned shift; /* a piece has 2^shift bytes */
     atomic_uchar *states;
     atomic_bool may_be_written;
-    char *backup; /* of the bytes and then of their shadow; NULL for an output */
+    char *backup; /* the bytes and then their shadow; NULL for an output */
 } owned_region;
 
 typedef struct {
     pthread_mutex_t lock;
     gt_memory_budget *budget;
-    double max_backup; /* in bytes: more would take longer than the runners can save */
+    double max_backup; /* bytes; a larger copy would cost more than the cores save */
     atomic_uint count;
     owned_region regions[MAX_OWNED_REGIONS];
 } ownership_table;
@@ -107,8 +108,9 @@ static inline verdict take(atomic_uchar *state, unsigned char owner, bool writes
     }
 }
 
-/* Most accesses are by all lanes, to consecutive pieces that are new or the runner's own. Those are
- * taken eight at a time. False if that does not serve for all, though some may have been taken. */
+/* In most accesses, all lanes use consecutive pieces that are untouched or the runner's own. This
+ * claims those eight at a time. False if the access is not of that kind, though some pieces may
+ * have been claimed by then. */
 static bool take_consecutive(const owned_region *owned, const gt_access *access,
                              unsigned char owner) {
     const uint64_t each = 0x0101010101010101, written = WRITTEN * each;

@@ -1,10 +1,9 @@
 /* Runs a checked grid on several cores, on the assumption that it has no bug.
  *
  * The checkers need the blocks in order only to describe a bug, and to follow data from one block
- * to another. So each runner gets its own copy of the checkers, and ownership.h makes sure that no
- * runner touches memory that another writes. At the first conflict, finding or fault the run is
- * undone, and the grid must then run in order. Findings thus never depend on the number of cores.
- */
+ * to another. So each runner gets its own copy of the checkers, and no runner may touch memory that
+ * another writes. At the first conflict, finding or fault the run is undone, and the grid must then
+ * run in order. Findings thus never depend on the number of cores. */
 #ifndef GT_CHECK_SPECULATE_H
 #define GT_CHECK_SPECULATE_H
 

@@ -6,7 +6,7 @@
 
 enum { RECENT = 4 };
 
-/* An access by lanes that others were waiting for at a warp function. */
+/* An access by lanes that others were waiting for at a warp-level primitive. */
 typedef struct {
     gt_op_site *access, *warp_sync;
     gt_mask absent, waiting;
@@ -24,15 +24,16 @@ typedef struct {
     unsigned count;
 } recent_stores;
 
-/* Start from `{0}`. It serves one block after another. */
+/* The checker's state for a block. */
 typedef struct {
     struct {
-        gt_op_site *op_site; /* of the first thread to come, or NULL */
+        gt_op_site *op_site; /* where the first thread arrived, or NULL */
         uint32_t thread;
     } barriers[GT_BARRIERS];
     absent_accesses warps[GT_LANES];
     recent_stores stores[GT_LANES];
-    /* The store that a thread made last, before it left without coming to the barrier; or NULL. */
+    /* The last store of a thread that exited without reaching a barrier. `store` is NULL if there
+     * is none. */
     struct {
         gt_op_site *barrier, *store;
         uint32_t thread;
@@ -71,9 +72,9 @@ static void start_block(gt_observer *observer, gt_cta *cta) {
     block->bypass.store = NULL;
 }
 
-/* A thread that has returned counts as arrived. But one that went round __syncthreads, and on
- * through code that the others reach after it, did not return early. In a loop the two cannot be
- * told apart. */
+/* A thread that has returned counts as arrived. But if it skipped the __syncthreads() and ran code
+ * that the others reach after the barrier, that was no early return. This notes its last store, to
+ * see whether the others make it too. In a loop, the two cases cannot be told apart. */
 static void find_bypass(block_state *block, const gt_cta *cta, gt_op_site *barrier) {
     for (unsigned warp = 0; warp < cta->warp_count; warp++) {
         const recent_stores *stores = &block->stores[warp];
@@ -116,8 +117,8 @@ static void note_store(gt_checks *checks, block_state *block, gt_warp *warp,
     stores->lanes[stores->count++ % RECENT] = access->lanes;
 }
 
-/* PTX has an aligned barrier's warp reach one and the same instruction. CUDA asks that of the whole
- * block for __syncthreads, which is barrier 0 with no count. */
+/* PTX requires all lanes of a warp to reach the same aligned barrier instruction. CUDA requires
+ * that of the whole block for __syncthreads(), which is barrier 0 without a thread count. */
 static void barrier_arrive(gt_observer *observer, gt_warp *warp, unsigned barrier) {
     gt_checks *checks = ((gt_checker *)observer)->checks;
     block_state *block = warp->cta->observer_state[observer->slot];
@@ -148,6 +149,7 @@ static void barrier_arrive(gt_observer *observer, gt_warp *warp, unsigned barrie
     }
 }
 
+/* Each lane must be in its own mask, and all lanes in that mask must pass the same mask. */
 static void warp_sync(gt_observer *observer, gt_warp *warp, const gt_op *op, gt_mask lanes) {
     gt_checks *checks = ((gt_checker *)observer)->checks;
     block_state *block = warp->cta->observer_state[observer->slot];
@@ -172,8 +174,8 @@ static void warp_sync(gt_observer *observer, gt_warp *warp, const gt_op *op, gt_
                outsiders ? outsiders : mismatched, NULL, 0);
 }
 
-/* Lanes that a mask names may return without coming. But if they go round the warp function, and on
- * through code that the others reach after it, the mask was wrong. */
+/* Lanes in a mask may return without reaching the warp-level primitive. But if they skip it and run
+ * code that the others reach after it, the mask was wrong. */
 static bool on_access(gt_observer *observer, gt_warp *warp, const gt_access *access) {
     gt_checks *checks = ((gt_checker *)observer)->checks;
     block_state *block = warp->cta->observer_state[observer->slot];

@@ -6,8 +6,9 @@
 
 #include <stdio.h>
 
-/* For each word of an array: the bytes in it that this launch has stored unset bits to, the latest
- * such store's mark, and its thread. */
+/* The checker's state in an array is 64 bits for each 4-byte word. From the lowest: a flag for each
+ * byte to which this launch has stored unset bits, the op site of the latest such store, and its
+ * thread. */
 enum { BYTE_BITS = 4, SITE_BITS = 20, THREAD_BITS = 10 };
 
 static gt_status prepare_buffers(gt_checker *checker, gt_error *error) {
@@ -20,7 +21,7 @@ static gt_status prepare_buffers(gt_checker *checker, gt_error *error) {
     return GT_OK;
 }
 
-/* A call has no mark, and that of a warp sync or a barrier is the sync check's. */
+/* A call has no op site, and the `record` of a warp sync or a barrier belongs to the sync check. */
 static void report_use(gt_checks *checks, gt_warp *warp, const gt_op *op, gt_mask lanes,
                        gt_cause cause) {
     bool has_op_site = op->kind == GT_OP_EFFECT || op->kind == GT_OP_BRANCH;
@@ -46,7 +47,7 @@ static void use_unset(gt_observer *observer, gt_warp *warp, const gt_op *op, gt_
                                                                      : GT_CAUSE_UNSET_BRANCH);
 }
 
-/* Only printf stores to the backend's own memory. */
+/* The only stores to the backend's own memory are those of printf. */
 static void store_unset(gt_observer *observer, gt_warp *warp, const gt_access *access,
                         gt_mask lanes) {
     gt_checks *checks = ((gt_checker *)observer)->checks;
@@ -73,8 +74,8 @@ static void store_unset(gt_observer *observer, gt_warp *warp, const gt_access *a
     }
 }
 
-/* The field's first byte that was left unset, or -1. A union or a run of bit-fields may have
- * padding anywhere, so that counts only if it is unset throughout. */
+/* The field's first byte that the launch left unset, or -1. A union or a run of bit-fields may have
+ * padding anywhere, so it counts only if all of it is unset. */
 static int64_t find_unset(const gt_region *region, const uint64_t *words, uint64_t start,
                           gt_span field) {
     int64_t found = -1;

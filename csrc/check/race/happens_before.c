@@ -4,10 +4,10 @@
 
 enum { BLOCK, DEVICE, WARP_BITS = 5 };
 
-/* What one block's threads have released at a word, for each other. */
+/* What one block's threads have released at a word, for readers in the same block. */
 typedef struct block_release {
     const gt_hb_block *block;
-    uint64_t rank; /* it is free for reuse once the block has another */
+    uint64_t rank; /* the entry is free once `block` serves another rank */
     gt_vector_clock *clock;
     struct block_release *next;
 } block_release;
@@ -15,7 +15,7 @@ typedef struct block_release {
 struct gt_release_clock {
     gt_vector_clock *device;
     block_release *by_block;
-    uint64_t releaser; /* the latest, by its key */
+    uint64_t releaser; /* the key of the thread that released last */
 };
 
 static void drop_set(gt_hb *hb, gt_clock_set *set) {
@@ -43,7 +43,7 @@ void gt_hb_start_block(const gt_hb *hb, gt_hb_block *block, uint64_t rank) {
                            .warp_exchanges = block->warp_exchanges};
 }
 
-/* Adds all that these lanes have done up to that time, in aligned runs. */
+/* Raises the clock to `epoch` for these lanes. Each aligned run of lanes takes one node. */
 static void add_lanes(gt_hb *hb, const gt_hb_block *block, unsigned warp, gt_mask lanes,
                       uint32_t epoch, gt_vector_clock **clock) {
     for (gt_mask run; lanes; lanes &= ~run) {
@@ -55,6 +55,7 @@ static void add_lanes(gt_hb *hb, const gt_hb_block *block, unsigned warp, gt_mas
     }
 }
 
+/* Merges the lanes' own sets into `set`. */
 static void gather(gt_hb *hb, const gt_hb_block *block, unsigned warp, gt_mask lanes,
                    gt_clock_set *set) {
     const gt_clock_set *thread_sets = &block->thread_sets[(size_t)warp * GT_LANES],
@@ -78,7 +79,7 @@ static void gather(gt_hb *hb, const gt_hb_block *block, unsigned warp, gt_mask l
     }
 }
 
-/* Empties the threads' own views, into the common one if it `keeps` them. */
+/* Empties the threads' own sets. If `keeps`, it first merges them into the common set. */
 static void clear_thread_sets(gt_hb *hb, gt_hb_block *block, bool keeps) {
     for (unsigned warp = 0; warp * GT_LANES < hb->threads; warp++) {
         if (keeps && block->nonempty[warp])
@@ -98,6 +99,7 @@ void gt_hb_end_block(gt_hb *hb, gt_hb_block *block) {
     block->rank = UINT64_MAX;
 }
 
+/* Merges `set` into the lanes' own sets. */
 static void scatter(gt_hb *hb, gt_hb_block *block, unsigned warp, gt_mask lanes,
                     const gt_clock_set *set) {
     bool is_empty = true;
@@ -107,6 +109,7 @@ static void scatter(gt_hb *hb, gt_hb_block *block, unsigned warp, gt_mask lanes,
         merge_set(hb, thread_set(block, warp * GT_LANES + lane), set);
 }
 
+/* Only a barrier with a thread count needs clocks, since some warps may not take part. */
 void gt_hb_barrier_arrive(gt_hb *hb, gt_hb_block *block, const gt_warp *warp, unsigned barrier) {
     const gt_lane_group *lane_group = warp->groups;
     if (lane_group->op->b == GT_NO_REGISTER)
@@ -117,8 +120,8 @@ void gt_hb_barrier_arrive(gt_hb *hb, gt_hb_block *block, const gt_warp *warp, un
     block->epoch++;
 }
 
-/* A barrier passes on more than what is known. If each thread fences and then one raises a flag
- * after the barrier, a GPU releases all their writes, and much code relies on that. */
+/* A barrier passes on the fenced and pending clocks too. If each thread fences, and one sets a flag
+ * after the barrier, a GPU releases all their writes. Much code relies on that. */
 void gt_hb_barrier_open(gt_hb *hb, gt_hb_block *block, const gt_cta *cta, unsigned barrier) {
     const gt_barrier *state = &cta->barriers[barrier];
     if (!state->expected || (unsigned)__builtin_popcount(state->warps) == cta->warp_count) {
@@ -159,7 +162,7 @@ void gt_hb_warp_sync(gt_hb *hb, gt_hb_block *block, const gt_warp *warp, bool is
     block->epoch++;
 }
 
-/* What every lane of the warp knows. */
+/* Returns a new clock of what happens before every lane of the warp. */
 static gt_vector_clock *clock_of_warp(gt_hb *hb, const gt_hb_block *block, unsigned warp) {
     gt_vector_clock *clock = NULL;
     uint64_t key = gt_hb_key(hb, block, warp * GT_LANES);
@@ -241,8 +244,8 @@ static block_release *find_block_release(gt_hb *hb, const gt_hb_block *block,
     return unused;
 }
 
-/* What is released to the device is there for the thread's own block too, even to a reader whose
- * scope is the block. */
+/* A release with device scope is also a release to the thread's own block, so a reader there may
+ * use block scope. */
 void gt_hb_write(gt_hb *hb, gt_hb_block *block, uint32_t thread, gt_memop memop,
                  gt_release_clock **release_clock) {
     gt_vector_clocks *clocks = &hb->clocks;

@@ -1,62 +1,61 @@
-/* Happens-before, by the PTX memory model.
+/* Tracks happens-before, as the PTX memory model defines it.
  *
- * Each block counts time, which moves on whenever its threads synchronise. An access is known by
- * its thread's key and that time. What a whole block or warp has passed is a plain number; all else
- * that a thread knows is in vector clocks. It lives in the clocks' arena. */
+ * Each block has an epoch counter, which increases whenever any of its threads synchronize. An
+ * access is identified by its thread's key and the epoch. A barrier of a whole block or warp only
+ * saves the current epoch. All other synchronization uses vector clocks. All memory comes from the
+ * clocks' arena. */
 #ifndef GT_CHECK_RACE_HAPPENS_BEFORE_H
 #define GT_CHECK_RACE_HAPPENS_BEFORE_H
 
 #include "check/race/vector_clock.h"
 #include "sim/exec/machine.h"
 
-/* A thread's clocks. The last two kinds have one for the block's scope, and then one for the
- * device's. */
+/* The vector clocks of a thread. FENCED and PENDING are two clocks each, for block scope and then
+ * device scope. */
 enum {
-    GT_CLOCK_ACQUIRED, /* all that happens before what it does next */
-    GT_CLOCK_FENCED,   /* that, at its last fence: what a strong write will release */
-    GT_CLOCK_PENDING =
-        GT_CLOCK_FENCED + 2, /* what its strong reads have found, for a fence to acquire */
+    GT_CLOCK_ACQUIRED, /* what happens before its next access */
+    GT_CLOCK_FENCED,   /* ACQUIRED at its last fence, which a strong write will release */
+    GT_CLOCK_PENDING = GT_CLOCK_FENCED + 2, /* seen by strong reads; a fence acquires it */
     GT_CLOCK_COUNT = GT_CLOCK_PENDING + 2,
 };
 
 typedef struct {
     gt_vector_clock *clocks[GT_CLOCK_COUNT];
-    /* The thread's own part of GT_CLOCK_FENCED, kept apart so that lanes can share the clocks; or
-     * 0.
-     */
+    /* The epoch of the thread's last fence in each scope, or 0. This entry is kept out of
+     * GT_CLOCK_FENCED so that lanes can share that clock. */
     uint32_t fenced_at[2];
 } gt_clock_set;
 
 typedef struct {
     gt_vector_clocks clocks;
-    unsigned block_bits; /* a key is the block's rank, and below it the thread's number in these */
+    unsigned block_bits; /* a thread's key is `rank << block_bits | thread` */
     uint32_t threads;    /* in a block */
 } gt_hb;
 
-/* A shuffle, a vote or the like. It publishes no write. But the reads before it are over, and what
- * one lane has acquired holds for all: cooperative groups rely on both. */
+/* A shuffle, a vote or a similar exchange. It does not order writes. But the lanes' earlier reads
+ * are complete, and what one lane has acquired holds for all. Cooperative groups rely on both. */
 typedef struct {
     uint32_t epoch;
     gt_mask lanes;
 } gt_warp_exchange;
 
-/* Start from `{0}`, with `thread_sets` and `warp_exchanges` for each thread of whole warps. */
+/* A block's state. Start from `{0}`, and allocate `thread_sets` and `warp_exchanges` with an entry
+ * for each lane of each warp. */
 typedef struct {
     uint64_t rank; /* UINT64_MAX between blocks */
     uint32_t epoch;
-    uint32_t barrier_epoch,
-        warp_barrier_epochs[GT_LANES];  /* the time up to which all have been ordered */
-    gt_mask nonempty[GT_LANES];         /* by warp, the lanes whose views may not be empty */
-    gt_clock_set common;                /* part of every thread's view */
-    gt_clock_set barriers[GT_BARRIERS]; /* of the warps that have come to one with a count */
+    uint32_t barrier_epoch;                 /* of the last barrier of the whole block */
+    uint32_t warp_barrier_epochs[GT_LANES]; /* of each warp's last __syncwarp of all lanes */
+    gt_mask nonempty[GT_LANES];         /* for each warp, the lanes whose sets may not be empty */
+    gt_clock_set common;                /* adds to every thread's own set */
+    gt_clock_set barriers[GT_BARRIERS]; /* from the warps at a barrier with a thread count */
     gt_clock_set *thread_sets;
-    uint32_t
-        warp_exchange_epochs[GT_LANES]; /* by warp, the time up to which all its reads are over */
-    gt_warp_exchange *warp_exchanges;   /* by thread, its latest that was with part of its warp */
+    uint32_t warp_exchange_epochs[GT_LANES]; /* of each warp's last exchange among all lanes */
+    gt_warp_exchange *warp_exchanges;        /* each thread's last among only some lanes */
     bool has_warp_exchanges;
 } gt_hb_block;
 
-/* What has been released at one word of memory. NULL at first. */
+/* What has been released by writes to one word of memory. NULL at first. */
 typedef struct gt_release_clock gt_release_clock;
 
 void gt_hb_start_block(const gt_hb *hb, gt_hb_block *block, uint64_t rank);
@@ -66,8 +65,8 @@ static inline uint64_t gt_hb_key(const gt_hb *hb, const gt_hb_block *block, uint
     return block->rank << hb->block_bits | thread;
 }
 
-/* These say whether an access happens before what `thread` does now. The first is quick, and looks
- * at program order and whole barriers only. */
+/* These three say whether the access at `key` and `epoch` happens before what `thread` does next.
+ * This one looks at program order, and at barriers of the whole block or warp. */
 static inline bool gt_hb_precedes_by_barrier(const gt_hb *hb, const gt_hb_block *block,
                                              uint32_t thread, uint64_t key, uint32_t epoch) {
     uint64_t difference = key ^ gt_hb_key(hb, block, thread);
@@ -76,7 +75,7 @@ static inline bool gt_hb_precedes_by_barrier(const gt_hb *hb, const gt_hb_block 
            (difference < GT_LANES && epoch <= block->warp_barrier_epochs[thread / GT_LANES]);
 }
 
-/* Whether a read was over by a warp exchange of its thread with this one. */
+/* This one holds only for a read. */
 static inline bool gt_hb_precedes_by_exchange(const gt_hb *hb, const gt_hb_block *block,
                                               uint32_t thread, uint64_t key, uint32_t epoch) {
     gt_warp_exchange latest = block->warp_exchanges[thread];
@@ -93,21 +92,21 @@ static inline bool gt_hb_precedes_by_clocks(const gt_hb *hb, const gt_hb_block *
            (own && gt_vector_clock_covers(&hb->clocks, own, key, epoch));
 }
 
-/* The observer's events of the same names. */
+/* Called from the observer's hooks of the same names. */
 void gt_hb_barrier_arrive(gt_hb *hb, gt_hb_block *block, const gt_warp *warp, unsigned barrier);
 void gt_hb_barrier_open(gt_hb *hb, gt_hb_block *block, const gt_cta *cta, unsigned barrier);
 void gt_hb_warp_sync(gt_hb *hb, gt_hb_block *block, const gt_warp *warp, bool is_barrier,
                      gt_mask lanes);
 void gt_hb_fence(gt_hb *hb, gt_hb_block *block, const gt_warp *warp, gt_memop memop, gt_mask lanes);
 
-/* A strong access reads a word, or writes it. The caller moves the block's time on after a release.
- */
+/* A strong access reads or writes a word. After a release, the caller increments the block's
+ * epoch. */
 void gt_hb_read(gt_hb *hb, gt_hb_block *block, uint32_t thread, gt_memop memop,
                 const gt_release_clock *release_clock);
 void gt_hb_write(gt_hb *hb, gt_hb_block *block, uint32_t thread, gt_memop memop,
                  gt_release_clock **release_clock);
-/* Ends the chain of releases, as a store that is no read-modify-write does; unless a strong one
- * follows its own thread's release. */
+/* A store that is not a read-modify-write ends the word's release sequence, unless it is strong and
+ * by the thread that released last. */
 void gt_hb_overwrite(gt_hb *hb, uint64_t key, gt_memop memop, gt_release_clock *release_clock);
 
 static inline bool gt_hb_releases(gt_memop memop) {

@@ -1,7 +1,11 @@
-/* Thrust compacts an array in place, as in unique and remove_if. A block reads its tile, passes a
- * barrier and publishes a count; a later block reads the counts, and only then writes over that
- * tile. No fence orders the two, but the reads have been used, so they cannot come late. That is
- * trusted in a library's own kernels alone. Start from `{0}`; it lives in the caller's arena. */
+/* Recognizes the decoupled look-back with which Thrust compacts an array in place, as in `unique`
+ * and `remove_if` (rule 8 in rules.h).
+ *
+ * A block reads its tile, passes a barrier and publishes a count. A later block reads the counts,
+ * and only then overwrites that tile. No fence orders the two, but the values read have been used,
+ * so the reads are complete. This is trusted only in a library's own kernels.
+ *
+ * Start from `{0}`. The memory comes from the caller's arena. */
 #ifndef GT_CHECK_RACE_LOOK_BACK_H
 #define GT_CHECK_RACE_LOOK_BACK_H
 
@@ -10,12 +14,12 @@
 
 typedef struct {
     struct gt_tile {
-        uint32_t published; /* the block's floor at its latest strong store */
+        uint32_t published; /* the block's `barrier_epoch` at its latest strong store */
         bool has_read;
-    } * tiles; /* by rank; NULL until there is such an access */
+    } * tiles; /* indexed by the block's rank; NULL until needed */
 } gt_look_back;
 
-/* For each strong access. */
+/* Call this for each strong access. */
 static inline void gt_look_back_note(gt_look_back *look_back, gt_arena *arena, const gt_grid *grid,
                                      const gt_hb_block *block, const gt_access *access) {
     enum { MAX_BLOCKS = 1 << 30 }; /* races.c refuses any later block */
@@ -35,7 +39,7 @@ static inline void gt_look_back_note(gt_look_back *look_back, gt_arena *arena, c
         look_back->tiles[block->rank].published = block->barrier_epoch;
 }
 
-/* Whether another block's read is over before this block writes. */
+/* Whether the read that block `reader` made at `epoch` is complete before block `writer` writes. */
 static inline bool gt_look_back_orders(const gt_look_back *look_back, uint64_t reader,
                                        uint32_t epoch, uint64_t writer) {
     return look_back->tiles && reader != writer && look_back->tiles[writer].has_read &&

@@ -11,7 +11,7 @@
 
 enum {
     KEPT_OPEN = 64,    /* enough for the rows of a 32x32 tile and its halo */
-    WORDS_PER_USE = 8, /* that can be unpacked and packed again for each use of one */
+    WORDS_PER_USE = 8, /* one use earns the unpacking and packing of so many words */
     LONGEST_PERIOD = 4,
     MORE = 0x80, /* in a byte of a varint that is not its last */
     MAX_BYTES_PER_WORD = 11,
@@ -116,7 +116,7 @@ static uint64_t *page_of(const gt_packed_pages *pages, const gt_packed_page *pag
     return pages->words + array * pages->length + ((size_t)(page - pages->pages) << pages->shift);
 }
 
-/* If memory has run out, the words stay where they are. */
+/* If memory runs out, the page stays unpacked. */
 static void close_oldest(gt_packed_pages *pages) {
     gt_packed_page *page = pages->newest->next;
     pages->newest->next = page->next;

@@ -1,8 +1,9 @@
-/* Several arrays of words, of one length, that are mostly kept packed.
+/* Several arrays of 64-bit words, of equal length, that are mostly kept compressed.
  *
- * A page is the same page of each array. It must be opened before its words are used, and stays
- * so until another is. Those that have been open longest are packed, and their pages given back to
- * the system; unless pages are opened again so often that this would take much of the time. */
+ * A page here is the same memory page of each array. It must be opened before its words are used,
+ * and stays open at least until another is opened. The pages that have been open longest are
+ * packed, and their memory is returned to the system. Packing pauses if pages are reopened so often
+ * that it would take much of the time. */
 #ifndef GT_CHECK_RACE_PACKED_PAGES_H
 #define GT_CHECK_RACE_PACKED_PAGES_H
 
@@ -11,9 +12,8 @@
 #include <stdint.h>
 
 typedef struct gt_packed_page {
-    uint8_t *packed; /* NULL if it is open, or has never been */
-    struct gt_packed_page
-        *next; /* if it is open, in a ring from the oldest to the newest; else NULL */
+    uint8_t *packed;             /* NULL if the page is open or has never been used */
+    struct gt_packed_page *next; /* in a ring of the open pages, by age; else NULL */
 } gt_packed_page;
 
 typedef struct {
@@ -22,7 +22,7 @@ typedef struct {
     unsigned arrays, shift; /* a page has 2^shift words of each array */
     gt_packed_page *newest;
     size_t open_count;
-    int64_t credit; /* uses, less a price for each unpacking */
+    int64_t credit; /* uses, minus a cost for each unpacking */
     uint8_t *scratch;
     gt_packed_page pages[];
 } gt_packed_pages;

@@ -1,4 +1,8 @@
-/* The "race" check: finds data races in shared and global memory. */
+/* The "race" check: finds data races in shared and global memory.
+ *
+ * Each region has shadow cells, which hold records of earlier accesses. Each lane's access is
+ * judged against its cell's records by rules.h, and then added to them. happens_before.h follows
+ * the synchronization, and race_pairs.h turns races into findings. */
 #include "base/pages.h"
 #include "check/checker.h"
 #include "check/race/race_pairs.h"
@@ -8,20 +12,20 @@
 #include <string.h>
 
 enum {
-    /* A cell keeps so many records of one kind that nothing has ordered. Where only block barriers
-     * order threads, the two furthest apart stand for all: what comes after both comes after the
-     * rest. Elsewhere any could matter, and many are kept for as long as the budgets last. */
+    /* How many unordered records of one kind a cell keeps. If only block barriers order threads,
+     * the two furthest apart are enough: an access that follows both follows the rest. With other
+     * synchronization any record could matter, so many are kept while the two budgets last. */
     FEW_PER_KIND = 2,
     MANY_PER_KIND = 32,
     OVERFLOW_LIST_BUDGET = 16 << 20, /* bytes */
-    OVERFLOW_READ_BUDGET = 1 << 24,  /* records in overflow lists looked at */
+    OVERFLOW_READ_BUDGET = 1 << 24,  /* records read from cells that overflow */
     MAX_DEFERRED = 2048,
     RECENT_READS = 8,
-    BUDGET_TEST_INTERVAL = 64, /* at the room, since each may touch new pages of records */
+    BUDGET_TEST_INTERVAL = 64, /* accesses; each may touch new pages of records */
     MAX_KEY_BITS = 35,
 };
 
-/* One warp's plain read, kept whole. */
+/* A plain load by a whole warp. */
 typedef struct {
     uint32_t offsets[GT_LANES];
     const gt_region *region;
@@ -31,20 +35,20 @@ typedef struct {
     uint32_t warp, epoch;
 } warp_read;
 
-/* A warp's latest plain reads, of which one may prove to be the start of a compare-and-swap loop.
- */
+/* A warp's latest plain loads. One may turn out to start a compare-and-swap loop. */
 typedef struct gt_recent_reads {
     warp_read latest[RECENT_READS];
     unsigned count;
 } recent_reads;
 
-/* What is remembered of a region; of a shared one, for one block at a time. */
+/* The accesses to one region. Each block in flight has its own history of a shared region. */
 typedef struct gt_history {
     gt_region *region;
     gt_shadow_cells cells;
     gt_release_clock **release_clocks; /* by word; NULL until something is released */
-    /* Between barriers, shared memory is mostly either read or written. Reads are only listed, and
-     * go to the cells if a write follows them. */
+    /* Between two barriers, shared memory is usually either only read or only written. So reads are
+     * just logged in `deferred`, and reach the cells only if a write follows before the next
+     * barrier. The first two fields say which block and barrier the log belongs to. */
     uint64_t rank;
     uint32_t barrier_epoch;
     bool is_written;
@@ -61,19 +65,19 @@ typedef struct {
     gt_overflow_lists overflow_lists;
     gt_race_pairs pairs;
     gt_look_back look_back;
-    GT_LIST(uint8_t) kinds;       /* by act */
-    struct gt_history *histories; /* all that are in use */
+    GT_LIST(uint8_t) kinds;       /* indexed by tag */
+    struct gt_history *histories; /* those in use */
     struct gt_history *spare;
     uint64_t overflow_reads;
     unsigned accesses;
-    uint32_t last_epoch; /* that a record can hold */
+    uint32_t last_epoch; /* that fits in a record */
 } gt_races;
 
-/* Start from `{0}`. It serves one block after another. */
+/* The checker's state for a block. */
 typedef struct {
     gt_hb_block hb;
     struct gt_history **shared;           /* by the region's number */
-    struct gt_recent_reads *recent_reads; /* for each warp */
+    struct gt_recent_reads *recent_reads; /* for each warp; NULL if the kernel has no atomicCAS */
 } gt_block_races;
 
 static unsigned bits_for(uint64_t count) {
@@ -203,7 +207,7 @@ static inline bool is_empty_cell(const gt_shadow_cells *cells, const gt_lane_acc
            !gt_shadow_cells_overflows(cells, cell);
 }
 
-/* `changes` has the bits that a write changes. */
+/* `changes` has a 1 for each bit that a write changes. */
 static inline void check_bytes(gt_races *races, history *h, gt_lane_access *current,
                                uint64_t offset, unsigned size, uint64_t changes) {
     unsigned shift = h->cells.shift;
@@ -247,8 +251,8 @@ static inline void set_thread(gt_lane_access *current, uint32_t tag, uint32_t th
                                             gt_hb_key(current->hb, current->block, thread), epoch);
 }
 
-/* Most plain accesses are to one whole cell that is blank. Records lanes for as long as that holds,
- * and returns the rest. `current` is aimed at the warp's first lane. */
+/* Shortcut: most plain accesses cover exactly one cell, and find it empty. Records lanes for as
+ * long as that holds, and returns the remaining lanes. `current` is that of the warp's lane 0. */
 static gt_mask record_in_empty_cells(gt_shadow_cells cells, gt_lane_access current, gt_memop memop,
                                      uint64_t origin, const uint32_t *offsets, gt_mask lanes) {
     if (cells.pages || memop.size != 1u << cells.shift)
@@ -291,7 +295,8 @@ static void record_deferred(gt_races *races, const gt_hb_block *block, history *
     h->deferred_count = 0;
 }
 
-/* Returns whether the access is a read that could be put off. */
+/* Shortcut for rule 3: reads cannot race while the region has had no write since the last barrier.
+ * Returns whether the access was such a read, and has been logged. */
 static bool defer(gt_races *races, const gt_hb_block *block, history *h, const gt_warp *warp,
                   const gt_access *access, gt_op_site *op_site) {
     if (h->region->kind != GT_REGION_SHARED)
@@ -314,6 +319,7 @@ static bool defer(gt_races *races, const gt_hb_block *block, history *h, const g
     return true;
 }
 
+/* For rule 10: flags the recent plain loads of the address that an atomicCAS uses. */
 static void find_cas_loads(gt_races *races, recent_reads *reads, const gt_warp *warp,
                            const gt_access *access, gt_op_site *op_site) {
     gt_memop memop = access->op->memop;
@@ -329,8 +335,8 @@ static void find_cas_loads(gt_races *races, recent_reads *reads, const gt_warp *
             r->origin + r->offsets[lane] - access->origin - access->offsets[lane] < memop.size;
 }
 
-/* The bits in which the lane's operand differs from memory, as the lower lanes of a store leave it.
- */
+/* The bits in which the lane's operand differs from memory. If lanes may overlap, the stores of
+ * lower lanes count as done. */
 static uint64_t differences(const gt_warp *warp, const gt_access *access, unsigned lane,
                             bool may_overlap) {
     unsigned size = access->op->memop.size;
@@ -345,7 +351,8 @@ static uint64_t differences(const gt_warp *warp, const gt_access *access, unsign
     return old ^ gt_warp_lane(warp, access->op->b, size, lane);
 }
 
-/* A word's release clock serves all the bytes in it, so a narrower store does not end its chain. */
+/* All bytes of a word share its release clock, so a narrower store does not end a release
+ * sequence. */
 static void update_release_clocks(gt_races *races, gt_hb_block *block, history *h, uint32_t thread,
                                   gt_memop memop, uint64_t offset) {
     bool has_release = memop.order != GT_ORDER_WEAK && gt_hb_has_release(block, thread, memop);
@@ -385,7 +392,7 @@ static void check_lanes(gt_races *races, gt_hb_block *block, history *h, const g
             continue;
         bool writes = memop.mode != GT_READ && !(memop.update == GT_UPDATE_COMPARE_AND_SWAP &&
                                                  differences(warp, access, lane, false));
-        /* A red has no result, and acquires nothing. */
+        /* A `red` instruction returns nothing, and so acquires nothing. */
         bool reads = is_strong && h->release_clocks && access->op->d != GT_NO_REGISTER;
         for (uint64_t word = offset / 4; reads && word * 4 < offset + memop.size; word++)
             if (h->release_clocks[word])
@@ -427,6 +434,7 @@ static bool check_access(gt_races *races, gt_block_races *block, gt_warp *warp,
     return true;
 }
 
+/* In a speculative run, memory that several runners read needs no records, as none may write it. */
 static bool on_access(gt_observer *observer, gt_warp *warp, const gt_access *access) {
     gt_races *races = (gt_races *)observer;
     gt_block_races *block = warp->cta->observer_state[observer->slot];

@@ -38,7 +38,7 @@ static inline bool gt_race_are_morally_strong(unsigned a, unsigned b, bool in_on
 }
 
 /* Judges the current access against the earlier one in `*record`, which is to the same bytes. The
- * records from there to `end` are the accesses that came between the two. */
+ * records after it, up to `end`, are the accesses that came between the two. */
 static inline gt_race_verdict gt_race_judge(const gt_lane_access *current, const uint64_t *record,
                                             const uint64_t *end) {
     const gt_hb *hb = current->hb;

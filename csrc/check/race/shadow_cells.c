@@ -1,5 +1,5 @@
-/* Where a list has an overflow list, the third word is its address. An overflow list starts with
- * the number of records in it, or while it is spare with the address of the next. */
+/* If a cell overflows, its third word is the address of the overflow list. The first word of that
+ * list is its number of records or, while the list is spare, the address of the next spare one. */
 #include "check/race/shadow_cells.h"
 
 #include <stdlib.h>

@@ -1,11 +1,11 @@
-/* The accesses that each piece of a region remembers.
+/* The race check's shadow memory: a cell with a list of access records for each piece of a region.
  *
- * A cell covers as many bytes as the region's narrowest access so far, and holds a list of records.
- * Its first three lie in three arrays of their own, whose pages cost nothing until they are used; a
- * longer list goes on in an overflow list. Many cells narrower than a word would outweigh their
- * region too far, so those arrays are then packed while not in use. Start gt_shadow_cells from
- * `{.size = ...}`, and end with gt_shadow_cells_free.
- */
+ * A cell covers as many bytes as the region's narrowest access so far. Its first three records lie
+ * in three separate arrays, whose pages cost nothing until they are used. A longer list continues
+ * in an overflow list. Cells narrower than a word would take many times the size of a large region,
+ * so their pages are compressed while not in use.
+ *
+ * Start from `{.size = ...}`, and end with gt_shadow_cells_free. */
 #ifndef GT_CHECK_RACE_SHADOW_CELLS_H
 #define GT_CHECK_RACE_SHADOW_CELLS_H
 
@@ -15,12 +15,14 @@
 
 #include <stdint.h>
 
-/* A record is never 0, and leaves this bit to the cells. */
+/* Set in a record that another follows. Records themselves leave this bit clear, and are never
+ * 0. */
 #define GT_CELL_CONTINUES ((uint64_t)1 << 63)
 
 enum { GT_CELL_INLINE = 3, GT_CELL_MAX_RECORDS = 256, GT_OVERFLOW_LIST_SIZES = 8 };
 
-/* Start from `{.arena = ..., .room = ...}`. Running out of memory shows in that arena. */
+/* Allocates overflow lists. Start from `{arena, budget}`. If memory runs out, the arena's `failed`
+ * is set. */
 typedef struct {
     gt_arena *arena;
     gt_memory_budget *budget;
@@ -33,14 +35,14 @@ typedef struct {
     uint64_t *records; /* NULL until gt_shadow_cells_fit */
     size_t count;
     unsigned shift;         /* a cell covers 2^shift bytes */
-    gt_packed_pages *pages; /* which own the records, if they are packed */
+    gt_packed_pages *pages; /* owns `records`, if they are compressed; else NULL */
 } gt_shadow_cells;
 
 /* Makes the cells no wider than an access of this size. False if memory ran out. */
 bool gt_shadow_cells_fit(gt_shadow_cells *cells, gt_overflow_lists *overflow_lists, unsigned size);
 void gt_shadow_cells_free(gt_shadow_cells *cells);
 
-/* Comes before any use of a cell, and lasts until another is opened. */
+/* Call this before using a cell. The cell stays usable until another is opened. */
 static inline void gt_shadow_cells_open(const gt_shadow_cells *cells, size_t cell) {
     if (cells->pages)
         gt_packed_pages_open(cells->pages, cell);
@@ -58,7 +60,7 @@ void gt_shadow_cells_write_long(gt_shadow_cells *cells, gt_overflow_lists *overf
                                 size_t cell, const uint64_t *records, unsigned count,
                                 unsigned old_count);
 
-/* Returns how many there are. */
+/* Returns the number of records. */
 static inline unsigned gt_shadow_cells_read(const gt_shadow_cells *cells, size_t cell,
                                             uint64_t records[GT_CELL_MAX_RECORDS]) {
     for (unsigned i = 0; i < GT_CELL_INLINE; i++) {
@@ -70,7 +72,7 @@ static inline unsigned gt_shadow_cells_read(const gt_shadow_cells *cells, size_t
     return gt_shadow_cells_read_rest(cells, cell, records);
 }
 
-/* `count` is not 0, and `old_count` is what reading gave. */
+/* `count` is not 0, and `old_count` is what gt_shadow_cells_read returned. */
 static inline void gt_shadow_cells_write(gt_shadow_cells *cells, gt_overflow_lists *overflow_lists,
                                          size_t cell, const uint64_t *records, unsigned count,
                                          unsigned old_count) {

@@ -2,7 +2,7 @@
 
 struct gt_vector_clock {
     uint32_t references;
-    uint32_t epoch, latest; /* of this node, and of any within it */
+    uint32_t epoch, latest; /* this node's, and the greatest in its subtree */
     gt_vector_clock *halves[2];
 };
 
@@ -29,7 +29,7 @@ static bool is_flat(const gt_vector_clock *node) {
     return node && node->epoch == node->latest;
 }
 
-/* Takes over the holds on the halves. */
+/* Takes over the references to the two halves. */
 static gt_vector_clock *make(gt_vector_clocks *clocks, uint32_t epoch, gt_vector_clock *low,
                              gt_vector_clock *high) {
     if (is_flat(low) && is_flat(high) && low->epoch == high->epoch) {
@@ -62,9 +62,8 @@ void gt_vector_clock_drop(gt_vector_clocks *clocks, gt_vector_clock **clock) {
     *clock = NULL;
 }
 
-/* `outer_epoch` is the time that an outer node gives. Where one side has it all, that side is the
- * result.
- */
+/* `outer_epoch` is what an ancestor already gives. If one side covers the other, that side is
+ * returned and no node is made. */
 static gt_vector_clock *join(gt_vector_clocks *clocks, gt_vector_clock *a, gt_vector_clock *b,
                              uint32_t outer_epoch) {
     a = a && a->latest > outer_epoch ? a : NULL;

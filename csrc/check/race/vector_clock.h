@@ -1,10 +1,11 @@
-/* Vector clocks over all of a grid's threads: for each, the latest of its times that is known to
- * have passed. A clock is a binary tree over the bits of a thread's key, and a node's time holds
- * for every thread below it, so a whole warp or block takes one node. Nodes never change and are
- * shared, so a clock that differs little from another costs little. NULL is the clock that knows
- * nothing.
+/* Vector clocks over all threads of a grid. For each thread, a clock holds the latest epoch that is
+ * known to have passed.
  *
- * Start from `{.arena = ..., .key_bits = ...}`. Running out of memory shows in that arena. */
+ * A clock is a binary tree over the bits of a thread's key. A node's epoch holds for every thread
+ * below it, so a whole warp or block takes one node. Nodes are immutable and shared, so a clock
+ * that differs little from another takes little memory. NULL is the empty clock.
+ *
+ * Start from `{.arena = ..., .key_bits = ...}`. If memory runs out, the arena's `failed` is set. */
 #ifndef GT_CHECK_RACE_VECTOR_CLOCK_H
 #define GT_CHECK_RACE_VECTOR_CLOCK_H
 
@@ -20,14 +21,16 @@ typedef struct {
     gt_vector_clock *spare;
 } gt_vector_clocks;
 
+/* Whether the clock has reached this epoch for the thread. */
 bool gt_vector_clock_covers(const gt_vector_clocks *clocks, const gt_vector_clock *clock,
                             uint64_t key, uint32_t epoch);
 
-/* Each variable that points at a clock holds it. These change what one points at. */
+/* Nodes are reference counted, and each variable that points to a clock owns a reference. These
+ * functions replace the clock in such a variable. */
 void gt_vector_clock_drop(gt_vector_clocks *clocks, gt_vector_clock **clock);
 void gt_vector_clock_merge(gt_vector_clocks *clocks, gt_vector_clock **clock,
                            gt_vector_clock *other);
-/* For the threads whose keys differ from `key` in the lowest `span_bits` only. */
+/* Raises the epoch of all threads whose keys equal `key` above the lowest `span_bits` bits. */
 void gt_vector_clock_raise(gt_vector_clocks *clocks, gt_vector_clock **clock, uint64_t key,
                            unsigned span_bits, uint32_t epoch);
 

@@ -1,5 +1,5 @@
-/* What the instructions that reach memory have in common: their modifiers, and the way from
- * addresses to bytes. */
+/* What all memory instructions share: decoding their modifiers, and turning the lanes' addresses
+ * into offsets in a region. */
 #ifndef GT_SIM_ISA_ADDRESSING_H
 #define GT_SIM_ISA_ADDRESSING_H
 
@@ -21,12 +21,12 @@ static inline unsigned gt_addressing_vector_length(gt_decoder *d) {
     return 1u << (1 + gt_decode_choice(d, "v2 v4 v8"));
 }
 
-/* Of a vector's next element. It wraps round, as addresses do. */
+/* The offset of a vector's next element. It wraps around, as addresses do. */
 static inline int64_t gt_addressing_next_offset(const gt_op *op) {
     return (int64_t)((uint64_t)op->offset + op->memop.size);
 }
 
-/* Reads the space, the order and the scope, and passes over hints to the caches. */
+/* Reads the state space, the memory order and the scope, and ignores cache hints. */
 static inline gt_memop gt_addressing_memop(gt_decoder *d, gt_access_mode mode,
                                            gt_memory_order usual) {
     static const gt_scope scopes[] = {GT_SCOPE_DEVICE, GT_SCOPE_BLOCK, GT_SCOPE_BLOCK,
@@ -44,7 +44,8 @@ static inline gt_memop gt_addressing_memop(gt_decoder *d, gt_access_mode mode,
     return memop;
 }
 
-/* To be called once the address has settled the space. */
+/* Notes what the access implies for the whole kernel. Call this after decoding the address, which
+ * may settle the state space. */
 static inline void gt_addressing_note(gt_decoder *d, gt_memop memop) {
     d->context->code->communicates |=
         memop.order != GT_ORDER_WEAK && memop.space <= GT_SPACE_GLOBAL;
@@ -52,8 +53,8 @@ static inline void gt_addressing_note(gt_decoder *d, gt_memop memop) {
 }
 
 #ifdef GT_ISA_AVX2
-/* The low words of eight lanes' `base + bias`. Their high words are added to `*highs`, in any
- * order. */
+/* Returns the low words of `base + bias` for eight lanes. ORs their high words into `*highs`, in
+ * any order. */
 static inline __m256i gt_addressing_narrow(const uint64_t *base, __m256i bias, __m256i *highs) {
     __m256 first = _mm256_castsi256_ps(_mm256_add_epi64(((const __m256i *)base)[0], bias));
     __m256 second = _mm256_castsi256_ps(_mm256_add_epi64(((const __m256i *)base)[1], bias));
@@ -62,7 +63,8 @@ static inline __m256i gt_addressing_narrow(const uint64_t *base, __m256i bias, _
                                     0xd8);
 }
 
-/* Finds all the lanes' offsets, eight to a vector, and returns whether every one is in order. */
+/* Computes all lanes' offsets, eight to a vector. Returns whether all are aligned and within
+ * `limit`. */
 static inline __attribute__((always_inline)) bool gt_addressing_all(const void *base, bool is_word,
                                                                     uint64_t bias, uint32_t limit,
                                                                     unsigned alignment,
@@ -114,12 +116,12 @@ gt_addressing_offsets(const gt_warp *warp, const gt_op *op, uint64_t start, uint
     return gt_lanes_collect(faults);
 }
 
-/* shadow_moves.c: tells the observer, and carries unset bits. False if the observer forbids the
+/* shadow_moves.c: notifies the observers, and moves unset bits. False if an observer prevents the
  * access. */
 bool GT_ISA(observe_access)(gt_warp *warp, const gt_access *access);
 
-/* Fills in an access for the first of the lanes and all others that reach the same region. Returns
- * false if that lane cannot go ahead. */
+/* Fills in an access for the first of the lanes, and for all others that address the same region.
+ * Returns false if the first lane's access is invalid. */
 static inline __attribute__((always_inline)) bool
 gt_addressing_resolve(gt_warp *warp, const gt_op *op, gt_mask lanes, gt_access *access) {
     enum { SPAN = 1 << 30 }; /* on each side of the first lane, in a region too large for offsets */
@@ -155,7 +157,7 @@ gt_addressing_resolve(gt_warp *warp, const gt_op *op, gt_mask lanes, gt_access *
     return !warp->is_watched || GT_ISA(observe_access)(warp, access);
 }
 
-/* Lanes that are left out of a read get the poison. Returns them, or 0 after a fault. */
+/* Handles an invalid access. Returns the lanes to skip, which read poison, or 0 after a fault. */
 static inline gt_mask gt_addressing_reject(gt_warp *warp, const gt_op *op, gt_mask lanes) {
     gt_mask rejected = gt_warp_reject(warp, op, lanes);
     if (op->d != GT_NO_REGISTER)

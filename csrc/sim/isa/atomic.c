@@ -1,5 +1,5 @@
-/* atom, red and the fences. A kernel whose atomics can reach global memory has one runner, so no
- * update here needs the host's own atomics. Lanes take their turns from the lowest. */
+/* atom, red and the fences. A kernel whose atomics can reach global memory has one runner, so these
+ * need no host atomics. Lanes update memory in order, starting from the lowest. */
 #include "base/float16.h"
 #include "sim/exec/scheduler.h"
 #include "sim/isa/addressing.h"
@@ -25,7 +25,8 @@ static uint32_t add_floats(uint32_t a_bits, uint32_t b_bits, bool flushes) {
     return gt_float_bits(gt_canonical(flushes ? gt_flushed(gt_flushed(a) + gt_flushed(b)) : a + b));
 }
 
-/* Global memory prefers the operand's NaN, as it is. Shared memory prefers its own, quieted. */
+/* If both are NaN, global memory takes the operand unchanged. Shared memory takes its old value,
+ * and makes a NaN quiet. */
 static uint64_t add_doubles(uint64_t old, uint64_t operand, bool is_global) {
     const uint64_t quiet = is_global ? 0 : GT_QUIET64;
     uint64_t a_bits = is_global ? old : operand, b_bits = is_global ? operand : old;
@@ -110,7 +111,8 @@ static inline __attribute__((always_inline)) bool update(gt_warp *warp, const gt
     return changes;
 }
 
-/* An atomic that changes nothing, such as a failed attempt at a lock, is a poll. */
+/* The scheduler treats an atomic that changes nothing, such as a failed attempt to lock, as a
+ * poll. */
 static bool atomic(gt_warp *warp, const gt_op *op, gt_mask active) {
     uint64_t address = gt_resolve_address(warp, op, gt_first_lane(active));
     uint64_t operand = gt_warp_lane(warp, op->b, op->memop.size, gt_first_lane(active));
@@ -174,8 +176,8 @@ static bool decode_atomic(gt_decoder *d, int has_result) {
     return true;
 }
 
-/* Every access takes effect at once, so a fence matters only to the observer. In a loop, it may be
- * the only sign of a wait. */
+/* Every access takes effect immediately, so a fence matters only to observers and to the scheduler:
+ * in a loop, it may be the only sign of a spin. */
 static bool fence(gt_warp *warp, const gt_op *op, gt_mask active) {
     gt_scheduler_note_fence(warp, op);
     GT_NOTIFY(warp->observers, fence, warp, op, active);
@@ -185,7 +187,7 @@ static bool fence(gt_warp *warp, const gt_op *op, gt_mask active) {
 static bool decode_fence(gt_decoder *d, int usual_order) {
     if (gt_decode_ignore(d, "proxy") || gt_decode_has(d, "mbarrier_init")) {
         gt_decode_ignore(d, "");
-        return true; /* these order accesses of kinds that the interpreter lacks */
+        return true; /* these order kinds of access that the interpreter does not have */
     }
     gt_op op = {
         .effect = fence, .kind = GT_OP_EFFECT, .memop = gt_addressing_memop(d, 0, usual_order)};

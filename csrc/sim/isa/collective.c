@@ -1,5 +1,5 @@
-/* What the lanes of a warp or the threads of a block do together. warp_sync.c and barriers.c do the
- * waiting; the actions here give the results. */
+/* Warp-level primitives and barriers. This file decodes them and computes their results. The
+ * waiting is in exec/warp_sync.c and exec/barriers.c. */
 #include "base/poison.h"
 #include "sim/decode/decoder.h"
 #include "sim/exec/machine.h"
@@ -34,7 +34,7 @@ GT_TEST(is_in_range, int32_t, a >= 0)
 GT_TEST(is_not_zero, uint32_t, a != 0)
 GT_TEST(is_own_lane, uint32_t, a == lane)
 
-/* What a lane that takes no part would give is undefined, so it gives the poison. */
+/* Reading from a lane that does not take part is undefined, and returns poison. */
 static bool shuffle(gt_warp *warp, const gt_op *op, gt_mask active) {
     const int32_t *sources = gt_warp_register(warp, op->b);
     alignas(64) uint32_t values[GT_LANES];
@@ -67,7 +67,7 @@ static uint32_t reduce(const gt_warp *warp, unsigned mode, gt_mask group) {
     return total;
 }
 
-/* What a lane gets, of a warp sync other than a shuffle. */
+/* A lane's result from any warp sync but a shuffle. */
 static uint32_t outcome(const gt_warp *warp, unsigned kind, unsigned mode, unsigned lane) {
     gt_mask group = warp->member_masks[lane] & warp->sync_lanes;
     if (kind == REDUCE)

@@ -1,4 +1,4 @@
-/* Jumps, calls, the stack, and ways to stop or pause. */
+/* Branches, calls, returns, traps, stack allocation and nanosleep. */
 #include "sim/exec/builtins.h"
 #include "sim/exec/scheduler.h"
 #include "sim/isa/addressing.h"
@@ -55,7 +55,8 @@ static bool decode_ret(gt_decoder *d, int exits) {
     return true;
 }
 
-/* Appends the cells of "(a, b)", if that operand is such a list, and steps past it. */
+/* If the operand is a list "(a, b)", appends its .param variables to the signature and steps past
+ * it. */
 static void read_param_slots(gt_decoder *d, unsigned *operand, gt_call_layout *signature) {
     if (*operand >= gt_decode_operand_count(d) ||
         d->instruction->operands.items[*operand].kind != GT_OPERAND_LIST)
@@ -71,7 +72,8 @@ static void read_param_slots(gt_decoder *d, unsigned *operand, gt_call_layout *s
     }
 }
 
-/* The driver's functions become actions, between loads and a store of their .param variables. */
+/* A call to one of the driver's functions, such as malloc, becomes one operation. Loads of its
+ * arguments come before it, and a store of its result after it. */
 static void call_builtin(gt_decoder *d, const char *name, const gt_call_layout *signature) {
     const gt_builtin *builtin = gt_builtin_find(name);
     if (!builtin || signature->count - signature->result_count < builtin->argument_count ||
@@ -127,7 +129,7 @@ static bool decode_call(gt_decoder *d, GT_UNUSED int variant) {
     return true;
 }
 
-/* Lanes share their frame's end, so each gets as much as the one that asks for the most. `detail`
+/* All lanes share the end of their frame, so each gets the largest size that any asks for. `detail`
  * is the alignment. */
 static bool allocate_on_stack(gt_warp *warp, const gt_op *op, gt_mask active) {
     const uint64_t *sizes = gt_warp_register(warp, op->a);
@@ -143,7 +145,7 @@ static gt_value read_long(gt_decoder *d, unsigned operand, gt_ptx_type type) {
     return gt_decode_extend(d, gt_decode_read(d, operand, type), type, GT_LONGS);
 }
 
-/* stacksave is an allocation of nothing. */
+/* stacksave is an alloca of 0 bytes. */
 static bool decode_alloca(gt_decoder *d, int has_size) {
     gt_ptx_type type = gt_decode_type(d, 0);
     uint64_t alignment = 16;
@@ -177,7 +179,7 @@ static bool decode_stackrestore(gt_decoder *d, GT_UNUSED int variant) {
     return true;
 }
 
-/* A sleep may last no time at all. It does say that the thread waits for something. */
+/* PTX allows a sleep to take no time. It does tell the scheduler that the thread is waiting. */
 static bool sleep_briefly(gt_warp *warp, const gt_op *op, GT_UNUSED gt_mask active) {
     gt_scheduler_note_poll(warp, op, 0, 0);
     return true;

@@ -1,18 +1,20 @@
-/* Quicker handlers for most loads and stores: of a word, by all lanes, in one region, with no
- * observer. Each falls back on the general one, which the portable build has alone.
+/* Faster AVX2 handlers for the most common loads and stores: 4 bytes wide, by all lanes, in one
+ * region, and unobserved. Each falls back to the general handler, which is all that the portable
+ * build has.
  *
- * Unrolled loops, stencils and vectors load from one register at several offsets. The first such
- * load in a run of operations leaves a gt_load_pattern, and the others only move that along. */
+ * Unrolled loops, stencils and vectors load through one register at several offsets. The first such
+ * load in a basic block (the leader) saves a gt_load_pattern, which the others (its followers)
+ * reuse with their own offset. */
 #include "sim/isa/families.h"
 #include "sim/isa/transfer.h"
 
 #ifdef GT_ISA_AVX2
-enum { FURTHEST = 1 << 20 /* from a pattern's own offset, so that no address wraps round */ };
+enum { FURTHEST = 1 << 20 /* bytes from the leader, so that no address wraps */ };
 
 typedef struct {
     __m256i offsets[4];
     char *host;
-    uint32_t limit; /* the last offset in the region that has a word */
+    uint32_t limit; /* the offset of the region's last whole word */
 } words;
 
 static inline __attribute__((always_inline)) bool find(const gt_warp *warp, const gt_op *op,
@@ -37,7 +39,8 @@ static inline uint32_t least_of(__m256i lanes) {
     return (uint32_t)_mm_cvtsi128_si32(_mm_min_epu32(four, _mm_shuffle_epi32(four, 0xb1)));
 }
 
-/* Unless each eight lanes are near their first, as gather_eight wants, the pattern is empty. */
+/* The pattern stays empty unless each group of eight lanes is within 32 bytes of its first lane, as
+ * in gather_eight. */
 static inline void note_pattern(gt_load_pattern *pattern, const words *found, int64_t offset) {
     __m256i below = _mm256_set1_epi32(-1), above = below, far = _mm256_setzero_si256();
 #pragma GCC unroll 4
@@ -87,7 +90,7 @@ static inline __attribute__((always_inline)) bool follow(gt_warp *warp, const gt
     return true;
 }
 
-/* For eight lanes at a time that store to consecutive words. */
+/* Applies if each group of eight lanes stores to consecutive words. */
 static inline __attribute__((always_inline)) bool
 store(gt_warp *warp, const gt_op *op, gt_mask active, gt_space space, bool is_word) {
     words found;
@@ -134,7 +137,7 @@ HANDLERS(shared_by_word, GT_SPACE_SHARED, true)
 HANDLERS(shared_by_long, GT_SPACE_SHARED, false)
 HANDLERS(global, GT_SPACE_GLOBAL, false)
 
-/* NULL unless the operation is a load or a store that has a shortcut. */
+/* NULL unless the operation is a load or a store that has a fast path. */
 static const handlers *handlers_for(const gt_op *op) {
     if (op->kind != GT_OP_EFFECT ||
         (op->effect != GT_ISA(loads)[4] && op->effect != GT_ISA(stores)[4]))
@@ -144,7 +147,7 @@ static const handlers *handlers_for(const gt_op *op) {
     return op->memop.space == GT_SPACE_GLOBAL && op->memop.base == GT_BASE_LONG ? &global : NULL;
 }
 
-/* If so, a pattern that is aligned for the leader is for this load too. */
+/* If it can, then a pattern that is aligned for the leader is also aligned for this load. */
 static bool can_follow(const gt_op *op, const gt_op *leader) {
     uint64_t distance = (uint64_t)op->offset - (uint64_t)leader->offset;
     return op->a == leader->a && op->memop.space == leader->memop.space &&
@@ -153,7 +156,7 @@ static bool can_follow(const gt_op *op, const gt_op *leader) {
            (uint64_t)op->offset + INT32_MAX < UINT32_MAX;
 }
 
-/* `leaders` are by pattern. A new one takes the place of the oldest. */
+/* `leaders` is indexed by pattern. A new leader replaces the oldest. */
 static void choose_load(gt_op *op, const handlers *own, gt_op **leaders) {
     uint32_t oldest = 0;
     for (uint32_t i = 0; i < GT_LOAD_PATTERNS; i++) {
@@ -170,7 +173,8 @@ static void choose_load(gt_op *op, const handlers *own, gt_op **leaders) {
     leaders[oldest] = op;
 }
 
-/* A pattern lasts while its register keeps its value, and the same lanes run straight on. */
+/* A pattern stays valid until its register is written, and only across computations and other fast
+ * paths, which cannot change the active lanes. */
 void GT_ISA(use_fast_paths)(gt_op *ops, const gt_cfg *cfg) {
     for (const gt_basic_block *node = cfg->nodes; node < cfg->nodes + cfg->count; node++) {
         gt_op *leaders[GT_LOAD_PATTERNS] = {0};

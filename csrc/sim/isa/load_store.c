@@ -51,7 +51,7 @@ SIZED(8)
 gt_effect *const GT_ISA(loads)[] = {[1] = load_1, [2] = load_2, [4] = load_4, [8] = load_8};
 gt_effect *const GT_ISA(stores)[] = {[1] = store_1, [2] = store_2, [4] = store_4, [8] = store_8};
 
-/* A load that can see what another thread has just stored. */
+/* A load that may see another thread's store, so the scheduler treats it as a possible spin. */
 static bool poll(gt_warp *warp, const gt_op *op, gt_mask active) {
     unsigned lane = gt_first_lane(active);
     uint64_t address = gt_resolve_address(warp, op, lane);
@@ -101,11 +101,11 @@ static unsigned decode_common(gt_decoder *d, gt_access_mode mode, gt_op *op, gt_
         return 0;
     gt_decode_address(d, 1 - data, op);
     if (op->memop.space == GT_SPACE_PARAM && !d->function->syntax->is_kernel)
-        op->memop.space = GT_SPACE_LOCAL; /* by a register, as for a packed struct */
+        op->memop.space = GT_SPACE_LOCAL; /* addressed through a register, as a packed struct is */
     gt_addressing_note(d, op->memop);
     op->memop.alignment = (uint8_t)(op->memop.size * length);
-    /* A library's generic code serves many addresses, of which the optimiser may have widened some.
-     */
+    /* The optimized build may widen an access, which then needs more alignment. Library code is
+     * exempt: one line there serves many addresses, and perhaps only some were widened. */
     if (d->instruction->alignment > op->memop.alignment &&
         !d->instruction->place->file->is_third_party) {
         op->memop.alignment = (uint8_t)d->instruction->alignment;
@@ -153,8 +153,8 @@ static bool decode_store(gt_decoder *d, GT_UNUSED int variant) {
     return length;
 }
 
-/* cp.async, which is done at once. That would hide a missing wait, so only a library's own kernel
- * may use it, as Thrust's transform does. */
+/* cp.async, which completes immediately here. That would hide a missing wait, so only a library's
+ * own kernel may use it, as Thrust's transform does. */
 static bool decode_copy(gt_decoder *d, GT_UNUSED int variant) {
     uint64_t size = 0, wanted;
     if (!d->context->code->is_third_party || !gt_decode_has(d, "async"))

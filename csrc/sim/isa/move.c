@@ -2,7 +2,7 @@
 #include "sim/isa/addressing.h"
 #include "sim/isa/families.h"
 
-/* For these, `detail` is the bits in `a`, or the position of the part to take. */
+/* For these, `detail` is the number of bits in `a`, or the position of the part to take. */
 GT_MAP(join_in_word, uint32_t, uint32_t, uint32_t, uint32_t,
        (a & ((1u << detail) - 1)) | b << detail)
 GT_MAP(join_words, uint64_t, uint32_t, uint32_t, uint32_t, a | (uint64_t)b << 32)
@@ -40,7 +40,7 @@ static void unpack(gt_decoder *d, gt_value value, unsigned bits, unsigned first,
     }
 }
 
-/* A .b128 register is a list of two, so such a move is two of 64 bits. */
+/* A .b128 register is a list of two 64-bit registers, so moving it takes two moves. */
 static bool decode_mov(gt_decoder *d, GT_UNUSED int variant) {
     unsigned length = gt_addressing_vector_length(d);
     gt_ptx_type type = gt_decode_type(d, 0);

@@ -1,10 +1,10 @@
-/* Carries unset bits between registers and memory. A shadow has the layout of what it shadows, so
- * it moves by the same routines. */
+/* Notifies the observers of an access, and moves unset bits between registers and memory. A shadow
+ * has the same layout as its data, so the routines of transfer.h move both. */
 #include "sim/isa/transfer.h"
 #include "sim/shadow/memory_shadow.h"
 #include "sim/shadow/register_shadow.h"
 
-/* The shadow of `access->host`, or NULL if all is set there. */
+/* The shadow of `access->host`, or NULL if that memory has no unset bits. */
 static char *find_shadow(const gt_warp *warp, const gt_access *access) {
     const gt_region *region = access->region;
     if (!region)
@@ -73,7 +73,7 @@ static inline __attribute__((always_inline)) void track_move(gt_warp *warp, cons
     notify_store(warp, access, shadow ? unset : 0);
 }
 
-/* The shadow that an `and` or an `or` leaves, given those of memory and of its operand. */
+/* The shadow after an atomic `and` or `or`, from those of memory (`a`) and of the operand (`b`). */
 static uint64_t combine_bits(const gt_warp *warp, const gt_access *access, unsigned lane,
                              uint64_t a, uint64_t b) {
     const gt_op *op = access->op;
@@ -84,7 +84,8 @@ static uint64_t combine_bits(const gt_warp *warp, const gt_access *access, unsig
     return (a | b) & (a | (old ^ flip)) & (b | (given ^ flip));
 }
 
-/* What an exchange leaves is its operand. In arithmetic, one unset bit spoils all. */
+/* An exchange stores its operand's shadow. In arithmetic, one unset bit makes the whole result
+ * unset. */
 static void track_update(gt_warp *warp, const gt_access *access) {
     const gt_op *op = access->op;
     unsigned size = op->memop.size;

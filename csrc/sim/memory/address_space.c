@@ -10,17 +10,17 @@
 
 enum {
     FIRST_GRANULE = (uint64_t)4 << 40 >> GT_GRANULE_BITS,
-    /* From one region to the next one mapped: further than a 32-bit index can reach. It also keeps
-     * a freed region's addresses out of use for as long as possible. */
+    /* Granules between regions that are mapped in turn: more than a 32-bit index can span. It also
+     * keeps a freed region's addresses unused for as long as possible. */
     STRIDE = 521,
-    HOST_REACH = (uint64_t)2 << 40 >> GT_GRANULE_BITS, /* of its mappings, either way */
+    HOST_REACH = (uint64_t)2 << 40 >> GT_GRANULE_BITS, /* on each side of `host_granule` */
     PAGE = 4096,
 };
 
 static gt_region freed = {.kind = GT_REGION_FREED};
 
-/* The host's program and heap lie outside the device's addresses, and as a rule its mappings do
- * too. But Linux puts those lower for a process that starts with no limit on its stack. */
+/* The host's program and heap lie outside the device's addresses, and usually its mappings do too.
+ * But Linux places mappings lower in a process that starts with an unlimited stack. */
 gt_status gt_address_space_open(gt_address_space *memory, uint64_t own_limit, gt_error *error) {
     void *mapping = mmap(NULL, PAGE, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (mapping == MAP_FAILED)

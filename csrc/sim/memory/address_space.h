@@ -1,8 +1,12 @@
-/* The simulated device's addresses. None is a host address unless it is shared, and regions lie far
- * apart, so a kernel can reach host memory only through a region's bounds.
+/* The simulated device's address space, as a set of regions: arrays, variables and heap blocks.
  *
- * Global and constant addresses are their own generic ones. Shared and local addresses have 32
- * bits, and a window each among the generic ones. */
+ * Device addresses are not host addresses, unless a region is mapped on the host. Regions lie far
+ * apart, and a kernel can reach host memory only within a region's bounds. Global and constant
+ * addresses are also generic addresses. Shared and local addresses have 32 bits, and each has a
+ * window in the generic space.
+ *
+ * A region from gt_address_space_allocate owns its bytes. Any other belongs to whoever mapped
+ * it. */
 #ifndef GT_SIM_MEMORY_ADDRESS_SPACE_H
 #define GT_SIM_MEMORY_ADDRESS_SPACE_H
 
@@ -18,14 +22,14 @@
 
 enum {
     GT_WINDOW_BITS = 40,
-    GT_GRANULE_BITS = 27, /* a granule of global addresses belongs to at most one region */
+    GT_GRANULE_BITS = 27, /* each granule of global addresses holds at most one region */
     GT_GRANULES = 0x500000000000 >> GT_GRANULE_BITS, /* the host's heap lies higher */
     GT_SHARED_GRANULE_BITS = 22,
-    GT_SHARED_GRANULES = 1 << (31 - GT_SHARED_GRANULE_BITS), /* an address may be kept in an int */
-    GT_LOCAL_BITS = 22, /* above these, a local address may have its variable's number */
+    GT_SHARED_GRANULES = 1 << (31 - GT_SHARED_GRANULE_BITS), /* an address fits in an int */
+    GT_LOCAL_BITS = 22, /* a local address may hold its variable's number above these */
     GT_MAX_LOCALS = 1 << (GT_WINDOW_BITS - GT_LOCAL_BITS),
     GT_LOCAL_START = 1 << 21, /* the address of a thread's first byte of local memory */
-    GT_SLACK = 32,            /* bytes after a region's own that a vector load may read */
+    GT_SLACK = 32,            /* bytes past a region's end that a vector load may read */
     GT_MAX_OBSERVERS = 12,
 };
 
@@ -36,7 +40,7 @@ typedef enum {
     GT_REGION_HEAP,
     GT_REGION_SHARED,
     GT_REGION_LOCAL,
-    GT_REGION_FREED,  /* stands where an array or a heap block was */
+    GT_REGION_FREED,  /* takes the place of a freed array or heap block */
     GT_REGION_SYSTEM, /* the backend's own, such as the console */
 } gt_region_kind;
 
@@ -44,15 +48,14 @@ typedef struct gt_region {
     uint64_t address, size;
     union {
         char *host;
-        size_t offset; /* of a shared region, in each block's shared memory; or of a local one, in
-                          its frame */
+        size_t offset; /* in the block's shared memory, or in the frame if local */
     };
     gt_region_kind kind;
-    unsigned number;       /* of a shared region, within its code; or its maker's own */
-    bool is_private;       /* each thread claims its own part, as of the console */
-    const char *symbol;    /* a variable's, or NULL */
-    uint64_t element_size; /* likewise, or 0 */
-    unsigned alignment;    /* of a shared one, since NVRTC does not describe those in a function */
+    unsigned number;       /* a shared region's index in its code; else free for its owner */
+    bool is_private;       /* each thread uses its own part, as in the console */
+    const char *symbol;    /* a variable's name, or NULL */
+    uint64_t element_size; /* of a variable, or 0 */
+    unsigned alignment;    /* of a shared variable; NVRTC gives no type for one in a function */
     char *unset;           /* see memory_shadow.h */
     struct gt_region *next_shadowed, **link_to_shadowed;
     struct gt_region_buffers *buffers;      /* during a launch; see check/buffers.h */
@@ -63,16 +66,16 @@ typedef struct gt_region {
 typedef struct {
     gt_region **granules;
     size_t next;
-    size_t host_granule;     /* of the host's mappings; no region goes near it */
-    uint64_t capacity, used; /* by regions with bytes of their own */
-    gt_memory_budget budget; /* for those, and all that a launch needs besides */
+    size_t host_granule;     /* where the host's mappings are; regions keep away */
+    uint64_t capacity, used; /* bytes, for allocated regions */
+    gt_memory_budget budget; /* for those, and for all else that a launch needs */
     gt_region *shadowed;
 } gt_address_space;
 
-/* `own_limit` is gt_memory_budget's. Regions may fill half of the room's total. */
+/* `own_limit` is passed to gt_memory_budget_open. Regions may take half of the budget's total. */
 gt_status gt_address_space_open(gt_address_space *memory, uint64_t own_limit, gt_error *error);
 
-/* The error for a lack of room. `purpose` completes "out of memory for ...". */
+/* Fills in the error. `purpose` completes "out of memory for ...". */
 gt_status gt_address_space_out_of_memory(const gt_address_space *memory, const char *purpose,
                                          gt_error *error);
 
@@ -80,13 +83,13 @@ gt_status gt_address_space_out_of_memory(const gt_address_space *memory, const c
 gt_status gt_address_space_map(gt_address_space *memory, gt_region *region, gt_error *error);
 void gt_address_space_unmap(gt_address_space *memory, gt_region *region);
 
-/* A mapped region with bytes of its own, which are zero if `cleared` and else anything. */
+/* Allocates and maps a region. Its bytes are zero if `cleared`, and otherwise arbitrary. */
 gt_status gt_address_space_allocate(gt_address_space *memory, gt_region_kind kind, uint64_t size,
                                     bool cleared, gt_region **allocated, gt_error *error);
 void gt_address_space_free(gt_address_space *memory, gt_region *region);
 
-/* Moves an allocated region's bytes, or leaves zeros, so that the host finds them at the device's
- * address. False if that is taken. */
+/* Moves an allocated region to the host address that equals its device address, as managed memory
+ * needs. Without `keeps_bytes`, it is zeroed. False if that address is in use. */
 bool gt_address_space_map_on_host(gt_region *region, bool keeps_bytes);
 
 static inline bool gt_address_space_is_on_host(const gt_region *region) {
@@ -102,8 +105,8 @@ static inline gt_region *gt_address_space_find(const gt_address_space *memory, u
 /* NULL unless all the bytes are in one region. */
 char *gt_address_space_bytes(const gt_address_space *memory, uint64_t address, uint64_t size);
 
-/* Where the region with this number starts in its granule: near the middle, and differently for
- * each number, so that no round distance leads from one region to another. */
+/* Where the region with this number starts in its granule. That is near the middle, and differs for
+ * each number, so that an index that is off by a round amount does not land in another region. */
 uint64_t gt_address_space_granule_offset(uint64_t number, unsigned granule_bits);
 
 #endif

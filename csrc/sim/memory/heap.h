@@ -1,5 +1,5 @@
-/* The device's malloc and free. Each block is a region of its own. Start from `{memory, capacity}`.
- */
+/* malloc and free in device code. Each block is a separate region of the address space, which holds
+ * its memory. Start from `{memory, capacity}`. */
 #ifndef GT_SIM_MEMORY_HEAP_H
 #define GT_SIM_MEMORY_HEAP_H
 
@@ -10,7 +10,7 @@ typedef struct {
     uint64_t capacity, used;
 } gt_heap;
 
-/* The address is 0 if the heap is full. False if it is the host's memory that ran out. */
+/* Sets the address to 0 if the heap is full. False if the host ran out of memory. */
 bool gt_heap_allocate(gt_heap *heap, uint64_t size, uint64_t *address);
 
 void gt_heap_free(gt_heap *heap, gt_region *block);

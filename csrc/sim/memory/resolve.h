@@ -1,4 +1,5 @@
-/* Where a lane's address leads. */
+/* Finds the region or the local variable that a lane's address refers to, and tests the access
+ * against it. */
 #ifndef GT_SIM_MEMORY_RESOLVE_H
 #define GT_SIM_MEMORY_RESOLVE_H
 
@@ -9,7 +10,7 @@ typedef struct {
     uint64_t start, size; /* the address of its first byte, in the operation's space */
     gt_region *region;    /* NULL for local memory */
     char *host;
-    gt_local *local; /* the variable that a local address was made from, if known */
+    gt_local *local; /* the variable from which a local address was derived, if known */
     uint32_t first;  /* its offset in the thread's local memory */
 } gt_resolved_range;
 
@@ -22,7 +23,8 @@ static inline uint64_t gt_resolve_address(const gt_warp *warp, const gt_op *op, 
                                        : GT_LOCAL_START + warp->frame->local_start);
 }
 
-/* A recursive function has the variable in several frames, and the nearest is meant. */
+/* In a recursive function, the variable exists in several frames. The one nearest to the address is
+ * taken. */
 static inline gt_resolved_range gt_resolve_find_local(const gt_warp *warp, uint64_t window,
                                                       uint64_t address) {
     uint64_t number = (address - window) >> GT_LOCAL_BITS, nearest = UINT64_MAX;
@@ -80,8 +82,8 @@ static inline bool gt_resolve_holds(gt_resolved_range range, uint64_t address, u
     return range.size >= size && address - range.start <= range.size - size;
 }
 
-/* The optimiser keeps a local array in registers, or aligns it to suit its use. So there a vector
- * need only be aligned within its variable. */
+/* The optimizer keeps a local array in registers, or aligns it to suit its use. So a vector access
+ * to local memory need only be aligned relative to its variable. */
 static inline unsigned gt_resolve_alignment(gt_resolved_range range, gt_memop memop) {
     if (memop.base == GT_BASE_FRAME)
         return 1;
@@ -93,8 +95,8 @@ static inline bool gt_resolve_aligns(gt_resolved_range range, uint64_t address, 
            !(address & (memop.size - 1u) & 3);
 }
 
-/* Atomics on bytes and half-words are made of a load and a compare-and-swap of the word around
- * them, which may reach past the region's end. The slack there stands in for a GPU's padding. */
+/* An 8- or 16-bit atomic is a load and a compare-and-swap of the whole word, which may extend past
+ * the region's end. On a GPU that is padding, and here it is GT_SLACK. */
 static inline uint64_t gt_resolve_extent(gt_resolved_range range, gt_memop memop) {
     bool may_round = memop.size == 4 && memop.order != GT_ORDER_WEAK && memop.mode != GT_WRITE &&
                      (memop.mode == GT_READ || memop.update == GT_UPDATE_COMPARE_AND_SWAP);

@@ -1,8 +1,7 @@
-/* Uses of a variable that is never assigned before them.
+/* Finds uses of an unassigned variable that the compiler has folded away.
  *
- * Even under -G, the compiler may fold such a use away, so that `float s; s += x;` leaves no unset
- * value to track. It does warn of the line. Where the PTX shows no trace of the variable, reaching
- * that line counts as the use. */
+ * Even with -G, `float s; s += x;` may leave no unset value to track. But the compiler warns about
+ * the line. If the PTX has no trace of the variable, reaching that line counts as the use. */
 #include "sim/decode/decoder.h"
 #include "sim/exec/machine.h"
 
@@ -53,6 +52,8 @@ static bool is_in_memory(const gt_decoder *d, const char *name) {
     return false;
 }
 
+/* Whether the shadows will catch the use anyway: the line reads a register that is never assigned,
+ * or the variable lives in memory. */
 static bool is_tracked(const gt_decoder *d, const char *name) {
     const gt_ptx_function *function = d->function->syntax;
     for (const gt_ptx_instruction *user = function->body.items;

@@ -37,8 +37,8 @@ static bool stays_in_frame(const gt_op *op) {
     return op->kind == GT_OP_COMPUTE || gt_op_jumps(op);
 }
 
-/* Blocks lie in an order that puts a branch's arms before the place where they meet. NULL if the
- * arms are not quiet. */
+/* Where the arms of a branch join, or NULL if they loop or have effects outside the frame. Basic
+ * blocks are laid out so that both arms come before that point. */
 static const gt_op *find_join(const gt_op *branch) {
     const gt_op *end = branch->target;
     for (const gt_op *op = branch; op < end; op++) {
@@ -92,8 +92,8 @@ static bool keeps_purity(const gt_op *op) {
         return false;
     if (op->kind == GT_OP_CALL)
         return op->site->function && op->site->function->is_pure;
-    /* Only the maths library has no lines. It stores to its own memory, or to a result's address.
-     */
+    /* Only the math library has no line information. It stores only to its own memory or through a
+     * pointer for a result. */
     if (op->kind == GT_OP_EFFECT && op->d == GT_NO_REGISTER)
         return op->memop.mode == GT_WRITE && (!place || op->memop.space == GT_SPACE_LOCAL);
     if (op->kind == GT_OP_EFFECT)
@@ -101,6 +101,8 @@ static bool keeps_purity(const gt_op *op) {
     return op->kind != GT_OP_WARP_SYNC && op->kind != GT_OP_BARRIER && op->kind != GT_OP_EXIT;
 }
 
+/* Finds the library functions whose only effect is their result, and the functions that change
+ * nothing outside their frame. */
 void gt_pure_functions_find(gt_code *code) {
     for (bool has_changed = true; has_changed;) {
         has_changed = false;

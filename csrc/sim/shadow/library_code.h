@@ -1,16 +1,19 @@
-/* Unset values under a library's control.
+/* Unset values in library code, where not every branch on one is a bug.
  *
- * CUB and Thrust apply operators, the user's too, to lanes that hold nothing yet, and discard the
- * results. So in a library's code, and in what that calls, merely choosing by an unset value is no
- * use of it: what is chosen is unset in turn. */
+ * CUB and Thrust apply operators, including the user's, to lanes that hold no value yet, and
+ * discard the results. So in a library and in the functions that it calls, a branch or a load that
+ * depends on an unset value is not reported. Its results become unset instead.
+ *
+ * Likewise, code may pass an unset value to a pure library function such as tanhf and discard the
+ * result. A branch inside such a function only makes its result unset. */
 #ifndef GT_SIM_SHADOW_LIBRARY_CODE_H
 #define GT_SIM_SHADOW_LIBRARY_CODE_H
 
 #include "sim/exec/machine.h"
 
-/* For lanes whose condition or address is unset. Returns false if that is a use. Otherwise a read
- * has given them an unset result, and a branch has sent them on, as a lane group, to where its arms
- * meet. */
+/* Handles lanes whose branch condition or address is unset. Returns false if that must be reported.
+ * Otherwise a load has given them an unset result, or a branch has moved them, as a new lane group,
+ * to where its arms join. */
 bool gt_library_passes_unset(gt_warp *warp, const gt_op *op, gt_mask lanes);
 
 #endif

@@ -1,5 +1,5 @@
-/* Which bits of a region are unset. A region with no shadow has none. Shadows outlast launches, and
- * go with their regions. */
+/* Shadow memory, in which a 1 marks an unset bit of a region. A region without a shadow has no
+ * unset bits. A shadow outlives the launch, and is freed with its region. */
 #ifndef GT_SIM_SHADOW_MEMORY_SHADOW_H
 #define GT_SIM_SHADOW_MEMORY_SHADOW_H
 
@@ -7,17 +7,17 @@
 
 #define GT_SHADOW_PURPOSE "the record of unset values" /* for gt_address_space_out_of_memory */
 
-/* Gives a region a shadow in which all is unset, or all set. False if memory ran out. */
+/* Gives a region a new shadow, with all bits unset or all set. False if memory ran out. */
 bool gt_shadow_make(gt_address_space *memory, gt_region *region, bool is_unset);
 
 void gt_shadow_drop(gt_region *region);
 
-/* For after a kernel ran untracked, and may have set anything but the arrays that it was not given.
- */
+/* For a kernel that runs without tracking, and so may set any bit. `keeps_arrays` leaves the
+ * shadows of arrays, for a kernel that can reach only those that it is given. */
 void gt_shadow_drop_all(gt_address_space *memory, bool keeps_arrays);
 
-/* Follows a copy of bytes that are within their regions. A `from` of 0 is the host, where all is
- * set. False if memory ran out. */
+/* Updates the shadows for a copy between valid addresses. `from` is 0 for host memory, in which all
+ * bits are set. False if memory ran out. */
 bool gt_shadow_copy(gt_address_space *memory, uint64_t to, uint64_t from, uint64_t size);
 
 #endif

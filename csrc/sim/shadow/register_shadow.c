@@ -29,7 +29,7 @@ static void set(any_register *r, gt_width width, unsigned lane, uint64_t bits) {
         r->longs[lane] = bits;
 }
 
-/* Copies a source's shadow, with zeros for what is set and for the bits that its type lacks. */
+/* Copies a source's shadow. Lanes that are set, and bits beyond the source's type, become 0. */
 static void fetch(const gt_warp *warp, gt_register r, unsigned bits, gt_mask active,
                   any_register *copy) {
     memset(copy, 0, sizeof *copy);
@@ -39,7 +39,7 @@ static void fetch(const gt_warp *warp, gt_register r, unsigned bits, gt_mask act
             get(gt_unset_shadow(warp, r), width, lane) & UINT64_MAX >> (64 - bits));
 }
 
-/* `moved` is what a GT_FLOW_MOVE step makes of the shadows. */
+/* `moved` is the result of applying a GT_FLOW_MOVE step to the shadows. */
 static uint64_t result_shadow(const gt_warp *warp, const gt_op *op, const any_register shadows[3],
                               const any_register *moved, unsigned lane) {
     uint64_t a = get(&shadows[0], width_of(op->bits[0]), lane);
@@ -113,7 +113,8 @@ gt_mask gt_unset_prepare(gt_warp *warp, const gt_op *op, gt_mask active) {
     gt_unset_clear(masks, op->d, active);
     if (!used)
         return active;
-    /* The function takes the path that the poison leads to, which suits some value. */
+    /* A pure function follows the path that the poison value selects, which is valid for some
+     * input. */
     if (warp->frame->function->is_pure && (op->kind == GT_OP_BRANCH || !op->source->place)) {
         warp->frame->unset_result_lanes |= used;
         return active;
@@ -135,7 +136,7 @@ static uint32_t shuffled_shadow(const gt_warp *warp, const gt_op *op, unsigned l
     return warp->sync_unset_lanes >> source & 1 ? warp->sync_shadows[source] : 0;
 }
 
-/* One vote that is set may decide an `all` or an `any`. */
+/* One lane with a set vote can decide an `all` or an `any`, whatever the other lanes hold. */
 static uint32_t combined_shadow(const gt_warp *warp, const gt_op *op, unsigned lane) {
     gt_mask group = warp->sync_lanes & warp->member_masks[lane],
             unset = group & warp->sync_unset_lanes;

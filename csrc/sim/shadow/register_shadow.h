@@ -1,10 +1,12 @@
-/* Which bits of a frame's registers are unset. The machine keeps this for an observer that has
- * `use_unset`. After the registers lie their shadows, where a 1 marks an unset bit, and then a mask
- * for each of the lanes that have such a bit. A lane's shadow means nothing unless it is in that
- * mask, and a frame that has had no unset value does not even look at the masks.
+/* Tracks which bits of a frame's registers are unset, if an observer has the `use_unset` hook.
  *
- * A register is unset until it is assigned, and steps pass that on by their gt_flow. Memory has
- * shadows too; isa/shadow_moves.c moves bits to and from those. */
+ * In a frame, the registers are followed by their shadows, in which a 1 marks an unset bit, and
+ * then by one mask for each register, of the lanes that have such a bit. A lane's shadow is valid
+ * only if the lane is in that mask. A frame that has never held an unset value skips even the
+ * masks.
+ *
+ * A register is unset until it is assigned, and each step propagates unset bits by its gt_flow.
+ * isa/shadow_moves.c moves them to and from shadow memory. */
 #ifndef GT_SIM_SHADOW_REGISTER_SHADOW_H
 #define GT_SIM_SHADOW_REGISTER_SHADOW_H
 
@@ -18,7 +20,7 @@ static inline gt_mask *gt_unset_masks(const gt_frame *frame) {
     return (gt_mask *)(frame->registers + (size_t)2 * frame->function->register_bytes);
 }
 
-/* The mask of `op->d`, for adding lanes to. */
+/* The mask of `op->d`, to which the caller will add lanes. */
 static inline gt_mask *gt_unset_result_mask(gt_frame *frame, const gt_op *op) {
     frame->has_unset = true;
     return &gt_unset_masks(frame)[op->d / GT_REGISTER_UNIT];
@@ -37,19 +39,18 @@ static inline void *gt_unset_shadow(const gt_warp *warp, gt_register r) {
     return warp->frame->registers + warp->frame->function->register_bytes + r;
 }
 
-/* Sets the shadow of `op->d` in lanes where some of `bits` are not 0. */
+/* Sets the shadow of `op->d` in these lanes, each of which has an unset bit in `bits`. */
 static inline void gt_unset_mark(gt_warp *warp, const gt_op *op, const void *bits, gt_mask lanes) {
     warp->isa->blend[op->width](gt_unset_shadow(warp, op->d), bits, NULL, NULL, 0, lanes);
     *gt_unset_result_mask(warp->frame, op) |= lanes;
 }
 
-/* To be called before an operation that has an unset source, or is GT_FLOW_NONE or a
- * GT_OP_WARP_SYNC. Returns the lanes that may carry it out. Those that a branch leaves out have
- * gone on already. */
+/* Call this before an operation that has an unset source, is GT_FLOW_NONE, or is a GT_OP_WARP_SYNC.
+ * Returns the lanes that should execute it. For a branch, the other lanes have already moved on. */
 gt_mask gt_unset_prepare(gt_warp *warp, const gt_op *op, gt_mask active);
 
-/* Works out the shadow of a warp sync's result. Its `flow` says how, across the lanes: GT_FLOW_MOVE
- * for a shuffle, and GT_FLOW_XOR for a ballot. */
+/* Computes the shadow of a warp sync's result. Here `flow` applies across lanes: GT_FLOW_MOVE is a
+ * shuffle, and GT_FLOW_XOR a ballot. */
 void gt_unset_finish_warp_sync(gt_warp *warp, const gt_op *op, gt_mask lanes);
 
 #endif
