@@ -4,7 +4,7 @@
 #include "base/environment.h"
 #include "base/parallel.h"
 #include "base/poison.h"
-#include "cpu/host_calls.h"
+#include "cpu/device.h"
 #include "sim/shadow/memory_shadow.h"
 
 #include <stdio.h>
@@ -131,7 +131,7 @@ static gt_status poll_transfer(gt_backend *backend, unsigned slot, bool *finishe
     return GT_OK;
 }
 
-gt_backend *gt_cpu_backend(void) {
+gt_backend *gt_cpu_backend(const gt_backend_host *host) {
     static gt_cpu cpu = {.backend = {
                              .describe = describe,
                              .open = open_device,
@@ -148,7 +148,7 @@ gt_backend *gt_cpu_backend(void) {
                              .poll_transfer = poll_transfer,
                              .launch = gt_cpu_launch,
                              .take_lines = gt_cpu_take_lines,
-                             .host = &gt_cpu_host_calls,
                          }};
+    cpu.backend.host = host;
     return &cpu.backend;
 }

@@ -4,6 +4,7 @@
 
 #include "backend/backend.h"
 
-gt_backend *gt_cpu_backend(void);
+/* `host` may be NULL if no host code is to run. */
+gt_backend *gt_cpu_backend(const gt_backend_host *host);
 
 #endif

@@ -7,6 +7,7 @@
 #include "cuda/cuda.h"
 #include "host/host.h"
 #include "host/shared_libraries.h"
+#include "runtime/runtime.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -211,7 +212,7 @@ int main(int count, char **arguments) {
         perror("gputest's worker could not start");
         return EXIT_FAILURE;
     }
-    serve(channel, is_cuda ? gt_cuda_backend() : gt_cpu_backend(),
+    serve(channel, is_cuda ? gt_cuda_backend() : gt_cpu_backend(&gt_runtime_host_calls),
           (int)strtol(arguments[2], NULL, 10), strcmp(arguments[3], "lazy") == 0);
     _exit(EXIT_SUCCESS); /* the driver's exit handlers are slow, and may hang after a fault */
 }

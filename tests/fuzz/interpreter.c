@@ -34,7 +34,7 @@ int __wrap_clock_gettime(clockid_t clock, struct timespec *time) {
 gt_cpu *fuzz_backend(void) {
     static gt_shared shared;
     static size_t first_granule;
-    gt_backend *backend = gt_cpu_backend();
+    gt_backend *backend = gt_cpu_backend(NULL);
     gt_cpu *cpu = (gt_cpu *)backend;
     if (!cpu->shared) {
         gt_device device;

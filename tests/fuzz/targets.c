@@ -44,6 +44,3 @@ void *gt_arena_allocate(gt_arena *arena, size_t size) {
     void *fuzz_add_chunk(gt_arena *, size_t);
     return fuzz_add_chunk(arena, size);
 }
-
-/* No target runs host code. */
-const gt_backend_host gt_cpu_host_calls;

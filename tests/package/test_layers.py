@@ -16,6 +16,7 @@ def test_the_cores_folders():
         assert own == "python" or not re.search(r"Python\.h|numpy/", text), path
     assert next(TopologicalSorter(uses).static_order()) == "base"
     assert not uses["sim"] & {"check", "backend"}
+    assert not uses["cpu"] & {"host", "runtime"}
     assert not any(used & {"python", "worker", "builder"} for used in uses.values())
 
 

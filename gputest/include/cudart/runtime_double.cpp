@@ -1,19 +1,56 @@
-// The cpu backend's CUDA runtime; see runtime_double/double.h. Each part builds on those before it.
+// A test double of the CUDA runtime's documented interface. Its functions check what depends on the
+// toolkit, such as flags, and leave the rest to runtime_services.h. It is compiled against the
+// user's own toolkit, with GPUTEST_ARCHITECTURE defined, and is private to one library. The builder
+// gives any function that it lacks a stub, which ends the call with an UnsupportedError.
+#include <cuda_runtime_api.h>
+
+#include "cudart/runtime_services.h"
+
+static gputest_runtime* runtime;
+static __thread cudaError_t last_error;
+
+struct lock_guard {
+  gputest_runtime* outer = gputest_runtime_enter(&runtime, GPUTEST_ARCHITECTURE);
+  ~lock_guard() { gputest_runtime_leave(outer); }
+};
+
+static cudaError_t fail(cudaError_t error) { return last_error = error; }
+
+static cudaError_t to_error(gputest_status status) {
+#define ERROR_OF(status, error) error,
+  static const cudaError_t errors[] = {GPUTEST_STATUSES(ERROR_OF)};
+  return status && status != GPUTEST_NOT_READY ? fail(errors[status]) : errors[status];
+}
+
+// Every service is called through one of these. CHECKED is for those that return a status.
+#define LOCKED(call) (lock_guard(), call)
+#define CHECKED(call) to_error(LOCKED(call))
+
+static bool has_other_flags(unsigned flags, unsigned allowed) { return flags & ~allowed; }
+
+template <class T, class Value>
+static cudaError_t answer(T* to, Value value) {
+  if (!to) return fail(cudaErrorInvalidValue);
+  *to = (T)value;
+  return cudaSuccess;
+}
+
+// Defines a function that has no effect here, whatever its parameters are in this toolkit.
+#define GPUTEST_STRING(name) #name
+#define NO_OP(name)                                                    \
+  extern "C" cudaError_t no_op_##name() __asm__(GPUTEST_STRING(name)); \
+  cudaError_t no_op_##name() { return cudaSuccess; }
+
+__attribute__((destructor(101))) static void free_runtime() {
+  LOCKED(gputest_runtime_free());
+  runtime = nullptr;
+}
+
+// Each part builds on those before it.
 // clang-format off
-#include "runtime_double/double.h"
 #include "runtime_double/streams.h"
 #include "runtime_double/memory.h"
 #include "runtime_double/symbols.h"
 #include "runtime_double/device.h"
 #include "runtime_double/errors.h"
 #include "runtime_double/per_thread.h"
-// clang-format on
-
-__attribute__((destructor(101))) static void forget_all() {
-  for (size_t i = 0; i < registrations.count; i++)
-    gputest_device.release(registrations.items[i].device, GPUTEST_MEMORY_HOST);
-  registrations.clear();
-  markers.clear();
-  kernels.clear();
-  variables.clear();
-}

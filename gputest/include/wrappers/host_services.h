@@ -7,8 +7,6 @@
 
 #include <stddef.h>
 
-#include "cudart/device_model.h"
-
 #ifdef __cplusplus
 extern "C" {
 #endif
@@ -67,40 +65,8 @@ typedef struct {
   void (*reset)(void);
 } gputest_services;
 
-typedef struct {
-  size_t static_shared_bytes;
-  unsigned max_threads;
-} gputest_kernel_limits;
-
-/* The cpu backend's device. Work waits in one queue until something waits for it. */
-typedef struct {
-  void* (*allocate)(size_t size, gputest_memory); /* NULL if there is no room */
-  int (*release)(void* start, gputest_memory);    /* whether it was such an allocation */
-  void* (*map)(void* host, size_t size);          /* its address on the device */
-  gputest_memory (*classify)(const void* address);
-  int (*holds)(const void* start, size_t size); /* true of all the host's memory */
-  void (*copy)(void* to, const void* from, size_t size);
-  void (*fill)(void* to, int byte, size_t size);
-  void (*measure)(size_t* available, size_t* total);
-
-  /* `unit` counts the device code that was registered before the symbol's. */
-  void* (*find_variable)(size_t unit, const char* symbol, int is_managed);
-  void* (*find_kernel)(size_t unit, const char* symbol);
-  gputest_kernel_limits (*describe)(void* kernel);
-  gputest_device_model (*model)(unsigned architecture);
-  unsigned (*occupancy)(void* kernel, unsigned threads, size_t dynamic_shared_bytes);
-  /* False if the shape is past a limit. */
-  int (*launch)(void* kernel, const gputest_shape*, void** arguments, int is_cooperative);
-
-  void (*later)(void (*work)(void*), const void* argument, size_t size); /* which is copied */
-  unsigned long long (*ticket)(void);                                    /* of the latest work */
-  void (*wait)(unsigned long long ticket);
-  void (*lock)(int is_taken); /* recursive; all but `later` and `wait` need it */
-} gputest_device_services;
-
 /* Weak, so that the linker can insist on every other symbol. */
 extern GPUTEST_PUBLIC const gputest_services gputest_host __attribute__((weak));
-extern GPUTEST_PUBLIC const gputest_device_services gputest_device __attribute__((weak));
 
 /* The library's. `words` is the arguments of main, each with a NUL after it. */
 int gputest_main(char* words, int count);

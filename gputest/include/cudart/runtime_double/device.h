@@ -49,6 +49,8 @@
   X(cooperativeLaunch, CooperativeLaunch, 1)                                                    \
   X(clusterLaunch, ClusterLaunch, 0)
 
+static gputest_device_model model() { return LOCKED(gputest_runtime_model()); }
+
 static cudaError_t check_device(int device) {
   return device == 0 ? cudaSuccess : fail(cudaErrorInvalidDevice);
 }
@@ -107,8 +109,8 @@ cudaError_t cudaGetDeviceFlags(unsigned* flags) {
 }
 
 cudaError_t cudaSetDeviceFlags(unsigned flags) {
-  return has_others(flags, cudaDeviceMask) ? fail(cudaErrorInvalidValue)
-                                           : answer(&device_flags, flags);
+  return has_other_flags(flags, cudaDeviceMask) ? fail(cudaErrorInvalidValue)
+                                                : answer(&device_flags, flags);
 }
 
 cudaError_t cudaDeviceGetStreamPriorityRange(int* least, int* greatest) {
@@ -139,7 +141,7 @@ cudaError_t cudaDeviceSetLimit(cudaLimit limit, size_t value) {
   return answer(&limits[limit], value);
 }
 
-HARMLESS(cudaDeviceSetCacheConfig)
-HARMLESS(cudaDeviceSetSharedMemConfig)
-HARMLESS(cudaProfilerStart)
-HARMLESS(cudaProfilerStop)
+NO_OP(cudaDeviceSetCacheConfig)
+NO_OP(cudaDeviceSetSharedMemConfig)
+NO_OP(cudaProfilerStart)
+NO_OP(cudaProfilerStop)

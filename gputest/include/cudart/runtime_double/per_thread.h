@@ -32,5 +32,5 @@ ALIAS(cudaLaunchKernelExC, _ptsz)
 ALIAS(cudaLaunchCooperativeKernel, _ptsz)
 ALIAS(cudaLaunchHostFunc, _ptsz)
 
-HARMLESS(cudaStreamAttachMemAsync_ptsz)
-HARMLESS(cudaMemPrefetchAsync_ptsz)
+NO_OP(cudaStreamAttachMemAsync_ptsz)
+NO_OP(cudaMemPrefetchAsync_ptsz)

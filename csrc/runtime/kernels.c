@@ -1,0 +1,170 @@
+/* The kernels and variables that host code has registered, and launches. */
+#include "backend/shape.h"
+#include "base/clock.h"
+#include "runtime/runtime.h"
+
+typedef struct gt_runtime_symbol {
+    const void *key;
+    gt_symbol symbol;
+    bool is_kernel;
+    size_t size;       /* of a variable */
+    int shared_opt_in; /* the dynamic shared memory that a kernel is allowed, or -1 by default */
+    uint64_t found;    /* a kernel's handle or a variable's address; 0 until it is needed */
+} symbol;
+
+typedef struct {
+    gt_cpu_kernel *kernel;
+    gt_shape shape;
+    bool is_cooperative;
+    char arguments[]; /* without padding */
+} queued_launch;
+
+void gputest_symbol_add(const void *key, size_t unit, const char *name, int is_kernel,
+                        size_t size) {
+    (void)GT_LIST_ADD(&gt_runtime->arena, gt_runtime->symbols,
+                      (symbol){key, {name, unit}, is_kernel, size, -1, 0});
+}
+
+static uint64_t look_up(gt_symbol name, bool is_kernel) {
+    uint64_t found = 0;
+    gt_call_context_stop_on_error((is_kernel ? gt_cpu_find_kernel : gt_cpu_find_variable)(
+        gt_call_context.backend, gt_call_context.library->module, name, &found,
+        gt_call_context.error));
+    return found;
+}
+
+static symbol *find(const void *key, bool is_kernel) {
+    for (size_t i = 0; i < gt_runtime->symbols.count; i++) {
+        symbol *s = &gt_runtime->symbols.items[i];
+        if (s->key == key && s->is_kernel == is_kernel)
+            return s->found || (s->found = look_up(s->symbol, is_kernel)) ? s : NULL;
+    }
+    return NULL;
+}
+
+void *gputest_variable_share(size_t unit, const char *name) {
+    uint64_t address = look_up((gt_symbol){name, unit}, false);
+    if (address && !gt_address_space_map_on_host(
+                       gt_address_space_find(&gt_runtime_cpu()->memory, address), true))
+        gt_call_context_stop_on_error(GT_FAIL_MEMORY(gt_call_context.error));
+    return gt_pointer_of(address);
+}
+
+gputest_status gputest_variable_find(const void *key, void **start, size_t *size) {
+    const symbol *variable = find(key, false);
+    if (!variable)
+        return GPUTEST_INVALID_SYMBOL;
+    *start = gt_pointer_of(variable->found);
+    *size = variable->size;
+    return GPUTEST_SUCCESS;
+}
+
+static gputest_kernel_limits limits_of(const symbol *kernel) {
+    gt_resources used = {0};
+    gt_call_context_stop_on_error(gt_cpu_describe_kernel(gt_call_context.backend, kernel->found,
+                                                         &used, gt_call_context.error));
+    size_t by_default =
+        gt_runtime->model.per_block.default_shared_bytes - (size_t)used.shared_bytes;
+    return (gputest_kernel_limits){(size_t)used.shared_bytes,
+                                   kernel->shared_opt_in < 0 ? by_default
+                                                             : (size_t)kernel->shared_opt_in,
+                                   (unsigned)used.max_threads};
+}
+
+gputest_status gputest_kernel_describe(const void *key, gputest_kernel_limits *limits) {
+    const symbol *kernel = find(key, true);
+    if (kernel)
+        *limits = limits_of(kernel);
+    return kernel ? GPUTEST_SUCCESS : GPUTEST_INVALID_KERNEL;
+}
+
+gputest_status gputest_kernel_allow_shared(const void *key, int dynamic_bytes) {
+    symbol *kernel = find(key, true);
+    if (!kernel)
+        return GPUTEST_INVALID_KERNEL;
+    if (dynamic_bytes < 0 || dynamic_bytes + limits_of(kernel).static_shared_bytes >
+                                 gt_runtime->model.per_block.shared_bytes)
+        return GPUTEST_INVALID_VALUE;
+    kernel->shared_opt_in = dynamic_bytes;
+    return GPUTEST_SUCCESS;
+}
+
+gputest_status gputest_kernel_occupancy(const void *key, int threads, size_t shared_bytes,
+                                        int *blocks) {
+    const symbol *kernel = find(key, true);
+    if (!kernel || threads <= 0 || !blocks)
+        return kernel ? GPUTEST_INVALID_VALUE : GPUTEST_INVALID_KERNEL;
+    gputest_kernel_limits limits = limits_of(kernel);
+    unsigned fitting = gt_device_model_occupancy(&gt_runtime->model, threads,
+                                                 limits.static_shared_bytes + shared_bytes);
+    *blocks = (unsigned)threads > limits.max_threads ? 0 : (int)fitting;
+    return GPUTEST_SUCCESS;
+}
+
+static void run_launch(void *data) {
+    static gt_report report;
+    const queued_launch *queued = data;
+    const gt_ptx_variables *parameters = &queued->kernel->syntax->parameters;
+    gt_launch *launch = gt_call_context.launch;
+    launch->kernel = (uintptr_t)queued->kernel;
+    launch->shape = queued->shape;
+    launch->synchronises_grid = queued->is_cooperative;
+    launch->slot_count = (uint32_t)parameters->count;
+    uint32_t size = 0;
+    for (size_t i = 0; i < parameters->count; size += (uint32_t)parameters->items[i++]->size)
+        launch->slots[i] = (gt_slot){size, .buffer = GT_NO_BUFFER};
+    memcpy(launch->parameter_bytes, queued->arguments, size);
+    double left = gt_call_context.deadline - gt_clock_now();
+    launch->timeout = !gt_call_context.deadline ? 0 : left > 1e-3 ? left : 1e-3;
+    report.finding_count = 0;
+    gt_call_thread_defer_deadline(true);
+    gt_status status =
+        gt_cpu_launch(gt_call_context.backend, launch, &report, gt_call_context.error);
+    gt_runtime_trust_host_memory();
+    gt_call_context_print(true);
+    gt_call_context_stop_on_error(status);
+    gt_call_context_stop_at_findings(&report, gt_queue_backtrace());
+    gt_call_thread_defer_deadline(false);
+}
+
+/* False if the launch is past one of the kernel's limits. */
+static bool queue_launch(gt_runtime_handle *stream, queued_launch launch, void **arguments) {
+    gt_grid grid = {0};
+    gt_status status =
+        gt_cpu_admit(gt_runtime_cpu(), launch.kernel, &launch.shape, launch.is_cooperative,
+                     gt_call_context.launch->sim.code, &grid, gt_call_context.error);
+    if (status == GT_ERROR_LAUNCH)
+        return false;
+    gt_call_context_stop_on_error(status);
+    const gt_ptx_variables *parameters = &launch.kernel->syntax->parameters;
+    size_t size = 0;
+    for (size_t i = 0; i < parameters->count; i++)
+        size += parameters->items[i]->size;
+    if (size > GT_MAX_PARAMETER_BYTES || parameters->count > GT_MAX_PARAMETERS)
+        return false;
+    queued_launch *queued = gt_stream_add(stream, run_launch, sizeof *queued + size);
+    *queued = launch;
+    char *next = queued->arguments;
+    for (size_t i = 0; i < parameters->count; i++)
+        next = mempcpy(next, arguments[i], parameters->items[i]->size);
+    return true;
+}
+
+gputest_status gputest_kernel_launch(const void *key, void *stream, const gputest_shape *given,
+                                     void **arguments, int is_cooperative) {
+    const symbol *kernel = find(key, true);
+    gt_runtime_handle *own = gt_handle_find(stream, false);
+    if (!kernel || !own)
+        return kernel ? GPUTEST_INVALID_HANDLE : GPUTEST_INVALID_KERNEL;
+    if (given->shared_bytes && given->shared_bytes > limits_of(kernel).max_dynamic_shared_bytes)
+        return GPUTEST_INVALID_VALUE;
+    gt_shape shape = gt_shape_of(given->grid, given->block, given->shared_bytes);
+    if (gt_shape_check(&shape, gt_call_context.device, false, gt_call_context.error) != GT_OK)
+        return GPUTEST_INVALID_SHAPE;
+    if (queue_launch(own, (queued_launch){gt_pointer_of(kernel->found), shape, is_cooperative},
+                     arguments))
+        return GPUTEST_SUCCESS;
+    return is_cooperative && gt_shape_volume(shape.block) <= limits_of(kernel).max_threads
+               ? GPUTEST_TOO_MANY_BLOCKS
+               : GPUTEST_INVALID_SHAPE;
+}

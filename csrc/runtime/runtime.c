@@ -1,0 +1,77 @@
+#include "runtime/runtime.h"
+
+#include <stdlib.h>
+
+gputest_runtime *gt_runtime;
+
+gputest_runtime *gputest_runtime_enter(gputest_runtime **own, unsigned architecture) {
+    gt_call_thread_lock();
+    if (!*own && (*own = calloc(1, sizeof **own)))
+        (*own)->model = gt_device_model_for(architecture);
+    if (!*own)
+        gt_call_context_stop_on_error(GT_FAIL_MEMORY(gt_call_context.error));
+    gputest_runtime *outer = gt_runtime;
+    gt_runtime = *own;
+    return outer;
+}
+
+void gputest_runtime_leave(gputest_runtime *outer) {
+    gt_runtime = outer;
+    gt_call_thread_unlock();
+}
+
+gputest_device_model gputest_runtime_model(void) {
+    return gt_runtime->model;
+}
+
+void gputest_runtime_free(void) {
+    for (size_t i = 0; i < gt_runtime->handles.count; i++)
+        gt_queue_wait(
+            gt_runtime->handles.items[i]->ticket); /* a queued record points to its event */
+    gt_runtime_unregister_all();
+    gt_arena_free(&gt_runtime->arena);
+    free(gt_runtime);
+}
+
+static gt_status begin(gt_backend *backend, gt_launch *own, uint64_t *addresses, gt_error *error) {
+    (void)backend, (void)error;
+    for (size_t i = 0; i < own->buffer_count; i++) {
+        const gt_region *region = gt_pointer_of(own->buffers[i].allocation);
+        addresses[i] = region ? region->address + own->buffers[i].offset : 0;
+    }
+    own->reaches_any_allocation = true;
+    return GT_OK;
+}
+
+static void enter_thread(gt_backend *backend) {
+    (void)backend;
+}
+
+/* No error code stands for a kernel's fault, since a fault ends the call at once. */
+static bool add_fault(gt_backend *backend, int result, gt_report *report) {
+    (void)backend, (void)result, (void)report;
+    return false;
+}
+
+static gt_status finish(gt_backend *backend, bool drains, gt_report *report, gt_error *error) {
+    (void)backend, (void)report, (void)error;
+    gt_queue_finish(drains);
+    return GT_OK;
+}
+
+static void reclaim(gt_backend *backend, uint64_t address, bool is_pinned) {
+    (void)backend;
+    gputest_memory_free(gt_pointer_of(address),
+                        is_pinned ? GPUTEST_MEMORY_PINNED : GPUTEST_MEMORY_DEVICE);
+}
+
+/* Loading the module has already set the link. */
+static gt_status link_console(gt_backend *backend, uint64_t link, const uint64_t **console,
+                              gt_error *error) {
+    (void)link, (void)error;
+    *console = ((gt_cpu *)backend)->shared->console;
+    return GT_OK;
+}
+
+const gt_backend_host gt_runtime_host_calls = {begin,  enter_thread, add_fault,
+                                               finish, reclaim,      link_console};
