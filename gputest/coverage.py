@@ -18,7 +18,7 @@ from gputest._coverage._recorder import Recorder
 __all__ = ["coverage_init"]
 
 _SUFFIXES = ".cu", ".cuh"
-_OWN = os.path.dirname(os.path.realpath(__file__)) + os.sep
+_PACKAGE = os.path.dirname(os.path.realpath(__file__)) + os.sep
 _EXCLUSION = re.compile(r"/[/*].*\bpragma[:\s]?\s*no\s*cover\b", re.IGNORECASE)
 _STYLES = {"comment": "com", "keyword": "key", "string": "str", "number": "num"}
 
@@ -31,8 +31,8 @@ def coverage_init(registry: Any, options: object) -> None:
 
 def _is_installation(folder: str) -> bool:
     name = os.path.basename(folder)
-    marks = (os.path.join(folder, mark) for mark in ("pyvenv.cfg", "conda-meta", "bin/nvcc"))
-    return name.startswith(".") or name.endswith("-packages") or any(map(os.path.exists, marks))
+    markers = (os.path.join(folder, marker) for marker in ("pyvenv.cfg", "conda-meta", "bin/nvcc"))
+    return name.startswith(".") or name.endswith("-packages") or any(map(os.path.exists, markers))
 
 
 class _Plugin(coverage.CoveragePlugin):
@@ -49,7 +49,7 @@ class _Plugin(coverage.CoveragePlugin):
         for folder, folders, files in os.walk(src_dir):
             folders[:] = [name for name in folders if not _is_installation(f"{folder}/{name}")]
             paths = (os.path.join(folder, name) for name in files if name.endswith(_SUFFIXES))
-            yield from (p for p in paths if os.path.isfile(p) and not p.startswith(_OWN))
+            yield from (p for p in paths if os.path.isfile(p) and not p.startswith(_PACKAGE))
 
 
 class _Tracer(coverage.FileTracer):
@@ -78,10 +78,12 @@ class _Reporter(coverage.FileReporter):
         marked = [line for line, text in numbered if _EXCLUSION.search(text)]
         outline = _statements.outline(self.filename)
         left_out = {
-            i for line in marked for i in (line, *range(line, outline.ends.get(line, line)))
+            i for line in marked for i in (line, *range(line, outline.block_ends.get(line, line)))
         }
-        excluded = {own.lines[0] for own in outline.statements if own.lines[0] in left_out}
-        return {own.lines[0] for own in outline.statements} - excluded, excluded
+        excluded = {
+            statement.lines[0] for statement in outline.statements if statement.lines[0] in left_out
+        }
+        return {statement.lines[0] for statement in outline.statements} - excluded, excluded
 
     def lines(self) -> set[int]:
         return self._lines[0]

@@ -9,16 +9,16 @@
 #include <string.h>
 
 /* No header's name is taken to have more folders in it. */
-enum { MOST_COMPONENTS = 6 };
+enum { MAX_PATH_COMPONENTS = 6 };
 
 typedef struct {
     gt_arena arena;
     gt_text *artifact;
     int64_t started;
-    gt_strings folders;   /* of -I */
-    gt_strings computing; /* of the files that compute a name */
-    gt_strings names;     /* that might be computed */
-    gt_table tried;       /* path -> whether it exists */
+    gt_strings folders;          /* of -I */
+    gt_strings includer_folders; /* of the files that compute a name */
+    gt_strings names;            /* that might be computed */
+    gt_table tried;              /* path -> whether it exists */
 } search;
 
 static bool look_in(search *s, const char *folder, const char *name) {
@@ -49,8 +49,9 @@ static void add_value(search *s, gt_cpp_token value) {
  */
 static void add_computed(search *s, const char *folder, const char *line) {
     static const char separators[] = " \t\"<>(),!&|";
-    if (folder && (!s->computing.count || s->computing.items[s->computing.count - 1] != folder))
-        (void)GT_LIST_ADD(&s->arena, s->computing, folder);
+    if (folder && (!s->includer_folders.count ||
+                   s->includer_folders.items[s->includer_folders.count - 1] != folder))
+        (void)GT_LIST_ADD(&s->arena, s->includer_folders, folder);
     const char *end = gt_cpp_line_end(line);
     for (size_t size; (line += strspn(line, separators)) < end; line += size) {
         size = strcspn(line, " \t\"<>(),!&|\n");
@@ -74,7 +75,7 @@ static void scan(search *s, const char *folder, const char *text) {
     }
 }
 
-static bool is_users(const search *s, const char *path) {
+static bool is_user_header(const search *s, const char *path) {
     for (size_t i = 0; i < s->folders.count; i++)
         if (gt_text_starts_with(path, s->folders.items[i]))
             return true;
@@ -84,12 +85,12 @@ static bool is_users(const search *s, const char *path) {
 /* Any ending of its path may have been the name. */
 static void read_header(search *s, const char *path) {
     const char *last = strrchr(path, '/'), *slash = last;
-    for (int i = 0; slash && i < (is_users(s, path) ? MOST_COMPONENTS : 1); i++) {
+    for (int i = 0; slash && i < (is_user_header(s, path) ? MAX_PATH_COMPONENTS : 1); i++) {
         (void)GT_LIST_ADD(&s->arena, s->names, slash + 1);
         slash = memrchr(path, '/', (size_t)(slash - path));
     }
     gt_text text = {0};
-    if (last && is_users(s, path) && gt_file_read(path, &text)) {
+    if (last && is_user_header(s, path) && gt_file_read(path, &text)) {
         gt_encoding_normalise(&text);
         scan(s, gt_arena_copy(&s->arena, path, (size_t)(last - path)), gt_text_string(&text));
     }
@@ -106,10 +107,10 @@ void gt_includes_note_absent(const gt_compilation *c, size_t unit, const gt_stri
     scan(&s, NULL, c->snapshot->files.items[source->file].text);
     for (size_t i = 0; i < headers->count; i++)
         read_header(&s, headers->items[i]);
-    gt_arena_add_strings(&s.arena, &s.computing, &s.folders);
+    gt_arena_add_strings(&s.arena, &s.includer_folders, &s.folders);
     for (size_t i = 0; i < s.names.count; i++)
-        for (size_t j = 0; j < s.computing.count; j++)
-            look_in(&s, s.computing.items[j], s.names.items[i]);
+        for (size_t j = 0; j < s.includer_folders.count; j++)
+            look_in(&s, s.includer_folders.items[j], s.names.items[i]);
     artifact->failed |= s.arena.failed;
     gt_arena_free(&s.arena);
 }

@@ -77,7 +77,7 @@ static gt_strings list_declared(const gt_strings *head, bool is_class, gt_arena 
 }
 
 /* Whether a body has a static variable, or a class a member that changes in a constant object. */
-static bool has_variable(const gt_strings *body, bool is_class) {
+static bool has_lasting_variable(const gt_strings *body, bool is_class) {
     bool is_static = false, is_constant = false;
     int depth = 0;
     for (size_t i = 0; i < body->count; i++) {
@@ -96,7 +96,7 @@ static bool has_variable(const gt_strings *body, bool is_class) {
 }
 
 /* As in `std::vector<int> table(size);`, where nothing in the parentheses is surely a type. */
-static bool may_be_initialised(const gt_strings *head) {
+static bool may_be_direct_initialisation(const gt_strings *head) {
     size_t at = find(head, " ( ") + 1;
     bool is_parameters =
         at >= head->count || *head->items[at] == ')' || gt_cpp_words_have(head, " operator ");
@@ -110,7 +110,7 @@ static bool is_variable(const gt_strings *head, bool has_body, bool is_class) {
     bool is_constant = gt_cpp_words_have(head, " constexpr ") ||
                        (gt_cpp_words_have(head, " const ") && !gt_cpp_words_have(head, " * "));
     return !is_class && !is_constant &&
-           (!is_function(head) || (!has_body && may_be_initialised(head))) &&
+           (!is_function(head) || (!has_body && may_be_direct_initialisation(head))) &&
            !gt_cpp_words_have(head, " typedef using static_assert concept ");
 }
 
@@ -119,11 +119,11 @@ void gt_stateful_functions_add(gt_stateful_functions *state, const gt_strings *h
     size_t keyword = find(head, " struct class union enum ( = ");
     bool is_class = keyword < head->count && !strchr("(=", *head->items[keyword]) &&
                     (body ? find(head, " ( = ") == head->count : keyword + 2 == head->count);
-    bool is_elsewhere =
+    bool may_be_in_library =
         !body && is_function(head) && state->has_libraries &&
         !gt_cpp_words_have(head, " inline __inline__ static template typedef using ");
-    bool is_stateful =
-        is_elsewhere || is_variable(head, body, is_class) || (body && has_variable(body, is_class));
+    bool is_stateful = may_be_in_library || is_variable(head, body, is_class) ||
+                       (body && has_lasting_variable(body, is_class));
     gt_strings declared = list_declared(head, is_class, arena);
     for (size_t i = 0; i < declared.count; i++) {
         name *user = name_of(state, declared.items[i], arena);
@@ -138,8 +138,8 @@ void gt_stateful_functions_add(gt_stateful_functions *state, const gt_strings *h
 
 bool gt_stateful_functions_is_used_by(gt_stateful_functions *state, const char *function,
                                       gt_arena *arena) {
-    for (; state->passed_on < state->stateful.count; state->passed_on++) {
-        const name *used = state->stateful.items[state->passed_on];
+    for (; state->propagated < state->stateful.count; state->propagated++) {
+        const name *used = state->stateful.items[state->propagated];
         for (size_t i = 0; i < used->users.count; i++)
             mark(state, used->users.items[i], arena);
     }

@@ -8,8 +8,8 @@
 typedef struct {
     gt_table names;
     GT_LIST(struct gt_stateful_functions_name *)
-    stateful; /* the first `passed_on` have told their users */
-    size_t passed_on;
+    stateful; /* the first `propagated` have told their users */
+    size_t propagated;
     bool has_libraries; /* so a function that is only declared may do anything */
 } gt_stateful_functions;
 

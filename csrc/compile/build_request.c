@@ -60,7 +60,7 @@ static void cross_options(crossing *c, const gt_options *o) {
     const gt_strings *lists[] = {&o->user_folders,  &o->system_folders, &o->first_includes,
                                  &o->architectures, &o->common,         &o->nvcc_only,
                                  &o->host,          &o->libraries,      &o->library_folders,
-                                 &o->twin_folders,  &o->codes,          &o->linker};
+                                 &o->folder_pairs,  &o->codes,          &o->linker};
     for (size_t i = 0; i < sizeof lists / sizeof *lists; i++)
         cross_strings(c, lists[i]);
     cross_string(c, &o->host_compiler);

@@ -12,12 +12,12 @@ from typing import NamedTuple
 from gputest import _core
 
 _DEVICE_MACRO = re.compile(r"[A-Z_]*(DEVICE|CUDA_CALLABLE)[A-Z_]*")
-_CLOSERS = {"(": ")", "[": "]", "{": "}"}
-_HEADS = {"if", "for", "while", "switch"}
-_ACTIONS = {"=", "(", "{", "++", "--", "return", "break", "continue", "goto", "delete"}
+_BRACKETS = {"(": ")", "[": "]", "{": "}"}
+_CONTROL_KEYWORDS = {"if", "for", "while", "switch"}
+_EFFECTS = {"=", "(", "{", "++", "--", "return", "break", "continue", "goto", "delete"}
 _JUMPS = {"return", "break", "continue", "goto", ":", "asm"}
 _TYPES = {"struct", "class", "union", "enum"}
-_SILENT = {"using", "typedef", "static_assert", "constexpr", "static", "extern", "__shared__"}
+_SPECIFIERS = {"using", "typedef", "static_assert", "constexpr", "static", "extern", "__shared__"}
 
 
 class _Token(NamedTuple):
@@ -30,29 +30,31 @@ class Statement(NamedTuple):
     """A simple statement, or the head of a compound one."""
 
     lines: range
-    run: int  # the statements of a run follow each other in a block, with no jump or macro between
+    basic_block: (
+        int  # the statements of a run follow each other in a block, with no jump or macro between
+    )
 
 
 class Outline(NamedTuple):
     statements: list[Statement]  # in the order in which they start
-    ends: dict[int, int]  # for a line that opens a block, the line that closes it
-    closers: dict[int, int]  # for a line that begins by closing one, the column of that
+    block_ends: dict[int, int]  # for a line that opens a block, the line that closes it
+    closing_columns: dict[int, int]  # for a line that begins by closing one, the column of that
     length: int
 
 
 def _tokens(text: str) -> Iterator[_Token]:
     """Leaves out `#if 0`, and the later arms of a conditional whose braces do not pair up."""
     region, depth = 0, 0
-    arms: list[tuple[int, bool]] = []  # the depth at each open #if, and whether it is left out
+    branches: list[tuple[int, bool]] = []  # the depth at each open #if, and whether it is left out
     for kind, word, line in _core.tokenize(text):
         if kind == "directive":
             keyword, *operands = _core.list_directives(word)[0] or [""]
             if keyword.startswith(("if", "el", "endif")):
                 region += 1
-                start = arms.pop()[0] if arms and not keyword.startswith("if") else depth
+                start = branches.pop()[0] if branches and not keyword.startswith("if") else depth
                 if keyword != "endif":
-                    arms.append((start, operands == ["0"] or depth != start))
-        elif not any(out for _, out in arms):
+                    branches.append((start, operands == ["0"] or depth != start))
+        elif not any(out for _, out in branches):
             depth += (word == "{") - (word == "}")
             yield _Token(word, line, region)
 
@@ -80,10 +82,10 @@ def _device_words(path: Path) -> set[str]:
     return words
 
 
-def _acts(words: list[str]) -> bool:
+def _is_executable(words: list[str]) -> bool:
     """Unlike a bare declaration, or `(void)x`."""
     is_discard = len(words) == 4 and words[:3] == ["(", "void", ")"]
-    return bool(_ACTIONS.intersection(words)) and not (is_discard or _SILENT & set(words[:3]))
+    return bool(_EFFECTS.intersection(words)) and not (is_discard or _SPECIFIERS & set(words[:3]))
 
 
 class _Parser:
@@ -92,35 +94,35 @@ class _Parser:
         self._tokens = tokens
         self._words = [token.text for token in tokens]
         self._device_words = device_words
-        self._runs = 0
-        self._partners: dict[int, int] = {}
-        self.ends: dict[int, int] = {}
+        self._basic_blocks = 0
+        self._closing_bracket: dict[int, int] = {}
+        self.block_ends: dict[int, int] = {}
         opened: list[int] = []
         for at, word in enumerate(self._words):
-            if word in _CLOSERS:
+            if word in _BRACKETS:
                 opened.append(at)
-            elif opened and word == _CLOSERS[self._words[opened[-1]]]:
-                self._partners[start := opened.pop()] = at
+            elif opened and word == _BRACKETS[self._words[opened[-1]]]:
+                self._closing_bracket[start := opened.pop()] = at
                 if word == "}":
-                    self.ends[tokens[start].line] = tokens[at].line
+                    self.block_ends[tokens[start].line] = tokens[at].line
 
     def _word(self, at: int) -> str:
         return self._words[at] if 0 <= at < len(self._words) else ""
 
-    def _past(self, at: int) -> int:
+    def _after(self, at: int) -> int:
         """The next token; for an opening bracket, the one after its partner."""
-        return self._partners.get(at, at) + 1
+        return self._closing_bracket.get(at, at) + 1
 
-    def _new_run(self) -> int:
-        self._runs += 1
-        return self._runs
+    def _new_basic_block(self) -> int:
+        self._basic_blocks += 1
+        return self._basic_blocks
 
-    def _add(self, first: int, last: int, run: int) -> None:
+    def _add(self, first: int, last: int, basic_block: int) -> None:
         self.found.append(
-            Statement(range(self._tokens[first].line, self._tokens[last].line + 1), run)
+            Statement(range(self._tokens[first].line, self._tokens[last].line + 1), basic_block)
         )
 
-    def _seems_macro(self, at: int) -> bool:
+    def _is_device_macro(self, at: int) -> bool:
         """Such as HOST_DEVICE, from a header that only an -I option would find."""
         return bool(_DEVICE_MACRO.fullmatch(self._words[at])) and self._word(at + 1).isidentifier()
 
@@ -131,15 +133,17 @@ class _Parser:
             word, before = self._words[at], self._word(at - 1)
             is_body = word == "{" and is_device and before != "="
             if is_body and initialisers and before not in (")", "}", "."):
-                at = self._past(at)
+                at = self._after(at)
             elif is_body and (parameters or before in self._device_words):
                 if initialisers:
-                    self._add(initialisers, at - 1, self._new_run())
+                    self._add(initialisers, at - 1, self._new_basic_block())
                 at, is_device = self._block(at), False
             elif word == "(" and is_device:
-                at, parameters = self._past(at), True
+                at, parameters = self._after(at), True
             else:
-                is_marker = word in self._device_words or (not is_device and self._seems_macro(at))
+                is_marker = word in self._device_words or (
+                    not is_device and self._is_device_macro(at)
+                )
                 if is_marker or word in ("{", "}", ";"):
                     is_device, parameters, initialisers = is_marker, False, 0
                 elif word == ":" and is_device and parameters:
@@ -147,36 +151,36 @@ class _Parser:
                 at += 1
 
     def _block(self, at: int) -> int:
-        end, run, region = self._past(at), self._new_run(), self._tokens[at].region
+        end, basic_block, region = self._after(at), self._new_basic_block(), self._tokens[at].region
         at += 1
         while at < end - 1:
             if self._tokens[at].region != region:
-                run, region = self._new_run(), self._tokens[at].region
-            start, at = at, self._statement(at, end - 1, run)
+                basic_block, region = self._new_basic_block(), self._tokens[at].region
+            start, at = at, self._statement(at, end - 1, basic_block)
             if self._words[start].isupper() or _JUMPS.intersection(self._words[start:at]):
-                run = self._new_run()
+                basic_block = self._new_basic_block()
         return end
 
-    def _statement(self, at: int, end: int, run: int) -> int:
-        while at < end and self._words[at] in _HEADS:
+    def _statement(self, at: int, end: int, basic_block: int) -> int:
+        while at < end and self._words[at] in _CONTROL_KEYWORDS:
             is_constant = self._word(at + 1) == "constexpr"
-            body = self._past(at + 1 + is_constant)
+            body = self._after(at + 1 + is_constant)
             if not is_constant:
-                self._add(at, min(body, end) - 1, run)
-            is_if, at = self._words[at] == "if", self._statement(body, end, self._new_run())
+                self._add(at, min(body, end) - 1, basic_block)
+            is_if, at = self._words[at] == "if", self._statement(body, end, self._new_basic_block())
             if not is_if or self._word(at) != "else":
                 return at
-            at, run = at + 1, self._new_run()
+            at, basic_block = at + 1, self._new_basic_block()
         word = self._word(at)
         if at >= end or word == "{":
             return self._block(at) if at < end else at
         if word == "_Pragma":
-            return self._statement(self._past(at + 1), end, run)
+            return self._statement(self._after(at + 1), end, basic_block)
         if word == "do":
-            return self._statement(at + 1, end, self._new_run())
+            return self._statement(at + 1, end, self._new_basic_block())
         if word == "case" or (word.isidentifier() and self._word(at + 1) == ":"):
             return next((i + 1 for i in range(at, end) if self._words[i] == ":"), end)
-        return self._simple(at, end, run)
+        return self._simple(at, end, basic_block)
 
     def _is_macro_head(self, start: int, after: int, end: int) -> bool:
         """As in `FOR_EACH(i, n)`, which a block follows, or a statement on the next line."""
@@ -191,22 +195,22 @@ class _Parser:
         is_below = self._tokens[after].line > self._tokens[after - 1].line
         return word == "{" or (is_below and (word.isidentifier() or word in ("*", "++", "--")))
 
-    def _simple(self, start: int, end: int, run: int) -> int:
-        at = self._past(start + 1)
+    def _simple(self, start: int, end: int, basic_block: int) -> int:
+        at = self._after(start + 1)
         if self._is_macro_head(start, at, end):
-            self._add(start, at - 1, run)
-            return self._statement(at, end, self._new_run())
+            self._add(start, at - 1, basic_block)
+            return self._statement(at, end, self._new_basic_block())
         at = start
         while at < end and self._words[at] != ";":
-            at = self._past(at)
+            at = self._after(at)
         words = self._words[start:at]
         if words and words[0] in _TYPES and "{" in words:
             self.find_functions(start, at)
-        elif _acts(words):
-            self._add(start, min(at, end - 1), run)
+        elif _is_executable(words):
+            self._add(start, min(at, end - 1), basic_block)
         inner = start
         while inner < at and words[0] not in _TYPES:  # the bodies of its lambdas
-            is_body = self._words[inner] == "{" and ";" in self._words[inner : self._past(inner)]
+            is_body = self._words[inner] == "{" and ";" in self._words[inner : self._after(inner)]
             inner = self._block(inner) if is_body else inner + 1
         return at + 1
 
@@ -217,5 +221,7 @@ def outline(path: str) -> Outline:
     parser = _Parser(tokens, _device_words(Path(path)))
     parser.find_functions(0, len(tokens))
     lines = text.split("\n")
-    closers = {i: own.index("}") + 1 for i, own in enumerate(lines, 1) if own.lstrip()[:1] == "}"}
-    return Outline(parser.found, parser.ends, closers, len(lines))
+    closing_columns = {
+        i: line.index("}") + 1 for i, line in enumerate(lines, 1) if line.lstrip()[:1] == "}"
+    }
+    return Outline(parser.found, parser.block_ends, closing_columns, len(lines))

@@ -77,9 +77,9 @@ def _value(node: ast.AST) -> Any:
         case ast.UnaryOp(sign, operand):
             return _OPERATORS[type(sign)](_value(operand))
         case ast.BoolOp(logic, [*earlier, last]):
-            settling = (v for v in map(_value, earlier) if bool(v) == isinstance(logic, ast.Or))
-            settled = next(settling, None)
-            return _value(last) if settled is None else settled
+            deciding = (v for v in map(_value, earlier) if bool(v) == isinstance(logic, ast.Or))
+            decided = next(deciding, None)
+            return _value(last) if decided is None else decided
         case ast.IfExp(test, body, otherwise):
             return _value(body if _value(test) else otherwise)
         case ast.Call(

@@ -53,7 +53,7 @@ def _is_dense(axes: Iterable[tuple[int, int]], step: int) -> bool:
     return True
 
 
-def _complaint(value: Any, by_address: bool) -> str:
+def _describe_problem(value: Any, by_address: bool) -> str:
     axes, is_tensor = _axes(value), _library(value) == "torch"
     item_size = value.element_size() if is_tensor else _item_size(value)
     if _is_dense(reversed(axes), item_size):
@@ -61,10 +61,10 @@ def _complaint(value: Any, by_address: bool) -> str:
     module = "cupy" if _library(value) == "cupy" else "np"
     logical = "a.contiguous()" if is_tensor else f"{module}.ascontiguousarray(a)"
     if _is_dense(axes, item_size):
-        as_it_lies = "a.permute(*reversed(range(a.ndim)))" if is_tensor and len(axes) > 2 else "a.T"
+        transposed = "a.permute(*reversed(range(a.ndim)))" if is_tensor and len(axes) > 2 else "a.T"
         return (
             "is in Fortran order. Kernel Tuner passes its elements as they lie in memory, and a "
-            f"module's launch passes them in C order. Pass {logical} for C order, or {as_it_lies} "
+            f"module's launch passes them in C order. Pass {logical} for C order, or {transposed} "
             "for the order in memory"
         )
     # Moving a tensor to the GPU closes its gaps, and keeps the order of its axes in memory.
@@ -91,8 +91,8 @@ def check(function: str, named: Iterable[tuple[str, Any]], by_address: bool = Fa
                 continue
         elif not hasattr(value, "__dlpack__"):
             continue
-        if complaint := _complaint(value, by_address):
+        if problem := _describe_problem(value, by_address):
             raise ArgumentError(
                 f"{function}: '{name or f'#{position + 1}'}' got {_arrays.describe(value)} that "
-                + complaint
+                + problem
             )

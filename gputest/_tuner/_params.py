@@ -109,7 +109,7 @@ def as_macros(defines: tuple[_sources.Define, ...], text: str) -> tuple[_sources
     return (*((name, value, False) for name, value, _ in defines), *constants)
 
 
-class Rules(NamedTuple):
+class Overrides(NamedTuple):
     """The arguments of `run_kernel` that change the usual reading of `params`."""
 
     grid_div_x: Any = None
@@ -120,12 +120,12 @@ class Rules(NamedTuple):
     block_size_names: Any = None
 
 
-class Tuning:
+class LaunchConfig:
     """All that follows from `params` for a problem of any size."""
 
-    def __init__(self, params: Params | None, rules: Rules) -> None:
+    def __init__(self, params: Params | None, overrides: Overrides) -> None:
         self._params = values = params or {}
-        sizes = zip(_block_names(rules.block_size_names), _DEFAULT_BLOCK, strict=True)
+        sizes = zip(_block_names(overrides.block_size_names), _DEFAULT_BLOCK, strict=True)
         named = [(name, _size(values.get(name, size), values, name)) for name, size in sizes]
         self._block = [size for _, size in named]
         _core.launch_shape((1, self._block))
@@ -133,14 +133,14 @@ class Tuning:
             (size if params is None or name in values else 1)
             if given is None
             else _divisor(given, values, what)
-            for (name, size), what, given in zip(named, rules._fields, rules, strict=False)
+            for (name, size), what, given in zip(named, overrides._fields, overrides, strict=False)
         ]
-        shared = mapping(rules.smem_args, "smem_args")
+        shared = mapping(overrides.smem_args, "smem_args")
         if shared and "size" not in shared:
-            raise ArgumentError(f'smem_args is {{"size": bytes}}, not {rules.smem_args!r}')
+            raise ArgumentError(f'smem_args is {{"size": bytes}}, not {overrides.smem_args!r}')
         self._shared_bytes = _size(shared.get("size", 0), values, "smem_args")
-        usual = {**dict(named), **values, "kernel_tuner": 1}
-        macros = usual if rules.defines is None else mapping(rules.defines, "defines")
+        defaults = {**dict(named), **values, "kernel_tuner": 1}
+        macros = defaults if overrides.defines is None else mapping(overrides.defines, "defines")
         self.macros = _defines(macros, values)
         self.has_unroll_factors = any(is_constant for _, _, is_constant in self.macros)
 
@@ -158,12 +158,15 @@ class Tuning:
 
 
 @lru_cache(maxsize=256)
-def _usual(params: tuple[tuple[str, int | str], ...] | None) -> Tuning:
-    return Tuning(None if params is None else dict(params), Rules())
+def _cached_config(params: tuple[tuple[str, int | str], ...] | None) -> LaunchConfig:
+    return LaunchConfig(None if params is None else dict(params), Overrides())
 
 
-def read(params: Params | None, *rules: Any) -> Tuning:
+def read(params: Params | None, *overrides: Any) -> LaunchConfig:
     """Most calls give only whole numbers and words, which always mean the same."""
-    if {*map(type, rules)} != {NoneType} or not {*map(type, (params or {}).values())} <= {int, str}:
-        return Tuning(params, Rules(*rules))
-    return _usual(None if params is None else tuple(params.items()))
+    if {*map(type, overrides)} != {NoneType} or not {*map(type, (params or {}).values())} <= {
+        int,
+        str,
+    }:
+        return LaunchConfig(params, Overrides(*overrides))
+    return _cached_config(None if params is None else tuple(params.items()))

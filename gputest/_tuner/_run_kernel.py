@@ -84,27 +84,27 @@ def run_kernel(
         raise ArgumentError(f"arguments is a list, not a {type(arguments).__name__}")
     language = _language(lang or "CUDA")
     values = _params.mapping(params, "params")
-    rules = grid_div_x, grid_div_y, grid_div_z, smem_args, defines, block_size_names
-    tuning = _params.read(None if params is None else values, *rules)
-    grid = tuning.grid(problem_size)
-    shape = tuning.shape(grid)
+    overrides = grid_div_x, grid_div_y, grid_div_z, smem_args, defines, block_size_names
+    config = _params.read(None if params is None else values, *overrides)
+    grid = config.grid(problem_size)
+    shape = config.shape(grid)
 
     items = kernel_source if isinstance(kernel_source, (list, tuple)) else [kernel_source]
     given = [item(values) if callable(item) else item for item in items]
-    key = _source_cache.SourceKey.of(given, tuning.macros, compiler_options)
-    source = _source_cache.take(key)
+    key = _source_cache.SourceKey.of(given, config.macros, compiler_options)
+    source = _source_cache.load(key)
     if lang is None and source.lacks_kernels:
         language = _language("OpenCL" if re.search(r"\b__kernel\b", source.text) else "C")
     is_host = language == "C"
-    if language != "CUDA" and tuning.has_unroll_factors:
-        macros = _params.as_macros(tuning.macros, "" if source.lacks_kernels else source.text)
-        source = _source_cache.take(key := key._replace(defines=macros))
+    if language != "CUDA" and config.has_unroll_factors:
+        macros = _params.as_macros(config.macros, "" if source.lacks_kernels else source.text)
+        source = _source_cache.load(key := key._replace(defines=macros))
     if is_host and "<omp.h>" in source.text:  # as Kernel Tuner does
         key = key._replace(options=(*key.options, "-Xcompiler=-fopenmp"))
-        source = _source_cache.take(key)
+        source = _source_cache.load(key)
     # With the grid as macros, each problem size is another compilation. Few sources need them.
     if defines is None and (source.may_use_grid or "grid_" in str(kernel_name)):
-        source = _source_cache.take(key._replace(defines=tuning.grid_macros(grid) + key.defines))
+        source = _source_cache.load(key._replace(defines=config.grid_macros(grid) + key.defines))
 
     settings = _settings.current()
     chosen = _devices.find(

@@ -43,9 +43,9 @@ class CachedSource:
     def __init__(self, key: SourceKey) -> None:
         self.snapshot = _sources.load([key.first], *key[1:])
         files = FileTable(self.snapshot)
-        self.text, is_whole = "\n".join(files.texts), files.is_complete
-        self.lacks_kernels = is_whole and "__global__" not in self.text
-        self.may_use_grid = not is_whole or "grid_" in f"{self.text} {key[1:3]}"
+        self.text, is_complete = "\n".join(files.texts), files.is_complete
+        self.lacks_kernels = is_complete and "__global__" not in self.text
+        self.may_use_grid = not is_complete or "grid_" in f"{self.text} {key[1:3]}"
         self._kernels: dict[tuple[Device, str], tuple[_core.Build, Entry]] = {}
 
     def kernel(self, compiled: CompiledModule, name: str) -> Entry:
@@ -62,7 +62,7 @@ def _slot(key: SourceKey) -> list[CachedSource]:
     return []
 
 
-def take(key: SourceKey) -> CachedSource:
+def load(key: SourceKey) -> CachedSource:
     slot = _slot(key)
     if not slot or not _core.is_current(slot[0].snapshot):
         slot[:] = [CachedSource(key)]

@@ -12,8 +12,8 @@ typedef struct {
 } gt_stamped_path;
 
 typedef struct {
-    GT_LIST(gt_stamped_path) seen;
-    bool is_unsure; /* a file was so new that its stamp may survive an edit */
+    GT_LIST(gt_stamped_path) paths;
+    bool has_recent_file; /* a file was so new that its stamp may survive an edit */
 } gt_file_stamps;
 
 /* To be called before the path is read. Returns whether it is a file. */

@@ -26,7 +26,7 @@ typedef struct {
     bool is_for_device, is_for_host, is_function, is_extern;
 } declaration;
 
-static bool is_given(const search *s, gt_cpp_token name) {
+static bool is_user_define(const search *s, gt_cpp_token name) {
     const gt_define *define =
         gt_options_find_define(&s->snapshot->options, name.start, gt_cpp_size(name));
     return define && strcmp(define->value, "0") != 0;
@@ -34,29 +34,30 @@ static bool is_given(const search *s, gt_cpp_token name) {
 
 /* It holds if it is an include guard's or a default's, or only asks for one of the given macros.
  * Any other is left for the compiler to decide. */
-static bool surely_holds(const search *s, gt_cpp_token keyword) {
+static bool is_known_true(const search *s, gt_cpp_token keyword) {
     gt_cpp_token token = gt_cpp_token_at(keyword.end);
     if (gt_cpp_is(keyword, " ifndef "))
-        return !is_given(s, token) && !gt_cpp_is(token, " __cplusplus __linux__ __GNUC__ ");
+        return !is_user_define(s, token) && !gt_cpp_is(token, " __cplusplus __linux__ __GNUC__ ");
     while (gt_cpp_is(token, " defined ( "))
         token = gt_cpp_token_at(token.end);
-    return is_given(s, token) && strchr(")\n", *gt_cpp_token_at(token.end).start);
+    return is_user_define(s, token) && strchr(")\n", *gt_cpp_token_at(token.end).start);
 }
 
-static void read_file(search *s, size_t file, bool is_header, bool is_hidden);
+static void read_file(search *s, size_t file, bool is_header, bool is_conditional);
 
-/* `hidden` is the depth of conditions, from the outermost that may not hold. */
-static void read_directive(search *s, gt_cpp_token keyword, unsigned *hidden) {
+/* `conditional_depth` is the depth of conditions, from the outermost that may not hold. */
+static void read_directive(search *s, gt_cpp_token keyword, unsigned *conditional_depth) {
     gt_cpp_token operand = gt_cpp_token_at(keyword.end);
     if (gt_cpp_is(keyword, " if ifdef ifndef "))
-        *hidden += *hidden || !surely_holds(s, keyword);
+        *conditional_depth += *conditional_depth || !is_known_true(s, keyword);
     else if (gt_cpp_is(keyword, " else elif "))
-        *hidden += !*hidden;
+        *conditional_depth += !*conditional_depth;
     else if (gt_cpp_is(keyword, " endif "))
-        *hidden -= !!*hidden;
+        *conditional_depth -= !!*conditional_depth;
     else if (gt_cpp_is(keyword, " include ") &&
              gt_text_starts_with(operand.start, "\"" GT_SNAPSHOT_PREFIX))
-        read_file(s, strtoul(operand.start + sizeof GT_SNAPSHOT_PREFIX, NULL, 10), true, *hidden);
+        read_file(s, strtoul(operand.start + sizeof GT_SNAPSHOT_PREFIX, NULL, 10), true,
+                  *conditional_depth);
 }
 
 /* A header that C++ and CUDA share may declare kernels, and define __host__ __device__ functions.
@@ -73,7 +74,7 @@ static bool ends_device_code(declaration *d, gt_cpp_token token, bool is_header)
     return is_device_code;
 }
 
-static void read_file(search *s, size_t file, bool is_header, bool is_hidden) {
+static void read_file(search *s, size_t file, bool is_header, bool is_conditional) {
     if (file >= s->snapshot->files.count || s->is_visited[file])
         return;
     s->is_visited[file] = true;
@@ -83,12 +84,12 @@ static void read_file(search *s, size_t file, bool is_header, bool is_hidden) {
                         strstr(text, "<<<") || strstr(text, "<thrust/") || strstr(text, "<cub/");
     gt_cpp_token token = gt_cpp_start(text);
     declaration d = {0};
-    unsigned hidden = is_hidden;
+    unsigned conditional_depth = is_conditional;
     for (gt_cpp_token previous = token; gt_cpp_advance(&token); previous = token) {
         if (token.kind == GT_CPP_DIRECTIVE) {
-            read_directive(s, gt_cpp_token_at(token.end), &hidden);
+            read_directive(s, gt_cpp_token_at(token.end), &conditional_depth);
             token.end = gt_cpp_line_end(token.end);
-        } else if (!hidden && !is_hidden) {
+        } else if (!conditional_depth && !is_conditional) {
             s->has_device_code |=
                 ends_device_code(&d, token, is_header) ||
                 (gt_text_starts_with(token.start, "<<<") && !gt_cpp_is(previous, " operator "));

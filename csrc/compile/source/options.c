@@ -35,15 +35,15 @@ typedef enum {
     OPTIONS_FILE,
     IGNORED, /* changes nothing in device code */
     REFUSED, /* would change what the compiler produces */
-} meaning;
+} option_kind;
 
 typedef struct {
     const char *short_name, *long_name;
     bool has_value;
-    meaning meaning;
+    option_kind kind;
 } known_option;
 
-static const known_option known[] = {
+static const known_option known_options[] = {
     {"-D", "--define-macro", true, DEFINE},
     {"-U", "--undefine-macro", true, UNDEFINE},
     {"-I", "--include-path", true, FOLDER},
@@ -90,7 +90,7 @@ static const known_option known[] = {
     {"-optf", "--options-file", true, OPTIONS_FILE},
 };
 
-enum { KNOWN_COUNT = sizeof known / sizeof *known };
+enum { OPTION_COUNT = sizeof known_options / sizeof *known_options };
 
 gt_define *gt_options_find_define(const gt_options *options, const char *name, size_t size) {
     for (size_t i = 0; i < options->defines.count; i++) {
@@ -153,7 +153,7 @@ void gt_options_add_folder(gt_options *options, gt_arena *arena, const gt_string
     for (size_t i = 0; i < places->count; i++)
         add_folder(options, arena, places->items[i]);
     if (options->user_folders.count == first + 2)
-        gt_arena_add_strings(arena, &options->twin_folders,
+        gt_arena_add_strings(arena, &options->folder_pairs,
                              &(gt_strings){options->user_folders.items + first, 2});
 }
 
@@ -253,17 +253,17 @@ static bool reaches_device_code(const char *host_options) {
 
 static gt_status apply(gt_options *options, gt_arena *arena, const known_option *option,
                        const char *value, gt_error *error) {
-    const char *spelt =
+    const char *spelling =
         gt_arena_format(arena, "%s%s%s", option->long_name, option->has_value ? "=" : "", value);
     const char *equals = strchrnul(value, '=');
-    switch (option->meaning) {
+    switch (option->kind) {
     case DEFINE:
         return gt_options_define(options, arena,
                                  gt_arena_copy(arena, value, (size_t)(equals - value)),
                                  *equals ? equals + 1 : "1", false, error);
     case UNDEFINE:
         undefine(options, value);
-        (void)GT_LIST_ADD(arena, options->common, spelt);
+        (void)GT_LIST_ADD(arena, options->common, spelling);
         break;
     case FOLDER:
         add_folder(options, arena, value);
@@ -279,7 +279,7 @@ static gt_status apply(gt_options *options, gt_arena *arena, const known_option 
         return add_architectures(options, arena, NULL, value, error);
     case STANDARD:
         if (strstr(value, "++"))
-            (void)GT_LIST_ADD(arena, options->common, spelt);
+            (void)GT_LIST_ADD(arena, options->common, spelling);
         else
             options->c_standard = gt_arena_format(arena, "-std=%s", value);
         break;
@@ -287,12 +287,12 @@ static gt_status apply(gt_options *options, gt_arena *arena, const known_option 
         options->is_all_cuda = strcmp(value, "cu") == 0;
         break;
     case COMMON:
-        (void)GT_LIST_ADD(arena, options->common, spelt);
+        (void)GT_LIST_ADD(arena, options->common, spelling);
         break;
     case HOST_OPTIONS:
         options->prefers_nvcc |= reaches_device_code(value);
         add_host_options(options, arena, value);
-        (void)GT_LIST_ADD(arena, options->nvcc_only, spelt);
+        (void)GT_LIST_ADD(arena, options->nvcc_only, spelling);
         break;
     case LINKER_OPTIONS:
         add_linker_options(options, arena, value);
@@ -311,7 +311,7 @@ static gt_status apply(gt_options *options, gt_arena *arena, const known_option 
         add_library_folder(options, arena, value);
         break;
     case NVCC_ONLY:
-        (void)GT_LIST_ADD(arena, options->nvcc_only, spelt);
+        (void)GT_LIST_ADD(arena, options->nvcc_only, spelling);
         break;
     case USE_NVCC:
         options->needs_nvcc = true;
@@ -342,7 +342,7 @@ static bool starts_definition(const char *text) {
 
 /* nvcc splits these options' values at commas, and NVRTC does not. So split where it makes sense:
  * in "A=1,B=2", but not in "T=pair<int,int>" or in the name of a folder that exists. */
-static const char *item_end(meaning kind, const char *value) {
+static const char *item_end(option_kind kind, const char *value) {
     if (kind == FOLDER || kind == UNDEFINE || kind == INCLUDE || kind == LIBRARY ||
         kind == LIBRARY_FOLDER)
         return access(value, F_OK) == 0 ? strchr(value, '\0') : strchrnul(value, ',');
@@ -369,12 +369,14 @@ static const char *after_name(const char *word, const char *name, bool has_value
 }
 
 static const known_option *recognise(const char *word, const char **value) {
-    for (const known_option *option = known; option < known + KNOWN_COUNT; option++)
+    for (const known_option *option = known_options; option < known_options + OPTION_COUNT;
+         option++)
         if ((*value = after_name(word, option->short_name, option->has_value)) ||
             (*value = after_name(word, option->long_name, option->has_value)))
             return option;
     /* A one-letter option may touch its value, as in -DN=4. No other option starts with these. */
-    for (const known_option *option = known; option < known + KNOWN_COUNT; option++) {
+    for (const known_option *option = known_options; option < known_options + OPTION_COUNT;
+         option++) {
         if (strchr("DUILlO", option->short_name[1]) && !option->short_name[2] &&
             gt_text_starts_with(word, option->short_name) && !gt_text_starts_with(word, "-Ofc")) {
             *value = word + 2;
@@ -385,9 +387,9 @@ static const known_option *recognise(const char *word, const char **value) {
 }
 
 /* nvcc joins these into commands for a shell, with no quoting. */
-static gt_status check_for_shell(const gt_strings *passed_on, gt_error *error) {
-    for (size_t i = 0; i < passed_on->count; i++) {
-        const char *option = passed_on->items[i], *found = strpbrk(option, GT_SHELL_CHARACTERS);
+static gt_status check_for_shell(const gt_strings *forwarded, gt_error *error) {
+    for (size_t i = 0; i < forwarded->count; i++) {
+        const char *option = forwarded->items[i], *found = strpbrk(option, GT_SHELL_CHARACTERS);
         if (found)
             return GT_FAIL(error, GT_ERROR_ARGUMENT,
                            "the option %s has the character %c, and nvcc would hand it to a shell. "
@@ -423,7 +425,7 @@ gt_status gt_options_parse(gt_options *options, gt_arena *arena, const gt_string
             value = words->items[i];
         }
         do {
-            const char *end = item_end(option->meaning, value);
+            const char *end = item_end(option->kind, value);
             GT_TRY(apply(options, arena, option, gt_arena_copy(arena, value, (size_t)(end - value)),
                          error));
             value = end + (*end == ',');

@@ -16,7 +16,7 @@ typedef struct {
 typedef struct {
     GT_LIST(gt_define) defines;
     gt_strings user_folders;   /* searched for the user's own headers */
-    gt_strings twin_folders;   /* pairs of those, which one relative path names */
+    gt_strings folder_pairs;   /* pairs of those, which one relative path names */
     gt_strings system_folders; /* a toolkit's or the system's headers, named with -I */
     gt_strings first_includes; /* from -include */
     gt_strings architectures;  /* from -arch and -gencode: "sm_90a", "compute_80" */

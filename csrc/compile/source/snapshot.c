@@ -13,7 +13,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { MAX_INCLUDE_DEPTH = 200, MOST_MEBIBYTES = 256 };
+enum { MAX_INCLUDE_DEPTH = 200, MAX_MEBIBYTES = 256 };
 #define NO_FILE SIZE_MAX
 
 typedef struct {
@@ -24,8 +24,8 @@ typedef struct {
     gt_table macros;           /* that any file defines or undefines */
     gt_strings include_macros; /* that name an include */
     unsigned depth;
-    uint64_t size;  /* of all the files so far */
-    bool has_begun; /* the source has had more than its leading includes */
+    uint64_t size;                 /* of all the files so far */
+    bool is_past_leading_includes; /* the source has had more than its leading includes */
 } loader;
 
 /* The file being rewritten. */
@@ -38,7 +38,7 @@ typedef struct {
     gt_text output;
     const char *original;
     gt_line_range range; /* that has yet to be added to the snapshot */
-} rewriting;
+} rewriter;
 
 /* The compilers copy a file's name to the PTX with no escapes, so it can hold no double quote. */
 static const char *label_for(loader *l, const char *name) {
@@ -62,20 +62,20 @@ static gt_status add_file(loader *l, size_t *index) {
     return GT_LIST_ADD(l->arena, l->snapshot->files, file) ? GT_OK : GT_FAIL_MEMORY(l->error);
 }
 
-static void replace(rewriting *file, const char *start, const char *end, const char *replacement) {
+static void replace(rewriter *file, const char *start, const char *end, const char *replacement) {
     gt_text_append(&file->output, file->copied, (size_t)(start - file->copied));
     gt_text_add(&file->output, replacement);
     file->copied = end;
 }
 
-static void replace_operand(rewriting *file, const gt_directive *include, const char *replacement) {
+static void replace_operand(rewriter *file, const gt_directive *include, const char *replacement) {
     replace(file, include->operand.start, include->operand.end, replacement);
 }
 
 /* Replaces a directive with an #include of a new file, so that the user's lines keep their numbers.
  * The file is `before`, which this frees, and then `rest` as if on the directive's line. */
-static gt_status expand(loader *l, rewriting *file, const char *start, const char *end,
-                        gt_text *before, const char *rest) {
+static gt_status move_to_new_file(loader *l, rewriter *file, const char *start, const char *end,
+                                  gt_text *before, const char *rest) {
     for (; file->counted < start; file->counted++)
         file->line += *file->counted == '\n';
     add_line_marker(before, file->line, file->label);
@@ -96,28 +96,28 @@ static const char *in_brackets(loader *l, const char *header) {
     return gt_arena_format(l->arena, strchr(header, '>') ? "\"%s\"" : "<%s>", header);
 }
 
-static gt_status include_system_header(loader *l, rewriting *file, const gt_directive *include,
+static gt_status include_system_header(loader *l, rewriter *file, const gt_directive *include,
                                        const char *header) {
     (void)GT_LIST_ADD(l->arena, l->snapshot->system_includes, header);
-    l->has_begun |= !gt_macros_are_hidden_from(header);
-    l->snapshot->leading_includes += !l->has_begun;
+    l->is_past_leading_includes |= !gt_macros_are_hidden_from(header);
+    l->snapshot->leading_includes += !l->is_past_leading_includes;
     gt_text before = {0}, after = {0};
     gt_macros_hide(&l->snapshot->options, header, &before, &after);
     if (before.size == 0 && !before.failed) {
         replace_operand(file, include, in_brackets(l, header));
         return GT_OK;
     }
-    return expand(l, file, include->start, include->operand.end, &before,
-                  gt_arena_format(l->arena, "#include %s\n%s", in_brackets(l, header),
-                                  gt_arena_take(l->arena, &after)));
+    return move_to_new_file(l, file, include->start, include->operand.end, &before,
+                            gt_arena_format(l->arena, "#include %s\n%s", in_brackets(l, header),
+                                            gt_arena_take(l->arena, &after)));
 }
 
-static bool look_for(const loader *l, const char *path) {
+static bool stamp_file(const loader *l, const char *path) {
     return gt_file_stamps_add(&l->snapshot->files_seen, l->arena, path);
 }
 
 static bool is_in(const loader *l, const char *folder, const char *header, char path[PATH_MAX]) {
-    return snprintf(path, PATH_MAX, "%s/%s", folder, header) < PATH_MAX && look_for(l, path);
+    return snprintf(path, PATH_MAX, "%s/%s", folder, header) < PATH_MAX && stamp_file(l, path);
 }
 
 /* Returns the folder, or NULL. */
@@ -130,22 +130,22 @@ static const char *find_in(const loader *l, const gt_strings *folders, const cha
 }
 
 /* Likewise. */
-static const char *find_user_header(const loader *l, const rewriting *file, const char *header,
+static const char *find_user_header(const loader *l, const rewriter *file, const char *header,
                                     bool quoted, char path[PATH_MAX]) {
     if (*header == '/')
-        return snprintf(path, PATH_MAX, "%s", header) < PATH_MAX && look_for(l, path) ? "" : NULL;
+        return snprintf(path, PATH_MAX, "%s", header) < PATH_MAX && stamp_file(l, path) ? "" : NULL;
     const char *beside = quoted ? find_in(l, file->folders, header, path) : NULL;
     return beside ? beside : find_in(l, &l->snapshot->options.user_folders, header, path);
 }
 
 /* The header has been found at `path`. `folder` is the very string in the list that was searched.
  */
-static gt_status check_twin(const loader *l, const char *folder, const char *header,
-                            const char *path) {
-    const gt_strings *twins = &l->snapshot->options.twin_folders;
+static gt_status check_unambiguous(const loader *l, const char *folder, const char *header,
+                                   const char *path) {
+    const gt_strings *pairs = &l->snapshot->options.folder_pairs;
     char other[PATH_MAX];
-    for (size_t i = 0; i + 1 < twins->count; i += 2)
-        if (twins->items[i] == folder && is_in(l, twins->items[i + 1], header, other) &&
+    for (size_t i = 0; i + 1 < pairs->count; i += 2)
+        if (pairs->items[i] == folder && is_in(l, pairs->items[i + 1], header, other) &&
             !gt_file_is_same(path, other))
             return GT_FAIL(
                 l->error, GT_ERROR_COMPILE,
@@ -157,13 +157,13 @@ static gt_status check_twin(const loader *l, const char *folder, const char *hea
 
 static gt_status store_path(loader *l, const char *path, const char **name);
 
-static gt_status rewrite_include(loader *l, rewriting *file, const gt_directive *include,
+static gt_status rewrite_include(loader *l, rewriter *file, const gt_directive *include,
                                  gt_cpp_token header_name) {
     const char *header = gt_cpp_file_name(header_name, l->arena), *name;
     char path[PATH_MAX];
     const char *folder = find_user_header(l, file, header, *header_name.start == '"', path);
     if (folder) {
-        GT_TRY(check_twin(l, folder, header, path));
+        GT_TRY(check_unambiguous(l, folder, header, path));
         GT_TRY(store_path(l, path, &name));
         replace_operand(file, include, gt_arena_format(l->arena, "\"%s\"", name));
     } else if (include->kind == GT_DIRECTIVE_HAS_INCLUDE) {
@@ -177,7 +177,7 @@ static gt_status rewrite_include(loader *l, rewriting *file, const gt_directive 
 
 /* Assumes that the macro has its given value, or that the line is dead if it has none.
  * includes_are_known checks that afterwards. */
-static gt_status rewrite_computed_include(loader *l, rewriting *file, const gt_directive *include,
+static gt_status rewrite_computed_include(loader *l, rewriter *file, const gt_directive *include,
                                           const char *macro, const gt_define *define) {
     gt_cpp_token value = gt_cpp_header_name_at(define ? define->value : "");
     bool is_name = value.kind == GT_CPP_HEADER_NAME && gt_cpp_size(value) > 2 && !*value.end;
@@ -185,7 +185,7 @@ static gt_status rewrite_computed_include(loader *l, rewriting *file, const gt_d
     return is_name ? rewrite_include(l, file, include, value) : GT_OK;
 }
 
-static bool includes_are_known(const loader *l) {
+static bool computed_includes_are_known(const loader *l) {
     for (size_t i = 0; i < l->include_macros.count; i++) {
         const char *macro = l->include_macros.items[i];
         if (!*macro || gt_table_find(&l->macros, macro, strlen(macro)))
@@ -194,23 +194,23 @@ static bool includes_are_known(const loader *l) {
     return true;
 }
 
-static gt_status mark_changed(loader *l, rewriting *file, const gt_directive *directive,
+static gt_status mark_changed(loader *l, rewriter *file, const gt_directive *directive,
                               const gt_define *define) {
     const char *start = directive->start, *end = gt_cpp_line_end(directive->operand.end);
     gt_text mark = {0};
     gt_macros_mark_changed(&mark, define);
-    return expand(l, file, start, end, &mark,
-                  gt_arena_copy(l->arena, start, (size_t)(end - start)));
+    return move_to_new_file(l, file, start, end, &mark,
+                            gt_arena_copy(l->arena, start, (size_t)(end - start)));
 }
 
-static void end_line_range(loader *l, rewriting *file, const char *end) {
+static void end_line_range(loader *l, rewriter *file, const char *end) {
     file->range.end = (size_t)(end - file->original);
     if (file->range.file != NO_FILE)
         (void)GT_LIST_ADD(l->arena, l->snapshot->line_ranges, file->range);
 }
 
 /* directive = "#line" number [ name ]. One whose number is a macro is ignored. */
-static void start_line_range(loader *l, rewriting *file, const gt_directive *directive) {
+static void start_line_range(loader *l, rewriter *file, const gt_directive *directive) {
     if (directive->operand.kind != GT_CPP_NUMBER)
         return;
     end_line_range(l, file, directive->start);
@@ -222,7 +222,7 @@ static void start_line_range(loader *l, rewriting *file, const gt_directive *dir
     file->range.start = (size_t)(end + !!*end - file->original);
 }
 
-static gt_status rewrite_directive(loader *l, rewriting *file, const gt_directive *directive) {
+static gt_status rewrite_directive(loader *l, rewriter *file, const gt_directive *directive) {
     if (directive->kind == GT_DIRECTIVE_LINE) {
         start_line_range(l, file, directive);
         return GT_OK;
@@ -248,7 +248,7 @@ static gt_status rewrite_directive(loader *l, rewriting *file, const gt_directiv
 
 /* Whether it is an include, or an include guard that lets the text through; and nothing lies
  * between `from` and it. */
-static bool only_includes(const loader *l, const char *from, const gt_directive *directive) {
+static bool is_leading_include(const loader *l, const char *from, const gt_directive *directive) {
     if ((from = gt_directives_skip_blank(from)) == directive->start)
         return directive->kind == GT_DIRECTIVE_INCLUDE;
     size_t size = gt_cpp_size(directive->operand);
@@ -260,22 +260,23 @@ static bool only_includes(const loader *l, const char *from, const gt_directive 
 
 static gt_status rewrite(loader *l, size_t index, const char *label, const gt_strings *folders,
                          const char *text, const char **result) {
-    rewriting file = {.label = label,
-                      .folders = folders,
-                      .copied = text,
-                      .counted = text,
-                      .line = 1,
-                      .original = text,
-                      .range = {label, 1, index}};
+    rewriter file = {.label = label,
+                     .folders = folders,
+                     .copied = text,
+                     .counted = text,
+                     .line = 1,
+                     .original = text,
+                     .range = {label, 1, index}};
     add_line_marker(&file.output, 1, label);
     gt_cpp_token cursor = gt_cpp_start(text);
     gt_status status = GT_OK;
     for (gt_directive directive; status == GT_OK && gt_directives_next(&cursor, &directive);) {
-        l->has_begun = l->has_begun || !only_includes(l, text, &directive);
+        l->is_past_leading_includes =
+            l->is_past_leading_includes || !is_leading_include(l, text, &directive);
         text = directive.operand.end;
         status = rewrite_directive(l, &file, &directive);
     }
-    l->has_begun = l->has_begun || *gt_directives_skip_blank(text);
+    l->is_past_leading_includes = l->is_past_leading_includes || *gt_directives_skip_blank(text);
     end_line_range(l, &file, strchr(text, '\0'));
     gt_text_format(&file.output, "%s\n\n", file.copied);
     *result = gt_arena_take(l->arena, &file.output);
@@ -309,12 +310,12 @@ static const char *folder_of(loader *l, const char *path) {
 }
 
 /* To be called before a file is read. */
-static gt_status count_size(loader *l, const char *label, uint64_t size) {
-    if ((l->size += size) > (uint64_t)MOST_MEBIBYTES << 20)
+static gt_status count_bytes(loader *l, const char *label, uint64_t size) {
+    if ((l->size += size) > (uint64_t)MAX_MEBIBYTES << 20)
         return GT_FAIL(l->error, GT_ERROR_COMPILE,
                        "%s takes the source and its headers past the limit of %d MiB. Pass a large "
                        "table as an array",
-                       label, MOST_MEBIBYTES);
+                       label, MAX_MEBIBYTES);
     return GT_OK;
 }
 
@@ -326,7 +327,7 @@ static gt_status store_path(loader *l, const char *path, const char **name) {
         return GT_OK;
     gt_stamp stamp;
     gt_file_stamp(path, &stamp);
-    GT_TRY(count_size(l, path, (uint64_t)stamp.size));
+    GT_TRY(count_bytes(l, path, (uint64_t)stamp.size));
     size_t index;
     GT_TRY(add_file(l, &index));
     if (!exists || !gt_file_read(path, &text)) {
@@ -344,10 +345,10 @@ static gt_status store_source(loader *l, const gt_source *source, const gt_strin
                               gt_snapshot_unit *unit, const char **name) {
     if (!source->text) {
         (void)GT_LIST_ADD(l->arena, unit->folders, folder_of(l, source->name));
-        look_for(l, source->name);
+        stamp_file(l, source->name);
         return store_path(l, source->name, name);
     }
-    GT_TRY(count_size(l, source->name, source->size));
+    GT_TRY(count_bytes(l, source->name, source->size));
     unit->folders = *text_folders;
     size_t index;
     GT_TRY(add_file(l, &index));
@@ -421,14 +422,14 @@ gt_status gt_snapshot_load(gt_snapshot *snapshot, const gt_source *sources, size
                            const gt_strings *text_folders, gt_error *error) {
     loader l = {.snapshot = snapshot, .arena = &snapshot->arena, .error = error};
     if (text_folders->count == 2)
-        gt_arena_add_strings(l.arena, &snapshot->options.twin_folders, text_folders);
+        gt_arena_add_strings(l.arena, &snapshot->options.folder_pairs, text_folders);
     GT_TRY(add_units(&l, sources, count, text_folders));
     add_to_digest(snapshot);
     GT_LIST(gt_language_choice) languages = {0};
     for (size_t i = 0; i < snapshot->units.count && !l.arena->failed; i++)
         (void)GT_LIST_ADD(l.arena, languages,
                           gt_language_of_unit(snapshot, &snapshot->units.items[i], l.arena));
-    if (!includes_are_known(&l)) {
+    if (!computed_includes_are_known(&l)) {
         /* The first snapshot stays in the digest, which so notices a header that hides another. */
         l = (loader){.snapshot = snapshot, .arena = l.arena, .error = error};
         snapshot->searches_folders = true;
