@@ -71,7 +71,7 @@ class _Reporter(coverage.FileReporter):
 
     @cached_property
     def _lines(self) -> tuple[set[int], set[int]]:
-        """Those to cover, and those excluded. A comment excludes the block that its line opens."""
+        """The lines to cover, and those that `pragma: no cover` excludes, with their blocks."""
         from gputest._coverage import _statements
 
         numbered = enumerate(self.source().split("\n"), 1)

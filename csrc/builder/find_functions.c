@@ -11,9 +11,9 @@ typedef struct {
     gt_cpp_token token; /* the last one read */
     bool is_in_user_file;
     const gt_snapshot_file *file;
-    gt_strings scopes;      /* the prefix of a name in each; "" for the outermost */
-    gt_strings declaration; /* its tokens so far, less attributes */
-    size_t unnamed_depth;   /* that of the outermost unnamed namespace, or 0 */
+    gt_strings scopes;      /* for each open namespace or extern block, a prefix such as "a::" */
+    gt_strings declaration; /* the current one's tokens so far, without attributes */
+    size_t unnamed_depth;   /* the depth of the outermost unnamed namespace, or 0 */
     bool is_global, is_device, is_host;
     gt_found_functions found;
 } parser;
@@ -53,7 +53,8 @@ static const char *next_token(parser *p) {
     return "";
 }
 
-/* Reads past the closing parenthesis, from just inside the opening one. */
+/* Skips from after "(" to after ")". The preprocessor has made __device__ and the like attributes.
+ */
 static void skip_attribute(parser *p) {
     const char *token;
     for (unsigned depth = 1; depth && *(token = next_token(p));) {
@@ -64,7 +65,7 @@ static void skip_attribute(parser *p) {
     }
 }
 
-/* Likewise for a brace. Returns the tokens within. */
+/* Reads from after "{" to after "}", and returns the tokens between them. */
 static gt_strings read_braces(parser *p) {
     gt_strings body = {0};
     const char *token;
@@ -74,7 +75,7 @@ static gt_strings read_braces(parser *p) {
     return body;
 }
 
-/* From just inside the parentheses. False for a list that no wrapper can take. */
+/* `at` follows the "(". Returns false for a list that no wrapper can take: `auto` or `...`. */
 static bool read_parameters(parser *p, size_t at, gt_found_function *function) {
     const char *parameter = "";
     for (int depth = 0; at < p->declaration.count; at++) {
@@ -99,7 +100,7 @@ static const char *current_scope(const parser *p) {
     return p->scopes.count ? p->scopes.items[p->scopes.count - 1] : "";
 }
 
-/* definition = { specifier } name "(" parameters ")" ... , and a brace has followed */
+/* definition = { specifier } name "(" parameters ")" ... "{" */
 static void add_if_function(parser *p, const gt_snapshot_file *file) {
     const char *const *tokens = p->declaration.items;
     int depth = 0;
@@ -128,8 +129,8 @@ static bool is_for_host(const parser *p) {
     return !p->is_global && (p->is_host || !p->is_device);
 }
 
-/* Of a function, a class, or a variable's initial value. Returns whether the declaration goes on,
- * as a typedef's does. */
+/* Reads the body of a function or a class, or an initialiser. Returns whether the declaration
+ * continues after the "}", as a typedef does. */
 static bool read_body(parser *p) {
     const gt_snapshot_file *file = p->file;
     gt_strings body = read_braces(p);
@@ -140,7 +141,7 @@ static bool read_body(parser *p) {
     return gt_cpp_words_have(&p->declaration, " typedef ");
 }
 
-/* Returns the same. */
+/* Enters a namespace or an extern block, or else reads a body. Returns what read_body does. */
 static bool open_brace(parser *p) {
     const char *const *tokens = p->declaration.items;
     size_t count = p->declaration.count, first = count && strcmp(tokens[0], "inline") == 0;

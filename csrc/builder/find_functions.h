@@ -1,6 +1,6 @@
 /* Finds the host functions that the user's own files define, in preprocessed C or C++, so that one
- * build can wrap them all. Templates, members and operators are left out. It only reads the shape
- * of the text: the compiler has the last word on each name. */
+ * build can wrap them all. Templates, members and operators are left out. The parser is
+ * approximate, so the compiler may still reject a name that it finds. */
 #ifndef GT_BUILDER_FIND_FUNCTIONS_H
 #define GT_BUILDER_FIND_FUNCTIONS_H
 
@@ -16,7 +16,7 @@ typedef struct {
 
 typedef GT_LIST(gt_found_function) gt_found_functions;
 
-/* The listing lives in the arena. Every declaration of the host's is added to `state`. */
+/* The result lives in the arena. Every declaration in host code is also added to `state`. */
 gt_found_functions gt_find_functions(const gt_snapshot *snapshot, const char *text,
                                      gt_stateful_functions *state, gt_arena *arena);
 

@@ -8,16 +8,16 @@
 
 #include <string.h>
 
-/* No header's name is taken to have more folders in it. */
+/* A computed name is assumed to have no more parts than this. */
 enum { MAX_PATH_COMPONENTS = 6 };
 
 typedef struct {
     gt_arena arena;
     gt_text *artifact;
     int64_t started;
-    gt_strings folders;          /* of -I */
-    gt_strings includer_folders; /* of the files that compute a name */
-    gt_strings names;            /* that might be computed */
+    gt_strings folders;          /* the source's, and those from -I */
+    gt_strings includer_folders; /* of the files that have a computed #include */
+    gt_strings names;            /* what a computed #include might name */
     gt_table tried;              /* path -> whether it exists */
 } search;
 
@@ -38,15 +38,14 @@ static void look_for(search *s, const char *beside, const char *name) {
         is_found = look_in(s, s->folders.items[i], name);
 }
 
-/* If a macro's value looks like "name.h" or <name.h>. */
+/* Adds a macro's value if it looks like "name.h" or <name.h>. */
 static void add_value(search *s, gt_cpp_token value) {
     const char *name = value.kind == GT_CPP_HEADER_NAME ? gt_cpp_file_name(value, &s->arena) : "";
     if (*name && !strpbrk(name, " %"))
         (void)GT_LIST_ADD(&s->arena, s->names, name);
 }
 
-/* Whatever looks like a file's name on the rest of the line, as in `__has_include(TEXT(name.h))`.
- */
+/* Adds what looks like a file's name on the rest of the line: `__has_include(TEXT(name.h))`. */
 static void add_computed(search *s, const char *folder, const char *line) {
     static const char separators[] = " \t\"<>(),!&|";
     if (folder && (!s->includer_folders.count ||
@@ -61,7 +60,7 @@ static void add_computed(search *s, const char *folder, const char *line) {
     }
 }
 
-/* `folder` is NULL for a file in the snapshot, whose own folder is among those of -I. */
+/* `folder` is NULL for a file in the snapshot, whose folder is already in `s->folders`. */
 static void scan(search *s, const char *folder, const char *text) {
     gt_cpp_token cursor = gt_cpp_start(text);
     for (gt_directive found; gt_directives_next(&cursor, &found);) {
@@ -82,7 +81,7 @@ static bool is_user_header(const search *s, const char *path) {
     return false;
 }
 
-/* Any ending of its path may have been the name. */
+/* The #include may have named it by any suffix of its path. */
 static void read_header(search *s, const char *path) {
     const char *last = strrchr(path, '/'), *slash = last;
     for (int i = 0; slash && i < (is_user_header(s, path) ? MAX_PATH_COMPONENTS : 1); i++) {

@@ -1,13 +1,13 @@
-/* For a program whose headers nvcc finds on the disk, since it computes the name of one. A compiler
- * lists only the headers that it read. A build is stale too once a new file would hide one of
- * those, or be found by __has_include. */
+/* Dependencies on headers that do not exist, for a source with a computed #include, whose headers
+ * nvcc reads from the disk. nvcc lists only the headers that it read, but a build is also stale
+ * once a new file would hide one of those, or would be found by __has_include. */
 #ifndef GT_BUILDER_INCLUDES_H
 #define GT_BUILDER_INCLUDES_H
 
 #include "builder/compiler.h"
 
-/* Adds the places where such a file would be to the artifact's dependencies. `headers` are the
- * paths that the compiler read, as it spelt them, with the user's folders put back. */
+/* Adds the paths where such a file would be to the artifact's dependencies. `headers` are the paths
+ * that nvcc reported, with the build folder's links replaced by the user's folders. */
 void gt_includes_note_absent(const gt_compilation *compilation, size_t unit,
                              const gt_strings *headers, int64_t started, gt_text *artifact);
 

@@ -6,12 +6,12 @@
 
 #include <string.h>
 
-/* No name of a macro, or one that the two compilers agree on. */
+/* Words in a condition that are not macros, and macros on which the two compilers agree. */
 #define SAME_FOR_BOTH                                                                              \
     " defined true false and or not __CUDACC__ __CUDA_ARCH__ __CUDA_ARCH_LIST__ "                  \
     "__CUDACC_VER_MAJOR__ __CUDACC_VER_MINOR__ CUDA_VERSION NDEBUG __has_include "
 
-/* It includes each header that NVRTC has a stand-in for. */
+/* The source whose macros nvcc lists. It includes each header that NVRTC has a stand-in for. */
 static const char LISTING_UNIT[] = "#include <cfloat>\n#include <climits>\n#include <cmath>\n"
                                    "#include <cstdint>\n#include <cstdio>\n#include <cstdlib>\n"
                                    "#include <cstring>\n#include <limits>\n#include <cuda.h>\n";
@@ -20,7 +20,7 @@ typedef struct {
     const gt_options *options;
     gt_arena arena;
     gt_strings tested;
-    gt_table seen;   /* those names */
+    gt_table seen;   /* the names in `tested` */
     gt_table bodies; /* a macro's name -> a gt_strings of where its definitions start */
 } reader;
 
@@ -62,7 +62,7 @@ static void read_directives(reader *r, const char *text) {
     }
 }
 
-/* A condition also tests what the source's own macros in it stand for. */
+/* If a condition uses one of the source's own macros, it also tests the names in its body. */
 static void list_tested(reader *r, const gt_snapshot *snapshot) {
     for (size_t i = 0; i < snapshot->files.count; i++)
         read_directives(r, snapshot->files.items[i].original);

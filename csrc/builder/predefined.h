@@ -1,4 +1,4 @@
-/* Tells whether a source can see which compiler it has, by the macros that its conditions test.
+/* Finds whether a source's #if conditions test a macro that differs between NVRTC and nvcc.
  * nvcc defines thousands before the source begins: the host compiler's, and those of the standard
  * headers that CUDA's own include. NVRTC defines few. */
 #ifndef GT_BUILDER_PREDEFINED_H

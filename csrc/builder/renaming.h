@@ -1,6 +1,6 @@
 /* Some of NVRTC's built-in functions differ from nvcc's, and no overload can replace them. A macro
- * can send the calls to those in include/device/nvrtc_prelude.h, but would rename the user's own
- * too. */
+ * can redirect the calls to include/device/nvrtc_prelude.h, but would also rename a function of
+ * that name that the user defines. */
 #ifndef GT_BUILDER_RENAMING_H
 #define GT_BUILDER_RENAMING_H
 

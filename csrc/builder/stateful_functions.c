@@ -6,7 +6,7 @@
 
 typedef struct gt_stateful_functions_name {
     bool is_stateful;
-    GT_LIST(struct gt_stateful_functions_name *) users; /* whose declarations mention it */
+    GT_LIST(struct gt_stateful_functions_name *) users; /* names whose declarations mention it */
 } name;
 
 /* NULL unless the token could be a name. */
@@ -43,7 +43,7 @@ static size_t find(const gt_strings *head, const char *words) {
     return i;
 }
 
-/* The name before `end`, less any template arguments. */
+/* The name before `end`, without any template arguments. */
 static const char *name_before(const gt_strings *head, size_t end) {
     for (int depth = 0; end--;) {
         depth += (*head->items[end] == '>') - (*head->items[end] == '<');
@@ -58,7 +58,7 @@ static bool is_function(const gt_strings *head) {
     return at + 1 < head->count && *head->items[at] != '=' && *head->items[at + 1] != '*';
 }
 
-/* An operator is not called by name, so it is put down to the types that it is declared with. */
+/* The names declared. An operator is not called by name, so it counts as part of its types. */
 static gt_strings list_declared(const gt_strings *head, bool is_class, gt_arena *arena) {
     size_t end = find(head, " ( = [ : operator ");
     if (end < head->count && gt_cpp_word_is(head->items[end], " operator "))
@@ -76,7 +76,7 @@ static gt_strings list_declared(const gt_strings *head, bool is_class, gt_arena 
     return declared;
 }
 
-/* Whether a body has a static variable, or a class a member that changes in a constant object. */
+/* Whether a body declares a static variable that is not const, or a class a mutable member. */
 static bool has_lasting_variable(const gt_strings *body, bool is_class) {
     bool is_static = false, is_constant = false;
     int depth = 0;
@@ -95,7 +95,7 @@ static bool has_lasting_variable(const gt_strings *body, bool is_class) {
     return false;
 }
 
-/* As in `std::vector<int> table(size);`, where nothing in the parentheses is surely a type. */
+/* `std::vector<int> table(size);` looks like a function, but has no known type in parentheses. */
 static bool may_be_direct_initialisation(const gt_strings *head) {
     size_t at = find(head, " ( ") + 1;
     bool is_parameters =

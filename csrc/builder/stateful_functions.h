@@ -1,5 +1,6 @@
-/* Works out which host functions may use a variable that outlasts a call. It goes by names alone,
- * whatever their scope, so it errs toward yes. Start from `{0}`; it lives in the caller's arena. */
+/* Works out which host functions may use a global or static variable, directly or through what they
+ * call. It compares names and ignores scopes, so it may wrongly say yes. Start from `{0}`; it lives
+ * in the caller's arena. */
 #ifndef GT_BUILDER_STATEFUL_FUNCTIONS_H
 #define GT_BUILDER_STATEFUL_FUNCTIONS_H
 
@@ -7,9 +8,8 @@
 
 typedef struct {
     gt_table names;
-    GT_LIST(struct gt_stateful_functions_name *)
-    stateful; /* the first `propagated` have told their users */
-    size_t propagated;
+    GT_LIST(struct gt_stateful_functions_name *) stateful;
+    size_t propagated;  /* how many of those have had their users marked */
     bool has_libraries; /* so a function that is only declared may do anything */
 } gt_stateful_functions;
 
@@ -18,7 +18,7 @@ typedef struct {
 void gt_stateful_functions_add(gt_stateful_functions *state, const gt_strings *head,
                                const gt_strings *body, gt_arena *arena);
 
-/* `name` has no namespace. */
+/* Whether the function may use such a variable. `name` has no namespace. */
 bool gt_stateful_functions_is_used_by(gt_stateful_functions *state, const char *name,
                                       gt_arena *arena);
 

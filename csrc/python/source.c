@@ -19,8 +19,7 @@ static void append(PyObject **list, PyObject *item) {
     Py_XDECREF(item);
 }
 
-static PyObject *file_table(PyObject *self, PyObject *handle) {
-    (void)self;
+static PyObject *file_table(PyObject *Py_UNUSED(self), PyObject *handle) {
     gt_snapshot *snapshot;
     if (!gt_py_as_snapshot(handle, &snapshot))
         return NULL;
@@ -35,8 +34,7 @@ static PyObject *file_table(PyObject *self, PyObject *handle) {
     return Py_BuildValue("(NNN)", files, names, PyBool_FromLong(!snapshot->searches_folders));
 }
 
-static PyObject *source_line(PyObject *self, PyObject *arguments) {
-    (void)self;
+static PyObject *source_line(PyObject *Py_UNUSED(self), PyObject *arguments) {
     gt_snapshot *snapshot;
     Py_ssize_t range;
     unsigned long number;
@@ -49,8 +47,7 @@ static PyObject *source_line(PyObject *self, PyObject *arguments) {
     return line ? gt_py_text(line, strcspn(line, "\n")) : Py_NewRef(Py_None);
 }
 
-static PyObject *read_source(PyObject *self, PyObject *path) {
-    (void)self;
+static PyObject *read_source(PyObject *Py_UNUSED(self), PyObject *path) {
     PyObject *name;
     if (!PyUnicode_FSConverter(path, &name))
         return NULL;
@@ -68,8 +65,7 @@ static PyObject *read_source(PyObject *self, PyObject *path) {
     return result;
 }
 
-static PyObject *tokenize(PyObject *self, PyObject *string) {
-    (void)self;
+static PyObject *tokenize(PyObject *Py_UNUSED(self), PyObject *string) {
     static const char *const kinds[] = {[GT_CPP_IDENTIFIER] = "identifier",
                                         [GT_CPP_NUMBER] = "number",
                                         [GT_CPP_LITERAL] = "literal",
@@ -103,8 +99,7 @@ static PyObject *directive_tokens(gt_cpp_token *hash) {
     return tokens;
 }
 
-static PyObject *list_directives(PyObject *self, PyObject *string) {
-    (void)self;
+static PyObject *list_directives(PyObject *Py_UNUSED(self), PyObject *string) {
     const char *text = PyUnicode_AsUTF8AndSize(string, NULL);
     PyObject *directives = text ? PyList_New(0) : NULL;
     for (gt_cpp_token token = gt_cpp_start(text); directives && gt_cpp_advance(&token);)

@@ -1,12 +1,12 @@
-"""Tells coverage.py of the CUDA lines that have run.
+"""Reports to coverage.py which CUDA lines have run.
 
-It traces only Python, so each report is a Python code object that has the CUDA file's name and
-steps through those lines. Its settings, contexts and subprocesses then work as for any code.
+coverage.py traces only Python. So each report executes Python code that has the CUDA file's name
+and line numbers, and coverage.py's settings, contexts and subprocesses work as for any code.
 """
 
 import os
 import re
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Callable, Iterable
 from functools import lru_cache
 from types import CodeType
@@ -15,81 +15,61 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from gputest._coverage._statements import Outline, Statement
 
-Location = tuple[int, int, int]  # whether it was reached, its line and its column
-
-
-def _is_file(name: str) -> bool:
-    """A text source has only a label."""
-    return os.path.isabs(name) and os.path.isfile(name)
+Location = tuple[int, int, int]  # of an instruction: whether it ran, its line and its column
 
 
 @lru_cache(maxsize=256)
 def _read(path: str, stamp: int) -> "tuple[Outline, list[list[Statement]], set[int]]":
-    """Also gives its runs of statements, and the lines that have a part in several runs."""
-    from gputest._coverage import _statements  # late, since it loads the core
+    """A file's outline, its basic blocks, and the lines that several basic blocks share."""
+    from gputest._coverage import _statements  # imported late, since it loads the core
 
     outline = _statements.outline(path)
-    basic_blocks = defaultdict(list)
+    blocks, blocks_on_line = defaultdict(list), defaultdict(set)
     for statement in outline.statements:
-        basic_blocks[statement.basic_block].append(statement)
-    parts = Counter(
-        line
-        for line, _ in {
-            (i, statement.basic_block) for statement in outline.statements for i in statement.lines
-        }
-    )
-    return (
-        outline,
-        list(basic_blocks.values()),
-        {line for line, count in parts.items() if count > 1},
-    )
+        blocks[statement.basic_block].append(statement)
+        for line in statement.lines:
+            blocks_on_line[line].add(statement.basic_block)
+    shared = {line for line, numbers in blocks_on_line.items() if len(numbers) > 1}
+    return outline, list(blocks.values()), shared
 
 
 @lru_cache(maxsize=256)
-def _replay_code(
-    path: str, stamp: int, locations: frozenset[Location], has_finished: bool
-) -> CodeType:
-    """A statement that left no instruction has run if the next in its run has; or else the last.
+def _replay_code(path: str, stamp: int, found: frozenset[Location], has_finished: bool) -> CodeType:
+    """Python code that has the file's name, and executes the lines of the statements that ran.
 
-    A line past the end is always included, so that a file in which nothing ran is listed too.
+    A statement that compiled to no instruction has run if the next one in its basic block has. At
+    the end of the block it follows the previous one, unless the launch was stopped.
     """
-    outline, basic_blocks, shared = _read(path, stamp)
-    # What stands at the brace of `} else if (x) {` ends the block above.
-    kept = [
-        location
-        for location in locations
-        if location[2] > outline.closing_columns.get(location[1], -1)
-    ]
-    with_code, reached = {line for _, line, _ in kept}, {line for ran, line, _ in kept if ran}
-    lines = set()
-    for basic_block in basic_blocks:
-        results = [
-            not reached.isdisjoint(set(statement.lines) - shared)
-            for statement in basic_block
-            if with_code & {*statement.lines}
-        ]
-        has_run = has_finished and results[-1:] == [True]
-        for statement in reversed(basic_block):
-            has_code = not with_code.isdisjoint(statement.lines)
-            has_run = results.pop() if has_code else has_run
-            if not reached.isdisjoint(statement.lines) if has_code else has_run:
+    outline, blocks, shared = _read(path, stamp)
+    # An instruction at the first brace of `} else if (x) {` belongs to the block above.
+    kept = [(ran, i) for ran, i, column in found if column > outline.closing_columns.get(i, -1)]
+    with_code, reached = {line for _, line in kept}, {line for ran, line in kept if ran}
+    certain, lines = reached - shared, set()
+    for block in blocks:
+        compiled = [each.lines for each in block if with_code.intersection(each.lines)]
+        has_next_run = has_finished and compiled and certain.intersection(compiled[-1])
+        for statement in reversed(block):
+            has_run = has_next_run
+            if with_code.intersection(statement.lines):
+                has_run = reached.intersection(statement.lines)
+                has_next_run = certain.intersection(statement.lines)
+            if has_run:
                 lines.add(statement.lines[0])
     text = "\n".join("ran = 1" * (line in lines) for line in range(1, outline.length + 1))
+    # The line past the end makes coverage.py list even a file in which nothing ran.
     return compile(f"{text}\nran = 1", path, "exec")
 
 
 class Recorder:
     def __init__(self, is_active: Callable[[], bool]) -> None:
         self.is_active = is_active
-        self.files: set[str] = set()  # the real paths of those that have been compiled
+        self.files: set[str] = set()  # the real paths of the files that have been compiled
 
     def _report(self, path: str, locations: Iterable[Location], has_finished: bool) -> None:
-        if _is_file(path):
+        if os.path.isabs(path) and os.path.isfile(path):  # a source given as text has only a label
             self.files.add(path := os.path.realpath(path))
-            exec(
-                _replay_code(path, os.stat(path).st_mtime_ns, frozenset(locations), has_finished),
-                {},
-            )
+            stamp = os.stat(path).st_mtime_ns
+            exec(_replay_code(path, stamp, frozenset(locations), has_finished), {})
 
     def add_files(self, paths: Iterable[str]) -> None:
         for path in paths:

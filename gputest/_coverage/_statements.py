@@ -1,6 +1,6 @@
 """Finds the statements of a source's device code from its text alone.
 
-PTX cannot list them: it lacks each template and inline function that nothing calls.
+The PTX cannot list them, since it lacks the templates and inline functions that nothing calls.
 """
 
 import re
@@ -23,27 +23,25 @@ _SPECIFIERS = {"using", "typedef", "static_assert", "constexpr", "static", "exte
 class _Token(NamedTuple):
     text: str
     line: int
-    region: int  # goes up at each directive of a conditional
+    region: int  # increases at each #if, #else and #endif
 
 
 class Statement(NamedTuple):
     """A simple statement, or the head of a compound one."""
 
     lines: range
-    basic_block: (
-        int  # the statements of a run follow each other in a block, with no jump or macro between
-    )
+    basic_block: int  # the same for consecutive statements with no jump, macro or #if between
 
 
 class Outline(NamedTuple):
     statements: list[Statement]  # in the order in which they start
     block_ends: dict[int, int]  # for a line that opens a block, the line that closes it
-    closing_columns: dict[int, int]  # for a line that begins by closing one, the column of that
-    length: int
+    closing_columns: dict[int, int]  # for a line that starts with "}", the brace's column
+    length: int  # in lines
 
 
 def _tokens(text: str) -> Iterator[_Token]:
-    """Leaves out `#if 0`, and the later arms of a conditional whose braces do not pair up."""
+    """Leaves out `#if 0`, and any #else or #elif that follows a branch with unbalanced braces."""
     region, depth = 0, 0
     branches: list[tuple[int, bool]] = []  # the depth at each open #if, and whether it is left out
     for kind, word, line in _core.tokenize(text):
@@ -83,12 +81,14 @@ def _device_words(path: Path) -> set[str]:
 
 
 def _is_executable(words: list[str]) -> bool:
-    """Unlike a bare declaration, or `(void)x`."""
+    """False of `(void)x`, and of a declaration that does nothing at run time."""
     is_discard = len(words) == 4 and words[:3] == ["(", "void", ")"]
     return bool(_EFFECTS.intersection(words)) and not (is_discard or _SPECIFIERS & set(words[:3]))
 
 
 class _Parser:
+    """`at` and `end` are indices of tokens. A method that parses returns the index to go on at."""
+
     def __init__(self, tokens: list[_Token], device_words: set[str]) -> None:
         self.found: list[Statement] = []
         self._tokens = tokens
@@ -110,7 +110,7 @@ class _Parser:
         return self._words[at] if 0 <= at < len(self._words) else ""
 
     def _after(self, at: int) -> int:
-        """The next token; for an opening bracket, the one after its partner."""
+        """The next token; for an opening bracket, the one after its closing bracket."""
         return self._closing_bracket.get(at, at) + 1
 
     def _new_basic_block(self) -> int:
@@ -118,12 +118,11 @@ class _Parser:
         return self._basic_blocks
 
     def _add(self, first: int, last: int, basic_block: int) -> None:
-        self.found.append(
-            Statement(range(self._tokens[first].line, self._tokens[last].line + 1), basic_block)
-        )
+        lines = range(self._tokens[first].line, self._tokens[last].line + 1)
+        self.found.append(Statement(lines, basic_block))
 
     def _is_device_macro(self, at: int) -> bool:
-        """Such as HOST_DEVICE, from a header that only an -I option would find."""
+        """Guesses from a name such as HOST_DEVICE, whose header only an -I option would find."""
         return bool(_DEVICE_MACRO.fullmatch(self._words[at])) and self._word(at + 1).isidentifier()
 
     def find_functions(self, at: int, end: int) -> None:
@@ -183,14 +182,10 @@ class _Parser:
         return self._simple(at, end, basic_block)
 
     def _is_macro_head(self, start: int, after: int, end: int) -> bool:
-        """As in `FOR_EACH(i, n)`, which a block follows, or a statement on the next line."""
+        """Whether a macro such as `FOR_EACH(i, n)` controls a block, or the next line."""
         name, word = self._words[start], self._word(after)
-        if (
-            after >= end
-            or self._word(start + 1) != "("
-            or not name.isidentifier()
-            or name in _JUMPS
-        ):
+        is_call = name.isidentifier() and name not in _JUMPS and self._word(start + 1) == "("
+        if after >= end or not is_call:
             return False
         is_below = self._tokens[after].line > self._tokens[after - 1].line
         return word == "{" or (is_below and (word.isidentifier() or word in ("*", "++", "--")))
@@ -221,7 +216,5 @@ def outline(path: str) -> Outline:
     parser = _Parser(tokens, _device_words(Path(path)))
     parser.find_functions(0, len(tokens))
     lines = text.split("\n")
-    closing_columns = {
-        i: line.index("}") + 1 for i, line in enumerate(lines, 1) if line.lstrip()[:1] == "}"
-    }
-    return Outline(parser.found, parser.block_ends, closing_columns, len(lines))
+    columns = {i: row.index("}") + 1 for i, row in enumerate(lines, 1) if row.lstrip()[:1] == "}"}
+    return Outline(parser.found, parser.block_ends, columns, len(lines))

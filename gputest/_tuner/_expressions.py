@@ -92,7 +92,7 @@ def _value(node: ast.AST) -> Any:
 
 
 def evaluate(text: str, what: str) -> int:
-    """The expression's value, less any fraction."""
+    """The expression's value, rounded toward zero."""
     try:
         return int(_value(ast.parse(text.strip(), mode="eval").body))
     except (ArithmeticError, MemoryError, RecursionError, SyntaxError, TypeError, ValueError) as e:

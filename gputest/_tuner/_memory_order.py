@@ -1,4 +1,4 @@
-"""Where Kernel Tuner would give the code other memory than a module's call does.
+"""Refuses arrays that Kernel Tuner would lay out differently in memory than gputest does.
 
 A module copies every array in logical C order. Kernel Tuner copies a contiguous host array as it
 lies in memory, and passes only the address of a GPU's array, or of any array for a C function.
@@ -55,7 +55,8 @@ def _is_dense(axes: Iterable[tuple[int, int]], step: int) -> bool:
 
 def _describe_problem(value: Any, by_address: bool) -> str:
     axes, is_tensor = _axes(value), _library(value) == "torch"
-    item_size = value.element_size() if is_tensor else _item_size(value)
+    item_size = value.element_size() if is_tensor else getattr(value, "itemsize", 0)
+    item_size = int(item_size or _arrays.as_numpy(value).itemsize)
     if _is_dense(reversed(axes), item_size):
         return ""
     module = "cupy" if _library(value) == "cupy" else "np"
@@ -79,12 +80,8 @@ def _describe_problem(value: Any, by_address: bool) -> str:
     return ""
 
 
-def _item_size(value: Any) -> int:
-    return int(getattr(value, "itemsize", 0) or _arrays.as_numpy(value).itemsize)
-
-
 def check(function: str, named: Iterable[tuple[str, Any]], by_address: bool = False) -> None:
-    """Refuses an array whose elements Kernel Tuner would pass in another order than we do."""
+    """`by_address` is for a C function, to which Kernel Tuner passes only an array's address."""
     for position, (name, value) in enumerate(named):
         if isinstance(value, np.ndarray):
             if value.flags.c_contiguous:

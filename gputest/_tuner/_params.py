@@ -54,7 +54,7 @@ def _size(value: Any, params: Params, what: str) -> int:
 def _sizes(value: Any, params: Params, what: str) -> list[int]:
     if type(value) is int:
         return [value]
-    params = dict(params)  # they may be a kept Tuning's, and a function may change them
+    params = dict(params)  # a function may change them, and they may be in a cached LaunchConfig
     if callable(value):
         value = value(params)
     is_list = not isinstance(value, int | str) and np.iterable(value)
@@ -94,7 +94,7 @@ def _defines(values: Mapping[str, Any], params: Params) -> tuple[_sources.Define
 
 @lru_cache(maxsize=64)
 def as_macros(defines: tuple[_sources.Define, ...], text: str) -> tuple[_sources.Define, ...]:
-    """Makes macros of the unroll factors, which Kernel Tuner has as constants for "CUDA" alone.
+    """Turns the unroll factors into macros: Kernel Tuner makes them constants only for "CUDA".
 
     NVRTC expands a macro in `#pragma unroll`, and nvcc does not. So a factor that this pragma names
     in `text` is a constant as well.
@@ -121,7 +121,7 @@ class Overrides(NamedTuple):
 
 
 class LaunchConfig:
-    """All that follows from `params` for a problem of any size."""
+    """The block, the grid's divisors and the macros that `params` gives, for any problem size."""
 
     def __init__(self, params: Params | None, overrides: Overrides) -> None:
         self._params = values = params or {}
@@ -163,7 +163,7 @@ def _cached_config(params: tuple[tuple[str, int | str], ...] | None) -> LaunchCo
 
 
 def read(params: Params | None, *overrides: Any) -> LaunchConfig:
-    """Most calls give only whole numbers and words, which always mean the same."""
+    """The result is cached for the usual call, with no overrides and only ints and strings."""
     if {*map(type, overrides)} != {NoneType} or not {*map(type, (params or {}).values())} <= {
         int,
         str,

@@ -14,7 +14,7 @@ from gputest._errors import ArgumentError
 
 
 class SourceKey(NamedTuple):
-    """The first source given, which may include the others by their names."""
+    """Only the first source is compiled. The others' folders are searched for its includes."""
 
     first: tuple[str, bytes | None]
     defines: tuple[_sources.Define, ...]
@@ -49,7 +49,7 @@ class CachedSource:
         self._kernels: dict[tuple[Device, str], tuple[_core.Build, Entry]] = {}
 
     def kernel(self, compiled: CompiledModule, name: str) -> Entry:
-        """As `compiled.kernel`, for a compiled module of this snapshot."""
+        """`compiled.kernel(name)`, cached for as long as the build stays the same."""
         known = self._kernels.get((compiled.device, name)) if isinstance(name, str) else None
         if not known or not _core.is_same_build(known[0], compiled.base):
             known = self._kernels[compiled.device, name] = compiled.base, compiled.kernel(name)
@@ -58,7 +58,7 @@ class CachedSource:
 
 @lru_cache(maxsize=64)
 def _slot(key: SourceKey) -> list[CachedSource]:
-    """Holds the latest snapshot, if there has been one."""
+    """A list of at most one item, so that `load` can replace a stale entry of the cache."""
     return []
 
 

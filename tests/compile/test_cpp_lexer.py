@@ -116,7 +116,7 @@ def test_names_are_not_taken_from_comments_literals_or_directives():
     assert table(text).find_scoped("kernel") == ["a::b::k"]
 
 
-TEXT = "// 😀 größe\nint a;\n" * 500  # more than iconv is given room for in one call
+TEXT = f"// 😀 größe {'語' * 99}\nint a;\n"  # longer in UTF-8 than in UTF-16
 
 
 @pytest.mark.parametrize(

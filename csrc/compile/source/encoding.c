@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <iconv.h>
 #include <stdint.h>
+#include <stdlib.h>
 #include <string.h>
 
 /* Leaves malformed UTF-16 as it is. A partial character at the very end is dropped. */
@@ -12,20 +13,18 @@ static void convert_utf16(gt_text *source) {
         source->failed |= errno == ENOMEM;
         return;
     }
-    gt_text converted = {.failed = source->failed};
-    char *input = source->data, piece[4096];
-    size_t left = source->size;
-    int stop;
-    do {
-        char *output = piece;
-        size_t room = sizeof piece;
-        stop = iconv(converter, &input, &left, &output, &room) == (size_t)-1 ? errno : 0;
-        gt_text_append(&converted, piece, sizeof piece - room);
-    } while (stop == E2BIG);
-    iconv_close(converter);
-    gt_text_free(stop == EILSEQ ? &converted : source);
-    if (stop != EILSEQ)
+    size_t left = source->size, room = left / 2 * 3; /* two bytes become at most three */
+    gt_text converted = {calloc(room + 1, 1), .capacity = room + 1, .failed = source->failed};
+    char *input = source->data, *output = converted.data;
+    source->failed |= !output;
+    if (output && (iconv(converter, &input, &left, &output, &room) == 0 || errno == EINVAL)) {
+        converted.size = (size_t)(output - converted.data);
+        gt_text_free(source);
         *source = converted;
+    } else {
+        gt_text_free(&converted);
+    }
+    iconv_close(converter);
 }
 
 bool gt_encoding_normalise(gt_text *source) {

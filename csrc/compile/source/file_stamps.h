@@ -1,5 +1,5 @@
-/* What the file system said of the paths that a program was put together from. While it says the
- * same, loading the program again would give the same. Start from `{0}`; it lives in an arena. */
+/* The stamps (size, inode and times) of the paths that a snapshot was loaded from. While they stay
+ * the same, the snapshot is up to date. Start from `{0}`; it lives in the caller's arena. */
 #ifndef GT_COMPILE_SOURCE_FILE_STAMPS_H
 #define GT_COMPILE_SOURCE_FILE_STAMPS_H
 
@@ -8,12 +8,12 @@
 
 typedef struct {
     const char *path;
-    gt_stamp stamp; /* of a file; only the inode of anything else; zeros if nothing is there */
+    gt_stamp stamp; /* only the inode if it is not a file, and zeros if nothing is there */
 } gt_stamped_path;
 
 typedef struct {
     GT_LIST(gt_stamped_path) paths;
-    bool has_recent_file; /* a file was so new that its stamp may survive an edit */
+    bool has_recent_file; /* so recent that another edit might not change its stamp */
 } gt_file_stamps;
 
 /* To be called before the path is read. Returns whether it is a file. */

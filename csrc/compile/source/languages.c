@@ -21,7 +21,7 @@ typedef struct {
     bool mentions_cuda, has_device_code;
 } search;
 
-/* The words of a declaration, so far. */
+/* What the tokens of a declaration have shown so far. */
 typedef struct {
     bool is_for_device, is_for_host, is_function, is_extern;
 } declaration;
@@ -32,8 +32,8 @@ static bool is_user_define(const search *s, gt_cpp_token name) {
     return define && strcmp(define->value, "0") != 0;
 }
 
-/* It holds if it is an include guard's or a default's, or only asks for one of the given macros.
- * Any other is left for the compiler to decide. */
+/* A condition counts as true if it is the #ifndef of an include guard or of a default value, or if
+ * it only tests that one of the user's defines is set. Any other is left for the compiler. */
 static bool is_known_true(const search *s, gt_cpp_token keyword) {
     gt_cpp_token token = gt_cpp_token_at(keyword.end);
     if (gt_cpp_is(keyword, " ifndef "))
@@ -45,7 +45,7 @@ static bool is_known_true(const search *s, gt_cpp_token keyword) {
 
 static void read_file(search *s, size_t file, bool is_header, bool is_conditional);
 
-/* `conditional_depth` is the depth of conditions, from the outermost that may not hold. */
+/* `conditional_depth` counts the open conditions, from the outermost that may be false. */
 static void read_directive(search *s, gt_cpp_token keyword, unsigned *conditional_depth) {
     gt_cpp_token operand = gt_cpp_token_at(keyword.end);
     if (gt_cpp_is(keyword, " if ifdef ifndef "))
@@ -60,8 +60,8 @@ static void read_directive(search *s, gt_cpp_token keyword, unsigned *conditiona
                   *conditional_depth);
 }
 
-/* A header that C++ and CUDA share may declare kernels, and define __host__ __device__ functions.
- */
+/* Whether the token completes a definition that only CUDA allows. A header that C++ shares with
+ * CUDA may declare kernels and define __host__ __device__ functions, so those do not count. */
 static bool ends_device_code(declaration *d, gt_cpp_token token, bool is_header) {
     d->is_for_device |= gt_cpp_is(token, DEVICE_WORDS);
     d->is_for_host |= is_header && gt_cpp_is(token, " __host__ ");

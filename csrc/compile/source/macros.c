@@ -23,7 +23,7 @@ void gt_macros_mark_changed(gt_text *text, const gt_define *define) {
     gt_text_format(text, "#define " CHANGED "\n", define->name);
 }
 
-/* `patterns` are a shell's, each followed by a space. */
+/* `patterns` are shell wildcards, each followed by a space. */
 static bool matches_any(const char *name, const char *patterns) {
     for (size_t size; *patterns; patterns += size + 1) {
         char pattern[32] = "";

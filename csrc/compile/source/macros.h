@@ -2,7 +2,7 @@
  *
  * A macro named T or N breaks any library that has such a name inside it. So each given macro is
  * undefined around the toolkit's and the standard headers, and then defined again. NVRTC cannot
- * push and pop a macro, so one that the source has changed by then is marked, and left alone. */
+ * push and pop a macro, so if the source redefines one, that is marked and it is not hidden. */
 #ifndef GT_COMPILE_SOURCE_MACROS_H
 #define GT_COMPILE_SOURCE_MACROS_H
 
@@ -19,7 +19,7 @@ void gt_macros_hide(const gt_options *options, const char *header, gt_text *befo
  * be meant to configure it. */
 bool gt_macros_are_hidden_from(const char *header);
 
-/* Whether even the toolkit's headers see a macro of this name. */
+/* Whether a macro of this name may configure the toolkit's headers, and so is never hidden. */
 bool gt_macros_may_configure(const char *name);
 
 #endif

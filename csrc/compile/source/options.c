@@ -2,9 +2,9 @@
 
 #include "base/file.h"
 #include "base/process.h"
+#include "compile/source/cpp_lexer.h"
 
 #include <ctype.h>
-#include <fnmatch.h>
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
@@ -21,7 +21,7 @@ typedef enum {
     ARCHITECTURE_AND_CODE,
     STANDARD,
     LANGUAGE,
-    COMMON,
+    COMMON, /* passed on to both compilers */
     NVCC_ONLY,
     HOST_OPTIONS,
     LINKER_OPTIONS,
@@ -134,18 +134,25 @@ static void undefine(gt_options *options, const char *name) {
     }
 }
 
+/* The folder's real path, or NULL if it does not exist. */
+static const char *resolve_folder(gt_options *options, gt_arena *arena, const char *folder) {
+    char path[PATH_MAX];
+    gt_file_stamps_add(&options->folders_seen, arena, folder);
+    return realpath(folder, path) ? gt_arena_string(arena, path) : NULL;
+}
+
+/* A folder that holds one of these headers is a toolkit's or the system's, and not the user's. */
 static void add_folder(gt_options *options, gt_arena *arena, const char *folder) {
     static const char *const system_headers[] = {"crt/host_defines.h", "cuda_runtime_api.h",
                                                  "cuda/std/version", "stdc-predef.h"};
-    char path[PATH_MAX];
-    gt_file_stamps_add(&options->folders_seen, arena, folder);
-    if (!realpath(folder, path))
+    const char *path = resolve_folder(options, arena, folder);
+    if (!path)
         return;
-    bool is_system = false;
+    gt_strings *folders = &options->user_folders;
     for (size_t i = 0; i < sizeof system_headers / sizeof *system_headers; i++)
-        is_system |= gt_file_exists(gt_arena_format(arena, "%s/%s", path, system_headers[i]));
-    gt_strings *folders = is_system ? &options->system_folders : &options->user_folders;
-    (void)GT_LIST_ADD(arena, *folders, gt_arena_string(arena, path));
+        if (gt_file_exists(gt_arena_format(arena, "%s/%s", path, system_headers[i])))
+            folders = &options->system_folders;
+    (void)GT_LIST_ADD(arena, *folders, path);
 }
 
 void gt_options_add_folder(gt_options *options, gt_arena *arena, const gt_strings *places) {
@@ -157,8 +164,8 @@ void gt_options_add_folder(gt_options *options, gt_arena *arena, const gt_string
                              &(gt_strings){options->user_folders.items + first, 2});
 }
 
-/* Takes each name in "sm_90", or in "arch=compute_80,code=[sm_80,sm_86]". In the second form,
- * `names` is NULL. */
+/* Adds the architectures in a value such as "sm_90" to `names`. For -gencode, `names` is NULL, and
+ * the keys in "arch=compute_80,code=[sm_80,sm_86]" choose the list. */
 static gt_status add_architectures(gt_options *options, gt_arena *arena, gt_strings *names,
                                    const char *value, gt_error *error) {
     static const char separators[] = "=,[]\"\\ ";
@@ -176,8 +183,7 @@ static gt_status add_architectures(gt_options *options, gt_arena *arena, gt_stri
             return GT_FAIL(error, GT_ERROR_ARGUMENT,
                            "-gencode takes a value such as arch=compute_80,code=sm_80, not %s",
                            value);
-        if (!is_key && strcmp(word, "native") != 0 && strcmp(word, "all") != 0 &&
-            strcmp(word, "all-major") != 0)
+        if (!is_key && !gt_cpp_word_is(word, " native all all-major "))
             (void)GT_LIST_ADD(arena, *names, word);
     }
     return GT_OK;
@@ -196,13 +202,13 @@ void gt_options_split(gt_strings *words, gt_arena *arena, const char *text) {
 }
 
 static void add_library_folder(gt_options *options, gt_arena *arena, const char *folder) {
-    char path[PATH_MAX];
-    gt_file_stamps_add(&options->folders_seen, arena, folder);
-    if (realpath(folder, path))
-        (void)GT_LIST_ADD(arena, options->library_folders, gt_arena_string(arena, path));
+    const char *path = resolve_folder(options, arena, folder);
+    if (path)
+        (void)GT_LIST_ADD(arena, options->library_folders, path);
 }
 
-/* The compilers run in another folder. A link is kept, since a compiler may go by its name. */
+/* The compilers run in another folder, so they need absolute paths. A symbolic link is not
+ * resolved, since a compiler may act on the name that it is called by. */
 static const char *absolute(gt_arena *arena, const char *path) {
     char folder[PATH_MAX];
     return *path != '/' && getcwd(folder, sizeof folder)
@@ -210,7 +216,7 @@ static const char *absolute(gt_arena *arena, const char *path) {
                : path;
 }
 
-/* Stripping would remove the signatures. */
+/* Options that strip the library are dropped, since signatures are read from its symbols. */
 static void add_linker_options(gt_options *options, gt_arena *arena, const char *value) {
     gt_strings words = {0};
     gt_options_split(&words, arena, value);
@@ -228,7 +234,7 @@ static void add_linker_options(gt_options *options, gt_arena *arena, const char 
     }
 }
 
-/* Its folders of headers are the user's, like any other. */
+/* A header folder given through -Xcompiler is searched like one given with -I. */
 static void add_host_options(gt_options *options, gt_arena *arena, const char *value) {
     gt_strings words = {0};
     gt_options_split(&words, arena, value);
@@ -245,12 +251,13 @@ static void add_host_options(gt_options *options, gt_arena *arena, const char *v
     }
 }
 
-/* nvcc has the host's compiler preprocess device code too. */
+/* nvcc preprocesses device code with the host compiler, so these host options affect it too. */
 static bool reaches_device_code(const char *host_options) {
     return strstr(host_options, "-D") || strstr(host_options, "-U") || strstr(host_options, "-I") ||
            strstr(host_options, "-i") || strstr(host_options, "signed-char");
 }
 
+/* `value` lives in the arena. */
 static gt_status apply(gt_options *options, gt_arena *arena, const known_option *option,
                        const char *value, gt_error *error) {
     const char *spelling =
@@ -263,13 +270,15 @@ static gt_status apply(gt_options *options, gt_arena *arena, const known_option 
                                  *equals ? equals + 1 : "1", false, error);
     case UNDEFINE:
         undefine(options, value);
+        /* fall through */
+    case COMMON:
         (void)GT_LIST_ADD(arena, options->common, spelling);
         break;
     case FOLDER:
         add_folder(options, arena, value);
         break;
     case INCLUDE:
-        (void)GT_LIST_ADD(arena, options->first_includes, gt_arena_string(arena, value));
+        (void)GT_LIST_ADD(arena, options->first_includes, value);
         break;
     case ARCHITECTURE:
         return add_architectures(options, arena, &options->architectures, value, error);
@@ -286,12 +295,11 @@ static gt_status apply(gt_options *options, gt_arena *arena, const known_option 
     case LANGUAGE:
         options->is_all_cuda = strcmp(value, "cu") == 0;
         break;
-    case COMMON:
-        (void)GT_LIST_ADD(arena, options->common, spelling);
-        break;
     case HOST_OPTIONS:
         options->prefers_nvcc |= reaches_device_code(value);
         add_host_options(options, arena, value);
+        /* fall through */
+    case NVCC_ONLY:
         (void)GT_LIST_ADD(arena, options->nvcc_only, spelling);
         break;
     case LINKER_OPTIONS:
@@ -305,13 +313,10 @@ static gt_status apply(gt_options *options, gt_arena *arena, const known_option 
             gt_arena_format(arena, "-O%c", isdigit((unsigned char)*value) ? *value : '3');
         break;
     case LIBRARY:
-        (void)GT_LIST_ADD(arena, options->libraries, gt_arena_string(arena, value));
+        (void)GT_LIST_ADD(arena, options->libraries, value);
         break;
     case LIBRARY_FOLDER:
         add_library_folder(options, arena, value);
-        break;
-    case NVCC_ONLY:
-        (void)GT_LIST_ADD(arena, options->nvcc_only, spelling);
         break;
     case USE_NVCC:
         options->needs_nvcc = true;
@@ -340,8 +345,8 @@ static bool starts_definition(const char *text) {
     return size && strchr("=,", text[size]);
 }
 
-/* nvcc splits these options' values at commas, and NVRTC does not. So split where it makes sense:
- * in "A=1,B=2", but not in "T=pair<int,int>" or in the name of a folder that exists. */
+/* The end of the first item in a list of values. nvcc splits at commas and NVRTC does not, so this
+ * splits "A=1,B=2", but neither "T=pair<int,int>" nor a path that exists. */
 static const char *item_end(option_kind kind, const char *value) {
     if (kind == FOLDER || kind == UNDEFINE || kind == INCLUDE || kind == LIBRARY ||
         kind == LIBRARY_FOLDER)
@@ -358,7 +363,7 @@ static const char *item_end(option_kind kind, const char *value) {
     return value;
 }
 
-/* What follows `name` in `word`, less a separator; NULL if the word is another option. */
+/* What follows `name` and its "=" or " " in `word`. NULL if the word is another option. */
 static const char *after_name(const char *word, const char *name, bool has_value) {
     if (!gt_text_starts_with(word, name))
         return NULL;
@@ -374,7 +379,7 @@ static const known_option *recognise(const char *word, const char **value) {
         if ((*value = after_name(word, option->short_name, option->has_value)) ||
             (*value = after_name(word, option->long_name, option->has_value)))
             return option;
-    /* A one-letter option may touch its value, as in -DN=4. No other option starts with these. */
+    /* A one-letter option's value may follow directly, as in -DN=4. -Ofc is another option. */
     for (const known_option *option = known_options; option < known_options + OPTION_COUNT;
          option++) {
         if (strchr("DUILlO", option->short_name[1]) && !option->short_name[2] &&
@@ -386,7 +391,7 @@ static const known_option *recognise(const char *word, const char **value) {
     return NULL;
 }
 
-/* nvcc joins these into commands for a shell, with no quoting. */
+/* nvcc puts the options that it is given into shell commands without quoting them. */
 static gt_status check_for_shell(const gt_strings *forwarded, gt_error *error) {
     for (size_t i = 0; i < forwarded->count; i++) {
         const char *option = forwarded->items[i], *found = strpbrk(option, GT_SHELL_CHARACTERS);
@@ -399,10 +404,9 @@ static gt_status check_for_shell(const gt_strings *forwarded, gt_error *error) {
     return GT_OK;
 }
 
-/* nvcc, if it is told to, forwards what it does not know to the host's compiler. Some of that is
- * needed when linking too. */
+/* nvcc can be told to forward unknown options to the host compiler. Linking needs some too. */
 static void add_unknown(gt_options *options, gt_arena *arena, const char *word) {
-    if (fnmatch("-fopenmp*", word, 0) == 0)
+    if (gt_text_starts_with(word, "-fopenmp"))
         (void)GT_LIST_ADD(arena, options->linker, word);
     if (gt_text_starts_with(word, "-Wl,"))
         add_linker_options(options, arena, word + strlen("-Wl,"));

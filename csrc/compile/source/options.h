@@ -1,4 +1,4 @@
-/* The user's macros and compiler options, sorted by what must be done with them.
+/* The user's macros and compiler options, grouped by which tool needs them.
  * Start from `{0}`. All of it lives in the caller's arena. */
 #ifndef GT_COMPILE_SOURCE_OPTIONS_H
 #define GT_COMPILE_SOURCE_OPTIONS_H
@@ -9,29 +9,29 @@
 
 typedef struct {
     const char *name, *parameters, *value; /* parameters: "(a, b)" or "" */
-    bool is_constant;                      /* a constexpr int */
+    bool is_constant;                      /* it is declared as a constexpr int */
     bool is_macro;
 } gt_define;
 
 typedef struct {
     GT_LIST(gt_define) defines;
     gt_strings user_folders;   /* searched for the user's own headers */
-    gt_strings folder_pairs;   /* pairs of those, which one relative path names */
+    gt_strings folder_pairs;   /* pairs of those that one relative path could mean */
     gt_strings system_folders; /* a toolkit's or the system's headers, named with -I */
     gt_strings first_includes; /* from -include */
     gt_strings architectures;  /* from -arch and -gencode: "sm_90a", "compute_80" */
-    gt_strings codes;          /* likewise from -code and code=, which choose nothing here */
+    gt_strings codes;          /* from -code and code=; these are only checked */
     gt_strings common;         /* for both compilers, as given */
     gt_strings nvcc_only;
     gt_strings host;   /* from -Xcompiler, which is in `nvcc_only` too */
-    gt_strings linker; /* as the host's compiler takes them when it links */
+    gt_strings linker; /* as the host compiler takes them when it links */
     gt_strings libraries, library_folders;
     gt_file_stamps folders_seen;
     const char *host_compiler, *host_optimisation; /* or NULL; the second is such as "-O2" */
     const char *c_standard;                        /* or NULL; such as "-std=c11" */
     bool relocatable, debug;
     bool is_all_cuda;  /* -x cu */
-    bool needs_nvcc;   /* the user asked for it */
+    bool needs_nvcc;   /* --nvcc */
     bool prefers_nvcc; /* an option that NVRTC never sees may change the source's meaning */
 } gt_options;
 
@@ -40,15 +40,15 @@ typedef struct {
 gt_status gt_options_define(gt_options *options, gt_arena *arena, const char *name,
                             const char *value, bool is_constant, gt_error *error);
 
-/* `places` are where one folder of headers may be. One that does not exist is left out, as a
- * compiler would. */
+/* Adds one of `include_dirs`. `places` are the paths that it could mean. Like a compiler, this
+ * ignores one that does not exist. */
 void gt_options_add_folder(gt_options *options, gt_arena *arena, const gt_strings *places);
 
 /* Takes options in nvcc's or NVRTC's spelling. */
 gt_status gt_options_parse(gt_options *options, gt_arena *arena, const gt_strings *words,
                            gt_error *error);
 
-/* Appends the words between commas and spaces. */
+/* Splits `text` at commas and spaces, as nvcc splits the value of -Xcompiler. */
 void gt_options_split(gt_strings *words, gt_arena *arena, const char *text);
 
 gt_define *gt_options_find_define(const gt_options *options, const char *name, size_t size);

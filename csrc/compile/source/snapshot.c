@@ -20,24 +20,24 @@ typedef struct {
     gt_snapshot *snapshot;
     gt_arena *arena;
     gt_error *error;
-    gt_table stored;           /* a file's real path -> its made-up name */
-    gt_table macros;           /* that any file defines or undefines */
-    gt_strings include_macros; /* that name an include */
+    gt_table stored;           /* a file's real path -> its generated name */
+    gt_table macros;           /* the names that any file defines or undefines */
+    gt_strings include_macros; /* each MACRO of `#include MACRO`, or "" for an unknown name */
     unsigned depth;
-    uint64_t size;                 /* of all the files so far */
-    bool is_past_leading_includes; /* the source has had more than its leading includes */
+    uint64_t size; /* of all the files so far */
+    bool is_past_leading_includes;
 } loader;
 
-/* The file being rewritten. */
+/* Makes the text that the compilers are given for one file. */
 typedef struct {
     const char *label;
     const gt_strings *folders; /* where its quoted includes are looked for first */
-    const char *copied;        /* how far its text has reached `output` */
+    const char *copied;        /* the original text up to here is in `output` */
     const char *counted;
-    unsigned line; /* of `counted` */
+    unsigned line; /* the line that `counted` is on */
     gt_text output;
     const char *original;
-    gt_line_range range; /* that has yet to be added to the snapshot */
+    gt_line_range range; /* the current one, which is not yet in the snapshot */
 } rewriter;
 
 /* The compilers copy a file's name to the PTX with no escapes, so it can hold no double quote. */
@@ -55,10 +55,10 @@ static void add_line_marker(gt_text *text, unsigned line, const char *label) {
     gt_text_add(text, "\"\n");
 }
 
-static gt_status add_file(loader *l, size_t *index) {
-    *index = l->snapshot->files.count;
-    gt_snapshot_file file = {gt_arena_format(l->arena, GT_SNAPSHOT_PREFIX "%zu.h", *index), "", "",
-                             ""};
+/* `*name` receives the new file's generated name. */
+static gt_status add_file(loader *l, const char *text, const char **name) {
+    *name = gt_arena_format(l->arena, GT_SNAPSHOT_PREFIX "%zu.h", l->snapshot->files.count);
+    gt_snapshot_file file = {*name, text, "", ""};
     return GT_LIST_ADD(l->arena, l->snapshot->files, file) ? GT_OK : GT_FAIL_MEMORY(l->error);
 }
 
@@ -72,26 +72,24 @@ static void replace_operand(rewriter *file, const gt_directive *include, const c
     replace(file, include->operand.start, include->operand.end, replacement);
 }
 
-/* Replaces a directive with an #include of a new file, so that the user's lines keep their numbers.
- * The file is `before`, which this frees, and then `rest` as if on the directive's line. */
+/* Replaces a directive with several lines. They go in a new file that is included in its place, so
+ * the user's lines keep their numbers. The file has `before`, which this frees, and then `rest`,
+ * numbered as the directive was. */
 static gt_status move_to_new_file(loader *l, rewriter *file, const char *start, const char *end,
                                   gt_text *before, const char *rest) {
     for (; file->counted < start; file->counted++)
         file->line += *file->counted == '\n';
     add_line_marker(before, file->line, file->label);
     gt_text_format(before, "%s\n", rest);
-    const char *text = gt_arena_take(l->arena, before);
-    size_t index;
-    GT_TRY(add_file(l, &index));
-    gt_snapshot_file *added = &l->snapshot->files.items[index];
-    added->text = text;
-    replace(file, start, end, gt_arena_format(l->arena, "#include \"%s\"", added->name));
+    const char *name;
+    GT_TRY(add_file(l, gt_arena_take(l->arena, before), &name));
+    replace(file, start, end, gt_arena_format(l->arena, "#include \"%s\"", name));
     for (const char *c = start; c < end; c++)
         gt_text_add(&file->output, *c == '\n' ? " \\\n" : "");
     return GT_OK;
 }
 
-/* The user's folders have been searched, and for a quoted name NVRTC would try the working one. */
+/* A header that is not the user's is named in <>, or NVRTC would search the working folder. */
 static const char *in_brackets(loader *l, const char *header) {
     return gt_arena_format(l->arena, strchr(header, '>') ? "\"%s\"" : "<%s>", header);
 }
@@ -112,6 +110,7 @@ static gt_status include_system_header(loader *l, rewriter *file, const gt_direc
                                             gt_arena_take(l->arena, &after)));
 }
 
+/* Returns whether it is a file. */
 static bool stamp_file(const loader *l, const char *path) {
     return gt_file_stamps_add(&l->snapshot->files_seen, l->arena, path);
 }
@@ -120,7 +119,7 @@ static bool is_in(const loader *l, const char *folder, const char *header, char 
     return snprintf(path, PATH_MAX, "%s/%s", folder, header) < PATH_MAX && stamp_file(l, path);
 }
 
-/* Returns the folder, or NULL. */
+/* Returns the first folder that has the header, or NULL. */
 static const char *find_in(const loader *l, const gt_strings *folders, const char *header,
                            char path[PATH_MAX]) {
     for (size_t i = 0; i < folders->count; i++)
@@ -129,7 +128,7 @@ static const char *find_in(const loader *l, const gt_strings *folders, const cha
     return NULL;
 }
 
-/* Likewise. */
+/* Searches as a compiler does. Returns the folder, which is "" for an absolute name, or NULL. */
 static const char *find_user_header(const loader *l, const rewriter *file, const char *header,
                                     bool quoted, char path[PATH_MAX]) {
     if (*header == '/')
@@ -138,8 +137,8 @@ static const char *find_user_header(const loader *l, const rewriter *file, const
     return beside ? beside : find_in(l, &l->snapshot->options.user_folders, header, path);
 }
 
-/* The header has been found at `path`. `folder` is the very string in the list that was searched.
- */
+/* Fails if `folder`, where the header was found, is the first of a pair, and the second has another
+ * file of that name. Folders are compared by address. */
 static gt_status check_unambiguous(const loader *l, const char *folder, const char *header,
                                    const char *path) {
     const gt_strings *pairs = &l->snapshot->options.folder_pairs;
@@ -175,8 +174,8 @@ static gt_status rewrite_include(loader *l, rewriter *file, const gt_directive *
     return GT_OK;
 }
 
-/* Assumes that the macro has its given value, or that the line is dead if it has none.
- * includes_are_known checks that afterwards. */
+/* Assumes that the macro has the value that the user gave it, or that the line is not compiled if
+ * it was given none. computed_includes_are_known checks that afterwards. */
 static gt_status rewrite_computed_include(loader *l, rewriter *file, const gt_directive *include,
                                           const char *macro, const gt_define *define) {
     gt_cpp_token value = gt_cpp_header_name_at(define ? define->value : "");
@@ -192,15 +191,6 @@ static bool computed_includes_are_known(const loader *l) {
             return false;
     }
     return true;
-}
-
-static gt_status mark_changed(loader *l, rewriter *file, const gt_directive *directive,
-                              const gt_define *define) {
-    const char *start = directive->start, *end = gt_cpp_line_end(directive->operand.end);
-    gt_text mark = {0};
-    gt_macros_mark_changed(&mark, define);
-    return move_to_new_file(l, file, start, end, &mark,
-                            gt_arena_copy(l->arena, start, (size_t)(end - start)));
 }
 
 static void end_line_range(loader *l, rewriter *file, const char *end) {
@@ -243,11 +233,16 @@ static gt_status rewrite_directive(loader *l, rewriter *file, const gt_directive
     if (directive->kind == GT_DIRECTIVE_COMPUTED_INCLUDE)
         return rewrite_computed_include(l, file, directive, macro, define);
     gt_table_put(&l->macros, l->arena, macro, l);
-    return define ? mark_changed(l, file, directive, define) : GT_OK;
+    if (!define)
+        return GT_OK;
+    gt_cpp_token line = {.start = directive->start, .end = gt_cpp_line_end(operand.end)};
+    gt_text mark = {0};
+    gt_macros_mark_changed(&mark, define);
+    return move_to_new_file(l, file, line.start, line.end, &mark, gt_cpp_copy(line, l->arena));
 }
 
-/* Whether it is an include, or an include guard that lets the text through; and nothing lies
- * between `from` and it. */
+/* Whether the directive comes straight after `from`, and is an #include or the #define of an
+ * include guard that is not yet defined. */
 static bool is_leading_include(const loader *l, const char *from, const gt_directive *directive) {
     if ((from = gt_directives_skip_blank(from)) == directive->start)
         return directive->kind == GT_DIRECTIVE_INCLUDE;
@@ -258,6 +253,7 @@ static bool is_leading_include(const loader *l, const char *from, const gt_direc
            !gt_options_find_define(&l->snapshot->options, name, size);
 }
 
+/* Adds a #line, and rewrites the directives. `index` is NO_FILE for text that gputest wrote. */
 static gt_status rewrite(loader *l, size_t index, const char *label, const gt_strings *folders,
                          const char *text, const char **result) {
     rewriter file = {.label = label,
@@ -283,18 +279,28 @@ static gt_status rewrite(loader *l, size_t index, const char *label, const gt_st
     return status;
 }
 
-/* Frees `text`. */
+/* To be called before a file is read. */
+static gt_status count_bytes(loader *l, const char *label, uint64_t size) {
+    if ((l->size += size) > (uint64_t)MAX_MEBIBYTES << 20)
+        return GT_FAIL(l->error, GT_ERROR_COMPILE,
+                       "%s takes the source and its headers past the limit of %d MiB. Pass a large "
+                       "table as an array",
+                       label, MAX_MEBIBYTES);
+    return GT_OK;
+}
+
+/* Fills in the file at `index`, and adds the headers that it includes. Frees `text`. */
 static gt_status store(loader *l, size_t index, const char *name, const gt_strings *folders,
                        gt_text *text) {
     bool is_text = gt_encoding_normalise(text);
     gt_snapshot_file file = l->snapshot->files.items[index];
     file.label = label_for(l, name);
     file.original = gt_arena_take(l->arena, text);
+    if (l->arena->failed)
+        return GT_FAIL_MEMORY(l->error);
     if (!is_text)
         return GT_FAIL(l->error, GT_ERROR_COMPILE, "%s holds a NUL byte: save it as UTF-8 text",
                        name);
-    if (l->arena->failed)
-        return GT_FAIL_MEMORY(l->error);
     if (++l->depth > MAX_INCLUDE_DEPTH)
         return GT_FAIL(l->error, GT_ERROR_COMPILE, "%s: includes are nested more than %d deep",
                        name, MAX_INCLUDE_DEPTH);
@@ -309,36 +315,25 @@ static const char *folder_of(loader *l, const char *path) {
     return slash ? gt_arena_copy(l->arena, path, (size_t)(slash - path) + (slash == path)) : ".";
 }
 
-/* To be called before a file is read. */
-static gt_status count_bytes(loader *l, const char *label, uint64_t size) {
-    if ((l->size += size) > (uint64_t)MAX_MEBIBYTES << 20)
-        return GT_FAIL(l->error, GT_ERROR_COMPILE,
-                       "%s takes the source and its headers past the limit of %d MiB. Pass a large "
-                       "table as an array",
-                       label, MAX_MEBIBYTES);
-    return GT_OK;
-}
-
+/* Adds a file unless the snapshot has it already. `*name` receives its generated name. */
 static gt_status store_path(loader *l, const char *path, const char **name) {
     char real[PATH_MAX];
-    gt_text text = {0};
     bool exists = realpath(path, real);
     if (exists && (*name = gt_table_find(&l->stored, real, strlen(real))))
         return GT_OK;
     gt_stamp stamp;
     gt_file_stamp(path, &stamp);
     GT_TRY(count_bytes(l, path, (uint64_t)stamp.size));
-    size_t index;
-    GT_TRY(add_file(l, &index));
+    GT_TRY(add_file(l, "", name));
+    gt_text text = {0};
     if (!exists || !gt_file_read(path, &text)) {
         int reason = errno;
         gt_text_free(&text);
         return GT_FAIL(l->error, GT_ERROR_COMPILE, "cannot read %s: %s", path, strerror(reason));
     }
-    *name = l->snapshot->files.items[index].name;
     gt_table_put(&l->stored, l->arena, gt_arena_string(l->arena, real), (void *)*name);
     const char *folder = folder_of(l, path);
-    return store(l, index, path, &(gt_strings){&folder, 1}, &text);
+    return store(l, l->snapshot->files.count - 1, path, &(gt_strings){&folder, 1}, &text);
 }
 
 static gt_status store_source(loader *l, const gt_source *source, const gt_strings *text_folders,
@@ -349,13 +344,11 @@ static gt_status store_source(loader *l, const gt_source *source, const gt_strin
         return store_path(l, source->name, name);
     }
     GT_TRY(count_bytes(l, source->name, source->size));
+    GT_TRY(add_file(l, "", name));
     unit->folders = *text_folders;
-    size_t index;
-    GT_TRY(add_file(l, &index));
-    *name = l->snapshot->files.items[index].name;
     gt_text text = {0};
     gt_text_append(&text, source->text, source->size);
-    return store(l, index, source->name, text_folders, &text);
+    return store(l, l->snapshot->files.count - 1, source->name, text_folders, &text);
 }
 
 static gt_status add_unit(loader *l, const gt_source *source, const gt_strings *text_folders) {
@@ -399,12 +392,10 @@ static void add_to_digest(gt_snapshot *snapshot) {
     bool flags[] = {options->relocatable, options->debug, options->needs_nvcc,
                     options->prefers_nvcc, options->is_all_cuda};
     gt_hash_add(digest, flags, sizeof flags);
-    hash_strings(digest, &options->common);
-    hash_strings(digest, &options->nvcc_only);
-    hash_strings(digest, &options->system_folders);
-    hash_strings(digest, &options->linker);
-    hash_strings(digest, &options->libraries);
-    hash_strings(digest, &options->library_folders);
+    const gt_strings *lists[] = {&options->common, &options->nvcc_only, &options->system_folders,
+                                 &options->linker, &options->libraries, &options->library_folders};
+    for (size_t i = 0; i < sizeof lists / sizeof *lists; i++)
+        hash_strings(digest, lists[i]);
     gt_hash_add_string(digest, options->host_optimisation ? options->host_optimisation : "");
     gt_hash_add_string(digest, options->c_standard ? options->c_standard : "");
     if (snapshot->searches_folders)
@@ -430,7 +421,8 @@ gt_status gt_snapshot_load(gt_snapshot *snapshot, const gt_source *sources, size
         (void)GT_LIST_ADD(l.arena, languages,
                           gt_language_of_unit(snapshot, &snapshot->units.items[i], l.arena));
     if (!computed_includes_are_known(&l)) {
-        /* The first snapshot stays in the digest, which so notices a header that hides another. */
+        /* Load the sources again, and leave their includes for nvcc to find. The first load stays
+         * in the digest, so the digest changes if a new header hides one that was found. */
         l = (loader){.snapshot = snapshot, .arena = l.arena, .error = error};
         snapshot->searches_folders = true;
         GT_TRY(add_units(&l, sources, count, text_folders));

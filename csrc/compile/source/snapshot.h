@@ -2,15 +2,15 @@
  * the options. The compilers see only this snapshot, so a build always matches its digest, and a
  * later edit changes nothing. The caller frees it with gt_snapshot_free.
  *
- * Each file is stored under a made-up name, with a #line that gives the real one and with its
- * includes rewritten to the made-up names. */
+ * Each file is stored under a generated name, with a #line that gives the real one. Its includes
+ * are rewritten to use the generated names. */
 #ifndef GT_COMPILE_SOURCE_SNAPSHOT_H
 #define GT_COMPILE_SOURCE_SNAPSHOT_H
 
 #include "base/hash.h"
 #include "compile/source/options.h"
 
-/* A made-up name is this, the file's index and ".h". */
+/* A generated name is this, the file's index and ".h". */
 #define GT_SNAPSHOT_PREFIX "gputest-"
 
 typedef enum { GT_LANGUAGE_CUDA, GT_LANGUAGE_CPP, GT_LANGUAGE_C } gt_language;
@@ -57,18 +57,19 @@ typedef struct {
     GT_LIST(gt_snapshot_file) files;
     GT_LIST(gt_line_range) line_ranges;
     gt_strings system_includes; /* the names of included headers that are not the user's */
-    /* So many of those come before all else in the source, and see none of its macros. */
+    /* How many of those come before anything else in the source, and so see none of its macros. */
     size_t leading_includes;
-    /* The source works out an include's name with macros of its own. Headers are then not in the
-     * snapshot: nvcc finds them in the unit's folders and the options'. */
+    /* The source computes an include's name from its own macros. Headers are then not in the
+     * snapshot: nvcc searches the unit's folders and those in the options. */
     bool searches_folders;
     bool seeks_system_header;  /* with __has_include */
-    gt_file_stamps files_seen; /* and the places where a header was not */
+    gt_file_stamps files_seen; /* includes the paths where a header was not found */
     gt_digest digest;
 } gt_snapshot;
 
-/* `text_folders` stand in for the folder of a source that is given as text. They must live in the
- * program's arena. A header that two of them have, or both of two twin folders, is an error. */
+/* `text_folders` stand in for the folder of a source that is given as text, and must live in the
+ * snapshot's arena. It is an error if two of them, or both of one of `options.folder_pairs`, have
+ * different headers of one name. */
 gt_status gt_snapshot_load(gt_snapshot *snapshot, const gt_source *sources, size_t count,
                            const gt_strings *text_folders, gt_error *error);
 void gt_snapshot_free(gt_snapshot *snapshot);
