@@ -14,7 +14,7 @@ typedef struct {
     gt_strings scopes;      /* for each open namespace or extern block, a prefix such as "a::" */
     gt_strings declaration; /* the current one's tokens so far, without attributes */
     size_t unnamed_depth;   /* the depth of the outermost unnamed namespace, or 0 */
-    bool is_global, is_device, is_host;
+    gt_strings attributes;  /* the tokens in the current declaration's attributes */
     gt_found_functions found;
 } parser;
 
@@ -53,26 +53,14 @@ static const char *next_token(parser *p) {
     return "";
 }
 
-/* Skips from after "(" to after ")". The preprocessor has made __device__ and the like attributes.
- */
-static void skip_attribute(parser *p) {
-    const char *token;
-    for (unsigned depth = 1; depth && *(token = next_token(p));) {
-        depth += (*token == '(') - (*token == ')');
-        p->is_global |= strcmp(token, "global") == 0;
-        p->is_device |= gt_cpp_word_is(token, " device constant managed ");
-        p->is_host |= strcmp(token, "host") == 0;
-    }
-}
-
-/* Reads from after "{" to after "}", and returns the tokens between them. */
-static gt_strings read_braces(parser *p) {
-    gt_strings body = {0};
+/* Returns the tokens up to the bracket that closes the one just read. `pair` is "()" or "{}". */
+static gt_strings read_enclosed(parser *p, const char *pair) {
+    gt_strings tokens = {0};
     const char *token;
     for (unsigned depth = 1;
-         *(token = next_token(p)) && (depth += (*token == '{') - (*token == '}'));)
-        (void)GT_LIST_ADD(p->arena, body, token);
-    return body;
+         *(token = next_token(p)) && (depth += (*token == pair[0]) - (*token == pair[1]));)
+        (void)GT_LIST_ADD(p->arena, tokens, token);
+    return tokens;
 }
 
 /* `at` follows the "(". Returns false for a list that no wrapper can take: `auto` or `...`. */
@@ -125,15 +113,18 @@ static void add_if_function(parser *p, const gt_snapshot_file *file) {
     }
 }
 
+/* The preprocessor has turned __device__ and the like into attributes. */
 static bool is_for_host(const parser *p) {
-    return !p->is_global && (p->is_host || !p->is_device);
+    return !gt_cpp_words_have(&p->attributes, " global ") &&
+           (gt_cpp_words_have(&p->attributes, " host ") ||
+            !gt_cpp_words_have(&p->attributes, " device constant managed "));
 }
 
 /* Reads the body of a function or a class, or an initialiser. Returns whether the declaration
  * continues after the "}", as a typedef does. */
 static bool read_body(parser *p) {
     const gt_snapshot_file *file = p->file;
-    gt_strings body = read_braces(p);
+    gt_strings body = read_enclosed(p, "{}");
     if (is_for_host(p)) {
         add_if_function(p, file);
         gt_stateful_functions_add(p->state, &p->declaration, &body, p->arena);
@@ -166,7 +157,8 @@ gt_found_functions gt_find_functions(const gt_snapshot *snapshot, const char *te
         if (gt_cpp_word_is(token, " __attribute__ decltype alignas __typeof__ typeof noexcept ") &&
             *gt_cpp_token_at(p.token.end).start == '(') {
             next_token(&p);
-            skip_attribute(&p);
+            gt_strings attribute = read_enclosed(&p, "()");
+            gt_arena_add_strings(arena, &p.attributes, &attribute);
         } else if (!strchr("{};", *token)) {
             (void)GT_LIST_ADD(arena, p.declaration, token);
         } else {
@@ -176,8 +168,7 @@ gt_found_functions gt_find_functions(const gt_snapshot *snapshot, const char *te
                 gt_stateful_functions_add(state, &p.declaration, NULL, arena);
             p.scopes.count -= *token == '}' && p.scopes.count;
             p.unnamed_depth = p.unnamed_depth > p.scopes.count ? 0 : p.unnamed_depth;
-            p.declaration = (gt_strings){0};
-            p.is_global = p.is_device = p.is_host = false;
+            p.declaration = p.attributes = (gt_strings){0};
         }
     }
     return p.found;

@@ -52,14 +52,12 @@ static PyObject *read_source(PyObject *Py_UNUSED(self), PyObject *path) {
     if (!PyUnicode_FSConverter(path, &name))
         return NULL;
     gt_text text = {0};
-    PyObject *result;
-    if (gt_file_read(PyBytes_AsString(name), &text)) {
+    bool is_read = gt_file_read(PyBytes_AsString(name), &text);
+    if (is_read)
         gt_encoding_normalise(&text);
-        result = text.failed ? PyErr_NoMemory() : gt_py_text(text.data, text.size);
-    } else {
-        result = text.failed ? PyErr_NoMemory()
-                             : PyErr_SetFromErrnoWithFilenameObject(PyExc_OSError, path);
-    }
+    PyObject *result = text.failed ? PyErr_NoMemory()
+                       : is_read   ? gt_py_text(text.data, text.size)
+                                   : PyErr_SetFromErrnoWithFilenameObject(PyExc_OSError, path);
     gt_text_free(&text);
     Py_DECREF(name);
     return result;

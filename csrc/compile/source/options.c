@@ -340,11 +340,6 @@ static gt_status apply(gt_options *options, gt_arena *arena, const known_option 
     return GT_OK;
 }
 
-static bool starts_definition(const char *text) {
-    size_t size = identifier_size(text);
-    return size && strchr("=,", text[size]);
-}
-
 /* The end of the first item in a list of values. nvcc splits at commas and NVRTC does not, so this
  * splits "A=1,B=2", but neither "T=pair<int,int>" nor a path that exists. */
 static const char *item_end(option_kind kind, const char *value) {
@@ -356,8 +351,9 @@ static const char *item_end(option_kind kind, const char *value) {
     for (; *value; value++) {
         quoted ^= *value == '"';
         depth += (strchr("(<[{", *value) != NULL) - (strchr(")>]}", *value) != NULL);
-        if (kind == DEFINE && *value == ',' && !quoted && depth <= 0 &&
-            starts_definition(value + 1))
+        size_t name_size = *value == ',' ? identifier_size(value + 1) : 0;
+        if (kind == DEFINE && name_size && strchr("=,", value[1 + name_size]) && !quoted &&
+            depth <= 0)
             break;
     }
     return value;

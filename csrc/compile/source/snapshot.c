@@ -20,6 +20,7 @@ typedef struct {
     gt_snapshot *snapshot;
     gt_arena *arena;
     gt_error *error;
+    const gt_strings *text_folders;
     gt_table stored;           /* a file's real path -> its generated name */
     gt_table macros;           /* the names that any file defines or undefines */
     gt_strings include_macros; /* each MACRO of `#include MACRO`, or "" for an unknown name */
@@ -32,11 +33,11 @@ typedef struct {
 typedef struct {
     const char *label;
     const gt_strings *folders; /* where its quoted includes are looked for first */
-    const char *copied;        /* the original text up to here is in `output` */
+    const char *original;
+    const char *copied; /* the original text up to here is in `output` */
     const char *counted;
     unsigned line; /* the line that `counted` is on */
     gt_text output;
-    const char *original;
     gt_line_range range; /* the current one, which is not yet in the snapshot */
 } rewriter;
 
@@ -110,13 +111,9 @@ static gt_status include_system_header(loader *l, rewriter *file, const gt_direc
                                             gt_arena_take(l->arena, &after)));
 }
 
-/* Returns whether it is a file. */
-static bool stamp_file(const loader *l, const char *path) {
-    return gt_file_stamps_add(&l->snapshot->files_seen, l->arena, path);
-}
-
 static bool is_in(const loader *l, const char *folder, const char *header, char path[PATH_MAX]) {
-    return snprintf(path, PATH_MAX, "%s/%s", folder, header) < PATH_MAX && stamp_file(l, path);
+    return snprintf(path, PATH_MAX, "%s/%s", folder, header) < PATH_MAX &&
+           gt_file_stamps_add(&l->snapshot->files_seen, l->arena, path);
 }
 
 /* Returns the first folder that has the header, or NULL. */
@@ -132,7 +129,7 @@ static const char *find_in(const loader *l, const gt_strings *folders, const cha
 static const char *find_user_header(const loader *l, const rewriter *file, const char *header,
                                     bool quoted, char path[PATH_MAX]) {
     if (*header == '/')
-        return snprintf(path, PATH_MAX, "%s", header) < PATH_MAX && stamp_file(l, path) ? "" : NULL;
+        return is_in(l, "", header + 1, path) ? "" : NULL;
     const char *beside = quoted ? find_in(l, file->folders, header, path) : NULL;
     return beside ? beside : find_in(l, &l->snapshot->options.user_folders, header, path);
 }
@@ -253,17 +250,12 @@ static bool is_leading_include(const loader *l, const char *from, const gt_direc
            !gt_options_find_define(&l->snapshot->options, name, size);
 }
 
-/* Adds a #line, and rewrites the directives. `index` is NO_FILE for text that gputest wrote. */
-static gt_status rewrite(loader *l, size_t index, const char *label, const gt_strings *folders,
-                         const char *text, const char **result) {
-    rewriter file = {.label = label,
-                     .folders = folders,
-                     .copied = text,
-                     .counted = text,
-                     .line = 1,
-                     .original = text,
-                     .range = {label, 1, index}};
-    add_line_marker(&file.output, 1, label);
+/* Makes `out->text` from `out->original`. `index` is NO_FILE for text that gputest wrote. */
+static gt_status rewrite(loader *l, size_t index, const gt_strings *folders,
+                         gt_snapshot_file *out) {
+    const char *text = out->original;
+    rewriter file = {out->label, folders, text, text, text, 1, .range = {out->label, 1, index}};
+    add_line_marker(&file.output, 1, file.label);
     gt_cpp_token cursor = gt_cpp_start(text);
     gt_status status = GT_OK;
     for (gt_directive directive; status == GT_OK && gt_directives_next(&cursor, &directive);) {
@@ -275,7 +267,7 @@ static gt_status rewrite(loader *l, size_t index, const char *label, const gt_st
     l->is_past_leading_includes = l->is_past_leading_includes || *gt_directives_skip_blank(text);
     end_line_range(l, &file, strchr(text, '\0'));
     gt_text_format(&file.output, "%s\n\n", file.copied);
-    *result = gt_arena_take(l->arena, &file.output);
+    out->text = gt_arena_take(l->arena, &file.output);
     return status;
 }
 
@@ -289,9 +281,9 @@ static gt_status count_bytes(loader *l, const char *label, uint64_t size) {
     return GT_OK;
 }
 
-/* Fills in the file at `index`, and adds the headers that it includes. Frees `text`. */
-static gt_status store(loader *l, size_t index, const char *name, const gt_strings *folders,
-                       gt_text *text) {
+/* Fills in the file that was added last, and adds the headers that it includes. Frees `text`. */
+static gt_status store(loader *l, const char *name, const gt_strings *folders, gt_text *text) {
+    size_t index = l->snapshot->files.count - 1;
     bool is_text = gt_encoding_normalise(text);
     gt_snapshot_file file = l->snapshot->files.items[index];
     file.label = label_for(l, name);
@@ -304,7 +296,7 @@ static gt_status store(loader *l, size_t index, const char *name, const gt_strin
     if (++l->depth > MAX_INCLUDE_DEPTH)
         return GT_FAIL(l->error, GT_ERROR_COMPILE, "%s: includes are nested more than %d deep",
                        name, MAX_INCLUDE_DEPTH);
-    GT_TRY(rewrite(l, index, file.label, folders, file.original, &file.text));
+    GT_TRY(rewrite(l, index, folders, &file));
     l->depth--;
     l->snapshot->files.items[index] = file;
     return GT_OK;
@@ -333,50 +325,40 @@ static gt_status store_path(loader *l, const char *path, const char **name) {
     }
     gt_table_put(&l->stored, l->arena, gt_arena_string(l->arena, real), (void *)*name);
     const char *folder = folder_of(l, path);
-    return store(l, l->snapshot->files.count - 1, path, &(gt_strings){&folder, 1}, &text);
+    return store(l, path, &(gt_strings){&folder, 1}, &text);
 }
 
-static gt_status store_source(loader *l, const gt_source *source, const gt_strings *text_folders,
-                              gt_snapshot_unit *unit, const char **name) {
-    if (!source->text) {
-        (void)GT_LIST_ADD(l->arena, unit->folders, folder_of(l, source->name));
-        stamp_file(l, source->name);
-        return store_path(l, source->name, name);
-    }
+static gt_status store_text(loader *l, const gt_source *source, const char **name) {
     GT_TRY(count_bytes(l, source->name, source->size));
     GT_TRY(add_file(l, "", name));
-    unit->folders = *text_folders;
     gt_text text = {0};
     gt_text_append(&text, source->text, source->size);
-    return store(l, l->snapshot->files.count - 1, source->name, text_folders, &text);
+    return store(l, source->name, l->text_folders, &text);
 }
 
-static gt_status add_unit(loader *l, const gt_source *source, const gt_strings *text_folders) {
+static gt_status load_unit(loader *l, const gt_source *source, gt_snapshot_unit *unit) {
     const gt_options *options = &l->snapshot->options;
-    gt_snapshot_unit unit = {.label = gt_arena_string(l->arena, source->name)};
     gt_text text = {0};
     for (size_t i = 0; i < options->first_includes.count; i++)
         gt_text_format(&text, "#include \"%s\"\n", options->first_includes.items[i]);
-    const char *first_includes, *name;
-    GT_TRY(rewrite(l, NO_FILE, "<options>", text_folders, gt_arena_take(l->arena, &text),
-                   &first_includes));
-    GT_TRY(store_source(l, source, text_folders, &unit, &name));
-    unit.file = strtoul(name + strlen(GT_SNAPSHOT_PREFIX), NULL, 10);
+    gt_snapshot_file first = {.label = "<options>", .original = gt_arena_take(l->arena, &text)};
+    GT_TRY(rewrite(l, NO_FILE, l->text_folders, &first));
+    unit->label = gt_arena_string(l->arena, source->name);
+    unit->folders = source->text ? *l->text_folders : (gt_strings){0};
+    if (!source->text) {
+        (void)GT_LIST_ADD(l->arena, unit->folders, folder_of(l, source->name));
+        gt_file_stamps_add(&l->snapshot->files_seen, l->arena, source->name);
+    }
+    const char *name;
+    GT_TRY(source->text ? store_text(l, source, &name) : store_path(l, source->name, &name));
+    unit->file = strtoul(name + strlen(GT_SNAPSHOT_PREFIX), NULL, 10);
     add_line_marker(&text, 1, "<defines>");
     for (size_t i = 0; i < options->defines.count; i++)
         gt_macros_define(&text, &options->defines.items[i]);
-    gt_text_format(&text, "%s#include \"%s\"\n", first_includes, name);
-    unit.text = gt_arena_take(l->arena, &text);
-    (void)GT_LIST_ADD(l->arena, l->snapshot->units, unit);
-    return GT_OK;
-}
-
-static gt_status add_units(loader *l, const gt_source *sources, size_t count,
-                           const gt_strings *text_folders) {
-    l->snapshot->units.count = l->snapshot->files.count = l->snapshot->system_includes.count = 0;
-    l->snapshot->leading_includes = l->snapshot->line_ranges.count = 0;
-    for (size_t i = 0; i < count; i++)
-        GT_TRY(add_unit(l, &sources[i], text_folders));
+    gt_text_format(&text, "%s#include \"%s\"\n", first.text, name);
+    unit->text = gt_arena_take(l->arena, &text);
+    if (!l->snapshot->searches_folders && !l->arena->failed)
+        unit->language = gt_language_of_unit(l->snapshot, unit, l->arena);
     return GT_OK;
 }
 
@@ -409,28 +391,28 @@ static void add_to_digest(gt_snapshot *snapshot) {
         gt_hash_add_string(digest, snapshot->files.items[i].text);
 }
 
+static gt_status load_units(loader *l, const gt_source *sources) {
+    gt_snapshot *s = l->snapshot;
+    s->files.count = s->system_includes.count = s->leading_includes = s->line_ranges.count = 0;
+    for (size_t i = 0; i < s->units.count; i++)
+        GT_TRY(load_unit(l, &sources[i], &s->units.items[i]));
+    add_to_digest(s);
+    return s->arena.failed ? GT_FAIL_MEMORY(l->error) : GT_OK;
+}
+
 gt_status gt_snapshot_load(gt_snapshot *snapshot, const gt_source *sources, size_t count,
                            const gt_strings *text_folders, gt_error *error) {
-    loader l = {.snapshot = snapshot, .arena = &snapshot->arena, .error = error};
+    loader first = {snapshot, &snapshot->arena, error, .text_folders = text_folders};
+    loader second = first;
     if (text_folders->count == 2)
-        gt_arena_add_strings(l.arena, &snapshot->options.folder_pairs, text_folders);
-    GT_TRY(add_units(&l, sources, count, text_folders));
-    add_to_digest(snapshot);
-    GT_LIST(gt_language_choice) languages = {0};
-    for (size_t i = 0; i < snapshot->units.count && !l.arena->failed; i++)
-        (void)GT_LIST_ADD(l.arena, languages,
-                          gt_language_of_unit(snapshot, &snapshot->units.items[i], l.arena));
-    if (!computed_includes_are_known(&l)) {
-        /* Load the sources again, and leave their includes for nvcc to find. The first load stays
-         * in the digest, so the digest changes if a new header hides one that was found. */
-        l = (loader){.snapshot = snapshot, .arena = l.arena, .error = error};
-        snapshot->searches_folders = true;
-        GT_TRY(add_units(&l, sources, count, text_folders));
-        add_to_digest(snapshot);
-    }
-    for (size_t i = 0; i < snapshot->units.count && i < languages.count; i++)
-        snapshot->units.items[i].language = languages.items[i];
-    return snapshot->arena.failed ? GT_FAIL_MEMORY(error) : GT_OK;
+        gt_arena_add_strings(first.arena, &snapshot->options.folder_pairs, text_folders);
+    for (size_t i = 0; i < count; i++)
+        (void)GT_LIST_ADD(first.arena, snapshot->units, (gt_snapshot_unit){0});
+    GT_TRY(load_units(&first, sources));
+    /* The second load leaves the includes for nvcc to find. The first has chosen the languages, and
+     * stays in the digest, which therefore changes if a new header hides one that was found. */
+    snapshot->searches_folders = !computed_includes_are_known(&first);
+    return snapshot->searches_folders ? load_units(&second, sources) : GT_OK;
 }
 
 const char *gt_snapshot_line(const gt_snapshot *snapshot, const char *label, unsigned long line) {
