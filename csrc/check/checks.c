@@ -9,10 +9,12 @@ enum { TYPE_COUNT = sizeof types / sizeof *types };
 _Static_assert((int)TYPE_COUNT < GT_MAX_OBSERVERS, "a speculative run adds one more observer");
 
 /* Steps `each` through the checkers that have this function. */
+// NOLINTBEGIN(bugprone-macro-parentheses)
 #define EACH_CHECKER(each, checks, function)                                                       \
     for (size_t i_ = 0; i_ < (checks)->checkers.count; i_++)                                       \
         for (gt_checker *each = (checks)->checkers.items[i_]; (each) && (each)->type->function;    \
              (each) = NULL)
+// NOLINTEND(bugprone-macro-parentheses)
 
 static void start(gt_checks *checks, const gt_launch *launch, gt_grid *grid,
                   gt_region *const *regions, gt_observer *first) {

@@ -6,8 +6,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* Far more than a report holds. Others are passed over, so time and memory stay bounded. */
-enum { MOST_OF_A_KIND = 256 };
+/* Far more than a report holds. Later findings are dropped, which bounds time and memory. */
+enum { MAX_PER_KIND = 256 };
 
 typedef struct {
     uint32_t number;
@@ -16,10 +16,10 @@ typedef struct {
 
 typedef struct gt_finding_record {
     GT_LIST(source_line) lines;
-    gt_finding earliest; /* as one warp saw it */
+    gt_finding earliest; /* the occurrence in the earliest block, by one warp */
     uint64_t rank, sequence;
-    uint64_t region;     /* its address, since it may be freed */
-    int64_t first, last; /* over all of them, from the same start as `earliest` */
+    uint64_t region;     /* an address, since the region may be freed */
+    int64_t first, last; /* offsets over all occurrences, relative as in `earliest` */
     uint64_t count;
     bool has_write; /* in the earliest block */
 } record;
@@ -40,12 +40,11 @@ static void describe_memory(const gt_findings *findings, const gt_fault *fault,
         [GT_REGION_SHARED] = GT_MEMORY_SHARED,     [GT_REGION_SYSTEM] = GT_MEMORY_ARRAY,
         [GT_REGION_LOCAL] = GT_MEMORY_LOCAL,       [GT_REGION_FREED] = GT_MEMORY_ARRAY};
     const gt_region *region = fault->region;
-    finding->memory.buffer =
+    int32_t buffer =
         region ? gt_buffers_blame(findings->launch, region, fault->first) : GT_NO_BUFFER;
     int64_t start =
-        finding->memory.buffer == GT_NO_BUFFER
-            ? 0
-            : (int64_t)gt_buffers_start(&findings->launch->buffers[finding->memory.buffer]);
+        buffer == GT_NO_BUFFER ? 0 : (int64_t)gt_buffers_start(&findings->launch->buffers[buffer]);
+    finding->memory.buffer = buffer;
     finding->memory.first = fault->first - start;
     finding->memory.last = fault->last - start;
     finding->is_read = !fault->is_write;
@@ -71,39 +70,31 @@ static void describe_site(const gt_site *site, uint32_t line, const char *access
         gt_stack_push(&origin->stack, site->chain[i]->file->name, site->chain[i]->line);
 }
 
-static void describe(const gt_findings *findings, const gt_fault *fault, gt_finding *finding) {
-    finding->count = fault->count;
-    finding->address = fault->address;
-    snprintf(finding->detail, sizeof finding->detail, "%s", fault->detail);
-    if (fault->region || fault->cause == GT_CAUSE_OVERRUN)
-        describe_memory(findings, fault, finding);
-}
-
-static bool involves(const record *s, const gt_origin *origin) {
-    for (size_t i = 0; i < s->lines.count; i++)
-        if (s->lines.items[i].number == origin->stack.frames[0].line &&
-            strcmp(s->lines.items[i].file, gt_stack_file(&origin->stack, 0)) == 0)
+static bool has_line(const record *r, const gt_origin *origin) {
+    for (size_t i = 0; i < r->lines.count; i++)
+        if (r->lines.items[i].number == origin->stack.frames[0].line &&
+            strcmp(r->lines.items[i].file, gt_stack_file(&origin->stack, 0)) == 0)
             return true;
     return false;
 }
 
-/* Races in one array that share a line are one, since a missing barrier makes a pair of any two
- * lines. */
-static bool is_same(const record *s, const gt_finding *finding, uint64_t region) {
-    const gt_finding *known = &s->earliest;
+/* Races in one array that share a line are one finding, since a missing barrier makes any two lines
+ * race. */
+static bool is_same(const record *r, const gt_finding *finding, uint64_t region) {
+    const gt_finding *known = &r->earliest;
     return gt_cause_kind(known->cause) == gt_cause_kind(finding->cause) &&
            known->memory.buffer == finding->memory.buffer &&
-           (s->region == region || known->memory.kind == GT_MEMORY_DEVICE_HEAP) &&
+           (r->region == region || known->memory.kind == GT_MEMORY_DEVICE_HEAP) &&
            known->memory.kind == finding->memory.kind &&
            (known->memory.first < 0) == (finding->memory.first < 0) &&
-           (involves(s, &finding->origin) ||
-            (finding->other.stack.depth && involves(s, &finding->other)));
+           (has_line(r, &finding->origin) ||
+            (finding->other.stack.depth && has_line(r, &finding->other)));
 }
 
-static void add_line(gt_findings *findings, record *s, const gt_origin *origin) {
-    if (!involves(s, origin))
+static void add_line(gt_findings *findings, record *r, const gt_origin *origin) {
+    if (!has_line(r, origin))
         (void)GT_LIST_ADD(
-            &findings->arena, s->lines,
+            &findings->arena, r->lines,
             (source_line){origin->stack.frames[0].line,
                           gt_arena_string(&findings->arena, gt_stack_file(&origin->stack, 0))});
 }
@@ -112,7 +103,7 @@ static record *find_or_add(gt_findings *findings, const gt_finding *finding, uin
     for (size_t i = 0; i < findings->records.count; i++)
         if (is_same(findings->records.items[i], finding, region))
             return findings->records.items[i];
-    if (findings->counts[gt_cause_kind(finding->cause)] == MOST_OF_A_KIND)
+    if (findings->counts[gt_cause_kind(finding->cause)] == MAX_PER_KIND)
         return NULL;
     findings->counts[gt_cause_kind(finding->cause)]++;
     record *added = gt_arena_allocate(&findings->arena, sizeof *added);
@@ -122,54 +113,58 @@ static record *find_or_add(gt_findings *findings, const gt_finding *finding, uin
     return added;
 }
 
-bool gt_findings_repeat(record *s, gt_mask lanes) {
-    if (s)
-        s->count += (unsigned)__builtin_popcount(lanes);
-    return s;
+bool gt_findings_repeat(record *r, gt_mask lanes) {
+    if (r)
+        r->count += (unsigned)__builtin_popcount(lanes);
+    return r;
 }
 
-record *gt_findings_add(gt_findings *findings, const gt_fault *what) {
-    return gt_findings_add_pair(findings, what, "", NULL, "");
+record *gt_findings_add(gt_findings *findings, const gt_fault *fault) {
+    return gt_findings_add_pair(findings, fault, "", NULL, "");
 }
 
-record *gt_findings_add_pair(gt_findings *findings, const gt_fault *what, const char *access,
+record *gt_findings_add_pair(gt_findings *findings, const gt_fault *fault, const char *access,
                              const gt_site *other, const char *other_access) {
-    gt_finding finding = {what->cause, .memory.buffer = GT_NO_BUFFER};
-    describe(findings, what, &finding);
-    describe_site(&what->site, what->line, access, &finding.origin);
+    gt_finding finding = {fault->cause, .count = fault->count, .address = fault->address,
+                          .memory.buffer = GT_NO_BUFFER};
+    snprintf(finding.detail, sizeof finding.detail, "%s", fault->detail);
+    if (fault->region || fault->cause == GT_CAUSE_OVERRUN)
+        describe_memory(findings, fault, &finding);
+    describe_site(&fault->site, fault->line, access, &finding.origin);
     if (other)
         describe_site(other, 0, other_access, &finding.other);
     pthread_mutex_lock(&findings->lock);
-    record *s = find_or_add(findings, &finding, what->region ? what->region->address : 0);
-    if (s && what->site.rank < s->rank) {
-        s->earliest = finding;
-        s->has_write = false;
-        s->rank = what->site.rank;
-        s->sequence = findings->sequence++;
+    record *r = find_or_add(findings, &finding, fault->region ? fault->region->address : 0);
+    if (r && fault->site.rank < r->rank) {
+        r->earliest = finding;
+        r->has_write = false;
+        r->rank = fault->site.rank;
+        r->sequence = findings->sequence++;
     }
-    if (s) {
-        add_line(findings, s, &finding.origin);
+    if (r) {
+        add_line(findings, r, &finding.origin);
         if (other)
-            add_line(findings, s, &finding.other);
-        s->has_write |= what->is_write && what->site.rank == s->rank;
-        s->first = finding.memory.first < s->first ? finding.memory.first : s->first;
-        s->last = finding.memory.last > s->last ? finding.memory.last : s->last;
-        s->count += finding.count;
+            add_line(findings, r, &finding.other);
+        r->has_write |= fault->is_write && fault->site.rank == r->rank;
+        r->first = finding.memory.first < r->first ? finding.memory.first : r->first;
+        r->last = finding.memory.last > r->last ? finding.memory.last : r->last;
+        r->count += finding.count;
     }
     pthread_mutex_unlock(&findings->lock);
-    return s;
+    return r;
 }
 
-static bool is_stray_read(const record *s) {
-    return gt_cause_kind(s->earliest.cause) == GT_FINDING_OUT_OF_BOUNDS && s->earliest.is_read &&
-           !s->has_write;
+static bool is_out_of_bounds_read(const record *r) {
+    return gt_cause_kind(r->earliest.cause) == GT_FINDING_OUT_OF_BOUNDS && r->earliest.is_read &&
+           !r->has_write;
 }
 
-/* A GPU misses stray reads, so they come after what it would report too. */
+/* A GPU does not notice out-of-bounds reads, so they come after the findings that it reports
+ * too. */
 static int compare(const void *left, const void *right) {
     const record *a = *(record *const *)left, *b = *(record *const *)right;
-    if (is_stray_read(a) != is_stray_read(b))
-        return is_stray_read(a) ? 1 : -1;
+    if (is_out_of_bounds_read(a) != is_out_of_bounds_read(b))
+        return is_out_of_bounds_read(a) ? 1 : -1;
     if (a->rank != b->rank)
         return a->rank < b->rank ? -1 : 1;
     return a->sequence < b->sequence ? -1 : 1;
@@ -181,7 +176,7 @@ static void add_ending(gt_findings *findings, gt_fault ending) {
         ending.cause = GT_CAUSE_TIMEOUT;
     record *added = gt_findings_add(findings, &ending);
     bool is_overrun = ending.cause == GT_CAUSE_OVERRUN || ending.cause == GT_CAUSE_WRAPPED_INDEX;
-    if (added && is_overrun && !gt_findings_wanted(findings, GT_FINDING_OUT_OF_BOUNDS))
+    if (added && is_overrun && !(findings->launch->checks >> GT_FINDING_OUT_OF_BOUNDS & 1))
         added->earliest.cause = GT_CAUSE_WILD_ADDRESS;
 }
 
@@ -194,35 +189,34 @@ static gt_status refuse(const gt_fault *fault, gt_error *error) {
                    "%sthe cpu backend cannot run %s. Run this test on a GPU", where, fault->detail);
 }
 
-/* When a fault stopped several runners, how far each had come is chance. So only what happened up
- * to the faulting block is told, each as its first warp saw it. */
+/* If a fault stopped several runners, how far each had come is a matter of chance. The report then
+ * covers only the blocks up to the faulting one, and only the first occurrence of each finding. */
 gt_status gt_findings_report(gt_findings *findings, const gt_fault *ending, bool is_ordered,
                              gt_report *report, gt_error *error) {
-
     if (ending->kind == GT_FAULT_UNSUPPORTED)
         return refuse(ending, error);
-    memset(findings->counts, 0, sizeof findings->counts); /* the ending is never passed over */
+    memset(findings->counts, 0, sizeof findings->counts); /* so that the ending is never dropped */
     if (ending->kind && ending->kind != GT_FAULT_CONSEQUENCE)
         add_ending(findings, *ending);
     if (findings->arena.failed)
         return GT_FAIL_MEMORY(error);
     if (findings->records.count)
         qsort(findings->records.items, findings->records.count, sizeof(record *), compare);
-    bool is_whole = is_ordered || !ending->kind;
+    bool is_complete = is_ordered || !ending->kind;
     for (size_t i = 0; i < findings->records.count; i++) {
-        const record *s = findings->records.items[i];
+        const record *r = findings->records.items[i];
         bool is_explained =
-            gt_cause_kind(s->earliest.cause) == GT_FINDING_UNINITIALIZED && findings->has_racy_read;
-        if (is_explained || (!is_whole && s->rank > ending->site.rank))
+            gt_cause_kind(r->earliest.cause) == GT_FINDING_UNINITIALIZED && findings->has_racy_read;
+        if (is_explained || (!is_complete && r->rank > ending->site.rank))
             continue;
-        gt_finding *finding = gt_report_add(report, s->earliest.cause);
-        *finding = s->earliest;
-        finding->is_read = is_stray_read(s);
-        finding->count = is_whole ? s->count : finding->count;
-        if (is_whole && (gt_cause_kind(finding->cause) == GT_FINDING_OUT_OF_BOUNDS ||
-                         gt_cause_kind(finding->cause) == GT_FINDING_CONST_WRITE)) {
-            finding->memory.first = s->first;
-            finding->memory.last = s->last;
+        gt_finding *finding = gt_report_add(report, r->earliest.cause);
+        *finding = r->earliest;
+        finding->is_read = is_out_of_bounds_read(r);
+        finding->count = is_complete ? r->count : finding->count;
+        if (is_complete && (gt_cause_kind(finding->cause) == GT_FINDING_OUT_OF_BOUNDS ||
+                            gt_cause_kind(finding->cause) == GT_FINDING_CONST_WRITE)) {
+            finding->memory.first = r->first;
+            finding->memory.last = r->last;
         }
     }
     findings->records.count = 0;

@@ -76,8 +76,10 @@ typedef struct {
 #define GT_IS_OBSERVED(observers, hook) ((observers)->hook[0] != NULL)
 
 /* Declares `each`, a gt_observer *const *, and steps it through those that have the hook. */
+// NOLINTBEGIN(bugprone-macro-parentheses)
 #define GT_EACH_OBSERVER(each, observers, hook)                                                    \
     for (gt_observer *const *each = (observers)->hook; *(each); (each)++)
+// NOLINTEND(bugprone-macro-parentheses)
 
 /* Calls a hook that returns nothing. */
 #define GT_NOTIFY(observers, hook, ...)                                                            \
