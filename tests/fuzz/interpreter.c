@@ -89,8 +89,8 @@ static gt_status bind(gt_cpu *cpu, gt_launch *launch, const gt_ptx_variables *pa
 
 static void describe(const gt_launch *launch, const gt_report *report, FILE *out) {
     for (const gt_finding *f = report->findings; f < report->findings + report->finding_count; f++)
-        fprintf(out, " [%s:%u %s]", gt_cause_name(f->cause), f->origin.stack.frames[0].line,
-                f->detail);
+        fprintf(out, " [%s:%u %s %s]", gt_finding_kind_name(gt_cause_kind(f->cause)),
+                f->origin.stack.frames[0].line, gt_cause_name(f->cause), f->detail);
     for (uint32_t i = 0; !report->finding_count && i < launch->buffer_count; i++) {
         const gt_region *region = gt_pointer_of(launch->buffers[i].allocation);
         fprintf(out, " %016" PRIx64, gt_hash_bytes(region->host, region->size).low);
