@@ -254,7 +254,9 @@ static bool is_leading_include(const loader *l, const char *from, const gt_direc
 static gt_status rewrite(loader *l, size_t index, const gt_strings *folders,
                          gt_snapshot_file *out) {
     const char *text = out->original;
-    rewriter file = {out->label, folders, text, text, text, 1, .range = {out->label, 1, index}};
+    rewriter file = {out->label,     folders,         .original = text,
+                     .copied = text, .counted = text, .line = 1};
+    file.range = (gt_line_range){out->label, .first_line = 1, .file = index};
     add_line_marker(&file.output, 1, file.label);
     gt_cpp_token cursor = gt_cpp_start(text);
     gt_status status = GT_OK;
