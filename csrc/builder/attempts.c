@@ -1,24 +1,19 @@
 #include "builder/attempts.h"
 
+#include "builder/host_library.h"
+#include "builder/nvcc.h"
+#include "builder/probes.h"
 #include "builder/ptxas.h"
-#include "compile/artifact.h"
 
 #include <string.h>
 
 typedef struct {
-    const gt_build_request *request;
-    gt_compilers compilers;
+    gt_compilation settings; /* it has no units: see plan */
+    gt_language *languages;  /* of each of the snapshot's units */
     gt_arena *arena;
-    gt_language *languages; /* of each of the program's units */
-    bool links, has_lines, is_optional;
-    size_t failed_unit; /* as in gt_host_build */
 } attempt;
 
-static bool has_host(const attempt *a) {
-    return a->compilers != GT_BY_NVRTC && a->compilers != GT_BY_NVCC;
-}
-
-/* For a program with no source in CUDA, which has failed as it is. */
+/* Whether a source should be tried as CUDA, when none is CUDA by its name or its text. */
 static bool may_hide_device_code(const gt_snapshot *snapshot, size_t source) {
     bool is_any = false;
     for (size_t i = 0; i < snapshot->units.count; i++) {
@@ -30,56 +25,42 @@ static bool may_hide_device_code(const gt_snapshot *snapshot, size_t source) {
     return is_any ? language.may_be_cuda : language.own == GT_LANGUAGE_CPP;
 }
 
-/* Only CUDA's compilers answer a question about device code. */
-static gt_language first_language(const attempt *a, size_t source) {
-    const gt_build_request *request = a->request;
-    gt_language own = request->snapshot->units.items[source].language.own;
-    if (own == GT_LANGUAGE_CUDA && a->compilers >= GT_BY_HOST_AS_CPP)
-        return a->compilers == GT_BY_HOST_AS_C ? GT_LANGUAGE_C : GT_LANGUAGE_CPP;
-    bool is_asked = (request->probe.kind && request->probe.unit == source) ||
-                    may_hide_device_code(request->snapshot, source);
-    return is_asked && !has_host(a) ? GT_LANGUAGE_CUDA : own;
+/* A source with a probe of device code must be compiled as CUDA, whatever its own language. */
+static gt_language first_language(const gt_compilation *c, size_t source) {
+    gt_language own = c->snapshot->units.items[source].language.own;
+    if (own == GT_LANGUAGE_CUDA && c->compilers >= GT_BY_HOST_AS_CPP)
+        return c->compilers == GT_BY_HOST_AS_C ? GT_LANGUAGE_C : GT_LANGUAGE_CPP;
+    bool is_asked = (c->request->probe.kind && c->request->probe.unit == source) ||
+                    may_hide_device_code(c->snapshot, source);
+    return is_asked && !gt_compilation_has_host(c) ? GT_LANGUAGE_CUDA : own;
 }
 
-static attempt start(const gt_build_request *request, gt_compilers compilers, gt_arena *arena) {
-    size_t count = request->snapshot->units.count;
-    attempt a = {request,
-                 compilers,
-                 arena,
-                 gt_arena_allocate(arena, count * sizeof *a.languages),
-                 request->snapshot->options.relocatable || request->probe.is_linked,
-                 .has_lines = request->target.is_interpreted};
-    for (size_t i = 0; a.languages && i < count; i++)
-        a.languages[i] = first_language(&a, i);
-    return a;
+static attempt start(const gt_build_request *r, gt_compilers compilers, gt_arena *arena) {
+    gt_compilation c = {r, r->toolkit, r->snapshot, r->target, .compilers = compilers};
+    c.links = r->snapshot->options.relocatable || r->probe.is_linked;
+    c.has_lines = r->target.is_interpreted;
+    gt_language *languages = gt_arena_allocate(arena, r->snapshot->units.count * sizeof *languages);
+    for (size_t i = 0; languages && i < r->snapshot->units.count; i++)
+        languages[i] = first_language(&c, i);
+    return (attempt){c, languages, arena};
 }
 
-/* Linked device code has one console. In a library on a GPU it prints through the driver instead:
- * see rename_vprintf in nvcc.c. */
-static const char *write_unit(const attempt *a, size_t source, size_t position) {
-    const gt_build_request *r = a->request;
-    bool has_console = !a->links || (position == 0 && (!has_host(a) || r->target.is_interpreted));
-    return has_host(a)
-               ? gt_probes_host_unit(r->snapshot, &r->probe, source, a->languages[source],
-                                     has_console, a->arena)
-               : gt_probes_device_unit(r->snapshot, &r->probe, source, has_console, a->arena);
+static void add_units(const attempt *a, gt_compilation *c, bool in_cuda) {
+    for (size_t i = 0; a->languages && i < c->snapshot->units.count; i++) {
+        if ((a->languages[i] == GT_LANGUAGE_CUDA) != in_cuda)
+            continue;
+        c->first = i == c->request->probe.unit ? c->units.count : c->first;
+        gt_unit unit = {i, a->languages[i], gt_probes_unit_text(c, i, a->languages[i], a->arena)};
+        (void)GT_LIST_ADD(a->arena, c->units, unit);
+    }
 }
 
 static gt_compilation plan(const attempt *a) {
-    const gt_build_request *r = a->request;
-    gt_compilation c = {r->toolkit, r->snapshot, r->target, .links = a->links,
-                        .has_lines = a->has_lines};
-    for (int rank = 0; a->languages && rank <= has_host(a); rank++) {
-        for (size_t i = 0; i < r->snapshot->units.count; i++) {
-            bool is_cuda = a->languages[i] == GT_LANGUAGE_CUDA;
-            if (rank == is_cuda)
-                continue;
-            c.first = i == r->probe.unit ? c.units.count : c.first;
-            c.cuda_count += is_cuda;
-            gt_unit unit = {i, a->languages[i], write_unit(a, i, c.units.count)};
-            (void)GT_LIST_ADD(a->arena, c.units, unit);
-        }
-    }
+    gt_compilation c = a->settings;
+    add_units(a, &c, true);
+    c.cuda_count = c.units.count;
+    if (gt_compilation_has_host(&c))
+        add_units(a, &c, false);
     return c;
 }
 
@@ -88,116 +69,108 @@ gt_compilation gt_attempts_plan_device_code(const gt_build_request *request, gt_
     return plan(&a);
 }
 
-static gt_status run(attempt *a, const gt_compilation *c, gt_text *artifact, gt_text *log,
-                     gt_error *error) {
-    const gt_probe *probe = &a->request->probe;
-    if (has_host(a)) {
-        gt_host_build host_build = {probe, &a->request->cache, a->compilers == GT_BY_NVCC_AND_HOST,
-                                    .is_optional = a->is_optional};
-        gt_status status = gt_host_compile(c, &host_build, artifact, log, error);
-        a->failed_unit = host_build.failed_unit;
-        return status;
-    }
-    if (probe->kind == GT_PROBE_FUNCTION)
-        gt_artifact_add_callable(artifact, (gt_callable_header){.unit = (uint32_t)c->first},
-                                 probe->name);
-    return a->compilers == GT_BY_NVRTC ? gt_nvrtc_compile(c, artifact, log, error)
-                                       : gt_nvcc_compile(c, artifact, log, error);
+static gt_status run(const gt_compilation *c, gt_build_result *result) {
+    if (c->request->probe.kind == GT_PROBE_FUNCTION)
+        gt_artifact_add_callable(&result->artifact,
+                                 (gt_callable_header){.unit = (uint32_t)c->first},
+                                 c->request->probe.name);
+    if (c->compilers == GT_BY_NVRTC)
+        return gt_nvrtc_compile(c, result);
+    gt_build_dir dir;
+    gt_status status = gt_build_dir_open(&dir, c, result);
+    if (status == GT_OK)
+        status = gt_compilation_has_host(c) ? gt_host_library_build(&dir) : gt_nvcc_build(&dir);
+    gt_build_dir_close(&dir);
+    return status;
 }
 
-/* It is made again with a line table if ptxas objects, to find the user's line. */
-static gt_status make(attempt *a, gt_text *artifact, gt_text *log, gt_error *error) {
-    gt_compilation c = plan(a);
-    a->failed_unit = SIZE_MAX;
-    gt_status status = a->arena->failed ? GT_FAIL_MEMORY(error) : run(a, &c, artifact, log, error);
+/* If ptxas rejects a line of PTX, the build is repeated with a line table to find the user's. */
+static gt_status make(attempt a, gt_build_result *result) {
+    gt_build_result_clear(result);
+    gt_compilation c = plan(&a);
+    gt_status status = a.arena->failed ? GT_FAIL_MEMORY(&result->error) : run(&c, result);
     for (size_t i = 0; status == GT_OK && i < c.units.count; i++) {
         const char *label = gt_compilation_source(&c, i)->label;
-        gt_artifact_add(artifact, GT_PART_LABEL, label, strlen(label));
+        gt_artifact_add(&result->artifact, GT_PART_LABEL, label, strlen(label));
     }
     if (status != GT_OK)
-        gt_text_free(artifact);
-    if (status != GT_ERROR_COMPILE || a->has_lines || !gt_ptxas_names_line(gt_text_string(log)))
-        return status;
-    attempt with_lines = *a;
-    with_lines.has_lines = true;
-    gt_text_free(log);
-    return make(&with_lines, artifact, log, error);
+        gt_text_free(&result->artifact);
+    if (status != GT_ERROR_COMPILE || c.has_lines ||
+        !gt_ptxas_names_line(gt_text_string(&result->log)))
+        return result->error.status = status;
+    a.settings.has_lines = true;
+    return make(a, result);
 }
 
-/* nvcc knows names such as float3 with no #include, and a macro may hide device code. The build
- * that kernels come from is left to the device's compilers. */
-static bool switch_to_cuda(attempt *a) {
-    if (a->compilers != GT_BY_NVCC_AND_HOST || a->failed_unit == SIZE_MAX ||
-        (!a->request->probe.kind && !a->is_optional))
+/* A C or C++ file may compile only as CUDA: nvcc knows names such as float3 with no #include, and a
+ * macro may hide device code. A request with no probe gets this retry from select_compiler.c. */
+static bool switch_to_cuda(attempt *a, size_t source) {
+    const gt_compilation *c = &a->settings;
+    if (c->compilers != GT_BY_NVCC_AND_HOST || source == SIZE_MAX ||
+        (!c->request->probe.kind && !c->is_optional))
         return false;
-    gt_language *language = &a->languages[a->failed_unit];
-    bool may_help = *language == GT_LANGUAGE_CPP ||
-                    (*language == GT_LANGUAGE_C &&
-                     a->request->snapshot->units.items[a->failed_unit].language.may_be_cuda);
+    gt_language *language = &a->languages[source];
+    bool may_help =
+        *language == GT_LANGUAGE_CPP ||
+        (*language == GT_LANGUAGE_C && c->snapshot->units.items[source].language.may_be_cuda);
     *language = may_help ? GT_LANGUAGE_CUDA : *language;
     return may_help;
 }
 
-static bool link_device_code(attempt *a, const char *log) {
-    bool may_help =
-        (a->compilers == GT_BY_NVCC || a->compilers == GT_BY_NVCC_AND_HOST) &&
-        a->request->snapshot->units.count > 1 && !a->links && !gt_diagnostics_starts_at_name(log) &&
-        (a->failed_unit == SIZE_MAX || a->languages[a->failed_unit] == GT_LANGUAGE_CUDA);
-    a->links |= may_help;
+static bool can_switch_to_linking(const gt_compilation *c) {
+    return (c->compilers == GT_BY_NVCC || c->compilers == GT_BY_NVCC_AND_HOST) &&
+           c->snapshot->units.count > 1 && !c->links;
+}
+
+static bool switch_to_linking(attempt *a, const gt_build_result *failure) {
+    bool may_help = can_switch_to_linking(&a->settings) &&
+                    !gt_diagnostics_starts_at_name(gt_text_string(&failure->log)) &&
+                    (failure->failed_source == SIZE_MAX ||
+                     a->languages[failure->failed_source] == GT_LANGUAGE_CUDA);
+    a->settings.links |= may_help;
     return may_help;
 }
 
-/* If a change does not get past a failure, the log is the one that the user's own build gives. Only
- * the linking of device code tells more by failing: it names what no file defines. */
-static gt_status make_with_retries(attempt *a, gt_text *artifact, gt_text *log, gt_error *error) {
-    gt_status status = make(a, artifact, log, error);
-    while (status == GT_ERROR_COMPILE) {
-        size_t failed_unit = a->failed_unit;
-        bool is_switched = switch_to_cuda(a);
-        if (!is_switched && !link_device_code(a, gt_text_string(log)))
-            break;
-        gt_text earlier = *log;
-        *log = (gt_text){0};
-        status = make(a, artifact, log, error);
-        bool is_no_better =
-            status == GT_ERROR_COMPILE &&
-            (is_switched ? a->failed_unit == failed_unit
-                         : gt_text_starts_with(gt_text_string(&earlier), GT_LINK_FAILURE));
-        gt_text_free(is_no_better ? log : &earlier);
-        if (is_no_better) {
-            *log = earlier;
-            break;
-        }
+/* If a retry gets no further, the earlier log is kept, since the user's own build gives that one.
+ * But a failure to link device code does tell more: it names the symbol that no file defines. */
+static void retry(attempt *a, gt_build_result *result) {
+    for (bool is_stuck = false; !is_stuck && result->error.status == GT_ERROR_COMPILE;) {
+        bool is_now_cuda = switch_to_cuda(a, result->failed_source);
+        if (!is_now_cuda && !switch_to_linking(a, result))
+            return;
+        gt_build_result next = {0};
+        is_stuck =
+            make(*a, &next) == GT_ERROR_COMPILE &&
+            (is_now_cuda ? next.failed_source == result->failed_source : result->is_link_failure);
+        gt_build_result_choose(result, &next, !is_stuck);
     }
-    return status;
 }
 
-/* A function's address is of no use in device code that was compiled apart. So such code is linked,
- * if it can be, in case one file calls through a pointer that another made. */
-static void link_for_indirect_calls(attempt *a, gt_text *artifact) {
+/* A function pointer is valid only within device code that was linked together. So if there are
+ * indirect calls, the units are linked where possible, in case a pointer passes between them. */
+static void link_for_indirect_calls(attempt *a, gt_build_result *result) {
     size_t units = 0;
     bool calls_indirectly = false;
-    for (gt_part part = {0}; gt_artifact_next(artifact, &part);) {
+    for (gt_part part = {0}; gt_artifact_next(&result->artifact, &part);) {
         units += part.kind == GT_PART_PTX;
         calls_indirectly |= part.kind == GT_PART_PTX && strstr(part.bytes, ".callprototype");
     }
-    if (units < 2 || !calls_indirectly || a->request->probe.kind || !link_device_code(a, ""))
+    if (units < 2 || !calls_indirectly || a->settings.request->probe.kind ||
+        !can_switch_to_linking(&a->settings))
         return;
-    gt_text linked = {0}, unused = {0};
-    if (make(a, &linked, &unused, &(gt_error){0}) == GT_OK) {
-        gt_text_free(artifact);
-        *artifact = linked;
-    }
-    gt_text_free(&unused);
+    a->settings.links = true;
+    gt_build_result linked = {0};
+    gt_build_result_choose(result, &linked, make(*a, &linked) == GT_OK);
 }
 
 gt_status gt_attempts_make(const gt_build_request *request, gt_compilers compilers,
-                           bool is_optional, gt_text *artifact, gt_text *log, gt_error *error) {
+                           bool is_optional, gt_build_result *result) {
     gt_arena arena = {0};
     attempt a = start(request, compilers, &arena);
-    a.is_optional = is_optional;
-    gt_status status = make_with_retries(&a, artifact, log, error);
-    link_for_indirect_calls(&a, artifact);
+    a.settings.is_optional = is_optional;
+    make(a, result);
+    retry(&a, result);
+    link_for_indirect_calls(&a, result);
     gt_arena_free(&arena);
-    return status;
+    return result->error.status;
 }

@@ -19,53 +19,59 @@ const char *gt_build_dir_path(gt_build_dir *dir, const char *name) {
     return gt_arena_format(&dir->arena, "%s/%s", dir->folder, name);
 }
 
-const char *gt_build_dir_unit(gt_build_dir *dir, size_t unit, const char *ending) {
-    return gt_arena_format(&dir->arena, "gputest-unit-%zu.%s", unit, ending);
+const char *gt_build_dir_unit(gt_build_dir *dir, size_t unit, const char *extension) {
+    return gt_arena_format(&dir->arena, "gputest-unit-%zu.%s", unit, extension);
 }
 
 static const char *link_name(gt_build_dir *dir, size_t index) {
     return gt_arena_format(&dir->arena, "gputest-folder-%zu-", index);
 }
 
-static gt_status cannot_write(const gt_build_dir *dir, gt_error *error) {
-    return GT_FAIL(error, GT_ERROR_BACKEND,
+static gt_status cannot_write(const gt_build_dir *dir) {
+    return GT_FAIL(&dir->result->error, GT_ERROR_BACKEND,
                    "cannot write to %s: %s. Set TMPDIR to a folder with room", dir->folder,
                    strerror(errno));
 }
 
-gt_status gt_build_dir_write(gt_build_dir *dir, const char *name, const char *bytes, size_t size,
-                             gt_error *error) {
+gt_status gt_build_dir_write(gt_build_dir *dir, const char *name, const char *bytes, size_t size) {
     const char *path = gt_build_dir_path(dir, name);
     if (dir->arena.failed)
-        return GT_FAIL_MEMORY(error);
-    return gt_file_write(path, bytes, size) ? GT_OK : cannot_write(dir, error);
+        return GT_FAIL_MEMORY(&dir->result->error);
+    return gt_file_write(path, bytes, size) ? GT_OK : cannot_write(dir);
 }
 
-gt_status gt_build_dir_read(gt_build_dir *dir, const char *name, gt_text *bytes, gt_error *error) {
-    if (gt_file_read(gt_build_dir_path(dir, name), bytes))
-        return GT_OK;
-    return GT_FAIL(error, GT_ERROR_BACKEND, "cannot read the compiler's output: %s",
-                   strerror(errno));
+gt_status gt_build_dir_write_string(gt_build_dir *dir, const char *name, const char *string) {
+    return gt_build_dir_write(dir, name, string, strlen(string));
 }
 
-gt_status gt_build_dir_open(gt_build_dir *dir, const gt_compilation *c, gt_error *error) {
-    *dir = (gt_build_dir){c, .started = gt_dependencies_now(), .failed_unit = SIZE_MAX};
+static bool try_read(gt_build_dir *dir, const char *name) {
+    gt_text_free(&dir->contents);
+    return gt_file_read(gt_build_dir_path(dir, name), &dir->contents);
+}
+
+gt_status gt_build_dir_read(gt_build_dir *dir, const char *name) {
+    return try_read(dir, name) ? GT_OK
+                               : GT_FAIL(&dir->result->error, GT_ERROR_BACKEND,
+                                         "cannot read the compiler's output: %s", strerror(errno));
+}
+
+gt_status gt_build_dir_open(gt_build_dir *dir, const gt_compilation *c, gt_build_result *result) {
+    *dir = (gt_build_dir){c, result, .started = gt_dependencies_now()};
     char folder[PATH_MAX];
     if (!gt_file_make_temporary_folder(folder))
-        return GT_FAIL(error, GT_ERROR_BACKEND,
+        return GT_FAIL(&result->error, GT_ERROR_BACKEND,
                        "cannot make a folder in %s: %s. Set TMPDIR to a writable one", folder,
                        strerror(errno));
     if (!*(dir->folder = gt_arena_string(&dir->arena, folder))) {
         gt_file_remove_folder(folder);
-        return GT_FAIL_MEMORY(error);
+        return GT_FAIL_MEMORY(&result->error);
     }
-    for (size_t i = 0; i < c->snapshot->files.count; i++) {
-        const gt_snapshot_file *file = &c->snapshot->files.items[i];
-        GT_TRY(gt_build_dir_write(dir, file->name, file->text, strlen(file->text), error));
-    }
+    const gt_snapshot_file *files = c->snapshot->files.items;
+    for (size_t i = 0; i < c->snapshot->files.count; i++)
+        GT_TRY(gt_build_dir_write_string(dir, files[i].name, files[i].text));
     for (size_t i = 0; i < c->units.count; i++)
-        GT_TRY(gt_build_dir_write(dir, gt_build_dir_unit(dir, i, "cu"), c->units.items[i].text,
-                                  strlen(c->units.items[i].text), error));
+        GT_TRY(gt_build_dir_write_string(dir, gt_build_dir_unit(dir, i, "cu"),
+                                         c->units.items[i].text));
     return GT_OK;
 }
 
@@ -73,21 +79,28 @@ void gt_build_dir_close(gt_build_dir *dir) {
     if (dir->folder)
         gt_file_remove_folder(dir->folder);
     for (size_t i = 0; i < dir->steps.count; i++)
-        gt_text_free(&dir->steps.items[i]->log);
+        gt_text_free(&dir->steps.items[i].log);
+    gt_text_free(&dir->contents);
     gt_arena_free(&dir->arena);
+}
+
+const char *gt_build_dir_host_compiler(gt_build_dir *dir) {
+    const char *chosen = dir->compilation->snapshot->options.host_compiler;
+    chosen = chosen ? chosen : getenv("NVCC_CCBIN");
+    if (!chosen || !*chosen)
+        return "g++";
+    const char *inside = gt_arena_format(&dir->arena, "%s/g++", chosen);
+    return gt_file_exists(inside) ? inside : chosen;
 }
 
 static void add(gt_build_dir *dir, const char *argument) {
     if (!dir->arena.failed)
-        (void)GT_LIST_ADD(&dir->arena, dir->steps.items[dir->steps.count - 1]->arguments, argument);
+        (void)GT_LIST_ADD(&dir->arena, dir->steps.items[dir->steps.count - 1].arguments, argument);
 }
 
 void gt_build_dir_start(gt_build_dir *dir, const char *executable) {
-    gt_build_step *step = gt_arena_allocate(&dir->arena, sizeof *step);
-    if (step && GT_LIST_ADD(&dir->arena, dir->steps, step)) {
-        step->unit = SIZE_MAX;
-        add(dir, executable);
-    }
+    (void)GT_LIST_ADD(&dir->arena, dir->steps, (gt_build_step){.unit = SIZE_MAX});
+    add(dir, executable);
 }
 
 void gt_build_dir_add(gt_build_dir *dir, ...) {
@@ -103,9 +116,21 @@ void gt_build_dir_add_all(gt_build_dir *dir, const gt_strings *arguments) {
         add(dir, arguments->items[i]);
 }
 
-void gt_build_dir_set_unit(gt_build_dir *dir, size_t unit) {
+static const char *header_list_name(gt_build_dir *dir, const char *output) {
+    return gt_arena_format(&dir->arena, "%s.d", output);
+}
+
+void gt_build_dir_add_output(gt_build_dir *dir, const char *name, bool lists_headers) {
+    gt_build_dir_add(dir, "-o", name, NULL);
+    if (lists_headers)
+        gt_build_dir_add(dir, "-MD", "-MF", header_list_name(dir, name), NULL);
     if (!dir->arena.failed)
-        dir->steps.items[dir->steps.count - 1]->unit = unit;
+        dir->steps.items[dir->steps.count - 1].output = name;
+}
+
+void gt_build_dir_blame_unit(gt_build_dir *dir, size_t unit) {
+    if (!dir->arena.failed)
+        dir->steps.items[dir->steps.count - 1].unit = unit;
 }
 
 void gt_build_dir_add_includes(gt_build_dir *dir, const char *const *folders, size_t count) {
@@ -116,11 +141,11 @@ void gt_build_dir_add_includes(gt_build_dir *dir, const char *const *folders, si
     }
 }
 
-void gt_build_dir_add_unit_includes(gt_build_dir *dir, size_t unit) {
+void gt_build_dir_add_unit(gt_build_dir *dir, size_t unit) {
     const gt_snapshot *snapshot = dir->compilation->snapshot;
     const gt_strings *own = &gt_compilation_source(dir->compilation, unit)->folders;
     const gt_options *options = &snapshot->options;
-    gt_build_dir_set_unit(dir, unit);
+    gt_build_dir_blame_unit(dir, unit);
     gt_build_dir_add_includes(dir, &dir->compilation->toolkit->support_folder, 1);
     if (snapshot->searches_folders) {
         gt_build_dir_add_includes(dir, own->items, own->count);
@@ -129,19 +154,21 @@ void gt_build_dir_add_unit_includes(gt_build_dir *dir, size_t unit) {
     gt_build_dir_add_includes(dir, options->system_folders.items, options->system_folders.count);
     if (gt_options_find_define(options, "NDEBUG", strlen("NDEBUG")))
         add(dir, "-DNDEBUG");
+    add(dir, gt_build_dir_unit(dir, unit, "cu"));
 }
 
 static void run_steps(void *context, unsigned thread) {
     (void)thread;
     gt_build_dir *dir = context;
-    for (size_t i; !dir->failed && (i = atomic_fetch_add(&dir->next, 1)) < dir->steps.count;) {
-        gt_build_step *step = dir->steps.items[i];
+    for (size_t i;
+         !dir->has_failed && (i = atomic_fetch_add(&dir->next_step, 1)) < dir->steps.count;) {
+        gt_build_step *step = &dir->steps.items[i];
         gt_error error;
         bool succeeded = false;
         if (gt_process_run(step->arguments.items, dir->folder, &step->log, &succeeded, &error))
             gt_text_add(&step->log, error.message);
         if ((step->failed = !succeeded))
-            dir->failed = true;
+            dir->has_failed = true;
     }
 }
 
@@ -152,7 +179,7 @@ static const char *quoted_for_ptx(gt_arena *arena, const char *path) {
     return gt_arena_take(arena, &text);
 }
 
-/* The line table names files as nvcc saw them, from inside its folder. */
+/* Puts the user's paths in the PTX's line table, where nvcc wrote those of the build directory. */
 static void restore_file_names(gt_build_dir *dir, gt_text *ptx) {
     gt_arena *arena = &dir->arena;
     gt_text_replace(ptx, gt_arena_format(arena, "\"%s/./", dir->folder), "\"");
@@ -166,25 +193,20 @@ static void restore_file_names(gt_build_dir *dir, gt_text *ptx) {
     }
 }
 
-/* A step that runs ptxas has its unit's PTX beside it. */
-static void locate_ptxas_errors(gt_build_dir *dir, size_t unit, gt_text *log) {
-    gt_text ptx = {0};
-    if (unit != SIZE_MAX &&
-        gt_file_read(gt_build_dir_path(dir, gt_build_dir_unit(dir, unit, "ptx")), &ptx))
-        restore_file_names(dir, &ptx);
-    gt_ptxas_rewrite(log, gt_text_string(&ptx), dir->compilation->snapshot);
-    gt_text_free(&ptx);
-}
-
-/* Puts the user's names back in place of ours. */
-static gt_status report(gt_build_dir *dir, const gt_build_step *step, gt_text *log,
-                        gt_error *error) {
+/* Gives the result the step's log, with the user's file names in place of the generated ones. */
+static gt_status report_failure(gt_build_dir *dir, const gt_build_step *step) {
     const gt_compilation *c = dir->compilation;
-    dir->failed_unit = step->unit;
+    gt_text *log = &dir->result->log;
+    bool has_unit = step->unit != SIZE_MAX;
+    dir->result->failed_source = has_unit ? c->units.items[step->unit].source : SIZE_MAX;
     gt_text_add(log, gt_text_string(&step->log));
     gt_diagnostics_drop_generated_paths(log);
-    if (gt_ptxas_names_line(gt_text_string(log)))
-        locate_ptxas_errors(dir, step->unit, log);
+    if (gt_ptxas_names_line(gt_text_string(log))) {
+        bool has_ptx = has_unit && try_read(dir, gt_build_dir_unit(dir, step->unit, "ptx"));
+        if (has_ptx)
+            restore_file_names(dir, &dir->contents);
+        gt_ptxas_rewrite(log, has_ptx ? gt_text_string(&dir->contents) : "", c->snapshot);
+    }
     gt_text_replace(log, gt_build_dir_path(dir, ""), "");
     for (size_t i = 0; i < c->units.count; i++) {
         const char *label = gt_compilation_source(c, i)->label;
@@ -196,41 +218,44 @@ static gt_status report(gt_build_dir *dir, const gt_build_step *step, gt_text *l
     }
     for (size_t i = 0; i < dir->linked_folders.count; i++)
         gt_text_replace(log, link_name(dir, i), dir->linked_folders.items[i]);
-    return GT_FAIL(error, GT_ERROR_COMPILE, "%s failed", step->arguments.items[0]);
+    return GT_FAIL(&dir->result->error, GT_ERROR_COMPILE, "%s failed", step->arguments.items[0]);
 }
 
-gt_status gt_build_dir_run(gt_build_dir *dir, gt_text *log, gt_error *error) {
-    size_t first = dir->next, count = dir->steps.count - first;
+gt_status gt_build_dir_run(gt_build_dir *dir) {
+    size_t first = dir->next_step, count = dir->steps.count - first;
     for (size_t i = first; i < dir->steps.count; i++)
-        (void)GT_LIST_ADD(&dir->arena, dir->steps.items[i]->arguments, NULL);
+        (void)GT_LIST_ADD(&dir->arena, dir->steps.items[i].arguments, NULL);
     for (size_t *i = &dir->links_made; *i < dir->linked_folders.count; ++*i)
         if (symlink(dir->linked_folders.items[*i], gt_build_dir_path(dir, link_name(dir, *i))))
-            return cannot_write(dir, error);
+            return cannot_write(dir);
     if (dir->arena.failed)
-        return GT_FAIL_MEMORY(error);
-    dir->failed = false;
+        return GT_FAIL_MEMORY(&dir->result->error);
+    dir->has_failed = false;
     unsigned cores = gt_parallel_cores();
     gt_parallel_run(count < cores ? (unsigned)count : cores, run_steps, dir);
-    dir->next = dir->steps.count;
+    dir->next_step = dir->steps.count;
     for (size_t i = first; i < dir->steps.count; i++)
-        if (dir->steps.items[i]->failed)
-            return report(dir, dir->steps.items[i], log, error);
+        if (dir->steps.items[i].failed)
+            return report_failure(dir, &dir->steps.items[i]);
     return GT_OK;
 }
 
-gt_status gt_build_dir_collect(gt_build_dir *dir, const char *name, gt_part_kind kind,
-                               gt_text *artifact, gt_error *error) {
-    gt_text bytes = {0};
-    gt_status status = gt_build_dir_read(dir, name, &bytes, error);
-    if ((kind == GT_PART_PTX || kind == GT_PART_DEBUG_PTX) && dir->compilation->has_lines)
-        restore_file_names(dir, &bytes);
-    gt_artifact_add(artifact, kind, bytes.data, bytes.size);
-    artifact->failed |= bytes.failed;
-    gt_text_free(&bytes);
-    return status;
+const char *gt_build_dir_log(const gt_build_dir *dir, const char *output) {
+    for (size_t i = dir->steps.count; i--;)
+        if (dir->steps.items[i].output && strcmp(dir->steps.items[i].output, output) == 0)
+            return gt_text_string(&dir->steps.items[i].log);
+    return "";
 }
 
-/* With the user's folder in place of a link. */
+gt_status gt_build_dir_collect(gt_build_dir *dir, const char *name, gt_part_kind kind) {
+    GT_TRY(gt_build_dir_read(dir, name));
+    if ((kind == GT_PART_PTX || kind == GT_PART_DEBUG_PTX) && dir->compilation->has_lines)
+        restore_file_names(dir, &dir->contents);
+    gt_artifact_take(&dir->result->artifact, kind, &dir->contents);
+    return GT_OK;
+}
+
+/* The absolute path of a file that a compiler named, with the user's folder in place of a link. */
 static const char *follow_link(gt_build_dir *dir, const char *path) {
     static const char prefix[] = "gputest-folder-";
     char *rest;
@@ -242,11 +267,11 @@ static const char *follow_link(gt_build_dir *dir, const char *path) {
 }
 
 /* rule = target ":" { path }, where "\" escapes a space or a line's end */
-void gt_build_dir_collect_dependencies(gt_build_dir *dir, const char *name, size_t unit,
-                                       gt_text *artifact) {
+void gt_build_dir_collect_headers(gt_build_dir *dir, const char *output, size_t unit,
+                                  gt_text *artifact) {
     gt_text rule = {0}, path = {0};
     gt_strings headers = {0};
-    artifact->failed |= !gt_file_read(gt_build_dir_path(dir, name), &rule);
+    artifact->failed |= !gt_file_read(gt_build_dir_path(dir, header_list_name(dir, output)), &rule);
     gt_text_add(&rule, "\n");
     for (const char *c = strchrnul(gt_text_string(&rule), ':'); *c; c++) {
         bool escaped = c[0] == '\\' && c[1] == ' ';

@@ -2,7 +2,6 @@
 
 #include "base/file.h"
 #include "base/table.h"
-#include "builder/linking.h"
 #include "compile/dependencies.h"
 #include "compile/reflect/elf.h"
 #include "wrappers/host_services.h"
@@ -14,7 +13,7 @@
 
 typedef struct {
     gt_build_dir *dir;
-    gt_text *artifact;
+    bool has_cuda;
     gt_strings folders;
     gt_strings arguments;
     gt_strings shared; /* the paths of the user's own shared libraries */
@@ -127,38 +126,33 @@ static gt_strings list_folders(gt_build_dir *dir) {
     return folders;
 }
 
-static void add_argument(search *s, const char *argument) {
-    (void)GT_LIST_ADD(&s->dir->arena, s->arguments, argument);
-}
-
 /* gputest's headers are those beside nvcc, so NVIDIA's libraries are too, unless -L has them. */
-static const char *find(search *s, const char *name, bool has_cuda) {
+static const char *find(search *s, const char *name) {
     size_t given = s->dir->compilation->snapshot->options.library_folders.count;
     const char *path = *name == '/' ? name : NULL;
     for (size_t i = 0; !path && i < s->folders.count; i++) {
-        if (i == given && has_cuda && is_cuda_library(name))
+        if (i == given && s->has_cuda && is_cuda_library(name))
             path = gt_libraries_find_in_toolkit(s->dir, name);
-        path = path ? path : find_in(s->dir, s->folders.items[i], name, s->artifact);
+        path = path ? path : find_in(s->dir, s->folders.items[i], name, &s->dir->result->artifact);
     }
-    return path || !has_cuda ? path : gt_libraries_find_in_toolkit(s->dir, name);
+    return path || !s->has_cuda ? path : gt_libraries_find_in_toolkit(s->dir, name);
 }
 
-static void add_library(search *s, const char *name, bool has_cuda) {
+static void add_library(search *s, const char *name) {
     gt_arena *arena = &s->dir->arena;
-    const char *path = find(s, name, has_cuda);
+    const char *path = find(s, name);
     if (!path) {
-        add_argument(s, "-l");
-        add_argument(s, strcmp(name, "cuda") == 0 ? ":libcuda.so.1" : name);
+        GT_ADD_STRINGS(arena, s->arguments, "-l", strcmp(name, "cuda") ? name : ":libcuda.so.1");
         return;
     }
-    bool is_shared = fnmatch("*.[ao]", path, 0) != 0;
-    add_argument(s, path);
-    if (!is_shared)
+    GT_ADD_STRINGS(arena, s->arguments, path);
+    if (fnmatch("*.[ao]", path, 0) == 0)
         return;
-    add_argument(s, "-Xlinker");
-    add_argument(s, gt_arena_format(arena, "-rpath=%.*s", (int)(strrchr(path, '/') - path), path));
+    const char *rpath =
+        gt_arena_format(arena, "-rpath=%.*s", (int)(strrchr(path, '/') - path), path);
+    GT_ADD_STRINGS(arena, s->arguments, "-Xlinker", rpath);
     if (!is_system_library(path)) {
-        gt_dependencies_add(s->artifact, path, s->dir->started);
+        gt_dependencies_add(&s->dir->result->artifact, path, s->dir->started);
         (void)GT_LIST_ADD(arena, s->shared, path);
     }
 }
@@ -196,19 +190,17 @@ static gt_strings add_aliases(search *s) {
         const char *alias = gt_arena_format(&dir->arena, "gputest-alias-%zu.so", i);
         if (!versioned)
             continue;
-        gt_build_dir_start(dir, gt_linking_compiler(dir));
+        gt_build_dir_start(dir, gt_build_dir_host_compiler(dir));
         gt_build_dir_add(dir, "-shared", "-nostdlib", "-Xlinker", "-soname", "-Xlinker", versioned,
                          "-o", alias, "-x", "assembler", "/dev/null", "-Wa,--noexecstack", NULL);
-        gt_arena_add_strings(
-            &dir->arena, &arguments,
-            &(gt_strings){
-                (const char *[]){"-Wl,--push-state,--no-as-needed", alias, "-Wl,--pop-state"}, 3});
+        GT_ADD_STRINGS(&dir->arena, arguments, "-Wl,--push-state,--no-as-needed", alias,
+                       "-Wl,--pop-state");
     }
     return arguments;
 }
 
 /* line = path | "(" path ")" member | path "(" member ")" | option " (" path ")" */
-void gt_libraries_note_archives(gt_build_dir *dir, const char *trace, gt_text *artifact) {
+void gt_libraries_note_archives(gt_build_dir *dir, const char *trace) {
     gt_table seen = {0};
     for (const char *end; *trace; trace = end + (*end == '\n')) {
         end = strchrnul(trace, '\n');
@@ -221,23 +213,23 @@ void gt_libraries_note_archives(gt_build_dir *dir, const char *trace, gt_text *a
         if (fnmatch("*.[ao]", path, 0) == 0 && gt_file_exists(path) &&
             !gt_table_find(&seen, path, strlen(path)) &&
             gt_table_put(&seen, &dir->arena, path, dir))
-            gt_dependencies_add(artifact, path, dir->started);
+            gt_dependencies_add(&dir->result->artifact, path, dir->started);
     }
 }
 
-gt_strings gt_libraries_prepare(gt_build_dir *dir, bool has_cuda, gt_text *artifact) {
+gt_strings gt_libraries_prepare(gt_build_dir *dir) {
     const gt_compilation *c = dir->compilation;
     const gt_strings *names = &c->snapshot->options.libraries;
-    bool uses_double = has_cuda && c->target.is_interpreted;
-    search s = {dir, artifact, .folders = list_folders(dir)};
+    bool is_simulated = gt_libraries_simulate_runtime(c);
+    search s = {dir, c->compilers == GT_BY_NVCC_AND_HOST, .folders = list_folders(dir)};
     for (size_t i = 0; i < names->count; i++)
-        if (!(uses_double && is_cuda_library(names->items[i])) &&
+        if (!(is_simulated && is_cuda_library(names->items[i])) &&
             !gt_text_starts_with(names->items[i], "cudart"))
-            add_library(&s, names->items[i], has_cuda);
-    if (has_cuda && c->links)
-        add_library(&s, "cudadevrt", true);
-    if (has_cuda && !uses_double)
-        add_library(&s, "cudart_static", true);
+            add_library(&s, names->items[i]);
+    if (s.has_cuda && c->links)
+        add_library(&s, "cudadevrt");
+    if (s.has_cuda && !is_simulated)
+        add_library(&s, "cudart_static");
     gt_strings arguments = add_aliases(&s);
     gt_arena_add_strings(&dir->arena, &arguments, &s.arguments);
     return arguments;

@@ -4,19 +4,24 @@
 
 #include "builder/build_dir.h"
 
-/* Whether a function is the runtime's, or one of NVIDIA's libraries'. */
+/* Whether host code is linked with the cpu backend's CUDA runtime, in place of NVIDIA's. */
+static inline bool gt_libraries_simulate_runtime(const gt_compilation *c) {
+    return c->compilers == GT_BY_NVCC_AND_HOST && c->target.is_interpreted;
+}
+
+/* Whether a function belongs to the CUDA runtime or to one of NVIDIA's libraries. */
 bool gt_libraries_is_cuda_symbol(const char *symbol);
 
-/* A path in the installation that nvcc belongs to, which may be another than NVRTC's. */
+/* A path in nvcc's toolkit, which need not be the one that NVRTC comes from. */
 const char *gt_libraries_in_toolkit(gt_build_dir *dir, const char *path);
 
-/* The path of one of that installation's, such as "cudadevrt"; or NULL. */
+/* The path of a library of that toolkit, such as "cudadevrt"; or NULL. */
 const char *gt_libraries_find_in_toolkit(gt_build_dir *dir, const char *name);
 
-/* Gives the linker's arguments, and adds steps that must run before it does. */
-gt_strings gt_libraries_prepare(gt_build_dir *dir, bool has_cuda, gt_text *artifact);
+/* Returns the linker's arguments, and adds steps that must run before the linker. */
+gt_strings gt_libraries_prepare(gt_build_dir *dir);
 
-/* Makes the build depend on each archive and object that the linker's --trace has listed. */
-void gt_libraries_note_archives(gt_build_dir *dir, const char *trace, gt_text *artifact);
+/* Makes the build depend on each archive and object in the output of the linker's --trace. */
+void gt_libraries_note_archives(gt_build_dir *dir, const char *trace);
 
 #endif

@@ -1,34 +1,25 @@
-/* Links a build directory's objects, one for each unit, with gputest's own and the user's
- * libraries. Start from `{build directory, cache, has_cuda}`. All of it lives in the build
- * directory. */
+/* Links the units' objects into the host library, with the user's libraries and with gputest's
+ * support code from gputest/include. Start from `{0}`; it lives in the build directory's arena. */
 #ifndef GT_BUILDER_LINKING_H
 #define GT_BUILDER_LINKING_H
 
 #include "builder/build_dir.h"
 
-enum { GT_LINKING_MOST_SUPPORT_OBJECTS = 4 };
+typedef struct {
+    const char *name;
+    gt_digest key; /* each object of the support code has a cache entry of its own */
+    bool is_cached;
+} gt_support_object;
 
 typedef struct {
-    gt_build_dir *dir;
-    const gt_cache *cache;
-    bool has_cuda;
-    /* Private: gputest's own sources, whose objects are cached apart. */
-    struct gt_support_object {
-        const char *name;
-        gt_digest key;
-        bool is_fresh;
-    } support_objects[GT_LINKING_MOST_SUPPORT_OBJECTS];
-    size_t support_object_count;
-    gt_strings libraries; /* the linker's arguments for them */
+    GT_LIST(gt_support_object) support;
+    gt_strings libraries; /* as arguments for the linker */
 } gt_linking;
 
-/* The host's C++ compiler, as nvcc would choose it. */
-const char *gt_linking_compiler(gt_build_dir *dir);
+/* Adds steps that can run in parallel with the units'. */
+gt_status gt_linking_prepare(gt_linking *linking, gt_build_dir *dir);
 
-/* Adds steps that can run beside the units'. */
-gt_status gt_linking_prepare(gt_linking *linking, gt_text *artifact, gt_error *error);
-
-/* Adds the library to the artifact. Without `has_cuda`, a call of CUDA is GT_ERROR_UNSUPPORTED. */
-gt_status gt_linking_link(gt_linking *linking, gt_text *artifact, gt_text *log, gt_error *error);
+/* After those steps have run, adds the library to the artifact. */
+gt_status gt_linking_link(const gt_linking *linking, gt_build_dir *dir);
 
 #endif

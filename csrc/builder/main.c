@@ -64,11 +64,13 @@ static void close_scratch(void) {
 }
 
 typedef struct {
-    gt_text folder, environment, request, log, artifact;
+    gt_text folder, environment, request;
+    gt_build_result result;
 } job;
 
 /* Little depends on the working folder, so one that cannot be entered is no reason to fail. */
-static gt_status work(job *j, gt_error *error) {
+static gt_status work(job *j) {
+    gt_error *error = &j->result.error;
     const gt_build_request *request;
     GT_TRY(gt_environment_adopt_variables(j->environment.data, error));
     /* They are among the build request's options. */
@@ -76,9 +78,8 @@ static gt_status work(job *j, gt_error *error) {
     unsetenv("NVCC_APPEND_FLAGS");
     gt_environment_enter_folder(j->environment.data, &(gt_error){0});
     GT_TRY(gt_build_request_unpack(j->request.data, &request, error));
-    gt_status status = open_scratch(j->folder.data)
-                           ? gt_compile_request(request, &j->artifact, &j->log, error)
-                           : GT_FAIL_MEMORY(error);
+    gt_status status = open_scratch(j->folder.data) ? gt_compile_request(request, &j->result)
+                                                    : GT_FAIL_MEMORY(error);
     close_scratch();
     return status;
 }
@@ -86,17 +87,19 @@ static gt_status work(job *j, gt_error *error) {
 /* Returns whether to go on. */
 static bool answer(void) {
     job j = {0};
-    gt_error error = {0};
+    gt_build_result *r = &j.result;
     if (!gt_message_receive(SOCKET, &j.folder) || !gt_message_receive(SOCKET, &j.environment) ||
         !gt_message_receive(SOCKET, &j.request))
         return false;
-    error.status = work(&j, &error);
-    bool is_sent = chdir("/") == 0 && gt_message_send(SOCKET, &error, sizeof error) &&
-                   gt_message_send(SOCKET, j.log.data, j.log.size) &&
-                   gt_message_send(SOCKET, j.artifact.data, error.status ? 0 : j.artifact.size);
-    gt_text *texts[] = {&j.folder, &j.environment, &j.request, &j.log, &j.artifact};
-    for (size_t i = 0; i < sizeof texts / sizeof *texts; i++)
-        gt_text_free(texts[i]);
+    r->error.status = work(&j);
+    bool is_sent =
+        chdir("/") == 0 && gt_message_send(SOCKET, &r->error, sizeof r->error) &&
+        gt_message_send(SOCKET, r->log.data, r->log.size) &&
+        gt_message_send(SOCKET, r->artifact.data, r->error.status ? 0 : r->artifact.size);
+    gt_text_free(&j.folder);
+    gt_text_free(&j.environment);
+    gt_text_free(&j.request);
+    gt_build_result_clear(r);
     return is_sent;
 }
 

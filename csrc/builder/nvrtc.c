@@ -1,10 +1,9 @@
 /* Compiles in this process, with NVRTC. It is quick, but takes no host code. */
 #include "base/parallel.h"
-#include "builder/compiler.h"
 #include "builder/precompiled.h"
+#include "builder/probes.h"
 #include "builder/ptxas.h"
 #include "builder/renaming.h"
-#include "compile/artifact.h"
 #include "compile/dependencies.h"
 #include "compile/source/macros.h"
 
@@ -41,19 +40,16 @@ static gt_strings list_options(const job *j, gt_arena *arena, bool debug) {
     const gt_compilation *c = j->compilation;
     const gt_options *given = &c->snapshot->options;
     gt_strings options = {0};
-    /* ptxas runs even if the driver is to compile the PTX, so that its errors come now. */
+    /* ptxas runs even if the driver will compile the PTX, so that errors appear at build time. */
     const char *kind = debug ? "compute" : "sm";
-    (void)GT_LIST_ADD(arena, options,
-                      gt_arena_format(arena, "-arch=%s_%s", kind, c->target.architecture));
-    /* NVRTC's own cache would initialise CUDA in this process, and so break it for
-     * forked children. */
+    const char *architecture = gt_arena_format(arena, "-arch=%s_%s", kind, c->target.architecture);
+    /* Without the macros, the usual test of byte order would conclude big-endian. */
+    GT_ADD_STRINGS(arena, options, architecture, "--device-int128",
+                   "-D__ORDER_LITTLE_ENDIAN__=1234", "-D__ORDER_BIG_ENDIAN__=4321",
+                   "-D__BYTE_ORDER__=1234");
+    /* NVRTC's own cache would initialise CUDA in this process, which breaks forked children. */
     if (c->toolkit->version >= FIRST_VERSION_WITH_CACHE)
         (void)GT_LIST_ADD(arena, options, "--no-cache");
-    (void)GT_LIST_ADD(arena, options, "--device-int128");
-    /* With none of them defined, the usual test of byte order would say big-endian. */
-    (void)GT_LIST_ADD(arena, options, "-D__ORDER_LITTLE_ENDIAN__=1234");
-    (void)GT_LIST_ADD(arena, options, "-D__ORDER_BIG_ENDIAN__=4321");
-    (void)GT_LIST_ADD(arena, options, "-D__BYTE_ORDER__=1234");
     if (debug || given->debug)
         (void)GT_LIST_ADD(arena, options, "-G");
     else if (c->has_lines)
@@ -67,50 +63,43 @@ static gt_strings list_options(const job *j, gt_arena *arena, bool debug) {
     return options;
 }
 
-static void fetch(gt_nvrtc_program program, int (*get_size)(gt_nvrtc_program, size_t *),
-                  int (*get)(gt_nvrtc_program, char *), gt_text *text) {
+static gt_text fetch(gt_nvrtc_program program, int (*get_size)(gt_nvrtc_program, size_t *),
+                     int (*get)(gt_nvrtc_program, char *)) {
     size_t size = 0;
     char *bytes = get_size(program, &size) == 0 ? calloc(size + 1, 1) : NULL;
     bool fetched = bytes && get(program, bytes) == 0;
-    *text = (gt_text){bytes, fetched ? size : 0, size + 1, !fetched};
+    return (gt_text){bytes, fetched ? size : 0, size + 1, !fetched};
 }
 
-/* The line table takes every name for a path, and puts the working folder before a relative one. */
+/* NVRTC's line table treats every name as a path, and makes a relative one absolute. */
 static void restore_label(const char *label, gt_text *ptx) {
     char folder[PATH_MAX];
     if (*label == '/' || !getcwd(folder, sizeof folder))
         return;
-    gt_text seen = {0}, meant = {0};
-    gt_text_format(&seen, "\"%s/%s\"", folder[1] ? folder : "", label);
-    gt_text_format(&meant, "\"%s\"", label);
-    ptx->failed |= seen.failed || meant.failed;
-    if (!ptx->failed)
-        gt_text_replace(ptx, seen.data, meant.data);
-    gt_text_free(&seen);
-    gt_text_free(&meant);
+    gt_arena arena = {0};
+    const char *absolute = gt_arena_format(&arena, "\"%s/%s\"", folder[1] ? folder : "", label);
+    const char *relative = gt_arena_format(&arena, "\"%s\"", label);
+    if (!(ptx->failed |= arena.failed))
+        gt_text_replace(ptx, absolute, relative);
+    gt_arena_free(&arena);
 }
 
-static void collect(const gt_compilation *c, gt_nvrtc_program program, bool debug,
-                    gt_text *artifact) {
-    gt_text ptx, cubin = {0}, warnings;
-    fetch(program, c->toolkit->nvrtc.ptx_size, c->toolkit->nvrtc.ptx, &ptx);
+static void collect(const gt_compilation *c, gt_nvrtc_program program, bool debug, pass *p) {
+    gt_text ptx = fetch(program, c->toolkit->nvrtc.ptx_size, c->toolkit->nvrtc.ptx);
     if (c->has_lines)
         restore_label(gt_compilation_source(c, 0)->label, &ptx);
-    gt_artifact_add(artifact, debug ? GT_PART_DEBUG_PTX : GT_PART_PTX, ptx.data, ptx.size);
-    if (!debug && !c->target.ptx_only)
-        fetch(program, c->toolkit->nvrtc.cubin_size, c->toolkit->nvrtc.cubin, &cubin);
-    const gt_text *image = c->target.ptx_only ? &ptx : &cubin;
-    if (!debug)
-        gt_artifact_add(artifact, GT_PART_IMAGE, image->data, image->size);
+    gt_artifact_add(&p->artifact, debug ? GT_PART_DEBUG_PTX : GT_PART_PTX, ptx.data, ptx.size);
     if (debug && c->target.is_interpreted) {
-        fetch(program, c->toolkit->nvrtc.log_size, c->toolkit->nvrtc.log, &warnings);
-        gt_artifact_add(artifact, GT_PART_WARNINGS, warnings.data, warnings.size);
-        artifact->failed |= warnings.failed;
-        gt_text_free(&warnings);
+        gt_artifact_add(&p->artifact, GT_PART_WARNINGS, p->log.data, p->log.size);
+        p->artifact.failed |= p->log.failed;
+    } else if (!debug && c->target.ptx_only) {
+        gt_artifact_add(&p->artifact, GT_PART_IMAGE, ptx.data, ptx.size);
+    } else if (!debug) {
+        gt_text cubin = fetch(program, c->toolkit->nvrtc.cubin_size, c->toolkit->nvrtc.cubin);
+        gt_artifact_take(&p->artifact, GT_PART_IMAGE, &cubin);
     }
-    artifact->failed |= ptx.failed || cubin.failed;
+    p->artifact.failed |= ptx.failed;
     gt_text_free(&ptx);
-    gt_text_free(&cubin);
 }
 
 /* `count` is of the pass's options. */
@@ -122,9 +111,9 @@ static void compile(const job *j, pass *p, const char *text, size_t count) {
                                           j->texts.items, j->names.items);
     if (result == 0) {
         result = c->toolkit->nvrtc.compile(program, (int)count, p->options.items);
+        p->log = fetch(program, c->toolkit->nvrtc.log_size, c->toolkit->nvrtc.log);
         if (result == 0)
-            collect(c, program, p == &j->passes[DEBUG], &p->artifact);
-        fetch(program, c->toolkit->nvrtc.log_size, c->toolkit->nvrtc.log, &p->log);
+            collect(c, program, p == &j->passes[DEBUG], p);
         c->toolkit->nvrtc.destroy(&program);
     }
     p->succeeded = result == 0;
@@ -163,8 +152,8 @@ static void prepare(job *j, gt_arena *arena) {
         (void)GT_LIST_ADD(arena, j->names, snapshot->files.items[i].name);
         (void)GT_LIST_ADD(arena, j->texts, snapshot->files.items[i].text);
     }
-    (void)GT_LIST_ADD(arena, j->folders, toolkit->support_folder);
-    (void)GT_LIST_ADD(arena, j->folders, gt_arena_format(arena, "%s/std", toolkit->support_folder));
+    const char *std_folder = gt_arena_format(arena, "%s/std", toolkit->support_folder);
+    GT_ADD_STRINGS(arena, j->folders, toolkit->support_folder, std_folder);
     gt_arena_add_strings(arena, &j->folders, &snapshot->options.system_folders);
     gt_arena_add_strings(arena, &j->folders, &toolkit->header_folders);
     for (unsigned i = 0; i < PASS_COUNT; i++)
@@ -206,10 +195,8 @@ static void arrange_precompiling(job *j, gt_arena *arena) {
     for (pass *p = j->passes; !arena->failed && p < j->passes + PASS_COUNT; p++) {
         p->precompiled =
             gt_precompiled_begin(c->toolkit, (unsigned)(p - j->passes), head, &p->options, arena);
-        if (p->precompiled.option) {
-            (void)GT_LIST_ADD(arena, p->options, p->precompiled.option);
-            (void)GT_LIST_ADD(arena, p->options, "--pch-messages=false");
-        }
+        if (p->precompiled.option)
+            GT_ADD_STRINGS(arena, p->options, p->precompiled.option, "--pch-messages=false");
     }
 }
 
@@ -228,7 +215,8 @@ static void locate_ptxas_errors(job *j, gt_arena *arena, gt_text *log) {
     gt_text_free(&again.log);
 }
 
-static gt_status finish(job *j, gt_arena *arena, gt_text *artifact, gt_text *log, gt_error *error) {
+static gt_status finish(job *j, gt_arena *arena, gt_build_result *result) {
+    gt_text *log = &result->log;
     for (const pass *p = j->passes; p < j->passes + PASS_COUNT; p++) {
         if (!p->succeeded) {
             gt_text_add(log, gt_text_string(&p->log));
@@ -236,24 +224,21 @@ static gt_status finish(job *j, gt_arena *arena, gt_text *artifact, gt_text *log
                 locate_ptxas_errors(j, arena, log);
             gt_text_replace(log, GT_NVRTC_UNIT_NAME,
                             gt_compilation_source(j->compilation, 0)->label);
-            return GT_FAIL(error, GT_ERROR_COMPILE, "NVRTC failed");
+            return GT_FAIL(&result->error, GT_ERROR_COMPILE, "NVRTC failed");
         }
-        gt_text_append(artifact, p->artifact.data, p->artifact.size);
-        artifact->failed |= p->artifact.failed;
+        gt_text_append(&result->artifact, p->artifact.data, p->artifact.size);
+        result->artifact.failed |= p->artifact.failed;
     }
     return GT_OK;
 }
 
 static gt_status compile_after(const char *macros, const gt_compilation *compilation,
-                               gt_text *artifact, gt_text *log, gt_error *error) {
+                               gt_build_result *result) {
     gt_arena arena = {0};
     job j = {compilation, .text = gt_arena_format(&arena, "#include <" PRELUDE ">\n%s%s", macros,
                                                   compilation->units.items[0].text)};
     gt_strings headers = {0};
-    (void)GT_LIST_ADD(&arena, headers, PRELUDE);
-    (void)GT_LIST_ADD(&arena, headers, GT_CONSOLE_HEADER);
-    (void)GT_LIST_ADD(&arena, headers, GT_PROBE_HEADER);
-    (void)GT_LIST_ADD(&arena, headers, GT_WRAPPER_HEADER);
+    GT_ADD_STRINGS(&arena, headers, PRELUDE, GT_CONSOLE_HEADER, GT_PROBE_HEADER, GT_WRAPPER_HEADER);
     gt_arena_add_strings(&arena, &headers, &compilation->snapshot->system_includes);
     prepare(&j, &arena);
     int64_t started = gt_dependencies_now();
@@ -264,10 +249,9 @@ static gt_status compile_after(const char *macros, const gt_compilation *compila
         if (p->precompiled.option)
             gt_precompiled_end(&p->precompiled, p->has_pch_error || arena.failed, &j.leading,
                                &j.folders);
-    gt_status status =
-        arena.failed ? GT_FAIL_MEMORY(error) : finish(&j, &arena, artifact, log, error);
+    gt_status status = arena.failed ? GT_FAIL_MEMORY(&result->error) : finish(&j, &arena, result);
     if (status == GT_OK)
-        gt_dependencies_follow(artifact, &headers, &j.folders, started);
+        gt_dependencies_follow(&result->artifact, &headers, &j.folders, started);
     for (unsigned i = 0; i < PASS_COUNT; i++) {
         gt_text_free(&j.passes[i].artifact);
         gt_text_free(&j.passes[i].log);
@@ -278,8 +262,7 @@ static gt_status compile_after(const char *macros, const gt_compilation *compila
 
 /* The prelude says why these are renamed. That may break a library's code, so it is done only where
  * nvcc can take over, or where the source fails in any case. */
-gt_status gt_nvrtc_compile(const gt_compilation *compilation, gt_text *artifact, gt_text *log,
-                           gt_error *error) {
+gt_status gt_nvrtc_compile(const gt_compilation *compilation, gt_build_result *result) {
     static const char *const predicates[] = {"isfinite", "isinf", "isnan", "signbit"};
     const gt_snapshot *snapshot = compilation->snapshot;
     bool has_nvcc = compilation->toolkit->nvcc_path;
@@ -287,17 +270,17 @@ gt_status gt_nvrtc_compile(const gt_compilation *compilation, gt_text *artifact,
     for (size_t i = 0; has_nvcc && i < sizeof predicates / sizeof *predicates; i++)
         if (gt_renaming_find(snapshot, predicates[i]) == GT_NAME_USED)
             gt_renaming_add(&macros, predicates[i]);
-    size_t size = artifact->size;
-    gt_status status = compile_after(gt_text_string(&macros), compilation, artifact, log, error);
+    size_t size = result->artifact.size;
+    gt_status status = compile_after(gt_text_string(&macros), compilation, result);
     if (status == GT_ERROR_COMPILE &&
-        gt_diagnostics_has(gt_text_string(log), GT_LOG_AMBIGUOUS_POW) &&
+        gt_diagnostics_has(gt_text_string(&result->log), GT_LOG_AMBIGUOUS_POW) &&
         (!has_nvcc || gt_renaming_find(snapshot, "pow") != GT_NAME_DEFINED)) {
         gt_renaming_add(&macros, "pow");
-        artifact->size = size;
-        gt_text_free(log);
-        status = compile_after(gt_text_string(&macros), compilation, artifact, log, error);
+        result->artifact.size = size;
+        gt_text_free(&result->log);
+        status = compile_after(gt_text_string(&macros), compilation, result);
     }
-    artifact->failed |= macros.failed;
+    result->artifact.failed |= macros.failed;
     gt_text_free(&macros);
     return status;
 }

@@ -96,18 +96,16 @@ static void list_macros(const gt_compilation *compilation, gt_text *listing) {
     own.units.items = &(gt_unit){own.units.items[0].source, GT_LANGUAGE_CUDA, LISTING_UNIT};
     own.units.count = 1;
     gt_build_dir dir;
-    gt_text log = {0};
-    gt_error error;
-    if (gt_build_dir_open(&dir, &own, &error) == GT_OK) {
-        gt_nvcc_start(&dir);
+    gt_build_result result = {0};
+    if (gt_build_dir_open(&dir, &own, &result) == GT_OK) {
+        gt_nvcc_start(&dir, 0);
         gt_build_dir_add(&dir, gt_nvcc_architecture(&dir), "-E", "-Xcompiler=-dM", "-o", "macros",
                          NULL);
-        gt_nvcc_read_unit(&dir, 0);
-        if (gt_build_dir_run(&dir, &log, &error) == GT_OK)
-            gt_build_dir_read(&dir, "macros", listing, &error);
+        if (gt_build_dir_run(&dir) == GT_OK && gt_build_dir_read(&dir, "macros") == GT_OK)
+            gt_text_add(listing, gt_text_string(&dir.contents));
     }
     gt_build_dir_close(&dir);
-    gt_text_free(&log);
+    gt_build_result_clear(&result);
 }
 
 /* With no -std, NVRTC has C++17, and nvcc has the host compiler's default. */

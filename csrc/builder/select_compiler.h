@@ -1,11 +1,10 @@
-/* Chooses the compilers for a build request, and tries them in turn. */
+/* Chooses among NVRTC, nvcc and the host compiler for a build request, and tries them in turn. */
 #ifndef GT_BUILDER_SELECT_COMPILER_H
 #define GT_BUILDER_SELECT_COMPILER_H
 
-#include "compile/build_request.h"
+#include "builder/compiler.h"
 
-/* GT_ERROR_COMPILE leaves the compiler's words in `log`. */
-gt_status gt_compile_request(const gt_build_request *request, gt_text *artifact, gt_text *log,
-                             gt_error *error);
+/* Fills `result`, which the caller owns. */
+gt_status gt_compile_request(const gt_build_request *request, gt_build_result *result);
 
 #endif

@@ -1,6 +1,6 @@
 #include "builder/wrapper_list.h"
 
-#include "compile/artifact.h"
+#include "compile/reflect/callables.h"
 
 #include <string.h>
 
@@ -43,13 +43,50 @@ void gt_wrapper_list_add(gt_wrapper_list *wrappers, const gt_found_functions *fo
     }
 }
 
+static const char *thunk_in_c(const gt_found_function *function, size_t id, gt_arena *arena) {
+    const char *types = "", *arguments = "";
+    for (size_t i = 0; i < function->parameters.count; i++) {
+        const char *declared = function->parameters.items[i];
+        arguments = gt_arena_format(arena, "%s%s", arguments, i ? ", " : "");
+        if (strpbrk(declared, "*[(")) {
+            arguments = gt_arena_format(arena, "%sGPUTEST_POINTER(%zu)", arguments, i);
+            continue;
+        }
+        declared += gt_text_starts_with(declared, " register ") ? strlen(" register") : 0;
+        types = gt_arena_format(arena, "%s  typedef%.*s gputest_type_%zu;\n", types,
+                                (int)(strrchr(declared, ' ') - declared), declared, i);
+        arguments =
+            gt_arena_format(arena, "%sGPUTEST_VALUE(%zu, gputest_type_%zu)", arguments, i, i);
+    }
+    /* The declaration gives an inline function a definition that can be called. */
+    return gt_arena_format(arena,
+                           "extern __typeof__(%s) %s;\nGPUTEST_PUBLIC void " GT_THUNK_NAME
+                           "(gputest_slot* gputest_slots) {\n%s  GPUTEST_CALL(%s(%s))\n}\n",
+                           function->name, function->name, id, types, function->name, arguments);
+}
+
+static const char *thunk(const gt_found_function *function, size_t id, bool is_c, gt_arena *arena) {
+    bool is_main = strcmp(function->name, "main") == 0;
+    if (!is_c)
+        return gt_arena_format(arena, "GPUTEST_THUNK_IF_SOLE(%zu, ::%s)\n", id,
+                               is_main ? "gputest_main" : function->name);
+    if (!is_main)
+        return thunk_in_c(function, id, arena);
+    gt_found_function starter = {
+        GT_MAIN_IN_C, .parameters = {(const char *[]){" char * words", " int count"}, 2}};
+    return gt_arena_format(arena,
+                           "int " GT_MAIN_IN_C "(char* gputest_words, int gputest_count) {\n"
+                           "  return gputest_main(gputest_words, gputest_count);\n}\n%s",
+                           thunk_in_c(&starter, id, arena));
+}
+
 void gt_wrapper_list_write(const gt_wrapper_list *wrappers, size_t unit, gt_text *text,
                            gt_arena *arena) {
     for (size_t id = 0; id < wrappers->count; id++) {
         const gt_wrapper_entry *entry = &wrappers->items[id];
         if (entry->unit == unit && !entry->is_dropped)
             gt_text_format(text, "#line 1 \"" GT_THUNK_LABEL "\"\n%s", id,
-                           gt_probes_thunk(&entry->function, id, entry->is_c, arena));
+                           thunk(&entry->function, id, entry->is_c, arena));
     }
 }
 
@@ -60,9 +97,11 @@ static bool is_named_in_log(const gt_wrapper_entry *entry, const char *log) {
 /* In the order that they are tried. */
 enum { NOT_WRAPPED, NAMED_IN_LOG, IN_HEADER, ANY, RULE_COUNT };
 
-static bool is_dropped_by(int rule, const gt_wrapper_entry *entry, size_t id, const char *log) {
+static bool is_dropped_by(int rule, const gt_wrapper_entry *entry, size_t id,
+                          const gt_build_result *failure) {
+    const char *log = gt_text_string(&failure->log);
     if (rule == NOT_WRAPPED)
-        return !gt_text_starts_with(log, GT_LINK_FAILURE) && gt_diagnostics_names_thunk(log, id);
+        return !failure->is_link_failure && gt_diagnostics_names_thunk(log, id);
     if (!is_discardable(&entry->function))
         return false;
     if (rule == NAMED_IN_LOG)
@@ -73,7 +112,8 @@ static bool is_dropped_by(int rule, const gt_wrapper_entry *entry, size_t id, co
 /* A function that nothing else calls may need a library that is not there, or fail only when its
  * code is generated. As few as can be are struck off, since each then has variables of its own. The
  * errors of CUDA's front end, and those in a function that cannot be left out, are the user's. */
-bool gt_wrapper_list_drop_failed(gt_wrapper_list *wrappers, const char *log) {
+bool gt_wrapper_list_drop_failed(gt_wrapper_list *wrappers, const gt_build_result *failure) {
+    const char *log = gt_text_string(&failure->log);
     bool is_users = gt_diagnostics_has(log, GT_LOG_FRONT_END_ERROR);
     for (size_t id = 0; id < wrappers->count; id++)
         is_users |= !is_discardable(&wrappers->items[id].function) &&
@@ -82,7 +122,7 @@ bool gt_wrapper_list_drop_failed(gt_wrapper_list *wrappers, const char *log) {
     for (int rule = 0; !has_changed && rule < (is_users ? NAMED_IN_LOG : RULE_COUNT); rule++) {
         for (size_t id = 0; id < wrappers->count; id++) {
             gt_wrapper_entry *entry = &wrappers->items[id];
-            if (!entry->is_dropped && is_dropped_by(rule, entry, id, log))
+            if (!entry->is_dropped && is_dropped_by(rule, entry, id, failure))
                 has_changed = entry->is_dropped = true;
         }
     }

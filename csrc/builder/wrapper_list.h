@@ -4,6 +4,7 @@
 #define GT_BUILDER_WRAPPER_LIST_H
 
 #include "builder/compiler.h"
+#include "builder/find_functions.h"
 
 typedef struct {
     gt_found_function function;
@@ -26,7 +27,7 @@ void gt_wrapper_list_write(const gt_wrapper_list *wrappers, size_t unit, gt_text
                            gt_arena *arena);
 
 /* Strikes off what the log of a failed build may blame. False if there is nothing. */
-bool gt_wrapper_list_drop_failed(gt_wrapper_list *wrappers, const char *log);
+bool gt_wrapper_list_drop_failed(gt_wrapper_list *wrappers, const gt_build_result *failure);
 
 /* Adds a GT_PART_CALLABLE for each. */
 void gt_wrapper_list_record(const gt_wrapper_list *wrappers, gt_text *artifact);

@@ -14,14 +14,18 @@ void gt_artifact_add(gt_text *artifact, gt_part_kind kind, const void *bytes, si
     gt_text_append(artifact, "", 1);
 }
 
+void gt_artifact_take(gt_text *artifact, gt_part_kind kind, gt_text *part) {
+    gt_artifact_add(artifact, kind, part->data, part->size);
+    artifact->failed |= part->failed;
+    gt_text_free(part);
+}
+
 void gt_artifact_add_named(gt_text *artifact, gt_part_kind kind, const void *header, size_t size,
                            const char *name) {
     gt_text part = {0};
     gt_text_append(&part, header, size);
     gt_text_add(&part, name);
-    gt_artifact_add(artifact, kind, part.data, part.size);
-    artifact->failed |= part.failed;
-    gt_text_free(&part);
+    gt_artifact_take(artifact, kind, &part);
 }
 
 void gt_artifact_add_callable(gt_text *artifact, gt_callable_header header, const char *name) {

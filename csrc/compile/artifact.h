@@ -31,7 +31,10 @@ typedef struct {
 
 void gt_artifact_add(gt_text *artifact, gt_part_kind kind, const void *bytes, size_t size);
 
-/* A part that is a struct and then a string. */
+/* Adds a text as a part, inherits its failure, and frees it. */
+void gt_artifact_take(gt_text *artifact, gt_part_kind kind, gt_text *part);
+
+/* Adds a part that is a struct followed by a string. */
 void gt_artifact_add_named(gt_text *artifact, gt_part_kind kind, const void *header, size_t size,
                            const char *name);
 

@@ -272,14 +272,30 @@ static void drop_temporary_prefixes(gt_text *log) {
     }
 }
 
-void gt_diagnostics_drop_generated_paths(gt_text *log) {
+static void drop_lines(gt_text *log, bool (*is_dropped)(const char *line), const char *heading) {
     gt_text kept = {.failed = log->failed};
+    gt_text_add(&kept, heading);
     for (const char *line = gt_text_string(log); *line; line = next_line(line))
-        if (!is_generated_include(line))
+        if (!is_dropped(line))
             gt_text_append(&kept, line, (size_t)(next_line(line) - line));
     gt_text_free(log);
     *log = kept;
+}
+
+void gt_diagnostics_drop_generated_paths(gt_text *log) {
+    drop_lines(log, is_generated_include, "");
     drop_temporary_prefixes(log);
+}
+
+/* The linker's messages all have a colon, and the lines of its --trace have none. */
+static bool is_linker_trace(const char *line) {
+    return line[strcspn(line, ":\n")] != ':';
+}
+
+void gt_diagnostics_explain_link_failure(gt_text *log) {
+    drop_lines(
+        log, is_linker_trace,
+        "the host code cannot be linked. Name the libraries that it needs in libraries=[...]\n");
 }
 
 void gt_diagnostics_add_unknown_name(gt_text *log, const char *name) {

@@ -80,6 +80,9 @@ void gt_diagnostics_start_at_first_error(gt_text *log);
  * its temporary copies of those files. */
 void gt_diagnostics_drop_generated_paths(gt_text *log);
 
+/* Drops the linker's --trace output, and puts advice before its errors. */
+void gt_diagnostics_explain_link_failure(gt_text *log);
+
 /* Adds the error that the front end gives for an undeclared name. */
 void gt_diagnostics_add_unknown_name(gt_text *log, const char *name);
 
