@@ -1,9 +1,7 @@
 #include "builder/attempts.h"
 
-#include "builder/host_library.h"
-#include "builder/nvcc.h"
+#include "builder/build_dir.h"
 #include "builder/probes.h"
-#include "builder/ptxas.h"
 
 #include <string.h>
 
@@ -96,7 +94,7 @@ static gt_status make(attempt a, gt_build_result *result) {
     if (status != GT_OK)
         gt_text_free(&result->artifact);
     if (status != GT_ERROR_COMPILE || c.has_lines ||
-        !gt_ptxas_names_line(gt_text_string(&result->log)))
+        !gt_diagnostics_has(gt_text_string(&result->log), GT_LOG_PTX_LINE))
         return result->error.status = status;
     a.settings.has_lines = true;
     return make(a, result);
@@ -124,7 +122,7 @@ static bool can_switch_to_linking(const gt_compilation *c) {
 
 static bool switch_to_linking(attempt *a, const gt_build_result *failure) {
     bool may_help = can_switch_to_linking(&a->settings) &&
-                    !gt_diagnostics_starts_at_name(gt_text_string(&failure->log)) &&
+                    !gt_diagnostics_starts_in(gt_text_string(&failure->log), GT_PROBE_LABEL) &&
                     (failure->failed_source == SIZE_MAX ||
                      a->languages[failure->failed_source] == GT_LANGUAGE_CUDA);
     a->settings.links |= may_help;

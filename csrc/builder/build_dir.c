@@ -201,7 +201,7 @@ static gt_status report_failure(gt_build_dir *dir, const gt_build_step *step) {
     dir->result->failed_source = has_unit ? c->units.items[step->unit].source : SIZE_MAX;
     gt_text_add(log, gt_text_string(&step->log));
     gt_diagnostics_drop_generated_paths(log);
-    if (gt_ptxas_names_line(gt_text_string(log))) {
+    if (gt_diagnostics_has(gt_text_string(log), GT_LOG_PTX_LINE)) {
         bool has_ptx = has_unit && try_read(dir, gt_build_dir_unit(dir, step->unit, "ptx"));
         if (has_ptx)
             restore_file_names(dir, &dir->contents);

@@ -83,4 +83,10 @@ gt_status gt_build_dir_collect(gt_build_dir *dir, const char *name, gt_part_kind
 void gt_build_dir_collect_headers(gt_build_dir *dir, const char *output, size_t unit,
                                   gt_text *artifact);
 
+/* The two builds that run in a build directory: device code alone, and a library of host code. For
+ * units in CUDA, the second produces all that the first does. Without nvcc, it fails with
+ * GT_ERROR_UNSUPPORTED if the source calls CUDA. */
+gt_status gt_nvcc_build(gt_build_dir *dir);
+gt_status gt_host_library_build(gt_build_dir *dir);
+
 #endif

@@ -4,11 +4,8 @@
 
 #include "builder/build_dir.h"
 
-/* Builds device code alone. */
-gt_status gt_nvcc_build(gt_build_dir *dir);
-
-/* Its two halves, for a build with host code, where each CUDA unit's object ("o") is made too. The
- * first adds the steps. The second, after they have run, adds their outputs to the artifact. */
+/* The first adds the steps for each CUDA unit, which with host code make its object ("o") too. The
+ * second, after they have run, adds their outputs to the artifact. */
 void gt_nvcc_add_steps(gt_build_dir *dir);
 gt_status gt_nvcc_collect(gt_build_dir *dir);
 

@@ -220,7 +220,7 @@ static gt_status finish(job *j, gt_arena *arena, gt_build_result *result) {
     for (const pass *p = j->passes; p < j->passes + PASS_COUNT; p++) {
         if (!p->succeeded) {
             gt_text_add(log, gt_text_string(&p->log));
-            if (gt_ptxas_names_line(gt_text_string(log)))
+            if (gt_diagnostics_has(gt_text_string(log), GT_LOG_PTX_LINE))
                 locate_ptxas_errors(j, arena, log);
             gt_text_replace(log, GT_NVRTC_UNIT_NAME,
                             gt_compilation_source(j->compilation, 0)->label);

@@ -11,33 +11,27 @@ typedef struct {
     const gt_snapshot *snapshot;
     const char *ptx;
     gt_arena arena;
-    GT_LIST(const char *) lines; /* where each of the PTX's starts */
+    gt_strings lines; /* the start of each line of the PTX */
 } locator;
 
-bool gt_ptxas_names_line(const char *log) {
-    for (const char *line = log; line; line = strchr(line, '\n'), line += !!line)
-        if (gt_diagnostics_read_ptxas_message(line, &(gt_ptxas_message){0}))
-            return true;
-    return false;
-}
-
-/* Adds a message as the C++ compiler would, if `at` spells a position in one of the user's files.
- */
-static bool add_if_users(locator *l, const char *at, const char *words, gt_text *message) {
+/* Formats a message as the C++ compiler would. NULL unless `position`, a file's number and a line
+ * as in .loc, is in one of the user's files. */
+static const char *format_at(locator *l, const char *position, const char *message) {
     char *rest;
-    unsigned long number = strtoul(at, &rest, 10), line = strtoul(rest, NULL, 10);
+    unsigned long number = strtoul(position, &rest, 10), line = strtoul(rest, NULL, 10);
     const char *file = line ? gt_ptx_file_name(l->ptx, number, &l->arena) : NULL;
     const char *text = file ? gt_snapshot_line(l->snapshot, file, line) : NULL;
-    if (text)
-        gt_text_format(message, "%s(%lu): %s\n%.*s\n", file, line, words, (int)strcspn(text, "\n"),
-                       text);
-    return text;
+    return text ? gt_arena_format(&l->arena, "%s(%lu): %s\n%.*s", file, line, message,
+                                  (int)strcspn(text, "\n"), text)
+                : NULL;
 }
 
-/* loc = ".loc" position [ "," ... "inlined_at" position ]. Code from a library's header is put down
- * to the user's line that it was inlined into, which has come before. */
-static bool locate(locator *l, unsigned long number, const char *words, gt_text *message) {
-    for (size_t i = number < l->lines.count ? number : l->lines.count; i--;) {
+/* loc = ".loc" position [ "," ... "inlined_at" position ]
+ * Searches back through the function for the user's line. So code from a library's header is
+ * attributed to the line that it was inlined into. */
+static const char *locate(locator *l, unsigned long ptx_line, const char *message) {
+    const char *located = NULL;
+    for (size_t i = ptx_line < l->lines.count ? ptx_line : l->lines.count; !located && i--;) {
         const char *line = l->lines.items[i];
         if (*line == '{' && i && *l->lines.items[i - 1] == ')')
             break;
@@ -45,41 +39,28 @@ static bool locate(locator *l, unsigned long number, const char *words, gt_text 
         if (!gt_text_starts_with(line, ".loc\t") && !gt_text_starts_with(line, ".loc "))
             continue;
         const char *caller = memmem(line, strcspn(line, "\n"), "inlined_at", strlen("inlined_at"));
-        if (add_if_users(l, line + strlen(".loc"), words, message) ||
-            (caller && add_if_users(l, caller + strlen("inlined_at"), words, message)))
-            return true;
+        if (!(located = format_at(l, line + strlen(".loc"), message)) && caller)
+            located = format_at(l, caller + strlen("inlined_at"), message);
     }
-    return false;
+    return located;
 }
 
 void gt_ptxas_rewrite(gt_text *log, const char *ptx, const gt_snapshot *snapshot) {
     locator l = {snapshot, .ptx = ptx};
     for (const char *line = ptx; line; line = strchr(line, '\n'), line += !!line)
         (void)GT_LIST_ADD(&l.arena, l.lines, line);
-    gt_text rewritten = {0};
-    gt_table given = {0};
-    for (const char *line = gt_text_string(log), *end; *line; line = end + (*end == '\n')) {
-        end = strchrnul(line, '\n');
-        gt_ptxas_message m;
-        if (!gt_diagnostics_read_ptxas_message(line, &m)) {
-            gt_text_format(&rewritten, "%.*s\n", (int)(end - line), line);
-            continue;
-        }
-        const char *words =
-            gt_arena_format(&l.arena, "%.*s%.*s", m.severity_size, m.severity, m.text_size, m.text);
-        gt_text message = {0};
-        bool is_located = locate(&l, m.ptx_line, words, &message);
-        const char *located = gt_arena_take(&l.arena, &message);
-        const char *key = is_located ? located : words;
-        if (gt_table_find(&given, key, strlen(key)))
-            continue;
-        gt_table_put(&given, &l.arena, key, &l);
-        if (is_located)
-            gt_text_add(&rewritten, located);
-        else
-            gt_text_format(&rewritten, "%.*s\n", (int)(end - line), line);
+    gt_table seen = {0};
+    for (const char *at = gt_arena_take(&l.arena, log), *end; *at; at = end + (*end == '\n')) {
+        end = strchrnul(at, '\n');
+        unsigned long ptx_line;
+        const char *line = gt_arena_copy(&l.arena, at, (size_t)(end - at));
+        const char *message = gt_diagnostics_read_ptxas_message(line, &ptx_line, &l.arena);
+        const char *located = message ? locate(&l, ptx_line, message) : NULL;
+        const char *key = located ? located : message;
+        if (!key || !gt_table_find(&seen, key, strlen(key)))
+            gt_text_format(log, "%s\n", located ? located : line);
+        if (key)
+            gt_table_put(&seen, &l.arena, key, &l);
     }
-    gt_text_free(log);
-    *log = rewritten;
     gt_arena_free(&l.arena);
 }

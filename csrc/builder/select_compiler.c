@@ -129,10 +129,10 @@ static gt_status run_nvrtc(const gt_compilation *c, gt_build_result *result) {
 /* Whether NVRTC's first error is in the name that is being looked up, which nvcc would reject too.
  * The exception is a name that NVRTC's reduced <cub/cub.cuh>, in include/std, may leave out. */
 static bool is_name_wrong(const gt_compilation *c, const char *log) {
-    if (gt_diagnostics_starts_at_name(log))
+    if (gt_diagnostics_starts_in(log, GT_PROBE_LABEL))
         return !c->toolkit->nvcc_path || !MENTIONS(c->snapshot, "<cub/cub.cuh>");
     return c->request->probe.kind == GT_PROBE_FUNCTION &&
-           gt_diagnostics_starts_in_folder(log, c->toolkit->support_folder);
+           gt_diagnostics_starts_in(log, c->toolkit->support_folder);
 }
 
 /* NVRTC is faster, but it rejects all host code. So its errors are reported only if nvcc is missing

@@ -7,31 +7,27 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* Alternative wordings. In each, "*" stands for any text. */
+/* Alternative wordings. In each, "*" stands for any text within a line. */
 #define PHRASES(...) ((const char *const[]){__VA_ARGS__, NULL})
 
-#define OUTCOME(name, ...) [GT_COMPILE_##name] = {#name, PHRASES(__VA_ARGS__)}
-
-/* An error in generated code has the first outcome whose phrases fit its message. Each row has the
- * wording of CUDA's front end, which NVRTC and nvcc share, and then that of g++. */
-static const struct {
-    const char *name;
-    const char *const *phrases;
-} outcomes[] = {
-    OUTCOME(SOURCE_ERROR, NULL),
-    OUTCOME(WRONG_EXECUTION_SPACE, "__host__ function*__device__", "__device__ function*__host__",
-            "undefined in device code"),
-    OUTCOME(UNKNOWN_NAME, "undefined", "no member", "must be a class", "not declared",
-            "not been declared", "not a member"),
-    OUTCOME(PRIVATE_MEMBER, "inaccessible", "private"),
-    OUTCOME(NO_SINGLE_OVERLOAD, "overloaded function", "function template", "gputest_",
-            "unresolved", "deduce"),
-    OUTCOME(NOT_CALLABLE, "*"),
+/* An error in generated code has the first outcome with a phrase that its message contains. Each
+ * row has the wording of CUDA's front end, which NVRTC and nvcc share, and then that of g++. */
+static const char *const *const outcomes[] = {
+    [GT_COMPILE_SOURCE_ERROR] = PHRASES(NULL),
+    [GT_COMPILE_WRONG_EXECUTION_SPACE] = PHRASES(
+        "__host__ function*__device__", "__device__ function*__host__", "undefined in device code"),
+    [GT_COMPILE_UNKNOWN_NAME] = PHRASES("undefined", "no member", "must be a class", "not declared",
+                                        "not been declared", "not a member"),
+    [GT_COMPILE_PRIVATE_MEMBER] = PHRASES("inaccessible", "private"),
+    [GT_COMPILE_NO_SINGLE_OVERLOAD] =
+        PHRASES("overloaded function", "function template", "gputest_", "unresolved", "deduce"),
+    [GT_COMPILE_NOT_CALLABLE] = PHRASES("*"),
 };
 
 static const char *const *const contents[] = {
     [GT_LOG_ANY_ERROR] = PHRASES("error", "Error", "ERROR", "ptxas fatal"),
     [GT_LOG_FRONT_END_ERROR] = PHRASES("): error"),
+    [GT_LOG_PTX_LINE] = PHRASES("ptxas *, line *:"),
     [GT_LOG_PCH_TROUBLE] = PHRASES("precompiled", "catastrophic"),
     [GT_LOG_PREAMBLE_LINE] = PHRASES(GT_NVRTC_UNIT_NAME "(", "<defines>"),
     [GT_LOG_AMBIGUOUS_POW] = PHRASES("gputest_promoted::pow"),
@@ -39,20 +35,22 @@ static const char *const *const contents[] = {
 
 #define SPACES " \t\n\v\f\r"
 
-/* Returns the end of the first phrase that the text has, or NULL. */
-static const char *find_phrase(const char *text, const char *const *phrases) {
-    for (const char *end = strchr(text, '\0'); *phrases; phrases++) {
-        const char *at = text;
-        for (const char *part = *phrases; at && *part; part += *part == '*') {
-            size_t size = strcspn(part, "*");
-            at = memmem(at, (size_t)(end - at), part, size);
-            at = at ? at + size : NULL;
-            part += size;
-        }
-        if (at)
-            return at;
+/* Returns the end of the phrase's first occurrence in the text, or NULL. */
+static const char *find_one(const char *text, const char *end, const char *phrase) {
+    size_t size = strcspn(phrase, "*");
+    for (const char *at = text; (at = memmem(at, (size_t)(end - at), phrase, size)); at++) {
+        const char *rest = at + size;
+        if (!phrase[size] || (rest = find_one(rest, strchrnul(rest, '\n'), phrase + size + 1)))
+            return rest;
     }
     return NULL;
+}
+
+static const char *find_phrase(const char *text, const char *const *phrases) {
+    const char *found = NULL;
+    while (*phrases && !found)
+        found = find_one(text, strchr(text, '\0'), *phrases++);
+    return found;
 }
 
 /* The skip functions return the end of what they skip. They return NULL if the text is NULL or does
@@ -175,32 +173,24 @@ gt_compile_failure gt_diagnostics_read_failure(const char *log, const char *supp
     while ((at = strpbrk(at, "(:")) && !(message = skip_to_message(at)))
         at++;
     gt_compile_failure failure = {.outcome = GT_COMPILE_SOURCE_ERROR,
-                                  .starts_at_name = gt_diagnostics_starts_at_name(log),
+                                  .starts_at_name = gt_diagnostics_starts_in(log, GT_PROBE_LABEL),
                                   .first_line = copy_line(arena, after_name ? after_name : log),
                                   .message = message ? copy_line(arena, message) : "",
                                   .user_log = without_generated_code(log, support_folder, arena),
                                   .overloads = list_overloads(log, arena)};
     failure.identifier = undeclared_identifier(failure.message, arena);
     if (at && is_generated(line_start(log, at), support_folder))
-        while (!find_phrase(failure.message, outcomes[failure.outcome].phrases))
+        while (!find_phrase(failure.message, outcomes[failure.outcome]))
             failure.outcome++;
     return failure;
-}
-
-const char *gt_diagnostics_outcome_name(gt_compile_outcome outcome) {
-    return outcomes[outcome].name;
 }
 
 bool gt_diagnostics_has(const char *log, gt_log_content content) {
     return find_phrase(log, contents[content]);
 }
 
-bool gt_diagnostics_starts_at_name(const char *log) {
-    return skip(log, GT_PROBE_LABEL);
-}
-
-bool gt_diagnostics_starts_in_folder(const char *log, const char *folder) {
-    return skip(log, folder);
+bool gt_diagnostics_starts_in(const char *log, const char *path) {
+    return skip(log, path);
 }
 
 bool gt_diagnostics_names_thunk(const char *log, size_t id) {
@@ -223,20 +213,16 @@ bool gt_diagnostics_names_function(const char *log, const char *unqualified_name
 }
 
 /* message = "ptxas " file ", line " number "; " severity { " " } ": " text */
-bool gt_diagnostics_read_ptxas_message(const char *line, gt_ptxas_message *message) {
-    static const char marker[] = ", line ";
-    const char *end = strchrnul(line, '\n');
-    const char *mark =
-        skip(line, "ptxas ") ? memmem(line, (size_t)(end - line), marker, strlen(marker)) : NULL;
-    const char *colon = mark ? memchr(mark, ':', (size_t)(end - mark)) : NULL;
+const char *gt_diagnostics_read_ptxas_message(const char *line, unsigned long *ptx_line,
+                                              gt_arena *arena) {
+    const char *number = find_phrase(line, PHRASES("ptxas *, line "));
+    const char *colon = number && skip(line, "ptxas ") ? strchr(number, ':') : NULL;
     if (!colon)
-        return false;
+        return NULL;
     char *severity;
-    unsigned long number = strtoul(mark + strlen(marker), &severity, 10);
+    *ptx_line = strtoul(number, &severity, 10);
     severity += strspn(severity, "; ");
-    *message = (gt_ptxas_message){number, severity, colon, (int)strcspn(severity, " :"),
-                                  (int)(end - colon)};
-    return true;
+    return gt_arena_format(arena, "%.*s%s", (int)strcspn(severity, " :"), severity, colon);
 }
 
 void gt_diagnostics_start_at_first_error(gt_text *log) {
@@ -258,17 +244,14 @@ static bool is_generated_include(const char *line) {
 
 /* nvcc gives nvlink copies of the units, named "/folder/tmpxft_numbers_" and then as the unit. */
 static void drop_temporary_prefixes(gt_text *log) {
-    for (const char *at, *name; !log->failed && (at = strstr(gt_text_string(log), "/tmpxft_")) &&
-                                (name = strstr(at, "_gputest-unit-"));) {
-        while (at > log->data && !strchr("' \n", at[-1]))
-            at--;
-        char *prefix = strndup(at, (size_t)(name + 1 - at));
-        bool is_path = prefix && !strpbrk(prefix, "'\n");
-        if (is_path)
-            gt_text_replace(log, prefix, "");
-        free(prefix);
-        if (!is_path)
-            return;
+    for (char *name = log->data; name && (name = strstr(name, "_gputest-unit-"));) {
+        char *path = name++;
+        while (path > log->data && !strchr("' \n", path[-1]))
+            path--;
+        if (find_one(path, name, "/tmpxft_")) {
+            log->size -= (size_t)(name - path);
+            name = memmove(path, name, strlen(name) + 1);
+        }
     }
 }
 
@@ -321,13 +304,13 @@ void gt_diagnostics_explain_undefined(gt_text *log) {
 
 /* line = file "(" number "): warning #" number "-D: " message. Only a position's first is kept. */
 static void add_host_calls(gt_text *warning, const char *log) {
-    static const char marker[] = "): warning #", words[] = ") from a __host__ __device__ function(";
+    static const char phrase[] = "): warning #*) from a __host__ __device__ function(";
     for (const char *line = log; *line; line = next_line(line)) {
-        size_t size = strcspn(line, "\n");
-        const char *end = memmem(line, size, marker, strlen(marker));
-        if (end && memmem(line, size, words, strlen(words)) &&
-            !memmem(gt_text_string(warning), warning->size, line, (size_t)(end + 1 - line)))
-            gt_text_format(warning, "%.*s\n", (int)size, line);
+        const char *end = strchrnul(line, '\n');
+        if (find_one(line, end, phrase) &&
+            !memmem(gt_text_string(warning), warning->size, line,
+                    (size_t)(strstr(line, "): warning #") + 1 - line)))
+            gt_text_format(warning, "%.*s\n", (int)(end - line), line);
     }
 }
 

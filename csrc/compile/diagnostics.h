@@ -25,13 +25,10 @@ typedef enum {
     GT_COMPILE_NOT_CALLABLE,       /* for any other reason */
 } gt_compile_outcome;
 
-/* Such as "UNKNOWN_NAME". */
-const char *gt_diagnostics_outcome_name(gt_compile_outcome outcome);
-
 /* What the log of a failed build says. A string is "" if the log has no such part. */
 typedef struct {
     gt_compile_outcome outcome;
-    bool starts_at_name;    /* see gt_diagnostics_starts_at_name */
+    bool starts_at_name;    /* the first line is about GT_PROBE_LABEL */
     const char *first_line; /* without its position, if that is in the name */
     const char *message;    /* of the first error, without its position and severity */
     const char *identifier; /* the one that this message calls undeclared */
@@ -48,6 +45,7 @@ gt_compile_failure gt_diagnostics_read_failure(const char *log, const char *supp
 typedef enum {
     GT_LOG_ANY_ERROR,       /* from any tool, as opposed to a tool that could not run at all */
     GT_LOG_FRONT_END_ERROR, /* from CUDA's C++ front end, as opposed to ptxas, g++ or a linker */
+    GT_LOG_PTX_LINE,        /* ptxas names a line of PTX */
     GT_LOG_PCH_TROUBLE,     /* NVRTC could not make or use a precompiled header */
     GT_LOG_PREAMBLE_LINE,   /* NVRTC names a line that gputest put ahead of the user's source */
     GT_LOG_AMBIGUOUS_POW,   /* see pow in include/device/nvrtc_prelude.h */
@@ -55,23 +53,16 @@ typedef enum {
 
 bool gt_diagnostics_has(const char *log, gt_log_content content);
 
-/* Whether the log's first line is about the name being looked up, or about a file in `folder`. */
-bool gt_diagnostics_starts_at_name(const char *log);
-bool gt_diagnostics_starts_in_folder(const char *log, const char *folder);
+/* Whether the log's first line is about this file, or about a file in this folder. */
+bool gt_diagnostics_starts_in(const char *log, const char *path);
 
 /* Whether the log has a message about this thunk, or one from inside a function of this name. */
 bool gt_diagnostics_names_thunk(const char *log, size_t id);
 bool gt_diagnostics_names_function(const char *log, const char *unqualified_name);
 
-/* A message from ptxas about a line of PTX. */
-typedef struct {
-    unsigned long ptx_line;
-    const char *severity, *text; /* these point into the log, and `text` starts at its colon */
-    int severity_size, text_size;
-} gt_ptxas_message;
-
-/* False if the log's line that starts at `line` is not such a message. */
-bool gt_diagnostics_read_ptxas_message(const char *line, gt_ptxas_message *message);
+/* If a log's line is from ptxas and names a line of PTX, returns the rest as "error: text". */
+const char *gt_diagnostics_read_ptxas_message(const char *line, unsigned long *ptx_line,
+                                              gt_arena *arena);
 
 /* Drops what precedes the front end's first error, if it reported one. */
 void gt_diagnostics_start_at_first_error(gt_text *log);

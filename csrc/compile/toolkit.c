@@ -90,8 +90,8 @@ static bool may_exist(long number) {
     return number > known[count - 1];
 }
 
-gt_status gt_toolkit_check_architectures(const gt_toolkit *toolkit, int capability,
-                                         const gt_strings *names, gt_error *error) {
+static gt_status check_architectures(const gt_toolkit *toolkit, int capability,
+                                     const gt_strings *names, gt_error *error) {
     for (size_t i = 0; i < names->count; i++) {
         const char *suffix;
         long number = read_architecture(names->items[i], &suffix);
@@ -136,8 +136,11 @@ static gt_status choose_default(const gt_toolkit *toolkit, int capability, gt_ta
 }
 
 gt_status gt_toolkit_choose_target(const gt_toolkit *toolkit, int capability, int driver_version,
-                                   const gt_strings *wanted, gt_target *target, gt_text *warning,
+                                   const gt_options *options, gt_target *target, gt_text *warning,
                                    gt_error *error) {
+    const gt_strings *wanted = &options->architectures;
+    GT_TRY(check_architectures(toolkit, capability, wanted, error));
+    GT_TRY(check_architectures(toolkit, capability, &options->codes, error));
     long best = 0;
     for (size_t i = 0; i < wanted->count; i++) {
         gt_target candidate;

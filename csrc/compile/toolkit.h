@@ -3,10 +3,9 @@
 #ifndef GT_COMPILE_TOOLKIT_H
 #define GT_COMPILE_TOOLKIT_H
 
-#include "base/arena.h"
 #include "base/dynamic_loader.h"
 #include "base/hash.h"
-#include "base/text.h"
+#include "compile/source/options.h"
 
 typedef struct gt_nvrtc_object *gt_nvrtc_program;
 
@@ -57,14 +56,11 @@ typedef struct {
 
 gt_status gt_toolkit_open(gt_toolkit *toolkit, gt_error *error);
 
-/* Fails if one of the names is no architecture at all. */
-gt_status gt_toolkit_check_architectures(const gt_toolkit *toolkit, int capability,
-                                         const gt_strings *names, gt_error *error);
-
-/* `capability` is 90 for sm_90, or 0 with no device. If the user's `wanted` architectures are all
- * unusable, `warning` says so. */
+/* `capability` is 90 for sm_90, or 0 with no device. It fails if the options name an architecture
+ * that does not exist. If they name only unusable ones, it takes the default and fills `warning`.
+ */
 gt_status gt_toolkit_choose_target(const gt_toolkit *toolkit, int capability, int driver_version,
-                                   const gt_strings *wanted, gt_target *target, gt_text *warning,
+                                   const gt_options *options, gt_target *target, gt_text *warning,
                                    gt_error *error);
 
 #endif

@@ -32,8 +32,7 @@ static bool keep_strings(PyObject *list, gt_arena *arena, gt_strings *strings) {
     return !arena->failed || PyErr_NoMemory();
 }
 
-static PyObject *open_toolkit(PyObject *self, PyObject *arguments) {
-    (void)self;
+static PyObject *open_toolkit(PyObject *Py_UNUSED(self), PyObject *arguments) {
     PyObject *nvrtc, *nvcc, *support, *folders;
     if (!PyArg_ParseTuple(arguments, "OOOO!", &nvrtc, &nvcc, &support, &PyList_Type, &folders))
         return NULL;
@@ -99,8 +98,7 @@ static bool add_sources(gt_snapshot *snapshot, PyObject *list, PyObject *text_fo
            gt_snapshot_load(snapshot, sources.items, sources.count, &folders, error) == GT_OK;
 }
 
-static PyObject *load_snapshot(PyObject *self, PyObject *arguments) {
-    (void)self;
+static PyObject *load_snapshot(PyObject *Py_UNUSED(self), PyObject *arguments) {
     PyObject *sources, *defines, *options, *folders, *text_folders;
     if (!PyArg_ParseTuple(arguments, "O!O!O!O!O!", &PyList_Type, &sources, &PyList_Type, &defines,
                           &PyList_Type, &options, &PyList_Type, &folders, &PyList_Type,
@@ -118,15 +116,13 @@ static PyObject *load_snapshot(PyObject *self, PyObject *arguments) {
     return gt_py_raise(&error);
 }
 
-static PyObject *is_current(PyObject *self, PyObject *handle) {
-    (void)self;
+static PyObject *is_current(PyObject *Py_UNUSED(self), PyObject *handle) {
     gt_snapshot *snapshot;
     return gt_py_as_snapshot(handle, &snapshot) ? PyBool_FromLong(gt_snapshot_is_current(snapshot))
                                                 : NULL;
 }
 
-static PyObject *choose_target(PyObject *self, PyObject *arguments) {
-    (void)self;
+static PyObject *choose_target(PyObject *Py_UNUSED(self), PyObject *arguments) {
     gt_toolkit *toolkit;
     gt_snapshot *snapshot;
     int capability, driver_version;
@@ -136,13 +132,9 @@ static PyObject *choose_target(PyObject *self, PyObject *arguments) {
     gt_target target;
     gt_text warning = {0};
     gt_error error;
-    const gt_options *options = &snapshot->options;
-    if (gt_toolkit_check_architectures(toolkit, capability, &options->architectures, &error) ||
-        gt_toolkit_check_architectures(toolkit, capability, &options->codes, &error))
-        return gt_py_raise(&error);
     PyObject *result =
-        gt_toolkit_choose_target(toolkit, capability, driver_version, &options->architectures,
-                                 &target, &warning, &error) == GT_OK
+        gt_toolkit_choose_target(toolkit, capability, driver_version, &snapshot->options, &target,
+                                 &warning, &error) == GT_OK
             ? Py_BuildValue("((sNN)N)", target.architecture, PyBool_FromLong(target.ptx_only),
                             PyBool_FromLong(target.is_interpreted),
                             gt_py_text(warning.data, warning.size))
@@ -178,8 +170,8 @@ static PyObject *describe_failure(const char *log, const gt_toolkit *toolkit) {
     for (size_t i = 0; overloads && i < f.overloads.count; i++)
         gt_py_fill(&overloads, i, text_of(f.overloads.items[i]));
     // clang-format off
-    PyObject *fields = !overloads ? NULL : Py_BuildValue("{ss sN sN sN sN sN sN sN}",
-        "outcome", gt_diagnostics_outcome_name(f.outcome),
+    PyObject *failure = !overloads ? NULL : gt_py_call(
+        "gputest._compile._failure", "from_fields", "(i{sN sN sN sN sN sN sN})", (int)f.outcome,
         "starts_at_name", PyBool_FromLong(f.starts_at_name),
         "message", text_of(f.message),
         "first_line", text_of(f.first_line),
@@ -189,14 +181,10 @@ static PyObject *describe_failure(const char *log, const gt_toolkit *toolkit) {
         "user_log", text_of(f.user_log));
     // clang-format on
     gt_arena_free(&arena);
-    PyObject *failure =
-        fields ? gt_py_call("gputest._compile._failure", "from_fields", "(O)", fields) : NULL;
-    Py_XDECREF(fields);
     return failure;
 }
 
-static PyObject *build(PyObject *self, PyObject *arguments) {
-    (void)self;
+static PyObject *build(PyObject *Py_UNUSED(self), PyObject *arguments) {
     notifier n;
     gt_build_caller caller = {notify, {gt_py_is_interrupted, &n}};
     gt_build_request request = {.probe = {.expression = "", .name = ""},
@@ -239,14 +227,12 @@ static PyObject *build(PyObject *self, PyObject *arguments) {
     return result;
 }
 
-static PyObject *build_warning(PyObject *self, PyObject *handle) {
-    (void)self;
+static PyObject *build_warning(PyObject *Py_UNUSED(self), PyObject *handle) {
     gt_build *built;
     return gt_py_as_build(handle, &built) ? text_of(built->warning) : NULL;
 }
 
-static PyObject *is_same_build(PyObject *self, PyObject *arguments) {
-    (void)self;
+static PyObject *is_same_build(PyObject *Py_UNUSED(self), PyObject *arguments) {
     gt_build *first, *second;
     return PyArg_ParseTuple(arguments, "O&O&", gt_py_as_build, &first, gt_py_as_build, &second)
                ? PyBool_FromLong(first == second)
@@ -279,8 +265,7 @@ static PyObject *describe_kernel(const gt_signatures *signatures, const gt_kerne
                  : NULL;
 }
 
-static PyObject *list_kernels(PyObject *self, PyObject *handle) {
-    (void)self;
+static PyObject *list_kernels(PyObject *Py_UNUSED(self), PyObject *handle) {
     gt_build *built;
     if (!gt_py_as_build(handle, &built))
         return NULL;
@@ -293,8 +278,7 @@ static PyObject *list_kernels(PyObject *self, PyObject *handle) {
     return list;
 }
 
-static PyObject *list_variable_sources(PyObject *self, PyObject *handle) {
-    (void)self;
+static PyObject *list_variable_sources(PyObject *Py_UNUSED(self), PyObject *handle) {
     gt_build *built;
     if (!gt_py_as_build(handle, &built))
         return NULL;
@@ -305,8 +289,7 @@ static PyObject *list_variable_sources(PyObject *self, PyObject *handle) {
     return list;
 }
 
-static PyObject *list_cuda_units(PyObject *self, PyObject *handle) {
-    (void)self;
+static PyObject *list_cuda_units(PyObject *Py_UNUSED(self), PyObject *handle) {
     gt_snapshot *snapshot;
     if (!gt_py_as_snapshot(handle, &snapshot))
         return NULL;
@@ -317,8 +300,7 @@ static PyObject *list_cuda_units(PyObject *self, PyObject *handle) {
     return list;
 }
 
-static PyObject *probed_kernel(PyObject *self, PyObject *handle) {
-    (void)self;
+static PyObject *probed_kernel(PyObject *Py_UNUSED(self), PyObject *handle) {
     gt_build *built;
     if (!gt_py_as_build(handle, &built))
         return NULL;
@@ -327,8 +309,7 @@ static PyObject *probed_kernel(PyObject *self, PyObject *handle) {
                   : Py_NewRef(Py_None);
 }
 
-static PyObject *probed_dtype(PyObject *self, PyObject *handle) {
-    (void)self;
+static PyObject *probed_dtype(PyObject *Py_UNUSED(self), PyObject *handle) {
     gt_build *built;
     if (!gt_py_as_build(handle, &built))
         return NULL;

@@ -9,9 +9,9 @@ _T = TypeVar("_T")
 
 
 class Outcome(Enum):
-    """The members of gt_compile_outcome, which csrc/compile/diagnostics.h describes."""
+    """As gt_compile_outcome in csrc/compile/diagnostics.h, which describes each."""
 
-    SOURCE_ERROR = auto()
+    SOURCE_ERROR = 0
     WRONG_EXECUTION_SPACE = auto()
     UNKNOWN_NAME = auto()
     PRIVATE_MEMBER = auto()
@@ -36,9 +36,9 @@ class CompileFailure(NamedTuple):
         return CompileError(self.user_log.rstrip())
 
 
-def from_fields(fields: dict[str, Any]) -> CompileFailure:
+def from_fields(outcome: int, fields: dict[str, Any]) -> CompileFailure:
     """The core calls this to make the result of a failed build."""
-    return CompileFailure(Outcome[fields.pop("outcome")], **fields)
+    return CompileFailure(Outcome(outcome), **fields)
 
 
 def require(result: _T | CompileFailure) -> _T:

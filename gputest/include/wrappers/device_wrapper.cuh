@@ -6,6 +6,7 @@
 #define GPUTEST_INLINE __device__ __forceinline__
 #define GPUTEST_KEPT
 #define GPUTEST_DATA(place) (place)
+#define GPUTEST_IS_PLAIN(T) !__is_polymorphic(T)
 
 namespace gputest_wrap {
 typedef char* slot;
@@ -14,14 +15,6 @@ typedef char* slot;
 #include "wrapper.h"
 
 namespace gputest_wrap {
-
-template <class T, int = is_complete<T>::value>
-struct is_plain_data : constant<0> {};
-template <class T>
-struct is_plain_data<T, 1> : constant<!__is_polymorphic(T)> {};
-
-template <class T, class>
-struct kind_of : constant<is_plain_data<T>::value ? GPUTEST_PASS_VALUE : GPUTEST_PASS_REFUSED> {};
 
 // The bytes from one call's argument to the next one's.
 template <int>

@@ -6,6 +6,7 @@
 #define GPUTEST_INLINE inline
 #define GPUTEST_KEPT __attribute__((used))
 #define GPUTEST_DATA(place) (place).data
+#define GPUTEST_IS_PLAIN(T) __has_trivial_destructor(T) && !__is_polymorphic(T)
 
 namespace gputest_wrap {
 typedef gputest_slot slot;
@@ -14,14 +15,6 @@ typedef gputest_slot slot;
 #include "wrapper.h"
 
 namespace gputest_wrap {
-
-template <class T, int = is_complete<T>::value>
-struct is_plain_data : constant<0> {};
-template <class T>
-struct is_plain_data<T, 1> : constant<__has_trivial_destructor(T) && !__is_polymorphic(T)> {};
-
-template <class T, class>
-struct kind_of : constant<is_plain_data<T>::value ? GPUTEST_PASS_VALUE : GPUTEST_PASS_REFUSED> {};
 
 template <class V>
 auto is_text(int) -> decltype(declval<V>().c_str(), is_same<typename V::value_type, char>());

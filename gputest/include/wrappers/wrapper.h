@@ -110,9 +110,14 @@ GPUTEST_WHERE T* mark(const void* data) {
   return gputest_marker<id, position, passing>((T*)data, 0);
 }
 
-// Each side says which types it refuses, and which are vectors.
+template <class T, int = is_complete<T>::value>
+struct is_plain_data : constant<0> {};
+template <class T>
+struct is_plain_data<T, 1> : constant<GPUTEST_IS_PLAIN(T)> {};
+
+// How a value of this type is passed. host_wrapper.h adds vectors and strings.
 template <class T, class = int>
-struct kind_of;
+struct kind_of : constant<is_plain_data<T>::value ? GPUTEST_PASS_VALUE : GPUTEST_PASS_REFUSED> {};
 
 template <class A, class T = typename remove_cvref<A>::type>
 struct passing_of : constant<kind_of<T>::value + (kind_of<T>::value != GPUTEST_PASS_REFUSED &&
