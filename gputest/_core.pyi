@@ -122,7 +122,9 @@ def list_cuda_units(snapshot: Snapshot, /) -> list[bool]:
 
 def list_kernels(
     build: Build, /
-) -> list[tuple[str, str, str, tuple[str, ...], bool, bool, int, str, str, str]]:
+) -> list[
+    tuple[str, str, str, tuple[str, ...], bool, bool, int, str, str, str, int, tuple[str, ...]]
+]:
     """The fields of a `_compiled.Entry`, from `name` on, for each kernel and wrapped function."""
 
 _Parameter: TypeAlias = tuple[str, int, str, int, bool, bool, bool]

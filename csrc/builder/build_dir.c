@@ -269,11 +269,11 @@ static const char *follow_link(gt_build_dir *dir, const char *path) {
 /* rule = target ":" { path }, where "\" escapes a space or a line's end */
 void gt_build_dir_collect_headers(gt_build_dir *dir, const char *output, size_t unit,
                                   gt_text *artifact) {
-    gt_text rule = {0}, path = {0};
+    gt_text path = {0};
     gt_strings headers = {0};
-    artifact->failed |= !gt_file_read(gt_build_dir_path(dir, header_list_name(dir, output)), &rule);
-    gt_text_add(&rule, "\n");
-    for (const char *c = strchrnul(gt_text_string(&rule), ':'); *c; c++) {
+    artifact->failed |= !try_read(dir, header_list_name(dir, output));
+    gt_text_add(&dir->contents, "\n");
+    for (const char *c = strchrnul(gt_text_string(&dir->contents), ':'); *c; c++) {
         bool escaped = c[0] == '\\' && c[1] == ' ';
         c += escaped;
         if (escaped || !strchr(" \t\n\\", *c)) {
@@ -290,7 +290,6 @@ void gt_build_dir_collect_headers(gt_build_dir *dir, const char *output, size_t 
     }
     if (unit != SIZE_MAX && dir->compilation->snapshot->searches_folders)
         gt_includes_note_absent(dir->compilation, unit, &headers, dir->started, artifact);
-    artifact->failed |= rule.failed || path.failed;
-    gt_text_free(&rule);
+    artifact->failed |= dir->contents.failed || path.failed;
     gt_text_free(&path);
 }

@@ -25,7 +25,7 @@ typedef struct {
     gt_build_result *result;
     gt_arena arena;
     int64_t started;  /* see gt_dependencies_now */
-    gt_text contents; /* of the file that gt_build_dir_read was last given */
+    gt_text contents; /* of the file last read. The functions that collect overwrite it */
     /* The rest is private. */
     const char *folder;
     gt_strings linked_folders; /* each is reached through a link that is named after its index */

@@ -36,12 +36,11 @@ typedef struct {
     atomic_uint next;
 } job;
 
-static gt_strings list_options(const job *j, gt_arena *arena, bool debug) {
+static gt_strings list_options(const job *j, gt_arena *arena, bool debug, bool runs_ptxas) {
     const gt_compilation *c = j->compilation;
     const gt_options *given = &c->snapshot->options;
     gt_strings options = {0};
-    /* ptxas runs even if the driver will compile the PTX, so that errors appear at build time. */
-    const char *kind = debug ? "compute" : "sm";
+    const char *kind = runs_ptxas ? "sm" : "compute";
     const char *architecture = gt_arena_format(arena, "-arch=%s_%s", kind, c->target.architecture);
     /* Without the macros, the usual test of byte order would conclude big-endian. */
     GT_ADD_STRINGS(arena, options, architecture, "--device-int128",
@@ -156,8 +155,9 @@ static void prepare(job *j, gt_arena *arena) {
     GT_ADD_STRINGS(arena, j->folders, toolkit->support_folder, std_folder);
     gt_arena_add_strings(arena, &j->folders, &snapshot->options.system_folders);
     gt_arena_add_strings(arena, &j->folders, &toolkit->header_folders);
-    for (unsigned i = 0; i < PASS_COUNT; i++)
-        j->passes[i].options = list_options(j, arena, i == DEBUG);
+    /* ptxas runs even if the driver will compile the PTX, so that errors appear at build time. */
+    j->passes[OPTIMISED].options = list_options(j, arena, false, true);
+    j->passes[DEBUG].options = list_options(j, arena, true, false);
 }
 
 /* CUB, libcu++, and the headers that bring in libcu++. */
@@ -202,11 +202,9 @@ static void arrange_precompiling(job *j, gt_arena *arena) {
 
 /* NVRTC gives no PTX when ptxas rejects it, so it is made again for a target with no ptxas. */
 static void locate_ptxas_errors(job *j, gt_arena *arena, gt_text *log) {
-    pass again = {.options = list_options(j, arena, false)};
+    pass again = {.options = list_options(j, arena, false, false)};
     if (arena->failed)
         return;
-    again.options.items[0] =
-        gt_arena_format(arena, "-arch=compute_%s", j->compilation->target.architecture);
     compile(j, &again, j->text, again.options.count);
     gt_part ptx = {0};
     gt_ptxas_rewrite(log, gt_artifact_next(&again.artifact, &ptx) ? ptx.bytes : "",

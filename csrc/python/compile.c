@@ -246,23 +246,22 @@ static PyObject *label_of(const gt_signatures *signatures, size_t unit) {
 
 static PyObject *describe_kernel(const gt_signatures *signatures, const gt_kernel *kernel,
                                  gt_arena *arena) {
-    const char *place =
-        kernel->file ? gt_arena_format(arena, "%s:%u", kernel->file, kernel->line) : "";
-    for (size_t i = 0; *place && i < kernel->variables.count; i++)
-        place = gt_arena_format(arena, "%s, %s", place,
-                                signatures->variables.items[kernel->variables.items[i]].identity);
+    PyObject *variables = PyTuple_New((Py_ssize_t)kernel->variables.count);
+    for (size_t i = 0; variables && i < kernel->variables.count; i++)
+        gt_py_fill(&variables, i,
+                   text_of(signatures->variables.items[kernel->variables.items[i]].identity));
     size_t count = kernel->parameters.count - kernel->hidden;
-    PyObject *names = PyTuple_New((Py_ssize_t)count);
+    PyObject *names = variables ? PyTuple_New((Py_ssize_t)count) : NULL;
     for (size_t i = 0; names && i < count; i++)
         gt_py_fill(&names, i, text_of(kernel->parameters.items[i].name));
-    return names ? Py_BuildValue("(sssNNNiNsN)", kernel->name, kernel->symbol,
-                                 gt_signatures_describe(kernel, arena), names,
-                                 PyBool_FromLong(kernel->needs_probe),
-                                 PyBool_FromLong(kernel->uses_function_pointers &&
-                                                 kernel->follows_pointers && !kernel->unusable),
-                                 (int)kernel->role, label_of(signatures, kernel->unit),
-                                 gt_symbol_identity(kernel->symbol, arena), text_of(place))
-                 : NULL;
+    bool shares_pointers =
+        kernel->uses_function_pointers && kernel->follows_pointers && !kernel->unusable;
+    return Py_BuildValue(
+        "(sssNNNiNsNIN)", kernel->name, kernel->symbol, gt_signatures_describe(kernel, arena),
+        names, PyBool_FromLong(kernel->needs_probe), PyBool_FromLong(shares_pointers),
+        (int)kernel->role, label_of(signatures, kernel->unit),
+        gt_symbol_identity(kernel->symbol, arena),
+        PyUnicode_DecodeFSDefault(kernel->file ? kernel->file : ""), kernel->line, variables);
 }
 
 static PyObject *list_kernels(PyObject *Py_UNUSED(self), PyObject *handle) {

@@ -40,8 +40,15 @@ class Entry(NamedTuple):
     role: int
     source: str  # the label of the source that it was compiled in
     identity: str  # the symbol, less what differs from build to build
-    place: str  # where it is defined, and the variables that it uses; or ""
-    find: "Callable[[CompiledModule], Entry] | None" = None  # finds it in another compiled
+    file: str  # where it is defined, or ""
+    line: int
+    variables: tuple[str, ...]  # the identities of the module's variables that it uses
+    find: "Callable[[CompiledModule], Entry] | None" = None  # looks it up in another module
+
+    @property
+    def definition(self) -> tuple[object, ...]:
+        """Equal for copies that are interchangeable, as a header's may be. Empty if unknown."""
+        return (self.file, self.line, self.variables) if self.file else ()
 
 
 def entries(build: "_core.Build") -> list[Entry]:
@@ -151,7 +158,7 @@ class CompiledModule:
         if len(units) < 2:
             return
         # Each source that includes a header has its own copy of the private variables there.
-        may_be_copy = ", " in entry.place and not entry.place.startswith(f"{entry.source}:")
+        may_be_copy = entry.variables and entry.file not in ("", entry.source)
         if (
             not may_be_copy
             and self.files().count_files_defining(_name_errors.stem(name.partition("(")[0])) < 2
@@ -162,7 +169,8 @@ class CompiledModule:
             with suppress(CompileError):
                 if is_cuda[unit] and self._labels[unit] != entry.source:
                     other = find(unit)
-                    sources += [other.source] if "" != other.place != entry.place != "" else []
+                    if entry.file and other.file and other.definition != entry.definition:
+                        sources.append(other.source)
         if len(sources) > 1:
             raise self._ambiguity(what, name, sources)
 
@@ -174,7 +182,7 @@ class CompiledModule:
         built = [entry for entry in self.kernels() if self.is_among(entry.source, units)]
         # Each source that includes a header has a copy of its kernels.
         named = [entry for entry in built if name in (entry.name, entry.symbol)]
-        matches = list({(e.identity, e.place): e for e in reversed(named)}.values())[::-1]
+        matches = list({(e.identity, e.definition): e for e in reversed(named)}.values())[::-1]
         if len({entry.signature for entry in matches}) < len(matches):
             raise self._ambiguity("kernel", name, [entry.source for entry in matches])
         if len(matches) > 1:

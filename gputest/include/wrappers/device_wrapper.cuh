@@ -7,11 +7,7 @@
 #define GPUTEST_KEPT
 #define GPUTEST_DATA(place) (place)
 #define GPUTEST_IS_PLAIN(T) !__is_polymorphic(T)
-
-namespace gputest_wrap {
-typedef char* slot;
-}  // namespace gputest_wrap
-
+#define GPUTEST_SLOT char*
 #include "wrapper.h"
 
 namespace gputest_wrap {

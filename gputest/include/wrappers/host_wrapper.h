@@ -7,11 +7,7 @@
 #define GPUTEST_KEPT __attribute__((used))
 #define GPUTEST_DATA(place) (place).data
 #define GPUTEST_IS_PLAIN(T) __has_trivial_destructor(T) && !__is_polymorphic(T)
-
-namespace gputest_wrap {
-typedef gputest_slot slot;
-}  // namespace gputest_wrap
-
+#define GPUTEST_SLOT gputest_slot
 #include "wrapper.h"
 
 namespace gputest_wrap {

@@ -25,6 +25,7 @@ GPUTEST_INLINE void operator delete(void*, gputest_wrap::storage*) {}
 namespace gputest_wrap {
 
 typedef decltype(sizeof(0)) size;
+typedef GPUTEST_SLOT slot;
 
 template <bool, class A, class>
 struct conditional {
