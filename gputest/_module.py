@@ -27,9 +27,9 @@ class Module:
         self._labels = labels
         self._backend = backend
         self._compiled_modules: dict[_devices.Device, CompiledModule] = {}
-        self._place(_settings.current())
+        self._compiled_for(_settings.current())
 
-    def _place(self, settings: _settings.Settings) -> CompiledModule:
+    def _compiled_for(self, settings: _settings.Settings) -> CompiledModule:
         device = _devices.find(self._backend or settings.backend, settings.device)
         return self._compiled_modules.get(device) or self._compiled_modules.setdefault(
             device, CompiledModule(self._snapshot, self._labels, device)
@@ -37,37 +37,37 @@ class Module:
 
     def kernel(self, name: str) -> Kernel:
         """A kernel by its C++ name: "add", "ns::add", "scale<float>" or "add(float*, int)"."""
-        return Kernel(name, self._place)
+        return Kernel(name, self._compiled_for)
 
     def function(self, name: str) -> Function:
         """A __device__ function: "lerp", "twice<int>", "f(float, int)" or "Scale::operator()"."""
-        return Function(name, self._place)
+        return Function(name, self._compiled_for)
 
     def new(self, name: str, /, *arguments: object) -> Any:
         """Runs a constructor of the type, and gives the object as a structured scalar."""
-        return _function.construct(self._place(_settings.current()), name, arguments)
+        return _function.construct(self._compiled_for(_settings.current()), name, arguments)
 
     def host(self, name: str) -> HostFunction:
         """A host function, which may use Thrust, launch kernels and call the CUDA runtime."""
-        return HostFunction(name, self._place)
+        return HostFunction(name, self._compiled_for)
 
     def main(self, *arguments: object) -> MainResult:
         """Runs the source's own main() with these command-line arguments."""
         name = os.path.splitext(os.path.basename(self._labels[0]))[0]
-        return _host.run_main(self._place(_settings.current()), name, arguments)
+        return _host.run_main(self._compiled_for(_settings.current()), name, arguments)
 
     def dtype(self, name: str) -> np.dtype[Any]:
         """A C++ type as a NumPy dtype, with the compiler's own offsets and padding."""
-        return self._place(_settings.current()).dtype(name)
+        return self._compiled_for(_settings.current()).dtype(name)
 
     def __getitem__(self, name: str) -> Any:
-        return self._place(_settings.current()).read(name)
+        return self._compiled_for(_settings.current()).read(name)
 
     def __setitem__(self, name: str, value: object) -> None:
-        self._place(_settings.current()).write(name, value)
+        self._compiled_for(_settings.current()).write(name, value)
 
     def __contains__(self, name: object) -> bool:
-        compiled = self._place(_settings.current())
+        compiled = self._compiled_for(_settings.current())
         with suppress(CompileError):  # it names a file that is not there
             return isinstance(name, str) and bool(name and compiled.find_variables(name))
         return False
@@ -79,7 +79,7 @@ class Module:
         """Compiles nothing, so what has no build yet is only named."""
         from gputest._notebook import _html
 
-        compiled = self._place(_settings.current())
+        compiled = self._compiled_for(_settings.current())
         kernels, files = compiled.kernels(), compiled.files()
         built = {_name_errors.stem(entry.name) for entry in kernels}
         library = entries(compiled.library) if compiled.library else []

@@ -22,7 +22,7 @@ enum { SOCKET = STDIN_FILENO };
 
 /* The compilers recurse once for each level of an expression, and generated code has many. */
 static const size_t STACK_BYTES = (size_t)64 << 20;
-static const rlim_t LEAST_MEMORY = (rlim_t)4 << 30, MOST_MEMORY = (rlim_t)16 << 30;
+static const rlim_t MIN_MEMORY = (rlim_t)4 << 30, MAX_MEMORY = (rlim_t)16 << 30;
 
 /* All temporary files are in this folder, which exists during a request. */
 static char scratch[PATH_MAX];
@@ -69,7 +69,7 @@ typedef struct {
 } job;
 
 /* Little depends on the working folder, so one that cannot be entered is no reason to fail. */
-static gt_status work(job *j) {
+static gt_status compile_job(job *j) {
     gt_error *error = &j->result.error;
     const gt_build_request *request;
     GT_TRY(gt_environment_adopt_variables(j->environment.data, error));
@@ -85,13 +85,13 @@ static gt_status work(job *j) {
 }
 
 /* Returns whether to go on. */
-static bool answer(void) {
+static bool serve_request(void) {
     job j = {0};
     gt_build_result *r = &j.result;
     if (!gt_message_receive(SOCKET, &j.folder) || !gt_message_receive(SOCKET, &j.environment) ||
         !gt_message_receive(SOCKET, &j.request))
         return false;
-    r->error.status = work(&j);
+    r->error.status = compile_job(&j);
     bool is_sent =
         chdir("/") == 0 && gt_message_send(SOCKET, &r->error, sizeof r->error) &&
         gt_message_send(SOCKET, r->log.data, r->log.size) &&
@@ -104,7 +104,7 @@ static bool answer(void) {
 }
 
 static void *serve(void *unused) {
-    while (answer())
+    while (serve_request())
         continue;
     perror("gputest's builder gave up");
     _exit(EXIT_FAILURE);
@@ -126,7 +126,7 @@ static void limit_memory(void) {
     gt_memory_budget budget;
     gt_memory_budget_open(&budget, "", 0);
     rlim_t half = budget.total / 2;
-    rlim_t most = half < LEAST_MEMORY ? LEAST_MEMORY : half < MOST_MEMORY ? half : MOST_MEMORY;
+    rlim_t most = half < MIN_MEMORY ? MIN_MEMORY : half < MAX_MEMORY ? half : MAX_MEMORY;
     struct rlimit data;
     if (getrlimit(RLIMIT_DATA, &data) == 0 && data.rlim_cur > most && !has_mapped(most))
         setrlimit(RLIMIT_DATA, &(struct rlimit){most, data.rlim_max});

@@ -230,8 +230,8 @@ static gt_status finish(job *j, gt_arena *arena, gt_build_result *result) {
     return GT_OK;
 }
 
-static gt_status compile_after(const char *macros, const gt_compilation *compilation,
-                               gt_build_result *result) {
+static gt_status compile_with_macros(const char *macros, const gt_compilation *compilation,
+                                     gt_build_result *result) {
     gt_arena arena = {0};
     job j = {compilation, .text = gt_arena_format(&arena, "#include <" PRELUDE ">\n%s%s", macros,
                                                   compilation->units.items[0].text)};
@@ -269,14 +269,14 @@ gt_status gt_nvrtc_compile(const gt_compilation *compilation, gt_build_result *r
         if (gt_renaming_find(snapshot, predicates[i]) == GT_NAME_USED)
             gt_renaming_add(&macros, predicates[i]);
     size_t size = result->artifact.size;
-    gt_status status = compile_after(gt_text_string(&macros), compilation, result);
+    gt_status status = compile_with_macros(gt_text_string(&macros), compilation, result);
     if (status == GT_ERROR_COMPILE &&
         gt_diagnostics_has(gt_text_string(&result->log), GT_LOG_AMBIGUOUS_POW) &&
         (!has_nvcc || gt_renaming_find(snapshot, "pow") != GT_NAME_DEFINED)) {
         gt_renaming_add(&macros, "pow");
         result->artifact.size = size;
         gt_text_free(&result->log);
-        status = compile_after(gt_text_string(&macros), compilation, result);
+        status = compile_with_macros(gt_text_string(&macros), compilation, result);
     }
     result->artifact.failed |= macros.failed;
     gt_text_free(&macros);

@@ -18,11 +18,11 @@ enum { FILES_IN_SET = 2, SLOTS_FOR_CUB = 2 * FILES_IN_SET, SLOTS = SLOTS_FOR_CUB
 
 /* Making the files takes nearly as long again as parsing. Without CUB, that is risked only for
  * headers that have come so many times running. */
-enum { TIMES_TO_PAY_OFF = 3 };
+enum { MIN_REPEATS = 3 };
 
 /* CUB's block and warp headers need 180 MiB under CUDA 13.0, and 330 under 13.5. */
 static const size_t HEAP_BYTES = (size_t)1 << 30;
-static const uint64_t ROOM_TO_LEAVE = (uint64_t)4 << 30;
+static const uint64_t MIN_FREE_BYTES = (uint64_t)4 << 30;
 
 typedef struct {
     gt_digest key;
@@ -61,7 +61,7 @@ static bool is_worth_making(const gt_precompiled *use, unsigned pass) {
         return true;
     latest[pass].times = gt_hash_equal(latest[pass].key, use->key) ? latest[pass].times + 1 : 1;
     latest[pass].key = use->key;
-    return latest[pass].times >= TIMES_TO_PAY_OFF;
+    return latest[pass].times >= MIN_REPEATS;
 }
 
 static const char *make_folder(gt_arena *arena) {
@@ -73,7 +73,7 @@ static const char *make_folder(gt_arena *arena) {
         return NULL;
     const char *folder = gt_arena_string(arena, path);
     if (*folder && statvfs(path, &disk) == 0 &&
-        (uint64_t)disk.f_bavail * disk.f_frsize >= ROOM_TO_LEAVE)
+        (uint64_t)disk.f_bavail * disk.f_frsize >= MIN_FREE_BYTES)
         return folder;
     gt_file_remove_folder(path);
     return NULL;

@@ -68,7 +68,7 @@ static const char *thunk_in_c(const gt_found_function *function, size_t id, gt_a
 static const char *thunk(const gt_found_function *function, size_t id, bool is_c, gt_arena *arena) {
     bool is_main = strcmp(function->name, "main") == 0;
     if (!is_c)
-        return gt_arena_format(arena, "GPUTEST_THUNK_IF_SOLE(%zu, ::%s)\n", id,
+        return gt_arena_format(arena, "GPUTEST_THUNK_IF_UNIQUE(%zu, ::%s)\n", id,
                                is_main ? "gputest_main" : function->name);
     if (!is_main)
         return thunk_in_c(function, id, arena);

@@ -120,7 +120,7 @@ static gt_status unpack(const gt_build_request *request, gt_build *build, const 
             products.library = build->library = gt_arena_copy(&build->arena, part.bytes, part.size);
             products.library_size = build->library_size = build->arena.failed ? 0 : part.size;
         } else if (part.kind == GT_PART_DEPENDENCY &&
-                   !gt_dependencies_lies_in(&part, request->toolkit->support_folder)) {
+                   !gt_dependencies_is_in_folder(&part, request->toolkit->support_folder)) {
             gt_artifact_add(&build->dependencies, part.kind, part.bytes, part.size);
         }
         build->by_nvcc |= part.kind == GT_PART_BY_NVCC || part.kind == GT_PART_LIBRARY;
@@ -146,20 +146,20 @@ static gt_status compile_once(const gt_build_request *request, gt_digest key,
                               const gt_text *environment, const gt_interrupt *interrupt,
                               gt_text *artifact, gt_text *log, gt_error *error) {
     gt_cache_lock entry_lock;
-    static _Thread_local unsigned under_way;
-    double deadline = gt_clock_now() + (under_way ? 0 : SECONDS_TO_WAIT);
+    static _Thread_local unsigned nesting;
+    double deadline = gt_clock_now() + (nesting ? 0 : SECONDS_TO_WAIT);
     while (!gt_cache_try_lock(&request->cache, key, &entry_lock) && gt_clock_now() < deadline) {
         if (interrupt->should_stop(interrupt->context))
             return GT_FAIL(error, GT_ERROR_INTERRUPTED, "interrupted");
         usleep(MICROSECONDS_BETWEEN_TRIES);
     }
     gt_status status = GT_OK;
-    under_way++;
+    nesting++;
     if (!gt_dependencies_load(&request->cache, key, artifact) &&
         (status = gt_builder_compile(request, environment, interrupt, artifact, log, error)) ==
             GT_OK)
         gt_cache_store(&request->cache, key, artifact);
-    under_way--;
+    nesting--;
     gt_cache_unlock(&entry_lock);
     return status;
 }

@@ -19,103 +19,104 @@ gt_digest gt_build_request_hash_environment(void) {
 typedef struct {
     gt_text *packed; /* NULL when unpacking */
     char *next;      /* when unpacking */
-} crossing;
+} serializer;
 
 /* Returns where the bytes are on this side. */
-static void *cross(crossing *c, const void *bytes, size_t size) {
+static void *transfer(serializer *s, const void *bytes, size_t size) {
     static const char padding[sizeof(uint64_t)];
     size_t missing = -size % sizeof padding;
-    if (!c->packed) {
-        c->next += size + missing;
-        return c->next - missing - size;
+    if (!s->packed) {
+        s->next += size + missing;
+        return s->next - missing - size;
     }
-    gt_text_append(c->packed, bytes, size);
-    gt_text_append(c->packed, padding, missing);
+    gt_text_append(s->packed, bytes, size);
+    gt_text_append(s->packed, padding, missing);
     return (void *)bytes;
 }
 
 /* Packing writes nothing, as other threads may be reading. */
-static void cross_pointer(crossing *c, const void *pointer, size_t size) {
+static void transfer_pointer(serializer *s, const void *pointer, size_t size) {
     void *bytes;
     memcpy(&bytes, pointer, sizeof bytes);
-    bytes = cross(c, bytes, size);
-    if (!c->packed)
+    bytes = transfer(s, bytes, size);
+    if (!s->packed)
         memcpy((void *)pointer, &bytes, sizeof bytes);
 }
 
-#define CROSS_LIST(c, list) cross_pointer((c), &(list).items, (list).count * sizeof *(list).items)
+#define TRANSFER_LIST(s, list)                                                                     \
+    transfer_pointer((s), &(list).items, (list).count * sizeof *(list).items)
 
-static void cross_string(crossing *c, const char *const *string) {
+static void transfer_string(serializer *s, const char *const *string) {
     if (*string)
-        cross_pointer(c, string, strlen(c->packed ? *string : c->next) + 1);
+        transfer_pointer(s, string, strlen(s->packed ? *string : s->next) + 1);
 }
 
-static void cross_strings(crossing *c, const gt_strings *strings) {
-    CROSS_LIST(c, *strings);
+static void transfer_strings(serializer *s, const gt_strings *strings) {
+    TRANSFER_LIST(s, *strings);
     for (size_t i = 0; i < strings->count; i++)
-        cross_string(c, &strings->items[i]);
+        transfer_string(s, &strings->items[i]);
 }
 
-static void cross_options(crossing *c, const gt_options *o) {
+static void transfer_options(serializer *s, const gt_options *o) {
     const gt_strings *lists[] = {&o->user_folders,  &o->system_folders, &o->first_includes,
                                  &o->architectures, &o->common,         &o->nvcc_only,
                                  &o->host,          &o->libraries,      &o->library_folders,
                                  &o->folder_pairs,  &o->codes,          &o->linker};
     for (size_t i = 0; i < sizeof lists / sizeof *lists; i++)
-        cross_strings(c, lists[i]);
-    cross_string(c, &o->host_compiler);
-    cross_string(c, &o->host_optimisation);
-    cross_string(c, &o->c_standard);
-    CROSS_LIST(c, o->defines);
+        transfer_strings(s, lists[i]);
+    transfer_string(s, &o->host_compiler);
+    transfer_string(s, &o->host_optimisation);
+    transfer_string(s, &o->c_standard);
+    TRANSFER_LIST(s, o->defines);
     for (size_t i = 0; i < o->defines.count; i++) {
-        cross_string(c, &o->defines.items[i].name);
-        cross_string(c, &o->defines.items[i].parameters);
-        cross_string(c, &o->defines.items[i].value);
+        transfer_string(s, &o->defines.items[i].name);
+        transfer_string(s, &o->defines.items[i].parameters);
+        transfer_string(s, &o->defines.items[i].value);
     }
 }
 
-static void cross_program(crossing *c, const gt_snapshot *snapshot) {
-    cross_options(c, &snapshot->options);
-    cross_strings(c, &snapshot->system_includes);
-    CROSS_LIST(c, snapshot->units);
+static void transfer_snapshot(serializer *s, const gt_snapshot *snapshot) {
+    transfer_options(s, &snapshot->options);
+    transfer_strings(s, &snapshot->system_includes);
+    TRANSFER_LIST(s, snapshot->units);
     for (size_t i = 0; i < snapshot->units.count; i++) {
-        cross_string(c, &snapshot->units.items[i].label);
-        cross_string(c, &snapshot->units.items[i].text);
-        cross_strings(c, &snapshot->units.items[i].folders);
+        transfer_string(s, &snapshot->units.items[i].label);
+        transfer_string(s, &snapshot->units.items[i].text);
+        transfer_strings(s, &snapshot->units.items[i].folders);
     }
-    CROSS_LIST(c, snapshot->files);
+    TRANSFER_LIST(s, snapshot->files);
     for (size_t i = 0; i < snapshot->files.count; i++) {
-        cross_string(c, &snapshot->files.items[i].name);
-        cross_string(c, &snapshot->files.items[i].text);
-        cross_string(c, &snapshot->files.items[i].label);
-        cross_string(c, &snapshot->files.items[i].original);
+        transfer_string(s, &snapshot->files.items[i].name);
+        transfer_string(s, &snapshot->files.items[i].text);
+        transfer_string(s, &snapshot->files.items[i].label);
+        transfer_string(s, &snapshot->files.items[i].original);
     }
-    CROSS_LIST(c, snapshot->line_ranges);
+    TRANSFER_LIST(s, snapshot->line_ranges);
     for (size_t i = 0; i < snapshot->line_ranges.count; i++)
-        cross_string(c, &snapshot->line_ranges.items[i].label);
+        transfer_string(s, &snapshot->line_ranges.items[i].label);
 }
 
-static gt_build_request *cross_request(crossing *c, const gt_build_request *given) {
-    gt_build_request *request = cross(c, given, sizeof *given);
-    cross_string(c, &request->probe.expression);
-    cross_string(c, &request->probe.name);
-    cross_string(c, &request->cache.folder);
-    cross_pointer(c, &request->snapshot, sizeof *request->snapshot);
-    cross_program(c, request->snapshot);
-    cross_pointer(c, &request->toolkit, sizeof *request->toolkit);
-    cross_string(c, &request->toolkit->nvrtc_path);
-    cross_string(c, &request->toolkit->nvcc_path);
-    cross_string(c, &request->toolkit->support_folder);
-    cross_strings(c, &request->toolkit->header_folders);
+static gt_build_request *transfer_request(serializer *s, const gt_build_request *given) {
+    gt_build_request *request = transfer(s, given, sizeof *given);
+    transfer_string(s, &request->probe.expression);
+    transfer_string(s, &request->probe.name);
+    transfer_string(s, &request->cache.folder);
+    transfer_pointer(s, &request->snapshot, sizeof *request->snapshot);
+    transfer_snapshot(s, request->snapshot);
+    transfer_pointer(s, &request->toolkit, sizeof *request->toolkit);
+    transfer_string(s, &request->toolkit->nvrtc_path);
+    transfer_string(s, &request->toolkit->nvcc_path);
+    transfer_string(s, &request->toolkit->support_folder);
+    transfer_strings(s, &request->toolkit->header_folders);
     return request;
 }
 
 void gt_build_request_pack(const gt_build_request *request, gt_text *bytes) {
-    cross_request(&(crossing){.packed = bytes}, request);
+    transfer_request(&(serializer){.packed = bytes}, request);
 }
 
 gt_status gt_build_request_unpack(char *bytes, const gt_build_request **unpacked, gt_error *error) {
-    *unpacked = cross_request(&(crossing){.next = bytes}, NULL);
+    *unpacked = transfer_request(&(serializer){.next = bytes}, NULL);
     gt_snapshot *snapshot = (gt_snapshot *)(*unpacked)->snapshot;
     snapshot->arena = (gt_arena){0};
     snapshot->files_seen = snapshot->options.folders_seen = (gt_file_stamps){0};

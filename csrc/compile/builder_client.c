@@ -21,7 +21,7 @@
 
 #define TIMEOUT_VARIABLE "GPUTEST_COMPILE_TIMEOUT"
 
-enum { MOST_BUILDERS = 8, USUAL_TIMEOUT = 1200, MILLISECONDS_BETWEEN_CHECKS = 20 };
+enum { MAX_BUILDERS = 8, DEFAULT_TIMEOUT = 1200, MILLISECONDS_BETWEEN_CHECKS = 20 };
 
 typedef struct {
     atomic_bool is_taken;
@@ -29,7 +29,7 @@ typedef struct {
     int socket, output;
 } builder;
 
-static builder builders[MOST_BUILDERS];
+static builder builders[MAX_BUILDERS];
 
 /* Held while a builder's descriptors open or close, so that a forked child knows them all. */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -49,7 +49,7 @@ static void close_descriptors(builder *b) {
 }
 
 static void forget_after_fork(void) {
-    for (builder *b = builders; b < builders + MOST_BUILDERS; b++) {
+    for (builder *b = builders; b < builders + MAX_BUILDERS; b++) {
         if (b->process)
             close_descriptors(b);
         b->is_taken = false;
@@ -92,11 +92,11 @@ static void stop(builder *b) {
 }
 
 /* The first is preferred, as it has the precompiled headers. NULL if interrupted. */
-static builder *take(const gt_interrupt *interrupt) {
+static builder *acquire_builder(const gt_interrupt *interrupt) {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, watch_forks);
     do {
-        for (builder *b = builders; b < builders + MOST_BUILDERS; b++)
+        for (builder *b = builders; b < builders + MAX_BUILDERS; b++)
             if (!atomic_exchange(&b->is_taken, true))
                 return b;
         poll(NULL, 0, MILLISECONDS_BETWEEN_CHECKS);
@@ -106,7 +106,7 @@ static builder *take(const gt_interrupt *interrupt) {
 
 static gt_status read_timeout(const gt_text *environment, double *seconds, gt_error *error) {
     const char *given = gt_environment_find(environment->data, TIMEOUT_VARIABLE);
-    long number = USUAL_TIMEOUT;
+    long number = DEFAULT_TIMEOUT;
     GT_TRY(gt_environment_read_number(TIMEOUT_VARIABLE, given, 1, INT32_MAX, &number, error));
     *seconds = (double)number;
     return GT_OK;
@@ -126,7 +126,7 @@ static void name_scratch_folder(const gt_text *environment, char path[PATH_MAX])
 }
 
 /* Its socket closes a moment before it can be seen to have ended. */
-static gt_status report_death(const builder *b, const char *label, gt_error *error) {
+static gt_status report_exit(const builder *b, const char *label, gt_error *error) {
     gt_exit_info exit_info;
     double deadline = gt_clock_now() + GT_SECONDS_TO_DIE;
     while (!gt_process_has_ended(b->process, b->output, &exit_info))
@@ -170,26 +170,26 @@ typedef struct {
 } exchange;
 
 /* After a failure, the builder is of no more use. */
-static gt_status ask(const builder *b, exchange *e, const gt_interrupt *interrupt,
-                     gt_error *error) {
+static gt_status send_and_receive(const builder *b, exchange *e, const gt_interrupt *interrupt,
+                                  gt_error *error) {
     if (!gt_message_send(b->socket, e->scratch, strlen(e->scratch)) ||
         !gt_message_send(b->socket, e->environment->data, e->environment->size) ||
         !gt_message_send(b->socket, e->request.data, e->request.size))
-        return report_death(b, e->label, error);
+        return report_exit(b, e->label, error);
     GT_TRY(wait_for_reply(b, e->label, e->seconds, interrupt, error));
     if (gt_message_receive(b->socket, &e->error_bytes) && gt_message_receive(b->socket, e->log) &&
         gt_message_receive(b->socket, e->artifact))
         return GT_OK;
-    return errno == ENOMEM ? GT_FAIL_MEMORY(error) : report_death(b, e->label, error);
+    return errno == ENOMEM ? GT_FAIL_MEMORY(error) : report_exit(b, e->label, error);
 }
 
-static gt_status use(builder *b, const gt_toolkit *toolkit, exchange *e,
-                     const gt_interrupt *interrupt, gt_error *error) {
+static gt_status run_exchange(builder *b, const gt_toolkit *toolkit, exchange *e,
+                              const gt_interrupt *interrupt, gt_error *error) {
     if (b->process && gt_process_has_ended(b->process, -1, NULL))
         stop(b);
     if (!b->process)
         GT_TRY(start(b, toolkit, error));
-    gt_status status = ask(b, e, interrupt, error);
+    gt_status status = send_and_receive(b, e, interrupt, error);
     if (status == GT_OK)
         return ((*error = *(const gt_error *)e->error_bytes.data)).status;
     stop(b);
@@ -208,8 +208,8 @@ gt_status gt_builder_compile(const gt_build_request *request, const gt_text *env
     GT_TRY(read_timeout(environment, &e.seconds, error));
     name_scratch_folder(environment, e.scratch);
     gt_build_request_pack(request, &e.request);
-    builder *b = e.request.failed ? NULL : take(interrupt);
-    gt_status status = b                  ? use(b, request->toolkit, &e, interrupt, error)
+    builder *b = e.request.failed ? NULL : acquire_builder(interrupt);
+    gt_status status = b                  ? run_exchange(b, request->toolkit, &e, interrupt, error)
                        : e.request.failed ? GT_FAIL_MEMORY(error)
                                           : GT_FAIL(error, GT_ERROR_INTERRUPTED, "interrupted");
     if (b)

@@ -152,7 +152,7 @@ bool gt_dependencies_load(const gt_cache *cache, gt_digest key, gt_text *artifac
     return is_good;
 }
 
-bool gt_dependencies_lies_in(const gt_part *part, const char *folder) {
+bool gt_dependencies_is_in_folder(const gt_part *part, const char *folder) {
     size_t size = strlen(folder);
     return part->size > sizeof(record) + size &&
            memcmp(part->bytes + sizeof(record), folder, size) == 0 &&

@@ -25,7 +25,7 @@ void gt_dependencies_follow(gt_text *artifact, const gt_strings *headers, const 
 
 bool gt_dependencies_unchanged(const gt_text *artifact);
 
-bool gt_dependencies_lies_in(const gt_part *part, const char *folder);
+bool gt_dependencies_is_in_folder(const gt_part *part, const char *folder);
 
 /* Fills `artifact`, which stays empty unless the cache has it and none of its headers has changed.
  */

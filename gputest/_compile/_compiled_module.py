@@ -81,7 +81,7 @@ class CompiledModule:
         if _harness.recorder:
             _harness.recorder.add_files(self.files().names)
 
-    def twin(self, device: Device) -> "CompiledModule":
+    def fresh_copy(self, device: Device) -> "CompiledModule":
         """The same source, afresh."""
         return CompiledModule(self._request[1], self._labels, device)
 
@@ -151,7 +151,7 @@ class CompiledModule:
         # A source that knows the name has more to tell than one that does not.
         return min(failures, key=lambda failure: failure.starts_at_name)
 
-    def check_sole(
+    def check_unique(
         self, what: str, name: str, units: Sequence[int], entry: Entry, find: Callable[[int], Entry]
     ) -> None:
         """A probe stops at the first source that knows the name. A later one may define another."""
@@ -195,7 +195,7 @@ class CompiledModule:
                     return self._probe_kernel(entry.name, [self._labels.index(entry.source)])
             return entry
         probed = self._probe_kernel(name, units)
-        self.check_sole("kernel", name, units, probed, lambda u: self._probe_kernel(name, [u]))
+        self.check_unique("kernel", name, units, probed, lambda u: self._probe_kernel(name, [u]))
         same = (entry for entry in built if _is_same(entry, probed))
         return next(same, probed) if probed.shares_function_pointers else probed
 

@@ -13,7 +13,7 @@ _INTERVAL = 0.5
 
 
 @contextmanager
-def _screen() -> Iterator[TextIO | None]:
+def _terminal() -> Iterator[TextIO | None]:
     """pytest captures stderr, so there the terminal is opened afresh. A log is shown nothing."""
     stream = sys.stderr
     if stream and (stream.isatty() or type(stream).__module__.startswith("ipykernel")):
@@ -49,7 +49,7 @@ class Progress:
         started = time.monotonic()
         if self._done.wait(QUIET_SECONDS):
             return
-        with suppress(OSError, ValueError), _screen() as screen:
+        with suppress(OSError, ValueError), _terminal() as screen:
             if screen:
                 self._count(screen, started)
 

@@ -57,7 +57,7 @@ def _candidates(path: Path, folders: Folders) -> tuple[str, ...]:
     return _joined(os.path.expanduser(name) if name.startswith("~") else name, folders)
 
 
-def _sole_file(candidates: Sequence[str], error: type[Exception]) -> str | None:
+def _unique_file(candidates: Sequence[str], error: type[Exception]) -> str | None:
     found = list(filter(os.path.isfile, candidates))
     if len(found) > 1 and not os.path.samefile(*found):
         raise error(
@@ -74,7 +74,7 @@ def locate(source: object, folders: Folders, label: str) -> tuple[str, bytes | N
     if not isinstance(source, (str, os.PathLike)):
         raise ArgumentError(f"a source is CUDA text or a path, not a {type(source).__name__}")
     candidates = () if isinstance(source, str) and "\n" in source else _candidates(source, folders)
-    if path := _sole_file(candidates, CompileError):
+    if path := _unique_file(candidates, CompileError):
         return path, None
     if isinstance(source, str) and (not source.strip() or any(c in source for c in "\n;{}#")):
         return label, source.encode(errors="replace")
@@ -129,7 +129,7 @@ def library_options(libraries: object, folders: Folders) -> list[str]:
     for library in strings(libraries, "libraries"):
         paths = _candidates(library, folders)
         is_path = os.sep in library or re.search(r"\.(a|so(\.\d+)*)$", library)
-        found = _sole_file(paths, ArgumentError) if is_path else library.removeprefix("-l")
+        found = _unique_file(paths, ArgumentError) if is_path else library.removeprefix("-l")
         if not found:
             raise ArgumentError(
                 f"there is no library {' or '.join(paths)}. Give a path, or a name such as 'cublas'"

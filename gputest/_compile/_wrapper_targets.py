@@ -17,7 +17,7 @@ class Probe(NamedTuple):
     name: str = ""
 
 
-class Spelling(NamedTuple):
+class FunctionName(NamedTuple):
     """Such as "f", "f(float, int)" or "S::at(int) const"."""
 
     name: str
@@ -33,7 +33,7 @@ class Spelling(NamedTuple):
         return head[:end]
 
 
-def parse(text: str) -> Spelling:
+def parse(text: str) -> FunctionName:
     body = re.sub(r"(?<=\))\s*const$", "", text)
     depth = 0
     for at in range(len(body) - 1, 0, -1) if body.endswith(")") else ():
@@ -42,28 +42,28 @@ def parse(text: str) -> Spelling:
             name = body[:at].rstrip()
             if re.search(r"\boperator$", name):
                 break
-            return Spelling(name, text[at:])
-    return Spelling(body, None)
+            return FunctionName(name, text[at:])
+    return FunctionName(body, None)
 
 
-def function(kind: int, spelt: Spelling, owner: str = "void") -> Probe:
+def function(kind: int, parsed: FunctionName, owner: str = "void") -> Probe:
     """`owner` is the class of a member's object, if it inherits the member."""
-    finder, pointer_type = "", f"GPUTEST_TYPE_OF({spelt.name})"
-    if spelt.parameters:
-        finder = f"GPUTEST_FINDER({spelt.name}) "
-        overload = f"gputest_wrap::overload<void{spelt.parameters}>"
+    finder, pointer_type = "", f"GPUTEST_TYPE_OF({parsed.name})"
+    if parsed.parameters:
+        finder = f"GPUTEST_FINDER({parsed.name}) "
+        overload = f"gputest_wrap::overload<void{parsed.parameters}>"
         pointer_type = f"decltype(gputest_find(({overload}*)0, 0))"
-    target = f"gputest_wrap::target<{pointer_type}, &{spelt.name}, {owner}>"
-    return Probe(kind, f"{finder}using gputest_target = {target};", spelt.name)
+    target = f"gputest_wrap::target<{pointer_type}, &{parsed.name}, {owner}>"
+    return Probe(kind, f"{finder}using gputest_target = {target};", parsed.name)
 
 
-def failing_call(kind: int, spelt: Spelling) -> Probe:
+def failing_call(kind: int, parsed: FunctionName) -> Probe:
     """No overload takes so many arguments, so the compiler lists them all."""
-    arguments = ", ".join(["gputest_wrap::sole()"] * 64)
-    return Probe(kind, f"using gputest_target = decltype({spelt.name}({arguments}));", spelt.name)
+    arguments = ", ".join(["gputest_wrap::any_function()"] * 64)
+    return Probe(kind, f"using gputest_target = decltype({parsed.name}({arguments}));", parsed.name)
 
 
-def letter(value: object) -> str:
+def type_code(value: object) -> str:
     """What an argument of a constructor is most like; see wrappers/wrapper_constructors.h."""
     if value is None or isinstance(value, DeviceArray | Out | Each):
         return "p"
@@ -78,9 +78,9 @@ def letter(value: object) -> str:
     return exact.get(dtype.name) or {"i": "n", "u": "n", "f": "f"}.get(dtype.kind, "s")
 
 
-def constructor(kind: int, spelt: Spelling, letters: Iterable[str]) -> Probe:
-    if spelt.parameters:
-        target = f"chosen_constructor<{spelt.name}, void{spelt.parameters}>"
+def constructor(kind: int, parsed: FunctionName, type_codes: Iterable[str]) -> Probe:
+    if parsed.parameters:
+        target = f"chosen_constructor<{parsed.name}, void{parsed.parameters}>"
     else:
-        target = f"constructor<{', '.join([spelt.name, *map(repr, letters)])}>"
-    return Probe(kind, f"using gputest_target = gputest_wrap::{target};", spelt.name)
+        target = f"constructor<{', '.join([parsed.name, *map(repr, type_codes)])}>"
+    return Probe(kind, f"using gputest_target = gputest_wrap::{target};", parsed.name)

@@ -12,7 +12,7 @@ from gputest import _core
 from gputest._compile import _name_errors, _wrapper_targets
 from gputest._compile._compiled_module import CompiledModule, Entry, entries
 from gputest._compile._failure import CompileFailure, Outcome, require
-from gputest._compile._wrapper_targets import Probe, Spelling
+from gputest._compile._wrapper_targets import FunctionName, Probe
 from gputest._errors import CompileError, UnsupportedError
 
 # A build can succeed and yet hold no wrapper, if the function exists only in the other space.
@@ -78,9 +78,9 @@ def _wrap(compiled: CompiledModule, probe: Probe, units: Sequence[int]) -> Entry
 
 
 def _list_overloads(
-    compiled: CompiledModule, kind: int, spelt: Spelling, units: Sequence[int]
+    compiled: CompiledModule, kind: int, parsed: FunctionName, units: Sequence[int]
 ) -> str:
-    probe, stem = _wrapper_targets.failing_call(kind, spelt), _name_errors.stem(spelt.name)
+    probe, stem = _wrapper_targets.failing_call(kind, parsed), _name_errors.stem(parsed.name)
     results = (compiled.probe(probe, [unit]) for unit in units)
     listed = {
         o for result in results if isinstance(result, CompileFailure) for o in result.overloads
@@ -91,11 +91,11 @@ def _list_overloads(
 def _explain(
     compiled: CompiledModule,
     kind: int,
-    spelt: Spelling,
+    parsed: FunctionName,
     units: Sequence[int],
     failure: CompileFailure,
 ) -> CompileError:
-    name, is_device = spelt.name, kind == _core.PROBE_FUNCTION
+    name, is_device = parsed.name, kind == _core.PROBE_FUNCTION
     match failure.outcome:
         case Outcome.SOURCE_ERROR:
             return failure.user_error()
@@ -114,18 +114,18 @@ def _explain(
                 f"{name} is private to its class: make it public, or test its caller"
             )
         case Outcome.NO_SINGLE_OVERLOAD:
-            return _overload_error(spelt, _list_overloads(compiled, kind, spelt, units))
+            return _overload_error(parsed, _list_overloads(compiled, kind, parsed, units))
         case Outcome.NOT_CALLABLE:
-            parameters = spelt.parameters or ""
+            parameters = parsed.parameters or ""
             return CompileError(f"{name}{parameters} cannot be called: {failure.message}")
 
 
-def _overload_error(spelt: Spelling, overloads: str) -> CompileError:
-    name = spelt.name
+def _overload_error(parsed: FunctionName, overloads: str) -> CompileError:
+    name = parsed.name
     listed = f". The source has:{overloads}" if overloads else ""
-    if spelt.parameters:
+    if parsed.parameters:
         return CompileError(
-            f"no function {name} has the parameters {spelt.parameters}. Spell their types as it "
+            f"no function {name} has the parameters {parsed.parameters}. Spell their types as it "
             f'does, with any const and &. A member template needs its arguments: "{name}<float>"'
             f"{listed}"
         )
@@ -138,24 +138,24 @@ def _overload_error(spelt: Spelling, overloads: str) -> CompileError:
 
 
 def _wrap_function(compiled: CompiledModule, kind: int, text: str, units: Sequence[int]) -> Entry:
-    spelt, files = _wrapper_targets.parse(text), compiled.files()
-    stem = _name_errors.stem(spelt.name)
+    parsed, files = _wrapper_targets.parse(text), compiled.files()
+    stem = _name_errors.stem(parsed.name)
     # A template may call a kernel as if it were a function, and the compilers do not object.
     if stem in set(files.find("kernel")) - set(files.find("device function")):
         raise CompileError(f'{text} is a kernel: launch it with kernel("{text}")[grid, block]')
     # A member may be inherited, so its class is named; but what precedes it may be a namespace.
-    owner = _name_errors.stem(spelt.owner)
+    owner = _name_errors.stem(parsed.owner)
     is_class = owner in files.find("type")
-    probe = _wrapper_targets.function(kind, spelt, spelt.owner if is_class else "void")
+    probe = _wrapper_targets.function(kind, parsed, parsed.owner if is_class else "void")
     entry = _wrap(compiled, probe, units)
     if isinstance(entry, Entry) and entry.parameters[:1] == ("this",) and not is_class:
         is_own = re.search(rf"\((const )?{re.escape(owner)}\b", entry.signature)
         if not is_own:
-            entry = _wrap(compiled, _wrapper_targets.function(kind, spelt, spelt.owner), units)
+            entry = _wrap(compiled, _wrapper_targets.function(kind, parsed, parsed.owner), units)
     if isinstance(entry, CompileFailure):
-        raise _explain(compiled, kind, spelt, units, entry)
+        raise _explain(compiled, kind, parsed, units, entry)
     if kind == _core.PROBE_FUNCTION:
-        compiled.check_sole(
+        compiled.check_unique(
             "function", text, units, entry, lambda unit: require(_wrap(compiled, probe, [unit]))
         )
     return entry
@@ -186,24 +186,24 @@ def _host_names(compiled: CompiledModule) -> list[str]:
 def _find_host(compiled: CompiledModule, name: str) -> Entry:
     listed = _host_functions(compiled)
     units, name = compiled.choose_sources(name)
-    spelt = _wrapper_targets.parse(name.removeprefix("::"))
-    found = [e for e in listed if e.name == spelt.name and compiled.is_among(e.source, units)]
+    parsed = _wrapper_targets.parse(name.removeprefix("::"))
+    found = [e for e in listed if e.name == parsed.name and compiled.is_among(e.source, units)]
     types = {tuple(parameter[1:] for parameter in Wrapper(e).parameters) for e in found}
-    if len(found) > 1 and (not spelt.parameters or len(types) == 1):
+    if len(found) > 1 and (not parsed.parameters or len(types) == 1):
         choices = compiled.choices(name, [entry.source for entry in found])
         raise UnsupportedError(f"several of the source files define {name}. {choices}")
     if not found and name == "main":
         raise CompileError("the source has no main()")
-    if found and not spelt.parameters:
+    if found and not parsed.parameters:
         return found[0]
     return _wrap_function(compiled, _core.PROBE_HOST, name, units)
 
 
-def _find_constructor(compiled: CompiledModule, text: str, letters: str) -> Entry:
+def _find_constructor(compiled: CompiledModule, text: str, type_codes: str) -> Entry:
     """A functor's constructor is often the host's alone."""
     units, text = compiled.choose_sources(text)
-    spelt = _wrapper_targets.parse(text)
-    probe = _wrapper_targets.constructor(_core.PROBE_FUNCTION, spelt, letters)
+    parsed = _wrapper_targets.parse(text)
+    probe = _wrapper_targets.constructor(_core.PROBE_FUNCTION, parsed, type_codes)
     result = _wrap(compiled, probe, units)
     if isinstance(result, CompileFailure) and result.outcome is Outcome.WRONG_EXECUTION_SPACE:
         result = _wrap(compiled, probe._replace(kind=_core.PROBE_HOST), units)
@@ -213,16 +213,14 @@ def _find_constructor(compiled: CompiledModule, text: str, letters: str) -> Entr
         raise result.user_error()
     if result.starts_at_name:
         known = compiled.files().find_scoped("type")
-        raise _name_errors.unknown("type", spelt.name, known, result.message, result.identifier)
+        raise _name_errors.unknown("type", parsed.name, known, result.message, result.identifier)
     raise CompileError(
-        f"no constructor of {spelt.name}, or more than one, takes these {len(letters)} "
-        f'arguments. To choose one, add its parameters, as in "{spelt.name}(int, float*)"'
+        f"no constructor of {parsed.name}, or more than one, takes these {len(type_codes)} "
+        f'arguments. To choose one, add its parameters, as in "{parsed.name}(int, float*)"'
     )
 
 
-def _remembered(
-    compiled: CompiledModule, key: str, find: Callable[[CompiledModule], Entry]
-) -> Wrapper:
+def _cached(compiled: CompiledModule, key: str, find: Callable[[CompiledModule], Entry]) -> Wrapper:
     entry = compiled.entry(key, find)
     if key not in compiled.wrappers:
         compiled.wrappers[key] = Wrapper(entry)
@@ -231,15 +229,13 @@ def _remembered(
 
 def function(compiled: CompiledModule, name: str) -> Wrapper:
     find = partial(_find_function, name=_name_errors.checked(name))
-    return _remembered(compiled, f";function {name}", find)
+    return _cached(compiled, f";function {name}", find)
 
 
 def host(compiled: CompiledModule, name: str) -> Wrapper:
-    return _remembered(
-        compiled, f";host {name}", partial(_find_host, name=_name_errors.checked(name))
-    )
+    return _cached(compiled, f";host {name}", partial(_find_host, name=_name_errors.checked(name)))
 
 
-def constructor(compiled: CompiledModule, name: str, letters: str) -> Wrapper:
-    find = partial(_find_constructor, text=_name_errors.checked(name), letters=letters)
-    return _remembered(compiled, f";new {name} {letters}", find)
+def constructor(compiled: CompiledModule, name: str, type_codes: str) -> Wrapper:
+    find = partial(_find_constructor, text=_name_errors.checked(name), type_codes=type_codes)
+    return _cached(compiled, f";new {name} {type_codes}", find)

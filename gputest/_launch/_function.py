@@ -145,7 +145,7 @@ def construct(compiled: CompiledModule, name: str, positional: tuple[object, ...
     """The object keeps alive the DeviceArrays that it was made from, since it may point at them."""
     settings = _settings.current()
     wrapper = _wrappers.constructor(
-        compiled, name, "".join(map(_wrapper_targets.letter, positional))
+        compiled, name, "".join(map(_wrapper_targets.type_code, positional))
     )
     pairs = zip(wrapper.parameters, wrapper.bind(positional, {}), strict=True)
     given = [

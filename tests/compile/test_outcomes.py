@@ -31,7 +31,7 @@ COMPILERS = {
 
 def failure_of(source, probe, **defines):
     module = gputest.compile(source, defines=defines, name="mine.cu")
-    result = module._place(_settings.current()).probe(probe)
+    result = module._compiled_for(_settings.current()).probe(probe)
     assert isinstance(result, CompileFailure)
     return result
 

@@ -2,10 +2,10 @@
 //
 // The cpu backend runs the -G build, in which nothing is optimised. So all that leads to the
 // function is inlined by force, and no variable's address is taken.
-#define GPUTEST_WHERE __device__
+#define GPUTEST_SPACE __device__
 #define GPUTEST_INLINE __device__ __forceinline__
-#define GPUTEST_KEPT
-#define GPUTEST_DATA(place) (place)
+#define GPUTEST_USED
+#define GPUTEST_DATA(at) (at)
 #define GPUTEST_IS_PLAIN(T) !__is_polymorphic(T)
 #define GPUTEST_SLOT char*
 #include "wrapper.h"

@@ -2,10 +2,10 @@
 #pragma GCC system_header  // the user's warnings are not for this
 #include "host_services.h"
 
-#define GPUTEST_WHERE
+#define GPUTEST_SPACE
 #define GPUTEST_INLINE inline
-#define GPUTEST_KEPT __attribute__((used))
-#define GPUTEST_DATA(place) (place).data
+#define GPUTEST_USED __attribute__((used))
+#define GPUTEST_DATA(at) (at).data
 #define GPUTEST_IS_PLAIN(T) __has_trivial_destructor(T) && !__is_polymorphic(T)
 #define GPUTEST_SLOT gputest_slot
 #include "wrapper.h"
@@ -61,9 +61,9 @@ struct vector_argument {
     }
   };
 
-  static A&& get(slot place, holder&& own = holder()) {
-    T* first = mark<id, position, passing, T>(place.data);
-    own.made = new V(first, first + place.size / sizeof(T));
+  static A&& get(slot at, holder&& own = holder()) {
+    T* first = mark<id, position, passing, T>(at.data);
+    own.made = new V(first, first + at.size / sizeof(T));
     return static_cast<A&&>(*own.made);
   }
 };
@@ -133,8 +133,8 @@ void thunk(void*, slot*) {}
   }
 
 // A name that proves to be overloaded gets a thunk with no markers, which the core leaves out.
-#define GPUTEST_THUNK_IF_SOLE(id, name)                                                            \
+#define GPUTEST_THUNK_IF_UNIQUE(id, name)                                                          \
   template <class gputest_S>                                                                       \
   auto gputest_find_##id(gputest_S*)->gputest_wrap::target<decltype(gputest_S::of(&name)), &name>; \
   void gputest_find_##id(void*);                                                                   \
-  GPUTEST_THUNK(id, decltype(gputest_find_##id((gputest_wrap::sole*)0)))
+  GPUTEST_THUNK(id, decltype(gputest_find_##id((gputest_wrap::any_function*)0)))

@@ -9,7 +9,7 @@
 // The core learns each parameter's type from this function's debug information. The numbers travel
 // as the sizes of an array, which every compiler describes alike.
 template <int id, int position, int passing, class T>
-GPUTEST_WHERE GPUTEST_KEPT T* gputest_marker(T* element,
+GPUTEST_SPACE GPUTEST_USED T* gputest_marker(T* element,
                                              char (*)[id + 1][position + 1][passing + 1]) {
   return element;
 }
@@ -50,7 +50,7 @@ struct is_same : constant<0> {};
 template <class T>
 struct is_same<T, T> : constant<1> {};
 template <class T>
-GPUTEST_WHERE T&& declval();
+GPUTEST_SPACE T&& declval();
 
 template <class T>
 struct remove_cvref {
@@ -83,7 +83,7 @@ template <class T, class = int>
 struct is_complete : constant<0> {};
 template <class T>
 struct is_complete<T, typename enable_if<(sizeof(T[1]) > 0)>::type> : constant<1> {
-  GPUTEST_WHERE static size need() { return sizeof(T); }
+  GPUTEST_SPACE static size need() { return sizeof(T); }
 };
 
 template <int... i>
@@ -99,14 +99,14 @@ using slot_at = slot;
 
 // nvcc describes a struct's fields only if some code needs its size.
 template <class T>
-GPUTEST_WHERE void need_size(constant<1>) {
+GPUTEST_SPACE void need_size(constant<1>) {
   is_complete<T>::need();
 }
 template <class T>
-GPUTEST_WHERE void need_size(constant<0>) {}
+GPUTEST_SPACE void need_size(constant<0>) {}
 
 template <int id, int position, int passing, class T>
-GPUTEST_WHERE T* mark(const void* data) {
+GPUTEST_SPACE T* mark(const void* data) {
   if (!data) need_size<T>(is_complete<T>());
   return gputest_marker<id, position, passing>((T*)data, 0);
 }
@@ -131,7 +131,7 @@ struct passing_of<A, T*>
 enum { UNMARKED = -1 };
 
 #define GPUTEST_MARK(passing, T) \
-  if (id != UNMARKED) mark<id != UNMARKED ? id : 0, position, passing, T>(GPUTEST_DATA(place))
+  if (id != UNMARKED) mark<id != UNMARKED ? id : 0, position, passing, T>(GPUTEST_DATA(at))
 
 // Makes an argument for a parameter of type A.
 template <int id, int position, class A, int passing = passing_of<A>::value>
@@ -139,9 +139,9 @@ struct argument {
   typedef typename remove_cvref<A>::type T;
   typedef typename conditional<passing == GPUTEST_PASS_VALUE, const T, T>::type element;
   GPUTEST_INLINE static typename conditional<is_temporary<A>::value, T, element&>::type get(
-      slot place) {
+      slot at) {
     GPUTEST_MARK(passing, element);
-    return *(element*)GPUTEST_DATA(place);
+    return *(element*)GPUTEST_DATA(at);
   }
 };
 
@@ -155,9 +155,9 @@ struct pointee_of<T*> {
 template <int id, int position, class A>
 struct argument<id, position, A, GPUTEST_PASS_PLAIN> {
   typedef typename pointee_of<typename remove_cvref<A>::type>::type element;
-  GPUTEST_INLINE static element* get(slot place) {
+  GPUTEST_INLINE static element* get(slot at) {
     GPUTEST_MARK(GPUTEST_PASS_PLAIN, element);
-    return (element*)GPUTEST_DATA(place);
+    return (element*)GPUTEST_DATA(at);
   }
 };
 
@@ -165,9 +165,9 @@ struct argument<id, position, A, GPUTEST_PASS_PLAIN> {
 template <int id, int position, class A>
 struct argument<id, position, A, GPUTEST_PASS_REFUSED> {
   typedef typename remove_cvref<A>::type T;
-  GPUTEST_INLINE static A&& get(slot place) {
+  GPUTEST_INLINE static A&& get(slot at) {
     GPUTEST_MARK(GPUTEST_PASS_REFUSED, T);
-    return static_cast<A&&>(*(T*)GPUTEST_DATA(place));
+    return static_cast<A&&>(*(T*)GPUTEST_DATA(at));
   }
 };
 
@@ -221,13 +221,13 @@ struct target<R (C::*)(A...) const, f, Object>
              const typename conditional<is_same<Object, void>::value, C, Object>::type&, A...> {};
 
 // These give a function's type without its noexcept. `overload` also chooses among several.
-struct sole {
+struct any_function {
   template <class R, class... A>
-  GPUTEST_WHERE static auto of(R (*)(A...)) -> R (*)(A...);
+  GPUTEST_SPACE static auto of(R (*)(A...)) -> R (*)(A...);
   template <class R, class C, class... A>
-  GPUTEST_WHERE static auto of(R (C::*)(A...)) -> R (C::*)(A...);
+  GPUTEST_SPACE static auto of(R (C::*)(A...)) -> R (C::*)(A...);
   template <class R, class C, class... A>
-  GPUTEST_WHERE static auto of(R (C::*)(A...) const) -> R (C::*)(A...) const;
+  GPUTEST_SPACE static auto of(R (C::*)(A...) const) -> R (C::*)(A...) const;
 };
 
 template <class Parameters>
@@ -235,29 +235,29 @@ struct overload;
 template <class... A>
 struct overload<void(A...)> {
   template <class R>
-  GPUTEST_WHERE static auto of(R (*)(A...), int) -> R (*)(A...);
+  GPUTEST_SPACE static auto of(R (*)(A...), int) -> R (*)(A...);
   template <class R, class C>
-  GPUTEST_WHERE static auto of(R (C::*)(A...), int) -> R (C::*)(A...);
+  GPUTEST_SPACE static auto of(R (C::*)(A...), int) -> R (C::*)(A...);
   template <class R, class C>
-  GPUTEST_WHERE static auto of(R (C::*)(A...) const, long) -> R (C::*)(A...) const;
+  GPUTEST_SPACE static auto of(R (C::*)(A...) const, long) -> R (C::*)(A...) const;
 };
 template <class... A>
 struct overload<void(A...) const> {
   template <class R, class C>
-  GPUTEST_WHERE static auto of(R (C::*)(A...) const, int) -> R (C::*)(A...) const;
+  GPUTEST_SPACE static auto of(R (C::*)(A...) const, int) -> R (C::*)(A...) const;
 };
 
 }  // namespace gputest_wrap
 
 #include "wrapper_constructors.h"
 
-#define GPUTEST_TYPE_OF(...) decltype(gputest_wrap::sole::of(&__VA_ARGS__))
+#define GPUTEST_TYPE_OF(...) decltype(gputest_wrap::any_function::of(&__VA_ARGS__))
 
 // Declares gputest_find, whose result is the type of the overload or template instance that has
 // certain parameters. A template's is found by calling it.
 #define GPUTEST_FINDER(...)                                                                   \
   template <class gputest_O>                                                                  \
-  GPUTEST_WHERE auto gputest_find(gputest_O*, int)->decltype(gputest_O::of(&__VA_ARGS__, 0)); \
+  GPUTEST_SPACE auto gputest_find(gputest_O*, int)->decltype(gputest_O::of(&__VA_ARGS__, 0)); \
   template <class... gputest_A>                                                               \
-  GPUTEST_WHERE auto gputest_find(gputest_wrap::overload<void(gputest_A...)>*, long)          \
+  GPUTEST_SPACE auto gputest_find(gputest_wrap::overload<void(gputest_A...)>*, long)          \
       ->decltype(__VA_ARGS__(gputest_wrap::declval<gputest_A>()...)) (*)(gputest_A...);

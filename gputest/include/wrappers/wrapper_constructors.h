@@ -21,14 +21,14 @@ struct type_code_of<float> : constant<'f'> {};
 template <>
 struct type_code_of<double> : constant<'d'> {};
 
-GPUTEST_WHERE constexpr int family_of(int type_code) {
+GPUTEST_SPACE constexpr int family_of(int type_code) {
   return type_code == 'i' ? 'n' : type_code == 'd' ? 'f' : type_code == 'a' ? 'p' : type_code;
 }
 
 // From the very type, through its family and any number, to anything. An array, 'a', is first taken
 // for a pointer's, and then for values. A number may be meant for a class such as __half, and a
 // DeviceArray for one such as thrust::device_ptr.
-GPUTEST_WHERE constexpr bool matches(int given, int wanted, int leniency) {
+GPUTEST_SPACE constexpr bool matches(int given, int wanted, int leniency) {
   return given == wanted || (given == 'a' && wanted == 'p') ||
          (leniency > 0 && family_of(given) == family_of(wanted)) ||
          (leniency > 1 && wanted != 'p' && wanted != 's' && given != 's' && given != 'p') ||
@@ -37,22 +37,22 @@ GPUTEST_WHERE constexpr bool matches(int given, int wanted, int leniency) {
 
 template <class Self, int id, int position, int type_code, int leniency>
 struct converter {
-  slot place;
+  slot at;
   template <class A, class T = typename remove_cvref<A>::type,
             typename enable_if<matches(type_code, type_code_of<T>::value, leniency) &&
                                !is_same<Self, T>::value>::type = 0>
-  GPUTEST_WHERE operator A() const {
-    return argument<id, position, T>::get(place);
+  GPUTEST_SPACE operator A() const {
+    return argument<id, position, T>::get(at);
   }
 };
 
 template <class T, class... A>
-GPUTEST_WHERE auto construct(int, void* to, A&&... a) -> decltype((void)T(declval<A>()...)) {
+GPUTEST_SPACE auto construct(int, void* to, A&&... a) -> decltype((void)T(declval<A>()...)) {
   ::new ((storage*)to) T(static_cast<A&&>(a)...);
 }
 
 template <class T, class... A>
-GPUTEST_WHERE auto construct(long, void* to, A&&... a) -> decltype((void)T{declval<A>()...}) {
+GPUTEST_SPACE auto construct(long, void* to, A&&... a) -> decltype((void)T{declval<A>()...}) {
   ::new ((storage*)to) T{static_cast<A&&>(a)...};
 }
 
@@ -61,7 +61,7 @@ struct constructor_base {
   typedef result_of<T> result;
   static const bool constructs = true;
   template <int id, int... i>
-  GPUTEST_WHERE static void call(slot_at<i>... slots) {
+  GPUTEST_SPACE static void call(slot_at<i>... slots) {
     void* volatile anywhere = nullptr;
     Self::template make<id, i...>(anywhere, slots...);
   }
@@ -72,11 +72,11 @@ struct constructor : constructor_base<constructor<T, type_codes...>, T> {
   static const int arity = sizeof...(type_codes);
 
   template <int leniency>
-  GPUTEST_WHERE static auto fits(int)
+  GPUTEST_SPACE static auto fits(int)
       -> decltype(construct<T>(0, nullptr, converter<T, 0, 0, type_codes, leniency>()...),
                   constant<1>());
   template <int leniency>
-  GPUTEST_WHERE static constant<0> fits(long);
+  GPUTEST_SPACE static constant<0> fits(long);
   static const int leniency = decltype(fits<0>(0))::value   ? 0
                               : decltype(fits<1>(0))::value ? 1
                               : decltype(fits<2>(0))::value ? 2
