@@ -76,7 +76,7 @@ class Module:
         return f"<Module {', '.join(self._labels)}>"
 
     def _repr_html_(self) -> str:
-        """Compiles nothing, so what has no build yet is only named."""
+        """Compiles nothing, so templates and functions that have no build yet appear by name."""
         from gputest._notebook import _html
 
         compiled = self._compiled_for(_settings.current())

@@ -33,7 +33,7 @@ bool gt_libraries_is_cuda_symbol(const char *symbol) {
                                                 "nvrtc*", "nvjpeg*", "nvml*", NULL});
 }
 
-/* The patterns are of a name with no folder and no "lib". */
+/* The patterns match the library's name without its folder and its "lib" prefix. */
 static bool has_name(const char *library, const char *const *patterns) {
     const char *slash = strrchr(library, '/'), *name = slash ? slash + 1 : library;
     name += gt_text_starts_with(name, "lib") ? strlen("lib") : 0;
@@ -51,7 +51,7 @@ static bool is_cuda_library(const char *library) {
                                      "npp*", "nccl*", "nvrtc*", "nvjpeg*", "nvidia-ml*", NULL});
 }
 
-/* A process must have only one of each of these. */
+/* A process must load only one copy of each of these. */
 static bool is_system_library(const char *path) {
     return is_cuda_library(path) ||
            has_name(path, (const char *[]){"[cm].so*", "dl.so*", "rt.so*", "pthread.so*",
@@ -70,8 +70,8 @@ static const char *without_wildcards(gt_arena *arena, const char *path) {
     return gt_arena_take(arena, &pattern);
 }
 
-/* NVIDIA's wheels have only a library's numbered name. With an artifact, it is noted where the
- * library was not. */
+/* Also accepts a name such as libcublas.so.13, which is all that NVIDIA's wheels have. If an
+ * artifact is given, it becomes stale when a library appears at a path where none was found. */
 static const char *find_in(gt_build_dir *dir, const char *folder, const char *name,
                            gt_text *artifact) {
     gt_arena *arena = &dir->arena;
@@ -111,7 +111,7 @@ const char *gt_libraries_find_in_toolkit(gt_build_dir *dir, const char *name) {
     return found;
 }
 
-/* Those of -L, and then those that the linker searches and that users install to. */
+/* The folders of -L, then those of LIBRARY_PATH, then /usr/local/lib. */
 static gt_strings list_folders(gt_build_dir *dir) {
     gt_strings folders = {0};
     gt_arena_add_strings(&dir->arena, &folders,
@@ -126,7 +126,8 @@ static gt_strings list_folders(gt_build_dir *dir) {
     return folders;
 }
 
-/* gputest's headers are those beside nvcc, so NVIDIA's libraries are too, unless -L has them. */
+/* NVIDIA's libraries come from nvcc's toolkit, to match the headers, unless a -L folder has them.
+ */
 static const char *find(search *s, const char *name) {
     size_t given = s->dir->compilation->snapshot->options.library_folders.count;
     const char *path = *name == '/' ? name : NULL;
@@ -157,8 +158,8 @@ static void add_library(search *s, const char *name) {
     }
 }
 
-/* The path, spelt in a way of its own for this version of the file: see host_services.h. NULL for a
- * linker script. An old version must go with its process if another library may be bound to it. */
+/* A spelling of the path that is unique to this version of the file: see host_services.h. NULL for
+ * a linker script. It is not reloadable if another library may be bound to the old version. */
 static const char *versioned_path(search *s, const char *path) {
     gt_text bytes = {0}, versioned = {0};
     gt_stamp stamp;
@@ -180,8 +181,8 @@ static const char *versioned_path(search *s, const char *path) {
     return gt_arena_take(&s->dir->arena, &versioned);
 }
 
-/* The linker records a library by its soname. So it is first given an empty library whose soname is
- * the path, and the loader then searches that file first. */
+/* The linker records a library by its soname, not its path. So it is first given an empty library
+ * whose soname is the versioned path, which makes the loader search that very file first. */
 static gt_strings add_aliases(search *s) {
     gt_build_dir *dir = s->dir;
     gt_strings arguments = {0};

@@ -1,4 +1,5 @@
-/* Finds the libraries that host code is linked with, and makes the build depend on the user's. */
+/* Finds the libraries that host code is linked with, and adds the user's to the build's
+ * dependencies. Results live in the build directory's arena. */
 #ifndef GT_BUILDER_LIBRARIES_H
 #define GT_BUILDER_LIBRARIES_H
 

@@ -28,7 +28,8 @@ static const rlim_t MIN_MEMORY = (rlim_t)4 << 30, MAX_MEMORY = (rlim_t)16 << 30;
 static char scratch[PATH_MAX];
 static pthread_mutex_t scratch_lock = PTHREAD_MUTEX_INITIALIZER;
 
-/* The folder can be removed only once nothing writes to it, so that is left to a child. */
+/* Waits for the client to close the socket, then kills this process group. A forked child removes
+ * the temporary folder, since that is safe only once the compilers are dead. */
 static void end_with_client(void) {
     while (poll(&(struct pollfd){SOCKET, POLLRDHUP, 0}, 1, -1) <= 0)
         continue;
@@ -43,8 +44,8 @@ static void end_with_client(void) {
     kill(0, SIGKILL);
 }
 
-/* Where the folder cannot be made, TMPDIR stays unusable, and whatever needs it says so. setenv
- * would keep a copy of each request's value for ever. */
+/* If the folder cannot be made, TMPDIR names its parent, and whatever needs it reports the error.
+ * It uses putenv because setenv would leak a copy of each request's value. */
 static bool open_scratch(const char *path) {
     static char variable[sizeof "TMPDIR=" + PATH_MAX];
     pthread_mutex_lock(&scratch_lock);
@@ -73,7 +74,7 @@ static gt_status compile_job(job *j) {
     gt_error *error = &j->result.error;
     const gt_build_request *request;
     GT_TRY(gt_environment_adopt_variables(j->environment.data, error));
-    /* They are among the build request's options. */
+    /* The request's options already include these. */
     unsetenv("NVCC_PREPEND_FLAGS");
     unsetenv("NVCC_APPEND_FLAGS");
     gt_environment_enter_folder(j->environment.data, &(gt_error){0});
@@ -84,7 +85,7 @@ static gt_status compile_job(job *j) {
     return status;
 }
 
-/* Returns whether to go on. */
+/* Returns false once the socket has failed. */
 static bool serve_request(void) {
     job j = {0};
     gt_build_result *r = &j.result;
@@ -111,7 +112,7 @@ static void *serve(void *unused) {
     return unused;
 }
 
-/* A sanitizer that is preloaded has mapped more than any limit. */
+/* Whether a limit would already be exceeded, as it is under a preloaded sanitizer. */
 static bool has_mapped(rlim_t bytes) {
     gt_text status = {0};
     gt_file_read("/proc/self/status", &status);

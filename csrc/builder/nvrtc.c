@@ -27,7 +27,7 @@ typedef struct {
 
 typedef struct {
     const gt_compilation *compilation;
-    gt_strings names, texts; /* of the program's files */
+    gt_strings names, texts; /* of the snapshot's files */
     gt_strings folders;      /* searched for all other headers */
     gt_strings leading;      /* the headers worth precompiling, if any */
     const char *text;        /* the unit, after the prelude */
@@ -53,7 +53,7 @@ static gt_strings list_options(const job *j, gt_arena *arena, bool debug, bool r
         (void)GT_LIST_ADD(arena, options, "-G");
     else if (c->has_lines)
         (void)GT_LIST_ADD(arena, options, "-lineinfo");
-    /* assert is built in, and so is settled before the source defines anything. */
+    /* assert is built in, so a #define in the source's text would come too late. */
     if (gt_options_find_define(given, "NDEBUG", strlen("NDEBUG")))
         (void)GT_LIST_ADD(arena, options, "-DNDEBUG");
     for (size_t i = 0; i < j->folders.count; i++)
@@ -101,7 +101,7 @@ static void collect(const gt_compilation *c, gt_nvrtc_program program, bool debu
     gt_text_free(&ptx);
 }
 
-/* `count` is of the pass's options. */
+/* Uses the first `count` of the pass's options. */
 static void compile(const job *j, pass *p, const char *text, size_t count) {
     const gt_compilation *c = j->compilation;
     gt_nvrtc_program program = NULL;
@@ -122,7 +122,8 @@ static void compile(const job *j, pass *p, const char *text, size_t count) {
     }
 }
 
-/* A failure that may be due to precompiling, or that names a moved line, is not the verdict. */
+/* Compiles again without the precompiled header if that may have caused a failure, or if an error
+ * names one of the lines that were copied into it. */
 static void run_pass(const job *j, pass *p) {
     size_t count = p->options.count;
     if (p->precompiled.option) {
@@ -170,8 +171,8 @@ static bool is_slow_to_parse(const char *header) {
     return false;
 }
 
-/* Only what starts a unit can be precompiled. So the source's leading includes, as far as the last
- * slow one, are repeated there. */
+/* Only the start of a unit can be precompiled. So the source's leading includes, up to the last
+ * slow one, are copied there. */
 static void arrange_precompiling(job *j, gt_arena *arena) {
     const gt_compilation *c = j->compilation;
     const gt_snapshot *snapshot = c->snapshot;
@@ -200,7 +201,7 @@ static void arrange_precompiling(job *j, gt_arena *arena) {
     }
 }
 
-/* NVRTC gives no PTX when ptxas rejects it, so it is made again for a target with no ptxas. */
+/* NVRTC returns no PTX when ptxas rejects it, so the source is compiled again without ptxas. */
 static void locate_ptxas_errors(job *j, gt_arena *arena, gt_text *log) {
     pass again = {.options = list_options(j, arena, false, false)};
     if (arena->failed)
@@ -258,8 +259,8 @@ static gt_status compile_with_macros(const char *macros, const gt_compilation *c
     return status;
 }
 
-/* The prelude says why these are renamed. That may break a library's code, so it is done only where
- * nvcc can take over, or where the source fails in any case. */
+/* The prelude says why some math functions are renamed. Renaming may break a library's code, so it
+ * is done only if nvcc can take over, or if the source fails without it. */
 gt_status gt_nvrtc_compile(const gt_compilation *compilation, gt_build_result *result) {
     static const char *const predicates[] = {"isfinite", "isinf", "isnan", "signbit"};
     const gt_snapshot *snapshot = compilation->snapshot;

@@ -12,12 +12,11 @@
 #include <sys/statvfs.h>
 #include <unistd.h>
 
-/* A set of headers has a file with -G and one without. Two sets with CUB are kept, and one other.
- */
+/* A set of headers has a file with -G and one without. It keeps two sets with CUB and one other. */
 enum { FILES_IN_SET = 2, SLOTS_FOR_CUB = 2 * FILES_IN_SET, SLOTS = SLOTS_FOR_CUB + FILES_IN_SET };
 
-/* Making the files takes nearly as long again as parsing. Without CUB, that is risked only for
- * headers that have come so many times running. */
+/* Making the files nearly doubles the time to parse. Without CUB, they are made only once the same
+ * headers have been seen this many times in a row. */
 enum { MIN_REPEATS = 3 };
 
 /* CUB's block and warp headers need 180 MiB under CUDA 13.0, and 330 under 13.5. */
@@ -28,7 +27,7 @@ typedef struct {
     gt_digest key;
     int file;
     gt_text dependencies;
-    int64_t used; /* 0 for a vacant place */
+    int64_t used; /* the time of its last use, or 0 for an empty slot */
 } cached_pch;
 
 static cached_pch cache[SLOTS];
@@ -41,7 +40,7 @@ static void evict(cached_pch *slot) {
     slot->used = 0;
 }
 
-/* The place of this key's file, or else the one to give up for it. */
+/* The slot that has this key, or else the least recently used one. */
 static cached_pch *slot_for(const gt_precompiled *use) {
     cached_pch *oldest = use->has_cub ? cache : cache + SLOTS_FOR_CUB;
     for (cached_pch *slot = oldest; slot < cache + (use->has_cub ? SLOTS_FOR_CUB : SLOTS); slot++) {

@@ -13,8 +13,8 @@ static bool is_discardable(const gt_found_function *function) {
     return function->is_inline || function->is_private;
 }
 
-/* The compiler sorts out the overloads within a unit. A header's function is in every unit that
- * includes it, and one copy serves unless each may have state of its own. */
+/* Overloads in one unit share an entry. A header's function is in every unit that includes it, and
+ * one copy is enough unless each may have its own state. */
 static bool has(const gt_wrapper_list *wrappers, const gt_found_function *function, size_t unit,
                 bool copies_differ) {
     for (size_t id = 0; id < wrappers->count; id++) {
@@ -94,7 +94,7 @@ static bool is_named_in_log(const gt_wrapper_entry *entry, const char *log) {
     return gt_diagnostics_names_function(log, bare_name(&entry->function));
 }
 
-/* In the order that they are tried. */
+/* The rules for dropping functions, in the order that they are tried. */
 enum { NOT_WRAPPED, NAMED_IN_LOG, IN_HEADER, ANY, RULE_COUNT };
 
 static bool is_dropped_by(int rule, const gt_wrapper_entry *entry, size_t id,
@@ -109,9 +109,10 @@ static bool is_dropped_by(int rule, const gt_wrapper_entry *entry, size_t id,
     return rule == ANY || entry->is_in_header;
 }
 
-/* A function that nothing else calls may need a library that is not there, or fail only when its
- * code is generated. As few as can be are struck off, since each then has variables of its own. The
- * errors of CUDA's front end, and those in a function that cannot be left out, are the user's. */
+/* A thunk forces code for an inline or static function that nothing else calls. That code may need
+ * a missing library, or fail to compile. As few functions as possible are dropped, since each is
+ * later built alone and then shares no variables with the rest. An error from CUDA's front end, or
+ * in a function that the compiler cannot discard, would occur in the user's own build too. */
 bool gt_wrapper_list_drop_failed(gt_wrapper_list *wrappers, const gt_build_result *failure) {
     const char *log = gt_text_string(&failure->log);
     bool is_users = gt_diagnostics_has(log, GT_LOG_FRONT_END_ERROR);

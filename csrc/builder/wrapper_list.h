@@ -1,5 +1,5 @@
-/* The host functions that one build is to wrap. One that cannot be wrapped is struck off, so that
- * it does not spoil the rest. Start from `{0}`; it lives in the caller's arena. */
+/* The host functions that one build wraps, and their thunks. A function that cannot be wrapped is
+ * dropped, so that the rest still build. Start from `{0}`; it lives in the caller's arena. */
 #ifndef GT_BUILDER_WRAPPER_LIST_H
 #define GT_BUILDER_WRAPPER_LIST_H
 
@@ -26,7 +26,7 @@ void gt_wrapper_list_add(gt_wrapper_list *wrappers, const gt_found_functions *fo
 void gt_wrapper_list_write(const gt_wrapper_list *wrappers, size_t unit, gt_text *text,
                            gt_arena *arena);
 
-/* Strikes off what the log of a failed build may blame. False if there is nothing. */
+/* Drops the functions that may have caused the failure. False if there are none. */
 bool gt_wrapper_list_drop_failed(gt_wrapper_list *wrappers, const gt_build_result *failure);
 
 /* Adds a GT_PART_CALLABLE for each. */

@@ -1,5 +1,5 @@
-/* All that one compilation produced, as a run of tagged parts in a gt_text that the caller owns.
- * The disk cache stores these same bytes. */
+/* All that one compilation produced, as a sequence of tagged parts in a gt_text that the caller
+ * owns. The disk cache stores these same bytes. */
 #ifndef GT_COMPILE_ARTIFACT_H
 #define GT_COMPILE_ARTIFACT_H
 
@@ -13,7 +13,7 @@
 typedef enum {
     GT_PART_IMAGE,      /* what the driver loads */
     GT_PART_PTX,        /* one for each unit with device code */
-    GT_PART_DEBUG_PTX,  /* likewise */
+    GT_PART_DEBUG_PTX,  /* the same, from the -G compilation */
     GT_PART_DEPENDENCY, /* see dependencies.h */
     GT_PART_BY_NVCC,    /* empty; present if nvcc, not NVRTC, compiled it */
     GT_PART_WARNINGS,   /* of the -G compilation whose PTX comes before it */

@@ -42,7 +42,7 @@ static void watch_forks(void) {
     pthread_atfork(take_lock, drop_lock, drop_lock);
 }
 
-/* Unlinks the build with this key, if any, and hands over the cache's hold on it. */
+/* Unlinks the build with this key, if any, and returns the cache's reference to it. */
 static gt_build *unlink_build(gt_digest key) {
     for (gt_build **link = &newest; *link; link = &(*link)->older) {
         gt_build *build = *link;
@@ -140,8 +140,9 @@ static gt_status unpack(const gt_build_request *request, gt_build *build, const 
     return gt_signatures_read(&build->signatures, &build->arena, &products, error);
 }
 
-/* Waits for anyone who is making the same build; but not for good, as they may be suspended. A
- * signal handler does not wait, since its own thread may be the one. */
+/* Waits for any other thread or process that is making the same build, up to a limit since it may
+ * be suspended. A nested call from a signal handler does not wait, as its thread may hold the lock.
+ */
 static gt_status compile_once(const gt_build_request *request, gt_digest key,
                               const gt_text *environment, const gt_interrupt *interrupt,
                               gt_text *artifact, gt_text *log, gt_error *error) {

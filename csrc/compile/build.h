@@ -1,5 +1,5 @@
-/* A program compiled for one target, through the caches in memory and on disk.
- * A build never changes, and is shared: whoever holds one releases it. */
+/* A snapshot compiled for one target. It comes from the memory cache, the disk cache or the
+ * builder. A build is immutable and reference-counted: whoever gets or holds one releases it. */
 #ifndef GT_COMPILE_BUILD_H
 #define GT_COMPILE_BUILD_H
 
@@ -20,19 +20,20 @@ typedef struct gt_build {
     bool by_nvcc, is_linked;
     /* The rest is private. */
     gt_arena arena;
-    gt_text dependencies; /* but for gputest's own headers, which last as long as its code does */
+    gt_text dependencies; /* without gputest's own headers, which do not change while it runs */
     atomic_size_t references;
     struct gt_build *older;
 } gt_build;
 
-/* The caller's part in a build that no cache has. `begin` is given the interrupt's context, and
- * notes the environment to compile in; see base/environment.h. */
+/* Callbacks for a build that no cache has. `begin` is given the interrupt's context, and captures
+ * the environment to compile in; see base/environment.h. */
 typedef struct {
     void (*begin)(void *context, gt_text *environment);
     gt_interrupt interrupt;
 } gt_build_caller;
 
-/* GT_ERROR_COMPILE leaves the compiler's words in `log`. */
+/* After GT_ERROR_COMPILE, `log` has the compiler's messages; see diagnostics.h. No failure is
+ * cached. */
 gt_status gt_build_get(const gt_build_request *request, const gt_build_caller *caller,
                        gt_build **found, gt_text *log, gt_error *error);
 

@@ -14,14 +14,14 @@ gt_digest gt_build_request_hash_environment(void) {
     return digest;
 }
 
-/* One walk both packs and unpacks, so that the two cannot disagree. A struct crosses as its bytes,
- * followed by all that it points to. So each of its pointers must be named here. */
+/* The same functions pack and unpack, so that the two cannot disagree. A struct is sent as its
+ * bytes, followed by all that it points to. So every pointer in a request must be listed here. */
 typedef struct {
     gt_text *packed; /* NULL when unpacking */
     char *next;      /* when unpacking */
 } serializer;
 
-/* Returns where the bytes are on this side. */
+/* Returns the address of the bytes in this process. */
 static void *transfer(serializer *s, const void *bytes, size_t size) {
     static const char padding[sizeof(uint64_t)];
     size_t missing = -size % sizeof padding;
@@ -34,7 +34,7 @@ static void *transfer(serializer *s, const void *bytes, size_t size) {
     return (void *)bytes;
 }
 
-/* Packing writes nothing, as other threads may be reading. */
+/* Packing must not write to the request, as other threads may be reading it. */
 static void transfer_pointer(serializer *s, const void *pointer, size_t size) {
     void *bytes;
     memcpy(&bytes, pointer, sizeof bytes);

@@ -1,4 +1,4 @@
-/* All that decides what a compilation makes, and its form as bytes for the builder. */
+/* Everything that determines a build, and its serialisation for the builder process. */
 #ifndef GT_COMPILE_BUILD_REQUEST_H
 #define GT_COMPILE_BUILD_REQUEST_H
 
@@ -14,13 +14,13 @@ typedef enum {
     GT_PROBE_HOST,     /* or for the host. If it is "", all of the host's functions are wrapped */
 } gt_probe_kind;
 
-/* A question about some C++, as seen from the end of one unit. */
+/* Code that is added to the end of one unit, so that the compiler resolves a C++ name there. */
 typedef struct {
     gt_probe_kind kind;
     const char *expression;
-    const char *name; /* of a target */
+    const char *name; /* of the function or the type that is wrapped */
     size_t unit;
-    bool by_nvcc, is_linked; /* as the program without a probe was */
+    bool by_nvcc, is_linked; /* how the build without a probe was made */
 } gt_probe;
 
 /* It borrows all that it points to. */
@@ -33,13 +33,13 @@ typedef struct {
     gt_digest environment_digest;
 } gt_build_request;
 
-/* Of the variables that the compilers heed. No other thread may change them meanwhile. */
+/* Hashes the variables that affect the compilers. No other thread may change them meanwhile. */
 gt_digest gt_build_request_hash_environment(void);
 
 /* `bytes` starts empty. */
 void gt_build_request_pack(const gt_build_request *request, gt_text *bytes);
 
-/* Turns those bytes into the build request where they lie, and opens its toolkit. */
+/* Rebuilds the request in place, so that it points into `bytes`, and opens its toolkit. */
 gt_status gt_build_request_unpack(char *bytes, const gt_build_request **unpacked, gt_error *error);
 
 #endif

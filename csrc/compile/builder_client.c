@@ -25,7 +25,7 @@ enum { MAX_BUILDERS = 8, DEFAULT_TIMEOUT = 1200, MILLISECONDS_BETWEEN_CHECKS = 2
 
 typedef struct {
     atomic_bool is_taken;
-    pid_t process; /* 0 if there is none. It leads a group, which has the compilers that it runs */
+    pid_t process; /* 0 if there is none. Its process group includes the compilers that it runs */
     int socket, output;
 } builder;
 
@@ -112,7 +112,7 @@ static gt_status read_timeout(const gt_text *environment, double *seconds, gt_er
     return GT_OK;
 }
 
-/* nvcc puts the paths of its temporary files in a shell's commands. */
+/* nvcc puts temporary paths in shell commands, so a TMPDIR with special characters is not used. */
 static void name_scratch_folder(const gt_text *environment, char path[PATH_MAX]) {
     static atomic_uint made;
     char parent[PATH_MAX];
@@ -125,7 +125,7 @@ static void name_scratch_folder(const gt_text *environment, char path[PATH_MAX])
              gt_hash_bytes(unique, sizeof unique).low);
 }
 
-/* Its socket closes a moment before it can be seen to have ended. */
+/* A builder's socket closes a moment before its exit status is available. */
 static gt_status report_exit(const builder *b, const char *label, gt_error *error) {
     gt_exit_info exit_info;
     double deadline = gt_clock_now() + GT_SECONDS_TO_DIE;
@@ -169,7 +169,7 @@ typedef struct {
     gt_text request, error_bytes, *log, *artifact;
 } exchange;
 
-/* After a failure, the builder is of no more use. */
+/* After a failure, the caller must stop the builder. */
 static gt_status send_and_receive(const builder *b, exchange *e, const gt_interrupt *interrupt,
                                   gt_error *error) {
     if (!gt_message_send(b->socket, e->scratch, strlen(e->scratch)) ||

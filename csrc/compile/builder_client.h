@@ -1,12 +1,12 @@
-/* Has a build request compiled by a builder: a process of its own, whose main is in csrc/builder.
+/* Sends a build request to a builder: a separate process, whose main is in csrc/builder.
  *
  * A source can make NVRTC overflow its stack, fill the memory or run for ever, and it cannot be
- * interrupted. In a builder, that costs only the builder. One is kept for later build requests, and
- * there are a few more if several threads compile at once.
+ * interrupted. A builder can simply be killed. One is kept for later requests, and a few more
+ * are started if several threads compile at once.
  *
  * Its descriptor 0 is a socket, over which these messages pass:
  *
- *   request = scratch-folder environment build request
+ *   request = scratch-folder environment build-request
  *   reply   = gt_error log artifact */
 #ifndef GT_COMPILE_BUILDER_CLIENT_H
 #define GT_COMPILE_BUILDER_CLIENT_H
@@ -14,7 +14,7 @@
 #include "base/interrupt.h"
 #include "compile/build_request.h"
 
-/* As gt_compile_request, in the given environment; see base/environment.h. */
+/* Compiles in the given environment (see base/environment.h). The caller owns the two texts. */
 gt_status gt_builder_compile(const gt_build_request *request, const gt_text *environment,
                              const gt_interrupt *interrupt, gt_text *artifact, gt_text *log,
                              gt_error *error);

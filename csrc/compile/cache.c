@@ -37,7 +37,7 @@ static bool find_entry(const gt_cache *cache, gt_digest key, char path[PATH_MAX]
                     key.low) < PATH_MAX;
 }
 
-/* The folder may have been swapped for another since it was looked at. */
+/* Checks the file's owner too, as the folder may have been replaced since it was checked. */
 static bool read_entry(const char *path, gt_text *contents) {
     int file = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
     struct stat status;
@@ -67,13 +67,13 @@ bool gt_cache_load(const gt_cache *cache, gt_digest key, gt_text *artifact) {
 
 typedef struct {
     const char *path;
-    const char *suffix; /* "" for an entry; and else it is a claim or a draft */
+    const char *suffix; /* "" for an entry; otherwise it is a lock file or a half-written entry */
     gt_stamp stamp;
 } entry;
 
 typedef GT_LIST(entry) file_list;
 
-/* Only the files that are named as ours are. */
+/* Lists only the files whose names start with a key. */
 static file_list list_files(const gt_cache *cache, gt_arena *arena) {
     file_list files = {0};
     DIR *folder = opendir(cache->folder);
@@ -122,7 +122,7 @@ static int newest_first(const void *a, const void *b) {
     return (first < second) - (first > second);
 }
 
-/* Takes a lock on the file at `claim->path`; see gt_cache_try_lock. */
+/* Takes a lock on the file at `lock->path`; see gt_cache_try_lock. */
 static bool try_lock(gt_cache_lock *lock) {
     int file = open(lock->path, O_RDWR | O_CREAT | O_CLOEXEC, S_IRUSR | S_IWUSR);
     lock->file = -1;
@@ -140,7 +140,7 @@ static bool try_lock(gt_cache_lock *lock) {
     return !is_taken;
 }
 
-/* A process that was killed may have left a claim, or the draft of an entry. */
+/* A process that was killed may have left a lock file or a half-written entry. */
 static void remove_if_abandoned(const entry *found) {
     gt_cache_lock lock;
     snprintf(lock.path, sizeof lock.path, "%s", found->path);
@@ -204,7 +204,7 @@ void gt_cache_store(const gt_cache *cache, gt_digest key, const gt_text *artifac
     trim_if_due(cache, artifact->size + sizeof sum);
 }
 
-/* A claim is a lock on a file, so it ends with its process. */
+/* The lock is a flock on a file, so it is released if its process dies. */
 bool gt_cache_try_lock(const gt_cache *cache, gt_digest key, gt_cache_lock *lock) {
     char entry[PATH_MAX];
     lock->file = -1;

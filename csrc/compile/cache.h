@@ -28,14 +28,14 @@ gt_cache_usage gt_cache_measure(const gt_cache *cache);
 /* Removes the cache's own files, and no others. After a failure, errno has the reason. */
 bool gt_cache_clear(const gt_cache *cache);
 
-/* The right to make an entry, which one thread of all processes has at a time. */
+/* A lock on one entry, so that only one thread of one process builds it. */
 typedef struct {
     int file; /* -1 if none is held */
     char path[PATH_MAX];
 } gt_cache_lock;
 
-/* False if another has it. Where the folder cannot be locked, every claim succeeds. Always follow
- * with gt_cache_unlock. */
+/* False if another holds it. If the folder does not support locks, it always succeeds. Always
+ * follow with gt_cache_unlock. */
 bool gt_cache_try_lock(const gt_cache *cache, gt_digest key, gt_cache_lock *lock);
 void gt_cache_unlock(gt_cache_lock *lock);
 

@@ -14,7 +14,7 @@
 
 enum { ABSENT = -1 /* as a size */, LARGEST_HASHED = 64 << 20 };
 
-/* Followed by the path. A member left at zero matches nothing. */
+/* A GT_PART_DEPENDENCY is this and then the path. A member left at zero matches no file. */
 typedef struct {
     gt_stamp stamp;
     gt_digest digest;
@@ -30,7 +30,7 @@ static void add_record(gt_text *artifact, record seen, const char *path) {
     gt_artifact_add_named(artifact, GT_PART_DEPENDENCY, &seen, sizeof seen, path);
 }
 
-/* Leaves the file's bytes in `contents`. A large library is known by its stamp alone. */
+/* Leaves the file's bytes in `contents`. A very large file gets a stamp but no digest. */
 static void add(gt_text *artifact, const char *path, int64_t started, gt_text *contents) {
     record seen = {0};
     gt_stamp stamp;

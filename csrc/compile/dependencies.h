@@ -1,4 +1,4 @@
-/* The files that a build read beyond the program's snapshot, mostly the toolkit's and the system's
+/* The files that a build read beyond its snapshot, mostly the toolkit's and the system's
  * headers, and the places where it found none. Each is a part of the artifact, with its path, stamp
  * and digest. */
 #ifndef GT_COMPILE_DEPENDENCIES_H
@@ -15,8 +15,7 @@ int64_t gt_dependencies_now(void);
 
 void gt_dependencies_add(gt_text *artifact, const char *path, int64_t started);
 
-/* Notes that a file at this path would have been used, unless one is there. Returns whether it is.
- */
+/* Returns whether the file exists. If not, the build becomes stale when it appears. */
 bool gt_dependencies_look_for(gt_text *artifact, const char *path, int64_t started);
 
 /* Adds the `headers` that are in `folders`, and all that those might include in turn. */
@@ -27,8 +26,7 @@ bool gt_dependencies_unchanged(const gt_text *artifact);
 
 bool gt_dependencies_is_in_folder(const gt_part *part, const char *folder);
 
-/* Fills `artifact`, which stays empty unless the cache has it and none of its headers has changed.
- */
+/* Loads a cached artifact, unless a dependency has changed. After a failure it is empty. */
 bool gt_dependencies_load(const gt_cache *cache, gt_digest key, gt_text *artifact);
 
 #endif

@@ -78,8 +78,8 @@ static long read_architecture(const char *name, const char **suffix) {
     return !**suffix || has_suffix ? number : 0;
 }
 
-/* A project's options may be meant for an older toolkit, or for one that is yet to come. But 800 is
- * how __CUDA_ARCH__ spells 80. */
+/* A project's options may be meant for an older or a newer toolkit, so those numbers are accepted.
+ * One such as 800 is not: it is __CUDA_ARCH__'s spelling of 80. */
 static bool may_exist(long number) {
     static const int known[] = {10, 11, 12, 13, 20, 21, 30, 32, 35, 37,  50,  52,  53,  60,  61, 62,
                                 70, 72, 75, 80, 86, 87, 88, 89, 90, 100, 101, 103, 110, 120, 121};

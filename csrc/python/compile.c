@@ -8,7 +8,8 @@
 
 #include <string.h>
 
-/* Copies a str or a path to the arena, as the file system spells it. NULL with an exception set. */
+/* Copies a str or a path to the arena, in the file system's encoding. NULL with an exception set.
+ */
 static const char *keep_string(PyObject *string, gt_arena *arena) {
     PyObject *bytes;
     if (!PyUnicode_FSConverter(string, &bytes)) {
@@ -148,7 +149,8 @@ typedef struct {
     PyObject *callback;
 } notifier;
 
-/* While this thread holds the GIL, no other changes the environment. */
+/* The environment is captured under the GIL, so that no other Python thread changes it meanwhile.
+ */
 static void notify(void *context, gt_text *environment) {
     notifier *n = context;
     PyEval_RestoreThread(n->thread);

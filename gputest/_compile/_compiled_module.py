@@ -35,11 +35,11 @@ class Entry(NamedTuple):
     symbol: str
     signature: str
     parameters: tuple[str, ...]
-    needs_probe: bool  # to describe a struct that it points at
+    needs_probe: bool  # a parameter points at a struct that only a probe can describe
     shares_function_pointers: bool  # it may store one for another kernel, or load one
     role: int
     source: str  # the label of the source that it was compiled in
-    identity: str  # the symbol, less what differs from build to build
+    identity: str  # the symbol, without the parts that differ between builds
     file: str  # where it is defined, or ""
     line: int
     variables: tuple[str, ...]  # the identities of the module's variables that it uses
@@ -82,7 +82,7 @@ class CompiledModule:
             _harness.recorder.add_files(self.files().names)
 
     def fresh_copy(self, device: Device) -> "CompiledModule":
-        """The same source, afresh."""
+        """The same source on this device, with its variables at their initial values."""
         return CompiledModule(self._request[1], self._labels, device)
 
     def files(self) -> FileTable:
@@ -127,7 +127,7 @@ class CompiledModule:
         return any(self._labels[unit] == source for unit in units)
 
     def choices(self, name: str, sources: Sequence[str]) -> str:
-        """The advice for a name that each of these sources has."""
+        """Suggests how to qualify a name that each of these sources defines."""
         endings = [os.path.basename(label) for label in self._labels]
         short = [s if endings.count(e := os.path.basename(s)) > 1 else e for s in sources]
         return "Ask for " + " or ".join(f'"{source}:{name}"' for source in dict.fromkeys(short))
@@ -154,7 +154,7 @@ class CompiledModule:
     def check_unique(
         self, what: str, name: str, units: Sequence[int], entry: Entry, find: Callable[[int], Entry]
     ) -> None:
-        """A probe stops at the first source that knows the name. A later one may define another."""
+        """Raises if another source defines the name differently. A probe finds only the first."""
         if len(units) < 2:
             return
         # Each source that includes a header has its own copy of the private variables there.
@@ -200,7 +200,7 @@ class CompiledModule:
         return next(same, probed) if probed.shares_function_pointers else probed
 
     def _check_function_pointers(self, entry: Entry) -> None:
-        """A function's address means something only in the build that took it."""
+        """A function pointer is valid only in the build that took the address."""
         for other in self._entries.values() if entry.shares_function_pointers else ():
             if other.shares_function_pointers and other.build is not entry.build:
                 raise UnsupportedError(

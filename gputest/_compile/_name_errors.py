@@ -1,4 +1,4 @@
-"""The errors for a name that the source lacks, or that is not what it was asked for as."""
+"""The errors for a C++ name that is malformed, or that the source lacks."""
 
 import difflib
 import re

@@ -1,4 +1,4 @@
-"""Shows that a long build is working, where a person is watching."""
+"""Shows the elapsed time of a long build, on a terminal or in a notebook."""
 
 import os
 import sys
@@ -14,7 +14,7 @@ _INTERVAL = 0.5
 
 @contextmanager
 def _terminal() -> Iterator[TextIO | None]:
-    """pytest captures stderr, so there the terminal is opened afresh. A log is shown nothing."""
+    """pytest captures stderr, so under it /dev/tty is used. A log file gets nothing."""
     stream = sys.stderr
     if stream and (stream.isatty() or type(stream).__module__.startswith("ipykernel")):
         yield stream

@@ -118,7 +118,7 @@ def _words(options: object) -> list[str]:
 
 
 def option_words(options: object) -> list[str]:
-    """With those that nvcc takes from the environment, so that NVRTC heeds them too."""
+    """Includes the options that nvcc takes from the environment, so that NVRTC gets them too."""
     before, after = _core.read_environment(("NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS"))
     words = _words(options)
     return [*_words(before), *words, *_words(after)] if before or after else words

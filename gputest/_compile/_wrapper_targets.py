@@ -1,4 +1,4 @@
-"""Spells in C++ the function that a name stands for. include/wrappers/wrapper.h has the terms."""
+"""Writes the C++ that selects the function to wrap: a "target" of include/wrappers/wrapper.h."""
 
 import re
 from collections.abc import Iterable
@@ -58,13 +58,13 @@ def function(kind: int, parsed: FunctionName, owner: str = "void") -> Probe:
 
 
 def failing_call(kind: int, parsed: FunctionName) -> Probe:
-    """No overload takes so many arguments, so the compiler lists them all."""
+    """A call with too many arguments for any overload, which makes the compiler list them all."""
     arguments = ", ".join(["gputest_wrap::any_function()"] * 64)
     return Probe(kind, f"using gputest_target = decltype({parsed.name}({arguments}));", parsed.name)
 
 
 def type_code(value: object) -> str:
-    """What an argument of a constructor is most like; see wrappers/wrapper_constructors.h."""
+    """The kind of C++ type for a constructor's argument; see wrappers/wrapper_constructors.h."""
     if value is None or isinstance(value, DeviceArray | Out | Each):
         return "p"
     if isinstance(value, tuple | dict | np.void):

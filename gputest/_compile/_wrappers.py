@@ -140,10 +140,10 @@ def _overload_error(parsed: FunctionName, overloads: str) -> CompileError:
 def _wrap_function(compiled: CompiledModule, kind: int, text: str, units: Sequence[int]) -> Entry:
     parsed, files = _wrapper_targets.parse(text), compiled.files()
     stem = _name_errors.stem(parsed.name)
-    # A template may call a kernel as if it were a function, and the compilers do not object.
+    # The compilers would not report this: they let a template call a kernel like a function.
     if stem in set(files.find("kernel")) - set(files.find("device function")):
         raise CompileError(f'{text} is a kernel: launch it with kernel("{text}")[grid, block]')
-    # A member may be inherited, so its class is named; but what precedes it may be a namespace.
+    # An inherited member is called on the class that was named, but `owner` may be a namespace.
     owner = _name_errors.stem(parsed.owner)
     is_class = owner in files.find("type")
     probe = _wrapper_targets.function(kind, parsed, parsed.owner if is_class else "void")
@@ -200,7 +200,7 @@ def _find_host(compiled: CompiledModule, name: str) -> Entry:
 
 
 def _find_constructor(compiled: CompiledModule, text: str, type_codes: str) -> Entry:
-    """A functor's constructor is often the host's alone."""
+    """Tries the device and then the host, since a functor's constructor is often host-only."""
     units, text = compiled.choose_sources(text)
     parsed = _wrapper_targets.parse(text)
     probe = _wrapper_targets.constructor(_core.PROBE_FUNCTION, parsed, type_codes)

@@ -1,9 +1,8 @@
 // Compiled ahead of the user's source, to stand in for the driver's printf.
-//
-// The driver's buffer wraps around without a word, and what is in it is lost when a kernel is
-// killed. This one says when it is full, and lies in host memory that the Python process can read
-// whatever became of the kernel. The compiler turns each printf into a call of vprintf, and drops
-// this definition if there is none.
+// The driver's buffer wraps around silently, and its contents are lost when a kernel is killed.
+// This one reports when it is full, and is in host memory that the Python process can read even
+// after a crash. The compiler turns each printf into a call of vprintf, and drops this definition
+// if there is none.
 #pragma once
 #ifdef __GNUC__
 #pragma GCC system_header  // the user's warnings are not for this
@@ -13,7 +12,7 @@
 
 __device__ gputest_console_link gputest_console;
 
-// In nvcc's pass for the host, it would be taken for the C library's.
+// In nvcc's pass for the host, this vprintf would clash with the C library's.
 #if defined(__CUDA_ARCH__) || !defined(__NVCC__)
 #pragma nv_diagnostic push
 #pragma nv_diag_suppress 338  // <stdio.h> has a vprintf too, for the host

@@ -13,7 +13,7 @@ enum {
   GT_GUARD_COUNTER_COUNT
 };
 
-/* Of damaged bytes, or of unwritten elements. Offsets count from the start of what was examined. */
+/* Counts damaged bytes or unwritten elements. Offsets are from the start of the range examined. */
 typedef struct {
   unsigned long long count, first, last;
 } gt_guard_counter;
@@ -32,13 +32,13 @@ typedef struct {
   unsigned fill_pattern;  /* before: if not 0, fills `data` */
   unsigned element_size;  /* after: if not 0, fields that still hold the fill are counted */
   unsigned span_count;    /* 0 if an element is one field */
-  unsigned smallest_span; /* smaller fields are passed over */
+  unsigned smallest_span; /* smaller fields are skipped */
   unsigned unused;        /* in place of padding, so that jobs can be compared as bytes */
 } gt_guard_job;
 
 /* In host memory. */
 typedef struct {
-  unsigned alarm;        /* set if any counter counts */
+  unsigned alarm;        /* set if any counter is not zero */
   long long nanoseconds; /* from the end of one guard kernel to the start of the other */
 } gt_guard_signals;
 

@@ -33,7 +33,7 @@ __device__ long long nanoseconds_now() {
 }
 #endif
 
-// A pattern is fixed to the address: its lowest byte lies at each multiple of four.
+// A pattern is aligned to the address space: its lowest byte is at each multiple of four.
 __device__ unsigned char pattern_byte(unsigned pattern, u64 address) {
   return (unsigned char)(pattern >> 8 * (address % 4));
 }

@@ -51,8 +51,8 @@ __device__ __forceinline__ typename gputest_detail::promoted<A, B, C>::type fma(
   return ::fma((double)a, (double)b, (double)c);
 }
 
-// NVRTC's own functions of these types multiply repeatedly, and no template can outbid them. So a
-// call is made ambiguous, and the source is then compiled again with gputest_pow in place of pow.
+// NVRTC's own overloads for these types multiply repeatedly, and no template can be a better match.
+// These make such a call ambiguous, and the builder then retries with gputest_pow in place of pow.
 __device__ double pow(float, int);
 __device__ double pow(double, int);
 }  // namespace gputest_promoted
@@ -62,7 +62,7 @@ __device__ __forceinline__ float gputest_pow(float a, float b) { return ::pow(a,
 __device__ __forceinline__ double gputest_pow(double a, double b) { return ::pow(a, b); }
 #undef GPUTEST_PROMOTE
 
-// NVRTC's own give an int, which chooses another overload than <cmath>'s bool.
+// NVRTC's own return int where <cmath>'s return bool, which changes overload resolution.
 #define GPUTEST_PREDICATE(name)                                                 \
   __device__ __forceinline__ bool gputest_##name(float x) { return ::name(x); } \
   __device__ __forceinline__ bool gputest_##name(double x) { return ::name(x); }

@@ -1,4 +1,4 @@
-/* nvcc's host compiler reads this before all else in a unit, even before CUDA's own headers. */
+/* nvcc's host compiler reads this first in each unit, even before CUDA's own headers. */
 #ifdef __CUDACC__
 
 /* nvcc names a unit's private kernels and variables after its first public definition. If there is

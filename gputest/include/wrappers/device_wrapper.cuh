@@ -26,7 +26,7 @@ __device__ constexpr store_method store_method_for() {
                                           : ASSIGNS;
 }
 
-// `call` makes the call whose arguments lie at `slots`, and leaves its result at `to`.
+// `call` calls the target with the arguments at `slots`, and stores its result at `to`.
 template <class Target, class T, store_method, int... i>
 struct result_writer {
   typedef T element;
@@ -61,7 +61,7 @@ struct result_writer<Target, void, ASSIGNS, i...> {
 
 }  // namespace gputest_wrap
 
-// `calls` is 0 if every thread makes one, in a launch of any shape.
+// `calls` is the number of calls in a 1-D launch, or 0 for one call per thread in any shape.
 template <class Target, int... i>
 __global__ void gputest_call(gputest_wrap::slot_at<i>... slots, void* results, unsigned calls,
                              gputest_wrap::step_at<i>... steps) {
@@ -81,7 +81,7 @@ __global__ void gputest_call(gputest_wrap::slot_at<i>... slots, void* results, u
 
 namespace gputest_wrap {
 
-// Is never run. Only the -G build is asked for the markers.
+// Compiled but never run. The markers are read only from the -G build.
 template <class Target, int... i>
 GPUTEST_INLINE void* kernel_for(indices<i...>, char* anything) {
 #ifdef __CUDACC_DEBUG__

@@ -1,4 +1,4 @@
-// The ways into a library of host code; see host_services.h.
+// The entry points of a library of host code; see host_services.h.
 #include <cxxabi.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -12,7 +12,7 @@
 
 extern "C" {
 
-// The linker defines the first three. The user's main has no name that C++ may call.
+// The linker defines the first three. C++ may not call main, so it is declared under an alias.
 extern const char __ehdr_start[] __attribute__((visibility("hidden")));
 extern const char __etext[] __attribute__((visibility("hidden")));
 extern void* __dso_handle __attribute__((visibility("hidden")));
@@ -63,7 +63,7 @@ GPUTEST_PUBLIC void gputest_finish() {
   gputest_restore_streams();
 }
 
-// The standard streams serve later calls too, and must hold nothing back from a crash.
+// The standard streams stay open for later calls, and iostreams stay unbuffered in case of a crash.
 int __real_fclose(FILE*);
 int __wrap_fclose(FILE* file) {
   return file == stdin ? 0 : file == stdout || file == stderr ? fflush(file) : __real_fclose(file);
@@ -71,7 +71,7 @@ int __wrap_fclose(FILE* file) {
 
 bool __wrap__ZNSt8ios_base15sync_with_stdioEb(bool) { return true; }
 
-// The standard libraries outlive the program, so what it may have changed in them is put back.
+// libc and libstdc++ stay loaded between runs of main, so their state is reset before each.
 int gputest_main(char* words, int count) {
   for (std::ios* stream : streams) {
     stream->flags(std::ios::dec | std::ios::skipws | (stream->flags() & std::ios::unitbuf));

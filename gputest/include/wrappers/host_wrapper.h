@@ -52,7 +52,7 @@ struct vector_argument {
   typedef typename remove_cvref<A>::type V;
   typedef const typename V::value_type T;
 
-  // As a default argument, it lasts until the function has returned.
+  // It is a default argument of `get`, so it lives until the wrapped function has returned.
   struct holder {
     V* made = nullptr;
     ~holder() {
@@ -96,7 +96,7 @@ void give(constant<GPUTEST_PASS_VALUE>, const char* const& text) {
   __builtin_memcpy(gputest_host.give(0, length), text, length);
 }
 
-// The first number says whether there is no result, and the second whether it is constructed.
+// The first tag is 1 if the result is void, and the second is 1 if the target is a constructor.
 template <int id, class Target, int... i, int constructs>
 void run(constant<1>, constant<constructs>, indices<i...>, slot* slots) {
   mark<id, 0, Target::result::passing, typename Target::result::described>(slots);

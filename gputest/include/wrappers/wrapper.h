@@ -1,13 +1,14 @@
-// What the wrappers of device and host functions share. It comes before the user's source, and so
-// before their macros. The includer defines the macros that say where the code runs, and `slot`,
-// which is where one argument lies.
+// What the wrappers of device and host functions share. It is included before the user's source, so
+// their macros do not affect it. The includer defines the GPUTEST_ macros for its execution space.
+// A slot says where one argument is in memory.
 //
-// A target is what is called. It has `result`, `arity`, and a `call` that takes a slot for each
-// parameter. Position 0 is the result's, and the parameters count from 1.
+// A target is a class that stands for the function to call. It has `result`, `arity`, and a `call`
+// that takes a slot for each parameter. Position 0 is the result's, and the parameters count
+// from 1.
 #include "wrapper_passing.h"
 
-// The core learns each parameter's type from this function's debug information. The numbers travel
-// as the sizes of an array, which every compiler describes alike.
+// The core learns each parameter's type from this function's debug information. The numbers are
+// encoded as array sizes, which every compiler describes in the same way.
 template <int id, int position, int passing, class T>
 GPUTEST_SPACE GPUTEST_USED T* gputest_marker(T* element,
                                              char (*)[id + 1][position + 1][passing + 1]) {
@@ -127,7 +128,7 @@ template <class A, class T>
 struct passing_of<A, T*>
     : constant<is_writable<A>::value ? GPUTEST_PASS_REFERENCE : GPUTEST_PASS_PLAIN> {};
 
-// The id of a call that is only to be run.
+// The id of a call that emits no markers.
 enum { UNMARKED = -1 };
 
 #define GPUTEST_MARK(passing, T) \
@@ -161,7 +162,7 @@ struct argument<id, position, A, GPUTEST_PASS_PLAIN> {
   }
 };
 
-// The core never makes a call that has one of these.
+// This only has to compile: the core refuses to call a function with such a parameter.
 template <int id, int position, class A>
 struct argument<id, position, A, GPUTEST_PASS_REFUSED> {
   typedef typename remove_cvref<A>::type T;

@@ -1,13 +1,13 @@
 // Targets that run a constructor; see wrapper.h. C++ cannot list a class's constructors. So unless
-// the user names the parameters, each argument is an object that turns into what the compiler asks
-// for, and is marked as it does.
+// the user names the parameters, each argument is an object that converts to the type that overload
+// resolution asks for. The conversion emits the marker for that type.
 //
-// The object is made in place by `make`, so that members that are left alone keep their zeros.
-// `call` only marks.
+// The object is made in place by `make`, so that members that it does not set stay zero.
+// `call` exists only to emit the markers.
 namespace gputest_wrap {
 
-// The letters are those of gputest/_compile/_wrapper_targets.py: 'n' is any other whole number, and
-// 's' a struct.
+// The codes match type_code in gputest/_compile/_wrapper_targets.py. 'n' is any other integer, 's'
+// a struct, and 'a' an array.
 template <class T>
 struct type_code_of : constant<__is_class(T) || __is_union(T) ? 's' : 'n'> {};
 template <class T>
@@ -25,9 +25,9 @@ GPUTEST_SPACE constexpr int family_of(int type_code) {
   return type_code == 'i' ? 'n' : type_code == 'd' ? 'f' : type_code == 'a' ? 'p' : type_code;
 }
 
-// From the very type, through its family and any number, to anything. An array, 'a', is first taken
-// for a pointer's, and then for values. A number may be meant for a class such as __half, and a
-// DeviceArray for one such as thrust::device_ptr.
+// Leniency 0 accepts the exact type, 1 its family, 2 any number, and 3 anything: a number may be
+// meant for a class such as __half, and a DeviceArray for one such as thrust::device_ptr. An array
+// is first tried as a pointer, and then as one value for each call.
 GPUTEST_SPACE constexpr bool matches(int given, int wanted, int leniency) {
   return given == wanted || (given == 'a' && wanted == 'p') ||
          (leniency > 0 && family_of(given) == family_of(wanted)) ||

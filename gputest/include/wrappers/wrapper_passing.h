@@ -11,7 +11,7 @@ typedef enum {
   GPUTEST_PASS_TEXT, /* a std::string, or a result of const char* */
   GPUTEST_PASS_TEXT_REFERENCE,
   GPUTEST_PASS_NOTHING, /* a result of void */
-  GPUTEST_PASS_REFUSED, /* its bytes alone do not make a value */
+  GPUTEST_PASS_REFUSED, /* a type that cannot be copied as bytes */
 } gputest_passing;
 
 #endif
