@@ -1,6 +1,5 @@
 /* Keeps the lines that launches have reached, until the client takes them. */
-#include "cpu/device.h"
-#include "sim/decode/line_coverage.h"
+#include "cpu/cpu.h"
 
 #include <string.h>
 

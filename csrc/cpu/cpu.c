@@ -4,7 +4,6 @@
 #include "base/environment.h"
 #include "base/parallel.h"
 #include "base/poison.h"
-#include "cpu/device.h"
 #include "sim/shadow/memory_shadow.h"
 
 #include <stdio.h>

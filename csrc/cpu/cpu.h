@@ -1,10 +1,64 @@
-/* The backend that interprets PTX. There is one in a process. */
+/* The backend that interprets PTX. There is one in a process, and it owns its modules and arrays.
+ * A handle is a pointer to a gt_cpu_module, a gt_cpu_kernel or a gt_region. */
 #ifndef GT_CPU_CPU_H
 #define GT_CPU_CPU_H
 
 #include "backend/backend.h"
+#include "sim/exec/grid.h"
+
+typedef struct {
+    gt_backend backend; /* first, so that one converts to the other */
+    gt_shared *shared;
+    gt_address_space memory;
+    gt_heap heap;
+    const gt_isa *isa;
+    unsigned runners;
+    gt_region console, console_counter;
+    uint64_t counter[1 + GT_SLACK / 8];
+    gt_text lines;    /* reached, and not yet taken */
+    uint64_t takings; /* of those, so far */
+} gt_cpu;
+
+typedef struct gt_cpu_kernel {
+    struct gt_cpu_module *module;
+    const gt_ptx_function *syntax; /* in the optimised build */
+    size_t unit;                   /* where the search for it started */
+    gt_code *codes;                /* one for each gt_code_options that has been asked for */
+    struct gt_cpu_kernel *next;
+} gt_cpu_kernel;
+
+typedef struct gt_cpu_module {
+    gt_linked_ptx linked_ptx;
+    gt_strings library_folders, support_folders, racy_lines, unset_uses;
+    gt_cpu_kernel *kernels;
+} gt_cpu_module;
 
 /* `host` may be NULL if no host code is to run. */
 gt_backend *gt_cpu_backend(const gt_backend_host *host);
+
+/* modules.c */
+gt_status gt_cpu_load(gt_backend *backend, const void *image, gt_image_kind kind, uint64_t *module,
+                      gt_error *error);
+void gt_cpu_unload(gt_backend *backend, uint64_t module);
+gt_status gt_cpu_find_kernel(gt_backend *backend, uint64_t module, gt_symbol symbol,
+                             uint64_t *kernel, gt_error *error);
+gt_status gt_cpu_find_variable(gt_backend *backend, uint64_t module, gt_symbol symbol,
+                               uint64_t *address, gt_error *error);
+gt_status gt_cpu_get_code(gt_cpu *cpu, gt_cpu_kernel *kernel, gt_code_options options,
+                          const gt_code **code, gt_error *error);
+gt_status gt_cpu_describe_kernel(gt_backend *backend, uint64_t kernel, gt_resources *used,
+                                 gt_error *error);
+
+/* coverage.c */
+void gt_cpu_note_lines(gt_cpu *cpu, const gt_code *code);
+void gt_cpu_forget_lines(const gt_code *code);
+gt_status gt_cpu_take_lines(gt_backend *backend, uint64_t *size, gt_error *error);
+
+/* launch.c. The first checks a shape against the kernel's limits, and sets the grid's code and its
+ * resident blocks. */
+gt_status gt_cpu_admit(gt_cpu *cpu, gt_cpu_kernel *kernel, const gt_shape *shape,
+                       bool synchronises_grid, gt_code_options options, gt_grid *grid,
+                       gt_error *error);
+gt_status gt_cpu_launch(gt_backend *backend, gt_launch *launch, gt_report *report, gt_error *error);
 
 #endif

@@ -3,7 +3,7 @@
 #include "base/poison.h"
 #include "check/buffers.h"
 #include "check/speculate.h"
-#include "cpu/device.h"
+#include "cpu/cpu.h"
 #include "sim/exec/scheduler.h"
 
 #include <inttypes.h>

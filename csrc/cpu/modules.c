@@ -1,4 +1,4 @@
-#include "cpu/device.h"
+#include "cpu/cpu.h"
 #include "device/console_record.h"
 #include "ptx/bundle.h"
 
@@ -70,15 +70,15 @@ static gt_status link_build(gt_cpu *cpu, gt_cpu_module *module, gt_ptx_build bui
 
 static void read_bundle(gt_cpu_module *module, const char *bundle) {
     gt_arena *arena = &module->linked_ptx.arena;
+    gt_strings *texts = module->linked_ptx.texts;
     for (const char *part = bundle; *part; part += strlen(part) + 1) {
         if (*part == GT_BUNDLE_LINKED) {
             module->linked_ptx.is_relocatable = true;
             continue;
         }
         char real[PATH_MAX];
-        gt_strings *list = *part == GT_BUNDLE_OPTIMISED
-                               ? &module->linked_ptx.texts[GT_PTX_OPTIMISED]
-                           : *part == GT_BUNDLE_DEBUG   ? &module->linked_ptx.texts[GT_PTX_DEBUG]
+        gt_strings *list = *part == GT_BUNDLE_OPTIMISED ? &texts[GT_PTX_OPTIMISED]
+                           : *part == GT_BUNDLE_DEBUG   ? &texts[GT_PTX_DEBUG]
                            : *part == GT_BUNDLE_RACY    ? &module->racy_lines
                            : *part == GT_BUNDLE_UNSET   ? &module->unset_uses
                            : *part == GT_BUNDLE_SUPPORT ? &module->support_folders

@@ -4,7 +4,7 @@
 #ifndef GT_RUNTIME_RUNTIME_H
 #define GT_RUNTIME_RUNTIME_H
 
-#include "cpu/device.h"
+#include "cpu/cpu.h"
 #include "cudart/runtime_services.h"
 #include "host/call_context.h"
 

@@ -12,7 +12,7 @@ typedef enum { GT_PTX_OPTIMISED, GT_PTX_DEBUG, GT_PTX_BUILDS } gt_ptx_build;
 /* A kernel is decoded once for each value of these. */
 typedef struct {
     gt_ptx_build build;
-    bool marks_lines; /* for coverage; see decode/line_coverage.h */
+    bool marks_lines; /* for coverage; see decode/line_coverage.c */
 } gt_code_options;
 
 /* The order in which blocks start, and in which a block's warps take turns. */

@@ -3,7 +3,6 @@
  * After a kernel faults, CUDA fails every later call in that process, even in a new context. So
  * kernels run here, where a fault, a timeout or Ctrl-C costs only this process. */
 #include "base/process.h"
-#include "cpu/cpu.h"
 #include "cuda/cuda.h"
 #include "host/host.h"
 #include "host/shared_libraries.h"

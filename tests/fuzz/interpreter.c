@@ -10,7 +10,6 @@
 #include "targets.h"
 
 #include "base/hash.h"
-#include "cpu/cpu.h"
 #include "ptx/bundle.h"
 
 #include <inttypes.h>

@@ -6,7 +6,7 @@
 #include "base/arena.h"
 #include "base/error.h"
 #include "compile/reflect/signatures.h"
-#include "cpu/device.h"
+#include "cpu/cpu.h"
 
 #include <stdio.h>
 #include <stdlib.h>

@@ -181,8 +181,8 @@ static bool decode_function(gt_code_context *context, gt_function *function) {
 /* A step may read an absent source, or a word's register, as if it held GT_LONGS. */
 static bool keep_constants(gt_code_context *context) {
     gt_code *code = context->code;
-    code->constant_bytes = context->constant_bytes.size + (size_t)2 * GT_REGISTER_UNIT;
-    char *bytes = gt_arena_allocate(&code->arena, code->constant_bytes + 64);
+    size_t size = context->constant_bytes.size + (size_t)2 * GT_REGISTER_UNIT;
+    char *bytes = gt_arena_allocate(&code->arena, size + 64);
     if (!bytes || context->constant_bytes.failed)
         return false;
     code->constants = bytes + -(uintptr_t)bytes % 64;

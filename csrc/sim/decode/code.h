@@ -6,10 +6,11 @@
 #include "sim/decode/decode.h"
 #include "sim/decode/linked_ptx.h"
 
+#include <stdatomic.h>
+
 typedef struct gt_op gt_op;
 typedef struct gt_warp gt_warp;
 typedef struct gt_function gt_function;
-typedef struct gt_line_mark gt_line_mark;
 typedef struct gt_cfg gt_cfg;
 
 /* An offset among a frame's registers; or, plus 1, among the code's constants. Offsets are
@@ -94,6 +95,13 @@ typedef struct {
     gt_call_layout signature;
 } gt_call_site;
 
+/* A source position, for coverage. */
+typedef struct {
+    const char *name; /* "line:column:file" */
+    atomic_bool is_reached;
+    uint64_t listed_in[2]; /* indexed by `is_reached`; see cpu/coverage.c */
+} gt_line_mark;
+
 struct gt_op {
     union {
         gt_compute *compute;
@@ -164,7 +172,6 @@ typedef struct gt_code {
     gt_function **by_callee;          /* by gt_callee.number; NULL for those out of reach */
     size_t callee_count;
     char *constants;
-    size_t constant_bytes;
     gt_region *parameters; /* the kernel's; each lies at its variable's `address` */
     /* By granule. `dynamic` lies last in a block's memory, and takes its size from the launch. */
     gt_region *shared[GT_SHARED_GRANULES], *dynamic;

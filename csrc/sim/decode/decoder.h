@@ -81,6 +81,23 @@ void gt_folded_note_use(gt_decoder *d, const gt_ptx_instruction *previous);
 /* library_code.c. To be called once all functions are decoded. */
 void gt_pure_functions_find(gt_code *code);
 
+/* line_coverage.c. gt_line_coverage_mark is called in the same way as gt_folded_note_use. The
+ * effect of the operations that it emits is one that the kernel cannot see. */
+void gt_line_coverage_mark(gt_decoder *d, const gt_ptx_instruction *previous);
+bool gt_line_coverage_hit(gt_warp *warp, const gt_op *op, gt_mask active);
+
+/* exec/builtins.c. A builtin's effect finds its arguments in `a`, `b` and `c`, as GT_LONGS. */
+typedef struct {
+    const char *name;
+    gt_effect *effect;
+    unsigned argument_count;
+    bool has_result, exits;
+} gt_builtin;
+
+/* If gt_builtin_find gives NULL, the other names the feature that a call of this function needs. */
+const gt_builtin *gt_builtin_find(const char *name);
+const char *gt_builtin_describe_missing(const char *name, gt_arena *arena);
+
 /* special.c */
 gt_value gt_decode_special(gt_decoder *d, const gt_ptx_operand *special, gt_width width);
 

@@ -1,5 +1,5 @@
-#include "sim/decode/line_coverage.h"
-
+/* With the option `marks_lines`, each of the user's source lines starts with an operation that
+ * records that it was reached. */
 #include "sim/decode/decoder.h"
 
 #include <string.h>

@@ -128,8 +128,6 @@ static void forget(const linker *l) {
 }
 
 gt_status gt_linked_ptx_link(gt_linked_ptx *linked_ptx, gt_ptx_build build, gt_error *error) {
-    if (linked_ptx->units[build])
-        return GT_OK;
     size_t count = linked_ptx->texts[build].count;
     if (count != linked_ptx->texts[GT_PTX_OPTIMISED].count)
         return GT_FAIL(error, GT_ERROR_BACKEND, "the source's two builds have different units");

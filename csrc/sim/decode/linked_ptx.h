@@ -32,8 +32,8 @@ typedef struct {
     gt_table callees_by_key, variables_by_key;
 } gt_linked_ptx;
 
-/* Parses a build and sets its variables' `address`: 0 for one that no unit defines. The optimised
- * build comes first. After a failure, it may be tried again. */
+/* Parses a build that is not linked yet, and sets its variables' `address`: 0 for one that no unit
+ * defines. The optimised build comes first. After a failure, it may be tried again. */
 gt_status gt_linked_ptx_link(gt_linked_ptx *linked_ptx, gt_ptx_build build, gt_error *error);
 void gt_linked_ptx_free(gt_linked_ptx *linked_ptx);
 

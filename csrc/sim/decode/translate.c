@@ -1,7 +1,6 @@
 /* Turns a function's instructions into operations, each by its family's decoder. */
 #include "sim/decode/cfg.h"
 #include "sim/decode/decoder.h"
-#include "sim/decode/line_coverage.h"
 #include "sim/exec/machine.h"
 
 #include <string.h>

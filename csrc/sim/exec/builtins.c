@@ -1,5 +1,6 @@
-#include "sim/exec/builtins.h"
-
+/* The functions that the driver provides to device code. printf is not among them, because every
+ * source is compiled with gputest's own vprintf. */
+#include "sim/decode/decoder.h"
 #include "sim/exec/machine.h"
 #include "sim/shadow/memory_shadow.h"
 

@@ -40,102 +40,80 @@ static gt_fault *claim_fault(gt_warp *warp) {
     return fault->kind ? NULL : fault;
 }
 
-static void describe(gt_fault *fault, const gt_warp *warp, const gt_op *op, gt_mask lanes,
-                     const char *format, va_list arguments) {
-    *fault = (gt_fault){.site = gt_warp_site(warp, op, lanes), .count = __builtin_popcount(lanes)};
-    vsnprintf(fault->detail, sizeof fault->detail, format, arguments);
-}
-
-bool gt_warp_fail(gt_warp *warp, const gt_op *op, gt_mask lanes, gt_fault_kind kind,
-                  const char *format, ...) {
-    /* Without the memory, a check may have missed something. So that is never passed over. */
+bool gt_warp_fault(gt_warp *warp, const gt_op *op, gt_mask lanes, gt_fault_kind kind,
+                   gt_cause cause, const char *format, ...) {
+    /* A check that ran out of memory may have missed something, so that fault is always kept. */
     gt_fault *fault = kind == GT_FAULT_MEMORY ? &warp->cta->runner->fault : claim_fault(warp);
     if (!fault)
         return false;
+    *fault =
+        (gt_fault){kind, cause, gt_warp_site(warp, op, lanes), .count = __builtin_popcount(lanes)};
     va_list arguments;
     va_start(arguments, format);
-    describe(fault, warp, op, lanes, format, arguments);
+    vsnprintf(fault->detail, sizeof fault->detail, format, arguments);
     va_end(arguments);
-    fault->kind = kind;
     return false;
 }
 
-bool gt_warp_fail_for(gt_warp *warp, const gt_op *op, gt_mask lanes, gt_cause cause,
-                      const char *format, ...) {
-    gt_fault *fault = claim_fault(warp);
-    if (!fault)
-        return false;
-    va_list arguments;
-    va_start(arguments, format);
-    describe(fault, warp, op, lanes, format, arguments);
-    va_end(arguments);
-    fault->kind = GT_FAULT_BUG;
-    fault->cause = cause;
-    return false;
+/* A fault about one lane's access at this address, in or near the range. */
+static gt_fault access_fault(const gt_warp *warp, const gt_op *op, gt_mask lanes, gt_cause cause,
+                             gt_resolved_range range, uint64_t address) {
+    int64_t offset = (int64_t)(address - range.start);
+    return (gt_fault){GT_FAULT_BUG,
+                      cause,
+                      gt_warp_site(warp, op, lanes),
+                      .region = range.local ? &range.local->region : range.region,
+                      .is_write = op->memop.mode != GT_READ,
+                      .first = offset,
+                      .last = offset,
+                      .count = 1};
 }
 
 static bool is_within(gt_resolved_range range, uint64_t address, uint64_t distance) {
     return address - (range.start - distance) < range.size + 2 * distance;
 }
 
-/* Gathers the lanes that miss the range as the first does: on the same side, and as narrowly. */
-static gt_mask gather_strays(gt_warp *warp, const gt_op *op, gt_mask lanes, gt_resolved_range range,
-                             uint64_t distance, gt_fault *fault) {
-    gt_mask strays = 0;
-    int64_t leader = (int64_t)(gt_resolve_address(warp, op, gt_first_lane(lanes)) - range.start);
-    *fault = (gt_fault){GT_FAULT_BUG,
-                        GT_CAUSE_OVERRUN,
-                        .region = range.local ? &range.local->region : range.region,
-                        .is_write = op->memop.mode != GT_READ,
-                        .first = leader,
-                        .last = leader};
+/* Handles the lanes that overrun the range as the first does: on the same side, and by no more than
+ * `distance`. A near overrun is only observed, and a far one is a fault. */
+static gt_mask reject_overrun(gt_warp *warp, const gt_op *op, gt_mask lanes,
+                              gt_resolved_range range, uint64_t distance) {
+    uint64_t leader = gt_resolve_address(warp, op, gt_first_lane(lanes));
+    gt_fault overrun = access_fault(warp, op, lanes, GT_CAUSE_OVERRUN, range, leader);
+    bool is_before = overrun.first < 0;
+    gt_mask rejected = 0;
     GT_EACH_ACTIVE (lane, lanes) {
         uint64_t address = gt_resolve_address(warp, op, lane);
-        int64_t offset = (int64_t)(address - range.start), last = offset;
+        int64_t first = (int64_t)(address - range.start);
         if (gt_resolve_holds(range, address, op->memop.size) ||
-            !is_within(range, address, distance) || (offset < 0) != (leader < 0))
+            !is_within(range, address, distance) || (first < 0) != is_before)
             continue;
-        last += op->memop.size - 1;
-        strays |= 1u << lane;
-        fault->first = offset < fault->first ? offset : fault->first;
-        fault->last = last > fault->last ? last : fault->last;
-        fault->count++;
+        int64_t last = first + op->memop.size - 1;
+        rejected |= 1u << lane;
+        overrun.first = first < overrun.first ? first : overrun.first;
+        overrun.last = last > overrun.last ? last : overrun.last;
     }
-    fault->site = gt_warp_site(warp, op, strays);
-    return strays;
-}
-
-static gt_mask reject_strays(gt_warp *warp, const gt_op *op, gt_mask lanes, gt_resolved_range range,
-                             uint64_t distance) {
-    gt_fault fault;
-    gt_mask strays = gather_strays(warp, op, lanes, range, distance, &fault);
-    gt_fault *ending = distance == NEAR ? NULL : claim_fault(warp);
-    if (ending)
-        *ending = fault;
-    if (distance != NEAR || !GT_IS_OBSERVED(warp->observers, out_of_bounds))
-        return distance == NEAR ? strays : 0;
-    GT_NOTIFY(warp->observers, out_of_bounds, warp, &fault);
-    warp->cta->has_used_undefined |= op->memop.mode != GT_WRITE;
-    return strays;
+    overrun.count = (uint64_t)__builtin_popcount(rejected);
+    if (distance != NEAR) {
+        if (claim_fault(warp))
+            warp->cta->runner->fault = overrun;
+        return 0;
+    }
+    GT_NOTIFY(warp->observers, out_of_bounds, warp, &overrun);
+    warp->cta->has_used_undefined |=
+        GT_IS_OBSERVED(warp->observers, out_of_bounds) && op->memop.mode != GT_WRITE;
+    return rejected;
 }
 
 /* An unsigned index that went just below 0 leads almost 2^32 elements past an array's start. */
-static bool blame_wrapped_index(gt_warp *warp, const gt_op *op, gt_mask lane, uint64_t address) {
+static bool blame_wrapped_index(gt_warp *warp, const gt_op *op, gt_mask lanes, uint64_t address) {
     for (uint64_t size = 1; size <= 64; size++) {
         uint64_t meant = address - (size << 32);
         gt_resolved_range range = gt_resolve_find(warp, op->memop.space, meant);
         if (!range.region || !range.start || range.start - meant - 1 >= NEAR)
             continue;
-        gt_fault *fault = claim_fault(warp);
-        if (fault)
-            *fault = (gt_fault){GT_FAULT_BUG,
-                                GT_CAUSE_WRAPPED_INDEX,
-                                gt_warp_site(warp, op, lane),
-                                .region = range.region,
-                                .is_write = op->memop.mode != GT_READ,
-                                .first = (int64_t)(address - range.start),
-                                .last = (int64_t)(address - range.start),
-                                .count = 1};
+        if (claim_fault(warp))
+            warp->cta->runner->fault =
+                access_fault(warp, op, lanes, GT_CAUSE_WRAPPED_INDEX, range, address);
         return true;
     }
     return false;
@@ -162,28 +140,22 @@ gt_mask gt_warp_reject(gt_warp *warp, const gt_op *op, gt_mask lanes) {
         if (!gt_resolve_aligns(range, address, op->memop))
             cause = GT_CAUSE_MISALIGNED;
         else if (!is_inside && !(range.region && range.region->kind == GT_REGION_SYSTEM))
-            return reject_strays(warp, op, lanes, range,
-                                 is_within(range, address, NEAR) ? NEAR : far);
+            return reject_overrun(warp, op, lanes, range,
+                                  is_within(range, address, NEAR) ? NEAR : far);
         else if (is_inside && range.region)
             cause = GT_CAUSE_CONST_WRITE;
     }
     bool is_wild = gt_cause_kind(cause) == GT_FINDING_INVALID_ADDRESS;
-    if (is_wild && blame_wrapped_index(warp, op, lanes & -lanes, address))
+    if ((is_wild && blame_wrapped_index(warp, op, lanes, address)) || !claim_fault(warp))
         return 0;
-    gt_fault *fault = claim_fault(warp);
-    gt_warp_fail_for(warp, op, lanes & -lanes, cause, "%s of %u byte%s%s",
-                     op->memop.mode == GT_READ    ? "a read"
-                     : op->memop.mode == GT_WRITE ? "a write"
-                                                  : "an atomic update",
-                     op->memop.alignment, op->memop.alignment == 1 ? "" : "s",
-                     spaces[op->memop.space]);
-    if (!fault)
-        return 0;
-    fault->is_write = op->memop.mode != GT_READ;
+    gt_fault *fault = &warp->cta->runner->fault;
+    *fault = access_fault(warp, op, lanes, cause,
+                          is_wild ? (gt_resolved_range){.start = address} : range, address);
     fault->address = address;
-    if (!is_wild) {
-        fault->region = range.local ? &range.local->region : range.region;
-        fault->first = fault->last = (int64_t)(address - range.start);
-    }
+    snprintf(fault->detail, sizeof fault->detail, "%s of %u byte%s%s",
+             op->memop.mode == GT_READ    ? "a read"
+             : op->memop.mode == GT_WRITE ? "a write"
+                                          : "an atomic update",
+             op->memop.alignment, op->memop.alignment == 1 ? "" : "s", spaces[op->memop.space]);
     return 0;
 }

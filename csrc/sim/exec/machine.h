@@ -201,12 +201,14 @@ void gt_cta_free(gt_cta *cta);
 
 /* faults.c. A site is that of the first of the lanes, in the current frame. */
 gt_site gt_warp_site(const gt_warp *warp, const gt_op *op, gt_mask lanes);
-/* Gives the runner this fault, and returns false. Only GT_FAULT_MEMORY replaces another. */
-bool gt_warp_fail(gt_warp *warp, const gt_op *op, gt_mask lanes, gt_fault_kind kind,
-                  const char *format, ...) __attribute__((format(printf, 5, 6)));
-/* Likewise, for a bug in the kernel. */
-bool gt_warp_fail_for(gt_warp *warp, const gt_op *op, gt_mask lanes, gt_cause cause,
-                      const char *format, ...) __attribute__((format(printf, 5, 6)));
+/* Gives the runner this fault and returns false. Only GT_FAULT_MEMORY replaces an earlier one. */
+bool gt_warp_fault(gt_warp *warp, const gt_op *op, gt_mask lanes, gt_fault_kind kind,
+                   gt_cause cause, const char *format, ...) __attribute__((format(printf, 6, 7)));
+/* The second is for a bug in the kernel, and the first for any other fault. */
+#define gt_warp_fail(warp, op, lanes, kind, ...)                                                   \
+    gt_warp_fault(warp, op, lanes, kind, 0, __VA_ARGS__)
+#define gt_warp_fail_for(warp, op, lanes, ...)                                                     \
+    gt_warp_fault(warp, op, lanes, GT_FAULT_BUG, __VA_ARGS__)
 /* Deals with an access whose first lane cannot go ahead. Returns the lanes to leave out, or 0 after
  * a fault. */
 gt_mask gt_warp_reject(gt_warp *warp, const gt_op *op, gt_mask lanes);

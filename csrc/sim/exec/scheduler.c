@@ -164,10 +164,8 @@ static outcome stop(gt_cta *cta, gt_fault_kind kind, const char *detail) {
     blamed->frame = best.frame;
     gt_cause deadlock = best.state == GT_LANE_GROUP_AT_WARP_SYNC ? GT_CAUSE_WARP_DEADLOCK
                                                                  : GT_CAUSE_BARRIER_DEADLOCK;
-    if (kind == GT_FAULT_BUG)
-        gt_warp_fail_for(blamed, best.op, best.lanes, deadlock, "%s", detail);
-    else
-        gt_warp_fail(blamed, best.op, best.lanes, kind, "%s", detail);
+    gt_warp_fault(blamed, best.op, best.lanes, kind, kind == GT_FAULT_BUG ? deadlock : 0, "%s",
+                  detail);
     return FAULTED;
 }
 

@@ -1,5 +1,4 @@
 /* Branches, calls, returns, traps, stack allocation and nanosleep. */
-#include "sim/exec/builtins.h"
 #include "sim/exec/scheduler.h"
 #include "sim/isa/addressing.h"
 #include "sim/isa/families.h"

@@ -2,7 +2,6 @@
 
 #include "sim/decode/cfg.h"
 #include "sim/decode/decoder.h"
-#include "sim/decode/line_coverage.h"
 #include "sim/shadow/register_shadow.h"
 
 enum { MAX_ARM_LENGTH = 4096 };
