@@ -202,7 +202,7 @@ static bool on_access(gt_observer *observer, gt_warp *warp, const gt_access *acc
         return true;
     if (needs_ordered_run(warp, access) || (gt_race_is_possible_in(access->region) &&
                                             !take_access(s->table, s->runner, &s->checks, access)))
-        return gt_warp_fail(warp, access->op, access->lanes, GT_FAULT_CALLED_OFF, "%s", "");
+        return gt_warp_fail(warp, access->op, access->lanes, GT_FAULT_ABORTED, "%s", "");
     return true;
 }
 

@@ -3,15 +3,15 @@
 
 #include <string.h>
 
-/* Host code may launch a kernel very often, so a mark is listed once each way between two takings.
+/* Host code may launch a kernel very often, so a mark is listed once each way between two listing.
  */
 void gt_cpu_note_lines(gt_cpu *cpu, const gt_code *code) {
     for (size_t i = 0; i < code->marks.count; i++) {
         gt_line_mark *mark = code->marks.items[i];
         bool is_reached = atomic_exchange(&mark->is_reached, false);
-        if (mark->listed_in[is_reached] != cpu->takings + 1)
+        if (mark->listed_in[is_reached] != cpu->listing + 1)
             gt_text_format(&cpu->lines, "%d:%s\n", is_reached, mark->name);
-        mark->listed_in[is_reached] = cpu->takings + 1;
+        mark->listed_in[is_reached] = cpu->listing + 1;
     }
 }
 
@@ -26,7 +26,7 @@ gt_status gt_cpu_take_lines(gt_backend *backend, uint64_t *size, gt_error *error
     gt_status status = lines->failed ? GT_FAIL_MEMORY(error) : GT_OK;
     *size = lines->size < GT_WINDOW_SIZE ? lines->size : GT_WINDOW_SIZE;
     memcpy(cpu->shared->window, gt_text_string(lines), *size);
-    cpu->takings++;
+    cpu->listing++;
     if (status != GT_OK || *size == lines->size)
         gt_text_free(lines);
     else

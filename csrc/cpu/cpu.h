@@ -16,7 +16,7 @@ typedef struct {
     gt_region console, console_counter;
     uint64_t counter[1 + GT_SLACK / 8];
     gt_text lines;    /* reached, and not yet taken */
-    uint64_t takings; /* of those, so far */
+    uint64_t listing; /* of those, so far */
 } gt_cpu;
 
 typedef struct gt_cpu_kernel {
@@ -56,9 +56,9 @@ gt_status gt_cpu_take_lines(gt_backend *backend, uint64_t *size, gt_error *error
 
 /* launch.c. The first checks a shape against the kernel's limits, and sets the grid's code and its
  * resident blocks. */
-gt_status gt_cpu_admit(gt_cpu *cpu, gt_cpu_kernel *kernel, const gt_shape *shape,
-                       bool synchronises_grid, gt_code_options options, gt_grid *grid,
-                       gt_error *error);
+gt_status gt_cpu_prepare_grid(gt_cpu *cpu, gt_cpu_kernel *kernel, const gt_shape *shape,
+                              bool synchronises_grid, gt_code_options options, gt_grid *grid,
+                              gt_error *error);
 gt_status gt_cpu_launch(gt_backend *backend, gt_launch *launch, gt_report *report, gt_error *error);
 
 #endif

@@ -10,24 +10,24 @@
 #include <stdio.h>
 
 /* So any one variable fits its granule. */
-enum { MOST_SHARED_BYTES_UNDER_G = 1 << 20 };
+enum { MAX_DEBUG_SHARED_BYTES = 1 << 20 };
 
 typedef struct {
     gt_cpu *cpu;
     gt_launch *launch;
     gt_arena arena;
     gt_grid grid;
-    gt_region **regions; /* for each buffer */
-    gt_region *borrowed; /* likewise; those in the window are mapped for the launch alone */
+    gt_region **regions;       /* for each buffer */
+    gt_region *window_regions; /* likewise; those in the window are mapped for the launch alone */
     gt_region workspace;
     bool is_undone;
-} attempt;
+} launch_state;
 
-static uint64_t smaller(uint64_t a, uint64_t b) {
+static uint64_t min(uint64_t a, uint64_t b) {
     return a < b ? a : b;
 }
 
-static gt_status admit_block(const gt_ptx_function *kernel, const uint32_t block[3],
+static gt_status check_block(const gt_ptx_function *kernel, const uint32_t block[3],
                              gt_error *error) {
     const uint64_t *required = kernel->required_block;
     if (kernel->max_threads && gt_shape_volume(block) > kernel->max_threads)
@@ -50,10 +50,10 @@ static gt_status admit_block(const gt_ptx_function *kernel, const uint32_t block
 
 /* The -G build keeps shared arrays that only dead code uses, so where their size matters, the
  * optimised build is asked. */
-gt_status gt_cpu_admit(gt_cpu *cpu, gt_cpu_kernel *kernel, const gt_shape *shape,
-                       bool synchronises_grid, gt_code_options options, gt_grid *grid,
-                       gt_error *error) {
-    GT_TRY(admit_block(kernel->syntax, shape->block, error));
+gt_status gt_cpu_prepare_grid(gt_cpu *cpu, gt_cpu_kernel *kernel, const gt_shape *shape,
+                              bool synchronises_grid, gt_code_options options, gt_grid *grid,
+                              gt_error *error) {
+    GT_TRY(check_block(kernel->syntax, shape->block, error));
     GT_TRY(gt_cpu_get_code(cpu, kernel, options, &grid->code, error));
     const gt_code *code = grid->code;
     const gputest_device_model *model = &code->linked_ptx->model;
@@ -63,7 +63,7 @@ gt_status gt_cpu_admit(gt_cpu *cpu, gt_cpu_kernel *kernel, const gt_shape *shape
                                error));
     uint64_t static_bytes = code->static_shared_bytes;
     GT_TRY(gt_shape_check_shared(shape, static_bytes, model->per_block.shared_bytes, error));
-    if (grid->code->static_shared_bytes > MOST_SHARED_BYTES_UNDER_G)
+    if (grid->code->static_shared_bytes > MAX_DEBUG_SHARED_BYTES)
         return GT_FAIL(error, GT_ERROR_LAUNCH,
                        "with what only its dead code uses, the kernel has more than 1 MiB of "
                        "shared memory. Remove that code, or pass checks=False");
@@ -75,33 +75,34 @@ gt_status gt_cpu_admit(gt_cpu *cpu, gt_cpu_kernel *kernel, const gt_shape *shape
 }
 
 /* Cooperative groups find a grid's barrier in the second word of what %envreg1 and 2 point at. */
-static gt_status map_workspace(attempt *a, gt_error *error) {
+static gt_status map_workspace(launch_state *s, gt_error *error) {
     enum { SIZE = 64 };
-    a->workspace = (gt_region){.size = SIZE,
-                               .host = gt_arena_allocate(&a->arena, SIZE + GT_SLACK),
+    s->workspace = (gt_region){.size = SIZE,
+                               .host = gt_arena_allocate(&s->arena, SIZE + GT_SLACK),
                                .kind = GT_REGION_SYSTEM};
-    GT_TRY(a->workspace.host ? gt_address_space_map(&a->cpu->memory, &a->workspace, error)
+    GT_TRY(s->workspace.host ? gt_address_space_map(&s->cpu->memory, &s->workspace, error)
                              : GT_FAIL_MEMORY(error));
-    a->grid.workspace = a->workspace.address;
+    s->grid.workspace = s->workspace.address;
     return GT_OK;
 }
 
-static gt_status map_buffers(attempt *a, gt_error *error) {
-    for (size_t i = 0; i < a->launch->buffer_count; i++) {
-        const gt_buffer *buffer = &a->launch->buffers[i];
-        a->borrowed[i] = (gt_region){.size = buffer->size, .kind = GT_REGION_BUFFER};
-        a->regions[i] = buffer->allocation ? gt_pointer_of(buffer->allocation) : &a->borrowed[i];
+static gt_status map_buffers(launch_state *s, gt_error *error) {
+    for (size_t i = 0; i < s->launch->buffer_count; i++) {
+        const gt_buffer *buffer = &s->launch->buffers[i];
+        s->window_regions[i] = (gt_region){.size = buffer->size, .kind = GT_REGION_BUFFER};
+        s->regions[i] =
+            buffer->allocation ? gt_pointer_of(buffer->allocation) : &s->window_regions[i];
         if (!buffer->allocation) {
-            a->borrowed[i].host = a->cpu->shared->window + buffer->offset;
-            GT_TRY(gt_address_space_map(&a->cpu->memory, &a->borrowed[i], error));
+            s->window_regions[i].host = s->cpu->shared->window + buffer->offset;
+            GT_TRY(gt_address_space_map(&s->cpu->memory, &s->window_regions[i], error));
         }
     }
-    return a->launch->synchronises_grid ? map_workspace(a, error) : GT_OK;
+    return s->launch->synchronises_grid ? map_workspace(s, error) : GT_OK;
 }
 
-static gt_status bind_parameters(const attempt *a, gt_error *error) {
-    const gt_launch *launch = a->launch;
-    const gt_code *code = a->grid.code;
+static gt_status bind_parameters(const launch_state *s, gt_error *error) {
+    const gt_launch *launch = s->launch;
+    const gt_code *code = s->grid.code;
     const gt_ptx_variables *parameters = &code->functions.items[0]->syntax->parameters;
     if (parameters->count != launch->slot_count)
         return GT_FAIL(error, GT_ERROR_BACKEND,
@@ -112,9 +113,9 @@ static gt_status bind_parameters(const attempt *a, gt_error *error) {
         char *bytes = code->parameters->host + parameter->address;
         if (slot->buffer == GT_NO_BUFFER) {
             memcpy(bytes, &launch->parameter_bytes[slot->offset],
-                   smaller(parameter->size, GT_MAX_PARAMETER_BYTES - slot->offset));
+                   min(parameter->size, GT_MAX_PARAMETER_BYTES - slot->offset));
         } else {
-            uint64_t address = a->regions[slot->buffer]->address +
+            uint64_t address = s->regions[slot->buffer]->address +
                                gt_buffers_start(&launch->buffers[slot->buffer]);
             memcpy(bytes, &address, sizeof address);
         }
@@ -123,53 +124,53 @@ static gt_status bind_parameters(const attempt *a, gt_error *error) {
 }
 
 /* A large output's pages are first touched here. */
-static gt_status poison_outputs(const attempt *a, gt_error *error) {
-    for (size_t i = 0; i < a->launch->buffer_count; i++) {
-        const gt_buffer *buffer = &a->launch->buffers[i];
+static gt_status poison_outputs(const launch_state *s, gt_error *error) {
+    for (size_t i = 0; i < s->launch->buffer_count; i++) {
+        const gt_buffer *buffer = &s->launch->buffers[i];
         if (!buffer->is_output)
             continue;
-        if (buffer->allocation && !a->is_undone &&
-            !gt_memory_budget_take(&a->cpu->memory.budget, buffer->size))
-            return gt_address_space_out_of_memory(&a->cpu->memory, "an Out", error);
-        gt_poison(a->regions[i]->host + gt_buffers_start(buffer), buffer->size);
+        if (buffer->allocation && !s->is_undone &&
+            !gt_memory_budget_take(&s->cpu->memory.budget, buffer->size))
+            return gt_address_space_out_of_memory(&s->cpu->memory, "an Out", error);
+        gt_poison(s->regions[i]->host + gt_buffers_start(buffer), buffer->size);
     }
     return GT_OK;
 }
 
-/* Leaves `a->is_undone` set if the run was a speculative run that failed, and then reports nothing.
+/* Leaves `s->is_undone` set if the run was a speculative run that failed, and then reports nothing.
  */
-static gt_status run(attempt *a, gt_checks *checks, gt_report *report, gt_error *error) {
-    const gt_launch *launch = a->launch;
-    a->cpu->counter[0] = 0;
-    a->grid.code->dynamic->size = launch->shape.shared_bytes;
+static gt_status run(launch_state *s, gt_checks *checks, gt_report *report, gt_error *error) {
+    const gt_launch *launch = s->launch;
+    s->cpu->counter[0] = 0;
+    s->grid.code->dynamic->size = launch->shape.shared_bytes;
     double started = gt_clock_now();
-    a->grid.deadline = launch->timeout ? started + launch->timeout : 0;
+    s->grid.deadline = launch->timeout ? started + launch->timeout : 0;
     gt_fault ending;
-    bool is_speculation = !a->is_undone && gt_speculate_is_worthwhile(checks, a->cpu->runners);
-    if ((a->is_undone = is_speculation && !gt_speculate_run(checks, a->cpu->runners, &ending))) {
-        gt_cpu_forget_lines(a->grid.code);
+    bool is_speculation = !s->is_undone && gt_speculate_is_worthwhile(checks, s->cpu->runners);
+    if ((s->is_undone = is_speculation && !gt_speculate_run(checks, s->cpu->runners, &ending))) {
+        gt_cpu_forget_lines(s->grid.code);
         return GT_OK;
     }
     if (!is_speculation)
-        gt_scheduler_run(&a->grid, &ending);
-    gt_cpu_note_lines(a->cpu, a->grid.code);
+        gt_scheduler_run(&s->grid, &ending);
+    gt_cpu_note_lines(s->cpu, s->grid.code);
     report->seconds = gt_clock_now() - started;
-    return gt_checks_report(checks, &ending, a->cpu->shared->window, report, error);
+    return gt_checks_report(checks, &ending, s->cpu->shared->window, report, error);
 }
 
-static gt_status run_checked(attempt *a, gt_report *report, gt_error *error) {
-    GT_TRY(map_buffers(a, error));
-    GT_TRY(bind_parameters(a, error));
+static gt_status run_checked(launch_state *s, gt_report *report, gt_error *error) {
+    GT_TRY(map_buffers(s, error));
+    GT_TRY(bind_parameters(s, error));
     gt_status status;
     do {
-        a->launch->runs += a->is_undone;
-        GT_TRY(poison_outputs(a, error));
+        s->launch->runs += s->is_undone;
+        GT_TRY(poison_outputs(s, error));
         gt_checks checks;
-        status = gt_checks_start(&checks, a->launch, &a->grid, a->regions, error);
+        status = gt_checks_start(&checks, s->launch, &s->grid, s->regions, error);
         if (status == GT_OK)
-            status = run(a, &checks, report, error);
+            status = run(s, &checks, report, error);
         gt_checks_end(&checks);
-    } while (status == GT_OK && a->is_undone);
+    } while (status == GT_OK && s->is_undone);
     return status;
 }
 
@@ -177,22 +178,22 @@ gt_status gt_cpu_launch(gt_backend *backend, gt_launch *launch, gt_report *repor
                         gt_error *error) {
     gt_cpu *cpu = (gt_cpu *)backend;
     gt_cpu_kernel *kernel = gt_pointer_of(launch->kernel);
-    attempt a = {cpu, launch,
-                 .grid = {.shared_bytes = launch->shape.shared_bytes,
-                          .heap = &cpu->heap,
-                          .runners = cpu->runners,
-                          .schedule = launch->sim.schedule}};
-    memcpy(a.grid.blocks, launch->shape.grid, sizeof a.grid.blocks);
-    memcpy(a.grid.threads, launch->shape.block, sizeof a.grid.threads);
-    GT_TRY(gt_cpu_admit(cpu, kernel, &launch->shape, launch->synchronises_grid, launch->sim.code,
-                        &a.grid, error));
-    a.regions = gt_arena_allocate(&a.arena, launch->buffer_count * sizeof *a.regions);
-    a.borrowed = gt_arena_allocate(&a.arena, launch->buffer_count * sizeof *a.borrowed);
+    launch_state s = {cpu, launch,
+                      .grid = {.shared_bytes = launch->shape.shared_bytes,
+                               .heap = &cpu->heap,
+                               .runners = cpu->runners,
+                               .schedule = launch->sim.schedule}};
+    memcpy(s.grid.blocks, launch->shape.grid, sizeof s.grid.blocks);
+    memcpy(s.grid.threads, launch->shape.block, sizeof s.grid.threads);
+    GT_TRY(gt_cpu_prepare_grid(cpu, kernel, &launch->shape, launch->synchronises_grid,
+                               launch->sim.code, &s.grid, error));
+    s.regions = gt_arena_allocate(&s.arena, launch->buffer_count * sizeof *s.regions);
+    s.window_regions = gt_arena_allocate(&s.arena, launch->buffer_count * sizeof *s.window_regions);
     gt_status status =
-        a.regions && a.borrowed ? run_checked(&a, report, error) : GT_FAIL_MEMORY(error);
-    for (size_t i = 0; a.borrowed && i < launch->buffer_count; i++)
-        gt_address_space_unmap(&cpu->memory, &a.borrowed[i]);
-    gt_address_space_unmap(&cpu->memory, &a.workspace);
-    gt_arena_free(&a.arena);
+        s.regions && s.window_regions ? run_checked(&s, report, error) : GT_FAIL_MEMORY(error);
+    for (size_t i = 0; s.window_regions && i < launch->buffer_count; i++)
+        gt_address_space_unmap(&cpu->memory, &s.window_regions[i]);
+    gt_address_space_unmap(&cpu->memory, &s.workspace);
+    gt_arena_free(&s.arena);
     return status;
 }

@@ -5,7 +5,7 @@
 #include <limits.h>
 #include <stdlib.h>
 
-static bool is_in(const gt_strings *folders, const char *file) {
+static bool is_in_folders(const gt_strings *folders, const char *file) {
     char real[PATH_MAX];
     const char *path = *file == '/' && realpath(file, real) ? real : file;
     for (size_t i = 0; i < folders->count; i++) {
@@ -17,8 +17,9 @@ static bool is_in(const gt_strings *folders, const char *file) {
 }
 
 static void describe_file(gt_cpu_module *module, gt_ptx_file *file) {
-    file->is_generated = is_in(&module->support_folders, file->name);
-    file->is_third_party = file->is_generated || is_in(&module->library_folders, file->name) ||
+    file->is_generated = is_in_folders(&module->support_folders, file->name);
+    file->is_third_party = file->is_generated ||
+                           is_in_folders(&module->library_folders, file->name) ||
                            strstr(file->name, "__nv_nvrtc_builtin_header");
     for (size_t i = 0; i < module->racy_lines.count; i++) {
         char *name;
@@ -121,7 +122,7 @@ void gt_cpu_unload(gt_backend *backend, uint64_t module) {
     free(loaded);
 }
 
-static gt_status lack_kernel(const char *symbol, gt_error *error) {
+static gt_status fail_missing_kernel(const char *symbol, gt_error *error) {
     return GT_FAIL(error, GT_ERROR_BACKEND, "one of the source's two builds has no kernel %s",
                    symbol);
 }
@@ -133,7 +134,7 @@ gt_status gt_cpu_find_kernel(gt_backend *backend, uint64_t module, gt_symbol sym
     const gt_ptx_function *syntax =
         gt_linked_ptx_find_kernel(&loaded->linked_ptx, GT_PTX_OPTIMISED, symbol.unit, symbol.name);
     if (!syntax)
-        return lack_kernel(symbol.name, error);
+        return fail_missing_kernel(symbol.name, error);
     gt_cpu_kernel *found = gt_arena_allocate(&loaded->linked_ptx.arena, sizeof *found);
     if (!found)
         return GT_FAIL_MEMORY(error);
@@ -164,7 +165,7 @@ gt_status gt_cpu_get_code(gt_cpu *cpu, gt_cpu_kernel *kernel, gt_code_options op
         const gt_ptx_function *syntax = gt_linked_ptx_find_kernel(
             linked_ptx, options.build, kernel->unit, kernel->syntax->name);
         if (!syntax)
-            return lack_kernel(kernel->syntax->name, error);
+            return fail_missing_kernel(kernel->syntax->name, error);
         GT_TRY(gt_code_make(linked_ptx, syntax, options, cpu->isa, link, error));
     }
     *code = *link;

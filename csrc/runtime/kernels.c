@@ -131,8 +131,8 @@ static void run_launch(void *data) {
 static bool queue_launch(gt_runtime_handle *stream, queued_launch launch, void **arguments) {
     gt_grid grid = {0};
     gt_status status =
-        gt_cpu_admit(gt_runtime_cpu(), launch.kernel, &launch.shape, launch.is_cooperative,
-                     gt_call_context.launch->sim.code, &grid, gt_call_context.error);
+        gt_cpu_prepare_grid(gt_runtime_cpu(), launch.kernel, &launch.shape, launch.is_cooperative,
+                            gt_call_context.launch->sim.code, &grid, gt_call_context.error);
     if (status == GT_ERROR_LAUNCH)
         return false;
     gt_call_context_stop_on_error(status);

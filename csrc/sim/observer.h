@@ -32,7 +32,7 @@ typedef struct {
 #define GT_HOOKS(X)                                                                                \
     X(void, start_block, gt_cta *)                                                                 \
     X(void, end_block, gt_cta *)                                                                   \
-    /* Polled between the turns of warps. True ends the block with GT_FAULT_CALLED_OFF. */         \
+    /* Polled between the turns of warps. True ends the block with GT_FAULT_ABORTED. */            \
     X(bool, should_stop, const gt_cta *)                                                           \
     /* Before an access to any memory but local. atomicCAS, atomicAnd and atomicOr come one lane   \
      * at a time. To prevent the access, call gt_warp_fail and return false. */                    \

@@ -30,7 +30,7 @@ typedef struct {
     block root;
     GT_LIST(gt_op) ops;
     GT_LIST(fixup) fixups;
-    size_t sealed; /* the operations before this one cannot be dropped, as a jump leads here */
+    size_t last_label; /* the operations before this one cannot be dropped, as a jump leads here */
 } layout;
 
 static block *block_of(const layout *l, const gt_basic_block *node) {
@@ -90,18 +90,19 @@ static void emit_jump(layout *l, gt_op op, const size_t *index) {
 }
 
 /* A block that ends its loop, and alone jumps back, is its own latch. */
-static const size_t *way_to(const block *from, const block *to) {
+static const size_t *label_for(const block *from, const block *to) {
     bool is_last = from == to ? !to->first_member : to->last_member == from && !from->back_edges;
     return to->is_open && !(is_last && to->back_edges == 1) ? &to->latch : &to->start;
 }
 
 /* Sets `*index` to the next operation's, and does without a jump that would only lead there. */
-static void mark(layout *l, size_t *index) {
+static void place_label(layout *l, size_t *index) {
     fixup *last = l->fixups.count ? &l->fixups.items[l->fixups.count - 1] : NULL;
     bool ends_in_jump = last && !l->d->scratch.failed && last->op + 1 == l->ops.count &&
-                        l->ops.items[last->op].kind == GT_OP_JUMP && last->op >= l->sealed;
+                        l->ops.items[last->op].kind == GT_OP_JUMP && last->op >= l->last_label;
     bool follows_branch = ends_in_jump && l->fixups.count > 1 && last[-1].op + 1 == last->op &&
-                          l->ops.items[last[-1].op].kind == GT_OP_BRANCH && last->op > l->sealed;
+                          l->ops.items[last[-1].op].kind == GT_OP_BRANCH &&
+                          last->op > l->last_label;
     if (follows_branch && last->index != index && last[-1].index == index) {
         l->ops.items[last[-1].op].detail ^= 1;
         last[-1].index = last->index;
@@ -111,30 +112,30 @@ static void mark(layout *l, size_t *index) {
         l->ops.count--;
         l->fixups.count--;
     }
-    *index = l->sealed = l->ops.count;
+    *index = l->last_label = l->ops.count;
 }
 
 static void emit_block(layout *l, block *b) {
     const gt_op *ops = l->d->ops.items, *last = &ops[b->node->end - 1];
-    mark(l, &b->start);
+    place_label(l, &b->start);
     b->is_open = b->back_edges;
     for (const gt_op *op = &ops[b->node->first]; op <= last - gt_op_jumps(last); op++)
         (void)GT_LIST_ADD(&l->d->scratch, l->ops, *op);
     if (b->node->target)
-        emit_jump(l, *last, way_to(b, block_of(l, b->node->target)));
+        emit_jump(l, *last, label_for(b, block_of(l, b->node->target)));
     if (b->node->next)
         emit_jump(l, (gt_op){.kind = GT_OP_JUMP, .source = last->source},
-                  way_to(b, block_of(l, b->node->next)));
+                  label_for(b, block_of(l, b->node->next)));
 }
 
 static void close_loop(layout *l, block *header) {
     bool has_latch = false;
     for (size_t i = 0; i < header->node->predecessors.count; i++) {
         const block *from = block_of(l, header->node->predecessors.items[i]);
-        has_latch |= from->rank >= header->rank && way_to(from, header) == &header->latch;
+        has_latch |= from->rank >= header->rank && label_for(from, header) == &header->latch;
     }
     if (has_latch) {
-        mark(l, &header->latch);
+        place_label(l, &header->latch);
         const gt_op *first = &l->d->ops.items[header->node->first];
         emit_jump(l, (gt_op){.kind = GT_OP_JUMP, .source = first->source}, &header->start);
     }

@@ -101,8 +101,8 @@ const gt_region *gt_code_context_shared(gt_code_context *context, const gt_ptx_v
 }
 
 /* Sets each variable's `address` to its offset, and returns the end of the last. */
-static uint64_t place(const gt_ptx_variables *variables, uint64_t end, uint64_t least_alignment,
-                      uint64_t *widest) {
+static uint64_t lay_out(const gt_ptx_variables *variables, uint64_t end, uint64_t least_alignment,
+                        uint64_t *widest) {
     for (size_t i = 0; i < variables->count; i++) {
         gt_ptx_variable *variable = variables->items[i];
         uint64_t alignment =
@@ -119,8 +119,8 @@ static void lay_out_frame(gt_code *code, gt_function *function) {
     const gt_ptx_function *syntax = function->syntax;
     const gt_ptx_variables none = {0},
                            *parameters = syntax->is_kernel ? &none : &syntax->parameters;
-    uint64_t alignment = 16, end = place(&syntax->results, 0, 4, &alignment);
-    end = place(&syntax->frame, place(parameters, end, 4, &alignment), 4, &alignment);
+    uint64_t alignment = 16, end = lay_out(&syntax->results, 0, 4, &alignment);
+    end = lay_out(&syntax->frame, lay_out(parameters, end, 4, &alignment), 4, &alignment);
     function->local_bytes = end > GT_MAX_LOCAL_BYTES ? GT_MAX_LOCAL_BYTES + 16 : align(end, 16);
     function->local_alignment = (uint32_t)alignment;
 
@@ -141,7 +141,7 @@ static void lay_out_frame(gt_code *code, gt_function *function) {
     }
 }
 
-static const gt_function *reach(gt_code *code, const gt_callee *callee) {
+static const gt_function *add_function(gt_code *code, const gt_callee *callee) {
     gt_function **function = &code->by_callee[callee->number];
     if (*function || !callee->definitions[code->options.build])
         return *function;
@@ -156,15 +156,15 @@ static const gt_function *reach(gt_code *code, const gt_callee *callee) {
 
 const gt_function *gt_code_context_function(gt_code_context *context,
                                             const gt_ptx_function *function) {
-    return reach(context->code, function->linked);
+    return add_function(context->code, function->linked);
 }
 
-static void reach_indirectly(gt_code *code) {
+static void add_indirect_callees(gt_code *code) {
     for (size_t i = 0; i < code->callee_count; i++) {
         const gt_callee *callee = code->linked_ptx->callees.items[i];
         const gt_ptx_function *definition = callee->definitions[code->options.build];
         if (callee->is_pointed_at && definition && !definition->is_kernel)
-            reach(code, callee);
+            add_function(code, callee);
     }
 }
 
@@ -213,7 +213,7 @@ static bool decode_all(gt_code_context *context, const gt_ptx_function *kernel) 
         if (!decode_function(context, code->functions.items[i]))
             return false;
         if (context->calls_indirectly && i + 1 == code->functions.count)
-            reach_indirectly(code);
+            add_indirect_callees(code);
     }
     gt_pure_functions_find(code);
     return keep_constants(context) && !code->arena.failed;
@@ -227,7 +227,7 @@ gt_status gt_code_make(gt_linked_ptx *linked_ptx, const gt_ptx_function *kernel,
         return GT_FAIL_MEMORY(error);
     *code = (gt_code){linked_ptx, options, isa, .callee_count = linked_ptx->callees.count};
     gt_code_context context = {.code = code};
-    uint64_t alignment = 1, size = place(&kernel->parameters, 0, 1, &alignment);
+    uint64_t alignment = 1, size = lay_out(&kernel->parameters, 0, 1, &alignment);
     gt_status status = gt_address_space_allocate(linked_ptx->memory, GT_REGION_CONSTANT, size, true,
                                                  &code->parameters, error);
     if (status == GT_OK && !decode_all(&context, kernel))

@@ -10,7 +10,7 @@ typedef struct {
     gt_ptx_build build;
     gt_ptx_unit *units;
     size_t unit_count;
-    GT_LIST(gt_ptx_variable *) fresh; /* those that this build was the first to define */
+    GT_LIST(gt_ptx_variable *) new_variables; /* those that this build was the first to define */
     gt_error *error;
 } linker;
 
@@ -73,7 +73,7 @@ static gt_status define_variable(linker *l, size_t unit, gt_ptx_variable *variab
     if (variable->initial_size)
         memcpy(region->host, variable->initial, variable->initial_size);
     gt_table_put(&linked_ptx->variables_by_key, &linked_ptx->arena, key, variable);
-    (void)GT_LIST_ADD(&linked_ptx->arena, l->fresh, variable);
+    (void)GT_LIST_ADD(&linked_ptx->arena, l->new_variables, variable);
     return GT_OK;
 }
 
@@ -120,11 +120,11 @@ static void resolve_external_variables(const linker *l, const gt_ptx_unit *unit)
 }
 
 /* Leaves nothing of a failed attempt for the next one to find. */
-static void forget(const linker *l) {
+static void undo_link(const linker *l) {
     for (size_t i = 0; i < l->linked_ptx->callees.count; i++)
         l->linked_ptx->callees.items[i]->definitions[l->build] = NULL;
-    for (size_t i = 0; i < l->fresh.count; i++)
-        l->fresh.items[i]->address = 0;
+    for (size_t i = 0; i < l->new_variables.count; i++)
+        l->new_variables.items[i]->address = 0;
 }
 
 gt_status gt_linked_ptx_link(gt_linked_ptx *linked_ptx, gt_ptx_build build, gt_error *error) {
@@ -143,13 +143,13 @@ gt_status gt_linked_ptx_link(gt_linked_ptx *linked_ptx, gt_ptx_build build, gt_e
     for (size_t i = 0; status == GT_OK && i < count; i++)
         status = link_unit(&l, i);
     if (status != GT_OK || linked_ptx->arena.failed) {
-        forget(&l);
+        undo_link(&l);
         return linked_ptx->arena.failed ? GT_FAIL_MEMORY(error) : status;
     }
     for (size_t i = 0; i < count; i++)
         resolve_external_variables(&l, &l.units[i]);
-    for (size_t i = 0; i < l.fresh.count; i++)
-        relocate(linked_ptx, l.fresh.items[i]);
+    for (size_t i = 0; i < l.new_variables.count; i++)
+        relocate(linked_ptx, l.new_variables.items[i]);
     linked_ptx->units[build] = l.units;
     linked_ptx->model = gt_device_model_for(count ? l.units->architecture : 0);
     return GT_OK;
@@ -170,8 +170,8 @@ uint64_t gt_linked_ptx_address_of(const gt_linked_ptx *linked_ptx,
 
 gt_ptx_function *gt_linked_ptx_find_kernel(const gt_linked_ptx *linked_ptx, gt_ptx_build build,
                                            size_t first, const char *symbol) {
-    for (size_t turn = 0, count = linked_ptx->texts[build].count; turn < count; turn++) {
-        const gt_ptx_unit *unit = &linked_ptx->units[build][(first + turn) % count];
+    for (size_t step = 0, count = linked_ptx->texts[build].count; step < count; step++) {
+        const gt_ptx_unit *unit = &linked_ptx->units[build][(first + step) % count];
         for (size_t i = 0; i < unit->functions.count; i++) {
             const gt_ptx_function *function = unit->functions.items[i];
             if (function->is_kernel && function->is_defined && strcmp(function->name, symbol) == 0)
@@ -183,8 +183,8 @@ gt_ptx_function *gt_linked_ptx_find_kernel(const gt_linked_ptx *linked_ptx, gt_p
 
 gt_ptx_variable *gt_linked_ptx_find_variable(const gt_linked_ptx *linked_ptx, gt_ptx_build build,
                                              size_t first, const char *symbol) {
-    for (size_t turn = 0, count = linked_ptx->texts[build].count; turn < count; turn++) {
-        const gt_ptx_variables *own = &linked_ptx->units[build][(first + turn) % count].variables;
+    for (size_t step = 0, count = linked_ptx->texts[build].count; step < count; step++) {
+        const gt_ptx_variables *own = &linked_ptx->units[build][(first + step) % count].variables;
         for (size_t i = 0; i < own->count; i++)
             if (own->items[i]->is_defined && strcmp(own->items[i]->name, symbol) == 0)
                 return own->items[i];

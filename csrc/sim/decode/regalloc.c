@@ -1,44 +1,44 @@
 /* Gives each value a place in the frame. PTX uses a new register for almost every result, so values
- * whose lives do not overlap share a place, which keeps a frame in the processor's cache. */
+ * whose ranges do not overlap share a place, which keeps a frame in the processor's cache. */
 #include "base/poison.h"
 #include "sim/decode/cfg.h"
 #include "sim/decode/decoder.h"
 
-typedef struct life {
+typedef struct live_range {
     size_t first, last; /* operations; `last` is one past, and 0 if never mentioned */
     GT_LIST(const gt_basic_block *) set_in;    /* the blocks that assign it */
     GT_LIST(const gt_basic_block *) needed_by; /* those that read it before they assign it */
     bool starts_unset, may_clobber;
-    gt_register place;
-    struct life *next_born, *next_dead;
-} life;
+    gt_register assigned;
+    struct live_range *next_starting, *next_ending;
+} live_range;
 
 typedef struct {
     gt_decoder *d;
     gt_cfg cfg;
-    life *lives;
+    live_range *ranges;
     /* By block, the latest value that it was found to assign and to need. */
     gt_value *assigns, *needs;
     const gt_basic_block **stack;
     GT_LIST(gt_register) spare[2][3]; /* by may_clobber and width */
 } allocator;
 
-static void cover(life *l, size_t op) {
+static void include_op(live_range *l, size_t op) {
     l->first = l->last == 0 || op < l->first ? op : l->first;
     l->last = op >= l->last ? op + 1 : l->last;
 }
 
 #define ENDS_WITH(list, node) ((list).count && (list).items[(list).count - 1] == (node))
 
-static void note_mentions(allocator *a, const gt_basic_block *node) {
+static void note_uses(allocator *a, const gt_basic_block *node) {
     for (size_t i = node->first; i < node->end; i++) {
         const gt_op *op = &a->d->ops.items[i];
         const gt_value mentioned[] = {op->a, op->b, op->c, op->d};
         for (int m = 0; m < 4; m++) {
-            life *l = &a->lives[mentioned[m]];
+            live_range *l = &a->ranges[mentioned[m]];
             if (!mentioned[m] || a->d->values.items[mentioned[m]].constant)
                 continue;
-            cover(l, i);
+            include_op(l, i);
             if (ENDS_WITH(l->set_in, node))
                 continue;
             if (m == 3)
@@ -50,8 +50,8 @@ static void note_mentions(allocator *a, const gt_basic_block *node) {
 }
 
 /* Follows every path back from a use to an assignment. */
-static void stretch(allocator *a, gt_value value) {
-    life *l = &a->lives[value];
+static void extend_to_assignments(allocator *a, gt_value value) {
+    live_range *l = &a->ranges[value];
     const gt_basic_block *nodes = a->cfg.nodes;
     size_t depth = 0;
     for (size_t i = 0; i < l->set_in.count; i++)
@@ -60,24 +60,24 @@ static void stretch(allocator *a, gt_value value) {
         a->needs[(a->stack[depth++] = l->needed_by.items[i]) - nodes] = value;
     while (depth) {
         const gt_basic_block *node = a->stack[--depth];
-        cover(l, node->first ? node->first - 1 : 0);
+        include_op(l, node->first ? node->first - 1 : 0);
         l->starts_unset |= node == nodes;
         for (size_t i = 0; i < node->predecessors.count; i++) {
             const gt_basic_block *from = node->predecessors.items[i];
-            cover(l, from->end);
+            include_op(l, from->end);
             if (a->assigns[from - nodes] != value && a->needs[from - nodes] != value)
                 a->needs[(a->stack[depth++] = from) - nodes] = value;
         }
     }
 }
 
-static void take_place(allocator *a, life *l) {
-    gt_width width = a->d->values.items[l - a->lives].width;
+static void assign_register(allocator *a, live_range *l) {
+    gt_width width = a->d->values.items[l - a->ranges].width;
     size_t *count = &a->spare[l->may_clobber][width].count;
     if (*count) {
-        l->place = a->spare[l->may_clobber][width].items[--*count];
+        l->assigned = a->spare[l->may_clobber][width].items[--*count];
     } else {
-        l->place = a->d->function->register_bytes;
+        l->assigned = a->d->function->register_bytes;
         a->d->function->register_bytes += GT_REGISTER_UNIT << (width == GT_LONGS);
     }
 }
@@ -86,36 +86,38 @@ static void take_place(allocator *a, life *l) {
 static void scan(allocator *a) {
     size_t count = a->d->ops.count + 2;
     gt_arena *arena = &a->d->scratch;
-    life **born = gt_arena_allocate(arena, count * sizeof *born);
-    life **dead = gt_arena_allocate(arena, count * sizeof *dead);
-    uint32_t *pauses = gt_arena_allocate(arena, count * sizeof *pauses);
-    if (!born || !dead || !pauses)
+    live_range **starting = gt_arena_allocate(arena, count * sizeof *starting);
+    live_range **ending = gt_arena_allocate(arena, count * sizeof *ending);
+    uint32_t *switches_before = gt_arena_allocate(arena, count * sizeof *switches_before);
+    if (!starting || !ending || !switches_before)
         return;
     for (size_t i = 0; i < a->d->ops.count; i++)
-        pauses[i + 1] = pauses[i] + (a->d->ops.items[i].kind > GT_OP_EFFECT &&
-                                     a->d->ops.items[i].kind < GT_OP_BRANCH);
-    for (life *l = a->lives; l < a->lives + a->d->values.count; l++) {
+        switches_before[i + 1] = switches_before[i] + (a->d->ops.items[i].kind > GT_OP_EFFECT &&
+                                                       a->d->ops.items[i].kind < GT_OP_BRANCH);
+    for (live_range *l = a->ranges; l < a->ranges + a->d->values.count; l++) {
         if (l->last == 0)
             continue;
-        /* No other lanes run during such a life, so none can have a value in that place. */
-        l->may_clobber = l->needed_by.count == 0 && pauses[l->first] == pauses[l->last];
-        l->next_born = born[l->first];
-        born[l->first] = l;
-        l->next_dead = dead[l->last];
-        dead[l->last] = l;
+        /* No other lanes run during such a live_range, so none can have a value in that place. */
+        l->may_clobber =
+            l->needed_by.count == 0 && switches_before[l->first] == switches_before[l->last];
+        l->next_starting = starting[l->first];
+        starting[l->first] = l;
+        l->next_ending = ending[l->last];
+        ending[l->last] = l;
     }
     for (size_t i = 0; i < count; i++) {
-        for (const life *l = dead[i]; l; l = l->next_dead)
-            (void)GT_LIST_ADD(
-                arena, a->spare[l->may_clobber][a->d->values.items[l - a->lives].width], l->place);
-        for (life *l = born[i]; l; l = l->next_born)
-            take_place(a, l);
+        for (const live_range *l = ending[i]; l; l = l->next_ending)
+            (void)GT_LIST_ADD(arena,
+                              a->spare[l->may_clobber][a->d->values.items[l - a->ranges].width],
+                              l->assigned);
+        for (live_range *l = starting[i]; l; l = l->next_starting)
+            assign_register(a, l);
     }
 }
 
-static gt_register place_of(const allocator *a, gt_value value) {
+static gt_register register_of(const allocator *a, gt_value value) {
     gt_register constant = a->d->values.items[value].constant;
-    return !value ? GT_NO_REGISTER : constant ? constant : a->lives[value].place;
+    return !value ? GT_NO_REGISTER : constant ? constant : a->ranges[value].assigned;
 }
 
 /* A register that may be read before it is assigned gets the poison on entry. */
@@ -125,7 +127,7 @@ static gt_op poison(const allocator *a, gt_value value) {
     return (gt_op){.compute = a->d->context->code->isa->copy[width],
                    .width = width,
                    .flow = GT_FLOW_NONE,
-                   .d = place_of(a, value),
+                   .d = register_of(a, value),
                    .a = bits ? bits : GT_NO_REGISTER,
                    .b = GT_NO_REGISTER,
                    .c = GT_NO_REGISTER,
@@ -136,24 +138,24 @@ static void finish(const allocator *a) {
     const gt_decoder *d = a->d;
     size_t prologue = 0;
     for (size_t value = 0; value < d->values.count; value++)
-        prologue += a->lives[value].starts_unset;
+        prologue += a->ranges[value].starts_unset;
     gt_op *ops =
         gt_arena_allocate(&d->context->code->arena, (prologue + d->ops.count) * sizeof *ops);
     d->function->op_count = prologue + d->ops.count;
     if (!(d->function->ops = ops))
         return;
     for (gt_value value = 0; value < d->values.count; value++)
-        if (a->lives[value].starts_unset)
+        if (a->ranges[value].starts_unset)
             *ops++ = poison(a, value);
     for (size_t i = 0; i < d->ops.count; i++) {
         gt_op op = d->ops.items[i];
         gt_register *sources[] = {&op.a, &op.b, &op.c};
         for (int s = 0; s < 3; s++) {
             op.bits[s] = d->values.items[*sources[s]].bits;
-            *sources[s] = place_of(a, *sources[s]);
+            *sources[s] = register_of(a, *sources[s]);
         }
-        op.may_clobber = a->lives[op.d].may_clobber;
-        op.d = place_of(a, op.d);
+        op.may_clobber = a->ranges[op.d].may_clobber;
+        op.d = register_of(a, op.d);
         if (gt_op_jumps(&op))
             op.target = ops + op.index;
         ops[i] = op;
@@ -165,17 +167,17 @@ void gt_allocate_registers(gt_decoder *d) {
     allocator a = {.d = d};
     if (!gt_cfg_make(&a.cfg, &d->scratch, d->ops.items, d->ops.count))
         return;
-    a.lives = gt_arena_allocate(&d->scratch, d->values.count * sizeof *a.lives);
+    a.ranges = gt_arena_allocate(&d->scratch, d->values.count * sizeof *a.ranges);
     a.assigns = gt_arena_allocate(&d->scratch, a.cfg.count * sizeof *a.assigns);
     a.needs = gt_arena_allocate(&d->scratch, a.cfg.count * sizeof *a.needs);
     a.stack = gt_arena_allocate(&d->scratch, a.cfg.count * sizeof *a.stack);
-    if (!a.lives || !a.assigns || !a.needs || !a.stack)
+    if (!a.ranges || !a.assigns || !a.needs || !a.stack)
         return;
     for (size_t i = 0; i < a.cfg.count; i++)
-        note_mentions(&a, &a.cfg.nodes[i]);
+        note_uses(&a, &a.cfg.nodes[i]);
     for (gt_value value = 0; value < d->values.count; value++)
-        if (a.lives[value].needed_by.count)
-            stretch(&a, value);
+        if (a.ranges[value].needed_by.count)
+            extend_to_assignments(&a, value);
     scan(&a);
     if (!d->scratch.failed)
         finish(&a);

@@ -28,7 +28,7 @@ static bool reads(const gt_op *op, gt_value value) {
 }
 
 /* Has the operation that made a value write to the register itself, if nothing would notice. */
-static bool redirect(gt_decoder *d, size_t first_op, unsigned write) {
+static bool write_in_place(gt_decoder *d, size_t first_op, unsigned write) {
     gt_value to = d->writes[write].to, from = d->writes[write].from;
     for (unsigned other = 0; other < d->write_count; other++)
         if (other != write && (d->writes[other].from == from || d->writes[other].from == to))
@@ -59,7 +59,7 @@ static void commit_writes(gt_decoder *d, size_t first_op) {
             if (d->writes[earlier].to == d->writes[i].from)
                 d->writes[i].from = gt_decode_produce(d, copy_of(d, d->writes[i].from));
     for (unsigned i = 0; i < d->write_count; i++) {
-        if (!redirect(d, first_op, i)) {
+        if (!write_in_place(d, first_op, i)) {
             gt_op copy = copy_of(d, d->writes[i].from);
             copy.d = d->writes[i].to;
             gt_decode_emit(d, copy);

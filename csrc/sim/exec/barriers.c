@@ -7,7 +7,7 @@ static uint32_t first_word(const gt_warp *warp, gt_register r, gt_mask lanes) {
     return (uint32_t)gt_warp_lane(warp, r, 4, gt_first_lane(lanes));
 }
 
-static void let_through(gt_warp *warp, gt_lane_group *lane_group, const gt_barrier *barrier) {
+static void release_group(gt_warp *warp, gt_lane_group *lane_group, const gt_barrier *barrier) {
     const gt_op *op = lane_group->op++;
     lane_group->state = GT_LANE_GROUP_READY;
     gt_warp_select(warp, lane_group->frame);
@@ -20,7 +20,7 @@ static void let_through(gt_warp *warp, gt_lane_group *lane_group, const gt_barri
                           lane_group->lanes);
 }
 
-static void open_if_due(gt_cta *cta, gt_barrier *barrier) {
+static void open_if_complete(gt_cta *cta, gt_barrier *barrier) {
     bool has_count = barrier->expected && barrier->arrived >= barrier->expected;
     unsigned exited = GT_LANES * (cta->warp_count - cta->live_warps);
     bool has_all = barrier->arrived >= GT_LANES * cta->live_warps &&
@@ -32,37 +32,37 @@ static void open_if_due(gt_cta *cta, gt_barrier *barrier) {
     GT_EACH_ACTIVE (number, barrier->warps) {
         gt_warp *warp = &cta->warps[number];
         warp->has_arrived = false;
-        GT_EACH_GROUP (s, warp)
-            if (s->state == GT_LANE_GROUP_AT_BARRIER)
-                let_through(warp, s, barrier);
+        GT_EACH_GROUP (g, warp)
+            if (g->state == GT_LANE_GROUP_AT_BARRIER)
+                release_group(warp, g, barrier);
     }
     *barrier = (gt_barrier){0};
     cta->progress.has_opened_barrier = true;
 }
 
-static void arrive_if_gathered(gt_warp *warp) {
+static void arrive_if_whole_warp(gt_warp *warp) {
     gt_lane_group *groups = warp->groups, *end = groups + warp->group_count;
-    for (const gt_lane_group *s = groups; s < end; s++)
-        if (s->state != GT_LANE_GROUP_AT_BARRIER || s->barrier != groups->barrier)
+    for (const gt_lane_group *g = groups; g < end; g++)
+        if (g->state != GT_LANE_GROUP_AT_BARRIER || g->barrier != groups->barrier)
             return;
     gt_barrier *barrier = &warp->cta->barriers[groups->barrier];
     GT_NOTIFY(warp->observers, barrier_arrive, warp, groups->barrier);
     barrier->arrived += GT_LANES;
-    for (gt_lane_group *s = groups; s < end; s++) {
-        gt_warp_select(warp, s->frame);
-        barrier->expected = first_word(warp, s->op->b, s->lanes);
-        if (s->op->detail >= GT_BARRIER_COUNT) {
-            gt_mask votes = *(const gt_mask *)gt_warp_register(warp, s->op->c) & s->lanes;
-            barrier->voters += (unsigned)__builtin_popcount(s->lanes);
+    for (gt_lane_group *g = groups; g < end; g++) {
+        gt_warp_select(warp, g->frame);
+        barrier->expected = first_word(warp, g->op->b, g->lanes);
+        if (g->op->detail >= GT_BARRIER_COUNT) {
+            gt_mask votes = *(const gt_mask *)gt_warp_register(warp, g->op->c) & g->lanes;
+            barrier->voters += (unsigned)__builtin_popcount(g->lanes);
             barrier->votes += (unsigned)__builtin_popcount(votes);
         }
-        if (s->op->detail == GT_BARRIER_ARRIVE)
-            let_through(warp, s, barrier);
+        if (g->op->detail == GT_BARRIER_ARRIVE)
+            release_group(warp, g, barrier);
         else
             warp->has_arrived = true;
     }
     barrier->warps |= (uint32_t)warp->has_arrived << warp->number;
-    open_if_due(warp->cta, barrier);
+    open_if_complete(warp->cta, barrier);
 }
 
 static bool is_valid(const gt_warp *warp, const gt_op *op, gt_mask lanes, unsigned number) {
@@ -79,19 +79,19 @@ bool gt_barrier_arrive(gt_warp *warp, const gt_op *op, gt_mask lanes) {
         return gt_warp_fail_for(warp, op, lanes, GT_CAUSE_INVALID_BARRIER, "%s", "");
     gt_warp_add_group(warp,
                       (gt_lane_group){warp->frame, op, lanes, GT_LANE_GROUP_AT_BARRIER, number});
-    arrive_if_gathered(warp);
+    arrive_if_whole_warp(warp);
     return true;
 }
 
 void gt_barrier_note_exit(gt_warp *warp) {
     if (warp->live) {
         if (!warp->has_arrived)
-            arrive_if_gathered(warp);
+            arrive_if_whole_warp(warp);
         return;
     }
     gt_cta *cta = warp->cta;
     cta->live_warps--;
     for (gt_barrier *barrier = cta->barriers; barrier < cta->barriers + GT_BARRIERS; barrier++)
         if (barrier->arrived)
-            open_if_due(cta, barrier);
+            open_if_complete(cta, barrier);
 }

@@ -31,8 +31,8 @@ gt_cta *gt_cta_create(gt_runner *runner) {
                           .memory = grid->code->linked_ptx->memory,
                           .code = grid->code,
                           .observers = grid->observers,
-                          .is_watched = GT_IS_OBSERVED(grid->observers, access) ||
-                                        GT_IS_OBSERVED(grid->observers, use_unset),
+                          .is_observed = GT_IS_OBSERVED(grid->observers, access) ||
+                                         GT_IS_OBSERVED(grid->observers, use_unset),
                           .number = number};
         for (unsigned lane = 0; lane < GT_LANES; lane++) {
             for (int axis = 0; axis < 3; axis++)

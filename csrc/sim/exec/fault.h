@@ -11,7 +11,7 @@ typedef enum {
     GT_FAULT_TIMEOUT,
     GT_FAULT_CONSEQUENCE, /* either of those, in a block that already has a finding to explain it */
     /* These are not the kernel's doing. */
-    GT_FAULT_CALLED_OFF, /* by the observer, which will run the grid again */
+    GT_FAULT_ABORTED, /* by the observer, which will run the grid again */
     GT_FAULT_UNSUPPORTED,
     GT_FAULT_MEMORY,
 } gt_fault_kind;

@@ -4,7 +4,7 @@
 
 #include <stdlib.h>
 
-static bool lack_memory(gt_warp *warp, const gt_op *op, gt_mask lanes) {
+static bool fail_for_memory(gt_warp *warp, const gt_op *op, gt_mask lanes) {
     return gt_warp_fail(warp, op, lanes, GT_FAULT_MEMORY, "the threads' registers and stacks");
 }
 
@@ -26,7 +26,7 @@ static bool grow_local(gt_warp *warp, const gt_op *op, gt_mask lanes, uint64_t s
         if (!enlarge(warp, &warp->local, capacity) ||
             (GT_IS_OBSERVED(warp->observers, use_unset) &&
              !enlarge(warp, &warp->local_unset, capacity)))
-            return lack_memory(warp, op, lanes);
+            return fail_for_memory(warp, op, lanes);
         warp->local_capacity = (uint32_t)capacity;
     }
     const uint64_t poison = GT_POISON, unset = UINT64_MAX;
@@ -94,7 +94,7 @@ static gt_frame *push(gt_warp *warp, const gt_function *function, const gt_op *c
         return NULL;
     gt_frame *frame = take_frame(warp, function);
     if (!frame) {
-        lack_memory(warp, blamed, lanes);
+        fail_for_memory(warp, blamed, lanes);
         return NULL;
     }
     /* One by one, since clearing the whole struct takes longer than a small function does. */
@@ -117,7 +117,8 @@ bool gt_frame_start_kernel(gt_warp *warp) {
     return push(warp, gt_warp_grid(warp)->code->functions.items[0], NULL, warp->live, 0);
 }
 
-static void copy_cell(gt_warp *warp, uint32_t to, uint32_t from, uint32_t size, gt_mask lanes) {
+static void copy_parameter(gt_warp *warp, uint32_t to, uint32_t from, uint32_t size,
+                           gt_mask lanes) {
     gt_compute *blend = warp->isa->blend[GT_WORDS];
     for (uint32_t row = 0; row < (size + 3) / 4; row++) {
         blend(warp->local[to / 4 + row], warp->local[from / 4 + row], NULL, NULL, 0, lanes);
@@ -127,7 +128,7 @@ static void copy_cell(gt_warp *warp, uint32_t to, uint32_t from, uint32_t size, 
     }
 }
 
-static bool fits(const gt_call_layout *given, const gt_function *function) {
+static bool signatures_match(const gt_call_layout *given, const gt_function *function) {
     const gt_call_layout *wanted = &function->signature;
     bool same = given->count == wanted->count && given->result_count == wanted->result_count;
     for (uint32_t i = 0; same && i < given->count - function->is_variadic; i++)
@@ -137,7 +138,7 @@ static bool fits(const gt_call_layout *given, const gt_function *function) {
 
 static bool enter(gt_warp *warp, const gt_op *op, const gt_function *function, gt_mask lanes) {
     const gt_call_layout *given = &op->site->signature, *wanted = &function->signature;
-    if (!fits(given, function))
+    if (!signatures_match(given, function))
         return gt_warp_fail_for(warp, op, lanes, GT_CAUSE_WILD_ADDRESS,
                                 "a call of %s, which has other parameters or another result",
                                 function->syntax->name);
@@ -146,8 +147,9 @@ static bool enter(gt_warp *warp, const gt_op *op, const gt_function *function, g
     if (!frame)
         return false;
     for (uint32_t i = given->result_count; i < given->count; i++)
-        copy_cell(warp, frame->local_start + wanted->slots[i].offset,
-                  warp->frame->local_start + given->slots[i].offset, given->slots[i].size, lanes);
+        copy_parameter(warp, frame->local_start + wanted->slots[i].offset,
+                       warp->frame->local_start + given->slots[i].offset, given->slots[i].size,
+                       lanes);
     return true;
 }
 
@@ -182,7 +184,7 @@ bool gt_frame_call(gt_warp *warp, const gt_op *op, gt_mask lanes) {
     return true;
 }
 
-static void take_out(gt_warp *warp, gt_frame *frame, gt_mask lanes) {
+static void remove_lanes(gt_warp *warp, gt_frame *frame, gt_mask lanes) {
     if ((frame->lanes &= ~lanes))
         return;
     gt_frame **spare = &warp->cta->runner->spare_frames[frame->function->number];
@@ -194,9 +196,9 @@ void gt_frame_return(gt_warp *warp, gt_mask lanes) {
     gt_frame *frame = warp->frame, *caller = frame->caller;
     const gt_call_layout *wanted = &frame->call->site->signature;
     for (uint32_t i = 0; i < wanted->result_count; i++)
-        copy_cell(warp, caller->local_start + wanted->slots[i].offset,
-                  frame->local_start + frame->function->signature.slots[i].offset,
-                  wanted->slots[i].size, lanes);
+        copy_parameter(warp, caller->local_start + wanted->slots[i].offset,
+                       frame->local_start + frame->function->signature.slots[i].offset,
+                       wanted->slots[i].size, lanes);
     const uint64_t unset = UINT64_MAX;
     for (uint32_t i = 0; frame->unset_result_lanes & lanes && i < wanted->result_count; i++)
         for (uint32_t byte = 0; byte < wanted->slots[i].size; byte += 4)
@@ -204,12 +206,12 @@ void gt_frame_return(gt_warp *warp, gt_mask lanes) {
                 warp->local_unset[(caller->local_start + wanted->slots[i].offset + byte) / 4],
                 &unset, NULL, NULL, 0, frame->unset_result_lanes & lanes);
     gt_warp_add_ready(warp, caller, frame->call + 1, lanes);
-    take_out(warp, frame, lanes);
+    remove_lanes(warp, frame, lanes);
 }
 
 void gt_frame_unwind(gt_warp *warp, gt_frame *frame, gt_mask lanes) {
     for (gt_frame *caller; frame; frame = caller) {
         caller = frame->caller;
-        take_out(warp, frame, lanes);
+        remove_lanes(warp, frame, lanes);
     }
 }

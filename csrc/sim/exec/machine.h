@@ -77,9 +77,9 @@ struct gt_warp {
     gt_address_space *memory;
     const gt_code *code;
     const gt_observers *observers;
-    unsigned number; /* within the block */
-    gt_mask live;    /* the lanes that exist and have not exited */
-    bool is_watched; /* its accesses, by the observer or for unset bits */
+    unsigned number;  /* within the block */
+    gt_mask live;     /* the lanes that exist and have not exited */
+    bool is_observed; /* its accesses, by the observer or for unset bits */
     bool has_started;
     bool has_arrived; /* a barrier has counted it */
 

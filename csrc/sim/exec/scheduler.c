@@ -182,7 +182,7 @@ static outcome enforce_limits(gt_cta *cta, outcome turn) {
         return turn;
     GT_EACH_OBSERVER (each, grid->observers, should_stop)
         if ((*each)->should_stop(*each, cta))
-            return stop(cta, GT_FAULT_CALLED_OFF, "");
+            return stop(cta, GT_FAULT_ABORTED, "");
     if (!gt_memory_budget_has_reserve(gt_grid_memory_budget(grid)))
         return stop(cta, GT_FAULT_MEMORY, "the arrays and their checks");
     if (grid->deadline && gt_clock_now() > grid->deadline)

@@ -3,7 +3,7 @@
  * of operation with that mask, wherever in the code each of them is. */
 #include "sim/shadow/register_shadow.h"
 
-static void offer(gt_warp *warp, const gt_op *op, gt_mask lanes) {
+static void store_operands(gt_warp *warp, const gt_op *op, gt_mask lanes) {
     const void *value = gt_warp_register(warp, op->a);
     gt_mask flags = *(const gt_mask *)value;
     alignas(64) uint64_t wide[GT_LANES];
@@ -19,7 +19,7 @@ static void offer(gt_warp *warp, const gt_op *op, gt_mask lanes) {
 }
 
 /* `sync_lanes` are the lanes whose offers are on the table. */
-static void conclude(gt_warp *warp, const gt_op *op, gt_mask lanes, gt_mask sync_lanes) {
+static void complete_sync(gt_warp *warp, const gt_op *op, gt_mask lanes, gt_mask sync_lanes) {
     warp->sync_lanes = sync_lanes;
     if (op->effect)
         op->effect(warp, op, lanes);
@@ -29,12 +29,12 @@ static void conclude(gt_warp *warp, const gt_op *op, gt_mask lanes, gt_mask sync
 }
 
 bool gt_warp_sync_arrive(gt_warp *warp, const gt_op *op, gt_mask lanes) {
-    offer(warp, op, lanes);
+    store_operands(warp, op, lanes);
     gt_mask awaited = 0;
     GT_EACH_ACTIVE (lane, lanes == warp->live ? 0 : lanes)
         awaited |= warp->member_masks[lane];
     if ((awaited & warp->live & ~lanes) == 0) {
-        conclude(warp, op, lanes, lanes);
+        complete_sync(warp, op, lanes, lanes);
         return true;
     }
     gt_warp_add_group(warp, (gt_lane_group){warp->frame, op, lanes, GT_LANE_GROUP_AT_WARP_SYNC, 0});
@@ -45,11 +45,11 @@ bool gt_warp_sync_arrive(gt_warp *warp, const gt_op *op, gt_mask lanes) {
 static gt_mask find_complete(gt_warp *warp) {
     uint32_t kinds[GT_LANES];
     gt_mask waiting = 0, complete = 0;
-    GT_EACH_GROUP (s, warp) {
-        gt_mask lanes = s->state == GT_LANE_GROUP_AT_WARP_SYNC ? s->lanes : 0;
+    GT_EACH_GROUP (g, warp) {
+        gt_mask lanes = g->state == GT_LANE_GROUP_AT_WARP_SYNC ? g->lanes : 0;
         waiting |= lanes;
         GT_EACH_ACTIVE (lane, lanes)
-            kinds[lane] = s->op->detail;
+            kinds[lane] = g->op->detail;
     }
     for (gt_mask alike, rest = waiting; rest; rest &= ~alike) {
         unsigned leader = gt_first_lane(rest);
@@ -67,15 +67,15 @@ static gt_mask find_complete(gt_warp *warp) {
 void gt_warp_sync_release(gt_warp *warp) {
     gt_mask complete = find_complete(warp);
     for (unsigned i = 0, count = warp->group_count; complete && i < count; i++) {
-        gt_lane_group *lane_group = &warp->groups[i], freed = *lane_group;
-        if (!(freed.lanes &= complete))
+        gt_lane_group *lane_group = &warp->groups[i], released = *lane_group;
+        if (!(released.lanes &= complete))
             continue;
-        gt_warp_select(warp, freed.frame);
-        conclude(warp, freed.op++, freed.lanes, complete);
-        freed.state = GT_LANE_GROUP_READY;
+        gt_warp_select(warp, released.frame);
+        complete_sync(warp, released.op++, released.lanes, complete);
+        released.state = GT_LANE_GROUP_READY;
         if ((lane_group->lanes &= ~complete))
-            gt_warp_add_group(warp, freed);
+            gt_warp_add_group(warp, released);
         else
-            *lane_group = freed;
+            *lane_group = released;
     }
 }

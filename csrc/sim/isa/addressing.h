@@ -154,7 +154,7 @@ gt_addressing_resolve(gt_warp *warp, const gt_op *op, gt_mask lanes, gt_access *
             }
     }
     access->origin += range.first;
-    return !warp->is_watched || GT_ISA(observe_access)(warp, access);
+    return !warp->is_observed || GT_ISA(observe_access)(warp, access);
 }
 
 /* Handles an invalid access. Returns the lanes to skip, which read poison, or 0 after a fault. */

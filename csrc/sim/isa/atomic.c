@@ -119,7 +119,7 @@ static bool atomic(gt_warp *warp, const gt_op *op, gt_mask active) {
     bool has_changed = false;
     gt_access access;
     for (gt_mask rest = active; rest; rest &= ~access.lanes) {
-        bool is_lane_by_lane = op->memop.update >= GT_UPDATE_COMPARE_AND_SWAP && warp->is_watched;
+        bool is_lane_by_lane = op->memop.update >= GT_UPDATE_COMPARE_AND_SWAP && warp->is_observed;
         if (gt_addressing_resolve(warp, op, is_lane_by_lane ? rest & -rest : rest, &access))
             has_changed |= op->memop.size == 4   ? update(warp, &access, 4)
                            : op->memop.size == 8 ? update(warp, &access, 8)

@@ -20,7 +20,7 @@ typedef struct {
 static inline __attribute__((always_inline)) bool find(const gt_warp *warp, const gt_op *op,
                                                        gt_mask active, gt_space space, bool is_word,
                                                        gt_access_mode mode, words *found) {
-    if (active != GT_ALL_LANES || warp->is_watched)
+    if (active != GT_ALL_LANES || warp->is_observed)
         return false;
     const void *base = gt_warp_register(warp, op->a);
     uint64_t address = is_word ? *(const uint32_t *)base + (uint32_t)op->offset
