@@ -1,8 +1,8 @@
 """The device that the settings choose.
 
-A GPU that is absent, or that cannot run what the toolkit builds, has a `problem`. That lasts, and
-is the only reason for which "auto" takes the CPU. A GPU that is busy, full or failing has none:
-each use of it raises an error, and the next one tries again.
+A GPU that is absent, or that cannot run what the toolkit builds, has a `problem`. That is
+permanent, and is the only reason for "auto" to choose the CPU. A GPU that is busy, full or failing
+has no `problem`: each use of it raises an error, and the next use tries again.
 """
 
 import os
@@ -25,7 +25,7 @@ class Hardware(NamedTuple):
     capability: int = 0
     driver_version: int = 0
     kilohertz: int = 0
-    devices: int = 0  # that its backend has
+    devices: int = 0  # how many its backend has
     memory: int = 0
     problem: str = ""  # why there is no device that can run our code
 
@@ -37,7 +37,7 @@ def _support_snapshot() -> "_core.Snapshot":
 
 def _why_incompatible(gpu: Hardware, toolkit: _toolkit.Toolkit) -> str:
     """A driver loads the cubins of any toolkit of its major version or before, but no PTX from a
-    toolkit that is newer than it is. Gives "" if the versions suit each other."""
+    toolkit that is newer than it is. Returns "" if the versions are compatible."""
     try:
         (_, is_ptx, _), _ = _core.choose_target(
             toolkit.handle, _support_snapshot(), gpu.capability, gpu.driver_version
@@ -60,7 +60,7 @@ def _why_incompatible(gpu: Hardware, toolkit: _toolkit.Toolkit) -> str:
 
 
 class Device:
-    """One backend's device, which may prove to be missing. Sources compile for it either way."""
+    """One backend's device, which may turn out to be missing. Sources compile for it even then."""
 
     def __init__(self, backend: str, index: int, is_lazy: bool = False) -> None:
         """A lazy device gets no context until it is given work."""
@@ -112,7 +112,7 @@ class Device:
         return _failure.require(_core.build(toolkit, snapshot, target, cache, lambda: None))
 
     def try_out(self) -> None:
-        """Opens the GPU and loads our own kernels, since versions do not show every refusal."""
+        """Opens the GPU and loads our own kernels, since compatible versions can still fail."""
         try:
             _toolkit.toolkit()
         except BackendError:
@@ -164,7 +164,7 @@ def current() -> Device:
 
 
 def reason() -> str:
-    """Why the current device is the one."""
+    """Why the current device was chosen."""
     return current().reason if _settings.current().backend == "auto" else NAMED
 
 
@@ -181,7 +181,7 @@ def predict() -> tuple[Device, str]:
 
 
 def gpu_for_worker(number: int) -> int:
-    """Counts round the GPUs, and goes on past any that cannot run our code. Gives 0 if none can.
+    """Assigns GPUs round-robin, skipping any that cannot run our code. Returns 0 if none can.
 
     It makes no context: a GPU in exclusive mode would then refuse the worker that it is meant for.
     """

@@ -3,8 +3,8 @@
 
 #include <string.h>
 
-/* Host code may launch a kernel very often, so a mark is listed once each way between two listing.
- */
+/* Host code may launch a kernel very often. So until the client takes the lines, each mark is
+ * listed at most once as reached and once as not reached. */
 void gt_cpu_note_lines(gt_cpu *cpu, const gt_code *code) {
     for (size_t i = 0; i < code->marks.count; i++) {
         gt_line_mark *mark = code->marks.items[i];

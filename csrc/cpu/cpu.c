@@ -110,7 +110,8 @@ static gt_status copy(gt_backend *backend, uint64_t to, uint64_t from, uint64_t 
                : gt_address_space_out_of_memory(memory, GT_SHADOW_PURPOSE, error);
 }
 
-/* Either way, the piece may end in pages that nothing has touched yet: ours, or the client's. */
+/* A copy in either direction counts against the memory budget, since it may be the first to touch
+ * its destination's pages. */
 static gt_status start_transfer(gt_backend *backend, bool to_device, uint64_t address,
                                 unsigned slot, size_t size, gt_error *error) {
     gt_cpu *cpu = (gt_cpu *)backend;

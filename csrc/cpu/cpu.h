@@ -7,7 +7,7 @@
 #include "sim/exec/grid.h"
 
 typedef struct {
-    gt_backend backend; /* first, so that one converts to the other */
+    gt_backend backend; /* first, so that a gt_backend * can be cast to a gt_cpu * */
     gt_shared *shared;
     gt_address_space memory;
     gt_heap heap;
@@ -15,8 +15,8 @@ typedef struct {
     unsigned runners;
     gt_region console, console_counter;
     uint64_t counter[1 + GT_SLACK / 8];
-    gt_text lines;    /* reached, and not yet taken */
-    uint64_t listing; /* of those, so far */
+    gt_text lines;    /* coverage that the client has not yet taken */
+    uint64_t listing; /* how many times it has taken some */
 } gt_cpu;
 
 typedef struct gt_cpu_kernel {
@@ -54,8 +54,8 @@ void gt_cpu_note_lines(gt_cpu *cpu, const gt_code *code);
 void gt_cpu_forget_lines(const gt_code *code);
 gt_status gt_cpu_take_lines(gt_backend *backend, uint64_t *size, gt_error *error);
 
-/* launch.c. The first checks a shape against the kernel's limits, and sets the grid's code and its
- * resident blocks. */
+/* launch.c. The first checks a shape against the kernel's limits, and sets the grid's `code` and
+ * `max_resident_blocks`. */
 gt_status gt_cpu_prepare_grid(gt_cpu *cpu, gt_cpu_kernel *kernel, const gt_shape *shape,
                               bool synchronises_grid, gt_code_options options, gt_grid *grid,
                               gt_error *error);

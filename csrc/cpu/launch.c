@@ -1,3 +1,4 @@
+/* One launch: its limits, its buffers and arguments, and the run under its checks. */
 #include "backend/shape.h"
 #include "base/clock.h"
 #include "base/poison.h"
@@ -9,7 +10,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-/* So any one variable fits its granule. */
+/* With this limit, any one shared variable fits in its granule of addresses. */
 enum { MAX_DEBUG_SHARED_BYTES = 1 << 20 };
 
 typedef struct {
@@ -18,7 +19,7 @@ typedef struct {
     gt_arena arena;
     gt_grid grid;
     gt_region **regions;       /* for each buffer */
-    gt_region *window_regions; /* likewise; those in the window are mapped for the launch alone */
+    gt_region *window_regions; /* for buffers in the window, which are mapped only for the launch */
     gt_region workspace;
     bool is_undone;
 } launch_state;
@@ -48,8 +49,8 @@ static gt_status check_block(const gt_ptx_function *kernel, const uint32_t block
     return GT_OK;
 }
 
-/* The -G build keeps shared arrays that only dead code uses, so where their size matters, the
- * optimised build is asked. */
+/* The -G build keeps shared arrays that only dead code uses. So where the size of shared memory
+ * could cause a refusal, it is taken from the optimised build. */
 gt_status gt_cpu_prepare_grid(gt_cpu *cpu, gt_cpu_kernel *kernel, const gt_shape *shape,
                               bool synchronises_grid, gt_code_options options, gt_grid *grid,
                               gt_error *error) {
@@ -123,7 +124,7 @@ static gt_status bind_parameters(const launch_state *s, gt_error *error) {
     return GT_OK;
 }
 
-/* A large output's pages are first touched here. */
+/* This is the first touch of a large output's pages, so they count against the memory budget. */
 static gt_status poison_outputs(const launch_state *s, gt_error *error) {
     for (size_t i = 0; i < s->launch->buffer_count; i++) {
         const gt_buffer *buffer = &s->launch->buffers[i];
@@ -137,8 +138,7 @@ static gt_status poison_outputs(const launch_state *s, gt_error *error) {
     return GT_OK;
 }
 
-/* Leaves `s->is_undone` set if the run was a speculative run that failed, and then reports nothing.
- */
+/* If a speculative run has to be undone, this sets `is_undone` and reports nothing. */
 static gt_status run(launch_state *s, gt_checks *checks, gt_report *report, gt_error *error) {
     const gt_launch *launch = s->launch;
     s->cpu->counter[0] = 0;

@@ -1,3 +1,4 @@
+/* Loads a bundle of PTX, finds its kernels and variables, and keeps each kernel's decoded code. */
 #include "cpu/cpu.h"
 #include "device/console_record.h"
 #include "ptx/bundle.h"
@@ -38,7 +39,7 @@ static void describe_file(gt_cpu_module *module, gt_ptx_file *file) {
     }
 }
 
-/* ptxas has accepted the text, so what the parser rejects is the parser's lack. */
+/* ptxas has accepted the text, so a syntax error means a feature that our parser lacks. */
 static gt_status link_build(gt_cpu *cpu, gt_cpu_module *module, gt_ptx_build build,
                             gt_error *error) {
     gt_linked_ptx *linked_ptx = &module->linked_ptx;
@@ -172,7 +173,7 @@ gt_status gt_cpu_get_code(gt_cpu *cpu, gt_cpu_kernel *kernel, gt_code_options op
     return GT_OK;
 }
 
-/* Registers and spills are ptxas's to choose. */
+/* The number of registers and the local memory are unknown, since ptxas chooses them. */
 gt_status gt_cpu_describe_kernel(gt_backend *backend, uint64_t kernel, gt_resources *used,
                                  gt_error *error) {
     gt_cpu_kernel *own = gt_pointer_of(kernel);

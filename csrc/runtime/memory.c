@@ -1,5 +1,4 @@
-/* Allocations, copies and memsets. A region made here has its gputest_memory, plus 1, as `number`.
- */
+/* Allocations, copies and memsets. A region made here has 1 + its gputest_memory as `number`. */
 #include "base/poison.h"
 #include "runtime/runtime.h"
 #include "sim/shadow/memory_shadow.h"

@@ -1,7 +1,7 @@
 /* Orders a function's basic blocks.
  *
- * When a warp's lanes have parted, those at the earliest operation run first, and they join any
- * that they catch up with. For that to happen as soon as on a GPU, every block must come after
+ * When a warp has diverged, the lanes at the earliest operation run first, and merge with any that
+ * they catch up with. For them to reconverge as soon as on a GPU, every block must come after
  * those that lead to it, a loop's blocks must lie together, and a loop must jump back from its end
  * only. The order decides which lanes run together; any order gives a valid execution. */
 #include "sim/decode/cfg.h"
@@ -30,7 +30,7 @@ typedef struct {
     block root;
     GT_LIST(gt_op) ops;
     GT_LIST(fixup) fixups;
-    size_t last_label; /* the operations before this one cannot be dropped, as a jump leads here */
+    size_t last_label; /* a jump leads here, so earlier operations cannot be dropped */
 } layout;
 
 static block *block_of(const layout *l, const gt_basic_block *node) {
@@ -89,13 +89,13 @@ static void emit_jump(layout *l, gt_op op, const size_t *index) {
     (void)GT_LIST_ADD(&l->d->scratch, l->ops, op);
 }
 
-/* A block that ends its loop, and alone jumps back, is its own latch. */
+/* A jump back goes through the loop's latch, unless it is the only one and ends the loop. */
 static const size_t *label_for(const block *from, const block *to) {
     bool is_last = from == to ? !to->first_member : to->last_member == from && !from->back_edges;
     return to->is_open && !(is_last && to->back_edges == 1) ? &to->latch : &to->start;
 }
 
-/* Sets `*index` to the next operation's, and does without a jump that would only lead there. */
+/* Points the label `*index` at the next operation, and drops a jump that only leads there. */
 static void place_label(layout *l, size_t *index) {
     fixup *last = l->fixups.count ? &l->fixups.items[l->fixups.count - 1] : NULL;
     bool ends_in_jump = last && !l->d->scratch.failed && last->op + 1 == l->ops.count &&

@@ -1,3 +1,4 @@
+/* Decodes a kernel and its callees, and lays out their frames, constants and shared memory. */
 #include "sim/decode/decoder.h"
 
 #include "base/cpu_features.h"
@@ -43,7 +44,7 @@ gt_register gt_code_context_constant(gt_code_context *context, gt_width width, u
     return *known;
 }
 
-/* Granule 0 stays empty, for null pointers. The step is odd, so it reaches all the others. */
+/* Granule 0 stays empty, for null pointers. The stride of 397 is odd, so it visits all others. */
 static gt_region *add_shared(gt_code_context *context, const char *symbol, uint64_t size) {
     gt_code *code = context->code;
     gt_region *region = code->shared_regions.count + 1 < GT_SHARED_GRANULES
@@ -178,7 +179,7 @@ static bool decode_function(gt_code_context *context, gt_function *function) {
     return !failed;
 }
 
-/* A step may read an absent source, or a word's register, as if it held GT_LONGS. */
+/* There is spare room, because a step may read an absent or a 32-bit source as GT_LONGS. */
 static bool keep_constants(gt_code_context *context) {
     gt_code *code = context->code;
     size_t size = context->constant_bytes.size + (size_t)2 * GT_REGISTER_UNIT;

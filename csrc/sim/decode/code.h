@@ -13,9 +13,8 @@ typedef struct gt_warp gt_warp;
 typedef struct gt_function gt_function;
 typedef struct gt_cfg gt_cfg;
 
-/* An offset among a frame's registers; or, plus 1, among the code's constants. Offsets are
- * multiples of GT_REGISTER_UNIT. Until registers are allocated, an operation holds gt_values in
- * their place. */
+/* A byte offset into a frame's registers or, with the lowest bit set, into the code's constants.
+ * Offsets are multiples of GT_REGISTER_UNIT. Before register allocation, it holds a gt_value. */
 typedef uint32_t gt_register;
 enum { GT_NO_REGISTER = 1 /* reads as 0 */, GT_REGISTER_UNIT = 128 };
 
@@ -26,13 +25,13 @@ typedef bool gt_effect(gt_warp *warp, const gt_op *op, gt_mask active);
 typedef enum {
     GT_OP_COMPUTE,
     GT_OP_EFFECT,
-    /* Other lanes may run while these three are under way. */
-    GT_OP_WARP_SYNC, /* offers `a`, waits for the lanes in `c`, and acts; `detail` must match. A
-                   warp's barrier has no action */
-    GT_OP_BARRIER,   /* number `a`, of `b` threads or all, reduces `c`; `detail` is its kind */
-    GT_OP_CALL,      /* to the site's function, or else to the address in `a` */
+    /* Other lanes may run during these three. A warp sync stores `a`, waits for the lanes in mask
+     * `c` to reach one with the same `detail`, and calls `effect`, which __syncwarp() lacks. */
+    GT_OP_WARP_SYNC,
+    GT_OP_BARRIER, /* number `a`, for `b` threads or all; reduces `c`; `detail` is its kind */
+    GT_OP_CALL,    /* to the site's function, or else to the address in `a` */
     /* These end a basic block. */
-    GT_OP_BRANCH, /* if `a`, or if not `a` when `detail` is 1 */
+    GT_OP_BRANCH, /* taken if `a` is true, or if it is false when `detail` is 1 */
     GT_OP_JUMP,
     GT_OP_RETURN,
     GT_OP_EXIT,
@@ -60,7 +59,7 @@ typedef enum {
 
 typedef enum { GT_SCOPE_BLOCK, GT_SCOPE_DEVICE, GT_SCOPE_SYSTEM } gt_scope;
 
-/* What the last three do depends on the value that they find. */
+/* The kind of an atomic. Whether the last three change memory depends on the value they read. */
 typedef enum {
     GT_UPDATE_OTHER,
     GT_UPDATE_EXCHANGE,
@@ -77,7 +76,7 @@ typedef enum { GT_BASE_LONG, GT_BASE_WORD, GT_BASE_FRAME } gt_base;
 typedef struct {
     uint8_t mode, space, base, order, scope;
     uint8_t size, alignment, update;
-    bool was_split; /* by -G, so that `alignment` is that of the optimised build */
+    bool was_split; /* -G split a vector access, and `alignment` comes from the optimised build */
 } gt_memop;
 
 /* A .param variable in a frame's local memory. It starts on a multiple of 4. */
@@ -108,7 +107,7 @@ struct gt_op {
         gt_effect *effect;
     };
     uint8_t kind, width, flow;
-    bool may_clobber; /* the inactive lanes of `d` hold nothing of value */
+    bool may_clobber; /* the inactive lanes of `d` may be overwritten */
     uint32_t detail;
     gt_register d, a, b, c;
     union {
@@ -120,8 +119,8 @@ struct gt_op {
         gt_line_mark *mark;
     };
     gt_memop memop;
-    uint8_t bits[3];                  /* that count, in `a`, `b` and `c` */
-    bool is_aligned;                  /* of a barrier: all of a warp must reach this very one */
+    uint8_t bits[3];                  /* the significant bits of `a`, `b` and `c` */
+    bool is_aligned;                  /* a barrier that the whole warp must reach together */
     const gt_ptx_instruction *source; /* NULL in a function that has no instruction */
 };
 
@@ -132,7 +131,7 @@ struct gt_function {
     size_t op_count;
     gt_call_layout signature;
     bool is_variadic; /* its last parameter takes its size from the call, and follows the frame */
-    bool is_pure, is_frame_local; /* see library_code.c and library_code.h */
+    bool is_pure, is_frame_local; /* see shadow/library_code.h */
     uint32_t register_bytes;
     uint32_t local_bytes, local_alignment; /* for each thread; multiples of 16 */
 };
@@ -146,12 +145,11 @@ typedef struct {
 typedef struct {
     const gt_opcode *const *families; /* ends in NULL */
     gt_compute *copy[3];
-    gt_compute *blend[3]; /* a copy that spares the inactive lanes */
-    gt_compute *fill[3];  /* likewise, from one uint64_t */
-    gt_compute
-        *extend[3]; /* of a word's low `detail` bits, by the sign if GT_EXTEND_SIGN is added */
+    gt_compute *blend[3];  /* a copy that leaves the inactive lanes unchanged */
+    gt_compute *fill[3];   /* likewise, from one uint64_t */
+    gt_compute *extend[3]; /* from `detail` bits; signed if it has GT_EXTEND_SIGN */
     gt_compute *narrow, *invert;
-    /* Gives quicker handlers to a finished function's operations, where it has any. */
+    /* Replaces handlers in a finished function with faster ones, where there are any. */
     void (*use_fast_paths)(gt_op *ops, const gt_cfg *cfg);
 } gt_isa;
 enum { GT_EXTEND_SIGN = 256 };
@@ -169,7 +167,7 @@ typedef struct gt_code {
     gt_arena arena;
     GT_LIST(gt_line_mark *) marks;
     GT_LIST(gt_function *) functions; /* the kernel is the first */
-    gt_function **by_callee;          /* by gt_callee.number; NULL for those out of reach */
+    gt_function **by_callee;          /* by gt_callee.number; NULL if never called */
     size_t callee_count;
     char *constants;
     gt_region *parameters; /* the kernel's; each lies at its variable's `address` */
@@ -179,10 +177,9 @@ typedef struct gt_code {
     uint64_t static_shared_bytes;        /* as the device's limit counts them */
     GT_LIST(gt_local) locals;            /* by number, from 1 */
     bool is_third_party;                 /* the kernel is a library's, such as Thrust's */
-    bool
-        has_partial_sync; /* some threads apart from others: by a fence, say, or a warp's barrier */
-    bool has_compare_and_swap; /* it has a compare-and-swap */
-    bool communicates;         /* between blocks: by an atomic, a volatile access or a fence */
+    bool has_partial_sync; /* it orders only some threads, as by a fence or __syncwarp() */
+    bool has_compare_and_swap;
+    bool communicates; /* between blocks: by an atomic, a volatile access or a fence */
 } gt_code;
 
 /* `kernel` is from the build that the options name. */

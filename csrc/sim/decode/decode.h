@@ -4,8 +4,8 @@
  *     gt_value a = gt_decode_read(d, 1, type), b = gt_decode_read(d, 2, type);
  *     gt_decode_write(d, 0, type, gt_decode_step(d, (gt_step){add32, GT_WORDS, .a = a, .b = b}));
  *
- * Nothing here fails. An instruction is refused, when a thread reaches it, if a modifier or an
- * operand was left unread or did not fit. Guards are dealt with elsewhere. */
+ * Nothing here fails. If a modifier or an operand was left unread or did not fit, the instruction
+ * is reported as unsupported when a thread reaches it. translate.c handles `@p` predication. */
 #ifndef GT_SIM_DECODE_DECODE_H
 #define GT_SIM_DECODE_DECODE_H
 
@@ -16,8 +16,8 @@
 
 typedef struct gt_decoder gt_decoder;
 
-/* Several families may list one name. `decode` returns false, before it has read any operand, to
- * leave the instruction to the next. `variant` is the row's own. A list of rows ends in `{0}`. */
+/* A row of a family's table, which ends in `{0}`. Several families may list the same name. `decode`
+ * gets the row's `variant`, and returns false, before reading any operand, to let the next try. */
 typedef struct {
     const char *name;
     bool (*decode)(gt_decoder *d, int variant);
@@ -26,7 +26,7 @@ typedef struct {
 
 /* Modifiers, spelt without their dots. They may stand in any order. */
 bool gt_decode_has(gt_decoder *d, const char *modifier);
-/* Which of "rn rz rm rp" the instruction has, from 0; or -1. Reads one modifier only. */
+/* The index of the instruction's modifier in a list such as "rn rz rm rp", or -1. It reads one. */
 int gt_decode_choice(gt_decoder *d, const char *choices);
 /* The instruction's first type is number 0. GT_NO_TYPE past the last. */
 gt_ptx_type gt_decode_type(gt_decoder *d, unsigned number);
@@ -34,7 +34,7 @@ gt_ptx_type gt_decode_type(gt_decoder *d, unsigned number);
 unsigned gt_decode_operand_count(const gt_decoder *d);
 /* 2 for "p|q" or "{a, b}", and 1 for a plain operand. */
 unsigned gt_decode_item_count(const gt_decoder *d, unsigned operand);
-/* False if the operand is no integer literal. */
+/* False if the operand is not an integer literal. */
 bool gt_decode_literal(gt_decoder *d, unsigned operand, uint64_t *value);
 /* A video instruction's "b0" in "%r1.b0", or ""; and its minus sign in "-%r1". */
 const char *gt_decode_selector(gt_decoder *d, unsigned operand);
@@ -45,7 +45,7 @@ static inline gt_width gt_width_of(gt_ptx_type type) {
 }
 
 /* An operand's value, of the type's width: a literal is converted, "!p" is inverted, and a 64-bit
- * register is cut down for a narrower type. */
+ * register is truncated for a narrower type. */
 gt_value gt_decode_read(gt_decoder *d, unsigned operand, gt_ptx_type type);
 gt_value gt_decode_read_item(gt_decoder *d, unsigned operand, unsigned item, gt_ptx_type type);
 

@@ -1,9 +1,9 @@
-/* The state of decoding, and the part of its interface that only the families which touch the
- * machine need. A function goes through these stages, each in its own file:
+/* The decoder's state, which lives in scratch arenas, and the interface for instructions that need
+ * more than decode.h offers. Each function goes through three stages:
  *
- *   translate   instructions become operations on values
- *   layout      basic blocks are put in the order that lets lanes rejoin soonest
- *   registers   values get places in the frame */
+ *   translate.c    instructions become operations on values
+ *   block_order.c  basic blocks are put in the order that lets lanes reconverge soonest
+ *   regalloc.c     values get registers in the frame */
 #ifndef GT_SIM_DECODE_DECODER_H
 #define GT_SIM_DECODE_DECODER_H
 
@@ -34,12 +34,12 @@ struct gt_decoder {
     GT_LIST(gt_op) ops;
     GT_LIST(gt_value_info) values; /* the carry flag is 1, and PTX register N is N + 2 */
     gt_ptx_variable *depot;        /* see locals.c */
-    uint32_t depot_registers[2];   /* of its local and its generic address: their numbers, plus 1 */
+    uint32_t depot_registers[2];   /* 1 + the registers with its local and its generic address */
     /* The rest is about the current instruction. */
     const gt_ptx_instruction *instruction;
     uint32_t modifiers_read, operands_read;
     bool is_refused;
-    const char *missing_feature; /* the feature that it needs, if that is why */
+    const char *missing_feature; /* the reason for refusing it, or NULL */
     struct {
         gt_value to, from;
     } writes[GT_MAX_WRITES];
@@ -51,10 +51,10 @@ enum { GT_CARRY = 1, GT_FIRST_REGISTER = 2 };
 /* Never NULL: past the last operand, it is of kind GT_OPERAND_NONE. */
 const gt_ptx_operand *gt_decode_operand(gt_decoder *d, unsigned operand);
 
-/* The value of an operand that is no list. A register's offset is left to the caller. */
+/* The value of an operand that is not a list. A register's offset is left to the caller. */
 gt_value gt_decode_plain(gt_decoder *d, const gt_ptx_operand *operand, gt_ptx_type type);
 
-/* Reads every modifier that starts so, for hints that change no result. */
+/* Marks every modifier with this prefix as read. It is for hints that change no result. */
 bool gt_decode_ignore(gt_decoder *d, const char *prefix);
 
 /* Adds an operation. gt_decode_produce gives it a result of `op.width`. A jump's `index` is that of
@@ -65,11 +65,10 @@ gt_value gt_decode_produce(gt_decoder *d, gt_op op);
 /* Refuses the instruction. `feature` completes "the cpu backend cannot run ...". */
 void gt_decode_unsupported(gt_decoder *d, const char *feature);
 
-/* symbols.c: what names stand for. An address is in the variable's own space. */
+/* symbols.c. The address of a function, or of a variable in its own state space. */
 gt_value gt_decode_symbol(gt_decoder *d, const gt_ptx_operand *symbol, gt_width width);
 bool gt_decode_is_in_frame(const gt_decoder *d, const gt_ptx_variable *variable);
-/* Fills in `a`, `offset` and `form.base` from "[...]", and settles a generic `form.space` if it
- * can. */
+/* Sets `a`, `offset` and `memop.base` from "[...]", and narrows a generic space if it can. */
 void gt_decode_address(gt_decoder *d, unsigned operand, gt_op *op);
 
 /* locals.c. Returns the instruction to decode in this one's place. */

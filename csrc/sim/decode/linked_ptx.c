@@ -119,7 +119,7 @@ static void resolve_external_variables(const linker *l, const gt_ptx_unit *unit)
     }
 }
 
-/* Leaves nothing of a failed attempt for the next one to find. */
+/* Removes what a failed link added, so that it can be tried again. */
 static void undo_link(const linker *l) {
     for (size_t i = 0; i < l->linked_ptx->callees.count; i++)
         l->linked_ptx->callees.items[i]->definitions[l->build] = NULL;

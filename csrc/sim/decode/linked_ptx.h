@@ -1,5 +1,5 @@
 /* One source's PTX in both builds, linked and given memory. The builds share their variables and
- * their functions' addresses, so one can carry on from what the other left.
+ * their functions' addresses, so a launch of one sees the state that the other left.
  * The creator frees it with gt_linked_ptx_free. */
 #ifndef GT_SIM_DECODE_LINKED_PTX_H
 #define GT_SIM_DECODE_LINKED_PTX_H

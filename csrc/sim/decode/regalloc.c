@@ -1,11 +1,11 @@
-/* Gives each value a place in the frame. PTX uses a new register for almost every result, so values
- * whose ranges do not overlap share a place, which keeps a frame in the processor's cache. */
+/* Linear-scan register allocation. PTX uses a new register for almost every result. Here values
+ * whose live ranges do not overlap share one, which keeps a frame in the processor's cache. */
 #include "base/poison.h"
 #include "sim/decode/cfg.h"
 #include "sim/decode/decoder.h"
 
 typedef struct live_range {
-    size_t first, last; /* operations; `last` is one past, and 0 if never mentioned */
+    size_t first, last; /* operations; `last` is one past the end, or 0 if it is never used */
     GT_LIST(const gt_basic_block *) set_in;    /* the blocks that assign it */
     GT_LIST(const gt_basic_block *) needed_by; /* those that read it before they assign it */
     bool starts_unset, may_clobber;
@@ -17,7 +17,7 @@ typedef struct {
     gt_decoder *d;
     gt_cfg cfg;
     live_range *ranges;
-    /* By block, the latest value that it was found to assign and to need. */
+    /* For each basic block, the latest value found to be assigned in it, and live on entry. */
     gt_value *assigns, *needs;
     const gt_basic_block **stack;
     GT_LIST(gt_register) spare[2][3]; /* by may_clobber and width */
@@ -82,7 +82,7 @@ static void assign_register(allocator *a, live_range *l) {
     }
 }
 
-/* A result never shares a place with its own operation's sources, unless PTX says so. */
+/* A result never shares a register with its own operation's sources, unless PTX says so. */
 static void scan(allocator *a) {
     size_t count = a->d->ops.count + 2;
     gt_arena *arena = &a->d->scratch;
@@ -97,7 +97,7 @@ static void scan(allocator *a) {
     for (live_range *l = a->ranges; l < a->ranges + a->d->values.count; l++) {
         if (l->last == 0)
             continue;
-        /* No other lanes run during such a live_range, so none can have a value in that place. */
+        /* No other lanes run during such a range, so none can hold a value in that register. */
         l->may_clobber =
             l->needed_by.count == 0 && switches_before[l->first] == switches_before[l->last];
         l->next_starting = starting[l->first];
@@ -120,7 +120,7 @@ static gt_register register_of(const allocator *a, gt_value value) {
     return !value ? GT_NO_REGISTER : constant ? constant : a->ranges[value].assigned;
 }
 
-/* A register that may be read before it is assigned gets the poison on entry. */
+/* A register that may be read before it is assigned is poisoned on entry. */
 static gt_op poison(const allocator *a, gt_value value) {
     gt_width width = a->d->values.items[value].width;
     gt_register bits = gt_code_context_constant(a->d->context, width, GT_POISON * 0x100000001);

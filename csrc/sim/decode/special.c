@@ -82,7 +82,7 @@ static const struct {
     {"reserved_smem_offset_cap", RESERVED_SHARED, 1},
 };
 
-/* For these actions, `detail` is the source, and `offset` the axis or the shift. */
+/* For these effects, `detail` is the source, and `offset` the axis or the shift. */
 static bool read_thread(gt_warp *warp, const gt_op *op, gt_mask active) {
     gt_warp_set(warp, op, warp->thread[op->offset], active);
     return true;

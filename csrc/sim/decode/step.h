@@ -27,7 +27,7 @@ static inline unsigned gt_last_lane(gt_mask mask) {
 /* How a register is stored. Each starts on a multiple of 64 bytes. */
 typedef enum {
     GT_FLAGS, /* a predicate: one gt_mask */
-    GT_WORDS, /* uint32_t[32]. Of a narrower type, the upper bits mean nothing */
+    GT_WORDS, /* uint32_t[32]. For a narrower type, the upper bits are undefined */
     GT_LONGS, /* uint64_t[32] */
 } gt_width;
 
@@ -42,10 +42,10 @@ typedef enum {
     GT_FLOW_MIX,     /* all of them, if any bit of a source is */
     GT_FLOW_MOVE,    /* each is 0 or a copy of a bit of `a` or `b`, which `c` and `detail` choose */
     GT_FLOW_XOR,     /* each depends on the same bit of every source */
-    GT_FLOW_AND,     /* likewise, but a set 0 decides it */
-    GT_FLOW_OR,      /* likewise, but a set 1 decides it */
-    GT_FLOW_SUM,     /* those from the lowest that is unset in any source */
-    GT_FLOW_PRODUCT, /* likewise, but a set 0 in `a` or `b` cancels the other */
+    GT_FLOW_AND,     /* likewise, but a known 0 decides the bit */
+    GT_FLOW_OR,      /* likewise, but a known 1 decides the bit */
+    GT_FLOW_SUM,     /* all bits from the lowest one that is unset in any source */
+    GT_FLOW_PRODUCT, /* likewise, but if `a` or `b` is a known 0, the other does not matter */
     GT_FLOW_NONE,    /* the step stands for a register that nothing has been assigned to */
 } gt_flow;
 

@@ -1,4 +1,4 @@
-/* The addresses that names stand for. */
+/* Turns the names of variables and functions into addresses. */
 #include "sim/decode/decoder.h"
 #include "sim/exec/machine.h"
 
@@ -19,7 +19,7 @@ static bool frame_address(gt_warp *warp, const gt_op *op, gt_mask active) {
     return true;
 }
 
-/* Of a variable that is not in the frame. 0 if it has none. */
+/* The address of a variable that is not in the frame, or 0 if it has none. */
 static uint64_t fixed_address(gt_decoder *d, const gt_ptx_variable *variable) {
     if (variable->space == GT_SPACE_PARAM)
         return d->context->code->parameters->address + variable->address;

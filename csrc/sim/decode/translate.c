@@ -27,7 +27,7 @@ static bool reads(const gt_op *op, gt_value value) {
     return op->a == value || op->b == value || op->c == value;
 }
 
-/* Has the operation that made a value write to the register itself, if nothing would notice. */
+/* Saves a copy, where it is safe, by having the operation that made a value write the register. */
 static bool write_in_place(gt_decoder *d, size_t first_op, unsigned write) {
     gt_value to = d->writes[write].to, from = d->writes[write].from;
     for (unsigned other = 0; other < d->write_count; other++)
@@ -133,7 +133,7 @@ static void decode(gt_decoder *d) {
     emit_refusal(d);
 }
 
-/* A guard becomes a branch around the instruction, or the condition of its jump. */
+/* `@p` becomes a branch around the instruction. For a jump, it becomes the jump's condition. */
 static void translate_instruction(gt_decoder *d, size_t position) {
     const gt_ptx_operand *predicate = d->instruction->predicate;
     size_t start = d->ops.count;

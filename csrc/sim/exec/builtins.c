@@ -50,8 +50,8 @@ static int find_string(const gt_warp *warp, uint64_t address, const char **strin
     return length;
 }
 
-/* The arguments are the expression, the file and the line. An optimised build's line table may blur
- * the line, where the assertion's own is exact. */
+/* The arguments are the expression, the file and the line. That line is exact, while an optimised
+ * build's line table may not be. */
 static bool fail_assertion(gt_warp *warp, const gt_op *op, gt_mask active) {
     gt_fault *fault = &warp->cta->runner->fault;
     unsigned lane = gt_first_lane(active);

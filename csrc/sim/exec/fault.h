@@ -1,4 +1,4 @@
-/* How a kernel went wrong, as plain data. It points into the code and at regions. */
+/* Why a kernel stopped, as plain data. It borrows the source locations and the region. */
 #ifndef GT_SIM_EXEC_FAULT_H
 #define GT_SIM_EXEC_FAULT_H
 
@@ -9,9 +9,9 @@ typedef enum {
     GT_FAULT_NONE,
     GT_FAULT_BUG, /* in the kernel; the fault has a cause */
     GT_FAULT_TIMEOUT,
-    GT_FAULT_CONSEQUENCE, /* either of those, in a block that already has a finding to explain it */
-    /* These are not the kernel's doing. */
-    GT_FAULT_ABORTED, /* by the observer, which will run the grid again */
+    GT_FAULT_CONSEQUENCE, /* a fault in a block whose earlier finding explains it */
+    /* These are not bugs in the kernel. */
+    GT_FAULT_ABORTED, /* an observer ended a speculative run, to run the grid again */
     GT_FAULT_UNSUPPORTED,
     GT_FAULT_MEMORY,
 } gt_fault_kind;
@@ -20,26 +20,26 @@ enum { GT_MAX_CHAIN = 12 };
 
 /* One thread at one operation. */
 typedef struct {
-    /* The lines of the user's own files that lead there, from the innermost. With none, the first
-     * is the outermost of a library's, or NULL. */
+    /* The call stack, innermost first, with only the lines in the user's own files. If `depth` is
+     * 0, the first entry is the outermost line in a library, or NULL. */
     const gt_ptx_location *chain[GT_MAX_CHAIN];
     unsigned depth;
     uint64_t rank; /* the block's linear index in the grid */
     uint32_t block[3], thread[3];
 } gt_site;
 
-/* Adds an operation's lines: first the site's own operation's, and then those of each call. */
+/* Appends an operation's lines. Call it for the site's operation, and then for each outer call. */
 void gt_site_extend(gt_site *site, const gt_op *op);
 
 typedef struct {
     gt_fault_kind kind;
     gt_cause cause;
     gt_site site;
-    uint32_t line; /* in the first place's file, if better known than that place's own; or 0 */
-    const gt_region *region; /* or NULL; an overrun is then one of local memory */
+    uint32_t line;           /* if not 0, it is more exact than the line of `site.chain[0]` */
+    const gt_region *region; /* or NULL, which for an overrun means local memory */
     bool is_write;
     int64_t first, last; /* byte offsets from the region's start */
-    uint64_t address;    /* a wild one */
+    uint64_t address;    /* of an invalid access */
     uint64_t count;      /* of threads */
     char detail[512];
 } gt_fault;

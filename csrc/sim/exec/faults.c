@@ -1,11 +1,12 @@
+/* Records faults, and works out what is wrong with an invalid access. */
 #include "sim/memory/resolve.h"
 
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
 
-/* Further from a region than FAR, an address has nothing to do with it. Within NEAR, a GPU would
- * most likely not fault either. */
+/* An address that is more than FAR from a region is unrelated to it. Within NEAR, a GPU would most
+ * likely not fault, so the kernel continues here too. */
 enum { NEAR = 64 << 10, FAR = 16 << 20, FAR_ON_CHIP = 1 << 20 };
 
 void gt_site_extend(gt_site *site, const gt_op *op) {
@@ -32,7 +33,7 @@ gt_site gt_warp_site(const gt_warp *warp, const gt_op *op, gt_mask lanes) {
     return site;
 }
 
-/* Where the runner's fault is to be written, or NULL if there is no need. */
+/* The runner's fault, to be filled in. NULL if an earlier fault or finding takes precedence. */
 static gt_fault *claim_fault(gt_warp *warp) {
     gt_fault *fault = &warp->cta->runner->fault;
     if (!fault->kind && warp->cta->has_used_undefined)

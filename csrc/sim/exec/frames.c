@@ -65,7 +65,7 @@ static gt_frame *take_frame(gt_warp *warp, const gt_function *function) {
             memset(gt_unset_masks(frame), 0, gt_unset_bytes(function) - function->register_bytes);
         return frame;
     }
-    /* A step may read a word's register as if it held GT_LONGS. */
+    /* There is one spare unit, because a step may read a 32-bit register as GT_LONGS. */
     size_t size = sizeof *frame + function->register_bytes + GT_REGISTER_UNIT +
                   (GT_IS_OBSERVED(warp->observers, use_unset) ? gt_unset_bytes(function) : 0);
     size += -size % alignof(gt_frame);
@@ -77,7 +77,7 @@ static gt_frame *take_frame(gt_warp *warp, const gt_function *function) {
     return warp->cta->runner->frames = frame;
 }
 
-/* Adds the lane group, but leaves the caller selected. */
+/* Makes a frame and a lane group at the function's start. The caller's frame stays selected. */
 static gt_frame *push(gt_warp *warp, const gt_function *function, const gt_op *call, gt_mask lanes,
                       uint32_t extra_bytes) {
     gt_frame *caller = call ? warp->frame : NULL;
@@ -97,7 +97,7 @@ static gt_frame *push(gt_warp *warp, const gt_function *function, const gt_op *c
         fail_for_memory(warp, blamed, lanes);
         return NULL;
     }
-    /* One by one, since clearing the whole struct takes longer than a small function does. */
+    /* Field by field, since clearing the whole struct takes longer than a small function. */
     frame->function = function;
     frame->caller = caller;
     frame->call = call;

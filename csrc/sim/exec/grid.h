@@ -11,7 +11,7 @@ enum { GT_MAX_CALL_DEPTH = 1024 };
 typedef struct {
     const gt_code *code;
     uint32_t blocks[3], threads[3], shared_bytes;
-    uint64_t max_resident_blocks; /* the blocks that may have started and not ended */
+    uint64_t max_resident_blocks; /* how many may have started and not yet ended */
     uint64_t workspace;           /* the address of a cooperative launch's barrier, or 0 */
     gt_heap *heap;
     const gt_observers *observers; /* never NULL */

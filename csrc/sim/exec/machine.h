@@ -1,5 +1,5 @@
 /* The state of running threads. A runner owns its blocks, which PTX calls CTAs, and their frames.
- * Only `sim` changes any of it, but for `call_path` and `observer_state`. */
+ * Observers may change `call_path` and `observer_state`; only `sim` changes the rest. */
 #ifndef GT_SIM_EXEC_MACHINE_H
 #define GT_SIM_EXEC_MACHINE_H
 
@@ -12,14 +12,14 @@ typedef struct gt_frame {
     const gt_function *function;
     struct gt_frame *caller;    /* NULL for the kernel's */
     const gt_op *call;          /* in the caller */
-    gt_mask lanes;              /* that have yet to leave it */
-    gt_mask unset_result_lanes; /* of a pure function, the lanes whose result will be unset */
+    gt_mask lanes;              /* those that have not returned or exited */
+    gt_mask unset_result_lanes; /* in a pure function, those whose result will be unset */
     uint32_t depth;
     uint32_t local_start, local_end; /* within each thread's local memory */
-    struct gt_frame *older;          /* among all that the runner has made */
+    struct gt_frame *older;          /* in the runner's list of all its frames */
     struct gt_path *call_path;       /* cached by check/call_paths.c; NULL at first */
     bool has_unset;                  /* if not, all the masks of register_shadow.h are empty */
-    alignas(64) char registers[];    /* and after them what register_shadow.h keeps */
+    alignas(64) char registers[];    /* followed by their shadows; see register_shadow.h */
 } gt_frame;
 
 typedef enum {
@@ -38,7 +38,7 @@ typedef struct {
     unsigned barrier;
 } gt_lane_group;
 
-/* These two are what the scheduler uses to tell whether a warp or a block is only waiting. */
+/* The scheduler uses these two to tell whether a warp or a block is only waiting. */
 typedef struct {
     uint64_t recent_polls[GT_RECENT_POLLS];  /* hashes of the operation, address and value */
     unsigned poll_count;                     /* of polls and updates */
@@ -56,11 +56,11 @@ typedef struct {
     uint64_t polled_address; /* the latest */
 } gt_cta_progress;
 
-/* Where a load's lanes found their words, for later loads from the same register. A load whose
- * offset is among the `count` from `lowest` is within bounds. See isa/fast_paths.c. */
+/* Caches where each lane of a load found its word, for later loads from the same base register. Any
+ * of the `count` offsets from `lowest` is within bounds. See isa/fast_paths.c. */
 typedef struct {
-    alignas(64) uint32_t word_indices[GT_LANES]; /* words from the start of the lane's eight */
-    int64_t starts[GT_LANES / 8];                /* from `host`, for an offset of 0 */
+    alignas(64) uint32_t word_indices[GT_LANES]; /* from the start of its group of eight lanes */
+    int64_t starts[GT_LANES / 8];                /* of those groups, from `host`, at offset 0 */
     const char *host;
     int64_t lowest;
     uint64_t count;
@@ -68,9 +68,8 @@ typedef struct {
 
 // NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): what every operation needs comes first
 struct gt_warp {
-    /* These two are those of the lane group that runs. */
-    char *bases[2]; /* of a gt_register, by its lowest bit */
-    gt_frame *frame;
+    char *bases[2];  /* the frame's registers and the constants, by a gt_register's lowest bit */
+    gt_frame *frame; /* of the lane group that is running */
     gt_cta *cta;
     const gt_isa *isa;
     gt_load_pattern *patterns; /* the runner's */
@@ -79,7 +78,7 @@ struct gt_warp {
     const gt_observers *observers;
     unsigned number;  /* within the block */
     gt_mask live;     /* the lanes that exist and have not exited */
-    bool is_observed; /* its accesses, by the observer or for unset bits */
+    bool is_observed; /* its accesses go to observers, or track unset bits */
     bool has_started;
     bool has_arrived; /* a barrier has counted it */
 
@@ -88,20 +87,20 @@ struct gt_warp {
     uint32_t local_capacity; /* in bytes for each thread */
 
     gt_warp_progress progress;
-    unsigned group_count; /* not counting one that runs */
+    unsigned group_count; /* the running group is not in the list */
     gt_lane_group groups[GT_LANES];
 
-    /* What each lane brought to its latest warp sync. */
+    /* Each lane's operands at its latest shuffle, vote or other warp sync. */
     alignas(64) uint64_t sync_values[GT_LANES];
     gt_mask member_masks[GT_LANES];
     uint32_t sync_shadows[GT_LANES]; /* their shadows, for the lanes in `sync_unset_lanes` */
     gt_mask sync_unset_lanes;
-    gt_mask sync_lanes; /* at the warp sync that is being concluded */
+    gt_mask sync_lanes; /* those that take part in the sync that is completing */
     uint32_t thread[3][GT_LANES];
 };
 
 typedef struct {
-    uint32_t warps;    /* a bit for each that waits here */
+    uint32_t warps;    /* a bit for each warp that waits here */
     unsigned arrived;  /* threads, in whole warps */
     unsigned expected; /* likewise; 0 for all */
     unsigned voters, votes;
@@ -127,8 +126,7 @@ struct gt_cta {
     void *observer_state[GT_MAX_OBSERVERS]; /* NULL at first; kept when the gt_cta is reused */
     unsigned warp_count, live_warps;
     gt_cta_progress progress;
-    bool has_used_undefined; /* it has gone on with a value that the observer was told is
-                                meaningless */
+    bool has_used_undefined; /* it continued with an unset or out-of-bounds value, as reported */
     gt_barrier barriers[GT_BARRIERS];
     gt_warp warps[];
 };
@@ -180,12 +178,12 @@ void gt_frame_pool_free(gt_runner *runner);
 bool gt_frame_start_kernel(gt_warp *warp);
 bool gt_frame_call(gt_warp *warp, const gt_op *op, gt_mask lanes);
 void gt_frame_return(gt_warp *warp, gt_mask lanes);
-/* Takes the lanes out of a frame and its callers. */
+/* Removes exiting lanes from a frame and its callers. */
 void gt_frame_unwind(gt_warp *warp, gt_frame *frame, gt_mask lanes);
-/* Makes the current frame's local memory end there. New bytes are poisoned. */
+/* Moves the end of the current frame's local memory. New bytes are poisoned. */
 bool gt_frame_resize(gt_warp *warp, const gt_op *op, gt_mask lanes, uint64_t end);
 
-/* warp_sync.c. gt_warp_sync_arrive is true if the lanes may go straight on. */
+/* warp_sync.c. gt_warp_sync_arrive is true if the lanes need not wait. */
 bool gt_warp_sync_arrive(gt_warp *warp, const gt_op *op, gt_mask lanes);
 void gt_warp_sync_release(gt_warp *warp);
 
@@ -199,7 +197,7 @@ gt_cta *gt_cta_create(gt_runner *runner);
 void gt_cta_start(gt_cta *cta, uint64_t rank);
 void gt_cta_free(gt_cta *cta);
 
-/* faults.c. A site is that of the first of the lanes, in the current frame. */
+/* faults.c. The site is that of the first of the lanes, in the current frame. */
 gt_site gt_warp_site(const gt_warp *warp, const gt_op *op, gt_mask lanes);
 /* Gives the runner this fault and returns false. Only GT_FAULT_MEMORY replaces an earlier one. */
 bool gt_warp_fault(gt_warp *warp, const gt_op *op, gt_mask lanes, gt_fault_kind kind,
@@ -209,8 +207,8 @@ bool gt_warp_fault(gt_warp *warp, const gt_op *op, gt_mask lanes, gt_fault_kind 
     gt_warp_fault(warp, op, lanes, kind, 0, __VA_ARGS__)
 #define gt_warp_fail_for(warp, op, lanes, ...)                                                     \
     gt_warp_fault(warp, op, lanes, GT_FAULT_BUG, __VA_ARGS__)
-/* Deals with an access whose first lane cannot go ahead. Returns the lanes to leave out, or 0 after
- * a fault. */
+/* Handles an access that is invalid for its first lane. Returns the lanes to skip, or 0 after a
+ * fault. */
 gt_mask gt_warp_reject(gt_warp *warp, const gt_op *op, gt_mask lanes);
 
 #endif

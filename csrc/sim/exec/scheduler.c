@@ -93,8 +93,7 @@ static bool pick_lanes(gt_warp *warp, gt_lane_group *picked, const gt_op **limit
 }
 
 /* A loop that polls may be waiting for other lanes, so it yields, and they get a slice of their
- * own. Any other loop keeps its place ahead of them, so that the lanes still reconverge after it.
- */
+ * own. Any other loop keeps its place ahead of them, so that the lanes reconverge after it. */
 gt_lane_group_state gt_scheduler_preempt(gt_slice *slice) {
     gt_warp_progress *progress = &slice->warp->progress;
     bool yields = slice->left > 0 || progress->poll_count != slice->polls_before ||

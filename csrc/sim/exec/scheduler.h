@@ -10,15 +10,13 @@
  * No decision depends on the clock. A time slice counts only the instructions that can make code
  * run long, which are backward jumps and calls. The budget counts every decoded operation, once for
  * each lane group that executes it. The budget and the deadline are tested between warps' turns.
- * So a run fails if and only if it needs more than its budget, and always stops at the same place.
- */
+ * So any run that needs more than its budget is stopped, and always at the same place. */
 #ifndef GT_SIM_EXEC_SCHEDULER_H
 #define GT_SIM_EXEC_SCHEDULER_H
 
 #include "sim/exec/machine.h"
 
-/* Runs the grid until it ends or faults. Of several faults, it gives the one in the lowest block.
- */
+/* Runs the grid until it ends or faults. Of several faults, the lowest block's is kept. */
 void gt_scheduler_run(const gt_grid *grid, gt_fault *fault);
 
 /* Instructions report what suggests that a warp waits for another thread, or lets one continue.

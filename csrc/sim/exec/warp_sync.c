@@ -1,6 +1,6 @@
-/* Where lanes of a warp wait for each other: shuffles, votes, matches, reductions and warp
- * barriers. The lanes named in a mask meet once all that have not exited have come to the same kind
- * of operation with that mask, wherever in the code each of them is. */
+/* Shuffles, votes, matches, reductions and __syncwarp(), where lanes of a warp wait for each other.
+ * One completes when every lane in its member mask has exited or has reached the same kind of
+ * operation with the same mask. The lanes may be at different places in the code. */
 #include "sim/shadow/register_shadow.h"
 
 static void store_operands(gt_warp *warp, const gt_op *op, gt_mask lanes) {
@@ -18,7 +18,7 @@ static void store_operands(gt_warp *warp, const gt_op *op, gt_mask lanes) {
                                lanes);
 }
 
-/* `sync_lanes` are the lanes whose offers are on the table. */
+/* `sync_lanes` are all the lanes that take part, whose operands have been stored. */
 static void complete_sync(gt_warp *warp, const gt_op *op, gt_mask lanes, gt_mask sync_lanes) {
     warp->sync_lanes = sync_lanes;
     if (op->effect)

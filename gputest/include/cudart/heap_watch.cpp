@@ -1,5 +1,5 @@
-// Tells the worker of the user's blocks on the host's heap, so that it can hold copies to their
-// sizes. It is linked with the runtime double only: the real runtime shares blocks with the driver.
+// Reports the user's allocations on the host's heap, so that the worker can check the bounds of
+// copies. It is linked only with the double, since the real runtime shares blocks with the driver.
 #include "wrappers/host_services.h"
 
 extern "C" {

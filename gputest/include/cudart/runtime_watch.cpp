@@ -1,5 +1,5 @@
-// Stands between the user's code and the CUDA runtime, real or double, and tells the worker what
-// passes. The core has the linker wrap each function that has a __wrap_ here.
+// Intercepts the user's calls to the CUDA runtime, real or double, and reports them to the worker.
+// The builder passes --wrap to the linker for each function that has a __wrap_ here.
 #include <cuda_runtime_api.h>
 #include <stdlib.h>
 #include <string.h>
@@ -235,7 +235,7 @@ void gputest_fetch(void* host, const void* device, size_t size) {
 struct variable {
   size_t unit;
   const char* symbol;
-  const void* shadow;     // which the runtime knows it by; or where that will be, if it is managed
+  const void* shadow;     // the runtime's key for it; if it is managed, a pointer to its address
   void** managed_module;  // null unless it is managed
   variable* next;
 };
