@@ -68,6 +68,13 @@ def test_a_budget_counts_each_instruction_of_each_warp(run_with, shape, iteratio
             launch(np.zeros(1, "u4"), iterations)
 
 
+def test_a_budget_applies_to_a_launch_by_host_code(run_with):
+    host = "\nvoid run() { unsigned* p; cudaMalloc(&p, 4); k<<<1, 1>>>(p); cudaFree(p); }"
+    run_with(budget=100_000)
+    with gputest.config(timeout=60), pytest.raises(KernelError, match="100000 instructions"):
+        gputest.compile(ENDLESS + host).host("run")()
+
+
 def test_the_timeout_in_seconds_still_holds_with_a_budget(run_with, fails):
     run_with(budget=2**62)
     assert "after 0.1 s" in fails(ENDLESS, (2, 64), np.zeros(128, "u4"), timeout=0.1)[1]

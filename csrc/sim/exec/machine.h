@@ -132,9 +132,9 @@ struct gt_cta {
 };
 
 #define GT_EACH_WARP(warp, cta)                                                                    \
-    for (gt_warp *warp = (cta)->warps; (warp) < (cta)->warps + (cta)->warp_count; (warp)++)
+    for (gt_warp * (warp) = (cta)->warps; (warp) < (cta)->warps + (cta)->warp_count; (warp)++)
 #define GT_EACH_GROUP(group, warp)                                                                 \
-    for (gt_lane_group *group = (warp)->groups; (group) < (warp)->groups + (warp)->group_count;    \
+    for (gt_lane_group * (group) = (warp)->groups; (group) < (warp)->groups + (warp)->group_count; \
          (group)++)
 
 static inline void *gt_warp_register(const gt_warp *warp, gt_register r) {
