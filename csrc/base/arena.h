@@ -38,6 +38,12 @@ const char *gt_arena_format(gt_arena *arena, const char *format, ...)
     (gt_arena_grow_list((arena), &(list).items, (list).count, sizeof *(list).items) &&             \
      ((list).items[(list).count] = (__VA_ARGS__), ++(list).count))
 
+/* Points `item` at each of a GT_LIST's items in turn. The list must not grow meanwhile. */
+// NOLINTBEGIN(bugprone-macro-parentheses): `type` and `item` are parts of a declaration
+#define GT_EACH_ITEM(type, item, list)                                                             \
+    for (type *item = (list).items; (size_t)(item - (list).items) < (list).count; item++)
+// NOLINTEND(bugprone-macro-parentheses)
+
 bool gt_arena_grow_list(gt_arena *arena, void *items_pointer, size_t count, size_t item_size);
 
 typedef GT_LIST(const char *) gt_strings;

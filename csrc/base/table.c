@@ -23,6 +23,10 @@ void *gt_table_find(const gt_table *table, const char *name, size_t size) {
     return table->count ? locate(table, name, size)->value : NULL;
 }
 
+void *gt_table_get(const gt_table *table, const char *name) {
+    return gt_table_find(table, name, strlen(name));
+}
+
 static bool grow(gt_table *table, gt_arena *arena) {
     gt_table grown = {.count = table->count, .capacity = table->count ? 2 * table->capacity : 16};
     grown.slots = gt_arena_allocate(arena, grown.capacity * sizeof *grown.slots);

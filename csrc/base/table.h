@@ -9,7 +9,8 @@ typedef struct {
     size_t count, capacity;
 } gt_table;
 
-/* NULL if the name is absent. `name` need not end in a NUL. */
+/* These return NULL if the name is absent. For gt_table_find, it need not end in a NUL. */
+void *gt_table_get(const gt_table *table, const char *name);
 void *gt_table_find(const gt_table *table, const char *name, size_t size);
 
 /* Adds or replaces an entry. False if memory ran out. */
