@@ -167,7 +167,8 @@ gt_status gt_attempts_make(const gt_build_request *request, gt_compilers compile
     attempt a = start(request, compilers, &arena);
     a.settings.is_optional = is_optional;
     make(a, result);
-    retry(&a, result);
+    if (a.languages)
+        retry(&a, result);
     link_for_indirect_calls(&a, result);
     gt_arena_free(&arena);
     return result->error.status;
