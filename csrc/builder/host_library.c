@@ -41,8 +41,7 @@ static void start_step(gt_build_dir *dir, size_t unit) {
         if (!is_c || !gt_text_starts_with(options->common.items[i], "--std="))
             gt_build_dir_add(dir, options->common.items[i], NULL);
     gt_build_dir_add_all(dir, &options->host);
-    gt_strings ours = {0};
-    gt_options_split(&ours, &dir->arena, GT_HOST_OPTIONS);
+    gt_strings ours = gt_options_split(&dir->arena, GT_HOST_OPTIONS);
     gt_build_dir_add_all(dir, &ours);
     gt_build_dir_add_unit(dir, unit);
 }

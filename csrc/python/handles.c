@@ -5,7 +5,7 @@ static void never_free(void *object) {
 }
 
 static void free_snapshot(gt_snapshot *snapshot) {
-    gt_snapshot_free(snapshot);
+    gt_arena_free(&snapshot->arena);
     free(snapshot);
 }
 

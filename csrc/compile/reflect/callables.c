@@ -28,6 +28,10 @@ static const gt_dwarf_entry *declaration_of(const gt_dwarf_entry *entry) {
     return entry;
 }
 
+static bool is_named(const gt_dwarf_entry *entry, unsigned tag, const char *name) {
+    return entry->tag == tag && entry->name && strcmp(entry->name, name) == 0;
+}
+
 static void list_parameters(const gt_dwarf_entry *function, parameter_list *list) {
     for (gt_dwarf_entry *child = function->first_child; child; child = child->sibling)
         if (child->tag == GT_DW_PARAMETER_PACK)
@@ -44,8 +48,7 @@ static size_t read_markers(size_t id, const gt_dwarf *entries, marker *markers, 
         if (entry->tag != GT_DW_SUBPROGRAM || !entry->name ||
             !gt_text_starts_with(entry->name, MARKER))
             continue;
-        parameter_list own;
-        own.count = 0;
+        parameter_list own = {0};
         list_parameters(entry, &own);
         const gt_type *level =
             own.count == 2 ? gt_type_from_dwarf(own.items[1]->type, arena) : NULL;
@@ -79,9 +82,13 @@ static const char *stem_of(const char *name, gt_arena *arena) {
     return gt_arena_copy(arena, start, (size_t)((end ? end : name) - start));
 }
 
+/* References are of the kind GT_TYPE_POINTER too. */
+static bool is_pointer(const gt_type *type) {
+    return type->kind == GT_TYPE_POINTER && !strchr(type->plain_name, '&');
+}
+
 /* Scores how well a declared type matches a marker. 0 means that it cannot. */
 static int match_score(const marker *marked, const gt_type *declared) {
-    bool is_pointer = declared->kind == GT_TYPE_POINTER && !strchr(declared->plain_name, '&');
     if (marked->passing >= GPUTEST_PASS_VECTOR)
         return 1;
     const gt_type *element = declared->kind == GT_TYPE_POINTER ? declared->target : declared;
@@ -89,7 +96,7 @@ static int match_score(const marker *marked, const gt_type *declared) {
     if (!are_opaque &&
         strcmp(gt_type_plain_bare_name(element), gt_type_plain_bare_name(marked->element)) != 0)
         return 0;
-    return 1 + (is_pointer == (marked->passing == GPUTEST_PASS_PLAIN));
+    return 1 + (is_pointer(declared) == (marked->passing == GPUTEST_PASS_PLAIN));
 }
 
 /* The compiler may put the object, or room for the result, before the parameters. So the lists are
@@ -106,14 +113,13 @@ static const gt_dwarf_entry *find_function(const gt_kernel *kernel, const marker
             !gt_text_starts_with(declared->name, stem) ||
             strcmp(stem_of(declared->name, arena), stem) != 0)
             continue;
-        parameter_list own;
-        own.count = 0;
+        parameter_list own = {0};
         list_parameters(entry, &own);
         size_t score = own.count >= count && own.count <= count + 2 ? count + 3 - own.count : 0;
         for (size_t p = 0; score && p < count; p++) {
             own.items[p] = own.items[own.count - count + p];
             int matches = match_score(&markers[p], gt_type_from_dwarf(own.items[p]->type, arena));
-            matches += !matches && own.items[p]->name && strcmp(own.items[p]->name, "this") == 0;
+            matches += !matches && is_named(own.items[p], GT_DW_PARAMETER, "this");
             score = matches ? score + 4 * (size_t)matches : 0;
         }
         const char *whole = declared->symbol ? gt_symbol_name(declared->symbol, arena) : "";
@@ -131,28 +137,16 @@ static const gt_dwarf_entry *find_function(const gt_kernel *kernel, const marker
  * which is recognised by its variable `___`. */
 static bool is_host_stub(const gt_dwarf_entry *function) {
     for (const gt_dwarf_entry *child = function->first_child; child; child = child->sibling)
-        if (child->tag == GT_DW_VARIABLE && child->name && strcmp(child->name, "___") == 0)
+        if (is_named(child, GT_DW_VARIABLE, "___"))
             return true;
     return false;
 }
 
 /* Gives a type the user's name for it, so that messages do not show the wrapper's typedefs. */
 static const gt_type *renamed(const gt_type *type, const gt_type *declared, gt_arena *arena) {
-    gt_type *copy = gt_arena_allocate(arena, sizeof *copy);
-    if (!copy)
-        return type;
-    *copy = *type;
-    copy->name = declared ? declared->name : type->plain_name;
-    return copy;
-}
-
-static const gt_type *pointer_to(const gt_type *element, const char *name, const char *plain_name,
-                                 gt_arena *arena) {
-    gt_type *pointer = gt_arena_allocate(arena, sizeof *pointer);
-    if (!pointer)
-        return element;
-    *pointer = (gt_type){GT_TYPE_POINTER, name, plain_name, sizeof(void *), .target = element};
-    return pointer;
+    gt_type copy = *type;
+    copy.name = declared ? declared->name : type->plain_name;
+    return gt_type_keep(copy, arena);
 }
 
 /* `declared` is NULL if the function's own entry was not found. */
@@ -164,16 +158,16 @@ static const gt_type *type_for(const gt_kernel *kernel, const marker *marked,
         declared && declared->kind == GT_TYPE_POINTER ? declared->target : declared;
     const gt_type *element = renamed(marked->element, is_vector ? NULL : inner, arena);
     if (marked->passing == GPUTEST_PASS_VALUE && kernel->role == GT_ROLE_HOST) {
-        gt_type *value = (gt_type *)renamed(element, declared, arena);
-        if (!arena->failed)
-            value->plain_name = gt_type_plain_bare_name(element);
-        return value;
+        gt_type value = *renamed(element, declared, arena);
+        value.plain_name = gt_type_plain_bare_name(element);
+        return gt_type_keep(value, arena);
     }
     const char *plain =
         is_vector ? gt_arena_format(arena, "vector<%s>", gt_type_plain_bare_name(element))
         : marked->passing == GPUTEST_PASS_PLAIN ? gt_arena_format(arena, "%s*", element->plain_name)
                                                 : gt_type_plain_bare_name(element);
-    return pointer_to(element, declared && !is_vector ? declared->name : plain, plain, arena);
+    return gt_type_pointer_to(element, declared && !is_vector ? declared->name : plain, plain,
+                              arena);
 }
 
 static void check_passable(gt_kernel *kernel, const marker *marked, const char *what,
@@ -200,13 +194,10 @@ static void add_hidden_parameters(gt_kernel *kernel, gt_arena *arena) {
     static const gt_type count = {GT_TYPE_UNSIGNED, "unsigned", "unsigned", .size = 4};
     const gt_type *result = kernel->result.type;
     kernel->hidden = 2 + kernel->parameters.count;
-    gt_signatures_add_parameter(
-        kernel,
-        (gt_parameter){GT_RESULT_NAME,
-                       .type = pointer_to(result, result->name, result->plain_name, arena)},
-        arena);
+    const gt_type *results = gt_type_pointer_to(result, result->name, result->plain_name, arena);
+    gt_signatures_add_parameter(kernel, GT_RESULT_NAME, results, GPUTEST_PASS_PLAIN, arena);
     for (size_t i = 1; i < kernel->hidden; i++)
-        gt_signatures_add_parameter(kernel, (gt_parameter){"", .type = &count}, arena);
+        gt_signatures_add_parameter(kernel, "", &count, GPUTEST_PASS_PLAIN, arena);
 }
 
 const gt_dwarf_entry *gt_callables_describe(gt_kernel *kernel, size_t id, const gt_dwarf *entries,
@@ -225,19 +216,15 @@ const gt_dwarf_entry *gt_callables_describe(gt_kernel *kernel, size_t id, const 
         return NULL;
     for (size_t i = 0; i < count; i++) {
         const gt_dwarf_entry *own = function ? declared.items[i] : NULL;
-        const char *name = gt_arena_string(arena, own && own->name ? own->name : "");
+        const marker *marked = &markers[i + 1];
         const gt_type *type = own ? gt_type_from_dwarf(own->type, arena) : NULL;
         /* nvcc describes some values of classes as pointers. */
-        if (type && markers[i + 1].passing == GPUTEST_PASS_VALUE && type->kind == GT_TYPE_POINTER &&
-            !strchr(type->plain_name, '&') && strcmp(name, "this") != 0)
+        if (type && marked->passing == GPUTEST_PASS_VALUE && is_pointer(type) &&
+            !is_named(own, GT_DW_PARAMETER, "this"))
             type = type->target;
-        gt_signatures_add_parameter(kernel,
-                                    (gt_parameter){name,
-                                                   type_for(kernel, &markers[i + 1], type, arena),
-                                                   .passing = markers[i + 1].passing},
-                                    arena);
-        check_passable(kernel, &markers[i + 1], gt_arena_format(arena, "its parameter %zu", i + 1),
-                       arena);
+        gt_signatures_add_parameter(kernel, own ? own->name : NULL,
+                                    type_for(kernel, marked, type, arena), marked->passing, arena);
+        check_passable(kernel, marked, gt_arena_format(arena, "its parameter %zu", i + 1), arena);
     }
     const gt_type *returned =
         function ? gt_type_from_dwarf(declaration_of(function)->type, arena) : NULL;
@@ -263,8 +250,7 @@ gt_dwarf gt_callables_unit_of(size_t id, const gt_dwarf *entries) {
             break;
         if (entry->tag == GT_DW_UNIT)
             unit = (gt_dwarf){&entries->items[i], 0};
-        is_found |= unit.items && entry->tag == GT_DW_SUBPROGRAM && entry->name &&
-                    strcmp(entry->name, thunk) == 0;
+        is_found |= unit.items && is_named(entry, GT_DW_SUBPROGRAM, thunk);
     }
     return is_found ? unit : (gt_dwarf){0};
 }
@@ -273,21 +259,15 @@ void gt_callables_describe_c(gt_kernel *kernel, const gt_dwarf *entries, gt_aren
     const char *name = strcmp(kernel->name, "main") == 0 ? GT_MAIN_IN_C : kernel->name;
     for (size_t i = 0; !kernel->result.type && i < entries->count; i++) {
         const gt_dwarf_entry *entry = entries->items[i];
-        if (entry->tag != GT_DW_SUBPROGRAM || entry->is_declaration || !entry->name ||
-            strcmp(entry->name, name) != 0)
+        if (!is_named(entry, GT_DW_SUBPROGRAM, name) || entry->is_declaration)
             continue;
-        parameter_list own;
-        own.count = 0;
+        parameter_list own = {0};
         list_parameters(entry, &own);
         for (size_t p = 0; p < own.count; p++) {
             const gt_type *type = gt_type_from_dwarf(own.items[p]->type, arena);
-            gt_signatures_add_parameter(
-                kernel,
-                (gt_parameter){gt_arena_string(arena, own.items[p]->name ? own.items[p]->name : ""),
-                               type,
-                               .passing = type->kind == GT_TYPE_POINTER ? GPUTEST_PASS_PLAIN
-                                                                        : GPUTEST_PASS_VALUE},
-                arena);
+            gputest_passing passing =
+                type->kind == GT_TYPE_POINTER ? GPUTEST_PASS_PLAIN : GPUTEST_PASS_VALUE;
+            gt_signatures_add_parameter(kernel, own.items[p]->name, type, passing, arena);
         }
         const gt_type *result = gt_type_from_dwarf(entry->type, arena);
         bool is_text = strcmp(result->plain_name, "const char*") == 0;

@@ -3,7 +3,6 @@
 #ifndef GT_COMPILE_REFLECT_LAYOUT_H
 #define GT_COMPILE_REFLECT_LAYOUT_H
 
-#include "base/text.h"
 #include "compile/reflect/types.h"
 
 /* A union, a run of bit-fields or an unknown type is one leaf of kind GT_TYPE_OPAQUE. */

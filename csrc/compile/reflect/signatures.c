@@ -1,6 +1,5 @@
 #include "compile/reflect/signatures.h"
 
-#include "base/text.h"
 #include "compile/reflect/callables.h"
 #include "compile/reflect/elf.h"
 #include "compile/reflect/layout.h"
@@ -30,8 +29,7 @@ static const char *key_of(gt_arena *arena, size_t unit, const char *name) {
 }
 
 static void *look_up(reader *r, const gt_table *table, const gt_ptx_symbol *symbol) {
-    const char *key = key_of(&r->scratch, symbol->unit, symbol->name);
-    return gt_table_find(table, key, strlen(key));
+    return gt_table_get(table, key_of(&r->scratch, symbol->unit, symbol->name));
 }
 
 static gt_status index_entries(reader *r, size_t unit, gt_error *error) {
@@ -60,7 +58,7 @@ static const char *unique_identity(reader *r, const gt_ptx_symbol *symbol) {
     const char *identity = gt_symbol_identity(symbol->name, r->arena);
     if (symbol->unit < labels->count)
         identity = gt_arena_format(r->arena, "%s of %s", identity, labels->items[symbol->unit]);
-    while (*identity && gt_table_find(&r->identities, identity, strlen(identity)))
+    while (*identity && gt_table_get(&r->identities, identity))
         identity = gt_arena_format(r->arena, "%s'", identity);
     gt_table_put(&r->identities, &r->scratch, identity, r);
     return identity;
@@ -126,10 +124,12 @@ static const gt_type *content_of(const gt_type *parameter) {
     return parameter->kind == GT_TYPE_POINTER ? parameter->target : parameter;
 }
 
-void gt_signatures_add_parameter(gt_kernel *kernel, gt_parameter parameter, gt_arena *arena) {
+void gt_signatures_add_parameter(gt_kernel *kernel, const char *name, const gt_type *type,
+                                 gputest_passing passing, gt_arena *arena) {
     enum { HOST_ALIGNMENT = 64, MAX_BYTES = 1 << 30 };
-    const gt_type *content = content_of(parameter.type);
-    uint64_t size = parameter.type->size;
+    gt_parameter parameter = {gt_arena_string(arena, name ? name : ""), type, .passing = passing};
+    const gt_type *content = content_of(type);
+    uint64_t size = type->size;
     if (content->is_too_complex) {
         kernel->unusable = gt_arena_format(
             arena,
@@ -171,8 +171,7 @@ static gt_status read_parameters(reader *r, gt_kernel *kernel, const gt_ptx_symb
                            "leaves out a __grid_constant__ one that is never used: drop the "
                            "qualifier there",
                            kernel->name);
-        const char *name = gt_arena_string(r->arena, child->name ? child->name : "");
-        gt_signatures_add_parameter(kernel, (gt_parameter){name, .type = type}, r->arena);
+        gt_signatures_add_parameter(kernel, child->name, type, GPUTEST_PASS_PLAIN, r->arena);
         kernel->needs_probe |= gt_type_element(content_of(type))->is_undescribed;
     }
     return GT_OK;
@@ -199,10 +198,11 @@ static gt_status read_wrapper(reader *r, gt_kernel *kernel, const gt_ptx_symbol 
 static void add_location(reader *r, gt_kernel *kernel, const gt_dwarf_entry *entry) {
     const char *key = gt_arena_format(&r->scratch, "%zu:%u", kernel->unit, entry->file);
     kernel->line = entry->line;
-    if (!(kernel->file = gt_table_find(&r->files, key, strlen(key))) &&
-        (kernel->file =
-             gt_ptx_file_name(r->products->debug_ptx.items[kernel->unit], entry->file, r->arena)))
-        gt_table_put(&r->files, &r->scratch, key, (void *)kernel->file);
+    kernel->file = gt_table_get(&r->files, key);
+    if (!kernel->file)
+        kernel->file =
+            gt_ptx_file_name(r->products->debug_ptx.items[kernel->unit], entry->file, r->arena);
+    gt_table_put(&r->files, &r->scratch, key, (void *)kernel->file);
 }
 
 static gt_status add_kernel(reader *r, gt_ptx_symbol *symbol, gt_error *error) {
@@ -234,12 +234,10 @@ static void read_probe(reader *r) {
     if (!entry || !entry->first_child)
         return;
     r->signatures->probed_type = gt_type_from_dwarf(entry->first_child->type, r->arena)->target;
-    for (size_t i = 0; probe->references.count && i < r->signatures->kernels.count; i++) {
-        const gt_kernel *kernel = &r->signatures->kernels.items[i];
-        const gt_ptx_symbol *taken = probe->references.items[0];
-        if (kernel->unit == taken->unit && strcmp(kernel->symbol, taken->name) == 0)
+    const gt_ptx_symbol *taken = probe->references.count ? probe->references.items[0] : NULL;
+    GT_EACH_ITEM (const gt_kernel, kernel, r->signatures->kernels)
+        if (taken && kernel->unit == taken->unit && strcmp(kernel->symbol, taken->name) == 0)
             r->signatures->probed_kernel = kernel;
-    }
 }
 
 /* Host code may launch any kernel, and copy to any variable. */
@@ -272,9 +270,8 @@ static gt_status add_host_functions(reader *r, gt_error *error) {
 
 static gt_status read_all(reader *r, gt_error *error) {
     const gt_strings *ptx = &r->products->ptx, *debug_ptx = &r->products->debug_ptx;
-    for (size_t i = 0; i < r->products->labels.count; i++)
-        (void)GT_LIST_ADD(r->arena, r->signatures->labels,
-                          gt_arena_string(r->arena, r->products->labels.items[i]));
+    GT_EACH_ITEM (const char *, label, r->products->labels)
+        (void)GT_LIST_ADD(r->arena, r->signatures->labels, gt_arena_string(r->arena, *label));
     r->table.is_linked = r->products->is_linked;
     for (size_t i = 0; i < ptx->count; i++)
         GT_TRY(gt_ptx_symbol_table_add(&r->table, &r->scratch, ptx->items[i], error));

@@ -89,8 +89,9 @@ typedef struct {
 gt_status gt_signatures_read(gt_signatures *signatures, gt_arena *arena,
                              const gt_products *products, gt_error *error);
 
-/* Appends a parameter and sets its offset. A parameter past a limit makes the kernel unusable. */
-void gt_signatures_add_parameter(gt_kernel *kernel, gt_parameter parameter, gt_arena *arena);
+/* Copies `name`, which may be NULL. A parameter past a limit makes the kernel unusable. */
+void gt_signatures_add_parameter(gt_kernel *kernel, const char *name, const gt_type *type,
+                                 gputest_passing passing, gt_arena *arena);
 
 /* "scale(float* out, int n)", in the arena. */
 const char *gt_signatures_describe(const gt_kernel *kernel, gt_arena *arena);

@@ -1,7 +1,5 @@
 #include "compile/reflect/symbol_names.h"
 
-#include "base/text.h"
-
 #include <ctype.h>
 #include <stdlib.h>
 #include <string.h>

@@ -1,5 +1,7 @@
 #include "compile/reflect/types.h"
 
+#include "compile/source/cpp_lexer.h"
+
 #include <inttypes.h>
 #include <string.h>
 
@@ -70,44 +72,35 @@ static bool fits(gt_dwarf_entry *entry, unsigned levels) {
     return entry->nesting <= levels;
 }
 
-static void set_name(gt_type *type, const gt_dwarf_entry *entry, gt_arena *arena) {
-    type->name = type->plain_name = gt_arena_string(arena, entry->name ? entry->name : UNNAMED);
+const gt_type *gt_type_keep(gt_type type, gt_arena *arena) {
+    gt_type *copy = gt_arena_allocate(arena, sizeof *copy);
+    return copy ? memcpy(copy, &type, sizeof type) : &void_type;
+}
+
+const gt_type *gt_type_pointer_to(const gt_type *target, const char *name, const char *plain_name,
+                                  gt_arena *arena) {
+    gt_type pointer = {GT_TYPE_POINTER, name, plain_name, POINTER_SIZE, .target = target};
+    return gt_type_keep(pointer, arena);
 }
 
 static void convert_number(gt_type *type, const gt_dwarf_entry *entry) {
+    static const gt_type_kind kinds[] = {
+        [GT_DW_BOOLEAN] = GT_TYPE_BOOL,      [GT_DW_FLOAT] = GT_TYPE_FLOAT,
+        [GT_DW_SIGNED] = GT_TYPE_SIGNED,     [GT_DW_SIGNED_CHAR] = GT_TYPE_SIGNED,
+        [GT_DW_UNSIGNED] = GT_TYPE_UNSIGNED, [GT_DW_UNSIGNED_CHAR] = GT_TYPE_UNSIGNED,
+        [GT_DW_UNICODE] = GT_TYPE_UNSIGNED};
     static const gt_type parts[] = {{GT_TYPE_FLOAT, "float", "float", .size = 4},
                                     {GT_TYPE_FLOAT, "double", "double", .size = 8}};
     if (type->size == 16 && entry->encoding != GT_DW_COMPLEX) /* nvcc has other names for these */
         type->name = type->plain_name = entry->encoding == GT_DW_FLOAT    ? "long double"
                                         : entry->encoding == GT_DW_SIGNED ? "__int128"
                                                                           : "unsigned __int128";
-    switch (entry->encoding) {
-    case GT_DW_COMPLEX:
-        if (type->size == 8 || type->size == 16)
-            *type = (gt_type){GT_TYPE_ARRAY,
-                              type->name,
-                              type->name,
-                              type->size,
-                              .target = &parts[type->size == 16],
-                              .count = 2};
-        break;
-    case GT_DW_BOOLEAN:
-        type->kind = GT_TYPE_BOOL;
-        break;
-    case GT_DW_FLOAT:
-        type->kind = type->size <= 8 ? GT_TYPE_FLOAT : GT_TYPE_OPAQUE;
-        break;
-    case GT_DW_SIGNED:
-    case GT_DW_SIGNED_CHAR:
-        type->kind = GT_TYPE_SIGNED;
-        break;
-    case GT_DW_UNSIGNED:
-    case GT_DW_UNSIGNED_CHAR:
-    case GT_DW_UNICODE:
-        type->kind = GT_TYPE_UNSIGNED;
-        break;
-    default:
-        break;
+    if (entry->encoding <= GT_DW_UNICODE && (entry->encoding != GT_DW_FLOAT || type->size <= 8))
+        type->kind = kinds[entry->encoding];
+    if (entry->encoding == GT_DW_COMPLEX && (type->size == 8 || type->size == 16)) {
+        type->kind = GT_TYPE_ARRAY;
+        type->target = &parts[type->size == 16];
+        type->count = 2;
     }
     type->any_sign = strcmp(type->name, "char") == 0;
 }
@@ -189,25 +182,17 @@ static size_t count_fields(const gt_dwarf_entry *entry) {
 
 /* The narrow floats of CUDA, c10 and CUTLASS. nvcc's debug information has no namespaces. */
 static const struct {
-    const char *name;
+    const char *names;
     unsigned size;
     gt_type_kind kind;
 } narrow_floats[] = {
-    {"Half", 2, GT_TYPE_FLOAT},
-    {"half_t", 2, GT_TYPE_FLOAT},
-    {"BFloat16", 2, GT_TYPE_BFLOAT},
-    {"bfloat16_t", 2, GT_TYPE_BFLOAT},
-    {"__nv_fp8_e4m3", 1, GT_TYPE_FLOAT8 + GT_FLOAT8_E4M3FN},
-    {"Float8_e4m3fn", 1, GT_TYPE_FLOAT8 + GT_FLOAT8_E4M3FN},
-    {"float_e4m3_t", 1, GT_TYPE_FLOAT8 + GT_FLOAT8_E4M3FN},
-    {"Float8_e4m3fnuz", 1, GT_TYPE_FLOAT8 + GT_FLOAT8_E4M3FNUZ},
-    {"__nv_fp8_e5m2", 1, GT_TYPE_FLOAT8 + GT_FLOAT8_E5M2},
-    {"Float8_e5m2", 1, GT_TYPE_FLOAT8 + GT_FLOAT8_E5M2},
-    {"float_e5m2_t", 1, GT_TYPE_FLOAT8 + GT_FLOAT8_E5M2},
-    {"Float8_e5m2fnuz", 1, GT_TYPE_FLOAT8 + GT_FLOAT8_E5M2FNUZ},
-    {"__nv_fp8_e8m0", 1, GT_TYPE_FLOAT8 + GT_FLOAT8_E8M0FNU},
-    {"Float8_e8m0fnu", 1, GT_TYPE_FLOAT8 + GT_FLOAT8_E8M0FNU},
-    {"float_ue8m0_t", 1, GT_TYPE_FLOAT8 + GT_FLOAT8_E8M0FNU},
+    {" Half half_t ", 2, GT_TYPE_FLOAT},
+    {" BFloat16 bfloat16_t ", 2, GT_TYPE_BFLOAT},
+    {" __nv_fp8_e4m3 Float8_e4m3fn float_e4m3_t ", 1, GT_TYPE_FLOAT8 + GT_FLOAT8_E4M3FN},
+    {" Float8_e4m3fnuz ", 1, GT_TYPE_FLOAT8 + GT_FLOAT8_E4M3FNUZ},
+    {" __nv_fp8_e5m2 Float8_e5m2 float_e5m2_t ", 1, GT_TYPE_FLOAT8 + GT_FLOAT8_E5M2},
+    {" Float8_e5m2fnuz ", 1, GT_TYPE_FLOAT8 + GT_FLOAT8_E5M2FNUZ},
+    {" __nv_fp8_e8m0 Float8_e8m0fnu float_ue8m0_t ", 1, GT_TYPE_FLOAT8 + GT_FLOAT8_E8M0FNU},
 };
 
 /* Whether its first field, or that of a base class, is an unsigned integer of this size. */
@@ -228,22 +213,15 @@ static bool holds_bits(const gt_dwarf_entry *entry, uint64_t size) {
 
 /* Makes a struct a number, if it has the name and the layout of a library's narrow float. */
 static void recognize_float(gt_type *type, const gt_dwarf_entry *entry, gt_arena *arena) {
-    for (size_t i = 0; i < sizeof narrow_floats / sizeof *narrow_floats; i++) {
-        if (type->size != narrow_floats[i].size || type->count != 1 ||
-            strcmp(type->name, narrow_floats[i].name) != 0 || !holds_bits(entry, type->size))
-            continue;
-        gt_type *storage = gt_arena_allocate(arena, sizeof *storage);
-        if (!storage)
-            return;
-        *storage = *type;
-        *type = (gt_type){narrow_floats[i].kind, storage->name, storage->plain_name, storage->size,
-                          .storage = storage};
-    }
+    for (size_t i = 0; i < sizeof narrow_floats / sizeof *narrow_floats; i++)
+        if (type->size == narrow_floats[i].size && type->count == 1 &&
+            gt_cpp_word_is(type->name, narrow_floats[i].names) && holds_bits(entry, type->size))
+            *type = (gt_type){narrow_floats[i].kind, type->name, type->plain_name, type->size,
+                              .storage = gt_type_keep(*type, arena)};
 }
 
 static void convert_struct(converter *c, gt_type *type, const gt_dwarf_entry *entry) {
-    if (type->size == 2 &&
-        (!strcmp(type->name, "__half") || !strcmp(type->name, "__nv_bfloat16"))) {
+    if (type->size == 2 && gt_cpp_word_is(type->name, " __half __nv_bfloat16 ")) {
         type->kind = strcmp(type->name, "__half") == 0 ? GT_TYPE_FLOAT : GT_TYPE_BFLOAT;
         return;
     }
@@ -270,11 +248,8 @@ static void derive(gt_type *type, const gt_dwarf_entry *entry, const gt_type *in
     *type = *inner;
     if (!wraps(entry)) {
         char mark = entry->tag == GT_DW_POINTER ? '*' : '&';
-        *type = (gt_type){.kind = GT_TYPE_POINTER,
-                          .name = gt_arena_format(arena, "%s%c", inner->name, mark),
-                          .plain_name = gt_arena_format(arena, "%s%c", inner->plain_name, mark),
-                          .size = POINTER_SIZE,
-                          .target = inner};
+        *type = *gt_type_pointer_to(inner, gt_arena_format(arena, "%s%c", inner->name, mark),
+                                    gt_arena_format(arena, "%s%c", inner->plain_name, mark), arena);
     } else if (entry->tag == GT_DW_ARRAY) {
         *type = *convert_array(entry->first_child, inner, arena);
     } else if (entry->tag == GT_DW_TYPEDEF) {
@@ -295,7 +270,7 @@ static const gt_type *convert(converter *c, gt_dwarf_entry *entry, unsigned dept
     gt_type *type = entry ? gt_arena_allocate(c->arena, sizeof *type) : NULL;
     if (!type)
         return &void_type;
-    set_name(type, entry, c->arena);
+    type->name = type->plain_name = gt_arena_string(c->arena, entry->name ? entry->name : UNNAMED);
     type->size = entry->size;
     bool points = entry->tag == GT_DW_POINTER || entry->tag == GT_DW_REFERENCE ||
                   entry->tag == GT_DW_RVALUE_REFERENCE;

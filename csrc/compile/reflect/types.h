@@ -51,6 +51,11 @@ struct gt_type {
  * entries say, no value contains itself, and each field lies within its struct. */
 const gt_type *gt_type_from_dwarf(gt_dwarf_entry *entry, gt_arena *arena);
 
+/* These make a type in the arena. If memory runs out, they give void. */
+const gt_type *gt_type_keep(gt_type type, gt_arena *arena);
+const gt_type *gt_type_pointer_to(const gt_type *target, const char *name, const char *plain_name,
+                                  gt_arena *arena);
+
 /* For a bit-field, the bytes that hold any of its bits. */
 uint64_t gt_field_size(const gt_field *field);
 

@@ -47,12 +47,8 @@ bool gt_macros_may_configure(const char *name) {
     return matches_any(name, "_* NDEBUG CUB_* THRUST_* CCCL_* CUDA_* NV_* CURAND* LIBCUDACXX_* ");
 }
 
-void gt_macros_hide(const gt_options *options, const char *header, gt_text *before,
-                    gt_text *after) {
-    if (options->defines.count == 0 || !gt_macros_are_hidden_from(header))
-        return;
-    for (size_t i = 0; i < options->defines.count; i++) {
-        const gt_define *define = &options->defines.items[i];
+void gt_macros_hide(const gt_options *options, gt_text *before, gt_text *after) {
+    GT_EACH_ITEM (const gt_define, define, options->defines) {
         if (define->is_constant || gt_macros_may_configure(define->name))
             continue;
         gt_text_format(before, "#ifndef " CHANGED "\n#undef %s\n#endif\n", define->name,

@@ -6,14 +6,13 @@
 #ifndef GT_COMPILE_SOURCE_MACROS_H
 #define GT_COMPILE_SOURCE_MACROS_H
 
-#include "base/text.h"
 #include "compile/source/options.h"
 
 void gt_macros_define(gt_text *text, const gt_define *define);
 void gt_macros_mark_changed(gt_text *text, const gt_define *define);
 
-/* What goes before and after an #include of `header`. Both stay empty if it needs nothing. */
-void gt_macros_hide(const gt_options *options, const char *header, gt_text *before, gt_text *after);
+/* What goes before and after a library's #include. Both stay empty if no macro needs hiding. */
+void gt_macros_hide(const gt_options *options, gt_text *before, gt_text *after);
 
 /* True of the toolkit's headers and the standard ones. Any other library sees the macros, which may
  * be meant to configure it. */

@@ -1,11 +1,9 @@
 #include "compile/source/options.h"
 
-#include "base/file.h"
 #include "base/process.h"
 #include "compile/source/cpp_lexer.h"
 
 #include <ctype.h>
-#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
@@ -90,14 +88,10 @@ static const known_option known_options[] = {
     {"-optf", "--options-file", true, OPTIONS_FILE},
 };
 
-enum { OPTION_COUNT = sizeof known_options / sizeof *known_options };
-
 gt_define *gt_options_find_define(const gt_options *options, const char *name, size_t size) {
-    for (size_t i = 0; i < options->defines.count; i++) {
-        gt_define *define = &options->defines.items[i];
+    GT_EACH_ITEM (gt_define, define, options->defines)
         if (strncmp(define->name, name, size) == 0 && define->name[size] == '\0')
             return define;
-    }
     return NULL;
 }
 
@@ -189,7 +183,8 @@ static gt_status add_architectures(gt_options *options, gt_arena *arena, gt_stri
     return GT_OK;
 }
 
-void gt_options_split(gt_strings *words, gt_arena *arena, const char *text) {
+gt_strings gt_options_split(gt_arena *arena, const char *text) {
+    gt_strings words = {0};
     while (*(text += strspn(text, ", "))) {
         const char *ends = gt_text_starts_with(text, "-Wl,") ? " " : ", ";
         gt_text word = {0};
@@ -197,8 +192,9 @@ void gt_options_split(gt_strings *words, gt_arena *arena, const char *text) {
             text += gt_text_starts_with(text, "\\,");
             gt_text_append(&word, text, 1);
         }
-        (void)GT_LIST_ADD(arena, *words, gt_arena_take(arena, &word));
+        (void)GT_LIST_ADD(arena, words, gt_arena_take(arena, &word));
     }
+    return words;
 }
 
 static void add_library_folder(gt_options *options, gt_arena *arena, const char *folder) {
@@ -218,8 +214,7 @@ static const char *absolute(gt_arena *arena, const char *path) {
 
 /* Options that strip the library are dropped, since signatures are read from its symbols. */
 static void add_linker_options(gt_options *options, gt_arena *arena, const char *value) {
-    gt_strings words = {0};
-    gt_options_split(&words, arena, value);
+    gt_strings words = gt_options_split(arena, value);
     for (size_t i = 0; i < words.count; i++) {
         const char *word = words.items[i];
         if (strcasecmp(word, "-s") == 0 || gt_text_starts_with(word, "--strip-"))
@@ -236,8 +231,7 @@ static void add_linker_options(gt_options *options, gt_arena *arena, const char 
 
 /* A header folder given through -Xcompiler is searched like one given with -I. */
 static void add_host_options(gt_options *options, gt_arena *arena, const char *value) {
-    gt_strings words = {0};
-    gt_options_split(&words, arena, value);
+    gt_strings words = gt_options_split(arena, value);
     for (size_t i = 0; i < words.count; i++) {
         const char *word = words.items[i];
         if ((strcmp(word, "-I") == 0 || strcmp(word, "-isystem") == 0) && i + 1 < words.count)
@@ -370,14 +364,13 @@ static const char *after_name(const char *word, const char *name, bool has_value
 }
 
 static const known_option *recognise(const char *word, const char **value) {
-    for (const known_option *option = known_options; option < known_options + OPTION_COUNT;
-         option++)
+    const known_option *end = known_options + sizeof known_options / sizeof *known_options;
+    for (const known_option *option = known_options; option < end; option++)
         if ((*value = after_name(word, option->short_name, option->has_value)) ||
             (*value = after_name(word, option->long_name, option->has_value)))
             return option;
     /* A one-letter option's value may follow directly, as in -DN=4. -Ofc is another option. */
-    for (const known_option *option = known_options; option < known_options + OPTION_COUNT;
-         option++) {
+    for (const known_option *option = known_options; option < end; option++) {
         if (strchr("DUILlO", option->short_name[1]) && !option->short_name[2] &&
             gt_text_starts_with(word, option->short_name) && !gt_text_starts_with(word, "-Ofc")) {
             *value = word + 2;

@@ -3,7 +3,6 @@
 #ifndef GT_COMPILE_SOURCE_OPTIONS_H
 #define GT_COMPILE_SOURCE_OPTIONS_H
 
-#include "base/arena.h"
 #include "base/error.h"
 #include "compile/source/file_stamps.h"
 
@@ -49,7 +48,7 @@ gt_status gt_options_parse(gt_options *options, gt_arena *arena, const gt_string
                            gt_error *error);
 
 /* Splits `text` at commas and spaces, as nvcc splits the value of -Xcompiler. */
-void gt_options_split(gt_strings *words, gt_arena *arena, const char *text);
+gt_strings gt_options_split(gt_arena *arena, const char *text);
 
 gt_define *gt_options_find_define(const gt_options *options, const char *name, size_t size);
 

@@ -1,6 +1,5 @@
 #include "compile/source/snapshot.h"
 
-#include "base/file.h"
 #include "base/table.h"
 #include "compile/source/directives.h"
 #include "compile/source/encoding.h"
@@ -8,7 +7,6 @@
 #include "compile/source/macros.h"
 
 #include <errno.h>
-#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -98,10 +96,12 @@ static const char *in_brackets(loader *l, const char *header) {
 static gt_status include_system_header(loader *l, rewriter *file, const gt_directive *include,
                                        const char *header) {
     (void)GT_LIST_ADD(l->arena, l->snapshot->system_includes, header);
-    l->is_past_leading_includes |= !gt_macros_are_hidden_from(header);
+    bool hides_macros = gt_macros_are_hidden_from(header);
+    l->is_past_leading_includes |= !hides_macros;
     l->snapshot->leading_includes += !l->is_past_leading_includes;
     gt_text before = {0}, after = {0};
-    gt_macros_hide(&l->snapshot->options, header, &before, &after);
+    if (hides_macros)
+        gt_macros_hide(&l->snapshot->options, &before, &after);
     if (before.size == 0 && !before.failed) {
         replace_operand(file, include, in_brackets(l, header));
         return GT_OK;
@@ -182,11 +182,9 @@ static gt_status rewrite_computed_include(loader *l, rewriter *file, const gt_di
 }
 
 static bool computed_includes_are_known(const loader *l) {
-    for (size_t i = 0; i < l->include_macros.count; i++) {
-        const char *macro = l->include_macros.items[i];
-        if (!*macro || gt_table_find(&l->macros, macro, strlen(macro)))
+    GT_EACH_ITEM (const char *, macro, l->include_macros)
+        if (!**macro || gt_table_get(&l->macros, *macro))
             return false;
-    }
     return true;
 }
 
@@ -273,14 +271,14 @@ static gt_status rewrite(loader *l, size_t index, const gt_strings *folders,
     return status;
 }
 
-/* To be called before a file is read. */
-static gt_status count_bytes(loader *l, const char *label, uint64_t size) {
+/* Adds an empty file, to be filled once it is read. `*name` receives its generated name. */
+static gt_status reserve_file(loader *l, const char *label, uint64_t size, const char **name) {
     if ((l->size += size) > (uint64_t)MAX_MEBIBYTES << 20)
         return GT_FAIL(l->error, GT_ERROR_COMPILE,
                        "%s takes the source and its headers past the limit of %d MiB. Pass a large "
                        "table as an array",
                        label, MAX_MEBIBYTES);
-    return GT_OK;
+    return add_file(l, "", name);
 }
 
 /* Fills in the file that was added last, and adds the headers that it includes. Frees `text`. */
@@ -313,12 +311,11 @@ static const char *folder_of(loader *l, const char *path) {
 static gt_status store_path(loader *l, const char *path, const char **name) {
     char real[PATH_MAX];
     bool exists = realpath(path, real);
-    if (exists && (*name = gt_table_find(&l->stored, real, strlen(real))))
+    if (exists && (*name = gt_table_get(&l->stored, real)))
         return GT_OK;
     gt_stamp stamp;
     gt_file_stamp(path, &stamp);
-    GT_TRY(count_bytes(l, path, (uint64_t)stamp.size));
-    GT_TRY(add_file(l, "", name));
+    GT_TRY(reserve_file(l, path, (uint64_t)stamp.size, name));
     gt_text text = {0};
     if (!exists || !gt_file_read(path, &text)) {
         int reason = errno;
@@ -331,8 +328,7 @@ static gt_status store_path(loader *l, const char *path, const char **name) {
 }
 
 static gt_status store_text(loader *l, const gt_source *source, const char **name) {
-    GT_TRY(count_bytes(l, source->name, source->size));
-    GT_TRY(add_file(l, "", name));
+    GT_TRY(reserve_file(l, source->name, source->size, name));
     gt_text text = {0};
     gt_text_append(&text, source->text, source->size);
     return store(l, source->name, l->text_folders, &text);
@@ -355,8 +351,8 @@ static gt_status load_unit(loader *l, const gt_source *source, gt_snapshot_unit 
     GT_TRY(source->text ? store_text(l, source, &name) : store_path(l, source->name, &name));
     unit->file = strtoul(name + strlen(GT_SNAPSHOT_PREFIX), NULL, 10);
     add_line_marker(&text, 1, "<defines>");
-    for (size_t i = 0; i < options->defines.count; i++)
-        gt_macros_define(&text, &options->defines.items[i]);
+    GT_EACH_ITEM (const gt_define, define, options->defines)
+        gt_macros_define(&text, define);
     gt_text_format(&text, "%s#include \"%s\"\n", first.text, name);
     unit->text = gt_arena_take(l->arena, &text);
     if (!l->snapshot->searches_folders && !l->arena->failed)
@@ -384,13 +380,13 @@ static void add_to_digest(gt_snapshot *snapshot) {
     gt_hash_add_string(digest, options->c_standard ? options->c_standard : "");
     if (snapshot->searches_folders)
         hash_strings(digest, &options->user_folders);
-    for (size_t i = 0; i < snapshot->units.count; i++) {
-        gt_hash_add_string(digest, snapshot->units.items[i].text);
+    GT_EACH_ITEM (const gt_snapshot_unit, unit, snapshot->units) {
+        gt_hash_add_string(digest, unit->text);
         if (snapshot->searches_folders)
-            hash_strings(digest, &snapshot->units.items[i].folders);
+            hash_strings(digest, &unit->folders);
     }
-    for (size_t i = 0; i < snapshot->files.count; i++)
-        gt_hash_add_string(digest, snapshot->files.items[i].text);
+    GT_EACH_ITEM (const gt_snapshot_file, file, snapshot->files)
+        gt_hash_add_string(digest, file->text);
 }
 
 static gt_status load_units(loader *l, const gt_source *sources) {
@@ -434,8 +430,4 @@ const char *gt_snapshot_line(const gt_snapshot *snapshot, const char *label, uns
 bool gt_snapshot_is_current(const gt_snapshot *snapshot) {
     return gt_file_stamps_are_current(&snapshot->files_seen) &&
            gt_file_stamps_are_current(&snapshot->options.folders_seen);
-}
-
-void gt_snapshot_free(gt_snapshot *snapshot) {
-    gt_arena_free(&snapshot->arena);
 }

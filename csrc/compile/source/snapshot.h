@@ -1,6 +1,6 @@
 /* A snapshot of the user's source: the files named, every header of theirs that those include, and
  * the options. The compilers see only this snapshot, so a build always matches its digest, and a
- * later edit changes nothing. The caller frees it with gt_snapshot_free.
+ * later edit changes nothing. The caller frees its arena.
  *
  * Each file is stored under a generated name, with a #line that gives the real one. Its includes
  * are rewritten to use the generated names. */
@@ -72,7 +72,6 @@ typedef struct {
  * different headers of one name. */
 gt_status gt_snapshot_load(gt_snapshot *snapshot, const gt_source *sources, size_t count,
                            const gt_strings *text_folders, gt_error *error);
-void gt_snapshot_free(gt_snapshot *snapshot);
 
 /* True only if loading it again would give the same. */
 bool gt_snapshot_is_current(const gt_snapshot *snapshot);
