@@ -114,8 +114,8 @@ def survey_cache(folder: bytes, after_clearing: bool, /) -> tuple[int, int, bool
     """Its entries, its bytes, and whether it goes unused because others can write to it."""
 
 def is_same_build(first: Build, second: Build, /) -> bool: ...
-def list_variable_sources(build: Build, /) -> list[str]:
-    """The label of the source that defines each of `list_variables`."""
+def list_variables(build: Build, /) -> list[tuple[str, str]]:
+    """Each one's name, or "", and the label of the source that defines it."""
 
 def list_cuda_units(snapshot: Snapshot, /) -> list[bool]:
     """Whether each source is compiled as CUDA."""
@@ -129,10 +129,8 @@ def list_kernels(
 
 _Parameter: TypeAlias = tuple[str, int, str, int, bool, bool, bool]
 
-def describe_callable(
-    build: Build, kernel: int, /
-) -> tuple[tuple[_Parameter, ...], _Parameter, str, int]:
-    """A function's parameters and result, as `_wrappers.Parameter`; and its file and line."""
+def describe_callable(build: Build, kernel: int, /) -> tuple[tuple[_Parameter, ...], _Parameter]:
+    """A function's parameters and result, as `_wrappers.Parameter`."""
 
 def callable_dtype(build: Build, kernel: int, position: int, /) -> np.dtype[Any]: ...
 def bind(
@@ -142,7 +140,6 @@ def bind(
 
 def build_warning(build: Build, /) -> str: ...
 def has_library(build: Build, /) -> bool: ...
-def list_variables(build: Build, /) -> list[str]: ...
 def probed_kernel(build: Build, /) -> int | None: ...
 def probed_dtype(build: Build, /) -> np.dtype[Any]: ...
 def start_session(worker: bytes, backend: str, index: int, is_lazy: bool, /) -> Session:

@@ -89,7 +89,7 @@ class Module:
             "host functions": [
                 entry.signature for entry in library if entry.role == _core.ROLE_HOST
             ],
-            "variables": filter(None, _core.list_variables(compiled.base)),
+            "variables": filter(None, compiled.variable_names()),
         }
         texts = {kind: ", ".join(dict.fromkeys(names)) for kind, names in others.items()}
         rows = [(kind, _html.code(text)) for kind, text in texts.items() if text]

@@ -3,8 +3,6 @@
 #include "python/arguments/dtypes.h"
 #include "python/functions.h"
 
-#include <string.h>
-
 static const gt_type *element_of(const gt_kernel *kernel, const gt_parameter *parameter) {
     bool is_value = kernel->role == GT_ROLE_HOST && parameter->passing == GPUTEST_PASS_VALUE;
     return is_value || parameter == &kernel->result ? parameter->type : parameter->type->target;
@@ -13,8 +11,8 @@ static const gt_type *element_of(const gt_kernel *kernel, const gt_parameter *pa
 static PyObject *describe_parameter(const gt_kernel *kernel, const gt_parameter *parameter) {
     const gt_type *element = element_of(kernel, parameter);
     bool is_number = gt_type_is_number(element) || element->kind == GT_TYPE_POINTER;
-    return Py_BuildValue("(sisKNNN)", parameter->name, (int)parameter->passing,
-                         gt_type_plain_bare_name(element), (unsigned long long)element->size,
+    return Py_BuildValue("(siskNNN)", parameter->name, (int)parameter->passing,
+                         gt_type_plain_bare_name(element), element->size,
                          PyBool_FromLong(is_number), PyBool_FromLong(gt_dtype_is_complex(element)),
                          PyBool_FromLong(gt_type_holds_pointer(element)));
 }
@@ -30,8 +28,7 @@ static PyObject *describe_callable(PyObject *Py_UNUSED(self), PyObject *argument
     PyObject *parameters = PyTuple_New((Py_ssize_t)count);
     for (size_t i = 0; parameters && i < count; i++)
         gt_py_fill(&parameters, i, describe_parameter(kernel, &kernel->parameters.items[i]));
-    return Py_BuildValue("(NNNI)", parameters, describe_parameter(kernel, &kernel->result),
-                         PyUnicode_DecodeFSDefault(kernel->file ? kernel->file : ""), kernel->line);
+    return Py_BuildValue("(NN)", parameters, describe_parameter(kernel, &kernel->result));
 }
 
 static PyObject *callable_dtype(PyObject *Py_UNUSED(self), PyObject *arguments) {

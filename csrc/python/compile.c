@@ -1,12 +1,10 @@
-/* Toolkits, snapshots and builds, for Python. */
+/* Toolkits, snapshots, builds and their cache, for Python. */
 #include "base/environment.h"
 #include "compile/diagnostics.h"
 #include "compile/reflect/symbol_names.h"
 #include "python/arguments/dtypes.h"
 #include "python/functions.h"
 #include "python/handles.h"
-
-#include <string.h>
 
 /* Copies a str or a path to the arena, in the file system's encoding. NULL with an exception set.
  */
@@ -159,10 +157,6 @@ static void notify(void *context, gt_text *environment) {
     n->thread = PyEval_SaveThread();
 }
 
-static PyObject *text_of(const char *string) {
-    return gt_py_text(string, strlen(string));
-}
-
 /* Makes the CompileFailure of a failed build. */
 static PyObject *describe_failure(const char *log, const gt_toolkit *toolkit) {
     gt_arena arena = {0};
@@ -170,17 +164,17 @@ static PyObject *describe_failure(const char *log, const gt_toolkit *toolkit) {
     PyObject *overloads =
         arena.failed ? PyErr_NoMemory() : PyTuple_New((Py_ssize_t)f.overloads.count);
     for (size_t i = 0; overloads && i < f.overloads.count; i++)
-        gt_py_fill(&overloads, i, text_of(f.overloads.items[i]));
+        gt_py_fill(&overloads, i, gt_py_string(f.overloads.items[i]));
     // clang-format off
     PyObject *failure = !overloads ? NULL : gt_py_call(
         "gputest._compile._failure", "from_fields", "(i{sN sN sN sN sN sN sN})", (int)f.outcome,
         "starts_at_name", PyBool_FromLong(f.starts_at_name),
-        "message", text_of(f.message),
-        "first_line", text_of(f.first_line),
-        "identifier", text_of(f.identifier),
+        "message", gt_py_string(f.message),
+        "first_line", gt_py_string(f.first_line),
+        "identifier", gt_py_string(f.identifier),
         "overloads", overloads,
-        "log", text_of(log),
-        "user_log", text_of(f.user_log));
+        "log", gt_py_string(log),
+        "user_log", gt_py_string(f.user_log));
     // clang-format on
     gt_arena_free(&arena);
     return failure;
@@ -195,20 +189,17 @@ static PyObject *build(PyObject *Py_UNUSED(self), PyObject *arguments) {
     gt_build *built = NULL;
     PyObject *base = Py_None;
     int ptx_only, is_interpreted, kind = GT_PROBE_NONE;
-    unsigned long long capacity;
-    Py_ssize_t unit = 0;
-    if (!PyArg_ParseTuple(arguments, "O&O&(spp)(yK)O|O(iss)n", gt_py_as_toolkit, &request.toolkit,
+    if (!PyArg_ParseTuple(arguments, "O&O&(spp)(yk)O|O(iss)k", gt_py_as_toolkit, &request.toolkit,
                           gt_py_as_snapshot, &request.snapshot, &architecture, &ptx_only,
-                          &is_interpreted, &request.cache.folder, &capacity, &n.callback, &base,
-                          &kind, &request.probe.expression, &request.probe.name, &unit) ||
+                          &is_interpreted, &request.cache.folder, &request.cache.capacity,
+                          &n.callback, &base, &kind, &request.probe.expression, &request.probe.name,
+                          &request.probe.unit) ||
         (base != Py_None && !gt_py_as_build(base, &built)))
         return NULL;
     snprintf(request.target.architecture, sizeof request.target.architecture, "%s", architecture);
     request.target.ptx_only = ptx_only;
     request.target.is_interpreted = is_interpreted;
-    request.cache.capacity = capacity;
     request.probe.kind = kind;
-    request.probe.unit = (size_t)unit;
     request.probe.by_nvcc = built && built->by_nvcc;
     request.probe.is_linked = built && built->is_linked;
     gt_text log = {0};
@@ -231,7 +222,7 @@ static PyObject *build(PyObject *Py_UNUSED(self), PyObject *arguments) {
 
 static PyObject *build_warning(PyObject *Py_UNUSED(self), PyObject *handle) {
     gt_build *built;
-    return gt_py_as_build(handle, &built) ? text_of(built->warning) : NULL;
+    return gt_py_as_build(handle, &built) ? gt_py_string(built->warning) : NULL;
 }
 
 static PyObject *is_same_build(PyObject *Py_UNUSED(self), PyObject *arguments) {
@@ -251,11 +242,11 @@ static PyObject *describe_kernel(const gt_signatures *signatures, const gt_kerne
     PyObject *variables = PyTuple_New((Py_ssize_t)kernel->variables.count);
     for (size_t i = 0; variables && i < kernel->variables.count; i++)
         gt_py_fill(&variables, i,
-                   text_of(signatures->variables.items[kernel->variables.items[i]].identity));
+                   gt_py_string(signatures->variables.items[kernel->variables.items[i]].identity));
     size_t count = kernel->parameters.count - kernel->hidden;
     PyObject *names = variables ? PyTuple_New((Py_ssize_t)count) : NULL;
     for (size_t i = 0; names && i < count; i++)
-        gt_py_fill(&names, i, text_of(kernel->parameters.items[i].name));
+        gt_py_fill(&names, i, gt_py_string(kernel->parameters.items[i].name));
     bool shares_pointers =
         kernel->uses_function_pointers && kernel->follows_pointers && !kernel->unusable;
     return Py_BuildValue(
@@ -279,14 +270,15 @@ static PyObject *list_kernels(PyObject *Py_UNUSED(self), PyObject *handle) {
     return list;
 }
 
-static PyObject *list_variable_sources(PyObject *Py_UNUSED(self), PyObject *handle) {
+static PyObject *list_variables(PyObject *Py_UNUSED(self), PyObject *handle) {
     gt_build *built;
     if (!gt_py_as_build(handle, &built))
         return NULL;
     const gt_signatures *signatures = &built->signatures;
-    PyObject *list = PyList_New((Py_ssize_t)signatures->variables.count);
-    for (size_t i = 0; list && i < signatures->variables.count; i++)
-        gt_py_fill(&list, i, label_of(signatures, signatures->variables.items[i].unit));
+    PyObject *list = PyList_New(0);
+    GT_EACH_ITEM (const gt_variable, variable, signatures->variables)
+        gt_py_append(&list,
+                     Py_BuildValue("(sN)", variable->name, label_of(signatures, variable->unit)));
     return list;
 }
 
@@ -294,10 +286,9 @@ static PyObject *list_cuda_units(PyObject *Py_UNUSED(self), PyObject *handle) {
     gt_snapshot *snapshot;
     if (!gt_py_as_snapshot(handle, &snapshot))
         return NULL;
-    PyObject *list = PyList_New((Py_ssize_t)snapshot->units.count);
-    for (size_t i = 0; list && i < snapshot->units.count; i++)
-        gt_py_fill(&list, i,
-                   PyBool_FromLong(snapshot->units.items[i].language.own == GT_LANGUAGE_CUDA));
+    PyObject *list = PyList_New(0);
+    GT_EACH_ITEM (const gt_snapshot_unit, unit, snapshot->units)
+        gt_py_append(&list, PyBool_FromLong(unit->language.own == GT_LANGUAGE_CUDA));
     return list;
 }
 
@@ -320,7 +311,19 @@ static PyObject *probed_dtype(PyObject *Py_UNUSED(self), PyObject *handle) {
                : gt_py_raise_format(GT_ERROR_UNSUPPORTED, "the compiler did not describe the type");
 }
 
+static PyObject *survey_cache(PyObject *Py_UNUSED(self), PyObject *arguments) {
+    gt_cache cache = {0};
+    int empties;
+    if (!PyArg_ParseTuple(arguments, "yp", &cache.folder, &empties))
+        return NULL;
+    if (empties && !gt_cache_clear(&cache))
+        return PyErr_SetFromErrnoWithFilename(PyExc_OSError, cache.folder);
+    gt_cache_usage usage = gt_cache_measure(&cache);
+    return Py_BuildValue("(kkN)", usage.entries, usage.bytes, PyBool_FromLong(usage.is_insecure));
+}
+
 PyMethodDef gt_py_compile_functions[] = {
+    {"survey_cache", survey_cache, METH_VARARGS, NULL},
     {"open_toolkit", open_toolkit, METH_VARARGS, NULL},
     {"load_snapshot", load_snapshot, METH_VARARGS, NULL},
     {"is_current", is_current, METH_O, NULL},
@@ -329,7 +332,7 @@ PyMethodDef gt_py_compile_functions[] = {
     {"build", build, METH_VARARGS, NULL},
     {"build_warning", build_warning, METH_O, NULL},
     {"list_kernels", list_kernels, METH_O, NULL},
-    {"list_variable_sources", list_variable_sources, METH_O, NULL},
+    {"list_variables", list_variables, METH_O, NULL},
     {"list_cuda_units", list_cuda_units, METH_O, NULL},
     {"probed_kernel", probed_kernel, METH_O, NULL},
     {"probed_dtype", probed_dtype, METH_O, NULL},

@@ -1,12 +1,10 @@
 #include "python/core.h"
 
-#include <string.h>
-
-PyObject *gt_py_exception_class(const char *name) {
-    PyObject *errors = PyImport_ImportModule("gputest._errors");
-    PyObject *class = errors ? PyObject_GetAttrString(errors, name) : NULL;
-    Py_XDECREF(errors);
-    return class;
+PyObject *gt_py_import(const char *module, const char *name) {
+    PyObject *library = PyImport_ImportModule(module);
+    PyObject *attribute = library ? PyObject_GetAttrString(library, name) : NULL;
+    Py_XDECREF(library);
+    return attribute;
 }
 
 static PyObject *exception_class(gt_status status) {
@@ -19,7 +17,7 @@ static PyObject *exception_class(gt_status status) {
         return Py_NewRef(PyExc_MemoryError);
     if (status == GT_ERROR_INTERRUPTED)
         return Py_NewRef(PyExc_KeyboardInterrupt);
-    return gt_py_exception_class(names[status]);
+    return gt_py_import("gputest._errors", names[status]);
 }
 
 bool gt_py_clear_ordinary_error(void) {
@@ -74,11 +72,9 @@ PyObject *gt_py_call(const char *module, const char *function, const char *forma
     va_start(values, format);
     PyObject *arguments = Py_VaBuildValue(format, values);
     va_end(values);
-    PyObject *library = arguments ? PyImport_ImportModule(module) : NULL;
-    PyObject *callable = library ? PyObject_GetAttrString(library, function) : NULL;
+    PyObject *callable = arguments ? gt_py_import(module, function) : NULL;
     PyObject *result = callable ? PyObject_CallObject(callable, arguments) : NULL;
     Py_XDECREF(callable);
-    Py_XDECREF(library);
     Py_XDECREF(arguments);
     return result;
 }
@@ -87,4 +83,19 @@ void gt_py_fill(PyObject **sequence, size_t index, PyObject *item) {
     if (!item || (PyList_Check(*sequence) ? PyList_SetItem : PyTuple_SetItem)(
                      *sequence, (Py_ssize_t)index, item) < 0)
         Py_CLEAR(*sequence);
+}
+
+bool gt_py_append(PyObject **list, PyObject *item) {
+    if (*list && (!item || PyList_Append(*list, item) < 0))
+        Py_CLEAR(*list);
+    Py_XDECREF(item);
+    return *list;
+}
+
+PyObject *gt_py_text(const char *bytes, size_t size) {
+    return PyUnicode_DecodeUTF8(size ? bytes : "", (Py_ssize_t)size, "replace");
+}
+
+PyObject *gt_py_string(const char *string) {
+    return string ? gt_py_text(string, strlen(string)) : Py_NewRef(Py_None);
 }

@@ -20,9 +20,13 @@
 #include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
-/* A new reference to a class in gputest._errors, or NULL with an exception set. */
-PyObject *gt_py_exception_class(const char *name);
+/* Python's formats "k" and "%lu" are used for uint64_t, and "l" for int64_t. */
+_Static_assert(sizeof(long) == sizeof(int64_t), "long must have 64 bits");
+
+/* A new reference to a module's attribute, or NULL with an exception set. */
+PyObject *gt_py_import(const char *module, const char *name);
 
 /* Sets the exception that stands for `error`, unless one is already set. Returns NULL. */
 PyObject *gt_py_raise(const gt_error *error);
@@ -38,6 +42,13 @@ PyObject *gt_py_raise_format(gt_status status, const char *format, ...);
 /* Puts `item` in a new list or tuple, and takes the reference to it. If `item` is NULL, because
  * making it failed, `*sequence` is released and becomes NULL too. */
 void gt_py_fill(PyObject **sequence, size_t index, PyObject *item);
+
+/* The same for the end of a list, which may be NULL already. Returns whether the list is left. */
+bool gt_py_append(PyObject **list, PyObject *item);
+
+/* Text from the compiler or the device, which need not be UTF-8. A NULL string gives None. */
+PyObject *gt_py_text(const char *bytes, size_t size);
+PyObject *gt_py_string(const char *string);
 
 /* For a thread that has released the GIL, and passes the address of its PyThreadState pointer. Runs
  * the signal handlers, and returns whether an exception is set. That is what the call must raise.

@@ -1,7 +1,9 @@
-/* Sessions and device memory, for Python. */
+/* Sessions, device memory, and the shape and dtype of new memory, for Python. */
 #include "python/arguments/memory_argument.h"
 #include "python/functions.h"
 #include "session/instance.h"
+
+enum { MAX_AXES = 32 };
 
 static PyObject *none_if(bool done) {
     return done ? Py_NewRef(Py_None) : NULL;
@@ -39,9 +41,8 @@ static PyObject *connect_session(PyObject *Py_UNUSED(self), PyObject *arguments)
     if (!PyArg_ParseTuple(arguments, "O&p", gt_py_as_session, &session, &fully) ||
         !GT_PY_INSIDE(request, session, describe(session, fully, &device, &worker, &request.error)))
         return NULL;
-    return Py_BuildValue("(siiiIiK)", device.name, device.capability, device.driver_version,
-                         (int)worker, (unsigned)device.kilohertz, device.count,
-                         (unsigned long long)device.memory);
+    return Py_BuildValue("(siiiIik)", device.name, device.capability, device.driver_version,
+                         (int)worker, (unsigned)device.kilohertz, device.count, device.memory);
 }
 
 static gt_status retire(gt_session *session) {
@@ -80,16 +81,69 @@ static PyObject *try_build(PyObject *Py_UNUSED(self), PyObject *arguments) {
         GT_PY_INSIDE(request, session, gt_instance_try_image(session, build, &request.error)));
 }
 
+/* A new reference to the Python int, or NULL. */
+static PyObject *read_size(PyObject *given) {
+    PyObject *size = PyNumber_Index(given);
+    int overflow = 0;
+    if (size && PyLong_AsLongLongAndOverflow(size, &overflow) < 0 && overflow <= 0)
+        Py_CLEAR(size);
+    return size;
+}
+
+static PyObject *read_sizes(PyObject *shape) {
+    PyObject *items = PyLong_Check(shape) ? NULL : PySequence_Tuple(shape);
+    if (!items && (!PyErr_Occurred() || PyErr_ExceptionMatches(PyExc_TypeError))) {
+        PyErr_Clear();
+        items = PyTuple_Pack(1, shape);
+    }
+    Py_ssize_t rank = items ? PyTuple_Size(items) : 0;
+    PyObject *sizes = items && rank <= MAX_AXES ? PyTuple_New(rank) : NULL;
+    for (Py_ssize_t axis = 0; sizes && axis < rank; axis++)
+        gt_py_fill(&sizes, (size_t)axis, read_size(PyTuple_GetItem(items, axis)));
+    Py_XDECREF(items);
+    if (!sizes && (!PyErr_Occurred() || PyErr_ExceptionMatches(PyExc_TypeError)))
+        gt_py_raise_format(GT_ERROR_ARGUMENT,
+                           "a shape is a whole number from 0, or a tuple of them, not %R", shape);
+    return sizes;
+}
+
+static PyArray_Descr *read_dtype(PyObject *given) {
+    PyArray_Descr *dtype = NULL;
+    if (PyArray_DescrConverter2(given, &dtype) && dtype && !PyDataType_REFCHK(dtype) &&
+        PyDataType_ELSIZE(dtype))
+        return dtype;
+    Py_XDECREF((PyObject *)dtype);
+    gt_py_raise_format(GT_ERROR_ARGUMENT,
+                       "%R is no dtype for device memory: use one such as np.float32", given);
+    return NULL;
+}
+
+/* A spec is a tuple of sizes, and a dtype that is not a subarray. */
+static PyObject *read_array_spec(PyObject *Py_UNUSED(self), PyObject *const *arguments,
+                                 Py_ssize_t count) {
+    if (count != 2)
+        return PyErr_Format(PyExc_TypeError, "an array spec is a shape and a dtype");
+    PyObject *sizes = read_sizes(arguments[0]), *spec = NULL;
+    PyArray_Descr *dtype = sizes ? read_dtype(arguments[1]) : NULL;
+    const PyArray_ArrayDescr *inner = dtype ? PyDataType_SUBARRAY(dtype) : NULL;
+    if (inner)
+        spec = Py_BuildValue("(NO)", PySequence_Concat(sizes, inner->shape), inner->base);
+    else if (dtype)
+        spec = PyTuple_Pack(2, sizes, dtype);
+    Py_XDECREF(sizes);
+    Py_XDECREF((PyObject *)dtype);
+    return spec;
+}
+
 static PyObject *allocate(PyObject *Py_UNUSED(self), PyObject *arguments) {
     gt_session *session;
-    unsigned long long size;
+    uint64_t size;
     int contents;
     gt_array *array = NULL;
     gt_py_request request;
-    if (!PyArg_ParseTuple(arguments, "O&Ki", gt_py_as_session, &session, &size, &contents) ||
-        !GT_PY_INSIDE(
-            request, session,
-            gt_array_create(session, size, (gt_contents)contents, &array, &request.error)))
+    if (!PyArg_ParseTuple(arguments, "O&ki", gt_py_as_session, &session, &size, &contents) ||
+        !GT_PY_INSIDE(request, session,
+                      gt_array_create(session, size, contents, &array, &request.error)))
         return NULL;
     return gt_py_wrap_array(array);
 }
@@ -128,10 +182,10 @@ static gt_status download(gt_array *array, uint64_t offset, PyArrayObject *host,
 
 static PyObject *transfer(PyObject *Py_UNUSED(self), PyObject *arguments) {
     gt_array *array;
-    unsigned long long offset;
+    uint64_t offset;
     PyArrayObject *host;
     int to_device;
-    if (!PyArg_ParseTuple(arguments, "O&KO!p", gt_py_as_array, &array, &offset, &PyArray_Type,
+    if (!PyArg_ParseTuple(arguments, "O&kO!p", gt_py_as_array, &array, &offset, &PyArray_Type,
                           &host, &to_device))
         return NULL;
     gt_arena arena = {0};
@@ -149,10 +203,10 @@ static PyObject *transfer(PyObject *Py_UNUSED(self), PyObject *arguments) {
 
 static PyObject *copy(PyObject *Py_UNUSED(self), PyObject *arguments) {
     gt_array *to, *from;
-    unsigned long long to_offset, from_offset, size;
+    uint64_t to_offset, from_offset, size;
     gt_py_request request;
     return none_if(
-        PyArg_ParseTuple(arguments, "O&KO&KK", gt_py_as_array, &to, &to_offset, gt_py_as_array,
+        PyArg_ParseTuple(arguments, "O&kO&kk", gt_py_as_array, &to, &to_offset, gt_py_as_array,
                          &from, &from_offset, &size) &&
         holds(to, to_offset, size) && holds(from, from_offset, size) &&
         GT_PY_INSIDE(request, to->session,
@@ -165,6 +219,7 @@ PyMethodDef gt_py_device_functions[] = {
     {"stop_worker", stop_worker, METH_O, NULL},
     {"set_support", set_support, METH_VARARGS, NULL},
     {"try_build", try_build, METH_VARARGS, NULL},
+    {"read_array_spec", (PyCFunction)(void (*)(void))read_array_spec, METH_FASTCALL, NULL},
     {"allocate", allocate, METH_VARARGS, NULL},
     {"free", free_array, METH_O, NULL},
     {"expose", expose, METH_O, NULL},

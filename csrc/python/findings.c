@@ -4,8 +4,6 @@
 #include "python/functions.h"
 #include "python/handles.h"
 
-#include <string.h>
-
 #define NAME(enumerator) #enumerator,
 
 /* A types.SimpleNamespace with the items of a dict, whose reference it takes. */
@@ -25,10 +23,6 @@ static PyObject *describe_line(const char *file, uint32_t line) {
 static PyObject *describe_index(const gt_origin *origin, const uint32_t index[3]) {
     return origin->has_thread ? Py_BuildValue("(III)", index[0], index[1], index[2])
                               : Py_NewRef(Py_None);
-}
-
-static PyObject *describe_text(const char *text) {
-    return text ? gt_py_text(text, strlen(text)) : Py_NewRef(Py_None);
 }
 
 // clang-format off
@@ -51,36 +45,36 @@ static PyObject *describe_memory(const gt_diagnosis *diagnosis) {
     const gt_finding_memory *memory = &diagnosis->finding.memory;
     if (!memory->kind)
         return Py_NewRef(Py_None);
-    return record(Py_BuildValue("{ss ss sK sK sK sL sL}",
+    return record(Py_BuildValue("{ss ss sk sk sk sl sl}",
         "kind", kinds[memory->kind],
         "name", diagnosis->memory_name,
-        "size", (unsigned long long)memory->size,
-        "item_size", (unsigned long long)diagnosis->item_size,
-        "element_size", (unsigned long long)memory->element_size,
-        "first", (long long)memory->first,
-        "last", (long long)memory->last));
+        "size", memory->size,
+        "item_size", diagnosis->item_size,
+        "element_size", memory->element_size,
+        "first", memory->first,
+        "last", memory->last));
 }
 
 static PyObject *describe_finding(const gt_diagnosis *diagnosis) {
     static const char *const relations[] = {GT_RELATIONS(NAME)};
     const gt_finding *finding = &diagnosis->finding;
-    return record(Py_BuildValue("{ss ss sN sN si sK sK sK sN sN sN sN ss sN sN sN}",
+    return record(Py_BuildValue("{ss ss sN sN si sk sk sk sN sN sN sN ss sN sN sN}",
         "cause", gt_cause_name(finding->cause),
         "kind", gt_finding_kind_name(diagnosis->kind),
         "is_by_host", PyBool_FromLong(finding->is_by_host),
         "is_read", PyBool_FromLong(finding->is_read),
         "exit_status", finding->exit_status,
-        "count", (unsigned long long)finding->count,
-        "address", (unsigned long long)finding->address,
-        "byte_count", (unsigned long long)finding->byte_count,
-        "detail", describe_text(finding->detail),
+        "count", finding->count,
+        "address", finding->address,
+        "byte_count", finding->byte_count,
+        "detail", gt_py_string(finding->detail),
         "memory", describe_memory(diagnosis),
         "origin", describe_origin(&finding->origin),
         "other", describe_origin(&finding->other),
         "relation", relations[finding->related.relation],
         "related", describe_line(diagnosis->related_file, diagnosis->related_line),
         "needs_replay", PyBool_FromLong(diagnosis->needs_replay),
-        "gpu_detail", describe_text(diagnosis->gpu_detail)));
+        "gpu_detail", gt_py_string(diagnosis->gpu_detail)));
 }
 
 static PyObject *describe_verdict(const gt_judgement *judgement) {
@@ -95,7 +89,7 @@ static PyObject *describe_verdict(const gt_judgement *judgement) {
     const char *exception = exceptions[judgement->verdict];
     int status = judgement->exit_status;
     return findings ? record(Py_BuildValue("{sN sN sN}",
-        "exception", exception ? gt_py_exception_class(exception) : Py_NewRef(Py_None),
+        "exception", exception ? gt_py_import("gputest._errors", exception) : Py_NewRef(Py_None),
         "findings", findings,
         "exit_status", status < 0 ? Py_NewRef(Py_None) : PyLong_FromLong(status))) : NULL;
 }
@@ -125,16 +119,12 @@ static int holds_poison(PyObject *values) {
     PyArrayObject *array = (PyArrayObject *)PyArray_FROM_OF(values, NPY_ARRAY_C_CONTIGUOUS);
     if (!array)
         return -1;
-    PyArray_Descr *dtype = PyArray_DESCR(array), *type;
-    PyObject *name;
-    uint64_t offset;
+    PyArray_Descr *dtype = PyArray_DESCR(array);
     int found = 0;
-    for (Py_ssize_t i = 0;
-         !found && PyDataType_HASFIELDS(dtype) && gt_dtype_field(dtype, i, &name, &type, &offset);
-         i++) {
-        PyObject *field = PyObject_GetItem((PyObject *)array, name);
-        found = field ? holds_poison(field) : -1;
-        Py_XDECREF(field);
+    for (gt_dtype_field field = {0}; !found && gt_dtype_next_field(dtype, &field);) {
+        PyObject *column = PyObject_GetItem((PyObject *)array, field.name);
+        found = column ? holds_poison(column) : -1;
+        Py_XDECREF(column);
     }
     if (strchr("iufc", dtype->kind) && PyDataType_ELSIZE(dtype) >= 4)
         for (npy_intp at = 0, end = PyArray_NBYTES(array); !found && at + 4 <= end; at += 4)
@@ -177,12 +167,9 @@ static PyObject *merge_replay(PyObject *Py_UNUSED(self), PyObject *arguments) {
 
 static PyObject *list_causes(PyObject *Py_UNUSED(self), PyObject *Py_UNUSED(none)) {
     PyObject *names = PyList_New(0);
-    for (gt_cause cause = 0; names && cause < GT_CAUSE_COUNT; cause++) {
-        PyObject *name = PyUnicode_FromString(gt_cause_name(cause));
-        if (!name || (gt_cause_verdict(cause) && PyList_Append(names, name) < 0))
-            Py_CLEAR(names);
-        Py_XDECREF(name);
-    }
+    for (gt_cause cause = 0; names && cause < GT_CAUSE_COUNT; cause++)
+        if (gt_cause_verdict(cause))
+            gt_py_append(&names, gt_py_string(gt_cause_name(cause)));
     return names;
 }
 

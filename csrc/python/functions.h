@@ -5,10 +5,7 @@
 #include "python/core.h"
 
 extern PyMethodDef gt_py_compile_functions[], gt_py_device_functions[], gt_py_variable_functions[],
-    gt_py_callable_functions[], gt_py_inspection_functions[], gt_py_shape_functions[],
-    gt_py_launch_functions[], gt_py_finding_functions[], gt_py_cache_functions[],
+    gt_py_callable_functions[], gt_py_launch_functions[], gt_py_finding_functions[],
     gt_py_source_functions[];
-
-int gt_py_add_constants(PyObject *module);
 
 #endif

@@ -42,7 +42,3 @@ bool gt_py_leave(gt_py_request *request, gt_status status) {
         gt_py_raise(&request->error);
     return status == GT_OK && !PyErr_Occurred();
 }
-
-PyObject *gt_py_text(const char *bytes, size_t size) {
-    return PyUnicode_DecodeUTF8(size ? bytes : "", (Py_ssize_t)size, "replace");
-}

@@ -44,7 +44,4 @@ bool gt_py_leave(gt_py_request *request, gt_status status);
     gt_py_leave(&(request),                                                                        \
                 gt_py_enter(&(request), (session)) == GT_OK ? (call) : (request).error.status)
 
-/* Text from the compiler or the device, which need not be UTF-8. */
-PyObject *gt_py_text(const char *bytes, size_t size);
-
 #endif

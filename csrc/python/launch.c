@@ -1,9 +1,7 @@
-/* Launching a kernel, for Python. */
+/* Launching a kernel, and what the worker knows of one, for Python. */
 #include "base/environment.h"
 #include "python/arguments/arguments.h"
 #include "python/functions.h"
-
-#include <string.h>
 
 static bool read_size(PyObject *given, const char *what, long long least, uint32_t *size) {
     PyObject *number = PyBool_Check(given) ? NULL : PyNumber_Index(given);
@@ -44,8 +42,7 @@ static bool read_extent(PyObject *given, const char *what, long long least, uint
     return done;
 }
 
-static PyObject *launch_shape(PyObject *self, PyObject *arguments) {
-    (void)self;
+static PyObject *launch_shape(PyObject *Py_UNUSED(self), PyObject *arguments) {
     PyObject *key;
     int may_be_empty = false;
     if (!PyArg_ParseTuple(arguments, "O|p", &key, &may_be_empty))
@@ -119,16 +116,15 @@ static PyObject *run(gt_module *module, gt_arguments *a) {
     return result;
 }
 
-static PyObject *launch(PyObject *self, PyObject *arguments) {
-    (void)self;
+static PyObject *launch(PyObject *Py_UNUSED(self), PyObject *arguments) {
     gt_arguments a = {0};
     PyObject *handle, *positional, *keywords;
     gt_module *module = NULL;
     const char *shape;
     Py_ssize_t index, shape_size;
     int shares_buffers, marks_lines = false, build = -1, policy = GT_POLICY_ASCENDING;
-    unsigned long long budget = 0;
-    if (!PyArg_ParseTuple(arguments, "OO&ny#O!O!Idp|piiK", &handle, gt_py_as_build, &a.call.build,
+    uint64_t budget = 0;
+    if (!PyArg_ParseTuple(arguments, "OO&ny#O!O!Idp|piik", &handle, gt_py_as_build, &a.call.build,
                           &index, &shape, &shape_size, &PyTuple_Type, &positional, &PyDict_Type,
                           &keywords, &a.call.checks, &a.call.timeout, &shares_buffers, &marks_lines,
                           &build, &policy, &budget) ||
@@ -154,8 +150,7 @@ static PyObject *launch(PyObject *self, PyObject *arguments) {
 }
 
 /* os.environ takes a microsecond for each name that is not set, and a launch looks up four. */
-static PyObject *read_environment(PyObject *self, PyObject *names) {
-    (void)self;
+static PyObject *read_environment(PyObject *Py_UNUSED(self), PyObject *names) {
     Py_ssize_t count = PyTuple_Size(names);
     PyObject *values = count < 0 ? NULL : PyTuple_New(count);
     for (Py_ssize_t i = 0; values && i < count; i++) {
@@ -166,7 +161,40 @@ static PyObject *read_environment(PyObject *self, PyObject *names) {
     return values;
 }
 
+static PyObject *kernel_resources(PyObject *Py_UNUSED(self), PyObject *arguments) {
+    gt_module *module;
+    gt_build *build;
+    Py_ssize_t index;
+    gt_resources used = {0};
+    gt_py_request request;
+    if (!PyArg_ParseTuple(arguments, "O&O&n", gt_py_as_module, &module, gt_py_as_build, &build,
+                          &index) ||
+        !gt_arguments_find_kernel(build, index) ||
+        !GT_PY_INSIDE(request, module->session,
+                      gt_instance_describe_kernel(module->session, build, module, (size_t)index,
+                                                  &used, &request.error)))
+        return NULL;
+    return Py_BuildValue("(iiii)", used.registers, used.shared_bytes, used.local_bytes,
+                         used.max_threads);
+}
+
+static PyObject *take_lines(PyObject *Py_UNUSED(self), PyObject *handle) {
+    gt_session *session;
+    gt_text lines = {0};
+    gt_py_request request;
+    bool done =
+        gt_py_as_session(handle, &session) &&
+        GT_PY_INSIDE(request, session, gt_session_take_lines(session, &lines, &request.error));
+    PyObject *text =
+        done ? PyUnicode_DecodeFSDefaultAndSize(gt_text_string(&lines), (Py_ssize_t)lines.size)
+             : NULL;
+    gt_text_free(&lines);
+    return text;
+}
+
 PyMethodDef gt_py_launch_functions[] = {
+    {"kernel_resources", kernel_resources, METH_VARARGS, NULL},
+    {"take_lines", take_lines, METH_O, NULL},
     {"launch_shape", launch_shape, METH_VARARGS, NULL},
     {"launch", launch, METH_VARARGS, NULL},
     {"read_environment", read_environment, METH_O, NULL},

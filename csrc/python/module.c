@@ -1,9 +1,38 @@
-/* The entry point of gputest._core. */
+/* The entry point of gputest._core, with the numbers and names that Python shares with the core. */
 #define GT_PYTHON_OWNS_NUMPY_API
 #include "python/core.h"
 
+#include "backend/backend.h"
+#include "compile/build_request.h"
+#include "compile/reflect/signatures.h"
 #include "python/compare.h"
 #include "python/functions.h"
+
+/* Python's name lacks the prefix. */
+#define NUMBER(name)                                                                               \
+    { #name, GT_##name }
+
+static const struct {
+    const char *name;
+    long value;
+} numbers[] = {
+    NUMBER(PTX_OPTIMISED),     NUMBER(PTX_DEBUG),      NUMBER(POLICY_ASCENDING),
+    NUMBER(POLICY_DESCENDING), NUMBER(CONTENTS_ANY),   NUMBER(CONTENTS_UNSET),
+    NUMBER(CONTENTS_ZERO),     NUMBER(ROLE_KERNEL),    NUMBER(ROLE_FUNCTION),
+    NUMBER(ROLE_HOST),         NUMBER(PROBE_NONE),     NUMBER(PROBE_KERNEL),
+    NUMBER(PROBE_TYPE),        NUMBER(PROBE_FUNCTION), NUMBER(PROBE_HOST),
+};
+
+static int add_constants(PyObject *module) {
+    PyObject *kinds = PyTuple_New(GT_FINDING_KIND_COUNT);
+    for (gt_finding_kind kind = 0; kinds && kind < GT_FINDING_KIND_COUNT; kind++)
+        gt_py_fill(&kinds, kind, PyUnicode_FromString(gt_finding_kind_name(kind)));
+    int result = PyModule_AddObjectRef(module, "FINDING_KINDS", kinds);
+    Py_XDECREF(kinds);
+    for (size_t i = 0; result == 0 && i < sizeof numbers / sizeof *numbers; i++)
+        result = PyModule_AddIntConstant(module, numbers[i].name, numbers[i].value);
+    return result;
+}
 
 static struct PyModuleDef definition = {
     PyModuleDef_HEAD_INIT,
@@ -16,12 +45,11 @@ PyMODINIT_FUNC PyInit__core(void) {
     if (PyArray_ImportNumPyAPI() < 0)
         return NULL;
     PyObject *module = PyModule_Create(&definition);
-    PyMethodDef *tables[] = {gt_py_compile_functions,    gt_py_cache_functions,
-                             gt_py_callable_functions,   gt_py_shape_functions,
-                             gt_py_inspection_functions, gt_py_device_functions,
-                             gt_py_variable_functions,   gt_py_launch_functions,
-                             gt_py_finding_functions,    gt_py_source_functions};
-    if (module && (gt_py_compare_init(module) < 0 || gt_py_add_constants(module) < 0))
+    PyMethodDef *tables[] = {gt_py_compile_functions, gt_py_callable_functions,
+                             gt_py_device_functions,  gt_py_variable_functions,
+                             gt_py_launch_functions,  gt_py_finding_functions,
+                             gt_py_source_functions};
+    if (module && (gt_py_compare_init(module) < 0 || add_constants(module) < 0))
         Py_CLEAR(module);
     for (size_t i = 0; module && i < sizeof tables / sizeof *tables; i++)
         if (PyModule_AddFunctions(module, tables[i]) < 0)

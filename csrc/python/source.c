@@ -6,31 +6,17 @@
 #include "compile/source/cpp_lexer.h"
 #include "compile/source/encoding.h"
 
-#include <string.h>
-
-static PyObject *decode(const char *string) {
-    return gt_py_text(string, strlen(string));
-}
-
-/* Takes the reference to `item`. After any failure, `*list` is released and becomes NULL. */
-static void append(PyObject **list, PyObject *item) {
-    if (*list && (!item || PyList_Append(*list, item) < 0))
-        Py_CLEAR(*list);
-    Py_XDECREF(item);
-}
-
 static PyObject *file_table(PyObject *Py_UNUSED(self), PyObject *handle) {
     gt_snapshot *snapshot;
     if (!gt_py_as_snapshot(handle, &snapshot))
         return NULL;
     PyObject *files = PyList_New(0), *names = PyList_New(0);
-    for (size_t i = 0; files && i < snapshot->files.count; i++) {
-        const gt_snapshot_file *file = &snapshot->files.items[i];
-        if (*file->label || *file->original)
-            append(&files, Py_BuildValue("(NN)", decode(file->label), decode(file->original)));
-    }
+    GT_EACH_ITEM (const gt_snapshot_file, file, snapshot->files)
+        if (files && (*file->label || *file->original))
+            gt_py_append(&files, Py_BuildValue("(NN)", gt_py_string(file->label),
+                                               gt_py_string(file->original)));
     for (size_t i = 0; files && names && i < snapshot->line_ranges.count; i++)
-        append(&names, decode(snapshot->line_ranges.items[i].label));
+        gt_py_append(&names, gt_py_string(snapshot->line_ranges.items[i].label));
     return Py_BuildValue("(NNN)", files, names, PyBool_FromLong(!snapshot->searches_folders));
 }
 
@@ -79,8 +65,8 @@ static PyObject *tokenize(PyObject *Py_UNUSED(self), PyObject *string) {
             token.end = gt_cpp_line_end(token.end);
         for (; text < token.start; text++)
             line += *text == '\n';
-        append(&tokens, Py_BuildValue("(ss#n)", kinds[token.kind], token.start,
-                                      (Py_ssize_t)gt_cpp_size(token), line));
+        gt_py_append(&tokens, Py_BuildValue("(ss#n)", kinds[token.kind], token.start,
+                                            (Py_ssize_t)gt_cpp_size(token), line));
     }
     return tokens;
 }
@@ -90,7 +76,7 @@ static PyObject *directive_tokens(gt_cpp_token *hash) {
     PyObject *tokens = PyList_New(0);
     gt_cpp_token token = gt_cpp_token_at(hash->end);
     for (bool is_include = gt_cpp_is(token, " include "); tokens && !gt_cpp_ends_line(token);) {
-        append(&tokens, gt_py_text(token.start, gt_cpp_size(token)));
+        gt_py_append(&tokens, gt_py_text(token.start, gt_cpp_size(token)));
         hash->end = token.end;
         token = is_include ? gt_cpp_header_name_at(token.end) : gt_cpp_token_at(token.end);
     }
@@ -102,7 +88,7 @@ static PyObject *list_directives(PyObject *Py_UNUSED(self), PyObject *string) {
     PyObject *directives = text ? PyList_New(0) : NULL;
     for (gt_cpp_token token = gt_cpp_start(text); directives && gt_cpp_advance(&token);)
         if (token.kind == GT_CPP_DIRECTIVE)
-            append(&directives, directive_tokens(&token));
+            gt_py_append(&directives, directive_tokens(&token));
     return directives;
 }
 

@@ -11,16 +11,6 @@ static PyObject *create_module(PyObject *Py_UNUSED(self), PyObject *handle) {
     return module ? gt_py_wrap_module(module) : PyErr_NoMemory();
 }
 
-static PyObject *list_variables(PyObject *Py_UNUSED(self), PyObject *handle) {
-    gt_build *build;
-    if (!gt_py_as_build(handle, &build))
-        return NULL;
-    PyObject *list = PyList_New((Py_ssize_t)build->signatures.variables.count);
-    for (size_t i = 0; list && i < build->signatures.variables.count; i++)
-        gt_py_fill(&list, i, PyUnicode_FromString(build->signatures.variables.items[i].name));
-    return list;
-}
-
 static const gt_variable *find_variable(const gt_build *build, Py_ssize_t index) {
     if ((size_t)index >= build->signatures.variables.count)
         return (void *)PyErr_Format(PyExc_IndexError, "no variable %zd", index);
@@ -44,8 +34,8 @@ static PyArrayObject *allocate_value(const gt_type *type) {
 
 /* The value is a copy, so a write to it would be lost. Takes the reference. */
 static PyObject *as_read_only(PyArrayObject *value) {
-    PyArray_CLEARFLAGS(value,
-                       NPY_ARRAY_WRITEABLE); /* a structured scalar takes its array's flags */
+    /* A structured scalar takes its array's flags. */
+    PyArray_CLEARFLAGS(value, NPY_ARRAY_WRITEABLE);
     return PyArray_Return(value);
 }
 
@@ -93,10 +83,9 @@ static PyObject *locate_variables(PyObject *Py_UNUSED(self), PyObject *arguments
     PyObject *list = done ? PyList_New((Py_ssize_t)count) : NULL;
     for (size_t i = 0; list && i < count; i++) {
         const gt_variable *variable = &build->signatures.variables.items[i];
-        gt_py_fill(
-            &list, i,
-            Py_BuildValue("(sKK)", variable->name, (unsigned long long)addresses[i],
-                          (unsigned long long)(variable->type->is_const ? 0 : variable->size)));
+        gt_py_fill(&list, i,
+                   Py_BuildValue("(skk)", variable->name, addresses[i],
+                                 variable->type->is_const ? 0 : variable->size));
     }
     free(addresses);
     return list;
@@ -109,15 +98,13 @@ typedef struct {
     uint64_t size;
 } assignment;
 
-static bool point_at(gt_packer *packer, const gt_value_path *path, const gt_memory_argument *memory,
-                     uint64_t *address) {
+static bool point_at(gt_packer *packer, const gt_value_path *path, gt_memory_argument *memory) {
     const gt_module *module = ((assignment *)packer)->module;
     if (module && module->session != memory->array->session)
         return gt_value_path_reject(
             path, memory->given,
             "It is on another backend or device. Pass to_device(array.to_host())");
     gt_py_request request;
-    *address = memory->array->allocation.address + memory->offset;
     return GT_PY_INSIDE(request, memory->array->session,
                         gt_array_expose(memory->array, &request.error));
 }
@@ -129,8 +116,8 @@ static bool take_array(assignment *a, const gt_value_path *path, const gt_memory
         return false;
     if (memory->size > a->size)
         return gt_value_path_reject(path, memory->given,
-                                    "It has %llu bytes, and the variable only %llu",
-                                    (unsigned long long)memory->size, (unsigned long long)a->size);
+                                    "It has %lu bytes, and the variable only %lu", memory->size,
+                                    a->size);
     a->size = memory->size;
     gt_memory_argument_gather(memory, a->bytes);
     return true;
@@ -187,7 +174,6 @@ static PyObject *write_variable(PyObject *Py_UNUSED(self), PyObject *arguments) 
 
 PyMethodDef gt_py_variable_functions[] = {
     {"create_module", create_module, METH_O, NULL},
-    {"list_variables", list_variables, METH_O, NULL},
     {"locate_variables", locate_variables, METH_VARARGS, NULL},
     {"read_variable", read_variable, METH_VARARGS, NULL},
     {"write_variable", write_variable, METH_VARARGS, NULL},

@@ -238,21 +238,22 @@ class CompiledModule:
         name = _name_errors.checked(name)
         return self.entry(name, partial(CompiledModule._find_kernel, name=name))
 
+    def variable_names(self) -> list[str]:
+        return [name for name, _ in _core.list_variables(self.base)]
+
     def find_variables(self, name: str) -> list[int]:
         units, name = self.choose_sources(name)
-        names, sources = _core.list_variables(self.base), _core.list_variable_sources(self.base)
-        return [
-            i for i, own in enumerate(names) if own == name and self.is_among(sources[i], units)
-        ]
+        variables = enumerate(_core.list_variables(self.base))
+        return [i for i, (own, source) in variables if own == name and self.is_among(source, units)]
 
     def _find_variable(self, name: str) -> int:
         found = self.find_variables(_name_errors.checked(name))
         if not found:
             raise _name_errors.unknown(
-                "__device__ or __constant__ variable", name, _core.list_variables(self.base)
+                "__device__ or __constant__ variable", name, self.variable_names()
             )
         if len(found) > 1:
-            sources = _core.list_variable_sources(self.base)
+            sources = [source for _, source in _core.list_variables(self.base)]
             raise self._ambiguity("private variable", name, [sources[i] for i in found])
         return found[0]
 

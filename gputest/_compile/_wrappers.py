@@ -50,7 +50,7 @@ class Parameter(NamedTuple):
 
 class Wrapper:
     def __init__(self, entry: Entry) -> None:
-        parameters, result, *_ = _core.describe_callable(entry.build, entry.position)
+        parameters, result = _core.describe_callable(entry.build, entry.position)
         self.entry = entry
         self.parameters = [
             Parameter(own[0] or f"#{i + 1}", *own[1:]) for i, own in enumerate(parameters)

@@ -67,7 +67,7 @@ def _copier() -> Callable[[Any], Any]:
 def _run_on_cpu(compiled: CompiledModule, call: Call, timeout: float) -> "_core.Judgement | None":
     with _settings.config(backend="cpu", device=0), warnings.catch_warnings(action="ignore"):
         twin = compiled.fresh_copy(_devices.current())
-        for name in filter(None, [] if compiled.is_pristine else _core.list_variables(twin.base)):
+        for name in filter(None, [] if compiled.is_pristine else twin.variable_names()):
             # Skip a variable that is const, ambiguous or lost: the kernel may not need it.
             with suppress(ArgumentError, CompileError, BackendError):
                 twin.write(name, compiled.read(name))

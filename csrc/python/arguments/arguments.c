@@ -2,8 +2,6 @@
 
 #include "python/arguments/dtypes.h"
 
-#include <string.h>
-
 static gt_value_path path_of(const gt_kernel *kernel, size_t index) {
     const gt_parameter *parameter = &kernel->parameters.items[index];
     return (gt_value_path){
@@ -32,106 +30,90 @@ const gt_kernel *gt_arguments_find_kernel(const gt_build *build, Py_ssize_t inde
                : kernel;
 }
 
-static bool bind_keywords(gt_arguments *a, size_t count, PyObject **bound, PyObject *keywords) {
+static bool bind_keywords(gt_arguments *a, size_t count, PyObject *keywords) {
     const gt_kernel *kernel = a->call.kernel;
     PyObject *name, *value;
-    for (Py_ssize_t position = 0; keywords && PyDict_Next(keywords, &position, &name, &value);) {
+    for (Py_ssize_t position = 0; PyDict_Next(keywords, &position, &name, &value);) {
         size_t i = 0;
         while (i < count && !gt_py_is_named(name, kernel->parameters.items[i].name))
             i++;
         if (i == count)
             return reject_call(a, "has no parameter %R", name);
-        if (bound[i])
+        if (PyList_GetItem(a->values, (Py_ssize_t)i))
             return reject_call(a, "got %R twice, by position and by name", name);
-        bound[i] = value;
+        PyList_SetItem(a->values, (Py_ssize_t)i, Py_NewRef(value));
     }
     return true;
 }
 
 bool gt_arguments_bind(gt_arguments *a, size_t count, PyObject *positional, PyObject *keywords) {
     size_t given = (size_t)PyTuple_Size(positional);
-    PyObject **bound = gt_arena_allocate(&a->arena, count * sizeof *bound);
-    if (!bound)
-        return PyErr_NoMemory();
+    a->values = PyList_New((Py_ssize_t)count); /* an item is NULL until it is bound */
+    if (!a->values)
+        return false;
     if (given > count)
         return reject_call(a, "takes %zu argument%s, but got %zu", count, count == 1 ? "" : "s",
                            given);
-    for (size_t i = 0; i < given; i++)
-        bound[i] = PyTuple_GetItem(positional, (Py_ssize_t)i);
-    if (!bind_keywords(a, count, bound, keywords) || !(a->values = PyList_New((Py_ssize_t)count)))
+    for (Py_ssize_t i = 0; i < (Py_ssize_t)given; i++)
+        PyList_SetItem(a->values, i, Py_NewRef(PyTuple_GetItem(positional, i)));
+    if (!bind_keywords(a, count, keywords))
         return false;
-    for (size_t i = 0; i < count; i++) {
-        if (!bound[i]) {
+    for (size_t i = given; i < count; i++) {
+        if (!PyList_GetItem(a->values, (Py_ssize_t)i)) {
             gt_value_path path = path_of(a->call.kernel, i);
             return reject_call(a, "takes %zu argument%s, but got %zu: '%s' is missing", count,
-                               count == 1 ? "" : "s",
-                               given + (keywords ? (size_t)PyDict_Size(keywords) : 0),
+                               count == 1 ? "" : "s", given + (size_t)PyDict_Size(keywords),
                                gt_value_path_name(&path, &a->arena));
         }
-        PyList_SetItem(a->values, (Py_ssize_t)i, Py_NewRef(bound[i]));
     }
     return true;
 }
 
 /* The fields that a kernel must write, which leaves out padding. */
-static bool describe_fields(gt_arguments *a, const gt_memory_argument *memory,
+static void describe_fields(gt_arguments *a, const gt_memory_argument *memory,
                             const gt_type *element, gt_operand *operand) {
-    gt_layout layout;
-    bool is_numbers =
-        gt_dtype_leaf(memory->dtype).kind != GT_TYPE_OPAQUE && PyDataType_ELSIZE(memory->dtype) > 1;
-    if (element->fields && !is_numbers) {
-        layout = gt_layout_of(element, &a->arena);
-        operand->element_size = (uint32_t)element->size;
-    } else if (gt_dtype_layout(memory->dtype, &a->arena, &layout)) {
-        operand->element_size = (uint32_t)PyDataType_ELSIZE(memory->dtype);
-    } else {
-        return false;
-    }
+    bool is_numbers = gt_dtype_leaf(memory->dtype).kind != GT_TYPE_OPAQUE && operand->item_size > 1;
+    bool is_struct = element->fields && !is_numbers;
+    gt_layout layout =
+        is_struct ? gt_layout_of(element, &a->arena) : gt_dtype_layout(memory->dtype, &a->arena);
+    operand->element_size = (uint32_t)(is_struct ? element->size : operand->item_size);
     if (layout.count == 0)
         operand->element_size = 0;
     if (layout.count == 0 || (layout.count == 1 && layout.items->size == operand->element_size &&
                               layout.items->kind != GT_TYPE_OPAQUE))
-        return true;
+        return;
     gt_span *spans = gt_arena_allocate(&a->arena, layout.count * sizeof *spans);
     for (size_t i = 0; spans && i < layout.count; i++)
         spans[i] = (gt_span){(uint32_t)layout.items[i].offset, (uint32_t)layout.items[i].size,
                              layout.items[i].kind == GT_TYPE_OPAQUE};
     operand->spans = spans;
     operand->span_count = (uint32_t)layout.count;
-    return true;
 }
 
-static bool add_operand(gt_arguments *a, const gt_value_path *path,
-                        const gt_memory_argument *memory) {
+/* If it succeeds, it takes over the references in `memory`. */
+static bool add_operand(gt_packer *packer, const gt_value_path *path, gt_memory_argument *memory) {
+    gt_arguments *a = (gt_arguments *)packer;
+    uint64_t item_size = gt_dtype_size(memory->dtype);
     const gt_type *element = gt_type_element(path->type->target);
     gt_operand operand = {.name = gt_value_path_name(path, &a->arena),
                           .array = memory->array,
                           .offset = memory->offset,
                           .size = memory->size,
                           .element_size =
-                              (uint32_t)(gt_type_is_number(element)
-                                             ? element->size
-                                             : (uint64_t)PyDataType_ELSIZE(memory->dtype)),
-                          .item_size = (uint64_t)PyDataType_ELSIZE(memory->dtype),
+                              (uint32_t)(gt_type_is_number(element) ? element->size : item_size),
+                          .item_size = item_size,
                           .is_const = element->is_const,
                           .is_output = memory->kind == GT_ARGUMENT_OUTPUT};
     if (memory->kind == GT_ARGUMENT_HOST &&
         !gt_memory_argument_strides(memory->native, &a->arena, &operand.source))
         return false;
-    if ((operand.is_output || a->describes_fields) &&
-        !describe_fields(a, memory, element, &operand))
-        return false;
+    if (operand.is_output || a->describes_fields)
+        describe_fields(a, memory, element, &operand);
     if (!GT_LIST_ADD(&a->arena, a->call.operands, operand) ||
         !GT_LIST_ADD(&a->arena, a->memory, *memory))
         return PyErr_NoMemory();
-    gt_memory_argument_hold(&a->memory.items[a->memory.count - 1]);
+    *memory = (gt_memory_argument){0};
     return true;
-}
-
-static bool point_at(gt_packer *packer, const gt_value_path *path, const gt_memory_argument *memory,
-                     uint64_t *address) {
-    *address = memory->array->allocation.address + memory->offset;
-    return add_operand((gt_arguments *)packer, path, memory);
 }
 
 static bool reject_non_memory(const gt_value_path *path, PyObject *given) {
@@ -164,8 +146,7 @@ static PyObject *pack_list(gt_arguments *a, const gt_value_path *outer, PyObject
     PyObject *array = dtype ? PyArray_Zeros(rank, sizes, dtype, 0) : NULL;
     size_t total = array ? (size_t)PyArray_NBYTES((PyArrayObject *)array) : 0, filled = 0;
     char *bytes = array ? PyArray_BYTES((PyArrayObject *)array) : NULL;
-    for (Py_ssize_t i = 0; filled < total && i < PyList_Size(values);
-         i++, filled += path.type->size) {
+    for (Py_ssize_t i = 0; filled < total && i < PyList_Size(values); i++, filled += element.size) {
         if (!gt_values_pack(&a->packer, &path, PyList_GetItem(values, i), bytes + filled)) {
             Py_DECREF(array);
             return NULL;
@@ -181,8 +162,8 @@ static bool pack_listed(gt_arguments *a, const gt_value_path *path, PyObject *gi
     PyObject *array = pack_list(a, path, given);
     gt_memory_argument memory = {0};
     *operand = (int32_t)a->memory.count;
-    bool done =
-        array && gt_memory_argument_read(&memory, path, array) && add_operand(a, path, &memory);
+    bool done = array && gt_memory_argument_read(&memory, path, array) &&
+                add_operand(&a->packer, path, &memory);
     gt_memory_argument_release(&memory);
     Py_XDECREF(array);
     return done;
@@ -215,7 +196,7 @@ static bool pack_pointer(gt_arguments *a, const gt_value_path *path, PyObject *g
     bool done = gt_memory_argument_read(&memory, path, given) &&
                 (memory.kind != GT_ARGUMENT_NOT_MEMORY || reject_non_memory(path, given)) &&
                 gt_memory_argument_check_pointee(&memory, path, &a->arena) &&
-                add_operand(a, path, &memory);
+                add_operand(&a->packer, path, &memory);
     gt_memory_argument_release(&memory);
     return done;
 }
@@ -247,7 +228,7 @@ static bool prepare_sink(gt_arguments *a, const gt_value_path *path, size_t inde
 bool gt_arguments_pack(gt_arguments *a, PyObject *positional, PyObject *keywords) {
     gt_call *call = &a->call;
     size_t count = call->kernel->parameters.count;
-    a->packer = (gt_packer){&a->arena, point_at};
+    a->packer = (gt_packer){&a->arena, add_operand};
     call->parameter_bytes = gt_arena_allocate(&a->arena, call->kernel->parameters_size);
     call->operand_of = gt_arena_allocate(&a->arena, count * sizeof *call->operand_of);
     bool done = a->arena.failed ? PyErr_NoMemory() != NULL
@@ -279,11 +260,9 @@ static bool restore_byte_order(gt_memory_argument *memory) {
 }
 
 PyObject *gt_arguments_results(gt_arguments *a) {
-    for (size_t i = 0; i < a->memory.count; i++) {
-        gt_memory_argument *memory = &a->memory.items[i];
+    GT_EACH_ITEM (gt_memory_argument, memory, a->memory)
         if (memory->result && memory->native != memory->original && !restore_byte_order(memory))
             return NULL;
-    }
     for (size_t i = 0; i < a->call.kernel->parameters.count; i++) {
         int32_t operand = a->call.operand_of[i];
         const gt_memory_argument *memory =
@@ -297,8 +276,8 @@ PyObject *gt_arguments_results(gt_arguments *a) {
 }
 
 void gt_arguments_release(gt_arguments *a) {
-    for (size_t i = 0; i < a->memory.count; i++)
-        gt_memory_argument_release(&a->memory.items[i]);
+    GT_EACH_ITEM (gt_memory_argument, memory, a->memory)
+        gt_memory_argument_release(memory);
     Py_XDECREF(a->values);
     gt_arena_free(&a->arena);
 }

@@ -20,7 +20,7 @@ typedef struct {
 /* NULL if there is none, or if it cannot be called. */
 const gt_kernel *gt_arguments_find_kernel(const gt_build *build, Py_ssize_t index);
 
-/* Only fills `values`, for the first `count` parameters. `keywords` is a dict or NULL. */
+/* Only fills `values`, for the first `count` parameters. `keywords` is a dict. */
 bool gt_arguments_bind(gt_arguments *arguments, size_t count, PyObject *positional,
                        PyObject *keywords);
 

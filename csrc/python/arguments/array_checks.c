@@ -1,9 +1,6 @@
 /* Whether an array's dtype and shape suit the C++ type that it is passed as. */
 #include "python/arguments/dtypes.h"
 #include "python/arguments/memory_argument.h"
-#include "python/arguments/records.h"
-
-#include <string.h>
 
 /* Integers of the other signedness mean the same exactly when none has its top bit set. */
 static bool check_signs(const gt_memory_argument *memory, const gt_value_path *path,
@@ -91,14 +88,14 @@ static bool check_structs(const gt_memory_argument *memory, const gt_value_path 
                           const gt_type *type, gt_arena *arena) {
     PyArray_Descr *dtype = memory->dtype;
     if (PyDataType_HASFIELDS(dtype))
-        return gt_records_check(path, memory->given, dtype, type, arena);
+        return gt_memory_argument_check_records(memory, path, type, arena);
     gt_leaf packed = {.size = 1, .kind = packed_float8(type)};
     if (packed.kind != GT_TYPE_OPAQUE && !is_raw(dtype) && !PyTypeNum_ISINTEGER(dtype->type_num)) {
         if (!check_numbers(memory, path, packed, true))
             return false;
     } else if (!is_bytes(dtype)) {
         gt_layout layout = gt_layout_of(type, arena);
-        uint64_t item_size = (uint64_t)PyDataType_ELSIZE(dtype);
+        uint64_t item_size = gt_dtype_size(dtype);
         if (PyTypeNum_ISCOMPLEX(dtype->type_num) && layout.count &&
             layout.items->kind == GT_TYPE_FLOAT)
             item_size = 2 * layout.items->size; /* as it would be in the struct's precision */
@@ -111,8 +108,8 @@ static bool check_structs(const gt_memory_argument *memory, const gt_value_path 
     }
     if (type->size && memory->size % type->size)
         return gt_value_path_reject(
-            path, memory->given, "Its %llu bytes are no whole number of %llu-byte elements: pad it",
-            (unsigned long long)memory->size, (unsigned long long)type->size);
+            path, memory->given, "Its %lu bytes are no whole number of %lu-byte elements: pad it",
+            memory->size, type->size);
     return true;
 }
 
@@ -130,7 +127,7 @@ bool gt_memory_argument_check(const gt_memory_argument *memory, const gt_value_p
         (is_raw(dtype) || PyDataType_HASFIELDS(dtype) || dtype->type_num == NPY_BOOL))
         return true;
     if (gt_type_is_integer(type->kind) && type->size > 8 && is_raw(dtype) &&
-        (uint64_t)PyDataType_ELSIZE(dtype) == type->size)
+        gt_dtype_size(dtype) == type->size)
         return true;
     if (PyTypeNum_ISCOMPLEX(dtype->type_num) && type->kind == GT_TYPE_FLOAT)
         return gt_value_path_reject(
@@ -149,7 +146,7 @@ typedef struct {
 } axes;
 
 static bool read_axes(const gt_memory_argument *memory, axes *given) {
-    given->step = (uint64_t)PyDataType_ELSIZE(memory->dtype);
+    given->step = gt_dtype_size(memory->dtype);
     PyObject *shape = PyObject_GetAttrString(
         memory->native ? (PyObject *)memory->native : memory->given, "shape");
     given->rank = shape ? PyArray_IntpFromSequence(shape, given->lengths, NPY_MAXDIMS) : -1;
@@ -199,9 +196,9 @@ static bool check_components(axes *given, const gt_memory_argument *memory,
         return true;
     return gt_value_path_reject(
         path, memory->given,
-        "Its rows have %llu values, and %s has %llu. Give the last axis that "
+        "Its rows have %lu values, and %s has %lu. Give the last axis that "
         "length, or pass a flat array if the kernel is meant to read across rows",
-        (unsigned long long)length, gt_type_bare_name(vector), (unsigned long long)count);
+        length, gt_type_bare_name(vector), count);
 }
 
 bool gt_memory_argument_check_rows(const gt_memory_argument *memory, const gt_value_path *path,
@@ -209,7 +206,7 @@ bool gt_memory_argument_check_rows(const gt_memory_argument *memory, const gt_va
     const gt_type *element = gt_type_element(row);
     bool is_array = row->kind == GT_TYPE_ARRAY;
     if ((!is_array && row->kind != GT_TYPE_STRUCT) || !row->size || !memory->size ||
-        (!is_array && (uint64_t)PyDataType_ELSIZE(memory->dtype) >= row->size))
+        (!is_array && gt_dtype_size(memory->dtype) >= row->size))
         return true;
     axes given;
     if (!read_axes(memory, &given))
@@ -234,8 +231,8 @@ bool gt_memory_argument_check_pointee(const gt_memory_argument *memory, const gt
         !gt_memory_argument_check_rows(memory, path, target, arena))
         return false;
     if (target->kind == GT_TYPE_ARRAY && target->size && memory->size % target->size)
-        return gt_value_path_reject(
-            path, memory->given, "Its %llu bytes are no whole number of %llu-byte rows: pad it",
-            (unsigned long long)memory->size, (unsigned long long)target->size);
+        return gt_value_path_reject(path, memory->given,
+                                    "Its %lu bytes are no whole number of %lu-byte rows: pad it",
+                                    memory->size, target->size);
     return true;
 }

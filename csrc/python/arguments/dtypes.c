@@ -1,7 +1,5 @@
 #include "python/arguments/dtypes.h"
 
-#include <string.h>
-
 static const struct {
     gt_type_kind kind;
     unsigned size;
@@ -58,9 +56,7 @@ static const char *ml_dtypes_name(int row) {
 }
 
 static PyArray_Descr *ml_dtype(int row) {
-    PyObject *library = PyImport_ImportModule("ml_dtypes");
-    PyObject *type = library ? PyObject_GetAttrString(library, ml_dtypes_name(row)) : NULL;
-    Py_XDECREF(library);
+    PyObject *type = gt_py_import("ml_dtypes", ml_dtypes_name(row));
     if (!type)
         return (PyArray_Descr *)gt_py_raise_format(
             GT_ERROR_UNSUPPORTED, "NumPy has no %s of its own: pip install ml_dtypes",
@@ -82,12 +78,6 @@ static gt_type_kind ml_dtypes_kind(PyArray_Descr *dtype) {
     return kind;
 }
 
-static bool append(PyObject *list, PyObject *item) {
-    bool done = item && PyList_Append(list, item) == 0;
-    Py_XDECREF(item);
-    return done;
-}
-
 /* If a member hides a base class's member of the same name, the hidden one gets the suffix "_". */
 static bool rename_hidden_member(PyObject *names, PyObject *name) {
     int is_taken = PySequence_Contains(names, name);
@@ -101,21 +91,19 @@ static bool rename_hidden_member(PyObject *names, PyObject *name) {
 }
 
 /* The members of an unnamed union or struct count as the outer one's, as they do in C++. */
-static bool add_fields(const gt_type *type, uint64_t offset, PyObject *names, PyObject *formats,
-                       PyObject *offsets) {
+static bool add_fields(const gt_type *type, uint64_t offset, PyObject **names, PyObject **formats,
+                       PyObject **offsets) {
     for (const gt_field *field = type->fields; field < type->fields + type->count; field++) {
         if (field->bit_size)
-            return gt_py_raise_format(
-                GT_ERROR_UNSUPPORTED,
-                "%s has no NumPy dtype, because '%s' is a bit-field. Pass its "
-                "bytes, or by value a dict",
-                type->plain_name, field->name);
+            return gt_py_raise_format(GT_ERROR_UNSUPPORTED,
+                                      "%s has no NumPy dtype, because '%s' is a bit-field. Pass "
+                                      "its bytes, or by value a dict",
+                                      type->plain_name, field->name);
         if (gt_text_starts_with(field->name, "__vptr") || gt_text_starts_with(field->name, "_vptr"))
             return gt_py_raise_format(
                 GT_ERROR_UNSUPPORTED,
                 "%s has no NumPy dtype, because it has virtual functions or bases, whose table "
-                "only "
-                "the code that makes one can point at. Make it inside a kernel or a function",
+                "only the code that makes one can point at. Make it inside a kernel or a function",
                 type->plain_name);
         if (!*field->name && field->type->fields) {
             if (!add_fields(field->type, offset + field->offset, names, formats, offsets))
@@ -123,10 +111,11 @@ static bool add_fields(const gt_type *type, uint64_t offset, PyObject *names, Py
             continue;
         }
         PyObject *name = PyUnicode_FromString(field->name);
-        if (name && !rename_hidden_member(names, name))
+        if (name && !rename_hidden_member(*names, name))
             Py_CLEAR(name);
-        if (!append(names, name) || !append(formats, (PyObject *)gt_dtype_of(field->type)) ||
-            !append(offsets, PyLong_FromUnsignedLongLong(offset + field->offset)))
+        if (!gt_py_append(names, name) ||
+            !gt_py_append(formats, (PyObject *)gt_dtype_of(field->type)) ||
+            !gt_py_append(offsets, PyLong_FromUnsignedLongLong(offset + field->offset)))
             return false;
     }
     return true;
@@ -134,19 +123,16 @@ static bool add_fields(const gt_type *type, uint64_t offset, PyObject *names, Py
 
 static PyArray_Descr *record_dtype(const gt_type *type) {
     PyObject *names = PyList_New(0), *formats = PyList_New(0), *offsets = PyList_New(0);
-    PyObject *description =
-        Py_BuildValue("{sNsNsNsK}", "names", names, "formats", formats, "offsets", offsets,
-                      "itemsize", (unsigned long long)type->size);
-    if (description && !add_fields(type, 0, names, formats, offsets))
-        Py_CLEAR(description);
-    return dtype_from(description);
+    if (names && formats && offsets && !add_fields(type, 0, &names, &formats, &offsets))
+        Py_CLEAR(names);
+    return dtype_from(Py_BuildValue("{sNsNsNsk}", "names", names, "formats", formats, "offsets",
+                                    offsets, "itemsize", type->size));
 }
 
 static PyArray_Descr *array_dtype(const gt_type *type) {
     PyObject *shape = PyList_New(0);
     for (; shape && type->kind == GT_TYPE_ARRAY; type = type->target)
-        if (!append(shape, PyLong_FromUnsignedLongLong(type->count)))
-            Py_CLEAR(shape);
+        gt_py_append(&shape, PyLong_FromUnsignedLongLong(type->count));
     PyArray_Descr *element = shape ? gt_dtype_of(type) : NULL;
     PyObject *description = element ? Py_BuildValue("(NN)", element, PyList_AsTuple(shape)) : NULL;
     Py_XDECREF(shape);
@@ -195,11 +181,11 @@ PyArray_Descr *gt_dtype_or_bytes(const gt_type *type) {
     PyArray_Descr *dtype = gt_dtype_of_value(type);
     if (dtype || !gt_py_clear_ordinary_error())
         return dtype;
-    return dtype_from(PyUnicode_FromFormat("V%llu", (unsigned long long)type->size));
+    return dtype_from(PyUnicode_FromFormat("V%lu", type->size));
 }
 
 gt_leaf gt_dtype_leaf(PyArray_Descr *dtype) {
-    gt_leaf leaf = {.size = (uint64_t)PyDataType_ELSIZE(dtype)};
+    gt_leaf leaf = {.size = gt_dtype_size(dtype)};
     int number = dtype->type_num;
     if (PyTypeNum_ISBOOL(number)) {
         leaf.kind = GT_TYPE_BOOL;
@@ -214,28 +200,24 @@ gt_leaf gt_dtype_leaf(PyArray_Descr *dtype) {
     return leaf;
 }
 
-bool gt_dtype_field(PyArray_Descr *dtype, Py_ssize_t index, PyObject **name, PyArray_Descr **field,
-                    uint64_t *offset) {
-    if (!PyDataType_HASFIELDS(dtype) || index >= PyTuple_Size(PyDataType_NAMES(dtype)))
+bool gt_dtype_next_field(PyArray_Descr *dtype, gt_dtype_field *field) {
+    if (!PyDataType_HASFIELDS(dtype) || field->next >= PyTuple_Size(PyDataType_NAMES(dtype)))
         return false;
-    *name = PyTuple_GetItem(PyDataType_NAMES(dtype), index);
-    PyObject *entry = PyDict_GetItem(PyDataType_FIELDS(dtype), *name);
-    *field = (PyArray_Descr *)PyTuple_GetItem(entry, 0);
-    *offset = PyLong_AsUnsignedLongLong(PyTuple_GetItem(entry, 1));
+    field->name = PyTuple_GetItem(PyDataType_NAMES(dtype), field->next++);
+    PyObject *entry = PyDict_GetItem(PyDataType_FIELDS(dtype), field->name);
+    field->dtype = (PyArray_Descr *)PyTuple_GetItem(entry, 0);
+    field->offset = PyLong_AsUnsignedLongLong(PyTuple_GetItem(entry, 1));
     return true;
 }
 
 static void flatten(PyArray_Descr *dtype, uint64_t start, gt_arena *arena, gt_layout *layout) {
-    uint64_t end = start + (uint64_t)PyDataType_ELSIZE(dtype), offset;
-    PyObject *name;
-    PyArray_Descr *inner;
+    uint64_t end = start + gt_dtype_size(dtype);
     if (PyDataType_HASSUBARRAY(dtype)) {
-        inner = PyDataType_SUBARRAY(dtype)->base;
-        for (; start < end && !arena->failed; start += (uint64_t)PyDataType_ELSIZE(inner))
-            flatten(inner, start, arena, layout);
+        for (; start < end && !arena->failed; start += gt_dtype_size(gt_dtype_element(dtype)))
+            flatten(gt_dtype_element(dtype), start, arena, layout);
     } else if (PyDataType_HASFIELDS(dtype)) {
-        for (Py_ssize_t i = 0; gt_dtype_field(dtype, i, &name, &inner, &offset); i++)
-            flatten(inner, start + offset, arena, layout);
+        for (gt_dtype_field field = {0}; gt_dtype_next_field(dtype, &field);)
+            flatten(field.dtype, start + field.offset, arena, layout);
     } else {
         gt_leaf leaf = gt_dtype_leaf(dtype);
         for (leaf.offset = start; leaf.offset < end; leaf.offset += leaf.size)
@@ -248,30 +230,10 @@ static int by_offset(const void *a, const void *b) {
     return (first > second) - (first < second);
 }
 
-bool gt_dtype_layout(PyArray_Descr *dtype, gt_arena *arena, gt_layout *layout) {
-    *layout = (gt_layout){0};
-    flatten(dtype, 0, arena, layout);
-    if (arena->failed)
-        return PyErr_NoMemory();
-    if (layout->count > 1)
-        qsort(layout->items, layout->count, sizeof *layout->items, by_offset);
-    return true;
-}
-
-void gt_dtype_path(PyArray_Descr *dtype, uint64_t offset, gt_text *path) {
-    if (PyDataType_HASSUBARRAY(dtype)) {
-        dtype = PyDataType_SUBARRAY(dtype)->base;
-        offset %= (uint64_t)PyDataType_ELSIZE(dtype);
-    }
-    PyObject *name;
-    PyArray_Descr *field;
-    uint64_t start;
-    for (Py_ssize_t i = 0; gt_dtype_field(dtype, i, &name, &field, &start); i++) {
-        if (offset - start < (uint64_t)PyDataType_ELSIZE(field)) {
-            const char *spelt = PyUnicode_AsUTF8AndSize(name, NULL);
-            gt_text_format(path, ".%s", spelt ? spelt : "?");
-            gt_dtype_path(field, offset - start, path);
-            return;
-        }
-    }
+gt_layout gt_dtype_layout(PyArray_Descr *dtype, gt_arena *arena) {
+    gt_layout layout = {0};
+    flatten(dtype, 0, arena, &layout);
+    if (layout.count > 1)
+        qsort(layout.items, layout.count, sizeof *layout.items, by_offset);
+    return layout;
 }

@@ -1,7 +1,6 @@
 #include "python/arguments/memory_argument.h"
 
 #include "python/arguments/dtypes.h"
-#include "python/arguments/shapes.h"
 
 /* From gputest._arrays, on first use. */
 static PyObject *out_class, *device_array_class, *as_numpy, *spec_name;
@@ -9,23 +8,18 @@ static PyObject *out_class, *device_array_class, *as_numpy, *spec_name;
 static bool import_classes(void) {
     if (as_numpy)
         return true;
-    PyObject *arrays = PyImport_ImportModule("gputest._arrays");
-    bool found = arrays && (spec_name = PyUnicode_InternFromString("_spec")) &&
-                 (out_class = PyObject_GetAttrString(arrays, "Out")) &&
-                 (device_array_class = PyObject_GetAttrString(arrays, "DeviceArray")) &&
-                 (as_numpy = PyObject_GetAttrString(arrays, "as_numpy"));
-    Py_XDECREF(arrays);
-    return found;
+    spec_name = PyUnicode_InternFromString("_spec");
+    out_class = spec_name ? gt_py_import("gputest._arrays", "Out") : NULL;
+    device_array_class = out_class ? gt_py_import("gputest._arrays", "DeviceArray") : NULL;
+    as_numpy = device_array_class ? gt_py_import("gputest._arrays", "as_numpy") : NULL;
+    return as_numpy;
 }
 
 static bool is_native(PyArray_Descr *dtype) {
     if (PyDataType_HASSUBARRAY(dtype))
         return is_native(PyDataType_SUBARRAY(dtype)->base);
-    PyObject *name;
-    PyArray_Descr *field;
-    uint64_t offset;
-    for (Py_ssize_t i = 0; gt_dtype_field(dtype, i, &name, &field, &offset); i++)
-        if (!is_native(field))
+    for (gt_dtype_field field = {0}; gt_dtype_next_field(dtype, &field);)
+        if (!is_native(field.dtype))
             return false;
     return PyArray_ISNBO(dtype->byteorder);
 }
@@ -52,9 +46,19 @@ static bool adopt(gt_memory_argument *memory, const gt_value_path *path,
     return true;
 }
 
+/* An uninitialised array for a spec from _core.read_array_spec. NULL if memory ran out. */
+static PyObject *make_array(PyObject *spec) {
+    PyObject *sizes = PyTuple_GetItem(spec, 0), *dtype = PyTuple_GetItem(spec, 1);
+    npy_intp shape[NPY_MAXDIMS];
+    int rank = sizes && dtype ? PyArray_IntpFromSequence(sizes, shape, NPY_MAXDIMS) : -1;
+    if (rank < 0 || rank > NPY_MAXDIMS || !PyArray_DescrCheck(dtype))
+        return NULL;
+    return PyArray_Empty(rank, shape, (PyArray_Descr *)Py_NewRef(dtype), false);
+}
+
 static PyObject *allocate_output(PyObject *out) {
     PyObject *spec = PyObject_GetAttr(out, spec_name);
-    PyObject *array = spec ? gt_shapes_make_array(spec) : NULL;
+    PyObject *array = spec ? make_array(spec) : NULL;
     Py_XDECREF(spec);
     if (spec && !array) {
         PyErr_Clear();
@@ -65,15 +69,13 @@ static PyObject *allocate_output(PyObject *out) {
 
 static bool read_device_array(gt_memory_argument *memory) {
     PyObject *parts = PyObject_GetAttrString(memory->given, "_parts");
-    unsigned long long offset = 0, size = 0;
     PyArray_Descr *dtype;
-    bool parsed = parts && PyArg_ParseTuple(parts, "O&KKO!", gt_py_as_array, &memory->array,
-                                            &offset, &size, &PyArrayDescr_Type, &dtype);
+    bool parsed =
+        parts && PyArg_ParseTuple(parts, "O&kkO!", gt_py_as_array, &memory->array, &memory->offset,
+                                  &memory->size, &PyArrayDescr_Type, &dtype);
     if (parsed) {
         memory->kind = GT_ARGUMENT_DEVICE;
         memory->dtype = (PyArray_Descr *)Py_NewRef((PyObject *)dtype);
-        memory->offset = offset;
-        memory->size = size;
     }
     Py_XDECREF(parts);
     return parsed;
@@ -112,20 +114,12 @@ bool gt_memory_argument_read(gt_memory_argument *memory, const gt_value_path *pa
                           : is_foreign == 0;
 }
 
-static void for_each_reference(gt_memory_argument *memory, void (*action)(PyObject *)) {
-    action(memory->given);
-    action((PyObject *)memory->dtype);
-    action((PyObject *)memory->original);
-    action((PyObject *)memory->native);
-    action((PyObject *)memory->result);
-}
-
 void gt_memory_argument_release(gt_memory_argument *memory) {
-    for_each_reference(memory, Py_DecRef);
-}
-
-void gt_memory_argument_hold(gt_memory_argument *memory) {
-    for_each_reference(memory, Py_IncRef);
+    Py_XDECREF(memory->given);
+    Py_XDECREF((PyObject *)memory->dtype);
+    Py_XDECREF((PyObject *)memory->original);
+    Py_XDECREF((PyObject *)memory->native);
+    Py_XDECREF((PyObject *)memory->result);
 }
 
 static gt_strided borrow_strides(PyArrayObject *array) {

@@ -31,9 +31,6 @@ bool gt_memory_argument_read(gt_memory_argument *memory, const gt_value_path *pa
                              PyObject *given);
 void gt_memory_argument_release(gt_memory_argument *memory);
 
-/* Takes new references, so that a copy of the struct can be released too. */
-void gt_memory_argument_hold(gt_memory_argument *memory);
-
 /* array_checks.c. Whether the memory can be read as elements of `type`. */
 bool gt_memory_argument_check(const gt_memory_argument *memory, const gt_value_path *path,
                               const gt_type *type, gt_arena *arena);
@@ -47,6 +44,12 @@ bool gt_memory_argument_check_rows(const gt_memory_argument *memory, const gt_va
 /* Both of those checks, for the type that the pointer at `path` points at. */
 bool gt_memory_argument_check_pointee(const gt_memory_argument *memory, const gt_value_path *path,
                                       gt_arena *arena);
+
+/* records.c. Whether a structured dtype has a struct's layout. Names may differ, and the dtype may
+ * spell out the padding. But a name that both have must be at one offset, or two fields of one type
+ * could be swapped. */
+bool gt_memory_argument_check_records(const gt_memory_argument *memory, const gt_value_path *path,
+                                      const gt_type *type, gt_arena *arena);
 
 /* Borrows the array's data. Its axes are copied to the arena, since another thread could reshape it
  * while the GIL is released. */

@@ -1,16 +1,7 @@
-#include "python/arguments/records.h"
-
+/* Checks a structured dtype against a struct's real layout, field by field. A function that looks
+ * for a fault returns a sentence about the first one, in the arena, or NULL. */
 #include "python/arguments/dtypes.h"
-
-#include <inttypes.h>
-
-/* Each check appends the first fault that it finds to `fault`, and then returns false. */
-typedef struct {
-    PyArray_Descr *dtype;
-    const gt_type *type;
-    gt_arena *arena;
-    gt_text fault;
-} comparison;
+#include "python/arguments/memory_argument.h"
 
 static bool stands_for(const gt_leaf *given, const gt_leaf *wanted) {
     if (wanted->kind == GT_TYPE_OPAQUE)
@@ -50,103 +41,99 @@ static bool shapes_clash(PyArray_Descr *dtype, const gt_type *type) {
 
 /* The leaves say nothing of what is inside a union, so a number there is checked by its name. */
 static bool types_clash(PyArray_Descr *dtype, const gt_type *type) {
-    gt_leaf given =
-        gt_dtype_leaf(PyDataType_HASSUBARRAY(dtype) ? PyDataType_SUBARRAY(dtype)->base : dtype);
+    gt_leaf given = gt_dtype_leaf(gt_dtype_element(dtype));
     type = gt_type_element(type);
     gt_leaf wanted = gt_layout_leaf(type, 0);
     return gt_type_is_number(type) && given.kind != GT_TYPE_OPAQUE && !stands_for(&given, &wanted);
 }
 
-static bool check_names(comparison *c, PyArray_Descr *dtype, const gt_type *type,
-                        const gt_value_path *outer) {
-    if (PyDataType_HASSUBARRAY(dtype))
-        dtype = PyDataType_SUBARRAY(dtype)->base;
-    PyObject *name;
-    PyArray_Descr *inner;
-    uint64_t offset;
-    for (Py_ssize_t i = 0; gt_dtype_field(dtype, i, &name, &inner, &offset); i++) {
+static const char *find_name_fault(PyArray_Descr *dtype, const gt_type *type,
+                                   const gt_value_path *outer, gt_arena *arena) {
+    for (gt_dtype_field given = {0}; gt_dtype_next_field(gt_dtype_element(dtype), &given);) {
         gt_field field = {0};
-        find_field(gt_type_element(type), 0, name, offset, &field);
+        find_field(gt_type_element(type), 0, given.name, given.offset, &field);
         if (!field.type || field.bit_size)
             continue;
         gt_value_path path = {.outer = outer, .name = field.name};
-        if (field.offset != offset) {
-            gt_text_format(&c->fault,
-                           "Its field '%s' is at offset %" PRIu64
-                           ", where the struct has it at %" PRIu64,
-                           gt_value_path_name(&path, c->arena), offset, field.offset);
-            return false;
-        }
-        if (shapes_clash(inner, field.type) || types_clash(inner, field.type)) {
-            gt_text_format(&c->fault, "Its field '%s' is not the struct's %s",
-                           gt_value_path_name(&path, c->arena), field.type->plain_name);
-            return false;
-        }
-        if (!check_names(c, inner, field.type, &path))
-            return false;
+        if (field.offset != given.offset)
+            return gt_arena_format(
+                arena, "Its field '%s' is at offset %lu, where the struct has it at %lu",
+                gt_value_path_name(&path, arena), given.offset, field.offset);
+        if (shapes_clash(given.dtype, field.type) || types_clash(given.dtype, field.type))
+            return gt_arena_format(arena, "Its field '%s' is not the struct's %s",
+                                   gt_value_path_name(&path, arena), field.type->plain_name);
+        const char *fault = find_name_fault(given.dtype, field.type, &path, arena);
+        if (fault)
+            return fault;
     }
-    return true;
+    return NULL;
 }
 
-static bool report_leaf(comparison *c, const gt_leaf *given, const gt_leaf *wanted) {
-    gt_text ours = {0}, theirs = {0};
-    const gt_type *type = gt_layout_path(c->type, wanted->offset, &theirs);
-    gt_text_format(&c->fault,
-                   "The struct has the %s '%s' at offset %" PRIu64 ", where the dtype has ",
-                   type->plain_name, gt_text_string(&theirs) + (theirs.size > 0), wanted->offset);
+/* The path to the dtype's leaf at `offset`, such as ".position.x". */
+static const char *path_in(PyArray_Descr *dtype, uint64_t offset, gt_arena *arena) {
+    dtype = gt_dtype_element(dtype);
+    offset %= gt_dtype_size(dtype);
+    for (gt_dtype_field field = {0}; gt_dtype_next_field(dtype, &field);) {
+        if (offset - field.offset < gt_dtype_size(field.dtype)) {
+            const char *name = PyUnicode_AsUTF8AndSize(field.name, NULL);
+            return gt_arena_format(arena, ".%s%s", name ? name : "?",
+                                   path_in(field.dtype, offset - field.offset, arena));
+        }
+    }
+    return "";
+}
+
+/* `given` is NULL if the dtype has nothing there. */
+static const char *describe_leaves(PyArray_Descr *dtype, const gt_leaf *given, const gt_type *type,
+                                   const gt_leaf *wanted, gt_arena *arena) {
+    const char *found = "no field";
     if (given) {
         const char *spelling = gt_dtype_spelling(given->kind, given->size);
-        gt_dtype_path(c->dtype, given->offset, &ours);
-        gt_text_format(&c->fault, "%sthe %s '%s'",
-                       given->offset == wanted->offset ? "" : "part of ",
-                       spelling ? spelling : "field", gt_text_string(&ours) + (ours.size > 0));
-    } else {
-        gt_text_add(&c->fault, "no field");
+        const char *path = path_in(dtype, given->offset, arena);
+        found = gt_arena_format(arena, "%sthe %s '%s'",
+                                given->offset == wanted->offset ? "" : "part of ",
+                                spelling ? spelling : "field", path + (*path == '.'));
     }
-    gt_text_free(&ours);
-    gt_text_free(&theirs);
-    return false;
+    gt_text text = {0};
+    type = gt_layout_path(type, wanted->offset, &text);
+    const char *path = gt_arena_take(arena, &text);
+    return gt_arena_format(arena,
+                           "The struct has the %s '%s' at offset %lu, where the dtype has %s",
+                           type->plain_name, path + (*path != '\0'), wanted->offset, found);
 }
 
-/* Every leaf of the struct must be covered by the dtype, and only by leaves of a compatible type.
- */
-static bool check_leaves(comparison *c, const gt_layout *given, const gt_layout *wanted) {
+/* Each leaf of the struct must be covered by the dtype, and only by leaves of a compatible type. */
+static const char *find_leaf_fault(PyArray_Descr *dtype, gt_layout given, const gt_type *type,
+                                   gt_layout wanted, gt_arena *arena) {
     size_t first = 0;
-    for (size_t w = 0; w < wanted->count; w++) {
-        const gt_leaf *leaf = &wanted->items[w];
-        while (first < given->count &&
-               given->items[first].offset + given->items[first].size <= leaf->offset)
+    GT_EACH_ITEM (const gt_leaf, leaf, wanted) {
+        while (first < given.count &&
+               given.items[first].offset + given.items[first].size <= leaf->offset)
             first++;
         size_t g = first;
-        for (; g < given->count && given->items[g].offset < leaf->offset + leaf->size; g++)
-            if (given->items[g].offset + given->items[g].size > leaf->offset &&
-                !stands_for(&given->items[g], leaf))
-                return report_leaf(c, &given->items[g], leaf);
+        for (; g < given.count && given.items[g].offset < leaf->offset + leaf->size; g++)
+            if (given.items[g].offset + given.items[g].size > leaf->offset &&
+                !stands_for(&given.items[g], leaf))
+                return describe_leaves(dtype, &given.items[g], type, leaf, arena);
         if (g == first)
-            return report_leaf(c, NULL, leaf);
+            return describe_leaves(dtype, NULL, type, leaf, arena);
     }
-    return true;
+    return NULL;
 }
 
-static bool check_size(comparison *c) {
-    uint64_t size = (uint64_t)PyDataType_ELSIZE(c->dtype);
-    if (size != c->type->size)
-        gt_text_format(&c->fault, "Its items take %" PRIu64 " bytes, and the struct %" PRIu64, size,
-                       c->type->size);
-    return size == c->type->size;
-}
-
-bool gt_records_check(const gt_value_path *path, PyObject *given, PyArray_Descr *dtype,
-                      const gt_type *type, gt_arena *arena) {
-    gt_layout theirs = gt_layout_of(type, arena), ours;
-    if (!gt_dtype_layout(dtype, arena, &ours))
-        return false;
-    comparison c = {.dtype = dtype, .type = type, .arena = arena};
-    bool fits =
-        check_names(&c, dtype, type, NULL) && check_leaves(&c, &ours, &theirs) && check_size(&c);
-    if (!fits)
-        gt_value_path_reject(path, given, "%s. module.dtype(\"%s\") gives the real layout",
-                             gt_text_string(&c.fault), gt_type_bare_name(type));
-    gt_text_free(&c.fault);
-    return fits;
+bool gt_memory_argument_check_records(const gt_memory_argument *memory, const gt_value_path *path,
+                                      const gt_type *type, gt_arena *arena) {
+    PyArray_Descr *dtype = memory->dtype;
+    gt_layout wanted = gt_layout_of(type, arena), given = gt_dtype_layout(dtype, arena);
+    if (arena->failed)
+        return PyErr_NoMemory();
+    const char *fault = find_name_fault(dtype, type, NULL, arena);
+    if (!fault)
+        fault = find_leaf_fault(dtype, given, type, wanted, arena);
+    if (!fault && gt_dtype_size(dtype) != type->size)
+        fault = gt_arena_format(arena, "Its items take %lu bytes, and the struct %lu",
+                                gt_dtype_size(dtype), type->size);
+    return !fault || gt_value_path_reject(path, memory->given,
+                                          "%s. module.dtype(\"%s\") gives the real layout", fault,
+                                          gt_type_bare_name(type));
 }

@@ -1,7 +1,5 @@
 #include "python/arguments/value_path.h"
 
-#include <string.h>
-
 const char *gt_value_path_name(const gt_value_path *path, gt_arena *arena) {
     if (!path->outer)
         return *path->name ? path->name : gt_arena_format(arena, "#%zu", path->index + 1);

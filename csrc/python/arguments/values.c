@@ -1,10 +1,129 @@
 #include "python/arguments/values.h"
 
+#include "base/float16.h"
 #include "python/arguments/dtypes.h"
-#include "python/arguments/records.h"
-#include "python/arguments/scalars.h"
 
-#include <string.h>
+#include <math.h>
+
+static bool is_complex(PyObject *given) {
+    return PyComplex_Check(given) || PyArray_IsScalar(given, ComplexFloating);
+}
+
+static bool is_real(PyObject *given) {
+    if (PyLong_Check(given) || PyFloat_Check(given))
+        return true;
+    if (is_complex(given) || PyArray_IsScalar(given, Flexible) ||
+        PyArray_IsScalar(given, Datetime) || PyArray_IsScalar(given, Timedelta))
+        return false;
+    bool converts = PyIndex_Check(given) || PyType_GetSlot(Py_TYPE(given), Py_nb_float);
+    return converts && (PyArray_IsScalar(given, Generic) || !PySequence_Check(given));
+}
+
+/* A new reference to the Python int of equal value. */
+static PyObject *whole_number(const gt_value_path *path, PyObject *given) {
+    if (PyIndex_Check(given) && !PyArray_IsScalar(given, Bool)) /* which warns before NumPy 2.3 */
+        return PyNumber_Index(given);
+    PyObject *number = PyNumber_Long(given);
+    if (!number || PyObject_RichCompareBool(number, given, Py_EQ) != 1) {
+        Py_CLEAR(number);
+        gt_value_path_reject(path, given, "It is not a whole number: round it, or divide with //");
+    }
+    return number;
+}
+
+typedef unsigned __int128 wide;
+
+/* Gives the low 128 bits, and the rest as 0, -1 or some other number. */
+static bool split(PyObject *number, wide *bits, long *rest) {
+    int overflow;
+    long long small = PyLong_AsLongLongAndOverflow(number, &overflow);
+    *bits = (wide)small;
+    *rest = small < 0 ? -1 : 0;
+    if (!overflow)
+        return true;
+    PyObject *high = PyObject_CallMethod(number, "__rshift__", "i", 64);
+    PyObject *beyond = high ? PyObject_CallMethod(high, "__rshift__", "i", 64) : NULL;
+    if (beyond) {
+        *bits =
+            (wide)PyLong_AsUnsignedLongLongMask(high) << 64 | PyLong_AsUnsignedLongLongMask(number);
+        *rest = PyLong_AsLongAndOverflow(beyond, &overflow);
+        *rest = overflow ? 1 : *rest;
+    }
+    Py_XDECREF(high);
+    Py_XDECREF(beyond);
+    return beyond;
+}
+
+static bool read_integer(const gt_value_path *path, PyObject *given, unsigned width, wide *bits) {
+    if (!is_real(given))
+        return gt_value_path_reject(path, given, "Pass one whole number");
+    PyObject *number = whole_number(path, given);
+    long rest;
+    bool read = number && split(number, bits, &rest);
+    Py_XDECREF(number);
+    if (!read)
+        return false;
+    const gt_type *type = path->type;
+    width = type->kind == GT_TYPE_BOOL ? 1 : width;
+    bool may_be_negative = type->kind == GT_TYPE_SIGNED || type->any_sign;
+    bool may_use_top_bit = type->kind != GT_TYPE_SIGNED || type->any_sign;
+    wide half = (wide)1 << (width - 1), highest = half - 1 + (may_use_top_bit ? half : 0);
+    if (rest == 0 ? *bits <= highest : rest == -1 && may_be_negative && ~*bits < half)
+        return true;
+    if (width > 64)
+        return gt_value_path_reject(path, given, "It does not fit in %u bits", width);
+    return gt_value_path_reject(path, given, "It is out of range: pass a value from %lld to %lu",
+                                may_be_negative ? (long long)(0 - half) : 0, (uint64_t)highest);
+}
+
+static bool pack_real(const gt_value_path *path, PyObject *given, char *target) {
+    if (!is_real(given))
+        return gt_value_path_reject(path, given, "Pass one real number");
+    double value = PyFloat_AsDouble(given), kept = value;
+    bool overflowed = value == -1 && PyErr_Occurred();
+    if (gt_type_is_float8(path->type->kind)) {
+        gt_float8_format format = (gt_float8_format)(path->type->kind - GT_TYPE_FLOAT8);
+        if (overflowed || !gt_float8_from_double(format, value, (uint8_t *)target))
+            return gt_value_path_reject(path, given, "It is out of this type's range");
+    } else if (path->type->size == sizeof(double)) {
+        memcpy(target, &value, sizeof value);
+    } else if (path->type->size == sizeof(float)) {
+        float narrow = (float)value;
+        memcpy(target, &narrow, sizeof narrow);
+        kept = narrow;
+    } else {
+        bool is_half = path->type->kind == GT_TYPE_FLOAT;
+        uint16_t bits = is_half ? gt_float16_from_double(value) : gt_bfloat16_from_double(value);
+        memcpy(target, &bits, sizeof bits);
+        kept = is_half ? gt_float16_to_double(bits) : gt_bfloat16_to_double(bits);
+    }
+    if (overflowed || (isinf(kept) && !isinf(value)))
+        return gt_value_path_reject(path, given,
+                                    "It is out of range: pass a smaller value, or math.inf");
+    return true;
+}
+
+static bool pack_number(const gt_value_path *path, PyObject *given, char *target) {
+    if (path->type->kind == GT_TYPE_FLOAT || path->type->kind == GT_TYPE_BFLOAT ||
+        gt_type_is_float8(path->type->kind))
+        return pack_real(path, given, target);
+    wide bits = 0;
+    if (!read_integer(path, given, 8 * (unsigned)path->type->size, &bits))
+        return false;
+    memcpy(target, &bits, path->type->size);
+    return true;
+}
+
+/* Sets only the field's own bits, which start as zeros. */
+static bool pack_bit_field(const gt_value_path *path, PyObject *given, const gt_field *field,
+                           char *target) {
+    wide bits = 0;
+    if (!read_integer(path, given, field->bit_size, &bits))
+        return false;
+    for (unsigned i = 0, at = field->bit_shift; i < field->bit_size; i++, at++)
+        target[at / 8] = (char)(target[at / 8] | (unsigned)(bits >> i & 1) << at % 8);
+    return true;
+}
 
 static bool pack_pointer(gt_packer *packer, const gt_value_path *path, PyObject *given,
                          char *target) {
@@ -15,17 +134,17 @@ static bool pack_pointer(gt_packer *packer, const gt_value_path *path, PyObject 
         address.kind = GT_TYPE_UNSIGNED;
         gt_value_path as_number = *path;
         as_number.type = &address;
-        return gt_scalars_pack(&as_number, given, target);
+        return pack_number(&as_number, given, target);
     }
     gt_memory_argument memory;
-    uint64_t address = 0;
     bool done = gt_memory_argument_read(&memory, path, given);
     if (done && memory.kind != GT_ARGUMENT_DEVICE)
         done = gt_value_path_reject(
             path, given,
             "This pointer takes a DeviceArray (see gputest.to_device), its ptr, or None");
-    done = done && gt_memory_argument_check_pointee(&memory, path, packer->arena) &&
-           packer->point_at(packer, path, &memory, &address);
+    done = done && gt_memory_argument_check_pointee(&memory, path, packer->arena);
+    uint64_t address = done ? memory.array->allocation.address + memory.offset : 0;
+    done = done && packer->point_at(packer, path, &memory);
     gt_memory_argument_release(&memory);
     memcpy(target, &address, sizeof address);
     return done;
@@ -34,7 +153,7 @@ static bool pack_pointer(gt_packer *packer, const gt_value_path *path, PyObject 
 static bool pack_field(gt_packer *packer, const gt_value_path *outer, const gt_field *field,
                        PyObject *given, char *target) {
     gt_value_path path = {.outer = outer, .name = field->name, .type = field->type};
-    return field->bit_size ? gt_scalars_pack_bits(&path, given, field, target + field->offset)
+    return field->bit_size ? pack_bit_field(&path, given, field, target + field->offset)
                            : gt_values_pack(packer, &path, given, target + field->offset);
 }
 
@@ -105,8 +224,8 @@ static bool pack_items(gt_packer *packer, const gt_value_path *path, PyObject *g
         /* A wrapper, such as std::array or thrust::complex, takes what its one member does. */
         if (type->kind == GT_TYPE_STRUCT && type->count == 1 && type->fields->type->count)
             return pack_field(packer, path, type->fields, given, target);
-        return gt_value_path_reject(path, given, "It takes %llu values%s%s",
-                                    (unsigned long long)type->count, type->fields ? ": " : "",
+        return gt_value_path_reject(path, given, "It takes %lu values%s%s", type->count,
+                                    type->fields ? ": " : "",
                                     type->fields ? field_names(type, packer->arena) : "");
     }
     bool done = true;
@@ -132,9 +251,8 @@ static bool pack_memory(gt_packer *packer, const gt_value_path *path, PyObject *
     bool is_text =
         PyBytes_Check(given) && path->type->kind == GT_TYPE_ARRAY && memory.size < path->type->size;
     if (done && memory.size != path->type->size && !is_text)
-        done = gt_value_path_reject(path, given, "It has %llu bytes, and one value takes %llu",
-                                    (unsigned long long)memory.size,
-                                    (unsigned long long)path->type->size);
+        done = gt_value_path_reject(path, given, "It has %lu bytes, and one value takes %lu",
+                                    memory.size, path->type->size);
     if (done)
         gt_memory_argument_gather(&memory, target);
     gt_memory_argument_release(&memory);
@@ -145,8 +263,7 @@ static bool pack_memory(gt_packer *packer, const gt_value_path *path, PyObject *
 static bool reject_aggregate(gt_packer *packer, const gt_value_path *path, PyObject *given) {
     const gt_type *type = path->type;
     if (type->kind == GT_TYPE_ARRAY)
-        return gt_value_path_reject(path, given, "Pass %llu values",
-                                    (unsigned long long)type->count);
+        return gt_value_path_reject(path, given, "Pass %lu values", type->count);
     return gt_value_path_reject(path, given, "Pass %s of %s, or a structured scalar",
                                 type->kind == GT_TYPE_UNION ? "a dict" : "a tuple or a dict",
                                 field_names(type, packer->arena));
@@ -161,7 +278,7 @@ static bool pack_complex(gt_packer *packer, const gt_value_path *path, PyObject 
     gt_layout layout = gt_layout_of(type, packer->arena);
     if (layout.count != 2 || layout.items[0].kind != GT_TYPE_FLOAT ||
         layout.items[1].kind != GT_TYPE_FLOAT ||
-        !(gt_scalars_is_complex(given) || strcasestr(type->name, "complex") ||
+        !(is_complex(given) || strcasestr(type->name, "complex") ||
           strcasestr(type->plain_name, "complex")))
         return reject_aggregate(packer, path, given);
     bool done = true;
@@ -172,7 +289,7 @@ static bool pack_complex(gt_packer *packer, const gt_value_path *path, PyObject 
                               .type = gt_layout_path(type, layout.items[i].offset, &leaf_path)};
         gt_text_free(&leaf_path);
         PyObject *number = PyObject_GetAttrString(given, parts[i]);
-        done = number && gt_scalars_pack(&part, number, target + layout.items[i].offset);
+        done = number && pack_number(&part, number, target + layout.items[i].offset);
         Py_XDECREF(number);
     }
     return done;
@@ -210,7 +327,7 @@ static bool pack_aggregate(gt_packer *packer, const gt_value_path *path, PyObjec
             field_names(type, packer->arena));
     if ((is_array || PyTuple_Check(given) || PyList_Check(given)) && type->kind != GT_TYPE_UNION)
         return pack_items(packer, path, given, target);
-    if (gt_scalars_is_complex(given) || gt_scalars_is_real(given))
+    if (is_complex(given) || is_real(given))
         return pack_complex(packer, path, given, target);
     /* A wrapper, such as thrust::device_ptr, takes what its one member does. */
     if (type->kind == GT_TYPE_STRUCT && type->count == 1 && gt_type_holds_pointer(type) &&
@@ -228,7 +345,7 @@ static bool pack(gt_packer *packer, const gt_value_path *path, PyObject *given, 
         return pack_aggregate(packer, &as_struct, given, target);
     }
     if (gt_type_is_number(path->type))
-        return gt_scalars_pack(path, given, target);
+        return pack_number(path, given, target);
     if (path->type->kind == GT_TYPE_POINTER)
         return pack_pointer(packer, path, given, target);
     if (path->type->kind != GT_TYPE_OPAQUE)

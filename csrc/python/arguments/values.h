@@ -6,9 +6,9 @@
 
 typedef struct gt_packer {
     gt_arena *arena;
-    /* Gives the address for a DeviceArray that a pointer is to hold. */
-    bool (*point_at)(struct gt_packer *, const gt_value_path *, const gt_memory_argument *,
-                     uint64_t *address);
+    /* Called for each DeviceArray that a pointer is to hold. It may take over the argument's
+     * references, and then leaves it `{0}`. */
+    bool (*point_at)(struct gt_packer *, const gt_value_path *, gt_memory_argument *);
 } gt_packer;
 
 /* Writes a value of `path->type` over zeros. False with an exception set. */
