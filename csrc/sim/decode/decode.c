@@ -5,18 +5,19 @@
 
 static const gt_ptx_operand nothing;
 
-void gt_decode_refuse(gt_decoder *d) {
+gt_value gt_decode_refuse(gt_decoder *d) {
     d->is_refused = true;
+    return 0;
+}
+
+bool gt_decode_require(gt_decoder *d, bool condition) {
+    d->is_refused |= !condition;
+    return !d->is_refused;
 }
 
 void gt_decode_unsupported(gt_decoder *d, const char *feature) {
     d->is_refused = true;
     d->missing_feature = feature;
-}
-
-static gt_value refused(gt_decoder *d) {
-    d->is_refused = true;
-    return 0;
 }
 
 static bool take(gt_decoder *d, const char *spelling, size_t size, bool is_prefix) {
@@ -51,6 +52,11 @@ int gt_decode_choice(gt_decoder *d, const char *choices) {
         choices += size + (choices[size] == ' ');
     }
     return -1;
+}
+
+unsigned gt_decode_one_of(gt_decoder *d, const char *choices) {
+    int index = gt_decode_choice(d, choices);
+    return gt_decode_require(d, index >= 0) ? (unsigned)index : 0;
 }
 
 gt_ptx_type gt_decode_type(gt_decoder *d, unsigned number) {
@@ -113,12 +119,13 @@ static uint8_t bits_of(gt_width width) {
 
 static gt_value add_value(gt_decoder *d, gt_width width, gt_register constant) {
     gt_value_info facts = {width, bits_of(width), constant};
-    return GT_LIST_ADD(&d->scratch, d->values, facts) ? (gt_value)d->values.count - 1 : refused(d);
+    return GT_LIST_ADD(&d->scratch, d->values, facts) ? (gt_value)d->values.count - 1
+                                                      : gt_decode_refuse(d);
 }
 
 gt_value gt_decode_constant(gt_decoder *d, gt_width width, uint64_t bits) {
     gt_register constant = gt_code_context_constant(d->context, width, bits);
-    return constant ? add_value(d, width, constant) : refused(d);
+    return constant ? add_value(d, width, constant) : gt_decode_refuse(d);
 }
 
 void gt_decode_emit(gt_decoder *d, gt_op op) {
@@ -134,7 +141,7 @@ gt_value gt_decode_produce(gt_decoder *d, gt_op op) {
 
 gt_value gt_decode_step(gt_decoder *d, gt_step step) {
     if (!step.compute)
-        return refused(d);
+        return gt_decode_refuse(d);
     return gt_decode_produce(d, (gt_op){.compute = step.compute,
                                         .kind = GT_OP_COMPUTE,
                                         .width = step.width,
@@ -148,7 +155,7 @@ gt_value gt_decode_step(gt_decoder *d, gt_step step) {
 gt_value gt_decode_extend(gt_decoder *d, gt_value value, gt_ptx_type type, gt_width width) {
     unsigned bits = gt_ptx_type_bits(type);
     if (bits == 0)
-        return refused(d);
+        return gt_decode_refuse(d);
     if (bits >= bits_of(width))
         return value;
     uint32_t detail = bits | (gt_ptx_type_class(type) == 's' ? GT_EXTEND_SIGN : 0);
@@ -172,7 +179,7 @@ static gt_value read_register(gt_decoder *d, const gt_ptx_operand *operand, gt_w
     if (held == GT_LONGS && width == GT_WORDS)
         return gt_decode_step(d,
                               (gt_step){isa->narrow, GT_WORDS, .a = value, .flow = GT_FLOW_MOVE});
-    return held == width ? value : refused(d);
+    return held == width ? value : gt_decode_refuse(d);
 }
 
 gt_value gt_decode_plain(gt_decoder *d, const gt_ptx_operand *operand, gt_ptx_type type) {
@@ -190,30 +197,26 @@ gt_value gt_decode_plain(gt_decoder *d, const gt_ptx_operand *operand, gt_ptx_ty
     case GT_OPERAND_SPECIAL:
         return gt_decode_special(d, operand, width);
     default:
-        return refused(d);
+        return gt_decode_refuse(d);
     }
 }
 
 gt_value gt_decode_read_item(gt_decoder *d, unsigned operand, unsigned item, gt_ptx_type type) {
     const gt_ptx_operand *found = item_of(d, operand, item);
     if (found->kind == GT_OPERAND_REGISTER && found->value)
-        return refused(d);
+        return gt_decode_refuse(d);
     return gt_decode_plain(d, found, type);
 }
 
 gt_value gt_decode_read(gt_decoder *d, unsigned operand, gt_ptx_type type) {
     return gt_decode_item_count(d, operand) == 1 ? gt_decode_read_item(d, operand, 0, type)
-                                                 : refused(d);
+                                                 : gt_decode_refuse(d);
 }
 
 static void defer_write(gt_decoder *d, gt_value to, gt_value from) {
-    if (!from || d->write_count == GT_MAX_WRITES ||
-        d->values.items[to].width != d->values.items[from].width) {
-        gt_decode_refuse(d);
-        return;
-    }
-    d->writes[d->write_count].to = to;
-    d->writes[d->write_count++].from = from;
+    bool fits = from && d->values.items[to].width == d->values.items[from].width;
+    if (gt_decode_require(d, fits && d->write_count < GT_MAX_WRITES))
+        d->writes[d->write_count++] = (gt_deferred_write){to, from};
 }
 
 void gt_decode_write_item(gt_decoder *d, unsigned operand, unsigned item, gt_ptx_type type,
@@ -231,11 +234,6 @@ void gt_decode_write_item(gt_decoder *d, unsigned operand, unsigned item, gt_ptx
 void gt_decode_write(gt_decoder *d, unsigned operand, gt_ptx_type type, gt_value value) {
     d->is_refused |= gt_decode_item_count(d, operand) != 1;
     gt_decode_write_item(d, operand, 0, type, value);
-}
-
-gt_value gt_decode_read_carry(gt_decoder *d) {
-    (void)d;
-    return GT_CARRY;
 }
 
 void gt_decode_write_carry(gt_decoder *d, gt_value value) {

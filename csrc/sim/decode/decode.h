@@ -16,11 +16,20 @@
 
 typedef struct gt_decoder gt_decoder;
 
-/* A row of a family's table, which ends in `{0}`. Several families may list the same name. `decode`
- * gets the row's `variant`, and returns false, before reading any operand, to let the next try. */
+/* Sets of types, with one bit for each. A range follows the order of GT_PTX_TYPES. */
+enum { GT_MAX_TYPES = 64 };
+#define GT_TYPE(type) ((uint64_t)1 << (type))
+#define GT_TYPE_RANGE(first, last) (2 * GT_TYPE(last) - GT_TYPE(first))
+#define GT_UNTYPED GT_TYPE(GT_NO_TYPE)
+#define GT_ANY_TYPE UINT64_MAX
+
+/* A row of a family's table, which ends in `{0}`. It applies if the instruction's first type is
+ * among `types`, so several families may list the same name. `decode` gets that type, and the row's
+ * `variant`. */
 typedef struct {
     const char *name;
-    bool (*decode)(gt_decoder *d, int variant);
+    uint64_t types;
+    void (*decode)(gt_decoder *d, gt_ptx_type type, int variant);
     int variant;
 } gt_opcode;
 
@@ -28,6 +37,8 @@ typedef struct {
 bool gt_decode_has(gt_decoder *d, const char *modifier);
 /* The index of the instruction's modifier in a list such as "rn rz rm rp", or -1. It reads one. */
 int gt_decode_choice(gt_decoder *d, const char *choices);
+/* Likewise for a modifier that must be there. It gives 0 if the instruction is refused. */
+unsigned gt_decode_one_of(gt_decoder *d, const char *choices);
 /* The instruction's first type is number 0. GT_NO_TYPE past the last. */
 gt_ptx_type gt_decode_type(gt_decoder *d, unsigned number);
 
@@ -55,8 +66,8 @@ void gt_decode_write(gt_decoder *d, unsigned operand, gt_ptx_type type, gt_value
 void gt_decode_write_item(gt_decoder *d, unsigned operand, unsigned item, gt_ptx_type type,
                           gt_value value);
 
-/* The carry flag, as GT_WORDS that are 0 or 1. */
-gt_value gt_decode_read_carry(gt_decoder *d);
+/* The gt_value of the carry flag, as GT_WORDS that are 0 or 1. */
+enum { GT_CARRY = 1 };
 void gt_decode_write_carry(gt_decoder *d, gt_value value);
 
 /* The same bits in every lane. For GT_FLAGS, 0 is false and all else true. */
@@ -68,6 +79,9 @@ gt_value gt_decode_step(gt_decoder *d, gt_step step);
 /* Extends a value from the type's bits, by its sign if it has one, to all of `width`. */
 gt_value gt_decode_extend(gt_decoder *d, gt_value value, gt_ptx_type type, gt_width width);
 
-void gt_decode_refuse(gt_decoder *d);
+/* Marks the instruction as unsupported, and returns 0. Its decoder may carry on. */
+gt_value gt_decode_refuse(gt_decoder *d);
+/* Refuses it unless the condition holds. False if it has been refused, for any reason. */
+bool gt_decode_require(gt_decoder *d, bool condition);
 
 #endif

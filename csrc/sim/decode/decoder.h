@@ -27,6 +27,10 @@ typedef struct {
 
 enum { GT_MAX_WRITES = 20 };
 
+typedef struct {
+    gt_value to, from;
+} gt_deferred_write;
+
 struct gt_decoder {
     gt_code_context *context;
     gt_function *function;
@@ -40,13 +44,11 @@ struct gt_decoder {
     uint32_t modifiers_read, operands_read;
     bool is_refused;
     const char *missing_feature; /* the reason for refusing it, or NULL */
-    struct {
-        gt_value to, from;
-    } writes[GT_MAX_WRITES];
+    gt_deferred_write writes[GT_MAX_WRITES];
     unsigned write_count;
 };
 
-enum { GT_CARRY = 1, GT_FIRST_REGISTER = 2 };
+enum { GT_FIRST_REGISTER = GT_CARRY + 1 };
 
 /* Never NULL: past the last operand, it is of kind GT_OPERAND_NONE. */
 const gt_ptx_operand *gt_decode_operand(gt_decoder *d, unsigned operand);
@@ -56,6 +58,9 @@ gt_value gt_decode_plain(gt_decoder *d, const gt_ptx_operand *operand, gt_ptx_ty
 
 /* Marks every modifier with this prefix as read. It is for hints that change no result. */
 bool gt_decode_ignore(gt_decoder *d, const char *prefix);
+
+/* A gt_op that calls an effect. Any other fields follow, with their designators. */
+#define GT_EFFECT(...) ((gt_op){.kind = GT_OP_EFFECT, .effect = __VA_ARGS__})
 
 /* Adds an operation. gt_decode_produce gives it a result of `op.width`. A jump's `index` is that of
  * an instruction. */

@@ -116,16 +116,16 @@ static bool has_read_all(const gt_decoder *d) {
 static void decode(gt_decoder *d) {
     gt_token name = d->instruction->name;
     size_t first_op = d->ops.count;
+    d->modifiers_read = d->operands_read = d->write_count = 0;
+    d->is_refused = false;
     d->missing_feature = NULL;
-    for (const candidate *c = gt_table_find(&d->context->opcodes, name.start, name.size); c;
-         c = c->next) {
-        d->ops.count = first_op;
-        d->modifiers_read = d->operands_read = d->write_count = 0;
-        d->is_refused = false;
-        if (!c->row->decode(d, c->row->variant))
-            continue;
-        if (d->is_refused || !has_read_all(d))
-            break;
+    gt_ptx_type type = gt_decode_type(d, 0);
+    const candidate *c = gt_table_find(&d->context->opcodes, name.start, name.size);
+    while (c && !(c->row->types & GT_TYPE(type)))
+        c = c->next;
+    if (c)
+        c->row->decode(d, type, c->row->variant);
+    if (gt_decode_require(d, c && has_read_all(d))) {
         commit_writes(d, first_op);
         return;
     }

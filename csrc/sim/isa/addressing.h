@@ -21,9 +21,10 @@ static inline unsigned gt_addressing_vector_length(gt_decoder *d) {
     return 1u << (1 + gt_decode_choice(d, "v2 v4 v8"));
 }
 
-/* The offset of a vector's next element. It wraps around, as addresses do. */
-static inline int64_t gt_addressing_next_offset(const gt_op *op) {
-    return (int64_t)((uint64_t)op->offset + op->memop.size);
+/* Moves on to a vector's next element. The offset wraps around, as addresses do. */
+static inline void gt_addressing_advance(gt_op *op) {
+    op->offset = (int64_t)((uint64_t)op->offset + op->memop.size);
+    op->memop.alignment = op->memop.size;
 }
 
 /* Reads the state space, the memory order and the scope, and ignores cache hints. */

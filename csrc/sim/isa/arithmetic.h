@@ -11,6 +11,12 @@
 /* A gt_compute of one source. */
 #define GT_MAP_ONE(name, Result, A, ...) GT_MAP(name, Result, A, uint32_t, uint32_t, __VA_ARGS__)
 
+#define GT_INTEGERS GT_TYPE_RANGE(GT_U2, GT_S16X2)
+#define GT_SIGNED_SCALARS GT_TYPE_RANGE(GT_S2, GT_S64)
+#define GT_INTEGER_SCALARS (GT_TYPE_RANGE(GT_U2, GT_U64) | GT_SIGNED_SCALARS)
+#define GT_HALVES GT_TYPE_RANGE(GT_F16, GT_BF16X2)
+#define GT_FLOATS (GT_TYPE(GT_F32) | GT_TYPE(GT_F64))
+
 static inline bool gt_is_signed(gt_ptx_type type) {
     return gt_ptx_type_class(type) == 's';
 }
@@ -19,24 +25,11 @@ static inline bool gt_is_float(gt_ptx_type type) {
     return gt_ptx_type_class(type) == 'f';
 }
 
-static inline bool gt_is_integer(gt_ptx_type type) {
-    return gt_is_signed(type) || gt_ptx_type_class(type) == 'u';
-}
-
 /* The type of each half of a pair of 16-bit numbers. Any other type is its own. */
 static inline gt_ptx_type gt_part_type(gt_ptx_type type) {
-    switch (type) {
-    case GT_U16X2:
-        return GT_U16;
-    case GT_S16X2:
-        return GT_S16;
-    case GT_F16X2:
-        return GT_F16;
-    case GT_BF16X2:
-        return GT_BF16;
-    default:
-        return type;
-    }
+    static const gt_ptx_type parts[GT_MAX_TYPES] = {
+        [GT_U16X2] = GT_U16, [GT_S16X2] = GT_S16, [GT_F16X2] = GT_F16, [GT_BF16X2] = GT_BF16};
+    return parts[type] ? parts[type] : type;
 }
 
 static inline bool gt_is_pair(gt_ptx_type type) {

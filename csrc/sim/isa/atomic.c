@@ -3,22 +3,10 @@
 #include "base/float16.h"
 #include "sim/exec/scheduler.h"
 #include "sim/isa/addressing.h"
-#include "sim/isa/families.h"
 #include "sim/isa/float_helpers.h"
 
 #define OPERATIONS "and or xor exch cas add inc dec min max"
-typedef enum {
-    AND,
-    OR,
-    XOR,
-    EXCHANGE,
-    COMPARE_AND_SWAP,
-    ADD,
-    INCREMENT,
-    DECREMENT,
-    MIN,
-    MAX
-} operation;
+typedef enum { AND, OR, XOR, EXCHANGE, CAS, ADD, INCREMENT, DECREMENT, MIN, MAX } operation;
 
 static uint32_t add_floats(uint32_t a_bits, uint32_t b_bits, bool flushes) {
     float a = gt_float_of(a_bits), b = gt_float_of(b_bits);
@@ -71,7 +59,7 @@ static inline uint64_t update_integer(operation which, uint64_t sign, uint64_t o
         return old ^ b;
     case EXCHANGE:
         return b;
-    case COMPARE_AND_SWAP:
+    case CAS:
         return old == b ? c : old;
     case ADD:
         return old + b;
@@ -136,44 +124,41 @@ static bool atomic(gt_warp *warp, const gt_op *op, gt_mask active) {
 
 static bool is_known(operation which, gt_ptx_type type) {
     unsigned bits = gt_ptx_type_bits(type);
-    if (type == GT_F16 || type == GT_F16X2 || type == GT_BF16 || type == GT_BF16X2)
+    if (gt_is_half(type))
         return which == ADD || which >= MIN;
-    if (type == GT_F32 || type == GT_F64)
-        return which == ADD;
-    return gt_ptx_type_class(type) != 'f' && bits >= 16 && bits <= 64;
+    if (gt_is_float(type))
+        return which == ADD && (type == GT_F32 || type == GT_F64);
+    return bits >= 16 && bits <= 64;
 }
 
-static bool decode_atomic(gt_decoder *d, int has_result) {
-    gt_op op = {.effect = atomic,
-                .kind = GT_OP_EFFECT,
-                .memop = gt_addressing_memop(d, GT_UPDATE, GT_ORDER_RELAXED)};
-    int which = gt_decode_choice(d, OPERATIONS);
+static void decode_atomic(gt_decoder *d, gt_ptx_type type, int has_result) {
+    gt_op op = GT_EFFECT(atomic, .memop = gt_addressing_memop(d, GT_UPDATE, GT_ORDER_RELAXED));
+    operation which = gt_decode_one_of(d, OPERATIONS);
     unsigned length = gt_addressing_vector_length(d), first = has_result ? 1 : 0;
-    gt_ptx_type type = gt_decode_type(d, 0);
     gt_decode_has(d, "noftz");
-    if (which < 0 || !is_known(which, type) || gt_decode_item_count(d, first + 1) != length)
-        return false;
+    if (!gt_decode_require(d,
+                           is_known(which, type) && gt_decode_item_count(d, first + 1) == length))
+        return;
     gt_decode_address(d, first, &op);
     gt_addressing_note(d, op.memop);
-    op.detail = (uint32_t)which + 256 * type;
+    op.detail = which + 256 * type;
     static const gt_update updates[MAX + 1] = {[AND] = GT_UPDATE_AND,
                                                [OR] = GT_UPDATE_OR,
                                                [EXCHANGE] = GT_UPDATE_EXCHANGE,
-                                               [COMPARE_AND_SWAP] = GT_UPDATE_COMPARE_AND_SWAP};
+                                               [CAS] = GT_UPDATE_COMPARE_AND_SWAP};
     op.memop.update = updates[which];
-    d->context->code->has_compare_and_swap |= which == COMPARE_AND_SWAP;
+    d->context->code->has_compare_and_swap |= which == CAS;
     op.width = gt_width_of(type);
     op.memop.size = (uint8_t)(gt_ptx_type_bits(type) / 8);
-    for (unsigned i = 0; i < length; i++, op.offset = gt_addressing_next_offset(&op)) {
-        op.memop.alignment = (uint8_t)(op.memop.size * (i ? 1 : length));
+    op.memop.alignment = (uint8_t)(op.memop.size * length);
+    for (unsigned i = 0; i < length; i++, gt_addressing_advance(&op)) {
         op.b = gt_decode_read_item(d, first + 1, i, type);
-        op.c = which == COMPARE_AND_SWAP ? gt_decode_read(d, first + 2, type) : 0;
+        op.c = which == CAS ? gt_decode_read(d, first + 2, type) : 0;
         if (has_result)
             gt_decode_write_item(d, 0, i, type, gt_decode_produce(d, op));
         else
             gt_decode_emit(d, op);
     }
-    return true;
 }
 
 /* Every access takes effect immediately, so a fence matters only to observers and to the scheduler:
@@ -184,25 +169,23 @@ static bool fence(gt_warp *warp, const gt_op *op, gt_mask active) {
     return true;
 }
 
-static bool decode_fence(gt_decoder *d, int usual_order) {
+static void decode_fence(gt_decoder *d, GT_UNUSED gt_ptx_type type, int usual_order) {
     if (gt_decode_ignore(d, "proxy") || gt_decode_has(d, "mbarrier_init")) {
         gt_decode_ignore(d, "");
-        return true; /* these order kinds of access that the interpreter does not have */
+        return; /* these order kinds of access that the interpreter does not have */
     }
-    gt_op op = {
-        .effect = fence, .kind = GT_OP_EFFECT, .memop = gt_addressing_memop(d, 0, usual_order)};
+    gt_op op = GT_EFFECT(fence, .memop = gt_addressing_memop(d, 0, usual_order));
     gt_decode_has(d, "gl");
     gt_decode_ignore(d, "sync_restrict::");
     d->context->code->has_partial_sync = true;
     d->context->code->communicates |= op.memop.scope != GT_SCOPE_BLOCK;
     gt_decode_emit(d, op);
-    return true;
 }
 
 const gt_opcode GT_ISA(atomic)[] = {
-    {"atom", decode_atomic, true},
-    {"red", decode_atomic, false},
-    {"fence", decode_fence, GT_ORDER_ACQUIRE_RELEASE},
-    {"membar", decode_fence, GT_ORDER_SEQUENTIAL},
+    {"atom", GT_ANY_TYPE, decode_atomic, true},
+    {"red", GT_ANY_TYPE, decode_atomic, false},
+    {"fence", GT_UNTYPED, decode_fence, GT_ORDER_ACQUIRE_RELEASE},
+    {"membar", GT_UNTYPED, decode_fence, GT_ORDER_SEQUENTIAL},
     {0},
 };

@@ -30,26 +30,20 @@ gt_value GT_ISA(invert)(gt_decoder *d, gt_width width, gt_value a) {
 }
 
 /* op d, a, b */
-static bool decode_logic(gt_decoder *d, int logic) {
-    gt_ptx_type type = gt_decode_type(d, 0);
+static void decode_logic(gt_decoder *d, gt_ptx_type type, int logic) {
     gt_value a = gt_decode_read(d, 1, type), b = gt_decode_read(d, 2, type);
     gt_decode_write(d, 0, type, GT_ISA(logic)(d, logic, gt_width_of(type), a, b));
-    return true;
 }
 
-static bool decode_not(gt_decoder *d, GT_UNUSED int variant) {
-    gt_ptx_type type = gt_decode_type(d, 0);
+static void decode_not(gt_decoder *d, gt_ptx_type type, GT_UNUSED int variant) {
     gt_decode_write(d, 0, type, GT_ISA(invert)(d, gt_width_of(type), gt_decode_read(d, 1, type)));
-    return true;
 }
 
-static bool decode_cnot(gt_decoder *d, GT_UNUSED int variant) {
+static void decode_cnot(gt_decoder *d, gt_ptx_type type, GT_UNUSED int variant) {
     static gt_compute *const computes[] = {[GT_WORDS] = is_zero32, [GT_LONGS] = is_zero64};
-    gt_ptx_type type = gt_decode_type(d, 0);
     gt_width width = gt_width_of(type);
     gt_value a = gt_read_extended(d, 1, type);
     gt_decode_write(d, 0, type, gt_mix(d, computes[width], width, a, 0, 0, 0));
-    return true;
 }
 
 /* The function of `count` inputs that has this truth table. It is built from and, or and xor steps,
@@ -79,11 +73,9 @@ static gt_value from_truth_table(gt_decoder *d, unsigned table, const gt_value *
 }
 
 /* lop3 d, a, b, c, table      lop3.{and,or} d|p, a, b, c, table, q */
-static bool decode_lop3(gt_decoder *d, GT_UNUSED int variant) {
-    gt_ptx_type type = gt_decode_type(d, 0);
+static void decode_lop3(gt_decoder *d, GT_UNUSED gt_ptx_type type, GT_UNUSED int variant) {
     uint64_t table = 0;
-    if (!gt_decode_literal(d, 4, &table) || type != GT_B32)
-        gt_decode_refuse(d);
+    gt_decode_require(d, gt_decode_literal(d, 4, &table));
     gt_value inputs[3];
     for (unsigned i = 0; i < 3; i++)
         inputs[i] = gt_decode_read(d, 1 + i, GT_B32);
@@ -91,12 +83,11 @@ static bool decode_lop3(gt_decoder *d, GT_UNUSED int variant) {
     int logic = gt_decode_choice(d, "and or");
     if (logic < 0) {
         gt_decode_write(d, 0, GT_B32, value);
-        return true;
+        return;
     }
     gt_value p = GT_ISA(is_nonzero)(d, value), q = gt_decode_read(d, 5, GT_PRED);
     gt_decode_write_item(d, 0, 0, GT_B32, value);
     gt_decode_write_item(d, 0, 1, GT_PRED, GT_ISA(logic)(d, logic, GT_FLAGS, p, q));
-    return true;
 }
 
 /* Shifts by the register `c`, which may exceed the width, or by the constant `detail`. */
@@ -116,28 +107,21 @@ SHIFTS(64, uint64_t, int64_t)
 enum { LEFT, RIGHT, RIGHT_SIGNED };
 
 /* op d, a, count */
-static bool decode_shift(gt_decoder *d, int direction) {
+static void decode_shift(gt_decoder *d, gt_ptx_type type, int direction) {
     static gt_compute *const varying[][2] = {
         {left32, left64}, {right32, right64}, {right_signed32, right_signed64}};
     static gt_compute *const fixed[][2] = {{left_fixed32, left_fixed64},
                                            {right_fixed32, right_fixed64},
                                            {right_signed_fixed32, right_signed_fixed64}};
-    gt_ptx_type type = gt_decode_type(d, 0);
-    if (type == GT_PRED)
-        return false;
     if (direction == RIGHT && gt_is_signed(type))
         direction = RIGHT_SIGNED;
     gt_width width = gt_width_of(type);
-    bool is_long = width == GT_LONGS;
-    gt_value a = gt_read_extended(d, 1, type), value;
     uint64_t count;
-    if (gt_decode_literal(d, 2, &count) && count < gt_ptx_type_bits(type))
-        value = gt_move(d, fixed[direction][is_long], width, a, 0, 0, (uint32_t)count);
-    else
-        value =
-            gt_move(d, varying[direction][is_long], width, a, 0, gt_decode_read(d, 2, GT_U32), 0);
-    gt_decode_write(d, 0, type, value);
-    return true;
+    bool is_fixed = gt_decode_literal(d, 2, &count) && count < gt_ptx_type_bits(type);
+    gt_compute *compute = (is_fixed ? fixed : varying)[direction][width == GT_LONGS];
+    gt_value a = gt_read_extended(d, 1, type), c = is_fixed ? 0 : gt_decode_read(d, 2, GT_U32);
+    gt_decode_write(d, 0, type,
+                    gt_move(d, compute, width, a, 0, c, is_fixed ? (uint32_t)count : 0));
 }
 
 /* A count from 0 to 32, under .clamp or .wrap. */
@@ -162,15 +146,11 @@ GT_MAP_ALIKE(funnel_left, uint32_t, funnel(a, b, 32 - limited(c, detail)))
 GT_MAP_ALIKE(funnel_right, uint32_t, funnel(a, b, limited(c, detail)))
 
 /* shf.{l,r}.{wrap,clamp} d, low, high, count */
-static bool decode_funnel(gt_decoder *d, GT_UNUSED int variant) {
-    gt_ptx_type type = gt_decode_type(d, 0);
+static void decode_funnel(gt_decoder *d, GT_UNUSED gt_ptx_type type, GT_UNUSED int variant) {
     gt_compute *compute = gt_decode_choice(d, "l r") == LEFT ? funnel_left : funnel_right;
-    if (type != GT_B32)
-        gt_decode_refuse(d);
     gt_value low = gt_decode_read(d, 1, GT_B32), high = gt_decode_read(d, 2, GT_B32);
     gt_value count = gt_decode_read(d, 3, GT_U32);
     gt_decode_write(d, 0, GT_B32, gt_move(d, compute, GT_WORDS, low, high, count, decode_limit(d)));
-    return true;
 }
 
 /* The low `count` bits of a, extended by the highest of them. */
@@ -184,21 +164,17 @@ GT_MAP_ALIKE(bit_mask, uint32_t,
              shifted_left(~shifted_left(UINT32_MAX, limited(b, detail)), limited(a, detail)))
 
 /* szext.{wrap,clamp} d, a, count */
-static bool decode_extend(gt_decoder *d, GT_UNUSED int variant) {
-    gt_compute *compute = gt_is_signed(gt_decode_type(d, 0)) ? extend_sign : extend_zero;
+static void decode_extend(gt_decoder *d, gt_ptx_type type, GT_UNUSED int variant) {
+    gt_compute *compute = gt_is_signed(type) ? extend_sign : extend_zero;
     gt_value a = gt_decode_read(d, 1, GT_B32), count = gt_decode_read(d, 2, GT_U32);
     gt_decode_write(d, 0, GT_B32, gt_move(d, compute, GT_WORDS, a, 0, count, decode_limit(d)));
-    return true;
 }
 
 /* bmsk.{wrap,clamp} d, position, length */
-static bool decode_mask(gt_decoder *d, GT_UNUSED int variant) {
-    if (gt_decode_type(d, 0) != GT_B32)
-        return false;
+static void decode_mask(gt_decoder *d, GT_UNUSED gt_ptx_type type, GT_UNUSED int variant) {
     gt_value position = gt_decode_read(d, 1, GT_U32), length = gt_decode_read(d, 2, GT_U32);
     gt_value mask = gt_mix(d, bit_mask, GT_WORDS, position, length, 0, decode_limit(d));
     gt_decode_write(d, 0, GT_B32, mask);
-    return true;
 }
 
 /* Fields at fixed places: `detail` is the number of bits above the field, plus 256 times the number
@@ -263,12 +239,10 @@ FIELDS(64, uint64_t, int64_t)
 enum { EXTRACT, INSERT };
 
 /* bfe d, a, position, length      bfi d, a, b, position, length */
-static bool decode_field(gt_decoder *d, int variant) {
+static void decode_field(gt_decoder *d, gt_ptx_type type, int variant) {
     static gt_compute *const computes[][2] = {
         {extract32, extract64}, {extract_signed32, extract_signed64}, {insert32, insert64}};
-    gt_ptx_type type = gt_decode_type(d, 0);
-    if (gt_ptx_type_bits(type) < 32)
-        return false;
+    gt_decode_require(d, gt_ptx_type_bits(type) >= 32);
     gt_width width = gt_width_of(type);
     unsigned operand = 1;
     gt_value a = gt_decode_read(d, operand++, type);
@@ -278,7 +252,6 @@ static bool decode_field(gt_decoder *d, int variant) {
     gt_value place = gt_move(d, place_field, GT_WORDS, position, length, 0, 0);
     gt_compute *compute = computes[variant == INSERT ? 2 : gt_is_signed(type)][width == GT_LONGS];
     gt_decode_write(d, 0, type, gt_move(d, compute, width, a, b, place, 0));
-    return true;
 }
 
 /* A selector's low three bits choose a byte of b:a, and its fourth asks for that byte's sign. */
@@ -299,16 +272,13 @@ static const uint16_t mode_selectors[][4] = {
 GT_MAP_ALIKE(look_up_selectors, uint32_t, mode_selectors[detail][a & 3])
 
 /* prmt{.mode} d, a, b, selectors */
-static bool decode_permute(gt_decoder *d, GT_UNUSED int variant) {
-    if (gt_decode_type(d, 0) != GT_B32)
-        return false;
+static void decode_permute(gt_decoder *d, GT_UNUSED gt_ptx_type type, GT_UNUSED int variant) {
     gt_value a = gt_decode_read(d, 1, GT_B32), b = gt_decode_read(d, 2, GT_B32);
     gt_value selectors = gt_decode_read(d, 3, GT_B32);
     int mode = gt_decode_choice(d, PERMUTE_MODES);
     if (mode >= 0)
         selectors = gt_mix(d, look_up_selectors, GT_WORDS, selectors, 0, 0, mode);
     gt_decode_write(d, 0, GT_B32, gt_move(d, permute, GT_WORDS, a, b, selectors, 0));
-    return true;
 }
 
 static inline uint64_t reversed(uint64_t a) {
@@ -320,14 +290,10 @@ static inline uint64_t reversed(uint64_t a) {
 GT_MAP_ALIKE(reverse32, uint32_t, reversed(a) >> 32)
 GT_MAP_ALIKE(reverse64, uint64_t, reversed(a))
 
-static bool decode_reverse(gt_decoder *d, GT_UNUSED int variant) {
-    gt_ptx_type type = gt_decode_type(d, 0);
-    if (type != GT_B32 && type != GT_B64)
-        return false;
+static void decode_reverse(gt_decoder *d, gt_ptx_type type, GT_UNUSED int variant) {
     gt_compute *compute = type == GT_B64 ? reverse64 : reverse32;
     gt_value a = gt_decode_read(d, 1, type);
     gt_decode_write(d, 0, type, gt_move(d, compute, gt_width_of(type), a, 0, 0, 0));
-    return true;
 }
 
 enum { SIGNED = 1, SHIFT_AMOUNT = 2 };
@@ -352,19 +318,16 @@ GT_MAP_ONE(highest64, uint32_t, uint64_t, highest(a, 64, detail))
 enum { POPULATION, LEADING_ZEROS, HIGHEST };
 
 /* op d, a */
-static bool decode_count(gt_decoder *d, int variant) {
+static void decode_count(gt_decoder *d, gt_ptx_type type, int variant) {
     static gt_compute *const computes[][2] = {
         {population32, population64}, {leading_zeros32, leading_zeros64}, {highest32, highest64}};
-    gt_ptx_type type = gt_decode_type(d, 0);
-    if (gt_ptx_type_bits(type) < 32)
-        return false;
+    gt_decode_require(d, gt_ptx_type_bits(type) >= 32);
     uint32_t flags = gt_is_signed(type) ? SIGNED : 0;
     if (variant == HIGHEST && gt_decode_has(d, "shiftamt"))
         flags |= SHIFT_AMOUNT;
     gt_compute *compute = computes[variant][gt_width_of(type) == GT_LONGS];
     gt_value a = gt_decode_read(d, 1, type);
     gt_decode_write(d, 0, GT_U32, gt_mix(d, compute, GT_WORDS, a, 0, 0, flags));
-    return true;
 }
 
 static uint32_t nth_set_bit(uint32_t mask, uint32_t base, int32_t offset) {
@@ -379,34 +342,31 @@ static uint32_t nth_set_bit(uint32_t mask, uint32_t base, int32_t offset) {
 GT_MAP_ACTIVE(find_nth, uint32_t, uint32_t, uint32_t, int32_t, nth_set_bit(a, b, c))
 
 /* fns d, mask, base, offset */
-static bool decode_find_nth(gt_decoder *d, GT_UNUSED int variant) {
-    if (gt_decode_type(d, 0) != GT_B32)
-        return false;
+static void decode_find_nth(gt_decoder *d, GT_UNUSED gt_ptx_type type, GT_UNUSED int variant) {
     gt_value mask = gt_decode_read(d, 1, GT_B32), base = gt_decode_read(d, 2, GT_U32);
     gt_value offset = gt_decode_read(d, 3, GT_S32);
     gt_decode_write(d, 0, GT_B32, gt_mix(d, find_nth, GT_WORDS, mask, base, offset, 0));
-    return true;
 }
 
 const gt_opcode GT_ISA(bits)[] = {
-    {"and", decode_logic, GT_AND},
-    {"or", decode_logic, GT_OR},
-    {"xor", decode_logic, GT_XOR},
-    {"not", decode_not, 0},
-    {"cnot", decode_cnot, 0},
-    {"lop3", decode_lop3, 0},
-    {"shl", decode_shift, LEFT},
-    {"shr", decode_shift, RIGHT},
-    {"shf", decode_funnel, 0},
-    {"szext", decode_extend, 0},
-    {"bmsk", decode_mask, 0},
-    {"bfe", decode_field, EXTRACT},
-    {"bfi", decode_field, INSERT},
-    {"prmt", decode_permute, 0},
-    {"brev", decode_reverse, 0},
-    {"popc", decode_count, POPULATION},
-    {"clz", decode_count, LEADING_ZEROS},
-    {"bfind", decode_count, HIGHEST},
-    {"fns", decode_find_nth, 0},
+    {"and", GT_ANY_TYPE, decode_logic, GT_AND},
+    {"or", GT_ANY_TYPE, decode_logic, GT_OR},
+    {"xor", GT_ANY_TYPE, decode_logic, GT_XOR},
+    {"not", GT_ANY_TYPE, decode_not, 0},
+    {"cnot", GT_ANY_TYPE, decode_cnot, 0},
+    {"lop3", GT_TYPE(GT_B32), decode_lop3, 0},
+    {"shl", ~GT_TYPE(GT_PRED), decode_shift, LEFT},
+    {"shr", ~GT_TYPE(GT_PRED), decode_shift, RIGHT},
+    {"shf", GT_TYPE(GT_B32), decode_funnel, 0},
+    {"szext", GT_ANY_TYPE, decode_extend, 0},
+    {"bmsk", GT_TYPE(GT_B32), decode_mask, 0},
+    {"bfe", GT_ANY_TYPE, decode_field, EXTRACT},
+    {"bfi", GT_ANY_TYPE, decode_field, INSERT},
+    {"prmt", GT_TYPE(GT_B32), decode_permute, 0},
+    {"brev", GT_TYPE(GT_B32) | GT_TYPE(GT_B64), decode_reverse, 0},
+    {"popc", GT_ANY_TYPE, decode_count, POPULATION},
+    {"clz", GT_ANY_TYPE, decode_count, LEADING_ZEROS},
+    {"bfind", GT_ANY_TYPE, decode_count, HIGHEST},
+    {"fns", GT_TYPE(GT_B32), decode_find_nth, 0},
     {0},
 };

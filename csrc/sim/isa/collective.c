@@ -25,10 +25,10 @@ static inline int32_t shuffle_source(unsigned mode, int32_t lane, uint32_t b, ui
 
 #define SOURCES(name, mode)                                                                        \
     GT_MAP(name, int32_t, uint32_t, uint32_t, uint32_t, shuffle_source(mode, (int32_t)lane, a, b))
-SOURCES(sources_up, UP)
-SOURCES(sources_down, DOWN)
-SOURCES(sources_butterfly, BUTTERFLY)
-SOURCES(sources_index, INDEX)
+SOURCES(lane_up, UP)
+SOURCES(lane_down, DOWN)
+SOURCES(lane_butterfly, BUTTERFLY)
+SOURCES(lane_index, INDEX)
 
 GT_TEST(is_in_range, int32_t, a >= 0)
 GT_TEST(is_not_zero, uint32_t, a != 0)
@@ -96,28 +96,26 @@ static bool combine(gt_warp *warp, const gt_op *op, gt_mask active) {
 }
 
 /* The mask is the last operand. */
-static gt_value warp_sync(gt_decoder *d, unsigned kind, int mode, gt_value operand,
+static gt_value warp_sync(gt_decoder *d, unsigned kind, unsigned mode, gt_value operand,
                           gt_value extra) {
-    if (mode < 0 || !gt_decode_has(d, "sync"))
-        gt_decode_refuse(d);
+    static const gt_flow votes[] = {GT_FLOW_AND, GT_FLOW_OR, GT_FLOW_MIX, GT_FLOW_XOR};
+    gt_decode_require(d, gt_decode_has(d, "sync"));
     gt_value mask = gt_decode_read(d, gt_decode_operand_count(d) - 1, GT_B32);
-    gt_op op = {.effect = kind == SHUFFLE ? shuffle : combine,
-                .kind = GT_OP_WARP_SYNC,
+    gt_op op = {.kind = GT_OP_WARP_SYNC,
                 .width = GT_WORDS,
-                .detail = kind + MODE * (unsigned)mode,
+                .flow = kind == SHUFFLE ? GT_FLOW_MOVE : GT_FLOW_MIX,
+                .detail = kind + MODE * mode,
                 .a = operand,
                 .b = extra,
                 .c = mask};
-    static const gt_flow votes[] = {GT_FLOW_AND, GT_FLOW_OR, GT_FLOW_MIX, GT_FLOW_XOR};
-    op.flow = kind == SHUFFLE             ? GT_FLOW_MOVE
-              : kind == VOTE && mode >= 0 ? votes[mode]
-                                          : GT_FLOW_MIX;
-    d->context->code->has_partial_sync |= kind == WARP_BARRIER;
-    if (kind != WARP_BARRIER)
-        return gt_decode_produce(d, op);
-    op.effect = NULL;
-    gt_decode_emit(d, op);
-    return 0;
+    if (kind == WARP_BARRIER) {
+        d->context->code->has_partial_sync = true;
+        gt_decode_emit(d, op);
+        return 0;
+    }
+    op.effect = kind == SHUFFLE ? shuffle : combine;
+    op.flow = kind == VOTE ? votes[mode] : op.flow;
+    return gt_decode_produce(d, op);
 }
 
 static gt_value test(gt_decoder *d, gt_compute *condition, gt_value value) {
@@ -125,54 +123,42 @@ static gt_value test(gt_decoder *d, gt_compute *condition, gt_value value) {
 }
 
 /* Writes "d" or "d|p". */
-static bool write_pair(gt_decoder *d, gt_value value, gt_compute *condition, gt_value tested) {
+static void write_pair(gt_decoder *d, gt_value value, gt_compute *condition, gt_value tested) {
     if (gt_decode_item_count(d, 0) == 2)
         gt_decode_write_item(d, 0, 1, GT_PRED, test(d, condition, tested));
     gt_decode_write_item(d, 0, 0, GT_B32, value);
-    return true;
 }
 
-static bool decode_shfl(gt_decoder *d, GT_UNUSED int variant) {
-    static gt_compute *const finders[] = {sources_up, sources_down, sources_butterfly,
-                                          sources_index};
-    int mode = gt_decode_choice(d, "up down bfly idx");
-    if (mode < 0 || gt_decode_type(d, 0) != GT_B32)
-        return false;
-    gt_value b = gt_decode_read(d, 2, GT_B32), c = gt_decode_read(d, 3, GT_B32);
+static void decode_shfl(gt_decoder *d, gt_ptx_type type, GT_UNUSED int variant) {
+    static gt_compute *const finders[] = {lane_up, lane_down, lane_butterfly, lane_index};
+    unsigned mode = gt_decode_one_of(d, "up down bfly idx");
+    gt_value b = gt_decode_read(d, 2, type), c = gt_decode_read(d, 3, type);
     gt_value sources = gt_decode_step(d, (gt_step){finders[mode], GT_WORDS, .a = b, .b = c});
-    gt_value value = warp_sync(d, SHUFFLE, mode, gt_decode_read(d, 1, GT_B32), sources);
-    return write_pair(d, value, is_in_range, sources);
+    gt_value value = warp_sync(d, SHUFFLE, mode, gt_decode_read(d, 1, type), sources);
+    write_pair(d, value, is_in_range, sources);
 }
 
-static bool decode_vote(gt_decoder *d, GT_UNUSED int variant) {
-    int mode = gt_decode_choice(d, "all any uni ballot");
+static void decode_vote(gt_decoder *d, gt_ptx_type type, GT_UNUSED int variant) {
+    unsigned mode = gt_decode_one_of(d, "all any uni ballot");
     gt_value value = warp_sync(d, VOTE, mode, gt_decode_read(d, 1, GT_PRED), 0);
-    gt_ptx_type type = gt_decode_type(d, 0);
     gt_decode_write(d, 0, type, mode == BALLOT ? value : test(d, is_not_zero, value));
-    return true;
 }
 
-static bool decode_match(gt_decoder *d, GT_UNUSED int variant) {
-    int mode = gt_decode_choice(d, "all any");
-    gt_ptx_type type = gt_decode_type(d, 0);
-    gt_value operand = gt_decode_read(d, 1, type);
-    gt_value value = warp_sync(d, MATCH, mode < 0 ? mode : mode + 2 * (type == GT_B64), operand, 0);
-    return write_pair(d, value, is_not_zero, value);
+static void decode_match(gt_decoder *d, gt_ptx_type type, GT_UNUSED int variant) {
+    unsigned mode = gt_decode_one_of(d, "all any") + 2 * (type == GT_B64);
+    gt_value value = warp_sync(d, MATCH, mode, gt_decode_read(d, 1, type), 0);
+    write_pair(d, value, is_not_zero, value);
 }
 
-static bool decode_redux(gt_decoder *d, GT_UNUSED int variant) {
-    int mode = gt_decode_choice(d, "add min max and or xor");
-    gt_ptx_type type = gt_decode_type(d, 0);
-    if (mode < 0 || gt_ptx_type_class(type) == 'f')
-        return false;
-    mode += type == GT_S32 ? SIGNED : 0;
+static void decode_redux(gt_decoder *d, gt_ptx_type type, GT_UNUSED int variant) {
+    gt_decode_require(d, gt_ptx_type_class(type) != 'f');
+    unsigned mode = gt_decode_one_of(d, "add min max and or xor") + (type == GT_S32 ? SIGNED : 0);
     gt_decode_write(d, 0, type, warp_sync(d, REDUCE, mode, gt_decode_read(d, 1, type), 0));
-    return true;
 }
 
-static bool decode_elect(gt_decoder *d, GT_UNUSED int variant) {
+static void decode_elect(gt_decoder *d, GT_UNUSED gt_ptx_type type, GT_UNUSED int variant) {
     gt_value leader = warp_sync(d, ELECT, 0, 0, 0);
-    return write_pair(d, leader, is_own_lane, leader);
+    write_pair(d, leader, is_own_lane, leader);
 }
 
 static bool active_lanes(gt_warp *warp, const gt_op *op, gt_mask active) {
@@ -180,53 +166,45 @@ static bool active_lanes(gt_warp *warp, const gt_op *op, gt_mask active) {
     return true;
 }
 
-static bool decode_activemask(gt_decoder *d, GT_UNUSED int variant) {
-    gt_op op = {.effect = active_lanes, .kind = GT_OP_EFFECT, .width = GT_WORDS};
-    gt_decode_write(d, 0, gt_decode_type(d, 0), gt_decode_produce(d, op));
-    return true;
+static void decode_activemask(gt_decoder *d, gt_ptx_type type, GT_UNUSED int variant) {
+    gt_decode_write(d, 0, type, gt_decode_produce(d, GT_EFFECT(active_lanes, .width = GT_WORDS)));
 }
 
 /* barrier = (".sync" | ".arrive") number ["," threads] | ".red" result, number, [threads,] vote */
-static bool decode_barrier(gt_decoder *d, int is_aligned) {
-    if (gt_decode_has(d, "warp")) {
+static void decode_barrier(gt_decoder *d, gt_ptx_type type, int is_aligned) {
+    if (!type && gt_decode_has(d, "warp")) {
         warp_sync(d, WARP_BARRIER, 0, 0, 0);
-        return true;
+        return;
     }
-    if (gt_decode_has(d, "cluster")) {
+    if (gt_decode_has(d, "cluster"))
         gt_decode_unsupported(d, "clusters of blocks (barrier.cluster)");
-        return true;
-    }
     gt_decode_has(d, "cta");
-    is_aligned |= gt_decode_has(d, "aligned");
     unsigned reduces = gt_decode_has(d, "red"), count = gt_decode_operand_count(d);
-    int kind = gt_decode_choice(d, "sync arrive popc and or");
-    if (kind < 0 || reduces != (kind >= GT_BARRIER_COUNT))
-        return false;
-    gt_op op = {
-        .kind = GT_OP_BARRIER, .detail = (uint32_t)kind, .a = gt_decode_read(d, reduces, GT_U32)};
+    gt_op op = {.kind = GT_OP_BARRIER, .detail = gt_decode_one_of(d, "sync arrive popc and or")};
+    if (!gt_decode_require(d, reduces == (op.detail >= GT_BARRIER_COUNT) && (reduces || !type)))
+        return;
+    op.a = gt_decode_read(d, reduces, GT_U32);
     if (count == 2 + 2 * reduces)
         op.b = gt_decode_read(d, reduces + 1, GT_U32);
-    op.is_aligned = is_aligned;
+    op.is_aligned = gt_decode_has(d, "aligned") || is_aligned;
     d->context->code->has_partial_sync |= op.b != 0;
     if (!reduces) {
         gt_decode_emit(d, op);
-        return true;
+        return;
     }
-    gt_ptx_type type = gt_decode_type(d, 0);
     op.c = gt_decode_read(d, count - 1, GT_PRED);
     op.width = gt_width_of(type);
     gt_decode_write(d, 0, type, gt_decode_produce(d, op));
-    return true;
 }
 
 const gt_opcode GT_ISA(collective)[] = {
-    {"shfl", decode_shfl, 0},
-    {"vote", decode_vote, 0},
-    {"match", decode_match, 0},
-    {"redux", decode_redux, 0},
-    {"elect", decode_elect, 0},
-    {"activemask", decode_activemask, 0},
-    {"bar", decode_barrier, true},
-    {"barrier", decode_barrier, false},
+    {"shfl", GT_TYPE(GT_B32), decode_shfl, 0},
+    {"vote", GT_ANY_TYPE, decode_vote, 0},
+    {"match", GT_ANY_TYPE, decode_match, 0},
+    {"redux", GT_ANY_TYPE, decode_redux, 0},
+    {"elect", GT_UNTYPED, decode_elect, 0},
+    {"activemask", GT_ANY_TYPE, decode_activemask, 0},
+    {"bar", GT_ANY_TYPE, decode_barrier, true},
+    {"barrier", GT_ANY_TYPE, decode_barrier, false},
     {0},
 };

@@ -6,18 +6,14 @@
 GT_TEST(equals_detail, uint32_t, a == detail)
 
 static void jump(gt_decoder *d, const gt_ptx_operand *label, gt_value condition) {
-    if (label->kind != GT_OPERAND_LABEL)
-        gt_decode_refuse(d);
-    else
-        gt_decode_emit(d, (gt_op){.kind = condition ? GT_OP_BRANCH : GT_OP_JUMP,
-                                  .a = condition,
-                                  .index = label->label->position});
+    gt_op_kind kind = condition ? GT_OP_BRANCH : GT_OP_JUMP;
+    if (gt_decode_require(d, label->kind == GT_OPERAND_LABEL))
+        gt_decode_emit(d, (gt_op){.kind = kind, .a = condition, .index = label->label->position});
 }
 
-static bool decode_bra(gt_decoder *d, GT_UNUSED int variant) {
+static void decode_bra(gt_decoder *d, GT_UNUSED gt_ptx_type type, GT_UNUSED int variant) {
     gt_decode_has(d, "uni");
     jump(d, gt_decode_operand(d, 0), 0);
-    return true;
 }
 
 static bool trap(gt_warp *warp, const gt_op *op, gt_mask active) {
@@ -25,33 +21,30 @@ static bool trap(gt_warp *warp, const gt_op *op, gt_mask active) {
 }
 
 static void emit_trap(gt_decoder *d, gt_cause cause, const char *text) {
-    gt_decode_emit(d, (gt_op){.effect = trap, .kind = GT_OP_EFFECT, .detail = cause, .text = text});
+    gt_decode_emit(d, GT_EFFECT(trap, .detail = cause, .text = text));
     gt_decode_emit(d, (gt_op){.kind = GT_OP_EXIT});
 }
 
-static bool decode_trap(gt_decoder *d, int is_breakpoint) {
+static void decode_trap(gt_decoder *d, GT_UNUSED gt_ptx_type type, int is_breakpoint) {
     emit_trap(d, GT_CAUSE_TRAP, is_breakpoint ? "a breakpoint" : "a trap");
-    return true;
 }
 
-static bool decode_brx(gt_decoder *d, GT_UNUSED int variant) {
+static void decode_brx(gt_decoder *d, GT_UNUSED gt_ptx_type type, GT_UNUSED int variant) {
     gt_decode_has(d, "uni");
     const gt_ptx_operand *table = gt_decode_operand(d, 1);
-    if (!gt_decode_has(d, "idx") || table->kind != GT_OPERAND_LABEL)
-        return false;
+    if (!gt_decode_require(d, gt_decode_has(d, "idx") && table->kind == GT_OPERAND_LABEL))
+        return;
     gt_value index = gt_decode_read(d, 0, GT_U32);
     for (uint32_t i = 0; i < table->label->targets.count; i++)
         jump(d, &table->label->targets.items[i],
              gt_decode_step(d, (gt_step){equals_detail, GT_FLAGS, .a = index, .detail = i}));
     emit_trap(d, GT_CAUSE_WILD_ADDRESS, "a jump past the end of a table of branches");
-    return true;
 }
 
-static bool decode_ret(gt_decoder *d, int exits) {
+static void decode_ret(gt_decoder *d, GT_UNUSED gt_ptx_type type, int exits) {
     gt_decode_has(d, "uni");
-    gt_decode_emit(
-        d, (gt_op){.kind = exits || d->function->syntax->is_kernel ? GT_OP_EXIT : GT_OP_RETURN});
-    return true;
+    exits |= d->function->syntax->is_kernel;
+    gt_decode_emit(d, (gt_op){.kind = exits ? GT_OP_EXIT : GT_OP_RETURN});
 }
 
 /* If the operand is a list "(a, b)", appends its .param variables to the signature and steps past
@@ -62,7 +55,7 @@ static void read_param_slots(gt_decoder *d, unsigned *operand, gt_call_layout *s
         return;
     const gt_ptx_operands list = gt_decode_operand(d, *operand)->list;
     ++*operand;
-    for (const gt_ptx_operand *item = list.items; item < list.items + list.count; item++) {
+    GT_EACH_ITEM (const gt_ptx_operand, item, list) {
         if (item->kind == GT_OPERAND_VARIABLE && gt_decode_is_in_frame(d, item->variable))
             signature->slots[signature->count++] =
                 (gt_param_slot){(uint32_t)item->variable->address, (uint32_t)item->variable->size};
@@ -80,7 +73,7 @@ static void call_builtin(gt_decoder *d, const char *name, const gt_call_layout *
         gt_decode_unsupported(d, gt_builtin_describe_missing(name, &d->scratch));
         return;
     }
-    gt_op op = {.effect = builtin->effect, .kind = GT_OP_EFFECT, .width = GT_LONGS};
+    gt_op op = GT_EFFECT(builtin->effect, .width = GT_LONGS);
     gt_value *arguments[] = {&op.a, &op.b, &op.c};
     for (unsigned i = 0; i < builtin->argument_count && i < 3; i++) {
         gt_op load = GT_ISA(param_access)(GT_READ, signature->slots[signature->result_count + i]);
@@ -99,7 +92,7 @@ static void call_builtin(gt_decoder *d, const char *name, const gt_call_layout *
 }
 
 /* call = [ "(" results ")" "," ] callee [ "," "(" arguments ")" ] [ "," prototype ] */
-static bool decode_call(gt_decoder *d, GT_UNUSED int variant) {
+static void decode_call(gt_decoder *d, GT_UNUSED gt_ptx_type type, GT_UNUSED int variant) {
     gt_decode_has(d, "uni");
     gt_arena *arena = &d->context->code->arena;
     size_t most = 0;
@@ -107,7 +100,7 @@ static bool decode_call(gt_decoder *d, GT_UNUSED int variant) {
         most += gt_decode_item_count(d, i);
     gt_call_site *site = gt_arena_allocate(arena, sizeof *site);
     if (!site || !(site->signature.slots = gt_arena_allocate(arena, most * sizeof(gt_param_slot))))
-        return false;
+        return;
     unsigned operand = 0;
     read_param_slots(d, &operand, &site->signature);
     site->signature.result_count = site->signature.count;
@@ -120,12 +113,11 @@ static bool decode_call(gt_decoder *d, GT_UNUSED int variant) {
         d->context->calls_indirectly = true;
     } else if (!(site->function = gt_code_context_function(d->context, callee->function))) {
         call_builtin(d, callee->function->name, &site->signature);
-        return true;
+        return;
     } else if (site->function->syntax->is_kernel) {
-        return false;
+        gt_decode_refuse(d);
     }
     gt_decode_emit(d, op);
-    return true;
 }
 
 /* All lanes share the end of their frame, so each gets the largest size that any asks for. `detail`
@@ -145,19 +137,14 @@ static gt_value read_long(gt_decoder *d, unsigned operand, gt_ptx_type type) {
 }
 
 /* stacksave is an alloca of 0 bytes. */
-static bool decode_alloca(gt_decoder *d, int has_size) {
-    gt_ptx_type type = gt_decode_type(d, 0);
+static void decode_alloca(gt_decoder *d, gt_ptx_type type, int has_size) {
     uint64_t alignment = 16;
     gt_decode_literal(d, 2, &alignment);
-    if (alignment > GT_MAX_LOCAL_BYTES || (alignment & (alignment - 1)))
-        return false;
-    gt_op op = {.effect = allocate_on_stack,
-                .kind = GT_OP_EFFECT,
-                .width = gt_width_of(type),
-                .detail = alignment < 16 ? 16 : (uint32_t)alignment,
-                .a = has_size ? read_long(d, 1, type) : 0};
+    gt_decode_require(d, alignment <= GT_MAX_LOCAL_BYTES && (alignment & (alignment - 1)) == 0);
+    gt_op op = GT_EFFECT(allocate_on_stack, .width = gt_width_of(type),
+                         .detail = alignment < 16 ? 16 : (uint32_t)alignment,
+                         .a = has_size ? read_long(d, 1, type) : 0);
     gt_decode_write(d, 0, type, gt_decode_produce(d, op));
-    return true;
 }
 
 /* The frame shrinks only if no other lane can still be using its end. */
@@ -172,10 +159,8 @@ static bool restore_stack(gt_warp *warp, const gt_op *op, gt_mask active) {
     return true;
 }
 
-static bool decode_stackrestore(gt_decoder *d, GT_UNUSED int variant) {
-    gt_value saved = read_long(d, 0, gt_decode_type(d, 0));
-    gt_decode_emit(d, (gt_op){.effect = restore_stack, .kind = GT_OP_EFFECT, .a = saved});
-    return true;
+static void decode_stackrestore(gt_decoder *d, gt_ptx_type type, GT_UNUSED int variant) {
+    gt_decode_emit(d, GT_EFFECT(restore_stack, .a = read_long(d, 0, type)));
 }
 
 /* PTX allows a sleep to take no time. It does tell the scheduler that the thread is waiting. */
@@ -184,23 +169,22 @@ static bool sleep_briefly(gt_warp *warp, const gt_op *op, GT_UNUSED gt_mask acti
     return true;
 }
 
-static bool decode_nanosleep(gt_decoder *d, GT_UNUSED int variant) {
-    gt_decode_read(d, 0, gt_decode_type(d, 0));
-    gt_decode_emit(d, (gt_op){.effect = sleep_briefly, .kind = GT_OP_EFFECT});
-    return true;
+static void decode_nanosleep(gt_decoder *d, gt_ptx_type type, GT_UNUSED int variant) {
+    gt_decode_read(d, 0, type);
+    gt_decode_emit(d, GT_EFFECT(sleep_briefly));
 }
 
 const gt_opcode GT_ISA(control)[] = {
-    {"bra", decode_bra, 0},
-    {"brx", decode_brx, 0},
-    {"call", decode_call, 0},
-    {"ret", decode_ret, false},
-    {"exit", decode_ret, true},
-    {"trap", decode_trap, false},
-    {"brkpt", decode_trap, true},
-    {"alloca", decode_alloca, true},
-    {"stacksave", decode_alloca, false},
-    {"stackrestore", decode_stackrestore, 0},
-    {"nanosleep", decode_nanosleep, 0},
+    {"bra", GT_UNTYPED, decode_bra, 0},
+    {"brx", GT_UNTYPED, decode_brx, 0},
+    {"call", GT_UNTYPED, decode_call, 0},
+    {"ret", GT_UNTYPED, decode_ret, false},
+    {"exit", GT_UNTYPED, decode_ret, true},
+    {"trap", GT_UNTYPED, decode_trap, false},
+    {"brkpt", GT_UNTYPED, decode_trap, true},
+    {"alloca", GT_ANY_TYPE, decode_alloca, true},
+    {"stacksave", GT_ANY_TYPE, decode_alloca, false},
+    {"stackrestore", GT_ANY_TYPE, decode_stackrestore, 0},
+    {"nanosleep", GT_ANY_TYPE, decode_nanosleep, 0},
     {0},
 };

@@ -16,17 +16,14 @@ static gt_value unary(gt_decoder *d, gt_compute *compute, gt_ptx_type to, gt_val
 
 static gt_value integer_to_integer(gt_decoder *d, const conversion *c) {
     gt_width width = gt_width_of(c->to);
-    if (c->sat) {
-        gt_value value = GT_ISA(clamp)(d, gt_read_extended(d, 1, c->from), c->from, c->to);
-        if (gt_width_of(c->from) == width)
-            return value;
-        return width == GT_WORDS ? GT_ISA(low_word)(d, value)
-                                 : gt_decode_extend(d, value, c->from, width);
-    }
-    if (gt_ptx_type_bits(c->to) > gt_ptx_type_bits(c->from))
-        return gt_decode_extend(d, gt_decode_read(d, 1, c->from), c->from, width);
     gt_value value = gt_decode_read(d, 1, c->from);
-    return gt_width_of(c->from) == width ? value : GT_ISA(low_word)(d, value);
+    if (c->sat)
+        value = GT_ISA(clamp)(d, gt_extend_narrow(d, value, c->from), c->from, c->to);
+    if (width < gt_width_of(c->from))
+        return GT_ISA(low_word)(d, value);
+    bool is_wider =
+        c->sat ? width > gt_width_of(c->from) : gt_ptx_type_bits(c->to) > gt_ptx_type_bits(c->from);
+    return is_wider ? gt_decode_extend(d, value, c->from, width) : value;
 }
 
 /* Each 32-bit half converts exactly and, unlike a 64-bit integer, has a vector instruction. */
@@ -220,10 +217,8 @@ static gt_value convert_two(gt_decoder *d, const conversion *c) {
 /* cvt.pack.sat.type.s32{.b32} d, a, b{, c} */
 static void decode_pack(gt_decoder *d, const conversion *c) {
     unsigned bits = gt_ptx_type_bits(c->to);
-    if (!c->sat || c->from != GT_S32 || bits < 2 || bits > 16) {
-        gt_decode_refuse(d);
+    if (!gt_decode_require(d, c->sat && c->from == GT_S32 && bits <= 16))
         return;
-    }
     gt_value high = GT_ISA(clamp)(d, gt_decode_read(d, 1, GT_S32), GT_S32, c->to);
     gt_value low = GT_ISA(clamp)(d, gt_decode_read(d, 2, GT_S32), GT_S32, c->to);
     if (gt_decode_type(d, 2) == GT_B32)
@@ -232,8 +227,8 @@ static void decode_pack(gt_decoder *d, const conversion *c) {
 }
 
 /* cvt{.rounding}{.ftz}{.sat}{.relu}{.satfinite}.to.from d, a{, b} */
-static bool decode_convert(gt_decoder *d, GT_UNUSED int variant) {
-    conversion c = {.to = gt_decode_type(d, 0),
+static void decode_convert(gt_decoder *d, gt_ptx_type type, GT_UNUSED int variant) {
+    conversion c = {.to = type,
                     .from = gt_decode_type(d, 1),
                     .rounding = gt_decode_rounding(d),
                     .ties_away = gt_decode_has(d, "rna"),
@@ -253,7 +248,6 @@ static bool decode_convert(gt_decoder *d, GT_UNUSED int variant) {
         gt_decode_write(d, 0, c.to, convert_two(d, &c));
     else
         gt_decode_write(d, 0, c.to, convert(d, &c, gt_decode_read(d, 1, c.from), 0));
-    return true;
 }
 
-const gt_opcode GT_ISA(convert)[] = {{"cvt", decode_convert, 0}, {0}};
+const gt_opcode GT_ISA(convert)[] = {{"cvt", GT_ANY_TYPE, decode_convert, 0}, {0}};

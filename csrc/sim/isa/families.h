@@ -8,7 +8,7 @@
 
 // clang-format off
 #define GT_FAMILIES(X)                                                                             \
-    X(integer) X(bits) X(compare) X(float_arithmetic) X(half) X(convert) X(video) X(move)          \
+    X(integer) X(bits) X(compare) X(float_arithmetic) X(convert) X(video) X(move)                  \
     X(load_store) X(atomic) X(collective) X(control)
 // clang-format on
 

@@ -1,5 +1,5 @@
-/* Arithmetic in f32 and f64. An approximate instruction gives a nearly exact result, which is
- * within its bound but need not be the GPU's. */
+/* Arithmetic in f64, f32, f16 and bf16. An approximate instruction gives a nearly exact result,
+ * which is within its bound but need not be the GPU's. */
 #include "sim/isa/float_helpers.h"
 
 static inline double result_of_two(double a, double b, double value) {
@@ -103,6 +103,27 @@ static inline uint64_t coarse(double value) {
 GT_MAP_ALIKE(coarse_reciprocal, uint64_t, coarse(1 / gt_double_of(upper_word(a))))
 GT_MAP_ALIKE(coarse_reciprocal_root, uint64_t, coarse(1 / sqrt(gt_double_of(upper_word(a)))))
 
+typedef enum {
+    ADD,
+    SUB,
+    MUL,
+    FMA,
+    DIV,
+    RCP,
+    SQRT,
+    MIN,
+    MAX,
+    ABS,
+    NEG,
+    COPYSIGN,
+    RSQRT,
+    SIN,
+    COS,
+    LG2,
+    EX2,
+    TANH,
+} operation;
+
 enum { IN_F32, IN_F64, FLUSHING_F32 };
 
 #define BOTH(name) .nearest = {name##32, name##64}
@@ -113,101 +134,124 @@ static const struct {
     unsigned operand_count;
     gt_compute *nearest[3], *directed[3];
 } operations[] = {
-    [GT_FLOAT_ADD] = {2, ALL_ROUNDINGS(add)},
-    [GT_FLOAT_SUB] = {2, ALL_ROUNDINGS(subtract)},
-    [GT_FLOAT_MUL] = {2, ALL_ROUNDINGS(multiply)},
-    [GT_FLOAT_FMA] = {3, ALL_ROUNDINGS(fused)},
-    [GT_FLOAT_DIV] = {2, ALL_ROUNDINGS(divide)},
-    [GT_FLOAT_RCP] = {1, ALL_ROUNDINGS(reciprocal)},
-    [GT_FLOAT_SQRT] = {1, ALL_ROUNDINGS(root)},
-    [GT_FLOAT_MIN] = {2, BOTH(minimum)},
-    [GT_FLOAT_MAX] = {2, BOTH(maximum)},
-    [GT_FLOAT_ABS] = {1, BOTH(absolute)},
-    [GT_FLOAT_NEG] = {1, BOTH(negate)},
-    [GT_FLOAT_COPYSIGN] = {2, BOTH(copy_sign)},
-    [GT_FLOAT_RSQRT] = {1, BOTH(reciprocal_root)},
-    [GT_FLOAT_SIN] = {1, .nearest = {sine}},
-    [GT_FLOAT_COS] = {1, .nearest = {cosine}},
-    [GT_FLOAT_LG2] = {1, .nearest = {logarithm}},
-    [GT_FLOAT_EX2] = {1, .nearest = {power}},
-    [GT_FLOAT_TANH] = {1, .nearest = {hyperbolic_tangent}},
+    [ADD] = {2, ALL_ROUNDINGS(add)},
+    [SUB] = {2, ALL_ROUNDINGS(subtract)},
+    [MUL] = {2, ALL_ROUNDINGS(multiply)},
+    [FMA] = {3, ALL_ROUNDINGS(fused)},
+    [DIV] = {2, ALL_ROUNDINGS(divide)},
+    [RCP] = {1, ALL_ROUNDINGS(reciprocal)},
+    [SQRT] = {1, ALL_ROUNDINGS(root)},
+    [MIN] = {2, BOTH(minimum)},
+    [MAX] = {2, BOTH(maximum)},
+    [ABS] = {1, BOTH(absolute)},
+    [NEG] = {1, BOTH(negate)},
+    [COPYSIGN] = {2, BOTH(copy_sign)},
+    [RSQRT] = {1, BOTH(reciprocal_root)},
+    [SIN] = {1, .nearest = {sine}},
+    [COS] = {1, .nearest = {cosine}},
+    [LG2] = {1, .nearest = {logarithm}},
+    [EX2] = {1, .nearest = {power}},
+    [TANH] = {1, .nearest = {hyperbolic_tangent}},
 };
 
-static bool is_min_or_max(gt_float_operation operation) {
-    return operation == GT_FLOAT_MIN || operation == GT_FLOAT_MAX;
-}
+/* An operation, and the modifiers that choose which step computes it. */
+typedef struct {
+    operation op;
+    gt_rounding rounding;
+    bool ftz, approximate, keeps_nan, xor_sign;
+} form;
 
-gt_float_variant GT_ISA(float_variant)(gt_decoder *d, gt_float_operation operation) {
-    gt_float_variant variant = {.operation = operation,
-                                .operand_count = operations[operation].operand_count,
-                                .rounding = gt_decode_rounding(d),
-                                .approximate = gt_decode_choice(d, "approx full") == 0};
-    if (is_min_or_max(operation)) {
-        variant.keeps_nan = gt_decode_has(d, "NaN");
-        variant.xor_sign = gt_decode_has(d, "xorsign") && gt_decode_has(d, "abs");
-    }
-    return variant;
-}
-
-static gt_value min_or_max32(gt_decoder *d, gt_float_variant variant, gt_value a, gt_value b) {
-    gt_value x = variant.xor_sign ? gt_mix(d, absolute32, GT_WORDS, a, 0, 0, 0) : a;
-    gt_value y = variant.xor_sign ? gt_mix(d, absolute32, GT_WORDS, b, 0, 0, 0) : b;
-    gt_value value = gt_mix(d, operations[variant.operation].nearest[IN_F32], GT_WORDS, x, y, 0, 0);
-    if (variant.keeps_nan)
+static gt_value min_or_max32(gt_decoder *d, form f, gt_value a, gt_value b) {
+    gt_value x = f.xor_sign ? gt_mix(d, absolute32, GT_WORDS, a, 0, 0, 0) : a;
+    gt_value y = f.xor_sign ? gt_mix(d, absolute32, GT_WORDS, b, 0, 0, 0) : b;
+    gt_value value = gt_mix(d, operations[f.op].nearest[IN_F32], GT_WORDS, x, y, 0, 0);
+    if (f.keeps_nan)
         value = gt_mix(d, keep_nan, GT_WORDS, a, b, value, 0);
-    return variant.xor_sign ? gt_mix(d, xor_sign, GT_WORDS, a, b, value, 0) : value;
+    return f.xor_sign ? gt_mix(d, xor_sign, GT_WORDS, a, b, value, 0) : value;
 }
 
-gt_value GT_ISA(float_apply)(gt_decoder *d, gt_float_variant variant, gt_ptx_type type,
-                             const gt_value operands[3]) {
+/* `type` is GT_F32 or GT_F64. */
+static gt_value apply(gt_decoder *d, form f, gt_ptx_type type, const gt_value operands[3]) {
     bool is_double = type == GT_F64;
-    if (!is_double && is_min_or_max(variant.operation))
-        return min_or_max32(d, variant, operands[0], operands[1]);
-    unsigned column = is_double ? IN_F64 : variant.ftz ? FLUSHING_F32 : IN_F32;
-    gt_compute *compute = variant.rounding == GT_NEAREST
-                              ? operations[variant.operation].nearest[column]
-                              : operations[variant.operation].directed[column];
-    if (variant.approximate && !is_double && variant.operation == GT_FLOAT_DIV)
-        compute = variant.ftz ? divide_approx_ftz : divide_approx;
-    if (variant.approximate && is_double && gt_decode_has(d, "ftz"))
-        compute = variant.operation == GT_FLOAT_RCP ? coarse_reciprocal : coarse_reciprocal_root;
-    return gt_mix(d, compute, gt_width_of(type), operands[0], operands[1], operands[2],
-                  variant.rounding);
+    if (!is_double && (f.op == MIN || f.op == MAX))
+        return min_or_max32(d, f, operands[0], operands[1]);
+    unsigned column = is_double ? IN_F64 : f.ftz ? FLUSHING_F32 : IN_F32;
+    gt_compute *compute = f.rounding == GT_NEAREST ? operations[f.op].nearest[column]
+                                                   : operations[f.op].directed[column];
+    if (f.approximate && !is_double && f.op == DIV)
+        compute = f.ftz ? divide_approx_ftz : divide_approx;
+    if (f.approximate && is_double && gt_decode_has(d, "ftz"))
+        compute = f.op == RCP ? coarse_reciprocal : coarse_reciprocal_root;
+    return gt_mix(d, compute, gt_width_of(type), operands[0], operands[1], operands[2], f.rounding);
 }
 
-/* op{.rounding}{.ftz}{.sat} d, a{, b{, c}} */
-static bool decode_float(gt_decoder *d, int operation) {
-    gt_ptx_type type = gt_decode_type(d, 0);
-    if ((type != GT_F32 && type != GT_F64) || gt_decode_type(d, 1) != GT_NO_TYPE)
-        return false;
-    gt_float_variant variant = GT_ISA(float_variant)(d, operation);
+/* f32 and f64. An operation that has no step of its own for .ftz gets separate ones. */
+static gt_value in_full(gt_decoder *d, form f, gt_ptx_type type, gt_value operands[3]) {
     bool ftz = type == GT_F32 && gt_decode_has(d, "ftz");
-    variant.ftz = ftz && operations[operation].nearest[FLUSHING_F32];
-    bool needs_flush_steps = ftz && !variant.ftz;
-    gt_value operands[3] = {0};
-    for (unsigned i = 0; i < variant.operand_count; i++) {
-        operands[i] = gt_decode_read(d, 1 + i, type);
-        if (needs_flush_steps)
-            operands[i] = GT_ISA(flush)(d, operands[i], type);
-    }
-    gt_value value = GT_ISA(float_apply)(d, variant, type, operands);
+    f.ftz = ftz && operations[f.op].nearest[FLUSHING_F32];
+    bool needs_flush_steps = ftz && !f.ftz;
+    for (unsigned i = 0; needs_flush_steps && i < operations[f.op].operand_count; i++)
+        operands[i] = GT_ISA(flush)(d, operands[i], type);
+    gt_value value = apply(d, f, type, operands);
     if (needs_flush_steps)
         value = GT_ISA(flush)(d, value, type);
-    if (gt_decode_has(d, "sat"))
-        value = GT_ISA(saturate)(d, value, type);
-    gt_decode_write(d, 0, type, value);
-    return true;
+    return gt_decode_has(d, "sat") ? GT_ISA(saturate)(d, value, type) : value;
 }
 
+static gt_value rounded_to_odd(gt_decoder *d, form f, const gt_value operands[3]) {
+    f.rounding = GT_DOWN;
+    gt_value down = apply(d, f, GT_F32, operands);
+    f.rounding = GT_UP;
+    return GT_ISA(round_to_odd)(d, down, apply(d, f, GT_F32, operands));
+}
+
+/* f16 and bf16, alone or one part of a pair. An f32 has over twice their precision, so rounding a
+ * sum or a product to f32 first does not change the result. It would change that of an fma. */
+static gt_value in_half(gt_decoder *d, form f, gt_ptx_type type, const gt_value words[3],
+                        unsigned part) {
+    gt_decode_require(d, f.rounding == GT_NEAREST);
+    bool ftz = gt_decode_has(d, "ftz");
+    gt_value operands[3] = {0};
+    for (unsigned i = 0; i < operations[f.op].operand_count; i++)
+        operands[i] = GT_ISA(widen)(d, words[i], type, part, ftz);
+    gt_value value = f.op == FMA ? rounded_to_odd(d, f, operands) : apply(d, f, GT_F32, operands);
+    if (gt_decode_has(d, "sat"))
+        value = GT_ISA(saturate)(d, value, GT_F32);
+    if (gt_decode_has(d, "relu"))
+        value = GT_ISA(relu)(d, value);
+    if (ftz)
+        value = GT_ISA(flush_unrounded)(d, value, type);
+    return GT_ISA(narrow)(d, value, type, GT_NEAREST, 0);
+}
+
+/* op{.rounding}{.ftz}{.sat}{.relu} d, a{, b{, c}} */
+static void decode_float(gt_decoder *d, gt_ptx_type type, int op) {
+    form f = {op, gt_decode_rounding(d), .approximate = gt_decode_choice(d, "approx full") == 0};
+    if (op == MIN || op == MAX) {
+        f.keeps_nan = gt_decode_has(d, "NaN");
+        f.xor_sign = gt_decode_has(d, "xorsign") && gt_decode_has(d, "abs");
+    }
+    gt_value operands[3] = {0};
+    for (unsigned i = 0; i < operations[op].operand_count; i++)
+        operands[i] = gt_decode_read(d, 1 + i, type);
+    gt_value value =
+        gt_is_half(type) ? in_half(d, f, type, operands, 0) : in_full(d, f, type, operands);
+    if (gt_is_pair(type))
+        value = GT_ISA(join)(d, value, in_half(d, f, type, operands, 1), 16);
+    gt_decode_write(d, 0, type, value);
+}
+
+#define WITH_HALVES (GT_FLOATS | GT_HALVES)
+
 const gt_opcode GT_ISA(float_arithmetic)[] = {
-    {"add", decode_float, GT_FLOAT_ADD},           {"sub", decode_float, GT_FLOAT_SUB},
-    {"mul", decode_float, GT_FLOAT_MUL},           {"fma", decode_float, GT_FLOAT_FMA},
-    {"mad", decode_float, GT_FLOAT_FMA},           {"div", decode_float, GT_FLOAT_DIV},
-    {"rcp", decode_float, GT_FLOAT_RCP},           {"sqrt", decode_float, GT_FLOAT_SQRT},
-    {"min", decode_float, GT_FLOAT_MIN},           {"max", decode_float, GT_FLOAT_MAX},
-    {"abs", decode_float, GT_FLOAT_ABS},           {"neg", decode_float, GT_FLOAT_NEG},
-    {"copysign", decode_float, GT_FLOAT_COPYSIGN}, {"rsqrt", decode_float, GT_FLOAT_RSQRT},
-    {"sin", decode_float, GT_FLOAT_SIN},           {"cos", decode_float, GT_FLOAT_COS},
-    {"lg2", decode_float, GT_FLOAT_LG2},           {"ex2", decode_float, GT_FLOAT_EX2},
-    {"tanh", decode_float, GT_FLOAT_TANH},         {0},
+    {"add", WITH_HALVES, decode_float, ADD},         {"sub", WITH_HALVES, decode_float, SUB},
+    {"mul", WITH_HALVES, decode_float, MUL},         {"fma", WITH_HALVES, decode_float, FMA},
+    {"mad", GT_FLOATS, decode_float, FMA},           {"div", GT_FLOATS, decode_float, DIV},
+    {"rcp", GT_FLOATS, decode_float, RCP},           {"sqrt", GT_FLOATS, decode_float, SQRT},
+    {"min", WITH_HALVES, decode_float, MIN},         {"max", WITH_HALVES, decode_float, MAX},
+    {"abs", WITH_HALVES, decode_float, ABS},         {"neg", WITH_HALVES, decode_float, NEG},
+    {"copysign", GT_FLOATS, decode_float, COPYSIGN}, {"rsqrt", GT_FLOATS, decode_float, RSQRT},
+    {"sin", GT_FLOATS, decode_float, SIN},           {"cos", GT_FLOATS, decode_float, COS},
+    {"lg2", GT_FLOATS, decode_float, LG2},           {"ex2", WITH_HALVES, decode_float, EX2},
+    {"tanh", WITH_HALVES, decode_float, TANH},       {0},
 };

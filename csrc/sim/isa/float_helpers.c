@@ -36,12 +36,10 @@ gt_value GT_ISA(round_to_odd)(gt_decoder *d, gt_value down, gt_value up) {
 typedef struct {
     uint32_t exponent_bits, fraction_bits;
     uint32_t largest; /* the bits of the largest finite number */
-    bool has_infinity;
 } format;
 
-static const format f16 = {5, 10, 0x7bff, true}, bf16 = {8, 7, 0x7f7f, true},
-                    tf32 = {8, 10, 0x3fbff, true}, e4m3 = {4, 3, 0x7e, false},
-                    e5m2 = {5, 2, 0x7b, true};
+static const format f16 = {5, 10, 0x7bff}, bf16 = {8, 7, 0x7f7f}, tf32 = {8, 10, 0x3fbff},
+                    e4m3 = {4, 3, 0x7e}, e5m2 = {5, 2, 0x7b};
 
 enum { FRACTION32 = 23, BIAS32 = 127 };
 
@@ -79,25 +77,13 @@ INLINE uint32_t widened(uint32_t a, format f) {
     uint32_t aligned = (uint32_t)magnitude << (FRACTION32 - f.fraction_bits);
     uint32_t finite =
         magnitude >> f.fraction_bits ? aligned + (rebias(f) << FRACTION32) : subnormal;
-    return (magnitude > (int32_t)f.largest ? aligned | GT_INFINITY32 : finite) | a >> sign_bit
-                                                                                          << 31;
+    uint32_t sign = a >> sign_bit << 31;
+    return (magnitude > (int32_t)f.largest ? aligned | GT_INFINITY32 : finite) | sign;
 }
 GT_MAP_ALIKE(widen_f16, uint32_t, widened(a, f16))
 GT_MAP_ALIKE(widen_e4m3, uint32_t, widened(a, e4m3))
 GT_MAP_ALIKE(widen_e5m2, uint32_t, widened(a, e5m2))
 GT_MAP_ALIKE(widen_bf16, uint32_t, a << 16)
-
-gt_value GT_ISA(widen)(gt_decoder *d, gt_value word, gt_ptx_type type, unsigned index, bool ftz) {
-    type = gt_part_type(type);
-    gt_value part = GT_ISA(field)(d, word, index, gt_is_half(type) ? 16 : 8, false);
-    gt_compute *compute = type == GT_F16      ? widen_f16
-                          : type == GT_BF16   ? widen_bf16
-                          : type == GT_E4M3X2 ? widen_e4m3
-                          : type == GT_E5M2X2 ? widen_e5m2
-                                              : NULL;
-    gt_value value = gt_mix(d, compute, GT_WORDS, part, 0, 0, 0);
-    return ftz ? GT_ISA(flush)(d, value, type) : value;
-}
 
 /* Flags in `detail`, beside the options. With none that applies, the magnitude is truncated. */
 enum { AWAY_IF_POSITIVE = 4, AWAY_IF_NEGATIVE = 8, TO_NEAREST = 16 };
@@ -134,16 +120,24 @@ GT_MAP_ALIKE(narrow_e4m3, uint32_t, narrowed(a, e4m3, detail | GT_SATFINITE))
 GT_MAP_ALIKE(narrow_e5m2, uint32_t, narrowed(a, e5m2, detail))
 GT_MAP_ALIKE(narrow_tf32, uint32_t, narrowed(a, tf32, detail) << (FRACTION32 - tf32.fraction_bits))
 
+static const struct {
+    gt_compute *widen, *narrow;
+} conversions[GT_MAX_TYPES] = {
+    [GT_F16] = {widen_f16, narrow_f16},      [GT_BF16] = {widen_bf16, narrow_bf16},
+    [GT_E4M3X2] = {widen_e4m3, narrow_e4m3}, [GT_E5M2X2] = {widen_e5m2, narrow_e5m2},
+    [GT_TF32] = {NULL, narrow_tf32},
+};
+
+gt_value GT_ISA(widen)(gt_decoder *d, gt_value word, gt_ptx_type type, unsigned index, bool ftz) {
+    gt_value part = GT_ISA(field)(d, word, index, gt_is_half(type) ? 16 : 8, false);
+    gt_value value = gt_mix(d, conversions[gt_part_type(type)].widen, GT_WORDS, part, 0, 0, 0);
+    return ftz ? GT_ISA(flush)(d, value, type) : value;
+}
+
 gt_value GT_ISA(narrow)(gt_decoder *d, gt_value value, gt_ptx_type type, gt_rounding rounding,
                         unsigned options) {
     static const uint32_t rounding_flags[] = {
         [GT_NEAREST] = TO_NEAREST, [GT_DOWN] = AWAY_IF_NEGATIVE, [GT_UP] = AWAY_IF_POSITIVE};
-    type = gt_part_type(type);
-    gt_compute *compute = type == GT_F16      ? narrow_f16
-                          : type == GT_BF16   ? narrow_bf16
-                          : type == GT_E4M3X2 ? narrow_e4m3
-                          : type == GT_E5M2X2 ? narrow_e5m2
-                          : type == GT_TF32   ? narrow_tf32
-                                              : NULL;
+    gt_compute *compute = conversions[gt_part_type(type)].narrow;
     return gt_mix(d, compute, GT_WORDS, value, 0, 0, rounding_flags[rounding] | options);
 }

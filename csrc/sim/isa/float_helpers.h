@@ -72,40 +72,6 @@ void GT_ISA(run_rounded)(gt_compute *compute, gt_rounding rounding, void *result
         GT_ISA(run_rounded)(name, detail, result, as, bs, cs);                                     \
     }
 
-typedef enum {
-    GT_FLOAT_ADD,
-    GT_FLOAT_SUB,
-    GT_FLOAT_MUL,
-    GT_FLOAT_FMA,
-    GT_FLOAT_DIV,
-    GT_FLOAT_RCP,
-    GT_FLOAT_SQRT,
-    GT_FLOAT_MIN,
-    GT_FLOAT_MAX,
-    GT_FLOAT_ABS,
-    GT_FLOAT_NEG,
-    GT_FLOAT_COPYSIGN,
-    GT_FLOAT_RSQRT,
-    GT_FLOAT_SIN,
-    GT_FLOAT_COS,
-    GT_FLOAT_LG2,
-    GT_FLOAT_EX2,
-    GT_FLOAT_TANH,
-} gt_float_operation;
-
-/* An operation, and the modifiers that choose which step computes it. */
-typedef struct {
-    gt_float_operation operation;
-    unsigned operand_count;
-    gt_rounding rounding;
-    bool ftz, approximate, keeps_nan, xor_sign;
-} gt_float_variant;
-
-gt_float_variant GT_ISA(float_variant)(gt_decoder *d, gt_float_operation operation);
-/* `type` is GT_F32 or GT_F64. */
-gt_value GT_ISA(float_apply)(gt_decoder *d, gt_float_variant variant, gt_ptx_type type,
-                             const gt_value operands[3]);
-
 /* .ftz: an f32 that is subnormal as a number of the type becomes a zero. */
 gt_value GT_ISA(flush)(gt_decoder *d, gt_value value, gt_ptx_type type);
 /* Likewise for a result that is yet to be rounded to the nearest f16 or bf16. */
@@ -130,7 +96,7 @@ gt_value GT_ISA(narrow)(gt_decoder *d, gt_value value, gt_ptx_type type, gt_roun
                         unsigned options);
 
 static inline bool gt_is_half(gt_ptx_type type) {
-    return gt_part_type(type) == GT_F16 || gt_part_type(type) == GT_BF16;
+    return GT_TYPE(type) & GT_HALVES;
 }
 
 #endif

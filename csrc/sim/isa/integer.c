@@ -130,8 +130,7 @@ static gt_value sum(gt_decoder *d, operation op, gt_ptx_type type, gt_value a, g
     if (!carry_in && !carry_out)
         return apply(d, op, type, a, b, 0);
     gt_width width = gt_width_of(type);
-    gt_value carry =
-        carry_in ? gt_decode_read_carry(d) : gt_decode_constant(d, GT_WORDS, op == SUBTRACT);
+    gt_value carry = carry_in ? GT_CARRY : gt_decode_constant(d, GT_WORDS, op == SUBTRACT);
     if (op == SUBTRACT)
         b = GT_ISA(invert)(d, width, b);
     if (carry_out) {
@@ -144,49 +143,32 @@ static gt_value sum(gt_decoder *d, operation op, gt_ptx_type type, gt_value a, g
 /* Flags in a row's variant, above its operation. */
 enum { OPERATION = 0xff, WITH_CARRY = 0x100, WITH_ADDEND = 0x200 };
 
-static gt_value binary(gt_decoder *d, int variant, gt_ptx_type type, gt_value a, gt_value b,
-                       bool relu) {
-    operation op = variant & OPERATION;
-    if (op == ADD || op == SUBTRACT)
-        return sum(d, op, type, a, b, variant & WITH_CARRY);
-    gt_value value = apply(d, op, type, a, b, 0);
-    return relu ? GT_ISA(clamp)(d, value, GT_S32, GT_U32) : value;
-}
-
 /* op d, a, b */
-static bool decode_binary(gt_decoder *d, int variant) {
-    gt_ptx_type type = gt_decode_type(d, 0), part = gt_part_type(type);
-    if (!gt_is_integer(type))
-        return false;
-    bool relu = (variant == MINIMUM || variant == MAXIMUM) && gt_decode_has(d, "relu");
-    gt_value a = gt_read_extended(d, 1, type), b = gt_read_extended(d, 2, type), value;
-    if (gt_is_pair(type)) {
-        gt_value halves[2];
-        for (unsigned i = 0; i < 2; i++) {
-            gt_value x = GT_ISA(field)(d, a, i, 16, gt_is_signed(type));
-            gt_value y = GT_ISA(field)(d, b, i, 16, gt_is_signed(type));
-            halves[i] = binary(d, variant, part, x, y, relu);
-        }
-        value = GT_ISA(join)(d, halves[0], halves[1], 16);
-    } else {
-        value = binary(d, variant, type, a, b, relu);
+static void decode_binary(gt_decoder *d, gt_ptx_type type, int variant) {
+    operation op = variant & OPERATION;
+    bool relu = (op == MINIMUM || op == MAXIMUM) && gt_decode_has(d, "relu");
+    gt_value a = gt_read_extended(d, 1, type), b = gt_read_extended(d, 2, type), parts[2];
+    bool is_pair = gt_is_pair(type);
+    for (unsigned i = 0; i <= is_pair; i++) {
+        gt_value x = is_pair ? GT_ISA(field)(d, a, i, 16, gt_is_signed(type)) : a;
+        gt_value y = is_pair ? GT_ISA(field)(d, b, i, 16, gt_is_signed(type)) : b;
+        parts[i] = op == ADD || op == SUBTRACT
+                       ? sum(d, op, gt_part_type(type), x, y, variant & WITH_CARRY)
+                       : apply(d, op, gt_part_type(type), x, y, 0);
+        if (relu)
+            parts[i] = GT_ISA(clamp)(d, parts[i], GT_S32, GT_U32);
     }
-    gt_decode_write(d, 0, type, value);
-    return true;
+    gt_decode_write(d, 0, type, is_pair ? GT_ISA(join)(d, parts[0], parts[1], 16) : parts[0]);
 }
 
 /* op d, a */
-static bool decode_unary(gt_decoder *d, int op) {
-    gt_ptx_type type = gt_decode_type(d, 0);
-    if (!gt_is_signed(type) || gt_is_pair(type))
-        return false;
+static void decode_unary(gt_decoder *d, gt_ptx_type type, int op) {
     gt_decode_write(d, 0, type, apply(d, op, type, gt_read_extended(d, 1, type), 0, 0));
-    return true;
 }
 
 enum { LOW, HIGH, WIDE };
 
-static gt_value product(gt_decoder *d, int part, gt_ptx_type type, gt_value a, gt_value b) {
+static gt_value product(gt_decoder *d, unsigned part, gt_ptx_type type, gt_value a, gt_value b) {
     bool is_signed = gt_is_signed(type);
     if (gt_ptx_type_bits(type) == 16) {
         gt_value whole = apply(d, MULTIPLY, type, a, b, 0);
@@ -204,33 +186,22 @@ static gt_ptx_type twice_as_wide(gt_ptx_type type) {
 }
 
 /* mul.{lo,hi,wide} d, a, b      mad.{lo,hi,wide}{.cc,.sat} d, a, b, c      and madc */
-static bool decode_multiply(gt_decoder *d, int variant) {
-    gt_ptx_type type = gt_decode_type(d, 0);
-    if (!gt_is_integer(type) || gt_is_pair(type))
-        return false;
-    int part = gt_decode_choice(d, gt_width_of(type) == GT_LONGS ? "lo hi" : "lo hi wide");
-    if (part < 0)
-        gt_decode_refuse(d);
+static void decode_multiply(gt_decoder *d, gt_ptx_type type, int variant) {
+    unsigned part = gt_decode_one_of(d, gt_width_of(type) == GT_LONGS ? "lo hi" : "lo hi wide");
     gt_ptx_type result = part == WIDE ? twice_as_wide(type) : type;
     gt_value a = gt_read_extended(d, 1, type), b = gt_read_extended(d, 2, type), value;
-    if (variant & WITH_ADDEND) {
-        gt_value c = gt_read_extended(d, 3, result);
-        if (part == LOW && !(variant & WITH_CARRY) && !gt_decode_has(d, "cc"))
-            value = apply(d, MULTIPLY_ADD, type, a, b, c);
-        else
-            value = sum(d, ADD, result, product(d, part, type, a, b), c, variant & WITH_CARRY);
-    } else {
+    gt_value c = variant & WITH_ADDEND ? gt_read_extended(d, 3, result) : 0;
+    if (!(variant & WITH_ADDEND))
         value = product(d, part, type, a, b);
-    }
+    else if (part == LOW && !(variant & WITH_CARRY) && !gt_decode_has(d, "cc"))
+        value = apply(d, MULTIPLY_ADD, type, a, b, c);
+    else
+        value = sum(d, ADD, result, product(d, part, type, a, b), c, variant & WITH_CARRY);
     gt_decode_write(d, 0, result, value);
-    return true;
 }
 
 /* mul24.{lo,hi} d, a, b      mad24.{lo,hi}{.sat} d, a, b, c */
-static bool decode_multiply24(gt_decoder *d, int variant) {
-    gt_ptx_type type = gt_decode_type(d, 0);
-    if (type != GT_U32 && type != GT_S32)
-        return false;
+static void decode_multiply24(gt_decoder *d, gt_ptx_type type, int variant) {
     unsigned shift = gt_decode_choice(d, "lo hi") == HIGH ? 16 : 0;
     gt_value a = gt_decode_read(d, 1, type), b = gt_decode_read(d, 2, type);
     gt_compute *compute = gt_is_signed(type) ? multiply_s24 : multiply_u24;
@@ -238,53 +209,47 @@ static bool decode_multiply24(gt_decoder *d, int variant) {
     if (variant & WITH_ADDEND)
         value = sum(d, ADD, type, value, gt_decode_read(d, 3, type), false);
     gt_decode_write(d, 0, type, value);
-    return true;
 }
 
 /* sad d, a, b, c */
-static bool decode_distance(gt_decoder *d, GT_UNUSED int variant) {
-    gt_ptx_type type = gt_decode_type(d, 0);
-    if (!gt_is_integer(type) || gt_is_pair(type))
-        return false;
+static void decode_distance(gt_decoder *d, gt_ptx_type type, GT_UNUSED int variant) {
     gt_value a = gt_read_extended(d, 1, type), b = gt_read_extended(d, 2, type);
     gt_value distance = apply(d, DISTANCE, type, a, b, 0);
     gt_decode_write(d, 0, type, apply(d, ADD, type, distance, gt_read_extended(d, 3, type), 0));
-    return true;
 }
 
 /* dp4a.atype.btype d, a, b, c      dp2a.{lo,hi}.atype.btype d, a, b, c */
-static bool decode_dot(gt_decoder *d, int terms) {
-    gt_ptx_type a_type = gt_decode_type(d, 0), b_type = gt_decode_type(d, 1);
+static void decode_dot(gt_decoder *d, gt_ptx_type type, int terms) {
+    gt_ptx_type b_type = gt_decode_type(d, 1);
     unsigned first_byte = terms == 2 && gt_decode_choice(d, "lo hi") == HIGH ? 2 : 0;
     gt_value a = gt_decode_read(d, 1, GT_B32), b = gt_decode_read(d, 2, GT_B32);
     gt_value total = gt_decode_read(d, 3, GT_B32);
     for (int i = 0; i < terms; i++) {
-        gt_value x = GT_ISA(field)(d, a, i, 32 / terms, gt_is_signed(a_type));
+        gt_value x = GT_ISA(field)(d, a, i, 32 / terms, gt_is_signed(type));
         gt_value y = GT_ISA(field)(d, b, first_byte + i, 8, gt_is_signed(b_type));
         total = apply(d, MULTIPLY_ADD, GT_U32, x, y, total);
     }
     gt_decode_write(d, 0, GT_B32, total);
-    return true;
 }
 
 const gt_opcode GT_ISA(integer)[] = {
-    {"add", decode_binary, ADD},
-    {"addc", decode_binary, ADD | WITH_CARRY},
-    {"sub", decode_binary, SUBTRACT},
-    {"subc", decode_binary, SUBTRACT | WITH_CARRY},
-    {"div", decode_binary, DIVIDE},
-    {"rem", decode_binary, REMAINDER},
-    {"min", decode_binary, MINIMUM},
-    {"max", decode_binary, MAXIMUM},
-    {"neg", decode_unary, NEGATE},
-    {"abs", decode_unary, ABSOLUTE},
-    {"mul", decode_multiply, 0},
-    {"mad", decode_multiply, WITH_ADDEND},
-    {"madc", decode_multiply, WITH_ADDEND | WITH_CARRY},
-    {"mul24", decode_multiply24, 0},
-    {"mad24", decode_multiply24, WITH_ADDEND},
-    {"sad", decode_distance, 0},
-    {"dp4a", decode_dot, 4},
-    {"dp2a", decode_dot, 2},
+    {"add", GT_INTEGERS, decode_binary, ADD},
+    {"addc", GT_INTEGERS, decode_binary, ADD | WITH_CARRY},
+    {"sub", GT_INTEGERS, decode_binary, SUBTRACT},
+    {"subc", GT_INTEGERS, decode_binary, SUBTRACT | WITH_CARRY},
+    {"div", GT_INTEGERS, decode_binary, DIVIDE},
+    {"rem", GT_INTEGERS, decode_binary, REMAINDER},
+    {"min", GT_INTEGERS, decode_binary, MINIMUM},
+    {"max", GT_INTEGERS, decode_binary, MAXIMUM},
+    {"neg", GT_SIGNED_SCALARS, decode_unary, NEGATE},
+    {"abs", GT_SIGNED_SCALARS, decode_unary, ABSOLUTE},
+    {"mul", GT_INTEGER_SCALARS, decode_multiply, 0},
+    {"mad", GT_INTEGER_SCALARS, decode_multiply, WITH_ADDEND},
+    {"madc", GT_INTEGER_SCALARS, decode_multiply, WITH_ADDEND | WITH_CARRY},
+    {"mul24", GT_TYPE(GT_U32) | GT_TYPE(GT_S32), decode_multiply24, 0},
+    {"mad24", GT_TYPE(GT_U32) | GT_TYPE(GT_S32), decode_multiply24, WITH_ADDEND},
+    {"sad", GT_INTEGER_SCALARS, decode_distance, 0},
+    {"dp4a", GT_ANY_TYPE, decode_dot, 4},
+    {"dp2a", GT_ANY_TYPE, decode_dot, 2},
     {0},
 };

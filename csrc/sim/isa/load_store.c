@@ -79,25 +79,25 @@ static const char *find_parameter(gt_decoder *d, const gt_op *op, unsigned size)
         return NULL;
     const gt_region *parameters = d->context->code->parameters;
     uint64_t offset = address->list.items[0].variable->address + address->list.items[0].value;
-    return offset <= parameters->size && size <= parameters->size - offset
-               ? parameters->host + offset
-               : NULL;
+    bool fits = offset <= parameters->size && size <= parameters->size - offset;
+    return fits ? parameters->host + offset : NULL;
 }
 
-/* Reads the modifiers and the address, and returns the number of elements, or 0. */
+/* Reads the modifiers and the address, and returns the number of elements, or 0 after a refusal.
+ * A .b128 becomes two .b64. */
 static unsigned decode_common(gt_decoder *d, gt_access_mode mode, gt_op *op, gt_ptx_type *type) {
     *op = (gt_op){.kind = GT_OP_EFFECT, .memop = gt_addressing_memop(d, mode, GT_ORDER_WEAK)};
     gt_decode_choice(d, "ca cg cs lu wb wt");
     gt_decode_has(d, "nc");
     gt_decode_has(d, "mmio");
     unsigned length = gt_addressing_vector_length(d), data = mode == GT_READ ? 0 : 1;
-    if ((*type = gt_decode_type(d, 0)) == GT_B128) {
+    if (*type == GT_B128) {
         *type = GT_B64;
         length *= 2;
     }
     op->width = gt_width_of(*type);
     op->memop.size = (uint8_t)(gt_ptx_type_bits(*type) / 8);
-    if (op->memop.size == 0 || gt_decode_item_count(d, data) != length)
+    if (!gt_decode_require(d, op->memop.size && gt_decode_item_count(d, data) == length))
         return 0;
     gt_decode_address(d, 1 - data, op);
     if (op->memop.space == GT_SPACE_PARAM && !d->function->syntax->is_kernel)
@@ -114,18 +114,12 @@ static unsigned decode_common(gt_decoder *d, gt_access_mode mode, gt_op *op, gt_
     return length;
 }
 
-static void step_to_next_element(gt_op *op) {
-    op->offset = gt_addressing_next_offset(op);
-    op->memop.alignment = op->memop.size;
-}
-
-static bool decode_load(gt_decoder *d, GT_UNUSED int variant) {
+static void decode_load(gt_decoder *d, gt_ptx_type type, GT_UNUSED int variant) {
     gt_op op;
-    gt_ptx_type type;
     bool is_uncached = gt_decode_has(d, "cv");
     unsigned length = decode_common(d, GT_READ, &op, &type);
-    const char *parameter = length ? find_parameter(d, &op, length * op.memop.size) : NULL;
-    for (unsigned i = 0; i < length; i++, step_to_next_element(&op)) {
+    const char *parameter = find_parameter(d, &op, length * op.memop.size);
+    for (unsigned i = 0; i < length; i++, gt_addressing_advance(&op)) {
         bool polls = i == 0 && (op.memop.order != GT_ORDER_WEAK || is_uncached);
         op.effect = polls ? poll : GT_ISA(loads)[op.memop.size];
         gt_op element = op;
@@ -135,14 +129,12 @@ static bool decode_load(gt_decoder *d, GT_UNUSED int variant) {
         }
         gt_decode_write_item(d, 0, i, type, gt_decode_produce(d, element));
     }
-    return length;
 }
 
-static bool decode_store(gt_decoder *d, GT_UNUSED int variant) {
+static void decode_store(gt_decoder *d, gt_ptx_type type, GT_UNUSED int variant) {
     gt_op op;
-    gt_ptx_type type;
     unsigned length = decode_common(d, GT_WRITE, &op, &type);
-    for (unsigned i = 0; i < length; i++, step_to_next_element(&op)) {
+    for (unsigned i = 0; i < length; i++, gt_addressing_advance(&op)) {
         const gt_ptx_operand *data = gt_decode_operand(d, 1);
         if (length > 1 && data->list.items[i].kind == GT_OPERAND_SINK)
             continue;
@@ -150,69 +142,64 @@ static bool decode_store(gt_decoder *d, GT_UNUSED int variant) {
         op.b = gt_decode_read_item(d, 1, i, type);
         gt_decode_emit(d, op);
     }
-    return length;
 }
 
 /* cp.async, which completes immediately here. That would hide a missing wait, so only a library's
  * own kernel may use it, as Thrust's transform does. */
-static bool decode_copy(gt_decoder *d, GT_UNUSED int variant) {
+static void decode_copy(gt_decoder *d, GT_UNUSED gt_ptx_type type, GT_UNUSED int variant) {
     uint64_t size = 0, wanted;
-    if (!d->context->code->is_third_party || !gt_decode_has(d, "async"))
-        return false;
-    if (gt_decode_choice(d, "commit_group wait_group wait_all") >= 0)
-        return gt_decode_operand_count(d) == 0 || gt_decode_literal(d, 0, &wanted);
-    if (gt_decode_choice(d, "ca cg") < 0 || gt_decode_choice(d, "shared shared::cta") < 0 ||
-        !gt_decode_has(d, "global") || !gt_decode_literal(d, 2, &size) ||
-        (size != 4 && size != 8 && size != 16) ||
-        (gt_decode_operand_count(d) > 3 && (!gt_decode_literal(d, 3, &wanted) || wanted != size)))
-        return false;
+    gt_decode_require(d, d->context->code->is_third_party && gt_decode_has(d, "async"));
+    if (gt_decode_choice(d, "commit_group wait_group wait_all") >= 0) {
+        gt_decode_literal(d, 0, &wanted);
+        return;
+    }
+    gt_decode_one_of(d, "ca cg");
+    gt_decode_one_of(d, "shared shared::cta");
+    gt_decode_one_of(d, "global");
     gt_decode_ignore(d, "L2::");
-    gt_op read = {.kind = GT_OP_EFFECT,
-                  .width = GT_WORDS,
-                  .memop = {GT_READ, GT_SPACE_GLOBAL, .size = 4, .alignment = (uint8_t)size}};
-    gt_op write = read;
+    gt_decode_literal(d, 2, &size);
+    bool is_partial = gt_decode_literal(d, 3, &wanted) && wanted != size;
+    if (!gt_decode_require(d, !is_partial && (size == 4 || size == 8 || size == 16)))
+        return;
+    gt_op read = GT_EFFECT(GT_ISA(loads)[4], .width = GT_WORDS);
+    gt_op write = GT_EFFECT(GT_ISA(stores)[4], .width = GT_WORDS);
+    read.memop = (gt_memop){GT_READ, GT_SPACE_GLOBAL, .size = 4, .alignment = (uint8_t)size};
     write.memop = (gt_memop){GT_WRITE, GT_SPACE_SHARED, .size = 4, .alignment = (uint8_t)size};
     gt_decode_address(d, 1, &read);
     gt_decode_address(d, 0, &write);
-    read.effect = GT_ISA(loads)[4];
-    write.effect = GT_ISA(stores)[4];
-    for (; size >= 4; size -= 4, step_to_next_element(&read), step_to_next_element(&write)) {
+    for (; size >= 4; size -= 4, gt_addressing_advance(&read), gt_addressing_advance(&write)) {
         write.b = gt_decode_produce(d, read);
         gt_decode_emit(d, write);
     }
-    return true;
 }
 
 gt_op GT_ISA(param_access)(gt_access_mode mode, gt_param_slot slot) {
     unsigned size = slot.size == 8 ? 8 : 4;
-    return (gt_op){.effect = (mode == GT_READ ? GT_ISA(loads) : GT_ISA(stores))[size],
-                   .kind = GT_OP_EFFECT,
-                   .width = size == 8 ? GT_LONGS : GT_WORDS,
-                   .offset = slot.offset,
-                   .memop = {mode, GT_SPACE_LOCAL, GT_BASE_FRAME, .size = size, .alignment = 4}};
+    return GT_EFFECT((mode == GT_READ ? GT_ISA(loads) : GT_ISA(stores))[size],
+                     .width = size == 8 ? GT_LONGS : GT_WORDS, .offset = slot.offset,
+                     .memop = {mode, GT_SPACE_LOCAL, GT_BASE_FRAME, .size = size, .alignment = 4});
 }
 
 /* Hints to the caches, the scheduler and the profiler, which change no value. */
-static bool decode_hint(gt_decoder *d, int has_result) {
+static void decode_hint(gt_decoder *d, GT_UNUSED gt_ptx_type type, int has_result) {
     gt_decode_ignore(d, "");
     for (unsigned i = 0; i < gt_decode_operand_count(d); i++)
         gt_decode_operand(d, i);
     if (has_result)
         gt_decode_write(d, 0, GT_B64, gt_decode_constant(d, GT_LONGS, 0));
-    return true;
 }
 
 const gt_opcode GT_ISA(load_store)[] = {
-    {"ld", decode_load, 0},
-    {"ldu", decode_load, 0},
-    {"st", decode_store, 0},
-    {"cp", decode_copy, 0},
-    {"prefetch", decode_hint, false},
-    {"prefetchu", decode_hint, false},
-    {"applypriority", decode_hint, false},
-    {"griddepcontrol", decode_hint, false},
-    {"setmaxnreg", decode_hint, false},
-    {"pmevent", decode_hint, false},
-    {"createpolicy", decode_hint, true},
+    {"ld", GT_ANY_TYPE, decode_load, 0},
+    {"ldu", GT_ANY_TYPE, decode_load, 0},
+    {"st", GT_ANY_TYPE, decode_store, 0},
+    {"cp", GT_UNTYPED, decode_copy, 0},
+    {"prefetch", GT_ANY_TYPE, decode_hint, false},
+    {"prefetchu", GT_ANY_TYPE, decode_hint, false},
+    {"applypriority", GT_ANY_TYPE, decode_hint, false},
+    {"griddepcontrol", GT_ANY_TYPE, decode_hint, false},
+    {"setmaxnreg", GT_ANY_TYPE, decode_hint, false},
+    {"pmevent", GT_ANY_TYPE, decode_hint, false},
+    {"createpolicy", GT_ANY_TYPE, decode_hint, true},
     {0},
 };

@@ -1,21 +1,17 @@
 /* mov, with its packing and unpacking; and the conversion of addresses between spaces. */
 #include "sim/isa/addressing.h"
-#include "sim/isa/families.h"
+#include "sim/isa/arithmetic.h"
 
-/* For these, `detail` is the number of bits in `a`, or the position of the part to take. */
-GT_MAP(join_in_word, uint32_t, uint32_t, uint32_t, uint32_t,
-       (a & ((1u << detail) - 1)) | b << detail)
-GT_MAP(join_words, uint64_t, uint32_t, uint32_t, uint32_t, a | (uint64_t)b << 32)
+/* `detail` is the position of the part to take. */
 GT_MAP(part_of_word, uint32_t, uint32_t, uint32_t, uint32_t, a >> detail)
 GT_MAP(part_of_long, uint32_t, uint64_t, uint32_t, uint32_t, a >> detail)
+
+GT_MAP(join_words, uint64_t, uint32_t, uint32_t, uint32_t, a | (uint64_t)b << 32)
 GT_MAP(add_longs, uint64_t, uint64_t, uint64_t, uint32_t, a + b)
 
 static gt_ptx_type untyped(unsigned bits) {
-    return bits == 8    ? GT_B8
-           : bits == 16 ? GT_B16
-           : bits == 32 ? GT_B32
-           : bits == 64 ? GT_B64
-                        : GT_NO_TYPE;
+    static const gt_ptx_type by_size[] = {[1] = GT_B8, [2] = GT_B16, [4] = GT_B32, [8] = GT_B64};
+    return bits <= 64 ? by_size[bits / 8] : GT_NO_TYPE;
 }
 
 /* Joins `count` items of the source, from `first` on. */
@@ -24,62 +20,50 @@ static gt_value pack(gt_decoder *d, unsigned first, unsigned count, unsigned ite
         return gt_decode_read_item(d, 1, first, untyped(item_bits));
     unsigned half = count / 2, bits = half * item_bits;
     gt_value low = pack(d, first, half, item_bits), high = pack(d, first + half, half, item_bits);
-    return gt_decode_step(d, (gt_step){bits == 32 ? join_words : join_in_word,
-                                       bits == 32 ? GT_LONGS : GT_WORDS, low, high, .detail = bits,
-                                       .flow = GT_FLOW_MOVE});
+    return bits == 32 ? gt_move(d, join_words, GT_LONGS, low, high, 0, bits)
+                      : GT_ISA(join)(d, low, high, bits);
 }
 
 /* Spreads a value of `bits` over `count` items of the destination, from `first` on. */
 static void unpack(gt_decoder *d, gt_value value, unsigned bits, unsigned first, unsigned count) {
-    unsigned item_bits = bits / count;
+    gt_compute *take = bits == 64 ? part_of_long : part_of_word;
     for (unsigned i = 0; i < count; i++) {
-        gt_step part = {bits == 64 ? part_of_long : part_of_word, GT_WORDS, value,
-                        .detail = i * item_bits, .flow = GT_FLOW_MOVE};
-        gt_decode_write_item(d, 0, first + i, untyped(item_bits),
-                             count == 1 ? value : gt_decode_step(d, part));
+        gt_value part =
+            count == 1 ? value : gt_move(d, take, GT_WORDS, value, 0, 0, i * bits / count);
+        gt_decode_write_item(d, 0, first + i, untyped(bits / count), part);
     }
 }
 
 /* A .b128 register is a list of two 64-bit registers, so moving it takes two moves. */
-static bool decode_mov(gt_decoder *d, GT_UNUSED int variant) {
+static void decode_mov(gt_decoder *d, gt_ptx_type type, GT_UNUSED int variant) {
     unsigned length = gt_addressing_vector_length(d);
-    gt_ptx_type type = gt_decode_type(d, 0);
     unsigned to = gt_decode_item_count(d, 0), from = gt_decode_item_count(d, 1);
     unsigned bits = gt_ptx_type_bits(type), pieces = type == GT_B128 ? 2 : 1;
     if (to == length && from == length && pieces == 1) {
         for (unsigned i = 0; i < length; i++)
             gt_decode_write_item(d, 0, i, type, gt_decode_read_item(d, 1, i, type));
-        return true;
+        return;
     }
     bool are_powers = to && from && !(to & (to - 1)) && !(from & (from - 1));
-    if (length > 1 || !are_powers || to < pieces || from < pieces || bits < 8 * to ||
-        bits < 8 * from)
-        return false;
+    bool fits = to >= pieces && from >= pieces && bits >= 8 * to && bits >= 8 * from;
+    if (!gt_decode_require(d, length == 1 && are_powers && fits))
+        return;
     for (unsigned i = 0; i < pieces; i++)
         unpack(d, pack(d, i * from / pieces, from / pieces, bits / from), bits / pieces,
                i * to / pieces, to / pieces);
-    return true;
 }
 
-static uint64_t window_of(gt_space space) {
-    return space == GT_SPACE_SHARED  ? GT_SHARED_WINDOW
-           : space == GT_SPACE_LOCAL ? GT_LOCAL_WINDOW
-                                     : 0;
-}
-
-static bool decode_cvta(gt_decoder *d, GT_UNUSED int variant) {
-    bool to_space = gt_decode_has(d, "to");
+static void decode_cvta(gt_decoder *d, gt_ptx_type type, GT_UNUSED int variant) {
     gt_space space = gt_addressing_space(d);
-    if (!space || gt_decode_type(d, 0) != GT_U64)
-        return false;
-    gt_value address = gt_decode_read(d, 1, GT_U64);
-    uint64_t window = window_of(space);
-    if (window)
-        address = gt_decode_step(
-            d, (gt_step){add_longs, GT_LONGS, address,
-                         .b = gt_decode_constant(d, GT_LONGS, to_space ? -window : window)});
-    gt_decode_write(d, 0, GT_U64, address);
-    return true;
+    gt_decode_require(d, space != GT_SPACE_GENERIC);
+    bool to_space = gt_decode_has(d, "to");
+    gt_value address = gt_decode_read(d, 1, type);
+    if (space == GT_SPACE_SHARED || space == GT_SPACE_LOCAL) {
+        uint64_t window = space == GT_SPACE_SHARED ? GT_SHARED_WINDOW : GT_LOCAL_WINDOW;
+        gt_value change = gt_decode_constant(d, GT_LONGS, to_space ? -window : window);
+        address = gt_mix(d, add_longs, GT_LONGS, address, change, 0, 0);
+    }
+    gt_decode_write(d, 0, type, address);
 }
 
 /* A kernel's parameters lie within the global window too. */
@@ -102,19 +86,15 @@ static bool is_in_space(gt_warp *warp, const gt_op *op, gt_mask active) {
     return true;
 }
 
-static bool decode_isspacep(gt_decoder *d, GT_UNUSED int variant) {
-    gt_op op = {.effect = is_in_space,
-                .kind = GT_OP_EFFECT,
-                .width = GT_FLAGS,
-                .detail = gt_addressing_space(d)};
+static void decode_isspacep(gt_decoder *d, GT_UNUSED gt_ptx_type type, GT_UNUSED int variant) {
+    gt_op op = GT_EFFECT(is_in_space, .width = GT_FLAGS, .detail = gt_addressing_space(d));
     op.a = gt_decode_read(d, 1, GT_U64);
     gt_decode_write(d, 0, GT_PRED, gt_decode_produce(d, op));
-    return true;
 }
 
 const gt_opcode GT_ISA(move)[] = {
-    {"mov", decode_mov, 0},
-    {"cvta", decode_cvta, 0},
-    {"isspacep", decode_isspacep, 0},
+    {"mov", GT_ANY_TYPE, decode_mov, 0},
+    {"cvta", GT_TYPE(GT_U64), decode_cvta, 0},
+    {"isspacep", GT_UNTYPED, decode_isspacep, 0},
     {0},
 };

@@ -55,15 +55,10 @@ static modifiers decode_modifiers(gt_decoder *d, operation op) {
         f.signed_result = gt_is_signed(gt_decode_type(d, type++));
     f.signed_a = gt_is_signed(gt_decode_type(d, type++));
     f.signed_b = gt_is_signed(gt_decode_type(d, type));
-    if (op == COMPARE) {
-        int relation = gt_decode_choice(d, "eq ne lt le gt ge");
-        if (relation < 0)
-            gt_decode_refuse(d);
-        else
-            f.detail = outcomes[relation];
-    } else if (op == SHIFT_LEFT || op == SHIFT_RIGHT) {
+    if (op == COMPARE)
+        f.detail = outcomes[gt_decode_one_of(d, "eq ne lt le gt ge")];
+    else if (op == SHIFT_LEFT || op == SHIFT_RIGHT)
         f.detail = gt_decode_choice(d, "wrap clamp") == CLAMP ? CLAMP : WRAP;
-    }
     return f;
 }
 
@@ -89,11 +84,8 @@ static part decode_part(gt_decoder *d, unsigned operand) {
     if (!*selector)
         return (part){0, 32};
     part p = {(unsigned)(selector[1] - '0'), selector[0] == 'b' ? 8 : 16};
-    if (!strchr("bh", selector[0]) || p.index >= 32 / p.bits || selector[2]) {
-        gt_decode_refuse(d);
-        p.index = 0;
-    }
-    return p;
+    bool exists = strchr("bh", selector[0]) && p.index < 32 / p.bits && !selector[2];
+    return gt_decode_require(d, exists) ? p : (part){0, 32};
 }
 
 static gt_value read_part(gt_decoder *d, unsigned operand, bool is_signed) {
@@ -115,21 +107,19 @@ static bool follows_manual(const modifiers *f, part to, int second) {
 }
 
 /* op{.sat}{.add,.min,.max} d{.part}, a{.part}, b{.part}{, c} */
-static bool decode_scalar(gt_decoder *d, int op) {
+static void decode_scalar(gt_decoder *d, GT_UNUSED gt_ptx_type type, int op) {
     modifiers f = decode_modifiers(d, op);
     part to = decode_part(d, 0);
     gt_value a = read_part(d, 1, f.signed_a), b = read_part(d, 2, f.signed_b);
     gt_value value = operate(d, &f, a, b, to.bits);
     int second = gt_decode_choice(d, "add min max");
-    if (!follows_manual(&f, to, second))
-        gt_decode_refuse(d);
+    gt_decode_require(d, follows_manual(&f, to, second));
     if (second >= 0)
         value = apply(d, second, value, read_part(d, 3, f.signed_result), 0);
     value = GT_ISA(low_word)(d, value);
     if (to.bits < 32)
         value = GT_ISA(with_field)(d, gt_decode_read(d, 3, GT_B32), to.index, to.bits, value);
     gt_decode_write(d, 0, GT_B32, value);
-    return true;
 }
 
 /* Flags in `detail`, above the right shift. */
@@ -152,7 +142,7 @@ GT_MAP_ACTIVE(multiply_add, uint32_t, int64_t, int64_t, uint32_t,
               multiplied_and_added(a, b, c, detail))
 
 /* vmad{.po}{.sat}{.shr7,.shr15} d, {-}a{.part}, {-}b{.part}, {-}c */
-static bool decode_multiply_add(gt_decoder *d, GT_UNUSED int variant) {
+static void decode_multiply_add(gt_decoder *d, GT_UNUSED gt_ptx_type type, GT_UNUSED int variant) {
     modifiers f = decode_modifiers(d, ADD);
     int scale = gt_decode_choice(d, "shr7 shr15");
     uint32_t how = scale < 0 ? 0 : scale == 0 ? 7 : 15;
@@ -167,11 +157,9 @@ static bool decode_multiply_add(gt_decoder *d, GT_UNUSED int variant) {
      */
     bool unsigned_word = !(how & SIGNED) || (!f.signed_a && decode_part(d, 1).bits == 32) ||
                          (!f.signed_b && decode_part(d, 2).bits == 32);
-    if (unsigned_word && how & (SHIFT | SAT))
-        gt_decode_refuse(d);
+    gt_decode_require(d, !(unsigned_word && how & (SHIFT | SAT)));
     gt_value c = gt_decode_read(d, 3, GT_B32);
     gt_decode_write(d, 0, GT_B32, gt_mix(d, multiply_add, GT_WORDS, a, b, c, how));
-    return true;
 }
 
 /* The digits of a selector such as ".b3210", or `usual` if there is none. Each is under `limit`. */
@@ -184,16 +172,14 @@ static const char *decode_digits(gt_decoder *d, unsigned operand, const char *us
     bool fits = operand == 0 || strlen(digits) == strlen(usual);
     for (const char *digit = digits; *digit; digit++)
         fits = fits && (unsigned)(*digit - '0') < limit;
-    if (!fits)
-        gt_decode_refuse(d);
-    return fits ? digits : usual;
+    return gt_decode_require(d, fits) ? digits : usual;
 }
 
 /* A row's variant is its operation, plus one of these. */
 enum { OPERATION = 0xff, TWO = 0x200, FOUR = 0x400 };
 
 /* op{.sat}{.add} d{.mask}, a{.parts}, b{.parts}, c. The parts are numbered through a and then b. */
-static bool decode_simd(gt_decoder *d, int variant) {
+static void decode_simd(gt_decoder *d, GT_UNUSED gt_ptx_type type, int variant) {
     modifiers f = decode_modifiers(d, variant & OPERATION);
     unsigned count = variant & FOUR ? 4 : 2, bits = 32 / count;
     const char *of_a = count == 4 ? "3210" : "10", *of_b = count == 4 ? "7654" : "32";
@@ -219,32 +205,31 @@ static bool decode_simd(gt_decoder *d, int variant) {
                             : GT_ISA(with_field)(d, total, index, bits, GT_ISA(low_word)(d, value));
     }
     gt_decode_write(d, 0, GT_B32, accumulates ? GT_ISA(low_word)(d, total) : total);
-    return true;
 }
 
 const gt_opcode GT_ISA(video)[] = {
-    {"vadd", decode_scalar, ADD},
-    {"vsub", decode_scalar, SUBTRACT},
-    {"vabsdiff", decode_scalar, DISTANCE},
-    {"vmin", decode_scalar, MINIMUM},
-    {"vmax", decode_scalar, MAXIMUM},
-    {"vshl", decode_scalar, SHIFT_LEFT},
-    {"vshr", decode_scalar, SHIFT_RIGHT},
-    {"vset", decode_scalar, COMPARE},
-    {"vmad", decode_multiply_add, 0},
-    {"vadd2", decode_simd, ADD | TWO},
-    {"vsub2", decode_simd, SUBTRACT | TWO},
-    {"vavrg2", decode_simd, AVERAGE | TWO},
-    {"vabsdiff2", decode_simd, DISTANCE | TWO},
-    {"vmin2", decode_simd, MINIMUM | TWO},
-    {"vmax2", decode_simd, MAXIMUM | TWO},
-    {"vset2", decode_simd, COMPARE | TWO},
-    {"vadd4", decode_simd, ADD | FOUR},
-    {"vsub4", decode_simd, SUBTRACT | FOUR},
-    {"vavrg4", decode_simd, AVERAGE | FOUR},
-    {"vabsdiff4", decode_simd, DISTANCE | FOUR},
-    {"vmin4", decode_simd, MINIMUM | FOUR},
-    {"vmax4", decode_simd, MAXIMUM | FOUR},
-    {"vset4", decode_simd, COMPARE | FOUR},
+    {"vadd", GT_ANY_TYPE, decode_scalar, ADD},
+    {"vsub", GT_ANY_TYPE, decode_scalar, SUBTRACT},
+    {"vabsdiff", GT_ANY_TYPE, decode_scalar, DISTANCE},
+    {"vmin", GT_ANY_TYPE, decode_scalar, MINIMUM},
+    {"vmax", GT_ANY_TYPE, decode_scalar, MAXIMUM},
+    {"vshl", GT_ANY_TYPE, decode_scalar, SHIFT_LEFT},
+    {"vshr", GT_ANY_TYPE, decode_scalar, SHIFT_RIGHT},
+    {"vset", GT_ANY_TYPE, decode_scalar, COMPARE},
+    {"vmad", GT_ANY_TYPE, decode_multiply_add, 0},
+    {"vadd2", GT_ANY_TYPE, decode_simd, ADD | TWO},
+    {"vsub2", GT_ANY_TYPE, decode_simd, SUBTRACT | TWO},
+    {"vavrg2", GT_ANY_TYPE, decode_simd, AVERAGE | TWO},
+    {"vabsdiff2", GT_ANY_TYPE, decode_simd, DISTANCE | TWO},
+    {"vmin2", GT_ANY_TYPE, decode_simd, MINIMUM | TWO},
+    {"vmax2", GT_ANY_TYPE, decode_simd, MAXIMUM | TWO},
+    {"vset2", GT_ANY_TYPE, decode_simd, COMPARE | TWO},
+    {"vadd4", GT_ANY_TYPE, decode_simd, ADD | FOUR},
+    {"vsub4", GT_ANY_TYPE, decode_simd, SUBTRACT | FOUR},
+    {"vavrg4", GT_ANY_TYPE, decode_simd, AVERAGE | FOUR},
+    {"vabsdiff4", GT_ANY_TYPE, decode_simd, DISTANCE | FOUR},
+    {"vmin4", GT_ANY_TYPE, decode_simd, MINIMUM | FOUR},
+    {"vmax4", GT_ANY_TYPE, decode_simd, MAXIMUM | FOUR},
+    {"vset4", GT_ANY_TYPE, decode_simd, COMPARE | FOUR},
     {0},
 };
