@@ -7,6 +7,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
 extern const gt_isa gt_isa_table_portable, gt_isa_table_avx2;
 
@@ -31,7 +32,7 @@ gt_register gt_code_context_constant(gt_code_context *context, gt_width width, u
         return GT_NO_REGISTER;
     char key[24];
     snprintf(key, sizeof key, "%d%" PRIx64, width == GT_LONGS, bits);
-    gt_register *known = gt_table_find(&context->constants, key, strlen(key));
+    gt_register *known = gt_table_get(&context->constants, key);
     if (known)
         return *known;
     if (!(known = gt_arena_allocate(&context->scratch, sizeof *known)))
@@ -84,7 +85,7 @@ const gt_region *gt_code_context_shared(gt_code_context *context, const gt_ptx_v
         variable = defined;
     }
     const char *key = gt_arena_format(&context->scratch, "%p", (const void *)variable);
-    gt_region *region = gt_table_find(&context->shared, key, strlen(key));
+    gt_region *region = gt_table_get(&context->shared, key);
     if (region)
         return region;
     region = variable ? add_shared(context, variable->name, variable->size)
@@ -106,11 +107,10 @@ static uint64_t lay_out(const gt_ptx_variables *variables, uint64_t end, uint64_
                         uint64_t *widest) {
     for (size_t i = 0; i < variables->count; i++) {
         gt_ptx_variable *variable = variables->items[i];
-        uint64_t alignment =
-            variable->alignment > least_alignment ? variable->alignment : least_alignment;
+        uint64_t alignment = MAX(variable->alignment, least_alignment);
         variable->address = align(end, alignment);
         end = variable->address + variable->size;
-        *widest = alignment > *widest ? alignment : *widest;
+        *widest = MAX(*widest, alignment);
     }
     return end;
 }
@@ -142,7 +142,7 @@ static void lay_out_frame(gt_code *code, gt_function *function) {
     }
 }
 
-static const gt_function *add_function(gt_code *code, const gt_callee *callee) {
+const gt_function *gt_code_add_function(gt_code *code, const gt_callee *callee) {
     gt_function **function = &code->by_callee[callee->number];
     if (*function || !callee->definitions[code->options.build])
         return *function;
@@ -155,17 +155,12 @@ static const gt_function *add_function(gt_code *code, const gt_callee *callee) {
     return *function = added;
 }
 
-const gt_function *gt_code_context_function(gt_code_context *context,
-                                            const gt_ptx_function *function) {
-    return add_function(context->code, function->linked);
-}
-
 static void add_indirect_callees(gt_code *code) {
     for (size_t i = 0; i < code->callee_count; i++) {
         const gt_callee *callee = code->linked_ptx->callees.items[i];
         const gt_ptx_function *definition = callee->definitions[code->options.build];
         if (callee->is_pointed_at && definition && !definition->is_kernel)
-            add_function(code, callee);
+            gt_code_add_function(code, callee);
     }
 }
 
@@ -208,7 +203,7 @@ static bool decode_all(gt_code_context *context, const gt_ptx_function *kernel) 
     gt_translate_index_opcodes(context);
     code->by_callee = gt_arena_allocate(&code->arena, code->callee_count * sizeof *code->by_callee);
     code->dynamic = add_shared(context, NULL, 0);
-    if (!code->by_callee || !code->dynamic || !gt_code_context_function(context, kernel))
+    if (!code->by_callee || !code->dynamic || !gt_code_add_function(code, kernel->linked))
         return false;
     for (size_t i = 0; i < code->functions.count; i++) {
         if (!decode_function(context, code->functions.items[i]))

@@ -148,7 +148,9 @@ typedef struct {
     gt_compute *blend[3];  /* a copy that leaves the inactive lanes unchanged */
     gt_compute *fill[3];   /* likewise, from one uint64_t */
     gt_compute *extend[3]; /* from `detail` bits; signed if it has GT_EXTEND_SIGN */
-    gt_compute *narrow, *invert;
+    /* These add the steps for an operand "!p", and for one in a register that is too wide. */
+    gt_value (*invert)(gt_decoder *d, gt_width width, gt_value value);
+    gt_value (*low_word)(gt_decoder *d, gt_value longs);
     /* Replaces handlers in a finished function with faster ones, where there are any. */
     void (*use_fast_paths)(gt_op *ops, const gt_cfg *cfg);
 } gt_isa;

@@ -15,7 +15,7 @@ bool gt_decode_require(gt_decoder *d, bool condition) {
     return !d->is_refused;
 }
 
-void gt_decode_unsupported(gt_decoder *d, const char *feature) {
+void gt_decode_refuse_for(gt_decoder *d, const char *feature) {
     d->is_refused = true;
     d->missing_feature = feature;
 }
@@ -104,15 +104,6 @@ bool gt_decode_literal(gt_decoder *d, unsigned operand, uint64_t *value) {
     return true;
 }
 
-const char *gt_decode_selector(gt_decoder *d, unsigned operand) {
-    const gt_ptx_operand *found = peek(d, operand);
-    return found->kind == GT_OPERAND_REGISTER && found->selector ? found->selector : "";
-}
-
-bool gt_decode_is_negated(gt_decoder *d, unsigned operand) {
-    return peek(d, operand)->is_negated;
-}
-
 static uint8_t bits_of(gt_width width) {
     return width == GT_FLAGS ? 1 : width == GT_WORDS ? 32 : 64;
 }
@@ -175,10 +166,9 @@ static gt_value read_register(gt_decoder *d, const gt_ptx_operand *operand, gt_w
     gt_value value = register_of(d, operand);
     gt_width held = gt_width_of(operand->type);
     if (held == GT_FLAGS && width == GT_FLAGS && operand->is_negated)
-        return gt_decode_step(d, (gt_step){isa->invert, GT_FLAGS, .a = value, .flow = GT_FLOW_XOR});
+        return isa->invert(d, GT_FLAGS, value);
     if (held == GT_LONGS && width == GT_WORDS)
-        return gt_decode_step(d,
-                              (gt_step){isa->narrow, GT_WORDS, .a = value, .flow = GT_FLOW_MOVE});
+        return isa->low_word(d, value);
     return held == width ? value : gt_decode_refuse(d);
 }
 
@@ -213,7 +203,7 @@ gt_value gt_decode_read(gt_decoder *d, unsigned operand, gt_ptx_type type) {
                                                  : gt_decode_refuse(d);
 }
 
-static void defer_write(gt_decoder *d, gt_value to, gt_value from) {
+void gt_decode_assign(gt_decoder *d, gt_value to, gt_value from) {
     bool fits = from && d->values.items[to].width == d->values.items[from].width;
     if (gt_decode_require(d, fits && d->write_count < GT_MAX_WRITES))
         d->writes[d->write_count++] = (gt_deferred_write){to, from};
@@ -228,14 +218,10 @@ void gt_decode_write_item(gt_decoder *d, unsigned operand, unsigned item, gt_ptx
     }
     if (gt_ptx_type_bits(found->type) > gt_ptx_type_bits(type))
         value = gt_decode_extend(d, value, type, gt_width_of(found->type));
-    defer_write(d, register_of(d, found), value);
+    gt_decode_assign(d, register_of(d, found), value);
 }
 
 void gt_decode_write(gt_decoder *d, unsigned operand, gt_ptx_type type, gt_value value) {
     d->is_refused |= gt_decode_item_count(d, operand) != 1;
     gt_decode_write_item(d, operand, 0, type, value);
-}
-
-void gt_decode_write_carry(gt_decoder *d, gt_value value) {
-    defer_write(d, GT_CARRY, value);
 }

@@ -47,9 +47,6 @@ unsigned gt_decode_operand_count(const gt_decoder *d);
 unsigned gt_decode_item_count(const gt_decoder *d, unsigned operand);
 /* False if the operand is not an integer literal. */
 bool gt_decode_literal(gt_decoder *d, unsigned operand, uint64_t *value);
-/* A video instruction's "b0" in "%r1.b0", or ""; and its minus sign in "-%r1". */
-const char *gt_decode_selector(gt_decoder *d, unsigned operand);
-bool gt_decode_is_negated(gt_decoder *d, unsigned operand);
 
 static inline gt_width gt_width_of(gt_ptx_type type) {
     return type == GT_PRED ? GT_FLAGS : gt_ptx_type_bits(type) > 32 ? GT_LONGS : GT_WORDS;
@@ -68,7 +65,8 @@ void gt_decode_write_item(gt_decoder *d, unsigned operand, unsigned item, gt_ptx
 
 /* The gt_value of the carry flag, as GT_WORDS that are 0 or 1. */
 enum { GT_CARRY = 1 };
-void gt_decode_write_carry(gt_decoder *d, gt_value value);
+/* A write to something that no operand names, such as that flag. */
+void gt_decode_assign(gt_decoder *d, gt_value to, gt_value from);
 
 /* The same bits in every lane. For GT_FLAGS, 0 is false and all else true. */
 gt_value gt_decode_constant(gt_decoder *d, gt_width width, uint64_t bits);

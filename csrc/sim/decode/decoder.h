@@ -67,8 +67,10 @@ bool gt_decode_ignore(gt_decoder *d, const char *prefix);
 void gt_decode_emit(gt_decoder *d, gt_op op);
 gt_value gt_decode_produce(gt_decoder *d, gt_op op);
 
-/* Refuses the instruction. `feature` completes "the cpu backend cannot run ...". */
-void gt_decode_unsupported(gt_decoder *d, const char *feature);
+/* Refuses the instruction. The text completes "the cpu backend cannot run ...". */
+#define gt_decode_unsupported(d, ...)                                                              \
+    gt_decode_refuse_for(d, gt_arena_format(&(d)->scratch, __VA_ARGS__))
+void gt_decode_refuse_for(gt_decoder *d, const char *feature);
 
 /* symbols.c. The address of a function, or of a variable in its own state space. */
 gt_value gt_decode_symbol(gt_decoder *d, const gt_ptx_operand *symbol, gt_width width);
@@ -98,16 +100,14 @@ typedef struct {
     bool has_result, exits;
 } gt_builtin;
 
-/* If gt_builtin_find gives NULL, the other names the feature that a call of this function needs. */
+/* NULL if the driver has no such function. */
 const gt_builtin *gt_builtin_find(const char *name);
-const char *gt_builtin_describe_missing(const char *name, gt_arena *arena);
 
 /* special.c */
 gt_value gt_decode_special(gt_decoder *d, const gt_ptx_operand *special, gt_width width);
 
 /* code.c. These return NULL or 0 if they cannot. */
-const gt_function *gt_code_context_function(gt_code_context *context,
-                                            const gt_ptx_function *function);
+const gt_function *gt_code_add_function(gt_code *code, const gt_callee *callee);
 gt_register gt_code_context_constant(gt_code_context *context, gt_width width, uint64_t bits);
 /* The reserved shared memory, if `variable` is NULL. */
 const gt_region *gt_code_context_shared(gt_code_context *context, const gt_ptx_variable *variable);

@@ -2,8 +2,6 @@
  * records that it was reached. */
 #include "sim/decode/decoder.h"
 
-#include <string.h>
-
 bool gt_line_coverage_hit(gt_warp *warp, const gt_op *op, gt_mask active) {
     (void)warp, (void)active;
     /* Runners that only read the mark do not fight over its cache line. */
@@ -16,7 +14,7 @@ static gt_line_mark *find_mark(gt_code_context *context, const gt_ptx_location *
     gt_code *code = context->code;
     const char *name = gt_arena_format(&context->scratch, "%u:%u:%s", place->line, place->column,
                                        place->file->name);
-    gt_line_mark *mark = gt_table_find(&context->marks, name, strlen(name));
+    gt_line_mark *mark = gt_table_get(&context->marks, name);
     if (!mark && (mark = gt_arena_allocate(&code->arena, sizeof *mark))) {
         mark->name = gt_arena_string(&code->arena, name);
         (void)GT_LIST_ADD(&code->arena, code->marks, mark);
@@ -33,7 +31,6 @@ void gt_line_coverage_mark(gt_decoder *d, const gt_ptx_instruction *previous) {
         return;
     for (; place; place = place->caller)
         if (place->line && place->file->name && !place->file->is_third_party)
-            gt_decode_emit(d, (gt_op){.effect = gt_line_coverage_hit,
-                                      .kind = GT_OP_EFFECT,
-                                      .mark = find_mark(d->context, place)});
+            gt_decode_emit(d,
+                           GT_EFFECT(gt_line_coverage_hit, .mark = find_mark(d->context, place)));
 }

@@ -24,7 +24,7 @@ static const char *key_of(const linker *l, size_t unit, const char *name, bool i
 static gt_status link_function(linker *l, size_t unit, gt_ptx_function *function) {
     gt_linked_ptx *linked_ptx = l->linked_ptx;
     const char *key = key_of(l, unit, function->name, function->is_public);
-    gt_callee *callee = gt_table_find(&linked_ptx->callees_by_key, key, strlen(key));
+    gt_callee *callee = gt_table_get(&linked_ptx->callees_by_key, key);
     if (!callee) {
         callee = gt_arena_allocate(&linked_ptx->arena, sizeof *callee);
         if (!callee || !GT_LIST_ADD(&linked_ptx->arena, linked_ptx->callees, callee) ||
@@ -51,7 +51,7 @@ static bool is_same(const gt_ptx_variable *a, const gt_ptx_variable *b) {
 static gt_status define_variable(linker *l, size_t unit, gt_ptx_variable *variable) {
     gt_linked_ptx *linked_ptx = l->linked_ptx;
     const char *key = key_of(l, unit, variable->name, variable->is_public);
-    const gt_ptx_variable *known = gt_table_find(&linked_ptx->variables_by_key, key, strlen(key));
+    const gt_ptx_variable *known = gt_table_get(&linked_ptx->variables_by_key, key);
     if (known && known->address && is_same(known, variable)) {
         variable->address = known->address;
         gt_address_space_find(linked_ptx->memory, known->address)->element_size =
@@ -79,8 +79,7 @@ static gt_status define_variable(linker *l, size_t unit, gt_ptx_variable *variab
 
 static void relocate(const gt_linked_ptx *linked_ptx, const gt_ptx_variable *variable) {
     char *bytes = gt_address_space_bytes(linked_ptx->memory, variable->address, variable->size);
-    for (size_t i = 0; i < variable->relocations.count; i++) {
-        const gt_ptx_relocation *r = &variable->relocations.items[i];
+    GT_EACH_ITEM (const gt_ptx_relocation, r, variable->relocations) {
         uint64_t address =
             r->addend + (r->variable ? r->variable->address
                                      : gt_linked_ptx_address_of(linked_ptx, r->function));
@@ -113,7 +112,7 @@ static void resolve_external_variables(const linker *l, const gt_ptx_unit *unit)
     for (size_t i = 0; i < unit->variables.count; i++) {
         gt_ptx_variable *variable = unit->variables.items[i];
         const gt_ptx_variable *defined =
-            gt_table_find(&l->linked_ptx->variables_by_key, variable->name, strlen(variable->name));
+            gt_table_get(&l->linked_ptx->variables_by_key, variable->name);
         if (!variable->is_defined && defined)
             variable->address = defined->address;
     }

@@ -61,9 +61,9 @@ const gt_ptx_instruction *gt_locals_number(gt_decoder *d, const gt_ptx_instructi
         d->depot_registers[1] = operands[0].number + 1;
     } else if (d->depot && count == 3 && gt_token_is(instruction->name, "add") &&
                points_at_depot(d, &operands[1]) && operands[2].kind == GT_OPERAND_INTEGER) {
-        for (size_t i = 0; i < d->depot->parts.count; i++)
-            if (d->depot->parts.items[i].offset == operands[2].value)
-                return with_number(d, instruction, number_of(d, &d->depot->parts.items[i]));
+        GT_EACH_ITEM (const gt_ptx_part, part, d->depot->parts)
+            if (part->offset == operands[2].value)
+                return with_number(d, instruction, number_of(d, part));
     }
     return instruction;
 }

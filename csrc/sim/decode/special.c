@@ -13,13 +13,8 @@ typedef enum {
     BLOCKS,
     ZEROS,
     ONES,
-    /* These differ from lane to lane. */
+    /* This differs from lane to lane. */
     LANE,
-    LANES_EQUAL,
-    LANES_BELOW,
-    LANES_UP_TO,
-    LANES_ABOVE,
-    LANES_FROM,
     /* These are the same in a warp. */
     WARP,
     MAX_WARPS,
@@ -35,8 +30,10 @@ typedef enum {
     RESERVED_SHARED,
 } source;
 
-/* `number` is a shift to the right, or the value of a CONSTANT. For RESERVED_SHARED it is 0 for the
- * start and 1 for the end. */
+enum { LANE_NUMBER, LANES_EQUAL, LANES_BELOW, LANES_UP_TO, LANES_ABOVE, LANES_FROM };
+
+/* `number` is a shift to the right, the value of a CONSTANT, or which of the above a LANE is. For
+ * RESERVED_SHARED it is 0 for the start and 1 for the end. */
 static const struct {
     const char *name;
     source source;
@@ -53,12 +50,12 @@ static const struct {
     {"cluster_ctarank", CONSTANT, 0},
     {"cluster_nctarank", CONSTANT, 1},
     {"is_explicit_cluster", CONSTANT, 0},
-    {"laneid", LANE, 0},
-    {"lanemask_eq", LANES_EQUAL, 0},
-    {"lanemask_lt", LANES_BELOW, 0},
-    {"lanemask_le", LANES_UP_TO, 0},
-    {"lanemask_gt", LANES_ABOVE, 0},
-    {"lanemask_ge", LANES_FROM, 0},
+    {"laneid", LANE, LANE_NUMBER},
+    {"lanemask_eq", LANE, LANES_EQUAL},
+    {"lanemask_lt", LANE, LANES_BELOW},
+    {"lanemask_le", LANE, LANES_UP_TO},
+    {"lanemask_gt", LANE, LANES_ABOVE},
+    {"lanemask_ge", LANE, LANES_FROM},
     {"warpid", WARP, 0},
     {"nwarpid", MAX_WARPS, 0},
     {"smid", MULTIPROCESSOR, 0},
@@ -82,7 +79,7 @@ static const struct {
     {"reserved_smem_offset_cap", RESERVED_SHARED, 1},
 };
 
-/* For these effects, `detail` is the source, and `offset` the axis or the shift. */
+/* For these effects, `detail` is the source, and `offset` the axis or the row's `number`. */
 static bool read_thread(gt_warp *warp, const gt_op *op, gt_mask active) {
     gt_warp_set(warp, op, warp->thread[op->offset], active);
     return true;
@@ -93,7 +90,7 @@ static bool read_lane(gt_warp *warp, const gt_op *op, gt_mask active) {
     for (unsigned lane = 0; lane < GT_LANES; lane++) {
         uint32_t own = 1u << lane, below = own - 1;
         const uint32_t all[] = {lane, own, below, below | own, ~(below | own), ~below};
-        values[lane] = all[op->detail - LANE];
+        values[lane] = all[op->offset];
     }
     gt_warp_set(warp, op, values, active);
     return true;
@@ -143,21 +140,17 @@ static bool read_common(gt_warp *warp, const gt_op *op, gt_mask active) {
 
 static gt_value decode_known(gt_decoder *d, source which, unsigned number, gt_width width) {
     if (which == RESERVED_SHARED) {
-        const gt_region *reserved = gt_code_context_shared(d->context, NULL);
-        return reserved ? gt_decode_constant(d, width, reserved->address + number * reserved->size)
-                        : 0;
+        const gt_region *region = gt_code_context_shared(d->context, NULL);
+        return region ? gt_decode_constant(d, width, region->address + number * region->size) : 0;
     }
     if (which == CONSTANT || which == ZEROS || which == ONES)
         return gt_decode_constant(d, width, which == CONSTANT ? number : which == ONES);
-    bool is_common = which != THREAD && (which < LANE || which > LANES_FROM);
-    gt_value value = gt_decode_produce(d, (gt_op){.effect = is_common         ? read_common
-                                                            : which == THREAD ? read_thread
-                                                                              : read_lane,
-                                                  .kind = GT_OP_EFFECT,
-                                                  .width = is_common ? width : GT_WORDS,
-                                                  .detail = which,
-                                                  .offset = number});
-    return is_common ? value : gt_decode_extend(d, value, GT_U32, width);
+    gt_op op = GT_EFFECT(read_common, .width = width, .detail = which, .offset = number);
+    if (which != THREAD && which != LANE)
+        return gt_decode_produce(d, op);
+    op.effect = which == THREAD ? read_thread : read_lane;
+    op.width = GT_WORDS;
+    return gt_decode_extend(d, gt_decode_produce(d, op), GT_U32, width);
 }
 
 gt_value gt_decode_special(gt_decoder *d, const gt_ptx_operand *special, gt_width width) {
@@ -169,7 +162,7 @@ gt_value gt_decode_special(gt_decoder *d, const gt_ptx_operand *special, gt_widt
             return decode_known(d, which, axis ? (unsigned)(*axis - 'x') : registers[i].number,
                                 width);
     }
-    gt_decode_unsupported(d, gt_arena_format(&d->scratch, "code that reads the register %%%s%s%s",
-                                             special->name, *selector ? "." : "", selector));
+    gt_decode_unsupported(d, "code that reads the register %%%s%s%s", special->name,
+                          *selector ? "." : "", selector);
     return 0;
 }

@@ -2,16 +2,13 @@
 #include "sim/decode/decoder.h"
 #include "sim/exec/machine.h"
 
-static bool is_kernel_parameter(const gt_decoder *d, const gt_ptx_variable *variable) {
+/* A kernel's own parameters are not. */
+bool gt_decode_is_in_frame(const gt_decoder *d, const gt_ptx_variable *variable) {
     const gt_ptx_function *function = d->function->syntax;
     for (size_t i = 0; function->is_kernel && i < function->parameters.count; i++)
         if (function->parameters.items[i] == variable)
-            return true;
-    return false;
-}
-
-bool gt_decode_is_in_frame(const gt_decoder *d, const gt_ptx_variable *variable) {
-    return variable->space >= GT_SPACE_LOCAL && !is_kernel_parameter(d, variable);
+            return false;
+    return variable->space >= GT_SPACE_LOCAL;
 }
 
 static bool frame_address(gt_warp *warp, const gt_op *op, gt_mask active) {
@@ -31,23 +28,19 @@ static uint64_t fixed_address(gt_decoder *d, const gt_ptx_variable *variable) {
 
 gt_value gt_decode_symbol(gt_decoder *d, const gt_ptx_operand *symbol, gt_width width) {
     const gt_ptx_variable *variable = symbol->kind == GT_OPERAND_VARIABLE ? symbol->variable : NULL;
-    if (variable && gt_decode_is_in_frame(d, variable))
-        return gt_decode_produce(d,
-                                 (gt_op){.effect = frame_address,
-                                         .kind = GT_OP_EFFECT,
-                                         .width = width,
-                                         .offset = (int64_t)(variable->address + symbol->value)});
+    if (variable && gt_decode_is_in_frame(d, variable)) {
+        int64_t offset = (int64_t)(variable->address + symbol->value);
+        return gt_decode_produce(d, GT_EFFECT(frame_address, .width = width, .offset = offset));
+    }
     uint64_t address =
         variable ? fixed_address(d, variable)
                  : gt_linked_ptx_address_of(d->context->code->linked_ptx, symbol->function);
-    if (variable && !address)
+    if (variable && !address && variable->space == GT_SPACE_SHARED)
+        gt_decode_unsupported(d, "a kernel with more than 500 __shared__ variables");
+    else if (variable && !address)
         gt_decode_unsupported(
-            d, variable->space == GT_SPACE_SHARED
-                   ? "a kernel with more than 500 __shared__ variables"
-                   : gt_arena_format(&d->scratch,
-                                     "code that uses the variable %s, which none of the "
-                                     "source files defines",
-                                     variable->name));
+            d, "code that uses the variable %s, which none of the source files defines",
+            variable->name);
     else if (width != GT_LONGS && address > UINT32_MAX)
         gt_decode_unsupported(d, "32-bit pointers to constant or global memory");
     return gt_decode_constant(d, width, address + symbol->value);
@@ -68,10 +61,8 @@ static void address_variable(gt_decoder *d, const gt_ptx_operand *base, gt_op *o
 
 void gt_decode_address(gt_decoder *d, unsigned operand, gt_op *op) {
     const gt_ptx_operand *address = gt_decode_operand(d, operand);
-    if (address->kind != GT_OPERAND_ADDRESS || address->list.count != 1) {
-        gt_decode_refuse(d);
+    if (!gt_decode_require(d, address->kind == GT_OPERAND_ADDRESS && address->list.count == 1))
         return;
-    }
     const gt_ptx_operand *base = &address->list.items[0];
     if (base->kind == GT_OPERAND_VARIABLE) {
         address_variable(d, base, op);

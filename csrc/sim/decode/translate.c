@@ -16,8 +16,7 @@ void gt_translate_index_opcodes(gt_code_context *context) {
             candidate *added = gt_arena_allocate(&context->scratch, sizeof *added);
             if (!added)
                 return;
-            *added =
-                (candidate){row, gt_table_find(&context->opcodes, row->name, strlen(row->name))};
+            *added = (candidate){row, gt_table_get(&context->opcodes, row->name)};
             gt_table_put(&context->opcodes, &context->scratch, row->name, added);
         }
     }
@@ -71,7 +70,7 @@ static bool refuse(gt_warp *warp, const gt_op *op, gt_mask active) {
     return gt_warp_fail(warp, op, active, GT_FAULT_UNSUPPORTED, "%s", op->text);
 }
 
-static const char *feature_of(gt_token name) {
+static const char *feature_of(gt_decoder *d, gt_token name) {
     static const struct {
         const char *opcodes, *feature;
     } known[] = {
@@ -82,9 +81,7 @@ static const char *feature_of(gt_token name) {
         {" mbarrier ", "asynchronous barriers"},
         {" mapa getctarank clusterlaunchcontrol ", "clusters of blocks"},
     };
-    char word[32] = " ";
-    strncat(word, name.start, name.size < 29 ? name.size : 29);
-    word[strlen(word)] = ' ';
+    const char *word = gt_arena_format(&d->scratch, " %.*s ", (int)name.size, name.start);
     for (size_t i = 0; i < sizeof known / sizeof *known; i++)
         if (strstr(known[i].opcodes, word))
             return known[i].feature;
@@ -99,11 +96,11 @@ static void emit_refusal(gt_decoder *d) {
                         : name;
     int size = (int)(last.start + last.size - name.start);
     gt_arena *arena = &d->context->code->arena;
-    const char *feature = feature_of(name);
+    const char *feature = feature_of(d, name);
     const char *text = d->missing_feature ? gt_arena_string(arena, d->missing_feature)
                        : feature ? gt_arena_format(arena, "%s (%.*s)", feature, size, name.start)
                                  : gt_arena_format(arena, "the instruction %.*s", size, name.start);
-    gt_decode_emit(d, (gt_op){.effect = refuse, .kind = GT_OP_EFFECT, .text = text});
+    gt_decode_emit(d, GT_EFFECT(refuse, .text = text));
     gt_decode_emit(d, (gt_op){.kind = GT_OP_EXIT});
 }
 
@@ -169,7 +166,7 @@ void gt_translate(gt_decoder *d) {
     if (d->scratch.failed)
         return;
     starts[syntax->body.count] = d->ops.count - 1;
-    for (gt_op *op = d->ops.items; op < d->ops.items + d->ops.count; op++)
+    GT_EACH_ITEM (gt_op, op, d->ops)
         if (gt_op_jumps(op))
             op->index = starts[op->index];
 }

@@ -84,10 +84,3 @@ const gt_builtin *gt_builtin_find(const char *name) {
             return &all[i];
     return NULL;
 }
-
-const char *gt_builtin_describe_missing(const char *name, gt_arena *arena) {
-    if (gt_text_starts_with(name, "cuda") || gt_text_starts_with(name, "__cudaCDP"))
-        return gt_arena_format(arena, "launches and other runtime calls from device code (%s)",
-                               name);
-    return gt_arena_format(arena, "a call of %s, which none of the source files defines", name);
-}

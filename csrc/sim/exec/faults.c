@@ -33,26 +33,25 @@ gt_site gt_warp_site(const gt_warp *warp, const gt_op *op, gt_mask lanes) {
     return site;
 }
 
-/* The runner's fault, to be filled in. NULL if an earlier fault or finding takes precedence. */
-static gt_fault *claim_fault(gt_warp *warp) {
-    gt_fault *fault = &warp->cta->runner->fault;
-    if (!fault->kind && warp->cta->has_used_undefined)
-        *fault = (gt_fault){GT_FAULT_CONSEQUENCE, .site.rank = warp->cta->rank};
-    return fault->kind ? NULL : fault;
+/* Gives the runner this fault, unless an earlier fault or finding takes precedence. A check that
+ * ran out of memory may have missed something, so that fault is always kept. */
+static void record_fault(gt_warp *warp, gt_fault fault) {
+    gt_fault *recorded = &warp->cta->runner->fault;
+    if (!recorded->kind && warp->cta->has_used_undefined)
+        *recorded = (gt_fault){GT_FAULT_CONSEQUENCE, .site.rank = warp->cta->rank};
+    if (!recorded->kind || fault.kind == GT_FAULT_MEMORY)
+        *recorded = fault;
 }
 
 bool gt_warp_fault(gt_warp *warp, const gt_op *op, gt_mask lanes, gt_fault_kind kind,
                    gt_cause cause, const char *format, ...) {
-    /* A check that ran out of memory may have missed something, so that fault is always kept. */
-    gt_fault *fault = kind == GT_FAULT_MEMORY ? &warp->cta->runner->fault : claim_fault(warp);
-    if (!fault)
-        return false;
-    *fault =
-        (gt_fault){kind, cause, gt_warp_site(warp, op, lanes), .count = __builtin_popcount(lanes)};
+    gt_fault fault = {kind, cause, gt_warp_site(warp, op, lanes),
+                      .count = __builtin_popcount(lanes)};
     va_list arguments;
     va_start(arguments, format);
-    vsnprintf(fault->detail, sizeof fault->detail, format, arguments);
+    vsnprintf(fault.detail, sizeof fault.detail, format, arguments);
     va_end(arguments);
+    record_fault(warp, fault);
     return false;
 }
 
@@ -95,8 +94,7 @@ static gt_mask reject_overrun(gt_warp *warp, const gt_op *op, gt_mask lanes,
     }
     overrun.count = (uint64_t)__builtin_popcount(rejected);
     if (distance != NEAR) {
-        if (claim_fault(warp))
-            warp->cta->runner->fault = overrun;
+        record_fault(warp, overrun);
         return 0;
     }
     GT_NOTIFY(warp->observers, out_of_bounds, warp, &overrun);
@@ -112,15 +110,15 @@ static bool blame_wrapped_index(gt_warp *warp, const gt_op *op, gt_mask lanes, u
         gt_resolved_range range = gt_resolve_find(warp, op->memop.space, meant);
         if (!range.region || !range.start || range.start - meant - 1 >= NEAR)
             continue;
-        if (claim_fault(warp))
-            warp->cta->runner->fault =
-                access_fault(warp, op, lanes, GT_CAUSE_WRAPPED_INDEX, range, address);
+        record_fault(warp, access_fault(warp, op, lanes, GT_CAUSE_WRAPPED_INDEX, range, address));
         return true;
     }
     return false;
 }
 
 gt_mask gt_warp_reject(gt_warp *warp, const gt_op *op, gt_mask lanes) {
+    static const char *const modes[] = {
+        [GT_READ] = "a read", [GT_WRITE] = "a write", [GT_UPDATE] = "an atomic update"};
     static const char *const spaces[] = {[GT_SPACE_GENERIC] = "",
                                          [GT_SPACE_GLOBAL] = "",
                                          [GT_SPACE_CONST] = " of constant memory",
@@ -147,16 +145,13 @@ gt_mask gt_warp_reject(gt_warp *warp, const gt_op *op, gt_mask lanes) {
             cause = GT_CAUSE_CONST_WRITE;
     }
     bool is_wild = gt_cause_kind(cause) == GT_FINDING_INVALID_ADDRESS;
-    if ((is_wild && blame_wrapped_index(warp, op, lanes, address)) || !claim_fault(warp))
+    if (is_wild && blame_wrapped_index(warp, op, lanes, address))
         return 0;
-    gt_fault *fault = &warp->cta->runner->fault;
-    *fault = access_fault(warp, op, lanes, cause,
-                          is_wild ? (gt_resolved_range){.start = address} : range, address);
-    fault->address = address;
-    snprintf(fault->detail, sizeof fault->detail, "%s of %u byte%s%s",
-             op->memop.mode == GT_READ    ? "a read"
-             : op->memop.mode == GT_WRITE ? "a write"
-                                          : "an atomic update",
+    gt_fault fault = access_fault(warp, op, lanes, cause,
+                                  is_wild ? (gt_resolved_range){.start = address} : range, address);
+    fault.address = address;
+    snprintf(fault.detail, sizeof fault.detail, "%s of %u byte%s%s", modes[op->memop.mode],
              op->memop.alignment, op->memop.alignment == 1 ? "" : "s", spaces[op->memop.space]);
+    record_fault(warp, fault);
     return 0;
 }

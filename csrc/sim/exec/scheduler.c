@@ -7,6 +7,7 @@
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdio.h>
+#include <sys/param.h>
 
 enum {
     /* Time slices, in backward jumps and calls. A block that polls is more likely to be waiting. */
@@ -360,11 +361,8 @@ void gt_scheduler_run(const gt_grid *grid, gt_fault *fault) {
     enum { BATCHES_PER_RUNNER = 64, MAX_BATCH = 64 };
     uint64_t blocks = gt_grid_block_count(grid);
     grid_run run = {grid, .end = blocks, .fault = fault, .fault_lock = PTHREAD_MUTEX_INITIALIZER};
-    run.runners = gt_grid_is_serial(grid) || blocks < 2 ? 1
-                  : blocks < grid->runners              ? (unsigned)blocks
-                                                        : grid->runners;
-    run.batch = blocks / run.runners / BATCHES_PER_RUNNER;
-    run.batch = run.batch < 1 ? 1 : run.batch > MAX_BATCH ? MAX_BATCH : run.batch;
+    run.runners = gt_grid_is_serial(grid) || blocks < 2 ? 1 : (unsigned)MIN(blocks, grid->runners);
+    run.batch = MAX(1, MIN(blocks / run.runners / BATCHES_PER_RUNNER, MAX_BATCH));
     fault->kind = GT_FAULT_NONE;
     gt_parallel_run(run.runners, run_runner, &run);
 }

@@ -4,8 +4,7 @@
 #define GT_SIM_ISA_ADDRESSING_H
 
 #include "base/poison.h"
-#include "sim/decode/decoder.h"
-#include "sim/isa/lanes.h"
+#include "sim/isa/families.h"
 #include "sim/memory/resolve.h"
 
 /* A cluster is one block here, so its shared memory is the block's. */

@@ -136,8 +136,8 @@ static void decode_atomic(gt_decoder *d, gt_ptx_type type, int has_result) {
     operation which = gt_decode_one_of(d, OPERATIONS);
     unsigned length = gt_addressing_vector_length(d), first = has_result ? 1 : 0;
     gt_decode_has(d, "noftz");
-    if (!gt_decode_require(d,
-                           is_known(which, type) && gt_decode_item_count(d, first + 1) == length))
+    gt_decode_require(d, gt_decode_item_count(d, first + 1) == length);
+    if (!gt_decode_require(d, is_known(which, type)))
         return;
     gt_decode_address(d, first, &op);
     gt_addressing_note(d, op.memop);

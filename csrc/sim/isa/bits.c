@@ -184,6 +184,7 @@ GT_MAP_ALIKE(field_signed, uint32_t, (int32_t)(a << (detail & 0xff)) >> (detail 
 /* `detail` is the field's mask. */
 GT_MAP_ALIKE(replace_field, uint32_t, (a & ~detail) | (b << __builtin_ctz(detail) & detail))
 GT_MAP_ALIKE(join_fields, uint32_t, (a & ~(UINT32_MAX << detail)) | b << detail)
+GT_MAP_ONE(narrow, uint32_t, uint64_t, a)
 
 gt_value GT_ISA(field)(gt_decoder *d, gt_value word, unsigned index, unsigned bits,
                        bool is_signed) {
@@ -204,7 +205,7 @@ gt_value GT_ISA(join)(gt_decoder *d, gt_value low, gt_value high, unsigned bits)
 }
 
 gt_value GT_ISA(low_word)(gt_decoder *d, gt_value longs) {
-    return gt_move(d, GT_ISA(table).narrow, GT_WORDS, longs, 0, 0, 0);
+    return gt_move(d, narrow, GT_WORDS, longs, 0, 0, 0);
 }
 
 /* Fields at varying places: `c` is the position plus 65536 times the length. */
@@ -236,21 +237,17 @@ GT_MAP_ALIKE(place_field, uint32_t, (a & 0xff) | (b & 0xff) << 16)
 FIELDS(32, uint32_t, int32_t)
 FIELDS(64, uint64_t, int64_t)
 
-enum { EXTRACT, INSERT };
-
 /* bfe d, a, position, length      bfi d, a, b, position, length */
-static void decode_field(gt_decoder *d, gt_ptx_type type, int variant) {
+static void decode_field(gt_decoder *d, gt_ptx_type type, int inserts) {
     static gt_compute *const computes[][2] = {
         {extract32, extract64}, {extract_signed32, extract_signed64}, {insert32, insert64}};
     gt_decode_require(d, gt_ptx_type_bits(type) >= 32);
     gt_width width = gt_width_of(type);
-    unsigned operand = 1;
-    gt_value a = gt_decode_read(d, operand++, type);
-    gt_value b = variant == INSERT ? gt_decode_read(d, operand++, type) : 0;
-    gt_value position = gt_decode_read(d, operand++, GT_U32);
-    gt_value length = gt_decode_read(d, operand, GT_U32);
+    gt_value a = gt_decode_read(d, 1, type), b = inserts ? gt_decode_read(d, 2, type) : 0;
+    gt_value position = gt_decode_read(d, 2 + inserts, GT_U32);
+    gt_value length = gt_decode_read(d, 3 + inserts, GT_U32);
     gt_value place = gt_move(d, place_field, GT_WORDS, position, length, 0, 0);
-    gt_compute *compute = computes[variant == INSERT ? 2 : gt_is_signed(type)][width == GT_LONGS];
+    gt_compute *compute = computes[inserts ? 2 : gt_is_signed(type)][width == GT_LONGS];
     gt_decode_write(d, 0, type, gt_move(d, compute, width, a, b, place, 0));
 }
 
@@ -360,8 +357,8 @@ const gt_opcode GT_ISA(bits)[] = {
     {"shf", GT_TYPE(GT_B32), decode_funnel, 0},
     {"szext", GT_ANY_TYPE, decode_extend, 0},
     {"bmsk", GT_TYPE(GT_B32), decode_mask, 0},
-    {"bfe", GT_ANY_TYPE, decode_field, EXTRACT},
-    {"bfi", GT_ANY_TYPE, decode_field, INSERT},
+    {"bfe", GT_ANY_TYPE, decode_field, false},
+    {"bfi", GT_ANY_TYPE, decode_field, true},
     {"prmt", GT_TYPE(GT_B32), decode_permute, 0},
     {"brev", GT_TYPE(GT_B32) | GT_TYPE(GT_B64), decode_reverse, 0},
     {"popc", GT_ANY_TYPE, decode_count, POPULATION},

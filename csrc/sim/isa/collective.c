@@ -1,9 +1,8 @@
 /* Warp-level primitives and barriers. This file decodes them and computes their results. The
  * waiting is in exec/warp_sync.c and exec/barriers.c. */
 #include "base/poison.h"
-#include "sim/decode/decoder.h"
 #include "sim/exec/machine.h"
-#include "sim/isa/families.h"
+#include "sim/isa/arithmetic.h"
 
 /* A warp sync's `detail` is its kind, plus MODE times its mode. */
 enum { WARP_BARRIER, SHUFFLE, VOTE, MATCH, REDUCE, ELECT, MODE = 8 };
@@ -118,14 +117,10 @@ static gt_value warp_sync(gt_decoder *d, unsigned kind, unsigned mode, gt_value 
     return gt_decode_produce(d, op);
 }
 
-static gt_value test(gt_decoder *d, gt_compute *condition, gt_value value) {
-    return gt_decode_step(d, (gt_step){condition, GT_FLAGS, .a = value});
-}
-
 /* Writes "d" or "d|p". */
 static void write_pair(gt_decoder *d, gt_value value, gt_compute *condition, gt_value tested) {
     if (gt_decode_item_count(d, 0) == 2)
-        gt_decode_write_item(d, 0, 1, GT_PRED, test(d, condition, tested));
+        gt_decode_write_item(d, 0, 1, GT_PRED, gt_mix(d, condition, GT_FLAGS, tested, 0, 0, 0));
     gt_decode_write_item(d, 0, 0, GT_B32, value);
 }
 
@@ -133,7 +128,7 @@ static void decode_shfl(gt_decoder *d, gt_ptx_type type, GT_UNUSED int variant) 
     static gt_compute *const finders[] = {lane_up, lane_down, lane_butterfly, lane_index};
     unsigned mode = gt_decode_one_of(d, "up down bfly idx");
     gt_value b = gt_decode_read(d, 2, type), c = gt_decode_read(d, 3, type);
-    gt_value sources = gt_decode_step(d, (gt_step){finders[mode], GT_WORDS, .a = b, .b = c});
+    gt_value sources = gt_mix(d, finders[mode], GT_WORDS, b, c, 0, 0);
     gt_value value = warp_sync(d, SHUFFLE, mode, gt_decode_read(d, 1, type), sources);
     write_pair(d, value, is_in_range, sources);
 }
@@ -141,7 +136,9 @@ static void decode_shfl(gt_decoder *d, gt_ptx_type type, GT_UNUSED int variant) 
 static void decode_vote(gt_decoder *d, gt_ptx_type type, GT_UNUSED int variant) {
     unsigned mode = gt_decode_one_of(d, "all any uni ballot");
     gt_value value = warp_sync(d, VOTE, mode, gt_decode_read(d, 1, GT_PRED), 0);
-    gt_decode_write(d, 0, type, mode == BALLOT ? value : test(d, is_not_zero, value));
+    if (mode != BALLOT)
+        value = gt_mix(d, is_not_zero, GT_FLAGS, value, 0, 0, 0);
+    gt_decode_write(d, 0, type, value);
 }
 
 static void decode_match(gt_decoder *d, gt_ptx_type type, GT_UNUSED int variant) {

@@ -1,7 +1,6 @@
 /* Branches, calls, returns, traps, stack allocation and nanosleep. */
 #include "sim/exec/scheduler.h"
 #include "sim/isa/addressing.h"
-#include "sim/isa/families.h"
 
 GT_TEST(equals_detail, uint32_t, a == detail)
 
@@ -70,7 +69,11 @@ static void call_builtin(gt_decoder *d, const char *name, const gt_call_layout *
     const gt_builtin *builtin = gt_builtin_find(name);
     if (!builtin || signature->count - signature->result_count < builtin->argument_count ||
         signature->result_count != builtin->has_result) {
-        gt_decode_unsupported(d, gt_builtin_describe_missing(name, &d->scratch));
+        if (gt_text_starts_with(name, "cuda") || gt_text_starts_with(name, "__cudaCDP"))
+            gt_decode_unsupported(d, "launches and other runtime calls from device code (%s)",
+                                  name);
+        else
+            gt_decode_unsupported(d, "a call of %s, which none of the source files defines", name);
         return;
     }
     gt_op op = GT_EFFECT(builtin->effect, .width = GT_LONGS);
@@ -94,13 +97,15 @@ static void call_builtin(gt_decoder *d, const char *name, const gt_call_layout *
 /* call = [ "(" results ")" "," ] callee [ "," "(" arguments ")" ] [ "," prototype ] */
 static void decode_call(gt_decoder *d, GT_UNUSED gt_ptx_type type, GT_UNUSED int variant) {
     gt_decode_has(d, "uni");
-    gt_arena *arena = &d->context->code->arena;
+    gt_code *code = d->context->code;
     size_t most = 0;
     for (unsigned i = 0; i < gt_decode_operand_count(d); i++)
         most += gt_decode_item_count(d, i);
-    gt_call_site *site = gt_arena_allocate(arena, sizeof *site);
-    if (!site || !(site->signature.slots = gt_arena_allocate(arena, most * sizeof(gt_param_slot))))
+    gt_call_site *site = gt_arena_allocate(&code->arena, sizeof *site);
+    gt_param_slot *slots = gt_arena_allocate(&code->arena, most * sizeof *slots);
+    if (!site || !slots)
         return;
+    site->signature.slots = slots;
     unsigned operand = 0;
     read_param_slots(d, &operand, &site->signature);
     site->signature.result_count = site->signature.count;
@@ -111,7 +116,7 @@ static void decode_call(gt_decoder *d, GT_UNUSED gt_ptx_type type, GT_UNUSED int
         gt_decode_operand(d, operand);
         op.a = gt_decode_plain(d, callee, GT_U64);
         d->context->calls_indirectly = true;
-    } else if (!(site->function = gt_code_context_function(d->context, callee->function))) {
+    } else if (!(site->function = gt_code_add_function(code, callee->function->linked))) {
         call_builtin(d, callee->function->name, &site->signature);
         return;
     } else if (site->function->syntax->is_kernel) {

@@ -6,7 +6,7 @@ typedef struct {
     gt_ptx_type to, from;
     gt_rounding rounding;
     int to_integral; /* the gt_rounding of .rni, .rzi, .rmi or .rpi; or -1 */
-    bool ties_away, ftz, sat, relu, finite;
+    bool ties_away, ftz, sat, finite;
 } conversion;
 
 static gt_value unary(gt_decoder *d, gt_compute *compute, gt_ptx_type to, gt_value a,
@@ -15,14 +15,13 @@ static gt_value unary(gt_decoder *d, gt_compute *compute, gt_ptx_type to, gt_val
 }
 
 static gt_value integer_to_integer(gt_decoder *d, const conversion *c) {
-    gt_width width = gt_width_of(c->to);
+    gt_width width = gt_width_of(c->to), held = gt_width_of(c->from);
     gt_value value = gt_decode_read(d, 1, c->from);
     if (c->sat)
         value = GT_ISA(clamp)(d, gt_extend_narrow(d, value, c->from), c->from, c->to);
-    if (width < gt_width_of(c->from))
+    if (width < held)
         return GT_ISA(low_word)(d, value);
-    bool is_wider =
-        c->sat ? width > gt_width_of(c->from) : gt_ptx_type_bits(c->to) > gt_ptx_type_bits(c->from);
+    bool is_wider = c->sat ? width > held : gt_ptx_type_bits(c->to) > gt_ptx_type_bits(c->from);
     return is_wider ? gt_decode_extend(d, value, c->from, width) : value;
 }
 
@@ -150,36 +149,29 @@ GT_MAP_ALIKE(to_tf32_away, uint32_t, tf32_away(a, detail))
 
 /* Any number as an f32 or an f64. */
 static gt_value to_f32_or_f64(gt_decoder *d, gt_value a, gt_ptx_type from, gt_ptx_type to,
-                              gt_rounding rounding) {
+                              gt_rounding rounding, bool ftz) {
+    static gt_compute *const narrowings[][2] = {{f64_to_f32, f64_to_f32_directed},
+                                                {f64_to_f32_ftz, f64_to_f32_ftz_directed}};
     if (!gt_is_float(from))
         return integer_to_float(d, a, from, to, rounding);
     if (from == to)
         return a;
     if (to == GT_F64)
         return unary(d, f32_to_f64, to, a, 0);
-    return unary(d, rounding == GT_NEAREST ? f64_to_f32 : f64_to_f32_directed, to, a, rounding);
+    return unary(d, narrowings[ftz][rounding != GT_NEAREST], to, a, rounding);
 }
 
 /* `a` is an integer, an f32 or an f64. The result is one part of the type `c->to`. */
 static gt_value to_float(gt_decoder *d, gt_value a, gt_ptx_type from, const conversion *c) {
     if (c->to_integral >= 0 && gt_is_float(from))
         a = to_integral(d, a, from, c->to_integral);
-    if (c->to == GT_F32 || c->to == GT_F64) {
-        if (c->ftz && from == GT_F64 && c->to == GT_F32)
-            a = unary(d, c->rounding == GT_NEAREST ? f64_to_f32_ftz : f64_to_f32_ftz_directed,
-                      GT_F32, a, c->rounding);
-        else
-            a = to_f32_or_f64(d, a, from, c->to, c->rounding);
-        return c->sat ? GT_ISA(saturate)(d, a, c->to) : a;
-    }
+    if (c->to == GT_F32 || c->to == GT_F64)
+        return GT_ISA(limit)(d, to_f32_or_f64(d, a, from, c->to, c->rounding, c->ftz), c->to);
     if (from != GT_F32) {
-        gt_value down = to_f32_or_f64(d, a, from, GT_F32, GT_DOWN);
-        a = GT_ISA(round_to_odd)(d, down, to_f32_or_f64(d, a, from, GT_F32, GT_UP));
+        gt_value down = to_f32_or_f64(d, a, from, GT_F32, GT_DOWN, false);
+        a = GT_ISA(round_to_odd)(d, down, to_f32_or_f64(d, a, from, GT_F32, GT_UP, false));
     }
-    if (c->sat)
-        a = GT_ISA(saturate)(d, a, GT_F32);
-    if (c->relu)
-        a = GT_ISA(relu)(d, a);
+    a = GT_ISA(limit)(d, a, GT_F32);
     if (c->ties_away)
         return unary(d, to_tf32_away, GT_TF32, a, c->finite);
     unsigned options = (c->finite ? GT_SATFINITE : 0) | (from == GT_F64 ? GT_KEEP_PAYLOAD : 0);
@@ -235,7 +227,6 @@ static void decode_convert(gt_decoder *d, gt_ptx_type type, GT_UNUSED int varian
                     .to_integral = gt_decode_choice(d, "rni rzi rmi rpi"),
                     .ftz = gt_decode_has(d, "ftz"),
                     .sat = gt_decode_has(d, "sat"),
-                    .relu = gt_decode_has(d, "relu"),
                     .finite = gt_decode_has(d, "satfinite")};
     if (gt_ptx_type_bits(c.to) < 2 || gt_ptx_type_bits(c.from) < 8 ||
         (c.ties_away && c.to != GT_TF32))

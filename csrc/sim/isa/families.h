@@ -3,7 +3,7 @@
 #define GT_SIM_ISA_FAMILIES_H
 
 #include "sim/decode/cfg.h"
-#include "sim/decode/code.h"
+#include "sim/decode/decoder.h"
 #include "sim/isa/lanes.h"
 
 // clang-format off

@@ -5,7 +5,6 @@
  * Unrolled loops, stencils and vectors load through one register at several offsets. The first such
  * load in a basic block (the leader) saves a gt_load_pattern, which the others (its followers)
  * reuse with their own offset. */
-#include "sim/isa/families.h"
 #include "sim/isa/transfer.h"
 
 #ifdef GT_ISA_AVX2

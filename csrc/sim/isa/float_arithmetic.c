@@ -195,7 +195,7 @@ static gt_value in_full(gt_decoder *d, form f, gt_ptx_type type, gt_value operan
     gt_value value = apply(d, f, type, operands);
     if (needs_flush_steps)
         value = GT_ISA(flush)(d, value, type);
-    return gt_decode_has(d, "sat") ? GT_ISA(saturate)(d, value, type) : value;
+    return GT_ISA(limit)(d, value, type);
 }
 
 static gt_value rounded_to_odd(gt_decoder *d, form f, const gt_value operands[3]) {
@@ -215,10 +215,7 @@ static gt_value in_half(gt_decoder *d, form f, gt_ptx_type type, const gt_value 
     for (unsigned i = 0; i < operations[f.op].operand_count; i++)
         operands[i] = GT_ISA(widen)(d, words[i], type, part, ftz);
     gt_value value = f.op == FMA ? rounded_to_odd(d, f, operands) : apply(d, f, GT_F32, operands);
-    if (gt_decode_has(d, "sat"))
-        value = GT_ISA(saturate)(d, value, GT_F32);
-    if (gt_decode_has(d, "relu"))
-        value = GT_ISA(relu)(d, value);
+    value = GT_ISA(limit)(d, value, GT_F32);
     if (ftz)
         value = GT_ISA(flush_unrounded)(d, value, type);
     return GT_ISA(narrow)(d, value, type, GT_NEAREST, 0);

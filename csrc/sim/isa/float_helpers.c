@@ -16,14 +16,13 @@ void GT_ISA(run_rounded)(gt_compute *compute, gt_rounding rounding, void *result
 GT_MAP_ALIKE(saturate32, float, a > 0 ? (a < 1 ? a : 1) : 0)
 GT_MAP_ALIKE(saturate64, double, a > 0 ? (a < 1 ? a : 1) : 0)
 
-gt_value GT_ISA(saturate)(gt_decoder *d, gt_value value, gt_ptx_type type) {
-    return gt_mix(d, type == GT_F64 ? saturate64 : saturate32, gt_width_of(type), value, 0, 0, 0);
-}
-
 GT_MAP_ALIKE(relu, float, a <= 0 ? 0 : a)
 
-gt_value GT_ISA(relu)(gt_decoder *d, gt_value value) {
-    return gt_mix(d, relu, GT_WORDS, value, 0, 0, 0);
+gt_value GT_ISA(limit)(gt_decoder *d, gt_value value, gt_ptx_type type) {
+    gt_compute *saturate = type == GT_F64 ? saturate64 : saturate32;
+    if (gt_decode_has(d, "sat"))
+        value = gt_mix(d, saturate, gt_width_of(type), value, 0, 0, 0);
+    return gt_decode_has(d, "relu") ? gt_mix(d, relu, GT_WORDS, value, 0, 0, 0) : value;
 }
 
 /* For an exact zero this picks `b`, whose sign is the one that rounding to nearest gives. */

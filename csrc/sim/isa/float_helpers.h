@@ -76,10 +76,9 @@ void GT_ISA(run_rounded)(gt_compute *compute, gt_rounding rounding, void *result
 gt_value GT_ISA(flush)(gt_decoder *d, gt_value value, gt_ptx_type type);
 /* Likewise for a result that is yet to be rounded to the nearest f16 or bf16. */
 gt_value GT_ISA(flush_unrounded)(gt_decoder *d, gt_value value, gt_ptx_type type);
-/* .sat: limits an f32 or an f64 to [0, 1]. NaN gives 0. */
-gt_value GT_ISA(saturate)(gt_decoder *d, gt_value value, gt_ptx_type type);
-/* .relu: a negative f32 becomes 0. */
-gt_value GT_ISA(relu)(gt_decoder *d, gt_value value);
+/* Applies .sat and .relu, if the instruction has them. The first limits an f32 or an f64 to [0, 1],
+ * and NaN gives 0. With the second, a negative f32 becomes 0. */
+gt_value GT_ISA(limit)(gt_decoder *d, gt_value value, gt_ptx_type type);
 
 /* Given one result rounded down and rounded up to f32, picks the odd one. Rounding that to a
  * narrower format equals rounding the exact result, so there is no double-rounding error. */

@@ -135,7 +135,7 @@ static gt_value sum(gt_decoder *d, operation op, gt_ptx_type type, gt_value a, g
         b = GT_ISA(invert)(d, width, b);
     if (carry_out) {
         gt_compute *compute = width == GT_LONGS ? carry_out64 : carry_out32;
-        gt_decode_write_carry(d, gt_mix(d, compute, GT_WORDS, a, b, carry, 0));
+        gt_decode_assign(d, GT_CARRY, gt_mix(d, compute, GT_WORDS, a, b, carry, 0));
     }
     return apply(d, ADD_CARRY, type, a, b, carry);
 }

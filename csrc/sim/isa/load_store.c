@@ -1,6 +1,5 @@
 /* Loads and stores. */
 #include "sim/exec/scheduler.h"
-#include "sim/isa/families.h"
 #include "sim/isa/transfer.h"
 
 static inline __attribute__((always_inline)) bool load(gt_warp *warp, const gt_op *op,

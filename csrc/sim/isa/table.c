@@ -1,12 +1,8 @@
 /* The gt_isa of this build, with the steps that the decoder and the executor use directly. */
-#include "sim/isa/families.h"
+#include "sim/isa/arithmetic.h"
 
 GT_COMPUTE(copy_flags) {
     *(gt_mask *)result = *(const gt_mask *)as;
-}
-
-GT_COMPUTE(invert) {
-    *(gt_mask *)result = ~*(const gt_mask *)as;
 }
 
 GT_COMPUTE(blend_flags) {
@@ -45,7 +41,6 @@ static inline uint32_t extended(uint32_t word, uint32_t detail) {
 
 GT_MAP(copy_words, uint32_t, uint32_t, uint32_t, uint32_t, a)
 GT_MAP(copy_longs, uint64_t, uint64_t, uint32_t, uint32_t, a)
-GT_MAP(narrow, uint32_t, uint64_t, uint32_t, uint32_t, a)
 GT_MAP(extend_to_word, uint32_t, uint32_t, uint32_t, uint32_t, extended(a, detail))
 GT_MAP(widen_signed, int64_t, int32_t, uint32_t, uint32_t, a)
 GT_MAP(widen_unsigned, uint64_t, uint32_t, uint32_t, uint32_t, a)
@@ -71,7 +66,7 @@ const gt_isa GT_ISA(table) = {
     .blend = {blend_flags, blend_words, blend_longs},
     .fill = {fill_flags, fill_words, fill_longs},
     .extend = {NULL, extend_to_word, extend_to_long},
-    .narrow = narrow,
-    .invert = invert,
+    .invert = GT_ISA(invert),
+    .low_word = GT_ISA(low_word),
     .use_fast_paths = GT_ISA(use_fast_paths),
 };

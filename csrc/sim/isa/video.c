@@ -78,9 +78,15 @@ static gt_value operate(gt_decoder *d, const modifiers *f, gt_value a, gt_value 
     return f->sat ? GT_ISA(clamp)(d, value, GT_S64, types[f->signed_result][bits / 16]) : value;
 }
 
+/* The "b0" of "%r1.b0", or "". */
+static const char *selector_of(gt_decoder *d, unsigned operand) {
+    const gt_ptx_operand *found = gt_decode_operand(d, operand);
+    return found->kind == GT_OPERAND_REGISTER && found->selector ? found->selector : "";
+}
+
 /* ".b0" to ".b3", ".h0", ".h1", or the whole word. */
 static part decode_part(gt_decoder *d, unsigned operand) {
-    const char *selector = gt_decode_selector(d, operand);
+    const char *selector = selector_of(d, operand);
     if (!*selector)
         return (part){0, 32};
     part p = {(unsigned)(selector[1] - '0'), selector[0] == 'b' ? 8 : 16};
@@ -146,9 +152,9 @@ static void decode_multiply_add(gt_decoder *d, GT_UNUSED gt_ptx_type type, GT_UN
     modifiers f = decode_modifiers(d, ADD);
     int scale = gt_decode_choice(d, "shr7 shr15");
     uint32_t how = scale < 0 ? 0 : scale == 0 ? 7 : 15;
-    if (gt_decode_is_negated(d, 1) != gt_decode_is_negated(d, 2))
+    if (gt_decode_operand(d, 1)->is_negated != gt_decode_operand(d, 2)->is_negated)
         how |= NEGATE_PRODUCT | SIGNED;
-    if (gt_decode_is_negated(d, 3))
+    if (gt_decode_operand(d, 3)->is_negated)
         how |= NEGATE_C | SIGNED;
     how |= (gt_decode_has(d, "po") ? PLUS_ONE : 0) | (f.signed_a || f.signed_b ? SIGNED : 0) |
            (f.sat ? SAT : 0);
@@ -165,7 +171,7 @@ static void decode_multiply_add(gt_decoder *d, GT_UNUSED gt_ptx_type type, GT_UN
 /* The digits of a selector such as ".b3210", or `usual` if there is none. Each is under `limit`. */
 static const char *decode_digits(gt_decoder *d, unsigned operand, const char *usual,
                                  unsigned limit) {
-    const char *selector = gt_decode_selector(d, operand);
+    const char *selector = selector_of(d, operand);
     if (!*selector)
         return usual;
     const char *digits = selector + 1;
