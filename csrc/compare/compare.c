@@ -1,8 +1,7 @@
 #include "compare/compare.h"
 
 #include "base/parallel.h"
-#include "compare/atol_scan.h"
-#include "compare/fast_fail.h"
+#include "compare/default_atol.h"
 
 #include <pthread.h>
 #include <stdatomic.h>
@@ -62,7 +61,7 @@ static inline bool passes(const comparison *shared, const column *values, size_t
     if (shared->request->path != GT_PREFILTER_NONE &&
         gt_number_read_plain(field->actual.type, actual, &plain_a) &&
         gt_number_read_plain(field->expected.type, expected, &plain_e) &&
-        gt_fast_fail(&field->rule, plain_a, plain_e, mismatch))
+        gt_prefilter_surely_fails(&field->rule, plain_a, plain_e, mismatch))
         return false;
     gt_number a, e;
     gt_number_read(field->actual.type, actual, &a);
@@ -144,17 +143,24 @@ static void compare_block(comparison *shared, thread_state *self, size_t positio
     }
 }
 
-static void compare_chunks(comparison *shared, thread_state *self, bool polls) {
+static void work(void *context, unsigned thread) {
+    comparison *shared = context;
     const gt_compare_request *request = shared->request;
+    fenv_t environment;
+    bool must_restore = gt_number_keep_subnormals(&environment);
+    thread_state self;
+    self.prefiltered = SIZE_MAX;
+    gt_mismatch_stats_init(&self.stats);
+    bool polls = thread == 0 && request->interrupted;
     size_t since_poll = 0;
     while (!shared->stop) {
         size_t start = atomic_fetch_add(&shared->next, shared->chunk_length);
         if (start >= shared->elements)
-            return;
+            break;
         size_t end = MIN(start + shared->chunk_length, shared->elements);
         for (size_t at = start; at < end && !shared->stop; at += shared->block_length) {
-            compare_block(shared, self, at, MIN(shared->block_length, end - at));
-            if (shared->verdict_only && self->stats.values > 0)
+            compare_block(shared, &self, at, MIN(shared->block_length, end - at));
+            if (shared->verdict_only && self.stats.values > 0)
                 shared->stop = true;
         }
         since_poll += (end - start) * shared->values_per_element;
@@ -164,19 +170,9 @@ static void compare_chunks(comparison *shared, thread_state *self, bool polls) {
                 shared->stop = shared->interrupted = true;
         }
     }
-}
-
-static void work(void *context, unsigned thread) {
-    comparison *shared = context;
-    fenv_t environment;
-    bool must_restore = gt_number_keep_subnormals(&environment);
-    thread_state self;
-    self.prefiltered = SIZE_MAX;
-    gt_mismatch_stats_init(&self.stats);
-    compare_chunks(shared, &self, thread == 0 && shared->request->interrupted);
     if (self.stats.values > 0) {
         pthread_mutex_lock(&shared->lock);
-        gt_mismatch_stats_merge(shared->stats, &shared->request->shape, &self.stats);
+        gt_mismatch_stats_merge(shared->stats, &request->shape, &self.stats);
         pthread_mutex_unlock(&shared->lock);
     }
     if (must_restore)
@@ -235,19 +231,19 @@ static void plan_blocks(comparison *shared) {
 }
 
 static bool is_exact(const gt_compare_request *request) {
-    for (size_t i = 0; i < request->field_count; i++)
-        if (!gt_rule_is_exact(&request->fields[i].rule))
+    for (size_t i = 0; i < request->field_count; i++) {
+        const gt_rule *rule = &request->fields[i].rule;
+        if (rule->rtol != 0 || rule->atol != 0 || rule->ulps != 0)
             return false;
+    }
     return true;
 }
 
-static gt_status fail_interrupted(gt_error *error) {
-    return GT_FAIL(error, GT_ERROR_INTERRUPTED, "the comparison was interrupted");
-}
+typedef enum { MATCH, NO_MATCH, INTERRUPTED } outcome;
 
 /* One pass over the arrays, with the rules as they stand. */
-static gt_status run_pass(const gt_compare_request *request, bool verdict_only,
-                          gt_compare_result *result, gt_error *error) {
+static outcome run_pass(const gt_compare_request *request, bool verdict_only,
+                        gt_compare_result *result) {
     gt_mismatch_stats_init(&result->stats);
     comparison shared; /* too large to clear in a comparison that takes a microsecond */
     shared.request = request;
@@ -266,9 +262,9 @@ static gt_status run_pass(const gt_compare_request *request, bool verdict_only,
     unsigned cores = threads < 2 ? 1 : gt_parallel_cores();
     gt_parallel_run(MIN(threads, cores), work, &shared);
     if (shared.interrupted)
-        return fail_interrupted(error);
+        return INTERRUPTED;
     result->zero_passes = !shared.stop && !shared.zero_fails && shared.expected_nonzero;
-    return GT_OK;
+    return result->stats.values == 0 ? MATCH : NO_MATCH;
 }
 
 static bool has_open_atol(const gt_compare_request *request) {
@@ -278,39 +274,31 @@ static bool has_open_atol(const gt_compare_request *request) {
     return false;
 }
 
-/* Sets `match` if the arrays match with the current lower bounds for the default atols. It does
- * nothing if every bound has reached its ceiling, since the final pass then does the same work. */
-static gt_status try_bounds(const gt_compare_request *request, bool *match,
-                            gt_compare_result *result, gt_error *error) {
-    if (!has_open_atol(request))
-        return GT_OK;
-    GT_TRY(run_pass(request, true, result, error));
-    *match = result->stats.values == 0;
-    return GT_OK;
+/* Whether the arrays match with the current lower bounds for the default atols. It does not try if
+ * every bound has reached its ceiling, since the final pass then does the same work. */
+static outcome try_bounds(const gt_compare_request *request, gt_compare_result *result) {
+    return has_open_atol(request) ? run_pass(request, true, result) : NO_MATCH;
 }
 
 /* Raises each default atol from 0 through two lower bounds to its true value, each slower to find
  * than the one before, and stops as soon as the arrays match. */
-static gt_status run_with_defaults(const gt_compare_request *request, gt_compare_result *result,
-                                   gt_error *error) {
+static outcome run_with_defaults(const gt_compare_request *request, gt_compare_result *result) {
     size_t values = gt_compare_values(request);
-    bool match = false, is_long = values >= VALUES_WORTH_SAMPLING;
-    if (values < VALUES_SAMPLED_FIRST)
-        GT_TRY(try_bounds(request, &match, result, error));
-    if (is_long && !match) {
-        gt_atol_scan_sample(request);
-        GT_TRY(try_bounds(request, &match, result, error));
+    outcome found = values < VALUES_SAMPLED_FIRST ? try_bounds(request, result) : NO_MATCH;
+    if (found == NO_MATCH && values >= VALUES_WORTH_SAMPLING) {
+        gt_default_atol_sample(request);
+        found = try_bounds(request, result);
     }
-    if (is_long && !match) {
-        if (!gt_atol_scan_run(request, GT_ATOL_SCAN_PEAKS))
-            return fail_interrupted(error);
-        GT_TRY(try_bounds(request, &match, result, error));
+    if (found == NO_MATCH && values >= VALUES_WORTH_SAMPLING) {
+        if (!gt_default_atol_scan(request, GT_DEFAULT_ATOL_PEAKS))
+            return INTERRUPTED;
+        found = try_bounds(request, result);
     }
-    if (match)
-        return GT_OK;
-    if (!gt_atol_scan_run(request, GT_ATOL_SCAN_ALL))
-        return fail_interrupted(error);
-    return run_pass(request, request->verdict_only, result, error);
+    if (found != NO_MATCH)
+        return found;
+    if (!gt_default_atol_scan(request, GT_DEFAULT_ATOL_ALL))
+        return INTERRUPTED;
+    return run_pass(request, request->verdict_only, result);
 }
 
 gt_status gt_compare_run(const gt_compare_request *request, gt_compare_result *result,
@@ -322,12 +310,14 @@ gt_status gt_compare_run(const gt_compare_request *request, gt_compare_result *r
     for (size_t i = 0; i < request->field_count; i++)
         if (request->fields[i].atol_ceiling > 0)
             request->fields[i].rule.atol = 0;
-    if (!has_open_atol(request))
-        return run_pass(request, request->verdict_only, result, error);
     fenv_t environment;
-    bool must_restore = gt_number_keep_subnormals(&environment);
-    gt_status status = run_with_defaults(request, result, error);
+    bool has_defaults = has_open_atol(request);
+    bool must_restore = has_defaults && gt_number_keep_subnormals(&environment);
+    outcome found = has_defaults ? run_with_defaults(request, result)
+                                 : run_pass(request, request->verdict_only, result);
     if (must_restore)
         fesetenv(&environment);
-    return status;
+    if (found == INTERRUPTED)
+        return GT_FAIL(error, GT_ERROR_INTERRUPTED, "the comparison was interrupted");
+    return GT_OK;
 }

@@ -1,12 +1,12 @@
 /* Compares two arrays, on several threads if they are large.
  *
  * The arrays are walked a block at a time (walk.h). A fast prefilter passes most of a block
- * (prefilter.h), the exact rule judges the rest (rule.h, fast_fail.h), and the mismatches are
+ * (prefilter.h), the exact rule judges the rest (rule.h), and the mismatches are
  * summarised (mismatch_stats.h). Nothing is allocated, the arrays are only read, and the caller
  * owns all memory.
  *
- * A default atol depends on the expected values (atol_scan.h). Arrays that match with a lower bound
- * for it match with the atol itself, so nearly every right result still takes one pass. */
+ * A default atol depends on the expected values (default_atol.h). Arrays that match with a lower
+ * bound for it match with the atol itself, so nearly every right result still takes one pass. */
 #ifndef GT_COMPARE_COMPARE_H
 #define GT_COMPARE_COMPARE_H
 

@@ -99,8 +99,6 @@ void gt_mismatch_stats_add_element(gt_mismatch_stats *stats, const gt_array_shap
 
 void gt_mismatch_stats_merge(gt_mismatch_stats *stats, const gt_array_shape *shape,
                              const gt_mismatch_stats *other) {
-    if (other->values == 0)
-        return;
     if (stats->values == 0)
         start(stats);
     stats->values += other->values;

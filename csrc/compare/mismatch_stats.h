@@ -53,6 +53,7 @@ void gt_mismatch_stats_add_value(gt_mismatch_stats *stats, const gt_value_index 
 void gt_mismatch_stats_add_element(gt_mismatch_stats *stats, const gt_array_shape *shape,
                                    size_t element);
 
+/* `other` has at least one wrong value. */
 void gt_mismatch_stats_merge(gt_mismatch_stats *stats, const gt_array_shape *shape,
                              const gt_mismatch_stats *other);
 

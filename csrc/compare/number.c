@@ -58,7 +58,7 @@ static const int64_t SMALL = INT64_C(1) << 52;
 
 __attribute__((always_inline)) static inline void widen(gt_number_type type, const char *elements,
                                                         size_t count, double *wide) {
-    if (gt_number_is_float8(type)) {
+    if (type >= GT_NUMBER_FLOAT8 && type < GT_NUMBER_FLOAT8 + GT_FLOAT8_FORMATS) {
         const double *values = gt_float8_values((gt_float8_format)(type - GT_NUMBER_FLOAT8));
         WIDEN(uint8_t, values[x])
         return;

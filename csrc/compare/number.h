@@ -54,16 +54,16 @@ static inline bool gt_number_is_complex(gt_number_type type) {
     return gt_number_types[type].part != type && type != GT_NUMBER_SUM;
 }
 
-static inline bool gt_number_is_float8(gt_number_type type) {
-    return type >= GT_NUMBER_FLOAT8 && type < GT_NUMBER_FLOAT8 + GT_FLOAT8_FORMATS;
+static inline uint64_t gt_number_bits(double value) {
+    uint64_t bits;
+    memcpy(&bits, &value, sizeof bits);
+    return bits;
 }
 
-/* For an exponent from -1022 to 1023. Much faster than ldexp. */
-static inline double gt_number_power_of_two(int exponent) {
-    uint64_t bits = (uint64_t)(exponent + 1023) << 52;
-    double power;
-    memcpy(&power, &bits, sizeof power);
-    return power;
+static inline double gt_number_from_bits(uint64_t bits) {
+    double value;
+    memcpy(&value, &bits, sizeof value);
+    return value;
 }
 
 void gt_number_read(gt_number_type type, const char *element, gt_number *number);

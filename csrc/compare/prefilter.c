@@ -1,7 +1,6 @@
 #include "compare/prefilter.h"
 
 #include "base/cpu_features.h"
-#include "compare/prefilter_avx2.h"
 
 #include <float.h>
 #include <math.h>
@@ -63,12 +62,9 @@ void gt_prefilter_init(gt_prefilter *prefilter, gt_prefilter_path path, const gt
         set_ulps(prefilter, rule);
 }
 
+/* An infinity has just the exponent's bits set. */
 static inline double power_of_two_below(double magnitude) {
-    uint64_t bits;
-    memcpy(&bits, &magnitude, sizeof bits);
-    bits &= UINT64_C(0x7ff) << (DBL_MANT_DIG - 1);
-    memcpy(&magnitude, &bits, sizeof bits);
-    return magnitude;
+    return gt_number_from_bits(gt_number_bits(magnitude) & gt_number_bits(INFINITY));
 }
 
 static inline bool surely_passes(const gt_prefilter_bounds *bounds, double a, double e) {
@@ -131,4 +127,53 @@ size_t gt_prefilter_run(const gt_prefilter *prefilter, const char *actual, const
     size_t found =
         prefilter_reals(prefilter, actual, expected, count * prefilter->parts, candidates);
     return prefilter->parts == 2 ? join_parts(candidates, found) : found;
+}
+
+/* For an exponent from -1022 to 1023. Much faster than ldexp. */
+static inline double power_of_two(int exponent) {
+    return gt_number_from_bits((uint64_t)(exponent + 1023) << 52);
+}
+
+/* Far enough from both ends of the range for no measure to overflow or underflow. */
+static inline bool is_ordinary(double value) {
+    return value == 0 || (fabs(value) >= 0x1p-400 && fabs(value) <= 0x1p400);
+}
+
+/* A format's values are evenly spaced up to its smallest normal one, and from there on evenly
+ * spaced in the bits of a double. */
+static double steps_between(const gt_number_info *format, double a, double b) {
+    const double normal = power_of_two(format->min_exponent);
+    double a_low = MIN(fabs(a), normal), b_low = MIN(fabs(b), normal);
+    int64_t a_high = (int64_t)(gt_number_bits(fabs(a)) - gt_number_bits(a_low));
+    int64_t b_high = (int64_t)(gt_number_bits(fabs(b)) - gt_number_bits(b_low));
+    bool across_zero = (a < 0) != (b < 0);
+    double low = across_zero ? a_low + b_low : fabs(a_low - b_low);
+    double high = across_zero ? (double)a_high + (double)b_high : fabs((double)(a_high - b_high));
+    return (low / normal + high * DBL_EPSILON) * power_of_two(format->digits - 1);
+}
+
+bool gt_prefilter_surely_fails(const gt_rule *rule, double actual, double expected,
+                               gt_mismatch *mismatch) {
+    mismatch->actual_nan = isnan(actual);
+    mismatch->actual_zero = actual == 0;
+    mismatch->finite = !mismatch->actual_nan;
+    if (mismatch->actual_nan)
+        return !rule->equal_nan || !isnan(expected);
+    if (!is_ordinary(actual) || !is_ordinary(expected) || !is_ordinary(rule->rtol))
+        return false;
+
+    const gt_number_info *format = &gt_number_types[rule->format];
+    double error = fabs(actual - expected), size = fabs(expected);
+    double relative = rule->rtol * size;
+    double steps = format->digits == 0 ? error : steps_between(format, actual, expected);
+    if (error <= rule->atol + relative || steps <= (double)rule->ulps * GT_RULE_PADDING)
+        return false;
+
+    double padded = error * GT_RULE_PADDING;
+    mismatch->size[GT_MISMATCH_ABSOLUTE] = error;
+    mismatch->size[GT_MISMATCH_RELATIVE] = error / size;
+    mismatch->size[GT_MISMATCH_ULPS] = steps;
+    mismatch->size[GT_MISMATCH_ATOL_NEEDED] = relative == 0 ? error : padded - relative;
+    mismatch->size[GT_MISMATCH_RTOL_NEEDED] = (padded - rule->atol) / size;
+    return true;
 }

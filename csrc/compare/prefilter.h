@@ -40,4 +40,13 @@ void gt_prefilter_init(gt_prefilter *prefilter, gt_prefilter_path path, const gt
 size_t gt_prefilter_run(const gt_prefilter *prefilter, const char *actual, const char *expected,
                         size_t count, uint16_t *candidates);
 
+/* For gt_prefilter_run alone. `count` and `candidates` are in real numbers. Only on x86-64. */
+size_t gt_prefilter_run_avx2(const gt_prefilter *prefilter, const char *actual,
+                             const char *expected, size_t count, uint16_t *candidates);
+
+/* A fast path for arrays that are mostly wrong: it applies the rule to two `plain` real numbers in
+ * double arithmetic. Returns true, and fills `mismatch`, only if they surely fail. */
+bool gt_prefilter_surely_fails(const gt_rule *rule, double actual, double expected,
+                               gt_mismatch *mismatch);
+
 #endif

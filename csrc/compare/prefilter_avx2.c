@@ -1,4 +1,4 @@
-#include "compare/prefilter_avx2.h"
+#include "compare/prefilter.h"
 
 #ifdef __x86_64__
 

@@ -39,10 +39,6 @@ typedef struct {
     double size[GT_MISMATCH_MEASURES];
 } gt_mismatch;
 
-static inline bool gt_rule_is_exact(const gt_rule *rule) {
-    return rule->rtol == 0 && rule->atol == 0 && rule->ulps == 0;
-}
-
 bool gt_rule_passes(const gt_rule *rule, const gt_number *actual, const gt_number *expected);
 
 void gt_rule_measure(const gt_rule *rule, const gt_number *actual, const gt_number *expected,

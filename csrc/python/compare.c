@@ -2,7 +2,7 @@
 
 #include "compare/compare.h"
 
-_Static_assert(NPY_MAXDIMS <= GT_WALK_MAX_AXES, "every NumPy shape must fit a gt_shape");
+_Static_assert(NPY_MAXDIMS <= GT_WALK_MAX_AXES, "every NumPy shape must fit a gt_array_shape");
 
 /* Fewer values than this take less time than handing over the GIL can. */
 enum { VALUES_WORTH_RELEASING = 1 << 13 };
