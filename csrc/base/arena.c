@@ -42,6 +42,11 @@ void *gt_arena_allocate(gt_arena *arena, size_t size) {
     return result;
 }
 
+void *gt_arena_duplicate(gt_arena *arena, const void *bytes, size_t size) {
+    void *copy = gt_arena_allocate(arena, size);
+    return copy ? memcpy(copy, bytes, size) : NULL;
+}
+
 void gt_arena_free(gt_arena *arena) {
     for (struct gt_arena_chunk *chunk = arena->chunks, *next; chunk; chunk = next) {
         next = chunk->next;

@@ -17,6 +17,7 @@ typedef struct {
 } gt_arena;
 
 void *gt_arena_allocate(gt_arena *arena, size_t size);
+void *gt_arena_duplicate(gt_arena *arena, const void *bytes, size_t size);
 void gt_arena_free(gt_arena *arena);
 
 /* These return a string, or "" after a failure. */

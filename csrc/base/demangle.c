@@ -6,21 +6,16 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define DEMANGLER_FUNCTIONS(X)                                                                     \
-    X(demangle, __cxa_demangle, char *, (const char *, char *, size_t *, int *))
-
 static bool is_in_symbol(char c) {
     return isalnum((unsigned char)c) || c == '_';
 }
 
 void gt_demangle_all(gt_text *message) {
-    static const char *const symbols[] = {DEMANGLER_FUNCTIONS(GT_DYNAMIC_LOADER_SYMBOL) NULL};
-    struct {
-        DEMANGLER_FUNCTIONS(GT_DYNAMIC_LOADER_MEMBER)
-    } library;
+    static const char *const symbols[] = {"__cxa_demangle", NULL};
+    char *(*demangle)(const char *, char *, size_t *, int *);
     const char *next = gt_text_string(message);
     if (!strstr(next, "_Z") ||
-        gt_dynamic_loader_load("libstdc++.so.6", symbols, &library, &(gt_error){0}))
+        gt_dynamic_loader_load("libstdc++.so.6", symbols, &demangle, &(gt_error){0}))
         return;
     gt_text plain = {.failed = message->failed};
     while (*next) {
@@ -28,7 +23,7 @@ void gt_demangle_all(gt_text *message) {
         while (is_in_symbol(*next) && is_in_symbol(next[size]))
             size++;
         char *symbol = gt_text_starts_with(next, "_Z") ? strndup(next, size) : NULL;
-        char *name = symbol ? library.demangle(symbol, NULL, NULL, &(int){0}) : NULL;
+        char *name = symbol ? demangle(symbol, NULL, NULL, &(int){0}) : NULL;
         gt_text_append(&plain, name ? name : next, name ? strlen(name) : size);
         free(name);
         free(symbol);

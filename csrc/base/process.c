@@ -17,8 +17,8 @@
 
 static int add_descriptors(posix_spawn_file_actions_t *actions, const gt_command *command,
                            int copies[]) {
-    for (int i = 0; i < command->descriptor_count; i++) {
-        int failure;
+    int failure = 0;
+    for (int i = 0; !failure && i < command->descriptor_count; i++) {
         if (command->descriptors[i] < 0) {
             failure = posix_spawn_file_actions_addopen(actions, i, "/dev/null", O_RDWR, 0);
         } else {
@@ -27,10 +27,8 @@ static int add_descriptors(posix_spawn_file_actions_t *actions, const gt_command
             failure =
                 copies[i] < 0 ? errno : posix_spawn_file_actions_adddup2(actions, copies[i], i);
         }
-        if (failure)
-            return failure;
     }
-    return 0;
+    return failure;
 }
 
 gt_status gt_process_start(const gt_command *command, pid_t *child, gt_error *error) {

@@ -5,8 +5,7 @@
 #include <string.h>
 
 /* The type's size, or 0 if it is unknown. An array's elements may be arrays; `element_size` is that
- * of the innermost.
- */
+ * of the innermost. */
 static uint64_t size_of(const gt_dwarf_entry *type, uint64_t *element_size) {
     enum { MAX_STEPS = 1000 };
     uint64_t count = 1;
@@ -37,8 +36,7 @@ static void index_variables(const gt_ptx_variables *variables, gt_table *table, 
 static void add_part(gt_ptx_variable *whole, gt_ptx_part part, gt_arena *arena) {
     if (part.size == 0 || part.size > whole->size || part.offset > whole->size - part.size)
         return;
-    for (size_t i = 0; i < whole->parts.count; i++) {
-        gt_ptx_part *known = &whole->parts.items[i];
+    GT_EACH_ITEM (gt_ptx_part, known, whole->parts) {
         if (known->offset == part.offset) {
             *known = part.size > known->size ? part : *known;
             return;
@@ -47,10 +45,13 @@ static void add_part(gt_ptx_variable *whole, gt_ptx_part part, gt_arena *arena) 
     (void)GT_LIST_ADD(arena, whole->parts, part);
 }
 
-static void describe(const gt_dwarf_entry *entry, const gt_table *variables, const char *text,
-                     gt_arena *arena) {
-    gt_token symbol = gt_lexer_start(text + entry->location).token;
-    gt_ptx_variable *variable = gt_table_find(variables, symbol.start, symbol.size);
+/* Looks up the name that starts at `mention`, in the PTX text. */
+static void *find_named(const gt_table *table, const char *mention) {
+    gt_token name = gt_lexer_start(mention).token;
+    return gt_table_find(table, name.start, name.size);
+}
+
+static void describe(const gt_dwarf_entry *entry, gt_ptx_variable *variable, gt_arena *arena) {
     if (!variable)
         return;
     const gt_dwarf_entry *declared = entry->origin ? entry->origin : entry;
@@ -76,19 +77,11 @@ static const gt_ptx_location **index_labels(const gt_ptx_function *function, gt_
         gt_arena_allocate(scratch, (function->body.count + 1) * sizeof *callers);
     for (size_t i = 0; callers && i < function->labels.count; i++) {
         const gt_ptx_label *label = function->labels.items[i];
-        label_site *added = gt_arena_allocate(scratch, sizeof *added);
-        if (!added)
-            break;
-        *added = (label_site){callers, label->position};
+        label_site site = {callers, label->position};
         gt_table_put(sites, scratch, gt_arena_copy(scratch, label->name.start, label->name.size),
-                     added);
+                     gt_arena_duplicate(scratch, &site, sizeof site));
     }
     return callers;
-}
-
-static const label_site *find_site(const gt_table *sites, const char *mention) {
-    gt_token name = gt_lexer_start(mention).token;
-    return gt_table_find(sites, name.start, name.size);
 }
 
 /* An entry comes after the entries that contain it, so the outer calls are already recorded. */
@@ -116,10 +109,10 @@ static void set_callers(gt_ptx_function *function, const gt_ptx_location *const 
         if (!callers[i] || !*location || (*location)->caller)
             continue;
         if (*location != original || copy->caller != callers[i]) {
-            if (!(copy = gt_arena_allocate(arena, sizeof *copy)))
-                return;
             original = *location;
-            *copy = *original;
+            copy = gt_arena_duplicate(arena, original, sizeof *copy);
+            if (!copy)
+                return;
             copy->caller = callers[i];
         }
         *location = copy;
@@ -128,21 +121,26 @@ static void set_callers(gt_ptx_function *function, const gt_ptx_location *const 
 
 /* The line table of -G code does not say where a __forceinline__ function was called from, but the
  * debug information does. A failed allocation shows in the arenas. */
-static void restore_callers(gt_ptx_unit *unit, const gt_dwarf *entries, const char *text,
-                            gt_arena *arena, gt_arena *scratch) {
-    gt_table sites = {0};
+static void add_entries(gt_ptx_unit *unit, const gt_dwarf *entries, const char *text,
+                        gt_arena *arena, gt_arena *scratch) {
+    gt_table variables = {0}, sites = {0};
+    index_variables(&unit->variables, &variables, scratch);
     const gt_ptx_location ***callers =
         gt_arena_allocate(scratch, unit->functions.count * sizeof *callers);
-    for (size_t i = 0; callers && i < unit->functions.count; i++)
+    for (size_t i = 0; callers && i < unit->functions.count; i++) {
+        index_variables(&unit->functions.items[i]->frame, &variables, scratch);
         callers[i] = index_labels(unit->functions.items[i], &sites, scratch);
+    }
     if (!callers || scratch->failed)
         return;
     size_t length = strlen(text);
     for (size_t i = 0; i < entries->count; i++) {
         const gt_dwarf_entry *entry = entries->items[i];
+        if (entry->location && entry->location < length)
+            describe(entry, find_named(&variables, text + entry->location), arena);
         if (entry->tag == GT_DW_INLINED && entry->start < length && entry->end < length)
-            add_call(unit, entry, find_site(&sites, text + entry->start),
-                     find_site(&sites, text + entry->end), arena);
+            add_call(unit, entry, find_named(&sites, text + entry->start),
+                     find_named(&sites, text + entry->end), arena);
     }
     for (size_t i = 0; i < unit->functions.count; i++)
         set_callers(unit->functions.items[i], callers[i], arena);
@@ -151,18 +149,10 @@ static void restore_callers(gt_ptx_unit *unit, const gt_dwarf *entries, const ch
 gt_status gt_ptx_add_debug_information(gt_ptx_unit *unit, gt_arena *arena, const char *text,
                                        gt_error *error) {
     gt_arena scratch = {0};
-    gt_table variables = {0};
-    index_variables(&unit->variables, &variables, &scratch);
-    for (size_t i = 0; i < unit->functions.count; i++)
-        index_variables(&unit->functions.items[i]->frame, &variables, &scratch);
     gt_dwarf entries;
     gt_status status = gt_dwarf_read(&entries, &scratch, text, error);
-    size_t length = strlen(text);
-    for (size_t i = 0; status == GT_OK && i < entries.count; i++)
-        if (entries.items[i]->location && entries.items[i]->location < length)
-            describe(entries.items[i], &variables, text, arena);
     if (status == GT_OK)
-        restore_callers(unit, &entries, text, arena, &scratch);
+        add_entries(unit, &entries, text, arena, &scratch);
     bool failed = scratch.failed || arena->failed;
     gt_arena_free(&scratch);
     return failed ? GT_FAIL_MEMORY(error) : status;

@@ -78,10 +78,6 @@ typedef struct {
     gt_dwarf *entries;
 } reader;
 
-static cursor cursor_over(const gt_text *text) {
-    return (cursor){gt_text_string(text), text->size, 0, false};
-}
-
 static bool skip(cursor *c, uint64_t size) {
     c->broken |= size > c->size - c->position;
     c->position = c->broken ? c->size : c->position + size;
@@ -114,26 +110,16 @@ static uint64_t read_block(cursor *c, uint64_t size) {
 }
 
 static uint64_t read_number(reader *r, uint64_t form) {
+    static const uint8_t fixed_sizes[] = {
+        [FORM_DATA1] = 1, [FORM_DATA2] = 2, [FORM_DATA4] = 4, [FORM_DATA8] = 8,
+        [FORM_REF1] = 1,  [FORM_REF2] = 2,  [FORM_REF4] = 4,  [FORM_REF8] = 8,
+        [FORM_FLAG] = 1,  [FORM_STRP] = 4,  [FORM_ADDR] = 8,  [FORM_SEC_OFFSET] = 4};
     cursor *c = &r->info;
+    if (form < sizeof fixed_sizes && fixed_sizes[form])
+        return read_fixed(c, fixed_sizes[form]);
     switch (form) {
     case FORM_FLAG_PRESENT:
         return 1;
-    case FORM_DATA1:
-    case FORM_FLAG:
-    case FORM_REF1:
-        return read_fixed(c, 1);
-    case FORM_DATA2:
-    case FORM_REF2:
-        return read_fixed(c, 2);
-    case FORM_DATA4:
-    case FORM_REF4:
-    case FORM_STRP:
-    case FORM_SEC_OFFSET:
-        return read_fixed(c, 4);
-    case FORM_ADDR:
-    case FORM_DATA8:
-    case FORM_REF8:
-        return read_fixed(c, 8);
     case FORM_REF_ADDR:
         return read_fixed(c, r->version == 2 ? 8 : 4);
     case FORM_SDATA:
@@ -187,58 +173,41 @@ static void read_attribute(reader *r, gt_dwarf_entry *entry, uint64_t attribute,
         if (form == FORM_STRP && number < r->strings.size)
             string = r->strings.bytes + number;
     }
-    switch (attribute) {
-    case AT_NAME:
+    uint64_t referenced = form == FORM_REF_ADDR ? number : r->unit_start + number;
+    if (attribute == AT_NAME)
         entry->name = string;
-        break;
-    case AT_LINKAGE_NAME:
-    case AT_MIPS_LINKAGE_NAME:
+    else if (attribute == AT_LINKAGE_NAME || attribute == AT_MIPS_LINKAGE_NAME)
         entry->symbol = string;
-        break;
-    case AT_TYPE:
-    case AT_ABSTRACT_ORIGIN:
-    case AT_SPECIFICATION:
-        *(attribute == AT_TYPE ? &entry->type_position : &entry->origin_position) =
-            form == FORM_REF_ADDR ? number : r->unit_start + number;
-        break;
-    case AT_LOW_PC:
-    case AT_HIGH_PC:
-        *(attribute == AT_LOW_PC ? &entry->start : &entry->end) = number;
-        break;
-    case AT_CALL_FILE:
-    case AT_CALL_LINE:
-        *(attribute == AT_CALL_FILE ? &entry->call_file : &entry->call_line) = number;
-        break;
-    case AT_DECLARATION_FILE:
-    case AT_DECLARATION_LINE:
-        *(attribute == AT_DECLARATION_FILE ? &entry->file : &entry->line) = (uint32_t)number;
-        break;
-    case AT_BYTE_SIZE:
+    else if (attribute == AT_TYPE)
+        entry->type_position = referenced;
+    else if (attribute == AT_ABSTRACT_ORIGIN || attribute == AT_SPECIFICATION)
+        entry->origin_position = referenced;
+    else if (attribute == AT_LOW_PC)
+        entry->start = number;
+    else if (attribute == AT_HIGH_PC)
+        entry->end = number;
+    else if (attribute == AT_CALL_FILE)
+        entry->call_file = number;
+    else if (attribute == AT_CALL_LINE)
+        entry->call_line = number;
+    else if (attribute == AT_DECLARATION_FILE)
+        entry->file = (uint32_t)number;
+    else if (attribute == AT_DECLARATION_LINE)
+        entry->line = (uint32_t)number;
+    else if (attribute == AT_BYTE_SIZE)
         entry->size = number;
-        break;
-    case AT_BIT_SIZE:
+    else if (attribute == AT_BIT_SIZE)
         entry->bit_size = number;
-        break;
-    case AT_BIT_OFFSET:
+    else if (attribute == AT_BIT_OFFSET)
         entry->bit_offset = number;
-        break;
-    case AT_ENCODING:
+    else if (attribute == AT_ENCODING)
         entry->encoding = (unsigned)number;
-        break;
-    case AT_DECLARATION:
+    else if (attribute == AT_DECLARATION)
         entry->is_declaration = number != 0;
-        break;
-    case AT_UPPER_BOUND:
-    case AT_COUNT:
+    else if (attribute == AT_UPPER_BOUND || attribute == AT_COUNT)
         entry->value = is_constant(form) ? number + (attribute == AT_UPPER_BOUND) : 0;
-        break;
-    case AT_CONST_VALUE:
-    case AT_MEMBER_LOCATION:
+    else if (attribute == AT_CONST_VALUE || attribute == AT_MEMBER_LOCATION)
         entry->value = number;
-        break;
-    default:
-        break;
-    }
 }
 
 /* Steps to an abbreviation's next (attribute, form) pair. False at the closing pair of zeros. */
@@ -316,26 +285,16 @@ static gt_dwarf_entry *entry_at(const gt_dwarf *entries, uint64_t position) {
     return found ? *found : NULL;
 }
 
-static void link_types(gt_dwarf *entries) {
-    for (size_t i = 0; i < entries->count; i++) {
-        gt_dwarf_entry *entry = entries->items[i];
-        entry->type = entry_at(entries, entry->type_position);
-        entry->origin = entry_at(entries, entry->origin_position);
-    }
-}
-
-/* Names point into the sections, so those move to the arena. */
+/* Names point into the sections, so those are copied to the arena. */
 static cursor keep(gt_arena *arena, const gt_text *section) {
-    cursor c = cursor_over(section);
-    c.bytes = gt_arena_copy(arena, c.bytes, c.size);
-    return c;
+    return (cursor){gt_arena_copy(arena, section->data, section->size), .size = section->size};
 }
 
 gt_status gt_dwarf_read_sections(gt_dwarf *entries, gt_arena *arena,
                                  const gt_ptx_sections *sections, gt_error *error) {
     *entries = (gt_dwarf){0};
     reader r = {.info = keep(arena, &sections->info),
-                .abbreviations = cursor_over(&sections->abbreviations),
+                .abbreviations = keep(arena, &sections->abbreviations),
                 .strings = keep(arena, &sections->strings),
                 .arena = arena,
                 .entries = entries};
@@ -347,16 +306,10 @@ gt_status gt_dwarf_read_sections(gt_dwarf *entries, gt_arena *arena,
         return GT_FAIL(
             error, GT_ERROR_BACKEND,
             "cannot read this compiler's debug information; try CUDA 12 or 13, with g++");
-    link_types(entries);
+    for (size_t i = 0; i < entries->count; i++) {
+        gt_dwarf_entry *entry = entries->items[i];
+        entry->type = entry_at(entries, entry->type_position);
+        entry->origin = entry_at(entries, entry->origin_position);
+    }
     return GT_OK;
-}
-
-gt_status gt_dwarf_read(gt_dwarf *entries, gt_arena *arena, const char *ptx, gt_error *error) {
-    *entries = (gt_dwarf){0};
-    gt_ptx_sections sections;
-    gt_status status = gt_ptx_sections_read(&sections, ptx, error);
-    if (status == GT_OK)
-        status = gt_dwarf_read_sections(entries, arena, &sections, error);
-    gt_ptx_sections_free(&sections);
-    return status;
 }

@@ -4,7 +4,7 @@
 #define GT_PTX_DWARF_H
 
 #include "base/arena.h"
-#include "ptx/sections.h"
+#include "base/error.h"
 
 #include <stdint.h>
 
@@ -54,7 +54,7 @@ typedef struct gt_dwarf_entry {
     uint64_t value;    /* a member's or such a variable's offset, a subrange's length or an
                           enumerator's value */
     uint64_t bit_size, bit_offset; /* a bit-field's; the offset counts from the top bit of `size` */
-    uint64_t start, end;           /* the same for the labels around an inlined call */
+    uint64_t start, end;           /* like `location`, for the labels around an inlined call */
     uint64_t call_file, call_line;
     uint32_t file, line;                               /* of its declaration */
     uint64_t position, type_position, origin_position; /* in .debug_info */
@@ -64,10 +64,14 @@ typedef struct gt_dwarf_entry {
 
 typedef GT_LIST(gt_dwarf_entry *) gt_dwarf;
 
+typedef struct {
+    gt_text info, abbreviations, strings;
+} gt_ptx_sections;
+
+/* Assembles the debug sections of a -G PTX text (sections.c), and reads those. */
 gt_status gt_dwarf_read(gt_dwarf *entries, gt_arena *arena, const char *ptx, gt_error *error);
 
-/* Skips units of an unknown DWARF version, which come from the user's static libraries.
- */
+/* Skips units of an unknown DWARF version, which come from the user's static libraries. */
 gt_status gt_dwarf_read_sections(gt_dwarf *entries, gt_arena *arena,
                                  const gt_ptx_sections *sections, gt_error *error);
 

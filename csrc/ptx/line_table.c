@@ -73,7 +73,7 @@ static gt_status parse_position(gt_ptx_parser *p, position *at) {
 
 static gt_status add_location(gt_ptx_parser *p, const position *at, const gt_ptx_location *caller,
                               const gt_ptx_location **added) {
-    gt_ptx_location *location = gt_table_find(&p->locations, at->key, strlen(at->key));
+    gt_ptx_location *location = gt_table_get(&p->locations, at->key);
     if (!location || location->caller != caller) {
         const gt_ptx_file *file = find_file(p, at->file);
         location = gt_arena_allocate(p->arena, sizeof *location);
@@ -99,7 +99,8 @@ gt_status gt_ptx_parse_loc(gt_ptx_parser *p) {
             gt_lexer_advance(&p->lexer);
         GT_TRY(gt_ptx_expect(p, "inlined_at"));
         GT_TRY(parse_position(p, &called_at));
-        if (!(caller = gt_table_find(&p->locations, called_at.key, strlen(called_at.key))))
+        caller = gt_table_get(&p->locations, called_at.key);
+        if (!caller)
             GT_TRY(add_location(p, &called_at, NULL, &caller));
     }
     GT_TRY(add_location(p, &at, caller, &location));

@@ -63,7 +63,7 @@ gt_status gt_ptx_find_references(gt_ptx_parser *p, gt_ptx_references *references
     return GT_OK;
 }
 
-/* parameters = [ "(" [ declaration { "," declaration } ] ")" ] */
+/* parameters = [ "(" [ parameter { "," parameter } ] ")" ] */
 static gt_status parse_parameters(gt_ptx_parser *p, gt_ptx_variables *list) {
     if (!gt_lexer_accept(&p->lexer, "(") || gt_lexer_accept(&p->lexer, ")"))
         return GT_OK;
@@ -75,19 +75,19 @@ static gt_status parse_parameters(gt_ptx_parser *p, gt_ptx_variables *list) {
 
 /* tuning = directive [ number { "," number } ] | ".pragma" strings ";" */
 static gt_status parse_tuning(gt_ptx_parser *p, gt_ptx_function *function) {
-    gt_lexer directive = p->lexer;
+    gt_token directive = p->lexer.token;
     gt_lexer_advance(&p->lexer);
-    if (gt_lexer_at(&directive, ".pragma"))
+    if (gt_token_is(directive, ".pragma"))
         return gt_ptx_skip_statement(p);
     uint64_t sizes[3] = {1, 1, 1};
     for (int axis = 0; axis < 3 && gt_lexer_integer(&p->lexer, &sizes[axis]); axis++)
         gt_lexer_accept(&p->lexer, ",");
     uint64_t volume = sizes[0] * sizes[1] * sizes[2];
-    if (gt_lexer_at(&directive, ".maxntid"))
+    if (gt_token_is(directive, ".maxntid"))
         function->max_threads = volume;
-    else if (gt_lexer_at(&directive, ".reqntid"))
+    else if (gt_token_is(directive, ".reqntid"))
         memcpy(function->required_block, sizes, sizeof sizes);
-    else if (gt_lexer_at(&directive, ".reqnctapercluster"))
+    else if (gt_token_is(directive, ".reqnctapercluster"))
         function->needs_clusters = volume > 1;
     return GT_OK;
 }
@@ -184,7 +184,7 @@ static gt_status skip_section(gt_ptx_parser *p) {
     return gt_ptx_expect(p, "}");
 }
 
-/* definition = [ ".visible" | ".extern" | ".weak" | ".common" ] (function | declaration ";") */
+/* definition = [ ".visible" | ".extern" | ".weak" | ".common" ] (function | declaration) */
 static gt_status parse_definition(gt_ptx_parser *p) {
     gt_lexer *lexer = &p->lexer;
     bool is_external = gt_lexer_accept(lexer, ".extern");
@@ -195,14 +195,12 @@ static gt_status parse_definition(gt_ptx_parser *p) {
         return parse_function(
             p,
             (gt_ptx_function){.is_kernel = is_kernel, .is_public = is_public, .is_weak = is_weak});
-    if (p->mode == GT_PTX_OUTLINE && !gt_ptx_at_declaration(p)) {
-        gt_lexer_advance(lexer);
-        return GT_OK;
-    }
-    if (!gt_ptx_at_declaration(p))
+    if (gt_ptx_at_declaration(p))
+        return gt_ptx_parse_declaration(p, is_external, is_public, NULL);
+    if (p->mode == GT_PTX_FULL)
         return gt_ptx_expected(p, "a function or a variable");
-    GT_TRY(gt_ptx_parse_declaration(p, is_external, is_public, NULL));
-    return gt_ptx_expect(p, ";");
+    gt_lexer_advance(lexer);
+    return GT_OK;
 }
 
 /* header = ".version" number ".target" name { "," name } ".address_size" "64" */
@@ -245,5 +243,6 @@ gt_status gt_ptx_parse(gt_ptx_unit *unit, gt_arena *arena, const char *text, gt_
     gt_ptx_parser p = {gt_lexer_start(text), mode, unit, arena, .error = error};
     gt_status status = parse_unit(&p);
     gt_arena_free(&p.scratch);
+    gt_text_free(&p.operands);
     return status;
 }

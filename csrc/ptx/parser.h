@@ -35,6 +35,7 @@ typedef struct {
     gt_ptx_binding *newest;
     unsigned depth, nesting;
     GT_LIST(gt_ptx_forward) forwards;
+    gt_text operands;          /* a stack of the operands of the lists that are being read */
     uint64_t padding;          /* the zero bytes added to short initial values so far */
     gt_ptx_function *function; /* the one being read, or NULL */
     gt_table locations;        /* "file line column" -> the latest location with that key */
@@ -64,7 +65,8 @@ gt_status gt_ptx_close_scope(gt_ptx_parser *p, size_t mark);
 gt_status gt_ptx_parse_integer(gt_ptx_parser *p, uint64_t *value);
 gt_status gt_ptx_parse_literal(gt_ptx_parser *p, gt_ptx_operand *literal);
 
-/* variables.c. A declaration starts at its state space, and ends before its ";", "," or ")". */
+/* variables.c. A declaration starts at its state space. With `parameters`, it declares one of them.
+ * Otherwise it is a statement, and includes the ";". */
 bool gt_ptx_at_declaration(const gt_ptx_parser *p);
 gt_status gt_ptx_parse_declaration(gt_ptx_parser *p, bool is_external, bool is_public,
                                    gt_ptx_variables *parameters);

@@ -7,14 +7,13 @@ static gt_table *table_of(gt_ptx_parser *p, const gt_ptx_binding *binding) {
 
 gt_status gt_ptx_bind(gt_ptx_parser *p, gt_token name, gt_ptx_binding binding) {
     gt_table *table = table_of(p, &binding);
-    gt_ptx_binding *kept = gt_arena_allocate(&p->scratch, sizeof *kept);
     binding.shadowed = gt_table_find(table, name.start, name.size);
     binding.name = gt_arena_copy(&p->scratch, name.start, name.size);
     binding.depth = p->depth;
     binding.older = p->newest;
+    gt_ptx_binding *kept = gt_arena_duplicate(&p->scratch, &binding, sizeof binding);
     if (!kept || !*binding.name || !gt_table_put(table, &p->scratch, binding.name, kept))
         return GT_FAIL_MEMORY(p->error);
-    *kept = binding;
     p->newest = kept;
     return GT_OK;
 }

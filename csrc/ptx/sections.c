@@ -1,9 +1,9 @@
-#include "ptx/sections.h"
-
+/* Assembles the debug sections of a -G PTX text, which spells them as .b8 to .b64 directives.
+ * A label in .debug_str is assembled as its offset there. Any other name is assembled as its own
+ * offset in the PTX text if the value has 64 bits, and otherwise as 0. */
 #include "base/table.h"
+#include "ptx/dwarf.h"
 #include "ptx/lexer.h"
-
-#include <string.h>
 
 typedef struct {
     gt_arena arena;
@@ -47,12 +47,9 @@ static uint64_t parse_value(gt_lexer *lexer, const labels *known, size_t width) 
 }
 
 static void add_label(labels *known, gt_token name, uint64_t offset) {
-    uint64_t *stored = gt_arena_allocate(&known->arena, sizeof *stored);
-    if (stored) {
-        *stored = offset;
-        gt_table_put(&known->offsets, &known->arena,
-                     gt_arena_copy(&known->arena, name.start, name.size), stored);
-    }
+    gt_arena *arena = &known->arena;
+    gt_table_put(&known->offsets, arena, gt_arena_copy(arena, name.start, name.size),
+                 gt_arena_duplicate(arena, &offset, sizeof offset));
 }
 
 /* section = ".section" name "{" { label ":" | width value { "," value } } "}" */
@@ -75,20 +72,20 @@ static void assemble(const char *ptx, const char *name, labels *known, gt_text *
     }
 }
 
-gt_status gt_ptx_sections_read(gt_ptx_sections *sections, const char *ptx, gt_error *error) {
-    *sections = (gt_ptx_sections){0};
+gt_status gt_dwarf_read(gt_dwarf *entries, gt_arena *arena, const char *ptx, gt_error *error) {
+    *entries = (gt_dwarf){0};
+    gt_ptx_sections sections = {0};
     labels known = {.ptx = ptx};
-    assemble(ptx, ".debug_str", &known, &sections->strings);
-    assemble(ptx, ".debug_abbrev", &known, &sections->abbreviations);
-    assemble(ptx, ".debug_info", &known, &sections->info);
-    bool failed = known.arena.failed || sections->strings.failed ||
-                  sections->abbreviations.failed || sections->info.failed;
+    assemble(ptx, ".debug_str", &known, &sections.strings);
+    assemble(ptx, ".debug_abbrev", &known, &sections.abbreviations);
+    assemble(ptx, ".debug_info", &known, &sections.info);
+    bool failed = known.arena.failed || sections.strings.failed || sections.abbreviations.failed ||
+                  sections.info.failed;
     gt_arena_free(&known.arena);
-    return failed ? GT_FAIL_MEMORY(error) : GT_OK;
-}
-
-void gt_ptx_sections_free(gt_ptx_sections *sections) {
-    gt_text_free(&sections->info);
-    gt_text_free(&sections->abbreviations);
-    gt_text_free(&sections->strings);
+    gt_status status =
+        failed ? GT_FAIL_MEMORY(error) : gt_dwarf_read_sections(entries, arena, &sections, error);
+    gt_text_free(&sections.info);
+    gt_text_free(&sections.abbreviations);
+    gt_text_free(&sections.strings);
+    return status;
 }

@@ -5,40 +5,29 @@
 
 static gt_status parse_operand(gt_ptx_parser *p, bool in_call, gt_ptx_operand *operand);
 
-static gt_status append(gt_ptx_parser *p, gt_ptx_operands *list, gt_ptx_operand operand) {
-    return GT_LIST_ADD(&p->scratch, *list, operand) ? GT_OK : GT_FAIL_MEMORY(p->error);
-}
-
-/* Moves a list to the unit's arena, without the room that it had for growing. */
-static gt_status keep(gt_ptx_parser *p, const gt_ptx_operand *items, size_t count,
-                      gt_ptx_operands *kept) {
-    *kept = (gt_ptx_operands){gt_arena_allocate(p->arena, count * sizeof *items), count};
-    if (count && !kept->items)
-        return GT_FAIL_MEMORY(p->error);
-    if (count)
-        memcpy(kept->items, items, count * sizeof *items);
-    return GT_OK;
+/* Copies a list to the unit's arena. */
+static gt_status keep(gt_ptx_parser *p, const void *items, size_t count, gt_ptx_operands *kept) {
+    kept->items = gt_arena_duplicate(p->arena, items, count * sizeof *kept->items);
+    kept->count = count;
+    return kept->items ? GT_OK : GT_FAIL_MEMORY(p->error);
 }
 
 /* operands = [ operand { "," operand } ] closing */
 static gt_status parse_operands(gt_ptx_parser *p, const char *closing, bool in_call,
                                 gt_ptx_operands *list) {
-    enum { FEW = 8 };
-    gt_ptx_operand few[FEW], next;
-    gt_ptx_operands many = {0};
-    size_t count = 0;
+    size_t mark = p->operands.size, count = 0;
     GT_TRY(gt_ptx_nest(p));
     for (bool more = !gt_lexer_at(&p->lexer, closing); more;
          more = gt_lexer_accept(&p->lexer, ","), count++) {
-        GT_TRY(parse_operand(p, in_call, count < FEW ? &few[count] : &next));
-        for (size_t i = 0; count == FEW && i < FEW; i++)
-            GT_TRY(append(p, &many, few[i]));
-        if (count >= FEW)
-            GT_TRY(append(p, &many, next));
+        gt_ptx_operand next;
+        GT_TRY(parse_operand(p, in_call, &next));
+        gt_text_append(&p->operands, &next, sizeof next);
     }
     p->nesting--;
     GT_TRY(gt_ptx_expect(p, closing));
-    return keep(p, count > FEW ? many.items : few, count, list);
+    p->operands.size = mark;
+    return p->operands.failed ? GT_FAIL_MEMORY(p->error)
+                              : keep(p, gt_text_string(&p->operands) + mark, count, list);
 }
 
 /* A vector register stands for the list of its elements, unless a selector picks one. */
@@ -136,13 +125,10 @@ static gt_status parse_modifiers(gt_ptx_parser *p, gt_ptx_instruction *instructi
             return gt_ptx_expected(p, "an operand");
         modifiers[count++] = p->lexer.token;
     }
-    if (count == 0)
-        return GT_OK;
-    if (!(instruction->modifiers.items = gt_arena_allocate(p->arena, count * sizeof *modifiers)))
-        return GT_FAIL_MEMORY(p->error);
-    memcpy(instruction->modifiers.items, modifiers, count * sizeof *modifiers);
+    instruction->modifiers.items =
+        gt_arena_duplicate(p->arena, modifiers, count * sizeof *modifiers);
     instruction->modifiers.count = count;
-    return GT_OK;
+    return instruction->modifiers.items ? GT_OK : GT_FAIL_MEMORY(p->error);
 }
 
 /* instruction = [ "@" ["!"] name ] name { modifier } operands ";" */
@@ -174,8 +160,7 @@ static gt_status parse_label(gt_ptx_parser *p) {
     gt_ptx_label *label = gt_arena_allocate(p->arena, sizeof *label);
     if (!label || !GT_LIST_ADD(p->arena, p->function->labels, label))
         return GT_FAIL_MEMORY(p->error);
-    label->name = lexer->token;
-    label->position = p->function->body.count;
+    *label = (gt_ptx_label){lexer->token, .position = p->function->body.count};
     GT_TRY(gt_ptx_bind(p, lexer->token,
                        (gt_ptx_binding){.meaning = {GT_OPERAND_LABEL, .label = label}}));
     gt_lexer_advance(lexer);
@@ -195,7 +180,7 @@ static bool at_label(const gt_lexer *lexer) {
     return gt_lexer_at(&ahead, ":");
 }
 
-/* statement = block | loc | ".pragma" ... ";" | declaration ";" | label | instruction | ";" */
+/* statement = block | loc | ".pragma" ... ";" | declaration | label | instruction | ";" */
 static gt_status parse_statement(gt_ptx_parser *p) {
     gt_lexer *lexer = &p->lexer;
     if (gt_lexer_at(lexer, "{"))
@@ -209,8 +194,7 @@ static gt_status parse_statement(gt_ptx_parser *p) {
     if (gt_lexer_accept(lexer, ".pragma"))
         return gt_ptx_skip_statement(p);
     bool is_external = gt_lexer_accept(lexer, ".extern");
-    GT_TRY(gt_ptx_parse_declaration(p, is_external, is_external, NULL));
-    return gt_ptx_expect(p, ";");
+    return gt_ptx_parse_declaration(p, is_external, is_external, NULL);
 }
 
 /* block = "{" { statement } "}" */

@@ -1,14 +1,12 @@
 #include "ptx/symbol_table.h"
 
-#include <string.h>
-
 /* `own` has the names of the text that is being added. */
 static void declare(gt_ptx_symbol_table *table, gt_table *own, gt_arena *arena,
                     gt_ptx_symbol declared, bool is_public) {
     declared.is_shared = is_public && table->is_linked;
     declared.unit = declared.is_defined ? table->units : 0;
     gt_ptx_symbol *known = gt_ptx_symbol_table_find(table, declared.name);
-    gt_ptx_symbol *symbol = gt_table_find(own, declared.name, strlen(declared.name));
+    gt_ptx_symbol *symbol = gt_table_get(own, declared.name);
     if (!symbol && known && known->is_shared && declared.is_shared)
         symbol = known;
     if (!symbol) {
@@ -25,14 +23,13 @@ static void declare(gt_ptx_symbol_table *table, gt_table *own, gt_arena *arena,
 
 static void add_references(const gt_table *own, gt_arena *arena, const char *name,
                            const gt_ptx_references *references) {
-    gt_ptx_symbol *symbol = gt_table_find(own, name, strlen(name));
+    gt_ptx_symbol *symbol = gt_table_get(own, name);
     if (!symbol)
         return;
     symbol->reads_environment |= references->reads_environment;
     symbol->uses_function_pointers |= references->uses_function_pointers;
     for (size_t i = 0; i < references->names.count; i++) {
-        name = references->names.items[i];
-        gt_ptx_symbol *used = gt_table_find(own, name, strlen(name));
+        gt_ptx_symbol *used = gt_table_get(own, references->names.items[i]);
         if (used && used->mark != symbol && GT_LIST_ADD(arena, symbol->references, used))
             used->mark = symbol;
     }
@@ -65,5 +62,5 @@ gt_status gt_ptx_symbol_table_add(gt_ptx_symbol_table *table, gt_arena *arena, c
 }
 
 gt_ptx_symbol *gt_ptx_symbol_table_find(const gt_ptx_symbol_table *table, const char *name) {
-    return gt_table_find(&table->by_name, name, strlen(name));
+    return gt_table_get(&table->by_name, name);
 }

@@ -1,8 +1,6 @@
 /* Declarations of registers and variables, with their initial values. */
 #include "ptx/parser.h"
 
-#include <string.h>
-
 enum { MAX_RANK = 8, MAX_REGISTERS = 1 << 22, MAX_PADDING = 1 << 24 };
 static const uint64_t MAX_SIZE = (uint64_t)1 << 40;
 
@@ -46,23 +44,23 @@ static gt_status parse_specifier(gt_ptx_parser *p, specifier *s) {
     gt_lexer_advance(lexer);
     bool aligns_target = false; /* after .ptr, .align applies to the target */
     while (lexer->token.kind == GT_TOKEN_DIRECTIVE) {
-        gt_lexer at = *lexer;
-        gt_ptx_type type = gt_ptx_type_named(at.token.start + 1, at.token.size - 1);
-        bool is_handle = gt_lexer_at(&at, ".texref") || gt_lexer_at(&at, ".surfref") ||
-                         gt_lexer_at(&at, ".samplerref");
+        gt_token word = lexer->token;
+        gt_ptx_type type = gt_ptx_type_named(word.start + 1, word.size - 1);
+        bool is_handle = gt_token_is(word, ".texref") || gt_token_is(word, ".surfref") ||
+                         gt_token_is(word, ".samplerref");
         gt_lexer_advance(lexer);
-        aligns_target |= gt_lexer_at(&at, ".ptr");
+        aligns_target |= gt_token_is(word, ".ptr");
         if (type || is_handle) {
             s->type = type ? type : GT_B64;
-        } else if (gt_lexer_at(&at, ".v2") || gt_lexer_at(&at, ".v4")) {
-            s->length = (unsigned)(at.token.start[2] - '0');
-        } else if (gt_lexer_at(&at, ".align")) {
+        } else if (gt_token_is(word, ".v2") || gt_token_is(word, ".v4")) {
+            s->length = (unsigned)(word.start[2] - '0');
+        } else if (gt_token_is(word, ".align")) {
             uint64_t alignment;
             if (!gt_lexer_integer(lexer, &alignment) || (alignment & (alignment - 1)) ||
                 alignment > 1 << 20)
                 return gt_ptx_expected(p, "a power of 2 before this, to align to");
             s->alignment = aligns_target ? s->alignment : alignment;
-        } else if (gt_lexer_at(&at, ".attribute")) {
+        } else if (gt_token_is(word, ".attribute")) {
             gt_ptx_skip_parentheses(lexer);
         }
     }
@@ -224,7 +222,8 @@ static gt_status declare_variable(gt_ptx_parser *p, const specifier *s, gt_token
     return gt_lexer_accept(&p->lexer, "=") ? parse_initial_value(p, &init) : GT_OK;
 }
 
-/* declaration = specifier (registers | variable) { "," (registers | variable) } */
+/* declaration = specifier (registers | variable) { "," (registers | variable) } ";"
+ * parameter = specifier variable */
 gt_status gt_ptx_parse_declaration(gt_ptx_parser *p, bool is_external, bool is_public,
                                    gt_ptx_variables *parameters) {
     specifier s = {.length = 1, .is_external = is_external, .is_public = is_public};
@@ -240,5 +239,5 @@ gt_status gt_ptx_parse_declaration(gt_ptx_parser *p, bool is_external, bool is_p
         GT_TRY(s.space == GT_SPACE_REG && !parameters ? declare_registers(p, &s, name)
                                                       : declare_variable(p, &s, name, list));
     } while (!parameters && gt_lexer_accept(&p->lexer, ","));
-    return GT_OK;
+    return parameters ? GT_OK : gt_ptx_expect(p, ";");
 }

@@ -1,7 +1,7 @@
 #include "ptx/vector_alignment.h"
 
 #include <stdio.h>
-#include <string.h>
+#include <sys/param.h>
 
 enum { WIDEST = 32, LONGEST_KEY = 1100 };
 
@@ -19,15 +19,12 @@ static access_shape shape_of(const gt_ptx_instruction *instruction) {
         !instruction->place || !instruction->place->file->name)
         return (access_shape){0};
     unsigned bits = 0, length = 1;
-    for (size_t i = 0; i < instruction->modifiers.count; i++) {
-        gt_token modifier = instruction->modifiers.items[i];
-        if (gt_text_starts_with(modifier.start, ".param") || gt_token_is(modifier, ".local"))
+    GT_EACH_ITEM (const gt_token, modifier, instruction->modifiers) {
+        if (gt_text_starts_with(modifier->start, ".param") || gt_token_is(*modifier, ".local"))
             return (access_shape){0};
-        bits += gt_ptx_type_bits(gt_ptx_type_named(modifier.start + 1, modifier.size - 1));
-        length *= gt_token_is(modifier, ".v2")   ? 2
-                  : gt_token_is(modifier, ".v4") ? 4
-                  : gt_token_is(modifier, ".v8") ? 8
-                                                 : 1;
+        bits += gt_ptx_type_bits(gt_ptx_type_named(modifier->start + 1, modifier->size - 1));
+        if (modifier->size == 3 && modifier->start[1] == 'v' && strchr("248", modifier->start[2]))
+            length *= (unsigned)(modifier->start[2] - '0');
     }
     const gt_ptx_operand *address = &instruction->operands.items[is_load];
     const gt_ptx_operand *base =
@@ -47,18 +44,16 @@ static void make_key(const gt_ptx_instruction *instruction, char key[LONGEST_KEY
  * narrowest access at a source location says what alignment the source demands. */
 static void note_narrowest(const gt_ptx_function *function, gt_table *sizes, gt_arena *arena) {
     char key[LONGEST_KEY];
-    for (size_t i = 0; i < function->body.count; i++) {
-        unsigned size = shape_of(&function->body.items[i]).size;
+    GT_EACH_ITEM (const gt_ptx_instruction, instruction, function->body) {
+        unsigned size = shape_of(instruction).size;
         if (__builtin_popcount(size) != 1)
             continue;
-        make_key(&function->body.items[i], key);
-        unsigned *known = gt_table_find(sizes, key, strlen(key));
-        if (!known && (known = gt_arena_allocate(arena, sizeof *known))) {
-            *known = WIDEST;
-            gt_table_put(sizes, arena, gt_arena_string(arena, key), known);
-        }
-        if (known && size < *known)
-            *known = size;
+        make_key(instruction, key);
+        const unsigned *known = gt_table_get(sizes, key);
+        size = MIN(size, WIDEST);
+        if (!known || size < *known)
+            gt_table_put(sizes, arena, gt_arena_string(arena, key),
+                         gt_arena_duplicate(arena, &size, sizeof size));
     }
 }
 
@@ -74,15 +69,15 @@ static gt_ptx_instruction *restore_run(gt_ptx_instruction *first, const gt_ptx_i
          end < limit && end->place == first->place && end->name.start[0] == first->name.start[0] &&
          (next = shape_of(end)).size && next.base == head.base;
          end++) {
-        low = next.offset < low ? next.offset : low;
-        high = next.offset + next.size > high ? next.offset + next.size : high;
+        low = MIN(low, next.offset);
+        high = MAX(high, next.offset + next.size);
         total += next.size;
     }
     if (end - first < 2 || !head.base || total != (uint64_t)(high - low))
         return end > first ? end : first + 1;
     char key[LONGEST_KEY];
     make_key(first, key);
-    const unsigned *size = gt_table_find(sizes, key, strlen(key));
+    const unsigned *size = gt_table_get(sizes, key);
     for (gt_ptx_instruction *part = first; size && total % *size == 0 && part < end; part++)
         if ((shape_of(part).offset - low) % *size == 0)
             part->alignment = *size;

@@ -3,8 +3,7 @@
 #ifndef GT_COMPILE_REFLECT_ELF_H
 #define GT_COMPILE_REFLECT_ELF_H
 
-#include "base/arena.h"
-#include "ptx/sections.h"
+#include "ptx/dwarf.h"
 
 gt_ptx_sections gt_elf_debug_sections(const char *file, size_t size);
 
