@@ -10,6 +10,5 @@ static void out_of_bounds(gt_observer *observer, gt_warp *warp, const gt_fault *
 const gt_checker_type gt_bounds_checker = {
     .kinds = 1 << GT_FINDING_OUT_OF_BOUNDS,
     .cores = GT_CORES_ANY,
-    .size = sizeof(gt_checker),
     .hooks = {.out_of_bounds = out_of_bounds},
 };

@@ -1,5 +1,5 @@
 /* Tells which of a launch's buffers (its array arguments) lie in a region. There may be several,
- * if they are views of one device array. The records live in the caller's arena. */
+ * if they are views of one device array. checks.c makes the records, which last for one run. */
 #ifndef GT_CHECK_BUFFERS_H
 #define GT_CHECK_BUFFERS_H
 
@@ -14,13 +14,6 @@ typedef struct gt_region_buffers {
     bool has_writable;
     bool is_output; /* an output has a region to itself */
 } gt_region_buffers;
-
-/* `regions` has the region of each buffer. Detaching also clears what observers left in them. */
-void gt_buffers_attach(const gt_launch *launch, gt_region *const *regions, gt_arena *arena);
-void gt_buffers_detach(const gt_launch *launch, gt_region *const *regions);
-
-/* The buffer that is nearest to an offset in a region, or GT_NO_BUFFER. */
-int32_t gt_buffers_blame(const gt_launch *launch, const gt_region *region, int64_t offset);
 
 /* A buffer's offset in its region. */
 static inline uint64_t gt_buffers_start(const gt_buffer *buffer) {

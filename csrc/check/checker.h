@@ -37,7 +37,7 @@ typedef enum {
 typedef struct gt_checker_type {
     uint32_t kinds; /* it runs if the launch's `checks` has any of these bits */
     gt_cores cores;
-    size_t size; /* of its state, which starts zeroed */
+    size_t size; /* of its state, which starts zeroed; 0 if that is only a gt_checker */
     gt_observer hooks;
 
     /* Initializes the state, of the launch's checker and of each runner's copy. */
@@ -65,7 +65,8 @@ struct gt_checks {
     const gt_launch *launch;
     gt_grid *grid;
     gt_region *const *regions; /* the one that holds each of the launch's buffers */
-    gt_arena arena;            /* for the checkers' state; a failure in it fails the launch */
+    gt_address_space *memory;
+    gt_arena arena; /* for the checkers' state and findings; a failure in it fails the launch */
     gt_findings findings;
     gt_call_paths call_paths;
     bool has_held_back; /* a checker has seen something that `finish` may report */
@@ -79,7 +80,7 @@ struct gt_checks {
 };
 
 /* An observer's state for a block, which is zeroed at first and then serves one block after
- * another. Call this from `start_block`. NULL if memory ran out. */
+ * another. Call this from `start_block`, which must return false if this gives NULL. */
 static inline void *gt_checker_start_block(gt_checker *checker, gt_cta *cta, size_t size) {
     void **state = &cta->observer_state[checker->observer.slot];
     return *state ? *state : (*state = gt_arena_allocate(&checker->checks->arena, size));

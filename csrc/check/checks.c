@@ -3,6 +3,8 @@
 #include "check/buffers.h"
 #include "sim/shadow/memory_shadow.h"
 
+#include <string.h>
+
 #define ADDRESS(type) &(type),
 static const gt_checker_type *const types[] = {GT_CHECKERS(ADDRESS)};
 enum { TYPE_COUNT = sizeof types / sizeof *types };
@@ -16,22 +18,21 @@ _Static_assert((int)TYPE_COUNT < GT_MAX_OBSERVERS, "a speculative run adds one m
              (each) = NULL)
 // NOLINTEND(bugprone-macro-parentheses)
 
-static void start(gt_checks *checks, const gt_launch *launch, gt_grid *grid,
-                  gt_region *const *regions, gt_observer *first) {
-    *checks = (gt_checks){launch,
-                          grid,
-                          regions,
-                          .call_paths = {.arena = &checks->arena},
-                          .owned_lanes = GT_ALL_LANES,
-                          .cores = GT_CORES_ANY};
-    gt_findings_start(&checks->findings, launch);
+void gt_checks_make(gt_checks *checks, const gt_launch *launch, gt_grid *grid,
+                    gt_region *const *regions, gt_observer *first) {
+    *checks =
+        (gt_checks){launch, grid, regions, grid->code->linked_ptx->memory, .cores = GT_CORES_ANY};
+    checks->findings = (gt_findings){launch, &checks->arena, .lock = PTHREAD_MUTEX_INITIALIZER};
+    checks->call_paths.arena = &checks->arena;
+    checks->owned_lanes = GT_ALL_LANES;
     if (first)
         gt_observers_add(&checks->observers, first);
     for (unsigned row = 0; row < TYPE_COUNT; row++) {
         const gt_checker_type *type = types[row];
         if (!(type->kinds & launch->checks))
             continue;
-        gt_checker *checker = gt_arena_allocate(&checks->arena, type->size);
+        gt_checker *checker =
+            gt_arena_allocate(&checks->arena, type->size ? type->size : sizeof *checker);
         if (!checker || !GT_LIST_ADD(&checks->arena, checks->checkers, checker))
             return;
         *checker = (gt_checker){type->hooks, type, checks};
@@ -43,15 +44,10 @@ static void start(gt_checks *checks, const gt_launch *launch, gt_grid *grid,
     }
 }
 
-void gt_checks_start_copy(gt_checks *copy, const gt_checks *original, gt_observer *first) {
-    start(copy, original->launch, original->grid, original->regions, first);
-}
-
-void gt_checks_free_copy(gt_checks *copy) {
-    EACH_CHECKER (checker, copy, free)
+void gt_checks_free(gt_checks *checks) {
+    EACH_CHECKER (checker, checks, free)
         checker->type->free(checker);
-    gt_findings_free(&copy->findings);
-    gt_arena_free(&copy->arena);
+    gt_arena_free(&checks->arena);
 }
 
 bool gt_checks_share_region(gt_checks *copy, gt_region *region, unsigned size) {
@@ -61,25 +57,35 @@ bool gt_checks_share_region(gt_checks *copy, gt_region *region, unsigned size) {
     return true;
 }
 
-/* If unset bits are not tracked, the kernel may set any bit that it can write. */
-static void drop_shadows(const gt_checks *checks) {
-    const gt_launch *launch = checks->launch;
-    gt_shadow_drop_all(checks->grid->code->linked_ptx->memory, !launch->reaches_any_allocation);
-    for (size_t i = 0; i < launch->buffer_count; i++)
-        if (!launch->buffers[i].is_const)
-            gt_shadow_drop(checks->regions[i]);
+/* Gives each buffer's region its list of buffers. */
+static void attach_buffers(const gt_launch *launch, gt_region *const *regions, gt_arena *arena) {
+    for (int32_t i = 0; i < (int32_t)launch->buffer_count; i++) {
+        const gt_buffer *buffer = &launch->buffers[i];
+        gt_region_buffers *all = regions[i]->buffers;
+        if (!all && !(all = regions[i]->buffers = gt_arena_allocate(arena, sizeof *all)))
+            return;
+        (void)GT_LIST_ADD(arena, all->indices, i);
+        all->has_const |= buffer->is_const && launch->checks >> GT_FINDING_CONST_WRITE & 1;
+        all->has_writable |= !buffer->is_const || buffer->size < regions[i]->size;
+        all->is_output = buffer->is_output;
+    }
 }
 
 gt_status gt_checks_start(gt_checks *checks, const gt_launch *launch, gt_grid *grid,
                           gt_region *const *regions, gt_error *error) {
-    start(checks, launch, grid, regions, NULL);
-    gt_buffers_attach(launch, regions, &checks->arena);
+    gt_checks_make(checks, launch, grid, regions, NULL);
+    attach_buffers(launch, regions, &checks->arena);
     if (checks->arena.failed)
         return GT_FAIL_MEMORY(error);
     grid->observers = &checks->observers;
     grid->runners = checks->cores == GT_CORES_ANY ? grid->runners : 1;
-    if (!GT_IS_OBSERVED(grid->observers, use_unset))
-        drop_shadows(checks);
+    /* If unset bits are not tracked, the kernel may set any bit that it can write. */
+    if (!GT_IS_OBSERVED(grid->observers, use_unset)) {
+        gt_shadow_drop_all(checks->memory, !launch->reaches_any_allocation);
+        for (size_t i = 0; i < launch->buffer_count; i++)
+            if (!launch->buffers[i].is_const)
+                gt_shadow_drop(regions[i]);
+    }
     EACH_CHECKER (checker, checks, prepare_buffers)
         GT_TRY(checker->type->prepare_buffers(checker, error));
     return GT_OK;
@@ -87,31 +93,25 @@ gt_status gt_checks_start(gt_checks *checks, const gt_launch *launch, gt_grid *g
 
 void gt_checks_end(gt_checks *checks) {
     checks->grid->observers = NULL;
-    gt_checks_free_copy(checks);
-    gt_buffers_detach(checks->launch, checks->regions);
-}
-
-static gt_status move_findings(gt_checks *checks, const gt_fault *ending, gt_report *report,
-                               gt_error *error) {
-    if (checks->arena.failed)
-        return GT_FAIL_MEMORY(error);
-    bool is_ordered = checks->cores != GT_CORES_ANY || gt_grid_is_serial(checks->grid);
-    return gt_findings_report(&checks->findings, ending, is_ordered, report, error);
+    gt_checks_free(checks);
+    for (size_t i = 0; i < checks->launch->buffer_count; i++) {
+        checks->regions[i]->buffers = NULL;
+        memset(checks->regions[i]->observer_state, 0, sizeof checks->regions[i]->observer_state);
+    }
 }
 
 gt_status gt_checks_report(gt_checks *checks, const gt_fault *ending, const char *window,
                            gt_report *report, gt_error *error) {
     if (ending->kind == GT_FAULT_MEMORY)
-        return gt_address_space_out_of_memory(checks->grid->code->linked_ptx->memory,
-                                              ending->detail, error);
+        return gt_address_space_out_of_memory(checks->memory, ending->detail, error);
     EACH_CHECKER (checker, checks, finish)
         checker->type->finish(checker);
-    if (ending->kind || checks->findings.records.count || checks->arena.failed ||
-        checks->findings.arena.failed)
-        return move_findings(checks, ending, report, error);
+    bool is_ordered = checks->cores != GT_CORES_ANY || gt_grid_is_serial(checks->grid);
+    if (ending->kind || checks->findings.records.count || checks->arena.failed)
+        return gt_findings_report(&checks->findings, ending, is_ordered, report, error);
     EACH_CHECKER (checker, checks, check_outputs) {
         checker->type->check_outputs(checker, window, report);
-        GT_TRY(move_findings(checks, ending, report, error));
+        GT_TRY(gt_findings_report(&checks->findings, ending, is_ordered, report, error));
     }
     return GT_OK;
 }

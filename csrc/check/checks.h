@@ -16,10 +16,12 @@ void gt_checks_end(gt_checks *checks);
 gt_status gt_checks_report(gt_checks *checks, const gt_fault *ending, const char *window,
                            gt_report *report, gt_error *error);
 
-/* Starts fresh copies of the checkers, for one runner of a speculative run. `first` hears each
- * event before they do. Running out of memory shows in the copy's arena. */
-void gt_checks_start_copy(gt_checks *copy, const gt_checks *original, gt_observer *first);
-void gt_checks_free_copy(gt_checks *copy);
+/* These make and free only the checkers, of which each runner of a speculative run has its own.
+ * `first`, unless NULL, hears each event before they do. Running out of memory shows in the arena.
+ */
+void gt_checks_make(gt_checks *checks, const gt_launch *launch, gt_grid *grid,
+                    gt_region *const *regions, gt_observer *first);
+void gt_checks_free(gt_checks *checks);
 
 /* Calls each checker's `share_region`. */
 bool gt_checks_share_region(gt_checks *copy, gt_region *region, unsigned size);

@@ -5,8 +5,8 @@
 /* A byte that also lies in a writable view may be written. */
 static bool is_const(const gt_launch *launch, const gt_region_buffers *all, int64_t offset) {
     bool found = false;
-    for (size_t i = 0; i < all->indices.count; i++) {
-        const gt_buffer *buffer = &launch->buffers[all->indices.items[i]];
+    GT_EACH_ITEM (const int32_t, index, all->indices) {
+        const gt_buffer *buffer = &launch->buffers[*index];
         if (gt_buffers_distance(buffer, offset) == 0 && !(found = buffer->is_const))
             break;
     }
@@ -47,6 +47,5 @@ static bool on_access(gt_observer *observer, gt_warp *warp, const gt_access *acc
 const gt_checker_type gt_const_write_checker = {
     .kinds = 1 << GT_FINDING_CONST_WRITE,
     .cores = GT_CORES_ANY,
-    .size = sizeof(gt_checker),
     .hooks = {.access = on_access},
 };

@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
 /* Far more than a report holds. Later findings are dropped, which bounds time and memory. */
 enum { MAX_PER_KIND = 256 };
@@ -24,36 +25,36 @@ typedef struct gt_finding_record {
     bool has_write; /* in the earliest block */
 } record;
 
-void gt_findings_start(gt_findings *findings, const gt_launch *launch) {
-    *findings = (gt_findings){launch, PTHREAD_MUTEX_INITIALIZER, .arena = {0}};
+/* The buffer that is nearest to an offset in a region, or GT_NO_BUFFER. */
+static int32_t nearest_buffer(const gt_launch *launch, const gt_region *region, int64_t offset) {
+    if (region->kind != GT_REGION_BUFFER || !region->buffers)
+        return GT_NO_BUFFER;
+    int32_t nearest = region->buffers->indices.items[0];
+    GT_EACH_ITEM (const int32_t, index, region->buffers->indices)
+        if (gt_buffers_distance(&launch->buffers[*index], offset) <
+            gt_buffers_distance(&launch->buffers[nearest], offset))
+            nearest = *index;
+    return nearest;
 }
 
-void gt_findings_free(gt_findings *findings) {
-    gt_arena_free(&findings->arena);
-}
-
-static void describe_memory(const gt_findings *findings, const gt_fault *fault,
-                            gt_finding *finding) {
+static void describe_memory(const gt_launch *launch, const gt_fault *fault, gt_finding *finding) {
     static const gt_memory_kind kinds[] = {
         [GT_REGION_BUFFER] = GT_MEMORY_ARRAY,      [GT_REGION_VARIABLE] = GT_MEMORY_GLOBAL,
         [GT_REGION_CONSTANT] = GT_MEMORY_CONSTANT, [GT_REGION_HEAP] = GT_MEMORY_DEVICE_HEAP,
         [GT_REGION_SHARED] = GT_MEMORY_SHARED,     [GT_REGION_SYSTEM] = GT_MEMORY_ARRAY,
         [GT_REGION_LOCAL] = GT_MEMORY_LOCAL,       [GT_REGION_FREED] = GT_MEMORY_ARRAY};
-    const gt_region *region = fault->region;
-    int32_t buffer =
-        region ? gt_buffers_blame(findings->launch, region, fault->first) : GT_NO_BUFFER;
+    static const gt_region local = {.kind = GT_REGION_LOCAL};
+    const gt_region *region = fault->region ? fault->region : &local;
+    int32_t buffer = nearest_buffer(launch, region, fault->first);
     int64_t start =
-        buffer == GT_NO_BUFFER ? 0 : (int64_t)gt_buffers_start(&findings->launch->buffers[buffer]);
-    finding->memory.buffer = buffer;
-    finding->memory.first = fault->first - start;
-    finding->memory.last = fault->last - start;
+        buffer == GT_NO_BUFFER ? 0 : (int64_t)gt_buffers_start(&launch->buffers[buffer]);
     finding->is_read = !fault->is_write;
-    finding->memory.size = region ? region->size : 0;
-    finding->memory.alignment = region ? region->alignment : 0;
-    finding->memory.element_size = region ? region->element_size : 0;
-    finding->memory.kind = region ? kinds[region->kind] : GT_MEMORY_LOCAL;
-    snprintf(finding->memory.symbol, sizeof finding->memory.symbol, "%s",
-             region && region->symbol ? region->symbol : "");
+    finding->memory = (gt_finding_memory){kinds[region->kind],  buffer,
+                                          fault->first - start, fault->last - start,
+                                          region->size,         region->element_size,
+                                          region->alignment,    ""};
+    if (region->symbol)
+        snprintf(finding->memory.symbol, sizeof finding->memory.symbol, "%s", region->symbol);
 }
 
 /* `line` replaces the site's own, unless it is 0. */
@@ -71,9 +72,9 @@ static void describe_site(const gt_site *site, uint32_t line, const char *access
 }
 
 static bool has_line(const record *r, const gt_origin *origin) {
-    for (size_t i = 0; i < r->lines.count; i++)
-        if (r->lines.items[i].number == origin->stack.frames[0].line &&
-            strcmp(r->lines.items[i].file, gt_stack_file(&origin->stack, 0)) == 0)
+    GT_EACH_ITEM (const source_line, line, r->lines)
+        if (line->number == origin->stack.frames[0].line &&
+            strcmp(line->file, gt_stack_file(&origin->stack, 0)) == 0)
             return true;
     return false;
 }
@@ -91,23 +92,22 @@ static bool is_same(const record *r, const gt_finding *finding, uint64_t region)
             (finding->other.stack.depth && has_line(r, &finding->other)));
 }
 
-static void add_line(gt_findings *findings, record *r, const gt_origin *origin) {
-    if (!has_line(r, origin))
-        (void)GT_LIST_ADD(
-            &findings->arena, r->lines,
-            (source_line){origin->stack.frames[0].line,
-                          gt_arena_string(&findings->arena, gt_stack_file(&origin->stack, 0))});
+static void add_line(gt_arena *arena, record *r, const gt_origin *origin) {
+    if (has_line(r, origin))
+        return;
+    const char *file = gt_arena_string(arena, gt_stack_file(&origin->stack, 0));
+    (void)GT_LIST_ADD(arena, r->lines, (source_line){origin->stack.frames[0].line, file});
 }
 
 static record *find_or_add(gt_findings *findings, const gt_finding *finding, uint64_t region) {
-    for (size_t i = 0; i < findings->records.count; i++)
-        if (is_same(findings->records.items[i], finding, region))
-            return findings->records.items[i];
+    GT_EACH_ITEM (record *, known, findings->records)
+        if (is_same(*known, finding, region))
+            return *known;
     if (findings->counts[gt_cause_kind(finding->cause)] == MAX_PER_KIND)
         return NULL;
     findings->counts[gt_cause_kind(finding->cause)]++;
-    record *added = gt_arena_allocate(&findings->arena, sizeof *added);
-    if (!added || !GT_LIST_ADD(&findings->arena, findings->records, added))
+    record *added = gt_arena_allocate(findings->arena, sizeof *added);
+    if (!added || !GT_LIST_ADD(findings->arena, findings->records, added))
         return NULL;
     *added = (record){.rank = UINT64_MAX, .region = region, .first = INT64_MAX, .last = INT64_MIN};
     return added;
@@ -129,7 +129,7 @@ record *gt_findings_add_pair(gt_findings *findings, const gt_fault *fault, const
                           .memory.buffer = GT_NO_BUFFER};
     snprintf(finding.detail, sizeof finding.detail, "%s", fault->detail);
     if (fault->region || fault->cause == GT_CAUSE_OVERRUN)
-        describe_memory(findings, fault, &finding);
+        describe_memory(findings->launch, fault, &finding);
     describe_site(&fault->site, fault->line, access, &finding.origin);
     if (other)
         describe_site(other, 0, other_access, &finding.other);
@@ -142,12 +142,12 @@ record *gt_findings_add_pair(gt_findings *findings, const gt_fault *fault, const
         r->sequence = findings->sequence++;
     }
     if (r) {
-        add_line(findings, r, &finding.origin);
+        add_line(findings->arena, r, &finding.origin);
         if (other)
-            add_line(findings, r, &finding.other);
+            add_line(findings->arena, r, &finding.other);
         r->has_write |= fault->is_write && fault->site.rank == r->rank;
-        r->first = finding.memory.first < r->first ? finding.memory.first : r->first;
-        r->last = finding.memory.last > r->last ? finding.memory.last : r->last;
+        r->first = MIN(r->first, finding.memory.first);
+        r->last = MAX(r->last, finding.memory.last);
         r->count += finding.count;
     }
     pthread_mutex_unlock(&findings->lock);
@@ -198,23 +198,22 @@ gt_status gt_findings_report(gt_findings *findings, const gt_fault *ending, bool
     memset(findings->counts, 0, sizeof findings->counts); /* so that the ending is never dropped */
     if (ending->kind && ending->kind != GT_FAULT_CONSEQUENCE)
         add_ending(findings, *ending);
-    if (findings->arena.failed)
+    if (findings->arena->failed)
         return GT_FAIL_MEMORY(error);
     if (findings->records.count)
         qsort(findings->records.items, findings->records.count, sizeof(record *), compare);
     bool is_complete = is_ordered || !ending->kind;
     for (size_t i = 0; i < findings->records.count; i++) {
         const record *r = findings->records.items[i];
-        bool is_explained =
-            gt_cause_kind(r->earliest.cause) == GT_FINDING_UNINITIALIZED && findings->has_racy_read;
+        gt_finding_kind kind = gt_cause_kind(r->earliest.cause);
+        bool is_explained = kind == GT_FINDING_UNINITIALIZED && findings->has_racy_read;
         if (is_explained || (!is_complete && r->rank > ending->site.rank))
             continue;
         gt_finding *finding = gt_report_add(report, r->earliest.cause);
         *finding = r->earliest;
         finding->is_read = is_out_of_bounds_read(r);
         finding->count = is_complete ? r->count : finding->count;
-        if (is_complete && (gt_cause_kind(finding->cause) == GT_FINDING_OUT_OF_BOUNDS ||
-                            gt_cause_kind(finding->cause) == GT_FINDING_CONST_WRITE)) {
+        if (is_complete && (kind == GT_FINDING_OUT_OF_BOUNDS || kind == GT_FINDING_CONST_WRITE)) {
             finding->memory.first = r->first;
             finding->memory.last = r->last;
         }

@@ -1,7 +1,7 @@
 /* Collects a launch's findings. One mistake is one finding, however many threads make it. The
  * report does not depend on how blocks were spread over runners.
  *
- * Start with gt_findings_start, and end with gt_findings_free, which frees all records. */
+ * Start from `{launch, arena, .lock = PTHREAD_MUTEX_INITIALIZER}`. The arena owns all records. */
 #ifndef GT_CHECK_FINDINGS_H
 #define GT_CHECK_FINDINGS_H
 
@@ -12,16 +12,13 @@
 
 typedef struct {
     const gt_launch *launch;
+    gt_arena *arena;
     pthread_mutex_t lock;
-    gt_arena arena;
     GT_LIST(struct gt_finding_record *) records;
     unsigned counts[GT_FINDING_KIND_COUNT]; /* of the records, for each kind */
     uint64_t sequence;
     bool has_racy_read; /* a read raced, so it may have come before its value was set */
 } gt_findings;
-
-void gt_findings_start(gt_findings *findings, const gt_launch *launch);
-void gt_findings_free(gt_findings *findings);
 
 /* These add a finding that does not stop the kernel, or merge it into an earlier one. They return
  * its record, or NULL if it could not be kept. They are thread-safe. A pair also has the site of a

@@ -31,20 +31,17 @@ typedef struct {
 
 typedef struct {
     pthread_mutex_t lock;
-    gt_memory_budget *budget;
-    double max_backup; /* bytes; a larger copy would cost more than the cores save */
     atomic_uint count;
     owned_region regions[MAX_OWNED_REGIONS];
 } ownership_table;
 
-static void start_ownership(ownership_table *table, const gt_grid *grid) {
-    enum { BYTES_PER_THREAD = 64, BASE_BYTES = 1 << 20 };
-    double threads = 1;
-    for (int axis = 0; axis < 3; axis++)
-        threads *= (double)grid->blocks[axis] * grid->threads[axis];
-    *table = (ownership_table){PTHREAD_MUTEX_INITIALIZER, gt_grid_memory_budget(grid),
-                               .max_backup = BASE_BYTES + BYTES_PER_THREAD * threads};
-}
+/* Observes one runner, ahead of that runner's checkers. */
+typedef struct {
+    alignas(128) gt_observer observer; /* aligned so that no two runners share a cache line */
+    ownership_table *table;
+    unsigned char owner; /* its runner's number plus 1 */
+    gt_checks checks;
+} speculator;
 
 static owned_region *find(ownership_table *table, const gt_region *region) {
     for (owned_region *c = table->regions, *end = c + table->count; c < end; c++)
@@ -53,24 +50,26 @@ static owned_region *find(ownership_table *table, const gt_region *region) {
     return NULL;
 }
 
-static owned_region *add(ownership_table *table, gt_checks *checks, gt_region *region,
-                         unsigned size) {
-    owned_region *added = &table->regions[table->count];
-    if (table->count == MAX_OWNED_REGIONS || !gt_checks_share_region(checks, region, size) ||
+static owned_region *add(speculator *s, gt_region *region, unsigned size) {
+    owned_region *added = &s->table->regions[s->table->count];
+    if (s->table->count == MAX_OWNED_REGIONS || !gt_checks_share_region(&s->checks, region, size) ||
         !(added->states = calloc(region->size / size + 2, 1)))
         return NULL;
     added->region = region;
     added->shift = (unsigned)__builtin_ctz(size);
-    table->count++;
+    s->table->count++;
     return added;
 }
 
-static bool back_up(const ownership_table *table, owned_region *owned) {
+static bool back_up(const gt_grid *grid, owned_region *owned) {
+    /* A larger copy would cost more than the cores save. */
+    enum { MAX_BYTES_PER_THREAD = 64, BASE_BYTES = 1 << 20 };
+    double threads = (double)gt_grid_block_count(grid) * gt_grid_block_size(grid);
     const gt_region *region = owned->region;
     if (region->buffers && region->buffers->is_output)
         return true;
-    if ((double)region->size > table->max_backup ||
-        !gt_memory_budget_take(table->budget, region->size << !!region->unset) ||
+    if ((double)region->size > BASE_BYTES + MAX_BYTES_PER_THREAD * threads ||
+        !gt_memory_budget_take(gt_grid_memory_budget(grid), region->size << !!region->unset) ||
         !(owned->backup = malloc(region->size << !!region->unset)))
         return false;
     memcpy(owned->backup, region->host, region->size);
@@ -79,21 +78,20 @@ static bool back_up(const ownership_table *table, owned_region *owned) {
     return true;
 }
 
-static const owned_region *prepare(ownership_table *table, gt_checks *checks, gt_region *region,
-                                   gt_memop memop) {
-    owned_region *owned = find(table, region);
+static const owned_region *prepare(speculator *s, gt_region *region, gt_memop memop) {
+    owned_region *owned = find(s->table, region);
     if (owned && (memop.mode == GT_READ || owned->may_be_written))
         return owned;
-    pthread_mutex_lock(&table->lock);
-    if (!(owned = find(table, region)))
-        owned = add(table, checks, region, memop.size);
+    pthread_mutex_lock(&s->table->lock);
+    if (!(owned = find(s->table, region)))
+        owned = add(s, region, memop.size);
     if (owned && memop.mode != GT_READ && !atomic_load(&owned->may_be_written)) {
-        if (back_up(table, owned))
+        if (back_up(s->checks.grid, owned))
             owned->may_be_written = true;
         else
             owned = NULL;
     }
-    pthread_mutex_unlock(&table->lock);
+    pthread_mutex_unlock(&s->table->lock);
     return owned;
 }
 
@@ -131,28 +129,28 @@ static bool take_consecutive(const owned_region *owned, const gt_access *access,
 
 /* Claims the access's pieces, and sets `owned_lanes`. False if the access conflicts with another
  * runner's, or cannot be tracked. */
-static bool take_access(ownership_table *table, unsigned runner, gt_checks *checks,
-                        const gt_access *access) {
+static bool take_access(speculator *s, const gt_access *access) {
     gt_memop memop = access->op->memop;
-    const owned_region *owned = prepare(table, checks, access->region, memop);
+    const owned_region *owned = prepare(s, access->region, memop);
     if (!owned || memop.size >> owned->shift == 0)
         return false;
     if (memop.mode != GT_READ)
         gt_pages_prefault(
             &owned->states[(access->origin + access->offsets[GT_LANES - 1]) >> owned->shift]);
-    checks->owned_lanes = access->lanes;
-    if (take_consecutive(owned, access, runner + 1))
+    unsigned char owner = s->owner;
+    s->checks.owned_lanes = access->lanes;
+    if (take_consecutive(owned, access, owner))
         return true;
-    checks->owned_lanes = 0;
+    s->checks.owned_lanes = 0;
     GT_EACH_ACTIVE (lane, access->lanes) {
         atomic_uchar *states =
             &owned->states[(access->origin + access->offsets[lane]) >> owned->shift];
-        verdict first = take(states, runner + 1, memop.mode != GT_READ);
+        verdict first = take(states, owner, memop.mode != GT_READ);
         for (unsigned i = 1; first != DENIED && i < (unsigned)memop.size >> owned->shift; i++)
-            first = take(states + i, runner + 1, memop.mode != GT_READ) == first ? first : DENIED;
+            first = take(states + i, owner, memop.mode != GT_READ) == first ? first : DENIED;
         if (first == DENIED)
             return false;
-        checks->owned_lanes |= (gt_mask)(first == OWN) << lane;
+        s->checks.owned_lanes |= (gt_mask)(first == OWN) << lane;
     }
     return true;
 }
@@ -171,19 +169,10 @@ static void undo(const owned_region *owned) {
     }
 }
 
-/* Observes one runner, ahead of that runner's checkers. */
-typedef struct {
-    alignas(128) gt_observer observer; /* aligned so that no two runners share a cache line */
-    ownership_table *table;
-    unsigned runner;
-    gt_checks checks;
-} speculator;
-
 static bool should_stop(gt_observer *observer, const gt_cta *cta) {
     (void)cta;
     const gt_checks *checks = &((speculator *)observer)->checks;
-    return checks->findings.records.count || checks->has_held_back || checks->arena.failed ||
-           checks->findings.arena.failed;
+    return checks->findings.records.count || checks->has_held_back || checks->arena.failed;
 }
 
 /* A write to memory that has no owners could not be undone. A store of unset bits may need a new
@@ -200,8 +189,8 @@ static bool on_access(gt_observer *observer, gt_warp *warp, const gt_access *acc
     s->checks.owned_lanes = GT_ALL_LANES;
     if (access->region->kind == GT_REGION_SHARED)
         return true;
-    if (needs_ordered_run(warp, access) || (gt_race_is_possible_in(access->region) &&
-                                            !take_access(s->table, s->runner, &s->checks, access)))
+    if (needs_ordered_run(warp, access) ||
+        (gt_race_is_possible_in(access->region) && !take_access(s, access)))
         return gt_warp_fail(warp, access->op, access->lanes, GT_FAULT_ABORTED, "%s", "");
     return true;
 }
@@ -215,8 +204,7 @@ bool gt_speculate_run(const gt_checks *checks, unsigned runners, gt_fault *endin
     speculator *speculators = aligned_alloc(alignof(speculator), runners * sizeof *speculators);
     if (!speculators)
         return false;
-    ownership_table table;
-    start_ownership(&table, checks->grid);
+    ownership_table table = {.lock = PTHREAD_MUTEX_INITIALIZER};
     const gt_observers *observers[GT_PARALLEL_MAX];
     gt_grid grid = *checks->grid;
     grid.runners = runners;
@@ -224,8 +212,9 @@ bool gt_speculate_run(const gt_checks *checks, unsigned runners, gt_fault *endin
     bool is_valid = true;
     for (unsigned i = 0; i < runners; i++) {
         speculator *s = &speculators[i];
-        *s = (speculator){{.should_stop = should_stop, .access = on_access}, &table, .runner = i};
-        gt_checks_start_copy(&s->checks, checks, &s->observer);
+        *s =
+            (speculator){{.should_stop = should_stop, .access = on_access}, &table, .owner = i + 1};
+        gt_checks_make(&s->checks, checks->launch, checks->grid, checks->regions, &s->observer);
         observers[i] = &s->checks.observers;
         is_valid &= !s->checks.arena.failed;
     }
@@ -242,7 +231,7 @@ bool gt_speculate_run(const gt_checks *checks, unsigned runners, gt_fault *endin
         free(table.regions[i].backup);
     }
     for (unsigned i = 0; i < runners; i++)
-        gt_checks_free_copy(&speculators[i].checks);
+        gt_checks_free(&speculators[i].checks);
     free(speculators);
     return is_valid;
 }

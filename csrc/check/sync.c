@@ -6,70 +6,69 @@
 
 enum { RECENT = 4 };
 
+/* One thread of the block at an op site. `op_site` is NULL if there is none. */
+typedef struct {
+    gt_op_site *op_site;
+    uint32_t thread;
+} thread_site;
+
 /* An access by lanes that others were waiting for at a warp-level primitive. */
 typedef struct {
     gt_op_site *access, *warp_sync;
     gt_mask absent, waiting;
 } absent_access;
 
+/* A warp's latest such accesses, and its latest stores since the block's last barrier. */
 typedef struct {
-    absent_access latest[RECENT];
-    unsigned count;
-} absent_accesses;
-
-/* A warp's latest stores since the block's last barrier. */
-typedef struct {
-    gt_op_site *op_sites[RECENT];
-    gt_mask lanes[RECENT];
-    unsigned count;
-} recent_stores;
+    absent_access absences[RECENT];
+    gt_op_site *stores[RECENT];
+    gt_mask store_lanes[RECENT];
+    unsigned absence_count, store_count;
+} warp_state;
 
 /* The checker's state for a block. */
 typedef struct {
-    struct {
-        gt_op_site *op_site; /* where the first thread arrived, or NULL */
-        uint32_t thread;
-    } barriers[GT_BARRIERS];
-    absent_accesses warps[GT_LANES];
-    recent_stores stores[GT_LANES];
-    /* The last store of a thread that exited without reaching a barrier. `store` is NULL if there
-     * is none. */
-    struct {
-        gt_op_site *barrier, *store;
-        uint32_t thread;
-    } bypass;
+    gt_checks *checks;
+    thread_site first_arrival; /* at the __syncthreads() that has yet to open */
+    gt_op_site *skipped;       /* a barrier that a thread exited without reaching */
+    thread_site bypass;        /* that thread's last store */
+    warp_state warps[GT_LANES];
 } block_state;
+
+static gt_op_site *site_of(const block_state *block, gt_frame *frame, const gt_op *op) {
+    return gt_call_paths_op_site(&block->checks->call_paths, frame, op);
+}
 
 static uint32_t thread_of(const gt_warp *warp, gt_mask lanes) {
     return warp->number * GT_LANES + gt_first_lane(lanes);
 }
 
-/* `other` may be NULL. */
-static void report(gt_checks *checks, const gt_warp *warp, gt_cause cause, gt_op_site *op_site,
-                   gt_mask lanes, const gt_op_site *other, uint32_t other_thread) {
+static void report(const block_state *block, const gt_warp *warp, gt_cause cause,
+                   gt_op_site *op_site, gt_mask lanes, thread_site other) {
     if (!op_site || gt_findings_repeat(op_site->record, lanes))
         return;
     const gt_grid *grid = gt_warp_grid(warp);
-    gt_fault fault = {.cause = cause,
-                      .site =
-                          gt_op_site_locate(op_site, grid, warp->cta->rank, thread_of(warp, lanes)),
-                      .count = __builtin_popcount(lanes)};
+    gt_fault fault = {.cause = cause, .count = __builtin_popcount(lanes)};
+    fault.site = gt_op_site_locate(op_site, grid, warp->cta->rank, thread_of(warp, lanes));
     if (op_site->op->kind == GT_OP_WARP_SYNC)
         snprintf(fault.detail, sizeof fault.detail, "%#010x",
                  warp->member_masks[gt_first_lane(lanes)]);
-    gt_site other_site =
-        other ? gt_op_site_locate(other, grid, warp->cta->rank, other_thread) : (gt_site){0};
-    op_site->record =
-        gt_findings_add_pair(&checks->findings, &fault, "", other ? &other_site : NULL, "");
+    gt_site second;
+    if (other.op_site)
+        second = gt_op_site_locate(other.op_site, grid, warp->cta->rank, other.thread);
+    op_site->record = gt_findings_add_pair(&block->checks->findings, &fault, "",
+                                           other.op_site ? &second : NULL, "");
 }
 
-static void start_block(gt_observer *observer, gt_cta *cta) {
+static bool start_block(gt_observer *observer, gt_cta *cta) {
     block_state *block = gt_checker_start_block((gt_checker *)observer, cta, sizeof *block);
     if (!block)
-        return;
+        return false;
+    block->checks = ((gt_checker *)observer)->checks;
     for (unsigned warp = 0; warp < cta->warp_count; warp++)
-        block->warps[warp].count = block->stores[warp].count = 0;
-    block->bypass.store = NULL;
+        block->warps[warp].absence_count = block->warps[warp].store_count = 0;
+    block->bypass.op_site = NULL;
+    return true;
 }
 
 /* A thread that has returned counts as arrived. But if it skipped the __syncthreads() and ran code
@@ -77,14 +76,14 @@ static void start_block(gt_observer *observer, gt_cta *cta) {
  * see whether the others make it too. In a loop, the two cases cannot be told apart. */
 static void find_bypass(block_state *block, const gt_cta *cta, gt_op_site *barrier) {
     for (unsigned warp = 0; warp < cta->warp_count; warp++) {
-        const recent_stores *stores = &block->stores[warp];
-        for (unsigned age = 1; age <= stores->count && age <= RECENT; age++) {
-            unsigned i = (stores->count - age) % RECENT;
-            gt_mask exited = stores->lanes[i] & ~cta->warps[warp].live;
+        const warp_state *recent = &block->warps[warp];
+        for (unsigned age = 1; age <= recent->store_count && age <= RECENT; age++) {
+            unsigned i = (recent->store_count - age) % RECENT;
+            gt_mask exited = recent->store_lanes[i] & ~cta->warps[warp].live;
             if (exited && !gt_op_site_is_in_loop(barrier)) {
-                block->bypass.barrier = barrier;
-                block->bypass.store = stores->op_sites[i];
-                block->bypass.thread = thread_of(&cta->warps[warp], exited);
+                block->skipped = barrier;
+                block->bypass =
+                    (thread_site){recent->stores[i], thread_of(&cta->warps[warp], exited)};
                 return;
             }
         }
@@ -93,72 +92,55 @@ static void find_bypass(block_state *block, const gt_cta *cta, gt_op_site *barri
 
 static void barrier_open(gt_observer *observer, gt_cta *cta, unsigned barrier) {
     block_state *block = cta->observer_state[observer->slot];
-    if (!block)
-        return;
-    if (block->barriers[barrier].op_site)
-        find_bypass(block, cta, block->barriers[barrier].op_site);
-    block->barriers[barrier].op_site = NULL;
+    if (barrier == 0 && block->first_arrival.op_site) {
+        find_bypass(block, cta, block->first_arrival.op_site);
+        block->first_arrival.op_site = NULL;
+    }
     for (unsigned warp = 0; warp < cta->warp_count; warp++)
-        block->stores[warp].count = 0;
+        block->warps[warp].store_count = 0;
 }
 
-static void note_store(gt_checks *checks, block_state *block, gt_warp *warp,
-                       const gt_access *access) {
-    gt_op_site *op_site = gt_call_paths_op_site(&checks->call_paths, warp->frame, access->op);
+static void note_store(block_state *block, gt_warp *warp, const gt_access *access) {
+    gt_op_site *op_site = site_of(block, warp->frame, access->op);
     if (!op_site)
         return;
-    if (op_site == block->bypass.store) {
-        report(checks, warp, GT_CAUSE_SKIPPED_BARRIER, block->bypass.barrier, access->lanes,
-               op_site, block->bypass.thread);
-        block->bypass.store = NULL;
+    if (op_site == block->bypass.op_site) {
+        report(block, warp, GT_CAUSE_SKIPPED_BARRIER, block->skipped, access->lanes, block->bypass);
+        block->bypass.op_site = NULL;
     }
-    recent_stores *stores = &block->stores[warp->number];
-    stores->op_sites[stores->count % RECENT] = op_site;
-    stores->lanes[stores->count++ % RECENT] = access->lanes;
+    warp_state *recent = &block->warps[warp->number];
+    recent->stores[recent->store_count % RECENT] = op_site;
+    recent->store_lanes[recent->store_count++ % RECENT] = access->lanes;
 }
 
 /* PTX requires all lanes of a warp to reach the same aligned barrier instruction. CUDA requires
  * that of the whole block for __syncthreads(), which is barrier 0 without a thread count. */
 static void barrier_arrive(gt_observer *observer, gt_warp *warp, unsigned barrier) {
-    gt_checks *checks = ((gt_checker *)observer)->checks;
     block_state *block = warp->cta->observer_state[observer->slot];
-    if (!block)
-        return;
-    gt_op_site *first = NULL;
-    uint32_t first_thread = 0;
-    for (const gt_lane_group *s = warp->groups; s < warp->groups + warp->group_count; s++) {
-        if (!s->op->is_aligned)
+    thread_site first = {0};
+    GT_EACH_GROUP (group, warp) {
+        if (!group->op->is_aligned)
             continue;
-        gt_op_site *op_site = gt_call_paths_op_site(&checks->call_paths, s->frame, s->op);
-        bool is_for_all = barrier == 0 && s->op->b == GT_NO_REGISTER;
-        if (!first && is_for_all) {
-            first = block->barriers[barrier].op_site;
-            first_thread = block->barriers[barrier].thread;
-        }
-        if (!first) {
-            first = op_site;
-            first_thread = thread_of(warp, s->lanes);
-        }
-        if (is_for_all) {
-            block->barriers[barrier].op_site = first;
-            block->barriers[barrier].thread = first_thread;
-        }
-        if (op_site != first)
-            report(checks, warp, GT_CAUSE_DIFFERENT_BARRIERS, op_site, s->lanes, first,
-                   first_thread);
+        gt_op_site *op_site = site_of(block, group->frame, group->op);
+        bool is_for_all = barrier == 0 && group->op->b == GT_NO_REGISTER;
+        if (!first.op_site && is_for_all)
+            first = block->first_arrival;
+        if (!first.op_site)
+            first = (thread_site){op_site, thread_of(warp, group->lanes)};
+        if (is_for_all)
+            block->first_arrival = first;
+        if (op_site != first.op_site)
+            report(block, warp, GT_CAUSE_DIFFERENT_BARRIERS, op_site, group->lanes, first);
     }
 }
 
 /* Each lane must be in its own mask, and all lanes in that mask must pass the same mask. */
 static void warp_sync(gt_observer *observer, gt_warp *warp, const gt_op *op, gt_mask lanes) {
-    gt_checks *checks = ((gt_checker *)observer)->checks;
     block_state *block = warp->cta->observer_state[observer->slot];
-    if (!block)
-        return;
-    absent_accesses *recent = &block->warps[warp->number];
-    for (unsigned i = 0; i < recent->count && i < RECENT; i++)
-        if (recent->latest[i].waiting & lanes)
-            recent->latest[i].absent &= ~warp->sync_lanes;
+    warp_state *recent = &block->warps[warp->number];
+    for (unsigned i = 0; i < recent->absence_count && i < RECENT; i++)
+        if (recent->absences[i].waiting & lanes)
+            recent->absences[i].absent &= ~warp->sync_lanes;
     gt_mask outsiders = 0, mismatched = 0;
     for (gt_mask alike, rest = lanes; rest; rest &= ~alike) {
         gt_mask named = warp->member_masks[gt_first_lane(rest)];
@@ -169,40 +151,35 @@ static void warp_sync(gt_observer *observer, gt_warp *warp, const gt_op *op, gt_
         mismatched |= named & warp->sync_lanes & ~alike ? alike & lanes : 0;
     }
     if (outsiders || mismatched)
-        report(checks, warp, outsiders ? GT_CAUSE_LANE_OUTSIDE_MASK : GT_CAUSE_DIFFERENT_MASKS,
-               gt_call_paths_op_site(&checks->call_paths, warp->frame, op),
-               outsiders ? outsiders : mismatched, NULL, 0);
+        report(block, warp, outsiders ? GT_CAUSE_LANE_OUTSIDE_MASK : GT_CAUSE_DIFFERENT_MASKS,
+               site_of(block, warp->frame, op), outsiders ? outsiders : mismatched,
+               (thread_site){0});
 }
 
 /* Lanes in a mask may return without reaching the warp-level primitive. But if they skip it and run
  * code that the others reach after it, the mask was wrong. */
 static bool on_access(gt_observer *observer, gt_warp *warp, const gt_access *access) {
-    gt_checks *checks = ((gt_checker *)observer)->checks;
     block_state *block = warp->cta->observer_state[observer->slot];
-    if (!block)
-        return true;
     if (access->op->memop.mode != GT_READ)
-        note_store(checks, block, warp, access);
-    absent_accesses *recent = &block->warps[warp->number];
-    for (unsigned i = 0; i < recent->count && i < RECENT; i++) {
-        absent_access *d = &recent->latest[i];
+        note_store(block, warp, access);
+    warp_state *recent = &block->warps[warp->number];
+    for (unsigned i = 0; i < recent->absence_count && i < RECENT; i++) {
+        absent_access *d = &recent->absences[i];
         if (d->absent && d->waiting & access->lanes && d->access->op == access->op &&
-            d->access == gt_call_paths_op_site(&checks->call_paths, warp->frame, access->op)) {
-            report(checks, warp, GT_CAUSE_SKIPPED_WARP_SYNC, d->warp_sync, d->waiting, d->access,
-                   thread_of(warp, d->absent));
+            d->access == site_of(block, warp->frame, access->op)) {
+            report(block, warp, GT_CAUSE_SKIPPED_WARP_SYNC, d->warp_sync, d->waiting,
+                   (thread_site){d->access, thread_of(warp, d->absent)});
             d->absent = 0;
         }
     }
-    for (const gt_lane_group *s = warp->groups; s < warp->groups + warp->group_count; s++) {
-        gt_mask absent = s->state == GT_LANE_GROUP_AT_WARP_SYNC
-                             ? warp->member_masks[gt_first_lane(s->lanes)] & access->lanes
-                             : 0;
-        gt_op_site *op_site =
-            absent ? gt_call_paths_op_site(&checks->call_paths, warp->frame, access->op) : NULL;
+    GT_EACH_GROUP (group, warp) {
+        if (group->state != GT_LANE_GROUP_AT_WARP_SYNC)
+            continue;
+        gt_mask absent = warp->member_masks[gt_first_lane(group->lanes)] & access->lanes;
+        gt_op_site *op_site = absent ? site_of(block, warp->frame, access->op) : NULL;
         if (op_site)
-            recent->latest[recent->count++ % RECENT] = (absent_access){
-                op_site, gt_call_paths_op_site(&checks->call_paths, s->frame, s->op), absent,
-                s->lanes};
+            recent->absences[recent->absence_count++ % RECENT] = (absent_access){
+                op_site, site_of(block, group->frame, group->op), absent, group->lanes};
     }
     return true;
 }
@@ -210,7 +187,6 @@ static bool on_access(gt_observer *observer, gt_warp *warp, const gt_access *acc
 const gt_checker_type gt_sync_checker = {
     .kinds = 1 << GT_FINDING_SYNC,
     .cores = GT_CORES_SPECULATIVE,
-    .size = sizeof(gt_checker),
     .hooks = {.start_block = start_block,
               .access = on_access,
               .warp_sync = warp_sync,

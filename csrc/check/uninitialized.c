@@ -13,11 +13,10 @@ enum { BYTE_BITS = 4, SITE_BITS = 20, THREAD_BITS = 10 };
 
 static gt_status prepare_buffers(gt_checker *checker, gt_error *error) {
     const gt_checks *checks = checker->checks;
-    gt_address_space *memory = checks->grid->code->linked_ptx->memory;
     for (size_t i = 0; i < checks->launch->buffer_count; i++)
         if (checks->launch->buffers[i].is_output &&
-            !gt_shadow_make(memory, checks->regions[i], true))
-            return gt_address_space_out_of_memory(memory, GT_SHADOW_PURPOSE, error);
+            !gt_shadow_make(checks->memory, checks->regions[i], true))
+            return gt_address_space_out_of_memory(checks->memory, GT_SHADOW_PURPOSE, error);
     return GT_OK;
 }
 
@@ -39,12 +38,12 @@ static void report_use(gt_checks *checks, gt_warp *warp, const gt_op *op, gt_mas
 }
 
 static void use_unset(gt_observer *observer, gt_warp *warp, const gt_op *op, gt_mask lanes) {
-    gt_checks *checks = ((gt_checker *)observer)->checks;
-    bool is_address = op->memop.mode || op->kind == GT_OP_CALL;
-    report_use(checks, warp, op, lanes,
-               is_address                                            ? GT_CAUSE_UNSET_ADDRESS
-               : op->kind == GT_OP_EFFECT && op->a == GT_NO_REGISTER ? GT_CAUSE_UNSET_VARIABLE
-                                                                     : GT_CAUSE_UNSET_BRANCH);
+    gt_cause cause = GT_CAUSE_UNSET_BRANCH;
+    if (op->memop.mode || op->kind == GT_OP_CALL)
+        cause = GT_CAUSE_UNSET_ADDRESS;
+    else if (op->kind == GT_OP_EFFECT && op->a == GT_NO_REGISTER)
+        cause = GT_CAUSE_UNSET_VARIABLE;
+    report_use(((gt_checker *)observer)->checks, warp, op, lanes, cause);
 }
 
 /* The only stores to the backend's own memory are those of printf. */
@@ -109,11 +108,9 @@ static void report_output(gt_checks *checks, const gt_region *region, const uint
 static void check_outputs(gt_checker *checker, const char *window, gt_report *report) {
     (void)report;
     gt_checks *checks = checker->checks;
-    const gt_launch *launch = checks->launch;
-    gt_region *const *regions = checks->regions;
-    for (size_t i = 0; i < launch->argument_count; i++) {
-        const gt_buffer *buffer = &launch->buffers[i];
-        const uint64_t *words = regions[i]->observer_state[checker->observer.slot];
+    for (size_t i = 0; i < checks->launch->argument_count; i++) {
+        const gt_buffer *buffer = &checks->launch->buffers[i];
+        const uint64_t *words = checks->regions[i]->observer_state[checker->observer.slot];
         if (!words || buffer->is_const || !buffer->element_size)
             continue;
         gt_span whole;
@@ -123,9 +120,9 @@ static void check_outputs(gt_checker *checker, const char *window, gt_report *re
         for (; start + buffer->element_size <= end; start += buffer->element_size) {
             int64_t byte = -1;
             for (size_t field = 0; byte < 0 && field < field_count; field++)
-                byte = find_unset(regions[i], words, start, fields[field]);
+                byte = find_unset(checks->regions[i], words, start, fields[field]);
             if (byte >= 0)
-                report_output(checks, regions[i], words, byte);
+                report_output(checks, checks->regions[i], words, byte);
         }
     }
 }
@@ -133,7 +130,6 @@ static void check_outputs(gt_checker *checker, const char *window, gt_report *re
 const gt_checker_type gt_uninitialized_checker = {
     .kinds = 1 << GT_FINDING_UNINITIALIZED,
     .cores = GT_CORES_SPECULATIVE,
-    .size = sizeof(gt_checker),
     .hooks = {.use_unset = use_unset, .store_unset = store_unset},
     .prepare_buffers = prepare_buffers,
     .check_outputs = check_outputs,

@@ -15,9 +15,9 @@ static gt_status prepare_buffers(gt_checker *checker, gt_error *error) {
             gt_arena_allocate(&checks->arena, region->size + GT_SLACK);
         total += region->size;
     }
-    gt_address_space *memory = checks->grid->code->linked_ptx->memory;
-    if (checks->arena.failed || !gt_memory_budget_take(&memory->budget, total))
-        return gt_address_space_out_of_memory(memory, "the record of written outputs", error);
+    if (checks->arena.failed || !gt_memory_budget_take(&checks->memory->budget, total))
+        return gt_address_space_out_of_memory(checks->memory, "the record of written outputs",
+                                              error);
     return GT_OK;
 }
 
@@ -75,7 +75,6 @@ static void check_outputs(gt_checker *checker, const char *window, gt_report *re
 const gt_checker_type gt_unwritten_checker = {
     .kinds = 1 << GT_FINDING_UNWRITTEN,
     .cores = GT_CORES_ANY,
-    .size = sizeof(gt_checker),
     .hooks = {.access = on_access},
     .prepare_buffers = prepare_buffers,
     .check_outputs = check_outputs,

@@ -10,7 +10,6 @@ typedef struct {
     gt_backend backend; /* first, so that a gt_backend * can be cast to a gt_cpu * */
     gt_shared *shared;
     gt_address_space memory;
-    gt_heap heap;
     const gt_isa *isa;
     unsigned runners;
     gt_region console, console_counter;

@@ -180,7 +180,6 @@ gt_status gt_cpu_launch(gt_backend *backend, gt_launch *launch, gt_report *repor
     gt_cpu_kernel *kernel = gt_pointer_of(launch->kernel);
     launch_state s = {cpu, launch,
                       .grid = {.shared_bytes = launch->shape.shared_bytes,
-                               .heap = &cpu->heap,
                                .runners = cpu->runners,
                                .schedule = launch->sim.schedule}};
     memcpy(s.grid.blocks, launch->shape.grid, sizeof s.grid.blocks);

@@ -30,7 +30,8 @@ typedef struct {
 
 /* X(result, hook, parameters after the observer itself) */
 #define GT_HOOKS(X)                                                                                \
-    X(void, start_block, gt_cta *)                                                                 \
+    /* False ends the run with GT_FAULT_ABORTED, before the block has run. */                      \
+    X(bool, start_block, gt_cta *)                                                                 \
     X(void, end_block, gt_cta *)                                                                   \
     /* Polled between the turns of warps. True ends the block with GT_FAULT_ABORTED. */            \
     X(bool, should_stop, const gt_cta *)                                                           \

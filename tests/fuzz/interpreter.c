@@ -50,9 +50,9 @@ gt_cpu *fuzz_backend(void) {
 
 /* A worker keeps what a kernel does not free. */
 static void empty_heap(gt_cpu *cpu) {
-    for (size_t i = 0; cpu->heap.used && i < GT_GRANULES; i++)
+    for (size_t i = 0; cpu->memory.heap_used && i < GT_GRANULES; i++)
         if (cpu->memory.granules[i] && cpu->memory.granules[i]->kind == GT_REGION_HEAP)
-            gt_heap_free(&cpu->heap, cpu->memory.granules[i]);
+            gt_address_space_free(&cpu->memory, cpu->memory.granules[i]);
 }
 
 /* Of each three arrays, the first is an output and the second is const. */

@@ -34,37 +34,34 @@ static gt_clock_set *thread_set(gt_hb_block *block, uint32_t thread) {
     return &block->thread_sets[thread];
 }
 
-void gt_hb_start_block(const gt_hb *hb, gt_hb_block *block, uint64_t rank) {
+void gt_hb_start_block(gt_hb *hb, gt_hb_block *block, uint64_t rank) {
     if (block->has_warp_exchanges)
         memset(block->warp_exchanges, 0, hb->threads * sizeof *block->warp_exchanges);
-    *block = (gt_hb_block){.rank = rank,
-                           .epoch = 1,
-                           .thread_sets = block->thread_sets,
+    *block = (gt_hb_block){hb, rank, .epoch = 1, .thread_sets = block->thread_sets,
                            .warp_exchanges = block->warp_exchanges};
 }
 
 /* Raises the clock to `epoch` for these lanes. Each aligned run of lanes takes one node. */
-static void add_lanes(gt_hb *hb, const gt_hb_block *block, unsigned warp, gt_mask lanes,
-                      uint32_t epoch, gt_vector_clock **clock) {
+static void add_lanes(const gt_hb_block *block, unsigned warp, gt_mask lanes, uint32_t epoch,
+                      gt_vector_clock **clock) {
     for (gt_mask run; lanes; lanes &= ~run) {
         unsigned first = gt_first_lane(lanes), bits = first ? gt_first_lane(first) : WARP_BITS;
         while (~lanes & (run = GT_ALL_LANES >> (GT_LANES - (1u << bits)) << first))
             bits--;
-        gt_vector_clock_raise(&hb->clocks, clock, gt_hb_key(hb, block, warp * GT_LANES + first),
-                              bits, epoch);
+        uint64_t key = gt_hb_key(block->hb, block, warp * GT_LANES + first);
+        gt_vector_clock_raise(&block->hb->clocks, clock, key, bits, epoch);
     }
 }
 
 /* Merges the lanes' own sets into `set`. */
-static void gather(gt_hb *hb, const gt_hb_block *block, unsigned warp, gt_mask lanes,
-                   gt_clock_set *set) {
+static void gather(const gt_hb_block *block, unsigned warp, gt_mask lanes, gt_clock_set *set) {
     const gt_clock_set *thread_sets = &block->thread_sets[(size_t)warp * GT_LANES],
                        *previous = NULL;
     lanes &= block->nonempty[warp];
     GT_EACH_ACTIVE (lane, lanes) {
         if (!previous ||
             memcmp(previous->clocks, thread_sets[lane].clocks, sizeof set->clocks) != 0)
-            merge_set(hb, set, &thread_sets[lane]);
+            merge_set(block->hb, set, &thread_sets[lane]);
         previous = &thread_sets[lane];
     }
     for (int scope = BLOCK; scope <= DEVICE; scope++) {
@@ -73,65 +70,65 @@ static void gather(gt_hb *hb, const gt_hb_block *block, unsigned warp, gt_mask l
             alike = 0;
             GT_EACH_ACTIVE (lane, rest)
                 alike |= (gt_mask)(thread_sets[lane].fenced_at[scope] == epoch) << lane;
-            add_lanes(hb, block, warp, epoch ? alike : 0, epoch,
-                      &set->clocks[GT_CLOCK_FENCED + scope]);
+            add_lanes(block, warp, epoch ? alike : 0, epoch, &set->clocks[GT_CLOCK_FENCED + scope]);
         }
     }
 }
 
 /* Empties the threads' own sets. If `keeps`, it first merges them into the common set. */
-static void clear_thread_sets(gt_hb *hb, gt_hb_block *block, bool keeps) {
-    for (unsigned warp = 0; warp * GT_LANES < hb->threads; warp++) {
+static void clear_thread_sets(gt_hb_block *block, bool keeps) {
+    for (unsigned warp = 0; warp * GT_LANES < block->hb->threads; warp++) {
         if (keeps && block->nonempty[warp])
-            gather(hb, block, warp, GT_ALL_LANES, &block->common);
+            gather(block, warp, GT_ALL_LANES, &block->common);
         GT_EACH_ACTIVE (lane, block->nonempty[warp])
-            drop_set(hb, &block->thread_sets[warp * GT_LANES + lane]);
+            drop_set(block->hb, &block->thread_sets[warp * GT_LANES + lane]);
         block->nonempty[warp] = 0;
     }
 }
 
-void gt_hb_end_block(gt_hb *hb, gt_hb_block *block) {
-    clear_thread_sets(hb, block, false);
-    drop_set(hb, &block->common);
+void gt_hb_end_block(gt_observer *observer, gt_cta *cta) {
+    gt_hb_block *block = cta->observer_state[observer->slot];
+    clear_thread_sets(block, false);
+    drop_set(block->hb, &block->common);
     for (int i = 0; i < GT_BARRIERS; i++)
         if (block->barriers[i].clocks[GT_CLOCK_ACQUIRED])
-            drop_set(hb, &block->barriers[i]);
+            drop_set(block->hb, &block->barriers[i]);
     block->rank = UINT64_MAX;
 }
 
 /* Merges `set` into the lanes' own sets. */
-static void scatter(gt_hb *hb, gt_hb_block *block, unsigned warp, gt_mask lanes,
-                    const gt_clock_set *set) {
+static void scatter(gt_hb_block *block, unsigned warp, gt_mask lanes, const gt_clock_set *set) {
     bool is_empty = true;
     for (int i = 0; i < GT_CLOCK_COUNT; i++)
         is_empty &= !set->clocks[i];
     GT_EACH_ACTIVE (lane, is_empty ? 0 : lanes)
-        merge_set(hb, thread_set(block, warp * GT_LANES + lane), set);
+        merge_set(block->hb, thread_set(block, warp * GT_LANES + lane), set);
 }
 
 /* Only a barrier with a thread count needs clocks, since some warps may not take part. */
-void gt_hb_barrier_arrive(gt_hb *hb, gt_hb_block *block, const gt_warp *warp, unsigned barrier) {
-    const gt_lane_group *lane_group = warp->groups;
-    if (lane_group->op->b == GT_NO_REGISTER)
+void gt_hb_barrier_arrive(gt_observer *observer, gt_warp *warp, unsigned barrier) {
+    if (warp->groups[0].op->b == GT_NO_REGISTER)
         return;
+    gt_hb_block *block = warp->cta->observer_state[observer->slot];
     gt_clock_set *set = &block->barriers[barrier];
-    gather(hb, block, warp->number, GT_ALL_LANES, set);
-    add_lanes(hb, block, warp->number, GT_ALL_LANES, block->epoch, &set->clocks[GT_CLOCK_ACQUIRED]);
+    gather(block, warp->number, GT_ALL_LANES, set);
+    add_lanes(block, warp->number, GT_ALL_LANES, block->epoch, &set->clocks[GT_CLOCK_ACQUIRED]);
     block->epoch++;
 }
 
 /* A barrier passes on the fenced and pending clocks too. If each thread fences, and one sets a flag
  * after the barrier, a GPU releases all their writes. Much code relies on that. */
-void gt_hb_barrier_open(gt_hb *hb, gt_hb_block *block, const gt_cta *cta, unsigned barrier) {
+void gt_hb_barrier_open(gt_observer *observer, gt_cta *cta, unsigned barrier) {
+    gt_hb_block *block = cta->observer_state[observer->slot];
     const gt_barrier *state = &cta->barriers[barrier];
     if (!state->expected || (unsigned)__builtin_popcount(state->warps) == cta->warp_count) {
-        clear_thread_sets(hb, block, true);
+        clear_thread_sets(block, true);
         block->barrier_epoch = block->epoch++;
     } else {
         GT_EACH_ACTIVE (warp, state->warps)
-            scatter(hb, block, warp, GT_ALL_LANES, &block->barriers[barrier]);
+            scatter(block, warp, GT_ALL_LANES, &block->barriers[barrier]);
     }
-    drop_set(hb, &block->barriers[barrier]);
+    drop_set(block->hb, &block->barriers[barrier]);
 }
 
 static void warp_exchange(gt_hb_block *block, unsigned warp, gt_mask group) {
@@ -140,30 +137,32 @@ static void warp_exchange(gt_hb_block *block, unsigned warp, gt_mask group) {
     block->has_warp_exchanges = true;
 }
 
-void gt_hb_warp_sync(gt_hb *hb, gt_hb_block *block, const gt_warp *warp, bool is_barrier,
-                     gt_mask lanes) {
-    uint32_t size = hb->threads - warp->number * GT_LANES;
+/* An operation with an effect is an exchange, and one without is __syncwarp(). */
+void gt_hb_warp_sync(gt_observer *observer, gt_warp *warp, const gt_op *op, gt_mask lanes) {
+    gt_hb_block *block = warp->cta->observer_state[observer->slot];
+    uint32_t *epochs = op->effect ? block->warp_exchange_epochs : block->warp_barrier_epochs;
+    uint32_t size = block->hb->threads - warp->number * GT_LANES;
     gt_mask absent = size < GT_LANES ? GT_ALL_LANES << size : 0;
     for (gt_mask group; lanes; lanes &= ~group) {
         unsigned leader = gt_first_lane(lanes);
         group = (warp->member_masks[leader] & (warp->sync_lanes | ~warp->live)) | 1u << leader;
         gt_clock_set set = {0};
-        gather(hb, block, warp->number, group, &set);
+        gather(block, warp->number, group, &set);
         if ((group | absent) == GT_ALL_LANES)
-            (is_barrier ? block->warp_barrier_epochs : block->warp_exchange_epochs)[warp->number] =
-                block->epoch;
-        else if (is_barrier)
-            add_lanes(hb, block, warp->number, group, block->epoch, &set.clocks[GT_CLOCK_ACQUIRED]);
+            epochs[warp->number] = block->epoch;
+        else if (!op->effect)
+            add_lanes(block, warp->number, group, block->epoch, &set.clocks[GT_CLOCK_ACQUIRED]);
         else
             warp_exchange(block, warp->number, group);
-        scatter(hb, block, warp->number, group & warp->live, &set);
-        drop_set(hb, &set);
+        scatter(block, warp->number, group & warp->live, &set);
+        drop_set(block->hb, &set);
     }
     block->epoch++;
 }
 
 /* Returns a new clock of what happens before every lane of the warp. */
-static gt_vector_clock *clock_of_warp(gt_hb *hb, const gt_hb_block *block, unsigned warp) {
+static gt_vector_clock *clock_of_warp(const gt_hb_block *block, unsigned warp) {
+    gt_hb *hb = block->hb;
     gt_vector_clock *clock = NULL;
     uint64_t key = gt_hb_key(hb, block, warp * GT_LANES);
     gt_vector_clock_merge(&hb->clocks, &clock, block->common.clocks[GT_CLOCK_ACQUIRED]);
@@ -182,24 +181,24 @@ static bool acquires(gt_memop memop) {
     return memop.order >= GT_ORDER_ACQUIRE && memop.order != GT_ORDER_RELEASE;
 }
 
-void gt_hb_fence(gt_hb *hb, gt_hb_block *block, const gt_warp *warp, gt_memop memop,
-                 gt_mask lanes) {
-    gt_vector_clocks *clocks = &hb->clocks;
-    gt_vector_clock *shared = clock_of_warp(hb, block, warp->number);
+void gt_hb_fence(gt_observer *observer, gt_warp *warp, const gt_op *op, gt_mask lanes) {
+    gt_hb_block *block = warp->cta->observer_state[observer->slot];
+    gt_vector_clocks *clocks = &block->hb->clocks;
+    gt_vector_clock *shared = clock_of_warp(block, warp->number);
     GT_EACH_ACTIVE (lane, lanes) {
         uint32_t thread = warp->number * GT_LANES + lane;
         gt_vector_clock **own = thread_set(block, thread)->clocks, *past = NULL;
-        for (int scope = BLOCK; acquires(memop) && scope <= widest_scope(memop); scope++) {
+        for (int scope = BLOCK; acquires(op->memop) && scope <= widest_scope(op->memop); scope++) {
             gt_vector_clock_merge(clocks, &own[GT_CLOCK_ACQUIRED],
                                   block->common.clocks[GT_CLOCK_PENDING + scope]);
             gt_vector_clock_merge(clocks, &own[GT_CLOCK_ACQUIRED], own[GT_CLOCK_PENDING + scope]);
             gt_vector_clock_drop(clocks, &own[GT_CLOCK_PENDING + scope]);
         }
-        if (!gt_hb_releases(memop))
+        if (!gt_hb_releases(op->memop))
             continue;
         gt_vector_clock_merge(clocks, &past, shared);
         gt_vector_clock_merge(clocks, &past, own[GT_CLOCK_ACQUIRED]);
-        for (int scope = BLOCK; scope <= widest_scope(memop); scope++) {
+        for (int scope = BLOCK; scope <= widest_scope(op->memop); scope++) {
             block->thread_sets[thread].fenced_at[scope] = block->epoch;
             gt_vector_clock_drop(clocks, &own[GT_CLOCK_FENCED + scope]);
             gt_vector_clock_merge(clocks, &own[GT_CLOCK_FENCED + scope], past);
@@ -210,35 +209,32 @@ void gt_hb_fence(gt_hb *hb, gt_hb_block *block, const gt_warp *warp, gt_memop me
     block->epoch++;
 }
 
-void gt_hb_read(gt_hb *hb, gt_hb_block *block, uint32_t thread, gt_memop memop,
-                const gt_release_clock *release_clock) {
+void gt_hb_read(gt_hb_block *block, uint32_t thread, gt_memop memop, const gt_release_clock *word) {
+    gt_vector_clocks *clocks = &block->hb->clocks;
     gt_vector_clock **own = thread_set(block, thread)->clocks;
-    for (const block_release *s = release_clock->by_block; s; s = s->next)
+    int target = acquires(memop) ? GT_CLOCK_ACQUIRED : GT_CLOCK_PENDING;
+    for (const block_release *s = word->by_block; s; s = s->next)
         if (s->rank == block->rank)
-            gt_vector_clock_merge(&hb->clocks,
-                                  &own[acquires(memop) ? GT_CLOCK_ACQUIRED : GT_CLOCK_PENDING],
-                                  s->clock);
+            gt_vector_clock_merge(clocks, &own[target], s->clock);
+    target = acquires(memop) ? GT_CLOCK_ACQUIRED : GT_CLOCK_PENDING + DEVICE;
     if (widest_scope(memop) == DEVICE)
-        gt_vector_clock_merge(&hb->clocks,
-                              &own[acquires(memop) ? GT_CLOCK_ACQUIRED : GT_CLOCK_PENDING + DEVICE],
-                              release_clock->device);
+        gt_vector_clock_merge(clocks, &own[target], word->device);
 }
 
-static block_release *find_block_release(gt_hb *hb, const gt_hb_block *block,
-                                         gt_release_clock *release_clock) {
+static block_release *find_block_release(const gt_hb_block *block, gt_release_clock *word) {
     block_release *unused = NULL;
-    for (block_release *s = release_clock->by_block; s; s = s->next) {
+    for (block_release *s = word->by_block; s; s = s->next) {
         if (s->rank == block->rank)
             return s;
         unused = s->rank != s->block->rank || !s->clock ? s : unused;
     }
     if (!unused) {
-        if (!(unused = gt_arena_allocate(hb->clocks.arena, sizeof *unused)))
+        if (!(unused = gt_arena_allocate(block->hb->clocks.arena, sizeof *unused)))
             return NULL;
-        unused->next = release_clock->by_block;
-        release_clock->by_block = unused;
+        unused->next = word->by_block;
+        word->by_block = unused;
     }
-    gt_vector_clock_drop(&hb->clocks, &unused->clock);
+    gt_vector_clock_drop(&block->hb->clocks, &unused->clock);
     unused->block = block;
     unused->rank = block->rank;
     return unused;
@@ -246,38 +242,35 @@ static block_release *find_block_release(gt_hb *hb, const gt_hb_block *block,
 
 /* A release with device scope is also a release to the thread's own block, so a reader there may
  * use block scope. */
-void gt_hb_write(gt_hb *hb, gt_hb_block *block, uint32_t thread, gt_memop memop,
-                 gt_release_clock **release_clock) {
-    gt_vector_clocks *clocks = &hb->clocks;
-    if (!*release_clock &&
-        !(*release_clock = gt_arena_allocate(clocks->arena, sizeof **release_clock)))
+void gt_hb_write(gt_hb_block *block, uint32_t thread, gt_memop memop, gt_release_clock **word) {
+    gt_vector_clocks *clocks = &block->hb->clocks;
+    if (!*word && !(*word = gt_arena_allocate(clocks->arena, sizeof **word)))
         return;
-    block_release *own = find_block_release(hb, block, *release_clock);
-    if (!own)
+    block_release *in_block = find_block_release(block, *word);
+    if (!in_block)
         return;
-    gt_vector_clock *past = NULL, **targets[] = {&own->clock, &(*release_clock)->device};
+    (*word)->releaser = gt_hb_key(block->hb, block, thread);
+    const gt_clock_set *own = &block->thread_sets[thread];
+    gt_vector_clock *past = NULL;
     if (gt_hb_releases(memop)) {
-        past = clock_of_warp(hb, block, thread / GT_LANES);
-        gt_vector_clock_merge(clocks, &past, block->thread_sets[thread].clocks[GT_CLOCK_ACQUIRED]);
+        past = clock_of_warp(block, thread / GT_LANES);
+        gt_vector_clock_merge(clocks, &past, own->clocks[GT_CLOCK_ACQUIRED]);
     }
     for (int scope = BLOCK; scope <= widest_scope(memop); scope++) {
-        gt_vector_clock_merge(clocks, targets[scope], past);
-        gt_vector_clock_merge(clocks, targets[scope],
-                              block->common.clocks[GT_CLOCK_FENCED + scope]);
-        gt_vector_clock_merge(clocks, targets[scope],
-                              block->thread_sets[thread].clocks[GT_CLOCK_FENCED + scope]);
-        gt_vector_clock_raise(clocks, targets[scope], gt_hb_key(hb, block, thread), 0,
-                              gt_hb_releases(memop) ? block->epoch
-                                                    : block->thread_sets[thread].fenced_at[scope]);
+        gt_vector_clock **target = scope == BLOCK ? &in_block->clock : &(*word)->device;
+        gt_vector_clock_merge(clocks, target, past);
+        gt_vector_clock_merge(clocks, target, block->common.clocks[GT_CLOCK_FENCED + scope]);
+        gt_vector_clock_merge(clocks, target, own->clocks[GT_CLOCK_FENCED + scope]);
+        gt_vector_clock_raise(clocks, target, (*word)->releaser, 0,
+                              gt_hb_releases(memop) ? block->epoch : own->fenced_at[scope]);
     }
     gt_vector_clock_drop(clocks, &past);
-    (*release_clock)->releaser = gt_hb_key(hb, block, thread);
 }
 
-void gt_hb_overwrite(gt_hb *hb, uint64_t key, gt_memop memop, gt_release_clock *release_clock) {
-    if (memop.order != GT_ORDER_WEAK && release_clock->releaser == key)
+void gt_hb_overwrite(gt_hb_block *block, uint32_t thread, gt_memop memop, gt_release_clock *word) {
+    if (memop.order != GT_ORDER_WEAK && word->releaser == gt_hb_key(block->hb, block, thread))
         return;
-    gt_vector_clock_drop(&hb->clocks, &release_clock->device);
-    for (block_release *s = release_clock->by_block; s; s = s->next)
-        gt_vector_clock_drop(&hb->clocks, &s->clock);
+    gt_vector_clock_drop(&block->hb->clocks, &word->device);
+    for (block_release *s = word->by_block; s; s = s->next)
+        gt_vector_clock_drop(&block->hb->clocks, &s->clock);
 }

@@ -42,6 +42,7 @@ typedef struct {
 /* A block's state. Start from `{0}`, and allocate `thread_sets` and `warp_exchanges` with an entry
  * for each lane of each warp. */
 typedef struct {
+    gt_hb *hb;
     uint64_t rank; /* UINT64_MAX between blocks */
     uint32_t epoch;
     uint32_t barrier_epoch;                 /* of the last barrier of the whole block */
@@ -58,8 +59,7 @@ typedef struct {
 /* What has been released by writes to one word of memory. NULL at first. */
 typedef struct gt_release_clock gt_release_clock;
 
-void gt_hb_start_block(const gt_hb *hb, gt_hb_block *block, uint64_t rank);
-void gt_hb_end_block(gt_hb *hb, gt_hb_block *block);
+void gt_hb_start_block(gt_hb *hb, gt_hb_block *block, uint64_t rank);
 
 static inline uint64_t gt_hb_key(const gt_hb *hb, const gt_hb_block *block, uint32_t thread) {
     return block->rank << hb->block_bits | thread;
@@ -92,22 +92,20 @@ static inline bool gt_hb_precedes_by_clocks(const gt_hb *hb, const gt_hb_block *
            (own && gt_vector_clock_covers(&hb->clocks, own, key, epoch));
 }
 
-/* Called from the observer's hooks of the same names. */
-void gt_hb_barrier_arrive(gt_hb *hb, gt_hb_block *block, const gt_warp *warp, unsigned barrier);
-void gt_hb_barrier_open(gt_hb *hb, gt_hb_block *block, const gt_cta *cta, unsigned barrier);
-void gt_hb_warp_sync(gt_hb *hb, gt_hb_block *block, const gt_warp *warp, bool is_barrier,
-                     gt_mask lanes);
-void gt_hb_fence(gt_hb *hb, gt_hb_block *block, const gt_warp *warp, gt_memop memop, gt_mask lanes);
+/* Hooks, for an observer whose state for a block starts with a gt_hb_block. */
+void gt_hb_end_block(gt_observer *observer, gt_cta *cta);
+void gt_hb_barrier_arrive(gt_observer *observer, gt_warp *warp, unsigned barrier);
+void gt_hb_barrier_open(gt_observer *observer, gt_cta *cta, unsigned barrier);
+void gt_hb_warp_sync(gt_observer *observer, gt_warp *warp, const gt_op *op, gt_mask lanes);
+void gt_hb_fence(gt_observer *observer, gt_warp *warp, const gt_op *op, gt_mask lanes);
 
 /* A strong access reads or writes a word. After a release, the caller increments the block's
  * epoch. */
-void gt_hb_read(gt_hb *hb, gt_hb_block *block, uint32_t thread, gt_memop memop,
-                const gt_release_clock *release_clock);
-void gt_hb_write(gt_hb *hb, gt_hb_block *block, uint32_t thread, gt_memop memop,
-                 gt_release_clock **release_clock);
+void gt_hb_read(gt_hb_block *block, uint32_t thread, gt_memop memop, const gt_release_clock *word);
+void gt_hb_write(gt_hb_block *block, uint32_t thread, gt_memop memop, gt_release_clock **word);
 /* A store that is not a read-modify-write ends the word's release sequence, unless it is strong and
  * by the thread that released last. */
-void gt_hb_overwrite(gt_hb *hb, uint64_t key, gt_memop memop, gt_release_clock *release_clock);
+void gt_hb_overwrite(gt_hb_block *block, uint32_t thread, gt_memop memop, gt_release_clock *word);
 
 static inline bool gt_hb_releases(gt_memop memop) {
     return memop.order >= GT_ORDER_RELEASE;

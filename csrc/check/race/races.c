@@ -10,6 +10,7 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
 enum {
     /* How many unordered records of one kind a cell keeps. If only block barriers order threads,
@@ -36,14 +37,14 @@ typedef struct {
 } warp_read;
 
 /* A warp's latest plain loads. One may turn out to start a compare-and-swap loop. */
-typedef struct gt_recent_reads {
+typedef struct {
     warp_read latest[RECENT_READS];
     unsigned count;
 } recent_reads;
 
 /* The accesses to one region. Each block in flight has its own history of a shared region. */
-typedef struct gt_history {
-    gt_region *region;
+typedef struct history {
+    gt_region *region; /* NULL while the history is spare */
     gt_shadow_cells cells;
     gt_release_clock **release_clocks; /* by word; NULL until something is released */
     /* Between two barriers, shared memory is usually either only read or only written. So reads are
@@ -54,20 +55,20 @@ typedef struct gt_history {
     bool is_written;
     GT_LIST(warp_read) deferred;
     size_t deferred_count;
-    struct gt_history *next, **link;
+    struct history *next_spare;
 } history;
 
 typedef struct {
     gt_checker checker;
     const gt_grid *grid;
-    gt_call_paths *call_paths;
+    gt_arena *arena;
     gt_hb hb;
     gt_overflow_lists overflow_lists;
     gt_race_pairs pairs;
     gt_look_back look_back;
-    GT_LIST(uint8_t) kinds;       /* indexed by tag */
-    struct gt_history *histories; /* those in use */
-    struct gt_history *spare;
+    GT_LIST(uint8_t) kinds; /* indexed by tag */
+    GT_LIST(history *) histories;
+    history *spare;
     uint64_t overflow_reads;
     unsigned accesses;
     uint32_t last_epoch; /* that fits in a record */
@@ -75,9 +76,9 @@ typedef struct {
 
 /* The checker's state for a block. */
 typedef struct {
-    gt_hb_block hb;
-    struct gt_history **shared;           /* by the region's number */
-    struct gt_recent_reads *recent_reads; /* for each warp; NULL if the kernel has no atomicCAS */
+    gt_hb_block hb;             /* first, for the hooks of happens_before.h */
+    void **shared;              /* the histories, by the region's number */
+    recent_reads *recent_reads; /* for each warp; NULL if the kernel has no atomicCAS */
 } gt_block_races;
 
 static unsigned bits_for(uint64_t count) {
@@ -85,29 +86,23 @@ static unsigned bits_for(uint64_t count) {
 }
 
 static void start(gt_checker *checker) {
-    const gt_grid *grid = checker->checks->grid;
-    gt_call_paths *call_paths = &checker->checks->call_paths;
-    uint32_t threads = gt_grid_block_size(grid);
-    unsigned block_bits = bits_for(threads < GT_LANES ? GT_LANES : threads);
-    unsigned key_bits = block_bits + bits_for(gt_grid_block_count(grid));
-    key_bits = key_bits < MAX_KEY_BITS ? key_bits : MAX_KEY_BITS;
-    unsigned epoch_bits = GT_ACCESS_RECORD_BITS - key_bits;
-    *(gt_races *)checker =
-        (gt_races){*checker,
-                   grid,
-                   call_paths,
-                   .hb = {{call_paths->arena, key_bits, NULL}, block_bits, threads},
-                   .overflow_lists = {call_paths->arena, gt_grid_memory_budget(grid), .bytes = 0},
-                   .last_epoch = epoch_bits < 31 ? (1u << epoch_bits) - 1 : INT32_MAX};
+    gt_races *races = (gt_races *)checker;
+    races->grid = checker->checks->grid;
+    races->arena = &checker->checks->arena;
+    uint32_t threads = gt_grid_block_size(races->grid);
+    unsigned block_bits = bits_for(MAX(threads, GT_LANES));
+    unsigned key_bits = MIN(block_bits + bits_for(gt_grid_block_count(races->grid)), MAX_KEY_BITS);
+    races->hb = (gt_hb){{races->arena, key_bits, NULL}, block_bits, threads};
+    races->overflow_lists.arena = races->arena;
+    races->overflow_lists.budget = gt_grid_memory_budget(races->grid);
+    races->last_epoch = (1u << MIN(GT_ACCESS_RECORD_BITS - key_bits, 31)) - 1;
 }
 
 static void end_history(gt_races *races, history *h) {
     gt_shadow_cells_free(&h->cells);
     free(h->release_clocks);
     h->region->observer_state[races->checker.observer.slot] = NULL;
-    if ((*h->link = h->next))
-        h->next->link = h->link;
-    h->next = races->spare;
+    *h = (history){.next_spare = races->spare};
     races->spare = h;
 }
 
@@ -118,52 +113,44 @@ static void free_region(gt_observer *observer, gt_region *region) {
 
 static void free_histories(gt_checker *checker) {
     gt_races *races = (gt_races *)checker;
-    while (races->histories)
-        end_history(races, races->histories);
+    GT_EACH_ITEM (history *, h, races->histories)
+        if ((*h)->region)
+            end_history(races, *h);
 }
 
-static void start_block(gt_observer *observer, gt_cta *cta) {
+static bool start_block(gt_observer *observer, gt_cta *cta) {
     gt_races *races = (gt_races *)observer;
     gt_block_races *block = gt_checker_start_block(&races->checker, cta, sizeof *block);
     if (!block)
-        return;
-    gt_arena *arena = races->call_paths->arena;
+        return false;
     if (!block->shared) {
-        block->hb.thread_sets =
-            gt_arena_allocate(arena, sizeof(gt_clock_set[GT_LANES]) * cta->warp_count);
-        block->hb.warp_exchanges =
-            gt_arena_allocate(arena, sizeof(gt_warp_exchange[GT_LANES]) * cta->warp_count);
-        block->shared =
-            gt_arena_allocate(arena, races->grid->code->shared_regions.count * sizeof(history *));
-        if (races->grid->code->has_compare_and_swap)
+        gt_arena *arena = races->arena;
+        const gt_code *code = races->grid->code;
+        size_t lanes = (size_t)cta->warp_count * GT_LANES;
+        block->hb.thread_sets = gt_arena_allocate(arena, lanes * sizeof(gt_clock_set));
+        block->hb.warp_exchanges = gt_arena_allocate(arena, lanes * sizeof(gt_warp_exchange));
+        block->shared = gt_arena_allocate(arena, code->shared_regions.count * sizeof(void *));
+        if (code->has_compare_and_swap)
             block->recent_reads = gt_arena_allocate(arena, cta->warp_count * sizeof(recent_reads));
     }
     gt_hb_start_block(&races->hb, &block->hb, cta->rank);
     for (unsigned warp = 0; block->recent_reads && warp < cta->warp_count; warp++)
         block->recent_reads[warp].count = 0;
-    if (arena->failed)
-        cta->observer_state[observer->slot] = NULL;
+    return !races->arena->failed;
 }
 
 static history *find_history(gt_races *races, gt_block_races *block, gt_region *region) {
-    bool is_shared = block && region->kind == GT_REGION_SHARED;
-    history *h = is_shared ? block->shared[region->number]
-                           : region->observer_state[races->checker.observer.slot];
-    if (h)
-        return h;
-    if ((h = races->spare))
-        races->spare = h->next;
-    else if (!(h = gt_arena_allocate(races->call_paths->arena, sizeof *h)))
+    void **slot = block && region->kind == GT_REGION_SHARED
+                      ? &block->shared[region->number]
+                      : &region->observer_state[races->checker.observer.slot];
+    if (*slot)
+        return *slot;
+    history *h = races->spare ? races->spare : gt_arena_allocate(races->arena, sizeof *h);
+    if (!h || (!races->spare && !GT_LIST_ADD(races->arena, races->histories, h)))
         return NULL;
-    *h = (history){
-        region, {.size = region->size}, .next = races->histories, .link = &races->histories};
-    if (h->next)
-        h->next->link = &h->next;
-    races->histories = h;
-    if (is_shared)
-        block->shared[region->number] = h;
-    else
-        region->observer_state[races->checker.observer.slot] = h;
+    races->spare = h->next_spare;
+    *h = (history){region, .cells.size = region->size};
+    *slot = h;
     return h;
 }
 
@@ -175,14 +162,12 @@ static bool share_region(gt_checker *checker, gt_region *region, unsigned size) 
 
 /* Extends the tables that are indexed by op site, up to this one. */
 static bool extend_tables(gt_races *races, const gt_op_site *latest) {
-    gt_arena *arena = races->call_paths->arena;
-    while (races->pairs.sites.count <= latest->number) {
-        uint32_t number = (uint32_t)races->pairs.sites.count;
-        gt_memop memop =
-            number ? gt_call_paths_find(races->call_paths, number)->op->memop : (gt_memop){0};
-        if (!GT_LIST_ADD(arena, races->kinds, gt_race_kind(memop, false)) ||
-            !GT_LIST_ADD(arena, races->kinds, gt_race_kind(memop, true)) ||
-            !GT_LIST_ADD(arena, races->pairs.sites, (gt_race_site){0}))
+    const gt_call_paths *call_paths = &races->checker.checks->call_paths;
+    for (uint32_t number = races->pairs.sites.count; number <= latest->number; number++) {
+        gt_memop memop = number ? gt_call_paths_find(call_paths, number)->op->memop : (gt_memop){0};
+        if (!GT_LIST_ADD(races->arena, races->kinds, gt_race_kind(memop, false)) ||
+            !GT_LIST_ADD(races->arena, races->kinds, gt_race_kind(memop, true)) ||
+            !GT_LIST_ADD(races->arena, races->pairs.sites, (gt_race_site){0}))
             return false;
     }
     return true;
@@ -313,7 +298,7 @@ static bool defer(gt_races *races, const gt_hb_block *block, history *h, const g
         return false;
     }
     if (h->deferred_count == h->deferred.count &&
-        !GT_LIST_ADD(races->call_paths->arena, h->deferred, (warp_read){0}))
+        !GT_LIST_ADD(races->arena, h->deferred, (warp_read){0}))
         return false;
     save_read(&h->deferred.items[h->deferred_count++], warp, access, op_site, block->epoch);
     return true;
@@ -328,8 +313,8 @@ static void find_cas_loads(gt_races *races, recent_reads *reads, const gt_warp *
     if (memop.update != GT_UPDATE_COMPARE_AND_SWAP)
         return;
     unsigned lane = gt_first_lane(access->lanes);
-    for (const warp_read *r = reads->latest;
-         r < reads->latest + (reads->count < RECENT_READS ? reads->count : RECENT_READS); r++)
+    for (const warp_read *r = reads->latest; r < reads->latest + MIN(reads->count, RECENT_READS);
+         r++)
         races->pairs.sites.items[r->op_site->number].feeds_cas |=
             r->region == access->region && r->lanes >> lane & 1 &&
             r->origin + r->offsets[lane] - access->origin - access->offsets[lane] < memop.size;
@@ -358,15 +343,14 @@ static void update_release_clocks(gt_races *races, gt_hb_block *block, history *
     bool has_release = memop.order != GT_ORDER_WEAK && gt_hb_has_release(block, thread, memop);
     if (has_release && !h->release_clocks &&
         !(h->release_clocks = calloc(h->region->size / 4 + 1, sizeof *h->release_clocks)))
-        races->call_paths->arena->failed = true;
+        races->arena->failed = true;
     if (h->region->kind == GT_REGION_SHARED)
         memop.scope = GT_SCOPE_BLOCK;
     for (uint64_t word = offset / 4; h->release_clocks && word * 4 < offset + memop.size; word++) {
         if (h->release_clocks[word] && memop.mode == GT_WRITE && memop.size >= 4)
-            gt_hb_overwrite(&races->hb, gt_hb_key(&races->hb, block, thread), memop,
-                            h->release_clocks[word]);
+            gt_hb_overwrite(block, thread, memop, h->release_clocks[word]);
         if (has_release)
-            gt_hb_write(&races->hb, block, thread, memop, &h->release_clocks[word]);
+            gt_hb_write(block, thread, memop, &h->release_clocks[word]);
     }
 }
 
@@ -396,7 +380,7 @@ static void check_lanes(gt_races *races, gt_hb_block *block, history *h, const g
         bool reads = is_strong && h->release_clocks && access->op->d != GT_NO_REGISTER;
         for (uint64_t word = offset / 4; reads && word * 4 < offset + memop.size; word++)
             if (h->release_clocks[word])
-                gt_hb_read(&races->hb, block, thread, memop, h->release_clocks[word]);
+                gt_hb_read(block, thread, memop, h->release_clocks[word]);
         set_thread(&current, 2 * op_site->number + writes, thread, block->epoch);
         check_bytes(races, h, &current, offset, memop.size,
                     !writes     ? 0
@@ -411,11 +395,12 @@ static void check_lanes(gt_races *races, gt_hb_block *block, history *h, const g
 static bool check_access(gt_races *races, gt_block_races *block, gt_warp *warp,
                          const gt_access *access) {
     const gt_op *op = access->op;
-    gt_op_site *op_site = gt_call_paths_op_site(races->call_paths, warp->frame, op);
+    gt_op_site *op_site =
+        gt_call_paths_op_site(&races->checker.checks->call_paths, warp->frame, op);
     history *h = op_site ? find_history(races, block, access->region) : NULL;
     if (!h || !extend_tables(races, op_site) ||
         !gt_shadow_cells_fit(&h->cells, &races->overflow_lists, op->memop.size) ||
-        races->call_paths->arena->failed ||
+        races->arena->failed ||
         (++races->accesses % BUDGET_TEST_INTERVAL == 0 &&
          !gt_memory_budget_has_reserve(races->overflow_lists.budget)))
         return gt_warp_fail(warp, op, access->lanes, GT_FAULT_MEMORY,
@@ -425,8 +410,7 @@ static bool check_access(gt_races *races, gt_block_races *block, gt_warp *warp,
         return gt_warp_fail(warp, op, access->lanes, GT_FAULT_UNSUPPORTED,
                             "so large a launch with \"race\" among its checks");
     if (op->memop.order != GT_ORDER_WEAK)
-        gt_look_back_note(&races->look_back, races->call_paths->arena, races->grid, &block->hb,
-                          access);
+        gt_look_back_note(&races->look_back, races->arena, races->grid, &block->hb, access);
     if (block->recent_reads)
         find_cas_loads(races, &block->recent_reads[warp->number], warp, access, op_site);
     if (!defer(races, &block->hb, h, warp, access, op_site))
@@ -439,7 +423,7 @@ static bool on_access(gt_observer *observer, gt_warp *warp, const gt_access *acc
     gt_races *races = (gt_races *)observer;
     gt_block_races *block = warp->cta->observer_state[observer->slot];
     gt_mask lanes = access->lanes & races->checker.checks->owned_lanes;
-    if (!block || !lanes || !gt_race_is_possible_in(access->region))
+    if (!lanes || !gt_race_is_possible_in(access->region))
         return true;
     gt_access owned;
     if (lanes != access->lanes) {
@@ -448,36 +432,6 @@ static bool on_access(gt_observer *observer, gt_warp *warp, const gt_access *acc
         access = &owned;
     }
     return check_access(races, block, warp, access);
-}
-
-static void end_block(gt_observer *observer, gt_cta *cta) {
-    gt_block_races *block = cta->observer_state[observer->slot];
-    if (block)
-        gt_hb_end_block(&((gt_races *)observer)->hb, &block->hb);
-}
-
-static void fence(gt_observer *observer, gt_warp *warp, const gt_op *op, gt_mask lanes) {
-    gt_block_races *block = warp->cta->observer_state[observer->slot];
-    if (block)
-        gt_hb_fence(&((gt_races *)observer)->hb, &block->hb, warp, op->memop, lanes);
-}
-
-static void warp_sync(gt_observer *observer, gt_warp *warp, const gt_op *op, gt_mask lanes) {
-    gt_block_races *block = warp->cta->observer_state[observer->slot];
-    if (block)
-        gt_hb_warp_sync(&((gt_races *)observer)->hb, &block->hb, warp, !op->effect, lanes);
-}
-
-static void barrier_arrive(gt_observer *observer, gt_warp *warp, unsigned barrier) {
-    gt_block_races *block = warp->cta->observer_state[observer->slot];
-    if (block)
-        gt_hb_barrier_arrive(&((gt_races *)observer)->hb, &block->hb, warp, barrier);
-}
-
-static void barrier_open(gt_observer *observer, gt_cta *cta, unsigned barrier) {
-    gt_block_races *block = cta->observer_state[observer->slot];
-    if (block)
-        gt_hb_barrier_open(&((gt_races *)observer)->hb, &block->hb, cta, barrier);
 }
 
 static void finish(gt_checker *checker) {
@@ -490,13 +444,13 @@ const gt_checker_type gt_race_checker = {
     .cores = GT_CORES_SPECULATIVE,
     .size = sizeof(gt_races),
     .hooks = {.start_block = start_block,
-              .end_block = end_block,
+              .end_block = gt_hb_end_block,
               .access = on_access,
               .free_region = free_region,
-              .fence = fence,
-              .warp_sync = warp_sync,
-              .barrier_arrive = barrier_arrive,
-              .barrier_open = barrier_open},
+              .fence = gt_hb_fence,
+              .warp_sync = gt_hb_warp_sync,
+              .barrier_arrive = gt_hb_barrier_arrive,
+              .barrier_open = gt_hb_barrier_open},
     .start = start,
     .share_region = share_region,
     .finish = finish,

@@ -117,8 +117,8 @@ static inline bool gt_race_is_excused(const gt_site *site, bool feeds_cas, gt_me
         return true;
     /* 11. The access, or a call that leads to it, is marked "gputest: allow race". */
     for (unsigned i = 0; i < site->depth; i++)
-        for (size_t j = 0; j < site->chain[i]->file->racy_lines.count; j++)
-            if (site->chain[i]->file->racy_lines.items[j] == site->chain[i]->line)
+        GT_EACH_ITEM (const unsigned, line, site->chain[i]->file->racy_lines)
+            if (*line == site->chain[i]->line)
                 return true;
     return false;
 }

@@ -4,6 +4,7 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
 enum { KEPT_INLINE = GT_CELL_INLINE - 1, MIN_PACKED_CELLS = 1 << 16 /* cells */ };
 
@@ -19,43 +20,38 @@ static unsigned size_for(unsigned count) {
     return size;
 }
 
-static uint64_t *take_overflow_list(gt_overflow_lists *overflow_lists, unsigned size) {
-    uint64_t *overflow_list = overflow_lists->spare[size];
-    overflow_lists->bytes += sizeof *overflow_list * 4 << size;
-    if (!overflow_list)
-        return gt_arena_allocate(overflow_lists->arena, sizeof *overflow_list * 4 << size);
-    overflow_lists->spare[size] = overflow_list_at(*overflow_list);
-    return overflow_list;
+static uint64_t *take_overflow_list(gt_overflow_lists *lists, unsigned size) {
+    uint64_t *list = lists->spare[size];
+    lists->bytes += sizeof *list * 4 << size;
+    if (!list)
+        return gt_arena_allocate(lists->arena, sizeof *list * 4 << size);
+    lists->spare[size] = overflow_list_at(*list);
+    return list;
 }
 
-static void free_overflow_list(gt_overflow_lists *overflow_lists, uint64_t *overflow_list,
-                               unsigned size) {
-    overflow_lists->bytes -= sizeof *overflow_list * 4 << size;
-    *overflow_list = (uintptr_t)overflow_lists->spare[size];
-    overflow_lists->spare[size] = overflow_list;
+static void free_overflow_list(gt_overflow_lists *lists, uint64_t *list, unsigned size) {
+    lists->bytes -= sizeof *list * 4 << size;
+    *list = (uintptr_t)lists->spare[size];
+    lists->spare[size] = list;
 }
 
 unsigned gt_shadow_cells_read_rest(const gt_shadow_cells *cells, size_t cell, uint64_t *records) {
-    const uint64_t *overflow_list =
-        overflow_list_at(cells->records[KEPT_INLINE * cells->count + cell]);
-    memcpy(records + KEPT_INLINE, overflow_list + 1, *overflow_list * sizeof *overflow_list);
-    return KEPT_INLINE + (unsigned)*overflow_list;
+    const uint64_t *list = overflow_list_at(cells->records[KEPT_INLINE * cells->count + cell]);
+    memcpy(records + KEPT_INLINE, list + 1, *list * sizeof *list);
+    return KEPT_INLINE + (unsigned)*list;
 }
 
-void gt_shadow_cells_write_long(gt_shadow_cells *cells, gt_overflow_lists *overflow_lists,
-                                size_t cell, const uint64_t *records, unsigned count,
-                                unsigned old_count) {
+void gt_shadow_cells_write_long(gt_shadow_cells *cells, gt_overflow_lists *lists, size_t cell,
+                                const uint64_t *records, unsigned count, unsigned old_count) {
     uint64_t *last = &cells->records[KEPT_INLINE * cells->count + cell];
     if (old_count > GT_CELL_INLINE)
-        free_overflow_list(overflow_lists, overflow_list_at(*last), size_for(old_count));
-    uint64_t *overflow_list =
-        count > GT_CELL_INLINE ? take_overflow_list(overflow_lists, size_for(count)) : NULL;
-    gt_shadow_cells_write(cells, overflow_lists, cell, records,
-                          count < GT_CELL_INLINE ? count : GT_CELL_INLINE, 0);
-    if (overflow_list) {
-        *overflow_list = count - KEPT_INLINE;
-        memcpy(overflow_list + 1, records + KEPT_INLINE, *overflow_list * sizeof *overflow_list);
-        *last = (uintptr_t)overflow_list | GT_CELL_CONTINUES;
+        free_overflow_list(lists, overflow_list_at(*last), size_for(old_count));
+    uint64_t *list = count > GT_CELL_INLINE ? take_overflow_list(lists, size_for(count)) : NULL;
+    gt_shadow_cells_write(cells, lists, cell, records, MIN(count, GT_CELL_INLINE), 0);
+    if (list) {
+        *list = count - KEPT_INLINE;
+        memcpy(list + 1, records + KEPT_INLINE, *list * sizeof *list);
+        *last = (uintptr_t)list | GT_CELL_CONTINUES;
     }
 }
 
@@ -69,7 +65,7 @@ static bool allocate(gt_shadow_cells *cells) {
     return cells->records;
 }
 
-bool gt_shadow_cells_fit(gt_shadow_cells *cells, gt_overflow_lists *overflow_lists, unsigned size) {
+bool gt_shadow_cells_fit(gt_shadow_cells *cells, gt_overflow_lists *lists, unsigned size) {
     unsigned shift = (unsigned)__builtin_ctz(size);
     if (cells->records && cells->shift <= shift)
         return true;
@@ -79,7 +75,7 @@ bool gt_shadow_cells_fit(gt_shadow_cells *cells, gt_overflow_lists *overflow_lis
         return false;
     uint64_t records[GT_CELL_MAX_RECORDS];
     for (size_t cell = 0; cells->records && cell < cells->count; cell++) {
-        if (cell % 4096 == 4095 && !gt_memory_budget_has_reserve(overflow_lists->budget)) {
+        if (cell % 4096 == 4095 && !gt_memory_budget_has_reserve(lists->budget)) {
             gt_shadow_cells_free(&finer);
             return false;
         }
@@ -88,7 +84,7 @@ bool gt_shadow_cells_fit(gt_shadow_cells *cells, gt_overflow_lists *overflow_lis
                  parts = 1u << (cells->shift - shift);
         for (size_t part = cell * parts; count && part < (cell + 1) * parts; part++) {
             gt_shadow_cells_open(&finer, part);
-            gt_shadow_cells_write(&finer, overflow_lists, part, records, count, 0);
+            gt_shadow_cells_write(&finer, lists, part, records, count, 0);
         }
     }
     gt_shadow_cells_free(cells);

@@ -39,7 +39,7 @@ typedef struct {
 } gt_shadow_cells;
 
 /* Makes the cells no wider than an access of this size. False if memory ran out. */
-bool gt_shadow_cells_fit(gt_shadow_cells *cells, gt_overflow_lists *overflow_lists, unsigned size);
+bool gt_shadow_cells_fit(gt_shadow_cells *cells, gt_overflow_lists *lists, unsigned size);
 void gt_shadow_cells_free(gt_shadow_cells *cells);
 
 /* Call this before using a cell. The cell stays usable until another is opened. */
@@ -56,9 +56,8 @@ static inline bool gt_shadow_cells_overflows(const gt_shadow_cells *cells, size_
 }
 
 unsigned gt_shadow_cells_read_rest(const gt_shadow_cells *cells, size_t cell, uint64_t *records);
-void gt_shadow_cells_write_long(gt_shadow_cells *cells, gt_overflow_lists *overflow_lists,
-                                size_t cell, const uint64_t *records, unsigned count,
-                                unsigned old_count);
+void gt_shadow_cells_write_long(gt_shadow_cells *cells, gt_overflow_lists *lists, size_t cell,
+                                const uint64_t *records, unsigned count, unsigned old_count);
 
 /* Returns the number of records. */
 static inline unsigned gt_shadow_cells_read(const gt_shadow_cells *cells, size_t cell,
@@ -73,11 +72,11 @@ static inline unsigned gt_shadow_cells_read(const gt_shadow_cells *cells, size_t
 }
 
 /* `count` is not 0, and `old_count` is what gt_shadow_cells_read returned. */
-static inline void gt_shadow_cells_write(gt_shadow_cells *cells, gt_overflow_lists *overflow_lists,
+static inline void gt_shadow_cells_write(gt_shadow_cells *cells, gt_overflow_lists *lists,
                                          size_t cell, const uint64_t *records, unsigned count,
                                          unsigned old_count) {
     if (count > GT_CELL_INLINE || old_count > GT_CELL_INLINE) {
-        gt_shadow_cells_write_long(cells, overflow_lists, cell, records, count, old_count);
+        gt_shadow_cells_write_long(cells, lists, cell, records, count, old_count);
         return;
     }
     for (unsigned i = 0; i < count; i++)

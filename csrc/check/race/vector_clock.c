@@ -1,5 +1,7 @@
 #include "check/race/vector_clock.h"
 
+#include <sys/param.h>
+
 struct gt_vector_clock {
     uint32_t references;
     uint32_t epoch, latest; /* this node's, and the greatest in its subtree */
@@ -21,10 +23,6 @@ static void release(gt_vector_clocks *clocks, gt_vector_clock *node) {
     clocks->spare = node;
 }
 
-static uint32_t later(uint32_t a, uint32_t b) {
-    return a > b ? a : b;
-}
-
 static bool is_flat(const gt_vector_clock *node) {
     return node && node->epoch == node->latest;
 }
@@ -33,7 +31,7 @@ static bool is_flat(const gt_vector_clock *node) {
 static gt_vector_clock *make(gt_vector_clocks *clocks, uint32_t epoch, gt_vector_clock *low,
                              gt_vector_clock *high) {
     if (is_flat(low) && is_flat(high) && low->epoch == high->epoch) {
-        epoch = later(epoch, low->epoch);
+        epoch = MAX(epoch, low->epoch);
         release(clocks, low);
         release(clocks, high);
         low = high = NULL;
@@ -44,7 +42,7 @@ static gt_vector_clock *make(gt_vector_clocks *clocks, uint32_t epoch, gt_vector
     else if (!(node = gt_arena_allocate(clocks->arena, sizeof *node)))
         return NULL;
     *node = (gt_vector_clock){
-        1, epoch, later(epoch, later(low ? low->latest : 0, high ? high->latest : 0)), {low, high}};
+        1, epoch, MAX(epoch, MAX(low ? low->latest : 0, high ? high->latest : 0)), {low, high}};
     return node;
 }
 
@@ -70,9 +68,9 @@ static gt_vector_clock *join(gt_vector_clocks *clocks, gt_vector_clock *a, gt_ve
     b = b && b->latest > outer_epoch ? b : NULL;
     if (!a || !b || a == b)
         return retain(a ? a : b);
-    uint32_t epoch = later(a->epoch, b->epoch);
-    gt_vector_clock *low = join(clocks, a->halves[0], b->halves[0], later(epoch, outer_epoch));
-    gt_vector_clock *high = join(clocks, a->halves[1], b->halves[1], later(epoch, outer_epoch));
+    uint32_t epoch = MAX(a->epoch, b->epoch);
+    gt_vector_clock *low = join(clocks, a->halves[0], b->halves[0], MAX(epoch, outer_epoch));
+    gt_vector_clock *high = join(clocks, a->halves[1], b->halves[1], MAX(epoch, outer_epoch));
     gt_vector_clock *const sides[] = {b, a};
     for (int i = 0; i < 2; i++) {
         if (sides[i]->epoch == epoch && sides[i]->halves[0] == low && sides[i]->halves[1] == high) {

@@ -1,20 +1,30 @@
 /* The functions that the driver provides to device code. printf is not among them, because every
  * source is compiled with gputest's own vprintf. */
+#include "base/poison.h"
 #include "sim/decode/decoder.h"
 #include "sim/exec/machine.h"
 #include "sim/shadow/memory_shadow.h"
 
 #include <string.h>
 
+/* Each heap block is a separate region. malloc returns 0 if the heap is full. */
 static bool allocate(gt_warp *warp, const gt_op *op, gt_mask active) {
     const uint64_t *sizes = gt_warp_register(warp, op->a);
     uint64_t *addresses = gt_warp_register(warp, op->d);
     GT_EACH_ACTIVE (lane, active) {
-        if (!gt_heap_allocate(gt_warp_grid(warp)->heap, sizes[lane], &addresses[lane]))
+        uint64_t size = sizes[lane];
+        uint64_t room = warp->code->linked_ptx->model.heap_bytes - warp->memory->heap_used;
+        addresses[lane] = 0;
+        if (size > room || gt_address_space_heap_cost(size) > room)
+            continue;
+        gt_region *block;
+        gt_error ignored;
+        if (gt_address_space_allocate(warp->memory, GT_REGION_HEAP, size, false, &block, &ignored))
             return gt_warp_fail(warp, op, active, GT_FAULT_MEMORY, "the device's malloc");
-        if (addresses[lane] && GT_IS_OBSERVED(warp->observers, use_unset) &&
-            !gt_shadow_make(warp->memory, gt_address_space_find(warp->memory, addresses[lane]),
-                            true))
+        gt_poison(block->host, size);
+        addresses[lane] = block->address;
+        if (GT_IS_OBSERVED(warp->observers, use_unset) &&
+            !gt_shadow_make(warp->memory, block, true))
             return gt_warp_fail(warp, op, active, GT_FAULT_MEMORY, GT_SHADOW_PURPOSE);
     }
     return true;
@@ -33,7 +43,7 @@ static bool release(gt_warp *warp, const gt_op *op, gt_mask active) {
                                         : GT_CAUSE_INVALID_FREE,
                                     "a free");
         GT_NOTIFY(warp->observers, free_region, block);
-        gt_heap_free(gt_warp_grid(warp)->heap, block);
+        gt_address_space_free(warp->memory, block);
     }
     return true;
 }

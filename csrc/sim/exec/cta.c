@@ -65,7 +65,9 @@ void gt_cta_start(gt_cta *cta, uint64_t rank) {
         warp->has_started = false;
         warp->progress = (gt_warp_progress){.poll_count = warp->progress.poll_count};
     }
-    GT_NOTIFY(grid->observers, start_block, cta);
+    GT_EACH_OBSERVER (each, grid->observers, start_block)
+        if (!(*each)->start_block(*each, cta))
+            cta->runner->fault = (gt_fault){.kind = GT_FAULT_ABORTED};
 }
 
 void gt_cta_free(gt_cta *cta) {

@@ -11,7 +11,7 @@ typedef enum {
     GT_FAULT_TIMEOUT,
     GT_FAULT_CONSEQUENCE, /* a fault in a block whose earlier finding explains it */
     /* These are not bugs in the kernel. */
-    GT_FAULT_ABORTED, /* an observer ended a speculative run, to run the grid again */
+    GT_FAULT_ABORTED, /* an observer ended the run, as when a speculative run must be undone */
     GT_FAULT_UNSUPPORTED,
     GT_FAULT_MEMORY,
 } gt_fault_kind;

@@ -2,7 +2,6 @@
 #ifndef GT_SIM_EXEC_GRID_H
 #define GT_SIM_EXEC_GRID_H
 
-#include "sim/memory/heap.h"
 #include "sim/observer.h"
 
 enum { GT_MAX_CALL_DEPTH = 1024 };
@@ -11,9 +10,8 @@ enum { GT_MAX_CALL_DEPTH = 1024 };
 typedef struct {
     const gt_code *code;
     uint32_t blocks[3], threads[3], shared_bytes;
-    uint64_t max_resident_blocks; /* how many may have started and not yet ended */
-    uint64_t workspace;           /* the address of a cooperative launch's barrier, or 0 */
-    gt_heap *heap;
+    uint64_t max_resident_blocks;  /* how many may have started and not yet ended */
+    uint64_t workspace;            /* the address of a cooperative launch's barrier, or 0 */
     const gt_observers *observers; /* never NULL */
     /* If not NULL, each runner uses its own list instead, and any fault stops all runners. */
     const gt_observers *const *runner_observers;

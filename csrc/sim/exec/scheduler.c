@@ -302,6 +302,8 @@ static bool start_block(block_queue *q) {
     q->spare = cta->next;
     cta->next = NULL;
     gt_cta_start(cta, in_policy_order(run->grid, q->next++, gt_grid_block_count(run->grid)));
+    if (q->runner.fault.kind) /* an observer refused the block, which will be freed unrun */
+        publish_fault(q);
     *q->tail = cta;
     q->tail = &cta->next;
     q->resident_count++;

@@ -123,6 +123,7 @@ gt_status gt_address_space_allocate(gt_address_space *memory, gt_region_kind kin
         return status;
     }
     memory->used += size;
+    memory->heap_used += kind == GT_REGION_HEAP ? gt_address_space_heap_cost(size) : 0;
     *allocated = region;
     return GT_OK;
 }
@@ -151,6 +152,8 @@ void gt_address_space_free(gt_address_space *memory, gt_region *region) {
     if (gt_address_space_is_on_host(region))
         munmap(region->host - page_offset(region), page_offset(region) + region->size + GT_SLACK);
     memory->used -= region->size;
+    if (region->kind == GT_REGION_HEAP)
+        memory->heap_used -= gt_address_space_heap_cost(region->size);
     gt_address_space_unmap(memory, region);
     free(region);
 }

@@ -69,6 +69,7 @@ typedef struct {
     size_t host_granule;     /* where the host's mappings are; regions keep away */
     uint64_t capacity, used; /* bytes, for allocated regions */
     gt_memory_budget budget; /* for those, and for all else that a launch needs */
+    uint64_t heap_used;      /* the cost of the heap blocks, which device code's malloc limits */
     gt_region *shadowed;
 } gt_address_space;
 
@@ -87,6 +88,11 @@ void gt_address_space_unmap(gt_address_space *memory, gt_region *region);
 gt_status gt_address_space_allocate(gt_address_space *memory, gt_region_kind kind, uint64_t size,
                                     bool cleared, gt_region **allocated, gt_error *error);
 void gt_address_space_free(gt_address_space *memory, gt_region *region);
+
+/* How many bytes of the device's heap a block takes. */
+static inline uint64_t gt_address_space_heap_cost(uint64_t size) {
+    return size < 32 ? 32 : (size + 15) / 16 * 16;
+}
 
 /* Moves an allocated region to the host address that equals its device address, as managed memory
  * needs. Without `keeps_bytes`, it is zeroed. False if that address is in use. */

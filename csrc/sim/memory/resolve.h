@@ -29,15 +29,12 @@ static inline gt_resolved_range gt_resolve_find_local(const gt_warp *warp, uint6
                                                       uint64_t address) {
     uint64_t number = (address - window) >> GT_LOCAL_BITS, nearest = UINT64_MAX;
     uint64_t bottom = window + (number << GT_LOCAL_BITS) + GT_LOCAL_START;
-    gt_resolved_range range = {0, warp->frame->local_end, .host = (char *)warp->local};
-    const gt_code *code = warp->code;
-    if (number == 0 || number > code->locals.count) {
-        range.start = number ? 0 : bottom;
-        range.size = number ? 0 : range.size;
+    if (number == 0)
+        return (gt_resolved_range){bottom, warp->frame->local_end, .host = (char *)warp->local};
+    gt_resolved_range range = {.host = (char *)warp->local};
+    if (number > warp->code->locals.count)
         return range;
-    }
-    range.local = &code->locals.items[number - 1];
-    range.size = 0;
+    range.local = &warp->code->locals.items[number - 1];
     for (const gt_frame *frame = warp->frame; frame && nearest; frame = frame->caller) {
         if (frame->function != range.local->function)
             continue;

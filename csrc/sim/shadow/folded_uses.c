@@ -24,19 +24,22 @@ static bool mentions(const gt_ptx_operand *operand, uint32_t number) {
     return operand->kind == GT_OPERAND_REGISTER && operand->number == number;
 }
 
+/* Whether the first operand is taken to be written. */
+static bool has_result(const gt_ptx_instruction *instruction) {
+    return instruction->operands.count && instruction->operands.items->kind != GT_OPERAND_ADDRESS;
+}
+
 static bool is_never_assigned(const gt_ptx_function *function, const gt_ptx_instruction *user,
                               const gt_ptx_operand *operand) {
     for (size_t i = 0; i < count_items(operand); i++)
         if (is_never_assigned(function, user, &operand->list.items[i]))
             return true;
-    for (size_t i = 0; operand->kind == GT_OPERAND_REGISTER && i < function->body.count; i++) {
-        const gt_ptx_operands *operands = &function->body.items[i].operands;
-        if (&function->body.items[i] != user && operands->count &&
-            operands->items->kind != GT_OPERAND_ADDRESS &&
-            mentions(operands->items, operand->number))
+    if (operand->kind != GT_OPERAND_REGISTER)
+        return false;
+    GT_EACH_ITEM (const gt_ptx_instruction, other, function->body)
+        if (other != user && has_result(other) && mentions(other->operands.items, operand->number))
             return false;
-    }
-    return operand->kind == GT_OPERAND_REGISTER;
+    return true;
 }
 
 static bool is_in_memory(const gt_decoder *d, const char *name) {
@@ -46,8 +49,9 @@ static bool is_in_memory(const gt_decoder *d, const char *name) {
     const gt_linked_ptx *linked_ptx = d->context->code->linked_ptx;
     const char *mangled = gt_arena_format(&d->context->scratch, "E%zu%s", strlen(name), name);
     for (size_t u = 0; u < linked_ptx->texts[GT_PTX_DEBUG].count; u++)
-        for (size_t i = 0; i < linked_ptx->units[GT_PTX_DEBUG][u].variables.count; i++)
-            if (strstr(linked_ptx->units[GT_PTX_DEBUG][u].variables.items[i]->name, mangled))
+        GT_EACH_ITEM (gt_ptx_variable *const, variable,
+                      linked_ptx->units[GT_PTX_DEBUG][u].variables)
+            if (strstr((*variable)->name, mangled))
                 return true;
     return false;
 }
@@ -56,10 +60,9 @@ static bool is_in_memory(const gt_decoder *d, const char *name) {
  * or the variable lives in memory. */
 static bool is_tracked(const gt_decoder *d, const char *name) {
     const gt_ptx_function *function = d->function->syntax;
-    for (const gt_ptx_instruction *user = function->body.items;
-         user < function->body.items + function->body.count; user++)
-        for (size_t i = 0; on_line(user, d->instruction->place) && i < user->operands.count; i++)
-            if ((i || user->operands.items->kind == GT_OPERAND_ADDRESS) &&
+    GT_EACH_ITEM (const gt_ptx_instruction, user, function->body)
+        for (size_t i = has_result(user); i < user->operands.count; i++)
+            if (on_line(user, d->instruction->place) &&
                 is_never_assigned(function, user, &user->operands.items[i]))
                 return true;
     return is_in_memory(d, name);
@@ -78,10 +81,8 @@ void gt_folded_note_use(gt_decoder *d, const gt_ptx_instruction *previous) {
     if (!place || d->context->code->options.build != GT_PTX_DEBUG ||
         (previous && on_line(previous, place)))
         return;
-    for (size_t i = 0; i < place->file->unset_uses.count; i++) {
-        const gt_ptx_use *use = &place->file->unset_uses.items[i];
+    GT_EACH_ITEM (const gt_ptx_use, use, place->file->unset_uses)
         if (use->line == place->line && !is_tracked(d, use->name))
             gt_decode_emit(
                 d, (gt_op){.effect = use_variable, .kind = GT_OP_EFFECT, .text = use->name});
-    }
 }

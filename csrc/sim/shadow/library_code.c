@@ -1,5 +1,11 @@
-#include "sim/shadow/library_code.h"
-
+/* Unset values in library code, where not every branch on one is a bug.
+ *
+ * CUB and Thrust apply operators, including the user's, to lanes that hold no value yet, and
+ * discard the results. So in a library and in the functions that it calls, a branch or a load that
+ * depends on an unset value is not reported. Its results become unset instead.
+ *
+ * Likewise, code may pass an unset value to a pure library function such as tanhf and discard the
+ * result. A branch inside such a function only makes its result unset. */
 #include "sim/decode/cfg.h"
 #include "sim/decode/decoder.h"
 #include "sim/shadow/register_shadow.h"
@@ -81,7 +87,7 @@ bool gt_library_passes_unset(gt_warp *warp, const gt_op *op, gt_mask lanes) {
         else if (op->kind == GT_OP_EFFECT)
             unset_local(warp, op, lanes);
     }
-    gt_warp_add_group(warp, (gt_lane_group){warp->frame, join, lanes, GT_LANE_GROUP_READY, 0});
+    gt_warp_add_ready(warp, warp->frame, join, lanes);
     return true;
 }
 
@@ -109,12 +115,12 @@ void gt_pure_functions_find(gt_code *code) {
             gt_function *function = code->functions.items[i];
             bool is_pure = !function->is_pure && !function->syntax->is_kernel &&
                            (function->signature.result_count || !place_of(function->ops));
-            for (size_t op = 0; is_pure && op < function->op_count; op++)
-                is_pure = keeps_purity(&function->ops[op]);
+            const gt_op *end = function->ops + function->op_count;
+            for (const gt_op *op = function->ops; is_pure && op < end; op++)
+                is_pure = keeps_purity(op);
             function->is_pure |= is_pure;
             bool is_frame_local = !function->is_frame_local;
-            for (const gt_op *op = function->ops;
-                 is_frame_local && op < function->ops + function->op_count; op++)
+            for (const gt_op *op = function->ops; is_frame_local && op < end; op++)
                 is_frame_local = op->kind == GT_OP_RETURN || stays_in_frame(op);
             function->is_frame_local |= is_frame_local;
             has_changed |= is_pure || is_frame_local;

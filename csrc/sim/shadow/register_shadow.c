@@ -1,7 +1,5 @@
 #include "sim/shadow/register_shadow.h"
 
-#include "sim/shadow/library_code.h"
-
 #include <string.h>
 
 typedef union {

@@ -49,6 +49,11 @@ static inline void gt_unset_mark(gt_warp *warp, const gt_op *op, const void *bit
  * Returns the lanes that should execute it. For a branch, the other lanes have already moved on. */
 gt_mask gt_unset_prepare(gt_warp *warp, const gt_op *op, gt_mask active);
 
+/* library_code.c. Handles lanes whose branch condition or address is unset. Returns false if that
+ * must be reported. Otherwise a load has given them an unset result, or a branch has moved them, as
+ * a new lane group, to where its arms join. */
+bool gt_library_passes_unset(gt_warp *warp, const gt_op *op, gt_mask lanes);
+
 /* Computes the shadow of a warp sync's result. Here `flow` applies across lanes: GT_FLOW_MOVE is a
  * shuffle, and GT_FLOW_XOR a ballot. */
 void gt_unset_finish_warp_sync(gt_warp *warp, const gt_op *op, gt_mask lanes);
