@@ -46,8 +46,10 @@ static void decode_mov(gt_decoder *d, gt_ptx_type type, GT_UNUSED int variant) {
     }
     bool are_powers = to && from && !(to & (to - 1)) && !(from & (from - 1));
     bool fits = to >= pieces && from >= pieces && bits >= 8 * to && bits >= 8 * from;
-    if (!gt_decode_require(d, length == 1 && are_powers && fits))
+    if (length > 1 || !are_powers || !fits) {
+        gt_decode_refuse(d);
         return;
+    }
     for (unsigned i = 0; i < pieces; i++)
         unpack(d, pack(d, i * from / pieces, from / pieces, bits / from), bits / pieces,
                i * to / pieces, to / pieces);
