@@ -98,10 +98,15 @@ static const char *skip_to_message(const char *at) {
     return skip(strchr(severity, ':'), ": ");
 }
 
-/* Whether the text starts with the name of a generated file, or with an identifier from one. */
-static bool is_generated(const char *text, const char *support_folder) {
+static bool starts_with_generated_file(const char *text, const char *support_folder) {
     return skip(text, GT_PROBE_LABEL) || skip(skip_number(skip(text, "<name ")), ">") ||
-           skip(text, "gputest_wrap") || skip(text, "gputest_t") || skip(text, support_folder);
+           skip(text, support_folder);
+}
+
+/* Such as gputest_wrap::target or gputest_thunk_0, but not a path such as gputest_test.cu. */
+static bool starts_with_generated_name(const char *text) {
+    return (skip(text, "gputest_wrap") || skip(text, "gputest_t")) &&
+           !skip_run(skip_word(text), "./-");
 }
 
 /* A line that mentions generated code is a note on how that code led to the user's, unless it is
@@ -109,7 +114,8 @@ static bool is_generated(const char *text, const char *support_folder) {
 static bool is_note_on_generated_code(const char *line, const char *support_folder) {
     bool mentions_it = false;
     for (const char *at = line; *at && !mentions_it; at++)
-        mentions_it = is_generated(at, support_folder);
+        mentions_it =
+            starts_with_generated_file(at, support_folder) || starts_with_generated_name(at);
     for (const char *at = line, *end; *at; at = end ? end : at + 1)
         if ((end = skip_word(at)) && end == skip(at, "error"))
             return false;
@@ -179,7 +185,7 @@ gt_compile_failure gt_diagnostics_read_failure(const char *log, const char *supp
                                   .user_log = without_generated_code(log, support_folder, arena),
                                   .overloads = list_overloads(log, arena)};
     failure.identifier = undeclared_identifier(failure.message, arena);
-    if (at && is_generated(line_start(log, at), support_folder))
+    if (at && starts_with_generated_file(line_start(log, at), support_folder))
         while (!find_phrase(failure.message, outcomes[failure.outcome]))
             failure.outcome++;
     return failure;

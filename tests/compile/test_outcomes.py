@@ -29,8 +29,8 @@ COMPILERS = {
 }
 
 
-def failure_of(source, probe, **defines):
-    module = gputest.compile(source, defines=defines, name="mine.cu")
+def failure_of(source, probe, label="mine.cu", **defines):
+    module = gputest.compile(source, defines=defines, name=label)
     result = module._compiled_for(_settings.current()).probe(probe)
     assert isinstance(result, CompileFailure)
     return result
@@ -40,9 +40,9 @@ def failure_of(source, probe, **defines):
 def look_up(request):
     space, extra, kind = COMPILERS[request.param]
 
-    def run(name, make_probe=_wrapper_targets.function):
+    def run(name, make_probe=_wrapper_targets.function, label="mine.cu"):
         probe = make_probe(kind, _wrapper_targets.parse(name))
-        return failure_of(SOURCE + extra, probe, SPACE=space)
+        return failure_of(SOURCE + extra, probe, label, SPACE=space)
 
     return run
 
@@ -84,6 +84,13 @@ def test_the_users_log_leaves_out_generated_code(look_up):
     assert "<name>" in failure.log
     assert not re.search("<name>|gputest", failure.user_log)
     assert re.search(r"^mine\.cu(\(1\)|:1:\d+): error", failure.user_log, re.MULTILINE)
+
+
+@pytest.mark.parametrize("label", ["gputest_test.cu", "gputest_wrappers/mine.cu"])
+def test_a_users_file_named_like_generated_code_is_still_the_users(look_up, label):
+    failure = look_up("half<float>", label=label)
+    assert failure.outcome is Outcome.SOURCE_ERROR
+    assert failure.user_log == look_up("half<float>").user_log.replace("mine.cu", label)
 
 
 def test_the_overloads_are_listed(look_up):
