@@ -31,7 +31,7 @@ class Hardware(NamedTuple):
 
 
 def _support_snapshot() -> "_core.Snapshot":
-    source = str(_toolkit.SUPPORT / "device/guard_kernels.cu")
+    source = str(_toolkit.SUPPORT / "device/check_kernels.cu")
     return _core.load_snapshot([(source, None)], [], [], [], [])
 
 

@@ -6,7 +6,7 @@
 #include "backend/backend.h"
 #include "base/poison.h"
 #include "cuda/driver.h"
-#include "device/guard_jobs.h"
+#include "device/check_jobs.h"
 
 enum { GT_POOL_CLASSES = 8 * 64 };
 
@@ -36,12 +36,12 @@ typedef struct {
     gt_mapping window, console;
     bool tried_pinning_ring;
     uint64_t console_counter, counters, clock;
-    gt_handle before, after; /* the kernels of guard_kernels.cu */
+    gt_handle before, after; /* the kernels of check_kernels.cu */
     struct gt_pool_block *idle[GT_POOL_CLASSES], *allocations;
     uint64_t idle_bytes;
 } gt_cuda;
 
-static inline volatile gt_guard_signals *gt_cuda_signals(const gt_cuda *cuda) {
+static inline volatile gt_check_signals *gt_cuda_signals(const gt_cuda *cuda) {
     return cuda->window.host;
 }
 

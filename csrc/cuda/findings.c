@@ -94,7 +94,7 @@ bool gt_cuda_findings_add_fault(const gt_cuda *cuda, int result, gt_report *repo
     return false;
 }
 
-gt_status gt_cuda_findings_read_counters(gt_plan *plan, gt_guard_counters **counters,
+gt_status gt_cuda_findings_read_counters(gt_plan *plan, gt_check_counters **counters,
                                          gt_error *error) {
     const gt_cuda *cuda = plan->cuda;
     size_t size = plan->launch->buffer_count * sizeof **counters;
@@ -106,7 +106,7 @@ gt_status gt_cuda_findings_read_counters(gt_plan *plan, gt_guard_counters **coun
 
 /* `examined` is the address that the counter's offsets start from, or 0 if its check was off. */
 static void add(const gt_plan *plan, size_t buffer, gt_cause cause, uint64_t examined,
-                const gt_guard_counter *counter, gt_report *report) {
+                const gt_check_counter *counter, gt_report *report) {
     if (!examined || !counter->count)
         return;
     gt_finding *finding = gt_report_add(report, cause);
@@ -118,48 +118,47 @@ static void add(const gt_plan *plan, size_t buffer, gt_cause cause, uint64_t exa
 }
 
 static void add_red_zone_damage(const gt_plan *plan, size_t buffer,
-                                const gt_guard_counter *counters, gt_report *report) {
-    const gt_guard_job *job = &plan->jobs.items[buffer];
-    add(plan, buffer, GT_CAUSE_OVERRUN, job->tail, &counters[GT_GUARD_COUNTER_TAIL], report);
-    add(plan, buffer, GT_CAUSE_OVERRUN, job->head, &counters[GT_GUARD_COUNTER_HEAD], report);
+                                const gt_check_counter *counters, gt_report *report) {
+    const gt_check_job *job = &plan->jobs.items[buffer];
+    add(plan, buffer, GT_CAUSE_OVERRUN, job->tail, &counters[GT_COUNTER_TAIL], report);
+    add(plan, buffer, GT_CAUSE_OVERRUN, job->head, &counters[GT_COUNTER_HEAD], report);
 }
 
 /* Whether writes started inside the buffer and went on through the whole of one red zone. */
-static bool crossed_red_zone(const gt_guard_job *job, const gt_guard_counter *counters) {
+static bool crossed_red_zone(const gt_check_job *job, const gt_check_counter *counters) {
     enum { EDGE = 1024 };
-    const gt_guard_counter *head = &counters[GT_GUARD_COUNTER_HEAD],
-                           *tail = &counters[GT_GUARD_COUNTER_TAIL];
+    const gt_check_counter *head = &counters[GT_COUNTER_HEAD], *tail = &counters[GT_COUNTER_TAIL];
     bool hit_head = job->head && head->count, hit_tail = job->tail && tail->count;
-    const gt_guard_counter *hit = hit_head ? head : tail;
-    return hit_head != hit_tail && hit->first < EDGE && hit->last >= GT_GUARD_SIZE - EDGE;
+    const gt_check_counter *hit = hit_head ? head : tail;
+    return hit_head != hit_tail && hit->first < EDGE && hit->last >= GT_RED_ZONE_SIZE - EDGE;
 }
 
-void gt_cuda_findings_add_damage(const gt_plan *plan, gt_guard_counters *counters,
+void gt_cuda_findings_add_damage(const gt_plan *plan, gt_check_counters *counters,
                                  gt_report *report) {
     uint32_t known = report->finding_count;
     /* Writes that cross a whole red zone land in other buffers, which should not be blamed. A
      * buffer that they entered from below looks as if it had underrun, so overruns are tried
      * first. */
-    for (int side = GT_GUARD_COUNTER_TAIL;
-         side >= GT_GUARD_COUNTER_HEAD && report->finding_count == known; side--)
+    for (int side = GT_COUNTER_TAIL; side >= GT_COUNTER_HEAD && report->finding_count == known;
+         side--)
         for (size_t i = 0; i < plan->launch->buffer_count; i++)
             if (crossed_red_zone(&plan->jobs.items[i], counters[i]) && counters[i][side].count)
                 add_red_zone_damage(plan, i, counters[i], report);
     if (report->finding_count != known)
         return;
     for (size_t i = 0; i < plan->launch->buffer_count; i++) {
-        const gt_guard_job *job = &plan->jobs.items[i];
+        const gt_check_job *job = &plan->jobs.items[i];
         add_red_zone_damage(plan, i, counters[i], report);
         add(plan, i, GT_CAUSE_CONST_WRITE, job->expected ? job->data : 0,
-            &counters[i][GT_GUARD_COUNTER_CHANGED], report);
+            &counters[i][GT_COUNTER_CHANGED], report);
     }
 }
 
-void gt_cuda_findings_add_unwritten(const gt_plan *plan, gt_guard_counters *counters,
+void gt_cuda_findings_add_unwritten(const gt_plan *plan, gt_check_counters *counters,
                                     gt_report *report) {
     for (size_t i = 0; i < plan->launch->buffer_count; i++) {
-        const gt_guard_job *job = &plan->jobs.items[i];
+        const gt_check_job *job = &plan->jobs.items[i];
         add(plan, i, GT_CAUSE_UNWRITTEN, job->element_size ? job->data : 0,
-            &counters[i][GT_GUARD_COUNTER_UNWRITTEN], report);
+            &counters[i][GT_COUNTER_UNWRITTEN], report);
     }
 }

@@ -12,11 +12,11 @@ enum { BEFORE, KERNEL, AFTER, NODES };
 
 typedef struct gt_cuda_graph {
     gt_handle definition, executable, nodes[NODES];
-    /* The current arguments of the guard kernels' nodes. */
+    /* The current arguments of the check kernels' nodes. */
     struct {
-        gt_guard_batch batch;
+        gt_check_batch batch;
         void *parameter;
-    } guards[NODES];
+    } checks[NODES];
 } graph;
 
 void gt_cuda_graph_free(const gt_cuda *cuda, gt_cuda_kernel *kernel) {
@@ -38,18 +38,18 @@ static int set_node(const gt_driver *driver, graph *g, int which, const gt_kerne
 }
 
 /* The pool usually returns the same blocks, and then the node needs no update. */
-static int set_guard_node(const gt_plan *plan, graph *g, int which) {
+static int set_check_node(const gt_plan *plan, graph *g, int which) {
     const gt_cuda *cuda = plan->cuda;
-    gt_guard_batch batch;
+    gt_check_batch batch;
     size_t first = 0;
     gt_kernel_node node =
         gt_plan_batch(plan, which == BEFORE ? cuda->before : cuda->after, &first, &batch);
     batch.clock = cuda->clock;
-    if (g->executable && memcmp(&batch, &g->guards[which].batch, sizeof batch) == 0)
+    if (g->executable && memcmp(&batch, &g->checks[which].batch, sizeof batch) == 0)
         return 0;
-    g->guards[which].batch = batch;
-    g->guards[which].parameter = &g->guards[which].batch;
-    node.parameters = &g->guards[which].parameter;
+    g->checks[which].batch = batch;
+    g->checks[which].parameter = &g->checks[which].batch;
+    node.parameters = &g->checks[which].parameter;
     node.grid[0] += !node.grid[0];
     node.grid[1] += !node.grid[1];
     return set_node(&cuda->driver, g, which, &node);
@@ -57,16 +57,16 @@ static int set_guard_node(const gt_plan *plan, graph *g, int which) {
 
 bool gt_cuda_graph_queue(const gt_plan *plan, gt_cuda_kernel *kernel, const gt_kernel_node *node) {
     const gt_driver *driver = &plan->cuda->driver;
-    if (plan->jobs.count > GT_GUARD_BATCH || plan->launch->synchronises_grid ||
+    if (plan->jobs.count > GT_CHECK_BATCH || plan->launch->synchronises_grid ||
         !gt_shape_volume(node->grid) || kernel->seconds > LONGEST_SECONDS ||
         (!kernel->graph &&
          (kernel->launches++ < LAUNCHES_WITHOUT || !(kernel->graph = calloc(1, sizeof(graph))))))
         return false;
     graph *g = kernel->graph;
     int result = g->definition ? 0 : driver->create_graph(&g->definition, 0);
-    result = result ? result : set_guard_node(plan, g, BEFORE);
+    result = result ? result : set_check_node(plan, g, BEFORE);
     result = result ? result : set_node(driver, g, KERNEL, node);
-    result = result ? result : set_guard_node(plan, g, AFTER);
+    result = result ? result : set_check_node(plan, g, AFTER);
     if (!result && !g->executable)
         result = driver->instantiate(&g->executable, g->definition, 0);
     result = result ? result : driver->launch_graph(g->executable, plan->cuda->stream);

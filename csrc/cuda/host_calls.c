@@ -40,7 +40,7 @@ static gt_status check_arrays(gt_cuda *cuda, gt_report *report, gt_error *error)
     GT_TRY(gt_cuda_wait(cuda, result, "check the arrays", error));
     if (!gt_cuda_signals(cuda)->alarm)
         return GT_OK;
-    gt_guard_counters *counters = NULL;
+    gt_check_counters *counters = NULL;
     GT_TRY(gt_cuda_findings_read_counters(&plan, &counters, error));
     gt_cuda_findings_add_damage(&plan, counters, report);
     return GT_OK;

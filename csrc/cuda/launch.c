@@ -1,4 +1,4 @@
-/* Runs a kernel between the two guard kernels, and reports what they find. */
+/* Runs a kernel between the two check kernels, and reports what they find. */
 #include "backend/console.h"
 #include "backend/shape.h"
 #include "cuda/findings.h"
@@ -16,7 +16,7 @@ typedef struct {
     gt_launch *launch;
     gt_report *report;
     gt_kernel_node node;
-    gt_guard_counters *counters; /* NULL until a guard kernel raises the alarm */
+    gt_check_counters *counters; /* NULL until a check kernel raises the alarm */
     bool alarm;                  /* in the latest run */
 } launch_state;
 
@@ -120,8 +120,8 @@ static gt_status run(launch_state *a, gt_error *error) {
 static uint32_t narrow_candidates(launch_state *a) {
     uint32_t narrowest = 0;
     for (size_t i = 0; a->alarm && i < a->launch->buffer_count; i++) {
-        gt_guard_job *job = &a->plan.jobs.items[i];
-        if (a->counters[i][GT_GUARD_COUNTER_UNWRITTEN].count == 0 || job->size == 0)
+        gt_check_job *job = &a->plan.jobs.items[i];
+        if (a->counters[i][GT_COUNTER_UNWRITTEN].count == 0 || job->size == 0)
             job->element_size = 0;
         const gt_span *spans =
             (const gt_span *)(a->plan.cuda->shared->window + a->launch->buffers[i].spans);
@@ -139,7 +139,7 @@ static gt_status mark_written(launch_state *a, gt_error *error) {
     gt_cuda *cuda = a->plan.cuda;
     int result = 0;
     for (size_t i = 0; !result && i < a->launch->buffer_count; i++) {
-        gt_guard_job *job = &a->plan.jobs.items[i];
+        gt_check_job *job = &a->plan.jobs.items[i];
         if (!job->element_size)
             continue;
         uint64_t marks,

@@ -1,8 +1,8 @@
 /* Loaded code. A kernel's handle is its gt_cuda_kernel, which its module owns. */
 #include "backend/image.h"
 #include "cuda/graph.h"
+#include "device/check_jobs.h"
 #include "device/console_record.h"
-#include "device/guard_jobs.h"
 
 #include <stdlib.h>
 
@@ -56,8 +56,8 @@ static gt_status connect_console(gt_cuda *cuda, gt_handle module, gt_error *erro
     return gt_cuda_link_console(cuda, address, error);
 }
 
-static gt_status find_guard_kernels(gt_cuda *cuda, gt_handle module, gt_error *error) {
-    GT_TRY(reserve(cuda, sizeof(gt_guard_counter[GT_MAX_BUFFERS][GT_GUARD_COUNTER_COUNT]),
+static gt_status find_check_kernels(gt_cuda *cuda, gt_handle module, gt_error *error) {
+    GT_TRY(reserve(cuda, sizeof(gt_check_counter[GT_MAX_BUFFERS][GT_COUNTER_COUNT]),
                    &cuda->counters, error));
     GT_TRY(reserve(cuda, sizeof(uint64_t), &cuda->clock, error));
     int result = get_function(cuda, module, "gputest_before", &cuda->before);
@@ -132,7 +132,7 @@ gt_status gt_cuda_load(gt_backend *backend, const void *image, gt_image_kind kin
     for (size_t i = 0; status == GT_OK && kind == GT_IMAGE_PRINTS && i < loaded->count; i++)
         status = connect_console(cuda, loaded->handles[i], error);
     if (status == GT_OK && kind == GT_IMAGE_SUPPORT)
-        status = find_guard_kernels(cuda, loaded->handles[0], error);
+        status = find_check_kernels(cuda, loaded->handles[0], error);
     if (status == GT_OK)
         *module = (uintptr_t)loaded;
     else

@@ -23,12 +23,12 @@ void gt_plan_free(gt_plan *plan) {
     gt_arena_free(&plan->arena);
 }
 
-static gt_status add_job(gt_plan *plan, gt_guard_job job, gt_error *error) {
+static gt_status add_job(gt_plan *plan, gt_check_job job, gt_error *error) {
     return GT_LIST_ADD(&plan->arena, plan->jobs, job) ? GT_OK : GT_FAIL_MEMORY(error);
 }
 
 /* The backup is aligned as the data is, so that the two can be copied in whole chunks. */
-static gt_status add_backup(gt_plan *plan, gt_guard_job *job, gt_error *error) {
+static gt_status add_backup(gt_plan *plan, gt_check_job *job, gt_error *error) {
     uint64_t start = 0;
     gt_status status = gt_plan_allocate(plan, job->size + CHUNK, &start, error);
     job->backup = start + job->data % CHUNK;
@@ -43,7 +43,7 @@ static gt_status add_backup(gt_plan *plan, gt_guard_job *job, gt_error *error) {
 /* The pattern is a NaN if the elements are wide enough, so that a stray read spoils the result. It
  * is a signalling NaN, so that arithmetic in place changes it. Each buffer has a different pattern,
  * or a kernel that copied one red zone to another would go unnoticed. */
-static unsigned guard_pattern(size_t index, uint32_t element_size) {
+static unsigned red_zone_pattern(size_t index, uint32_t element_size) {
     unsigned low = 0x81 + (unsigned)(index % 0x23), half = 0x7f00 | low;
     if (element_size % 2)
         return low * 0x01010101;
@@ -54,10 +54,10 @@ static unsigned guard_pattern(size_t index, uint32_t element_size) {
 
 /* Views of one allocation share its red zones. Each zone goes to the view that is nearest
  * to it. */
-static void assign_red_zones(const gt_plan *plan, size_t index, gt_guard_job *job) {
+static void assign_red_zones(const gt_plan *plan, size_t index, gt_check_job *job) {
     const gt_buffer *own = &plan->launch->buffers[index];
     const gt_pool_block *block = gt_pointer_of(own->allocation);
-    job->head = (block ? block->address : job->data) - GT_GUARD_SIZE;
+    job->head = (block ? block->address : job->data) - GT_RED_ZONE_SIZE;
     job->tail = block ? block->address + block->size : job->data + job->size;
     for (size_t i = 0; block && i < plan->launch->buffer_count; i++) {
         const gt_buffer *other = &plan->launch->buffers[i];
@@ -68,7 +68,7 @@ static void assign_red_zones(const gt_plan *plan, size_t index, gt_guard_job *jo
         if (other->offset + other->size + (i < index) > own->offset + own->size)
             job->tail = 0;
     }
-    job->guard_pattern = guard_pattern(index, own->element_size);
+    job->red_zone_pattern = red_zone_pattern(index, own->element_size);
 }
 
 static bool overlaps_writable(const gt_launch *launch, const gt_buffer *own) {
@@ -83,9 +83,9 @@ static bool overlaps_writable(const gt_launch *launch, const gt_buffer *own) {
 
 static gt_status add_buffer(gt_plan *plan, size_t index, bool may_rerun, gt_error *error) {
     const gt_buffer *buffer = &plan->launch->buffers[index];
-    gt_guard_job job = {.size = buffer->size,
+    gt_check_job job = {.size = buffer->size,
                         .counters = plan->cuda->counters +
-                                    index * sizeof(gt_guard_counter[GT_GUARD_COUNTER_COUNT])};
+                                    index * sizeof(gt_check_counter[GT_COUNTER_COUNT])};
     if (buffer->allocation) {
         job.data =
             ((const gt_pool_block *)gt_pointer_of(buffer->allocation))->address + buffer->offset;
@@ -122,11 +122,11 @@ static gt_status add_span_table(gt_plan *plan, size_t index, gt_error *error) {
     GT_TRY(gt_plan_allocate(plan, size, &table, error));
     plan->jobs.items[index].spans = table;
     uint64_t source = plan->cuda->window.address + buffer->spans;
-    return add_job(plan, (gt_guard_job){.data = table, .size = size, .source = source}, error);
+    return add_job(plan, (gt_check_job){.data = table, .size = size, .source = source}, error);
 }
 
 static gt_status add_backup_job(gt_plan *plan, uint64_t address, uint64_t size, gt_error *error) {
-    gt_guard_job job = {.data = address, .size = size};
+    gt_check_job job = {.data = address, .size = size};
     GT_TRY(add_backup(plan, &job, error));
     return add_job(plan, job, error);
 }
@@ -163,7 +163,7 @@ gt_status gt_plan_make(gt_plan *plan, gt_error *error) {
 
 void gt_plan_rewind(gt_plan *plan, unsigned fill_pattern) {
     for (size_t i = 0; i < plan->jobs.count; i++) {
-        gt_guard_job *job = &plan->jobs.items[i];
+        gt_check_job *job = &plan->jobs.items[i];
         if (job->backup)
             job->source = job->backup;
         job->backup = 0;
@@ -171,37 +171,38 @@ void gt_plan_rewind(gt_plan *plan, unsigned fill_pattern) {
     }
 }
 
-/* The number of bytes that a guard kernel processes for this job. */
-static uint64_t workload(const gt_guard_job *job, bool is_before) {
+/* The number of bytes that a check kernel processes for this job. */
+static uint64_t workload(const gt_check_job *job, bool is_before) {
     bool sweeps_data = is_before ? job->source || job->backup || job->fill_pattern
                                  : job->sink || job->expected || job->element_size;
-    uint64_t data = sweeps_data ? job->size : 0, guard = job->head || job->tail ? GT_GUARD_SIZE : 0;
-    return data > guard ? data : guard;
+    uint64_t data = sweeps_data ? job->size : 0,
+             zone = job->head || job->tail ? GT_RED_ZONE_SIZE : 0;
+    return data > zone ? data : zone;
 }
 
 gt_kernel_node gt_plan_batch(const gt_plan *plan, gt_handle kernel, size_t *next,
-                             gt_guard_batch *batch) {
-    *batch = (gt_guard_batch){.signals = plan->cuda->window.address};
+                             gt_check_batch *batch) {
+    *batch = (gt_check_batch){.signals = plan->cuda->window.address};
     unsigned count = 0;
     uint64_t largest = 0;
-    for (; count < GT_GUARD_BATCH && *next < plan->jobs.count; ++*next) {
+    for (; count < GT_CHECK_BATCH && *next < plan->jobs.count; ++*next) {
         uint64_t work = workload(&plan->jobs.items[*next], kernel == plan->cuda->before);
         largest = work > largest ? work : largest;
         if (work)
             batch->jobs[count++] = plan->jobs.items[*next];
     }
-    uint64_t blocks = (largest + (uint64_t)CHUNK * GT_GUARD_THREADS - 1) / CHUNK / GT_GUARD_THREADS;
+    uint64_t blocks = (largest + (uint64_t)CHUNK * GT_CHECK_THREADS - 1) / CHUNK / GT_CHECK_THREADS;
     unsigned steps =
-        kernel == plan->cuda->after && blocks * count <= FEW_BLOCKS ? GT_GUARD_STEPS : 1;
+        kernel == plan->cuda->after && blocks * count <= FEW_BLOCKS ? GT_CHECK_STEPS : 1;
     return (gt_kernel_node){kernel,
                             {blocks < MOST_BLOCKS ? (unsigned)blocks : MOST_BLOCKS, count, steps},
-                            .block = {GT_GUARD_THREADS, 1, 1}};
+                            .block = {GT_CHECK_THREADS, 1, 1}};
 }
 
 int gt_plan_queue(const gt_plan *plan, gt_handle kernel) {
     int result = 0;
     for (size_t next = 0; !result && next < plan->jobs.count;) {
-        gt_guard_batch batch;
+        gt_check_batch batch;
         gt_kernel_node node = gt_plan_batch(plan, kernel, &next, &batch);
         node.parameters = (void *[]){&batch};
         result = gt_cuda_queue(plan->cuda, &node, false);

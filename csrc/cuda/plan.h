@@ -1,4 +1,4 @@
-/* The work of the two guard kernels, which prepare memory before a launch and check it afterwards.
+/* The work of the two check kernels, which prepare memory before a launch and check it afterwards.
  * There is a job for each buffer, in the launch's order, and then jobs for other memory. The plan
  * owns the blocks that it allocates, until gt_plan_free. */
 #ifndef GT_CUDA_PLAN_H
@@ -6,13 +6,13 @@
 
 #include "base/arena.h"
 #include "cuda/pool.h"
-#include "device/guard_jobs.h"
+#include "device/check_jobs.h"
 
 typedef struct {
     gt_cuda *cuda;
     const gt_launch *launch;
     gt_arena arena;
-    GT_LIST(gt_guard_job) jobs;
+    GT_LIST(gt_check_job) jobs;
     gt_pool_block *blocks;
 } gt_plan;
 
@@ -22,12 +22,12 @@ void gt_plan_free(gt_plan *plan);
 
 gt_status gt_plan_allocate(gt_plan *plan, uint64_t size, uint64_t *address, gt_error *error);
 
-/* Fills a batch for a guard kernel with the jobs from `*next`, and advances `*next`. Returns the
+/* Fills a batch for a check kernel with the jobs from `*next`, and advances `*next`. Returns the
  * launch without its parameter. Its grid is empty if there is no work. */
 gt_kernel_node gt_plan_batch(const gt_plan *plan, gt_handle kernel, size_t *next,
-                             gt_guard_batch *batch);
+                             gt_check_batch *batch);
 
-/* Queues one of the two guard kernels over all jobs. Returns the driver's result. */
+/* Queues one of the two check kernels over all jobs. Returns the driver's result. */
 int gt_plan_queue(const gt_plan *plan, gt_handle kernel);
 
 /* Makes the next run start from the same memory as the first, but with this fill in its outputs. */

@@ -1,6 +1,6 @@
 #include "cuda/pool.h"
 
-#include "device/guard_jobs.h"
+#include "device/check_jobs.h"
 
 #include <stdlib.h>
 
@@ -13,7 +13,8 @@ static int step_bits(uint64_t size) {
 }
 
 static uint64_t capacity_for(uint64_t size) {
-    uint64_t needed = size + 2 * (uint64_t)GT_GUARD_SIZE, step = (uint64_t)1 << step_bits(needed);
+    uint64_t needed = size + 2 * (uint64_t)GT_RED_ZONE_SIZE,
+             step = (uint64_t)1 << step_bits(needed);
     return (needed + step - 1) / step * step;
 }
 
@@ -25,7 +26,7 @@ static gt_pool_block **idle_list(gt_cuda *cuda, uint64_t capacity) {
 /* A fill or a copy may still be queued, and cuMemFree need not wait for it. */
 static void destroy(gt_cuda *cuda, gt_pool_block *block) {
     cuda->driver.synchronise(cuda->stream);
-    cuda->driver.release(block->address - GT_GUARD_SIZE);
+    cuda->driver.release(block->address - GT_RED_ZONE_SIZE);
     free(block);
 }
 
@@ -60,7 +61,7 @@ static gt_status create(gt_cuda *cuda, uint64_t size, gt_pool_block **created, g
     int result = cuda->driver.allocate(&start, capacity);
     if (result == GT_CUDA_ERROR_OUT_OF_MEMORY) {
         trim(cuda);
-        capacity = (size + 2 * (uint64_t)GT_GUARD_SIZE + 3) / 4 * 4;
+        capacity = (size + 2 * (uint64_t)GT_RED_ZONE_SIZE + 3) / 4 * 4;
         result = cuda->driver.allocate(&start, capacity);
     }
     if (result == GT_CUDA_ERROR_OUT_OF_MEMORY)
@@ -71,7 +72,7 @@ static gt_status create(gt_cuda *cuda, uint64_t size, gt_pool_block **created, g
         return GT_FAIL_MEMORY(error);
     }
     **created =
-        (gt_pool_block){.address = start + GT_GUARD_SIZE, .size = size, .capacity = capacity};
+        (gt_pool_block){.address = start + GT_RED_ZONE_SIZE, .size = size, .capacity = capacity};
     return GT_OK;
 }
 

@@ -1,4 +1,4 @@
-"""Guard zones, const-write and unwritten: what they find, and that they find nothing else."""
+"""Red zones, const-write and unwritten: what they find, and that they find nothing else."""
 
 import numpy as np
 import pytest
@@ -41,14 +41,14 @@ def test_a_long_overrun_does_not_blame_the_neighbour(kernels):
     [("unsigned char", "u1"), ("short", "i2"), ("float", "f4"), ("double", "f8")],
 )
 @pytest.mark.parametrize("size", [4, 5, 6, 7])
-def test_copying_one_guard_zone_to_another_is_seen(kernels, device, c_type, dtype, size):
+def test_copying_one_red_zone_to_another_is_seen(kernels, device, c_type, dtype, size):
     out, source = np.zeros((2, size), dtype)
     found = findings(kernels.kernel(f"copy<{c_type}>")[1, 32], out, source, size + 1)
     assert found[0] == ("out-of-bounds", "out", out.nbytes)
     assert found[1:] == [("out-of-bounds", "in", out.nbytes)] * (device == "cpu")
 
 
-def test_adding_to_a_guard_zone_is_seen(kernels):
+def test_adding_to_a_red_zone_is_seen(kernels):
     found = findings(kernels.kernel("increment_at")[1, 1], np.zeros(3), 3)
     assert found == [("out-of-bounds", "values", 24)]
 

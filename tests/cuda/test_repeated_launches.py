@@ -113,8 +113,8 @@ def test_a_long_run_after_short_ones_is_timed_in_full(gpu, kernels_path):
     assert all(spin(0.005).seconds > 1e-3 for _ in range(2))  # at 5 GHz or less
 
 
-def test_the_guard_kernels_use_no_local_memory(gpu):
-    module = gputest.compile(_toolkit.SUPPORT / "device/guard_kernels.cu")
+def test_the_check_kernels_use_no_local_memory(gpu):
+    module = gputest.compile(_toolkit.SUPPORT / "device/check_kernels.cu")
     for name in "gputest_before", "gputest_after":
         assert module.kernel(name).resources.local_bytes == 0
 

@@ -38,8 +38,8 @@ static long long nanoseconds_now() {
 static long long clock64() { return 2 * nanoseconds_now(); }
 
 #define vprintf record_printf
+#include "device/check_kernels.cu"
 #include "device/console_printf.cuh"
-#include "device/guard_kernels.cu"
 
 // Lays out the arguments as the CUDA compiler does.
 template <class... Arguments>

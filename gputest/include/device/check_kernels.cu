@@ -1,6 +1,6 @@
 // The two kernels that run before and after the one under test. They move small arguments between
 // pinned host memory and the device, which is quicker than a copy engine, and they make the checks.
-#include "guard_jobs.h"
+#include "check_jobs.h"
 
 typedef unsigned long long u64;
 
@@ -77,7 +77,7 @@ __device__ void fill(u64 address, u64 size, unsigned pattern) {
 
 // One thread's share of a counter.
 struct counter {
-  gt_guard_counter own = {0, ~0ull, 0};
+  gt_check_counter own = {0, ~0ull, 0};
 
   __device__ void add(u64 offset) {
     own.count++;
@@ -85,10 +85,10 @@ struct counter {
     if (offset > own.last) own.last = offset;
   }
 
-  __device__ void publish(const gt_guard_job& job, int which, u64 signals) const {
+  __device__ void publish(const gt_check_job& job, int which, u64 signals) const {
     if (own.count == 0) return;
-    gt_guard_counter& total = at<gt_guard_counter>(job.counters + which * sizeof(gt_guard_counter));
-    if (atomicAdd(&total.count, own.count) == 0) at<volatile gt_guard_signals>(signals).alarm = 1;
+    gt_check_counter& total = at<gt_check_counter>(job.counters + which * sizeof(gt_check_counter));
+    if (atomicAdd(&total.count, own.count) == 0) at<volatile gt_check_signals>(signals).alarm = 1;
     atomicMin(&total.first, own.first);
     atomicMax(&total.last, own.last);
   }
@@ -119,7 +119,7 @@ __device__ bool holds_pattern(u64 address, unsigned size, unsigned pattern) {
   return true;
 }
 
-__device__ counter find_unwritten(const gt_guard_job& job) {
+__device__ counter find_unwritten(const gt_check_job& job) {
   counter elements;
   unsigned fields = job.span_count ? job.span_count : 1;
   for (u64 i = first_index(); i * job.element_size < job.size; i += index_step()) {
@@ -142,38 +142,38 @@ __device__ counter find_unwritten(const gt_guard_job& job) {
 
 }  // namespace
 
-extern "C" __global__ void gputest_before(const IN_PLACE gt_guard_batch batch) {
-  const gt_guard_job job = batch.jobs[blockIdx.y];
+extern "C" __global__ void gputest_before(const IN_PLACE gt_check_batch batch) {
+  const gt_check_job job = batch.jobs[blockIdx.y];
   if (job.source)
     copy(job.source, job.data, job.backup, job.size);
   else if (job.backup)
     copy(job.data, job.backup, 0, job.size);
   if (job.fill_pattern) fill(job.data, job.size, job.fill_pattern);
-  if (job.head) fill(job.head, GT_GUARD_SIZE, job.guard_pattern);
-  if (job.tail) fill(job.tail, GT_GUARD_SIZE, job.guard_pattern);
-  if (job.counters && first_index() < GT_GUARD_COUNTER_COUNT)
-    at<gt_guard_counter>(job.counters + first_index() * sizeof(gt_guard_counter)) = counter().own;
+  if (job.head) fill(job.head, GT_RED_ZONE_SIZE, job.red_zone_pattern);
+  if (job.tail) fill(job.tail, GT_RED_ZONE_SIZE, job.red_zone_pattern);
+  if (job.counters && first_index() < GT_COUNTER_COUNT)
+    at<gt_check_counter>(job.counters + first_index() * sizeof(gt_check_counter)) = counter().own;
   if (batch.clock && threadIdx.x == 0) at<volatile long long>(batch.clock) = nanoseconds_now();
 }
 
-extern "C" __global__ void gputest_after(const IN_PLACE gt_guard_batch batch) {
+extern "C" __global__ void gputest_after(const IN_PLACE gt_check_batch batch) {
   // In a small launch, each step has blocks of its own, so that their waits for memory overlap.
   auto is_mine = [](unsigned step) { return step % gridDim.z == blockIdx.z; };
   if (batch.clock && is_mine(1) && blockIdx.y == 0 && first_index() == 0) {
     long long now = nanoseconds_now();
-    at<volatile gt_guard_signals>(batch.signals).nanoseconds = now - at<long long>(batch.clock);
+    at<volatile gt_check_signals>(batch.signals).nanoseconds = now - at<long long>(batch.clock);
   }
-  const gt_guard_job job = batch.jobs[blockIdx.y];
+  const gt_check_job job = batch.jobs[blockIdx.y];
   if (job.sink && is_mine(0)) copy(job.data, job.sink, 0, job.size);
   if (job.head && is_mine(1))
-    find_changes(job.head, GT_GUARD_SIZE, 0, job.guard_pattern)
-        .publish(job, GT_GUARD_COUNTER_HEAD, batch.signals);
+    find_changes(job.head, GT_RED_ZONE_SIZE, 0, job.red_zone_pattern)
+        .publish(job, GT_COUNTER_HEAD, batch.signals);
   if (job.tail && is_mine(2))
-    find_changes(job.tail, GT_GUARD_SIZE, 0, job.guard_pattern)
-        .publish(job, GT_GUARD_COUNTER_TAIL, batch.signals);
+    find_changes(job.tail, GT_RED_ZONE_SIZE, 0, job.red_zone_pattern)
+        .publish(job, GT_COUNTER_TAIL, batch.signals);
   if (job.expected && is_mine(3))
     find_changes(job.data, job.size, job.expected, 0)
-        .publish(job, GT_GUARD_COUNTER_CHANGED, batch.signals);
+        .publish(job, GT_COUNTER_CHANGED, batch.signals);
   if (job.element_size && is_mine(3))
-    find_unwritten(job).publish(job, GT_GUARD_COUNTER_UNWRITTEN, batch.signals);
+    find_unwritten(job).publish(job, GT_COUNTER_UNWRITTEN, batch.signals);
 }
