@@ -12,16 +12,14 @@ typedef struct gt_path {
     union {
         struct gt_path *callees; /* for a call */
         gt_op_site *op_site;
-    } * by_op;
+    } by_op[];
 } path;
 
 static path *add_path(gt_call_paths *call_paths, const gt_frame *frame, path *caller) {
-    path *added = gt_arena_allocate(call_paths->arena, sizeof *added);
-    void *slots =
-        gt_arena_allocate(call_paths->arena, frame->function->op_count * sizeof *added->by_op);
-    if (!added || !slots)
-        return NULL;
-    *added = (path){frame->function, frame->call, caller, .by_op = slots};
+    size_t size = sizeof(path) + frame->function->op_count * sizeof *caller->by_op;
+    path *added = gt_arena_allocate(call_paths->arena, size);
+    if (added)
+        *added = (path){frame->function, frame->call, .caller = caller};
     return added;
 }
 
@@ -41,9 +39,10 @@ static path *callee_of(gt_call_paths *call_paths, path *caller, const gt_frame *
 static path *path_of(gt_call_paths *call_paths, gt_frame *frame) {
     if (frame->call_path)
         return frame->call_path;
+    if (!frame->caller && !call_paths->root)
+        call_paths->root = add_path(call_paths, frame, NULL);
     if (!frame->caller)
-        return frame->call_path = call_paths->root =
-                   call_paths->root ? call_paths->root : add_path(call_paths, frame, NULL);
+        return frame->call_path = call_paths->root;
     path *caller = path_of(call_paths, frame->caller);
     return frame->call_path = caller ? callee_of(call_paths, caller, frame) : NULL;
 }

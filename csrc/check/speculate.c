@@ -85,14 +85,10 @@ static const owned_region *prepare(speculator *s, gt_region *region, gt_memop me
     pthread_mutex_lock(&s->table->lock);
     if (!(owned = find(s->table, region)))
         owned = add(s, region, memop.size);
-    if (owned && memop.mode != GT_READ && !atomic_load(&owned->may_be_written)) {
-        if (back_up(s->checks.grid, owned))
-            owned->may_be_written = true;
-        else
-            owned = NULL;
-    }
+    if (owned && memop.mode != GT_READ && !atomic_load(&owned->may_be_written))
+        owned->may_be_written = back_up(s->checks.grid, owned);
     pthread_mutex_unlock(&s->table->lock);
-    return owned;
+    return owned && (memop.mode == GT_READ || owned->may_be_written) ? owned : NULL;
 }
 
 static inline verdict take(atomic_uchar *state, unsigned char owner, bool writes) {

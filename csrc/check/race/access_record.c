@@ -52,7 +52,7 @@ unsigned gt_access_record_add(const gt_lane_access *current, uint64_t *records, 
     unsigned kept = 0, alike = 0, stale = 0;
     uint64_t last_stale = 0;
     if (current->kind == GT_KIND_PLAIN_STORE && count > 1)
-        count = gt_race_drop_observed(current, records, count);
+        gt_race_drop_observed(current, records, count);
     for (unsigned i = 0; i < count; i++) {
         uint64_t old = records[i];
         if (gt_access_record_is_expired(current, old))

@@ -49,13 +49,12 @@ static side side_of(const gt_race_pairs *pairs, const gt_checks *checks, const g
 }
 
 static const char *name_of(const side *s) {
-    gt_memop memop = s->memop;
-    bool is_narrow = memop.scope == GT_SCOPE_BLOCK;
-    if (memop.order == GT_ORDER_WEAK)
+    bool is_narrow = s->memop.scope == GT_SCOPE_BLOCK;
+    if (s->memop.order == GT_ORDER_WEAK)
         return s->is_write ? "write" : "read";
-    if (memop.order == GT_ORDER_VOLATILE)
+    if (s->memop.order == GT_ORDER_VOLATILE)
         return s->is_write ? "volatile write" : "volatile read";
-    if (memop.mode == GT_UPDATE)
+    if (s->memop.mode == GT_UPDATE)
         return is_narrow ? "block-scoped atomic" : "atomic";
     if (s->is_write)
         return is_narrow ? "block-scoped atomic store" : "atomic store";

@@ -313,8 +313,8 @@ static void find_cas_loads(gt_races *races, recent_reads *reads, const gt_warp *
     if (memop.update != GT_UPDATE_COMPARE_AND_SWAP)
         return;
     unsigned lane = gt_first_lane(access->lanes);
-    for (const warp_read *r = reads->latest; r < reads->latest + MIN(reads->count, RECENT_READS);
-         r++)
+    const warp_read *end = reads->latest + MIN(reads->count, RECENT_READS);
+    for (const warp_read *r = reads->latest; r < end; r++)
         races->pairs.sites.items[r->op_site->number].feeds_cas |=
             r->region == access->region && r->lanes >> lane & 1 &&
             r->origin + r->offsets[lane] - access->origin - access->offsets[lane] < memop.size;
@@ -392,8 +392,8 @@ static void check_lanes(gt_races *races, gt_hb_block *block, history *h, const g
     block->epoch += memop.mode != GT_READ && gt_hb_releases(memop);
 }
 
-static bool check_access(gt_races *races, gt_block_races *block, gt_warp *warp,
-                         const gt_access *access) {
+static bool check_access(gt_races *races, gt_warp *warp, const gt_access *access) {
+    gt_block_races *block = warp->cta->observer_state[races->checker.observer.slot];
     const gt_op *op = access->op;
     gt_op_site *op_site =
         gt_call_paths_op_site(&races->checker.checks->call_paths, warp->frame, op);
@@ -421,7 +421,6 @@ static bool check_access(gt_races *races, gt_block_races *block, gt_warp *warp,
 /* In a speculative run, memory that several runners read needs no records, as none may write it. */
 static bool on_access(gt_observer *observer, gt_warp *warp, const gt_access *access) {
     gt_races *races = (gt_races *)observer;
-    gt_block_races *block = warp->cta->observer_state[observer->slot];
     gt_mask lanes = access->lanes & races->checker.checks->owned_lanes;
     if (!lanes || !gt_race_is_possible_in(access->region))
         return true;
@@ -431,7 +430,7 @@ static bool on_access(gt_observer *observer, gt_warp *warp, const gt_access *acc
         owned.lanes = lanes;
         access = &owned;
     }
-    return check_access(races, block, warp, access);
+    return check_access(races, warp, access);
 }
 
 static void finish(gt_checker *checker) {

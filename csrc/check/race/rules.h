@@ -83,10 +83,10 @@ static inline gt_race_verdict gt_race_judge(const gt_lane_access *current, const
  * reset it with a plain store. This rule applies only to a plain store: the block that happens to
  * run last observes every atomic, and a plain load must not be excused by that.
  *
- * It depends on a cell's whole list, so it comes before gt_race_judge and removes those writes.
- * Returns the number of records that remain. */
-static inline unsigned gt_race_drop_observed(const gt_lane_access *current, uint64_t *records,
-                                             unsigned count) {
+ * It depends on a cell's whole list, so it comes before gt_race_judge. It replaces those writes
+ * with the empty record 0, which counts as expired. */
+static inline void gt_race_drop_observed(const gt_lane_access *current, uint64_t *records,
+                                         unsigned count) {
     uint64_t reader = 0;
     for (unsigned i = count; i-- > 0;) {
         uint64_t old = records[i];
@@ -102,11 +102,6 @@ static inline unsigned gt_race_drop_observed(const gt_lane_access *current, uint
         else if (kind & GT_KIND_WRITE)
             reader = 0;
     }
-    unsigned kept = 0;
-    for (unsigned i = 0; i < count; i++)
-        if (records[i])
-            records[kept++] = records[i];
-    return kept;
 }
 
 /* Whether one access of a race excuses it. This is asked when the launch has ended, since it

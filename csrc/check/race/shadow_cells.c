@@ -6,7 +6,7 @@
 #include <string.h>
 #include <sys/param.h>
 
-enum { KEPT_INLINE = GT_CELL_INLINE - 1, MIN_PACKED_CELLS = 1 << 16 /* cells */ };
+enum { KEPT_INLINE = GT_CELL_INLINE - 1, MIN_PACKED_CELLS = 1 << 16 };
 
 static uint64_t *overflow_list_at(uint64_t word) {
     return (uint64_t *)(uintptr_t)(word & ~GT_CELL_CONTINUES); // NOLINT(performance-no-int-to-ptr)

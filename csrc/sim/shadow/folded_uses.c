@@ -61,7 +61,7 @@ static bool is_in_memory(const gt_decoder *d, const char *name) {
 static bool is_tracked(const gt_decoder *d, const char *name) {
     const gt_ptx_function *function = d->function->syntax;
     GT_EACH_ITEM (const gt_ptx_instruction, user, function->body)
-        for (size_t i = has_result(user); i < user->operands.count; i++)
+        for (size_t i = has_result(user) ? 1 : 0; i < user->operands.count; i++)
             if (on_line(user, d->instruction->place) &&
                 is_never_assigned(function, user, &user->operands.items[i]))
                 return true;

@@ -64,6 +64,7 @@ static uint64_t result_shadow(const gt_warp *warp, const gt_op *op, const any_re
         return UINT64_MAX;
     }
     uint64_t flip = op->flow == GT_FLOW_OR ? UINT64_MAX : 0;
+    /* An unset bit shows in the result unless the other operand's bit is known and decides it. */
     uint64_t a_yields = get(gt_warp_register(warp, op->a), op->width, lane) ^ flip;
     uint64_t b_yields = get(gt_warp_register(warp, op->b), op->width, lane) ^ flip;
     return (a | b) & (a | a_yields) & (b | b_yields);
