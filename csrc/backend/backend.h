@@ -75,8 +75,8 @@ typedef struct {
      * them. The backend may use the launch until `finish`. */
     gt_status (*begin)(gt_backend *, gt_launch *, uint64_t *addresses, gt_error *);
     void (*enter_thread)(gt_backend *);
-    /* If this error code of the CUDA runtime is a kernel's fault, adds a finding and returns
-     * true. */
+    /* If this error code of the CUDA runtime is a kernel's fault, adds a finding and returns true.
+     * NULL if no code stands for a fault. */
     bool (*add_fault)(gt_backend *, int result, gt_report *);
     /* Waits until the device is idle. Unless `drains` is set, queued work may be dropped. */
     gt_status (*finish)(gt_backend *, bool drains, gt_report *, gt_error *);
@@ -92,7 +92,8 @@ struct gt_backend {
      * means that it may have one which does not work. */
     gt_status (*describe)(gt_backend *, int index, gt_device *, gt_error *);
     gt_status (*open)(gt_backend *, gt_shared *, gt_error *);
-    /* Called after an error or a finding. If it returns false, the worker is replaced. */
+    /* Called after an error or a finding. If it returns false, the worker is replaced. NULL if no
+     * kernel can harm the backend. */
     bool (*is_usable)(gt_backend *);
 
     /* Loads an image and unloads it. GT_ERROR_UNSUPPORTED means that the device works, but cannot
@@ -111,7 +112,8 @@ struct gt_backend {
     void (*release)(gt_backend *, uint64_t allocation);
     gt_status (*copy)(gt_backend *, uint64_t to, uint64_t from, uint64_t size, gt_error *);
 
-    /* Starts a copy between the device and a slot of the ring. Copies finish in order. */
+    /* Starts a copy between the device and a slot of the ring. Copies finish in order.
+     * `poll_transfer` is NULL if they finish at once. */
     gt_status (*start_transfer)(gt_backend *, bool to_device, uint64_t address, unsigned slot,
                                 size_t size, gt_error *);
     gt_status (*poll_transfer)(gt_backend *, unsigned slot, bool *finished, gt_error *);

@@ -2,6 +2,7 @@
 #include "cpu/cpu.h"
 
 #include <string.h>
+#include <sys/param.h>
 
 /* Host code may launch a kernel very often. So until the client takes the lines, each mark is
  * listed at most once as reached and once as not reached. */
@@ -24,7 +25,7 @@ gt_status gt_cpu_take_lines(gt_backend *backend, uint64_t *size, gt_error *error
     gt_cpu *cpu = (gt_cpu *)backend;
     gt_text *lines = &cpu->lines;
     gt_status status = lines->failed ? GT_FAIL_MEMORY(error) : GT_OK;
-    *size = lines->size < GT_WINDOW_SIZE ? lines->size : GT_WINDOW_SIZE;
+    *size = MIN(lines->size, GT_WINDOW_SIZE);
     memcpy(cpu->shared->window, gt_text_string(lines), *size);
     cpu->listing++;
     if (status != GT_OK || *size == lines->size)

@@ -49,25 +49,17 @@ static gt_status describe(gt_backend *backend, int index, gt_device *device, gt_
     return GT_OK;
 }
 
+static gt_region private_region(void *host, uint64_t size) {
+    return (gt_region){.size = size, .host = host, .kind = GT_REGION_SYSTEM, .is_private = true};
+}
+
 static gt_status open_device(gt_backend *backend, gt_shared *shared, gt_error *error) {
     gt_cpu *cpu = (gt_cpu *)backend;
     cpu->shared = shared;
-    cpu->console = (gt_region){.size = GT_CONSOLE_SIZE,
-                               .host = (char *)shared->console,
-                               .kind = GT_REGION_SYSTEM,
-                               .is_private = true};
-    cpu->console_counter = (gt_region){.size = sizeof *cpu->counter,
-                                       .host = (char *)cpu->counter,
-                                       .kind = GT_REGION_SYSTEM,
-                                       .is_private = true};
+    cpu->console = private_region(shared->console, GT_CONSOLE_SIZE);
+    cpu->console_counter = private_region(cpu->counter, sizeof *cpu->counter);
     GT_TRY(gt_address_space_map(&cpu->memory, &cpu->console, error));
     return gt_address_space_map(&cpu->memory, &cpu->console_counter, error);
-}
-
-/* No kernel can harm the interpreter. */
-static bool is_usable(gt_backend *backend) {
-    (void)backend;
-    return true;
 }
 
 static gt_status allocate(gt_backend *backend, uint64_t size, gt_contents contents,
@@ -123,18 +115,10 @@ static gt_status start_transfer(gt_backend *backend, bool to_device, uint64_t ad
     return to_device ? move(device, host, size, error) : move(host, device, size, error);
 }
 
-static gt_status poll_transfer(gt_backend *backend, unsigned slot, bool *finished,
-                               gt_error *error) {
-    (void)backend, (void)slot, (void)error;
-    *finished = true;
-    return GT_OK;
-}
-
 gt_backend *gt_cpu_backend(const gt_backend_host *host) {
     static gt_cpu cpu = {.backend = {
                              .describe = describe,
                              .open = open_device,
-                             .is_usable = is_usable,
                              .load = gt_cpu_load,
                              .unload = gt_cpu_unload,
                              .find_kernel = gt_cpu_find_kernel,
@@ -144,7 +128,6 @@ gt_backend *gt_cpu_backend(const gt_backend_host *host) {
                              .release = release,
                              .copy = copy,
                              .start_transfer = start_transfer,
-                             .poll_transfer = poll_transfer,
                              .launch = gt_cpu_launch,
                              .take_lines = gt_cpu_take_lines,
                          }};

@@ -8,25 +8,23 @@
 #include "sim/exec/scheduler.h"
 
 #include <inttypes.h>
-#include <stdio.h>
+#include <sys/param.h>
 
 /* With this limit, any one shared variable fits in its granule of addresses. */
 enum { MAX_DEBUG_SHARED_BYTES = 1 << 20 };
 
+enum { WORKSPACE_SIZE = 64 };
+
 typedef struct {
     gt_cpu *cpu;
     gt_launch *launch;
-    gt_arena arena;
     gt_grid grid;
     gt_region **regions;       /* for each buffer */
     gt_region *window_regions; /* for buffers in the window, which are mapped only for the launch */
     gt_region workspace;
+    _Alignas(16) char workspace_bytes[WORKSPACE_SIZE + GT_SLACK];
     bool is_undone;
 } launch_state;
-
-static uint64_t min(uint64_t a, uint64_t b) {
-    return a < b ? a : b;
-}
 
 static gt_status check_block(const gt_ptx_function *kernel, const uint32_t block[3],
                              gt_error *error) {
@@ -75,18 +73,6 @@ gt_status gt_cpu_prepare_grid(gt_cpu *cpu, gt_cpu_kernel *kernel, const gt_shape
                              : GT_OK;
 }
 
-/* Cooperative groups find a grid's barrier in the second word of what %envreg1 and 2 point at. */
-static gt_status map_workspace(launch_state *s, gt_error *error) {
-    enum { SIZE = 64 };
-    s->workspace = (gt_region){.size = SIZE,
-                               .host = gt_arena_allocate(&s->arena, SIZE + GT_SLACK),
-                               .kind = GT_REGION_SYSTEM};
-    GT_TRY(s->workspace.host ? gt_address_space_map(&s->cpu->memory, &s->workspace, error)
-                             : GT_FAIL_MEMORY(error));
-    s->grid.workspace = s->workspace.address;
-    return GT_OK;
-}
-
 static gt_status map_buffers(launch_state *s, gt_error *error) {
     for (size_t i = 0; i < s->launch->buffer_count; i++) {
         const gt_buffer *buffer = &s->launch->buffers[i];
@@ -98,7 +84,15 @@ static gt_status map_buffers(launch_state *s, gt_error *error) {
             GT_TRY(gt_address_space_map(&s->cpu->memory, &s->window_regions[i], error));
         }
     }
-    return s->launch->synchronises_grid ? map_workspace(s, error) : GT_OK;
+    /* Cooperative groups find a grid's barrier in the second word of the workspace, which %envreg1
+     * and 2 point at. */
+    if (s->launch->synchronises_grid) {
+        s->workspace = (gt_region){
+            .size = WORKSPACE_SIZE, .host = s->workspace_bytes, .kind = GT_REGION_SYSTEM};
+        GT_TRY(gt_address_space_map(&s->cpu->memory, &s->workspace, error));
+        s->grid.workspace = s->workspace.address;
+    }
+    return GT_OK;
 }
 
 static gt_status bind_parameters(const launch_state *s, gt_error *error) {
@@ -114,7 +108,7 @@ static gt_status bind_parameters(const launch_state *s, gt_error *error) {
         char *bytes = code->parameters->host + parameter->address;
         if (slot->buffer == GT_NO_BUFFER) {
             memcpy(bytes, &launch->parameter_bytes[slot->offset],
-                   min(parameter->size, GT_MAX_PARAMETER_BYTES - slot->offset));
+                   MIN(parameter->size, GT_MAX_PARAMETER_BYTES - slot->offset));
         } else {
             uint64_t address = s->regions[slot->buffer]->address +
                                gt_buffers_start(&launch->buffers[slot->buffer]);
@@ -186,13 +180,14 @@ gt_status gt_cpu_launch(gt_backend *backend, gt_launch *launch, gt_report *repor
     memcpy(s.grid.threads, launch->shape.block, sizeof s.grid.threads);
     GT_TRY(gt_cpu_prepare_grid(cpu, kernel, &launch->shape, launch->synchronises_grid,
                                launch->sim.code, &s.grid, error));
-    s.regions = gt_arena_allocate(&s.arena, launch->buffer_count * sizeof *s.regions);
-    s.window_regions = gt_arena_allocate(&s.arena, launch->buffer_count * sizeof *s.window_regions);
+    gt_arena arena = {0};
+    s.regions = gt_arena_allocate(&arena, launch->buffer_count * sizeof *s.regions);
+    s.window_regions = gt_arena_allocate(&arena, launch->buffer_count * sizeof *s.window_regions);
     gt_status status =
         s.regions && s.window_regions ? run_checked(&s, report, error) : GT_FAIL_MEMORY(error);
     for (size_t i = 0; s.window_regions && i < launch->buffer_count; i++)
         gt_address_space_unmap(&cpu->memory, &s.window_regions[i]);
     gt_address_space_unmap(&cpu->memory, &s.workspace);
-    gt_arena_free(&s.arena);
+    gt_arena_free(&arena);
     return status;
 }

@@ -9,15 +9,14 @@
 static bool is_in_folders(const gt_strings *folders, const char *file) {
     char real[PATH_MAX];
     const char *path = *file == '/' && realpath(file, real) ? real : file;
-    for (size_t i = 0; i < folders->count; i++) {
-        const char *folder = folders->items[i];
-        if (gt_text_starts_with(path, folder) && path[strlen(folder)] == '/')
+    GT_EACH_ITEM (const char *, folder, *folders)
+        if (gt_text_starts_with(path, *folder) && path[strlen(*folder)] == '/')
             return true;
-    }
     return false;
 }
 
 static void describe_file(gt_cpu_module *module, gt_ptx_file *file) {
+    gt_arena *arena = &module->linked_ptx.arena;
     file->is_generated = is_in_folders(&module->support_folders, file->name);
     file->is_third_party = file->is_generated ||
                            is_in_folders(&module->library_folders, file->name) ||
@@ -26,16 +25,15 @@ static void describe_file(gt_cpu_module *module, gt_ptx_file *file) {
         char *name;
         unsigned line = (unsigned)strtoul(module->racy_lines.items[i], &name, 10);
         if (strcmp(name + 1, file->name) == 0)
-            (void)GT_LIST_ADD(&module->linked_ptx.arena, file->racy_lines, line);
+            (void)GT_LIST_ADD(arena, file->racy_lines, line);
     }
     for (size_t i = 0; !file->is_third_party && i < module->unset_uses.count; i++) {
         char *name;
         unsigned line = (unsigned)strtoul(module->unset_uses.items[i], &name, 10);
         size_t size = strcspn(++name, ":");
         if (strcmp(name + size + 1, file->name) == 0)
-            (void)GT_LIST_ADD(
-                &module->linked_ptx.arena, file->unset_uses,
-                (gt_ptx_use){line, gt_arena_copy(&module->linked_ptx.arena, name, size)});
+            (void)GT_LIST_ADD(arena, file->unset_uses,
+                              (gt_ptx_use){line, gt_arena_copy(arena, name, size)});
     }
 }
 
@@ -114,8 +112,8 @@ void gt_cpu_unload(gt_backend *backend, uint64_t module) {
     (void)backend;
     gt_cpu_module *loaded = gt_pointer_of(module);
     for (gt_cpu_kernel *kernel = loaded->kernels; kernel; kernel = kernel->next) {
-        for (gt_code *code; (code = kernel->codes);) {
-            kernel->codes = code->next;
+        for (gt_code *code = kernel->codes, *next; code; code = next) {
+            next = code->next;
             gt_code_free(code);
         }
     }

@@ -2,6 +2,8 @@
 
 #include "sim/decode/step.h"
 
+#include <sys/param.h>
+
 /* Every architecture has an H100's limits, so that what runs on the largest GPUs runs here. */
 gputest_device_model gt_device_model_for(unsigned architecture) {
     return (gputest_device_model){
@@ -33,6 +35,5 @@ unsigned gt_device_model_occupancy(const gputest_device_model *model, uint64_t t
     unsigned by_warps = model->per_multiprocessor.warps / ((threads + GT_LANES - 1) / GT_LANES);
     unsigned by_memory = model->per_multiprocessor.shared_bytes /
                          (shared_bytes + model->per_block.reserved_shared_bytes);
-    unsigned blocks = by_warps < by_memory ? by_warps : by_memory;
-    return blocks < model->per_multiprocessor.blocks ? blocks : model->per_multiprocessor.blocks;
+    return MIN(MIN(by_warps, by_memory), model->per_multiprocessor.blocks);
 }

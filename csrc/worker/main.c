@@ -37,8 +37,8 @@ static gt_status transfer(server *s, const gt_request *request, gt_error *error)
                 s->backend, to_device, request->address + offset, started++ % GT_RING_SLOTS,
                 left < request->piece ? left : request->piece, error));
         }
-        bool finished = false;
-        if (ended < started)
+        bool finished = ended < started;
+        if (finished && s->backend->poll_transfer)
             GT_TRY(s->backend->poll_transfer(s->backend, ended % GT_RING_SLOTS, &finished, error));
         if (finished) {
             gt_channel_end_turn(s->channel, ended++);
@@ -169,7 +169,7 @@ static void serve(gt_channel *channel, gt_backend *backend, int device, bool is_
         bool is_suspect = reply.status != GT_OK || (runs_code && channel->report.finding_count);
         /* A failed allocation may have left a module half made. */
         reply.is_last = gt_host_is_corrupt() || reply.status == GT_ERROR_MEMORY ||
-                        (is_suspect && !backend->is_usable(backend));
+                        (is_suspect && backend->is_usable && !backend->is_usable(backend));
     } while (send(channel, reply));
     gt_text_free(&s.image);
 }
