@@ -92,7 +92,7 @@ void gt_file_close_if_open(int descriptor) {
         close(descriptor);
 }
 
-static bool write_all(int descriptor, const char *bytes, size_t size) {
+bool gt_file_write_all(int descriptor, const char *bytes, size_t size) {
     for (size_t done = 0; done < size;) {
         ssize_t written = write(descriptor, bytes + done, size - done);
         if (written < 0 && errno != EINTR)
@@ -105,7 +105,7 @@ static bool write_all(int descriptor, const char *bytes, size_t size) {
 
 bool gt_file_write(const char *path, const void *bytes, size_t size) {
     int descriptor = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
-    return descriptor >= 0 && close_after(descriptor, write_all(descriptor, bytes, size));
+    return descriptor >= 0 && close_after(descriptor, gt_file_write_all(descriptor, bytes, size));
 }
 
 bool gt_file_write_atomically(const char *path, const void *bytes, size_t size) {
@@ -115,7 +115,8 @@ bool gt_file_write_atomically(const char *path, const void *bytes, size_t size) 
     int descriptor = mkostemp(temporary, O_CLOEXEC);
     if (descriptor < 0)
         return false;
-    if (close_after(descriptor, write_all(descriptor, bytes, size)) && rename(temporary, path) == 0)
+    if (close_after(descriptor, gt_file_write_all(descriptor, bytes, size)) &&
+        rename(temporary, path) == 0)
         return true;
     int reason = errno;
     unlink(temporary);

@@ -31,6 +31,7 @@ bool gt_file_read_to_end(int descriptor, gt_text *text);
 int gt_file_move_above_stdio(int descriptor);
 void gt_file_close_if_open(int descriptor);
 
+bool gt_file_write_all(int descriptor, const char *bytes, size_t size);
 bool gt_file_write(const char *path, const void *bytes, size_t size);
 
 /* Like gt_file_write, but readers see the old file or the whole new one. */

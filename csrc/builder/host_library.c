@@ -186,7 +186,7 @@ static gt_status write_stubs(gt_build_dir *dir, const gt_strings *calls) {
             gt_text_format(
                 &stubs,
                 "extern \"C\" __attribute__((weak, visibility(\"hidden\"))) void %s() {\n"
-                "  gputest_host.lacks(\"%s\");\n}\n",
+                "  gputest_host_lacks(\"%s\");\n}\n",
                 calls->items[i], calls->items[i]);
     return gt_build_dir_write_string(dir, STUBS, gt_arena_take(&dir->arena, &stubs));
 }

@@ -9,7 +9,7 @@ enum { REMEMBERED = 256, MOST_LEAKS = 8 };
 
 static struct {
     void *tree;
-    gt_host_allocation *all;
+    LIST_HEAD(, gt_host_allocation) all; /* the newest first */
     gt_host_allocation *freed[REMEMBERED];
     size_t freed_count;
 } allocations;
@@ -28,37 +28,29 @@ static gt_host_allocation *find_overlap(uintptr_t start, size_t size) {
 
 static void unlink_entry(gt_host_allocation *entry) {
     tdelete(entry, &allocations.tree, compare);
-    if ((*entry->link = entry->next))
-        entry->next->link = entry->link;
+    LIST_REMOVE(entry, link);
 }
 
 void gt_allocations_add(void *start, size_t size, gputest_memory kind) {
-    for (gt_host_allocation *stale; size && (stale = find_overlap((uintptr_t)start, size));
-         free(stale))
+    if (!size)
+        return;
+    for (gt_host_allocation *stale; (stale = find_overlap((uintptr_t)start, size)); free(stale))
         unlink_entry(stale);
     bool is_heap = kind == GPUTEST_MEMORY_HOST;
-    gt_host_allocation *entry =
-        size ? malloc(sizeof *entry + (is_heap ? 0 : sizeof(gt_backtrace))) : NULL;
+    gt_host_allocation *entry = malloc(sizeof *entry + (is_heap ? 0 : sizeof(gt_backtrace)));
     if (!entry)
         return;
-    *entry = (gt_host_allocation){(uintptr_t)start,
-                                  size,
-                                  is_heap ? malloc_usable_size(start) : 0,
-                                  kind,
-                                  false,
-                                  gt_call_context.library,
-                                  gt_call_context.number,
-                                  allocations.all,
-                                  &allocations.all};
+    *entry = (gt_host_allocation){(uintptr_t)start, size, kind, .owner = gt_call_context.library,
+                                  .call_number = gt_call_context.number};
     if (!tsearch(entry, &allocations.tree, compare)) {
         free(entry);
         return;
     }
-    if (!is_heap)
+    if (is_heap)
+        entry->usable = malloc_usable_size(start);
+    else
         gt_backtrace_take(entry->backtrace, NULL);
-    if (entry->next)
-        entry->next->link = &entry->next;
-    allocations.all = entry;
+    LIST_INSERT_HEAD(&allocations.all, entry, link);
 }
 
 void gt_allocations_remove(gt_host_allocation *entry) {
@@ -91,8 +83,8 @@ const gt_host_allocation *gt_allocations_find_freed(uintptr_t address) {
 
 /* Blocks from malloc are forgotten but not freed, because other libraries may still use them. */
 void gt_allocations_reclaim(bool only_this_call) {
-    for (gt_host_allocation *entry = allocations.all, *next; entry; entry = next) {
-        next = entry->next;
+    for (gt_host_allocation *entry = LIST_FIRST(&allocations.all), *next; entry; entry = next) {
+        next = LIST_NEXT(entry, link);
         bool is_heap = entry->kind == GPUTEST_MEMORY_HOST;
         if (entry->owner != gt_call_context.library ||
             (only_this_call && (is_heap || entry->call_number != gt_call_context.number)))
@@ -114,10 +106,10 @@ static bool is_same_place(const gt_backtrace *a, const gt_backtrace *b) {
 
 /* Adds one finding for each call site. Sites beyond the limit are counted with the last one. */
 void gt_allocations_report_leaks(void) {
-    gt_report *report = gt_call_context.report;
     gt_finding *leaks[MOST_LEAKS];
     size_t count = 0;
-    for (const gt_host_allocation *entry = allocations.all; entry; entry = entry->next) {
+    for (gt_host_allocation *entry = LIST_FIRST(&allocations.all); entry;
+         entry = LIST_NEXT(entry, link)) {
         if (entry->owner != gt_call_context.library || entry->kind == GPUTEST_MEMORY_HOST)
             continue;
         size_t i = 0;
@@ -125,8 +117,7 @@ void gt_allocations_report_leaks(void) {
                !is_same_place(&leaks[i]->backtrace, entry->backtrace))
             i++;
         if (i == count) {
-            leaks[count++] = gt_report_add(report, GT_CAUSE_LEAK);
-            leaks[i]->is_by_host = true;
+            leaks[count++] = gt_call_context_add(GT_CAUSE_LEAK, "");
             leaks[i]->backtrace = *entry->backtrace;
         }
         leaks[i]->count++;

@@ -5,17 +5,18 @@
 #define GT_HOST_ALLOCATIONS_H
 
 #include "host/call_context.h"
-#include "wrappers/host_services.h"
+
+#include <sys/queue.h>
 
 typedef struct gt_host_allocation {
     uintptr_t start;
     size_t size;
-    size_t usable; /* malloc_usable_size, to notice that another library has freed it */
     gputest_memory kind;
     bool is_freed;
+    size_t usable; /* malloc_usable_size, to notice that another library has freed it */
     const gt_host_library *owner;
     uint64_t call_number;
-    struct gt_host_allocation *next, **link;
+    LIST_ENTRY(gt_host_allocation) link;
     gt_backtrace backtrace[]; /* of its allocation or its free; absent for the host's heap */
 } gt_host_allocation;
 

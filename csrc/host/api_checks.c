@@ -9,15 +9,15 @@
 
 enum { NULL_PAGES = 64 << 10, DEFAULT_SHARED_BYTES = 48 << 10 };
 
-/* Defines a wrapper that calls a function under gt_call_thread_lock. */
-#define LOCKED(name, parameters, arguments)                                                        \
-    static void locked_##name parameters {                                                         \
+/* Defines the service gputest_host_<name>, which makes a call under gt_call_thread_lock. */
+#define LOCKED(name, parameters, call)                                                             \
+    void gputest_host_##name parameters {                                                          \
         gt_call_thread_lock();                                                                     \
-        name arguments;                                                                            \
+        call;                                                                                      \
         gt_call_thread_unlock();                                                                   \
     }
 
-static void loaded(const void *start, const void *end) {
+void gputest_host_loaded(const void *start, const void *end) {
     gt_call_context.library->code = gt_backtrace_library =
         (gt_code_range){(uintptr_t)start, (uintptr_t)end};
 }
@@ -25,10 +25,11 @@ static void loaded(const void *start, const void *end) {
 static void threw(const char *type, const char *what) {
     gt_finding *finding = gt_call_context_add(GT_CAUSE_EXCEPTION, "");
     snprintf(finding->detail, sizeof finding->detail, "%s%s%s", type, *what ? ": " : "", what);
-    finding->backtrace = *gt_backtrace_of_throw();
+    finding->backtrace = gt_backtrace_of_throw;
 }
 
-static void lacks(const char *call) {
+void gputest_host_lacks(const char *call) {
+    gt_call_thread_lock();
     gt_call_context_add(GT_CAUSE_UNSUPPORTED_CALL, call);
     gt_call_thread_stop();
 }
@@ -142,17 +143,21 @@ static void refused_to_copy(const char *call, size_t size) {
 
 /* A kernel's fault is a sticky error: every later CUDA call would fail too. */
 static void stop_at_fault(int result) {
-    if (!result || !gt_call_context.backend->host->add_fault(gt_call_context.backend, result,
-                                                             gt_call_context.report))
+    gt_backend *backend = gt_call_context.backend;
+    gt_report *report = gt_call_context.report;
+    if (!result || !backend->host->add_fault || !backend->host->add_fault(backend, result, report))
         return;
-    gt_call_context.report->findings[gt_call_context.report->finding_count - 1].related =
-        gt_call_context.latest_launch;
+    report->findings[report->finding_count - 1].related = gt_call_context.latest_launch;
     gt_call_thread_stop();
 }
 
-static bool is_unchecked_launch(const gt_finding *finding) {
-    return gt_cause_verdict(finding->cause) == GT_VERDICT_LAUNCH_ERROR &&
-           !finding->related.backtrace.count;
+/* The failed launch whose error host code has not asked for, or NULL. There is at most one. */
+static gt_finding *find_unchecked_launch(void) {
+    gt_report *report = gt_call_context.report;
+    for (gt_finding *f = report->findings; f < report->findings + report->finding_count; f++)
+        if (gt_cause_verdict(f->cause) == GT_VERDICT_LAUNCH_ERROR && !f->related.backtrace.count)
+            return f;
+    return NULL;
 }
 
 /* Whether a failed launch is reported depends on whose code launched and whose checked for the
@@ -162,12 +167,9 @@ static void launched(const gputest_shape *given, int result, const char *failure
     if (!result) {
         gt_call_context.latest_launch.relation = GT_RELATION_LATEST_LAUNCH;
         gt_backtrace_take(&gt_call_context.latest_launch.backtrace, NULL);
-        return;
     }
-    const gt_report *report = gt_call_context.report;
-    for (uint32_t i = 0; i < report->finding_count; i++)
-        if (is_unchecked_launch(&report->findings[i]))
-            return;
+    if (!result || find_unchecked_launch())
+        return;
     gt_shape shape = gt_shape_of(given->grid, given->block, given->shared_bytes);
     gt_error why;
     if (gt_shape_check(&shape, gt_call_context.device, false, &why) == GT_OK)
@@ -184,21 +186,16 @@ static void launched(const gputest_shape *given, int result, const char *failure
 
 static void asked_for_error(int result) {
     stop_at_fault(result);
-    gt_report *report = gt_call_context.report;
-    for (gt_finding *f = report->findings; f < report->findings + report->finding_count; f++)
-        if (is_unchecked_launch(f)) {
-            f->related.relation = GT_RELATION_ERROR_CHECK;
-            gt_backtrace_take(&f->related.backtrace, NULL);
-        }
+    gt_finding *launch = find_unchecked_launch();
+    if (launch) {
+        launch->related.relation = GT_RELATION_ERROR_CHECK;
+        gt_backtrace_take(&launch->related.backtrace, NULL);
+    }
 }
 
 static void synchronised(int result) {
     gt_call_context_print(false);
     stop_at_fault(result);
-}
-
-static void reset(void) {
-    gt_allocations_reclaim(true);
 }
 
 bool gt_api_checks_explain(const gt_ending *fault, gt_finding *finding) {
@@ -220,31 +217,14 @@ bool gt_api_checks_explain(const gt_ending *fault, gt_finding *finding) {
 }
 
 // clang-format off
-LOCKED(threw, (const char *type, const char *what), (type, what))
-LOCKED(lacks, (const char *call), (call))
-LOCKED(gt_allocations_add, (void *start, size_t size, gputest_memory kind), (start, size, kind))
-LOCKED(freeing, (const char *call, void *start, gputest_memory kind), (call, start, kind))
-LOCKED(refused_to_free, (const char *call, void *start), (call, start))
-LOCKED(copying, (const char *call, const gputest_extent *to, const gputest_extent *from), (call, to, from))
-LOCKED(refused_to_copy, (const char *call, size_t size), (call, size))
-LOCKED(launched, (const gputest_shape *shape, int result, const char *why), (shape, result, why))
-LOCKED(asked_for_error, (int result), (result))
-LOCKED(synchronised, (int result), (result))
-LOCKED(reset, (void), ())
+LOCKED(threw, (const char *type, const char *what), threw(type, what))
+LOCKED(allocated, (void *start, size_t size, gputest_memory kind), gt_allocations_add(start, size, kind))
+LOCKED(freeing, (const char *call, void *start, gputest_memory kind), freeing(call, start, kind))
+LOCKED(refused_to_free, (const char *call, void *start), refused_to_free(call, start))
+LOCKED(copying, (const char *call, gputest_extent to, gputest_extent from), copying(call, &to, &from))
+LOCKED(refused_to_copy, (const char *call, size_t size), refused_to_copy(call, size))
+LOCKED(launched, (const gputest_shape *shape, int result, const char *why), launched(shape, result, why))
+LOCKED(asked_for_error, (int result), asked_for_error(result))
+LOCKED(synchronised, (int result), synchronised(result))
+LOCKED(reset, (void), gt_allocations_reclaim(true))
 // clang-format on
-
-const gputest_services gputest_host = {
-    .loaded = loaded,
-    .give = gt_host_arguments_add_result,
-    .threw = locked_threw,
-    .lacks = locked_lacks,
-    .allocated = locked_gt_allocations_add,
-    .freeing = locked_freeing,
-    .refused_to_free = locked_refused_to_free,
-    .copying = locked_copying,
-    .refused_to_copy = locked_refused_to_copy,
-    .launched = locked_launched,
-    .asked_for_error = locked_asked_for_error,
-    .synchronised = locked_synchronised,
-    .reset = locked_reset,
-};

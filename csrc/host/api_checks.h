@@ -1,5 +1,5 @@
-/* Checks the calls that host code makes to the CUDA runtime. They arrive through gputest_host,
- * which host_services.h declares. */
+/* Checks the calls that host code makes to the CUDA runtime. They arrive through the
+ * gputest_host_ functions, which host_services.h declares. */
 #ifndef GT_HOST_API_CHECKS_H
 #define GT_HOST_API_CHECKS_H
 

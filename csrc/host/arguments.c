@@ -1,8 +1,7 @@
 #include "host/arguments.h"
 
+#include "base/file.h"
 #include "channel/channel.h"
-
-#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -17,13 +16,9 @@ typedef struct {
     size_t pages_size;
 } argument;
 
-static struct {
-    uint32_t count;
-    argument arguments[GT_MAX_BUFFERS];
-    gputest_slot slots[GT_MAX_PARAMETERS];
-    _Alignas(64) char values[GT_MAX_PARAMETER_BYTES];
-    void *host_results[GT_MAX_HOST_RESULTS];
-} argument_area;
+static argument arguments[GT_MAX_BUFFERS];
+static uint32_t argument_count;
+static void *results[GT_MAX_HOST_RESULTS]; /* the bytes of the report's `host_results` */
 
 /* The pattern that an output holds until it is written. Host code cannot be run again with another
  * pattern, so this one varies from word to word, and a real result is very unlikely to match it. As
@@ -55,9 +50,9 @@ static gt_status map(argument *a, gt_error *error) {
 
 gt_status gt_host_arguments_open(gt_error *error) {
     gt_launch *launch = gt_call_context.launch;
-    for (argument_area.count = 0; argument_area.count < launch->buffer_count;) {
-        gt_buffer *buffer = &launch->buffers[argument_area.count];
-        argument *a = &argument_area.arguments[argument_area.count++];
+    for (argument_count = 0; argument_count < launch->buffer_count;) {
+        gt_buffer *buffer = &launch->buffers[argument_count];
+        argument *a = &arguments[argument_count++];
         *a = (argument){.buffer = *buffer};
         if (!buffer->allocation) {
             *buffer = (gt_buffer){.offset = GT_WINDOW_RESERVED};
@@ -68,28 +63,29 @@ gt_status gt_host_arguments_open(gt_error *error) {
 }
 
 gputest_slot *gt_host_arguments_slots(const uint64_t *addresses) {
+    static gputest_slot slots[GT_MAX_PARAMETERS];
+    static _Alignas(64) char values[GT_MAX_PARAMETER_BYTES];
     const gt_launch *launch = gt_call_context.launch;
-    for (uint32_t i = 0; i < argument_area.count; i++)
-        if (argument_area.arguments[i].buffer.allocation)
-            argument_area.arguments[i].start = gt_pointer_of(addresses[i]);
-    memcpy(argument_area.values, launch->parameter_bytes, sizeof argument_area.values);
+    for (uint32_t i = 0; i < argument_count; i++)
+        if (arguments[i].buffer.allocation)
+            arguments[i].start = gt_pointer_of(addresses[i]);
+    memcpy(values, launch->parameter_bytes, sizeof values);
     for (uint32_t i = 0; i < launch->slot_count; i++) {
         const gt_slot *slot = &launch->slots[i];
-        const argument *a =
-            slot->buffer == GT_NO_BUFFER ? NULL : &argument_area.arguments[slot->buffer];
-        char *value = argument_area.values + slot->offset;
-        argument_area.slots[i] = (gputest_slot){a ? a->start : value, a ? a->buffer.size : 0};
+        const argument *a = slot->buffer == GT_NO_BUFFER ? NULL : &arguments[slot->buffer];
+        char *value = values + slot->offset;
+        slots[i] = (gputest_slot){a ? a->start : value, a ? a->buffer.size : 0};
         if (!a && slot->is_pointer)
-            memcpy(&argument_area.slots[i].data, value, sizeof(void *));
+            memcpy(&slots[i].data, value, sizeof(void *));
     }
-    return argument_area.slots;
+    return slots;
 }
 
 gt_finding_memory gt_host_arguments_find(uintptr_t address, uint64_t size, bool is_near) {
     gt_finding_memory memory = {.buffer = GT_NO_BUFFER};
     uint64_t most = 0; /* of several views of one array, the one that reaches furthest */
-    for (uint32_t i = 0; i < argument_area.count; i++) {
-        const argument *a = &argument_area.arguments[i];
+    for (uint32_t i = 0; i < argument_count; i++) {
+        const argument *a = &arguments[i];
         uint64_t offset = address - (uintptr_t)a->start;
         bool is_beside =
             is_near && a->pages &&
@@ -105,10 +101,10 @@ gt_finding_memory gt_host_arguments_find(uintptr_t address, uint64_t size, bool 
 }
 
 bool gt_host_arguments_is_on_device(int32_t buffer) {
-    return !argument_area.arguments[buffer].pages;
+    return !arguments[buffer].pages;
 }
 
-void *gt_host_arguments_add_result(int position, size_t size) {
+void *gputest_host_give(int position, size_t size) {
     gt_report *report = gt_call_context.report;
     if (report->host_result_count == GT_MAX_HOST_RESULTS)
         gt_call_context_stop_on_error(
@@ -116,16 +112,15 @@ void *gt_host_arguments_add_result(int position, size_t size) {
                     "a host function is limited to %d vectors that it can change",
                     GT_MAX_HOST_RESULTS - 1));
     void *room = calloc(size + 1, 1);
-    if (!room)
-        gt_call_context_stop_on_error(GT_FAIL_MEMORY(gt_call_context.error));
-    argument_area.host_results[report->host_result_count] = room;
+    gt_call_context_need_memory(room);
+    results[report->host_result_count] = room;
     report->host_results[report->host_result_count++] =
         (gt_host_result){(uint32_t)position, 0, size};
     return room;
 }
 
 static void check_canaries(int32_t index, const char *from, const char *to) {
-    const argument *a = &argument_area.arguments[index];
+    const argument *a = &arguments[index];
     while (from < to && *from == (char)CANARY)
         from++;
     while (from < to && to[-1] == (char)CANARY)
@@ -155,7 +150,7 @@ static bool is_unwritten(const argument *a, uint64_t offset, uint32_t size) {
 }
 
 static void check_written(int32_t index) {
-    const argument *a = &argument_area.arguments[index];
+    const argument *a = &arguments[index];
     gt_span whole;
     size_t count;
     const gt_span *fields = gt_buffer_fields(&a->buffer, gt_call_context.window, &whole, &count);
@@ -174,27 +169,9 @@ static void check_written(int32_t index) {
     }
 }
 
-static gt_status send_host_results(gt_error *error) {
-    off_t end = lseek(GT_CHANNEL_DESCRIPTOR, 0, SEEK_END);
-    for (uint32_t i = 0; i < gt_call_context.report->host_result_count; i++) {
-        gt_host_result *host_result = &gt_call_context.report->host_results[i];
-        host_result->offset = (uint64_t)end;
-        for (uint64_t sent = 0; sent < host_result->size;) {
-            ssize_t size =
-                pwrite(GT_CHANNEL_DESCRIPTOR, (char *)argument_area.host_results[i] + sent,
-                       host_result->size - sent, end);
-            if (size < 0 && errno != EINTR)
-                return GT_FAIL_MEMORY(error);
-            sent += size > 0 ? (uint64_t)size : 0;
-            end += size > 0 ? size : 0;
-        }
-    }
-    return GT_OK;
-}
-
 gt_status gt_host_arguments_finish(gt_error *error) {
-    for (int32_t i = 0; i < (int32_t)argument_area.count; i++) {
-        const argument *a = &argument_area.arguments[i];
+    for (int32_t i = 0; i < (int32_t)argument_count; i++) {
+        const argument *a = &arguments[i];
         if (a->pages && gt_call_context_checks(GT_FINDING_OUT_OF_BOUNDS)) {
             check_canaries(i, a->start + a->buffer.size, a->pages + a->pages_size);
             check_canaries(i, a->pages, a->start);
@@ -202,17 +179,20 @@ gt_status gt_host_arguments_finish(gt_error *error) {
         if (a->pages && a->buffer.is_output && gt_call_context_checks(GT_FINDING_UNWRITTEN))
             check_written(i);
     }
-    return send_host_results(error);
+    for (uint32_t i = 0; i < gt_call_context.report->host_result_count; i++) {
+        gt_host_result *result = &gt_call_context.report->host_results[i];
+        result->offset = (uint64_t)lseek(GT_CHANNEL_DESCRIPTOR, 0, SEEK_END);
+        if (!gt_file_write_all(GT_CHANNEL_DESCRIPTOR, results[i], result->size))
+            return GT_FAIL_MEMORY(error);
+    }
+    return GT_OK;
 }
 
 void gt_host_arguments_close(void) {
-    for (const argument *a = argument_area.arguments;
-         a < argument_area.arguments + argument_area.count; a++)
+    for (const argument *a = arguments; a < arguments + argument_count; a++)
         if (a->pages)
             munmap(a->pages - RED_ZONE, RED_ZONE + a->pages_size + RED_ZONE);
-    argument_area.count = 0;
-    for (size_t i = 0; i < GT_MAX_HOST_RESULTS; i++) {
-        free(argument_area.host_results[i]);
-        argument_area.host_results[i] = NULL;
-    }
+    argument_count = 0;
+    for (uint32_t i = 0; i < gt_call_context.report->host_result_count; i++)
+        free(results[i]);
 }

@@ -5,7 +5,6 @@
 #define GT_HOST_ARGUMENTS_H
 
 #include "host/call_context.h"
-#include "wrappers/host_services.h"
 
 /* Maps the call's host arrays, and leaves empty buffers in their place for the backend. */
 gt_status gt_host_arguments_open(gt_error *error);
@@ -17,8 +16,6 @@ gputest_slot *gt_host_arguments_slots(const uint64_t *addresses);
  * result's kind is GT_MEMORY_NONE if there is none. */
 gt_finding_memory gt_host_arguments_find(uintptr_t address, uint64_t size, bool is_near);
 bool gt_host_arguments_is_on_device(int32_t buffer);
-
-void *gt_host_arguments_add_result(int position, size_t size);
 
 /* Call this after a function returns. It reports arrays that were overrun or left unwritten, and
  * appends the results to the argument area. */

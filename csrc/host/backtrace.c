@@ -1,7 +1,5 @@
 #include "host/backtrace.h"
 
-#include "wrappers/host_services.h"
-
 #include <dlfcn.h>
 #include <execinfo.h>
 #include <link.h>
@@ -10,9 +8,9 @@
 enum { DEEPEST = 128, CANNOT_UNWIND = 3 /* _URC_FATAL_PHASE1_ERROR */ };
 
 gt_code_range gt_backtrace_library;
+_Thread_local gt_backtrace gt_backtrace_of_throw;
 static gt_code_range c_library;
 static int (*raise_exception)(void *);
-static _Thread_local gt_backtrace thrown;
 
 static bool holds(gt_code_range range, uintptr_t address) {
     return address >= range.start && address < range.end;
@@ -59,10 +57,6 @@ bool gt_backtrace_take(gt_backtrace *trace, const void *interrupted) {
 GPUTEST_PUBLIC int _Unwind_RaiseException(void *exception) {
     if (!raise_exception)
         gt_backtrace_prepare();
-    gt_backtrace_take(&thrown, NULL);
+    gt_backtrace_take(&gt_backtrace_of_throw, NULL);
     return raise_exception ? raise_exception(exception) : CANNOT_UNWIND;
-}
-
-const gt_backtrace *gt_backtrace_of_throw(void) {
-    return &thrown;
 }

@@ -3,7 +3,8 @@
 #ifndef GT_HOST_BACKTRACE_H
 #define GT_HOST_BACKTRACE_H
 
-#include "backend/launch.h"
+#include "report/report.h"
+#include "wrappers/host_services.h"
 
 typedef struct {
     uintptr_t start, end;
@@ -20,6 +21,6 @@ void gt_backtrace_prepare(void);
 bool gt_backtrace_take(gt_backtrace *trace, const void *interrupted);
 
 /* Where this thread threw its latest exception. */
-const gt_backtrace *gt_backtrace_of_throw(void);
+extern _Thread_local gt_backtrace gt_backtrace_of_throw;
 
 #endif

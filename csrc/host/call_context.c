@@ -14,33 +14,6 @@ gt_finding *gt_call_context_add(gt_cause cause, const char *detail) {
     return finding;
 }
 
-void gt_call_context_stop_at_findings(const gt_report *kernels, const gt_backtrace *launch) {
-    for (uint32_t i = 0; i < kernels->finding_count; i++) {
-        gt_finding *finding = gt_report_add(gt_call_context.report, kernels->findings[i].cause);
-        *finding = kernels->findings[i];
-        finding->backtrace = *launch;
-        gt_finding_detect_host_pointer(finding);
-        if (finding->memory.buffer == GT_NO_BUFFER && finding->memory.kind == GT_MEMORY_ARRAY)
-            finding->memory.kind = GT_MEMORY_ALLOCATION;
-    }
-    if (kernels->finding_count)
-        gt_call_thread_stop();
-}
-
-void gt_call_context_note_unset_copy(const gt_backtrace *copy) {
-    for (uint32_t i = 0; i < gt_call_context.report->finding_count; i++)
-        if (gt_call_context.report->findings[i].cause == GT_CAUSE_COPY_MAYBE_UNSET)
-            return;
-    gt_call_context_add(GT_CAUSE_COPY_MAYBE_UNSET, "")->backtrace = *copy;
-}
-
-void gt_call_context_stop_on_error(gt_status status) {
-    if (status != GT_OK) {
-        gt_call_context.status = status;
-        gt_call_thread_stop();
-    }
-}
-
 void gt_call_context_print(bool is_idle) {
     uint64_t *console = (uint64_t *)gt_call_context.library->console;
     if (!console)

@@ -9,6 +9,7 @@
 typedef struct {
     uint64_t module; /* the backend's, if it runs the library's device code; else 0 */
     int file;        /* holds the library's bytes */
+    char path[32];   /* of that file */
     void *handle;    /* NULL until it is opened */
     gt_code_range code;
     const uint64_t *console; /* NULL unless its kernels print */
@@ -25,7 +26,7 @@ typedef struct {
     gt_host_library *library;
     gt_status status;
     uint64_t number; /* of this call */
-    double timeout, deadline;
+    double deadline;
     size_t printed; /* words of the console */
     gt_related_call latest_launch;
 } gt_call_context_state;
@@ -39,15 +40,18 @@ static inline bool gt_call_context_checks(gt_finding_kind kind) {
 /* Adds a finding with the calling thread's backtrace. */
 gt_finding *gt_call_context_add(gt_cause cause, const char *detail);
 
-/* Ends the call if a kernel's report has findings. `launch` is where host code launched it. */
-void gt_call_context_stop_at_findings(const gt_report *kernels, const gt_backtrace *launch);
-
-/* Records that a copy to the host read unset device memory. Correct code also copies padding and
- * unused space, so this is reported only if those bytes reach an output. */
-void gt_call_context_note_unset_copy(const gt_backtrace *copy);
-
 /* Ends the call unless the status is GT_OK. The context's `error` must describe the failure. */
-void gt_call_context_stop_on_error(gt_status status);
+static inline void gt_call_context_stop_on_error(gt_status status) {
+    if (status != GT_OK) {
+        gt_call_context.status = status;
+        gt_call_thread_stop();
+    }
+}
+
+/* Ends the call if an allocation has failed. */
+static inline void gt_call_context_need_memory(bool has_memory) {
+    gt_call_context_stop_on_error(has_memory ? GT_OK : GT_FAIL_MEMORY(gt_call_context.error));
+}
 
 /* Copies the kernels' new printf output to stdout. `is_idle` says that no kernel is running. */
 void gt_call_context_print(bool is_idle);

@@ -1,7 +1,7 @@
 #include "host/call_thread.h"
 
 #include "base/clock.h"
-#include "wrappers/host_services.h"
+#include "base/file.h"
 
 #include <dirent.h>
 #include <dlfcn.h>
@@ -10,9 +10,11 @@
 #include <pthread.h>
 #include <semaphore.h>
 #include <signal.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <ucontext.h>
@@ -35,7 +37,7 @@ static struct {
     pthread_mutex_t lock;
     void (*job)(void *);
     void *context;
-} state;
+} state = {.lock = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP};
 
 void gt_call_thread_lock(void) {
     pthread_mutex_lock(&state.lock);
@@ -50,11 +52,13 @@ void gt_call_thread_defer_deadline(bool is_deferred) {
 }
 
 /* Takes the right to say how the job ended. Returns NULL if there is no job, if another thread has
- * already ended it, or in a process that the user's code has forked. */
-static gt_ending *claim(gt_ending_kind kind) {
+ * already ended it, or in a process that the user's code has forked. Only a failure has a cause. */
+static gt_ending *claim(gt_ending_kind kind, gt_cause cause) {
     gt_ending *ending = getpid() == state.process ? atomic_exchange(&state.ending, NULL) : NULL;
-    if (ending)
+    if (ending) {
         ending->kind = kind;
+        ending->finding.cause = cause;
+    }
     return ending;
 }
 
@@ -69,20 +73,20 @@ static _Noreturn void abandon_thread(const gt_ending *claimed) {
 }
 
 void gt_call_thread_stop(void) {
-    gt_ending *ending = claim(GT_ENDING_STOPPED);
+    gt_ending *ending = claim(GT_ENDING_STOPPED, 0);
     if (ending)
         ending->is_clean = true;
     abandon_thread(ending);
 }
 
 /* Ends the job. It returns only if there is none to end, as in a forked process. */
-static void end_by_call(gt_ending_kind kind, int number, const char *text) {
-    gt_ending *ending = claim(kind);
+static void end_by_call(gt_cause cause, int exit_status, const char *detail) {
+    gt_ending *ending = claim(GT_ENDING_FAILED, cause);
     if (ending) {
-        gt_backtrace_take(&ending->backtrace, NULL);
-        ending->number = number;
+        gt_backtrace_take(&ending->finding.backtrace, NULL);
+        ending->finding.exit_status = (uint8_t)exit_status;
         ending->is_clean = true;
-        snprintf(ending->text, sizeof ending->text, "%s", text);
+        snprintf(ending->finding.detail, sizeof ending->finding.detail, "%s", detail);
     }
     if (ending || (getpid() == state.process && state.thread_id))
         abandon_thread(ending);
@@ -90,18 +94,18 @@ static void end_by_call(gt_ending_kind kind, int number, const char *text) {
 
 /* These replace the C library's functions, for every library in the process. */
 GPUTEST_PUBLIC void exit(int status) {
-    end_by_call(GT_ENDING_EXITED, status, "");
+    end_by_call(GT_CAUSE_EXIT, status, "");
     ((void (*)(int))dlsym(RTLD_NEXT, "exit"))(status);
     _exit(status);
 }
 
 GPUTEST_PUBLIC void quick_exit(int status) {
-    end_by_call(GT_ENDING_EXITED, status, "");
+    end_by_call(GT_CAUSE_EXIT, status, "");
     _exit(status);
 }
 
 GPUTEST_PUBLIC void abort(void) {
-    end_by_call(GT_ENDING_ABORTED, 0, "");
+    end_by_call(GT_CAUSE_ABORT, 0, "");
     signal(SIGABRT, SIG_DFL);
     raise(SIGABRT);
     _exit(EXIT_FAILURE);
@@ -110,7 +114,7 @@ GPUTEST_PUBLIC void abort(void) {
 // NOLINTNEXTLINE(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): it is glibc's name
 GPUTEST_PUBLIC _Noreturn void __assert_fail(const char *expression, const char *file, unsigned line,
                                             const char *function) {
-    end_by_call(GT_ENDING_ASSERTED, 0, expression);
+    end_by_call(GT_CAUSE_ASSERTION, 0, expression);
     fprintf(stderr, "%s:%u: %s: the assertion `%s` is false\n", file, line, function, expression);
     abort();
 }
@@ -128,15 +132,15 @@ static const void *read_context(const ucontext_t *context, bool *is_write) {
 
 static void handle_signal(int number, siginfo_t *information, void *context) {
     bool is_timeout = number == DEADLINE_SIGNAL;
-    gt_ending *ending = claim(is_timeout ? GT_ENDING_TIMEOUT : GT_ENDING_SIGNAL);
+    gt_ending *ending = claim(GT_ENDING_FAILED, is_timeout ? GT_CAUSE_TIMEOUT : GT_CAUSE_SIGNAL);
     if (ending) {
-        ending->number = number;
+        ending->signal = number;
         ending->address = information->si_code > 0 && information->si_code != SI_KERNEL
                               ? (uintptr_t)information->si_addr
                               : UINTPTR_MAX;
         const void *instruction = read_context(context, &ending->is_write);
-        ending->is_clean =
-            gt_backtrace_take(&ending->backtrace, instruction) && !is_timeout && number != SIGABRT;
+        ending->is_clean = gt_backtrace_take(&ending->finding.backtrace, instruction) &&
+                           !is_timeout && number != SIGABRT;
     } else if (is_timeout) {
         return;
     } else if (getpid() != state.process || !state.thread_id) {
@@ -157,7 +161,7 @@ static void watch_signals(void) {
 
 static void return_from_job(void *unused) {
     (void)unused;
-    if (claim(GT_ENDING_RETURNED))
+    if (claim(GT_ENDING_RETURNED, 0))
         sem_post(&state.ended);
 }
 
@@ -172,35 +176,26 @@ static void *run_job(void *unused) {
     return unused;
 }
 
-/* Whether the job ended in time. */
+/* Whether the job ended in time. A deadline of 0 is none. */
 static bool wait_until(double deadline) {
-    for (;;) {
-        double left = deadline ? deadline - gt_clock_now() : 1;
-        if (left <= 0)
-            return sem_trywait(&state.ended) == 0;
-        struct timespec limit;
-        clock_gettime(CLOCK_REALTIME, &limit);
-        long nanoseconds = limit.tv_nsec + (long)(1e9 * (left < 1 ? left : 1));
-        limit =
-            (struct timespec){limit.tv_sec + nanoseconds / 1000000000, nanoseconds % 1000000000};
-        if (sem_timedwait(&state.ended, &limit) == 0)
-            return true;
-    }
+    double seconds = deadline ? MIN(deadline, INT32_MAX) : INT32_MAX;
+    struct timespec limit = {(time_t)seconds, (long)(1e9 * (seconds - (double)(time_t)seconds))};
+    while (sem_clockwait(&state.ended, CLOCK_MONOTONIC, &limit) != 0)
+        if (errno != EINTR)
+            return false;
+    return true;
 }
 
-static bool has_other_threads(pid_t thread_id) {
+static bool has_other_threads(void) {
     DIR *threads = opendir("/proc/self/task");
     bool found = !threads;
     for (struct dirent *entry; !found && (entry = readdir(threads));) {
         char path[300], name[32] = "";
         snprintf(path, sizeof path, "%s/comm", entry->d_name);
-        int file = strtol(entry->d_name, NULL, 10) == thread_id
-                       ? -1
-                       : openat(dirfd(threads), path, O_RDONLY);
-        if (file >= 0) {
-            found = read(file, name, sizeof name - 1) > 0 && strcmp(name, THREAD_NAME "\n") == 0;
-            close(file);
-        }
+        int file = openat(dirfd(threads), path, O_RDONLY);
+        found = file >= 0 && strtol(entry->d_name, NULL, 10) != state.thread_id &&
+                read(file, name, sizeof name - 1) > 0 && strcmp(name, THREAD_NAME "\n") == 0;
+        gt_file_close_if_open(file);
     }
     if (threads)
         closedir(threads);
@@ -214,22 +209,18 @@ static bool is_free(FILE *stream) {
     return taken;
 }
 
-static void reset_lock(void) {
-    state.lock = (pthread_mutex_t)PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
-}
-
 static void await_ending(pthread_t thread, double deadline, gt_ending *ending) {
     if (!wait_until(deadline) && !(state.is_deferred && wait_until(deadline + SECONDS_TO_DEFER))) {
         pthread_kill(thread, DEADLINE_SIGNAL);
-        if (!wait_until(gt_clock_now() + SECONDS_FOR_A_BACKTRACE) && !claim(GT_ENDING_TIMEOUT))
+        if (!wait_until(gt_clock_now() + SECONDS_FOR_A_BACKTRACE) &&
+            !claim(GT_ENDING_FAILED, GT_CAUSE_TIMEOUT))
             wait_until(0);
     }
     if (ending->kind == GT_ENDING_RETURNED) {
         pthread_join(thread, NULL);
         ending->is_clean = true;
     } else if (ending->is_clean) {
-        ending->is_clean =
-            is_free(stdout) && is_free(stderr) && !has_other_threads(state.thread_id);
+        ending->is_clean = is_free(stdout) && is_free(stderr) && !has_other_threads();
     }
 }
 
@@ -238,11 +229,10 @@ gt_status gt_call_thread_run(void (*job)(void *), void *context, double deadline
     if (!state.process) {
         state.process = getpid();
         sem_init(&state.ended, 0, 0);
-        reset_lock();
         gt_backtrace_prepare();
     }
     watch_signals();
-    *ending = (gt_ending){0};
+    *ending = (gt_ending){.finding = {.is_by_host = true, .memory.buffer = GT_NO_BUFFER}};
     state.job = job;
     state.context = context;
     state.is_deferred = false;
@@ -263,7 +253,7 @@ gt_status gt_call_thread_run(void (*job)(void *), void *context, double deadline
         /* Wait for the thread to leave the signal stack, which the next job will use. */
         while (syscall(SYS_tgkill, state.process, state.thread_id, 0) == 0)
             sched_yield();
-        reset_lock();
+        state.lock = (pthread_mutex_t)PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
     }
     if (ending->is_clean)
         state.thread_id = 0;

@@ -8,25 +8,17 @@
 #include "base/error.h"
 #include "host/backtrace.h"
 
-typedef enum {
-    GT_ENDING_RETURNED,
-    GT_ENDING_STOPPED, /* by gt_call_thread_stop */
-    GT_ENDING_EXITED,  /* with status `number` */
-    GT_ENDING_ABORTED,
-    GT_ENDING_ASSERTED, /* `text` is the expression */
-    GT_ENDING_SIGNAL,   /* `number`, at `address` or UINTPTR_MAX */
-    GT_ENDING_TIMEOUT,
-} gt_ending_kind;
+/* A job is stopped by gt_call_thread_stop. It fails if it exits, aborts, crashes or times out. */
+typedef enum { GT_ENDING_RETURNED, GT_ENDING_STOPPED, GT_ENDING_FAILED } gt_ending_kind;
 
 typedef struct {
     gt_ending_kind kind;
-    int number;
-    uintptr_t address;
+    gt_finding finding; /* if it failed */
+    int signal;         /* for GT_CAUSE_SIGNAL */
+    uintptr_t address;  /* that caused the signal, or UINTPTR_MAX */
     bool is_write;
     /* The job holds no lock and has no thread left. A wild write may still have done harm. */
     bool is_clean;
-    gt_backtrace backtrace;
-    char text[512];
 } gt_ending;
 
 /* `deadline` is a time from gt_clock_now, or 0 for none. */

@@ -38,24 +38,15 @@ bool gt_host_is_corrupt(void) {
     return is_corrupt;
 }
 
-typedef struct {
-    char text[32];
-} path;
-
-static path path_of(const gt_host_library *library) {
-    path own;
-    snprintf(own.text, sizeof own.text, "/proc/self/fd/%d", library->file);
-    return own;
-}
-
 gt_status gt_host_load(const void *bytes, size_t size, uint64_t module, uint64_t *handle) {
     gt_error *error = gt_call_context.error;
     gt_host_library *library = calloc(1, sizeof *library);
     if (!library)
         return GT_FAIL_MEMORY(error);
     *library = (gt_host_library){module, .file = memfd_create("gputest-library", MFD_CLOEXEC)};
+    snprintf(library->path, sizeof library->path, "/proc/self/fd/%d", library->file);
     *handle = (uintptr_t)library;
-    if (library->file >= 0 && gt_file_write(path_of(library).text, bytes, size))
+    if (library->file >= 0 && gt_file_write(library->path, bytes, size))
         return GT_OK;
     gt_status status =
         GT_FAIL(error, GT_ERROR_BACKEND, "cannot load host code: %s", strerror(errno));
@@ -84,7 +75,7 @@ static void link_consoles(gt_host_library *library) {
 }
 
 static void open_library(gt_host_library *library) {
-    if (!(library->handle = dlopen(path_of(library).text, RTLD_NOW | RTLD_LOCAL))) {
+    if (!(library->handle = dlopen(library->path, RTLD_NOW | RTLD_LOCAL))) {
         gt_text reason = {0};
         gt_text_add(&reason, dlerror());
         gt_demangle_all(&reason);
@@ -107,26 +98,14 @@ static void *find_symbol(const char *name) {
     return symbol;
 }
 
-typedef struct {
-    gputest_slot *slots;
-    bool drains; /* whether queued work is run, and not dropped */
-} job;
-
-static void call_function(const job *j) {
-    void (*enter)(gputest_thunk *, gputest_slot *);
-    gputest_thunk *thunk;
-    *(void **)&enter = find_symbol("gputest_enter");
-    *(void **)&thunk = find_symbol(gt_call_context.launch->host.symbol);
-    enter(thunk, j->slots);
-}
-
-static void run_user_code(void *context) {
+static void run_user_code(void *slots) {
     gt_host_library *library = gt_call_context.library;
     gt_call_context.backend->host->enter_thread(gt_call_context.backend);
     if (gt_call_context.launch->host.step == GT_HOST_OPEN) {
         open_library(library);
     } else if (gt_call_context.launch->host.step == GT_HOST_CALL) {
-        call_function(context);
+        void (*enter)(gputest_thunk *, gputest_slot *) = find_symbol("gputest_enter");
+        enter(find_symbol(gt_call_context.launch->host.symbol), slots);
     } else {
         ((void (*)(void))find_symbol("gputest_finish"))();
         void *handle = library->handle;
@@ -135,16 +114,17 @@ static void run_user_code(void *context) {
     }
 }
 
-static void finish_device_work(void *context) {
-    const job *j = context;
+/* `drains` points to a bool, which says whether queued work is run or dropped. */
+static void finish_device_work(void *drains) {
     gt_backend *backend = gt_call_context.backend;
-    uint32_t known = gt_call_context.report->finding_count;
+    gt_report *report = gt_call_context.report;
+    uint32_t known = report->finding_count;
     backend->host->enter_thread(backend);
     gt_call_context_stop_on_error(
-        backend->host->finish(backend, j->drains, gt_call_context.report, gt_call_context.error));
-    for (uint32_t i = known; i < gt_call_context.report->finding_count; i++)
-        if (gt_call_context.report->findings[i].memory.buffer == GT_NO_BUFFER)
-            gt_call_context.report->findings[i].related = gt_call_context.latest_launch;
+        backend->host->finish(backend, *(bool *)drains, report, gt_call_context.error));
+    for (uint32_t i = known; i < report->finding_count; i++)
+        if (report->findings[i].memory.buffer == GT_NO_BUFFER)
+            report->findings[i].related = gt_call_context.latest_launch;
     if (gt_call_context.library->handle)
         ((void (*)(void))find_symbol("gputest_restore_streams"))();
     fflush(NULL);
@@ -152,25 +132,16 @@ static void finish_device_work(void *context) {
 
 /* Adds a finding if the job ended abnormally. Returns whether the worker can still be used. */
 static bool add_ending(const gt_ending *ending) {
-    if (ending->kind <= GT_ENDING_STOPPED)
+    if (ending->kind != GT_ENDING_FAILED)
         return ending->is_clean;
-    static const gt_cause causes[] = {[GT_ENDING_EXITED] = GT_CAUSE_EXIT,
-                                      [GT_ENDING_ABORTED] = GT_CAUSE_ABORT,
-                                      [GT_ENDING_ASSERTED] = GT_CAUSE_ASSERTION,
-                                      [GT_ENDING_SIGNAL] = GT_CAUSE_SIGNAL,
-                                      [GT_ENDING_TIMEOUT] = GT_CAUSE_TIMEOUT};
-    gt_finding *finding = gt_report_add(gt_call_context.report, causes[ending->kind]);
-    finding->is_by_host = true;
-    snprintf(finding->detail, sizeof finding->detail, "%s", ending->text);
-    finding->backtrace = ending->backtrace;
-    int number = ending->number;
-    if (ending->kind == GT_ENDING_EXITED) {
-        finding->exit_status = (uint8_t)number;
-        if (gt_call_context.launch->host.is_program)
-            finding->cause = GT_CAUSE_EXIT_FROM_MAIN;
-    } else if (ending->kind == GT_ENDING_TIMEOUT) {
+    gt_finding *finding = gt_report_add(gt_call_context.report, ending->finding.cause);
+    *finding = ending->finding;
+    if (finding->cause == GT_CAUSE_EXIT && gt_call_context.launch->host.is_program) {
+        finding->cause = GT_CAUSE_EXIT_FROM_MAIN;
+    } else if (finding->cause == GT_CAUSE_TIMEOUT) {
         finding->related = gt_call_context.latest_launch;
-    } else if (ending->kind == GT_ENDING_SIGNAL) {
+    } else if (finding->cause == GT_CAUSE_SIGNAL) {
+        int number = ending->signal;
         snprintf(finding->detail, sizeof finding->detail, "%s", strsignal(number));
         bool is_access = (number == SIGSEGV || number == SIGBUS) && ending->address != UINTPTR_MAX;
         bool is_harmless = (is_access && gt_api_checks_explain(ending, finding)) ||
@@ -182,9 +153,9 @@ static bool add_ending(const gt_ending *ending) {
 
 /* The dynamic loader holds a lock while constructors and destructors run, so a job that is
  * abandoned there leaves the worker unusable. */
-static gt_status run(job *j, void (*work)(void *), gt_ending *ending) {
-    GT_TRY(gt_call_thread_run(work, j, gt_call_context.deadline, ending, gt_call_context.error));
-    bool is_in_loader = work == run_user_code && gt_call_context.launch->host.step != GT_HOST_CALL;
+static gt_status run(void (*job)(void *), void *data, gt_ending *ending) {
+    GT_TRY(gt_call_thread_run(job, data, gt_call_context.deadline, ending, gt_call_context.error));
+    bool is_in_loader = job == run_user_code && gt_call_context.launch->host.step != GT_HOST_CALL;
     is_corrupt |= !add_ending(ending) || (is_in_loader && ending->kind != GT_ENDING_RETURNED);
     return GT_OK;
 }
@@ -194,24 +165,27 @@ static gt_status run_step(void) {
     gt_backend *backend = gt_call_context.backend;
     gt_error *error = gt_call_context.error;
     gt_report *report = gt_call_context.report;
+    double timeout = gt_call_context.launch->timeout;
     GT_TRY(gt_host_arguments_open(error));
     GT_TRY(backend->host->begin(backend, gt_call_context.launch, addresses, error));
-    job j = {.slots = gt_host_arguments_slots(addresses)};
+    gputest_slot *slots = gt_host_arguments_slots(addresses);
     gt_ending ending, finished;
     double started = gt_clock_now();
-    gt_call_context.deadline = gt_call_context.timeout ? started + gt_call_context.timeout : 0;
-    is_corrupt |= run(&j, run_user_code, &ending) != GT_OK;
-    j.drains = ending.kind == GT_ENDING_RETURNED || ending.kind == GT_ENDING_EXITED;
-    if (!j.drains && gt_call_context.deadline)
+    gt_call_context.deadline = timeout ? started + timeout : 0;
+    is_corrupt |= run(run_user_code, slots, &ending) != GT_OK;
+    bool has_exited = ending.kind == GT_ENDING_FAILED && ending.finding.cause == GT_CAUSE_EXIT;
+    bool drains = ending.kind == GT_ENDING_RETURNED || has_exited;
+    if (!drains && gt_call_context.deadline)
         gt_call_context.deadline = gt_clock_now() + SECONDS_TO_UNLOAD;
     /* A program may call exit() while its other threads are idle. Its files must still be
      * flushed. */
-    if (is_corrupt && ending.kind == GT_ENDING_EXITED)
-        gt_call_thread_run(finish_device_work, &j, gt_clock_now() + SECONDS_TO_UNLOAD, &finished,
-                           error);
+    if (is_corrupt && has_exited)
+        gt_call_thread_run(finish_device_work, &drains, gt_clock_now() + SECONDS_TO_UNLOAD,
+                           &finished, error);
     /* If queued work fails, a second round drops the rest of the queue. */
-    for (int round = 0; !is_corrupt && round < 2; round++, j.drains = false)
-        if (run(&j, finish_device_work, &finished) != GT_OK || finished.kind == GT_ENDING_RETURNED)
+    for (int round = 0; !is_corrupt && round < 2; round++, drains = false)
+        if (run(finish_device_work, &drains, &finished) != GT_OK ||
+            finished.kind == GT_ENDING_RETURNED)
             break;
     report->seconds = gt_clock_now() - started;
     if (is_corrupt)
@@ -227,7 +201,6 @@ static gt_status enter_library(gt_host_library *library) {
     c->library = library;
     c->status = GT_OK;
     c->number++;
-    c->timeout = c->launch->timeout;
     c->printed = 0;
     c->latest_launch = (gt_related_call){0};
     c->report->finding_count = c->report->host_result_count = 0;
@@ -282,9 +255,7 @@ void gt_host_unload(uint64_t handle) {
         return;
     gt_call_context.library = library;
     gt_allocations_reclaim(false);
-    void *lingering =
-        library->file < 0 ? NULL : dlopen(path_of(library).text, RTLD_NOW | RTLD_NOLOAD);
-    if (library->file >= 0 && !lingering)
+    if (library->file >= 0 && !dlopen(library->path, RTLD_NOW | RTLD_NOLOAD))
         close(library->file);
     if (library->module)
         gt_call_context.backend->unload(gt_call_context.backend, library->module);

@@ -6,7 +6,6 @@
 
 #include <dlfcn.h>
 #include <link.h>
-#include <string.h>
 
 typedef struct {
     const char *path;
@@ -24,8 +23,7 @@ void gt_shared_libraries_keep(void *handle) {
     dlinfo(handle, RTLD_DI_LINKMAP, &object);
     while (object && (object = object->l_next)) {
         const char *path = object->l_name;
-        if (gt_text_starts_with(path, "/proc/self/fd/") ||
-            gt_table_find(&kept.paths, path, strlen(path)))
+        if (gt_text_starts_with(path, "/proc/self/fd/") || gt_table_get(&kept.paths, path))
             continue;
         dlopen(path, RTLD_NOW | RTLD_NOLOAD | RTLD_NODELETE);
         shared_library library = {.path = gt_arena_string(&kept.arena, path)};
@@ -40,18 +38,18 @@ static bool has_changed(const shared_library *library) {
     gt_stamp now;
     if (!gt_file_stamp(library->path, &now))
         return false;
+    bool is_reloadable = gt_text_starts_with(library->path, GPUTEST_RELOADABLE_PREFIX);
     if (now.inode != library->stamp.inode)
-        return !gt_text_starts_with(library->path, GPUTEST_RELOADABLE_PREFIX);
+        return !is_reloadable;
     /* A new hard link alters the ctime, so the ctime counts only for the user's libraries. */
-    bool is_users = gt_text_starts_with(library->path, GPUTEST_RELOADABLE_PREFIX) ||
-                    gt_text_starts_with(library->path, "//");
+    bool is_users = is_reloadable || gt_text_starts_with(library->path, "//");
     return now.modified != library->stamp.modified || now.size != library->stamp.size ||
            (is_users && now.changed != library->stamp.changed);
 }
 
 bool gt_shared_libraries_have_changed(void) {
-    for (size_t i = 0; i < kept.all.count; i++)
-        if (has_changed(&kept.all.items[i]))
+    GT_EACH_ITEM (shared_library, library, kept.all)
+        if (has_changed(library))
             return true;
     return kept.arena.failed;
 }

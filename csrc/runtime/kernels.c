@@ -3,6 +3,8 @@
 #include "base/clock.h"
 #include "runtime/runtime.h"
 
+#include <sys/param.h>
+
 typedef struct gt_runtime_symbol {
     const void *key;
     gt_symbol symbol;
@@ -34,19 +36,16 @@ static uint64_t look_up(gt_symbol name, bool is_kernel) {
 }
 
 static symbol *find(const void *key, bool is_kernel) {
-    for (size_t i = 0; i < gt_runtime->symbols.count; i++) {
-        symbol *s = &gt_runtime->symbols.items[i];
+    GT_EACH_ITEM (symbol, s, gt_runtime->symbols)
         if (s->key == key && s->is_kernel == is_kernel)
             return s->found || (s->found = look_up(s->symbol, is_kernel)) ? s : NULL;
-    }
     return NULL;
 }
 
 void *gputest_variable_share(size_t unit, const char *name) {
     uint64_t address = look_up((gt_symbol){name, unit}, false);
-    if (address && !gt_address_space_map_on_host(
-                       gt_address_space_find(&gt_runtime_cpu()->memory, address), true))
-        gt_call_context_stop_on_error(GT_FAIL_MEMORY(gt_call_context.error));
+    gt_region *region = gt_address_space_find(&gt_runtime_cpu()->memory, address);
+    gt_call_context_need_memory(!address || gt_address_space_map_on_host(region, true));
     return gt_pointer_of(address);
 }
 
@@ -63,12 +62,10 @@ static gputest_kernel_limits limits_of(const symbol *kernel) {
     gt_resources used = {0};
     gt_call_context_stop_on_error(gt_cpu_describe_kernel(gt_call_context.backend, kernel->found,
                                                          &used, gt_call_context.error));
-    size_t by_default =
-        gt_runtime->model.per_block.default_shared_bytes - (size_t)used.shared_bytes;
-    return (gputest_kernel_limits){(size_t)used.shared_bytes,
-                                   kernel->shared_opt_in < 0 ? by_default
-                                                             : (size_t)kernel->shared_opt_in,
-                                   (unsigned)used.max_threads};
+    size_t static_bytes = (size_t)used.shared_bytes;
+    size_t by_default = gt_runtime->model.per_block.default_shared_bytes - static_bytes;
+    size_t dynamic_bytes = kernel->shared_opt_in < 0 ? by_default : (size_t)kernel->shared_opt_in;
+    return (gputest_kernel_limits){static_bytes, dynamic_bytes, (unsigned)used.max_threads};
 }
 
 gputest_status gputest_kernel_describe(const void *key, gputest_kernel_limits *limits) {
@@ -101,6 +98,19 @@ gputest_status gputest_kernel_occupancy(const void *key, int threads, size_t sha
     return GPUTEST_SUCCESS;
 }
 
+/* Ends the call if the kernel that has just run has findings. */
+static void stop_at_findings(gt_report *own) {
+    for (gt_finding *f = own->findings; f < own->findings + own->finding_count; f++) {
+        f->backtrace = *gt_queue_backtrace();
+        gt_finding_detect_host_pointer(f);
+        if (f->memory.buffer == GT_NO_BUFFER && f->memory.kind == GT_MEMORY_ARRAY)
+            f->memory.kind = GT_MEMORY_ALLOCATION;
+    }
+    gt_report_append(gt_call_context.report, own);
+    if (own->finding_count)
+        gt_call_thread_stop();
+}
+
 static void run_launch(void *data) {
     static gt_report report;
     const queued_launch *queued = data;
@@ -115,7 +125,7 @@ static void run_launch(void *data) {
         launch->slots[i] = (gt_slot){size, .buffer = GT_NO_BUFFER};
     memcpy(launch->parameter_bytes, queued->arguments, size);
     double left = gt_call_context.deadline - gt_clock_now();
-    launch->timeout = !gt_call_context.deadline ? 0 : left > 1e-3 ? left : 1e-3;
+    launch->timeout = gt_call_context.deadline ? MAX(left, 1e-3) : 0;
     report.finding_count = 0;
     gt_call_thread_defer_deadline(true);
     gt_status status =
@@ -123,7 +133,7 @@ static void run_launch(void *data) {
     gt_runtime_trust_host_memory();
     gt_call_context_print(true);
     gt_call_context_stop_on_error(status);
-    gt_call_context_stop_at_findings(&report, gt_queue_backtrace());
+    stop_at_findings(&report);
     gt_call_thread_defer_deadline(false);
 }
 

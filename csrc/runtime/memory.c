@@ -79,14 +79,13 @@ gputest_status gputest_memory_register(void *host, size_t size) {
     registration **link = find_registration(host, size);
     if (*link)
         return GPUTEST_ALREADY_REGISTERED;
-    registration *added = malloc(sizeof *added);
+    registration *added = calloc(1, sizeof *added);
+    if (!added)
+        return GPUTEST_NO_MEMORY;
+    added->region = (gt_region){
+        .size = size, .host = host, .kind = GT_REGION_BUFFER, .number = GPUTEST_MEMORY_HOST + 1};
     gt_error ignored;
-    if (added)
-        *added = (registration){.region = {.size = size,
-                                           .host = host,
-                                           .kind = GT_REGION_BUFFER,
-                                           .number = GPUTEST_MEMORY_HOST + 1}};
-    if (added && gt_address_space_map(memory(), &added->region, &ignored) == GT_OK)
+    if (gt_address_space_map(memory(), &added->region, &ignored) == GT_OK)
         *link = added;
     else
         free(added);
@@ -122,9 +121,9 @@ gputest_memory gputest_memory_locate(const void *address, void **device) {
         *device = region ? gt_pointer_of((uintptr_t)address + shift) : NULL;
     if (registered || (region && was_made_as(region, GPUTEST_MEMORY_PINNED)))
         return GPUTEST_MEMORY_PINNED;
-    return !region                               ? GPUTEST_MEMORY_HOST
-           : gt_address_space_is_on_host(region) ? GPUTEST_MEMORY_MANAGED
-                                                 : GPUTEST_MEMORY_DEVICE;
+    if (!region)
+        return GPUTEST_MEMORY_HOST;
+    return gt_address_space_is_on_host(region) ? GPUTEST_MEMORY_MANAGED : GPUTEST_MEMORY_DEVICE;
 }
 
 static char *bytes_of(const gt_region *region, const void *address) {
@@ -143,16 +142,24 @@ static bool poison_unset(char *to, const char *unset, size_t size) {
     return found;
 }
 
+/* Records that a copy to the host read unset device memory. Correct code also copies padding and
+ * unused space, so this is reported only if those bytes reach an output. */
+static void note_unset_copy(void) {
+    for (uint32_t i = 0; i < gt_call_context.report->finding_count; i++)
+        if (gt_call_context.report->findings[i].cause == GT_CAUSE_COPY_MAYBE_UNSET)
+            return;
+    gt_call_context_add(GT_CAUSE_COPY_MAYBE_UNSET, "")->backtrace = *gt_queue_backtrace();
+}
+
 static void copy_row(char *to, const char *from, size_t size) {
     const gt_region *target = region_at(to), *source = region_at(from);
     memmove(bytes_of(target, to), bytes_of(source, from), size);
-    if (target && !gt_address_space_is_on_host(target)) {
-        if (!gt_shadow_copy(memory(), (uintptr_t)to, source ? (uintptr_t)from : 0, size))
-            gt_call_context_stop_on_error(GT_FAIL_MEMORY(gt_call_context.error));
-    } else if (source && source->unset && gt_call_context_checks(GT_FINDING_UNINITIALIZED) &&
-               poison_unset(to, source->unset + ((uintptr_t)from - source->address), size)) {
-        gt_call_context_note_unset_copy(gt_queue_backtrace());
-    }
+    if (target && !gt_address_space_is_on_host(target))
+        gt_call_context_need_memory(
+            gt_shadow_copy(memory(), (uintptr_t)to, source ? (uintptr_t)from : 0, size));
+    else if (source && source->unset && gt_call_context_checks(GT_FINDING_UNINITIALIZED) &&
+             poison_unset(to, source->unset + ((uintptr_t)from - source->address), size))
+        note_unset_copy();
 }
 
 static void run_transfer(void *data) {

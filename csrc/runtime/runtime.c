@@ -6,10 +6,11 @@ gputest_runtime *gt_runtime;
 
 gputest_runtime *gputest_runtime_enter(gputest_runtime **own, unsigned architecture) {
     gt_call_thread_lock();
-    if (!*own && (*own = calloc(1, sizeof **own)))
+    if (!*own) {
+        *own = calloc(1, sizeof **own);
+        gt_call_context_need_memory(*own);
         (*own)->model = gt_device_model_for(architecture);
-    if (!*own)
-        gt_call_context_stop_on_error(GT_FAIL_MEMORY(gt_call_context.error));
+    }
     gputest_runtime *outer = gt_runtime;
     gt_runtime = *own;
     return outer;
@@ -25,9 +26,8 @@ gputest_device_model gputest_runtime_model(void) {
 }
 
 void gputest_runtime_free(void) {
-    for (size_t i = 0; i < gt_runtime->handles.count; i++)
-        gt_queue_wait(
-            gt_runtime->handles.items[i]->ticket); /* a queued record points to its event */
+    GT_EACH_ITEM (gt_runtime_handle *, handle, gt_runtime->handles)
+        gt_queue_wait((*handle)->ticket); /* a queued record points to its event */
     gt_runtime_unregister_all();
     gt_arena_free(&gt_runtime->arena);
     free(gt_runtime);
@@ -45,12 +45,6 @@ static gt_status begin(gt_backend *backend, gt_launch *own, uint64_t *addresses,
 
 static void enter_thread(gt_backend *backend) {
     (void)backend;
-}
-
-/* No error code stands for a kernel's fault, since a fault ends the call at once. */
-static bool add_fault(gt_backend *backend, int result, gt_report *report) {
-    (void)backend, (void)result, (void)report;
-    return false;
 }
 
 static gt_status finish(gt_backend *backend, bool drains, gt_report *report, gt_error *error) {
@@ -73,5 +67,6 @@ static gt_status link_console(gt_backend *backend, uint64_t link, const uint64_t
     return GT_OK;
 }
 
-const gt_backend_host gt_runtime_host_calls = {begin,  enter_thread, add_fault,
+/* There is no add_fault, since a kernel's fault ends the call at once. */
+const gt_backend_host gt_runtime_host_calls = {begin,  enter_thread, NULL,
                                                finish, reclaim,      link_console};

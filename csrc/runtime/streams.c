@@ -4,6 +4,8 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
+#include <sys/queue.h>
 
 enum { MAX_QUEUED = 1024 };
 
@@ -12,28 +14,28 @@ enum { MAX_QUEUED = 1024 };
 enum { LAST_DEFAULT_STREAM = 2, FIRST_HANDLE = 256 };
 
 typedef struct work {
-    struct work *next;
+    STAILQ_ENTRY(work) link;
     void (*run)(void *);
     gt_backtrace backtrace;
     _Alignas(16) char data[];
 } work;
 
 static struct {
-    work *first, **end, *running;
+    STAILQ_HEAD(, work) waiting;
+    work *running;
     uint64_t added, started;
-} queue = {.end = &queue.first};
+} queue = {.waiting = STAILQ_HEAD_INITIALIZER(queue.waiting)};
 
 static work *dequeue(void) {
-    work *taken = queue.first;
-    if (!(queue.first = taken->next))
-        queue.end = &queue.first;
+    work *taken = STAILQ_FIRST(&queue.waiting);
+    STAILQ_REMOVE_HEAD(&queue.waiting, link);
     queue.started++;
     return taken;
 }
 
 void gt_queue_wait(uint64_t ticket) {
-    ticket = ticket < queue.added ? ticket : queue.added;
-    while (!queue.running && queue.first && queue.started < ticket) {
+    ticket = MIN(ticket, queue.added);
+    while (!queue.running && !STAILQ_EMPTY(&queue.waiting) && queue.started < ticket) {
         queue.running = dequeue();
         queue.running->run(queue.running->data);
         free(queue.running);
@@ -47,7 +49,7 @@ void gt_queue_finish(bool runs_work) {
     queue.running = NULL;
     if (runs_work)
         gt_queue_wait(UINT64_MAX);
-    while (queue.first)
+    while (!STAILQ_EMPTY(&queue.waiting))
         free(dequeue());
     gt_call_thread_unlock();
 }
@@ -60,15 +62,10 @@ void *gt_stream_add(gt_runtime_handle *stream, void (*run)(void *), size_t size)
     if (queue.added - queue.started >= MAX_QUEUED)
         gt_queue_wait(queue.started + 1);
     work *added = malloc(sizeof *added + size);
-    if (!added) {
-        gt_call_context.status = GT_FAIL_MEMORY(gt_call_context.error);
-        gt_call_thread_stop();
-    }
-    added->next = NULL;
+    gt_call_context_need_memory(added);
     added->run = run;
     gt_backtrace_take(&added->backtrace, NULL);
-    *queue.end = added;
-    queue.end = &added->next;
+    STAILQ_INSERT_TAIL(&queue.waiting, added, link);
     stream->ticket = ++queue.added;
     return added->data;
 }
@@ -79,10 +76,10 @@ gt_runtime_handle *gt_handle_find(void *handle, bool is_event) {
         return &gt_runtime->default_stream;
     }
     size_t index = (uintptr_t)handle - FIRST_HANDLE;
-    gt_runtime_handle *found =
-        index < gt_runtime->handles.count ? gt_runtime->handles.items[index] : NULL;
-    return found && found->info.kind && is_event == (found->info.kind != GPUTEST_STREAM) ? found
-                                                                                         : NULL;
+    if (index >= gt_runtime->handles.count)
+        return NULL;
+    gt_runtime_handle *found = gt_runtime->handles.items[index];
+    return found->info.kind && is_event == (found->info.kind != GPUTEST_STREAM) ? found : NULL;
 }
 
 gputest_status gputest_handle_create(gputest_handle_info info, void **handle) {
@@ -122,7 +119,7 @@ gputest_status gputest_stream_wait_event(void *stream, void *event) {
     gt_runtime_handle *own = gt_handle_find(stream, false), *awaited = gt_handle_find(event, true);
     if (!own || !awaited)
         return GPUTEST_INVALID_HANDLE;
-    own->ticket = awaited->ticket > own->ticket ? awaited->ticket : own->ticket;
+    own->ticket = MAX(own->ticket, awaited->ticket);
     return GPUTEST_SUCCESS;
 }
 
@@ -159,7 +156,6 @@ gputest_status gputest_event_elapsed(void *start, void *end, double *seconds) {
     if (!has_time(first) || !has_time(second))
         return GPUTEST_INVALID_HANDLE;
     *seconds = second->seconds - first->seconds;
-    return first->completed == first->ticket && second->completed == second->ticket
-               ? GPUTEST_SUCCESS
-               : GPUTEST_NOT_READY;
+    bool have_run = first->completed == first->ticket && second->completed == second->ticket;
+    return have_run ? GPUTEST_SUCCESS : GPUTEST_NOT_READY;
 }

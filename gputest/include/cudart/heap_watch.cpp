@@ -5,7 +5,7 @@
 extern "C" {
 
 static void* allocated(void* start, size_t size) {
-  if (start) gputest_host.allocated(start, size, GPUTEST_MEMORY_HOST);
+  if (start) gputest_host_allocated(start, size, GPUTEST_MEMORY_HOST);
   return start;
 }
 
@@ -17,7 +17,7 @@ static void* allocated(void* start, size_t size) {
 #define WRAP_FREE(name)                                       \
   void __real_##name(void*, size_t);                          \
   void __wrap_##name(void* start, size_t size) {              \
-    gputest_host.freeing("free", start, GPUTEST_MEMORY_HOST); \
+    gputest_host_freeing("free", start, GPUTEST_MEMORY_HOST); \
     __real_##name(start, size);                               \
   }
 
@@ -37,7 +37,7 @@ void* __wrap_calloc(size_t count, size_t size) {
 
 void* __real_realloc(void*, size_t);
 void* __wrap_realloc(void* start, size_t size) {
-  gputest_host.freeing("realloc", start, GPUTEST_MEMORY_HOST);
+  gputest_host_freeing("realloc", start, GPUTEST_MEMORY_HOST);
   return allocated(__real_realloc(start, size), size);
 }
 }

@@ -49,57 +49,49 @@ typedef struct {
   unsigned max_threads;
 } gputest_kernel_limits;
 
-/* Weak, for the same reason as gputest_host. */
-#define SERVICE GPUTEST_PUBLIC __attribute__((weak))
-#ifdef __cplusplus
-extern "C" {
-#endif
-
 /* The other services act on the runtime that has been entered. Entering takes a recursive lock,
  * makes `*own` if it is null, and returns what gputest_runtime_leave needs. */
-SERVICE gputest_runtime* gputest_runtime_enter(gputest_runtime** own, unsigned architecture);
-SERVICE void gputest_runtime_leave(gputest_runtime* outer);
-SERVICE void gputest_runtime_free(void);
-SERVICE gputest_device_model gputest_runtime_model(void);
+GPUTEST_SERVICE gputest_runtime* gputest_runtime_enter(gputest_runtime** own,
+                                                       unsigned architecture);
+GPUTEST_SERVICE void gputest_runtime_leave(gputest_runtime* outer);
+GPUTEST_SERVICE void gputest_runtime_free(void);
+GPUTEST_SERVICE gputest_device_model gputest_runtime_model(void);
 
 /* A handle is a stream or an event. `is_event` says which the caller expects. */
-SERVICE gputest_status gputest_handle_create(gputest_handle_info, void** handle);
-SERVICE gputest_status gputest_handle_destroy(void* handle, int is_event);
-SERVICE gputest_status gputest_handle_wait(void* handle, int is_event);
-SERVICE gputest_status gputest_stream_describe(void* stream, gputest_handle_info*);
-SERVICE gputest_status gputest_stream_wait_event(void* stream, void* event);
+GPUTEST_SERVICE gputest_status gputest_handle_create(gputest_handle_info, void** handle);
+GPUTEST_SERVICE gputest_status gputest_handle_destroy(void* handle, int is_event);
+GPUTEST_SERVICE gputest_status gputest_handle_wait(void* handle, int is_event);
+GPUTEST_SERVICE gputest_status gputest_stream_describe(void* stream, gputest_handle_info*);
+GPUTEST_SERVICE gputest_status gputest_stream_wait_event(void* stream, void* event);
 /* Queues `run`, which gets a copy of the `size` bytes at `data`. */
-SERVICE gputest_status gputest_stream_add(void* stream, void (*run)(void*), const void* data,
-                                          size_t size);
-SERVICE gputest_status gputest_event_record(void* event, void* stream);
-SERVICE gputest_status gputest_event_elapsed(void* start, void* end, double* seconds);
+GPUTEST_SERVICE gputest_status gputest_stream_add(void* stream, void (*run)(void*),
+                                                  const void* data, size_t size);
+GPUTEST_SERVICE gputest_status gputest_event_record(void* event, void* stream);
+GPUTEST_SERVICE gputest_status gputest_event_elapsed(void* start, void* end, double* seconds);
 
-SERVICE gputest_status gputest_memory_allocate(void** start, size_t size, gputest_memory);
-SERVICE gputest_status gputest_memory_free(void* start, gputest_memory);
-SERVICE void gputest_memory_measure(size_t* available, size_t* total); /* either may be null */
-SERVICE gputest_status gputest_memory_register(void* host, size_t size);
-SERVICE gputest_status gputest_memory_unregister(void* host);
+GPUTEST_SERVICE gputest_status gputest_memory_allocate(void** start, size_t size, gputest_memory);
+GPUTEST_SERVICE gputest_status gputest_memory_free(void* start, gputest_memory);
+/* Either pointer may be null. */
+GPUTEST_SERVICE void gputest_memory_measure(size_t* available, size_t* total);
+GPUTEST_SERVICE gputest_status gputest_memory_register(void* host, size_t size);
+GPUTEST_SERVICE gputest_status gputest_memory_unregister(void* host);
 /* Unless `device` is null, it gets the address that kernels use for this byte, or null. */
-SERVICE gputest_memory gputest_memory_locate(const void* address, void** device);
-SERVICE gputest_status gputest_memory_transfer(void* stream, gputest_transfer);
+GPUTEST_SERVICE gputest_memory gputest_memory_locate(const void* address, void** device);
+GPUTEST_SERVICE gputest_status gputest_memory_transfer(void* stream, gputest_transfer);
 
 /* `key` is the host's function or variable that stands for the symbol, and `unit` counts the device
  * code that was registered before the symbol's. A managed variable's key is its address, which
  * gputest_variable_share gives. */
-SERVICE void gputest_symbol_add(const void* key, size_t unit, const char* name, int is_kernel,
-                                size_t size);
-SERVICE void* gputest_variable_share(size_t unit, const char* name);
-SERVICE gputest_status gputest_variable_find(const void* key, void** start, size_t* size);
-SERVICE gputest_status gputest_kernel_describe(const void* key, gputest_kernel_limits*);
-SERVICE gputest_status gputest_kernel_allow_shared(const void* key, int dynamic_bytes);
-SERVICE gputest_status gputest_kernel_occupancy(const void* key, int threads, size_t shared_bytes,
-                                                int* blocks);
-SERVICE gputest_status gputest_kernel_launch(const void* key, void* stream, const gputest_shape*,
-                                             void** arguments, int is_cooperative);
-
-#ifdef __cplusplus
-}
-#endif
-#undef SERVICE
+GPUTEST_SERVICE void gputest_symbol_add(const void* key, size_t unit, const char* name,
+                                        int is_kernel, size_t size);
+GPUTEST_SERVICE void* gputest_variable_share(size_t unit, const char* name);
+GPUTEST_SERVICE gputest_status gputest_variable_find(const void* key, void** start, size_t* size);
+GPUTEST_SERVICE gputest_status gputest_kernel_describe(const void* key, gputest_kernel_limits*);
+GPUTEST_SERVICE gputest_status gputest_kernel_allow_shared(const void* key, int dynamic_bytes);
+GPUTEST_SERVICE gputest_status gputest_kernel_occupancy(const void* key, int threads,
+                                                        size_t shared_bytes, int* blocks);
+GPUTEST_SERVICE gputest_status gputest_kernel_launch(const void* key, void* stream,
+                                                     const gputest_shape*, void** arguments,
+                                                     int is_cooperative);
 
 #endif

@@ -38,7 +38,7 @@ static bool is_captured(cudaStream_t stream, cudaStream_t usual_stream) {
 }
 
 static cudaError_t synchronised(cudaError_t result) {
-  gputest_host.synchronised(result);
+  gputest_host_synchronised(result);
   return result;
 }
 
@@ -54,7 +54,7 @@ WRAP(cudaEventSynchronize, cudaEvent_t event) {
 // Errors
 
 static cudaError_t asked(cudaError_t result) {
-  if (result != cudaSuccess) gputest_host.asked_for_error(result);
+  if (result != cudaSuccess) gputest_host_asked_for_error(result);
   return result;
 }
 
@@ -64,7 +64,7 @@ WRAP(cudaPeekAtLastError, void) { return asked(__real_cudaPeekAtLastError()); }
 // The real one would destroy the context, and with it every DeviceArray and module.
 cudaError_t __wrap_cudaDeviceReset(void) {
   __wrap_cudaDeviceSynchronize();
-  gputest_host.reset();
+  gputest_host_reset();
   __real_cudaGetLastError();
   return cudaSuccess;
 }
@@ -73,7 +73,7 @@ cudaError_t __wrap_cudaDeviceReset(void) {
 
 static cudaError_t launched(dim3 grid, dim3 block, size_t shared_bytes, cudaError_t result) {
   gputest_shape shape = {{grid.x, grid.y, grid.z}, {block.x, block.y, block.z}, shared_bytes};
-  gputest_host.launched(&shape, result, cudaGetErrorString(result));
+  gputest_host_launched(&shape, result, cudaGetErrorString(result));
   return result;
 }
 
@@ -100,7 +100,7 @@ WRAP_TWINS(cudaLaunchKernelExC, _ptsz,
 // Allocations
 
 static cudaError_t allocated(cudaError_t result, void** start, size_t size, gputest_memory kind) {
-  if (result == cudaSuccess && *start) gputest_host.allocated(*start, size, kind);
+  if (result == cudaSuccess && *start) gputest_host_allocated(*start, size, kind);
   return result;
 }
 
@@ -135,23 +135,23 @@ WRAP(cudaHostAlloc, void** start, size_t size, unsigned flags) {
 }
 
 static cudaError_t freed(const char* call, void* start, cudaError_t result) {
-  if (result == cudaErrorInvalidValue) gputest_host.refused_to_free(call, start);
+  if (result == cudaErrorInvalidValue) gputest_host_refused_to_free(call, start);
   return synchronised(result);
 }
 
 WRAP(cudaFree, void* start) {
-  gputest_host.freeing("cudaFree", start, GPUTEST_MEMORY_DEVICE);
+  gputest_host_freeing("cudaFree", start, GPUTEST_MEMORY_DEVICE);
   return freed("cudaFree", start, __real_cudaFree(start));
 }
 
 WRAP_TWINS(cudaFreeAsync, _ptsz, (void* start, cudaStream_t stream), {
   if (is_captured(stream, usual_stream)) return real(start, stream);
-  gputest_host.freeing("cudaFreeAsync", start, GPUTEST_MEMORY_DEVICE);
+  gputest_host_freeing("cudaFreeAsync", start, GPUTEST_MEMORY_DEVICE);
   return freed("cudaFreeAsync", start, real(start, stream));
 })
 
 WRAP(cudaFreeHost, void* start) {
-  gputest_host.freeing("cudaFreeHost", start, GPUTEST_MEMORY_PINNED);
+  gputest_host_freeing("cudaFreeHost", start, GPUTEST_MEMORY_PINNED);
   return freed("cudaFreeHost", start, __real_cudaFreeHost(start));
 }
 
@@ -178,15 +178,14 @@ static void copying(const char* call, bool is_deferred, void* to, size_t to_size
            : is_device               ? GPUTEST_MEMORY_DEVICE
                                      : GPUTEST_MEMORY_HOST;
   };
-  gputest_extent target = extent(to, to_size, expected(is_to_device), is_deferred);
-  gputest_extent source = extent(from, from_size, expected(is_from_device), is_deferred);
-  gputest_host.copying(call, &target, &source);
+  gputest_host_copying(call, extent(to, to_size, expected(is_to_device), is_deferred),
+                       extent(from, from_size, expected(is_from_device), is_deferred));
 }
 
 static cudaError_t copied(const char* call, size_t size, cudaError_t result) {
   if (result == cudaErrorInvalidValue || result == cudaErrorInvalidMemcpyDirection ||
       result == cudaErrorInvalidPitchValue || result == cudaErrorInvalidSymbol)
-    gputest_host.refused_to_copy(call, size);
+    gputest_host_refused_to_copy(call, size);
   return synchronised(result);
 }
 

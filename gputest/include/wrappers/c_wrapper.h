@@ -15,7 +15,7 @@
 
 static __inline__ void gputest_give(const void* result, size_t size, int is_text) {
   if (is_text && (result = *(const char* const*)result)) size = __builtin_strlen(result);
-  if (result) __builtin_memcpy(gputest_host.give(0, size), result, size);
+  if (result) __builtin_memcpy(gputest_host_give(0, size), result, size);
 }
 
 #define GPUTEST_CALL(...)                                                                 \

@@ -29,7 +29,6 @@ __device__ constexpr store_method store_method_for() {
 // `call` calls the target with the arguments at `slots`, and stores its result at `to`.
 template <class Target, class T, store_method, int... i>
 struct result_writer {
-  typedef T element;
   GPUTEST_INLINE static void call(T* to, slot_at<i>... slots) {
     ::new ((storage*)to) T(Target::template call<UNMARKED, i...>(slots...));
   }
@@ -37,7 +36,6 @@ struct result_writer {
 
 template <class Target, class T, int... i>
 struct result_writer<Target, T, ASSIGNS, i...> {
-  typedef T element;
   GPUTEST_INLINE static void call(T* to, slot_at<i>... slots) {
     *to = Target::template call<UNMARKED, i...>(slots...);
   }
@@ -45,7 +43,6 @@ struct result_writer<Target, T, ASSIGNS, i...> {
 
 template <class Target, class T, int... i>
 struct result_writer<Target, T, CONSTRUCTS, i...> {
-  typedef T element;
   GPUTEST_INLINE static void call(T* to, slot_at<i>... slots) {
     Target::template make<UNMARKED, i...>(to, slots...);
   }
@@ -53,7 +50,6 @@ struct result_writer<Target, T, CONSTRUCTS, i...> {
 
 template <class Target, int... i>
 struct result_writer<Target, void, ASSIGNS, i...> {
-  typedef char element;
   GPUTEST_INLINE static void call(char*, slot_at<i>... slots) {
     Target::template call<UNMARKED, i...>(slots...);
   }
@@ -75,8 +71,9 @@ __global__ void gputest_call(gputest_wrap::slot_at<i>... slots, void* results, u
   typedef typename Target::result::type T;
   typedef gputest_wrap::result_writer<Target, T, gputest_wrap::store_method_for<Target, T>(), i...>
       result_writer;
+  typedef typename gputest_wrap::if_void<T, char>::type element;
   gputest_wrap::size wide = call;
-  result_writer::call((typename result_writer::element*)results + wide, (slots + wide * steps)...);
+  result_writer::call((element*)results + wide, (slots + wide * steps)...);
 }
 
 namespace gputest_wrap {

@@ -26,13 +26,13 @@ __attribute__((constructor(101))) static void announce() {
   static std::ios::Init makes_streams;
   std::ios* all[STREAM_COUNT] = {&std::cin, &std::cout, &std::cerr, &std::clog};
   for (int i = 0; i < STREAM_COUNT; i++) buffers[i] = (streams[i] = all[i])->rdbuf();
-  gputest_host.loaded(__ehdr_start, __etext);
+  gputest_host_loaded(__ehdr_start, __etext);
 }
 
 static void report_exception(const char* what) {
   const char* symbol = abi::__cxa_current_exception_type()->name();
   char* name = abi::__cxa_demangle(symbol, nullptr, nullptr, nullptr);
-  gputest_host.threw(name ? name : symbol, what);
+  gputest_host_threw(name ? name : symbol, what);
   free(name);
 }
 

@@ -8,10 +8,16 @@
 #include <stddef.h>
 
 #ifdef __cplusplus
-extern "C" {
+#define GPUTEST_EXTERN extern "C"
+#else
+#define GPUTEST_EXTERN extern
 #endif
 
 #define GPUTEST_PUBLIC __attribute__((visibility("default")))
+
+/* A function that the worker exports. It is weak, so that the linker can insist on every other
+ * symbol of the library. */
+#define GPUTEST_SERVICE GPUTEST_EXTERN GPUTEST_PUBLIC __attribute__((weak))
 
 /* The loader reuses what it has loaded under the same path or soname, even if the file has been
  * rebuilt. So a shared library of the user's is named by a path that is spelt differently for each
@@ -48,32 +54,23 @@ typedef struct {
 } gputest_shape;
 
 /* Any of these may find a fault, and then never returns. `call` is the name of a CUDA function. */
-typedef struct {
-  void (*loaded)(const void* start, const void* end); /* of the library's code */
-  void* (*give)(int position, size_t size);           /* room for a result, as zeros */
-  void (*threw)(const char* type, const char* what);
-  void (*lacks)(const char* call);
+GPUTEST_SERVICE void gputest_host_loaded(const void* start, const void* end); /* of its code */
+GPUTEST_SERVICE void* gputest_host_give(int position, size_t size); /* zeroed room for a result */
+GPUTEST_SERVICE void gputest_host_threw(const char* type, const char* what);
+GPUTEST_SERVICE void gputest_host_lacks(const char* call);
 
-  void (*allocated)(void* start, size_t size, gputest_memory);
-  void (*freeing)(const char* call, void* start, gputest_memory);
-  void (*refused_to_free)(const char* call, void* start);
-  void (*copying)(const char* call, const gputest_extent* to, const gputest_extent* from);
-  void (*refused_to_copy)(const char* call, size_t size);
-  void (*launched)(const gputest_shape*, int result, const char* meaning);
-  void (*asked_for_error)(int result); /* which is not 0 */
-  void (*synchronised)(int result);
-  void (*reset)(void);
-} gputest_services;
-
-/* Weak, so that the linker can insist on every other symbol. */
-extern GPUTEST_PUBLIC const gputest_services gputest_host __attribute__((weak));
+GPUTEST_SERVICE void gputest_host_allocated(void* start, size_t size, gputest_memory);
+GPUTEST_SERVICE void gputest_host_freeing(const char* call, void* start, gputest_memory);
+GPUTEST_SERVICE void gputest_host_refused_to_free(const char* call, void* start);
+GPUTEST_SERVICE void gputest_host_copying(const char* call, gputest_extent to, gputest_extent from);
+GPUTEST_SERVICE void gputest_host_refused_to_copy(const char* call, size_t size);
+GPUTEST_SERVICE void gputest_host_launched(const gputest_shape*, int result, const char* meaning);
+GPUTEST_SERVICE void gputest_host_asked_for_error(int result); /* which is not 0 */
+GPUTEST_SERVICE void gputest_host_synchronised(int result);
+GPUTEST_SERVICE void gputest_host_reset(void);
 
 /* The library's. `words` is the arguments of main, each with a NUL after it. */
-int gputest_main(char* words, int count);
-void gputest_fetch(void* host, const void* device, size_t size);
-
-#ifdef __cplusplus
-}
-#endif
+GPUTEST_EXTERN int gputest_main(char* words, int count);
+GPUTEST_EXTERN void gputest_fetch(void* host, const void* device, size_t size);
 
 #endif

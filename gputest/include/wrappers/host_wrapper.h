@@ -43,20 +43,19 @@ void copy_out(const V& vector, bool* to, long) {
 template <class V>
 void give_vector(int position, const V& vector) {
   typedef typename V::value_type T;
-  T* to = (T*)gputest_host.give(position, vector.size() * sizeof(T));
+  T* to = (T*)gputest_host_give(position, vector.size() * sizeof(T));
   if (vector.size()) copy_out(vector, to, 0);
 }
 
-template <int id, int position, class A, int passing, bool comes_back>
+template <int id, int position, class A, int passing, class V>
 struct vector_argument {
-  typedef typename remove_cvref<A>::type V;
   typedef const typename V::value_type T;
 
   // It is a default argument of `get`, so it lives until the wrapped function has returned.
   struct holder {
     V* made = nullptr;
     ~holder() {
-      if (comes_back && made) give_vector(position, *made);
+      if (is_writable<A>::value && made) give_vector(position, *made);
       delete made;
     }
   };
@@ -68,14 +67,13 @@ struct vector_argument {
   }
 };
 
-#define GPUTEST_AS_VECTOR(passing, comes_back) \
-  template <int id, int position, class A>     \
-  struct argument<id, position, A, passing>    \
-      : vector_argument<id, position, A, passing, comes_back> {};
-GPUTEST_AS_VECTOR(GPUTEST_PASS_VECTOR, false)
-GPUTEST_AS_VECTOR(GPUTEST_PASS_VECTOR_REFERENCE, true)
-GPUTEST_AS_VECTOR(GPUTEST_PASS_TEXT, false)
-GPUTEST_AS_VECTOR(GPUTEST_PASS_TEXT_REFERENCE, true)
+#define GPUTEST_AS_VECTOR(passing)                  \
+  template <int id, int position, class A, class V> \
+  struct argument<id, position, A, passing, V> : vector_argument<id, position, A, passing, V> {};
+GPUTEST_AS_VECTOR(GPUTEST_PASS_VECTOR)
+GPUTEST_AS_VECTOR(GPUTEST_PASS_VECTOR_REFERENCE)
+GPUTEST_AS_VECTOR(GPUTEST_PASS_TEXT)
+GPUTEST_AS_VECTOR(GPUTEST_PASS_TEXT_REFERENCE)
 
 template <int id, int passing, class T>
 void give(constant<passing>, const T& value) {
@@ -85,7 +83,7 @@ void give(constant<passing>, const T& value) {
 
 template <int id, class T>
 void give(constant<GPUTEST_PASS_VALUE>, const T& value) {
-  void* to = mark<id, 0, GPUTEST_PASS_VALUE, T>(gputest_host.give(0, sizeof(T)));
+  void* to = mark<id, 0, GPUTEST_PASS_VALUE, T>(gputest_host_give(0, sizeof(T)));
   __builtin_memcpy(to, __builtin_addressof(value), sizeof(T));
 }
 
@@ -93,7 +91,7 @@ template <int id>
 void give(constant<GPUTEST_PASS_VALUE>, const char* const& text) {
   if (!mark<id, 0, GPUTEST_PASS_TEXT, const char>(text)) return;
   size length = __builtin_strlen(text);
-  __builtin_memcpy(gputest_host.give(0, length), text, length);
+  __builtin_memcpy(gputest_host_give(0, length), text, length);
 }
 
 // The first tag is 1 if the result is void, and the second is 1 if the target is a constructor.
@@ -111,7 +109,7 @@ void run(constant<0>, constant<0>, indices<i...>, slot* slots) {
 template <int id, class Target, int... i>
 void run(constant<0>, constant<1>, indices<i...>, slot* slots) {
   typedef typename Target::result::type T;
-  T* to = mark<id, 0, GPUTEST_PASS_VALUE, T>(gputest_host.give(0, sizeof(T)));
+  T* to = mark<id, 0, GPUTEST_PASS_VALUE, T>(gputest_host_give(0, sizeof(T)));
   Target::template make<id, i...>(to, slots[i]...);
 }
 

@@ -50,6 +50,8 @@ template <class, class>
 struct is_same : constant<0> {};
 template <class T>
 struct is_same<T, T> : constant<1> {};
+template <class T, class Fallback>
+using if_void = conditional<is_same<T, void>::value, Fallback, T>;
 template <class T>
 GPUTEST_SPACE T&& declval();
 
@@ -135,9 +137,9 @@ enum { UNMARKED = -1 };
   if (id != UNMARKED) mark<id != UNMARKED ? id : 0, position, passing, T>(GPUTEST_DATA(at))
 
 // Makes an argument for a parameter of type A.
-template <int id, int position, class A, int passing = passing_of<A>::value>
+template <int id, int position, class A, int passing = passing_of<A>::value,
+          class T = typename remove_cvref<A>::type>
 struct argument {
-  typedef typename remove_cvref<A>::type T;
   typedef typename conditional<passing == GPUTEST_PASS_VALUE, const T, T>::type element;
   GPUTEST_INLINE static typename conditional<is_temporary<A>::value, T, element&>::type get(
       slot at) {
@@ -146,26 +148,17 @@ struct argument {
   }
 };
 
-template <class P>
-struct pointee_of;
-template <class T>
-struct pointee_of<T*> {
-  typedef T type;
-};
-
-template <int id, int position, class A>
-struct argument<id, position, A, GPUTEST_PASS_PLAIN> {
-  typedef typename pointee_of<typename remove_cvref<A>::type>::type element;
-  GPUTEST_INLINE static element* get(slot at) {
-    GPUTEST_MARK(GPUTEST_PASS_PLAIN, element);
-    return (element*)GPUTEST_DATA(at);
+template <int id, int position, class A, class T>
+struct argument<id, position, A, GPUTEST_PASS_PLAIN, T*> {
+  GPUTEST_INLINE static T* get(slot at) {
+    GPUTEST_MARK(GPUTEST_PASS_PLAIN, T);
+    return (T*)GPUTEST_DATA(at);
   }
 };
 
 // This only has to compile: the core refuses to call a function with such a parameter.
-template <int id, int position, class A>
-struct argument<id, position, A, GPUTEST_PASS_REFUSED> {
-  typedef typename remove_cvref<A>::type T;
+template <int id, int position, class A, class T>
+struct argument<id, position, A, GPUTEST_PASS_REFUSED, T> {
   GPUTEST_INLINE static A&& get(slot at) {
     GPUTEST_MARK(GPUTEST_PASS_REFUSED, T);
     return static_cast<A&&>(*(T*)GPUTEST_DATA(at));
@@ -213,13 +206,11 @@ struct member {
 
 template <class R, class C, class... A, R (C::*f)(A...), class Object>
 struct target<R (C::*)(A...), f, Object>
-    : member<R (C::*)(A...), f, R,
-             typename conditional<is_same<Object, void>::value, C, Object>::type&, A...> {};
+    : member<R (C::*)(A...), f, R, typename if_void<Object, C>::type&, A...> {};
 
 template <class R, class C, class... A, R (C::*f)(A...) const, class Object>
 struct target<R (C::*)(A...) const, f, Object>
-    : member<R (C::*)(A...) const, f, R,
-             const typename conditional<is_same<Object, void>::value, C, Object>::type&, A...> {};
+    : member<R (C::*)(A...) const, f, R, const typename if_void<Object, C>::type&, A...> {};
 
 // These give a function's type without its noexcept. `overload` also chooses among several.
 struct any_function {

@@ -85,7 +85,7 @@ cudaError_t cudaDeviceGetAttribute(int* to, cudaDeviceAttr which, int device) {
     case cudaDevAttrGpuOverlap:  // the older name for having an async engine
       return answer(to, 1);
     default:
-      gputest_host.lacks("cudaDeviceGetAttribute for this attribute");
+      gputest_host_lacks("cudaDeviceGetAttribute for this attribute");
       return fail(cudaErrorInvalidValue);
   }
 }
@@ -137,7 +137,7 @@ cudaError_t cudaDeviceGetLimit(size_t* value, cudaLimit limit) {
 cudaError_t cudaDeviceSetLimit(cudaLimit limit, size_t value) {
   if (check_limit(limit)) return last_error;
   if (limit == cudaLimitMallocHeapSize && value > model().heap_bytes)
-    gputest_host.lacks("cudaDeviceSetLimit for a heap above 8 MiB");
+    gputest_host_lacks("cudaDeviceSetLimit for a heap above 8 MiB");
   return answer(&limits[limit], value);
 }
 

@@ -3,18 +3,14 @@
 
 #define ALIAS(name, suffix) extern "C" void name##suffix() __attribute__((alias(#name)));
 
-ALIAS(cudaMemcpy, _ptds)
-ALIAS(cudaMemcpy2D, _ptds)
-ALIAS(cudaMemcpyToSymbol, _ptds)
-ALIAS(cudaMemcpyFromSymbol, _ptds)
-ALIAS(cudaMemset, _ptds)
-ALIAS(cudaMemset2D, _ptds)
-ALIAS(cudaMemcpyAsync, _ptsz)
-ALIAS(cudaMemcpy2DAsync, _ptsz)
-ALIAS(cudaMemcpyToSymbolAsync, _ptsz)
-ALIAS(cudaMemcpyFromSymbolAsync, _ptsz)
-ALIAS(cudaMemsetAsync, _ptsz)
-ALIAS(cudaMemset2DAsync, _ptsz)
+#define ALIAS_COPY(name) ALIAS(name, _ptds) ALIAS(name##Async, _ptsz)
+
+ALIAS_COPY(cudaMemcpy)
+ALIAS_COPY(cudaMemcpy2D)
+ALIAS_COPY(cudaMemcpyToSymbol)
+ALIAS_COPY(cudaMemcpyFromSymbol)
+ALIAS_COPY(cudaMemset)
+ALIAS_COPY(cudaMemset2D)
 ALIAS(cudaMallocAsync, _ptsz)
 ALIAS(cudaFreeAsync, _ptsz)
 ALIAS(cudaStreamIsCapturing, _ptsz)

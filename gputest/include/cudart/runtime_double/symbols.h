@@ -89,7 +89,7 @@ cudaError_t cudaLaunchKernelExC(const cudaLaunchConfig_t* c, const void* kernel,
     is_cooperative |= a->id == cudaLaunchAttributeCooperative && a->val.cooperative;
     if (a->id == cudaLaunchAttributeClusterDimension &&
         a->val.clusterDim.x * a->val.clusterDim.y * a->val.clusterDim.z > 1)
-      gputest_host.lacks("cudaLaunchKernelEx with clusters of blocks");
+      gputest_host_lacks("cudaLaunchKernelEx with clusters of blocks");
   }
   return launch(kernel, c->gridDim, c->blockDim, arguments, c->dynamicSmemBytes, c->stream,
                 is_cooperative);
@@ -119,7 +119,7 @@ cudaError_t cudaFuncSetAttribute(const void* symbol, cudaFuncAttribute attribute
     return fail(cudaErrorInvalidValue);
   if (attribute >= cudaFuncAttributeRequiredClusterWidth &&
       attribute <= cudaFuncAttributeRequiredClusterDepth && value > 1)
-    gputest_host.lacks("cudaFuncSetAttribute for clusters of blocks");
+    gputest_host_lacks("cudaFuncSetAttribute for clusters of blocks");
   return cudaSuccess;
 }
 
