@@ -6,7 +6,7 @@ cudaError_t cudaMalloc(void** start, size_t size) {
 
 cudaError_t cudaMallocAsync(void** start, size_t size, cudaStream_t stream) {
   unsigned flags;
-  return cudaStreamGetFlags(stream, &flags) ?: cudaMalloc(start, size);
+  return cudaStreamGetFlags(stream, &flags) ? last_error : cudaMalloc(start, size);
 }
 
 cudaError_t cudaMallocPitch(void** start, size_t* pitch, size_t width, size_t height) {
@@ -14,7 +14,7 @@ cudaError_t cudaMallocPitch(void** start, size_t* pitch, size_t width, size_t he
   size_t size, row = (width + ALIGNMENT - 1) / ALIGNMENT * ALIGNMENT;
   if (row < width || __builtin_mul_overflow(row, height, &size))
     return fail(cudaErrorMemoryAllocation);
-  return answer(pitch, row) ?: cudaMalloc(start, size);
+  return answer(pitch, row) ? last_error : cudaMalloc(start, size);
 }
 
 cudaError_t cudaMallocManaged(void** start, size_t size, unsigned flags) {
@@ -41,7 +41,7 @@ cudaError_t cudaFreeHost(void* start) {
 
 cudaError_t cudaFreeAsync(void* start, cudaStream_t stream) {
   unsigned flags;
-  return cudaStreamGetFlags(stream, &flags) ?: cudaFree(start);
+  return cudaStreamGetFlags(stream, &flags) ? last_error : cudaFree(start);
 }
 
 cudaError_t cudaMemGetInfo(size_t* available, size_t* total) {

@@ -27,12 +27,12 @@ cudaError_t cudaDeviceSynchronize() { return cudaStreamSynchronize(0); }
 
 cudaError_t cudaStreamGetFlags(cudaStream_t stream, unsigned* flags) {
   gputest_handle_info info;
-  return CHECKED(gputest_stream_describe(stream, &info)) ?: answer(flags, info.flags);
+  return CHECKED(gputest_stream_describe(stream, &info)) ? last_error : answer(flags, info.flags);
 }
 
 cudaError_t cudaStreamGetPriority(cudaStream_t stream, int* to) {
   gputest_handle_info info;
-  return CHECKED(gputest_stream_describe(stream, &info)) ?: answer(to, info.priority);
+  return CHECKED(gputest_stream_describe(stream, &info)) ? last_error : answer(to, info.priority);
 }
 
 cudaError_t cudaStreamIsCapturing(cudaStream_t, cudaStreamCaptureStatus* status) {
@@ -92,8 +92,8 @@ cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t stream) {
 
 cudaError_t cudaEventElapsedTime(float* milliseconds, cudaEvent_t start, cudaEvent_t end) {
   double seconds;
-  return CHECKED(gputest_event_elapsed(start, end, &seconds))
-             ?: answer(milliseconds, 1e3 * seconds);
+  cudaError_t error = CHECKED(gputest_event_elapsed(start, end, &seconds));
+  return error ? error : answer(milliseconds, 1e3 * seconds);
 }
 
 NO_OP(cudaStreamAttachMemAsync)
