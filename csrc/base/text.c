@@ -48,7 +48,7 @@ void gt_text_format(gt_text *text, const char *format, ...) {
 void gt_text_replace(gt_text *text, const char *old, const char *replacement) {
     gt_text result = {.failed = text->failed};
     const char *rest = gt_text_string(text);
-    for (const char *hit; (hit = strstr(rest, old)); rest = hit + strlen(old)) {
+    for (const char *hit; *old && (hit = strstr(rest, old)); rest = hit + strlen(old)) {
         gt_text_append(&result, rest, (size_t)(hit - rest));
         gt_text_add(&result, replacement);
     }

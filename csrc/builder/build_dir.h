@@ -3,8 +3,8 @@
  * nvcc passes its arguments through a shell, so it is given none of the user's paths. It sees the
  * snapshot's files under their generated names, and the user's folders through symbolic links.
  *
- * Start with gt_build_dir_open, and end with gt_build_dir_close even after a failure. The strings
- * that these functions return last until then. Outputs and errors go to the caller's result. */
+ * The strings that these functions return live in the compilation's arena. Outputs and errors go to
+ * the caller's result. */
 #ifndef GT_BUILDER_BUILD_DIR_H
 #define GT_BUILDER_BUILD_DIR_H
 
@@ -23,11 +23,13 @@ typedef struct {
 typedef struct {
     const gt_compilation *compilation;
     gt_build_result *result;
-    gt_arena arena;
-    int64_t started;  /* see gt_dependencies_now */
-    gt_text contents; /* of the file last read. The functions that collect overwrite it */
+    gt_arena *arena;     /* the compilation's */
+    int64_t started;     /* see gt_dependencies_now */
+    gt_text contents;    /* of the file last read. The functions that collect overwrite it */
+    gt_build_step *step; /* the latest; or `spare`, if there was no memory for it */
     /* The rest is private. */
-    const char *folder;
+    char folder[PATH_MAX];
+    gt_build_step spare;
     gt_strings linked_folders; /* each is reached through a link that is named after its index */
     size_t links_made;
     GT_LIST(gt_build_step) steps;
@@ -35,10 +37,12 @@ typedef struct {
     atomic_bool has_failed;
 } gt_build_dir;
 
-/* Writes the snapshot's files, and each unit's text with the extension "cu". */
-gt_status gt_build_dir_open(gt_build_dir *dir, const gt_compilation *compilation,
-                            gt_build_result *result);
-void gt_build_dir_close(gt_build_dir *dir);
+typedef gt_status gt_build_dir_task(gt_build_dir *dir);
+
+/* Makes a folder with the snapshot's files, and each unit's text with the extension "cu". Runs
+ * `task` there, and removes the folder. */
+gt_status gt_build_dir_use(const gt_compilation *c, gt_build_dir_task *task,
+                           gt_build_result *result);
 
 const char *gt_build_dir_path(gt_build_dir *dir, const char *name);
 
@@ -67,7 +71,6 @@ void gt_build_dir_add_includes(gt_build_dir *dir, const char *const *folders, si
 
 /* Adds a unit's source file and its include folders, and blames the unit if the step fails. */
 void gt_build_dir_add_unit(gt_build_dir *dir, size_t unit);
-void gt_build_dir_blame_unit(gt_build_dir *dir, size_t unit);
 
 /* Runs the new steps in parallel. If some fail, the result gets the log of the first of them. */
 gt_status gt_build_dir_run(gt_build_dir *dir);
@@ -82,6 +85,11 @@ gt_status gt_build_dir_collect(gt_build_dir *dir, const char *name, gt_part_kind
  * for one of gputest's own sources. */
 void gt_build_dir_collect_headers(gt_build_dir *dir, const char *output, size_t unit,
                                   gt_text *artifact);
+
+/* includes.c: adds to the result's dependencies the paths where a new header would change a unit
+ * that has a computed #include. `headers` are the paths that nvcc reported, with the build folder's
+ * links replaced by the user's folders. */
+void gt_includes_note_absent(gt_build_dir *dir, size_t unit, const gt_strings *headers);
 
 /* The two builds that run in a build directory: device code alone, and a library of host code. For
  * units in CUDA, the second produces all that the first does. Without nvcc, it fails with

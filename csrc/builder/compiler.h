@@ -1,6 +1,7 @@
 /* One attempt at a build: what the compilers are given, and what comes of it.
  * Device code is compiled twice, in parallel: once optimised, and once with -G for its debug
- * information. A compilation lives in the arena of whoever planned it. */
+ * information. A compilation, and all that is made for it, lives in the arena of whoever planned
+ * it. */
 #ifndef GT_BUILDER_COMPILER_H
 #define GT_BUILDER_COMPILER_H
 
@@ -12,6 +13,11 @@
  * and line numbers, and without tail calls a finding can name the line that called the runtime. */
 #define GT_HOST_OPTIONS                                                                            \
     "-fPIC,-fstack-protector-strong,-g,-gdwarf-4,-gz=none,-fno-lto,-fno-optimize-sibling-calls"
+
+/* These are in gputest/include. */
+#define GT_CONSOLE_HEADER "device/console_printf.cuh"
+#define GT_PROBE_HEADER "device/kernel_probe.cuh"
+#define GT_WRAPPER_HEADER "wrappers/device_wrapper.cuh"
 
 /* Appends one or more strings to a gt_strings. */
 #define GT_ADD_STRINGS(arena, list, ...)                                                           \
@@ -40,6 +46,9 @@ typedef struct {
     const gt_snapshot *snapshot;
     gt_target target;
     gt_compilers compilers;
+    gt_arena *arena;
+    gt_language *languages; /* in which each of the snapshot's units is to be compiled */
+    bool has_cuda_source;   /* one of those is CUDA by its name or its text */
     GT_LIST(gt_unit) units; /* those in CUDA come first */
     size_t cuda_count;
     size_t first;     /* the unit with the probe. It is the likeliest to fail, so it starts first */
@@ -80,7 +89,29 @@ static inline gt_status gt_build_result_choose(gt_build_result *result, gt_build
     return result->error.status;
 }
 
-/* Compiles in this process. */
-gt_status gt_nvrtc_compile(const gt_compilation *compilation, gt_build_result *result);
+/* select_compiler.c: builds a request with the compilers that suit it. The caller owns `result`. */
+gt_status gt_compile_request(const gt_build_request *request, gt_build_result *result);
+
+/* attempts.c: plans the first attempt at the request's device code. */
+gt_compilation gt_attempts_plan_device_code(const gt_build_request *request, gt_arena *arena);
+
+/* attempts.c: builds it with these compilers, and replaces the contents of `result`. After a
+ * failure, its artifact is empty. */
+gt_status gt_attempts_make(const gt_build_request *request, gt_compilers compilers,
+                           bool is_optional, gt_build_result *result);
+
+/* probes.c: the text of the next unit to be added to `c`. It lacks only the thunks of
+ * wrapper_list.h. `source` is an index among the snapshot's units. */
+const char *gt_probes_unit_text(const gt_compilation *c, size_t source);
+
+/* predefined.c: whether the source's conditions test a macro that differs between the compilers. */
+bool gt_predefined_are_tested(const gt_compilation *c);
+
+/* nvrtc.c: compiles in this process. */
+gt_status gt_nvrtc_compile(const gt_compilation *c, gt_build_result *result);
+
+/* ptxas.c: rewrites ptxas's messages in terms of the user's source. `ptx` is the text that ptxas
+ * read. If it has no line table, only repeated messages are removed. */
+void gt_ptxas_rewrite(const gt_compilation *c, gt_text *log, const char *ptx);
 
 #endif

@@ -127,7 +127,7 @@ static bool read_body(parser *p) {
     gt_strings body = read_enclosed(p, "{}");
     if (is_for_host(p)) {
         add_if_function(p, file);
-        gt_stateful_functions_add(p->state, &p->declaration, &body, p->arena);
+        gt_stateful_functions_add(p->state, &p->declaration, &body);
     }
     return gt_cpp_words_have(&p->declaration, " typedef ");
 }
@@ -151,21 +151,21 @@ static bool open_brace(parser *p) {
 }
 
 gt_found_functions gt_find_functions(const gt_snapshot *snapshot, const char *text,
-                                     gt_stateful_functions *state, gt_arena *arena) {
-    parser p = {snapshot, state, arena, .token = gt_cpp_start(text)};
+                                     gt_stateful_functions *state) {
+    parser p = {snapshot, state, state->arena, .token = gt_cpp_start(text)};
     for (const char *token; *(token = next_token(&p));) {
         if (gt_cpp_word_is(token, " __attribute__ decltype alignas __typeof__ typeof noexcept ") &&
             *gt_cpp_token_at(p.token.end).start == '(') {
             next_token(&p);
             gt_strings attribute = read_enclosed(&p, "()");
-            gt_arena_add_strings(arena, &p.attributes, &attribute);
+            gt_arena_add_strings(p.arena, &p.attributes, &attribute);
         } else if (!strchr("{};", *token)) {
-            (void)GT_LIST_ADD(arena, p.declaration, token);
+            (void)GT_LIST_ADD(p.arena, p.declaration, token);
         } else {
             if (*token == '{' && open_brace(&p))
                 continue;
             if (*token == ';' && is_for_host(&p))
-                gt_stateful_functions_add(state, &p.declaration, NULL, arena);
+                gt_stateful_functions_add(state, &p.declaration, NULL);
             p.scopes.count -= *token == '}' && p.scopes.count;
             p.unnamed_depth = p.unnamed_depth > p.scopes.count ? 0 : p.unnamed_depth;
             p.declaration = p.attributes = (gt_strings){0};

@@ -16,8 +16,8 @@ typedef struct {
 
 typedef GT_LIST(gt_found_function) gt_found_functions;
 
-/* The result lives in the arena. Every declaration in host code is also added to `state`. */
+/* Every declaration in host code is also added to `state`, in whose arena the result lives. */
 gt_found_functions gt_find_functions(const gt_snapshot *snapshot, const char *text,
-                                     gt_stateful_functions *state, gt_arena *arena);
+                                     gt_stateful_functions *state);
 
 #endif

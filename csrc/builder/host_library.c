@@ -41,7 +41,7 @@ static void start_step(gt_build_dir *dir, size_t unit) {
         if (!is_c || !gt_text_starts_with(options->common.items[i], "--std="))
             gt_build_dir_add(dir, options->common.items[i], NULL);
     gt_build_dir_add_all(dir, &options->host);
-    gt_strings ours = gt_options_split(&dir->arena, GT_HOST_OPTIONS);
+    gt_strings ours = gt_options_split(dir->arena, GT_HOST_OPTIONS);
     gt_build_dir_add_all(dir, &ours);
     gt_build_dir_add_unit(dir, unit);
 }
@@ -49,40 +49,14 @@ static void start_step(gt_build_dir *dir, size_t unit) {
 /* Preprocesses the units and lists their functions; or only the function that a probe names. */
 static gt_status list_functions(gt_build_dir *dir, gt_wrapper_list *wrappers) {
     const gt_compilation *c = dir->compilation;
-    const char *only = *c->request->probe.expression ? c->request->probe.name : NULL;
-    size_t first = only ? c->first : 0, end = only ? first + 1 : c->units.count;
+    bool has_probe = *c->request->probe.expression;
+    size_t first = has_probe ? c->first : 0, end = has_probe ? first + 1 : c->units.count;
     for (size_t unit = first; unit < end; unit++) {
         start_step(dir, unit);
         gt_build_dir_add(dir, "-E", "-o", gt_build_dir_unit(dir, unit, "listed"), NULL);
     }
     GT_TRY(gt_build_dir_run(dir));
-    gt_stateful_functions state = {.has_libraries = c->snapshot->options.libraries.count ||
-                                                    c->snapshot->options.linker.count};
-    GT_LIST(gt_found_functions) found = {0};
-    for (size_t unit = first; unit < end; unit++) {
-        GT_TRY(gt_build_dir_read(dir, gt_build_dir_unit(dir, unit, "listed")));
-        const char *text = gt_text_string(&dir->contents);
-        (void)GT_LIST_ADD(&dir->arena, found,
-                          gt_find_functions(c->snapshot, text, &state, &dir->arena));
-    }
-    for (size_t i = 0; i < found.count; i++)
-        gt_wrapper_list_add(wrappers, &found.items[i], &state, c, first + i, only, &dir->arena);
-    return GT_OK;
-}
-
-/* The thunks go in a system header, so that the user's warning options do not apply to them. */
-static gt_status write_thunks(gt_build_dir *dir, const gt_wrapper_list *wrappers) {
-    for (size_t unit = 0; unit < dir->compilation->units.count; unit++) {
-        gt_text thunks = {0};
-        gt_text_add(&thunks, "#pragma GCC system_header\n");
-        gt_wrapper_list_write(wrappers, unit, &thunks, &dir->arena);
-        const char *header = gt_build_dir_unit(dir, unit, "h");
-        GT_TRY(gt_build_dir_write_string(dir, header, gt_arena_take(&dir->arena, &thunks)));
-        const char *text = gt_arena_format(&dir->arena, "%s#include \"%s\"\n",
-                                           dir->compilation->units.items[unit].text, header);
-        GT_TRY(gt_build_dir_write_string(dir, gt_build_dir_unit(dir, unit, "cu"), text));
-    }
-    return GT_OK;
+    return gt_wrapper_list_read(wrappers, dir, first, end);
 }
 
 /* `source` is a path in gputest/include, without its extension. */
@@ -92,8 +66,8 @@ static void start_support_step(gt_build_dir *dir, const char *source, const char
     long architecture = strtol(c->target.architecture, NULL, 10);
     gt_build_dir_start(dir, gt_build_dir_host_compiler(dir));
     gt_build_dir_add(dir, "-std=c++17", "-w", "-fPIC", "-fvisibility=hidden", "-c",
-                     gt_arena_format(&dir->arena, "-DGPUTEST_ARCHITECTURE=%ld", architecture),
-                     gt_arena_format(&dir->arena, "%s/%s.cpp", toolkit->support_folder, source),
+                     gt_arena_format(dir->arena, "-DGPUTEST_ARCHITECTURE=%ld", architecture),
+                     gt_arena_format(dir->arena, "%s/%s.cpp", toolkit->support_folder, source),
                      NULL);
     gt_build_dir_add_output(dir, object, true);
     gt_build_dir_add_includes(dir, &toolkit->support_folder, 1);
@@ -103,19 +77,11 @@ static void start_support_step(gt_build_dir *dir, const char *source, const char
     gt_build_dir_add_includes(dir, toolkit->header_folders.items, toolkit->header_folders.count);
 }
 
-/* The library depends on all that a support object depends on. Frees the object's artifact. */
-static void inherit_dependencies(gt_build_dir *dir, gt_text *object_artifact) {
-    for (gt_part part = {0}; gt_artifact_next(object_artifact, &part);)
-        if (part.kind == GT_PART_DEPENDENCY)
-            gt_artifact_add(&dir->result->artifact, part.kind, part.bytes, part.size);
-    dir->result->artifact.failed |= object_artifact->failed;
-    gt_text_free(object_artifact);
-}
-
-/* Takes the object from the cache, or adds a step that compiles it. */
+/* Takes the object from the cache, or adds a step that compiles it. Either way, the library depends
+ * on all that the object depends on. */
 static gt_status add_support_object(link_inputs *l, gt_build_dir *dir, const char *source) {
     const gt_compilation *c = dir->compilation;
-    support_object object = {gt_arena_format(&dir->arena, "%s.o", strrchr(source, '/') + 1),
+    support_object object = {gt_arena_format(dir->arena, "%s.o", strrchr(source, '/') + 1),
                              .key = c->toolkit->digest};
     gt_hash_add_string(&object.key, GT_ARTIFACT_FORMAT);
     gt_hash_add_string(&object.key, source);
@@ -130,8 +96,9 @@ static gt_status add_support_object(link_inputs *l, gt_build_dir *dir, const cha
         status = gt_build_dir_write(dir, object.name, code.bytes, code.size);
     else
         start_support_step(dir, source, object.name);
-    inherit_dependencies(dir, &cached);
-    (void)GT_LIST_ADD(&dir->arena, l->support, object);
+    gt_dependencies_copy(&dir->result->artifact, &cached, NULL);
+    gt_text_free(&cached);
+    (void)GT_LIST_ADD(dir->arena, l->support, object);
     return status;
 }
 
@@ -154,41 +121,43 @@ static void cache_support_object(gt_build_dir *dir, const support_object *object
     gt_build_dir_collect_headers(dir, object->name, SIZE_MAX, &artifact);
     if (!artifact.failed)
         gt_cache_store(&dir->compilation->request->cache, object->key, &artifact);
-    inherit_dependencies(dir, &artifact);
+    gt_dependencies_copy(&dir->result->artifact, &artifact, NULL);
+    gt_text_free(&artifact);
 }
 
 /* Lists the symbols that an object defines, or else those that it only uses. */
 static gt_status list_symbols(gt_build_dir *dir, const char *object, bool defined,
                               gt_strings *names) {
     GT_TRY(gt_build_dir_read(dir, object));
-    gt_elf_list_symbols(gt_text_string(&dir->contents), dir->contents.size, defined, &dir->arena,
+    gt_elf_list_symbols(gt_text_string(&dir->contents), dir->contents.size, defined, dir->arena,
                         names);
     return GT_OK;
 }
 
-static gt_status list_cuda_calls(gt_build_dir *dir, const gt_strings *objects, gt_strings *calls) {
+/* Each CUDA function that the code calls gets a weak stub, which the simulated runtime overrides if
+ * it has that function. So a function that the cpu backend lacks fails only if it is called.
+ * Without nvcc, any such call is an error. */
+static gt_status write_stubs(gt_build_dir *dir, const gt_strings *objects) {
     gt_strings used = {0};
     for (size_t i = 0; i < objects->count; i++)
         GT_TRY(list_symbols(dir, objects->items[i], false, &used));
-    for (size_t i = 0; i < used.count; i++)
-        if (gt_libraries_is_cuda_symbol(used.items[i]))
-            (void)GT_LIST_ADD(&dir->arena, *calls, used.items[i]);
-    return GT_OK;
-}
-
-/* Each CUDA function that the code calls gets a weak stub, which the simulated runtime overrides if
- * it has that function. So a function that the cpu backend lacks fails only if it is called. */
-static gt_status write_stubs(gt_build_dir *dir, const gt_strings *calls) {
     gt_text stubs = {0};
-    gt_text_add(&stubs, "#include \"wrappers/host_services.h\"\n");
-    for (size_t i = 0; i < calls->count; i++)
-        if (!strstr(gt_text_string(&stubs), gt_arena_format(&dir->arena, " %s(", calls->items[i])))
+    for (size_t i = 0; i < used.count; i++) {
+        const char *name = used.items[i];
+        if (!gt_libraries_is_cuda_symbol(name))
+            continue;
+        if (dir->compilation->compilers != GT_BY_NVCC_AND_HOST)
+            return GT_FAIL(&dir->result->error, GT_ERROR_UNSUPPORTED, "the source calls %s", name);
+        if (!strstr(gt_text_string(&stubs), gt_arena_format(dir->arena, " %s(", name)))
             gt_text_format(
                 &stubs,
                 "extern \"C\" __attribute__((weak, visibility(\"hidden\"))) void %s() {\n"
                 "  gputest_host_lacks(\"%s\");\n}\n",
-                calls->items[i], calls->items[i]);
-    return gt_build_dir_write_string(dir, STUBS, gt_arena_take(&dir->arena, &stubs));
+                name, name);
+    }
+    const char *text = gt_arena_format(dir->arena, "#include \"wrappers/host_services.h\"\n%s",
+                                       gt_arena_take(dir->arena, &stubs));
+    return gt_build_dir_write_string(dir, STUBS, text);
 }
 
 static gt_status link_device_code(gt_build_dir *dir, gt_strings *objects) {
@@ -196,23 +165,23 @@ static gt_status link_device_code(gt_build_dir *dir, gt_strings *objects) {
     gt_build_dir_add(dir, gt_nvcc_code(dir), "-dlink", "-Xcompiler=-fPIC", "-o", "gputest-linked.o",
                      NULL);
     gt_build_dir_add_all(dir, objects);
-    GT_ADD_STRINGS(&dir->arena, *objects, "gputest-linked.o");
+    GT_ADD_STRINGS(dir->arena, *objects, "gputest-linked.o");
     return gt_build_dir_run(dir);
 }
 
 /* Adds the support objects to the link, with --wrap for each function that they intercept. */
 static gt_status link_support_objects(const link_inputs *l, gt_build_dir *dir) {
     gt_strings defined = {0};
-    for (size_t i = 0; i < l->support.count; i++) {
-        GT_TRY(list_symbols(dir, l->support.items[i].name, true, &defined));
-        if (!l->support.items[i].is_cached)
-            cache_support_object(dir, &l->support.items[i]);
-        gt_build_dir_add(dir, l->support.items[i].name, NULL);
+    GT_EACH_ITEM (const support_object, object, l->support) {
+        GT_TRY(list_symbols(dir, object->name, true, &defined));
+        if (!object->is_cached)
+            cache_support_object(dir, object);
+        gt_build_dir_add(dir, object->name, NULL);
     }
     for (size_t i = 0; i < defined.count; i++) {
         if (gt_text_starts_with(defined.items[i], "__wrap_")) {
             const char *name = defined.items[i] + strlen("__wrap_");
-            gt_build_dir_add(dir, gt_arena_format(&dir->arena, "-Wl,--wrap=%s", name), NULL);
+            gt_build_dir_add(dir, gt_arena_format(dir->arena, "-Wl,--wrap=%s", name), NULL);
         }
     }
     return GT_OK;
@@ -247,14 +216,10 @@ static gt_status add_link_step(const link_inputs *l, gt_build_dir *dir, const gt
 static gt_status link_library(const link_inputs *l, gt_build_dir *dir) {
     const gt_compilation *c = dir->compilation;
     gt_build_result *result = dir->result;
-    gt_strings objects = {0}, calls = {0};
+    gt_strings objects = {0};
     for (size_t i = 0; i < c->units.count; i++)
-        (void)GT_LIST_ADD(&dir->arena, objects, gt_build_dir_unit(dir, i, "o"));
-    GT_TRY(list_cuda_calls(dir, &objects, &calls));
-    if (calls.count && c->compilers != GT_BY_NVCC_AND_HOST)
-        return GT_FAIL(&result->error, GT_ERROR_UNSUPPORTED, "the source calls %s", calls.items[0]);
-    if (gt_libraries_simulate_runtime(c))
-        GT_TRY(write_stubs(dir, &calls));
+        (void)GT_LIST_ADD(dir->arena, objects, gt_build_dir_unit(dir, i, "o"));
+    GT_TRY(write_stubs(dir, &objects));
     if (c->cuda_count && c->links)
         GT_TRY(link_device_code(dir, &objects));
     GT_TRY(add_link_step(l, dir, &objects));
@@ -307,8 +272,7 @@ gt_status gt_host_library_build(gt_build_dir *dir) {
     gt_status status;
     do {
         gt_build_result_clear(result);
-        GT_TRY(write_thunks(dir, &wrappers));
-        gt_wrapper_list_record(&wrappers, &result->artifact);
+        GT_TRY(gt_wrapper_list_write(&wrappers, dir));
         status = compile_and_link(dir);
     } while (status == GT_ERROR_COMPILE && !*probe->expression &&
              gt_wrapper_list_drop_failed(&wrappers, result));

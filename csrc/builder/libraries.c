@@ -60,7 +60,7 @@ static bool is_system_library(const char *path) {
 
 const char *gt_libraries_in_toolkit(gt_build_dir *dir, const char *path) {
     const char *nvcc = dir->compilation->toolkit->nvcc_path;
-    return gt_arena_format(&dir->arena, "%.*s/../%s", (int)(strrchr(nvcc, '/') - nvcc), nvcc, path);
+    return gt_arena_format(dir->arena, "%.*s/../%s", (int)(strrchr(nvcc, '/') - nvcc), nvcc, path);
 }
 
 static const char *without_wildcards(gt_arena *arena, const char *path) {
@@ -74,7 +74,7 @@ static const char *without_wildcards(gt_arena *arena, const char *path) {
  * artifact is given, it becomes stale when a library appears at a path where none was found. */
 static const char *find_in(gt_build_dir *dir, const char *folder, const char *name,
                            gt_text *artifact) {
-    gt_arena *arena = &dir->arena;
+    gt_arena *arena = dir->arena;
     const char *stem = gt_arena_format(arena, "%s/lib%s", folder, name), *found = NULL;
     const char *shared = gt_arena_format(arena, "%s.so", stem);
     const char *archive = gt_arena_format(arena, "%s.a", stem);
@@ -114,15 +114,15 @@ const char *gt_libraries_find_in_toolkit(gt_build_dir *dir, const char *name) {
 /* The folders of -L, then those of LIBRARY_PATH, then /usr/local/lib. */
 static gt_strings list_folders(gt_build_dir *dir) {
     gt_strings folders = {0};
-    gt_arena_add_strings(&dir->arena, &folders,
+    gt_arena_add_strings(dir->arena, &folders,
                          &dir->compilation->snapshot->options.library_folders);
     const char *listed = getenv("LIBRARY_PATH");
     for (size_t size; listed && *(listed += strspn(listed, ":")); listed += size) {
         size = strcspn(listed, ":");
         if (*listed == '/')
-            (void)GT_LIST_ADD(&dir->arena, folders, gt_arena_copy(&dir->arena, listed, size));
+            (void)GT_LIST_ADD(dir->arena, folders, gt_arena_copy(dir->arena, listed, size));
     }
-    (void)GT_LIST_ADD(&dir->arena, folders, "/usr/local/lib");
+    (void)GT_LIST_ADD(dir->arena, folders, "/usr/local/lib");
     return folders;
 }
 
@@ -140,7 +140,7 @@ static const char *find(search *s, const char *name) {
 }
 
 static void add_library(search *s, const char *name) {
-    gt_arena *arena = &s->dir->arena;
+    gt_arena *arena = s->dir->arena;
     const char *path = find(s, name);
     if (!path) {
         GT_ADD_STRINGS(arena, s->arguments, "-l", strcmp(name, "cuda") ? name : ":libcuda.so.1");
@@ -178,7 +178,7 @@ static const char *versioned_path(search *s, const char *path) {
     for (; is_reloadable && version; version >>= 1)
         gt_text_add(&versioned, version & 1 ? "./" : "/");
     gt_text_add(&versioned, path + 1);
-    return gt_arena_take(&s->dir->arena, &versioned);
+    return gt_arena_take(s->dir->arena, &versioned);
 }
 
 /* The linker records a library by its soname, not its path. So it is first given an empty library
@@ -188,13 +188,13 @@ static gt_strings add_aliases(search *s) {
     gt_strings arguments = {0};
     for (size_t i = 0; i < s->shared.count; i++) {
         const char *versioned = versioned_path(s, s->shared.items[i]);
-        const char *alias = gt_arena_format(&dir->arena, "gputest-alias-%zu.so", i);
+        const char *alias = gt_arena_format(dir->arena, "gputest-alias-%zu.so", i);
         if (!versioned)
             continue;
         gt_build_dir_start(dir, gt_build_dir_host_compiler(dir));
         gt_build_dir_add(dir, "-shared", "-nostdlib", "-Xlinker", "-soname", "-Xlinker", versioned,
                          "-o", alias, "-x", "assembler", "/dev/null", "-Wa,--noexecstack", NULL);
-        GT_ADD_STRINGS(&dir->arena, arguments, "-Wl,--push-state,--no-as-needed", alias,
+        GT_ADD_STRINGS(dir->arena, arguments, "-Wl,--push-state,--no-as-needed", alias,
                        "-Wl,--pop-state");
     }
     return arguments;
@@ -208,12 +208,11 @@ void gt_libraries_note_archives(gt_build_dir *dir, const char *trace) {
         const char *start = memchr(trace, '/', (size_t)(end - trace));
         if (!start || (start > trace && start[-1] != '('))
             continue;
-        const char *path = gt_arena_copy(&dir->arena, start, (size_t)(end - start));
+        const char *path = gt_arena_copy(dir->arena, start, (size_t)(end - start));
         if (!gt_file_exists(path))
-            path = gt_arena_copy(&dir->arena, start, strcspn(start, "()\n"));
-        if (fnmatch("*.[ao]", path, 0) == 0 && gt_file_exists(path) &&
-            !gt_table_find(&seen, path, strlen(path)) &&
-            gt_table_put(&seen, &dir->arena, path, dir))
+            path = gt_arena_copy(dir->arena, start, strcspn(start, "()\n"));
+        if (fnmatch("*.[ao]", path, 0) == 0 && gt_file_exists(path) && !gt_table_get(&seen, path) &&
+            gt_table_put(&seen, dir->arena, path, dir))
             gt_dependencies_add(&dir->result->artifact, path, dir->started);
     }
 }
@@ -232,6 +231,6 @@ gt_strings gt_libraries_prepare(gt_build_dir *dir) {
     if (s.has_cuda && !is_simulated)
         add_library(&s, "cudart_static");
     gt_strings arguments = add_aliases(&s);
-    gt_arena_add_strings(&dir->arena, &arguments, &s.arguments);
+    gt_arena_add_strings(dir->arena, &arguments, &s.arguments);
     return arguments;
 }

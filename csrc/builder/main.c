@@ -5,7 +5,7 @@
 #include "base/memory_budget.h"
 #include "base/message.h"
 #include "base/process.h"
-#include "builder/select_compiler.h"
+#include "builder/compiler.h"
 
 #include <errno.h>
 #include <poll.h>
@@ -57,50 +57,41 @@ static bool open_scratch(const char *path) {
     return putenv(variable) == 0;
 }
 
-static void close_scratch(void) {
+/* Little depends on the working folder, so one that cannot be entered is no reason to fail. */
+static gt_status compile(const char *folder, const char *environment, char *packed,
+                         gt_build_result *result) {
+    gt_error *error = &result->error;
+    const gt_build_request *request;
+    GT_TRY(gt_environment_adopt_variables(environment, error));
+    /* The request's options already include these. */
+    unsetenv("NVCC_PREPEND_FLAGS");
+    unsetenv("NVCC_APPEND_FLAGS");
+    gt_environment_enter_folder(environment, &(gt_error){0});
+    GT_TRY(gt_build_request_unpack(packed, &request, error));
+    gt_status status =
+        open_scratch(folder) ? gt_compile_request(request, result) : GT_FAIL_MEMORY(error);
     pthread_mutex_lock(&scratch_lock);
     gt_file_remove_folder(scratch);
     *scratch = '\0';
     pthread_mutex_unlock(&scratch_lock);
-}
-
-typedef struct {
-    gt_text folder, environment, request;
-    gt_build_result result;
-} job;
-
-/* Little depends on the working folder, so one that cannot be entered is no reason to fail. */
-static gt_status compile_job(job *j) {
-    gt_error *error = &j->result.error;
-    const gt_build_request *request;
-    GT_TRY(gt_environment_adopt_variables(j->environment.data, error));
-    /* The request's options already include these. */
-    unsetenv("NVCC_PREPEND_FLAGS");
-    unsetenv("NVCC_APPEND_FLAGS");
-    gt_environment_enter_folder(j->environment.data, &(gt_error){0});
-    GT_TRY(gt_build_request_unpack(j->request.data, &request, error));
-    gt_status status = open_scratch(j->folder.data) ? gt_compile_request(request, &j->result)
-                                                    : GT_FAIL_MEMORY(error);
-    close_scratch();
     return status;
 }
 
 /* Returns false once the socket has failed. */
 static bool serve_request(void) {
-    job j = {0};
-    gt_build_result *r = &j.result;
-    if (!gt_message_receive(SOCKET, &j.folder) || !gt_message_receive(SOCKET, &j.environment) ||
-        !gt_message_receive(SOCKET, &j.request))
+    gt_text folder = {0}, environment = {0}, request = {0};
+    if (!gt_message_receive(SOCKET, &folder) || !gt_message_receive(SOCKET, &environment) ||
+        !gt_message_receive(SOCKET, &request))
         return false;
-    r->error.status = compile_job(&j);
-    bool is_sent =
-        chdir("/") == 0 && gt_message_send(SOCKET, &r->error, sizeof r->error) &&
-        gt_message_send(SOCKET, r->log.data, r->log.size) &&
-        gt_message_send(SOCKET, r->artifact.data, r->error.status ? 0 : r->artifact.size);
-    gt_text_free(&j.folder);
-    gt_text_free(&j.environment);
-    gt_text_free(&j.request);
-    gt_build_result_clear(r);
+    gt_build_result r = {0};
+    r.error.status = compile(folder.data, environment.data, request.data, &r);
+    bool is_sent = chdir("/") == 0 && gt_message_send(SOCKET, &r.error, sizeof r.error) &&
+                   gt_message_send(SOCKET, r.log.data, r.log.size) &&
+                   gt_message_send(SOCKET, r.artifact.data, r.error.status ? 0 : r.artifact.size);
+    gt_text_free(&folder);
+    gt_text_free(&environment);
+    gt_text_free(&request);
+    gt_build_result_clear(&r);
     return is_sent;
 }
 

@@ -10,13 +10,13 @@
 #define LINKED "gputest-image.cubin"
 
 const char *gt_nvcc_architecture(gt_build_dir *dir) {
-    return gt_arena_format(&dir->arena, "-arch=sm_%s", dir->compilation->target.architecture);
+    return gt_arena_format(dir->arena, "-arch=sm_%s", dir->compilation->target.architecture);
 }
 
 const char *gt_nvcc_code(gt_build_dir *dir) {
     const gt_target *target = &dir->compilation->target;
     const char *number = target->architecture;
-    return gt_arena_format(&dir->arena, "-gencode=arch=compute_%s,code=[sm_%s%s%s]", number, number,
+    return gt_arena_format(dir->arena, "-gencode=arch=compute_%s,code=[sm_%s%s%s]", number, number,
                            target->ptx_only ? ",compute_" : "", target->ptx_only ? number : "");
 }
 
@@ -32,7 +32,7 @@ static void add_cuda_options(gt_build_dir *dir, size_t unit) {
         gt_build_dir_add(dir, "--diag-error=" EXTERN_VARIABLE, NULL);
     /* NVRTC has printf and assert built in, and a source must work with either compiler. */
     gt_build_dir_add(dir, "-Xcompiler=-include,device/unit_prelude.h",
-                     gt_arena_format(&dir->arena, "-DGPUTEST_UNIT=gputest_unit_%zu", unit),
+                     gt_arena_format(dir->arena, "-DGPUTEST_UNIT=gputest_unit_%zu", unit),
                      "--pre-include=stdio.h,assert.h", NULL);
 }
 
@@ -98,7 +98,7 @@ static gt_status rename_vprintf(gt_build_dir *dir, const char *name) {
         }
     }
     gt_text_add(&renamed, copied);
-    return gt_build_dir_write_string(dir, name, gt_arena_take(&dir->arena, &renamed));
+    return gt_build_dir_write_string(dir, name, gt_arena_take(dir->arena, &renamed));
 }
 
 /* ptxas runs even if the driver will compile the PTX, so that errors appear at build time. */
@@ -108,7 +108,7 @@ static gt_status assemble(gt_build_dir *dir) {
         if (c->links)
             GT_TRY(rename_vprintf(dir, gt_build_dir_unit(dir, i, "ptx")));
         gt_nvcc_start(dir, SIZE_MAX);
-        gt_build_dir_blame_unit(dir, i);
+        dir->step->unit = i;
         gt_build_dir_add(dir, gt_nvcc_architecture(dir), "-cubin", "-o",
                          gt_build_dir_unit(dir, i, "cubin"), gt_build_dir_unit(dir, i, "ptx"),
                          c->links ? "-rdc=true" : NULL, NULL);
@@ -137,7 +137,7 @@ static bool needs_device_runtime(const char *ptx) {
 static const char *code_file(gt_build_dir *dir, size_t unit) {
     const gt_target *target = &dir->compilation->target;
     const char *named = gt_build_dir_unit(
-        dir, unit, gt_arena_format(&dir->arena, "sm_%s.cubin", target->architecture));
+        dir, unit, gt_arena_format(dir->arena, "sm_%s.cubin", target->architecture));
     if (target->ptx_only)
         return gt_build_dir_unit(dir, unit, "ptx");
     return gt_file_exists(gt_build_dir_path(dir, named)) ? named
@@ -189,8 +189,7 @@ gt_status gt_nvcc_collect(gt_build_dir *dir) {
     gt_artifact_add(artifact, GT_PART_BY_NVCC, NULL, 0);
     if (dir->compilation->links)
         gt_artifact_add(artifact, GT_PART_LINKED, NULL, 0);
-    GT_TRY(make_image(dir));
-    return dir->arena.failed ? GT_FAIL_MEMORY(&dir->result->error) : GT_OK;
+    return make_image(dir);
 }
 
 gt_status gt_nvcc_build(gt_build_dir *dir) {

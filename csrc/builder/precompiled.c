@@ -4,9 +4,7 @@
 #include "compile/dependencies.h"
 
 #include <fcntl.h>
-#include <limits.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/resource.h>
 #include <sys/statvfs.h>
@@ -63,28 +61,23 @@ static bool is_worth_making(const gt_precompiled *use, unsigned pass) {
     return latest[pass].times >= MIN_REPEATS;
 }
 
-static const char *make_folder(gt_arena *arena) {
-    char path[PATH_MAX];
+static bool make_folder(char path[PATH_MAX]) {
     struct statvfs disk;
     struct rlimit largest;
     if (getrlimit(RLIMIT_FSIZE, &largest) != 0 || largest.rlim_cur < HEAP_BYTES ||
         !gt_file_make_temporary_folder(path))
-        return NULL;
-    const char *folder = gt_arena_string(arena, path);
-    if (*folder && statvfs(path, &disk) == 0 &&
-        (uint64_t)disk.f_bavail * disk.f_frsize >= MIN_FREE_BYTES)
-        return folder;
+        return false;
+    if (statvfs(path, &disk) == 0 && (uint64_t)disk.f_bavail * disk.f_frsize >= MIN_FREE_BYTES)
+        return true;
     gt_file_remove_folder(path);
-    return NULL;
+    return false;
 }
 
-gt_precompiled gt_precompiled_begin(const gt_toolkit *toolkit, unsigned pass, const char *head,
-                                    const gt_strings *options, gt_arena *arena) {
-    gt_precompiled use = {.key = toolkit->digest,
-                          .file = -1,
-                          .started = gt_dependencies_now(),
-                          .has_cub = strstr(head, "#include <cub/")};
-    int (*set_heap_size)(size_t) = toolkit->precompiler.set_heap_size;
+gt_precompiled gt_precompiled_begin(const gt_compilation *c, unsigned pass, const char *head,
+                                    const gt_strings *options) {
+    gt_precompiled use = {.key = c->toolkit->digest, .file = -1, .started = gt_dependencies_now()};
+    use.has_cub = strstr(head, "#include <cub/");
+    int (*set_heap_size)(size_t) = c->toolkit->precompiler.set_heap_size;
     if (!set_heap_size)
         return use;
     gt_hash_add_string(&use.key, head);
@@ -92,37 +85,33 @@ gt_precompiled gt_precompiled_begin(const gt_toolkit *toolkit, unsigned pass, co
         gt_hash_add_string(&use.key, options->items[i]);
     if (sized_nvrtc != set_heap_size)
         (sized_nvrtc = set_heap_size)(HEAP_BYTES);
+    bool is_wanted = is_worth_making(&use, pass);
     cached_pch *slot = slot_for(&use);
     if (slot->used && gt_hash_equal(slot->key, use.key) &&
         gt_dependencies_unchanged(&slot->dependencies)) {
         use.file = slot->file;
         slot->used = use.started;
+        use.option = gt_arena_format(c->arena, "--use-pch=/proc/self/fd/%d", use.file);
+    } else if (is_wanted && make_folder(use.folder)) {
+        use.option = gt_arena_format(c->arena, "--create-pch=%s/headers", use.folder);
     }
-    bool is_wanted = is_worth_making(&use, pass);
-    if (use.file >= 0)
-        use.option = gt_arena_format(arena, "--use-pch=/proc/self/fd/%d", use.file);
-    else if (is_wanted && (use.folder = make_folder(arena)))
-        use.option = gt_arena_format(arena, "--create-pch=%s/headers", use.folder);
     return use;
 }
 
 void gt_precompiled_end(const gt_precompiled *use, bool has_pch_error, const gt_strings *headers,
                         const gt_strings *folders) {
-    cached_pch made = {use->key, -1, .used = use->started};
-    if (use->folder) {
-        char path[PATH_MAX];
-        if (!has_pch_error && snprintf(path, sizeof path, "%s/headers", use->folder) < PATH_MAX)
-            made.file = open(path, O_RDONLY | O_CLOEXEC);
-        gt_file_remove_folder(use->folder);
-    }
-    if (made.file >= 0)
-        gt_dependencies_follow(&made.dependencies, headers, folders, use->started);
-    if (made.file < 0 && !(has_pch_error && use->file >= 0))
-        return;
     cached_pch *slot = slot_for(use);
-    evict(slot);
-    if (made.file >= 0)
-        *slot = made;
-    if (slot->dependencies.failed)
+    if (use->file < 0) {
+        char path[PATH_MAX + sizeof "/headers"];
+        snprintf(path, sizeof path, "%s/headers", use->folder);
+        int made = has_pch_error ? -1 : open(path, O_RDONLY | O_CLOEXEC);
+        gt_file_remove_folder(use->folder);
+        if (made < 0)
+            return;
+        evict(slot);
+        *slot = (cached_pch){use->key, made, .used = use->started};
+        gt_dependencies_follow(&slot->dependencies, headers, folders, use->started);
+    }
+    if (has_pch_error || slot->dependencies.failed)
         evict(slot);
 }

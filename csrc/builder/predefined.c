@@ -1,5 +1,6 @@
-#include "builder/predefined.h"
-
+/* Finds whether a source's #if conditions test a macro that differs between NVRTC and nvcc.
+ * nvcc defines thousands before the source begins: the host compiler's, and those of the standard
+ * headers that CUDA's own include. NVRTC defines few. */
 #include "base/table.h"
 #include "builder/nvcc.h"
 #include "compile/source/directives.h"
@@ -18,7 +19,7 @@ static const char LISTING_UNIT[] = "#include <cfloat>\n#include <climits>\n#incl
 
 typedef struct {
     const gt_options *options;
-    gt_arena arena;
+    gt_arena *arena;
     gt_strings tested;
     gt_table seen;   /* the names in `tested` */
     gt_table bodies; /* a macro's name -> a gt_strings of where its definitions start */
@@ -32,18 +33,18 @@ static void add_names(reader *r, const char *line) {
             gt_table_find(&r->seen, token.start, size) ||
             gt_options_find_define(r->options, token.start, size))
             continue;
-        const char *name = gt_cpp_copy(token, &r->arena);
-        gt_table_put(&r->seen, &r->arena, name, r);
-        (void)GT_LIST_ADD(&r->arena, r->tested, name);
+        const char *name = gt_cpp_copy(token, r->arena);
+        gt_table_put(&r->seen, r->arena, name, r);
+        (void)GT_LIST_ADD(r->arena, r->tested, name);
     }
 }
 
 static void add_definition(reader *r, gt_cpp_token name) {
     gt_strings *bodies = gt_table_find(&r->bodies, name.start, gt_cpp_size(name));
-    if (!bodies && (bodies = gt_arena_allocate(&r->arena, sizeof *bodies)))
-        gt_table_put(&r->bodies, &r->arena, gt_cpp_copy(name, &r->arena), bodies);
+    if (!bodies && (bodies = gt_arena_allocate(r->arena, sizeof *bodies)))
+        gt_table_put(&r->bodies, r->arena, gt_cpp_copy(name, r->arena), bodies);
     if (bodies)
-        (void)GT_LIST_ADD(&r->arena, *bodies, name.end);
+        (void)GT_LIST_ADD(r->arena, *bodies, name.end);
 }
 
 /* An include guard's #ifndef is left out, unless its name starts with an underscore, as the macros
@@ -68,7 +69,7 @@ static void list_tested(reader *r, const gt_snapshot *snapshot) {
         read_directives(r, snapshot->files.items[i].original);
     for (size_t i = 0; i < r->tested.count; i++) {
         const char *name = r->tested.items[i];
-        const gt_strings *bodies = gt_table_find(&r->bodies, name, strlen(name));
+        const gt_strings *bodies = gt_table_get(&r->bodies, name);
         for (size_t j = 0; bodies && j < bodies->count; j++)
             add_names(r, bodies->items[j]);
     }
@@ -90,22 +91,17 @@ static gt_digest key_of(const gt_build_request *request) {
     return key;
 }
 
-/* Leaves `listing` empty if nvcc fails. */
-static void list_macros(const gt_compilation *compilation, gt_text *listing) {
-    gt_compilation own = *compilation;
-    own.units.items = &(gt_unit){own.units.items[0].source, GT_LANGUAGE_CUDA, LISTING_UNIT};
-    own.units.count = 1;
-    gt_build_dir dir;
-    gt_build_result result = {0};
-    if (gt_build_dir_open(&dir, &own, &result) == GT_OK) {
-        gt_nvcc_start(&dir, 0);
-        gt_build_dir_add(&dir, gt_nvcc_architecture(&dir), "-E", "-Xcompiler=-dM", "-o", "macros",
-                         NULL);
-        if (gt_build_dir_run(&dir) == GT_OK && gt_build_dir_read(&dir, "macros") == GT_OK)
-            gt_text_add(listing, gt_text_string(&dir.contents));
-    }
-    gt_build_dir_close(&dir);
-    gt_build_result_clear(&result);
+/* Puts nvcc's macros in the result's artifact, as plain text, and in the cache. */
+static gt_status list_macros(gt_build_dir *dir) {
+    gt_nvcc_start(dir, 0);
+    gt_build_dir_add(dir, gt_nvcc_architecture(dir), "-E", "-Xcompiler=-dM", "-o", "macros", NULL);
+    GT_TRY(gt_build_dir_run(dir));
+    GT_TRY(gt_build_dir_read(dir, "macros"));
+    const gt_build_request *request = dir->compilation->request;
+    gt_text_add(&dir->result->artifact, gt_text_string(&dir->contents));
+    if (dir->contents.size)
+        gt_cache_store(&request->cache, key_of(request), &dir->contents);
+    return GT_OK;
 }
 
 /* With no -std, NVRTC has C++17, and nvcc has the host compiler's default. */
@@ -117,24 +113,25 @@ static bool differs(const char *name, const char *listing, reader *r) {
         return *listing && !strstr(listing, "#define __cplusplus 201703");
     }
     return gt_text_starts_with(name, "__CUDACC_RTC") ||
-           strstr(listing, gt_arena_format(&r->arena, "#define %s ", name)) ||
-           strstr(listing, gt_arena_format(&r->arena, "#define %s(", name));
+           strstr(listing, gt_arena_format(r->arena, "#define %s ", name)) ||
+           strstr(listing, gt_arena_format(r->arena, "#define %s(", name));
 }
 
-bool gt_predefined_are_tested(const gt_compilation *compilation, const gt_build_request *request) {
-    reader r = {.options = &request->snapshot->options};
-    list_tested(&r, request->snapshot);
-    gt_text listing = {0};
-    if (r.tested.count && !gt_cache_load(&request->cache, key_of(request), &listing)) {
-        gt_text_free(&listing);
-        list_macros(compilation, &listing);
-        if (listing.size && !listing.failed)
-            gt_cache_store(&request->cache, key_of(request), &listing);
+/* nvcc is asked for its macros once for each set of options. If it fails, the list is empty. */
+bool gt_predefined_are_tested(const gt_compilation *c) {
+    reader r = {&c->snapshot->options, .arena = c->arena};
+    list_tested(&r, c->snapshot);
+    gt_build_result listing = {0};
+    if (r.tested.count &&
+        !gt_cache_load(&c->request->cache, key_of(c->request), &listing.artifact)) {
+        gt_compilation own = *c;
+        own.units.items = &(gt_unit){c->units.items[0].source, GT_LANGUAGE_CUDA, LISTING_UNIT};
+        own.units.count = 1;
+        gt_build_dir_use(&own, list_macros, &listing);
     }
     bool is_tested = false;
     for (size_t i = 0; !is_tested && i < r.tested.count; i++)
-        is_tested = differs(r.tested.items[i], gt_text_string(&listing), &r);
-    gt_text_free(&listing);
-    gt_arena_free(&r.arena);
+        is_tested = differs(r.tested.items[i], gt_text_string(&listing.artifact), &r);
+    gt_build_result_clear(&listing);
     return is_tested;
 }

@@ -1,5 +1,6 @@
-#include "builder/probes.h"
-
+/* Writes the code that surrounds a user's source: gputest's headers before it, and after it any
+ * probe, which makes the compiler resolve a name and describe it in the debug information. */
+#include "builder/compiler.h"
 #include "compile/reflect/signatures.h"
 #include "compile/source/languages.h"
 
@@ -36,31 +37,29 @@ static const char *cuda_preamble(const gt_compilation *c) {
     return has_console ? "#undef vprintf\n#include <" GT_CONSOLE_HEADER ">\n" : "#undef vprintf\n";
 }
 
-static const char *host_unit_text(const gt_compilation *c, size_t source, gt_language language,
-                                  gt_arena *arena) {
+static const char *host_unit_text(const gt_compilation *c, size_t source) {
     const gt_probe *probe = &c->request->probe;
     const gt_snapshot_unit *unit = &c->snapshot->units.items[source];
-    bool is_c = language == GT_LANGUAGE_C;
+    bool is_c = c->languages[source] == GT_LANGUAGE_C;
     bool is_probed = *probe->expression && probe->unit == source && !is_c;
     const char *text = unit->text;
     /* A .c file that is compiled as CUDA keeps the C linkage that the other files expect. */
     if (!is_c && c->snapshot->units.count > 1 && !c->snapshot->options.is_all_cuda &&
         gt_language_of_name(unit->label) == GT_LANGUAGE_C)
-        text = gt_arena_format(arena, "extern \"C\" {\n%s}\n", text);
-    return gt_arena_format(arena, "%s#include <wrappers/%s_wrapper.h>\n%s" AT_LABEL "%s%s",
-                           language == GT_LANGUAGE_CUDA ? cuda_preamble(c) : "",
+        text = gt_arena_format(c->arena, "extern \"C\" {\n%s}\n", text);
+    return gt_arena_format(c->arena, "%s#include <wrappers/%s_wrapper.h>\n%s" AT_LABEL "%s%s",
+                           c->languages[source] == GT_LANGUAGE_CUDA ? cuda_preamble(c) : "",
                            is_c ? "c" : "host", text, is_probed ? probe->expression : "",
                            is_probed ? "\nGPUTEST_THUNK(0, gputest_target)\n" : "");
 }
 
-const char *gt_probes_unit_text(const gt_compilation *c, size_t source, gt_language language,
-                                gt_arena *arena) {
+const char *gt_probes_unit_text(const gt_compilation *c, size_t source) {
     if (gt_compilation_has_host(c))
-        return host_unit_text(c, source, language, arena);
+        return host_unit_text(c, source);
     const gt_probe *probe = &c->request->probe;
     bool is_probed = probe->kind && probe->unit == source;
     bool wraps = is_probed && probe->kind == GT_PROBE_FUNCTION;
     return gt_arena_format(
-        arena, "%s%s%s%s", cuda_preamble(c), wraps ? "#include <" GT_WRAPPER_HEADER ">\n" : "",
-        c->snapshot->units.items[source].text, is_probed ? device_probe(probe, arena) : "");
+        c->arena, "%s%s%s%s", cuda_preamble(c), wraps ? "#include <" GT_WRAPPER_HEADER ">\n" : "",
+        c->snapshot->units.items[source].text, is_probed ? device_probe(probe, c->arena) : "");
 }

@@ -1,16 +1,15 @@
-#include "builder/ptxas.h"
-
+/* Rewrites ptxas's messages in terms of the user's source. ptxas names a line of PTX, and repeats
+ * a message for each copy that unrolling or inlining has made. */
 #include "base/table.h"
-#include "compile/diagnostics.h"
+#include "builder/compiler.h"
 #include "ptx/syntax.h"
 
 #include <stdlib.h>
 #include <string.h>
 
 typedef struct {
-    const gt_snapshot *snapshot;
+    const gt_compilation *c;
     const char *ptx;
-    gt_arena arena;
     gt_strings lines; /* the start of each line of the PTX */
 } locator;
 
@@ -19,9 +18,9 @@ typedef struct {
 static const char *format_at(locator *l, const char *position, const char *message) {
     char *rest;
     unsigned long number = strtoul(position, &rest, 10), line = strtoul(rest, NULL, 10);
-    const char *file = line ? gt_ptx_file_name(l->ptx, number, &l->arena) : NULL;
-    const char *text = file ? gt_snapshot_line(l->snapshot, file, line) : NULL;
-    return text ? gt_arena_format(&l->arena, "%s(%lu): %s\n%.*s", file, line, message,
+    const char *file = line ? gt_ptx_file_name(l->ptx, number, l->c->arena) : NULL;
+    const char *text = file ? gt_snapshot_line(l->c->snapshot, file, line) : NULL;
+    return text ? gt_arena_format(l->c->arena, "%s(%lu): %s\n%.*s", file, line, message,
                                   (int)strcspn(text, "\n"), text)
                 : NULL;
 }
@@ -45,22 +44,21 @@ static const char *locate(locator *l, unsigned long ptx_line, const char *messag
     return located;
 }
 
-void gt_ptxas_rewrite(gt_text *log, const char *ptx, const gt_snapshot *snapshot) {
-    locator l = {snapshot, .ptx = ptx};
+void gt_ptxas_rewrite(const gt_compilation *c, gt_text *log, const char *ptx) {
+    locator l = {c, .ptx = ptx};
     for (const char *line = ptx; line; line = strchr(line, '\n'), line += !!line)
-        (void)GT_LIST_ADD(&l.arena, l.lines, line);
+        (void)GT_LIST_ADD(c->arena, l.lines, line);
     gt_table seen = {0};
-    for (const char *at = gt_arena_take(&l.arena, log), *end; *at; at = end + (*end == '\n')) {
+    for (const char *at = gt_arena_take(c->arena, log), *end; *at; at = end + (*end == '\n')) {
         end = strchrnul(at, '\n');
         unsigned long ptx_line;
-        const char *line = gt_arena_copy(&l.arena, at, (size_t)(end - at));
-        const char *message = gt_diagnostics_read_ptxas_message(line, &ptx_line, &l.arena);
+        const char *line = gt_arena_copy(c->arena, at, (size_t)(end - at));
+        const char *message = gt_diagnostics_read_ptxas_message(line, &ptx_line, c->arena);
         const char *located = message ? locate(&l, ptx_line, message) : NULL;
         const char *key = located ? located : message;
-        if (!key || !gt_table_find(&seen, key, strlen(key)))
+        if (!key || !gt_table_get(&seen, key))
             gt_text_format(log, "%s\n", located ? located : line);
         if (key)
-            gt_table_put(&seen, &l.arena, key, &l);
+            gt_table_put(&seen, c->arena, key, &l);
     }
-    gt_arena_free(&l.arena);
 }

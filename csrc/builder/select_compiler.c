@@ -1,8 +1,6 @@
-#include "builder/select_compiler.h"
-
+/* Chooses among NVRTC, nvcc and the host compiler for a build request, and tries them in turn. */
 #include "base/demangle.h"
-#include "builder/attempts.h"
-#include "builder/predefined.h"
+#include "builder/compiler.h"
 
 #include <string.h>
 
@@ -45,13 +43,6 @@ static bool has_no_cuda(const gt_snapshot *snapshot) {
     return !snapshot->options.needs_nvcc &&
            !MENTIONS(snapshot, "__global__", "__device__", "__constant__", "__managed__",
                      "__CUDACC__", "<cuda", "<thrust/", "<cub/");
-}
-
-static bool has_cuda_source(const gt_snapshot *snapshot) {
-    for (size_t i = 0; i < snapshot->units.count; i++)
-        if (snapshot->units.items[i].language.own == GT_LANGUAGE_CUDA)
-            return true;
-    return false;
 }
 
 /* Whether the sources were all given as strings, and so have no file name to tell their language.
@@ -173,7 +164,7 @@ static gt_status compile_device_code(const gt_compilation *c, gt_build_result *r
         return run_nvcc(c, result);
     /* A source that tests which compiler it has must see nvcc, unless only NVRTC accepts it. */
     if ((!probe->kind || probe->by_nvcc) &&
-        (c->snapshot->seeks_system_header || gt_predefined_are_tested(c, c->request))) {
+        (c->snapshot->seeks_system_header || gt_predefined_are_tested(c))) {
         run_nvcc(c, result);
         return fall_back_to(run_nvrtc, c, result);
     }
@@ -188,12 +179,12 @@ static gt_status compile_plain_sources(const gt_compilation *c, gt_build_result 
 }
 
 gt_status gt_compile_request(const gt_build_request *request, gt_build_result *result) {
-    gt_probe_kind probe = request->probe.kind;
-    strategy *compile = probe == GT_PROBE_HOST                        ? compile_host_code
-                        : probe || has_cuda_source(request->snapshot) ? compile_device_code
-                                                                      : compile_plain_sources;
     gt_arena arena = {0};
     gt_compilation c = gt_attempts_plan_device_code(request, &arena);
+    gt_probe_kind probe = request->probe.kind;
+    strategy *compile = probe == GT_PROBE_HOST       ? compile_host_code
+                        : probe || c.has_cuda_source ? compile_device_code
+                                                     : compile_plain_sources;
     gt_status status = arena.failed ? GT_FAIL_MEMORY(&result->error) : compile(&c, result);
     gt_arena_free(&arena);
     /* A probe's log starts with the source's warnings, which are not why it failed. */

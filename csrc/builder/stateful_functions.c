@@ -10,27 +10,26 @@ typedef struct gt_stateful_functions_name {
 } name;
 
 /* NULL unless the token could be a name. */
-static name *name_of(gt_stateful_functions *state, const char *token, gt_arena *arena) {
+static name *name_of(gt_stateful_functions *state, const char *token) {
     if (gt_cpp_token_at(token).kind != GT_CPP_IDENTIFIER ||
         gt_cpp_word_is(token, " struct class union const operator "))
         return NULL;
-    name *found = gt_table_find(&state->names, token, strlen(token));
-    if (!found && (found = gt_arena_allocate(arena, sizeof *found)))
-        gt_table_put(&state->names, arena, token, found);
+    name *found = gt_table_get(&state->names, token);
+    if (!found && (found = gt_arena_allocate(state->arena, sizeof *found)))
+        gt_table_put(&state->names, state->arena, token, found);
     return found;
 }
 
-static void mark(gt_stateful_functions *state, name *marked, gt_arena *arena) {
+static void mark(gt_stateful_functions *state, name *marked) {
     if (!marked->is_stateful)
-        marked->is_stateful = GT_LIST_ADD(arena, state->stateful, marked);
+        marked->is_stateful = GT_LIST_ADD(state->arena, state->stateful, marked);
 }
 
-static void add_uses(gt_stateful_functions *state, name *user, const gt_strings *tokens,
-                     gt_arena *arena) {
+static void add_uses(gt_stateful_functions *state, name *user, const gt_strings *tokens) {
     for (size_t i = 0; tokens && i < tokens->count; i++) {
-        name *used = name_of(state, tokens->items[i], arena);
+        name *used = name_of(state, tokens->items[i]);
         if (used && (!used->users.count || used->users.items[used->users.count - 1] != user))
-            (void)GT_LIST_ADD(arena, used->users, user);
+            (void)GT_LIST_ADD(state->arena, used->users, user);
     }
 }
 
@@ -115,7 +114,7 @@ static bool is_variable(const gt_strings *head, bool has_body, bool is_class) {
 }
 
 void gt_stateful_functions_add(gt_stateful_functions *state, const gt_strings *head,
-                               const gt_strings *body, gt_arena *arena) {
+                               const gt_strings *body) {
     size_t keyword = find(head, " struct class union enum ( = ");
     bool is_class = keyword < head->count && !strchr("(=", *head->items[keyword]) &&
                     (body ? find(head, " ( = ") == head->count : keyword + 2 == head->count);
@@ -124,25 +123,24 @@ void gt_stateful_functions_add(gt_stateful_functions *state, const gt_strings *h
         !gt_cpp_words_have(head, " inline __inline__ static template typedef using ");
     bool is_stateful = may_be_in_library || is_variable(head, body, is_class) ||
                        (body && has_lasting_variable(body, is_class));
-    gt_strings declared = list_declared(head, is_class, arena);
+    gt_strings declared = list_declared(head, is_class, state->arena);
     for (size_t i = 0; i < declared.count; i++) {
-        name *user = name_of(state, declared.items[i], arena);
+        name *user = name_of(state, declared.items[i]);
         if (user && is_stateful) {
-            mark(state, user, arena);
+            mark(state, user);
         } else if (user) {
-            add_uses(state, user, head, arena);
-            add_uses(state, user, body, arena);
+            add_uses(state, user, head);
+            add_uses(state, user, body);
         }
     }
 }
 
-bool gt_stateful_functions_is_used_by(gt_stateful_functions *state, const char *function,
-                                      gt_arena *arena) {
+bool gt_stateful_functions_is_used_by(gt_stateful_functions *state, const char *function) {
     for (; state->propagated < state->stateful.count; state->propagated++) {
         const name *used = state->stateful.items[state->propagated];
         for (size_t i = 0; i < used->users.count; i++)
-            mark(state, used->users.items[i], arena);
+            mark(state, used->users.items[i]);
     }
-    const name *found = gt_table_find(&state->names, function, strlen(function));
+    const name *found = gt_table_get(&state->names, function);
     return found && found->is_stateful;
 }

@@ -17,30 +17,46 @@ static bool is_discardable(const gt_found_function *function) {
  * one copy is enough unless each may have its own state. */
 static bool has(const gt_wrapper_list *wrappers, const gt_found_function *function, size_t unit,
                 bool copies_differ) {
-    for (size_t id = 0; id < wrappers->count; id++) {
-        const gt_wrapper_entry *entry = &wrappers->items[id];
+    GT_EACH_ITEM (const gt_wrapper_entry, entry, *wrappers)
         if (strcmp(entry->function.name, function->name) == 0 &&
             (entry->unit == unit || (entry->function.file == function->file && !copies_differ)))
             return true;
-    }
     return false;
 }
 
-void gt_wrapper_list_add(gt_wrapper_list *wrappers, const gt_found_functions *found,
-                         gt_stateful_functions *state, const gt_compilation *c, size_t unit,
-                         const char *only, gt_arena *arena) {
-    const gt_snapshot_file *own = &c->snapshot->files.items[gt_compilation_source(c, unit)->file];
-    bool is_c = c->units.items[unit].language == GT_LANGUAGE_C;
-    for (size_t i = 0; i < found->count; i++) {
-        const gt_found_function *item = &found->items[i];
-        bool has_state = gt_stateful_functions_is_used_by(state, bare_name(item), arena);
-        bool is_wanted = only ? strcmp(item->name, only) == 0
-                              : item->file == own || !is_discardable(item) || has_state;
-        if (is_wanted && !has(wrappers, item, unit, item->is_private && has_state))
-            (void)GT_LIST_ADD(
-                arena, *wrappers,
-                (gt_wrapper_entry){*item, unit, is_c, .is_in_header = item->file != own});
+/* A header's function is left out if the compiler would discard it, unless it has state to share
+ * with the others. It is wrapped by itself if it is ever asked for. */
+static void add_if_wanted(gt_wrapper_list *wrappers, const gt_compilation *c,
+                          gt_wrapper_entry entry, gt_stateful_functions *state) {
+    const gt_probe *probe = &c->request->probe;
+    const gt_found_function *function = &entry.function;
+    size_t own_file = gt_compilation_source(c, entry.unit)->file;
+    entry.is_c = c->units.items[entry.unit].language == GT_LANGUAGE_C;
+    entry.is_in_header = function->file != &c->snapshot->files.items[own_file];
+    bool has_state = gt_stateful_functions_is_used_by(state, bare_name(function));
+    bool is_wanted = *probe->expression
+                         ? strcmp(function->name, probe->name) == 0
+                         : !entry.is_in_header || !is_discardable(function) || has_state;
+    if (is_wanted && !has(wrappers, function, entry.unit, function->is_private && has_state))
+        (void)GT_LIST_ADD(c->arena, *wrappers, entry);
+}
+
+gt_status gt_wrapper_list_read(gt_wrapper_list *wrappers, gt_build_dir *dir, size_t first,
+                               size_t end) {
+    const gt_snapshot *snapshot = dir->compilation->snapshot;
+    gt_stateful_functions state = {.arena = dir->arena};
+    state.has_libraries = snapshot->options.libraries.count || snapshot->options.linker.count;
+    gt_wrapper_list all = {0};
+    for (size_t unit = first; unit < end; unit++) {
+        GT_TRY(gt_build_dir_read(dir, gt_build_dir_unit(dir, unit, "listed")));
+        gt_found_functions found =
+            gt_find_functions(snapshot, gt_text_string(&dir->contents), &state);
+        GT_EACH_ITEM (const gt_found_function, function, found)
+            (void)GT_LIST_ADD(dir->arena, all, (gt_wrapper_entry){*function, .unit = unit});
     }
+    GT_EACH_ITEM (const gt_wrapper_entry, entry, all)
+        add_if_wanted(wrappers, dir->compilation, *entry, &state);
+    return GT_OK;
 }
 
 static const char *thunk_in_c(const gt_found_function *function, size_t id, gt_arena *arena) {
@@ -80,14 +96,28 @@ static const char *thunk(const gt_found_function *function, size_t id, bool is_c
                            thunk_in_c(&starter, id, arena));
 }
 
-void gt_wrapper_list_write(const gt_wrapper_list *wrappers, size_t unit, gt_text *text,
-                           gt_arena *arena) {
-    for (size_t id = 0; id < wrappers->count; id++) {
-        const gt_wrapper_entry *entry = &wrappers->items[id];
-        if (entry->unit == unit && !entry->is_dropped)
-            gt_text_format(text, "#line 1 \"" GT_THUNK_LABEL "\"\n%s", id,
-                           thunk(&entry->function, id, entry->is_c, arena));
+/* The thunks go in a system header, so that the user's warning options do not apply to them. */
+gt_status gt_wrapper_list_write(const gt_wrapper_list *wrappers, gt_build_dir *dir) {
+    for (size_t unit = 0; unit < dir->compilation->units.count; unit++) {
+        gt_text thunks = {0};
+        gt_text_add(&thunks, "#pragma GCC system_header\n");
+        for (size_t id = 0; id < wrappers->count; id++) {
+            const gt_wrapper_entry *entry = &wrappers->items[id];
+            if (entry->unit == unit && !entry->is_dropped)
+                gt_text_format(&thunks, "#line 1 \"" GT_THUNK_LABEL "\"\n%s", id,
+                               thunk(&entry->function, id, entry->is_c, dir->arena));
+        }
+        const char *header = gt_build_dir_unit(dir, unit, "h");
+        GT_TRY(gt_build_dir_write_string(dir, header, gt_arena_take(dir->arena, &thunks)));
+        const char *text = gt_arena_format(dir->arena, "%s#include \"%s\"\n",
+                                           dir->compilation->units.items[unit].text, header);
+        GT_TRY(gt_build_dir_write_string(dir, gt_build_dir_unit(dir, unit, "cu"), text));
     }
+    GT_EACH_ITEM (const gt_wrapper_entry, entry, *wrappers)
+        gt_artifact_add_callable(&dir->result->artifact,
+                                 (gt_callable_header){(uint32_t)entry->unit, entry->is_c, true},
+                                 entry->is_dropped ? "" : entry->function.name);
+    return GT_OK;
 }
 
 static bool is_named_in_log(const gt_wrapper_entry *entry, const char *log) {
@@ -116,9 +146,8 @@ static bool is_dropped_by(int rule, const gt_wrapper_entry *entry, size_t id,
 bool gt_wrapper_list_drop_failed(gt_wrapper_list *wrappers, const gt_build_result *failure) {
     const char *log = gt_text_string(&failure->log);
     bool is_users = gt_diagnostics_has(log, GT_LOG_FRONT_END_ERROR);
-    for (size_t id = 0; id < wrappers->count; id++)
-        is_users |= !is_discardable(&wrappers->items[id].function) &&
-                    is_named_in_log(&wrappers->items[id], log);
+    GT_EACH_ITEM (const gt_wrapper_entry, entry, *wrappers)
+        is_users |= !is_discardable(&entry->function) && is_named_in_log(entry, log);
     bool has_changed = false;
     for (int rule = 0; !has_changed && rule < (is_users ? NAMED_IN_LOG : RULE_COUNT); rule++) {
         for (size_t id = 0; id < wrappers->count; id++) {
@@ -128,13 +157,4 @@ bool gt_wrapper_list_drop_failed(gt_wrapper_list *wrappers, const gt_build_resul
         }
     }
     return has_changed;
-}
-
-void gt_wrapper_list_record(const gt_wrapper_list *wrappers, gt_text *artifact) {
-    for (size_t id = 0; id < wrappers->count; id++) {
-        const gt_wrapper_entry *entry = &wrappers->items[id];
-        gt_artifact_add_callable(artifact,
-                                 (gt_callable_header){(uint32_t)entry->unit, entry->is_c, true},
-                                 entry->is_dropped ? "" : entry->function.name);
-    }
 }

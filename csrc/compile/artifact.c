@@ -1,6 +1,5 @@
 #include "compile/artifact.h"
 
-#include <stdint.h>
 #include <string.h>
 
 /* part = header bytes NUL */

@@ -1,11 +1,9 @@
 #include "compile/build.h"
 
 #include "base/clock.h"
-#include "compile/artifact.h"
 #include "compile/builder_client.h"
 #include "compile/dependencies.h"
 #include "compile/diagnostics.h"
-#include "compile/ptx_bundle.h"
 
 #include <pthread.h>
 #include <stdlib.h>
@@ -15,7 +13,7 @@
 enum { BUILDS_IN_MEMORY = 256, SECONDS_TO_WAIT = 300, MICROSECONDS_BETWEEN_TRIES = 5000 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static gt_build *newest; /* the memory cache, a list by time of last use */
+static gt_build *recent[BUILDS_IN_MEMORY]; /* the memory cache, with the latest used first */
 
 gt_build *gt_build_hold(gt_build *build) {
     atomic_fetch_add(&build->references, 1);
@@ -42,45 +40,32 @@ static void watch_forks(void) {
     pthread_atfork(take_lock, drop_lock, drop_lock);
 }
 
-/* Unlinks the build with this key, if any, and returns the cache's reference to it. */
-static gt_build *unlink_build(gt_digest key) {
-    for (gt_build **link = &newest; *link; link = &(*link)->older) {
-        gt_build *build = *link;
-        if (gt_hash_equal(build->key, key)) {
-            *link = build->older;
-            return build;
-        }
-    }
-    return NULL;
+/* The index of the build with this key; or else of the first empty place, or of the oldest build.
+ */
+static size_t place_for(gt_digest key) {
+    size_t i = 0;
+    while (i + 1 < BUILDS_IN_MEMORY && recent[i] && !gt_hash_equal(recent[i]->key, key))
+        i++;
+    return i;
+}
+
+/* Puts the build first, in exchange for the one at `place`. The caller must release that one. */
+static gt_build *put_first(gt_build *build, size_t place) {
+    gt_build *removed = recent[place];
+    memmove(recent + 1, recent, place * sizeof(gt_build *));
+    recent[0] = gt_build_hold(build);
+    return removed;
 }
 
 static gt_build *find_in_memory(gt_digest key) {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, watch_forks);
     take_lock();
-    gt_build *build = unlink_build(key);
-    if (build) {
-        build->older = newest;
-        newest = gt_build_hold(build);
-    }
+    size_t place = place_for(key);
+    bool is_found = recent[place] && gt_hash_equal(recent[place]->key, key);
+    gt_build *build = is_found ? put_first(recent[place], place) : NULL;
     drop_lock();
     return build;
-}
-
-static void keep_in_memory(gt_build *build) {
-    take_lock();
-    gt_build *dropped = unlink_build(build->key);
-    build->older = newest;
-    newest = gt_build_hold(build);
-    gt_build *last = newest;
-    for (size_t count = 1; last && count < BUILDS_IN_MEMORY; count++)
-        last = last->older;
-    if (last && last->older) {
-        dropped = last->older;
-        last->older = NULL;
-    }
-    drop_lock();
-    gt_build_release(dropped);
 }
 
 static gt_digest key_of(const gt_build_request *request) {
@@ -119,22 +104,20 @@ static gt_status unpack(const gt_build_request *request, gt_build *build, const 
         } else if (part.kind == GT_PART_LIBRARY) {
             products.library = build->library = gt_arena_copy(&build->arena, part.bytes, part.size);
             products.library_size = build->library_size = build->arena.failed ? 0 : part.size;
-        } else if (part.kind == GT_PART_DEPENDENCY &&
-                   !gt_dependencies_is_in_folder(&part, request->toolkit->support_folder)) {
-            gt_artifact_add(&build->dependencies, part.kind, part.bytes, part.size);
         }
         build->by_nvcc |= part.kind == GT_PART_BY_NVCC || part.kind == GT_PART_LIBRARY;
         products.is_linked = build->is_linked |= part.kind == GT_PART_LINKED;
     }
     if (request->target.is_interpreted && products.ptx.count) {
         gt_text bundle = {0};
-        gt_ptx_bundle_make(&bundle, request->toolkit, request->snapshot, artifact);
+        gt_ptx_bundle_make(&bundle, request, artifact);
         build->image_size = bundle.size;
         build->image = gt_arena_take(&build->arena, &bundle);
     }
     gt_text warning = {0};
     gt_diagnostics_warn_of_host_calls(&warning, artifact);
     build->warning = gt_arena_take(&build->arena, &warning);
+    gt_dependencies_copy(&build->dependencies, artifact, request->toolkit->support_folder);
     if (build->dependencies.failed)
         return GT_FAIL_MEMORY(error);
     return gt_signatures_read(&build->signatures, &build->arena, &products, error);
@@ -195,7 +178,10 @@ gt_status gt_build_get(const gt_build_request *request, const gt_build_caller *c
             gt_build_release(build);
             return status;
         }
-        keep_in_memory(build);
+        take_lock();
+        gt_build *removed = put_first(build, place_for(key));
+        drop_lock();
+        gt_build_release(removed);
     }
     *found = build;
     return GT_OK;

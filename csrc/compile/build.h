@@ -22,7 +22,6 @@ typedef struct gt_build {
     gt_arena arena;
     gt_text dependencies; /* without gputest's own headers, which do not change while it runs */
     atomic_size_t references;
-    struct gt_build *older;
 } gt_build;
 
 /* Callbacks for a build that no cache has. `begin` is given the interrupt's context, and captures
@@ -39,5 +38,8 @@ gt_status gt_build_get(const gt_build_request *request, const gt_build_caller *c
 
 gt_build *gt_build_hold(gt_build *build);
 void gt_build_release(gt_build *build);
+
+/* ptx_bundle.c: appends a build's image for the cpu backend to `bundle`. */
+void gt_ptx_bundle_make(gt_text *bundle, const gt_build_request *request, const gt_text *artifact);
 
 #endif

@@ -68,10 +68,10 @@ static void transfer_options(serializer *s, const gt_options *o) {
     transfer_string(s, &o->host_optimisation);
     transfer_string(s, &o->c_standard);
     TRANSFER_LIST(s, o->defines);
-    for (size_t i = 0; i < o->defines.count; i++) {
-        transfer_string(s, &o->defines.items[i].name);
-        transfer_string(s, &o->defines.items[i].parameters);
-        transfer_string(s, &o->defines.items[i].value);
+    GT_EACH_ITEM (const gt_define, define, o->defines) {
+        transfer_string(s, &define->name);
+        transfer_string(s, &define->parameters);
+        transfer_string(s, &define->value);
     }
 }
 
@@ -79,21 +79,21 @@ static void transfer_snapshot(serializer *s, const gt_snapshot *snapshot) {
     transfer_options(s, &snapshot->options);
     transfer_strings(s, &snapshot->system_includes);
     TRANSFER_LIST(s, snapshot->units);
-    for (size_t i = 0; i < snapshot->units.count; i++) {
-        transfer_string(s, &snapshot->units.items[i].label);
-        transfer_string(s, &snapshot->units.items[i].text);
-        transfer_strings(s, &snapshot->units.items[i].folders);
+    GT_EACH_ITEM (const gt_snapshot_unit, unit, snapshot->units) {
+        transfer_string(s, &unit->label);
+        transfer_string(s, &unit->text);
+        transfer_strings(s, &unit->folders);
     }
     TRANSFER_LIST(s, snapshot->files);
-    for (size_t i = 0; i < snapshot->files.count; i++) {
-        transfer_string(s, &snapshot->files.items[i].name);
-        transfer_string(s, &snapshot->files.items[i].text);
-        transfer_string(s, &snapshot->files.items[i].label);
-        transfer_string(s, &snapshot->files.items[i].original);
+    GT_EACH_ITEM (const gt_snapshot_file, file, snapshot->files) {
+        transfer_string(s, &file->name);
+        transfer_string(s, &file->text);
+        transfer_string(s, &file->label);
+        transfer_string(s, &file->original);
     }
     TRANSFER_LIST(s, snapshot->line_ranges);
-    for (size_t i = 0; i < snapshot->line_ranges.count; i++)
-        transfer_string(s, &snapshot->line_ranges.items[i].label);
+    GT_EACH_ITEM (const gt_line_range, range, snapshot->line_ranges)
+        transfer_string(s, &range->label);
 }
 
 static gt_build_request *transfer_request(serializer *s, const gt_build_request *given) {

@@ -104,14 +104,6 @@ static builder *acquire_builder(const gt_interrupt *interrupt) {
     return NULL;
 }
 
-static gt_status read_timeout(const gt_text *environment, double *seconds, gt_error *error) {
-    const char *given = gt_environment_find(environment->data, TIMEOUT_VARIABLE);
-    long number = DEFAULT_TIMEOUT;
-    GT_TRY(gt_environment_read_number(TIMEOUT_VARIABLE, given, 1, INT32_MAX, &number, error));
-    *seconds = (double)number;
-    return GT_OK;
-}
-
 /* nvcc puts temporary paths in shell commands, so a TMPDIR with special characters is not used. */
 static void name_scratch_folder(const gt_text *environment, char path[PATH_MAX]) {
     static atomic_uint made;
@@ -145,51 +137,44 @@ static gt_status report_exit(const builder *b, const char *label, gt_error *erro
                    label, exit_info.cause, heading, exit_info.printed);
 }
 
-static gt_status wait_for_reply(const builder *b, const char *label, double seconds,
-                                const gt_interrupt *interrupt, gt_error *error) {
-    double deadline = gt_clock_now() + seconds;
+typedef struct {
+    const char *label;
+    long seconds;
+    char scratch[PATH_MAX];
+    const gt_text *environment;
+    const gt_interrupt *interrupt;
+    gt_text request, error_bytes, *log, *artifact;
+} exchange;
+
+/* After a failure, the caller must stop the builder. */
+static gt_status send_and_receive(const builder *b, exchange *e, gt_error *error) {
+    if (!gt_message_send(b->socket, e->scratch, strlen(e->scratch)) ||
+        !gt_message_send(b->socket, e->environment->data, e->environment->size) ||
+        !gt_message_send(b->socket, e->request.data, e->request.size))
+        return report_exit(b, e->label, error);
+    double deadline = gt_clock_now() + (double)e->seconds;
     while (poll(&(struct pollfd){b->socket, POLLIN, 0}, 1, MILLISECONDS_BETWEEN_CHECKS) <= 0) {
         if (gt_clock_now() > deadline)
             return GT_FAIL(
                 error, GT_ERROR_COMPILE,
                 "%s: the compiler was stopped after %g s. Look for a macro, a template "
                 "or an unrolled loop that multiplies the code, or raise " TIMEOUT_VARIABLE,
-                label, seconds);
-        if (interrupt->should_stop(interrupt->context))
+                e->label, (double)e->seconds);
+        if (e->interrupt->should_stop(e->interrupt->context))
             return GT_FAIL(error, GT_ERROR_INTERRUPTED, "interrupted");
     }
-    return GT_OK;
-}
-
-typedef struct {
-    const char *label;
-    double seconds;
-    char scratch[PATH_MAX];
-    const gt_text *environment;
-    gt_text request, error_bytes, *log, *artifact;
-} exchange;
-
-/* After a failure, the caller must stop the builder. */
-static gt_status send_and_receive(const builder *b, exchange *e, const gt_interrupt *interrupt,
-                                  gt_error *error) {
-    if (!gt_message_send(b->socket, e->scratch, strlen(e->scratch)) ||
-        !gt_message_send(b->socket, e->environment->data, e->environment->size) ||
-        !gt_message_send(b->socket, e->request.data, e->request.size))
-        return report_exit(b, e->label, error);
-    GT_TRY(wait_for_reply(b, e->label, e->seconds, interrupt, error));
     if (gt_message_receive(b->socket, &e->error_bytes) && gt_message_receive(b->socket, e->log) &&
         gt_message_receive(b->socket, e->artifact))
         return GT_OK;
     return errno == ENOMEM ? GT_FAIL_MEMORY(error) : report_exit(b, e->label, error);
 }
 
-static gt_status run_exchange(builder *b, const gt_toolkit *toolkit, exchange *e,
-                              const gt_interrupt *interrupt, gt_error *error) {
+static gt_status run_exchange(builder *b, const gt_toolkit *toolkit, exchange *e, gt_error *error) {
     if (b->process && gt_process_has_ended(b->process, -1, NULL))
         stop(b);
     if (!b->process)
         GT_TRY(start(b, toolkit, error));
-    gt_status status = send_and_receive(b, e, interrupt, error);
+    gt_status status = send_and_receive(b, e, error);
     if (status == GT_OK)
         return ((*error = *(const gt_error *)e->error_bytes.data)).status;
     stop(b);
@@ -202,18 +187,23 @@ gt_status gt_builder_compile(const gt_build_request *request, const gt_text *env
                              const gt_interrupt *interrupt, gt_text *artifact, gt_text *log,
                              gt_error *error) {
     exchange e = {request->snapshot->units.items[request->probe.unit].label,
-                  .environment = environment, .log = log, .artifact = artifact};
+                  DEFAULT_TIMEOUT,
+                  .environment = environment,
+                  .interrupt = interrupt,
+                  .log = log,
+                  .artifact = artifact};
     if (environment->failed)
         return GT_FAIL_MEMORY(error);
-    GT_TRY(read_timeout(environment, &e.seconds, error));
+    const char *timeout = gt_environment_find(environment->data, TIMEOUT_VARIABLE);
+    GT_TRY(gt_environment_read_number(TIMEOUT_VARIABLE, timeout, 1, INT32_MAX, &e.seconds, error));
     name_scratch_folder(environment, e.scratch);
+    builder *b = acquire_builder(interrupt);
+    if (!b)
+        return GT_FAIL(error, GT_ERROR_INTERRUPTED, "interrupted");
     gt_build_request_pack(request, &e.request);
-    builder *b = e.request.failed ? NULL : acquire_builder(interrupt);
-    gt_status status = b                  ? run_exchange(b, request->toolkit, &e, interrupt, error)
-                       : e.request.failed ? GT_FAIL_MEMORY(error)
-                                          : GT_FAIL(error, GT_ERROR_INTERRUPTED, "interrupted");
-    if (b)
-        b->is_taken = false;
+    gt_status status =
+        e.request.failed ? GT_FAIL_MEMORY(error) : run_exchange(b, request->toolkit, &e, error);
+    b->is_taken = false;
     gt_text_free(&e.request);
     gt_text_free(&e.error_bytes);
     return status;

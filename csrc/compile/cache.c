@@ -7,7 +7,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
-#include <limits.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -30,11 +29,11 @@ static bool is_private(const struct stat *status) {
     return status->st_uid == geteuid() && !(status->st_mode & (S_IWGRP | S_IWOTH));
 }
 
-static bool find_entry(const gt_cache *cache, gt_digest key, char path[PATH_MAX]) {
+static bool find_path(const gt_cache *cache, gt_digest key, const char *suffix, char *path) {
     struct stat folder;
     return stat(cache->folder, &folder) == 0 && is_private(&folder) &&
-           snprintf(path, PATH_MAX, "%s/%016" PRIx64 "%016" PRIx64, cache->folder, key.high,
-                    key.low) < PATH_MAX;
+           snprintf(path, PATH_MAX, "%s/%016" PRIx64 "%016" PRIx64 "%s", cache->folder, key.high,
+                    key.low, suffix) < PATH_MAX;
 }
 
 /* Checks the file's owner too, as the folder may have been replaced since it was checked. */
@@ -51,7 +50,7 @@ static bool read_entry(const char *path, gt_text *contents) {
 bool gt_cache_load(const gt_cache *cache, gt_digest key, gt_text *artifact) {
     char path[PATH_MAX];
     gt_digest stored;
-    if (find_entry(cache, key, path) && read_entry(path, artifact) &&
+    if (find_path(cache, key, "", path) && read_entry(path, artifact) &&
         artifact->size > sizeof stored) {
         artifact->size -= sizeof stored;
         memcpy(&stored, artifact->data + artifact->size, sizeof stored);
@@ -97,9 +96,9 @@ gt_cache_usage gt_cache_measure(const gt_cache *cache) {
                                 stat(cache->folder, &folder) == 0 && !is_private(&folder)};
     gt_arena arena = {0};
     file_list files = list_files(cache, &arena);
-    for (size_t i = 0; i < files.count; i++) {
-        usage.entries += !*files.items[i].suffix;
-        usage.bytes += (uint64_t)files.items[i].stamp.size;
+    GT_EACH_ITEM (const entry, file, files) {
+        usage.entries += !*file->suffix;
+        usage.bytes += (uint64_t)file->stamp.size;
     }
     gt_arena_free(&arena);
     return usage;
@@ -109,8 +108,8 @@ bool gt_cache_clear(const gt_cache *cache) {
     gt_arena arena = {0};
     file_list files = list_files(cache, &arena);
     int reason = arena.failed ? ENOMEM : 0;
-    for (size_t i = 0; i < files.count; i++)
-        if (unlink(files.items[i].path) != 0 && errno != ENOENT)
+    GT_EACH_ITEM (const entry, file, files)
+        if (unlink(file->path) != 0 && errno != ENOENT)
             reason = errno;
     gt_arena_free(&arena);
     errno = reason;
@@ -128,8 +127,8 @@ static bool try_lock(gt_cache_lock *lock) {
     lock->file = -1;
     if (file < 0)
         return true;
-    bool is_locked = flock(file, LOCK_EX | LOCK_NB) == 0,
-         is_taken = !is_locked && errno == EWOULDBLOCK;
+    bool is_locked = flock(file, LOCK_EX | LOCK_NB) == 0;
+    bool is_taken = !is_locked && errno == EWOULDBLOCK;
     struct stat status;
     /* Its last holder may have removed it since it was opened. */
     is_taken |= is_locked && fstat(file, &status) == 0 && status.st_nlink == 0;
@@ -157,12 +156,12 @@ static uint64_t trim(const gt_cache *cache) {
     gt_arena arena = {0};
     file_list files = list_files(cache, &arena), entries = {files.items, 0};
     uint64_t total = 0;
-    for (size_t i = 0; i < files.count; i++) {
-        if (*files.items[i].suffix) {
-            remove_if_abandoned(&files.items[i]);
+    GT_EACH_ITEM (const entry, file, files) {
+        if (*file->suffix) {
+            remove_if_abandoned(file);
         } else {
-            total += (uint64_t)files.items[i].stamp.size;
-            entries.items[entries.count++] = files.items[i];
+            total += (uint64_t)file->stamp.size;
+            entries.items[entries.count++] = *file;
         }
     }
     if (total > cache->capacity && entries.count) {
@@ -192,7 +191,7 @@ static void trim_if_due(const gt_cache *cache, size_t added) {
 
 void gt_cache_store(const gt_cache *cache, gt_digest key, const gt_text *artifact) {
     char path[PATH_MAX];
-    if (!gt_file_make_folder(cache->folder) || !find_entry(cache, key, path))
+    if (!gt_file_make_folder(cache->folder) || !find_path(cache, key, "", path))
         return;
     gt_digest sum = checksum(key, artifact->data, artifact->size);
     gt_text contents = {0};
@@ -206,10 +205,8 @@ void gt_cache_store(const gt_cache *cache, gt_digest key, const gt_text *artifac
 
 /* The lock is a flock on a file, so it is released if its process dies. */
 bool gt_cache_try_lock(const gt_cache *cache, gt_digest key, gt_cache_lock *lock) {
-    char entry[PATH_MAX];
     lock->file = -1;
-    if (!gt_file_make_folder(cache->folder) || !find_entry(cache, key, entry) ||
-        snprintf(lock->path, PATH_MAX, "%s.claim", entry) >= PATH_MAX)
+    if (!gt_file_make_folder(cache->folder) || !find_path(cache, key, ".claim", lock->path))
         return true;
     return try_lock(lock);
 }

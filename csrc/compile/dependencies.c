@@ -1,12 +1,9 @@
 #include "compile/dependencies.h"
 
 #include "base/file.h"
-#include "base/hash.h"
 #include "base/table.h"
-#include "compile/artifact.h"
 #include "compile/source/directives.h"
 
-#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -73,12 +70,12 @@ static bool try_folder(search *s, const char *folder, size_t folder_size, const 
     char path[PATH_MAX], real[PATH_MAX];
     if (snprintf(path, sizeof path, "%.*s/%s", (int)folder_size, folder, header) >= PATH_MAX)
         return false;
-    const bool *answer = gt_table_find(&s->tried, path, strlen(path));
+    const bool *answer = gt_table_get(&s->tried, path);
     if (answer)
         return *answer;
     bool exists = gt_file_exists(path) && realpath(path, real);
     gt_table_put(&s->tried, &s->arena, gt_arena_string(&s->arena, path), &answers[exists]);
-    if (exists && !gt_table_find(&s->known, real, strlen(real))) {
+    if (exists && !gt_table_get(&s->known, real)) {
         const char *kept = gt_arena_string(&s->arena, real);
         if (gt_table_put(&s->known, &s->arena, kept, s))
             (void)GT_LIST_ADD(&s->arena, s->found, kept);
@@ -152,9 +149,13 @@ bool gt_dependencies_load(const gt_cache *cache, gt_digest key, gt_text *artifac
     return is_good;
 }
 
-bool gt_dependencies_is_in_folder(const gt_part *part, const char *folder) {
-    size_t size = strlen(folder);
-    return part->size > sizeof(record) + size &&
-           memcmp(part->bytes + sizeof(record), folder, size) == 0 &&
-           part->bytes[sizeof(record) + size] == '/';
+void gt_dependencies_copy(gt_text *artifact, const gt_text *other, const char *skipped_folder) {
+    for (gt_part part = {0}; gt_artifact_next(other, &part);) {
+        const char *path = part.size > sizeof(record) ? part.bytes + sizeof(record) : "";
+        bool is_skipped = skipped_folder && gt_text_starts_with(path, skipped_folder) &&
+                          path[strlen(skipped_folder)] == '/';
+        if (part.kind == GT_PART_DEPENDENCY && !is_skipped)
+            gt_artifact_add(artifact, part.kind, part.bytes, part.size);
+    }
+    artifact->failed |= other->failed;
 }

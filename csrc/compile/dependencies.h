@@ -8,8 +8,6 @@
 #include "compile/artifact.h"
 #include "compile/cache.h"
 
-#include <stdint.h>
-
 /* The time to pass as `started`, taken before the compiler runs. */
 int64_t gt_dependencies_now(void);
 
@@ -24,7 +22,8 @@ void gt_dependencies_follow(gt_text *artifact, const gt_strings *headers, const 
 
 bool gt_dependencies_unchanged(const gt_text *artifact);
 
-bool gt_dependencies_is_in_folder(const gt_part *part, const char *folder);
+/* Adds another artifact's dependencies, but for those in `skipped_folder`, which may be NULL. */
+void gt_dependencies_copy(gt_text *artifact, const gt_text *other, const char *skipped_folder);
 
 /* Loads a cached artifact, unless a dependency has changed. After a failure it is empty. */
 bool gt_dependencies_load(const gt_cache *cache, gt_digest key, gt_text *artifact);

@@ -1,6 +1,6 @@
-#include "compile/ptx_bundle.h"
-
+/* Makes the image that the cpu backend loads; ptx/bundle.h has its format. */
 #include "compile/artifact.h"
+#include "compile/build.h"
 #include "compile/diagnostics.h"
 #include "ptx/bundle.h"
 
@@ -29,8 +29,8 @@ static void add_unset_uses(gt_text *bundle, const char *log) {
                        w.variable, w.file_size, w.file, '\0');
 }
 
-void gt_ptx_bundle_make(gt_text *bundle, const gt_toolkit *toolkit, const gt_snapshot *snapshot,
-                        const gt_text *artifact) {
+void gt_ptx_bundle_make(gt_text *bundle, const gt_build_request *request, const gt_text *artifact) {
+    const gt_snapshot *snapshot = request->snapshot;
     for (gt_part part = {0}; gt_artifact_next(artifact, &part);) {
         if (part.kind == GT_PART_PTX || part.kind == GT_PART_DEBUG_PTX)
             gt_bundle_add(bundle, part.kind == GT_PART_PTX ? GT_BUNDLE_OPTIMISED : GT_BUNDLE_DEBUG,
@@ -40,16 +40,14 @@ void gt_ptx_bundle_make(gt_text *bundle, const gt_toolkit *toolkit, const gt_sna
         else if (part.kind == GT_PART_LINKED)
             gt_bundle_add(bundle, GT_BUNDLE_LINKED, "");
     }
-    add_all(bundle, GT_BUNDLE_LIBRARY, &toolkit->header_folders);
+    add_all(bundle, GT_BUNDLE_LIBRARY, &request->toolkit->header_folders);
     add_all(bundle, GT_BUNDLE_LIBRARY, &snapshot->options.system_folders);
-    gt_bundle_add(bundle, GT_BUNDLE_SUPPORT, toolkit->support_folder);
+    gt_bundle_add(bundle, GT_BUNDLE_SUPPORT, request->toolkit->support_folder);
     gt_bundle_add(bundle, GT_BUNDLE_LIBRARY, "/usr/include");
-    const char *nvcc = toolkit->nvcc_path, *slash = nvcc ? strrchr(nvcc, '/') : NULL;
+    const char *nvcc = request->toolkit->nvcc_path, *slash = nvcc ? strrchr(nvcc, '/') : NULL;
     if (slash)
         gt_text_format(bundle, "%c%.*s/../include%c", GT_BUNDLE_LIBRARY, (int)(slash - nvcc), nvcc,
                        '\0');
-    for (size_t i = 0; i < snapshot->line_ranges.count; i++) {
-        const gt_line_range *range = &snapshot->line_ranges.items[i];
+    GT_EACH_ITEM (const gt_line_range, range, snapshot->line_ranges)
         add_racy_lines(bundle, range, snapshot->files.items[range->file].original);
-    }
 }

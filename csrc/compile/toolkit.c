@@ -21,8 +21,7 @@ gt_status gt_toolkit_open(gt_toolkit *toolkit, gt_error *error) {
     static const char *const symbols[] = {GT_NVRTC_FUNCTIONS(GT_DYNAMIC_LOADER_SYMBOL) NULL};
     GT_TRY(gt_dynamic_loader_load(toolkit->nvrtc_path, symbols, &toolkit->nvrtc, error));
     static const char *const optional[] = {GT_PRECOMPILER_FUNCTIONS(GT_DYNAMIC_LOADER_SYMBOL) NULL};
-    gt_error ignored;
-    gt_dynamic_loader_load(toolkit->nvrtc_path, optional, &toolkit->precompiler, &ignored);
+    gt_dynamic_loader_load(toolkit->nvrtc_path, optional, &toolkit->precompiler, &(gt_error){0});
     int major = 0, minor = 0, count = 0;
     if (toolkit->nvrtc.version(&major, &minor) || major < 12 ||
         toolkit->nvrtc.count_architectures(&count) || count < 1 || count > GT_MAX_ARCHITECTURES ||
@@ -119,20 +118,13 @@ static long try_architecture(const gt_toolkit *toolkit, int capability, int driv
     return target->ptx_only && (*suffix || driver_version < toolkit->version) ? 0 : number;
 }
 
-static gt_status choose_default(const gt_toolkit *toolkit, int capability, gt_target *target,
-                                gt_error *error) {
-    /* With no device, take the oldest that has bfloat16 and the other instructions in
-     * common use. */
-    int ceiling = capability ? capability : 80, best = 0;
-    for (int i = 0; i < toolkit->architecture_count; i++)
-        if (toolkit->architectures[i] <= ceiling)
-            best = toolkit->architectures[i];
-    if (!best && capability)
-        return GT_FAIL(error, GT_ERROR_BACKEND,
-                       "CUDA %d cannot compile for this GPU (sm_%d): install gputest's cu12 extra",
-                       toolkit->version / 1000, capability);
-    set_target(target, best ? best : toolkit->architectures[0], "", capability);
-    return GT_OK;
+/* The newest that the device can run. With no device, it is the oldest that has bfloat16 and the
+ * other instructions in common use. If there is no such one, it is the toolkit's oldest. */
+static int default_architecture(const gt_toolkit *toolkit, int capability) {
+    int ceiling = capability ? capability : 80, i = toolkit->architecture_count - 1;
+    while (i > 0 && toolkit->architectures[i] > ceiling)
+        i--;
+    return toolkit->architectures[i];
 }
 
 gt_status gt_toolkit_choose_target(const gt_toolkit *toolkit, int capability, int driver_version,
@@ -153,7 +145,11 @@ gt_status gt_toolkit_choose_target(const gt_toolkit *toolkit, int capability, in
     }
     if (best)
         return GT_OK;
-    GT_TRY(choose_default(toolkit, capability, target, error));
+    if (capability && toolkit->architectures[0] > capability)
+        return GT_FAIL(error, GT_ERROR_BACKEND,
+                       "CUDA %d cannot compile for this GPU (sm_%d): install gputest's cu12 extra",
+                       toolkit->version / 1000, capability);
+    set_target(target, default_architecture(toolkit, capability), "", capability);
     if (wanted->count)
         gt_text_format(warning,
                        "the architecture %s is ignored, since CUDA %d.%d or the device cannot use "

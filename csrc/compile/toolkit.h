@@ -37,7 +37,7 @@ typedef struct {
     const char *nvcc_path;      /* NULL if there is none */
     const char *support_folder; /* gputest/include */
     gt_strings header_folders;
-    struct {
+    struct gt_nvrtc {
         GT_NVRTC_FUNCTIONS(GT_DYNAMIC_LOADER_MEMBER)
     } nvrtc;
     struct {
