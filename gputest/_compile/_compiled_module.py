@@ -83,10 +83,10 @@ class CompiledModule:
 
     def fresh_copy(self, device: Device) -> "CompiledModule":
         """The same source on this device, with its variables at their initial values."""
-        return CompiledModule(self._request[1], self._labels, device)
+        return CompiledModule(self.snapshot, self._labels, device)
 
     def files(self) -> FileTable:
-        return FileTable(self._request[1])
+        return FileTable(self.snapshot)
 
     def _warn_once(self, warning: str) -> None:
         if warning not in self._warned:
@@ -138,7 +138,7 @@ class CompiledModule:
 
     def probe(self, probe: Probe, units: Sequence[int] = ()) -> "_core.Build | CompileFailure":
         """Asks the compiler about a name, in each of these sources until one knows it."""
-        is_cuda = _core.list_cuda_units(self._request[1])
+        is_cuda = _core.list_cuda_units(self.snapshot)
         failures: list[CompileFailure] = []
         units = units or range(len(self._labels) if probe.expression else 1)
         for unit in sorted(units, key=lambda unit: not is_cuda[unit]):
@@ -164,7 +164,7 @@ class CompiledModule:
             and self.files().count_files_defining(_name_errors.stem(name.partition("(")[0])) < 2
         ):
             return
-        is_cuda, sources = _core.list_cuda_units(self._request[1]), [entry.source]
+        is_cuda, sources = _core.list_cuda_units(self.snapshot), [entry.source]
         for unit in units:
             with suppress(CompileError):
                 if is_cuda[unit] and self._labels[unit] != entry.source:

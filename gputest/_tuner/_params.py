@@ -164,9 +164,7 @@ def _cached_config(params: tuple[tuple[str, int | str], ...] | None) -> LaunchCo
 
 def read(params: Params | None, *overrides: Any) -> LaunchConfig:
     """The result is cached for the usual call, with no overrides and only ints and strings."""
-    if {*map(type, overrides)} != {NoneType} or not {*map(type, (params or {}).values())} <= {
-        int,
-        str,
-    }:
+    has_overrides = {*map(type, overrides)} != {NoneType}
+    if has_overrides or not {*map(type, (params or {}).values())} <= {int, str}:
         return LaunchConfig(params, Overrides(*overrides))
     return _cached_config(None if params is None else tuple(params.items()))
