@@ -3,7 +3,6 @@
 #include "backend/backend.h"
 #include "device/console_record.h"
 
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -111,15 +110,6 @@ static void format_record(record r, gt_text *text, gt_text *spec) {
     }
 }
 
-bool gt_console_format(const uint64_t *console, gt_text *text) {
-    gt_text spec = {0};
-    for (size_t start = 1, length; (length = record_length(console, start)); start += length)
-        if (console[start] & GT_CONSOLE_COMPLETE)
-            format_record((record){console + start + 1, console + start + length}, text, &spec);
-    gt_text_free(&spec);
-    return console[0] == 0 && text->size < GT_LONGEST_OUTPUT;
-}
-
 void gt_console_format_new(const uint64_t *console, size_t *next, gt_text *text) {
     gt_text spec = {0};
     *next += *next == 0;
@@ -128,4 +118,11 @@ void gt_console_format_new(const uint64_t *console, size_t *next, gt_text *text)
          *next += length)
         format_record((record){console + *next + 1, console + *next + length}, text, &spec);
     gt_text_free(&spec);
+}
+
+/* Each step of the loop skips a record that is incomplete. */
+bool gt_console_format(const uint64_t *console, gt_text *text) {
+    for (size_t next = 1; record_length(console, next); next += record_length(console, next))
+        gt_console_format_new(console, &next, text);
+    return console[0] == 0 && text->size < GT_LONGEST_OUTPUT;
 }

@@ -29,28 +29,22 @@ static gt_channel *create_channel(int *descriptor) {
 
 gt_status gt_client_start(gt_client *client, const char *program, const char *backend, int device,
                           bool is_lazy, gt_error *error) {
-    int memory = -1, exit_pipe[2] = {-1, -1},
-        output = gt_file_move_above_stdio(memfd_create("gputest-output", MFD_CLOEXEC));
-    bool is_ready = output >= 0 && pipe2(exit_pipe, O_CLOEXEC) == 0 &&
-                    (exit_pipe[1] = gt_file_move_above_stdio(exit_pipe[1])) >= 0;
-    gt_channel *channel = is_ready ? create_channel(&memory) : NULL;
+    *client = (gt_client){.interrupt = client->interrupt, .exit_pipe = -1, .memory = -1};
+    client->spin_seconds = strcmp(backend, "cpu") == 0 ? SPIN_SECONDS_FOR_CPU : SPIN_SECONDS;
+    client->output = gt_file_move_above_stdio(memfd_create("gputest-output", MFD_CLOEXEC));
+    int exit_pipe[2] = {-1, -1};
+    if (client->output >= 0 && pipe2(exit_pipe, O_CLOEXEC) == 0)
+        client->exit_pipe = gt_file_move_above_stdio(exit_pipe[1]);
+    client->channel = client->exit_pipe >= 0 ? create_channel(&client->memory) : NULL;
     char index[16];
     snprintf(index, sizeof index, "%d", device);
     const char *arguments[] = {program, backend, index, is_lazy ? "lazy" : "eager", NULL};
-    gt_command command = {.arguments = arguments,
-                          .descriptors = (int[]){exit_pipe[0], output, output, memory},
-                          .descriptor_count = GT_CHANNEL_DESCRIPTOR + 1,
+    int descriptors[] = {exit_pipe[0], client->output, client->output, client->memory};
+    gt_command command = {arguments, NULL, descriptors, GT_CHANNEL_DESCRIPTOR + 1,
                           .detached = true};
-    *client = (gt_client){.channel = channel,
-                          .interrupt = client->interrupt,
-                          .exit_pipe = exit_pipe[1],
-                          .output = output,
-                          .memory = memory,
-                          .spin_seconds =
-                              strcmp(backend, "cpu") == 0 ? SPIN_SECONDS_FOR_CPU : SPIN_SECONDS};
-    gt_status status =
-        channel ? gt_process_start(&command, &client->process, error)
-                : GT_FAIL(error, GT_ERROR_BACKEND, "could not start a worker: %s", strerror(errno));
+    gt_status status = client->channel ? gt_process_start(&command, &client->process, error)
+                                       : GT_FAIL(error, GT_ERROR_BACKEND,
+                                                 "could not start a worker: %s", strerror(errno));
     gt_file_close_if_open(exit_pipe[0]);
     if (status != GT_OK)
         gt_client_detach(client);

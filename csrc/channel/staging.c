@@ -3,9 +3,9 @@
 #include "base/parallel.h"
 
 #include <string.h>
+#include <sys/param.h>
 
-enum { SMALLEST_PIECE = 256 << 10, ROUNDS_PER_CHECK = 4096 };
-enum { PIECE_IN_HOST = 64 << 10 };
+enum { SMALLEST_PIECE = 256 << 10, PIECE_IN_HOST = 64 << 10, ROUNDS_PER_CHECK = 4096 };
 
 /* Leaves one core for the worker. */
 static unsigned threads_for(uint64_t shares) {
@@ -20,10 +20,6 @@ typedef struct {
     uint64_t size, piece;
     atomic_uint_fast64_t next;
 } transfer;
-
-static uint64_t size_of_piece(const transfer *t, uint64_t offset) {
-    return t->size - offset < t->piece ? t->size - offset : t->piece;
-}
 
 /* False if the worker has failed or died. */
 static bool wait_for_turn(const transfer *t, uint64_t piece) {
@@ -47,7 +43,7 @@ static void copy_pieces(void *context, unsigned thread) {
         uint64_t piece = atomic_fetch_add(&t->next, 1), offset = piece * t->piece;
         if (offset >= t->size)
             return;
-        uint64_t size = size_of_piece(t, offset);
+        uint64_t size = MIN(t->piece, t->size - offset);
         if (t->source && t->target)
             gt_strided_gather(t->source, offset, size, t->target + offset);
         if (!wait_for_turn(t, piece))
@@ -71,19 +67,16 @@ static gt_status run(transfer *t, uint64_t address, gt_error *error) {
         t->piece /= 2;
     for (size_t slot = 0; slot < GT_RING_SLOTS; slot++)
         t->client->channel->turns[slot].count = 0;
-    gt_client_send(t->client,
-                   (gt_request){.kind = t->source ? GT_REQUEST_UPLOAD : GT_REQUEST_DOWNLOAD,
-                                .address = address,
-                                .size = t->size,
-                                .piece = t->piece});
+    gt_request_kind kind = t->source ? GT_REQUEST_UPLOAD : GT_REQUEST_DOWNLOAD;
+    gt_request request = {kind, .address = address, .size = t->size, .piece = t->piece};
+    gt_client_send(t->client, request);
     gt_parallel_run(threads_for(t->size / t->piece), copy_pieces, t);
     return gt_client_receive(t->client, 0, error);
 }
 
 gt_status gt_staging_upload(gt_client *client, uint64_t address, const gt_strided *source,
                             uint64_t size, char *copy, gt_error *error) {
-    return run(&(transfer){.client = client, .source = source, .target = copy, .size = size},
-               address, error);
+    return run(&(transfer){client, source, .target = copy, .size = size}, address, error);
 }
 
 gt_status gt_staging_download(gt_client *client, char *target, uint64_t address, uint64_t size,
@@ -95,7 +88,7 @@ static void gather_pieces(void *context, unsigned thread) {
     (void)thread;
     transfer *t = context;
     for (uint64_t offset; (offset = atomic_fetch_add(&t->next, 1) * t->piece) < t->size;)
-        gt_strided_gather(t->source, offset, size_of_piece(t, offset), t->target + offset);
+        gt_strided_gather(t->source, offset, MIN(t->piece, t->size - offset), t->target + offset);
 }
 
 void gt_staging_copy(char *target, const gt_strided *source, uint64_t size) {

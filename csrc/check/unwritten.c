@@ -58,8 +58,11 @@ static void check_written(const gt_buffer *buffer, int32_t index, const char *wr
             is_counted = true;
         }
     }
-    if (elements)
-        gt_report_add_unwritten(report, index, low, high, elements);
+    if (!elements)
+        return;
+    gt_finding *finding = gt_report_add(report, GT_CAUSE_UNWRITTEN);
+    finding->memory = gt_finding_buffer(index, low, high);
+    finding->count = elements;
 }
 
 static void check_outputs(gt_checker *checker, const char *window, gt_report *report) {

@@ -1,6 +1,6 @@
-#include "cuda/findings.h"
-
+/* Turns what the GPU and the check kernels saw into findings, in the caller's report. */
 #include "base/file.h"
+#include "cuda/plan.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -66,7 +66,7 @@ static void read_assertions(gt_finding *finding) {
     gt_text_free(&printed);
 }
 
-bool gt_cuda_findings_add_fault(const gt_cuda *cuda, int result, gt_report *report) {
+bool gt_cuda_findings_add_fault(gt_backend *backend, int result, gt_report *report) {
     static const struct {
         int result;
         gt_cause cause;
@@ -85,7 +85,7 @@ bool gt_cuda_findings_add_fault(const gt_cuda *cuda, int result, gt_report *repo
     for (size_t i = 0; i < sizeof faults / sizeof *faults; i++) {
         if (faults[i].result == result) {
             gt_finding *finding = gt_report_add(report, faults[i].cause);
-            gt_cuda_explain(cuda, result, finding->detail, sizeof finding->detail);
+            gt_cuda_explain((gt_cuda *)backend, result, finding->detail, sizeof finding->detail);
             if (result == GT_CUDA_ERROR_ASSERT)
                 read_assertions(finding);
             return true;
@@ -94,71 +94,65 @@ bool gt_cuda_findings_add_fault(const gt_cuda *cuda, int result, gt_report *repo
     return false;
 }
 
-gt_status gt_cuda_findings_read_counters(gt_plan *plan, gt_check_counters **counters,
-                                         gt_error *error) {
-    const gt_cuda *cuda = plan->cuda;
-    size_t size = plan->launch->buffer_count * sizeof **counters;
-    if (!*counters && !(*counters = gt_arena_allocate(&plan->arena, size)))
-        return GT_FAIL_MEMORY(error);
-    int result = cuda->driver.download(*counters, cuda->counters, size, cuda->stream);
-    return gt_cuda_wait(cuda, result, "read the checks' results", error);
-}
-
-/* `examined` is the address that the counter's offsets start from, or 0 if its check was off. */
-static void add(const gt_plan *plan, size_t buffer, gt_cause cause, uint64_t examined,
-                const gt_check_counter *counter, gt_report *report) {
-    if (!examined || !counter->count)
+/* Adds a finding if this check of the buffer was on, and its counter is not zero. `check` is a
+ * GT_COUNTER_ constant, and indexes the two tables. */
+static void add(const gt_plan *plan, size_t buffer, int check, gt_report *report) {
+    static const gt_cause causes[] = {GT_CAUSE_OVERRUN, GT_CAUSE_OVERRUN, GT_CAUSE_CONST_WRITE,
+                                      GT_CAUSE_UNWRITTEN};
+    const gt_check_job *job = &plan->jobs.items[buffer];
+    /* For each check, the address that its counter's offsets start from, or 0 if it was off. */
+    const uint64_t examined[] = {job->head, job->tail, job->expected ? job->data : 0,
+                                 job->element_size ? job->data : 0};
+    const gt_check_counter *counter = &plan->counters[buffer][check];
+    if (!examined[check] || !counter->count)
         return;
-    gt_finding *finding = gt_report_add(report, cause);
-    uint64_t start = examined - plan->jobs.items[buffer].data;
+    gt_finding *finding = gt_report_add(report, causes[check]);
+    uint64_t start = examined[check] - job->data;
     finding->memory = gt_finding_buffer((int32_t)buffer, (int64_t)(start + counter->first),
                                         (int64_t)(start + counter->last));
     /* The other counters count bytes, which says nothing of how many threads wrote them. */
-    finding->count = cause == GT_CAUSE_UNWRITTEN ? counter->count : 0;
+    finding->count = check == GT_COUNTER_UNWRITTEN ? counter->count : 0;
 }
 
-static void add_red_zone_damage(const gt_plan *plan, size_t buffer,
-                                const gt_check_counter *counters, gt_report *report) {
-    const gt_check_job *job = &plan->jobs.items[buffer];
-    add(plan, buffer, GT_CAUSE_OVERRUN, job->tail, &counters[GT_COUNTER_TAIL], report);
-    add(plan, buffer, GT_CAUSE_OVERRUN, job->head, &counters[GT_COUNTER_HEAD], report);
-}
-
-/* Whether writes started inside the buffer and went on through the whole of one red zone. */
-static bool crossed_red_zone(const gt_check_job *job, const gt_check_counter *counters) {
+/* Whether writes started inside the buffer and went on through the whole of the red zone on this
+ * side, and left the other alone. */
+static bool crossed_red_zone(const gt_check_job *job, const gt_check_counter *counters, int side) {
     enum { EDGE = 1024 };
-    const gt_check_counter *head = &counters[GT_COUNTER_HEAD], *tail = &counters[GT_COUNTER_TAIL];
-    bool hit_head = job->head && head->count, hit_tail = job->tail && tail->count;
-    const gt_check_counter *hit = hit_head ? head : tail;
-    return hit_head != hit_tail && hit->first < EDGE && hit->last >= GT_RED_ZONE_SIZE - EDGE;
+    const bool is_hit[] = {job->head && counters[GT_COUNTER_HEAD].count,
+                           job->tail && counters[GT_COUNTER_TAIL].count};
+    return is_hit[side] && !is_hit[!side] && counters[side].first < EDGE &&
+           counters[side].last >= GT_RED_ZONE_SIZE - EDGE;
 }
 
-void gt_cuda_findings_add_damage(const gt_plan *plan, gt_check_counters *counters,
-                                 gt_report *report) {
-    uint32_t known = report->finding_count;
+gt_status gt_cuda_findings_add_damage(gt_plan *plan, gt_report *report, gt_error *error) {
+    const gt_cuda *cuda = plan->cuda;
+    if (!gt_cuda_signals(cuda)->alarm)
+        return GT_OK;
+    size_t count = plan->launch->buffer_count, size = count * sizeof *plan->counters;
+    if (!plan->counters && !(plan->counters = gt_arena_allocate(&plan->arena, size)))
+        return GT_FAIL_MEMORY(error);
+    int result = cuda->driver.download(plan->counters, cuda->counters, size, cuda->stream);
+    GT_TRY(gt_cuda_wait(cuda, result, "read the checks' results", error));
     /* Writes that cross a whole red zone land in other buffers, which should not be blamed. A
      * buffer that they entered from below looks as if it had underrun, so overruns are tried
      * first. */
-    for (int side = GT_COUNTER_TAIL; side >= GT_COUNTER_HEAD && report->finding_count == known;
-         side--)
-        for (size_t i = 0; i < plan->launch->buffer_count; i++)
-            if (crossed_red_zone(&plan->jobs.items[i], counters[i]) && counters[i][side].count)
-                add_red_zone_damage(plan, i, counters[i], report);
-    if (report->finding_count != known)
-        return;
-    for (size_t i = 0; i < plan->launch->buffer_count; i++) {
-        const gt_check_job *job = &plan->jobs.items[i];
-        add_red_zone_damage(plan, i, counters[i], report);
-        add(plan, i, GT_CAUSE_CONST_WRITE, job->expected ? job->data : 0,
-            &counters[i][GT_COUNTER_CHANGED], report);
+    uint32_t known = report->finding_count;
+    for (int side = GT_COUNTER_TAIL; side >= GT_COUNTER_HEAD; side--) {
+        for (size_t i = 0; i < count; i++)
+            if (crossed_red_zone(&plan->jobs.items[i], plan->counters[i], side))
+                add(plan, i, side, report);
+        if (report->finding_count != known)
+            return GT_OK;
     }
+    for (size_t i = 0; i < count; i++) {
+        add(plan, i, GT_COUNTER_TAIL, report);
+        add(plan, i, GT_COUNTER_HEAD, report);
+        add(plan, i, GT_COUNTER_CHANGED, report);
+    }
+    return GT_OK;
 }
 
-void gt_cuda_findings_add_unwritten(const gt_plan *plan, gt_check_counters *counters,
-                                    gt_report *report) {
-    for (size_t i = 0; i < plan->launch->buffer_count; i++) {
-        const gt_check_job *job = &plan->jobs.items[i];
-        add(plan, i, GT_CAUSE_UNWRITTEN, job->element_size ? job->data : 0,
-            &counters[i][GT_COUNTER_UNWRITTEN], report);
-    }
+void gt_cuda_findings_add_unwritten(const gt_plan *plan, gt_report *report) {
+    for (size_t i = 0; i < plan->launch->buffer_count; i++)
+        add(plan, i, GT_COUNTER_UNWRITTEN, report);
 }

@@ -1,22 +1,21 @@
-#include "cuda/graph.h"
-
+/* A short kernel that is launched repeatedly gets a CUDA graph, which runs it between the two check
+ * kernels. Launching the graph takes a third of the time of three launches and two events. Building
+ * it costs several launches, so a kernel's first few launches do not use one. */
 #include "backend/shape.h"
+#include "cuda/plan.h"
 
 #include <stdlib.h>
 #include <string.h>
 
 enum { LAUNCHES_WITHOUT = 16 };
-static const double LONGEST_SECONDS =
-    50e-6; /* a longer kernel is timed by events, which are exact */
+/* A longer kernel is timed by events, which are exact. */
+static const double LONGEST_SECONDS = 50e-6;
 enum { BEFORE, KERNEL, AFTER, NODES };
 
 typedef struct gt_cuda_graph {
     gt_handle definition, executable, nodes[NODES];
-    /* The current arguments of the check kernels' nodes. */
-    struct {
-        gt_check_batch batch;
-        void *parameter;
-    } checks[NODES];
+    gt_check_batch batches[NODES]; /* the current argument of each check kernel's node */
+    void *parameters[NODES];       /* point at those */
 } graph;
 
 void gt_cuda_graph_free(const gt_cuda *cuda, gt_cuda_kernel *kernel) {
@@ -45,11 +44,11 @@ static int set_check_node(const gt_plan *plan, graph *g, int which) {
     gt_kernel_node node =
         gt_plan_batch(plan, which == BEFORE ? cuda->before : cuda->after, &first, &batch);
     batch.clock = cuda->clock;
-    if (g->executable && memcmp(&batch, &g->checks[which].batch, sizeof batch) == 0)
+    if (g->executable && memcmp(&batch, &g->batches[which], sizeof batch) == 0)
         return 0;
-    g->checks[which].batch = batch;
-    g->checks[which].parameter = &g->checks[which].batch;
-    node.parameters = &g->checks[which].parameter;
+    g->batches[which] = batch;
+    g->parameters[which] = &g->batches[which];
+    node.parameters = &g->parameters[which];
     node.grid[0] += !node.grid[0];
     node.grid[1] += !node.grid[1];
     return set_node(&cuda->driver, g, which, &node);
@@ -73,9 +72,4 @@ bool gt_cuda_graph_queue(const gt_plan *plan, gt_cuda_kernel *kernel, const gt_k
     if (result)
         gt_cuda_graph_free(plan->cuda, kernel);
     return !result;
-}
-
-double gt_cuda_graph_seconds(const gt_cuda *cuda) {
-    long long nanoseconds = gt_cuda_signals(cuda)->nanoseconds;
-    return (double)(nanoseconds > 0 ? nanoseconds : 1) / 1e9;
 }

@@ -1,5 +1,5 @@
 /* The cuda backend's part in a call of host code; see gt_backend_host. */
-#include "cuda/findings.h"
+#include "cuda/plan.h"
 
 static gt_plan plan; /* of the red zones and const arrays, from `begin` to `finish` */
 
@@ -31,19 +31,9 @@ static void enter_thread(gt_backend *backend) {
     cuda->driver.set_context(cuda->context);
 }
 
-static bool add_fault(gt_backend *backend, int result, gt_report *report) {
-    return gt_cuda_findings_add_fault((gt_cuda *)backend, result, report);
-}
-
 static gt_status check_arrays(gt_cuda *cuda, gt_report *report, gt_error *error) {
-    int result = gt_plan_queue(&plan, cuda->after);
-    GT_TRY(gt_cuda_wait(cuda, result, "check the arrays", error));
-    if (!gt_cuda_signals(cuda)->alarm)
-        return GT_OK;
-    gt_check_counters *counters = NULL;
-    GT_TRY(gt_cuda_findings_read_counters(&plan, &counters, error));
-    gt_cuda_findings_add_damage(&plan, counters, report);
-    return GT_OK;
+    GT_TRY(gt_cuda_wait(cuda, gt_plan_queue(&plan, cuda->after), "check the arrays", error));
+    return gt_cuda_findings_add_damage(&plan, report, error);
 }
 
 /* The runtime's codes for faults are the driver's. */
@@ -57,7 +47,7 @@ static gt_status finish(gt_backend *backend, bool drains, gt_report *report, gt_
     gt_status status = GT_OK;
     if (!result && plan.jobs.count)
         status = check_arrays(cuda, report, error);
-    else if (result && !is_reported && !add_fault(backend, result, report))
+    else if (result && !is_reported && !gt_cuda_findings_add_fault(backend, result, report))
         status = gt_cuda_check(cuda, result, "run the host code's work", error);
     gt_plan_free(&plan);
     plan = (gt_plan){0};
@@ -72,13 +62,5 @@ static void reclaim(gt_backend *backend, uint64_t address, bool is_pinned) {
         driver->release(address);
 }
 
-static gt_status link_console(gt_backend *backend, uint64_t link, const uint64_t **console,
-                              gt_error *error) {
-    gt_cuda *cuda = (gt_cuda *)backend;
-    GT_TRY(gt_cuda_link_console(cuda, link, error));
-    *console = cuda->console.host;
-    return GT_OK;
-}
-
-const gt_backend_host gt_cuda_host_calls = {begin,  enter_thread, add_fault,
-                                            finish, reclaim,      link_console};
+const gt_backend_host gt_cuda_host_calls = {begin,  enter_thread, gt_cuda_findings_add_fault,
+                                            finish, reclaim,      gt_cuda_link_console};

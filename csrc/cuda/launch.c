@@ -1,11 +1,11 @@
 /* Runs a kernel between the two check kernels, and reports what they find. */
 #include "backend/console.h"
 #include "backend/shape.h"
-#include "cuda/findings.h"
-#include "cuda/graph.h"
+#include "cuda/plan.h"
 
 #include <inttypes.h>
 #include <string.h>
+#include <sys/param.h>
 
 /* A field is reported as unwritten only when it has kept the fill pattern in runs that add up to
  * this many bytes. Two runs suffice for a deterministic kernel; the rest are for other kernels. */
@@ -14,30 +14,21 @@ enum { BYTES_OF_EVIDENCE = 8 };
 typedef struct {
     gt_plan plan;
     gt_launch *launch;
+    gt_cuda_kernel *kernel;
     gt_report *report;
     gt_kernel_node node;
-    gt_check_counters *counters; /* NULL until a check kernel raises the alarm */
-    bool alarm;                  /* in the latest run */
 } launch_state;
 
-static gt_status check_residency(gt_cuda *cuda, const gt_cuda_kernel *kernel, const gt_shape *shape,
-                                 gt_error *error) {
-    int blocks = 0;
-    int result = cuda->driver.resident_blocks(
-        &blocks, kernel->function, (int)gt_shape_volume(shape->block), shape->shared_bytes);
-    GT_TRY(gt_cuda_check(cuda, result, "work out the kernel's occupancy", error));
-    return gt_shape_check_resident(shape, (uint64_t)blocks * cuda->multiprocessors, error);
-}
-
-static gt_status check_limits(gt_cuda *cuda, const gt_launch *launch, gt_error *error) {
-    gt_cuda_kernel *kernel = gt_pointer_of(launch->kernel);
+static gt_status check_limits(gt_cuda *cuda, gt_cuda_kernel *kernel, const gt_launch *launch,
+                              gt_error *error) {
     const gt_shape *shape = &launch->shape;
-    if (gt_shape_volume(shape->block) > (uint64_t)kernel->max_threads)
+    uint64_t threads = gt_shape_volume(shape->block);
+    if (threads > (uint64_t)kernel->used.max_threads)
         return GT_FAIL(error, GT_ERROR_LAUNCH,
                        "a block of %" PRIu64 " threads is past this kernel's limit of %d, which "
                        "comes from its __launch_bounds__ or its %d registers a thread",
-                       gt_shape_volume(shape->block), kernel->max_threads, kernel->registers);
-    GT_TRY(gt_shape_check_shared(shape, kernel->static_shared_bytes, cuda->limits.max_shared_bytes,
+                       threads, kernel->used.max_threads, kernel->used.registers);
+    GT_TRY(gt_shape_check_shared(shape, kernel->used.shared_bytes, cuda->limits.max_shared_bytes,
                                  error));
     if ((int)shape->shared_bytes > kernel->max_dynamic_shared_bytes) {
         int result = cuda->driver.set_function_attribute(
@@ -46,7 +37,13 @@ static gt_status check_limits(gt_cuda *cuda, const gt_launch *launch, gt_error *
         GT_TRY(gt_cuda_check(cuda, result, "allow more shared memory", error));
         kernel->max_dynamic_shared_bytes = (int)shape->shared_bytes;
     }
-    return launch->synchronises_grid ? check_residency(cuda, kernel, shape, error) : GT_OK;
+    if (!launch->synchronises_grid)
+        return GT_OK;
+    int blocks = 0;
+    int result =
+        cuda->driver.resident_blocks(&blocks, kernel->function, (int)threads, shape->shared_bytes);
+    GT_TRY(gt_cuda_check(cuda, result, "work out the kernel's occupancy", error));
+    return gt_shape_check_resident(shape, (uint64_t)blocks * cuda->multiprocessors, error);
 }
 
 static gt_status bind_parameters(launch_state *a, gt_error *error) {
@@ -54,9 +51,8 @@ static gt_status bind_parameters(launch_state *a, gt_error *error) {
     void **parameters = gt_arena_allocate(&a->plan.arena, launch->slot_count * sizeof *parameters);
     if (!parameters)
         return GT_FAIL_MEMORY(error);
-    a->node =
-        (gt_kernel_node){((const gt_cuda_kernel *)gt_pointer_of(launch->kernel))->function,
-                         .shared_bytes = launch->shape.shared_bytes, .parameters = parameters};
+    a->node = (gt_kernel_node){a->kernel->function, .shared_bytes = launch->shape.shared_bytes,
+                               .parameters = parameters};
     memcpy(a->node.grid, launch->shape.grid, sizeof a->node.grid);
     memcpy(a->node.block, launch->shape.block, sizeof a->node.block);
     for (size_t i = 0; i < launch->slot_count; i++) {
@@ -83,21 +79,20 @@ static int queue_without_graph(const launch_state *a, int *launch_result) {
 static gt_status run(launch_state *a, gt_error *error) {
     gt_cuda *cuda = a->plan.cuda;
     const gt_driver *driver = &cuda->driver;
-    gt_cuda_kernel *kernel = gt_pointer_of(a->launch->kernel);
     gt_cuda_signals(cuda)->alarm = 0;
     int result = 0, launch_result = 0;
     if (a->launch->prints) {
         gt_console_clear(cuda->console.host);
         result = driver->fill_words(cuda->console_counter, 0, 2, cuda->stream);
     }
-    bool by_graph = !result && gt_cuda_graph_queue(&a->plan, kernel, &a->node);
+    bool by_graph = !result && gt_cuda_graph_queue(&a->plan, a->kernel, &a->node);
     result = result || by_graph ? result : queue_without_graph(a, &launch_result);
     if (gt_pool_trim_if_full(cuda, launch_result)) { /* for the kernel's stack or heap */
         launch_result = 0;
         result = queue_without_graph(a, &launch_result);
     }
     int outcome = driver->synchronise(cuda->stream);
-    if (gt_cuda_findings_add_fault(cuda, outcome ? outcome : result, a->report))
+    if (gt_cuda_findings_add_fault(&cuda->backend, outcome ? outcome : result, a->report))
         return GT_OK;
     if (gt_cuda_check(cuda, launch_result, "launch the kernel", error) != GT_OK)
         return GT_FAIL(error, GT_ERROR_LAUNCH, "%s", error->message);
@@ -106,28 +101,25 @@ static gt_status run(launch_state *a, gt_error *error) {
     if (!by_graph)
         result = driver->elapsed_time(&milliseconds, cuda->kernel_started, cuda->kernel_ended);
     GT_TRY(gt_cuda_check(cuda, result, "time the kernel", error));
-    a->report->seconds = kernel->seconds =
-        by_graph ? gt_cuda_graph_seconds(cuda) : milliseconds / 1e3;
-    if ((a->alarm = gt_cuda_signals(cuda)->alarm)) {
-        GT_TRY(gt_cuda_findings_read_counters(&a->plan, &a->counters, error));
-        gt_cuda_findings_add_damage(&a->plan, a->counters, a->report);
-    }
-    return GT_OK;
+    /* A graph has no events, so the check kernels measure the time. */
+    a->report->seconds = a->kernel->seconds =
+        by_graph ? (double)MAX(gt_cuda_signals(cuda)->nanoseconds, 1) / 1e9 : milliseconds / 1e3;
+    return gt_cuda_findings_add_damage(&a->plan, a->report, error);
 }
 
 /* Stops watching the outputs that proved to be written. Returns the size of the narrowest field
  * that is still in doubt, or 0 if none is. */
-static uint32_t narrow_candidates(launch_state *a) {
+static uint32_t narrow_candidates(gt_plan *plan) {
     uint32_t narrowest = 0;
-    for (size_t i = 0; a->alarm && i < a->launch->buffer_count; i++) {
-        gt_check_job *job = &a->plan.jobs.items[i];
-        if (a->counters[i][GT_COUNTER_UNWRITTEN].count == 0 || job->size == 0)
+    for (size_t i = 0; gt_cuda_signals(plan->cuda)->alarm && i < plan->launch->buffer_count; i++) {
+        gt_check_job *job = &plan->jobs.items[i];
+        if (plan->counters[i][GT_COUNTER_UNWRITTEN].count == 0 || job->size == 0)
             job->element_size = 0;
         const gt_span *spans =
-            (const gt_span *)(a->plan.cuda->shared->window + a->launch->buffers[i].spans);
+            (const gt_span *)(plan->cuda->shared->window + plan->launch->buffers[i].spans);
         uint32_t size = job->element_size;
         for (size_t field = 0; field < job->span_count; field++)
-            size = spans[field].size < size ? spans[field].size : size;
+            size = MIN(size, spans[field].size);
         narrowest = size && (size < narrowest || !narrowest) ? size : narrowest;
     }
     return narrowest;
@@ -166,10 +158,10 @@ static gt_status run_and_check_outputs(launch_state *a, gt_error *error) {
     GT_TRY(run(a, error));
     unsigned fill = GT_POISON;
     uint32_t runs = 1;
-    for (uint32_t narrowest; !a->report->finding_count && (narrowest = narrow_candidates(a));
+    for (uint32_t narrowest; !a->report->finding_count && (narrowest = narrow_candidates(&a->plan));
          runs++) {
         if (runs > 1 && runs * narrowest >= BYTES_OF_EVIDENCE) {
-            gt_cuda_findings_add_unwritten(&a->plan, a->counters, a->report);
+            gt_cuda_findings_add_unwritten(&a->plan, a->report);
             break;
         }
         if (runs == 1)
@@ -188,8 +180,9 @@ static void mirror(void *to, const void *from, size_t size) {
 gt_status gt_cuda_launch(gt_backend *backend, gt_launch *launch, gt_report *report,
                          gt_error *error) {
     gt_cuda *cuda = (gt_cuda *)backend;
-    GT_TRY(check_limits(cuda, launch, error));
     launch_state a = {.plan = {.cuda = cuda, .launch = launch}, .launch = launch, .report = report};
+    a.kernel = gt_pointer_of(launch->kernel);
+    GT_TRY(check_limits(cuda, a.kernel, launch, error));
     mirror(cuda->window.host, cuda->window.shared, launch->window_used);
     gt_status status = gt_plan_make(&a.plan, error);
     if (status == GT_OK)

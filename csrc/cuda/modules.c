@@ -1,7 +1,6 @@
 /* Loaded code. A kernel's handle is its gt_cuda_kernel, which its module owns. */
 #include "backend/image.h"
-#include "cuda/graph.h"
-#include "device/check_jobs.h"
+#include "cuda/plan.h"
 #include "device/console_record.h"
 
 #include <stdlib.h>
@@ -40,25 +39,28 @@ static gt_status reserve(gt_cuda *cuda, uint64_t size, uint64_t *address, gt_err
     return GT_OK;
 }
 
-gt_status gt_cuda_link_console(gt_cuda *cuda, uint64_t address, gt_error *error) {
+gt_status gt_cuda_link_console(gt_backend *backend, uint64_t address, const uint64_t **console,
+                               gt_error *error) {
+    gt_cuda *cuda = (gt_cuda *)backend;
     if (!cuda->console.host)
         GT_TRY(gt_cuda_map(cuda, cuda->shared->console, GT_CONSOLE_SIZE, &cuda->console, error));
     GT_TRY(reserve(cuda, sizeof(uint64_t), &cuda->console_counter, error));
     gputest_console_link link = {cuda->console.address, GT_CONSOLE_SIZE / 8, cuda->console_counter};
     int result = cuda->driver.upload(address, &link, sizeof link, cuda->stream);
-    return gt_cuda_wait(cuda, result, "set up printf", error);
+    GT_TRY(gt_cuda_wait(cuda, result, "set up printf", error));
+    *console = cuda->console.host;
+    return GT_OK;
 }
 
 static gt_status connect_console(gt_cuda *cuda, gt_handle module, gt_error *error) {
     uint64_t address;
     int result = get_variable(cuda, module, GT_CONSOLE_VARIABLE, &address);
     GT_TRY(gt_cuda_check(cuda, result, "set up printf", error));
-    return gt_cuda_link_console(cuda, address, error);
+    return gt_cuda_link_console(&cuda->backend, address, &(const uint64_t *){NULL}, error);
 }
 
 static gt_status find_check_kernels(gt_cuda *cuda, gt_handle module, gt_error *error) {
-    GT_TRY(reserve(cuda, sizeof(gt_check_counter[GT_MAX_BUFFERS][GT_COUNTER_COUNT]),
-                   &cuda->counters, error));
+    GT_TRY(reserve(cuda, sizeof(gt_check_counters[GT_MAX_BUFFERS]), &cuda->counters, error));
     GT_TRY(reserve(cuda, sizeof(uint64_t), &cuda->clock, error));
     int result = get_function(cuda, module, "gputest_before", &cuda->before);
     result = result ? result : get_function(cuda, module, "gputest_after", &cuda->after);
@@ -97,9 +99,9 @@ static int link_and_load(gt_cuda *cuda, const gt_section *section, loaded_module
 static gt_status load_image(gt_cuda *cuda, const void *image, loaded_module *loaded,
                             gt_error *error) {
     const gt_section *section = gt_image_first(image);
-    int result = !section                          ? load_unit(cuda, image, loaded)
-                 : section->kind == GT_SECTION_PTX ? link_and_load(cuda, section, loaded)
-                                                   : 0;
+    int result = section ? 0 : load_unit(cuda, image, loaded);
+    if (section && section->kind == GT_SECTION_PTX)
+        result = link_and_load(cuda, section, loaded);
     for (; !result && section && section->kind == GT_SECTION_WHOLE;
          section = gt_image_next(section))
         result = load_unit(cuda, section + 1, loaded);
@@ -156,36 +158,32 @@ gt_status gt_cuda_find_kernel(gt_backend *backend, uint64_t module, gt_symbol sy
                               uint64_t *kernel, gt_error *error) {
     gt_cuda *cuda = (gt_cuda *)backend;
     loaded_module *loaded = gt_pointer_of(module);
-    gt_cuda_kernel found = {.next = loaded->kernels};
+    gt_cuda_kernel *found = calloc(1, sizeof *found);
+    if (!found)
+        return GT_FAIL_MEMORY(error);
+    found->next = loaded->kernels;
+    loaded->kernels = found;
     const struct {
         int *value, attribute;
     } wanted[] = {
-        {&found.max_threads, GT_CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK},
-        {&found.registers, GT_CU_FUNC_ATTRIBUTE_NUM_REGS},
-        {&found.local_bytes, GT_CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES},
-        {&found.static_shared_bytes, GT_CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES},
-        {&found.max_dynamic_shared_bytes, GT_CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES},
+        {&found->used.max_threads, GT_CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK},
+        {&found->used.registers, GT_CU_FUNC_ATTRIBUTE_NUM_REGS},
+        {&found->used.local_bytes, GT_CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES},
+        {&found->used.shared_bytes, GT_CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES},
+        {&found->max_dynamic_shared_bytes, GT_CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES},
     };
-    int result = get_function(cuda, handle_of(loaded, symbol.unit), symbol.name, &found.function);
+    int result = get_function(cuda, handle_of(loaded, symbol.unit), symbol.name, &found->function);
     for (size_t i = 0; !result && i < sizeof wanted / sizeof *wanted; i++)
         result =
-            cuda->driver.function_attribute(wanted[i].value, wanted[i].attribute, found.function);
-    GT_TRY(gt_cuda_check(cuda, result, "load the kernel", error));
-    gt_cuda_kernel *kept = malloc(sizeof *kept);
-    if (!kept)
-        return GT_FAIL_MEMORY(error);
-    *kept = found;
-    loaded->kernels = kept;
-    *kernel = (uintptr_t)kept;
-    return GT_OK;
+            cuda->driver.function_attribute(wanted[i].value, wanted[i].attribute, found->function);
+    *kernel = (uintptr_t)found;
+    return gt_cuda_check(cuda, result, "load the kernel", error);
 }
 
 gt_status gt_cuda_describe_kernel(gt_backend *backend, uint64_t kernel, gt_resources *used,
                                   gt_error *error) {
     (void)backend, (void)error;
-    const gt_cuda_kernel *own = gt_pointer_of(kernel);
-    *used = (gt_resources){own->registers, own->static_shared_bytes, own->local_bytes,
-                           own->max_threads};
+    *used = ((const gt_cuda_kernel *)gt_pointer_of(kernel))->used;
     return GT_OK;
 }
 

@@ -1,5 +1,7 @@
 #include "cuda/plan.h"
 
+#include <sys/param.h>
+
 enum { CHUNK = 16, MOST_BLOCKS = 2048, FEW_BLOCKS = 32, SMALLEST_UNLIKELY_FIELD = 4 };
 
 static bool checks(const gt_plan *plan, gt_finding_kind kind) {
@@ -83,12 +85,11 @@ static bool overlaps_writable(const gt_launch *launch, const gt_buffer *own) {
 
 static gt_status add_buffer(gt_plan *plan, size_t index, bool may_rerun, gt_error *error) {
     const gt_buffer *buffer = &plan->launch->buffers[index];
+    const gt_pool_block *block = gt_pointer_of(buffer->allocation);
     gt_check_job job = {.size = buffer->size,
-                        .counters = plan->cuda->counters +
-                                    index * sizeof(gt_check_counter[GT_COUNTER_COUNT])};
-    if (buffer->allocation) {
-        job.data =
-            ((const gt_pool_block *)gt_pointer_of(buffer->allocation))->address + buffer->offset;
+                        .counters = plan->cuda->counters + index * sizeof(gt_check_counters)};
+    if (block) {
+        job.data = block->address + buffer->offset;
     } else {
         uint64_t data;
         GT_TRY(gt_plan_allocate(plan, buffer->size, &data, error));
@@ -154,16 +155,15 @@ gt_status gt_plan_make(gt_plan *plan, gt_error *error) {
     for (size_t i = 0; i < launch->variable_count; i++)
         GT_TRY(
             add_backup_job(plan, launch->variables[i].address, launch->variables[i].size, error));
-    const gt_pool_block *block = launch->reaches_any_allocation ? plan->cuda->allocations : NULL;
-    for (; block; block = block->next)
+    const gt_pool_block *block = LIST_FIRST(&plan->cuda->allocations);
+    for (; block && launch->reaches_any_allocation; block = LIST_NEXT(block, link))
         if (!is_passed_whole(launch, block))
             GT_TRY(add_backup_job(plan, block->address, block->size, error));
     return GT_OK;
 }
 
 void gt_plan_rewind(gt_plan *plan, unsigned fill_pattern) {
-    for (size_t i = 0; i < plan->jobs.count; i++) {
-        gt_check_job *job = &plan->jobs.items[i];
+    GT_EACH_ITEM (gt_check_job, job, plan->jobs) {
         if (job->backup)
             job->source = job->backup;
         job->backup = 0;
@@ -175,9 +175,8 @@ void gt_plan_rewind(gt_plan *plan, unsigned fill_pattern) {
 static uint64_t workload(const gt_check_job *job, bool is_before) {
     bool sweeps_data = is_before ? job->source || job->backup || job->fill_pattern
                                  : job->sink || job->expected || job->element_size;
-    uint64_t data = sweeps_data ? job->size : 0,
-             zone = job->head || job->tail ? GT_RED_ZONE_SIZE : 0;
-    return data > zone ? data : zone;
+    uint64_t zone = job->head || job->tail ? GT_RED_ZONE_SIZE : 0;
+    return sweeps_data ? MAX(job->size, zone) : zone;
 }
 
 gt_kernel_node gt_plan_batch(const gt_plan *plan, gt_handle kernel, size_t *next,
@@ -187,7 +186,7 @@ gt_kernel_node gt_plan_batch(const gt_plan *plan, gt_handle kernel, size_t *next
     uint64_t largest = 0;
     for (; count < GT_CHECK_BATCH && *next < plan->jobs.count; ++*next) {
         uint64_t work = workload(&plan->jobs.items[*next], kernel == plan->cuda->before);
-        largest = work > largest ? work : largest;
+        largest = MAX(largest, work);
         if (work)
             batch->jobs[count++] = plan->jobs.items[*next];
     }
@@ -195,7 +194,7 @@ gt_kernel_node gt_plan_batch(const gt_plan *plan, gt_handle kernel, size_t *next
     unsigned steps =
         kernel == plan->cuda->after && blocks * count <= FEW_BLOCKS ? GT_CHECK_STEPS : 1;
     return (gt_kernel_node){kernel,
-                            {blocks < MOST_BLOCKS ? (unsigned)blocks : MOST_BLOCKS, count, steps},
+                            {(unsigned)MIN(blocks, MOST_BLOCKS), count, steps},
                             .block = {GT_CHECK_THREADS, 1, 1}};
 }
 

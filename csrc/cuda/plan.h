@@ -5,8 +5,7 @@
 #define GT_CUDA_PLAN_H
 
 #include "base/arena.h"
-#include "cuda/pool.h"
-#include "device/check_jobs.h"
+#include "cuda/cuda.h"
 
 typedef struct {
     gt_cuda *cuda;
@@ -14,6 +13,7 @@ typedef struct {
     gt_arena arena;
     GT_LIST(gt_check_job) jobs;
     gt_pool_block *blocks;
+    gt_check_counters *counters; /* for each buffer; NULL until a check kernel raises the alarm */
 } gt_plan;
 
 /* Start from `{cuda, launch}`. */
@@ -32,5 +32,18 @@ int gt_plan_queue(const gt_plan *plan, gt_handle kernel);
 
 /* Makes the next run start from the same memory as the first, but with this fill in its outputs. */
 void gt_plan_rewind(gt_plan *plan, unsigned fill_pattern);
+
+/* graph.c. Queues a whole run as a CUDA graph, which the kernel owns. If it returns false, nothing
+ * was queued, and the caller must launch without a graph. */
+bool gt_cuda_graph_queue(const gt_plan *plan, gt_cuda_kernel *kernel, const gt_kernel_node *node);
+void gt_cuda_graph_free(const gt_cuda *cuda, gt_cuda_kernel *kernel);
+
+/* findings.c. False if `result` is not an error that a kernel causes. */
+bool gt_cuda_findings_add_fault(gt_backend *backend, int result, gt_report *report);
+
+/* If the latest run raised the alarm, reads the counters and reports each changed red zone or const
+ * buffer. gt_cuda_findings_add_unwritten uses the same counters. */
+gt_status gt_cuda_findings_add_damage(gt_plan *plan, gt_report *report, gt_error *error);
+void gt_cuda_findings_add_unwritten(const gt_plan *plan, gt_report *report);
 
 #endif

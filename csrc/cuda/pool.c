@@ -1,8 +1,8 @@
-#include "cuda/pool.h"
-
-#include "device/check_jobs.h"
+/* A cache of device memory, because the driver is slow to allocate and free it. */
+#include "cuda/cuda.h"
 
 #include <stdlib.h>
+#include <sys/param.h>
 
 static const uint64_t MOST_IDLE_BYTES = (uint64_t)4 << 30;
 static const double MIB = 1 << 20;
@@ -71,8 +71,7 @@ static gt_status create(gt_cuda *cuda, uint64_t size, gt_pool_block **created, g
         cuda->driver.release(start);
         return GT_FAIL_MEMORY(error);
     }
-    **created =
-        (gt_pool_block){.address = start + GT_RED_ZONE_SIZE, .size = size, .capacity = capacity};
+    **created = (gt_pool_block){start + GT_RED_ZONE_SIZE, size, .capacity = capacity};
     return GT_OK;
 }
 
@@ -85,14 +84,12 @@ gt_status gt_pool_allocate(gt_cuda *cuda, uint64_t size, gt_pool_block **taken, 
     *list = block->next;
     cuda->idle_bytes -= block->capacity;
     block->size = size;
-    block->next = block->previous = NULL;
     *taken = block;
     return GT_OK;
 }
 
 void gt_pool_release(gt_cuda *cuda, gt_pool_block *block) {
-    uint64_t limit =
-        cuda->limits.memory / 4 < MOST_IDLE_BYTES ? cuda->limits.memory / 4 : MOST_IDLE_BYTES;
+    uint64_t limit = MIN(cuda->limits.memory / 4, MOST_IDLE_BYTES);
     if (block->capacity > limit || block->capacity != capacity_for(block->size)) {
         destroy(cuda, block);
         return;

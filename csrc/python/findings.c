@@ -104,9 +104,8 @@ static PyObject *judge(PyObject *Py_UNUSED(self), PyObject *arguments) {
         return NULL;
     gt_error error;
     PyThreadState *thread = PyEval_SaveThread();
-    gt_judgement_sources sources = {snapshot, toolkit->support_folder,
-                                    &(gt_interrupt){gt_py_is_interrupted, &thread}};
-    gt_status status = gt_judgement_decide(judgement, &sources, &error);
+    gt_status status = gt_judgement_decide(judgement, snapshot, toolkit->support_folder,
+                                           &(gt_interrupt){gt_py_is_interrupted, &thread}, &error);
     PyEval_RestoreThread(thread);
     return status == GT_OK ? describe_verdict(judgement) : gt_py_raise(&error);
 }

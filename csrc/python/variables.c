@@ -60,7 +60,7 @@ static PyObject *read_variable(PyObject *Py_UNUSED(self), PyObject *arguments) {
 static gt_status find_addresses(gt_module *module, gt_build *build, uint64_t *addresses,
                                 gt_error *error) {
     gt_instance *instance;
-    GT_TRY(gt_instance_get(module->session, build, module, &instance, error));
+    GT_TRY(gt_instance_get(module->session, build, module, false, &instance, error));
     for (size_t i = 0; i < build->signatures.variables.count; i++) {
         GT_TRY(gt_instance_find_variable(module->session, instance, i, error));
         addresses[i] = instance->variables[i].address;

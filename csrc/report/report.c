@@ -58,13 +58,6 @@ void gt_report_append(gt_report *report, const gt_report *more) {
         *gt_report_add(report, more->findings[i].cause) = more->findings[i];
 }
 
-void gt_report_add_unwritten(gt_report *report, int32_t buffer, int64_t first, int64_t last,
-                             uint64_t count) {
-    gt_finding *finding = gt_report_add(report, GT_CAUSE_UNWRITTEN);
-    finding->memory = gt_finding_buffer(buffer, first, last);
-    finding->count = count;
-}
-
 bool gt_report_has_failed(const gt_report *report) {
     for (uint32_t i = 0; i < report->finding_count; i++) {
         gt_verdict verdict = gt_cause_verdict(report->findings[i].cause);

@@ -128,10 +128,6 @@ gt_finding *gt_report_add(gt_report *report, gt_cause cause);
 /* Adds a copy of each of another report's findings. */
 void gt_report_append(gt_report *report, const gt_report *more);
 
-/* `count` elements of an output were not written. `first` and `last` are byte offsets. */
-void gt_report_add_unwritten(gt_report *report, int32_t buffer, int64_t first, int64_t last,
-                             uint64_t count);
-
 /* Whether the code met a bug or an unsupported call, so that it has no results. */
 bool gt_report_has_failed(const gt_report *report);
 

@@ -6,8 +6,7 @@
 
 static const char SUBJECT[] = "the DeviceArray";
 
-static void dispose(gt_session *session, gt_garbage *garbage) {
-    (void)session;
+static void dispose(gt_garbage *garbage) {
     gt_array_free((gt_array *)garbage);
     free(garbage);
 }
@@ -15,9 +14,8 @@ static void dispose(gt_session *session, gt_garbage *garbage) {
 gt_status gt_array_create(gt_session *session, uint64_t size, gt_contents contents,
                           gt_array **created, gt_error *error) {
     GT_TRY(gt_session_connect(session, error));
-    GT_TRY(gt_session_request(
-        session, (gt_request){.kind = GT_REQUEST_ALLOCATE, .choice = contents, .size = size},
-        error));
+    gt_request request = {.kind = GT_REQUEST_ALLOCATE, .choice = contents, .size = size};
+    GT_TRY(gt_session_request(session, request, error));
     const gt_reply *reply = &session->client.channel->reply;
     if (!(*created = malloc(sizeof **created))) {
         gt_session_release(session, GT_REQUEST_RELEASE, reply->handle);
@@ -33,8 +31,8 @@ gt_status gt_array_create(gt_session *session, uint64_t size, gt_contents conten
 
 void gt_array_free(gt_array *array) {
     if (array->allocation.handle && array->generation == array->session->generation) {
-        if (array->link_to_exposed && (*array->link_to_exposed = array->next_exposed))
-            array->next_exposed->link_to_exposed = array->link_to_exposed;
+        if (array->link.le_prev)
+            LIST_REMOVE(array, link);
         gt_session_release(array->session, GT_REQUEST_RELEASE, array->allocation.handle);
     }
     array->allocation.handle = 0;
@@ -55,12 +53,8 @@ gt_status gt_array_check(const gt_array *array, const char *subject, gt_error *e
 
 gt_status gt_array_expose(gt_array *array, gt_error *error) {
     GT_TRY(gt_array_check(array, SUBJECT, error));
-    if (!array->link_to_exposed) {
-        array->link_to_exposed = &array->session->worker.exposed;
-        if ((array->next_exposed = *array->link_to_exposed))
-            array->next_exposed->link_to_exposed = &array->next_exposed;
-        *array->link_to_exposed = array;
-    }
+    if (!array->link.le_prev)
+        LIST_INSERT_HEAD(&array->session->worker.exposed, array, link);
     return GT_OK;
 }
 
@@ -82,18 +76,16 @@ gt_status gt_array_copy(gt_array *to, uint64_t to_offset, gt_array *from, uint64
                         uint64_t size, gt_error *error) {
     GT_TRY(gt_array_check(to, SUBJECT, error));
     GT_TRY(gt_array_check(from, "the DeviceArray to copy from", error));
-    if (to != from || to_offset >= from_offset + size || from_offset >= to_offset + size)
-        return gt_session_request(to->session,
-                                  (gt_request){.kind = GT_REQUEST_COPY,
-                                               .address = to->allocation.address + to_offset,
-                                               .source = from->allocation.address + from_offset,
-                                               .size = size},
-                                  error);
+    gt_session *session = to->session;
+    uint64_t target = to->allocation.address + to_offset;
+    uint64_t source = from->allocation.address + from_offset;
+    if (to != from || target >= source + size || source >= target + size)
+        return gt_session_copy(session, target, source, size, error);
     gt_array *between;
-    GT_TRY(gt_array_create(to->session, size, GT_CONTENTS_ANY, &between, error));
-    gt_status status = gt_array_copy(between, 0, from, from_offset, size, error);
+    GT_TRY(gt_array_create(session, size, GT_CONTENTS_ANY, &between, error));
+    gt_status status = gt_session_copy(session, between->allocation.address, source, size, error);
     if (status == GT_OK)
-        status = gt_array_copy(to, to_offset, between, 0, size, error);
-    dispose(to->session, &between->garbage);
+        status = gt_session_copy(session, target, between->allocation.address, size, error);
+    dispose(&between->garbage);
     return status;
 }

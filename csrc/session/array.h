@@ -9,8 +9,8 @@ typedef struct gt_array {
     gt_garbage garbage; /* first, so that pointers to the two convert */
     gt_session *session;
     uint64_t generation, size;
-    gt_allocation allocation; /* its handle is 0 once freed */
-    struct gt_array *next_exposed, **link_to_exposed;
+    gt_allocation allocation;  /* its handle is 0 once freed */
+    LIST_ENTRY(gt_array) link; /* among the session's exposed arrays; zero if it is not one */
 } gt_array;
 
 gt_status gt_array_create(gt_session *session, uint64_t size, gt_contents contents,

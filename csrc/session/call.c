@@ -7,6 +7,11 @@
 
 #include <stdlib.h>
 
+static bool is_writable(const gt_instance *instance, size_t variable) {
+    return instance->variables[variable].address &&
+           !instance->build->signatures.variables.items[variable].in_constant_memory;
+}
+
 static gt_status prepare_code(gt_module *module, const gt_call *call, gt_instance **instance,
                               gt_error *error) {
     gt_session *session = module->session;
@@ -14,29 +19,18 @@ static gt_status prepare_code(gt_module *module, const gt_call *call, gt_instanc
     const gt_kernel *kernel = call->kernel;
     size_t index = (size_t)(kernel - signatures->kernels.items);
     GT_TRY(gt_instance_load_support(session, error));
-    GT_TRY(gt_instance_get(session, call->build, module, instance, error));
+    GT_TRY(gt_instance_get(session, call->build, module, false, instance, error));
     GT_TRY(gt_instance_find_kernel(session, *instance, index, error));
     gt_launch *launch = &session->client.channel->launch;
     launch->kernel = (*instance)->kernels[index];
     launch->variable_count = 0;
-    for (size_t i = 0; i < kernel->variables.count; i++) {
-        size_t which = kernel->variables.items[i];
-        GT_TRY(gt_module_refresh(module, *instance, which, error));
-        gt_range range = {(*instance)->variables[which].address,
-                          signatures->variables.items[which].size};
-        if (range.address && !signatures->variables.items[which].in_constant_memory)
-            launch->variables[launch->variable_count++] = range;
+    GT_EACH_ITEM (const size_t, which, kernel->variables) {
+        GT_TRY(gt_module_refresh(module, *instance, *which, error));
+        if (is_writable(*instance, *which))
+            launch->variables[launch->variable_count++] = (gt_range){
+                (*instance)->variables[*which].address, signatures->variables.items[*which].size};
     }
     return GT_OK;
-}
-
-static void mark_variables(gt_module *module, const gt_call *call, gt_instance *instance) {
-    for (size_t i = 0; i < call->kernel->variables.count; i++) {
-        size_t which = call->kernel->variables.items[i];
-        if (instance->variables[which].address &&
-            !call->build->signatures.variables.items[which].in_constant_memory)
-            gt_module_mark_changed(module, instance, which);
-    }
 }
 
 static gt_status copy_in(gt_session *session, gt_operand *operand, gt_buffer *buffer,
@@ -70,20 +64,10 @@ static gt_status copy_out(gt_session *session, const gt_operand *operand, const 
     return GT_OK;
 }
 
-static gt_status prepare_memory(gt_session *session, gt_call *call, gt_error *error) {
-    gt_launch *launch = &session->client.channel->launch;
-    GT_TRY(gt_marshal_buffers(session, call, error));
-    for (size_t i = 0; i < call->operands.count; i++)
-        if (!call->operands.items[i].array)
-            GT_TRY(copy_in(session, &call->operands.items[i], &launch->buffers[i], error));
-    return GT_OK;
-}
-
 static gt_status launch(gt_session *session, const gt_call *call, gt_outcome *outcome,
                         gt_error *error) {
     gt_client *client = &session->client;
     gt_channel *channel = client->channel;
-    gt_marshal_parameters(call, &channel->launch);
     gt_client_send(client, (gt_request){.kind = GT_REQUEST_LAUNCH});
     double timeout = call->timeout;
     if (timeout && session->device.enforces_timeout)
@@ -107,8 +91,7 @@ static gt_status launch(gt_session *session, const gt_call *call, gt_outcome *ou
 /* Host code needs a second copy of each host array, besides the one that is returned. */
 static uint64_t size_of_copies(const gt_call *call) {
     uint64_t total = 0;
-    for (size_t i = 0; i < call->operands.count; i++) {
-        const gt_operand *operand = &call->operands.items[i];
+    GT_EACH_ITEM (const gt_operand, operand, call->operands) {
         uint64_t copies = !!operand->sink + (!operand->array && call->kernel->role == GT_ROLE_HOST);
         if (__builtin_add_overflow(total, copies * operand->size, &total))
             return UINT64_MAX;
@@ -126,12 +109,16 @@ static gt_status run(gt_module *module, gt_call *call, gt_outcome *outcome, gt_e
         return gt_host_call_run(module, call, outcome, error);
     GT_TRY(gt_shape_check(&call->shape, &session->device, true, error));
     GT_TRY(prepare_code(module, call, &instance, error));
-    GT_TRY(prepare_memory(session, call, error));
+    GT_TRY(gt_marshal_call(session, call, error));
+    gt_buffer *buffers = session->client.channel->launch.buffers;
+    for (size_t i = 0; i < call->operands.count; i++)
+        if (!call->operands.items[i].array)
+            GT_TRY(copy_in(session, &call->operands.items[i], &buffers[i], error));
     GT_TRY(launch(session, call, outcome, error));
     /* If the kernel killed the worker, the variables keep the values from before the launch. */
-    if (!session->client.must_stop)
-        mark_variables(module, call, instance);
-    const gt_buffer *buffers = session->client.channel->launch.buffers;
+    GT_EACH_ITEM (const size_t, which, call->kernel->variables)
+        if (!session->client.must_stop && is_writable(instance, *which))
+            gt_module_mark_changed(module, instance, *which);
     for (size_t i = 0; !outcome->report.finding_count && i < call->operands.count; i++)
         GT_TRY(copy_out(session, &call->operands.items[i], &buffers[i], error));
     return outcome->printed.failed ? GT_FAIL_MEMORY(error) : GT_OK;
@@ -139,9 +126,9 @@ static gt_status run(gt_module *module, gt_call *call, gt_outcome *outcome, gt_e
 
 gt_status gt_call_run(gt_module *module, gt_call *call, gt_outcome *outcome, gt_error *error) {
     gt_status status = run(module, call, outcome, error);
-    for (size_t i = 0; i < call->operands.count; i++)
-        if (call->operands.items[i].temporary)
-            gt_array_discard(call->operands.items[i].temporary);
+    GT_EACH_ITEM (const gt_operand, operand, call->operands)
+        if (operand->temporary)
+            gt_array_discard(operand->temporary);
     return status;
 }
 

@@ -10,7 +10,7 @@
 typedef struct {
     const char *name;
     gt_array *array;
-    uint64_t offset;   /* in `array` */
+    uint64_t offset;   /* in `array`; for host code's host memory, in the channel's file */
     gt_strided source; /* of host memory that is not an output */
     char *sink;        /* receives host memory after the launch, or is NULL */
     uint64_t size;

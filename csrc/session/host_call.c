@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <sys/stat.h>
+#include <sys/param.h>
 #include <unistd.h>
 
 enum { LEAST_ALIGNMENT = 16, MOST_ALIGNMENT = 256 };
@@ -21,30 +21,22 @@ typedef struct {
     gt_outcome *outcome;
     gt_instance *instance;
     gt_arena arena;
-    uint64_t *offsets;   /* in the channel's file, of each operand that is host memory */
-    uint64_t start, end; /* of the argument area, in that file */
+    uint64_t start, end; /* of the argument area, in the channel's file */
     char *argument_area;
-    char **old_values; /* the bytes that each of the function's variables had before the call */
 } host_call;
-
-static uint64_t round_up(uint64_t size, uint64_t unit) {
-    return (size + unit - 1) / unit * unit;
-}
 
 /* Each array ends as near to the end of a page as its alignment allows; see host/arguments.h. */
 static gt_status write_arguments(host_call *h, gt_error *error) {
     uint64_t page = (uint64_t)sysconf(_SC_PAGESIZE);
-    const gt_operand *operands = h->call->operands.items;
-    size_t count = h->call->operands.count;
-    if (!(h->offsets = gt_arena_allocate(&h->arena, (count + 1) * sizeof *h->offsets)))
-        return GT_FAIL_MEMORY(error);
-    h->start = h->end = round_up(sizeof(gt_channel), page);
-    for (size_t i = 0; i < count; i++) {
-        uint32_t sizes = operands[i].element_size | MOST_ALIGNMENT, natural = sizes & -sizes;
-        uint64_t size =
-            round_up(operands[i].size, natural < LEAST_ALIGNMENT ? LEAST_ALIGNMENT : natural);
-        h->end += operands[i].array ? 0 : round_up(size, page);
-        h->offsets[i] = h->end - size;
+    h->start = h->end = roundup(sizeof(gt_channel), page);
+    GT_EACH_ITEM (gt_operand, operand, h->call->operands) {
+        if (operand->array)
+            continue;
+        uint32_t sizes = operand->element_size | MOST_ALIGNMENT, natural = sizes & -sizes;
+        uint64_t alignment = MAX(natural, LEAST_ALIGNMENT);
+        uint64_t size = roundup(operand->size, alignment);
+        h->end += roundup(size, page);
+        operand->offset = h->end - size;
     }
     int file = h->session->client.memory;
     if (h->end == h->start)
@@ -58,10 +50,10 @@ static gt_status write_arguments(host_call *h, gt_error *error) {
                        "out of memory: the host has no room for the arguments (%s)",
                        strerror(errno));
     h->argument_area = argument_area;
-    for (size_t i = 0; i < count; i++)
-        if (!operands[i].array && !operands[i].is_output && operands[i].size)
-            gt_strided_gather(&operands[i].source, 0, operands[i].size,
-                              h->argument_area + (h->offsets[i] - h->start));
+    GT_EACH_ITEM (const gt_operand, operand, h->call->operands)
+        if (!operand->array && !operand->is_output && operand->size)
+            gt_strided_gather(&operand->source, 0, operand->size,
+                              h->argument_area + (operand->offset - h->start));
     return GT_OK;
 }
 
@@ -73,21 +65,17 @@ static bool read_exactly(int file, char *bytes, uint64_t size, uint64_t offset) 
 }
 
 static gt_status read_results(host_call *h, gt_error *error) {
-    for (size_t i = 0; i < h->call->operands.count; i++) {
-        const gt_operand *operand = &h->call->operands.items[i];
+    GT_EACH_ITEM (const gt_operand, operand, h->call->operands)
         if (operand->sink && operand->size)
-            memcpy(operand->sink, h->argument_area + (h->offsets[i] - h->start), operand->size);
-    }
+            memcpy(operand->sink, h->argument_area + (operand->offset - h->start), operand->size);
     const gt_report *received = &h->session->client.channel->report;
     gt_report *kept = &h->outcome->report;
     while (kept->host_result_count < received->host_result_count) {
-        const gt_host_result *host_result = &received->host_results[kept->host_result_count];
-        GT_TRY(gt_session_reserve_memory(h->session, 2 * host_result->size, error));
-        char *bytes = h->outcome->host_results[kept->host_result_count] =
-            malloc(host_result->size + 1);
-        kept->host_results[kept->host_result_count++] = *host_result;
-        if (!bytes ||
-            !read_exactly(h->session->client.memory, bytes, host_result->size, host_result->offset))
+        gt_host_result result = received->host_results[kept->host_result_count];
+        GT_TRY(gt_session_reserve_memory(h->session, 2 * result.size, error));
+        char *bytes = h->outcome->host_results[kept->host_result_count] = malloc(result.size + 1);
+        kept->host_results[kept->host_result_count++] = result;
+        if (!bytes || !read_exactly(h->session->client.memory, bytes, result.size, result.offset))
             return GT_FAIL_MEMORY(error);
     }
     return GT_OK;
@@ -98,11 +86,7 @@ static gt_status describe_step(host_call *h, gt_host_step step, gt_error *error)
     gt_launch *launch = &channel->launch;
     gt_call call = *h->call;
     call.operands.count = step == GT_HOST_CALL ? call.operands.count : 0;
-    GT_TRY(gt_marshal_buffers(h->session, &call, error));
-    for (size_t i = 0; i < call.operands.count; i++)
-        if (!call.operands.items[i].array)
-            launch->buffers[i].offset = h->offsets[i];
-    gt_marshal_parameters(&call, launch);
+    GT_TRY(gt_marshal_call(h->session, &call, error));
     launch->slot_count = step == GT_HOST_CALL ? launch->slot_count : 0;
     launch->variable_count = 0;
     launch->kernel = h->instance->handle;
@@ -140,31 +124,13 @@ static gt_status run_step(host_call *h, gt_host_step step, gt_error *error) {
     return GT_OK;
 }
 
-static gt_status refresh_variables(host_call *h, gt_error *error) {
-    const gt_kernel *function = h->call->kernel;
-    h->old_values =
-        gt_arena_allocate(&h->arena, (function->variables.count + 1) * sizeof *h->old_values);
-    for (size_t i = 0; h->old_values && i < function->variables.count; i++)
-        GT_TRY(gt_module_before_host_call(h->module, h->instance, function->variables.items[i],
-                                          &h->arena, &h->old_values[i], error));
-    return h->old_values ? GT_OK : GT_FAIL_MEMORY(error);
-}
-
-static gt_status save_variables(host_call *h, gt_error *error) {
-    const gt_kernel *function = h->call->kernel;
-    for (size_t i = 0; !h->session->client.must_stop && i < function->variables.count; i++)
-        GT_TRY(gt_module_after_host_call(h->module, h->instance, function->variables.items[i],
-                                         h->old_values[i], &h->arena, error));
-    return GT_OK;
-}
-
 static bool can_continue(const host_call *h) {
     return !h->session->client.must_stop && !gt_report_has_failed(&h->outcome->report);
 }
 
 static gt_status call_function(host_call *h, const void *owner, gt_error *error) {
     uint64_t generation = h->session->generation;
-    GT_TRY(gt_instance_get_library(h->session, h->call->build, owner, &h->instance, error));
+    GT_TRY(gt_instance_get(h->session, h->call->build, owner, true, &h->instance, error));
     if (h->session->generation != generation) /* a new worker lacks the old one's arrays */
         GT_TRY(gt_marshal_check(h->session, h->call, error));
     GT_TRY(gt_instance_load_support(h->session, error));
@@ -173,12 +139,12 @@ static gt_status call_function(host_call *h, const void *owner, gt_error *error)
     h->instance->is_open = true;
     if (!can_continue(h))
         return GT_OK;
-    GT_TRY(refresh_variables(h, error));
+    GT_TRY(gt_module_before_host_call(h->module, h->instance, h->call->kernel, &h->arena, error));
     GT_TRY(write_arguments(h, error));
     GT_TRY(run_step(h, GT_HOST_CALL, error));
     if (!gt_report_has_failed(&h->outcome->report))
         GT_TRY(read_results(h, error));
-    GT_TRY(save_variables(h, error));
+    GT_TRY(gt_module_after_host_call(h->module, h->instance, h->call->kernel, &h->arena, error));
     return h->call->is_program && can_continue(h) ? run_step(h, GT_HOST_CLOSE, error) : GT_OK;
 }
 
@@ -213,7 +179,7 @@ gt_status gt_host_call_run(gt_module *module, gt_call *call, gt_outcome *outcome
     if (ftruncate(session->client.memory, sizeof(gt_channel)) != 0)
         session->client.must_stop = true;
     if (call->is_program)
-        gt_instance_drop_owned(session, call);
+        gt_instance_drop(session, call, 0);
     gt_arena_free(&h.arena);
     return status == GT_OK && outcome->printed.failed ? GT_FAIL_MEMORY(error) : status;
 }

@@ -3,13 +3,14 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
 enum { MOST_SHARED_INSTANCES = 256 };
 
 static gt_status send(gt_session *session, const char *bytes, size_t total, gt_request load,
                       gt_error *error) {
     for (size_t sent = 0, size; sent < total; sent += size) {
-        size = total - sent < GT_WINDOW_SIZE ? total - sent : GT_WINDOW_SIZE;
+        size = MIN(total - sent, GT_WINDOW_SIZE);
         memcpy(session->client.channel->shared.window, bytes + sent, size);
         GT_TRY(gt_session_request(session, (gt_request){.kind = GT_REQUEST_APPEND, .size = size},
                                   error));
@@ -57,13 +58,10 @@ static void destroy(gt_session *session, gt_instance *instance) {
             session, instance->is_host_library ? GT_REQUEST_UNLOAD_LIBRARY : GT_REQUEST_UNLOAD,
             instance->handle);
     gt_build_release(instance->build);
-    free(instance->kernels);
-    free(instance->variables);
     free(instance);
 }
 
-/* Keeps the first `kept` instances of this owner. */
-static void drop(gt_session *session, const void *owner, size_t kept) {
+void gt_instance_drop(gt_session *session, const void *owner, size_t kept) {
     for (gt_instance **link = &session->worker.instances, *instance; (instance = *link);) {
         if (instance->owner == owner && kept == 0) {
             *link = instance->next;
@@ -75,44 +73,34 @@ static void drop(gt_session *session, const void *owner, size_t kept) {
     }
 }
 
-void gt_instance_drop_owned(gt_session *session, const void *owner) {
-    drop(session, owner, 0);
-}
-
-void gt_instance_drop_all(gt_session *session) {
-    while (session->worker.instances)
-        drop(session, session->worker.instances->owner, 0);
-}
-
 static gt_status create(gt_session *session, gt_build *build, const void *owner,
                         bool is_host_library, gt_instance **created, gt_error *error) {
     const gt_signatures *signatures = &build->signatures;
-    gt_instance *instance = calloc(1, sizeof *instance);
+    size_t variables = signatures->variables.count * sizeof(gt_instance_variable);
+    gt_instance *instance =
+        calloc(1, sizeof *instance + variables + signatures->kernels.count * sizeof(uint64_t));
     if (!instance)
         return GT_FAIL_MEMORY(error);
-    instance->build = gt_build_hold(build);
-    instance->owner = owner;
-    instance->is_host_library = is_host_library;
-    instance->kernels = calloc(signatures->kernels.count + 1, sizeof *instance->kernels);
-    instance->variables = calloc(signatures->variables.count + 1, sizeof *instance->variables);
+    *instance = (gt_instance){gt_build_hold(build), owner, .is_host_library = is_host_library};
+    instance->kernels = (uint64_t *)&instance->variables[signatures->variables.count];
+    gt_image_kind kind = signatures->prints ? GT_IMAGE_PRINTS : GT_IMAGE_PLAIN;
     gt_status status =
-        !instance->kernels || !instance->variables ? GT_FAIL_MEMORY(error)
-        : is_host_library
-            ? load_library(session, build, error)
-            : load(session, build, signatures->prints ? GT_IMAGE_PRINTS : GT_IMAGE_PLAIN, error);
+        is_host_library ? load_library(session, build, error) : load(session, build, kind, error);
     if (status != GT_OK) {
         destroy(session, instance);
         return status;
     }
     instance->handle = session->client.channel->reply.handle;
-    drop(session, NULL, MOST_SHARED_INSTANCES - 1);
+    gt_instance_drop(session, NULL, MOST_SHARED_INSTANCES - 1);
     *created = instance;
     return GT_OK;
 }
 
-static gt_status get(gt_session *session, gt_build *build, const void *owner, bool is_host_library,
-                     gt_instance **found, gt_error *error) {
+gt_status gt_instance_get(gt_session *session, gt_build *build, const void *owner,
+                          bool is_host_library, gt_instance **found, gt_error *error) {
     GT_TRY(gt_session_connect(session, error));
+    if (!is_host_library && !build->signatures.has_state)
+        owner = NULL;
     gt_instance **link = &session->worker.instances, *instance;
     while ((instance = *link) && (instance->build != build || instance->owner != owner ||
                                   instance->is_host_library != is_host_library))
@@ -124,16 +112,6 @@ static gt_status get(gt_session *session, gt_build *build, const void *owner, bo
     instance->next = session->worker.instances;
     *found = session->worker.instances = instance;
     return GT_OK;
-}
-
-gt_status gt_instance_get(gt_session *session, gt_build *build, const void *owner,
-                          gt_instance **found, gt_error *error) {
-    return get(session, build, build->signatures.has_state ? owner : NULL, false, found, error);
-}
-
-gt_status gt_instance_get_library(gt_session *session, gt_build *build, const void *owner,
-                                  gt_instance **found, gt_error *error) {
-    return get(session, build, owner, true, found, error);
 }
 
 static gt_status find(gt_session *session, const gt_instance *instance, gt_request_kind kind,
@@ -157,7 +135,7 @@ gt_status gt_instance_find_kernel(gt_session *session, gt_instance *instance, si
 gt_status gt_instance_describe_kernel(gt_session *session, gt_build *build, const void *owner,
                                       size_t index, gt_resources *used, gt_error *error) {
     gt_instance *instance;
-    GT_TRY(gt_instance_get(session, build, owner, &instance, error));
+    GT_TRY(gt_instance_get(session, build, owner, false, &instance, error));
     GT_TRY(gt_instance_find_kernel(session, instance, index, error));
     gt_request request = {.kind = GT_REQUEST_DESCRIBE_KERNEL, .handle = instance->kernels[index]};
     GT_TRY(gt_session_request(session, request, error));
@@ -171,10 +149,9 @@ gt_status gt_instance_find_variable(gt_session *session, gt_instance *instance, 
         return GT_OK;
     const gt_variable *variable = &instance->build->signatures.variables.items[index];
     gt_symbol symbol = {variable->symbol, variable->unit};
-    GT_TRY(find(session, instance,
-                instance->is_host_library ? GT_REQUEST_FIND_LIBRARY_VARIABLE
-                                          : GT_REQUEST_FIND_VARIABLE,
-                symbol, error));
+    gt_request_kind kind =
+        instance->is_host_library ? GT_REQUEST_FIND_LIBRARY_VARIABLE : GT_REQUEST_FIND_VARIABLE;
+    GT_TRY(find(session, instance, kind, symbol, error));
     instance->variables[index].address = session->client.channel->reply.address;
     return GT_OK;
 }

@@ -9,6 +9,7 @@
 typedef struct {
     uint64_t address; /* 0 until it has been looked up */
     uint64_t version; /* of the value there; 0 is the initial one */
+    char *old_value;  /* valid only during a call of host code: the bytes from before it */
 } gt_instance_variable;
 
 typedef struct gt_instance {
@@ -18,16 +19,13 @@ typedef struct gt_instance {
     bool is_open;         /* a library whose constructors have run */
     uint64_t handle;
     uint64_t *kernels; /* handles, in the order of the signatures; 0 until looked up */
-    gt_instance_variable *variables;
     struct gt_instance *next;
+    gt_instance_variable variables[]; /* the kernels' handles follow these */
 } gt_instance;
 
 /* Connects the session and loads the build, as needed. */
 gt_status gt_instance_get(gt_session *session, gt_build *build, const void *owner,
-                          gt_instance **found, gt_error *error);
-
-gt_status gt_instance_get_library(gt_session *session, gt_build *build, const void *owner,
-                                  gt_instance **found, gt_error *error);
+                          bool is_host_library, gt_instance **found, gt_error *error);
 
 gt_status gt_instance_load_support(gt_session *session, gt_error *error);
 
@@ -43,7 +41,7 @@ gt_status gt_instance_find_variable(gt_session *session, gt_instance *instance, 
 gt_status gt_instance_describe_kernel(gt_session *session, gt_build *build, const void *owner,
                                       size_t index, gt_resources *used, gt_error *error);
 
-void gt_instance_drop_owned(gt_session *session, const void *owner);
-void gt_instance_drop_all(gt_session *session);
+/* Unloads this owner's instances, except for the `kept` that were used most recently. */
+void gt_instance_drop(gt_session *session, const void *owner, size_t kept);
 
 #endif

@@ -12,8 +12,7 @@ gt_status gt_marshal_check(const gt_session *session, const gt_call *call, gt_er
         return GT_FAIL(error, GT_ERROR_LAUNCH,
                        "a launch is limited to %d parameters, %d arrays and %d variables",
                        GT_MAX_PARAMETERS, GT_MAX_BUFFERS, GT_MAX_VARIABLES);
-    for (size_t i = 0; i < call->operands.count; i++) {
-        const gt_operand *operand = &call->operands.items[i];
+    GT_EACH_ITEM (const gt_operand, operand, call->operands) {
         if (!operand->array)
             continue;
         if (operand->array->session != session)
@@ -22,11 +21,10 @@ gt_status gt_marshal_check(const gt_session *session, const gt_call *call, gt_er
                            "device %d. Pass to_device(array.to_host())",
                            operand->name, operand->array->session->backend,
                            operand->array->session->index, session->backend, session->index);
-        if (gt_array_check(operand->array, "it", error) != GT_OK) {
-            gt_status status = error->status;
+        gt_status status = gt_array_check(operand->array, "it", error);
+        if (status != GT_OK)
             return GT_FAIL(error, status, "the DeviceArray for '%s' cannot be used: %s",
                            operand->name, error->message);
-        }
     }
     return GT_OK;
 }
@@ -66,23 +64,20 @@ static gt_status describe_operand(gt_channel *channel, const gt_operand *operand
     return GT_OK;
 }
 
-gt_status gt_marshal_buffers(gt_session *session, const gt_call *call, gt_error *error) {
+gt_status gt_marshal_call(gt_session *session, const gt_call *call, gt_error *error) {
+    const gt_kernel *kernel = call->kernel;
     gt_channel *channel = session->client.channel;
     gt_launch *launch = &channel->launch;
     launch->window_used = GT_WINDOW_RESERVED;
     launch->argument_count = launch->buffer_count = (uint32_t)call->operands.count;
     for (size_t i = 0; i < call->operands.count; i++)
         GT_TRY(describe_operand(channel, &call->operands.items[i], &launch->buffers[i], error));
-    const gt_array *array = call->kernel->follows_pointers ? session->worker.exposed : NULL;
-    for (; array && launch->buffer_count < GT_MAX_BUFFERS; array = array->next_exposed)
+    const gt_array *exposed = LIST_FIRST(&session->worker.exposed);
+    const gt_array *array = kernel->follows_pointers ? exposed : NULL;
+    for (; array && launch->buffer_count < GT_MAX_BUFFERS; array = LIST_NEXT(array, link))
         launch->buffers[launch->buffer_count++] = (gt_buffer){
             .allocation = array->allocation.handle, .size = array->size, .element_size = 4};
-    launch->reaches_any_allocation = call->kernel->follows_pointers || session->worker.exposed;
-    return GT_OK;
-}
-
-void gt_marshal_parameters(const gt_call *call, gt_launch *launch) {
-    const gt_kernel *kernel = call->kernel;
+    launch->reaches_any_allocation = kernel->follows_pointers || exposed;
     launch->shape = call->shape;
     launch->checks = call->checks;
     launch->sim = call->sim;
@@ -98,4 +93,5 @@ void gt_marshal_parameters(const gt_call *call, gt_launch *launch) {
                                      parameter->type->kind == GT_TYPE_POINTER};
     }
     memcpy(launch->parameter_bytes, call->parameter_bytes, kernel->parameters_size);
+    return GT_OK;
 }

@@ -11,15 +11,13 @@
 
 gt_status gt_marshal_check(const gt_session *session, const gt_call *call, gt_error *error);
 
-/* Empties the window, and describes the operands and any other arrays that the kernel may reach
- * through pointers. The caller must still place the operands that are host memory. */
-gt_status gt_marshal_buffers(gt_session *session, const gt_call *call, gt_error *error);
+/* Empties the window, and writes the launch except for its kernel and its variables. Its buffers
+ * are the operands, and then any other arrays that the kernel may reach through pointers. The
+ * caller must still place the operands that are host memory. */
+gt_status gt_marshal_call(gt_session *session, const gt_call *call, gt_error *error);
 
 /* Allocates in the window. Returns the offset, or 0 if there is no room. */
 uint32_t gt_marshal_allocate(gt_launch *launch, uint64_t size);
-
-/* Writes the rest of the launch, except for its kernel and its variables. */
-void gt_marshal_parameters(const gt_call *call, gt_launch *launch);
 
 /* host_call.c: gt_call_run for a host function. */
 gt_status gt_host_call_run(gt_module *module, gt_call *call, gt_outcome *outcome, gt_error *error);

@@ -18,9 +18,9 @@ typedef struct {
     uint64_t saved_size; /* 0 if the latest version is not there */
 } value;
 
-static void dispose(gt_session *session, gt_garbage *garbage) {
+static void dispose(gt_garbage *garbage) {
     gt_module *module = (gt_module *)garbage;
-    gt_instance_drop_owned(session, module);
+    gt_instance_drop(module->session, module, 0);
     gt_arena_free(&module->arena);
     free(module);
 }
@@ -41,7 +41,7 @@ static const gt_variable *variable_of(const gt_instance *instance, size_t index)
 }
 
 static value *find_value(const gt_module *module, const gt_variable *variable) {
-    return gt_table_find(&module->values, variable->identity, strlen(variable->identity));
+    return gt_table_get(&module->values, variable->identity);
 }
 
 static gt_status get_value(gt_module *module, const gt_variable *variable, value **found,
@@ -118,12 +118,8 @@ static gt_status update(gt_session *session, const value *v, gt_instance *to, si
                        ". Assign it again, or compile the module again",
                        *variable->name ? variable->name : variable->identity);
     if (!gt_type_holds_pointer(variable->type))
-        return gt_session_request(session,
-                                  (gt_request){.kind = GT_REQUEST_COPY,
-                                               .address = address,
-                                               .source = v->instance->variables[v->index].address,
-                                               .size = variable->size},
-                                  error);
+        return gt_session_copy(session, address, v->instance->variables[v->index].address,
+                               variable->size, error);
     gt_arena arena = {0};
     gt_status status = move_with_pointers(session, v, to, index, &arena, error);
     gt_arena_free(&arena);
@@ -169,33 +165,38 @@ static gt_status read_copy(gt_session *session, const gt_instance *instance, siz
                                size, error);
 }
 
-gt_status gt_module_before_host_call(gt_module *module, gt_instance *library, size_t variable,
-                                     gt_arena *arena, char **old_value, gt_error *error) {
-    GT_TRY(gt_module_refresh(module, library, variable, error));
-    *old_value = NULL;
-    return library->variables[variable].address
-               ? read_copy(module->session, library, variable, arena, old_value, error)
-               : GT_OK;
+gt_status gt_module_before_host_call(gt_module *module, gt_instance *library,
+                                     const gt_kernel *function, gt_arena *arena, gt_error *error) {
+    GT_EACH_ITEM (const size_t, index, function->variables) {
+        GT_TRY(gt_module_refresh(module, library, *index, error));
+        gt_instance_variable *copy = &library->variables[*index];
+        if (copy->address)
+            GT_TRY(read_copy(module->session, library, *index, arena, &copy->old_value, error));
+    }
+    return GT_OK;
 }
 
-gt_status gt_module_after_host_call(gt_module *module, gt_instance *library, size_t variable,
-                                    const char *old_value, gt_arena *arena, gt_error *error) {
-    const gt_variable *declared = variable_of(library, variable);
-    char *bytes;
-    if (!old_value)
-        return GT_OK;
-    GT_TRY(read_copy(module->session, library, variable, arena, &bytes, error));
-    if (memcmp(bytes, old_value, declared->size) == 0)
-        return GT_OK;
-    value *v = find_value(module, declared);
-    GT_TRY(save(module, v, declared, bytes, declared->size, error));
-    library->variables[variable].version = ++v->version;
+gt_status gt_module_after_host_call(gt_module *module, gt_instance *library,
+                                    const gt_kernel *function, gt_arena *arena, gt_error *error) {
+    GT_EACH_ITEM (const size_t, index, function->variables) {
+        gt_instance_variable *copy = &library->variables[*index];
+        if (!copy->address || module->session->client.must_stop)
+            continue;
+        const gt_variable *declared = variable_of(library, *index);
+        char *bytes;
+        GT_TRY(read_copy(module->session, library, *index, arena, &bytes, error));
+        if (memcmp(bytes, copy->old_value, declared->size) == 0)
+            continue;
+        value *v = find_value(module, declared);
+        GT_TRY(save(module, v, declared, bytes, declared->size, error));
+        copy->version = ++v->version;
+    }
     return GT_OK;
 }
 
 static gt_status locate(gt_module *module, gt_build *build, size_t variable, gt_instance **instance,
                         gt_error *error) {
-    GT_TRY(gt_instance_get(module->session, build, module, instance, error));
+    GT_TRY(gt_instance_get(module->session, build, module, false, instance, error));
     GT_TRY(gt_module_refresh(module, *instance, variable, error));
     if ((*instance)->variables[variable].address)
         return GT_OK;

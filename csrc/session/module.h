@@ -28,11 +28,11 @@ void gt_module_mark_changed(gt_module *module, gt_instance *instance, size_t var
 
 /* Call these around host code, which may change any variable. The library may be unloaded after the
  * call, so the module saves the new value itself. It saves only values that changed, because a
- * function's address is invalid in another build. `*old_value` is allocated in the arena. */
-gt_status gt_module_before_host_call(gt_module *module, gt_instance *library, size_t variable,
-                                     gt_arena *arena, char **old_value, gt_error *error);
-gt_status gt_module_after_host_call(gt_module *module, gt_instance *library, size_t variable,
-                                    const char *old_value, gt_arena *arena, gt_error *error);
+ * function's address is invalid in another build. The arena holds the old values meanwhile. */
+gt_status gt_module_before_host_call(gt_module *module, gt_instance *library,
+                                     const gt_kernel *function, gt_arena *arena, gt_error *error);
+gt_status gt_module_after_host_call(gt_module *module, gt_instance *library,
+                                    const gt_kernel *function, gt_arena *arena, gt_error *error);
 
 /* A read takes the whole variable. A write may stop short, and leaves the rest as it was. */
 gt_status gt_module_read(gt_module *module, gt_build *build, size_t variable, char *target,

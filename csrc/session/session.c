@@ -28,14 +28,8 @@ static void detach_after_fork(void) {
     }
 }
 
-static void watch_forks(void) {
-    pthread_atfork(NULL, NULL, detach_after_fork);
-}
-
 gt_status gt_session_create(const char *worker_path, const char *backend, int index, bool is_lazy,
                             gt_session **created, gt_error *error) {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, watch_forks);
     gt_session *session = calloc(1, sizeof *session);
     if (!session || !(session->worker_path = strdup(worker_path)) ||
         !(session->backend = strdup(backend))) {
@@ -50,13 +44,16 @@ gt_status gt_session_create(const char *worker_path, const char *backend, int in
     session->next = all_sessions;
     while (!atomic_compare_exchange_weak(&all_sessions, &session->next, session))
         continue;
+    if (!session->next) /* it is the first */
+        pthread_atfork(NULL, NULL, detach_after_fork);
     *created = session;
     return GT_OK;
 }
 
 void gt_session_stop_worker(gt_session *session) {
     gt_client_stop(&session->client);
-    gt_instance_drop_all(session);
+    while (session->worker.instances)
+        gt_instance_drop(session, session->worker.instances->owner, 0);
     session->generation++;
     session->worker = (struct gt_worker_state){0};
 }
@@ -91,7 +88,7 @@ void gt_session_leave(gt_session *session) {
     session->client.interrupt = NULL;
     for (gt_garbage *next, *item = atomic_exchange(&session->garbage, NULL); item; item = next) {
         next = item->next;
-        item->dispose(session, item);
+        item->dispose(item);
     }
     if (session->client.must_stop)
         gt_session_stop_worker(session);
@@ -129,6 +126,12 @@ gt_status gt_session_connect(gt_session *session, gt_error *error) {
 gt_status gt_session_request(gt_session *session, gt_request request, gt_error *error) {
     gt_client_send(&session->client, request);
     return gt_client_receive(&session->client, 0, error);
+}
+
+gt_status gt_session_copy(gt_session *session, uint64_t to, uint64_t from, uint64_t size,
+                          gt_error *error) {
+    gt_request request = {.kind = GT_REQUEST_COPY, .address = to, .source = from, .size = size};
+    return gt_session_request(session, request, error);
 }
 
 /* Small sizes are not checked: that costs more than a small launch, and the budget has a

@@ -10,17 +10,15 @@
 #include "channel/client.h"
 #include "compile/build.h"
 
-#include <pthread.h>
-
-typedef struct gt_session gt_session;
+#include <sys/queue.h>
 
 /* Something to free once the session can be entered. */
 typedef struct gt_garbage {
-    void (*dispose)(gt_session *, struct gt_garbage *);
+    void (*dispose)(struct gt_garbage *);
     struct gt_garbage *next;
 } gt_garbage;
 
-struct gt_session {
+typedef struct gt_session {
     char *worker_path, *backend;
     int index;
     bool is_lazy; /* see gt_client_start */
@@ -30,15 +28,15 @@ struct gt_session {
     gt_memory_budget budget; /* of the host */
     gt_build *support;
     _Atomic(gt_garbage *) garbage;
-    gt_session *next;
+    struct gt_session *next;
     /* Incremented when a worker ends. Everything from an earlier generation is lost. */
     uint64_t generation;
     struct gt_worker_state {
         bool support_loaded;
         struct gt_instance *instances; /* the latest used first */
-        struct gt_array *exposed;      /* those whose addresses the user knows */
+        LIST_HEAD(, gt_array) exposed; /* those whose addresses the user knows */
     } worker;
-};
+} gt_session;
 
 /* Completes "... was lost". */
 #define GT_LOST_BECAUSE                                                                            \
@@ -60,6 +58,10 @@ void gt_session_stop_worker(gt_session *session);
 
 /* Needs a connected session. The reply is in the channel. */
 gt_status gt_session_request(gt_session *session, gt_request request, gt_error *error);
+
+/* Copies between two device addresses. The ranges must not overlap. */
+gt_status gt_session_copy(gt_session *session, uint64_t to, uint64_t from, uint64_t size,
+                          gt_error *error);
 
 /* Fails if the host cannot spare `size` bytes of new pages. */
 gt_status gt_session_reserve_memory(gt_session *session, uint64_t size, gt_error *error);

@@ -68,10 +68,9 @@ gt_status gt_addr2line_run(gt_frame_table *table, const gt_build *build,
                            const gt_interrupt *interrupt, gt_arena *arena, gt_error *error) {
     if (!table->offsets.count)
         return GT_OK;
-    static const char *const options[] = {"addr2line", "-afi", "-e", "/proc/self/fd/3"};
+    const char *options[] = {"addr2line", "-afi", "-e", "/proc/self/fd/3"};
     gt_strings arguments = {0};
-    for (size_t i = 0; i < sizeof options / sizeof *options; i++)
-        (void)GT_LIST_ADD(arena, arguments, options[i]);
+    gt_arena_add_strings(arena, &arguments, &(gt_strings){options, 4});
     for (size_t i = 0; i < table->offsets.count; i++)
         (void)GT_LIST_ADD(arena, arguments, gt_arena_format(arena, "%x", table->offsets.items[i]));
     if (!GT_LIST_ADD(arena, arguments, NULL) || arena->failed)
@@ -107,8 +106,7 @@ gt_source_frames gt_addr2line_frames(const gt_frame_table *table, const gt_backt
     gt_source_frames frames = {0};
     bool follows_stub = false;
     for (uint32_t i = 0; i < backtrace->count; i++) {
-        for (size_t k = 0; k < table->frames.count; k++) {
-            const gt_source_frame *frame = &table->frames.items[k];
+        GT_EACH_ITEM (const gt_source_frame, frame, table->frames) {
             if (frame->offset != backtrace->offsets[i])
                 continue;
             bool is_stub = strstr(frame->function, "__device_stub_");

@@ -81,15 +81,14 @@ void gt_diagnosis_round_offset(gt_diagnosis *diagnosis) {
 }
 
 typedef struct {
-    const gt_judgement_sources *sources;
+    const gt_snapshot *snapshot;
     gt_frame_table table; /* of all the backtraces that may be reported */
     gt_arena *arena;
 } locator;
 
 static bool is_users_file(const locator *l, const char *file) {
-    const gt_snapshot *snapshot = l->sources->snapshot;
-    for (size_t i = 0; i < snapshot->line_ranges.count; i++)
-        if (strcmp(snapshot->line_ranges.items[i].label, file) == 0)
+    for (size_t i = 0; i < l->snapshot->line_ranges.count; i++)
+        if (strcmp(l->snapshot->line_ranges.items[i].label, file) == 0)
             return true;
     return false;
 }
@@ -104,14 +103,12 @@ static bool is_users_call(const locator *l, const gt_backtrace *backtrace) {
 static gt_source_frames users_frames(const locator *l, const gt_backtrace *backtrace) {
     gt_source_frames all = gt_addr2line_frames(&l->table, backtrace, l->arena);
     gt_source_frames kept = {all.items, 0};
-    for (size_t i = 0; i < all.count; i++) {
-        gt_source_frame frame = all.items[i];
-        bool is_new = is_users_file(l, frame.file);
-        for (size_t k = 0; is_new && k < kept.count; k++)
-            is_new =
-                kept.items[k].line != frame.line || strcmp(kept.items[k].file, frame.file) != 0;
+    GT_EACH_ITEM (const gt_source_frame, frame, all) {
+        bool is_new = is_users_file(l, frame->file);
+        GT_EACH_ITEM (const gt_source_frame, earlier, kept)
+            is_new &= earlier->line != frame->line || strcmp(earlier->file, frame->file) != 0;
         if (is_new)
-            kept.items[kept.count++] = frame;
+            kept.items[kept.count++] = *frame;
     }
     return kept;
 }
@@ -202,11 +199,11 @@ static void select_findings(gt_judgement *j, const locator *l) {
     }
 }
 
-gt_status gt_judgement_decide(gt_judgement *j, const gt_judgement_sources *sources,
-                              gt_error *error) {
+gt_status gt_judgement_decide(gt_judgement *j, const gt_snapshot *snapshot, const char *support,
+                              const gt_interrupt *interrupt, gt_error *error) {
     uint32_t exit = find_cause(j, GT_CAUSE_EXIT_FROM_MAIN);
     j->exit_status = exit < j->count ? j->diagnoses[exit].finding.exit_status : -1;
-    locator l = {sources, .arena = &j->arena};
+    locator l = {snapshot, .arena = &j->arena};
     for (uint32_t i = 0; i < j->count; i++) {
         const gt_finding *finding = &j->diagnoses[i].finding;
         if (may_be_reported(j, finding)) {
@@ -214,16 +211,14 @@ gt_status gt_judgement_decide(gt_judgement *j, const gt_judgement_sources *sourc
             gt_addr2line_request(&l.table, &finding->related.backtrace, &j->arena);
         }
     }
-    GT_TRY(gt_addr2line_run(&l.table, j->build, sources->interrupt, &j->arena, error));
+    GT_TRY(gt_addr2line_run(&l.table, j->build, interrupt, &j->arena, error));
     select_findings(j, &l);
     for (size_t i = 0; i < j->reported.count; i++) {
         gt_diagnosis *diagnosis = j->reported.items[i];
         add_host_lines(&l, diagnosis);
         if (j->kernel->role == GT_ROLE_FUNCTION) {
-            move_out_of_wrapper(&diagnosis->finding.origin.stack, j->kernel,
-                                sources->support_folder);
-            move_out_of_wrapper(&diagnosis->finding.other.stack, j->kernel,
-                                sources->support_folder);
+            move_out_of_wrapper(&diagnosis->finding.origin.stack, j->kernel, support);
+            move_out_of_wrapper(&diagnosis->finding.other.stack, j->kernel, support);
         }
         if (j->verdict == GT_VERDICT_BUG)
             refine_bug(diagnosis);

@@ -31,20 +31,15 @@ typedef struct {
     gt_diagnosis diagnoses[];
 } gt_judgement;
 
-/* What tells the user's lines from those of libraries and of gputest's wrappers. */
-typedef struct {
-    const gt_snapshot *snapshot;
-    const char *support_folder;
-    const gt_interrupt *interrupt;
-} gt_judgement_sources;
-
 /* NULL if there is no memory. */
 gt_judgement *gt_judgement_create(const gt_call *call, const gt_report *report, bool is_on_gpu);
 void gt_judgement_free(gt_judgement *judgement);
 
-/* If the verdict is GT_VERDICT_NONE, gt_judgement_blame_output and this may be called again. */
-gt_status gt_judgement_decide(gt_judgement *judgement, const gt_judgement_sources *sources,
-                              gt_error *error);
+/* The snapshot and the folder tell the user's lines from those of libraries and of gputest's
+ * wrappers. If the verdict is GT_VERDICT_NONE, gt_judgement_blame_output and this may be called
+ * again. */
+gt_status gt_judgement_decide(gt_judgement *judgement, const gt_snapshot *snapshot,
+                              const char *support, const gt_interrupt *interrupt, gt_error *error);
 
 /* Correct code also copies unset bytes to the host, such as padding. So such a copy is a bug only
  * if the caller finds poison in an output, and then gives its name. */

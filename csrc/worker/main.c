@@ -10,12 +10,12 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <pthread.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/param.h>
 #include <unistd.h>
 
 /* Long enough to be awake for the next call in a loop, and too short to show as load. */
@@ -32,10 +32,10 @@ static gt_status transfer(server *s, const gt_request *request, gt_error *error)
     uint64_t pieces = (request->size + request->piece - 1) / request->piece, started = 0, ended = 0;
     for (unsigned round = 0; ended < pieces; gt_event_count_pause(round++)) {
         while (started < pieces && gt_channel_has_turn(s->channel, started, !to_device)) {
-            uint64_t offset = started * request->piece, left = request->size - offset;
-            GT_TRY(s->backend->start_transfer(
-                s->backend, to_device, request->address + offset, started++ % GT_RING_SLOTS,
-                left < request->piece ? left : request->piece, error));
+            uint64_t offset = started * request->piece,
+                     size = MIN(request->piece, request->size - offset);
+            GT_TRY(s->backend->start_transfer(s->backend, to_device, request->address + offset,
+                                              started++ % GT_RING_SLOTS, size, error));
         }
         bool finished = ended < started;
         if (finished && s->backend->poll_transfer)
