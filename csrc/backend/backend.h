@@ -1,7 +1,6 @@
 /* The interface of a backend, which runs in the worker process, one call at a time. A backend owns
  * its modules, kernels and allocations, and names each by a handle that is never 0. */
-#ifndef GT_BACKEND_BACKEND_H
-#define GT_BACKEND_BACKEND_H
+#pragma once
 
 #include "backend/launch.h"
 #include "base/error.h"
@@ -126,5 +125,3 @@ struct gt_backend {
 
     const gt_backend_host *host;
 };
-
-#endif

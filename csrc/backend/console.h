@@ -1,7 +1,6 @@
 /* Formats the console, which is the buffer that device printf writes; console_record.h has its
  * layout. A buggy kernel can write anything there, so nothing in it is trusted. */
-#ifndef GT_BACKEND_CONSOLE_H
-#define GT_BACKEND_CONSOLE_H
+#pragma once
 
 #include "base/text.h"
 
@@ -20,5 +19,3 @@ bool gt_console_format(const uint64_t *console, gt_text *text);
 /* Appends the records from word `*next` up to the first incomplete one, and advances `*next`, which
  * starts at 0. */
 void gt_console_format_new(const uint64_t *console, size_t *next, gt_text *text);
-
-#endif

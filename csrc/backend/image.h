@@ -3,8 +3,7 @@
  *   image = GT_IMAGE_MAGIC { header bytes padding }, up to a header of zeros
  *
  * The padding is at least one NUL, and aligns the next header. */
-#ifndef GT_BACKEND_IMAGE_H
-#define GT_BACKEND_IMAGE_H
+#pragma once
 
 #include "base/text.h"
 
@@ -48,5 +47,3 @@ static inline const gt_section *gt_image_first(const char *image) {
 static inline const gt_section *gt_image_next(const gt_section *section) {
     return section + 1 + (section->size + gt_section_padding(section->size)) / sizeof *section;
 }
-
-#endif

@@ -1,7 +1,6 @@
 /* Describes a launch. It holds no pointers, since it lies in memory that the client and the worker
  * share. */
-#ifndef GT_BACKEND_LAUNCH_H
-#define GT_BACKEND_LAUNCH_H
+#pragma once
 
 #include "report/report.h"
 #include "sim/options.h"
@@ -88,5 +87,3 @@ typedef struct {
     gt_range variables[GT_MAX_VARIABLES]; /* those that the kernel may change */
     char parameter_bytes[GT_MAX_PARAMETER_BYTES];
 } gt_launch;
-
-#endif

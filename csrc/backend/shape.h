@@ -1,6 +1,5 @@
 /* Checks a launch's shape against a device's limits. Each failure is a GT_ERROR_LAUNCH. */
-#ifndef GT_BACKEND_SHAPE_H
-#define GT_BACKEND_SHAPE_H
+#pragma once
 
 #include "backend/backend.h"
 
@@ -23,5 +22,3 @@ gt_status gt_shape_check_shared(const gt_shape *shape, uint64_t static_bytes, ui
 
 /* For a kernel that synchronises its grid. */
 gt_status gt_shape_check_resident(const gt_shape *shape, uint64_t most_blocks, gt_error *error);
-
-#endif

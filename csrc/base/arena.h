@@ -1,8 +1,7 @@
 /* Memory for things that are freed together. Start from `{0}`; its owner calls gt_arena_free.
  * An allocation is zeroed. A failed one returns NULL and sets `failed`, so code that merely skips
  * what it could not store may leave the reporting to the arena's owner. */
-#ifndef GT_BASE_ARENA_H
-#define GT_BASE_ARENA_H
+#pragma once
 
 #include "base/text.h"
 
@@ -50,5 +49,3 @@ bool gt_arena_grow_list(gt_arena *arena, void *items_pointer, size_t count, size
 typedef GT_LIST(const char *) gt_strings;
 
 void gt_arena_add_strings(gt_arena *arena, gt_strings *list, const gt_strings *more);
-
-#endif

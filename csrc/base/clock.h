@@ -1,6 +1,5 @@
 /* Time, for deadlines. */
-#ifndef GT_BASE_CLOCK_H
-#define GT_BASE_CLOCK_H
+#pragma once
 
 #include <time.h>
 
@@ -10,5 +9,3 @@ static inline double gt_clock_now(void) {
     clock_gettime(CLOCK_MONOTONIC, &now);
     return (double)now.tv_sec + (double)now.tv_nsec * 1e-9;
 }
-
-#endif

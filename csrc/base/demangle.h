@@ -1,10 +1,7 @@
 /* Turns mangled C++ symbols into declarations, with the C++ library's own demangler. */
-#ifndef GT_BASE_DEMANGLE_H
-#define GT_BASE_DEMANGLE_H
+#pragma once
 
 #include "base/text.h"
 
 /* Replaces each symbol in a message. With no C++ library on the machine, they stay as they are. */
 void gt_demangle_all(gt_text *message);
-
-#endif

@@ -3,8 +3,7 @@
  *
  * List the functions once, as X(member, symbol, result, parameters), and expand the list with
  * GT_DYNAMIC_LOADER_MEMBER for the struct and with GT_DYNAMIC_LOADER_SYMBOL for the names. */
-#ifndef GT_BASE_DYNAMIC_LOADER_H
-#define GT_BASE_DYNAMIC_LOADER_H
+#pragma once
 
 #include "base/error.h"
 
@@ -16,5 +15,3 @@
  */
 gt_status gt_dynamic_loader_load(const char *path, const char *const *symbols, void *functions,
                                  gt_error *error);
-
-#endif

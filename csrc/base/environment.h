@@ -1,8 +1,7 @@
 /* Passes a process's working folder and environment to the builder or the worker, as one buffer:
  *
  *   strings = folder NUL { name "=" value NUL } NUL, where the folder may be "" */
-#ifndef GT_BASE_ENVIRONMENT_H
-#define GT_BASE_ENVIRONMENT_H
+#pragma once
 
 #include "base/error.h"
 #include "base/text.h"
@@ -20,5 +19,3 @@ gt_status gt_environment_read_number(const char *name, const char *text, long le
 
 gt_status gt_environment_enter_folder(const char *strings, gt_error *error);
 gt_status gt_environment_adopt_variables(const char *strings, gt_error *error);
-
-#endif

@@ -1,7 +1,6 @@
 /* How a function fails: it returns a status and fills a gt_error that its caller owns.
  * An error holds no pointers, so it needs no freeing and can cross to another process. */
-#ifndef GT_BASE_ERROR_H
-#define GT_BASE_ERROR_H
+#pragma once
 
 typedef enum {
     GT_OK,
@@ -35,5 +34,3 @@ void gt_error_format(gt_error *error, const char *format, ...)
         if (tried != GT_OK)                                                                        \
             return tried;                                                                          \
     } while (0)
-
-#endif

@@ -1,7 +1,6 @@
 /* An event count: a counter that one thread increments and others wait on, first by spinning and
  * then asleep on a futex. Start from `{0}`. It may lie in memory that processes share. */
-#ifndef GT_BASE_EVENT_COUNT_H
-#define GT_BASE_EVENT_COUNT_H
+#pragma once
 
 #include <stdalign.h>
 #include <stdatomic.h>
@@ -25,5 +24,3 @@ void gt_event_count_wait(gt_event_count *event_count, unsigned seen, double seco
 
 /* One round of a waiting loop. After many, it starts to let other threads run. */
 void gt_event_count_pause(unsigned round);
-
-#endif

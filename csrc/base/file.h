@@ -1,6 +1,5 @@
 /* Whole files and folders. A function that returns false leaves the reason in errno. */
-#ifndef GT_BASE_FILE_H
-#define GT_BASE_FILE_H
+#pragma once
 
 #include "base/text.h"
 
@@ -45,5 +44,3 @@ bool gt_file_make_temporary_folder(char path[PATH_MAX]);
 
 /* Removes the folder and all in it. Follows no links. */
 void gt_file_remove_folder(const char *path);
-
-#endif

@@ -1,6 +1,5 @@
 /* Conversions between double and the two 16-bit float formats, held as their bits. */
-#ifndef GT_BASE_FLOAT16_H
-#define GT_BASE_FLOAT16_H
+#pragma once
 
 #include <stdint.h>
 
@@ -11,5 +10,3 @@ double gt_bfloat16_to_double(uint16_t bits);
 /* Rounded once, to the nearest value and ties to even. Too large a value becomes an infinity. */
 uint16_t gt_float16_from_double(double value);
 uint16_t gt_bfloat16_from_double(double value);
-
-#endif

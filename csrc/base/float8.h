@@ -1,6 +1,5 @@
 /* Conversions between double and the 8-bit float formats, held as their bits. */
-#ifndef GT_BASE_FLOAT8_H
-#define GT_BASE_FLOAT8_H
+#pragma once
 
 #include <stdbool.h>
 #include <stdint.h>
@@ -24,5 +23,3 @@ const double *gt_float8_values(gt_float8_format format);
 /* Rounds to the nearest value, and ties to even. False if the value is out of the format's range,
  * as an infinity is for a format that has none. */
 bool gt_float8_from_double(gt_float8_format format, double value, uint8_t *bits);
-
-#endif

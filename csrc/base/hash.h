@@ -1,7 +1,6 @@
 /* A 128-bit digest that tells contents apart: SipHash-1-3 with a fixed key. It guards against
  * accidents, not against someone who crafts collisions. */
-#ifndef GT_BASE_HASH_H
-#define GT_BASE_HASH_H
+#pragma once
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -20,5 +19,3 @@ void gt_hash_add_string(gt_digest *digest, const char *string);
 static inline bool gt_hash_equal(gt_digest a, gt_digest b) {
     return a.low == b.low && a.high == b.high;
 }
-
-#endif

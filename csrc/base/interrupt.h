@@ -1,6 +1,5 @@
 /* A callback that can end a long wait, for example on Ctrl-C. The waiting thread polls it. */
-#ifndef GT_BASE_INTERRUPT_H
-#define GT_BASE_INTERRUPT_H
+#pragma once
 
 #include <stdbool.h>
 
@@ -8,5 +7,3 @@ typedef struct {
     bool (*should_stop)(void *context);
     void *context;
 } gt_interrupt;
-
-#endif

@@ -2,8 +2,7 @@
  * then kills a process, so this module reads what is free on the machine and in each cgroup that
  * has a limit. Other processes' memory therefore counts, and callers need not report what they
  * free. Any thread may call it. */
-#ifndef GT_BASE_MEMORY_BUDGET_H
-#define GT_BASE_MEMORY_BUDGET_H
+#pragma once
 
 #include <stdatomic.h>
 #include <stdbool.h>
@@ -36,5 +35,3 @@ bool gt_memory_budget_take(gt_memory_budget *budget, uint64_t size);
 /* Whether the reserve is still free. It is for work that touches new pages as it goes. Most calls
  * only read a coarse clock. */
 bool gt_memory_budget_has_reserve(gt_memory_budget *budget);
-
-#endif

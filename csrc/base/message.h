@@ -1,7 +1,6 @@
 /* Runs of bytes of any size, sent over a stream socket. A function that returns false leaves the
  * reason in errno, which is EPIPE if the other end has closed. */
-#ifndef GT_BASE_MESSAGE_H
-#define GT_BASE_MESSAGE_H
+#pragma once
 
 #include "base/text.h"
 
@@ -9,5 +8,3 @@ bool gt_message_send(int socket, const void *bytes, size_t size);
 
 /* Appends the next one to `text`. */
 bool gt_message_receive(int socket, gt_text *text);
-
-#endif

@@ -1,6 +1,5 @@
 /* Avoids a second page fault on fresh memory that several threads use. */
-#ifndef GT_BASE_PAGES_H
-#define GT_BASE_PAGES_H
+#pragma once
 
 #include <stdatomic.h>
 
@@ -10,5 +9,3 @@ static inline void gt_pages_prefault(void *byte) {
     unsigned char zero = 0;
     atomic_compare_exchange_strong((atomic_uchar *)byte, &zero, 0);
 }
-
-#endif

@@ -1,7 +1,6 @@
 /* The process's pool of helper threads. They start on first use, sleep when idle, and are started
  * afresh in a forked child. */
-#ifndef GT_BASE_PARALLEL_H
-#define GT_BASE_PARALLEL_H
+#pragma once
 
 enum { GT_PARALLEL_MAX = 16 };
 
@@ -15,5 +14,3 @@ unsigned gt_parallel_cores(void);
  * finished. Helpers may be busy or late, so any one call must be able to do all the work: claim it
  * piece by piece from a shared counter. */
 void gt_parallel_run(unsigned threads, gt_parallel_task task, void *context);
-
-#endif

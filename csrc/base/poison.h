@@ -1,8 +1,7 @@
 /* What device memory holds until it is set. It is a NaN as a float16, a bfloat16, a float and a
  * double, and a signalling one as a double: arithmetic on it changes its bits and spoils the
  * result. */
-#ifndef GT_BASE_POISON_H
-#define GT_BASE_POISON_H
+#pragma once
 
 #include <stdint.h>
 #include <string.h>
@@ -17,5 +16,3 @@ static inline void gt_poison(char *bytes, size_t size) {
     if (size)
         memcpy(bytes, words, size);
 }
-
-#endif

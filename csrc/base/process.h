@@ -1,6 +1,5 @@
 /* Starts other programs, never through a shell. */
-#ifndef GT_BASE_PROCESS_H
-#define GT_BASE_PROCESS_H
+#pragma once
 
 #include "base/error.h"
 #include "base/text.h"
@@ -45,5 +44,3 @@ void gt_process_init_child(int last);
 /* Runs a program to its end, and appends all that it prints to `output`. */
 gt_status gt_process_run(const char *const *arguments, const char *folder, gt_text *output,
                          bool *succeeded, gt_error *error);
-
-#endif

@@ -1,6 +1,5 @@
 /* Reads an array with any strides as the bytes of its C-ordered copy. Borrows all it points to. */
-#ifndef GT_BASE_STRIDED_H
-#define GT_BASE_STRIDED_H
+#pragma once
 
 #include <stddef.h>
 #include <stdint.h>
@@ -17,5 +16,3 @@ void gt_strided_copy_row(char *to, const char *from, ptrdiff_t stride, size_t si
 
 /* Copies `size` bytes, from `offset` on. The range may start or end inside an item. */
 void gt_strided_gather(const gt_strided *array, size_t offset, size_t size, char *target);
-
-#endif

@@ -1,6 +1,5 @@
 /* A map from names to pointers. Start from `{0}`. It lives in an arena, and borrows its keys. */
-#ifndef GT_BASE_TABLE_H
-#define GT_BASE_TABLE_H
+#pragma once
 
 #include "base/arena.h"
 
@@ -15,5 +14,3 @@ void *gt_table_find(const gt_table *table, const char *name, size_t size);
 
 /* Adds or replaces an entry. False if memory ran out. */
 bool gt_table_put(gt_table *table, gt_arena *arena, const char *name, void *value);
-
-#endif

@@ -1,7 +1,6 @@
 /* A growing string of bytes. Start from `{0}`; its owner calls gt_text_free.
  * A failed allocation sets `failed` and drops later appends, so check once, at the end. */
-#ifndef GT_BASE_TEXT_H
-#define GT_BASE_TEXT_H
+#pragma once
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -26,5 +25,3 @@ const char *gt_text_string(const gt_text *text);
 void gt_text_free(gt_text *text);
 
 bool gt_text_starts_with(const char *string, const char *prefix);
-
-#endif

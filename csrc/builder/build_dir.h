@@ -5,8 +5,7 @@
  *
  * The strings that these functions return live in the compilation's arena. Outputs and errors go to
  * the caller's result. */
-#ifndef GT_BUILDER_BUILD_DIR_H
-#define GT_BUILDER_BUILD_DIR_H
+#pragma once
 
 #include "builder/compiler.h"
 
@@ -96,5 +95,3 @@ void gt_includes_note_absent(gt_build_dir *dir, size_t unit, const gt_strings *h
  * GT_ERROR_UNSUPPORTED if the source calls CUDA. */
 gt_status gt_nvcc_build(gt_build_dir *dir);
 gt_status gt_host_library_build(gt_build_dir *dir);
-
-#endif

@@ -2,8 +2,7 @@
  * Device code is compiled twice, in parallel: once optimised, and once with -G for its debug
  * information. A compilation, and all that is made for it, lives in the arena of whoever planned
  * it. */
-#ifndef GT_BUILDER_COMPILER_H
-#define GT_BUILDER_COMPILER_H
+#pragma once
 
 #include "compile/artifact.h"
 #include "compile/build_request.h"
@@ -113,5 +112,3 @@ gt_status gt_nvrtc_compile(const gt_compilation *c, gt_build_result *result);
 /* ptxas.c: rewrites ptxas's messages in terms of the user's source. `ptx` is the text that ptxas
  * read. If it has no line table, only repeated messages are removed. */
 void gt_ptxas_rewrite(const gt_compilation *c, gt_text *log, const char *ptx);
-
-#endif

@@ -1,8 +1,7 @@
 /* Finds the host functions that the user's own files define, in preprocessed C or C++, so that one
  * build can wrap them all. Templates, members and operators are left out. The parser is
  * approximate, so the compiler may still reject a name that it finds. */
-#ifndef GT_BUILDER_FIND_FUNCTIONS_H
-#define GT_BUILDER_FIND_FUNCTIONS_H
+#pragma once
 
 #include "builder/stateful_functions.h"
 #include "compile/source/snapshot.h"
@@ -19,5 +18,3 @@ typedef GT_LIST(gt_found_function) gt_found_functions;
 /* Every declaration in host code is also added to `state`, in whose arena the result lives. */
 gt_found_functions gt_find_functions(const gt_snapshot *snapshot, const char *text,
                                      gt_stateful_functions *state);
-
-#endif

@@ -1,7 +1,6 @@
 /* Finds the libraries that host code is linked with, and adds the user's to the build's
  * dependencies. Results live in the build directory's arena. */
-#ifndef GT_BUILDER_LIBRARIES_H
-#define GT_BUILDER_LIBRARIES_H
+#pragma once
 
 #include "builder/build_dir.h"
 
@@ -24,5 +23,3 @@ gt_strings gt_libraries_prepare(gt_build_dir *dir);
 
 /* Makes the build depend on each archive and object in the output of the linker's --trace. */
 void gt_libraries_note_archives(gt_build_dir *dir, const char *trace);
-
-#endif

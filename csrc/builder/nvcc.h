@@ -1,6 +1,5 @@
 /* Compiles device code with nvcc, alone or as part of a host library. */
-#ifndef GT_BUILDER_NVCC_H
-#define GT_BUILDER_NVCC_H
+#pragma once
 
 #include "builder/build_dir.h"
 
@@ -18,5 +17,3 @@ const char *gt_nvcc_architecture(gt_build_dir *dir);
 
 /* The -gencode option for an object, which embeds PTX too if the GPU cannot run the cubin. */
 const char *gt_nvcc_code(gt_build_dir *dir);
-
-#endif

@@ -3,8 +3,7 @@
  * Such a file has hundreds of megabytes, and works only in the process that made it. So the process
  * keeps the latest few open but unlinked, and they vanish when it exits. One thread at a time
  * may call these functions. */
-#ifndef GT_BUILDER_PRECOMPILED_H
-#define GT_BUILDER_PRECOMPILED_H
+#pragma once
 
 #include "builder/compiler.h"
 
@@ -26,5 +25,3 @@ gt_precompiled gt_precompiled_begin(const gt_compilation *c, unsigned pass, cons
 /* Caches a new file, made from `headers` in `folders`; or evicts one that NVRTC could not use. */
 void gt_precompiled_end(const gt_precompiled *use, bool has_pch_error, const gt_strings *headers,
                         const gt_strings *folders);
-
-#endif

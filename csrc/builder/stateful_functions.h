@@ -1,8 +1,7 @@
 /* Works out which host functions may use a global or static variable, directly or through what they
  * call. It compares names and ignores scopes, so it may wrongly say yes. Set `arena`, where it
  * lives, and `has_libraries`, and leave the rest zero. */
-#ifndef GT_BUILDER_STATEFUL_FUNCTIONS_H
-#define GT_BUILDER_STATEFUL_FUNCTIONS_H
+#pragma once
 
 #include "base/table.h"
 
@@ -21,5 +20,3 @@ void gt_stateful_functions_add(gt_stateful_functions *state, const gt_strings *h
 
 /* Whether the function may use such a variable. `name` has no namespace. */
 bool gt_stateful_functions_is_used_by(gt_stateful_functions *state, const char *name);
-
-#endif

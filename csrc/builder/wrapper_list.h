@@ -1,7 +1,6 @@
 /* The host functions that one build wraps, and their thunks. A function that cannot be wrapped is
  * dropped, so that the rest still build. Start from `{0}`; it lives in the build's arena. */
-#ifndef GT_BUILDER_WRAPPER_LIST_H
-#define GT_BUILDER_WRAPPER_LIST_H
+#pragma once
 
 #include "builder/build_dir.h"
 #include "builder/find_functions.h"
@@ -25,5 +24,3 @@ gt_status gt_wrapper_list_write(const gt_wrapper_list *wrappers, gt_build_dir *d
 
 /* Drops the functions that may have caused the failure. False if there are none. */
 bool gt_wrapper_list_drop_failed(gt_wrapper_list *wrappers, const gt_build_result *failure);
-
-#endif

@@ -1,8 +1,7 @@
 /* The memory that the Python process (the client) shares with its worker. The client writes a
  * request and signals its event count; the worker writes the reply and signals the other. The
  * worker's first reply describes the device, and needs no request. The client owns the memory. */
-#ifndef GT_CHANNEL_CHANNEL_H
-#define GT_CHANNEL_CHANNEL_H
+#pragma once
 
 #include "backend/backend.h"
 #include "base/event_count.h"
@@ -78,5 +77,3 @@ static inline bool gt_channel_has_turn(gt_channel *channel, uint64_t piece, bool
 static inline void gt_channel_end_turn(gt_channel *channel, uint64_t piece) {
     atomic_fetch_add(&channel->turns[piece % GT_RING_SLOTS].count, 1);
 }
-
-#endif

@@ -1,7 +1,6 @@
 /* The Python process's side of the channel. A client owns one worker, its channel and its files,
  * until gt_client_stop. Start from `{0}`. Only one thread at a time may use a client. */
-#ifndef GT_CHANNEL_CLIENT_H
-#define GT_CHANNEL_CLIENT_H
+#pragma once
 
 #include "backend/console.h"
 #include "base/interrupt.h"
@@ -40,5 +39,3 @@ bool gt_client_is_alive(const gt_client *client);
 
 /* A quicker gt_client_is_alive, for a worker that has replied at least once. */
 bool gt_client_holds_alive_lock(const gt_client *client);
-
-#endif

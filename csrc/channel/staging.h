@@ -1,8 +1,7 @@
 /* Moves an array between this process and the device, through the channel's ring buffer. Several
  * threads copy pieces in or out while the device's copy engine works on others, so only the ring's
  * worth of the array is ever in host memory twice. The caller owns both ends. */
-#ifndef GT_CHANNEL_STAGING_H
-#define GT_CHANNEL_STAGING_H
+#pragma once
 
 #include "base/strided.h"
 #include "channel/client.h"
@@ -15,5 +14,3 @@ gt_status gt_staging_download(gt_client *client, char *target, uint64_t address,
 
 /* A parallel copy within this process, such as to or from the window. */
 void gt_staging_copy(char *target, const gt_strided *source, uint64_t size);
-
-#endif

@@ -1,7 +1,6 @@
 /* Tells which of a launch's buffers (its array arguments) lie in a region. There may be several,
  * if they are views of one device array. checks.c makes the records, which last for one run. */
-#ifndef GT_CHECK_BUFFERS_H
-#define GT_CHECK_BUFFERS_H
+#pragma once
 
 #include "backend/launch.h"
 #include "base/arena.h"
@@ -30,5 +29,3 @@ static inline uint64_t gt_buffers_distance(const gt_buffer *buffer, int64_t offs
 static inline bool gt_buffers_is_all_const(const gt_region *region) {
     return region->buffers && region->buffers->has_const && !region->buffers->has_writable;
 }
-
-#endif

@@ -3,8 +3,7 @@
  * counts as the outermost call of its function.
  *
  * Start from `{.arena = ...}`, which then owns all the memory. */
-#ifndef GT_CHECK_CALL_PATHS_H
-#define GT_CHECK_CALL_PATHS_H
+#pragma once
 
 #include "sim/exec/machine.h"
 
@@ -36,5 +35,3 @@ bool gt_op_site_is_in_loop(gt_op_site *op_site);
  * block. */
 gt_site gt_op_site_locate(const gt_op_site *op_site, const gt_grid *grid, uint64_t rank,
                           uint32_t thread);
-
-#endif

@@ -2,8 +2,7 @@
  *
  * To add one, define a gt_checker_type in a file of its own and add a row to GT_CHECKERS.
  * bounds.c is the smallest example, and sync.c shows state for each block. */
-#ifndef GT_CHECK_CHECKER_H
-#define GT_CHECK_CHECKER_H
+#pragma once
 
 #include "check/call_paths.h"
 #include "check/findings.h"
@@ -85,5 +84,3 @@ static inline void *gt_checker_start_block(gt_checker *checker, gt_cta *cta, siz
     void **state = &cta->observer_state[checker->observer.slot];
     return *state ? *state : (*state = gt_arena_allocate(&checker->checks->arena, size));
 }
-
-#endif

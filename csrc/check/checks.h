@@ -1,7 +1,6 @@
 /* Runs the checkers that a launch asks for: starts them, attaches them to the grid, and collects
  * their findings. A gt_checks owns its checkers and borrows all else. It must not be moved. */
-#ifndef GT_CHECK_CHECKS_H
-#define GT_CHECK_CHECKS_H
+#pragma once
 
 #include "check/checker.h"
 
@@ -25,5 +24,3 @@ void gt_checks_free(gt_checks *checks);
 
 /* Calls each checker's `share_region`. */
 bool gt_checks_share_region(gt_checks *copy, gt_region *region, unsigned size);
-
-#endif

@@ -2,8 +2,7 @@
  * report does not depend on how blocks were spread over runners.
  *
  * Start from `{launch, arena, .lock = PTHREAD_MUTEX_INITIALIZER}`. The arena owns all records. */
-#ifndef GT_CHECK_FINDINGS_H
-#define GT_CHECK_FINDINGS_H
+#pragma once
 
 #include "backend/launch.h"
 #include "sim/exec/fault.h"
@@ -35,5 +34,3 @@ bool gt_findings_repeat(struct gt_finding_record *record, gt_mask lanes);
  * stopped the kernel, if any. `is_ordered` says that the grid was limited to one runner. */
 gt_status gt_findings_report(gt_findings *findings, const gt_fault *ending, bool is_ordered,
                              gt_report *report, gt_error *error);
-
-#endif

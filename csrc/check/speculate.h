@@ -4,8 +4,7 @@
  * to another. So each runner gets its own copy of the checkers, and no runner may touch memory that
  * another writes. At the first conflict, finding or fault the run is undone, and the grid must then
  * run in order. Findings thus never depend on the number of cores. */
-#ifndef GT_CHECK_SPECULATE_H
-#define GT_CHECK_SPECULATE_H
+#pragma once
 
 #include "check/checks.h"
 
@@ -15,5 +14,3 @@ bool gt_speculate_is_worthwhile(const gt_checks *checks, unsigned runners);
 /* Replaces gt_scheduler_run. If it returns false, the run was undone. Memory is then as before,
  * except for the outputs: poison those again, and start new checks. */
 bool gt_speculate_run(const gt_checks *checks, unsigned runners, gt_fault *ending);
-
-#endif

@@ -7,8 +7,7 @@
  *
  * A default atol depends on the expected values (default_atol.h). Arrays that match with a lower
  * bound for it match with the atol itself, so nearly every right result still takes one pass. */
-#ifndef GT_COMPARE_COMPARE_H
-#define GT_COMPARE_COMPARE_H
+#pragma once
 
 #include "base/error.h"
 #include "compare/mismatch_stats.h"
@@ -25,5 +24,3 @@ size_t gt_compare_values(const gt_compare_request *request);
 /* A mismatch is a result, not a failure. The only failure is GT_ERROR_INTERRUPTED. */
 gt_status gt_compare_run(const gt_compare_request *request, gt_compare_result *result,
                          gt_error *error);
-
-#endif

@@ -4,8 +4,7 @@
  * magnitude. Zeros, infinities and NaNs do not count towards the median, and nor does rounding
  * noise: what is left where values as large as the largest one cancel. The atol is never below that
  * noise, or below the format's smallest step. It is never above the field's `atol_ceiling`. */
-#ifndef GT_COMPARE_DEFAULT_ATOL_H
-#define GT_COMPARE_DEFAULT_ATOL_H
+#pragma once
 
 #include "compare/request.h"
 
@@ -21,5 +20,3 @@ typedef enum {
 
 /* Reads every value. It never lowers an atol. False if it was interrupted. */
 bool gt_default_atol_scan(const gt_compare_request *request, gt_default_atol_depth depth);
-
-#endif

@@ -3,8 +3,7 @@
  * holds no pointers.
  *
  * An element is one entry of the array. It holds one value, or several if it is a record. */
-#ifndef GT_COMPARE_MISMATCH_STATS_H
-#define GT_COMPARE_MISMATCH_STATS_H
+#pragma once
 
 #include "compare/rule.h"
 #include "compare/walk.h"
@@ -59,5 +58,3 @@ void gt_mismatch_stats_merge(gt_mismatch_stats *stats, const gt_array_shape *sha
 
 /* How many elements of the array lie deeper inside it than every mismatch. */
 size_t gt_mismatch_stats_interior(const gt_mismatch_stats *stats, const gt_array_shape *shape);
-
-#endif

@@ -1,7 +1,6 @@
 /* The element types that can be compared, and how to read one without losing a bit.
  * Elements are in native byte order and need no alignment. The caller owns all memory. */
-#ifndef GT_COMPARE_NUMBER_H
-#define GT_COMPARE_NUMBER_H
+#pragma once
 
 #include "base/float8.h"
 
@@ -83,5 +82,3 @@ void gt_number_swap(gt_number_type type, char *elements, size_t count);
 /* Loading a library that was built with -ffast-math can make a thread flush subnormals to zero. If
  * this one does, stops that and returns true. The caller then passes `saved` to fesetenv. */
 bool gt_number_keep_subnormals(fenv_t *saved);
-
-#endif

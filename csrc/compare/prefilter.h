@@ -1,8 +1,7 @@
 /* The fast paths. A prefilter skips the elements that surely pass a rule, and lists the others as
  * candidates for the rule itself to judge. It may list an element that passes, but never skips one
  * that fails. So every path gives the same verdicts. The caller owns all memory. */
-#ifndef GT_COMPARE_PREFILTER_H
-#define GT_COMPARE_PREFILTER_H
+#pragma once
 
 #include "compare/rule.h"
 
@@ -48,5 +47,3 @@ size_t gt_prefilter_run_avx2(const gt_prefilter *prefilter, const char *actual,
  * double arithmetic. Returns true, and fills `mismatch`, only if they surely fail. */
 bool gt_prefilter_surely_fails(const gt_rule *rule, double actual, double expected,
                                gt_mismatch *mismatch);
-
-#endif

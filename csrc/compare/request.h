@@ -1,6 +1,5 @@
 /* What to compare, and how its values are read. The caller owns all memory. */
-#ifndef GT_COMPARE_REQUEST_H
-#define GT_COMPARE_REQUEST_H
+#pragma once
 
 #include "compare/prefilter.h"
 #include "compare/walk.h"
@@ -55,5 +54,3 @@ static inline const char *gt_compare_fetch(const gt_walk *walk, const char *data
     gt_number_swap(storage->type, buffer, count);
     return buffer;
 }
-
-#endif

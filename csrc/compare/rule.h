@@ -4,8 +4,7 @@
  * |actual - expected| and atol + rtol * |expected| are rounded to doubles, as NumPy rounds them,
  * so that 13 is within rtol=0.3 of 10. Where a double would overflow, underflow or drop part of an
  * operand, they are long doubles instead. */
-#ifndef GT_COMPARE_RULE_H
-#define GT_COMPARE_RULE_H
+#pragma once
 
 #include "compare/number.h"
 
@@ -43,5 +42,3 @@ bool gt_rule_passes(const gt_rule *rule, const gt_number *actual, const gt_numbe
 
 void gt_rule_measure(const gt_rule *rule, const gt_number *actual, const gt_number *expected,
                      gt_mismatch *mismatch);
-
-#endif

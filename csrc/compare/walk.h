@@ -1,7 +1,6 @@
 /* Visiting the elements of a strided array in a chosen order, a block at a time. A position counts
  * elements in that order. A walk holds no pointers; the caller owns all memory. */
-#ifndef GT_COMPARE_WALK_H
-#define GT_COMPARE_WALK_H
+#pragma once
 
 #include <stddef.h>
 
@@ -34,5 +33,3 @@ ptrdiff_t gt_walk_offset(const gt_walk *walk, size_t position);
  * place if they already lie so, and otherwise copied to `buffer`. */
 const char *gt_walk_gather(const gt_walk *walk, const char *base, size_t size, size_t position,
                            size_t count, char *buffer);
-
-#endif

@@ -1,7 +1,6 @@
 /* All that one compilation produced, as a sequence of tagged parts in a gt_text that the caller
  * owns. The disk cache stores these same bytes. */
-#ifndef GT_COMPILE_ARTIFACT_H
-#define GT_COMPILE_ARTIFACT_H
+#pragma once
 
 #include "base/text.h"
 
@@ -48,5 +47,3 @@ void gt_artifact_add_callable(gt_text *artifact, gt_callable_header header, cons
 
 /* Steps `part`, which starts from `{0}`, to the next one. False at the end. */
 bool gt_artifact_next(const gt_text *artifact, gt_part *part);
-
-#endif

@@ -1,7 +1,6 @@
 /* A snapshot compiled for one target. It comes from the memory cache, the disk cache or the
  * builder. A build is immutable and reference-counted: whoever gets or holds one releases it. */
-#ifndef GT_COMPILE_BUILD_H
-#define GT_COMPILE_BUILD_H
+#pragma once
 
 #include "base/interrupt.h"
 #include "compile/build_request.h"
@@ -41,5 +40,3 @@ void gt_build_release(gt_build *build);
 
 /* ptx_bundle.c: appends a build's image for the cpu backend to `bundle`. */
 void gt_ptx_bundle_make(gt_text *bundle, const gt_build_request *request, const gt_text *artifact);
-
-#endif

@@ -1,6 +1,5 @@
 /* Everything that determines a build, and its serialisation for the builder process. */
-#ifndef GT_COMPILE_BUILD_REQUEST_H
-#define GT_COMPILE_BUILD_REQUEST_H
+#pragma once
 
 #include "compile/cache.h"
 #include "compile/source/snapshot.h"
@@ -41,5 +40,3 @@ void gt_build_request_pack(const gt_build_request *request, gt_text *bytes);
 
 /* Rebuilds the request in place, so that it points into `bytes`, and opens its toolkit. */
 gt_status gt_build_request_unpack(char *bytes, const gt_build_request **unpacked, gt_error *error);
-
-#endif

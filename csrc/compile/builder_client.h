@@ -8,8 +8,7 @@
  *
  *   request = scratch-folder environment build-request
  *   reply   = gt_error log artifact */
-#ifndef GT_COMPILE_BUILDER_CLIENT_H
-#define GT_COMPILE_BUILDER_CLIENT_H
+#pragma once
 
 #include "base/interrupt.h"
 #include "compile/build_request.h"
@@ -18,5 +17,3 @@
 gt_status gt_builder_compile(const gt_build_request *request, const gt_text *environment,
                              const gt_interrupt *interrupt, gt_text *artifact, gt_text *log,
                              gt_error *error);
-
-#endif

@@ -1,7 +1,6 @@
 /* Artifacts on disk, one file for each key. The cache is disposable: an entry that is damaged, and
  * a folder that is full or read-only, cost a compilation and nothing else. */
-#ifndef GT_COMPILE_CACHE_H
-#define GT_COMPILE_CACHE_H
+#pragma once
 
 #include "base/hash.h"
 #include "base/text.h"
@@ -38,5 +37,3 @@ typedef struct {
  * follow with gt_cache_unlock. */
 bool gt_cache_try_lock(const gt_cache *cache, gt_digest key, gt_cache_lock *lock);
 void gt_cache_unlock(gt_cache_lock *lock);
-
-#endif

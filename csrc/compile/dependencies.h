@@ -1,8 +1,7 @@
 /* The files that a build read beyond its snapshot, mostly the toolkit's and the system's
  * headers, and the places where it found none. Each is a part of the artifact, with its path, stamp
  * and digest. */
-#ifndef GT_COMPILE_DEPENDENCIES_H
-#define GT_COMPILE_DEPENDENCIES_H
+#pragma once
 
 #include "base/arena.h"
 #include "compile/artifact.h"
@@ -27,5 +26,3 @@ void gt_dependencies_copy(gt_text *artifact, const gt_text *other, const char *s
 
 /* Loads a cached artifact, unless a dependency has changed. After a failure it is empty. */
 bool gt_dependencies_load(const gt_cache *cache, gt_digest key, gt_text *artifact);
-
-#endif

@@ -3,8 +3,7 @@
  *
  * A log is a string that the caller owns, and results live in the caller's arena. Every answer
  * depends on the log alone, so it is the same in the builder and in the Python process. */
-#ifndef GT_COMPILE_DIAGNOSTICS_H
-#define GT_COMPILE_DIAGNOSTICS_H
+#pragma once
 
 #include "base/arena.h"
 
@@ -95,5 +94,3 @@ typedef struct {
 /* Steps `warning`, which starts from `{0}`, to the next one. False at the end. Warnings from a
  * template's instance are skipped, since they may not hold for its other instances. */
 bool gt_diagnostics_next_unset_warning(const char *log, gt_unset_warning *warning);
-
-#endif

@@ -1,7 +1,6 @@
 /* One version of the CUDA toolkit, and the target that it compiles for. The caller owns the
  * strings, and a toolkit must outlive every use of it. */
-#ifndef GT_COMPILE_TOOLKIT_H
-#define GT_COMPILE_TOOLKIT_H
+#pragma once
 
 #include "base/dynamic_loader.h"
 #include "base/hash.h"
@@ -62,5 +61,3 @@ gt_status gt_toolkit_open(gt_toolkit *toolkit, gt_error *error);
 gt_status gt_toolkit_choose_target(const gt_toolkit *toolkit, int capability, int driver_version,
                                    const gt_options *options, gt_target *target, gt_text *warning,
                                    gt_error *error);
-
-#endif

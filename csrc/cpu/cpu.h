@@ -1,7 +1,6 @@
 /* The backend that interprets PTX. There is one in a process, and it owns its modules and arrays.
  * A handle is a pointer to a gt_cpu_module, a gt_cpu_kernel or a gt_region. */
-#ifndef GT_CPU_CPU_H
-#define GT_CPU_CPU_H
+#pragma once
 
 #include "backend/backend.h"
 #include "sim/exec/grid.h"
@@ -59,5 +58,3 @@ gt_status gt_cpu_prepare_grid(gt_cpu *cpu, gt_cpu_kernel *kernel, const gt_shape
                               bool synchronises_grid, gt_code_options options, gt_grid *grid,
                               gt_error *error);
 gt_status gt_cpu_launch(gt_backend *backend, gt_launch *launch, gt_report *report, gt_error *error);
-
-#endif

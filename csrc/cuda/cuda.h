@@ -1,8 +1,7 @@
 /* The backend that runs on a GPU, and the state that its files share. A process has one, which is
  * freed only by its exit. All work goes to one stream, and so runs in order. Handles are
  * pointers. */
-#ifndef GT_CUDA_CUDA_H
-#define GT_CUDA_CUDA_H
+#pragma once
 
 #include "backend/backend.h"
 #include "base/poison.h"
@@ -106,5 +105,3 @@ gt_status gt_cuda_launch(gt_backend *backend, gt_launch *launch, gt_report *repo
 
 /* host_calls.c */
 extern const gt_backend_host gt_cuda_host_calls;
-
-#endif

@@ -1,7 +1,6 @@
 /* The CUDA driver API, as far as we use it. It is declared here and loaded at run time, so that
  * building needs no toolkit. A test holds the lists to the real cuda.h. */
-#ifndef GT_CUDA_DRIVER_H
-#define GT_CUDA_DRIVER_H
+#pragma once
 
 #include "base/dynamic_loader.h"
 
@@ -133,5 +132,3 @@ typedef struct {
 typedef struct {
     GT_DRIVER_FUNCTIONS(GT_DYNAMIC_LOADER_MEMBER)
 } gt_driver;
-
-#endif

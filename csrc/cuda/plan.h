@@ -1,8 +1,7 @@
 /* The work of the two check kernels, which prepare memory before a launch and check it afterwards.
  * There is a job for each buffer, in the launch's order, and then jobs for other memory. The plan
  * owns the blocks that it allocates, until gt_plan_free. */
-#ifndef GT_CUDA_PLAN_H
-#define GT_CUDA_PLAN_H
+#pragma once
 
 #include "base/arena.h"
 #include "cuda/cuda.h"
@@ -45,5 +44,3 @@ bool gt_cuda_findings_add_fault(gt_backend *backend, int result, gt_report *repo
  * buffer. gt_cuda_findings_add_unwritten uses the same counters. */
 gt_status gt_cuda_findings_add_damage(gt_plan *plan, gt_report *report, gt_error *error);
 void gt_cuda_findings_add_unwritten(const gt_plan *plan, gt_report *report);
-
-#endif

@@ -1,8 +1,7 @@
 /* Tracks the memory that host code has allocated, and owns the entries. The process has one table,
  * since a pointer may pass from one library to another. While host code runs, callers must hold
  * gt_call_thread_lock. */
-#ifndef GT_HOST_ALLOCATIONS_H
-#define GT_HOST_ALLOCATIONS_H
+#pragma once
 
 #include "host/call_context.h"
 
@@ -33,5 +32,3 @@ void gt_allocations_reclaim(bool only_this_call);
 
 /* Reports the current library's remaining allocations as leaks. */
 void gt_allocations_report_leaks(void);
-
-#endif

@@ -1,11 +1,8 @@
 /* Checks the calls that host code makes to the CUDA runtime. They arrive through the
  * gputest_host_ functions, which host_services.h declares. */
-#ifndef GT_HOST_API_CHECKS_H
-#define GT_HOST_API_CHECKS_H
+#pragma once
 
 #include "host/call_context.h"
 
 /* Gives a bad access by the host its cause and memory. False if nothing is known of the address. */
 bool gt_api_checks_explain(const gt_ending *fault, gt_finding *finding);
-
-#endif

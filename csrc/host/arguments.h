@@ -1,8 +1,7 @@
 /* A host function's arguments and results, in the worker. Host arrays arrive in the argument area,
  * which follows the gt_channel in the channel's file. Each is mapped separately, and ends just
  * before a red zone of inaccessible pages. The mappings last until gt_host_arguments_close. */
-#ifndef GT_HOST_ARGUMENTS_H
-#define GT_HOST_ARGUMENTS_H
+#pragma once
 
 #include "host/call_context.h"
 
@@ -22,5 +21,3 @@ bool gt_host_arguments_is_on_device(int32_t buffer);
 gt_status gt_host_arguments_finish(gt_error *error);
 
 void gt_host_arguments_close(void);
-
-#endif

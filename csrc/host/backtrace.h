@@ -1,7 +1,6 @@
 /* Records which calls in a library of host code a thread is inside. The client turns such a
  * backtrace into source lines. */
-#ifndef GT_HOST_BACKTRACE_H
-#define GT_HOST_BACKTRACE_H
+#pragma once
 
 #include "report/report.h"
 #include "wrappers/host_services.h"
@@ -22,5 +21,3 @@ bool gt_backtrace_take(gt_backtrace *trace, const void *interrupted);
 
 /* Where this thread threw its latest exception. */
 extern _Thread_local gt_backtrace gt_backtrace_of_throw;
-
-#endif

@@ -1,7 +1,6 @@
 /* The state of the current call into host code, and the ways to end it. It is global, because the
  * services that host code calls take no context argument. It borrows all that it points to. */
-#ifndef GT_HOST_CALL_CONTEXT_H
-#define GT_HOST_CALL_CONTEXT_H
+#pragma once
 
 #include "backend/backend.h"
 #include "host/call_thread.h"
@@ -55,5 +54,3 @@ static inline void gt_call_context_need_memory(bool has_memory) {
 
 /* Copies the kernels' new printf output to stdout. `is_idle` says that no kernel is running. */
 void gt_call_context_print(bool is_idle);
-
-#endif

@@ -2,8 +2,7 @@
  *
  * A job that exits, crashes or has a bug is abandoned: its thread stops at once, and its stack is
  * not unwound. A process runs one job at a time. */
-#ifndef GT_HOST_CALL_THREAD_H
-#define GT_HOST_CALL_THREAD_H
+#pragma once
 
 #include "base/error.h"
 #include "host/backtrace.h"
@@ -35,5 +34,3 @@ void gt_call_thread_unlock(void);
 /* While this is set, the job is expected to stop at the deadline by itself, and gets extra time to
  * do so. */
 void gt_call_thread_defer_deadline(bool is_deferred);
-
-#endif

@@ -1,7 +1,6 @@
 /* Runs shared libraries of the user's host code in the worker, on either backend. A library's
  * handle is a pointer, which lasts until gt_host_unload. */
-#ifndef GT_HOST_HOST_H
-#define GT_HOST_HOST_H
+#pragma once
 
 #include "channel/channel.h"
 
@@ -22,5 +21,3 @@ uint64_t gt_host_find_variable(uint64_t library, gt_symbol symbol);
 
 /* An open library is closed first, and any findings in its destructors are ignored. */
 void gt_host_unload(uint64_t handle);
-
-#endif

@@ -1,7 +1,6 @@
 /* The shared libraries that host code has loaded into the worker. They are never unloaded, because
  * some, such as OpenMP's, leave threads running. */
-#ifndef GT_HOST_SHARED_LIBRARIES_H
-#define GT_HOST_SHARED_LIBRARIES_H
+#pragma once
 
 #include <stdbool.h>
 
@@ -10,5 +9,3 @@ void gt_shared_libraries_keep(void *handle);
 
 /* Whether one has been rebuilt in such a way that only a new process would run the new code. */
 bool gt_shared_libraries_have_changed(void);
-
-#endif

@@ -1,8 +1,7 @@
 /* A source's PTX, as the cpu backend loads it:
  *
  *   bundle = { tag text NUL } NUL */
-#ifndef GT_PTX_BUNDLE_H
-#define GT_PTX_BUNDLE_H
+#pragma once
 
 #include "base/text.h"
 
@@ -23,5 +22,3 @@ static inline void gt_bundle_add(gt_text *bundle, gt_bundle_tag tag, const char 
     gt_text_append(bundle, &(char){(char)tag}, 1);
     gt_text_append(bundle, text, strlen(text) + 1);
 }
-
-#endif

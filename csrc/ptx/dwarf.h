@@ -1,7 +1,6 @@
 /* The DWARF entries in a -G PTX text or a host's library, with the attributes that describe types
  * and signatures. They live in the caller's arena. */
-#ifndef GT_PTX_DWARF_H
-#define GT_PTX_DWARF_H
+#pragma once
 
 #include "base/arena.h"
 #include "base/error.h"
@@ -74,5 +73,3 @@ gt_status gt_dwarf_read(gt_dwarf *entries, gt_arena *arena, const char *ptx, gt_
 /* Skips units of an unknown DWARF version, which come from the user's static libraries. */
 gt_status gt_dwarf_read_sections(gt_dwarf *entries, gt_arena *arena,
                                  const gt_ptx_sections *sections, gt_error *error);
-
-#endif

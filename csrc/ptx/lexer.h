@@ -1,6 +1,5 @@
 /* Splits PTX text into tokens, which point into that text. */
-#ifndef GT_PTX_LEXER_H
-#define GT_PTX_LEXER_H
+#pragma once
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -42,5 +41,3 @@ bool gt_lexer_accept(gt_lexer *lexer, const char *spelling);
 
 /* Steps past an integer, with its sign. False, and no step, if there is none here. */
 bool gt_lexer_integer(gt_lexer *lexer, uint64_t *value);
-
-#endif

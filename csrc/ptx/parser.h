@@ -1,6 +1,5 @@
 /* The parser's state, and what its parts offer each other. Only this folder includes it. */
-#ifndef GT_PTX_PARSER_H
-#define GT_PTX_PARSER_H
+#pragma once
 
 #include "ptx/syntax.h"
 
@@ -77,5 +76,3 @@ gt_status gt_ptx_parse_loc(gt_ptx_parser *p);
 
 /* statements.c. Starts at "{". */
 gt_status gt_ptx_parse_block(gt_ptx_parser *p);
-
-#endif

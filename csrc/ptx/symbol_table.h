@@ -1,7 +1,6 @@
 /* The functions and the .global and .const variables of one build's PTX texts, and which of them
  * refer to which. It lives in the caller's arena. Start from `{.is_linked = ...}`. */
-#ifndef GT_PTX_SYMBOL_TABLE_H
-#define GT_PTX_SYMBOL_TABLE_H
+#pragma once
 
 #include "ptx/syntax.h"
 
@@ -30,5 +29,3 @@ gt_status gt_ptx_symbol_table_add(gt_ptx_symbol_table *table, gt_arena *arena, c
 
 /* Of several with this name, the shared one or else the first. */
 gt_ptx_symbol *gt_ptx_symbol_table_find(const gt_ptx_symbol_table *table, const char *name);
-
-#endif

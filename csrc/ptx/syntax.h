@@ -1,8 +1,7 @@
 /* One PTX text, parsed, with every name resolved. A unit lives in the caller's arena, and points
  * into the text. An instruction is split into its name, modifiers and operands; csrc/sim gives
  * those their meaning. */
-#ifndef GT_PTX_SYNTAX_H
-#define GT_PTX_SYNTAX_H
+#pragma once
 
 #include "base/error.h"
 #include "base/table.h"
@@ -176,5 +175,3 @@ gt_status gt_ptx_parse(gt_ptx_unit *unit, gt_arena *arena, const char *text, gt_
 
 /* The name that the text's line table gives this file, or NULL. */
 const char *gt_ptx_file_name(const char *text, uint64_t number, gt_arena *arena);
-
-#endif

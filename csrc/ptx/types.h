@@ -1,6 +1,5 @@
 /* PTX's fundamental types. */
-#ifndef GT_PTX_TYPES_H
-#define GT_PTX_TYPES_H
+#pragma once
 
 #include <stddef.h>
 
@@ -47,5 +46,3 @@ gt_ptx_type gt_ptx_type_named(const char *spelling, size_t size);
 /* Both are 0 for GT_NO_TYPE. */
 unsigned gt_ptx_type_bits(gt_ptx_type type);
 char gt_ptx_type_class(gt_ptx_type type);
-
-#endif

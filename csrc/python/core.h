@@ -1,7 +1,6 @@
 /* What every file of the extension includes first: Python's stable ABI, NumPy's C API, and the one
  * way from a gt_error to an exception. */
-#ifndef GT_PYTHON_CORE_H
-#define GT_PYTHON_CORE_H
+#pragma once
 
 #define Py_LIMITED_API 0x030B0000
 #define PY_SSIZE_T_CLEAN
@@ -64,5 +63,3 @@ int gt_py_has_attribute(PyObject *object, const char *name);
 /* Calls a function in one of gputest's modules, with a Py_BuildValue format for a tuple of
  * arguments. A new reference, or NULL with an exception set. */
 PyObject *gt_py_call(const char *module, const char *function, const char *format, ...);
-
-#endif

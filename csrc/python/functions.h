@@ -1,11 +1,8 @@
 /* The extension's functions, by the file that defines them. gputest/_core.pyi describes each. */
-#ifndef GT_PYTHON_FUNCTIONS_H
-#define GT_PYTHON_FUNCTIONS_H
+#pragma once
 
 #include "python/core.h"
 
 extern PyMethodDef gt_py_compile_functions[], gt_py_device_functions[], gt_py_variable_functions[],
     gt_py_callable_functions[], gt_py_launch_functions[], gt_py_finding_functions[],
     gt_py_source_functions[];
-
-#endif

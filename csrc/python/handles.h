@@ -1,6 +1,5 @@
 /* The core's objects as Python holds them: capsules that free their contents. */
-#ifndef GT_PYTHON_HANDLES_H
-#define GT_PYTHON_HANDLES_H
+#pragma once
 
 #include "python/core.h"
 
@@ -43,5 +42,3 @@ bool gt_py_leave(gt_py_request *request, gt_status status);
 #define GT_PY_INSIDE(request, session, call)                                                       \
     gt_py_leave(&(request),                                                                        \
                 gt_py_enter(&(request), (session)) == GT_OK ? (call) : (request).error.status)
-
-#endif

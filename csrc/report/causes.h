@@ -3,8 +3,7 @@
  * the `checks` setting switches.
  *
  * To add a cause, add a row here and its wording to gputest/_report/_wording.py. */
-#ifndef GT_REPORT_CAUSES_H
-#define GT_REPORT_CAUSES_H
+#pragma once
 
 /* A failure of our own is none of these, but a gt_error. If a call has several, the last wins. */
 typedef enum {
@@ -113,5 +112,3 @@ const char *gt_cause_name(gt_cause cause);
 
 /* "" for GT_FINDING_NONE. */
 const char *gt_finding_kind_name(gt_finding_kind kind);
-
-#endif

@@ -1,7 +1,6 @@
 /* What the worker reports of a launch or of a step of host code. A report holds no pointers, so it
  * needs no freeing and can cross to the client, where verdict/verdict.h judges it. */
-#ifndef GT_REPORT_REPORT_H
-#define GT_REPORT_REPORT_H
+#pragma once
 
 #include "report/causes.h"
 
@@ -137,5 +136,3 @@ bool gt_is_host_address(uint64_t address);
 /* A wild address that the calling process has memory at is a host pointer. The worker and the
  * client each ask this, since a pointer may come from either. */
 void gt_finding_detect_host_pointer(gt_finding *finding);
-
-#endif

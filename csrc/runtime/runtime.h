@@ -1,8 +1,7 @@
 /* The state of the CUDA runtime on the cpu backend; cudart/runtime_services.h is its interface.
  * A library of host code owns its gputest_runtime, and frees it when it is unloaded. Device memory
  * and the queue belong to the process. */
-#ifndef GT_RUNTIME_RUNTIME_H
-#define GT_RUNTIME_RUNTIME_H
+#pragma once
 
 #include "cpu/cpu.h"
 #include "cudart/runtime_services.h"
@@ -48,5 +47,3 @@ const gt_backtrace *gt_queue_backtrace(void);
 /* memory.c. Host code's stores cannot be observed, so memory that it can reach counts as set. */
 void gt_runtime_trust_host_memory(void);
 void gt_runtime_unregister_all(void);
-
-#endif

@@ -1,6 +1,5 @@
 /* The device memory of a DeviceArray. Its creator frees it with gt_array_discard. */
-#ifndef GT_SESSION_ARRAY_H
-#define GT_SESSION_ARRAY_H
+#pragma once
 
 #include "base/strided.h"
 #include "session/session.h"
@@ -38,5 +37,3 @@ gt_status gt_array_read(gt_array *array, uint64_t offset, char *target, uint64_t
 /* Both arrays belong to one session. The ranges may overlap. */
 gt_status gt_array_copy(gt_array *to, uint64_t to_offset, gt_array *from, uint64_t from_offset,
                         uint64_t size, gt_error *error);
-
-#endif

@@ -1,7 +1,6 @@
 /* One call of a kernel or a function: it copies the arguments in, launches, and copies them out. A
  * gt_call borrows all that it points to. */
-#ifndef GT_SESSION_CALL_H
-#define GT_SESSION_CALL_H
+#pragma once
 
 #include "session/array.h"
 #include "session/module.h"
@@ -50,5 +49,3 @@ void gt_outcome_free(gt_outcome *outcome);
 
 /* If the code fails (see gt_report_has_failed), the sinks are not filled. */
 gt_status gt_call_run(gt_module *module, gt_call *call, gt_outcome *outcome, gt_error *error);
-
-#endif

@@ -1,8 +1,7 @@
 /* An instance is a build that is loaded in the worker. The session owns instances, and frees them
  * when the worker ends. If a build has no writable variables, all its modules share one
  * instance. */
-#ifndef GT_SESSION_INSTANCE_H
-#define GT_SESSION_INSTANCE_H
+#pragma once
 
 #include "session/session.h"
 
@@ -43,5 +42,3 @@ gt_status gt_instance_describe_kernel(gt_session *session, gt_build *build, cons
 
 /* Unloads this owner's instances, except for the `kept` that were used most recently. */
 void gt_instance_drop(gt_session *session, const void *owner, size_t kept);
-
-#endif

@@ -1,7 +1,6 @@
 /* Writes a call of a kernel or of host code into the channel's launch. Except for gt_marshal_check,
  * the session must be connected. */
-#ifndef GT_SESSION_MARSHAL_H
-#define GT_SESSION_MARSHAL_H
+#pragma once
 
 #include "session/call.h"
 
@@ -21,5 +20,3 @@ uint32_t gt_marshal_allocate(gt_launch *launch, uint64_t size);
 
 /* host_call.c: gt_call_run for a host function. */
 gt_status gt_host_call_run(gt_module *module, gt_call *call, gt_outcome *outcome, gt_error *error);
-
-#endif

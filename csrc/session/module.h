@@ -2,8 +2,7 @@
  *
  * A module has several builds, one for each template instance, and each has its own copy of every
  * variable. The module knows which copy is the latest, and updates another just before its use. */
-#ifndef GT_SESSION_MODULE_H
-#define GT_SESSION_MODULE_H
+#pragma once
 
 #include "base/table.h"
 #include "session/instance.h"
@@ -39,5 +38,3 @@ gt_status gt_module_read(gt_module *module, gt_build *build, size_t variable, ch
                          gt_error *error);
 gt_status gt_module_write(gt_module *module, gt_build *build, size_t variable, const char *source,
                           uint64_t size, gt_error *error);
-
-#endif

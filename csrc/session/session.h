@@ -3,8 +3,7 @@
  *
  * gt_session_enter locks the session for one thread. Unless they say otherwise, the functions in
  * this folder must be called between that and gt_session_leave. */
-#ifndef GT_SESSION_SESSION_H
-#define GT_SESSION_SESSION_H
+#pragma once
 
 #include "base/memory_budget.h"
 #include "channel/client.h"
@@ -75,5 +74,3 @@ void gt_session_release(gt_session *session, gt_request_kind kind, uint64_t hand
 /* The session need not be entered, and this never blocks on another thread, so a finaliser may call
  * it. */
 void gt_session_discard(gt_session *session, gt_garbage *garbage);
-
-#endif

@@ -1,6 +1,5 @@
 /* The simulated GPU's limits and occupancy. */
-#ifndef GT_SIM_DEVICE_MODEL_H
-#define GT_SIM_DEVICE_MODEL_H
+#pragma once
 
 #include "cudart/device_model.h"
 
@@ -15,5 +14,3 @@ gputest_device_model gt_device_model_for(unsigned architecture);
  * ptxas knows how many a kernel needs. */
 unsigned gt_device_model_occupancy(const gputest_device_model *model, uint64_t threads,
                                    uint64_t shared_bytes);
-
-#endif

@@ -6,8 +6,7 @@
  *
  * If the grid has several runners, they call hooks concurrently. With one runner, events arrive in
  * the order in which they take effect. */
-#ifndef GT_SIM_OBSERVER_H
-#define GT_SIM_OBSERVER_H
+#pragma once
 
 #include "sim/exec/fault.h"
 
@@ -99,5 +98,3 @@ static inline void gt_observers_add(gt_observers *observers, gt_observer *observ
     GT_HOOKS(GT_HOOK)
 #undef GT_HOOK
 }
-
-#endif

@@ -1,7 +1,6 @@
 /* How the interpreter runs a launch, apart from the checks that observe it. This is plain data,
  * which travels in the launch request. Any of these choices goes with any set of checks. */
-#ifndef GT_SIM_OPTIONS_H
-#define GT_SIM_OPTIONS_H
+#pragma once
 
 #include <stdbool.h>
 #include <stdint.h>
@@ -38,5 +37,3 @@ static inline bool gt_code_options_equal(gt_code_options a, gt_code_options b) {
 static inline gt_ptx_build gt_default_build(uint32_t checks, bool marks_lines) {
     return checks || marks_lines ? GT_PTX_DEBUG : GT_PTX_OPTIMISED;
 }
-
-#endif

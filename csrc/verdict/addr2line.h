@@ -1,7 +1,6 @@
 /* Turns backtraces in a library of host code into source lines, with one run of binutils'
  * addr2line. Everything lives in the caller's arena. */
-#ifndef GT_VERDICT_ADDR2LINE_H
-#define GT_VERDICT_ADDR2LINE_H
+#pragma once
 
 #include "compile/build.h"
 #include "report/report.h"
@@ -29,5 +28,3 @@ gt_status gt_addr2line_run(gt_frame_table *table, const gt_build *build,
 /* A new list, from the innermost frame. For a launch, that is the line with the <<<>>>. */
 gt_source_frames gt_addr2line_frames(const gt_frame_table *table, const gt_backtrace *backtrace,
                                      gt_arena *arena);
-
-#endif

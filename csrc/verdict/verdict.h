@@ -1,8 +1,7 @@
 /* Judges a call's report in the client: which findings the user is told of, at which lines, and as
  * which exception. Python only words the result. A judgement has its own copy of all that it needs,
  * and its owner calls gt_judgement_free. */
-#ifndef GT_VERDICT_VERDICT_H
-#define GT_VERDICT_VERDICT_H
+#pragma once
 
 #include "session/call.h"
 
@@ -60,5 +59,3 @@ gt_replay_result gt_replay_merge(gt_judgement *judgement, const gt_judgement *re
 /* On a GPU, the first bytes of a stray value may happen to equal what was there before. So this
  * rounds the first offset down to the start of an item. */
 void gt_diagnosis_round_offset(gt_diagnosis *diagnosis);
-
-#endif

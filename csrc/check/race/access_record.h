@@ -3,8 +3,7 @@
  *
  * The tag is twice the number of the gt_op_site, plus 1 if the access wrote. A plain store becomes
  * stale when memory no longer holds the value that it stored. */
-#ifndef GT_CHECK_RACE_ACCESS_RECORD_H
-#define GT_CHECK_RACE_ACCESS_RECORD_H
+#pragma once
 
 #include "check/race/happens_before.h"
 #include "check/race/look_back.h"
@@ -94,5 +93,3 @@ static inline bool gt_access_record_is_expired(const gt_lane_access *current, ui
  * new count. The records that it races with are copied to `racing`. */
 unsigned gt_access_record_add(const gt_lane_access *current, uint64_t *records, unsigned count,
                               uint64_t *racing, unsigned *racing_count);
-
-#endif

@@ -4,8 +4,7 @@
  * access is identified by its thread's key and the epoch. A barrier of a whole block or warp only
  * saves the current epoch. All other synchronization uses vector clocks. All memory comes from the
  * clocks' arena. */
-#ifndef GT_CHECK_RACE_HAPPENS_BEFORE_H
-#define GT_CHECK_RACE_HAPPENS_BEFORE_H
+#pragma once
 
 #include "check/race/vector_clock.h"
 #include "sim/exec/machine.h"
@@ -117,5 +116,3 @@ static inline bool gt_hb_has_release(const gt_hb_block *block, uint32_t thread, 
            block->thread_sets[thread].clocks[GT_CLOCK_FENCED] ||
            block->thread_sets[thread].fenced_at[0];
 }
-
-#endif

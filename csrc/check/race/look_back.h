@@ -6,8 +6,7 @@
  * so the reads are complete. This is trusted only in a library's own kernels.
  *
  * Start from `{0}`. The memory comes from the caller's arena. */
-#ifndef GT_CHECK_RACE_LOOK_BACK_H
-#define GT_CHECK_RACE_LOOK_BACK_H
+#pragma once
 
 #include "check/race/happens_before.h"
 #include "sim/observer.h"
@@ -45,5 +44,3 @@ static inline bool gt_look_back_orders(const gt_look_back *look_back, uint64_t r
     return look_back->tiles && reader != writer && look_back->tiles[writer].has_read &&
            epoch <= look_back->tiles[reader].published;
 }
-
-#endif

@@ -4,8 +4,7 @@
  * and stays open at least until another is opened. The pages that have been open longest are
  * packed, and their memory is returned to the system. Packing pauses if pages are reopened so often
  * that it would take much of the time. */
-#ifndef GT_CHECK_RACE_PACKED_PAGES_H
-#define GT_CHECK_RACE_PACKED_PAGES_H
+#pragma once
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -40,5 +39,3 @@ static inline void gt_packed_pages_open(gt_packed_pages *pages, size_t index) {
     if (!page->next)
         gt_packed_pages_unpack(pages, page);
 }
-
-#endif

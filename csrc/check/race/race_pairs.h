@@ -1,8 +1,7 @@
 /* The races seen so far, counted for each pair of op sites. They become findings only when the
  * launch ends, since what a thread does later may excuse one. Start from `{0}`; all of it lives in
  * the checks' arena. */
-#ifndef GT_CHECK_RACE_RACE_PAIRS_H
-#define GT_CHECK_RACE_RACE_PAIRS_H
+#pragma once
 
 #include "check/checker.h"
 #include "check/race/happens_before.h"
@@ -22,5 +21,3 @@ void gt_race_pairs_add(gt_race_pairs *pairs, gt_checks *checks, uint64_t first, 
                        const gt_region *region, uint64_t offset);
 
 void gt_race_pairs_report(const gt_race_pairs *pairs, gt_checks *checks, const gt_hb *hb);
-
-#endif

@@ -4,8 +4,7 @@
  * A strong access is atomic or volatile, and has a scope. The other files only keep the records to
  * compare, and track happens-before. Where they skip gt_race_judge, a comment that starts with
  * "Shortcut" gives the rule that makes it safe. */
-#ifndef GT_CHECK_RACE_RULES_H
-#define GT_CHECK_RACE_RULES_H
+#pragma once
 
 #include "check/buffers.h"
 #include "check/race/access_record.h"
@@ -117,5 +116,3 @@ static inline bool gt_race_is_excused(const gt_site *site, bool feeds_cas, gt_me
                 return true;
     return false;
 }
-
-#endif

@@ -6,8 +6,7 @@
  * so their pages are compressed while not in use.
  *
  * Start from `{.size = ...}`, and end with gt_shadow_cells_free. */
-#ifndef GT_CHECK_RACE_SHADOW_CELLS_H
-#define GT_CHECK_RACE_SHADOW_CELLS_H
+#pragma once
 
 #include "base/arena.h"
 #include "base/memory_budget.h"
@@ -83,5 +82,3 @@ static inline void gt_shadow_cells_write(gt_shadow_cells *cells, gt_overflow_lis
         cells->records[i * cells->count + cell] =
             records[i] | (i + 1 < count ? GT_CELL_CONTINUES : 0);
 }
-
-#endif

@@ -6,8 +6,7 @@
  * that differs little from another takes little memory. NULL is the empty clock.
  *
  * Start from `{.arena = ..., .key_bits = ...}`. If memory runs out, the arena's `failed` is set. */
-#ifndef GT_CHECK_RACE_VECTOR_CLOCK_H
-#define GT_CHECK_RACE_VECTOR_CLOCK_H
+#pragma once
 
 #include "base/arena.h"
 
@@ -33,5 +32,3 @@ void gt_vector_clock_merge(gt_vector_clocks *clocks, gt_vector_clock **clock,
 /* Raises the epoch of all threads whose keys equal `key` above the lowest `span_bits` bits. */
 void gt_vector_clock_raise(gt_vector_clocks *clocks, gt_vector_clock **clock, uint64_t key,
                            unsigned span_bits, uint32_t epoch);
-
-#endif

@@ -1,7 +1,6 @@
 /* Describes a wrapped function as a kernel, from the debug information of its wrapper and of
  * itself; see wrapper.h. */
-#ifndef GT_COMPILE_REFLECT_CALLABLES_H
-#define GT_COMPILE_REFLECT_CALLABLES_H
+#pragma once
 
 #include "compile/reflect/signatures.h"
 
@@ -20,5 +19,3 @@ gt_dwarf gt_callables_unit_of(size_t id, const gt_dwarf *entries);
 
 /* The same for a C source, where no templates mark the parameters. */
 void gt_callables_describe_c(gt_kernel *kernel, const gt_dwarf *entries, gt_arena *arena);
-
-#endif

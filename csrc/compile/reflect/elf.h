@@ -1,7 +1,6 @@
 /* Reads the host compiler's object files and libraries. Results point into the file's bytes, which
  * must be followed by a NUL. What is malformed counts as absent. */
-#ifndef GT_COMPILE_REFLECT_ELF_H
-#define GT_COMPILE_REFLECT_ELF_H
+#pragma once
 
 #include "ptx/dwarf.h"
 
@@ -13,5 +12,3 @@ void gt_elf_list_symbols(const char *file, size_t size, bool defined, gt_arena *
 
 /* Whether a shared library has symbols that the loader binds once for the whole process. */
 bool gt_elf_has_unique_symbols(const char *file, size_t size);
-
-#endif

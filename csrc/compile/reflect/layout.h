@@ -1,7 +1,6 @@
 /* A type flattened to the numbers and pointers in it. What lies between them is padding.
  * The list lives in the caller's arena. */
-#ifndef GT_COMPILE_REFLECT_LAYOUT_H
-#define GT_COMPILE_REFLECT_LAYOUT_H
+#pragma once
 
 #include "compile/reflect/types.h"
 
@@ -29,5 +28,3 @@ gt_layout gt_layout_of(const gt_type *type, gt_arena *arena);
 /* Appends the path to the leaf at `offset`, such as ".position.x" or ".m[1][2]", and returns its
  * type. */
 const gt_type *gt_layout_path(const gt_type *type, uint64_t offset, gt_text *path);
-
-#endif

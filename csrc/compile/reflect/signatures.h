@@ -1,8 +1,7 @@
 /* What a compiled source offers: its kernels with their signatures, and its variables.
  * Sizes come from the PTX that runs, and names and types from the debug information of a second,
  * -G compilation. The result lives in the caller's arena. */
-#ifndef GT_COMPILE_REFLECT_SIGNATURES_H
-#define GT_COMPILE_REFLECT_SIGNATURES_H
+#pragma once
 
 #include "compile/reflect/types.h"
 #include "wrappers/wrapper_passing.h"
@@ -95,5 +94,3 @@ void gt_signatures_add_parameter(gt_kernel *kernel, const char *name, const gt_t
 
 /* "scale(float* out, int n)", in the arena. */
 const char *gt_signatures_describe(const gt_kernel *kernel, gt_arena *arena);
-
-#endif

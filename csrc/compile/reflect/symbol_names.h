@@ -1,6 +1,5 @@
 /* Recovers names from the compiler's mangled symbols. Results live in the caller's arena. */
-#ifndef GT_COMPILE_REFLECT_SYMBOL_NAMES_H
-#define GT_COMPILE_REFLECT_SYMBOL_NAMES_H
+#pragma once
 
 #include "base/arena.h"
 
@@ -13,5 +12,3 @@ const char *gt_symbol_label(const char *symbol, gt_arena *arena);
 
 /* The symbol less the parts that differ from one compilation of a source to the next. */
 const char *gt_symbol_identity(const char *symbol, gt_arena *arena);
-
-#endif

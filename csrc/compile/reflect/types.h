@@ -1,7 +1,6 @@
 /* C++ types as the compiler laid them out. A type lives in the arena it was made in, and does not
  * point into the debug information that it came from. */
-#ifndef GT_COMPILE_REFLECT_TYPES_H
-#define GT_COMPILE_REFLECT_TYPES_H
+#pragma once
 
 #include "base/float8.h"
 #include "ptx/dwarf.h"
@@ -72,5 +71,3 @@ const char *gt_type_plain_bare_name(const gt_type *type);
 
 /* Whether a value of the type may have a pointer among its bytes. */
 bool gt_type_holds_pointer(const gt_type *type);
-
-#endif

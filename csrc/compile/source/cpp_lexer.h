@@ -3,8 +3,7 @@
  *
  * The text ends in a NUL, and tokens point into it. Comments and line splices (a backslash before a
  * newline) separate tokens, as spaces do. */
-#ifndef GT_COMPILE_SOURCE_CPP_LEXER_H
-#define GT_COMPILE_SOURCE_CPP_LEXER_H
+#pragma once
 
 #include "base/arena.h"
 
@@ -57,5 +56,3 @@ bool gt_cpp_is(gt_cpp_token token, const char *words);
 /* The same for a copy of a token, and for any of a list of copies. */
 bool gt_cpp_word_is(const char *token, const char *words);
 bool gt_cpp_words_have(const gt_strings *tokens, const char *words);
-
-#endif

@@ -1,7 +1,6 @@
 /* Finds the preprocessor directives that a snapshot must follow or rewrite. Conditions are not
  * evaluated, so a directive inside `#if 0` is found too. Results point into the text. */
-#ifndef GT_COMPILE_SOURCE_DIRECTIVES_H
-#define GT_COMPILE_SOURCE_DIRECTIVES_H
+#pragma once
 
 #include "compile/source/cpp_lexer.h"
 
@@ -29,5 +28,3 @@ const char *gt_directives_skip_blank(const char *at);
 /* If an include guard starts at `hash` (`#ifndef NAME`, then `#define NAME` with no value), returns
  * the start of its #define. Otherwise returns NULL. */
 const char *gt_directives_match_guard(const char *hash);
-
-#endif

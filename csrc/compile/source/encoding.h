@@ -1,7 +1,6 @@
 /* Turns the bytes of a source file into text, however an editor saved it. Python has this as
  * `_core.read_source`. */
-#ifndef GT_COMPILE_SOURCE_ENCODING_H
-#define GT_COMPILE_SOURCE_ENCODING_H
+#pragma once
 
 #include "base/text.h"
 
@@ -9,5 +8,3 @@
  * every line end "\n". Other bytes stay as they are, so Latin-1 passes through. Returns false if
  * the result holds a NUL, as binary data and malformed UTF-16 do. */
 bool gt_encoding_normalise(gt_text *source);
-
-#endif

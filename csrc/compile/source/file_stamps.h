@@ -1,7 +1,6 @@
 /* The stamps (size, inode and times) of the paths that a snapshot was loaded from. While they stay
  * the same, the snapshot is up to date. Start from `{0}`; it lives in the caller's arena. */
-#ifndef GT_COMPILE_SOURCE_FILE_STAMPS_H
-#define GT_COMPILE_SOURCE_FILE_STAMPS_H
+#pragma once
 
 #include "base/arena.h"
 #include "base/file.h"
@@ -20,5 +19,3 @@ typedef struct {
 bool gt_file_stamps_add(gt_file_stamps *file_stamps, gt_arena *arena, const char *path);
 
 bool gt_file_stamps_are_current(const gt_file_stamps *file_stamps);
-
-#endif

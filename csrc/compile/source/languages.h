@@ -1,7 +1,6 @@
 /* Chooses each source's language. nvcc goes by the file's ending alone. But people keep kernels in
  * .c and .cpp files too, and build those with -x cu, so a file with device code is CUDA. */
-#ifndef GT_COMPILE_SOURCE_LANGUAGES_H
-#define GT_COMPILE_SOURCE_LANGUAGES_H
+#pragma once
 
 #include "compile/source/snapshot.h"
 
@@ -10,5 +9,3 @@ gt_language gt_language_of_name(const char *name);
 /* The unit's headers must be in the snapshot. `arena` is for scratch. */
 gt_language_choice gt_language_of_unit(const gt_snapshot *snapshot, const gt_snapshot_unit *unit,
                                        gt_arena *arena);
-
-#endif

@@ -3,8 +3,7 @@
  * A macro named T or N breaks any library that has such a name inside it. So each given macro is
  * undefined around the toolkit's and the standard headers, and then defined again. NVRTC cannot
  * push and pop a macro, so if the source redefines one, that is marked and it is not hidden. */
-#ifndef GT_COMPILE_SOURCE_MACROS_H
-#define GT_COMPILE_SOURCE_MACROS_H
+#pragma once
 
 #include "compile/source/options.h"
 
@@ -20,5 +19,3 @@ bool gt_macros_are_hidden_from(const char *header);
 
 /* Whether a macro of this name may configure the toolkit's headers, and so is never hidden. */
 bool gt_macros_may_configure(const char *name);
-
-#endif

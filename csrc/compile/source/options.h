@@ -1,7 +1,6 @@
 /* The user's macros and compiler options, grouped by which tool needs them.
  * Start from `{0}`. All of it lives in the caller's arena. */
-#ifndef GT_COMPILE_SOURCE_OPTIONS_H
-#define GT_COMPILE_SOURCE_OPTIONS_H
+#pragma once
 
 #include "base/error.h"
 #include "compile/source/file_stamps.h"
@@ -51,5 +50,3 @@ gt_status gt_options_parse(gt_options *options, gt_arena *arena, const gt_string
 gt_strings gt_options_split(gt_arena *arena, const char *text);
 
 gt_define *gt_options_find_define(const gt_options *options, const char *name, size_t size);
-
-#endif

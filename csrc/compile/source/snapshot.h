@@ -4,8 +4,7 @@
  *
  * Each file is stored under a generated name, with a #line that gives the real one. Its includes
  * are rewritten to use the generated names. */
-#ifndef GT_COMPILE_SOURCE_SNAPSHOT_H
-#define GT_COMPILE_SOURCE_SNAPSHOT_H
+#pragma once
 
 #include "base/hash.h"
 #include "compile/source/options.h"
@@ -78,5 +77,3 @@ bool gt_snapshot_is_current(const gt_snapshot *snapshot);
 
 /* The user's text of a line that a compiler has named, up to a newline. NULL if there is none. */
 const char *gt_snapshot_line(const gt_snapshot *snapshot, const char *label, unsigned long line);
-
-#endif

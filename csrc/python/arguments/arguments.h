@@ -1,7 +1,6 @@
 /* Turns a call's Python arguments into a gt_call, and the call's results back into Python objects.
  * A function that returns false or NULL has set an exception. */
-#ifndef GT_PYTHON_ARGUMENTS_H
-#define GT_PYTHON_ARGUMENTS_H
+#pragma once
 
 #include "python/arguments/values.h"
 #include "session/call.h"
@@ -32,5 +31,3 @@ bool gt_arguments_pack(gt_arguments *arguments, PyObject *positional, PyObject *
 PyObject *gt_arguments_results(gt_arguments *arguments);
 
 void gt_arguments_release(gt_arguments *arguments);
-
-#endif

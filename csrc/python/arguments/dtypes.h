@@ -1,7 +1,6 @@
 /* Converts between C++ types and NumPy dtypes. A function that returns NULL has set
  * an exception. */
-#ifndef GT_PYTHON_DTYPES_H
-#define GT_PYTHON_DTYPES_H
+#pragma once
 
 #include "python/core.h"
 
@@ -49,5 +48,3 @@ static inline uint64_t gt_dtype_size(PyArray_Descr *dtype) {
 static inline PyArray_Descr *gt_dtype_element(PyArray_Descr *dtype) {
     return PyDataType_HASSUBARRAY(dtype) ? PyDataType_SUBARRAY(dtype)->base : dtype;
 }
-
-#endif

@@ -1,7 +1,6 @@
 /* The arguments that stand for memory, and whether they suit the type that a kernel expects there.
  * A function that returns false has set an exception. */
-#ifndef GT_PYTHON_MEMORY_ARGUMENT_H
-#define GT_PYTHON_MEMORY_ARGUMENT_H
+#pragma once
 
 #include "python/arguments/value_path.h"
 #include "python/handles.h"
@@ -57,5 +56,3 @@ bool gt_memory_argument_strides(PyArrayObject *array, gt_arena *arena, gt_stride
 
 /* Copies all of host memory, in C order. */
 void gt_memory_argument_gather(const gt_memory_argument *memory, char *target);
-
-#endif

@@ -1,7 +1,6 @@
 /* The parameter, field or element that a value is being packed into, such as "bodies.position[2]",
  * for the message of an ArgumentError. Paths live on the stack. */
-#ifndef GT_PYTHON_VALUE_PATH_H
-#define GT_PYTHON_VALUE_PATH_H
+#pragma once
 
 #include "python/core.h"
 
@@ -21,5 +20,3 @@ const char *gt_value_path_name(const gt_value_path *path, gt_arena *arena);
 /* Raises "KERNEL: 'NAME' is TYPE, but got GIVEN. ADVICE", with a PyUnicode_FromFormat string for
  * the advice. Returns false. */
 bool gt_value_path_reject(const gt_value_path *path, PyObject *given, const char *advice, ...);
-
-#endif

@@ -1,6 +1,5 @@
 /* Packs a Python object as a C++ value: a number, a struct, an array, or a pointer within those. */
-#ifndef GT_PYTHON_VALUES_H
-#define GT_PYTHON_VALUES_H
+#pragma once
 
 #include "python/arguments/memory_argument.h"
 
@@ -13,5 +12,3 @@ typedef struct gt_packer {
 
 /* Writes a value of `path->type` over zeros. False with an exception set. */
 bool gt_values_pack(gt_packer *packer, const gt_value_path *path, PyObject *given, char *target);
-
-#endif

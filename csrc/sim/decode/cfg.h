@@ -1,7 +1,6 @@
 /* The basic blocks of a list of operations whose jumps hold indices. It lives in the caller's
  * arena. */
-#ifndef GT_SIM_DECODE_CFG_H
-#define GT_SIM_DECODE_CFG_H
+#pragma once
 
 #include "sim/decode/code.h"
 
@@ -22,5 +21,3 @@ bool gt_cfg_make(gt_cfg *cfg, gt_arena *arena, const gt_op *ops, size_t count);
 static inline bool gt_op_jumps(const gt_op *op) {
     return op->kind == GT_OP_BRANCH || op->kind == GT_OP_JUMP;
 }
-
-#endif

@@ -1,7 +1,6 @@
 /* A kernel and all that it can call, decoded into operations. It points into its linked PTX, and
  * only its marks change once it is made. The creator frees it with gt_code_free. */
-#ifndef GT_SIM_DECODE_CODE_H
-#define GT_SIM_DECODE_CODE_H
+#pragma once
 
 #include "sim/decode/decode.h"
 #include "sim/decode/linked_ptx.h"
@@ -188,5 +187,3 @@ typedef struct gt_code {
 gt_status gt_code_make(gt_linked_ptx *linked_ptx, const gt_ptx_function *kernel,
                        gt_code_options options, const gt_isa *isa, gt_code **made, gt_error *error);
 void gt_code_free(gt_code *code);
-
-#endif

@@ -6,8 +6,7 @@
  *
  * Nothing here fails. If a modifier or an operand was left unread or did not fit, the instruction
  * is reported as unsupported when a thread reaches it. translate.c handles `@p` predication. */
-#ifndef GT_SIM_DECODE_DECODE_H
-#define GT_SIM_DECODE_DECODE_H
+#pragma once
 
 #include "ptx/types.h"
 #include "sim/decode/step.h"
@@ -81,5 +80,3 @@ gt_value gt_decode_extend(gt_decoder *d, gt_value value, gt_ptx_type type, gt_wi
 gt_value gt_decode_refuse(gt_decoder *d);
 /* Refuses it unless the condition holds. False if it has been refused, for any reason. */
 bool gt_decode_require(gt_decoder *d, bool condition);
-
-#endif

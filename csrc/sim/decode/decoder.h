@@ -4,8 +4,7 @@
  *   translate.c    instructions become operations on values
  *   block_order.c  basic blocks are put in the order that lets lanes reconverge soonest
  *   regalloc.c     values get registers in the frame */
-#ifndef GT_SIM_DECODE_DECODER_H
-#define GT_SIM_DECODE_DECODER_H
+#pragma once
 
 #include "sim/decode/code.h"
 
@@ -117,5 +116,3 @@ void gt_translate_index_opcodes(gt_code_context *context);
 void gt_translate(gt_decoder *d);
 void gt_order_blocks(gt_decoder *d);
 void gt_allocate_registers(gt_decoder *d);
-
-#endif

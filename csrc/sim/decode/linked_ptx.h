@@ -1,8 +1,7 @@
 /* One source's PTX in both builds, linked and given memory. The builds share their variables and
  * their functions' addresses, so a launch of one sees the state that the other left.
  * The creator frees it with gt_linked_ptx_free. */
-#ifndef GT_SIM_DECODE_LINKED_PTX_H
-#define GT_SIM_DECODE_LINKED_PTX_H
+#pragma once
 
 #include "ptx/syntax.h"
 #include "sim/device_model.h"
@@ -44,5 +43,3 @@ gt_ptx_function *gt_linked_ptx_find_kernel(const gt_linked_ptx *linked_ptx, gt_p
                                            size_t first, const char *symbol);
 gt_ptx_variable *gt_linked_ptx_find_variable(const gt_linked_ptx *linked_ptx, gt_ptx_build build,
                                              size_t first, const char *symbol);
-
-#endif

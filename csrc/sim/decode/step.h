@@ -1,6 +1,5 @@
 /* The pure computations that instructions are made of. Each works on all 32 lanes of a warp. */
-#ifndef GT_SIM_DECODE_STEP_H
-#define GT_SIM_DECODE_STEP_H
+#pragma once
 
 #include <stdint.h>
 
@@ -59,5 +58,3 @@ typedef struct {
     uint32_t detail;
     gt_flow flow;
 } gt_step;
-
-#endif

@@ -1,6 +1,5 @@
 /* Why a kernel stopped, as plain data. It borrows the source locations and the region. */
-#ifndef GT_SIM_EXEC_FAULT_H
-#define GT_SIM_EXEC_FAULT_H
+#pragma once
 
 #include "report/causes.h"
 #include "sim/decode/code.h"
@@ -43,5 +42,3 @@ typedef struct {
     uint64_t count;      /* of threads */
     char detail[512];
 } gt_fault;
-
-#endif

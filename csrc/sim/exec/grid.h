@@ -1,6 +1,5 @@
 /* A launch as the interpreter sees it, for gt_scheduler_run. It borrows all that it points to. */
-#ifndef GT_SIM_EXEC_GRID_H
-#define GT_SIM_EXEC_GRID_H
+#pragma once
 
 #include "sim/observer.h"
 
@@ -37,5 +36,3 @@ static inline bool gt_grid_is_serial(const gt_grid *grid) {
     return grid->code->communicates || grid->schedule.instruction_budget ||
            grid->schedule.policy != GT_POLICY_ASCENDING;
 }
-
-#endif

@@ -1,7 +1,6 @@
 /* The state of running threads. A runner owns its blocks, which PTX calls CTAs, and their frames.
  * Observers may change `call_path` and `observer_state`; only `sim` changes the rest. */
-#ifndef GT_SIM_EXEC_MACHINE_H
-#define GT_SIM_EXEC_MACHINE_H
+#pragma once
 
 #include "sim/exec/grid.h"
 
@@ -210,5 +209,3 @@ bool gt_warp_fault(gt_warp *warp, const gt_op *op, gt_mask lanes, gt_fault_kind 
 /* Handles an access that is invalid for its first lane. Returns the lanes to skip, or 0 after a
  * fault. */
 gt_mask gt_warp_reject(gt_warp *warp, const gt_op *op, gt_mask lanes);
-
-#endif

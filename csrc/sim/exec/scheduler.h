@@ -11,8 +11,7 @@
  * run long, which are backward jumps and calls. The budget counts every decoded operation, once for
  * each lane group that executes it. The budget and the deadline are tested between warps' turns.
  * So any run that needs more than its budget is stopped, and always at the same place. */
-#ifndef GT_SIM_EXEC_SCHEDULER_H
-#define GT_SIM_EXEC_SCHEDULER_H
+#pragma once
 
 #include "sim/exec/machine.h"
 
@@ -77,5 +76,3 @@ static inline const gt_op *gt_scheduler_diverge(gt_warp *warp, const gt_op *bran
 static inline void gt_scheduler_note_barrier(gt_slice *slice) {
     slice->left = slice->warp->cta->progress.must_yield ? 0 : slice->left;
 }
-
-#endif

@@ -1,7 +1,6 @@
 /* What all memory instructions share: decoding their modifiers, and turning the lanes' addresses
  * into offsets in a region. */
-#ifndef GT_SIM_ISA_ADDRESSING_H
-#define GT_SIM_ISA_ADDRESSING_H
+#pragma once
 
 #include "base/poison.h"
 #include "sim/isa/families.h"
@@ -170,5 +169,3 @@ extern gt_effect *const GT_ISA(loads)[], *const GT_ISA(stores)[];
 
 /* load_store.c: the load or the store of a .param variable of 4 or 8 bytes. */
 gt_op GT_ISA(param_access)(gt_access_mode mode, gt_param_slot slot);
-
-#endif

@@ -1,7 +1,6 @@
 /* Helpers for the arithmetic instructions: tests of types, shorthands for emitting steps, and steps
  * that several files use. */
-#ifndef GT_SIM_ISA_ARITHMETIC_H
-#define GT_SIM_ISA_ARITHMETIC_H
+#pragma once
 
 #include "sim/isa/families.h"
 
@@ -79,5 +78,3 @@ gt_value GT_ISA(clamp)(gt_decoder *d, gt_value value, gt_ptx_type from, gt_ptx_t
 
 /* Whether a word is not 0, as GT_FLAGS. */
 gt_value GT_ISA(is_nonzero)(gt_decoder *d, gt_value word);
-
-#endif

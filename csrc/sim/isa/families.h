@@ -1,6 +1,5 @@
 /* The families of instructions. Each is one file, which defines its opcodes as GT_ISA(family). */
-#ifndef GT_SIM_ISA_FAMILIES_H
-#define GT_SIM_ISA_FAMILIES_H
+#pragma once
 
 #include "sim/decode/cfg.h"
 #include "sim/decode/decoder.h"
@@ -19,5 +18,3 @@ extern const gt_isa GT_ISA(table);
 
 /* fast_paths.c */
 void GT_ISA(use_fast_paths)(gt_op *ops, const gt_cfg *cfg);
-
-#endif

@@ -2,8 +2,7 @@
  *
  * The host thread must be set to round to nearest and to keep subnormals. No result depends on
  * which NaN the host produces. */
-#ifndef GT_SIM_ISA_FLOAT_HELPERS_H
-#define GT_SIM_ISA_FLOAT_HELPERS_H
+#pragma once
 
 #include "sim/isa/arithmetic.h"
 
@@ -97,5 +96,3 @@ gt_value GT_ISA(narrow)(gt_decoder *d, gt_value value, gt_ptx_type type, gt_roun
 static inline bool gt_is_half(gt_ptx_type type) {
     return GT_TYPE(type) & GT_HALVES;
 }
-
-#endif

@@ -2,8 +2,7 @@
  *
  * On x86-64, every file in this folder is compiled twice: as portable C, and with AVX2, FMA and
  * F16C for the compiler to vectorise. GT_ISA adds a suffix to exported names to keep them apart. */
-#ifndef GT_SIM_ISA_LANES_H
-#define GT_SIM_ISA_LANES_H
+#pragma once
 
 #include "sim/decode/step.h"
 
@@ -87,5 +86,3 @@ static inline uint32_t gt_lanes_spread(gt_mask mask, unsigned lane) {
                                             GT_FOUR_BITS(24), GT_FOUR_BITS(28)};
     return (mask & bits[lane]) == bits[lane] ? UINT32_MAX : 0;
 }
-
-#endif

@@ -1,7 +1,6 @@
 /* Moves the lanes' values to and from memory, once an access is known to be in bounds. `host` is
  * either `access->host` or its shadow memory. */
-#ifndef GT_SIM_ISA_TRANSFER_H
-#define GT_SIM_ISA_TRANSFER_H
+#pragma once
 
 #include "sim/isa/addressing.h"
 
@@ -150,5 +149,3 @@ static inline __attribute__((always_inline)) void gt_transfer_write(const gt_acc
     else
         write_local(access, host, size, values);
 }
-
-#endif

@@ -7,8 +7,7 @@
  *
  * A region from gt_address_space_allocate owns its bytes. Any other belongs to whoever mapped
  * it. */
-#ifndef GT_SIM_MEMORY_ADDRESS_SPACE_H
-#define GT_SIM_MEMORY_ADDRESS_SPACE_H
+#pragma once
 
 #include "base/error.h"
 #include "base/memory_budget.h"
@@ -114,5 +113,3 @@ char *gt_address_space_bytes(const gt_address_space *memory, uint64_t address, u
 /* Where the region with this number starts in its granule. That is near the middle, and differs for
  * each number, so that an index that is off by a round amount does not land in another region. */
 uint64_t gt_address_space_granule_offset(uint64_t number, unsigned granule_bits);
-
-#endif

@@ -1,7 +1,6 @@
 /* Finds the region or the local variable that a lane's address refers to, and tests the access
  * against it. */
-#ifndef GT_SIM_MEMORY_RESOLVE_H
-#define GT_SIM_MEMORY_RESOLVE_H
+#pragma once
 
 #include "sim/exec/machine.h"
 
@@ -105,5 +104,3 @@ static inline bool gt_resolve_allows(gt_resolved_range range, gt_access_mode mod
     return mode == GT_READ ||
            (range.region ? range.region->kind != GT_REGION_CONSTANT : mode == GT_WRITE);
 }
-
-#endif

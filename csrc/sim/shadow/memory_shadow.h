@@ -1,7 +1,6 @@
 /* Shadow memory, in which a 1 marks an unset bit of a region. A region without a shadow has no
  * unset bits. A shadow outlives the launch, and is freed with its region. */
-#ifndef GT_SIM_SHADOW_MEMORY_SHADOW_H
-#define GT_SIM_SHADOW_MEMORY_SHADOW_H
+#pragma once
 
 #include "sim/memory/address_space.h"
 
@@ -19,5 +18,3 @@ void gt_shadow_drop_all(gt_address_space *memory, bool keeps_arrays);
 /* Updates the shadows for a copy between valid addresses. `from` is 0 for host memory, in which all
  * bits are set. False if memory ran out. */
 bool gt_shadow_copy(gt_address_space *memory, uint64_t to, uint64_t from, uint64_t size);
-
-#endif

@@ -7,8 +7,7 @@
  *
  * A register is unset until it is assigned, and each step propagates unset bits by its gt_flow.
  * isa/shadow_moves.c moves them to and from shadow memory. */
-#ifndef GT_SIM_SHADOW_REGISTER_SHADOW_H
-#define GT_SIM_SHADOW_REGISTER_SHADOW_H
+#pragma once
 
 #include "sim/exec/machine.h"
 
@@ -57,5 +56,3 @@ bool gt_library_passes_unset(gt_warp *warp, const gt_op *op, gt_mask lanes);
 /* Computes the shadow of a warp sync's result. Here `flow` applies across lanes: GT_FLOW_MOVE is a
  * shuffle, and GT_FLOW_XOR a ballot. */
 void gt_unset_finish_warp_sync(gt_warp *warp, const gt_op *op, gt_mask lanes);
-
-#endif
