@@ -52,13 +52,13 @@ class UnsupportedError(Error):
     __module__ = "gputest"
 
 
-class Place(NamedTuple):
+class Excerpt(NamedTuple):
     """A source line for a display, with those round it."""
 
     title: str
     line: int
     first_line: int
-    excerpt: tuple[str, ...]
+    lines: tuple[str, ...]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -78,7 +78,7 @@ class Finding:
     other: "Finding | None" = None
     count: int | None = None
     callers: tuple[tuple[str, int], ...] = ()  # (file, line), from the innermost
-    _places: tuple[Place, ...] = field(default=(), repr=False, compare=False)
+    _excerpts: tuple[Excerpt, ...] = field(default=(), repr=False, compare=False)
     _advice: str = field(default="", repr=False, compare=False)
 
     def _repr_html_(self) -> str:

@@ -182,9 +182,9 @@ static void add_ending(gt_findings *findings, gt_fault ending) {
 
 static gt_status refuse(const gt_fault *fault, gt_error *error) {
     char where[1100] = "";
-    const gt_ptx_location *place = fault->site.chain[0];
-    if (place)
-        snprintf(where, sizeof where, "%s:%u: ", place->file->name, place->line);
+    const gt_ptx_location *location = fault->site.chain[0];
+    if (location)
+        snprintf(where, sizeof where, "%s:%u: ", location->file->name, location->line);
     return GT_FAIL(error, GT_ERROR_UNSUPPORTED,
                    "%sthe cpu backend cannot run %s. Run this test on a GPU", where, fault->detail);
 }

@@ -84,31 +84,31 @@ static gt_digest key_of(const gt_build_request *request) {
 
 static gt_status unpack(const gt_build_request *request, gt_build *build, const gt_text *artifact,
                         gt_error *error) {
-    gt_products products = {0};
+    gt_compiler_output output = {0};
     for (gt_part part = {0}; gt_artifact_next(artifact, &part);) {
         if (part.kind == GT_PART_IMAGE && !request->target.is_interpreted) {
             build->image = gt_arena_copy(&build->arena, part.bytes, part.size);
             build->image_size = part.size;
         } else if (part.kind == GT_PART_PTX) {
-            (void)GT_LIST_ADD(&build->arena, products.ptx, part.bytes);
+            (void)GT_LIST_ADD(&build->arena, output.ptx, part.bytes);
         } else if (part.kind == GT_PART_DEBUG_PTX) {
-            (void)GT_LIST_ADD(&build->arena, products.debug_ptx, part.bytes);
+            (void)GT_LIST_ADD(&build->arena, output.debug_ptx, part.bytes);
         } else if (part.kind == GT_PART_LABEL) {
-            (void)GT_LIST_ADD(&build->arena, products.labels, part.bytes);
+            (void)GT_LIST_ADD(&build->arena, output.labels, part.bytes);
         } else if (part.kind == GT_PART_CALLABLE && part.size >= sizeof(gt_callable_header)) {
             gt_callable_header header;
             memcpy(&header, part.bytes, sizeof header);
-            (void)GT_LIST_ADD(&build->arena, products.callables,
+            (void)GT_LIST_ADD(&build->arena, output.callables,
                               (gt_callable){part.bytes + sizeof header, header.unit, header.is_c,
                                             header.is_listed});
         } else if (part.kind == GT_PART_LIBRARY) {
-            products.library = build->library = gt_arena_copy(&build->arena, part.bytes, part.size);
-            products.library_size = build->library_size = build->arena.failed ? 0 : part.size;
+            output.library = build->library = gt_arena_copy(&build->arena, part.bytes, part.size);
+            output.library_size = build->library_size = build->arena.failed ? 0 : part.size;
         }
         build->by_nvcc |= part.kind == GT_PART_BY_NVCC || part.kind == GT_PART_LIBRARY;
-        products.is_linked = build->is_linked |= part.kind == GT_PART_LINKED;
+        output.is_linked = build->is_linked |= part.kind == GT_PART_LINKED;
     }
-    if (request->target.is_interpreted && products.ptx.count) {
+    if (request->target.is_interpreted && output.ptx.count) {
         gt_text bundle = {0};
         gt_ptx_bundle_make(&bundle, request, artifact);
         build->image_size = bundle.size;
@@ -120,7 +120,7 @@ static gt_status unpack(const gt_build_request *request, gt_build *build, const 
     gt_dependencies_copy(&build->dependencies, artifact, request->toolkit->support_folder);
     if (build->dependencies.failed)
         return GT_FAIL_MEMORY(error);
-    return gt_signatures_read(&build->signatures, &build->arena, &products, error);
+    return gt_signatures_read(&build->signatures, &build->arena, &output, error);
 }
 
 /* Waits for any other thread or process that is making the same build, up to a limit since it may

@@ -33,16 +33,16 @@ static void index_variables(const gt_ptx_variables *variables, gt_table *table, 
 
 /* Several variables may start at one offset, as the members of an unnamed union do. Only the
  * largest is kept. */
-static void add_part(gt_ptx_variable *whole, gt_ptx_part part, gt_arena *arena) {
-    if (part.size == 0 || part.size > whole->size || part.offset > whole->size - part.size)
+static void add_local(gt_ptx_variable *whole, gt_ptx_local local, gt_arena *arena) {
+    if (local.size == 0 || local.size > whole->size || local.offset > whole->size - local.size)
         return;
-    GT_EACH_ITEM (gt_ptx_part, known, whole->parts) {
-        if (known->offset == part.offset) {
-            *known = part.size > known->size ? part : *known;
+    GT_EACH_ITEM (gt_ptx_local, known, whole->locals) {
+        if (known->offset == local.offset) {
+            *known = local.size > known->size ? local : *known;
             return;
         }
     }
-    (void)GT_LIST_ADD(arena, whole->parts, part);
+    (void)GT_LIST_ADD(arena, whole->locals, local);
 }
 
 /* Looks up the name that starts at `mention`, in the PTX text. */
@@ -55,14 +55,14 @@ static void describe(const gt_dwarf_entry *entry, gt_ptx_variable *variable, gt_
     if (!variable)
         return;
     const gt_dwarf_entry *declared = entry->origin ? entry->origin : entry;
-    gt_ptx_part part = {.offset = entry->value};
-    part.size = size_of(declared->type, &part.element_size);
+    gt_ptx_local local = {.offset = entry->value};
+    local.size = size_of(declared->type, &local.element_size);
     if (variable->space != GT_SPACE_LOCAL) {
-        variable->element_size = part.element_size;
+        variable->element_size = local.element_size;
         return;
     }
-    part.name = gt_arena_string(arena, declared->name ? declared->name : "");
-    add_part(variable, part, arena);
+    local.name = gt_arena_string(arena, declared->name ? declared->name : "");
+    add_local(variable, local, arena);
 }
 
 /* Where a label stands in its function. */
@@ -105,7 +105,7 @@ static void set_callers(gt_ptx_function *function, const gt_ptx_location *const 
     const gt_ptx_location *original = NULL;
     gt_ptx_location *copy = NULL;
     for (size_t i = 0; i < function->body.count; i++) {
-        const gt_ptx_location **location = &function->body.items[i].place;
+        const gt_ptx_location **location = &function->body.items[i].location;
         if (!callers[i] || !*location || (*location)->caller)
             continue;
         if (*location != original || copy->caller != callers[i]) {

@@ -35,8 +35,8 @@ typedef struct gt_ptx_location {
 } gt_ptx_location;
 
 /* Whether the line is in a library that the user chose. */
-static inline bool gt_ptx_is_third_party(const gt_ptx_location *place) {
-    return place->file->is_third_party && !place->file->is_generated;
+static inline bool gt_ptx_is_third_party(const gt_ptx_location *location) {
+    return location->file->is_third_party && !location->file->is_generated;
 }
 
 typedef enum {
@@ -68,7 +68,7 @@ typedef struct {
 typedef struct {
     const char *name;
     uint64_t offset, size, element_size;
-} gt_ptx_part;
+} gt_ptx_local;
 
 struct gt_ptx_variable {
     const char *name;
@@ -80,7 +80,7 @@ struct gt_ptx_variable {
     GT_LIST(gt_ptx_relocation) relocations;
     gt_ptx_references references;
     uint64_t element_size; /* these two come from debug.h; 0 if unknown */
-    GT_LIST(gt_ptx_part) parts;
+    GT_LIST(gt_ptx_local) locals;
     uint64_t address; /* set by the interpreter when it lays out the variables */
 };
 
@@ -132,7 +132,7 @@ typedef struct {
     GT_LIST(gt_token) modifiers; /* with their dots */
     gt_ptx_operands operands;
     const gt_ptx_operand *predicate; /* or NULL */
-    const gt_ptx_location *place;    /* or NULL */
+    const gt_ptx_location *location; /* or NULL */
     unsigned alignment; /* if its address needs more than its type says; see vector_alignment.h */
 } gt_ptx_instruction;
 

@@ -16,7 +16,7 @@ typedef struct {
 static access_shape shape_of(const gt_ptx_instruction *instruction) {
     bool is_load = gt_token_is(instruction->name, "ld");
     if ((!is_load && !gt_token_is(instruction->name, "st")) || instruction->operands.count < 2 ||
-        !instruction->place || !instruction->place->file->name)
+        !instruction->location || !instruction->location->file->name)
         return (access_shape){0};
     unsigned bits = 0, length = 1;
     GT_EACH_ITEM (const gt_token, modifier, instruction->modifiers) {
@@ -35,7 +35,7 @@ static access_shape shape_of(const gt_ptx_instruction *instruction) {
 }
 
 static void make_key(const gt_ptx_instruction *instruction, char key[LONGEST_KEY]) {
-    const gt_ptx_location *location = instruction->place;
+    const gt_ptx_location *location = instruction->location;
     snprintf(key, LONGEST_KEY, "%c%u:%u:%s", instruction->name.start[0], location->line,
              location->column, location->file->name);
 }
@@ -65,9 +65,9 @@ static gt_ptx_instruction *restore_run(gt_ptx_instruction *first, const gt_ptx_i
     int64_t low = head.offset, high = head.offset;
     uint64_t total = 0;
     gt_ptx_instruction *end = first;
-    for (access_shape next;
-         end < limit && end->place == first->place && end->name.start[0] == first->name.start[0] &&
-         (next = shape_of(end)).size && next.base == head.base;
+    for (access_shape next; end < limit && end->location == first->location &&
+                            end->name.start[0] == first->name.start[0] &&
+                            (next = shape_of(end)).size && next.base == head.base;
          end++) {
         low = MIN(low, next.offset);
         high = MAX(high, next.offset + next.size);

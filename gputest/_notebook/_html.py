@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from html import escape
 
-from gputest._errors import Finding, Place
+from gputest._errors import Excerpt, Finding
 from gputest._notebook import _highlight
 
 _COLOURS = {"comment": "#808080", "keyword": "#3b82d6", "string": "#c2701d", "number": "#2a9d5c"}
@@ -53,20 +53,22 @@ def panel(title: str, subtitle: str, *parts: Html) -> str:
     return f"<div><b>{escape(title)}</b> {escape(subtitle)}{''.join(parts)}</div>"
 
 
-def _place(place: Place) -> str:
+def _excerpt(excerpt: Excerpt) -> str:
     lines = []
-    width = len(str(place.first_line + len(place.excerpt)))
-    coloured = _highlight.lines("".join(f"{text}\n" for text in place.excerpt))
-    for number, pieces in enumerate(coloured[: len(place.excerpt)], place.first_line):
-        style = f"background:{_RED}30" if number == place.line else ""
+    width = len(str(excerpt.first_line + len(excerpt.lines)))
+    coloured = _highlight.lines("".join(f"{text}\n" for text in excerpt.lines))
+    for number, pieces in enumerate(coloured[: len(excerpt.lines)], excerpt.first_line):
+        style = f"background:{_RED}30" if number == excerpt.line else ""
         margin = f'<span style="color:{_COLOURS["comment"]}">{number:{width}}  </span>'
         lines.append(f'<span style="display:block;{style}">{margin}{_coloured(pieces)}</span>')
-    title = f'<div style="margin-top:6px">{escape(place.title)}</div>'
+    title = f'<div style="margin-top:6px">{escape(excerpt.title)}</div>'
     return f'{title}<pre style="{_PRE}">{"".join(lines)}</pre>'
 
 
 def finding(found: Finding) -> str:
     what = found.message.partition("\n")[0]
     advice = Html(f'<div style="margin-top:6px;white-space:pre-wrap">{escape(found._advice)}</div>')
-    body = panel(found.kind, what, *(Html(_place(place)) for place in found._places), advice)
+    body = panel(
+        found.kind, what, *(Html(_excerpt(excerpt)) for excerpt in found._excerpts), advice
+    )
     return f'<div style="border-left:4px solid {_RED};margin:6px 0;padding:2px 10px">{body}</div>'

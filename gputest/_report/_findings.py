@@ -7,7 +7,7 @@ from gputest import _core, _toolkit
 from gputest._compile import _sources
 from gputest._compile._compiled_module import CompiledModule, Entry
 from gputest._compile._file_table import FileTable
-from gputest._errors import Finding, KernelError, LeakWarning, Place
+from gputest._errors import Excerpt, Finding, KernelError, LeakWarning
 from gputest._report._wording import RELATIONS, WORDINGS, describe
 
 if TYPE_CHECKING:
@@ -25,25 +25,25 @@ def _cite(files: FileTable, prefix: str, file: str, line: int) -> str:
     return f"{prefix}{file}:{line}\n      {_quote(files, file, line)}"
 
 
-def _place(files: FileTable, title: str, file: str, line: int, context: int) -> Place:
+def _excerpt(files: FileTable, title: str, file: str, line: int, context: int) -> Excerpt:
     near = range(max(line - context, 1), line + context + 1)
     shown = [number for number in near if files.line(file, number)] or [line]
     texts = (files.line(file, i)[:_LONGEST_LINE] for i in range(shown[0], shown[-1] + 1))
-    return Place(title, line, shown[0], tuple(texts))
+    return Excerpt(title, line, shown[0], tuple(texts))
 
 
-def _stack(files: FileTable, origin: "Origin | None") -> tuple[list[Place], list[str]]:
+def _stack(files: FileTable, origin: "Origin | None") -> tuple[list[Excerpt], list[str]]:
     """The origin's frames: for a notebook, and as lines of the message."""
     if not origin:
         return [], []
     who = f"block {origin.block}, thread {origin.thread}" if origin.block else "on the host"
     who = f"{origin.access} by {who}" if origin.access else who
-    places, lines = [], []
+    excerpts, lines = [], []
     for depth, (file, line) in enumerate(origin.frames):
         title = f"  called from {file}:{line}" if depth else f"{file}:{line}: {who}"
-        places.append(_place(files, title, file, line, 0 if depth else _CONTEXT))
+        excerpts.append(_excerpt(files, title, file, line, 0 if depth else _CONTEXT))
         lines += [title, f"    {_quote(files, file, line)}"]
-    return places, [line for line in lines if line.strip()]
+    return excerpts, [line for line in lines if line.strip()]
 
 
 def _position(origin: "Origin | None") -> dict[str, Any]:
@@ -75,8 +75,8 @@ def _finding(found: "Diagnosis", entry: Entry, files: FileTable, remark: str) ->
     wording, what = WORDINGS[found.cause], describe(found, entry.name)
     if found.origin and found.count > 1 and wording.shows_count:
         what += f" ({found.count} times)"
-    places, lines = _stack(files, found.origin)
-    other_places, other_lines = _stack(files, found.other)
+    excerpts, lines = _stack(files, found.origin)
+    other_excerpts, other_lines = _stack(files, found.other)
     common: dict[str, Any] = {
         "kind": found.kind,
         "buffer": (found.memory and found.memory.name) or None,
@@ -87,7 +87,7 @@ def _finding(found: "Diagnosis", entry: Entry, files: FileTable, remark: str) ->
         message="\n  ".join(filter(None, [what, *lines, *other_lines, remark, wording.fix])),
         count=found.count or None,
         other=other if found.other else None,
-        _places=(*places, *other_places),
+        _excerpts=(*excerpts, *other_excerpts),
         _advice="\n".join(filter(None, [remark, wording.fix])),
         **common,
         **_position(found.origin),

@@ -58,16 +58,17 @@ void fuzz_describe_interface(const gt_signatures *signatures, gt_arena *arena, F
         describe_type(signatures->probed_type, arena, out);
 }
 
-static gt_status read_interface(gt_products products, gt_arena *arena, FILE *out, gt_error *error) {
+static gt_status read_signatures(gt_compiler_output output, gt_arena *arena, FILE *out,
+                                 gt_error *error) {
     static gt_callable wrapped[] = {{"lerp", 0, false, false},
                                     {"f", 0, false, true},
                                     {"lerp", 0, true, false},
                                     {"f", 0, true, false},
                                     {"g", 0, true, true}};
-    products.callables.items = wrapped;
-    products.callables.count = sizeof wrapped / sizeof *wrapped;
+    output.callables.items = wrapped;
+    output.callables.count = sizeof wrapped / sizeof *wrapped;
     gt_signatures signatures;
-    GT_TRY(gt_signatures_read(&signatures, arena, &products, error));
+    GT_TRY(gt_signatures_read(&signatures, arena, &output, error));
     fuzz_describe_interface(&signatures, arena, out);
     return GT_OK;
 }
@@ -79,12 +80,14 @@ static gt_status read_library(const char *file, size_t size, gt_arena *arena, FI
     gt_elf_list_symbols(file, size, false, arena, &names);
     fprintf(out, "%zu symbols\n", names.count);
 
-    return read_interface((gt_products){.library = file, .library_size = size}, arena, out, error);
+    return read_signatures((gt_compiler_output){.library = file, .library_size = size}, arena, out,
+                           error);
 }
 
 static gt_status read_ptx(const char *text, gt_arena *arena, FILE *out, gt_error *error) {
 
-    GT_TRY(read_interface((gt_products){{&text, 1}, .debug_ptx = {&text, 1}}, arena, out, error));
+    GT_TRY(read_signatures((gt_compiler_output){{&text, 1}, .debug_ptx = {&text, 1}}, arena, out,
+                           error));
     gt_ptx_unit unit;
     GT_TRY(gt_ptx_parse(&unit, arena, text, GT_PTX_FULL, error));
     return gt_ptx_add_debug_information(&unit, arena, text, error);

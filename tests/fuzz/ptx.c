@@ -21,11 +21,12 @@ static void describe_function(const gt_ptx_function *function, FILE *out) {
     fprintf(out, "%s:", function->name);
     for (size_t i = 0; i < function->body.count; i++) {
         const gt_ptx_instruction *instruction = &function->body.items[i];
-        const gt_ptx_location *place = instruction->place;
+        const gt_ptx_location *location = instruction->location;
         fputc(' ', out);
         fwrite(instruction->name.start, 1, instruction->name.size, out);
-        for (int depth = 0; place && depth < LONGEST; depth++, place = place->caller)
-            fprintf(out, "@%s:%u", place->file->name ? place->file->name : "?", place->line);
+        for (int depth = 0; location && depth < LONGEST; depth++, location = location->caller)
+            fprintf(out, "@%s:%u", location->file->name ? location->file->name : "?",
+                    location->line);
     }
 }
 

@@ -23,9 +23,9 @@ static inline void gt_look_back_note(gt_look_back *look_back, gt_arena *arena, c
                                      const gt_hb_block *block, const gt_access *access) {
     enum { MAX_BLOCKS = 1 << 30 }; /* races.c refuses any later block */
     gt_memop memop = access->op->memop;
-    const gt_ptx_location *place = access->op->source->place;
+    const gt_ptx_location *location = access->op->source->location;
     if (!grid->code->is_third_party || memop.mode == GT_UPDATE ||
-        access->region->kind != GT_REGION_BUFFER || !place || !gt_ptx_is_third_party(place))
+        access->region->kind != GT_REGION_BUFFER || !location || !gt_ptx_is_third_party(location))
         return;
     uint64_t blocks = gt_grid_block_count(grid);
     blocks = blocks < MAX_BLOCKS ? blocks : MAX_BLOCKS;

@@ -12,7 +12,7 @@
 typedef struct {
     gt_signatures *signatures;
     gt_arena *arena;
-    const gt_products *products;
+    const gt_compiler_output *output;
     gt_arena scratch; /* holds all below */
     gt_ptx_symbol_table table;
     gt_table entries;    /* key_of a symbol -> gt_dwarf_entry */
@@ -33,10 +33,10 @@ static void *look_up(reader *r, const gt_table *table, const gt_ptx_symbol *symb
 }
 
 static gt_status index_entries(reader *r, size_t unit, gt_error *error) {
-    const char *debug_ptx = r->products->debug_ptx.items[unit];
+    const char *debug_ptx = r->output->debug_ptx.items[unit];
     gt_dwarf entries;
     GT_TRY(gt_dwarf_read(&entries, &r->scratch, debug_ptx, error));
-    if (r->products->callables.count && strstr(debug_ptx, ".entry " GT_PROBE_NAME)) {
+    if (r->output->callables.count && strstr(debug_ptx, ".entry " GT_PROBE_NAME)) {
         r->wrapped = entries;
         r->wrapped_ptx = debug_ptx;
     }
@@ -54,7 +54,7 @@ static gt_status index_entries(reader *r, size_t unit, gt_error *error) {
 /* Two symbols may differ only in the hash that an identity leaves out, so the unit's label is
  * added, and then primes. The unit's position would not do, since it may differ between builds. */
 static const char *unique_identity(reader *r, const gt_ptx_symbol *symbol) {
-    const gt_strings *labels = &r->products->labels;
+    const gt_strings *labels = &r->output->labels;
     const char *identity = gt_symbol_identity(symbol->name, r->arena);
     if (symbol->unit < labels->count)
         identity = gt_arena_format(r->arena, "%s of %s", identity, labels->items[symbol->unit]);
@@ -180,7 +180,7 @@ static gt_status read_parameters(reader *r, gt_kernel *kernel, const gt_ptx_symb
 static gt_status read_wrapper(reader *r, gt_kernel *kernel, const gt_ptx_symbol *symbol,
                               gt_error *error) {
     kernel->role = GT_ROLE_FUNCTION;
-    kernel->name = gt_arena_string(r->arena, r->products->callables.items[0].name);
+    kernel->name = gt_arena_string(r->arena, r->output->callables.items[0].name);
     const gt_dwarf_entry *function = gt_callables_describe(kernel, 0, &r->wrapped, r->arena);
     if (function) {
         kernel->file = gt_ptx_file_name(r->wrapped_ptx, function->file, r->arena);
@@ -201,7 +201,7 @@ static void add_location(reader *r, gt_kernel *kernel, const gt_dwarf_entry *ent
     kernel->file = gt_table_get(&r->files, key);
     if (!kernel->file)
         kernel->file =
-            gt_ptx_file_name(r->products->debug_ptx.items[kernel->unit], entry->file, r->arena);
+            gt_ptx_file_name(r->output->debug_ptx.items[kernel->unit], entry->file, r->arena);
     gt_table_put(&r->files, &r->scratch, key, (void *)kernel->file);
 }
 
@@ -212,7 +212,7 @@ static gt_status add_kernel(reader *r, gt_ptx_symbol *symbol, gt_error *error) {
                         .name = gt_arena_format(
                             r->arena, "%s%s", gt_symbol_name(symbol->name, &r->scratch), arguments),
                         .unit = symbol->unit};
-    if (entry && r->products->ptx.count > 1)
+    if (entry && r->output->ptx.count > 1)
         add_location(r, &kernel, entry);
     gt_status status = r->wrapped_ptx && gt_text_starts_with(kernel.name, GT_WRAPPER_NAME)
                            ? read_wrapper(r, &kernel, symbol, error)
@@ -242,8 +242,8 @@ static void read_probe(reader *r) {
 
 /* Host code may launch any kernel, and copy to any variable. */
 static gt_status add_host_functions(reader *r, gt_error *error) {
-    const gt_products *products = r->products;
-    gt_ptx_sections sections = gt_elf_debug_sections(products->library, products->library_size);
+    const gt_compiler_output *output = r->output;
+    gt_ptx_sections sections = gt_elf_debug_sections(output->library, output->library_size);
     gt_dwarf entries;
     GT_TRY(gt_dwarf_read_sections(&entries, &r->scratch, &sections, error));
     gt_kernel common = {
@@ -251,10 +251,10 @@ static gt_status add_host_functions(reader *r, gt_error *error) {
     for (size_t i = 0; i < r->signatures->variables.count; i++)
         if (!r->signatures->variables.items[i].type->is_const)
             (void)GT_LIST_ADD(r->arena, common.variables, i);
-    for (size_t id = 0; id < products->callables.count; id++) {
+    for (size_t id = 0; id < output->callables.count; id++) {
         gt_kernel function = common;
         function.symbol = gt_arena_format(r->arena, GT_THUNK_NAME, id);
-        const gt_callable *callable = &products->callables.items[id];
+        const gt_callable *callable = &output->callables.items[id];
         function.name = gt_arena_string(r->arena, callable->name);
         function.unit = callable->unit;
         gt_dwarf own = callable->is_listed ? gt_callables_unit_of(id, &entries) : entries;
@@ -269,10 +269,10 @@ static gt_status add_host_functions(reader *r, gt_error *error) {
 }
 
 static gt_status read_all(reader *r, gt_error *error) {
-    const gt_strings *ptx = &r->products->ptx, *debug_ptx = &r->products->debug_ptx;
-    GT_EACH_ITEM (const char *, label, r->products->labels)
+    const gt_strings *ptx = &r->output->ptx, *debug_ptx = &r->output->debug_ptx;
+    GT_EACH_ITEM (const char *, label, r->output->labels)
         (void)GT_LIST_ADD(r->arena, r->signatures->labels, gt_arena_string(r->arena, *label));
-    r->table.is_linked = r->products->is_linked;
+    r->table.is_linked = r->output->is_linked;
     for (size_t i = 0; i < ptx->count; i++)
         GT_TRY(gt_ptx_symbol_table_add(&r->table, &r->scratch, ptx->items[i], error));
     for (size_t i = 0; i < debug_ptx->count; i++)
@@ -288,16 +288,16 @@ static gt_status read_all(reader *r, gt_error *error) {
             strcmp(symbol->name, GT_PROBE_NAME) != 0)
             GT_TRY(add_kernel(r, symbol, error));
     }
-    if (r->products->library)
+    if (r->output->library)
         GT_TRY(add_host_functions(r, error));
     read_probe(r);
     return r->scratch.failed || r->arena->failed ? GT_FAIL_MEMORY(error) : GT_OK;
 }
 
 gt_status gt_signatures_read(gt_signatures *signatures, gt_arena *arena,
-                             const gt_products *products, gt_error *error) {
+                             const gt_compiler_output *output, gt_error *error) {
     *signatures = (gt_signatures){0};
-    reader r = {.signatures = signatures, .arena = arena, .products = products};
+    reader r = {.signatures = signatures, .arena = arena, .output = output};
     gt_status status = read_all(&r, error);
     gt_arena_free(&r.scratch);
     /* The compilers accepted this PTX, so a syntax error in it is our own failure. */

@@ -83,10 +83,10 @@ typedef struct {
     const char *library;            /* or NULL */
     size_t library_size;
     bool is_linked; /* the device code is relocatable */
-} gt_products;
+} gt_compiler_output;
 
 gt_status gt_signatures_read(gt_signatures *signatures, gt_arena *arena,
-                             const gt_products *products, gt_error *error);
+                             const gt_compiler_output *output, gt_error *error);
 
 /* Copies `name`, which may be NULL. A parameter past a limit makes the kernel unusable. */
 void gt_signatures_add_parameter(gt_kernel *kernel, const char *name, const gt_type *type,

@@ -187,12 +187,12 @@ static bool keep_constants(gt_code_context *context) {
 }
 
 static bool is_third_party(const gt_ptx_function *kernel) {
-    const gt_ptx_location *place = NULL;
-    for (size_t i = 0; !place && i < kernel->body.count; i++)
-        place = kernel->body.items[i].place;
-    while (place && place->caller)
-        place = place->caller;
-    return place && gt_ptx_is_third_party(place);
+    const gt_ptx_location *location = NULL;
+    for (size_t i = 0; !location && i < kernel->body.count; i++)
+        location = kernel->body.items[i].location;
+    while (location && location->caller)
+        location = location->caller;
+    return location && gt_ptx_is_third_party(location);
 }
 
 static bool decode_all(gt_code_context *context, const gt_ptx_function *kernel) {

@@ -10,10 +10,10 @@ bool gt_line_coverage_hit(gt_warp *warp, const gt_op *op, gt_mask active) {
     return true;
 }
 
-static gt_line_mark *find_mark(gt_code_context *context, const gt_ptx_location *place) {
+static gt_line_mark *find_mark(gt_code_context *context, const gt_ptx_location *location) {
     gt_code *code = context->code;
-    const char *name = gt_arena_format(&context->scratch, "%u:%u:%s", place->line, place->column,
-                                       place->file->name);
+    const char *name = gt_arena_format(&context->scratch, "%u:%u:%s", location->line,
+                                       location->column, location->file->name);
     gt_line_mark *mark = gt_table_get(&context->marks, name);
     if (!mark && (mark = gt_arena_allocate(&code->arena, sizeof *mark))) {
         mark->name = gt_arena_string(&code->arena, name);
@@ -26,11 +26,11 @@ static gt_line_mark *find_mark(gt_code_context *context, const gt_ptx_location *
 /* An instruction with no .loc of its own may be where two arms meet, so it shows nothing of the
  * line above it. */
 void gt_line_coverage_mark(gt_decoder *d, const gt_ptx_instruction *previous) {
-    const gt_ptx_location *place = d->instruction->place;
-    if (!d->context->code->options.marks_lines || (previous && previous->place == place))
+    const gt_ptx_location *location = d->instruction->location;
+    if (!d->context->code->options.marks_lines || (previous && previous->location == location))
         return;
-    for (; place; place = place->caller)
-        if (place->line && place->file->name && !place->file->is_third_party)
-            gt_decode_emit(d,
-                           GT_EFFECT(gt_line_coverage_hit, .mark = find_mark(d->context, place)));
+    for (; location; location = location->caller)
+        if (location->line && location->file->name && !location->file->is_third_party)
+            gt_decode_emit(
+                d, GT_EFFECT(gt_line_coverage_hit, .mark = find_mark(d->context, location)));
 }

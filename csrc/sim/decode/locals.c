@@ -12,18 +12,18 @@ static bool points_at_depot(const gt_decoder *d, const gt_ptx_operand *operand) 
                                                     d->depot_registers[1] == operand->number + 1);
 }
 
-static uint64_t number_of(gt_decoder *d, const gt_ptx_part *part) {
+static uint64_t number_of(gt_decoder *d, const gt_ptx_local *declared) {
     gt_code *code = d->context->code;
-    size_t offset = d->depot->address + part->offset;
+    size_t offset = d->depot->address + declared->offset;
     for (size_t i = code->locals.count; i > 0 && code->locals.items[i - 1].function == d->function;
          i--)
         if (code->locals.items[i - 1].region.offset == offset)
             return i;
-    gt_local local = {{.size = part->size,
+    gt_local local = {{.size = declared->size,
                        .offset = offset,
                        .kind = GT_REGION_LOCAL,
-                       .symbol = part->name,
-                       .element_size = part->element_size,
+                       .symbol = declared->name,
+                       .element_size = declared->element_size,
                        .address = (code->locals.count + 1) << GT_LOCAL_BITS},
                       d->function};
     return code->locals.count + 1 < GT_MAX_LOCALS && GT_LIST_ADD(&code->arena, code->locals, local)
@@ -53,7 +53,7 @@ const gt_ptx_instruction *gt_locals_number(gt_decoder *d, const gt_ptx_instructi
         gt_ptx_type_bits(operands[0].type) != 64)
         return instruction;
     if (!d->depot && gt_token_is(instruction->name, "mov") &&
-        operands[1].kind == GT_OPERAND_VARIABLE && operands[1].variable->parts.count) {
+        operands[1].kind == GT_OPERAND_VARIABLE && operands[1].variable->locals.count) {
         d->depot = operands[1].variable;
         d->depot_registers[0] = operands[0].number + 1;
     } else if (!d->depot_registers[1] && gt_token_is(instruction->name, "cvta") &&
@@ -61,9 +61,9 @@ const gt_ptx_instruction *gt_locals_number(gt_decoder *d, const gt_ptx_instructi
         d->depot_registers[1] = operands[0].number + 1;
     } else if (d->depot && count == 3 && gt_token_is(instruction->name, "add") &&
                points_at_depot(d, &operands[1]) && operands[2].kind == GT_OPERAND_INTEGER) {
-        GT_EACH_ITEM (const gt_ptx_part, part, d->depot->parts)
-            if (part->offset == operands[2].value)
-                return with_number(d, instruction, number_of(d, part));
+        GT_EACH_ITEM (const gt_ptx_local, declared, d->depot->locals)
+            if (declared->offset == operands[2].value)
+                return with_number(d, instruction, number_of(d, declared));
     }
     return instruction;
 }

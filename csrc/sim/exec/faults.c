@@ -10,13 +10,14 @@
 enum { NEAR = 64 << 10, FAR = 16 << 20, FAR_ON_CHIP = 1 << 20 };
 
 void gt_site_extend(gt_site *site, const gt_op *op) {
-    const gt_ptx_location *place = op && op->source ? op->source->place : NULL;
-    for (; place && site->depth < GT_MAX_CHAIN; place = place->caller) {
+    const gt_ptx_location *location = op && op->source ? op->source->location : NULL;
+    for (; location && site->depth < GT_MAX_CHAIN; location = location->caller) {
         const gt_ptx_location *inner = site->depth ? site->chain[site->depth - 1] : NULL;
-        bool is_new = !inner || inner->file != place->file || inner->line != place->line;
-        if (place->file->name && place->line && is_new && !(inner && place->file->is_third_party)) {
-            site->chain[site->depth] = place;
-            site->depth += !place->file->is_third_party;
+        bool is_new = !inner || inner->file != location->file || inner->line != location->line;
+        if (location->file->name && location->line && is_new &&
+            !(inner && location->file->is_third_party)) {
+            site->chain[site->depth] = location;
+            site->depth += !location->file->is_third_party;
         }
     }
 }

@@ -106,7 +106,7 @@ static unsigned decode_common(gt_decoder *d, gt_access_mode mode, gt_op *op, gt_
     /* The optimized build may widen an access, which then needs more alignment. Library code is
      * exempt: one line there serves many addresses, and perhaps only some were widened. */
     if (d->instruction->alignment > op->memop.alignment &&
-        !d->instruction->place->file->is_third_party) {
+        !d->instruction->location->file->is_third_party) {
         op->memop.alignment = (uint8_t)d->instruction->alignment;
         op->memop.was_split = true;
     }

@@ -7,9 +7,9 @@
 
 #include <string.h>
 
-static bool on_line(const gt_ptx_instruction *instruction, const gt_ptx_location *place) {
-    return instruction->place && instruction->place->file == place->file &&
-           instruction->place->line == place->line;
+static bool on_line(const gt_ptx_instruction *instruction, const gt_ptx_location *location) {
+    return instruction->location && instruction->location->file == location->file &&
+           instruction->location->line == location->line;
 }
 
 static size_t count_items(const gt_ptx_operand *operand) {
@@ -43,8 +43,8 @@ static bool is_never_assigned(const gt_ptx_function *function, const gt_ptx_inst
 }
 
 static bool is_in_memory(const gt_decoder *d, const char *name) {
-    for (size_t i = 0; d->depot && i < d->depot->parts.count; i++)
-        if (strcmp(d->depot->parts.items[i].name, name) == 0)
+    for (size_t i = 0; d->depot && i < d->depot->locals.count; i++)
+        if (strcmp(d->depot->locals.items[i].name, name) == 0)
             return true;
     const gt_linked_ptx *linked_ptx = d->context->code->linked_ptx;
     const char *mangled = gt_arena_format(&d->context->scratch, "E%zu%s", strlen(name), name);
@@ -62,7 +62,7 @@ static bool is_tracked(const gt_decoder *d, const char *name) {
     const gt_ptx_function *function = d->function->syntax;
     GT_EACH_ITEM (const gt_ptx_instruction, user, function->body)
         for (size_t i = has_result(user) ? 1 : 0; i < user->operands.count; i++)
-            if (on_line(user, d->instruction->place) &&
+            if (on_line(user, d->instruction->location) &&
                 is_never_assigned(function, user, &user->operands.items[i]))
                 return true;
     return is_in_memory(d, name);
@@ -77,12 +77,12 @@ static bool use_variable(gt_warp *warp, const gt_op *op, gt_mask active) {
 }
 
 void gt_folded_note_use(gt_decoder *d, const gt_ptx_instruction *previous) {
-    const gt_ptx_location *place = d->instruction->place;
-    if (!place || d->context->code->options.build != GT_PTX_DEBUG ||
-        (previous && on_line(previous, place)))
+    const gt_ptx_location *location = d->instruction->location;
+    if (!location || d->context->code->options.build != GT_PTX_DEBUG ||
+        (previous && on_line(previous, location)))
         return;
-    GT_EACH_ITEM (const gt_ptx_use, use, place->file->unset_uses)
-        if (use->line == place->line && !is_tracked(d, use->name))
+    GT_EACH_ITEM (const gt_ptx_use, use, location->file->unset_uses)
+        if (use->line == location->line && !is_tracked(d, use->name))
             gt_decode_emit(
                 d, (gt_op){.effect = use_variable, .kind = GT_OP_EFFECT, .text = use->name});
 }

@@ -12,15 +12,15 @@
 
 enum { MAX_ARM_LENGTH = 4096 };
 
-static const gt_ptx_location *place_of(const gt_op *op) {
-    return op && op->source ? op->source->place : NULL;
+static const gt_ptx_location *location_of(const gt_op *op) {
+    return op && op->source ? op->source->location : NULL;
 }
 
 static bool is_called_by_library(const gt_op *op) {
-    const gt_ptx_location *place = place_of(op);
-    while (place && !gt_ptx_is_third_party(place))
-        place = place->caller;
-    return place;
+    const gt_ptx_location *location = location_of(op);
+    while (location && !gt_ptx_is_third_party(location))
+        location = location->caller;
+    return location;
 }
 
 static bool is_under_library(const gt_warp *warp, const gt_op *op) {
@@ -92,15 +92,15 @@ bool gt_library_passes_unset(gt_warp *warp, const gt_op *op, gt_mask lanes) {
 }
 
 static bool keeps_purity(const gt_op *op) {
-    const gt_ptx_location *place = place_of(op);
-    if (place && !place->file->is_third_party)
+    const gt_ptx_location *location = location_of(op);
+    if (location && !location->file->is_third_party)
         return false;
     if (op->kind == GT_OP_CALL)
         return op->site->function && op->site->function->is_pure;
     /* Only the math library has no line information. It stores only to its own memory or through a
      * pointer for a result. */
     if (op->kind == GT_OP_EFFECT && op->d == GT_NO_REGISTER)
-        return op->memop.mode == GT_WRITE && (!place || op->memop.space == GT_SPACE_LOCAL);
+        return op->memop.mode == GT_WRITE && (!location || op->memop.space == GT_SPACE_LOCAL);
     if (op->kind == GT_OP_EFFECT)
         return op->memop.mode != GT_UPDATE;
     return op->kind != GT_OP_WARP_SYNC && op->kind != GT_OP_BARRIER && op->kind != GT_OP_EXIT;
@@ -114,7 +114,7 @@ void gt_pure_functions_find(gt_code *code) {
         for (size_t i = code->functions.count; i-- > 0;) {
             gt_function *function = code->functions.items[i];
             bool is_pure = !function->is_pure && !function->syntax->is_kernel &&
-                           (function->signature.result_count || !place_of(function->ops));
+                           (function->signature.result_count || !location_of(function->ops));
             const gt_op *end = function->ops + function->op_count;
             for (const gt_op *op = function->ops; is_pure && op < end; op++)
                 is_pure = keeps_purity(op);

@@ -114,7 +114,7 @@ gt_mask gt_unset_prepare(gt_warp *warp, const gt_op *op, gt_mask active) {
         return active;
     /* A pure function follows the path that the poison value selects, which is valid for some
      * input. */
-    if (warp->frame->function->is_pure && (op->kind == GT_OP_BRANCH || !op->source->place)) {
+    if (warp->frame->function->is_pure && (op->kind == GT_OP_BRANCH || !op->source->location)) {
         warp->frame->unset_result_lanes |= used;
         return active;
     }
