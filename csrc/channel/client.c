@@ -57,7 +57,7 @@ void gt_client_detach(gt_client *client) {
     gt_file_close_if_open(client->exit_pipe);
     gt_file_close_if_open(client->output);
     gt_file_close_if_open(client->memory);
-    *client = (gt_client){.interrupt = client->interrupt};
+    *client = (gt_client){.interrupt = client->interrupt, .memory = -1, .output = -1};
 }
 
 bool gt_client_is_alive(const gt_client *client) {

@@ -60,6 +60,31 @@ def test_a_rebuilt_dependency_of_a_library_is_used(tmp_path):
         assert ask(libraries=[tmp_path / "libanswer.so"]) == value
 
 
+def test_stdin_is_left_alone_if_the_next_worker_cannot_start(tmp_path, python):
+    """A rebuilt dependency takes a new worker, in the middle of the call."""
+    inner, library, stdin = (tmp_path / name for name in ("libinner.so", "libanswer.so", "stdin"))
+    build(inner, "int inner() { return 1; }")
+    build(tmp_path / "next.so", "int inner() { return 2; }")
+    build(library, "int inner();" + answering("inner()"), inner)
+    stdin.write_text("the user's data")
+    script = f"""
+        from gputest import _devices
+        os.chdir({str(tmp_path)!r})
+        os.dup2(os.open("stdin", os.O_RDWR), 0)
+        os.symlink(_devices._WORKER, "worker")
+        _devices._WORKER = os.fsencode(os.path.abspath("worker"))
+        gputest.compile({ASK!r}, libraries=[{str(library)!r}]).host("ask")()
+        os.replace("next.so", "libinner.so")
+        os.remove("worker")
+        try:
+            gputest.compile({ASK!r}, libraries=[{str(library)!r}]).host("ask")()
+        except gputest.BackendError as error:
+            print(error)
+    """
+    assert "worker: No such file" in python(script)
+    assert stdin.read_text() == "the user's data"
+
+
 def test_two_libraries_with_one_soname_are_kept_apart(tmp_path):
     for value in 1, 2:
         (tmp_path / str(value)).mkdir()
