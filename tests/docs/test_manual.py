@@ -177,7 +177,7 @@ def test_every_kind_of_finding_has_an_example():
     assert listed == set(re.findall(r"^gputest\.KernelError: ([\w-]+) in", checks + host, re.M))
 
 
-@pytest.mark.parametrize("page", USER_PAGES, ids=lambda page: page.stem)
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
 def test_a_page_opens_with_a_task_and_an_example(page):
     assert re.match(r"# .+\n\n(\w.*\n)(.+\n){0,3}\n```\w", page.read_text())
 
@@ -225,7 +225,7 @@ def test_every_page_that_the_code_names_exists():
                     check_link(path, ROOT, link)
 
 
-@pytest.mark.parametrize("page", USER_PAGES, ids=lambda page: page.stem)
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
 def test_every_path_exists(page):
     text = page.read_text()
     paths = re.findall(r"(?<![\w/])(?:csrc|gputest|kernels|tests)/[\w/.]*\w", text)
