@@ -1,7 +1,7 @@
 /* Declarations of registers and variables, with their initial values. */
 #include "ptx/parser.h"
 
-enum { MAX_RANK = 8, MAX_REGISTERS = 1 << 22, MAX_PADDING = 1 << 24 };
+enum { MAX_RANK = 8, MAX_REGISTERS = 1 << 22, MAX_PADDING = 1 << 24, MAX_ALIGNMENT = 1 << 20 };
 static const uint64_t MAX_SIZE = (uint64_t)1 << 40;
 
 /* What the directives before a name say. */
@@ -57,7 +57,7 @@ static gt_status parse_specifier(gt_ptx_parser *p, specifier *s) {
         } else if (gt_token_is(word, ".align")) {
             uint64_t alignment;
             if (!gt_lexer_integer(lexer, &alignment) || (alignment & (alignment - 1)) ||
-                alignment > 1 << 20)
+                (p->mode == GT_PTX_FULL && alignment > MAX_ALIGNMENT))
                 return gt_ptx_expected(p, "a power of 2 before this, to align to");
             s->alignment = aligns_target ? s->alignment : alignment;
         } else if (gt_token_is(word, ".attribute")) {

@@ -95,7 +95,7 @@ def test_no_damage_crashes_it(parse, replay):
 def test_an_outline_has_references_and_accepts_what_the_full_parser_does_not(replay):
     text = """
         .a_later_directive 1
-        .global .u32 ld, counter[4];
+        .global .align 2097152 .u32 ld, counter[4];
         .func callee(.param .b32 x) { ld.global.u32 %r1, [counter]; }
         .global .u64 table[2] = {callee, generic(counter)};
         .entry direct() { later.instruction <1 2>; call.uni callee, (x); call.uni callee, (x); }
