@@ -167,8 +167,10 @@ static void run_transfer(void *data) {
     for (size_t row = 0; row < t->height; row++) {
         char *to = (char *)t->to + row * t->to_pitch;
         if (t->is_memset) {
-            memset(bytes_of(region_at(to), to), t->byte, t->width);
-            gt_shadow_copy(memory(), (uintptr_t)to, 0, t->width);
+            const gt_region *region = region_at(to); /* NULL at a registered host address */
+            memset(bytes_of(region, to), t->byte, t->width);
+            if (region)
+                gt_shadow_copy(memory(), (uintptr_t)to, 0, t->width);
         } else {
             copy_row(to, (const char *)t->from + row * t->from_pitch, t->width);
         }

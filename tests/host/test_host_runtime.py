@@ -70,3 +70,15 @@ def test_what_the_double_lacks_is_refused_when_it_is_reached(module):
 def test_a_launch_with_clusters_is_refused(module):
     with pytest.raises(gputest.UnsupportedError, match="clusters of blocks"):
         module.host("require_clusters")()
+
+
+def test_registered_memory_can_be_set_through_its_host_address(cpu):
+    module = gputest.compile("""
+        int set_registered() {
+          static int words[4];
+          cudaHostRegister(words, sizeof words, 0);
+          cudaMemset(words + 1, 1, sizeof(int));
+          cudaHostUnregister(words);
+          return words[0] + words[1] + words[2];
+        }""")
+    assert module.host("set_registered")() == 0x01010101
