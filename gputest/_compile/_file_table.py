@@ -1,6 +1,7 @@
 """The user's files in a snapshot: their names, their text, and the names that they declare."""
 
 import re
+from collections.abc import Iterator
 from functools import cache
 from typing import Literal
 
@@ -30,10 +31,18 @@ _PATTERNS = {
 }
 
 
+def _words(text: str) -> Iterator[str]:
+    """A directive's continuation lines count as code, since a long macro may define functions."""
+    for kind, word, _ in _core.tokenize(text):
+        if kind == "directive":
+            yield from _words(word.partition("\\\n")[2])
+        elif kind != "literal":
+            yield word
+
+
 def _code(text: str) -> str:
-    """The tokens outside directives and literals, with one space between them except at `::`."""
-    words = (word for kind, word, _ in _core.tokenize(text) if kind not in ("directive", "literal"))
-    return " ".join(words).replace(" :: ", "::")
+    """The tokens other than literals, with one space between them except at `::`."""
+    return " ".join(_words(text)).replace(" :: ", "::")
 
 
 def _read_lines(path: str) -> dict[int, str]:
@@ -59,7 +68,7 @@ class FileTable:
         return (self._lines_on_disk(name).get(number, "") if line is None else line).rstrip()
 
     def find(self, kind: Kind) -> list[str]:
-        """The names of this kind, from outside comments and directives."""
+        """The names of this kind, from outside comments and the first lines of directives."""
         return _PATTERNS[kind].findall(_code("\n".join(self.texts)))
 
     def find_scoped(self, kind: Kind) -> list[str]:

@@ -130,6 +130,12 @@ def test_a_name_that_two_files_define_is_not_guessed(two_files, method, name):
         getattr(gputest.compile(two_files), method)(name)
 
 
+def test_a_function_that_two_files_define_through_macros_is_not_guessed():
+    source = "#define MAKE(T) \\\n  static __device__ T f(T x) { return x + %d; }\nMAKE(int)"
+    with pytest.raises(gputest.CompileError, match="several of the source files have a function"):
+        gputest.compile([source % 1, source % 2]).function("f")
+
+
 def test_what_a_shared_header_defines_needs_no_file_prefix(two_files):
     module = gputest.compile(two_files)
     assert first_value(module.kernel("nine")) == 9

@@ -63,6 +63,26 @@ template <class T> T half(T x) { return x / 2; }
     assert f"Did you mean {near}?" in message_of(getattr(module, method), name)
 
 
+@pytest.mark.parametrize(
+    ("method", "name", "hint"),
+    [
+        ("kernel", "fil", "Did you mean fill?"),
+        ("function", "twise", "Did you mean twice?"),
+        ("dtype", "Pare", "Did you mean Pair?"),
+        ("function", "clear", "clear is a kernel"),
+    ],
+)
+def test_a_hint_knows_the_names_in_a_macro_of_several_lines(method, name, hint):
+    module = gputest.compile(r"""
+#define MAKE(T) \
+  struct Pair { T a, b; }; \
+  template <class U> __global__ void fill(U* p) { *p = 1; } \
+  __global__ void clear(T* p) { *p = 0; } \
+  __device__ T twice(T x) { return 2 * x; }
+MAKE(int)""")
+    assert hint in message_of(getattr(module, method), name)
+
+
 @pytest.mark.parametrize(("side", "method"), [("__device__", "function"), ("", "host")])
 @pytest.mark.parametrize("name", ["wrap", "wrap(char)"])
 def test_an_ambiguous_function_lists_its_overloads(side, method, name):
