@@ -71,6 +71,12 @@ static bool precedes(const gt_lane_group *a, const gt_lane_group *b) {
 /* Removes the next lane group to run from the warp's list, merged with any at the same operation.
  * `limit` is where it would catch up with another. False if none is ready. */
 static bool pick_lanes(gt_warp *warp, gt_lane_group *picked, const gt_op **limit) {
+    *limit = NULL;
+    if (warp->group_count == 1) { /* the warp has not diverged */
+        *picked = warp->groups[0];
+        warp->group_count = picked->state != GT_LANE_GROUP_READY;
+        return warp->group_count == 0;
+    }
     const gt_lane_group *first = NULL, *end = warp->groups + warp->group_count;
     for (const gt_lane_group *g = warp->groups; g < end; g++)
         if (g->state == GT_LANE_GROUP_READY && (!first || precedes(g, first)))
@@ -78,7 +84,6 @@ static bool pick_lanes(gt_warp *warp, gt_lane_group *picked, const gt_op **limit
     if (!first)
         return false;
     *picked = *first;
-    *limit = NULL;
     warp->group_count = 0;
     for (const gt_lane_group *g = warp->groups; g < end; g++) {
         bool can_merge = g->state == GT_LANE_GROUP_READY && g->frame == picked->frame;

@@ -12,9 +12,10 @@ void gt_warp_broadcast(gt_warp *warp, const gt_op *op, uint64_t value, gt_mask a
 
 /* Updates the shadow registers, and returns the lanes that may execute the operation. */
 static inline gt_mask track_unset(gt_warp *warp, gt_mask *masks, const gt_op *op, gt_mask lanes) {
-    if (op->flow == GT_FLOW_NONE || op->kind == GT_OP_WARP_SYNC)
+    bool is_special = op->flow == GT_FLOW_NONE || op->kind == GT_OP_WARP_SYNC;
+    if (__builtin_expect(is_special, false))
         return gt_unset_prepare(warp, op, lanes);
-    if (!warp->frame->has_unset)
+    if (__builtin_expect(!warp->frame->has_unset, true))
         return lanes;
     if (lanes & (gt_unset_lanes(masks, op->a) | gt_unset_lanes(masks, op->b) |
                  gt_unset_lanes(masks, op->c)))
@@ -65,7 +66,7 @@ run(gt_slice *slice, const gt_op *op, gt_mask lanes, const gt_op *limit, gt_mask
     slice->uncounted = op;
     while (op != limit) {
         gt_mask able = masks ? track_unset(warp, masks, op, lanes) : lanes;
-        if (op->kind == GT_OP_COMPUTE) {
+        if (__builtin_expect(op->kind == GT_OP_COMPUTE, true)) {
             void *d = warp->bases[0] + op->d;
             bool is_direct = op->may_clobber || lanes == warp->live;
             op->compute(is_direct ? d : scratch, gt_warp_register(warp, op->a),
