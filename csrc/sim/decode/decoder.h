@@ -1,9 +1,9 @@
 /* The decoder's state, which lives in scratch arenas, and the interface for instructions that need
  * more than decode.h offers. Each function goes through three stages:
  *
- *   translate.c    instructions become operations on values
- *   block_order.c  basic blocks are put in the order that lets lanes reconverge soonest
- *   regalloc.c     values get registers in the frame */
+ *   translate.c          instructions become operations on values
+ *   basic_block_order.c  basic blocks are sorted so that lanes reconverge soonest
+ *   regalloc.c           values get registers in the frame */
 #pragma once
 
 #include "sim/decode/code.h"
