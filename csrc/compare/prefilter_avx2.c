@@ -7,7 +7,8 @@
 #include <math.h>
 #include <string.h>
 
-#define AVX2 __attribute__((target("avx2,f16c")))
+/* Aligned, because the speed of these loops varies by 15% with their position in a cache line. */
+#define AVX2 __attribute__((target("avx2,f16c"), aligned(64)))
 
 enum { FLOAT_LANES = 8, DOUBLE_LANES = 4 };
 
@@ -141,7 +142,7 @@ AVX2 static size_t prefilter_doubles(const gt_prefilter_bounds *bounds, const ch
 
 size_t gt_prefilter_run_avx2(const gt_prefilter *prefilter, const char *actual,
                              const char *expected, size_t count, uint16_t *candidates) {
-    union {
+    _Alignas(64) union { /* or half of the vectors may straddle two cache lines */
         float floats[2][GT_PREFILTER_MAX];
         double doubles[2][GT_PREFILTER_MAX];
     } buffer;
