@@ -1,9 +1,10 @@
-"""Runs a scenario again and again, failing a later allocation of the core each time.
+"""Runs a scenario again and again, failing another allocation of the core each time.
 
-    allocation_sweep.py SCENARIO [MOST]
+    allocation_sweep.py SCENARIO [SAMPLE]
 
-It needs tests/support/failing_allocator.c preloaded. With MOST, only so many of the allocations are
-failed, chosen at random. It prints the number of runs, and of those that raised an error.
+It needs tests/support/failing_allocator.c preloaded. The allocations are failed in a random order.
+With SAMPLE, it stops after so many, once one has raised an error: the core can do without some,
+such as a cache's. It prints the number of runs, and of those that raised an error.
 """
 
 import ctypes
@@ -102,18 +103,20 @@ def run(scenario, left, countdown):
     return has_raised, made
 
 
-def main(name, most=sys.maxsize):
+def main(name, sample=sys.maxsize):
     left = np.memmap(os.environ["ALLOCATIONS_LEFT"], np.int64)
     ctypes.CDLL(None).find_gputest()
     scenario, report, sys.stdout = globals()[name], sys.stdout, None
     run(scenario, left, 0)
     _, total = run(scenario, left, 1 << 60)
-    chosen = sorted(random.Random(0).sample(range(1, total + 1), min(total, int(most))))
-    errors = 0
-    for countdown in chosen:
+    runs = errors = 0
+    for countdown in random.Random(0).sample(range(1, total + 1), total):
         print(f"failing allocation {countdown} of {total}", file=sys.stderr, flush=True)
         errors += run(scenario, left, countdown)[0]
-    print(len(chosen), errors, file=report)
+        runs += 1
+        if errors and runs >= int(sample):
+            break
+    print(runs, errors, file=report)
 
 
 if __name__ == "__main__":

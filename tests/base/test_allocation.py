@@ -25,9 +25,9 @@ def allocator(tmp_path_factory):
 def sweep(allocator, tmp_path, request):
     def sweep(scenario, sample):
         (countdown := tmp_path / "countdown").write_bytes(bytes(8))
-        most = [] if request.config.getoption("--thorough") else [str(sample)]
+        limit = [] if request.config.getoption("--thorough") else [str(sample)]
         done = subprocess.run(
-            [sys.executable, HERE / "allocation_sweep.py", scenario, *most],
+            [sys.executable, HERE / "allocation_sweep.py", scenario, *limit],
             env=os.environ | {"LD_PRELOAD": str(allocator), "ALLOCATIONS_LEFT": str(countdown)},
             capture_output=True,
             text=True,

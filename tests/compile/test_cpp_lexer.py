@@ -105,15 +105,16 @@ def test_any_text_gives_tokens_that_are_in_it_in_order(text):
         end = start + len(word)
 
 
-def test_names_are_not_taken_from_comments_literals_or_directives():
+def test_names_are_not_taken_from_comments_literals_or_a_directives_first_line():
     text = """
         const char* s = R"(
         __global__ void in_string() {})";
+        #define SHORT __global__ void in_first_line() {}
         #define KERNEL \\
         __global__ void in_macro() {}
         int n = 1'0; namespace a::b { __global__ void __launch_bounds__(32) k(char c = '}') {} }
         // __global__ void in_comment() {}"""
-    assert table(text).find_scoped("kernel") == ["a::b::k"]
+    assert table(text).find_scoped("kernel") == ["in_macro", "a::b::k"]
 
 
 TEXT = f"// 😀 größe {'語' * 99}\nint a;\n"  # longer in UTF-8 than in UTF-16

@@ -116,7 +116,7 @@ def test_a_finding_quotes_the_lines_as_they_were_written(cpu, write, first):
     module = gputest.compile(write("k.cu", "\n".join(lines)), defines={"T": "int", "N": 1})
     with pytest.raises(gputest.KernelError, match=r"k.cu:2: .*\n +__global__ void k") as caught:
         module.kernel("k")[1, 1](np.int32([0]))
-    assert caught.value.findings[0]._places[0].excerpt == lines
+    assert caught.value.findings[0]._excerpts[0].lines == lines
 
 
 @pytest.mark.parametrize("neighbour", ["features.h", "cuda_runtime_api.h"])
