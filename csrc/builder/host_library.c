@@ -138,6 +138,9 @@ static gt_status list_symbols(gt_build_dir *dir, const char *object, bool define
  * it has that function. So a function that the cpu backend lacks fails only if it is called.
  * Without nvcc, any such call is an error. */
 static gt_status write_stubs(gt_build_dir *dir, const gt_strings *objects) {
+    const gt_compilation *c = dir->compilation;
+    if (c->compilers == GT_BY_NVCC_AND_HOST && !c->target.is_interpreted)
+        return GT_OK; /* the real runtime is linked */
     gt_strings used = {0};
     for (size_t i = 0; i < objects->count; i++)
         GT_TRY(list_symbols(dir, objects->items[i], false, &used));
@@ -146,7 +149,7 @@ static gt_status write_stubs(gt_build_dir *dir, const gt_strings *objects) {
         const char *name = used.items[i];
         if (!gt_libraries_is_cuda_symbol(name))
             continue;
-        if (dir->compilation->compilers != GT_BY_NVCC_AND_HOST)
+        if (c->compilers != GT_BY_NVCC_AND_HOST)
             return GT_FAIL(&dir->result->error, GT_ERROR_UNSUPPORTED, "the source calls %s", name);
         if (!strstr(gt_text_string(&stubs), gt_arena_format(dir->arena, " %s(", name)))
             gt_text_format(

@@ -116,10 +116,12 @@ static bool is_note_on_generated_code(const char *line, const char *support_fold
     for (const char *at = line; *at && !mentions_it; at++)
         mentions_it =
             starts_with_generated_file(at, support_folder) || starts_with_generated_name(at);
+    if (!mentions_it)
+        return false;
     for (const char *at = line, *end; *at; at = end ? end : at + 1)
         if ((end = skip_word(at)) && end == skip(at, "error"))
             return false;
-    return mentions_it && !strstr(line, "undefined reference");
+    return !strstr(line, "undefined reference");
 }
 
 static const char *without_generated_code(const char *log, const char *support_folder,

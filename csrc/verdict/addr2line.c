@@ -80,8 +80,7 @@ gt_status gt_addr2line_run(gt_frame_table *table, const gt_build *build,
     gt_command command = {arguments.items, NULL, (int[]){-1, output, -1, library}, 4, true};
     pid_t child = 0;
     bool has_started = library >= 0 && output >= 0 &&
-                       gt_file_write(gt_arena_format(arena, "/proc/self/fd/%d", library),
-                                     build->library, build->library_size) &&
+                       gt_file_write_all(library, build->library, build->library_size) &&
                        gt_process_start(&command, &child, error) == GT_OK;
     bool is_interrupted = has_started && await(child, interrupt);
     gt_text answer = {0};

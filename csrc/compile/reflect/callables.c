@@ -48,7 +48,8 @@ static size_t read_markers(size_t id, const gt_dwarf *entries, marker *markers, 
         if (entry->tag != GT_DW_SUBPROGRAM || !entry->name ||
             !gt_text_starts_with(entry->name, MARKER))
             continue;
-        parameter_list own = {0};
+        parameter_list own; /* too large to clear for every marker of every function */
+        own.count = 0;
         list_parameters(entry, &own);
         const gt_type *level =
             own.count == 2 ? gt_type_from_dwarf(own.items[1]->type, arena) : NULL;

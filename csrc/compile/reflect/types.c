@@ -73,8 +73,8 @@ static bool fits(gt_dwarf_entry *entry, unsigned levels) {
 }
 
 const gt_type *gt_type_keep(gt_type type, gt_arena *arena) {
-    gt_type *copy = gt_arena_allocate(arena, sizeof *copy);
-    return copy ? memcpy(copy, &type, sizeof type) : &void_type;
+    const gt_type *copy = gt_arena_duplicate(arena, &type, sizeof type);
+    return copy ? copy : &void_type;
 }
 
 const gt_type *gt_type_pointer_to(const gt_type *target, const char *name, const char *plain_name,
