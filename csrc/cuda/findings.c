@@ -97,12 +97,16 @@ bool gt_cuda_findings_add_fault(gt_backend *backend, int result, gt_report *repo
 /* Adds a finding if this check of the buffer was on, and its counter is not zero. `check` is a
  * GT_COUNTER_ constant, and indexes the two tables. */
 static void add(const gt_plan *plan, size_t buffer, int check, gt_report *report) {
-    static const gt_cause causes[] = {GT_CAUSE_OVERRUN, GT_CAUSE_OVERRUN, GT_CAUSE_CONST_WRITE,
-                                      GT_CAUSE_UNWRITTEN};
+    static const gt_cause causes[] = {[GT_COUNTER_HEAD] = GT_CAUSE_OVERRUN,
+                                      [GT_COUNTER_TAIL] = GT_CAUSE_OVERRUN,
+                                      [GT_COUNTER_CHANGED] = GT_CAUSE_CONST_WRITE,
+                                      [GT_COUNTER_UNWRITTEN] = GT_CAUSE_UNWRITTEN};
     const gt_check_job *job = &plan->jobs.items[buffer];
     /* For each check, the address that its counter's offsets start from, or 0 if it was off. */
-    const uint64_t examined[] = {job->head, job->tail, job->expected ? job->data : 0,
-                                 job->element_size ? job->data : 0};
+    const uint64_t examined[] = {[GT_COUNTER_HEAD] = job->head,
+                                 [GT_COUNTER_TAIL] = job->tail,
+                                 [GT_COUNTER_CHANGED] = job->expected ? job->data : 0,
+                                 [GT_COUNTER_UNWRITTEN] = job->element_size ? job->data : 0};
     const gt_check_counter *counter = &plan->counters[buffer][check];
     if (!examined[check] || !counter->count)
         return;
@@ -118,10 +122,10 @@ static void add(const gt_plan *plan, size_t buffer, int check, gt_report *report
  * side, and left the other alone. */
 static bool crossed_red_zone(const gt_check_job *job, const gt_check_counter *counters, int side) {
     enum { EDGE = 1024 };
-    const bool is_hit[] = {job->head && counters[GT_COUNTER_HEAD].count,
-                           job->tail && counters[GT_COUNTER_TAIL].count};
-    return is_hit[side] && !is_hit[!side] && counters[side].first < EDGE &&
-           counters[side].last >= GT_RED_ZONE_SIZE - EDGE;
+    bool hit_head = job->head && counters[GT_COUNTER_HEAD].count;
+    bool hit_tail = job->tail && counters[GT_COUNTER_TAIL].count;
+    return hit_head != hit_tail && (side == GT_COUNTER_HEAD ? hit_head : hit_tail) &&
+           counters[side].first < EDGE && counters[side].last >= GT_RED_ZONE_SIZE - EDGE;
 }
 
 gt_status gt_cuda_findings_add_damage(gt_plan *plan, gt_report *report, gt_error *error) {

@@ -161,8 +161,6 @@ gt_status gt_cuda_find_kernel(gt_backend *backend, uint64_t module, gt_symbol sy
     gt_cuda_kernel *found = calloc(1, sizeof *found);
     if (!found)
         return GT_FAIL_MEMORY(error);
-    found->next = loaded->kernels;
-    loaded->kernels = found;
     const struct {
         int *value, attribute;
     } wanted[] = {
@@ -176,8 +174,14 @@ gt_status gt_cuda_find_kernel(gt_backend *backend, uint64_t module, gt_symbol sy
     for (size_t i = 0; !result && i < sizeof wanted / sizeof *wanted; i++)
         result =
             cuda->driver.function_attribute(wanted[i].value, wanted[i].attribute, found->function);
+    if (result) {
+        free(found);
+        return gt_cuda_check(cuda, result, "load the kernel", error);
+    }
+    found->next = loaded->kernels;
+    loaded->kernels = found;
     *kernel = (uintptr_t)found;
-    return gt_cuda_check(cuda, result, "load the kernel", error);
+    return GT_OK;
 }
 
 gt_status gt_cuda_describe_kernel(gt_backend *backend, uint64_t kernel, gt_resources *used,
