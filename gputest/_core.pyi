@@ -125,7 +125,7 @@ def list_kernels(
 ) -> list[
     tuple[str, str, str, tuple[str, ...], bool, bool, int, str, str, str, int, tuple[str, ...]]
 ]:
-    """The fields of a `_compiled.Entry`, from `name` on, for each kernel and wrapped function."""
+    """The fields of a `_compiled_module.Entry`, from `name` on, for each kernel and wrapper."""
 
 _Parameter: TypeAlias = tuple[str, int, str, int, bool, bool, bool]
 

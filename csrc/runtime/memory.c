@@ -195,13 +195,17 @@ gputest_status gputest_memory_transfer(void *stream, gputest_transfer t) {
     if (!t.width || !t.height)
         return GPUTEST_SUCCESS;
     gt_runtime_handle *own = gt_handle_find(stream, false);
-    if (!t.is_memset && (t.to_pitch < t.width || t.from_pitch < t.width))
+    if (t.is_memset) {
+        if (own &&
+            (t.to_pitch < t.width || !is_in_bounds(t.to, t.to_pitch, &t) || is_pageable(t.to)))
+            return GPUTEST_INVALID_VALUE;
+    } else if (t.to_pitch < t.width || t.from_pitch < t.width) {
         return GPUTEST_INVALID_PITCH;
-    bool is_valid = is_in_bounds(t.to, t.to_pitch, &t) &&
-                    (t.is_memset ? t.to_pitch >= t.width && !is_pageable(t.to)
-                                 : is_in_bounds(t.from, t.from_pitch, &t));
-    if (!own || !is_valid)
-        return !own && (is_valid || t.is_memset) ? GPUTEST_INVALID_HANDLE : GPUTEST_INVALID_VALUE;
+    } else if (!is_in_bounds(t.to, t.to_pitch, &t) || !is_in_bounds(t.from, t.from_pitch, &t)) {
+        return GPUTEST_INVALID_VALUE;
+    }
+    if (!own)
+        return GPUTEST_INVALID_HANDLE;
     *(gputest_transfer *)gt_stream_add(own, run_transfer, sizeof t) = t;
     if (!t.is_memset && (is_pageable(t.to) || is_pageable(t.from)))
         gt_queue_wait(UINT64_MAX);

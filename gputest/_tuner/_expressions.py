@@ -47,10 +47,17 @@ _OPERATORS: dict[type[ast.AST], Callable[..., Any]] = {
 }
 
 _FUNCTIONS: dict[str, Callable[..., Any]] = {
-    **{function.__name__: function for function in (abs, float, int, max, min)},
-    **{name: getattr(math, name) for name in ("ceil", "floor", "log2", "sqrt")},
-    "pow": _OPERATORS[ast.Pow],
+    "abs": abs,
+    "ceil": math.ceil,
+    "float": float,
+    "floor": math.floor,
+    "int": int,
+    "log2": math.log2,
+    "max": max,
+    "min": min,
+    "pow": _bounded(operator.pow),
     "round": lambda value: round(value),
+    "sqrt": math.sqrt,
 }
 
 

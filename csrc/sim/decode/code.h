@@ -123,6 +123,11 @@ struct gt_op {
     const gt_ptx_instruction *source; /* NULL in a function that has no instruction */
 };
 
+/* NULL if `op` is, or if it has no source line. */
+static inline const gt_ptx_location *gt_op_location(const gt_op *op) {
+    return op && op->source ? op->source->location : NULL;
+}
+
 struct gt_function {
     const gt_ptx_function *syntax;
     size_t number; /* within the code */

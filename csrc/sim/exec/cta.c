@@ -63,7 +63,7 @@ void gt_cta_start(gt_cta *cta, uint64_t rank) {
         uint32_t left = gt_grid_block_size(grid) - warp->number * GT_LANES;
         warp->live = left >= GT_LANES ? GT_ALL_LANES : (1u << left) - 1;
         warp->has_started = false;
-        warp->progress = (gt_warp_progress){.poll_count = warp->progress.poll_count};
+        warp->progress = (gt_warp_progress){0};
     }
     GT_EACH_OBSERVER (each, grid->observers, start_block)
         if (!(*each)->start_block(*each, cta))

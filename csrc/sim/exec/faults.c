@@ -10,7 +10,7 @@
 enum { NEAR = 64 << 10, FAR = 16 << 20, FAR_ON_CHIP = 1 << 20 };
 
 void gt_site_extend(gt_site *site, const gt_op *op) {
-    const gt_ptx_location *location = op && op->source ? op->source->location : NULL;
+    const gt_ptx_location *location = gt_op_location(op);
     for (; location && site->depth < GT_MAX_CHAIN; location = location->caller) {
         const gt_ptx_location *inner = site->depth ? site->chain[site->depth - 1] : NULL;
         bool is_new = !inner || inner->file != location->file || inner->line != location->line;

@@ -74,8 +74,10 @@ static bool pick_lanes(gt_warp *warp, gt_lane_group *picked, const gt_op **limit
     *limit = NULL;
     if (warp->group_count == 1) { /* the warp has not diverged */
         *picked = warp->groups[0];
-        warp->group_count = picked->state != GT_LANE_GROUP_READY;
-        return warp->group_count == 0;
+        if (picked->state != GT_LANE_GROUP_READY)
+            return false;
+        warp->group_count = 0;
+        return true;
     }
     const gt_lane_group *first = NULL, *end = warp->groups + warp->group_count;
     for (const gt_lane_group *g = warp->groups; g < end; g++)

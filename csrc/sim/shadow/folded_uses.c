@@ -60,11 +60,13 @@ static bool is_in_memory(const gt_decoder *d, const char *name) {
  * or the variable lives in memory. */
 static bool is_tracked(const gt_decoder *d, const char *name) {
     const gt_ptx_function *function = d->function->syntax;
-    GT_EACH_ITEM (const gt_ptx_instruction, user, function->body)
+    GT_EACH_ITEM (const gt_ptx_instruction, user, function->body) {
+        if (!on_line(user, d->instruction->location))
+            continue;
         for (size_t i = has_result(user) ? 1 : 0; i < user->operands.count; i++)
-            if (on_line(user, d->instruction->location) &&
-                is_never_assigned(function, user, &user->operands.items[i]))
+            if (is_never_assigned(function, user, &user->operands.items[i]))
                 return true;
+    }
     return is_in_memory(d, name);
 }
 
@@ -83,6 +85,5 @@ void gt_folded_note_use(gt_decoder *d, const gt_ptx_instruction *previous) {
         return;
     GT_EACH_ITEM (const gt_ptx_use, use, location->file->unset_uses)
         if (use->line == location->line && !is_tracked(d, use->name))
-            gt_decode_emit(
-                d, (gt_op){.effect = use_variable, .kind = GT_OP_EFFECT, .text = use->name});
+            gt_decode_emit(d, GT_EFFECT(use_variable, .text = use->name));
 }

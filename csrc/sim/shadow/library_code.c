@@ -12,12 +12,8 @@
 
 enum { MAX_ARM_LENGTH = 4096 };
 
-static const gt_ptx_location *location_of(const gt_op *op) {
-    return op && op->source ? op->source->location : NULL;
-}
-
 static bool is_called_by_library(const gt_op *op) {
-    const gt_ptx_location *location = location_of(op);
+    const gt_ptx_location *location = gt_op_location(op);
     while (location && !gt_ptx_is_third_party(location))
         location = location->caller;
     return location;
@@ -92,7 +88,7 @@ bool gt_library_passes_unset(gt_warp *warp, const gt_op *op, gt_mask lanes) {
 }
 
 static bool keeps_purity(const gt_op *op) {
-    const gt_ptx_location *location = location_of(op);
+    const gt_ptx_location *location = gt_op_location(op);
     if (location && !location->file->is_third_party)
         return false;
     if (op->kind == GT_OP_CALL)
@@ -114,7 +110,7 @@ void gt_pure_functions_find(gt_code *code) {
         for (size_t i = code->functions.count; i-- > 0;) {
             gt_function *function = code->functions.items[i];
             bool is_pure = !function->is_pure && !function->syntax->is_kernel &&
-                           (function->signature.result_count || !location_of(function->ops));
+                           (function->signature.result_count || !gt_op_location(function->ops));
             const gt_op *end = function->ops + function->op_count;
             for (const gt_op *op = function->ops; is_pure && op < end; op++)
                 is_pure = keeps_purity(op);
