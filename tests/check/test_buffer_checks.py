@@ -2,18 +2,13 @@
 
 import numpy as np
 import pytest
+from support.findings import findings
 
 import gputest
 from gputest import KernelError, Out, cmp
 
 SMALL, LARGE = 1000, 300_000
 MAKERS = {"host": np.zeros, "out": Out, "device": gputest.zeros}
-
-
-def findings(call, *arguments):
-    with pytest.raises(KernelError) as caught:
-        call(*arguments)
-    return [(f.kind, f.buffer, f.offset) for f in caught.value.findings]
 
 
 @pytest.mark.parametrize("size", [0, 1, SMALL, LARGE])

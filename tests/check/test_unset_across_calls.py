@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from support.findings import only_finding
 
 import gputest
 from gputest import Out, cmp
@@ -76,13 +77,6 @@ PADDED_VALUES = np.array([(1, i, 2) for i in range(32)], PADDED)
 @pytest.fixture
 def module():
     return gputest.compile(SOURCE, name="unset.cu")
-
-
-def only_finding(launch, *arguments):
-    with pytest.raises(gputest.KernelError) as caught:
-        launch(*arguments)
-    (finding,) = caught.value.findings
-    return finding
 
 
 def assert_unset_at(finding, comment, thread=0):

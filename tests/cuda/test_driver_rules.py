@@ -5,18 +5,13 @@ import itertools
 import numpy as np
 import pytest
 from support.double_state import HELD, fail
+from support.findings import findings
 
 import gputest
-from gputest import BackendError, KernelError, LaunchError, Out, cmp
+from gputest import BackendError, LaunchError, Out, cmp
 
 INVALID_VALUE, OUT_OF_MEMORY, TENSOR_MEMORY_LEAK = 1, 2, 721
 X = np.arange(100, dtype=np.float32)
-
-
-def findings(launch, *arguments):
-    with pytest.raises(KernelError) as caught:
-        launch(*arguments)
-    return [(found.kind, found.buffer, found.offset) for found in caught.value.findings]
 
 
 def use_much(path):

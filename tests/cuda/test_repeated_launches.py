@@ -2,9 +2,10 @@
 
 import numpy as np
 import pytest
+from support.findings import findings
 
 import gputest
-from gputest import KernelError, LaunchError, Out, _toolkit, cmp
+from gputest import LaunchError, Out, _toolkit, cmp
 
 MANY = 20
 X = np.arange(5000, dtype=np.float32)
@@ -14,12 +15,6 @@ def after_many(kernel, *arguments):
     for _ in range(MANY):
         kernel[1, 1](*arguments)
     return kernel
-
-
-def findings(launch, *arguments):
-    with pytest.raises(KernelError) as caught:
-        launch(*arguments)
-    return [(found.kind, found.buffer, found.offset) for found in caught.value.findings]
 
 
 @pytest.mark.parametrize("checks", [True, False])

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from support.findings import only_finding
 
 import gputest
 from gputest import KernelError, Out
@@ -11,13 +12,6 @@ from gputest._launch import _replay
 @pytest.fixture
 def module(cuda, kernels_path):
     return gputest.compile(kernels_path)
-
-
-def only_finding(call, *arguments, **keywords):
-    with pytest.raises(KernelError) as caught:
-        call(*arguments, **keywords)
-    (finding,) = caught.value.findings
-    return finding
 
 
 @pytest.mark.parametrize("make", [np.zeros, Out, gputest.zeros])
