@@ -2,6 +2,7 @@
 
 import math
 import operator
+import os
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
@@ -24,12 +25,13 @@ class Settings(NamedTuple):
     checks: int = ALL_CHECKS  # bit N stands for FINDING_KINDS[N]
     timeout: float = 60.0  # 0 for none
     schedule: int | None = None  # a seed
+    compile_commands: str | None = None  # an absolute path
 
 
 Layer = tuple[tuple[str, Any], ...]  # checked (name, value) pairs; a later one wins
 
 _ENVIRONMENT = tuple(f"GPUTEST_{name.upper()}" for name in Settings._fields)
-_MAY_BE_NONE = "timeout", "schedule"  # for the others, None leaves the setting as it is
+_MAY_BE_NONE = "timeout", "schedule", "compile_commands"  # for the others, None changes nothing
 _scoped: ContextVar[Layer] = ContextVar("gputest settings", default=())
 _configured: Layer = ()
 
@@ -73,12 +75,22 @@ def _schedule(value: Any) -> int | None:
     return int(value)
 
 
+def _compile_commands(value: Any) -> str | None:
+    if value is None:
+        return None
+    path = os.fsdecode(value) if isinstance(value, str | os.PathLike) else ""
+    if not path or "\0" in path:
+        raise ValueError("the path of a compile_commands.json or of its folder, or None")
+    return os.path.abspath(os.path.expanduser(path))
+
+
 _CHECKERS: dict[str, Callable[[Any], Any]] = {
     "backend": _backend,
     "device": _device,
     "checks": _checks,
     "timeout": _timeout,
     "schedule": _schedule,
+    "compile_commands": _compile_commands,
 }
 
 
@@ -101,6 +113,8 @@ def _from_text(name: str, text: str) -> object:
         return listed[0] if listed and {*listed} <= {"cuda", "cpu"} else text
     if name in _MAY_BE_NONE and word == "none":
         return None
+    if name == "compile_commands":
+        return text
     try:
         return {"device": int, "timeout": float, "schedule": int}.get(name, str)(word)
     except ValueError:
@@ -161,12 +175,12 @@ def configure(
     checks: bool | Iterable[str] | None = None,
     timeout: float | EllipsisType | None = ...,
     schedule: int | EllipsisType | None = ...,
+    compile_commands: str | os.PathLike[str] | EllipsisType | None = ...,
 ) -> None:
     """Changes settings for the whole process. `timeout=None` removes the limit."""
     global _configured
-    _configured = tuple(
-        dict(_configured + _layer(backend, device, checks, timeout, schedule)).items()
-    )
+    layer = _layer(backend, device, checks, timeout, schedule, compile_commands)
+    _configured = tuple(dict(_configured + layer).items())
 
 
 def config(
@@ -176,9 +190,10 @@ def config(
     checks: bool | Iterable[str] | None = None,
     timeout: float | EllipsisType | None = ...,
     schedule: int | EllipsisType | None = ...,
+    compile_commands: str | os.PathLike[str] | EllipsisType | None = ...,
 ) -> AbstractContextManager[None]:
     """Changes settings inside a `with` block, for this thread. `timeout=None` removes the limit."""
-    return _scope(_layer(backend, device, checks, timeout, schedule))
+    return _scope(_layer(backend, device, checks, timeout, schedule, compile_commands))
 
 
 @contextmanager

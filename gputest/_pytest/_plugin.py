@@ -24,7 +24,9 @@ _SETTINGS = {
     "checks": "true, false, or kinds of finding with commas between them",
     "timeout": "seconds allowed for one call, or none",
     "schedule": "a seed for the order of the interpreter's blocks and warps, or none",
+    "compile_commands": "a compile_commands.json or its folder, or none",
 }
+_PATHS = {"compile_commands": "PATH", "artifacts": "DIR"}  # with their names in --help
 _ARTIFACTS = "the folder for the arrays and pictures of failed comparisons"
 _FIXTURE = "gputest_backend"
 _RUNS_ONCE = (
@@ -41,9 +43,13 @@ _has_header = pytest.StashKey[bool]()
 def pytest_addoption(parser: pytest.Parser) -> None:
     group = parser.getgroup("gputest")
     for name, description in (_SETTINGS | {"artifacts": _ARTIFACTS}).items():
-        metavar = "DIR" if name == "artifacts" else name.upper()
-        group.addoption(f"--gputest-{name}", default="", metavar=metavar, help=description)
+        metavar = _PATHS.get(name, name.upper())
+        group.addoption(_flag(name), default="", metavar=metavar, help=description)
         parser.addini(f"gputest_{name}", description)
+
+
+def _flag(name: str) -> str:
+    return f"--gputest-{name.replace('_', '-')}"
 
 
 def _ini_value(config: pytest.Config, key: str) -> object:
@@ -67,12 +73,24 @@ def _ini_value(config: pytest.Config, key: str) -> object:
 
 def _sources(config: pytest.Config, name: str) -> list[tuple[str, object]]:
     """Each source of a setting and its value, from the strongest. "" leaves it unset."""
-    flag, variable, key = f"--gputest-{name}", f"GPUTEST_{name.upper()}", f"gputest_{name}"
-    return [
-        (flag, config.getoption(flag)),
-        (variable, os.environ.get(variable, "")),
-        (key, _ini_value(config, key)),
+    flag, variable, key = _flag(name), f"GPUTEST_{name.upper()}", f"gputest_{name}"
+    start = config.invocation_params.dir
+    sources = [
+        (flag, config.getoption(flag), start),
+        (variable, os.environ.get(variable, ""), start),
+        (key, _ini_value(config, key), config.inipath.parent if config.inipath else start),
     ]
+    return [
+        (source, _absolute(name, source, value, base) if name in _PATHS else value)
+        for source, value, base in sources
+    ]
+
+
+def _absolute(name: str, source: str, path: object, base: Path) -> str:
+    if not isinstance(path, str):
+        raise pytest.UsageError(f"{source} cannot be {path!r}: use a path, in quotes")
+    is_none = name in _SETTINGS and path.strip().lower() == "none"
+    return str(base / os.path.expanduser(path)) if path and not is_none else path
 
 
 def _read(sources: tuple[tuple[str, object], ...]) -> "Layer":
@@ -103,12 +121,13 @@ def pytest_configure(config: pytest.Config) -> None:
     given = next((value for _, value in sources["backend"] if value), "")
     listed = ",".join(given) if isinstance(given, list) else str(given)
     config.stash[_backends] = list(dict.fromkeys(listed.lower().replace(",", " ").split()))
-    bases = [config.invocation_params.dir] * 2 + [(config.inipath or Path()).parent]
-    for base, (source, folder) in zip(bases, _sources(config, "artifacts"), strict=True):
-        if not isinstance(folder, str):
-            raise pytest.UsageError(f"{source} cannot be {folder!r}: use a path, in quotes")
-        if folder:
-            config.stash.setdefault(_artifacts, base / os.path.expanduser(folder))
+    environment = pytest.MonkeyPatch()
+    config.add_cleanup(environment.undo)
+    variable, database = sources["compile_commands"][1]
+    if database:  # each call reads the variable, perhaps after a test has changed the folder
+        environment.setenv(variable, str(database))
+    if folder := next((value for _, value in _sources(config, "artifacts") if value), ""):
+        config.stash[_artifacts] = Path(str(folder))
     worker = getattr(config, "workerinput", {}).get("workerid", "").removeprefix("gw")
     if worker.isdecimal():
         _harness.default_gpu = cache(partial(_gpu_for_worker, int(worker)))

@@ -367,3 +367,27 @@ def test_the_schedule_is_an_option(suite):
     )
     run.assert_outcomes(failed=1)
     run.stdout.fnmatch_lines(["*Seen under schedule=42"])
+
+
+@pytest.mark.parametrize(
+    ("option", "variable", "expected"),
+    [
+        ("", "", "from_ini"),
+        ("", "from_variable", "start/from_variable"),
+        ("from_option", "from_variable", "start/from_option"),
+        ("none", "from_variable", None),
+    ],
+)
+def test_the_database_stays_put_when_a_test_changes_folder(
+    suite, pytester, monkeypatch, option, variable, expected
+):
+    pytester.makeini("[pytest]\ngputest_compile_commands = from_ini")
+    monkeypatch.chdir(pytester.mkdir("start"))
+    monkeypatch.setenv("GPUTEST_COMPILE_COMMANDS", variable)
+    path = expected and str(pytester.path / expected)
+    test = f"""
+        from gputest import _settings
+        def test_it(monkeypatch, tmp_path):
+            monkeypatch.chdir(tmp_path)
+            assert _settings.current().compile_commands == {path!r}"""
+    suite(test, "..", "-q", f"--gputest-compile-commands={option}").assert_outcomes(passed=1)
