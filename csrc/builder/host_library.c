@@ -146,11 +146,10 @@ static void cache_support_object(gt_build_dir *dir, const support_object *object
     gt_text_free(&artifact);
 }
 
-/* Lists the symbols that an object defines, or else those that it only uses. */
-static gt_status list_symbols(gt_build_dir *dir, const char *object, bool defined,
+static gt_status list_symbols(gt_build_dir *dir, const char *object, gt_elf_symbol_kinds kinds,
                               gt_strings *names) {
     GT_TRY(gt_build_dir_read(dir, object));
-    gt_elf_list_symbols(gt_text_string(&dir->contents), dir->contents.size, defined, dir->arena,
+    gt_elf_list_symbols(gt_text_string(&dir->contents), dir->contents.size, kinds, dir->arena,
                         names);
     return GT_OK;
 }
@@ -202,9 +201,9 @@ static gt_status link_support_objects(const link_inputs *l, gt_build_dir *dir,
                                       const gt_strings *objects) {
     gt_strings defined = {0}, users = {0};
     GT_EACH_ITEM (const char *const, object, *objects)
-        GT_TRY(list_symbols(dir, *object, true, &users));
+        GT_TRY(list_symbols(dir, *object, GT_ELF_DEFINED, &users));
     GT_EACH_ITEM (const support_object, object, l->support) {
-        GT_TRY(list_symbols(dir, object->name, true, &defined));
+        GT_TRY(list_symbols(dir, object->name, GT_ELF_DEFINED, &defined));
         if (!object->is_cached)
             cache_support_object(dir, object);
         gt_build_dir_add(dir, object->name, NULL);
@@ -298,7 +297,7 @@ static gt_status compile(link_inputs *l, gt_build_dir *dir) {
     GT_TRY(prepare_link(l, dir));
     GT_TRY(gt_build_dir_run(dir));
     for (size_t unit = 0; unit < c->units.count; unit++)
-        GT_TRY(list_symbols(dir, gt_build_dir_unit(dir, unit, "o"), false, &l->used));
+        GT_TRY(list_symbols(dir, gt_build_dir_unit(dir, unit, "o"), GT_ELF_USED, &l->used));
     return GT_OK;
 }
 

@@ -41,6 +41,20 @@ static void add_if_wanted(gt_wrapper_list *wrappers, const gt_compilation *c,
         (void)GT_LIST_ADD(c->arena, *wrappers, entry);
 }
 
+/* Ids come from names, so that an edit to one source leaves the others' cached objects valid. */
+static void assign_ids(gt_wrapper_list *wrappers, gt_build_dir *dir) {
+    enum { ID_COUNT = 1 << 20 };
+    gt_table taken = {0};
+    GT_EACH_ITEM (gt_wrapper_entry, entry, *wrappers) {
+        const char *name = gt_build_dir_unit(dir, entry->unit, entry->function.name), *text;
+        entry->id = gt_hash_bytes(name, strlen(name)).low % ID_COUNT;
+        do
+            text = gt_arena_format(dir->arena, "%zu", ++entry->id);
+        while (*text && gt_table_get(&taken, text));
+        gt_table_put(&taken, dir->arena, text, entry);
+    }
+}
+
 gt_status gt_wrapper_list_read(gt_wrapper_list *wrappers, gt_build_dir *dir, size_t first,
                                size_t end, gt_source_survey *survey) {
     const gt_snapshot *snapshot = dir->compilation->snapshot;
@@ -56,6 +70,7 @@ gt_status gt_wrapper_list_read(gt_wrapper_list *wrappers, gt_build_dir *dir, siz
     }
     GT_EACH_ITEM (const gt_wrapper_entry, entry, all)
         add_if_wanted(wrappers, dir->compilation, *entry, &state);
+    assign_ids(wrappers, dir);
     return GT_OK;
 }
 
@@ -101,12 +116,10 @@ gt_status gt_wrapper_list_write(const gt_wrapper_list *wrappers, gt_build_dir *d
     for (size_t unit = 0; unit < dir->compilation->units.count; unit++) {
         gt_text thunks = {0};
         gt_text_add(&thunks, "#pragma GCC system_header\n");
-        for (size_t id = 0; id < wrappers->count; id++) {
-            const gt_wrapper_entry *entry = &wrappers->items[id];
+        GT_EACH_ITEM (const gt_wrapper_entry, entry, *wrappers)
             if (entry->unit == unit && !entry->is_dropped)
-                gt_text_format(&thunks, "#line 1 \"" GT_THUNK_LABEL "\"\n%s", id,
-                               thunk(&entry->function, id, entry->is_c, dir->arena));
-        }
+                gt_text_format(&thunks, "#line 1 \"" GT_THUNK_LABEL "\"\n%s", entry->id,
+                               thunk(&entry->function, entry->id, entry->is_c, dir->arena));
         const char *header = gt_build_dir_unit(dir, unit, "h");
         GT_TRY(gt_build_dir_write_string(dir, header, gt_arena_take(dir->arena, &thunks)));
         const char *text = gt_arena_format(dir->arena, "%s#include \"%s\"\n",
@@ -114,9 +127,10 @@ gt_status gt_wrapper_list_write(const gt_wrapper_list *wrappers, gt_build_dir *d
         GT_TRY(gt_build_dir_write_string(dir, gt_build_dir_unit(dir, unit, "cu"), text));
     }
     GT_EACH_ITEM (const gt_wrapper_entry, entry, *wrappers)
-        gt_artifact_add_callable(&dir->result->artifact,
-                                 (gt_callable_header){(uint32_t)entry->unit, entry->is_c, true},
-                                 entry->is_dropped ? "" : entry->function.name);
+        gt_artifact_add_callable(
+            &dir->result->artifact,
+            (gt_callable_header){(uint32_t)entry->unit, entry->is_c, true, (uint32_t)entry->id},
+            entry->is_dropped ? "" : entry->function.name);
     return GT_OK;
 }
 
@@ -127,11 +141,10 @@ static bool is_named_in_log(const gt_wrapper_entry *entry, const char *log) {
 /* The rules for dropping functions, in the order that they are tried. */
 enum { NOT_WRAPPED, NAMED_IN_LOG, IN_HEADER, ANY, RULE_COUNT };
 
-static bool is_dropped_by(int rule, const gt_wrapper_entry *entry, size_t id,
-                          const gt_build_result *failure) {
+static bool is_dropped_by(int rule, const gt_wrapper_entry *entry, const gt_build_result *failure) {
     const char *log = gt_text_string(&failure->log);
     if (rule == NOT_WRAPPED)
-        return !failure->is_link_failure && gt_diagnostics_names_thunk(log, id);
+        return !failure->is_link_failure && gt_diagnostics_names_thunk(log, entry->id);
     if (!is_discardable(&entry->function))
         return false;
     if (rule == NAMED_IN_LOG)
@@ -150,11 +163,9 @@ bool gt_wrapper_list_drop_failed(gt_wrapper_list *wrappers, const gt_build_resul
         is_users |= !is_discardable(&entry->function) && is_named_in_log(entry, log);
     bool has_changed = false;
     for (int rule = 0; !has_changed && rule < (is_users ? NAMED_IN_LOG : RULE_COUNT); rule++) {
-        for (size_t id = 0; id < wrappers->count; id++) {
-            gt_wrapper_entry *entry = &wrappers->items[id];
-            if (!entry->is_dropped && is_dropped_by(rule, entry, id, failure))
+        GT_EACH_ITEM (gt_wrapper_entry, entry, *wrappers)
+            if (!entry->is_dropped && is_dropped_by(rule, entry, failure))
                 has_changed = entry->is_dropped = true;
-        }
     }
     return has_changed;
 }

@@ -8,10 +8,10 @@
 typedef struct {
     gt_found_function function;
     size_t unit;
+    size_t id; /* in its thunk's name */
     bool is_c, is_in_header, is_dropped;
 } gt_wrapper_entry;
 
-/* A function's id is its index. */
 typedef GT_LIST(gt_wrapper_entry) gt_wrapper_list;
 
 /* Adds the functions of the units from `first` up to `end`, which have been preprocessed into files

@@ -7,7 +7,7 @@
 #include <stdint.h>
 
 /* Change this when the same build request would give another artifact. */
-#define GT_ARTIFACT_FORMAT "gputest artifact 26"
+#define GT_ARTIFACT_FORMAT "gputest artifact 27"
 
 typedef enum {
     GT_PART_IMAGE,      /* what the driver loads */
@@ -17,7 +17,7 @@ typedef enum {
     GT_PART_BY_NVCC,    /* empty; present if nvcc, not NVRTC, compiled it */
     GT_PART_WARNINGS,   /* of the -G compilation whose PTX comes before it */
     GT_PART_LIBRARY,    /* of host code */
-    GT_PART_CALLABLE,   /* each wrapped function, in the order of their ids */
+    GT_PART_CALLABLE,   /* each wrapped function */
     GT_PART_LABEL,      /* of each unit. Those with device code come first */
     GT_PART_LINKED,     /* empty; present if the device code is relocatable */
     GT_PART_RESOURCES,  /* for the cpu backend: ptxas's log for each unit, or else nvlink's */
@@ -47,6 +47,7 @@ void gt_artifact_add_named(gt_text *artifact, gt_part_kind kind, const void *hea
 typedef struct {
     uint32_t unit;
     uint16_t is_c, is_listed;
+    uint32_t id; /* in its thunk's name */
 } gt_callable_header;
 
 void gt_artifact_add_callable(gt_text *artifact, gt_callable_header header, const char *name);

@@ -110,7 +110,7 @@ static gt_status unpack(const gt_build_request *request, gt_build *build, const 
             memcpy(&header, part.bytes, sizeof header);
             (void)GT_LIST_ADD(&build->arena, output.callables,
                               (gt_callable){part.bytes + sizeof header, header.unit, header.is_c,
-                                            header.is_listed});
+                                            header.is_listed, header.id});
         } else if (part.kind == GT_PART_MISSING_HOOKS && part.size == sizeof(gt_missing_hooks)) {
             memcpy(&build->missing_hooks, part.bytes, part.size);
         } else if (part.kind == GT_PART_LIBRARY) {

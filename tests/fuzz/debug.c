@@ -76,8 +76,8 @@ static gt_status read_signatures(gt_compiler_output output, gt_arena *arena, FIL
 static gt_status read_library(const char *file, size_t size, gt_arena *arena, FILE *out,
                               gt_error *error) {
     gt_strings names = {0};
-    gt_elf_list_symbols(file, size, true, arena, &names);
-    gt_elf_list_symbols(file, size, false, arena, &names);
+    gt_elf_list_symbols(file, size, GT_ELF_DEFINED, arena, &names);
+    gt_elf_list_symbols(file, size, GT_ELF_USED, arena, &names);
     fprintf(out, "%zu symbols\n", names.count);
 
     return read_signatures((gt_compiler_output){.library = file, .library_size = size}, arena, out,

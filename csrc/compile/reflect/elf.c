@@ -69,13 +69,20 @@ static bool read_symbol(const object *o, const Elf64_Shdr *table, size_t index, 
            read_at(o, table->sh_offset + index * sizeof *symbol, symbol, sizeof *symbol);
 }
 
-void gt_elf_list_symbols(const char *file, size_t size, bool defined, gt_arena *arena,
+static gt_elf_symbol_kinds kind_of(const Elf64_Sym *symbol) {
+    if (symbol->st_shndx == SHN_UNDEF)
+        return GT_ELF_USED;
+    bool is_strong = ELF64_ST_BIND(symbol->st_info) == STB_GLOBAL && symbol->st_shndx != SHN_COMMON;
+    return is_strong ? GT_ELF_STRONG : GT_ELF_WEAK;
+}
+
+void gt_elf_list_symbols(const char *file, size_t size, gt_elf_symbol_kinds kinds, gt_arena *arena,
                          gt_strings *names) {
     object o = open_object(file, size);
     Elf64_Shdr table = find_symbols(&o, SHT_SYMTAB);
     Elf64_Sym symbol;
     for (size_t i = 0; read_symbol(&o, &table, i, &symbol); i++)
-        if (ELF64_ST_BIND(symbol.st_info) != STB_LOCAL && (symbol.st_shndx != SHN_UNDEF) == defined)
+        if (ELF64_ST_BIND(symbol.st_info) != STB_LOCAL && (kind_of(&symbol) & kinds))
             (void)GT_LIST_ADD(arena, *names,
                               gt_arena_string(arena, string_at(&o, table.sh_link, symbol.st_name)));
 }

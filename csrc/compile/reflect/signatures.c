@@ -296,10 +296,10 @@ static gt_status add_host_functions(reader *r, gt_error *error) {
     for (size_t i = 0; i < r->signatures->variables.count; i++)
         if (!r->signatures->variables.items[i].type->is_const)
             (void)GT_LIST_ADD(r->arena, common.variables, i);
-    for (size_t id = 0; id < output->callables.count; id++) {
+    GT_EACH_ITEM (const gt_callable, callable, output->callables) {
+        size_t id = callable->id;
         gt_kernel function = common;
         function.symbol = gt_arena_format(r->arena, GT_THUNK_NAME, id);
-        const gt_callable *callable = &output->callables.items[id];
         function.name = gt_arena_string(r->arena, callable->name);
         function.unit = callable->unit;
         gt_dwarf own = callable->is_listed ? gt_callables_unit_of(id, &entries) : entries;

@@ -75,14 +75,15 @@ typedef struct {
     size_t unit;
     bool is_c;
     bool is_listed; /* the scan of that unit found its definition */
+    size_t id;
 } gt_callable;
 
 /* What the compilers produced. The units with device code come first. */
 typedef struct {
     gt_strings ptx, debug_ptx; /* one for each unit with device code */
     gt_strings labels;
-    GT_LIST(gt_callable) callables; /* by id */
-    const char *library;            /* or NULL */
+    GT_LIST(gt_callable) callables;
+    const char *library; /* or NULL */
     size_t library_size;
     bool is_ptx;            /* the source is ready-made PTX, so there is no `debug_ptx` */
     bool has_empty_kernels; /* in `debug_ptx`; see builder/debug_build.h */
