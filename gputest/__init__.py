@@ -21,6 +21,7 @@ if _TYPE_CHECKING:
         ToleranceWarning,
         UnsupportedError,
     )
+    from gputest._googletest._gtest import gtest
     from gputest._launch._function import Function
     from gputest._launch._host import HostFunction, MainResult
     from gputest._launch._kernel import Kernel, Resources, Result
@@ -66,6 +67,7 @@ __all__ = [
     "config",
     "configure",
     "empty",
+    "gtest",
     "info",
     "matrix",
     "measure",
@@ -90,6 +92,7 @@ _MODULES = (
     "_module",
     "_tuner._run_kernel",
     "_launch._timing",
+    "_googletest._gtest",
 )
 
 if not _TYPE_CHECKING:

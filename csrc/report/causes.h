@@ -173,6 +173,7 @@ typedef enum {
     X(RACE_WITH_FREE, BUG, RACE)                                                                   \
     /* Not a KernelError. */                                                                       \
     X(UNSUPPORTED_CALL, UNSUPPORTED, NONE)                                                         \
+    X(UNSUPPORTED_DEATH_TEST, UNSUPPORTED, NONE)                                                   \
     X(FAILED_LAUNCH, LAUNCH_ERROR, NONE)                                                           \
     X(FAILED_LAUNCH_REGISTERS, LAUNCH_ERROR, NONE)                                                 \
     X(FAILED_LAUNCH_SHARED_MEMORY, LAUNCH_ERROR, NONE)                                             \

@@ -112,6 +112,11 @@ HOST_WORDINGS = {
     ),
     # Not a KernelError.
     "UNSUPPORTED_CALL": Wording("the cpu backend lacks {detail}. Run this test on a GPU"),
+    "UNSUPPORTED_DEATH_TEST": Wording(
+        "gputest cannot run a death test {detail}",
+        "The statement runs in a fork of the worker, which has neither CUDA nor other threads. "
+        "Deselect this case, and run it in your own build",
+    ),
     "FAILED_LAUNCH": Wording(
         _FAILED_LAUNCH, "Check each launch with cudaGetLastError, in the thread that makes it"
     ),

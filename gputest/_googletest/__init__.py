@@ -1,0 +1,1 @@
+"""GoogleTest's cases as pytest items."""
