@@ -3,61 +3,67 @@
 #include "base/clock.h"
 #include "base/file.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
-#include <spawn.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
-#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-static int add_descriptors(posix_spawn_file_actions_t *actions, const gt_command *command,
-                           int copies[]) {
-    int failure = 0;
-    for (int i = 0; !failure && i < command->descriptor_count; i++) {
-        if (command->descriptors[i] < 0) {
-            failure = posix_spawn_file_actions_addopen(actions, i, "/dev/null", O_RDWR, 0);
-        } else {
-            /* Move it clear of the numbers being assigned, or one could overwrite another. */
-            copies[i] = fcntl(command->descriptors[i], F_DUPFD_CLOEXEC, GT_PROCESS_MAX_DESCRIPTORS);
-            failure =
-                copies[i] < 0 ? errno : posix_spawn_file_actions_adddup2(actions, copies[i], i);
-        }
+static bool assign_descriptors(const gt_command *command) {
+    int copies[GT_PROCESS_MAX_DESCRIPTORS];
+    /* They first move clear of the numbers being assigned, or one could overwrite another. */
+    for (int i = 0; i < command->descriptor_count; i++) {
+        int given = command->descriptors[i];
+        given = given < 0 ? open("/dev/null", O_RDWR | O_CLOEXEC) : given;
+        if (given < 0 ||
+            (copies[i] = fcntl(given, F_DUPFD_CLOEXEC, GT_PROCESS_MAX_DESCRIPTORS)) < 0)
+            return false;
     }
-    return failure;
+    for (int i = 0; i < command->descriptor_count; i++)
+        if (dup2(copies[i], i) < 0)
+            return false;
+    return true;
 }
 
-gt_status gt_process_start(const gt_command *command, pid_t *child, gt_error *error) {
-    posix_spawnattr_t attributes;
-    sigset_t none, all;
+/* Runs in the child, which shares the parent's memory until the exec. So it makes only system
+ * calls, and lets none of the parent's signal handlers run. */
+static _Noreturn void execute(const gt_command *command, volatile int *failure) {
+    for (int number = 1; number < NSIG; number++)
+        sigaction(number, &(struct sigaction){.sa_handler = SIG_DFL}, NULL);
+    sigset_t none;
     sigemptyset(&none);
+    if ((!command->detached || setsid() >= 0) && assign_descriptors(command) &&
+        (!command->folder || chdir(command->folder) == 0) &&
+        sigprocmask(SIG_SETMASK, &none, NULL) == 0)
+        execvp(command->arguments[0], (char *const *)command->arguments);
+    *failure = errno;
+    _exit(127);
+}
+
+/* Not posix_spawn, which cannot change the child's folder before glibc 2.29. */
+gt_status gt_process_start(const gt_command *command, pid_t *child, gt_error *error) {
+    sigset_t all, before;
     sigfillset(&all);
-    posix_spawnattr_init(&attributes);
-    posix_spawnattr_setsigmask(&attributes, &none);
-    posix_spawnattr_setsigdefault(&attributes, &all);
-    posix_spawnattr_setflags(&attributes, (short)(POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF |
-                                                  (command->detached ? POSIX_SPAWN_SETSID : 0)));
-    posix_spawn_file_actions_t actions;
-    posix_spawn_file_actions_init(&actions);
-    int copies[GT_PROCESS_MAX_DESCRIPTORS] = {0};
-    int failure = add_descriptors(&actions, command, copies);
-    if (!failure && command->folder)
-        failure = posix_spawn_file_actions_addchdir_np(&actions, command->folder);
-    if (!failure)
-        failure = posix_spawnp(child, command->arguments[0], &actions, &attributes,
-                               (char *const *)command->arguments, environ);
-    for (int i = 0; i < GT_PROCESS_MAX_DESCRIPTORS; i++)
-        if (copies[i] > 0)
-            close(copies[i]);
-    posix_spawn_file_actions_destroy(&actions);
-    posix_spawnattr_destroy(&attributes);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    volatile int failure = 0;
+    pid_t started = vfork(); // NOLINT(clang-analyzer-security.insecureAPI.vfork)
+    if (started == 0)
+        execute(command, &failure); // NOLINT(clang-analyzer-unix.Vfork)
+    if (started < 0)
+        failure = errno;
+    else if (failure)
+        waitpid(started, NULL, 0);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
     if (failure)
         return GT_FAIL(error, GT_ERROR_BACKEND, "could not start %s: %s", command->arguments[0],
                        strerror(failure));
+    *child = started;
     return GT_OK;
 }
 
@@ -100,12 +106,15 @@ void gt_process_stop(pid_t child) {
 
 /* Holding one of the parent's pipes open could leave its reader waiting for us. */
 static void close_descriptors_from(int first) {
-#ifdef SYS_close_range
-    if (syscall(SYS_close_range, first, ~0u, 0) == 0)
+    DIR *open_files = opendir("/proc/self/fd");
+    if (!open_files)
         return;
-#endif
-    for (int descriptor = first; descriptor < 1024; descriptor++)
-        close(descriptor);
+    for (struct dirent *entry; (entry = readdir(open_files));) {
+        int descriptor = (int)strtol(entry->d_name, NULL, 10);
+        if (descriptor >= first && descriptor != dirfd(open_files))
+            close(descriptor);
+    }
+    closedir(open_files);
 }
 
 void gt_process_init_child(int last) {

@@ -57,7 +57,7 @@ AVX2 static const char *as_doubles(gt_number_type type, const char *numbers, siz
         _mm256_storeu_pd(buffer + i, _mm256_cvtps_pd(narrow));
     }
     for (; type == GT_NUMBER_FLOAT16 && i + DOUBLE_LANES <= count; i += DOUBLE_LANES) {
-        __m128i bits = _mm_loadu_si64(numbers + i * size);
+        __m128i bits = _mm_loadl_epi64((const __m128i *)(numbers + i * size));
         _mm256_storeu_pd(buffer + i, _mm256_cvtps_pd(_mm_cvtph_ps(bits)));
     }
     gt_number_widen(type, numbers + i * size, count - i, buffer + i);

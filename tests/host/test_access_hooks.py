@@ -10,8 +10,8 @@ pytestmark = pytest.mark.parametrize("backend", ["cpu"], indirect=True)
 SOURCE = r"""
 __global__ void put(int* p) { *p = 7; }
 
-// The hooks' options turn this builtin off.
-int has_hooks() { return !__has_builtin(memcpy); }
+extern "C" void __tsan_ignore_thread_begin() __attribute__((weak));  // is linked with the hooks
+int has_hooks() { return __tsan_ignore_thread_begin != nullptr; }
 
 template <class T>
 T too_early(T* p) {

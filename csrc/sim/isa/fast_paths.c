@@ -111,7 +111,8 @@ store(gt_warp *warp, const gt_op *op, gt_mask active, gt_space space, bool is_wo
 #pragma GCC unroll 4
     for (size_t i = 0; i < 4; i++)
         _mm256_storeu_si256(
-            (__m256i *)(found.host + (uint32_t)_mm256_cvtsi256_si32(found.offsets[i])), values[i]);
+            (__m256i *)(found.host + (uint32_t)_mm256_extract_epi32(found.offsets[i], 0)),
+            values[i]);
     return true;
 }
 
