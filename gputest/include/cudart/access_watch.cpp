@@ -182,6 +182,13 @@ size_t __tsan_memset(WORDS) __attribute__((alias("__wrap_memset")));
 #define WRAP_WAIT(name) WRAP(name, , ACQUIRES(0))
 #define WRAP_UNSEEN(name) WRAP(name, gputest_host_synchronising(nullptr, GPUTEST_SYNC_UNSEEN), )
 
+// glibc has these only from 2.30 on.
+#pragma weak __real_pthread_cond_clockwait
+#pragma weak __real_pthread_mutex_clocklock
+#pragma weak __real_pthread_rwlock_clockrdlock
+#pragma weak __real_pthread_rwlock_clockwrlock
+#pragma weak __real_sem_clockwait
+
 WRAP_ACQUIRE(pthread_join)
 WRAP_ACQUIRE(pthread_tryjoin_np)
 WRAP_ACQUIRE(pthread_timedjoin_np)

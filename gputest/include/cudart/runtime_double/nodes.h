@@ -159,7 +159,7 @@ static cudaError_t read_allocation(gputest_node* node, const Parameters* p) {
       require(pool.kind == GPUTEST_MEMORY_DEVICE && !p->poolProps.handleTypes &&
               (p->accessDescs || !p->accessDescCount)))
     return last_error;
-  *node = {GPUTEST_NODE_ALLOCATION, {.memory = {nullptr, p->bytesize}}};
+  *node = gputest_node{GPUTEST_NODE_ALLOCATION, {.memory = {nullptr, p->bytesize}}};
   return for_each(p->accessDescCount, [&](size_t i) {
     return CHECK_PEER(cudaGraphAddMemAllocNode, p->accessDescs[i].location.id);
   });

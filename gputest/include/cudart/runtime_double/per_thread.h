@@ -1,22 +1,23 @@
 // The twins that code built with --default-stream=per-thread calls. In them, a null stream is the
 // calling thread's own.
 
-// Defines a twin with its function's parameters, whatever those are in this toolkit.
-#define PER_THREAD(name, suffix)                               \
-  extern "C" decltype(name) name##suffix;                      \
-  template <class Signature>                                   \
-  struct twin_##name;                                          \
-  template <class... Parameters>                               \
-  struct twin_##name<cudaError_t(Parameters...)> {             \
-    friend cudaError_t name##suffix(Parameters... arguments) { \
-      is_per_thread = true;                                    \
-      cudaError_t result = name(arguments...);                 \
-      is_per_thread = false;                                   \
-      return result;                                           \
-    }                                                          \
-  };                                                           \
-  template struct twin_##name<decltype(name)>;                 \
-  __attribute__((used)) static auto* const emits_##name = name##suffix;
+template <class Signature, Signature* function>
+struct twin;
+template <class... Parameters, cudaError_t (*function)(Parameters...)>
+struct twin<cudaError_t(Parameters...), function> {
+  static cudaError_t call(Parameters... arguments) {
+    is_per_thread = true;
+    cudaError_t result = function(arguments...);
+    is_per_thread = false;
+    return result;
+  }
+};
+
+// Defines a twin with its function's parameters, whatever those are in this toolkit. An indirect
+// function gives the template's instance a C name; g++ 8 crashes on a friend that has one.
+#define PER_THREAD(name, suffix)                                                        \
+  extern "C" void* twin_of_##name() { return (void*)twin<decltype(name), name>::call; } \
+  extern "C" decltype(name) name##suffix __attribute__((ifunc("twin_of_" #name)));
 
 #define PER_THREAD_COPY(name) PER_THREAD(name, _ptds) PER_THREAD(name##Async, _ptsz)
 
