@@ -19,3 +19,9 @@ gt_status gt_googletest_detect(gt_wrapper_list *wrappers, gt_build_dir *dir, siz
     }
     return GT_OK;
 }
+
+void gt_googletest_supply_main(gt_build_dir *dir) {
+    const char *script = gt_arena_format(dir->arena, "%s/wrappers/googletest_main.ld",
+                                         dir->compilation->toolkit->support_folder);
+    gt_build_dir_add(dir, "-Wl,--undefined=main", script, NULL);
+}

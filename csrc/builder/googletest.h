@@ -4,11 +4,14 @@
 
 #include "builder/wrapper_list.h"
 
-/* The support object, in gputest/include, and the linker script that must precede any archive. */
+/* The support object, in gputest/include. */
 #define GT_GOOGLETEST_ENTRY "wrappers/googletest_entry"
-#define GT_GOOGLETEST_SCRIPT "wrappers/googletest_main.ld"
 
 /* Looks at the units before `end`, which have been preprocessed as for gt_wrapper_list_read. If one
  * includes GoogleTest, sets `*is_found`, and makes sure that `main` is in the list. */
 gt_status gt_googletest_detect(gt_wrapper_list *wrappers, gt_build_dir *dir, size_t end,
                                bool *is_found);
+
+/* Adds to the link step, after its libraries. A missing main is then taken from an archive, such as
+ * libgtest_main.a, or else from the support object. */
+void gt_googletest_supply_main(gt_build_dir *dir);

@@ -25,6 +25,8 @@ WEAK void ParseGoogleTestFlagsOnly(int*, char**);
 }
 }  // namespace testing
 
+static bool is_exiting;
+
 static void set_flag(const char* flag) {
   int count = 2;
   char* words[] = {(char*)"", (char*)flag, nullptr};
@@ -41,6 +43,7 @@ WEAK int __real__ZN7testing8UnitTest3RunEv(testing::UnitTest*);
 int __wrap__ZN7testing8UnitTest3RunEv(testing::UnitTest* tests) {
   set_flag(getenv("GPUTEST_GTEST_FLAG"));
   int status = __real__ZN7testing8UnitTest3RunEv(tests);
+  atexit([] { is_exiting = true; });
   const char* failure_file = getenv("GPUTEST_GTEST_FAILURE_FILE");
   if (status && failure_file) close(creat(failure_file, S_IRUSR));
   return status;
@@ -59,10 +62,10 @@ int gputest_googletest_main(int count, char** words, char** variables) {
   return __wrap__ZN7testing8UnitTest3RunEv(testing::UnitTest::GetInstance());
 }
 
-// A main may skip its destructors in this way, which would end the worker. A failure still does, so
-// that it is seen even from a destructor: that is how gMock reports a leaked mock.
+// A main may end in this way, which would end the worker. In a destructor it still does, so that it
+// is seen even after an exit(0): that is how gMock reports a leaked mock.
 void __real__exit(int);
-void __wrap__exit(int status) { status ? __real__exit(status) : quick_exit(0); }
+void __wrap__exit(int status) { is_exiting ? __real__exit(status) : quick_exit(status); }
 void __wrap__Exit(int status) { __wrap__exit(status); }
 
 // The style "threadsafe" would start the program again from its file, and there is none.

@@ -1,3 +1,2 @@
-/* Takes main from an archive, such as libgtest_main.a, or else from googletest_entry.cpp. */
-EXTERN(main)
+/* Has an effect only if nothing earlier in the link defines main; see googletest_entry.cpp. */
 PROVIDE_HIDDEN(main = gputest_googletest_main);
