@@ -16,6 +16,7 @@ static struct {
     gt_arena arena;
     GT_LIST(shared_library) all;
     gt_table paths;
+    bool has_googletest;
 } kept;
 
 void gt_shared_libraries_keep(void *handle) {
@@ -25,7 +26,8 @@ void gt_shared_libraries_keep(void *handle) {
         const char *path = object->l_name;
         if (gt_text_starts_with(path, "/proc/self/fd/") || gt_table_get(&kept.paths, path))
             continue;
-        dlopen(path, RTLD_NOW | RTLD_NOLOAD | RTLD_NODELETE);
+        void *loaded = dlopen(path, RTLD_NOW | RTLD_NOLOAD | RTLD_NODELETE);
+        kept.has_googletest |= loaded && dlsym(loaded, "_ZN7testing8UnitTest11GetInstanceEv");
         shared_library library = {.path = gt_arena_string(&kept.arena, path)};
         gt_table_put(&kept.paths, &kept.arena, library.path, &kept);
         if (gt_file_stamp(path, &library.stamp))
@@ -47,9 +49,10 @@ static bool has_changed(const shared_library *library) {
            (is_users && now.changed != library->stamp.changed);
 }
 
+/* A shared GoogleTest has changed once it is used: it keeps the cases that were registered. */
 bool gt_shared_libraries_have_changed(void) {
     GT_EACH_ITEM (shared_library, library, kept.all)
         if (has_changed(library))
             return true;
-    return kept.arena.failed;
+    return kept.has_googletest || kept.arena.failed;
 }
