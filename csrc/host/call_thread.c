@@ -5,9 +5,7 @@
 
 #include <dirent.h>
 #include <dlfcn.h>
-#include <errno.h>
 #include <fcntl.h>
-#include <semaphore.h>
 #include <signal.h>
 #include <stdatomic.h>
 #include <stdio.h>
@@ -28,18 +26,17 @@ enum { STACK_SIZE = 64 << 20, SIGNAL_STACK_SIZE = 256 << 10 };
 static const double SECONDS_TO_DEFER = 20, SECONDS_FOR_A_BACKTRACE = 1, SECONDS_TO_STOP = 2;
 
 static struct {
+    gt_event_count ended, changed;
     pid_t process;
     _Atomic pid_t thread_id;     /* of the call thread */
     _Atomic(gt_ending *) ending; /* until a thread claims it */
     atomic_bool is_deferred, is_abandoned;
-    sem_t ended;
+    unsigned ended_before; /* the count of `ended` when the job started */
     pthread_mutex_t lock;
-    pthread_cond_t changed, started;
+    pthread_cond_t started;
     void (*job)(void *);
     void *context;
-} state = {.lock = PTHREAD_MUTEX_INITIALIZER,
-           .changed = PTHREAD_COND_INITIALIZER,
-           .started = PTHREAD_COND_INITIALIZER};
+} state = {.lock = PTHREAD_MUTEX_INITIALIZER, .started = PTHREAD_COND_INITIALIZER};
 
 static _Thread_local struct {
     enum { USERS_THREAD, MAIN_THREAD, CALL_THREAD, HELPER_THREAD } role;
@@ -54,7 +51,7 @@ static _Thread_local struct {
 static _Noreturn void abandon_thread(gt_ending *claimed);
 
 int gt_call_thread_id(void) {
-    return self.id ? self.id : (self.id = gettid());
+    return self.id ? self.id : (self.id = (pid_t)syscall(SYS_gettid));
 }
 
 bool gt_call_thread_exists(int id) {
@@ -104,13 +101,12 @@ void gt_call_thread_reacquire(void) {
     self.is_released = false;
 }
 
-static struct timespec timespec_of(double seconds) {
-    return (struct timespec){(time_t)seconds, (long)(1e9 * (seconds - (double)(time_t)seconds))};
-}
-
-void gt_call_thread_wait_on(pthread_cond_t *condition, double seconds) {
-    struct timespec limit = timespec_of(gt_clock_now() + seconds);
-    pthread_cond_clockwait(condition, &state.lock, CLOCK_MONOTONIC, &limit);
+void gt_call_thread_wait_on(gt_event_count *event, double seconds) {
+    unsigned seen = event->count;
+    pthread_mutex_unlock(&state.lock);
+    if (seconds > 0)
+        gt_event_count_sleep(event, seen, seconds);
+    pthread_mutex_lock(&state.lock);
     hold_back_helper();
 }
 
@@ -119,7 +115,7 @@ void gt_call_thread_wait(double seconds) {
 }
 
 void gt_call_thread_notify(void) {
-    pthread_cond_broadcast(&state.changed);
+    gt_event_count_notify(&state.changed, INT_MAX);
 }
 
 void gt_call_thread_defer_deadline(bool is_deferred) {
@@ -146,7 +142,7 @@ static _Noreturn void abandon_thread(gt_ending *claimed) {
     bool is_ours = self.role == CALL_THREAD || self.role == HELPER_THREAD;
     if (claimed) {
         claimed->is_clean &= is_ours;
-        sem_post(&state.ended);
+        gt_event_count_notify(&state.ended, 1);
     }
     for (;;)
         is_ours ? syscall(SYS_exit, 0) : pause();
@@ -260,7 +256,7 @@ static void watch_signals(void) {
 static void return_from_job(void *unused) {
     (void)unused;
     if (claim(GT_ENDING_RETURNED, 0))
-        sem_post(&state.ended);
+        gt_event_count_notify(&state.ended, 1);
 }
 
 static void *run_job(void *unused) {
@@ -277,10 +273,12 @@ static void *run_job(void *unused) {
 
 /* Whether the job ended in time. A deadline of 0 is none. */
 static bool wait_until(double deadline) {
-    struct timespec limit = timespec_of(deadline ? MIN(deadline, INT32_MAX) : INT32_MAX);
-    while (sem_clockwait(&state.ended, CLOCK_MONOTONIC, &limit) != 0)
-        if (errno != EINTR)
+    while (state.ended.count == state.ended_before) {
+        double left = deadline ? MIN(deadline - gt_clock_now(), INT32_MAX) : INT32_MAX;
+        if (left <= 0)
             return false;
+        gt_event_count_sleep(&state.ended, state.ended_before, left);
+    }
     return true;
 }
 
@@ -375,11 +373,11 @@ gt_status gt_call_thread_run(void (*job)(void *), void *context, double deadline
         state.process = getpid();
         self.role = MAIN_THREAD;
         pthread_atfork(gt_call_thread_lock, gt_call_thread_unlock, gt_call_thread_unlock);
-        sem_init(&state.ended, 0, 0);
         gt_backtrace_prepare();
     }
     watch_signals();
     *ending = (gt_ending){.finding = {.is_by_host = true, .memory.buffer = GT_NO_BUFFER}};
+    state.ended_before = state.ended.count;
     state.job = job;
     state.context = context;
     state.is_deferred = state.is_abandoned = false;

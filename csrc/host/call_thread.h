@@ -5,6 +5,7 @@
 #pragma once
 
 #include "base/error.h"
+#include "base/event_count.h"
 #include "host/backtrace.h"
 
 #include <pthread.h>
@@ -54,10 +55,10 @@ void gt_call_thread_unlock(void);
 void gt_call_thread_release(void);
 void gt_call_thread_reacquire(void);
 
-/* Lets go of it until gt_call_thread_notify is called, or a condition is signalled, or the time has
+/* Lets go of it until gt_call_thread_notify is called, or `event` is notified, or the time has
  * passed. */
 void gt_call_thread_wait(double seconds);
-void gt_call_thread_wait_on(pthread_cond_t *condition, double seconds);
+void gt_call_thread_wait_on(gt_event_count *event, double seconds);
 void gt_call_thread_notify(void);
 
 /* While this is set, the job is expected to stop at the deadline by itself, and gets extra time to

@@ -6,6 +6,11 @@
 #define PY_SSIZE_T_CLEAN
 #include <Python.h>
 
+/* The stable ABI leaves this incomplete, and then gcc 8 refuses NumPy's `&PyArray_Type`. */
+struct _typeobject { // NOLINT(bugprone-reserved-identifier)
+    PyVarObject ob_base;
+};
+
 #define NPY_NO_DEPRECATED_API NPY_2_0_API_VERSION
 #define NPY_TARGET_VERSION NPY_2_0_API_VERSION
 #define PY_ARRAY_UNIQUE_SYMBOL gt_numpy_api

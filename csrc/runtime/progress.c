@@ -12,11 +12,11 @@ static const double FIRST_DELAY = 0.02, LEAST_DELAY = 0.0005;
 static const double SECONDS_UNTIL_STALLED = 1;
 
 static struct {
-    pthread_cond_t wakeup;
+    gt_event_count wakeup;
     unsigned idle_threads;
     double delay, start;  /* `start` is 0 while the threads may run work */
     double latest_change; /* when work was queued or run */
-} pool = {.wakeup = PTHREAD_COND_INITIALIZER};
+} pool;
 
 static void keep_a_thread_idle(void);
 
@@ -62,7 +62,7 @@ void gt_progress_postpone(void) {
 
 void gt_progress_hurry(void) {
     if (pool.start)
-        pthread_cond_signal(&pool.wakeup);
+        gt_event_count_notify(&pool.wakeup, 1);
     pool.start = 0;
 }
 
