@@ -5,8 +5,8 @@ This is the only list of the C sources and their flags. The fuzzer's build impor
 
 import json
 import os
-import platform
 import shlex
+import subprocess
 import sys
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -48,10 +48,12 @@ WORKER = (
 )
 
 INCLUDE_DIRS = ["csrc", "gputest/include"]
-FLAGS = ["-std=c11", "-D_GNU_SOURCE", "-O2", "-Wall", "-Wextra", "-pthread", "-fvisibility=hidden"]
+FLAGS = [
+    *("-std=c11", "-D_GNU_SOURCE", "-O2", "-Wall", "-Wextra", "-pthread", "-fvisibility=hidden"),
+    *("-fsigned-char", "-ffp-contract=off"),  # so that aarch64 computes as x86-64 does
+]
 INTERPRETER_FLAGS = [
-    *("-ftree-vectorize", "-fno-math-errno", "-fno-trapping-math", "-ffp-contract=off"),
-    "-fno-strict-aliasing",
+    *("-ftree-vectorize", "-fno-math-errno", "-fno-trapping-math", "-fno-strict-aliasing"),
 ]
 # The interpreter's instructions are built a second time for AVX2; see csrc/sim/isa/lanes.h.
 AVX2_FLAGS = ["-DGT_ISA_AVX2", "-mavx2", "-mfma", "-mf16c", "-mbmi", "-mbmi2", "-mpopcnt"]
@@ -124,11 +126,13 @@ class BuildCore(build_ext):
         compiler.link_shared_object(self.objects(EXTENSION), str(target), libraries=LIBRARIES)
         compiler.link_executable(self.objects(BUILDER), "_builder", folder, libraries=LIBRARIES)
         worker = self.objects(WORKER)
-        if platform.machine() == "x86_64":
+        machine = subprocess.check_output([*compiler.compiler_so, "-dumpmachine"], text=True)
+        if machine.startswith("x86_64"):
             worker += self.objects(INSTRUCTIONS, is_avx2=True)
-        # With -rdynamic, host code that the worker loads finds its services there.
+        # With -rdynamic, host code that the worker loads finds its services there. With -pie, which
+        # is not RHEL's default, its heap lies above the interpreter's addresses.
         compiler.link_executable(
-            worker, "_worker", folder, libraries=LIBRARIES, extra_postargs=["-rdynamic"]
+            worker, "_worker", folder, libraries=LIBRARIES, extra_postargs=["-rdynamic", "-pie"]
         )
 
     def copy_extensions_to_source(self) -> None:

@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <sys/param.h>
 
-enum { PAGE_NUMBER_BITS = GT_TAG_SHIFT - GT_BYTE_SET_BITS };
+enum { PAGE_NUMBER_BITS = GT_HOST_ADDRESS_BITS - GT_BYTE_SET_BITS };
 
 static _Atomic uint64_t ticks;
 

@@ -24,6 +24,7 @@
 #define GT_OUTSIDE_CLUSTER ((uint64_t)1 << 31)
 
 enum {
+    GT_HOST_ADDRESS_BITS = 48, /* on aarch64; x86-64 uses one fewer */
     GT_WINDOW_BITS = 40,
     GT_GRANULE_BITS = 27, /* each granule of global addresses holds at most one region */
     GT_GRANULES = 0x500000000000 >> GT_GRANULE_BITS, /* the host's heap lies higher */
