@@ -1,6 +1,6 @@
 #include "runtime/runtime.h"
 
-#include "host/death_tests.h"
+#include "host/googletest.h"
 #include "host/idle_calls.h"
 #include "runtime/device.h"
 #include "runtime/handles.h"
@@ -11,7 +11,7 @@
 _Thread_local gputest_runtime *gt_runtime;
 
 gputest_runtime *gputest_runtime_enter(gputest_runtime **own, unsigned architecture, int is_query) {
-    gt_death_tests_note_cuda_call();
+    gt_googletest_note_cuda_call();
     gt_call_thread_lock();
     if (!*own) {
         *own = calloc(1, sizeof **own);

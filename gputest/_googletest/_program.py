@@ -105,12 +105,12 @@ class Program:
             tempfile.TemporaryDirectory(prefix="gputest-") as folder,
             pytest.MonkeyPatch.context() as environment,
         ):
-            report, failure = Path(folder, "report.xml"), Path(folder, "failed")
+            report = Path(folder, "report.xml")
             for name in _HIDDEN_VARIABLES:
                 environment.delenv(name, raising=False)
             environment.setenv("GTEST_OUTPUT", f"xml:{report}")
             environment.setenv("GPUTEST_GTEST_FLAG", flag)
-            environment.setenv("GPUTEST_GTEST_FAILURE_FILE", str(failure))
+            environment.setenv("GPUTEST_GTEST_REPORT", str(report))
             try:
                 with warnings.catch_warnings(record=True) as caught:
                     warnings.simplefilter("always", LeakWarning)
@@ -122,7 +122,11 @@ class Program:
             for other in (each for each in caught if each.category is not LeakWarning):
                 warnings.warn_explicit(other.message, other.category, other.filename, other.lineno)
             leaks = [each for each in caught if each.category is LeakWarning]
-            return _Run(result, _report.read(report), failure.exists(), leaks)
+            cases = _report.read(report)
+            if cases is not None:  # main may have called RUN_ALL_TESTS more than once
+                for earlier in sorted(Path(folder).glob(f"{report.name}.[0-9]*"), reverse=True):
+                    cases[:0] = _report.read(earlier) or []
+            return _Run(result, cases, Path(f"{report}.failed").exists(), leaks)
 
     def list_cases(self) -> list[str]:
         """On the current backend. It is never empty."""

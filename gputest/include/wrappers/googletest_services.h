@@ -5,6 +5,9 @@
 #include "host_services.h"
 
 /* The calling thread is about to fork for a death test. It never returns if that is refused. */
-GPUTEST_SERVICE void gputest_host_starting_death_test(void);
+GPUTEST_SERVICE void gputest_host_starting_death_test(int wants_new_process);
+
+/* The program's destructors have run. It never returns if the worker has to be replaced. */
+GPUTEST_SERVICE void gputest_host_ending_tests(void);
 
 #endif

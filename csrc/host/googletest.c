@@ -1,5 +1,6 @@
-#include "host/death_tests.h"
+#include "host/googletest.h"
 
+#include "host/allocations.h"
 #include "host/call_context.h"
 #include "wrappers/googletest_services.h"
 
@@ -15,7 +16,7 @@ static _Thread_local bool is_forking;
 static bool is_child;
 static gt_code_range driver; /* empty on the cpu backend */
 
-void gt_death_tests_note_cuda_call(void) {
+void gt_googletest_note_cuda_call(void) {
     if (is_child) {
         gt_call_context_add(GT_CAUSE_UNSUPPORTED_DEATH_TEST, "whose statement uses CUDA");
         _exit(EXIT_FAILURE);
@@ -39,7 +40,7 @@ static void handle_fault(int number, siginfo_t *information, void *context) {
     (void)context;
     uintptr_t address = (uintptr_t)information->si_addr;
     if (information->si_code > 0 && address >= driver.start && address < driver.end)
-        gt_death_tests_note_cuda_call();
+        gt_googletest_note_cuda_call();
     signal(number, SIG_DFL);
     raise(number);
 }
@@ -73,14 +74,27 @@ static void watch_forks(void) {
     pthread_atfork(NULL, enter_parent, enter_child);
 }
 
-/* A fork has only the calling thread, so the statement might wait for ever on another. */
-void gputest_host_starting_death_test(void) {
+/* A fork has only the calling thread, so the statement might wait for ever on another,
+ * where a new process would have started its own. */
+void gputest_host_starting_death_test(int wants_new_process) {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, watch_forks);
-    if (gt_call_thread_has_others()) {
+    if (wants_new_process && gt_call_thread_has_others()) {
         gt_call_thread_lock();
-        gt_call_context_add(GT_CAUSE_UNSUPPORTED_DEATH_TEST, "while other threads are running");
+        gt_call_context_add(GT_CAUSE_UNSUPPORTED_DEATH_TEST,
+                            "in the threadsafe style while other threads are running");
         gt_call_thread_stop();
     }
     is_forking = true;
+}
+
+/* A thread that is left would crash once its code is unloaded, and the next case would be blamed.
+ */
+void gputest_host_ending_tests(void) {
+    if (gt_call_context.launch->host.is_program && gt_call_thread_has_others()) {
+        fflush(NULL);
+        gt_call_thread_lock();
+        gt_allocations_report_leaks();
+        gt_call_thread_give_up();
+    }
 }
