@@ -17,11 +17,13 @@ bool gt_replay_can_locate(const gt_finding *finding) {
     return !finding->origin.stack.depth && counterparts[gt_cause_kind(finding->cause)];
 }
 
-/* GPUs and hosts have addresses in this range, and the interpreter does not. A fault there is the
- * replay's own, and says nothing about the kernel. */
+/* GPUs and hosts have addresses in these ranges, the second on aarch64, and the interpreter does
+ * not. A fault there is the replay's own, and says nothing about the kernel. */
 static bool uses_gpu_pointer(const gt_finding *finding) {
-    return finding->address >= 0x500000000000 && finding->address < 1ull << 47 &&
-           !gt_is_host_address(finding->address);
+    uint64_t address = finding->address;
+    return ((address >= 0x500000000000 && address < 1ull << 47) ||
+            (address >= 0xa00000000000 && address < 1ull << 48)) &&
+           !gt_is_host_address(address);
 }
 
 /* Damage to an array must come from a write on the same side of the same array. */
