@@ -116,7 +116,8 @@ def _finding(found: "Diagnosis", entry: Entry, files: FileTable, remark: str) ->
 
 
 def _leak_message(leaks: "tuple[Diagnosis, ...]", entry: Entry, files: FileTable) -> str:
-    lines = [f"main returned with {sum(leak.byte_count for leak in leaks)} bytes still allocated"]
+    total = sum(leak.byte_count for leak in leaks)
+    lines = [f"{entry.name} returned with {total} bytes still allocated"]
     for leak in leaks:
         if leak.origin:
             lines.append(_cite(files, describe(leak, entry.name), *leak.origin.frames[0]))
