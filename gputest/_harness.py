@@ -33,4 +33,10 @@ extents: Counter[int] = Counter()
 # Changes when a test starts, which makes those checks due again.
 test_number = 0
 
+# On a remote xdist worker, the names of the sources and headers that have been compiled.
+used_files: set[str] | None = None
+
+# There, turns the controller's paths in a word of a compilation database into the worker's.
+relocate: Callable[[str], str] = str
+
 recorder: "Recorder | None" = None

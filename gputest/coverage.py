@@ -12,7 +12,7 @@ from typing import Any
 import coverage
 from coverage.exceptions import NoSource
 
-from gputest import _harness
+from gputest import _harness, _project_files
 from gputest._coverage._recorder import Recorder
 
 __all__ = ["coverage_init"]
@@ -29,12 +29,6 @@ def coverage_init(registry: Any, options: object) -> None:
     registry.add_file_tracer(_Plugin(_harness.recorder))
 
 
-def _is_installation(folder: str) -> bool:
-    name = os.path.basename(folder)
-    markers = (os.path.join(folder, marker) for marker in ("pyvenv.cfg", "conda-meta", "bin/nvcc"))
-    return name.startswith(".") or name.endswith("-packages") or any(map(os.path.exists, markers))
-
-
 class _Plugin(coverage.CoveragePlugin):
     def __init__(self, recorder: Recorder) -> None:
         self._recorder = recorder
@@ -46,10 +40,7 @@ class _Plugin(coverage.CoveragePlugin):
         return _Reporter(filename)
 
     def find_executable_files(self, src_dir: str) -> Iterator[str]:
-        for folder, folders, files in os.walk(src_dir):
-            folders[:] = [name for name in folders if not _is_installation(f"{folder}/{name}")]
-            paths = (os.path.join(folder, name) for name in files if name.endswith(_SUFFIXES))
-            yield from (p for p in paths if os.path.isfile(p) and not p.startswith(_PACKAGE))
+        return (p for p in _project_files.find(src_dir, _SUFFIXES) if not p.startswith(_PACKAGE))
 
 
 class _Tracer(coverage.FileTracer):

@@ -3,6 +3,7 @@ rest of the package only once a suite proves to use it."""
 
 import itertools
 import os
+import re
 import sys
 import warnings
 from collections import ChainMap, Counter
@@ -128,15 +129,51 @@ def pytest_configure(config: pytest.Config) -> None:
         environment.setenv(variable, str(database))
     if folder := next((value for _, value in _sources(config, "artifacts") if value), ""):
         config.stash[_artifacts] = Path(str(folder))
-    worker = getattr(config, "workerinput", {}).get("workerid", "").removeprefix("gw")
-    if worker.isdecimal():
-        _harness.default_gpu = cache(partial(_gpu_for_worker, int(worker)))
+    if hasattr(config, "workerinput"):
+        _configure_worker(config, config.workerinput)
+
+
+def _is_set(config: pytest.Config) -> bool:
+    return any(value != "" for name in _SETTINGS for _, value in _sources(config, name))
+
+
+# xdist
+
+
+def _configure_worker(config: pytest.Config, workerinput: dict[str, Any]) -> None:
+    number = workerinput.get("workerid", "").removeprefix("gw")
+    if given := workerinput.pop("gputest", None):
+        from gputest._pytest._remote._worker import Worker
+
+        worker, number = Worker(config, given, config.stash[_backends]), str(given["number"])
+        config.pluginmanager.register(worker)
+        if worker.artifacts:
+            config.stash[_artifacts] = worker.artifacts
+    if number.isdecimal():
+        _harness.default_gpu = cache(partial(_gpu_for_worker, int(number)))
 
 
 def _gpu_for_worker(number: int) -> int:
     from gputest import _devices
 
     return _devices.gpu_for_worker(number)
+
+
+def pytest_sessionstart(session: pytest.Session) -> None:
+    """Takes charge of the workers if one is remote, unless the suite does not use gputest."""
+    config = session.config
+    specs = config.getoption("tx") if config.pluginmanager.has_plugin("dsession") else ()
+    if not any(re.search(r"(ssh|socket|via|chdir)=", spec) for spec in specs):
+        return
+    from gputest._pytest._remote import _controller, _project
+
+    users = list(itertools.islice(_project.files_using_gputest(config.rootpath), 20))
+    if users or _is_set(config):
+        databases = [str(value) for _, value in _sources(config, "compile_commands")[::2]]
+        artifacts, wants_header = config.stash.get(_artifacts, None), _wants_header(config)
+        controller = _controller.Controller(config, users, databases, artifacts, wants_header)
+        config.pluginmanager.register(controller)
+        config.stash[_has_header] = True  # each worker gives its own
 
 
 # Backends
@@ -244,8 +281,7 @@ def _wants_header(config: pytest.Config) -> bool:
 
 
 def pytest_report_header(config: pytest.Config) -> list[str]:
-    is_set = any(value != "" for name in _SETTINGS for _, value in _sources(config, name))
-    return _header(config) if is_set and _wants_header(config) else []
+    return _header(config) if _is_set(config) and _wants_header(config) else []
 
 
 def pytest_report_collectionfinish(config: pytest.Config, items: list[pytest.Item]) -> list[str]:

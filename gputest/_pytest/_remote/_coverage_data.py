@@ -1,0 +1,36 @@
+"""Gives a worker's coverage data the controller's paths, which pytest-cov does not do."""
+
+import os
+import sys
+from pathlib import Path
+from typing import Any
+
+from gputest._pytest._remote import _paths
+
+
+def _running() -> Any:
+    return sys.modules["coverage"].Coverage.current() if "coverage" in sys.modules else None
+
+
+def config_file() -> Path | None:
+    running = _running()
+    return Path(running.config.config_file) if running and running.config.config_file else None
+
+
+def save(serialized: bytes, originals: _paths.Folders) -> None:
+    """Writes a data file beside the controller's own, where pytest-cov will combine it."""
+    from coverage import CoverageData
+
+    received = CoverageData(no_disk=True)
+    received.loads(serialized)
+    moved = {
+        path: _paths.translate(path, originals) if os.path.isabs(path) else path
+        for path in received.measured_files()
+    }
+    saved = CoverageData(_running().get_option("run:data_file"), suffix=os.urandom(8).hex())
+    saved.update(received, lambda path: moved[path] or path)
+    # A file that only the worker's copy has cannot be shown.
+    if absent := [path for path in moved.values() if path and not os.path.exists(path)]:
+        saved.purge_files(absent)
+    received.close(force=True)
+    saved.close()
