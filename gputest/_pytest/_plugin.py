@@ -188,6 +188,12 @@ def gputest_backend() -> str:
 
 
 def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
+    _parametrize_backends(metafunc)
+    if parametrize := getattr(metafunc.function, "gputest_parametrize", None):  # from gtest
+        parametrize(metafunc, metafunc.config.stash[_backends])
+
+
+def _parametrize_backends(metafunc: pytest.Metafunc) -> None:
     backends, test = metafunc.config.stash[_backends], metafunc.definition
     if len(backends) < 2 or any(
         _FIXTURE in str(mark.args[:1] or mark.kwargs.get("argnames"))
