@@ -6,11 +6,12 @@ Every measured process loads it. The core brings in NumPy, so it is imported onl
 import os
 import re
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from functools import cached_property
 from typing import Any
 
 import coverage
-from coverage.exceptions import NoSource
+from coverage.exceptions import ConfigError, NoSource
 
 from gputest import _harness, _project_files
 from gputest._coverage._recorder import Recorder
@@ -26,12 +27,19 @@ _STYLES = {"comment": "com", "keyword": "key", "string": "str", "number": "num"}
 def coverage_init(registry: Any, options: object) -> None:
     """coverage.py calls this."""
     _harness.recorder = _harness.recorder or Recorder(lambda: bool(coverage.Coverage.current()))
-    registry.add_file_tracer(_Plugin(_harness.recorder))
+    registry.add_file_tracer(plugin := _Plugin(_harness.recorder))
+    registry.add_configurer(plugin)
 
 
 class _Plugin(coverage.CoveragePlugin):
     def __init__(self, recorder: Recorder) -> None:
         self._recorder = recorder
+
+    def configure(self, config: Any) -> None:
+        """The default core from Python 3.14 on, sys.monitoring, ignores file tracers."""
+        with suppress(ConfigError):  # the option is new in coverage.py 7.9
+            if config.get_option("run:core") in (None, "sysmon"):
+                config.set_option("run:core", "ctrace")
 
     def file_tracer(self, filename: str) -> coverage.FileTracer | None:
         return _Tracer(filename) if filename in self._recorder.files else None
