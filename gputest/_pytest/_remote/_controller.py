@@ -194,13 +194,17 @@ class Controller:
                 dead.gateway.spec = copy.copy(own.spec)
                 return
             self._warnings.append(f"lost the connection to {own.where.host}")
+            if own.spec.via:
+                _gateways.forget(group, own.spec.via)
         self._xdist._max_worker_restart = 0
         if self._session:
             self._session.testsfailed += 1  # some may never run
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_sessionfinish(self) -> None:
-        _gateways.forget_lost(self._xdist.nodemanager.group)
+        group = self._xdist.nodemanager.group
+        for lost in [gateway for gateway in group if not gateway.hasreceiver()]:
+            _gateways.forget(group, lost.id)
 
     def pytest_terminal_summary(self, terminalreporter: Any) -> None:
         for warning in dict.fromkeys(self._warnings):

@@ -1,7 +1,9 @@
 """Gives a worker's coverage data the controller's paths, which pytest-cov does not do."""
 
 import os
+import sqlite3
 import sys
+from contextlib import closing
 from pathlib import Path
 from typing import Any
 
@@ -29,8 +31,7 @@ def save(serialized: bytes, originals: _paths.Folders) -> None:
     }
     saved = CoverageData(_running().get_option("run:data_file"), suffix=os.urandom(8).hex())
     saved.update(received, lambda path: moved[path] or path)
-    # A file that only the worker's copy has cannot be shown.
-    if absent := [path for path in moved.values() if path and not os.path.exists(path)]:
-        saved.purge_files(absent)
-    received.close(force=True)
-    saved.close()
+    # A file that only the worker's copy has cannot be shown, and purge_files would still list it.
+    absent = [(path,) for path in moved.values() if path and not os.path.exists(path)]
+    with closing(sqlite3.connect(saved.data_filename())) as database, database:
+        database.executemany("DELETE FROM file WHERE path = ?", absent)

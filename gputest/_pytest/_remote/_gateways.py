@@ -92,9 +92,8 @@ def can_start(group: execnet.Group, spec: execnet.XSpec) -> bool:
     return True
 
 
-def forget_lost(group: execnet.Group) -> None:
-    """execnet raises an error if it waits for a worker whose proxy has gone."""
-    lost = {gateway.id for gateway in group if not gateway.hasreceiver()}
-    for gateway in [gateway for gateway in group if gateway.spec.via in lost]:
+def forget(group: execnet.Group, proxy: str) -> None:
+    """Drops the workers behind a proxy that has gone, since execnet fails if it waits for them."""
+    for gateway in [gateway for gateway in group if gateway.spec.via == proxy]:
         gateway.exit()
-    group._gateways_to_join = [g for g in group._gateways_to_join if g.spec.via not in lost]
+    group._gateways_to_join = [g for g in group._gateways_to_join if g.spec.via != proxy]
