@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from gputest._coverage._statements import Outline, Statement
 
 Location = tuple[int, int, int]  # of an instruction: whether it ran, its line and its column
+Lines = frozenset[int]
 
 
 @lru_cache(maxsize=256)
@@ -34,8 +35,8 @@ def _read(path: str, stamp: int) -> "tuple[Outline, list[list[Statement]], set[i
 
 
 @lru_cache(maxsize=256)
-def _replay_code(path: str, stamp: int, found: frozenset[Location], has_finished: bool) -> CodeType:
-    """Python code that has the file's name, and executes the lines of the statements that ran.
+def _lines_run(path: str, stamp: int, found: frozenset[Location], has_finished: bool) -> Lines:
+    """The first lines of the statements that ran.
 
     A statement that compiled to no instruction has run if the next one in its basic block has. At
     the end of the block it follows the previous one, unless the launch was stopped.
@@ -55,21 +56,31 @@ def _replay_code(path: str, stamp: int, found: frozenset[Location], has_finished
                 has_next_run = certain.intersection(statement.lines)
             if has_run:
                 lines.add(statement.lines[0])
-    text = "\n".join("ran = 1" * (line in lines) for line in range(1, outline.length + 1))
     # The line past the end makes coverage.py list even a file in which nothing ran.
-    return compile(f"{text}\nran = 1", path, "exec")
+    return frozenset({*lines, outline.length + 1})
+
+
+@lru_cache(maxsize=256)
+def _replay_code(path: str, lines: Lines) -> CodeType:
+    """Python code that has the file's name, and executes these lines."""
+    text = "\n".join("ran = 1" * (line in lines) for line in range(1, max(lines) + 1))
+    return compile(text, path, "exec")
 
 
 class Recorder:
     def __init__(self, is_active: Callable[[], bool]) -> None:
         self.is_active = is_active
-        self.files: set[str] = set()  # the real paths of the files that have been compiled
+        self.files: dict[str, Lines] = {}  # by each compiled file's real path, the lines that ran
+
+    def replay(self, path: str, lines: Lines) -> None:
+        self.files[path] = self.files.get(path, lines) | lines
+        exec(_replay_code(path, lines), {})
 
     def _report(self, path: str, locations: Iterable[Location], has_finished: bool) -> None:
         if os.path.isabs(path) and os.path.isfile(path):  # a source given as text has only a label
-            self.files.add(path := os.path.realpath(path))
+            path = os.path.realpath(path)
             stamp = os.stat(path).st_mtime_ns
-            exec(_replay_code(path, stamp, frozenset(locations), has_finished), {})
+            self.replay(path, _lines_run(path, stamp, frozenset(locations), has_finished))
 
     def add_files(self, paths: Iterable[str]) -> None:
         for path in paths:

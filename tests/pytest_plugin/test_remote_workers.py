@@ -306,7 +306,7 @@ DEATH = """
         if "WITH_SERVER" in os.environ:
             os.kill(os.getppid(), signal.SIGKILL)
         os.kill(os.getpid(), signal.SIGKILL)
-    def test_after(): launch("halve")
+    def test_after(): launch("halve", 7)
     """
 
 
@@ -314,12 +314,15 @@ DEATH = """
 def test_what_a_worker_did_before_it_died_is_reported(project, machine, run, with_server):
     write_tests(project, DEATH)
     node = machine("node1", **{"WITH_SERVER": "1"} if with_server else {})
-    done = run("-d", f"--tx={node.address}", "--rsyncdir=.", "--gputest-artifacts=out", "--cov=.")
+    reports = "--gputest-artifacts=out", "--cov=.", "--cov-branch", "--cov-report=json"
+    done = run("-d", f"--tx={node.address}", "--rsyncdir=.", *reports)
     done.assert_outcomes(failed=2, passed=0 if with_server else 1)
     done.stdout.fnmatch_lines(["worker 'gw0' crashed while running *test_dies'"])
     done.stdout.fnmatch_lines([f"gputest: {1 if with_server else 2} call* on node1: *"])
     assert ("gputest: lost the connection to node1" in done.outlines) == with_server
     assert [np.load(path).item() for path in project.glob("out/*/actual.npy")] == [4]
+    ran, _ = covered_lines(project / "coverage.json")["src/my kernels.cu"]
+    assert ran == ([3, 4] if with_server else [3, 4, 6])
 
 
 def test_the_other_machines_finish_the_tests_of_one_that_is_lost(project, machine, run):
@@ -345,6 +348,13 @@ def test_a_worker_in_another_folder_imports_its_own_copy(project, run, tmp_path)
     write_tests(project, tests)
     workers = f"--tx=popen//chdir={tmp_path}", "--tx=popen"
     run("-q", "--dist=each", *workers, "--rsyncdir=.", "tests").assert_outcomes(passed=2)
+
+
+def test_a_folder_is_not_copied_onto_itself(project, run):
+    write_tests(project, "def test_it(): pass")
+    (project / ".git").mkdir()
+    run("-dq", f"--tx=popen//chdir={project.parent}", "--rsyncdir=.").assert_outcomes(passed=1)
+    assert [path.name for path in project.glob(".g*")] == [".git"]
 
 
 def test_an_unrelated_suite_is_left_to_xdist(suite, pytester, run, tmp_path):

@@ -33,7 +33,8 @@ class _Node:
     copies: _paths.Folders = field(default_factory=dict)
     header: list[str] = field(default_factory=list)
     counts: tuple[Any, Any] = (), ()
-    digests: dict[str, str] = field(default_factory=dict)
+    lines: dict[bytes, frozenset[int]] = field(default_factory=dict)
+    digests: dict[bytes, str] = field(default_factory=dict)
 
 
 class Controller:
@@ -80,7 +81,10 @@ class Controller:
         self._collecting.add(gateway.id)
         # A second copy to one folder would delete the files of the workers that are running there.
         needs_copy = spec.chdir and where not in self._synced
-        self._xdist.nodemanager.roots = self._roots if needs_copy else []
+        roots = self._roots if needs_copy else []
+        self._xdist.nodemanager.roots = [
+            root for root in roots if not _project.is_its_own_copy(root, gateway, where.folder)
+        ]
         if needs_copy:
             self._synced.add(where)
         if spec.chdir or spec.via:
@@ -148,8 +152,9 @@ class Controller:
         match message:
             case "header", lines:
                 own.header = lines
-            case "progress", (counts, digests):
+            case "progress", (counts, lines, digests):
                 own.counts = counts
+                own.lines |= lines
                 own.digests |= digests
             case "file", piece if receiver:
                 receiver.write(*piece)
@@ -178,7 +183,12 @@ class Controller:
         _harness.extents.update(dict(extents))
         if data := output.pop("cov_worker_data", None):
             _coverage_data.save(data, _paths.inverse(own.copies))
-        for path, digest in own.digests.items():
+        elif _harness.recorder:  # pytest-cov gets nothing from a worker that dies
+            for name, lines in own.lines.items():
+                if os.path.isfile(name):
+                    _harness.recorder.replay(os.path.realpath(os.fsdecode(name)), lines)
+        for name, digest in own.digests.items():
+            path = os.fsdecode(name)
             if _paths.digest(path) not in (digest, None):
                 self._warnings.append(f"{host} ran a copy of {path} that differs from this one")
         if error:

@@ -2,6 +2,7 @@
 
 import os
 import shlex
+import tempfile
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -38,6 +39,14 @@ def copies_by_rsync(config: pytest.Config, roots: list[Path], base: str) -> _pat
     copies = {str(root): os.path.join(base, root.name) for root in roots}
     project = config.rootpath.resolve()
     return copies if _paths.translate(project, copies) else copies | {str(project): base}
+
+
+def is_its_own_copy(root: Path, gateway: execnet.Gateway, base: str) -> bool:
+    """It can be on a shared file system, where copying would delete hidden files such as .git."""
+    with suppress(OSError), tempfile.NamedTemporaryFile(dir=root, prefix=".gputest-") as marker:
+        path = os.path.join(base, root.name, os.path.basename(marker.name))
+        return _gateways.has_any(gateway, [path])
+    return False
 
 
 def _possible_checkouts(config: pytest.Config, base: Path) -> Iterator[_paths.Folders]:

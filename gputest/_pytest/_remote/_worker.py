@@ -3,7 +3,7 @@
 import os
 import tempfile
 import warnings
-from collections.abc import Generator
+from collections.abc import Generator, Iterable
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -24,7 +24,8 @@ class Worker:
         self._wants_header = given["wants_header"]
         self._originals: _paths.Folders = given["originals"]
         self._compared: set[str] = set()
-        self._sent: object = None
+        self._counts: object = None
+        self._covered: dict[str, frozenset[int]] = {}
         scratch = tempfile.TemporaryDirectory(prefix="gputest-worker-")
         config.add_cleanup(scratch.cleanup)
         self.artifacts = Path(scratch.name, "artifacts") if given["artifacts"] else None
@@ -77,16 +78,21 @@ class Worker:
         self._send_progress(_harness.used_files or set())
 
     def _send_progress(self, used: set[str]) -> None:
-        """The calls so far, and digests by which the controller notices a stale checkout."""
+        """The calls so far, the CUDA lines that ran, and digests that show a stale checkout."""
         counts = [list(counter.items()) for counter in (_harness.calls, _harness.extents)]
+        covered = dict(_harness.recorder.files) if _harness.recorder else {}
+        lines = self._with_originals(covered.items() - self._covered.items())
         new = used - self._compared
+        digests = self._with_originals((path, _paths.digest(path)) for path in new)
+        if lines or digests or counts != self._counts:
+            self._channel.send(("progress", (counts, lines, digests)))
+        self._counts, self._covered = counts, covered
         self._compared |= new
-        originals = {
-            path: _paths.translate(os.path.normpath(path), self._originals) for path in new
+
+    def _with_originals(self, by_path: Iterable[tuple[str, object]]) -> dict[bytes, object]:
+        """Keeps the project's files, by their paths on the controller."""
+        return {
+            os.fsencode(original): value
+            for path, value in by_path
+            if (original := _paths.translate(os.path.normpath(path), self._originals))
         }
-        digests = {
-            original: _paths.digest(path) for path, original in originals.items() if original
-        }
-        if digests or counts != self._sent:
-            self._channel.send(("progress", (counts, digests)))
-            self._sent = counts
