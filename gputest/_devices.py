@@ -99,17 +99,18 @@ class Device:
             raise BackendError(self.hardware.problem)
         return self.started
 
-    def target(self, snapshot: "_core.Snapshot") -> tuple[tuple[str, bool, bool], str]:
+    def target(
+        self, snapshot: "_core.Snapshot", toolkit: "_core.Toolkit"
+    ) -> tuple[tuple[str, bool, bool], str]:
         """What to compile the snapshot for, and a warning or ""."""
-        toolkit = _toolkit.toolkit().handle
         gpu = Hardware() if self.hardware.problem else self.hardware
         return _core.choose_target(toolkit, snapshot, gpu.capability, gpu.driver_version)
 
     def _support(self) -> "_core.Build":
         snapshot, toolkit = _support_snapshot(), _toolkit.toolkit().handle
-        target, _ = self.target(snapshot)
+        target, _ = self.target(snapshot, toolkit)
         cache = _toolkit.support_cache()
-        return _failure.require(_core.build(toolkit, snapshot, target, cache, lambda: None))
+        return _failure.require(_core.build(toolkit, snapshot, target, cache, lambda *_: None))
 
     def try_out(self) -> None:
         """Opens the GPU and loads our own kernels, since compatible versions can still fail."""

@@ -3,12 +3,13 @@
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
-from typing import Any
+from types import EllipsisType
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from gputest import _core, _devices, _settings
-from gputest._compile import _name_errors, _sources
+from gputest._compile import _loading, _name_errors, _sources
 from gputest._compile._compiled_module import CompiledModule, entries
 from gputest._errors import ArgumentError, CompileError
 from gputest._launch import _function, _host, _kernel
@@ -16,14 +17,24 @@ from gputest._launch._function import Function
 from gputest._launch._host import HostFunction, MainResult
 from gputest._launch._kernel import Kernel
 
+if TYPE_CHECKING:
+    from gputest._compile._project import Project
+
 
 class Module:
     """What `compile` returns. `module["name"]` is a __device__ or __constant__ variable."""
 
     __module__ = "gputest"
 
-    def __init__(self, snapshot: "_core.Snapshot", labels: list[str], backend: str | None) -> None:
+    def __init__(
+        self,
+        snapshot: "_core.Snapshot",
+        labels: list[str],
+        backend: str | None,
+        project: "Project | None",
+    ) -> None:
         self._snapshot = snapshot
+        self._project = project
         self._labels = labels
         self._backend = backend
         self._compiled_modules: dict[_devices.Device, CompiledModule] = {}
@@ -32,7 +43,7 @@ class Module:
     def _compiled_for(self, settings: _settings.Settings) -> CompiledModule:
         device = _devices.find(self._backend or settings.backend, settings.device)
         return self._compiled_modules.get(device) or self._compiled_modules.setdefault(
-            device, CompiledModule(self._snapshot, self._labels, device)
+            device, CompiledModule(self._snapshot, self._labels, device, project=self._project)
         )
 
     def kernel(self, name: str, signature: str | None = None) -> Kernel:
@@ -109,12 +120,14 @@ def compile(
     libraries: Iterable[str] = (),
     name: str | None = None,
     backend: str | None = None,
+    compile_commands: _sources.Path | EllipsisType | None = ...,
 ) -> Module:
     """Compiles CUDA text, a file, or a list of those to be linked; or PTX text, or a .ptx file.
 
     `name` labels a text source in messages. `backend` pins the module to one backend, which
     otherwise follows the setting at each call. Host code is linked with `libraries`: names such as
-    "cublas", or paths.
+    "cublas", or paths. With `compile_commands`, which by default follows the setting, each file has
+    the flags of that compilation database, and the files that the code needs are found there.
     """
     given = list(source) if isinstance(source, list | tuple) else [source]
     if not given:
@@ -125,7 +138,7 @@ def compile(
         _sources.locate(item, folders, f"{label}[{i}]" if len(given) > 1 else label)
         for i, item in enumerate(given)
     ]
-    snapshot = _sources.load(
+    request = _sources.Request(
         sources,
         _sources.macros(defines),
         _sources.option_words(options) + _sources.library_options(libraries, folders),
@@ -133,4 +146,6 @@ def compile(
         folders,
     )
     pinned = None if backend is None else _settings.check("backend", backend)
-    return Module(snapshot, [label for label, _ in sources], pinned)
+    path = _settings.current().compile_commands if compile_commands is ... else compile_commands
+    snapshot, project = _loading.load(request, path, compile_commands is not ...)
+    return Module(snapshot, [label for label, _ in sources], pinned, project)

@@ -101,14 +101,25 @@ def version_name(number: int) -> str:
     return f"CUDA {number // 1000}.{number % 1000 // 10}"
 
 
-@cache
-def toolkit() -> Toolkit:
-    found = installation()
+def _open(found: Installation) -> Toolkit:
     nvcc = str(found.nvcc) if found.nvcc else None
     headers = [str(folder) for folder in found.headers]
     handle, version = _core.open_toolkit(str(found.nvrtc), nvcc, str(SUPPORT), headers)
     description = f"{version_name(version)} ({found.nvrtc}, {nvcc or 'no nvcc'})"
     return Toolkit(handle, version, description)
+
+
+@cache
+def toolkit() -> Toolkit:
+    return _open(installation())
+
+
+@cache
+def toolkit_of(nvcc: Path) -> Toolkit | None:
+    """The one that this nvcc is part of, if that is whole and new enough."""
+    found = examine(nvcc.resolve().parent.parent)
+    is_usable = found and found.nvcc and found.is_complete and int(found.major_version) >= 12
+    return _open(found) if found and is_usable else None
 
 
 @cache

@@ -14,10 +14,11 @@
 #define COMMON_OPTIONS                                                                             \
     "-fsanitize=thread,-fno-builtin-memcpy,-fno-builtin-memmove,-fno-builtin-memset,"              \
     "-fno-builtin-memcmp,-U_FORTIFY_SOURCE,"
+#define OLD_GCC_OPTIONS COMMON_OPTIONS "-U__SANITIZE_THREAD__"
 #define GCC_OPTIONS                                                                                \
-    COMMON_OPTIONS                                                                                 \
-    "--param=tsan-distinguish-volatile=1,--param=tsan-instrument-func-entry-exit=0,"               \
-    "-U__SANITIZE_THREAD__,-Wno-tsan,-fno-finite-loops"
+    OLD_GCC_OPTIONS                                                                                \
+    ",--param=tsan-distinguish-volatile=1,--param=tsan-instrument-func-entry-exit=0,"              \
+    "-Wno-tsan,-fno-finite-loops"
 #define CLANG_OPTIONS                                                                              \
     COMMON_OPTIONS "-mllvm,-tsan-distinguish-volatile,-fno-sanitize-thread-func-entry-exit,"       \
                    "-Qunused-arguments"
@@ -108,20 +109,51 @@ static long value_of(const char *macros, const char *definition) {
     return found ? strtol(found + strlen(definition), NULL, 10) : 0;
 }
 
-/* An older compiler cannot tell volatile accesses from others, and gets no hooks. */
-static gt_status turn_on(gt_build_dir *dir) {
+static bool may_use_volatile(const gt_snapshot *snapshot) {
+    GT_EACH_ITEM (const gt_snapshot_file, file, snapshot->files)
+        for (gt_cpp_token token = gt_cpp_start(file->original); gt_cpp_advance(&token);)
+            if (gt_cpp_is(token, " volatile __volatile__ "))
+                return true;
+    return snapshot->searches_folders;
+}
+
+/* An older compiler's hooks cannot tell a volatile access from a plain one, so a correct wait on a
+ * flag would be reported as a race. */
+static gt_status find_options(gt_build_dir *dir, const char *compiler, const char **options) {
     enum { FIRST_VERSION = 11 }; /* of both compilers */
-    dir->missing_hooks = (gt_missing_hooks){0};
-    gt_build_dir_start(dir, gt_build_dir_host_compiler(dir));
-    gt_build_dir_add(dir, "-x", "c++", "-dM", "-E", "/dev/null", "-o", MACROS, NULL);
+    if ((*options = gt_table_get(&dir->unit_hook_options, compiler)))
+        return GT_OK;
+    gt_build_dir_start(dir, compiler);
+    gt_build_dir_add(dir, "-x", "c", "-dM", "-E", "/dev/null", "-o", MACROS, NULL);
     GT_TRY(gt_build_dir_run(dir));
     GT_TRY(gt_build_dir_read(dir, MACROS));
     const char *macros = gt_text_string(&dir->contents);
-    if (value_of(macros, "#define __clang_major__ ") >= FIRST_VERSION)
-        dir->hook_options = CLANG_OPTIONS;
+    long clang = value_of(macros, "#define __clang_major__ ");
+    if (clang)
+        *options = clang >= FIRST_VERSION ? CLANG_OPTIONS : NULL;
     else if (value_of(macros, "#define __GNUC__ ") >= FIRST_VERSION)
-        dir->hook_options = GCC_OPTIONS;
+        *options = GCC_OPTIONS;
+    else if (!may_use_volatile(dir->compilation->snapshot))
+        *options = OLD_GCC_OPTIONS;
+    gt_table_put(&dir->unit_hook_options, dir->arena, compiler, (void *)*options);
     return GT_OK;
+}
+
+/* Either all the units get hooks or none does. */
+static gt_status turn_on(gt_build_dir *dir) {
+    dir->missing_hooks = (gt_missing_hooks){0};
+    GT_TRY(find_options(dir, gt_build_dir_host_compiler(dir), &dir->hook_options));
+    for (size_t unit = 0; dir->hook_options && unit < dir->compilation->units.count; unit++) {
+        const char *options;
+        GT_TRY(find_options(dir, gt_build_dir_unit_compiler(dir, unit), &options));
+        dir->hook_options = options ? dir->hook_options : NULL;
+    }
+    return GT_OK;
+}
+
+const char *gt_access_hooks_options(gt_build_dir *dir, size_t unit) {
+    const char *compiler = gt_build_dir_unit_compiler(dir, unit);
+    return dir->hook_options ? gt_table_get(&dir->unit_hook_options, compiler) : NULL;
 }
 
 gt_status gt_access_hooks_choose(gt_build_dir *dir, const gt_wrapper_list *wrappers,
@@ -147,7 +179,7 @@ gt_status gt_access_hooks_verify(gt_build_dir *dir, const gt_strings *used_symbo
 bool gt_access_hooks_watch_openmp(const gt_build_dir *dir) {
     GT_EACH_ITEM (const char *const, option, dir->compilation->snapshot->options.host)
         if (strcmp(*option, "-fopenmp") == 0)
-            return dir->hook_options && strcmp(dir->hook_options, GCC_OPTIONS) == 0;
+            return dir->hook_options && gt_text_starts_with(dir->hook_options, OLD_GCC_OPTIONS);
     return false;
 }
 

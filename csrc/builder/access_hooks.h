@@ -18,6 +18,9 @@ gt_status gt_access_hooks_choose(gt_build_dir *dir, const gt_wrapper_list *wrapp
  * The folder then has `hook_options`, and the units must be compiled again. */
 gt_status gt_access_hooks_verify(gt_build_dir *dir, const gt_strings *used_symbols);
 
+/* What a unit's host compiler must be given, with commas between them; or NULL. */
+const char *gt_access_hooks_options(gt_build_dir *dir, size_t unit);
+
 /* Whether to link cudart/openmp_watch.cpp. */
 bool gt_access_hooks_watch_openmp(const gt_build_dir *dir);
 

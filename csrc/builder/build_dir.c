@@ -1,12 +1,12 @@
 #include "builder/build_dir.h"
 
 #include "base/file.h"
-#include "base/parallel.h"
-#include "base/process.h"
 #include "builder/debug_build.h"
 #include "compile/dependencies.h"
+#include "compile/source/macros.h"
 
 #include <errno.h>
+#include <inttypes.h>
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
@@ -17,11 +17,39 @@ const char *gt_build_dir_path(gt_build_dir *dir, const char *name) {
 }
 
 const char *gt_build_dir_unit(gt_build_dir *dir, size_t unit, const char *extension) {
-    return gt_arena_format(dir->arena, "gputest-unit-%zu.%s", unit, extension);
+    return gt_arena_format(dir->arena, "gputest-unit-%s.%s", dir->unit_names.items[unit],
+                           extension);
 }
 
-static const char *link_name(gt_build_dir *dir, size_t index) {
-    return gt_arena_format(dir->arena, "gputest-folder-%zu-", index);
+const char *gt_build_dir_output(gt_build_dir *dir, size_t unit) {
+    return gt_build_dir_unit(dir, unit, gt_compilation_has_host(dir->compilation) ? "o" : "ptx");
+}
+
+/* A source may be listed twice. */
+static void name_units(gt_build_dir *dir) {
+    gt_table taken = {0};
+    for (size_t i = 0; i < dir->compilation->units.count; i++) {
+        gt_digest digest = {0};
+        const char *name;
+        do {
+            gt_hash_add_string(&digest, gt_compilation_source(dir->compilation, i)->label);
+            name = gt_arena_format(dir->arena, "%08" PRIx32, (uint32_t)digest.low);
+        } while (*name && gt_table_get(&taken, name));
+        gt_table_put(&taken, dir->arena, name, dir);
+        (void)GT_LIST_ADD(dir->arena, dir->unit_names, name);
+    }
+}
+
+/* The link to gputest's own headers has a fixed name, by which find_functions.c knows them. */
+static const char *link_to(gt_build_dir *dir, const char *folder) {
+    GT_EACH_ITEM (const gt_build_link, link, dir->links)
+        if (strcmp(link->folder, folder) == 0)
+            return link->name;
+    bool is_ours = strcmp(folder, dir->compilation->toolkit->support_folder) == 0;
+    const char *name = gt_arena_format(dir->arena, "gputest-folder-%" PRIx64 "-",
+                                       is_ours ? 0 : gt_hash_bytes(folder, strlen(folder)).low);
+    (void)GT_LIST_ADD(dir->arena, dir->links, (gt_build_link){name, folder});
+    return name;
 }
 
 static gt_status cannot_write(const gt_build_dir *dir) {
@@ -87,23 +115,34 @@ gt_status gt_build_dir_use(const gt_compilation *c, gt_build_dir_task *task,
         return GT_FAIL(&result->error, GT_ERROR_BACKEND,
                        "cannot make a folder in %s: %s. Set TMPDIR to a writable one", dir.folder,
                        strerror(errno));
-    gt_status status = write_sources(&dir);
+    name_units(&dir);
+    gt_status status = c->arena->failed ? GT_FAIL_MEMORY(&result->error) : write_sources(&dir);
     if (status == GT_OK)
         status = task(&dir);
     gt_file_remove_folder(dir.folder);
-    GT_EACH_ITEM (gt_build_step, step, dir.steps)
+    GT_EACH_ITEM (gt_build_step, step, dir.steps) {
         gt_text_free(&step->log);
+        gt_text_free(&step->dependencies);
+    }
     gt_text_free(&dir.contents);
     return status;
 }
 
-const char *gt_build_dir_host_compiler(gt_build_dir *dir) {
-    const char *chosen = dir->compilation->snapshot->options.host_compiler;
+static const char *host_compiler_for(gt_build_dir *dir, const gt_options *options) {
+    const char *chosen = options->host_compiler;
     chosen = chosen ? chosen : getenv("NVCC_CCBIN");
     if (!chosen || !*chosen)
         return "g++";
     const char *inside = gt_arena_format(dir->arena, "%s/g++", chosen);
     return gt_file_exists(inside) ? inside : chosen;
+}
+
+const char *gt_build_dir_host_compiler(gt_build_dir *dir) {
+    return host_compiler_for(dir, &dir->compilation->snapshot->options);
+}
+
+const char *gt_build_dir_unit_compiler(gt_build_dir *dir, size_t unit) {
+    return host_compiler_for(dir, gt_compilation_options(dir->compilation, unit));
 }
 
 void gt_build_dir_start(gt_build_dir *dir, const char *executable) {
@@ -126,58 +165,40 @@ void gt_build_dir_add_all(gt_build_dir *dir, const gt_strings *arguments) {
 
 void gt_build_dir_add_output(gt_build_dir *dir, const char *name, bool lists_headers) {
     dir->step->output = name;
+    dir->step->lists_headers = lists_headers;
+    (void)GT_LIST_ADD(dir->arena, dir->step->files, name);
     gt_build_dir_add(dir, "-o", name, NULL);
-    if (lists_headers)
-        gt_build_dir_add(dir, "-MD", "-MF", gt_arena_format(dir->arena, "%s.d", name), NULL);
+    if (!lists_headers)
+        return;
+    const char *list = gt_arena_format(dir->arena, "%s.d", name);
+    if (dir->step->preprocesses_with_nvcc) /* which refuses its own -MD with -E */
+        gt_build_dir_add(dir, gt_arena_format(dir->arena, "-Xcompiler=-MD,-MF,%s", list), NULL);
+    else
+        gt_build_dir_add(dir, "-MD", "-MF", list, NULL);
 }
 
 void gt_build_dir_add_includes(gt_build_dir *dir, const char *const *folders, size_t count) {
-    for (size_t i = 0; i < count; i++) {
-        const char *link = link_name(dir, dir->linked_folders.count);
-        gt_build_dir_add(dir, gt_arena_format(dir->arena, "-I%s", link), NULL);
-        (void)GT_LIST_ADD(dir->arena, dir->linked_folders, folders[i]);
-    }
+    for (size_t i = 0; i < count; i++)
+        gt_build_dir_add(dir, gt_arena_format(dir->arena, "-I%s", link_to(dir, folders[i])), NULL);
 }
 
 void gt_build_dir_add_unit(gt_build_dir *dir, size_t unit) {
     const gt_snapshot *snapshot = dir->compilation->snapshot;
     const gt_strings *own = &gt_compilation_source(dir->compilation, unit)->folders;
-    const gt_options *options = &snapshot->options;
+    const gt_options *options = gt_compilation_options(dir->compilation, unit);
     dir->step->unit = unit;
+    dir->step->input = gt_build_dir_unit(dir, unit, "cu");
     gt_build_dir_add_includes(dir, &dir->compilation->toolkit->support_folder, 1);
     if (snapshot->searches_folders) {
         gt_build_dir_add_includes(dir, own->items, own->count);
         gt_build_dir_add_includes(dir, options->user_folders.items, options->user_folders.count);
     }
     gt_build_dir_add_includes(dir, options->system_folders.items, options->system_folders.count);
-    if (gt_options_find_define(options, "NDEBUG", strlen("NDEBUG")))
-        gt_build_dir_add(dir, "-DNDEBUG", NULL);
-    gt_build_dir_add(dir, gt_build_dir_unit(dir, unit, "cu"), NULL);
-}
-
-static void run_step(const gt_build_dir *dir, gt_build_step *step) {
-    gt_error error;
-    bool succeeded = false;
-    gt_text_free(&step->log);
-    if (gt_process_run(step->arguments.items, dir->folder, &step->log, &succeeded, &error))
-        gt_text_add(&step->log, error.message);
-    step->failed = !succeeded;
-}
-
-static void run_steps(void *context, unsigned thread) {
-    (void)thread;
-    gt_build_dir *dir = context;
-    for (size_t i;
-         !dir->has_failed && (i = atomic_fetch_add(&dir->next_step, 1)) < dir->steps.count;) {
-        gt_build_step *step = &dir->steps.items[i];
-        run_step(dir, step);
-        if (step->failed && step->retries_without_last) {
-            step->arguments.items[step->arguments.count - 2] = NULL;
-            run_step(dir, step);
-        }
-        if (step->failed)
-            dir->has_failed = true;
-    }
+    GT_EACH_ITEM (const gt_define, define, options->defines)
+        if (gt_macros_is_early(define))
+            gt_build_dir_add(
+                dir, gt_arena_format(dir->arena, "-D%s=%s", define->name, define->value), NULL);
+    gt_build_dir_add(dir, dir->step->input, NULL);
 }
 
 const char *gt_build_dir_quote(gt_arena *arena, const char *path) {
@@ -188,15 +209,18 @@ const char *gt_build_dir_quote(gt_arena *arena, const char *path) {
     return gt_arena_take(arena, &text);
 }
 
+void gt_build_dir_make_paths_relative(gt_build_dir *dir, gt_text *ptx) {
+    gt_text_replace(ptx, gt_arena_format(dir->arena, "\"%s/./", dir->folder), "\"");
+    gt_text_replace(ptx, gt_arena_format(dir->arena, "\"%s/", dir->folder), "\"");
+}
+
 /* Puts the user's paths in the PTX's line table, where nvcc wrote those of the build directory. */
 static void restore_file_names(gt_build_dir *dir, gt_text *ptx) {
-    gt_arena *arena = dir->arena;
-    gt_text_replace(ptx, gt_arena_format(arena, "\"%s/./", dir->folder), "\"");
-    gt_text_replace(ptx, gt_arena_format(arena, "\"%s/", dir->folder), "\"");
-    for (size_t i = 0; i < dir->linked_folders.count; i++) {
-        const char *link = gt_arena_format(arena, "\"%s", link_name(dir, i));
-        if (strstr(gt_text_string(ptx), link))
-            gt_text_replace(ptx, link, gt_build_dir_quote(arena, dir->linked_folders.items[i]));
+    gt_build_dir_make_paths_relative(dir, ptx);
+    GT_EACH_ITEM (const gt_build_link, link, dir->links) {
+        const char *quoted = gt_arena_format(dir->arena, "\"%s", link->name);
+        if (strstr(gt_text_string(ptx), quoted))
+            gt_text_replace(ptx, quoted, gt_build_dir_quote(dir->arena, link->folder));
     }
 }
 
@@ -225,35 +249,39 @@ static gt_status report_failure(gt_build_dir *dir, const gt_build_step *step) {
             log, gt_build_dir_unit(dir, i, "ptx"),
             gt_arena_format(dir->arena, c->snapshot->is_ptx ? "%s" : "%s (as PTX)", label));
     }
-    for (size_t i = 0; i < dir->linked_folders.count; i++)
-        gt_text_replace(log, link_name(dir, i), dir->linked_folders.items[i]);
+    GT_EACH_ITEM (const gt_build_link, link, dir->links)
+        gt_text_replace(log, link->name, link->folder);
     return GT_FAIL(&dir->result->error, GT_ERROR_COMPILE, "%s failed", step->arguments.items[0]);
 }
 
 gt_status gt_build_dir_run(gt_build_dir *dir) {
-    size_t first = dir->next_step, count = dir->steps.count - first;
-    for (size_t i = first; i < dir->steps.count; i++)
-        (void)GT_LIST_ADD(dir->arena, dir->steps.items[i].arguments, NULL);
-    for (size_t *i = &dir->links_made; *i < dir->linked_folders.count; ++*i)
-        if (symlink(dir->linked_folders.items[*i], gt_build_dir_path(dir, link_name(dir, *i))))
+    size_t first = dir->steps_run;
+    for (; dir->steps_run < dir->steps.count; dir->steps_run++)
+        (void)GT_LIST_ADD(dir->arena, dir->steps.items[dir->steps_run].arguments, NULL);
+    for (size_t *i = &dir->links_made; *i < dir->links.count; ++*i)
+        if (symlink(dir->links.items[*i].folder, gt_build_dir_path(dir, dir->links.items[*i].name)))
             return cannot_write(dir);
+    if (!dir->arena->failed && first < dir->steps.count)
+        gt_build_dir_run_steps(dir, dir->steps.items + first, dir->steps.items + dir->steps.count);
     if (dir->arena->failed)
         return GT_FAIL_MEMORY(&dir->result->error);
-    dir->has_failed = false;
-    unsigned cores = gt_parallel_cores();
-    gt_parallel_run(count < cores ? (unsigned)count : cores, run_steps, dir);
-    dir->next_step = dir->steps.count;
     for (size_t i = first; i < dir->steps.count; i++)
         if (dir->steps.items[i].failed)
             return report_failure(dir, &dir->steps.items[i]);
     return GT_OK;
 }
 
-const char *gt_build_dir_log(const gt_build_dir *dir, const char *output) {
+/* The latest step that made this file, or NULL. */
+static gt_build_step *step_for(gt_build_dir *dir, const char *output) {
     for (size_t i = dir->steps.count; i--;)
         if (dir->steps.items[i].output && strcmp(dir->steps.items[i].output, output) == 0)
-            return gt_text_string(&dir->steps.items[i].log);
-    return "";
+            return &dir->steps.items[i];
+    return NULL;
+}
+
+const char *gt_build_dir_log(gt_build_dir *dir, const char *output) {
+    const gt_build_step *step = step_for(dir, output);
+    return step ? gt_text_string(&step->log) : "";
 }
 
 gt_status gt_build_dir_collect(gt_build_dir *dir, const char *name, gt_part_kind kind) {
@@ -266,22 +294,18 @@ gt_status gt_build_dir_collect(gt_build_dir *dir, const char *name, gt_part_kind
 
 /* The absolute path of a file that a compiler named, with the user's folder in place of a link. */
 static const char *follow_link(gt_build_dir *dir, const char *path) {
-    static const char prefix[] = "gputest-folder-";
-    char *rest;
-    size_t index =
-        gt_text_starts_with(path, prefix) ? strtoul(path + strlen(prefix), &rest, 10) : SIZE_MAX;
-    if (index < dir->linked_folders.count)
-        return gt_arena_format(dir->arena, "%s%s", dir->linked_folders.items[index], rest + 1);
+    GT_EACH_ITEM (const gt_build_link, link, dir->links)
+        if (gt_text_starts_with(path, link->name))
+            return gt_arena_format(dir->arena, "%s%s", link->folder, path + strlen(link->name));
     return *path == '/' ? gt_arena_string(dir->arena, path) : gt_build_dir_path(dir, path);
 }
 
 /* rule = target ":" { path }, where "\" escapes a space or a line's end */
-void gt_build_dir_collect_headers(gt_build_dir *dir, const char *output, size_t unit,
-                                  gt_text *artifact) {
-    gt_text path = {0};
+static void read_dependencies(gt_build_dir *dir, gt_build_step *step) {
+    gt_text path = {0}, *artifact = &step->dependencies;
     gt_strings headers = {0};
     artifact->failed |=
-        gt_build_dir_read(dir, gt_arena_format(dir->arena, "%s.d", output)) != GT_OK;
+        gt_build_dir_read(dir, gt_arena_format(dir->arena, "%s.d", step->output)) != GT_OK;
     gt_text_add(&dir->contents, "\n");
     for (const char *c = strchrnul(gt_text_string(&dir->contents), ':'); *c; c++) {
         bool escaped = c[0] == '\\' && c[1] == ' ';
@@ -298,8 +322,17 @@ void gt_build_dir_collect_headers(gt_build_dir *dir, const char *output, size_t 
             path.size = 0;
         }
     }
-    if (unit != SIZE_MAX && dir->compilation->snapshot->searches_folders)
-        gt_includes_note_absent(dir, unit, &headers);
+    if (step->unit != SIZE_MAX && dir->compilation->snapshot->searches_folders)
+        gt_includes_note_absent(dir, step->unit, &headers, artifact);
     artifact->failed |= dir->contents.failed || path.failed;
     gt_text_free(&path);
+}
+
+void gt_build_dir_collect_headers(gt_build_dir *dir, const char *output, gt_text *artifact) {
+    gt_build_step *step = step_for(dir, output);
+    if (step && !step->dependencies.size && !step->is_cached)
+        read_dependencies(dir, step);
+    if (step)
+        gt_dependencies_copy(artifact, &step->dependencies, NULL);
+    artifact->failed |= !step;
 }

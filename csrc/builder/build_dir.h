@@ -7,18 +7,26 @@
  * the caller's result. */
 #pragma once
 
+#include "base/table.h"
 #include "builder/compiler.h"
-
-#include <stdatomic.h>
 
 typedef struct {
     gt_strings arguments;
     size_t unit;        /* the unit to blame if it fails, or SIZE_MAX */
+    const char *input;  /* the unit's file that it reads, or NULL */
     const char *output; /* the file that it makes, or NULL */
+    gt_strings files;   /* that one, and any others that it may leave for later steps */
     gt_text log;
+    gt_text dependencies; /* once they are known, if it lists its headers */
+    bool lists_headers, preprocesses_with_nvcc;
+    bool compiles; /* it starts on a unit's code, which counts towards the build's progress */
     bool retries_without_last; /* if it fails, it runs again without its last argument */
-    bool failed;
+    bool is_cached, failed;
 } gt_build_step;
+
+typedef struct {
+    const char *name, *folder;
+} gt_build_link;
 
 typedef struct {
     const gt_compilation *compilation;
@@ -28,16 +36,18 @@ typedef struct {
     gt_text contents;    /* of the file last read. The functions that collect overwrite it */
     gt_build_step *step; /* the latest; or `spare`, if there was no memory for it */
     bool has_marks;      /* a unit that includes GT_MARKS_HEADER first sees marked declarations */
-    const char *hook_options; /* for the host compiler, or NULL; see access_hooks.h */
+    const char *hook_options;   /* for the host compiler, or NULL; see access_hooks.h */
+    gt_table unit_hook_options; /* likewise, by the name of a unit's own host compiler */
     gt_missing_hooks missing_hooks;
+    gt_strings unit_names; /* hexadecimal digits that come from each unit's label */
+    bool has_googletest;   /* see googletest.h */
     /* The rest is private. */
     char folder[PATH_MAX];
     gt_build_step spare;
-    gt_strings linked_folders; /* each is reached through a link that is named after its index */
+    GT_LIST(gt_build_link) links;
     size_t links_made;
     GT_LIST(gt_build_step) steps;
-    atomic_size_t next_step;
-    atomic_bool has_failed;
+    size_t steps_run;
 } gt_build_dir;
 
 typedef gt_status gt_build_dir_task(gt_build_dir *dir);
@@ -49,8 +59,11 @@ gt_status gt_build_dir_use(const gt_compilation *c, gt_build_dir_task *task,
 
 const char *gt_build_dir_path(gt_build_dir *dir, const char *name);
 
-/* The name of one of a unit's files. */
+/* The name of one of a unit's files. It does not depend on the unit's position. */
 const char *gt_build_dir_unit(gt_build_dir *dir, size_t unit, const char *extension);
+
+/* The file that compiling a unit is for: its object, or without host code its optimised PTX. */
+const char *gt_build_dir_output(gt_build_dir *dir, size_t unit);
 
 gt_status gt_build_dir_write(gt_build_dir *dir, const char *name, const char *bytes, size_t size);
 gt_status gt_build_dir_write_string(gt_build_dir *dir, const char *name, const char *string);
@@ -59,8 +72,12 @@ gt_status gt_build_dir_read(gt_build_dir *dir, const char *name);
 /* A path as the start of a string in PTX, with no closing quote. */
 const char *gt_build_dir_quote(gt_arena *arena, const char *path);
 
-/* The host's C++ compiler, as nvcc would choose it. */
+/* Removes the folder's path from the names in PTX's line table. */
+void gt_build_dir_make_paths_relative(gt_build_dir *dir, gt_text *ptx);
+
+/* The host's C++ compiler, as nvcc would choose it: for the whole module, and for one unit. */
 const char *gt_build_dir_host_compiler(gt_build_dir *dir);
+const char *gt_build_dir_unit_compiler(gt_build_dir *dir, size_t unit);
 
 /* Begins a step. The functions after it add to the latest step. */
 void gt_build_dir_start(gt_build_dir *dir, const char *executable);
@@ -81,21 +98,23 @@ void gt_build_dir_add_unit(gt_build_dir *dir, size_t unit);
 /* Runs the new steps in parallel. If some fail, the result gets the log of the first of them. */
 gt_status gt_build_dir_run(gt_build_dir *dir);
 
+/* run_steps.c: the part of that which runs them. It stops at the first that fails. */
+void gt_build_dir_run_steps(gt_build_dir *dir, gt_build_step *first, const gt_build_step *end);
+
 /* What the latest step that made this file printed. */
-const char *gt_build_dir_log(const gt_build_dir *dir, const char *output);
+const char *gt_build_dir_log(gt_build_dir *dir, const char *output);
 
 /* Adds a file to the result's artifact. */
 gt_status gt_build_dir_collect(gt_build_dir *dir, const char *name, gt_part_kind kind);
 
-/* Adds the headers from which `output` was made to an artifact's dependencies. `unit` is SIZE_MAX
- * for one of gputest's own sources. */
-void gt_build_dir_collect_headers(gt_build_dir *dir, const char *output, size_t unit,
-                                  gt_text *artifact);
+/* Adds the headers from which `output` was made to an artifact's dependencies. */
+void gt_build_dir_collect_headers(gt_build_dir *dir, const char *output, gt_text *artifact);
 
-/* includes.c: adds to the result's dependencies the paths where a new header would change a unit
+/* includes.c: adds to an artifact's dependencies the paths where a new header would change a unit
  * that has a computed #include. `headers` are the paths that nvcc reported, with the build folder's
  * links replaced by the user's folders. */
-void gt_includes_note_absent(gt_build_dir *dir, size_t unit, const gt_strings *headers);
+void gt_includes_note_absent(gt_build_dir *dir, size_t unit, const gt_strings *headers,
+                             gt_text *artifact);
 
 /* The two builds that run in a build directory: device code alone, and a library of host code. For
  * units in CUDA, the second produces all that the first does. Without nvcc, it fails with

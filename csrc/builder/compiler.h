@@ -5,7 +5,7 @@
 #pragma once
 
 #include "compile/artifact.h"
-#include "compile/build_request.h"
+#include "compile/builder_client.h"
 #include "compile/diagnostics.h"
 
 /* Passed to the host compiler after the user's options. The debug information supplies signatures
@@ -65,6 +65,10 @@ static inline const gt_snapshot_unit *gt_compilation_source(const gt_compilation
     return &c->snapshot->units.items[c->units.items[unit].source];
 }
 
+static inline const gt_options *gt_compilation_options(const gt_compilation *c, size_t unit) {
+    return gt_snapshot_options(c->snapshot, gt_compilation_source(c, unit));
+}
+
 static inline bool gt_compilation_has_host(const gt_compilation *c) {
     return c->compilers >= GT_BY_NVCC_AND_HOST;
 }
@@ -74,6 +78,7 @@ typedef struct {
     gt_error error;
     gt_text artifact;
     gt_text log;          /* the compiler's messages, after GT_ERROR_COMPILE */
+    gt_text undefined;    /* the symbols that a failed link lacked, with a space after each */
     size_t failed_source; /* the index of the source that did not compile, or SIZE_MAX */
     bool is_link_failure; /* everything compiled, but the host code could not be linked */
 } gt_build_result;
@@ -81,6 +86,7 @@ typedef struct {
 static inline void gt_build_result_clear(gt_build_result *result) {
     gt_text_free(&result->artifact);
     gt_text_free(&result->log);
+    gt_text_free(&result->undefined);
     *result = (gt_build_result){.failed_source = SIZE_MAX};
 }
 
@@ -92,6 +98,9 @@ static inline gt_status gt_build_result_choose(gt_build_result *result, gt_build
         *result = *other;
     return result->error.status;
 }
+
+/* main.c: tells the client how far the build has come. Only one thread may call it at a time. */
+void gt_builder_send_progress(gt_build_progress progress);
 
 /* select_compiler.c: builds a request with the compilers that suit it. The caller owns `result`. */
 gt_status gt_compile_request(const gt_build_request *request, gt_build_result *result);

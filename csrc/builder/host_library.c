@@ -1,14 +1,17 @@
 /* Compiles and links the user's host code into a shared library for the worker to load.
  * include/wrappers/host_services.h says what is in it. */
+#include "base/demangle.h"
 #include "builder/access_hooks.h"
 #include "builder/cuda_features.h"
 #include "builder/driver_names.h"
 #include "builder/error_names.h"
+#include "builder/googletest.h"
 #include "builder/libraries.h"
 #include "builder/nvcc.h"
+#include "builder/unit_cache.h"
+#include "builder/unit_symbols.h"
 #include "builder/wrapper_list.h"
 #include "compile/dependencies.h"
-#include "compile/reflect/elf.h"
 
 #include <fnmatch.h>
 #include <stdlib.h>
@@ -32,24 +35,36 @@ typedef struct {
     gt_strings used;      /* the symbols that the units leave undefined */
 } link_inputs;
 
+/* A command's `common` options are the user's, and meant for nvcc. */
+static bool is_for_host_compiler(const gt_options *options, const char *option) {
+    return options->is_command ? gt_text_starts_with(option, "--undefine-macro=")
+                               : !gt_text_starts_with(option, "--std=");
+}
+
+static bool goes_through_nvcc(const gt_compilation *c, size_t unit) {
+    return c->compilers == GT_BY_NVCC_AND_HOST &&
+           (unit < c->cuda_count || !gt_compilation_options(c, unit)->is_command);
+}
+
 /* Begins a step that reads a unit. The caller adds what the step is to make. */
 static void start_step(gt_build_dir *dir, size_t unit) {
     const gt_compilation *c = dir->compilation;
-    if (c->compilers == GT_BY_NVCC_AND_HOST) {
+    const gt_options *options = gt_compilation_options(c, unit);
+    if (goes_through_nvcc(c, unit)) {
         gt_nvcc_start(dir, unit);
-        gt_build_dir_add(dir, gt_nvcc_architecture(dir), gt_nvcc_host_options(dir), NULL);
+        gt_build_dir_add(dir, gt_nvcc_architecture(dir), "-Xcompiler",
+                         gt_nvcc_host_options(dir, unit), NULL);
         return;
     }
-    const gt_options *options = &c->snapshot->options;
     bool is_c = c->units.items[unit].language == GT_LANGUAGE_C;
-    gt_build_dir_start(dir, gt_build_dir_host_compiler(dir));
+    gt_build_dir_start(dir, gt_build_dir_unit_compiler(dir, unit));
     gt_build_dir_add(dir, "-x", is_c ? "c" : "c++", options->host_optimisation, NULL);
-    gt_build_dir_add(dir, is_c ? options->c_standard : NULL, NULL);
-    for (size_t i = 0; i < options->common.count; i++)
-        if (!is_c || !gt_text_starts_with(options->common.items[i], "--std="))
-            gt_build_dir_add(dir, options->common.items[i], NULL);
+    gt_build_dir_add(dir, is_c ? options->c_standard : options->cpp_standard, NULL);
+    GT_EACH_ITEM (const char *const, option, options->common)
+        if (is_for_host_compiler(options, *option))
+            gt_build_dir_add(dir, *option, NULL);
     gt_build_dir_add_all(dir, &options->host);
-    gt_strings ours = gt_options_split(dir->arena, GT_HOST_OPTIONS);
+    gt_strings ours = gt_options_split(dir->arena, gt_nvcc_host_options(dir, unit));
     gt_build_dir_add_all(dir, &ours);
     gt_build_dir_add_unit(dir, unit);
 }
@@ -61,11 +76,19 @@ static gt_status list_functions(gt_build_dir *dir, gt_wrapper_list *wrappers,
     bool has_probe = *c->request->probe.expression;
     size_t first = has_probe ? c->first : 0, end = has_probe ? first + 1 : c->units.count;
     for (size_t unit = first; unit < end; unit++) {
+        const char *listed = gt_build_dir_unit(dir, unit, "listed");
+        if (gt_compilation_source(c, unit)->is_library) {
+            GT_TRY(gt_build_dir_write_string(dir, listed, ""));
+            continue;
+        }
         start_step(dir, unit);
-        gt_build_dir_add(dir, "-E", "-o", gt_build_dir_unit(dir, unit, "listed"), NULL);
+        dir->step->preprocesses_with_nvcc = goes_through_nvcc(c, unit);
+        gt_build_dir_add(dir, "-E", NULL);
+        gt_build_dir_add_output(dir, listed, gt_unit_cache_is_used(c));
     }
     GT_TRY(gt_build_dir_run(dir));
-    return gt_wrapper_list_read(wrappers, dir, first, end, survey);
+    GT_TRY(gt_wrapper_list_read(wrappers, dir, first, end, survey));
+    return has_probe ? GT_OK : gt_googletest_detect(wrappers, dir, end, &dir->has_googletest);
 }
 
 /* `source` is a path in gputest/include, without its extension. */
@@ -123,6 +146,8 @@ static gt_status prepare_link(link_inputs *l, gt_build_dir *dir) {
     if (gt_libraries_simulate_runtime(dir->compilation))
         GT_TRY(add_support_object(l, dir, DOUBLE));
     GT_TRY(add_support_object(l, dir, "wrappers/host_entry"));
+    if (dir->has_googletest)
+        GT_TRY(add_support_object(l, dir, GT_GOOGLETEST_ENTRY));
     if (dir->compilation->compilers != GT_BY_NVCC_AND_HOST)
         return GT_OK;
     GT_TRY(add_support_object(l, dir, "cudart/runtime_watch"));
@@ -139,19 +164,11 @@ static gt_status prepare_link(link_inputs *l, gt_build_dir *dir) {
 static void cache_support_object(gt_build_dir *dir, const support_object *object) {
     gt_text artifact = {0};
     gt_artifact_add(&artifact, GT_PART_LIBRARY, dir->contents.data, dir->contents.size);
-    gt_build_dir_collect_headers(dir, object->name, SIZE_MAX, &artifact);
+    gt_build_dir_collect_headers(dir, object->name, &artifact);
     if (!artifact.failed)
         gt_cache_store(&dir->compilation->request->cache, object->key, &artifact);
     gt_dependencies_copy(&dir->result->artifact, &artifact, NULL);
     gt_text_free(&artifact);
-}
-
-static gt_status list_symbols(gt_build_dir *dir, const char *object, gt_elf_symbol_kinds kinds,
-                              gt_strings *names) {
-    GT_TRY(gt_build_dir_read(dir, object));
-    gt_elf_list_symbols(gt_text_string(&dir->contents), dir->contents.size, kinds, dir->arena,
-                        names);
-    return GT_OK;
 }
 
 /* Each CUDA function that the code calls gets a weak stub, which the simulated runtime overrides if
@@ -181,7 +198,7 @@ static gt_status write_stubs(gt_build_dir *dir, const gt_strings *used) {
 }
 
 static gt_status link_device_code(gt_build_dir *dir, gt_strings *objects) {
-    gt_nvcc_start(dir, SIZE_MAX);
+    gt_nvcc_start_tool(dir, 0);
     gt_build_dir_add(dir, gt_nvcc_code(dir), "-Xcompiler=-fPIC", NULL);
     gt_build_dir_add_all(dir, objects);
     GT_ADD_STRINGS(dir->arena, *objects, "gputest-linked.o");
@@ -201,9 +218,9 @@ static gt_status link_support_objects(const link_inputs *l, gt_build_dir *dir,
                                       const gt_strings *objects) {
     gt_strings defined = {0}, users = {0};
     GT_EACH_ITEM (const char *const, object, *objects)
-        GT_TRY(list_symbols(dir, *object, GT_ELF_DEFINED, &users));
+        GT_TRY(gt_unit_symbols_list(dir, *object, GT_ELF_DEFINED, &users));
     GT_EACH_ITEM (const support_object, object, l->support) {
-        GT_TRY(list_symbols(dir, object->name, GT_ELF_DEFINED, &defined));
+        GT_TRY(gt_unit_symbols_list(dir, object->name, GT_ELF_DEFINED, &defined));
         if (!object->is_cached)
             cache_support_object(dir, object);
         gt_build_dir_add(dir, object->name, NULL);
@@ -230,7 +247,8 @@ static gt_status add_link_step(const link_inputs *l, gt_build_dir *dir, const gt
     gt_build_dir_start(dir, gt_build_dir_host_compiler(dir));
     gt_build_dir_add_output(dir, LIBRARY, false);
     gt_build_dir_add(dir, "-pthread", "-gz=none",
-                     "-Wl,--no-undefined,--version-script=gputest.map,--disable-new-dtags", NULL);
+                     "-Wl,--no-undefined,--version-script=gputest.map,--disable-new-dtags",
+                     "-Wl,--no-demangle", NULL);
     gt_build_dir_add_all(dir, objects);
     GT_TRY(link_support_objects(l, dir, objects));
     if (gt_libraries_simulate_runtime(c)) {
@@ -244,6 +262,8 @@ static gt_status add_link_step(const link_inputs *l, gt_build_dir *dir, const gt
     gt_build_dir_add_all(dir, &c->snapshot->options.host);
     gt_build_dir_add_all(dir, &c->snapshot->options.linker);
     gt_build_dir_add_all(dir, &l->libraries);
+    if (dir->has_googletest)
+        gt_googletest_supply_main(dir);
     /* A C compiler's driver, as in -ccbin gcc, would leave out the first two. */
     gt_build_dir_add(dir, "-lstdc++", "-lm", "-ldl", "-lrt", NULL);
     gt_build_dir_add(dir, "-shared", "-fPIC", "-fno-lto", "-Wl,--trace", NULL);
@@ -277,8 +297,11 @@ static gt_status link_library(const link_inputs *l, gt_build_dir *dir) {
         GT_TRY(link_device_code(dir, &objects));
     GT_TRY(add_link_step(l, dir, &objects));
     gt_status status = gt_build_dir_run(dir);
-    if ((result->is_link_failure = status == GT_ERROR_COMPILE))
+    if ((result->is_link_failure = status == GT_ERROR_COMPILE)) {
         gt_diagnostics_explain_link_failure(&result->log);
+        GT_TRY(gt_unit_symbols_note_undefined(dir, &l->used));
+        gt_demangle_all(&result->log);
+    }
     GT_TRY(status);
     gt_libraries_note_archives(dir, gt_build_dir_log(dir, LIBRARY));
     return gt_build_dir_collect(dir, LIBRARY, GT_PART_LIBRARY);
@@ -289,6 +312,7 @@ static gt_status compile(link_inputs *l, gt_build_dir *dir) {
     const gt_compilation *c = dir->compilation;
     for (size_t unit = c->cuda_count; unit < c->units.count; unit++) {
         start_step(dir, unit);
+        dir->step->compiles = true;
         gt_build_dir_add(dir, "-c", NULL);
         gt_build_dir_add_output(dir, gt_build_dir_unit(dir, unit, "o"), true);
     }
@@ -297,7 +321,7 @@ static gt_status compile(link_inputs *l, gt_build_dir *dir) {
     GT_TRY(prepare_link(l, dir));
     GT_TRY(gt_build_dir_run(dir));
     for (size_t unit = 0; unit < c->units.count; unit++)
-        GT_TRY(list_symbols(dir, gt_build_dir_unit(dir, unit, "o"), GT_ELF_USED, &l->used));
+        GT_TRY(gt_unit_symbols_list(dir, gt_build_dir_unit(dir, unit, "o"), GT_ELF_USED, &l->used));
     return GT_OK;
 }
 
@@ -309,12 +333,14 @@ static gt_status compile_and_link(gt_build_dir *dir) {
     GT_TRY(gt_access_hooks_verify(dir, &inputs.used));
     if (dir->hook_options && !had_hooks)
         GT_TRY(compile(&inputs, dir));
+    if (c->request->goal == GT_GOAL_SYMBOLS)
+        return gt_unit_symbols_collect(dir);
     gt_artifact_add(&dir->result->artifact, GT_PART_MISSING_HOOKS, &dir->missing_hooks,
                     sizeof dir->missing_hooks);
     if (c->cuda_count)
         GT_TRY(gt_nvcc_collect(dir));
     for (size_t unit = c->cuda_count; unit < c->units.count; unit++)
-        gt_build_dir_collect_headers(dir, gt_build_dir_unit(dir, unit, "o"), unit,
+        gt_build_dir_collect_headers(dir, gt_build_dir_unit(dir, unit, "o"),
                                      &dir->result->artifact);
     GT_TRY(prepare_driver_calls(&inputs, dir));
     return link_library(&inputs, dir);
@@ -347,6 +373,7 @@ gt_status gt_host_library_build(gt_build_dir *dir) {
         GT_TRY(gt_wrapper_list_write(&wrappers, dir));
         status = compile_and_link(dir);
     } while (status == GT_ERROR_COMPILE && !*probe->expression &&
+             !(result->is_link_failure && c->request->goal == GT_GOAL_WHOLE_CODE) &&
              gt_wrapper_list_drop_failed(&wrappers, result));
     return status;
 }

@@ -15,6 +15,7 @@ enum { MAX_PATH_COMPONENTS = 6 };
 
 typedef struct {
     gt_build_dir *dir;
+    gt_text *artifact;
     gt_strings folders;          /* the source's, and those from -I */
     gt_strings includer_folders; /* of the files that have a computed #include */
     gt_strings names;            /* what a computed #include might name */
@@ -26,8 +27,7 @@ static bool look_in(search *s, const char *folder, const char *name) {
     const char *path = gt_arena_format(s->dir->arena, "%s/%s", folder, name);
     bool *answer = gt_table_get(&s->tried, path);
     if (!answer) {
-        answer =
-            &answers[gt_dependencies_look_for(&s->dir->result->artifact, path, s->dir->started)];
+        answer = &answers[gt_dependencies_look_for(s->artifact, path, s->dir->started)];
         gt_table_put(&s->tried, s->dir->arena, path, answer);
     }
     return *answer;
@@ -98,11 +98,13 @@ static void read_header(search *s, const char *path) {
     gt_text_free(&text);
 }
 
-void gt_includes_note_absent(gt_build_dir *dir, size_t unit, const gt_strings *headers) {
+void gt_includes_note_absent(gt_build_dir *dir, size_t unit, const gt_strings *headers,
+                             gt_text *artifact) {
     const gt_snapshot_unit *source = gt_compilation_source(dir->compilation, unit);
-    search s = {.dir = dir};
+    search s = {dir, .artifact = artifact};
     gt_arena_add_strings(dir->arena, &s.folders, &source->folders);
-    gt_arena_add_strings(dir->arena, &s.folders, &dir->compilation->snapshot->options.user_folders);
+    gt_arena_add_strings(dir->arena, &s.folders,
+                         &gt_compilation_options(dir->compilation, unit)->user_folders);
     scan(&s, NULL, source->text);
     scan(&s, NULL, dir->compilation->snapshot->files.items[source->file].text);
     for (size_t i = 0; i < headers->count; i++)

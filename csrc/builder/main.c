@@ -77,16 +77,22 @@ static gt_status compile(const char *folder, const char *environment, char *pack
     return status;
 }
 
+void gt_builder_send_progress(gt_build_progress progress) {
+    gt_message_send(SOCKET, &progress, sizeof progress);
+}
+
 /* Returns false once the socket has failed. */
 static bool serve_request(void) {
     gt_text folder = {0}, environment = {0}, request = {0};
     if (!gt_message_receive(SOCKET, &folder) || !gt_message_receive(SOCKET, &environment) ||
         !gt_message_receive(SOCKET, &request))
         return false;
-    gt_build_result r = {0};
+    gt_build_result r = {.failed_source = SIZE_MAX};
     r.error.status = compile(folder.data, environment.data, request.data, &r);
-    bool is_sent = chdir("/") == 0 && gt_message_send(SOCKET, &r.error, sizeof r.error) &&
+    gt_build_outcome outcome = {r.error, r.failed_source};
+    bool is_sent = chdir("/") == 0 && gt_message_send(SOCKET, &outcome, sizeof outcome) &&
                    gt_message_send(SOCKET, r.log.data, r.log.size) &&
+                   gt_message_send(SOCKET, r.undefined.data, r.undefined.size) &&
                    gt_message_send(SOCKET, r.artifact.data, r.error.status ? 0 : r.artifact.size);
     gt_text_free(&folder);
     gt_text_free(&environment);

@@ -2,9 +2,12 @@
 
 #include "backend/image.h"
 #include "base/file.h"
+#include "builder/access_hooks.h"
 #include "builder/declaration_marks.h"
 #include "builder/error_names.h"
 #include "builder/libraries.h"
+#include "builder/unit_cache.h"
+#include "builder/unit_symbols.h"
 #include "ptx/lexer.h"
 
 #include <string.h>
@@ -25,53 +28,44 @@ const char *gt_nvcc_code(gt_build_dir *dir) {
                            target->ptx_only ? ",compute_" : "", target->ptx_only ? number : "");
 }
 
-const char *gt_nvcc_host_options(gt_build_dir *dir) {
-    return gt_arena_format(dir->arena, "-Xcompiler=" GT_HOST_OPTIONS "%s%s",
-                           dir->hook_options ? "," : "",
-                           dir->hook_options ? dir->hook_options : "");
+const char *gt_nvcc_host_options(gt_build_dir *dir, size_t unit) {
+    const char *hooks = gt_access_hooks_options(dir, unit);
+    bool has_sections = dir->compilation->snapshot->commands.count; /* for --gc-sections */
+    return gt_arena_format(dir->arena, GT_HOST_OPTIONS "%s%s%s",
+                           has_sections ? ",-ffunction-sections,-fdata-sections" : "",
+                           hooks ? "," : "", hooks ? hooks : "");
 }
 
 /* nvcc's warning that it treats `extern __device__ int x;` as a definition. As an error, it makes
  * the attempt fail, and the next one links the device code. */
 #define EXTERN_VARIABLE "20044"
 
-/* The user's macros are defined in the unit's text, which nvcc reads after <cuda_runtime.h>. That
- * is too late for those that choose among the runtime's interfaces. */
-static void add_runtime_macros(gt_build_dir *dir) {
-    static const char *const names[] = {"CUDA_API_PER_THREAD_DEFAULT_STREAM",
-                                        "CUDA_FORCE_CDP1_IF_SUPPORTED"};
-    for (size_t i = 0; i < sizeof names / sizeof *names; i++) {
-        const gt_define *define = gt_options_find_define(&dir->compilation->snapshot->options,
-                                                         names[i], strlen(names[i]));
-        if (define)
-            gt_build_dir_add(dir, gt_arena_format(dir->arena, "-D%s=%s", names[i], define->value),
-                             NULL);
-    }
-}
-
 static void add_cuda_options(gt_build_dir *dir, size_t unit) {
     const gt_compilation *c = dir->compilation;
-    add_runtime_macros(dir);
     if (c->links)
         gt_build_dir_add(dir, "-rdc=true", NULL);
-    else if (c->snapshot->units.count > 1)
+    else if (c->snapshot->units.count > 1 && !gt_compilation_options(c, unit)->is_command)
         gt_build_dir_add(dir, "--diag-error=" EXTERN_VARIABLE, NULL);
     /* NVRTC has printf and assert built in, and a source must work with either compiler. */
-    gt_build_dir_add(dir, "-Xcompiler=-include,device/unit_prelude.h",
-                     gt_arena_format(dir->arena, "-DGPUTEST_UNIT=gputest_unit_%zu", unit),
-                     "--pre-include=stdio.h,assert.h", NULL);
+    gt_build_dir_add(
+        dir, "-Xcompiler=-include,device/unit_prelude.h",
+        gt_arena_format(dir->arena, "-DGPUTEST_UNIT=gputest_unit_%s", dir->unit_names.items[unit]),
+        "--pre-include=stdio.h,assert.h", NULL);
 }
 
-void gt_nvcc_start(gt_build_dir *dir, size_t unit) {
-    const gt_options *options = &dir->compilation->snapshot->options;
+void gt_nvcc_start_tool(gt_build_dir *dir, size_t unit) {
+    const gt_options *options = gt_compilation_options(dir->compilation, unit);
     gt_build_dir_start(dir, dir->compilation->toolkit->nvcc_path);
     gt_build_dir_add(dir, "-Wno-deprecated-gpu-targets", NULL);
     gt_build_dir_add_all(dir, &options->common);
     gt_build_dir_add_all(dir, &options->nvcc_only);
     if (options->debug)
         gt_build_dir_add(dir, "-G", NULL);
-    if (unit == SIZE_MAX)
-        return;
+}
+
+void gt_nvcc_start(gt_build_dir *dir, size_t unit) {
+    const gt_options *options = gt_compilation_options(dir->compilation, unit);
+    gt_nvcc_start_tool(dir, unit);
     gt_language language = dir->compilation->units.items[unit].language;
     if (language == GT_LANGUAGE_CUDA)
         add_cuda_options(dir, unit);
@@ -103,30 +97,38 @@ gt_status gt_nvcc_link(gt_build_dir *dir, const char *output) {
     return GT_OK;
 }
 
-/* With host code the optimised step makes an object, and --keep leaves its PTX and its cubin. */
-static const char *optimised_output(gt_build_dir *dir, size_t unit) {
-    return gt_build_dir_unit(dir, unit, gt_compilation_has_host(dir->compilation) ? "o" : "ptx");
+/* --keep may put the architecture in a cubin's name. */
+static const char *kept_cubin(gt_build_dir *dir, size_t unit) {
+    return gt_build_dir_unit(
+        dir, unit,
+        gt_arena_format(dir->arena, "sm_%s.cubin", dir->compilation->target.architecture));
 }
 
+/* With host code the optimised step makes an object, and --keep leaves its PTX and its cubin. */
 void gt_nvcc_add_steps(gt_build_dir *dir) {
     const gt_compilation *c = dir->compilation;
-    bool is_debug = c->snapshot->options.debug;
     for (size_t turn = 0; turn < c->cuda_count; turn++) {
         size_t unit = (c->first + turn) % c->cuda_count;
+        bool is_debug = gt_compilation_options(c, unit)->debug;
         gt_nvcc_start(dir, unit);
-        if (gt_compilation_has_host(c))
-            gt_build_dir_add(dir, gt_nvcc_code(dir), "-c", "--keep", gt_nvcc_host_options(dir),
-                             ptxas_report(c), NULL);
-        else
+        dir->step->compiles = true;
+        if (gt_compilation_has_host(c)) {
+            gt_build_dir_add(dir, gt_nvcc_code(dir), "-c", "--keep", "-Xcompiler",
+                             gt_nvcc_host_options(dir, unit), ptxas_report(c), NULL);
+            GT_ADD_STRINGS(dir->arena, dir->step->files, gt_build_dir_unit(dir, unit, "ptx"),
+                           gt_build_dir_unit(dir, unit, "cubin"), kept_cubin(dir, unit));
+        } else {
             gt_build_dir_add(dir, gt_nvcc_architecture(dir), "-ptx", NULL);
+        }
         if (c->has_lines && !is_debug)
             gt_build_dir_add(dir, "-lineinfo", NULL);
-        gt_build_dir_add_output(dir, optimised_output(dir, unit), true);
+        gt_build_dir_add_output(dir, gt_build_dir_output(dir, unit), true);
 
         gt_nvcc_start(dir, unit);
         gt_build_dir_add(dir, gt_nvcc_architecture(dir), "-ptx", is_debug ? NULL : "-G", NULL);
         gt_build_dir_add_output(dir, gt_build_dir_unit(dir, unit, "debug.ptx"), false);
-        if ((dir->step->retries_without_last = dir->has_marks))
+        /* A cached unit's arguments must not depend on whether another unit has marks. */
+        if ((dir->step->retries_without_last = dir->has_marks || gt_unit_cache_is_used(c)))
             gt_build_dir_add(dir, "--pre-include=" GT_MARKS_HEADER, NULL);
     }
 }
@@ -155,16 +157,17 @@ static gt_status assemble(gt_build_dir *dir) {
     for (size_t i = 0; i < c->cuda_count; i++) {
         if (c->links)
             GT_TRY(rename_vprintf(dir, gt_build_dir_unit(dir, i, "ptx")));
-        gt_nvcc_start(dir, SIZE_MAX);
+        gt_nvcc_start_tool(dir, i);
         dir->step->unit = i;
-        gt_build_dir_add(dir, gt_nvcc_architecture(dir), "-cubin", gt_build_dir_unit(dir, i, "ptx"),
+        dir->step->input = gt_build_dir_unit(dir, i, "ptx");
+        gt_build_dir_add(dir, gt_nvcc_architecture(dir), "-cubin", dir->step->input,
                          c->links ? "-rdc=true" : ptxas_report(c), NULL);
         gt_build_dir_add_output(dir, gt_build_dir_unit(dir, i, "cubin"), false);
     }
     GT_TRY(gt_build_dir_run(dir));
     if (!c->links)
         return GT_OK;
-    gt_nvcc_start(dir, SIZE_MAX);
+    gt_nvcc_start_tool(dir, 0);
     gt_build_dir_add(dir, gt_nvcc_architecture(dir), "-cubin", NULL);
     for (size_t i = 0; i < c->cuda_count; i++)
         gt_build_dir_add(dir, gt_build_dir_unit(dir, i, "cubin"), NULL);
@@ -181,12 +184,10 @@ static bool needs_device_runtime(const char *ptx) {
     return false;
 }
 
-/* The file that the driver loads for a unit. --keep may put the architecture in a cubin's name. */
+/* The file that the driver loads for a unit. */
 static const char *code_file(gt_build_dir *dir, size_t unit) {
-    const gt_target *target = &dir->compilation->target;
-    const char *named = gt_build_dir_unit(
-        dir, unit, gt_arena_format(dir->arena, "sm_%s.cubin", target->architecture));
-    if (target->ptx_only)
+    const char *named = kept_cubin(dir, unit);
+    if (dir->compilation->target.ptx_only)
         return gt_build_dir_unit(dir, unit, "ptx");
     return gt_file_exists(gt_build_dir_path(dir, named)) ? named
                                                          : gt_build_dir_unit(dir, unit, "cubin");
@@ -246,9 +247,9 @@ gt_status gt_nvcc_collect(gt_build_dir *dir) {
         GT_TRY(gt_build_dir_collect(dir, gt_build_dir_unit(dir, i, "ptx"), GT_PART_PTX));
         GT_TRY(gt_build_dir_collect(dir, debug_ptx, GT_PART_DEBUG_PTX));
         gt_artifact_add(artifact, GT_PART_WARNINGS, warnings, strlen(warnings));
-        warnings = gt_build_dir_log(dir, optimised_output(dir, i));
+        warnings = gt_build_dir_log(dir, gt_build_dir_output(dir, i));
         gt_artifact_add(artifact, GT_PART_OPTIMISED_WARNINGS, warnings, strlen(warnings));
-        gt_build_dir_collect_headers(dir, optimised_output(dir, i), i, artifact);
+        gt_build_dir_collect_headers(dir, gt_build_dir_output(dir, i), artifact);
     }
     add_error_names(dir);
     gt_artifact_add(artifact, GT_PART_BY_NVCC, NULL, 0);
@@ -260,5 +261,6 @@ gt_status gt_nvcc_collect(gt_build_dir *dir) {
 gt_status gt_nvcc_build(gt_build_dir *dir) {
     gt_nvcc_add_steps(dir);
     GT_TRY(gt_build_dir_run(dir));
-    return gt_nvcc_collect(dir);
+    bool only_symbols = dir->compilation->request->goal == GT_GOAL_SYMBOLS;
+    return only_symbols ? gt_unit_symbols_collect(dir) : gt_nvcc_collect(dir);
 }

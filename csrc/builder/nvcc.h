@@ -12,9 +12,11 @@ gt_status gt_nvcc_collect(gt_build_dir *dir);
  * no host code, it needs only each unit's "ptx" file. */
 gt_status gt_nvcc_make_image(gt_build_dir *dir);
 
-/* Begins a step with the user's options. It reads `unit`, in any language, unless that is SIZE_MAX.
- */
+/* Begins a step that reads a unit, in any language. */
 void gt_nvcc_start(gt_build_dir *dir, size_t unit);
+
+/* Begins a step with a unit's options, but with no input yet. */
+void gt_nvcc_start_tool(gt_build_dir *dir, size_t unit);
 
 /* The -arch option for the target. */
 const char *gt_nvcc_architecture(gt_build_dir *dir);
@@ -22,8 +24,8 @@ const char *gt_nvcc_architecture(gt_build_dir *dir);
 /* The -gencode option for an object, which embeds PTX too if the GPU cannot run the cubin. */
 const char *gt_nvcc_code(gt_build_dir *dir);
 
-/* The option that nvcc passes on to the host compiler, for the user's host code. */
-const char *gt_nvcc_host_options(gt_build_dir *dir);
+/* The options that a unit's host code gets after the user's, with commas between them. */
+const char *gt_nvcc_host_options(gt_build_dir *dir, size_t unit);
 
 /* Runs the latest step, which has its inputs, as the link of relocatable device code. */
 gt_status gt_nvcc_link(gt_build_dir *dir, const char *output);

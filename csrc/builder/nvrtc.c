@@ -37,7 +37,7 @@ typedef struct {
 
 static gt_strings list_options(const job *j, bool debug, bool runs_ptxas) {
     const gt_compilation *c = j->compilation;
-    const gt_options *given = &c->snapshot->options;
+    const gt_options *given = gt_compilation_options(c, 0);
     gt_strings options = {0};
     const char *kind = runs_ptxas ? "sm" : "compute";
     const char *architecture =
@@ -137,7 +137,7 @@ static void prepare(job *j, const gt_compilation *c) {
     }
     const char *std_folder = gt_arena_format(c->arena, "%s/std", c->toolkit->support_folder);
     GT_ADD_STRINGS(c->arena, j->folders, c->toolkit->support_folder, std_folder);
-    gt_arena_add_strings(c->arena, &j->folders, &c->snapshot->options.system_folders);
+    gt_arena_add_strings(c->arena, &j->folders, &gt_compilation_options(c, 0)->system_folders);
     gt_arena_add_strings(c->arena, &j->folders, &c->toolkit->header_folders);
     /* ptxas runs even if the driver will compile the PTX, so that errors appear at build time. */
     j->passes[OPTIMISED].options = list_options(j, false, true);
@@ -165,8 +165,8 @@ static void arrange_precompiling(job *j, const gt_compilation *c) {
         return;
     gt_text text = {0};
     gt_text_add(&text, "#include <" PRELUDE ">\n#include <" GT_CONSOLE_HEADER ">\n");
-    GT_EACH_ITEM (const gt_define, define, c->snapshot->options.defines)
-        if (!define->is_constant && gt_macros_may_configure(define->name))
+    GT_EACH_ITEM (const gt_define, define, gt_compilation_options(c, 0)->defines)
+        if (!gt_macros_is_hidden(define) && !define->is_constant)
             gt_macros_define(&text, define);
     j->leading = (gt_strings){c->snapshot->system_includes.items, count};
     for (size_t i = 0; i < count; i++)

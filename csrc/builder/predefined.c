@@ -77,7 +77,7 @@ static void list_tested(reader *r, const gt_snapshot *snapshot) {
 
 static gt_digest key_of(const gt_compilation *c) {
     const gt_build_request *request = c->request;
-    const gt_options *options = &request->snapshot->options;
+    const gt_options *options = gt_compilation_options(c, 0);
     gt_digest key = request->toolkit->digest;
     gt_hash_add_string(&key, GT_ARTIFACT_FORMAT);
     gt_hash_add_string(&key, LISTING_UNIT);
@@ -120,7 +120,7 @@ static bool differs(const char *name, const char *listing, reader *r) {
 
 /* nvcc is asked for its macros once for each set of options. If it fails, the list is empty. */
 bool gt_predefined_are_tested(const gt_compilation *c) {
-    reader r = {&c->snapshot->options, .arena = c->arena};
+    reader r = {gt_compilation_options(c, 0), .arena = c->arena};
     list_tested(&r, c->snapshot);
     gt_build_result listing = {0};
     if (r.tested.count && !gt_cache_load(&c->request->cache, key_of(c), &listing.artifact)) {

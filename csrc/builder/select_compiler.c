@@ -33,9 +33,10 @@ static bool prefers_nvcc(const gt_compilation *c) {
     bool may_get_other_integers = c->toolkit->version < 12080 &&
                                   MENTIONS(c->snapshot, "<cuda/", "<cub/", "<cooperative") &&
                                   MENTIONS(c->snapshot, "64_t", "ptr_t", "int_fast");
-    return c->snapshot->options.prefers_nvcc || may_get_other_integers ||
+    const gt_options *options = gt_compilation_options(c, 0);
+    return options->prefers_nvcc || may_get_other_integers ||
            MENTIONS(c->snapshot, "__NVCC__", "__GNUC__", "__linux", "__unix", "__x86_64",
-                    "__aarch64__", "__LP64__", "_BYTE_ORDER", "_ENDIAN__", "__SIZEOF_",
+                    "__aarch64__", "__LP64__", "_BYTE_ORDER", "_ENDIAN__", "__SIZEOF_", "wchar_t",
                     "cub::Device");
 }
 
@@ -96,12 +97,14 @@ static gt_status compile_host_code(const gt_compilation *c, gt_build_result *res
 }
 
 /* Builds the host code before anyone has asked for it, where that saves a second build: for a
- * source with no CUDA in it, and for Thrust, which is slow to compile. Callers hide its failure. */
+ * source with no CUDA in it, and for Thrust, which is slow to compile. Callers hide its failure.
+ * Host code that uses a package, or the other files of a project, could take far longer. */
 static gt_status compile_host_code_early(const gt_compilation *c, gt_build_result *result) {
-    bool has_probe = c->request->probe.kind;
-    if (!has_probe && has_no_cuda(c->snapshot))
+    bool is_cheap = !c->request->probe.kind && !c->snapshot->commands.count &&
+                    !c->snapshot->options.has_packages;
+    if (is_cheap && has_no_cuda(c->snapshot))
         return run_host_compiler(c, true, result);
-    if (!has_probe && c->toolkit->nvcc_path && c->snapshot->units.count == 1 && !c->links &&
+    if (is_cheap && c->toolkit->nvcc_path && c->snapshot->units.count == 1 && !c->links &&
         MENTIONS(c->snapshot, "<thrust/"))
         return gt_attempts_make(c->request, GT_BY_NVCC_AND_HOST, true, result);
     return GT_FAIL(&result->error, GT_ERROR_UNSUPPORTED, "the host code is built on demand");
@@ -193,6 +196,7 @@ gt_status gt_compile_request(const gt_build_request *request, gt_build_result *r
     if (probe)
         gt_diagnostics_start_at_first_error(&result->log);
     if (status == GT_ERROR_COMPILE) {
+        gt_diagnostics_list_undefined(gt_text_string(&result->log), &result->undefined);
         gt_diagnostics_explain_undefined(&result->log);
         gt_demangle_all(&result->log);
     }

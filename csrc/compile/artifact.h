@@ -7,7 +7,7 @@
 #include <stdint.h>
 
 /* Change this when the same build request would give another artifact. */
-#define GT_ARTIFACT_FORMAT "gputest artifact 27"
+#define GT_ARTIFACT_FORMAT "gputest artifact 28"
 
 typedef enum {
     GT_PART_IMAGE,      /* what the driver loads */
@@ -26,6 +26,8 @@ typedef enum {
     GT_PART_MISSING_HOOKS,      /* a gt_missing_hooks */
     GT_PART_ARCHITECTURE,       /* "90a"; it may be newer than the request's */
     GT_PART_CHECKS_OPTIMISED,   /* empty; present if the -G PTX only describes the code */
+    GT_PART_SYMBOLS,            /* a gt_symbols_header, and names with a space after each */
+    GT_PART_FILE, /* in a unit's cache entry: what one of its steps printed or wrote */
 } gt_part_kind;
 
 typedef struct {
@@ -51,6 +53,11 @@ typedef struct {
 } gt_callable_header;
 
 void gt_artifact_add_callable(gt_text *artifact, gt_callable_header header, const char *name);
+
+typedef struct {
+    uint32_t source; /* its index among the snapshot's units */
+    uint32_t kind;   /* one of gt_elf_symbol_kinds */
+} gt_symbols_header;
 
 /* Describes host code that was built without the hooks that a Pinned needs. All false otherwise. */
 typedef struct {

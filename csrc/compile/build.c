@@ -1,7 +1,6 @@
 #include "compile/build.h"
 
 #include "base/clock.h"
-#include "compile/builder_client.h"
 #include "compile/dependencies.h"
 #include "compile/diagnostics.h"
 #include "compile/reflect/ptx_types.h"
@@ -82,6 +81,7 @@ static gt_digest key_of(const gt_build_request *request) {
                         request->snapshot->options.architectures.count > 0, /* it is never raised */
                         request->probe.kind,
                         request->probe.unit,
+                        request->goal == GT_GOAL_SYMBOLS,
                         request->probe.pinned == GT_PINNED_CERTAINLY};
     gt_hash_add(&key, choices, sizeof choices);
     gt_hash_add_string(&key, request->probe.expression);
@@ -113,6 +113,11 @@ static gt_status unpack(const gt_build_request *request, gt_build *build, const 
                                             header.is_listed, header.id});
         } else if (part.kind == GT_PART_MISSING_HOOKS && part.size == sizeof(gt_missing_hooks)) {
             memcpy(&build->missing_hooks, part.bytes, part.size);
+        } else if (part.kind == GT_PART_SYMBOLS && part.size >= sizeof(gt_symbols_header)) {
+            gt_unit_symbols symbols = {
+                .names = gt_arena_string(&build->arena, part.bytes + sizeof symbols.header)};
+            memcpy(&symbols.header, part.bytes, sizeof symbols.header);
+            (void)GT_LIST_ADD(&build->arena, build->symbols, symbols);
         } else if (part.kind == GT_PART_LIBRARY) {
             output.library = build->library = gt_arena_copy(&build->arena, part.bytes, part.size);
             output.library_size = build->library_size = build->arena.failed ? 0 : part.size;
@@ -144,8 +149,9 @@ static gt_status unpack(const gt_build_request *request, gt_build *build, const 
  * be suspended. A nested call from a signal handler does not wait, as its thread may hold the lock.
  */
 static gt_status compile_once(const gt_build_request *request, gt_digest key,
-                              const gt_text *environment, const gt_interrupt *interrupt,
-                              gt_text *artifact, gt_text *log, gt_error *error) {
+                              const gt_text *environment, const gt_build_caller *caller,
+                              gt_text *artifact, gt_build_failure *failure, gt_error *error) {
+    const gt_interrupt *interrupt = &caller->interrupt;
     gt_cache_lock entry_lock;
     static _Thread_local unsigned nesting;
     double deadline = gt_clock_now() + (nesting ? 0 : SECONDS_TO_WAIT);
@@ -157,7 +163,7 @@ static gt_status compile_once(const gt_build_request *request, gt_digest key,
     gt_status status = GT_OK;
     nesting++;
     if (!gt_dependencies_load(&request->cache, key, artifact) &&
-        (status = gt_builder_compile(request, environment, interrupt, artifact, log, error)) ==
+        (status = gt_builder_compile(request, environment, caller, artifact, failure, error)) ==
             GT_OK)
         gt_cache_store(&request->cache, key, artifact);
     nesting--;
@@ -166,13 +172,12 @@ static gt_status compile_once(const gt_build_request *request, gt_digest key,
 }
 
 static gt_status fetch(const gt_build_request *request, const gt_build_caller *caller,
-                       gt_build *build, gt_text *log, gt_error *error) {
+                       gt_build *build, gt_build_failure *failure, gt_error *error) {
     gt_text artifact = {0}, environment = {0};
     gt_status status = GT_OK;
     if (!gt_dependencies_load(&request->cache, build->key, &artifact)) {
         caller->begin(caller->interrupt.context, &environment);
-        status = compile_once(request, build->key, &environment, &caller->interrupt, &artifact, log,
-                              error);
+        status = compile_once(request, build->key, &environment, caller, &artifact, failure, error);
     }
     if (status == GT_OK)
         status = unpack(request, build, &artifact, error);
@@ -189,7 +194,7 @@ static void remember(gt_build *build) {
 }
 
 gt_status gt_build_get(const gt_build_request *request, const gt_build_caller *caller,
-                       gt_build **found, gt_text *log, gt_error *error) {
+                       gt_build **found, gt_build_failure *failure, gt_error *error) {
     gt_digest key = key_of(request);
     gt_build *build = find_in_memory(key);
     if (!build || !gt_dependencies_unchanged(&build->dependencies)) {
@@ -197,7 +202,7 @@ gt_status gt_build_get(const gt_build_request *request, const gt_build_caller *c
         if (!(build = calloc(1, sizeof *build)))
             return GT_FAIL_MEMORY(error);
         build->key = key;
-        gt_status status = fetch(request, caller, gt_build_hold(build), log, error);
+        gt_status status = fetch(request, caller, gt_build_hold(build), failure, error);
         if (status != GT_OK) {
             gt_build_release(build);
             return status;

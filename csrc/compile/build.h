@@ -2,12 +2,16 @@
  * builder. A build is immutable and reference-counted: whoever gets or holds one releases it. */
 #pragma once
 
-#include "base/interrupt.h"
 #include "compile/artifact.h"
-#include "compile/build_request.h"
+#include "compile/builder_client.h"
 #include "compile/reflect/signatures.h"
 
 #include <stdatomic.h>
+
+typedef struct {
+    gt_symbols_header header;
+    const char *names;
+} gt_unit_symbols;
 
 typedef struct gt_build {
     gt_digest key;
@@ -22,6 +26,7 @@ typedef struct gt_build {
     const char *architecture; /* that it was built for, or NULL */
     bool by_nvcc, is_linked, checks_optimised;
     gt_missing_hooks missing_hooks;
+    GT_LIST(gt_unit_symbols) symbols; /* only for GT_GOAL_SYMBOLS */
     /* The rest is private. */
     gt_arena arena;
     struct gt_build *parents[2]; /* that it points into; or NULL */
@@ -29,17 +34,9 @@ typedef struct gt_build {
     atomic_size_t references;
 } gt_build;
 
-/* Callbacks for a build that no cache has. `begin` is given the interrupt's context, and captures
- * the environment to compile in; see base/environment.h. */
-typedef struct {
-    void (*begin)(void *context, gt_text *environment);
-    gt_interrupt interrupt;
-} gt_build_caller;
-
-/* After GT_ERROR_COMPILE, `log` has the compiler's messages; see diagnostics.h. No failure is
- * cached. */
+/* No failure is cached. */
 gt_status gt_build_get(const gt_build_request *request, const gt_build_caller *caller,
-                       gt_build **found, gt_text *log, gt_error *error);
+                       gt_build **found, gt_build_failure *failure, gt_error *error);
 
 /* A build of ready-made PTX that has only the kernel at `position`, with the parameters of the
  * kernel that was probed in `declaration`. It fails if they do not fit. */

@@ -68,6 +68,7 @@ static void transfer_options(serializer *s, const gt_options *o) {
     transfer_string(s, &o->host_compiler);
     transfer_string(s, &o->host_optimisation);
     transfer_string(s, &o->c_standard);
+    transfer_string(s, &o->cpp_standard);
     TRANSFER_LIST(s, o->defines);
     GT_EACH_ITEM (const gt_define, define, o->defines) {
         transfer_string(s, &define->name);
@@ -78,6 +79,9 @@ static void transfer_options(serializer *s, const gt_options *o) {
 
 static void transfer_snapshot(serializer *s, const gt_snapshot *snapshot) {
     transfer_options(s, &snapshot->options);
+    TRANSFER_LIST(s, snapshot->commands);
+    GT_EACH_ITEM (const gt_options, command, snapshot->commands)
+        transfer_options(s, command);
     transfer_strings(s, &snapshot->system_includes);
     TRANSFER_LIST(s, snapshot->units);
     GT_EACH_ITEM (const gt_snapshot_unit, unit, snapshot->units) {
@@ -121,6 +125,8 @@ gt_status gt_build_request_unpack(char *bytes, const gt_build_request **unpacked
     gt_snapshot *snapshot = (gt_snapshot *)(*unpacked)->snapshot;
     snapshot->arena = (gt_arena){0};
     snapshot->files_seen = snapshot->options.folders_seen = (gt_file_stamps){0};
+    GT_EACH_ITEM (gt_options, command, snapshot->commands)
+        command->folders_seen = (gt_file_stamps){0};
     gt_toolkit *toolkit = (gt_toolkit *)(*unpacked)->toolkit;
     *toolkit = (gt_toolkit){toolkit->nvrtc_path, toolkit->nvcc_path, toolkit->support_folder,
                             .header_folders = toolkit->header_folders};

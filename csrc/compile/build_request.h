@@ -27,12 +27,21 @@ typedef struct {
     bool by_nvcc, is_linked, checks_optimised; /* how the build without a probe was made */
 } gt_probe;
 
+/* The last two serve the search for the files of a compilation database that a link needs. */
+typedef enum {
+    GT_GOAL_CODE,
+    GT_GOAL_WHOLE_CODE, /* no function is left out for want of a symbol. It shares the first's cache
+                           entry */
+    GT_GOAL_SYMBOLS,    /* nothing is linked, and the build has only each unit's symbols */
+} gt_build_goal;
+
 /* It borrows all that it points to. */
 typedef struct {
     const gt_toolkit *toolkit;
     const gt_snapshot *snapshot;
     gt_target target;
     gt_probe probe;
+    gt_build_goal goal;
     gt_cache cache;
     gt_digest environment_digest;
 } gt_build_request;

@@ -142,16 +142,13 @@ typedef struct {
     long seconds;
     char scratch[PATH_MAX];
     const gt_text *environment;
-    const gt_interrupt *interrupt;
-    gt_text request, error_bytes, *log, *artifact;
+    const gt_build_caller *caller;
+    gt_text request, message, *artifact;
+    gt_build_failure *failure;
 } exchange;
 
-/* After a failure, the caller must stop the builder. */
-static gt_status send_and_receive(const builder *b, exchange *e, gt_error *error) {
-    if (!gt_message_send(b->socket, e->scratch, strlen(e->scratch)) ||
-        !gt_message_send(b->socket, e->environment->data, e->environment->size) ||
-        !gt_message_send(b->socket, e->request.data, e->request.size))
-        return report_exit(b, e->label, error);
+static gt_status await_message(const builder *b, const exchange *e, gt_error *error) {
+    const gt_interrupt *interrupt = &e->caller->interrupt;
     double deadline = gt_clock_now() + (double)e->seconds;
     while (poll(&(struct pollfd){b->socket, POLLIN, 0}, 1, MILLISECONDS_BETWEEN_CHECKS) <= 0) {
         if (gt_clock_now() > deadline)
@@ -160,10 +157,29 @@ static gt_status send_and_receive(const builder *b, exchange *e, gt_error *error
                 "%s: the compiler was stopped after %g s. Look for a macro, a template "
                 "or an unrolled loop that multiplies the code, or raise " TIMEOUT_VARIABLE,
                 e->label, (double)e->seconds);
-        if (e->interrupt->should_stop(e->interrupt->context))
+        if (interrupt->should_stop(interrupt->context))
             return GT_FAIL(error, GT_ERROR_INTERRUPTED, "interrupted");
     }
-    if (gt_message_receive(b->socket, &e->error_bytes) && gt_message_receive(b->socket, e->log) &&
+    return GT_OK;
+}
+
+/* After a failure, the caller must stop the builder. */
+static gt_status send_and_receive(const builder *b, exchange *e, gt_error *error) {
+    if (!gt_message_send(b->socket, e->scratch, strlen(e->scratch)) ||
+        !gt_message_send(b->socket, e->environment->data, e->environment->size) ||
+        !gt_message_send(b->socket, e->request.data, e->request.size))
+        return report_exit(b, e->label, error);
+    bool is_received;
+    do {
+        GT_TRY(await_message(b, e, error));
+        gt_text_free(&e->message);
+        is_received = gt_message_receive(b->socket, &e->message);
+        if (is_received && e->message.size == sizeof(gt_build_progress))
+            e->caller->advance(e->caller->interrupt.context,
+                               *(const gt_build_progress *)e->message.data);
+    } while (is_received && e->message.size != sizeof(gt_build_outcome));
+    if (is_received && gt_message_receive(b->socket, &e->failure->log) &&
+        gt_message_receive(b->socket, &e->failure->undefined) &&
         gt_message_receive(b->socket, e->artifact))
         return GT_OK;
     return errno == ENOMEM ? GT_FAIL_MEMORY(error) : report_exit(b, e->label, error);
@@ -175,29 +191,33 @@ static gt_status run_exchange(builder *b, const gt_toolkit *toolkit, exchange *e
     if (!b->process)
         GT_TRY(start(b, toolkit, error));
     gt_status status = send_and_receive(b, e, error);
-    if (status == GT_OK)
-        return ((*error = *(const gt_error *)e->error_bytes.data)).status;
+    if (status == GT_OK) {
+        const gt_build_outcome *outcome = (const gt_build_outcome *)e->message.data;
+        e->failure->source = outcome->failed_source;
+        return (*error = outcome->error).status;
+    }
     stop(b);
     gt_file_remove_folder(e->scratch);
-    gt_text_free(e->log);
+    gt_text_free(&e->failure->log);
     return status;
 }
 
 gt_status gt_builder_compile(const gt_build_request *request, const gt_text *environment,
-                             const gt_interrupt *interrupt, gt_text *artifact, gt_text *log,
-                             gt_error *error) {
+                             const gt_build_caller *caller, gt_text *artifact,
+                             gt_build_failure *failure, gt_error *error) {
     exchange e = {request->snapshot->units.items[request->probe.unit].label,
                   DEFAULT_TIMEOUT,
                   .environment = environment,
-                  .interrupt = interrupt,
-                  .log = log,
-                  .artifact = artifact};
+                  .caller = caller,
+                  .artifact = artifact,
+                  .failure = failure};
+    failure->source = SIZE_MAX;
     if (environment->failed)
         return GT_FAIL_MEMORY(error);
     const char *timeout = gt_environment_find(environment->data, TIMEOUT_VARIABLE);
     GT_TRY(gt_environment_read_number(TIMEOUT_VARIABLE, timeout, 1, INT32_MAX, &e.seconds, error));
     name_scratch_folder(environment, e.scratch);
-    builder *b = acquire_builder(interrupt);
+    builder *b = acquire_builder(&caller->interrupt);
     if (!b)
         return GT_FAIL(error, GT_ERROR_INTERRUPTED, "interrupted");
     gt_build_request_pack(request, &e.request);
@@ -205,6 +225,6 @@ gt_status gt_builder_compile(const gt_build_request *request, const gt_text *env
         e.request.failed ? GT_FAIL_MEMORY(error) : run_exchange(b, request->toolkit, &e, error);
     b->is_taken = false;
     gt_text_free(&e.request);
-    gt_text_free(&e.error_bytes);
+    gt_text_free(&e.message);
     return status;
 }

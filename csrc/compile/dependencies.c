@@ -149,13 +149,31 @@ bool gt_dependencies_load(const gt_cache *cache, gt_digest key, gt_text *artifac
     return is_good;
 }
 
+/* NULL for any other kind of part. */
+static const char *path_of(const gt_part *part) {
+    return part->kind == GT_PART_DEPENDENCY && part->size > sizeof(record)
+               ? part->bytes + sizeof(record)
+               : NULL;
+}
+
+/* A module's units share most of their headers, and each is listed once. */
 void gt_dependencies_copy(gt_text *artifact, const gt_text *other, const char *skipped_folder) {
+    gt_arena arena = {0};
+    gt_table records = {0};
+    for (gt_part part = {0}; gt_artifact_next(artifact, &part);) {
+        char *copy = path_of(&part) ? gt_arena_duplicate(&arena, part.bytes, part.size + 1) : NULL;
+        if (copy)
+            gt_table_put(&records, &arena, copy + sizeof(record), copy);
+    }
     for (gt_part part = {0}; gt_artifact_next(other, &part);) {
-        const char *path = part.size > sizeof(record) ? part.bytes + sizeof(record) : "";
-        bool is_skipped = skipped_folder && gt_text_starts_with(path, skipped_folder) &&
-                          path[strlen(skipped_folder)] == '/';
-        if (part.kind == GT_PART_DEPENDENCY && !is_skipped)
+        const char *path = path_of(&part);
+        if (!path || (skipped_folder && gt_text_starts_with(path, skipped_folder) &&
+                      path[strlen(skipped_folder)] == '/'))
+            continue;
+        const char *known = gt_table_get(&records, path);
+        if (!known || memcmp(known, part.bytes, sizeof(record)) != 0)
             gt_artifact_add(artifact, part.kind, part.bytes, part.size);
     }
     artifact->failed |= other->failed;
+    gt_arena_free(&arena);
 }

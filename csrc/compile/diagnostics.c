@@ -357,10 +357,18 @@ void gt_diagnostics_add_unknown_name(gt_text *log, const char *name) {
     gt_text_format(log, GT_PROBE_LABEL "(1): error: identifier \"%s\" is undefined", name);
 }
 
+/* In ptxas's wording or nvlink's. The symbol ends at a quote. */
+static const char *find_undefined_device_symbol(const char *log) {
+    return find_phrase(log, PHRASES("Unresolved extern function '", "Undefined reference to '"));
+}
+
+void gt_diagnostics_list_undefined(const char *log, gt_text *symbols) {
+    while ((log = find_undefined_device_symbol(log)))
+        gt_text_format(symbols, "%.*s ", (int)strcspn(log, "'"), log);
+}
+
 void gt_diagnostics_explain_undefined(gt_text *log) {
-    /* ptxas's wording, and nvlink's. */
-    const char *symbol = find_phrase(
-        gt_text_string(log), PHRASES("Unresolved extern function '", "Undefined reference to '"));
+    const char *symbol = find_undefined_device_symbol(gt_text_string(log));
     if (!symbol)
         return;
     gt_arena arena = {0};

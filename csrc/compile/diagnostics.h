@@ -100,6 +100,9 @@ void gt_diagnostics_add_unknown_name(gt_text *log, const char *name);
 /* If device code lacks a definition, adds its name and the fix to the log. */
 void gt_diagnostics_explain_undefined(gt_text *log);
 
+/* Appends the mangled symbols that device code lacks, with a space after each. */
+void gt_diagnostics_list_undefined(const char *log, gt_text *symbols);
+
 /* These two read the warnings of a build that succeeded. */
 
 /* Writes a warning if the artifact's device code calls a host function; otherwise nothing. */

@@ -20,6 +20,8 @@ from gputest._devices import Device
 from gputest._errors import ArgumentError, BackendError, CompileError, UnsupportedError
 
 if TYPE_CHECKING:
+    from gputest._compile._linking import Linker
+    from gputest._compile._project import Project
     from gputest._compile._wrappers import Wrapper
 
 _QUALIFIED = re.compile(r"(.*?[^:]):(?!:)\s*(.+)")
@@ -59,19 +61,38 @@ def _is_same(first: Entry, second: Entry) -> bool:
     return (first.source, first.identity) == (second.source, second.identity)
 
 
+def _tokens(name: str) -> list[str]:
+    return re.findall(r"\w+|\S", name)
+
+
+def _linker(project: "Project", snapshot: "_core.Snapshot", labels: list[str]) -> "Linker":
+    from gputest._compile._linking import Linker
+
+    return Linker(project, snapshot, labels)
+
+
 class CompiledModule:
     def __init__(
-        self, snapshot: "_core.Snapshot", labels: list[str], device: Device, is_host: bool = False
+        self,
+        snapshot: "_core.Snapshot",
+        labels: list[str],
+        device: Device,
+        is_host: bool = False,
+        project: "Project | None" = None,
     ) -> None:
         """With `is_host`, only host functions will be asked for."""
         self.device = device
-        self.snapshot = snapshot
+        self.snapshot = snapshot  # has the text of every file that any of its builds has
+        self._project = project
+        self._linker = project and _linker(project, snapshot, labels)
         self._labels = labels
         self.is_ptx = _core.is_ptx(snapshot)
         self._warned = {""}
-        target, warning = device.target(snapshot)
+        self.toolkit = (project.toolkit() if project else _toolkit.toolkit()).handle
+        target, warning = device.target(snapshot, self.toolkit)
         self._warn_once(warning)
-        self._request = _toolkit.toolkit().handle, snapshot, target
+        self._request = self.toolkit, snapshot, target
+        is_host |= bool(project) and not any(_core.list_cuda_units(snapshot))
         probe = Probe(_core.PROBE_HOST if is_host else _core.PROBE_NONE)
         self.base = require(self._build(None, probe, 0))
         self.library = self.base if _core.has_library(self.base) else None
@@ -85,10 +106,15 @@ class CompiledModule:
 
     def fresh_copy(self, device: Device) -> "CompiledModule":
         """The same source on this device, with its variables at their initial values."""
-        return CompiledModule(self.snapshot, self._labels, device)
+        return CompiledModule(self._request[1], self._labels, device, project=self._project)
 
     def files(self) -> FileTable:
         return FileTable(self.snapshot)
+
+    def _keep_text(self, snapshot: "_core.Snapshot") -> None:
+        is_new, self.snapshot = snapshot is not self.snapshot, snapshot
+        if is_new and _harness.recorder:
+            _harness.recorder.add_files(self.files().names)
 
     def _warn_once(self, warning: str) -> None:
         if warning not in self._warned:
@@ -98,10 +124,22 @@ class CompiledModule:
     def _build(
         self, base: "_core.Build | None", probe: Probe, unit: int
     ) -> "_core.Build | CompileFailure":
+        toolkit, snapshot, target = self._request
         progress = Progress(self._labels[unit])
-        try:
+
+        def make(snapshot: "_core.Snapshot", goal: int = 0) -> "_core.Build | CompileFailure":
             cache = _toolkit.disk_cache()
-            build = _core.build(*self._request, cache, progress.start, base, probe, unit)
+            return _core.build(
+                toolkit, snapshot, target, cache, progress.advance, base, probe, unit, goal
+            )
+
+        try:
+            if self._linker:
+                what = target, probe.kind, probe.expression, unit
+                build = self._linker.build(make, probe.kind == _core.PROBE_HOST, what)
+                self._keep_text(self._linker.snapshot)
+            else:
+                build = make(snapshot)
         finally:
             progress.stop()
         if not isinstance(build, CompileFailure):
@@ -126,6 +164,9 @@ class CompiledModule:
         return list(range(len(self._labels))), name
 
     def is_among(self, source: str, units: Sequence[int]) -> bool:
+        """A file that was found in a compilation database counts, unless one source was named."""
+        if source not in self._labels:
+            return len(units) == len(self._labels)
         return any(self._labels[unit] == source for unit in units)
 
     def choices(self, name: str, sources: Sequence[str]) -> str:
@@ -145,7 +186,7 @@ class CompiledModule:
                 f"{self._labels[0]} is PTX, which offers only kernels and variables. Functions, "
                 "host code and types need the CUDA source"
             )
-        is_cuda = _core.list_cuda_units(self.snapshot)
+        is_cuda = _core.list_cuda_units(self._request[1])
         failures: list[CompileFailure] = []
         units = units or range(len(self._labels) if probe.expression else 1)
         for unit in sorted(units, key=lambda unit: not is_cuda[unit]):
@@ -171,7 +212,7 @@ class CompiledModule:
             and self.files().count_files_defining(_name_errors.stem(name.partition("(")[0])) < 2
         ):
             return
-        is_cuda, sources = _core.list_cuda_units(self.snapshot), [entry.source]
+        is_cuda, sources = _core.list_cuda_units(self._request[1]), [entry.source]
         for unit in units:
             with suppress(CompileError):
                 if is_cuda[unit] and self._labels[unit] != entry.source:
@@ -188,7 +229,7 @@ class CompiledModule:
         units, name = self.choose_sources(name)
         built = [entry for entry in self.kernels() if self.is_among(entry.source, units)]
         # Each source that includes a header has a copy of its kernels.
-        named = [entry for entry in built if name in (entry.name, entry.symbol)]
+        named = [entry for entry in built if _tokens(name) in (_tokens(entry.name), [entry.symbol])]
         matches = list({(e.identity, e.definition): e for e in reversed(named)}.values())[::-1]
         if len({entry.signature for entry in matches}) < len(matches):
             raise self._ambiguity("kernel", name, [entry.source for entry in matches])
@@ -212,7 +253,7 @@ class CompiledModule:
         toolkit, _, target = self._request
         probe = Probe(_core.PROBE_KERNEL, _ptx_signature.KERNEL)
         result = _core.build(
-            toolkit, snapshot, target, _toolkit.disk_cache(), lambda: None, None, probe, 0
+            toolkit, snapshot, target, _toolkit.disk_cache(), lambda *_: None, None, probe, 0
         )
         if isinstance(result, CompileFailure):
             raise ArgumentError(

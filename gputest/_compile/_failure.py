@@ -30,6 +30,8 @@ class CompileFailure(NamedTuple):
     overloads: tuple[str, ...] = ()
     log: str = ""
     user_log: str = ""
+    undefined: str = ""  # the mangled symbols that a link lacked, with spaces between them
+    source: int = -1  # the index of the one that did not compile
 
     def user_error(self) -> CompileError:
         """The compiler's log, without its notes on gputest's generated code."""

@@ -1,4 +1,4 @@
-"""Shows the elapsed time of a long build, on a terminal or in a notebook."""
+"""Shows the elapsed time and the finished files of a long build, on a terminal or in a notebook."""
 
 import os
 import sys
@@ -18,7 +18,9 @@ def _terminal() -> Iterator[TextIO | None]:
     stream = sys.stderr
     if stream and (stream.isatty() or type(stream).__module__.startswith("ipykernel")):
         yield stream
-    elif "PYTEST_CURRENT_TEST" in os.environ and "PYTEST_XDIST_WORKER" not in os.environ:
+    elif {"PYTEST_VERSION", "PYTEST_CURRENT_TEST"} & {
+        *os.environ
+    } and "PYTEST_XDIST_WORKER" not in os.environ:
         with open("/dev/tty", "w") as terminal:
             yield terminal if os.tcgetpgrp(terminal.fileno()) == os.getpgrp() else None
     else:
@@ -26,12 +28,18 @@ def _terminal() -> Iterator[TextIO | None]:
 
 
 class Progress:
-    """Costs nothing until `start`, which the core calls if no cache has the build."""
+    """Costs nothing until `advance`, which the core calls if no cache has the build."""
 
     _thread: threading.Thread | None = None
+    _files = ""
 
     def __init__(self, label: str) -> None:
         self._label = label
+
+    def advance(self, done: int, total: int) -> None:
+        self._files = f", {done} of {total} files" if total > 1 else ""
+        if not self._thread:
+            self.start()
 
     def start(self) -> None:
         self._done = threading.Event()
@@ -61,8 +69,8 @@ class Progress:
             screen.flush()
 
         words = f"[gputest: building {os.path.basename(self._label)}"
-        width = len(words) + 10
+        width = len(words) + 32
         while True:
-            show(f"{words}, {time.monotonic() - started:.0f} s]")
+            show(f"{words}{self._files}, {time.monotonic() - started:.0f} s]")
             if self._done.wait(_INTERVAL):
                 return show("")

@@ -7,7 +7,7 @@ import sys
 from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
 from types import FrameType
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -138,12 +138,26 @@ def library_options(libraries: object, folders: Folders) -> list[str]:
     return options
 
 
-def load(
-    sources: Sequence[tuple[str, bytes | None]],
-    defines: Sequence[Define],
-    options: Sequence[str],
-    include_dirs: Sequence[str],
-    folders: Folders,
-) -> "_core.Snapshot":
-    headers = [list(_candidates(folder, folders)) for folder in include_dirs]
-    return _core.load_snapshot(list(sources), list(defines), list(options), headers, list(folders))
+def database_path(path: object, folders: Folders) -> str:
+    if not isinstance(path, str | os.PathLike) or "\0" in os.fsdecode(path):
+        raise ArgumentError(
+            f"compile_commands is the path of a compile_commands.json or its folder, not {path!r}"
+        )
+    places = [os.path.abspath(place) for place in _candidates(path, folders)]
+    files = [os.path.join(p, "compile_commands.json") if os.path.isdir(p) else p for p in places]
+    return _unique_file(files, ArgumentError) or files[0]
+
+
+class Request(NamedTuple):
+    """What the user asks to have compiled."""
+
+    sources: Sequence[tuple[str, bytes | None]]
+    defines: Sequence[Define]
+    options: Sequence[str]
+    include_dirs: Sequence[str]
+    folders: Folders
+
+    @property
+    def headers(self) -> list[list[str]]:
+        """The places where each of `include_dirs` may be."""
+        return [list(_candidates(folder, self.folders)) for folder in self.include_dirs]

@@ -117,7 +117,7 @@ def run_kernel(
         settings.backend if backend is None else _settings.check("backend", backend),
         settings.device if device is None else _settings.check("device", device),
     )
-    compiled = CompiledModule(source.snapshot, [key.first[0]], chosen, is_host)
+    compiled = CompiledModule(source.snapshot, [key.first[0]], chosen, is_host, source.project)
     name = _params.substitute(kernel_name, values) if isinstance(kernel_name, str) else kernel_name
     for symbol, value in _params.mapping(cmem_args, "cmem_args").items():
         _memory_order.check("cmem_args", [(symbol, value)])

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-from gputest import _core
-from gputest._compile import _sources
+from gputest import _core, _settings
+from gputest._compile import _loading, _sources
 from gputest._compile._compiled_module import CompiledModule, Entry
 from gputest._compile._file_table import FileTable
 from gputest._devices import Device
@@ -21,6 +21,7 @@ class SourceKey(NamedTuple):
     options: tuple[str, ...]
     include_dirs: tuple[str, ...]
     folders: _sources.Folders
+    database: str | None
 
     @classmethod
     def of(
@@ -36,12 +37,22 @@ class SourceKey(NamedTuple):
                 raise ArgumentError("the sources after the first must be files, for it to include")
             include_dirs.append(os.path.dirname(path))
         words = tuple(_sources.option_words(options))
-        return cls(first, defines, words, (*include_dirs, "."), folders)
+        return cls(
+            first,
+            defines,
+            words,
+            (*include_dirs, "."),
+            folders,
+            _settings.current().compile_commands,
+        )
 
 
 class CachedSource:
     def __init__(self, key: SourceKey) -> None:
-        self.snapshot = _sources.load([key.first], *key[1:])
+        request = _sources.Request(
+            [key.first], key.defines, key.options, key.include_dirs, key.folders
+        )
+        self.snapshot, self.project = _loading.load(request, key.database)
         files = FileTable(self.snapshot)
         self.text, is_complete = "\n".join(files.texts), files.is_complete
         self.lacks_kernels = (
@@ -66,6 +77,6 @@ def _slot(key: SourceKey) -> list[CachedSource]:
 
 def load(key: SourceKey) -> CachedSource:
     slot = _slot(key)
-    if not slot or not _core.is_current(slot[0].snapshot):
+    if not slot or key.database or not _core.is_current(slot[0].snapshot):
         slot[:] = [CachedSource(key)]
     return slot[0]

@@ -8,7 +8,6 @@ from hypothesis import strategies as st
 
 import gputest
 from gputest import _core
-from gputest._compile import _sources
 from gputest._compile._file_table import FileTable
 
 
@@ -17,7 +16,7 @@ def words(text):
 
 
 def table(text):
-    return FileTable(_sources.load([("<source>", text.encode())], [], [], [], ()))
+    return FileTable(_core.load_snapshot([("<source>", text.encode())], [], [], [], []))
 
 
 @pytest.mark.parametrize(

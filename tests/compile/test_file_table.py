@@ -4,12 +4,12 @@ import numpy as np
 import pytest
 
 import gputest
-from gputest._compile import _sources
+from gputest import _core
 from gputest._compile._file_table import FileTable
 
 
 def table(text, name="<source>", folder="."):
-    return FileTable(_sources.load([(name, text.encode())], [], [], [], (str(folder),)))
+    return FileTable(_core.load_snapshot([(name, text.encode())], [], [], [], [str(folder)]))
 
 
 def test_each_file_has_its_name_and_its_own_text(tmp_path):

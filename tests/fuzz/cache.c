@@ -28,9 +28,9 @@ bool __wrap_gt_file_read(const char *path, gt_text *text) {
 }
 
 gt_status gt_builder_compile(const gt_build_request *recipe, const gt_text *environment,
-                             const gt_interrupt *interrupt, gt_text *artifact, gt_text *log,
-                             gt_error *error) {
-    (void)recipe, (void)environment, (void)interrupt, (void)artifact, (void)log;
+                             const gt_build_caller *caller, gt_text *artifact,
+                             gt_build_failure *failure, gt_error *error) {
+    (void)recipe, (void)environment, (void)caller, (void)artifact, (void)failure;
     return GT_FAIL(error, GT_ERROR_COMPILE, "the entry was passed over");
 }
 

@@ -17,6 +17,7 @@ gt_language gt_language_of_name(const char *name) {
 
 typedef struct {
     const gt_snapshot *snapshot;
+    const gt_options *options;
     bool *is_visited; /* of each file */
     bool mentions_cuda, has_device_code;
 } search;
@@ -27,8 +28,7 @@ typedef struct {
 } declaration;
 
 static bool is_user_define(const search *s, gt_cpp_token name) {
-    const gt_define *define =
-        gt_options_find_define(&s->snapshot->options, name.start, gt_cpp_size(name));
+    const gt_define *define = gt_options_find_define(s->options, name.start, gt_cpp_size(name));
     return define && strcmp(define->value, "0") != 0;
 }
 
@@ -100,9 +100,12 @@ static void read_file(search *s, size_t file, bool is_header, bool is_conditiona
 gt_language_choice gt_language_of_unit(const gt_snapshot *snapshot, const gt_snapshot_unit *unit,
                                        gt_arena *arena) {
     gt_language named = gt_language_of_name(unit->label);
-    if (named == GT_LANGUAGE_CUDA || snapshot->options.is_all_cuda)
+    const gt_options *options = gt_snapshot_options(snapshot, unit);
+    if (options->is_command && !options->is_all_cuda)
+        return (gt_language_choice){options->language, options->language == GT_LANGUAGE_CUDA};
+    if (named == GT_LANGUAGE_CUDA || options->is_all_cuda)
         return (gt_language_choice){GT_LANGUAGE_CUDA, true};
-    search s = {snapshot,
+    search s = {snapshot, options,
                 .is_visited = gt_arena_allocate(arena, snapshot->files.count * sizeof(bool))};
     if (s.is_visited)
         read_file(&s, unit->file, false, false);

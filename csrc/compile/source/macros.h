@@ -10,6 +10,12 @@
 void gt_macros_define(gt_text *text, const gt_define *define);
 void gt_macros_mark_changed(gt_text *text, const gt_define *define);
 
+bool gt_macros_is_hidden(const gt_define *define);
+
+/* Whether the compiler is given it as an option too, since the headers that nvcc reads before the
+ * source must see it. */
+bool gt_macros_is_early(const gt_define *define);
+
 /* What goes before and after a library's #include. Both stay empty if no macro needs hiding. */
 void gt_macros_hide(const gt_options *options, gt_text *before, gt_text *after);
 

@@ -112,7 +112,7 @@ gt_status gt_options_define(gt_options *options, gt_arena *arena, const char *na
     gt_define *earlier = gt_options_find_define(options, name, size);
     gt_define define = {gt_arena_copy(arena, name, size), gt_arena_string(arena, name + size),
                         gt_arena_string(arena, value), is_constant,
-                        !is_constant || (earlier && earlier->is_macro)};
+                        .is_macro = !is_constant || (earlier && earlier->is_macro)};
     if (earlier)
         *earlier = define;
     else
@@ -135,17 +135,28 @@ static const char *resolve_folder(gt_options *options, gt_arena *arena, const ch
     return realpath(folder, path) ? gt_arena_string(arena, path) : NULL;
 }
 
-/* A folder that holds one of these headers is a toolkit's or the system's, and not the user's. */
+/* `headers` ends in NULL. */
+static bool holds_any(gt_arena *arena, const char *folder, const char *const *headers) {
+    while (*headers && !gt_file_exists(gt_arena_format(arena, "%s/%s", folder, *headers)))
+        headers++;
+    return *headers;
+}
+
+/* A folder that holds one of these headers is not the user's. */
 static void add_folder(gt_options *options, gt_arena *arena, const char *folder) {
     static const char *const system_headers[] = {"crt/host_defines.h", "cuda_runtime_api.h",
-                                                 "cuda/std/version", "stdc-predef.h"};
+                                                 "cuda/std/version",   "stdc-predef.h",
+                                                 "cupy/carray.cuh",    NULL};
+    static const char *const package_headers[] = {"ATen/ops/add.h", "torch/nn/pimpl.h", "pyport.h",
+                                                  NULL};
     const char *path = resolve_folder(options, arena, folder);
     if (!path)
         return;
-    gt_strings *folders = &options->user_folders;
-    for (size_t i = 0; i < sizeof system_headers / sizeof *system_headers; i++)
-        if (gt_file_exists(gt_arena_format(arena, "%s/%s", path, system_headers[i])))
-            folders = &options->system_folders;
+    bool is_system = holds_any(arena, path, system_headers);
+    bool is_package = !is_system && holds_any(arena, path, package_headers);
+    options->has_packages |= is_package;
+    gt_strings *folders =
+        is_system || is_package ? &options->system_folders : &options->user_folders;
     (void)GT_LIST_ADD(arena, *folders, path);
     static const char *const cutlass[][2] = {
         {"cute", "config.hpp"}, {"cutlass", "cutlass.h"}, {"cutlass", "util/host_tensor.h"}};
@@ -265,6 +276,25 @@ static bool reaches_device_code(const char *host_options) {
            strstr(host_options, "-i") || strstr(host_options, "signed-char");
 }
 
+/* nvcc knows neither the GNU dialects nor the names that the standards had as drafts. */
+static void set_standard(gt_options *options, gt_arena *arena, const char *value) {
+    static const char *const drafts[][2] = {{"0x", "11"}, {"1y", "14"}, {"1z", "17"}, {"2a", "20"}};
+    const char *year = strstr(value, "++");
+    *(year ? &options->cpp_standard : &options->c_standard) =
+        gt_arena_format(arena, "-std=%s", value);
+    if (!year)
+        return;
+    year += strlen("++");
+    for (size_t i = 0; i < sizeof drafts / sizeof *drafts; i++)
+        year = strcmp(year, drafts[i][0]) ? year : drafts[i][1];
+    size_t kept = 0;
+    GT_EACH_ITEM (const char *const, option, options->common)
+        if (!gt_text_starts_with(*option, "--std="))
+            options->common.items[kept++] = *option;
+    options->common.count = kept;
+    (void)GT_LIST_ADD(arena, options->common, gt_arena_format(arena, "--std=c++%s", year));
+}
+
 /* `value` lives in the arena. */
 static gt_status apply(gt_options *options, gt_arena *arena, const known_option *option,
                        const char *value, gt_error *error) {
@@ -295,10 +325,7 @@ static gt_status apply(gt_options *options, gt_arena *arena, const known_option 
     case ARCHITECTURE_AND_CODE:
         return add_architectures(options, arena, NULL, value, error);
     case STANDARD:
-        if (strstr(value, "++"))
-            (void)GT_LIST_ADD(arena, options->common, spelling);
-        else
-            options->c_standard = gt_arena_format(arena, "-std=%s", value);
+        set_standard(options, arena, value);
         break;
     case LANGUAGE:
         options->is_all_cuda = strcmp(value, "cu") == 0;
@@ -443,4 +470,26 @@ gt_status gt_options_parse(gt_options *options, gt_arena *arena, const gt_string
                           gt_arena_format(arena, "--compiler-bindir=%s", options->host_compiler));
     GT_TRY(check_for_shell(&options->common, error));
     return check_for_shell(&options->nvcc_only, error);
+}
+
+static void add_once(gt_arena *arena, gt_strings *list, const char *word) {
+    GT_EACH_ITEM (const char *const, each, *list)
+        if (strcmp(*each, word) == 0)
+            return;
+    (void)GT_LIST_ADD(arena, *list, word);
+}
+
+/* A project links with its C++ compiler. */
+void gt_options_merge(gt_options *module, gt_arena *arena, const gt_options *command) {
+    module->relocatable |= command->relocatable;
+    if (command->host_compiler && (!module->host_compiler || command->language == GT_LANGUAGE_CPP))
+        module->host_compiler = command->host_compiler;
+    GT_EACH_ITEM (const char *const, folder, command->system_folders)
+        add_once(arena, &module->system_folders, *folder);
+    GT_EACH_ITEM (const char *const, folder, command->cutlass_folders)
+        add_once(arena, &module->cutlass_folders, *folder);
+    GT_EACH_ITEM (const char *const, option, command->host)
+        if (gt_text_starts_with(*option, "-fopenmp") || gt_text_starts_with(*option, "-stdlib=") ||
+            gt_text_starts_with(*option, "--sysroot="))
+            add_once(arena, &module->host, *option);
 }

@@ -5,17 +5,20 @@
 #include "base/error.h"
 #include "compile/source/file_stamps.h"
 
+typedef enum { GT_LANGUAGE_CUDA, GT_LANGUAGE_CPP, GT_LANGUAGE_C } gt_language;
+
 typedef struct {
     const char *name, *parameters, *value; /* parameters: "(a, b)" or "" */
     bool is_constant;                      /* it is declared as a constexpr int */
     bool is_macro;
+    bool is_projects; /* from a compilation database, so every header sees it */
 } gt_define;
 
 typedef struct {
     GT_LIST(gt_define) defines;
     gt_strings user_folders;    /* searched for the user's own headers */
     gt_strings folder_pairs;    /* pairs of those that one relative path could mean */
-    gt_strings system_folders;  /* a toolkit's or the system's headers, named with -I */
+    gt_strings system_folders;  /* a toolkit's, the system's or a package's, named with -I */
     gt_strings cutlass_folders; /* within `user_folders`; see gt_options_is_cutlass */
     gt_strings first_includes;  /* from -include */
     gt_strings architectures;   /* from -arch and -gencode: "sm_90a", "compute_80" */
@@ -27,7 +30,11 @@ typedef struct {
     gt_strings libraries, library_folders;
     gt_file_stamps folders_seen;
     const char *host_compiler, *host_optimisation; /* or NULL; the second is such as "-O2" */
-    const char *c_standard;                        /* or NULL; such as "-std=c11" */
+    const char *c_standard, *cpp_standard; /* or NULL; for the host compiler, as in "-std=gnu11" */
+    /* They start with a command of a compilation database, which also gives the language. */
+    bool is_command;
+    gt_language language;
+    bool has_packages; /* one of `system_folders` is PyTorch's, or Python's */
     bool relocatable, debug;
     bool is_all_cuda;  /* -x cu */
     bool needs_nvcc;   /* --nvcc */
@@ -46,6 +53,9 @@ void gt_options_add_folder(gt_options *options, gt_arena *arena, const gt_string
 /* Takes options in nvcc's or NVRTC's spelling. */
 gt_status gt_options_parse(gt_options *options, gt_arena *arena, const gt_strings *words,
                            gt_error *error);
+
+/* Adds to a module's options what one of its commands implies for the whole module. */
+void gt_options_merge(gt_options *module, gt_arena *arena, const gt_options *command);
 
 /* Whether a header is one of CuTe's or CUTLASS's. They are found like the user's own, but count as
  * a library for findings, coverage and the list of host functions. */

@@ -21,8 +21,10 @@ typedef struct {
     gt_arena *arena;
     gt_error *error;
     const gt_strings *text_folders;
-    gt_table stored;           /* a file's real path -> its generated name */
-    gt_table macros;           /* the names that any file defines or undefines */
+    const gt_options *options; /* of the unit that is being loaded */
+    gt_table earlier;          /* a file's label -> the text that it keeps */
+    gt_table stored; /* the options' address and a file's real path -> its generated name */
+    gt_table macros; /* the names that any file defines or undefines */
     gt_strings include_macros; /* each MACRO of `#include MACRO`, or "" for an unknown name */
     unsigned depth;
     uint64_t size; /* of all the files so far */
@@ -103,7 +105,7 @@ static gt_status include_system_header(loader *l, rewriter *file, const gt_direc
     l->snapshot->leading_includes += !l->is_past_leading_includes;
     gt_text before = {0}, after = {0};
     if (hides_macros)
-        gt_macros_hide(&l->snapshot->options, &before, &after);
+        gt_macros_hide(l->options, &before, &after);
     if (before.size == 0 && !before.failed) {
         replace_operand(file, include, in_brackets(l, header));
         return GT_OK;
@@ -133,14 +135,14 @@ static const char *find_user_header(const loader *l, const rewriter *file, const
     if (*header == '/')
         return is_in(l, "", header + 1, path) ? "" : NULL;
     const char *beside = quoted ? find_in(l, file->folders, header, path) : NULL;
-    return beside ? beside : find_in(l, &l->snapshot->options.user_folders, header, path);
+    return beside ? beside : find_in(l, &l->options->user_folders, header, path);
 }
 
 /* Fails if `folder`, where the header was found, is the first of a pair, and the second has another
  * file of that name. Folders are compared by address. */
 static gt_status check_unambiguous(const loader *l, const char *folder, const char *header,
                                    const char *path) {
-    const gt_strings *pairs = &l->snapshot->options.folder_pairs;
+    const gt_strings *pairs = &l->options->folder_pairs;
     char other[PATH_MAX];
     for (size_t i = 0; i + 1 < pairs->count; i += 2)
         if (pairs->items[i] == folder && is_in(l, pairs->items[i + 1], header, other) &&
@@ -196,7 +198,7 @@ static bool computed_includes_are_known(const loader *l) {
 
 static void end_line_range(loader *l, rewriter *file, const char *end) {
     file->range.end = (size_t)(end - file->original);
-    if (file->range.file != NO_FILE && !gt_options_is_cutlass(&l->snapshot->options, file->label))
+    if (file->range.file != NO_FILE && !gt_options_is_cutlass(l->options, file->label))
         (void)GT_LIST_ADD(l->arena, l->snapshot->line_ranges, file->range);
 }
 
@@ -220,7 +222,7 @@ static gt_status rewrite_directive(loader *l, rewriter *file, const gt_directive
     }
     gt_cpp_token operand = directive->operand;
     const gt_define *define =
-        gt_options_find_define(&l->snapshot->options, operand.start, gt_cpp_size(operand));
+        gt_options_find_define(l->options, operand.start, gt_cpp_size(operand));
     if (directive->kind == GT_DIRECTIVE_UNROLL) {
         if (define && define->is_constant && strcmp(define->value, "0") == 0)
             replace(file, directive->start, operand.end, "");
@@ -251,7 +253,7 @@ static bool is_leading_include(const loader *l, const char *from, const gt_direc
     const char *name = gt_cpp_copy(directive->operand, l->arena);
     return gt_directives_match_guard(from) == directive->start && !gt_macros_may_configure(name) &&
            !gt_table_find(&l->macros, name, size) &&
-           !gt_options_find_define(&l->snapshot->options, name, size);
+           !gt_options_find_define(l->options, name, size);
 }
 
 /* Makes `out->text` from `out->original`. `index` is NO_FILE for text that gputest wrote. */
@@ -351,18 +353,23 @@ static const char *folder_of(loader *l, const char *path) {
 static gt_status store_path(loader *l, const char *path, const char **name) {
     char real[PATH_MAX];
     bool exists = realpath(path, real);
-    if (exists && (*name = gt_table_get(&l->stored, real)))
+    const char *key =
+        gt_arena_format(l->arena, "%p%s", (const void *)l->options, exists ? real : "");
+    if (exists && (*name = gt_table_get(&l->stored, key)))
         return GT_OK;
     gt_stamp stamp;
     gt_file_stamp(path, &stamp);
     GT_TRY(reserve_file(l, path, (uint64_t)stamp.size, name));
     gt_text text = {0};
-    if (!exists || !gt_file_read(path, &text)) {
+    const char *kept = gt_table_get(&l->earlier, path);
+    if (kept) {
+        gt_text_add(&text, kept);
+    } else if (!exists || !gt_file_read(path, &text)) {
         int reason = errno;
         gt_text_free(&text);
         return GT_FAIL(l->error, GT_ERROR_COMPILE, "cannot read %s: %s", path, strerror(reason));
     }
-    gt_table_put(&l->stored, l->arena, gt_arena_string(l->arena, real), (void *)*name);
+    gt_table_put(&l->stored, l->arena, key, (void *)*name);
     const char *folder = folder_of(l, path);
     return store(l, path, &(gt_strings){&folder, 1}, &text);
 }
@@ -375,7 +382,9 @@ static gt_status store_text(loader *l, const gt_source *source, const char **nam
 }
 
 static gt_status load_unit(loader *l, const gt_source *source, gt_snapshot_unit *unit) {
-    const gt_options *options = &l->snapshot->options;
+    unit->command = source->command;
+    unit->is_library = source->is_library;
+    const gt_options *options = l->options = gt_snapshot_options(l->snapshot, unit);
     gt_text text = {0};
     for (size_t i = 0; i < options->first_includes.count; i++)
         gt_text_format(&text, "#include \"%s\"\n", options->first_includes.items[i]);
@@ -406,11 +415,11 @@ static void hash_strings(gt_digest *digest, const gt_strings *strings) {
         gt_hash_add_string(digest, strings->items[i]);
 }
 
-static void add_to_digest(gt_snapshot *snapshot) {
-    const gt_options *options = &snapshot->options;
+/* The macros and the user's folders take effect through the files' texts. */
+static void hash_options(gt_snapshot *snapshot, const gt_options *options) {
     gt_digest *digest = &snapshot->digest;
-    bool flags[] = {options->relocatable, options->debug, options->needs_nvcc,
-                    options->prefers_nvcc, options->is_all_cuda};
+    bool flags[] = {options->relocatable,  options->debug,       options->needs_nvcc,
+                    options->prefers_nvcc, options->is_all_cuda, options->is_command};
     gt_hash_add(digest, flags, sizeof flags);
     const gt_strings *lists[] = {&options->common, &options->nvcc_only, &options->system_folders,
                                  &options->linker, &options->libraries, &options->library_folders};
@@ -418,9 +427,19 @@ static void add_to_digest(gt_snapshot *snapshot) {
         hash_strings(digest, lists[i]);
     gt_hash_add_string(digest, options->host_optimisation ? options->host_optimisation : "");
     gt_hash_add_string(digest, options->c_standard ? options->c_standard : "");
+    gt_hash_add_string(digest, options->cpp_standard ? options->cpp_standard : "");
     if (snapshot->searches_folders)
         hash_strings(digest, &options->user_folders);
+}
+
+static void add_to_digest(gt_snapshot *snapshot) {
+    gt_digest *digest = &snapshot->digest;
+    hash_options(snapshot, &snapshot->options);
+    GT_EACH_ITEM (const gt_options, command, snapshot->commands)
+        hash_options(snapshot, command);
     GT_EACH_ITEM (const gt_snapshot_unit, unit, snapshot->units) {
+        size_t choices[] = {unit->command, unit->is_library, unit->language.own};
+        gt_hash_add(digest, choices, sizeof choices);
         gt_hash_add_string(digest, unit->text);
         if (snapshot->searches_folders)
             hash_strings(digest, &unit->folders);
@@ -439,11 +458,23 @@ static gt_status load_units(loader *l, const gt_source *sources) {
 }
 
 gt_status gt_snapshot_load(gt_snapshot *snapshot, const gt_source *sources, size_t count,
-                           const gt_strings *text_folders, gt_error *error) {
+                           const gt_strings *text_folders, const gt_snapshot *earlier,
+                           gt_error *error) {
     loader first = {snapshot, &snapshot->arena, error, .text_folders = text_folders};
+    for (size_t i = 0; earlier && i < earlier->files.count; i++)
+        gt_table_put(&first.earlier, first.arena, earlier->files.items[i].label,
+                     (void *)earlier->files.items[i].original);
     loader second = first;
     if (text_folders->count == 2)
         gt_arena_add_strings(first.arena, &snapshot->options.folder_pairs, text_folders);
+    GT_EACH_ITEM (gt_options, command, snapshot->commands) {
+        gt_options_merge(&snapshot->options, first.arena, command);
+        if (text_folders->count == 2)
+            gt_arena_add_strings(first.arena, &command->folder_pairs, text_folders);
+    }
+    /* Whatever a library's unused functions call need not be found. */
+    if (snapshot->commands.count)
+        (void)GT_LIST_ADD(first.arena, snapshot->options.linker, "-Wl,--gc-sections");
     for (size_t i = 0; i < count; i++)
         (void)GT_LIST_ADD(first.arena, snapshot->units, (gt_snapshot_unit){0});
     GT_TRY(load_units(&first, sources));
@@ -468,6 +499,9 @@ const char *gt_snapshot_line(const gt_snapshot *snapshot, const char *label, uns
 }
 
 bool gt_snapshot_is_current(const gt_snapshot *snapshot) {
+    GT_EACH_ITEM (const gt_options, command, snapshot->commands)
+        if (!gt_file_stamps_are_current(&command->folders_seen))
+            return false;
     return gt_file_stamps_are_current(&snapshot->files_seen) &&
            gt_file_stamps_are_current(&snapshot->options.folders_seen);
 }

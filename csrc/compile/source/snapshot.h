@@ -12,8 +12,6 @@
 /* A generated name is this, the file's index and ".h". */
 #define GT_SNAPSHOT_PREFIX "gputest-"
 
-typedef enum { GT_LANGUAGE_CUDA, GT_LANGUAGE_CPP, GT_LANGUAGE_C } gt_language;
-
 typedef struct {
     gt_language own;
     bool may_be_cuda; /* a macro or a condition may hide device code */
@@ -23,6 +21,8 @@ typedef struct {
     const char *name; /* the path, or a label for `text` */
     const char *text; /* NULL to read the path */
     size_t size;
+    size_t command;  /* its index in the snapshot's `commands`, if there are any */
+    bool is_library; /* it is linked only for the symbols that the others need */
 } gt_source;
 
 typedef struct {
@@ -46,12 +46,17 @@ typedef struct {
     gt_strings folders; /* where the source is */
     size_t file;        /* the source's index among the files */
     gt_language_choice language;
+    size_t command; /* these two are its gt_source's */
+    bool is_library;
 } gt_snapshot_unit;
 
-/* Start from `{0}`, fill `options` from `arena`, and call gt_snapshot_load. */
+/* Start from `{0}`, fill `options` and `commands` from `arena`, and call gt_snapshot_load. */
 typedef struct {
     gt_arena arena;
-    gt_options options;
+    gt_options options; /* for the whole module, such as the target and the libraries */
+    /* With a compilation database, each unit is compiled with one of these. They include the user's
+     * options, and a source that the database does not cover has those alone. */
+    GT_LIST(gt_options) commands;
     GT_LIST(gt_snapshot_unit) units; /* each is compiled by itself */
     GT_LIST(gt_snapshot_file) files;
     GT_LIST(gt_line_range) line_ranges;
@@ -68,11 +73,17 @@ typedef struct {
     gt_digest digest;
 } gt_snapshot;
 
+static inline const gt_options *gt_snapshot_options(const gt_snapshot *snapshot,
+                                                    const gt_snapshot_unit *unit) {
+    return snapshot->commands.count ? &snapshot->commands.items[unit->command] : &snapshot->options;
+}
+
 /* `text_folders` stand in for the folder of a source that is given as text, and must live in the
  * snapshot's arena. It is an error if two of them, or both of one of `options.folder_pairs`, have
- * different headers of one name. */
+ * different headers of one name. A file that `earlier` has keeps that text; it may be NULL. */
 gt_status gt_snapshot_load(gt_snapshot *snapshot, const gt_source *sources, size_t count,
-                           const gt_strings *text_folders, gt_error *error);
+                           const gt_strings *text_folders, const gt_snapshot *earlier,
+                           gt_error *error);
 
 /* True only if loading it again would give the same. */
 bool gt_snapshot_is_current(const gt_snapshot *snapshot);
