@@ -21,6 +21,8 @@ import pytest
 
 from gputest._pytest._remote import _files, _paths
 
+pytestmark = pytest.mark.slow
+
 UNSHARE = ["unshare", "--user", "--map-root-user", "--mount"]
 HIDE = 'mount --bind "$1" "$2" && mount -t tmpfs none "$3" && cd "$2" && shift 3 && exec "$@"'
 IMPORTS = "import os, signal, warnings, numpy as np, pytest, gputest\n"
@@ -348,6 +350,12 @@ def test_a_worker_in_another_folder_imports_its_own_copy(project, run, tmp_path)
     write_tests(project, tests)
     workers = f"--tx=popen//chdir={tmp_path}", "--tx=popen"
     run("-q", "--dist=each", *workers, "--rsyncdir=.", "tests").assert_outcomes(passed=2)
+
+
+def test_a_proxy_that_is_no_socket_server_serves_several_workers(project, run, tmp_path):
+    write_tests(project, "def test_it(): pass")
+    workers = "--px=id=p//popen", f"--tx=2*popen//via=p//chdir={tmp_path}"
+    run("-q", "--dist=each", *workers, "--rsyncdir=.").assert_outcomes(passed=2)
 
 
 def test_a_folder_is_not_copied_onto_itself(project, run):

@@ -61,6 +61,11 @@ class Controller:
         self._session: pytest.Session | None = None  # once the first workers have all started
         self._collecting: set[str] = set()
         self._warnings: list[str] = []
+        # With xdist's own choice, a proxy can serve only one worker.
+        config.option.px = [
+            proxy if "execmodel=" in proxy else f"{proxy}//execmodel=thread"
+            for proxy in config.getoption("px", ())
+        ]
 
     # Starting a worker
 
