@@ -379,8 +379,10 @@ def describe(value: Any) -> str:
         noun = {Out: "an Out", DeviceArray: "a DeviceArray"}.get(type(value), "an array")
         dtype, shape = getattr(value, "dtype", "?"), tuple(getattr(value, "shape", ()))
         return f"{noun} of {dtype} with shape {shape}"
-    if type(value).__module__ == "gputest" and hasattr(value, "array"):
+    if type(value).__module__ == "gputest" and hasattr(type(value), "array"):
         return f"{type(value).__name__} of {describe(value.array)}"
+    if type(value).__module__ == "gputest" and type(value).__name__ == "HostObject":
+        return repr(value)
     if isinstance(value, int) and value.bit_length() > 256:
         return f"an int of {value.bit_length()} bits"
     return "None" if value is None else f"the {type(value).__name__} {reprlib.repr(value)}"

@@ -136,10 +136,13 @@ def list_kernels(
 ]:
     """The fields of a `_compiled_module.Entry`, from `name` on, for each kernel and wrapper."""
 
-_Parameter: TypeAlias = tuple[str, int, str, int, bool, bool, bool]
+_Parameter: TypeAlias = tuple[str, int, str, int, bool, bool, bool, bool, bool, str, str]
 
 def describe_callable(build: Build, kernel: int, /) -> tuple[tuple[_Parameter, ...], _Parameter]:
     """A function's parameters and result, as `_wrappers.Parameter`."""
+
+def list_members(build: Build, /) -> tuple[tuple[str, ...], bool]:
+    """For each kernel a `_members.Kind` or "", and whether the build has host variables."""
 
 def callable_dtype(build: Build, kernel: int, position: int, /) -> np.dtype[Any]: ...
 def bind(
@@ -208,6 +211,7 @@ def launch(
     ptx_build: int = -1,  # to check and to give values; -1 is the default for each
     policy: int = -1,  # the default for this seed
     instruction_budget: int = 0,
+    objects: tuple[int, bool, bool, int, bool] = ...,  # a `_kernel.ObjectUse`
     /,
 ) -> (
     tuple[
@@ -218,6 +222,7 @@ def launch(
         dict[Any, Any] | None,  # each Surface's contents
         tuple[tuple[int, bytearray], ...],
         tuple[int, int, int] | None,
+        int,  # the worker's generation
         Judgement | None,
     ]
     | None

@@ -67,11 +67,19 @@ typedef enum {
     GT_HOST_CLOSE, /* runs its destructors */
 } gt_host_step;
 
+/* For a call that takes, makes or destroys a host object. */
+typedef struct {
+    bool has_objects;   /* which may keep pointers to the arguments */
+    uint64_t leak_tag;  /* marks what the call allocates; or 0 */
+    bool reports_leaks; /* of what has that tag */
+} gt_object_checks;
+
 typedef struct {
     gt_host_step step;
     bool is_program;      /* the call is of main */
     uint32_t environment; /* in the window; see base/environment.h */
     char symbol[64];
+    gt_object_checks objects;
 } gt_host_call;
 
 typedef struct {

@@ -8,6 +8,7 @@ typedef struct {
     const gt_snapshot *snapshot;
     gt_stateful_functions *state;
     gt_source_survey *survey;
+    gt_found_classes *classes;
     gt_arena *arena;
     gt_cpp_token token; /* the last one read */
     bool is_in_user_file;
@@ -110,20 +111,15 @@ static void add_if_function(parser *p, const gt_snapshot_file *file) {
         gt_found_function function = {
             .name = gt_arena_format(p->arena, "%s%s", current_scope(p), tokens[i - 1]),
             .file = file,
+            .head = p->declaration,
             .is_inline =
                 gt_cpp_words_have(&p->declaration, " inline __inline __inline__ constexpr "),
             .is_private = p->unnamed_depth || gt_cpp_words_have(&p->declaration, " static ")};
+        gt_found_member_read_parameters(&function.signature, &p->declaration, i, p->arena);
         if (read_parameters(p, i + 1, &function))
             (void)GT_LIST_ADD(p->arena, p->found, function);
         return;
     }
-}
-
-/* The preprocessor has turned __device__ and the like into attributes. */
-static bool is_for_host(const parser *p) {
-    return !gt_cpp_words_have(&p->attributes, " global ") &&
-           (gt_cpp_words_have(&p->attributes, " host ") ||
-            !gt_cpp_words_have(&p->attributes, " device constant managed "));
 }
 
 /* Reads the body of a function or a class, or an initialiser. Returns whether the declaration
@@ -131,8 +127,10 @@ static bool is_for_host(const parser *p) {
 static bool read_body(parser *p) {
     const gt_snapshot_file *file = p->file;
     gt_strings body = read_enclosed(p, "{}");
-    if (is_for_host(p)) {
+    if (gt_found_is_for_host(&p->attributes)) {
         add_if_function(p, file);
+        gt_found_classes_add(p->classes, (gt_found_place){current_scope(p), file}, &p->declaration,
+                             &body);
         gt_stateful_functions_add(p->state, &p->declaration, &body);
     } else {
         p->survey->has_variables |= gt_cpp_words_have(&body, " static ");
@@ -159,8 +157,9 @@ static bool open_brace(parser *p) {
 }
 
 gt_found_functions gt_find_functions(const gt_snapshot *snapshot, const char *text,
-                                     gt_stateful_functions *state, gt_source_survey *survey) {
-    parser p = {snapshot, state, survey, state->arena, .token = gt_cpp_start(text)};
+                                     gt_stateful_functions *state, gt_source_survey *survey,
+                                     gt_found_classes *classes) {
+    parser p = {snapshot, state, survey, classes, state->arena, .token = gt_cpp_start(text)};
     for (const char *token; *(token = next_token(&p));) {
         if (gt_cpp_word_is(token, " __attribute__ decltype alignas __typeof__ typeof noexcept ") &&
             *gt_cpp_token_at(p.token.end).start == '(') {
@@ -172,8 +171,11 @@ gt_found_functions gt_find_functions(const gt_snapshot *snapshot, const char *te
         } else {
             if (*token == '{' && open_brace(&p))
                 continue;
-            if (*token == ';' && is_for_host(&p))
+            if (*token == ';' && gt_found_is_for_host(&p.attributes)) {
                 gt_stateful_functions_add(state, &p.declaration, NULL);
+                gt_found_classes_add(classes, (gt_found_place){current_scope(&p), p.file},
+                                     &p.declaration, NULL);
+            }
             p.scopes.count -= *token == '}' && p.scopes.count;
             p.unnamed_depth = p.unnamed_depth > p.scopes.count ? 0 : p.unnamed_depth;
             p.declaration = p.attributes = (gt_strings){0};

@@ -3,6 +3,7 @@
  * approximate, so the compiler may still reject a name that it finds. */
 #pragma once
 
+#include "builder/find_classes.h"
 #include "builder/stateful_functions.h"
 #include "compile/source/snapshot.h"
 
@@ -11,6 +12,8 @@ typedef struct {
     gt_strings parameters;        /* the declaration of each, with a space before each token */
     const gt_snapshot_file *file; /* NULL if it is not in the snapshot */
     bool is_inline, is_private;   /* either lets the compiler leave it out, if it is not used */
+    gt_strings head;              /* the tokens before its body */
+    gt_found_member signature;    /* only its parameters */
 } gt_found_function;
 
 typedef GT_LIST(gt_found_function) gt_found_functions;
@@ -21,7 +24,8 @@ typedef struct {
     bool has_variables; /* perhaps; only those count of which each build has its own copy */
 } gt_source_survey;
 
-/* Adds to `survey`, and adds every declaration in host code to `state`, in whose arena all lives.
- */
+/* Adds to `survey` and `classes`, and adds every declaration in host code to `state`, in whose
+ * arena all lives. */
 gt_found_functions gt_find_functions(const gt_snapshot *snapshot, const char *text,
-                                     gt_stateful_functions *state, gt_source_survey *survey);
+                                     gt_stateful_functions *state, gt_source_survey *survey,
+                                     gt_found_classes *classes);

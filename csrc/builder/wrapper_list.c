@@ -1,8 +1,12 @@
 #include "builder/wrapper_list.h"
 
+#include "builder/member_thunks.h"
 #include "compile/reflect/callables.h"
 
+#include <stdio.h>
 #include <string.h>
+
+#define MEMBER_NAMESPACE "gputest_thunk%zu"
 
 static const char *bare_name(const gt_found_function *function) {
     const char *colon = strrchr(function->name, ':');
@@ -41,6 +45,29 @@ static void add_if_wanted(gt_wrapper_list *wrappers, const gt_compilation *c,
         (void)GT_LIST_ADD(c->arena, *wrappers, entry);
 }
 
+/* An overload has to share the variables of the objects that it takes. */
+static void add_overloads(gt_wrapper_list *wrappers, const gt_wrapper_list *all,
+                          const gt_found_classes *classes) {
+    gt_table seen = {0}, overloaded = {0};
+    gt_arena *arena = classes->arena;
+    GT_EACH_ITEM (gt_wrapper_entry, entry, *all) {
+        const char *key = gt_arena_format(arena, "%zu %s", entry->unit, entry->function.name);
+        gt_table_put(gt_table_get(&seen, key) ? &overloaded : &seen, arena, key, entry);
+    }
+    for (size_t i = 0, count = wrappers->count; i < count; i++) {
+        gt_wrapper_entry listed = wrappers->items[i];
+        const char *name = listed.function.name;
+        if (!gt_table_get(&overloaded, gt_arena_format(arena, "%zu %s", listed.unit, name)))
+            continue;
+        GT_EACH_ITEM (const gt_wrapper_entry, entry, *all) {
+            listed.function = entry->function;
+            if (entry->unit == listed.unit && strcmp(entry->function.name, name) == 0 &&
+                gt_member_thunks_for_overload(&listed, classes))
+                (void)GT_LIST_ADD(arena, *wrappers, listed);
+        }
+    }
+}
+
 /* Ids come from names, so that an edit to one source leaves the others' cached objects valid. */
 static void assign_ids(gt_wrapper_list *wrappers, gt_build_dir *dir) {
     enum { ID_COUNT = 1 << 20 };
@@ -61,15 +88,21 @@ gt_status gt_wrapper_list_read(gt_wrapper_list *wrappers, gt_build_dir *dir, siz
     gt_stateful_functions state = {.arena = dir->arena};
     state.has_libraries = snapshot->options.libraries.count || snapshot->options.linker.count;
     gt_wrapper_list all = {0};
+    gt_found_classes classes = {.arena = dir->arena}, in_c = classes;
     for (size_t unit = first; unit < end; unit++) {
+        bool is_c = dir->compilation->units.items[unit].language == GT_LANGUAGE_C;
+        classes.unit = unit;
         GT_TRY(gt_build_dir_read(dir, gt_build_dir_unit(dir, unit, "listed")));
-        gt_found_functions found =
-            gt_find_functions(snapshot, gt_text_string(&dir->contents), &state, survey);
+        gt_found_functions found = gt_find_functions(snapshot, gt_text_string(&dir->contents),
+                                                     &state, survey, is_c ? &in_c : &classes);
         GT_EACH_ITEM (const gt_found_function, function, found)
             (void)GT_LIST_ADD(dir->arena, all, (gt_wrapper_entry){*function, .unit = unit});
     }
     GT_EACH_ITEM (const gt_wrapper_entry, entry, all)
         add_if_wanted(wrappers, dir->compilation, *entry, &state);
+    add_overloads(wrappers, &all, &classes);
+    if (!*dir->compilation->request->probe.expression)
+        gt_member_thunks_add(wrappers, dir->compilation, &classes, &state);
     assign_ids(wrappers, dir);
     return GT_OK;
 }
@@ -96,9 +129,17 @@ static const char *thunk_in_c(const gt_found_function *function, size_t id, gt_a
                            function->name, function->name, id, types, function->name, arguments);
 }
 
-static const char *thunk(const gt_found_function *function, size_t id, bool is_c, gt_arena *arena) {
+static const char *thunk(const gt_wrapper_entry *entry, gt_arena *arena) {
+    const gt_found_function *function = &entry->function;
+    size_t id = entry->id;
     bool is_main = strcmp(function->name, "main") == 0;
-    if (!is_c)
+    if (entry->code)
+        return gt_arena_format(arena,
+                               "namespace " MEMBER_NAMESPACE
+                               " {\n%s}\nGPUTEST_THUNK(%zu, " MEMBER_NAMESPACE
+                               "::gputest_target)\n",
+                               id, entry->code, id, id);
+    if (!entry->is_c)
         return gt_arena_format(arena, "GPUTEST_THUNK_IF_UNIQUE(%zu, ::%s)\n", id,
                                is_main ? "gputest_main" : function->name);
     if (!is_main)
@@ -119,7 +160,7 @@ gt_status gt_wrapper_list_write(const gt_wrapper_list *wrappers, gt_build_dir *d
         GT_EACH_ITEM (const gt_wrapper_entry, entry, *wrappers)
             if (entry->unit == unit && !entry->is_dropped)
                 gt_text_format(&thunks, "#line 1 \"" GT_THUNK_LABEL "\"\n%s", entry->id,
-                               thunk(&entry->function, entry->id, entry->is_c, dir->arena));
+                               thunk(entry, dir->arena));
         const char *header = gt_build_dir_unit(dir, unit, "h");
         GT_TRY(gt_build_dir_write_string(dir, header, gt_arena_take(dir->arena, &thunks)));
         const char *text = gt_arena_format(dir->arena, "%s#include \"%s\"\n",
@@ -130,21 +171,34 @@ gt_status gt_wrapper_list_write(const gt_wrapper_list *wrappers, gt_build_dir *d
         gt_artifact_add_callable(
             &dir->result->artifact,
             (gt_callable_header){(uint32_t)entry->unit, entry->is_c, true, (uint32_t)entry->id},
-            entry->is_dropped ? "" : entry->function.name);
+            entry->is_dropped ? ""
+                              : gt_arena_format(dir->arena, "%s%s", entry->function.name,
+                                                entry->code ? entry->description : ""));
     return GT_OK;
 }
 
 static bool is_named_in_log(const gt_wrapper_entry *entry, const char *log) {
-    return gt_diagnostics_names_function(log, bare_name(&entry->function));
+    const char *name = bare_name(&entry->function);
+    return *name && gt_diagnostics_names_function(log, name);
+}
+
+/* The linker names the function that lacks a symbol, which for a member may be its caller. */
+static bool is_members_thunk_in_log(const gt_wrapper_entry *entry, const char *log) {
+    char name[64];
+    snprintf(name, sizeof name, MEMBER_NAMESPACE "::", entry->id);
+    return entry->code && strstr(log, name);
 }
 
 /* The rules for dropping functions, in the order that they are tried. */
-enum { NOT_WRAPPED, NAMED_IN_LOG, IN_HEADER, ANY, RULE_COUNT };
+enum { NOT_WRAPPED, NAMED_IN_LOG, MEMBER_IN_HEADER, IN_HEADER, MEMBER, ANY, RULE_COUNT };
 
 static bool is_dropped_by(int rule, const gt_wrapper_entry *entry, const gt_build_result *failure) {
     const char *log = gt_text_string(&failure->log);
     if (rule == NOT_WRAPPED)
-        return !failure->is_link_failure && gt_diagnostics_names_thunk(log, entry->id);
+        return failure->is_link_failure ? is_members_thunk_in_log(entry, log)
+                                        : gt_diagnostics_names_thunk(log, entry->id);
+    if (rule == MEMBER || rule == MEMBER_IN_HEADER)
+        return failure->is_link_failure && entry->code && (rule == MEMBER || entry->is_in_header);
     if (!is_discardable(&entry->function))
         return false;
     if (rule == NAMED_IN_LOG)

@@ -10,12 +10,16 @@ typedef struct {
     size_t unit;
     size_t id; /* in its thunk's name */
     bool is_c, is_in_header, is_dropped;
+    /* These are NULL unless it is from member_thunks.h. */
+    const char *code;        /* declares gputest_target */
+    const char *description; /* follows its name; see compile/reflect/members.h */
 } gt_wrapper_entry;
 
 typedef GT_LIST(gt_wrapper_entry) gt_wrapper_list;
 
 /* Adds the functions of the units from `first` up to `end`, which have been preprocessed into files
- * with the extension "listed". With a probe, only the function that it names is added. */
+ * with the extension "listed". If the probe has an expression, only the function that it names is
+ * added. */
 gt_status gt_wrapper_list_read(gt_wrapper_list *wrappers, gt_build_dir *dir, size_t first,
                                size_t end, gt_source_survey *survey);
 

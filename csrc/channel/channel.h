@@ -38,6 +38,7 @@ typedef enum {
     GT_REQUEST_LOAD_LIBRARY,       /* the appended host code, for module `handle` or 0 -> handle */
     GT_REQUEST_UNLOAD_LIBRARY,     /* `handle`, and its module */
     GT_REQUEST_FIND_LIBRARY_VARIABLE, /* as for a module, in library `handle` -> address */
+    GT_REQUEST_EXCHANGE_VARIABLES,    /* `size` of gt_variable_pair, in the window */
     GT_REQUEST_HOST_STEP,             /* the channel's launch, of host code -> its report */
 } gt_request_kind;
 
@@ -46,6 +47,14 @@ typedef struct {
     int choice;
     uint64_t handle, address, source, size, piece;
 } gt_request;
+
+/* The copies of one host variable in two libraries. The first has its value. */
+typedef struct {
+    uint64_t libraries[2], offsets[2], size;
+    bool holds_pointer;
+    bool is_fixed; /* so the two must be equal already */
+    char name[64];
+} gt_variable_pair;
 
 typedef struct {
     gt_status status;

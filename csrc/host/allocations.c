@@ -40,8 +40,12 @@ void gt_allocations_add(void *start, size_t size, gputest_memory kind) {
     gt_host_allocation *entry = malloc(sizeof *entry + (is_heap ? 0 : sizeof(gt_backtrace)));
     if (!entry)
         return;
-    *entry = (gt_host_allocation){(uintptr_t)start, size, kind, .owner = gt_call_context.library,
-                                  .call_number = gt_call_context.number};
+    *entry = (gt_host_allocation){(uintptr_t)start,
+                                  size,
+                                  kind,
+                                  .owner = gt_call_context.library,
+                                  .call_number = gt_call_context.number,
+                                  gt_call_context.launch->host.objects.leak_tag};
     if (!tsearch(entry, &allocations.tree, compare)) {
         free(entry);
         return;
@@ -109,12 +113,13 @@ static bool is_same_place(const gt_backtrace *a, const gt_backtrace *b) {
 }
 
 /* Adds one finding for each call site. Sites beyond the limit are counted with the last one. */
-void gt_allocations_report_leaks(void) {
+void gt_allocations_report_leaks(uint64_t tag) {
     gt_finding *leaks[MOST_LEAKS];
     size_t count = 0;
     for (gt_host_allocation *entry = LIST_FIRST(&allocations.all); entry;
          entry = LIST_NEXT(entry, link)) {
-        if (entry->owner != gt_call_context.library || entry->kind == GPUTEST_MEMORY_HOST)
+        if (entry->owner != gt_call_context.library || entry->kind == GPUTEST_MEMORY_HOST ||
+            (tag && entry->leak_tag != tag))
             continue;
         size_t i = 0;
         while (i < count && i + 1 < MOST_LEAKS &&

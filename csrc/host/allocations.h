@@ -14,7 +14,7 @@ typedef struct gt_host_allocation {
     bool is_freed;
     size_t usable; /* malloc_usable_size, to notice that another library has freed it */
     const gt_host_library *owner;
-    uint64_t call_number;
+    uint64_t call_number, leak_tag;
     LIST_ENTRY(gt_host_allocation) link;
     gt_backtrace backtrace[]; /* of its allocation or its free; absent for the host's heap */
 } gt_host_allocation;
@@ -33,5 +33,6 @@ const gt_host_allocation *gt_allocations_newest(void);
 /* Frees the current library's remaining allocations: all, or only those made in this call. */
 void gt_allocations_reclaim(bool only_this_call);
 
-/* Reports the current library's remaining allocations as leaks. */
-void gt_allocations_report_leaks(void);
+/* Reports the current library's remaining allocations as leaks: those with this tag, or all for 0.
+ */
+void gt_allocations_report_leaks(uint64_t tag);

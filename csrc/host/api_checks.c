@@ -92,6 +92,8 @@ static void check_direction(const char *call, const gputest_extent *end, bool is
                                           : NULL;
     if (address < NULL_PAGES)
         stop_at_bad_pointer(GT_CAUSE_COPY_NULL, call, NULL, address, is_read);
+    if (is_host && gt_host_arguments_has_expired(address))
+        stop_at_bad_pointer(GT_CAUSE_HOST_USES_EXPIRED, call, NULL, address, is_read);
     if (freed)
         stop_at_bad_pointer(GT_CAUSE_COPY_FREED, call, freed, address, is_read);
     if (is_host && end->expected == GPUTEST_MEMORY_DEVICE)
@@ -216,6 +218,8 @@ bool gt_api_checks_explain(const gt_ending *fault, gt_finding *finding) {
         finding->cause = freed ? GT_CAUSE_HOST_USES_FREED : GT_CAUSE_HOST_USES_DEVICE;
         if (!argument.kind)
             gt_api_checks_describe_allocation(freed ? freed : entry, fault->address, 1, finding);
+    } else if (gt_host_arguments_has_expired(fault->address)) {
+        finding->cause = GT_CAUSE_HOST_USES_EXPIRED;
     } else if (fault->address < NULL_PAGES) {
         finding->cause = GT_CAUSE_HOST_USES_NULL;
     }

@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 enum { RED_ZONE = 1 << 20, CANARY = 0xa5, BYTES_OF_EVIDENCE = 4, RUN_OF_EVIDENCE = 8 };
+enum { MOST_EXPIRED = 1 << 14, RESERVED = MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE };
 
 typedef struct {
     gt_buffer buffer;
@@ -20,6 +21,15 @@ typedef struct {
 static argument arguments[GT_MAX_BUFFERS];
 static uint32_t argument_count;
 static void *results[GT_MAX_HOST_RESULTS]; /* the bytes of the report's `host_results` */
+
+/* The parameters that are passed by value or by const reference. */
+static _Alignas(64) char reused_values[GT_MAX_PARAMETER_BYTES];
+static char *values = reused_values;
+
+static struct {
+    gt_range ranges[MOST_EXPIRED];
+    size_t count;
+} expired;
 
 /* The pattern that an output holds until it is written. Host code cannot be run again with another
  * pattern, so this one varies from word to word, and a real result is very unlikely to match it. As
@@ -37,8 +47,7 @@ static void fill_output(const argument *a) {
 static gt_status map(argument *a, gt_error *error) {
     size_t page = (size_t)sysconf(_SC_PAGESIZE), lead = a->buffer.offset % page;
     size_t size = (lead + a->buffer.size + page - 1) / page * page;
-    char *reserved = mmap(NULL, RED_ZONE + size + RED_ZONE, PROT_NONE,
-                          MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    char *reserved = mmap(NULL, RED_ZONE + size + RED_ZONE, PROT_NONE, RESERVED, -1, 0);
     if (reserved == MAP_FAILED)
         return GT_FAIL_MEMORY(error);
     *a = (argument){a->buffer, reserved + RED_ZONE + lead, reserved + RED_ZONE, size, NULL};
@@ -86,17 +95,22 @@ gt_status gt_host_arguments_open(gt_error *error) {
             GT_TRY(watch_pinned(a, error));
         }
     }
+    if (launch->host.objects.has_objects && launch->slot_count > 0) {
+        void *own = mmap(NULL, sizeof reused_values, PROT_READ | PROT_WRITE, RESERVED, -1, 0);
+        if (own == MAP_FAILED)
+            return GT_FAIL_MEMORY(error);
+        values = own;
+    }
     return GT_OK;
 }
 
 gputest_slot *gt_host_arguments_slots(const uint64_t *addresses) {
     static gputest_slot slots[GT_MAX_PARAMETERS];
-    static _Alignas(64) char values[GT_MAX_PARAMETER_BYTES];
     const gt_launch *launch = gt_call_context.launch;
     for (uint32_t i = 0; i < argument_count; i++)
         if (arguments[i].buffer.allocation)
             arguments[i].start = gt_pointer_of(addresses[i]);
-    memcpy(values, launch->parameter_bytes, sizeof values);
+    memcpy(values, launch->parameter_bytes, sizeof reused_values);
     for (uint32_t i = 0; i < launch->slot_count; i++) {
         const gt_slot *slot = &launch->slots[i];
         const argument *a = slot->buffer == GT_NO_BUFFER ? NULL : &arguments[slot->buffer];
@@ -223,10 +237,32 @@ gt_status gt_host_arguments_finish(gt_error *error) {
     return GT_OK;
 }
 
+bool gt_host_arguments_has_expired(uintptr_t address) {
+    for (size_t i = 0; i < expired.count && i < MOST_EXPIRED; i++)
+        if (address - expired.ranges[i].address < expired.ranges[i].size)
+            return true;
+    return false;
+}
+
+static void unmap(char *start, size_t size) {
+    if (!gt_call_context.launch->host.objects.has_objects ||
+        mmap(start, size, PROT_NONE, RESERVED | MAP_FIXED, -1, 0) == MAP_FAILED) {
+        munmap(start, size);
+        return;
+    }
+    gt_range *oldest = &expired.ranges[expired.count++ % MOST_EXPIRED];
+    if (oldest->size)
+        munmap(gt_pointer_of(oldest->address), oldest->size);
+    *oldest = (gt_range){(uintptr_t)start, size};
+}
+
 void gt_host_arguments_close(void) {
+    if (values != reused_values)
+        unmap(values, sizeof reused_values);
+    values = reused_values;
     for (const argument *a = arguments; a < arguments + argument_count; a++) {
         if (a->pages && !a->buffer.pinned_address)
-            munmap(a->pages - RED_ZONE, RED_ZONE + a->pages_size + RED_ZONE);
+            unmap(a->pages - RED_ZONE, RED_ZONE + a->pages_size + RED_ZONE);
         free(a->original);
     }
     argument_count = 0;

@@ -223,8 +223,9 @@ static gt_status enter_library(gt_host_library *library) {
     if (is_corrupt)
         return status;
     gt_host_arguments_close();
-    if (c->launch->host.step == GT_HOST_CLOSE && c->launch->host.is_program)
-        gt_allocations_report_leaks();
+    const gt_host_call *call = &c->launch->host;
+    if ((call->step == GT_HOST_CLOSE && call->is_program) || call->objects.reports_leaks)
+        gt_allocations_report_leaks(call->objects.leak_tag);
     return status;
 }
 
@@ -260,6 +261,7 @@ void gt_host_unload(uint64_t handle) {
         gt_launch *launch = gt_call_context.launch;
         launch->host.step = GT_HOST_CLOSE;
         launch->host.is_program = false;
+        launch->host.objects = (gt_object_checks){0};
         launch->beside = 0;
         launch->timeout = SECONDS_TO_UNLOAD;
         launch->argument_count = launch->buffer_count = launch->slot_count = 0;

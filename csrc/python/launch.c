@@ -98,14 +98,14 @@ static PyObject *describe_outcome(const gt_session *session, gt_arguments *a,
     PyObject *values = !judgement                     ? NULL
                        : gt_report_has_failed(report) ? PyList_New(0)
                                                       : gt_arguments_results(a);
-    return Py_BuildValue("(NdNNNNNN)", values, report->seconds,
+    return Py_BuildValue("(NdNNNNNkN)", values, report->seconds,
                          gt_py_text(outcome->printed.data, outcome->printed.size),
                          PyBool_FromLong(outcome->printed_all),
                          !values                        ? NULL
                          : gt_report_has_failed(report) ? Py_NewRef(Py_None)
                                                         : gt_arguments_contents(a),
                          values ? describe_host_results(outcome) : NULL,
-                         describe_extents(report->extents), judgement);
+                         describe_extents(report->extents), outcome->generation, judgement);
 }
 
 /* The GIL is held here, so no other Python thread can change the environment. */
@@ -135,11 +135,14 @@ static PyObject *launch(PyObject *Py_UNUSED(self), PyObject *arguments) {
     const char *shape;
     Py_ssize_t index, shape_size;
     int shares_buffers, marks_lines = false, build = -1, policy = -1;
+    int shares_variables = false, has_objects = false, reports_leaks = false;
     uint64_t budget = 0;
-    if (!PyArg_ParseTuple(arguments, "OO&ny#O!O!Idp|pOkiik", &handle, gt_py_as_build, &a.call.build,
-                          &index, &shape, &shape_size, &PyTuple_Type, &positional, &PyDict_Type,
-                          &keywords, &a.call.checks, &a.call.timeout, &shares_buffers, &marks_lines,
-                          &seed, &a.call.test_number, &build, &policy, &budget) ||
+    if (!PyArg_ParseTuple(arguments, "OO&ny#O!O!Idp|pOkiik(kppkp)", &handle, gt_py_as_build,
+                          &a.call.build, &index, &shape, &shape_size, &PyTuple_Type, &positional,
+                          &PyDict_Type, &keywords, &a.call.checks, &a.call.timeout, &shares_buffers,
+                          &marks_lines, &seed, &a.call.test_number, &build, &policy, &budget,
+                          &a.call.generation, &shares_variables, &has_objects,
+                          &a.call.objects.leak_tag, &reports_leaks) ||
         (handle != Py_None && !gt_py_as_module(handle, &module)))
         return NULL;
     if (shape_size != sizeof a.call.shape)
@@ -160,6 +163,9 @@ static PyObject *launch(PyObject *Py_UNUSED(self), PyObject *arguments) {
     gt_error error;
     if (gt_shape_check_required(a.call.kernel->required_block, a.call.shape.block, &error))
         return gt_py_raise(&error);
+    a.call.shares_variables = shares_variables;
+    a.call.objects.has_objects = has_objects;
+    a.call.objects.reports_leaks = reports_leaks;
     a.shares_buffers = shares_buffers;
     a.describes_fields = module && a.call.checks >> GT_FINDING_UNINITIALIZED & 1;
     PyObject *result = !gt_arguments_pack(&a, positional, keywords) ? NULL

@@ -143,6 +143,7 @@ gt_status gt_call_run(gt_module *module, gt_call *call, gt_outcome *outcome, gt_
 void gt_outcome_start(gt_outcome *outcome) {
     outcome->printed = (gt_text){0};
     outcome->printed_all = true;
+    outcome->generation = 0;
     gt_report_clear(&outcome->report);
 }
 

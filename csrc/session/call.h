@@ -43,8 +43,11 @@ typedef struct {
     int32_t *operand_of;   /* for each parameter, the operand it points to, or GT_NO_BUFFER */
     GT_LIST(gt_operand) operands;
     GT_LIST(gt_handle_use) handle_uses;
-    gt_text environment; /* of host code; see base/environment.h */
-    bool is_program;     /* the host function is main */
+    gt_text environment;   /* of host code; see base/environment.h */
+    bool is_program;       /* the host function is main */
+    bool shares_variables; /* see host_variables.h */
+    uint64_t generation;   /* of the worker that has the call's objects, plus one; or 0 */
+    gt_object_checks objects;
 } gt_call;
 
 /* Start with gt_outcome_start, and end with gt_outcome_free. A finding's buffer is an operand's
@@ -52,6 +55,7 @@ typedef struct {
 typedef struct {
     gt_text printed;
     bool printed_all;
+    uint64_t generation; /* as in gt_call, of the worker that ran host code */
     gt_report report;
     char *host_results[GT_MAX_HOST_RESULTS]; /* the bytes of each of the report's results */
 } gt_outcome;

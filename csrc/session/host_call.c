@@ -1,4 +1,5 @@
 /* One call of a host function. */
+#include "session/host_variables.h"
 #include "session/marshal.h"
 #include "session/operands.h"
 
@@ -97,6 +98,9 @@ static gt_status describe_step(host_call *h, gt_host_step step, gt_error *error)
     launch->beside = h->beside ? h->beside->handle : 0;
     launch->host = (gt_host_call){
         step, call.is_program, .environment = gt_marshal_allocate(launch, call.environment.size)};
+    if (step == GT_HOST_CALL)
+        launch->host.objects = call.objects;
+    launch->host.objects.reports_leaks &= !h->module->may_keep_pointers;
     if (!launch->host.environment)
         return GT_FAIL(error, GT_ERROR_LAUNCH, "the environment is past the limit of 4 MiB");
     memcpy(channel->shared.window + launch->host.environment, call.environment.data,
@@ -149,6 +153,9 @@ static gt_status call_function(host_call *h, const void *owner, gt_error *error)
     h->instance->is_open = true;
     if (!can_continue(h))
         return GT_OK;
+    h->outcome->generation = h->session->generation + 1;
+    if (h->call->shares_variables && !h->call->is_program)
+        GT_TRY(gt_host_variables_bring(h->module, h->instance, error));
     GT_TRY(gt_module_before_host_call(h->module, h->instance, h->call->kernel, &h->arena, error));
     GT_TRY(gt_operands_prepare(h->session, h->call, error));
     GT_TRY(write_arguments(h, error));

@@ -21,7 +21,8 @@ typedef struct gt_instance {
     gt_build *build;
     const void *owner; /* NULL if shared */
     gt_instance_kind kind;
-    bool is_open; /* a library whose constructors have run */
+    bool is_open;    /* a library whose constructors have run */
+    bool has_values; /* a library that has been given the module's host variables */
     uint64_t handle;
     uint64_t *kernels; /* handles, in the order of the signatures; 0 until looked up */
     struct gt_instance *next;

@@ -12,6 +12,9 @@ gt_status gt_marshal_check(const gt_session *session, const gt_call *call, gt_er
         return GT_FAIL(error, GT_ERROR_LAUNCH,
                        "a launch is limited to %d parameters, %d arrays and %d variables",
                        GT_MAX_PARAMETERS, GT_MAX_BUFFERS, GT_MAX_VARIABLES);
+    if (call->generation && call->generation != session->generation + 1)
+        return GT_FAIL(error, GT_ERROR_BACKEND,
+                       "the object for this call was lost " GT_LOST_BECAUSE ". Make it again");
     GT_EACH_ITEM (const gt_operand, operand, call->operands) {
         if (!operand->array)
             continue;

@@ -15,6 +15,10 @@ typedef struct {
     gt_arena arena;
     gt_table values; /* by the variable's identity */
     gt_limits limits;
+    /* These are for host_variables.h. */
+    gt_table host_values;
+    const gt_instance *latest_library; /* only compared, since it may have been freed */
+    bool may_keep_pointers;            /* in a variable of any library that has run */
 } gt_module;
 
 /* For these two, the session need not be entered. */

@@ -6,6 +6,7 @@
 #include "beside/beside.h"
 #include "host/host.h"
 #include "host/shared_libraries.h"
+#include "host/variables.h"
 #include "runtime/runtime.h"
 
 #include <errno.h>
@@ -142,6 +143,9 @@ static gt_status answer(server *s, const gt_request *request, gt_reply *reply, g
     case GT_REQUEST_CHECK_LIBRARIES:
         reply->size = gt_shared_libraries_have_changed();
         break;
+    case GT_REQUEST_EXCHANGE_VARIABLES:
+        return gt_host_variables_exchange((void *)(window + GT_WINDOW_RESERVED), request->size,
+                                          error);
     case GT_REQUEST_HOST_STEP:
         return gt_host_run_step();
     }

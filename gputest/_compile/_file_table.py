@@ -94,6 +94,20 @@ class FileTable:
                 scopes.append(f"{scope}{brace[1]}::" if brace[1] else scope)
         return names
 
+    def class_body(self, name: str) -> str:
+        """The tokens inside the first class of this unqualified name, or ""."""
+        head = re.compile(
+            rf"\b(?:struct|class) (?:\S+ )??{re.escape(name)} (?:final )?(?::[^;{{]*)?{{"
+        )
+        for code in (_code(text) for text in self.texts if name in text):
+            if found := head.search(code):
+                depth = 1
+                for brace in re.compile("[{}]").finditer(code, found.end()):
+                    depth += 1 if brace[0] == "{" else -1
+                    if not depth:
+                        return code[found.end() : brace.start()]
+        return ""
+
     def count_files_defining(self, name: str) -> int:
         """How many define a function of this unqualified name, in any namespace."""
         texts = (_code(text) for text in self.texts if name in text)

@@ -35,6 +35,10 @@ class Passing(IntEnum):
     TEXT = 5
     TEXT_REFERENCE = 6
     NOTHING = 7
+    OBJECT = 8
+    MOVED = 9
+    UNIQUE = 10
+    SHARED = 11
 
 
 class Parameter(NamedTuple):
@@ -47,6 +51,31 @@ class Parameter(NamedTuple):
     is_number: bool
     is_complex: bool
     holds_pointer: bool
+    is_const: bool
+    is_integer: bool
+    identity: str  # for a host function, the qualified name of that type
+    declared: str  # the whole parameter's type
+
+    @property
+    def is_object(self) -> bool:
+        return self.passing >= Passing.OBJECT
+
+    @property
+    def only_reads(self) -> bool:
+        return self.is_const or self.passing == Passing.VALUE
+
+
+_UNNAMED_NAMESPACE = re.compile(r"(\(anonymous namespace\)|\{anonymous\}|\w*_GLOBAL__N_\w*)::")
+
+
+def _with_own_identity(parameter: Parameter, source: str) -> Parameter:
+    """Each source has an unnamed namespace of its own."""
+    name, count = _UNNAMED_NAMESPACE.subn("", parameter.identity.removesuffix(" const"))
+    return parameter._replace(identity=f"{name}\n{source}" if count else name)
+
+
+def spelling_of(identity: str) -> str:
+    return identity.partition("\n")[0]
 
 
 class MissingHooks(NamedTuple):
@@ -66,9 +95,11 @@ class Wrapper:
         parameters, result = _core.describe_callable(entry.build, entry.position)
         self.entry = entry
         self.parameters = [
-            Parameter(own[0] or f"#{i + 1}", *own[1:]) for i, own in enumerate(parameters)
+            _with_own_identity(Parameter(own[0] or f"#{i + 1}", *own[1:]), entry.source)
+            for i, own in enumerate(parameters)
         ]
-        self.result = Parameter(*result)
+        self.result = _with_own_identity(Parameter(*result), entry.source)
+        self.has_this = entry.parameters[:1] == ("this",)
         self.by_position = [self.result, *self.parameters]
         self._dtypes: dict[int, np.dtype[Any]] = {}
 
@@ -193,15 +224,24 @@ def _build_library(compiled: CompiledModule, pinned: int) -> "_core.Build":
     return build
 
 
-def _library(compiled: CompiledModule, pinned: int) -> "_core.Build":
+def lacks_hooks(build: "_core.Build", pinned: int) -> bool:
+    hooks = MissingHooks.of(build)
+    return hooks.are_missing and (
+        pinned == _core.PINNED_CERTAINLY
+        or (pinned == _core.PINNED_PERHAPS and hooks.is_only_for_main)
+    )
+
+
+def pinned_use(given: Iterable[object]) -> int:
+    is_certain = any(isinstance(argument, Pinned) for argument in given)
+    return _core.PINNED_CERTAINLY if is_certain else _core.PINNED_PERHAPS
+
+
+def library(compiled: CompiledModule, pinned: int) -> "_core.Build":
     """One build wraps all the host functions, so that they share their variables. A Pinned may need
     a second, but only where no function could tell; see csrc/builder/access_hooks.h."""
     compiled.library = compiled.library or _build_library(compiled, pinned)
-    hooks = MissingHooks.of(compiled.library)
-    needs_hooks = pinned == _core.PINNED_CERTAINLY or (
-        pinned == _core.PINNED_PERHAPS and hooks.is_only_for_main
-    )
-    if not (hooks.are_missing and needs_hooks):
+    if not lacks_hooks(compiled.library, pinned):
         return compiled.library
     compiled.hooked_library = compiled.hooked_library or _build_library(
         compiled, _core.PINNED_CERTAINLY
@@ -209,24 +249,26 @@ def _library(compiled: CompiledModule, pinned: int) -> "_core.Build":
     return compiled.hooked_library
 
 
-def _host_functions(library: "_core.Build") -> list[Entry]:
-    return [entry for entry in entries(library) if entry.role == _core.ROLE_HOST]
+def host_functions(build: "_core.Build") -> list[Entry]:
+    """The plain ones; see _members.py for the rest."""
+    pairs = zip(entries(build), _core.list_members(build)[0], strict=True)
+    return [entry for entry, kind in pairs if entry.role == _core.ROLE_HOST and not kind]
 
 
 def _host_names(compiled: CompiledModule) -> list[str]:
     files = compiled.files()
-    wrapped = [e.name for e in _host_functions(compiled.library)] if compiled.library else []
+    wrapped = [e.name for e in host_functions(compiled.library)] if compiled.library else []
     defined = set(files.find_scoped("definition"))
     return [*wrapped, *defined.difference(files.find_scoped("kernel"))]
 
 
 def _find_host(compiled: CompiledModule, name: str, pinned: int) -> Entry:
-    library = _library(compiled, pinned)
-    listed = _host_functions(library)
+    build = library(compiled, pinned)
+    listed = host_functions(build)
     units, name = compiled.choose_sources(name)
     parsed = _wrapper_targets.parse(name.removeprefix("::"))
     found = [e for e in listed if e.name == parsed.name and compiled.is_among(e.source, units)]
-    types = {tuple(parameter[1:] for parameter in Wrapper(e).parameters) for e in found}
+    types = {tuple(parameter[1:-1] for parameter in Wrapper(e).parameters) for e in found}
     if len(found) > 1 and (not parsed.parameters or len(types) == 1):
         choices = compiled.choices(name, [entry.source for entry in found])
         raise UnsupportedError(f"several of the source files define {name}. {choices}")
@@ -234,18 +276,18 @@ def _find_host(compiled: CompiledModule, name: str, pinned: int) -> Entry:
         raise CompileError("the source has no main()")
     if found and not parsed.parameters:
         return found[0]
-    hooks = MissingHooks.of(library)
+    hooks = MissingHooks.of(build)
     if hooks.has_state or not hooks.are_missing:
         pinned = _core.PINNED_CERTAINLY
     return _wrap_function(compiled, _core.PROBE_HOST, name, units, pinned)
 
 
-def _find_constructor(compiled: CompiledModule, text: str, type_codes: str) -> Entry:
+def _find_constructor(compiled: CompiledModule, text: str, type_codes: str, on_host: bool) -> Entry:
     """Tries the device and then the host, since a functor's constructor is often host-only."""
     units, text = compiled.choose_sources(text)
     parsed = _wrapper_targets.parse(text)
     probe = _wrapper_targets.constructor(_core.PROBE_FUNCTION, parsed, type_codes)
-    result = _wrap(compiled, probe, units)
+    result = _NOTHING_WRAPPED if on_host else _wrap(compiled, probe, units)
     if isinstance(result, CompileFailure) and result.outcome is Outcome.WRONG_EXECUTION_SPACE:
         result = _wrap(compiled, probe._replace(kind=_core.PROBE_HOST), units)
     if isinstance(result, Entry):
@@ -275,13 +317,15 @@ def function(compiled: CompiledModule, name: str) -> Wrapper:
 
 def host(compiled: CompiledModule, name: str, given: Iterable[object] = ()) -> Wrapper:
     """`given` is the arguments of the call that it is for."""
-    pinned = _core.PINNED_NEVER if name == "main" else _core.PINNED_PERHAPS
-    if any(isinstance(argument, Pinned) for argument in given):
-        pinned = _core.PINNED_CERTAINLY
+    pinned = _core.PINNED_NEVER if name == "main" else pinned_use(given)
     find = partial(_find_host, name=_name_errors.checked(name), pinned=pinned)
     return _cached(compiled, f";host {pinned} {name}", find)
 
 
-def constructor(compiled: CompiledModule, name: str, type_codes: str) -> Wrapper:
-    find = partial(_find_constructor, text=_name_errors.checked(name), type_codes=type_codes)
-    return _cached(compiled, f";new {name} {type_codes}", find)
+def constructor(
+    compiled: CompiledModule, name: str, type_codes: str, on_host: bool = False
+) -> Wrapper:
+    find = partial(
+        _find_constructor, text=_name_errors.checked(name), type_codes=type_codes, on_host=on_host
+    )
+    return _cached(compiled, f";new {name} {type_codes} {on_host}", find)

@@ -12,11 +12,11 @@ from numpy.typing import NDArray
 
 from gputest import _arrays, _core, _settings, _textures
 from gputest._arrays import Each, Out, Pinned
-from gputest._compile import _wrapper_targets, _wrappers
+from gputest._compile import _members, _name_errors, _wrapper_targets, _wrappers
 from gputest._compile._compiled_module import CompiledModule
 from gputest._compile._wrappers import Parameter, Passing, Wrapper
-from gputest._errors import ArgumentError, LaunchError, UnsupportedError
-from gputest._launch import _broadcast, _host, _kernel
+from gputest._errors import ArgumentError, BackendError, CompileError, LaunchError, UnsupportedError
+from gputest._launch import _broadcast, _host, _kernel, _objects, _records
 from gputest._launch._kernel import Result
 
 _BLOCK = 256  # the largest block that has enough registers for any function
@@ -147,21 +147,12 @@ def _on_device(compiled: CompiledModule, given: object) -> object:
     return _arrays.copy_to(compiled.device, given) if hasattr(given, "__dlpack__") else given
 
 
-def construct(compiled: CompiledModule, name: str, positional: tuple[object, ...]) -> Any:
+def _make_scalar(compiled: CompiledModule, wrapper: Wrapper, arguments: list[Any]) -> Any:
     """The object keeps alive the DeviceArrays that it was made from, since it may point at them."""
-    if any(isinstance(item, Pinned) for item in positional) or _textures.holds_any(positional):
-        raise ArgumentError(
-            f"a Texture, a Surface or a Pinned exists only during a call, so a new {name} cannot "
-            "keep one. Pass a tuple or a dict of its fields in place of the object"
-        )
     settings = _settings.current()
-    wrapper = _wrappers.constructor(
-        compiled, name, "".join(map(_wrapper_targets.type_code, positional))
-    )
-    pairs = zip(wrapper.parameters, wrapper.bind(positional, {}), strict=True)
     given = [
         _on_device(compiled, item) if parameter.passing == Passing.PLAIN else item
-        for parameter, item in pairs
+        for parameter, item in zip(wrapper.parameters, arguments, strict=True)
     ]
     dtype = np.dtype(f"V{wrapper.result.size}")
     with suppress(UnsupportedError):  # such as for bit-fields; its bytes will do as an argument
@@ -171,3 +162,87 @@ def construct(compiled: CompiledModule, name: str, positional: tuple[object, ...
     outcome = _host.call(compiled, wrapper, given, settings)
     made = np.frombuffer(outcome.host_results[0], dtype)[0, ...]
     return _for_user(compiled, wrapper, wrapper.result, made, given)
+
+
+def _find_class(
+    compiled: CompiledModule, text: str, given: tuple[object, ...]
+) -> _members.Class | None:
+    """None also if the host code cannot be built, since device code may still make the object."""
+    with suppress(BackendError, UnsupportedError, CompileError):
+        _wrappers.library(compiled, _wrappers.pinned_use(given))
+    if not compiled.library:
+        return None
+    found = _objects.finder_for(compiled, given).named(_wrapper_targets.parse(text).name)
+    return None if found and found.lives_on_device else found
+
+
+def _choose_constructor(
+    compiled: CompiledModule,
+    found: _members.Class | None,
+    text: str,
+    positional: tuple[object, ...],
+    keywords: dict[str, object],
+) -> tuple[Wrapper, list[Any]]:
+    """The compiler is asked for what the scan of the class did not list: a template, an implicit
+    copy, or the filling of an aggregate."""
+    parsed, misfit = _wrapper_targets.parse(text), ""
+    listed = _members.with_parameters(_members.usable(found.constructors), parsed) if found else []
+    is_copy = (
+        found
+        and not parsed.parameters
+        and [_objects.identity_of(each) for each in positional] == [found.identity]
+    )
+    if found and is_copy:
+        listed = [w for w in listed if [p.identity for p in w.parameters] == [found.identity]]
+        text = f"{text}(const {found.spelling}&)"
+    # With no constructor of its own, a plain class may be made on the device, for many at once.
+    if found and any(wrapper.parameters or not found.is_plain for wrapper in listed):
+        try:
+            return _objects.choose(listed, positional, keywords)
+        except ArgumentError as error:
+            if keywords or any(len(each.parameters) == len(positional) for each in listed):
+                raise
+            misfit = str(error)
+    codes = "".join(map(_wrapper_targets.type_code, positional))
+    try:
+        wrapper = _wrappers.constructor(compiled, text, codes, bool(found and not found.is_plain))
+    except CompileError:
+        if misfit and found and not found.is_plain:
+            raise ArgumentError(misfit) from None
+        raise
+    return wrapper, wrapper.bind(positional, keywords)
+
+
+def construct(
+    compiled: CompiledModule,
+    name: str,
+    positional: tuple[object, ...],
+    keywords: dict[str, object] | None = None,
+) -> Any:
+    """Gives a handle if the class has a destructor or virtual functions that run on the host."""
+    name, keywords = _name_errors.checked(name), keywords or {}
+    given = (*positional, *keywords.values())
+    if any(isinstance(item, Pinned) for item in given) or _textures.holds_any(given):
+        raise ArgumentError(
+            f"a Texture, a Surface or a Pinned exists only during a call, so a new {name} cannot "
+            "keep one. Pass a tuple or a dict of its fields in place of the object"
+        )
+    stem = _wrapper_targets.parse(compiled.choose_sources(name)[1]).name
+    is_likely = _members.looks_like_host_class(compiled, stem)
+    found = _find_class(compiled, name, given) if is_likely else None
+    try:
+        wrapper, arguments = _choose_constructor(compiled, found, name, positional, keywords)
+        if (
+            not is_likely
+            and wrapper.result.is_object
+            and (found := _find_class(compiled, name, given))
+        ):
+            wrapper, arguments = _choose_constructor(compiled, found, name, positional, keywords)
+    except (UnsupportedError, CompileError):
+        if is_likely or not (found := _find_class(compiled, name, given)) or found.is_plain:
+            raise
+        wrapper, arguments = _choose_constructor(compiled, found, name, positional, keywords)
+    if wrapper.result.is_object and wrapper.entry.role == _core.ROLE_HOST:
+        return _objects.run(compiled, wrapper, arguments).value
+    made = _make_scalar(compiled, wrapper, arguments)
+    return _records.with_methods(compiled, found, made) if found else made

@@ -9,17 +9,21 @@ import numpy as np
 
 from gputest import _core, _settings, _textures
 from gputest._arrays import DeviceArray, Each, Out, describe
-from gputest._compile import _wrappers
+from gputest._compile import _name_errors, _wrappers
 from gputest._compile._compiled_module import CompiledModule
 from gputest._compile._wrappers import Parameter, Passing, Wrapper
 from gputest._errors import ArgumentError
 from gputest._launch import _kernel
-from gputest._launch._kernel import Result
+from gputest._launch._kernel import ObjectUse, Result
 from gputest._report import _findings
 from gputest._tensor_maps import TensorMap
 
 _NO_SHAPE = _core.launch_shape((1, 1))
 _TEXTS = Passing.TEXT, Passing.TEXT_REFERENCE
+
+
+class Address(np.uint64):
+    """Of an object in the worker, for a pointer or a reference."""
 
 
 def _prepare(function: str, parameter: Parameter, value: Any) -> Any:
@@ -33,7 +37,7 @@ def _prepare(function: str, parameter: Parameter, value: Any) -> Any:
         reject("A host function is called once, so pass the array itself")
     if isinstance(value, str | os.PathLike) and parameter.size == 1 and passing != Passing.VALUE:
         return os.fsencode(value) + (b"\0" if passing == Passing.PLAIN else b"")
-    if passing in (Passing.PLAIN, Passing.VALUE):
+    if passing in (Passing.PLAIN, Passing.VALUE) or parameter.is_object or type(value) is Address:
         return value
     if passing == Passing.REFERENCE:
         if not isinstance(value, Out):
@@ -52,6 +56,8 @@ def _prepare(function: str, parameter: Parameter, value: Any) -> Any:
 
 def _decode_result(wrapper: Wrapper, position: int, data: bytearray) -> Any:
     passing = wrapper.by_position[position].passing
+    if passing == Passing.OBJECT:
+        return data
     if passing in _TEXTS:
         return os.fsdecode(bytes(data))
     values = np.frombuffer(data, wrapper.dtype(position))
@@ -66,32 +72,43 @@ class _Outcome(NamedTuple):
 
 
 def call(
-    compiled: CompiledModule, wrapper: Wrapper, given: list[Any], settings: _settings.Settings
+    compiled: CompiledModule,
+    wrapper: Wrapper,
+    given: list[Any],
+    settings: _settings.Settings,
+    objects: ObjectUse | None = None,
+    name: str = "",
 ) -> _Outcome:
-    entry = wrapper.entry
+    """`name` is for messages, in place of the function's own."""
+    entry = wrapper.entry._replace(name=name) if name else wrapper.entry
+    objects = objects or ObjectUse(shares_variables=entry.build is compiled.library)
     pairs = zip(wrapper.parameters, given, strict=True)
     arguments = tuple(_prepare(entry.name, *pair) for pair in pairs)
     result, host_results, judgement = _kernel.start(
-        compiled, entry, _NO_SHAPE, arguments, {}, settings, True
+        compiled, entry, _NO_SHAPE, arguments, {}, settings, True, objects
     )
     status = _findings.report(judgement, compiled, entry, result.printed) if judgement else None
     return _Outcome(result, dict(host_results), judgement, status)
 
 
 def run(
-    compiled: CompiledModule, wrapper: Wrapper, given: list[Any], settings: _settings.Settings
+    compiled: CompiledModule,
+    wrapper: Wrapper,
+    given: list[Any],
+    settings: _settings.Settings,
+    objects: ObjectUse | None = None,
 ) -> Result:
     for position, parameter in enumerate(wrapper.by_position):
         if parameter.passing == Passing.VECTOR_REFERENCE or (
             position == 0 and parameter.passing in (Passing.VALUE, Passing.VECTOR)
         ):
             wrapper.dtype(position)  # raises before the call if the type has no dtype
-    result, host_results, judgement, _ = call(compiled, wrapper, given, settings)
+    result, host_results, judgement, _ = call(compiled, wrapper, given, settings, objects)
     values = {
         position: _decode_result(wrapper, position, data) for position, data in host_results.items()
     }
     result.value = values.pop(0, None)
-    outputs = [("its result", result.value)]
+    outputs = [] if wrapper.result.is_object else [("its result", result.value)]
     for i, parameter in enumerate(wrapper.parameters):
         left = values.get(i + 1, result._values[i])
         if isinstance(given[i], DeviceArray) and i + 1 in values and left.nbytes == given[i].nbytes:
@@ -101,6 +118,8 @@ def run(
             left = given[i]
         elif parameter.passing in (Passing.VECTOR, Passing.TEXT) or isinstance(given[i], str):
             left = values.get(i + 1, given[i])
+        elif type(given[i]) is Address:
+            left = given[i]
         elif parameter.passing == Passing.REFERENCE:
             left = left[()]
         result._values[i] = left
@@ -123,16 +142,24 @@ class HostFunction:
     ) -> None:
         if name in ("main", "::main"):
             raise ArgumentError("run main with module.main(*arguments)")
-        self.name = name
         self._get_compiled = get_compiled
-        self._signature = _wrappers.host(get_compiled(_settings.current()), name).entry.signature
+        self.name = _name_errors.checked(name)
+        overloads = self._overloads(get_compiled(_settings.current()), ())
+        self._signature = " or ".join(wrapper.entry.signature for wrapper in overloads)
+
+    def _overloads(self, compiled: CompiledModule, given: tuple[object, ...]) -> list[Wrapper]:
+        from gputest._launch import _objects  # which needs this module
+
+        found = _objects.finder_for(compiled, given).functions(self.name)
+        return found or [_wrappers.host(compiled, self.name, given)]
 
     def run(self, /, *positional: object, **keywords: object) -> Result:
         """Gives the arguments as the function left them, with its result in `value`."""
-        settings = _settings.current()
-        compiled = self._get_compiled(settings)
-        wrapper = _wrappers.host(compiled, self.name, (*positional, *keywords.values()))
-        return run(compiled, wrapper, wrapper.bind(positional, keywords), settings)
+        from gputest._launch import _objects
+
+        compiled = self._get_compiled(_settings.current())
+        overloads = self._overloads(compiled, (*positional, *keywords.values()))
+        return _objects.run(compiled, *_objects.choose(overloads, positional, keywords))
 
     def __call__(self, /, *positional: object, **keywords: object) -> Any:
         return self.run(*positional, **keywords).value

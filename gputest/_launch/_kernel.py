@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import astuple, dataclass
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from gputest import _core, _harness, _settings, _textures
 from gputest._compile._compiled_module import CompiledModule, Entry
@@ -20,6 +20,19 @@ if TYPE_CHECKING:
 _OVERFLOW = "[gputest: the printf buffer filled up, and later output was lost]\n"
 
 
+class ObjectUse(NamedTuple):
+    """A host call's dealings with objects, as in gt_call in csrc/session/call.h."""
+
+    generation: int = 0
+    shares_variables: bool = False
+    has_objects: bool = False
+    leak_tag: int = 0
+    reports_leaks: bool = False
+
+
+_NO_OBJECTS = ObjectUse()
+
+
 class Result(Sequence[Any]):
     """A call's arguments as the kernel left them, by position or by parameter name.
 
@@ -31,6 +44,7 @@ class Result(Sequence[Any]):
     __slots__ = (
         "_contents",
         "_device_name",
+        "_generation",
         "_names",
         "_values",
         "printed",
@@ -41,6 +55,7 @@ class Result(Sequence[Any]):
 
     _contents: dict[Any, Any] | None  # what each Surface and TensorMap comes back as
     _device_name: str
+    _generation: int
     _names: tuple[str, ...]
     _values: list[Any]
     printed: str
@@ -51,6 +66,11 @@ class Result(Sequence[Any]):
     def _insert_contents(self) -> "Result":
         if self._contents:
             self._values = [_textures.with_contents(item, self._contents) for item in self._values]
+        return self
+
+    def _without_this(self) -> "Result":
+        if self._names[:1] == ("this",):
+            self._names, self._values = self._names[1:], self._values[1:]
         return self
 
     def __getitem__(self, key: int | slice | str) -> Any:
@@ -86,6 +106,7 @@ def start(
     keywords: dict[str, object],
     settings: _settings.Settings,
     share_buffers: bool,
+    objects: ObjectUse = _NO_OBJECTS,
 ) -> tuple[Result, tuple[tuple[int, bytearray], ...], "_core.Judgement | None"]:
     """Makes the call. Also returns host code's results, and a judgement if anything was found."""
     device, recorder = compiled.device, _harness.recorder
@@ -105,6 +126,10 @@ def start(
         bool(is_covered),
         settings.schedule,
         _harness.test_number,
+        -1,
+        -1,
+        0,
+        objects,
     )
     if outcome is None:
         raise BackendError(device.hardware.problem)
@@ -116,7 +141,7 @@ def start(
     result._names = entry.parameters
     result.value = None
     result._values, result.seconds, result.printed, result.printed_all = outcome[:4]
-    result._contents, host_results, extents, judgement = outcome[4:]
+    result._contents, host_results, extents, result._generation, judgement = outcome[4:]
     if extents:
         _harness.extents.update(dict(enumerate(extents)))
     if not result.printed_all:

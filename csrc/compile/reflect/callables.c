@@ -14,6 +14,7 @@ static const char MARKER[] = "gputest_marker<";
 typedef struct {
     gputest_passing passing;
     const gt_type *element; /* NULL if no marker was found */
+    const char *name;       /* of the marker's instance */
 } marker;
 
 typedef struct {
@@ -40,13 +41,40 @@ static void list_parameters(const gt_dwarf_entry *function, parameter_list *list
             list->items[list->count++] = child->origin ? child->origin : child;
 }
 
+static bool is_marker(const gt_dwarf_entry *entry) {
+    return entry->tag == GT_DW_SUBPROGRAM && entry->name &&
+           gt_text_starts_with(entry->name, MARKER);
+}
+
+gt_dwarf gt_callables_markers(const gt_dwarf *entries, gt_arena *arena) {
+    gt_dwarf markers = {0};
+    for (size_t i = 0; i < entries->count; i++)
+        if (is_marker(entries->items[i]))
+            (void)GT_LIST_ADD(arena, markers, entries->items[i]);
+    return markers;
+}
+
+/* A type's own entry lacks its namespaces, but a host compiler gives them in the marker's name:
+ * "gputest_marker<7, 1, 2, const ns::Type>". */
+static const char *identity_of(const marker *marked, gt_arena *arena) {
+    const char *start = marked->name + strlen(MARKER), *end = strrchr(marked->name, '>');
+    start += strspn(start, "0123456789, ");
+    start += gt_text_starts_with(start, "const ") ? strlen("const ") : 0;
+    while (end && end > start && strchr(" *", end[-1]))
+        end--;
+    return end && end > start ? gt_arena_copy(arena, start, (size_t)(end - start)) : "";
+}
+
+static bool is_object(const marker *marked) {
+    return marked->passing >= GPUTEST_PASS_OBJECT && marked->passing < GPUTEST_PASS_REFUSED;
+}
+
 /* Returns how many positions there are, the result's included. */
 static size_t read_markers(size_t id, const gt_dwarf *entries, marker *markers, gt_arena *arena) {
     size_t count = 0;
     for (size_t i = 0; i < entries->count; i++) {
         const gt_dwarf_entry *entry = entries->items[i];
-        if (entry->tag != GT_DW_SUBPROGRAM || !entry->name ||
-            !gt_text_starts_with(entry->name, MARKER))
+        if (!is_marker(entry))
             continue;
         parameter_list own; /* too large to clear for every marker of every function */
         own.count = 0;
@@ -59,8 +87,9 @@ static size_t read_markers(size_t id, const gt_dwarf *entries, marker *markers, 
         if (read < 3 || numbers[0] != id || numbers[1] >= MAX_PARAMETERS ||
             numbers[2] > GPUTEST_PASS_REFUSED)
             continue;
-        markers[numbers[1]] = (marker){(gputest_passing)numbers[2],
-                                       gt_type_from_dwarf(own.items[0]->type, arena)->target};
+        markers[numbers[1]] =
+            (marker){(gputest_passing)numbers[2],
+                     gt_type_from_dwarf(own.items[0]->type, arena)->target, entry->name};
         count = numbers[1] < count ? count : numbers[1] + 1;
     }
     return count;
@@ -90,9 +119,10 @@ static bool is_pointer(const gt_type *type) {
 
 /* Scores how well a declared type matches a marker. 0 means that it cannot. */
 static int match_score(const marker *marked, const gt_type *declared) {
-    if (marked->passing >= GPUTEST_PASS_VECTOR)
-        return 1;
     const gt_type *element = declared->kind == GT_TYPE_POINTER ? declared->target : declared;
+    if (marked->passing >= GPUTEST_PASS_VECTOR)
+        return 1 + (is_object(marked) && strcmp(gt_type_plain_bare_name(element),
+                                                gt_type_plain_bare_name(marked->element)) == 0);
     bool are_opaque = !element->size && !marked->element->size; /* as functions are */
     if (!are_opaque &&
         strcmp(gt_type_plain_bare_name(element), gt_type_plain_bare_name(marked->element)) != 0)
@@ -164,6 +194,13 @@ static const gt_type *type_for(const gt_kernel *kernel, const marker *marked,
         value.plain_name = gt_type_plain_bare_name(element);
         return gt_type_keep(value, arena);
     }
+    if (is_object(marked)) {
+        const gt_type *word = gt_type_pointer_to(element, "void*", "void*", arena);
+        const char *name = gt_arena_format(arena, "%s&", element->plain_name);
+        return gt_type_keep((gt_type){GT_TYPE_ARRAY, declared ? declared->name : name, name,
+                                      2 * word->size, .target = word, .count = 2},
+                            arena);
+    }
     const char *plain =
         is_vector ? gt_arena_format(arena, "vector<%s>", gt_type_plain_bare_name(element))
         : marked->passing == GPUTEST_PASS_PLAIN ? gt_arena_format(arena, "%s*", element->plain_name)
@@ -182,7 +219,11 @@ static void check_passable(gt_kernel *kernel, const marker *marked, const char *
                             "%s cannot be called from Python: %s has a std::tuple, which keeps its "
                             "items backwards. Use a struct or a std::pair",
                             kernel->name, what);
-    if (marked->passing == GPUTEST_PASS_REFUSED && !kernel->unusable)
+    /* Nothing could be done with a handle to a class of the standard library, or to a number. */
+    bool is_useless = is_object(marked) && kernel->role == GT_ROLE_HOST &&
+                      (gt_text_starts_with(identity_of(marked, arena), "std::") ||
+                       gt_type_is_number(gt_type_element(type)));
+    if ((marked->passing == GPUTEST_PASS_REFUSED || is_useless) && !kernel->unusable)
         kernel->unusable = gt_arena_format(
             arena,
             "%s cannot be called from Python: %s is a %s, which has virtual functions or%s is only "
@@ -226,6 +267,8 @@ const gt_dwarf_entry *gt_callables_describe(gt_kernel *kernel, size_t id, const 
             type = type->target;
         gt_signatures_add_parameter(kernel, own ? own->name : NULL,
                                     type_for(kernel, marked, type, arena), marked->passing, arena);
+        if (kernel->parameters.count > i)
+            kernel->parameters.items[i].identity = identity_of(marked, arena);
         check_passable(kernel, marked, gt_arena_format(arena, "its parameter %zu", i + 1), arena);
     }
     const gt_type *returned =
@@ -234,7 +277,7 @@ const gt_dwarf_entry *gt_callables_describe(gt_kernel *kernel, size_t id, const 
                                       gt_type_plain_bare_name(markers->element)) == 0;
     kernel->result =
         (gt_parameter){GT_RESULT_NAME, renamed(markers->element, is_same ? returned : NULL, arena),
-                       .passing = markers->passing};
+                       .passing = markers->passing, identity_of(markers, arena)};
     check_passable(kernel, markers, "its result", arena);
     if (kernel->role == GT_ROLE_FUNCTION)
         add_hidden_parameters(kernel, arena);

@@ -14,6 +14,9 @@
 const gt_dwarf_entry *gt_callables_describe(gt_kernel *kernel, size_t id, const gt_dwarf *entries,
                                             gt_arena *arena);
 
+/* Picks the marker functions, which are enough for all but the parameters' names. */
+gt_dwarf gt_callables_markers(const gt_dwarf *entries, gt_arena *arena);
+
 /* Picks from a library's entries those of the unit that defines the thunk with this id. */
 gt_dwarf gt_callables_unit_of(size_t id, const gt_dwarf *entries);
 

@@ -87,6 +87,30 @@ void gt_elf_list_symbols(const char *file, size_t size, gt_elf_symbol_kinds kind
                               gt_arena_string(arena, string_at(&o, table.sh_link, symbol.st_name)));
 }
 
+gt_elf_variables gt_elf_list_variables(const char *file, size_t size, gt_arena *arena) {
+    object o = open_object(file, size);
+    Elf64_Shdr table = find_symbols(&o, SHT_SYMTAB);
+    Elf64_Sym symbol;
+    gt_elf_variables variables = {0};
+    const char *source = "";
+    for (size_t i = 0; read_symbol(&o, &table, i, &symbol); i++) {
+        const char *name = string_at(&o, table.sh_link, symbol.st_name);
+        source = ELF64_ST_TYPE(symbol.st_info) == STT_FILE ? name : source;
+        Elf64_Shdr section; /* not section_at, which refuses a .bss that is larger than the file */
+        if (ELF64_ST_TYPE(symbol.st_info) != STT_OBJECT || symbol.st_shndx >= SHN_LORESERVE ||
+            !read_at(&o, o.header.e_shoff + symbol.st_shndx * sizeof section, &section,
+                     sizeof section))
+            continue;
+        const char *place = string_at(&o, o.header.e_shstrndx, section.sh_name);
+        bool is_local = ELF64_ST_BIND(symbol.st_info) == STB_LOCAL;
+        if (strcmp(place, ".data") == 0 || strcmp(place, ".bss") == 0)
+            (void)GT_LIST_ADD(
+                arena, variables,
+                (gt_elf_variable){name, is_local ? source : "", symbol.st_value, symbol.st_size});
+    }
+    return variables;
+}
+
 bool gt_elf_has_unique_symbols(const char *file, size_t size) {
     object o = open_object(file, size);
     Elf64_Shdr table = find_symbols(&o, SHT_DYNSYM);

@@ -17,5 +17,16 @@ typedef enum {
 void gt_elf_list_symbols(const char *file, size_t size, gt_elf_symbol_kinds kinds, gt_arena *arena,
                          gt_strings *names);
 
+typedef struct {
+    const char *name;
+    const char *file; /* the source of a symbol that is private to one; else "" */
+    uint64_t address, size;
+} gt_elf_variable;
+
+typedef GT_LIST(gt_elf_variable) gt_elf_variables;
+
+/* Those that can be written. The strings are the file's. */
+gt_elf_variables gt_elf_list_variables(const char *file, size_t size, gt_arena *arena);
+
 /* Whether a shared library has symbols that the loader binds once for the whole process. */
 bool gt_elf_has_unique_symbols(const char *file, size_t size);

@@ -2,7 +2,9 @@
 
 #include "compile/reflect/callables.h"
 #include "compile/reflect/elf.h"
+#include "compile/reflect/host_variables.h"
 #include "compile/reflect/layout.h"
+#include "compile/reflect/members.h"
 #include "compile/reflect/ptx_types.h"
 #include "compile/reflect/symbol_names.h"
 #include "cudart/tensor_map.h"
@@ -296,20 +298,27 @@ static gt_status add_host_functions(reader *r, gt_error *error) {
     for (size_t i = 0; i < r->signatures->variables.count; i++)
         if (!r->signatures->variables.items[i].type->is_const)
             (void)GT_LIST_ADD(r->arena, common.variables, i);
+    gt_dwarf markers = gt_callables_markers(&entries, &r->scratch);
     GT_EACH_ITEM (const gt_callable, callable, output->callables) {
         size_t id = callable->id;
         gt_kernel function = common;
         function.symbol = gt_arena_format(r->arena, GT_THUNK_NAME, id);
         function.name = gt_arena_string(r->arena, callable->name);
         function.unit = callable->unit;
-        gt_dwarf own = callable->is_listed ? gt_callables_unit_of(id, &entries) : entries;
-        if (callable->is_c)
+        bool is_member = strchr(function.name, '\t');
+        gt_dwarf own =
+            callable->is_listed && !is_member ? gt_callables_unit_of(id, &entries) : entries;
+        if (is_member)
+            gt_members_describe(&function, id, &markers, r->arena);
+        else if (callable->is_c)
             gt_callables_describe_c(&function, &own, r->arena);
         else
             gt_callables_describe(&function, id, &own, r->arena);
         if (function.result.type || function.unusable)
             (void)GT_LIST_ADD(r->arena, r->signatures->kernels, function);
     }
+    gt_host_variables_read(r->signatures, output, &entries, r->arena, &r->scratch);
+    gt_members_add_support(r->signatures, &common, r->arena);
     return GT_OK;
 }
 

@@ -23,12 +23,22 @@ typedef struct {
 } gt_variable;
 
 typedef struct {
+    const char *name;
+    const char *identity;  /* as for a gt_variable */
+    uint64_t offset, size; /* in the library */
+    bool holds_pointer;
+    bool is_fixed; /* a copy of its bytes would not work in another library */
+} gt_host_variable;
+
+typedef struct {
     const char *name; /* "" if it has none */
     const gt_type *type;
     uint32_t offset; /* among the bytes of all parameters, laid end to end */
     /* `type` is a pointer to what the function takes, unless this is GPUTEST_PASS_PLAIN, or
-     * GPUTEST_PASS_VALUE for a host function. */
+     * GPUTEST_PASS_VALUE for a host function. For an object, it is that pointer and an owner. */
     gputest_passing passing;
+    /* For a host function, the qualified name of a value's type, or of what it points at. */
+    const char *identity;
 } gt_parameter;
 
 typedef enum {
@@ -40,6 +50,7 @@ typedef enum {
 typedef struct {
     const char *symbol, *name;
     gt_role role;
+    char member_kind;    /* a gt_member_kind, or 0 */
     size_t unit;         /* that defines it */
     gt_parameter result; /* of a function; its type is that of a vector's element */
     size_t hidden;       /* how many parameters, at the end, the wrapper added */
@@ -63,7 +74,9 @@ typedef struct {
     gt_strings labels; /* the user's name for each unit */
     GT_LIST(gt_kernel) kernels;
     GT_LIST(gt_variable) variables;
-    bool has_state; /* some variable can change */
+    GT_LIST(gt_host_variable) host_variables;
+    bool may_keep_pointers; /* in a variable of either kind; only known for a library */
+    bool has_state;         /* some variable can change */
     bool prints;
     const gt_kernel *probed_kernel; /* the one whose address the probe took, if any */
     const gt_type *probed_type;     /* what the probe's parameter points at */

@@ -7,6 +7,7 @@
 #define GPUTEST_USED
 #define GPUTEST_DATA(at) (at)
 #define GPUTEST_IS_PLAIN(T) !__is_polymorphic(T)
+#define GPUTEST_IS_OBJECT(T) false
 #define GPUTEST_SLOT char*
 #include "wrapper.h"
 
@@ -78,11 +79,21 @@ __global__ void gputest_call(gputest_wrap::slot_at<i>... slots, void* results, u
 
 namespace gputest_wrap {
 
+// A class with a destructor may be one that the host should make.
+template <class Target, bool = Target::constructs>
+struct result_passing : constant<Target::result::passing> {};
+template <class Target>
+struct result_passing<Target, true>
+    : constant<Target::result::passing == GPUTEST_PASS_VALUE &&
+                       !__has_trivial_destructor(typename Target::made)
+                   ? GPUTEST_PASS_OBJECT
+                   : Target::result::passing> {};
+
 // Compiled but never run. The markers are read only from the -G build.
 template <class Target, int... i>
 GPUTEST_INLINE void* kernel_for(indices<i...>, char* anything) {
 #ifdef __CUDACC_DEBUG__
-  mark<0, 0, Target::result::passing, typename Target::result::described>(anything);
+  mark<0, 0, result_passing<Target>::value, typename Target::result::described>(anything);
   Target::template call<0, i...>((anything + i)...);
 #endif
   return (void*)gputest_call<Target, i...>;

@@ -56,6 +56,18 @@ GPUTEST_PUBLIC void gputest_enter(gputest_thunk* thunk, gputest_slot* slots) {
   }
 }
 
+// The thunks that csrc/compile/reflect/members.c describes.
+GPUTEST_PUBLIC void gputest_destroy(gputest_slot* slots) {
+  gputest_owner* owner = *(gputest_owner**)slots[0].data;
+  if (owner->end) owner->end(owner->owned, true);
+  delete owner;
+}
+
+GPUTEST_PUBLIC void gputest_read(gputest_slot* slots) {
+  size_t size = *(size_t*)slots[1].data;
+  memcpy(gputest_host_give(0, size), *(void**)slots[0].data, size);
+}
+
 // A call may have pointed the streams at buffers of its own, which will not last.
 GPUTEST_PUBLIC void gputest_restore_streams() {
   for (int i = 0; i < STREAM_COUNT; i++) streams[i]->rdbuf(buffers[i]);

@@ -31,6 +31,20 @@ typedef struct {
   size_t size;
 } gputest_slot;
 
+/* What keeps an object alive for Python. `end` destroys it, or else only gives it up. */
+typedef struct {
+  void* owned;
+  void (*end)(void* owned, int destroys); /* NULL once a function has taken the object over */
+  int is_shared;                          /* `owned` is a shared_ptr<const void> */
+} gputest_owner;
+
+/* An object as a result. An argument has only the first two fields. */
+typedef struct {
+  void* address;
+  gputest_owner* owner; /* NULL if it belongs to something else */
+  size_t is_polymorphic, is_shared;
+} gputest_object;
+
 typedef void gputest_thunk(gputest_slot*);
 typedef void gputest_unregister(void* start);
 

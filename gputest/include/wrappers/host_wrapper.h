@@ -7,8 +7,9 @@
 #define GPUTEST_USED __attribute__((used))
 #define GPUTEST_DATA(at) (at).data
 #define GPUTEST_IS_PLAIN(T) __has_trivial_destructor(T) && !__is_polymorphic(T)
+#define GPUTEST_IS_OBJECT(T) __is_class(T)
 #define GPUTEST_SLOT gputest_slot
-#include "wrapper.h"
+#include "host_members.h"
 
 namespace gputest_wrap {
 
@@ -94,30 +95,46 @@ void give(constant<GPUTEST_PASS_VALUE>, const char* const& text) {
   __builtin_memcpy(gputest_host_give(0, length), text, length);
 }
 
-// The first tag is 1 if the result is void, and the second is 1 if the target is a constructor.
-template <int id, class Target, int... i, int constructs>
-void run(constant<1>, constant<constructs>, indices<i...>, slot* slots) {
+enum result_kind { IS_VOID, IS_RETURNED, IS_CONSTRUCTED, IS_OBJECT, IS_NEW_OBJECT };
+
+template <int id, class Target, int... i>
+void run(constant<IS_VOID>, indices<i...>, slot* slots) {
   mark<id, 0, Target::result::passing, typename Target::result::described>(slots);
   Target::template call<id, i...>(slots[i]...);
 }
 
 template <int id, class Target, int... i>
-void run(constant<0>, constant<0>, indices<i...>, slot* slots) {
+void run(constant<IS_RETURNED>, indices<i...>, slot* slots) {
   give<id>(constant<Target::result::passing>(), Target::template call<id, i...>(slots[i]...));
 }
 
 template <int id, class Target, int... i>
-void run(constant<0>, constant<1>, indices<i...>, slot* slots) {
+void run(constant<IS_CONSTRUCTED>, indices<i...>, slot* slots) {
   typedef typename Target::result::type T;
   T* to = mark<id, 0, GPUTEST_PASS_VALUE, T>(gputest_host_give(0, sizeof(T)));
   Target::template make<id, i...>(to, slots[i]...);
 }
 
+template <int id, class Target, int... i>
+void run(constant<IS_OBJECT>, indices<i...>, slot* slots) {
+  object_result<id, typename Target::result::type>::template run<Target, i...>(slots);
+}
+
+template <int id, class Target, int... i>
+void run(constant<IS_NEW_OBJECT>, indices<i...>, slot* slots) {
+  typedef typename Target::made T;
+  on_heap<T> to;
+  Target::template make<id, i...>(&to, slots[i]...);
+  give_object<id>(to.made, {to.made, end_object<T>, false});
+}
+
 template <int id, class Target>
 void thunk(Target*, slot* slots) {
-  run<id, Target>(constant<is_same<typename Target::result::type, void>::value>(),
-                  constant<Target::constructs>(), typename make_indices<Target::arity>::type(),
-                  slots);
+  constexpr int kind = is_same<typename Target::result::type, void>::value ? IS_VOID
+                       : Target::result::passing == GPUTEST_PASS_OBJECT
+                           ? (Target::constructs ? IS_NEW_OBJECT : IS_OBJECT)
+                           : (Target::constructs ? IS_CONSTRUCTED : IS_RETURNED);
+  run<id, Target>(constant<kind>(), typename make_indices<Target::arity>::type(), slots);
 }
 
 template <int id>

@@ -121,11 +121,15 @@ struct is_plain_data<T, 1> : constant<GPUTEST_IS_PLAIN(T)> {};
 
 // How a value of this type is passed. host_wrapper.h adds vectors and strings.
 template <class T, class = int>
-struct kind_of : constant<is_plain_data<T>::value ? GPUTEST_PASS_VALUE : GPUTEST_PASS_REFUSED> {};
+struct kind_of : constant<is_plain_data<T>::value ? GPUTEST_PASS_VALUE
+                          : GPUTEST_IS_OBJECT(T)  ? GPUTEST_PASS_OBJECT
+                                                  : GPUTEST_PASS_REFUSED> {};
+
+template <class A, class T, int kind = kind_of<T>::value>
+struct passing_for : constant<kind + (kind != GPUTEST_PASS_REFUSED && is_writable<A>::value)> {};
 
 template <class A, class T = typename remove_cvref<A>::type>
-struct passing_of : constant<kind_of<T>::value + (kind_of<T>::value != GPUTEST_PASS_REFUSED &&
-                                                  is_writable<A>::value)> {};
+struct passing_of : passing_for<A, T> {};
 template <class A, class T>
 struct passing_of<A, T*>
     : constant<is_writable<A>::value ? GPUTEST_PASS_REFERENCE : GPUTEST_PASS_PLAIN> {};
@@ -169,7 +173,8 @@ template <class R, class T = typename remove_cvref<R>::type>
 struct result_of {
   static const int passing = kind_of<T>::value;
   typedef T described;
-  typedef typename conditional<passing == GPUTEST_PASS_REFUSED, void, T>::type type;
+  typedef typename conditional<passing == GPUTEST_PASS_OBJECT, R, T>::type kept;
+  typedef typename conditional<passing == GPUTEST_PASS_REFUSED, void, kept>::type type;
 };
 template <class R>
 struct result_of<R, void> {

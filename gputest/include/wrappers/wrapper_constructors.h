@@ -59,6 +59,7 @@ GPUTEST_SPACE auto construct(long, void* to, A&&... a) -> decltype((void)T{declv
 template <class Self, class T>
 struct constructor_base {
   typedef result_of<T> result;
+  typedef T made;
   static const bool constructs = true;
   template <int id, int... i>
   GPUTEST_SPACE static void call(slot_at<i>... slots) {
@@ -73,7 +74,7 @@ struct constructor : constructor_base<constructor<T, type_codes...>, T> {
 
   template <int leniency>
   GPUTEST_SPACE static auto fits(int)
-      -> decltype(construct<T>(0, nullptr, converter<T, 0, 0, type_codes, leniency>()...),
+      -> decltype(construct<T>(0, (void*)0, converter<T, 0, 0, type_codes, leniency>()...),
                   constant<1>());
   template <int leniency>
   GPUTEST_SPACE static constant<0> fits(long);
@@ -84,8 +85,8 @@ struct constructor : constructor_base<constructor<T, type_codes...>, T> {
   static_assert(decltype(fits<leniency>(0))::value,
                 "no constructor, or more than one, takes such arguments");
 
-  template <int id, int... i>
-  GPUTEST_INLINE static void make(void* to, slot_at<i>... slots) {
+  template <int id, int... i, class Place>
+  GPUTEST_INLINE static void make(Place* to, slot_at<i>... slots) {
     construct<T>(0, to, converter<T, id, i + 1, type_codes, leniency>{slots}...);
   }
 };
@@ -95,8 +96,8 @@ struct chosen_constructor;
 template <class T, class... A>
 struct chosen_constructor<T, void(A...)> : constructor_base<chosen_constructor<T, void(A...)>, T> {
   static const int arity = sizeof...(A);
-  template <int id, int... i>
-  GPUTEST_INLINE static void make(void* to, slot_at<i>... slots) {
+  template <int id, int... i, class Place>
+  GPUTEST_INLINE static void make(Place* to, slot_at<i>... slots) {
     construct<T>(0, to, argument<id, i + 1, A>::get(slots)...);
   }
 };

@@ -1,0 +1,60 @@
+#include "host/variables.h"
+
+#include "host/call_context.h"
+
+#include <string.h>
+#include <sys/param.h>
+
+typedef struct {
+    const gt_variable_pair *items;
+    size_t count;
+} pair_list;
+
+static uintptr_t start_of(const gt_variable_pair *pair, int side) {
+    const gt_host_library *library = gt_pointer_of(pair->libraries[side]);
+    return library->code.start + pair->offsets[side];
+}
+
+/* A pointer to a variable, as a short std::string has to itself, must lead to the other copy. */
+static uint64_t read_for_other(pair_list all, const gt_variable_pair *pair, int side, size_t at) {
+    uint64_t word = 0;
+    memcpy(&word, gt_pointer_of(start_of(pair, side) + at), MIN(sizeof word, pair->size - at));
+    for (size_t i = 0; pair->holds_pointer && word && i < all.count; i++) {
+        uint64_t offset = word - start_of(&all.items[i], side);
+        if (offset < all.items[i].size)
+            return start_of(&all.items[i], !side) + offset;
+    }
+    return word;
+}
+
+static bool are_equal(pair_list all, const gt_variable_pair *pair) {
+    for (size_t at = 0; at < pair->size; at += sizeof(uint64_t)) {
+        uint64_t word = read_for_other(all, pair, 0, at);
+        if (memcmp(&word, gt_pointer_of(start_of(pair, 1) + at), MIN(sizeof word, pair->size - at)))
+            return false;
+    }
+    return true;
+}
+
+gt_status gt_host_variables_exchange(const gt_variable_pair *pairs, size_t count, gt_error *error) {
+    pair_list all = {pairs, count};
+    GT_EACH_ITEM (const gt_variable_pair, pair, all)
+        if (pair->is_fixed && !are_equal(all, pair))
+            return GT_FAIL(
+                error, GT_ERROR_UNSUPPORTED,
+                "this call runs in another build of the module, which cannot take over "
+                "the host variable '%s', as it has a map, a set, a list, a std::function "
+                "or virtual functions. Put all in one build: name each instance of a "
+                "class template in the source, as in `template class Solver<float>;`, "
+                "and call a function template from a plain function",
+                pair->name);
+    GT_EACH_ITEM (const gt_variable_pair, pair, all) {
+        for (size_t at = 0; !pair->is_fixed && at < pair->size; at += sizeof(uint64_t)) {
+            uint64_t words[] = {read_for_other(all, pair, 1, at), read_for_other(all, pair, 0, at)};
+            for (int side = 0; side < 2; side++)
+                memcpy(gt_pointer_of(start_of(pair, side) + at), &words[side],
+                       MIN(sizeof *words, pair->size - at));
+        }
+    }
+    return GT_OK;
+}

@@ -1,0 +1,245 @@
+"""Finds the wrappers of a host class's members, which a library has for the whole class."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from enum import Enum
+from weakref import WeakKeyDictionary
+
+from gputest import _core
+from gputest._compile import _name_errors, _wrapper_targets, _wrappers
+from gputest._compile._compiled_module import CompiledModule, Entry, entries
+from gputest._compile._failure import CompileFailure
+from gputest._compile._wrapper_targets import FunctionName, Probe
+from gputest._compile._wrappers import Passing, Wrapper
+from gputest._errors import CompileError, UnsupportedError
+
+_DEVICE_CODE = re.compile(r"__device__|\b[A-Z_]*(?:DEVICE|HD|CUDA_CALLABLE)[A-Z_]* (?!\()")
+
+
+class Kind(Enum):
+    """As gt_member_kind in csrc/compile/reflect/members.h, which describes each."""
+
+    CLASS = "t"
+    DEVICE_CLASS = "d"
+    BASE = "b"
+    CONSTRUCTOR = "c"
+    METHOD = "m"
+    STATIC = "s"
+    GETTER = "g"
+    SETTER = "a"
+    OVERLOAD = "o"
+    SUPPORT = "x"
+
+
+def _compact(text: str) -> str:
+    return re.sub(r"\s+", "", text).removeprefix("::")
+
+
+class Member:
+    def __init__(self, kind: Kind, entry: Entry) -> None:
+        self.kind, self.entry = kind, entry
+        self._wrapper: Wrapper | None = None
+
+    def wrapper(self) -> Wrapper:
+        """Raises UnsupportedError if it cannot be called."""
+        self._wrapper = self._wrapper or Wrapper(self.entry)
+        return self._wrapper
+
+
+def usable(members: Iterable[Member]) -> list[Wrapper]:
+    """Those that can be called. If there are members and none can be, it raises the reason."""
+    wrappers, refusal = [], ""
+    for member in members:
+        try:
+            wrappers.append(member.wrapper())
+        except UnsupportedError as error:
+            refusal = str(error)
+    if refusal and not wrappers:
+        raise UnsupportedError(refusal)
+    return wrappers
+
+
+@dataclass(eq=False)
+class Class:
+    spelling: str
+    identity: str
+    source: str
+    is_plain: bool  # its objects are structured scalars
+    lives_on_device: bool
+    constructors: list[Member] = field(default_factory=list)
+    casts: list[Wrapper] = field(default_factory=list)  # to each public base
+    members: dict[str, list[Member]] = field(default_factory=dict)
+
+
+class Library:
+    """What one build has wrapped, apart from plain functions."""
+
+    def __init__(self, build: "_core.Build") -> None:
+        self.build = build
+        self.classes: list[Class] = []
+        self.functions: dict[str, list[Member]] = defaultdict(list)
+        kinds, self.has_variables = _core.list_members(build)
+        for entry, kind in zip(entries(build), kinds, strict=True):
+            if kind:
+                self._add(Member(Kind(kind), entry))
+
+    def _add(self, member: Member) -> None:
+        kind, entry = member.kind, member.entry
+        if kind in (Kind.OVERLOAD, Kind.SUPPORT):
+            self.functions[entry.name].append(member)
+            return
+        spelling, _, name = entry.name.rpartition("::")
+        if kind in (Kind.CLASS, Kind.DEVICE_CLASS):
+            this = member.wrapper().parameters[0]
+            is_plain, on_device = this.passing != Passing.OBJECT, kind is Kind.DEVICE_CLASS
+            self.classes.append(Class(spelling, this.identity, entry.source, is_plain, on_device))
+        elif owner := next((c for c in reversed(self.classes) if c.spelling == spelling), None):
+            if kind is Kind.BASE:
+                owner.casts.append(member.wrapper())
+            elif kind is Kind.CONSTRUCTOR:
+                owner.constructors.append(member)
+            else:
+                owner.members.setdefault(name, []).append(member)
+
+
+class _Libraries:
+    """A module's. It must not refer to the module, which is its key."""
+
+    def __init__(self) -> None:
+        self.guesses: dict[str, bool] = {}
+        self.by_build: dict[_core.Build, Library] = {}
+        self.further: dict[tuple[str, int], Library | None] = {}  # by the class that was asked for
+
+
+_libraries: WeakKeyDictionary[CompiledModule, _Libraries] = WeakKeyDictionary()
+
+
+def library(compiled: CompiledModule, build: "_core.Build") -> Library:
+    known = _libraries.setdefault(compiled, _Libraries()).by_build
+    return known.get(build) or known.setdefault(build, Library(build))
+
+
+def looks_like_host_class(compiled: CompiledModule, name: str) -> bool:
+    """A guess from the text, which only decides whether host code is built first."""
+    guesses = _libraries.setdefault(compiled, _Libraries()).guesses
+    if name not in guesses:
+        body = compiled.files().class_body(_name_errors.stem(name))
+        guesses[name] = "(" in body and not _DEVICE_CODE.search(body)
+    return guesses[name]
+
+
+class Finder:
+    """Looks up classes for one call, in the builds that suit its arguments."""
+
+    def __init__(
+        self,
+        compiled: CompiledModule,
+        given: Iterable[object] = (),
+        preferred: Iterable["_core.Build"] = (),
+    ) -> None:
+        self._compiled = compiled
+        self._pinned = _wrappers.pinned_use(given)
+        self._first = [*preferred, _wrappers.library(compiled, self._pinned)]
+        self._further = _libraries.setdefault(compiled, _Libraries()).further
+
+    def _built(self) -> list[Library]:
+        further = [
+            own
+            for (_, pinned), own in list(self._further.items())
+            if own
+            and (pinned == self._pinned or not _wrappers.lacks_hooks(own.build, self._pinned))
+        ]
+        first = [build for build in self._first if not _wrappers.lacks_hooks(build, self._pinned)]
+        return [*(library(self._compiled, build) for build in first), *further]
+
+    def _build(self, spelling: str) -> Library | None:
+        """The same as the first build, with one more class."""
+        compiled, key = self._compiled, (_compact(spelling), self._pinned)
+        if key not in self._further and _name_errors.stem(spelling) in compiled.files().find(
+            "type"
+        ):
+            build = compiled.probe(Probe(_core.PROBE_HOST, "", spelling, self._pinned))
+            is_built = not isinstance(build, CompileFailure)
+            self._further[key] = library(compiled, build) if is_built else None  # type: ignore[arg-type]
+        return self._further.get(key)
+
+    def named(self, text: str, may_build: bool = True) -> Class | None:
+        units, name = self._compiled.choose_sources(text)
+        for own in [*self._built(), None]:
+            if own is None and may_build:
+                own = self._build(name.removeprefix("::"))
+            found = [
+                each
+                for each in (own.classes if own else ())
+                if _compact(name) in (_compact(each.spelling), _compact(each.identity))
+                and (name == text or self._compiled.is_among(each.source, units))
+            ]
+            if len({each.identity for each in found}) > 1:
+                choices = self._compiled.choices(name, [each.source for each in found])
+                raise CompileError(f"several of the source files have a class {name!r}. {choices}")
+            if found:
+                return found[0]
+        return None
+
+    def with_identity(self, identity: str, may_build: bool = True) -> Class | None:
+        found = (c for own in self._built() for c in own.classes if c.identity == identity)
+        built = next(found, None)
+        if built or not may_build:
+            return built
+        further = self._build(_wrappers.spelling_of(identity))
+        return (
+            next((c for c in further.classes if c.identity == identity), None) if further else None
+        )
+
+    def ancestry(
+        self, identity: str, may_build: bool = True
+    ) -> Iterator[tuple[str, tuple[Wrapper, ...]]]:
+        """The class and then its bases, the nearest first, each with the casts that lead to it."""
+        pending: list[tuple[str, tuple[Wrapper, ...]]] = [(identity, ())]
+        for own, casts in pending:
+            yield own, casts
+            found = self.with_identity(own, may_build and not casts)
+            pending += [(c.result.identity, (*casts, c)) for c in (found.casts if found else ())]
+
+    def members(self, identity: str, name: str, may_build: bool = True) -> list[Member]:
+        """Those of the nearest class that has the name, which hides its bases' members."""
+        for own, casts in self.ancestry(identity, may_build):
+            found = self.with_identity(own, may_build and not casts)
+            if found and name in found.members:
+                # A structured scalar cannot be taken for its base.
+                is_reachable = not casts or casts[0].parameters[0].passing == Passing.OBJECT
+                return found.members[name] if is_reachable else []
+        return []
+
+    def functions(self, text: str) -> list[Wrapper]:
+        """The overloads that a name such as "S::f" or "f(S&)" may mean, if this has them."""
+        units, name = self._compiled.choose_sources(text)
+        parsed = _wrapper_targets.parse(name.removeprefix("::"))
+        overloads = self._built()[0].functions.get(parsed.name, [])
+        members = [each for each in overloads if self._compiled.is_among(each.entry.source, units)]
+        if parsed.owner and not members:
+            prefixed = text.removesuffix(name) + parsed.owner
+            owner = self.named(prefixed, may_build=False)
+            if not owner and looks_like_host_class(self._compiled, parsed.owner):
+                owner = self.named(prefixed)
+            own = _compact(parsed.name.removeprefix(parsed.owner))
+            members = self.members(owner.identity, own) if owner else []
+        kinds = Kind.METHOD, Kind.STATIC, Kind.OVERLOAD
+        return with_parameters(usable(each for each in members if each.kind in kinds), parsed)
+
+
+def with_parameters(wrappers: list[Wrapper], parsed: FunctionName) -> list[Wrapper]:
+    """Those whose parameters are spelt as the name has them, if it has any."""
+
+    def spell(wrapper: Wrapper, says_const: bool) -> str:
+        own = wrapper.parameters[wrapper.has_this :]
+        is_const = says_const and wrapper.has_this and wrapper.parameters[0].is_const
+        return _compact(f"({','.join(each.declared for each in own)}){'const' * is_const}")
+
+    if not parsed.parameters:
+        return wrappers
+    wanted = _compact(parsed.parameters)
+    exact = [wrapper for wrapper in wrappers if spell(wrapper, True) == wanted]
+    return exact or [wrapper for wrapper in wrappers if spell(wrapper, False) == wanted]
