@@ -199,16 +199,34 @@ GPUTEST_PUBLIC _Noreturn void __assert_fail(const char *expression, const char *
     abort();
 }
 
-static const void *read_context(const ucontext_t *context, bool *is_write) {
+/* `is_write` takes the context of a fault at an address that is not the instruction's own. */
 #if defined(__x86_64__)
-    *is_write = context->uc_mcontext.gregs[REG_ERR] & 2;
-    uintptr_t instruction = (uintptr_t)context->uc_mcontext.gregs[REG_RIP];
-#else
-    *is_write = true;
-    uintptr_t instruction = context->uc_mcontext.pc;
-#endif
-    return (const void *)instruction; // NOLINT(performance-no-int-to-ptr)
+static const void *instruction_of(const ucontext_t *context) {
+    return (const void *)context->uc_mcontext.gregs[REG_RIP]; // NOLINT(performance-no-int-to-ptr)
 }
+
+static bool is_write(const ucontext_t *context) {
+    return context->uc_mcontext.gregs[REG_ERR] & 2;
+}
+#else
+static const void *instruction_of(const ucontext_t *context) {
+    return (const void *)context->uc_mcontext.pc; // NOLINT(performance-no-int-to-ptr)
+}
+
+/* From the instruction's encoding, since qemu-user's context lacks the exception syndrome. */
+static bool is_write(const ucontext_t *context) {
+    uint32_t code = *(const uint32_t *)instruction_of(context), operation = code >> 22 & 3;
+    if ((code & 0x1e000000) == 0x04000000) /* SVE */
+        return code >> 29 == 7;
+    if ((code & 0x3f200c00) == 0x38200000) /* an atomic update, or else LDAPR */
+        return (code & 0xf000) != 0xc000;
+    if ((code & 0x3fa00000) == 0x08a00000) /* compare-and-swap */
+        return true;
+    if ((code & 0x3e000000) == 0x38000000) /* one integer register, which a load may extend */
+        return operation == 0;
+    return !(operation & 1);
+}
+#endif
 
 /* Whether the thread holds none of our locks or the C library's: it is in the user's code, or it
  * has not moved for so long that it must be blocked in a system call. */
@@ -223,15 +241,16 @@ static bool can_stop_at(const void *instruction) {
 }
 
 static void handle_signal(int number, siginfo_t *information, void *context) {
-    bool is_timeout = number == DEADLINE_SIGNAL, is_write;
-    const void *instruction = read_context(context, &is_write);
+    bool is_timeout = number == DEADLINE_SIGNAL;
+    const void *instruction = instruction_of(context);
     gt_ending *ending = claim(GT_ENDING_FAILED, is_timeout ? GT_CAUSE_TIMEOUT : GT_CAUSE_SIGNAL);
     if (ending) {
         ending->signal = number;
         ending->address = information->si_code > 0 && information->si_code != SI_KERNEL
                               ? (uintptr_t)information->si_addr
                               : UINTPTR_MAX;
-        ending->is_write = is_write;
+        ending->is_write = ending->address != UINTPTR_MAX &&
+                           ending->address != (uintptr_t)instruction && is_write(context);
         ending->is_clean = gt_backtrace_take(&ending->finding.backtrace, instruction) &&
                            !is_timeout && number != SIGABRT;
     } else if (is_timeout) {
