@@ -5,6 +5,7 @@
 
 #include <dirent.h>
 #include <dlfcn.h>
+#include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
 #include <stdatomic.h>
@@ -195,7 +196,9 @@ GPUTEST_PUBLIC void abort(void) {
 GPUTEST_PUBLIC _Noreturn void __assert_fail(const char *expression, const char *file, unsigned line,
                                             const char *function) {
     end_by_call(GT_CAUSE_ASSERTION, 0, expression);
-    fprintf(stderr, "%s:%u: %s: the assertion `%s` is false\n", file, line, function, expression);
+    /* In glibc's words, which a death test may look for. */
+    fprintf(stderr, "%s: %s:%u: %s: Assertion `%s' failed.\n", program_invocation_short_name, file,
+            line, function, expression);
     abort();
 }
 
