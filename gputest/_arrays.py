@@ -55,7 +55,7 @@ class Pinned:
     __slots__ = ("_array",)
 
     def __init__(self, array: object) -> None:
-        if not isinstance(array, Out) and not hasattr(array, "__dlpack__"):
+        if not isinstance(array, Out) and not is_array(array):
             raise ArgumentError(f"Pinned takes an array or an Out, not {describe(array)}")
         self._array = array if isinstance(array, Out) else as_numpy(array)
 
@@ -213,7 +213,7 @@ class Each:
     __slots__ = ("_array",)
 
     def __init__(self, array: object) -> None:
-        if not isinstance(array, Out | DeviceArray) and not hasattr(array, "__dlpack__"):
+        if not isinstance(array, Out | DeviceArray) and not is_array(array):
             raise ArgumentError(
                 f"Each takes an array, an Out or a DeviceArray, not {describe(array)}"
             )
@@ -343,11 +343,16 @@ def _from_torch(tensor: Any) -> NDArray[Any]:
     return np.asarray(tensor.view(getattr(torch, f"int{8 * dtype.itemsize}")).numpy().view(dtype))
 
 
+def is_array(value: object) -> bool:
+    """Of NumPy or another library. In recent NumPy, a scalar has `__dlpack__` too."""
+    return hasattr(value, "__dlpack__") and not isinstance(value, np.generic)
+
+
 def as_numpy(value: Any) -> NDArray[Any]:
     """`value` as a NumPy array. Another library's array comes through the host."""
     if type(value) is not np.ndarray and has_masked_elements(value):
         raise ArgumentError(f"{describe(value)} cannot go to the device. {MASKED_ADVICE}")
-    if isinstance(value, np.ndarray) or not hasattr(value, "__dlpack__"):
+    if isinstance(value, np.ndarray) or not is_array(value):
         return np.asarray(value)
     # NumPy's DLPack import refuses bfloat16 and tensors that need a gradient, and not every
     # library will copy from a GPU for it. So the well-known libraries' own methods are used.
@@ -375,7 +380,7 @@ def describe(value: Any) -> str:
     """What an error calls an argument."""
     if isinstance(value, np.generic):
         return f"the {value.dtype.name if not value.dtype.names else 'record'} {value}"
-    if isinstance(value, Out | DeviceArray) or hasattr(value, "__dlpack__"):
+    if isinstance(value, Out | DeviceArray) or is_array(value):
         noun = {Out: "an Out", DeviceArray: "a DeviceArray"}.get(type(value), "an array")
         dtype, shape = getattr(value, "dtype", "?"), tuple(getattr(value, "shape", ()))
         return f"{noun} of {dtype} with shape {shape}"

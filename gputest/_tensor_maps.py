@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gputest import _core
-from gputest._arrays import DeviceArray, Out, as_numpy, describe
+from gputest._arrays import DeviceArray, Out, as_numpy, describe, is_array
 from gputest._errors import ArgumentError
 
 Sizes: TypeAlias = int | Sequence[int]
@@ -91,7 +91,7 @@ class TensorMap:
         tf32: bool = False,
         ftz: bool = False,
     ) -> None:
-        if not isinstance(array, Out | DeviceArray) and not hasattr(array, "__dlpack__"):
+        if not isinstance(array, Out | DeviceArray) and not is_array(array):
             raise ArgumentError(
                 f"TensorMap takes an array, an Out or a DeviceArray, not {describe(array)}"
             )

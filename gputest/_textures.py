@@ -9,7 +9,7 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from gputest._arrays import DeviceArray, Out, as_numpy, describe
+from gputest._arrays import DeviceArray, Out, as_numpy, describe, is_array
 from gputest._errors import ArgumentError
 from gputest._tensor_maps import TensorMap
 
@@ -122,7 +122,7 @@ class _Texels:
     def _borrow(self, array: object, other: type) -> Texels:
         if isinstance(array, Out | DeviceArray) and isinstance(array, other):
             return array
-        if not hasattr(array, "__dlpack__"):
+        if not is_array(array):
             alternative = "an Out" if other is Out else "a DeviceArray"
             raise ArgumentError(
                 f"{type(self).__name__} takes an array or {alternative}, not {describe(array)}"

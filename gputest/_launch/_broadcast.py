@@ -13,6 +13,7 @@ from gputest._arrays import (
     as_numpy,
     describe,
     has_masked_elements,
+    is_array,
 )
 from gputest._compile._wrappers import Parameter, Passing, Wrapper
 from gputest._errors import ArgumentError
@@ -56,7 +57,7 @@ class _Operand:
             return self._list([value])
         if has_masked_elements(value):
             self.reject(MASKED_ADVICE)
-        if hasattr(value, "__dlpack__"):
+        if is_array(value):
             value = self.value = as_numpy(value)
         is_whole = isinstance(value, DeviceArray) and "device_ptr<" in parameter.type_name
         if isinstance(value, np.ndarray | Out | DeviceArray) and not is_whole:

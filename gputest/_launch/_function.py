@@ -144,7 +144,7 @@ class Function:
 def _on_device(compiled: CompiledModule, given: object) -> object:
     if isinstance(given, Each):
         return Each(_on_device(compiled, given.array))
-    return _arrays.copy_to(compiled.device, given) if hasattr(given, "__dlpack__") else given
+    return _arrays.copy_to(compiled.device, given) if _arrays.is_array(given) else given
 
 
 def _make_scalar(compiled: CompiledModule, wrapper: Wrapper, arguments: list[Any]) -> Any:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, NoReturn
 import numpy as np
 
 from gputest import _core, _settings, _textures
-from gputest._arrays import DeviceArray, Each, Out, describe
+from gputest._arrays import DeviceArray, Each, Out, describe, is_array
 from gputest._compile import _name_errors, _wrappers
 from gputest._compile._compiled_module import CompiledModule
 from gputest._compile._wrappers import Parameter, Passing, Wrapper
@@ -49,7 +49,7 @@ def _prepare(function: str, parameter: Parameter, value: Any) -> Any:
         return list(value), (len(value),)
     if isinstance(value, DeviceArray):
         return value.to_host()
-    if not isinstance(value, bytes | bytearray) and not hasattr(value, "__dlpack__"):
+    if not isinstance(value, bytes | bytearray) and not is_array(value):
         reject("Pass a str" if passing in _TEXTS else "A vector takes an array or a list")
     return value[...] if isinstance(value, np.ndarray) else value
 

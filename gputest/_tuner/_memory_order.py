@@ -26,7 +26,7 @@ def is_on_gpu(value: Any) -> bool:
 
     JAX chooses the place itself, so its arrays are host memory here, on every machine alike.
     """
-    if isinstance(value, np.ndarray) or not hasattr(value, "__dlpack__"):
+    if isinstance(value, np.ndarray) or not _arrays.is_array(value):
         return False
     if library := _library(value):
         return library == "cupy" or (library == "torch" and bool(value.is_cuda))
@@ -86,7 +86,7 @@ def check(function: str, named: Iterable[tuple[str, Any]], by_address: bool = Fa
         if isinstance(value, np.ndarray):
             if value.flags.c_contiguous:
                 continue
-        elif not hasattr(value, "__dlpack__"):
+        elif not _arrays.is_array(value):
             continue
         if problem := _describe_problem(value, by_address):
             raise ArgumentError(
