@@ -113,7 +113,8 @@ static bool is_same_place(const gt_backtrace *a, const gt_backtrace *b) {
 }
 
 /* Adds one finding for each call site. Sites beyond the limit are counted with the last one. */
-void gt_allocations_report_leaks(uint64_t tag) {
+void gt_allocations_report_leaks(void) {
+    uint64_t tag = gt_call_context.launch->host.objects.leak_tag;
     gt_finding *leaks[MOST_LEAKS];
     size_t count = 0;
     for (gt_host_allocation *entry = LIST_FIRST(&allocations.all); entry;

@@ -33,6 +33,6 @@ const gt_host_allocation *gt_allocations_newest(void);
 /* Frees the current library's remaining allocations: all, or only those made in this call. */
 void gt_allocations_reclaim(bool only_this_call);
 
-/* Reports the current library's remaining allocations as leaks: those with this tag, or all for 0.
- */
-void gt_allocations_report_leaks(uint64_t tag);
+/* Reports the current library's remaining allocations as leaks: those with the call's leak tag, if
+ * it has one. */
+void gt_allocations_report_leaks(void);

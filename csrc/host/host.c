@@ -225,7 +225,7 @@ static gt_status enter_library(gt_host_library *library) {
     gt_host_arguments_close();
     const gt_host_call *call = &c->launch->host;
     if ((call->step == GT_HOST_CLOSE && call->is_program) || call->objects.reports_leaks)
-        gt_allocations_report_leaks(call->objects.leak_tag);
+        gt_allocations_report_leaks();
     return status;
 }
 

@@ -137,12 +137,12 @@ static PyObject *launch(PyObject *Py_UNUSED(self), PyObject *arguments) {
     int shares_buffers, marks_lines = false, build = -1, policy = -1;
     int shares_variables = false, has_objects = false, reports_leaks = false;
     uint64_t budget = 0;
-    if (!PyArg_ParseTuple(arguments, "OO&ny#O!O!Idp|pOkiik(kppkp)", &handle, gt_py_as_build,
+    if (!PyArg_ParseTuple(arguments, "OO&ny#O!O!Idp|pOk(kppkp)iik", &handle, gt_py_as_build,
                           &a.call.build, &index, &shape, &shape_size, &PyTuple_Type, &positional,
                           &PyDict_Type, &keywords, &a.call.checks, &a.call.timeout, &shares_buffers,
-                          &marks_lines, &seed, &a.call.test_number, &build, &policy, &budget,
-                          &a.call.generation, &shares_variables, &has_objects,
-                          &a.call.objects.leak_tag, &reports_leaks) ||
+                          &marks_lines, &seed, &a.call.test_number, &a.call.generation,
+                          &shares_variables, &has_objects, &a.call.objects.leak_tag, &reports_leaks,
+                          &build, &policy, &budget) ||
         (handle != Py_None && !gt_py_as_module(handle, &module)))
         return NULL;
     if (shape_size != sizeof a.call.shape)

@@ -126,9 +126,6 @@ def start(
         bool(is_covered),
         settings.schedule,
         _harness.test_number,
-        -1,
-        -1,
-        0,
         objects,
     )
     if outcome is None:

@@ -91,6 +91,7 @@ def _run_on_cpu(compiled: CompiledModule, call: Call, timeout: float) -> "_core.
         False,
         None,
         0,
+        (0, False, False, 0, False),  # no objects
         _core.PTX_DEBUG,
     )
     return outcome[-1] if outcome else None
