@@ -23,6 +23,7 @@ import warnings
 from pathlib import Path
 
 import pytest
+from support import googletest
 
 import gputest
 
@@ -149,6 +150,8 @@ def _own_folder(tmp_path, monkeypatch):
 def test_the_examples(backend, page, request):
     if page.name == "host.md":  # it builds Thrust
         request.getfixturevalue("thorough")
+    if page.name == "googletest.md":
+        googletest.archive("gtest")
     if page.name == "README.md":
         shutil.copytree(ROOT / "kernels", "kernels")
     run_page(page.read_text().partition(GPU_EXAMPLE)[0].partition(TRITON_SECTION)[0], backend)
