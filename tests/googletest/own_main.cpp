@@ -60,6 +60,8 @@ int main(int count, char **words) {
     if (habit == "sets-output")
         testing::GTEST_FLAG(output) = "json:elsewhere.json";
     habit == "drops-arguments" ? testing::InitGoogleTest() : testing::InitGoogleTest(&count, words);
+    if (habit == "sets-output-late")
+        testing::GTEST_FLAG(output) = "json:elsewhere.json";
     if (habit == "sets-filter")
         testing::GTEST_FLAG(filter) = "-BadSetUp.*";
     testing::AddGlobalTestEnvironment(new Environment);

@@ -17,6 +17,7 @@ HABITS = {
     "drops-arguments": USUAL,
     "sets-output": USUAL,
     "runs-in-parts": USUAL,
+    "sets-output-late": USUAL,
     "exits": USUAL,
     "exits-at-once": USUAL,
     "sets-filter": {"Own.Passes": PASSED, "Own.Fails": PLANNED},

@@ -98,7 +98,7 @@ extern "C" {
 
 WEAK int __real__ZN7testing8UnitTest3RunEv(testing::UnitTest*);
 
-// RUN_ALL_TESTS. By now main may have dropped the command line or set a filter of its own. It may
+// RUN_ALL_TESTS. By now main may have dropped the command line or set flags of its own. It may
 // go on to ignore the result, or to call this again. gputest/_googletest/_program.py sets the two
 // variables, and reads the files.
 int __wrap__ZN7testing8UnitTest3RunEv(testing::UnitTest* tests) {
@@ -108,7 +108,11 @@ int __wrap__ZN7testing8UnitTest3RunEv(testing::UnitTest* tests) {
     snprintf(path, sizeof path, "%s.%d", report, run_count - 1);
     rename(report, path);
   }
-  set_flag(getenv("GPUTEST_GTEST_FLAG"));
+  if (report) {
+    snprintf(path, sizeof path, "--gtest_output=xml:%s", report);
+    set_flag(path);
+    set_flag(getenv("GPUTEST_GTEST_FLAG"));
+  }
   int status = __real__ZN7testing8UnitTest3RunEv(tests);
   atexit([] { is_exiting = true; });
   if (status && report) {
