@@ -3,7 +3,7 @@
 import warnings
 from typing import TYPE_CHECKING, Any
 
-from gputest import _core, _toolkit
+from gputest import _core
 from gputest._compile import _sources
 from gputest._compile._compiled_module import CompiledModule, Entry
 from gputest._compile._file_table import FileTable
@@ -135,7 +135,7 @@ def report(
 
     `printed` is the output of host code, and `replay_failure` says why a replay found no line.
     """
-    verdict = _core.judge(judgement, _toolkit.toolkit().handle, compiled.snapshot)
+    verdict = _core.judge(judgement, compiled.toolkit, compiled.snapshot)
     if verdict.exception is None:
         return verdict.exit_status
     files, first = compiled.files(), verdict.findings[0]
