@@ -7,6 +7,7 @@ if _TYPE_CHECKING:
     from gputest import matrix
     from gputest._arrays import DeviceArray, Each, Out, Pinned, empty, to_device, zeros
     from gputest._compare._cmp import cmp, cmp_within_tolerance, cmpWithinTolerance
+    from gputest._compile._packages import include_dirs
     from gputest._devices import Info, info
     from gputest._errors import (
         ArgumentError,
@@ -68,6 +69,7 @@ __all__ = [
     "configure",
     "empty",
     "gtest",
+    "include_dirs",
     "info",
     "matrix",
     "measure",
@@ -80,6 +82,7 @@ __all__ = [
 # load only when a name is first used. A name comes from the first of these modules that has it.
 _MODULES = (
     "_errors",
+    "_compile._packages",
     "_settings",
     "_devices",
     "_arrays",
