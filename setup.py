@@ -8,6 +8,7 @@ import os
 import shlex
 import subprocess
 import sys
+import sysconfig
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -142,6 +143,8 @@ class BuildCore(build_ext):
 
 
 if __name__ == "__main__":
+    if sysconfig.get_config_var("Py_GIL_DISABLED"):
+        sys.exit("gputest relies on the GIL: install it in a Python that is not free-threaded")
     # These two lists only tell setuptools what an sdist must hold.
     core = Extension(
         "gputest._core",
