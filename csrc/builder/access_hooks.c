@@ -7,6 +7,8 @@
 #include <string.h>
 
 #define MACROS "gputest-macros.h"
+#define SPECS "gputest-hooks.specs"
+#define SCRIPT "gputest-hooks.sed"
 
 /* The compiler would expand some calls of the builtins after it has added the hooks, and
  * _FORTIFY_SOURCE, which Ubuntu's g++ defines, turns memcpy into such a call. g++ would delete an
@@ -14,11 +16,12 @@
 #define COMMON_OPTIONS                                                                             \
     "-fsanitize=thread,-fno-builtin-memcpy,-fno-builtin-memmove,-fno-builtin-memset,"              \
     "-fno-builtin-memcmp,-U_FORTIFY_SOURCE,"
-#define OLD_GCC_OPTIONS COMMON_OPTIONS "-U__SANITIZE_THREAD__"
+#define ANY_GCC_OPTIONS COMMON_OPTIONS "-U__SANITIZE_THREAD__,"
 #define GCC_OPTIONS                                                                                \
-    OLD_GCC_OPTIONS                                                                                \
-    ",--param=tsan-distinguish-volatile=1,--param=tsan-instrument-func-entry-exit=0,"              \
-    "-Wno-tsan,-fno-finite-loops"
+    ANY_GCC_OPTIONS                                                                                \
+        "--param=tsan-distinguish-volatile=1,--param=tsan-instrument-func-entry-exit=0,"           \
+        "-Wno-tsan,-fno-finite-loops"
+#define OLD_GCC_OPTIONS ANY_GCC_OPTIONS "-dP,-specs=" SPECS
 #define CLANG_OPTIONS                                                                              \
     COMMON_OPTIONS "-mllvm,-tsan-distinguish-volatile,-fno-sanitize-thread-func-entry-exit,"       \
                    "-Qunused-arguments"
@@ -47,6 +50,7 @@ static const char known_openmp[] =
     "GOMP_critical_name_start GOMP_critical_name_end GOMP_atomic_start GOMP_atomic_end "
     "omp_set_lock omp_unset_lock omp_init_lock omp_destroy_lock GOMP_single_start "
     "GOMP_loop_nonmonotonic_dynamic_start GOMP_loop_nonmonotonic_dynamic_next GOMP_loop_end_nowait "
+    "GOMP_parallel_loop_dynamic GOMP_loop_dynamic_start GOMP_loop_dynamic_next "
     "GOMP_sections_start GOMP_sections_next GOMP_sections_end_nowait omp_get_thread_num "
     "omp_get_num_threads omp_get_max_threads omp_get_num_procs omp_get_wtime omp_set_num_threads "
     "omp_set_dynamic omp_in_parallel ";
@@ -109,16 +113,26 @@ static long value_of(const char *macros, const char *definition) {
     return found ? strtol(found + strlen(definition), NULL, 10) : 0;
 }
 
-static bool may_use_volatile(const gt_snapshot *snapshot) {
-    GT_EACH_ITEM (const gt_snapshot_file, file, snapshot->files)
-        for (gt_cpp_token token = gt_cpp_start(file->original); gt_cpp_advance(&token);)
-            if (gt_cpp_is(token, " volatile __volatile__ "))
-                return true;
-    return snapshot->searches_folders;
+/* Before version 11, g++ calls the same hook for a volatile access as for a plain one. But with -dP
+ * its assembly has each instruction's RTL as a comment, where `mem/v` is volatile memory. So sed
+ * runs before the assembler, and renames a hook if that comes before the next call or jump. */
+static gt_status prepare_old_gcc(gt_build_dir *dir) {
+    GT_TRY(gt_build_dir_write_string(dir, SPECS,
+                                     "*invoke_as:\n"
+                                     "%{!S:-o %g.s\n"
+                                     " sed -E -i -f " SCRIPT " %g.s\n"
+                                     " as %(asm_options) %g.s %A }\n"));
+    return gt_build_dir_write_string(dir, SCRIPT,
+                                     "/^\\t(call|bl)\\t.*__tsan_(unaligned_)?(read|write)[0-9]/ {\n"
+                                     "  :next\n"
+                                     "  N\n"
+                                     "  /\\((call|jump)_insn[^\\n]*$/ b\n"
+                                     "  /\\(mem\\/v(\\/.)*:[^B][^\\n]*$/! b next\n"
+                                     "  s/__tsan_(unaligned_)?/&volatile_/\n"
+                                     "}\n");
 }
 
-/* An older compiler's hooks cannot tell a volatile access from a plain one, so a correct wait on a
- * flag would be reported as a race. */
+/* An older clang++ cannot tell volatile accesses from others, and gets no hooks. */
 static gt_status find_options(gt_build_dir *dir, const char *compiler, const char **options) {
     enum { FIRST_VERSION = 11 }; /* of both compilers */
     if ((*options = gt_table_get(&dir->unit_hook_options, compiler)))
@@ -129,12 +143,14 @@ static gt_status find_options(gt_build_dir *dir, const char *compiler, const cha
     GT_TRY(gt_build_dir_read(dir, MACROS));
     const char *macros = gt_text_string(&dir->contents);
     long clang = value_of(macros, "#define __clang_major__ ");
-    if (clang)
+    if (clang) {
         *options = clang >= FIRST_VERSION ? CLANG_OPTIONS : NULL;
-    else if (value_of(macros, "#define __GNUC__ ") >= FIRST_VERSION)
+    } else if (value_of(macros, "#define __GNUC__ ") >= FIRST_VERSION) {
         *options = GCC_OPTIONS;
-    else if (!may_use_volatile(dir->compilation->snapshot))
+    } else {
+        GT_TRY(prepare_old_gcc(dir));
         *options = OLD_GCC_OPTIONS;
+    }
     gt_table_put(&dir->unit_hook_options, dir->arena, compiler, (void *)*options);
     return GT_OK;
 }
@@ -179,7 +195,7 @@ gt_status gt_access_hooks_verify(gt_build_dir *dir, const gt_strings *used_symbo
 bool gt_access_hooks_watch_openmp(const gt_build_dir *dir) {
     GT_EACH_ITEM (const char *const, option, dir->compilation->snapshot->options.host)
         if (strcmp(*option, "-fopenmp") == 0)
-            return dir->hook_options && gt_text_starts_with(dir->hook_options, OLD_GCC_OPTIONS);
+            return dir->hook_options && gt_text_starts_with(dir->hook_options, ANY_GCC_OPTIONS);
     return false;
 }
 

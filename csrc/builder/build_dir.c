@@ -1,6 +1,7 @@
 #include "builder/build_dir.h"
 
 #include "base/file.h"
+#include "base/process.h"
 #include "builder/debug_build.h"
 #include "compile/dependencies.h"
 #include "compile/source/macros.h"
@@ -143,6 +144,24 @@ const char *gt_build_dir_host_compiler(gt_build_dir *dir) {
 
 const char *gt_build_dir_unit_compiler(gt_build_dir *dir, size_t unit) {
     return host_compiler_for(dir, gt_compilation_options(dir->compilation, unit));
+}
+
+bool gt_build_dir_needs_cpp17(gt_build_dir *dir, size_t unit) {
+    const gt_options *options = gt_compilation_options(dir->compilation, unit);
+    if (options->cpp_standard || options->is_command ||
+        dir->compilation->units.items[unit].language == GT_LANGUAGE_C)
+        return false;
+    if (!dir->default_standard) {
+        const char *command[] = {gt_build_dir_host_compiler(dir), "-xc++", "-dM", "-E", "-", NULL};
+        gt_text macros = {0};
+        bool succeeded;
+        gt_process_run(command, dir->folder, &macros, &succeeded, &(gt_error){0});
+        dir->default_standard = strstr(gt_text_string(&macros), "#define __cplusplus 201402L")
+                                    ? GT_STANDARD_OLD
+                                    : GT_STANDARD_RECENT;
+        gt_text_free(&macros);
+    }
+    return dir->default_standard == GT_STANDARD_OLD;
 }
 
 void gt_build_dir_start(gt_build_dir *dir, const char *executable) {

@@ -43,6 +43,7 @@ typedef struct {
     bool has_googletest;   /* see googletest.h */
     /* The rest is private. */
     char folder[PATH_MAX];
+    enum { GT_STANDARD_UNKNOWN, GT_STANDARD_OLD, GT_STANDARD_RECENT } default_standard;
     gt_build_step spare;
     GT_LIST(gt_build_link) links;
     size_t links_made;
@@ -78,6 +79,11 @@ void gt_build_dir_make_paths_relative(gt_build_dir *dir, gt_text *ptx);
 /* The host's C++ compiler, as nvcc would choose it: for the whole module, and for one unit. */
 const char *gt_build_dir_host_compiler(gt_build_dir *dir);
 const char *gt_build_dir_unit_compiler(gt_build_dir *dir, size_t unit);
+
+/* Whether to ask for C++17, which NVRTC has and CCCL needs: the unit is C++ that names no standard,
+ * and its host compiler's default is older, as before g++ 11. A database's command is left alone.
+ */
+bool gt_build_dir_needs_cpp17(gt_build_dir *dir, size_t unit);
 
 /* Begins a step. The functions after it add to the latest step. */
 void gt_build_dir_start(gt_build_dir *dir, const char *executable);

@@ -60,6 +60,7 @@ static void start_step(gt_build_dir *dir, size_t unit) {
     gt_build_dir_start(dir, gt_build_dir_unit_compiler(dir, unit));
     gt_build_dir_add(dir, "-x", is_c ? "c" : "c++", options->host_optimisation, NULL);
     gt_build_dir_add(dir, is_c ? options->c_standard : options->cpp_standard, NULL);
+    gt_build_dir_add(dir, gt_build_dir_needs_cpp17(dir, unit) ? "-std=gnu++17" : NULL, NULL);
     GT_EACH_ITEM (const char *const, option, options->common)
         if (is_for_host_compiler(options, *option))
             gt_build_dir_add(dir, *option, NULL);

@@ -71,6 +71,8 @@ void gt_nvcc_start(gt_build_dir *dir, size_t unit) {
         add_cuda_options(dir, unit);
     else
         gt_build_dir_add(dir, language == GT_LANGUAGE_C ? "-x=c" : "-x=c++", NULL);
+    if (gt_build_dir_needs_cpp17(dir, unit))
+        gt_build_dir_add(dir, "-std=c++17", "-Xcompiler=-std=gnu++17", NULL);
     if (language == GT_LANGUAGE_C && options->c_standard)
         gt_build_dir_add(dir, "-Xcompiler", options->c_standard, NULL);
     gt_build_dir_add_unit(dir, unit);

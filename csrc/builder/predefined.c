@@ -105,7 +105,7 @@ static gt_status list_macros(gt_build_dir *dir) {
     return GT_OK;
 }
 
-/* With no -std, NVRTC has C++17, and nvcc has the host compiler's default. */
+/* With no -std, NVRTC has C++17, and nvcc has the host compiler's default if that is later. */
 static bool differs(const char *name, const char *listing, reader *r) {
     if (strcmp(name, "__cplusplus") == 0) {
         for (size_t i = 0; i < r->options->common.count; i++)

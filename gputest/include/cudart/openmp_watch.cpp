@@ -64,6 +64,7 @@ extern "C" {
 
 WRAP_TEAM(GOMP_parallel)
 WRAP_TEAM(GOMP_parallel_sections)
+WRAP_TEAM(GOMP_parallel_loop_dynamic)
 WRAP_TEAM(GOMP_parallel_loop_nonmonotonic_dynamic)
 WRAP_BARRIER(GOMP_barrier)
 WRAP_BARRIER(GOMP_loop_end)
