@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from gputest import _core, _devices, _settings
-from gputest._compile import _loading, _name_errors, _sources
-from gputest._compile._compiled_module import CompiledModule, entries
+from gputest._compile import _loading, _name_errors, _sources, _wrappers
+from gputest._compile._compiled_module import CompiledModule
 from gputest._errors import ArgumentError, CompileError
 from gputest._launch import _function, _host, _kernel
 from gputest._launch._function import Function
@@ -57,9 +57,10 @@ class Module:
         """A __device__ function: "lerp", "twice<int>", "f(float, int)" or "Scale::operator()"."""
         return Function(name, self._compiled_for)
 
-    def new(self, name: str, /, *arguments: object) -> Any:
-        """Runs a constructor of the type, and gives the object as a structured scalar."""
-        return _function.construct(self._compiled_for(_settings.current()), name, arguments)
+    def new(self, name: str, /, *arguments: object, **keywords: object) -> Any:
+        """Runs a constructor. Plain data is a structured scalar, and a host class a HostObject."""
+        compiled = self._compiled_for(_settings.current())
+        return _function.construct(compiled, name, arguments, keywords)
 
     def host(self, name: str) -> HostFunction:
         """A host function, which may use Thrust, launch kernels and call the CUDA runtime."""
@@ -96,13 +97,11 @@ class Module:
         compiled = self._compiled_for(_settings.current())
         kernels, files = compiled.kernels(), compiled.files()
         built = {_name_errors.stem(entry.name) for entry in kernels}
-        library = entries(compiled.library) if compiled.library else []
+        library = _wrappers.host_functions(compiled.library) if compiled.library else []
         others = {
             "kernel templates": [n for n in files.find("kernel") if n not in built],
             "device functions": files.find("device function"),
-            "host functions": [
-                entry.signature for entry in library if entry.role == _core.ROLE_HOST
-            ],
+            "host functions": [entry.signature for entry in library],
             "variables": filter(None, compiled.variable_names()),
         }
         texts = {kind: ", ".join(dict.fromkeys(names)) for kind, names in others.items()}
