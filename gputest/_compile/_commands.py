@@ -13,7 +13,7 @@ from dataclasses import dataclass, field
 from enum import IntEnum
 from functools import lru_cache
 
-from gputest import _core
+from gputest import _core, _harness
 from gputest._errors import ArgumentError
 
 
@@ -112,7 +112,7 @@ def _split_list(value: str) -> list[str]:
 def _with_response_files(words: Sequence[str], directory: str) -> Iterator[str]:
     pending, count = list(reversed(words)), 0
     while pending:
-        word = pending.pop()
+        word = _harness.relocate(pending.pop())
         name, has_value, value = word.partition("=")
         if name in ("--options-file", "-optf"):
             files = _split_list(value if has_value or not pending else pending.pop())
@@ -122,7 +122,7 @@ def _with_response_files(words: Sequence[str], directory: str) -> Iterator[str]:
             yield word
             continue
         for file in reversed(files):
-            path = os.path.join(directory, file)
+            path = os.path.join(directory, _harness.relocate(file))
             if (count := count + 1) > _MOST_RESPONSE_FILES:
                 raise ArgumentError(f"the response file {path} includes itself, or too many others")
             try:

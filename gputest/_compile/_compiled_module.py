@@ -101,8 +101,7 @@ class CompiledModule:
         self._entries: dict[str, Entry] = {}
         self.is_pristine = True  # its variables have their initial values
         self.variables = None if device.hardware.problem else _core.create_module(device.session())
-        if _harness.recorder and not self.is_ptx:
-            _harness.recorder.add_files(self.files().names)
+        self._announce_files()
 
     def fresh_copy(self, device: Device) -> "CompiledModule":
         """The same source on this device, with its variables at their initial values."""
@@ -113,8 +112,14 @@ class CompiledModule:
 
     def _keep_text(self, snapshot: "_core.Snapshot") -> None:
         is_new, self.snapshot = snapshot is not self.snapshot, snapshot
-        if is_new and _harness.recorder:
+        if is_new:
+            self._announce_files()
+
+    def _announce_files(self) -> None:
+        if _harness.recorder and not self.is_ptx:
             _harness.recorder.add_files(self.files().names)
+        if _harness.used_files is not None:
+            _harness.used_files.update(self.files().names)
 
     def _warn_once(self, warning: str) -> None:
         if warning not in self._warned:

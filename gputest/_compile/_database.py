@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from pathlib import Path
 
+from gputest import _harness
 from gputest._compile import _commands
 from gputest._compile._commands import Command, Language
 from gputest._compile._includes import Includes
@@ -67,8 +68,8 @@ def _parse(contents: bytes, path: str) -> list[tuple[str, str, str | list[str]]]
                 f'entry {number} of {path} needs a "directory", a "file", and a "command" or a '
                 'list of "arguments"'
             )
-        directory = os.path.join(os.path.dirname(path), item["directory"])
-        file = os.path.join(directory, item["file"])
+        directory = os.path.join(os.path.dirname(path), _harness.relocate(item["directory"]))
+        file = os.path.join(directory, _harness.relocate(item["file"]))
         file = tidy if os.path.exists(tidy := os.path.normpath(file)) else file
         entries.append((file, directory, item.get("arguments", item.get("command"))))
     return entries

@@ -244,6 +244,26 @@ def test_the_controllers_settings_reach_a_worker(project, machine, run, monkeypa
         monkeypatch.setenv("GPUTEST_COMPILE_COMMANDS", "../build")
 
 
+def test_a_copied_database_means_the_workers_copies(project, machine, run):
+    """The header shows whose folder the compiler searched."""
+    source = f"{project}/src/my kernels.cu"
+    words = ["nvcc", "--options-file", f"{project}/build/includes.rsp", "-c", source]
+    entry = {"directory": f"{project}/build", "file": source, "arguments": words}
+    (project / "build").mkdir()
+    (project / "build/compile_commands.json").write_text(json.dumps([entry]))
+    (project / "build/includes.rsp").write_text(f"-I{project}/include")
+    tests = """
+        def test_it():
+            with open("include/half.cuh", "w") as file:
+                file.write("__device__ int half(int x) { return 7; }")
+            halve = gputest.compile("src/my kernels.cu").kernel("halve")
+            assert halve[1, 1](np.int32([8]))["x"] == 7
+        """
+    write_tests(project, tests)
+    options = f"--tx={machine('node1').address}", "--rsyncdir=.", "--gputest-compile-commands=build"
+    run("-dq", *options).assert_outcomes(passed=1)
+
+
 def test_each_machine_deals_out_its_own_gpus_and_cores(double, project, machine, run, monkeypatch):
     """The controller and node3 have no driver."""
     with_gpus = [machine("node1"), machine("node2")]
