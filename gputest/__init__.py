@@ -26,6 +26,7 @@ if _TYPE_CHECKING:
     from gputest._launch._function import Function
     from gputest._launch._host import HostFunction, MainResult
     from gputest._launch._kernel import Kernel, Resources, Result
+    from gputest._launch._objects import HostObject
     from gputest._launch._timing import Timing, measure
     from gputest._module import Module, compile
     from gputest._settings import config, configure
@@ -43,6 +44,7 @@ __all__ = [
     "Finding",
     "Function",
     "HostFunction",
+    "HostObject",
     "Info",
     "Kernel",
     "KernelError",
@@ -92,6 +94,7 @@ _MODULES = (
     "_launch._kernel",
     "_launch._host",
     "_launch._function",
+    "_launch._objects",
     "_module",
     "_tuner._run_kernel",
     "_launch._timing",
