@@ -81,10 +81,9 @@ static gt_status bind_parameters(const gt_cpu_run *run, gt_error *error) {
         const gt_slot *slot = &launch->slots[i];
         const gt_ptx_variable *parameter = parameters->items[i];
         char *bytes = code->parameters->host + parameter->address;
-        if (slot->buffer == GT_NO_BUFFER) {
-            memcpy(bytes, &launch->parameter_bytes[slot->offset],
-                   MIN(parameter->size, GT_MAX_PARAMETER_BYTES - slot->offset));
-        } else {
+        memcpy(bytes, &launch->parameter_bytes[slot->offset],
+               MIN(parameter->size, GT_MAX_PARAMETER_BYTES - slot->offset));
+        if (slot->buffer != GT_NO_BUFFER) {
             uint64_t address = run->regions[slot->buffer]->address +
                                gt_buffers_start(&launch->buffers[slot->buffer]);
             memcpy(bytes, &address, sizeof address);

@@ -70,9 +70,9 @@ static gt_status bind_parameters(launch_state *a, gt_error *error) {
     memcpy(a->node.block, launch->shape.block, sizeof a->node.block);
     for (size_t i = 0; i < launch->slot_count; i++) {
         const gt_slot *slot = &launch->slots[i];
-        parameters[i] = slot->buffer == GT_NO_BUFFER
-                            ? (void *)&launch->parameter_bytes[slot->offset]
-                            : &a->plan.jobs.items[slot->buffer].data;
+        parameters[i] = &launch->parameter_bytes[slot->offset];
+        if (slot->buffer != GT_NO_BUFFER)
+            memcpy(parameters[i], &a->plan.jobs.items[slot->buffer].data, sizeof(uint64_t));
     }
     return GT_OK;
 }
