@@ -3,6 +3,7 @@
 #include "compile/reflect/symbol_names.h"
 #include "verdict/addr2line.h"
 
+#include <fnmatch.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -101,12 +102,18 @@ static bool is_users_call(const locator *l, const gt_backtrace *backtrace) {
     return !frames.count || is_users_file(l, frames.items->file);
 }
 
+/* A project may have GoogleTest among its own files. */
+static bool is_googletests(const char *file) {
+    return fnmatch("*/@(google@(test|mock)/src/g@(test|mock)|include/g@(test|mock)/)*", file,
+                   FNM_EXTMATCH) == 0;
+}
+
 /* The frames in the user's files, with each line once. */
 static gt_source_frames users_frames(const locator *l, const gt_backtrace *backtrace) {
     gt_source_frames all = gt_addr2line_frames(&l->table, backtrace, l->arena);
     gt_source_frames kept = {all.items, 0};
     GT_EACH_ITEM (const gt_source_frame, frame, all) {
-        bool is_new = is_users_file(l, frame->file);
+        bool is_new = is_users_file(l, frame->file) && !is_googletests(frame->file);
         GT_EACH_ITEM (const gt_source_frame, earlier, kept)
             is_new &= earlier->line != frame->line || strcmp(earlier->file, frame->file) != 0;
         if (is_new)
