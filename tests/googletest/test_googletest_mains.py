@@ -1,5 +1,6 @@
 """A program runs as it is, wherever its main comes from and whatever that does."""
 
+import json
 import subprocess
 from pathlib import Path
 
@@ -152,4 +153,28 @@ def test_googletest_as_sources(cpu, verdicts, check, write):
         f"{root}/src/gtest_main.cc",
     ]
     module = f"gputest.compile({sources}, include_dirs={[str(root), f'{root}/include']})"
-    check(verdicts(f"test_it = gputest.gtest({module})"), sums("test_it"))
+    found = verdicts(f"test_it = gputest.gtest({module})")
+    check(found, sums("test_it"))
+    assert "gtest.cc" not in found["test_it[Sum.Crashes]"][1]
+
+
+def test_the_main_of_a_project_with_a_database(cpu, verdicts, check, write):
+    """CMake's object paths name the targets. The second has a main only by linking a library."""
+    own_main = PROJECTS_MAIN.replace("  return testing", "  // RUN_ALL_TESTS\n  return testing")
+    files = {"a.cpp": NO_MAIN, "a_main.cpp": own_main, "b.cpp": NO_MAIN, "lib.cpp": own_main}
+    entries = [
+        {
+            "directory": str(path.parent),
+            "file": str(path),
+            "command": f"g++ -o CMakeFiles/{name[0]}.dir/{name}.o -c {path}",
+        }
+        for name, text in files.items()
+        for path in [write(name, text)]
+    ]
+    database = str(write("compile_commands.json", json.dumps(entries)))
+    text = "".join(
+        f"test_{name} = gputest.gtest(gputest.compile({entry['file']!r}, libraries='gtest', "
+        f"compile_commands={database!r}))\n"
+        for name, entry in zip("ab", entries[::2], strict=True)
+    )
+    check(verdicts(text), sums("test_a", True) | sums("test_b", True))
