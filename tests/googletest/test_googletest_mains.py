@@ -158,23 +158,27 @@ def test_googletest_as_sources(cpu, verdicts, check, write):
     assert "gtest.cc" not in found["test_it[Sum.Crashes]"][1]
 
 
-def test_the_main_of_a_project_with_a_database(cpu, verdicts, check, write):
-    """CMake's object paths name the targets. The second has a main only by linking a library."""
-    own_main = PROJECTS_MAIN.replace("  return testing", "  // RUN_ALL_TESTS\n  return testing")
-    files = {"a.cpp": NO_MAIN, "a_main.cpp": own_main, "b.cpp": NO_MAIN, "lib.cpp": own_main}
+@pytest.mark.slow
+@pytest.mark.parametrize("generator", ["make", "ninja"])
+def test_the_main_of_a_project_with_a_database(cpu, verdicts, check, write, generator):
+    """Target a has a main of its own, b links a library that has one, and c has neither."""
+    targets = {"a": "a", "b": "b", "c": "c", "a_main": "a", "shared": "shared"}
+    paths = {n: write(f"{n}.cpp", NO_MAIN if len(n) == 1 else PROJECTS_MAIN) for n in targets}
+    objects = {name: f"CMakeFiles/{target}.dir/{name}.o" for name, target in targets.items()}
     entries = [
-        {
-            "directory": str(path.parent),
-            "file": str(path),
-            "command": f"g++ -o CMakeFiles/{name[0]}.dir/{name}.o -c {path}",
-        }
-        for name, text in files.items()
-        for path in [write(name, text)]
+        {"directory": str(p.parent), "file": str(p), "command": f"g++ -o {objects[n]} -c {p}"}
+        for n, p in paths.items()
     ]
     database = str(write("compile_commands.json", json.dumps(entries)))
+    links = {"b": f"{objects['b']} libshared.a", "c": f"{objects['c']} libother.a"}
+    if generator == "ninja":
+        write("build.ninja", "".join(f"build {n}: CXX_LINKER {k}\n" for n, k in links.items()))
+    else:
+        for name, inputs in links.items():
+            write(f"CMakeFiles/{name}.dir/link.txt", f"g++ {inputs} -o {name}")
     text = "".join(
-        f"test_{name} = gputest.gtest(gputest.compile({entry['file']!r}, libraries='gtest', "
+        f"test_{name} = gputest.gtest(gputest.compile({str(paths[name])!r}, libraries='gtest', "
         f"compile_commands={database!r}))\n"
-        for name, entry in zip("ab", entries[::2], strict=True)
+        for name in "abc"
     )
-    check(verdicts(text), sums("test_a", True) | sums("test_b", True))
+    check(verdicts(text), sums("test_a", True) | sums("test_b", True) | sums("test_c"))
