@@ -109,7 +109,7 @@ def _split_list(value: str) -> list[str]:
     return [item.replace("\\,", ",") for item in items]
 
 
-def _with_response_files(words: Sequence[str], directory: str) -> Iterator[str]:
+def with_response_files(words: Sequence[str], directory: str) -> Iterator[str]:
     pending, count = list(reversed(words)), 0
     while pending:
         word = _harness.relocate(pending.pop())
@@ -240,7 +240,7 @@ def read(words: Sequence[str], directory: str, file: str) -> Command:
     if language is Language.C and re.search(r"\+\+|cxx|CC", os.path.basename(compiler)):
         language = Language.CPP
     command = Command(compiler, language)
-    given = _with_response_files(words[start + 1 :], directory)
+    given = with_response_files(words[start + 1 :], directory)
     _Reader(command, directory).read(given, command.is_nvcc)
     if command.is_nvcc and command.language is not Language.CUDA:
         command.system_folders.append(os.path.join(os.path.dirname(compiler), "../include"))

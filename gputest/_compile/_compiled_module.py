@@ -62,6 +62,9 @@ def _is_same(first: Entry, second: Entry) -> bool:
 
 
 def _tokens(name: str) -> list[str]:
+    """Equal for spellings of an instance that are sure to mean the same, which saves a build."""
+    name = re.sub(r"\b(?:at|c10|torch)::(?=(?:Half|BFloat16)\b)", "", name)
+    name = re.sub(r"\b(\d+)[uUlL]+\b", r"\1", name)
     return re.findall(r"\w+|\S", name)
 
 
@@ -140,8 +143,7 @@ class CompiledModule:
 
         try:
             if self._linker:
-                what = target, probe.kind, probe.expression, unit
-                build = self._linker.build(make, probe.kind == _core.PROBE_HOST, what)
+                build = self._linker.build(make, probe, (target, unit))
                 self._keep_text(self._linker.snapshot)
             else:
                 build = make(snapshot)
@@ -243,7 +245,8 @@ class CompiledModule:
             raise CompileError(f"several kernels are called {name!r}. Ask for {choices}")
         if matches:
             entry = matches[0]
-            if entry.needs_probe and not entry.shares_function_pointers:
+            is_given = entry.source in self._labels
+            if entry.needs_probe and is_given and not entry.shares_function_pointers:
                 with suppress(CompileError):  # C++ cannot name every kernel from outside
                     return self._probe_kernel(entry.name, [self._labels.index(entry.source)])
             return entry
@@ -375,6 +378,13 @@ class CompiledModule:
     def dtype(self, name: str) -> np.dtype[Any]:
         units, name = self.choose_sources(_name_errors.checked(name))
         result = self.probe(Probe(_core.PROBE_TYPE, name), units)
+        if isinstance(result, CompileFailure) and self.library:  # C need not be valid CUDA
+            for entry in entries(self.library):
+                with suppress(UnsupportedError):
+                    parameters, returned = _core.describe_callable(self.library, entry.position)
+                    types = [own[2].removeprefix("const ") for own in (returned, *parameters)]
+                    if name in types:
+                        return _core.callable_dtype(self.library, entry.position, types.index(name))
         if isinstance(result, CompileFailure):
             known = self.files().find_scoped("type")
             raise _name_errors.unknown("type", name, known, result.first_line, result.identifier)

@@ -14,13 +14,24 @@ from gputest import _core
 from gputest._compile._database import Database, Entry
 
 _HEADER_ENDINGS = ".h", ".hh", ".hpp", ".hxx", ".H", ".cuh", ""
+_NOT_VARIABLE = {
+    "const",
+    "constexpr",
+    "struct",
+    "class",
+    "enum",
+    "union",
+    "__device__",
+    "__constant__",
+}
+_STATIC_VARIABLE = re.compile(r"\bstatic\s(?:(?!const|__shared__)[^;(){}=])*[;={]")
 _WORD = re.compile(r"\w+|##")
 
 
 class Name(NamedTuple):
     """`A::f` of `ns::A<int>::f(int)`. A table of virtual functions has only an owner."""
 
-    owner: str
+    owner: str | None  # None if it is not known
     own: str
 
     @classmethod
@@ -33,10 +44,15 @@ class Name(NamedTuple):
         is_table = re.match(r"(construction )?(vtable|typeinfo|VTT) ", text)
         return cls(last, "") if is_table else cls(scopes[-1], last.lstrip("~"))
 
+    @property
+    def word(self) -> str:
+        """What a file that defines it must have, unless a macro hides that."""
+        return self.own or self.owner or ""
+
     def may_be(self, written: "Name") -> bool:
         if not self.own or not written.own:
             return self.owner == written.owner
-        return self.own == written.own and written.owner in ("", self.owner)
+        return self.own == written.own and (self.owner is None or written.owner in ("", self.owner))
 
 
 @dataclass
@@ -49,6 +65,7 @@ class Outline:
     words: set[str] = field(default_factory=set)  # any of which may be a macro
     arguments: set[str] = field(default_factory=set)  # of what may be macros
     macros: dict[str, set[str]] = field(default_factory=dict)  # the words of each one's body
+    has_variables: bool = False  # perhaps; in a function too
 
 
 def _heads(text: str, macros: dict[str, set[str]]) -> Iterator[tuple[list[str], bool]]:
@@ -106,13 +123,14 @@ def _add_head(outline: Outline, head: list[str], has_braces: bool) -> None:
         outline.declared |= names
     elif "@" in text or not words & {"struct", "class", "enum", "union"} or len(words) > 2:
         outline.defined |= names
+        outline.has_variables |= bool(names) and "@" not in text and not words & _NOT_VARIABLE
         if words & {"inline", "__forceinline__", "template", "constexpr", "class", "struct"}:
             outline.shared |= names
 
 
 @lru_cache(maxsize=1 << 10)
 def outline_of(text: str) -> Outline:
-    outline = Outline()
+    outline = Outline(has_variables=bool(_STATIC_VARIABLE.search(text)))
     for head, has_braces in _heads(text, outline.macros):
         _add_head(outline, head, has_braces)
     return outline
@@ -125,7 +143,7 @@ def is_header(path: str) -> bool:
 def defines(database: Database, entry: Entry, name: Name) -> bool:
     """Whether a definition is written out, in the source or in a file that it includes."""
     for path in database.includes.closure(entry.file, entry.command):
-        if (name.own or name.owner) in (text := database.includes.text(path)):
+        if name.word in (text := database.includes.text(path)):
             outline = outline_of(text)
             written = outline.defined - outline.shared if is_header(path) else outline.defined
             if any(map(name.may_be, written)):
@@ -146,7 +164,7 @@ def may_hide(database: Database, entry: Entry, name: Name) -> bool:
         added = set(_WORD.findall(entry.command.defines.get(word, ""))).union(*bodies) - expanded
         expanded |= added
         words += added
-    wanted = name.own or name.owner
+    wanted = name.word
     return (
         wanted in expanded | arguments
         or ("##" in expanded and any(word in wanted for word in arguments))

@@ -17,7 +17,8 @@ from gputest._compile import _definitions
 from gputest._compile._definitions import Name
 from gputest._compile._failure import CompileFailure
 from gputest._compile._project import MAIN, Project
-from gputest._errors import CompileError
+from gputest._compile._wrapper_targets import Probe
+from gputest._errors import CompileError, UnsupportedError
 
 
 class Goal(IntEnum):
@@ -32,7 +33,7 @@ Builder = Callable[["_core.Snapshot", Goal], "_core.Build | CompileFailure"]
 
 _USED, _STRONG, _WEAK = 1, 2, 4  # as in csrc/compile/reflect/elf.h
 
-# A database has no link commands, so NVIDIA's libraries are known by their functions' names.
+# A static library has no link command, so NVIDIA's are also known by their functions' names.
 _NVIDIA = re.compile(
     r"(cublasLt|cublas|cufft|curand|cusparse|cusolver|cudnn|cutensor|nccl|nvrtc|nvjpeg|cu)(?=[A-Z])"
 )
@@ -64,19 +65,21 @@ class Search:
         self._candidates: list[str] = [file for file in files if file in project.others]
         self._broken: dict[str, CompileFailure] = {}
         self._companions = list(dict.fromkeys(project.companions())) if is_host else []
-        self._chosen: list[str] = []
+        self.needed: list[str] = []
+        self._tables: dict[str, Symbols] = {}
 
     @property
     def end(self) -> bytes:
-        return json.dumps([sorted(self._wanted), self._chosen]).encode()
+        return json.dumps([sorted(self._wanted), self.needed]).encode()
 
     @property
     def files(self) -> list[str]:
-        return [*self._companions, *self._chosen]
+        return [*self._companions, *self.needed]
 
     def _load(self, files: Sequence[str]) -> "_core.Snapshot":
         prefixes = {match[0] for symbol in self._wanted if (match := _NVIDIA.match(symbol))}
-        libraries = sorted("cuda" if prefix == "cu" else prefix for prefix in prefixes)
+        libraries = self._project.libraries() if self._wanted else []
+        libraries += sorted("-lcuda" if prefix == "cu" else f"-l{prefix}" for prefix in prefixes)
         if not (self._companions or files or libraries):
             return self._given
         return self._project.load(self._companions, files, libraries, self._earlier)
@@ -105,16 +108,19 @@ class Search:
         return {*files, *(self._project.others[file].target for file in files)} - {""}
 
     def _best(self, symbol: str, files: list[str], user: str) -> str:
-        """As the project's own link would: from the same target, or else from a library."""
-        others = self._project.others
-        targets = {others[user].target} - {""} if user else self._project.targets
-        ranks = {
-            file: (
-                others[file].target not in targets,
-                bool({file, others[file].target} & self._programs),
+        """As the project's own link would: from the nearest target, and not another program."""
+        project, others = self._project, self._project.others
+
+        def rank(file: str) -> tuple[bool, int, bool]:
+            target = others[file].target
+            is_beside_user = bool(user and target and target == others[user].target)
+            return (
+                not is_beside_user,
+                project.distance(others[file]),
+                bool({file, target} & self._programs),
             )
-            for file in files
-        }
+
+        ranks = {file: rank(file) for file in files}
         best = [file for file in files if ranks[file] == min(ranks.values())]
         if len(best) > 1:
             raise CompileError(
@@ -168,14 +174,35 @@ class Search:
         note = f"\nNo file of {database.path} was found to define {names}" if names else ""
         return failure._replace(log=failure.log + note, user_log=failure.user_log + note)
 
+    def check_stateless(self, function: str) -> None:
+        """A found file's function is wrapped in a further build, which has variables of its own."""
+        project, tables = self._project, self._tables
+        name = Name(*["", *function.split("::")][-2:])
+        reached = [
+            f
+            for f in self.needed
+            if _definitions.defines(project.database, project.others[f], name)
+        ]
+        for user in reached:
+            used = tables[user].used if user else set()
+            reached += [
+                f for f in ("", *self.needed) if f not in reached and tables[f].strong & used
+            ]
+        texts = map(project.database.includes.text, reached)
+        if "" in reached or any(_definitions.outline_of(text).has_variables for text in texts):
+            raise UnsupportedError(
+                f"{function} is defined in {reached[0]}, and may use variables that the module's "
+                "other functions would not see. Pass that file too, as in compile([first, second])"
+            )
+
     def run(self) -> "_core.Build | CompileFailure":
         """Leaves in `snapshot` all the files that the build has."""
         while True:
             tables = self._read_symbols()
             if isinstance(tables, CompileFailure):
                 return tables
-            self._chosen = self._choose(tables)
-            self.snapshot = self._load(self._chosen)
+            self._tables, self.needed = tables, self._choose(tables)
+            self.snapshot = self._load(self.needed)
             result = self._build(self.snapshot, Goal.WHOLE_CODE)
             if not isinstance(result, CompileFailure) or not result.undefined:
                 return result
@@ -195,8 +222,9 @@ class Linker:
         self._key = repr(labels).encode() + project.database.contents
         self._first_end: dict[bool, bytes] = {}
 
-    def build(self, build: Builder, is_host: bool, what: object) -> "_core.Build | CompileFailure":
-        """`what` tells this build from the module's others."""
+    def build(self, build: Builder, probe: Probe, what: object) -> "_core.Build | CompileFailure":
+        """`what` and the probe tell this build from the module's others."""
+        is_host, what = probe.kind == _core.PROBE_HOST, (probe[:3], what)
         cache, key = _toolkit.disk_cache(), repr(what).encode() + self._key
         saved = _core.load_entry(cache, key)
         start = saved or self._first_end.get(is_host, b"")
@@ -204,6 +232,8 @@ class Linker:
         result = search.run()
         if isinstance(result, CompileFailure):
             return result
+        if is_host and probe.expression:
+            search.check_stateless(probe.name)
         self._first_end.setdefault(is_host, search.end)
         if search.end != saved:
             _core.store_entry(cache, key, search.end)

@@ -13,9 +13,11 @@ from gputest._compile import _commands, _definitions, _sources
 from gputest._compile._commands import Command, Language
 from gputest._compile._database import Database, Entry
 from gputest._compile._definitions import Name
+from gputest._compile._link_commands import LinkCommand
 from gputest._errors import ArgumentError
 
 MAIN = Name("", "main")
+_UNRELATED = 2
 _ARCHITECTURE = re.compile(r"(-arch|-gencode|--gpu-architecture|--generate-code)\b")
 
 
@@ -90,14 +92,28 @@ class Project:
         nvcc = next((c.compiler for c in self._cuda_commands if c.is_nvcc), "")
         return (os.path.isabs(nvcc) and _toolkit.toolkit_of(Path(nvcc))) or _toolkit.toolkit()
 
+    @cached_property
+    def _links(self) -> list[LinkCommand]:
+        return [*map(LinkCommand, {e.target: e for e in self.entries if e}.values())]
+
+    def libraries(self) -> list[str]:
+        """Options for those that the sources' targets are linked with."""
+        return [option for link in self._links for option in link.libraries()]
+
+    def distance(self, entry: Entry) -> int:
+        """0 for the target of one of the sources, and 1 for a target that it is linked with."""
+        if entry.target in self.targets:
+            return 0
+        return 1 if any(link.has(entry.target) for link in self._links) else _UNRELATED
+
     def _is_given(self, entry: Entry) -> bool:
         paths = (label for label, text in self._request.sources if text is None)
         return entry.real_file in map(os.path.realpath, paths)
 
     @cached_property
     def others(self) -> dict[str, Entry]:
-        """The database's other files, each as it is built for the sources' target if it is."""
-        entries = sorted(self.database.usable(), key=lambda e: e.target not in self.targets)
+        """The database's other files, each as it is built for the nearest target."""
+        entries = sorted(self.database.usable(), key=self.distance)
         unique: dict[str, Entry] = {}
         for entry in entries:
             if not self._is_given(entry):
@@ -120,7 +136,8 @@ class Project:
                 continue
             if _definitions.is_header(label):
                 includers = {e.real_file for e in self.database.includers_of(label)}
-                for name in sorted(_definitions.outline_of(includes.text(label)).declared):
+                declared = _definitions.outline_of(includes.text(label)).declared
+                for name in (Name(None, own) for own in sorted(n.own for n in declared)):
                     files = [
                         f for f in self.definers(name) if self.others[f].real_file in includers
                     ]
@@ -130,7 +147,14 @@ class Project:
                 for path in includes.closure(label, entry.command)
                 for name, _ in includes.listed_in(includes.text(path))
             ):
-                yield from (f for f in self.definers(MAIN) if self.others[f].target == entry.target)
+                yield from self._main_of(entry)
+
+    def _main_of(self, entry: Entry) -> list[str]:
+        """The file of its target that has main, or else that of a library that it links."""
+        if any(own and _definitions.defines(self.database, own, MAIN) for own in self.entries):
+            return []
+        mains = sorted(self.definers(MAIN), key=lambda file: self.distance(self.others[file]))
+        return [file for file in mains if self.distance(self.others[file]) < _UNRELATED][:1]
 
     def load(
         self,
@@ -139,7 +163,7 @@ class Project:
         libraries: Sequence[str] = (),
         earlier: "_core.Snapshot | None" = None,
     ) -> "_core.Snapshot":
-        """The sources, and after them these other files of the database."""
+        """The sources, and then these other files of the database. `libraries` are options."""
         request = self._request
         added = [*companions, *needed]
         sources = [*request.sources, *((file, None) for file in added)]
@@ -153,7 +177,7 @@ class Project:
             (*source, distinct.index(own), i >= len(sources) - len(needed))
             for i, (source, own) in enumerate(zip(sources, flags, strict=True))
         ]
-        options = [*request.options, *(f"--library={name}" for name in libraries)]
+        options = [*request.options, *libraries]
         options += [word for command in self._commands if command for word in command.libraries]
         if not any(map(_ARCHITECTURE.match, options)):
             options += [word for command in self._cuda_commands for word in command.architectures]

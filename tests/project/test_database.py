@@ -188,3 +188,12 @@ def test_a_command_is_never_run(cpu, project, tmp_path):
     with pytest.raises(gputest.ArgumentError, match="shell"):
         gputest.compile(source, compile_commands=project.build)
     assert not os.path.exists(tmp_path / "ran")
+
+
+def test_a_struct_of_a_file_that_is_only_valid_c(cpu, project):
+    text = """
+        typedef struct { char a; double b; } pair;
+        void fill(pair* out) { void* new = out; pair* p = new; p->a = 1; p->b = 2; }
+    """
+    module = gputest.compile(project.add("a.c", text), compile_commands=project.build)
+    assert module.host("fill").run(Out(1, module.dtype("pair")))["out"].tolist() == [(1, 2.0)]

@@ -1,5 +1,7 @@
 """The files that define what the code needs are found in the compilation database."""
 
+import subprocess
+
 import numpy as np
 import pytest
 
@@ -244,3 +246,36 @@ def test_the_name_in_a_symbol(symbol, name):
 )
 def test_what_is_no_definition_is_not_compiled(text):
     assert Name("", "f") not in _definitions.outline_of(text).defined
+
+
+def test_a_found_files_function_is_not_given_variables_of_its_own(cpu, project):
+    source = project.add("a.cpp", "int count(), twice(int);\nint f() { return count(); }")
+    counter = project.add("count.cpp", "int count() {\n static int n; return ++n; }")
+    project.add("twice.cpp", "const int two = 2;\nint twice(int x) { return two * x; }")
+    module = gputest.compile(source, compile_commands=project.build)
+    assert module.host("twice")(4) == 8
+    with pytest.raises(gputest.UnsupportedError, match=r"count is defined in .*count\.cpp.*Pass"):
+        module.host("count")
+    module = gputest.compile([source, counter], compile_commands=project.build)
+    assert (module.host("f")(), module.host("count")()) == (1, 2)
+
+
+@pytest.mark.parametrize("generator", ["make", "ninja"])
+def test_the_link_command_chooses_targets_and_libraries(cpu, project, generator):
+    text = "int size(), outside();\nint f() { return size() + outside(); }"
+    source = project.add("app.cpp", text, target="app")
+    for target, size in ("single", 4), ("double", 8):
+        project.add("size.cpp", "int size() { return SIZE; }", f"-DSIZE={size}", target)
+    library = project.root.parent / "liboutside.so"
+    outside = project.write("outside.cpp", "int outside() { return 100; }")
+    subprocess.run(["g++", "-shared", "-fPIC", outside, "-o", library], check=True)
+    own = "CMakeFiles/app.dir/app.cpp.o"
+    if generator == "make":
+        project.write("build/libraries.rsp", f"libdouble.a {library} -lm")
+        project.write("build/CMakeFiles/app.dir/link.txt", f"c++ {own} -o app @libraries.rsp")
+    else:
+        rule = (
+            f"build app: CXX_EXECUTABLE_LINKER__app {own}\n  LINK_LIBRARIES = libdouble.a {library}"
+        )
+        project.write("build/build.ninja", f"{rule}\n\nbuild other: CXX_LINKER libsingle.a\n")
+    assert gputest.compile(source, compile_commands=project.build).host("f")() == 108

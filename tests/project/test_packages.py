@@ -60,7 +60,7 @@ def test_an_extensions_kernel_needs_no_host_build(backend, site):
     text = """
         #include <torch/extension.h>
         // This is not host code with <thrust/sort.h>, which is worth building early.
-        template <Any T, int n> __global__ void k(T* out) { *out = n * three(); }
+        template <Any T, unsigned n> __global__ void k(T* out) { *out = n * three(); }
         void launch(float* out) { k<float, 2><<<1, 1>>>(out); }
     """
     module = gputest.compile(text, include_dirs=gputest.include_dirs("torch"))
