@@ -17,6 +17,7 @@ SECTIONS = [
     "memory",
     "compare",
     "compile",
+    "project",
     "plugin",
     "functions",
     "host",

@@ -7,7 +7,7 @@ cuda       continues the file before it
 python     is run. It must give the report that follows it, or none if none does
 diff       fixes the report before it. All the fixes to a file are applied together, to save builds,
            and its examples must then run cleanly
-sh, yaml   its pytest and gputest commands are run, and must print the output that follows
+sh, yaml   its pytest, gputest and cmake commands are run, and must print the output that follows
 text       holds signatures
 ipython    is run by test_notebook.py
 """
@@ -35,6 +35,7 @@ FILE_NAME = re.compile(r"(?://|#) (\w+\.\w+)\n")
 BUGS = ("gputest.KernelError", "gputest.LeakWarning")
 GPU_EXAMPLE = "```cuda\n// increment.cu\n"
 TRITON_SECTION = "\n## Triton\n"
+TORCH_SECTION = "\n## PyTorch extensions\n"
 GPUS_ERROR = "CUDA_ERROR_ILLEGAL_ADDRESS: an illegal memory access was encountered"
 DOUBLES_ERROR = "CUDA_ERROR: from the double"
 VARYING = re.compile(r"0x[0-9a-f]{10,}|gputest-mismatch-\w+")  # host addresses, and new folders
@@ -90,6 +91,10 @@ def apply_diff(diff, file, code):
 
 def run_commands(text, shown):
     """The gallery's are run with the rest of the tests."""
+    for command in re.findall(r"^cmake .*", text, re.M):
+        if not (shutil.which("cmake") and shutil.which("nvcc")):
+            pytest.skip("it needs cmake and nvcc on PATH")
+        subprocess.run(shlex.split(command), check=True)
     for command in re.findall(r"^(?: +- run: )?((?:pytest|gputest) (?!kernels).*)", text, re.M):
         done = run_module(*shlex.split(command.replace("-n auto", "-n 2"), comments=True))
         assert done.returncode == 0, done.stdout + done.stderr
@@ -154,7 +159,14 @@ def test_the_examples(backend, page, request):
         googletest.archive("gtest")
     if page.name == "README.md":
         shutil.copytree(ROOT / "kernels", "kernels")
-    run_page(page.read_text().partition(GPU_EXAMPLE)[0].partition(TRITON_SECTION)[0], backend)
+    ends = "|".join(map(re.escape, (GPU_EXAMPLE, TRITON_SECTION, TORCH_SECTION)))
+    run_page(re.split(ends, page.read_text())[0], backend)
+
+
+@pytest.mark.skipif(not importlib.util.find_spec("torch"), reason="PyTorch is not installed")
+@pytest.mark.usefixtures("_own_folder")
+def test_the_pytorch_example(backend):
+    run_page((ROOT / "docs/projects.md").read_text().partition(TORCH_SECTION)[2], backend)
 
 
 @pytest.mark.usefixtures("_own_folder")
