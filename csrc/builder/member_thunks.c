@@ -324,10 +324,14 @@ static void add_if_wanted(writer *w, const gt_compilation *c, const gt_found_cla
     if (!found || !is_worth_wrapping(found) ||
         (found != named) != (found->template_parameters.count > 0))
         return;
-    definitions all = find_definitions(w->classes, found);
-    bool is_needed = !all.is_in_any_unit && (gt_stateful_functions_is_used_by(state, found->name) ||
-                                             (found->has_virtuals && is_in_signature(w, found)));
-    if (all.is_complete && (!w->is_in_header || all.is_in_unit || is_needed))
+    bool is_wanted = !w->is_in_header;
+    for (const gt_found_class *scope = found; scope && !is_wanted; scope = scope->outer) {
+        definitions all = find_definitions(w->classes, scope);
+        is_wanted = all.is_in_any_unit ? all.is_in_unit
+                                       : gt_stateful_functions_is_used_by(state, scope->name) ||
+                                             (scope->has_virtuals && is_in_signature(w, scope));
+    }
+    if (is_wanted && find_definitions(w->classes, found).is_complete)
         add_class(w, (instance){found, named->spelling}, is_base(w, named), 0);
 }
 
@@ -355,7 +359,14 @@ static void add_asked(writer *w, const gt_compilation *c, const char *spelling) 
     w->is_in_header = false;
     if (best->instance_of)
         best = find_class(w->classes, w->unit, best->instance_of, best);
-    add_class(w, (instance){best, spelling}, true, 0);
+    instance self = {best, spelling};
+    add_class(w, self, true, 0);
+    if (best && best->may_be_object) {
+        gt_found_parameter other = {"other", {(const char *[]){"const", best->name, "&"}, 3}};
+        add_function(w, self, self,
+                     &(gt_found_member){GT_FOUND_CONSTRUCTOR, .parameters = {&other, 1}, 1,
+                                        .is_inline = true});
+    }
 }
 
 void gt_member_thunks_add(gt_wrapper_list *wrappers, const gt_compilation *c,

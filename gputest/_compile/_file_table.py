@@ -94,18 +94,22 @@ class FileTable:
                 scopes.append(f"{scope}{brace[1]}::" if brace[1] else scope)
         return names
 
-    def class_body(self, name: str) -> str:
-        """The tokens inside the first class of this unqualified name, or ""."""
+    def definition_of_type(self, name: str) -> str:
+        """The tokens of a class's bases and body, or of what an alias stands for; or ""."""
+        word = re.escape(name)
         head = re.compile(
-            rf"\b(?:struct|class) (?:\S+ )??{re.escape(name)} (?:final )?(?::[^;{{]*)?{{"
+            rf"\b(?:struct|class) (?:[^;{{}}:,<>]* )??{word} (?:final )?(:[^;{{]*)?{{"
         )
+        alias = re.compile(rf"\busing {word} =([^;]*)|\btypedef ([^;{{]*) {word} ;")
         for code in (_code(text) for text in self.texts if name in text):
             if found := head.search(code):
                 depth = 1
                 for brace in re.compile("[{}]").finditer(code, found.end()):
                     depth += 1 if brace[0] == "{" else -1
                     if not depth:
-                        return code[found.end() : brace.start()]
+                        return (found[1] or "") + code[found.end() : brace.start()]
+            if found := alias.search(code):
+                return found[1] or found[2]
         return ""
 
     def count_files_defining(self, name: str) -> int:

@@ -16,6 +16,7 @@ from gputest._compile._wrappers import Passing, Wrapper
 from gputest._errors import CompileError, UnsupportedError
 
 _DEVICE_CODE = re.compile(r"__device__|\b[A-Z_]*(?:DEVICE|HD|CUDA_CALLABLE)[A-Z_]* (?!\()")
+_HOST_CODE = re.compile(r"\(|\b(?:\w*vector|string|unique_ptr|shared_ptr) ")
 
 
 class Kind(Enum):
@@ -74,16 +75,19 @@ class Class:
 
 
 class Library:
-    """What one build has wrapped, apart from plain functions."""
+    """What one build has wrapped."""
 
     def __init__(self, build: "_core.Build") -> None:
         self.build = build
         self.classes: list[Class] = []
         self.functions: dict[str, list[Member]] = defaultdict(list)
+        self.plain: dict[str, list[Member]] = defaultdict(list)
         kinds, self.has_variables = _core.list_members(build)
         for entry, kind in zip(entries(build), kinds, strict=True):
             if kind:
                 self._add(Member(Kind(kind), entry))
+            elif entry.role == _core.ROLE_HOST:
+                self.plain[entry.name].append(Member(Kind.OVERLOAD, entry))
 
     def _add(self, member: Member) -> None:
         kind, entry = member.kind, member.entry
@@ -124,9 +128,16 @@ def library(compiled: CompiledModule, build: "_core.Build") -> Library:
 def looks_like_host_class(compiled: CompiledModule, name: str) -> bool:
     """A guess from the text, which only decides whether host code is built first."""
     guesses = _libraries.setdefault(compiled, _Libraries()).guesses
+    name = _name_errors.stem(name)
     if name not in guesses:
-        body = compiled.files().class_body(_name_errors.stem(name))
-        guesses[name] = "(" in body and not _DEVICE_CODE.search(body)
+        guesses[name] = False  # for a class that mentions itself
+        files = compiled.files()
+        text = files.definition_of_type(name)
+        others = set(re.findall(r"\w+", text)).intersection(files.find("type"))
+        guesses[name] = not _DEVICE_CODE.search(text) and (
+            bool(_HOST_CODE.search(text))
+            or any(looks_like_host_class(compiled, other) for other in others)
+        )
     return guesses[name]
 
 
@@ -183,6 +194,13 @@ class Finder:
                 return found[0]
         return None
 
+    def with_copy(self, found: Class) -> Class:
+        """Only a class that is asked for by name gets its implicit copy constructor, since that
+        may not compile."""
+        further = self._build(found.spelling)
+        same = (c for c in (further.classes if further else ()) if c.identity == found.identity)
+        return next(same, found)
+
     def with_identity(self, identity: str, may_build: bool = True) -> Class | None:
         found = (c for own in self._built() for c in own.classes if c.identity == identity)
         built = next(found, None)
@@ -217,7 +235,10 @@ class Finder:
         """The overloads that a name such as "S::f" or "f(S&)" may mean, if this has them."""
         units, name = self._compiled.choose_sources(text)
         parsed = _wrapper_targets.parse(name.removeprefix("::"))
-        overloads = self._built()[0].functions.get(parsed.name, [])
+        first = self._built()[0]
+        overloads = first.functions.get(parsed.name, [])
+        if first.build is not self._first[-1] and not overloads:
+            overloads = first.plain.get(parsed.name, [])
         members = [each for each in overloads if self._compiled.is_among(each.entry.source, units)]
         if parsed.owner and not members:
             prefixed = text.removesuffix(name) + parsed.owner

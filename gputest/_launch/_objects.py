@@ -209,7 +209,15 @@ def _check_same_build(compiled: CompiledModule, wrapper: Wrapper, own: _Object) 
     """A virtual call would run the other build's code, which does not have the variables then."""
     build = own.lifetime.build
     is_apart = own.is_polymorphic and wrapper.entry.build is not build
-    if is_apart and (_members.library(compiled, build).has_variables or wrapper.entry.variables):
+    is_copy = (
+        not wrapper.has_this
+        and [each.identity for each in wrapper.by_position] == [own.identity] * 2
+    )
+    if (
+        is_apart
+        and not is_copy
+        and (_members.library(compiled, build).has_variables or wrapper.entry.variables)
+    ):
         raise UnsupportedError(
             f"{wrapper.entry.name} is in another build than the virtual functions of this "
             f"{own.lifetime.name}, so they would not see the same variables. Call it from a plain "
