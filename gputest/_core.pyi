@@ -63,14 +63,19 @@ def open_toolkit(
     """Loads NVRTC. Also returns its version, where 13000 is 13.0."""
 
 def load_snapshot(
-    sources: list[tuple[str, bytes | None]],
+    sources: list[Any],
     defines: list[tuple[str, str, bool]],
     options: list[str],
     include_dirs: list[list[str]],  # the places where each may be
     text_dirs: list[str],
+    commands: list[Any] = ...,
+    earlier: Snapshot | None = None,
     /,
 ) -> Snapshot:
-    """Snapshots (path, None) and (label, text) sources. A define is (name, value, is constexpr)."""
+    """Snapshots (path, None) and (label, text) sources. A define is (name, value, is constexpr).
+
+    A command is None, or (language, defines, options). A source then goes on as a gt_source does.
+    """
 
 def file_table(snapshot: Snapshot, /) -> tuple[list[tuple[str, str]], list[str], bool]:
     """The name and the text of each of the user's files; the names that a compiler may give their
@@ -104,10 +109,11 @@ def build(
     snapshot: Snapshot,
     target: tuple[str, bool, bool],
     cache: tuple[bytes, int],
-    before_compiling: Callable[[], None],
+    advance: Callable[[int, int], None],
     base: Build | None = None,
     probe: tuple[int, str, str, int] = ...,
     unit: int = 0,
+    goal: int = 0,
     /,
 ) -> Build | CompileFailure:
     """Compiles, unless a cache has the build. `probe` is a `Probe`, which is added to one unit.
@@ -150,6 +156,14 @@ def bind(
 ) -> list[Any]:
     """A function's arguments, in the order of its parameters."""
 
+def list_symbols(build: Build, /) -> list[tuple[int, int, str]]:
+    """A source's index, a kind of symbol, and their names with spaces between them."""
+
+def demangle(text: str, /) -> str: ...
+def load_entry(cache: tuple[bytes, int], key: bytes, /) -> bytes:
+    """What `store_entry` put in the compile cache, or nothing."""
+
+def store_entry(cache: tuple[bytes, int], key: bytes, value: bytes, /) -> None: ...
 def build_warning(build: Build, /) -> str: ...
 def has_library(build: Build, /) -> bool: ...
 def missing_hooks(build: Build, /) -> tuple[bool, bool, bool]:

@@ -18,13 +18,13 @@ typedef struct {
     const gt_span *spans; /* an element's fields; none for a scalar */
     uint32_t span_count;
     bool is_const, is_output, is_pinned;
-    bool has_tensor_map;
+    bool needs_address;             /* before the launch, for a tensor map or an accessor */
     const gputest_texture *texture; /* if it is texels; a level's address is its offset */
     gt_array *temporary;            /* private; see operands.h */
 } gt_operand;
 
-/* A place among the arguments that needs the handle of an operand's texture or surface, or a tensor
- * map of it. */
+/* A place among the arguments that needs the handle of an operand's texture or surface, a tensor
+ * map of it, or else its address. */
 typedef struct {
     char *target; /* in `parameter_bytes`, or in an operand's source */
     size_t operand;

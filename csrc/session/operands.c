@@ -22,16 +22,19 @@ gt_status gt_operand_download(const gt_operand *operand, gt_error *error) {
 
 static gt_status write_handle(const gt_handle_use *use, const gt_operand *operand,
                               gt_error *error) {
+    gt_array *array = operand->array ? operand->array : operand->temporary;
     if (use->tensor_map)
-        return gt_array_encode_tensor_map(operand->array ? operand->array : operand->temporary,
-                                          operand->offset, use->tensor_map, use->target, error);
-    memcpy(use->target, &operand->temporary->texture.address, sizeof(uint64_t));
+        return gt_array_encode_tensor_map(array, operand->offset, use->tensor_map, use->target,
+                                          error);
+    uint64_t value =
+        operand->texture ? array->texture.address : array->allocation.address + operand->offset;
+    memcpy(use->target, &value, sizeof value);
     return GT_OK;
 }
 
 gt_status gt_operands_prepare(gt_session *session, gt_call *call, gt_error *error) {
     GT_EACH_ITEM (gt_operand, operand, call->operands) {
-        bool needs_array = operand->texture || (operand->has_tensor_map && !operand->array);
+        bool needs_array = operand->texture || (operand->needs_address && !operand->array);
         /* The worker checks a host function's outputs itself, so it must be able to read them. */
         operand->is_pinned |=
             needs_array && operand->is_output && call->kernel->role == GT_ROLE_HOST;

@@ -61,6 +61,13 @@ class Parameter(NamedTuple):
         return self.passing >= Passing.OBJECT
 
     @property
+    def is_accessor(self) -> bool:
+        return (
+            self.passing == Passing.VALUE
+            and "PackedTensorAccessor" in self.type_name.partition("<")[0]
+        )
+
+    @property
     def only_reads(self) -> bool:
         return self.is_const or self.passing == Passing.VALUE
 

@@ -51,6 +51,8 @@ class _Operand:
 
     def _read_values(self) -> Shape:
         value, parameter = self.value, self.parameter
+        if parameter.is_accessor:  # every call gets the whole array
+            return self._list([value])
         if type(value) is np.ndarray:
             return self._read_array(value)
         if type(value) in (float, int):

@@ -80,13 +80,13 @@ def _map(
     counts = 0 if launch else calls, *steps
     launch = launch or _core.launch_shape((-(-calls // _BLOCK), min(calls or 1, _BLOCK)), True)
     # The wrapper always stores a number, and the unwritten check could make a GPU run it twice.
-    if wrapper.result.is_number and not any(map(_may_hold_out, arguments)):
+    if wrapper.result.is_number and not any(map(_may_hold_out, (*arguments, *given))):
         settings = _without_unwritten(settings)
     everything = (*arguments, _result_buffer(wrapper, shape, is_new), *counts)
     result = _kernel.launch(compiled, wrapper.entry, launch, everything, {}, settings, True)
     *result._values, result.value = result._values[: len(given) + 1]
     for i, (parameter, left) in enumerate(zip(wrapper.parameters, result._values, strict=True)):
-        if parameter.passing == Passing.VALUE or (
+        if (parameter.passing == Passing.VALUE and not parameter.is_accessor) or (
             result._contents and _textures.comes_back_as_contents(given[i], parameter.is_number)
         ):
             result._values[i] = given[i].array if isinstance(given[i], Each) else given[i]
@@ -151,7 +151,9 @@ def _make_scalar(compiled: CompiledModule, wrapper: Wrapper, arguments: list[Any
     """The object keeps alive the DeviceArrays that it was made from, since it may point at them."""
     settings = _settings.current()
     given = [
-        _on_device(compiled, item) if parameter.passing == Passing.PLAIN else item
+        _on_device(compiled, item)
+        if parameter.passing == Passing.PLAIN or parameter.is_accessor
+        else item
         for parameter, item in zip(wrapper.parameters, arguments, strict=True)
     ]
     dtype = np.dtype(f"V{wrapper.result.size}")
@@ -183,18 +185,15 @@ def _choose_constructor(
     positional: tuple[object, ...],
     keywords: dict[str, object],
 ) -> tuple[Wrapper, list[Any]]:
-    """The compiler is asked for what the scan of the class did not list: a template, an implicit
-    copy, or the filling of an aggregate."""
+    """The compiler is asked for what the scan of the class did not list: a template, or the
+    filling of an aggregate."""
     parsed, misfit = _wrapper_targets.parse(text), ""
     listed = _members.with_parameters(_members.usable(found.constructors), parsed) if found else []
-    is_copy = (
-        found
-        and not parsed.parameters
-        and [_objects.identity_of(each) for each in positional] == [found.identity]
-    )
-    if found and is_copy:
-        listed = [w for w in listed if [p.identity for p in w.parameters] == [found.identity]]
-        text = f"{text}(const {found.spelling}&)"
+    identities = [_objects.identity_of(each) for each in positional]
+    if found and identities == [found.identity] and not parsed.parameters:
+        if not any(identities == [p.identity for p in wrapper.parameters] for wrapper in listed):
+            listed = _members.usable(_members.Finder(compiled).with_copy(found).constructors)
+        return _objects.choose(listed, positional, keywords)
     # With no constructor of its own, a plain class may be made on the device, for many at once.
     if found and any(wrapper.parameters or not found.is_plain for wrapper in listed):
         try:

@@ -139,6 +139,7 @@ static const gt_type *content_of(const gt_type *parameter) {
 void gt_signatures_add_parameter(gt_kernel *kernel, const char *name, const gt_type *type,
                                  gputest_passing passing, gt_arena *arena) {
     enum { HOST_ALIGNMENT = 64, MAX_BYTES = 1 << 30 };
+    type = gt_type_as_shown(type, arena);
     gt_parameter parameter = {gt_arena_string(arena, name ? name : ""), type, .passing = passing};
     const gt_type *content = content_of(type);
     uint64_t size = type->size;
@@ -206,7 +207,8 @@ static gt_status read_parameters(reader *r, gt_kernel *kernel, const gt_ptx_symb
                            "qualifier there",
                            kernel->name);
         gt_signatures_add_parameter(kernel, child->name, type, GPUTEST_PASS_PLAIN, r->arena);
-        kernel->needs_probe |= gt_type_element(content_of(type))->is_undescribed;
+        const gt_type *pointer = gt_type_is_accessor(type) ? type->fields->type : type;
+        kernel->needs_probe |= gt_type_element(content_of(pointer))->is_undescribed;
         child = child->sibling;
     }
     return GT_OK;

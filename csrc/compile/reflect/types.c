@@ -319,6 +319,34 @@ const gt_type *gt_type_element(const gt_type *type) {
     return type;
 }
 
+/* Its namespace and its template parameters differ between versions of PyTorch. */
+bool gt_type_is_accessor(const gt_type *type) {
+    const gt_field *fields = type->fields;
+    if (type->kind != GT_TYPE_STRUCT || type->count != 3 ||
+        !strstr(type->plain_name, "PackedTensorAccessor") || fields[0].offset != 0 ||
+        fields[0].type->kind != GT_TYPE_POINTER)
+        return false;
+    for (int i = 1; i < 3; i++) {
+        const gt_type *axes = fields[i].type;
+        if (strcmp(fields[i].name, i == 1 ? "sizes_" : "strides_") != 0 ||
+            axes->kind != GT_TYPE_ARRAY || axes->count != fields[1].type->count ||
+            !gt_type_is_integer(axes->target->kind) || axes->target->size > sizeof(uint64_t))
+            return false;
+    }
+    return true;
+}
+
+const gt_type *gt_type_as_shown(const gt_type *type, gt_arena *arena) {
+    if (!gt_type_is_accessor(type))
+        return type;
+    const gt_type *axes = type->fields[1].type;
+    gt_type shown = *type;
+    shown.name = shown.plain_name = gt_arena_format(
+        arena, "PackedTensorAccessor%" PRIu64 "<%s, %" PRIu64 ">", 8 * axes->target->size,
+        type->fields->type->target->plain_name, axes->count);
+    return gt_type_keep(shown, arena);
+}
+
 bool gt_type_is_number(const gt_type *type) {
     return type->kind >= GT_TYPE_BOOL && type->kind < GT_TYPE_POINTER;
 }

@@ -71,6 +71,14 @@ uint64_t gt_field_size(const gt_field *field);
 /* The element of an array, of any rank; any other type itself. */
 const gt_type *gt_type_element(const gt_type *type);
 
+/* Whether it is one of PyTorch's packed tensor accessors. Its fields are then a pointer at offset
+ * 0, an array of sizes and an array of strides. */
+bool gt_type_is_accessor(const gt_type *type);
+
+/* The same type. An accessor gets the name that users write, since the compiler's name for it lists
+ * classes that they have never seen. */
+const gt_type *gt_type_as_shown(const gt_type *type, gt_arena *arena);
+
 bool gt_type_is_number(const gt_type *type);
 bool gt_type_is_integer(gt_type_kind kind);
 bool gt_type_is_float8(gt_type_kind kind);

@@ -1,5 +1,6 @@
 #include "python/arguments/arguments.h"
 
+#include "python/arguments/accessor_argument.h"
 #include "python/arguments/dtypes.h"
 #include "python/arguments/texture_argument.h"
 
@@ -231,9 +232,17 @@ static size_t find_shared(const gt_arguments *a, PyObject *given) {
     return a->memory.count;
 }
 
+/* An array is named after a pointer that can change it, if there is one. */
+static void share_operand(gt_arguments *a, const gt_value_path *path, size_t index) {
+    gt_operand *shared = &a->call.operands.items[index];
+    if (shared->is_const && !path->type->target->is_const) {
+        shared->is_const = false;
+        shared->name = gt_value_path_name(path, &a->arena);
+    }
+}
+
 static bool pack_pointer(gt_arguments *a, const gt_value_path *path, PyObject *given,
                          int32_t *operand) {
-    const gt_type *target = path->type->target;
     if (a->call.kernel->parameters.items[path->index].passing && PyTuple_CheckExact(given))
         return pack_listed(a, path, given, operand);
     if (PyList_Check(given) || PyTuple_Check(given))
@@ -246,11 +255,7 @@ static bool pack_pointer(gt_arguments *a, const gt_value_path *path, PyObject *g
     size_t i = find_shared(a, given);
     *operand = (int32_t)i;
     if (i < a->memory.count) {
-        gt_operand *shared = &a->call.operands.items[i];
-        if (shared->is_const && !target->is_const) {
-            shared->is_const = false;
-            shared->name = gt_value_path_name(path, &a->arena);
-        }
+        share_operand(a, path, i);
         return gt_memory_argument_check_pointee(&a->memory.items[i], path, &a->arena);
     }
     gt_memory_argument memory;
@@ -328,7 +333,7 @@ use_tensor_map(gt_packer *packer, const gt_value_path *path, PyObject *given,
     if (index == a->memory.count && !add_operand(packer, &as_pointer, memory))
         return false;
     a->call.operands.items[index].is_const = false;
-    a->call.operands.items[index].has_tensor_map = true;
+    a->call.operands.items[index].needs_address = true;
     gt_handle_use use = {target, index,
                          gt_arena_duplicate(&a->arena, description, sizeof *description)};
     if (!use.tensor_map || !GT_LIST_ADD(&a->arena, a->call.handle_uses, use) ||
@@ -338,10 +343,44 @@ use_tensor_map(gt_packer *packer, const gt_value_path *path, PyObject *given,
     return prepare_sink(a, path, index);
 }
 
+/* A kernel's own parameter gets its address as a pointer does. Any other accessor lies in memory,
+ * so the session writes the address there. */
+static bool use_accessor(gt_packer *packer, const gt_value_path *outer, PyObject *given,
+                         char *target) {
+    gt_arguments *a = (gt_arguments *)packer;
+    gt_value_path path = *outer;
+    path.type = gt_type_as_shown(outer->type, &a->arena);
+    gt_value_path pointer = gt_accessor_argument_pointer(&path);
+    size_t index = find_shared(a, given);
+    gt_memory_argument memory = {0};
+    bool is_shared = index < a->memory.count;
+    bool done =
+        is_shared
+            ? gt_accessor_argument_pack(&a->memory.items[index], &path, true, &a->arena, target)
+            : gt_memory_argument_read(&memory, &path, given) &&
+                  gt_accessor_argument_pack(&memory, &path, false, &a->arena, target) &&
+                  add_operand(packer, &pointer, &memory);
+    gt_memory_argument_release(&memory);
+    if (!done)
+        return false;
+    share_operand(a, &pointer, index);
+    const gt_kernel *kernel = a->call.kernel;
+    if (!path.outer && kernel->role == GT_ROLE_KERNEL &&
+        gt_type_is_accessor(kernel->parameters.items[path.index].type)) {
+        a->call.operand_of[path.index] = (int32_t)index;
+        return true;
+    }
+    a->call.operands.items[index].needs_address = true;
+    return (GT_LIST_ADD(&a->arena, a->call.handle_uses, (gt_handle_use){target, index, NULL}) &&
+            (path.outer ||
+             GT_LIST_ADD(&a->arena, a->accessors, (gt_accessor_use){path.index, index}))) ||
+           PyErr_NoMemory();
+}
+
 bool gt_arguments_pack(gt_arguments *a, PyObject *positional, PyObject *keywords) {
     gt_call *call = &a->call;
     size_t count = call->kernel->parameters.count;
-    a->packer = (gt_packer){&a->arena, add_operand, use_texture, use_tensor_map};
+    a->packer = (gt_packer){&a->arena, add_operand, use_texture, use_tensor_map, use_accessor};
     call->parameter_bytes = gt_arena_allocate(&a->arena, call->kernel->parameters_size);
     call->operand_of = gt_arena_allocate(&a->arena, count * sizeof *call->operand_of);
     bool done = a->arena.failed ? PyErr_NoMemory() != NULL
@@ -361,21 +400,30 @@ bool gt_arguments_pack(gt_arguments *a, PyObject *positional, PyObject *keywords
         done = call->operand_of[i] == GT_NO_BUFFER ||
                prepare_sink(a, &path, (size_t)call->operand_of[i]);
     }
+    GT_EACH_ITEM (const gt_accessor_use, use, a->accessors) {
+        gt_value_path path = path_of(call->kernel, use->parameter);
+        done = done && prepare_sink(a, &path, use->operand);
+    }
     return done && a->arena.failed ? PyErr_NoMemory() != NULL : done;
 }
 
-static bool restore_byte_order(gt_memory_argument *memory) {
+/* Gives the result the byte order and the shape that the argument had. */
+static bool restore_layout(gt_memory_argument *memory) {
     PyArray_Descr *given = PyArray_DESCR(memory->original);
-    PyObject *swapped =
-        PyArray_FromArray(memory->result, (PyArray_Descr *)Py_NewRef((PyObject *)given), 0);
+    PyObject *restored =
+        memory->strides
+            ? gt_accessor_argument_gather(memory)
+            : PyArray_FromArray(memory->result, (PyArray_Descr *)Py_NewRef((PyObject *)given), 0);
     Py_DECREF((PyObject *)memory->result);
-    return (memory->result = (PyArrayObject *)swapped);
+    return (memory->result = (PyArrayObject *)restored);
 }
 
 /* A list of textures or surfaces stays as it is, unless they are in structs that may have changed.
  * So do tensor maps, which mean nothing after the call. */
 static bool keeps_list(const gt_arguments *a, size_t index) {
     const gt_parameter *parameter = &a->call.kernel->parameters.items[index];
+    if (parameter->type->kind != GT_TYPE_POINTER)
+        return false;
     const gt_type *element = gt_type_element(parameter->type->target);
     PyObject *given = PyList_GetItem(a->values, (Py_ssize_t)index);
     GT_EACH_ITEM (const gt_tensor_map_use, use, a->tensor_maps)
@@ -385,19 +433,26 @@ static bool keeps_list(const gt_arguments *a, size_t index) {
            (element->is_const || !element->fields || element->object);
 }
 
+/* A new reference. */
+static PyObject *result_of(const gt_memory_argument *memory) {
+    PyArrayObject *array = memory->result ? memory->result : memory->original;
+    return Py_NewRef(array ? (PyObject *)array : memory->given);
+}
+
 PyObject *gt_arguments_results(gt_arguments *a) {
     GT_EACH_ITEM (gt_memory_argument, memory, a->memory)
-        if (memory->result && memory->native != memory->original && !restore_byte_order(memory))
+        if (memory->result && memory->native != memory->original && !restore_layout(memory))
             return NULL;
     for (size_t i = 0; i < a->call.kernel->parameters.count; i++) {
         int32_t operand = a->call.operand_of[i];
         const gt_memory_argument *memory =
             operand == GT_NO_BUFFER ? NULL : &a->memory.items[operand];
         if (memory && memory->original && !keeps_list(a, i))
-            PyList_SetItem(
-                a->values, (Py_ssize_t)i,
-                Py_NewRef((PyObject *)(memory->result ? memory->result : memory->original)));
+            PyList_SetItem(a->values, (Py_ssize_t)i, result_of(memory));
     }
+    GT_EACH_ITEM (const gt_accessor_use, use, a->accessors)
+        PyList_SetItem(a->values, (Py_ssize_t)use->parameter,
+                       result_of(&a->memory.items[use->operand]));
     return Py_NewRef(a->values);
 }
 

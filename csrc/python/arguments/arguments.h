@@ -10,6 +10,10 @@ typedef struct {
     size_t operand;
 } gt_tensor_map_use;
 
+typedef struct {
+    size_t parameter, operand;
+} gt_accessor_use;
+
 /* Start from `{0}` and set the call's build and kernel; end with gt_arguments_release. */
 typedef struct {
     gt_packer packer; /* first, so that one converts to the other */
@@ -18,6 +22,7 @@ typedef struct {
     PyObject *values;                   /* a list, with an item for each parameter */
     GT_LIST(gt_memory_argument) memory; /* for each operand */
     GT_LIST(gt_tensor_map_use) tensor_maps;
+    GT_LIST(gt_accessor_use) accessors; /* those that are not inside a struct */
     bool shares_buffers;   /* an array passed twice is one buffer; a const one is its result */
     bool describes_fields; /* of every array, and not just of outputs */
 } gt_arguments;

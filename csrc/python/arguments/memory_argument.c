@@ -131,6 +131,7 @@ bool gt_memory_argument_read(gt_memory_argument *memory, const gt_value_path *pa
 
 void gt_memory_argument_release(gt_memory_argument *memory) {
     Py_XDECREF(memory->given);
+    Py_XDECREF(memory->strides);
     Py_XDECREF((PyObject *)memory->dtype);
     Py_XDECREF((PyObject *)memory->original);
     Py_XDECREF((PyObject *)memory->native);

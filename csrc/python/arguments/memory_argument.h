@@ -24,6 +24,7 @@ typedef struct {
     gt_array *array;
     uint64_t offset; /* in `array` */
     bool is_pinned;
+    PyObject *strides; /* if `native` is flat memory with these strides; see accessor_argument.h */
 } gt_memory_argument;
 
 /* Takes a NumPy array, bytes, an array of another library, an Out, a Pinned or a

@@ -373,6 +373,9 @@ static bool pack(gt_packer *packer, const gt_value_path *path, PyObject *given, 
     bool is_raw = PyBytes_Check(given) || PyArray_IsScalar(given, Void);
     if (path->type->object == GT_OBJECT_TENSOR_MAP && !is_raw)
         return gt_value_path_reject(path, given, GT_TENSOR_MAP_ADVICE);
+    if (packer->use_accessor && gt_type_is_accessor(path->type) && !is_raw &&
+        !PyTuple_Check(given) && !PyDict_Check(given))
+        return packer->use_accessor(packer, path, given, target);
     if (path->type->storage && (PyTuple_Check(given) || PyDict_Check(given) ||
                                 is_raw)) { /* its bits, as a struct is given */
         gt_value_path as_struct = *path;
@@ -393,7 +396,8 @@ static bool pack(gt_packer *packer, const gt_value_path *path, PyObject *given, 
 /* A new reference: the scalar in a 0-d array of any library, and anything else as it is. */
 static PyObject *unwrap(const gt_value_path *path, PyObject *given) {
     if (PyLong_Check(given) || PyFloat_Check(given) || PyTuple_Check(given) ||
-        PyArray_IsScalar(given, Generic) || path->type->kind == GT_TYPE_POINTER)
+        PyArray_IsScalar(given, Generic) || path->type->kind == GT_TYPE_POINTER ||
+        gt_type_is_accessor(path->type))
         return Py_NewRef(given);
     int is_array = gt_py_has_attribute(given, "__dlpack__");
     if (is_array <= 0)

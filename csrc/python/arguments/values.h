@@ -14,6 +14,8 @@ typedef struct gt_packer {
     /* Called for each TensorMap, with its array. It may take over that as `point_at` does. */
     bool (*use_tensor_map)(struct gt_packer *, const gt_value_path *, PyObject *given,
                            gt_memory_argument *, const gputest_tensor_map *, char *target);
+    /* Called for each array that an accessor is to hold. NULL if they are refused. */
+    bool (*use_accessor)(struct gt_packer *, const gt_value_path *, PyObject *given, char *target);
 } gt_packer;
 
 /* Writes a value of `path->type` over zeros. False with an exception set. */
