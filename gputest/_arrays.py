@@ -288,13 +288,18 @@ def device_arrays_in(value: object) -> list[DeviceArray]:
     return [value] if isinstance(value, DeviceArray) else []
 
 
+def expose(arrays: list[DeviceArray]) -> None:
+    """Lets the checks follow pointers to them in later calls."""
+    for array in arrays:
+        _core.expose(array._parts[0])
+
+
 def keep_alive(records: NDArray[Any], arrays: list[DeviceArray]) -> NDArray[Any]:
     """A view that keeps the arrays alive, and lets kernels reach them through its pointers.
 
     A record can hold no Python object. Its dtype can, and is still equal to one that does not.
     """
-    for array in arrays:
-        _core.expose(array._parts[0])
+    expose(arrays)
     return (
         records.view(np.dtype(records.dtype, metadata={"gputest": arrays})) if arrays else records
     )

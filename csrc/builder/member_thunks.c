@@ -5,6 +5,8 @@
 
 #include <string.h>
 
+#define IF_OBJECT "gputest_wrap::if_object<gputest_class>"
+
 enum { MAX_DEPTH = 16 }; /* of bases and of aliases, since a name may be taken for the wrong one */
 
 typedef struct {
@@ -170,14 +172,16 @@ static const char *spell_parameters(const writer *w, const gt_found_class *owner
     return types;
 }
 
-/* There is a thunk for each number of arguments that the defaults allow. */
+/* There is a thunk for each number of arguments that the defaults allow. An implicit
+ * constructor has no name, and a plain class does not need it. */
 static void add_function(writer *w, instance self, instance owner, const gt_found_member *member) {
     bool constructs = member->kind == GT_FOUND_CONSTRUCTOR;
     gt_member_kind kind = constructs                        ? GT_MEMBER_CONSTRUCTOR
                           : member->kind == GT_FOUND_METHOD ? GT_MEMBER_METHOD
                                                             : GT_MEMBER_STATIC;
     const char *target =
-        constructs ? "GPUTEST_CONSTRUCTOR("
+        constructs ? gt_arena_format(w->arena, "GPUTEST_CONSTRUCTOR(%s, ",
+                                     member->name ? "gputest_class" : IF_OBJECT)
         : kind == GT_MEMBER_STATIC
             ? gt_arena_format(w->arena, "GPUTEST_STATIC(gputest_S::%s, ", member->name)
             : gt_arena_format(w->arena, "GPUTEST_METHOD(%s, %s, ", member->name,
@@ -224,7 +228,7 @@ static bool has_member(const gt_found_class *found, gt_found_member_kind kind, b
 }
 
 static void add_field(writer *w, instance self, const char *name, bool is_needed) {
-    const char *owner = is_needed ? "gputest_class" : "gputest_wrap::if_object<gputest_class>";
+    const char *owner = is_needed ? "gputest_class" : IF_OBJECT;
     add_entry(w, self, GT_MEMBER_GETTER, name,
               gt_arena_format(w->arena, "GPUTEST_GETTER(%s, %s)\n", name, owner));
     add_entry(w, self, GT_MEMBER_SETTER, name,
@@ -328,10 +332,11 @@ static void add_if_wanted(writer *w, const gt_compilation *c, const gt_found_cla
     for (const gt_found_class *scope = found; scope && !is_wanted; scope = scope->outer) {
         definitions all = find_definitions(w->classes, scope);
         is_wanted = all.is_in_any_unit ? all.is_in_unit
-                                       : gt_stateful_functions_is_used_by(state, scope->name) ||
-                                             (scope->has_virtuals && is_in_signature(w, scope));
+                                       : gt_stateful_functions_is_used_by(state, scope->name);
     }
-    if (is_wanted && find_definitions(w->classes, found).is_complete)
+    /* Virtual functions work only in the library that made the object, as a factory may. */
+    if ((is_wanted && find_definitions(w->classes, found).is_complete) ||
+        (found->has_virtuals && is_in_signature(w, found)))
         add_class(w, (instance){found, named->spelling}, is_base(w, named), 0);
 }
 
@@ -372,7 +377,10 @@ static void add_asked(writer *w, const gt_compilation *c, const char *spelling) 
 void gt_member_thunks_add(gt_wrapper_list *wrappers, const gt_compilation *c,
                           const gt_found_classes *classes, gt_stateful_functions *state) {
     writer w = {c->arena, classes, .wrappers = wrappers};
-    add_asked(&w, c, c->request->probe.name);
+    for (const char *name = c->request->probe.name, *end; *name; name = end + (*end == ';')) {
+        end = strchrnul(name, ';');
+        add_asked(&w, c, gt_arena_copy(c->arena, name, (size_t)(end - name)));
+    }
     GT_EACH_ITEM (gt_found_class *const, each, classes->all)
         add_if_wanted(&w, c, *each, state);
 }

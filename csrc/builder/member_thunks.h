@@ -6,8 +6,8 @@
 
 /* Adds the classes of the user's sources, and those of their headers that use a host variable, or
  * that have virtual functions and are in a wrapped function's signature. So an object and the plain
- * functions are in one library. If the request's probe has a name,
- * that class is added too. */
+ * functions are in one library. The name in the request's probe lists more classes, with semicolons
+ * between them. */
 void gt_member_thunks_add(gt_wrapper_list *wrappers, const gt_compilation *c,
                           const gt_found_classes *classes, gt_stateful_functions *state);
 

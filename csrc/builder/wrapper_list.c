@@ -221,5 +221,11 @@ bool gt_wrapper_list_drop_failed(gt_wrapper_list *wrappers, const gt_build_resul
             if (!entry->is_dropped && is_dropped_by(rule, entry, failure))
                 has_changed = entry->is_dropped = true;
     }
+    /* A compiler does not always trace an error in a template back to the thunk that needed it. */
+    bool drops_members =
+        !has_changed && (strstr(log, "instantiation") || strstr(log, "gputest_wrap"));
+    GT_EACH_ITEM (gt_wrapper_entry, entry, *wrappers)
+        if (drops_members && entry->code && !entry->is_dropped)
+            has_changed = entry->is_dropped = true;
     return has_changed;
 }

@@ -115,7 +115,7 @@ gputest_slot *gt_host_arguments_slots(const uint64_t *addresses) {
         const gt_slot *slot = &launch->slots[i];
         const argument *a = slot->buffer == GT_NO_BUFFER ? NULL : &arguments[slot->buffer];
         char *value = values + slot->offset;
-        slots[i] = (gputest_slot){a ? a->start : value, a ? a->buffer.size : 0};
+        slots[i] = (gputest_slot){a ? a->start : value, a ? a->buffer.size : 0, value};
         if (!a && slot->is_pointer)
             memcpy(&slots[i].data, value, sizeof(void *));
     }

@@ -2,6 +2,7 @@
 
 #include "host/call_context.h"
 
+#include <dlfcn.h>
 #include <string.h>
 #include <sys/param.h>
 
@@ -27,8 +28,16 @@ static uint64_t read_for_other(pair_list all, const gt_variable_pair *pair, int 
     return word;
 }
 
+static bool starts_with_own_address(pair_list all, const gt_variable_pair *pair, int side) {
+    Dl_info place;
+    return dladdr(gt_pointer_of(read_for_other(all, pair, side, 0)), &place) &&
+           (uintptr_t)place.dli_fbase == start_of(pair, side) - pair->offsets[side];
+}
+
 static bool are_equal(pair_list all, const gt_variable_pair *pair) {
-    for (size_t at = 0; at < pair->size; at += sizeof(uint64_t)) {
+    bool has_vtable =
+        starts_with_own_address(all, pair, 0) && starts_with_own_address(all, pair, 1);
+    for (size_t at = has_vtable ? sizeof(uint64_t) : 0; at < pair->size; at += sizeof(uint64_t)) {
         uint64_t word = read_for_other(all, pair, 0, at);
         if (memcmp(&word, gt_pointer_of(start_of(pair, 1) + at), MIN(sizeof word, pair->size - at)))
             return false;

@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from enum import Enum
+from enum import Enum, auto
 from weakref import WeakKeyDictionary
 
 from gputest import _core
@@ -16,7 +16,8 @@ from gputest._compile._wrappers import Passing, Wrapper
 from gputest._errors import CompileError, UnsupportedError
 
 _DEVICE_CODE = re.compile(r"__device__|\b[A-Z_]*(?:DEVICE|HD|CUDA_CALLABLE)[A-Z_]* (?!\()")
-_HOST_CODE = re.compile(r"\(|\b(?:\w*vector|string|unique_ptr|shared_ptr) ")
+_TYPE_HEAD = re.compile(r"\b(?:struct|class|using|typedef)\b([^;{=]*)")
+_HOST_TYPES = re.compile(r"\b(?:std|thrust)::(?:\w*vector|string|unique_ptr|shared_ptr) ")
 
 
 class Kind(Enum):
@@ -32,6 +33,14 @@ class Kind(Enum):
     SETTER = "a"
     OVERLOAD = "o"
     SUPPORT = "x"
+
+
+class Place(Enum):
+    """Where a class's objects are meant to be made."""
+
+    HOST = auto()
+    DEVICE = auto()
+    UNKNOWN = auto()
 
 
 def _compact(text: str) -> str:
@@ -112,9 +121,12 @@ class _Libraries:
     """A module's. It must not refer to the module, which is its key."""
 
     def __init__(self) -> None:
-        self.guesses: dict[str, bool] = {}
+        self.types: set[str] | None = None  # every word that may name one in the user's files
+        self.guesses: dict[str, Place] = {}
         self.by_build: dict[_core.Build, Library] = {}
-        self.further: dict[tuple[str, int], Library | None] = {}  # by the class that was asked for
+        self.asked: list[str] = []  # the classes that further builds have added
+        self.further: list[_core.Build] = []
+        self.results: dict[tuple[str, int], Library | None] = {}  # by the class that was asked for
 
 
 _libraries: WeakKeyDictionary[CompiledModule, _Libraries] = WeakKeyDictionary()
@@ -125,56 +137,68 @@ def library(compiled: CompiledModule, build: "_core.Build") -> Library:
     return known.get(build) or known.setdefault(build, Library(build))
 
 
-def looks_like_host_class(compiled: CompiledModule, name: str) -> bool:
-    """A guess from the text, which only decides whether host code is built first."""
+def _types(compiled: CompiledModule) -> set[str]:
+    known = _libraries.setdefault(compiled, _Libraries())
+    if known.types is None:
+        heads = _TYPE_HEAD.findall("\n".join(compiled.files().texts))
+        known.types = set(re.findall(r"\w+", " ".join(heads)))
+    return known.types
+
+
+def guess_place(compiled: CompiledModule, name: str) -> Place:
+    """Reads the class's text, so as not to build code that cannot make it."""
     guesses = _libraries.setdefault(compiled, _Libraries()).guesses
     name = _name_errors.stem(name)
-    if name not in guesses:
-        guesses[name] = False  # for a class that mentions itself
-        files = compiled.files()
-        text = files.definition_of_type(name)
-        others = set(re.findall(r"\w+", text)).intersection(files.find("type"))
-        guesses[name] = not _DEVICE_CODE.search(text) and (
-            bool(_HOST_CODE.search(text))
-            or any(looks_like_host_class(compiled, other) for other in others)
-        )
+    if name in guesses:
+        return guesses[name]
+    guesses[name] = Place.UNKNOWN  # for a class that mentions itself
+    text = compiled.files().definition_of_type(name) if name in _types(compiled) else ""
+    others = _types(compiled).intersection(re.findall(r"\w+", text))
+    if destructor := re.search(rf"[^;{{}}:]*~ {re.escape(name)} \(", text):
+        guesses[name] = Place.DEVICE if _DEVICE_CODE.search(destructor[0]) else Place.HOST
+    elif _HOST_TYPES.search(text) or (
+        not _DEVICE_CODE.search(text)
+        and ("(" in text or any(guess_place(compiled, each) is Place.HOST for each in others))
+    ):
+        guesses[name] = Place.HOST
     return guesses[name]
 
 
 class Finder:
-    """Looks up classes for one call, in the builds that suit its arguments."""
+    """Looks up classes and functions for one call, in the builds that suit its arguments."""
 
     def __init__(
         self,
         compiled: CompiledModule,
         given: Iterable[object] = (),
         preferred: Iterable["_core.Build"] = (),
+        prefers_latest: bool = False,
     ) -> None:
+        """The latest build has all the others' classes, so a module can stay in it."""
         self._compiled = compiled
         self._pinned = _wrappers.pinned_use(given)
-        self._first = [*preferred, _wrappers.library(compiled, self._pinned)]
-        self._further = _libraries.setdefault(compiled, _Libraries()).further
+        self._first = _wrappers.library(compiled, self._pinned)
+        self._preferred, self._prefers_latest = list(preferred), prefers_latest
+        self._known = _libraries.setdefault(compiled, _Libraries())
 
     def _built(self) -> list[Library]:
-        further = [
-            own
-            for (_, pinned), own in list(self._further.items())
-            if own
-            and (pinned == self._pinned or not _wrappers.lacks_hooks(own.build, self._pinned))
-        ]
-        first = [build for build in self._first if not _wrappers.lacks_hooks(build, self._pinned)]
-        return [*(library(self._compiled, build) for build in first), *further]
+        further = self._known.further[::-1]
+        others = [*further, self._first] if self._prefers_latest else [self._first, *further]
+        builds = (b for b in self._preferred + others if not _wrappers.lacks_hooks(b, self._pinned))
+        return [library(self._compiled, build) for build in builds]
 
     def _build(self, spelling: str) -> Library | None:
-        """The same as the first build, with one more class."""
-        compiled, key = self._compiled, (_compact(spelling), self._pinned)
-        if key not in self._further and _name_errors.stem(spelling) in compiled.files().find(
-            "type"
-        ):
-            build = compiled.probe(Probe(_core.PROBE_HOST, "", spelling, self._pinned))
-            is_built = not isinstance(build, CompileFailure)
-            self._further[key] = library(compiled, build) if is_built else None  # type: ignore[arg-type]
-        return self._further.get(key)
+        """The same as the first build, with this class and those that were asked for before."""
+        compiled, known, key = self._compiled, self._known, (_compact(spelling), self._pinned)
+        if key not in known.results and _name_errors.stem(spelling) in _types(compiled):
+            names = ";".join(dict.fromkeys([*known.asked, spelling]))
+            build = compiled.probe(Probe(_core.PROBE_HOST, "", names, self._pinned))
+            made = None if isinstance(build, CompileFailure) else library(compiled, build)
+            known.results[key] = made
+            if made and any(each.spelling == spelling for each in made.classes):
+                known.asked.append(spelling)
+                known.further.append(made.build)
+        return known.results.get(key)
 
     def named(self, text: str, may_build: bool = True) -> Class | None:
         units, name = self._compiled.choose_sources(text)
@@ -236,14 +260,18 @@ class Finder:
         units, name = self._compiled.choose_sources(text)
         parsed = _wrapper_targets.parse(name.removeprefix("::"))
         first = self._built()[0]
-        overloads = first.functions.get(parsed.name, [])
-        if first.build is not self._first[-1] and not overloads:
-            overloads = first.plain.get(parsed.name, [])
-        members = [each for each in overloads if self._compiled.is_among(each.entry.source, units)]
+
+        def among(members: dict[str, list[Member]]) -> list[Member]:
+            named = members.get(parsed.name, [])
+            return [each for each in named if self._compiled.is_among(each.entry.source, units)]
+
+        members, plain = among(first.functions), among(first.plain)
+        if first.build is not self._first and len(plain) == 1:
+            members = plain
         if parsed.owner and not members:
             prefixed = text.removesuffix(name) + parsed.owner
             owner = self.named(prefixed, may_build=False)
-            if not owner and looks_like_host_class(self._compiled, parsed.owner):
+            if not owner and guess_place(self._compiled, parsed.owner) is Place.HOST:
                 owner = self.named(prefixed)
             own = _compact(parsed.name.removeprefix(parsed.owner))
             members = self.members(owner.identity, own) if owner else []

@@ -14,6 +14,7 @@ from gputest import _arrays, _core, _settings, _textures
 from gputest._arrays import Each, Out, Pinned
 from gputest._compile import _members, _name_errors, _wrapper_targets, _wrappers
 from gputest._compile._compiled_module import CompiledModule
+from gputest._compile._members import Place
 from gputest._compile._wrappers import Parameter, Passing, Wrapper
 from gputest._errors import ArgumentError, BackendError, CompileError, LaunchError, UnsupportedError
 from gputest._launch import _broadcast, _host, _kernel, _objects, _records
@@ -194,15 +195,15 @@ def _choose_constructor(
         if not any(identities == [p.identity for p in wrapper.parameters] for wrapper in listed):
             listed = _members.usable(_members.Finder(compiled).with_copy(found).constructors)
         return _objects.choose(listed, positional, keywords)
-    # With no constructor of its own, a plain class may be made on the device, for many at once.
-    if found and any(wrapper.parameters or not found.is_plain for wrapper in listed):
+    if listed:
         try:
             return _objects.choose(listed, positional, keywords)
         except ArgumentError as error:
             if keywords or any(len(each.parameters) == len(positional) for each in listed):
                 raise
             misfit = str(error)
-    codes = "".join(map(_wrapper_targets.type_code, positional))
+    pairs = zip(identities, positional, strict=True)
+    codes = "".join("s" if own else _wrapper_targets.type_code(value) for own, value in pairs)
     try:
         wrapper = _wrappers.constructor(compiled, text, codes, bool(found and not found.is_plain))
     except CompileError:
@@ -216,10 +217,10 @@ def construct(
     compiled: CompiledModule,
     name: str,
     positional: tuple[object, ...],
-    keywords: dict[str, object] | None = None,
+    keywords: dict[str, object],
 ) -> Any:
     """Gives a handle if the class has a destructor or virtual functions that run on the host."""
-    name, keywords = _name_errors.checked(name), keywords or {}
+    name = _name_errors.checked(name)
     given = (*positional, *keywords.values())
     if any(isinstance(item, Pinned) for item in given) or _textures.holds_any(given):
         raise ArgumentError(
@@ -227,18 +228,16 @@ def construct(
             "keep one. Pass a tuple or a dict of its fields in place of the object"
         )
     stem = _wrapper_targets.parse(compiled.choose_sources(name)[1]).name
-    is_likely = _members.looks_like_host_class(compiled, stem)
-    found = _find_class(compiled, name, given) if is_likely else None
+    place = _members.guess_place(compiled, stem)
+    found = _find_class(compiled, name, given) if place is Place.HOST else None
     try:
         wrapper, arguments = _choose_constructor(compiled, found, name, positional, keywords)
-        if (
-            not is_likely
-            and wrapper.result.is_object
-            and (found := _find_class(compiled, name, given))
-        ):
+        if place is Place.UNKNOWN and wrapper.result.is_object:
+            found = _find_class(compiled, name, given)
             wrapper, arguments = _choose_constructor(compiled, found, name, positional, keywords)
     except (UnsupportedError, CompileError):
-        if is_likely or not (found := _find_class(compiled, name, given)) or found.is_plain:
+        found = _find_class(compiled, name, given) if place is Place.UNKNOWN else None
+        if not found or found.is_plain:
             raise
         wrapper, arguments = _choose_constructor(compiled, found, name, positional, keywords)
     if wrapper.result.is_object and wrapper.entry.role == _core.ROLE_HOST:

@@ -1,5 +1,6 @@
 """Handles to host objects, and the calls that take or return them."""
 
+import re
 import weakref
 from collections.abc import Iterable
 from functools import partial
@@ -19,6 +20,7 @@ from gputest._launch._kernel import ObjectUse, Result
 from gputest._launch._lifetimes import Lifetime
 
 _TAKES_OVER = Passing.MOVED, Passing.UNIQUE
+_LENDS = Passing.PLAIN, Passing.REFERENCE, Passing.OBJECT
 _BY_ADDRESS = Passing.PLAIN, Passing.REFERENCE
 
 
@@ -137,7 +139,8 @@ def identity_of(value: object) -> str | None:
 def _unlisted(handle: HostObject, name: str) -> "Method":
     """A member that the scan of the source missed may still be found by the compiler."""
     own, reason = _of(handle), ""
-    if any(name in text for text in own.lifetime.compiled.files().texts) and name[:1] != "_":
+    call = re.compile(rf"\b{re.escape(name)}\s*\(")
+    if any(map(call.search, own.lifetime.compiled.files().texts)):
         try:
             _wrappers.host(own.lifetime.compiled, f"{own.lifetime.name}::{name}")
             return Method(handle, name)
@@ -177,7 +180,8 @@ def finder_for(compiled: CompiledModule, given: Iterable[object], *others: _Obje
     given = list(given)
     objects = [*others, *(_of(each) for each in given if isinstance(each, HostObject))]
     own = (each for each in objects if each.lifetime.compiled is compiled)
-    return Finder(compiled, given, [each.lifetime.build for each in own if each.is_polymorphic])
+    builds = [each.lifetime.build for each in own if each.is_polymorphic]
+    return Finder(compiled, given, builds, prefers_latest=compiled in _lifetimes.of_module)
 
 
 def _object_cost(parameter: Parameter, value: object) -> float | None:
@@ -310,22 +314,21 @@ def _make_handle(
     return made
 
 
-def _keep_arguments(wrapper: Wrapper, given: list[Any], made: HostObject | None) -> None:
+def _keep_arguments(pairs: list[tuple[Parameter, Any]], made: HostObject | None) -> None:
     """An object that is made or changed may keep pointers to the call's other arguments."""
-    pairs = list(zip(wrapper.parameters, given, strict=True))
-    changed = [v for p, v in pairs if isinstance(v, HostObject) and not p.only_reads]
-    for keeper in [made] if made else changed:
-        lifetime = next((each for each in _of(keeper).lifetimes() if each.owner), None)
-        for parameter, value in pairs if lifetime else ():
-            is_kept = isinstance(value, HostObject) and (
-                _of(value).identity != _of(made).identity
-                and parameter.passing in (Passing.PLAIN, Passing.OBJECT)
-                if made
-                else parameter.passing == Passing.PLAIN and value is not changed[0]
-            )
-            kept = [value] if is_kept else _arrays.device_arrays_in(value)
-            assert lifetime
-            lifetime.kept |= {id(each): each for each in kept if each is not keeper}
+    handles = [(parameter, v) for parameter, v in pairs if isinstance(v, HostObject)]
+    keepers = [made] if made else [v for parameter, v in handles if not parameter.only_reads]
+    if made:  # one of its own class has been copied
+        lent = [
+            v for p, v in handles if p.passing in _LENDS and identity_of(v) != identity_of(made)
+        ]
+    else:
+        lent = [v for p, v in handles if p.passing == Passing.PLAIN and [v] != keepers[:1]]
+    arrays = _arrays.device_arrays_in([v for _, v in pairs]) if keepers else []
+    _arrays.expose(arrays)
+    for keeper in keepers:
+        for lifetime in [each for each in _of(keeper).lifetimes() if each.owner][:1]:
+            lifetime.kept |= {id(each): each for each in (*lent, *arrays) if each is not keeper}
 
 
 def _run_with_objects(
@@ -354,7 +357,7 @@ def _run_with_objects(
         is_new = made is not None and bool(_of(made).lifetime.owner) and made not in _handles(given)
         if made is not None and not is_new and is_const:
             _of(made).is_const = True
-        _keep_arguments(wrapper, given, made if is_new else None)
+        _keep_arguments(pairs, made if is_new else None)
         is_charged = bool(leak_tag) and not is_new
     except ArgumentError:
         has_run = False

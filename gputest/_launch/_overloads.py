@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from gputest._arrays import DeviceArray, Out, Pinned
+from gputest._arrays import DeviceArray, Out, Pinned, is_array
 from gputest._compile._wrappers import Parameter, Passing, Wrapper
 from gputest._errors import ArgumentError, UnsupportedError
 
@@ -54,7 +54,7 @@ def _cost(wrapper: Wrapper, position: int, value: Any) -> float:
             return 6 if isinstance(value, np.void) and value.dtype != wanted else 0
         return 6 if passing in (Passing.PLAIN, *_VECTORS) else _NO_FIT
     value = value.array if isinstance(value, Pinned) else value
-    if isinstance(value, DeviceArray | Out) or getattr(value, "ndim", 0):
+    if isinstance(value, DeviceArray | Out) or (is_array(value) and value.ndim):
         is_same = wanted is not None and str(value.dtype).removeprefix("torch.") == str(wanted)
         if passing in _ONE_VALUE:
             is_place = passing == Passing.REFERENCE and isinstance(value, Out)

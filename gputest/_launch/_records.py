@@ -17,7 +17,7 @@ def with_methods(compiled: CompiledModule, found: _members.Class, record: Any) -
     """A plain class's structured scalar, with its host methods. They change it in place."""
     if not isinstance(record, np.void) or not record.dtype.names:
         return record
-    kept: list[object] = _arrays.device_arrays_in(record)
+    kept = _arrays.device_arrays_in(record)
 
     def call(name: str, /, *positional: object, **keywords: object) -> Result:
         given = (*positional, *keywords.values())

@@ -170,6 +170,13 @@ struct Keeper {
   int rounds(Settings) const { return settings.rounds; }
 };
 
+struct Viewer {
+  const std::vector<int>& seen;
+  Viewer(const std::vector<int>& seen) : seen(seen) {}
+  ~Viewer() {}
+  int size(const std::vector<int>&) const { return seen.size(); }
+};
+
 struct Careless {
   float* x;
   int frees;

@@ -1,5 +1,6 @@
 """The forms that a host class takes in real projects. Most of these need only the host compiler."""
 
+import json
 import shutil
 
 import numpy as np
@@ -20,7 +21,10 @@ FILES = {
         class __attribute__((visibility("default"))) Engine final {
          public:
           struct Options { int gain; };
-          class Probe { public: ~Probe() { destroyed += 100; } int read(Options o) { return o.gain; } };
+          struct Probe {
+            ~Probe() { destroyed += 100; }
+            int read(Options o) { return o.gain; }
+          };
           explicit Engine(Size size, Options options = {1});
           Engine(const Engine&) = delete;
           Engine(Engine&&) noexcept;
@@ -40,7 +44,9 @@ FILES = {
         Engine::Engine(Size n, Options o) : impl_(new Impl{long(n) * o.gain}) {}
         Engine::Engine(Engine&&) noexcept = default;
         Engine::~Engine() = default;
-        auto Engine::total(const std::vector<int>& v) const -> long { return impl_->total + v.size(); }
+        auto Engine::total(const std::vector<int>& v) const -> long {
+          return impl_->total + v.size();
+        }
         void Engine::run(int (*)(int), int* table, int rounds) { impl_->total += rounds * *table; }
         std::unique_ptr<Engine> Engine::create() { return std::unique_ptr<Engine>(new Engine(9)); }
         }""",
@@ -74,6 +80,24 @@ def test_a_class_that_another_file_defines_needs_no_further_build(tmp_path, monk
     assert module.host("lab::Engine::create")().total() == 9
     assert module.new("lab::Engine::Probe").read((4,)) == 4
     assert destroyed() == 102
+
+
+def test_a_class_is_found_through_a_compilation_database(tmp_path):
+    for name, text in FILES.items():
+        (tmp_path / name).write_text(text)
+    commands = [
+        {"directory": str(tmp_path), "file": name, "arguments": ["g++", "-c", name]}
+        for name in ("engine.cpp", "use.cpp")
+    ]
+    (tmp_path / "compile_commands.json").write_text(json.dumps(commands))
+    module = gputest.compile(
+        tmp_path / "use.cpp", compile_commands=tmp_path / "compile_commands.json"
+    )
+    destroyed = module.host("destroyed")
+    assert destroyed() == 0
+    with module.new("lab::Engine", 4) as engine:
+        assert module.host("total_of")(engine) == 4
+    assert destroyed() == 1
 
 
 def test_a_headers_class_is_left_alone_until_it_is_used(tmp_path):
@@ -110,7 +134,10 @@ FORMS = """#include <cstdlib>
     };
     struct Heir : Base { using Base::Base; };
     struct Hidden : private Base { Hidden() : Base(1) {} };
-    template <class T> struct Typed : Base { Typed(T x) : Base(x) {} int get() const override { return sizeof(T); } };
+    template <class T> struct Typed : Base {
+      Typed(T x) : Base(x) {}
+      int get() const override { return sizeof(T); }
+    };
     using Short = Typed<short>;
     template struct Typed<char>;
     int get(const Base& base) { return base.get(); }
@@ -125,8 +152,18 @@ FORMS = """#include <cstdlib>
     Fixed fixed() { return Fixed(5); }
     struct Any { template <class T> Any(T x) : size(sizeof x) {} ~Any() {} int size; };
     struct Counter { int n; void add(int by) { n += by; } };
-    class Single { Single() {} ~Single() {} public: static Single& get() { static Single one; return one; } int one() { return 1; } };
-    struct Watcher { const Base& seen; Watcher(const Base& base) : seen(base) {} ~Watcher() {} int get() { return seen.get(); } };
+    class Single {
+      ~Single() {}
+     public:
+      static Single& get() { static Single one; return one; }
+      int one() { return 1; }
+    };
+    struct Watcher {
+      const Base& seen;
+      Watcher(const Base& base) : seen(base) {}
+      ~Watcher() {}
+      int get() { return seen.get(); }
+    };
     Base* raw() { static Base base(8); return &base; }
 """
 
@@ -187,6 +224,7 @@ def test_a_variable_that_cannot_move_to_another_build_is_never_split():
     module = gputest.compile("""#include <map>
         #include <vector>
         static std::map<int, int> table;
+        struct Idle { virtual void run() {} } idle;
         static std::vector<int>& log() { static std::vector<int> all{7}; return all; }
         template <class T> struct Box { ~Box() { log().push_back(sizeof(T)); } };
         std::vector<int> logged() { return log(); }
@@ -195,8 +233,9 @@ def test_a_variable_that_cannot_move_to_another_build_is_never_split():
     module.new("Box<short>").close()
     cmp(module.host("logged")(), [7, 2])
     module.host("fill")()
+    module.new("Box<short>").close()
     with pytest.raises(gputest.UnsupportedError, match="the host variable 'table'"):
-        module.new("Box<short>")
+        module.new("Box<int>")
 
 
 def test_each_file_keeps_its_own_private_names(tmp_path):

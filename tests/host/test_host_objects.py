@@ -228,8 +228,9 @@ def test_only_memory_that_a_destructor_leaves_is_a_leak(backend):
 
 def test_a_pointer_to_an_earlier_calls_argument_is_a_finding(module):
     x = np.float32([1])
-    keeper = module.new("Keeper", x, (1, 1))
-    for use in lambda: keeper.first(x), keeper.copied, lambda: keeper.rounds((2, 2)):
+    keeper, viewer = module.new("Keeper", x, (1, 1)), module.new("Viewer", [1])
+    uses = lambda: keeper.first(x), lambda: keeper.rounds((2, 2)), lambda: viewer.size([2])
+    for use in *uses, keeper.copied:
         with pytest.raises(KernelError, match="read an argument of an earlier call"):
             use()
 

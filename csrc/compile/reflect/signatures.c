@@ -10,6 +10,7 @@
 #include "cudart/tensor_map.h"
 #include "device/console_record.h"
 #include "ptx/symbol_table.h"
+#include "wrappers/host_services.h"
 
 #include <string.h>
 
@@ -138,7 +139,7 @@ static const gt_type *content_of(const gt_type *parameter) {
 
 void gt_signatures_add_parameter(gt_kernel *kernel, const char *name, const gt_type *type,
                                  gputest_passing passing, gt_arena *arena) {
-    enum { HOST_ALIGNMENT = 64, MAX_BYTES = 1 << 30 };
+    enum { HOST_ALIGNMENT = GPUTEST_SLOT_ROOM, MAX_BYTES = 1 << 30 };
     type = gt_type_as_shown(type, arena);
     gt_parameter parameter = {gt_arena_string(arena, name ? name : ""), type, .passing = passing};
     const gt_type *content = content_of(type);

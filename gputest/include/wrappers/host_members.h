@@ -9,6 +9,8 @@
 
 namespace gputest_wrap {
 
+struct none;  // nothing can be done with it
+
 template <class T>
 using same = T;
 template <class T>
@@ -94,8 +96,8 @@ void constructor_target(...);
 #define GPUTEST_BASE(name)                                          \
   GPUTEST_CALLER(static_cast<typename gputest_S::name*>(gputest_s)) \
   GPUTEST_MEMBER(method, returned, gputest_class, void())
-#define GPUTEST_CONSTRUCTOR(signature) \
-  typedef decltype(gputest_wrap::constructor_target<gputest_class>((signature*)0)) gputest_target;
+#define GPUTEST_CONSTRUCTOR(self, signature) \
+  typedef decltype(gputest_wrap::constructor_target<self>((signature*)0)) gputest_target;
 #define GPUTEST_METHOD(name, qualifier, signature)   \
   GPUTEST_CALLER(gputest_s->name(GPUTEST_ARGUMENTS)) \
   GPUTEST_MEMBER(method, returned, qualifier gputest_class, signature)

@@ -4,8 +4,6 @@
 
 namespace gputest_wrap {
 
-struct none {};
-
 // Smart pointers are recognised by their members, since no header may be included here.
 template <class P, class = int>
 struct smart_pointer : constant<GPUTEST_PASS_OBJECT> {

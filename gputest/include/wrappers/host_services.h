@@ -29,7 +29,10 @@
 typedef struct {
   void* data;
   size_t size;
+  void* room; /* GPUTEST_SLOT_ROOM bytes that a vector's own members may take, during the call */
 } gputest_slot;
+
+enum { GPUTEST_SLOT_ROOM = 64 };
 
 /* What keeps an object alive for Python. `end` destroys it, or else only gives it up. */
 typedef struct {

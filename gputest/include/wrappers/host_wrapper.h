@@ -52,18 +52,23 @@ template <int id, int position, class A, int passing, class V>
 struct vector_argument {
   typedef const typename V::value_type T;
 
+  // In the slot, a reference that an object has kept leads to a finding in a later call.
+  static const bool fits = sizeof(V) <= GPUTEST_SLOT_ROOM;
+
   // It is a default argument of `get`, so it lives until the wrapped function has returned.
   struct holder {
     V* made = nullptr;
     ~holder() {
       if (is_writable<A>::value && made) give_vector(position, *made);
-      delete made;
+      if (made && fits) made->~V();
+      if (!fits) delete made;
     }
   };
 
   static A&& get(slot at, holder&& own = holder()) {
     T* first = mark<id, position, passing, T>(at.data);
-    own.made = new V(first, first + at.size / sizeof(T));
+    T* last = first + at.size / sizeof(T);
+    own.made = fits ? ::new ((storage*)at.room) V(first, last) : new V(first, last);
     return static_cast<A&&>(*own.made);
   }
 };
