@@ -34,7 +34,7 @@ static size_t skip(const gt_strings *tokens, size_t index) {
         return index + 1;
     int depth = 0, angles = 0;
     for (size_t i = index; i < tokens->count; i++) {
-        const char *token = tokens->items[i];
+        const char *token = at(tokens, i);
         depth += !!strchr("([{", *token) - !!strchr(")]}", *token);
         angles += is_angle && depth == 0 ? (*token == '<') - (*token == '>') : 0;
         if (depth == 0 && angles == 0)

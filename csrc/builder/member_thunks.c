@@ -9,13 +9,17 @@
 
 enum { MAX_DEPTH = 16 }; /* of bases and of aliases, since a name may be taken for the wrong one */
 
+/* A header with more than this is probably a library's, and would slow down every first build. */
+enum { MAX_HEADER_MEMBERS = 100 };
+
 typedef struct {
     gt_arena *arena;
     const gt_found_classes *classes;
     gt_wrapper_list *wrappers;
+    const gt_compilation *compilation;
     gt_table added; /* the keys of classes */
     size_t unit;    /* that gets the thunks */
-    bool is_in_header;
+    bool is_in_header, is_asked;
 } writer;
 
 /* A class, or an instance of a class template. */
@@ -235,11 +239,39 @@ static void add_field(writer *w, instance self, const char *name, bool is_needed
               gt_arena_format(w->arena, "GPUTEST_SETTER(%s, %s)\n", name, owner));
 }
 
+static bool is_own_file(const gt_compilation *c, const gt_found_class *found) {
+    return found->file == &c->snapshot->files.items[gt_compilation_source(c, found->unit)->file];
+}
+
+typedef struct {
+    bool is_complete;                /* each function that a thunk would need has a definition */
+    bool is_in_unit, is_in_any_unit; /* some member is defined outside the class, there */
+} definitions;
+
+static definitions find_definitions(const gt_found_classes *classes, const gt_found_class *found) {
+    definitions all = {.is_complete = true};
+    GT_EACH_ITEM (const gt_found_member, member, found->members) {
+        if (member->kind >= GT_FOUND_FIELD || member->is_inline)
+            continue;
+        const size_t *unit = gt_found_classes_definition(classes, found, member);
+        all.is_complete &= unit || !member->is_public;
+        all.is_in_unit |= unit && *unit == found->unit;
+        all.is_in_any_unit |= unit != NULL;
+    }
+    return all;
+}
+
+static bool is_only_in_header(const writer *w, const gt_found_class *found) {
+    return !is_own_file(w->compilation, found) &&
+           !find_definitions(w->classes, found).is_in_any_unit;
+}
+
 /* A structured scalar has its fields already. So a plain class gets thunks for them only if
  * `is_needed` says that a handle may point at one. */
 static void add_class(writer *w, instance self, bool is_needed, int depth) {
     const gt_found_class *found = self.found;
-    if (!found || depth > MAX_DEPTH)
+    if (!found || depth > MAX_DEPTH ||
+        (!w->is_asked && found->members.count > MAX_HEADER_MEMBERS && is_only_in_header(w, found)))
         return;
     const char *key = gt_arena_format(w->arena, "%s %p", self.spelling, (const void *)found->file);
     if (gt_table_get(&w->added, key) || !gt_table_put(&w->added, w->arena, key, w))
@@ -267,28 +299,6 @@ static void add_class(writer *w, instance self, bool is_needed, int depth) {
     }
 }
 
-static bool is_own_file(const gt_compilation *c, const gt_found_class *found) {
-    return found->file == &c->snapshot->files.items[gt_compilation_source(c, found->unit)->file];
-}
-
-typedef struct {
-    bool is_complete;                /* each function that a thunk would need has a definition */
-    bool is_in_unit, is_in_any_unit; /* some member is defined outside the class, there */
-} definitions;
-
-static definitions find_definitions(const gt_found_classes *classes, const gt_found_class *found) {
-    definitions all = {.is_complete = true};
-    GT_EACH_ITEM (const gt_found_member, member, found->members) {
-        if (member->kind >= GT_FOUND_FIELD || member->is_inline)
-            continue;
-        const size_t *unit = gt_found_classes_definition(classes, found, member);
-        all.is_complete &= unit || !member->is_public;
-        all.is_in_unit |= unit && *unit == found->unit;
-        all.is_in_any_unit |= unit != NULL;
-    }
-    return all;
-}
-
 /* GoogleTest defines a class for each test, which would make a suite's build much slower. */
 static bool is_worth_wrapping(const gt_found_class *found) {
     size_t length = strlen(found->name);
@@ -298,9 +308,9 @@ static bool is_worth_wrapping(const gt_found_class *found) {
            has_member(found, GT_FOUND_STATIC_METHOD, true);
 }
 
-static void enter_unit(writer *w, const gt_compilation *c, const gt_found_class *named) {
+static void enter_unit(writer *w, const gt_found_class *named) {
     w->unit = named->unit;
-    w->is_in_header = !is_own_file(c, named);
+    w->is_in_header = !is_own_file(w->compilation, named);
 }
 
 static bool is_base(const writer *w, const gt_found_class *found) {
@@ -314,15 +324,16 @@ static bool is_base(const writer *w, const gt_found_class *found) {
 static bool is_in_signature(const writer *w, const gt_found_class *found) {
     const char *word = gt_arena_format(w->arena, " %s ", found->name);
     GT_EACH_ITEM (const gt_wrapper_entry, entry, *w->wrappers)
-        if (entry->unit == w->unit && gt_cpp_words_have(&entry->function.head, word))
+        if (entry->unit == w->unit && !entry->is_in_header &&
+            gt_cpp_words_have(&entry->function.head, word))
             return true;
     return false;
 }
 
-/* A header's class is in many units. Its thunks go to one that defines its members, if any does. */
-static void add_if_wanted(writer *w, const gt_compilation *c, const gt_found_class *named,
-                          gt_stateful_functions *state) {
-    enter_unit(w, c, named);
+/* A header's class is in many units. Its thunks go to one that defines its members, if any does.
+ * With no `state`, using a variable is no reason to wrap it. */
+static void add_if_wanted(writer *w, const gt_found_class *named, gt_stateful_functions *state) {
+    enter_unit(w, named);
     const gt_found_class *found =
         named->instance_of ? find_class(w->classes, w->unit, named->instance_of, named) : named;
     if (!found || !is_worth_wrapping(found) ||
@@ -331,8 +342,9 @@ static void add_if_wanted(writer *w, const gt_compilation *c, const gt_found_cla
     bool is_wanted = !w->is_in_header;
     for (const gt_found_class *scope = found; scope && !is_wanted; scope = scope->outer) {
         definitions all = find_definitions(w->classes, scope);
-        is_wanted = all.is_in_any_unit ? all.is_in_unit
-                                       : gt_stateful_functions_is_used_by(state, scope->name);
+        is_wanted = all.is_in_any_unit
+                        ? all.is_in_unit
+                        : state && gt_stateful_functions_is_used_by(state, scope->name);
     }
     /* Virtual functions work only in the library that made the object, as a factory may. */
     if ((is_wanted && find_definitions(w->classes, found).is_complete) ||
@@ -341,7 +353,7 @@ static void add_if_wanted(writer *w, const gt_compilation *c, const gt_found_cla
 }
 
 /* The spelling may have template arguments, which only some of the units know. */
-static void add_asked(writer *w, const gt_compilation *c, const char *spelling) {
+static void add_asked(writer *w, const char *spelling) {
     gt_strings tokens = {0};
     for (gt_cpp_token token = gt_cpp_start(spelling); gt_cpp_advance(&token);)
         (void)GT_LIST_ADD(w->arena, tokens, gt_cpp_copy(token, w->arena));
@@ -360,7 +372,7 @@ static void add_asked(writer *w, const gt_compilation *c, const char *spelling) 
     }
     if (!best)
         return;
-    enter_unit(w, c, best);
+    enter_unit(w, best);
     w->is_in_header = false;
     if (best->instance_of)
         best = find_class(w->classes, w->unit, best->instance_of, best);
@@ -374,15 +386,31 @@ static void add_asked(writer *w, const gt_compilation *c, const char *spelling) 
     }
 }
 
+/* Of the classes that are only in headers. */
+static size_t count_stateful_members(const writer *w, gt_stateful_functions *state) {
+    gt_table seen = {0};
+    size_t count = 0;
+    GT_EACH_ITEM (gt_found_class *const, each, w->classes->all) {
+        const gt_found_class *found = *each;
+        if (!gt_table_get(&seen, found->spelling) &&
+            gt_stateful_functions_is_used_by(state, found->name) && is_only_in_header(w, found))
+            count += found->members.count;
+        gt_table_put(&seen, w->arena, found->spelling, *each);
+    }
+    return count;
+}
+
 void gt_member_thunks_add(gt_wrapper_list *wrappers, const gt_compilation *c,
                           const gt_found_classes *classes, gt_stateful_functions *state) {
-    writer w = {c->arena, classes, .wrappers = wrappers};
+    writer w = {c->arena, classes, wrappers, c, .is_asked = true};
     for (const char *name = c->request->probe.name, *end; *name; name = end + (*end == ';')) {
         end = strchrnul(name, ';');
-        add_asked(&w, c, gt_arena_copy(c->arena, name, (size_t)(end - name)));
+        add_asked(&w, gt_arena_copy(c->arena, name, (size_t)(end - name)));
     }
+    w.is_asked = false;
+    bool has_few = count_stateful_members(&w, state) <= MAX_HEADER_MEMBERS;
     GT_EACH_ITEM (gt_found_class *const, each, classes->all)
-        add_if_wanted(&w, c, *each, state);
+        add_if_wanted(&w, *each, has_few ? state : NULL);
 }
 
 bool gt_member_thunks_for_overload(gt_wrapper_entry *entry, const gt_found_classes *classes) {

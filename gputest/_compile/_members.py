@@ -242,13 +242,13 @@ class Finder:
         pending: list[tuple[str, tuple[Wrapper, ...]]] = [(identity, ())]
         for own, casts in pending:
             yield own, casts
-            found = self.with_identity(own, may_build and not casts)
+            found = self.with_identity(own, may_build)
             pending += [(c.result.identity, (*casts, c)) for c in (found.casts if found else ())]
 
     def members(self, identity: str, name: str, may_build: bool = True) -> list[Member]:
         """Those of the nearest class that has the name, which hides its bases' members."""
         for own, casts in self.ancestry(identity, may_build):
-            found = self.with_identity(own, may_build and not casts)
+            found = self.with_identity(own, may_build)
             if found and name in found.members:
                 # A structured scalar cannot be taken for its base.
                 is_reachable = not casts or casts[0].parameters[0].passing == Passing.OBJECT

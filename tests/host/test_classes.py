@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -118,6 +119,17 @@ def test_a_headers_class_is_left_alone_until_it_is_used(tmp_path):
     assert (module.host("size_of")(stack), module.host("top")(stack)) == (1, 4)
     with pytest.raises(AttributeError, match=r"(?s)no member 'broken'.*missing"):
         stack.broken()
+
+
+@pytest.mark.parametrize(("count", "builds"), [(1, 0), (150, 1)])
+def test_a_large_library_is_not_in_the_first_build(tmp_path, monkeypatch, count, builds):
+    classes = "".join(f"struct C{i} {{ ~C{i}() {{ gone++; }} }};" for i in range(count))
+    source = '#include "many.h"\nint count() { return gone; }'
+    module = compile_files(tmp_path, {"many.h": f"static int gone; {classes}", "use.cpp": source})
+    assert module.host("count")() == 0
+    monkeypatch.setattr(gputest._core, "build", build := Mock(wraps=gputest._core.build))
+    module.new("C0").close()
+    assert (module.host("count")(), build.call_count) == (1, builds)
 
 
 FORMS = """#include <cstdlib>
