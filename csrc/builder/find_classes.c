@@ -251,8 +251,8 @@ static void add_member(gt_found_classes *classes, gt_found_class *owner, const s
             add_class(classes, (gt_found_class){.scope = owner->scope, owner->file, .outer = owner},
                       head, &s->body);
     }
-    member.is_public = s->is_public ||
-                       (member.kind == GT_FOUND_INHERITED && strcmp(member.name, owner->name) == 0);
+    /* Inherited constructors keep their own access. */
+    member.is_public = s->is_public || member.name == owner->name;
     if (member.name)
         (void)GT_LIST_ADD(arena, owner->members, member);
     else if (open < head->count)

@@ -31,6 +31,16 @@ static struct {
     size_t count;
 } expired;
 
+/* Then all that the call is given has pages of its own, which expire. */
+static bool has_objects(void) {
+    return gt_call_context.launch->host.objects.has_objects;
+}
+
+static void *map_zeros(size_t size) {
+    void *pages = mmap(NULL, size, PROT_READ | PROT_WRITE, RESERVED, -1, 0);
+    return pages == MAP_FAILED ? NULL : pages;
+}
+
 /* The pattern that an output holds until it is written. Host code cannot be run again with another
  * pattern, so this one varies from word to word, and a real result is very unlikely to match it. As
  * a float or a double it is a NaN. */
@@ -95,9 +105,9 @@ gt_status gt_host_arguments_open(gt_error *error) {
             GT_TRY(watch_pinned(a, error));
         }
     }
-    if (launch->host.objects.has_objects && launch->slot_count > 0) {
-        void *own = mmap(NULL, sizeof reused_values, PROT_READ | PROT_WRITE, RESERVED, -1, 0);
-        if (own == MAP_FAILED)
+    if (has_objects() && launch->slot_count > 0) {
+        void *own = map_zeros(sizeof reused_values);
+        if (!own)
             return GT_FAIL_MEMORY(error);
         values = own;
     }
@@ -152,7 +162,7 @@ void *gputest_host_give(int position, size_t size) {
             GT_FAIL(gt_call_context.error, GT_ERROR_LAUNCH,
                     "a host function is limited to %d vectors that it can change",
                     GT_MAX_HOST_RESULTS - 1));
-    void *room = calloc(size + 1, 1);
+    void *room = has_objects() ? map_zeros(size + 1) : calloc(size + 1, 1);
     gt_call_context_need_memory(room);
     results[report->host_result_count] = room;
     report->host_results[report->host_result_count++] =
@@ -245,8 +255,7 @@ bool gt_host_arguments_has_expired(uintptr_t address) {
 }
 
 static void unmap(char *start, size_t size) {
-    if (!gt_call_context.launch->host.objects.has_objects ||
-        mmap(start, size, PROT_NONE, RESERVED | MAP_FIXED, -1, 0) == MAP_FAILED) {
+    if (!has_objects() || mmap(start, size, PROT_NONE, RESERVED | MAP_FIXED, -1, 0) == MAP_FAILED) {
         munmap(start, size);
         return;
     }
@@ -267,5 +276,8 @@ void gt_host_arguments_close(void) {
     }
     argument_count = 0;
     for (uint32_t i = 0; i < gt_call_context.report->host_result_count; i++)
-        free(results[i]);
+        if (has_objects())
+            unmap(results[i], gt_call_context.report->host_results[i].size + 1);
+        else
+            free(results[i]);
 }

@@ -39,7 +39,8 @@ static bool are_equal(pair_list all, const gt_variable_pair *pair) {
         starts_with_own_address(all, pair, 0) && starts_with_own_address(all, pair, 1);
     for (size_t at = has_vtable ? sizeof(uint64_t) : 0; at < pair->size; at += sizeof(uint64_t)) {
         uint64_t word = read_for_other(all, pair, 0, at);
-        if (memcmp(&word, gt_pointer_of(start_of(pair, 1) + at), MIN(sizeof word, pair->size - at)))
+        if (memcmp(&word, gt_pointer_of(start_of(pair, 1) + at),
+                   MIN(sizeof word, pair->size - at)) != 0)
             return false;
     }
     return true;

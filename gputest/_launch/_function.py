@@ -162,7 +162,8 @@ def _make_scalar(compiled: CompiledModule, wrapper: Wrapper, arguments: list[Any
         dtype = wrapper.dtype(0)
     if wrapper.entry.role != _core.ROLE_HOST:
         return _map(compiled, wrapper, None, given, settings, dtype, is_new=True).value
-    outcome = _host.call(compiled, wrapper, given, settings)
+    use = _objects.use_without_handles(compiled, wrapper, has_objects=True)
+    outcome = _host.call(compiled, wrapper, given, settings, use)
     made = np.frombuffer(outcome.host_results[0], dtype)[0, ...]
     return _for_user(compiled, wrapper, wrapper.result, made, given)
 

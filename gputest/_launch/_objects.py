@@ -3,6 +3,7 @@
 import re
 import weakref
 from collections.abc import Iterable
+from contextlib import nullcontext
 from functools import partial
 from typing import Any, NoReturn
 
@@ -379,15 +380,20 @@ def _handles(given: list[Any]) -> list[HostObject]:
     return [each for each in given if isinstance(each, HostObject)]
 
 
+def use_without_handles(compiled: CompiledModule, wrapper: Wrapper, has_objects: bool) -> ObjectUse:
+    """Once a module has had a handle, all its builds share their variables."""
+    shares = compiled in _lifetimes.of_module or wrapper.entry.build is compiled.library
+    return ObjectUse(shares_variables=shares, has_objects=has_objects)
+
+
 def run(
     compiled: CompiledModule, wrapper: Wrapper, given: list[Any], is_getter: bool = False
 ) -> Result:
-    """Calls any host function. Once a module has objects, all its builds share their variables."""
-    has_objects = _handles(given) or any(each.is_object for each in wrapper.by_position)
-    if not has_objects and compiled not in _lifetimes.of_module:
-        return _host.run(compiled, wrapper, given, _settings.current())
-    with _lifetimes.of_module.setdefault(compiled, _lifetimes.Objects()).turn():
-        if has_objects:
+    """Calls any host function."""
+    if _handles(given) or any(each.is_object for each in wrapper.by_position):
+        with _lifetimes.of_module.setdefault(compiled, _lifetimes.Objects()).turn():
             return _run_with_objects(compiled, wrapper, given, is_getter)
-        use = ObjectUse(shares_variables=True)
+    objects = _lifetimes.of_module.get(compiled)
+    with objects.turn() if objects else nullcontext():
+        use = use_without_handles(compiled, wrapper, has_objects=wrapper.has_this)
         return _host.run(compiled, wrapper, given, _settings.current(), use)

@@ -176,6 +176,7 @@ FORMS = """#include <cstdlib>
       ~Watcher() {}
       int get() { return seen.get(); }
     };
+    struct Cursor { int item = 1, *at; Cursor() : at(&item) {} int get() { return *at; } };
     Base* raw() { static Base base(8); return &base; }
 """
 
@@ -230,6 +231,11 @@ def test_an_aggregate_with_methods_is_still_filled(forms):
     counter = forms.new("Counter", 2)
     counter.add(3)
     assert counter.item() == (5,)
+
+
+def test_a_plain_class_that_points_into_itself_does_not_pass(forms):
+    with pytest.raises(gputest.KernelError, match="an earlier call"):
+        forms.new("Cursor").get()
 
 
 def test_a_variable_that_cannot_move_to_another_build_is_never_split():

@@ -434,7 +434,8 @@ static bool keeps_list(const gt_arguments *a, size_t index) {
 }
 
 /* A new reference. */
-static PyObject *result_of(const gt_memory_argument *memory) {
+static PyObject *result_of(const gt_arguments *a, size_t operand) {
+    const gt_memory_argument *memory = &a->memory.items[operand];
     PyArrayObject *array = memory->result ? memory->result : memory->original;
     return Py_NewRef(array ? (PyObject *)array : memory->given);
 }
@@ -448,11 +449,10 @@ PyObject *gt_arguments_results(gt_arguments *a) {
         const gt_memory_argument *memory =
             operand == GT_NO_BUFFER ? NULL : &a->memory.items[operand];
         if (memory && memory->original && !keeps_list(a, i))
-            PyList_SetItem(a->values, (Py_ssize_t)i, result_of(memory));
+            PyList_SetItem(a->values, (Py_ssize_t)i, result_of(a, (size_t)operand));
     }
     GT_EACH_ITEM (const gt_accessor_use, use, a->accessors)
-        PyList_SetItem(a->values, (Py_ssize_t)use->parameter,
-                       result_of(&a->memory.items[use->operand]));
+        PyList_SetItem(a->values, (Py_ssize_t)use->parameter, result_of(a, use->operand));
     return Py_NewRef(a->values);
 }
 

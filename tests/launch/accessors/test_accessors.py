@@ -120,6 +120,20 @@ def test_a_slice_of_a_device_array_has_its_own_bounds(cpu):
         twice[3, 4](gputest.zeros((5, 4), np.float32)[:2], X)
 
 
+def test_an_accessor_is_checked_beside_a_gpu(cuda):
+    """The driver double knows a kernel by its name, and runs its own body for it."""
+    source = """#include "accessor.cuh"
+        __global__ void increment(at::PackedTensorAccessor32<int, 1> values, size_t n) {
+          values[threadIdx.x % n] += 1;
+        }"""
+    increment = gputest.compile(source, include_dirs=[SOURCE.parent]).kernel("increment")
+    cmp(increment[1, 64](np.zeros(64, np.int32), 64)["values"], 1)
+    with pytest.raises(KernelError, match=r"race.*values\["):
+        gputest.compile(source + "\n", include_dirs=[SOURCE.parent]).kernel("increment")[1, 64](
+            np.zeros(64, np.int32), 32
+        )
+
+
 def check_element_types(module):
     bfloat16 = pytest.importorskip("ml_dtypes").bfloat16
     dtypes = {
