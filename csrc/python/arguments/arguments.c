@@ -436,6 +436,7 @@ static bool keeps_list(const gt_arguments *a, size_t index) {
 /* A new reference. */
 static PyObject *result_of(const gt_arguments *a, size_t operand) {
     const gt_memory_argument *memory = &a->memory.items[operand];
+    // NOLINTNEXTLINE(clang-analyzer-core.NullDereference): the list has this operand
     PyArrayObject *array = memory->result ? memory->result : memory->original;
     return Py_NewRef(array ? (PyObject *)array : memory->given);
 }

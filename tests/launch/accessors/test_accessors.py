@@ -121,17 +121,15 @@ def test_a_slice_of_a_device_array_has_its_own_bounds(cpu):
 
 
 def test_an_accessor_is_checked_beside_a_gpu(cuda):
-    """The driver double knows a kernel by its name, and runs its own body for it."""
+    """The driver double finds a kernel by its symbol, so this has that of its `increment`."""
     source = """#include "accessor.cuh"
-        __global__ void increment(at::PackedTensorAccessor32<int, 1> values, size_t n) {
-          values[threadIdx.x % n] += 1;
+        extern "C" __global__ void _Z9incrementPim(at::PackedTensorAccessor32<int, 1> x, size_t n) {
+          x[threadIdx.x % n] += 1;
         }"""
-    increment = gputest.compile(source, include_dirs=[SOURCE.parent]).kernel("increment")
-    cmp(increment[1, 64](np.zeros(64, np.int32), 64)["values"], 1)
-    with pytest.raises(KernelError, match=r"race.*values\["):
-        gputest.compile(source + "\n", include_dirs=[SOURCE.parent]).kernel("increment")[1, 64](
-            np.zeros(64, np.int32), 32
-        )
+    increment = gputest.compile(source, include_dirs=[SOURCE.parent]).kernel("_Z9incrementPim")
+    cmp(increment[1, 64](np.zeros(64, np.int32), 64)["x"], 1)
+    with pytest.raises(KernelError, match=r"race.*x\["):
+        increment[1, 64](np.zeros(32, np.int32), 32)
 
 
 def check_element_types(module):
