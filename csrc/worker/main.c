@@ -17,6 +17,7 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/param.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 /* Long enough to be awake for the next call in a loop, and too short to show as load. */
@@ -152,7 +153,10 @@ static gt_status answer(server *s, const gt_request *request, gt_reply *reply, g
     return GT_OK;
 }
 
+/* qemu-user has no robust futexes, which glibc does not notice. The lock would outlive us there. */
 static void take_alive_lock(gt_channel *channel) {
+    if (syscall(SYS_get_robust_list, 0, &(void *){NULL}, &(size_t){0}) != 0)
+        return;
     pthread_mutexattr_t kind;
     pthread_mutexattr_init(&kind);
     if (pthread_mutexattr_setpshared(&kind, PTHREAD_PROCESS_SHARED) == 0 &&

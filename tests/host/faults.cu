@@ -116,7 +116,7 @@ void asserts(int x) {
   assert(x > 0);  // asserts
 }
 void wild_write() {
-  *(volatile int*)0x7000'0000'0000'0000 = 0;  // wild_write
+  *(volatile int*)0x0070'0000'0000'0000 = 0;  // wild_write
 }
 int recurses(int n) {
   return recurses(n + 1) + 1;  // recurses
