@@ -100,5 +100,6 @@ in_rhel8() {
     bwrap --bind "$environments/rhel8/root" / --ro-bind /etc /etc --proc /proc --dev /dev \
         --ro-bind /sys /sys --tmpfs /tmp --bind "$environments" "$environments" --bind "$PWD" "$PWD" \
         --setenv PATH /usr/bin --setenv HOME "$environments/rhel8" --die-with-parent \
-        --unsetenv CUDA_HOME --unsetenv CUDA_PATH --unsetenv LD_LIBRARY_PATH "$@"
+        --unsetenv CUDA_HOME --unsetenv CUDA_PATH --unsetenv LD_LIBRARY_PATH \
+        --unsetenv PIP_FIND_LINKS "$@"
 }
