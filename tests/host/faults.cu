@@ -115,8 +115,13 @@ void aborts() {
 void asserts(int x) {
   assert(x > 0);  // asserts
 }
+#ifdef __x86_64__
+#define WILD 0x7000'0000'0000'0000  // not canonical, so the signal has no address
+#else
+#define WILD 0x6000'0000'0000
+#endif
 void wild_write() {
-  *(volatile int*)0x0070'0000'0000'0000 = 0;  // wild_write
+  *(volatile int*)WILD = 0;  // wild_write
 }
 int recurses(int n) {
   return recurses(n + 1) + 1;  // recurses
