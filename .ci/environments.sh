@@ -64,6 +64,7 @@ async def install(*specs, folder):
     await rattler.install(records, folder, show_progress=False)
 
 asyncio.run(install(*sys.argv[1:-1], folder=sys.argv[-1]))
+os._exit(0)  # rattler's threads can crash the interpreter as it shuts down
 END
 }
 
