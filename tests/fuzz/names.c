@@ -25,7 +25,8 @@ static void list(const char *text, gt_arena *arena, FILE *out) {
     gt_snapshot_file file = {.label = "k.cu"};
     gt_snapshot snapshot = {.files = {&file, 1}, .searches_folders = true};
     gt_stateful_functions state = {.arena = arena};
-    gt_found_functions listing = gt_find_functions(&snapshot, text, &state, &(gt_source_survey){0});
+    gt_found_functions listing = gt_find_functions(&snapshot, text, &state, &(gt_source_survey){0},
+                                                   &(gt_found_classes){.arena = arena});
     gt_stateful_functions_is_used_by(&state, "f");
     for (size_t i = 0; i < listing.count; i++)
         fprintf(out, "%s takes %zu\n", listing.items[i].name, listing.items[i].parameters.count);
