@@ -7,11 +7,6 @@
 
 #include <string.h>
 
-/* Whether a compilation database says how the source is built, so that no other way is tried. */
-static bool has_command(const gt_compilation *c, size_t source) {
-    return gt_snapshot_options(c->snapshot, &c->snapshot->units.items[source])->is_command;
-}
-
 /* A build of device code compiles the probed source as CUDA, whatever its own language. If no
  * source is CUDA, it also tries those that may hide device code, or failing that all C++ ones. */
 static gt_language first_language(const gt_compilation *c, size_t source, bool any_may_be_cuda) {
@@ -20,7 +15,7 @@ static gt_language first_language(const gt_compilation *c, size_t source, bool a
         return c->compilers == GT_BY_HOST_AS_C ? GT_LANGUAGE_C : GT_LANGUAGE_CPP;
     bool is_likely = any_may_be_cuda ? language.may_be_cuda : language.own == GT_LANGUAGE_CPP;
     bool is_asked = (c->request->probe.kind && c->request->probe.unit == source) ||
-                    (is_likely && !c->has_cuda_source && !has_command(c, source));
+                    (is_likely && !c->has_cuda_source && !gt_compilation_has_command(c, source));
     return is_asked && !gt_compilation_has_host(c) ? GT_LANGUAGE_CUDA : language.own;
 }
 
@@ -104,8 +99,8 @@ static gt_status make(gt_compilation *settings, gt_build_result *result) {
 /* A C or C++ file may compile only as CUDA: nvcc knows names such as float3 with no #include, and a
  * macro may hide device code. A request with no probe gets this retry from select_compiler.c. */
 static bool switch_to_cuda(gt_compilation *c, size_t source) {
-    if (c->compilers != GT_BY_NVCC_AND_HOST || source == SIZE_MAX || has_command(c, source) ||
-        (!c->request->probe.kind && !c->is_optional))
+    if (c->compilers != GT_BY_NVCC_AND_HOST || source == SIZE_MAX ||
+        gt_compilation_has_command(c, source) || (!c->request->probe.kind && !c->is_optional))
         return false;
     gt_language *language = &c->languages[source];
     bool may_help =
@@ -118,7 +113,7 @@ static bool switch_to_cuda(gt_compilation *c, size_t source) {
 static bool can_switch_to_linking(const gt_compilation *c) {
     bool is_free = false;
     for (size_t source = 0; source < c->snapshot->units.count; source++)
-        is_free |= !has_command(c, source);
+        is_free |= !gt_compilation_has_command(c, source);
     return (c->compilers == GT_BY_NVCC || c->compilers == GT_BY_NVCC_AND_HOST) && !c->links &&
            is_free;
 }

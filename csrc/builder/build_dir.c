@@ -210,6 +210,7 @@ void gt_build_dir_add_unit(gt_build_dir *dir, size_t unit) {
     gt_build_dir_add_includes(dir, &dir->compilation->toolkit->support_folder, 1);
     if (snapshot->searches_folders) {
         gt_build_dir_add_includes(dir, own->items, own->count);
+        gt_build_dir_add_includes(dir, options->quote_folders.items, options->quote_folders.count);
         gt_build_dir_add_includes(dir, options->user_folders.items, options->user_folders.count);
     }
     gt_build_dir_add_includes(dir, options->system_folders.items, options->system_folders.count);

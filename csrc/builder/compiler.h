@@ -69,6 +69,13 @@ static inline const gt_options *gt_compilation_options(const gt_compilation *c, 
     return gt_snapshot_options(c->snapshot, gt_compilation_source(c, unit));
 }
 
+/* Whether a compilation database says how a source is built, so that no other way is tried.
+ * `source` is an index among the snapshot's units, or SIZE_MAX. */
+static inline bool gt_compilation_has_command(const gt_compilation *c, size_t source) {
+    return source != SIZE_MAX &&
+           gt_snapshot_options(c->snapshot, &c->snapshot->units.items[source])->is_command;
+}
+
 static inline bool gt_compilation_has_host(const gt_compilation *c) {
     return c->compilers >= GT_BY_NVCC_AND_HOST;
 }

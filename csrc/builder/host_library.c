@@ -304,6 +304,8 @@ static gt_status link_library(const link_inputs *l, gt_build_dir *dir) {
         gt_demangle_all(&result->log);
     }
     GT_TRY(status);
+    if (c->snapshot->commands.count)
+        GT_TRY(gt_unit_symbols_note_replaceable(dir, LIBRARY, &l->used));
     gt_libraries_note_archives(dir, gt_build_dir_log(dir, LIBRARY));
     return gt_build_dir_collect(dir, LIBRARY, GT_PART_LIBRARY);
 }

@@ -104,6 +104,8 @@ void gt_includes_note_absent(gt_build_dir *dir, size_t unit, const gt_strings *h
     search s = {dir, .artifact = artifact};
     gt_arena_add_strings(dir->arena, &s.folders, &source->folders);
     gt_arena_add_strings(dir->arena, &s.folders,
+                         &gt_compilation_options(dir->compilation, unit)->quote_folders);
+    gt_arena_add_strings(dir->arena, &s.folders,
                          &gt_compilation_options(dir->compilation, unit)->user_folders);
     scan(&s, NULL, source->text);
     scan(&s, NULL, dir->compilation->snapshot->files.items[source->file].text);

@@ -30,11 +30,16 @@ static const char *device_probe(const gt_probe *probe, gt_arena *arena) {
 
 /* Linked device code must define the printf console only once. In a host library on a GPU it has no
  * console and prints through the driver: see rename_vprintf in nvcc.c. */
-static const char *cuda_preamble(const gt_compilation *c) {
+static const char *cuda_preamble(const gt_compilation *c, size_t source) {
     bool has_console = !c->links || (c->units.count == 0 &&
                                      (!gt_compilation_has_host(c) || c->target.is_interpreted));
+    const gt_options *options = gt_snapshot_options(c->snapshot, &c->snapshot->units.items[source]);
+    /* The project builds this one whole, though it is linked here with others that need it. */
+    bool is_whole = c->links && options->is_command && !options->relocatable;
     /* unit_prelude.h says why vprintf is a macro. */
-    return has_console ? "#undef vprintf\n#include <" GT_CONSOLE_HEADER ">\n" : "#undef vprintf\n";
+    return gt_arena_format(c->arena, "#undef vprintf\n%s%s",
+                           has_console ? "#include <" GT_CONSOLE_HEADER ">\n" : "",
+                           is_whole ? "#undef __CUDACC_RDC__\n" : "");
 }
 
 static const char *host_unit_text(const gt_compilation *c, size_t source) {
@@ -42,14 +47,17 @@ static const char *host_unit_text(const gt_compilation *c, size_t source) {
     const gt_snapshot_unit *unit = &c->snapshot->units.items[source];
     bool is_c = c->languages[source] == GT_LANGUAGE_C;
     bool is_probed = *probe->expression && probe->unit == source && !is_c;
+    const gt_options *options = gt_snapshot_options(c->snapshot, unit);
     const char *text = unit->text;
     /* A .c file that is compiled as CUDA keeps the C linkage that the other files expect. */
-    if (!is_c && c->snapshot->units.count > 1 && !c->snapshot->options.is_all_cuda &&
+    if (!is_c && c->snapshot->units.count > 1 && !options->is_all_cuda && !options->is_command &&
         gt_language_of_name(unit->label) == GT_LANGUAGE_C)
         text = gt_arena_format(c->arena, "extern \"C\" {\n%s}\n", text);
+    const char *preamble = c->languages[source] == GT_LANGUAGE_CUDA ? cuda_preamble(c, source) : "";
+    if (unit->is_library) /* it may be a program's, whose main must yield to the module's */
+        return gt_arena_format(c->arena, "%s#pragma weak main\n%s", preamble, text);
     return gt_arena_format(c->arena, "%s#include <wrappers/%s_wrapper.h>\n%s" AT_LABEL "%s%s",
-                           c->languages[source] == GT_LANGUAGE_CUDA ? cuda_preamble(c) : "",
-                           is_c ? "c" : "host", text, is_probed ? probe->expression : "",
+                           preamble, is_c ? "c" : "host", text, is_probed ? probe->expression : "",
                            is_probed ? "\nGPUTEST_THUNK(0, gputest_target)\n" : "");
 }
 
@@ -59,7 +67,8 @@ const char *gt_probes_unit_text(const gt_compilation *c, size_t source) {
     const gt_probe *probe = &c->request->probe;
     bool is_probed = probe->kind && probe->unit == source;
     bool wraps = is_probed && probe->kind == GT_PROBE_FUNCTION;
-    return gt_arena_format(
-        c->arena, "%s%s%s%s", cuda_preamble(c), wraps ? "#include <" GT_WRAPPER_HEADER ">\n" : "",
-        c->snapshot->units.items[source].text, is_probed ? device_probe(probe, c->arena) : "");
+    return gt_arena_format(c->arena, "%s%s%s%s", cuda_preamble(c, source),
+                           wraps ? "#include <" GT_WRAPPER_HEADER ">\n" : "",
+                           c->snapshot->units.items[source].text,
+                           is_probed ? device_probe(probe, c->arena) : "");
 }

@@ -41,6 +41,9 @@ static bool prefers_nvcc(const gt_compilation *c) {
 }
 
 static bool has_no_cuda(const gt_snapshot *snapshot) {
+    GT_EACH_ITEM (const gt_options, command, snapshot->commands)
+        if (command->is_command && command->language == GT_LANGUAGE_CUDA)
+            return false;
     return !snapshot->options.needs_nvcc &&
            !MENTIONS(snapshot, "__global__", "__device__", "__constant__", "__managed__",
                      "__CUDACC__", "<cuda", "<thrust/", "<cub/");
@@ -88,7 +91,8 @@ static gt_status compile_host_code(const gt_compilation *c, gt_build_result *res
     bool has_nvcc = c->toolkit->nvcc_path;
     if (has_no_cuda(c->snapshot)) {
         gt_status status = run_host_compiler(c, false, result);
-        bool may_need_nvcc = status == GT_ERROR_COMPILE && has_nvcc && !result->is_link_failure;
+        bool may_need_nvcc = status == GT_ERROR_COMPILE && has_nvcc && !result->is_link_failure &&
+                             !gt_compilation_has_command(c, result->failed_source);
         if (!may_need_nvcc && status != GT_ERROR_UNSUPPORTED)
             return status;
     }

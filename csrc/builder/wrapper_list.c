@@ -86,7 +86,9 @@ gt_status gt_wrapper_list_read(gt_wrapper_list *wrappers, gt_build_dir *dir, siz
                                size_t end, gt_source_survey *survey) {
     const gt_snapshot *snapshot = dir->compilation->snapshot;
     gt_stateful_functions state = {.arena = dir->arena};
-    state.has_libraries = snapshot->options.libraries.count || snapshot->options.linker.count;
+    /* A project's builds share their variables, and each needless thunk may bring in more files. */
+    state.has_libraries = !snapshot->commands.count &&
+                          (snapshot->options.libraries.count || snapshot->options.linker.count);
     gt_wrapper_list all = {0};
     gt_found_classes classes = {.arena = dir->arena}, in_c = classes;
     for (size_t unit = first; unit < end; unit++) {

@@ -26,7 +26,8 @@ typedef struct gt_build {
     const char *architecture; /* that it was built for, or NULL */
     bool by_nvcc, is_linked, checks_optimised;
     gt_missing_hooks missing_hooks;
-    GT_LIST(gt_unit_symbols) symbols; /* only for GT_GOAL_SYMBOLS */
+    GT_LIST(gt_unit_symbols)
+    symbols; /* only with a compilation database; see builder/unit_symbols.h */
     /* The rest is private. */
     gt_arena arena;
     struct gt_build *parents[2]; /* that it points into; or NULL */

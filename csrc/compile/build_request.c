@@ -58,11 +58,11 @@ static void transfer_strings(serializer *s, const gt_strings *strings) {
 }
 
 static void transfer_options(serializer *s, const gt_options *o) {
-    const gt_strings *lists[] = {&o->user_folders,   &o->system_folders, &o->first_includes,
-                                 &o->architectures,  &o->common,         &o->nvcc_only,
-                                 &o->host,           &o->libraries,      &o->library_folders,
-                                 &o->folder_pairs,   &o->codes,          &o->linker,
-                                 &o->cutlass_folders};
+    const gt_strings *lists[] = {
+        &o->user_folders,    &o->system_folders, &o->first_includes, &o->architectures,
+        &o->common,          &o->nvcc_only,      &o->host,           &o->libraries,
+        &o->library_folders, &o->folder_pairs,   &o->codes,          &o->linker,
+        &o->cutlass_folders, &o->quote_folders};
     for (size_t i = 0; i < sizeof lists / sizeof *lists; i++)
         transfer_strings(s, lists[i]);
     transfer_string(s, &o->host_compiler);

@@ -348,9 +348,12 @@ static bool is_linker_trace(const char *line) {
 }
 
 void gt_diagnostics_explain_link_failure(gt_text *log) {
+    bool has_two = find_phrase(gt_text_string(log), PHRASES("multiple definition"));
     drop_lines(
         log, is_linker_trace,
-        "the host code cannot be linked. Name the libraries that it needs in libraries=[...]\n");
+        has_two ? "the host code cannot be linked, because two of its files define the same name\n"
+                : "the host code cannot be linked. Name the libraries that it needs in "
+                  "libraries=[...]\n");
 }
 
 void gt_diagnostics_add_unknown_name(gt_text *log, const char *name) {

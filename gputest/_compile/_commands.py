@@ -12,6 +12,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from enum import IntEnum
 from functools import lru_cache
+from itertools import takewhile
 
 from gputest import _core, _harness
 from gputest._errors import ArgumentError
@@ -28,15 +29,17 @@ class Language(IntEnum):
 ENDINGS = {".cu": Language.CUDA, ".c": Language.C}
 ENDINGS |= dict.fromkeys((".cpp", ".cc", ".cxx", ".c++", ".C"), Language.CPP)
 _LANGUAGES = {"cu": Language.CUDA, "cuda": Language.CUDA, "c++": Language.CPP, "c": Language.C}
-_LAUNCHER = re.compile(r"(.*/)?(s?ccache|distcc|icecc|env)|\w+=.*")
+_INPUT = re.compile(r".*\.(cu|c|cpp|cc|cxx|c\+\+|C|o|a|so)")
 _MOST_RESPONSE_FILES = 100
 
 # Each option that takes a value, by the name that it goes by below.
 _SPELLINGS = {
     "-D": "--define-macro",
     "-U": "--undefine-macro",
-    "-I": "--include-path -iquote",
-    "-isystem": "--system-include -idirafter",
+    "-I": "--include-path",
+    "-isystem": "--system-include",
+    "-iquote": "",
+    "-idirafter": "",
     "-include": "--pre-include -imacros",
     "-x": "--x",
     "-o": "--output-file",
@@ -58,20 +61,22 @@ _SPELLINGS = {
     "--output-directory -compress-mode --compress-mode -Xcudafe -Xlinker --linker-options -code "
     "--gpu-code -diag-suppress --diag-suppress -diag-error --diag-error -diag-warn --diag-warn "
     "--Werror -t --threads -include-pch -mllvm -Xassembler -keep-dir --keep-dir --cuda-path "
-    "--serialize-diagnostics",
+    "--serialize-diagnostics -time --time",
 }
 _NAMES = {word: name for name, others in _SPELLINGS.items() for word in (name, *others.split())}
 _JOINED = re.compile(r"(-[DUILlox]|-isystem|-iquote|-idirafter|-M[FTQ])(.+)", re.DOTALL)
 
 _DROPPED = re.compile(
-    r"-[cwvs]|-W.*|-M.*|-g(?!en).*|-pedantic.*|-pipe|-p?g|-pie|-shared|--?coverage|-Q.*|-m64|"
+    r"-[cwvs]|-W(?!no-).*|-M.*|-g(?!en).*|-pedantic.*|-pipe|-p?g|-pie|-shared|--?coverage|-Q.*|-m64|"
     r"-f(no-)?(pi[ce]|PI[CE]|lto|fat-lto|sanitize|profile|coverage|test-coverage|diagnostics|color|"
-    r"visibility|\w+-prefix-map|modules-ts|module-mapper|deps-|stack-protector|time-trace|pch-).*|"
+    r"visibility|\w+-prefix-map|modules-ts|module-mapper|deps-|stack-protector|time-trace|pch-|validate-pch).*|"
     r"-d?lto|--dlink-time-opt|--compile|--?ptx|--?cubin|--?fatbin|--?forward-unknown.*|-t\d+|"
-    r"--generate-dependencies.*|--disable-warnings|--W.*|--?res(ource)?-usage|-X(clang|preprocessor)"
+    r"--generate-dependencies.*|--disable-warnings|--W.*|--?res(ource)?-usage"
 )
 # nvcc passes these on if it is told to forward what it does not know.
-_FOR_HOST = re.compile(r"-pthread|-m(?!axrregcount).*|-f(?!tz|mad|template-|device-|random-).*")
+_FOR_HOST = re.compile(
+    r"-pthread|-Wno-.*|-O(?!fc).*|-m(?!axrregcount).*|-f(?!tz|mad|template-|device-|random-).*"
+)
 
 
 @dataclass
@@ -80,6 +85,8 @@ class Command:
     language: Language | None  # None for a language that gputest does not compile
     output: str = ""
     defines: dict[str, str] = field(default_factory=dict)
+    optimisation: str = ""
+    quote_folders: list[str] = field(default_factory=list)
     folders: list[str] = field(default_factory=list)
     system_folders: list[str] = field(default_factory=list)
     others: list[str] = field(default_factory=list)  # in nvcc's spelling, as are the next two
@@ -92,7 +99,19 @@ class Command:
 
     @property
     def options(self) -> list[str]:
-        return [*(f"-I{folder}" for folder in (*self.folders, *self.system_folders)), *self.others]
+        """A compiler ignores -I for a folder that is also a system one."""
+        folders = [folder for folder in self.folders if folder not in self.system_folders]
+        level = self.optimisation
+        return [
+            *(f"-iquote={folder}" for folder in self.quote_folders),
+            *(f"-I{folder}" for folder in (*folders, *self.system_folders)),
+            *self.others,
+            *([level if level[2:].isdigit() else _for_host(level)] if level else []),
+        ]
+
+
+def _for_host(option: str) -> str:
+    return "-Xcompiler=" + option.replace(",", "\\,")
 
 
 @lru_cache(maxsize=1 << 14)
@@ -138,7 +157,11 @@ def _options(words: Iterator[str], is_nvcc: bool) -> Iterator[tuple[str, str | N
     """Each option's name and its value. One that is not known to take a value has None."""
     for word in words:
         name, has_value, value = word.partition("=")
-        if word in ("-Xclang", "-Xpreprocessor"):  # what follows is read as any other option
+        if word == "-Xclang":  # of clang's own options, only a precompiled header's source matters
+            word = name = next(words, "")
+            if word not in ("-include", "-include-pch"):
+                continue
+        if word == "-Xpreprocessor":
             continue
         if name in _NAMES and name != "dropped":
             value = value if has_value else next((w for w in words if w != "-Xclang"), "")
@@ -168,7 +191,8 @@ class _Reader:
             if value is None:
                 self._read_flag(name, is_nvcc)
             elif name == "-Xcompiler":
-                self.read(iter(" ".join(_split_list(value.strip('"'))).split()), False)
+                items = (item.strip('"') for item in _split_list(value))
+                self.read((word for item in items for word in item.split()), False)
             elif is_nvcc and name in ("-D", "-U", "-I", "-isystem", "-include", "-L", "-l"):
                 for item in _split_list(value):
                     self._read_value(name, item, is_nvcc)
@@ -180,10 +204,12 @@ class _Reader:
         is_input = not word.startswith("-") and "." in word
         if _DROPPED.fullmatch(word) or is_input or word.startswith("@"):
             return
-        if re.fullmatch(r"-O\d", word) or (is_nvcc and not _FOR_HOST.fullmatch(word)):
+        if is_nvcc and not _FOR_HOST.fullmatch(word):
             others.append(word)
+        elif word.startswith("-O"):
+            self._command.optimisation = word
         elif word.startswith("-"):
-            others.append(f"-Xcompiler={word}")
+            others.append(_for_host(word))
 
     def _read_value(self, name: str, value: str, is_nvcc: bool) -> None:
         command = self._command
@@ -199,10 +225,16 @@ class _Reader:
                 command.folders.append(self._path(value))
             case "-isystem":
                 command.system_folders.append(self._path(value))
+            case "-iquote":
+                command.quote_folders.append(self._path(value))
+            case "-idirafter" if re.fullmatch(r"[\w/.+-]+", self._path(value)):
+                command.others.append(f"-Xcompiler=-idirafter{self._path(value)}")
+            case "-idirafter":
+                command.system_folders.append(self._path(value))
             case "-include":
                 path = self._path(value)
                 command.others += ["-include", path if os.path.exists(path) else value]
-            case "-x":
+            case "-x" if value.islower():  # Intel's -xHost names a processor
                 command.language = _LANGUAGES.get(value)
             case "-o":
                 command.output = self._path(value)
@@ -234,7 +266,9 @@ def _for_nvcc(clangs: list[str]) -> list[str]:
 
 
 def read(words: Sequence[str], directory: str, file: str) -> Command:
-    start = next((i for i, word in enumerate(words) if not _LAUNCHER.fullmatch(word)), 0)
+    # It may follow a launcher, as in `ccache nvcc` or `env A=1 g++`.
+    leading = takewhile(lambda word: not word.startswith(("-", "@")), words)
+    start = max((i for i, word in enumerate(leading) if not _INPUT.fullmatch(word)), default=0)
     compiler = os.path.join(directory, words[start]) if "/" in words[start] else words[start]
     language = ENDINGS.get(os.path.splitext(file)[1])
     if language is Language.C and re.search(r"\+\+|cxx|CC", os.path.basename(compiler)):

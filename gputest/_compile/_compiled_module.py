@@ -86,7 +86,7 @@ class CompiledModule:
         """With `is_host`, only host functions will be asked for."""
         self.device = device
         self.snapshot = snapshot  # has the text of every file that any of its builds has
-        self._project = project
+        self.project = project
         self._linker = project and _linker(project, snapshot, labels)
         self._labels = labels
         self.is_ptx = _core.is_ptx(snapshot)
@@ -108,7 +108,7 @@ class CompiledModule:
 
     def fresh_copy(self, device: Device) -> "CompiledModule":
         """The same source on this device, with its variables at their initial values."""
-        return CompiledModule(self._request[1], self._labels, device, project=self._project)
+        return CompiledModule(self._request[1], self._labels, device, project=self.project)
 
     def files(self) -> FileTable:
         return FileTable(self.snapshot)

@@ -4,18 +4,24 @@ import json
 import os
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from pathlib import Path
 
 from gputest import _harness
-from gputest._compile import _commands
+from gputest._compile import _commands, _includes
 from gputest._compile._commands import Command, Language
 from gputest._compile._includes import Includes
 from gputest._errors import ArgumentError
 
 _NOT_IN_PATHS = re.compile("[\0\ud800-\udc7f\udd00-\udfff]")
 _HOW_TO_MAKE = "CMake writes one if it is run with -DCMAKE_EXPORT_COMPILE_COMMANDS=ON"
+
+
+def target_of(path: str) -> str:
+    """The folder in which CMake or Meson keeps the objects of this one's target; or ""."""
+    found = re.match(r".*\.(dir|p)(?=/)", path)
+    return found[0] if found else ""
 
 
 @dataclass(eq=False)
@@ -40,9 +46,7 @@ class Entry:
 
     @cached_property
     def target(self) -> str:
-        """The folder of the objects of its library or program, in CMake and Meson; or ""."""
-        found = re.match(r".*?\.(dir|p)(?=/)", self.command.output)
-        return found[0] if found else ""
+        return target_of(os.path.normpath(self.command.output))
 
 
 def _is_entry(item: object) -> bool:
@@ -86,12 +90,13 @@ class Database:
         self.path = path
         if not os.path.isfile(self.path):
             raise ArgumentError(f"there is no compilation database {self.path}. {_HOW_TO_MAKE}")
+        self.includes = Includes()
+        self.includes.stamps[path] = _includes.stamp(path)
         try:
-            self.contents = Path(self.path).read_bytes()
+            contents = Path(self.path).read_bytes()
         except OSError as error:
             raise ArgumentError(f"cannot read {self.path}: {error.strerror}") from None
-        self._entries = [Entry(*fields) for fields in _parse(self.contents, self.path)]
-        self.includes = Includes()
+        self._entries = [Entry(*fields) for fields in _parse(contents, self.path)]
 
     def usable(self, entries: list[Entry] | None = None) -> Iterator[Entry]:
         """Those in C, C++ or CUDA whose files exist. One whose command is broken is left out."""
@@ -109,7 +114,8 @@ class Database:
         return [e for e in named if e.real_file == real and e.command.language is not None]
 
     def includers_of(self, header: str) -> Iterator[Entry]:
-        """The sources that include it, those in CUDA first, and of those the one of its name."""
+        """The sources that include it, in CUDA first, and of those the one of its name. Any that
+        includes it only under a condition comes after all that."""
         real = os.path.realpath(header)
 
         def distance(entry: Entry) -> tuple[bool, bool, bool]:
@@ -117,27 +123,39 @@ class Database:
             is_cuda = entry.file.endswith(".cu")
             return not is_cuda, _stem(entry.file) != _stem(header), not is_beside
 
+        conditional = []
         for entry in self.usable(sorted(self._entries, key=distance)):
-            if real in self.includes.closure(entry.file, entry.command):
+            if real in self.includes.closure(entry.file, entry.command, only_certain=True):
                 yield entry
+            elif real in self.includes.closure(entry.file, entry.command):
+                conditional.append(entry)
+        yield from conditional
 
-    def user_of(self, header: str) -> Entry | None:
-        """The source whose command is the likeliest to suit a file that it includes."""
-        return next(self.includers_of(header), None)
-
-    def model_for(self, text: str, folders: tuple[str, ...]) -> Entry | None:
-        """For a test's own source: that of the first of the project's files that it includes."""
-        for name, is_quoted in self.includes.listed_in(text):
+    def included_by(self, text: str, folders: tuple[str, ...]) -> Iterator[str]:
+        """The project's files that a test's own source includes. `folders` are its own."""
+        if listed := self.includes.listed_in(text):
             searched = dict.fromkeys(f for entry in self.usable() for f in entry.command.folders)
-            path = self.includes.find(name, (*(folders if is_quoted else ()), *searched))
-            if entry := path and (next(iter(self.entries_of(path)), None) or self.user_of(path)):
-                return entry
-        return None
+            places = ((*(folders if each.is_quoted else ()), *searched) for each in listed)
+            yield from filter(None, map(self.includes.find, (each.name for each in listed), places))
+
+    def parts_of(self, entry: Entry) -> list[Entry]:
+        """The other sources that its file includes, each with its command."""
+        included = self.includes.closure(entry.file, entry.command)[1:]
+        return [
+            replace(entry, file=f) for f in included if os.path.splitext(f)[1] in _commands.ENDINGS
+        ]
 
     def namesake_of(self, path: str) -> str | None:
         """A file of the same name in a folder of the same name, as in another checkout."""
         ending = os.sep.join(("", *Path(path).parts[-2:]))
-        return next((e.file for e in self._entries if e.file.endswith(ending)), None)
+        return next(
+            (
+                e.file
+                for e in self._entries
+                if e.file.endswith(ending) and e.real_file != os.path.realpath(path)
+            ),
+            None,
+        )
 
     def first_in_cuda(self, targets: set[str]) -> Entry | None:
         """Of one of these targets, if any of them has CUDA in it."""

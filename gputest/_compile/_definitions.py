@@ -5,27 +5,24 @@ A guess only chooses what to compile: the objects' symbols decide what is linked
 
 import os
 import re
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import NamedTuple
 
 from gputest import _core
 from gputest._compile._database import Database, Entry
 
 _HEADER_ENDINGS = ".h", ".hh", ".hpp", ".hxx", ".H", ".cuh", ""
-_NOT_VARIABLE = {
-    "const",
-    "constexpr",
-    "struct",
-    "class",
-    "enum",
-    "union",
-    "__device__",
-    "__constant__",
-}
-_STATIC_VARIABLE = re.compile(r"\bstatic\s(?:(?!const|__shared__)[^;(){}=])*[;={]")
 _WORD = re.compile(r"\w+|##")
+
+
+def _without_operator(text: str) -> str:
+    """Ends the text at an operator. All get one name, but for the two that every program uses."""
+    return re.sub(
+        r"\boperator\b(?: (new|delete)\b)?.*", lambda m: f"operator{m[1] or ''} ( )", text
+    )
 
 
 class Name(NamedTuple):
@@ -37,17 +34,17 @@ class Name(NamedTuple):
     @classmethod
     def of(cls, symbol: str) -> "Name":
         text = re.sub(r"\[abi:\w+\]", "", _core.demangle(symbol))
-        text = re.sub(r"\boperator\b.*", "operator", text)
+        text = _without_operator(text)
         while (plainer := re.sub(r"<[^<>]*>", "", text)) != text:
             text = plainer
-        *scopes, last = ["", *text.partition("(")[0].split()[-1].split("::")]
+        *scopes, last = ["", *["", *text.partition("(")[0].split()][-1].split("::")]
         is_table = re.match(r"(construction )?(vtable|typeinfo|VTT) ", text)
         return cls(last, "") if is_table else cls(scopes[-1], last.lstrip("~"))
 
     @property
     def word(self) -> str:
         """What a file that defines it must have, unless a macro hides that."""
-        return self.own or self.owner or ""
+        return "operator" if self.own.startswith("operator") else self.own or self.owner or ""
 
     def may_be(self, written: "Name") -> bool:
         if not self.own or not written.own:
@@ -65,7 +62,6 @@ class Outline:
     words: set[str] = field(default_factory=set)  # any of which may be a macro
     arguments: set[str] = field(default_factory=set)  # of what may be macros
     macros: dict[str, set[str]] = field(default_factory=dict)  # the words of each one's body
-    has_variables: bool = False  # perhaps; in a function too
 
 
 def _heads(text: str, macros: dict[str, set[str]]) -> Iterator[tuple[list[str], bool]]:
@@ -102,7 +98,7 @@ def _heads(text: str, macros: dict[str, set[str]]) -> Iterator[tuple[list[str], 
 def _add_head(outline: Outline, head: list[str], has_braces: bool) -> None:
     whole = " ".join(head).replace('extern "', "")
     outline.arguments.update(*map(_WORD.findall, re.findall(r"\b[A-Z]\w* \(([^()]*)\)", whole)))
-    text = re.sub(r"\boperator\b.*", "operator ( )", whole).replace(" :: ", "::").replace("~ ", "")
+    text = _without_operator(whole).replace(" :: ", "::").replace("~ ", "")
     text = re.sub(r"\( \* (\w+) [^()]*\) \([^()]*\)", r"\1", text)  # a pointer to a function
     while (
         plainer := re.sub(r"<[^<>()]*>|\([^()]*\)", lambda m: "@" * (m[0][0] == "("), text)
@@ -123,14 +119,13 @@ def _add_head(outline: Outline, head: list[str], has_braces: bool) -> None:
         outline.declared |= names
     elif "@" in text or not words & {"struct", "class", "enum", "union"} or len(words) > 2:
         outline.defined |= names
-        outline.has_variables |= bool(names) and "@" not in text and not words & _NOT_VARIABLE
         if words & {"inline", "__forceinline__", "template", "constexpr", "class", "struct"}:
             outline.shared |= names
 
 
 @lru_cache(maxsize=1 << 10)
 def outline_of(text: str) -> Outline:
-    outline = Outline(has_variables=bool(_STATIC_VARIABLE.search(text)))
+    outline = Outline()
     for head, has_braces in _heads(text, outline.macros):
         _add_head(outline, head, has_braces)
     return outline
@@ -140,19 +135,35 @@ def is_header(path: str) -> bool:
     return os.path.splitext(path)[1] in _HEADER_ENDINGS
 
 
-def defines(database: Database, entry: Entry, name: Name) -> bool:
-    """Whether a definition is written out, in the source or in a file that it includes."""
-    for path in database.includes.closure(entry.file, entry.command):
-        if name.word in (text := database.includes.text(path)):
-            outline = outline_of(text)
-            written = outline.defined - outline.shared if is_header(path) else outline.defined
-            if any(map(name.may_be, written)):
-                return True
-    return False
+def find(database: Database, names: set[Name], entries: Iterable[Entry]) -> dict[Name, list[str]]:
+    """The sources that spell out a definition of each name, or include a file that does."""
+    words = (rf"\b{re.escape(name.word)}\b" for name in names)
+    mentions = re.compile("|".join((*words, r"template\s+(?:class|struct)\b")))
+    similar: dict[str | None, list[Name]] = defaultdict(list)
+    for name in names:
+        similar[name.own].append(name)
+        similar[name.owner].append(name)
+
+    @cache
+    def defined_in(path: str) -> set[Name]:
+        if not mentions.search(text := database.includes.text(path)):
+            return set()
+        outline = outline_of(text)
+        written = outline.defined - outline.shared if is_header(path) else outline.defined
+        pairs = ((n, w) for w in written for n in (*similar[w.own], *similar[w.owner or "."]))
+        return {name for name, each in pairs if name.may_be(each)}
+
+    found: dict[Name, list[str]] = defaultdict(list)
+    for entry in entries if names else ():
+        for name in set().union(
+            *map(defined_in, database.includes.closure(entry.file, entry.command))
+        ):
+            found[name].append(entry.file)
+    return found
 
 
 def may_hide(database: Database, entry: Entry, name: Name) -> bool:
-    """Whether a macro may write a definition, or a seeming declaration may be a variable's."""
+    """Whether a macro or a typedef may hide a definition, or it may look like a declaration."""
     paths = database.includes.closure(entry.file, entry.command)
     outlines = {path: outline_of(database.includes.text(path)) for path in paths}
     own = [outline for path, outline in outlines.items() if not is_header(path)]
@@ -164,9 +175,8 @@ def may_hide(database: Database, entry: Entry, name: Name) -> bool:
         added = set(_WORD.findall(entry.command.defines.get(word, ""))).union(*bodies) - expanded
         expanded |= added
         words += added
-    wanted = name.word
-    return (
-        wanted in expanded | arguments
-        or ("##" in expanded and any(word in wanted for word in arguments))
-        or any(name.may_be(written) for outline in own for written in outline.declared)
+    pieces = [re.escape(word) for word in expanded | arguments if word in name.word]
+    count = "+" if "##" in expanded else ""
+    return bool(pieces and re.fullmatch(f"(?:{'|'.join(pieces)}){count}", name.word)) or any(
+        name.own == written.own for outline in own for written in outline.defined | outline.declared
     )

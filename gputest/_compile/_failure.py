@@ -33,6 +33,9 @@ class CompileFailure(NamedTuple):
     undefined: str = ""  # the mangled symbols that a link lacked, with spaces between them
     source: int = -1  # the index of the one that did not compile
 
+    def with_note(self, note: str) -> "CompileFailure":
+        return self._replace(log=f"{self.log}\n{note}", user_log=f"{self.user_log}\n{note}")
+
     def user_error(self) -> CompileError:
         """The compiler's log, without its notes on gputest's generated code."""
         return CompileError(self.user_log.rstrip())

@@ -3,7 +3,7 @@
 import os
 import re
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -13,11 +13,10 @@ from gputest._compile import _commands, _definitions, _sources
 from gputest._compile._commands import Command, Language
 from gputest._compile._database import Database, Entry
 from gputest._compile._definitions import Name
-from gputest._compile._link_commands import LinkCommand
+from gputest._compile._targets import Targets
 from gputest._errors import ArgumentError
 
-MAIN = Name("", "main")
-_UNRELATED = 2
+_MAIN = Name("", "main")
 _ARCHITECTURE = re.compile(r"(-arch|-gencode|--gpu-architecture|--generate-code)\b")
 
 
@@ -28,47 +27,64 @@ def _flags(command: Command) -> set[str]:
     return {flag for flag in flags if not flag.endswith("_EXPORTS=1")}
 
 
+def _most_like(entries: Sequence[Entry], flags: set[str]) -> list[Entry]:
+    """Those that have the most of the flags, with any in CUDA first."""
+    if len(entries) < 2:
+        return [*entries]
+    shared = {entry: len(_flags(entry.command) & flags) for entry in entries}
+    best = (entry for entry in entries if shared[entry] == max(shared.values()))
+    return sorted(best, key=lambda entry: entry.command.language is not Language.CUDA)
+
+
 class Project:
     def __init__(self, database: Database, request: _sources.Request) -> None:
         self.database = database
         self._request = request
+        self._users_flags = {*request.options, *(f"{word}=1" for word in request.options)}
+        self._users_flags |= {f"-D{name}={value}" for name, value, _ in request.defines}
         self.entries: list[Entry | None] = []  # whose command each source has, or borrows
         self._commands: list[Command | None] = []
         for label, text in request.sources:
             self._add(label, text)
-        self.targets = {entry.target for entry in self.entries if entry} - {""}
+        self.targets = Targets(database, {entry.target for entry in self.entries if entry} - {""})
 
-    def _choose(self, path: str, entries: list[Entry]) -> Entry:
-        """A file that is built in several ways is taken in the way that the user's options pick."""
-        words = self._request.options
-        given = {*words, *(f"{word}=1" for word in words)}
-        given |= {f"-D{name}={value}" for name, value, _ in self._request.defines}
-        agreement = {entry: len(_flags(entry.command) & given) for entry in entries}
-        best = [entry for entry in entries if agreement[entry] == max(agreement.values())]
-        chosen = min(best, key=lambda entry: entry.command.language is not Language.CUDA)
-        differences = {flag for e in best for flag in _flags(e.command) ^ _flags(chosen.command)}
+    def _warn_of_choice(self, ways: list[Entry]) -> None:
+        """The first of these commands for one file has been taken."""
+        first = ways[0].command
+        differences = {flag for way in ways for flag in _flags(way.command) ^ _flags(first)}
         if macros := sorted(flag for flag in differences if flag.startswith("-D")):
             warnings.warn(
-                f"{self.database.path} builds {path} in {len(best)} ways, which differ in "
-                f"{' '.join(macros)}. This module is built as {chosen.command.output or path} is. "
+                f"{self.database.path} builds {ways[0].file} in {len(ways)} ways, which differ in "
+                f"{' '.join(macros)}. This module has it as {first.output or 'the first'} does. "
                 "To choose, pass one of those macros in defines",
                 stacklevel=_sources.caller()[1],
             )
-        return chosen
+
+    def _entry_for(self, path: str) -> Entry | None:
+        """Its own or an includer's. Among several, the user's macros and options choose."""
+        entries = self.database.entries_of(path)
+        includers = self.database.includers_of(path)
+        if not entries and self._users_flags:
+            entries = [*includers]
+        elif not entries and (first := next(includers, None)):
+            entries = self.database.entries_of(first.file)
+        best = _most_like(entries, self._users_flags)
+        if best:
+            self._warn_of_choice([entry for entry in best if entry.file == best[0].file])
+        return next(iter(best), None)
 
     def _add(self, label: str, text: bytes | None) -> None:
         database = self.database
-        own = database.entries_of(label) if text is None else []
-        entry = self._choose(label, own) if own else None
-        if not own and text is None:
-            entry = database.user_of(label)
+        entry = self._entry_for(label) if text is None else None
         command = entry.command if entry else None
         if not entry:
             folders = self._request.folders if text is not None else (os.path.dirname(label),)
             source = (
                 database.includes.text(label) if text is None else text.decode(errors="replace")
             )
-            entry = database.model_for(source, folders)
+            entry = next(
+                filter(None, map(self._entry_for, database.included_by(source, folders))), None
+            )
             language = _commands.ENDINGS.get(os.path.splitext(label)[1], Language.CUDA)
             command = replace(entry.command, language=language) if entry else None
         if text is None and not entry and (other := database.namesake_of(label)):
@@ -84,7 +100,7 @@ class Project:
         """Those of the sources; or if none is in CUDA, that of a file which they may need."""
         commands = (entry.command for entry in self.entries if entry)
         own = [command for command in commands if command.language is Language.CUDA]
-        other = None if own else self.database.first_in_cuda(self.targets)
+        other = None if own else self.database.first_in_cuda(self.targets.own)
         return [other.command] if other else own
 
     def toolkit(self) -> _toolkit.Toolkit:
@@ -92,78 +108,104 @@ class Project:
         nvcc = next((c.compiler for c in self._cuda_commands if c.is_nvcc), "")
         return (os.path.isabs(nvcc) and _toolkit.toolkit_of(Path(nvcc))) or _toolkit.toolkit()
 
+    def _other_entries(self) -> Iterator[Entry]:
+        """A unity build's file that includes one of the sources stands for its other parts."""
+        given = {os.path.realpath(label) for label, text in self._request.sources if text is None}
+        wholes = {entry.real_file for entry in self.entries if entry} - given
+        for entry in self.database.usable():
+            parts = self.database.parts_of(entry) if entry.real_file in wholes else []
+            has_given = any(part.real_file in given for part in parts)
+            yield from (
+                each for each in (parts if has_given else [entry]) if each.real_file not in given
+            )
+
     @cached_property
-    def _links(self) -> list[LinkCommand]:
-        return [*map(LinkCommand, {e.target: e for e in self.entries if e}.values())]
-
-    def libraries(self) -> list[str]:
-        """Options for those that the sources' targets are linked with."""
-        return [option for link in self._links for option in link.libraries()]
-
-    def distance(self, entry: Entry) -> int:
-        """0 for the target of one of the sources, and 1 for a target that it is linked with."""
-        if entry.target in self.targets:
-            return 0
-        return 1 if any(link.has(entry.target) for link in self._links) else _UNRELATED
-
-    def _is_given(self, entry: Entry) -> bool:
-        paths = (label for label, text in self._request.sources if text is None)
-        return entry.real_file in map(os.path.realpath, paths)
+    def _ways(self) -> dict[str, list[Entry]]:
+        """The commands for each other file that are nearest the sources, and most like theirs."""
+        files: dict[str, list[Entry]] = {}
+        for entry in self._other_entries():
+            files.setdefault(entry.real_file, []).append(entry)
+        flags = self._users_flags.union(*(_flags(each) for each in self._commands if each))
+        ways = {}
+        for entries in files.values():
+            distances = {entry: self.targets.distance(entry.target) for entry in entries}
+            nearest = [entry for entry in entries if distances[entry] == min(distances.values())]
+            best = _most_like(nearest, flags)
+            ways[best[0].file] = best
+        return ways
 
     @cached_property
     def others(self) -> dict[str, Entry]:
-        """The database's other files, each as it is built for the nearest target."""
-        entries = sorted(self.database.usable(), key=self.distance)
-        unique: dict[str, Entry] = {}
-        for entry in entries:
-            if not self._is_given(entry):
-                unique.setdefault(entry.real_file, entry)
-        return {entry.file: entry for entry in unique.values()}
+        """The database's other files, in its order."""
+        return {file: ways[0] for file, ways in self._ways.items()}
 
-    def definers(self, name: Name) -> list[str]:
-        return [
-            f
-            for f, entry in self.others.items()
-            if _definitions.defines(self.database, entry, name)
+    def warn_of_choices(self, files: Iterable[str]) -> None:
+        for file in sorted(files):
+            self._warn_of_choice(self._ways[file])
+
+    def distance(self, file: str) -> int:
+        return self.targets.distance(self.others[file].target)
+
+    def definers(self, names: set[Name], among: Iterable[str]) -> dict[Name, list[str]]:
+        return _definitions.find(self.database, names, (self.others[file] for file in among))
+
+    @cached_property
+    def _mains(self) -> list[str]:
+        return self.definers({_MAIN}, self.others).get(_MAIN, [])
+
+    def is_of_program(self, file: str) -> bool:
+        target = self.others[file].target
+        return any(
+            main == file or (target and self.others[main].target == target) for main in self._mains
+        )
+
+    def _implementers(self, header: str) -> Iterator[str]:
+        """For each function that it declares, the one file that includes it and defines that."""
+        includes, real = self.database.includes, os.path.realpath(header)
+        names = {
+            Name(None, each.own) for each in _definitions.outline_of(includes.text(header)).declared
+        }
+        includers = [
+            file
+            for file, entry in self.others.items()
+            if real in includes.closure(entry.file, entry.command)
+            and (self.distance(file) == 0 or not self.is_of_program(file))
         ]
+        for files in self.definers(names, includers).values():
+            nearest = [f for f in files if self.distance(f) == min(map(self.distance, files))]
+            yield from nearest if len(nearest) == 1 else ()
 
-    def companions(self) -> Iterator[str]:
+    def _uses_googletest(self, path: str, command: Command) -> bool:
+        includes = self.database.includes
+        listed = (
+            includes.listed_in(includes.text(file)) for file in includes.closure(path, command)
+        )
+        return any(each.name.startswith(("gtest/", "gmock/")) for names in listed for each in names)
+
+    @cached_property
+    def companions(self) -> list[str]:
         """Files whose functions count as the module's own, though no symbol may lead to them: those
         that implement a header, and the main of a GoogleTest program."""
-        includes = self.database.includes
-        for (label, text), entry in zip(self._request.sources, self.entries, strict=True):
-            if text is not None or not entry:
-                continue
-            if _definitions.is_header(label):
-                includers = {e.real_file for e in self.database.includers_of(label)}
-                declared = _definitions.outline_of(includes.text(label)).declared
-                for name in (Name(None, own) for own in sorted(n.own for n in declared)):
-                    files = [
-                        f for f in self.definers(name) if self.others[f].real_file in includers
-                    ]
-                    yield from files if len(files) == 1 else ()
-            elif entry.target and any(
-                name.startswith(("gtest/", "gmock/"))
-                for path in includes.closure(label, entry.command)
-                for name, _ in includes.listed_in(includes.text(path))
-            ):
-                yield from self._main_of(entry)
-
-    def _main_of(self, entry: Entry) -> list[str]:
-        """The file of its target that has main, or else that of a library that it links."""
-        if any(own and _definitions.defines(self.database, own, MAIN) for own in self.entries):
-            return []
-        mains = sorted(self.definers(MAIN), key=lambda file: self.distance(self.others[file]))
-        return [file for file in mains if self.distance(self.others[file]) < _UNRELATED][:1]
+        pairs = zip(self._request.sources, self.entries, strict=True)
+        given = [
+            replace(entry, file=label) for (label, text), entry in pairs if entry and text is None
+        ]
+        headers = (each.file for each in given if _definitions.is_header(each.file))
+        files = {file for header in headers for file in self._implementers(header)}
+        is_suite = any(self._uses_googletest(each.file, each.command) for each in given)
+        if is_suite and not _definitions.find(self.database, {_MAIN}, given):
+            linked = (file for file in self._mains if self.distance(file) < 2)
+            files.update(sorted(linked, key=self.distance)[:1])
+        return sorted(files)
 
     def load(
         self,
         companions: Sequence[str] = (),
         needed: Sequence[str] = (),
-        libraries: Sequence[str] = (),
+        linking: Sequence[str] = (),
         earlier: "_core.Snapshot | None" = None,
     ) -> "_core.Snapshot":
-        """The sources, and then these other files of the database. `libraries` are options."""
+        """The sources, and then these other files of the database. `linking` has more options."""
         request = self._request
         added = [*companions, *needed]
         sources = [*request.sources, *((file, None) for file in added)]
@@ -177,7 +219,7 @@ class Project:
             (*source, distinct.index(own), i >= len(sources) - len(needed))
             for i, (source, own) in enumerate(zip(sources, flags, strict=True))
         ]
-        options = [*request.options, *libraries]
+        options = [*request.options, *linking]
         options += [word for command in self._commands if command for word in command.libraries]
         if not any(map(_ARCHITECTURE.match, options)):
             options += [word for command in self._cuda_commands for word in command.architectures]

@@ -381,9 +381,9 @@ def _handles(given: list[Any]) -> list[HostObject]:
 
 
 def use_without_handles(compiled: CompiledModule, wrapper: Wrapper, has_objects: bool) -> ObjectUse:
-    """Once a module has had a handle, all its builds share their variables."""
+    """All a module's builds share their variables if it is a project's, or has had a handle."""
     shares = compiled in _lifetimes.of_module or wrapper.entry.build is compiled.library
-    return ObjectUse(shares_variables=shares, has_objects=has_objects)
+    return ObjectUse(shares_variables=shares or bool(compiled.project), has_objects=has_objects)
 
 
 def run(

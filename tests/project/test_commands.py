@@ -26,7 +26,8 @@ def read(line, file="/src/a.cu", directory="/build"):
         ("c++ -DNDEBUG -DA=1 -UNDEBUG -DA=2", {"A": "2"}),
         ("nvcc -Xcompiler=-DA=1,-DB -Xcompiler '-DC -Wall'", {"A": "1", "B": "1", "C": "1"}),
         ("c++ -Wp,-D_FORTIFY_SOURCE=2 -Xpreprocessor -DA", {"_FORTIFY_SOURCE": "2", "A": "1"}),
-        ("env X=1 /usr/bin/ccache nvcc -DA=1,B", {"A": "1", "B": "1"}),
+        (r"nvcc -Xcompiler ,\"-DA\",\"-O3\",\"-DB\"", {"A": "1", "B": "1"}),
+        ("nice env X=1 /usr/bin/ccache nvcc -DA=1,B", {"A": "1", "B": "1"}),
     ],
 )
 def test_macros(line, defines):
@@ -42,7 +43,10 @@ def test_folders_are_relative_to_the_command_and_system_ones_come_last():
 @pytest.mark.parametrize(
     ("line", "kept"),
     [
-        ("nvcc -c a.cu -o a.o -MD -MT a.o -MF a.d -x cu -g -w -t 4 --threads=0 -dlto", ""),
+        (
+            "nvcc -c a.cu -o a.o -MD -MT a.o -MF a.d -g -w -t 4 -time t.csv --threads=0 -dlto",
+            "",
+        ),
         ("nvcc -Werror all-warnings --Werror=reorder -Xcudafe --diag_suppress=549 -Wall", ""),
         ("nvcc -Xfatbin -compress-all -compress-mode=size -diag-suppress 549 -Xlinker -s", ""),
         (
@@ -71,10 +75,18 @@ def test_only_what_shapes_the_code_is_kept(line, kept):
     assert read(line).options == kept.split()
 
 
-def test_a_host_compilers_options():
-    line = "/no/g++ -Ofast -std=gnu++17 -Wall -g3 -fvisibility=hidden -mfma --param a=1 -c a.cpp"
-    kept = "-Xcompiler=-Ofast -std=gnu++17 -Xcompiler=-mfma -Xcompiler=--param=a=1"
-    assert read(line, "/src/a.cpp").options == kept.split()
+@pytest.mark.parametrize(
+    ("line", "kept"),
+    [
+        ("-Ofast -std=gnu++17 -Wall -g3 -fvisibility=hidden", "-std=gnu++17 -Xcompiler=-Ofast"),
+        ("-Ofast -Wno-narrowing -O2", "-Xcompiler=-Wno-narrowing -O2"),
+        ("--param a=1 -mfpmath=sse,387", r"-Xcompiler=--param=a=1 -Xcompiler=-mfpmath=sse\,387"),
+        ("-I/a -I/b -isystem /a -iquote /c", "-iquote=/c -I/b -I/a"),
+        ("-Xclang -fno-validate-pch -xHost", ""),
+    ],
+)
+def test_a_host_compilers_options(line, kept):
+    assert read(f"/no/g++ {line} -c a.cpp", "/src/a.cpp").options == kept.split()
 
 
 def test_a_precompiled_header_is_read_as_text():

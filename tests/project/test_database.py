@@ -197,3 +197,30 @@ def test_a_struct_of_a_file_that_is_only_valid_c(cpu, project):
     """
     module = gputest.compile(project.add("a.c", text), compile_commands=project.build)
     assert module.host("fill").run(Out(1, module.dtype("pair")))["out"].tolist() == [(1, 2.0)]
+
+
+def test_each_kind_of_folder_keeps_its_place(cpu, project):
+    for folder, value in ("quoted", 1), ("plain", 2), ("after", 3):
+        project.write(f"{folder}/value.h", f"#undef VALUE\n#define VALUE {value}\n")
+    project.write("quoted/string.h", "#error not the system's")
+    text = """
+        #include <string.h>
+        #include "value.h"
+        int first() { return VALUE; }
+        #include <value.h>
+        int second() { return VALUE; }
+    """
+    source = project.add("a.c", text, "-idirafter ../after -I../plain -iquote ../quoted")
+    module = gputest.compile(source, compile_commands=project.build)
+    assert (module.host("first")(), module.host("second")()) == (1, 2)
+
+
+def test_the_users_macros_choose_what_a_header_borrows(cpu, project):
+    header = project.write("value.cuh", VALUE)
+    project.add("off.cu", '#if 0\n#include "value.cuh"\n#endif\n', "-DVALUE=1")
+    for name, size in ("SINGLE", 4), ("DOUBLE", 8):
+        project.add("k.cu", '#include "value.cuh"\n', f"-D{name} -DVALUE={size}", name)
+    for source in header, f'#include "{header}"\n':
+        assert value_of(source, compile_commands=project.build, defines={"DOUBLE": 1}) == 8
+        with pytest.warns(UserWarning, match="in 2 ways"):
+            assert value_of(source, compile_commands=project.build) == 4

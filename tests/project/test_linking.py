@@ -1,7 +1,5 @@
 """The files that define what the code needs are found in the compilation database."""
 
-import subprocess
-
 import numpy as np
 import pytest
 
@@ -52,7 +50,7 @@ def test_every_way_to_define_a_symbol(cpu, project):
         """
         namespace ns {
         struct Shape { Shape(int); virtual ~Shape(); virtual int area() const;
-                       int side; static int made; };
+                       int side; static int made; int corners(); };
         int operator+(const Shape&, int);
         template <class T> T twice(T);
         template <int n> int constant() { return n; }
@@ -79,6 +77,7 @@ def test_every_way_to_define_a_symbol(cpu, project):
         "pasted": "GETTER(eight, 8)",
         "renamed": "#define nine renamed_nine\n"
         "#if 1\nint nine() {\n#else\nint nine(int) {\n#endif\nreturn 9; }",
+        "typedef": "typedef ns::Shape Alias;\nint Alias::corners() { return 4; }",
         "data": "int table[2] = {3, 4};",
         "pointer": "int (*pointer)() = [] { return 5; };",
         "built": "int built(6);",
@@ -93,15 +92,15 @@ def test_every_way_to_define_a_symbol(cpu, project):
         void f(int* out) {
           ns::Shape s(3), *p = &s;
           int all[] = {p->area(), s.made, s + 1, ns::twice(5), ns::constant<7>(), get_eight(),
-                       renamed_nine(), table[1], pointer(), built, single()};
+                       renamed_nine(), table[1], pointer(), built, single(), s.corners()};
           for (int x : all) *out++ = x;
         }
     """,
     )
     result = (
-        gputest.compile(source, compile_commands=project.build).host("f").run(Out(11, np.int32))
+        gputest.compile(source, compile_commands=project.build).host("f").run(Out(12, np.int32))
     )
-    assert result["out"].tolist() == [9, 2, 4, 10, 7, 8, 9, 4, 5, 6, 1]
+    assert result["out"].tolist() == [9, 2, 4, 10, 7, 8, 9, 4, 5, 6, 1, 4]
 
 
 def test_a_file_that_only_looks_right_is_not_linked(cpu, project):
@@ -129,7 +128,7 @@ def test_of_several_definitions_the_projects_own_link_decides(cpu, project):
     ] == [1, 2]
     other = project.add("other.cpp", defines % 3, target="other")
     with pytest.raises(
-        gputest.CompileError, match=r"g\(\) is defined in .*other\.cpp and in .*real\.cpp"
+        gputest.CompileError, match=r"g\(\) is defined in .*real\.cpp and in .*other\.cpp"
     ):
         gputest.compile(app, compile_commands=project.build)
     assert gputest.compile([app, other], compile_commands=project.build).host("f")() == 3
@@ -140,7 +139,7 @@ def test_a_missing_or_broken_definition_is_named(cpu, project):
         "a.cpp", "int g(int);\nstatic int f() { return g(1); }\nint h() { return f(); }"
     )
     project.add("unrelated.cpp", BROKEN)
-    with pytest.raises(gputest.CompileError, match=r"No file of .* was found to define g\(int\)"):
+    with pytest.raises(gputest.CompileError, match=r"file of .* was found to define g\(int\)"):
         gputest.compile(source, compile_commands=project.build)
     project.add("g.cpp", "int g(int) { return oops; }")
     with pytest.raises(gputest.CompileError, match=r"(?s)g\.cpp:1.*oops.*may define g\(int\)"):
@@ -248,34 +247,34 @@ def test_what_is_no_definition_is_not_compiled(text):
     assert Name("", "f") not in _definitions.outline_of(text).defined
 
 
-def test_a_found_files_function_is_not_given_variables_of_its_own(cpu, project):
-    source = project.add("a.cpp", "int count(), twice(int);\nint f() { return count(); }")
-    counter = project.add("count.cpp", "int count() {\n static int n; return ++n; }")
-    project.add("twice.cpp", "const int two = 2;\nint twice(int x) { return two * x; }")
+def test_a_found_files_function_shares_the_modules_variables(cpu, project):
+    source = project.add("a.cpp", "int count();\nint f() { return count(); }")
+    text = "#include <vector>\nint count() { static std::vector<int> n(1); return ++n[0]; }"
+    project.add("count.cpp", text)
     module = gputest.compile(source, compile_commands=project.build)
-    assert module.host("twice")(4) == 8
-    with pytest.raises(gputest.UnsupportedError, match=r"count is defined in .*count\.cpp.*Pass"):
-        module.host("count")
-    module = gputest.compile([source, counter], compile_commands=project.build)
-    assert (module.host("f")(), module.host("count")()) == (1, 2)
+    assert [module.host(name)() for name in ("f", "count", "f")] == [1, 2, 3]
 
 
-@pytest.mark.parametrize("generator", ["make", "ninja"])
-def test_the_link_command_chooses_targets_and_libraries(cpu, project, generator):
-    text = "int size(), outside();\nint f() { return size() + outside(); }"
-    source = project.add("app.cpp", text, target="app")
-    for target, size in ("single", 4), ("double", 8):
-        project.add("size.cpp", "int size() { return SIZE; }", f"-DSIZE={size}", target)
-    library = project.root.parent / "liboutside.so"
-    outside = project.write("outside.cpp", "int outside() { return 100; }")
-    subprocess.run(["g++", "-shared", "-fPIC", outside, "-o", library], check=True)
-    own = "CMakeFiles/app.dir/app.cpp.o"
-    if generator == "make":
-        project.write("build/libraries.rsp", f"libdouble.a {library} -lm")
-        project.write("build/CMakeFiles/app.dir/link.txt", f"c++ {own} -o app @libraries.rsp")
-    else:
-        rule = (
-            f"build app: CXX_EXECUTABLE_LINKER__app {own}\n  LINK_LIBRARIES = libdouble.a {library}"
-        )
-        project.write("build/build.ninja", f"{rule}\n\nbuild other: CXX_LINKER libsingle.a\n")
-    assert gputest.compile(source, compile_commands=project.build).host("f")() == 108
+def test_a_file_is_built_in_the_way_most_like_its_user(cpu, project):
+    source = project.add("a.cpp", "int size();\nint f() { return size(); }", "-DREAL=double", "app")
+    for real in "float", "double":
+        project.add("size.cpp", "int size() { return sizeof(REAL); }", f"-DREAL={real}", real)
+    assert gputest.compile(source, compile_commands=project.build).host("f")() == 8
+    other = project.add("b.cpp", source.read_text(), target="other")
+    with pytest.warns(UserWarning, match=r"size\.cpp in 2 ways"):
+        gputest.compile(other, compile_commands=project.build)
+
+
+def test_another_programs_main_and_an_old_standard(cpu, project):
+    source = project.add("test.cpp", "extern int flag;\nint main() { return flag; }", target="test")
+    project.add("app.cpp", "int flag = 3;\nint main() { return 4; }", "-std=c++98", "app")
+    assert gputest.compile(source, compile_commands=project.build).main().returncode == 3
+
+
+def test_only_relocatable_files_offer_device_code(cpu, project):
+    text = "__device__ int g();\n__global__ void k(int* out) { *out = g(); }"
+    source = project.add("k.cu", text, "-dc")
+    project.add("whole.cu", "__device__ int g() { return 1; }")
+    project.add("g.cu", "__device__ int g() { return 2; }", "-dc", "other")
+    kernel = gputest.compile(source, compile_commands=project.build).kernel("k")
+    assert kernel[1, 1](Out(1, np.int32))["out"] == 2

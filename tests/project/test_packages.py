@@ -1,6 +1,7 @@
 """The headers of installed packages."""
 
 import importlib.util
+import subprocess
 import sys
 
 import numpy as np
@@ -63,6 +64,8 @@ def test_an_extensions_kernel_needs_no_host_build(backend, site):
         template <Any T, unsigned n> __global__ void k(T* out) { *out = n * three(); }
         void launch(float* out) { k<float, 2><<<1, 1>>>(out); }
     """
+    if int(subprocess.check_output(["g++", "-dumpversion"]).split(b".")[0]) < 10:
+        pytest.skip("it needs a g++ that has C++20")
     module = gputest.compile(text, include_dirs=gputest.include_dirs("torch"))
     compiled = module._compiled_for(gputest._settings.current())
     assert compiled.library is None

@@ -118,6 +118,17 @@ def test_the_files_of_a_database(cpu, project, compiled_units):
     assert (build().host("a")(), compiled_units()) == (7, {"c"})
 
 
+def test_a_typo_in_a_found_file_compiles_no_other(cpu, project, compiled_units):
+    source = project.add("a.cpp", "// unit:a\nint b();\nint a() { return b(); }")
+    project.add("b.cpp", "// unit:b\nint b() { return 1; }")
+    gputest.compile(source, compile_commands=project.build)
+    compiled_units()
+    project.write("b.cpp", "// unit:b\nint b() { return oops; }")
+    with pytest.raises(gputest.CompileError, match="oops"):
+        gputest.compile(source, compile_commands=project.build)
+    assert compiled_units() == {"b"}
+
+
 def test_progress_counts_the_files_that_are_compiled(cpu, project, monkeypatch):
     seen = []
     monkeypatch.setattr(_progress.Progress, "advance", lambda _, *counts: seen.append(counts))

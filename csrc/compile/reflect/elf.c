@@ -69,11 +69,14 @@ static bool read_symbol(const object *o, const Elf64_Shdr *table, size_t index, 
            read_at(o, table->sh_offset + index * sizeof *symbol, symbol, sizeof *symbol);
 }
 
-static gt_elf_symbol_kinds kind_of(const Elf64_Sym *symbol) {
+static gt_elf_symbol_kinds kind_of(const object *o, const Elf64_Sym *symbol) {
     if (symbol->st_shndx == SHN_UNDEF)
         return GT_ELF_USED;
-    bool is_strong = ELF64_ST_BIND(symbol->st_info) == STB_GLOBAL && symbol->st_shndx != SHN_COMMON;
-    return is_strong ? GT_ELF_STRONG : GT_ELF_WEAK;
+    if (ELF64_ST_BIND(symbol->st_info) == STB_GLOBAL && symbol->st_shndx != SHN_COMMON)
+        return GT_ELF_STRONG;
+    bool is_copy =
+        symbol->st_shndx >= SHN_LORESERVE || section_at(o, symbol->st_shndx).sh_flags & SHF_GROUP;
+    return is_copy ? GT_ELF_WEAK : GT_ELF_DEFAULT;
 }
 
 void gt_elf_list_symbols(const char *file, size_t size, gt_elf_symbol_kinds kinds, gt_arena *arena,
@@ -82,7 +85,7 @@ void gt_elf_list_symbols(const char *file, size_t size, gt_elf_symbol_kinds kind
     Elf64_Shdr table = find_symbols(&o, SHT_SYMTAB);
     Elf64_Sym symbol;
     for (size_t i = 0; read_symbol(&o, &table, i, &symbol); i++)
-        if (ELF64_ST_BIND(symbol.st_info) != STB_LOCAL && (kind_of(&symbol) & kinds))
+        if (ELF64_ST_BIND(symbol.st_info) != STB_LOCAL && (kind_of(&o, &symbol) & kinds))
             (void)GT_LIST_ADD(arena, *names,
                               gt_arena_string(arena, string_at(&o, table.sh_link, symbol.st_name)));
 }

@@ -7,10 +7,11 @@
 gt_ptx_sections gt_elf_debug_sections(const char *file, size_t size);
 
 typedef enum {
-    GT_ELF_USED = 1,   /* but not defined */
-    GT_ELF_STRONG = 2, /* no other object may define it */
-    GT_ELF_WEAK = 4,
-    GT_ELF_DEFINED = GT_ELF_STRONG | GT_ELF_WEAK,
+    GT_ELF_USED = 1,    /* but not defined */
+    GT_ELF_STRONG = 2,  /* no other object may define it */
+    GT_ELF_WEAK = 4,    /* any copy will do, as of an inline function */
+    GT_ELF_DEFAULT = 8, /* declared weak, so that another object can replace it */
+    GT_ELF_DEFINED = GT_ELF_STRONG | GT_ELF_WEAK | GT_ELF_DEFAULT,
 } gt_elf_symbol_kinds;
 
 /* Appends its global symbols of these kinds. */

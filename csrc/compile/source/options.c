@@ -13,6 +13,7 @@ typedef enum {
     DEFINE,
     UNDEFINE,
     FOLDER,
+    QUOTE_FOLDER,
     INCLUDE,
     ARCHITECTURE,
     CODE,
@@ -46,6 +47,7 @@ static const known_option known_options[] = {
     {"-U", "--undefine-macro", true, UNDEFINE},
     {"-I", "--include-path", true, FOLDER},
     {"-isystem", "--system-include", true, FOLDER},
+    {"-iquote", "-iquote", true, QUOTE_FOLDER},
     {"-include", "--pre-include", true, INCLUDE},
     {"-arch", "--gpu-architecture", true, ARCHITECTURE},
     {"-gencode", "--generate-code", true, ARCHITECTURE_AND_CODE},
@@ -222,10 +224,11 @@ gt_strings gt_options_split(gt_arena *arena, const char *text) {
     return words;
 }
 
-static void add_library_folder(gt_options *options, gt_arena *arena, const char *folder) {
+static void add_existing_folder(gt_options *options, gt_arena *arena, gt_strings *folders,
+                                const char *folder) {
     const char *path = resolve_folder(options, arena, folder);
     if (path)
-        (void)GT_LIST_ADD(arena, options->library_folders, path);
+        (void)GT_LIST_ADD(arena, *folders, path);
 }
 
 /* The compilers run in another folder, so they need absolute paths. A symbolic link is not
@@ -245,7 +248,7 @@ static void add_linker_options(gt_options *options, gt_arena *arena, const char 
         if (strcasecmp(word, "-s") == 0 || gt_text_starts_with(word, "--strip-"))
             continue;
         if (gt_text_starts_with(word, "-L") && word[2]) {
-            add_library_folder(options, arena, word + 2);
+            add_existing_folder(options, arena, &options->library_folders, word + 2);
             word = gt_arena_format(arena, "-L%s", absolute(arena, word + 2));
         }
         (void)GT_LIST_ADD(arena, options->linker, "-Xlinker");
@@ -315,6 +318,9 @@ static gt_status apply(gt_options *options, gt_arena *arena, const known_option 
     case FOLDER:
         add_folder(options, arena, value);
         break;
+    case QUOTE_FOLDER:
+        add_existing_folder(options, arena, &options->quote_folders, value);
+        break;
     case INCLUDE:
         (void)GT_LIST_ADD(arena, options->first_includes, value);
         break;
@@ -351,7 +357,7 @@ static gt_status apply(gt_options *options, gt_arena *arena, const known_option 
         (void)GT_LIST_ADD(arena, options->libraries, value);
         break;
     case LIBRARY_FOLDER:
-        add_library_folder(options, arena, value);
+        add_existing_folder(options, arena, &options->library_folders, value);
         break;
     case USE_NVCC:
         options->needs_nvcc = true;
@@ -378,8 +384,8 @@ static gt_status apply(gt_options *options, gt_arena *arena, const known_option 
 /* The end of the first item in a list of values. nvcc splits at commas and NVRTC does not, so this
  * splits "A=1,B=2", but neither "T=pair<int,int>" nor a path that exists. */
 static const char *item_end(option_kind kind, const char *value) {
-    if (kind == FOLDER || kind == UNDEFINE || kind == INCLUDE || kind == LIBRARY ||
-        kind == LIBRARY_FOLDER)
+    if (kind == FOLDER || kind == QUOTE_FOLDER || kind == UNDEFINE || kind == INCLUDE ||
+        kind == LIBRARY || kind == LIBRARY_FOLDER)
         return access(value, F_OK) == 0 ? strchr(value, '\0') : strchrnul(value, ',');
     int depth = 0;
     bool quoted = false;
@@ -425,6 +431,8 @@ static const known_option *recognise(const char *word, const char **value) {
 static gt_status check_for_shell(const gt_strings *forwarded, gt_error *error) {
     for (size_t i = 0; i < forwarded->count; i++) {
         const char *option = forwarded->items[i], *found = strpbrk(option, GT_SHELL_CHARACTERS);
+        while (found && gt_text_starts_with(found, "\\,")) /* nvcc's own escape */
+            found = strpbrk(found + 1, GT_SHELL_CHARACTERS);
         if (found)
             return GT_FAIL(error, GT_ERROR_ARGUMENT,
                            "the option %s has the character %c, and nvcc would hand it to a shell. "

@@ -17,6 +17,7 @@ typedef struct {
 typedef struct {
     GT_LIST(gt_define) defines;
     gt_strings user_folders;    /* searched for the user's own headers */
+    gt_strings quote_folders;   /* before those, for a quoted name only */
     gt_strings folder_pairs;    /* pairs of those that one relative path could mean */
     gt_strings system_folders;  /* a toolkit's, the system's or a package's, named with -I */
     gt_strings cutlass_folders; /* within `user_folders`; see gt_options_is_cutlass */

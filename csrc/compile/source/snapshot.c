@@ -135,6 +135,7 @@ static const char *find_user_header(const loader *l, const rewriter *file, const
     if (*header == '/')
         return is_in(l, "", header + 1, path) ? "" : NULL;
     const char *beside = quoted ? find_in(l, file->folders, header, path) : NULL;
+    beside = quoted && !beside ? find_in(l, &l->options->quote_folders, header, path) : beside;
     return beside ? beside : find_in(l, &l->options->user_folders, header, path);
 }
 
@@ -428,8 +429,10 @@ static void hash_options(gt_snapshot *snapshot, const gt_options *options) {
     gt_hash_add_string(digest, options->host_optimisation ? options->host_optimisation : "");
     gt_hash_add_string(digest, options->c_standard ? options->c_standard : "");
     gt_hash_add_string(digest, options->cpp_standard ? options->cpp_standard : "");
-    if (snapshot->searches_folders)
+    if (snapshot->searches_folders) {
+        hash_strings(digest, &options->quote_folders);
         hash_strings(digest, &options->user_folders);
+    }
 }
 
 static void add_to_digest(gt_snapshot *snapshot) {
