@@ -15,6 +15,7 @@ from gputest import _core
 from gputest._compile._database import Database, Entry
 
 _HEADER_ENDINGS = ".h", ".hh", ".hpp", ".hxx", ".H", ".cuh", ""
+_CLASS_INSTANCE = re.compile(r"template\s+(?:class|struct)\b")
 _WORD = re.compile(r"\w+|##")
 
 
@@ -131,14 +132,18 @@ def outline_of(text: str) -> Outline:
     return outline
 
 
+@lru_cache(maxsize=1 << 10)
+def _words_of(text: str) -> frozenset[str]:
+    return frozenset(_WORD.findall(text))
+
+
 def is_header(path: str) -> bool:
     return os.path.splitext(path)[1] in _HEADER_ENDINGS
 
 
 def find(database: Database, names: set[Name], entries: Iterable[Entry]) -> dict[Name, list[str]]:
     """The sources that spell out a definition of each name, or include a file that does."""
-    words = (rf"\b{re.escape(name.word)}\b" for name in names)
-    mentions = re.compile("|".join((*words, r"template\s+(?:class|struct)\b")))
+    words = {name.word for name in names}
     similar: dict[str | None, list[Name]] = defaultdict(list)
     for name in names:
         similar[name.own].append(name)
@@ -146,7 +151,8 @@ def find(database: Database, names: set[Name], entries: Iterable[Entry]) -> dict
 
     @cache
     def defined_in(path: str) -> set[Name]:
-        if not mentions.search(text := database.includes.text(path)):
+        text = database.includes.text(path)
+        if words.isdisjoint(_words_of(text)) and not _CLASS_INSTANCE.search(text):
             return set()
         outline = outline_of(text)
         written = outline.defined - outline.shared if is_header(path) else outline.defined
