@@ -36,9 +36,13 @@ static void run_step(const gt_build_dir *dir, gt_build_step *step) {
 }
 
 /* A unit is stored at once, so that a failed or an interrupted build keeps what it has done. */
-static void finish(runner *r, step_group *group) {
+static void finish(runner *r, const gt_build_step *step, step_group *group) {
     pthread_mutex_lock(&r->lock);
-    if (--group->unfinished == 0) {
+    if (step->failed) {
+        r->has_failed = true;
+        if (group->is_cacheable && step == group->unit.steps)
+            gt_unit_cache_store_failure(r->dir, &group->unit);
+    } else if (--group->unfinished == 0) {
         if (group->is_cacheable)
             gt_unit_cache_store(r->dir, &group->unit);
         r->progress.done += group->unit.steps->compiles;
@@ -53,14 +57,11 @@ static void run_jobs(void *context, unsigned thread) {
     for (size_t i; !r->has_failed && (i = atomic_fetch_add(&r->next, 1)) < r->jobs.count;) {
         gt_build_step *step = r->jobs.items[i].step;
         run_step(r->dir, step);
-        if (step->failed && step->retries_without_last) {
+        if (step->failed && step->retries_without_last && !r->has_failed) {
             step->arguments.items[step->arguments.count - 2] = NULL;
             run_step(r->dir, step);
         }
-        if (step->failed)
-            r->has_failed = true;
-        else
-            finish(r, r->jobs.items[i].group);
+        finish(r, step, r->jobs.items[i].group);
     }
 }
 
@@ -77,8 +78,10 @@ static size_t add_jobs(runner *r, gt_build_step *first, const gt_build_step *end
     *group = (step_group){{first, count, {0}},
                           count,
                           first->input && first->output && gt_unit_cache_is_used(dir->compilation)};
-    if (group->is_cacheable && gt_unit_cache_load(dir, &group->unit))
+    if (group->is_cacheable && gt_unit_cache_load(dir, &group->unit)) {
+        r->has_failed = r->has_failed || first->failed;
         return count;
+    }
     r->progress.total += first->compiles;
     for (size_t i = 0; i < count; i++)
         (void)GT_LIST_ADD(dir->arena, r->jobs, (job){first + i, group});

@@ -58,7 +58,8 @@ static gt_digest key_of(gt_build_dir *dir, const gt_unit_steps *unit) {
     return h.key;
 }
 
-/* entry = { log { file } } { dependency }, with a GT_PART_FILE for each step's log and files. */
+/* entry = ( { log { file } } | failure ) { dependency }
+ * Each step's log and files are GT_PART_FILEs, and the log of a failure is a GT_PART_WARNINGS. */
 static bool next_file(const gt_text *entry, gt_part *part) {
     return gt_artifact_next(entry, part) && part->kind == GT_PART_FILE;
 }
@@ -68,6 +69,12 @@ bool gt_unit_cache_load(gt_build_dir *dir, gt_unit_steps *unit) {
     gt_text entry = {0};
     gt_part part = {0};
     bool is_loaded = gt_dependencies_load(&dir->compilation->request->cache, unit->key, &entry);
+    gt_part first = {0};
+    if (gt_artifact_next(&entry, &first) && first.kind == GT_PART_WARNINGS) {
+        gt_text_append(&unit->steps->log, first.bytes, first.size);
+        gt_text_free(&entry);
+        return unit->steps->failed = true;
+    }
     for (gt_build_step *step = unit->steps; is_loaded && step < unit->steps + unit->count; step++) {
         if ((is_loaded = next_file(&entry, &part)))
             gt_text_append(&step->log, part.bytes, part.size);
@@ -96,6 +103,12 @@ static void add_file(gt_build_dir *dir, const char *name, gt_text *entry) {
     gt_artifact_take(entry, GT_PART_FILE, &contents);
 }
 
+static void store(gt_build_dir *dir, const gt_unit_steps *unit, gt_text *entry) {
+    if (!entry->failed && !dir->arena->failed)
+        gt_cache_store(&dir->compilation->request->cache, unit->key, entry);
+    gt_text_free(entry);
+}
+
 void gt_unit_cache_store(gt_build_dir *dir, const gt_unit_steps *unit) {
     gt_text entry = {0};
     for (const gt_build_step *step = unit->steps; step < unit->steps + unit->count; step++) {
@@ -105,7 +118,16 @@ void gt_unit_cache_store(gt_build_dir *dir, const gt_unit_steps *unit) {
     }
     if (unit->steps->lists_headers)
         gt_build_dir_collect_headers(dir, unit->steps->output, &entry);
-    if (!entry.failed && !dir->arena->failed)
-        gt_cache_store(&dir->compilation->request->cache, unit->key, &entry);
-    gt_text_free(&entry);
+    store(dir, unit, &entry);
+}
+
+/* The unit was preprocessed before its thunks were added, which read the same headers. */
+void gt_unit_cache_store_failure(gt_build_dir *dir, const gt_unit_steps *unit) {
+    const gt_build_step *step = unit->steps;
+    if (!gt_diagnostics_has(gt_text_string(&step->log), GT_LOG_THUNK_ERROR))
+        return;
+    gt_text entry = {0};
+    gt_artifact_add(&entry, GT_PART_WARNINGS, step->log.data, step->log.size);
+    gt_build_dir_collect_headers(dir, gt_build_dir_unit(dir, step->unit, "listed"), &entry);
+    store(dir, unit, &entry);
 }

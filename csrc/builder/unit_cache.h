@@ -24,3 +24,8 @@ bool gt_unit_cache_load(gt_build_dir *dir, gt_unit_steps *unit);
 
 /* Call it once all the steps have succeeded. */
 void gt_unit_cache_store(gt_build_dir *dir, const gt_unit_steps *unit);
+
+/* Call it if the first step has failed. A thunk that does not compile is dropped in a second
+ * attempt, and every later build would repeat the first. So that failure is cached, and loading it
+ * fails the step. */
+void gt_unit_cache_store_failure(gt_build_dir *dir, const gt_unit_steps *unit);

@@ -27,6 +27,7 @@ static const char *const *const outcomes[] = {
 static const char *const *const contents[] = {
     [GT_LOG_ANY_ERROR] = PHRASES("error", "Error", "ERROR", "ptxas fatal"),
     [GT_LOG_FRONT_END_ERROR] = PHRASES("): error"),
+    [GT_LOG_THUNK_ERROR] = PHRASES("<name *>*error"),
     [GT_LOG_PTX_LINE] = PHRASES("ptxas *, line *:"),
     [GT_LOG_PCH_TROUBLE] = PHRASES("precompiled", "catastrophic"),
     [GT_LOG_PREAMBLE_LINE] = PHRASES(GT_NVRTC_UNIT_NAME "(", "<defines>"),

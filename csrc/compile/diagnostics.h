@@ -44,6 +44,7 @@ gt_compile_failure gt_diagnostics_read_failure(const char *log, const char *supp
 typedef enum {
     GT_LOG_ANY_ERROR,       /* from any tool, as opposed to a tool that could not run at all */
     GT_LOG_FRONT_END_ERROR, /* from CUDA's C++ front end, as opposed to ptxas, g++ or a linker */
+    GT_LOG_THUNK_ERROR,     /* in the thunk of a listed host function */
     GT_LOG_PTX_LINE,        /* ptxas names a line of PTX */
     GT_LOG_PCH_TROUBLE,     /* NVRTC could not make or use a precompiled header */
     GT_LOG_PREAMBLE_LINE,   /* NVRTC names a line that gputest put ahead of the user's source */

@@ -1,4 +1,4 @@
-/* Toolkits, snapshots, builds and their cache, for Python. */
+/* Toolkits and builds, for Python. */
 #include "base/demangle.h"
 #include "base/environment.h"
 #include "compile/diagnostics.h"
@@ -6,31 +6,6 @@
 #include "python/arguments/dtypes.h"
 #include "python/functions.h"
 #include "python/handles.h"
-
-/* Copies a str or a path to the arena, in the file system's encoding. NULL with an exception set.
- */
-static const char *keep_string(PyObject *string, gt_arena *arena) {
-    PyObject *bytes;
-    if (!PyUnicode_FSConverter(string, &bytes)) {
-        gt_py_raise_format(GT_ERROR_ARGUMENT,
-                           "%R cannot be given to a compiler: pass a string with no NUL in it",
-                           string);
-        return NULL;
-    }
-    const char *kept = gt_arena_string(arena, PyBytes_AsString(bytes));
-    Py_DECREF(bytes);
-    return kept;
-}
-
-static bool keep_strings(PyObject *list, gt_arena *arena, gt_strings *strings) {
-    for (Py_ssize_t i = 0; i < PyList_Size(list); i++) {
-        const char *string = keep_string(PyList_GetItem(list, i), arena);
-        if (!string)
-            return false;
-        (void)GT_LIST_ADD(arena, *strings, string);
-    }
-    return !arena->failed || PyErr_NoMemory();
-}
 
 static PyObject *open_toolkit(PyObject *Py_UNUSED(self), PyObject *arguments) {
     PyObject *nvrtc, *nvcc, *support, *folders;
@@ -41,127 +16,14 @@ static PyObject *open_toolkit(PyObject *Py_UNUSED(self), PyObject *arguments) {
     gt_error error;
     if (!toolkit)
         return PyErr_NoMemory();
-    if ((toolkit->nvrtc_path = keep_string(nvrtc, &arena)) &&
-        (nvcc == Py_None || (toolkit->nvcc_path = keep_string(nvcc, &arena))) &&
-        (toolkit->support_folder = keep_string(support, &arena)) &&
-        keep_strings(folders, &arena, &toolkit->header_folders) &&
+    if ((toolkit->nvrtc_path = gt_py_keep_string(nvrtc, &arena)) &&
+        (nvcc == Py_None || (toolkit->nvcc_path = gt_py_keep_string(nvcc, &arena))) &&
+        (toolkit->support_folder = gt_py_keep_string(support, &arena)) &&
+        gt_py_keep_strings(folders, &arena, &toolkit->header_folders) &&
         gt_toolkit_open(toolkit, &error) == GT_OK)
         return Py_BuildValue("(Ni)", gt_py_wrap_toolkit(toolkit), toolkit->version);
     gt_arena_free(&arena);
     return gt_py_raise(&error);
-}
-
-static bool add_defines(gt_options *options, gt_arena *arena, PyObject *defines, bool are_projects,
-                        gt_error *error) {
-    for (Py_ssize_t i = 0; i < PyList_Size(defines); i++) {
-        PyObject *given_name, *given_value;
-        const char *name, *value;
-        int is_constant;
-        if (!PyArg_ParseTuple(PyList_GetItem(defines, i), "OOp", &given_name, &given_value,
-                              &is_constant) ||
-            !(name = keep_string(given_name, arena)) ||
-            !(value = keep_string(given_value, arena)) ||
-            gt_options_define(options, arena, name, value, is_constant, error) != GT_OK)
-            return false;
-        gt_define *define = gt_options_find_define(options, name, strcspn(name, "("));
-        if (define)
-            define->is_projects = are_projects;
-    }
-    return true;
-}
-
-typedef struct {
-    PyObject *defines, *words, *folders;
-} users_options;
-
-/* `words` holds those that go before the user's. */
-static bool add_options(gt_options *options, gt_arena *arena, gt_strings words,
-                        const users_options *user, gt_error *error) {
-    if (!keep_strings(user->words, arena, &words))
-        return false;
-    for (Py_ssize_t i = 0; i < PyList_Size(user->folders); i++) {
-        gt_strings places = {0};
-        if (!keep_strings(PyList_GetItem(user->folders, i), arena, &places))
-            return false;
-        gt_options_add_folder(options, arena, &places);
-    }
-    return gt_options_parse(options, arena, &words, error) == GT_OK &&
-           add_defines(options, arena, user->defines, false, error);
-}
-
-static bool add_commands(gt_snapshot *snapshot, PyObject *commands, const users_options *user,
-                         gt_error *error) {
-    gt_arena *arena = &snapshot->arena;
-    for (Py_ssize_t i = 0; commands && i < PyList_Size(commands); i++) {
-        PyObject *command = PyList_GetItem(commands, i), *defines, *given_words;
-        gt_options options = {.is_command = command != Py_None};
-        gt_strings words = {0};
-        int language = GT_LANGUAGE_CUDA;
-        if (options.is_command && !(PyArg_ParseTuple(command, "iO!O!", &language, &PyList_Type,
-                                                     &defines, &PyList_Type, &given_words) &&
-                                    add_defines(&options, arena, defines, true, error) &&
-                                    keep_strings(given_words, arena, &words)))
-            return false;
-        options.language = language;
-        if (!add_options(&options, arena, words, user, error))
-            return false;
-        (void)GT_LIST_ADD(arena, snapshot->commands, options);
-    }
-    return !arena->failed || PyErr_NoMemory();
-}
-
-static bool add_sources(gt_snapshot *snapshot, PyObject *list, PyObject *text_folders,
-                        const gt_snapshot *earlier, gt_error *error) {
-    gt_arena *arena = &snapshot->arena;
-    gt_strings folders = {0};
-    GT_LIST(gt_source) sources = {0};
-    for (Py_ssize_t i = 0; i < PyList_Size(list); i++) {
-        PyObject *name;
-        gt_source source = {0};
-        Py_ssize_t size;
-        int is_library = false;
-        if (!PyArg_ParseTuple(PyList_GetItem(list, i), "Oz#|kp", &name, &source.text, &size,
-                              &source.command, &is_library) ||
-            !(source.name = keep_string(name, arena)))
-            return false;
-        if (source.command && source.command >= snapshot->commands.count)
-            return PyErr_Format(PyExc_ValueError, "no such command");
-        source.size = (size_t)size;
-        source.is_library = is_library;
-        (void)GT_LIST_ADD(arena, sources, source);
-    }
-    return keep_strings(text_folders, arena, &folders) &&
-           gt_snapshot_load(snapshot, sources.items, sources.count, &folders, earlier, error) ==
-               GT_OK;
-}
-
-static PyObject *load_snapshot(PyObject *Py_UNUSED(self), PyObject *arguments) {
-    PyObject *sources, *text_folders, *commands = NULL, *earlier_handle = Py_None;
-    users_options user;
-    gt_snapshot *earlier = NULL;
-    if (!PyArg_ParseTuple(arguments, "O!O!O!O!O!|O!O", &PyList_Type, &sources, &PyList_Type,
-                          &user.defines, &PyList_Type, &user.words, &PyList_Type, &user.folders,
-                          &PyList_Type, &text_folders, &PyList_Type, &commands, &earlier_handle) ||
-        (earlier_handle != Py_None && !gt_py_as_snapshot(earlier_handle, &earlier)))
-        return NULL;
-    gt_snapshot *snapshot = calloc(1, sizeof *snapshot);
-    if (!snapshot)
-        return PyErr_NoMemory();
-    PyObject *handle = gt_py_wrap_snapshot(snapshot);
-    gt_error error;
-    if (handle &&
-        add_options(&snapshot->options, &snapshot->arena, (gt_strings){0}, &user, &error) &&
-        add_commands(snapshot, commands, &user, &error) &&
-        add_sources(snapshot, sources, text_folders, earlier, &error))
-        return handle;
-    Py_XDECREF(handle);
-    return gt_py_raise(&error);
-}
-
-static PyObject *is_current(PyObject *Py_UNUSED(self), PyObject *handle) {
-    gt_snapshot *snapshot;
-    return gt_py_as_snapshot(handle, &snapshot) ? PyBool_FromLong(gt_snapshot_is_current(snapshot))
-                                                : NULL;
 }
 
 static PyObject *choose_target(PyObject *Py_UNUSED(self), PyObject *arguments) {
@@ -414,52 +276,10 @@ static PyObject *probed_dtype(PyObject *Py_UNUSED(self), PyObject *handle) {
                : gt_py_raise_format(GT_ERROR_UNSUPPORTED, "the compiler did not describe the type");
 }
 
-static PyObject *survey_cache(PyObject *Py_UNUSED(self), PyObject *arguments) {
-    gt_cache cache = {0};
-    int empties;
-    if (!PyArg_ParseTuple(arguments, "yp", &cache.folder, &empties))
-        return NULL;
-    if (empties && !gt_cache_clear(&cache))
-        return PyErr_SetFromErrnoWithFilename(PyExc_OSError, cache.folder);
-    gt_cache_usage usage = gt_cache_measure(&cache);
-    return Py_BuildValue("(kkN)", usage.entries, usage.bytes, PyBool_FromLong(usage.is_insecure));
-}
-
-static PyObject *load_entry(PyObject *Py_UNUSED(self), PyObject *arguments) {
-    gt_cache cache;
-    const char *key;
-    Py_ssize_t key_size;
-    if (!PyArg_ParseTuple(arguments, "(yk)y#", &cache.folder, &cache.capacity, &key, &key_size))
-        return NULL;
-    gt_text entry = {0};
-    gt_cache_load(&cache, gt_hash_bytes(key, (size_t)key_size), &entry);
-    PyObject *bytes = PyBytes_FromStringAndSize(gt_text_string(&entry), (Py_ssize_t)entry.size);
-    gt_text_free(&entry);
-    return bytes;
-}
-
-static PyObject *store_entry(PyObject *Py_UNUSED(self), PyObject *arguments) {
-    gt_cache cache;
-    const char *key;
-    char *bytes;
-    Py_ssize_t key_size, size;
-    if (!PyArg_ParseTuple(arguments, "(yk)y#y#", &cache.folder, &cache.capacity, &key, &key_size,
-                          &bytes, &size))
-        return NULL;
-    gt_cache_store(&cache, gt_hash_bytes(key, (size_t)key_size),
-                   &(gt_text){.data = bytes, .size = (size_t)size});
-    Py_RETURN_NONE;
-}
-
 PyMethodDef gt_py_compile_functions[] = {
-    {"survey_cache", survey_cache, METH_VARARGS, NULL},
-    {"load_entry", load_entry, METH_VARARGS, NULL},
-    {"store_entry", store_entry, METH_VARARGS, NULL},
     {"list_symbols", list_symbols, METH_O, NULL},
     {"demangle", demangle, METH_O, NULL},
     {"open_toolkit", open_toolkit, METH_VARARGS, NULL},
-    {"load_snapshot", load_snapshot, METH_VARARGS, NULL},
-    {"is_current", is_current, METH_O, NULL},
     {"is_same_build", is_same_build, METH_VARARGS, NULL},
     {"choose_target", choose_target, METH_VARARGS, NULL},
     {"build", build, METH_VARARGS, NULL},

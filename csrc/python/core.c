@@ -99,3 +99,26 @@ PyObject *gt_py_text(const char *bytes, size_t size) {
 PyObject *gt_py_string(const char *string) {
     return string ? gt_py_text(string, strlen(string)) : Py_NewRef(Py_None);
 }
+
+const char *gt_py_keep_string(PyObject *string, gt_arena *arena) {
+    PyObject *bytes;
+    if (!PyUnicode_FSConverter(string, &bytes)) {
+        gt_py_raise_format(GT_ERROR_ARGUMENT,
+                           "%R cannot be given to a compiler: pass a string with no NUL in it",
+                           string);
+        return NULL;
+    }
+    const char *kept = gt_arena_string(arena, PyBytes_AsString(bytes));
+    Py_DECREF(bytes);
+    return kept;
+}
+
+bool gt_py_keep_strings(PyObject *list, gt_arena *arena, gt_strings *strings) {
+    for (Py_ssize_t i = 0; i < PyList_Size(list); i++) {
+        const char *string = gt_py_keep_string(PyList_GetItem(list, i), arena);
+        if (!string)
+            return false;
+        (void)GT_LIST_ADD(arena, *strings, string);
+    }
+    return !arena->failed || PyErr_NoMemory();
+}

@@ -19,6 +19,7 @@ struct _typeobject { // NOLINT(bugprone-reserved-identifier)
 #endif
 #include <numpy/arrayobject.h>
 
+#include "base/arena.h"
 #include "base/error.h"
 
 #include <stdbool.h>
@@ -53,6 +54,11 @@ bool gt_py_append(PyObject **list, PyObject *item);
 /* Text from the compiler or the device, which need not be UTF-8. A NULL string gives None. */
 PyObject *gt_py_text(const char *bytes, size_t size);
 PyObject *gt_py_string(const char *string);
+
+/* These copy a str or a path, or each in a list, to the arena, in the file system's encoding. They
+ * give NULL or false with an exception set. */
+const char *gt_py_keep_string(PyObject *string, gt_arena *arena);
+bool gt_py_keep_strings(PyObject *list, gt_arena *arena, gt_strings *strings);
 
 /* For a thread that has released the GIL, and passes the address of its PyThreadState pointer. Runs
  * the signal handlers, and returns whether an exception is set. That is what the call must raise.

@@ -5,4 +5,5 @@
 
 extern PyMethodDef gt_py_compile_functions[], gt_py_device_functions[], gt_py_variable_functions[],
     gt_py_callable_functions[], gt_py_launch_functions[], gt_py_finding_functions[],
-    gt_py_source_functions[], gt_py_tensor_map_functions[];
+    gt_py_source_functions[], gt_py_snapshot_functions[], gt_py_cache_functions[],
+    gt_py_tensor_map_functions[];

@@ -50,7 +50,8 @@ PyMODINIT_FUNC PyInit__core(void) {
     PyMethodDef *tables[] = {gt_py_compile_functions, gt_py_callable_functions,
                              gt_py_device_functions,  gt_py_variable_functions,
                              gt_py_launch_functions,  gt_py_finding_functions,
-                             gt_py_source_functions,  gt_py_tensor_map_functions};
+                             gt_py_source_functions,  gt_py_snapshot_functions,
+                             gt_py_cache_functions,   gt_py_tensor_map_functions};
     if (module && (gt_py_compare_init(module) < 0 || add_constants(module) < 0))
         Py_CLEAR(module);
     for (size_t i = 0; module && i < sizeof tables / sizeof *tables; i++)

@@ -129,6 +129,15 @@ def test_a_typo_in_a_found_file_compiles_no_other(cpu, project, compiled_units):
     assert compiled_units() == {"b"}
 
 
+def test_a_file_with_a_member_that_cannot_be_wrapped(cpu, project, compiled_units):
+    text = "// unit:a\nstruct twin { int get() { return 0; } };\nint twin() { return 1; }"
+    sources = [project.write("a.cpp", text), project.write("b.cpp", "")]
+    for value, expected in (1, {"a", "b"}), (2, {"b"}):
+        project.write("b.cpp", f"// unit:b\nint b() {{ return {value}; }}")
+        module = gputest.compile(sources)
+        assert (module.host("twin")(), module.host("b")(), compiled_units()) == (1, value, expected)
+
+
 def test_progress_counts_the_files_that_are_compiled(cpu, project, monkeypatch):
     seen = []
     monkeypatch.setattr(_progress.Progress, "advance", lambda _, *counts: seen.append(counts))
