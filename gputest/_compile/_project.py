@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
@@ -106,7 +107,8 @@ class Project:
     def toolkit(self) -> _toolkit.Toolkit:
         """The project's own, if it is on this machine."""
         nvcc = next((c.compiler for c in self._cuda_commands if c.is_nvcc), "")
-        return (os.path.isabs(nvcc) and _toolkit.toolkit_of(Path(nvcc))) or _toolkit.toolkit()
+        path = shutil.which(nvcc)
+        return (path and _toolkit.toolkit_of(Path(path))) or _toolkit.toolkit()
 
     def _other_entries(self) -> Iterator[Entry]:
         """A unity build's file that includes one of the sources stands for its other parts."""

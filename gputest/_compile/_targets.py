@@ -93,7 +93,7 @@ class Targets:
 
     def _read_inputs(self, link: _Link) -> Iterator[tuple[bool, str]]:
         """True with each of the project's targets, and False with an option for anything else."""
-        for word in link.words:
+        for word in (word.removeprefix("-Xlinker=") for word in link.words):
             path = word if word.startswith("-") else link.path(word)
             if target := self._makers.get(path) or (word.endswith(".o") and target_of(path)):
                 yield True, target

@@ -108,6 +108,23 @@ def test_a_wrapped_function(configure):
     assert configure(targets, a=c + CALLS_G, g=c + returns("g", 1), wrap=wrap)() == 11
 
 
+def test_mesons_link_commands(cpu, project):
+    source = project.add("a.cpp", CALLS_G)
+    for value in 1, 2:
+        project.add(f"g{value}.cpp", returns("g", value))
+    for entry, target in zip(project.entries, ("app", "libone.a", "libtwo.so"), strict=True):
+        entry["command"] = entry["command"].replace("CMakeFiles/lib.dir", f"{target}.p")
+    project.save()
+    rules = [
+        "build libone.a: STATIC_LINKER libone.a.p/g1.cpp.o",
+        "build libtwo.so: cpp_LINKER libtwo.so.p/g2.cpp.o",
+        "build app: cuda_LINKER app.p/a.cpp.o | libtwo.so.p/libtwo.so.symbols",
+        " LINK_ARGS = -Xlinker=libtwo.so",
+    ]
+    project.write("build/build.ninja", "\n".join(rules))
+    assert gputest.compile(source, compile_commands=project.build).host("f")() == 2
+
+
 def test_a_unity_build(configure):
     targets = "set(CMAKE_UNITY_BUILD ON)\nadd_executable(app a.cpp g.cpp)"
     assert configure(targets, a=CALLS_G, g=returns("g", 3))() == 3
