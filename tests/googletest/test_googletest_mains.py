@@ -1,6 +1,6 @@
 """A program runs as it is, wherever its main comes from and whatever that does."""
 
-import json
+import shutil
 import subprocess
 from pathlib import Path
 
@@ -159,25 +159,30 @@ def test_googletest_as_sources(cpu, verdicts, check, write):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("generator", ["make", "ninja"])
+@pytest.mark.parametrize("generator", ["Unix Makefiles", "Ninja"])
 def test_the_main_of_a_project_with_a_database(cpu, verdicts, check, write, generator):
     """Target a has a main of its own, b links a library that has one, and c has neither."""
-    targets = {"a": "a", "b": "b", "c": "c", "a_main": "a", "shared": "shared"}
-    paths = {n: write(f"{n}.cpp", NO_MAIN if len(n) == 1 else PROJECTS_MAIN) for n in targets}
-    objects = {name: f"CMakeFiles/{target}.dir/{name}.o" for name, target in targets.items()}
-    entries = [
-        {"directory": str(p.parent), "file": str(p), "command": f"g++ -o {objects[n]} -c {p}"}
-        for n, p in paths.items()
-    ]
-    database = str(write("compile_commands.json", json.dumps(entries)))
-    links = {"b": f"{objects['b']} libshared.a", "c": f"{objects['c']} libother.a"}
-    if generator == "ninja":
-        write("build.ninja", "".join(f"build {n}: CXX_LINKER {k}\n" for n, k in links.items()))
-    else:
-        for name, inputs in links.items():
-            write(f"CMakeFiles/{name}.dir/link.txt", f"g++ {inputs} -o {name}")
+    if not shutil.which("cmake") or not shutil.which({"Ninja": "ninja"}.get(generator, "make")):
+        pytest.skip(f"it needs cmake and its generator for {generator}")
+    names = "a", "b", "c", "a_main", "shared"
+    paths = {n: write(f"{n}.cpp", NO_MAIN if len(n) == 1 else PROJECTS_MAIN) for n in names}
+    targets = """
+        cmake_minimum_required(VERSION 3.18)
+        project(p CXX)
+        add_library(shared shared.cpp)
+        add_executable(a a.cpp a_main.cpp)
+        add_executable(b b.cpp)
+        add_executable(c c.cpp)
+        target_link_libraries(a gtest)
+        target_link_libraries(b shared gtest)
+        target_link_libraries(c gtest_main gtest)
+    """
+    root = write("CMakeLists.txt", targets).parent
+    options = "-G", generator, "-DCMAKE_EXPORT_COMPILE_COMMANDS=ON"
+    subprocess.run(["cmake", "-B", "build", *options], cwd=root, check=True)
+    database = str(root / "build")
     text = "".join(
-        f"test_{name} = gputest.gtest(gputest.compile({str(paths[name])!r}, libraries='gtest', "
+        f"test_{name} = gputest.gtest(gputest.compile({str(paths[name])!r}, "
         f"compile_commands={database!r}))\n"
         for name in "abc"
     )
