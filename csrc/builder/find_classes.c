@@ -183,7 +183,8 @@ static void add_function(gt_found_class *owner, const statement *s, size_t open,
                                                           : GT_FOUND_METHOD;
     member.is_const = has(&trailing, " const ");
     member.is_inline = s->has_body || has(&rest, " = ");
-    member.is_public &= !has(&rest, " delete ") && !strchr(member.name, ' ');
+    member.is_public &= !has(&rest, " delete ") &&
+                        (!strpbrk(member.name, " ,") || strcmp(member.name, "operator bool") == 0);
     bool is_virtual = has(&leading, " virtual ") || has(&trailing, " override final ");
     bool makes_object = member.kind == GT_FOUND_DESTRUCTOR || is_virtual;
     owner->has_virtuals |= is_virtual;

@@ -110,6 +110,12 @@ static const char *spell(const writer *w, const gt_found_class *owner, const gt_
     return text;
 }
 
+/* A function or a variable of the same name would hide a class, but for the keyword. */
+static const char *type_name(const writer *w, instance self) {
+    bool is_own_name = strcmp(self.spelling, self.found->spelling) == 0;
+    return gt_arena_format(w->arena, "%s::%s", is_own_name ? "struct " : "", self.spelling);
+}
+
 /* Declares gputest_scope, which has the parameters' types for any instance of `owner`. */
 static const char *declare_scope(const writer *w, const gt_found_class *owner, const char *types) {
     const char *head = "", *arguments = "";
@@ -122,7 +128,7 @@ static const char *declare_scope(const writer *w, const gt_found_class *owner, c
                                     strstr(type, "...") ? "..." : "");
     }
     const char *self =
-        gt_arena_format(w->arena, *head ? "::%s<%s>" : "::%s%s", owner->spelling, arguments);
+        gt_arena_format(w->arena, *head ? "::%s<%s>" : "struct ::%s%s", owner->spelling, arguments);
     return gt_arena_format(
         w->arena,
         "template <class> struct gputest_scope;\n"
@@ -139,6 +145,25 @@ static const char *using_directives(gt_arena *arena, const char *scope) {
     return text;
 }
 
+/* With directives alone, a type that hides a name of an outer namespace would be ambiguous. */
+static const char *using_declarations(const writer *w, const char *scope,
+                                      const gt_found_member *member) {
+    const char *text = "";
+    GT_EACH_ITEM (const gt_found_parameter, parameter, member->parameters) {
+        GT_EACH_ITEM (const char *const, token, parameter->type) {
+            const char *nearest = "";
+            GT_EACH_ITEM (gt_found_class *const, each, w->classes->all)
+                if ((*each)->unit == w->unit && strcmp((*each)->name, *token) == 0 &&
+                    !(*each)->outer && gt_text_starts_with(scope, (*each)->scope) &&
+                    strlen((*each)->scope) > strlen(nearest))
+                    nearest = (*each)->scope;
+            if (*nearest)
+                text = gt_arena_format(w->arena, "%susing ::%s%s;\n", text, nearest, *token);
+        }
+    }
+    return text;
+}
+
 /* `code` declares gputest_target, and may use gputest_class. */
 static gt_wrapper_entry *add_entry(writer *w, instance self, gt_member_kind kind, const char *name,
                                    const char *code) {
@@ -146,9 +171,9 @@ static gt_wrapper_entry *add_entry(writer *w, instance self, gt_member_kind kind
                                .file = self.found->file, .is_inline = true},
                               w->unit,
                               .is_in_header = w->is_in_header,
-                              .code = gt_arena_format(w->arena, "%stypedef ::%s gputest_class;\n%s",
+                              .code = gt_arena_format(w->arena, "%stypedef %s gputest_class;\n%s",
                                                       using_directives(w->arena, self.found->scope),
-                                                      self.spelling, code),
+                                                      type_name(w, self), code),
                               .description = gt_arena_format(w->arena, "\t%c", kind)};
     return GT_LIST_ADD(w->arena, *w->wrappers, entry) ? &w->wrappers->items[w->wrappers->count - 1]
                                                       : NULL;
@@ -195,10 +220,10 @@ static void add_function(writer *w, instance self, instance owner, const gt_foun
         if (!types)
             return;
         const char *code = gt_arena_format(
-            w->arena, "%s%stypedef ::%s gputest_owner;\n%s%s)\n",
+            w->arena, "%s%s%stypedef %s gputest_owner;\n%s%s)\n",
             owner.found == self.found ? "" : using_directives(w->arena, owner.found->scope),
-            declare_scope(w, owner.found, types), owner.spelling, target,
-            "gputest_scope<gputest_owner>::gputest_signature");
+            using_declarations(w, owner.found->scope, member), declare_scope(w, owner.found, types),
+            type_name(w, owner), target, "gputest_scope<gputest_owner>::gputest_signature");
         gt_wrapper_entry *entry =
             add_entry(w, self, kind, constructs ? self.found->name : member->name, code);
         if (!entry)
@@ -414,7 +439,7 @@ void gt_member_thunks_add(gt_wrapper_list *wrappers, const gt_compilation *c,
 }
 
 bool gt_member_thunks_for_overload(gt_wrapper_entry *entry, const gt_found_classes *classes) {
-    writer w = {.arena = classes->arena};
+    writer w = {classes->arena, classes, .unit = entry->unit};
     const gt_found_member *own = &entry->function.signature;
     bool mentions_class = false;
     GT_EACH_ITEM (const gt_found_parameter, parameter, own->parameters) {
@@ -425,10 +450,11 @@ bool gt_member_thunks_for_overload(gt_wrapper_entry *entry, const gt_found_class
     }
     if (!mentions_class)
         return false;
-    entry->code =
-        gt_arena_format(w.arena, "%stypedef char gputest_class;\nGPUTEST_STATIC(::%s, void(%s))\n",
-                        using_directives(w.arena, entry->function.name), entry->function.name,
-                        spell_parameters(&w, NULL, own, own->parameters.count));
+    entry->code = gt_arena_format(
+        w.arena, "%s%stypedef char gputest_class;\nGPUTEST_STATIC(::%s, void(%s))\n",
+        using_directives(w.arena, entry->function.name),
+        using_declarations(&w, entry->function.name, own), entry->function.name,
+        spell_parameters(&w, NULL, own, own->parameters.count));
     entry->description = gt_arena_format(w.arena, "\t%c", GT_MEMBER_OVERLOAD);
     describe_parameters(&w, entry, own, own->parameters.count);
     return true;

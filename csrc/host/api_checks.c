@@ -3,6 +3,7 @@
 #include "backend/shape.h"
 #include "host/allocations.h"
 #include "host/arguments.h"
+#include "host/expired_memory.h"
 #include "host/registrations.h"
 
 #include <malloc.h>
@@ -92,8 +93,9 @@ static void check_direction(const char *call, const gputest_extent *end, bool is
                                           : NULL;
     if (address < NULL_PAGES)
         stop_at_bad_pointer(GT_CAUSE_COPY_NULL, call, NULL, address, is_read);
-    if (is_host && gt_host_arguments_has_expired(address))
-        stop_at_bad_pointer(GT_CAUSE_HOST_USES_EXPIRED, call, NULL, address, is_read);
+    gt_cause expiry;
+    if (is_host && gt_expired_memory_find(address, &expiry))
+        stop_at_bad_pointer(expiry, call, NULL, address, is_read);
     if (freed)
         stop_at_bad_pointer(GT_CAUSE_COPY_FREED, call, freed, address, is_read);
     if (is_host && end->expected == GPUTEST_MEMORY_DEVICE)
@@ -218,10 +220,10 @@ bool gt_api_checks_explain(const gt_ending *fault, gt_finding *finding) {
         finding->cause = freed ? GT_CAUSE_HOST_USES_FREED : GT_CAUSE_HOST_USES_DEVICE;
         if (!argument.kind)
             gt_api_checks_describe_allocation(freed ? freed : entry, fault->address, 1, finding);
-    } else if (gt_host_arguments_has_expired(fault->address)) {
-        finding->cause = GT_CAUSE_HOST_USES_EXPIRED;
     } else if (fault->address < NULL_PAGES) {
         finding->cause = GT_CAUSE_HOST_USES_NULL;
+    } else {
+        (void)gt_expired_memory_find(fault->address, &finding->cause);
     }
     return finding->cause != GT_CAUSE_SIGNAL;
 }

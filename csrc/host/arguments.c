@@ -2,13 +2,15 @@
 
 #include "base/file.h"
 #include "channel/channel.h"
+#include "host/expired_memory.h"
+
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
 enum { RED_ZONE = 1 << 20, CANARY = 0xa5, BYTES_OF_EVIDENCE = 4, RUN_OF_EVIDENCE = 8 };
-enum { MOST_EXPIRED = 1 << 14, RESERVED = MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE };
+enum { RESERVED = MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE };
 
 typedef struct {
     gt_buffer buffer;
@@ -25,11 +27,6 @@ static void *results[GT_MAX_HOST_RESULTS]; /* the bytes of the report's `host_re
 /* The parameters that are passed by value or by const reference. */
 static _Alignas(64) char reused_values[GT_MAX_PARAMETER_BYTES];
 static char *values = reused_values;
-
-static struct {
-    gt_range ranges[MOST_EXPIRED];
-    size_t count;
-} expired;
 
 /* Then all that the call is given has pages of its own, which expire. */
 static bool has_objects(void) {
@@ -247,22 +244,11 @@ gt_status gt_host_arguments_finish(gt_error *error) {
     return GT_OK;
 }
 
-bool gt_host_arguments_has_expired(uintptr_t address) {
-    for (size_t i = 0; i < expired.count && i < MOST_EXPIRED; i++)
-        if (address - expired.ranges[i].address < expired.ranges[i].size)
-            return true;
-    return false;
-}
-
 static void unmap(char *start, size_t size) {
-    if (!has_objects() || mmap(start, size, PROT_NONE, RESERVED | MAP_FIXED, -1, 0) == MAP_FAILED) {
+    if (has_objects())
+        gt_expired_memory_add(start, size);
+    else
         munmap(start, size);
-        return;
-    }
-    gt_range *oldest = &expired.ranges[expired.count++ % MOST_EXPIRED];
-    if (oldest->size)
-        munmap(gt_pointer_of(oldest->address), oldest->size);
-    *oldest = (gt_range){(uintptr_t)start, size};
 }
 
 void gt_host_arguments_close(void) {

@@ -17,10 +17,6 @@ gputest_slot *gt_host_arguments_slots(const uint64_t *addresses);
 gt_finding_memory gt_host_arguments_find(uintptr_t address, uint64_t size, bool is_near);
 bool gt_host_arguments_is_on_device(int32_t buffer);
 
-/* Whether an argument was there during a recent call that had objects. One of those may have kept
- * a pointer to it, so the address stays reserved and any access faults. */
-bool gt_host_arguments_has_expired(uintptr_t address);
-
 /* Call this after a function returns. It reports arrays that were overrun or left unwritten, and
  * appends the results to the argument area. */
 gt_status gt_host_arguments_finish(gt_error *error);

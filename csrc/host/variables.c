@@ -1,6 +1,6 @@
 #include "host/variables.h"
 
-#include "host/call_context.h"
+#include "host/held_objects.h"
 
 #include <dlfcn.h>
 #include <string.h>
@@ -17,15 +17,29 @@ static uintptr_t start_of(const gt_variable_pair *pair, int side) {
 }
 
 /* A pointer to a variable, as a short std::string has to itself, must lead to the other copy. */
-static uint64_t read_for_other(pair_list all, const gt_variable_pair *pair, int side, size_t at) {
-    uint64_t word = 0;
-    memcpy(&word, gt_pointer_of(start_of(pair, side) + at), MIN(sizeof word, pair->size - at));
-    for (size_t i = 0; pair->holds_pointer && word && i < all.count; i++) {
+static uint64_t redirect(pair_list all, int side, uint64_t word) {
+    for (size_t i = 0; word && i < all.count; i++) {
         uint64_t offset = word - start_of(&all.items[i], side);
         if (offset < all.items[i].size)
             return start_of(&all.items[i], !side) + offset;
     }
     return word;
+}
+
+static uint64_t read_for_other(pair_list all, const gt_variable_pair *pair, int side, size_t at) {
+    uint64_t word = 0;
+    memcpy(&word, gt_pointer_of(start_of(pair, side) + at), MIN(sizeof word, pair->size - at));
+    return pair->holds_pointer ? redirect(all, side, word) : word;
+}
+
+static void redirect_fields(pair_list all, const gt_held_object *object) {
+    uint64_t *words = object->start;
+    bool is_aligned = (uintptr_t)words % sizeof *words == 0;
+    for (size_t i = 0; words && is_aligned && i < object->size / sizeof *words; i++) {
+        uint64_t word = redirect(all, 0, words[i]);
+        if (word != words[i])
+            words[i] = word;
+    }
 }
 
 static bool starts_with_own_address(pair_list all, const gt_variable_pair *pair, int side) {
@@ -66,5 +80,7 @@ gt_status gt_host_variables_exchange(const gt_variable_pair *pairs, size_t count
                        MIN(sizeof *words, pair->size - at));
         }
     }
+    GT_EACH_ITEM (const gt_held_object, object, *gt_held_objects_all())
+        redirect_fields(all, object);
     return GT_OK;
 }

@@ -144,6 +144,7 @@ typedef enum {
     X(SIGNAL, BUG, CRASH)                                                                          \
     X(HOST_USES_NULL, BUG, CRASH)                                                                  \
     X(HOST_USES_DEVICE, BUG, INVALID_ADDRESS)                                                      \
+    X(HOST_USES_DESTROYED, BUG, INVALID_ADDRESS)                                                   \
     X(HOST_USES_EXPIRED, BUG, INVALID_ADDRESS)                                                     \
     X(HOST_USES_FREED, BUG, INVALID_ADDRESS)                                                       \
     X(HOST_UNWRITTEN, BUG, UNWRITTEN)                                                              \

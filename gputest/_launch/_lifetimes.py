@@ -5,7 +5,7 @@ import os
 import threading
 import warnings
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from weakref import WeakKeyDictionary
@@ -32,7 +32,26 @@ class Lifetime:
     is_shared: bool
     leak_tag: int  # marks the memory that only this object can free; 0 if that is not known
     kept: dict[int, object] = field(default_factory=dict)  # what it may point at, by id
+    keepers: set["Lifetime"] = field(default_factory=set)  # the objects that may point at it
     ending: str = ""  # completes "it was"
+
+    def keep(self, others: Iterable[object]) -> None:
+        """Takes arrays and lifetimes. It holds no handle, so Python can collect a cycle."""
+        for other in others:
+            if other is not self:
+                self.kept[id(other)] = other
+                if isinstance(other, Lifetime):
+                    other.keepers.add(self)
+
+    def has_to_wait(self) -> bool:
+        """An object is destroyed after those that keep it, unless it keeps them too."""
+        found, pending = set(self.keepers), list(self.keepers)
+        for each in pending:
+            if not each.ending or not each.keepers:
+                return True
+            pending += each.keepers - found
+            found |= each.keepers
+        return bool(found) and self not in found
 
     def destroy(self) -> None:
         destroy = _members.library(self.compiled, self.build).functions["gputest_destroy"][0]
@@ -51,6 +70,7 @@ class Objects:
     def __init__(self) -> None:
         self.generation = 0  # the latest that has been seen
         self._garbage: deque[Lifetime] = deque()
+        self._interrupted: list[Lifetime] = []
         self.reset_lock()
 
     def reset_lock(self) -> None:
@@ -74,14 +94,23 @@ class Objects:
             if lifetime.owner and lifetime.generation >= self.generation:
                 lifetime.destroy()
         except BackendError:  # its worker is gone, or a signal handler has interrupted a launch
-            self._garbage.append(lifetime)
+            self._interrupted.append(lifetime)
+        finally:
+            if lifetime not in self._interrupted:
+                self._forget(lifetime)
+
+    def _forget(self, lifetime: Lifetime) -> None:
+        for other in lifetime.kept.values():
+            if isinstance(other, Lifetime):
+                other.keepers.discard(lifetime)
+                self._garbage += [other] if other.ending else []
+        lifetime.owner, lifetime.kept = 0, {}
 
     def close(self, lifetime: Lifetime, ending: str = "closed") -> None:
         with self.turn():
             if not lifetime.ending:
                 lifetime.ending = ending
                 self._destroy(lifetime)
-                lifetime.kept = {}
 
     def abandon(self, lifetime: Lifetime) -> None:
         if not lifetime.ending:
@@ -91,13 +120,14 @@ class Objects:
 
     def _collect(self) -> None:
         lock = self._lock
-        if not self._garbage or self._depth or not lock.acquire(blocking=False):
+        has_work = self._garbage or self._interrupted
+        if not has_work or self._depth or not lock.acquire(blocking=False):
             return
         self._depth += 1
         try:
-            tried = set()
-            while self._garbage and id(self._garbage[0]) not in tried:
-                tried.add(id(self._garbage[0]))
+            self._garbage += self._interrupted
+            self._interrupted.clear()
+            while self._garbage:
                 self._destroy_garbage(self._garbage.popleft())
         finally:
             self._depth -= 1
@@ -105,7 +135,8 @@ class Objects:
 
     def _destroy_garbage(self, lifetime: Lifetime) -> None:
         try:
-            self._destroy(lifetime)
+            if not lifetime.has_to_wait():
+                self._destroy(lifetime)
         except Error as error:
             warnings.warn(
                 f"a {lifetime.name} was garbage-collected, so this could not be raised. Close it, "

@@ -95,7 +95,8 @@ class HostObject:
             return partial(HostObject.close, self) if name == "close" else _unlisted(self, name)
         if members[0].kind is not Kind.GETTER:
             return Method(self, name)
-        return run(own.lifetime.compiled, members[0].wrapper(), [self], is_getter=True).value
+        value = run(own.lifetime.compiled, members[0].wrapper(), [self], is_getter=True).value
+        return _read_only(value)
 
     def __setattr__(self, name: str, value: object) -> None:
         own = _of(self)
@@ -103,7 +104,7 @@ class HostObject:
         if not setters:
             raise AttributeError(
                 f"{own.lifetime.name} has no public field {name!r} that can be set. Only a number, "
-                "a pointer or a plain struct can be"
+                "a pointer, a plain struct, a string or a vector on the host can be"
             )
         run(own.lifetime.compiled, setters[0].wrapper(), [self, value])
 
@@ -112,6 +113,16 @@ class HostObject:
 
     def __getitem__(self, key: object) -> Any:
         return getattr(self, "operator[]")(key)
+
+    def __bool__(self) -> bool:
+        return bool(Method(self, "operator bool")()) if _has(self, "operator bool") else True
+
+    def __eq__(self, other: object) -> bool:
+        if isinstance(other, HostObject) and _has(self, "operator=="):
+            return bool(Method(self, "operator==")(other))
+        return self is other
+
+    __hash__ = object.__hash__
 
     def __dir__(self) -> list[str]:
         own = _of(self)
@@ -131,6 +142,20 @@ class HostObject:
 def _of(handle: HostObject) -> _Object:
     own: _Object = object.__getattribute__(handle, "_gputest_object")
     return own
+
+
+def _has(handle: HostObject, name: str) -> bool:
+    own = _of(handle)
+    return bool(own.finder().members(own.identity, name))
+
+
+def _read_only(value: Any) -> Any:
+    """A field comes back as a copy, so a write to that would be lost."""
+    if not isinstance(value, np.ndarray | np.void):
+        return value
+    array = np.asarray(value).copy()
+    array.flags.writeable = False
+    return array if array.ndim else array[()]
 
 
 def identity_of(value: object) -> str | None:
@@ -316,20 +341,26 @@ def _make_handle(
 
 
 def _keep_arguments(pairs: list[tuple[Parameter, Any]], made: HostObject | None) -> None:
-    """An object that is made or changed may keep pointers to the call's other arguments."""
+    """An object that is made or changed may keep pointers to the call's other arguments. If it
+    copies one or takes it over, it gets that one's pointers."""
     handles = [(parameter, v) for parameter, v in pairs if isinstance(v, HostObject)]
-    keepers = [made] if made else [v for parameter, v in handles if not parameter.only_reads]
-    if made:  # one of its own class has been copied
-        lent = [
-            v for p, v in handles if p.passing in _LENDS and identity_of(v) != identity_of(made)
-        ]
-    else:
-        lent = [v for p, v in handles if p.passing == Passing.PLAIN and [v] != keepers[:1]]
+    keepers = [v for p, v in handles if not p.only_reads] if made is None else [made]
     arrays = _arrays.device_arrays_in([v for _, v in pairs]) if keepers else []
     _arrays.expose(arrays)
     for keeper in keepers:
+        kept: list[object] = [*arrays]
+        for parameter, value in handles:
+            is_copied = identity_of(value) == identity_of(keeper)
+            if made is not None:
+                is_lent = parameter.passing in _LENDS and not is_copied
+            else:
+                is_lent = parameter.passing == Passing.PLAIN and value is not keepers[0]
+            if is_lent:
+                kept += _of(value).lifetimes()
+            elif value is not keeper and (is_copied or parameter.passing not in _LENDS):
+                kept += _of(value).lifetime.kept.values()
         for lifetime in [each for each in _of(keeper).lifetimes() if each.owner][:1]:
-            lifetime.kept |= {id(each): each for each in (*lent, *arrays) if each is not keeper}
+            lifetime.keep(kept)
 
 
 def _run_with_objects(
@@ -355,7 +386,8 @@ def _run_with_objects(
         made = None
         if wrapper.result.is_object:
             made = result.value = _make_handle(compiled, wrapper, result, given, leak_tag)
-        is_new = made is not None and bool(_of(made).lifetime.owner) and made not in _handles(given)
+        is_new = made is not None and bool(_of(made).lifetime.owner)
+        is_new &= all(made is not each for each in given)
         if made is not None and not is_new and is_const:
             _of(made).is_const = True
         _keep_arguments(pairs, made if is_new else None)

@@ -18,6 +18,10 @@ HOST_WORDINGS = {
         "Copy it with cudaMemcpy, or use managed memory. A host pointer takes a NumPy array",
     ),
     "HOST_USES_FREED": Wording("host code {did} memory that has been freed", _FREE_ONCE),
+    "HOST_USES_DESTROYED": Wording(
+        "host code {did} an object that has been destroyed",
+        "Close an object only after those that point at it, and let only one owner delete it",
+    ),
     "HOST_USES_EXPIRED": Wording(
         "host code {did} an argument of an earlier call, which existed only during that call",
         "An object may keep a pointer to a DeviceArray. It has to copy any other array or value",

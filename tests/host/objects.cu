@@ -177,6 +177,14 @@ struct Viewer {
   int size(const std::vector<int>&) const { return seen.size(); }
 };
 
+struct Span {
+  const char* bytes;
+  Span(const std::vector<int>& items) : bytes((const char*)items.data()) {}
+  Span(const std::string& text) : bytes(text.c_str()) {}
+  ~Span() {}
+  char first() const { return *bytes; }
+};
+
 struct Careless {
   float* x;
   int frees;

@@ -177,6 +177,17 @@ FORMS = """#include <cstdlib>
       int get() { return seen.get(); }
     };
     struct Cursor { int item = 1, *at; Cursor() : at(&item) {} int get() { return *at; } };
+    struct options {
+      std::string name;
+      std::vector<int> sizes;
+      Counter counter;
+      explicit operator bool() const { return !sizes.empty(); }
+      bool operator==(const options& other) const { return name == other.name; }
+    } options;
+    namespace inner {
+    struct Counter { double n; };
+    struct Reader { ~Reader() {} double read(Counter counter) { return counter.n; } };
+    }
     Base* raw() { static Base base(8); return &base; }
 """
 
@@ -201,6 +212,30 @@ def test_another_instance_takes_the_functions_that_call_it_along(forms):
     with forms.new("Typed<double>", 1) as typed:
         assert (forms.host("get")(typed), typed.get(), typed.sum) == (8, 8, 1)
     assert forms.host("count")() == 1
+
+
+def test_a_name_may_hide_another(forms, monkeypatch):
+    forms.host("count")
+    monkeypatch.setattr(gputest._core, "build", None)
+    assert (forms.new("options").name, forms.new("inner::Reader").read((0.5,))) == ("", 0.5)
+
+
+def test_a_field_is_set_as_a_whole_and_never_through_its_copy(forms):
+    options = forms.new("options")
+    options.name, options.sizes = "grid", [1, 2]
+    assert (options.name, list(options.sizes)) == ("grid", [1, 2])
+    with pytest.raises(ValueError, match="read-only"):
+        options.sizes[0] = 3
+    with pytest.raises(ValueError, match="read-only"):
+        options.counter["n"] = 3
+
+
+def test_equality_and_truth_are_the_classes_own(forms):
+    first, second = forms.new("options"), forms.new("options")
+    assert (first == second, first != second, bool(first)) == (True, False, False)
+    first.name, first.sizes = "grid", [1]
+    assert (first == second, first != second, bool(first)) == (False, True, True)
+    assert forms.new("Heir", 1) != forms.new("Heir", 1)
 
 
 def test_a_private_base_is_no_base(forms):

@@ -69,8 +69,8 @@ def test_what_cannot_be_used_says_why(module):
     solver = module.new("Solver", 1)
     with pytest.raises(AttributeError, match=r"no member 'stpe'.* step,"):
         solver.stpe()
-    with pytest.raises(AttributeError, match="no public field 'history' that can be set"):
-        solver.history = [1]
+    with pytest.raises(AttributeError, match="no public field 'counted' that can be set"):
+        solver.counted = solver.counted
     with pytest.raises(gputest.UnsupportedError, match="its result is a map"):
         solver.table()
     with pytest.raises(ArgumentError, match="A Counted is not a Solver"):
@@ -230,13 +230,17 @@ def test_a_pointer_to_an_earlier_calls_argument_is_a_finding(module):
     x = np.float32([1])
     keeper, viewer = module.new("Keeper", x, (1, 1)), module.new("Viewer", [1])
     uses = lambda: keeper.first(x), lambda: keeper.rounds((2, 2)), lambda: viewer.size([2])
-    for use in *uses, keeper.copied:
+    spans = module.new("Span", [1]), module.new("Span", "a"), module.new("Span", "a" * 50)
+    for use in *uses, keeper.copied, *(span.first for span in spans):
         with pytest.raises(KernelError, match="read an argument of an earlier call"):
             use()
 
 
 def test_an_object_keeps_its_device_arrays_alive(module):
     keeper = module.new("Keeper", gputest.to_device(np.float32([3])), (1, 1))
+    gc.collect()
+    assert keeper.copied() == 3
+    keeper = module.new("Keeper", keeper)
     gc.collect()
     assert keeper.copied() == 3
 

@@ -56,10 +56,46 @@ GPUTEST_PUBLIC void gputest_enter(gputest_thunk* thunk, gputest_slot* slots) {
   }
 }
 
+void* __real__Znwm(size_t);
+void __real__ZdlPv(void*);
+void __real__ZdlPvm(void*, size_t);
+
+static __thread struct {
+  size_t size;
+  int is_object;
+} next_block;
+
+// If the user has replaced operator new, their operator delete must get only its blocks.
+void gputest_watch_next_block(size_t size, int is_object) {
+  const char* allocator = (const char*)__real__Znwm;
+  if (allocator < __ehdr_start || allocator >= __etext) next_block = {size, is_object};
+}
+
+void* gputest_new(size_t size) {
+  if (!size || size != next_block.size) return __real__Znwm(size);
+  next_block.size = 0;
+  void* start = gputest_host_new(size, next_block.is_object);
+  return start ? start : __real__Znwm(size);
+}
+
+void gputest_delete(void* start) {
+  if (!gputest_host_delete(start)) __real__ZdlPv(start);
+}
+
+void gputest_delete_sized(void* start, size_t size) {
+  if (!gputest_host_delete(start)) __real__ZdlPvm(start, size);
+}
+
+// heap_watch.cpp replaces these.
+void* __wrap__Znwm(size_t) __attribute__((weak, alias("gputest_new")));
+void __wrap__ZdlPv(void*) __attribute__((weak, alias("gputest_delete")));
+void __wrap__ZdlPvm(void*, size_t) __attribute__((weak, alias("gputest_delete_sized")));
+
 // The thunks that csrc/compile/reflect/members.c describes.
 GPUTEST_PUBLIC void gputest_destroy(gputest_slot* slots) {
   gputest_owner* owner = *(gputest_owner**)slots[0].data;
   if (owner->end) owner->end(owner->owned, true);
+  gputest_host_let_go(owner);
   delete owner;
 }
 

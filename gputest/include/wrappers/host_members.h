@@ -15,8 +15,17 @@ template <class T>
 using same = T;
 template <class T>
 using if_object = typename conditional<is_plain_data<T>::value, none, T>::type;
+
+// Assigning one of Thrust's device vectors would add kernels to the build.
+template <class T, class = int>
+struct can_be_set : is_plain_data<T> {};
 template <class T>
-using if_plain = typename conditional<is_plain_data<T>::value, T, none>::type;
+struct can_be_set<T,
+                  decltype(static_cast<const void*>(declval<T&>().data()), declval<T&>().capacity(),
+                           (void)(declval<T&>()[0] = declval<const T&>()[0]), 0)>
+    : constant<(kind_of<T>::value < GPUTEST_PASS_OBJECT)> {};
+template <class T>
+using if_settable = typename conditional<can_be_set<T>::value, T, none>::type;
 
 // The object is never copied, even if it is plain data, since it may be the base of another.
 template <int id, class Self>
@@ -109,4 +118,4 @@ void constructor_target(...);
 #define GPUTEST_SETTER(name, self)                                         \
   GPUTEST_CALLER(gputest_wrap::assign(gputest_s->name, GPUTEST_ARGUMENTS)) \
   GPUTEST_MEMBER(method, returned, self,                                   \
-                 void(gputest_wrap::if_plain<decltype(gputest_class::name)>))
+                 void(gputest_wrap::if_settable<decltype(gputest_class::name)>))

@@ -4,6 +4,12 @@
 
 namespace gputest_wrap {
 
+// While this lasts, the next block of this size gets pages that fault once it has been deleted.
+struct watch_block {
+  watch_block(size bytes, bool is_object) { gputest_watch_next_block(bytes, is_object); }
+  ~watch_block() { gputest_watch_next_block(0, false); }
+};
+
 // Smart pointers are recognised by their members, since no header may be included here.
 template <class P, class = int>
 struct smart_pointer : constant<GPUTEST_PASS_OBJECT> {
@@ -116,17 +122,22 @@ struct argument<id, position, A, GPUTEST_PASS_SHARED, P> {
 };
 
 template <class T, int = is_complete<T>::value>
-struct is_polymorphic : constant<0> {};
+struct layout {
+  enum : size { is_polymorphic = 0, bytes = 0 };
+};
 template <class T>
-struct is_polymorphic<T, 1> : constant<__is_polymorphic(T)> {};
+struct layout<T, 1> {
+  enum : size { is_polymorphic = __is_polymorphic(T), bytes = sizeof(T) };
+};
 
 // With no `owner.end`, the object belongs to something else.
 template <int id, class T>
 void give_object(T* object, gputest_owner owner) {
+  gputest_owner* kept = object && owner.end ? new gputest_owner(owner) : nullptr;
   *(gputest_object*)gputest_host_give(0, sizeof(gputest_object)) = {
-      (void*)mark<id, 0, GPUTEST_PASS_OBJECT, T>(object),
-      object && owner.end ? new gputest_owner(owner) : nullptr, is_polymorphic<T>::value,
+      (void*)mark<id, 0, GPUTEST_PASS_OBJECT, T>(object), kept, layout<T>::is_polymorphic,
       (size)owner.is_shared};
+  if (kept) gputest_host_hold(kept, (void*)object, layout<T>::bytes);
   if (!object && owner.end) owner.end(owner.owned, true);
 }
 
@@ -135,6 +146,7 @@ template <int id, class R, class T = typename remove_cvref<R>::type, int = smart
 struct object_result {
   template <class Target, int... i>
   static void run(slot* slots) {
+    watch_block watch(sizeof(T), true);
     T* made = new T(Target::template call<id, i...>(slots[i]...));
     give_object<id>(made, {made, end_object<T>, false});
   }
@@ -183,11 +195,13 @@ struct on_heap {
 
 template <class T, class... A>
 auto construct(int, on_heap<T>* to, A&&... a) -> decltype((void)T(declval<A>()...)) {
+  watch_block watch(sizeof(T), true);
   to->made = new T(static_cast<A&&>(a)...);
 }
 
 template <class T, class... A>
 auto construct(long, on_heap<T>* to, A&&... a) -> decltype((void)T{declval<A>()...}) {
+  watch_block watch(sizeof(T), true);
   to->made = new T{static_cast<A&&>(a)...};
 }
 

@@ -102,6 +102,13 @@ GPUTEST_SERVICE void* gputest_host_give(int position, size_t size); /* zeroed ro
 GPUTEST_SERVICE void gputest_host_threw(const char* type, const char* what);
 GPUTEST_SERVICE void gputest_host_lacks(const char* call);
 
+/* The first gives a block whose pages expire when it is deleted, or NULL if the call has no
+ * objects. The second returns 0 for any other block. */
+GPUTEST_SERVICE void* gputest_host_new(size_t size, int is_object);
+GPUTEST_SERVICE int gputest_host_delete(void* start);
+GPUTEST_SERVICE void gputest_host_hold(gputest_owner*, void* object, size_t size);
+GPUTEST_SERVICE void gputest_host_let_go(gputest_owner*);
+
 GPUTEST_SERVICE void gputest_host_poison(void* start, size_t size); /* memory that is not set */
 GPUTEST_SERVICE void gputest_host_formatting(const char* format, va_list values);
 
@@ -187,5 +194,12 @@ GPUTEST_SERVICE void gputest_host_check(const gputest_launch*, int (*is_ready)(v
 /* The library's. `words` is the arguments of main, each with a NUL after it. */
 GPUTEST_EXTERN int gputest_main(char* words, int count);
 GPUTEST_EXTERN void gputest_fetch(void* host, const void* device, size_t size);
+
+/* These stand in for operator new and delete. After the first, the next block of that size that the
+ * thread asks for comes from gputest_host_new. A size of 0 takes that back. */
+GPUTEST_EXTERN void gputest_watch_next_block(size_t size, int is_object);
+GPUTEST_EXTERN void* gputest_new(size_t size);
+GPUTEST_EXTERN void gputest_delete(void* start);
+GPUTEST_EXTERN void gputest_delete_sized(void* start, size_t size);
 
 #endif

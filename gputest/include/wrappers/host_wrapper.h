@@ -48,6 +48,27 @@ void give_vector(int position, const V& vector) {
   if (vector.size()) copy_out(vector, to, 0);
 }
 
+// libstdc++ allocates a string's text out of our sight. So a const string is pointed at a copy.
+struct text_copy {
+  char **field = nullptr, *original;
+  template <class V>
+  void make(V& text, constant<1>) {
+    original = (char*)text.c_str();
+    bool is_inside = (size)original - (size)&text < sizeof text;
+    if (is_inside || sizeof text == sizeof original || *(char**)&text != original) return;
+    watch_block watch(text.size() + 1, false);
+    field = (char**)&text;
+    *field = (char*)__builtin_memcpy(gputest_new(text.size() + 1), original, text.size() + 1);
+  }
+  template <class V>
+  void make(V&, constant<0>) {}
+  void undo() {
+    if (!field) return;
+    gputest_delete(*field);
+    *field = original;
+  }
+};
+
 template <int id, int position, class A, int passing, class V>
 struct vector_argument {
   typedef const typename V::value_type T;
@@ -58,7 +79,9 @@ struct vector_argument {
   // It is a default argument of `get`, so it lives until the wrapped function has returned.
   struct holder {
     V* made = nullptr;
+    text_copy text;
     ~holder() {
+      text.undo();
       if (is_writable<A>::value && made) give_vector(position, *made);
       if (made && fits) made->~V();
       if (!fits) delete made;
@@ -68,7 +91,10 @@ struct vector_argument {
   static A&& get(slot at, holder&& own = holder()) {
     T* first = mark<id, position, passing, T>(at.data);
     T* last = first + at.size / sizeof(T);
+    watch_block watch(passing >= GPUTEST_PASS_TEXT ? 0 : at.size, false);
     own.made = fits ? ::new ((storage*)at.room) V(first, last) : new V(first, last);
+    own.text.make(*own.made,
+                  constant<(passing == GPUTEST_PASS_TEXT && is_same<A, const V&>::value)>());
     return static_cast<A&&>(*own.made);
   }
 };
