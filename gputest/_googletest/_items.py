@@ -63,7 +63,7 @@ class _Suite:
         __tracebackhide__ = True
         if case not in self._cases():
             pytest.skip(f"the program does not have this case on the {self._backend()} backend")
-        failure, skip = self._program.judge(case)
+        failure, skip = self._program.judge(case, self._cases())
         if failure:
             pytest.fail(failure, pytrace=False)
         if skip:

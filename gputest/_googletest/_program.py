@@ -75,6 +75,20 @@ def _skip_reason(skip: str) -> str:
     return _printable(message or f"GTEST_SKIP at {location}")
 
 
+def _filter(name: str, listed: list[str]) -> str:
+    """A filter cannot quote its own punctuation, so it excludes the others that "?" lets in."""
+
+    def pattern(text: str) -> str:
+        return re.sub("[-:*]", "?", text)
+
+    def matches(own: str, text: str) -> bool:
+        return len(own) == len(text) and all(a in (b, "?") for a, b in zip(own, text, strict=True))
+
+    own = pattern(name)
+    others = [pattern(each) for each in listed if "?" in own and matches(own, each)]
+    return f"{own}-{':'.join(each for each in others if not matches(each, name))}".removesuffix("-")
+
+
 class Program:
     def __init__(self, module: Module, arguments: tuple[object, ...]) -> None:
         for argument in arguments:
@@ -147,10 +161,9 @@ class Program:
             * any(last)
         )
 
-    def judge(self, name: str) -> Verdict:
+    def judge(self, name: str, listed: list[str]) -> Verdict:
         """Runs one case. A finding raises, and a leak warns unless the case has failed."""
-        # A filter cannot quote the characters that separate its patterns.
-        run = self._run(name, f"--gtest_filter={re.sub('[-:*]', '?', name)}")
+        run = self._run(name, f"--gtest_filter={_filter(name, listed)}")
         verdict = _judge(name, run)
         for leak in () if verdict.failure else run.leaks:
             warnings.warn_explicit(leak.message, leak.category, leak.filename, leak.lineno)

@@ -6,7 +6,13 @@ import numpy as np
 from numpy.lib.stride_tricks import as_strided
 from numpy.typing import NDArray
 
+from gputest import _settings
+from gputest._errors import Finding, KernelError
+
 Axes = tuple[int, ...]
+
+_GAP = 0xFF  # a NaN or a -1
+_OUT_OF_BOUNDS = _settings.check("checks", {"out-of-bounds"})
 
 
 def _contiguous_strides(sizes: Axes) -> Axes:
@@ -38,13 +44,26 @@ def _view(memory: NDArray[Any], sizes: Axes, strides: Axes) -> NDArray[Any]:
 
 
 def scatter(array: NDArray[Any], strides: Axes) -> NDArray[Any]:
-    """The memory that the kernel gets. Any gaps hold bytes that make a NaN or a -1."""
+    """The memory that the kernel gets."""
     count = _last_offset(array.shape, strides) + 1
-    memory = np.full(count * array.itemsize, 0xFF, np.uint8).view(array.dtype.newbyteorder("="))
+    memory = np.full(count * array.itemsize, _GAP, np.uint8).view(array.dtype.newbyteorder("="))
     _view(memory, array.shape, strides).view(memory.dtype)[...] = array
     return memory
 
 
 def gather(memory: NDArray[Any], array: NDArray[Any], strides: Axes) -> NDArray[Any]:
-    """What has become of the array."""
-    return _view(memory, array.shape, strides).view(memory.dtype).astype(array.dtype, order="C")
+    """What has become of the array. This overwrites `memory`."""
+    elements = _view(memory, array.shape, strides)
+    left = elements.view(memory.dtype).astype(array.dtype, order="C")
+    elements[...] = np.void(bytes([_GAP]) * memory.itemsize)
+    written = np.flatnonzero(memory.view(np.uint8) != _GAP)
+    if written.size and _settings.current().checks & _OUT_OF_BOUNDS:
+        message = (
+            f"the kernel wrote between the elements of an accessor with the sizes {array.shape} "
+            f"and the strides {strides}, at offset {written[0] // memory.itemsize}"
+        )
+        raise KernelError(
+            f"out-of-bounds: {message}\n  Check each index against its size, and use the strides",
+            [Finding(kind="out-of-bounds", message=message)],
+        )
+    return left

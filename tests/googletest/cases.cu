@@ -217,6 +217,15 @@ struct Registered : testing::Test {
 };
 static auto *registered = testing::RegisterTest("Odd", "a-b:c *\xe9", nullptr, nullptr, __FILE__,
                                                 __LINE__, [] { return new Registered; });
+struct Failing : Registered {
+    void TestBody() override {
+        FAIL() << "only this one";
+    }
+};
+static auto *minus = testing::RegisterTest("Shift", "by-1", nullptr, nullptr, __FILE__, __LINE__,
+                                           [] { return new Registered; });
+static auto *plus = testing::RegisterTest("Shift", "by+1", nullptr, nullptr, __FILE__, __LINE__,
+                                          []() -> Registered * { return new Failing; });
 
 static void reject() {
     fputs("bad size\n", stderr);

@@ -62,6 +62,8 @@ EXPECTED = {
     "Wide/0.Is": PASSED,
     "Wide/1.Is": ("failure", "where TypeParam = char"),
     r"Odd.a-b:c *\\xe9": PASSED,
+    "Shift.by-1": PASSED,
+    "Shift.by+1": ("failure", "only this one"),
     "Death.Dies": PASSED,
     "Death.DiesInTheThreadsafeStyle": PASSED,
     "Death.Lives": ("failure", "failed to die"),

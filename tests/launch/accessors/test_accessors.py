@@ -69,6 +69,14 @@ def test_a_kernel_that_ignores_the_strides_goes_wrong(module):
         assert not np.array_equal(result["out"], 2 * x)
 
 
+def test_a_write_between_the_elements_is_a_finding(module):
+    launch, out = module.kernel("twice_if_contiguous")[3, 2], np.zeros_like(X)[:, ::2]
+    with pytest.raises(gputest.KernelError, match=r"out-of-bounds.*\(4, 2\), at offset 1"):
+        launch(out, X)
+    with gputest.config(checks=False):
+        launch(out, X)
+
+
 def test_an_array_that_is_passed_twice_is_one_buffer_and_is_not_changed(module):
     x = X.copy().T
     result = module.kernel("add")[4, 3](x, x)
