@@ -204,7 +204,10 @@ def test_a_finding_in_the_destructor_is_raised_or_else_warned_of(module):
         module.new("Careless", 2)
 
 
-LEAKY = """struct Owner {
+LEAKY = """#if __has_include(<nvtx3/nvToolsExt.h>)
+#include <nvtx3/nvToolsExt.h>  // its variables hold pointers, but never the user's
+#endif
+struct Owner {
   float* x;
   bool frees;
   Owner(bool frees) : frees(frees) { cudaMalloc(&x, 64); }

@@ -29,8 +29,11 @@ static bool is_on_device(const gt_signatures *signatures, const char *name) {
     return false;
 }
 
+/* NVTX is among them since Thrust and CUB include it. */
 static bool is_of_library(const char *symbol) {
-    return fnmatch("_Z*(Z)?(N)?(K)@(St|3cub|6thrust|4cuda|9__gnu_cxx)*", symbol, FNM_EXTMATCH) == 0;
+    const char *names = "@(_Z*(Z)?(N)?(K)@(St|3cub|6thrust|4cuda|9__gnu_cxx|5nvtx3)|nvtx[A-Z]|"
+                        "InitializeInjectionNvtx)*";
+    return fnmatch(names, symbol, FNM_EXTMATCH) == 0;
 }
 
 static const char *key_of(gt_arena *arena, uint64_t address) {
@@ -68,14 +71,12 @@ void gt_host_variables_read(gt_signatures *signatures, const gt_compiler_output 
         const char *key = key_of(scratch, entry->location);
         const gt_elf_variable *symbol = gt_table_get(&places, key);
         const gt_type *type = gt_type_from_dwarf(entry->type ? entry->type : declared->type, arena);
-        if (!symbol || type->is_const ||
+        if (!symbol || type->is_const || is_of_library(symbol->name) ||
             is_on_device(signatures, gt_symbol_name(symbol->name, scratch)))
             continue;
         gt_table_put(&places, scratch, key, NULL); /* each unit describes an inline variable */
         bool holds_pointer = gt_type_holds_pointer(type) || type->is_undescribed;
         signatures->may_keep_pointers |= holds_pointer;
-        if (is_of_library(symbol->name))
-            continue;
         gt_host_variable variable = {gt_arena_string(arena, declared->name),
                                      .holds_pointer = holds_pointer, .is_fixed = is_fixed(type)};
         add(signatures, symbol, variable, arena);
