@@ -1,7 +1,7 @@
 #include "builder/error_names.h"
 
 #include "base/dynamic_loader.h"
-#include "builder/libraries.h"
+#include "builder/host/libraries.h"
 
 #include <errno.h>
 #include <stdlib.h>

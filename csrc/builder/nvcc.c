@@ -2,10 +2,10 @@
 
 #include "backend/image.h"
 #include "base/file.h"
-#include "builder/access_hooks.h"
 #include "builder/declaration_marks.h"
 #include "builder/error_names.h"
-#include "builder/libraries.h"
+#include "builder/host/access_hooks.h"
+#include "builder/host/libraries.h"
 #include "builder/unit_cache.h"
 #include "builder/unit_symbols.h"
 #include "ptx/lexer.h"

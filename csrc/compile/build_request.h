@@ -13,8 +13,8 @@ typedef enum {
     GT_PROBE_HOST,     /* or for the host. If it is "", all of the host's functions are wrapped */
 } gt_probe_kind;
 
-/* Whether Python will pass a Pinned to host code; see builder/access_hooks.h. The first two share a
- * cache entry, so a caller must check the build's `missing_hooks`. */
+/* Whether Python will pass a Pinned to host code; see builder/host/access_hooks.h. The first two
+ * share a cache entry, so a caller must check the build's `missing_hooks`. */
 typedef enum { GT_PINNED_PERHAPS, GT_PINNED_NEVER, GT_PINNED_CERTAINLY } gt_pinned_use;
 
 /* Code that is added to the end of one unit, so that the compiler resolves a C++ name there. */

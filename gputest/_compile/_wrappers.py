@@ -246,7 +246,7 @@ def pinned_use(given: Iterable[object]) -> int:
 
 def library(compiled: CompiledModule, pinned: int) -> "_core.Build":
     """One build wraps all the host functions, so that they share their variables. A Pinned may need
-    a second, but only where no function could tell; see csrc/builder/access_hooks.h."""
+    a second, but only where no function could tell; see csrc/builder/host/access_hooks.h."""
     compiled.library = compiled.library or _build_library(compiled, pinned)
     if not lacks_hooks(compiled.library, pinned):
         return compiled.library

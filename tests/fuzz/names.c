@@ -2,7 +2,7 @@
  * and the names and parameter types of its functions. */
 #include "targets.h"
 
-#include "builder/find_functions.h"
+#include "builder/host/find_functions.h"
 #include "compile/reflect/symbol_names.h"
 #include "compile/source/directives.h"
 #include "compile/source/encoding.h"

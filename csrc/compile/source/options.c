@@ -130,61 +130,6 @@ static void undefine(gt_options *options, const char *name) {
     }
 }
 
-/* The folder's real path, or NULL if it does not exist. */
-static const char *resolve_folder(gt_options *options, gt_arena *arena, const char *folder) {
-    char path[PATH_MAX];
-    gt_file_stamps_add(&options->folders_seen, arena, folder);
-    return realpath(folder, path) ? gt_arena_string(arena, path) : NULL;
-}
-
-/* `headers` ends in NULL. */
-static bool holds_any(gt_arena *arena, const char *folder, const char *const *headers) {
-    while (*headers && !gt_file_exists(gt_arena_format(arena, "%s/%s", folder, *headers)))
-        headers++;
-    return *headers;
-}
-
-/* A folder that holds one of these headers is not the user's. */
-static void add_folder(gt_options *options, gt_arena *arena, const char *folder) {
-    static const char *const system_headers[] = {"crt/host_defines.h", "cuda_runtime_api.h",
-                                                 "cuda/std/version",   "stdc-predef.h",
-                                                 "cupy/carray.cuh",    NULL};
-    static const char *const package_headers[] = {"ATen/ops/add.h", "torch/nn/pimpl.h", "pyport.h",
-                                                  NULL};
-    const char *path = resolve_folder(options, arena, folder);
-    if (!path)
-        return;
-    bool is_system = holds_any(arena, path, system_headers);
-    bool is_package = !is_system && holds_any(arena, path, package_headers);
-    options->has_packages |= is_package;
-    gt_strings *folders =
-        is_system || is_package ? &options->system_folders : &options->user_folders;
-    (void)GT_LIST_ADD(arena, *folders, path);
-    static const char *const cutlass[][2] = {
-        {"cute", "config.hpp"}, {"cutlass", "cutlass.h"}, {"cutlass", "util/host_tensor.h"}};
-    for (size_t i = 0; i < sizeof cutlass / sizeof *cutlass; i++) {
-        const char *inner = gt_arena_format(arena, "%s/%s", path, cutlass[i][0]);
-        if (gt_file_exists(gt_arena_format(arena, "%s/%s", inner, cutlass[i][1])))
-            (void)GT_LIST_ADD(arena, options->cutlass_folders, inner);
-    }
-}
-
-bool gt_options_is_cutlass(const gt_options *options, const char *path) {
-    GT_EACH_ITEM (const char *const, folder, options->cutlass_folders)
-        if (gt_text_starts_with(path, *folder) && path[strlen(*folder)] == '/')
-            return true;
-    return false;
-}
-
-void gt_options_add_folder(gt_options *options, gt_arena *arena, const gt_strings *places) {
-    size_t first = options->user_folders.count;
-    for (size_t i = 0; i < places->count; i++)
-        add_folder(options, arena, places->items[i]);
-    if (options->user_folders.count == first + 2)
-        gt_arena_add_strings(arena, &options->folder_pairs,
-                             &(gt_strings){options->user_folders.items + first, 2});
-}
-
 /* Adds the architectures in a value such as "sm_90" to `names`. For -gencode, `names` is NULL, and
  * the keys in "arch=compute_80,code=[sm_80,sm_86]" choose the list. */
 static gt_status add_architectures(gt_options *options, gt_arena *arena, gt_strings *names,
@@ -224,13 +169,6 @@ gt_strings gt_options_split(gt_arena *arena, const char *text) {
     return words;
 }
 
-static void add_existing_folder(gt_options *options, gt_arena *arena, gt_strings *folders,
-                                const char *folder) {
-    const char *path = resolve_folder(options, arena, folder);
-    if (path)
-        (void)GT_LIST_ADD(arena, *folders, path);
-}
-
 /* The compilers run in another folder, so they need absolute paths. A symbolic link is not
  * resolved, since a compiler may act on the name that it is called by. */
 static const char *absolute(gt_arena *arena, const char *path) {
@@ -248,7 +186,7 @@ static void add_linker_options(gt_options *options, gt_arena *arena, const char 
         if (strcasecmp(word, "-s") == 0 || gt_text_starts_with(word, "--strip-"))
             continue;
         if (gt_text_starts_with(word, "-L") && word[2]) {
-            add_existing_folder(options, arena, &options->library_folders, word + 2);
+            gt_options_add_existing_folder(options, arena, &options->library_folders, word + 2);
             word = gt_arena_format(arena, "-L%s", absolute(arena, word + 2));
         }
         (void)GT_LIST_ADD(arena, options->linker, "-Xlinker");
@@ -263,9 +201,9 @@ static void add_host_options(gt_options *options, gt_arena *arena, const char *v
     for (size_t i = 0; i < words.count; i++) {
         const char *word = words.items[i];
         if ((strcmp(word, "-I") == 0 || strcmp(word, "-isystem") == 0) && i + 1 < words.count)
-            add_folder(options, arena, words.items[i + 1]);
+            gt_options_add_header_folder(options, arena, words.items[i + 1]);
         else if (gt_text_starts_with(word, "-I") && word[2])
-            add_folder(options, arena, word + 2);
+            gt_options_add_header_folder(options, arena, word + 2);
         if (gt_text_starts_with(word, "-Wl,"))
             add_linker_options(options, arena, word + strlen("-Wl,"));
         else if (strcmp(word, "-s") != 0)
@@ -316,10 +254,10 @@ static gt_status apply(gt_options *options, gt_arena *arena, const known_option 
         (void)GT_LIST_ADD(arena, options->common, spelling);
         break;
     case FOLDER:
-        add_folder(options, arena, value);
+        gt_options_add_header_folder(options, arena, value);
         break;
     case QUOTE_FOLDER:
-        add_existing_folder(options, arena, &options->quote_folders, value);
+        gt_options_add_existing_folder(options, arena, &options->quote_folders, value);
         break;
     case INCLUDE:
         (void)GT_LIST_ADD(arena, options->first_includes, value);
@@ -357,7 +295,7 @@ static gt_status apply(gt_options *options, gt_arena *arena, const known_option 
         (void)GT_LIST_ADD(arena, options->libraries, value);
         break;
     case LIBRARY_FOLDER:
-        add_existing_folder(options, arena, &options->library_folders, value);
+        gt_options_add_existing_folder(options, arena, &options->library_folders, value);
         break;
     case USE_NVCC:
         options->needs_nvcc = true;

@@ -51,6 +51,12 @@ gt_status gt_options_define(gt_options *options, gt_arena *arena, const char *na
  * ignores one that does not exist. */
 void gt_options_add_folder(gt_options *options, gt_arena *arena, const gt_strings *places);
 
+/* These add a folder if it exists: one from -I to the list for its kind, and any other to
+ * `folders`. */
+void gt_options_add_header_folder(gt_options *options, gt_arena *arena, const char *folder);
+void gt_options_add_existing_folder(gt_options *options, gt_arena *arena, gt_strings *folders,
+                                    const char *folder);
+
 /* Takes options in nvcc's or NVRTC's spelling. */
 gt_status gt_options_parse(gt_options *options, gt_arena *arena, const gt_strings *words,
                            gt_error *error);

@@ -85,6 +85,9 @@ gt_status gt_snapshot_load(gt_snapshot *snapshot, const gt_source *sources, size
                            const gt_strings *text_folders, const gt_snapshot *earlier,
                            gt_error *error);
 
+/* snapshot_digest.c: the last step of a load. */
+void gt_snapshot_add_to_digest(gt_snapshot *snapshot);
+
 /* True only if loading it again would give the same. */
 bool gt_snapshot_is_current(const gt_snapshot *snapshot);
 

@@ -20,7 +20,8 @@ void gt_stream_races_note_queued(const gt_work *work);
 /* Once all of the host's threads know that all work has finished, nothing can race with what has
  * been recorded. Call it after a clock has moved. */
 void gt_stream_races_forget_if_known(void);
-/* Whether we see each way in which host code could signal or wait; see builder/access_hooks.h. */
+/* Whether we see each way in which host code could signal or wait; see builder/host/access_hooks.h.
+ */
 bool gt_stream_races_sees_all_code(void);
 
 /* No work is left to run, though the host may not know that. */

@@ -1,5 +1,5 @@
 // Reports how g++'s OpenMP orders the threads of a team, as access_watch.cpp does for other
-// threads. csrc/builder/access_hooks.c lists the functions that this accounts for.
+// threads. csrc/builder/host/access_hooks.c lists the functions that this accounts for.
 #include <pthread.h>
 
 #include "word_wrappers.h"

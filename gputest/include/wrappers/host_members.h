@@ -1,6 +1,6 @@
-// The targets for a class's members; see wrapper.h. csrc/builder/member_thunks.c uses one of the
-// macros in a namespace that has `gputest_class`, and each declares `gputest_target`. That is void
-// if the member cannot be used, and its thunk is then left out.
+// The targets for a class's members; see wrapper.h. csrc/builder/host/member_thunks.c uses one of
+// the macros in a namespace that has `gputest_class`, and each declares `gputest_target`. That is
+// void if the member cannot be used, and its thunk is then left out.
 //
 // A member is called by name, with arguments of its parameters' types. That chooses the overload
 // and supplies any defaults.

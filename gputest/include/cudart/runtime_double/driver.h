@@ -85,7 +85,7 @@ CUresult cuCtxSetCurrent(CUcontext context) {
 
 // Errors
 
-// The builder gets these from the toolkit's cuda.h: see csrc/builder/driver_names.h.
+// The builder gets these from the toolkit's cuda.h: see csrc/builder/host/driver_names.h.
 #ifndef GPUTEST_DRIVER_ERRORS
 #define GPUTEST_DRIVER_ERRORS
 #define GPUTEST_DRIVER_FUNCTIONS

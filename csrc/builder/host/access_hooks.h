@@ -8,7 +8,7 @@
  *   builds would split. Then the first build has the hooks, if any function could take a Pinned. */
 #pragma once
 
-#include "builder/wrapper_list.h"
+#include "builder/host/wrapper_list.h"
 
 /* Decides before compiling. Both lists are empty for a probe. */
 gt_status gt_access_hooks_choose(gt_build_dir *dir, const gt_wrapper_list *wrappers,

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "builder/build_dir.h"
-#include "builder/find_functions.h"
+#include "builder/host/find_functions.h"
 
 typedef struct {
     gt_found_function function;

@@ -1,4 +1,4 @@
-#include "builder/libraries.h"
+#include "builder/host/libraries.h"
 
 #include "base/file.h"
 #include "base/table.h"

@@ -2,7 +2,7 @@
  * include/wrappers/googletest_entry.cpp says what it is then linked with. */
 #pragma once
 
-#include "builder/wrapper_list.h"
+#include "builder/host/wrapper_list.h"
 
 /* The support object, in gputest/include. */
 #define GT_GOOGLETEST_ENTRY "wrappers/googletest_entry"

@@ -1,6 +1,6 @@
-#include "builder/access_hooks.h"
+#include "builder/host/access_hooks.h"
 
-#include "builder/libraries.h"
+#include "builder/host/libraries.h"
 #include "compile/source/cpp_lexer.h"
 
 #include <stdlib.h>
@@ -19,8 +19,8 @@
 #define ANY_GCC_OPTIONS COMMON_OPTIONS "-U__SANITIZE_THREAD__,"
 #define GCC_OPTIONS                                                                                \
     ANY_GCC_OPTIONS                                                                                \
-        "--param=tsan-distinguish-volatile=1,--param=tsan-instrument-func-entry-exit=0,"           \
-        "-Wno-tsan,-fno-finite-loops"
+    "--param=tsan-distinguish-volatile=1,--param=tsan-instrument-func-entry-exit=0,"               \
+    "-Wno-tsan,-fno-finite-loops"
 #define OLD_GCC_OPTIONS ANY_GCC_OPTIONS "-dP,-specs=" SPECS
 #define CLANG_OPTIONS                                                                              \
     COMMON_OPTIONS "-mllvm,-tsan-distinguish-volatile,-fno-sanitize-thread-func-entry-exit,"       \

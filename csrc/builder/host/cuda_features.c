@@ -1,4 +1,4 @@
-#include "builder/cuda_features.h"
+#include "builder/host/cuda_features.h"
 
 #include <fnmatch.h>
 #include <stddef.h>

@@ -1,16 +1,16 @@
 /* Compiles and links the user's host code into a shared library for the worker to load.
  * include/wrappers/host_services.h says what is in it. */
 #include "base/demangle.h"
-#include "builder/access_hooks.h"
-#include "builder/cuda_features.h"
-#include "builder/driver_names.h"
 #include "builder/error_names.h"
-#include "builder/googletest.h"
-#include "builder/libraries.h"
+#include "builder/host/access_hooks.h"
+#include "builder/host/cuda_features.h"
+#include "builder/host/driver_names.h"
+#include "builder/host/googletest.h"
+#include "builder/host/libraries.h"
+#include "builder/host/wrapper_list.h"
 #include "builder/nvcc.h"
 #include "builder/unit_cache.h"
 #include "builder/unit_symbols.h"
-#include "builder/wrapper_list.h"
 #include "compile/dependencies.h"
 
 #include <fnmatch.h>

@@ -1,4 +1,4 @@
-#include "builder/find_functions.h"
+#include "builder/host/find_functions.h"
 
 #include "compile/source/cpp_lexer.h"
 

@@ -1,4 +1,4 @@
-#include "builder/googletest.h"
+#include "builder/host/googletest.h"
 
 #include <string.h>
 

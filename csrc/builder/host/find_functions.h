@@ -3,8 +3,8 @@
  * approximate, so the compiler may still reject a name that it finds. */
 #pragma once
 
-#include "builder/find_classes.h"
-#include "builder/stateful_functions.h"
+#include "builder/host/find_classes.h"
+#include "builder/host/stateful_functions.h"
 #include "compile/source/snapshot.h"
 
 typedef struct {

@@ -1,4 +1,4 @@
-#include "builder/stateful_functions.h"
+#include "builder/host/stateful_functions.h"
 
 #include "compile/source/cpp_lexer.h"
 

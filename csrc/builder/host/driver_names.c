@@ -1,7 +1,7 @@
-#include "builder/driver_names.h"
+#include "builder/host/driver_names.h"
 
 #include "base/file.h"
-#include "builder/libraries.h"
+#include "builder/host/libraries.h"
 
 #include <ctype.h>
 #include <string.h>

@@ -1,4 +1,4 @@
-#include "builder/member_thunks.h"
+#include "builder/host/member_thunks.h"
 
 #include "compile/reflect/members.h"
 #include "compile/source/cpp_lexer.h"

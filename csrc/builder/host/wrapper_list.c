@@ -1,6 +1,6 @@
-#include "builder/wrapper_list.h"
+#include "builder/host/wrapper_list.h"
 
-#include "builder/member_thunks.h"
+#include "builder/host/member_thunks.h"
 #include "compile/reflect/callables.h"
 
 #include <stdio.h>

@@ -1,4 +1,4 @@
-#include "builder/find_classes.h"
+#include "builder/host/find_classes.h"
 
 #include "compile/source/cpp_lexer.h"
 

@@ -2,7 +2,7 @@
  * see include/wrappers/host_members.h. */
 #pragma once
 
-#include "builder/wrapper_list.h"
+#include "builder/host/wrapper_list.h"
 
 /* Adds the classes of the user's sources, and those of their headers that use a host variable, or
  * that have virtual functions and are in a wrapped function's signature. So an object and the plain
