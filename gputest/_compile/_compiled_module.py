@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from gputest import _core, _harness, _toolkit
-from gputest._compile import _name_errors, _ptx_signature, _sources
+from gputest._compile import _instance_names, _name_errors, _ptx_signature, _sources
 from gputest._compile._failure import CompileFailure, require
 from gputest._compile._file_table import FileTable
 from gputest._compile._progress import Progress
@@ -59,13 +59,6 @@ def entries(build: "_core.Build") -> list[Entry]:
 
 def _is_same(first: Entry, second: Entry) -> bool:
     return (first.source, first.identity) == (second.source, second.identity)
-
-
-def _tokens(name: str) -> list[str]:
-    """Equal for spellings of an instance that are sure to mean the same, which saves a build."""
-    name = re.sub(r"\b(?:at|c10|torch)::(?=(?:Half|BFloat16)\b)", "", name)
-    name = re.sub(r"\b(\d+)[uUlL]+\b", r"\1", name)
-    return re.findall(r"\w+|\S", name)
 
 
 def _linker(project: "Project", snapshot: "_core.Snapshot", labels: list[str]) -> "Linker":
@@ -236,7 +229,11 @@ class CompiledModule:
         units, name = self.choose_sources(name)
         built = [entry for entry in self.kernels() if self.is_among(entry.source, units)]
         # Each source that includes a header has a copy of its kernels.
-        named = [entry for entry in built if _tokens(name) in (_tokens(entry.name), [entry.symbol])]
+        named = [entry for entry in built if name in (entry.name, entry.symbol)]
+        if not named and "<" in name:
+            named = [
+                e._replace(name=name) for e in built if _instance_names.is_symbol_of(name, e.symbol)
+            ]
         matches = list({(e.identity, e.definition): e for e in reversed(named)}.values())[::-1]
         if len({entry.signature for entry in matches}) < len(matches):
             raise self._ambiguity("kernel", name, [entry.source for entry in matches])

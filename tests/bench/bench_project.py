@@ -16,7 +16,7 @@ HEAT = Path(__file__).parents[2] / "kernels/heat"
 PRINTED = "0.0 25.0 50.0 25.0 0.0"
 PROGRAM = """
 import gputest
-print(gputest.compile("src/main.cpp", compile_commands="build").main(0.25).printed)
+gputest.compile("src/main.cpp", compile_commands="build").main(0.25)
 """
 EXTENSION = """
 #include <torch/extension.h>

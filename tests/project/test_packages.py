@@ -62,15 +62,17 @@ def test_an_extensions_kernel_needs_no_host_build(backend, site):
         #include <torch/extension.h>
         // This is not host code with <thrust/sort.h>, which is worth building early.
         template <Any T, unsigned n> __global__ void k(T* out) { *out = n * three(); }
-        void launch(float* out) { k<float, 2><<<1, 1>>>(out); }
+        template <class T> void launch(T* out) { using type = T; k<type, 2><<<1, 1>>>(out); }
+        void dispatch() { launch<float>(0), launch<long>(0); }
     """
     if int(subprocess.check_output(["g++", "-dumpversion"]).split(b".")[0]) < 10:
         pytest.skip("it needs a g++ that has C++20")
     module = gputest.compile(text, include_dirs=gputest.include_dirs("torch"))
     compiled = module._compiled_for(gputest._settings.current())
     assert compiled.library is None
-    assert module.kernel("k<float,2>")[1, 1](Out(1, np.float32))["out"] == 6
-    assert compiled.kernel("k<float,2>").build is compiled.base
+    for name, dtype in ("k<float,2>", np.float32), ("k<int64_t, 2u>", np.int64):
+        assert module.kernel(name)[1, 1](Out(1, dtype))["out"] == 6
+        assert compiled.kernel(name).build is compiled.base
 
 
 @pytest.mark.parametrize(
