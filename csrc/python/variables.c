@@ -174,7 +174,7 @@ static PyObject *write_variable(PyObject *Py_UNUSED(self), PyObject *arguments) 
         (handle != Py_None && !gt_py_as_module(handle, &module)))
         return NULL;
     gt_arena arena = {0};
-    assignment a = {.packer = {&arena, point_at, NULL, use_tensor_map}, .module = module};
+    assignment a = {.packer = {&arena, point_at, NULL, use_tensor_map, NULL}, .module = module};
     const gt_variable *variable = find_variable(build, index);
     gt_py_request request;
     bool done = variable && take(&a, variable, given) &&
