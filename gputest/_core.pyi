@@ -222,7 +222,7 @@ def launch(
     marks_lines: bool = False,
     seed: int | None = None,
     test_number: int = 0,
-    objects: tuple[int, bool, bool, int, bool] = ...,  # a `_kernel.ObjectUse`
+    objects: tuple[int, bool, bool, int, bool] = ...,  # an `_object_use.ObjectUse`
     ptx_build: int = -1,  # to check and to give values; -1 is the default for each
     policy: int = -1,  # the default for this seed
     instruction_budget: int = 0,

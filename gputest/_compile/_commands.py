@@ -29,7 +29,7 @@ class Language(IntEnum):
 ENDINGS = {".cu": Language.CUDA, ".c": Language.C}
 ENDINGS |= dict.fromkeys((".cpp", ".cc", ".cxx", ".c++", ".C"), Language.CPP)
 _LANGUAGES = {"cu": Language.CUDA, "cuda": Language.CUDA, "c++": Language.CPP, "c": Language.C}
-_INPUT = re.compile(r".*\.(cu|c|cpp|cc|cxx|c\+\+|C|o|a|so)")
+_INPUT_ENDINGS = (*ENDINGS, ".o", ".a", ".so")
 _MOST_RESPONSE_FILES = 100
 
 # Each option that takes a value, by the name that it goes by below.
@@ -268,7 +268,9 @@ def _for_nvcc(clangs: list[str]) -> list[str]:
 def read(words: Sequence[str], directory: str, file: str) -> Command:
     # It may follow a launcher, as in `ccache nvcc` or `env A=1 g++`.
     leading = takewhile(lambda word: not word.startswith(("-", "@")), words)
-    start = max((i for i, word in enumerate(leading) if not _INPUT.fullmatch(word)), default=0)
+    start = max(
+        (i for i, word in enumerate(leading) if not word.endswith(_INPUT_ENDINGS)), default=0
+    )
     compiler = os.path.join(directory, words[start]) if "/" in words[start] else words[start]
     language = ENDINGS.get(os.path.splitext(file)[1])
     if language is Language.C and re.search(r"\+\+|cxx|CC", os.path.basename(compiler)):

@@ -15,7 +15,7 @@ from gputest import _core, _toolkit
 from gputest._compile import _definitions, _includes
 from gputest._compile._definitions import Name
 from gputest._compile._failure import CompileFailure
-from gputest._compile._project import Project
+from gputest._compile._project import Project, all_least
 from gputest._compile._wrapper_targets import Probe
 from gputest._errors import CompileError
 
@@ -120,8 +120,7 @@ class Search:
             is_beside_user = bool(users_target) and project.others[file].target == users_target
             return distance > 0, not is_beside_user, distance, project.is_of_program(file)
 
-        ranks = {file: rank(file) for file in files} if len(files) > 1 else {files[0]: ()}
-        best = [file for file in files if ranks[file] == min(ranks.values())]
+        best = all_least(files, rank)
         if len(best) > 1:
             raise CompileError(
                 f"{_core.demangle(symbol)} is defined in {' and in '.join(best)}. Pass the one "

@@ -132,13 +132,17 @@ class _Libraries:
 _libraries: WeakKeyDictionary[CompiledModule, _Libraries] = WeakKeyDictionary()
 
 
+def _libraries_of(compiled: CompiledModule) -> _Libraries:
+    return _libraries.get(compiled) or _libraries.setdefault(compiled, _Libraries())
+
+
 def library(compiled: CompiledModule, build: "_core.Build") -> Library:
-    known = _libraries.setdefault(compiled, _Libraries()).by_build
+    known = _libraries_of(compiled).by_build
     return known.get(build) or known.setdefault(build, Library(build))
 
 
 def _types(compiled: CompiledModule) -> set[str]:
-    known = _libraries.setdefault(compiled, _Libraries())
+    known = _libraries_of(compiled)
     if known.types is None:
         heads = _TYPE_HEAD.findall("\n".join(compiled.files().texts))
         known.types = set(re.findall(r"\w+", " ".join(heads)))
@@ -147,7 +151,7 @@ def _types(compiled: CompiledModule) -> set[str]:
 
 def guess_place(compiled: CompiledModule, name: str) -> Place:
     """Reads the class's text, so as not to build code that cannot make it."""
-    guesses = _libraries.setdefault(compiled, _Libraries()).guesses
+    guesses = _libraries_of(compiled).guesses
     name = _name_errors.stem(name)
     if name in guesses:
         return guesses[name]
@@ -179,7 +183,7 @@ class Finder:
         self._pinned = _wrappers.pinned_use(given)
         self._first = _wrappers.library(compiled, self._pinned)
         self._preferred, self._prefers_latest = list(preferred), prefers_latest
-        self._known = _libraries.setdefault(compiled, _Libraries())
+        self._known = _libraries_of(compiled)
 
     def _built(self) -> list[Library]:
         further = self._known.further[::-1]

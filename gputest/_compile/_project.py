@@ -4,10 +4,11 @@ import os
 import re
 import shutil
 import warnings
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
+from typing import Any, TypeVar
 
 from gputest import _core, _toolkit
 from gputest._compile import _commands, _definitions, _sources
@@ -17,8 +18,19 @@ from gputest._compile._definitions import Name
 from gputest._compile._targets import Targets
 from gputest._errors import ArgumentError
 
+_Item = TypeVar("_Item")
+
 _MAIN = Name("", "main")
 _ARCHITECTURE = re.compile(r"(-arch|-gencode|--gpu-architecture|--generate-code)\b")
+
+
+def all_least(items: Sequence[_Item], key: Callable[[_Item], Any]) -> list[_Item]:
+    """Like `min`, but with every item that ties. A key can be costly, so a lone item gets none."""
+    if len(items) < 2:
+        return [*items]
+    keys = [key(item) for item in items]
+    least = min(keys)
+    return [item for item, each in zip(items, keys, strict=True) if each == least]
 
 
 def _flags(command: Command) -> set[str]:
@@ -32,8 +44,7 @@ def _most_like(entries: Sequence[Entry], flags: set[str]) -> list[Entry]:
     """Those that have the most of the flags, with any in CUDA first."""
     if len(entries) < 2:
         return [*entries]
-    shared = {entry: len(_flags(entry.command) & flags) for entry in entries}
-    best = (entry for entry in entries if shared[entry] == max(shared.values()))
+    best = all_least(entries, lambda entry: -len(_flags(entry.command) & flags))
     return sorted(best, key=lambda entry: entry.command.language is not Language.CUDA)
 
 
@@ -130,8 +141,7 @@ class Project:
         flags = self._users_flags.union(*(_flags(each) for each in self._commands if each))
         ways = {}
         for entries in files.values():
-            distances = {entry: self.targets.distance(entry.target) for entry in entries}
-            nearest = [entry for entry in entries if distances[entry] == min(distances.values())]
+            nearest = all_least(entries, lambda entry: self.targets.distance(entry.target))
             best = _most_like(nearest, flags)
             ways[best[0].file] = best
         return ways
@@ -174,7 +184,7 @@ class Project:
             and (self.distance(file) == 0 or not self.is_of_program(file))
         ]
         for files in self.definers(names, includers).values():
-            nearest = [f for f in files if self.distance(f) == min(map(self.distance, files))]
+            nearest = all_least(files, self.distance)
             yield from nearest if len(nearest) == 1 else ()
 
     def _uses_googletest(self, path: str, command: Command) -> bool:

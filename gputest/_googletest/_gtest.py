@@ -1,4 +1,4 @@
-"""The public function. It imports pytest, which gputest does not depend on, only when called."""
+"""The public function. It imports pytest only when called, to keep `import gputest` quick."""
 
 from collections.abc import Callable
 

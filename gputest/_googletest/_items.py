@@ -1,7 +1,6 @@
 """Makes one pytest item of each of a program's cases."""
 
 import ast
-import os
 from collections.abc import Callable
 from types import FrameType
 
@@ -9,7 +8,7 @@ import pytest
 
 from gputest import _devices, _settings
 from gputest._errors import Error
-from gputest._googletest._program import Program
+from gputest._googletest._program import Program, printable
 from gputest._report import _tracebacks
 
 
@@ -56,8 +55,7 @@ class _Suite:
             names = ["*"]  # which the marker skips
         if not names:
             raise _tracebacks.trim(errors[0]) from None
-        ids = [os.fsencode(name).decode(errors="backslashreplace") for name in names]
-        metafunc.parametrize("case", names, ids=ids)
+        metafunc.parametrize("case", names, ids=[printable(name) for name in names])
 
     def run(self, case: str) -> None:
         __tracebackhide__ = True

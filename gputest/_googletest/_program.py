@@ -57,7 +57,7 @@ class _Run(NamedTuple):
     leaks: list[warnings.WarningMessage]
 
 
-def _printable(text: str) -> str:
+def printable(text: str) -> str:
     return os.fsencode(text).decode(errors="backslashreplace")
 
 
@@ -67,12 +67,12 @@ def _failures(cases: list[_report.Case] | None) -> str:
     for case in cases or ():
         texts += [failure.strip().replace("\n", ": ", 1) for failure in case.failures]
         texts += [f"where {case.parameters}"] if case.failures and case.parameters else []
-    return _printable("\n\n".join(text.removeprefix("unknown file: ") for text in texts))
+    return printable("\n\n".join(text.removeprefix("unknown file: ") for text in texts))
 
 
 def _skip_reason(skip: str) -> str:
     location, _, message = skip.strip().partition("\n")
-    return _printable(message or f"GTEST_SKIP at {location}")
+    return printable(message or f"GTEST_SKIP at {location}")
 
 
 def _filter(name: str, listed: list[str]) -> str:
@@ -107,10 +107,8 @@ class Program:
         _wrappers.host(compiled, "main")  # so that the copy shares the build
         fresh = copy.copy(compiled)
         fresh.variables = _core.create_module(session)
-        fresh.wrappers = {key: copy.copy(wrapper) for key, wrapper in compiled.wrappers.items()}
-        main = _wrappers.host(fresh, "main")
-        main.entry = main.entry._replace(name=_printable(label))
-        return _host.run_main(fresh, Path(self.module._labels[0]).stem, (*self._arguments, *flags))
+        name = Path(self.module._labels[0]).stem
+        return _host.run_main(fresh, name, (*self._arguments, *flags), printable(label))
 
     def _run(self, label: str, flag: str) -> _Run:
         """`flag` lists the cases or chooses one. It is given in the environment too, for
@@ -171,7 +169,7 @@ class Program:
 
 
 def _judge(name: str, run: _Run) -> Verdict:
-    status, shown = run.result.returncode, _printable(name)
+    status, shown = run.result.returncode, printable(name)
     if run.cases is None:
         return Verdict(
             f"the program ended with status {status} before {shown} had finished. Look for a call "

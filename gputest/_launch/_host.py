@@ -14,7 +14,8 @@ from gputest._compile._compiled_module import CompiledModule
 from gputest._compile._wrappers import Parameter, Passing, Wrapper
 from gputest._errors import ArgumentError
 from gputest._launch import _kernel
-from gputest._launch._kernel import ObjectUse, Result
+from gputest._launch._kernel import Result
+from gputest._launch._object_use import ObjectUse
 from gputest._report import _findings
 from gputest._tensor_maps import TensorMap
 
@@ -179,7 +180,10 @@ class MainResult:
     seconds: float
 
 
-def run_main(compiled: CompiledModule, name: str, arguments: tuple[object, ...]) -> MainResult:
+def run_main(
+    compiled: CompiledModule, name: str, arguments: tuple[object, ...], label: str = ""
+) -> MainResult:
+    """`name` is argv[0]. `label` is for messages, in place of main."""
     words = [os.fsencode(name)]
     for argument in arguments:
         is_number = isinstance(argument, int | float | np.number)
@@ -191,7 +195,9 @@ def run_main(compiled: CompiledModule, name: str, arguments: tuple[object, ...])
         words.append(os.fsencode(word))
     wrapper = _wrappers.host(compiled, "main")
     given = [b"\0".join(words) + b"\0", len(words)]
-    result, host_results, _, status = call(compiled, wrapper, given, _settings.current())
+    result, host_results, _, status = call(
+        compiled, wrapper, given, _settings.current(), name=label
+    )
     if status is None:
         status = int(_decode_result(wrapper, 0, host_results[0])) & 0xFF if host_results else 0
     return MainResult(returncode=status, printed=result.printed, seconds=result.seconds)

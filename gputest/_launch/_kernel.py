@@ -6,31 +6,19 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import astuple, dataclass
 from functools import partial
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 from gputest import _core, _harness, _settings, _textures
 from gputest._compile._compiled_module import CompiledModule, Entry
 from gputest._errors import ArgumentError, BackendError, Error
 from gputest._launch import _replay
+from gputest._launch._object_use import NO_OBJECTS, ObjectUse
 from gputest._report import _findings
 
 if TYPE_CHECKING:
     from gputest._notebook._html import Html
 
 _OVERFLOW = "[gputest: the printf buffer filled up, and later output was lost]\n"
-
-
-class ObjectUse(NamedTuple):
-    """A host call's dealings with objects, as in gt_call in csrc/session/call.h."""
-
-    generation: int = 0
-    shares_variables: bool = False
-    has_objects: bool = False
-    leak_tag: int = 0
-    reports_leaks: bool = False
-
-
-_NO_OBJECTS = ObjectUse()
 
 
 class Result(Sequence[Any]):
@@ -106,7 +94,7 @@ def start(
     keywords: dict[str, object],
     settings: _settings.Settings,
     share_buffers: bool,
-    objects: ObjectUse = _NO_OBJECTS,
+    objects: ObjectUse = NO_OBJECTS,
 ) -> tuple[Result, tuple[tuple[int, bytearray], ...], "_core.Judgement | None"]:
     """Makes the call. Also returns host code's results, and a judgement if anything was found."""
     device, recorder = compiled.device, _harness.recorder

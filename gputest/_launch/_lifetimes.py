@@ -15,7 +15,7 @@ from gputest._compile import _members, _sources
 from gputest._compile._compiled_module import CompiledModule
 from gputest._errors import BackendError, Error
 from gputest._launch import _host
-from gputest._launch._kernel import ObjectUse
+from gputest._launch._object_use import ObjectUse
 
 new_leak_tag = itertools.count(1).__next__
 

@@ -17,8 +17,9 @@ from gputest._compile._wrappers import Parameter, Passing, Wrapper
 from gputest._errors import ArgumentError, CompileError, UnsupportedError
 from gputest._launch import _host, _lifetimes, _overloads
 from gputest._launch._host import Address
-from gputest._launch._kernel import ObjectUse, Result
+from gputest._launch._kernel import Result
 from gputest._launch._lifetimes import Lifetime
+from gputest._launch._object_use import ObjectUse
 
 _TAKES_OVER = Passing.MOVED, Passing.UNIQUE
 _LENDS = Passing.PLAIN, Passing.REFERENCE, Passing.OBJECT

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from gputest import _arrays, _core, _devices, _settings
 from gputest._compile._compiled_module import CompiledModule, Entry
 from gputest._errors import ArgumentError, BackendError, CompileError, Error
+from gputest._launch._object_use import NO_OBJECTS
 from gputest._tensor_maps import TensorMap
 
 SECONDS = 10.0
@@ -91,7 +92,7 @@ def _run_on_cpu(compiled: CompiledModule, call: Call, timeout: float) -> "_core.
         False,
         None,
         0,
-        (0, False, False, 0, False),  # no objects
+        NO_OBJECTS,
         _core.PTX_DEBUG,
     )
     return outcome[-1] if outcome else None
