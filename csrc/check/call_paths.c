@@ -17,54 +17,73 @@ typedef struct gt_path {
     } by_op[];
 } path;
 
-static path *add_path(gt_call_paths *call_paths, const gt_frame *frame, path *caller) {
-    size_t size = sizeof(path) + frame->function->op_count * sizeof *caller->by_op;
-    path *added = gt_arena_allocate(call_paths->arena, size);
-    if (added)
-        *added = (path){frame->function, frame->call, .caller = caller};
-    return added;
-}
-
-static path *find_or_add(gt_call_paths *call_paths, path **link, const gt_frame *frame,
-                         path *caller) {
-    while (*link && (*link)->function != frame->function)
+static path *find_or_add(gt_call_paths *call_paths, path **link, const gt_function *function,
+                         const gt_op *call, path *caller) {
+    while (*link && (*link)->function != function)
         link = &(*link)->sibling;
-    return *link ? *link : (*link = add_path(call_paths, frame, caller));
+    size_t size = sizeof(path) + function->op_count * sizeof *caller->by_op;
+    if (!*link && (*link = gt_arena_allocate(call_paths->arena, size)))
+        **link = (path){function, call, .caller = caller};
+    return *link;
 }
 
-static path *callee_of(gt_call_paths *call_paths, path *caller, const gt_frame *frame) {
+static path *callee_of(gt_call_paths *call_paths, path *caller, const gt_op *call,
+                       const gt_function *function) {
     for (path *outer = caller; outer; outer = outer->caller) {
-        if (outer->function == frame->function) {
+        if (outer->function == function) {
             outer->is_recursive = true;
             return outer;
         }
     }
-    return find_or_add(call_paths, &caller->by_op[frame->call - caller->function->ops].callees,
-                       frame, caller);
+    return find_or_add(call_paths, &caller->by_op[call - caller->function->ops].callees, function,
+                       call, caller);
 }
 
-static path *path_of(gt_call_paths *call_paths, gt_frame *frame) {
+static path *path_of_frame(gt_call_paths *call_paths, gt_frame *frame);
+
+/* The path of the decoded function that the operation comes from. */
+static path *path_of(gt_call_paths *call_paths, gt_frame *frame, const gt_op *op) {
+    const gt_op *call = op->inlined_at;
+    if (!call && frame->function->original == frame->function)
+        return path_of_frame(call_paths, frame);
+    if (!call)
+        return find_or_add(call_paths, &call_paths->roots, frame->function->original, NULL, NULL);
+    path *caller = path_of(call_paths, frame, call);
+    return caller ? callee_of(call_paths, caller, call->original, call->site->function) : NULL;
+}
+
+/* A specialized kernel has a path of its own, which only caches the op sites of others. */
+static path *path_of_frame(gt_call_paths *call_paths, gt_frame *frame) {
     path **cached = &frame->call_paths[call_paths->slot];
     if (*cached)
         return *cached;
     if (!frame->caller)
-        return *cached = find_or_add(call_paths, &call_paths->roots, frame, NULL);
-    path *caller = path_of(call_paths, frame->caller);
-    return *cached = caller ? callee_of(call_paths, caller, frame) : NULL;
+        return *cached = find_or_add(call_paths, &call_paths->roots, frame->function, NULL, NULL);
+    path *caller = path_of(call_paths, frame->caller, frame->call);
+    return *cached = caller ? callee_of(call_paths, caller, frame->call->original, frame->function)
+                            : NULL;
 }
 
-gt_op_site *gt_call_paths_op_site(gt_call_paths *call_paths, gt_frame *frame, const gt_op *op) {
-    path *p = path_of(call_paths, frame);
+static gt_op_site *add_op_site(gt_call_paths *call_paths, gt_frame *frame, const gt_op *op) {
+    path *p = path_of(call_paths, frame, op);
     if (!p)
         return NULL;
-    gt_op_site **op_site = &p->by_op[op - p->function->ops].op_site;
+    gt_op_site **op_site = &p->by_op[op->original - p->function->ops].op_site;
     if (*op_site)
         return *op_site;
     gt_op_site *added = gt_arena_allocate(call_paths->arena, sizeof *added);
     if (!added || !GT_LIST_ADD(call_paths->arena, call_paths->op_sites, added))
         return NULL;
-    *added = (gt_op_site){op, p, .number = (uint32_t)call_paths->op_sites.count};
+    *added = (gt_op_site){op->original, p, .number = (uint32_t)call_paths->op_sites.count};
     return *op_site = added;
+}
+
+gt_op_site *gt_call_paths_op_site(gt_call_paths *call_paths, gt_frame *frame, const gt_op *op) {
+    path *p = path_of_frame(call_paths, frame);
+    if (!p)
+        return NULL;
+    gt_op_site **cached = &p->by_op[op - p->function->ops].op_site;
+    return *cached ? *cached : (*cached = add_op_site(call_paths, frame, op));
 }
 
 static bool is_jumped_back_over(const gt_function *function, const gt_op *op) {

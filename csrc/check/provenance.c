@@ -61,13 +61,13 @@ static const gt_parameter_set *sets_of(gt_provenance *provenance, const gt_funct
 }
 
 /* What the instructions before a call store in these of its arguments. */
-static gt_parameter_set read_arguments(const gt_parameter_set *sets, const gt_frame *callee,
+static gt_parameter_set read_arguments(const gt_parameter_set *sets, gt_stack_cursor caller,
                                        gt_parameter_set wanted) {
-    const gt_ptx_instruction *call = callee->call->source;
+    const gt_ptx_instruction *call = caller.op->source;
     const gt_ptx_operands *arguments = NULL;
     GT_EACH_ITEM (const gt_ptx_operand, operand, call->operands)
         arguments = operand->kind == GT_OPERAND_LIST ? &operand->list : arguments;
-    const gt_ptx_instruction *first = callee->caller->function->syntax->body.items;
+    const gt_ptx_instruction *first = gt_stack_function(caller)->syntax->body.items;
     gt_parameter_set set = 0;
     for (const gt_ptx_instruction *at = call; arguments && at > first;) {
         if (gt_token_is((--at)->name, "call"))
@@ -93,17 +93,19 @@ gt_parameter_set gt_provenance_of(gt_provenance *provenance, const gt_warp *warp
     if (!provenance->by_function)
         provenance->by_function = gt_arena_allocate(
             provenance->arena, warp->code->functions.count * sizeof(gt_parameter_set *));
-    const gt_frame *frame = warp->frame;
+    const gt_stack_cursor own = {warp->frame, op}, outer = gt_stack_caller(own);
     const gt_parameter_set *sets =
-        provenance->by_function ? sets_of(provenance, frame->function) : NULL;
+        provenance->by_function ? sets_of(provenance, gt_stack_function(own)) : NULL;
     if (!sets)
         return GT_ANY_PARAMETER;
     gt_parameter_set set = 0;
     GT_EACH_ITEM (const gt_ptx_operand, operand, op->source->operands)
         set |= operand->kind == GT_OPERAND_ADDRESS ? read_address(sets, operand) : 0;
-    for (; frame->caller && set && !(set & GT_ANY_PARAMETER); frame = frame->caller) {
-        sets = sets_of(provenance, frame->caller->function);
-        set = sets ? read_arguments(sets, frame, set) : GT_ANY_PARAMETER;
+    GT_EACH_CALLER (at, outer.frame, outer.op) {
+        if (!set || set & GT_ANY_PARAMETER)
+            break;
+        sets = sets_of(provenance, gt_stack_function(at));
+        set = sets ? read_arguments(sets, at, set) : GT_ANY_PARAMETER;
     }
     return set;
 }

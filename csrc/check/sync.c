@@ -342,7 +342,7 @@ static bool on_access(gt_observer *observer, gt_warp *warp, const gt_access *acc
     warp_state *recent = &block->warps[warp->number];
     for (unsigned i = 0; i < recent->absence_count && i < RECENT; i++) {
         absent_access *d = &recent->absences[i];
-        if (d->absent && d->waiting & access->lanes && d->access->op == access->op &&
+        if (d->absent && d->waiting & access->lanes && d->access->op == access->op->original &&
             d->access == site_of(block, warp->frame, access->op)) {
             report(block, warp, GT_CAUSE_SKIPPED_WARP_SYNC, d->warp_sync, d->waiting,
                    thread_at(d->access, warp, d->absent));

@@ -109,7 +109,7 @@ static void use_unset(gt_observer *observer, gt_warp *warp, const gt_op *op, gt_
     gt_cause cause = GT_CAUSE_UNSET_BRANCH;
     if (op->memop.mode || op->kind == GT_OP_CALL || op->flow == GT_FLOW_LIST)
         cause = GT_CAUSE_UNSET_ADDRESS;
-    else if (op->kind == GT_OP_EFFECT && op->a == GT_NO_REGISTER)
+    else if (op->kind == GT_OP_EFFECT && op->original->a == GT_NO_REGISTER)
         cause = GT_CAUSE_UNSET_VARIABLE;
     report_use(checks, warp, op, lanes, cause);
 }

@@ -17,13 +17,15 @@ static gt_status read_number(const char *name, long least, long most, long *numb
 
 /* pytest-xdist's workers share the cores. If some are remote, the plugin counts this machine's. */
 static gt_status read_settings(gt_cpu *cpu, gt_error *error) {
-    long xdist_workers = 1, simd = 1;
+    long xdist_workers = 1, simd = 1, specializes = 1;
     gt_error ignored;
     read_number("PYTEST_XDIST_WORKER_COUNT", 1, 1 << 20, &xdist_workers, &ignored);
     read_number("GPUTEST_XDIST_WORKERS_HERE", 1, 1 << 20, &xdist_workers, &ignored);
     long runners = (gt_parallel_cores() + xdist_workers - 1) / xdist_workers;
     GT_TRY(read_number("GPUTEST_CPU_THREADS", 1, GT_PARALLEL_MAX, &runners, error));
     GT_TRY(read_number("GPUTEST_CPU_SIMD", 0, 1, &simd, error));
+    GT_TRY(read_number("GPUTEST_CPU_SPECIALIZE", 0, 1, &specializes, error));
+    cpu->specializes = specializes;
     cpu->runners = (unsigned)runners;
     cpu->isa = gt_isa_choose(!simd);
     return GT_OK;

@@ -23,6 +23,7 @@ typedef struct {
     gt_shared *shared;
     gt_address_space memory;
     const gt_isa *isa;
+    bool specializes;
     unsigned runners;
     gt_device device;
     uint32_t launch_count;

@@ -259,6 +259,7 @@ gt_status gt_cpu_get_code(gt_cpu *cpu, gt_cpu_kernel *kernel, gt_code_options op
                           const gt_code **code, gt_error *error) {
     if (!gt_linked_ptx_has_debug_build(&kernel->module->linked_ptx))
         options.build = GT_PTX_OPTIMISED;
+    options.is_specialized = cpu->specializes;
     gt_code **link = &kernel->codes;
     while (*link && !gt_code_options_equal((*link)->options, options))
         link = &(*link)->next;

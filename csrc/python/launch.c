@@ -152,7 +152,7 @@ static PyObject *launch(PyObject *Py_UNUSED(self), PyObject *arguments) {
     policy = policy >= 0 ? policy : seed == Py_None ? GT_POLICY_ASCENDING : GT_POLICY_RANDOM;
     a.call.sim = (gt_sim_options){
         {build < 0 ? gt_default_build(a.call.checks, marks_lines) : (gt_ptx_build)build,
-         marks_lines},
+         .marks_lines = marks_lines},
         {policy, budget, .seed = seed == Py_None ? 0 : PyLong_AsUnsignedLongLongMask(seed)},
         build < 0 ? GT_PTX_OPTIMISED : build};
     if (PyErr_Occurred())

@@ -11,7 +11,8 @@ typedef enum { GT_PTX_OPTIMISED, GT_PTX_DEBUG, GT_PTX_BUILDS } gt_ptx_build;
 /* A kernel is decoded once for each value of these. */
 typedef struct {
     gt_ptx_build build;
-    bool marks_lines; /* for coverage; see decode/line_coverage.c */
+    bool marks_lines;    /* for coverage; see decode/line_coverage.c */
+    bool is_specialized; /* if it is -G code; see specialize/specializer.h. The backend sets it */
 } gt_code_options;
 
 /* The order in which blocks start, warps take turns, and lanes make their atomics. */

@@ -13,6 +13,7 @@ SECTIONS = [
     "beside",
     "suite",
     "cpu",
+    "libraries",
     "cores",
     "memory",
     "compare",

@@ -30,7 +30,8 @@ def sort(module, count):
 
 def draw(state, module, count):
     def verify(means):
-        assert abs(means.mean() - 1) < 0.02 and abs(means.std() - (2 / 64) ** 0.5) < 0.02
+        assert abs(means.mean() - 1) < 0.02
+        assert abs(means.std() - (2 / 64) ** 0.5) < 0.02
 
     launch = module.kernel(f"draw<{state}>")[count // BLOCK, BLOCK]
     return lambda: launch(gputest.Out(count, np.float32))[0], verify

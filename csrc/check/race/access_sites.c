@@ -4,11 +4,13 @@
 
 #include <sys/param.h>
 
-static gt_call_node *node_of(gt_call_tree *tree, const gt_frame *frame) {
-    gt_point call = {frame->caller ? node_of(tree, frame->caller) : NULL, frame->call};
-    if (frame->caller && !call.node)
-        return NULL;
-    return gt_call_tree_node(tree, call.node ? call : (gt_point){0}, frame->function);
+/* Its `node` is NULL if memory ran out. */
+static gt_point point_of(gt_call_tree *tree, gt_stack_cursor at) {
+    gt_stack_cursor caller = gt_stack_caller(at);
+    gt_point call = caller.op ? point_of(tree, caller) : (gt_point){0};
+    return (gt_point){
+        caller.op && !call.node ? NULL : gt_call_tree_node(tree, call, gt_stack_function(at)),
+        at.op->original};
 }
 
 static gt_call_tree *tree_of(gt_access_sites *sites, const gt_code *code) {
@@ -23,7 +25,7 @@ static gt_call_tree *tree_of(gt_access_sites *sites, const gt_code *code) {
 unsigned gt_access_sites_analyse(gt_access_sites *sites, const gt_warp *warp, const gt_op *op,
                                  unsigned wanted) {
     gt_call_tree *tree = tree_of(sites, warp->code);
-    gt_point point = {tree ? node_of(tree, warp->frame) : NULL, op};
+    gt_point point = tree ? point_of(tree, (gt_stack_cursor){warp->frame, op}) : (gt_point){0};
     return point.node ? gt_value_uses(tree, point, wanted) : 0;
 }
 
@@ -56,7 +58,9 @@ static bool is_users_ldg(const gt_warp *warp, const gt_op *op) {
         !(own && own->file->name && strstr(own->file->name, "_intrinsics.h")))
         return false;
     const gt_ptx_location *caller =
-        own && own->caller ? own->caller : gt_op_location(warp->frame->call);
+        own && own->caller
+            ? own->caller
+            : gt_op_location(gt_stack_caller((gt_stack_cursor){warp->frame, warp->op}).op);
     if (own && !own->file->is_third_party)
         return true;
     bool is_intrinsic = !own || !own->file->name || !strstr(own->file->name, ".cuh");
@@ -77,7 +81,7 @@ gt_access_site *gt_access_sites_add(gt_access_sites *sites, const gt_op_site *op
     gt_point point = {NULL, op};
     unsigned wanted = wanted_uses(gt_warp_grid(warp), op);
     bool needs_node = tree->code->has_compare_and_swap || op->memop.order != GT_ORDER_WEAK;
-    if (needs_node && !(point.node = node_of(tree, warp->frame)))
+    if (needs_node && !(point.node = point_of(tree, (gt_stack_cursor){warp->frame, warp->op}).node))
         return NULL;
     unsigned uses = wanted ? gt_value_uses(tree, point, wanted) : 0;
     for (unsigned odd = 0; odd < 2; odd++)

@@ -25,7 +25,9 @@ static bool reject(gt_warp *warp, const gt_op *op, unsigned lane, gt_access_mode
                     .offset = (int64_t)address.value,
                     .memop = {mode, address.space, GT_BASE_LONG, .size = 1, .alignment = 1,
                               .async = op->memop.async, .is_own_shared = address.is_own_shared},
-                    .source = op->source};
+                    .source = op->source,
+                    .original = op->original,
+                    .inlined_at = op->inlined_at};
     return gt_warp_reject(warp, &access, 1u << lane);
 }
 

@@ -225,6 +225,7 @@ const gt_function *gt_code_add_function(gt_code *code, const gt_callee *callee) 
     if (!added || !GT_LIST_ADD(&code->arena, code->functions, added))
         return NULL;
     added->syntax = callee->definitions[code->options.build];
+    added->original = added;
     added->number = code->functions.count - 1;
     lay_out_frame(code, added);
     return *function = added;
@@ -285,6 +286,15 @@ static bool decode_all(gt_code_context *context, const gt_ptx_function *kernel) 
     if (!keep_constants(context))
         return false;
     gt_synchronisation_find(code);
+    code->kernel = code->functions.items[0];
+    /* The checks of a wgmma's registers follow them through local memory. */
+    if (code->options.is_specialized && kernel->is_debug && !code->has_wgmma) {
+        gt_specialize(context);
+        if (context->scratch.failed || !keep_constants(context))
+            return false;
+    }
+    GT_EACH_ITEM (const gt_finished_ops, function, context->finished)
+        code->isa->use_fast_paths(function->ops, &function->cfg);
     return !code->arena.failed;
 }
 

@@ -152,7 +152,13 @@ struct gt_op {
     gt_memop memop;
     uint8_t bits[3];                  /* the significant bits of `a`, `b` and `c` */
     bool is_aligned;                  /* a barrier that the whole warp must reach together */
+    uint8_t meaning;                  /* a gt_meaning */
     const gt_ptx_instruction *source; /* NULL in a function that has no instruction */
+    /* In a specialized kernel, the decoded function's operation that it stands for; else itself. */
+    const gt_op *original;
+    /* The call that was inlined to give it, or NULL. That has an `inlined_at` too, and its `detail`
+     * is where the callee's frame starts in the thread's local memory. */
+    const gt_op *inlined_at;
 };
 
 /* NULL if `op` is, or if it has no source line. */
@@ -173,7 +179,8 @@ static inline bool gt_location_is_users_volatile(const gt_ptx_location *location
 
 struct gt_function {
     const gt_ptx_function *syntax;
-    size_t number; /* within the code */
+    const gt_function *original; /* of a specialized kernel; else itself */
+    size_t number;               /* within the code */
     const gt_op *ops;
     size_t op_count;
     gt_call_layout signature;
@@ -183,7 +190,17 @@ struct gt_function {
     const gt_register_use *register_uses; /* NULL until analysis/hoisted_loads.c needs them */
     uint32_t register_bytes;
     uint32_t local_bytes, local_alignment; /* for each thread; multiples of 16 */
+    /* What a specialized kernel needs with its inlined calls. It poisons that itself. */
+    uint32_t specialized_stack_bytes;
 };
+
+static inline bool gt_call_layout_fits(const gt_call_layout *given, const gt_function *function) {
+    const gt_call_layout *wanted = &function->signature;
+    bool same = given->count == wanted->count && given->result_count == wanted->result_count;
+    for (uint32_t i = 0; same && i < given->count - function->is_variadic; i++)
+        same = (given->slots[i].size + 3) / 4 == (wanted->slots[i].size + 3) / 4;
+    return same;
+}
 
 typedef struct {
     gt_region region;
@@ -196,6 +213,17 @@ typedef struct {
     gt_width width;
 } gt_shared_address;
 
+/* GT_FLOW_BYTES steps, whose `detail` is a number of bits. Arrays are indexed by gt_width. */
+typedef struct {
+    gt_compute *part[3]; /* the word at that position, by the width of `a` */
+    gt_compute *join[3]; /* so many bits of `a`, and `b` above them; by the result's width */
+} gt_byte_moves;
+
+/* See isa/frame_access.c. Arrays are indexed by size. */
+typedef struct {
+    gt_effect *loads[9], *stores[9], *poison, *copy;
+} gt_frame_effects;
+
 /* The handlers for one instruction set of the host. Arrays are indexed by gt_width. */
 typedef struct {
     const gt_opcode *const *families; /* ends in NULL */
@@ -203,6 +231,9 @@ typedef struct {
     gt_compute *blend[3];  /* a copy that leaves the inactive lanes unchanged */
     gt_compute *fill[3];   /* likewise, from one uint64_t */
     gt_compute *extend[3]; /* from `detail` bits; signed if it has GT_EXTEND_SIGN */
+    gt_mask (*nonzero)(const void *lanes, gt_width width); /* not for GT_FLAGS */
+    const gt_byte_moves *byte_moves;
+    const gt_frame_effects *frame;
     /* These add the steps for an operand "!p", and for one in a register that is too wide. */
     gt_value (*invert)(gt_decoder *d, gt_width width, gt_value value);
     gt_value (*low_word)(gt_decoder *d, gt_value longs);
@@ -225,6 +256,7 @@ typedef struct gt_code {
     GT_LIST(gt_line_mark *) marks;
     GT_LIST(gt_operand_list *) lists;
     GT_LIST(gt_function *) functions; /* the kernel is the first */
+    const gt_function *kernel;        /* what runs: that, or a specialized one */
     gt_function **by_callee;          /* by gt_callee.number; NULL if never called */
     size_t callee_count;
     char *constants;

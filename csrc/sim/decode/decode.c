@@ -1,4 +1,5 @@
 /* Reads an instruction's modifiers and operands. */
+#include "sim/decode/cfg.h"
 #include "sim/decode/decoder.h"
 
 #include <string.h>
@@ -171,6 +172,21 @@ void gt_decode_emit(gt_decoder *d, gt_op op) {
     (void)GT_LIST_ADD(&d->scratch, d->ops, op);
 }
 
+void gt_decode_drop(gt_decoder *d, const bool *is_dropped) {
+    size_t *positions = gt_arena_allocate(&d->scratch, d->ops.count * sizeof *positions), kept = 0;
+    if (!positions)
+        return;
+    for (size_t i = 0; i < d->ops.count; i++) {
+        positions[i] = kept;
+        if (!is_dropped[i])
+            d->ops.items[kept++] = d->ops.items[i];
+    }
+    d->ops.count = kept;
+    GT_EACH_ITEM (gt_op, op, d->ops)
+        if (gt_op_jumps(op))
+            op->index = positions[op->index];
+}
+
 gt_value gt_decode_produce(gt_decoder *d, gt_op op) {
     op.d = gt_decode_new_value(d, op.width);
     gt_decode_emit(d, op);
@@ -184,6 +200,7 @@ gt_value gt_decode_step(gt_decoder *d, gt_step step) {
                                         .kind = GT_OP_COMPUTE,
                                         .width = step.width,
                                         .flow = step.flow,
+                                        .meaning = step.meaning,
                                         .detail = step.detail,
                                         .a = step.a,
                                         .b = step.b,

@@ -6,6 +6,7 @@
  *   regalloc.c           values get registers in the frame */
 #pragma once
 
+#include "sim/decode/cfg.h"
 #include "sim/decode/operand_list.h"
 
 typedef struct {
@@ -14,6 +15,11 @@ typedef struct {
     gt_register constant; /* 0 unless it is one */
     bool is_pinned;       /* no other value may share its register */
 } gt_value_info;
+
+typedef struct {
+    gt_op *ops;
+    gt_cfg cfg;
+} gt_finished_ops;
 
 /* What the functions of one code share while it is made. */
 typedef struct {
@@ -27,6 +33,7 @@ typedef struct {
     size_t first_shared;    /* where its shared regions start in the order of granules */
     size_t undrafted_count; /* of its shared regions that the draft lacks */
     bool calls_indirectly;
+    GT_LIST(gt_finished_ops) finished; /* for `use_fast_paths`, which comes after all else */
 } gt_code_context;
 
 enum { GT_MAX_WRITES = 20 };
@@ -77,6 +84,8 @@ bool gt_decode_ignore(gt_decoder *d, const char *prefix);
  * an instruction. */
 void gt_decode_emit(gt_decoder *d, gt_op op);
 gt_value gt_decode_produce(gt_decoder *d, gt_op op);
+/* Removes operations, once the indices of jumps are those of operations. */
+void gt_decode_drop(gt_decoder *d, const bool *is_dropped);
 
 /* Makes the lanes wait until all 32 have reached this instruction, after which they run together.
  * If some cannot come, the kernel stops with a finding. It orders no accesses. */
@@ -174,6 +183,9 @@ gt_register gt_code_context_constant(gt_code_context *context, gt_width width, u
 gt_register gt_code_context_shared_address(gt_code_context *context, gt_width width, uint64_t bits);
 /* The reserved shared memory, if `variable` is NULL. */
 const gt_region *gt_code_context_shared(gt_code_context *context, const gt_ptx_variable *variable);
+
+/* specialize/specializer.h. To be called last. It may replace the code's `kernel`. */
+void gt_specialize(gt_code_context *context);
 
 /* The stages. Running out of memory shows in an arena's `failed`. */
 void gt_translate_index_opcodes(gt_code_context *context);

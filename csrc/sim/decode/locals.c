@@ -66,7 +66,8 @@ gt_value gt_locals_window(gt_decoder *d) {
     bool needs_tag = code->options.build == GT_PTX_DEBUG && code->linked_ptx->has_local_pointers &&
                      !(points_at_depot(d, gt_decode_operand(d, 1)) &&
                        gt_ptx_function_is_third_party(d->function->syntax));
-    return needs_tag ? gt_decode_produce(d, GT_EFFECT(tagged_window, .width = GT_LONGS))
+    return needs_tag ? gt_decode_produce(d, GT_EFFECT(tagged_window, .width = GT_LONGS,
+                                                      .meaning = GT_MEANS_WINDOW))
                      : gt_decode_constant(d, GT_LONGS, GT_LOCAL_WINDOW);
 }
 

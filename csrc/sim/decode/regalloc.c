@@ -154,13 +154,16 @@ static void finish(const allocator *a) {
     if (!(d->function->ops = ops))
         return;
     for (gt_value value = 0; value < d->values.count; value++)
-        if (a->ranges[value].starts_unset)
-            *ops++ = poison(a, value);
+        if (a->ranges[value].starts_unset) {
+            *ops = poison(a, value);
+            ops->original = ops;
+            ops++;
+        }
     for (size_t i = 0; i < d->ops.count; i++) {
         gt_op op = d->ops.items[i];
         gt_register *sources[] = {&op.a, &op.b, &op.c};
         for (int s = 0; s < 3; s++) {
-            op.bits[s] = d->values.items[*sources[s]].bits;
+            op.bits[s] = op.bits[s] ? op.bits[s] : d->values.items[*sources[s]].bits;
             *sources[s] = register_of(a, *sources[s]);
         }
         GT_EACH_SOURCE (source, gt_op_list(d->context->code, &op))
@@ -171,14 +174,15 @@ static void finish(const allocator *a) {
         op.d = register_of(a, op.d);
         if (gt_op_jumps(&op))
             op.target = ops + op.index;
+        op.original = op.original ? op.original : &ops[i];
         ops[i] = op;
     }
-    d->context->code->isa->use_fast_paths(ops, &a->cfg);
+    (void)GT_LIST_ADD(&d->context->scratch, d->context->finished, ((gt_finished_ops){ops, a->cfg}));
 }
 
 void gt_allocate_registers(gt_decoder *d) {
     allocator a = {.d = d};
-    if (!gt_cfg_make(&a.cfg, &d->scratch, d->ops.items, d->ops.count))
+    if (!gt_cfg_make(&a.cfg, &d->context->scratch, d->ops.items, d->ops.count))
         return;
     a.ranges = gt_arena_allocate(&d->scratch, d->values.count * sizeof *a.ranges);
     a.assigns = gt_arena_allocate(&d->scratch, a.cfg.count * sizeof *a.assigns);

@@ -165,7 +165,8 @@ static gt_value decode_known(gt_decoder *d, source which, unsigned number, gt_wi
     }
     if (which == CONSTANT)
         return gt_decode_constant(d, width, number);
-    gt_op op = GT_EFFECT(read_common, .width = width, .detail = which, .offset = number);
+    gt_op op = GT_EFFECT(read_common, .width = width, .detail = which, .offset = number,
+                         .meaning = which == CLOCK || which == TIMER ? 0 : GT_MEANS_INVARIANT);
     if (which != THREAD && which != LANE)
         return gt_decode_produce(d, op);
     op.effect = which == THREAD ? read_thread : read_lane;

@@ -40,6 +40,7 @@ typedef void gt_compute(void *d, const void *a, const void *b, const void *c, ui
 typedef enum {
     GT_FLOW_MIX,     /* all of them, if any bit of a source is */
     GT_FLOW_MOVE,    /* each is 0 or a copy of a bit of `a` or `b`, which `c` and `detail` choose */
+    GT_FLOW_BYTES,   /* likewise, but whole bytes move, and there is no `c` */
     GT_FLOW_SET,     /* none; see synchronisation.c */
     GT_FLOW_XOR,     /* each depends on the same bit of every source */
     GT_FLOW_AND,     /* likewise, but a known 0 decides the bit */
@@ -51,6 +52,25 @@ typedef enum {
     GT_FLOW_LIST,     /* not for a step: an effect with a list of operands; see operand_list.h */
 } gt_flow;
 
+/* What sim/specialize may assume of an operation. */
+typedef enum {
+    GT_MEANS_ANYTHING,
+    /* Steps on integers. A comparison may be inverted. */
+    GT_MEANS_ADD,
+    GT_MEANS_SUBTRACT,
+    GT_MEANS_MULTIPLY,
+    GT_MEANS_EQUAL,
+    GT_MEANS_LESS,
+    GT_MEANS_INVERT,
+    GT_MEANS_SELECT,
+    GT_MEANS_UNTAG, /* makes a generic address a local one */
+    /* Effects. */
+    GT_MEANS_INVARIANT,    /* it does nothing but give a result, which a thread cannot change */
+    GT_MEANS_WINDOW,       /* likewise: the local window, with the thread's tag */
+    GT_MEANS_FRAME_RESIZE, /* as alloca does */
+    GT_MEANS_FRAME_FILL,   /* it sets local memory that no code has yet had a use for */
+} gt_meaning;
+
 /* A register, a constant or a step's result, while a function is decoded. 0 is none. */
 typedef uint32_t gt_value;
 
@@ -60,4 +80,5 @@ typedef struct {
     gt_value a, b, c;
     uint32_t detail;
     gt_flow flow;
+    gt_meaning meaning;
 } gt_step;

@@ -76,7 +76,8 @@ bool gt_cluster_barrier_reach(gt_warp *warp, const gt_op *op, gt_mask lanes) {
         return gt_warp_fail_for(warp, op, lanes, GT_CAUSE_UNPAIRED_CLUSTER_BARRIER,
                                 "arrives again without having waited");
     GT_EACH_GROUP (g, warp)
-        if (is_at(g, op->detail) && g->op != op && (op->is_aligned || g->op->is_aligned))
+        if (is_at(g, op->detail) && g->op->original != op->original &&
+            (op->is_aligned || g->op->is_aligned))
             return gt_warp_fail_for(warp, op, lanes, GT_CAUSE_DIVERGED_CLUSTER_BARRIER, "%s", "");
     gt_warp_add_group(warp,
                       (gt_lane_group){warp->frame, op, lanes, GT_LANE_GROUP_AT_CLUSTER_BARRIER, 0});

@@ -24,9 +24,10 @@ void gt_site_extend(gt_site *site, const gt_op *op) {
 
 gt_site gt_warp_site(const gt_warp *warp, const gt_op *op, gt_mask lanes) {
     gt_site site = {.rank = warp->cta->rank, .launch = gt_warp_grid(warp)->launch_site};
-    gt_site_extend(&site, op);
-    for (const gt_frame *frame = warp->frame; frame; frame = frame->caller)
-        gt_site_extend(&site, frame->call);
+    if (!warp->frame) /* the warp has not started */
+        gt_site_extend(&site, op);
+    GT_EACH_CALLER (at, warp->frame, warp->frame ? op : NULL)
+        gt_site_extend(&site, at.op);
     for (int axis = 0; axis < 3; axis++) {
         site.block[axis] = warp->cta->index[axis];
         site.thread[axis] = warp->thread[axis][gt_first_lane(lanes)];

@@ -4,6 +4,7 @@
 #include "sim/shadow/pending_registers.h"
 
 #include <stdlib.h>
+#include <sys/param.h>
 
 static bool fail_for_memory(gt_warp *warp, const gt_op *op, gt_mask lanes) {
     return gt_warp_fail(warp, op, lanes, GT_FAULT_MEMORY, "the threads' registers and stacks");
@@ -103,7 +104,10 @@ static uint32_t max_depth(const gt_warp *warp) {
 static gt_frame *push(gt_warp *warp, const gt_function *function, const gt_op *call, gt_mask lanes,
                       uint32_t extra_bytes) {
     gt_frame *caller = call ? warp->frame : NULL;
-    uint32_t bottom = caller ? caller->local_end : 0, depth = caller ? caller->depth + 1 : 0;
+    uint32_t bottom = caller ? gt_frame_local_end(caller, call->inlined_at) : 0;
+    uint32_t depth = caller ? caller->depth : 0;
+    for (const gt_op *outer = call; outer; outer = outer->inlined_at)
+        depth++;
     uint32_t start = bottom + (-bottom & (function->local_alignment - 1));
     uint32_t end = start + function->local_bytes + (extra_bytes + 15) / 16 * 16;
     const gt_op *blamed = call ? call : function->ops;
@@ -112,7 +116,8 @@ static gt_frame *push(gt_warp *warp, const gt_function *function, const gt_op *c
                          max_depth(warp));
         return NULL;
     }
-    if (!grow_local(warp, blamed, lanes, bottom, end))
+    uint32_t unpoisoned = function->specialized_stack_bytes;
+    if (!grow_local(warp, blamed, lanes, MAX(bottom, unpoisoned), MAX(end, unpoisoned)))
         return NULL;
     gt_frame *frame = take_frame(warp, function);
     if (!frame) {
@@ -138,11 +143,10 @@ static gt_frame *push(gt_warp *warp, const gt_function *function, const gt_op *c
 
 bool gt_frame_start_kernel(gt_warp *warp) {
     warp->frame = NULL;
-    return push(warp, gt_warp_grid(warp)->code->functions.items[0], NULL, warp->live, 0);
+    return push(warp, gt_warp_grid(warp)->code->kernel, NULL, warp->live, 0);
 }
 
-static void copy_parameter(gt_warp *warp, uint32_t to, uint32_t from, uint32_t size,
-                           gt_mask lanes) {
+void gt_frame_copy(gt_warp *warp, uint32_t to, uint32_t from, uint32_t size, gt_mask lanes) {
     gt_compute *blend = warp->isa->blend[GT_WORDS];
     for (uint32_t row = 0; row < (size + 3) / 4; row++) {
         blend(warp->local[to / 4 + row], warp->local[from / 4 + row], NULL, NULL, 0, lanes);
@@ -154,17 +158,9 @@ static void copy_parameter(gt_warp *warp, uint32_t to, uint32_t from, uint32_t s
     }
 }
 
-static bool signatures_match(const gt_call_layout *given, const gt_function *function) {
-    const gt_call_layout *wanted = &function->signature;
-    bool same = given->count == wanted->count && given->result_count == wanted->result_count;
-    for (uint32_t i = 0; same && i < given->count - function->is_variadic; i++)
-        same = (given->slots[i].size + 3) / 4 == (wanted->slots[i].size + 3) / 4;
-    return same;
-}
-
 static bool enter(gt_warp *warp, const gt_op *op, const gt_function *function, gt_mask lanes) {
     const gt_call_layout *given = &op->site->signature, *wanted = &function->signature;
-    if (!signatures_match(given, function))
+    if (!gt_call_layout_fits(given, function))
         return gt_warp_fail_for(warp, op, lanes, GT_CAUSE_WILD_ADDRESS,
                                 "a call of %s, which has other parameters or another result",
                                 function->syntax->name);
@@ -173,9 +169,9 @@ static bool enter(gt_warp *warp, const gt_op *op, const gt_function *function, g
     if (!frame)
         return false;
     for (uint32_t i = given->result_count; i < given->count; i++)
-        copy_parameter(warp, frame->local_start + wanted->slots[i].offset,
-                       warp->frame->local_start + given->slots[i].offset, given->slots[i].size,
-                       lanes);
+        gt_frame_copy(warp, frame->local_start + wanted->slots[i].offset,
+                      warp->frame->local_start + given->slots[i].offset, given->slots[i].size,
+                      lanes);
     return true;
 }
 
@@ -222,9 +218,9 @@ void gt_frame_return(gt_warp *warp, gt_mask lanes) {
     gt_frame *frame = warp->frame, *caller = frame->caller;
     const gt_call_layout *wanted = &frame->call->site->signature;
     for (uint32_t i = 0; i < wanted->result_count; i++)
-        copy_parameter(warp, caller->local_start + wanted->slots[i].offset,
-                       frame->local_start + frame->function->signature.slots[i].offset,
-                       wanted->slots[i].size, lanes);
+        gt_frame_copy(warp, caller->local_start + wanted->slots[i].offset,
+                      frame->local_start + frame->function->signature.slots[i].offset,
+                      wanted->slots[i].size, lanes);
     const uint64_t unset = UINT64_MAX;
     for (uint32_t i = 0; frame->unset_result_lanes & lanes && i < wanted->result_count; i++)
         for (uint32_t byte = 0; byte < wanted->slots[i].size; byte += 4)

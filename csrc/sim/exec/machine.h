@@ -22,6 +22,32 @@ typedef struct gt_frame {
     alignas(64) char registers[];    /* followed by their shadows; see register_shadow.h */
 } gt_frame;
 
+/* An operation in a frame. Stepping out from it gives each call that led there, inlined or not. */
+typedef struct {
+    const gt_frame *frame;
+    const gt_op *op; /* NULL past the kernel */
+} gt_stack_cursor;
+
+static inline gt_stack_cursor gt_stack_caller(gt_stack_cursor at) {
+    return at.op->inlined_at ? (gt_stack_cursor){at.frame, at.op->inlined_at}
+                             : (gt_stack_cursor){at.frame->caller, at.frame->call};
+}
+
+/* The decoded function that the operation comes from. */
+static inline const gt_function *gt_stack_function(gt_stack_cursor at) {
+    return at.op->inlined_at ? at.op->inlined_at->site->function : at.frame->function->original;
+}
+
+/* Declares `at`, and steps it out from an operation. */
+#define GT_EACH_CALLER(at, own_frame, own_op)                                                      \
+    for (gt_stack_cursor at = {own_frame, own_op}; (at).op; (at) = gt_stack_caller(at))
+
+/* Where the local memory of a call in this frame ends. `inlined_at` is NULL for the frame's own. */
+static inline uint32_t gt_frame_local_end(const gt_frame *frame, const gt_op *inlined_at) {
+    return inlined_at ? inlined_at->detail + inlined_at->site->function->local_bytes
+                      : frame->local_end;
+}
+
 typedef enum {
     GT_LANE_GROUP_READY,
     GT_LANE_GROUP_YIELDED, /* it seemed to spin, and waits for the warp's next turn */
@@ -96,6 +122,7 @@ typedef struct {
 struct gt_warp {
     char *bases[2];  /* the frame's registers and the constants, by a gt_register's lowest bit */
     gt_frame *frame; /* of the lane group that is running */
+    const gt_op *op; /* the effect that it is running, which says what local variables exist */
     gt_cta *cta;
     gt_cluster *cluster;
     const gt_isa *isa;
@@ -235,6 +262,8 @@ bool gt_frame_call(gt_warp *warp, const gt_op *op, gt_mask lanes);
 void gt_frame_return(gt_warp *warp, gt_mask lanes);
 /* Removes exiting lanes from a frame and its callers. */
 void gt_frame_unwind(gt_warp *warp, gt_frame *frame, gt_mask lanes);
+/* Copies a parameter or a result, between offsets in the lanes' local memory. */
+void gt_frame_copy(gt_warp *warp, uint32_t to, uint32_t from, uint32_t size, gt_mask lanes);
 /* Moves the end of the current frame's local memory. New bytes are poisoned. */
 bool gt_frame_resize(gt_warp *warp, const gt_op *op, gt_mask lanes, uint64_t end);
 

@@ -43,7 +43,9 @@ void gt_scheduler_note_poll(gt_warp *warp, const gt_op *op, uint64_t address, ui
     block->slice_used += POLL_COST;
 
     gt_warp_progress *own = &warp->progress;
-    uint64_t hash = ((uintptr_t)op * 0x9e3779b97f4a7c15 + address) * 0xbf58476d1ce4e5b9 + found;
+    uint64_t hash = ((uintptr_t)(op ? op->original : NULL) * 0x9e3779b97f4a7c15 + address) *
+                        0xbf58476d1ce4e5b9 +
+                    found;
     bool is_repeat = false;
     for (int i = 0; i < GT_RECENT_POLLS; i++)
         is_repeat |= own->recent_polls[i] == hash;
@@ -138,7 +140,7 @@ bool gt_scheduler_suspends_before(gt_slice *slice, const gt_op *op) {
     const gt_op *previous = slice->strong_access;
     gt_runner *runner = slice->warp->cta->runner;
     slice->strong_access = op;
-    if (!previous || (previous->source == op->source && previous < op) ||
+    if (!previous || (previous->source == op->source && previous->original < op->original) ||
         slice->warp->progress.repeated_polls)
         return false;
     return slice->is_suspended = runner->grid->schedule.policy != GT_POLICY_RANDOM ||

@@ -77,6 +77,7 @@ static inline __attribute__((always_inline)) bool run(gt_slice *slice, const gt_
                 slice->warp->isa->blend[op->width](d, scratch, NULL, NULL, 0, lanes);
             op++;
         } else if (op->kind == GT_OP_EFFECT) {
+            warp->op = op;
             bool is_ordered = interleaves && op->memop.mode == GT_UPDATE;
             if (able && !(is_ordered ? gt_scheduler_run_atomic : op->effect)(warp, op, able))
                 return false;

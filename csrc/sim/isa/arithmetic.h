@@ -38,13 +38,13 @@ static inline bool gt_is_pair(gt_ptx_type type) {
 /* A step whose every bit depends on all of its sources. */
 static inline gt_value gt_mix(gt_decoder *d, gt_compute *compute, gt_width width, gt_value a,
                               gt_value b, gt_value c, uint32_t detail) {
-    return gt_decode_step(d, (gt_step){compute, width, a, b, c, detail, GT_FLOW_MIX});
+    return gt_decode_step(d, (gt_step){compute, width, a, b, c, detail, .flow = GT_FLOW_MIX});
 }
 
 /* A step that copies bits of `a` and `b`, as `c` and `detail` choose. */
 static inline gt_value gt_move(gt_decoder *d, gt_compute *compute, gt_width width, gt_value a,
                                gt_value b, gt_value c, uint32_t detail) {
-    return gt_decode_step(d, (gt_step){compute, width, a, b, c, detail, GT_FLOW_MOVE});
+    return gt_decode_step(d, (gt_step){compute, width, a, b, c, detail, .flow = GT_FLOW_MOVE});
 }
 
 /* Extends an 8- or 16-bit value to a word, since its register's upper bits may hold anything. */

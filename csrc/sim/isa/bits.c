@@ -26,7 +26,8 @@ gt_value GT_ISA(logic)(gt_decoder *d, gt_logic logic, gt_width width, gt_value a
 
 gt_value GT_ISA(invert)(gt_decoder *d, gt_width width, gt_value a) {
     static gt_compute *const computes[] = {BY_WIDTH(invert)};
-    return gt_decode_step(d, (gt_step){computes[width], width, a, .flow = GT_FLOW_XOR});
+    return gt_decode_step(
+        d, (gt_step){computes[width], width, a, .flow = GT_FLOW_XOR, .meaning = GT_MEANS_INVERT});
 }
 
 /* op d, a, b */

@@ -49,7 +49,9 @@ static gt_value compare(gt_decoder *d, relation r, bool inverted, gt_ptx_type ty
         return compare(d, EQUAL, !inverted, type, a, b);
     unsigned class = gt_is_float(type) ? 0 : gt_is_signed(type) ? 2 : 1;
     gt_compute *compute = computes[r][2 * class + (gt_width_of(type) == GT_LONGS)];
-    return gt_mix(d, compute, GT_FLAGS, a, b, 0, inverted ? GT_ALL_LANES : 0);
+    gt_meaning meaning = r == EQUAL ? GT_MEANS_EQUAL : GT_MEANS_LESS;
+    return gt_decode_step(d, (gt_step){compute, GT_FLAGS, a, b, 0, inverted ? GT_ALL_LANES : 0,
+                                       GT_FLOW_MIX, gt_is_float(type) ? 0 : meaning});
 }
 
 gt_value GT_ISA(is_nonzero)(gt_decoder *d, gt_value word) {
@@ -108,7 +110,8 @@ SELECT(select64, uint64_t)
 
 static gt_value choose(gt_decoder *d, gt_width width, gt_value condition, gt_value a, gt_value b) {
     static gt_compute *const computes[] = {[GT_WORDS] = select32, [GT_LONGS] = select64};
-    return gt_move(d, computes[width], width, a, b, condition, 0);
+    return gt_decode_step(
+        d, (gt_step){computes[width], width, a, b, condition, 0, GT_FLOW_MOVE, GT_MEANS_SELECT});
 }
 
 /* set.relation{.logic}{.ftz}.dtype.stype d, a, b{, c}. True is 1.0 in a float, and else all ones.

@@ -149,9 +149,10 @@ static void decode_alloca(gt_decoder *d, gt_ptx_type type, int has_size) {
     uint64_t alignment = 16;
     gt_decode_literal(d, 2, &alignment);
     gt_decode_require(d, alignment <= GT_MAX_LOCAL_BYTES && (alignment & (alignment - 1)) == 0);
-    gt_op op = GT_EFFECT(allocate_on_stack, .width = gt_width_of(type),
-                         .detail = alignment < 16 ? 16 : (uint32_t)alignment,
-                         .a = has_size ? read_long(d, 1, type) : 0);
+    gt_op op =
+        GT_EFFECT(allocate_on_stack, .meaning = GT_MEANS_FRAME_RESIZE, .width = gt_width_of(type),
+                  .detail = alignment < 16 ? 16 : (uint32_t)alignment,
+                  .a = has_size ? read_long(d, 1, type) : 0);
     gt_decode_write(d, 0, type, gt_decode_produce(d, op));
 }
 
@@ -168,7 +169,8 @@ static bool restore_stack(gt_warp *warp, const gt_op *op, gt_mask active) {
 }
 
 static void decode_stackrestore(gt_decoder *d, gt_ptx_type type, GT_UNUSED int variant) {
-    gt_decode_emit(d, GT_EFFECT(restore_stack, .a = read_long(d, 0, type)));
+    gt_decode_emit(
+        d, GT_EFFECT(restore_stack, .meaning = GT_MEANS_FRAME_RESIZE, .a = read_long(d, 0, type)));
 }
 
 /* PTX allows a sleep to take no time. It does tell the scheduler that the thread is waiting. */

@@ -16,6 +16,8 @@
 GT_FAMILIES(GT_DECLARE_FAMILY)
 
 extern const gt_isa GT_ISA(table);
+extern const gt_byte_moves GT_ISA(byte_moves);
+extern const gt_frame_effects GT_ISA(frame_effects);
 
 /* runtime_calls.c. Decodes a call of the device runtime. False if it has no such function. */
 bool GT_ISA(call_runtime)(gt_decoder *d, const char *name, const gt_call_layout *signature);

@@ -105,7 +105,9 @@ static gt_value apply(gt_decoder *d, operation op, gt_ptx_type type, gt_value a,
     if ((op == DIVIDE || op == REMAINDER) && d->values.items[b].constant <= GT_NO_REGISTER)
         flow = GT_FLOW_QUOTIENT; /* the divisor is a register, or the constant 0 */
     gt_compute *compute = computes[op][2 * (width == GT_LONGS) + gt_is_signed(type)];
-    return gt_decode_step(d, (gt_step){compute, width, a, b, c, 0, flow});
+    static const gt_meaning meanings[ADD_CARRY + 1] = {
+        [ADD] = GT_MEANS_ADD, [SUBTRACT] = GT_MEANS_SUBTRACT, [MULTIPLY] = GT_MEANS_MULTIPLY};
+    return gt_decode_step(d, (gt_step){compute, width, a, b, c, 0, flow, meanings[op]});
 }
 
 gt_value GT_ISA(clamp)(gt_decoder *d, gt_value value, gt_ptx_type from, gt_ptx_type to) {

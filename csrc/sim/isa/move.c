@@ -8,6 +8,11 @@ GT_MAP(part_of_word, uint32_t, uint32_t, uint32_t, uint32_t, a >> detail)
 GT_MAP(part_of_long, uint32_t, uint64_t, uint32_t, uint32_t, a >> detail)
 
 GT_MAP(join_words, uint64_t, uint32_t, uint32_t, uint32_t, a | (uint64_t)b << 32)
+GT_MAP_ALIKE(join_bytes, uint32_t, (a & ~(UINT32_MAX << detail)) | b << detail)
+
+const gt_byte_moves GT_ISA(byte_moves) = {{NULL, part_of_word, part_of_long},
+                                          {NULL, join_bytes, join_words}};
+
 GT_MAP(local_part, uint64_t, uint64_t, uint32_t, uint32_t, gt_resolve_untag(a) - GT_LOCAL_WINDOW)
 GT_MAP(add_longs, uint64_t, uint64_t, uint64_t, uint32_t, a + b)
 
@@ -57,23 +62,29 @@ static void decode_mov(gt_decoder *d, gt_ptx_type type, GT_UNUSED int variant) {
                i * to / pieces, to / pieces);
 }
 
+static gt_value move_address(gt_decoder *d, gt_value address, gt_value distance) {
+    return gt_decode_step(
+        d, (gt_step){add_longs, GT_LONGS, address, distance, .meaning = GT_MEANS_ADD});
+}
+
 static void decode_cvta(gt_decoder *d, gt_ptx_type type, GT_UNUSED int variant) {
     gt_space space = gt_addressing_space(d);
     gt_decode_require(d, space != GT_SPACE_GENERIC);
     bool to_space = gt_decode_has(d, "to");
     gt_value address = gt_decode_read(d, 1, type);
     if (space == GT_SPACE_LOCAL) {
-        address = to_space ? gt_mix(d, local_part, GT_LONGS, address, 0, 0, 0)
-                           : gt_mix(d, add_longs, GT_LONGS, address, gt_locals_window(d), 0, 0);
+        address = to_space ? gt_decode_step(d, (gt_step){local_part, GT_LONGS, address,
+                                                         .meaning = GT_MEANS_UNTAG})
+                           : move_address(d, address, gt_locals_window(d));
     } else if (space == GT_SPACE_SHARED) {
         gt_value change =
             gt_decode_constant(d, GT_LONGS, to_space ? -GT_SHARED_WINDOW : GT_SHARED_WINDOW);
-        address = gt_mix(d, add_longs, GT_LONGS, address, change, 0, 0);
+        address = move_address(d, address, change);
     } else if (space == GT_SPACE_PARAM && !to_space) {
         /* A parameter's address may have been kept in 32 bits. */
         uint64_t high = d->context->code->parameters->address >> 32 << 32;
         gt_value low = gt_decode_extend(d, gt_decode_read(d, 1, GT_U32), GT_U32, GT_LONGS);
-        address = gt_mix(d, add_longs, GT_LONGS, low, gt_decode_constant(d, GT_LONGS, high), 0, 0);
+        address = move_address(d, low, gt_decode_constant(d, GT_LONGS, high));
     }
     gt_decode_write(d, 0, type, address);
 }

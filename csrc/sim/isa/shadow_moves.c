@@ -20,17 +20,6 @@ static char *make_shadow(gt_warp *warp, const gt_access *access) {
     return find_shadow(warp, access);
 }
 
-static inline gt_mask not_zero(const gt_lane_values *values, unsigned size) {
-    alignas(64) int32_t holds[GT_LANES];
-    if (size == 8)
-        GT_EACH_LANE (lane)
-            holds[lane] = values->longs[lane] ? -1 : 0;
-    else
-        GT_EACH_LANE (lane)
-            holds[lane] = values->words[lane] ? -1 : 0;
-    return gt_lanes_collect(holds);
-}
-
 static void set_result(gt_warp *warp, const gt_op *op, const gt_lane_values *bits, gt_mask lanes) {
     if (lanes && op->d != GT_NO_REGISTER)
         gt_unset_mark(warp, op, bits, lanes);
@@ -48,7 +37,7 @@ static gt_mask fetch(const gt_warp *warp, gt_register r, unsigned size, gt_mask 
         else
             bits->words[lane] = shadow->words[lane] & UINT32_MAX >> (32 - 8 * size);
     }
-    return lanes ? not_zero(bits, size) : 0;
+    return lanes ? gt_lanes_nonzero(bits, size) : 0;
 }
 
 static void notify_store(gt_warp *warp, const gt_access *access, gt_mask lanes) {
@@ -63,7 +52,7 @@ static inline __attribute__((always_inline)) void track_move(gt_warp *warp, cons
     if (access->op->memop.mode == GT_READ) {
         if (shadow) {
             gt_transfer_read(access, shadow, size, &bits);
-            set_result(warp, access->op, &bits, not_zero(&bits, size) & access->lanes);
+            set_result(warp, access->op, &bits, gt_lanes_nonzero(&bits, size) & access->lanes);
         }
         return;
     }

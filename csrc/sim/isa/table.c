@@ -1,5 +1,6 @@
 /* The gt_isa of this build, with the steps that the decoder and the executor use directly. */
 #include "sim/isa/arithmetic.h"
+#include "sim/isa/transfer.h"
 
 GT_COMPUTE(copy_flags) {
     *(gt_mask *)result = *(const gt_mask *)as;
@@ -57,6 +58,10 @@ GT_COMPUTE(extend_to_long) {
         widen_unsigned(result, as, bs, cs, 0, active);
 }
 
+static gt_mask nonzero(const void *lanes, gt_width width) {
+    return gt_lanes_nonzero(lanes, width == GT_LONGS ? 8 : 4);
+}
+
 #define ROWS(family) GT_ISA(family),
 static const gt_opcode *const families[] = {GT_FAMILIES(ROWS) NULL};
 
@@ -66,6 +71,9 @@ const gt_isa GT_ISA(table) = {
     .blend = {blend_flags, blend_words, blend_longs},
     .fill = {fill_flags, fill_words, fill_longs},
     .extend = {NULL, extend_to_word, extend_to_long},
+    .nonzero = nonzero,
+    .byte_moves = &GT_ISA(byte_moves),
+    .frame = &GT_ISA(frame_effects),
     .invert = GT_ISA(invert),
     .low_word = GT_ISA(low_word),
     .use_fast_paths = GT_ISA(use_fast_paths),

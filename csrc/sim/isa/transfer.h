@@ -9,6 +9,17 @@ typedef union {
     uint64_t longs[GT_LANES];
 } gt_lane_values;
 
+static inline gt_mask gt_lanes_nonzero(const gt_lane_values *values, unsigned size) {
+    alignas(64) int32_t holds[GT_LANES];
+    if (size == 8)
+        GT_EACH_LANE (lane)
+            holds[lane] = values->longs[lane] ? -1 : 0;
+    else
+        GT_EACH_LANE (lane)
+            holds[lane] = values->words[lane] ? -1 : 0;
+    return gt_lanes_collect(holds);
+}
+
 /* Whether each lane's offset is `step` more than the one before. */
 static inline bool is_regular(const gt_access *access, uint32_t step) {
     uint32_t differences = 0;

@@ -58,15 +58,17 @@ static inline gt_resolved_range gt_resolve_find_local(const gt_warp *warp, uint6
     uint64_t number = (address - window) >> GT_LOCAL_BITS, nearest = UINT64_MAX;
     uint64_t bottom = window + (number << GT_LOCAL_BITS) + GT_LOCAL_START;
     if (number == 0)
-        return (gt_resolved_range){bottom, warp->frame->local_end, .host = (char *)warp->local};
+        return (gt_resolved_range){bottom, gt_frame_local_end(warp->frame, warp->op->inlined_at),
+                                   .host = (char *)warp->local};
     gt_resolved_range range = {.host = (char *)warp->local};
     if (number > warp->code->locals.count)
         return range;
     range.local = &warp->code->locals.items[number - 1];
-    for (const gt_frame *frame = warp->frame; frame && nearest; frame = frame->caller) {
-        if (frame->function != range.local->function)
+    GT_EACH_CALLER (at, warp->frame, warp->op) {
+        if (gt_stack_function(at) != range.local->function)
             continue;
-        uint32_t first = frame->local_start + (uint32_t)range.local->region.offset;
+        uint32_t first = (at.op->inlined_at ? at.op->inlined_at->detail : at.frame->local_start) +
+                         (uint32_t)range.local->region.offset;
         uint64_t start = bottom + first, last = start + range.local->region.size - 1;
         uint64_t distance = address < start ? start - address : address > last ? address - last : 0;
         if (distance < nearest) {
@@ -75,6 +77,8 @@ static inline gt_resolved_range gt_resolve_find_local(const gt_warp *warp, uint6
             range.size = range.local->region.size;
             range.first = first;
         }
+        if (!nearest)
+            break;
     }
     return range;
 }

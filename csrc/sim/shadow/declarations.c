@@ -2,7 +2,6 @@
  * has no initializer; see builder/declaration_marks.h. With one operand it makes a register unset,
  * and with two, so many bytes at a generic address. */
 #include "base/poison.h"
-#include "sim/decode/cfg.h"
 #include "sim/decode/decoder.h"
 #include "sim/memory/resolve.h"
 
@@ -61,17 +60,11 @@ void gt_declarations_drop_unused(gt_decoder *d) {
     if (!d->has_declarations)
         return;
     bool *is_used = gt_arena_allocate(&d->scratch, d->values.count);
-    size_t *positions = gt_arena_allocate(&d->scratch, d->ops.count * sizeof *positions), kept = 0;
-    if (!is_used || !positions)
+    bool *is_dropped = gt_arena_allocate(&d->scratch, d->ops.count);
+    if (!is_used || !is_dropped)
         return;
     find_used(d, is_used);
-    for (size_t i = 0; i < d->ops.count; i++) {
-        positions[i] = kept;
-        if (d->ops.items[i].kind != GT_OP_COMPUTE || is_used[d->ops.items[i].d])
-            d->ops.items[kept++] = d->ops.items[i];
-    }
-    d->ops.count = kept;
-    GT_EACH_ITEM (gt_op, op, d->ops)
-        if (gt_op_jumps(op))
-            op->index = positions[op->index];
+    for (size_t i = 0; i < d->ops.count; i++)
+        is_dropped[i] = d->ops.items[i].kind == GT_OP_COMPUTE && !is_used[d->ops.items[i].d];
+    gt_decode_drop(d, is_dropped);
 }

@@ -19,10 +19,10 @@ static bool is_called_by_library(const gt_op *op) {
 }
 
 bool gt_library_is_running(const gt_warp *warp, const gt_op *op) {
-    bool found = is_called_by_library(op);
-    for (const gt_frame *frame = warp->frame; frame && !found; frame = frame->caller)
-        found = is_called_by_library(frame->call);
-    return found;
+    GT_EACH_CALLER (at, warp->frame, op)
+        if (is_called_by_library(at.op))
+            return true;
+    return false;
 }
 
 /* CUB's warp scans take an exclusive sum of integers as `inclusive - input`, in which an unset

@@ -78,6 +78,7 @@ static uint64_t result_shadow(const gt_warp *warp, const gt_op *op, const any_re
     case GT_FLOW_QUOTIENT:
         return a | b | c ? UINT64_MAX : 0;
     case GT_FLOW_MOVE:
+    case GT_FLOW_BYTES:
         return c ? UINT64_MAX : gt_lane_get(moved, op->width, lane);
     case GT_FLOW_PRODUCT:
         if ((!a && !gt_lane_get(gt_warp_register(warp, op->a), op->width, lane)) ||
@@ -107,7 +108,8 @@ static uint64_t result_shadow(const gt_warp *warp, const gt_op *op, const any_re
 /* Arithmetic on a line that the compiler has warned about is the origin of its unset results. */
 static void blame_variable(gt_warp *warp, const gt_op *op, gt_mask unset, uint8_t tags[GT_LANES]) {
     const gt_unset_origins *origins = gt_origins_of(warp);
-    bool computes = op->flow != GT_FLOW_MOVE && op->flow != GT_FLOW_NONE;
+    bool computes =
+        op->flow != GT_FLOW_MOVE && op->flow != GT_FLOW_BYTES && op->flow != GT_FLOW_NONE;
     const char *name = computes && origins->tracks_unset ? gt_folded_find_variable(op) : NULL;
     GT_EACH_ACTIVE (lane, name ? unset : 0)
         if (!gt_origins_blame(origins, tags[lane]))
@@ -122,7 +124,7 @@ static void propagate(gt_warp *warp, const gt_op *op, gt_mask active, gt_mask un
     memset(tags, GT_NO_TAG, sizeof tags);
     for (int i = 0; i < 3; i++)
         fetch(warp, sources[i], op->bits[i] ? op->bits[i] : 32, unset, &shadows[i], tags);
-    if (op->flow == GT_FLOW_MOVE)
+    if (op->flow == GT_FLOW_MOVE || op->flow == GT_FLOW_BYTES)
         op->compute(&moved, &shadows[0], &shadows[1], gt_warp_register(warp, op->c), op->detail,
                     unset);
     blame_variable(warp, op, unset, tags);
@@ -133,6 +135,24 @@ static void propagate(gt_warp *warp, const gt_op *op, gt_mask active, gt_mask un
         gt_unset_set(warp, op->d, op->width, lane,
                      origins->count ? gt_origins_tag(origins, bits, tags[lane]) : bits);
     }
+}
+
+/* Tags move with their bytes. */
+static void move_bytes(gt_warp *warp, const gt_op *op, gt_mask active, gt_mask unset) {
+    static const any_register zeros;
+    any_register shadows[2], moved;
+    const gt_register sources[] = {op->a, op->b};
+    for (int i = 0; i < 2; i++) {
+        gt_mask lanes = gt_unset_lanes(gt_unset_masks(warp->frame), sources[i]);
+        shadows[i] = zeros;
+        if (lanes)
+            warp->isa->blend[width_of(op->bits[i])](&shadows[i], gt_unset_shadow(warp, sources[i]),
+                                                    NULL, NULL, 0, lanes);
+    }
+    op->compute(&moved, &shadows[0], &shadows[1], &zeros, op->detail, unset);
+    gt_unset_clear(gt_unset_masks(warp->frame), op->d, active);
+    unset &= warp->isa->nonzero(&moved, op->width);
+    gt_unset_mark(warp, op, &moved, unset);
 }
 
 static gt_mask find_zeros(const gt_warp *warp, gt_register r, gt_width width) {
@@ -158,7 +178,9 @@ static void prepare_step(gt_warp *warp, const gt_op *op, gt_mask active) {
                                     gt_unset_lanes(masks, op->c));
     if (op->flow == GT_FLOW_QUOTIENT && gt_origins_of(warp)->tracks_division)
         zeros = find_zeros(warp, op->b, op->width) & active & ~gt_unset_lanes(masks, op->b);
-    if (unset)
+    if (unset && op->flow == GT_FLOW_BYTES && op->width != GT_FLAGS)
+        move_bytes(warp, op, active, unset);
+    else if (unset)
         propagate(warp, op, active, unset & ~gt_library_find_cancelled(warp, op, active));
     else
         gt_unset_clear(masks, op->d, active);
@@ -207,15 +229,22 @@ static bool loads_a_choice(const gt_warp *warp, const gt_op *op, gt_mask lanes, 
     return true;
 }
 
+void gt_unset_spoil_result(gt_warp *warp, const gt_op *op, gt_mask lanes, uint8_t tag) {
+    if (!op->inlined_at)
+        warp->frame->unset_result_lanes |= lanes;
+    GT_EACH_ACTIVE (lane, op->c != GT_NO_REGISTER && op->original->c == GT_NO_REGISTER ? lanes : 0)
+        gt_unset_set(warp, op->c, GT_FLAGS, lane, tag);
+}
+
 /* Handles lanes whose condition, address or mask is unset. False if they skip the operation. */
 static bool use(gt_warp *warp, const gt_op *op, gt_mask lanes, uint8_t tag) {
-    bool is_pure = warp->frame->function->is_pure, is_math = is_pure && !op->source->location;
+    bool is_pure = gt_unset_is_in_pure(warp, op), is_math = is_pure && !op->source->location;
     if (op->kind == GT_OP_BRANCH && !is_math && gt_unset_branch_join(warp, op, lanes, tag))
         return false;
     /* A pure function follows the path that the poison value selects, which is valid for some
      * input. */
     if (is_math || (is_pure && op->kind == GT_OP_BRANCH)) {
-        warp->frame->unset_result_lanes |= lanes;
+        gt_unset_spoil_result(warp, op, lanes, tag);
         return true;
     }
     bool has_result = op->kind == GT_OP_EFFECT && op->d != GT_NO_REGISTER;
@@ -237,6 +266,7 @@ gt_mask gt_unset_prepare(gt_warp *warp, const gt_op *op, gt_mask active) {
         prepare_step(warp, op, active);
         return active;
     }
+    warp->op = op;
     uint8_t tags[GT_LANES];
     gt_mask used = op->kind == GT_OP_WARP_SYNC || op->kind == GT_OP_BARRIER
                        ? gt_unset_find_uses(warp, op->c, op->bits[2], active, tags)

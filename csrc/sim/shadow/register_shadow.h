@@ -113,7 +113,17 @@ static inline gt_mask gt_unset_track(gt_warp *warp, gt_mask *masks, const gt_op 
  * origins of their arguments. */
 void gt_unset_return(gt_warp *warp, gt_mask lanes);
 
-/* unset_branches.c. For lanes whose condition is unset, with this tag. Returns false if that must
+static inline bool gt_unset_is_in_pure(const gt_warp *warp, const gt_op *op) {
+    return gt_stack_function((gt_stack_cursor){warp->frame, op})->is_pure;
+}
+
+/* Makes the result of the operation's pure function unset. If that was inlined, its operations have
+ * a predicate in `c`, whose shadow its result takes on. */
+void gt_unset_spoil_result(gt_warp *warp, const gt_op *op, gt_mask lanes, uint8_t tag);
+
+/* unset_branches.c. Whether the arms of a decoded function's branch join in that function. */
+bool gt_unset_branch_has_join(const gt_op *branch);
+/* For lanes whose condition is unset, with this tag. Returns false if that must
  * be reported. Otherwise they have moved, as a new lane group, to where the arms join. */
 bool gt_unset_branch_join(gt_warp *warp, const gt_op *op, gt_mask lanes, uint8_t tag);
 

@@ -102,7 +102,8 @@ static bool save_result(const trial *t, const gt_op *op) {
 static bool save_local(const trial *t, uint32_t offset, uint32_t size) {
     for (open_branch *b = t->innermost; b; b = b->outer)
         for (uint32_t row = offset / 4; row <= (offset + size - 1) / 4; row++)
-            if (4 * row < b->frame->local_end && !save(t->warp, b, true, GT_WORDS, row))
+            if (4 * row < gt_frame_local_end(b->frame, b->op->inlined_at) &&
+                !save(t->warp, b, true, GT_WORDS, row))
                 return false;
     return true;
 }
@@ -167,8 +168,11 @@ static void compute(gt_warp *warp, const gt_op *op, gt_mask lanes) {
 /* An effect with a result and no operand reads a special register or the frame's address. One that
  * makes a pointer from its operand allocates memory. */
 static bool run_effect(const trial *t, const gt_op *op, gt_mask lanes) {
+    t->warp->op = op;
     if (op->flow == GT_FLOW_LIST)
         return false;
+    if (op->meaning == GT_MEANS_FRAME_FILL)
+        return op->effect(t->warp, op, lanes);
     if (op->memop.mode == GT_WRITE)
         return store(t, op, lanes);
     if (op->d == GT_NO_REGISTER)
@@ -178,10 +182,11 @@ static bool run_effect(const trial *t, const gt_op *op, gt_mask lanes) {
             load(t, op, lane);
         return true;
     }
-    if (op->memop.mode || (op->a != GT_NO_REGISTER && op->width == GT_LONGS))
+    bool has_operand = op->original->a != GT_NO_REGISTER;
+    if (op->memop.mode || (has_operand && op->width == GT_LONGS))
         return false;
     gt_unset_clear(gt_unset_masks(t->warp->frame), op->d, lanes);
-    if (op->a == GT_NO_REGISTER)
+    if (!has_operand)
         return op->effect(t->warp, op, lanes);
     gt_unset_fill(t->warp, op, t->tag, lanes);
     return true;
@@ -208,17 +213,21 @@ static bool call(trial *t, const gt_op *op, gt_mask lanes) {
     return has_ended;
 }
 
-/* Where the arms of a branch join, or NULL if one leaves the function or goes round an enclosing
- * loop. Basic blocks are laid out so that both arms come before that point. */
+/* Where the arms of a branch join. Basic blocks are laid out so that both come before that. */
 static const gt_op *find_join(const gt_op *branch) {
     const gt_op *end = branch->target;
-    for (const gt_op *op = branch; op < end; op++) {
-        if (op - branch > MAX_STEPS || op->kind >= GT_OP_RETURN ||
-            (gt_op_jumps(op) && op->target <= branch))
-            return NULL;
+    for (const gt_op *op = branch; op < end; op++)
         end = gt_op_jumps(op) && op->target > end ? op->target : end;
-    }
-    return end > branch ? end : NULL;
+    return end;
+}
+
+/* They do not if one leaves the function, or goes round an enclosing loop. */
+bool gt_unset_branch_has_join(const gt_op *branch) {
+    const gt_op *end = find_join(branch);
+    for (const gt_op *op = branch; op < end; op++)
+        if (op->kind >= GT_OP_RETURN || (gt_op_jumps(op) && op->target <= branch))
+            return false;
+    return end > branch && end - branch <= MAX_STEPS;
 }
 
 /* A library that merges two ranges lets its cursors run past their ends, as in
@@ -259,9 +268,9 @@ static gt_mask find_taken(const gt_warp *warp, const gt_op *op) {
 
 /* Returns the join, or NULL with the state as it was. */
 static const gt_op *run_both_arms(trial *t, const gt_op *op, gt_mask lanes) {
-    const gt_op *join = find_join(op);
-    if (!join)
+    if (!gt_unset_branch_has_join(op->original) || op->target <= op)
         return NULL;
+    const gt_op *join = find_join(op);
     open_branch b = {t->innermost, op, t->warp->frame, .lanes = lanes};
     gt_mask taken = find_taken(t->warp, op);
     t->innermost = &b;
@@ -286,6 +295,11 @@ static const gt_op *run_both_arms(trial *t, const gt_op *op, gt_mask lanes) {
 static const gt_op *branch(trial *t, const gt_op *op, const gt_op *end, gt_mask *lanes) {
     uint8_t tags[GT_LANES];
     gt_mask unset = gt_unset_find_uses(t->warp, op->a, op->bits[0], *lanes, tags);
+    bool is_math = op->inlined_at && gt_unset_is_in_pure(t->warp, op) && !gt_op_location(op);
+    if (is_math) { /* as a call of it would have, it gives an unset result */
+        gt_unset_spoil_result(t->warp, op, unset, t->tag);
+        unset = 0;
+    }
     gt_mask taken = find_taken(t->warp, op) & *lanes;
     gt_mask alike = unset ? unset : taken ? taken : *lanes;
     if (alike != *lanes && !run(t, op, end, *lanes & ~alike))
@@ -319,7 +333,7 @@ static bool run(trial *t, const gt_op *op, const gt_op *end, gt_mask lanes) {
 
 bool gt_unset_branch_join(gt_warp *warp, const gt_op *op, gt_mask lanes, uint8_t tag) {
     if (!gt_origins_blame(gt_origins_of(warp), tag) && !warp->code->is_third_party) {
-        bool is_librarys = gt_library_is_running(warp, op) || warp->frame->function->is_pure;
+        bool is_librarys = gt_library_is_running(warp, op) || gt_unset_is_in_pure(warp, op);
         tag = gt_origins_add(warp, op, lanes, is_librarys ? GT_ORIGIN_LIBRARY : GT_ORIGIN_BRANCH,
                              NULL);
     }

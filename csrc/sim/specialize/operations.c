@@ -1,0 +1,167 @@
+/* Evaluates the operations that neither jump nor call. */
+#include "sim/specialize/specializer.h"
+
+static gt_value read_register(gt_specializer *s, gt_register r, gt_width width) {
+    if (!(r & 1)) {
+        gt_value value = s->activation->registers[r / GT_REGISTER_UNIT];
+        if (!value)
+            gt_specializer_abandon(s);
+        return value;
+    }
+    gt_value *known = &s->constants[r / GT_REGISTER_UNIT][width];
+    if (!*known) {
+        uint64_t bits;
+        memcpy(&bits, s->context->code->constants + r - 1, sizeof bits);
+        *known = gt_values_constant(s, width, bits);
+    }
+    return *known;
+}
+
+static void write_register(gt_specializer *s, gt_register r, gt_value value) {
+    if (r != GT_NO_REGISTER)
+        s->activation->registers[r / GT_REGISTER_UNIT] = value;
+}
+
+/* The constant 0 stands for an absent source too. */
+gt_op gt_operations_read(gt_specializer *s, const gt_op *op) {
+    gt_op read = *op;
+    gt_register *sources[] = {&read.a, &read.b, &read.c};
+    for (int i = 0; i < 3; i++) {
+        unsigned bits = op->bits[i];
+        gt_width width = !bits ? op->width : bits == 1 ? GT_FLAGS : bits > 32 ? GT_LONGS : GT_WORDS;
+        *sources[i] = read_register(s, *sources[i], width);
+    }
+    read.d = 0;
+    return read;
+}
+
+void gt_operations_watch_result(gt_specializer *s, gt_op *op) {
+    gt_activation *a = s->activation;
+    bool is_math = !gt_op_location(op);
+    if (a->unset_result && (op->kind == GT_OP_BRANCH || is_math) && s->op->c == GT_NO_REGISTER &&
+        gt_facts(s, op->a)->kind < GT_VALUE_TAGGED) {
+        op->c = a->unset_result;
+        op->bits[2] = 1;
+        a->may_spoil_result = true;
+    }
+}
+
+static bool is_plain_access(const gt_op *op) {
+    return op->kind == GT_OP_EFFECT && op->memop.mode && op->memop.size &&
+           op->flow != GT_FLOW_LIST && !op->memop.async && !op->memop.is_texture_fetch;
+}
+
+/* False unless the operation is on a known place in local memory. */
+static bool evaluate_local(gt_specializer *s, const gt_op *op) {
+    uint32_t offset, size = op->memop.size;
+    if (op->effect == gt_decode_frame_address) {
+        if (op->width != GT_LONGS)
+            gt_specializer_abandon(s);
+        write_register(s, s->op->d, gt_local_memory_address(s, (uint32_t)op->offset));
+        return true;
+    }
+    if (op->effect == gt_declaration_unset_memory) {
+        size =
+            gt_facts(s, op->b)->kind == GT_VALUE_CONSTANT ? (uint32_t)gt_facts(s, op->b)->bits : 0;
+        if (!size || !gt_local_memory_locate(s, op, size, &offset))
+            return false;
+        gt_local_memory_poison(s, offset, size);
+        return true;
+    }
+    if (!is_plain_access(op) || op->memop.mode == GT_UPDATE ||
+        !gt_local_memory_locate(s, op, size, &offset))
+        return false;
+    if (op->memop.mode == GT_READ)
+        write_register(s, s->op->d, gt_local_memory_load(s, offset, size));
+    else
+        gt_local_memory_store(s, offset, size, op->b);
+    return true;
+}
+
+/* Moves a small constant from the address register to the offset. */
+static void fold_offset(const gt_specializer *s, gt_op *op) {
+    enum { MAX_DISTANCE = 1 << 20 };
+    const gt_value_facts *address = gt_facts(s, op->a);
+    int64_t distance = address->width == GT_LONGS ? (int64_t)address->bits : (int32_t)address->bits;
+    if (address->kind == GT_VALUE_SUM && distance > -MAX_DISTANCE && distance < MAX_DISTANCE) {
+        op->a = address->base;
+        op->offset = (int64_t)((uint64_t)op->offset + (uint64_t)distance);
+    }
+}
+
+static gt_operand *copy_operands(gt_specializer *s, const gt_operand *operands, unsigned count) {
+    gt_operand *copy =
+        count ? gt_arena_duplicate(&s->context->code->arena, operands, count * sizeof *copy) : NULL;
+    if (count && !copy)
+        gt_specializer_abandon(s);
+    return copy;
+}
+
+static void evaluate_list(gt_specializer *s, gt_op *op) {
+    gt_code *code = s->context->code;
+    gt_operand_list *list = gt_arena_duplicate(&code->arena, gt_op_list(code, op), sizeof *list);
+    if (!list || !GT_LIST_ADD(&code->arena, code->lists, list))
+        gt_specializer_abandon(s);
+    op->detail = (uint32_t)code->lists.count - 1;
+    list->sources = copy_operands(s, list->sources, list->source_count);
+    list->results = copy_operands(s, list->results, list->result_count);
+    GT_EACH_SOURCE (source, list)
+        gt_local_memory_escape(s, source->r = read_register(s, source->r, source->width));
+    GT_EACH_RESULT (result, list) {
+        gt_value value = gt_values_add(s, result->width);
+        write_register(s, result->r, value);
+        result->r = value;
+    }
+}
+
+static bool may_reach_local_memory(const gt_specializer *s, const gt_op *op) {
+    if (op->kind != GT_OP_EFFECT)
+        return false;
+    if (!op->memop.mode)
+        return op->flow == GT_FLOW_LIST || op->bits[0] == 64 || op->bits[1] == 64;
+    const gt_value_facts *address = gt_facts(s, op->a);
+    bool is_elsewhere = address->kind == GT_VALUE_SHARED ||
+                        (address->kind == GT_VALUE_CONSTANT &&
+                         address->bits >> GT_WINDOW_BITS << GT_WINDOW_BITS != GT_LOCAL_WINDOW);
+    return op->memop.space == GT_SPACE_LOCAL ||
+           (op->memop.space == GT_SPACE_GENERIC && !is_elsewhere);
+}
+
+static void evaluate_effect(gt_specializer *s, gt_op op) {
+    if (op.memop.base == GT_BASE_FRAME)
+        gt_specializer_abandon(s);
+    gt_local_memory_escape(s, op.a);
+    gt_local_memory_escape(s, op.b);
+    gt_local_memory_escape(s, op.c);
+    if (op.flow == GT_FLOW_LIST)
+        evaluate_list(s, &op);
+    if (may_reach_local_memory(s, &op))
+        gt_local_memory_expose(s, op.memop.mode != GT_READ);
+    if (is_plain_access(&op))
+        fold_offset(s, &op);
+    if (op.kind == GT_OP_EFFECT)
+        gt_operations_watch_result(s, &op);
+    if (s->op->d != GT_NO_REGISTER) {
+        op.d = gt_values_add(s, op.width);
+        if (is_plain_access(&op) && op.memop.mode == GT_READ)
+            gt_facts(s, op.d)->size = op.memop.size;
+        write_register(s, s->op->d, op.d);
+    }
+    gt_specializer_emit(s, op, GT_KEEP_ALWAYS);
+}
+
+void gt_operations_evaluate(gt_specializer *s, const gt_op *op) {
+    gt_op read = gt_operations_read(s, op);
+    if (op->kind == GT_OP_COMPUTE) {
+        write_register(s, op->d, gt_values_compute(s, read));
+    } else if (op->meaning == GT_MEANS_INVARIANT || op->meaning == GT_MEANS_WINDOW) {
+        gt_value value = gt_values_reuse(s, read);
+        if (op->meaning == GT_MEANS_WINDOW) {
+            gt_facts(s, value)->kind = GT_VALUE_TAGGED;
+            gt_facts(s, value)->bits = GT_LOCAL_WINDOW;
+        }
+        write_register(s, op->d, value);
+    } else if (op->kind != GT_OP_EFFECT || !evaluate_local(s, &read)) {
+        evaluate_effect(s, read);
+    }
+}
