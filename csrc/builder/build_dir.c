@@ -170,6 +170,10 @@ void gt_build_dir_start(gt_build_dir *dir, const char *executable) {
     gt_build_dir_add(dir, executable, NULL);
 }
 
+void gt_build_dir_cancel(gt_build_dir *dir) {
+    dir->steps.count -= dir->step != &dir->spare;
+}
+
 void gt_build_dir_add(gt_build_dir *dir, ...) {
     va_list arguments;
     va_start(arguments, dir);
@@ -320,22 +324,26 @@ static const char *follow_link(gt_build_dir *dir, const char *path) {
     return *path == '/' ? gt_arena_string(dir->arena, path) : gt_build_dir_path(dir, path);
 }
 
-/* rule = target ":" { path }, where "\" escapes a space or a line's end */
+/* rule = target ":" { path }, where "\" escapes a space, "#" or a line's end, and "$" itself. A
+ * path may be in several rules. */
 static void read_dependencies(gt_build_dir *dir, gt_build_step *step) {
     gt_text path = {0}, *artifact = &step->dependencies;
     gt_strings headers = {0};
+    gt_table seen = {0};
     artifact->failed |=
         gt_build_dir_read(dir, gt_arena_format(dir->arena, "%s.d", step->output)) != GT_OK;
     gt_text_add(&dir->contents, "\n");
     for (const char *c = strchrnul(gt_text_string(&dir->contents), ':'); *c; c++) {
-        bool escaped = c[0] == '\\' && c[1] == ' ';
+        bool escaped = c[0] == '\\' ? c[1] == ' ' || c[1] == '#' : c[0] == '$' && c[1] == '$';
         c += escaped;
         if (escaped || !strchr(" \t\n\\", *c)) {
             gt_text_append(&path, c, 1);
         } else if (path.size) {
             char real[PATH_MAX];
             const char *header = follow_link(dir, path.data);
-            if (realpath(header, real) && !gt_text_starts_with(real, dir->folder)) {
+            bool is_new = !gt_table_get(&seen, header);
+            gt_table_put(&seen, dir->arena, header, dir);
+            if (is_new && realpath(header, real) && !gt_text_starts_with(real, dir->folder)) {
                 gt_dependencies_add(artifact, real, dir->started);
                 (void)GT_LIST_ADD(dir->arena, headers, header);
             }

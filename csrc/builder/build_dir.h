@@ -10,6 +10,14 @@
 #include "base/table.h"
 #include "builder/compiler.h"
 
+/* What a step is to do, if its arguments have nvcc compile a CUDA unit to an object. */
+typedef enum {
+    GT_NVCC_OTHER,
+    GT_NVCC_TO_OBJECT,
+    GT_NVCC_TO_LISTED,   /* only preprocess, into the unit's "listed" and "host.listed" files */
+    GT_NVCC_FROM_LISTED, /* compile those, followed by its "thunks" and "host.thunks" files */
+} gt_nvcc_goal;
+
 typedef struct {
     gt_strings arguments;
     size_t unit;        /* the unit to blame if it fails, or SIZE_MAX */
@@ -18,6 +26,8 @@ typedef struct {
     gt_strings files;   /* that one, and any others that it may leave for later steps */
     gt_text log;
     gt_text dependencies; /* once they are known, if it lists its headers */
+    gt_nvcc_goal nvcc_goal;
+    struct gt_nvcc_phases *phases; /* that are run in place of nvcc, or NULL */
     bool lists_headers, preprocesses_with_nvcc;
     bool compiles; /* it starts on a unit's code, which counts towards the build's progress */
     bool retries_without_last; /* if it fails, it runs again without its last argument */
@@ -41,8 +51,10 @@ typedef struct {
     gt_missing_hooks missing_hooks;
     gt_strings unit_names; /* hexadecimal digits that come from each unit's label */
     bool has_googletest;   /* see googletest.h */
-    /* The rest is private. */
+    bool is_preprocessed;  /* its one unit has been, by a step with GT_NVCC_TO_LISTED */
+    bool has_source_error; /* the host's front end has rejected a unit */
     char folder[PATH_MAX];
+    /* The rest is private. */
     enum { GT_STANDARD_UNKNOWN, GT_STANDARD_OLD, GT_STANDARD_RECENT } default_standard;
     gt_build_step spare;
     GT_LIST(gt_build_link) links;
@@ -87,6 +99,9 @@ bool gt_build_dir_needs_cpp17(gt_build_dir *dir, size_t unit);
 
 /* Begins a step. The functions after it add to the latest step. */
 void gt_build_dir_start(gt_build_dir *dir, const char *executable);
+
+/* Takes back the latest step, which has not run. */
+void gt_build_dir_cancel(gt_build_dir *dir);
 
 /* Adds the arguments up to the first NULL. */
 void gt_build_dir_add(gt_build_dir *dir, ...) __attribute__((sentinel));

@@ -6,6 +6,7 @@
 #include "builder/error_names.h"
 #include "builder/host/access_hooks.h"
 #include "builder/host/libraries.h"
+#include "builder/nvcc_phases.h"
 #include "builder/unit_cache.h"
 #include "builder/unit_symbols.h"
 #include "ptx/lexer.h"
@@ -107,25 +108,41 @@ static const char *kept_cubin(gt_build_dir *dir, size_t unit) {
 }
 
 /* With host code the optimised step makes an object, and --keep leaves its PTX and its cubin. */
+static void add_optimised_step(gt_build_dir *dir, size_t unit) {
+    const gt_compilation *c = dir->compilation;
+    gt_nvcc_start(dir, unit);
+    dir->step->compiles = true;
+    if (gt_compilation_has_host(c)) {
+        dir->step->nvcc_goal = dir->is_preprocessed ? GT_NVCC_FROM_LISTED : GT_NVCC_TO_OBJECT;
+        gt_build_dir_add(dir, gt_nvcc_code(dir), "-c", "--keep", "-Xcompiler",
+                         gt_nvcc_host_options(dir, unit), ptxas_report(c), NULL);
+        GT_ADD_STRINGS(dir->arena, dir->step->files, gt_build_dir_unit(dir, unit, "ptx"),
+                       gt_build_dir_unit(dir, unit, "cubin"), kept_cubin(dir, unit));
+    } else {
+        gt_build_dir_add(dir, gt_nvcc_architecture(dir), "-ptx", NULL);
+    }
+    if (c->has_lines && !gt_compilation_options(c, unit)->debug)
+        gt_build_dir_add(dir, "-lineinfo", NULL);
+    gt_build_dir_add_output(dir, gt_build_dir_output(dir, unit), true);
+}
+
+gt_status gt_nvcc_preprocess(gt_build_dir *dir) {
+    add_optimised_step(dir, 0);
+    dir->step->nvcc_goal = GT_NVCC_TO_LISTED;
+    dir->step->compiles = false;
+    dir->step->phases = gt_nvcc_phases_plan(dir, dir->step);
+    dir->is_preprocessed = dir->step->phases;
+    if (!dir->is_preprocessed)
+        gt_build_dir_cancel(dir);
+    return gt_build_dir_run(dir);
+}
+
 void gt_nvcc_add_steps(gt_build_dir *dir) {
     const gt_compilation *c = dir->compilation;
     for (size_t turn = 0; turn < c->cuda_count; turn++) {
         size_t unit = (c->first + turn) % c->cuda_count;
         bool is_debug = gt_compilation_options(c, unit)->debug;
-        gt_nvcc_start(dir, unit);
-        dir->step->compiles = true;
-        if (gt_compilation_has_host(c)) {
-            gt_build_dir_add(dir, gt_nvcc_code(dir), "-c", "--keep", "-Xcompiler",
-                             gt_nvcc_host_options(dir, unit), ptxas_report(c), NULL);
-            GT_ADD_STRINGS(dir->arena, dir->step->files, gt_build_dir_unit(dir, unit, "ptx"),
-                           gt_build_dir_unit(dir, unit, "cubin"), kept_cubin(dir, unit));
-        } else {
-            gt_build_dir_add(dir, gt_nvcc_architecture(dir), "-ptx", NULL);
-        }
-        if (c->has_lines && !is_debug)
-            gt_build_dir_add(dir, "-lineinfo", NULL);
-        gt_build_dir_add_output(dir, gt_build_dir_output(dir, unit), true);
-
+        add_optimised_step(dir, unit);
         gt_nvcc_start(dir, unit);
         gt_build_dir_add(dir, gt_nvcc_architecture(dir), "-ptx", is_debug ? NULL : "-G", NULL);
         gt_build_dir_add_output(dir, gt_build_dir_unit(dir, unit, "debug.ptx"), false);

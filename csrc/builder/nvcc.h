@@ -8,6 +8,10 @@
 void gt_nvcc_add_steps(gt_build_dir *dir);
 gt_status gt_nvcc_collect(gt_build_dir *dir);
 
+/* Preprocesses the only unit for both the host and the device, so that gt_nvcc_add_steps need not;
+ * see gt_nvcc_goal. If that can be done, it sets the folder's `is_preprocessed`. */
+gt_status gt_nvcc_preprocess(gt_build_dir *dir);
+
 /* The last part of gt_nvcc_collect. It adds what the driver loads, and the kernels' resources. With
  * no host code, it needs only each unit's "ptx" file. */
 gt_status gt_nvcc_make_image(gt_build_dir *dir);

@@ -1,6 +1,7 @@
 /* Writes the code that surrounds a user's source: gputest's headers before it, and after it any
  * probe, which makes the compiler resolve a name and describe it in the debug information. */
 #include "builder/compiler.h"
+#include "builder/host/early_wrappers.h"
 #include "compile/reflect/signatures.h"
 #include "compile/source/languages.h"
 
@@ -54,6 +55,9 @@ static const char *host_unit_text(const gt_compilation *c, size_t source) {
         gt_language_of_name(unit->label) == GT_LANGUAGE_C)
         text = gt_arena_format(c->arena, "extern \"C\" {\n%s}\n", text);
     const char *preamble = c->languages[source] == GT_LANGUAGE_CUDA ? cuda_preamble(c, source) : "";
+    if (gt_early_wrappers_are_wanted(c))
+        preamble =
+            gt_arena_format(c->arena, "%s#include <" GT_EARLY_WRAPPER_HEADER ">\n", preamble);
     if (unit->is_library) /* it may be a program's, whose main must yield to the module's */
         return gt_arena_format(c->arena, "%s#pragma weak main\n%s", preamble, text);
     return gt_arena_format(c->arena, "%s#include <wrappers/%s_wrapper.h>\n%s" AT_LABEL "%s%s",

@@ -40,6 +40,12 @@ static bool prefers_nvcc(const gt_compilation *c) {
                     "cub::Device");
 }
 
+/* NVRTC would take most of a second to reject these. */
+static bool includes_thrusts_host_code(const gt_snapshot *snapshot) {
+    return MENTIONS(snapshot, "<thrust/device_", "<thrust/host_vector.h", "<thrust/universal_",
+                    "<thrust/execution_policy.h", "<thrust/sort.h", "<thrust/for_each.h");
+}
+
 static bool has_no_cuda(const gt_snapshot *snapshot) {
     GT_EACH_ITEM (const gt_options, command, snapshot->commands)
         if (command->is_command && command->language == GT_LANGUAGE_CUDA)
@@ -170,8 +176,9 @@ static gt_status compile_device_code(const gt_compilation *c, gt_build_result *r
     if (reason || prefers_nvcc(c))
         return run_nvcc(c, result);
     /* A source that tests which compiler it has must see nvcc, unless only NVRTC accepts it. */
-    if ((!probe->kind || probe->by_nvcc) &&
-        (c->snapshot->seeks_system_header || gt_predefined_are_tested(c))) {
+    if ((!probe->kind && includes_thrusts_host_code(c->snapshot)) ||
+        ((!probe->kind || probe->by_nvcc) &&
+         (c->snapshot->seeks_system_header || gt_predefined_are_tested(c)))) {
         run_nvcc(c, result);
         return fall_back_to(run_nvrtc, c, result);
     }

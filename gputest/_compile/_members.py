@@ -8,11 +8,11 @@ from enum import Enum, auto
 from weakref import WeakKeyDictionary
 
 from gputest import _core
-from gputest._compile import _name_errors, _wrapper_targets, _wrappers
+from gputest._compile import _early_wrappers, _name_errors, _wrapper_targets, _wrappers
 from gputest._compile._compiled_module import CompiledModule, Entry, entries
 from gputest._compile._failure import CompileFailure
-from gputest._compile._wrapper_targets import FunctionName, Probe
-from gputest._compile._wrappers import Passing, Wrapper
+from gputest._compile._wrapper_targets import Probe, compact
+from gputest._compile._wrappers import Passing, Wrapper, with_parameters
 from gputest._errors import CompileError, UnsupportedError
 
 _DEVICE_CODE = re.compile(r"__device__|\b[A-Z_]*(?:DEVICE|HD|CUDA_CALLABLE)[A-Z_]* (?!\()")
@@ -41,10 +41,6 @@ class Place(Enum):
     HOST = auto()
     DEVICE = auto()
     UNKNOWN = auto()
-
-
-def _compact(text: str) -> str:
-    return re.sub(r"\s+", "", text).removeprefix("::")
 
 
 class Member:
@@ -93,6 +89,8 @@ class Library:
         self.plain: dict[str, list[Member]] = defaultdict(list)
         kinds, self.has_variables = _core.list_members(build)
         for entry, kind in zip(entries(build), kinds, strict=True):
+            if kind in _early_wrappers.KINDS:
+                continue
             if kind:
                 self._add(Member(Kind(kind), entry))
             elif entry.role == _core.ROLE_HOST:
@@ -193,7 +191,7 @@ class Finder:
 
     def _build(self, spelling: str) -> Library | None:
         """The same as the first build, with this class and those that were asked for before."""
-        compiled, known, key = self._compiled, self._known, (_compact(spelling), self._pinned)
+        compiled, known, key = self._compiled, self._known, (compact(spelling), self._pinned)
         if key not in known.results and _name_errors.stem(spelling) in _types(compiled):
             names = ";".join(dict.fromkeys([*known.asked, spelling]))
             build = compiled.probe(Probe(_core.PROBE_HOST, "", names, self._pinned))
@@ -212,7 +210,7 @@ class Finder:
             found = [
                 each
                 for each in (own.classes if own else ())
-                if _compact(name) in (_compact(each.spelling), _compact(each.identity))
+                if compact(name) in (compact(each.spelling), compact(each.identity))
                 and (name == text or self._compiled.is_among(each.source, units))
             ]
             if len({each.identity for each in found}) > 1:
@@ -277,22 +275,7 @@ class Finder:
             owner = self.named(prefixed, may_build=False)
             if not owner and guess_place(self._compiled, parsed.owner) is Place.HOST:
                 owner = self.named(prefixed)
-            own = _compact(parsed.name.removeprefix(parsed.owner))
+            own = compact(parsed.name.removeprefix(parsed.owner))
             members = self.members(owner.identity, own) if owner else []
         kinds = Kind.METHOD, Kind.STATIC, Kind.OVERLOAD
         return with_parameters(usable(each for each in members if each.kind in kinds), parsed)
-
-
-def with_parameters(wrappers: list[Wrapper], parsed: FunctionName) -> list[Wrapper]:
-    """Those whose parameters are spelt as the name has them, if it has any."""
-
-    def spell(wrapper: Wrapper, says_const: bool) -> str:
-        own = wrapper.parameters[wrapper.has_this :]
-        is_const = says_const and wrapper.has_this and wrapper.parameters[0].is_const
-        return _compact(f"({','.join(each.declared for each in own)}){'const' * is_const}")
-
-    if not parsed.parameters:
-        return wrappers
-    wanted = _compact(parsed.parameters)
-    exact = [wrapper for wrapper in wrappers if spell(wrapper, True) == wanted]
-    return exact or [wrapper for wrapper in wrappers if spell(wrapper, False) == wanted]

@@ -34,6 +34,11 @@ class FunctionName(NamedTuple):
         return head[:end]
 
 
+def compact(text: str) -> str:
+    """Equal for two spellings of a name that differ only in their spaces."""
+    return re.sub(r"\s+", "", text).removeprefix("::")
+
+
 def parse(text: str) -> FunctionName:
     body = re.sub(r"(?<=\))\s*const$", "", text)
     depth = 0

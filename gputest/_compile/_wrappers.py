@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from enum import IntEnum
 from functools import partial
 from typing import Any, NamedTuple
@@ -10,10 +11,10 @@ import numpy as np
 
 from gputest import _core
 from gputest._arrays import Pinned
-from gputest._compile import _name_errors, _wrapper_targets
+from gputest._compile import _early_wrappers, _name_errors, _wrapper_targets
 from gputest._compile._compiled_module import CompiledModule, Entry, entries
 from gputest._compile._failure import CompileFailure, Outcome, require
-from gputest._compile._wrapper_targets import FunctionName, Probe
+from gputest._compile._wrapper_targets import FunctionName, Probe, compact
 from gputest._errors import CompileError, UnsupportedError
 
 # A build can succeed and yet hold no wrapper, if the function exists only in the other space.
@@ -120,6 +121,40 @@ class Wrapper:
         return _core.bind(self.entry.build, self.entry.position, positional, keywords)
 
 
+def with_parameters(wrappers: list[Wrapper], parsed: FunctionName) -> list[Wrapper]:
+    """Those whose parameters are spelt as the name has them, if it has any."""
+
+    def spell(wrapper: Wrapper, says_const: bool) -> str:
+        own = wrapper.parameters[wrapper.has_this :]
+        is_const = says_const and wrapper.has_this and wrapper.parameters[0].is_const
+        return compact(f"({','.join(each.declared for each in own)}){'const' * is_const}")
+
+    if not parsed.parameters:
+        return wrappers
+    wanted = compact(parsed.parameters)
+    exact = [wrapper for wrapper in wrappers if spell(wrapper, True) == wanted]
+    return exact or [wrapper for wrapper in wrappers if spell(wrapper, False) == wanted]
+
+
+def _find_early(compiled: CompiledModule, kind: str, parsed: FunctionName) -> list[Wrapper]:
+    """The overloads of this name in the first build, if it has any and all can be called."""
+    with suppress(UnsupportedError):
+        named = _early_wrappers.named(compiled.base, kind, parsed.name)
+        return with_parameters([Wrapper(entry) for entry in named], parsed)
+    return []
+
+
+def _find_early_constructor(
+    compiled: CompiledModule, parsed: FunctionName, type_codes: str
+) -> Wrapper | None:
+    constructors = _find_early(compiled, _early_wrappers.NEW, parsed)
+    if parsed.parameters:
+        return constructors[0] if len(constructors) == 1 else None
+    fillings = _find_early(compiled, _early_wrappers.FILL, parsed)
+    filling = next((each for each in fillings if _early_wrappers.can_fill(each, type_codes)), None)
+    return filling or _early_wrappers.choose_constructor(constructors, type_codes)
+
+
 def _wrap(compiled: CompiledModule, probe: Probe, units: Sequence[int]) -> Entry | CompileFailure:
     build = compiled.probe(probe, units)
     if isinstance(build, CompileFailure):
@@ -221,6 +256,9 @@ def _wrap_function(
 
 def _find_function(compiled: CompiledModule, name: str) -> Entry:
     units, name = compiled.choose_sources(name)
+    early = _find_early(compiled, _early_wrappers.CALL, _wrapper_targets.parse(name))
+    if len(early) == 1:
+        return early[0].entry
     return _wrap_function(compiled, _core.PROBE_FUNCTION, name, units)
 
 
@@ -293,6 +331,8 @@ def _find_constructor(compiled: CompiledModule, text: str, type_codes: str, on_h
     """Tries the device and then the host, since a functor's constructor is often host-only."""
     units, text = compiled.choose_sources(text)
     parsed = _wrapper_targets.parse(text)
+    if not on_host and (early := _find_early_constructor(compiled, parsed, type_codes)):
+        return early.entry
     probe = _wrapper_targets.constructor(_core.PROBE_FUNCTION, parsed, type_codes)
     result = _NOTHING_WRAPPED if on_host else _wrap(compiled, probe, units)
     if isinstance(result, CompileFailure) and result.outcome is Outcome.WRONG_EXECUTION_SPACE:

@@ -190,7 +190,7 @@ def _choose_constructor(
     """The compiler is asked for what the scan of the class did not list: a template, or the
     filling of an aggregate."""
     parsed, misfit = _wrapper_targets.parse(text), ""
-    listed = _members.with_parameters(_members.usable(found.constructors), parsed) if found else []
+    listed = _wrappers.with_parameters(_members.usable(found.constructors), parsed) if found else []
     identities = [_objects.identity_of(each) for each in positional]
     if found and identities == [found.identity] and not parsed.parameters:
         if not any(identities == [p.identity for p in wrapper.parameters] for wrapper in listed):

@@ -1,6 +1,6 @@
 """Each functor alone, and then the pipelines that Thrust makes of them.
 
-nvcc takes several seconds over each thing that is asked of a Thrust file. The cache keeps them all.
+nvcc takes several seconds to build a Thrust file, with its functors. The cache keeps the result.
 """
 
 import subprocess

@@ -21,6 +21,7 @@ SECTIONS = [
     "project",
     "plugin",
     "functions",
+    "thrust",
     "host",
 ]
 

@@ -95,7 +95,8 @@ static bool is_number(const char *parameter) {
 static bool may_take_pinned(const gt_wrapper_list *wrappers) {
     GT_EACH_ITEM (const gt_wrapper_entry, entry, *wrappers)
         GT_EACH_ITEM (const char *const, parameter, entry->function.parameters)
-            if (!is_number(*parameter) && strcmp(entry->function.name, "main") != 0)
+            if (!is_number(*parameter) && !entry->is_early &&
+                strcmp(entry->function.name, "main") != 0)
                 return true;
     return false;
 }
@@ -170,6 +171,13 @@ static gt_status turn_on(gt_build_dir *dir) {
 const char *gt_access_hooks_options(gt_build_dir *dir, size_t unit) {
     const char *compiler = gt_build_dir_unit_compiler(dir, unit);
     return dir->hook_options ? gt_table_get(&dir->unit_hook_options, compiler) : NULL;
+}
+
+/* clang++ has __has_feature(thread_sanitizer), and _FORTIFY_SOURCE acts only when optimising. */
+bool gt_access_hooks_change_macros(gt_build_dir *dir) {
+    const char *options = gt_access_hooks_options(dir, 0);
+    return options && (!gt_text_starts_with(options, ANY_GCC_OPTIONS) || has_option(dir, "-O") ||
+                       gt_compilation_options(dir->compilation, 0)->host_optimisation);
 }
 
 gt_status gt_access_hooks_choose(gt_build_dir *dir, const gt_wrapper_list *wrappers,

@@ -21,6 +21,9 @@ gt_status gt_access_hooks_verify(gt_build_dir *dir, const gt_strings *used_symbo
 /* What a unit's host compiler must be given, with commas between them; or NULL. */
 const char *gt_access_hooks_options(gt_build_dir *dir, size_t unit);
 
+/* Whether the first unit may preprocess differently now that it has the hooks. */
+bool gt_access_hooks_change_macros(gt_build_dir *dir);
+
 /* Whether to link cudart/openmp_watch.cpp. */
 bool gt_access_hooks_watch_openmp(const gt_build_dir *dir);
 

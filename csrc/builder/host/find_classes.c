@@ -170,6 +170,34 @@ static size_t read_statement(const gt_strings *tokens, size_t index, statement *
     return index + 1;
 }
 
+/* A constexpr function is device code or not, as the options say. */
+static void add_if_callable(gt_found_class *owner, const statement *s, gt_found_member member,
+                            gt_arena *arena) {
+    if (member.kind != GT_FOUND_CONSTRUCTOR && strcmp(member.name, "operator()") != 0)
+        return;
+    member.is_defaulted = is(&s->head, s->head.count - 1, "default");
+    member.is_on_device = member.is_defaulted || gt_cpp_words_have(&s->attributes, " device ");
+    member.is_uncertain |= gt_cpp_words_have(&s->head, " requires initializer_list ") ||
+                           (!member.is_on_device && has(&s->head, " constexpr consteval "));
+    (void)GT_LIST_ADD(arena, owner->callables, member);
+}
+
+/* For a template or a using-declaration. The second may inherit constructors under any name. */
+static void add_uncertain_callables(gt_found_class *owner, const statement *s, gt_arena *arena) {
+    const gt_strings *head = &s->head;
+    bool is_call = false, is_named = false;
+    for (size_t i = 0; i < head->count; i++) {
+        is_call |= is(head, i, "operator") && is(head, i + 1, "(");
+        is_named |= is(head, i, owner->name) && is(head, i + 1, "(");
+    }
+    gt_found_member call = {GT_FOUND_METHOD, "operator()", .is_uncertain = true};
+    if (is_call)
+        add_if_callable(owner, s, call, arena);
+    if (is_named || (!is_call && is(head, 0, "using")))
+        add_if_callable(owner, s, (gt_found_member){GT_FOUND_CONSTRUCTOR, .is_uncertain = true},
+                        arena);
+}
+
 static void add_function(gt_found_class *owner, const statement *s, size_t open, gt_arena *arena) {
     const gt_strings *head = &s->head;
     size_t start;
@@ -185,13 +213,15 @@ static void add_function(gt_found_class *owner, const statement *s, size_t open,
     member.is_inline = s->has_body || has(&rest, " = ");
     member.is_public &= !has(&rest, " delete ") &&
                         (!strpbrk(member.name, " ,") || strcmp(member.name, "operator bool") == 0);
+    member.is_uncertain = !gt_found_member_read_parameters(&member, head, open, arena);
+    add_if_callable(owner, s, member, arena);
     bool is_virtual = has(&leading, " virtual ") || has(&trailing, " override final ");
     bool makes_object = member.kind == GT_FOUND_DESTRUCTOR || is_virtual;
     owner->has_virtuals |= is_virtual;
+    owner->has_destructor |= member.kind == GT_FOUND_DESTRUCTOR;
     owner->may_be_object |= makes_object;
     owner->lives_on_device |= makes_object && gt_cpp_words_have(&s->attributes, " device ");
-    if (gt_found_is_for_host(&s->attributes) &&
-        gt_found_member_read_parameters(&member, head, open, arena))
+    if (gt_found_is_for_host(&s->attributes) && !member.is_uncertain)
         (void)GT_LIST_ADD(arena, owner->members, member);
 }
 
@@ -212,7 +242,7 @@ static void add_variables(gt_found_class *owner, const statement *s, gt_arena *a
         gt_found_member member = {is_static ? GT_FOUND_CONSTANT : GT_FOUND_FIELD,
                                   *own.name ? own.name : gt_found_last_name(&declared),
                                   .definition = slice(&item, declared.count + 1, SIZE_MAX),
-                                  .is_public = s->is_public};
+                                  .is_public = s->is_public, .is_uncertain = has(&own.type, " & ")};
         owner->may_be_object |= !is_static && *own.name && may_be_class(&own.type);
         if (*member.name && !has(&declared, " : "))
             (void)GT_LIST_ADD(arena, owner->members, member);
@@ -238,6 +268,8 @@ static void add_member(gt_found_classes *classes, gt_found_class *owner, const s
     const gt_strings *head = &s->head;
     gt_found_member member = read_alias(head, arena);
     size_t open = find_parameters(head);
+    if (!member.name && has(head, " template using ") && !has(head, " friend "))
+        add_uncertain_callables(owner, s, arena);
     if (has(head, " template friend static_assert "))
         return;
     if (!member.name && is(head, 0, "using")) {
@@ -290,6 +322,9 @@ static void add_class(gt_found_classes *classes, gt_found_class found, const gt_
         if (has(&item, " public ") || (is_public && !has(&item, " private protected ")))
             (void)GT_LIST_ADD(arena, found.bases, gt_found_last_name(&item));
     found.name = at(head, key + 1);
+    found.has_bases = colon < head->count;
+    GT_EACH_ITEM (const char *const, token, *body)
+        gt_hash_add_string(&found.digest, *token);
     gt_found_class *owner = keep(classes, found, found.name);
     for (size_t i = 0; owner && i < body->count;) {
         if (gt_cpp_word_is(body->items[i], " public protected private ")) {

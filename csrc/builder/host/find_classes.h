@@ -29,6 +29,8 @@ typedef struct {
     gt_strings definition; /* the tokens that an alias or a constant stands for */
     bool is_public, is_const;
     bool is_inline; /* or pure virtual, so that no file has to define it */
+    bool is_on_device, is_defaulted;
+    bool is_uncertain; /* the scan cannot tell what it takes, or where it runs */
 } gt_found_member;
 
 /* A class or a class template; or else an alias or an explicit instantiation, which has only the
@@ -44,8 +46,10 @@ typedef struct gt_found_class {
     GT_LIST(gt_found_parameter) template_parameters; /* a pack's type ends in "." */
     gt_strings bases;                                /* the unqualified names of the public ones */
     GT_LIST(gt_found_member) members;                /* except for device code and templates */
-    bool may_be_object;                              /* rather than plain data */
-    bool has_virtuals;
+    GT_LIST(gt_found_member) callables; /* every constructor and operator(), in either space */
+    gt_digest digest;                   /* of its body */
+    bool may_be_object;                 /* rather than plain data */
+    bool has_bases, has_virtuals, has_destructor;
     bool lives_on_device; /* its destructor or a virtual function is device code */
 } gt_found_class;
 

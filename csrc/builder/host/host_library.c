@@ -5,6 +5,7 @@
 #include "builder/host/access_hooks.h"
 #include "builder/host/cuda_features.h"
 #include "builder/host/driver_names.h"
+#include "builder/host/early_wrappers.h"
 #include "builder/host/googletest.h"
 #include "builder/host/libraries.h"
 #include "builder/host/wrapper_list.h"
@@ -76,7 +77,9 @@ static gt_status list_functions(gt_build_dir *dir, gt_wrapper_list *wrappers,
     const gt_compilation *c = dir->compilation;
     bool has_probe = *c->request->probe.expression;
     size_t first = has_probe ? c->first : 0, end = has_probe ? first + 1 : c->units.count;
-    for (size_t unit = first; unit < end; unit++) {
+    if (c->cuda_count && !gt_unit_cache_is_used(c))
+        GT_TRY(gt_nvcc_preprocess(dir));
+    for (size_t unit = first; unit < end && !dir->is_preprocessed; unit++) {
         const char *listed = gt_build_dir_unit(dir, unit, "listed");
         if (gt_compilation_source(c, unit)->is_library) {
             GT_TRY(gt_build_dir_write_string(dir, listed, ""));
@@ -90,6 +93,20 @@ static gt_status list_functions(gt_build_dir *dir, gt_wrapper_list *wrappers,
     GT_TRY(gt_build_dir_run(dir));
     GT_TRY(gt_wrapper_list_read(wrappers, dir, first, end, survey));
     return has_probe ? GT_OK : gt_googletest_detect(wrappers, dir, end, &dir->has_googletest);
+}
+
+/* The thunks follow a unit that has been preprocessed already. They need only gputest's macros. */
+static gt_status preprocess_thunks(gt_build_dir *dir) {
+    for (int is_device = 0; dir->is_preprocessed && is_device < 2; is_device++) {
+        gt_build_dir_start(dir, gt_build_dir_unit_compiler(dir, 0));
+        gt_build_dir_add_includes(dir, &dir->compilation->toolkit->support_folder, 1);
+        gt_build_dir_add(dir, "-E", "-imacros", "wrappers/host_wrapper.h", "-include",
+                         gt_build_dir_unit(dir, 0, "h"), "-x", "c++", "/dev/null",
+                         is_device ? "-D__CUDA_ARCH__" : NULL, NULL);
+        gt_build_dir_add_output(
+            dir, gt_build_dir_unit(dir, 0, is_device ? "thunks" : "host.thunks"), false);
+    }
+    return gt_build_dir_run(dir);
 }
 
 /* `source` is a path in gputest/include, without its extension. */
@@ -313,6 +330,8 @@ static gt_status link_library(const link_inputs *l, gt_build_dir *dir) {
 /* Units in C and C++ start first, since they are quick to fail. */
 static gt_status compile(link_inputs *l, gt_build_dir *dir) {
     const gt_compilation *c = dir->compilation;
+    dir->is_preprocessed &= !gt_access_hooks_change_macros(dir);
+    GT_TRY(preprocess_thunks(dir));
     for (size_t unit = c->cuda_count; unit < c->units.count; unit++) {
         start_step(dir, unit);
         dir->step->compiles = true;
@@ -349,6 +368,50 @@ static gt_status compile_and_link(gt_build_dir *dir) {
     return link_library(&inputs, dir);
 }
 
+static bool drop_wrappers(gt_wrapper_list *wrappers, gt_build_dir *dir, gt_status status) {
+    const gt_build_request *request = dir->compilation->request;
+    bool has_changed = gt_early_wrappers_drop(wrappers, dir, status) ||
+                       (status == GT_ERROR_COMPILE && !*request->probe.expression &&
+                        !(dir->result->is_link_failure && request->goal == GT_GOAL_WHOLE_CODE) &&
+                        gt_wrapper_list_drop_failed(wrappers, dir->result));
+    gt_early_wrappers_drop_overloads(wrappers);
+    return has_changed;
+}
+
+/* Repeats `task` without the wrappers that it fails for. */
+static gt_status build_with(gt_wrapper_list *wrappers, gt_build_dir *dir, gt_build_dir_task *task) {
+    gt_status status;
+    do {
+        gt_build_result_clear(dir->result);
+        dir->has_source_error = false;
+        GT_TRY(gt_wrapper_list_write(wrappers, dir));
+        status = task(dir);
+    } while (drop_wrappers(wrappers, dir, status));
+    if (status == GT_OK)
+        gt_early_wrappers_remember_dropped(wrappers, dir->compilation);
+    return status;
+}
+
+/* With no host function to call, a build of the device code is enough, and takes half the time. */
+static gt_status build_only_early_wrappers(gt_wrapper_list *wrappers, gt_build_dir *dir) {
+    const gt_compilation *whole = dir->compilation;
+    gt_compilation device_code = *whole;
+    device_code.compilers = GT_BY_NVCC;
+    GT_EACH_ITEM (gt_wrapper_entry, entry, *wrappers)
+        entry->is_dropped = !entry->is_on_device;
+    gt_early_wrappers_drop_overloads(wrappers);
+    size_t count = 0;
+    GT_EACH_ITEM (const gt_wrapper_entry, entry, *wrappers)
+        if (!entry->is_dropped)
+            wrappers->items[count++] = *entry;
+    if (!(wrappers->count = count))
+        return GT_FAIL(&dir->result->error, GT_ERROR_UNSUPPORTED, "there is no host function");
+    dir->compilation = &device_code;
+    gt_status status = build_with(wrappers, dir, gt_nvcc_build);
+    dir->compilation = whole;
+    return status;
+}
+
 gt_status gt_host_library_build(gt_build_dir *dir) {
     const gt_compilation *c = dir->compilation;
     const gt_probe *probe = &c->request->probe;
@@ -363,20 +426,12 @@ gt_status gt_host_library_build(gt_build_dir *dir) {
         return compile_and_link(dir);
     }
     GT_TRY(list_functions(dir, &wrappers, &survey));
-    if (wrappers.count == 0 && c->is_optional)
-        return GT_FAIL(&result->error, GT_ERROR_UNSUPPORTED, "there is no host function");
+    if (c->is_optional && (wrappers.count == 0 || wrappers.items[0].is_early))
+        return build_only_early_wrappers(&wrappers, dir);
     if (wrappers.count == 0 && *probe->expression) {
         gt_diagnostics_add_unknown_name(&result->log, probe->name);
         return GT_FAIL(&result->error, GT_ERROR_COMPILE, "there is no such function");
     }
     GT_TRY(gt_access_hooks_choose(dir, &wrappers, &survey));
-    gt_status status;
-    do {
-        gt_build_result_clear(result);
-        GT_TRY(gt_wrapper_list_write(&wrappers, dir));
-        status = compile_and_link(dir);
-    } while (status == GT_ERROR_COMPILE && !*probe->expression &&
-             !(result->is_link_failure && c->request->goal == GT_GOAL_WHOLE_CODE) &&
-             gt_wrapper_list_drop_failed(&wrappers, result));
-    return status;
+    return build_with(&wrappers, dir, compile_and_link);
 }

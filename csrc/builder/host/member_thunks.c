@@ -1,6 +1,5 @@
 #include "builder/host/member_thunks.h"
 
-#include "compile/reflect/members.h"
 #include "compile/source/cpp_lexer.h"
 
 #include <string.h>
@@ -436,6 +435,24 @@ void gt_member_thunks_add(gt_wrapper_list *wrappers, const gt_compilation *c,
     bool has_few = count_stateful_members(&w, state) <= MAX_HEADER_MEMBERS;
     GT_EACH_ITEM (gt_found_class *const, each, classes->all)
         add_if_wanted(&w, *each, has_few ? state : NULL);
+}
+
+bool gt_member_thunks_begin(gt_wrapper_entry *entry, const gt_found_classes *classes,
+                            const gt_found_class *found, const char *spelling, gt_member_kind kind,
+                            const gt_found_member *member, size_t count) {
+    writer w = {classes->arena, classes, &(gt_wrapper_list){0}, .unit = found->unit};
+    const char *types = spell_parameters(&w, found, member, count);
+    if (!types)
+        return false;
+    const char *code =
+        gt_arena_format(w.arena, "%s%s", using_declarations(&w, found->scope, member),
+                        declare_scope(&w, found, types));
+    const gt_wrapper_entry *added = add_entry(&w, (instance){found, spelling}, kind, "", code);
+    if (added) {
+        *entry = *added;
+        describe_parameters(&w, entry, member, count);
+    }
+    return added;
 }
 
 bool gt_member_thunks_for_overload(gt_wrapper_entry *entry, const gt_found_classes *classes) {

@@ -1,5 +1,6 @@
 #include "builder/host/wrapper_list.h"
 
+#include "builder/host/early_wrappers.h"
 #include "builder/host/member_thunks.h"
 #include "compile/reflect/callables.h"
 
@@ -105,6 +106,8 @@ gt_status gt_wrapper_list_read(gt_wrapper_list *wrappers, gt_build_dir *dir, siz
     add_overloads(wrappers, &all, &classes);
     if (!*dir->compilation->request->probe.expression)
         gt_member_thunks_add(wrappers, dir->compilation, &classes, &state);
+    if (gt_early_wrappers_are_wanted(dir->compilation))
+        gt_early_wrappers_add(wrappers, dir->compilation, &classes, &survey->tokens);
     assign_ids(wrappers, dir);
     return GT_OK;
 }
@@ -131,10 +134,22 @@ static const char *thunk_in_c(const gt_found_function *function, size_t id, gt_a
                            function->name, function->name, id, types, function->name, arguments);
 }
 
+static const char *device_wrapper(const gt_wrapper_entry *entry, gt_arena *arena) {
+    size_t id = entry->id;
+    return gt_arena_format(arena,
+                           "#ifdef __CUDA_ARCH__\nnamespace " MEMBER_NAMESPACE " {\n%s}\n"
+                           "template <> struct gputest_device::early<%zu> : " MEMBER_NAMESPACE
+                           "::gputest_target {};\n#endif\n"
+                           "template void gputest_device::instantiate<%zu, %zu>(void**);\n",
+                           id, entry->code, id, id, id, entry->arity);
+}
+
 static const char *thunk(const gt_wrapper_entry *entry, gt_arena *arena) {
     const gt_found_function *function = &entry->function;
     size_t id = entry->id;
     bool is_main = strcmp(function->name, "main") == 0;
+    if (entry->is_on_device)
+        return device_wrapper(entry, arena);
     if (entry->code)
         return gt_arena_format(arena,
                                "namespace " MEMBER_NAMESPACE
@@ -199,6 +214,8 @@ static bool is_dropped_by(int rule, const gt_wrapper_entry *entry, const gt_buil
     if (rule == NOT_WRAPPED)
         return failure->is_link_failure ? is_members_thunk_in_log(entry, log)
                                         : gt_diagnostics_names_thunk(log, entry->id);
+    if (entry->is_on_device)
+        return false;
     if (rule == MEMBER || rule == MEMBER_IN_HEADER)
         return failure->is_link_failure && entry->code && (rule == MEMBER || entry->is_in_header);
     if (!is_discardable(&entry->function))
@@ -227,7 +244,7 @@ bool gt_wrapper_list_drop_failed(gt_wrapper_list *wrappers, const gt_build_resul
     bool drops_members =
         !has_changed && (strstr(log, "instantiation") || strstr(log, "gputest_wrap"));
     GT_EACH_ITEM (gt_wrapper_entry, entry, *wrappers)
-        if (drops_members && entry->code && !entry->is_dropped)
+        if (drops_members && entry->code && !entry->is_on_device && !entry->is_dropped)
             has_changed = entry->is_dropped = true;
     return has_changed;
 }

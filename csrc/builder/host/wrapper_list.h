@@ -13,6 +13,10 @@ typedef struct {
     /* These are NULL unless it is from member_thunks.h. */
     const char *code;        /* declares gputest_target */
     const char *description; /* follows its name; see compile/reflect/members.h */
+    /* The rest is for early_wrappers.h. */
+    bool is_early, is_on_device;
+    size_t arity;
+    const gt_found_class *owner;
 } gt_wrapper_entry;
 
 typedef GT_LIST(gt_wrapper_entry) gt_wrapper_list;

@@ -46,12 +46,25 @@ static bool is_marker(const gt_dwarf_entry *entry) {
            gt_text_starts_with(entry->name, MARKER);
 }
 
-gt_dwarf gt_callables_markers(const gt_dwarf *entries, gt_arena *arena) {
-    gt_dwarf markers = {0};
+static bool is_function(const gt_dwarf_entry *entry) {
+    return entry->tag == GT_DW_SUBPROGRAM && !entry->is_declaration;
+}
+
+static gt_dwarf pick(const gt_dwarf *entries, bool (*is_wanted)(const gt_dwarf_entry *),
+                     gt_arena *arena) {
+    gt_dwarf picked = {0};
     for (size_t i = 0; i < entries->count; i++)
-        if (is_marker(entries->items[i]))
-            (void)GT_LIST_ADD(arena, markers, entries->items[i]);
-    return markers;
+        if (is_wanted(entries->items[i]))
+            (void)GT_LIST_ADD(arena, picked, entries->items[i]);
+    return picked;
+}
+
+gt_dwarf gt_callables_markers(const gt_dwarf *entries, gt_arena *arena) {
+    return pick(entries, is_marker, arena);
+}
+
+gt_dwarf gt_callables_functions(const gt_dwarf *entries, gt_arena *arena) {
+    return pick(entries, is_function, arena);
 }
 
 /* A type's own entry lacks its namespaces, but a host compiler gives them in the marker's name:
@@ -130,6 +143,10 @@ static int match_score(const marker *marked, const gt_type *declared) {
     return 1 + (is_pointer(declared) == (marked->passing == GPUTEST_PASS_PLAIN));
 }
 
+static bool is_as_const(const marker *marked, const gt_type *pointer) {
+    return pointer->target && pointer->target->is_const == marked->element->is_const;
+}
+
 /* The compiler may put the object, or room for the result, before the parameters. So the lists are
  * matched from their ends, and `found` is left with the last `count`. */
 static const gt_dwarf_entry *find_function(const gt_kernel *kernel, const marker *markers,
@@ -140,21 +157,24 @@ static const gt_dwarf_entry *find_function(const gt_kernel *kernel, const marker
     size_t most = 0;
     for (size_t i = 0; i < entries->count; i++) {
         const gt_dwarf_entry *entry = entries->items[i], *declared = declaration_of(entry);
-        if (entry->tag != GT_DW_SUBPROGRAM || entry->is_declaration || !declared->name ||
-            !gt_text_starts_with(declared->name, stem) ||
+        if (!is_function(entry) || !declared->name || !gt_text_starts_with(declared->name, stem) ||
             strcmp(stem_of(declared->name, arena), stem) != 0)
             continue;
         parameter_list own = {0};
         list_parameters(entry, &own);
-        size_t score = own.count >= count && own.count <= count + 2 ? count + 3 - own.count : 0;
+        size_t score =
+            own.count >= count && own.count <= count + 2 ? 2 * (count + 3 - own.count) : 0;
         for (size_t p = 0; score && p < count; p++) {
             own.items[p] = own.items[own.count - count + p];
-            int matches = match_score(&markers[p], gt_type_from_dwarf(own.items[p]->type, arena));
-            matches += !matches && is_named(own.items[p], GT_DW_PARAMETER, "this");
-            score = matches ? score + 4 * (size_t)matches : 0;
+            const gt_type *type = gt_type_from_dwarf(own.items[p]->type, arena);
+            int matches = match_score(&markers[p], type);
+            size_t points = 8 * (size_t)matches;
+            if (is_named(own.items[p], GT_DW_PARAMETER, "this")) /* it may be a base's */
+                points = matches ? points + is_as_const(&markers[p], type) : 4;
+            score = points ? score + points : 0;
         }
         const char *whole = declared->symbol ? gt_symbol_name(declared->symbol, arena) : "";
-        score += score && *whole && gt_text_starts_with(kernel->name, whole) ? 3 : 0;
+        score += score && *whole && gt_text_starts_with(kernel->name, whole) ? 6 : 0;
         if (score > most) {
             most = score;
             best = entry;

@@ -5,6 +5,7 @@
 #include "compile/reflect/signatures.h"
 
 #define GT_WRAPPER_NAME "gputest_call"
+#define GT_EARLY_ID "14gputest_device5earlyILi" /* in an early wrapper's symbol, before its id */
 #define GT_THUNK_NAME "gputest_thunk_%zu"
 #define GT_MAIN_IN_C "gputest_main_in_c"
 
@@ -16,6 +17,9 @@ const gt_dwarf_entry *gt_callables_describe(gt_kernel *kernel, size_t id, const 
 
 /* Picks the marker functions, which are enough for all but the parameters' names. */
 gt_dwarf gt_callables_markers(const gt_dwarf *entries, gt_arena *arena);
+
+/* Picks the functions, which are all that gt_callables_describe needs. */
+gt_dwarf gt_callables_functions(const gt_dwarf *entries, gt_arena *arena);
 
 /* Picks from a library's entries those of the unit that defines the thunk with this id. */
 gt_dwarf gt_callables_unit_of(size_t id, const gt_dwarf *entries);

@@ -26,14 +26,17 @@ static const gt_type *as_declared(const gt_type *type, const char *declared, gt_
     return gt_type_keep(copy, arena);
 }
 
-void gt_members_describe(gt_kernel *function, size_t id, const gt_dwarf *markers, gt_arena *arena) {
+const gt_dwarf_entry *gt_members_describe(gt_kernel *function, size_t id, const gt_dwarf *entries,
+                                          gt_arena *arena) {
     const char *text = function->name;
     function->name = next_field(&text, arena);
     char kind = function->member_kind = *next_field(&text, arena);
-    gt_callables_describe(function, id, markers, arena);
-    bool has_object =
-        kind != GT_MEMBER_CONSTRUCTOR && kind != GT_MEMBER_STATIC && kind != GT_MEMBER_OVERLOAD;
-    for (size_t i = 0; i < function->parameters.count; i++) {
+    const gt_dwarf_entry *own = gt_callables_describe(function, id, entries, arena);
+    if (!*text && (kind == GT_MEMBER_CALL || kind == GT_MEMBER_FILL))
+        return own;
+    bool has_object = kind != GT_MEMBER_CONSTRUCTOR && kind != GT_MEMBER_NEW &&
+                      kind != GT_MEMBER_STATIC && kind != GT_MEMBER_OVERLOAD;
+    for (size_t i = 0; i < function->parameters.count - function->hidden; i++) {
         gt_parameter *parameter = &function->parameters.items[i];
         if (i == 0 && has_object) {
             parameter->name = "this";
@@ -44,6 +47,7 @@ void gt_members_describe(gt_kernel *function, size_t id, const gt_dwarf *markers
             parameter->type = as_declared(parameter->type, next_field(&text, arena), arena);
         }
     }
+    return own;
 }
 
 void gt_members_add_support(gt_signatures *signatures, const gt_kernel *common, gt_arena *arena) {

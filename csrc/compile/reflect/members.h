@@ -15,11 +15,18 @@ typedef enum {
     GT_MEMBER_SETTER = 'a',
     GT_MEMBER_OVERLOAD = 'o', /* calls one overload of a function outside any class */
     GT_MEMBER_SUPPORT = 'x',  /* it is in wrappers/host_entry.cpp */
+    /* These are from builder/host/early_wrappers.h, and most run on the device. */
+    GT_MEMBER_NEW = 'n',  /* a constructor. It has its class's name */
+    GT_MEMBER_FILL = 'f', /* likewise, for an aggregate */
+    GT_MEMBER_CALL = 'k', /* operator() */
 } gt_member_kind;
 
 /* For a function whose name is name TAB kind { TAB parameter's name TAB its type }. The function's
- * own debug information may be in another unit, so the scan of the source gives these. */
-void gt_members_describe(gt_kernel *function, size_t id, const gt_dwarf *markers, gt_arena *arena);
+ * own debug information may be in another unit, so the scan of the source gives these, and
+ * `entries` need have only the markers. A GT_MEMBER_CALL may leave them out. Returns what
+ * gt_callables_describe does. */
+const gt_dwarf_entry *gt_members_describe(gt_kernel *function, size_t id, const gt_dwarf *entries,
+                                          gt_arena *arena);
 
 /* Adds the functions that destroy and read an object, if any function returns one. `common` has
  * the fields that all host functions share. */

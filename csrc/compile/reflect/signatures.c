@@ -12,6 +12,7 @@
 #include "ptx/symbol_table.h"
 #include "wrappers/host_services.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 typedef struct {
@@ -24,7 +25,7 @@ typedef struct {
     gt_table variables;  /* key_of a symbol -> its index in the signatures */
     gt_table files;      /* key_of a file's number -> its name */
     gt_table identities; /* those given out */
-    gt_dwarf wrapped;    /* the entries of the unit that has a function's wrapper */
+    gt_dwarf wrapped;    /* the functions of the unit that has the wrappers of device code */
     const char *wrapped_ptx;
 } reader;
 
@@ -41,8 +42,8 @@ static gt_status index_entries(reader *r, size_t unit, gt_error *error) {
     const char *debug_ptx = r->output->debug_ptx.items[unit];
     gt_dwarf entries;
     GT_TRY(gt_dwarf_read(&entries, &r->scratch, debug_ptx, error));
-    if (r->output->callables.count && strstr(debug_ptx, ".entry " GT_PROBE_NAME)) {
-        r->wrapped = entries;
+    if (r->output->callables.count && strstr(debug_ptx, GT_PROBE_NAME)) {
+        r->wrapped = gt_callables_functions(&entries, &r->scratch);
         r->wrapped_ptx = debug_ptx;
     }
     for (size_t i = 0; i < entries.count; i++) {
@@ -227,15 +228,21 @@ static gt_status read_ptx_parameters(reader *r, gt_kernel *kernel, const gt_ptx_
 static gt_status read_wrapper(reader *r, gt_kernel *kernel, const gt_ptx_symbol *symbol,
                               gt_error *error) {
     kernel->role = GT_ROLE_FUNCTION;
-    kernel->name = gt_arena_string(r->arena, r->output->callables.items[0].name);
-    const gt_dwarf_entry *function = gt_callables_describe(kernel, 0, &r->wrapped, r->arena);
+    const char *digits = strstr(symbol->name, GT_EARLY_ID);
+    size_t id = digits ? strtoul(digits + strlen(GT_EARLY_ID), NULL, 10) : 0;
+    GT_EACH_ITEM (const gt_callable, callable, r->output->callables)
+        if (callable->id == id)
+            kernel->name = gt_arena_string(r->arena, callable->name);
+    const gt_dwarf_entry *function =
+        (id ? gt_members_describe : gt_callables_describe)(kernel, id, &r->wrapped, r->arena);
     if (function) {
         kernel->file = gt_ptx_file_name(r->wrapped_ptx, function->file, r->arena);
         kernel->line = function->line;
     }
     if (kernel->parameters.count == symbol->function->parameters.count)
         return GT_OK;
-    *kernel = (gt_kernel){kernel->symbol, kernel->name, GT_ROLE_FUNCTION, .unit = kernel->unit};
+    *kernel = (gt_kernel){kernel->symbol, kernel->name, GT_ROLE_FUNCTION, kernel->member_kind,
+                          .unit = kernel->unit};
     return GT_FAIL(error, GT_ERROR_UNSUPPORTED,
                    "the compiler did not describe every parameter of %s", kernel->name);
 }
@@ -297,7 +304,7 @@ static gt_status add_host_functions(reader *r, gt_error *error) {
     gt_kernel common = {
         .role = GT_ROLE_HOST, .prints = r->signatures->prints, .follows_pointers = true};
     GT_EACH_ITEM (const gt_kernel, kernel, r->signatures->kernels)
-        common.fetches |= kernel->fetches;
+        common.fetches |= kernel->role == GT_ROLE_KERNEL ? kernel->fetches : 0;
     for (size_t i = 0; i < r->signatures->variables.count; i++)
         if (!r->signatures->variables.items[i].type->is_const)
             (void)GT_LIST_ADD(r->arena, common.variables, i);
@@ -342,7 +349,7 @@ static gt_status read_all(reader *r, gt_error *error) {
     for (size_t i = 0; i < r->table.symbols.count; i++) {
         gt_ptx_symbol *symbol = r->table.symbols.items[i];
         if (symbol->is_defined && symbol->function && symbol->function->is_kernel &&
-            strcmp(symbol->name, GT_PROBE_NAME) != 0)
+            !strstr(symbol->name, GT_PROBE_NAME))
             GT_TRY(add_kernel(r, symbol, error));
     }
     if (r->output->library)

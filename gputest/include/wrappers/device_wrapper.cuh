@@ -62,6 +62,7 @@ struct result_writer<Target, void, ASSIGNS, i...> {
 template <class Target, int... i>
 __global__ void gputest_call(gputest_wrap::slot_at<i>... slots, void* results, unsigned calls,
                              gputest_wrap::step_at<i>... steps) {
+#ifdef __CUDA_ARCH__
   unsigned call = blockIdx.x * blockDim.x + threadIdx.x;
   if (call >= calls) {
     if (calls) return;
@@ -75,6 +76,7 @@ __global__ void gputest_call(gputest_wrap::slot_at<i>... slots, void* results, u
   typedef typename gputest_wrap::if_void<T, char>::type element;
   gputest_wrap::size wide = call;
   result_writer::call((element*)results + wide, (slots + wide * steps)...);
+#endif
 }
 
 namespace gputest_wrap {
@@ -90,12 +92,17 @@ struct result_passing<Target, true>
                    : Target::result::passing> {};
 
 // Compiled but never run. The markers are read only from the -G build.
+template <int id, class Target, int... i>
+GPUTEST_INLINE void describe(char* anything) {
+#ifdef __CUDACC_DEBUG__
+  mark<id, 0, result_passing<Target>::value, typename Target::result::described>(anything);
+  Target::template call<id, i...>((anything + i)...);
+#endif
+}
+
 template <class Target, int... i>
 GPUTEST_INLINE void* kernel_for(indices<i...>, char* anything) {
-#ifdef __CUDACC_DEBUG__
-  mark<0, 0, result_passing<Target>::value, typename Target::result::described>(anything);
-  Target::template call<0, i...>((anything + i)...);
-#endif
+  describe<0, Target, i...>(anything);
   return (void*)gputest_call<Target, i...>;
 }
 

@@ -7,6 +7,8 @@
 // from 1.
 #include "wrapper_passing.h"
 
+namespace gputest_wrap {
+
 // The core learns each parameter's type from this function's debug information. The numbers are
 // encoded as array sizes, which every compiler describes in the same way.
 template <int id, int position, int passing, class T>
@@ -15,9 +17,9 @@ GPUTEST_SPACE GPUTEST_USED T* gputest_marker(T* element,
   return element;
 }
 
-namespace gputest_wrap {
 struct storage;
-}
+
+}  // namespace gputest_wrap
 
 // Not every source has <new>.
 GPUTEST_INLINE void* operator new(decltype(sizeof(0)), gputest_wrap::storage* at) { return at; }

@@ -1,0 +1,292 @@
+#include "builder/host/early_wrappers.h"
+
+#include "builder/host/member_thunks.h"
+#include "compile/source/cpp_lexer.h"
+
+#include <string.h>
+
+#define CALL "operator()"
+#define SIGNATURE "gputest_scope<gputest_class>::gputest_signature"
+
+/* Each takes the compilers about 20 ms. */
+enum { MAX_WRAPPERS = 32 };
+
+typedef struct {
+    gt_arena *arena;
+    const gt_compilation *compilation;
+    const gt_found_classes *classes;
+    const gt_strings *tokens;
+    gt_wrapper_list *wrappers;
+    size_t end;     /* the count of `wrappers` at which it is full */
+    gt_table added; /* the spellings of classes */
+    /* These describe the class that is being added. */
+    const gt_found_class *found;
+    const char *spelling;
+} writer;
+
+/* `target` may use gputest_class, and SIGNATURE for the member's first `arity` parameters. */
+static bool add(writer *w, gt_member_kind kind, const gt_found_member *member, size_t arity,
+                const char *target) {
+    gt_wrapper_entry entry;
+    size_t spelt = strstr(target, SIGNATURE) ? arity : 0;
+    if (!gt_member_thunks_begin(&entry, w->classes, w->found, w->spelling, kind, member, spelt))
+        return false;
+    entry.function.name =
+        gt_arena_format(w->arena, "%s%s", w->spelling, kind == GT_MEMBER_CALL ? "::" CALL : "");
+    entry.code = gt_arena_format(w->arena, "%stypedef %s gputest_target;\n", entry.code, target);
+    entry.is_early = true;
+    entry.is_on_device = member->is_on_device;
+    entry.arity = arity + (kind == GT_MEMBER_CALL);
+    entry.owner = w->found;
+    return GT_LIST_ADD(w->arena, *w->wrappers, entry);
+}
+
+static bool is_usable(const gt_found_member *member) {
+    return member->is_public && !member->is_uncertain;
+}
+
+static void add_calls(writer *w) {
+    size_t start = w->wrappers->count, count = 0;
+    GT_EACH_ITEM (const gt_found_member, member, w->found->callables)
+        count += member->kind != GT_FOUND_CONSTRUCTOR;
+    bool are_all_added = true;
+    GT_EACH_ITEM (const gt_found_member, member, w->found->callables) {
+        if (member->kind == GT_FOUND_CONSTRUCTOR)
+            continue;
+        const char *type =
+            count == 1 ? "decltype(gputest_device::any_function::of(&gputest_class::" CALL "))"
+                       : gt_arena_format(w->arena,
+                                         "decltype(gputest_device::overload_for<" SIGNATURE
+                                         ", %d>::type::of(&gputest_class::" CALL ", 0))",
+                                         member->is_const);
+        const char *target = gt_arena_format(w->arena, "gputest_device::functor<%s>", type);
+        are_all_added &= member->kind == GT_FOUND_METHOD && member->is_on_device &&
+                         is_usable(member) &&
+                         add(w, GT_MEMBER_CALL, member, member->parameters.count, target);
+    }
+    w->wrappers->count = are_all_added ? w->wrappers->count : start;
+}
+
+/* wrapper_constructors.h never chooses one that takes its own class, as a copy constructor does. */
+static bool can_take(const writer *w, const gt_found_member *member, size_t count) {
+    if (member->kind != GT_FOUND_CONSTRUCTOR || count < member->required ||
+        count > member->parameters.count)
+        return false;
+    for (size_t i = 0; i < count; i++) {
+        const gt_strings *type = &member->parameters.items[i].type;
+        if (strcmp(gt_found_last_name(type), w->found->name) == 0 &&
+            !gt_cpp_words_have(type, " * "))
+            return false;
+    }
+    return true;
+}
+
+static void add_constructors_taking(writer *w, size_t count) {
+    size_t start = w->wrappers->count;
+    bool are_all_added = true;
+    GT_EACH_ITEM (const gt_found_member, member, w->found->callables) {
+        const char *target = gt_arena_format(
+            w->arena, "gputest_%s::chosen_constructor<gputest_class, " SIGNATURE ">",
+            member->is_on_device ? "device" : "wrap");
+        if (can_take(w, member, count))
+            are_all_added &= is_usable(member) && add(w, GT_MEMBER_NEW, member, count, target);
+    }
+    w->wrappers->count = are_all_added ? w->wrappers->count : start;
+}
+
+/* A class with no constructor is made from nothing, or from a value for each of its fields. Those
+ * at the end may be left out if they have initialisers. */
+static void add_fillings(writer *w) {
+    size_t least = 0, most = 0;
+    bool is_aggregate = !w->found->has_bases;
+    GT_EACH_ITEM (const gt_found_member, member, w->found->members) {
+        if (member->kind != GT_FOUND_FIELD)
+            continue;
+        is_aggregate &= member->is_public && !member->is_uncertain;
+        least = member->definition.count ? least : most + 1;
+        most++;
+    }
+    gt_found_member implicit = {GT_FOUND_CONSTRUCTOR, .is_on_device = true};
+    for (size_t count = least; count <= (is_aggregate ? most : 0); count++) {
+        const char *target =
+            gt_arena_format(w->arena, "gputest_device::aggregate<gputest_class, %zu>", count);
+        add(w, GT_MEMBER_FILL, &implicit, count, target);
+    }
+}
+
+static void add_constructors(writer *w) {
+    size_t most = 0;
+    bool has_any = false;
+    GT_EACH_ITEM (const gt_found_member, member, w->found->callables) {
+        if (member->kind != GT_FOUND_CONSTRUCTOR)
+            continue;
+        if (member->is_uncertain)
+            return;
+        has_any = true;
+        most = member->parameters.count > most ? member->parameters.count : most;
+    }
+    for (size_t count = 0; has_any && count <= most; count++)
+        add_constructors_taking(w, count);
+    if (!has_any)
+        add_fillings(w);
+}
+
+static gt_digest key_of(const gt_compilation *c, const gt_wrapper_entry *entry) {
+    gt_digest key = entry->owner->digest;
+    gt_hash_add_string(&key, GT_ARTIFACT_FORMAT);
+    gt_hash_add_string(&key, gt_compilation_source(c, 0)->label);
+    gt_hash_add_string(&key, entry->function.name);
+    return key;
+}
+
+/* Takes back the wrappers from `start` on if they are too many, or were dropped before. */
+static void add_group(writer *w, void (*add_all)(writer *)) {
+    size_t start = w->wrappers->count;
+    add_all(w);
+    gt_text note = {0};
+    if (w->wrappers->count > start &&
+        (w->wrappers->count > w->end ||
+         gt_cache_load(&w->compilation->request->cache,
+                       key_of(w->compilation, &w->wrappers->items[start]), &note)))
+        w->wrappers->count = start;
+    gt_text_free(&note);
+}
+
+static void add_class(writer *w, const char *spelling) {
+    if (w->wrappers->count >= w->end || gt_table_get(&w->added, spelling) ||
+        !gt_table_put(&w->added, w->arena, spelling, w))
+        return;
+    w->spelling = spelling;
+    add_group(w, add_calls);
+    add_group(w, add_constructors);
+}
+
+static bool is_token(const writer *w, size_t index, const char *words) {
+    return index < w->tokens->count && gt_cpp_word_is(w->tokens->items[index], words);
+}
+
+static bool opens_arguments(const writer *w, size_t index) {
+    return strcmp(w->tokens->items[index], w->found->name) == 0 && is_token(w, index + 1, " < ");
+}
+
+/* A specialisation has members that the scan has not seen. */
+static bool is_specialised(const writer *w) {
+    for (size_t i = 2; i < w->tokens->count; i++) {
+        size_t start = i;
+        while (opens_arguments(w, i) && start > 2 && is_token(w, start - 1, " :: "))
+            start -= 2;
+        if (opens_arguments(w, i) && is_token(w, start - 1, " struct class ") &&
+            is_token(w, start - 2, " > "))
+            return true;
+    }
+    return false;
+}
+
+/* Whether a token of a template's arguments means the same at the end of the source. */
+static bool is_concrete(const writer *w, const char *token) {
+    GT_EACH_ITEM (gt_found_class *const, each, w->classes->all)
+        if (strcmp((*each)->spelling, token) == 0 && !(*each)->template_parameters.count)
+            return true;
+    return gt_cpp_token_at(token).kind == GT_CPP_NUMBER ||
+           gt_cpp_word_is(token, " bool char short int long float double signed unsigned const "
+                                 "size_t int32_t int64_t uint8_t uint32_t uint64_t float2 float3 "
+                                 "float4 double2 int2 true false * , ");
+}
+
+/* Adds the instances that the source spells out, such as Scale<float>. */
+static void add_instances(writer *w) {
+    for (size_t i = 0; i < w->tokens->count; i++) {
+        if (!opens_arguments(w, i))
+            continue;
+        const char *arguments = "";
+        size_t end = i + 2;
+        for (; end < w->tokens->count && is_concrete(w, w->tokens->items[end]); end++)
+            arguments = gt_arena_format(w->arena, "%s%s%s", arguments, *arguments ? " " : "",
+                                        w->tokens->items[end]);
+        if (is_token(w, end, " > "))
+            add_class(w, gt_arena_format(w->arena, "%s<%s>", w->found->spelling, arguments));
+    }
+}
+
+/* The classes are added in this order, until there are too many. */
+enum { OWN_FUNCTOR, HEADER_FUNCTOR, OWN_DATA, HEADER_DATA, RANK_COUNT };
+
+/* RANK_COUNT for a class that is not meant for device code, or whose objects are not plain data. */
+static int rank_of(const gt_compilation *c, const gt_found_class *found) {
+    bool is_in_header = found->file != &c->snapshot->files.items[gt_compilation_source(c, 0)->file];
+    bool is_functor = false, is_made_on_device = false, is_only_data = !found->may_be_object;
+    GT_EACH_ITEM (const gt_found_member, member, found->callables) {
+        is_functor |= member->is_on_device && member->kind != GT_FOUND_CONSTRUCTOR;
+        is_made_on_device |= member->is_on_device && !member->is_defaulted;
+    }
+    GT_EACH_ITEM (const gt_found_member, member, found->members)
+        is_only_data &= member->kind >= GT_FOUND_FIELD;
+    if (found->has_virtuals || found->has_destructor)
+        return RANK_COUNT;
+    if (is_functor)
+        return OWN_FUNCTOR + is_in_header;
+    return is_made_on_device || (is_only_data && !is_in_header) ? OWN_DATA + is_in_header
+                                                                : RANK_COUNT;
+}
+
+void gt_early_wrappers_add(gt_wrapper_list *wrappers, const gt_compilation *c,
+                           const gt_found_classes *classes, const gt_strings *tokens) {
+    writer w = {c->arena, c, classes, tokens, wrappers, .end = wrappers->count + MAX_WRAPPERS};
+    for (int rank = 0; rank < RANK_COUNT; rank++) {
+        GT_EACH_ITEM (gt_found_class *const, each, classes->all) {
+            w.found = *each;
+            if (w.found->instance_of || wrappers->count >= w.end || rank_of(c, w.found) != rank)
+                continue;
+            if (!w.found->template_parameters.count)
+                add_class(&w, w.found->spelling);
+            else if (!is_specialised(&w))
+                add_instances(&w);
+        }
+    }
+}
+
+static bool names_class(const char *log, const gt_wrapper_entry *entry, gt_arena *arena) {
+    return strstr(log, gt_arena_format(arena, "%s::", entry->owner->name)) ||
+           strstr(log, gt_arena_format(arena, "%s<", entry->owner->name));
+}
+
+/* A compiler does not always name the wrapper that it failed in. Then the device's wrappers are
+ * dropped for the classes that it names, or else all of them; unless the failure was in a tool that
+ * does not see their code. */
+bool gt_early_wrappers_drop(gt_wrapper_list *wrappers, const gt_build_dir *dir, gt_status status) {
+    const gt_build_result *result = dir->result;
+    gt_text warning = {0};
+    if (status == GT_OK)
+        gt_diagnostics_warn_of_host_calls(&warning, &result->artifact);
+    const char *log =
+        status == GT_OK ? gt_arena_take(dir->arena, &warning) : gt_text_string(&result->log);
+    bool may_help = status == GT_OK ? *log
+                                    : status == GT_ERROR_COMPILE && !result->is_link_failure &&
+                                          !dir->has_source_error;
+    GT_EACH_ITEM (const gt_wrapper_entry, entry, *wrappers)
+        may_help = may_help && !gt_diagnostics_names_thunk(log, entry->id);
+    bool has_changed = false;
+    for (int takes_all = 0; may_help && !has_changed && takes_all < 2; takes_all++)
+        GT_EACH_ITEM (gt_wrapper_entry, entry, *wrappers)
+            if (entry->is_on_device && !entry->is_dropped &&
+                (takes_all || names_class(log, entry, dir->arena)))
+                has_changed = entry->is_dropped = true;
+    return has_changed;
+}
+
+void gt_early_wrappers_drop_overloads(gt_wrapper_list *wrappers) {
+    GT_EACH_ITEM (const gt_wrapper_entry, dropped, *wrappers)
+        if (dropped->is_early && dropped->is_dropped)
+            GT_EACH_ITEM (gt_wrapper_entry, entry, *wrappers)
+                entry->is_dropped |=
+                    entry->is_early && strcmp(entry->function.name, dropped->function.name) == 0;
+}
+
+void gt_early_wrappers_remember_dropped(const gt_wrapper_list *wrappers, const gt_compilation *c) {
+    gt_text note = {0};
+    gt_text_add(&note, "dropped");
+    GT_EACH_ITEM (const gt_wrapper_entry, entry, *wrappers)
+        if (entry->is_early && entry->is_dropped && !note.failed)
+            gt_cache_store(&c->request->cache, key_of(c, entry), &note);
+    gt_text_free(&note);
+}
