@@ -46,9 +46,6 @@ typedef struct gt_checker_type {
     void (*start)(gt_checker *);
     /* Sets up the launch's buffers before the run. Not called for a runner's copy. */
     gt_status (*prepare_buffers)(gt_checker *, gt_error *);
-    /* Sets up state in a global region that the copies of a speculative run will share. Each will
-     * use only the pieces, of `size` bytes, that it owns. False abandons the run. */
-    bool (*share_region)(gt_checker *, gt_region *, unsigned size);
     /* After the run, adds the findings that it has held back. */
     void (*finish)(gt_checker *);
     /* After a run with no fault and no finding, since either would explain a bad output. `window`

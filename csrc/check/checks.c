@@ -84,13 +84,6 @@ void gt_checks_free(gt_checks *checks) {
     gt_arena_free(&checks->arena);
 }
 
-bool gt_checks_share_region(gt_checks *copy, gt_region *region, unsigned size) {
-    EACH_CHECKER (checker, copy, share_region)
-        if (!checker->type->share_region(checker, region, size))
-            return false;
-    return true;
-}
-
 gt_status gt_checks_start(gt_checks *checks, const gt_launch *launch, gt_grid *grid,
                           gt_region *const *regions, gt_error *error) {
     gt_checks_make(checks, launch, grid, regions, NULL);

@@ -21,6 +21,3 @@ gt_status gt_checks_report(gt_checks *checks, const gt_fault *ending, const char
 void gt_checks_make(gt_checks *checks, const gt_launch *launch, gt_grid *grid,
                     gt_region *const *regions, gt_observer *first);
 void gt_checks_free(gt_checks *checks);
-
-/* Calls each checker's `share_region`. */
-bool gt_checks_share_region(gt_checks *copy, gt_region *region, unsigned size);

@@ -52,5 +52,5 @@ static bool on_access(gt_observer *observer, gt_warp *warp, const gt_access *acc
 const gt_checker_type gt_const_write_checker = {
     .kinds = 1 << GT_FINDING_CONST_WRITE,
     .cores = GT_CORES_ANY,
-    .hooks = {.access = on_access},
+    .hooks = {.access = on_access, .ignores = GT_IGNORE_SHARED | GT_IGNORE_READS},
 };

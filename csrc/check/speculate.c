@@ -52,7 +52,7 @@ static owned_region *find(ownership_table *table, const gt_region *region) {
 
 static owned_region *add(speculator *s, gt_region *region, unsigned size) {
     owned_region *added = &s->table->regions[s->table->count];
-    if (s->table->count == MAX_OWNED_REGIONS || !gt_checks_share_region(&s->checks, region, size) ||
+    if (s->table->count == MAX_OWNED_REGIONS ||
         !(added->states = calloc(region->size / size + 2, 1)))
         return NULL;
     added->region = region;

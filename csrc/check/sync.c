@@ -330,7 +330,8 @@ static void warp_sync(gt_observer *observer, gt_warp *warp, const gt_op *op, gt_
 
 /* Lanes in a mask may return without reaching the warp-level primitive. But if they skip it and run
  * code that the others reach after it, the mask was wrong. */
-static bool on_access(gt_observer *observer, gt_warp *warp, const gt_access *access) {
+__attribute__((noinline)) static bool follow_access(gt_observer *observer, gt_warp *warp,
+                                                    const gt_access *access) {
     block_state *block = warp->cta->observer_state[observer->slot];
     if (access->region->kind == GT_REGION_SYSTEM &&
         access->region->address == gt_warp_grid(warp)->workspace)
@@ -359,6 +360,14 @@ static bool on_access(gt_observer *observer, gt_warp *warp, const gt_access *acc
                 op_site, site_of(block, group->frame, group->op), absent, group->lanes};
     }
     return true;
+}
+
+/* Most accesses are plain reads by a warp in which no lane waits, or has waited, for another. */
+static bool on_access(gt_observer *observer, gt_warp *warp, const gt_access *access) {
+    const block_state *block = warp->cta->observer_state[observer->slot];
+    return (access->op->memop.mode == GT_READ && access->region->kind != GT_REGION_SYSTEM &&
+            !warp->group_count && !block->warps[warp->number].absence_count) ||
+           follow_access(observer, warp, access);
 }
 
 const gt_checker_type gt_sync_checker = {

@@ -21,19 +21,33 @@ static gt_status prepare_buffers(gt_checker *checker, gt_error *error) {
     return GT_OK;
 }
 
+static inline __attribute__((always_inline)) void mark(char *written, const gt_access *access,
+                                                       size_t size) {
+    if (access->run)
+        for (unsigned lane = 0; lane < GT_LANES; lane += GT_SHORTEST_RUN)
+            memset(written + access->offsets[lane], 1, GT_SHORTEST_RUN * size);
+    else
+        for (unsigned lane = 0; lane < GT_LANES; lane++)
+            memset(written + access->offsets[lane], 1, size);
+}
+
 static bool on_access(gt_observer *observer, gt_warp *warp, const gt_access *access) {
     (void)warp;
     char *written = access->region->observer_state[observer->slot];
     if (access->op->memop.mode == GT_READ || !written)
         return true;
     unsigned size = access->op->memop.size;
-    for (unsigned lane = 0; lane < GT_LANES; lane++) {
-        char *flags = written + access->origin + access->offsets[lane];
-        if (size == 4)
-            memset(flags, 1, 4);
-        else
-            memset(flags, 1, size);
-    }
+    written += access->origin;
+    if (size == 4)
+        mark(written, access, 4);
+    else if (size == 8)
+        mark(written, access, 8);
+    else if (size == 2)
+        mark(written, access, 2);
+    else if (size == 1)
+        mark(written, access, 1);
+    else
+        mark(written, access, size);
     return true;
 }
 
@@ -78,7 +92,7 @@ static void check_outputs(gt_checker *checker, const char *window, gt_report *re
 const gt_checker_type gt_unwritten_checker = {
     .kinds = 1 << GT_FINDING_UNWRITTEN,
     .cores = GT_CORES_ANY,
-    .hooks = {.access = on_access},
+    .hooks = {.access = on_access, .ignores = GT_IGNORE_SHARED | GT_IGNORE_READS},
     .prepare_buffers = prepare_buffers,
     .check_outputs = check_outputs,
 };

@@ -146,11 +146,13 @@ static void free_region(gt_observer *observer, gt_warp *warp, const gt_op *op, u
 }
 
 void gt_undo_log_start(gt_undo_log *log, gt_address_space *memory) {
-    *log = (gt_undo_log){
-        {.access = on_access, .allocate_region = allocate_region, .free_region = free_region},
-        memory,
-        memory->next,
-        .lock = PTHREAD_MUTEX_INITIALIZER};
+    *log = (gt_undo_log){{.access = on_access,
+                          .ignores = GT_IGNORE_SHARED | GT_IGNORE_READS,
+                          .allocate_region = allocate_region,
+                          .free_region = free_region},
+                         memory,
+                         memory->next,
+                         .lock = PTHREAD_MUTEX_INITIALIZER};
 }
 
 static void detach(const gt_undo_log *log) {
@@ -233,7 +235,7 @@ gt_observer *gt_undo_log_resume(gt_undo_log *log) {
     GT_EACH_ITEM (saved_region *const, saved, log->regions)
         if (region_of(log, *saved))
             *slot_of(region_of(log, *saved)) = *saved;
-    log->observer = (gt_observer){.access = on_later_access};
+    log->observer = (gt_observer){.access = on_later_access, .ignores = log->observer.ignores};
     return &log->observer;
 }
 

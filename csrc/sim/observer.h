@@ -19,6 +19,8 @@ typedef struct gt_mbarrier gt_mbarrier;
 typedef struct gt_observer gt_observer;
 typedef struct gt_unset_origin gt_unset_origin;
 
+enum { GT_SHORTEST_RUN = 8 };
+
 /* The lanes of one load, store or atomic that address the same region, within its bounds.
  * `op->memop` has the size and the kind of the access. */
 typedef struct {
@@ -26,6 +28,9 @@ typedef struct {
     alignas(64) uint32_t offsets[GT_LANES];
     const gt_op *op;
     gt_mask lanes;
+    /* 0, or else all lanes take part, and each group of so many has consecutive elements. It is
+     * then a power of two, and at least GT_SHORTEST_RUN. */
+    unsigned run;
     gt_region *region; /* NULL for local memory */
     uint64_t origin;   /* an offset in the region, or in the thread's local memory */
     char *host;        /* the host address of `origin`, or of the start of local memory */
@@ -39,6 +44,12 @@ bool gt_async_stand_in(gt_warp *warp, const gt_op *op, gt_mask active);
 static inline bool gt_access_is_span(const gt_access *access) {
     return access->op->effect == gt_async_stand_in;
 }
+
+/* An observer may ignore any of these classes of access. The last has all that the others lack,
+ * such as reads of memory that host code can use. */
+enum { GT_SHARED_READS, GT_SHARED_WRITES, GT_DEVICE_READS, GT_OTHER_ACCESSES, GT_ACCESS_CLASSES };
+enum { GT_IGNORE_SHARED = 1 << GT_SHARED_READS | 1 << GT_SHARED_WRITES };
+enum { GT_IGNORE_READS = 1 << GT_SHARED_READS | 1 << GT_DEVICE_READS };
 
 /* The kinds of group in which a thread commits asynchronous work. */
 typedef enum {
@@ -154,6 +165,7 @@ struct gt_observer {
 #undef GT_HOOK
     /* Its index in the `observer_state` of blocks and regions, if it keeps any there. */
     unsigned slot;
+    unsigned ignores; /* a bit for each class of access for which its hook is not called */
     struct gt_unset_origins *origins; /* if it has `use_unset`; see shadow/origins.h */
 };
 
@@ -163,6 +175,7 @@ typedef struct {
 #define GT_HOOK(result, hook, ...) gt_observer *hook[GT_MAX_OBSERVERS + 1];
     GT_HOOKS(GT_HOOK)
 #undef GT_HOOK
+    gt_observer *access_of_class[GT_ACCESS_CLASSES][GT_MAX_OBSERVERS + 1];
 } gt_observers;
 
 #define GT_IS_OBSERVED(observers, hook) ((observers)->hook[0] != NULL)
@@ -183,19 +196,29 @@ typedef struct {
 /* Calls the `access` hooks. False if one prevents the access. */
 static inline bool gt_observers_allow(const gt_observers *observers, gt_warp *warp,
                                       const gt_access *access) {
-    GT_EACH_OBSERVER (each, observers, access)
+    bool writes = access->op->memop.mode != GT_READ;
+    unsigned which = access->owner ? GT_SHARED_READS + writes
+                                   : GT_DEVICE_READS + (writes | access->region->is_host_memory);
+    GT_EACH_OBSERVER (each, observers, access_of_class[which])
         if (!(*each)->access(*each, warp, access))
             return false;
     return true;
 }
 
+static inline void gt_observers_append(gt_observer **list, gt_observer *observer) {
+    while (*list)
+        list++;
+    *list = observer;
+}
+
 /* A list holds at most GT_MAX_OBSERVERS. */
 static inline void gt_observers_add(gt_observers *observers, gt_observer *observer) {
-    gt_observer **end;
 #define GT_HOOK(result, hook, ...)                                                                 \
-    for (end = observers->hook; *end;)                                                             \
-        end++;                                                                                     \
-    *end = observer->hook ? observer : NULL;
+    if (observer->hook)                                                                            \
+        gt_observers_append(observers->hook, observer);
     GT_HOOKS(GT_HOOK)
 #undef GT_HOOK
+    for (unsigned which = 0; observer->access && which < GT_ACCESS_CLASSES; which++)
+        if (!(observer->ignores >> which & 1))
+            gt_observers_append(observers->access_of_class[which], observer);
 }

@@ -57,13 +57,6 @@ static unsigned evict(const gt_lane_access *current, bool is_stale, uint64_t *re
     return count - 1;
 }
 
-/* Shortcut for rule 3: a read is deferred only while its region has had no write since the last
- * barrier. The clocks have moved on since, so only its own thread is known to precede it. */
-static gt_race_verdict judge_deferred(const gt_lane_access *current, uint64_t record) {
-    return gt_access_record_key(current->hb, record ^ current->record) ? GT_RACE_BENIGN
-                                                                       : GT_RACE_ORDERED;
-}
-
 unsigned gt_access_record_add(gt_lane_access *current, uint64_t *records, unsigned count,
                               uint64_t *racing, unsigned *racing_count) {
     unsigned kept = 0, alike = 0, stale = 0;
@@ -75,9 +68,7 @@ unsigned gt_access_record_add(gt_lane_access *current, uint64_t *records, unsign
         uint64_t old = records[i];
         if (gt_access_record_is_expired(current, old))
             continue;
-        gt_race_verdict verdict = current->is_deferred
-                                      ? judge_deferred(current, old)
-                                      : gt_race_judge(current, records + i, records + count);
+        gt_race_verdict verdict = gt_race_judge(current, records + i, records + count);
         if (verdict == GT_RACE)
             racing[(*racing_count)++] = old;
         unsigned kind = gt_access_record_kind(current, old);

@@ -49,7 +49,6 @@ typedef struct {
     unsigned kind;
     bool is_shared;        /* it is to shared memory */
     bool changes_value;    /* it writes something other than what memory holds */
-    bool is_deferred;      /* it is a read that is recorded late, when the clocks have moved on */
     bool is_low_on_memory; /* evict stale records sooner than use an overflow list */
     unsigned max_per_kind; /* of the records that a cell keeps */
 } gt_lane_access;
@@ -111,7 +110,7 @@ static inline bool gt_access_record_precedes(const gt_lane_access *current, uint
     const gt_hb *hb = current->hb;
     uint64_t key = gt_access_record_clock_key(hb, record);
     uint32_t epoch = gt_access_record_epoch(hb, record);
-    return !current->is_deferred && gt_hb_precedes(current->block, current->thread, key, epoch);
+    return gt_hb_precedes(current->block, current->thread, key, epoch);
 }
 
 /* Shortcut for rule 1: a record in shared memory can never race again once its block has passed a

@@ -104,12 +104,16 @@ gt_access_site *gt_access_sites_add(gt_access_sites *sites, const gt_op_site *op
 }
 
 void gt_access_sites_match_swaps(gt_access_sites *sites, gt_recent_reads *reads,
-                                 const gt_warp *warp, const gt_access *access,
-                                 const gt_op_site *op_site) {
+                                 const gt_access *access, const gt_op_site *op_site) {
     gt_memop memop = access->op->memop;
-    if (memop.mode == GT_READ)
-        gt_warp_read_save(&reads->latest[reads->count++ % GT_RECENT_READS], warp, access, op_site,
-                          0);
+    if (memop.mode == GT_READ) {
+        gt_warp_read *r = &reads->latest[reads->count++ % GT_RECENT_READS];
+        memcpy(r->offsets, access->offsets, sizeof r->offsets);
+        r->region = access->region;
+        r->origin = access->origin;
+        r->op_site = op_site;
+        r->lanes = access->lanes;
+    }
     if (memop.update != GT_UPDATE_COMPARE_AND_SWAP)
         return;
     unsigned lane = gt_first_lane(access->lanes);

@@ -38,7 +38,6 @@ typedef struct {
     uint64_t origin;
     const gt_op_site *op_site;
     gt_mask lanes;
-    uint32_t warp, epoch;
 } gt_warp_read;
 
 /* A warp's latest loads. One may turn out to start a compare-and-swap loop. */
@@ -47,17 +46,6 @@ typedef struct {
     gt_warp_read latest[GT_RECENT_READS];
     unsigned count;
 } gt_recent_reads;
-
-static inline void gt_warp_read_save(gt_warp_read *r, const gt_warp *warp, const gt_access *access,
-                                     const gt_op_site *op_site, uint32_t epoch) {
-    memcpy(r->offsets, access->offsets, sizeof r->offsets);
-    r->region = access->region;
-    r->origin = access->origin;
-    r->op_site = op_site;
-    r->lanes = access->lanes;
-    r->warp = warp->number;
-    r->epoch = epoch;
-}
 
 /* gt_value_uses for an operation in the warp's current frame. It adds no site. */
 unsigned gt_access_sites_analyse(gt_access_sites *sites, const gt_warp *warp, const gt_op *op,
@@ -80,5 +68,4 @@ unsigned gt_access_sites_uses(const gt_access_sites *sites, const gt_access_site
 
 /* Call this for each access of a kernel that has an atomicCAS. */
 void gt_access_sites_match_swaps(gt_access_sites *sites, gt_recent_reads *reads,
-                                 const gt_warp *warp, const gt_access *access,
-                                 const gt_op_site *op_site);
+                                 const gt_access *access, const gt_op_site *op_site);

@@ -14,8 +14,6 @@ enum {
     MANY_PER_KIND = 32,
     OVERFLOW_LIST_BUDGET = 16 << 20, /* bytes */
     OVERFLOW_READ_BUDGET = 1 << 24,  /* records read from cells that overflow */
-    MAX_DEFERRED = 2048,
-    BUDGET_TEST_INTERVAL = 64, /* accesses; each may touch new pages of records */
 };
 
 static void check_cell(gt_races *races, gt_race_history *h, gt_lane_access *current, size_t cell) {
@@ -62,7 +60,7 @@ gt_lane_access gt_races_start_access(const gt_races *races, const gt_hb_block *b
                       !is_low_on_memory && races->overflow_reads < OVERFLOW_READ_BUDGET;
     const gt_hb *hb = &races->hb;
     bool is_shared = h->region->kind == GT_REGION_SHARED;
-    bool expires = is_shared && races->expires_shared;
+    bool expires = h->expires;
     uint64_t ranks = ((uint64_t)1 << hb->clocks.key_bits) - ((uint64_t)1 << hb->block_bits);
     return (gt_lane_access){
         hb,
@@ -93,45 +91,59 @@ static gt_mask record_in_empty_cells(gt_shadow_cells cells, gt_lane_access curre
     return lanes;
 }
 
-static void record_deferred(gt_races *races, const gt_hb_block *block, gt_race_history *h) {
-    gt_lane_access current = gt_races_start_access(races, block, h);
-    current.is_deferred = true;
-    for (size_t i = 0; i < h->deferred_count; i++) {
-        const gt_warp_read *r = &h->deferred.items[i];
-        gt_lane_access_set_thread(&current, 2 * r->op_site->number, r->warp * GT_LANES, r->epoch);
-        gt_mask rest = record_in_empty_cells(h->cells, current, r->op_site->op->memop, 0,
-                                             r->offsets, r->lanes);
-        GT_EACH_ACTIVE (lane, rest) {
-            gt_lane_access_set_thread(&current, 2 * r->op_site->number, r->warp * GT_LANES + lane,
-                                      r->epoch);
-            check_bytes(races, h, &current, r->offsets[lane], r->op_site->op->memop.size, 0);
-        }
+/* Shortcut for rules 3 and 4: memory that many threads only read, or only update with atomics. A
+ * cell has two records of the current kind. If the first is unordered, and at least as far away as
+ * the second, the current one replaces the second. Returns the lanes for which that does not hold,
+ * and any after them. `current` is that of the warp's lane 0. */
+static gt_mask record_among_alike(const gt_race_history *h, const gt_lane_access *current,
+                                  unsigned size, uint64_t origin, const uint32_t *offsets,
+                                  gt_mask lanes) {
+    const gt_shadow_cells cells = h->cells;
+    const gt_hb_block *block = current->block;
+    const uint8_t *kinds = current->kinds;
+    uint64_t record = current->record;
+    unsigned kind = kinds[gt_access_record_tag(record)], warp = current->thread / GT_LANES;
+    if (cells.pages || size != 1u << cells.shift || current->is_shared ||
+        current->max_per_kind != FEW_PER_KIND || block->nonempty[warp] & lanes ||
+        block->common.clocks[GT_CLOCK_ACQUIRED] || block->has_warp_exchanges ||
+        (kind & GT_KIND_WRITE && (kind & ~GT_KIND_STRONG_READ) != (GT_KIND_DEVICE | GT_KIND_WRITE)))
+        return lanes;
+    const gt_hb *hb = current->hb;
+    uint64_t keys = gt_access_record_make(hb, 0, ((uint64_t)1 << hb->view_shift) - 1, 0);
+    uint64_t ranks = keys & ~gt_access_record_make(hb, 0, (1u << hb->block_bits) - 1, 0);
+    uint64_t *firsts = cells.records, *seconds = firsts + cells.count;
+    for (; lanes; lanes &= lanes - 1) {
+        uint64_t lane = gt_first_lane(lanes), cell = (origin + offsets[lane]) >> cells.shift;
+        uint64_t first = firsts[cell], own = record + (lane << GT_ACCESS_RECORD_TAG_BITS);
+        if (!(first & GT_CELL_CONTINUES))
+            break;
+        uint64_t second = seconds[cell];
+        if (second & GT_CELL_CONTINUES || kinds[gt_access_record_tag(first)] != kind ||
+            kinds[gt_access_record_tag(second)] != kind)
+            break;
+        if (__builtin_expect(!((first ^ own) & ranks), false) &&
+            (gt_access_record_distance(hb, first, own) != GT_OTHER_WARP || (second ^ own) & ranks ||
+             gt_access_record_epoch(hb, first & ~GT_CELL_CONTINUES) <= block->barrier_epoch))
+            break;
+        seconds[cell] = own;
     }
-    h->deferred_count = 0;
+    return lanes;
 }
 
-/* Shortcut for rule 3: reads cannot race while the region has had no write since the last barrier.
- * Returns whether the access was such a read, and has been logged. */
-static bool defer(gt_races *races, const gt_hb_block *block, gt_race_history *h,
-                  const gt_warp *warp, const gt_access *access, gt_op_site *op_site) {
-    if (h->region->kind != GT_REGION_SHARED || !races->expires_shared)
-        return false;
-    if (h->rank != block->rank || h->barrier_epoch != block->barrier_epoch) {
-        h->rank = block->rank;
-        h->barrier_epoch = block->barrier_epoch;
-        h->deferred_count = h->is_written = false;
+void gt_races_record(gt_races *races, const gt_hb_block *block, gt_race_history *h, uint32_t tag,
+                     uint32_t thread, const uint32_t *offsets, gt_mask lanes, const void *changes) {
+    gt_memop memop = races->sites.sites.items[tag / 2].point.op->memop;
+    gt_lane_access current = gt_races_start_access(races, block, h);
+    gt_lane_access_set_thread(&current, tag, thread, block->epoch);
+    uint64_t usual = current.kind & GT_KIND_WRITE ? UINT64_MAX : 0;
+    lanes = record_in_empty_cells(h->cells, current, memop, 0, offsets, lanes);
+    GT_EACH_ACTIVE (lane, record_among_alike(h, &current, memop.size, 0, offsets, lanes)) {
+        gt_lane_access_set_thread(&current, tag, thread + lane, block->epoch);
+        check_bytes(races, h, &current, offsets[lane], memop.size,
+                    !changes          ? usual
+                    : memop.size == 8 ? ((const uint64_t *)changes)[lane]
+                                      : ((const uint32_t *)changes)[lane]);
     }
-    gt_memop memop = access->op->memop;
-    h->is_written |= memop.mode != GT_READ;
-    if (h->is_written || memop.order != GT_ORDER_WEAK || h->deferred_count == MAX_DEFERRED) {
-        record_deferred(races, block, h);
-        return false;
-    }
-    if (h->deferred_count == h->deferred.count &&
-        !GT_LIST_ADD(races->block_arena, h->deferred, (gt_warp_read){0}))
-        return false;
-    gt_warp_read_save(&h->deferred.items[h->deferred_count++], warp, access, op_site, block->epoch);
-    return true;
 }
 
 /* The bits in which the lane's operand differs from memory. If lanes may overlap, the stores of
@@ -209,6 +221,7 @@ static void check_load_or_store(gt_races *races, gt_race_history *h, gt_lane_acc
         const uint32_t *words = gt_warp_register(warp, access->op->b);
         memcpy(&stored.value, &words[lane << (size == 8)], size);
         note_repeated_store(races, current, stored);
+        h->deferral.has_repeated_store = true;
     }
 }
 
@@ -257,11 +270,14 @@ static void check_lanes(gt_races *races, gt_hb_block *block, gt_race_history *h,
     if (memop.mode == GT_UPDATE && h->release_clocks && races->grid->code->is_third_party &&
         !gt_warp_site(warp, access->op, rest).depth)
         reading.order = GT_ORDER_ACQUIRE;
-    if (!is_strong && !h->release_clocks) {
+    if (gt_races_is_simple(races, block, h, warp, access)) {
         gt_lane_access_set_thread(&current, 2 * op_site->number + (memop.mode != GT_READ),
                                   warp->number * GT_LANES, block->epoch);
         rest =
             record_in_empty_cells(h->cells, current, memop, access->origin, access->offsets, rest);
+        if (rest && !((const gt_block_races *)block)->repeated_stores.count)
+            rest =
+                record_among_alike(h, &current, memop.size, access->origin, access->offsets, rest);
     }
     int64_t previous = -1;
     GT_EACH_ACTIVE (lane, rest ? access->lanes : 0) {
@@ -317,6 +333,35 @@ static bool fits_in_record(const gt_races *races, const gt_hb_block *block,
            !(gt_hb_key(&races->hb, block, 0) >> races->hb.view_shift);
 }
 
+/* If the runners of a speculative run all used every part of a large array of narrow elements,
+ * their histories together would be many times its size. So such a launch stays on one core. */
+static bool is_too_scattered(const gt_warp *warp, const gt_access *access) {
+    enum { LARGE = 1 << 18, NEAR_BITS = 7, MOST_PLACES = GT_LANES / 2 };
+    uint64_t places[GT_LANES];
+    return !access->run && gt_warp_grid(warp)->runner_observers && access->region->size > LARGE &&
+           gt_access_chunks(access, NEAR_BITS, places) > MOST_PLACES;
+}
+
+__attribute__((noinline)) static bool judge(gt_races *races, gt_block_races *block,
+                                            gt_race_history *h, gt_warp *warp,
+                                            const gt_access *access, const gt_op_site *op_site) {
+    const gt_op *op = access->op;
+    if ((!h->deferral.is_judging && !gt_deferral_end(races, h)) ||
+        !gt_shadow_cells_fit(&h->cells, &races->overflow_lists, op->memop.size))
+        return gt_warp_fail(warp, op, access->lanes, GT_FAULT_MEMORY, GT_RACES_PURPOSE);
+    if (access->owner && warp->cluster->size > 1)
+        gt_cluster_order_note_access(races, h, warp, access);
+    if (op->memop.async) {
+        (gt_access_is_span(access) ? gt_races_check_span : check_async_lanes)(
+            races, &block->hb, h, warp, access, 2 * op_site->number + (op->memop.mode != GT_READ));
+        return true;
+    }
+    check_lanes(races, &block->hb, h, warp, access, op_site);
+    gt_scheduler_add_cost(warp, races->cost);
+    races->cost = 0;
+    return true;
+}
+
 static bool check_access(gt_races *races, gt_warp *warp, const gt_access *access) {
     gt_block_races *block = gt_races_block(races, warp->cta);
     const gt_op *op = access->op;
@@ -325,34 +370,27 @@ static bool check_access(gt_races *races, gt_warp *warp, const gt_access *access
     const gt_access_site *site =
         op_site ? gt_access_sites_get(&races->sites, op_site, warp, access->region) : NULL;
     gt_block_races *owner = access->owner ? gt_races_block(races, access->owner) : NULL;
-    gt_race_history *h = site ? gt_races_find_history(races, owner, access->region) : NULL;
-    if (!h || !gt_shadow_cells_fit(&h->cells, &races->overflow_lists, op->memop.size) ||
-        races->arena->failed ||
-        (++races->accesses % BUDGET_TEST_INTERVAL == 0 &&
-         !gt_memory_budget_has_reserve(races->overflow_lists.budget)))
+    gt_race_history *h = owner ? owner->shared[access->region->number] : NULL;
+    if (!site || (!h && !(h = gt_races_find_history(races, owner, access->region))) ||
+        !gt_races_has_memory(races))
         return gt_warp_fail(warp, op, access->lanes, GT_FAULT_MEMORY, GT_RACES_PURPOSE);
     if (!fits_in_record(races, &block->hb, op_site))
         return gt_warp_fail(warp, op, access->lanes, GT_FAULT_UNSUPPORTED,
                             "so large a launch with \"race\" among its checks");
-    if (owner && warp->cluster->size > 1)
-        gt_cluster_order_note_access(races, h, warp, access);
-    if (op->memop.async) {
-        (gt_access_is_span(access) ? gt_races_check_span : check_async_lanes)(
-            races, &block->hb, h, warp, access, 2 * op_site->number + (op->memop.mode != GT_READ));
-        return true;
-    }
+    if (op->memop.size < 4 && !owner && is_too_scattered(warp, access))
+        return gt_warp_fail(warp, op, access->lanes, GT_FAULT_ABORTED, "%s", "");
+    if (op->memop.async)
+        return judge(races, block, h, warp, access, op_site);
     if (op->memop.order != GT_ORDER_WEAK)
         gt_look_back_note(&races->look_back, races->block_arena, races->grid, &block->hb, access);
     if (site->waiting)
         gt_race_pairs_note_wait(&races->pairs, access, site->waiting);
     if (block->recent_reads)
-        gt_access_sites_match_swaps(&races->sites, &block->recent_reads[warp->number], warp, access,
+        gt_access_sites_match_swaps(&races->sites, &block->recent_reads[warp->number], access,
                                     op_site);
-    if (!defer(races, &block->hb, h, warp, access, op_site))
-        check_lanes(races, &block->hb, h, warp, access, op_site);
-    gt_scheduler_add_cost(warp, races->cost);
-    races->cost = 0;
-    return true;
+    return gt_deferral_add(races, block, h, warp, access,
+                           2 * op_site->number + (op->memop.mode != GT_READ)) ||
+           judge(races, block, h, warp, access, op_site);
 }
 
 /* In a speculative run, memory that several runners read needs no records, as none may write it. */
@@ -366,6 +404,7 @@ bool gt_races_check_access(gt_observer *observer, gt_warp *warp, const gt_access
     if (lanes != access->lanes) {
         owned = *access;
         owned.lanes = lanes;
+        owned.run = 0;
         access = &owned;
     }
     return check_access(races, warp, access);

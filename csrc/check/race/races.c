@@ -1,7 +1,8 @@
 /* The "race" check: finds data races in shared and global memory.
  *
  * Each region has shadow cells, which hold records of earlier accesses. In accesses.c, each lane's
- * access is judged against its cell's records by rules.h, and then added to them. happens_before.h
+ * access is judged against its cell's records by rules.h, and then added to them. That is put off
+ * for as long as no race is possible; see deferred/deferral.h. happens_before.h
  * follows the synchronization, and race_pairs.h turns races into findings. The grids that device
  * code launches share all that with their parent; see grid_order.h. */
 #include "check/race/races.h"
@@ -54,7 +55,7 @@ static void start(gt_checker *checker) {
 static void end_history(gt_races *races, gt_race_history *h) {
     gt_shadow_cells_free(&h->cells);
     free(h->release_clocks);
-    h->region->observer_state[races->checker.observer.slot] = NULL;
+    gt_deferral_free(races, &h->deferral);
     *h = (gt_race_history){.next_spare = races->spare};
     races->spare = h;
 }
@@ -102,6 +103,7 @@ static bool start_block(gt_observer *observer, gt_cta *cta) {
         block->hb.thread_sets = gt_arena_allocate(arena, lanes * sizeof(gt_clock_set));
         block->hb.warp_exchanges = gt_arena_allocate(arena, lanes * sizeof(gt_warp_exchange));
         block->shared = gt_arena_allocate(arena, code->shared_regions.count * sizeof(void *));
+        block->own_accesses = gt_arena_allocate(arena, cta->warp_count * sizeof(gt_own_accesses));
         (void)GT_LIST_ADD(arena, races->blocks, block);
         if (code->has_compare_and_swap)
             block->recent_reads =
@@ -120,6 +122,8 @@ static bool start_block(gt_observer *observer, gt_cta *cta) {
                                   &races->overflow_lists);
     for (unsigned warp = 0; block->recent_reads && warp < cta->warp_count; warp++)
         block->recent_reads[warp].count = 0;
+    for (unsigned warp = 0; block->own_accesses && warp < cta->warp_count; warp++)
+        block->own_accesses[warp].count = 0;
     return !races->arena->failed && !races->block_arena->failed;
 }
 
@@ -133,35 +137,48 @@ static void end_block(gt_observer *observer, gt_cta *cta) {
     gt_hb_end_block(observer, cta);
 }
 
+/* Each runner of a speculative run has its own histories, for the memory that it owns. NULL if
+ * memory ran out. */
+static void **global_slot(gt_races *races, const gt_region *region) {
+    gt_word_entry *entry =
+        gt_word_table_add(&races->global_histories, races->arena, (uintptr_t)region, SIZE_MAX);
+    return entry ? &entry->pointer : NULL;
+}
+
+/* A log has offsets of 32 bits, and the keys of one grid. Heap blocks are many and small. */
+static bool may_defer(const gt_races *races, const gt_region *region) {
+    if (region->kind == GT_REGION_SHARED)
+        return races->expires_shared;
+    return region->size < UINT32_MAX - GT_SLACK && !races->grid->runtime &&
+           region->kind != GT_REGION_HEAP;
+}
+
 gt_race_history *gt_races_find_history(gt_races *races, gt_block_races *block, gt_region *region) {
-    void **slot = block && region->kind == GT_REGION_SHARED
-                      ? &block->shared[region->number]
-                      : &region->observer_state[races->checker.observer.slot];
-    if (*slot)
-        return *slot;
+    bool is_shared = region->kind == GT_REGION_SHARED;
+    void **slot = is_shared ? &block->shared[region->number] : global_slot(races, region);
+    if (!slot || *slot)
+        return slot ? *slot : NULL;
     gt_race_history *h = races->spare ? races->spare : gt_arena_allocate(races->arena, sizeof *h);
     if (!h || (!races->spare && !GT_LIST_ADD(races->arena, races->histories, h)))
         return NULL;
     races->spare = h->next_spare;
-    *h = (gt_race_history){region, .cells.size = region->size};
+    *h = (gt_race_history){region, gt_shadow_cells_make(region->size),
+                           .expires = is_shared && races->expires_shared,
+                           .deferral.is_judging = !may_defer(races, region)};
     *slot = h;
     return h;
 }
 
-static bool share_region(gt_checker *checker, gt_region *region, unsigned size) {
-    gt_races *races = (gt_races *)checker;
-    if (!races->grid)
-        return true;
-    gt_race_history *h = gt_races_find_history(races, NULL, region);
-    return h && gt_shadow_cells_fit(&h->cells, &races->overflow_lists, size) && !h->cells.pages;
-}
-
 static void free_region(gt_observer *observer, gt_warp *warp, const gt_op *op, unsigned lane,
                         gt_region *region) {
-    gt_race_history *h = region->observer_state[observer->slot];
+    gt_races *races = (gt_races *)observer;
+    gt_race_history *h = gt_word_table_pointer(&races->global_histories, (uintptr_t)region);
     if (h) {
-        gt_races_check_free((gt_races *)observer, h, warp, op, lane);
-        end_history((gt_races *)observer, h);
+        gt_races_check_free(races, h, warp, op, lane);
+        end_history(races, h);
+        void **slot = global_slot(races, region);
+        if (slot)
+            *slot = NULL;
     }
 }
 
@@ -201,7 +218,6 @@ const gt_checker_type gt_race_checker = {
               .barrier_arrive = gt_hb_barrier_arrive,
               .barrier_open = gt_hb_barrier_open},
     .start = start,
-    .share_region = share_region,
     .finish = finish,
     .free = free_histories,
 };

@@ -5,6 +5,7 @@
 #include "check/checker.h"
 #include "check/race/async_order.h"
 #include "check/race/cluster_order.h"
+#include "check/race/deferred/deferral.h"
 #include "check/race/grid_order.h"
 #include "check/race/race_pairs.h"
 #include "check/race/rules.h"
@@ -14,15 +15,9 @@ typedef struct gt_race_history {
     gt_region *region; /* NULL while the history is spare */
     gt_shadow_cells cells;
     gt_release_clock **release_clocks; /* by word; NULL until something is released */
-    /* Between two barriers, shared memory is usually either only read or only written. So reads are
-     * just logged in `deferred`, and reach the cells only if a write follows before the next
-     * barrier. The first two fields say which block and barrier the log belongs to. */
-    uint64_t rank;
-    uint32_t barrier_epoch;
-    bool is_written;
-    bool is_used_by_peers; /* of its block, in the cluster */
-    GT_LIST(gt_warp_read) deferred;
-    size_t deferred_count;
+    bool expires;                      /* it is shared memory, and see `expires_shared` */
+    bool is_used_by_peers;             /* of its block, in the cluster */
+    gt_deferral deferral;              /* the accesses that the cells lack */
     struct gt_race_history *next_spare;
 } gt_race_history;
 
@@ -43,6 +38,8 @@ typedef struct gt_races {
     uint64_t noted_store, noted_address; /* the latest that was the first to store a value */
     GT_LIST(gt_race_history *) histories;
     gt_race_history *spare;
+    gt_word_table global_histories; /* by the address of the gt_region */
+    size_t log_bytes;               /* of all histories */
     uint64_t overflow_reads;
     uint64_t cost; /* of judging the current access, in instructions */
     unsigned accesses;
@@ -57,6 +54,7 @@ typedef struct gt_block_races {
     gt_hb_block hb;                /* first, for the hooks of happens_before.h */
     void **shared;                 /* the histories, by the region's number */
     gt_recent_reads *recent_reads; /* for each warp; NULL if the kernel has no atomicCAS */
+    gt_own_accesses *own_accesses; /* for each warp */
     gt_word_table repeated_stores;
     gt_warp_groups *groups; /* NULL unless the code `has_async` */
     gt_block_cluster cluster;
@@ -70,6 +68,26 @@ static inline gt_block_races *gt_races_block(const gt_races *races, const gt_cta
  * if memory ran out. */
 gt_race_history *gt_races_find_history(gt_races *races, gt_block_races *block, gt_region *region);
 
+/* Call this for each access that may touch new pages. */
+static inline bool gt_races_has_memory(gt_races *races) {
+    enum { TEST_INTERVAL = 64 };
+    return !races->arena->failed && (++races->accesses % TEST_INTERVAL ||
+                                     gt_memory_budget_has_reserve(races->overflow_lists.budget));
+}
+
+/* Whether judging the access would do no more than compare records. A release sequence needs the
+ * clocks, and rule 12 and a compare-and-swap need the operands. */
+static inline bool gt_races_is_simple(const gt_races *races, const gt_hb_block *block,
+                                      const gt_race_history *h, const gt_warp *warp,
+                                      const gt_access *access) {
+    gt_memop memop = access->op->memop;
+    if (h->release_clocks || memop.update == GT_UPDATE_COMPARE_AND_SWAP ||
+        (memop.update >= GT_UPDATE_AND && races->grid->code->has_narrow_access))
+        return false;
+    return memop.order == GT_ORDER_WEAK || memop.mode == GT_READ ||
+           !gt_hb_any_has_release(block, warp->number, access->lanes, memop);
+}
+
 /* span_accesses.c */
 void gt_races_check_span(gt_races *races, const gt_hb_block *block, gt_race_history *h,
                          const gt_warp *warp, const gt_access *access, uint32_t tag);
@@ -78,5 +96,9 @@ void gt_races_check_span(gt_races *races, const gt_hb_block *block, gt_race_hist
 gt_lane_access gt_races_start_access(const gt_races *races, const gt_hb_block *block,
                                      const gt_race_history *h);
 bool gt_races_check_access(gt_observer *observer, gt_warp *warp, const gt_access *access);
+/* For an access that has been logged. `thread` is that of lane 0. `changes` may be NULL; see
+ * gt_logged_changes. */
+void gt_races_record(gt_races *races, const gt_hb_block *block, gt_race_history *h, uint32_t tag,
+                     uint32_t thread, const uint32_t *offsets, gt_mask lanes, const void *changes);
 void gt_races_check_free(gt_races *races, gt_race_history *h, gt_warp *warp, const gt_op *op,
                          unsigned lane);

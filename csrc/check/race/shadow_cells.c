@@ -66,8 +66,8 @@ static bool allocate(gt_shadow_cells *cells) {
 }
 
 bool gt_shadow_cells_fit(gt_shadow_cells *cells, gt_overflow_lists *lists, unsigned size) {
-    unsigned shift = (unsigned)__builtin_ctz(size);
-    if (cells->records && cells->shift <= shift)
+    unsigned shift = MIN((unsigned)__builtin_ctz(size), cells->shift);
+    if (cells->records && cells->shift == shift)
         return true;
     gt_shadow_cells finer = {cells->size, .count = (cells->size + 7) / 8 * 8 >> shift,
                              .shift = shift};
@@ -108,5 +108,5 @@ void gt_shadow_cells_free(gt_shadow_cells *cells) {
         gt_packed_pages_free(cells->pages);
     else
         free(cells->records);
-    *cells = (gt_shadow_cells){.size = cells->size};
+    *cells = gt_shadow_cells_make(cells->size);
 }

@@ -5,7 +5,7 @@
  * in an overflow list. Cells narrower than a word would take many times the size of a large region,
  * so their pages are compressed while not in use.
  *
- * Start from `{.size = ...}`, and end with gt_shadow_cells_free. */
+ * Start with gt_shadow_cells_make, and end with gt_shadow_cells_free. */
 #pragma once
 
 #include "base/arena.h"
@@ -33,9 +33,14 @@ typedef struct {
     uint64_t size;
     uint64_t *records; /* NULL until gt_shadow_cells_fit */
     size_t count;
-    unsigned shift;         /* a cell covers 2^shift bytes */
+    unsigned shift; /* a cell covers 2^shift bytes; may be lowered while `records` is NULL */
     gt_packed_pages *pages; /* owns `records`, if they are compressed; else NULL */
 } gt_shadow_cells;
+
+static inline gt_shadow_cells gt_shadow_cells_make(uint64_t size) {
+    enum { WIDER_THAN_ANY_ACCESS = 8 };
+    return (gt_shadow_cells){size, .shift = WIDER_THAN_ANY_ACCESS};
+}
 
 /* Makes the cells no wider than an access of this size. False if memory ran out. */
 bool gt_shadow_cells_fit(gt_shadow_cells *cells, gt_overflow_lists *lists, unsigned size);

@@ -92,91 +92,125 @@ static inline __attribute__((always_inline)) bool gt_addressing_all(const void *
     __m256i faults = _mm256_or_si256(_mm256_or_si256(highs, odd), _mm256_xor_si256(most, bound));
     return _mm256_testz_si256(faults, faults);
 }
+
+/* Fills in `run`. */
+static inline __attribute__((always_inline)) void
+gt_addressing_find_run(gt_access *access, const __m256i offsets[4], unsigned size) {
+    __m256i steps =
+        _mm256_mullo_epi32(_mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7), _mm256_set1_epi32((int)size));
+    __m256i odd = _mm256_setzero_si256();
+    const uint32_t *at = access->offsets, eight = 8 * size;
+#pragma GCC unroll 4
+    for (size_t i = 0; i < 4; i++)
+        odd |= _mm256_sub_epi32(offsets[i], steps) ^ _mm256_set1_epi32((int)at[8 * i]);
+    if (_mm256_testz_si256(odd, odd))
+        access->run = at[8] - at[0] != eight || at[24] - at[16] != eight ? 8
+                      : at[16] - at[8] != eight                          ? 16
+                                                                         : 32;
+}
+
+/* All ones in those of eight lanes that are in the lowest byte of the mask. */
+static inline __m256i gt_addressing_spread(gt_mask lanes) {
+    const __m256i bits = _mm256_setr_epi32(1, 2, 4, 8, 16, 32, 64, 128);
+    return _mm256_cmpeq_epi32(_mm256_set1_epi32((int)lanes) & bits, bits);
+}
+
+/* gt_addressing_all for some of the lanes. The others get the offset `spare`. */
+static inline __attribute__((always_inline)) bool
+gt_addressing_some(const void *base, bool is_word, uint64_t bias, uint32_t limit,
+                   unsigned alignment, gt_mask lanes, uint32_t spare, __m256i offsets[4]) {
+    __m256i faults = _mm256_setzero_si256(), bound = _mm256_set1_epi32((int)limit);
+#pragma GCC unroll 4
+    for (size_t i = 0; i < 4; i++) {
+        __m256i highs = _mm256_setzero_si256(), chosen = gt_addressing_spread(lanes >> 8 * i);
+        __m256i own =
+            is_word ? _mm256_add_epi32(((const __m256i *)base)[i], _mm256_set1_epi32((int)bias))
+                    : gt_addressing_narrow((const uint64_t *)base + 8 * i,
+                                           _mm256_set1_epi64x((long long)bias), &highs);
+        faults |= chosen & (_mm256_permute4x64_epi64(highs, 0xd8) |
+                            (own & _mm256_set1_epi32((int)alignment - 1)) |
+                            (_mm256_max_epu32(own, bound) ^ bound));
+        offsets[i] = _mm256_blendv_epi8(_mm256_set1_epi32((int)spare), own, chosen);
+    }
+    return _mm256_testz_si256(faults, faults);
+}
+
+/* The usual case of gt_addressing_find: all the lanes are valid, and are in one region that is not
+ * huge and is not a peer's. False if that does not hold. */
+static inline __attribute__((always_inline)) bool
+gt_addressing_find_usual(const gt_warp *warp, const gt_op *op, gt_mask lanes, unsigned size,
+                         bool writes, gt_access *access) {
+    gt_space space = op->memop.space;
+    bool is_word = op->memop.base == GT_BASE_WORD;
+    if (space == GT_SPACE_LOCAL || op->memop.base == GT_BASE_FRAME)
+        return false;
+    const void *base = gt_warp_register(warp, op->a);
+    uint64_t address = gt_resolve_address_from(warp, op, base, gt_first_lane(lanes)), start;
+    uint64_t window = space == GT_SPACE_GENERIC ? GT_SHARED_WINDOW : 0;
+    gt_region *region;
+    if (space == GT_SPACE_SHARED || (window && (address ^ window) >> GT_WINDOW_BITS == 0)) {
+        gt_cta *cta = access->owner = warp->cta;
+        if (!(region = gt_resolve_shared_region(warp->code, cta, address - window)))
+            return false;
+        start = window + gt_resolve_shared_start(cta, region);
+        access->host = cta->shared + region->offset;
+    } else {
+        region = gt_address_space_find(warp->memory, address);
+        if (!region || (writes && region->kind == GT_REGION_CONSTANT))
+            return false;
+        start = region->address;
+        access->owner = NULL;
+        access->host = region->host;
+    }
+    uint64_t limit = region->size - size, bias = (uint64_t)op->offset - start;
+    if (limit > INT32_MAX || start & (size - 1) & 3)
+        return false;
+    access->op = op;
+    access->lanes = lanes;
+    access->run = 0;
+    access->region = region;
+    access->origin = 0;
+    unsigned alignment = op->memop.alignment;
+    if (lanes != GT_ALL_LANES)
+        return gt_addressing_some(base, is_word, bias, (uint32_t)limit, alignment, lanes,
+                                  (uint32_t)(address - start), (__m256i *)access->offsets);
+    __m256i offsets[4];
+    if (!(is_word ? gt_addressing_all(base, true, bias, (uint32_t)limit, alignment, offsets)
+                  : gt_addressing_all(base, false, bias, (uint32_t)limit, alignment, offsets)))
+        return false;
+#pragma GCC unroll 4
+    for (size_t i = 0; i < 4; i++)
+        ((__m256i *)access->offsets)[i] = offsets[i];
+    gt_addressing_find_run(access, offsets, size);
+    return true;
+}
 #endif
 
-/* Finds the lanes' offsets from `start`, and returns the lanes in which that is misaligned or above
- * `limit`, which is below 2^31. */
-static inline __attribute__((always_inline)) gt_mask
-gt_addressing_offsets(const void *base, const gt_op *op, uint64_t start, uint32_t limit,
-                      unsigned alignment, uint32_t *offsets) {
-    uint64_t bias = (uint64_t)op->offset - start;
+/* addressing.c: the general case of gt_addressing_find. */
+bool GT_ISA(find_access)(gt_warp *warp, const gt_op *op, gt_mask lanes, gt_access *access);
+
+/* Fills in an access for the first of the lanes, and for all others that address the same region.
+ * Returns false if the first lane's access is invalid. The last two repeat what `op` says. */
+static inline __attribute__((always_inline)) bool
+gt_addressing_find(gt_warp *warp, const gt_op *op, gt_mask lanes, gt_access *access,
+                   GT_UNUSED unsigned size, GT_UNUSED bool writes) {
 #ifdef GT_ISA_AVX2
-    if (op->memop.base == GT_BASE_WORD
-            ? gt_addressing_all(base, true, bias, limit, alignment, (__m256i *)offsets)
-            : gt_addressing_all(base, false, bias, limit, alignment, (__m256i *)offsets))
-        return 0;
+    if (gt_addressing_find_usual(warp, op, lanes, size, writes, access))
+        return true;
 #endif
-    uint32_t odd = alignment - 1;
-    alignas(64) int32_t faults[GT_LANES];
-    if (op->memop.base == GT_BASE_WORD) {
-        GT_EACH_LANE (lane) {
-            uint32_t offset = offsets[lane] = ((const uint32_t *)base)[lane] + (uint32_t)bias;
-            faults[lane] = (int32_t)(offset | (limit - offset) | -(offset & odd));
-        }
-    } else {
-        GT_EACH_LANE (lane) {
-            uint64_t wide = ((const uint64_t *)base)[lane] + bias;
-            uint32_t offset = offsets[lane] = (uint32_t)wide, high = (uint32_t)(wide >> 32);
-            faults[lane] = (int32_t)(offset | (limit - offset) | -(offset & odd) | high | -high);
-        }
-    }
-    return gt_lanes_collect(faults);
+    return GT_ISA(find_access)(warp, op, lanes, access);
 }
 
 /* shadow_moves.c: notifies the observers, and moves unset bits. False if an observer prevents the
- * access. */
+ * access. The second does only the moving. */
 bool GT_ISA(observe_access)(gt_warp *warp, const gt_access *access);
+void GT_ISA(move_shadows)(gt_warp *warp, const gt_access *access);
 
-/* load_store.c: gt_addressing_resolve, where the first lane's address is invalid as it stands. It
- * may have a tag, be a peer's, or be the host's address of registered memory. */
-bool GT_ISA(resolve_alias)(gt_warp *warp, const gt_op *op, gt_mask lanes, gt_access *access);
-
-/* `replaced` stands for the address register's values, unless it is NULL. An alias is in no
- * region, so other accesses pay nothing for the test. */
-static inline __attribute__((always_inline)) bool
-gt_addressing_resolve_from(gt_warp *warp, const gt_op *op, const uint64_t *replaced, gt_mask lanes,
-                           gt_access *access) {
-    enum { SPAN = 1 << 30 }; /* on each side of the first lane, in a region too large for offsets */
-    const void *base = replaced ? replaced : gt_warp_register(warp, op->a);
-    uint64_t address = gt_resolve_address_from(warp, op, base, gt_first_lane(lanes));
-    gt_resolved_range range = gt_resolve_find_among(warp, op->memop.space, address, replaced);
-    range.size = gt_resolve_extent(range, op->memop);
-    if (!gt_resolve_holds(range, address, op->memop.size) ||
-        !gt_resolve_aligns(range, address, op->memop) ||
-        !gt_resolve_allows(range, op->memop.mode) || (range.is_peer && op->memop.is_own_shared))
-        return !replaced && GT_ISA(resolve_alias)(warp, op, lanes, access);
-    uint64_t offset = address - range.start, last_offset = range.size - op->memop.size;
-    access->origin = offset < SPAN ? 0 : (offset - SPAN / 2) & ~(uint64_t)63;
-    access->op = op;
-    access->region = range.region;
-    access->owner = range.owner;
-    access->host = range.host + access->origin;
-    access->lanes = lanes;
-    last_offset -= access->origin;
-    uint32_t own = (uint32_t)(offset - access->origin);
-    if (op->memop.base == GT_BASE_FRAME) {
-        GT_EACH_LANE (lane)
-            access->offsets[lane] = own;
-    } else {
-        uint32_t limit = last_offset < INT32_MAX ? (uint32_t)last_offset : INT32_MAX;
-        access->lanes &=
-            ~gt_addressing_offsets(base, op, range.start + access->origin, limit,
-                                   gt_resolve_alignment(range, op->memop), access->offsets);
-        if (access->lanes != GT_ALL_LANES)
-            GT_EACH_LANE (lane) {
-                uint32_t keep = gt_lanes_spread(access->lanes, lane);
-                access->offsets[lane] = (access->offsets[lane] & keep) | (own & ~keep);
-            }
-    }
-    access->origin += range.first;
-    return !warp->is_observed || GT_ISA(observe_access)(warp, access);
-}
-
-/* Fills in an access for the first of the lanes, and for all others that address the same region.
- * Returns false if the first lane's access is invalid. */
+/* gt_addressing_find, and then what observers need. */
 static inline __attribute__((always_inline)) bool
 gt_addressing_resolve(gt_warp *warp, const gt_op *op, gt_mask lanes, gt_access *access) {
-    return gt_addressing_resolve_from(warp, op, NULL, lanes, access);
+    return gt_addressing_find(warp, op, lanes, access, op->memop.size, op->memop.mode != GT_READ) &&
+           (!warp->is_observed || GT_ISA(observe_access)(warp, access));
 }
 
 /* Handles an invalid access. Returns the lanes to skip, which read poison, or 0 after a fault. */

@@ -42,7 +42,7 @@ static inline uint32_t least_of(__m256i lanes) {
 }
 
 /* The pattern stays empty unless each group of eight lanes is within 32 bytes of its first lane, as
- * in gather_eight. */
+ * in gather_words. */
 static inline void note_pattern(gt_load_pattern *pattern, const words *found, int64_t offset) {
     __m256i below = _mm256_set1_epi32(-1), above = below, far = _mm256_setzero_si256();
 #pragma GCC unroll 4
@@ -72,7 +72,7 @@ load(gt_warp *warp, const gt_op *op, gt_mask active, gt_space space, bool is_wor
         return GT_ISA(loads)[4](warp, op, active);
     if (leads)
         note_pattern(&warp->patterns[op->detail], &found, op->offset);
-    gather_words(found.host, found.offsets, (uint32_t *)(warp->bases[0] + op->d));
+    gather_words(found.host, (const uint32_t *)found.offsets, (uint32_t *)(warp->bases[0] + op->d));
     return true;
 }
 

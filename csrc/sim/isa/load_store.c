@@ -6,37 +6,43 @@
 #include "sim/isa/transfer.h"
 #include "sim/shadow/register_shadow.h"
 
-static uint64_t shift_of_registered(const gt_warp *warp, const gt_op *op, uint64_t address) {
-    bool is_global = op->memop.space <= GT_SPACE_GLOBAL && op->memop.base == GT_BASE_LONG;
-    return is_global ? gt_address_space_shift_of_registered(warp->memory, address) : 0;
+/* GT_ISA(observe_access), with shortcuts for an access that moves no unset bit. */
+static inline __attribute__((always_inline)) bool observe(gt_warp *warp, const gt_access *access,
+                                                          unsigned size, bool writes) {
+    static const gt_lane_values all_set;
+    if (access->region && !gt_observers_allow(warp->observers, warp, access))
+        return false;
+    if (!GT_IS_OBSERVED(warp->observers, use_unset))
+        return true;
+    char *shadow = gt_transfer_shadow(warp, access);
+    if (writes ? gt_unset_lanes(gt_unset_masks(warp->frame), access->op->b) & access->lanes
+               : shadow && (!access->region || !gt_transfer_is_zero(access, shadow, size)))
+        GT_ISA(move_shadows)(warp, access);
+    else if (writes && shadow)
+        gt_transfer_write(access, shadow, size, &all_set);
+    return true;
 }
 
-/* Each lane takes away its own tag, so another thread's leaves an address in no region. */
-__attribute__((noinline)) bool GT_ISA(resolve_alias)(gt_warp *warp, const gt_op *op, gt_mask lanes,
-                                                     gt_access *access) {
-    uint64_t address = gt_resolve_address(warp, op, gt_first_lane(lanes));
-    uint64_t is_tagged = gt_resolve_is_tagged(op->memop.space, address);
-    uint64_t shift = is_tagged ? -gt_resolve_tag(warp, 0) : shift_of_registered(warp, op, address);
-    const uint64_t *given = gt_warp_register(warp, op->a);
-    alignas(64) uint64_t shifted[GT_LANES];
-    if (shift)
-        GT_EACH_LANE (lane)
-            shifted[lane] = given[lane] + shift - (is_tagged * lane << GT_TAG_SHIFT);
-    return gt_addressing_resolve_from(warp, op, shift ? shifted : given, lanes, access);
+static inline __attribute__((always_inline)) bool resolve(gt_warp *warp, const gt_op *op,
+                                                          gt_mask lanes, gt_access *access,
+                                                          unsigned size, bool writes) {
+    return gt_addressing_find(warp, op, lanes, access, size, writes) &&
+           (!warp->is_observed || observe(warp, access, size, writes));
 }
 
 static inline __attribute__((always_inline)) bool load(gt_warp *warp, const gt_op *op,
                                                        gt_mask active, unsigned size) {
     gt_access access;
-    gt_lane_values spare, *result = gt_warp_register(warp, op->d);
+    gt_lane_values spare;
     for (gt_mask rest = active; rest; rest &= ~access.lanes) {
-        if (!gt_addressing_resolve(warp, op, rest, &access)) {
+        if (!resolve(warp, op, rest, &access, size, false)) {
             if (!(access.lanes = gt_addressing_reject(warp, op, rest)))
                 return false;
             continue;
         }
         bool is_direct = access.lanes == (op->may_clobber ? active : warp->live);
-        gt_transfer_read(&access, access.host, size, is_direct ? result : &spare);
+        gt_transfer_read(&access, access.host, size,
+                         is_direct ? gt_warp_register(warp, op->d) : &spare);
         if (!is_direct)
             gt_warp_set(warp, op, &spare, access.lanes);
     }
@@ -46,10 +52,9 @@ static inline __attribute__((always_inline)) bool load(gt_warp *warp, const gt_o
 static inline __attribute__((always_inline)) bool store(gt_warp *warp, const gt_op *op,
                                                         gt_mask active, unsigned size) {
     gt_access access;
-    const gt_lane_values *values = gt_warp_register(warp, op->b);
     for (gt_mask rest = active; rest; rest &= ~access.lanes) {
-        if (gt_addressing_resolve(warp, op, rest, &access))
-            gt_transfer_write(&access, access.host, size, values);
+        if (resolve(warp, op, rest, &access, size, true))
+            gt_transfer_write(&access, access.host, size, gt_warp_register(warp, op->b));
         else if (!(access.lanes = gt_addressing_reject(warp, op, rest)))
             return false;
     }

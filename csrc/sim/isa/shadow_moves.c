@@ -4,20 +4,10 @@
 #include "sim/shadow/memory_shadow.h"
 #include "sim/shadow/register_shadow.h"
 
-/* The shadow of `access->host`, or NULL if that memory has no unset bits. */
-static char *find_shadow(const gt_warp *warp, const gt_access *access) {
-    const gt_region *region = access->region;
-    if (!region)
-        return (char *)warp->local_unset;
-    if (region->kind == GT_REGION_SHARED)
-        return access->owner->shared_unset + region->offset;
-    return region->unset ? region->unset + access->origin : NULL;
-}
-
 static char *make_shadow(gt_warp *warp, const gt_access *access) {
     if (!gt_shadow_make(warp->memory, access->region, false))
         gt_warp_fail(warp, access->op, access->lanes, GT_FAULT_MEMORY, GT_SHADOW_PURPOSE);
-    return find_shadow(warp, access);
+    return gt_transfer_shadow(warp, access);
 }
 
 static void set_result(gt_warp *warp, const gt_op *op, const gt_lane_values *bits, gt_mask lanes) {
@@ -29,15 +19,21 @@ static void set_result(gt_warp *warp, const gt_op *op, const gt_lane_values *bit
 static gt_mask fetch(const gt_warp *warp, gt_register r, unsigned size, gt_mask lanes,
                      gt_lane_values *bits) {
     lanes &= gt_unset_lanes(gt_unset_masks(warp->frame), r);
-    const gt_lane_values *shadow = lanes ? gt_unset_shadow(warp, r) : NULL;
-    memset(bits, 0, size == 8 ? sizeof bits->longs : sizeof bits->words);
-    GT_EACH_ACTIVE (lane, lanes) {
-        if (size == 8)
-            bits->longs[lane] = shadow->longs[lane];
-        else
-            bits->words[lane] = shadow->words[lane] & UINT32_MAX >> (32 - 8 * size);
+    if (!lanes) {
+        GT_EACH_LANE (lane)
+            bits->longs[lane] = 0;
+        return 0;
     }
-    return lanes ? gt_lanes_nonzero(bits, size) : 0;
+    const gt_lane_values *shadow = gt_unset_shadow(warp, r);
+    if (size == 8)
+        GT_EACH_LANE (lane)
+            bits->longs[lane] =
+                shadow->longs[lane] & (uint64_t)(int32_t)gt_lanes_spread(lanes, lane);
+    else
+        GT_EACH_LANE (lane)
+            bits->words[lane] =
+                shadow->words[lane] & gt_lanes_spread(lanes, lane) & UINT32_MAX >> (32 - 8 * size);
+    return gt_lanes_nonzero(bits, size);
 }
 
 static void notify_store(gt_warp *warp, const gt_access *access, gt_mask lanes) {
@@ -47,7 +43,7 @@ static void notify_store(gt_warp *warp, const gt_access *access, gt_mask lanes) 
 
 static inline __attribute__((always_inline)) void track_move(gt_warp *warp, const gt_access *access,
                                                              unsigned size) {
-    char *shadow = find_shadow(warp, access);
+    char *shadow = gt_transfer_shadow(warp, access);
     gt_lane_values bits;
     if (access->op->memop.mode == GT_READ) {
         if (shadow) {
@@ -78,11 +74,15 @@ static uint64_t combine_bits(const gt_warp *warp, const gt_access *access, unsig
 static void track_update(gt_warp *warp, const gt_access *access) {
     const gt_op *op = access->op;
     unsigned size = op->memop.size;
+    const gt_mask *masks = gt_unset_masks(warp->frame);
+    char *shadow = gt_transfer_shadow(warp, access);
+    if (!((gt_unset_lanes(masks, op->b) | gt_unset_lanes(masks, op->c)) & access->lanes) &&
+        (!shadow || gt_transfer_is_zero(access, shadow, size)))
+        return;
     gt_lane_values b, c, found;
     gt_mask unset_operands =
         fetch(warp, op->b, size, access->lanes, &b) | fetch(warp, op->c, size, access->lanes, &c);
     gt_mask read = 0, written = 0;
-    char *shadow = find_shadow(warp, access);
     if (!shadow && (!unset_operands || !(shadow = make_shadow(warp, access))))
         return;
     GT_EACH_ACTIVE (lane, access->lanes) {
@@ -119,7 +119,7 @@ static void track_swap(gt_warp *warp, const gt_access *access) {
     unsigned lane = gt_first_lane(access->lanes);
     gt_lane_values new, found;
     gt_mask unset = fetch(warp, op->c, 4, access->lanes, &new);
-    char *shadow = find_shadow(warp, access);
+    char *shadow = gt_transfer_shadow(warp, access);
     if (!shadow && (!unset || !(shadow = make_shadow(warp, access))))
         return;
     memcpy(&found.words[lane], shadow + access->offsets[lane], 4);
@@ -131,12 +131,8 @@ static void track_swap(gt_warp *warp, const gt_access *access) {
     }
 }
 
-bool GT_ISA(observe_access)(gt_warp *warp, const gt_access *access) {
+void GT_ISA(move_shadows)(gt_warp *warp, const gt_access *access) {
     unsigned size = access->op->memop.size;
-    if (access->region && !gt_observers_allow(warp->observers, warp, access))
-        return false;
-    if (!GT_IS_OBSERVED(warp->observers, use_unset))
-        return true;
     if (access->op->memop.mode == GT_UPDATE)
         (access->op->flow == GT_FLOW_MOVE ? track_swap : track_update)(warp, access);
     else if (size == 4)
@@ -145,5 +141,12 @@ bool GT_ISA(observe_access)(gt_warp *warp, const gt_access *access) {
         track_move(warp, access, 8);
     else
         track_move(warp, access, size);
+}
+
+bool GT_ISA(observe_access)(gt_warp *warp, const gt_access *access) {
+    if (access->region && !gt_observers_allow(warp->observers, warp, access))
+        return false;
+    if (GT_IS_OBSERVED(warp->observers, use_unset))
+        GT_ISA(move_shadows)(warp, access);
     return true;
 }

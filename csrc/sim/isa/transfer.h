@@ -33,50 +33,82 @@ static inline char *local_byte(const gt_access *access, char *host, unsigned lan
     return host + (size_t)(offset / 4) * 4 * GT_LANES + (size_t)4 * lane + offset % 4;
 }
 
-#ifdef GT_ISA_AVX2
-/* If all eight lanes read within 32 bytes of the first one's address, one load and a permutation
- * replace the gather. That covers consecutive words, and a broadcast of one word. */
-static inline __m256i gather_eight(const char *host, __m256i offsets) {
-    __m128i low = _mm256_castsi256_si128(offsets);
-    __m256i distances = _mm256_sub_epi32(offsets, _mm256_broadcastd_epi32(low));
-    if (__builtin_expect(!_mm256_testz_si256(distances, _mm256_set1_epi32(~31)), 0))
-        return _mm256_i32gather_epi32((const int *)host, offsets, 1);
-    __m256i near = _mm256_loadu_si256((const __m256i *)(host + (uint32_t)_mm_cvtsi128_si32(low)));
-    return _mm256_permutevar8x32_epi32(near, _mm256_srli_epi32(distances, 2));
+static inline __attribute__((always_inline)) uint64_t element_at(const char *bytes, unsigned size) {
+    uint64_t wide;
+    uint32_t word;
+    uint16_t half;
+    return size == 8   ? *(uint64_t *)memcpy(&wide, bytes, 8)
+           : size == 4 ? *(uint32_t *)memcpy(&word, bytes, 4)
+           : size == 2 ? *(uint16_t *)memcpy(&half, bytes, 2)
+                       : *(const uint8_t *)bytes;
 }
-#endif
 
-static inline void gather_words(const char *host, const void *offsets, uint32_t *words) {
+/* The bytes of eight lanes. memcpy would split the vectors, which delays a later load of one. */
+typedef uint64_t gt_unaligned_vector __attribute__((vector_size(32), aligned(1)));
+static inline void copy_run(char *to, const char *from, unsigned size) {
+    for (unsigned i = 0; i < size / 4; i++)
+        ((gt_unaligned_vector *)to)[i] = ((const gt_unaligned_vector *)from)[i];
+}
+
+/* Separate loads are quicker than a gather instruction on most processors. */
+static inline __attribute__((always_inline)) void
+read_scattered(const char *host, const uint32_t *offsets, unsigned size, void *values) {
+#define AT(lane) element_at(host + offsets[lane], size)
+    typedef uint32_t eight __attribute__((vector_size(32)));
+    typedef uint64_t four __attribute__((vector_size(32)));
+    if (size == 8)
+        for (unsigned i = 0; i < GT_LANES; i += 4)
+            ((four *)values)[i / 4] = (four){AT(i), AT(i + 1), AT(i + 2), AT(i + 3)};
+    else
+        for (unsigned i = 0; i < GT_LANES; i += 8)
+            ((eight *)values)[i / 8] = (eight){AT(i),     AT(i + 1), AT(i + 2), AT(i + 3),
+                                               AT(i + 4), AT(i + 5), AT(i + 6), AT(i + 7)};
+#undef AT
+}
+
+/* If each group of eight lanes reads within 32 bytes of its first lane's address, one load and a
+ * permutation serve it. That covers consecutive words, and a broadcast of one word. */
+static inline __attribute__((always_inline)) void
+gather_words(const char *host, const uint32_t *offsets, uint32_t *words) {
 #ifdef GT_ISA_AVX2
+    __m256i distances[4], far = _mm256_setzero_si256();
 #pragma GCC unroll 4
-    for (unsigned i = 0; i < 4; i++)
-        ((__m256i *)words)[i] = gather_eight(host, ((const __m256i *)offsets)[i]);
-#else
-    for (unsigned lane = 0; lane < GT_LANES; lane++)
-        memcpy(&words[lane], host + ((const uint32_t *)offsets)[lane], 4);
+    for (size_t i = 0; i < 4; i++)
+        far |= distances[i] =
+            _mm256_sub_epi32(((const __m256i *)offsets)[i], _mm256_set1_epi32((int)offsets[8 * i]));
+    if (_mm256_testz_si256(far, _mm256_set1_epi32(~31))) {
+#pragma GCC unroll 4
+        for (size_t i = 0; i < 4; i++)
+            ((__m256i *)words)[i] = _mm256_permutevar8x32_epi32(
+                _mm256_loadu_si256((const __m256i *)(host + offsets[8 * i])),
+                _mm256_srli_epi32(distances[i], 2));
+        return;
+    }
 #endif
+    read_scattered(host, offsets, 4, words);
 }
 
-static inline void read_region(const gt_access *access, char *host, unsigned size,
-                               gt_lane_values *values) {
-    if (size == 4 && !access->region->lacks_slack) {
-        gather_words(host, access->offsets, values->words);
-    } else if (size == 8 && is_regular(access, 8)) {
-        const uint64_t *row = (const uint64_t *)(host + access->offsets[0]);
-        GT_EACH_LANE (lane)
-            values->longs[lane] = row[lane];
-    } else {
-        for (unsigned lane = 0; lane < GT_LANES; lane++) {
-            const void *bytes = host + access->offsets[lane];
-            if (size == 8)
-                values->longs[lane] = *(const uint64_t *)bytes;
-            else if (size == 4)
-                memcpy(&values->words[lane], bytes, 4);
+static inline __attribute__((always_inline)) void
+read_region(const gt_access *access, char *host, unsigned size, gt_lane_values *values) {
+#ifdef GT_ISA_AVX2
+    if (access->run) {
+#pragma GCC unroll 4
+        for (size_t first = 0; first < GT_LANES; first += GT_SHORTEST_RUN) {
+            const char *bytes = host + access->offsets[first];
+            if (size >= 4)
+                copy_run((char *)values + first * size, bytes, size);
             else
-                values->words[lane] =
-                    size == 2 ? *(const uint16_t *)bytes : *(const uint8_t *)bytes;
+                *(__m256i *)&values->words[first] =
+                    size == 2 ? _mm256_cvtepu16_epi32(_mm_loadu_si128((const void *)bytes))
+                              : _mm256_cvtepu8_epi32(_mm_loadl_epi64((const void *)bytes));
         }
+        return;
     }
+#endif
+    if (size == 4 && !access->region->lacks_slack)
+        gather_words(host, access->offsets, values->words);
+    else
+        read_scattered(host, access->offsets, size, values);
 }
 
 static inline void read_local(const gt_access *access, char *host, unsigned size,
@@ -103,20 +135,21 @@ static inline void read_local(const gt_access *access, char *host, unsigned size
     }
 }
 
-static inline void write_region(const gt_access *access, char *host, unsigned size,
-                                const gt_lane_values *values) {
-    if (size >= 4 && access->lanes == GT_ALL_LANES && is_regular(access, size)) {
-        uint32_t *row = (uint32_t *)(host + access->offsets[0]);
-        GT_EACH_LANE (lane)
-            row[lane] = values->words[lane];
-        if (size == 8)
-            GT_EACH_LANE (lane)
-                row[GT_LANES + lane] = ((const uint32_t *)values)[GT_LANES + lane];
-        return;
+static inline __attribute__((always_inline)) void
+write_region(const gt_access *access, char *host, unsigned size, const gt_lane_values *values) {
+    size_t step = size == 8 ? 8 : 4;
+    if (access->run && size >= 4) {
+#pragma GCC unroll 4
+        for (size_t first = 0; first < GT_LANES; first += GT_SHORTEST_RUN)
+            copy_run(host + access->offsets[first], (const char *)values + first * size, size);
+    } else if (access->lanes == GT_ALL_LANES) {
+#pragma GCC unroll 8
+        for (size_t lane = 0; lane < GT_LANES; lane++)
+            memcpy(host + access->offsets[lane], (const char *)values + lane * step, size);
+    } else {
+        GT_EACH_ACTIVE (lane, access->lanes)
+            memcpy(host + access->offsets[lane], (const char *)values + lane * step, size);
     }
-    GT_EACH_ACTIVE (lane, access->lanes)
-        memcpy(host + access->offsets[lane],
-               size == 8 ? (const void *)&values->longs[lane] : &values->words[lane], size);
 }
 
 static inline void write_local(const gt_access *access, char *host, unsigned size,
@@ -143,6 +176,46 @@ static inline void write_local(const gt_access *access, char *host, unsigned siz
         if (size == 8)
             memcpy(bytes + (size_t)4 * GT_LANES, value + 4, 4);
     }
+}
+
+/* The shadow of `access->host`, or NULL if that memory has no unset bits. */
+static inline char *gt_transfer_shadow(const gt_warp *warp, const gt_access *access) {
+    const gt_region *region = access->region;
+    if (!region)
+        return (char *)warp->local_unset;
+    if (region->kind == GT_REGION_SHARED)
+        return access->owner->shared_unset + region->offset;
+    return region->unset ? region->unset + access->origin : NULL;
+}
+
+/* Whether all the bytes are zero. The access must be to a region. */
+static inline __attribute__((always_inline)) bool
+gt_transfer_is_zero(const gt_access *access, const char *host, unsigned size) {
+    uint64_t any = 0;
+    if (access->run) {
+        gt_unaligned_vector pieces = {0};
+#pragma GCC unroll 4
+        for (unsigned lane = 0; lane < GT_LANES; lane += GT_SHORTEST_RUN) {
+            const char *bytes = host + access->offsets[lane];
+            for (size_t i = 0; i < size / 4; i++)
+                pieces |= ((const gt_unaligned_vector *)bytes)[i];
+            if (size < 4)
+                any |= element_at(bytes, 8) | element_at(bytes + 8 * (size_t)(size - 1), 8);
+        }
+        return !(any | pieces[0] | pieces[1] | pieces[2] | pieces[3]);
+    }
+#ifdef GT_ISA_AVX2
+    if (size == 4) {
+        __m256i words[4];
+        gather_words(host, access->offsets, (uint32_t *)words);
+        words[0] |= words[1] | words[2] | words[3];
+        return _mm256_testz_si256(words[0], words[0]);
+    }
+#endif
+#pragma GCC unroll 8
+    for (unsigned lane = 0; lane < GT_LANES; lane++)
+        any |= element_at(host + access->offsets[lane], size);
+    return !any;
 }
 
 /* Sets every lane. */

@@ -1,0 +1,175 @@
+/* A list of the accesses that whole warps have made to one region, in the order in which they ran.
+ * An entry has all that is needed to put the access in the shadow cells later. It takes 24 bytes if
+ * its lanes lie as those of a recent entry do, which is usual. With a predictor, a series of
+ * entries that continue a regular course takes 8 bytes in all.
+ *
+ * Start from `{0}`, and end with gt_access_log_free. */
+#pragma once
+
+#include "check/race/access_record.h"
+#include "check/race/access_sites.h"
+
+/* The epochs of the latest barriers that a warp has passed; see gt_hb_block. */
+typedef struct {
+    uint32_t block, warp, exchange;
+    uint32_t padding;
+} gt_passed_barriers;
+
+/* Flags in an entry's `record`, whose own flags are clear. */
+#define GT_LOGGED_BARRIERS GT_ACCESS_RECORD_STALE
+#define GT_LOGGED_CHANGES GT_CELL_CONTINUES
+
+/* It is followed by its pattern, if no earlier entry has that. Then come its gt_passed_barriers and
+ * the bits that each lane changed, if it has those flags. */
+typedef struct {
+    uint64_t record;         /* that lane 0 would leave */
+    const uint32_t *pattern; /* each lane's offset minus `first`, modulo 2^32 */
+    uint32_t first;
+    gt_mask lanes;
+} gt_logged_access;
+
+enum {
+    GT_LOG_PATTERN_BYTES = GT_LANES * sizeof(uint32_t),
+    GT_LOG_LONGEST_ENTRY = sizeof(gt_logged_access) + GT_LOG_PATTERN_BYTES +
+                           sizeof(gt_passed_barriers) + GT_LANES * sizeof(uint64_t),
+    GT_LOG_PATTERNS = 8,
+    GT_LOG_PREDICTED_SITES = 32,
+    GT_LOG_MAX_REPEATS = (1 << GT_ACCESS_RECORD_TAG_BITS) - 1, /* less than any record */
+};
+
+/* It expects the op sites to come in the same order as last time, and each site's thread, epoch and
+ * offset to advance by the same steps. Start from `{0}`. */
+typedef struct {
+    struct gt_predicted_site {
+        gt_logged_access latest;
+        uint64_t record_step;
+        uint32_t first_step, successor;
+    } sites[GT_LOG_PREDICTED_SITES];
+    uint32_t latest; /* of those */
+} gt_log_predictor;
+
+typedef struct gt_log_page {
+    struct gt_log_page *next;
+    char *end, *limit; /* of its entries, and of itself */
+    char entries[];
+} gt_log_page;
+
+typedef struct {
+    gt_log_page *first, *last;                 /* any after `last` are spare */
+    const uint32_t *patterns[GT_LOG_PATTERNS]; /* the latest for each op site, by its number */
+    const uint32_t *latest_pattern;            /* NULL if the log is empty */
+    gt_log_predictor *predictor;               /* may be NULL; the log frees it */
+    uint64_t *repeats; /* the count of predicted entries with which the log ends, or NULL */
+    size_t bytes;      /* of all its pages */
+} gt_access_log;
+
+/* Moves on to a spare page. If there is none, it adds one, provided that it `may_grow` and that
+ * there is memory. */
+bool gt_access_log_turn_page(gt_access_log *log, bool may_grow);
+/* Keeps the pages. The log must have no predictor. */
+void gt_access_log_clear(gt_access_log *log);
+void gt_access_log_free(gt_access_log *log);
+
+static inline bool gt_access_log_has_room(const gt_access_log *log) {
+    return log->last && log->last->limit - log->last->end >= GT_LOG_LONGEST_ENTRY;
+}
+
+static inline uint32_t gt_logged_offset(const gt_logged_access *entry, unsigned lane) {
+    return entry->first + entry->pattern[lane];
+}
+
+/* Where the parts that follow the pattern start. */
+static inline char *gt_logged_rest(const gt_logged_access *entry) {
+    char *after = (char *)(entry + 1);
+    return after + ((const char *)entry->pattern == after ? GT_LOG_PATTERN_BYTES : 0);
+}
+
+/* The changes are GT_LONGS if the access has 8 bytes, and else GT_WORDS. */
+static inline char *gt_logged_changes(const gt_logged_access *entry) {
+    return gt_logged_rest(entry) +
+           (entry->record & GT_LOGGED_BARRIERS ? sizeof(gt_passed_barriers) : 0);
+}
+
+static inline char *gt_logged_end(const gt_logged_access *entry, unsigned size) {
+    return gt_logged_changes(entry) +
+           (entry->record & GT_LOGGED_CHANGES ? GT_LANES * (size == 8 ? 8 : 4) : 0);
+}
+
+static inline unsigned gt_logged_size(const gt_logged_access *entry, const gt_access_sites *sites) {
+    return sites->sites.items[gt_access_record_tag(entry->record) / 2].point.op->memop.size;
+}
+
+static inline bool gt_access_follows_pattern(const gt_access *access, const uint32_t *pattern) {
+    if (!pattern || pattern[1] != access->offsets[1] - access->offsets[0])
+        return false;
+    uint32_t differences = 0;
+#pragma GCC unroll 8
+    for (unsigned lane = 0; lane < GT_LANES; lane++)
+        differences |= (access->offsets[lane] - pattern[lane]) ^ access->offsets[0];
+    return !differences;
+}
+
+/* Writes an entry after the last, where there must be room. It is part of the log once
+ * gt_access_log_commit is called. If it is not, the log must be cleared before it gets another. */
+static inline gt_logged_access *gt_access_log_start(gt_access_log *log, const gt_access *access,
+                                                    uint64_t record) {
+    gt_logged_access *entry = (gt_logged_access *)log->last->end;
+    const uint32_t **known = &log->patterns[gt_access_record_tag(record) / 2 % GT_LOG_PATTERNS];
+    if (!gt_access_follows_pattern(access, *known)) {
+        *known = log->latest_pattern;
+        if (!gt_access_follows_pattern(access, *known)) {
+            uint32_t *restrict own = (uint32_t *)(entry + 1), first = access->offsets[0];
+#pragma GCC ivdep
+            for (unsigned lane = 0; lane < GT_LANES; lane++)
+                own[lane] = access->offsets[lane] - first;
+            *known = own;
+        }
+    }
+    *entry = (gt_logged_access){record, log->latest_pattern = *known,
+                                (uint32_t)access->origin + access->offsets[0], access->lanes};
+    return entry;
+}
+
+/* Returns whether it expected the entry. */
+static inline bool gt_log_predictor_learn(gt_log_predictor *predictor, gt_logged_access entry) {
+    uint32_t index = gt_access_record_tag(entry.record) / 2 % GT_LOG_PREDICTED_SITES;
+    struct gt_predicted_site *site = &predictor->sites[index];
+    uint32_t *successor = &predictor->sites[predictor->latest].successor;
+    uint64_t record_step = entry.record - site->latest.record;
+    uint32_t first_step = entry.first - site->latest.first;
+    bool is_expected = *successor == index && record_step == site->record_step &&
+                       first_step == site->first_step && entry.lanes == site->latest.lanes &&
+                       entry.pattern == site->latest.pattern;
+    predictor->latest = *successor = index;
+    site->latest = entry;
+    site->record_step = record_step;
+    site->first_step = first_step;
+    return is_expected;
+}
+
+static inline void gt_access_log_commit(gt_access_log *log, const gt_logged_access *entry,
+                                        unsigned size) {
+    if (!log->predictor || !gt_log_predictor_learn(log->predictor, *entry) ||
+        entry->record & (GT_LOGGED_BARRIERS | GT_LOGGED_CHANGES)) {
+        log->repeats = NULL;
+        log->last->end = gt_logged_end(entry, size);
+    } else if (log->repeats && *log->repeats < GT_LOG_MAX_REPEATS) {
+        ++*log->repeats;
+    } else {
+        *(log->repeats = (uint64_t *)log->last->end) = 1;
+        log->last->end += sizeof *log->repeats;
+    }
+}
+
+/* Start from `{log}`. If the log has a predictor, give the reader a new one too. */
+typedef struct {
+    const gt_access_log *log;
+    gt_log_predictor *predictor;
+    const gt_log_page *page;
+    const char *next;
+    uint64_t repeats;
+    gt_logged_access predicted;
+} gt_log_reader;
+
+/* The next entry, which lasts until the one after it is read, or NULL. */
+const gt_logged_access *gt_log_reader_next(gt_log_reader *reader, const gt_access_sites *sites);

@@ -1,0 +1,34 @@
+/* Most accesses are never near a race, so they need not be judged. While a filter proves that of
+ * all the accesses to a region, they are only logged. Once it cannot, the log is replayed into the
+ * shadow cells, which gives the records that they would have had. From then on each access is
+ * judged as it comes: in shared memory until the block's next barrier, and elsewhere for good. */
+#pragma once
+
+#include "check/race/deferred/filters.h"
+
+/* A region's state. Start from `{0}`, and end with gt_deferral_free. */
+typedef struct {
+    gt_access_log log;
+    bool is_judging; /* its accesses go to the cells, and the log is empty */
+    /* The rest is for shared memory, but for `global`. The first two say which block and barrier
+     * the log belongs to. */
+    uint64_t rank;
+    uint32_t barrier_epoch;
+    bool is_written;
+    bool is_filtered;        /* not while it has had only plain reads */
+    bool has_repeated_store; /* in this block; see repeated_stores.h */
+    gt_shared_filter shared;
+    gt_global_filter global;
+} gt_deferral;
+
+struct gt_races;
+struct gt_race_history;
+struct gt_block_races;
+
+/* Returns whether the access has been logged. If not, call gt_deferral_end and then judge it. */
+bool gt_deferral_add(struct gt_races *races, struct gt_block_races *block,
+                     struct gt_race_history *h, const gt_warp *warp, const gt_access *access,
+                     uint32_t tag);
+/* Brings the cells up to date. False if memory ran out. */
+bool gt_deferral_end(struct gt_races *races, struct gt_race_history *h);
+void gt_deferral_free(struct gt_races *races, gt_deferral *deferral);

@@ -1,0 +1,128 @@
+#include "check/race/deferred/filters.h"
+
+#include <stdlib.h>
+#include <sys/param.h>
+
+enum { CELLS = 64 };
+
+/* A bit for each of CELLS cells. The first two together are the classes of a cell's accesses. */
+typedef struct gt_used_cells {
+    uint64_t read, atomic;
+    uint64_t common; /* perhaps several threads have used it */
+} used_cells;
+
+typedef struct {
+    gt_global_filter *filter;
+    const gt_filtered_access *access;
+    const gt_own_accesses *own;
+    enum { UNKNOWN, REPEATS, DIFFERS } relation; /* to one of `own` */
+    gt_filter_outcome outcome;
+} addition;
+
+bool gt_global_filter_start(gt_global_filter *filter, uint64_t region_size, unsigned shift) {
+    *filter = (gt_global_filter){calloc((region_size >> shift) / CELLS + 2, sizeof(used_cells)),
+                                 .shift = shift};
+    return filter->cells;
+}
+
+static bool covers(const gt_logged_access *earlier, const gt_logged_access *entry) {
+    if (entry->lanes & ~earlier->lanes)
+        return false;
+    if (earlier->pattern == entry->pattern)
+        return earlier->first == entry->first;
+    GT_EACH_ACTIVE (lane, entry->lanes)
+        if (gt_logged_offset(earlier, lane) != gt_logged_offset(entry, lane))
+            return false;
+    return true;
+}
+
+/* Whether each lane uses only what it has used in one of the warp's latest accesses. */
+static bool repeats(addition *a) {
+    const gt_logged_access *entry = a->access->entry;
+    for (unsigned age = 1; !a->relation && age <= MIN(a->own->count, GT_OWN_ACCESSES); age++) {
+        const struct gt_own_access *old = &a->own->latest[(a->own->count - age) % GT_OWN_ACCESSES];
+        if (old->filter == a->filter && old->size >= a->access->size &&
+            (old->entry.first == entry->first || !(entry->lanes & 1)) && covers(&old->entry, entry))
+            a->relation = REPEATS;
+    }
+    a->relation = a->relation ? a->relation : DIFFERS;
+    return a->relation == REPEATS;
+}
+
+/* Some of the cells have been used before. Several of the lanes use those in `twice`. */
+__attribute__((noinline)) static void revisit(addition *a, used_cells *used, uint64_t cells,
+                                              uint64_t twice) {
+    gt_access_class class = a->access->class;
+    uint64_t seen = (used->read | used->atomic) & cells;
+    if (!twice && !(used->common & cells) && repeats(a)) {
+        if (used->atomic & cells && a->outcome)
+            a->outcome = GT_FILTER_REVISITED;
+        return;
+    }
+    uint64_t others = class == GT_CLASS_READ ? used->atomic : used->read;
+    if (class == GT_CLASS_EXCLUSIVE || others & cells || a->access->has_clocks)
+        a->outcome = GT_FILTER_FAILED;
+    used->common |= seen | twice;
+}
+
+/* Without POPCNT, the compiler would call a function for this. */
+static inline unsigned count_bits(uint64_t bits) {
+    bits -= bits >> 1 & 0x5555555555555555;
+    bits = (bits & 0x3333333333333333) + (bits >> 2 & 0x3333333333333333);
+    return ((bits + (bits >> 4)) & 0x0f0f0f0f0f0f0f0f) * 0x0101010101010101 >> 56;
+}
+
+static inline void add_cells(addition *a, uint32_t index, uint64_t cells, uint64_t twice) {
+    used_cells *used = &a->filter->cells[index];
+    uint64_t seen = (used->read | used->atomic) & cells;
+    if (seen | twice)
+        revisit(a, used, cells, twice);
+    a->filter->used_cells += count_bits(cells & ~seen);
+    used->read |= a->access->class & GT_CLASS_READ ? cells : 0;
+    used->atomic |= a->access->class & GT_CLASS_ATOMIC ? cells : 0;
+}
+
+/* Each run of lanes covers at most CELLS cells. */
+static void add_runs(addition *a, unsigned run) {
+    const gt_logged_access *entry = a->access->entry;
+    unsigned shift = a->filter->shift, length = run * a->access->size >> shift;
+    uint64_t cells = UINT64_MAX >> (CELLS - length);
+    for (unsigned lane = 0; lane < GT_LANES; lane += run) {
+        uint32_t cell = gt_logged_offset(entry, lane) >> shift;
+        add_cells(a, cell / CELLS, cells << cell % CELLS, 0);
+        if (cell % CELLS + length > CELLS)
+            add_cells(a, cell / CELLS + 1, cells >> (CELLS - cell % CELLS), 0);
+    }
+}
+
+/* An access is aligned to its size, so a lane's cells are in one word. */
+static void add_lanes(addition *a) {
+    const gt_logged_access *entry = a->access->entry;
+    unsigned shift = a->filter->shift;
+    uint64_t each = (1u << (a->access->size >> shift)) - 1, cells = 0, twice = 0;
+    uint32_t index = (gt_logged_offset(entry, gt_first_lane(entry->lanes)) >> shift) / CELLS;
+    GT_EACH_ACTIVE (lane, entry->lanes) {
+        uint32_t cell = gt_logged_offset(entry, lane) >> shift;
+        if (cell / CELLS != index) {
+            add_cells(a, index, cells, twice);
+            index = cell / CELLS;
+            cells = twice = 0;
+        }
+        twice |= cells & each << cell % CELLS;
+        cells |= each << cell % CELLS;
+    }
+    add_cells(a, index, cells, twice);
+}
+
+gt_filter_outcome gt_global_filter_add(gt_global_filter *filter, const gt_filtered_access *access,
+                                       gt_own_accesses *own, bool may_repeat) {
+    addition a = {filter, access, own, may_repeat ? UNKNOWN : DIFFERS, GT_FILTER_PASSED};
+    if (access->run)
+        add_runs(&a, MIN(access->run, CELLS / (access->size >> filter->shift)));
+    else
+        add_lanes(&a);
+    if (a.relation != REPEATS)
+        own->latest[own->count++ % GT_OWN_ACCESSES] =
+            (struct gt_own_access){filter, *access->entry, access->size};
+    return a.outcome;
+}
