@@ -309,6 +309,21 @@ def on_threads(own_workers, monkeypatch):
 
 
 @pytest.fixture
+def with_and_without_specializing(cpu, own_workers, monkeypatch):
+    """Makes a call on a usual cpu worker, and on one that runs -G code as it is."""
+
+    def run(call):
+        outcomes = []
+        for specializes in 1, 0:
+            monkeypatch.setenv("GPUTEST_CPU_SPECIALIZE", str(specializes))
+            with gputest.config(device=specializes):
+                outcomes.append(call())
+        return outcomes
+
+    return run
+
+
+@pytest.fixture
 def toolkit_from_12_8():
     if _toolkit.toolkit().description.startswith(tuple(f"CUDA 12.{n} " for n in range(8))):
         pytest.skip("it needs CUDA 12.8 or later")

@@ -314,7 +314,7 @@ static void warp_sync(gt_observer *observer, gt_warp *warp, const gt_op *op, gt_
         if (recent->absences[i].waiting & lanes)
             recent->absences[i].absent &= ~warp->sync_lanes;
     gt_mask outsiders = 0, mismatched = 0;
-    for (gt_mask alike, rest = lanes; rest; rest &= ~alike) {
+    for (gt_mask alike, rest = warp->sync_group ? 0 : lanes; rest; rest &= ~alike) {
         gt_mask named = warp->member_masks[gt_first_lane(rest)];
         alike = 0;
         for (unsigned lane = 0; lane < GT_LANES; lane++)

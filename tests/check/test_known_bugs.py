@@ -36,11 +36,17 @@ def test_the_bug_is_found(cpu, case):
     assert findings_of(case) == (findings, report), "a second run reports something else"
 
 
-def test_more_cores_find_the_same(cpu, on_threads):
-    def everything():
-        return [findings_of(case)[0] for case in BUGS if case.kind != "timeout"]
+def all_findings():
+    return [findings_of(case)[0] for case in BUGS if case.kind != "timeout"]
 
-    assert on_threads(4, everything) == on_threads(1, everything)
+
+def test_more_cores_find_the_same(cpu, on_threads):
+    assert on_threads(4, all_findings) == on_threads(1, all_findings)
+
+
+def test_specializing_changes_no_finding(with_and_without_specializing):
+    specialized, plain = with_and_without_specializing(all_findings)
+    assert specialized == plain
 
 
 @each(CASES)

@@ -231,7 +231,11 @@ typedef struct {
     gt_compute *blend[3];  /* a copy that leaves the inactive lanes unchanged */
     gt_compute *fill[3];   /* likewise, from one uint64_t */
     gt_compute *extend[3]; /* from `detail` bits; signed if it has GT_EXTEND_SIGN */
+    gt_mask (*lanes_equal_to)(const uint32_t *words, uint32_t word);
     gt_mask (*nonzero)(const void *lanes, gt_width width); /* not for GT_FLAGS */
+    /* Sets the shadow of a step's result. It is set in the active lanes that are not in `unset`. */
+    void (*propagate_unset)(gt_warp *warp, const gt_op *op, gt_mask active, gt_mask unset);
+    gt_compute *index[2]; /* GT_MEANS_INDEX, by whether `b` is signed */
     const gt_byte_moves *byte_moves;
     const gt_frame_effects *frame;
     /* These add the steps for an operand "!p", and for one in a register that is too wide. */

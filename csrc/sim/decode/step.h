@@ -30,6 +30,10 @@ typedef enum {
     GT_LONGS, /* uint64_t[32] */
 } gt_width;
 
+static inline gt_width gt_width_of_bits(unsigned bits) {
+    return bits == 1 ? GT_FLAGS : bits > 32 ? GT_LONGS : GT_WORDS;
+}
+
 /* Sets `d` from `a`, `b` and `c`. `d` may be the same register as a source of its own width, and
  * otherwise overlaps none. Only the lanes in `active` matter: the others may be skipped or
  * overwritten, and their sources hold anything, so no input may trap. */
@@ -63,6 +67,8 @@ typedef enum {
     GT_MEANS_LESS,
     GT_MEANS_INVERT,
     GT_MEANS_SELECT,
+    GT_MEANS_SHIFT, /* left, by `detail` */
+    GT_MEANS_INDEX, /* `a` plus the word `b`, extended and shifted by `detail` */
     GT_MEANS_UNTAG, /* makes a generic address a local one */
     /* Effects. */
     GT_MEANS_INVARIANT,    /* it does nothing but give a result, which a thread cannot change */

@@ -149,11 +149,12 @@ struct gt_warp {
     gt_lane_group groups[GT_LANES];
 
     /* Each lane's operands at its latest shuffle, vote or other warp sync. */
-    alignas(64) uint64_t sync_values[GT_LANES];
+    alignas(64) uint32_t sync_values[2][GT_LANES]; /* the low and the high word */
     gt_mask member_masks[GT_LANES];
     uint32_t sync_shadows[GT_LANES]; /* their shadows, for the lanes in `sync_unset_lanes` */
-    gt_mask sync_unset_lanes;
+    gt_mask sync_unset_lanes, sync_votes;
     gt_mask sync_lanes; /* those that take part in the sync that is completing */
+    gt_mask sync_group; /* the member mask, if they all have the same and are in it; else 0 */
     uint32_t thread[3][GT_LANES];
 };
 

@@ -5,22 +5,31 @@
 
 static void store_operands(gt_warp *warp, const gt_op *op, gt_mask lanes) {
     const void *value = gt_warp_register(warp, op->a);
-    gt_mask flags = *(const gt_mask *)value;
-    alignas(64) uint64_t wide[GT_LANES];
+    gt_compute *blend = warp->isa->blend[GT_WORDS];
+    alignas(64) uint32_t half[GT_LANES];
     if (op->bits[0] == 1)
-        for (unsigned lane = 0; lane < GT_LANES; lane++)
-            wide[lane] = flags >> lane & 1;
+        warp->sync_votes = (warp->sync_votes & ~lanes) | (*(const gt_mask *)value & lanes);
     else if (op->bits[0] <= 32)
-        warp->isa->extend[GT_LONGS](wide, value, value, value, 32, lanes);
-    warp->isa->blend[GT_LONGS](warp->sync_values, op->bits[0] > 32 ? value : wide, NULL, NULL, 0,
-                               lanes);
-    warp->isa->blend[GT_WORDS](warp->member_masks, gt_warp_register(warp, op->c), NULL, NULL, 0,
-                               lanes);
+        blend(warp->sync_values[0], value, NULL, NULL, 0, lanes);
+    for (unsigned i = 0; op->bits[0] > 32 && i < 2; i++) {
+        warp->isa->byte_moves->part[GT_LONGS](half, value, value, value, 32 * i, lanes);
+        blend(warp->sync_values[i], half, NULL, NULL, 0, lanes);
+    }
+    blend(warp->member_masks, gt_warp_register(warp, op->c), NULL, NULL, 0, lanes);
+}
+
+static gt_mask find_common_mask(const gt_warp *warp, const gt_op *op, gt_mask lanes) {
+    gt_mask mask = warp->member_masks[gt_first_lane(lanes)];
+    bool is_same = op->c & 1 && lanes == warp->sync_lanes; /* a constant */
+    if (!is_same && warp->sync_lanes & ~warp->isa->lanes_equal_to(warp->member_masks, mask))
+        return 0;
+    return warp->sync_lanes & ~mask ? 0 : mask;
 }
 
 /* `sync_lanes` are all the lanes that take part, whose operands have been stored. */
 static void complete_sync(gt_warp *warp, const gt_op *op, gt_mask lanes, gt_mask sync_lanes) {
     warp->sync_lanes = sync_lanes;
+    warp->sync_group = find_common_mask(warp, op, lanes);
     if (op->effect)
         op->effect(warp, op, lanes);
     if (op->effect && GT_IS_OBSERVED(warp->observers, use_unset))

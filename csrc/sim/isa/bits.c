@@ -121,8 +121,15 @@ static void decode_shift(gt_decoder *d, gt_ptx_type type, int direction) {
     bool is_fixed = gt_decode_literal(d, 2, &count) && count < gt_ptx_type_bits(type);
     gt_compute *compute = (is_fixed ? fixed : varying)[direction][width == GT_LONGS];
     gt_value a = gt_read_extended(d, 1, type), c = is_fixed ? 0 : gt_decode_read(d, 2, GT_U32);
-    gt_decode_write(d, 0, type,
-                    gt_move(d, compute, width, a, 0, c, is_fixed ? (uint32_t)count : 0));
+    gt_step step = {compute,
+                    width,
+                    a,
+                    0,
+                    c,
+                    is_fixed ? (uint32_t)count : 0,
+                    GT_FLOW_MOVE,
+                    is_fixed && direction == LEFT ? GT_MEANS_SHIFT : GT_MEANS_ANYTHING};
+    gt_decode_write(d, 0, type, gt_decode_step(d, step));
 }
 
 /* A count from 0 to 32, under .clamp or .wrap. */

@@ -35,22 +35,25 @@ GT_TEST(is_own_lane, uint32_t, a == lane)
 
 /* Reading from a lane that does not take part is undefined, and returns poison. */
 static bool shuffle(gt_warp *warp, const gt_op *op, gt_mask active) {
-    const int32_t *sources = gt_warp_register(warp, op->b);
-    alignas(64) uint32_t values[GT_LANES];
-    for (unsigned lane = 0; lane < GT_LANES; lane++) {
-        unsigned source = sources[lane] < 0 ? lane : (unsigned)sources[lane] % GT_LANES;
-        gt_mask members = (warp->sync_lanes & warp->member_masks[lane]) | 1u << lane;
-        values[lane] = members >> source & 1 ? (uint32_t)warp->sync_values[source] : GT_POISON;
+    const int32_t *given = gt_warp_register(warp, op->b);
+    alignas(64) uint32_t sources[GT_LANES], values[GT_LANES];
+    GT_EACH_LANE (lane)
+        sources[lane] = given[lane] < 0 ? lane : (unsigned)given[lane] % GT_LANES;
+    gt_lanes_permute(warp->sync_values[0], sources, values);
+    if ((warp->sync_group & warp->sync_lanes) != GT_ALL_LANES) {
+        GT_EACH_LANE (lane) {
+            gt_mask members = (warp->sync_lanes & warp->member_masks[lane]) | 1u << lane;
+            values[lane] = members >> sources[lane] & 1 ? values[lane] : GT_POISON;
+        }
     }
     gt_warp_set(warp, op, values, active);
     return true;
 }
 
-static gt_mask lanes_with(const gt_warp *warp, uint64_t value) {
-    alignas(64) int32_t same[GT_LANES];
-    GT_EACH_LANE (lane)
-        same[lane] = warp->sync_values[lane] == value ? -1 : 0;
-    return gt_lanes_collect(same);
+static gt_mask lanes_matching(const gt_warp *warp, unsigned lane, bool is_long) {
+    const uint32_t *low = warp->sync_values[0], *high = warp->sync_values[1];
+    return gt_lanes_equal_to(low, low[lane]) &
+           (is_long ? gt_lanes_equal_to(high, high[lane]) : GT_ALL_LANES);
 }
 
 /* A lane that leaves itself out of its mask is a finding. A GPU counts it all the same. */
@@ -65,7 +68,7 @@ static uint32_t reduce(const gt_warp *warp, unsigned mode, gt_mask group) {
     uint32_t sign = mode & SIGNED ? 1u << 31 : 0, total = 0;
     mode &= ~SIGNED;
     GT_EACH_ACTIVE (lane, group) {
-        uint32_t value = (uint32_t)warp->sync_values[lane];
+        uint32_t value = warp->sync_values[0][lane];
         bool wins = ((value ^ sign) < (total ^ sign)) == (mode == MIN);
         const uint32_t outcomes[] = {total + value, wins ? value : total, wins ? value : total,
                                      total & value, total | value,        total ^ value};
@@ -81,7 +84,8 @@ static uint32_t outcome(const gt_warp *warp, unsigned kind, unsigned mode, unsig
         return reduce(warp, mode, group | outsiders_of(warp, warp->member_masks[lane]));
     if (kind == ELECT)
         return group ? gt_first_lane(group) : 0;
-    gt_mask agreeing = lanes_with(warp, kind == VOTE ? 1 : warp->sync_values[lane]) & group;
+    gt_mask agreeing =
+        (kind == VOTE ? warp->sync_votes : lanes_matching(warp, lane, mode >= 2)) & group;
     if (kind == MATCH)
         return mode % 2 == ANY || agreeing == group ? agreeing : 0;
     const uint32_t votes[] = {agreeing == group, agreeing != 0, agreeing == group || !agreeing,
@@ -91,6 +95,11 @@ static uint32_t outcome(const gt_warp *warp, unsigned kind, unsigned mode, unsig
 
 static bool combine(gt_warp *warp, const gt_op *op, gt_mask active) {
     unsigned kind = op->detail % MODE, previous = GT_LANES;
+    if (kind != MATCH && warp->sync_group) {
+        gt_warp_broadcast(warp, op, outcome(warp, kind, op->detail / MODE, gt_first_lane(active)),
+                          active);
+        return true;
+    }
     alignas(64) uint32_t values[GT_LANES] = {0};
     GT_EACH_ACTIVE (lane, active) {
         bool is_same = kind != MATCH && previous < GT_LANES &&

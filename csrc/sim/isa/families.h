@@ -22,5 +22,8 @@ extern const gt_frame_effects GT_ISA(frame_effects);
 /* runtime_calls.c. Decodes a call of the device runtime. False if it has no such function. */
 bool GT_ISA(call_runtime)(gt_decoder *d, const char *name, const gt_call_layout *signature);
 
+/* shadow_steps.c */
+void GT_ISA(propagate_unset)(gt_warp *warp, const gt_op *op, gt_mask active, gt_mask unset);
+
 /* fast_paths.c */
 void GT_ISA(use_fast_paths)(gt_op *ops, const gt_cfg *cfg);

@@ -78,6 +78,34 @@ static inline gt_mask gt_lanes_collect(const int32_t lanes[GT_LANES]) {
     return mask;
 }
 
+static inline gt_mask gt_lanes_equal_to(const uint32_t *words, uint32_t word) {
+    int32_t same[GT_LANES];
+    GT_EACH_LANE (lane)
+        same[lane] = words[lane] == word ? -1 : 0;
+    return gt_lanes_collect(same);
+}
+
+/* Gives each lane the word of the lane that `sources` names. */
+static inline void gt_lanes_permute(const uint32_t *words, const uint32_t *sources,
+                                    uint32_t *result) {
+#ifdef GT_ISA_AVX2
+#pragma GCC unroll 4
+    for (unsigned i = 0; i < 4; i++) {
+        __m256i from = ((const __m256i *)sources)[i];
+        __m256 odd = _mm256_castsi256_ps(_mm256_slli_epi32(from, 28)), halves[2];
+        for (size_t half = 0; half < 2; half++)
+            halves[half] = _mm256_blendv_ps(
+                _mm256_permutevar8x32_ps(((const __m256 *)words)[2 * half], from),
+                _mm256_permutevar8x32_ps(((const __m256 *)words)[2 * half + 1], from), odd);
+        ((__m256 *)result)[i] = _mm256_blendv_ps(halves[0], halves[1],
+                                                 _mm256_castsi256_ps(_mm256_slli_epi32(from, 27)));
+    }
+#else
+    for (unsigned lane = 0; lane < GT_LANES; lane++)
+        result[lane] = words[sources[lane]];
+#endif
+}
+
 /* All ones if the lane is in the mask, and else 0. It vectorises inside GT_EACH_LANE. */
 static inline uint32_t gt_lanes_spread(gt_mask mask, unsigned lane) {
 #define GT_FOUR_BITS(n) 1u << (n), 2u << (n), 4u << (n), 8u << (n)

@@ -46,6 +46,9 @@ GT_MAP(extend_to_word, uint32_t, uint32_t, uint32_t, uint32_t, extended(a, detai
 GT_MAP(widen_signed, int64_t, int32_t, uint32_t, uint32_t, a)
 GT_MAP(widen_unsigned, uint64_t, uint32_t, uint32_t, uint32_t, a)
 
+GT_MAP(add_unsigned_index, uint64_t, uint64_t, uint32_t, uint32_t, a + ((uint64_t)b << detail))
+GT_MAP(add_signed_index, uint64_t, uint64_t, int32_t, uint32_t, a + ((uint64_t)b << detail))
+
 GT_COMPUTE(extend_to_long) {
     uint32_t words[GT_LANES];
     if (detail % GT_EXTEND_SIGN < 32) {
@@ -71,7 +74,10 @@ const gt_isa GT_ISA(table) = {
     .blend = {blend_flags, blend_words, blend_longs},
     .fill = {fill_flags, fill_words, fill_longs},
     .extend = {NULL, extend_to_word, extend_to_long},
+    .lanes_equal_to = gt_lanes_equal_to,
     .nonzero = nonzero,
+    .propagate_unset = GT_ISA(propagate_unset),
+    .index = {add_unsigned_index, add_signed_index},
     .byte_moves = &GT_ISA(byte_moves),
     .frame = &GT_ISA(frame_effects),
     .invert = GT_ISA(invert),

@@ -10,18 +10,11 @@ bool gt_declaration_unset_memory(gt_warp *warp, const gt_op *op, gt_mask active)
     uint64_t address = gt_resolve_own_address(warp, op, gt_first_lane(active));
     uint32_t bytes = (uint32_t)gt_warp_lane(warp, op->b, 4, gt_first_lane(active));
     gt_resolved_range range = gt_resolve_find(warp, GT_SPACE_GENERIC, address);
-    if (!warp->local_unset || range.region || !gt_resolve_holds(range, address, bytes))
+    if (range.region || !gt_resolve_holds(range, address, bytes))
         return true;
-    const uint64_t unset = UINT64_MAX;
-    uint32_t start = range.first + (uint32_t)(address - range.start), end = start + bytes;
-    for (uint32_t byte = start, size; byte < end; byte += size) {
-        size = byte % 4 || end - byte < 4 ? 1 : 4;
-        if (size == 4)
-            warp->isa->fill[GT_WORDS](warp->local_unset[byte / 4], &unset, NULL, NULL, 0, active);
-        GT_EACH_ACTIVE (lane, size == 1 ? active : 0)
-            warp->local_unset[byte / 4][lane] |= 0xffu << 8 * (byte % 4);
-    }
-    return true;
+    const gt_op poison = {.offset = range.first + (uint32_t)(address - range.start),
+                          .detail = bytes};
+    return warp->isa->frame->poison(warp, &poison, active);
 }
 
 void gt_declaration_decode(gt_decoder *d, gt_ptx_type type, int variant) {

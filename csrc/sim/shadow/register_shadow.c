@@ -1,19 +1,10 @@
 #include "sim/shadow/register_shadow.h"
 
+#include "base/poison.h"
 #include "sim/decode/operand_list.h"
 #include "sim/memory/resolve.h"
 
 #include <string.h>
-
-typedef union {
-    alignas(64) uint64_t longs[GT_LANES];
-    uint32_t words[GT_LANES];
-    gt_mask flags;
-} any_register;
-
-static gt_width width_of(unsigned bits) {
-    return bits == 1 ? GT_FLAGS : bits > 32 ? GT_LONGS : GT_WORDS;
-}
 
 static uint64_t in_every_byte(uint8_t tag) {
     return tag * 0x0101010101010101u;
@@ -21,24 +12,18 @@ static uint64_t in_every_byte(uint8_t tag) {
 
 /* One lane's shadow, without the bytes beyond the register's type. */
 static uint64_t shadow_of(const gt_warp *warp, gt_register r, unsigned bits, unsigned lane) {
-    return gt_unset_get(warp, r, width_of(bits), lane) & UINT64_MAX >> (bits < 8 ? 56 : 64 - bits);
-}
-
-/* Copies a source's unset bits, and adds its lanes' tags to `tags`. */
-static void fetch(const gt_warp *warp, gt_register r, unsigned bits, gt_mask active,
-                  any_register *copy, uint8_t tags[GT_LANES]) {
-    const gt_unset_origins *origins = gt_origins_of(warp);
-    memset(copy, 0, sizeof *copy);
-    GT_EACH_ACTIVE (lane, gt_unset_lanes(gt_unset_masks(warp->frame), r) & active) {
-        uint64_t shadow = shadow_of(warp, r, bits, lane);
-        gt_lane_set(copy, width_of(bits), lane,
-                    origins->count ? gt_origins_untag(origins, shadow, &tags[lane]) : shadow);
-    }
+    return gt_unset_get(warp, r, gt_width_of_bits(bits), lane) &
+           UINT64_MAX >> (bits < 8 ? 56 : 64 - bits);
 }
 
 void gt_unset_fill(gt_warp *warp, const gt_op *op, uint8_t tag, gt_mask lanes) {
     GT_EACH_ACTIVE (lane, lanes)
         gt_unset_set(warp, op->d, op->width, lane, in_every_byte(tag));
+}
+
+void gt_unset_skip(gt_warp *warp, const gt_op *op, uint8_t tag, gt_mask lanes) {
+    gt_warp_broadcast(warp, op, GT_POISON * 0x100000001u, lanes);
+    gt_unset_fill(warp, op, tag, lanes);
 }
 
 void gt_unset_fill_results(gt_warp *warp, const gt_frame *frame, const gt_call_layout *signature,
@@ -67,109 +52,6 @@ void gt_unset_return(gt_warp *warp, gt_mask lanes) {
     }
 }
 
-/* `moved` is the result of applying a GT_FLOW_MOVE step to the shadows. */
-static uint64_t result_shadow(const gt_warp *warp, const gt_op *op, const any_register shadows[3],
-                              const any_register *moved, unsigned lane) {
-    uint64_t a = gt_lane_get(&shadows[0], width_of(op->bits[0]), lane);
-    uint64_t b = gt_lane_get(&shadows[1], width_of(op->bits[1]), lane);
-    uint64_t c = gt_lane_get(&shadows[2], width_of(op->bits[2]), lane);
-    switch ((gt_flow)op->flow) {
-    case GT_FLOW_MIX:
-    case GT_FLOW_QUOTIENT:
-        return a | b | c ? UINT64_MAX : 0;
-    case GT_FLOW_MOVE:
-    case GT_FLOW_BYTES:
-        return c ? UINT64_MAX : gt_lane_get(moved, op->width, lane);
-    case GT_FLOW_PRODUCT:
-        if ((!a && !gt_lane_get(gt_warp_register(warp, op->a), op->width, lane)) ||
-            (!b && !gt_lane_get(gt_warp_register(warp, op->b), op->width, lane)))
-            return c | -c;
-        return (a | b | c) | -(a | b | c);
-    case GT_FLOW_SUM:
-        return (a | b | c) | -(a | b | c);
-    case GT_FLOW_SET:
-        return 0;
-    case GT_FLOW_XOR:
-        return a | b | c;
-    case GT_FLOW_AND:
-    case GT_FLOW_OR:
-        break;
-    case GT_FLOW_NONE:
-    case GT_FLOW_LIST:
-        return UINT64_MAX;
-    }
-    uint64_t flip = op->flow == GT_FLOW_OR ? UINT64_MAX : 0;
-    /* An unset bit shows in the result unless the other operand's bit is known and decides it. */
-    uint64_t a_yields = gt_lane_get(gt_warp_register(warp, op->a), op->width, lane) ^ flip;
-    uint64_t b_yields = gt_lane_get(gt_warp_register(warp, op->b), op->width, lane) ^ flip;
-    return (a | b) & (a | a_yields) & (b | b_yields);
-}
-
-/* Arithmetic on a line that the compiler has warned about is the origin of its unset results. */
-static void blame_variable(gt_warp *warp, const gt_op *op, gt_mask unset, uint8_t tags[GT_LANES]) {
-    const gt_unset_origins *origins = gt_origins_of(warp);
-    bool computes =
-        op->flow != GT_FLOW_MOVE && op->flow != GT_FLOW_BYTES && op->flow != GT_FLOW_NONE;
-    const char *name = computes && origins->tracks_unset ? gt_folded_find_variable(op) : NULL;
-    GT_EACH_ACTIVE (lane, name ? unset : 0)
-        if (!gt_origins_blame(origins, tags[lane]))
-            tags[lane] = gt_origins_add(warp, op, 1u << lane, GT_ORIGIN_VARIABLE, name);
-}
-
-static void propagate(gt_warp *warp, const gt_op *op, gt_mask active, gt_mask unset) {
-    const gt_unset_origins *origins = gt_origins_of(warp);
-    const gt_register sources[] = {op->a, op->b, op->c};
-    any_register shadows[3], moved = {0};
-    uint8_t tags[GT_LANES];
-    memset(tags, GT_NO_TAG, sizeof tags);
-    for (int i = 0; i < 3; i++)
-        fetch(warp, sources[i], op->bits[i] ? op->bits[i] : 32, unset, &shadows[i], tags);
-    if (op->flow == GT_FLOW_MOVE || op->flow == GT_FLOW_BYTES)
-        op->compute(&moved, &shadows[0], &shadows[1], gt_warp_register(warp, op->c), op->detail,
-                    unset);
-    blame_variable(warp, op, unset, tags);
-    gt_unset_clear(gt_unset_masks(warp->frame), op->d, active);
-    GT_EACH_ACTIVE (lane, unset) {
-        uint64_t bits = result_shadow(warp, op, shadows, &moved, lane);
-        bits = op->width == GT_FLAGS ? (bits & 1) * UINT8_MAX : bits;
-        gt_unset_set(warp, op->d, op->width, lane,
-                     origins->count ? gt_origins_tag(origins, bits, tags[lane]) : bits);
-    }
-}
-
-/* Tags move with their bytes. */
-static void move_bytes(gt_warp *warp, const gt_op *op, gt_mask active, gt_mask unset) {
-    static const any_register zeros;
-    any_register shadows[2], moved;
-    const gt_register sources[] = {op->a, op->b};
-    for (int i = 0; i < 2; i++) {
-        gt_mask lanes = gt_unset_lanes(gt_unset_masks(warp->frame), sources[i]);
-        shadows[i] = zeros;
-        if (lanes)
-            warp->isa->blend[width_of(op->bits[i])](&shadows[i], gt_unset_shadow(warp, sources[i]),
-                                                    NULL, NULL, 0, lanes);
-    }
-    op->compute(&moved, &shadows[0], &shadows[1], &zeros, op->detail, unset);
-    gt_unset_clear(gt_unset_masks(warp->frame), op->d, active);
-    unset &= warp->isa->nonzero(&moved, op->width);
-    gt_unset_mark(warp, op, &moved, unset);
-}
-
-static gt_mask find_zeros(const gt_warp *warp, gt_register r, gt_width width) {
-    const any_register *values = gt_warp_register(warp, r);
-    gt_mask zeros = 0;
-    uint32_t may_have_zero = 0; /* this test is vectorised, and usually settles it */
-    if (width == GT_LONGS)
-        for (unsigned lane = 0; lane < GT_LANES; lane++)
-            may_have_zero |= (uint32_t)values->longs[lane] == 0;
-    else
-        for (unsigned lane = 0; lane < GT_LANES; lane++)
-            may_have_zero |= values->words[lane] == 0;
-    for (unsigned lane = 0; may_have_zero && lane < GT_LANES; lane++)
-        zeros |= (gt_mask) !(width == GT_LONGS ? values->longs[lane] : values->words[lane]) << lane;
-    return zeros;
-}
-
 static void prepare_step(gt_warp *warp, const gt_op *op, gt_mask active) {
     gt_mask *masks = gt_unset_masks(warp->frame), zeros = 0;
     gt_mask unset = op->flow == GT_FLOW_NONE
@@ -177,11 +59,11 @@ static void prepare_step(gt_warp *warp, const gt_op *op, gt_mask active) {
                         : active & (gt_unset_lanes(masks, op->a) | gt_unset_lanes(masks, op->b) |
                                     gt_unset_lanes(masks, op->c));
     if (op->flow == GT_FLOW_QUOTIENT && gt_origins_of(warp)->tracks_division)
-        zeros = find_zeros(warp, op->b, op->width) & active & ~gt_unset_lanes(masks, op->b);
-    if (unset && op->flow == GT_FLOW_BYTES && op->width != GT_FLAGS)
-        move_bytes(warp, op, active, unset);
-    else if (unset)
-        propagate(warp, op, active, unset & ~gt_library_find_cancelled(warp, op, active));
+        zeros = ~warp->isa->nonzero(gt_warp_register(warp, op->b), op->width) & active &
+                ~gt_unset_lanes(masks, op->b);
+    if (unset)
+        warp->isa->propagate_unset(warp, op, active,
+                                   unset & ~gt_library_find_cancelled(warp, op, active));
     else
         gt_unset_clear(masks, op->d, active);
     if (zeros)
@@ -190,7 +72,6 @@ static void prepare_step(gt_warp *warp, const gt_op *op, gt_mask active) {
 
 static void save_sync_shadows(gt_warp *warp, const gt_op *op, gt_mask active) {
     const gt_unset_origins *origins = gt_origins_of(warp);
-    warp->sync_unset_lanes &= ~active;
     GT_EACH_ACTIVE (lane, gt_unset_lanes(gt_unset_masks(warp->frame), op->a) & active) {
         uint64_t shadow = shadow_of(warp, op->a, op->bits[0], lane);
         if (op->bits[0] > 32) {
@@ -250,7 +131,7 @@ static bool use(gt_warp *warp, const gt_op *op, gt_mask lanes, uint8_t tag) {
     bool has_result = op->kind == GT_OP_EFFECT && op->d != GT_NO_REGISTER;
     if (has_result && op->memop.mode == GT_READ && op->flow != GT_FLOW_LIST &&
         (gt_library_is_running(warp, op) || loads_a_choice(warp, op, lanes, tag))) {
-        gt_unset_fill(warp, op, tag, lanes);
+        gt_unset_skip(warp, op, tag, lanes);
         return false;
     }
     GT_NOTIFY(warp->observers, use_unset, warp, op, lanes,
@@ -300,7 +181,7 @@ static uint32_t combined_shadow(const gt_warp *warp, const gt_op *op, unsigned l
     gt_mask group = warp->sync_lanes & warp->member_masks[lane],
             unset = group & warp->sync_unset_lanes;
     GT_EACH_ACTIVE (voter, op->flow == GT_FLOW_AND || op->flow == GT_FLOW_OR ? group & ~unset : 0)
-        if (warp->sync_values[voter] == (op->flow == GT_FLOW_OR))
+        if ((warp->sync_votes >> voter & 1) == (op->flow == GT_FLOW_OR))
             return 0;
     uint8_t tag = GT_NO_TAG;
     GT_EACH_ACTIVE (voter, unset)
@@ -310,6 +191,11 @@ static uint32_t combined_shadow(const gt_warp *warp, const gt_op *op, unsigned l
 }
 
 void gt_unset_finish_warp_sync(gt_warp *warp, const gt_op *op, gt_mask lanes) {
+    bool reads_only_members =
+        op->flow != GT_FLOW_MOVE || (warp->sync_group & warp->sync_lanes) == GT_ALL_LANES;
+    if (reads_only_members && !(warp->sync_unset_lanes & warp->sync_lanes) &&
+        !(gt_unset_lanes(gt_unset_masks(warp->frame), op->b) & lanes))
+        return;
     alignas(64) uint32_t bits[GT_LANES] = {0};
     uint8_t tags[GT_LANES];
     gt_mask unset_source = gt_unset_find_uses(warp, op->b, 32, lanes, tags), unset = 0;

@@ -86,6 +86,9 @@ void gt_unset_fill(gt_warp *warp, const gt_op *op, uint8_t tag, gt_mask lanes);
 void gt_unset_fill_results(gt_warp *warp, const gt_frame *frame, const gt_call_layout *signature,
                            uint8_t tag, gt_mask lanes);
 
+/* Gives an effect that the lanes do not run a result that is poison, and unset. */
+void gt_unset_skip(gt_warp *warp, const gt_op *op, uint8_t tag, gt_mask lanes);
+
 /* Returns the lanes in which a use of the register matters, and gives each one's tag. */
 gt_mask gt_unset_find_uses(const gt_warp *warp, gt_register r, unsigned bits, gt_mask active,
                            uint8_t tags[GT_LANES]);
@@ -97,9 +100,10 @@ gt_mask gt_unset_prepare(gt_warp *warp, const gt_op *op, gt_mask active);
  * execute it. For a branch, the other lanes have already moved on. */
 static inline gt_mask gt_unset_track(gt_warp *warp, gt_mask *masks, const gt_op *op,
                                      gt_mask lanes) {
-    bool is_special = op->flow >= GT_FLOW_QUOTIENT || op->kind == GT_OP_WARP_SYNC;
-    if (__builtin_expect(is_special, false))
+    if (__builtin_expect(op->flow >= GT_FLOW_QUOTIENT, false))
         return gt_unset_prepare(warp, op, lanes);
+    if (op->kind == GT_OP_WARP_SYNC)
+        warp->sync_unset_lanes &= ~lanes;
     if (__builtin_expect(!warp->frame->has_unset, true))
         return lanes;
     if (lanes & (gt_unset_lanes(masks, op->a) | gt_unset_lanes(masks, op->b) |

@@ -126,7 +126,7 @@ static void load(const trial *t, const gt_op *op, unsigned lane) {
     uint32_t offset;
     if (!find_local(warp, op, lane, &offset)) {
         t->innermost->has_load = true;
-        gt_unset_fill(warp, op, t->tag, 1u << lane);
+        gt_unset_skip(warp, op, t->tag, 1u << lane);
         return;
     }
     uint64_t value = 0, shadow = 0;
@@ -188,7 +188,7 @@ static bool run_effect(const trial *t, const gt_op *op, gt_mask lanes) {
     gt_unset_clear(gt_unset_masks(t->warp->frame), op->d, lanes);
     if (!has_operand)
         return op->effect(t->warp, op, lanes);
-    gt_unset_fill(t->warp, op, t->tag, lanes);
+    gt_unset_skip(t->warp, op, t->tag, lanes);
     return true;
 }
 

@@ -60,6 +60,7 @@ static void return_if_set(gt_specializer *s, uint32_t to, uint32_t from, uint32_
                       .c = s->activation->unset_result};
         gt_specializer_emit(s, copy, GT_KEEP_IF_USED);
         gt_values_link(s, copy.d, copy.a);
+        gt_facts(s, copy.d)->is_choice = true;
         gt_local_memory_store(s, to + at, step, copy.d);
     }
 }

@@ -34,10 +34,15 @@ static size_t register_count(const gt_specializer *s) {
     return s->activation->function->register_bytes / GT_REGISTER_UNIT;
 }
 
-static void start_stretch(gt_specializer *s, const gt_dominator *parent) {
+static const gt_dominator *add_dominator(gt_specializer *s, const gt_dominator *parent,
+                                         gt_value condition, bool holds) {
     gt_dominator *added = gt_specializer_allocate(s, sizeof *added);
-    *added = (gt_dominator){parent, parent->depth + 1};
-    s->dominator = added;
+    *added = (gt_dominator){parent, parent->depth + 1, condition, holds};
+    return added;
+}
+
+static void start_stretch(gt_specializer *s, const gt_dominator *parent) {
+    s->dominator = add_dominator(s, parent, 0, false);
 }
 
 static edge *save(gt_specializer *s) {
@@ -81,8 +86,10 @@ static void add_edge(gt_specializer *s, gt_op jump, size_t target) {
     added->jump = s->ops.count;
     *link = added;
     gt_specializer_emit(s, jump, GT_KEEP_ALWAYS);
-    s->is_reached = jump.kind == GT_OP_BRANCH;
-    start_stretch(s, s->dominator);
+    if ((s->is_reached = jump.kind == GT_OP_BRANCH)) {
+        added->dominator = add_dominator(s, s->dominator, jump.a, !jump.detail);
+        s->dominator = add_dominator(s, s->dominator, jump.a, jump.detail);
+    }
 }
 
 static void jump_to(gt_specializer *s, size_t target) {
@@ -192,6 +199,8 @@ static void join(gt_specializer *s) {
     }
     restore(s, first);
     adopt_phis(s, &list);
+    GT_EACH_ITEM (const phi, p, list)
+        gt_facts(s, p->value)->is_choice = true;
     for (edge *e = first, *next; e; e = next) {
         next = e->next;
         discard(s, e);
@@ -364,6 +373,17 @@ static void evaluate_loop(gt_specializer *s, size_t first, size_t last) {
 
 /* Branches */
 
+/* Libraries assert the same thing many times. The user's branches all stay, to be reported. */
+static const gt_dominator *find_same_test(const gt_specializer *s, const gt_op *branch,
+                                          gt_value condition) {
+    const gt_ptx_location *location = gt_op_location(branch);
+    const gt_dominator *earlier = location && location->file->is_third_party ? s->dominator : NULL;
+    for (int i = 0; earlier && i < GT_MAX_DOMINATOR_DISTANCE; i++, earlier = earlier->parent)
+        if (earlier->condition == condition)
+            return earlier;
+    return NULL;
+}
+
 /* Returns the index of the operation that comes next. */
 static size_t evaluate_branch(gt_specializer *s, const gt_op *op) {
     gt_activation *a = s->activation;
@@ -380,6 +400,9 @@ static size_t evaluate_branch(gt_specializer *s, const gt_op *op) {
         branch.a = condition->base;
         branch.detail ^= 1;
     }
+    const gt_dominator *earlier = find_same_test(s, op, branch.a);
+    if (earlier)
+        return earlier->holds != branch.detail ? target : next;
     branch.detail ^= target < next;
     gt_operations_watch_result(s, &branch);
     add_edge(s, branch, MAX(target, next));

@@ -8,13 +8,15 @@
 
 #include <sys/param.h>
 
+enum { MAX_CHOICES = 8 };
+
 static gt_local_object *object_at(const gt_specializer *s, uint32_t offset) {
     return &s->objects.items[s->object_at[offset]];
 }
 
 static void mark_unset(gt_specializer *s, uint32_t offset, uint32_t size) {
     for (uint32_t i = offset; i < offset + size; i++)
-        s->bytes[i] = 8 * s->unset;
+        s->bytes[i] = 8 * s->unset + i % 8;
 }
 
 void gt_local_memory_enter(gt_specializer *s) {
@@ -153,14 +155,42 @@ bool gt_local_memory_locate(gt_specializer *s, const gt_op *op, uint32_t size, u
     return is_valid;
 }
 
+/* Finds where the load may be, as long as `*count` stays within the limit. */
+static bool locate_choices(gt_specializer *s, gt_op load, uint32_t *offsets, unsigned *count,
+                           unsigned depth) {
+    const gt_value_facts *pointer = gt_facts(s, load.a);
+    if (!pointer->is_choice)
+        return *count < MAX_CHOICES && s->objects.items[pointer->object].is_in_scope &&
+               gt_local_memory_locate(s, &load, load.memop.size, &offsets[(*count)++]);
+    for (const gt_value_link *link = pointer->inputs; link; link = link->next) {
+        load.a = link->value;
+        if (depth == MAX_CHOICES || !locate_choices(s, load, offsets, count, depth + 1))
+            return false;
+    }
+    return true;
+}
+
+bool gt_local_memory_prepare_load(gt_specializer *s, const gt_op *op) {
+    uint32_t offsets[MAX_CHOICES];
+    unsigned count = 0;
+    if (!locate_choices(s, *op, offsets, &count, 0))
+        return false;
+    for (unsigned i = 0; i < count; i++) {
+        object_at(s, offsets[i])->is_loaded = true;
+        object_at(s, offsets[i] + op->memop.size - 1)->is_loaded = true;
+        gt_local_memory_release(s, offsets[i], op->memop.size, false);
+    }
+    return true;
+}
+
 /* Values in memory */
 
 unsigned gt_local_memory_piece(const gt_specializer *s, const gt_local_byte *bytes,
                                uint32_t offset) {
     gt_local_byte first = bytes[offset];
-    unsigned step = first != 8 * s->unset, size = 1;
+    unsigned size = 1;
     unsigned most = MIN(offset % 2 ? 1 : offset % 4 ? 2 : 8, object_at(s, offset)->end - offset);
-    while (size < most && size + first % 8 < 8 && bytes[offset + size] == first + step * size)
+    while (size < most && size + first % 8 < 8 && bytes[offset + size] == first + size)
         size++;
     return first ? 1u << (31 - __builtin_clz(size)) : 0;
 }
@@ -174,30 +204,27 @@ static gt_op byte_move(gt_compute *compute, unsigned size, gt_value a, gt_value 
                    .b = b};
 }
 
-static bool is_number(const gt_specializer *s, gt_value value) {
-    return gt_facts(s, value)->kind == GT_VALUE_CONSTANT && !gt_facts(s, value)->object;
+static gt_op poison_of(gt_specializer *s, unsigned start, unsigned size) {
+    gt_width width = size == 8 ? GT_LONGS : GT_WORDS;
+    return (gt_op){.compute = s->isa->copy[width],
+                   .width = width,
+                   .flow = GT_FLOW_NONE,
+                   .a = gt_values_constant(s, width, GT_POISON * 0x100000001u >> 8 * start)};
 }
 
 static gt_value take_part(gt_specializer *s, gt_value whole, unsigned start, unsigned size) {
     gt_width width = gt_facts(s, whole)->width;
-    if (whole == s->unset) {
-        width = size == 8 ? GT_LONGS : GT_WORDS;
-        return gt_values_compute(
-            s, (gt_op){.compute = s->isa->copy[width],
-                       .width = width,
-                       .flow = GT_FLOW_NONE,
-                       .a = gt_values_constant(s, width, GT_POISON * 0x100000001)});
-    }
-    if (size == 8 || (width == GT_WORDS && start == 0))
+    if (whole != s->unset && (size == 8 || (width == GT_WORDS && start == 0)))
         return whole;
-    if (is_number(s, whole))
+    if (gt_values_is_number(s, whole))
         return gt_values_constant(s, GT_WORDS, gt_facts(s, whole)->bits >> 8 * start);
-    gt_value part =
-        gt_values_reuse(s, byte_move(s->isa->byte_moves->part[width], size, whole, 0, start));
+    gt_value part = gt_values_reuse(
+        s, whole == s->unset ? poison_of(s, start, size)
+                             : byte_move(s->isa->byte_moves->part[width], size, whole, 0, start));
     gt_value_facts *facts = gt_facts(s, part);
     facts->whole = whole;
     facts->part_start = (uint8_t)start;
-    facts->part_size = (uint8_t)MIN(4, (width == GT_LONGS ? 8 : 4) - start);
+    facts->part_size = (uint8_t)MIN(MAX(size, 4), (width == GT_LONGS ? 8 : 4) - start);
     gt_values_link(s, part, whole);
     return part;
 }
@@ -212,7 +239,7 @@ gt_value gt_local_memory_read(gt_specializer *s, uint32_t offset, unsigned size)
         return 0;
     gt_op join =
         byte_move(s->isa->byte_moves->join[size == 8 ? GT_LONGS : GT_WORDS], size, low, high, half);
-    if (is_number(s, low) && is_number(s, high))
+    if (gt_values_is_number(s, low) && gt_values_is_number(s, high))
         return gt_values_compute(s, join);
     gt_value joined = gt_values_reuse(s, join);
     gt_values_link(s, joined, low);
@@ -225,7 +252,7 @@ void gt_local_memory_write(gt_specializer *s, uint32_t offset, unsigned size, gt
     bool is_part = facts->part_size >= size;
     gt_local_byte first = is_part ? 8 * facts->whole + facts->part_start : 8 * value;
     for (unsigned i = 0; i < size; i++)
-        s->bytes[offset + i] = first + (first == 8 * s->unset ? 0 : i);
+        s->bytes[offset + i] = first + i;
 }
 
 /* The object that an access is in. If it is in several, they all stay in memory. */

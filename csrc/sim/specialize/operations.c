@@ -28,7 +28,7 @@ gt_op gt_operations_read(gt_specializer *s, const gt_op *op) {
     gt_register *sources[] = {&read.a, &read.b, &read.c};
     for (int i = 0; i < 3; i++) {
         unsigned bits = op->bits[i];
-        gt_width width = !bits ? op->width : bits == 1 ? GT_FLAGS : bits > 32 ? GT_LONGS : GT_WORDS;
+        gt_width width = bits ? gt_width_of_bits(bits) : op->width;
         *sources[i] = read_register(s, *sources[i], width);
     }
     read.d = 0;
@@ -127,15 +127,30 @@ static bool may_reach_local_memory(const gt_specializer *s, const gt_op *op) {
            (op->memop.space == GT_SPACE_GENERIC && !is_elsewhere);
 }
 
+/* The compiler copies an empty struct, as libraries pass for a tag, from a variable of its own. */
+static bool reads_literal(const gt_specializer *s, const gt_op *load) {
+    uint64_t address = gt_facts(s, load->a)->bits + (uint64_t)load->offset;
+    const gt_region *region =
+        gt_values_is_number(s, load->a) && load->memop.space <= GT_SPACE_GLOBAL
+            ? gt_address_space_find(s->context->code->linked_ptx->memory, address)
+            : NULL;
+    return region && region->kind == GT_REGION_VARIABLE && region->address == address &&
+           region->size == 1 && load->memop.alignment == 1 && region->symbol &&
+           strchr(region->symbol, '$') && gt_op_location(load) &&
+           gt_op_location(load)->file->is_third_party;
+}
+
 static void evaluate_effect(gt_specializer *s, gt_op op) {
     if (op.memop.base == GT_BASE_FRAME)
         gt_specializer_abandon(s);
-    gt_local_memory_escape(s, op.a);
+    bool is_load = is_plain_access(&op) && op.memop.mode == GT_READ;
+    bool is_followed = is_load && gt_local_memory_prepare_load(s, &op);
+    gt_local_memory_escape(s, is_followed ? 0 : op.a);
     gt_local_memory_escape(s, op.b);
     gt_local_memory_escape(s, op.c);
     if (op.flow == GT_FLOW_LIST)
         evaluate_list(s, &op);
-    if (may_reach_local_memory(s, &op))
+    if (!is_followed && may_reach_local_memory(s, &op))
         gt_local_memory_expose(s, op.memop.mode != GT_READ);
     if (is_plain_access(&op))
         fold_offset(s, &op);
@@ -143,11 +158,11 @@ static void evaluate_effect(gt_specializer *s, gt_op op) {
         gt_operations_watch_result(s, &op);
     if (s->op->d != GT_NO_REGISTER) {
         op.d = gt_values_add(s, op.width);
-        if (is_plain_access(&op) && op.memop.mode == GT_READ)
+        if (is_load)
             gt_facts(s, op.d)->size = op.memop.size;
         write_register(s, s->op->d, op.d);
     }
-    gt_specializer_emit(s, op, GT_KEEP_ALWAYS);
+    gt_specializer_emit(s, op, is_load && reads_literal(s, &op) ? GT_KEEP_IF_USED : GT_KEEP_ALWAYS);
 }
 
 void gt_operations_evaluate(gt_specializer *s, const gt_op *op) {

@@ -28,7 +28,10 @@ typedef enum {
     GT_VALUE_UNKNOWN,
     GT_VALUE_SUM,     /* `base` plus `bits` */
     GT_VALUE_INVERSE, /* of `base` */
-    GT_VALUE_TAGGED,  /* `bits` plus the thread's tag; see decode/locals.c */
+    GT_VALUE_INDEX,   /* the word `base`, extended and shifted left by `bits` */
+    GT_VALUE_SIGNED_INDEX,
+    GT_VALUE_CHOICE, /* of the constants `choices`, by the predicate `base` */
+    GT_VALUE_TAGGED, /* `bits` plus the thread's tag; see decode/locals.c */
     /* No operation computes these two. */
     GT_VALUE_SHARED, /* `bits` is a shared address, for rank 0 */
     GT_VALUE_CONSTANT,
@@ -46,7 +49,8 @@ typedef struct {
     /* Its low `part_size` bytes are those of `whole`, from byte `part_start`. */
     uint8_t part_start, part_size;
     bool has_escaped;
-    gt_value whole, base;
+    bool is_choice; /* it is wholly one of its `inputs`, which are all known by now */
+    gt_value whole, base, choices[2];
     /* If it is a local address, the objects that it may reach. Only a frame's base has several. */
     uint32_t object, object_count;
     uint64_t bits;
@@ -59,7 +63,7 @@ typedef struct {
     uint32_t start, end, frame_start; /* in the thread's local memory */
     bool is_in_scope;
     bool has_escaped; /* an access through an unknown address may reach it */
-    bool is_loaded;   /* by a call that is not inlined */
+    bool is_loaded;   /* by a call that is not inlined, or through one of a few addresses */
 } gt_local_object;
 
 /* What a byte of local memory holds: 8 times a gt_value, plus the number of a byte of that. It is 0
@@ -70,7 +74,12 @@ typedef uint32_t gt_local_byte;
 typedef struct gt_dominator {
     const struct gt_dominator *parent;
     size_t depth;
+    gt_value condition; /* of the branch that leads to it, or 0 */
+    bool holds;
 } gt_dominator;
+
+/* Looking only so far back for a result also keeps values from living long. */
+enum { GT_MAX_DOMINATOR_DISTANCE = 48 };
 
 /* What holds for each call of a function. */
 typedef struct {
@@ -171,6 +180,9 @@ gt_memo *gt_memo_add(gt_specializer *s, const gt_memo *key);
 static inline gt_value_facts *gt_facts(const gt_specializer *s, gt_value value) {
     return &s->values.items[value];
 }
+static inline bool gt_values_is_number(const gt_specializer *s, gt_value value) {
+    return gt_facts(s, value)->kind == GT_VALUE_CONSTANT && !gt_facts(s, value)->object;
+}
 gt_value gt_values_add(gt_specializer *s, gt_width width);
 gt_value gt_values_known(gt_specializer *s, gt_value_facts facts);
 static inline gt_value gt_values_constant(gt_specializer *s, gt_width width, uint64_t bits) {
@@ -197,6 +209,9 @@ void gt_local_memory_leave(gt_specializer *s);
 gt_value gt_local_memory_address(gt_specializer *s, uint32_t offset);
 /* False unless the access is sure to be valid, and in local memory. */
 bool gt_local_memory_locate(gt_specializer *s, const gt_op *op, uint32_t size, uint32_t *offset);
+/* For a load through one of a few known addresses, as of a reference that `min` returns. False if
+ * it is not one. Otherwise those bytes stay in memory, and nothing escapes but what they hold. */
+bool gt_local_memory_prepare_load(gt_specializer *s, const gt_op *op);
 /* These two emit no access. A read gives 0 if a byte is not known, and leaves the bytes above
  * `size` undefined. */
 gt_value gt_local_memory_read(gt_specializer *s, uint32_t offset, unsigned size);

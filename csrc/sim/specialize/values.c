@@ -24,13 +24,11 @@ gt_value gt_values_known(gt_specializer *s, gt_value_facts facts) {
 }
 
 void gt_values_link(gt_specializer *s, gt_value to, gt_value from) {
-    if (gt_facts(s, to)->has_escaped) {
+    gt_value_link *link = gt_specializer_allocate(s, sizeof *link);
+    *link = (gt_value_link){from, gt_facts(s, to)->inputs};
+    gt_facts(s, to)->inputs = link;
+    if (gt_facts(s, to)->has_escaped)
         gt_local_memory_escape(s, from);
-    } else if (!gt_facts(s, from)->has_escaped) {
-        gt_value_link *link = gt_specializer_allocate(s, sizeof *link);
-        *link = (gt_value_link){from, gt_facts(s, to)->inputs};
-        gt_facts(s, to)->inputs = link;
-    }
 }
 
 void gt_values_copy(gt_specializer *s, gt_value to, gt_value from) {
@@ -41,10 +39,8 @@ void gt_values_copy(gt_specializer *s, gt_value to, gt_value from) {
     gt_values_link(s, to, from);
 }
 
-/* Looking only so far back also keeps values from living long. */
 static bool dominates(const gt_dominator *earlier, const gt_dominator *later) {
-    enum { MAX_DISTANCE = 48 };
-    if (later->depth - earlier->depth > MAX_DISTANCE)
+    if (later->depth - earlier->depth > GT_MAX_DOMINATOR_DISTANCE)
         return false;
     while (later->depth > earlier->depth)
         later = later->parent;
@@ -224,31 +220,89 @@ static gt_value extend_word(gt_specializer *s, gt_op op) {
     facts->part_start = is_part ? source.part_start : 0;
     facts->part_size = (uint8_t)size;
     facts->size = op.detail < GT_EXTEND_SIGN && op.detail % 8 == 0 ? (uint8_t)size : 8;
+    if (source.kind == GT_VALUE_CHOICE &&
+        (gt_facts(s, source.choices[0])->bits | gt_facts(s, source.choices[1])->bits) == 1) {
+        facts->kind = GT_VALUE_CHOICE; /* a bool stays what it is */
+        facts->base = source.base;
+        memcpy(facts->choices, source.choices, sizeof source.choices);
+    }
     gt_values_link(s, result, op.a);
     return result;
+}
+
+/* An element's address takes one step, and not three. */
+static void fuse_index(const gt_specializer *s, gt_op *op) {
+    for (int i = 0; i < 2 && op->meaning == GT_MEANS_ADD; i++) {
+        const gt_value_facts *index = gt_facts(s, i ? op->a : op->b);
+        if (index->kind == GT_VALUE_INDEX || index->kind == GT_VALUE_SIGNED_INDEX)
+            *op = (gt_op){.compute = s->isa->index[index->kind == GT_VALUE_SIGNED_INDEX],
+                          .width = GT_LONGS,
+                          .flow = GT_FLOW_SUM,
+                          .meaning = GT_MEANS_INDEX,
+                          .detail = (uint32_t)index->bits,
+                          .a = i ? op->b : op->a,
+                          .b = index->base};
+    }
+}
+
+/* Notes how the result was made, if a later step may be simplified by that. */
+static void note_form(const gt_specializer *s, const gt_op *op, gt_value_facts *result) {
+    enum { MAX_SHIFT = 32 };
+    const gt_value_facts *a = gt_facts(s, op->a), *b = gt_facts(s, op->b);
+    result->base = op->a;
+    if (op->meaning == GT_MEANS_ADD && b->kind == GT_VALUE_CONSTANT) {
+        result->kind = GT_VALUE_SUM;
+        result->bits = b->bits;
+    } else if (op->meaning == GT_MEANS_INVERT) {
+        result->kind = GT_VALUE_INVERSE;
+    } else if (op->compute == s->isa->extend[GT_LONGS] && op->detail % GT_EXTEND_SIGN == 32) {
+        result->kind = op->detail & GT_EXTEND_SIGN ? GT_VALUE_SIGNED_INDEX : GT_VALUE_INDEX;
+    } else if (op->meaning == GT_MEANS_SHIFT && a->bits + op->detail < MAX_SHIFT &&
+               (a->kind == GT_VALUE_INDEX || a->kind == GT_VALUE_SIGNED_INDEX)) {
+        result->kind = a->kind;
+        result->base = a->base;
+        result->bits = a->bits + op->detail;
+    } else if (op->meaning == GT_MEANS_SELECT && gt_values_is_number(s, op->a) &&
+               gt_values_is_number(s, op->b)) {
+        result->kind = GT_VALUE_CHOICE;
+        result->base = op->c;
+        result->choices[0] = op->b;
+        result->choices[1] = op->a;
+    }
 }
 
 static gt_value emit_step(gt_specializer *s, gt_op op, bool may_simplify) {
     if (op.compute == s->isa->extend[GT_WORDS] && op.detail % GT_EXTEND_SIGN >= 8)
         return extend_word(s, op);
     follow_address(s, &op, NULL);
-    bool is_sum = may_simplify && op.meaning == GT_MEANS_ADD;
-    if (is_sum)
+    if (may_simplify && op.meaning == GT_MEANS_ADD) {
         normalize_sum(s, &op);
+        if (gt_facts(s, op.b)->kind != GT_VALUE_CONSTANT)
+            fuse_index(s, &op);
+    }
     gt_value result = gt_values_reuse(s, op);
     gt_value_facts *facts = gt_facts(s, result);
-    if (is_sum && gt_facts(s, op.b)->kind == GT_VALUE_CONSTANT) {
-        facts->kind = GT_VALUE_SUM;
-        facts->bits = gt_facts(s, op.b)->bits;
-        facts->base = op.a;
-    } else if (may_simplify && op.meaning == GT_MEANS_INVERT) {
-        facts->kind = GT_VALUE_INVERSE;
-        facts->base = op.a;
+    if (may_simplify) {
+        note_form(s, &op, facts);
     } else if (op.flow == GT_FLOW_NONE && op.width != GT_FLAGS) {
         facts->whole = s->unset;
         facts->part_size = op.width == GT_LONGS ? 8 : 4;
     }
     return result;
+}
+
+/* -G code turns a condition into 0 or 1, and tests that again. The condition itself, or 0. */
+static gt_value find_tested_condition(const gt_specializer *s, gt_op op) {
+    const gt_value_facts *tested = gt_facts(s, op.a);
+    if (op.meaning != GT_MEANS_EQUAL || tested->kind != GT_VALUE_CHOICE)
+        return 0;
+    for (unsigned holds = 0; holds < 2; holds++) {
+        gt_value_facts outcome;
+        op.a = tested->choices[holds];
+        if (!fold(s, &op, &outcome) || outcome.bits != holds)
+            return 0;
+    }
+    return tested->base;
 }
 
 gt_value gt_values_compute(gt_specializer *s, gt_op op) {
@@ -272,5 +326,6 @@ gt_value gt_values_compute(gt_specializer *s, gt_op op) {
     }
     bool may_simplify = gt_values_may_simplify(s->op);
     gt_value same = may_simplify ? find_equal_source(s, &op) : 0;
+    same = may_simplify && !same ? find_tested_condition(s, op) : same;
     return same ? same : emit_step(s, op, may_simplify);
 }

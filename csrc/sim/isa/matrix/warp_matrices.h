@@ -19,6 +19,7 @@ static inline void gt_matrices_note_exchange(gt_warp *warp, const gt_op *op) {
         return;
     warp->sync_lanes = GT_ALL_LANES;
     memset(warp->member_masks, 0xff, sizeof warp->member_masks);
+    warp->sync_group = GT_ALL_LANES;
     GT_NOTIFY(warp->observers, warp_sync, warp, op, GT_ALL_LANES);
 }
 
