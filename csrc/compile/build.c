@@ -25,6 +25,7 @@ void gt_build_release(gt_build *build) {
         gt_build_release(build->parents[0]);
         gt_build_release(build->parents[1]);
         gt_arena_free(&build->arena);
+        gt_text_free(&build->own_bundle);
         gt_text_free(&build->dependencies);
         free(build);
     }
@@ -127,10 +128,9 @@ static gt_status unpack(const gt_build_request *request, gt_build *build, const 
         output.is_linked = build->is_linked |= part.kind == GT_PART_LINKED;
     }
     if (output.ptx.count) {
-        gt_text bundle = {0};
-        gt_ptx_bundle_make(&bundle, request, artifact, !build->checks_optimised);
-        build->bundle_size = bundle.size;
-        build->bundle = gt_arena_take(&build->arena, &bundle);
+        gt_ptx_bundle_make(&build->own_bundle, request, artifact, !build->checks_optimised);
+        build->bundle = build->own_bundle.data;
+        build->bundle_size = build->own_bundle.size;
     }
     if (request->target.is_interpreted) {
         build->image = build->bundle;
@@ -140,7 +140,7 @@ static gt_status unpack(const gt_build_request *request, gt_build *build, const 
     gt_diagnostics_warn_of_host_calls(&warning, artifact);
     build->warning = gt_arena_take(&build->arena, &warning);
     gt_dependencies_copy(&build->dependencies, artifact, request->toolkit->support_folder);
-    if (build->dependencies.failed)
+    if (build->dependencies.failed || build->own_bundle.failed)
         return GT_FAIL_MEMORY(error);
     return gt_signatures_read(&build->signatures, &build->arena, &output, error);
 }

@@ -31,6 +31,7 @@ typedef struct gt_build {
     /* The rest is private. */
     gt_arena arena;
     struct gt_build *parents[2]; /* that it points into; or NULL */
+    gt_text own_bundle;
     gt_text dependencies; /* without gputest's own headers, which do not change while it runs */
     atomic_size_t references;
 } gt_build;

@@ -8,7 +8,12 @@ static bool is_digit(char c) {
 }
 
 static bool continues_name(char c) {
-    return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || is_digit(c) || c == '_' || c == '$';
+    static const bool table[256] = {['a' ... 'z'] = true,
+                                    ['A' ... 'Z'] = true,
+                                    ['0' ... '9'] = true,
+                                    ['_'] = true,
+                                    ['$'] = true};
+    return table[(unsigned char)c];
 }
 
 static const char *skip_blanks(const char *next, unsigned *line) {
@@ -71,17 +76,6 @@ gt_lexer gt_lexer_start(const char *text) {
     gt_lexer lexer = {.rest = text, .line = 1};
     gt_lexer_advance(&lexer);
     return lexer;
-}
-
-bool gt_lexer_at(const gt_lexer *lexer, const char *spelling) {
-    return lexer->token.start[0] == spelling[0] && gt_token_is(lexer->token, spelling);
-}
-
-bool gt_lexer_accept(gt_lexer *lexer, const char *spelling) {
-    bool found = gt_lexer_at(lexer, spelling);
-    if (found)
-        gt_lexer_advance(lexer);
-    return found;
 }
 
 bool gt_lexer_integer(gt_lexer *lexer, uint64_t *value) {

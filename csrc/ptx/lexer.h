@@ -36,8 +36,16 @@ gt_lexer gt_lexer_start(const char *text);
 void gt_lexer_advance(gt_lexer *lexer);
 
 /* Whether the current token is spelt so. gt_lexer_accept then steps past it. */
-bool gt_lexer_at(const gt_lexer *lexer, const char *spelling);
-bool gt_lexer_accept(gt_lexer *lexer, const char *spelling);
+static inline bool gt_lexer_at(const gt_lexer *lexer, const char *spelling) {
+    return gt_token_is(lexer->token, spelling);
+}
+
+static inline bool gt_lexer_accept(gt_lexer *lexer, const char *spelling) {
+    bool found = gt_lexer_at(lexer, spelling);
+    if (found)
+        gt_lexer_advance(lexer);
+    return found;
+}
 
 /* Steps past an integer, with its sign. False, and no step, if there is none here. */
 bool gt_lexer_integer(gt_lexer *lexer, uint64_t *value);

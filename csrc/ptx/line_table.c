@@ -1,8 +1,6 @@
 /* The line table: .file and .loc. */
 #include "ptx/parser.h"
 
-#include <inttypes.h>
-#include <stdio.h>
 #include <string.h>
 
 typedef struct {
@@ -61,13 +59,20 @@ const char *gt_ptx_file_name(const char *text, uint64_t number, gt_arena *arena)
     return NULL;
 }
 
+/* Six bits to a letter, since snprintf would take a tenth of the time to parse. */
+static char *add_to_key(char *key, uint64_t number) {
+    for (; number; number >>= 6)
+        *key++ = (char)('0' + number % 64);
+    *key = ' ';
+    return key + 1;
+}
+
 /* position = file line column */
 static gt_status parse_position(gt_ptx_parser *p, position *at) {
     if (!gt_lexer_integer(&p->lexer, &at->file) || !gt_lexer_integer(&p->lexer, &at->line) ||
         !gt_lexer_integer(&p->lexer, &at->column))
         return gt_ptx_expected(p, "a file, a line and a column");
-    snprintf(at->key, sizeof at->key, "%" PRIx64 " %" PRIx64 " %" PRIx64, at->file, at->line,
-             at->column);
+    *add_to_key(add_to_key(add_to_key(at->key, at->file), at->line), at->column) = '\0';
     return GT_OK;
 }
 

@@ -69,7 +69,8 @@ static void note_reference(gt_ptx_parser *p, bool in_call, gt_ptx_references *re
     /* The first word of "ld.param" is no reference, even if the user has a variable named ld. */
     if (lexer->token.kind != GT_TOKEN_NAME || *lexer->token.start == '%' || *lexer->rest == '.')
         return;
-    const gt_ptx_binding *found = gt_table_find(&p->names, lexer->token.start, lexer->token.size);
+    uint32_t index;
+    const gt_ptx_binding *found = gt_ptx_look_up(p, lexer->token, &index);
     if (found && found->meaning.kind == GT_OPERAND_VARIABLE)
         found->meaning.variable->is_mentioned = true;
     if (found && found->meaning.kind == GT_OPERAND_FUNCTION) {
@@ -154,6 +155,26 @@ void gt_ptx_skip_parentheses(gt_lexer *lexer) {
         depth = depth + gt_lexer_at(lexer, "(") - gt_lexer_at(lexer, ")");
 }
 
+#define KEEP(p, list)                                                                              \
+    ((list).items = (list).count ? gt_arena_duplicate((p)->arena, (list).items,                    \
+                                                      (list).count * sizeof *(list).items)         \
+                                 : NULL)
+
+static gt_status parse_body(gt_ptx_parser *p, gt_ptx_function *function) {
+    GT_TRY(gt_ptx_parse_block(p));
+    KEEP(p, function->body);
+    KEEP(p, function->labels);
+    return p->arena->failed ? GT_FAIL_MEMORY(p->error) : GT_OK;
+}
+
+static gt_status end_function(gt_ptx_parser *p, size_t mark) {
+    GT_TRY(gt_ptx_close_scope(p, mark));
+    p->scratch.failed |= p->local.failed;
+    gt_arena_free(&p->local);
+    p->locals = p->stems = (gt_table){0};
+    return GT_OK;
+}
+
 /* function = (".entry" | ".func") [attribute] parameters name parameters { tuning } (block | ";")
  */
 static gt_status parse_function(gt_ptx_parser *p, gt_ptx_function parsed) {
@@ -183,7 +204,7 @@ static gt_status parse_function(gt_ptx_parser *p, gt_ptx_function parsed) {
         status = function->is_defined
                      ? gt_ptx_expected(p, "; since the function has a body already")
                  : p->mode == GT_PTX_OUTLINE ? gt_ptx_find_references(p, &parsed.references)
-                                             : gt_ptx_parse_block(p);
+                                             : parse_body(p, &parsed);
     p->function = NULL;
     GT_TRY(status);
     if (!function->is_defined) {
@@ -192,7 +213,7 @@ static gt_status parse_function(gt_ptx_parser *p, gt_ptx_function parsed) {
         parsed.alias = function->alias;
         *function = parsed;
     }
-    return gt_ptx_close_scope(p, mark);
+    return end_function(p, mark);
 }
 
 /* alias = ".alias" name "," name ";" */
@@ -285,6 +306,7 @@ gt_status gt_ptx_parse(gt_ptx_unit *unit, gt_arena *arena, const char *text, gt_
     gt_ptx_parser p = {gt_lexer_start(text), mode, unit, arena, .error = error};
     gt_status status = parse_unit(&p);
     gt_arena_free(&p.scratch);
+    gt_arena_free(&p.local);
     gt_text_free(&p.operands);
     return status;
 }

@@ -29,8 +29,10 @@ typedef struct {
     gt_ptx_unit *unit;
     gt_arena *arena;
     gt_error *error;
-    gt_arena scratch; /* holds the tables and lists below */
-    gt_table names, stems;
+    /* These hold the tables and lists below. The second is freed after each function, and holds
+     * the names in it, and its lists while they grow. */
+    gt_arena scratch, local;
+    gt_table globals, locals, stems;
     gt_ptx_binding *newest;
     unsigned depth, nesting;
     GT_LIST(gt_ptx_forward) forwards;

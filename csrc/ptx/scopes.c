@@ -2,24 +2,25 @@
 #include "ptx/parser.h"
 
 static gt_table *table_of(gt_ptx_parser *p, const gt_ptx_binding *binding) {
-    return binding->count ? &p->stems : &p->names;
+    return binding->count ? &p->stems : p->depth ? &p->locals : &p->globals;
 }
 
 gt_status gt_ptx_bind(gt_ptx_parser *p, gt_token name, gt_ptx_binding binding) {
     gt_table *table = table_of(p, &binding);
     binding.shadowed = gt_table_find(table, name.start, name.size);
-    binding.name = gt_arena_copy(&p->scratch, name.start, name.size);
+    gt_arena *arena = p->depth ? &p->local : &p->scratch;
+    binding.name = gt_arena_copy(arena, name.start, name.size);
     binding.depth = p->depth;
     binding.older = p->newest;
-    gt_ptx_binding *kept = gt_arena_duplicate(&p->scratch, &binding, sizeof binding);
-    if (!kept || !*binding.name || !gt_table_put(table, &p->scratch, binding.name, kept))
+    gt_ptx_binding *kept = gt_arena_duplicate(arena, &binding, sizeof binding);
+    if (!kept || !*binding.name || !gt_table_put(table, arena, binding.name, kept))
         return GT_FAIL_MEMORY(p->error);
     p->newest = kept;
     return GT_OK;
 }
 
 const gt_ptx_binding *gt_ptx_look_up(const gt_ptx_parser *p, gt_token name, uint32_t *index) {
-    const gt_ptx_binding *best = gt_table_find(&p->names, name.start, name.size);
+    const gt_ptx_binding *best = gt_table_find(&p->locals, name.start, name.size);
     *index = 0;
     uint32_t number = 0;
     size_t stem = name.size;
@@ -36,7 +37,7 @@ const gt_ptx_binding *gt_ptx_look_up(const gt_ptx_parser *p, gt_token name, uint
             *index = number;
         }
     }
-    return best;
+    return best ? best : gt_table_find(&p->globals, name.start, name.size);
 }
 
 gt_status gt_ptx_refer_forward(gt_ptx_parser *p, gt_token name, const gt_ptx_label **label) {
@@ -58,7 +59,7 @@ static void resolve_forwards(gt_ptx_parser *p, size_t mark) {
     for (size_t i = mark; i < p->forwards.count; i++) {
         gt_ptx_forward forward = p->forwards.items[i];
         const gt_ptx_binding *found =
-            gt_table_find(&p->names, forward.name.start, forward.name.size);
+            gt_table_find(&p->locals, forward.name.start, forward.name.size);
         if (found && found->depth == p->depth && found->meaning.kind == GT_OPERAND_LABEL)
             *forward.label = *found->meaning.label;
         else
@@ -70,7 +71,7 @@ static void resolve_forwards(gt_ptx_parser *p, size_t mark) {
 gt_status gt_ptx_close_scope(gt_ptx_parser *p, size_t mark) {
     resolve_forwards(p, mark);
     for (; p->newest && p->newest->depth == p->depth; p->newest = p->newest->older)
-        gt_table_put(table_of(p, p->newest), &p->scratch, p->newest->name, p->newest->shadowed);
+        gt_table_put(table_of(p, p->newest), &p->local, p->newest->name, p->newest->shadowed);
     if (--p->depth > 0 || p->forwards.count == 0)
         return GT_OK;
     const gt_ptx_forward *undefined = &p->forwards.items[0];

@@ -150,7 +150,8 @@ static gt_status parse_instruction(gt_ptx_parser *p) {
     gt_lexer_advance(&p->lexer);
     GT_TRY(parse_modifiers(p, &instruction));
     GT_TRY(parse_operands(p, ";", is_call, &instruction.operands));
-    return GT_LIST_ADD(p->arena, p->function->body, instruction) ? GT_OK : GT_FAIL_MEMORY(p->error);
+    return GT_LIST_ADD(&p->local, p->function->body, instruction) ? GT_OK
+                                                                  : GT_FAIL_MEMORY(p->error);
 }
 
 /* label = name ":" [ ".branchtargets" operands ";" | (".callprototype" | ".calltargets") ... ";" ]
@@ -158,7 +159,7 @@ static gt_status parse_instruction(gt_ptx_parser *p) {
 static gt_status parse_label(gt_ptx_parser *p) {
     gt_lexer *lexer = &p->lexer;
     gt_ptx_label *label = gt_arena_allocate(p->arena, sizeof *label);
-    if (!label || !GT_LIST_ADD(p->arena, p->function->labels, label))
+    if (!label || !GT_LIST_ADD(&p->local, p->function->labels, label))
         return GT_FAIL_MEMORY(p->error);
     *label = (gt_ptx_label){lexer->token, .position = p->function->body.count};
     GT_TRY(gt_ptx_bind(p, lexer->token,

@@ -61,6 +61,8 @@ static void note_narrowest(const gt_ptx_function *function, gt_table *sizes, gt_
  * returns its end. The moves that make the constants to store may lie between them. */
 static gt_ptx_instruction *restore_run(gt_ptx_instruction *first, const gt_ptx_instruction *limit,
                                        const gt_table *sizes) {
+    if (first + 1 == limit || first[1].location != first->location)
+        return first + 1;
     access_shape head = shape_of(first);
     int64_t low = head.offset, high = head.offset;
     uint64_t total = 0;
