@@ -4,18 +4,7 @@
 
 #include <sys/param.h>
 
-/* One chain of calls. */
-typedef struct gt_path {
-    const gt_function *function;
-    const gt_op *call;
-    struct gt_path *caller;
-    bool is_recursive;
-    struct gt_path *sibling; /* another target of the same indirect call, or another kernel */
-    union {
-        struct gt_path *callees; /* for a call */
-        gt_op_site *op_site;
-    } by_op[];
-} path;
+typedef struct gt_path path;
 
 static path *find_or_add(gt_call_paths *call_paths, path **link, const gt_function *function,
                          const gt_op *call, path *caller) {
@@ -78,7 +67,7 @@ static gt_op_site *add_op_site(gt_call_paths *call_paths, gt_frame *frame, const
     return *op_site = added;
 }
 
-gt_op_site *gt_call_paths_op_site(gt_call_paths *call_paths, gt_frame *frame, const gt_op *op) {
+gt_op_site *gt_call_paths_find_or_add(gt_call_paths *call_paths, gt_frame *frame, const gt_op *op) {
     path *p = path_of_frame(call_paths, frame);
     if (!p)
         return NULL;

@@ -15,6 +15,19 @@ typedef struct gt_op_site {
     struct gt_finding_record *record; /* the finding made here, for gt_findings_repeat; or NULL */
 } gt_op_site;
 
+/* One chain of calls. */
+struct gt_path {
+    const gt_function *function;
+    const gt_op *call;
+    struct gt_path *caller;
+    bool is_recursive;
+    struct gt_path *sibling; /* another target of the same indirect call, or another kernel */
+    union {
+        struct gt_path *callees; /* for a call */
+        gt_op_site *op_site;
+    } by_op[];
+};
+
 typedef struct {
     gt_arena *arena;
     /* Each frame caches its path in this slot. Tables that observe one run need different slots. */
@@ -23,8 +36,16 @@ typedef struct {
     GT_LIST(gt_op_site *) op_sites;
 } gt_call_paths;
 
+/* The slow path of gt_call_paths_op_site. */
+gt_op_site *gt_call_paths_find_or_add(gt_call_paths *call_paths, gt_frame *frame, const gt_op *op);
+
 /* Finds or adds the op site. `op` must not be a call. NULL if memory ran out. */
-gt_op_site *gt_call_paths_op_site(gt_call_paths *call_paths, gt_frame *frame, const gt_op *op);
+static inline gt_op_site *gt_call_paths_op_site(gt_call_paths *call_paths, gt_frame *frame,
+                                                const gt_op *op) {
+    const struct gt_path *path = frame->call_paths[call_paths->slot];
+    gt_op_site *known = path ? path->by_op[op - frame->function->ops].op_site : NULL;
+    return known ? known : gt_call_paths_find_or_add(call_paths, frame, op);
+}
 
 static inline gt_op_site *gt_call_paths_find(const gt_call_paths *call_paths, uint32_t number) {
     return call_paths->op_sites.items[number - 1];
