@@ -93,10 +93,10 @@ _MODULES = (
     "_compare._cmp",
     "_launch._kernel",
     "_launch._host",
+    "_tuner._run_kernel",
     "_launch._function",
     "_launch._objects",
     "_module",
-    "_tuner._run_kernel",
     "_launch._timing",
     "_googletest._gtest",
 )
@@ -108,6 +108,10 @@ if not _TYPE_CHECKING:
             return _import_module(f"{__name__}.matrix")
         if name == "load_ipython_extension":
             return _import_module(f"{__name__}._notebook._extension").load_ipython_extension
+        if name in ("compile", "run_kernel") and (
+            expect := _import_module(f"{__name__}._harness").expect_launches
+        ):
+            expect()
         if name in __all__:
             for module in _MODULES:
                 found = getattr(_import_module(f"{__name__}.{module}"), name, None)

@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 from gputest import _core, _settings, _toolkit
 from gputest._compile import _failure
-from gputest._errors import BackendError, LaunchError, UnsupportedError
+from gputest._errors import BackendError, Error, LaunchError, UnsupportedError
 
 NAMED = "the settings name it"
 _WORKER = os.fsencode(Path(__file__).with_name("_worker"))
@@ -62,12 +62,12 @@ def _why_incompatible(gpu: Hardware, toolkit: _toolkit.Toolkit) -> str:
 class Device:
     """One backend's device, which may turn out to be missing. Sources compile for it even then."""
 
-    def __init__(self, backend: str, index: int, is_lazy: bool = False) -> None:
-        """A lazy device gets no context until it is given work."""
+    def __init__(self, backend: str, index: int, opening: str = "eager") -> None:
+        """`opening` says when it gets a context; see gt_client_start in csrc/channel/client.h."""
         self.backend = backend
         self.index = index
         # The driver starts up in the worker while this process loads the compiler.
-        self.started = _core.start_session(_WORKER, backend, index, is_lazy)
+        self.started = _core.start_session(_WORKER, backend, index, opening)
         self._needs_support = backend == "cuda"
         self.reason = NAMED  # or why "auto" chose it, once it has
 
@@ -133,6 +133,40 @@ class Device:
 _devices: dict[tuple[str, int], Device] = {}
 
 
+class _EarlyStart(NamedTuple):
+    device: Device
+    environment: dict[str, str]
+
+
+_early: list[_EarlyStart] = []  # at most one
+
+
+def _driver_environment() -> dict[str, str]:
+    ignored = "PYTEST_", "GPUTEST_BACKEND"
+    return {name: value for name, value in os.environ.items() if not name.startswith(ignored)}
+
+
+def start_early() -> None:
+    """Starts the worker that the current settings may need, so that the driver gets ready while the
+    caller does other things. Whatever is wrong is left for the first call to report."""
+    with suppress(Error):
+        backend, index = _settings.current()[:2]
+        if backend != "cpu" and not _devices and not _early:
+            _early.append(_EarlyStart(Device("cuda", index, "early"), _driver_environment()))
+
+
+def _start(backend: str, index: int, is_lazy: bool) -> Device:
+    """A worker that was started early will not do once CUDA_VISIBLE_DEVICES may have changed."""
+    early = None
+    with suppress(IndexError):
+        early = _early.pop() if backend == "cuda" else None
+    if early and (early.device.index, early.environment) == (index, _driver_environment()):
+        return early.device
+    if early:
+        _core.stop_worker(early.device.started)
+    return Device(backend, index, "lazy" if is_lazy else "eager")
+
+
 def _choose(index: int) -> Device:
     gpu = find("cuda", index)
     if not gpu.hardware.problem:
@@ -152,7 +186,7 @@ def _fall_back(gpu: Device) -> Device:
 def find(backend: str, index: int, is_lazy: bool = False) -> Device:
     device = _devices.get((backend, index))
     if device is None:
-        made = _choose(index) if backend == "auto" else Device(backend, index, is_lazy)
+        made = _choose(index) if backend == "auto" else _start(backend, index, is_lazy)
         device = _devices.setdefault((backend, index), made)
         if device is not made:
             _core.stop_worker(made.started)

@@ -21,6 +21,9 @@ this_test: "Layer" = ()
 # Gives the GPU to use when no setting names one.
 default_gpu: Callable[[], int] | None = None
 
+# Called when a name that launches kernels is first imported.
+expect_launches: Callable[[], None] | None = None
+
 # The running test's folder for artifacts, which may not exist yet.
 artifacts: "Path | None" = None
 

@@ -33,6 +33,7 @@ typedef struct {
     uint32_t max_threads, max_block[3], max_grid[3], max_shared_bytes;
     uint64_t memory;
     bool enforces_timeout; /* it stops a kernel at the launch's timeout itself */
+    bool is_exclusive;     /* its compute mode lets at most one process use it */
 } gt_device;
 
 typedef enum {

@@ -28,7 +28,7 @@ static gt_channel *create_channel(int *descriptor) {
 }
 
 gt_status gt_client_start(gt_client *client, const char *program, const char *backend, int device,
-                          bool is_lazy, gt_error *error) {
+                          const char *opening, gt_error *error) {
     *client = (gt_client){.interrupt = client->interrupt, .exit_pipe = -1, .memory = -1};
     client->spin_seconds = strcmp(backend, "cpu") == 0 ? SPIN_SECONDS_FOR_CPU : SPIN_SECONDS;
     client->output = gt_file_move_above_stdio(memfd_create("gputest-output", MFD_CLOEXEC));
@@ -38,7 +38,7 @@ gt_status gt_client_start(gt_client *client, const char *program, const char *ba
     client->channel = client->exit_pipe >= 0 ? create_channel(&client->memory) : NULL;
     char index[16];
     snprintf(index, sizeof index, "%d", device);
-    const char *arguments[] = {program, backend, index, is_lazy ? "lazy" : "eager", NULL};
+    const char *arguments[] = {program, backend, index, opening, NULL};
     int descriptors[] = {exit_pipe[0], client->output, client->output, client->memory};
     gt_command command = {arguments, NULL, descriptors, GT_CHANNEL_DESCRIPTOR + 1,
                           .detached = true};

@@ -20,10 +20,11 @@ typedef struct {
     double spin_seconds;
 } gt_client;
 
-/* Does not wait for the worker's first reply. A lazy worker describes its device, but leaves it
- * unopened until the first request. */
+/* Does not wait for the worker's first reply. `opening` says when the worker opens its device:
+ * "eager" is at once, "lazy" is at the first request, and "early" is at once unless that would
+ * lock other processes out. */
 gt_status gt_client_start(gt_client *client, const char *program, const char *backend, int device,
-                          bool is_lazy, gt_error *error);
+                          const char *opening, gt_error *error);
 void gt_client_stop(gt_client *client);
 
 /* Closes the client without stopping the worker, as a forked child must. */

@@ -47,6 +47,7 @@ static int read_limits(gt_cuda *cuda) {
     own->capability = 10 * query(cuda, GT_CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, &result);
     own->capability += query(cuda, GT_CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, &result);
     own->kilohertz = query(cuda, GT_CU_DEVICE_ATTRIBUTE_CLOCK_RATE, &result);
+    own->is_exclusive = query(cuda, GT_CU_DEVICE_ATTRIBUTE_COMPUTE_MODE, &result) != 0;
     own->max_threads = query(cuda, GT_CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK, &result);
     own->max_shared_bytes =
         query(cuda, GT_CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN, &result);

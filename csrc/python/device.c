@@ -10,13 +10,13 @@ static PyObject *none_if(bool done) {
 }
 
 static PyObject *start_session(PyObject *Py_UNUSED(self), PyObject *arguments) {
-    const char *worker_path, *backend;
-    int index, is_lazy;
-    if (!PyArg_ParseTuple(arguments, "ysip", &worker_path, &backend, &index, &is_lazy))
+    const char *worker_path, *backend, *opening;
+    int index;
+    if (!PyArg_ParseTuple(arguments, "ysis", &worker_path, &backend, &index, &opening))
         return NULL;
     gt_session *session;
     gt_py_request request;
-    if (gt_session_create(worker_path, backend, index, is_lazy, &session, &request.error) != GT_OK)
+    if (gt_session_create(worker_path, backend, index, opening, &session, &request.error) != GT_OK)
         return gt_py_raise(&request.error);
     return GT_PY_INSIDE(request, session, gt_session_start(session, &request.error))
                ? gt_py_wrap_session(session)

@@ -4,6 +4,7 @@
 
 #include <errno.h>
 #include <inttypes.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
@@ -28,8 +29,8 @@ static void detach_after_fork(void) {
     }
 }
 
-gt_status gt_session_create(const char *worker_path, const char *backend, int index, bool is_lazy,
-                            gt_session **created, gt_error *error) {
+gt_status gt_session_create(const char *worker_path, const char *backend, int index,
+                            const char *opening, gt_session **created, gt_error *error) {
     gt_session *session = calloc(1, sizeof *session);
     if (!session || !(session->worker_path = strdup(worker_path)) ||
         !(session->backend = strdup(backend))) {
@@ -38,7 +39,7 @@ gt_status gt_session_create(const char *worker_path, const char *backend, int in
         return GT_FAIL_MEMORY(error);
     }
     session->index = index;
-    session->is_lazy = is_lazy;
+    snprintf(session->opening, sizeof session->opening, "%s", opening);
     gt_memory_budget_open(&session->budget, "", 0);
     reset_lock(session);
     session->next = all_sessions;
@@ -107,7 +108,7 @@ gt_status gt_session_start(gt_session *session, gt_error *error) {
     if (session->client.channel)
         return GT_OK;
     return gt_client_start(&session->client, session->worker_path, session->backend, session->index,
-                           session->is_lazy, error);
+                           session->opening, error);
 }
 
 gt_status gt_session_connect(gt_session *session, gt_error *error) {

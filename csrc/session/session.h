@@ -20,7 +20,7 @@ typedef struct gt_garbage {
 typedef struct gt_session {
     char *worker_path, *backend;
     int index;
-    bool is_lazy; /* see gt_client_start */
+    char opening[8]; /* see gt_client_start */
     pthread_mutex_t lock;
     gt_client client;
     gt_device device;        /* valid once connected */
@@ -42,8 +42,8 @@ typedef struct gt_session {
     "with the worker process that held it, after a kernel's fault, a timeout, Ctrl-C, a lack of "  \
     "memory, a fork or the rebuilding of a shared library"
 
-gt_status gt_session_create(const char *worker_path, const char *backend, int index, bool is_lazy,
-                            gt_session **created, gt_error *error);
+gt_status gt_session_create(const char *worker_path, const char *backend, int index,
+                            const char *opening, gt_session **created, gt_error *error);
 
 gt_status gt_session_enter(gt_session *session, const gt_interrupt *interrupt, gt_error *error);
 void gt_session_leave(gt_session *session);

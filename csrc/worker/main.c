@@ -1,4 +1,4 @@
-/* The worker program: `_worker BACKEND DEVICE lazy|eager`, started by channel/client.c.
+/* The worker program: `_worker BACKEND DEVICE eager|lazy|early`, started by channel/client.c.
  *
  * After a kernel faults, CUDA fails every later call in that process, even in a new context. So
  * kernels run here, where a fault, a timeout or Ctrl-C costs only this process. */
@@ -173,15 +173,15 @@ static bool send(gt_channel *channel, gt_reply reply) {
     return !reply.is_last;
 }
 
-/* Answers requests until the backend becomes unusable. If `is_lazy`, the device is opened only when
- * the first request comes. */
-static void serve(gt_channel *channel, gt_backend *backend, int device, bool is_lazy) {
+/* Answers requests until the backend becomes unusable. For `opening`, see gt_client_start. */
+static void serve(gt_channel *channel, gt_backend *backend, int device, const char *opening) {
     gt_error *error = &channel->error;
     take_alive_lock(channel);
     gt_status status = backend->describe(backend, device, &channel->device, error);
     if (!send(channel, (gt_reply){.status = status, .is_last = status != GT_OK}))
         return;
-    if (is_lazy)
+    if (strcmp(opening, "lazy") == 0 ||
+        (strcmp(opening, "early") == 0 && channel->device.is_exclusive))
         gt_event_count_wait(&channel->request_event_count, 0, SPIN_SECONDS);
     if ((status = backend->open(backend, &channel->shared, error)) != GT_OK) {
         gt_event_count_wait(&channel->request_event_count, 0, SPIN_SECONDS);
@@ -245,6 +245,6 @@ int main(int count, char **arguments) {
         return EXIT_FAILURE;
     }
     serve(channel, is_cuda ? gt_cuda_backend() : gt_cpu_backend(&gt_runtime_host_calls),
-          (int)strtol(arguments[2], NULL, 10), strcmp(arguments[3], "lazy") == 0);
+          (int)strtol(arguments[2], NULL, 10), arguments[3]);
     _exit(EXIT_SUCCESS); /* the driver's exit handlers are slow, and may hang after a fault */
 }

@@ -176,6 +176,28 @@ def pytest_sessionstart(session: pytest.Session) -> None:
         config.stash[_has_header] = True  # each worker gives its own
 
 
+def _start_early() -> None:
+    from gputest import _devices
+
+    _devices.start_early()
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_collection(session: pytest.Session) -> Generator[None, object, object]:
+    """A GPU's driver takes tenths of a second to start, which it can do during the collection."""
+    config = session.config
+    is_xdist = config.pluginmanager.has_plugin("dsession") or hasattr(config, "workerinput")
+    if is_xdist or config.getoption("collectonly"):
+        return (yield)
+    if _is_set(config) or "gputest._devices" in sys.modules:
+        _start_early()
+    _harness.expect_launches = _start_early
+    try:
+        return (yield)
+    finally:
+        _harness.expect_launches = None
+
+
 # Backends
 
 

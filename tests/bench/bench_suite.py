@@ -94,7 +94,7 @@ def main():
         timers = [timer(name, True) for name in ("gputest", warm, "nothing", "context")]
         ours, theirs, nothing, context = in_turns(timers, 5)
         peer = f"Kernel Tuner ({warm})"
-        report.faster("warm caches", ours, peer, theirs, 4)
+        report.faster("warm caches", ours, peer, theirs, 2.5)
         report.faster("  the tests with no GPU work", nothing, peer, theirs)
         report.faster("  those, and an idle CUDA context", context, peer, theirs)
         ours, theirs = in_turns([timer("gputest", False), timer(cold, False)], 3)

@@ -391,3 +391,32 @@ def test_the_database_stays_put_when_a_test_changes_folder(
             monkeypatch.chdir(tmp_path)
             assert _settings.current().compile_commands == {path!r}"""
     suite(test, "..", "-q", f"--gputest-compile-commands={option}").assert_outcomes(passed=1)
+
+
+EARLY = """
+        from gputest import _devices, compile
+        started = [early.device for early in _devices._early]
+        def test_it(monkeypatch):
+            {}
+            launch()
+            print("early:", [device is _devices.current() for device in started])"""
+
+
+@pytest.mark.parametrize("options", [[], ["--gputest-backend=cuda"]])
+def test_the_gpu_starts_during_the_collection(suite, with_gpus, options):
+    assert "early: [True]" in suite(EARLY.format(""), "-qs", *options).stdout.str()
+
+
+def test_an_early_worker_is_replaced_if_the_environment_changes(suite, with_gpus):
+    run = suite(EARLY.format('monkeypatch.setenv("DOUBLE_GPUS", "35")'), "-qs")
+    run.stdout.fnmatch_lines(["early: [[]False]", "gputest: 1 call on cpu*sm_35*"])
+
+
+def test_an_early_worker_leaves_an_exclusive_gpu_free(suite, with_gpus, exclusive):
+    test = """
+        from gputest import _core, _devices
+        def test_it():
+            _core.connect(_devices._early[0].device.started, False)
+            import time; time.sleep(0.1)"""
+    suite(test, "-q", "--gputest-backend=cuda").assert_outcomes(passed=1)
+    assert exclusive() == {}

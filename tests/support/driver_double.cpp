@@ -209,6 +209,8 @@ CUresult cuDeviceGetAttribute(int* value, CUdevice_attribute which, CUdevice dev
   int capability = capabilities.at(device);
   if (which == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) return give(value, capability / 10);
   if (which == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR) return give(value, capability % 10);
+  if (which == CU_DEVICE_ATTRIBUTE_COMPUTE_MODE)
+    return give(value, getenv("DOUBLE_EXCLUSIVE") ? int(CU_COMPUTEMODE_EXCLUSIVE_PROCESS) : 0);
   static const std::map<int, int> values = {
       {CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK, 1024},
       {CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_X, 1024},
