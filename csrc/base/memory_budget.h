@@ -4,14 +4,16 @@
  * free. Any thread may call it. */
 #pragma once
 
+#include "base/cgroup.h"
+
 #include <stdatomic.h>
 #include <stdbool.h>
 #include <stdint.h>
 
-enum { GT_MEMORY_BUDGET_GROUPS = 4, GT_MEMORY_BUDGET_PATH = 1024 };
+enum { GT_MEMORY_BUDGET_GROUPS = 4 };
 
 typedef struct {
-    char folder[GT_MEMORY_BUDGET_PATH];
+    char folder[GT_CGROUP_LONGEST_PATH];
     int version;
     uint64_t limit;
 } gt_memory_budget_group;

@@ -1,10 +1,12 @@
 #include "base/parallel.h"
 
+#include "base/cgroup.h"
 #include "base/event_count.h"
 
 #include <pthread.h>
 #include <sched.h>
 #include <signal.h>
+#include <sys/param.h>
 
 /* Waking a thread takes about 50 µs in a virtual machine. So a helper keeps spinning for long
  * enough to copy the results of a launch whose arguments it has copied. */
@@ -22,11 +24,14 @@ typedef struct {
 static thread_pool pool;
 
 unsigned gt_parallel_cores(void) {
-    cpu_set_t allowed;
-    if (sched_getaffinity(0, sizeof allowed, &allowed) != 0)
+    static _Atomic uint32_t quota;
+    cpu_set_t allowed[8]; /* for as many processors as Linux supports */
+    if (sched_getaffinity(0, sizeof allowed, allowed) != 0)
         return 1;
-    int cores = CPU_COUNT(&allowed);
-    return cores < GT_PARALLEL_MAX ? (unsigned)cores : GT_PARALLEL_MAX;
+    if (!quota)
+        quota = gt_cgroup_cores("");
+    unsigned cores = (unsigned)CPU_COUNT_S(sizeof allowed, allowed);
+    return MIN(MIN(cores, quota), GT_PARALLEL_MAX);
 }
 
 /* Returns the helper's number in the current run, or 0 if the run needs no more helpers. */
@@ -93,4 +98,24 @@ void gt_parallel_run(unsigned threads, gt_parallel_task task, void *context) {
     for (unsigned seen; (seen = pool.left.count) != finished;)
         gt_event_count_wait(&pool.left, seen, SPIN_SECONDS);
     pool.is_busy = false;
+}
+
+typedef struct {
+    gt_parallel_range_task task;
+    void *context;
+    uint64_t count, step;
+    _Atomic uint64_t unclaimed;
+} loop;
+
+static void run_ranges(void *context, unsigned thread) {
+    (void)thread;
+    loop *l = context;
+    for (uint64_t first; (first = atomic_fetch_add(&l->unclaimed, l->step)) < l->count;)
+        l->task(l->context, first, MIN(first + l->step, l->count));
+}
+
+void gt_parallel_for(unsigned threads, uint64_t count, uint64_t step, gt_parallel_range_task task,
+                     void *context) {
+    gt_parallel_run((unsigned)MIN(threads, count / step), run_ranges,
+                    &(loop){task, context, count, .step = step});
 }

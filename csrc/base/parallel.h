@@ -2,15 +2,25 @@
  * afresh in a forked child. */
 #pragma once
 
-enum { GT_PARALLEL_MAX = 16 };
+#include <stdint.h>
+
+enum { GT_PARALLEL_MAX = 512 };
 
 /* `thread` is 0 on the calling thread, and differs among the calls of one run. */
 typedef void (*gt_parallel_task)(void *context, unsigned thread);
 
-/* The cores that this process may use, from 1 to GT_PARALLEL_MAX. */
+/* The cores that this process may use, by its affinity mask and its cgroups' CPU quotas. That is
+ * from 1 to GT_PARALLEL_MAX. */
 unsigned gt_parallel_cores(void);
 
 /* Runs `task` on the calling thread and on up to `threads - 1` helpers, and returns when all have
  * finished. Helpers may be busy or late, so any one call must be able to do all the work: claim it
  * piece by piece from a shared counter. */
 void gt_parallel_run(unsigned threads, gt_parallel_task task, void *context);
+
+typedef void (*gt_parallel_range_task)(void *context, uint64_t first, uint64_t end);
+
+/* Runs `task` on consecutive ranges of `step` numbers, which together are those below `count`. A
+ * range should be worth waking a thread for. */
+void gt_parallel_for(unsigned threads, uint64_t count, uint64_t step, gt_parallel_range_task task,
+                     void *context);

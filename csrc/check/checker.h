@@ -73,9 +73,7 @@ struct gt_checks {
     gt_call_paths call_paths;
     bool has_held_back; /* a checker has seen something that `finish` may report */
     bool is_cut_short;  /* the run has ended, perhaps before grids that the kernel launches */
-    /* The lanes of the current access whose memory no other runner has touched. All lanes, unless
-     * the run is speculative. */
-    gt_mask owned_lanes;
+    bool cannot_race;   /* a speculative run says that of the current access to global memory */
 
     GT_LIST(gt_checker *) checkers;
     gt_observer grid_watcher;

@@ -50,7 +50,6 @@ void gt_checks_make(gt_checks *checks, const gt_launch *launch, gt_grid *grid,
         (gt_checks){launch, grid, regions, grid->code->linked_ptx->memory, .cores = GT_CORES_ANY};
     checks->findings = (gt_findings){launch, &checks->arena, .lock = PTHREAD_MUTEX_INITIALIZER};
     checks->call_paths.arena = &checks->arena;
-    checks->owned_lanes = GT_ALL_LANES;
     if (!first) /* a runner's copy finds them attached */
         attach_buffers(launch, regions, &checks->arena);
     if (first)

@@ -1,233 +1,237 @@
-/* Global memory is divided into pieces, each as wide as the first access to its region. A piece
- * belongs to the first runner that touches it, and only that runner's checkers keep state for it.
- * Once a second runner has read it, nobody may write it, so it needs no state. */
 #include "check/speculate.h"
 
-#include "base/pages.h"
-#include "base/parallel.h"
+#include "check/conflicts.h"
 #include "check/race/rules.h"
 #include "sim/exec/scheduler.h"
+#include "sim/exec/update_log.h"
+#include "sim/shadow/memory_shadow.h"
+#include "sim/shadow/origins.h"
 #include "sim/shadow/register_shadow.h"
 
-#include <stdatomic.h>
 #include <stdlib.h>
-#include <string.h>
 
-/* A piece's state is 0 if it is untouched, its owner's number plus 1 (and perhaps WRITTEN), or
- * READ_BY_MANY. */
-enum { WRITTEN = 0x40, READ_BY_MANY = 0x80 };
+enum { SLOT = GT_MAX_OBSERVERS - 1 };
 
-typedef enum { OWN, COMMON, DENIED } verdict;
-
-enum { MAX_OWNED_REGIONS = 32 };
-
+/* What the runners share. */
 typedef struct {
-    gt_region *region;
-    unsigned shift; /* a piece has 2^shift bytes */
-    atomic_uchar *states;
-    atomic_bool may_be_written;
-    char *backup; /* the bytes and then their shadow; NULL for an output */
-} owned_region;
-
-typedef struct {
-    pthread_mutex_t lock;
-    atomic_uint count;
-    owned_region regions[MAX_OWNED_REGIONS];
-} ownership_table;
+    gt_runner_observers runner_observers;
+    const gt_checks *checks;
+    const char *window;
+    atomic_bool has_failed;
+    gt_conflicts conflicts;
+    gt_update_queue updates;
+    pthread_mutex_t shadow_lock;
+} speculation;
 
 /* Observes one runner, ahead of that runner's checkers. */
 typedef struct {
-    alignas(128) gt_observer observer; /* aligned so that no two runners share a cache line */
-    ownership_table *table;
-    unsigned char owner; /* its runner's number plus 1 */
-    gt_checks checks;
+    gt_observer observer;
+    speculation *shared;
+    GT_LIST(gt_block_accesses *) blocks;
+    gt_checks checks; /* without checks, only its arena and its observers are used */
 } speculator;
 
-static owned_region *find(ownership_table *table, const gt_region *region) {
-    for (owned_region *c = table->regions, *end = c + table->count; c < end; c++)
-        if (c->region == region)
-            return c;
-    return NULL;
+static gt_block_accesses *accesses_of(const gt_cta *cta) {
+    return cta->cluster->blocks[0]->observer_state[SLOT];
 }
 
-static owned_region *add(speculator *s, gt_region *region, unsigned size) {
-    owned_region *added = &s->table->regions[s->table->count];
-    if (s->table->count == MAX_OWNED_REGIONS ||
-        !(added->states = calloc(region->size / size + 2, 1)))
-        return NULL;
-    added->region = region;
-    added->shift = (unsigned)__builtin_ctz(size);
-    s->table->count++;
-    return added;
-}
-
-static bool back_up(const gt_grid *grid, owned_region *owned) {
-    /* A larger copy would cost more than the cores save. */
-    enum { MAX_BYTES_PER_THREAD = 64, BASE_BYTES = 1 << 20 };
-    double threads = (double)gt_grid_block_count(grid) * gt_grid_block_size(grid);
-    const gt_region *region = owned->region;
-    if (region->buffers && region->buffers->is_output)
+static bool start_block(gt_observer *observer, gt_cta *cta) {
+    speculator *s = (speculator *)observer;
+    if (accesses_of(cta))
         return true;
-    if ((double)region->size > BASE_BYTES + MAX_BYTES_PER_THREAD * threads ||
-        !gt_memory_budget_take(gt_grid_memory_budget(grid), region->size << !!region->unset) ||
-        !(owned->backup = malloc(region->size << !!region->unset)))
-        return false;
-    memcpy(owned->backup, region->host, region->size);
-    if (region->unset)
-        memcpy(owned->backup + region->size, region->unset, region->size);
-    return true;
+    gt_block_accesses *block = gt_arena_allocate(&s->checks.arena, sizeof *block);
+    return block && GT_LIST_ADD(&s->checks.arena, s->blocks, block) &&
+           (cta->observer_state[SLOT] = block);
 }
 
-static const owned_region *prepare(speculator *s, gt_region *region, gt_memop memop) {
-    owned_region *owned = find(s->table, region);
-    if (owned && (memop.mode == GT_READ || owned->may_be_written))
-        return owned;
-    pthread_mutex_lock(&s->table->lock);
-    if (!(owned = find(s->table, region)))
-        owned = add(s, region, memop.size);
-    if (owned && memop.mode != GT_READ && !atomic_load(&owned->may_be_written))
-        owned->may_be_written = back_up(s->checks.grid, owned);
-    pthread_mutex_unlock(&s->table->lock);
-    return owned && (memop.mode == GT_READ || owned->may_be_written) ? owned : NULL;
+static void end_accesses(const speculator *s, gt_block_accesses *block) {
+    if (!s->shared->has_failed && !gt_conflicts_end_block(&s->shared->conflicts, block))
+        s->shared->has_failed = true;
 }
 
-static inline verdict take(atomic_uchar *state, unsigned char owner, bool writes) {
-    for (unsigned char old = atomic_load_explicit(state, memory_order_relaxed);;) {
-        bool is_own = !old || (old & ~WRITTEN) == owner;
-        if (!is_own && (writes || old & WRITTEN))
-            return DENIED;
-        unsigned char new = is_own ? old | owner | (writes ? WRITTEN : 0) : READ_BY_MANY;
-        if (new == old || atomic_compare_exchange_weak(state, &old, new))
-            return is_own ? OWN : COMMON;
-    }
+static void end_block(gt_observer *observer, gt_cta *cta) {
+    end_accesses((speculator *)observer, accesses_of(cta));
 }
 
-/* In most accesses, all lanes use consecutive pieces that are untouched or the runner's own. This
- * claims those eight at a time. False if the access is not of that kind, though some pieces may
- * have been claimed by then. */
-static bool take_consecutive(const owned_region *owned, const gt_access *access,
-                             unsigned char owner) {
-    const uint64_t each = 0x0101010101010101, written = WRITTEN * each;
-    gt_memop memop = access->op->memop;
-    uint64_t first = (access->origin + access->offsets[0]) >> owned->shift;
-    uint32_t fails = first % 8 | (memop.size ^ 1u << owned->shift) | ~access->lanes;
-    for (unsigned lane = 0; lane < GT_LANES; lane++)
-        fails |= access->offsets[lane] - lane * memop.size - access->offsets[0];
-    _Atomic uint64_t *eights = (_Atomic uint64_t *)&owned->states[first];
-    for (unsigned i = 0; !fails && i < GT_LANES / 8; i++) {
-        uint64_t old = atomic_load_explicit(&eights[i], memory_order_relaxed);
-        uint64_t new = old | owner *each | (memop.mode == GT_READ ? 0 : written);
-        fails = (old && (old & ~written) != owner * each) ||
-                (new != old && !atomic_compare_exchange_strong(&eights[i], &old, new));
-    }
-    return !fails;
-}
-
-/* Claims the access's pieces, and sets `owned_lanes`. False if the access conflicts with another
- * runner's, or cannot be tracked. */
-static bool take_access(speculator *s, const gt_access *access) {
-    gt_memop memop = access->op->memop;
-    const owned_region *owned = prepare(s, access->region, memop);
-    if (!owned || memop.size >> owned->shift == 0)
-        return false;
-    if (memop.mode != GT_READ)
-        gt_pages_prefault(
-            &owned->states[(access->origin + access->offsets[GT_LANES - 1]) >> owned->shift]);
-    unsigned char owner = s->owner;
-    s->checks.owned_lanes = access->lanes;
-    if (take_consecutive(owned, access, owner))
-        return true;
-    s->checks.owned_lanes = 0;
-    GT_EACH_ACTIVE (lane, access->lanes) {
-        atomic_uchar *states =
-            &owned->states[(access->origin + access->offsets[lane]) >> owned->shift];
-        verdict first = take(states, owner, memop.mode != GT_READ);
-        for (unsigned i = 1; first != DENIED && i < (unsigned)memop.size >> owned->shift; i++)
-            first = take(states + i, owner, memop.mode != GT_READ) == first ? first : DENIED;
-        if (first == DENIED)
-            return false;
-        s->checks.owned_lanes |= (gt_mask)(first == OWN) << lane;
-    }
-    return true;
-}
-
-/* Restores only the pieces that the kernel wrote. If the memory is managed or pinned, the threads
- * of host code may be using the others. */
-static void undo(const owned_region *owned) {
-    const gt_region *region = owned->region;
-    size_t size = (size_t)1 << owned->shift;
-    for (size_t at = 0; owned->backup && at + size <= region->size; at += size) {
-        if (!(owned->states[at >> owned->shift] & WRITTEN))
-            continue;
-        memcpy(region->host + at, owned->backup + at, size);
-        if (region->unset)
-            memcpy(region->unset + at, owned->backup + region->size + at, size);
-    }
+static bool has_failed(const speculator *s) {
+    const gt_checks *checks = &s->checks;
+    if (checks->findings.records.count || checks->has_held_back || checks->arena.failed ||
+        checks->block_arena.failed || !gt_update_queue_is_exact(&s->shared->updates))
+        s->shared->has_failed = true;
+    return s->shared->has_failed;
 }
 
 static bool should_stop(gt_observer *observer, const gt_cta *cta) {
-    (void)cta;
-    const gt_checks *checks = &((speculator *)observer)->checks;
-    return checks->findings.records.count || checks->has_held_back || checks->arena.failed;
+    const speculator *s = (speculator *)observer;
+    if (!has_failed(s) && !gt_conflicts_poll(&s->shared->conflicts, accesses_of(cta)))
+        s->shared->has_failed = true;
+    return s->shared->has_failed;
 }
 
-/* A write to memory that has no owners could not be undone. A store of unset bits may need a new
- * shadow and a record of the store, which the runners cannot share. */
-static bool needs_ordered_run(const gt_warp *warp, const gt_access *access) {
-    return access->op->memop.mode != GT_READ &&
-           (!gt_race_is_possible_in(access->region) ||
-            (GT_IS_OBSERVED(warp->observers, use_unset) &&
-             gt_unset_lanes(gt_unset_masks(warp->frame), access->op->b) & access->lanes));
+/* Unset bits */
+
+static gt_mask lanes_storing_unset(const gt_warp *warp, const gt_access *access) {
+    bool is_tracked = GT_IS_OBSERVED(warp->observers, use_unset) && !gt_access_is_span(access);
+    return is_tracked ? gt_unset_lanes(gt_unset_masks(warp->frame), access->op->b) & access->lanes
+                      : 0;
+}
+
+static bool updates_unset(const gt_warp *warp, const gt_access *access) {
+    const char *shadow = access->region->unset;
+    unsigned size = access->op->memop.size;
+    uint64_t unset = 0;
+    GT_EACH_ACTIVE (lane, shadow ? access->lanes : 0) {
+        uint64_t bits; /* a shadow has slack for this */
+        memcpy(&bits, shadow + access->origin + access->offsets[lane], sizeof bits);
+        unset |= bits;
+    }
+    return unset << (64 - 8 * size) || lanes_storing_unset(warp, access);
+}
+
+/* The interpreter would make the shadow without a lock. */
+static bool make_shadow(speculation *shared, const gt_warp *warp, gt_region *region) {
+    pthread_mutex_lock(&shared->shadow_lock);
+    bool has_shadow = region->unset || gt_shadow_make(warp->memory, region, false);
+    pthread_mutex_unlock(&shared->shadow_lock);
+    return has_shadow;
+}
+
+static bool is_in_field(const gt_buffer *buffer, const char *window, uint64_t byte) {
+    if (!buffer->element_size || gt_buffers_distance(buffer, (int64_t)byte))
+        return false;
+    uint64_t offset = (byte - gt_buffers_start(buffer)) % buffer->element_size;
+    gt_span whole;
+    size_t count;
+    const gt_span *fields = gt_buffer_fields(buffer, window, &whole, &count);
+    for (size_t i = 0; i < count; i++)
+        if (offset - fields[i].offset < fields[i].size)
+            return true;
+    return false;
+}
+
+/* Whether uninitialized.c could report this unset byte when the run has ended. It does not for
+ * padding, or in memory that host code has allocated. */
+static bool may_be_reported(const speculator *s, const gt_unset_origins *origins,
+                            const gt_region *region, uint64_t byte) {
+    if (region->kind != GT_REGION_BUFFER || gt_origins_get(origins, (uint8_t)region->unset[byte]))
+        return true;
+    for (size_t i = 0; region->buffers && i < region->buffers->argument_count; i++)
+        if (is_in_field(&s->checks.launch->buffers[region->buffers->indices.items[i]],
+                        s->shared->window, byte))
+            return true;
+    return false;
+}
+
+/* It takes the place of that checker's hook, whose records the runners cannot share. */
+static void store_unset(gt_observer *observer, gt_warp *warp, const gt_access *access,
+                        gt_mask lanes) {
+    const speculator *s = (speculator *)observer;
+    const gt_region *region = access->region;
+    GT_EACH_ACTIVE (lane, region->kind == GT_REGION_SHARED ? 0 : lanes) {
+        uint64_t start = access->origin + access->offsets[lane];
+        for (uint64_t byte = start; byte < start + access->op->memop.size; byte++)
+            if (region->unset[byte] && may_be_reported(s, gt_origins_of(warp), region, byte))
+                s->shared->has_failed = true;
+    }
+}
+
+/* Accesses */
+
+/* A write to read-only memory is a finding, and one to the console must keep its place in the
+ * output. Host code may be watching its own memory, and whether that races depends on when the
+ * kernel wrote; see gt_footprint_merge. Other volatile accesses are like plain ones, as long as the
+ * kernel waits for none. */
+static bool needs_order(const gt_warp *warp, const gt_access *access) {
+    gt_memop memop = access->op->memop;
+    const gt_region *region = access->region;
+    bool may_be_watched = region->is_host_memory && warp->code->communicates &&
+                          gt_warp_grid(warp)->common_observers[GT_RECORDER];
+    if (memop.mode != GT_READ && (may_be_watched || !gt_race_is_possible_in(region)))
+        return true;
+    if (memop.order == GT_ORDER_WEAK && memop.mode != GT_UPDATE)
+        return false;
+    if (region->is_host_memory && memop.scope == GT_SCOPE_SYSTEM)
+        return true;
+    if (memop.mode == GT_UPDATE)
+        return !gt_grid_may_log(gt_warp_grid(warp), memop) || updates_unset(warp, access);
+    return memop.order != GT_ORDER_VOLATILE || warp->code->synchronises_through_memory;
+}
+
+static gt_access_verdict judge(const speculator *s, const gt_warp *warp, const gt_access *access) {
+    gt_region *region = access->region;
+    if (needs_order(warp, access) ||
+        (access->op->memop.mode == GT_WRITE && !region->unset &&
+         lanes_storing_unset(warp, access) && !make_shadow(s->shared, warp, region)))
+        return GT_ACCESS_CONFLICTS;
+    return gt_race_is_possible_in(region)
+               ? gt_conflicts_note(&s->shared->conflicts, accesses_of(warp->cta), access)
+               : GT_ACCESS_CANNOT_RACE;
 }
 
 static bool on_access(gt_observer *observer, gt_warp *warp, const gt_access *access) {
     speculator *s = (speculator *)observer;
-    s->checks.owned_lanes = GT_ALL_LANES;
-    if (access->region->kind == GT_REGION_SHARED)
-        return true;
-    if (needs_ordered_run(warp, access) ||
-        (gt_race_is_possible_in(access->region) && !take_access(s, access)))
-        return gt_warp_fail(warp, access->op, access->lanes, GT_FAULT_ABORTED, "%s", "");
-    return true;
+    gt_access_verdict verdict = judge(s, warp, access);
+    s->checks.cannot_race = verdict == GT_ACCESS_CANNOT_RACE;
+    return verdict != GT_ACCESS_CONFLICTS ||
+           gt_warp_fail(warp, access->op, access->lanes, GT_FAULT_ABORTED, "%s", "");
 }
 
-bool gt_speculate_is_worthwhile(const gt_checks *checks, unsigned runners) {
-    return checks->cores == GT_CORES_SPECULATIVE && runners > 1 &&
-           !gt_grid_is_serial(checks->grid) && gt_grid_block_count(checks->grid) > 1;
-}
+/* Runners */
 
-bool gt_speculate_run(const gt_checks *checks, unsigned runners, gt_fault *ending) {
-    speculator *speculators = aligned_alloc(alignof(speculator), runners * sizeof *speculators);
-    if (!speculators)
-        return false;
-    ownership_table table = {.lock = PTHREAD_MUTEX_INITIALIZER};
-    const gt_observers *observers[GT_PARALLEL_MAX];
-    gt_grid grid = *checks->grid;
-    grid.runners = runners;
-    grid.runner_observers = observers;
-    bool is_valid = true;
-    for (unsigned i = 0; i < runners; i++) {
-        speculator *s = &speculators[i];
-        *s =
-            (speculator){{.should_stop = should_stop, .access = on_access}, &table, .owner = i + 1};
+static const gt_observers *start_runner(gt_runner_observers *own, const gt_grid *grid) {
+    speculation *shared = (speculation *)own;
+    speculator *s = calloc(1, sizeof *s);
+    if (!s)
+        return NULL;
+    s->observer = (gt_observer){.start_block = start_block,
+                                .end_block = end_block,
+                                .should_stop = should_stop,
+                                .access = on_access,
+                                .ignores = GT_IGNORE_SHARED,
+                                .store_unset = store_unset};
+    s->shared = shared;
+    const gt_checks *checks = shared->checks;
+    gt_observers *observers = &s->checks.observers;
+    if (checks) {
         gt_checks_make(&s->checks, checks->launch, checks->grid, checks->regions, &s->observer);
-        observers[i] = &s->checks.observers;
-        is_valid &= !s->checks.arena.failed;
+        observers->store_unset[1] = NULL;
+    } else {
+        gt_observers_add(observers, &s->observer);
+        gt_observers_add(observers, grid->common_observers[GT_UNDO_LOG]);
     }
-    if (is_valid) {
-        gt_scheduler_run(&grid, ending);
-        is_valid = !ending->kind || ending->kind == GT_FAULT_TIMEOUT;
+    return observers;
+}
+
+/* Blocks that a timeout has stopped count too, since a conflict may have caused it. */
+static void end_runner(const gt_observers *observers) {
+    speculator *s = (speculator *)observers->should_stop[0];
+    has_failed(s);
+    GT_EACH_ITEM (gt_block_accesses *, block, s->blocks) {
+        end_accesses(s, *block);
+        gt_block_accesses_free(*block);
     }
-    for (unsigned i = 0; i < runners; i++)
-        is_valid &= !should_stop(&speculators[i].observer, NULL);
-    for (unsigned i = 0; i < table.count; i++) {
-        if (!is_valid)
-            undo(&table.regions[i]);
-        free(table.regions[i].states);
-        free(table.regions[i].backup);
-    }
-    for (unsigned i = 0; i < runners; i++)
-        gt_checks_free(&speculators[i].checks);
-    free(speculators);
-    return is_valid;
+    gt_checks_free(&s->checks);
+    free(s);
+}
+
+bool gt_speculate_run(const gt_grid *grid, const gt_checks *checks, const char *window,
+                      gt_attempt *attempt, gt_fault *ending) {
+    speculation shared = {
+        {start_runner, end_runner}, checks, window, .shadow_lock = PTHREAD_MUTEX_INITIALIZER};
+    gt_conflicts_start(&shared.conflicts, gt_grid_memory_budget(grid),
+                       *attempt == GT_ATTEMPT_OPTIMISTIC);
+    gt_update_queue_start(&shared.updates, gt_grid_memory_budget(grid));
+    gt_grid own = *grid;
+    own.runner_observers = &shared.runner_observers;
+    own.updates = grid->ignores_atomic_results ? &shared.updates : NULL;
+    gt_scheduler_run(&own, ending);
+    gt_conflicts_free(&shared.conflicts);
+    gt_scratch_free(&shared.updates.scratch);
+    /* Each runner had the whole budget. */
+    uint64_t budget = grid->schedule.instruction_budget;
+    if (!shared.has_failed && (!ending->kind || ending->kind == GT_FAULT_TIMEOUT) &&
+        (!budget || (!ending->kind && *grid->instructions <= budget)))
+        return true;
+    *attempt = shared.conflicts.was_too_optimistic ? GT_ATTEMPT_CAUTIOUS : GT_ATTEMPT_IN_ORDER;
+    return false;
 }

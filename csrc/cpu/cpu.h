@@ -3,6 +3,7 @@
 #pragma once
 
 #include "backend/shape.h"
+#include "cpu/repeats.h"
 #include "sim/exec/grid.h"
 
 typedef struct {
@@ -31,6 +32,7 @@ typedef struct {
     bool (*has_host_threads)(void); /* whether host code runs during a launch; NULL if none can */
     const gt_cpu_host *host;        /* during a launch by host code; else NULL */
     gt_observer *recorder;          /* of that launch's first checked run, or NULL */
+    gt_repeats repeats;             /* among the launches of one call of host code */
     gt_region console, console_counter;
     uint64_t counter[1 + GT_SLACK / 8];
     gt_text lines;    /* coverage that the client has not yet taken */

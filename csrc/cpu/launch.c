@@ -5,6 +5,7 @@
  *   3. the optimised build, which is what the user ships, with no checks.
  *
  * The first two are undone, so the launch's values and its other effects are those of the last.
+ * An exact repeat of a launch that has passed needs only the last; see repeats.h.
  * Each run includes the grids that the kernel launches; see launch_tree.h. */
 #include "cpu/run.h"
 
@@ -24,6 +25,16 @@ static gt_status run_second_schedule(gt_cpu_run *run, gt_report *report, gt_erro
     return status;
 }
 
+static gt_status run_for_values(gt_cpu_run *run, const gt_code *value_code, gt_observer *observer,
+                                gt_report *report, gt_error *error) {
+    bool is_other_build = value_code->options.build != run->grid.code->options.build;
+    run->grid.code = value_code;
+    GT_TRY(gt_cpu_run_unchecked(run, observer, report, error));
+    for (uint32_t i = 0; i < report->finding_count; i++)
+        report->findings[i].is_optimised_only = is_other_build;
+    return GT_OK;
+}
+
 static gt_status run_again(gt_cpu_run *run, gt_undo_log *first, const gt_code *value_code,
                            gt_report *report, gt_error *error) {
     bool synchronises = gt_cpu_run_synchronises_through_memory(run);
@@ -35,13 +46,37 @@ static gt_status run_again(gt_cpu_run *run, gt_undo_log *first, const gt_code *v
     /* Time slices count loops' rounds, which the optimiser changes. So the builds may differ in
      * which thread wins an atomic or gets a heap block. */
     const gt_code *checked = run->grid.code;
-    bool is_other_build = value_code->options.build != checked->options.build;
-    gt_observer *observer = synchronises ? gt_undo_log_resume(first) : NULL;
-    run->grid.code = value_code;
-    GT_TRY(gt_cpu_run_unchecked(run, observer, report, error));
-    for (uint32_t i = 0; i < report->finding_count; i++)
-        report->findings[i].is_optimised_only = is_other_build;
+    GT_TRY(run_for_values(run, value_code, synchronises ? gt_undo_log_resume(first) : NULL, report,
+                          error));
     return gt_undo_log_redo_checked_state(first, checked->communicates, error);
+}
+
+static bool needs_order(const gt_code *code) {
+    return code->has_fence || code->uses_heap || code->calls_runtime;
+}
+
+/* The values' build shows whether anything depends on an atomic's result. The checked build may
+ * also use one in code that the optimiser deletes. */
+static void choose_attempt(gt_cpu_run *run, const gt_code *value_code) {
+    const gt_code *checked = run->grid.code;
+    bool uses_results = value_code->uses_atomic_results;
+    bool is_ordered = needs_order(checked) || needs_order(value_code) ||
+                      (uses_results && value_code->synchronises_through_memory);
+    run->attempt = is_ordered ? GT_ATTEMPT_IN_ORDER : GT_ATTEMPT_OPTIMISTIC;
+    run->grid.ignores_atomic_results = !is_ordered && !uses_results && checked->communicates &&
+                                       !checked->synchronises_through_memory &&
+                                       !value_code->synchronises_through_memory;
+}
+
+/* NULL unless the checks depend on nothing but the launch and the device's memory. The check
+ * between streams needs to see each launch that it records. */
+static gt_repeated_launch *find_repeats(const gt_cpu_run *run) {
+    const gt_code *code = run->grid.code;
+    gt_cpu *cpu = run->cpu;
+    return cpu->host && !cpu->recorder && !code->reads_clock && !code->uses_heap &&
+                   !code->calls_runtime
+               ? gt_repeats_find(&cpu->repeats, run->launch, code)
+               : NULL;
 }
 
 static gt_status run_all(gt_cpu_run *run, gt_report *report, gt_error *error) {
@@ -60,11 +95,19 @@ static gt_status run_all(gt_cpu_run *run, gt_report *report, gt_error *error) {
     bool has_one_build = launch->sim.value_build == launch->sim.code.build ||
                          !gt_linked_ptx_has_debug_build(&kernel->module->linked_ptx);
     bool runs_once = has_one_build && !may_need_schedule;
-    if (runs_once && !(run->cpu->host && run->grid.code->communicates))
+    bool is_logged = !runs_once || (run->cpu->host && run->grid.code->communicates);
+    const gt_code *value_code = run->grid.code;
+    if (is_logged)
+        GT_TRY(gt_cpu_get_code(run->cpu, kernel,
+                               (gt_code_options){.build = launch->sim.value_build}, &value_code,
+                               error));
+    choose_attempt(run, value_code);
+    if (!is_logged)
         return gt_cpu_run_checked(run, report, error);
-    const gt_code *value_code;
-    GT_TRY(gt_cpu_get_code(run->cpu, kernel, (gt_code_options){.build = launch->sim.value_build},
-                           &value_code, error));
+    const gt_cpu *cpu = run->cpu;
+    gt_repeated_launch *repeats = runs_once ? NULL : find_repeats(run);
+    if (repeats && gt_repeats_has_passed(repeats, &cpu->memory, cpu->runners))
+        return run_for_values(run, value_code, NULL, report, error);
     /* A kernel may exchange signals with host code or another stream, which would not answer
      * again. */
     bool has_company =
@@ -79,6 +122,9 @@ static gt_status run_all(gt_cpu_run *run, gt_report *report, gt_error *error) {
         status = error->status;
     else if (status == GT_OK && !report->finding_count && !runs_once)
         status = run_again(run, &log, value_code, report, error);
+    if (repeats && status == GT_OK && !report->finding_count && !run->has_met_other_work &&
+        !log.has_shared_with_host)
+        gt_repeats_note_pass(repeats, &cpu->memory, cpu->runners, report->seconds);
     gt_undo_log_free(&log);
     return status;
 }

@@ -2,9 +2,10 @@
 
 #include "backend/console.h"
 #include "base/clock.h"
+#include "base/parallel.h"
 #include "base/poison.h"
 #include "check/buffers.h"
-#include "check/speculate.h"
+#include "check/streams/recorder.h"
 #include "sim/exec/scheduler.h"
 
 #include <sys/param.h>
@@ -32,7 +33,7 @@ gt_status gt_cpu_run_open(gt_cpu_run *run, gt_cpu *cpu, gt_launch *launch, gt_er
                  .poll_context = run,
                  .instructions = &run->instructions,
                  .stack_bytes = (uint32_t)gt_limits_get(&launch->limits, GT_LIMIT_STACK)},
-        .number = cpu->launch_count++};
+        .attempt = GT_ATTEMPT_IN_ORDER, .number = cpu->launch_count++};
     GT_TRY(gt_address_space_use_heap(&cpu->memory, launch->limits.heap,
                                      gt_limits_get(&launch->limits, GT_LIMIT_HEAP), error));
     run->regions = gt_arena_allocate(&run->arena, launch->buffer_count * sizeof *run->regions);
@@ -92,9 +93,14 @@ static gt_status bind_parameters(const gt_cpu_run *run, gt_error *error) {
     return GT_OK;
 }
 
+static void poison_range(void *bytes, uint64_t first, uint64_t end) {
+    gt_poison((char *)bytes + first, end - first);
+}
+
 /* The first run is the first to touch a large output's pages, so they count against the memory
  * budget. */
 static gt_status poison_outputs(const gt_cpu_run *run, gt_error *error) {
+    enum { STEP = 256 << 10 };
     gt_address_space *memory = &run->cpu->memory;
     for (size_t i = 0; i < run->launch->buffer_count; i++) {
         const gt_buffer *buffer = &run->launch->buffers[i];
@@ -103,7 +109,8 @@ static gt_status poison_outputs(const gt_cpu_run *run, gt_error *error) {
         if (buffer->allocation && !run->count &&
             !gt_memory_budget_take(&memory->budget, buffer->size))
             return gt_address_space_out_of_memory(memory, "an Out", error);
-        gt_poison(run->regions[i]->host + gt_buffers_start(buffer), buffer->size);
+        gt_parallel_for(run->cpu->runners, buffer->size, STEP, poison_range,
+                        run->regions[i]->host + gt_buffers_start(buffer));
     }
     return GT_OK;
 }
@@ -166,23 +173,57 @@ static gt_status report_on(gt_cpu_run *run, gt_checks *checks, gt_report *report
     return GT_OK;
 }
 
-/* If a speculative run has to be undone, this sets `is_undone` and reports nothing. */
-static gt_status run_under(gt_cpu_run *run, gt_checks *checks, bool *is_undone, gt_report *report,
+/* Whether the grid would have one runner, but may be tried on several. */
+static bool speculates(const gt_cpu_run *run, const gt_checks *checks) {
+    const gt_grid *grid = &run->grid;
+    bool is_plain =
+        grid->schedule.policy == GT_POLICY_ASCENDING && !grid->schedule.instruction_budget;
+    return run->attempt != GT_ATTEMPT_IN_ORDER && run->cpu->runners > 1 &&
+           gt_grid_cluster_count(grid) > 1 && (is_plain || grid->schedule.may_stop_early) &&
+           (gt_grid_is_serial(grid) || (checks && checks->cores != GT_CORES_ANY));
+}
+
+/* It uses the run's log, if there is one. That is empty again once the attempt has been undone. */
+static gt_status speculate(gt_cpu_run *run, const gt_checks *checks, bool *is_undone,
                            gt_error *error) {
-    unsigned runners = run->cpu->runners;
-    double started = gt_clock_now();
-    bool is_speculation = !*is_undone && gt_speculate_is_worthwhile(checks, runners);
-    if ((*is_undone = is_speculation && !gt_speculate_run(checks, runners, &run->ending))) {
-        gt_cpu_forget_lines(run->grid.code);
-        return GT_OK;
+    gt_observer **common = run->grid.common_observers, *given = common[GT_UNDO_LOG];
+    gt_undo_log own, *log = given ? (gt_undo_log *)given : &own;
+    if (!given)
+        gt_undo_log_start(log, &run->cpu->memory, run->cpu->runners);
+    common[GT_UNDO_LOG] = &log->observer;
+    run->grid.runners = run->cpu->runners;
+    *is_undone = !gt_speculate_run(&run->grid, checks, run->cpu->shared->window, &run->attempt,
+                                   &run->ending);
+    common[GT_UNDO_LOG] = given;
+    gt_status status = *is_undone ? gt_undo_log_undo(log, error) : GT_OK;
+    if (*is_undone || !given) {
+        gt_undo_log_free(log);
+        gt_undo_log_start(log, &run->cpu->memory, run->cpu->runners);
     }
-    if (!is_speculation)
+    if (*is_undone)
+        gt_cpu_forget_lines(run->grid.code);
+    if (*is_undone && common[GT_RECORDER])
+        gt_recorder_clear((gt_recorder *)common[GT_RECORDER]);
+    return status;
+}
+
+/* `checks` may be NULL. If the attempt `is_undone`, the caller resets the run and makes another. */
+static gt_status attempt(gt_cpu_run *run, const gt_checks *checks, bool *is_undone,
+                         gt_report *report, gt_error *error) {
+    double started = gt_clock_now();
+    *is_undone = false;
+    if (speculates(run, checks))
+        GT_TRY(speculate(run, checks, is_undone, error));
+    else
         run_grids(run);
+    report->seconds += *is_undone ? 0 : gt_clock_now() - started;
+    return GT_OK;
+}
+
+static void note_lines(const gt_cpu_run *run) {
     gt_cpu_note_lines(run->cpu, run->grid.code);
     for (size_t i = 1; run->tree && i < run->tree->codes.count; i++)
         gt_cpu_note_lines(run->cpu, run->tree->codes.items[i]);
-    report->seconds += gt_clock_now() - started;
-    return report_on(run, checks, report, error);
 }
 
 static void check_wgmma(gt_cpu_run *run, gt_wgmma_checks checks) {
@@ -199,14 +240,18 @@ gt_status gt_cpu_run_checked(gt_cpu_run *run, gt_report *report, gt_error *error
         gt_checks checks;
         status = gt_checks_start(&checks, run->launch, &run->grid, run->regions, error);
         if (status == GT_OK)
-            status = run_under(run, &checks, &is_undone, report, error);
+            status = attempt(run, &checks, &is_undone, report, error);
+        if (status == GT_OK && !is_undone) {
+            note_lines(run);
+            status = report_on(run, &checks, report, error);
+        }
         gt_checks_end(&checks);
     } while (status == GT_OK && is_undone);
     return status;
 }
 
 gt_status gt_cpu_run_logged(gt_cpu_run *run, gt_undo_log *log, gt_report *report, gt_error *error) {
-    gt_undo_log_start(log, &run->cpu->memory);
+    gt_undo_log_start(log, &run->cpu->memory, run->cpu->runners);
     run->grid.common_observers[GT_UNDO_LOG] = &log->observer;
     gt_status status = gt_cpu_run_checked(run, report, error);
     run->grid.common_observers[GT_UNDO_LOG] = NULL;
@@ -218,14 +263,17 @@ gt_status gt_cpu_run_unchecked(gt_cpu_run *run, gt_observer *observer, gt_report
                                gt_error *error) {
     check_wgmma(run, GT_WGMMA_CHECK_A); /* which -G cannot show */
     gt_observers observers = {0};
-    if (observer)
+    if (observer) {
         gt_observers_add(&observers, observer);
-    GT_TRY(reset(run, error));
-    double started = gt_clock_now();
-    run->grid.observers = &observers;
-    run_grids(run);
-    run->grid.observers = NULL;
-    report->seconds += gt_clock_now() - started;
+        run->attempt = GT_ATTEMPT_IN_ORDER; /* since two logs cannot share a run */
+    }
+    for (bool is_undone = true; is_undone;) {
+        GT_TRY(reset(run, error));
+        run->grid.observers = &observers;
+        gt_status status = attempt(run, NULL, &is_undone, report, error);
+        run->grid.observers = NULL;
+        GT_TRY(status);
+    }
     if (!run->ending.kind)
         return GT_OK;
     gt_checks checks;

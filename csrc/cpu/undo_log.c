@@ -1,12 +1,13 @@
 #include "cpu/undo_log.h"
 
+#include "base/parallel.h"
 #include "check/buffers.h"
 #include "sim/shadow/memory_shadow.h"
 
 #include <string.h>
 #include <sys/param.h>
 
-enum { CHUNK_BITS = 14, CHUNK_SIZE = 1 << CHUNK_BITS };
+enum { CHUNK_BITS = 14, CHUNK_SIZE = 1 << CHUNK_BITS, CHUNKS_PER_TASK = 16 };
 
 /* A part of a region: as it was before the run, or once that is undone, as the run left it. */
 typedef struct {
@@ -21,7 +22,9 @@ typedef struct {
 typedef struct gt_saved_region {
     uint64_t address, size;
     bool is_new, is_freed; /* by the run */
-    GT_LIST(chunk *) chunks;
+    atomic_bool has_unset; /* one of its chunks has */
+    atomic_size_t chunk_count;
+    chunk **chunks;
     _Atomic(chunk *) by_index[];
 } saved_region;
 
@@ -36,57 +39,63 @@ static gt_region *region_of(const gt_undo_log *log, const saved_region *saved) {
     return is_same && !saved->is_freed ? region : NULL;
 }
 
-/* Zeroes if `bytes` is NULL. A failure shows in the arena. */
+/* Zeroes if `bytes` is NULL. A failure shows in the log. */
 static void *copy_of(gt_undo_log *log, const void *bytes, size_t size) {
-    log->arena.failed |= !gt_memory_budget_take(&log->memory->budget, size);
-    return log->arena.failed ? NULL
-           : bytes           ? gt_arena_duplicate(&log->arena, bytes, size)
-                             : gt_arena_allocate(&log->arena, size);
+    void *copy = gt_scratch_allocate(&log->scratch, size);
+    if (!copy)
+        log->has_failed = true;
+    return !copy ? NULL : bytes ? memcpy(copy, bytes, size) : memset(copy, 0, size);
+}
+
+static saved_region *make_region(gt_undo_log *log, const gt_region *region) {
+    size_t count = (region->size >> CHUNK_BITS) + 1;
+    saved_region *saved = copy_of(log, NULL, sizeof *saved + 2 * count * sizeof(chunk *));
+    if (!saved || !GT_LIST_ADD(&log->arena, log->regions, saved))
+        return NULL;
+    saved->address = region->address;
+    saved->size = region->size;
+    saved->chunks = (chunk **)&saved->by_index[count];
+    return saved;
 }
 
 static saved_region *add_region(gt_undo_log *log, gt_region *region) {
     if (*slot_of(region))
         return *slot_of(region);
-    size_t table = ((region->size >> CHUNK_BITS) + 1) * sizeof(chunk *);
-    saved_region *saved = copy_of(log, NULL, sizeof *saved + table);
-    if (!saved || !GT_LIST_ADD(&log->arena, log->regions, saved))
-        return NULL;
-    saved->address = region->address;
-    saved->size = region->size;
-    *slot_of(region) = saved;
-    return saved;
+    pthread_mutex_lock(&log->lock);
+    if (!*slot_of(region))
+        *slot_of(region) = make_region(log, region);
+    pthread_mutex_unlock(&log->lock);
+    return *slot_of(region);
 }
 
+/* Two runners may copy a chunk at once. Neither writes to it until one copy is in place, and that
+ * is the one that is kept. */
 static chunk *add_chunk(gt_undo_log *log, gt_region *region, uint64_t index) {
     saved_region *saved = add_region(log, region);
-    if (!saved || saved->by_index[index])
-        return saved ? saved->by_index[index] : NULL;
+    if (!saved)
+        return NULL;
     chunk made = {index << CHUNK_BITS,
                   .size = MIN(CHUNK_SIZE, region->size - (index << CHUNK_BITS))};
     made.bytes = copy_of(log, region->host + made.offset, made.size);
     made.unset = region->unset ? copy_of(log, region->unset + made.offset, made.size) : NULL;
     made.written = region->is_host_memory ? copy_of(log, NULL, made.size + GT_SLACK) : NULL;
-    chunk *added = copy_of(log, &made, sizeof made);
-    if (!added || !GT_LIST_ADD(&log->arena, saved->chunks, added))
-        return NULL;
-    saved->by_index[index] = added;
-    return added;
+    chunk *added = copy_of(log, &made, sizeof made), *other = NULL;
+    if (log->has_failed || !atomic_compare_exchange_strong(&saved->by_index[index], &other, added))
+        return other;
+    if (made.unset)
+        saved->has_unset = true;
+    return saved->chunks[saved->chunk_count++] = added;
 }
 
 static chunk *save(gt_undo_log *log, gt_region *region, uint64_t index) {
     saved_region *saved = *slot_of(region);
     chunk *found = saved ? saved->by_index[index] : NULL;
-    if (found)
-        return found;
-    pthread_mutex_lock(&log->lock);
-    found = add_chunk(log, region, index);
-    pthread_mutex_unlock(&log->lock);
-    return found;
+    return found ? found : add_chunk(log, region, index);
 }
 
 static void save_all(gt_undo_log *log, gt_region *region) {
     for (uint64_t index = 0; index << CHUNK_BITS < region->size; index++)
-        add_chunk(log, region, index);
+        save(log, region, index);
 }
 
 static bool on_access(gt_observer *observer, gt_warp *warp, const gt_access *access) {
@@ -145,13 +154,15 @@ static void free_region(gt_observer *observer, gt_warp *warp, const gt_op *op, u
         saved->is_freed = true;
 }
 
-void gt_undo_log_start(gt_undo_log *log, gt_address_space *memory) {
+void gt_undo_log_start(gt_undo_log *log, gt_address_space *memory, unsigned threads) {
     *log = (gt_undo_log){{.access = on_access,
                           .ignores = GT_IGNORE_SHARED | GT_IGNORE_READS,
                           .allocate_region = allocate_region,
                           .free_region = free_region},
                          memory,
                          memory->next,
+                         threads,
+                         {&memory->budget, .lock = PTHREAD_MUTEX_INITIALIZER},
                          .lock = PTHREAD_MUTEX_INITIALIZER};
 }
 
@@ -163,43 +174,67 @@ static void detach(const gt_undo_log *log) {
 
 void gt_undo_log_free(gt_undo_log *log) {
     detach(log);
+    gt_scratch_free(&log->scratch);
     gt_arena_free(&log->arena);
+}
+
+static void restore(char *to, const char *from, const chunk *c) {
+    for (size_t i = 0; c->written && i < c->size; i++)
+        if (c->written[i])
+            to[i] = from[i];
+    if (!c->written)
+        memcpy(to, from, c->size);
 }
 
 static void swap(char *a, char *b, const chunk *c) {
     char between[CHUNK_SIZE];
     memcpy(between, a, c->size);
-    for (size_t i = 0; c->written && i < c->size; i++)
-        if (c->written[i])
-            a[i] = b[i];
-    if (!c->written)
-        memcpy(a, b, c->size);
+    restore(a, b, c);
     memcpy(b, between, c->size);
 }
 
-static void exchange(gt_undo_log *log, const saved_region *saved, gt_region *region,
-                     bool with_bytes) {
-    for (size_t i = 0; i < saved->chunks.count; i++) {
-        chunk *c = saved->chunks.items[i];
-        if (with_bytes)
+typedef struct {
+    gt_undo_log *log;
+    const saved_region *saved;
+    const gt_region *region;
+    bool with_bytes;
+} exchange_job;
+
+/* Only gt_undo_log_redo_checked_state needs the bytes that the run left, and not always. */
+static void exchange_chunks(void *context, uint64_t first, uint64_t end) {
+    const exchange_job *job = context;
+    const gt_region *region = job->region;
+    for (uint64_t i = first; i < end; i++) {
+        chunk *c = job->saved->chunks[i];
+        if (job->with_bytes && (region->unset || region->is_debug_only))
             swap(region->host + c->offset, c->bytes, c);
-        if (c->unset && !region->unset)
-            log->arena.failed |= !gt_shadow_make(log->memory, region, false);
-        if (region->unset && (c->unset || (c->unset = copy_of(log, NULL, c->size))))
+        else if (job->with_bytes)
+            restore(region->host + c->offset, c->bytes, c);
+        if (region->unset && (c->unset || (c->unset = copy_of(job->log, NULL, c->size))))
             swap(region->unset + c->offset, c->unset, c);
     }
 }
 
+static void exchange(gt_undo_log *log, saved_region *saved, gt_region *region, bool with_bytes) {
+    if (saved->has_unset && !region->unset && !gt_shadow_make(log->memory, region, false))
+        log->has_failed = true;
+    saved->has_unset = region->unset && saved->chunk_count;
+    if (with_bytes || region->unset)
+        gt_parallel_for(log->threads, saved->chunk_count, CHUNKS_PER_TASK, exchange_chunks,
+                        &(exchange_job){log, saved, region, with_bytes});
+}
+
 static gt_status outcome(const gt_undo_log *log, gt_error *error) {
-    return log->arena.failed ? gt_address_space_out_of_memory(
-                                   log->memory, "a copy of what the kernel overwrites", error)
-                             : GT_OK;
+    return log->has_failed || log->arena.failed
+               ? gt_address_space_out_of_memory(log->memory, "a copy of what the kernel overwrites",
+                                                error)
+               : GT_OK;
 }
 
 /* Frees a heap block that the run made, and keeps what it held at the end. */
 static void undo_allocation(gt_undo_log *log, saved_region *saved, gt_region *region) {
     memset(saved->by_index, 0, ((saved->size >> CHUNK_BITS) + 1) * sizeof(chunk *));
-    saved->chunks.count = 0;
+    saved->chunk_count = 0;
     *slot_of(region) = saved;
     save_all(log, region);
     gt_address_space_free(log->memory, region);
@@ -240,8 +275,8 @@ gt_observer *gt_undo_log_resume(gt_undo_log *log) {
 }
 
 static void mark_differences_as_set(const saved_region *saved, gt_region *region) {
-    GT_EACH_ITEM (chunk *const, each, saved->chunks) {
-        const chunk *c = *each;
+    for (size_t i = 0; i < saved->chunk_count; i++) {
+        const chunk *c = saved->chunks[i];
         for (uint64_t at = 0; at < c->size; at += 4) {
             size_t size = MIN(4, c->size - at);
             char *unset = region->unset + c->offset + at;

@@ -5,14 +5,16 @@
  * Start with gt_undo_log_start, and end with gt_undo_log_free. It must not be moved. */
 #pragma once
 
+#include "base/scratch.h"
 #include "sim/exec/machine.h"
-
-#include <pthread.h>
 
 typedef struct {
     gt_observer observer;
     gt_address_space *memory;
     size_t next_granule; /* the address space's, so that malloc gives the same addresses again */
+    unsigned threads;    /* that may share the copying */
+    gt_scratch scratch;  /* for the copies */
+    atomic_bool has_failed;
     pthread_mutex_t lock;
     gt_arena arena;
     GT_LIST(struct gt_saved_region *) regions;
@@ -20,7 +22,7 @@ typedef struct {
     atomic_bool has_written_to_host;
 } gt_undo_log;
 
-void gt_undo_log_start(gt_undo_log *log, gt_address_space *memory);
+void gt_undo_log_start(gt_undo_log *log, gt_address_space *memory, unsigned threads);
 void gt_undo_log_free(gt_undo_log *log);
 
 /* Puts back the state from before the run. */

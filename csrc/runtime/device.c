@@ -39,6 +39,7 @@ bool gt_device_can_start(gt_work_kind kind) {
 }
 
 void gt_device_reset(void) {
+    gt_repeats_forget(&gt_runtime_cpu()->repeats);
     device.state = IDLE;
 }
 

@@ -76,6 +76,7 @@ gputest_status gputest_object_destroy(unsigned long long object, int is_surface)
     if (!find(object, is_surface))
         return GPUTEST_SUCCESS;
     gt_queue_run_to(NULL);
+    gt_repeats_forget(&gt_runtime_cpu()->repeats);
     const void *owner = find(object, is_surface)->owner;
     destroyed[object % REMEMBERED].object = object;
     destroyed[object % REMEMBERED].owner = owner;

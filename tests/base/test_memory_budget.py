@@ -1,4 +1,4 @@
-"""The memory budget, on copies of the files in /proc and /sys."""
+"""The memory budget and the CPU quota, on copies of the files in /proc and /sys."""
 
 import ctypes
 import subprocess
@@ -16,7 +16,8 @@ def budget_library(tmp_path_factory):
         Path(__file__).parents[2] / "csrc",
     )
     flags = ["-D_GNU_SOURCE", f"-I{core}", "-shared", "-fPIC"]
-    subprocess.run(["gcc", *flags, core / "base/memory_budget.c", "-o", library], check=True)
+    sources = [core / "base/memory_budget.c", core / "base/cgroup.c"]
+    subprocess.run(["gcc", *flags, *sources, "-o", library], check=True)
     return ctypes.CDLL(str(library))
 
 
@@ -50,11 +51,15 @@ SYSTEMS = {  # each has 300 MiB left, of which 64 are kept in reserve
 }
 
 
+def write_files(root, files):
+    for name, content in files.items():
+        (root / name).parent.mkdir(parents=True, exist_ok=True)
+        (root / name).write_text(str(content))
+
+
 @pytest.mark.parametrize("system", SYSTEMS)
 def test_the_budget_is_what_the_machine_and_its_cgroups_have_left(budget_library, tmp_path, system):
-    for name, content in (PLENTY | SYSTEMS[system]).items():
-        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
-        (tmp_path / name).write_text(str(content))
+    write_files(tmp_path, PLENTY | SYSTEMS[system])
     budget, root = (ctypes.c_uint64 * 1024)(), bytes(tmp_path)
     budget_library.gt_memory_budget_open(budget, root, ctypes.c_uint64(0))
     budget_library.gt_memory_budget_take.restype = ctypes.c_bool
@@ -62,3 +67,34 @@ def test_the_budget_is_what_the_machine_and_its_cgroups_have_left(budget_library
         budget_library.gt_memory_budget_take(budget, ctypes.c_uint64(n * MB)) for n in (235, 237)
     ]
     assert answers == [True, False]
+
+
+def version_1_quota(microseconds):
+    return {
+        "proc/self/cgroup": "6:cpuset:/other\n5:cpuacct,cpu:/docker/abc\n0::/\n",
+        f"{V2}/cpu/docker/abc/cpu.cfs_quota_us": microseconds,
+        f"{V2}/cpu/docker/abc/cpu.cfs_period_us": 100000,
+    }
+
+
+@pytest.mark.parametrize(
+    ("files", "cores"),
+    [
+        ({}, None),
+        ({"proc/self/cgroup": "0::/\n", f"{V2}/cpu.max": "max 100000\n"}, None),
+        ({"proc/self/cgroup": "0::/\n", f"{V2}/cpu.max": "50000 100000\n"}, 1),
+        (
+            {
+                "proc/self/cgroup": "0::/outer/own\n",
+                f"{V2}/outer/own/cpu.max": "6400000 100000\n",
+                f"{V2}/outer/cpu.max": "1225000 50000\n",
+            },
+            25,
+        ),
+        (version_1_quota(300000), 3),
+        (version_1_quota(-1), None),
+    ],
+)
+def test_a_cpu_quota_limits_the_cores(budget_library, tmp_path, files, cores):
+    write_files(tmp_path, files)
+    assert budget_library.gt_cgroup_cores(bytes(tmp_path)) == (cores or -1)

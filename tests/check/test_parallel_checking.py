@@ -77,7 +77,7 @@ def outcome(launch, *arguments):
         return tuple(error.findings)
 
 
-def test_random_programs_give_the_same_on_one_core_and_on_four(on_threads):
+def test_random_programs_give_the_same_on_any_number_of_cores(on_threads):
     module = gputest.compile(SOURCE)
     launch = module.kernel("steps")[BLOCKS, 2]
 
@@ -88,10 +88,10 @@ def test_random_programs_give_the_same_on_one_core_and_on_four(on_threads):
             result = outcome(launch, Out(2 * BLOCKS, "i4"), data, table, seed % 4 == 0)
             yield result, data.to_host().tolist(), module["variable"].tolist()
 
-    one, many = (on_threads(count, lambda: list(everything())) for count in (1, 4))
+    one, *many = (on_threads(count, lambda: list(everything())) for count in (1, 4, 64))
     tally = collections.Counter(type(result) for result, _, _ in one)
     assert min(tally[list], tally[tuple]) > 100, tally
-    assert many == one
+    assert many == [one, one]
 
 
 @pytest.mark.parametrize(
@@ -190,7 +190,7 @@ def test_undoing_a_run_spares_what_host_threads_wrote(on_threads):
           int i = blockIdx.x * blockDim.x + threadIdx.x;
           data[i] = 1;
           for (int turn = 0; turn < 2000; turn++) {}
-          ((char*)&data[i])[1] = 1;  // narrower, which takes a run in order
+          data[999] = 1;  // by every block, which takes a run in order
         }
         int lost_counts() {
           int *data, counted = 0;
@@ -207,3 +207,117 @@ def test_undoing_a_run_spares_what_host_threads_wrote(on_threads):
           return counted;
         }"""
     assert on_threads(4, lambda: gputest.compile(source).host("lost_counts")()) == 0
+
+
+# Each block notes when it ran. On one core, none starts before the one before it has ended.
+CONCURRENT = """#include <cassert>
+    struct Padded { char tag; int value; };
+    __global__ void k(long long* times, int* data, Padded* padded, int form, int rounds) {
+      long long start = clock64();
+      int i = blockIdx.x * 32 + threadIdx.x, sum = 0;
+      for (int turn = 0; turn < rounds; turn++) sum = sum * 3 + turn;
+      if (form == 0) ((char*)data)[i * 5] += sum;
+      if (form == 1) ((char*)data)[i * 4] = data[i] + sum;
+      if (form == 2) { Padded own; own.tag = 1, own.value = sum; memcpy(padded + i, &own, 8); }
+      if (form == 3) atomicAdd(data, sum);
+      if (form == 4) atomicAdd((float*)data, sum);
+      if (form == 5) ((volatile int*)data)[i] = sum;
+      if (form == 6 && blockIdx.x == gridDim.x - 1) data[i] = sum;
+      if (form == 6) sum += data[10000];
+      if (sum == form) printf("never");
+      assert(sum != -form);
+      if (!threadIdx.x) times[blockIdx.x] = start, times[gridDim.x + blockIdx.x] = clock64();
+    }"""
+FORMS = ["bytes", "narrower", "padding", "add", "float add", "volatile", "written late"]
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_these_stay_on_several_cores(on_threads, form):
+    """A launch that falls back to one core stays there for the run that gives its values."""
+    module = gputest.compile(CONCURRENT)
+    launch = module.kernel("k")[32, 32]
+    arguments = np.zeros(2**20, "i4"), np.zeros(1024, module.dtype("Padded")), FORMS.index(form)
+
+    def overlaps(rounds):
+        starts, ends = launch(Out((2, 32), "i8"), *arguments, rounds)["times"]
+        return any(starts[1:] < ends[:-1])
+
+    assert on_threads(8, lambda: any(overlaps(1000 << n // 2) for n in range(22)))
+    assert not on_threads(1, lambda: overlaps(1000))
+
+
+def test_a_loop_on_a_value_from_another_block_ends_in_its_race(on_threads):
+    """On one core the first block reads the 0, and the loop never runs."""
+    source = """__global__ void k(int* data) {
+          for (int turn = 0; blockIdx.x == 0 && turn < 100000; turn++) {}
+          if (blockIdx.x == 1) *data = 1;
+          else for (int stuck = *data; stuck;) {}
+        }"""
+    launch = gputest.compile(source).kernel("k")[2, 1]
+    (found,) = on_threads(4, lambda: outcome(launch, np.int32([0])))
+    assert found.kind == "race"
+
+
+def test_a_bug_under_the_second_schedule_is_the_same_on_many_cores(on_threads):
+    source = """__global__ void k(int* out, int bad_block) {
+          __shared__ int next;
+          if (!threadIdx.x) next = 0;
+          __syncthreads();
+          int slot = atomicAdd(&next, 1);
+          assert(blockIdx.x != bad_block || slot == threadIdx.x);
+          out[blockIdx.x * 64 + slot] = threadIdx.x;
+        }"""
+    launch = gputest.compile(source).kernel("k")[40, 64]
+
+    def everything():
+        return [outcome(launch, Out(40 * 64, "i4"), bad) for bad in (-1, 0, 17, 39)]
+
+    one = on_threads(1, everything)
+    assert [type(result) for result in one] == [list, tuple, tuple, tuple]
+    assert on_threads(70, everything) == one
+
+
+STREAMS = """
+    __global__ void produce(int* data, int* count, int first_reader, int signaller) {
+      int sum = 0;
+      for (int turn = 0; turn < 3000; turn++) sum = sum * 3 + turn;
+      if (blockIdx.x >= first_reader) sum += data[(blockIdx.x * 37 + threadIdx.x) % 64 * 2 + 2];
+      if (blockIdx.x >= first_reader + 2) sum += data[threadIdx.x * 4 + 2];
+      if (blockIdx.x == signaller) atomicAdd(count, 1 + !sum);
+    }
+
+    __global__ void overwrite(int* data, volatile int* count, bool waits) {
+      while (waits && *count < 32) {}
+      data[threadIdx.x < 32 ? threadIdx.x * 2 + 1 : threadIdx.x * 2] = 1;
+    }
+
+    void two_streams(int first_reader, int signaller) {
+      int *data, *count;
+      cudaStream_t streams[2];
+      cudaMalloc(&data, 1024), cudaMalloc(&count, 4);
+      cudaMemset(data, 0, 1024), cudaMemset(count, 0, 4);
+      for (auto& stream : streams) cudaStreamCreate(&stream);
+      produce<<<40, 32, 0, streams[0]>>>(data, count, first_reader, signaller);
+      overwrite<<<1, 64, 0, streams[1]>>>(data, count, signaller >= 0);
+      cudaDeviceSynchronize();
+      for (auto stream : streams) cudaStreamDestroy(stream);
+      cudaFree(data), cudaFree(count);
+    }"""
+
+
+def test_races_between_streams_are_the_same_on_many_cores(on_threads):
+    """A signal orders the reads that one core would have made before it."""
+    two_streams = gputest.compile(STREAMS).host("two_streams")
+
+    def findings(*blocks):
+        try:
+            return two_streams(*blocks)
+        except KernelError as error:
+            return tuple(error.findings)
+
+    def everything():
+        return [findings(*b) for b in itertools.product([0, 9, 20, 31], [-1, 8, 21, 30, 39])]
+
+    one = on_threads(1, everything)
+    assert 3 < one.count(None) < 15
+    assert on_threads(24, everything) == one

@@ -393,20 +393,12 @@ static bool check_access(gt_races *races, gt_warp *warp, const gt_access *access
            judge(races, block, h, warp, access, op_site);
 }
 
-/* In a speculative run, memory that several runners read needs no records, as none may write it. */
 bool gt_races_check_access(gt_observer *observer, gt_warp *warp, const gt_access *access) {
     gt_races *races = (gt_races *)observer;
-    gt_mask lanes = access->lanes & races->checker.checks->owned_lanes;
-    if (!lanes || !gt_race_is_possible_in(access->region) ||
+    if ((!access->owner && races->checker.checks->cannot_race) ||
+        !gt_race_is_possible_in(access->region) ||
         gt_race_may_overfetch(access->op, races->grid, warp->cta->rank))
         return true;
-    gt_access owned;
-    if (lanes != access->lanes) {
-        owned = *access;
-        owned.lanes = lanes;
-        owned.run = 0;
-        access = &owned;
-    }
     return check_access(races, warp, access);
 }
 

@@ -15,15 +15,21 @@ static uint64_t word_of(const gt_byte_set *set, unsigned word) {
 
 static bool make_bitmap(gt_byte_set *set) {
     uint64_t *bits = set->bits ? set->bits : calloc(GT_BYTE_SET_SIZE / 64, sizeof *bits);
-    for (unsigned word = set->first / 64; bits && !set->bits && 64 * word < set->end; word++)
+    for (unsigned word = set->first / 64; bits && !set->bits && set->count && 64 * word < set->end;
+         word++)
         bits[word] = mask_of(word, set->first, set->end);
     return (set->bits = bits);
 }
 
 bool gt_byte_set_add(gt_byte_set *set, unsigned first, unsigned end) {
+    return gt_byte_set_join(set, &(gt_byte_set){(uint16_t)first, .end = (uint16_t)end});
+}
+
+inline bool gt_byte_set_join(gt_byte_set *set, const gt_byte_set *other) {
+    unsigned first = other->first, end = other->end;
     if (!set->count)
         set->first = set->end = (uint16_t)first;
-    if ((first > set->end || end < set->first) && !make_bitmap(set))
+    if ((first > set->end || end < set->first || other->bits) && !make_bitmap(set))
         return false;
     set->first = (uint16_t)MIN(set->first, first);
     set->end = (uint16_t)MAX(set->end, end);
@@ -32,7 +38,7 @@ bool gt_byte_set_add(gt_byte_set *set, unsigned first, unsigned end) {
         return true;
     }
     for (unsigned word = first / 64; 64 * word < end; word++) {
-        uint64_t added = mask_of(word, first, end) & ~set->bits[word];
+        uint64_t added = word_of(other, word) & ~set->bits[word];
         set->bits[word] |= added;
         set->count += added ? __builtin_popcountll(added) : 0;
     }

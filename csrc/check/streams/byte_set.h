@@ -15,6 +15,7 @@ typedef struct {
 
 /* These are false if memory ran out. */
 bool gt_byte_set_add(gt_byte_set *set, unsigned first, unsigned end);
+bool gt_byte_set_join(gt_byte_set *set, const gt_byte_set *other);
 bool gt_byte_set_remove(gt_byte_set *set, const gt_byte_set *other);
 
 /* If not, they have no byte in common. */

@@ -44,10 +44,12 @@ typedef struct gt_footprint_site {
     gt_site in_kernel;
     gt_backtrace on_host;
     uintptr_t instruction; /* in host code; else 0 */
+    uint64_t identity;     /* in a kernel: the same in all of its footprints, and not 0 */
     /* The footprint and the history set the rest. Times come from gt_footprint_tick. */
     uint64_t first_address, next_address; /* of its first access, and after its latest */
     uint64_t first_time, last_time;
     uint64_t fence_time; /* of the latest fence before `last_time` */
+    uint64_t first_place, last_place;
     struct gt_stream_agent *agent;
     struct gt_footprint_page *latest;
     uint32_t number, references;
@@ -58,6 +60,7 @@ typedef struct gt_footprint_page {
     struct gt_footprint_page *next;
     gt_footprint_site *site;
     uint64_t number; /* of the page */
+    uint64_t place;  /* of its first access */
     gt_byte_set bytes;
 } gt_footprint_page;
 
@@ -85,6 +88,9 @@ typedef struct {
     gt_word_table sites, pages;
     uint32_t site_count;
     uint64_t fence_time;
+    /* If a kernel has several runners, the place that the next access would have in the order of
+     * one runner. The caller sets it. Otherwise 0. */
+    uint64_t place;
     bool acquires; /* one of its sites does */
     /* An access is added just before it is made. So if a read was the latest access when the
      * history took the footprint, it may yet see a later write, and is `carried` over. */
@@ -126,6 +132,10 @@ static inline bool gt_footprint_extend_run(gt_footprint *footprint, uint64_t key
     atomic_store_explicit(&run->end, address + size, memory_order_relaxed);
     return true;
 }
+
+/* Takes a list of pages from each of a kernel's runners that has any, and gives an empty footprint
+ * what one runner would have added to it. */
+void gt_footprint_merge(gt_footprint *footprint, gt_footprint_page **lists, unsigned count);
 
 /* Empties the footprint, and returns its pages, which the caller then owns. */
 gt_footprint_page *gt_footprint_take(gt_footprint *footprint);

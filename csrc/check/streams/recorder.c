@@ -95,6 +95,22 @@ static gt_site locate(const gt_warp *warp, const gt_op *op, gt_mask lanes) {
     return site;
 }
 
+static uint64_t identity_of(const gt_warp *warp, const gt_op *op, bool writes) {
+    uint64_t hash = writes;
+    GT_EACH_CALLER (at, warp->frame, op)
+        hash = (hash ^ hash >> 32) * 0x9e3779b97f4a7c15 + (uintptr_t)at.op->original;
+    return hash ? hash : 1;
+}
+
+/* One runner would take the clusters in turn. */
+static void advance_place(part *p, const gt_warp *warp) {
+    enum { ACCESS_BITS = 30 };
+    uint64_t first = (warp->cluster->rank + 1) << ACCESS_BITS, next = p->footprint.place + 1;
+    p->footprint.place = gt_warp_grid(warp)->runners == 1 ? 0
+                         : (next ^ first) >> ACCESS_BITS  ? first
+                                                          : next;
+}
+
 /* NULL if its accesses are not to be recorded. */
 static gt_footprint_site *find_site(part *p, const gt_warp *warp, const gt_access *access,
                                     gt_mask lanes, bool writes) {
@@ -108,6 +124,7 @@ static gt_footprint_site *find_site(part *p, const gt_warp *warp, const gt_acces
         return NULL;
     gt_footprint_site site = classify(p, warp, access, writes);
     site.in_kernel = in_kernel;
+    site.identity = identity_of(warp, access->op, writes);
     return gt_footprint_add_site(&p->footprint, key, &site);
 }
 
@@ -119,6 +136,12 @@ static void add_lanes(part *p, const gt_warp *warp, const gt_access *access, gt_
     if (!site)
         return;
     uint64_t start = access->region->address + access->origin, size = access->op->memop.size;
+    if (access->run && lanes == access->lanes) {
+        for (unsigned lane = 0; lane < GT_LANES; lane += access->run)
+            gt_footprint_add(&p->footprint, site, start + access->offsets[lane],
+                             access->run * size);
+        return;
+    }
     uint64_t first = access->offsets[gt_first_lane(lanes)], end = first;
     GT_EACH_ACTIVE (lane, lanes) {
         uint64_t offset = access->offsets[lane];
@@ -147,8 +170,7 @@ static bool is_recorded(const gt_warp *warp, const gt_access *access) {
     const gt_region *region = access->region;
     bool may_overfetch =
         !warp->cta->rank && gt_race_may_overfetch(access->op, gt_warp_grid(warp), 0);
-    return region->kind != GT_REGION_SHARED && region->kind != GT_REGION_SYSTEM &&
-           region != warp->code->parameters && !may_overfetch;
+    return region->kind != GT_REGION_SYSTEM && region != warp->code->parameters && !may_overfetch;
 }
 
 static bool on_access(gt_observer *observer, gt_warp *warp, const gt_access *access) {
@@ -162,6 +184,7 @@ static bool on_access(gt_observer *observer, gt_warp *warp, const gt_access *acc
     bool has_failed = !p;
     if (p) {
         pthread_mutex_lock(&p->footprint.lock);
+        advance_place(p, warp);
         add_lanes(p, warp, access, access->lanes & ~writers, false);
         add_lanes(p, warp, access, writers, true);
         has_failed = p->footprint.arena.failed || p->arena.failed;
@@ -206,15 +229,42 @@ static void on_free(gt_observer *observer, gt_warp *warp, const gt_op *op, unsig
 }
 
 void gt_recorder_start(gt_recorder *recorder) {
-    *recorder = (gt_recorder){
-        {.access = on_access, .free_region = on_free, .fence = on_fence, .end_grid = on_end_grid},
-        gt_footprint_tick(),
-        .lock = PTHREAD_MUTEX_INITIALIZER};
+    *recorder = (gt_recorder){{.access = on_access,
+                               .ignores = GT_IGNORE_SHARED,
+                               .free_region = on_free,
+                               .fence = on_fence,
+                               .end_grid = on_end_grid},
+                              gt_footprint_tick(),
+                              .lock = PTHREAD_MUTEX_INITIALIZER};
 }
 
 void gt_recorder_flush(gt_recorder *recorder, gt_stream_history *history, gt_stream_agent *agent) {
-    for (unsigned i = 0; i < GT_PARALLEL_MAX && recorder->parts[i]; i++)
-        gt_stream_history_add(history, agent, &((part *)recorder->parts[i])->footprint);
+    gt_footprint merged = {.lock = PTHREAD_MUTEX_INITIALIZER};
+    gt_footprint_page *lists[GT_PARALLEL_MAX];
+    unsigned count = 0;
+    for (unsigned i = 0; i < GT_PARALLEL_MAX && recorder->parts[i]; i++) {
+        gt_footprint *footprint = &((part *)recorder->parts[i])->footprint;
+        pthread_mutex_lock(&footprint->lock);
+        bool is_one_of_many = footprint->place;
+        merged.arena.failed |= footprint->arena.failed;
+        if (is_one_of_many && (lists[count] = gt_footprint_take(footprint)))
+            count++;
+        pthread_mutex_unlock(&footprint->lock);
+        if (!is_one_of_many)
+            gt_stream_history_add(history, agent, footprint);
+    }
+    gt_footprint_merge(&merged, lists, count);
+    gt_stream_history_add(history, agent, &merged);
+}
+
+void gt_recorder_clear(gt_recorder *recorder) {
+    for (unsigned i = 0; i < GT_PARALLEL_MAX && recorder->parts[i]; i++) {
+        gt_footprint *footprint = &((part *)recorder->parts[i])->footprint;
+        pthread_mutex_lock(&footprint->lock);
+        gt_footprint_clear(footprint);
+        footprint->place = 0;
+        pthread_mutex_unlock(&footprint->lock);
+    }
 }
 
 void gt_recorder_free(gt_recorder *recorder) {

@@ -1,5 +1,6 @@
 /* An observer that records a kernel's accesses to memory that other work can use. Each runner has
- * its own footprint, so that runners share nothing. The owner calls gt_recorder_free. */
+ * its own footprint, so that runners share nothing. The history gets them as one. The owner calls
+ * gt_recorder_free. */
 #pragma once
 
 #include "base/parallel.h"
@@ -18,5 +19,8 @@ void gt_recorder_start(gt_recorder *recorder);
 
 /* Gives the history what has been recorded so far. The kernel may still be running. */
 void gt_recorder_flush(gt_recorder *recorder, gt_stream_history *history, gt_stream_agent *agent);
+
+/* Forgets what has been recorded since the latest flush, for a run that is undone. */
+void gt_recorder_clear(gt_recorder *recorder);
 
 void gt_recorder_free(gt_recorder *recorder);

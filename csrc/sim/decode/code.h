@@ -276,15 +276,17 @@ typedef struct gt_code {
     bool has_partial_sync; /* it orders only some threads, as by a fence or __syncwarp() */
     bool has_fence;        /* of device or system scope */
     bool has_compare_and_swap;
-    bool has_strong_access;  /* an atomic or a volatile one */
-    bool has_narrow_access;  /* of 8 or 16 bits, outside local memory and printf */
-    bool has_volatile_store; /* in the user's code */
+    bool uses_atomic_results; /* outside shared memory; even a copy of one counts */
+    bool has_strong_access;   /* an atomic or a volatile one */
+    bool has_narrow_access;   /* of 8 or 16 bits, outside local memory and printf */
+    bool has_volatile_store;  /* in the user's code */
     /* It uses what an atomic returns, or branches on a volatile load. */
     bool synchronises_through_memory;
     bool may_wait_on_volatile; /* it has a volatile store, and a strong read that decides a loop */
     bool communicates;         /* between blocks: by an atomic, a volatile access or a fence */
     bool calls_runtime;        /* the device runtime, as it does to launch a kernel */
     bool uses_heap;
+    bool reads_clock;
     bool has_async; /* an asynchronous access, or an mbarrier */
     bool uses_tensor_maps;
     bool has_cluster_barrier;

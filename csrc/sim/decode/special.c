@@ -158,6 +158,7 @@ static bool read_common(gt_warp *warp, const gt_op *op, gt_mask active) {
 }
 
 static gt_value decode_known(gt_decoder *d, source which, unsigned number, gt_width width) {
+    d->context->code->reads_clock |= which == CLOCK || which == TIMER;
     if (which == RESERVED_SHARED) {
         const gt_region *region = gt_code_context_shared(d->context, NULL);
         return region ? gt_decode_shared_address(d, width, region->address + number * region->size)

@@ -11,6 +11,13 @@ typedef enum { GT_RUN_PARALLEL, GT_RUN_SERIAL, GT_RUN_SPINNING } gt_run_state;
 /* See shadow/pending_registers.h. */
 typedef enum { GT_WGMMA_UNCHECKED, GT_WGMMA_CHECK_A, GT_WGMMA_CHECK_ALL } gt_wgmma_checks;
 
+/* Gives each runner of a speculative run its own observers; see check/speculate.h. Both are called
+ * on the runner's thread, and the first returns NULL if memory ran out. */
+typedef struct gt_runner_observers {
+    const gt_observers *(*start)(struct gt_runner_observers *, const gt_grid *);
+    void (*end)(const gt_observers *);
+} gt_runner_observers;
+
 /* The kernel's arguments are in `code->parameters`. */
 struct gt_grid {
     const gt_code *code;
@@ -20,8 +27,14 @@ struct gt_grid {
     uint64_t max_resident_blocks;  /* how many may have started and not yet ended */
     uint64_t workspace;            /* the address of a cooperative launch's barrier, or 0 */
     const gt_observers *observers; /* never NULL */
-    /* If not NULL, each runner uses its own list instead, and any fault stops all runners. */
-    const gt_observers *const *runner_observers;
+    /* If not NULL, these replace those. Several runners then share the blocks even if their order
+     * could matter, and any fault stops them all. */
+    gt_runner_observers *runner_observers;
+    /* Nothing depends on what the atomics on global memory return, so they can be logged. They are
+     * if there is a queue. Each runner's copy of the grid then has its log; see update_log.h. */
+    bool ignores_atomic_results;
+    struct gt_update_queue *updates;
+    struct gt_update_log *update_log;
     /* For whoever makes those lists: observers that hear each event before the checkers, or NULL.
      * Every runner shares them. */
     gt_observer *common_observers[GT_COMMON_OBSERVERS];
@@ -79,6 +92,13 @@ static inline size_t gt_grid_shared_size(const gt_grid *grid) {
 
 static inline gt_memory_budget *gt_grid_memory_budget(const gt_grid *grid) {
     return &grid->code->linked_ptx->memory->budget;
+}
+
+/* Whether an atomic on global memory can take effect later. One of a narrower scope may race with
+ * its like. */
+static inline bool gt_grid_may_log(const gt_grid *grid, gt_memop memop) {
+    return grid->ignores_atomic_results && memop.order == GT_ORDER_RELAXED && !memop.async &&
+           memop.scope >= GT_SCOPE_DEVICE && memop.update != GT_UPDATE_COMPARE_AND_SWAP;
 }
 
 /* Whether the order of blocks matters, so that one runner must run them all. */

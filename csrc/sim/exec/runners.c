@@ -3,6 +3,7 @@
 #include "base/parallel.h"
 #include "sim/exec/block_order.h"
 #include "sim/exec/scheduler.h"
+#include "sim/exec/update_log.h"
 
 #include <pthread.h>
 #include <stdatomic.h>
@@ -13,16 +14,16 @@ enum {
     ADVANCING_PASSES = 16,    /* that count as one of those */
 };
 
-/* What the runners share. Several runners always go in ascending order, where a block's position is
- * its rank. */
+/* What the runners share. Several runners always start blocks in ascending order, where a block's
+ * position is its rank. */
 typedef struct {
     const gt_grid *grid;
     unsigned runners;
-    uint64_t batch; /* how many positions a runner claims at once */
-    atomic_uint_fast64_t unclaimed;
+    uint64_t count;           /* of the blocks */
     atomic_uint_fast64_t end; /* after a fault, the blocks from here on are abandoned */
     gt_fault *fault;
     pthread_mutex_t fault_lock;
+    alignas(128) atomic_uint_fast64_t unclaimed;
 } grid_run;
 
 typedef struct {
@@ -61,21 +62,37 @@ static bool fail_for_memory(block_queue *q) {
     return false;
 }
 
+/* Long batches keep the runners out of each other's cache lines, and short ones at the end let them
+ * finish together. Logged updates wait for all earlier batches, so those are kept short. */
+static bool claim_batch(block_queue *q) {
+    enum { BATCHES_PER_RUNNER = 4, MAX_BATCH = 1024, MAX_LOGGED_BATCH = 16 };
+    grid_run *run = q->run;
+    gt_update_log *log = q->runner.grid->update_log;
+    if (log)
+        gt_update_log_end_batch(log, q->claimed_end);
+    if (log && !gt_update_log_reserve(log))
+        return fail_for_memory(q);
+    uint64_t left = run->count - MIN(run->unclaimed, run->count);
+    uint64_t size =
+        MIN(left / run->runners / BATCHES_PER_RUNNER + 1, log ? MAX_LOGGED_BATCH : MAX_BATCH);
+    q->next = atomic_fetch_add(&run->unclaimed, size);
+    q->claimed_end = q->next + size;
+    if (log)
+        log->segment->first = q->next;
+    return true;
+}
+
 /* Makes the next block resident. False if there is none. */
 static bool start_cluster(block_queue *q, bool is_awaited) {
     grid_run *run = q->run;
-    if (q->next == q->claimed_end) {
-        q->next = atomic_fetch_add(&run->unclaimed, run->batch);
-        q->claimed_end = q->next + run->batch;
-    }
-    if (q->next >= run->end)
+    if ((q->next == q->claimed_end && !claim_batch(q)) || q->next >= run->end)
         return false;
     gt_cluster *cluster = q->spare ? q->spare : gt_cluster_create(&q->runner);
     if (!cluster)
         return fail_for_memory(q);
     q->spare = cluster->next;
     cluster->next = NULL;
-    gt_cluster_start(cluster, gt_scheduler_overlaps_turns(run->grid)
+    gt_cluster_start(cluster, run->runners == 1 && gt_scheduler_overlaps_turns(run->grid)
                                   ? gt_block_order_next(&q->order, is_awaited)
                                   : q->next);
     q->next++;
@@ -103,6 +120,8 @@ static uint64_t run_resident_blocks(block_queue *q) {
         if (q->runner.fault.kind)
             publish_fault(q);
         if (turn != GT_TURN_BLOCKED && turn != GT_TURN_FAULTED) {
+            if (q->runner.grid->updates)
+                q->runner.grid->updates->has_interleaved = true;
             q->spinning_turns += turn == GT_TURN_SPINNING;
             q->has_preempted |= turn == GT_TURN_PREEMPTED;
             has_suspended |= turn == GT_TURN_SUSPENDED;
@@ -138,36 +157,34 @@ static uint64_t run_resident_blocks(block_queue *q) {
     return has_ended ? 0 : before + more;
 }
 
-static void run_runner(void *context, unsigned number) {
-    grid_run *run = context;
-    gt_grid grid = *run->grid;
-    grid.runners = run->runners;
-    grid.observers = grid.runner_observers ? grid.runner_observers[number] : grid.observers;
+static void run_blocks(grid_run *run, const gt_grid *grid) {
     block_queue q = {
-        .runner = {.grid = &grid, .random = grid.schedule.seed}, .run = run, .tail = &q.resident};
-    if (!gt_frame_pool_start(&q.runner)) {
+        .runner = {.grid = grid, .random = grid->schedule.seed}, .run = run, .tail = &q.resident};
+    if (!grid->observers || !gt_frame_pool_start(&q.runner)) {
         fail_for_memory(&q);
         return;
     }
     uint64_t most =
-        howmany(grid.max_resident_blocks, (uint64_t)run->runners * gt_grid_cluster_size(&grid));
-    uint64_t least = gt_policy_interleaves(grid.schedule.policy) ? 4
-                     : gt_scheduler_overlaps_turns(&grid)        ? 2
-                                                                 : 1;
-    gt_block_order_start(&q.order, &grid);
+        howmany(grid->max_resident_blocks, (uint64_t)run->runners * gt_grid_cluster_size(grid));
+    uint64_t least = gt_policy_interleaves(grid->schedule.policy) ? 4
+                     : gt_scheduler_overlaps_turns(grid)          ? 2
+                                                                  : 1;
+    gt_block_order_start(&q.order, grid);
     for (uint64_t wanted = 0;; wanted = run_resident_blocks(&q)) {
         while (q.resident_count < MIN(MAX(wanted, least), most) &&
                start_cluster(&q, q.resident_count >= least))
             q.runner.is_deadlocked = q.is_waiting = false;
         if (!q.resident)
             break;
-        if (q.is_waiting && grid.poll && grid.runners == 1 &&
-            !grid.poll(grid.poll_context, GT_RUN_SPINNING)) {
+        if (q.is_waiting && grid->poll && grid->runners == 1 &&
+            !grid->poll(grid->poll_context, GT_RUN_SPINNING)) {
             gt_scheduler_stop(q.resident, GT_FAULT_ABORTED, "");
             publish_fault(&q);
         }
     }
-    *grid.instructions += q.runner.instructions;
+    if (grid->update_log)
+        gt_update_log_end_batch(grid->update_log, q.claimed_end);
+    *grid->instructions += q.runner.instructions;
     for (gt_cluster *cluster; (cluster = q.spare);) {
         q.spare = cluster->next;
         gt_cluster_free(cluster);
@@ -175,12 +192,26 @@ static void run_runner(void *context, unsigned number) {
     gt_frame_pool_free(&q.runner);
 }
 
+static void run_runner(void *context, unsigned number) {
+    grid_run *run = context;
+    if (number && run->unclaimed >= run->end)
+        return;
+    gt_grid grid = *run->grid;
+    gt_runner_observers *own = grid.runner_observers;
+    grid.runners = run->runners;
+    grid.observers = own ? own->start(own, &grid) : grid.observers;
+    grid.update_log = grid.updates ? &(gt_update_log){.queue = grid.updates} : NULL;
+    run_blocks(run, &grid);
+    if (own && grid.observers)
+        own->end(grid.observers);
+}
+
 void gt_scheduler_run(const gt_grid *grid, gt_fault *fault) {
-    enum { BATCHES_PER_RUNNER = 64, MAX_BATCH = 64 };
     uint64_t blocks = gt_grid_cluster_count(grid);
-    grid_run run = {grid, .end = blocks, .fault = fault, .fault_lock = PTHREAD_MUTEX_INITIALIZER};
-    run.runners = gt_grid_is_serial(grid) || blocks < 2 ? 1 : (unsigned)MIN(blocks, grid->runners);
-    run.batch = MAX(1, MIN(blocks / run.runners / BATCHES_PER_RUNNER, MAX_BATCH));
+    bool is_serial = blocks < 2 || (gt_grid_is_serial(grid) && !grid->runner_observers);
+    grid_run run = {grid,   is_serial ? 1 : (unsigned)MIN(blocks, grid->runners),
+                    blocks, blocks,
+                    fault,  .fault_lock = PTHREAD_MUTEX_INITIALIZER};
     fault->kind = GT_FAULT_NONE;
     gt_parallel_run(run.runners, run_runner, &run);
 }

@@ -1,8 +1,10 @@
-/* atom, red and the fences. A kernel whose atomics can reach global memory has one runner, so these
- * need host atomics only in memory that host code can use. Lanes update memory in order, starting
+/* atom, red and the fences. Several runners only log their updates of global memory, so host
+ * atomics are needed only in memory that host code can use. Lanes update memory in order, starting
  * from the lowest. */
 #include "base/float16.h"
+#include "sim/analysis/register_uses.h"
 #include "sim/exec/scheduler.h"
+#include "sim/exec/update_log.h"
 #include "sim/isa/arithmetic.h"
 #include "sim/isa/async/async.h"
 #include "sim/isa/async/tensor_maps.h"
@@ -124,6 +126,90 @@ static inline __attribute__((always_inline)) bool update(gt_warp *warp, const gt
     return changes;
 }
 
+/* Logged updates; see update_log.h */
+
+static char *address_of(const gt_logged_update *update) {
+    // NOLINTNEXTLINE(performance-no-int-to-ptr)
+    return (char *)(uintptr_t)(update->key & (((uint64_t)1 << GT_UPDATE_ADDRESS_BITS) - 1));
+}
+
+/* A sum of floats often has one address, and its additions cannot overlap. So it stays in a
+ * register, and only a result that is not a normal number takes the long way. */
+static const gt_logged_update *apply_float_adds(const gt_logged_update *u,
+                                                const gt_logged_update *end) {
+    float *target = (float *)address_of(u), sum = gt_flushed(*target);
+    for (uint64_t key = u->key; u < end && u->key == key; u++) {
+        float next = sum + gt_flushed(gt_float_of((uint32_t)u->operand));
+        if (__builtin_expect(!isnormal(next), false))
+            next = gt_float_of(add_floats(gt_float_bits(sum), (uint32_t)u->operand, true));
+        sum = next;
+    }
+    *target = sum;
+    return u;
+}
+
+static inline __attribute__((always_inline)) void apply_one(const gt_logged_update *u,
+                                                            unsigned size) {
+    uint64_t value = 0;
+    memcpy(&value, address_of(u), size);
+    value = GT_ISA(updated_value)(u->key >> GT_UPDATE_ADDRESS_BITS, true, value, u->operand);
+    memcpy(address_of(u), &value, size);
+}
+
+static void apply_logged(const gt_logged_update *u, size_t count) {
+    for (const gt_logged_update *end = u + count; u < end;) {
+        uint32_t detail = u->key >> GT_UPDATE_ADDRESS_BITS;
+        if (detail == ADD + 256 * GT_F32) {
+            u = apply_float_adds(u, end);
+        } else if (detail == ADD + 256 * GT_U32 || detail == ADD + 256 * GT_S32) {
+            *(uint32_t *)address_of(u) += (uint32_t)u->operand;
+            u++;
+        } else {
+            unsigned bits = gt_ptx_type_bits(detail / 256);
+            bits == 32 ? apply_one(u++, 4) : bits == 64 ? apply_one(u++, 8) : apply_one(u++, 2);
+        }
+    }
+}
+
+/* If the latest update of a lane's words is of the same integer kind, the two become one. */
+static inline __attribute__((always_inline)) bool
+log_updates(gt_warp *warp, const gt_access *access, unsigned size) {
+    const gt_op *op = access->op;
+    gt_update_log *log = gt_warp_grid(warp)->update_log;
+    operation which = op->detail % 256;
+    char class = gt_ptx_type_class(op->detail / 256);
+    bool combines = class != 'f' && which != EXCHANGE && which != INCREMENT && which != DECREMENT;
+    if (!gt_update_log_prepare(log, GT_LANES, op->detail, combines, apply_logged))
+        return gt_warp_fail(warp, op, access->lanes, GT_FAULT_MEMORY, "the log of atomics");
+    uint64_t sign = class == 's' ? (uint64_t)1 << (8 * size - 1) : 0;
+    uint64_t first_key = ((uint64_t)op->detail << GT_UPDATE_ADDRESS_BITS) + (uintptr_t)access->host;
+    gt_logged_update *updates = log->segment->updates;
+    size_t count = log->segment->count;
+    GT_EACH_ACTIVE (lane, access->lanes) {
+        uint64_t key = first_key + access->offsets[lane], b = gt_warp_lane(warp, op->b, size, lane);
+        uint16_t *low = &log->recent[key / 4 % GT_RECENT_UPDATES];
+        uint16_t *high = &log->recent[(key / 4 + (size == 8)) % GT_RECENT_UPDATES];
+        if (combines && *low == *high && *low < count && updates[*low].key == key) {
+            uint64_t *operand = &updates[*low].operand;
+            *operand = which == ADD ? *operand + b : update_integer(which, sign, *operand, b, 0);
+        } else {
+            *low = *high = (uint16_t)count;
+            updates[count++] = (gt_logged_update){key, b};
+        }
+    }
+    log->segment->count = count;
+    if (op->d != GT_NO_REGISTER)
+        gt_warp_broadcast(warp, op, 0, access->lanes);
+    return true;
+}
+
+static bool log_access(gt_warp *warp, const gt_access *access) {
+    unsigned size = access->op->memop.size;
+    return size == 4   ? log_updates(warp, access, 4)
+           : size == 8 ? log_updates(warp, access, 8)
+                       : log_updates(warp, access, 2);
+}
+
 /* A compare-and-swap may use an array's last, partial word, but not change the bytes past the end.
  * That overrun is reported, and still takes effect so that a loop around it ends. */
 static void check_partial_word(gt_warp *warp, const gt_access *access) {
@@ -136,7 +222,7 @@ static void check_partial_word(gt_warp *warp, const gt_access *access) {
 }
 
 /* The scheduler treats an atomic that changes nothing, such as a failed attempt to lock, as a
- * poll. */
+ * poll. One that may be logged never counts as that, so that the schedule is the same if it is. */
 bool GT_ISA(update)(gt_warp *warp, const gt_op *op, gt_mask active) {
     uint64_t address = gt_resolve_address(warp, op, gt_first_lane(active));
     uint64_t operand = gt_warp_lane(warp, op->b, op->memop.size, gt_first_lane(active));
@@ -148,7 +234,12 @@ bool GT_ISA(update)(gt_warp *warp, const gt_op *op, gt_mask active) {
             gt_addressing_resolve(warp, op, is_lane_by_lane ? rest & -rest : rest, &access);
         if (is_valid && is_lane_by_lane)
             check_partial_word(warp, &access);
-        if (is_valid)
+        bool may_log = is_valid && !access.owner && gt_grid_may_log(gt_warp_grid(warp), op->memop);
+        has_changed |= may_log;
+        if (may_log && gt_warp_grid(warp)->update_log) {
+            if (!log_access(warp, &access))
+                return false;
+        } else if (is_valid)
             has_changed |= op->memop.size == 4   ? update(warp, &access, 4)
                            : op->memop.size == 8 ? update(warp, &access, 8)
                                                  : update(warp, &access, 2);
@@ -233,6 +324,32 @@ static void decode_halves(gt_decoder *d, gt_op op) {
     gt_decode_write_item(d, 0, 1, GT_B64, high);
 }
 
+/* Whether no other instruction, and no other operand, names a register of the result. */
+static bool is_result_unused(gt_decoder *d) {
+    const gt_ptx_operands *operands = &d->instruction->operands;
+    if (!gt_register_uses_list(d))
+        return false;
+    GT_EACH_REGISTER(result, operands->items) {
+        const gt_register_use *use = &d->function->register_uses[result->number];
+        if (use->first != use->horizon)
+            return false;
+        for (size_t i = 1; i < operands->count; i++)
+            GT_EACH_REGISTER(source, &operands->items[i])
+        if (source->number == result->number)
+            return false;
+    }
+    return true;
+}
+
+/* The atomic in printf is never logged. */
+static void note_result(gt_decoder *d, gt_memop memop) {
+    gt_code *code = d->context->code;
+    code->uses_atomic_results =
+        code->uses_atomic_results ||
+        (memop.space <= GT_SPACE_GLOBAL && strcmp(d->function->syntax->name, "vprintf") != 0 &&
+         !is_result_unused(d));
+}
+
 static void decode_atomic(gt_decoder *d, gt_ptx_type type, int has_result) {
     if (!has_result && gt_decode_has(d, "async")) {
         GT_ISA(decode_async_store)(d, type, true);
@@ -248,6 +365,8 @@ static void decode_atomic(gt_decoder *d, gt_ptx_type type, int has_result) {
         return;
     gt_decode_address(d, first, &op);
     gt_addressing_note(d, op.memop);
+    if (has_result)
+        note_result(d, op.memop);
     d->context->code->has_compare_and_swap |= swaps;
     op.memop.size = (uint8_t)(gt_ptx_type_bits(type) / 8);
     op.memop.alignment = (uint8_t)(op.memop.size * length);

@@ -1,0 +1,219 @@
+/* Memory is divided into lines of 64 bytes, so that a word has a bit for each byte of one. */
+#include "check/conflicts.h"
+
+#include <stdlib.h>
+#include <sys/param.h>
+
+enum {
+    SLOT = GT_MAX_OBSERVERS - 1,
+    LINE_BITS = 6,
+    LINE = 1 << LINE_BITS,
+    PAGE_LINES = 256,
+    FIRST_CAPACITY = 128,
+    LONG_READ = 4096,    /* lines, after which a block need not end to show that it only reads */
+    LINES_PER_POLL = 16, /* how much of a block's table a poll pays for looking at */
+};
+
+/* What has been published. A block that both reads and writes a byte publishes only the write. */
+typedef struct {
+    _Atomic uint64_t read, written;
+} shared_line;
+
+typedef enum { UNUSED, READ, READ_ONLY, WRITTEN, UPDATED } usage;
+
+typedef struct gt_region_use {
+    gt_region *region;
+    struct gt_region_use *next;
+    _Atomic usage usage;
+    _Atomic(shared_line *) pages[]; /* made on demand */
+} region_use;
+
+typedef struct gt_used_line {
+    region_use *use;
+    uint64_t number; /* within the region */
+    uint64_t read, written, published;
+    uint32_t slot; /* in the index, whose entries count only if they are pointed back at */
+} used_line;
+
+void gt_conflicts_start(gt_conflicts *conflicts, gt_memory_budget *budget, bool is_optimistic) {
+    *conflicts = (gt_conflicts){{budget, .lock = PTHREAD_MUTEX_INITIALIZER},
+                                PTHREAD_MUTEX_INITIALIZER,
+                                .is_optimistic = is_optimistic};
+}
+
+void gt_conflicts_free(gt_conflicts *conflicts) {
+    for (const region_use *use = conflicts->regions; use; use = use->next)
+        use->region->observer_state[SLOT] = NULL;
+    gt_scratch_free(&conflicts->scratch);
+}
+
+void gt_block_accesses_free(gt_block_accesses *block) {
+    free(block->lines);
+    free(block->index);
+}
+
+static void *allocate_zeros(gt_conflicts *conflicts, size_t size) {
+    void *bytes = gt_scratch_allocate(&conflicts->scratch, size);
+    return bytes ? memset(bytes, 0, size) : NULL;
+}
+
+static region_use *find_use(gt_conflicts *conflicts, gt_region *region) {
+    _Atomic(region_use *) *slot = (_Atomic(region_use *) *)&region->observer_state[SLOT];
+    if (*slot)
+        return *slot;
+    size_t pages = region->size / LINE / PAGE_LINES + 1;
+    pthread_mutex_lock(&conflicts->lock);
+    region_use *use = *slot;
+    if (!use && (use = allocate_zeros(conflicts, sizeof *use + pages * sizeof *use->pages))) {
+        use->region = region;
+        use->next = conflicts->regions;
+        *slot = conflicts->regions = use;
+    }
+    pthread_mutex_unlock(&conflicts->lock);
+    return use;
+}
+
+/* Returns the region's usage after an access that would give an unused one `wanted`. */
+static usage advance(region_use *use, usage wanted) {
+    usage known = use->usage;
+    while (known == UNUSED || (known == READ && wanted == WRITTEN))
+        if (atomic_compare_exchange_weak(&use->usage, &known, wanted))
+            return wanted;
+    return known;
+}
+
+/* A block's table */
+
+/* Returns the line's position, or `count` if it is absent, and sets its slot. */
+static inline uint32_t probe(const gt_block_accesses *block, const region_use *use, uint64_t number,
+                             uint32_t *slot) {
+    uint32_t mask = 2 * block->capacity - 1;
+    for (*slot = ((uintptr_t)use + number) * 0x9e3779b97f4a7c15 >> 32 & mask;;
+         *slot = (*slot + 1) & mask) {
+        uint32_t position = block->index[*slot];
+        if (position >= block->count || block->lines[position].slot != *slot)
+            return block->count;
+        if (block->lines[position].number == number && block->lines[position].use == use)
+            return position;
+    }
+}
+
+static bool grow(gt_conflicts *conflicts, gt_block_accesses *block) {
+    size_t capacity = MAX(2 * (size_t)block->capacity, FIRST_CAPACITY);
+    uint32_t *index = NULL, count = block->count;
+    used_line *lines = NULL;
+    if (capacity > INT32_MAX ||
+        !gt_memory_budget_take(conflicts->scratch.budget, capacity * sizeof *lines) ||
+        !(index = calloc(2 * capacity, sizeof *index)) ||
+        !(lines = realloc(block->lines, capacity * sizeof *lines))) {
+        free(index);
+        return false;
+    }
+    free(block->index);
+    *block = (gt_block_accesses){lines, index, .capacity = (uint32_t)capacity};
+    for (used_line *line = lines; block->count < count; line++) {
+        probe(block, line->use, line->number, &line->slot);
+        index[line->slot] = block->count++;
+    }
+    return true;
+}
+
+static inline used_line *find_line(gt_conflicts *conflicts, gt_block_accesses *block,
+                                   region_use *use, uint64_t number) {
+    if (block->count == block->capacity && !grow(conflicts, block))
+        return NULL;
+    uint32_t slot, position = probe(block, use, number, &slot);
+    if (position == block->count) {
+        block->lines[position] = (used_line){use, number, .slot = slot};
+        block->index[slot] = block->count++;
+    }
+    return &block->lines[position];
+}
+
+static bool note_lanes(gt_conflicts *conflicts, gt_block_accesses *block, region_use *use,
+                       const gt_access *access) {
+    gt_memop memop = access->op->memop;
+    used_line *line = NULL;
+    unsigned run = MAX(access->run, 1);
+    gt_mask firsts = run == 1 ? access->lanes : run == 8 ? 0x01010101 : run == 16 ? 0x10001 : 1;
+    GT_EACH_ACTIVE (lane, firsts) {
+        uint64_t at = access->origin + access->offsets[lane];
+        for (uint64_t end = at + (uint64_t)run * memop.size, part; at < end; at += part) {
+            part = MIN(end - at, LINE - at % LINE);
+            if ((!line || line->number != at / LINE) &&
+                !(line = find_line(conflicts, block, use, at / LINE)))
+                return false;
+            *(memop.mode == GT_READ ? &line->read : &line->written) |=
+                UINT64_MAX >> (LINE - part) << at % LINE;
+        }
+    }
+    return true;
+}
+
+gt_access_verdict gt_conflicts_note(gt_conflicts *conflicts, gt_block_accesses *block,
+                                    const gt_access *access) {
+    static const usage usages[] = {[GT_READ] = READ, [GT_WRITE] = WRITTEN, [GT_UPDATE] = UPDATED};
+    region_use *use = find_use(conflicts, access->region);
+    if (!use)
+        return GT_ACCESS_CONFLICTS;
+    usage wanted = usages[access->op->memop.mode], known = advance(use, wanted);
+    if (known == UPDATED || wanted == UPDATED)
+        return known == wanted ? GT_ACCESS_CANNOT_RACE : GT_ACCESS_CONFLICTS;
+    if (known != READ_ONLY)
+        return note_lanes(conflicts, block, use, access) ? GT_ACCESS_IS_NOTED : GT_ACCESS_CONFLICTS;
+    if (wanted == READ)
+        return GT_ACCESS_CANNOT_RACE;
+    conflicts->was_too_optimistic = true;
+    return GT_ACCESS_CONFLICTS;
+}
+
+/* Publishing */
+
+static shared_line *find_shared(gt_conflicts *conflicts, const used_line *line) {
+    _Atomic(shared_line *) *slot = &line->use->pages[line->number / PAGE_LINES];
+    shared_line *page = *slot, *made;
+    if (!page && (made = allocate_zeros(conflicts, PAGE_LINES * sizeof *made)) &&
+        atomic_compare_exchange_strong(slot, &page, made))
+        page = made;
+    return page ? &page[line->number % PAGE_LINES] : NULL;
+}
+
+/* Each side sets its own bits before it looks at the other's, so one of them sees both. A running
+ * block keeps its reads to itself, since it may yet write those bytes. */
+static bool publish_line(gt_conflicts *conflicts, used_line *line, bool has_ended) {
+    shared_line *shared = find_shared(conflicts, line);
+    if (!shared)
+        return false;
+    uint64_t written = line->written & ~line->published, read = line->read & ~line->written;
+    line->published = line->written;
+    if (written && (atomic_fetch_or(&shared->written, written) & written || shared->read & written))
+        return false;
+    if (has_ended && read && read & ~shared->read)
+        shared->read |= read;
+    return !read || !(shared->written & read);
+}
+
+static bool publish(gt_conflicts *conflicts, gt_block_accesses *block, bool has_ended) {
+    bool assumes = conflicts->is_optimistic && (has_ended || block->count >= LONG_READ);
+    for (uint32_t i = 0; i < block->count; i++) {
+        used_line *line = &block->lines[i];
+        usage known = line->use->usage;
+        if (assumes && known == READ &&
+            atomic_compare_exchange_strong(&line->use->usage, &known, READ_ONLY))
+            continue;
+        if (known != READ_ONLY && !publish_line(conflicts, line, has_ended))
+            return false;
+    }
+    block->polls = 0;
+    return true;
+}
+
+bool gt_conflicts_poll(gt_conflicts *conflicts, gt_block_accesses *block) {
+    return ++block->polls <= block->count / LINES_PER_POLL || publish(conflicts, block, false);
+}
+
+bool gt_conflicts_end_block(gt_conflicts *conflicts, gt_block_accesses *block) {
+    bool is_free = publish(conflicts, block, true);
+    block->count = 0;
+    return is_free;
+}

@@ -1,0 +1,48 @@
+/* Finds whether a block uses a byte of global memory that another block writes. If none does, the
+ * order of the blocks cannot matter. With clusters, read those for blocks.
+ *
+ * Each block in flight collects its accesses in a table of its own, and publishes them in bitmaps
+ * that the runners share. So a conflict shows late, at the latest when both blocks have ended.
+ *
+ * Start with gt_conflicts_start, and end with gt_conflicts_free. */
+#pragma once
+
+#include "base/scratch.h"
+#include "sim/observer.h"
+
+typedef struct {
+    gt_scratch scratch;
+    pthread_mutex_t lock;
+    struct gt_region_use *regions;
+    /* Whether to assume that a region stays unwritten, once a block has only read it. Reading it
+     * then costs nothing. If it is written after all, that counts as a conflict. */
+    bool is_optimistic;
+    atomic_bool was_too_optimistic;
+} gt_conflicts;
+
+/* Start from `{0}`, and end with gt_block_accesses_free. It serves one block after another. */
+typedef struct {
+    struct gt_used_line *lines;
+    uint32_t *index; /* a hash table of positions in `lines`, twice its capacity */
+    uint32_t count, capacity, polls;
+} gt_block_accesses;
+
+typedef enum {
+    GT_ACCESS_CONFLICTS, /* or memory ran out */
+    GT_ACCESS_IS_NOTED,
+    GT_ACCESS_CANNOT_RACE, /* unless a conflict is found later */
+} gt_access_verdict;
+
+void gt_conflicts_start(gt_conflicts *conflicts, gt_memory_budget *budget, bool is_optimistic);
+void gt_conflicts_free(gt_conflicts *conflicts);
+void gt_block_accesses_free(gt_block_accesses *block);
+
+/* An atomic must be one that is logged; see update_log.h. It conflicts with every other kind of
+ * access to its region, even in its own block. */
+gt_access_verdict gt_conflicts_note(gt_conflicts *conflicts, gt_block_accesses *block,
+                                    const gt_access *access);
+
+/* These are false if they find a conflict, or memory ran out. Call the first now and then while a
+ * block runs, since a value from another may have sent it into an endless loop. */
+bool gt_conflicts_poll(gt_conflicts *conflicts, gt_block_accesses *block);
+bool gt_conflicts_end_block(gt_conflicts *conflicts, gt_block_accesses *block);
