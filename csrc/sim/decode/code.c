@@ -241,7 +241,8 @@ static void add_indirect_callees(gt_code *code) {
 }
 
 static bool decode_function(gt_code_context *context, gt_function *function) {
-    void (*const stages[])(gt_decoder *) = {gt_translate, gt_order_blocks, gt_allocate_registers};
+    void (*const stages[])(gt_decoder *) = {gt_translate, gt_order_blocks, gt_prologue_hoist,
+                                            gt_allocate_registers};
     gt_decoder d = {.context = context, .function = function};
     for (size_t i = 0; i < sizeof stages / sizeof *stages && !d.scratch.failed; i++)
         stages[i](&d);

@@ -150,9 +150,11 @@ struct gt_op {
         const gt_skip *skip;
     };
     gt_memop memop;
-    uint8_t bits[3];                  /* the significant bits of `a`, `b` and `c` */
-    bool is_aligned;                  /* a barrier that the whole warp must reach together */
-    uint8_t meaning;                  /* a gt_meaning */
+    uint8_t bits[3]; /* the significant bits of `a`, `b` and `c` */
+    bool is_aligned; /* a barrier that the whole warp must reach together */
+    uint8_t meaning; /* a gt_meaning */
+    uint8_t
+        plain_steps; /* how many in a row from here on need no shadows unless a source has one */
     const gt_ptx_instruction *source; /* NULL in a function that has no instruction */
     /* In a specialized kernel, the decoded function's operation that it stands for; else itself. */
     const gt_op *original;
@@ -183,6 +185,7 @@ struct gt_function {
     size_t number;               /* within the code */
     const gt_op *ops;
     size_t op_count;
+    uint32_t prologue_count; /* of a kernel's first operations; see prologue.c */
     gt_call_layout signature;
     bool is_variadic; /* its last parameter takes its size from the call, and follows the frame */
     bool is_pure;     /* see shadow/library_code.c */

@@ -164,7 +164,10 @@ gt_value gt_decode_constant(gt_decoder *d, gt_width width, uint64_t bits) {
 
 gt_value gt_decode_shared_address(gt_decoder *d, gt_width width, uint64_t address) {
     gt_register constant = gt_code_context_shared_address(d->context, width, address);
-    return constant ? add_value(d, width, constant) : gt_decode_refuse(d);
+    gt_value value = constant ? add_value(d, width, constant) : gt_decode_refuse(d);
+    if (value)
+        d->values.items[value].is_shared_address = true;
+    return value;
 }
 
 void gt_decode_emit(gt_decoder *d, gt_op op) {

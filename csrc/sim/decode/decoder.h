@@ -1,8 +1,9 @@
 /* The decoder's state, which lives in scratch arenas, and the interface for instructions that need
- * more than decode.h offers. Each function goes through three stages:
+ * more than decode.h offers. Each function goes through four stages:
  *
  *   translate.c          instructions become operations on values
  *   basic_block_order.c  basic blocks are sorted so that lanes reconverge soonest
+ *   prologue.c           what is the same for all of a kernel's warps moves to its start
  *   regalloc.c           values get registers in the frame */
 #pragma once
 
@@ -13,7 +14,8 @@ typedef struct {
     gt_width width;
     uint8_t bits;
     gt_register constant; /* 0 unless it is one */
-    bool is_pinned;       /* no other value may share its register */
+    bool is_shared_address;
+    bool is_pinned; /* no other value may share its register */
 } gt_value_info;
 
 typedef struct {
@@ -191,4 +193,5 @@ void gt_specialize(gt_code_context *context);
 void gt_translate_index_opcodes(gt_code_context *context);
 void gt_translate(gt_decoder *d);
 void gt_order_blocks(gt_decoder *d);
+void gt_prologue_hoist(gt_decoder *d);
 void gt_allocate_registers(gt_decoder *d);

@@ -107,8 +107,8 @@ static void scan(allocator *a) {
         if (l->last == 0)
             continue;
         /* No other lanes run during such a range, so none can hold a value in that register. */
-        l->may_clobber =
-            l->needed_by.count == 0 && switches_before[l->first] == switches_before[l->last];
+        l->may_clobber = l->needed_by.count == 0 && !a->d->values.items[l - a->ranges].is_pinned &&
+                         switches_before[l->first] == switches_before[l->last];
         l->next_starting = starting[l->first];
         starting[l->first] = l;
         l->next_ending = ending[l->last];
@@ -151,6 +151,8 @@ static void finish(const allocator *a) {
     gt_op *ops =
         gt_arena_allocate(&d->context->code->arena, (prologue + d->ops.count) * sizeof *ops);
     d->function->op_count = prologue + d->ops.count;
+    if (prologue) /* every warp must run these */
+        d->function->prologue_count = 0;
     if (!(d->function->ops = ops))
         return;
     for (gt_value value = 0; value < d->values.count; value++)
@@ -174,9 +176,14 @@ static void finish(const allocator *a) {
         op.d = register_of(a, op.d);
         if (gt_op_jumps(&op))
             op.target = ops + op.index;
+        op.plain_steps = 0;
         op.original = op.original ? op.original : &ops[i];
         ops[i] = op;
     }
+    for (size_t i = d->ops.count - 1; i-- > 0;)
+        ops[i].plain_steps = ops[i].kind == GT_OP_COMPUTE && ops[i].flow < GT_FLOW_QUOTIENT
+                                 ? ops[i + 1].plain_steps % UINT8_MAX + 1
+                                 : 0;
     (void)GT_LIST_ADD(&d->context->scratch, d->context->finished, ((gt_finished_ops){ops, a->cfg}));
 }
 

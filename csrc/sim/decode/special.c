@@ -90,6 +90,11 @@ static bool read_thread(gt_warp *warp, const gt_op *op, gt_mask active) {
     return true;
 }
 
+static bool read_block(gt_warp *warp, const gt_op *op, gt_mask active) {
+    gt_warp_broadcast(warp, op, warp->cta->index[op->offset], active);
+    return true;
+}
+
 static bool read_lane(gt_warp *warp, const gt_op *op, gt_mask active) {
     uint32_t values[GT_LANES];
     for (unsigned lane = 0; lane < GT_LANES; lane++) {
@@ -113,8 +118,6 @@ static uint64_t common_value(const gt_warp *warp, source which, unsigned number)
     switch (which) {
     case THREADS:
         return grid->threads[number];
-    case BLOCK:
-        return warp->cta->index[number];
     case BLOCKS:
         return grid->blocks[number];
     case CLUSTER:
@@ -166,8 +169,12 @@ static gt_value decode_known(gt_decoder *d, source which, unsigned number, gt_wi
     }
     if (which == CONSTANT)
         return gt_decode_constant(d, width, number);
-    gt_op op = GT_EFFECT(read_common, .width = width, .detail = which, .offset = number,
-                         .meaning = which == CLOCK || which == TIMER ? 0 : GT_MEANS_INVARIANT);
+    bool is_of_launch = which == THREADS || which == BLOCKS || which == LANE;
+    gt_op op = GT_EFFECT(which == BLOCK ? read_block : read_common, .width = width, .detail = which,
+                         .offset = number,
+                         .meaning = which == CLOCK || which == TIMER ? GT_MEANS_ANYTHING
+                                    : is_of_launch                   ? GT_MEANS_LAUNCH_INVARIANT
+                                                                     : GT_MEANS_INVARIANT);
     if (which != THREAD && which != LANE)
         return gt_decode_produce(d, op);
     op.effect = which == THREAD ? read_thread : read_lane;

@@ -71,10 +71,11 @@ typedef enum {
     GT_MEANS_INDEX, /* `a` plus the word `b`, extended and shifted by `detail` */
     GT_MEANS_UNTAG, /* makes a generic address a local one */
     /* Effects. */
-    GT_MEANS_INVARIANT,    /* it does nothing but give a result, which a thread cannot change */
-    GT_MEANS_WINDOW,       /* likewise: the local window, with the thread's tag */
-    GT_MEANS_FRAME_RESIZE, /* as alloca does */
-    GT_MEANS_FRAME_FILL,   /* it sets local memory that no code has yet had a use for */
+    GT_MEANS_INVARIANT,        /* it does nothing but give a result, which a thread cannot change */
+    GT_MEANS_LAUNCH_INVARIANT, /* likewise, and it is the same for every warp */
+    GT_MEANS_WINDOW,           /* likewise: the local window, with the thread's tag */
+    GT_MEANS_FRAME_RESIZE,     /* as alloca does */
+    GT_MEANS_FRAME_FILL,       /* it sets local memory that no code has yet had a use for */
 } gt_meaning;
 
 /* A register, a constant or a step's result, while a function is decoded. 0 is none. */

@@ -43,7 +43,7 @@ static gt_cta *create_block(gt_cluster *cluster, unsigned rank) {
     uint32_t thread[3] = {0};
     for (unsigned number = 0; number < warps; number++) {
         gt_warp *warp = &cta->warps[number];
-        *warp = (gt_warp){.bases = {NULL, constants},
+        *warp = (gt_warp){.bases = {NULL, constants - 1},
                           .cta = cta,
                           .cluster = cluster,
                           .isa = grid->code->isa,

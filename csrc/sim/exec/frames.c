@@ -143,7 +143,17 @@ static gt_frame *push(gt_warp *warp, const gt_function *function, const gt_op *c
 
 bool gt_frame_start_kernel(gt_warp *warp) {
     warp->frame = NULL;
-    return push(warp, gt_warp_grid(warp)->code->kernel, NULL, warp->live, 0);
+    const gt_function *kernel = warp->code->kernel;
+    gt_frame *frame = push(warp, kernel, NULL, warp->live, 0);
+    if (!frame)
+        return false;
+    if (warp->live & ~frame->prologue_lanes || warp->code->parameters->unset) {
+        frame->prologue_lanes = warp->live;
+    } else { /* it still counts, so that the count does not depend on who runs which block */
+        warp->groups[warp->group_count - 1].op += kernel->prologue_count;
+        gt_scheduler_add_cost(warp, kernel->prologue_count);
+    }
+    return true;
 }
 
 void gt_frame_copy(gt_warp *warp, uint32_t to, uint32_t from, uint32_t size, gt_mask lanes) {

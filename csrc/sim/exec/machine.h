@@ -14,6 +14,7 @@ typedef struct gt_frame {
     const gt_op *call;          /* in the caller */
     gt_mask lanes;              /* those that have not returned or exited */
     gt_mask unset_result_lanes; /* in a pure function, those whose result will be unset */
+    gt_mask prologue_lanes;     /* those for which it holds the results of the kernel's prologue */
     uint32_t depth;
     uint32_t local_start, local_end; /* within each thread's local memory */
     struct gt_frame *older;          /* in the runner's list of all its frames */
@@ -120,7 +121,7 @@ typedef struct {
 
 // NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): what every operation needs comes first
 struct gt_warp {
-    char *bases[2];  /* the frame's registers and the constants, by a gt_register's lowest bit */
+    char *bases[2];  /* the frame's registers, and the constants less 1; by a register's low bit */
     gt_frame *frame; /* of the lane group that is running */
     const gt_op *op; /* the effect that it is running, which says what local variables exist */
     gt_cta *cta;
@@ -221,7 +222,7 @@ struct gt_cluster {
          (group)++)
 
 static inline void *gt_warp_register(const gt_warp *warp, gt_register r) {
-    return warp->bases[r & 1] + (r & ~1u);
+    return warp->bases[r & 1] + r;
 }
 
 /* The low `size` bytes of one lane. The register holds GT_LONGS if that is 8, and else GT_WORDS. */

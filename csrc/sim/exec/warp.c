@@ -50,6 +50,33 @@ static inline const gt_op *branch(gt_warp *warp, const gt_op *op, gt_mask *lanes
     return gt_scheduler_diverge(warp, op, taken, lanes, limit);
 }
 
+static inline __attribute__((always_inline)) void run_step(const gt_warp *warp, const gt_op *op,
+                                                           gt_mask lanes, bool has_all_lanes) {
+    alignas(64) uint64_t scratch[GT_LANES];
+    void *d = warp->bases[0] + op->d;
+    bool is_direct = has_all_lanes || op->may_clobber;
+    op->compute(is_direct ? d : scratch, gt_warp_register(warp, op->a),
+                gt_warp_register(warp, op->b), gt_warp_register(warp, op->c), op->detail, lanes);
+    if (!is_direct)
+        warp->isa->blend[op->width](d, scratch, NULL, NULL, 0, lanes);
+}
+
+/* Runs the operation's `plain_steps`, and returns where that ends. */
+static inline __attribute__((always_inline)) const gt_op *
+run_plain_steps(const gt_warp *warp, const gt_op *op, gt_mask lanes, const gt_op *limit) {
+    const gt_op *end = op + op->plain_steps;
+    end = (uintptr_t)limit - 1 < (uintptr_t)end ? limit : end;
+    if (lanes == warp->live)
+        do
+            run_step(warp, op, lanes, true);
+        while (++op != end);
+    else
+        do
+            run_step(warp, op, lanes, false);
+        while (++op != end);
+    return end;
+}
+
 /* `masks` are register_shadow.h's, or NULL. Operations are counted a straight run at a time, so
  * that counting costs nothing for those that do not jump. */
 static inline __attribute__((always_inline)) bool run(gt_slice *slice, const gt_op *op,
@@ -57,25 +84,20 @@ static inline __attribute__((always_inline)) bool run(gt_slice *slice, const gt_
                                                       gt_mask *masks, bool interleaves,
                                                       bool has_marks) {
     gt_warp *warp = slice->warp;
-    alignas(64) uint64_t scratch[GT_LANES];
     gt_lane_group_state state = GT_LANE_GROUP_READY;
     slice->uncounted = op;
     while (op != limit) {
+        if (op->plain_steps && !has_marks && !(masks && warp->frame->has_unset) &&
+            (op = run_plain_steps(warp, op, lanes, limit)) == limit)
+            break;
         if (interleaves && op->memop.mode && op->memop.order != GT_ORDER_WEAK &&
             gt_scheduler_suspends_before(slice, op))
             break;
         if (has_marks && !gt_pending_track(warp, op, lanes))
             return false;
         gt_mask able = masks ? gt_unset_track(warp, masks, op, lanes) : lanes;
-        if (__builtin_expect(op->kind == GT_OP_COMPUTE, true)) {
-            void *d = warp->bases[0] + op->d;
-            bool is_direct = op->may_clobber || lanes == warp->live;
-            op->compute(is_direct ? d : scratch, gt_warp_register(warp, op->a),
-                        gt_warp_register(warp, op->b), gt_warp_register(warp, op->c), op->detail,
-                        lanes);
-            if (!is_direct)
-                slice->warp->isa->blend[op->width](d, scratch, NULL, NULL, 0, lanes);
-            op++;
+        if (op->kind == GT_OP_COMPUTE) {
+            run_step(warp, op++, lanes, lanes == warp->live);
         } else if (op->kind == GT_OP_EFFECT) {
             warp->op = op;
             bool is_ordered = interleaves && op->memop.mode == GT_UPDATE;

@@ -166,7 +166,7 @@ static void decode_load(gt_decoder *d, gt_ptx_type type, GT_UNUSED int variant) 
         gt_op element = op;
         if (parameter) {
             element.effect = load_parameter;
-            element.meaning = GT_MEANS_INVARIANT;
+            element.meaning = GT_MEANS_LAUNCH_INVARIANT;
             element.text = parameter + (size_t)i * op.memop.size;
         } else if (!is_uncached && gt_hoisted_load_is_possible(d, &op, i)) {
             element.effect = load_if_used;

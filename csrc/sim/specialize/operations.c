@@ -169,7 +169,7 @@ void gt_operations_evaluate(gt_specializer *s, const gt_op *op) {
     gt_op read = gt_operations_read(s, op);
     if (op->kind == GT_OP_COMPUTE) {
         write_register(s, op->d, gt_values_compute(s, read));
-    } else if (op->meaning == GT_MEANS_INVARIANT || op->meaning == GT_MEANS_WINDOW) {
+    } else if (op->meaning >= GT_MEANS_INVARIANT && op->meaning <= GT_MEANS_WINDOW) {
         gt_value value = gt_values_reuse(s, read);
         if (op->meaning == GT_MEANS_WINDOW) {
             gt_facts(s, value)->kind = GT_VALUE_TAGGED;

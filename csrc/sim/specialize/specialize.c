@@ -100,6 +100,8 @@ static void specialize(gt_specializer *s, gt_decoder *d) {
     if (!d->scratch.failed)
         gt_dead_code_coalesce(s, d);
     if (!d->scratch.failed)
+        gt_prologue_hoist(d);
+    if (!d->scratch.failed)
         gt_allocate_registers(d);
     if (!d->scratch.failed && !code->arena.failed)
         code->kernel = d->function;
