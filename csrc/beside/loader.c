@@ -3,6 +3,7 @@
 #include "sim/exec/scheduler.h"
 #include "sim/shadow/memory_shadow.h"
 
+#include <stdalign.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/param.h>
@@ -56,20 +57,40 @@ gt_source *gt_loader_add(gt_loader *loader, gt_source source) {
     return added;
 }
 
+/* A small array's copy is made here, since new pages would cost as much as checking the launch. It
+ * is all zeros between launches. */
+enum { PAGE_BYTES = 4096, SPARE_BYTES = 4 << 20, LARGEST_IN_SPARE = 1 << 20 };
+static alignas(PAGE_BYTES) char spare[SPARE_BYTES];
+
+/* Zeros, or NULL. */
+static char *take_bytes(gt_loader *loader, uint64_t size) {
+    uint64_t rounded = roundup(size, PAGE_BYTES);
+    if (size <= LARGEST_IN_SPARE && rounded <= SPARE_BYTES - loader->spare_used)
+        return spare + (loader->spare_used += rounded) - rounded;
+    char *bytes = mmap(NULL, size, PROT_READ | PROT_WRITE,
+                       MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    return bytes == MAP_FAILED ? NULL : bytes;
+}
+
+static void give_back_bytes(char *bytes, uint64_t size) {
+    if ((uintptr_t)bytes - (uintptr_t)spare < SPARE_BYTES)
+        memset(bytes, 0, size);
+    else
+        munmap(bytes, size);
+}
+
 gt_region *gt_loader_region(gt_loader *loader, gt_source *source) {
     uint64_t size = source->on_gpu.size;
     if (source->region || size > MAX_SOURCE_BYTES)
         return source->region;
     gt_region *region = gt_arena_allocate(&loader->arena, sizeof *region);
-    char *bytes = region ? mmap(NULL, size + GT_SLACK, PROT_READ | PROT_WRITE,
-                                MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0)
-                         : MAP_FAILED;
-    if (bytes == MAP_FAILED)
+    char *bytes = region ? take_bytes(loader, size + GT_SLACK) : NULL;
+    if (!bytes)
         return NULL;
     *region = (gt_region){.size = size, .host = bytes, .kind = GT_REGION_BUFFER};
     gt_error ignored;
     if (gt_address_space_map(loader->memory, region, &ignored) != GT_OK) {
-        munmap(bytes, size + GT_SLACK);
+        give_back_bytes(bytes, size + GT_SLACK);
         return NULL;
     }
     source->region = region;
@@ -212,7 +233,7 @@ void gt_loader_free(gt_loader *loader) {
             region->observer_state[GT_LOADER] = NULL;
         } else if (region) {
             gt_address_space_unmap(loader->memory, region);
-            munmap(region->host, region->size + GT_SLACK);
+            give_back_bytes(region->host, region->size + GT_SLACK);
         }
     }
     gt_arena_free(&loader->arena);

@@ -29,7 +29,7 @@ typedef struct {
     GT_LIST(gt_source *) sources;
     bool is_sorted;
     uint64_t lowest, highest; /* of their addresses on the GPU */
-    uint64_t loaded_bytes;
+    uint64_t loaded_bytes, spare_used;
 } gt_loader;
 
 void gt_loader_start(gt_loader *loader, gt_cuda *cuda, gt_address_space *memory);

@@ -58,12 +58,17 @@ static gt_status copy_out(gt_session *session, const gt_operand *operand, const 
                           gt_error *error) {
     if (operand->temporary)
         return gt_operand_download(operand, error);
-    if (!operand->sink)
-        return GT_OK;
     gt_strided in_window = {.data = session->client.channel->shared.window + buffer->offset};
-    gt_staging_copy(operand->sink, operand->is_const ? &operand->source : &in_window,
-                    operand->size);
+    if (operand->sink && !operand->is_const)
+        gt_staging_copy(operand->sink, &in_window, operand->size);
     return GT_OK;
+}
+
+/* These do not depend on the launch, so they are made while it runs. */
+static void copy_const_arrays(const gt_call *call) {
+    GT_EACH_ITEM (const gt_operand, operand, call->operands)
+        if (operand->sink && operand->is_const && !operand->temporary)
+            gt_staging_copy(operand->sink, &operand->source, operand->size);
 }
 
 static gt_status launch(gt_session *session, const gt_call *call, gt_outcome *outcome,
@@ -71,6 +76,7 @@ static gt_status launch(gt_session *session, const gt_call *call, gt_outcome *ou
     gt_client *client = &session->client;
     gt_channel *channel = client->channel;
     gt_client_send(client, (gt_request){.kind = GT_REQUEST_LAUNCH});
+    copy_const_arrays(call);
     double timeout = call->timeout;
     if (timeout && session->device.enforces_timeout)
         timeout += GT_SECONDS_TO_STOP;

@@ -63,5 +63,5 @@ typedef struct {
 void gt_outcome_start(gt_outcome *outcome);
 void gt_outcome_free(gt_outcome *outcome);
 
-/* If the code fails (see gt_report_has_failed), the sinks are not filled. */
+/* If the code fails (see gt_report_has_failed), the sinks hold nothing of use. */
 gt_status gt_call_run(gt_module *module, gt_call *call, gt_outcome *outcome, gt_error *error);
