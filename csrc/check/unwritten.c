@@ -38,6 +38,7 @@ static bool on_access(gt_observer *observer, gt_warp *warp, const gt_access *acc
         return true;
     unsigned size = access->op->memop.size;
     written += access->origin;
+    gt_access_prefetch(access, written);
     if (size == 4)
         mark(written, access, 4);
     else if (size == 8)

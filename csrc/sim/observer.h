@@ -31,6 +31,8 @@ typedef struct {
     /* 0, or else all lanes take part, and each group of so many has consecutive elements. It is
      * then a power of two, and at least GT_SHORTEST_RUN. */
     unsigned run;
+    /* 0, or else a runner's accesses with this number have the same distances between lanes. */
+    uint64_t shape;
     gt_region *region; /* NULL for local memory */
     uint64_t origin;   /* an offset in the region, or in the thread's local memory */
     char *host;        /* the host address of `origin`, or of the start of local memory */
@@ -43,6 +45,14 @@ typedef struct {
 bool gt_async_stand_in(gt_warp *warp, const gt_op *op, gt_mask active);
 static inline bool gt_access_is_span(const gt_access *access) {
     return access->op->effect == gt_async_stand_in;
+}
+
+/* The rows of a tile are too many for the processor to foresee the next block's. `host` stands for
+ * the access's, and may be that of a shadow. */
+static inline void gt_access_prefetch(const gt_access *access, const char *host) {
+    enum { AHEAD = 128 };
+    __builtin_prefetch(host + access->offsets[0] + AHEAD);
+    __builtin_prefetch(host + access->offsets[GT_LANES / 2] + AHEAD);
 }
 
 /* An observer may ignore any of these classes of access. The last has all that the others lack,
@@ -83,13 +93,17 @@ typedef enum {
  * that an access touches, with repeats only where lanes return to one, and returns the count. */
 static inline unsigned gt_access_chunks(const gt_access *access, unsigned bits,
                                         uint64_t chunks[GT_LANES]) {
+    chunks[0] = (access->origin + access->offsets[0]) >> bits;
+    if (access->region->size >> bits == 0 ||
+        (access->run == GT_LANES &&
+         (access->origin + access->offsets[GT_LANES - 1]) >> bits == chunks[0]))
+        return 1;
     uint32_t least = UINT32_MAX, most = 0;
     for (unsigned lane = 0; lane < GT_LANES; lane++) {
         least = access->offsets[lane] < least ? access->offsets[lane] : least;
         most = access->offsets[lane] > most ? access->offsets[lane] : most;
     }
     unsigned count = 1;
-    chunks[0] = (access->origin + access->offsets[0]) >> bits;
     bool is_spread = (access->origin + least) >> bits != (access->origin + most) >> bits;
     for (unsigned lane = 1; is_spread && lane < GT_LANES; lane++) {
         chunks[count] = (access->origin + access->offsets[lane]) >> bits;

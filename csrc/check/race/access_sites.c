@@ -95,7 +95,12 @@ gt_access_site *gt_access_sites_add(gt_access_sites *sites, const gt_op_site *op
         !gt_call_tree_operand(tree, point).is_exact)
         uses &= GT_USE_RETRY;
     gt_access_site *site = &sites->sites.items[op_site->number];
-    *site = (gt_access_site){tree, point, .is_retried = uses & GT_USE_RETRY,
+    *site = (gt_access_site){tree,
+                             point,
+                             .is_plain_read = op->memop.mode == GT_READ &&
+                                              op->memop.order == GT_ORDER_WEAK &&
+                                              !op->memop.async && !tree->code->has_compare_and_swap,
+                             .is_retried = uses & GT_USE_RETRY,
                              .is_ignored_wait = is_mbarrier_wait(op) && !uses,
                              .waiting = uses & GT_USE_BARRIER_FREE_LOOP ? GT_WAITS_FOR_THREADS
                                         : uses & GT_USE_LOOP            ? GT_WAITS_FOR_BLOCKS

@@ -17,6 +17,7 @@ typedef struct {
     struct gt_race_pair *pairs; /* the races whose later access is here */
     gt_waiting waiting;
     uint32_t issuer;      /* the latest thread to make an asynchronous access here */
+    bool is_plain_read;   /* a weak load that needs nothing but its records */
     bool is_retried;      /* an atomicCAS whose result decides whether it runs again */
     bool is_ignored_wait; /* on an mbarrier; nothing depends on whether it passes */
     /* A load of an address that an atomicCAS then used, and that one that is retried did. */

@@ -118,8 +118,9 @@ static gt_mask record_among_alike(const gt_race_history *h, const gt_lane_access
         if (!(first & GT_CELL_CONTINUES))
             break;
         uint64_t second = seconds[cell];
-        if (second & GT_CELL_CONTINUES || kinds[gt_access_record_tag(first)] != kind ||
-            kinds[gt_access_record_tag(second)] != kind)
+        if (second & GT_CELL_CONTINUES || (gt_access_record_tag((first ^ own) | (second ^ own)) &&
+                                           (kinds[gt_access_record_tag(first)] != kind ||
+                                            kinds[gt_access_record_tag(second)] != kind)))
             break;
         if (__builtin_expect(!((first ^ own) & ranks), false) &&
             (gt_access_record_distance(hb, first, own) != GT_OTHER_WARP || (second ^ own) & ranks ||
@@ -362,7 +363,10 @@ __attribute__((noinline)) static bool judge(gt_races *races, gt_block_races *blo
     return true;
 }
 
-static bool check_access(gt_races *races, gt_warp *warp, const gt_access *access) {
+__attribute__((noinline)) static bool check_access(gt_races *races, gt_warp *warp,
+                                                   const gt_access *access) {
+    if (gt_race_may_overfetch(access->op, races->grid, warp->cta->rank))
+        return true;
     gt_block_races *block = gt_races_block(races, warp->cta);
     const gt_op *op = access->op;
     gt_op_site *op_site =
@@ -393,13 +397,25 @@ static bool check_access(gt_races *races, gt_warp *warp, const gt_access *access
            judge(races, block, h, warp, access, op_site);
 }
 
+/* The most common access of all, in a tiled kernel. */
+static inline bool log_shared_read(gt_races *races, const gt_warp *warp, const gt_access *access) {
+    gt_block_races *block = gt_races_block(races, access->owner);
+    gt_race_history *h = block->shared[access->region->number];
+    if (!h || !h->deferral.read_epoch || !(access->op->memop.size >> h->cells.shift))
+        return false;
+    const gt_op_site *op_site =
+        gt_call_paths_op_site(&races->checker.checks->call_paths, warp->frame, access->op);
+    return op_site && op_site->number < races->sites.sites.count &&
+           races->sites.sites.items[op_site->number].is_plain_read &&
+           gt_deferral_add_read(&h->deferral, &block->hb, warp, access, 2 * op_site->number);
+}
+
 bool gt_races_check_access(gt_observer *observer, gt_warp *warp, const gt_access *access) {
     gt_races *races = (gt_races *)observer;
-    if ((!access->owner && races->checker.checks->cannot_race) ||
-        !gt_race_is_possible_in(access->region) ||
-        gt_race_may_overfetch(access->op, races->grid, warp->cta->rank))
-        return true;
-    return check_access(races, warp, access);
+    return (access->owner
+                ? log_shared_read(races, warp, access)
+                : !gt_race_is_possible_in(access->region) || races->checker.checks->cannot_race) ||
+           check_access(races, warp, access);
 }
 
 /* A free is judged as a store to every cell, but leaves no record. */

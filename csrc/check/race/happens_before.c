@@ -28,7 +28,8 @@ struct gt_release_clock {
 
 void gt_hb_drop_set(gt_hb *hb, gt_clock_set *set) {
     for (int i = 0; i < GT_CLOCK_COUNT; i++)
-        gt_vector_clock_drop(&hb->clocks, &set->clocks[i]);
+        if (set->clocks[i])
+            gt_vector_clock_drop(&hb->clocks, &set->clocks[i]);
     memset(set->fenced_at, 0, sizeof set->fenced_at);
     set->copied_at = 0;
 }
@@ -55,8 +56,14 @@ static gt_clock_set *thread_set(gt_hb_block *block, uint32_t thread) {
 void gt_hb_start_block(gt_hb *hb, gt_hb_block *block, uint64_t rank) {
     if (block->has_warp_exchanges)
         memset(block->warp_exchanges, 0, hb->threads * sizeof *block->warp_exchanges);
-    *block = (gt_hb_block){hb, rank, .epoch = 1, .thread_sets = block->thread_sets,
-                           .warp_exchanges = block->warp_exchanges};
+    /* gt_hb_end_block has emptied the clocks. */
+    block->hb = hb;
+    block->rank = rank;
+    block->epoch = 1;
+    block->barrier_epoch = 0;
+    for (unsigned warp = 0; warp * GT_LANES < hb->threads; warp++)
+        block->warp_barrier_epochs[warp] = block->warp_exchange_epochs[warp] = 0;
+    block->has_warp_exchanges = block->has_taken_lock = false;
 }
 
 /* Raises the clock to `epoch` for these lanes, whose keys follow `key`. Each aligned run of lanes
@@ -133,7 +140,9 @@ static void gather(const gt_hb_block *block, unsigned warp, gt_mask lanes, gt_cl
 /* Empties the threads' own sets. If `keeps`, it first merges them into the common set. */
 static void clear_thread_sets(gt_hb_block *block, bool keeps) {
     for (unsigned warp = 0; warp * GT_LANES < block->hb->threads; warp++) {
-        if (keeps && block->nonempty[warp])
+        if (!block->nonempty[warp])
+            continue;
+        if (keeps)
             gather(block, warp, GT_ALL_LANES, &block->common);
         GT_EACH_ACTIVE (lane, block->nonempty[warp])
             gt_hb_drop_set(block->hb, &block->thread_sets[warp * GT_LANES + lane]);
@@ -145,9 +154,9 @@ void gt_hb_end_block(gt_observer *observer, gt_cta *cta) {
     gt_hb_block *block = cta->observer_state[observer->slot];
     clear_thread_sets(block, false);
     gt_hb_drop_set(block->hb, &block->common);
-    for (int i = 0; i < GT_BARRIERS; i++)
-        if (block->barriers[i].clocks[GT_CLOCK_ACQUIRED])
-            gt_hb_drop_set(block->hb, &block->barriers[i]);
+    GT_EACH_ACTIVE (barrier, block->counted_barriers)
+        gt_hb_drop_set(block->hb, &block->barriers[barrier]);
+    block->counted_barriers = 0;
     block->rank = UINT64_MAX;
 }
 
@@ -187,6 +196,7 @@ void gt_hb_barrier_arrive(gt_observer *observer, gt_warp *warp, unsigned barrier
         return;
     gt_hb_block *block = warp->cta->observer_state[observer->slot];
     gt_clock_set *set = &block->barriers[barrier];
+    block->counted_barriers |= 1u << barrier;
     gather(block, warp->number, GT_ALL_LANES, set);
     add_lanes(block, warp->number, GT_ALL_LANES, block->epoch, &set->clocks[GT_CLOCK_ACQUIRED]);
     block->epoch++;
@@ -204,7 +214,8 @@ void gt_hb_barrier_open(gt_observer *observer, gt_cta *cta, unsigned barrier) {
         GT_EACH_ACTIVE (warp, state->warps)
             gt_hb_import_lanes(block, warp, GT_ALL_LANES, &block->barriers[barrier]);
     }
-    gt_hb_drop_set(block->hb, &block->barriers[barrier]);
+    if (block->counted_barriers >> barrier & 1)
+        gt_hb_drop_set(block->hb, &block->barriers[barrier]);
 }
 
 static void warp_exchange(gt_hb_block *block, unsigned warp, gt_mask group) {

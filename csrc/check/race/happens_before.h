@@ -75,6 +75,7 @@ typedef struct gt_hb_block {
     gt_mask nonempty[GT_LANES];         /* for each warp, the lanes whose sets may not be empty */
     gt_clock_set common;                /* adds to every thread's own set */
     gt_clock_set barriers[GT_BARRIERS]; /* from the warps at a barrier with a thread count */
+    gt_mask counted_barriers;           /* those of them that have been used */
     gt_clock_set *thread_sets;
     uint32_t warp_exchange_epochs[GT_LANES]; /* of each warp's last exchange among all lanes */
     gt_warp_exchange *warp_exchanges;        /* each thread's last among only some lanes */

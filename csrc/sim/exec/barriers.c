@@ -7,13 +7,16 @@ static uint32_t first_word(const gt_warp *warp, gt_register r, gt_mask lanes) {
     return (uint32_t)gt_warp_lane(warp, r, 4, gt_first_lane(lanes));
 }
 
-static void release_group(gt_warp *warp, gt_lane_group *lane_group, const gt_barrier *barrier) {
+static inline void release_group(gt_warp *warp, gt_lane_group *lane_group,
+                                 const gt_barrier *barrier) {
     const gt_op *op = lane_group->op++;
     lane_group->state = GT_LANE_GROUP_READY;
+    if (op->detail < GT_BARRIER_COUNT)
+        return;
     gt_warp_select(warp, lane_group->frame);
     if (op->detail == GT_BARRIER_COUNT)
         gt_warp_broadcast(warp, op, barrier->votes, lane_group->lanes);
-    else if (op->detail == GT_BARRIER_AND || op->detail == GT_BARRIER_OR)
+    else
         gt_warp_broadcast(warp, op,
                           op->detail == GT_BARRIER_AND ? barrier->votes == barrier->voters
                                                        : barrier->votes > 0,
@@ -28,6 +31,7 @@ static void open_if_complete(gt_cta *cta, gt_barrier *barrier) {
                    barrier->arrived + exited >= barrier->expected;
     if (!barrier->arrived || !(has_count || has_all))
         return;
+    cta->awaited_barriers &= ~(1u << (barrier - cta->barriers));
     GT_NOTIFY(cta->runner->grid->observers, barrier_open, cta, (unsigned)(barrier - cta->barriers));
     GT_EACH_ACTIVE (number, barrier->warps) {
         gt_warp *warp = &cta->warps[number];
@@ -48,6 +52,7 @@ static void arrive_if_whole_warp(gt_warp *warp) {
     gt_barrier *barrier = &warp->cta->barriers[groups->barrier];
     GT_NOTIFY(warp->observers, barrier_arrive, warp, groups->barrier);
     barrier->arrived += GT_LANES;
+    warp->cta->awaited_barriers |= 1u << groups->barrier;
     for (gt_lane_group *g = groups; g < end; g++) {
         gt_warp_select(warp, g->frame);
         barrier->expected = first_word(warp, g->op->b, g->lanes);
@@ -73,13 +78,32 @@ static bool is_valid(const gt_warp *warp, const gt_op *op, gt_mask lanes, unsign
     return !count || !barrier->expected || barrier->expected == count;
 }
 
-bool gt_barrier_arrive(gt_warp *warp, const gt_op *op, gt_mask lanes) {
+__attribute__((noinline)) static bool arrive(gt_warp *warp, const gt_op *op, gt_mask lanes) {
     unsigned number = first_word(warp, op->a, lanes);
     if (!is_valid(warp, op, lanes, number))
         return gt_warp_fail_for(warp, op, lanes, GT_CAUSE_INVALID_BARRIER, "%s", "");
     gt_warp_add_group(warp,
                       (gt_lane_group){warp->frame, op, lanes, GT_LANE_GROUP_AT_BARRIER, number});
     arrive_if_whole_warp(warp);
+    return true;
+}
+
+/* Most arrivals are those of a warp that has not diverged, at a __syncthreads(). */
+bool gt_barrier_arrive(gt_warp *warp, const gt_op *op, gt_mask lanes) {
+    if (warp->group_count || op->detail != GT_BARRIER_SYNC || op->b != GT_NO_REGISTER ||
+        first_word(warp, op->a, lanes))
+        return arrive(warp, op, lanes);
+    gt_cta *cta = warp->cta;
+    gt_barrier *barrier = cta->barriers;
+    warp->groups[0] = (gt_lane_group){warp->frame, op, lanes, GT_LANE_GROUP_AT_BARRIER, 0};
+    warp->group_count = 1;
+    GT_NOTIFY(warp->observers, barrier_arrive, warp, 0);
+    warp->has_arrived = true;
+    cta->awaited_barriers |= 1;
+    barrier->expected = 0;
+    barrier->warps |= 1u << warp->number;
+    if ((barrier->arrived += GT_LANES) >= GT_LANES * cta->live_warps)
+        open_if_complete(cta, barrier);
     return true;
 }
 
@@ -91,7 +115,6 @@ void gt_barrier_note_exit(gt_warp *warp) {
     }
     gt_cta *cta = warp->cta;
     cta->live_warps--;
-    for (gt_barrier *barrier = cta->barriers; barrier < cta->barriers + GT_BARRIERS; barrier++)
-        if (barrier->arrived)
-            open_if_complete(cta, barrier);
+    GT_EACH_ACTIVE (number, cta->awaited_barriers)
+        open_if_complete(cta, &cta->barriers[number]);
 }

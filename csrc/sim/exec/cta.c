@@ -83,7 +83,13 @@ static void place_block(gt_cta *cta) {
     uint64_t outer = cta->cluster->rank;
     unsigned inner = cta->cluster_rank;
     for (int axis = 0; axis < 3; axis++) {
-        uint32_t clusters = gt_grid_clusters(grid, axis), blocks = grid->cluster[axis];
+        uint32_t blocks = grid->cluster[axis];
+        if (blocks == 1 && outer < grid->blocks[axis]) { /* this saves five divisions */
+            cta->index[axis] = (uint32_t)outer;
+            outer = 0;
+            continue;
+        }
+        uint32_t clusters = gt_grid_clusters(grid, axis);
         cta->index[axis] = (uint32_t)(outer % clusters) * blocks + inner % blocks;
         outer /= clusters;
         inner /= blocks;
@@ -99,7 +105,9 @@ static void start_block(gt_cta *cta) {
     cta->live_warps = cta->warp_count;
     cta->waited_phases = 0;
     cta->has_used_undefined = false;
-    memset(cta->barriers, 0, sizeof cta->barriers);
+    GT_EACH_ACTIVE (number, cta->awaited_barriers)
+        cta->barriers[number] = (gt_barrier){0};
+    cta->awaited_barriers = 0;
     gt_poison(cta->shared, gt_grid_shared_size(grid));
     for (size_t i = 0; cta->shared_unset && i < grid->code->shared_regions.count; i++) {
         const gt_region *region = grid->code->shared_regions.items[i];

@@ -5,7 +5,7 @@
 
 #include "sim/exec/grid.h"
 
-enum { GT_BARRIERS = 16, GT_RECENT_POLLS = 4, GT_LOAD_PATTERNS = 8 };
+enum { GT_BARRIERS = 16, GT_RECENT_POLLS = 4, GT_ACCESS_PATTERNS = 8 };
 
 /* One call of a function, by some of a warp's lanes. */
 typedef struct gt_frame {
@@ -98,15 +98,17 @@ typedef struct {
     uint64_t polled_address; /* the latest */
 } gt_cluster_progress;
 
-/* Caches where each lane of a load found its word, for later loads from the same base register. Any
- * of the `count` offsets from `lowest` is within bounds. See isa/fast_paths.c. */
+/* Caches where the lanes of an access lie, for later ones through the same register. Any of the
+ * `count` offsets from `lowest` is within bounds. See isa/fast_paths.c. */
 typedef struct {
-    alignas(64) uint32_t word_indices[GT_LANES]; /* from the start of its group of eight lanes */
-    int64_t starts[GT_LANES / 8];                /* of those groups, from `host`, at offset 0 */
-    const char *host;
+    gt_access access;                       /* of the latest that was observed */
+    alignas(64) uint32_t offsets[GT_LANES]; /* for an operation whose own is 0, modulo 2^32 */
+    uint32_t word_indices[GT_LANES];        /* from the start of each group of eight lanes */
+    bool has_word_indices;
     int64_t lowest;
     uint64_t count;
-} gt_load_pattern;
+    uint64_t uses;
+} gt_access_pattern;
 
 enum { GT_WARPGROUP_WARPS = 4 };
 
@@ -127,7 +129,7 @@ struct gt_warp {
     gt_cta *cta;
     gt_cluster *cluster;
     const gt_isa *isa;
-    gt_load_pattern *patterns; /* the runner's */
+    gt_access_pattern *patterns; /* the runner's */
     gt_address_space *memory;
     const gt_code *code;
     const gt_observers *observers;
@@ -167,7 +169,7 @@ typedef struct {
 } gt_barrier;
 
 typedef struct {
-    gt_load_pattern patterns[GT_LOAD_PATTERNS];
+    gt_access_pattern patterns[GT_ACCESS_PATTERNS];
     const gt_grid *grid;
     gt_frame **spare_frames; /* by function; chained through `caller` */
     gt_frame *frames;
@@ -192,8 +194,9 @@ struct gt_cta {
     char *shared, *shared_unset;
     void *observer_state[GT_MAX_OBSERVERS]; /* NULL at first; kept when the gt_cta is reused */
     unsigned warp_count, live_warps;
-    unsigned waited_phases;  /* of barrier.cluster, by any of its threads */
-    bool has_used_undefined; /* it continued with an unset or out-of-bounds value, as reported */
+    unsigned waited_phases;   /* of barrier.cluster, by any of its threads */
+    bool has_used_undefined;  /* it continued with an unset or out-of-bounds value, as reported */
+    gt_mask awaited_barriers; /* a bit for each at which a warp has arrived */
     gt_barrier barriers[GT_BARRIERS];
     gt_mbarrier *mbarriers, **mbarrier_at; /* see async/mbarrier.h */
     unsigned mbarrier_count;

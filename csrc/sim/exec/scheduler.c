@@ -80,11 +80,10 @@ static bool precedes(const gt_lane_group *a, const gt_lane_group *b) {
 static bool pick_lanes(gt_warp *warp, gt_lane_group *picked, const gt_op **limit) {
     *limit = NULL;
     if (warp->group_count == 1) { /* the warp has not diverged */
-        *picked = warp->groups[0];
-        if (picked->state != GT_LANE_GROUP_READY)
-            return false;
-        warp->group_count = 0;
-        return true;
+        const gt_lane_group *only = warp->groups;
+        *picked = (gt_lane_group){only->frame, only->op, .lanes = only->lanes};
+        warp->group_count = only->state != GT_LANE_GROUP_READY;
+        return !warp->group_count;
     }
     const gt_lane_group *first = NULL, *end = warp->groups + warp->group_count;
     for (const gt_lane_group *g = warp->groups; g < end; g++)
@@ -167,42 +166,73 @@ bool gt_scheduler_run_atomic(gt_warp *warp, const gt_op *op, gt_mask lanes) {
     return true;
 }
 
-static gt_turn_outcome run_warp(gt_warp *warp) {
-    if (!warp->has_started && !gt_frame_start_kernel(warp))
-        return GT_TURN_FAULTED;
-    warp->has_started = true;
+typedef bool lane_group_runner(gt_slice *, const gt_op *, gt_mask, const gt_op *);
+
+/* It is the same for all of a grid's warps. */
+static lane_group_runner *runner_for(const gt_warp *warp) {
+    if (gt_policy_interleaves(gt_warp_grid(warp)->schedule.policy) || gt_pending_is_tracked(warp))
+        return gt_warp_run_general;
+    return GT_IS_OBSERVED(warp->observers, use_unset) ? gt_warp_run_tracked : gt_warp_run;
+}
+
+/* All of a turn, but for what run_warp has done of it. */
+__attribute__((noinline)) static gt_turn_outcome continue_turn(gt_slice *slice,
+                                                               lane_group_runner *run) {
+    gt_warp *warp = slice->warp;
     gt_warp_progress *progress = &warp->progress;
-    GT_EACH_GROUP (g, warp)
-        if (g->state == GT_LANE_GROUP_YIELDED && !progress->is_suspended)
-            g->state = GT_LANE_GROUP_READY;
-    gt_slice slice = {warp, .time = progress->is_suspended ? progress->time : full_slice(warp)};
-    bool (*run)(gt_slice *, const gt_op *, gt_mask, const gt_op *) =
-        gt_policy_interleaves(gt_warp_grid(warp)->schedule.policy) || gt_pending_is_tracked(warp)
-            ? gt_warp_run_general
-        : GT_IS_OBSERVED(warp->observers, use_unset) ? gt_warp_run_tracked
-                                                     : gt_warp_run;
     gt_lane_group picked;
     for (const gt_op *limit;
-         slice.time.left > 0 && !slice.is_suspended && pick_lanes(warp, &picked, &limit);) {
+         slice->time.left > 0 && !slice->is_suspended && pick_lanes(warp, &picked, &limit);) {
         gt_warp_select(warp, picked.frame);
-        if (!run(&slice, picked.op, picked.lanes, limit))
+        if (!run(slice, picked.op, picked.lanes, limit))
             return GT_TURN_FAULTED;
     }
-    warp->cta->runner->instructions += slice.instructions;
+    warp->cta->runner->instructions += slice->instructions;
     if (!gt_converge_check(warp))
         return GT_TURN_FAULTED;
-    if ((progress->is_suspended = slice.is_suspended)) {
-        progress->time = slice.time;
+    if ((progress->is_suspended = slice->is_suspended)) {
+        progress->time = slice->time;
         return GT_TURN_SUSPENDED;
     }
-    bool counts = slice.time.has_expired && progress->expired_slices < MAX_EXPIRED_SLICES;
+    bool counts = slice->time.has_expired && progress->expired_slices < MAX_EXPIRED_SLICES;
     progress->expired_slices = counts ? progress->expired_slices + 1 : 0;
-    if (slice.time.has_expired)
+    if (slice->time.has_expired)
         return GT_TURN_PREEMPTED;
     GT_EACH_GROUP (g, warp)
         if (g->state == GT_LANE_GROUP_YIELDED)
             return GT_TURN_SPINNING;
-    return slice.time.left > 0 ? GT_TURN_BLOCKED : GT_TURN_SPINNING;
+    return slice->time.left > 0 ? GT_TURN_BLOCKED : GT_TURN_SPINNING;
+}
+
+/* Most turns start with a warp that has not diverged, and end as it exits or reaches a barrier. */
+static inline gt_turn_outcome run_warp(gt_warp *warp, lane_group_runner *run, int first_part) {
+    if (!warp->has_started && !gt_frame_start_kernel(warp))
+        return GT_TURN_FAULTED;
+    warp->has_started = true;
+    gt_warp_progress *progress = &warp->progress;
+    gt_slice slice = {warp,
+                      .time = {first_part, WARP_SLICE - first_part, progress->poll_count, false}};
+    const gt_lane_group *only = warp->groups;
+    if (progress->is_suspended) {
+        slice.time = progress->time;
+        return continue_turn(&slice, run);
+    }
+    if (warp->group_count != 1 || only->state != GT_LANE_GROUP_READY) {
+        GT_EACH_GROUP (g, warp)
+            if (g->state == GT_LANE_GROUP_YIELDED)
+                g->state = GT_LANE_GROUP_READY;
+        return continue_turn(&slice, run);
+    }
+    warp->group_count = 0;
+    gt_warp_select(warp, only->frame);
+    if (!run(&slice, only->op, only->lanes, NULL))
+        return GT_TURN_FAULTED;
+    if (warp->group_count > 1 || (warp->group_count && only->state != GT_LANE_GROUP_AT_BARRIER) ||
+        slice.time.left <= 0 || slice.time.has_expired || slice.is_suspended)
+        return continue_turn(&slice, run);
+    warp->cta->runner->instructions += slice.instructions;
+    progress->expired_slices = 0;
+    return GT_TURN_BLOCKED;
 }
 
 /* Stopping a block */
@@ -241,10 +271,10 @@ gt_turn_outcome gt_scheduler_stop(gt_cluster *cluster, gt_fault_kind kind, const
     return GT_TURN_FAULTED;
 }
 
-/* After each turn of a warp. Returns how it ended, or GT_TURN_FAULTED if the run must stop. A run
+/* After a turn of a warp. Returns how it ended, or GT_TURN_FAULTED if the run must stop. A run
  * that may stop early still waits for its deadline if it seems deadlocked, since that would be a
  * bug. */
-static gt_turn_outcome enforce_limits(gt_cta *cta, gt_turn_outcome turn) {
+__attribute__((noinline)) static gt_turn_outcome enforce_limits(gt_cta *cta, gt_turn_outcome turn) {
     const gt_grid *grid = cta->runner->grid;
     uint64_t budget = grid->schedule.instruction_budget;
     bool is_hanging = cta->runner->is_deadlocked && grid->schedule.may_stop_early && grid->deadline;
@@ -255,7 +285,7 @@ static gt_turn_outcome enforce_limits(gt_cta *cta, gt_turn_outcome turn) {
         snprintf(detail, sizeof detail, "still running after %" PRIu64 " instructions", budget);
         return gt_scheduler_stop(cta->cluster, spent, detail);
     }
-    if (++cta->runner->turns % TURNS_BETWEEN_TESTS && turn != GT_TURN_PREEMPTED)
+    if (cta->runner->turns % TURNS_BETWEEN_TESTS && turn != GT_TURN_PREEMPTED)
         return turn;
     GT_EACH_OBSERVER (each, grid->observers, should_stop)
         if ((*each)->should_stop(*each, cta))
@@ -273,15 +303,24 @@ static gt_turn_outcome enforce_limits(gt_cta *cta, gt_turn_outcome turn) {
 /* The warps of a block, or of all the blocks of a cluster */
 
 static gt_turn_outcome run_warps(gt_cta *cta) {
-    gt_turn_outcome round = GT_TURN_BLOCKED;
+    gt_runner *runner = cta->runner;
+    const gt_schedule *schedule = &runner->grid->schedule;
+    uint64_t budget = schedule->instruction_budget ? schedule->instruction_budget : UINT64_MAX;
+    lane_group_runner *run = runner_for(cta->warps);
+    int first_part = full_slice(cta->warps).left;
+    bool is_ascending = schedule->policy == GT_POLICY_ASCENDING;
     uint8_t order[GT_LANES] = {0};
-    put_in_order(cta->runner->grid->schedule.policy, &cta->runner->random, cta->warp_count, order);
+    if (!is_ascending)
+        put_in_order(schedule->policy, &runner->random, cta->warp_count, order);
+    gt_turn_outcome round = GT_TURN_BLOCKED;
     for (unsigned i = 0; i < cta->warp_count && round != GT_TURN_FAULTED; i++) {
-        gt_warp *warp = &cta->warps[order[i]];
+        gt_warp *warp = &cta->warps[is_ascending ? i : order[i]];
         if (!warp->live)
             continue;
-        gt_turn_outcome turn = run_warp(warp);
-        turn = turn == GT_TURN_FAULTED ? turn : enforce_limits(cta, turn);
+        gt_turn_outcome turn = run_warp(warp, run, first_part);
+        if (turn != GT_TURN_FAULTED && (++runner->turns % TURNS_BETWEEN_TESTS == 0 ||
+                                        turn == GT_TURN_PREEMPTED || runner->instructions > budget))
+            turn = enforce_limits(cta, turn);
         round = turn > round ? turn : round;
     }
     return round;

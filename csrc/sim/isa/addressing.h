@@ -93,7 +93,7 @@ static inline __attribute__((always_inline)) bool gt_addressing_all(const void *
     return _mm256_testz_si256(faults, faults);
 }
 
-/* Fills in `run`. */
+/* Fills in `run` and `shape`. */
 static inline __attribute__((always_inline)) void
 gt_addressing_find_run(gt_access *access, const __m256i offsets[4], unsigned size) {
     __m256i steps =
@@ -107,6 +107,7 @@ gt_addressing_find_run(gt_access *access, const __m256i offsets[4], unsigned siz
         access->run = at[8] - at[0] != eight || at[24] - at[16] != eight ? 8
                       : at[16] - at[8] != eight                          ? 16
                                                                          : 32;
+    access->shape = access->run == GT_LANES ? size : 0;
 }
 
 /* All ones in those of eight lanes that are in the lowest byte of the mask. */
@@ -135,17 +136,30 @@ gt_addressing_some(const void *base, bool is_word, uint64_t bias, uint32_t limit
     return _mm256_testz_si256(faults, faults);
 }
 
+/* What an operation says, for callers that give the compiler constants. */
+typedef struct {
+    gt_space space;
+    unsigned size;
+    bool is_word, writes;
+    bool needs_run; /* else the access's `run` and `shape` are 0 */
+} gt_access_form;
+
+static inline bool gt_addressing_may_be_usual(const gt_op *op) {
+    return op->memop.space != GT_SPACE_LOCAL && op->memop.base != GT_BASE_FRAME;
+}
+
 /* The usual case of gt_addressing_find: all the lanes are valid, and are in one region that is not
  * huge and is not a peer's. False if that does not hold. */
 static inline __attribute__((always_inline)) bool
-gt_addressing_find_usual(const gt_warp *warp, const gt_op *op, gt_mask lanes, unsigned size,
-                         bool writes, gt_access *access) {
-    gt_space space = op->memop.space;
-    bool is_word = op->memop.base == GT_BASE_WORD;
-    if (space == GT_SPACE_LOCAL || op->memop.base == GT_BASE_FRAME)
-        return false;
+gt_addressing_find_usual(const gt_warp *warp, const gt_op *op, gt_mask lanes, gt_access_form form,
+                         gt_access *access) {
+    gt_space space = form.space;
+    unsigned size = form.size;
+    bool is_word = form.is_word;
     const void *base = gt_warp_register(warp, op->a);
-    uint64_t address = gt_resolve_address_from(warp, op, base, gt_first_lane(lanes)), start;
+    unsigned first = gt_first_lane(lanes);
+    uint64_t start, address = is_word ? ((const uint32_t *)base)[first] + (uint32_t)op->offset
+                                      : ((const uint64_t *)base)[first] + (uint64_t)op->offset;
     uint64_t window = space == GT_SPACE_GENERIC ? GT_SHARED_WINDOW : 0;
     gt_region *region;
     if (space == GT_SPACE_SHARED || (window && (address ^ window) >> GT_WINDOW_BITS == 0)) {
@@ -156,7 +170,7 @@ gt_addressing_find_usual(const gt_warp *warp, const gt_op *op, gt_mask lanes, un
         access->host = cta->shared + region->offset;
     } else {
         region = gt_address_space_find(warp->memory, address);
-        if (!region || (writes && region->kind == GT_REGION_CONSTANT))
+        if (!region || (form.writes && region->kind == GT_REGION_CONSTANT))
             return false;
         start = region->address;
         access->owner = NULL;
@@ -167,7 +181,7 @@ gt_addressing_find_usual(const gt_warp *warp, const gt_op *op, gt_mask lanes, un
         return false;
     access->op = op;
     access->lanes = lanes;
-    access->run = 0;
+    access->shape = access->run = 0;
     access->region = region;
     access->origin = 0;
     unsigned alignment = op->memop.alignment;
@@ -181,7 +195,8 @@ gt_addressing_find_usual(const gt_warp *warp, const gt_op *op, gt_mask lanes, un
 #pragma GCC unroll 4
     for (size_t i = 0; i < 4; i++)
         ((__m256i *)access->offsets)[i] = offsets[i];
-    gt_addressing_find_run(access, offsets, size);
+    if (form.needs_run)
+        gt_addressing_find_run(access, offsets, size);
     return true;
 }
 #endif
@@ -195,7 +210,8 @@ static inline __attribute__((always_inline)) bool
 gt_addressing_find(gt_warp *warp, const gt_op *op, gt_mask lanes, gt_access *access,
                    GT_UNUSED unsigned size, GT_UNUSED bool writes) {
 #ifdef GT_ISA_AVX2
-    if (gt_addressing_find_usual(warp, op, lanes, size, writes, access))
+    gt_access_form form = {op->memop.space, size, op->memop.base == GT_BASE_WORD, writes, true};
+    if (gt_addressing_may_be_usual(op) && gt_addressing_find_usual(warp, op, lanes, form, access))
         return true;
 #endif
     return GT_ISA(find_access)(warp, op, lanes, access);

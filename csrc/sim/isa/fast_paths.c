@@ -1,39 +1,13 @@
-/* Faster AVX2 handlers for the most common loads and stores: 4 bytes wide, by all lanes, in one
- * region, and unobserved. Each falls back to the general handler, which is all that the portable
- * build has.
+/* Faster AVX2 handlers for the most common loads and stores: by all lanes, in one region. Each
+ * falls back to the general handler, which is all that the portable build has.
  *
- * Unrolled loops, stencils and vectors load through one register at several offsets. The first such
- * load in a basic block (the leader) saves a gt_load_pattern, which the others (its followers)
- * reuse with their own offset. */
+ * Unrolled loops, stencils and vectors use one register at several offsets. The first such access
+ * in a basic block (the leader) saves a gt_access_pattern, which the others (its followers) reuse
+ * with their own offset. */
 #include "sim/isa/transfer.h"
 
 #ifdef GT_ISA_AVX2
 enum { FURTHEST = 1 << 20 /* bytes from the leader, so that no address wraps */ };
-
-typedef struct {
-    __m256i offsets[4];
-    char *host;
-    uint32_t limit; /* the offset of the region's last whole word */
-} words;
-
-static inline __attribute__((always_inline)) bool find(const gt_warp *warp, const gt_op *op,
-                                                       gt_mask active, gt_space space, bool is_word,
-                                                       gt_access_mode mode, words *found) {
-    if (active != GT_ALL_LANES || warp->is_observed)
-        return false;
-    const void *base = gt_warp_register(warp, op->a);
-    uint64_t address = is_word ? *(const uint32_t *)base + (uint32_t)op->offset
-                               : *(const uint64_t *)base + (uint64_t)op->offset;
-    gt_resolved_range range = space == GT_SPACE_SHARED
-                                  ? gt_resolve_in_block(warp->code, warp->cta, 0, address)
-                                  : gt_resolve_find(warp, space, address);
-    found->host = range.host;
-    found->limit = (uint32_t)range.size - 4;
-    return range.size - 4 <= INT32_MAX && gt_resolve_allows(range, mode) &&
-           (space == GT_SPACE_SHARED || !range.region->lacks_slack) &&
-           gt_addressing_all(base, is_word, op->offset - range.start, found->limit,
-                             op->memop.alignment, found->offsets);
-}
 
 static inline uint32_t least_of(__m256i lanes) {
     __m128i four = _mm_min_epu32(_mm256_castsi256_si128(lanes), _mm256_extracti128_si256(lanes, 1));
@@ -41,154 +15,207 @@ static inline uint32_t least_of(__m256i lanes) {
     return (uint32_t)_mm_cvtsi128_si32(_mm_min_epu32(four, _mm_shuffle_epi32(four, 0xb1)));
 }
 
-/* The pattern stays empty unless each group of eight lanes is within 32 bytes of its first lane, as
- * in gather_words. */
-static inline void note_pattern(gt_load_pattern *pattern, const words *found, int64_t offset) {
-    __m256i below = _mm256_set1_epi32(-1), above = below, far = _mm256_setzero_si256();
+static inline __attribute__((always_inline)) void note_pattern(gt_access_pattern *pattern,
+                                                               const gt_op *op, unsigned size) {
+    gt_access *access = &pattern->access;
+    __m256i least = _mm256_set1_epi32(-1), most = _mm256_setzero_si256();
 #pragma GCC unroll 4
     for (size_t i = 0; i < 4; i++) {
-        __m256i own = found->offsets[i];
-        __m128i first = _mm256_castsi256_si128(own);
-        __m256i distances = _mm256_sub_epi32(own, _mm256_broadcastd_epi32(first));
-        pattern->starts[i] = (uint32_t)_mm_cvtsi128_si32(first) - offset;
-        ((__m256i *)pattern->word_indices)[i] = _mm256_srli_epi32(distances, 2);
-        far = _mm256_or_si256(far, distances);
-        below = _mm256_min_epu32(below, own);
-        above =
-            _mm256_min_epu32(above, _mm256_sub_epi32(_mm256_set1_epi32((int)found->limit), own));
+        __m256i own = ((const __m256i *)access->offsets)[i];
+        ((__m256i *)pattern->offsets)[i] =
+            _mm256_sub_epi32(own, _mm256_set1_epi32((int)op->offset));
+        least = _mm256_min_epu32(least, own);
+        most = _mm256_max_epu32(most, own);
     }
-    pattern->host = found->host;
-    pattern->lowest = offset - least_of(below);
-    if (_mm256_testz_si256(far, _mm256_set1_epi32(~31)))
-        pattern->count = (uint64_t)least_of(below) + least_of(above) + 1;
+    uint32_t first = least_of(least), last = ~least_of(~most);
+    pattern->lowest = (int64_t)((uint64_t)op->offset - first);
+    pattern->count = access->region->size - size - (last - first) + 1;
+    pattern->has_word_indices =
+        size == 4 && !access->region->lacks_slack &&
+        gt_transfer_find_indices(access->offsets, (__m256i *)pattern->word_indices);
+    if (!access->shape) /* those of consecutive elements are lower */
+        access->shape = (++pattern->uses + 1) * GT_ACCESS_PATTERNS + op->detail;
 }
 
-static inline __attribute__((always_inline)) bool
-load(gt_warp *warp, const gt_op *op, gt_mask active, gt_space space, bool is_word, bool leads) {
-    words found;
+static inline __attribute__((always_inline)) bool move(gt_warp *warp, const gt_op *op,
+                                                       const gt_access *access, gt_access_form form,
+                                                       bool is_observed) {
+    if (is_observed && !gt_transfer_observe(warp, access, form.size, form.writes))
+        return gt_addressing_reject(warp, op, GT_ALL_LANES);
+    if (form.writes)
+        write_region(access, access->host, form.size, gt_warp_register(warp, op->b));
+    else
+        read_region(access, access->host, form.size, (gt_lane_values *)(warp->bases[0] + op->d));
+    return true;
+}
+
+static inline gt_effect *general_handler(gt_access_form form) {
+    return (form.writes ? GT_ISA(stores) : GT_ISA(loads))[form.size];
+}
+
+static inline __attribute__((always_inline)) bool run(gt_warp *warp, const gt_op *op,
+                                                      gt_mask active, gt_access_form form,
+                                                      bool leads, bool is_observed) {
+    gt_access own, *access = leads ? &warp->patterns[op->detail].access : &own;
     if (leads)
         warp->patterns[op->detail].count = 0;
-    if (!find(warp, op, active, space, is_word, GT_READ, &found))
-        return GT_ISA(loads)[4](warp, op, active);
+    form.needs_run = is_observed || form.writes || form.size != 4 || leads;
+    if (active != GT_ALL_LANES || !gt_addressing_find_usual(warp, op, GT_ALL_LANES, form, access))
+        return general_handler(form)(warp, op, active);
     if (leads)
-        note_pattern(&warp->patterns[op->detail], &found, op->offset);
-    gather_words(found.host, (const uint32_t *)found.offsets, (uint32_t *)(warp->bases[0] + op->d));
-    return true;
+        note_pattern(&warp->patterns[op->detail], op, form.size);
+    if (!access->owner) {
+        gt_access_prefetch(access, access->host);
+        if (is_observed && access->region->unset)
+            gt_access_prefetch(access, access->region->unset);
+    }
+    return move(warp, op, access, form, is_observed);
 }
 
 static inline __attribute__((always_inline)) bool follow(gt_warp *warp, const gt_op *op,
-                                                         gt_mask active, gt_effect *alone) {
-    const gt_load_pattern *pattern = &warp->patterns[op->detail];
-    int64_t offset = op->offset;
-    if ((uint64_t)(offset - pattern->lowest) >= pattern->count)
-        return alone(warp, op, active);
-    const char *host = pattern->host;
+                                                         gt_mask active, gt_access_form form) {
+    gt_access_pattern *pattern = &warp->patterns[op->detail];
+    gt_access *access = &pattern->access;
+    if ((uint64_t)(op->offset - pattern->lowest) >= pattern->count || active != GT_ALL_LANES ||
+        (form.writes && access->region->kind == GT_REGION_CONSTANT))
+        return general_handler(form)(warp, op, active);
+#pragma GCC unroll 4
+    for (size_t i = 0; i < 4; i++)
+        ((__m256i *)access->offsets)[i] = _mm256_add_epi32(((const __m256i *)pattern->offsets)[i],
+                                                           _mm256_set1_epi32((int)op->offset));
+    access->op = op;
+    return move(warp, op, access, form, warp->is_observed);
+}
+
+#define HANDLER(name)                                                                              \
+    __attribute__((noinline)) static bool name(gt_warp *warp, const gt_op *op, gt_mask active)
+#define ALONE(name, ...)                                                                           \
+    HANDLER(observed_##name) {                                                                     \
+        return run(warp, op, active, (gt_access_form){__VA_ARGS__, false}, false, true);           \
+    }                                                                                              \
+    HANDLER(name) {                                                                                \
+        return warp->is_observed                                                                   \
+                   ? observed_##name(warp, op, active)                                             \
+                   : run(warp, op, active, (gt_access_form){__VA_ARGS__, false}, false, false);    \
+    }
+#define FORM(size, writes) op->memop.space, size, op->memop.base == GT_BASE_WORD, writes
+#define HANDLERS(name, size, writes)                                                               \
+    ALONE(name, FORM(size, writes))                                                                \
+    HANDLER(leading_##name) {                                                                      \
+        return run(warp, op, active, (gt_access_form){FORM(size, writes), true}, true,             \
+                   warp->is_observed);                                                             \
+    }                                                                                              \
+    HANDLER(following_##name) {                                                                    \
+        return follow(warp, op, active, (gt_access_form){FORM(size, writes), true});               \
+    }
+#define SIZED(size) HANDLERS(full_load_##size, size, false) HANDLERS(full_store_##size, size, true)
+
+SIZED(1)
+SIZED(2)
+SIZED(4)
+SIZED(8)
+ALONE(global_load, GT_SPACE_GLOBAL, 4, false, false)
+ALONE(global_store, GT_SPACE_GLOBAL, 4, false, true)
+ALONE(generic_load, GT_SPACE_GENERIC, 4, false, false)
+ALONE(generic_store, GT_SPACE_GENERIC, 4, false, true)
+ALONE(shared_load, GT_SPACE_SHARED, 4, true, false)
+ALONE(shared_store, GT_SPACE_SHARED, 4, true, true)
+
+/* The inner loop of most tiled kernels is a series of these. */
+static bool following_near_load(gt_warp *warp, const gt_op *op, gt_mask active) {
+    const gt_access_pattern *pattern = &warp->patterns[op->detail];
+    if (warp->is_observed || !pattern->has_word_indices ||
+        (uint64_t)(op->offset - pattern->lowest) >= pattern->count)
+        return following_full_load_4(warp, op, active);
+    const char *host = pattern->access.host;
+    uint32_t offset = (uint32_t)op->offset;
     __m256i *result = (__m256i *)(warp->bases[0] + op->d);
 #pragma GCC unroll 4
     for (size_t i = 0; i < 4; i++)
-        result[i] = _mm256_permutevar8x32_epi32(
-            _mm256_loadu_si256((const __m256i *)(host + (pattern->starts[i] + offset))),
-            ((const __m256i *)pattern->word_indices)[i]);
-    return true;
-}
-
-/* Applies if each group of eight lanes stores to consecutive words. */
-static inline __attribute__((always_inline)) bool
-store(gt_warp *warp, const gt_op *op, gt_mask active, gt_space space, bool is_word) {
-    words found;
-    if (!find(warp, op, active, space, is_word, GT_WRITE, &found))
-        return GT_ISA(stores)[4](warp, op, active);
-    __m256i odd = _mm256_setzero_si256();
-#pragma GCC unroll 4
-    for (size_t i = 0; i < 4; i++) {
-        __m256i first = _mm256_broadcastd_epi32(_mm256_castsi256_si128(found.offsets[i]));
-        __m256i wanted = _mm256_add_epi32(first, _mm256_setr_epi32(0, 4, 8, 12, 16, 20, 24, 28));
-        odd = _mm256_or_si256(odd, _mm256_xor_si256(wanted, found.offsets[i]));
-    }
-    if (!_mm256_testz_si256(odd, odd))
-        return GT_ISA(stores)[4](warp, op, active);
-    const __m256i *values = gt_warp_register(warp, op->b);
-#pragma GCC unroll 4
-    for (size_t i = 0; i < 4; i++)
-        _mm256_storeu_si256(
-            (__m256i *)(found.host + (uint32_t)_mm256_extract_epi32(found.offsets[i], 0)),
-            values[i]);
+        result[i] = gt_transfer_permute(host + (pattern->offsets[8 * i] + offset),
+                                        ((const __m256i *)pattern->word_indices)[i]);
     return true;
 }
 
 typedef struct {
-    gt_effect *load, *lead, *follow, *store;
+    gt_effect *alone, *lead, *follow;
 } handlers;
 
-#define HANDLERS(name, space, is_word)                                                             \
-    __attribute__((noinline)) static bool load_##name(gt_warp *warp, const gt_op *op,              \
-                                                      gt_mask active) {                            \
-        return load(warp, op, active, space, is_word, false);                                      \
-    }                                                                                              \
-    static bool lead_##name(gt_warp *warp, const gt_op *op, gt_mask active) {                      \
-        return load(warp, op, active, space, is_word, true);                                       \
-    }                                                                                              \
-    static bool follow_##name(gt_warp *warp, const gt_op *op, gt_mask active) {                    \
-        return follow(warp, op, active, load_##name);                                              \
-    }                                                                                              \
-    static bool store_##name(gt_warp *warp, const gt_op *op, gt_mask active) {                     \
-        return store(warp, op, active, space, is_word);                                            \
-    }                                                                                              \
-    static const handlers name = {load_##name, lead_##name, follow_##name, store_##name};
-
-HANDLERS(shared_by_word, GT_SPACE_SHARED, true)
-HANDLERS(shared_by_long, GT_SPACE_SHARED, false)
-HANDLERS(global, GT_SPACE_GLOBAL, false)
-
-/* NULL unless the operation is a load or a store that has a fast path. */
-static const handlers *handlers_for(const gt_op *op) {
-    if (op->kind != GT_OP_EFFECT ||
-        (op->effect != GT_ISA(loads)[4] && op->effect != GT_ISA(stores)[4]))
-        return NULL;
-    if (op->memop.space == GT_SPACE_SHARED)
-        return op->memop.base == GT_BASE_WORD ? &shared_by_word : &shared_by_long;
-    return op->memop.space == GT_SPACE_GLOBAL && op->memop.base == GT_BASE_LONG ? &global : NULL;
+static bool has_fast_path(const gt_op *op) {
+    unsigned size = op->memop.size;
+    return op->kind == GT_OP_EFFECT && size && size <= 8 && gt_addressing_may_be_usual(op) &&
+           op->memop.space != GT_SPACE_PARAM &&
+           (op->effect == GT_ISA(loads)[size] || op->effect == GT_ISA(stores)[size]);
 }
 
-/* If it can, then a pattern that is aligned for the leader is also aligned for this load. */
+static handlers handlers_for(const gt_op *op) {
+#define ROW(name)                                                                                  \
+    { name, leading_##name, following_##name }
+    static const handlers by_size[][2] = {
+        [1] = {ROW(full_load_1), ROW(full_store_1)},
+        [2] = {ROW(full_load_2), ROW(full_store_2)},
+        [4] = {{full_load_4, leading_full_load_4, following_near_load}, ROW(full_store_4)},
+        [8] = {ROW(full_load_8), ROW(full_store_8)}};
+    gt_memop memop = op->memop;
+    bool writes = memop.mode == GT_WRITE, is_word = memop.base == GT_BASE_WORD;
+    handlers own = by_size[memop.size][writes];
+    if (memop.size == 4 && memop.space == GT_SPACE_GLOBAL && !is_word)
+        own.alone = writes ? global_store : global_load;
+    if (memop.size == 4 && memop.space == GT_SPACE_GENERIC && !is_word)
+        own.alone = writes ? generic_store : generic_load;
+    if (memop.size == 4 && memop.space == GT_SPACE_SHARED && is_word)
+        own.alone = writes ? shared_store : shared_load;
+    return own;
+}
+
+/* If it can, then a pattern that is aligned for the leader is also aligned for this access. */
 static bool can_follow(const gt_op *op, const gt_op *leader) {
     uint64_t distance = (uint64_t)op->offset - (uint64_t)leader->offset;
+    uint64_t reach = op->memop.base == GT_BASE_LONG ? (uint64_t)1 << 62 : INT32_MAX;
     return op->a == leader->a && op->memop.space == leader->memop.space &&
-           op->memop.base == leader->memop.base && op->memop.alignment <= leader->memop.alignment &&
-           distance % op->memop.alignment == 0 && distance + FURTHEST < 2 * (uint64_t)FURTHEST &&
-           (uint64_t)op->offset + INT32_MAX < UINT32_MAX;
+           op->memop.base == leader->memop.base && op->memop.size == leader->memop.size &&
+           op->memop.alignment <= leader->memop.alignment && distance % op->memop.alignment == 0 &&
+           distance + FURTHEST < 2 * (uint64_t)FURTHEST && (uint64_t)op->offset + reach < 2 * reach;
 }
 
 /* `leaders` is indexed by pattern. A new leader replaces the oldest. */
-static void choose_load(gt_op *op, const handlers *own, gt_op **leaders) {
+static void choose_handler(gt_op *op, gt_op **leaders) {
     uint32_t oldest = 0;
-    for (uint32_t i = 0; i < GT_LOAD_PATTERNS; i++) {
+    for (uint32_t i = 0; i < GT_ACCESS_PATTERNS; i++) {
         if (leaders[i] && can_follow(op, leaders[i])) {
-            leaders[i]->effect = own->lead;
-            op->effect = own->follow;
+            leaders[i]->effect = handlers_for(leaders[i]).lead;
+            op->effect = handlers_for(op).follow;
             op->detail = leaders[i]->detail = i;
             return;
         }
         if (leaders[oldest] && (!leaders[i] || leaders[i] < leaders[oldest]))
             oldest = i;
     }
-    op->effect = own->load;
+    op->effect = handlers_for(op).alone;
     leaders[oldest] = op;
 }
 
-/* A pattern stays valid until its register is written, and only across computations and other fast
- * paths, which cannot change the active lanes. */
+/* Whether it cannot change the active lanes, the regions or any register but `d`. */
+static bool keeps_patterns(const gt_op *op) {
+    return op->kind == GT_OP_COMPUTE ||
+           (op->kind == GT_OP_EFFECT && op->memop.order == GT_ORDER_WEAK &&
+            (has_fast_path(op) || op->meaning == GT_MEANS_INVARIANT ||
+             op->meaning == GT_MEANS_LAUNCH_INVARIANT ||
+             (op->memop.mode && op->memop.base == GT_BASE_FRAME && op->flow != GT_FLOW_LIST)));
+}
+
+/* A pattern stays valid until its register is written. A policy that interleaves may run other
+ * warps before a strong access, so that can only lead. */
 void GT_ISA(use_fast_paths)(gt_op *ops, const gt_cfg *cfg) {
     for (const gt_basic_block *node = cfg->nodes; node < cfg->nodes + cfg->count; node++) {
-        gt_op *leaders[GT_LOAD_PATTERNS] = {0};
+        gt_op *leaders[GT_ACCESS_PATTERNS] = {0};
         for (gt_op *op = ops + node->first; op < ops + node->end; op++) {
-            const handlers *own = handlers_for(op);
-            if (own && op->memop.mode == GT_READ)
-                choose_load(op, own, leaders);
-            else if (own)
-                op->effect = own->store;
-            for (size_t i = 0; i < GT_LOAD_PATTERNS; i++)
-                if (leaders[i] && (leaders[i]->a == op->d || !(own || op->kind == GT_OP_COMPUTE)))
+            if (!keeps_patterns(op))
+                memset(leaders, 0, sizeof leaders);
+            if (has_fast_path(op))
+                choose_handler(op, leaders);
+            for (size_t i = 0; i < GT_ACCESS_PATTERNS; i++)
+                if (leaders[i] && leaders[i]->a == op->d)
                     leaders[i] = NULL;
         }
     }

@@ -6,28 +6,11 @@
 #include "sim/isa/transfer.h"
 #include "sim/shadow/register_shadow.h"
 
-/* GT_ISA(observe_access), with shortcuts for an access that moves no unset bit. */
-static inline __attribute__((always_inline)) bool observe(gt_warp *warp, const gt_access *access,
-                                                          unsigned size, bool writes) {
-    static const gt_lane_values all_set;
-    if (access->region && !gt_observers_allow(warp->observers, warp, access))
-        return false;
-    if (!GT_IS_OBSERVED(warp->observers, use_unset))
-        return true;
-    char *shadow = gt_transfer_shadow(warp, access);
-    if (writes ? gt_unset_lanes(gt_unset_masks(warp->frame), access->op->b) & access->lanes
-               : shadow && (!access->region || !gt_transfer_is_zero(access, shadow, size)))
-        GT_ISA(move_shadows)(warp, access);
-    else if (writes && shadow)
-        gt_transfer_write(access, shadow, size, &all_set);
-    return true;
-}
-
 static inline __attribute__((always_inline)) bool resolve(gt_warp *warp, const gt_op *op,
                                                           gt_mask lanes, gt_access *access,
                                                           unsigned size, bool writes) {
     return gt_addressing_find(warp, op, lanes, access, size, writes) &&
-           (!warp->is_observed || observe(warp, access, size, writes));
+           (!warp->is_observed || gt_transfer_observe(warp, access, size, writes));
 }
 
 static inline __attribute__((always_inline)) bool load(gt_warp *warp, const gt_op *op,

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "sim/isa/addressing.h"
+#include "sim/shadow/register_shadow.h"
 
 typedef union {
     alignas(64) uint32_t words[GT_LANES];
@@ -66,22 +67,32 @@ read_scattered(const char *host, const uint32_t *offsets, unsigned size, void *v
 #undef AT
 }
 
+#ifdef GT_ISA_AVX2
 /* If each group of eight lanes reads within 32 bytes of its first lane's address, one load and a
- * permutation serve it. That covers consecutive words, and a broadcast of one word. */
+ * permutation serve it. That covers a broadcast of one word. False if the lanes do not lie so. */
+static inline bool gt_transfer_find_indices(const uint32_t *offsets, __m256i indices[4]) {
+    __m256i far = _mm256_setzero_si256();
+#pragma GCC unroll 4
+    for (size_t i = 0; i < 4; i++)
+        far |= indices[i] = _mm256_srli_epi32(
+            _mm256_sub_epi32(((const __m256i *)offsets)[i], _mm256_set1_epi32((int)offsets[8 * i])),
+            2);
+    return _mm256_testz_si256(far, _mm256_set1_epi32(~7));
+}
+
+static inline __m256i gt_transfer_permute(const char *bytes, __m256i indices) {
+    return _mm256_permutevar8x32_epi32(_mm256_loadu_si256((const __m256i *)bytes), indices);
+}
+#endif
+
 static inline __attribute__((always_inline)) void
 gather_words(const char *host, const uint32_t *offsets, uint32_t *words) {
 #ifdef GT_ISA_AVX2
-    __m256i distances[4], far = _mm256_setzero_si256();
-#pragma GCC unroll 4
-    for (size_t i = 0; i < 4; i++)
-        far |= distances[i] =
-            _mm256_sub_epi32(((const __m256i *)offsets)[i], _mm256_set1_epi32((int)offsets[8 * i]));
-    if (_mm256_testz_si256(far, _mm256_set1_epi32(~31))) {
+    __m256i indices[4];
+    if (gt_transfer_find_indices(offsets, indices)) {
 #pragma GCC unroll 4
         for (size_t i = 0; i < 4; i++)
-            ((__m256i *)words)[i] = _mm256_permutevar8x32_epi32(
-                _mm256_loadu_si256((const __m256i *)(host + offsets[8 * i])),
-                _mm256_srli_epi32(distances[i], 2));
+            ((__m256i *)words)[i] = gt_transfer_permute(host + offsets[8 * i], indices[i]);
         return;
     }
 #endif
@@ -202,7 +213,11 @@ gt_transfer_is_zero(const gt_access *access, const char *host, unsigned size) {
             if (size < 4)
                 any |= element_at(bytes, 8) | element_at(bytes + 8 * (size_t)(size - 1), 8);
         }
+#ifdef GT_ISA_AVX2
+        return !any && _mm256_testz_si256((__m256i)pieces, (__m256i)pieces);
+#else
         return !(any | pieces[0] | pieces[1] | pieces[2] | pieces[3]);
+#endif
     }
 #ifdef GT_ISA_AVX2
     if (size == 4) {
@@ -234,4 +249,21 @@ static inline __attribute__((always_inline)) void gt_transfer_write(const gt_acc
         write_region(access, host, size, values);
     else
         write_local(access, host, size, values);
+}
+
+/* GT_ISA(observe_access), with shortcuts for an access that moves no unset bit. */
+static inline __attribute__((always_inline)) bool
+gt_transfer_observe(gt_warp *warp, const gt_access *access, unsigned size, bool writes) {
+    static const gt_lane_values all_set;
+    if (access->region && !gt_observers_allow(warp->observers, warp, access))
+        return false;
+    if (!GT_IS_OBSERVED(warp->observers, use_unset))
+        return true;
+    char *shadow = gt_transfer_shadow(warp, access);
+    if (writes ? gt_unset_lanes(gt_unset_masks(warp->frame), access->op->b) & access->lanes
+               : shadow && (!access->region || !gt_transfer_is_zero(access, shadow, size)))
+        GT_ISA(move_shadows)(warp, access);
+    else if (writes && shadow)
+        gt_transfer_write(access, shadow, size, &all_set);
+    return true;
 }

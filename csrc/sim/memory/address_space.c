@@ -3,6 +3,7 @@
 #include "sim/shadow/memory_shadow.h"
 
 #include <inttypes.h>
+#include <malloc.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -26,6 +27,12 @@ gt_status gt_address_space_open(gt_address_space *memory, uint64_t own_limit, gt
     if (mapping == MAP_FAILED)
         return GT_FAIL_MEMORY(error);
     munmap(mapping, PAGE);
+#ifdef __GLIBC__
+    /* Each launch frees its shadows and records, and the next would fault their pages in again.
+     * These are the most that the allocator would come to choose by itself. */
+    mallopt(M_MMAP_THRESHOLD, 32 << 20);
+    mallopt(M_TRIM_THRESHOLD, 64 << 20);
+#endif
     *memory = (gt_address_space){.granules = calloc(GT_GRANULES, sizeof(gt_region *)),
                                  .next = FIRST_GRANULE,
                                  .host_granule = (uintptr_t)mapping >> GT_GRANULE_BITS};

@@ -19,10 +19,31 @@ bool gt_access_log_turn_page(gt_access_log *log, bool may_grow) {
     return true;
 }
 
-void gt_access_log_clear(gt_access_log *log) {
-    *log = (gt_access_log){log->first, log->first, .bytes = log->bytes};
-    if (log->first)
-        log->first->end = log->first->entries;
+static inline bool follows(const gt_access *access, const uint32_t *pattern) {
+    if (pattern[1] != access->offsets[1] - access->offsets[0] ||
+        pattern[GT_LANES - 1] != access->offsets[GT_LANES - 1] - access->offsets[0])
+        return false;
+    uint32_t differences = 0, first = access->offsets[0];
+#pragma GCC unroll 8
+    for (unsigned lane = 0; lane < GT_LANES; lane++)
+        differences |= (access->offsets[lane] - pattern[lane]) ^ first;
+    return !differences;
+}
+
+const uint32_t *gt_access_log_find_pattern(gt_access_log *log, const gt_access *access,
+                                           unsigned slot, uint32_t *restrict room) {
+    const uint32_t *found = room;
+    if (log->known_patterns >> slot & 1 && follows(access, log->patterns[slot].offsets))
+        found = log->patterns[slot].offsets;
+    else if (log->known_patterns && follows(access, log->latest.offsets))
+        found = log->latest.offsets;
+    else
+        for (unsigned lane = 0, first = access->offsets[0]; lane < GT_LANES; lane++)
+            room[lane] = access->offsets[lane] - first;
+    log->known_patterns |= 1u << slot;
+    log->latest.offsets = log->patterns[slot].offsets = found;
+    log->latest.shape = log->patterns[slot].shape = access->shape;
+    return found;
 }
 
 void gt_access_log_free(gt_access_log *log) {

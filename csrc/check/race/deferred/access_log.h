@@ -55,10 +55,13 @@ typedef struct gt_log_page {
 } gt_log_page;
 
 typedef struct {
-    gt_log_page *first, *last;                 /* any after `last` are spare */
-    const uint32_t *patterns[GT_LOG_PATTERNS]; /* the latest for each op site, by its number */
-    const uint32_t *latest_pattern;            /* NULL if the log is empty */
-    gt_log_predictor *predictor;               /* may be NULL; the log frees it */
+    gt_log_page *first, *last; /* any after `last` are spare */
+    struct gt_log_pattern {
+        const uint32_t *offsets;
+        uint64_t shape;                  /* see gt_access */
+    } patterns[GT_LOG_PATTERNS], latest; /* the first by the number of the op site */
+    unsigned known_patterns;             /* a bit for each of those; 0 if the log is empty */
+    gt_log_predictor *predictor;         /* may be NULL; the log frees it */
     uint64_t *repeats; /* the count of predicted entries with which the log ends, or NULL */
     size_t bytes;      /* of all its pages */
 } gt_access_log;
@@ -66,9 +69,14 @@ typedef struct {
 /* Moves on to a spare page. If there is none, it adds one, provided that it `may_grow` and that
  * there is memory. */
 bool gt_access_log_turn_page(gt_access_log *log, bool may_grow);
-/* Keeps the pages. The log must have no predictor. */
-void gt_access_log_clear(gt_access_log *log);
 void gt_access_log_free(gt_access_log *log);
+
+/* Keeps the pages. The log must have no predictor. */
+static inline void gt_access_log_clear(gt_access_log *log) {
+    log->latest.shape = log->known_patterns = 0;
+    if ((log->last = log->first))
+        log->first->end = log->first->entries;
+}
 
 static inline bool gt_access_log_has_room(const gt_access_log *log) {
     return log->last && log->last->limit - log->last->end >= GT_LOG_LONGEST_ENTRY;
@@ -99,34 +107,25 @@ static inline unsigned gt_logged_size(const gt_logged_access *entry, const gt_ac
     return sites->sites.items[gt_access_record_tag(entry->record) / 2].point.op->memop.size;
 }
 
-static inline bool gt_access_follows_pattern(const gt_access *access, const uint32_t *pattern) {
-    if (!pattern || pattern[1] != access->offsets[1] - access->offsets[0])
-        return false;
-    uint32_t differences = 0;
-#pragma GCC unroll 8
-    for (unsigned lane = 0; lane < GT_LANES; lane++)
-        differences |= (access->offsets[lane] - pattern[lane]) ^ access->offsets[0];
-    return !differences;
-}
+/* Finds the access's pattern among the recent ones, or else writes it at `room`. */
+const uint32_t *gt_access_log_find_pattern(gt_access_log *log, const gt_access *access,
+                                           unsigned slot, uint32_t *room);
 
 /* Writes an entry after the last, where there must be room. It is part of the log once
  * gt_access_log_commit is called. If it is not, the log must be cleared before it gets another. */
 static inline gt_logged_access *gt_access_log_start(gt_access_log *log, const gt_access *access,
                                                     uint64_t record) {
     gt_logged_access *entry = (gt_logged_access *)log->last->end;
-    const uint32_t **known = &log->patterns[gt_access_record_tag(record) / 2 % GT_LOG_PATTERNS];
-    if (!gt_access_follows_pattern(access, *known)) {
-        *known = log->latest_pattern;
-        if (!gt_access_follows_pattern(access, *known)) {
-            uint32_t *restrict own = (uint32_t *)(entry + 1), first = access->offsets[0];
-#pragma GCC ivdep
-            for (unsigned lane = 0; lane < GT_LANES; lane++)
-                own[lane] = access->offsets[lane] - first;
-            *known = own;
-        }
-    }
-    *entry = (gt_logged_access){record, log->latest_pattern = *known,
-                                (uint32_t)access->origin + access->offsets[0], access->lanes};
+    unsigned slot = gt_access_record_tag(record) / 2 % GT_LOG_PATTERNS;
+    uint64_t shape = access->shape;
+    entry->pattern =
+        shape && shape == log->latest.shape ? log->latest.offsets
+        : shape && log->known_patterns >> slot & 1 && shape == log->patterns[slot].shape
+            ? log->patterns[slot].offsets
+            : gt_access_log_find_pattern(log, access, slot, (uint32_t *)(entry + 1));
+    entry->record = record;
+    entry->first = (uint32_t)access->origin + access->offsets[0];
+    entry->lanes = access->lanes;
     return entry;
 }
 

@@ -8,8 +8,8 @@ enum {
      * allowance, while all of them together are within theirs. */
     BYTES_PER_CELL = 8,
     BYTES_PER_BYTE = 2,
-    GLOBAL_ALLOWANCE = 1 << 20,
-    SHARED_ALLOWANCE = 4 << 20,
+    ALLOWANCE = 4 << 20,
+    SMALL_ALLOWANCE = 128 << 10, /* where cells keep few records, so that judging is quick */
     TOTAL_ALLOWANCE = 64 << 20,
     WORD_SHIFT = 2,
 };
@@ -57,7 +57,7 @@ bool gt_deferral_end(gt_races *races, gt_race_history *h) {
     static gt_warp_exchange no_exchanges[MAX_THREADS];
     gt_deferral *d = &h->deferral;
     d->is_judging = true;
-    if (d->log.latest_pattern) {
+    if (d->log.known_patterns) {
         if (!gt_shadow_cells_fit(&h->cells, &races->overflow_lists, 1u << h->cells.shift))
             return false;
         gt_hb_block past = {&races->hb, .thread_sets = no_clocks, .warp_exchanges = no_exchanges};
@@ -85,9 +85,9 @@ void gt_deferral_free(gt_races *races, gt_deferral *deferral) {
 __attribute__((noinline)) static bool turn_page(gt_races *races, gt_race_history *h) {
     gt_deferral *d = &h->deferral;
     size_t before = d->log.bytes;
-    size_t allowance = races->log_bytes > TOTAL_ALLOWANCE    ? 0
-                       : h->region->kind == GT_REGION_SHARED ? SHARED_ALLOWANCE
-                                                             : GLOBAL_ALLOWANCE;
+    size_t allowance = races->log_bytes > TOTAL_ALLOWANCE                  ? 0
+                       : h->expires || races->grid->code->has_partial_sync ? ALLOWANCE
+                                                                           : SMALL_ALLOWANCE;
     allowance += d->global.used_cells * (BYTES_PER_CELL + (BYTES_PER_BYTE << d->global.shift));
     bool has_turned = gt_access_log_turn_page(&d->log, before <= allowance);
     races->log_bytes += d->log.bytes - before;
@@ -97,7 +97,7 @@ __attribute__((noinline)) static bool turn_page(gt_races *races, gt_race_history
 /* The records of writes depend on the size of the cells, and so does the global filter. */
 __attribute__((noinline)) static bool narrow_cells(gt_races *races, gt_race_history *h,
                                                    unsigned size) {
-    if (h->deferral.log.latest_pattern && (h->deferral.is_written || !h->expires))
+    if (h->deferral.log.known_patterns && (h->deferral.is_written || !h->expires))
         return false;
     if (h->cells.records)
         return gt_shadow_cells_fit(&h->cells, &races->overflow_lists, size);
@@ -128,16 +128,16 @@ static void add_barriers(gt_logged_access *entry, gt_passed_barriers passed) {
 }
 
 /* What a store changes matters only to the records of earlier writes. */
-static void add_changes(gt_logged_access *entry, const gt_warp *warp, const gt_access *access) {
+__attribute__((noinline)) static void add_changes(gt_logged_access *entry, const gt_warp *warp,
+                                                  const gt_access *access) {
     const void *values = gt_warp_register(warp, access->op->b);
     const char *host = access->host;
     void *changes = gt_logged_changes(entry);
     entry->record |= GT_LOGGED_CHANGES;
 #define CHANGES(Lane, Element)                                                                     \
     for (unsigned lane = 0; lane < GT_LANES; lane++) {                                             \
-        Element old = 0;                                                                           \
-        if (access->lanes >> lane & 1)                                                             \
-            memcpy(&old, host + access->offsets[lane], sizeof old);                                \
+        Element old;                                                                               \
+        memcpy(&old, host + access->offsets[lane], sizeof old);                                    \
         ((Lane *)changes)[lane] = (Element)(old ^ ((const Lane *)values)[lane]);                   \
     }
     unsigned size = access->op->memop.size;
@@ -153,7 +153,8 @@ static void add_changes(gt_logged_access *entry, const gt_warp *warp, const gt_a
 }
 
 /* Gives the filter the plain reads that have been logged without it. */
-static bool start_shared_filter(const gt_races *races, gt_race_history *h) {
+__attribute__((noinline)) static bool start_shared_filter(const gt_races *races,
+                                                          gt_race_history *h) {
     gt_deferral *d = &h->deferral;
     if (!d->shared.tags && !gt_shared_filter_divide(&d->shared, h->region->size, WORD_SHIFT))
         return false;
@@ -209,7 +210,7 @@ static gt_filter_outcome filter_global(gt_block_races *block, gt_race_history *h
 }
 
 /* The cells of shared memory need no more than this at a barrier, since their records expire. */
-__attribute__((noinline)) static void restart(gt_deferral *d, const gt_hb_block *block) {
+static void restart(gt_deferral *d, const gt_hb_block *block) {
     d->has_repeated_store &= d->rank == block->rank;
     d->rank = block->rank;
     d->barrier_epoch = block->barrier_epoch;
@@ -217,9 +218,8 @@ __attribute__((noinline)) static void restart(gt_deferral *d, const gt_hb_block 
     gt_access_log_clear(&d->log);
 }
 
-__attribute__((noinline)) static bool filter(gt_races *races, gt_block_races *block,
-                                             gt_race_history *h, const gt_warp *warp,
-                                             const gt_access *access, gt_logged_access *entry) {
+static bool filter(gt_races *races, gt_block_races *block, gt_race_history *h, const gt_warp *warp,
+                   const gt_access *access, gt_logged_access *entry) {
     gt_memop memop = access->op->memop;
     unsigned kind = races->sites.kinds.items[gt_access_record_tag(entry->record)];
     bool is_shared = h->region->kind == GT_REGION_SHARED;
@@ -245,6 +245,7 @@ bool gt_deferral_add(gt_races *races, gt_block_races *block, gt_race_history *h,
     const gt_memop *memop = &access->op->memop;
     if (h->expires && (d->rank != hb->rank || d->barrier_epoch != hb->barrier_epoch))
         restart(d, hb);
+    d->read_epoch = 0;
     if (d->is_judging ||
         (memop->size >> h->cells.shift == 0 && !narrow_cells(races, h, memop->size)) ||
         (!gt_access_log_has_room(&d->log) && !turn_page(races, h)))
@@ -255,8 +256,13 @@ bool gt_deferral_add(gt_races *races, gt_block_races *block, gt_race_history *h,
     /* Shortcut for rule 3: reads cannot race while the region has had nothing else. */
     bool is_safe =
         h->expires && !d->is_filtered && memop->mode == GT_READ && memop->order == GT_ORDER_WEAK;
-    if (!is_safe && !filter(races, block, h, warp, access, entry))
+    if (is_safe) {
+        d->read_epoch = hb->epoch;
+        d->read_record =
+            gt_access_record_make(&races->hb, 0, gt_hb_key(&races->hb, hb, 0), hb->epoch);
+    } else if (!filter(races, block, h, warp, access, entry)) {
         return false;
+    }
     gt_access_log_commit(&d->log, entry, memop->size);
     return true;
 }

@@ -14,6 +14,10 @@ typedef struct {
      * the log belongs to. */
     uint64_t rank;
     uint32_t barrier_epoch;
+    /* While it has had only plain reads, the epoch of the latest and the record that it would give
+     * thread 0 with no tag. Otherwise the epoch is 0. */
+    uint32_t read_epoch;
+    uint64_t read_record;
     bool is_written;
     bool is_filtered;        /* not while it has had only plain reads */
     bool has_repeated_store; /* in this block; see repeated_stores.h */
@@ -32,3 +36,16 @@ bool gt_deferral_add(struct gt_races *races, struct gt_block_races *block,
 /* Brings the cells up to date. False if memory ran out. */
 bool gt_deferral_end(struct gt_races *races, struct gt_race_history *h);
 void gt_deferral_free(struct gt_races *races, gt_deferral *deferral);
+
+/* gt_deferral_add for a plain read of shared memory that is like the one before. False if it is not
+ * such a read, or needs more room. */
+static inline bool gt_deferral_add_read(gt_deferral *d, const gt_hb_block *block,
+                                        const gt_warp *warp, const gt_access *access,
+                                        uint32_t tag) {
+    if (d->read_epoch != block->epoch || d->rank != block->rank || !gt_access_log_has_room(&d->log))
+        return false;
+    uint64_t thread = (uint64_t)warp->number * GT_LANES << GT_ACCESS_RECORD_TAG_BITS;
+    d->log.last->end =
+        gt_logged_rest(gt_access_log_start(&d->log, access, d->read_record + thread + tag));
+    return true;
+}

@@ -4,6 +4,7 @@
 #include "check/race/deferred/filters.h"
 
 #include <stdlib.h>
+#include <sys/param.h>
 
 enum {
     ALL_CLASSES = 3,
@@ -14,13 +15,15 @@ enum {
     SEVERAL_LANES = 1 << 14,
     SEVERAL_WARPS = 1 << 15,
     WARP = (GT_LANES - 1) * GT_LANES << LANE_SHIFT | SEVERAL_WARPS,
-    THREAD = WARP | (GT_LANES - 1) << LANE_SHIFT | SEVERAL_LANES,
+    LANE = (GT_LANES - 1) << LANE_SHIFT,
+    THREAD = WARP | LANE | SEVERAL_LANES,
+    FAILED = ALL_CLASSES + 1,
     TIME_SHIFT = 16,
 };
 
 /* A tag is below each of these if its time is before that event. */
 typedef struct {
-    uint64_t barrier, warp_barrier, exchange;
+    uint64_t barrier, warp_barrier, exchange; /* each of the first two counts as the next too */
     bool has_clocks;
 } events;
 
@@ -46,27 +49,55 @@ static inline uint64_t merge(uint64_t old, uint64_t own, const events *e) {
                                                                        : own | SEVERAL_LANES;
 }
 
-static inline __attribute__((always_inline)) gt_filter_outcome
-add_lanes(const gt_shared_filter *filter, const gt_logged_access *entry, unsigned pieces,
-          uint64_t first_tag, events e) {
-    uint64_t *tags = filter->tags, classes = 0;
-    const uint32_t *pattern = entry->pattern;
-    uint32_t first = entry->first, shift = filter->shift;
-    GT_EACH_ACTIVE (lane, entry->lanes) {
-        uint64_t *tag = &tags[(first + pattern[lane]) >> shift];
-        uint64_t own = first_tag + (lane << LANE_SHIFT);
-        for (unsigned i = 0; i < pieces; i++) {
-            uint64_t old = tag[i];
-            if (old < e.barrier) {
-                tag[i] = own;
-                continue;
-            }
-            classes |= old;
-            if (!(tag[i] = merge(old, own, &e)))
-                return GT_FILTER_FAILED;
-        }
+/* Returns the classes that the pieces had, or FAILED. */
+static inline __attribute__((always_inline)) unsigned add_lane(uint64_t *tags, unsigned pieces,
+                                                               uint64_t own, const events *e) {
+    unsigned classes = 0;
+    for (unsigned i = 0; i < pieces; i++) {
+        uint64_t old = tags[i];
+        bool has_expired = old < e->barrier;
+        if (!has_expired && !((old ^ own) & THREAD) && old >= e->exchange)
+            tags[i] = own | (old & CLASSES);
+        else if (!(tags[i] = has_expired ? own : merge(old, own, e)))
+            return FAILED;
+        classes |= has_expired ? 0 : old & ALL_CLASSES;
     }
-    return classes & GT_CLASS_ATOMIC ? GT_FILTER_REVISITED : GT_FILTER_PASSED;
+    return classes;
+}
+
+/* Lanes with a piece each, in a row. Usually all the tags have expired, or differ only in their
+ * lanes, which are these. */
+static inline __attribute__((always_inline)) unsigned add_run(uint64_t *tags, uint64_t own,
+                                                              const events *e) {
+    uint64_t old = tags[0], odd = 0, classes = 0;
+    if (old < e->barrier) {
+        for (uint64_t lane = 0; lane < GT_LANES; lane++)
+            odd |= e->barrier - 1 - tags[lane];
+        odd >>= 63;
+    } else {
+        odd = (old ^ own) & LANE;
+        for (uint64_t lane = 0, wanted = old; lane < GT_LANES; lane++, wanted += 1 << LANE_SHIFT)
+            odd |= tags[lane] ^ wanted;
+    }
+    for (unsigned lane = 0; lane < (odd ? GT_LANES : 1); lane++)
+        classes |= add_lane(tags + lane, 1, own + (lane << LANE_SHIFT), e);
+    if (!odd)
+        for (uint64_t lane = 0, tag = tags[0]; lane < GT_LANES; lane++, tag += 1 << LANE_SHIFT)
+            tags[lane] = tag;
+    return (unsigned)classes;
+}
+
+static inline __attribute__((always_inline)) unsigned add_lanes(const gt_shared_filter *filter,
+                                                                const gt_logged_access *entry,
+                                                                unsigned pieces, uint64_t own,
+                                                                const events *e) {
+    uint64_t *tags = filter->tags;
+    const uint32_t *pattern = entry->pattern;
+    uint32_t first = entry->first, shift = filter->shift, classes = 0;
+    GT_EACH_ACTIVE (lane, entry->lanes)
+        classes |= add_lane(&tags[(first + pattern[lane]) >> shift], pieces,
+                            own + (lane << LANE_SHIFT), e);
+    return classes;
 }
 
 /* The least time that is after the epoch. */
@@ -78,13 +109,19 @@ gt_filter_outcome gt_shared_filter_add(gt_shared_filter *filter, const gt_filter
                                        uint32_t thread, uint32_t epoch, gt_passed_barriers passed) {
     events e = {filter->start_time << TIME_SHIFT,
                 time_after(filter, passed.warp, passed.block) << TIME_SHIFT,
-                time_after(filter, passed.exchange, passed.block) << TIME_SHIFT,
+                time_after(filter, MAX(passed.exchange, passed.warp), passed.block) << TIME_SHIFT,
                 access->has_clocks};
     filter->latest_time = time_after(filter, epoch - 1, passed.block);
     uint64_t tag = filter->latest_time << TIME_SHIFT | thread << LANE_SHIFT |
                    access->class << RECENT_SHIFT | access->class;
     unsigned pieces = access->size >> filter->shift;
-    return pieces <= 1   ? add_lanes(filter, access->entry, 1, tag, e)
-           : pieces == 2 ? add_lanes(filter, access->entry, 2, tag, e)
-                         : add_lanes(filter, access->entry, pieces, tag, e);
+    const gt_logged_access *entry = access->entry;
+    unsigned classes = access->run == GT_LANES && pieces == 1
+                           ? add_run(&filter->tags[entry->first >> filter->shift], tag, &e)
+                       : pieces <= 1 ? add_lanes(filter, entry, 1, tag, &e)
+                       : pieces == 2 ? add_lanes(filter, entry, 2, tag, &e)
+                                     : add_lanes(filter, entry, pieces, tag, &e);
+    return classes & FAILED            ? GT_FILTER_FAILED
+           : classes & GT_CLASS_ATOMIC ? GT_FILTER_REVISITED
+                                       : GT_FILTER_PASSED;
 }
