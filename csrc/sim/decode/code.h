@@ -20,6 +20,11 @@ typedef struct gt_operand_list gt_operand_list;
 typedef uint32_t gt_register;
 enum { GT_NO_REGISTER = 1 /* reads as 0 */, GT_REGISTER_UNIT = 128 };
 
+/* For a set that may hold more registers than were put in it. Constants have no bit. */
+static inline uint64_t gt_register_bit(gt_register r) {
+    return (uint64_t)(~r & 1) << r / GT_REGISTER_UNIT % 64;
+}
+
 /* An operation with effects beyond its result. It changes the active lanes only, and returns false
  * if the warp has faulted. */
 typedef bool gt_effect(gt_warp *warp, const gt_op *op, gt_mask active);
@@ -148,6 +153,7 @@ struct gt_op {
         const char *text;
         gt_line_mark *mark;
         const gt_skip *skip;
+        uint64_t step_registers; /* the gt_register_bit of each that its `plain_steps` name */
     };
     gt_memop memop;
     uint8_t bits[3]; /* the significant bits of `a`, `b` and `c` */

@@ -143,6 +143,17 @@ static gt_op poison(const allocator *a, gt_value value) {
                    .source = a->d->ops.items[0].source};
 }
 
+static void find_plain_steps(gt_op *ops, size_t count) {
+    for (gt_op *op = ops + count - 1; op-- > ops;) {
+        if (op->kind != GT_OP_COMPUTE || op->flow >= GT_FLOW_QUOTIENT)
+            continue;
+        op->plain_steps = op[1].plain_steps % UINT8_MAX + 1;
+        op->step_registers = (op->plain_steps > 1 ? op[1].step_registers : 0) |
+                             gt_register_bit(op->a) | gt_register_bit(op->b) |
+                             gt_register_bit(op->c) | gt_register_bit(op->d);
+    }
+}
+
 static void finish(const allocator *a) {
     const gt_decoder *d = a->d;
     size_t prologue = 0;
@@ -180,10 +191,7 @@ static void finish(const allocator *a) {
         op.original = op.original ? op.original : &ops[i];
         ops[i] = op;
     }
-    for (size_t i = d->ops.count - 1; i-- > 0;)
-        ops[i].plain_steps = ops[i].kind == GT_OP_COMPUTE && ops[i].flow < GT_FLOW_QUOTIENT
-                                 ? ops[i + 1].plain_steps % UINT8_MAX + 1
-                                 : 0;
+    find_plain_steps(ops, d->ops.count);
     (void)GT_LIST_ADD(&d->context->scratch, d->context->finished, ((gt_finished_ops){ops, a->cfg}));
 }
 

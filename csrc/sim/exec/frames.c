@@ -135,6 +135,7 @@ static gt_frame *push(gt_warp *warp, const gt_function *function, const gt_op *c
     frame->local_end = end;
     memset(frame->call_paths, 0, sizeof frame->call_paths);
     frame->has_unset = false;
+    frame->unset_registers = 0;
     if (gt_pending_is_tracked(warp))
         memset(gt_pending_marks(frame), 0, gt_pending_bytes(function));
     gt_warp_add_ready(warp, frame, function->ops, lanes);

@@ -19,6 +19,7 @@ typedef struct gt_frame {
     uint32_t local_start, local_end; /* within each thread's local memory */
     struct gt_frame *older;          /* in the runner's list of all its frames */
     struct gt_path *call_paths[2];   /* cached by check/call_paths.c; NULL at first */
+    uint64_t unset_registers;        /* has the gt_register_bit of each mask that is not empty */
     bool has_unset;                  /* if not, all the masks of register_shadow.h are empty */
     alignas(64) char registers[];    /* followed by their shadows; see register_shadow.h */
 } gt_frame;

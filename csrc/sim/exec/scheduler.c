@@ -3,6 +3,7 @@
 
 #include "base/clock.h"
 #include "base/random.h"
+#include "sim/memory/resolve.h"
 #include "sim/shadow/pending_registers.h"
 
 #include <inttypes.h>
@@ -146,6 +147,22 @@ bool gt_scheduler_suspends_before(gt_slice *slice, const gt_op *op) {
                                  gt_random_below(&runner->random, 2);
 }
 
+/* Gives equal numbers to the lanes whose order matters. Arithmetic in shared memory has an order
+ * only at each address, and nothing outside the cluster waits for it. */
+static void find_rivalry(const gt_warp *warp, const gt_op *op, gt_mask lanes, uint32_t *numbers) {
+    const void *base = gt_warp_register(warp, op->a);
+    bool is_free =
+        op->memop.update == GT_UPDATE_OTHER && op->flow != GT_FLOW_LIST && !op->memop.async &&
+        op->memop.base != GT_BASE_FRAME &&
+        (op->memop.space == GT_SPACE_SHARED ||
+         gt_resolve_address(warp, op, gt_first_lane(lanes)) - GT_SHARED_WINDOW < GT_SHARED_WINDOW);
+    if (!is_free)
+        memset(numbers, 0, GT_LANES * sizeof *numbers);
+    else
+        warp->isa->byte_moves->part[op->memop.base == GT_BASE_LONG ? GT_LONGS : GT_WORDS](
+            numbers, base, base, base, 0, lanes);
+}
+
 /* A warp's lanes keep one order, and only the first counts as polling, so that a spin shows. */
 bool gt_scheduler_run_atomic(gt_warp *warp, const gt_op *op, gt_mask lanes) {
     gt_schedule schedule = gt_warp_grid(warp)->schedule;
@@ -153,11 +170,17 @@ bool gt_scheduler_run_atomic(gt_warp *warp, const gt_op *op, gt_mask lanes) {
         gt_random_below(&schedule.seed, UINT64_MAX) + warp->cta->rank * GT_LANES + warp->number;
     uint8_t order[GT_LANES];
     put_in_order(schedule.policy, &random, GT_LANES, order);
+    alignas(64) uint32_t addresses[GT_LANES];
+    find_rivalry(warp, op, lanes, addresses);
     gt_warp_progress progress;
-    for (gt_mask i = 0, rest = lanes; rest; rest &= ~(1u << order[i++])) {
-        if (!(rest >> order[i] & 1))
-            continue;
-        if (!op->effect(warp, op, 1u << order[i]))
+    for (gt_mask i = 0, rest = lanes, batch; rest; rest &= ~batch) {
+        gt_mask rivals = 0;
+        for (batch = 0; i < GT_LANES && !(rivals & rest & 1u << order[i]); i++) {
+            batch |= rest & 1u << order[i];
+            if (rest >> order[i] & 1)
+                rivals |= warp->isa->lanes_equal_to(addresses, addresses[order[i]]);
+        }
+        if (!op->effect(warp, op, batch))
             return false;
         if (rest == lanes)
             progress = warp->progress;

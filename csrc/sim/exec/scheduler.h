@@ -80,7 +80,7 @@ bool gt_warp_run_general(gt_slice *slice, const gt_op *op, gt_mask lanes, const 
 
 /* Under a policy that interleaves, ask this before each atomic or volatile access. */
 bool gt_scheduler_suspends_before(gt_slice *slice, const gt_op *op);
-/* Runs an atomic one lane at a time, in the policy's order. False after a fault. */
+/* Runs an atomic's lanes in the policy's order. False after a fault. */
 bool gt_scheduler_run_atomic(gt_warp *warp, const gt_op *op, gt_mask lanes);
 
 /* Counts the straight run of operations before `end`. The next run starts at `next`. */

@@ -87,7 +87,8 @@ static inline __attribute__((always_inline)) bool run(gt_slice *slice, const gt_
     gt_lane_group_state state = GT_LANE_GROUP_READY;
     slice->uncounted = op;
     while (op != limit) {
-        if (op->plain_steps && !has_marks && !(masks && warp->frame->has_unset) &&
+        if (op->plain_steps && !has_marks &&
+            (!masks || gt_unset_spares_steps(warp->frame, masks, op)) &&
             (op = run_plain_steps(warp, op, lanes, limit)) == limit)
             break;
         if (interleaves && op->memop.mode && op->memop.order != GT_ORDER_WEAK &&

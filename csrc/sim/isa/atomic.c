@@ -126,6 +126,32 @@ static inline __attribute__((always_inline)) bool update(gt_warp *warp, const gt
     return changes;
 }
 
+/* The usual atomic, without the tests for the others. */
+static bool add_words(gt_warp *warp, const gt_access *access) {
+    const gt_op *op = access->op;
+    const uint32_t *operands = gt_warp_register(warp, op->b);
+    uint32_t unused[GT_LANES], changes = 0;
+    uint32_t *results = op->d == GT_NO_REGISTER ? unused : gt_warp_register(warp, op->d);
+    GT_EACH_ACTIVE (lane, access->lanes) {
+        uint32_t *word = (uint32_t *)(access->host + access->offsets[lane]),
+                 operand = operands[lane];
+        results[lane] = *word;
+        *word += operand;
+        changes |= operand;
+    }
+    return changes;
+}
+
+static bool apply_access(gt_warp *warp, const gt_access *access) {
+    const gt_op *op = access->op;
+    if ((op->detail == ADD + 256 * GT_U32 || op->detail == ADD + 256 * GT_S32) &&
+        !access->region->is_host_memory)
+        return add_words(warp, access);
+    return op->memop.size == 4   ? update(warp, access, 4)
+           : op->memop.size == 8 ? update(warp, access, 8)
+                                 : update(warp, access, 2);
+}
+
 /* Logged updates; see update_log.h */
 
 static char *address_of(const gt_logged_update *update) {
@@ -240,9 +266,7 @@ bool GT_ISA(update)(gt_warp *warp, const gt_op *op, gt_mask active) {
             if (!log_access(warp, &access))
                 return false;
         } else if (is_valid)
-            has_changed |= op->memop.size == 4   ? update(warp, &access, 4)
-                           : op->memop.size == 8 ? update(warp, &access, 8)
-                                                 : update(warp, &access, 2);
+            has_changed |= apply_access(warp, &access);
         else if (!(access.lanes = gt_addressing_reject(warp, op, rest)))
             return false;
     }

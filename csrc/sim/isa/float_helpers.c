@@ -3,14 +3,23 @@
 #include <fenv.h>
 
 /* The C compiler assumes that the rounding mode never changes. It does not move the arithmetic
- * across fesetround only because the operands and results are in memory that the call might use. */
+ * across the change only because the operands and results are in memory that the call might use. */
 void GT_ISA(run_rounded)(gt_compute *compute, gt_rounding rounding, void *result, const void *as,
                          const void *bs, const void *cs) {
+#ifdef GT_ISA_AVX2 /* fesetround would also set the x87 unit, which takes longer than the step */
+    static const unsigned modes[] = {_MM_ROUND_NEAREST, _MM_ROUND_TOWARD_ZERO, _MM_ROUND_DOWN,
+                                     _MM_ROUND_UP};
+    unsigned before = _mm_getcsr();
+    _mm_setcsr((before & ~_MM_ROUND_MASK) | modes[rounding]);
+    compute(result, as, bs, cs, 0, GT_ALL_LANES);
+    _mm_setcsr(before);
+#else
     static const int modes[] = {FE_TONEAREST, FE_TOWARDZERO, FE_DOWNWARD, FE_UPWARD};
     int before = fegetround();
     fesetround(modes[rounding]);
     compute(result, as, bs, cs, 0, GT_ALL_LANES);
     fesetround(before);
+#endif
 }
 
 GT_MAP_ALIKE(saturate32, float, a > 0 ? (a < 1 ? a : 1) : 0)

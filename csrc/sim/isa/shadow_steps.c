@@ -183,6 +183,12 @@ void GT_ISA(propagate_unset)(gt_warp *warp, const gt_op *op, gt_mask active, gt_
         move_bytes(warp, op, active, unset);
         return;
     }
+    if (op->flow == GT_FLOW_NONE && op->width != GT_FLAGS) {
+        warp->isa->fill[op->width](gt_unset_shadow(warp, op->d), &(uint64_t){UINT64_MAX}, NULL,
+                                   NULL, 0, active);
+        *gt_unset_result_mask(warp->frame, op) |= active;
+        return;
+    }
     const gt_unset_origins *origins = gt_origins_of(warp);
     wide copies[3], result;
     const wide *shadows[3];

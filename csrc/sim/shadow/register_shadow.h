@@ -23,6 +23,7 @@ static inline gt_mask *gt_unset_masks(const gt_frame *frame) {
 /* The mask of `op->d`, to which the caller will add lanes. */
 static inline gt_mask *gt_unset_result_mask(gt_frame *frame, const gt_op *op) {
     frame->has_unset = true;
+    frame->unset_registers |= gt_register_bit(op->d);
     return &gt_unset_masks(frame)[op->d / GT_REGISTER_UNIT];
 }
 
@@ -79,6 +80,7 @@ static inline void gt_unset_set(gt_warp *warp, gt_register r, gt_width width, un
         gt_lane_set(gt_unset_shadow(warp, r), width, lane, shadow);
     gt_lane_set(&gt_unset_masks(warp->frame)[r / GT_REGISTER_UNIT], GT_FLAGS, lane, shadow != 0);
     warp->frame->has_unset |= shadow != 0;
+    warp->frame->unset_registers |= shadow ? gt_register_bit(r) : 0;
 }
 
 /* These make all of `op->d` unset, and all the results of a call that lie in this frame. */
@@ -96,6 +98,19 @@ gt_mask gt_unset_find_uses(const gt_warp *warp, gt_register r, unsigned bits, gt
 /* The slow path of gt_unset_track. */
 gt_mask gt_unset_prepare(gt_warp *warp, const gt_op *op, gt_mask active);
 
+/* Whether the operation's `plain_steps` can run without gt_unset_track. A register leaves
+ * `unset_registers` only here. */
+static inline bool gt_unset_spares_steps(gt_frame *frame, const gt_mask *masks, const gt_op *op) {
+    for (uint64_t bits = frame->unset_registers & op->step_registers; bits; bits &= bits - 1) {
+        size_t count = frame->function->register_bytes / GT_REGISTER_UNIT;
+        for (size_t i = (size_t)__builtin_ctzll(bits); i < count; i += 64)
+            if (masks[i])
+                return false;
+        frame->unset_registers &= ~(bits & -bits);
+    }
+    return true;
+}
+
 /* Call this before each operation. It updates the shadows, and returns the lanes that should
  * execute it. For a branch, the other lanes have already moved on. */
 static inline gt_mask gt_unset_track(gt_warp *warp, gt_mask *masks, const gt_op *op,
@@ -104,7 +119,7 @@ static inline gt_mask gt_unset_track(gt_warp *warp, gt_mask *masks, const gt_op 
         return gt_unset_prepare(warp, op, lanes);
     if (op->kind == GT_OP_WARP_SYNC)
         warp->sync_unset_lanes &= ~lanes;
-    if (__builtin_expect(!warp->frame->has_unset, true))
+    if (__builtin_expect(!warp->frame->unset_registers, true))
         return lanes;
     if (lanes & (gt_unset_lanes(masks, op->a) | gt_unset_lanes(masks, op->b) |
                  gt_unset_lanes(masks, op->c)))

@@ -32,6 +32,8 @@ gt_op gt_operations_read(gt_specializer *s, const gt_op *op) {
         *sources[i] = read_register(s, *sources[i], width);
     }
     read.d = 0;
+    if (op->kind == GT_OP_COMPUTE)
+        read.step_registers = 0;
     return read;
 }
 
