@@ -10,7 +10,7 @@ enum {
     LINE = 1 << LINE_BITS,
     PAGE_LINES = 256,
     FIRST_CAPACITY = 128,
-    LONG_READ = 4096,    /* lines, after which a block need not end to show that it only reads */
+    LONG_BLOCK = 4096,   /* lines, after which a block need not end to bear out an assumption */
     LINES_PER_POLL = 16, /* how much of a block's table a poll pays for looking at */
 };
 
@@ -19,7 +19,8 @@ typedef struct {
     _Atomic uint64_t read, written;
 } shared_line;
 
-typedef enum { UNUSED, READ, READ_ONLY, WRITTEN, UPDATED } usage;
+/* What all the accesses to a region have been so far. The last two are assumed to stay so. */
+typedef enum { UNUSED, READ, STORED_ONCE, MIXED, UPDATED, READ_ONLY, STORED_ONLY_ONCE } usage;
 
 typedef struct gt_region_use {
     gt_region *region;
@@ -35,10 +36,11 @@ typedef struct gt_used_line {
     uint32_t slot; /* in the index, whose entries count only if they are pointed back at */
 } used_line;
 
-void gt_conflicts_start(gt_conflicts *conflicts, gt_memory_budget *budget, bool is_optimistic) {
+void gt_conflicts_start(gt_conflicts *conflicts, gt_memory_budget *budget, gt_assumptions assumed) {
     *conflicts = (gt_conflicts){{budget, .lock = PTHREAD_MUTEX_INITIALIZER},
                                 PTHREAD_MUTEX_INITIALIZER,
-                                .is_optimistic = is_optimistic};
+                                .assumed = assumed,
+                                .tenable = assumed};
 }
 
 void gt_conflicts_free(gt_conflicts *conflicts) {
@@ -73,13 +75,34 @@ static region_use *find_use(gt_conflicts *conflicts, gt_region *region) {
     return use;
 }
 
-/* Returns the region's usage after an access that would give an unused one `wanted`. */
-static usage advance(region_use *use, usage wanted) {
-    usage known = use->usage;
-    while (known == UNUSED || (known == READ && wanted == WRITTEN))
-        if (atomic_compare_exchange_weak(&use->usage, &known, wanted))
-            return wanted;
-    return known;
+static usage usage_of(gt_memop memop) {
+    bool is_plain = memop.order == GT_ORDER_WEAK && !memop.async;
+    return memop.mode == GT_READ     ? READ
+           : memop.mode == GT_UPDATE ? UPDATED
+           : is_plain                ? STORED_ONCE
+                                     : MIXED;
+}
+
+static gt_access_verdict give_up(gt_conflicts *conflicts, gt_assumptions tenable) {
+    if (conflicts->tenable < tenable)
+        conflicts->tenable = tenable;
+    return GT_ACCESS_CONFLICTS;
+}
+
+/* Adds an access to the region's usage. */
+static gt_access_verdict advance(gt_conflicts *conflicts, region_use *use, usage added) {
+    for (usage known = use->usage;;) {
+        if (known == READ_ONLY)
+            return added == READ ? GT_ACCESS_CANNOT_RACE : give_up(conflicts, GT_ASSUME_NOTHING);
+        if (known == STORED_ONLY_ONCE)
+            return added == STORED_ONCE ? GT_ACCESS_CANNOT_RACE
+                                        : give_up(conflicts, GT_ASSUME_READ_ONLY);
+        if (known != UNUSED && (known == UPDATED) != (added == UPDATED))
+            return GT_ACCESS_CONFLICTS;
+        usage next = known == UNUSED || known == added ? added : MIXED;
+        if (next == known || atomic_compare_exchange_weak(&use->usage, &known, next))
+            return next == UPDATED ? GT_ACCESS_CANNOT_RACE : GT_ACCESS_IS_NOTED;
+    }
 }
 
 /* A block's table */
@@ -130,8 +153,9 @@ static inline used_line *find_line(gt_conflicts *conflicts, gt_block_accesses *b
     return &block->lines[position];
 }
 
+/* Sets `*rewritten` to something if the access has bytes that the block has written. */
 static bool note_lanes(gt_conflicts *conflicts, gt_block_accesses *block, region_use *use,
-                       const gt_access *access) {
+                       const gt_access *access, uint64_t *rewritten) {
     gt_memop memop = access->op->memop;
     used_line *line = NULL;
     unsigned run = MAX(access->run, 1);
@@ -143,8 +167,9 @@ static bool note_lanes(gt_conflicts *conflicts, gt_block_accesses *block, region
             if ((!line || line->number != at / LINE) &&
                 !(line = find_line(conflicts, block, use, at / LINE)))
                 return false;
-            *(memop.mode == GT_READ ? &line->read : &line->written) |=
-                UINT64_MAX >> (LINE - part) << at % LINE;
+            uint64_t bits = UINT64_MAX >> (LINE - part) << at % LINE;
+            *rewritten |= line->written & bits;
+            *(memop.mode == GT_READ ? &line->read : &line->written) |= bits;
         }
     }
     return true;
@@ -152,19 +177,16 @@ static bool note_lanes(gt_conflicts *conflicts, gt_block_accesses *block, region
 
 gt_access_verdict gt_conflicts_note(gt_conflicts *conflicts, gt_block_accesses *block,
                                     const gt_access *access) {
-    static const usage usages[] = {[GT_READ] = READ, [GT_WRITE] = WRITTEN, [GT_UPDATE] = UPDATED};
     region_use *use = find_use(conflicts, access->region);
-    if (!use)
+    usage added = usage_of(access->op->memop);
+    gt_access_verdict verdict = use ? advance(conflicts, use, added) : GT_ACCESS_CONFLICTS;
+    if (verdict == GT_ACCESS_CONFLICTS ||
+        (verdict == GT_ACCESS_CANNOT_RACE && added != STORED_ONCE))
+        return verdict;
+    uint64_t rewritten = 0;
+    if (!note_lanes(conflicts, block, use, access, &rewritten))
         return GT_ACCESS_CONFLICTS;
-    usage wanted = usages[access->op->memop.mode], known = advance(use, wanted);
-    if (known == UPDATED || wanted == UPDATED)
-        return known == wanted ? GT_ACCESS_CANNOT_RACE : GT_ACCESS_CONFLICTS;
-    if (known != READ_ONLY)
-        return note_lanes(conflicts, block, use, access) ? GT_ACCESS_IS_NOTED : GT_ACCESS_CONFLICTS;
-    if (wanted == READ)
-        return GT_ACCESS_CANNOT_RACE;
-    conflicts->was_too_optimistic = true;
-    return GT_ACCESS_CONFLICTS;
+    return rewritten ? advance(conflicts, use, MIXED) : verdict;
 }
 
 /* Publishing */
@@ -193,15 +215,20 @@ static bool publish_line(gt_conflicts *conflicts, used_line *line, bool has_ende
     return !read || !(shared->written & read);
 }
 
+static void assume(const gt_conflicts *conflicts, region_use *use) {
+    usage known = use->usage;
+    if (known == READ && conflicts->assumed <= GT_ASSUME_READ_ONLY)
+        atomic_compare_exchange_strong(&use->usage, &known, READ_ONLY);
+    else if (known == STORED_ONCE && conflicts->assumed == GT_ASSUME_MOST)
+        atomic_compare_exchange_strong(&use->usage, &known, STORED_ONLY_ONCE);
+}
+
 static bool publish(gt_conflicts *conflicts, gt_block_accesses *block, bool has_ended) {
-    bool assumes = conflicts->is_optimistic && (has_ended || block->count >= LONG_READ);
     for (uint32_t i = 0; i < block->count; i++) {
         used_line *line = &block->lines[i];
-        usage known = line->use->usage;
-        if (assumes && known == READ &&
-            atomic_compare_exchange_strong(&line->use->usage, &known, READ_ONLY))
-            continue;
-        if (known != READ_ONLY && !publish_line(conflicts, line, has_ended))
+        if (has_ended || block->count >= LONG_BLOCK)
+            assume(conflicts, line->use);
+        if (line->use->usage != READ_ONLY && !publish_line(conflicts, line, has_ended))
             return false;
     }
     block->polls = 0;

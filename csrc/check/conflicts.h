@@ -10,14 +10,20 @@
 #include "base/scratch.h"
 #include "sim/observer.h"
 
+/* What to assume of a region, once one block has borne it out. Such accesses cannot race, and the
+ * reads need not even be noted. An access that breaks the assumption counts as a conflict. */
+typedef enum {
+    GT_ASSUME_MOST, /* that it is only read, or else that it only gets one store to each byte */
+    GT_ASSUME_READ_ONLY, /* only the first of those */
+    GT_ASSUME_NOTHING,
+} gt_assumptions;
+
 typedef struct {
     gt_scratch scratch;
     pthread_mutex_t lock;
     struct gt_region_use *regions;
-    /* Whether to assume that a region stays unwritten, once a block has only read it. Reading it
-     * then costs nothing. If it is written after all, that counts as a conflict. */
-    bool is_optimistic;
-    atomic_bool was_too_optimistic;
+    gt_assumptions assumed;
+    _Atomic gt_assumptions tenable; /* the most that no access has broken */
 } gt_conflicts;
 
 /* Start from `{0}`, and end with gt_block_accesses_free. It serves one block after another. */
@@ -33,7 +39,7 @@ typedef enum {
     GT_ACCESS_CANNOT_RACE, /* unless a conflict is found later */
 } gt_access_verdict;
 
-void gt_conflicts_start(gt_conflicts *conflicts, gt_memory_budget *budget, bool is_optimistic);
+void gt_conflicts_start(gt_conflicts *conflicts, gt_memory_budget *budget, gt_assumptions assumed);
 void gt_conflicts_free(gt_conflicts *conflicts);
 void gt_block_accesses_free(gt_block_accesses *block);
 

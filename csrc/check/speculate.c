@@ -1,6 +1,5 @@
 #include "check/speculate.h"
 
-#include "check/conflicts.h"
 #include "check/race/rules.h"
 #include "sim/exec/scheduler.h"
 #include "sim/exec/update_log.h"
@@ -56,7 +55,7 @@ static void end_block(gt_observer *observer, gt_cta *cta) {
 static bool has_failed(const speculator *s) {
     const gt_checks *checks = &s->checks;
     if (checks->findings.records.count || checks->has_held_back || checks->arena.failed ||
-        checks->block_arena.failed || !gt_update_queue_is_exact(&s->shared->updates))
+        checks->block_arena.failed || gt_update_queue_is_inexact(&s->shared->updates))
         s->shared->has_failed = true;
     return s->shared->has_failed;
 }
@@ -176,6 +175,13 @@ static bool on_access(gt_observer *observer, gt_warp *warp, const gt_access *acc
            gt_warp_fail(warp, access->op, access->lanes, GT_FAULT_ABORTED, "%s", "");
 }
 
+/* A fence may order what other streams do, by when it comes. */
+static void on_fence(gt_observer *observer, gt_warp *warp, const gt_op *op, gt_mask lanes) {
+    (void)warp, (void)lanes;
+    if (op->memop.scope >= GT_SCOPE_DEVICE)
+        ((speculator *)observer)->shared->has_failed = true;
+}
+
 /* Runners */
 
 static const gt_observers *start_runner(gt_runner_observers *own, const gt_grid *grid) {
@@ -188,6 +194,7 @@ static const gt_observers *start_runner(gt_runner_observers *own, const gt_grid 
                                 .should_stop = should_stop,
                                 .access = on_access,
                                 .ignores = GT_IGNORE_SHARED,
+                                .fence = on_fence,
                                 .store_unset = store_unset};
     s->shared = shared;
     const gt_checks *checks = shared->checks;
@@ -215,12 +222,12 @@ static void end_runner(const gt_observers *observers) {
 }
 
 bool gt_speculate_run(const gt_grid *grid, const gt_checks *checks, const char *window,
-                      gt_attempt *attempt, gt_fault *ending) {
+                      gt_assumptions *assumed, gt_fault *ending) {
     speculation shared = {
         {start_runner, end_runner}, checks, window, .shadow_lock = PTHREAD_MUTEX_INITIALIZER};
-    gt_conflicts_start(&shared.conflicts, gt_grid_memory_budget(grid),
-                       *attempt == GT_ATTEMPT_OPTIMISTIC);
-    gt_update_queue_start(&shared.updates, gt_grid_memory_budget(grid));
+    gt_conflicts_start(&shared.conflicts, gt_grid_memory_budget(grid), *assumed);
+    gt_update_queue_start(&shared.updates, gt_grid_memory_budget(grid),
+                          grid->code->atomic_kind == GT_ORDERED_ATOMICS);
     gt_grid own = *grid;
     own.runner_observers = &shared.runner_observers;
     own.updates = grid->ignores_atomic_results ? &shared.updates : NULL;
@@ -232,6 +239,6 @@ bool gt_speculate_run(const gt_grid *grid, const gt_checks *checks, const char *
     if (!shared.has_failed && (!ending->kind || ending->kind == GT_FAULT_TIMEOUT) &&
         (!budget || (!ending->kind && *grid->instructions <= budget)))
         return true;
-    *attempt = shared.conflicts.was_too_optimistic ? GT_ATTEMPT_CAUTIOUS : GT_ATTEMPT_IN_ORDER;
+    *assumed = shared.conflicts.tenable;
     return false;
 }

@@ -9,15 +9,10 @@
 #pragma once
 
 #include "check/checks.h"
-
-/* Ways to run a grid, in the order in which they are tried. */
-typedef enum {
-    GT_ATTEMPT_OPTIMISTIC, /* as conflicts.h has it */
-    GT_ATTEMPT_CAUTIOUS,
-    GT_ATTEMPT_IN_ORDER, /* no speculation */
-} gt_attempt;
+#include "check/conflicts.h"
 
 /* Replaces gt_scheduler_run. `checks` is NULL for a run without any, and `window` holds the
- * buffers' tables of fields. False if the run must be undone, and `*attempt` is then the next. */
+ * buffers' tables of fields. False if the run must be undone, and then it may succeed if `*assumed`
+ * has changed. */
 bool gt_speculate_run(const gt_grid *grid, const gt_checks *checks, const char *window,
-                      gt_attempt *attempt, gt_fault *ending);
+                      gt_assumptions *assumed, gt_fault *ending);

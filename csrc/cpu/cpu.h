@@ -3,6 +3,7 @@
 #pragma once
 
 #include "backend/shape.h"
+#include "check/conflicts.h"
 #include "cpu/repeats.h"
 #include "sim/exec/grid.h"
 
@@ -46,6 +47,7 @@ typedef struct gt_cpu_kernel {
     gt_code *codes;                /* one for each gt_code_options that has been asked for */
     uint32_t shared_opt_in;        /* the dynamic shared memory that the host has allowed, or 0 */
     bool allows_large_clusters;    /* likewise */
+    gt_assumptions assumptions; /* for a speculative run; its launches have broken any stronger */
     struct gt_cpu_kernel *next;
 } gt_cpu_kernel;
 

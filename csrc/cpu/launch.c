@@ -51,18 +51,20 @@ static gt_status run_again(gt_cpu_run *run, gt_undo_log *first, const gt_code *v
     return gt_undo_log_redo_checked_state(first, checked->communicates, error);
 }
 
-static bool needs_order(const gt_code *code) {
-    return code->has_fence || code->uses_heap || code->calls_runtime;
+static bool allocates_or_launches(const gt_code *code) {
+    return code->uses_heap || code->calls_runtime;
 }
 
 /* The values' build shows whether anything depends on an atomic's result. The checked build may
- * also use one in code that the optimiser deletes. */
-static void choose_attempt(gt_cpu_run *run, const gt_code *value_code) {
+ * also use one in code that the optimiser deletes, and has fences for every memory order of a
+ * library's atomic. */
+static void plan_speculation(gt_cpu_run *run, const gt_code *value_code) {
     const gt_code *checked = run->grid.code;
     bool uses_results = value_code->uses_atomic_results;
-    bool is_ordered = needs_order(checked) || needs_order(value_code) ||
+    bool is_ordered = allocates_or_launches(checked) || allocates_or_launches(value_code) ||
+                      value_code->has_fence ||
                       (uses_results && value_code->synchronises_through_memory);
-    run->attempt = is_ordered ? GT_ATTEMPT_IN_ORDER : GT_ATTEMPT_OPTIMISTIC;
+    run->may_speculate = !is_ordered;
     run->grid.ignores_atomic_results = !is_ordered && !uses_results && checked->communicates &&
                                        !checked->synchronises_through_memory &&
                                        !value_code->synchronises_through_memory;
@@ -73,8 +75,7 @@ static void choose_attempt(gt_cpu_run *run, const gt_code *value_code) {
 static gt_repeated_launch *find_repeats(const gt_cpu_run *run) {
     const gt_code *code = run->grid.code;
     gt_cpu *cpu = run->cpu;
-    return cpu->host && !cpu->recorder && !code->reads_clock && !code->uses_heap &&
-                   !code->calls_runtime
+    return cpu->host && !cpu->recorder && !code->reads_clock && !allocates_or_launches(code)
                ? gt_repeats_find(&cpu->repeats, run->launch, code)
                : NULL;
 }
@@ -101,7 +102,7 @@ static gt_status run_all(gt_cpu_run *run, gt_report *report, gt_error *error) {
         GT_TRY(gt_cpu_get_code(run->cpu, kernel,
                                (gt_code_options){.build = launch->sim.value_build}, &value_code,
                                error));
-    choose_attempt(run, value_code);
+    plan_speculation(run, value_code);
     if (!is_logged)
         return gt_cpu_run_checked(run, report, error);
     const gt_cpu *cpu = run->cpu;

@@ -5,6 +5,7 @@
 #include "base/parallel.h"
 #include "base/poison.h"
 #include "check/buffers.h"
+#include "check/speculate.h"
 #include "check/streams/recorder.h"
 #include "sim/exec/scheduler.h"
 
@@ -33,7 +34,7 @@ gt_status gt_cpu_run_open(gt_cpu_run *run, gt_cpu *cpu, gt_launch *launch, gt_er
                  .poll_context = run,
                  .instructions = &run->instructions,
                  .stack_bytes = (uint32_t)gt_limits_get(&launch->limits, GT_LIMIT_STACK)},
-        .attempt = GT_ATTEMPT_IN_ORDER, .number = cpu->launch_count++};
+        .number = cpu->launch_count++};
     GT_TRY(gt_address_space_use_heap(&cpu->memory, launch->limits.heap,
                                      gt_limits_get(&launch->limits, GT_LIMIT_HEAP), error));
     run->regions = gt_arena_allocate(&run->arena, launch->buffer_count * sizeof *run->regions);
@@ -178,8 +179,8 @@ static bool speculates(const gt_cpu_run *run, const gt_checks *checks) {
     const gt_grid *grid = &run->grid;
     bool is_plain =
         grid->schedule.policy == GT_POLICY_ASCENDING && !grid->schedule.instruction_budget;
-    return run->attempt != GT_ATTEMPT_IN_ORDER && run->cpu->runners > 1 &&
-           gt_grid_cluster_count(grid) > 1 && (is_plain || grid->schedule.may_stop_early) &&
+    return run->may_speculate && run->cpu->runners > 1 && gt_grid_cluster_count(grid) > 1 &&
+           (is_plain || grid->schedule.may_stop_early) &&
            (gt_grid_is_serial(grid) || (checks && checks->cores != GT_CORES_ANY));
 }
 
@@ -192,8 +193,11 @@ static gt_status speculate(gt_cpu_run *run, const gt_checks *checks, bool *is_un
         gt_undo_log_start(log, &run->cpu->memory, run->cpu->runners);
     common[GT_UNDO_LOG] = &log->observer;
     run->grid.runners = run->cpu->runners;
-    *is_undone = !gt_speculate_run(&run->grid, checks, run->cpu->shared->window, &run->attempt,
-                                   &run->ending);
+    gt_cpu_kernel *kernel = gt_pointer_of(run->launch->kernel);
+    gt_assumptions assumed = kernel->assumptions;
+    *is_undone = !gt_speculate_run(&run->grid, checks, run->cpu->shared->window,
+                                   &kernel->assumptions, &run->ending);
+    run->may_speculate = !*is_undone || kernel->assumptions != assumed;
     common[GT_UNDO_LOG] = given;
     gt_status status = *is_undone ? gt_undo_log_undo(log, error) : GT_OK;
     if (*is_undone || !given) {
@@ -265,7 +269,7 @@ gt_status gt_cpu_run_unchecked(gt_cpu_run *run, gt_observer *observer, gt_report
     gt_observers observers = {0};
     if (observer) {
         gt_observers_add(&observers, observer);
-        run->attempt = GT_ATTEMPT_IN_ORDER; /* since two logs cannot share a run */
+        run->may_speculate = false; /* since two logs cannot share a run */
     }
     for (bool is_undone = true; is_undone;) {
         GT_TRY(reset(run, error));

@@ -2,7 +2,6 @@
  * borrows, from gt_cpu_run_open to gt_cpu_run_close. It must not be moved. */
 #pragma once
 
-#include "check/speculate.h"
 #include "cpu/launch_tree.h"
 #include "cpu/undo_log.h"
 
@@ -21,9 +20,8 @@ typedef struct gt_cpu_run {
     bool has_met_other_work; /* that ran while it was spinning */
     atomic_bool is_interrupted;
     bool is_beside_gpu;
-    /* How the next run starts. It is in order unless the caller chooses otherwise, and a run that
-     * has to fall back leaves that for the later ones. */
-    gt_attempt attempt;
+    /* The caller may allow speculative runs. One that has to fall back ends that for the later. */
+    bool may_speculate;
     /* These three describe the latest run. The tree is NULL unless the kernel calls the device
      * runtime. */
     gt_launch_tree *tree;

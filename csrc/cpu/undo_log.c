@@ -274,9 +274,13 @@ gt_observer *gt_undo_log_resume(gt_undo_log *log) {
     return &log->observer;
 }
 
-static void mark_differences_as_set(const saved_region *saved, gt_region *region) {
-    for (size_t i = 0; i < saved->chunk_count; i++) {
-        const chunk *c = saved->chunks[i];
+static void mark_differences_as_set(void *context, uint64_t first, uint64_t end) {
+    const exchange_job *job = context;
+    const gt_region *region = job->region;
+    for (uint64_t i = first; i < end; i++) {
+        const chunk *c = job->saved->chunks[i];
+        if (memcmp(region->host + c->offset, c->bytes, c->size) == 0)
+            continue;
         for (uint64_t at = 0; at < c->size; at += 4) {
             size_t size = MIN(4, c->size - at);
             char *unset = region->unset + c->offset + at;
@@ -293,7 +297,9 @@ gt_status gt_undo_log_redo_checked_state(gt_undo_log *log, bool may_differ, gt_e
         if (region)
             exchange(log, *saved, region, region->is_debug_only);
         if (region && region->unset && !region->is_debug_only && may_differ)
-            mark_differences_as_set(*saved, region);
+            gt_parallel_for(log->threads, (*saved)->chunk_count, CHUNKS_PER_TASK,
+                            mark_differences_as_set,
+                            &(exchange_job){log, *saved, .region = region});
     }
     return outcome(log, error);
 }

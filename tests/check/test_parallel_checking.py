@@ -211,6 +211,7 @@ def test_undoing_a_run_spares_what_host_threads_wrote(on_threads):
 
 # Each block notes when it ran. On one core, none starts before the one before it has ended.
 CONCURRENT = """#include <cassert>
+    #include <cuda/atomic>
     struct Padded { char tag; int value; };
     __global__ void k(long long* times, int* data, Padded* padded, int form, int rounds) {
       long long start = clock64();
@@ -224,11 +225,13 @@ CONCURRENT = """#include <cassert>
       if (form == 5) ((volatile int*)data)[i] = sum;
       if (form == 6 && blockIdx.x == gridDim.x - 1) data[i] = sum;
       if (form == 6) sum += data[10000];
+      cuda::atomic_ref<int, cuda::thread_scope_device> total(*data);
+      if (form == 7) total.fetch_add(sum, cuda::memory_order_relaxed);
       if (sum == form) printf("never");
       assert(sum != -form);
       if (!threadIdx.x) times[blockIdx.x] = start, times[gridDim.x + blockIdx.x] = clock64();
     }"""
-FORMS = ["bytes", "narrower", "padding", "add", "float add", "volatile", "written late"]
+FORMS = ["bytes", "narrower", "padding", "add", "float add", "volatile", "late", "atomic_ref"]
 
 
 @pytest.mark.parametrize("form", FORMS)
@@ -321,3 +324,34 @@ def test_races_between_streams_are_the_same_on_many_cores(on_threads):
     one = on_threads(1, everything)
     assert 3 < one.count(None) < 15
     assert on_threads(24, everything) == one
+
+
+@pytest.mark.parametrize(
+    ("usual", "late", "races"),
+    [
+        ("data[i] = 1", "data[i ^ 1] = i", True),
+        ("data[i] = 1", "((char*)data)[4 * (i ^ 32) + 1] = 2", True),
+        ("data[i] = 1", "out[i] = data[i ^ 1]", True),
+        ("data[i] = 1", "atomicAdd(&data[i ^ 1], 1)", True),
+        ("data[i] = 1", "data[i] += i", False),
+        ("data[last ? i & ~1 : i] = i", "", True),
+        ("out[i] = data[i]", "data[i ^ 1] = 1", True),
+        ("out[i] = data[i]", "data[i - 6400] = 1", True),
+        ("out[i] = data[i]", "data[i] = 1", False),
+    ],
+)
+def test_a_late_block_may_break_the_pattern_of_the_others(on_threads, usual, late, races):
+    source = f"""__global__ void k(int* out, int* data) {{
+          int i = blockIdx.x * 64 + threadIdx.x, last = blockIdx.x == gridDim.x - 1;
+          {usual};
+          if (last) {{ {late}; }}
+        }}"""
+    launch = gputest.compile(source).kernel("k")[200, 64]
+
+    def call():
+        data = gputest.to_device(np.arange(12800, dtype="i4"))
+        return outcome(launch, np.zeros(12800, "i4"), data), data.to_host().tolist()
+
+    one = on_threads(1, call)
+    assert isinstance(one[0], tuple) == races
+    assert on_threads(4, lambda: [call(), call()]) == [one, one]

@@ -1,6 +1,7 @@
 """Atomics whose results are unused run on all cores. Results and findings must be those of one."""
 
 import collections
+import functools
 
 import numpy as np
 import pytest
@@ -173,3 +174,34 @@ def test_host_code_sums_in_managed_memory_and_in_a_variable(on_threads):
         }"""
     run = gputest.compile(source).host("run")
     assert on_threads(5, run) == on_threads(1, run)
+
+
+COMMUTATIVE = {
+    "Add": np.add,
+    "Min": np.minimum,
+    "Max": np.maximum,
+    "And": np.bitwise_and,
+    "Or": np.bitwise_or,
+    "Xor": np.bitwise_xor,
+}
+TYPES = {"int": "i4", "unsigned": "u4", "unsigned long long": "u8"}
+
+
+@pytest.mark.parametrize("name", COMMUTATIVE)
+@pytest.mark.parametrize("bins", [7, 9000])
+def test_updates_of_one_commutative_kind_all_arrive(on_threads, name, bins):
+    kernels = "".join(
+        f"""__global__ void {each}_{dtype}({type_}* table, const int* at, const {type_}* x) {{
+              int i = blockIdx.x * blockDim.x + threadIdx.x;
+              atomic{each}(&table[at[i]], x[i]);
+            }}"""
+        for each in COMMUTATIVE
+        for type_, dtype in TYPES.items()
+    )
+    module, random = gputest.compile(kernels), np.random.default_rng(bins)
+    for dtype in TYPES.values():
+        table, x = (random.integers(0, 2**64, n, "u8").astype(dtype) for n in (bins, 30_000))
+        at = random.integers(0, bins, len(x), "i4")
+        launch = functools.partial(module.kernel(f"{name}_{dtype}")[300, 100], table.copy(), at, x)
+        COMMUTATIVE[name].at(table, at, x)
+        assert on_threads(6, launch)["table"].tolist() == table.tolist()

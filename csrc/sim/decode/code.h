@@ -258,7 +258,7 @@ enum { GT_EXTEND_SIGN = 256 };
 /* The fastest that the processor has, unless `portable`. */
 const gt_isa *gt_isa_choose(bool portable);
 
-enum { GT_MAX_LOCAL_BYTES = 512 << 10 };
+enum { GT_MAX_LOCAL_BYTES = 512 << 10, GT_ORDERED_ATOMICS = INT32_MAX };
 
 typedef struct gt_code {
     gt_linked_ptx *linked_ptx;
@@ -286,9 +286,12 @@ typedef struct gt_code {
     bool has_fence;        /* of device or system scope */
     bool has_compare_and_swap;
     bool uses_atomic_results; /* outside shared memory; even a copy of one counts */
-    bool has_strong_access;   /* an atomic or a volatile one */
-    bool has_narrow_access;   /* of 8 or 16 bits, outside local memory and printf */
-    bool has_volatile_store;  /* in the user's code */
+    /* If those atomics are all one commutative operation, its `detail` plus 1, and otherwise
+     * GT_ORDERED_ATOMICS. 0 if there are none. */
+    uint32_t atomic_kind;
+    bool has_strong_access;  /* an atomic or a volatile one */
+    bool has_narrow_access;  /* of 8 or 16 bits, outside local memory and printf */
+    bool has_volatile_store; /* in the user's code */
     /* It uses what an atomic returns, or branches on a volatile load. */
     bool synchronises_through_memory;
     bool may_wait_on_volatile; /* it has a volatile store, and a strong read that decides a loop */

@@ -63,21 +63,23 @@ static bool fail_for_memory(block_queue *q) {
 }
 
 /* Long batches keep the runners out of each other's cache lines, and short ones at the end let them
- * finish together. Logged updates wait for all earlier batches, so those are kept short. */
+ * finish together. Updates that are logged in order wait for all earlier batches, so those are kept
+ * short. */
 static bool claim_batch(block_queue *q) {
-    enum { BATCHES_PER_RUNNER = 4, MAX_BATCH = 1024, MAX_LOGGED_BATCH = 16 };
+    enum { BATCHES_PER_RUNNER = 4, MAX_BATCH = 1024, MAX_ORDERED_BATCH = 16 };
     grid_run *run = q->run;
     gt_update_log *log = q->runner.grid->update_log;
-    if (log)
+    bool is_ordered = log && log->queue->is_ordered;
+    if (is_ordered)
         gt_update_log_end_batch(log, q->claimed_end);
-    if (log && !gt_update_log_reserve(log))
+    if (log && !log->segment && !gt_update_log_reserve(log))
         return fail_for_memory(q);
     uint64_t left = run->count - MIN(run->unclaimed, run->count);
-    uint64_t size =
-        MIN(left / run->runners / BATCHES_PER_RUNNER + 1, log ? MAX_LOGGED_BATCH : MAX_BATCH);
+    uint64_t size = MIN(left / run->runners / BATCHES_PER_RUNNER + 1,
+                        is_ordered ? MAX_ORDERED_BATCH : MAX_BATCH);
     q->next = atomic_fetch_add(&run->unclaimed, size);
     q->claimed_end = q->next + size;
-    if (log)
+    if (is_ordered)
         log->segment->first = q->next;
     return true;
 }
@@ -121,7 +123,7 @@ static uint64_t run_resident_blocks(block_queue *q) {
             publish_fault(q);
         if (turn != GT_TURN_BLOCKED && turn != GT_TURN_FAULTED) {
             if (q->runner.grid->updates)
-                q->runner.grid->updates->has_interleaved = true;
+                q->runner.grid->updates->has_paused = true;
             q->spinning_turns += turn == GT_TURN_SPINNING;
             q->has_preempted |= turn == GT_TURN_PREEMPTED;
             has_suspended |= turn == GT_TURN_SUSPENDED;

@@ -1,16 +1,13 @@
 #include "sim/exec/update_log.h"
 
-enum { MAX_PENDING = 1024, ANY_ORDER_MATTERS = 1 << 30 };
+enum { MAX_PENDING = 1024 };
 
 static const double SPIN_SECONDS = 50e-6;
 
-void gt_update_queue_start(gt_update_queue *queue, gt_memory_budget *budget) {
+void gt_update_queue_start(gt_update_queue *queue, gt_memory_budget *budget, bool is_ordered) {
     *queue = (gt_update_queue){.scratch = {budget, .lock = PTHREAD_MUTEX_INITIALIZER},
-                               .lock = PTHREAD_MUTEX_INITIALIZER};
-}
-
-bool gt_update_queue_is_exact(const gt_update_queue *queue) {
-    return !queue->has_interleaved || queue->kinds != ANY_ORDER_MATTERS;
+                               .lock = PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP,
+                               .is_ordered = is_ordered};
 }
 
 static gt_update_segment *take_segment(gt_update_queue *queue) {
@@ -20,7 +17,7 @@ static gt_update_segment *take_segment(gt_update_queue *queue) {
         queue->spare = taken->next;
     pthread_mutex_unlock(&queue->lock);
     if (taken || (taken = gt_scratch_allocate(&queue->scratch, sizeof *taken)))
-        taken->count = 0;
+        taken->count = taken->first = taken->end = 0;
     return taken;
 }
 
@@ -77,19 +74,15 @@ bool gt_update_log_reserve(gt_update_log *log) {
 void gt_update_log_end_batch(gt_update_log *log, uint64_t end) {
     if (!log->segment)
         return;
-    log->segment->end = end;
+    log->segment->end = log->queue->is_ordered ? end : 0;
     submit(log->queue, log->segment);
     log->segment = NULL;
 }
 
-bool gt_update_log_prepare(gt_update_log *log, unsigned count, uint32_t detail, bool is_commutative,
-                           gt_update_applier *apply) {
+bool gt_update_log_prepare(gt_update_log *log, unsigned count, gt_update_applier *apply) {
     gt_update_queue *queue = log->queue;
-    uint32_t kind = is_commutative ? detail + 1 : ANY_ORDER_MATTERS, known = queue->kinds;
-    if (!known && atomic_compare_exchange_strong(&queue->kinds, &known, kind))
-        known = kind;
-    if (known != kind && known != ANY_ORDER_MATTERS)
-        queue->kinds = ANY_ORDER_MATTERS;
+    if (!queue->has_updates)
+        queue->has_updates = true;
     if (log->segment->count + count > GT_SEGMENT_UPDATES) {
         gt_update_segment *next = take_segment(queue);
         if (!next)

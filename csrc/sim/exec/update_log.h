@@ -40,10 +40,9 @@ typedef struct gt_update_queue {
     gt_update_segment *pending, *last, *spare;
     size_t pending_count;
     bool is_applying;
-    /* Whether a block has paused for others. One core would then have interleaved their updates, so
-     * the results are right only if those commute, as `kinds` tells. */
-    atomic_bool has_interleaved;
-    _Atomic uint32_t kinds;
+    /* If not, the updates commute. Every segment is then due at once, and outlasts its batch. */
+    bool is_ordered;
+    atomic_bool has_updates, has_paused; /* the second is for a block that has let others run */
 } gt_update_queue;
 
 /* A runner's. Start from `{queue}`. */
@@ -55,17 +54,17 @@ typedef struct gt_update_log {
     uint16_t recent[GT_RECENT_UPDATES];
 } gt_update_log;
 
-void gt_update_queue_start(gt_update_queue *queue, gt_memory_budget *budget);
+void gt_update_queue_start(gt_update_queue *queue, gt_memory_budget *budget, bool is_ordered);
 
-/* Whether the updates so far have had the effect that they would on one core. */
-bool gt_update_queue_is_exact(const gt_update_queue *queue);
+/* Whether one core might have made the updates in another order, with other results. */
+static inline bool gt_update_queue_is_inexact(const gt_update_queue *queue) {
+    return queue->is_ordered && queue->has_updates && queue->has_paused;
+}
 
 /* These bracket a runner's batch of consecutive blocks. The first comes before the batch is
  * claimed, since every claimed batch must be ended, and is false if memory ran out. */
 bool gt_update_log_reserve(gt_update_log *log);
 void gt_update_log_end_batch(gt_update_log *log, uint64_t end);
 
-/* Makes room for so many updates by an operation with this `detail`. Updates of one kind commute if
- * it `is_commutative`. False if memory ran out. */
-bool gt_update_log_prepare(gt_update_log *log, unsigned count, uint32_t detail, bool is_commutative,
-                           gt_update_applier *apply);
+/* Makes room for so many updates. False if memory ran out. */
+bool gt_update_log_prepare(gt_update_log *log, unsigned count, gt_update_applier *apply);

@@ -154,6 +154,14 @@ static bool apply_access(gt_warp *warp, const gt_access *access) {
 
 /* Logged updates; see update_log.h */
 
+enum { ADD_WORDS = ADD + 256 * GT_U32, ADD_FLOATS = ADD + 256 * GT_F32 };
+
+/* Such an operation is associative too. */
+static bool commutes(uint32_t detail) {
+    operation which = detail % 256;
+    return gt_ptx_type_class(detail / 256) != 'f' && (which <= XOR || which == ADD || which >= MIN);
+}
+
 static char *address_of(const gt_logged_update *update) {
     // NOLINTNEXTLINE(performance-no-int-to-ptr)
     return (char *)(uintptr_t)(update->key & (((uint64_t)1 << GT_UPDATE_ADDRESS_BITS) - 1));
@@ -185,9 +193,9 @@ static inline __attribute__((always_inline)) void apply_one(const gt_logged_upda
 static void apply_logged(const gt_logged_update *u, size_t count) {
     for (const gt_logged_update *end = u + count; u < end;) {
         uint32_t detail = u->key >> GT_UPDATE_ADDRESS_BITS;
-        if (detail == ADD + 256 * GT_F32) {
+        if (detail == ADD_FLOATS) {
             u = apply_float_adds(u, end);
-        } else if (detail == ADD + 256 * GT_U32 || detail == ADD + 256 * GT_S32) {
+        } else if (detail == ADD_WORDS) {
             *(uint32_t *)address_of(u) += (uint32_t)u->operand;
             u++;
         } else {
@@ -199,20 +207,23 @@ static void apply_logged(const gt_logged_update *u, size_t count) {
 
 /* If the latest update of a lane's words is of the same integer kind, the two become one. */
 static inline __attribute__((always_inline)) bool
-log_updates(gt_warp *warp, const gt_access *access, unsigned size) {
+log_updates(gt_warp *warp, const gt_access *access, uint32_t detail, unsigned size) {
     const gt_op *op = access->op;
     gt_update_log *log = gt_warp_grid(warp)->update_log;
-    operation which = op->detail % 256;
-    char class = gt_ptx_type_class(op->detail / 256);
-    bool combines = class != 'f' && which != EXCHANGE && which != INCREMENT && which != DECREMENT;
-    if (!gt_update_log_prepare(log, GT_LANES, op->detail, combines, apply_logged))
+    operation which = detail % 256;
+    char class = gt_ptx_type_class(detail / 256);
+    bool combines = commutes(detail);
+    if (!gt_update_log_prepare(log, GT_LANES, apply_logged))
         return gt_warp_fail(warp, op, access->lanes, GT_FAULT_MEMORY, "the log of atomics");
     uint64_t sign = class == 's' ? (uint64_t)1 << (8 * size - 1) : 0;
-    uint64_t first_key = ((uint64_t)op->detail << GT_UPDATE_ADDRESS_BITS) + (uintptr_t)access->host;
+    uint64_t first_key = ((uint64_t)detail << GT_UPDATE_ADDRESS_BITS) + (uintptr_t)access->host;
     gt_logged_update *updates = log->segment->updates;
     size_t count = log->segment->count;
+    const void *operands = gt_warp_register(warp, op->b);
     GT_EACH_ACTIVE (lane, access->lanes) {
-        uint64_t key = first_key + access->offsets[lane], b = gt_warp_lane(warp, op->b, size, lane);
+        uint64_t key = first_key + access->offsets[lane],
+                 b = size == 8 ? ((const uint64_t *)operands)[lane]
+                               : ((const uint32_t *)operands)[lane];
         uint16_t *low = &log->recent[key / 4 % GT_RECENT_UPDATES];
         uint16_t *high = &log->recent[(key / 4 + (size == 8)) % GT_RECENT_UPDATES];
         if (combines && *low == *high && *low < count && updates[*low].key == key) {
@@ -230,10 +241,11 @@ log_updates(gt_warp *warp, const gt_access *access, unsigned size) {
 }
 
 static bool log_access(gt_warp *warp, const gt_access *access) {
-    unsigned size = access->op->memop.size;
-    return size == 4   ? log_updates(warp, access, 4)
-           : size == 8 ? log_updates(warp, access, 8)
-                       : log_updates(warp, access, 2);
+    uint32_t detail = access->op->detail, size = access->op->memop.size;
+    return detail == ADD_WORDS ? log_updates(warp, access, ADD_WORDS, 4)
+           : size == 4         ? log_updates(warp, access, detail, 4)
+           : size == 8         ? log_updates(warp, access, detail, 8)
+                               : log_updates(warp, access, detail, 2);
 }
 
 /* A compare-and-swap may use an array's last, partial word, but not change the bytes past the end.
@@ -365,13 +377,15 @@ static bool is_result_unused(gt_decoder *d) {
     return true;
 }
 
-/* The atomic in printf is never logged. */
-static void note_result(gt_decoder *d, gt_memop memop) {
+/* Notes whether an atomic could be logged, and whether its order would matter. That of printf never
+ * is. */
+static void note_for_log(gt_decoder *d, const gt_op *op, bool has_result) {
     gt_code *code = d->context->code;
-    code->uses_atomic_results =
-        code->uses_atomic_results ||
-        (memop.space <= GT_SPACE_GLOBAL && strcmp(d->function->syntax->name, "vprintf") != 0 &&
-         !is_result_unused(d));
+    if (op->memop.space > GT_SPACE_GLOBAL || strcmp(d->function->syntax->name, "vprintf") == 0)
+        return;
+    code->uses_atomic_results = code->uses_atomic_results || (has_result && !is_result_unused(d));
+    bool is_alike = !code->atomic_kind || code->atomic_kind == op->detail + 1;
+    code->atomic_kind = is_alike && commutes(op->detail) ? op->detail + 1 : GT_ORDERED_ATOMICS;
 }
 
 static void decode_atomic(gt_decoder *d, gt_ptx_type type, int has_result) {
@@ -389,8 +403,7 @@ static void decode_atomic(gt_decoder *d, gt_ptx_type type, int has_result) {
         return;
     gt_decode_address(d, first, &op);
     gt_addressing_note(d, op.memop);
-    if (has_result)
-        note_result(d, op.memop);
+    note_for_log(d, &op, has_result);
     d->context->code->has_compare_and_swap |= swaps;
     op.memop.size = (uint8_t)(gt_ptx_type_bits(type) / 8);
     op.memop.alignment = (uint8_t)(op.memop.size * length);
