@@ -96,6 +96,22 @@ static bool swap_on_host(void *bytes, unsigned size, uint64_t *old, uint64_t nex
     return *old == expected;
 }
 
+/* The most common atomic. Returns whether memory changed. */
+static bool add_words(const gt_warp *warp, const gt_access *access) {
+    const uint32_t *operands = gt_warp_register(warp, access->op->b);
+    uint32_t spare[GT_LANES], changes = 0;
+    uint32_t *results =
+        access->op->d == GT_NO_REGISTER ? spare : gt_warp_register(warp, access->op->d);
+    char *host = access->host;
+    GT_EACH_ACTIVE (lane, access->lanes) {
+        uint32_t *word = (uint32_t *)(host + access->offsets[lane]), old = *word;
+        *word = old + operands[lane];
+        changes |= operands[lane];
+        results[lane] = old;
+    }
+    return changes;
+}
+
 /* `detail` is the operation, plus 256 times the type. Returns whether memory changed. */
 static inline __attribute__((always_inline)) bool update(gt_warp *warp, const gt_access *access,
                                                          unsigned size) {
@@ -103,6 +119,8 @@ static inline __attribute__((always_inline)) bool update(gt_warp *warp, const gt
     operation which = op->detail % 256;
     gt_ptx_type type = op->detail / 256;
     char class = gt_ptx_type_class(type);
+    if (size == 4 && which == ADD && class != 'f' && !access->region->is_host_memory)
+        return add_words(warp, access);
     uint64_t sign = class == 's' ? (uint64_t)1 << (8 * size - 1) : 0, changes = 0;
     bool is_on_host = access->region->is_host_memory;
     void *results = gt_warp_register(warp, op->d);
