@@ -6,7 +6,10 @@
 #include <pthread.h>
 #include <sched.h>
 #include <signal.h>
+#include <string.h>
+#include <sys/mman.h>
 #include <sys/param.h>
+#include <wchar.h>
 
 /* Waking a thread takes about 50 µs in a virtual machine. So a helper keeps spinning for long
  * enough to copy the results of a launch whose arguments it has copied. */
@@ -22,6 +25,7 @@ typedef struct {
 } thread_pool;
 
 static thread_pool pool;
+static unsigned allowed_threads = 1;
 
 unsigned gt_parallel_cores(void) {
     static _Atomic uint32_t quota;
@@ -114,8 +118,32 @@ static void run_ranges(void *context, unsigned thread) {
         l->task(l->context, first, MIN(first + l->step, l->count));
 }
 
-void gt_parallel_for(unsigned threads, uint64_t count, uint64_t step, gt_parallel_range_task task,
-                     void *context) {
-    gt_parallel_run((unsigned)MIN(threads, count / step), run_ranges,
+void gt_parallel_allow(unsigned threads) {
+    allowed_threads = threads;
+}
+
+void gt_parallel_for(uint64_t count, uint64_t step, gt_parallel_range_task task, void *context) {
+    gt_parallel_run((unsigned)MIN(allowed_threads, count / step), run_ranges,
                     &(loop){task, context, count, .step = step});
+}
+
+typedef struct {
+    char *bytes;
+    uint32_t word;
+} filling;
+
+static void fill_range(void *context, uint64_t first, uint64_t end) {
+    const filling *f = context;
+    char *bytes = f->bytes + first;
+    wmemset((wchar_t *)bytes, (wchar_t)f->word, (end - first) / 4);
+    memcpy(f->bytes + end - end % 4, &f->word, end % 4);
+}
+
+void gt_parallel_fill(void *bytes, uint64_t size, uint32_t word) {
+    enum { STEP = 256 << 10, HUGE_PAGE = 2 << 20, MANY_HUGE_PAGES = 32 << 20 };
+    uint64_t gap = -(uintptr_t)bytes % HUGE_PAGE;
+    bool is_huge = size >= MANY_HUGE_PAGES;
+    if (is_huge)
+        madvise((char *)bytes + gap, (size - gap) / HUGE_PAGE * HUGE_PAGE, MADV_HUGEPAGE);
+    gt_parallel_for(size, is_huge ? HUGE_PAGE : STEP, fill_range, &(filling){bytes, word});
 }

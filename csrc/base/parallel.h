@@ -18,9 +18,15 @@ unsigned gt_parallel_cores(void);
  * piece by piece from a shared counter. */
 void gt_parallel_run(unsigned threads, gt_parallel_task task, void *context);
 
+/* Sets how many threads the functions below may use, which at first is one. */
+void gt_parallel_allow(unsigned threads);
+
 typedef void (*gt_parallel_range_task)(void *context, uint64_t first, uint64_t end);
 
 /* Runs `task` on consecutive ranges of `step` numbers, which together are those below `count`. A
  * range should be worth waking a thread for. */
-void gt_parallel_for(unsigned threads, uint64_t count, uint64_t step, gt_parallel_range_task task,
-                     void *context);
+void gt_parallel_for(uint64_t count, uint64_t step, gt_parallel_range_task task, void *context);
+
+/* Fills memory, which is aligned for a word, with copies of one. If its pages are new, they are
+ * most of the cost. */
+void gt_parallel_fill(void *bytes, uint64_t size, uint32_t word);

@@ -27,6 +27,7 @@ static gt_status read_settings(gt_cpu *cpu, gt_error *error) {
     GT_TRY(read_number("GPUTEST_CPU_SPECIALIZE", 0, 1, &specializes, error));
     cpu->specializes = specializes;
     cpu->runners = (unsigned)runners;
+    gt_parallel_allow(cpu->runners);
     cpu->isa = gt_isa_choose(!simd);
     return GT_OK;
 }
@@ -78,7 +79,7 @@ static gt_status allocate(gt_backend *backend, uint64_t size, gt_contents conten
         return gt_address_space_out_of_memory(memory, "pinned memory", error);
     }
     if (contents == GT_CONTENTS_UNSET) {
-        gt_poison(region->host, size);
+        gt_parallel_fill(region->host, size, GT_POISON);
         if (!gt_shadow_make(memory, region, true)) {
             gt_address_space_free(memory, region);
             return gt_address_space_out_of_memory(memory, GT_SHADOW_PURPOSE, error);

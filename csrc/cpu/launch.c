@@ -125,7 +125,7 @@ static gt_status run_all(gt_cpu_run *run, gt_report *report, gt_error *error) {
         status = run_again(run, &log, value_code, report, error);
     if (repeats && status == GT_OK && !report->finding_count && !run->has_met_other_work &&
         !log.has_shared_with_host)
-        gt_repeats_note_pass(repeats, &cpu->memory, cpu->runners, report->seconds);
+        gt_repeats_note_pass(repeats, &cpu->memory, report->seconds);
     gt_undo_log_free(&log);
     return status;
 }

@@ -24,17 +24,15 @@ static void add_piece(void *context, uint64_t first, uint64_t end) {
     sum->high += digest.high;
 }
 
-static void add_bytes(gt_digest *digest, const gt_region *region, const char *bytes,
-                      unsigned threads) {
+static void add_bytes(gt_digest *digest, const gt_region *region, const char *bytes) {
     digest_sum sum = {.bytes = bytes};
-    gt_parallel_for(threads, region->size, PIECE, add_piece, &sum);
+    gt_parallel_for(region->size, PIECE, add_piece, &sum);
     const uint64_t item[] = {region->address, region->size, region->kind, sum.low, sum.high};
     gt_hash_add(digest, item, sizeof item);
 }
 
 /* Each run starts with an empty console. */
-static gt_memory_digest digest_of(const gt_address_space *memory, bool with_values,
-                                  unsigned threads) {
+static gt_memory_digest digest_of(const gt_address_space *memory, bool with_values) {
     gt_memory_digest digest = {0};
     for (size_t granule = 0; granule < GT_GRANULES; granule++) {
         const gt_region *region = memory->granules[granule];
@@ -42,10 +40,10 @@ static gt_memory_digest digest_of(const gt_address_space *memory, bool with_valu
             region->address >> GT_GRANULE_BITS != granule)
             continue;
         if (region->unset)
-            add_bytes(&digest.checked, region, region->unset, threads);
+            add_bytes(&digest.checked, region, region->unset);
         if (region->is_debug_only || with_values)
             add_bytes(region->is_debug_only ? &digest.checked : &digest.values, region,
-                      region->host, threads);
+                      region->host);
     }
     return digest;
 }
@@ -76,7 +74,7 @@ bool gt_repeats_has_passed(gt_repeated_launch *launch, const gt_address_space *m
         number >= FIRST_TRIAL && !(number & (number - 1)) && launch->seconds > LEAST_GAIN * cost;
     if ((!had_passed && !is_trial) || (memory->registrations && *memory->registrations))
         return false;
-    gt_memory_digest found = digest_of(memory, true, threads);
+    gt_memory_digest found = digest_of(memory, true);
     launch->has_passed = had_passed && gt_hash_equal(found.values, launch->memory.values) &&
                          gt_hash_equal(found.checked, launch->memory.checked);
     launch->memory = found;
@@ -85,10 +83,9 @@ bool gt_repeats_has_passed(gt_repeated_launch *launch, const gt_address_space *m
 }
 
 void gt_repeats_note_pass(gt_repeated_launch *launch, const gt_address_space *memory,
-                          unsigned threads, double seconds) {
+                          double seconds) {
     launch->count++;
     launch->seconds = seconds;
-    launch->has_passed =
-        launch->is_on_trial &&
-        gt_hash_equal(digest_of(memory, false, threads).checked, launch->memory.checked);
+    launch->has_passed = launch->is_on_trial &&
+                         gt_hash_equal(digest_of(memory, false).checked, launch->memory.checked);
 }

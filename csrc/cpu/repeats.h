@@ -41,7 +41,7 @@ gt_repeated_launch *gt_repeats_find(gt_repeats *repeats, const gt_launch *launch
 bool gt_repeats_has_passed(gt_repeated_launch *launch, const gt_address_space *memory,
                            unsigned threads);
 void gt_repeats_note_pass(gt_repeated_launch *launch, const gt_address_space *memory,
-                          unsigned threads, double seconds);
+                          double seconds);
 
 /* Call this when a kernel or a texture object may cease to exist. */
 static inline void gt_repeats_forget(gt_repeats *repeats) {

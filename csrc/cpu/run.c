@@ -94,14 +94,9 @@ static gt_status bind_parameters(const gt_cpu_run *run, gt_error *error) {
     return GT_OK;
 }
 
-static void poison_range(void *bytes, uint64_t first, uint64_t end) {
-    gt_poison((char *)bytes + first, end - first);
-}
-
 /* The first run is the first to touch a large output's pages, so they count against the memory
  * budget. */
 static gt_status poison_outputs(const gt_cpu_run *run, gt_error *error) {
-    enum { STEP = 256 << 10 };
     gt_address_space *memory = &run->cpu->memory;
     for (size_t i = 0; i < run->launch->buffer_count; i++) {
         const gt_buffer *buffer = &run->launch->buffers[i];
@@ -110,8 +105,7 @@ static gt_status poison_outputs(const gt_cpu_run *run, gt_error *error) {
         if (buffer->allocation && !run->count &&
             !gt_memory_budget_take(&memory->budget, buffer->size))
             return gt_address_space_out_of_memory(memory, "an Out", error);
-        gt_parallel_for(run->cpu->runners, buffer->size, STEP, poison_range,
-                        run->regions[i]->host + gt_buffers_start(buffer));
+        gt_parallel_fill(run->regions[i]->host + gt_buffers_start(buffer), buffer->size, GT_POISON);
     }
     return GT_OK;
 }
@@ -190,7 +184,7 @@ static gt_status speculate(gt_cpu_run *run, const gt_checks *checks, bool *is_un
     gt_observer **common = run->grid.common_observers, *given = common[GT_UNDO_LOG];
     gt_undo_log own, *log = given ? (gt_undo_log *)given : &own;
     if (!given)
-        gt_undo_log_start(log, &run->cpu->memory, run->cpu->runners);
+        gt_undo_log_start(log, &run->cpu->memory);
     common[GT_UNDO_LOG] = &log->observer;
     run->grid.runners = run->cpu->runners;
     gt_cpu_kernel *kernel = gt_pointer_of(run->launch->kernel);
@@ -202,7 +196,7 @@ static gt_status speculate(gt_cpu_run *run, const gt_checks *checks, bool *is_un
     gt_status status = *is_undone ? gt_undo_log_undo(log, error) : GT_OK;
     if (*is_undone || !given) {
         gt_undo_log_free(log);
-        gt_undo_log_start(log, &run->cpu->memory, run->cpu->runners);
+        gt_undo_log_start(log, &run->cpu->memory);
     }
     if (*is_undone)
         gt_cpu_forget_lines(run->grid.code);
@@ -255,7 +249,7 @@ gt_status gt_cpu_run_checked(gt_cpu_run *run, gt_report *report, gt_error *error
 }
 
 gt_status gt_cpu_run_logged(gt_cpu_run *run, gt_undo_log *log, gt_report *report, gt_error *error) {
-    gt_undo_log_start(log, &run->cpu->memory, run->cpu->runners);
+    gt_undo_log_start(log, &run->cpu->memory);
     run->grid.common_observers[GT_UNDO_LOG] = &log->observer;
     gt_status status = gt_cpu_run_checked(run, report, error);
     run->grid.common_observers[GT_UNDO_LOG] = NULL;

@@ -154,14 +154,13 @@ static void free_region(gt_observer *observer, gt_warp *warp, const gt_op *op, u
         saved->is_freed = true;
 }
 
-void gt_undo_log_start(gt_undo_log *log, gt_address_space *memory, unsigned threads) {
+void gt_undo_log_start(gt_undo_log *log, gt_address_space *memory) {
     *log = (gt_undo_log){{.access = on_access,
                           .ignores = GT_IGNORE_SHARED | GT_IGNORE_READS,
                           .allocate_region = allocate_region,
                           .free_region = free_region},
                          memory,
                          memory->next,
-                         threads,
                          {&memory->budget, .lock = PTHREAD_MUTEX_INITIALIZER},
                          .lock = PTHREAD_MUTEX_INITIALIZER};
 }
@@ -220,7 +219,7 @@ static void exchange(gt_undo_log *log, saved_region *saved, gt_region *region, b
         log->has_failed = true;
     saved->has_unset = region->unset && saved->chunk_count;
     if (with_bytes || region->unset)
-        gt_parallel_for(log->threads, saved->chunk_count, CHUNKS_PER_TASK, exchange_chunks,
+        gt_parallel_for(saved->chunk_count, CHUNKS_PER_TASK, exchange_chunks,
                         &(exchange_job){log, saved, region, with_bytes});
 }
 
@@ -297,8 +296,7 @@ gt_status gt_undo_log_redo_checked_state(gt_undo_log *log, bool may_differ, gt_e
         if (region)
             exchange(log, *saved, region, region->is_debug_only);
         if (region && region->unset && !region->is_debug_only && may_differ)
-            gt_parallel_for(log->threads, (*saved)->chunk_count, CHUNKS_PER_TASK,
-                            mark_differences_as_set,
+            gt_parallel_for((*saved)->chunk_count, CHUNKS_PER_TASK, mark_differences_as_set,
                             &(exchange_job){log, *saved, .region = region});
     }
     return outcome(log, error);

@@ -12,7 +12,6 @@ typedef struct {
     gt_observer observer;
     gt_address_space *memory;
     size_t next_granule; /* the address space's, so that malloc gives the same addresses again */
-    unsigned threads;    /* that may share the copying */
     gt_scratch scratch;  /* for the copies */
     atomic_bool has_failed;
     pthread_mutex_t lock;
@@ -22,7 +21,7 @@ typedef struct {
     atomic_bool has_written_to_host;
 } gt_undo_log;
 
-void gt_undo_log_start(gt_undo_log *log, gt_address_space *memory, unsigned threads);
+void gt_undo_log_start(gt_undo_log *log, gt_address_space *memory);
 void gt_undo_log_free(gt_undo_log *log);
 
 /* Puts back the state from before the run. */
