@@ -48,6 +48,8 @@ typedef struct gt_cpu_kernel {
     uint32_t shared_opt_in;        /* the dynamic shared memory that the host has allowed, or 0 */
     bool allows_large_clusters;    /* likewise */
     gt_assumptions assumptions; /* for a speculative run; its launches have broken any stronger */
+    /* How many of its launches in a row have had to fall back to one core, with no finding. */
+    unsigned fallbacks;
     struct gt_cpu_kernel *next;
 } gt_cpu_kernel;
 

@@ -80,6 +80,12 @@ static gt_repeated_launch *find_repeats(const gt_cpu_run *run) {
                : NULL;
 }
 
+/* A kernel that keeps falling back to one core is tried on several less and less often. */
+static bool is_due_for_speculation(const gt_cpu_kernel *kernel) {
+    enum { LONGEST_PAUSE = 64 };
+    return !(kernel->fallbacks & (kernel->fallbacks - 1)) || kernel->fallbacks % LONGEST_PAUSE == 0;
+}
+
 static gt_status run_all(gt_cpu_run *run, gt_report *report, gt_error *error) {
     const gt_launch *launch = run->launch;
     gt_cpu_kernel *kernel = gt_pointer_of(launch->kernel);
@@ -103,6 +109,7 @@ static gt_status run_all(gt_cpu_run *run, gt_report *report, gt_error *error) {
                                (gt_code_options){.build = launch->sim.value_build}, &value_code,
                                error));
     plan_speculation(run, value_code);
+    run->may_speculate &= is_due_for_speculation(kernel);
     if (!is_logged)
         return gt_cpu_run_checked(run, report, error);
     const gt_cpu *cpu = run->cpu;
@@ -137,6 +144,9 @@ gt_status gt_cpu_launch(gt_backend *backend, gt_launch *launch, gt_report *repor
     gt_status status = gt_cpu_run_open(&run, (gt_cpu *)backend, launch, error);
     if (status == GT_OK)
         status = run_all(&run, report, error);
+    gt_cpu_kernel *kernel = gt_pointer_of(launch->kernel);
+    if (!report->finding_count)
+        kernel->fallbacks = run.may_speculate ? 0 : kernel->fallbacks + 1;
     gt_cpu_run_close(&run);
     launch->limits.has_printed |= run.count && run.cpu->counter[0];
     return status;

@@ -205,3 +205,15 @@ def test_updates_of_one_commutative_kind_all_arrive(on_threads, name, bins):
         launch = functools.partial(module.kernel(f"{name}_{dtype}")[300, 100], table.copy(), at, x)
         COMMUTATIVE[name].at(table, at, x)
         assert on_threads(6, launch)["table"].tolist() == table.tolist()
+
+
+def test_a_sum_of_mostly_zeros_has_one_order(on_threads):
+    """A warp that keeps adding zero seems to spin, and lets the others pass."""
+    random = np.random.default_rng(1)
+    x = random.normal(size=(40, 64, 32)).astype("f4") * (random.random((40, 64, 1)) < 0.1)
+    launch = gputest.compile(SOURCE).kernel("total")[16, 128]
+
+    def call():
+        return launch(np.zeros(1, "f4"), x, x.size, 1)["sums"].tolist()
+
+    assert on_threads(4, call) == on_threads(1, call)

@@ -1,17 +1,14 @@
 /* atom, red and the fences. Several runners only log their updates of global memory, so host
  * atomics are needed only in memory that host code can use. Lanes update memory in order, starting
  * from the lowest. */
+#include "sim/isa/atomic.h"
+
 #include "base/float16.h"
-#include "sim/analysis/register_uses.h"
 #include "sim/exec/scheduler.h"
-#include "sim/exec/update_log.h"
 #include "sim/isa/arithmetic.h"
 #include "sim/isa/async/async.h"
 #include "sim/isa/async/tensor_maps.h"
 #include "sim/isa/float_helpers.h"
-
-#define OPERATIONS "and or xor exch cas add inc dec min max"
-typedef enum { AND, OR, XOR, EXCHANGE, CAS, ADD, INCREMENT, DECREMENT, MIN, MAX } operation;
 
 static uint32_t add_floats(uint32_t a_bits, uint32_t b_bits, bool flushes) {
     float a = gt_float_of(a_bits), b = gt_float_of(b_bits);
@@ -29,19 +26,20 @@ static uint64_t add_doubles(uint64_t old, uint64_t operand, bool is_global) {
     return isnan(b) ? b_bits | quiet : isnan(a) ? a_bits | quiet : GT_NAN64;
 }
 
-static uint16_t update_half(operation which, bool is_bfloat, uint16_t a_bits, uint16_t b_bits) {
+static uint16_t update_half(gt_atomic_operation which, bool is_bfloat, uint16_t a_bits,
+                            uint16_t b_bits) {
     double (*widen)(uint16_t) = is_bfloat ? gt_bfloat16_to_double : gt_float16_to_double;
     double a = widen(a_bits), b = widen(b_bits);
-    if (which == ADD ? isnan(a + b) : isnan(a) && isnan(b))
+    if (which == GT_ATOMIC_ADD ? isnan(a + b) : isnan(a) && isnan(b))
         return INT16_MAX;
-    if (which == ADD)
+    if (which == GT_ATOMIC_ADD)
         return (is_bfloat ? gt_bfloat16_from_double : gt_float16_from_double)(a + b);
     bool a_is_less = a == b ? signbit(a) : a < b;
-    return isnan(b) || (!isnan(a) && a_is_less == (which == MIN)) ? a_bits : b_bits;
+    return isnan(b) || (!isnan(a) && a_is_less == (which == GT_ATOMIC_MIN)) ? a_bits : b_bits;
 }
 
-static uint64_t update_real(operation which, gt_ptx_type type, bool is_global, uint64_t old,
-                            uint64_t b) {
+static uint64_t update_real(gt_atomic_operation which, gt_ptx_type type, bool is_global,
+                            uint64_t old, uint64_t b) {
     if (type == GT_F32)
         return add_floats((uint32_t)old, (uint32_t)b, is_global);
     if (type == GT_F64)
@@ -52,38 +50,13 @@ static uint64_t update_real(operation which, gt_ptx_type type, bool is_global, u
                << 16;
 }
 
-/* The operands are zero-extended. `sign` is the type's sign bit, or 0. */
-static inline uint64_t update_integer(operation which, uint64_t sign, uint64_t old, uint64_t b,
-                                      uint64_t c) {
-    switch (which) {
-    case AND:
-        return old & b;
-    case OR:
-        return old | b;
-    case XOR:
-        return old ^ b;
-    case EXCHANGE:
-        return b;
-    case CAS:
-        return old == b ? c : old;
-    case ADD:
-        return old + b;
-    case INCREMENT:
-        return old >= b ? 0 : old + 1;
-    case DECREMENT:
-        return old == 0 || old > b ? b : old - 1;
-    default:
-        return ((old ^ sign) < (b ^ sign)) == (which == MIN) ? old : b;
-    }
-}
-
 uint64_t GT_ISA(updated_value)(uint32_t detail, bool is_global, uint64_t old, uint64_t b) {
-    operation which = detail % 256;
+    gt_atomic_operation which = detail % 256;
     gt_ptx_type type = detail / 256;
     char class = gt_ptx_type_class(type);
     uint64_t sign = class == 's' ? (uint64_t)1 << (gt_ptx_type_bits(type) - 1) : 0;
     return class == 'f' ? update_real(which, type, is_global, old, b)
-                        : update_integer(which, sign, old, b, 0);
+                        : gt_atomic_update_integer(which, sign, old, b, 0);
 }
 
 /* Stores `next` unless host code has changed the value, and else updates `*old`. */
@@ -96,31 +69,13 @@ static bool swap_on_host(void *bytes, unsigned size, uint64_t *old, uint64_t nex
     return *old == expected;
 }
 
-/* The most common atomic. Returns whether memory changed. */
-static bool add_words(const gt_warp *warp, const gt_access *access) {
-    const uint32_t *operands = gt_warp_register(warp, access->op->b);
-    uint32_t spare[GT_LANES], changes = 0;
-    uint32_t *results =
-        access->op->d == GT_NO_REGISTER ? spare : gt_warp_register(warp, access->op->d);
-    char *host = access->host;
-    GT_EACH_ACTIVE (lane, access->lanes) {
-        uint32_t *word = (uint32_t *)(host + access->offsets[lane]), old = *word;
-        *word = old + operands[lane];
-        changes |= operands[lane];
-        results[lane] = old;
-    }
-    return changes;
-}
-
-/* `detail` is the operation, plus 256 times the type. Returns whether memory changed. */
+/* Returns whether memory changed. */
 static inline __attribute__((always_inline)) bool update(gt_warp *warp, const gt_access *access,
                                                          unsigned size) {
     const gt_op *op = access->op;
-    operation which = op->detail % 256;
+    gt_atomic_operation which = op->detail % 256;
     gt_ptx_type type = op->detail / 256;
     char class = gt_ptx_type_class(type);
-    if (size == 4 && which == ADD && class != 'f' && !access->region->is_host_memory)
-        return add_words(warp, access);
     uint64_t sign = class == 's' ? (uint64_t)1 << (8 * size - 1) : 0, changes = 0;
     bool is_on_host = access->region->is_host_memory;
     void *results = gt_warp_register(warp, op->d);
@@ -131,7 +86,8 @@ static inline __attribute__((always_inline)) bool update(gt_warp *warp, const gt
         do
             next = class == 'f'
                        ? update_real(which, type, access->region->kind != GT_REGION_SHARED, old, b)
-                       : update_integer(which, sign, old, b, gt_warp_lane(warp, op->c, size, lane));
+                       : gt_atomic_update_integer(which, sign, old, b,
+                                                  gt_warp_lane(warp, op->c, size, lane));
         while (is_on_host && !swap_on_host(bytes, size, &old, next));
         if (!is_on_host)
             memcpy(bytes, &next, size);
@@ -162,108 +118,13 @@ static bool add_words(gt_warp *warp, const gt_access *access) {
 
 static bool apply_access(gt_warp *warp, const gt_access *access) {
     const gt_op *op = access->op;
-    if ((op->detail == ADD + 256 * GT_U32 || op->detail == ADD + 256 * GT_S32) &&
+    if ((op->detail == GT_ATOMIC_ADD + 256 * GT_U32 ||
+         op->detail == GT_ATOMIC_ADD + 256 * GT_S32) &&
         !access->region->is_host_memory)
         return add_words(warp, access);
     return op->memop.size == 4   ? update(warp, access, 4)
            : op->memop.size == 8 ? update(warp, access, 8)
                                  : update(warp, access, 2);
-}
-
-/* Logged updates; see update_log.h */
-
-enum { ADD_WORDS = ADD + 256 * GT_U32, ADD_FLOATS = ADD + 256 * GT_F32 };
-
-/* Such an operation is associative too. */
-static bool commutes(uint32_t detail) {
-    operation which = detail % 256;
-    return gt_ptx_type_class(detail / 256) != 'f' && (which <= XOR || which == ADD || which >= MIN);
-}
-
-static char *address_of(const gt_logged_update *update) {
-    // NOLINTNEXTLINE(performance-no-int-to-ptr)
-    return (char *)(uintptr_t)(update->key & (((uint64_t)1 << GT_UPDATE_ADDRESS_BITS) - 1));
-}
-
-/* A sum of floats often has one address, and its additions cannot overlap. So it stays in a
- * register, and only a result that is not a normal number takes the long way. */
-static const gt_logged_update *apply_float_adds(const gt_logged_update *u,
-                                                const gt_logged_update *end) {
-    float *target = (float *)address_of(u), sum = gt_flushed(*target);
-    for (uint64_t key = u->key; u < end && u->key == key; u++) {
-        float next = sum + gt_flushed(gt_float_of((uint32_t)u->operand));
-        if (__builtin_expect(!isnormal(next), false))
-            next = gt_float_of(add_floats(gt_float_bits(sum), (uint32_t)u->operand, true));
-        sum = next;
-    }
-    *target = sum;
-    return u;
-}
-
-static inline __attribute__((always_inline)) void apply_one(const gt_logged_update *u,
-                                                            unsigned size) {
-    uint64_t value = 0;
-    memcpy(&value, address_of(u), size);
-    value = GT_ISA(updated_value)(u->key >> GT_UPDATE_ADDRESS_BITS, true, value, u->operand);
-    memcpy(address_of(u), &value, size);
-}
-
-static void apply_logged(const gt_logged_update *u, size_t count) {
-    for (const gt_logged_update *end = u + count; u < end;) {
-        uint32_t detail = u->key >> GT_UPDATE_ADDRESS_BITS;
-        if (detail == ADD_FLOATS) {
-            u = apply_float_adds(u, end);
-        } else if (detail == ADD_WORDS) {
-            *(uint32_t *)address_of(u) += (uint32_t)u->operand;
-            u++;
-        } else {
-            unsigned bits = gt_ptx_type_bits(detail / 256);
-            bits == 32 ? apply_one(u++, 4) : bits == 64 ? apply_one(u++, 8) : apply_one(u++, 2);
-        }
-    }
-}
-
-/* If the latest update of a lane's words is of the same integer kind, the two become one. */
-static inline __attribute__((always_inline)) bool
-log_updates(gt_warp *warp, const gt_access *access, uint32_t detail, unsigned size) {
-    const gt_op *op = access->op;
-    gt_update_log *log = gt_warp_grid(warp)->update_log;
-    operation which = detail % 256;
-    char class = gt_ptx_type_class(detail / 256);
-    bool combines = commutes(detail);
-    if (!gt_update_log_prepare(log, GT_LANES, apply_logged))
-        return gt_warp_fail(warp, op, access->lanes, GT_FAULT_MEMORY, "the log of atomics");
-    uint64_t sign = class == 's' ? (uint64_t)1 << (8 * size - 1) : 0;
-    uint64_t first_key = ((uint64_t)detail << GT_UPDATE_ADDRESS_BITS) + (uintptr_t)access->host;
-    gt_logged_update *updates = log->segment->updates;
-    size_t count = log->segment->count;
-    const void *operands = gt_warp_register(warp, op->b);
-    GT_EACH_ACTIVE (lane, access->lanes) {
-        uint64_t key = first_key + access->offsets[lane],
-                 b = size == 8 ? ((const uint64_t *)operands)[lane]
-                               : ((const uint32_t *)operands)[lane];
-        uint16_t *low = &log->recent[key / 4 % GT_RECENT_UPDATES];
-        uint16_t *high = &log->recent[(key / 4 + (size == 8)) % GT_RECENT_UPDATES];
-        if (combines && *low == *high && *low < count && updates[*low].key == key) {
-            uint64_t *operand = &updates[*low].operand;
-            *operand = which == ADD ? *operand + b : update_integer(which, sign, *operand, b, 0);
-        } else {
-            *low = *high = (uint16_t)count;
-            updates[count++] = (gt_logged_update){key, b};
-        }
-    }
-    log->segment->count = count;
-    if (op->d != GT_NO_REGISTER)
-        gt_warp_broadcast(warp, op, 0, access->lanes);
-    return true;
-}
-
-static bool log_access(gt_warp *warp, const gt_access *access) {
-    uint32_t detail = access->op->detail, size = access->op->memop.size;
-    return detail == ADD_WORDS ? log_updates(warp, access, ADD_WORDS, 4)
-           : size == 4         ? log_updates(warp, access, detail, 4)
-           : size == 8         ? log_updates(warp, access, detail, 8)
-                               : log_updates(warp, access, detail, 2);
 }
 
 /* A compare-and-swap may use an array's last, partial word, but not change the bytes past the end.
@@ -277,8 +138,20 @@ static void check_partial_word(gt_warp *warp, const gt_access *access) {
         gt_warp_reject(warp, op, access->lanes);
 }
 
+/* False after a fault. */
+static bool apply_or_log(gt_warp *warp, const gt_access *access, bool *has_changed) {
+    const gt_grid *grid = gt_warp_grid(warp);
+    gt_memop memop = access->op->memop;
+    bool may_log = !access->owner && gt_grid_may_log(grid, memop);
+    *has_changed |= may_log && GT_ISA(may_change)(warp, access);
+    if (may_log && grid->update_log)
+        return GT_ISA(log_access)(warp, access);
+    *has_changed |= apply_access(warp, access) && !may_log;
+    return true;
+}
+
 /* The scheduler treats an atomic that changes nothing, such as a failed attempt to lock, as a
- * poll. One that may be logged never counts as that, so that the schedule is the same if it is. */
+ * poll. */
 bool GT_ISA(update)(gt_warp *warp, const gt_op *op, gt_mask active) {
     uint64_t address = gt_resolve_address(warp, op, gt_first_lane(active));
     uint64_t operand = gt_warp_lane(warp, op->b, op->memop.size, gt_first_lane(active));
@@ -290,14 +163,9 @@ bool GT_ISA(update)(gt_warp *warp, const gt_op *op, gt_mask active) {
             gt_addressing_resolve(warp, op, is_lane_by_lane ? rest & -rest : rest, &access);
         if (is_valid && is_lane_by_lane)
             check_partial_word(warp, &access);
-        bool may_log = is_valid && !access.owner && gt_grid_may_log(gt_warp_grid(warp), op->memop);
-        has_changed |= may_log;
-        if (may_log && gt_warp_grid(warp)->update_log) {
-            if (!log_access(warp, &access))
-                return false;
-        } else if (is_valid)
-            has_changed |= apply_access(warp, &access);
-        else if (!(access.lanes = gt_addressing_reject(warp, op, rest)))
+        if (!is_valid && !(access.lanes = gt_addressing_reject(warp, op, rest)))
+            return false;
+        if (is_valid && !apply_or_log(warp, &access, &has_changed))
             return false;
     }
     if (has_changed)
@@ -337,25 +205,26 @@ static bool update_halves(gt_warp *warp, const gt_op *high, gt_mask active) {
     return true;
 }
 
-static bool is_known(operation which, gt_ptx_type type) {
+static bool is_known(gt_atomic_operation which, gt_ptx_type type) {
     unsigned bits = gt_ptx_type_bits(type);
     if (gt_is_half(type))
-        return which == ADD || which >= MIN;
+        return which == GT_ATOMIC_ADD || which >= GT_ATOMIC_MIN;
     if (gt_is_float(type))
-        return which == ADD && (type == GT_F32 || type == GT_F64);
+        return which == GT_ATOMIC_ADD && (type == GT_F32 || type == GT_F64);
     return bits >= 16 && bits <= 64;
 }
 
 gt_op GT_ISA(update_op)(gt_decoder *d, gt_ptx_type type) {
     gt_op op =
         GT_EFFECT(GT_ISA(update), .memop = gt_addressing_memop(d, GT_UPDATE, GT_ORDER_RELAXED));
-    operation which = gt_decode_one_of(d, OPERATIONS);
+    gt_atomic_operation which = gt_decode_one_of(d, GT_ATOMIC_NAMES);
     gt_decode_require(d, is_known(which, type));
     op.detail = which + 256 * type;
-    static const gt_update updates[MAX + 1] = {[AND] = GT_UPDATE_AND,
-                                               [OR] = GT_UPDATE_OR,
-                                               [EXCHANGE] = GT_UPDATE_EXCHANGE,
-                                               [CAS] = GT_UPDATE_COMPARE_AND_SWAP};
+    static const gt_update updates[GT_ATOMIC_MAX + 1] = {[GT_ATOMIC_AND] = GT_UPDATE_AND,
+                                                         [GT_ATOMIC_OR] = GT_UPDATE_OR,
+                                                         [GT_ATOMIC_EXCHANGE] = GT_UPDATE_EXCHANGE,
+                                                         [GT_ATOMIC_CAS] =
+                                                             GT_UPDATE_COMPARE_AND_SWAP};
     op.memop.update = updates[which];
     op.width = gt_width_of(type);
     return op;
@@ -378,34 +247,6 @@ static void decode_halves(gt_decoder *d, gt_op op) {
     gt_decode_write_item(d, 0, 1, GT_B64, high);
 }
 
-/* Whether no other instruction, and no other operand, names a register of the result. */
-static bool is_result_unused(gt_decoder *d) {
-    const gt_ptx_operands *operands = &d->instruction->operands;
-    if (!gt_register_uses_list(d))
-        return false;
-    GT_EACH_REGISTER(result, operands->items) {
-        const gt_register_use *use = &d->function->register_uses[result->number];
-        if (use->first != use->horizon)
-            return false;
-        for (size_t i = 1; i < operands->count; i++)
-            GT_EACH_REGISTER(source, &operands->items[i])
-        if (source->number == result->number)
-            return false;
-    }
-    return true;
-}
-
-/* Notes whether an atomic could be logged, and whether its order would matter. That of printf never
- * is. */
-static void note_for_log(gt_decoder *d, const gt_op *op, bool has_result) {
-    gt_code *code = d->context->code;
-    if (op->memop.space > GT_SPACE_GLOBAL || strcmp(d->function->syntax->name, "vprintf") == 0)
-        return;
-    code->uses_atomic_results = code->uses_atomic_results || (has_result && !is_result_unused(d));
-    bool is_alike = !code->atomic_kind || code->atomic_kind == op->detail + 1;
-    code->atomic_kind = is_alike && commutes(op->detail) ? op->detail + 1 : GT_ORDERED_ATOMICS;
-}
-
 static void decode_atomic(gt_decoder *d, gt_ptx_type type, int has_result) {
     if (!has_result && gt_decode_has(d, "async")) {
         GT_ISA(decode_async_store)(d, type, true);
@@ -421,7 +262,7 @@ static void decode_atomic(gt_decoder *d, gt_ptx_type type, int has_result) {
         return;
     gt_decode_address(d, first, &op);
     gt_addressing_note(d, op.memop);
-    note_for_log(d, &op, has_result);
+    GT_ISA(note_for_log)(d, &op, has_result);
     d->context->code->has_compare_and_swap |= swaps;
     op.memop.size = (uint8_t)(gt_ptx_type_bits(type) / 8);
     op.memop.alignment = (uint8_t)(op.memop.size * length);
