@@ -1,6 +1,8 @@
 /* Chooses among NVRTC, nvcc and the host compiler for a build request, and tries them in turn. */
 #include "base/demangle.h"
 #include "builder/compiler.h"
+#include "builder/host_bodies.h"
+#include "builder/unit_cache.h"
 
 #include <string.h>
 
@@ -120,7 +122,40 @@ static gt_status compile_host_code_early(const gt_compilation *c, gt_build_resul
     return GT_FAIL(&result->error, GT_ERROR_UNSUPPORTED, "the host code is built on demand");
 }
 
+/* Whether a log's first error is in the name that is being looked up, or in its wrapper. */
+static bool is_probe_wrong(const gt_compilation *c, const char *log) {
+    return gt_diagnostics_starts_in(log, GT_PROBE_LABEL) ||
+           (c->request->probe.kind == GT_PROBE_FUNCTION &&
+            gt_diagnostics_starts_in(log, c->toolkit->support_folder));
+}
+
+static bool has_left_out_device_code(const gt_text *artifact) {
+    for (gt_part part = {0}; gt_artifact_next(artifact, &part);)
+        if ((part.kind == GT_PART_PTX || part.kind == GT_PART_DEBUG_PTX) &&
+            strstr(part.bytes, GT_LEFT_OUT))
+            return true;
+    return false;
+}
+
+/* Whether a build without the host functions' bodies has settled a probe. A module's builds must
+ * all have its variables, even one that only host code mentions. */
+static bool probe_without_host_code(const gt_compilation *c, gt_build_result *result) {
+    gt_build_request request = *c->request;
+    gt_snapshot snapshot = *c->snapshot;
+    if (!request.probe.kind || request.probe.has_state || c->links || gt_unit_cache_is_used(c) ||
+        !MENTIONS(c->snapshot, "<thrust/", "cub::Device") ||
+        !gt_host_bodies_leave_out(&snapshot, c->arena))
+        return false;
+    request.snapshot = &snapshot;
+    if (gt_attempts_make(&request, GT_BY_NVCC, false, result) == GT_OK)
+        return !has_left_out_device_code(&result->artifact);
+    gt_diagnostics_start_at_first_error(&result->log);
+    return is_probe_wrong(c, gt_text_string(&result->log));
+}
+
 static gt_status run_nvcc(const gt_compilation *c, gt_build_result *result) {
+    if (probe_without_host_code(c, result))
+        return result->error.status;
     return compile_host_code_early(c, result) == GT_OK
                ? GT_OK
                : gt_attempts_make(c->request, GT_BY_NVCC, false, result);
@@ -130,13 +165,12 @@ static gt_status run_nvrtc(const gt_compilation *c, gt_build_result *result) {
     return gt_attempts_make(c->request, GT_BY_NVRTC, false, result);
 }
 
-/* Whether NVRTC's first error is in the name that is being looked up, which nvcc would reject too.
- * The exception is a name that NVRTC's reduced <cub/cub.cuh>, in include/std, may leave out. */
+/* Whether nvcc would reject the probe as NVRTC has. It may not, for a name that NVRTC's reduced
+ * <cub/cub.cuh>, in include/std, leaves out. */
 static bool is_name_wrong(const gt_compilation *c, const char *log) {
-    if (gt_diagnostics_starts_in(log, GT_PROBE_LABEL))
-        return !c->toolkit->nvcc_path || !MENTIONS(c->snapshot, "<cub/cub.cuh>");
-    return c->request->probe.kind == GT_PROBE_FUNCTION &&
-           gt_diagnostics_starts_in(log, c->toolkit->support_folder);
+    bool may_be_left_out = gt_diagnostics_starts_in(log, GT_PROBE_LABEL) && c->toolkit->nvcc_path &&
+                           MENTIONS(c->snapshot, "<cub/cub.cuh>");
+    return is_probe_wrong(c, log) && !may_be_left_out;
 }
 
 /* NVRTC is faster, but it rejects all host code. So its errors are reported only if nvcc is missing

@@ -25,6 +25,7 @@ typedef struct {
     gt_pinned_use pinned;
     size_t unit;
     bool by_nvcc, is_linked, checks_optimised; /* how the build without a probe was made */
+    bool has_state; /* that build has a device variable that can change */
 } gt_probe;
 
 /* The last two serve the search for the files of a compilation database that a link needs. */

@@ -122,6 +122,7 @@ static PyObject *build(PyObject *Py_UNUSED(self), PyObject *arguments) {
     request.probe.pinned = pinned;
     request.probe.by_nvcc = built && built->by_nvcc;
     request.probe.checks_optimised = built && built->checks_optimised;
+    request.probe.has_state = built && built->signatures.has_state;
     request.probe.is_linked = built && built->is_linked;
     gt_build_failure failure = {.source = SIZE_MAX};
     gt_error error;

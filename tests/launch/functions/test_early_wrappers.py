@@ -1,12 +1,14 @@
 """The first build of a Thrust source wraps its constructors and functors. The same source without
 Thrust, where the compiler is asked about each name, says what they must give."""
 
+import re
+
 import numpy as np
 import pytest
 
 import gputest
 from gputest import Out, cmp
-from gputest._compile._compiled_module import CompiledModule
+from gputest._compile._compiled_module import CompiledModule, entries
 
 THRUST = "#include <thrust/version.h>\n"
 
@@ -76,7 +78,8 @@ def test_a_constructor_needs_no_build(early, late, builds, name, arguments):
 def test_a_functor_needs_no_build(early, late, builds, name, arguments):
     function = early.function(name)
     assert not builds
-    assert repr(function).replace(" ", "") == repr(late.function(name)).replace(" ", "")
+    shown = (re.sub(r" |\w*_GLOBAL__N\w*", "", repr(f)) for f in (function, late.function(name)))
+    assert len(set(shown)) == 1
     cmp(function(*arguments), late.function(name)(*arguments))
 
 
@@ -153,3 +156,35 @@ def test_a_wrapper_that_was_left_out_is_tried_again_once_it_is_edited(cpu, build
         source.write_text(f"{THRUST}__device__ int elsewhere(int);\n{functor}\nvoid f() {{}}")
         module = gputest.compile(source, options="--nvcc")
     assert (module.function("Edited::operator()")((), 1), builds) == (2, [])
+
+
+LATER = """
+#define callable __host__ __device__
+template <class T> __global__ void slow(T* x) { *x = 1; }
+namespace outer {
+constexpr int three() { return 3; }
+inline auto real() { return 1.5; }
+extern "C" {
+void launch(int* x, int n = 1) {
+  slow<<<1, n>>>(x);
+}
+}
+}
+callable int hidden(int x) { return x + 1; }
+constexpr int factor = outer::three();
+__device__ int direct(int x) { return x * factor + sizeof(outer::real()); }
+template <class T> __device__ T indirect(T x) { return hidden(x); }
+"""
+
+
+def test_a_further_build_leaves_out_only_host_code(backend):
+    def kernels_with(function):
+        ((_, wrapper),) = function._found.values()
+        return [entry.name for entry in entries(wrapper.entry.build)]
+
+    plain = LATER.replace("callable int", "__device__ int")
+    direct = gputest.compile(THRUST + plain, options="--nvcc").function("direct")
+    assert (direct(2), kernels_with(direct)) == (14, ["direct"])
+    indirect = gputest.compile(THRUST + LATER, options="--nvcc").function("indirect<int>")
+    assert indirect(2) == 3
+    assert "slow<int>" in kernels_with(indirect)
