@@ -71,11 +71,11 @@ static bool swap_on_host(void *bytes, unsigned size, uint64_t *old, uint64_t nex
 
 /* Returns whether memory changed. */
 static inline __attribute__((always_inline)) bool update(gt_warp *warp, const gt_access *access,
-                                                         unsigned size) {
+                                                         uint32_t detail, unsigned size) {
     const gt_op *op = access->op;
-    gt_atomic_operation which = op->detail % 256;
-    gt_ptx_type type = op->detail / 256;
-    char class = gt_ptx_type_class(type);
+    gt_atomic_operation which = detail % 256;
+    gt_ptx_type type = detail / 256;
+    char class = type == GT_F32 ? 'f' : gt_ptx_type_class(type);
     uint64_t sign = class == 's' ? (uint64_t)1 << (8 * size - 1) : 0, changes = 0;
     bool is_on_host = access->region->is_host_memory;
     void *results = gt_warp_register(warp, op->d);
@@ -118,13 +118,13 @@ static bool add_words(gt_warp *warp, const gt_access *access) {
 
 static bool apply_access(gt_warp *warp, const gt_access *access) {
     const gt_op *op = access->op;
-    if ((op->detail == GT_ATOMIC_ADD + 256 * GT_U32 ||
-         op->detail == GT_ATOMIC_ADD + 256 * GT_S32) &&
+    if ((op->detail == GT_ADD_WORDS || op->detail == GT_ATOMIC_ADD + 256 * GT_S32) &&
         !access->region->is_host_memory)
         return add_words(warp, access);
-    return op->memop.size == 4   ? update(warp, access, 4)
-           : op->memop.size == 8 ? update(warp, access, 8)
-                                 : update(warp, access, 2);
+    return op->detail == GT_ADD_FLOATS ? update(warp, access, GT_ADD_FLOATS, 4)
+           : op->memop.size == 4       ? update(warp, access, op->detail, 4)
+           : op->memop.size == 8       ? update(warp, access, op->detail, 8)
+                                       : update(warp, access, op->detail, 2);
 }
 
 /* A compare-and-swap may use an array's last, partial word, but not change the bytes past the end.

@@ -18,6 +18,8 @@ typedef enum {
     GT_ATOMIC_MAX
 } gt_atomic_operation;
 
+enum { GT_ADD_WORDS = GT_ATOMIC_ADD + 256 * GT_U32, GT_ADD_FLOATS = GT_ATOMIC_ADD + 256 * GT_F32 };
+
 /* The operands are zero-extended. `sign` is the type's sign bit, or 0. */
 static inline uint64_t gt_atomic_update_integer(gt_atomic_operation which, uint64_t sign,
                                                 uint64_t old, uint64_t b, uint64_t c) {

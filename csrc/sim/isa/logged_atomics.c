@@ -5,8 +5,6 @@
 #include "sim/isa/atomic.h"
 #include "sim/isa/float_helpers.h"
 
-enum { ADD_WORDS = GT_ATOMIC_ADD + 256 * GT_U32, ADD_FLOATS = GT_ATOMIC_ADD + 256 * GT_F32 };
-
 /* Such an operation is associative too. */
 static bool commutes(uint32_t detail) {
     gt_atomic_operation which = detail % 256;
@@ -27,8 +25,8 @@ static const gt_logged_update *apply_float_adds(const gt_logged_update *u,
     for (uint64_t key = u->key; u < end && u->key == key; u++) {
         float next = sum + gt_flushed(gt_float_of((uint32_t)u->operand));
         if (__builtin_expect(!isnormal(next), false))
-            next = gt_float_of(
-                (uint32_t)GT_ISA(updated_value)(ADD_FLOATS, true, gt_float_bits(sum), u->operand));
+            next = gt_float_of((uint32_t)GT_ISA(updated_value)(GT_ADD_FLOATS, true,
+                                                               gt_float_bits(sum), u->operand));
         sum = next;
     }
     *target = sum;
@@ -46,9 +44,9 @@ static inline __attribute__((always_inline)) void apply_one(const gt_logged_upda
 static void apply_logged(const gt_logged_update *u, size_t count) {
     for (const gt_logged_update *end = u + count; u < end;) {
         uint32_t detail = u->key >> GT_UPDATE_ADDRESS_BITS;
-        if (detail == ADD_FLOATS) {
+        if (detail == GT_ADD_FLOATS) {
             u = apply_float_adds(u, end);
-        } else if (detail == ADD_WORDS) {
+        } else if (detail == GT_ADD_WORDS) {
             *(uint32_t *)address_of(u) += (uint32_t)u->operand;
             u++;
         } else {
@@ -97,10 +95,10 @@ log_updates(gt_warp *warp, const gt_access *access, uint32_t detail, unsigned si
 
 bool GT_ISA(log_access)(gt_warp *warp, const gt_access *access) {
     uint32_t detail = access->op->detail, size = access->op->memop.size;
-    return detail == ADD_WORDS ? log_updates(warp, access, ADD_WORDS, 4)
-           : size == 4         ? log_updates(warp, access, detail, 4)
-           : size == 8         ? log_updates(warp, access, detail, 8)
-                               : log_updates(warp, access, detail, 2);
+    return detail == GT_ADD_WORDS ? log_updates(warp, access, GT_ADD_WORDS, 4)
+           : size == 4            ? log_updates(warp, access, detail, 4)
+           : size == 8            ? log_updates(warp, access, detail, 8)
+                                  : log_updates(warp, access, detail, 2);
 }
 
 bool GT_ISA(may_change)(const gt_warp *warp, const gt_access *access) {
