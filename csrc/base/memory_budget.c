@@ -1,5 +1,7 @@
 #include "base/memory_budget.h"
 
+#include "base/scratch.h"
+
 #include <malloc.h>
 #include <stdio.h>
 #include <time.h>
@@ -86,9 +88,11 @@ static int64_t now(void) {
     return (int64_t)time.tv_sec * 1000000000 + time.tv_nsec;
 }
 
-/* The allocator may be holding on to pages that were freed. */
+/* The allocators may be holding on to pages that were freed. */
 static bool renew(gt_memory_budget *budget, uint64_t size) {
     uint64_t left = read_available(budget);
+    if (left <= size && gt_scratch_trim())
+        left = read_available(budget);
 #ifdef __GLIBC__
     if (left <= size && malloc_trim(0))
         left = read_available(budget);

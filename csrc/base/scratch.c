@@ -89,3 +89,10 @@ void gt_scratch_free(gt_scratch *scratch) {
     }
     scratch->slab_count = scratch->left = 0;
 }
+
+bool gt_scratch_trim(void) {
+    bool had_any = false;
+    for (slab *freed; (freed = take_kept()); had_any = true)
+        munmap(freed, freed->size);
+    return had_any;
+}

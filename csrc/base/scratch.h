@@ -23,3 +23,6 @@ typedef struct {
  */
 void *gt_scratch_allocate(gt_scratch *scratch, size_t size);
 void gt_scratch_free(gt_scratch *scratch);
+
+/* Frees the slabs that the process keeps, and returns whether there were any. */
+bool gt_scratch_trim(void);

@@ -16,7 +16,7 @@ def budget_library(tmp_path_factory):
         Path(__file__).parents[2] / "csrc",
     )
     flags = ["-D_GNU_SOURCE", f"-I{core}", "-shared", "-fPIC"]
-    sources = [core / "base/memory_budget.c", core / "base/cgroup.c"]
+    sources = [core / f"base/{name}.c" for name in ("memory_budget", "cgroup", "scratch")]
     subprocess.run(["gcc", *flags, *sources, "-o", library], check=True)
     return ctypes.CDLL(str(library))
 

@@ -6,6 +6,7 @@
  *   starve   makes each of its allocations fail in turn, and prints how many there were
  *   sample   likewise, but only the first that each chain of calls makes in all the files */
 #include "allocator.h"
+#include "base/scratch.h"
 #include "schedule.h"
 #include "targets.h"
 
@@ -54,6 +55,7 @@ static outcome run(const char *input, size_t size, long doomed) {
     fuzz_allocator.doomed = 0;
     o.allocations = fuzz_allocator.made;
     FUZZ_REQUIRE(fclose(out) == 0);
+    gt_scratch_trim();
     FUZZ_REQUIRE(fuzz_allocator.held == held);
     return o;
 }
