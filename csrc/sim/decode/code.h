@@ -228,6 +228,10 @@ typedef struct {
     gt_compute *join[3]; /* so many bits of `a`, and `b` above them; by the result's width */
 } gt_byte_moves;
 
+typedef struct {
+    gt_compute *equal_words, *select[3]; /* by width */
+} gt_choice_steps;
+
 /* See isa/frame_access.c. Arrays are indexed by size. */
 typedef struct {
     gt_effect *loads[9], *stores[9], *poison, *copy;
@@ -246,6 +250,7 @@ typedef struct {
     void (*propagate_unset)(gt_warp *warp, const gt_op *op, gt_mask active, gt_mask unset);
     gt_compute *index[2]; /* GT_MEANS_INDEX, by whether `b` is signed */
     const gt_byte_moves *byte_moves;
+    const gt_choice_steps *choice_steps;
     const gt_frame_effects *frame;
     /* These add the steps for an operand "!p", and for one in a register that is too wide. */
     gt_value (*invert)(gt_decoder *d, gt_width width, gt_value value);

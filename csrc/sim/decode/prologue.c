@@ -27,7 +27,8 @@ static bool is_same_for_all(const gt_decoder *d, const value_state *states, gt_v
 }
 
 static bool can_hoist(const gt_decoder *d, const value_state *states, const gt_op *op) {
-    bool is_step = op->kind == GT_OP_COMPUTE && op->flow < GT_FLOW_QUOTIENT;
+    bool is_step =
+        op->kind == GT_OP_COMPUTE && op->flow < GT_FLOW_QUOTIENT && op->meaning != GT_MEANS_RESET;
     return (is_step || op->meaning == GT_MEANS_LAUNCH_INVARIANT) && states[op->d].writes == 1 &&
            !states[op->d].is_read && is_same_for_all(d, states, op->a) &&
            is_same_for_all(d, states, op->b) && is_same_for_all(d, states, op->c);

@@ -237,6 +237,11 @@ static inline uint64_t gt_warp_lane(const gt_warp *warp, gt_register r, unsigned
                      : ((const uint32_t *)lanes)[lane] & UINT32_MAX >> (32 - 8 * size);
 }
 
+/* The lanes whose condition would have them take a branch. */
+static inline gt_mask gt_warp_taken(const gt_warp *warp, const gt_op *branch) {
+    return *(const gt_mask *)gt_warp_register(warp, branch->a) ^ -branch->detail;
+}
+
 static inline void gt_warp_select(gt_warp *warp, gt_frame *frame) {
     warp->frame = frame;
     warp->bases[0] = frame->registers;

@@ -42,14 +42,6 @@ static bool transfer_control(gt_slice *slice, const gt_op *op, gt_mask lanes) {
     return true;
 }
 
-static inline const gt_op *branch(gt_warp *warp, const gt_op *op, gt_mask *lanes,
-                                  const gt_op **limit) {
-    gt_mask taken = (*(const gt_mask *)gt_warp_register(warp, op->a) ^ -op->detail) & *lanes;
-    if (taken == 0 || taken == *lanes)
-        return taken ? op->target : op + 1;
-    return gt_scheduler_diverge(warp, op, taken, lanes, limit);
-}
-
 static inline __attribute__((always_inline)) void run_step(const gt_warp *warp, const gt_op *op,
                                                            gt_mask lanes, bool has_all_lanes) {
     alignas(64) uint64_t scratch[GT_LANES];
@@ -75,6 +67,27 @@ run_plain_steps(const gt_warp *warp, const gt_op *op, gt_mask lanes, const gt_op
             run_step(warp, op, lanes, false);
         while (++op != end);
     return end;
+}
+
+/* Runs both arms of a divergent branch, if they have only plain steps, as those of `@p` do. Returns
+ * where they join, or NULL if the scheduler must run them. */
+static inline __attribute__((always_inline)) const gt_op *
+run_short_arms(gt_slice *slice, const gt_op *branch, gt_mask lanes, gt_mask taken,
+               const gt_op *limit, const gt_mask *masks) {
+    const gt_op *first = branch + 1, *end = first + first->plain_steps, *second = branch->target;
+    const gt_op *join = end + 1 == second && end->kind == GT_OP_JUMP ? end->target : second;
+    gt_frame *frame = slice->warp->frame;
+    if (second <= first || (join == second ? end < second : join < second) ||
+        join > second + second->plain_steps || (limit && limit < join) ||
+        (masks && !((end == first || gt_unset_spares_steps(frame, masks, first)) &&
+                    (join == second || gt_unset_spares_steps(frame, masks, second)))))
+        return NULL;
+    for (const gt_op *op = first; op < end && op < second; op++)
+        run_step(slice->warp, op, lanes & ~taken, false);
+    for (const gt_op *op = second; op < join; op++)
+        run_step(slice->warp, op, taken, false);
+    slice->instructions += (uint64_t)(join - first);
+    return join;
 }
 
 /* `masks` are register_shadow.h's, or NULL. Operations are counted a straight run at a time, so
@@ -110,7 +123,11 @@ static inline __attribute__((always_inline)) bool run(gt_slice *slice, const gt_
             break;
         } else if (op->kind == GT_OP_BRANCH || op->kind == GT_OP_JUMP) {
             const gt_op *from = op;
-            op = op->kind == GT_OP_JUMP ? op->target : branch(warp, op, &lanes, &limit);
+            gt_mask taken = op->kind == GT_OP_JUMP ? lanes : lanes & gt_warp_taken(warp, op);
+            if (taken == 0 || taken == lanes)
+                op = taken ? op->target : op + 1;
+            else if (has_marks || !(op = run_short_arms(slice, from, lanes, taken, limit, masks)))
+                op = gt_scheduler_diverge(warp, from, taken, &lanes, &limit);
             gt_scheduler_count(slice, from + 1, op);
             if (op <= from && !gt_scheduler_charge(slice)) {
                 state = gt_scheduler_preempt(slice);

@@ -108,10 +108,11 @@ static void decode_setp(gt_decoder *d, gt_ptx_type type, GT_UNUSED int variant) 
 SELECT(select32, uint32_t)
 SELECT(select64, uint64_t)
 
+const gt_choice_steps GT_ISA(choice_steps) = {equal32, {NULL, select32, select64}};
+
 static gt_value choose(gt_decoder *d, gt_width width, gt_value condition, gt_value a, gt_value b) {
-    static gt_compute *const computes[] = {[GT_WORDS] = select32, [GT_LONGS] = select64};
-    return gt_decode_step(
-        d, (gt_step){computes[width], width, a, b, condition, 0, GT_FLOW_MOVE, GT_MEANS_SELECT});
+    return gt_decode_step(d, (gt_step){GT_ISA(choice_steps).select[width], width, a, b, condition,
+                                       0, GT_FLOW_MOVE, GT_MEANS_SELECT});
 }
 
 /* set.relation{.logic}{.ftz}.dtype.stype d, a, b{, c}. True is 1.0 in a float, and else all ones.

@@ -17,6 +17,7 @@ GT_FAMILIES(GT_DECLARE_FAMILY)
 
 extern const gt_isa GT_ISA(table);
 extern const gt_byte_moves GT_ISA(byte_moves);
+extern const gt_choice_steps GT_ISA(choice_steps);
 extern const gt_frame_effects GT_ISA(frame_effects);
 
 /* runtime_calls.c. Decodes a call of the device runtime. False if it has no such function. */

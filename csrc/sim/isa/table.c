@@ -79,6 +79,7 @@ const gt_isa GT_ISA(table) = {
     .propagate_unset = GT_ISA(propagate_unset),
     .index = {add_unsigned_index, add_signed_index},
     .byte_moves = &GT_ISA(byte_moves),
+    .choice_steps = &GT_ISA(choice_steps),
     .frame = &GT_ISA(frame_effects),
     .invert = GT_ISA(invert),
     .low_word = GT_ISA(low_word),

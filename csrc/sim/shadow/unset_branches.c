@@ -262,17 +262,13 @@ static void merge(const trial *t, const open_branch *b, const cell *c, gt_mask t
     write_cell(t->warp, c, lanes, &merged);
 }
 
-static gt_mask find_taken(const gt_warp *warp, const gt_op *op) {
-    return *(const gt_mask *)gt_warp_register(warp, op->a) ^ -op->detail;
-}
-
 /* Returns the join, or NULL with the state as it was. */
 static const gt_op *run_both_arms(trial *t, const gt_op *op, gt_mask lanes) {
     if (!gt_unset_branch_has_join(op->original) || op->target <= op)
         return NULL;
     const gt_op *join = find_join(op);
     open_branch b = {t->innermost, op, t->warp->frame, .lanes = lanes};
-    gt_mask taken = find_taken(t->warp, op);
+    gt_mask taken = gt_warp_taken(t->warp, op);
     t->innermost = &b;
     bool has_joined = run(t, op + 1, join, lanes);
     for (size_t i = 0; has_joined && i < b.count; i++) {
@@ -300,7 +296,7 @@ static const gt_op *branch(trial *t, const gt_op *op, const gt_op *end, gt_mask 
         gt_unset_spoil_result(t->warp, op, unset, t->tag);
         unset = 0;
     }
-    gt_mask taken = find_taken(t->warp, op) & *lanes;
+    gt_mask taken = gt_warp_taken(t->warp, op) & *lanes;
     gt_mask alike = unset ? unset : taken ? taken : *lanes;
     if (alike != *lanes && !run(t, op, end, *lanes & ~alike))
         return NULL;

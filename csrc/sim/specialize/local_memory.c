@@ -8,8 +8,6 @@
 
 #include <sys/param.h>
 
-enum { MAX_CHOICES = 8 };
-
 static gt_local_object *object_at(const gt_specializer *s, uint32_t offset) {
     return &s->objects.items[s->object_at[offset]];
 }
@@ -155,34 +153,6 @@ bool gt_local_memory_locate(gt_specializer *s, const gt_op *op, uint32_t size, u
     return is_valid;
 }
 
-/* Finds where the load may be, as long as `*count` stays within the limit. */
-static bool locate_choices(gt_specializer *s, gt_op load, uint32_t *offsets, unsigned *count,
-                           unsigned depth) {
-    const gt_value_facts *pointer = gt_facts(s, load.a);
-    if (!pointer->is_choice)
-        return *count < MAX_CHOICES && s->objects.items[pointer->object].is_in_scope &&
-               gt_local_memory_locate(s, &load, load.memop.size, &offsets[(*count)++]);
-    for (const gt_value_link *link = pointer->inputs; link; link = link->next) {
-        load.a = link->value;
-        if (depth == MAX_CHOICES || !locate_choices(s, load, offsets, count, depth + 1))
-            return false;
-    }
-    return true;
-}
-
-bool gt_local_memory_prepare_load(gt_specializer *s, const gt_op *op) {
-    uint32_t offsets[MAX_CHOICES];
-    unsigned count = 0;
-    if (!locate_choices(s, *op, offsets, &count, 0))
-        return false;
-    for (unsigned i = 0; i < count; i++) {
-        object_at(s, offsets[i])->is_loaded = true;
-        object_at(s, offsets[i] + op->memop.size - 1)->is_loaded = true;
-        gt_local_memory_release(s, offsets[i], op->memop.size, false);
-    }
-    return true;
-}
-
 /* Values in memory */
 
 unsigned gt_local_memory_piece(const gt_specializer *s, const gt_local_byte *bytes,
@@ -227,6 +197,10 @@ static gt_value take_part(gt_specializer *s, gt_value whole, unsigned start, uns
     facts->part_size = (uint8_t)MIN(MAX(size, 4), (width == GT_LONGS ? 8 : 4) - start);
     gt_values_link(s, part, whole);
     return part;
+}
+
+gt_value gt_local_memory_low_word(gt_specializer *s, gt_value value) {
+    return take_part(s, value, 0, 4);
 }
 
 gt_value gt_local_memory_read(gt_specializer *s, uint32_t offset, unsigned size) {

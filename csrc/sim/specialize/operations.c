@@ -53,6 +53,52 @@ static bool is_plain_access(const gt_op *op) {
            op->flow != GT_FLOW_LIST && !op->memop.async && !op->memop.is_texture_fetch;
 }
 
+enum { MAX_CHOICES = 8 };
+
+typedef struct {
+    uint32_t offsets[MAX_CHOICES], low_words[MAX_CHOICES]; /* the second are the pointer's */
+    unsigned count, visits;
+} choices;
+
+/* False unless the load's pointer is one of a few that are valid. */
+static bool find_choices(gt_specializer *s, gt_op load, choices *found) {
+    const gt_value_facts *pointer = gt_facts(s, load.a);
+    if (!pointer->is_choice) {
+        if (found->count == MAX_CHOICES || !s->objects.items[pointer->object].is_in_scope)
+            return false;
+        found->low_words[found->count] = (uint32_t)pointer->bits;
+        return gt_local_memory_locate(s, &load, load.memop.size, &found->offsets[found->count++]);
+    }
+    for (const gt_value_link *link = pointer->inputs; link; link = link->next) {
+        load.a = link->value;
+        if (++found->visits > 4 * MAX_CHOICES || !find_choices(s, load, found))
+            return false;
+    }
+    return true;
+}
+
+/* A load through the reference that `min` returns, for example, selects one of the values. */
+static gt_value load_choice(gt_specializer *s, const gt_op *load, const choices *among) {
+    const gt_choice_steps *steps = s->isa->choice_steps;
+    gt_value address = gt_local_memory_low_word(s, load->a), result = 0;
+    for (unsigned i = 0; i < among->count; i++) {
+        gt_value value = gt_local_memory_load(s, among->offsets[i], load->memop.size);
+        gt_op test = {.compute = steps->equal_words,
+                      .width = GT_FLAGS,
+                      .a = address,
+                      .b = gt_values_constant(s, GT_WORDS, among->low_words[i])};
+        gt_op select = {.compute = steps->select[load->width],
+                        .width = load->width,
+                        .flow = GT_FLOW_MOVE,
+                        .a = value,
+                        .b = result ? result : value,
+                        .c = gt_values_reuse(s, test)};
+        result = i || among->count == 1 ? gt_values_reuse(s, select) : value;
+        gt_local_memory_escape(s, value);
+    }
+    return result;
+}
+
 /* False unless the operation is on a known place in local memory. */
 static bool evaluate_local(gt_specializer *s, const gt_op *op) {
     uint32_t offset, size = op->memop.size;
@@ -68,6 +114,12 @@ static bool evaluate_local(gt_specializer *s, const gt_op *op) {
         if (!size || !gt_local_memory_locate(s, op, size, &offset))
             return false;
         gt_local_memory_poison(s, offset, size);
+        return true;
+    }
+    choices among = {0};
+    if (is_plain_access(op) && op->memop.mode == GT_READ && gt_facts(s, op->a)->is_choice &&
+        gt_values_may_simplify(op) && find_choices(s, *op, &among)) {
+        write_register(s, s->op->d, load_choice(s, op, &among));
         return true;
     }
     if (!is_plain_access(op) || op->memop.mode == GT_UPDATE ||
@@ -146,13 +198,12 @@ static void evaluate_effect(gt_specializer *s, gt_op op) {
     if (op.memop.base == GT_BASE_FRAME)
         gt_specializer_abandon(s);
     bool is_load = is_plain_access(&op) && op.memop.mode == GT_READ;
-    bool is_followed = is_load && gt_local_memory_prepare_load(s, &op);
-    gt_local_memory_escape(s, is_followed ? 0 : op.a);
+    gt_local_memory_escape(s, op.a);
     gt_local_memory_escape(s, op.b);
     gt_local_memory_escape(s, op.c);
     if (op.flow == GT_FLOW_LIST)
         evaluate_list(s, &op);
-    if (!is_followed && may_reach_local_memory(s, &op))
+    if (may_reach_local_memory(s, &op))
         gt_local_memory_expose(s, op.memop.mode != GT_READ);
     if (is_plain_access(&op))
         fold_offset(s, &op);

@@ -63,7 +63,7 @@ typedef struct {
     uint32_t start, end, frame_start; /* in the thread's local memory */
     bool is_in_scope;
     bool has_escaped; /* an access through an unknown address may reach it */
-    bool is_loaded;   /* by a call that is not inlined, or through one of a few addresses */
+    bool is_loaded;   /* by a call that is not inlined */
 } gt_local_object;
 
 /* What a byte of local memory holds: 8 times a gt_value, plus the number of a byte of that. It is 0
@@ -209,14 +209,13 @@ void gt_local_memory_leave(gt_specializer *s);
 gt_value gt_local_memory_address(gt_specializer *s, uint32_t offset);
 /* False unless the access is sure to be valid, and in local memory. */
 bool gt_local_memory_locate(gt_specializer *s, const gt_op *op, uint32_t size, uint32_t *offset);
-/* For a load through one of a few known addresses, as of a reference that `min` returns. False if
- * it is not one. Otherwise those bytes stay in memory, and nothing escapes but what they hold. */
-bool gt_local_memory_prepare_load(gt_specializer *s, const gt_op *op);
 /* These two emit no access. A read gives 0 if a byte is not known, and leaves the bytes above
  * `size` undefined. */
 gt_value gt_local_memory_read(gt_specializer *s, uint32_t offset, unsigned size);
 void gt_local_memory_write(gt_specializer *s, uint32_t offset, unsigned size, gt_value value);
 gt_value gt_local_memory_load(gt_specializer *s, uint32_t offset, unsigned size);
+/* The low word of a value. */
+gt_value gt_local_memory_low_word(gt_specializer *s, gt_value value);
 void gt_local_memory_store(gt_specializer *s, uint32_t offset, unsigned size, gt_value value);
 void gt_local_memory_copy(gt_specializer *s, uint32_t to, uint32_t from, uint32_t size);
 void gt_local_memory_poison(gt_specializer *s, uint32_t offset, uint32_t size);

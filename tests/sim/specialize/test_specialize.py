@@ -105,6 +105,14 @@ __global__ void unset_discarded(int *out) {
     out[0] = out[0] ? chosen : scale(cells[0]);
 }
 
+__global__ void unset_in_one_round(int *out) {
+    float cells[2], last;
+    cells[1] = 8;
+    for (int i = out[0]; i < 2 + out[0]; i++)
+        last = scale(cells[i]);
+    out[0] = last;
+}
+
 __device__ int fresh(bool sets) { int cells[1]; if (sets) cells[0] = 1; return cells[0]; }
 __global__ void stale_frame(int *out) { out[0] = fresh(true) + fresh(false); }
 
@@ -183,6 +191,7 @@ def test_a_finding_keeps_its_line_and_callers(with_and_without_specializing, nam
     ("name", "expected"),
     [
         ("unset_discarded", 2),
+        ("unset_in_one_round", 2),
         ("into_a_loop", 80),
         ("large_frame", 7),
         ("with_alloca", 16),
