@@ -165,6 +165,7 @@ static void find_rivalry(const gt_warp *warp, const gt_op *op, gt_mask lanes, ui
 
 /* A warp's lanes keep one order, and only the first counts as polling, so that a spin shows. */
 bool gt_scheduler_run_atomic(gt_warp *warp, const gt_op *op, gt_mask lanes) {
+    enum { SEEN_WORDS = 8 };
     gt_schedule schedule = gt_warp_grid(warp)->schedule;
     uint64_t random =
         gt_random_below(&schedule.seed, UINT64_MAX) + warp->cta->rank * GT_LANES + warp->number;
@@ -174,11 +175,14 @@ bool gt_scheduler_run_atomic(gt_warp *warp, const gt_op *op, gt_mask lanes) {
     find_rivalry(warp, op, lanes, addresses);
     gt_warp_progress progress;
     for (gt_mask i = 0, rest = lanes, batch; rest; rest &= ~batch) {
-        gt_mask rivals = 0;
-        for (batch = 0; i < GT_LANES && !(rivals & rest & 1u << order[i]); i++) {
+        uint64_t seen[SEEN_WORDS] = {0}; /* the batch's addresses, hashed */
+        for (batch = 0; i < GT_LANES; i++) {
+            uint64_t *word = &seen[addresses[order[i]] / 256 % SEEN_WORDS];
+            uint64_t bit = (uint64_t)(rest >> order[i] & 1) << addresses[order[i]] / 4 % 64;
+            if (*word & bit)
+                break;
+            *word |= bit;
             batch |= rest & 1u << order[i];
-            if (rest >> order[i] & 1)
-                rivals |= warp->isa->lanes_equal_to(addresses, addresses[order[i]]);
         }
         if (!op->effect(warp, op, batch))
             return false;

@@ -15,21 +15,17 @@ static void store_operands(gt_warp *warp, const gt_op *op, gt_mask lanes) {
         warp->isa->byte_moves->part[GT_LONGS](half, value, value, value, 32 * i, lanes);
         blend(warp->sync_values[i], half, NULL, NULL, 0, lanes);
     }
-    blend(warp->member_masks, gt_warp_register(warp, op->c), NULL, NULL, 0, lanes);
-}
-
-static gt_mask find_common_mask(const gt_warp *warp, const gt_op *op, gt_mask lanes) {
-    gt_mask mask = warp->member_masks[gt_first_lane(lanes)];
-    bool is_same = op->c & 1 && lanes == warp->sync_lanes; /* a constant */
-    if (!is_same && warp->sync_lanes & ~warp->isa->lanes_equal_to(warp->member_masks, mask))
-        return 0;
-    return warp->sync_lanes & ~mask ? 0 : mask;
 }
 
 /* `sync_lanes` are all the lanes that take part, whose operands have been stored. */
-static void complete_sync(gt_warp *warp, const gt_op *op, gt_mask lanes, gt_mask sync_lanes) {
+static void set_members(gt_warp *warp, gt_mask sync_lanes) {
+    gt_mask mask = warp->member_masks[gt_first_lane(sync_lanes)];
     warp->sync_lanes = sync_lanes;
-    warp->sync_group = find_common_mask(warp, op, lanes);
+    warp->sync_group =
+        sync_lanes & ~(mask & warp->isa->lanes_equal_to(warp->member_masks, mask)) ? 0 : mask;
+}
+
+static void complete_sync(gt_warp *warp, const gt_op *op, gt_mask lanes) {
     if (op->effect)
         op->effect(warp, op, lanes);
     if (op->effect && GT_IS_OBSERVED(warp->observers, use_unset))
@@ -39,11 +35,20 @@ static void complete_sync(gt_warp *warp, const gt_op *op, gt_mask lanes, gt_mask
 
 bool gt_warp_sync_arrive(gt_warp *warp, const gt_op *op, gt_mask lanes) {
     store_operands(warp, op, lanes);
+    const gt_mask *masks = gt_warp_register(warp, op->c);
+    /* Usually the whole warp names itself with a constant, as it did the last time. */
+    if (op->c & 1 && (lanes & *masks & warp->sync_lanes & warp->sync_group) == GT_ALL_LANES) {
+        complete_sync(warp, op, lanes);
+        return true;
+    }
+    warp->isa->blend[GT_WORDS](warp->member_masks, masks, NULL, NULL, 0, lanes);
+    warp->sync_group = 0;
     gt_mask awaited = 0;
     GT_EACH_ACTIVE (lane, lanes == warp->live ? 0 : lanes)
         awaited |= warp->member_masks[lane];
     if ((awaited & warp->live & ~lanes) == 0) {
-        complete_sync(warp, op, lanes, lanes);
+        set_members(warp, lanes);
+        complete_sync(warp, op, lanes);
         return true;
     }
     gt_warp_add_group(warp, (gt_lane_group){warp->frame, op, lanes, GT_LANE_GROUP_AT_WARP_SYNC, 0});
@@ -80,7 +85,8 @@ void gt_warp_sync_release(gt_warp *warp) {
         if (!(released.lanes &= complete))
             continue;
         gt_warp_select(warp, released.frame);
-        complete_sync(warp, released.op++, released.lanes, complete);
+        set_members(warp, complete);
+        complete_sync(warp, released.op++, released.lanes);
         released.state = GT_LANE_GROUP_READY;
         if ((lane_group->lanes &= ~complete))
             gt_warp_add_group(warp, released);

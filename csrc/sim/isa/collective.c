@@ -111,6 +111,13 @@ static bool combine(gt_warp *warp, const gt_op *op, gt_mask active) {
     return true;
 }
 
+static bool ballot(gt_warp *warp, const gt_op *op, gt_mask active) {
+    if (!warp->sync_group)
+        return combine(warp, op, active);
+    gt_warp_broadcast(warp, op, warp->sync_votes & warp->sync_lanes, active);
+    return true;
+}
+
 /* The mask is the last operand. */
 static gt_value warp_sync(gt_decoder *d, unsigned kind, unsigned mode, gt_value operand,
                           gt_value extra) {
@@ -129,7 +136,7 @@ static gt_value warp_sync(gt_decoder *d, unsigned kind, unsigned mode, gt_value 
         gt_decode_emit(d, op);
         return 0;
     }
-    op.effect = kind == SHUFFLE ? shuffle : combine;
+    op.effect = kind == SHUFFLE ? shuffle : kind == VOTE && mode == BALLOT ? ballot : combine;
     op.flow = kind == VOTE ? votes[mode] : op.flow;
     return gt_decode_produce(d, op);
 }
