@@ -101,8 +101,10 @@ static uint32_t max_depth(const gt_warp *warp) {
 }
 
 /* Makes a frame and a lane group at the function's start. The caller's frame stays selected. */
-static gt_frame *push(gt_warp *warp, const gt_function *function, const gt_op *call, gt_mask lanes,
-                      uint32_t extra_bytes) {
+static inline __attribute__((always_inline)) gt_frame *push(gt_warp *warp,
+                                                            const gt_function *function,
+                                                            const gt_op *call, gt_mask lanes,
+                                                            uint32_t extra_bytes) {
     gt_frame *caller = call ? warp->frame : NULL;
     uint32_t bottom = caller ? gt_frame_local_end(caller, call->inlined_at) : 0;
     uint32_t depth = caller ? caller->depth : 0;
@@ -117,7 +119,9 @@ static gt_frame *push(gt_warp *warp, const gt_function *function, const gt_op *c
         return NULL;
     }
     uint32_t unpoisoned = function->specialized_stack_bytes;
-    if (!grow_local(warp, blamed, lanes, MAX(bottom, unpoisoned), MAX(end, unpoisoned)))
+    bool needs_rows = end > MAX(bottom, unpoisoned) || MAX(end, unpoisoned) > warp->local_capacity;
+    if (needs_rows &&
+        !grow_local(warp, blamed, lanes, MAX(bottom, unpoisoned), MAX(end, unpoisoned)))
         return NULL;
     gt_frame *frame = take_frame(warp, function);
     if (!frame) {

@@ -1,15 +1,19 @@
 #include "sim/shadow/memory_shadow.h"
 
+#include "base/parallel.h"
+
 #include <stdlib.h>
 #include <string.h>
 
 bool gt_shadow_make(gt_address_space *memory, gt_region *region, bool is_unset) {
     gt_shadow_drop(region);
     if (!gt_memory_budget_take(&memory->budget, region->size) ||
-        !(region->unset = calloc(region->size + GT_SLACK, 1)))
+        !(region->unset =
+              is_unset ? malloc(region->size + GT_SLACK) : calloc(region->size + GT_SLACK, 1)))
         return false;
     if (is_unset)
-        memset(region->unset, 0xff, region->size);
+        gt_parallel_fill(region->unset, region->size, UINT32_MAX);
+    memset(region->unset + region->size, 0, GT_SLACK);
     region->link_to_shadowed = &memory->shadowed;
     if ((region->next_shadowed = memory->shadowed))
         region->next_shadowed->link_to_shadowed = &region->next_shadowed;

@@ -291,6 +291,33 @@ static gt_value emit_step(gt_specializer *s, gt_op op, bool may_simplify) {
     return result;
 }
 
+/* Takes a constant term out of an address, and returns it. The term then ends up in an access's
+ * offset, and the rows of a tile can share one register. */
+static uint64_t take_constant_term(gt_specializer *s, gt_value *address) {
+    gt_value_facts facts = *gt_facts(s, *address);
+    if (facts.kind == GT_VALUE_SUM) {
+        *address = facts.base;
+        return facts.bits;
+    }
+    uint64_t shared = facts.bits % GT_SHARED_WINDOW, granule = shared >> GT_SHARED_GRANULE_BITS;
+    const gt_region *region = facts.kind == GT_VALUE_SHARED && granule < GT_SHARED_GRANULES
+                                  ? s->context->code->shared[granule]
+                                  : NULL;
+    if (!region)
+        return 0;
+    facts.bits -= shared - region->address;
+    *address = gt_values_known(s, facts);
+    return shared - region->address;
+}
+
+static gt_value emit_long_sum(gt_specializer *s, gt_op op) {
+    gt_op rest = op;
+    uint64_t term = take_constant_term(s, &rest.a) + take_constant_term(s, &rest.b);
+    op.a = emit_step(s, rest, true);
+    op.b = gt_values_constant(s, GT_LONGS, term);
+    return term ? emit_step(s, op, true) : op.a;
+}
+
 /* -G code turns a condition into 0 or 1, and tests that again. The condition itself, or 0. */
 static gt_value find_tested_condition(const gt_specializer *s, gt_op op) {
     const gt_value_facts *tested = gt_facts(s, op.a);
@@ -327,5 +354,10 @@ gt_value gt_values_compute(gt_specializer *s, gt_op op) {
     bool may_simplify = gt_values_may_simplify(s->op);
     gt_value same = may_simplify ? find_equal_source(s, &op) : 0;
     same = may_simplify && !same ? find_tested_condition(s, op) : same;
-    return same ? same : emit_step(s, op, may_simplify);
+    if (same)
+        return same;
+    bool is_long_sum = may_simplify && op.meaning == GT_MEANS_ADD && op.width == GT_LONGS &&
+                       gt_facts(s, op.a)->kind != GT_VALUE_CONSTANT &&
+                       gt_facts(s, op.b)->kind != GT_VALUE_CONSTANT;
+    return is_long_sum ? emit_long_sum(s, op) : emit_step(s, op, may_simplify);
 }
