@@ -31,12 +31,13 @@ static void add_bytes(gt_digest *digest, const gt_region *region, const char *by
     gt_hash_add(digest, item, sizeof item);
 }
 
-/* Each run starts with an empty console. */
+/* Each run starts with an empty console. Each launch maps an empty region, at a new address, for
+ * each of the call's host arrays. */
 static gt_memory_digest digest_of(const gt_address_space *memory, bool with_values) {
     gt_memory_digest digest = {0};
     for (size_t granule = 0; granule < GT_GRANULES; granule++) {
         const gt_region *region = memory->granules[granule];
-        if (!region || region->kind == GT_REGION_FREED || region->is_private ||
+        if (!region || !region->size || region->is_private ||
             region->address >> GT_GRANULE_BITS != granule)
             continue;
         if (region->unset)
