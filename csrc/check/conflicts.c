@@ -133,7 +133,10 @@ static bool grow(gt_conflicts *conflicts, gt_block_accesses *block) {
         return false;
     }
     free(block->index);
-    *block = (gt_block_accesses){lines, index, .capacity = (uint32_t)capacity};
+    block->index = index;
+    block->lines = lines;
+    block->capacity = (uint32_t)capacity;
+    block->count = 0;
     for (used_line *line = lines; block->count < count; line++) {
         probe(block, line->use, line->number, &line->slot);
         index[line->slot] = block->count++;

@@ -16,6 +16,7 @@ enum {
 
 /* What the runners share. Several runners always start blocks in ascending order, where a block's
  * position is its rank. */
+// NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): `unclaimed` has its own cache lines
 typedef struct {
     const gt_grid *grid;
     unsigned runners;

@@ -75,7 +75,7 @@ static inline __attribute__((always_inline)) bool update(gt_warp *warp, const gt
     const gt_op *op = access->op;
     gt_atomic_operation which = detail % 256;
     gt_ptx_type type = detail / 256;
-    char class = type == GT_F32 ? 'f' : gt_ptx_type_class(type);
+    int class = type == GT_F32 ? 'f' : gt_ptx_type_class(type);
     uint64_t sign = class == 's' ? (uint64_t)1 << (8 * size - 1) : 0, changes = 0;
     bool is_on_host = access->region->is_host_memory;
     void *results = gt_warp_register(warp, op->d);
