@@ -91,7 +91,9 @@ static uint64_t read_fixed(cursor *c, size_t size) {
     return value;
 }
 
-static uint64_t read_leb128(cursor *c, bool is_signed) {
+static inline uint64_t read_leb128(cursor *c, bool is_signed) {
+    if (!is_signed && c->position < c->size && !(c->bytes[c->position] & 0x80))
+        return (uint64_t)c->bytes[c->position++];
     uint64_t value = 0, byte;
     size_t shift = 0;
     do {

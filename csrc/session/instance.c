@@ -7,13 +7,14 @@
 
 enum {
     MOST_SHARED_INSTANCES = 256,
+    PIECE_BYTES = 512 << 10, /* of an image. A request costs less than new pages of the window */
     MOST_BESIDE_BYTES = 64 << 20, /* of PTX; more is not checked, as it takes long to read */
 };
 
 static gt_status send(gt_session *session, const char *bytes, size_t total, gt_request load,
                       gt_error *error) {
     for (size_t sent = 0, size; sent < total; sent += size) {
-        size = MIN(total - sent, GT_WINDOW_SIZE);
+        size = MIN(total - sent, PIECE_BYTES);
         memcpy(session->client.channel->shared.window, bytes + sent, size);
         GT_TRY(gt_session_request(session, (gt_request){.kind = GT_REQUEST_APPEND, .size = size},
                                   error));

@@ -1,5 +1,6 @@
 #include "compile/reflect/signatures.h"
 
+#include "base/parallel.h"
 #include "compile/reflect/callables.h"
 #include "compile/reflect/elf.h"
 #include "compile/reflect/host_variables.h"
@@ -12,14 +13,25 @@
 #include "ptx/symbol_table.h"
 #include "wrappers/host_services.h"
 
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
+
+/* The compilers' output is read in these parts, at the same time if there is much of it. */
+enum { DEVICE_ENTRIES, HOST_ENTRIES, SYMBOLS, PART_COUNT };
 
 typedef struct {
     gt_signatures *signatures;
     gt_arena *arena;
     const gt_compiler_output *output;
-    gt_arena scratch; /* holds all below */
+    struct {
+        gt_arena arena;
+        gt_error error;
+    } parts[PART_COUNT];
+    atomic_uint next_part;
+    gt_arena scratch; /* with those arenas, it holds all below */
+    gt_dwarf host_entries;
     gt_ptx_symbol_table table;
     gt_table entries;    /* key_of a symbol -> gt_dwarf_entry */
     gt_table variables;  /* key_of a symbol -> its index in the signatures */
@@ -40,10 +52,11 @@ static void *look_up(reader *r, const gt_table *table, const gt_ptx_symbol *symb
 
 static gt_status index_entries(reader *r, size_t unit, gt_error *error) {
     const char *debug_ptx = r->output->debug_ptx.items[unit];
+    gt_arena *arena = &r->parts[DEVICE_ENTRIES].arena;
     gt_dwarf entries;
-    GT_TRY(gt_dwarf_read(&entries, &r->scratch, debug_ptx, error));
+    GT_TRY(gt_dwarf_read(&entries, arena, debug_ptx, error));
     if (r->output->callables.count && strstr(debug_ptx, GT_PROBE_NAME)) {
-        r->wrapped = gt_callables_functions(&entries, &r->scratch);
+        r->wrapped = gt_callables_functions(&entries, arena);
         r->wrapped_ptx = debug_ptx;
     }
     for (size_t i = 0; i < entries.count; i++) {
@@ -52,7 +65,7 @@ static gt_status index_entries(reader *r, size_t unit, gt_error *error) {
         if (!symbol && entry->tag == GT_DW_SUBPROGRAM)
             symbol = entry->name;
         if (symbol && !entry->is_declaration)
-            gt_table_put(&r->entries, &r->scratch, key_of(&r->scratch, unit, symbol), entry);
+            gt_table_put(&r->entries, arena, key_of(arena, unit, symbol), entry);
     }
     return GT_OK;
 }
@@ -296,11 +309,9 @@ static void read_probe(reader *r) {
 }
 
 /* Host code may launch any kernel, and copy to any variable. */
-static gt_status add_host_functions(reader *r, gt_error *error) {
+static void add_host_functions(reader *r) {
     const gt_compiler_output *output = r->output;
-    gt_ptx_sections sections = gt_elf_debug_sections(output->library, output->library_size);
-    gt_dwarf entries;
-    GT_TRY(gt_dwarf_read_sections(&entries, &r->scratch, &sections, error));
+    gt_dwarf entries = r->host_entries;
     gt_kernel common = {
         .role = GT_ROLE_HOST, .prints = r->signatures->prints, .follows_pointers = true};
     GT_EACH_ITEM (const gt_kernel, kernel, r->signatures->kernels)
@@ -329,18 +340,39 @@ static gt_status add_host_functions(reader *r, gt_error *error) {
     }
     gt_host_variables_read(r->signatures, output, &entries, r->arena, &r->scratch);
     gt_members_add_support(r->signatures, &common, r->arena);
-    return GT_OK;
+}
+
+static gt_status read_part(reader *r, unsigned part, gt_error *error) {
+    const gt_compiler_output *output = r->output;
+    gt_arena *arena = &r->parts[part].arena;
+    for (size_t i = 0; part == SYMBOLS && i < output->ptx.count; i++)
+        GT_TRY(gt_ptx_symbol_table_add(&r->table, arena, output->ptx.items[i], error));
+    for (size_t i = 0; part == DEVICE_ENTRIES && i < output->debug_ptx.count; i++)
+        GT_TRY(index_entries(r, i, error));
+    if (part == HOST_ENTRIES && output->library) {
+        gt_ptx_sections sections = gt_elf_debug_sections(output->library, output->library_size);
+        GT_TRY(gt_dwarf_read_sections(&r->host_entries, arena, &sections, error));
+    }
+    return arena->failed ? GT_FAIL_MEMORY(error) : GT_OK;
+}
+
+static void read_parts(void *context, unsigned thread) {
+    (void)thread;
+    reader *r = context;
+    for (unsigned part; (part = atomic_fetch_add(&r->next_part, 1)) < PART_COUNT;)
+        r->parts[part].error.status = read_part(r, part, &r->parts[part].error);
 }
 
 static gt_status read_all(reader *r, gt_error *error) {
-    const gt_strings *ptx = &r->output->ptx, *debug_ptx = &r->output->debug_ptx;
+    enum { SMALLEST_FOR_THREADS = 1 << 20 };
     GT_EACH_ITEM (const char *, label, r->output->labels)
         (void)GT_LIST_ADD(r->arena, r->signatures->labels, gt_arena_string(r->arena, *label));
     r->table.is_linked = r->output->is_linked;
-    for (size_t i = 0; i < ptx->count; i++)
-        GT_TRY(gt_ptx_symbol_table_add(&r->table, &r->scratch, ptx->items[i], error));
-    for (size_t i = 0; i < debug_ptx->count; i++)
-        GT_TRY(index_entries(r, i, error));
+    bool is_large = r->output->ptx.count && r->output->library_size > SMALLEST_FOR_THREADS;
+    gt_parallel_run(is_large ? MIN(PART_COUNT, gt_parallel_cores()) : 1, read_parts, r);
+    for (unsigned part = PART_COUNT; part--;)
+        if (r->parts[part].error.status != GT_OK)
+            return (*error = r->parts[part].error).status;
     for (size_t i = 0; i < r->table.symbols.count; i++) {
         const gt_ptx_symbol *symbol = r->table.symbols.items[i];
         if (symbol->is_defined && symbol->variable)
@@ -353,7 +385,7 @@ static gt_status read_all(reader *r, gt_error *error) {
             GT_TRY(add_kernel(r, symbol, error));
     }
     if (r->output->library)
-        GT_TRY(add_host_functions(r, error));
+        add_host_functions(r);
     read_probe(r);
     return r->scratch.failed || r->arena->failed ? GT_FAIL_MEMORY(error) : GT_OK;
 }
@@ -364,6 +396,8 @@ gt_status gt_signatures_read(gt_signatures *signatures, gt_arena *arena,
     reader r = {.signatures = signatures, .arena = arena, .output = output};
     gt_status status = read_all(&r, error);
     gt_arena_free(&r.scratch);
+    for (unsigned part = 0; part < PART_COUNT; part++)
+        gt_arena_free(&r.parts[part].arena);
     /* The compilers accepted this PTX, so a syntax error in it is our own failure. */
     return status == GT_ERROR_COMPILE ? (error->status = GT_ERROR_BACKEND) : status;
 }
