@@ -31,7 +31,8 @@ typedef struct {
     /* 0, or else all lanes take part, and each group of so many has consecutive elements. It is
      * then a power of two, and at least GT_SHORTEST_RUN. */
     unsigned run;
-    /* 0, or else a runner's accesses with this number have the same distances between lanes. */
+    /* 0, or else a runner's accesses with this number have the same distances between lanes. If
+     * `run` is GT_LANES, it is the size. */
     uint64_t shape;
     gt_region *region; /* NULL for local memory */
     uint64_t origin;   /* an offset in the region, or in the thread's local memory */

@@ -18,6 +18,7 @@ from tests.bench.workloads import BLOCK, SIZES, Workload
 
 # The most times the loop's time, without checks and with them.
 TARGETS = {"product": (2, 25), "ampere": (None, 10), "hopper": (None, 10)}
+MEAN_TARGET = 15
 
 
 def launcher(work, checks):
@@ -31,13 +32,22 @@ def launcher(work, checks):
     return call
 
 
+def beside_loop(work):
+    """Returns how many times as long it takes with checks."""
+    fast, checked, loop = race([launcher(work, False), launcher(work, True), work.loop])
+    targets = TARGETS.get(work.name, (None, None))
+    report.slower(f"{work.label}, checks=False", fast, "a scalar C loop", loop, targets[0])
+    report.slower("  all checks", checked, "a scalar C loop", loop, targets[1])
+    return checked.median / loop.median
+
+
 def beside_loops():
     works = [Workload.of(name, size) for name, (size, _) in SIZES.items()]
-    for work in works + [TensorProduct.of(name, 512) for name in LABELS]:
-        fast, checked, loop = race([launcher(work, False), launcher(work, True), work.loop])
-        targets = TARGETS.get(work.name, (None, None))
-        report.slower(f"{work.label}, checks=False", fast, "a scalar C loop", loop, targets[0])
-        report.slower("  all checks", checked, "a scalar C loop", loop, targets[1])
+    mean = statistics.geometric_mean([beside_loop(work) for work in works])
+    verdict = report.overhead(mean, MEAN_TARGET)
+    report.row("the six, all checks: geometric mean", "", "a scalar C loop", "", verdict)
+    for name in LABELS:
+        beside_loop(TensorProduct.of(name, 512))
 
 
 def under_oclgrind(work):

@@ -13,6 +13,7 @@ from tests.bench.workloads import BLOCK, SOURCES
 
 MIB = 1 << 20
 SIZES = 10**6, 10**7
+TARGET = 8  # the most for the checks, over the bytes touched
 
 # The arrays that each kernel touches, and their dtype. One that touches one works in place.
 KERNELS = {"add": (3, "f4"), "smooth": (2, "f4"), "bytes": (2, "i1"), "blur": (2, "i1")}
@@ -65,7 +66,9 @@ def main():
         report.row(f"add on {backend}, beyond arguments and result", *grown)
     print("the cpu backend's checks, over the bytes that the kernel touches:")
     for name in KERNELS:
-        report.row(f"  {name}", *(f"{figure('cpu', name, size):.1f} times" for size in SIZES))
+        ratios = [figure("cpu", name, size) for size in SIZES]
+        verdict = report.judged("", TARGET, max(ratios) <= TARGET).strip()
+        report.row(f"  {name}", *(f"{ratio:.1f} times" for ratio in ratios), verdict=verdict)
 
 
 if __name__ == "__main__":

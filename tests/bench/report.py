@@ -42,11 +42,13 @@ def faster(work, ours, peer, theirs, at_least=None):
     row(work, shown(ours), peer, shown(theirs), speed_up(theirs.median / ours.median, at_least))
 
 
-def slower(work, ours, peer, theirs, at_most=None):
-    ratio = ours.median / theirs.median
+def overhead(ratio, at_most=None):
     text = f"{number(ratio)} times its time"
-    verdict = judged(text, at_most, ratio <= at_most) if at_most else text
-    row(work, shown(ours), peer, shown(theirs), verdict)
+    return judged(text, at_most, ratio <= at_most) if at_most else text
+
+
+def slower(work, ours, peer, theirs, at_most=None):
+    row(work, shown(ours), peer, shown(theirs), overhead(ours.median / theirs.median, at_most))
 
 
 def skipped(work, peer, reason="it is not installed"):

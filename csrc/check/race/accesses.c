@@ -80,7 +80,7 @@ static gt_mask record_in_empty_cells(gt_shadow_cells cells, gt_lane_access curre
                                      uint64_t origin, const uint32_t *offsets, gt_mask lanes) {
     if (cells.pages || memop.size != 1u << cells.shift)
         return lanes;
-    if (!current.is_shared)
+    if (!current.is_shared && current.hb->grid->runner_observers)
         gt_pages_prefault(&cells.records[(origin + offsets[gt_last_lane(lanes)]) >> cells.shift]);
     for (; lanes; lanes &= lanes - 1) {
         uint64_t lane = gt_first_lane(lanes), cell = (origin + offsets[lane]) >> cells.shift;
@@ -271,7 +271,9 @@ static void check_lanes(gt_races *races, gt_hb_block *block, gt_race_history *h,
     if (memop.mode == GT_UPDATE && h->release_clocks && races->grid->code->is_third_party &&
         !gt_warp_site(warp, access->op, rest).depth)
         reading.order = GT_ORDER_ACQUIRE;
-    if (gt_races_is_simple(races, block, h, warp, access)) {
+    /* An empty cell of global memory has never been written, so it has no release clock. */
+    if ((!is_strong && (memop.mode == GT_READ || !current.is_shared)) ||
+        gt_races_is_simple(races, block, h, warp, access)) {
         gt_lane_access_set_thread(&current, 2 * op_site->number + (memop.mode != GT_READ),
                                   warp->number * GT_LANES, block->epoch);
         rest =

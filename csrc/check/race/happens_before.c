@@ -50,6 +50,7 @@ static void merge_set(gt_hb *hb, gt_clock_set *set, const gt_clock_set *other) {
 
 static gt_clock_set *thread_set(gt_hb_block *block, uint32_t thread) {
     block->nonempty[thread / GT_LANES] |= 1u << thread % GT_LANES;
+    block->alike_warps &= ~(1u << thread / GT_LANES);
     return &block->thread_sets[thread];
 }
 
@@ -224,6 +225,18 @@ static void warp_exchange(gt_hb_block *block, unsigned warp, gt_mask group) {
     block->has_warp_exchanges = true;
 }
 
+/* With `orders`, the lanes' accesses so far are added to what they share. */
+__attribute__((noinline)) static void share_sets(gt_hb_block *block, const gt_warp *warp,
+                                                 gt_mask group, bool is_whole, bool orders) {
+    gt_clock_set set = {0};
+    gather(block, warp->number, group, &set);
+    if (orders)
+        add_lanes(block, warp->number, group, block->epoch, &set.clocks[GT_CLOCK_ACQUIRED]);
+    gt_hb_import_lanes(block, warp->number, group & warp->live, &set);
+    gt_hb_drop_set(block->hb, &set);
+    block->alike_warps |= (gt_mask)is_whole << warp->number;
+}
+
 /* An operation with an effect is an exchange, and one without is __syncwarp(). */
 void gt_hb_warp_sync(gt_observer *observer, gt_warp *warp, const gt_op *op, gt_mask lanes) {
     gt_hb_block *block = warp->cta->observer_state[observer->slot];
@@ -233,16 +246,15 @@ void gt_hb_warp_sync(gt_observer *observer, gt_warp *warp, const gt_op *op, gt_m
     for (gt_mask group; lanes; lanes &= ~group) {
         unsigned leader = gt_first_lane(lanes);
         group = (warp->member_masks[leader] & (warp->sync_lanes | ~warp->live)) | 1u << leader;
-        gt_clock_set set = {0};
-        gather(block, warp->number, group, &set);
-        if ((group | absent) == GT_ALL_LANES)
+        bool is_whole = (group | absent) == GT_ALL_LANES;
+        if (is_whole)
             epochs[warp->number] = block->epoch;
-        else if (!op->effect)
-            add_lanes(block, warp->number, group, block->epoch, &set.clocks[GT_CLOCK_ACQUIRED]);
-        else
+        else if (op->effect)
             warp_exchange(block, warp->number, group);
-        gt_hb_import_lanes(block, warp->number, group & warp->live, &set);
-        gt_hb_drop_set(block->hb, &set);
+        bool differ =
+            block->nonempty[warp->number] & group && !(block->alike_warps >> warp->number & 1);
+        if (differ || !(is_whole || op->effect))
+            share_sets(block, warp, group, is_whole, !is_whole && !op->effect);
     }
     block->epoch++;
 }

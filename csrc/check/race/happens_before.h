@@ -72,8 +72,9 @@ typedef struct gt_hb_block {
     uint32_t epoch;
     uint32_t barrier_epoch;                 /* of the last barrier of the whole block */
     uint32_t warp_barrier_epochs[GT_LANES]; /* of each warp's last __syncwarp of all lanes */
-    gt_mask nonempty[GT_LANES];         /* for each warp, the lanes whose sets may not be empty */
-    gt_clock_set common;                /* adds to every thread's own set */
+    gt_mask nonempty[GT_LANES]; /* for each warp, the lanes whose sets may not be empty */
+    gt_mask alike_warps; /* those whose lanes have all shared their sets since one last changed */
+    gt_clock_set common; /* adds to every thread's own set */
     gt_clock_set barriers[GT_BARRIERS]; /* from the warps at a barrier with a thread count */
     gt_mask counted_barriers;           /* those of them that have been used */
     gt_clock_set *thread_sets;

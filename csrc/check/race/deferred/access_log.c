@@ -5,6 +5,10 @@
 
 enum { SMALLEST_PAGE = 1 << 10, LARGEST_PAGE = 1 << 16 };
 
+const uint32_t gt_log_row_of_words[GT_LANES] = {0,  4,  8,  12,  16,  20,  24,  28,  32,  36, 40,
+                                                44, 48, 52, 56,  60,  64,  68,  72,  76,  80, 84,
+                                                88, 92, 96, 100, 104, 108, 112, 116, 120, 124};
+
 bool gt_access_log_turn_page(gt_access_log *log, bool may_grow) {
     gt_log_page **link = log->last ? &log->last->next : &log->first;
     if (!*link) {

@@ -60,7 +60,7 @@ typedef struct {
         const uint32_t *offsets;
         uint64_t shape;                  /* see gt_access */
     } patterns[GT_LOG_PATTERNS], latest; /* the first by the number of the op site */
-    unsigned known_patterns;             /* a bit for each of those; 0 if the log is empty */
+    unsigned known_patterns;             /* a bit for each of those */
     gt_log_predictor *predictor;         /* may be NULL; the log frees it */
     uint64_t *repeats; /* the count of predicted entries with which the log ends, or NULL */
     size_t bytes;      /* of all its pages */
@@ -76,6 +76,10 @@ static inline void gt_access_log_clear(gt_access_log *log) {
     log->latest.shape = log->known_patterns = 0;
     if ((log->last = log->first))
         log->first->end = log->first->entries;
+}
+
+static inline bool gt_access_log_is_empty(const gt_access_log *log) {
+    return !log->first || log->first->end == log->first->entries;
 }
 
 static inline bool gt_access_log_has_room(const gt_access_log *log) {
@@ -107,6 +111,9 @@ static inline unsigned gt_logged_size(const gt_logged_access *entry, const gt_ac
     return sites->sites.items[gt_access_record_tag(entry->record) / 2].point.op->memop.size;
 }
 
+/* The pattern of each entry whose lanes all use consecutive words. */
+extern const uint32_t gt_log_row_of_words[GT_LANES];
+
 /* Finds the access's pattern among the recent ones, or else writes it at `room`. */
 const uint32_t *gt_access_log_find_pattern(gt_access_log *log, const gt_access *access,
                                            unsigned slot, uint32_t *room);
@@ -118,11 +125,14 @@ static inline gt_logged_access *gt_access_log_start(gt_access_log *log, const gt
     gt_logged_access *entry = (gt_logged_access *)log->last->end;
     unsigned slot = gt_access_record_tag(record) / 2 % GT_LOG_PATTERNS;
     uint64_t shape = access->shape;
-    entry->pattern =
-        shape && shape == log->latest.shape ? log->latest.offsets
-        : shape && log->known_patterns >> slot & 1 && shape == log->patterns[slot].shape
-            ? log->patterns[slot].offsets
-            : gt_access_log_find_pattern(log, access, slot, (uint32_t *)(entry + 1));
+    if (shape == sizeof(uint32_t))
+        entry->pattern = gt_log_row_of_words;
+    else if (shape && log->known_patterns >> slot & 1 && shape == log->patterns[slot].shape)
+        entry->pattern = log->patterns[slot].offsets;
+    else if (shape && shape == log->latest.shape)
+        entry->pattern = log->latest.offsets;
+    else
+        entry->pattern = gt_access_log_find_pattern(log, access, slot, (uint32_t *)(entry + 1));
     entry->record = record;
     entry->first = (uint32_t)access->origin + access->offsets[0];
     entry->lanes = access->lanes;

@@ -57,7 +57,7 @@ bool gt_deferral_end(gt_races *races, gt_race_history *h) {
     static gt_warp_exchange no_exchanges[MAX_THREADS];
     gt_deferral *d = &h->deferral;
     d->is_judging = true;
-    if (d->log.known_patterns) {
+    if (!gt_access_log_is_empty(&d->log)) {
         if (!gt_shadow_cells_fit(&h->cells, &races->overflow_lists, 1u << h->cells.shift))
             return false;
         gt_hb_block past = {&races->hb, .thread_sets = no_clocks, .warp_exchanges = no_exchanges};
@@ -97,7 +97,7 @@ __attribute__((noinline)) static bool turn_page(gt_races *races, gt_race_history
 /* The records of writes depend on the size of the cells, and so does the global filter. */
 __attribute__((noinline)) static bool narrow_cells(gt_races *races, gt_race_history *h,
                                                    unsigned size) {
-    if (h->deferral.log.known_patterns && (h->deferral.is_written || !h->expires))
+    if (!gt_access_log_is_empty(&h->deferral.log) && (h->deferral.is_written || !h->expires))
         return false;
     if (h->cells.records)
         return gt_shadow_cells_fit(&h->cells, &races->overflow_lists, size);
@@ -161,12 +161,15 @@ __attribute__((noinline)) static bool start_shared_filter(const gt_races *races,
     gt_shared_filter_restart(&d->shared);
     gt_log_reader reader = {.log = &d->log};
     for (const gt_logged_access *entry; (entry = gt_log_reader_next(&reader, &races->sites));)
-        gt_shared_filter_add(&d->shared,
-                             &(gt_filtered_access){entry, gt_logged_size(entry, &races->sites),
-                                                   .class = GT_CLASS_READ},
-                             thread_of(&races->hb, entry->record),
-                             gt_access_record_epoch(&races->hb, entry->record),
-                             (gt_passed_barriers){.block = d->barrier_epoch});
+        if (!gt_shared_filter_add(
+                &d->shared,
+                &(gt_filtered_access){entry, gt_logged_size(entry, &races->sites),
+                                      entry->pattern == gt_log_row_of_words ? GT_LANES : 0,
+                                      .class = GT_CLASS_READ},
+                thread_of(&races->hb, entry->record),
+                gt_access_record_epoch(&races->hb, entry->record),
+                &(gt_passed_barriers){.block = d->barrier_epoch}))
+            return false;
     return d->is_filtered = true;
 }
 
@@ -187,7 +190,7 @@ static gt_filter_outcome filter_shared(gt_races *races, const gt_hb_block *block
     if (MAX(passed.warp, passed.exchange) > passed.block)
         add_barriers(entry, passed);
     gt_filter_outcome outcome =
-        gt_shared_filter_add(&d->shared, filtered, warp->number * GT_LANES, block->epoch, passed);
+        gt_shared_filter_add(&d->shared, filtered, warp->number * GT_LANES, block->epoch, &passed);
     if (!outcome && h->cells.shift < d->shared.shift)
         gt_shared_filter_divide(&d->shared, h->region->size, h->cells.shift);
     return outcome;

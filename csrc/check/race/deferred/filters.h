@@ -13,7 +13,8 @@ typedef enum { GT_CLASS_READ = 1, GT_CLASS_ATOMIC, GT_CLASS_EXCLUSIVE } gt_acces
 typedef enum {
     GT_FILTER_FAILED,
     GT_FILTER_PASSED,
-    GT_FILTER_REVISITED, /* passed, and some of its memory may have been written before */
+    GT_FILTER_REVISITED, /* passed, and some of its memory may have been written before; an atomic
+                            need not say so */
 } gt_filter_outcome;
 
 typedef struct {
@@ -41,14 +42,28 @@ static inline void gt_shared_filter_restart(gt_shared_filter *filter) {
 bool gt_shared_filter_divide(gt_shared_filter *filter, uint64_t region_size, unsigned shift);
 /* `thread` is that of lane 0. `epoch` is the access's. */
 gt_filter_outcome gt_shared_filter_add(gt_shared_filter *filter, const gt_filtered_access *access,
-                                       uint32_t thread, uint32_t epoch, gt_passed_barriers passed);
+                                       uint32_t thread, uint32_t epoch,
+                                       const gt_passed_barriers *passed);
+
+enum { GT_FOOTPRINT_WORDS = 16 };
 
 /* global_filter.c. This has three bits for each cell of the region. It passes an overlap with one
  * of the same thread's latest accesses. It cannot be restarted. */
 typedef struct {
     struct gt_used_cells *cells; /* NULL until needed */
     unsigned shift;              /* a cell has 2^shift bytes */
-    uint64_t used_cells;
+    uint64_t used_cells;         /* roughly: it counts groups of 64 */
+    /* The cells of the latest irregular access, from the lowest. Those in `twice` have several
+     * lanes. */
+    struct gt_footprint_of_lanes {
+        const uint32_t *pattern;
+        gt_mask lanes;
+        unsigned size;
+        bool is_known;   /* it is worked out only if the pattern comes again */
+        unsigned words;  /* 0 if the cells are too far apart */
+        uint32_t lowest; /* in the pattern */
+        uint64_t cells[GT_FOOTPRINT_WORDS], twice[GT_FOOTPRINT_WORDS];
+    } latest;
 } gt_global_filter;
 
 /* A warp's latest accesses that have passed a global filter. Start from a `count` of 0. */

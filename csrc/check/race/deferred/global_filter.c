@@ -65,19 +65,12 @@ __attribute__((noinline)) static void revisit(addition *a, used_cells *used, uin
     used->common |= seen | twice;
 }
 
-/* Without POPCNT, the compiler would call a function for this. */
-static inline unsigned count_bits(uint64_t bits) {
-    bits -= bits >> 1 & 0x5555555555555555;
-    bits = (bits & 0x3333333333333333) + (bits >> 2 & 0x3333333333333333);
-    return ((bits + (bits >> 4)) & 0x0f0f0f0f0f0f0f0f) * 0x0101010101010101 >> 56;
-}
-
 static inline void add_cells(addition *a, uint32_t index, uint64_t cells, uint64_t twice) {
     used_cells *used = &a->filter->cells[index];
-    uint64_t seen = (used->read | used->atomic) & cells;
-    if (seen | twice)
+    uint64_t any = used->read | used->atomic;
+    if ((any & cells) | twice)
         revisit(a, used, cells, twice);
-    a->filter->used_cells += count_bits(cells & ~seen);
+    a->filter->used_cells += any ? 0 : CELLS;
     used->read |= a->access->class & GT_CLASS_READ ? cells : 0;
     used->atomic |= a->access->class & GT_CLASS_ATOMIC ? cells : 0;
 }
@@ -96,7 +89,7 @@ static void add_runs(addition *a, unsigned run) {
 }
 
 /* An access is aligned to its size, so a lane's cells are in one word. */
-static void add_lanes(addition *a) {
+__attribute__((noinline)) static void add_lanes(addition *a) {
     const gt_logged_access *entry = a->access->entry;
     unsigned shift = a->filter->shift;
     uint64_t each = (1u << (a->access->size >> shift)) - 1, cells = 0, twice = 0;
@@ -114,12 +107,61 @@ static void add_lanes(addition *a) {
     add_cells(a, index, cells, twice);
 }
 
+__attribute__((noinline)) static void find_footprint(struct gt_footprint_of_lanes *known,
+                                                     unsigned shift) {
+    int32_t least = INT32_MAX, most = INT32_MIN;
+    GT_EACH_ACTIVE (lane, known->lanes) {
+        least = MIN(least, (int32_t)known->pattern[lane]);
+        most = MAX(most, (int32_t)known->pattern[lane]);
+    }
+    uint64_t each = (1u << (known->size >> shift)) - 1;
+    uint32_t words = (((uint32_t)most - (uint32_t)least) >> shift) / CELLS + 1;
+    known->is_known = true;
+    known->lowest = (uint32_t)least;
+    known->words = words <= GT_FOOTPRINT_WORDS ? words : 0;
+    for (unsigned i = 0; i < known->words; i++)
+        known->cells[i] = known->twice[i] = 0;
+    GT_EACH_ACTIVE (lane, known->words ? known->lanes : 0) {
+        uint32_t cell = (known->pattern[lane] - known->lowest) >> shift;
+        known->twice[cell / CELLS] |= known->cells[cell / CELLS] & each << cell % CELLS;
+        known->cells[cell / CELLS] |= each << cell % CELLS;
+    }
+}
+
+/* The lanes of a strided access or a broadcast usually lie as those of the one before did. False if
+ * these do not. */
+static bool add_footprint(addition *a) {
+    const gt_logged_access *entry = a->access->entry;
+    struct gt_footprint_of_lanes *known = &a->filter->latest;
+    if (known->pattern != entry->pattern || known->lanes != entry->lanes ||
+        known->size != a->access->size) {
+        known->pattern = entry->pattern;
+        known->lanes = entry->lanes;
+        known->size = a->access->size;
+        return known->is_known = false;
+    }
+    if (!known->is_known)
+        find_footprint(known, a->filter->shift);
+    uint32_t cell = (entry->first + known->lowest) >> a->filter->shift, up = cell % CELLS;
+    uint64_t cells = 0, twice = 0;
+    for (unsigned i = 0; i < known->words; i++) {
+        add_cells(a, cell / CELLS + i, cells | known->cells[i] << up,
+                  twice | known->twice[i] << up);
+        cells = known->cells[i] >> 1 >> (CELLS - 1 - up);
+        twice = known->twice[i] >> 1 >> (CELLS - 1 - up);
+    }
+    if (cells)
+        add_cells(a, cell / CELLS + known->words, cells, twice);
+    return known->words;
+}
+
 gt_filter_outcome gt_global_filter_add(gt_global_filter *filter, const gt_filtered_access *access,
                                        gt_own_accesses *own, bool may_repeat) {
     addition a = {filter, access, own, may_repeat ? UNKNOWN : DIFFERS, GT_FILTER_PASSED};
     if (access->run)
-        add_runs(&a, MIN(access->run, CELLS / (access->size >> filter->shift)));
-    else
+        add_runs(&a,
+                 MIN(access->run, (unsigned)CELLS << filter->shift >> __builtin_ctz(access->size)));
+    else if (!add_footprint(&a))
         add_lanes(&a);
     if (a.relation != REPEATS)
         own->latest[own->count++ % GT_OWN_ACCESSES] =

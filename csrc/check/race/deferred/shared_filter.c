@@ -55,12 +55,15 @@ static inline __attribute__((always_inline)) unsigned add_lane(uint64_t *tags, u
     unsigned classes = 0;
     for (unsigned i = 0; i < pieces; i++) {
         uint64_t old = tags[i];
-        bool has_expired = old < e->barrier;
-        if (!has_expired && !((old ^ own) & THREAD) && old >= e->exchange)
+        if (old < e->barrier) {
+            tags[i] = own;
+            continue;
+        }
+        classes |= old & ALL_CLASSES;
+        if (__builtin_expect(!((old ^ own) & THREAD) && old >= e->exchange, true))
             tags[i] = own | (old & CLASSES);
-        else if (!(tags[i] = has_expired ? own : merge(old, own, e)))
+        else if (!(tags[i] = merge(old, own, e)))
             return FAILED;
-        classes |= has_expired ? 0 : old & ALL_CLASSES;
     }
     return classes;
 }
@@ -94,10 +97,39 @@ static inline __attribute__((always_inline)) unsigned add_lanes(const gt_shared_
     uint64_t *tags = filter->tags;
     const uint32_t *pattern = entry->pattern;
     uint32_t first = entry->first, shift = filter->shift, classes = 0;
+    if (entry->lanes == GT_ALL_LANES) {
+#pragma GCC unroll 2
+        for (unsigned lane = 0; lane < GT_LANES; lane++, own += 1 << LANE_SHIFT)
+            classes |= add_lane(&tags[(first + pattern[lane]) >> shift], pieces, own, e);
+        return classes;
+    }
     GT_EACH_ACTIVE (lane, entry->lanes)
         classes |= add_lane(&tags[(first + pattern[lane]) >> shift], pieces,
                             own + (lane << LANE_SHIFT), e);
     return classes;
+}
+
+/* Which case of `merge` applies to scattered atomics cannot be predicted, so this has no branch for
+ * the usual ones. It takes any unordered access for another thread's. */
+__attribute__((noinline)) static unsigned add_atomics(const gt_shared_filter *filter,
+                                                      const gt_logged_access *entry,
+                                                      uint64_t first_tag, events e) {
+    uint64_t *tags = filter->tags,
+             rivals = e.has_clocks ? CLASSES : GT_CLASS_READ * (1 + (1 << RECENT_SHIFT));
+    const uint32_t *pattern = entry->pattern;
+    uint32_t first = entry->first, shift = filter->shift;
+    GT_EACH_ACTIVE (lane, entry->lanes) {
+        uint64_t *tag = &tags[(first + pattern[lane]) >> shift],
+                 own = first_tag + (lane << LANE_SHIFT);
+        uint64_t old = *tag < e.barrier ? own & WARP : *tag;
+        uint64_t added = (-(uint64_t)(((old ^ own) & WARP) != 0) & (SEVERAL_WARPS | CLASSES)) |
+                         (-(uint64_t)(old >= e.warp_barrier) & (SEVERAL_LANES | RECENT_CLASSES));
+        if (__builtin_expect(!(old & added & rivals), true))
+            *tag = own | (old & ALL_CLASSES) | (added & ~(uint64_t)CLASSES);
+        else if (!(*tag = merge(old, own, &e)))
+            return FAILED;
+    }
+    return 0;
 }
 
 /* The least time that is after the epoch. */
@@ -106,18 +138,22 @@ static uint64_t time_after(const gt_shared_filter *filter, uint32_t epoch, uint3
 }
 
 gt_filter_outcome gt_shared_filter_add(gt_shared_filter *filter, const gt_filtered_access *access,
-                                       uint32_t thread, uint32_t epoch, gt_passed_barriers passed) {
+                                       uint32_t thread, uint32_t epoch,
+                                       const gt_passed_barriers *passed) {
     events e = {filter->start_time << TIME_SHIFT,
-                time_after(filter, passed.warp, passed.block) << TIME_SHIFT,
-                time_after(filter, MAX(passed.exchange, passed.warp), passed.block) << TIME_SHIFT,
+                time_after(filter, passed->warp, passed->block) << TIME_SHIFT,
+                time_after(filter, MAX(passed->exchange, passed->warp), passed->block)
+                    << TIME_SHIFT,
                 access->has_clocks};
-    filter->latest_time = time_after(filter, epoch - 1, passed.block);
+    filter->latest_time = time_after(filter, epoch - 1, passed->block);
     uint64_t tag = filter->latest_time << TIME_SHIFT | thread << LANE_SHIFT |
                    access->class << RECENT_SHIFT | access->class;
     unsigned pieces = access->size >> filter->shift;
     const gt_logged_access *entry = access->entry;
     unsigned classes = access->run == GT_LANES && pieces == 1
                            ? add_run(&filter->tags[entry->first >> filter->shift], tag, &e)
+                       : pieces <= 1 && access->class == GT_CLASS_ATOMIC
+                           ? add_atomics(filter, entry, tag, e)
                        : pieces <= 1 ? add_lanes(filter, entry, 1, tag, &e)
                        : pieces == 2 ? add_lanes(filter, entry, 2, tag, &e)
                                      : add_lanes(filter, entry, pieces, tag, &e);
