@@ -14,6 +14,8 @@ enum {
     LINES_PER_POLL = 16, /* how much of a block's table a poll pays for looking at */
 };
 
+static const uint64_t VARIED = UINT64_MAX;
+
 /* What has been published. A block that both reads and writes a byte publishes only the write. */
 typedef struct {
     _Atomic uint64_t read, written;
@@ -26,6 +28,10 @@ typedef struct gt_region_use {
     gt_region *region;
     struct gt_region_use *next;
     _Atomic usage usage;
+    /* The size and the value of the stores, while there have been only like ones; or 0, or VARIED.
+     */
+    _Atomic uint64_t store;
+    atomic_bool has_common_store;   /* to a byte, by several blocks */
     _Atomic(shared_line *) pages[]; /* made on demand */
 } region_use;
 
@@ -105,6 +111,32 @@ static gt_access_verdict advance(gt_conflicts *conflicts, region_use *use, usage
     }
 }
 
+/* What all the lanes store, as `store` has it. */
+static uint64_t store_of(const gt_access *access, const void *stored) {
+    unsigned size = access->op->memop.size;
+    if (usage_of(access->op->memop) != STORED_ONCE || !stored)
+        return VARIED;
+    uint64_t some = 0, all = UINT64_MAX;
+    GT_EACH_ACTIVE (lane, access->lanes) {
+        uint64_t value = size == 8
+                             ? ((const uint64_t *)stored)[lane]
+                             : ((const uint32_t *)stored)[lane] & UINT32_MAX >> (32 - 8 * size);
+        some |= value;
+        all &= value;
+    }
+    return some == all && some <= UINT32_MAX ? (uint64_t)size << 32 | some : VARIED;
+}
+
+/* False if blocks have stored to one byte, and this access makes their order matter. */
+static bool compare_store(region_use *use, const gt_access *access, const void *stored) {
+    uint64_t known = use->store, added = known == VARIED ? VARIED : store_of(access, stored);
+    if (known == added ||
+        (!known && (atomic_compare_exchange_strong(&use->store, &known, added) || known == added)))
+        return true;
+    use->store = VARIED;
+    return !use->has_common_store;
+}
+
 /* A block's table */
 
 /* Returns the line's position, or `count` if it is absent, and sets its slot. */
@@ -179,7 +211,7 @@ static bool note_lanes(gt_conflicts *conflicts, gt_block_accesses *block, region
 }
 
 gt_access_verdict gt_conflicts_note(gt_conflicts *conflicts, gt_block_accesses *block,
-                                    const gt_access *access) {
+                                    const gt_access *access, const void *stored) {
     region_use *use = find_use(conflicts, access->region);
     usage added = usage_of(access->op->memop);
     gt_access_verdict verdict = use ? advance(conflicts, use, added) : GT_ACCESS_CONFLICTS;
@@ -187,7 +219,8 @@ gt_access_verdict gt_conflicts_note(gt_conflicts *conflicts, gt_block_accesses *
         (verdict == GT_ACCESS_CANNOT_RACE && added != STORED_ONCE))
         return verdict;
     uint64_t rewritten = 0;
-    if (!note_lanes(conflicts, block, use, access, &rewritten))
+    if (!compare_store(use, access, stored) ||
+        !note_lanes(conflicts, block, use, access, &rewritten))
         return GT_ACCESS_CONFLICTS;
     return rewritten ? advance(conflicts, use, MIXED) : verdict;
 }
@@ -211,7 +244,13 @@ static bool publish_line(gt_conflicts *conflicts, used_line *line, bool has_ende
         return false;
     uint64_t written = line->written & ~line->published, read = line->read & ~line->written;
     line->published = line->written;
-    if (written && (atomic_fetch_or(&shared->written, written) & written || shared->read & written))
+    if (written && atomic_fetch_or(&shared->written, written) & written) {
+        if (!line->use->has_common_store)
+            line->use->has_common_store = true;
+        if (line->use->store == VARIED)
+            return false;
+    }
+    if (written && shared->read & written)
         return false;
     if (has_ended && read && read & ~shared->read)
         shared->read |= read;

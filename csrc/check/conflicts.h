@@ -1,5 +1,6 @@
 /* Finds whether a block uses a byte of global memory that another block writes. If none does, the
- * order of the blocks cannot matter. With clusters, read those for blocks.
+ * order of the blocks cannot matter. Nor can it if a region gets nothing but stores of one value,
+ * as a flag does. With clusters, read those for blocks.
  *
  * Each block in flight collects its accesses in a table of its own, and publishes them in bitmaps
  * that the runners share. So a conflict shows late, at the latest when both blocks have ended.
@@ -44,9 +45,10 @@ void gt_conflicts_free(gt_conflicts *conflicts);
 void gt_block_accesses_free(gt_block_accesses *block);
 
 /* An atomic must be one that is logged; see update_log.h. It conflicts with every other kind of
- * access to its region, even in its own block. */
+ * access to its region, even in its own block. `stored` is the register that a store
+ * writes, or NULL if that has unset bits. */
 gt_access_verdict gt_conflicts_note(gt_conflicts *conflicts, gt_block_accesses *block,
-                                    const gt_access *access);
+                                    const gt_access *access, const void *stored);
 
 /* These are false if they find a conflict, or memory ran out. Call the first now and then while a
  * block runs, since a value from another may have sent it into an endless loop. */

@@ -158,12 +158,14 @@ static bool needs_order(const gt_warp *warp, const gt_access *access) {
 
 static gt_access_verdict judge(const speculator *s, const gt_warp *warp, const gt_access *access) {
     gt_region *region = access->region;
+    bool is_store = access->op->memop.mode == GT_WRITE;
+    bool stores_unset = is_store && lanes_storing_unset(warp, access);
     if (needs_order(warp, access) ||
-        (access->op->memop.mode == GT_WRITE && !region->unset &&
-         lanes_storing_unset(warp, access) && !make_shadow(s->shared, warp, region)))
+        (stores_unset && !region->unset && !make_shadow(s->shared, warp, region)))
         return GT_ACCESS_CONFLICTS;
+    const void *stored = is_store && !stores_unset ? gt_warp_register(warp, access->op->b) : NULL;
     return gt_race_is_possible_in(region)
-               ? gt_conflicts_note(&s->shared->conflicts, accesses_of(warp->cta), access)
+               ? gt_conflicts_note(&s->shared->conflicts, accesses_of(warp->cta), access, stored)
                : GT_ACCESS_CANNOT_RACE;
 }
 

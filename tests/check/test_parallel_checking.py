@@ -184,13 +184,14 @@ def test_a_finding_before_a_hang_is_reported_with_it(on_threads):
 
 
 def test_undoing_a_run_spares_what_host_threads_wrote(on_threads):
+    """The allowed race takes a run in order."""
     source = """#include <atomic>
         #include <thread>
         __global__ void k(int* data) {
           int i = blockIdx.x * blockDim.x + threadIdx.x;
           data[i] = 1;
           for (int turn = 0; turn < 2000; turn++) {}
-          data[999] = 1;  // by every block, which takes a run in order
+          data[999] = blockIdx.x;  // gputest: allow race
         }
         int lost_counts() {
           int *data, counted = 0;
@@ -227,11 +228,22 @@ CONCURRENT = """#include <cassert>
       if (form == 6) sum += data[10000];
       cuda::atomic_ref<int, cuda::thread_scope_device> total(*data);
       if (form == 7) total.fetch_add(sum, cuda::memory_order_relaxed);
+      if (form == 8) data[1] = 1;
       if (sum == form) printf("never");
       assert(sum != -form);
       if (!threadIdx.x) times[blockIdx.x] = start, times[gridDim.x + blockIdx.x] = clock64();
     }"""
-FORMS = ["bytes", "narrower", "padding", "add", "float add", "volatile", "late", "atomic_ref"]
+FORMS = [
+    "bytes",
+    "narrower",
+    "padding",
+    "add",
+    "float add",
+    "volatile",
+    "late",
+    "atomic_ref",
+    "flag",
+]
 
 
 @pytest.mark.parametrize("form", FORMS)
@@ -338,6 +350,11 @@ def test_races_between_streams_are_the_same_on_many_cores(on_threads):
         ("out[i] = data[i]", "data[i ^ 1] = 1", True),
         ("out[i] = data[i]", "data[i - 6400] = 1", True),
         ("out[i] = data[i]", "data[i] = 1", False),
+        ("data[i % 100] = 7", "data[5] = 7", False),
+        ("data[i % 100] = 7", "if (i % 64 == 0) data[5] = 8", True),
+        ("data[i % 100] = 7", "if (i % 64 == 0) ((char*)data)[21] = 7", True),
+        ("if (!last) data[i % 100] = 7", "out[i] = data[5]", True),
+        ("if (i % 64 == 0) data[0] = i == 0", "", True),
     ],
 )
 def test_a_late_block_may_break_the_pattern_of_the_others(on_threads, usual, late, races):
