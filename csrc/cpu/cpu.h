@@ -56,6 +56,7 @@ typedef struct gt_cpu_kernel {
 typedef struct gt_cpu_module {
     gt_linked_ptx linked_ptx; /* first, so that pointers to the two convert */
     gt_strings library_folders, support_folders, racy_lines, unset_uses, resources, errors;
+    gt_table real_paths; /* of the files that its PTX names */
     gt_region
         error_texts; /* a copy of those in which each text ends in NUL; see device_runtime.c */
     gt_cpu_kernel *kernels;

@@ -8,9 +8,19 @@
 #include <stdlib.h>
 #include <sys/param.h>
 
-static bool is_in_folders(const gt_strings *folders, const char *file) {
+/* Both builds name the same hundreds of headers, and each look-up takes a dozen system calls. */
+static const char *real_path(gt_cpu_module *module, const char *file) {
+    gt_arena *arena = &module->linked_ptx.arena;
     char real[PATH_MAX];
-    const char *path = *file == '/' && realpath(file, real) ? real : file;
+    const char *path = gt_table_get(&module->real_paths, file);
+    if (!path) {
+        path = *file == '/' && realpath(file, real) ? gt_arena_string(arena, real) : file;
+        gt_table_put(&module->real_paths, arena, file, (void *)path);
+    }
+    return path;
+}
+
+static bool is_in_folders(const gt_strings *folders, const char *path) {
     GT_EACH_ITEM (const char *, folder, *folders)
         if (gt_text_starts_with(path, *folder) && path[strlen(*folder)] == '/')
             return true;
@@ -45,9 +55,9 @@ static void read_racy_lines(gt_arena *arena, gt_ptx_file *file, const char *ptx_
 static void describe_file(gt_cpu_module *module, const gt_ptx_unit *unit, gt_ptx_file *file) {
     const gt_ptx_file *first = unit->files.items[0];
     gt_arena *arena = &module->linked_ptx.arena;
-    file->is_generated = is_in_folders(&module->support_folders, file->name);
-    file->is_third_party = file->is_generated ||
-                           is_in_folders(&module->library_folders, file->name) ||
+    const char *path = real_path(module, file->name);
+    file->is_generated = is_in_folders(&module->support_folders, path);
+    file->is_third_party = file->is_generated || is_in_folders(&module->library_folders, path) ||
                            strstr(file->name, "__nv_nvrtc_builtin_header") ||
                            (first->is_ptx && !file->is_ptx && is_library_by_name(file->name));
     if (first->is_ptx && !file->is_ptx && !file->is_third_party)
@@ -98,6 +108,14 @@ static void note_resources(gt_cpu_module *module) {
 }
 
 /* ptxas has accepted the text, so a syntax error means a feature that our parser lacks. */
+static gt_status as_unsupported(gt_status status, gt_error *error) {
+    if (status != GT_ERROR_COMPILE)
+        return status;
+    return GT_FAIL(error, GT_ERROR_UNSUPPORTED,
+                   "the cpu backend cannot read this source's PTX (%s). Run this test on a GPU",
+                   error->message);
+}
+
 static gt_status link_build(gt_cpu *cpu, gt_cpu_module *module, gt_ptx_build build,
                             gt_error *error) {
     gt_linked_ptx *linked_ptx = &module->linked_ptx;
@@ -105,12 +123,7 @@ static gt_status link_build(gt_cpu *cpu, gt_cpu_module *module, gt_ptx_build bui
         return GT_FAIL_MEMORY(error);
     if (linked_ptx->units[build])
         return GT_OK;
-    gt_status status = gt_linked_ptx_link(linked_ptx, build, error);
-    if (status == GT_ERROR_COMPILE)
-        return GT_FAIL(error, GT_ERROR_UNSUPPORTED,
-                       "the cpu backend cannot read this source's PTX (%s). Run this test on a GPU",
-                       error->message);
-    GT_TRY(status);
+    GT_TRY(as_unsupported(gt_linked_ptx_link(linked_ptx, build, error), error));
     gputest_console_link link = {cpu->console.address, GT_CONSOLE_SIZE / 8,
                                  cpu->console_counter.address};
     for (size_t u = 0; u < linked_ptx->texts[build].count; u++) {
@@ -270,7 +283,8 @@ gt_status gt_cpu_get_code(gt_cpu *cpu, gt_cpu_kernel *kernel, gt_code_options op
             linked_ptx, options.build, kernel->unit, kernel->syntax->name);
         if (!syntax)
             return fail_missing_kernel(kernel->syntax->name, error);
-        GT_TRY(gt_code_make(linked_ptx, syntax, options, cpu->isa, link, error));
+        GT_TRY(as_unsupported(gt_code_make(linked_ptx, syntax, options, cpu->isa, link, error),
+                              error));
     }
     *code = *link;
     return GT_OK;
