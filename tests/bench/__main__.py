@@ -14,6 +14,7 @@ SECTIONS = [
     "suite",
     "cpu",
     "libraries",
+    "sort",
     "cores",
     "memory",
     "compare",

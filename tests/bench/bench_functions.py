@@ -1,17 +1,13 @@
 """Thrust modules, and `function` beside a kernel that was written by hand to wrap one."""
 
-import sys
 import tempfile
-import time
-from pathlib import Path
 
 import numpy as np
 
 import gputest
-from tests.bench import report
+from tests.bench import report, thrust_sort
 from tests.bench.timing import Sample, python, race
 
-SORTS = Path(__file__).parents[1] / "host" / "sorts.cu"
 SOURCE = """
 __device__ float lerp(float a, float b, float t) { return a + t * (b - a); }
 
@@ -23,29 +19,16 @@ __global__ void by_hand(float* out, const float* a, const float* b, float t, int
 N, BLOCK = 10**6, 256
 
 
-def sort(size):
-    """In a new process, whose worker has started: from `compile` to the first answer."""
-    keys = np.random.default_rng(0).integers(-(2**31), 2**31, size, np.int32)
-    gputest.info()
-    started = time.perf_counter()
-    result = gputest.compile(SORTS).host("sorted")(keys)
-    print(time.perf_counter() - started)
-    gputest.cmp(result, np.sort(keys))
-
-
 def time_thrust(backend):
     with tempfile.TemporaryDirectory() as cache:
         settings = {"GPUTEST_BACKEND": backend, "GPUTEST_CACHE_DIR": cache}
 
-        def seconds(size):
-            return float(python("-m", __spec__.name, size, **settings))
+        def seconds():
+            return float(python(thrust_sort.__file__, 100, 1, **settings).split()[0])
 
-        first = Sample(seconds(100), None)
-        cached = Sample.of([seconds(100) for _ in range(5)])
+        first = Sample(seconds(), None)
+        cached = Sample.of([seconds() for _ in range(5)])
         report.faster(f"Thrust's sorts on {backend}, cached", cached, "the first build", first)
-        if backend == "cpu":
-            checked = Sample.of([seconds(10**5) for _ in range(3)])
-            report.row("  10^5 keys, all checks", report.shown(checked))
 
 
 def time_function(backend, checks):
@@ -70,4 +53,4 @@ def main():
 
 
 if __name__ == "__main__":
-    sort(int(sys.argv[1])) if sys.argv[1:] else main()
+    main()

@@ -41,6 +41,17 @@ def test_each_tensor_product_agrees_with_its_loop(hopper, name):
         work.verify(output + 1)
 
 
+def test_each_library_kernel_gives_its_result(backend):
+    from tests.bench.bench_libraries import SOURCES, WORKS
+
+    module = gputest.compile(SOURCES / "libraries.cu")
+    for make, _ in WORKS.values():
+        call, verify = make(module, 4096)
+        verify(call())
+        with pytest.raises(AssertionError):
+            verify(call() + 1)
+
+
 def test_every_section_loads():
     from tests.bench.__main__ import SECTIONS
 
