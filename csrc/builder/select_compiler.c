@@ -19,6 +19,10 @@ static bool mentions_any(const gt_snapshot *snapshot, const char *const *words) 
     return false;
 }
 
+static bool includes_thrust(const gt_snapshot *snapshot) {
+    return MENTIONS(snapshot, "<thrust/", "\"thrust/");
+}
+
 /* What rules out NVRTC, or NULL. */
 static const char *why_only_nvcc(const gt_compilation *c) {
     if (c->links || c->cuda_count > 1)
@@ -44,17 +48,17 @@ static bool prefers_nvcc(const gt_compilation *c) {
 
 /* NVRTC would take most of a second to reject these. */
 static bool includes_thrusts_host_code(const gt_snapshot *snapshot) {
-    return MENTIONS(snapshot, "<thrust/device_", "<thrust/host_vector.h", "<thrust/universal_",
-                    "<thrust/execution_policy.h", "<thrust/sort.h", "<thrust/for_each.h");
+    return MENTIONS(snapshot, "thrust/device_", "thrust/host_vector.h", "thrust/universal_",
+                    "thrust/execution_policy.h", "thrust/sort.h", "thrust/for_each.h");
 }
 
 static bool has_no_cuda(const gt_snapshot *snapshot) {
     GT_EACH_ITEM (const gt_options, command, snapshot->commands)
         if (command->is_command && command->language == GT_LANGUAGE_CUDA)
             return false;
-    return !snapshot->options.needs_nvcc &&
+    return !snapshot->options.needs_nvcc && !includes_thrust(snapshot) &&
            !MENTIONS(snapshot, "__global__", "__device__", "__constant__", "__managed__",
-                     "__CUDACC__", "<cuda", "<thrust/", "<cub/");
+                     "__CUDACC__", "<cuda", "<cub/");
 }
 
 /* Whether the sources were all given as strings, and so have no file name to tell their language.
@@ -117,7 +121,7 @@ static gt_status compile_host_code_early(const gt_compilation *c, gt_build_resul
     if (is_cheap && has_no_cuda(c->snapshot))
         return run_host_compiler(c, true, result);
     if (is_cheap && c->toolkit->nvcc_path && c->snapshot->units.count == 1 && !c->links &&
-        MENTIONS(c->snapshot, "<thrust/"))
+        includes_thrust(c->snapshot))
         return gt_attempts_make(c->request, GT_BY_NVCC_AND_HOST, true, result);
     return GT_FAIL(&result->error, GT_ERROR_UNSUPPORTED, "the host code is built on demand");
 }
@@ -143,7 +147,7 @@ static bool probe_without_host_code(const gt_compilation *c, gt_build_result *re
     gt_build_request request = *c->request;
     gt_snapshot snapshot = *c->snapshot;
     if (!request.probe.kind || request.probe.has_state || c->links || gt_unit_cache_is_used(c) ||
-        !MENTIONS(c->snapshot, "<thrust/", "cub::Device") ||
+        !(includes_thrust(c->snapshot) || MENTIONS(c->snapshot, "cub::Device")) ||
         !gt_host_bodies_leave_out(&snapshot, c->arena))
         return false;
     request.snapshot = &snapshot;

@@ -1,7 +1,9 @@
 #include "builder/host/early_wrappers.h"
 
 #include "builder/host/member_thunks.h"
+#include "compile/reflect/callables.h"
 #include "compile/source/cpp_lexer.h"
+#include "ptx/symbol_table.h"
 
 #include <string.h>
 
@@ -245,33 +247,67 @@ void gt_early_wrappers_add(gt_wrapper_list *wrappers, const gt_compilation *c,
     }
 }
 
-static bool names_class(const char *log, const gt_wrapper_entry *entry, gt_arena *arena) {
-    return strstr(log, gt_arena_format(arena, "%s::", entry->owner->name)) ||
-           strstr(log, gt_arena_format(arena, "%s<", entry->owner->name));
+/* With no `log`, the trouble is an indirect call, which is what a call to a host function becomes.
+ * Otherwise it is an undefined symbol that the log names. */
+static bool reaches_trouble(gt_ptx_symbol *kernel, const char *log, gt_arena *arena) {
+    GT_LIST(gt_ptx_symbol *) reached = {0};
+    (void)GT_LIST_ADD(arena, reached, kernel);
+    for (size_t i = 0; i < reached.count; i++) {
+        const gt_ptx_symbol *symbol = reached.items[i];
+        if (log ? !symbol->is_defined && strstr(log, symbol->name) : symbol->uses_function_pointers)
+            return true;
+        GT_EACH_ITEM (gt_ptx_symbol *const, used, symbol->references)
+            if ((*used)->mark != kernel->name && GT_LIST_ADD(arena, reached, *used))
+                (*used)->mark = kernel->name;
+    }
+    return false;
 }
 
-/* A compiler does not always name the wrapper that it failed in. Then the device's wrappers are
- * dropped for the classes that it names, or else all of them; unless the failure was in a tool that
- * does not see their code. */
-bool gt_early_wrappers_drop(gt_wrapper_list *wrappers, const gt_build_dir *dir, gt_status status) {
-    const gt_build_result *result = dir->result;
-    gt_text warning = {0};
-    if (status == GT_OK)
-        gt_diagnostics_warn_of_host_calls(&warning, &result->artifact);
-    const char *log =
-        status == GT_OK ? gt_arena_take(dir->arena, &warning) : gt_text_string(&result->log);
-    bool may_help = status == GT_OK ? *log
-                                    : status == GT_ERROR_COMPILE && !result->is_link_failure &&
-                                          !dir->has_source_error;
-    GT_EACH_ITEM (const gt_wrapper_entry, entry, *wrappers)
-        may_help = may_help && !gt_diagnostics_names_thunk(log, entry->id);
+static bool drop_by_ptx(gt_wrapper_list *wrappers, gt_build_dir *dir, const char *log) {
+    const char *name = gt_build_dir_unit(dir, 0, log ? "ptx" : "debug.ptx");
+    gt_text ptx = {0};
+    gt_ptx_symbol_table table = {0};
+    if (gt_file_read(gt_build_dir_path(dir, name), &ptx))
+        gt_ptx_symbol_table_add(&table, dir->arena, gt_text_string(&ptx), &(gt_error){0});
+    gt_text_free(&ptx);
     bool has_changed = false;
-    for (int takes_all = 0; may_help && !has_changed && takes_all < 2; takes_all++)
+    GT_EACH_ITEM (gt_ptx_symbol *const, symbol, table.symbols) {
+        size_t id = gt_callables_early_id((*symbol)->name);
         GT_EACH_ITEM (gt_wrapper_entry, entry, *wrappers)
-            if (entry->is_on_device && !entry->is_dropped &&
-                (takes_all || names_class(log, entry, dir->arena)))
+            if (entry->id == id && !entry->is_dropped && reaches_trouble(*symbol, log, dir->arena))
                 has_changed = entry->is_dropped = true;
+    }
     return has_changed;
+}
+
+static bool warns_of_host_calls(const gt_text *artifact) {
+    gt_text warning = {0};
+    gt_diagnostics_warn_of_host_calls(&warning, artifact);
+    bool warns = warning.size;
+    gt_text_free(&warning);
+    return warns;
+}
+
+/* A compiler does not always name the wrapper that it failed in. If the PTX does not show it
+ * either, all of the device's are dropped; unless the failure was in a tool that does not see their
+ * code. */
+bool gt_early_wrappers_drop(gt_wrapper_list *wrappers, gt_build_dir *dir, gt_status status) {
+    const gt_build_result *result = dir->result;
+    const char *log = gt_text_string(&result->log);
+    bool has_any = false, is_named = false;
+    GT_EACH_ITEM (const gt_wrapper_entry, entry, *wrappers) {
+        has_any |= entry->is_on_device && !entry->is_dropped;
+        is_named |= gt_diagnostics_names_thunk(log, entry->id);
+    }
+    if (has_any && status == GT_OK)
+        return warns_of_host_calls(&result->artifact) && drop_by_ptx(wrappers, dir, NULL);
+    if (!has_any || status != GT_ERROR_COMPILE || is_named || result->is_link_failure ||
+        dir->has_source_error)
+        return false;
+    if (!drop_by_ptx(wrappers, dir, log))
+        GT_EACH_ITEM (gt_wrapper_entry, entry, *wrappers)
+            entry->is_dropped |= entry->is_on_device;
+    return true;
 }
 
 void gt_early_wrappers_drop_overloads(gt_wrapper_list *wrappers) {

@@ -23,7 +23,7 @@ void gt_early_wrappers_add(gt_wrapper_list *wrappers, const gt_compilation *c,
 
 /* After an attempt at the build, drops those that may have made it fail without being named in its
  * log, or made it warn of a call to a host function. False if there are none. */
-bool gt_early_wrappers_drop(gt_wrapper_list *wrappers, const gt_build_dir *dir, gt_status status);
+bool gt_early_wrappers_drop(gt_wrapper_list *wrappers, gt_build_dir *dir, gt_status status);
 
 /* Drops the overloads of each one that has been dropped. */
 void gt_early_wrappers_drop_overloads(gt_wrapper_list *wrappers);

@@ -3,6 +3,7 @@
 #include "compile/reflect/symbol_names.h"
 
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 enum { MAX_PARAMETERS = 256 };
@@ -302,6 +303,11 @@ const gt_dwarf_entry *gt_callables_describe(gt_kernel *kernel, size_t id, const 
     if (kernel->role == GT_ROLE_FUNCTION)
         add_hidden_parameters(kernel, arena);
     return function ? declaration_of(function) : NULL;
+}
+
+size_t gt_callables_early_id(const char *symbol) {
+    static const char start[] = "_Z12" GT_WRAPPER_NAME "IN14gputest_device5earlyILi";
+    return gt_text_starts_with(symbol, start) ? strtoul(symbol + strlen(start), NULL, 10) : 0;
 }
 
 gt_dwarf gt_callables_unit_of(size_t id, const gt_dwarf *entries) {

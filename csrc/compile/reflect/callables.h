@@ -5,7 +5,6 @@
 #include "compile/reflect/signatures.h"
 
 #define GT_WRAPPER_NAME "gputest_call"
-#define GT_EARLY_ID "14gputest_device5earlyILi" /* in an early wrapper's symbol, before its id */
 #define GT_THUNK_NAME "gputest_thunk_%zu"
 #define GT_MAIN_IN_C "gputest_main_in_c"
 
@@ -14,6 +13,9 @@
  * such function. */
 const gt_dwarf_entry *gt_callables_describe(gt_kernel *kernel, size_t id, const gt_dwarf *entries,
                                             gt_arena *arena);
+
+/* The id in the symbol of a kernel from builder/host/early_wrappers.h, or else 0. */
+size_t gt_callables_early_id(const char *symbol);
 
 /* Picks the marker functions, which are enough for all but the parameters' names. */
 gt_dwarf gt_callables_markers(const gt_dwarf *entries, gt_arena *arena);

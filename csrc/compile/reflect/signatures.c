@@ -14,7 +14,6 @@
 #include "wrappers/host_services.h"
 
 #include <stdatomic.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
 
@@ -241,8 +240,7 @@ static gt_status read_ptx_parameters(reader *r, gt_kernel *kernel, const gt_ptx_
 static gt_status read_wrapper(reader *r, gt_kernel *kernel, const gt_ptx_symbol *symbol,
                               gt_error *error) {
     kernel->role = GT_ROLE_FUNCTION;
-    const char *digits = strstr(symbol->name, GT_EARLY_ID);
-    size_t id = digits ? strtoul(digits + strlen(GT_EARLY_ID), NULL, 10) : 0;
+    size_t id = gt_callables_early_id(symbol->name);
     GT_EACH_ITEM (const gt_callable, callable, r->output->callables)
         if (callable->id == id)
             kernel->name = gt_arena_string(r->arena, callable->name);

@@ -134,6 +134,10 @@ TROUBLES = {
           __host__ __device__ T operator()(T x) const { return on_host(x); }
         };
         int use() { return Bad<int>()(1); }""",
+    "a helper's call to a host function": """
+        inline int on_host(int x) { return x; }
+        inline __host__ __device__ int helper(int x) { return on_host(x); }
+        struct Bad { __host__ __device__ int operator()(int x) const { return helper(x); } };""",
     "a host constructor that is not defined": """
         struct Bad { Bad(int); __device__ int operator()() const { return 1; } };""",
 }
@@ -145,7 +149,7 @@ def test_a_wrapper_that_gives_trouble_is_left_out(cpu, builds, trouble):
     module = gputest.compile(THRUST + SOUND + TROUBLES[trouble], options="--nvcc", name=trouble)
     assert (module.host("seven")(), builds) == (7, [])
     assert module.function("Sound::operator()")(module.new("Sound", 1), 2) == 3
-    assert not builds or trouble == "a function that is not defined"  # ptxas names no caller
+    assert not builds
 
 
 def test_a_wrapper_that_was_left_out_is_tried_again_once_it_is_edited(cpu, builds, tmp_path):
