@@ -174,6 +174,11 @@ static inline const gt_ptx_location *gt_op_location(const gt_op *op) {
     return op && op->source ? op->source->location : NULL;
 }
 
+/* The bits that an effect's result may have. A load of 8 or 16 bits clears the others. */
+static inline uint64_t gt_op_loaded_bits(const gt_op *op) {
+    return op->memop.size == 1 ? UINT8_MAX : op->memop.size == 2 ? UINT16_MAX : UINT64_MAX;
+}
+
 /* symbols.c. The effect whose result is the address of the byte at `offset` in the frame. */
 bool gt_decode_frame_address(gt_warp *warp, const gt_op *op, gt_mask active);
 

@@ -70,7 +70,7 @@ typedef enum {
     GT_MEANS_SHIFT, /* left, by `detail` */
     GT_MEANS_INDEX, /* `a` plus the word `b`, extended and shifted by `detail` */
     GT_MEANS_UNTAG, /* makes a generic address a local one */
-    GT_MEANS_RESET, /* a predicate whose shadow others write; see gt_unset_spoil_result */
+    GT_MEANS_RESET, /* clears a predicate, and must stay in its place; see gt_unset_spoil_result */
     /* Effects. */
     GT_MEANS_INVARIANT,        /* it does nothing but give a result, which a thread cannot change */
     GT_MEANS_LAUNCH_INVARIANT, /* likewise, and it is the same for every warp */

@@ -118,10 +118,11 @@ static inline __attribute__((always_inline)) gt_frame *push(gt_warp *warp,
                          max_depth(warp));
         return NULL;
     }
-    uint32_t unpoisoned = function->specialized_stack_bytes;
-    bool needs_rows = end > MAX(bottom, unpoisoned) || MAX(end, unpoisoned) > warp->local_capacity;
-    if (needs_rows &&
-        !grow_local(warp, blamed, lanes, MAX(bottom, unpoisoned), MAX(end, unpoisoned)))
+    /* A specialized kernel poisons the variables that it keeps. An overrun may read the others'
+     * places, so new rows are poisoned here. */
+    uint32_t stack = function->specialized_stack_bytes, top = MAX(end, stack);
+    uint32_t first = stack && stack <= warp->local_capacity ? stack : bottom;
+    if (top > first && !grow_local(warp, blamed, lanes, first, top))
         return NULL;
     gt_frame *frame = take_frame(warp, function);
     if (!frame) {

@@ -22,8 +22,10 @@ void gt_unset_fill(gt_warp *warp, const gt_op *op, uint8_t tag, gt_mask lanes) {
 }
 
 void gt_unset_skip(gt_warp *warp, const gt_op *op, uint8_t tag, gt_mask lanes) {
-    gt_warp_broadcast(warp, op, GT_POISON * 0x100000001u, lanes);
-    gt_unset_fill(warp, op, tag, lanes);
+    uint64_t loaded = gt_op_loaded_bits(op);
+    gt_warp_broadcast(warp, op, GT_POISON * 0x100000001u & loaded, lanes);
+    GT_EACH_ACTIVE (lane, lanes)
+        gt_unset_set(warp, op->d, op->width, lane, in_every_byte(tag) & loaded);
 }
 
 void gt_unset_fill_results(gt_warp *warp, const gt_frame *frame, const gt_call_layout *signature,

@@ -21,13 +21,8 @@ static void enter(gt_specializer *s, gt_activation *a) {
     s->activation = a;
     s->op = a->function->ops;
     gt_local_memory_enter(s);
-    if (!a->function->is_pure || !a->function->signature.result_count)
-        return;
-    gt_op reset = {.compute = s->isa->copy[GT_FLAGS],
-                   .width = GT_FLAGS,
-                   .meaning = GT_MEANS_RESET,
-                   .d = a->unset_result = gt_values_add(s, GT_FLAGS)};
-    gt_specializer_emit(s, reset, GT_KEEP_IF_USED);
+    if (a->function->is_pure && a->function->signature.result_count)
+        a->unset_result = gt_values_reset(s, GT_KEEP_IF_USED);
 }
 
 void gt_calls_evaluate_kernel(gt_specializer *s) {

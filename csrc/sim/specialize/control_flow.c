@@ -50,11 +50,11 @@ static edge *save(gt_specializer *s) {
     size_t words = a->local_end + register_count(s);
     unsigned size_class = 32 - (unsigned)__builtin_clz((unsigned)words | 63);
     edge *saved = s->spare_edges[size_class];
+    gt_specializer_charge(s, words / (saved ? 256 : 8));
     if (saved)
         s->spare_edges[size_class] = saved->next;
     else
         saved = gt_specializer_allocate(s, sizeof *saved + (sizeof(uint32_t) << size_class));
-    gt_specializer_charge(s, words / 256);
     *saved = (edge){.dominator = s->dominator,
                     .size_class = size_class,
                     .registers = saved->bytes + a->local_end};
@@ -259,6 +259,15 @@ static bool widen(gt_specializer *s, const loop *l) {
     return has_widened;
 }
 
+/* Each exit from an unrolled loop has to assign whatever any round changes. */
+static bool has_many_exits(const gt_specializer *s, const loop *l) {
+    enum { MAX_EXITS = 64 };
+    unsigned count = 0;
+    for (const edge *e = s->activation->pending; e; e = e->next)
+        count += e->jump >= l->op_count;
+    return count > MAX_EXITS;
+}
+
 /* Unrolling pays most if each round uses other elements of a local array, which can then stay in
  * registers. */
 static bool unroll(gt_specializer *s, const loop *l) {
@@ -272,7 +281,7 @@ static bool unroll(gt_specializer *s, const loop *l) {
         bool is_alike = round > 1 && s->address_hash - before == previous;
         previous = s->address_hash - before;
         if (s->activation->furthest_exit <= l->last || !gt_specializer_has_room(s) ||
-            round > (is_alike ? MAX_ALIKE_ROUNDS : MAX_ROUNDS) ||
+            has_many_exits(s, l) || round > (is_alike ? MAX_ALIKE_ROUNDS : MAX_ROUNDS) ||
             s->ops.count - l->op_count > (is_alike ? MAX_ALIKE_OPS : MAX_OPS))
             return false;
     }
@@ -337,6 +346,8 @@ static bool keep_loop(gt_specializer *s, const loop *l) {
     assign_phis(s, &list, values);
     adopt_phis(s, &list);
     size_t start = s->ops.count, escapes = s->escapes.count;
+    s->op = &s->activation->function->ops[l->first];
+    gt_values_reset(s, GT_KEEP_FOR_LINE);
     if (!go_round(s, l))
         return true;
     if (widen(s, l) | !read_phis(s, l, &list, values))

@@ -109,6 +109,20 @@ static void add_poisons(const liveness *l, gt_decoder *d, const gt_residual *fra
     }
 }
 
+/* A timeout names the line of a loop's first operation. So one that does nothing stands in for a
+ * test that has been folded, as that of `while (true)` is. */
+static bool gives_line(const liveness *l, size_t index) {
+    const gt_residual *ops = l->s->ops.items;
+    size_t next = index + 1;
+    while (next + 1 < l->s->ops.count && !l->is_kept[next])
+        next++;
+    const gt_ptx_location *own = gt_op_location(&ops[index].op);
+    const gt_ptx_location *other = gt_op_location(&ops[next].op);
+    return own && !own->file->is_third_party &&
+           (!other || other->line != own->line ||
+            ops[next].op.inlined_at != ops[index].op.inlined_at);
+}
+
 static void add_kept(const liveness *l, gt_decoder *d, uint32_t *positions) {
     gt_specializer *s = l->s;
     gt_value *numbers = gt_specializer_allocate(s, s->values.count * sizeof *numbers);
@@ -120,7 +134,7 @@ static void add_kept(const liveness *l, gt_decoder *d, uint32_t *positions) {
         is_between[d->ops.count] = r->rule == GT_KEEP_IF_BETWEEN;
         if (r->rule == GT_KEEP_FOR_FRAME)
             add_poisons(l, d, r);
-        else if (l->is_kept[i])
+        else if (r->rule == GT_KEEP_FOR_LINE ? gives_line(l, i) : l->is_kept[i])
             add_op(s, d, numbers, r->op);
     }
     for (size_t i = d->scratch.failed ? 0 : d->ops.count; i-- > 0;) {
@@ -167,7 +181,10 @@ static bool write_in_place(const gt_decoder *d, const bool *is_target, size_t in
     const gt_op *copy = &d->ops.items[index];
     for (size_t i = index; i > 0 && !is_target[i] && index - i < MAX_DISTANCE;) {
         gt_op *op = &d->ops.items[--i];
-        if (op->d == copy->a && op->kind <= GT_OP_EFFECT && op->flow != GT_FLOW_LIST) {
+        /* An effect's result counts as set before the effect reads its sources' shadows. */
+        if (op->d == copy->a && op->flow != GT_FLOW_LIST &&
+            (op->kind == GT_OP_COMPUTE ||
+             (op->kind == GT_OP_EFFECT && op->b != copy->d && op->c != copy->d))) {
             op->d = copy->d;
             return true;
         }

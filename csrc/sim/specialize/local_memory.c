@@ -75,18 +75,24 @@ static void escape_object(gt_specializer *s, uint32_t number) {
     GT_SPECIALIZER_ADD(s, s->exposed, number);
 }
 
+/* Puts the value on a stack, unless it has escaped already. Returns the top. */
+static gt_value start_escape(gt_specializer *s, gt_value value, gt_value top) {
+    gt_value_facts *facts = gt_facts(s, value);
+    if (facts->has_escaped)
+        return top;
+    facts->has_escaped = true;
+    facts->next_escaping = top;
+    return value;
+}
+
 void gt_local_memory_escape(gt_specializer *s, gt_value value) {
-    while (!gt_facts(s, value)->has_escaped) {
-        gt_value_facts *facts = gt_facts(s, value);
-        facts->has_escaped = true;
+    for (gt_value latest = start_escape(s, value, 0); latest;) {
+        const gt_value_facts *facts = gt_facts(s, latest);
+        latest = facts->next_escaping;
         for (uint32_t i = 0; i < facts->object_count; i++)
             escape_object(s, facts->object + i);
-        for (const gt_value_link *link = facts->inputs; link; link = link->next) {
-            if (link->next)
-                gt_local_memory_escape(s, link->value);
-            else
-                value = link->value;
-        }
+        for (const gt_value_link *link = facts->inputs; link; link = link->next)
+            latest = start_escape(s, link->value, latest);
     }
 }
 

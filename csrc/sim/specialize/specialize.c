@@ -20,7 +20,7 @@ void *gt_specializer_allocate(gt_specializer *s, size_t size) {
 }
 
 void gt_specializer_charge(gt_specializer *s, uint64_t work) {
-    if ((s->work += work) > MAX_WORK || s->ops.count > MAX_OPS)
+    if ((s->work += work) > MAX_WORK)
         gt_specializer_abandon(s);
 }
 
@@ -32,8 +32,16 @@ gt_residual *gt_specializer_emit(gt_specializer *s, gt_op op, gt_keep_rule rule)
     op.source = s->op->source;
     op.original = s->op;
     op.inlined_at = s->activation->call;
-    GT_SPECIALIZER_ADD(s, s->ops, ((gt_residual){op, .rule = rule}));
-    return &s->ops.items[s->ops.count - 1];
+    size_t index = s->ops.count;
+    if (index == MAX_OPS)
+        gt_specializer_abandon(s);
+    if (index == s->most_ops) {
+        GT_SPECIALIZER_ADD(s, s->ops, ((gt_residual){0}));
+        s->most_ops++;
+    }
+    s->ops.items[index] = (gt_residual){op, .rule = rule};
+    s->ops.count = index + 1;
+    return &s->ops.items[index];
 }
 
 static gt_memo **bucket_of(const gt_specializer *s, const gt_memo *key) {
@@ -52,7 +60,29 @@ gt_memo *gt_memo_find(const gt_specializer *s, const gt_memo *key, const gt_memo
     return memo;
 }
 
+/* Entries with one key keep their order. */
+static void enlarge_memos(gt_specializer *s) {
+    gt_memo **old = s->memos;
+    size_t buckets = s->memo_mask + 1;
+    s->memos = gt_specializer_allocate(s, 4 * buckets * sizeof(gt_memo *));
+    s->memo_mask = 4 * buckets - 1;
+    for (size_t i = 0; i < buckets; i++) {
+        gt_memo **ends[4];
+        for (size_t part = 0; part < 4; part++)
+            ends[part] = &s->memos[part * buckets + i];
+        for (gt_memo *memo = old[i]; memo; memo = memo->next) {
+            size_t part = (size_t)(bucket_of(s, memo) - s->memos) / buckets;
+            *ends[part] = memo;
+            ends[part] = &memo->next;
+        }
+        for (size_t part = 0; part < 4; part++)
+            *ends[part] = NULL;
+    }
+}
+
 gt_memo *gt_memo_add(gt_specializer *s, const gt_memo *key) {
+    if (++s->memo_count > 2 * s->memo_mask)
+        enlarge_memos(s);
     gt_memo **bucket = bucket_of(s, key), *memo = gt_specializer_allocate(s, sizeof *memo);
     *memo = *key;
     memo->next = *bucket;

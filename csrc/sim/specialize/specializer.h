@@ -51,6 +51,7 @@ typedef struct {
     bool has_escaped;
     bool is_choice; /* it is wholly one of its `inputs`, which are all known by now */
     gt_value whole, base, choices[2];
+    gt_value next_escaping; /* while gt_local_memory_escape has yet to follow its `inputs` */
     /* If it is a local address, the objects that it may reach. Only a frame's base has several. */
     uint32_t object, object_count;
     uint64_t bits;
@@ -111,6 +112,7 @@ typedef enum {
     GT_KEEP_ALWAYS,
     GT_KEEP_IF_USED,   /* its result, or else the object that it writes */
     GT_KEEP_FOR_FRAME, /* it poisons those objects of a frame, from `written` on, that are used */
+    GT_KEEP_FOR_LINE,  /* it starts a loop, and a timeout is blamed on it; see dead_code.c */
     GT_KEEP_IF_BETWEEN /* a jump that others may be redirected past, if only it ends an edge */
 } gt_keep_rule;
 
@@ -139,10 +141,11 @@ typedef struct {
     uint64_t work;
 
     GT_LIST(gt_residual) ops;
+    size_t most_ops; /* that it has held, since it shrinks when a loop is evaluated again */
     GT_LIST(gt_value_facts) values;
     GT_LIST(gt_local_object) objects;
     gt_memo **memos;
-    size_t memo_mask;
+    size_t memo_count, memo_mask;
     gt_function_summary **summaries; /* by function */
     gt_value (*constants)[3];        /* by the number of the code's constant, and by width */
 
@@ -192,6 +195,8 @@ static inline gt_value gt_values_constant(gt_specializer *s, gt_width width, uin
  * second only looks for an earlier result, and lets no address escape. */
 gt_value gt_values_compute(gt_specializer *s, gt_op op);
 gt_value gt_values_reuse(gt_specializer *s, gt_op op);
+/* Emits a step that only sets a new predicate to false, and returns that. */
+gt_value gt_values_reset(gt_specializer *s, gt_keep_rule rule);
 /* Assigns a phi. */
 void gt_values_copy(gt_specializer *s, gt_value to, gt_value from);
 /* Notes that `to` may hold bytes of `from`. */

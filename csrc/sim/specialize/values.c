@@ -31,6 +31,14 @@ void gt_values_link(gt_specializer *s, gt_value to, gt_value from) {
         gt_local_memory_escape(s, from);
 }
 
+gt_value gt_values_reset(gt_specializer *s, gt_keep_rule rule) {
+    gt_op reset = {.compute = s->isa->copy[GT_FLAGS],
+                   .width = GT_FLAGS,
+                   .meaning = GT_MEANS_RESET,
+                   .d = gt_values_add(s, GT_FLAGS)};
+    return gt_specializer_emit(s, reset, rule)->op.d;
+}
+
 void gt_values_copy(gt_specializer *s, gt_value to, gt_value from) {
     gt_width width = gt_facts(s, to)->width;
     gt_op copy = {
@@ -49,8 +57,9 @@ static bool dominates(const gt_dominator *earlier, const gt_dominator *later) {
 
 gt_value gt_values_reuse(gt_specializer *s, gt_op op) {
     enum { MAX_CANDIDATES = 4 };
-    uint64_t variant =
-        (uint64_t)op.width << 56 | (uint64_t)op.flow << 48 | (uint64_t)op.memop.size << 60;
+    /* A step on 16 bits is the one for 32, but leaves the upper half's unset bits behind. */
+    uint64_t variant = (uint64_t)op.memop.size << 60 | (uint64_t)op.width << 56 |
+                       (uint64_t)op.flow << 52 | (uint64_t)(op.bits[0] == 16) << 48;
     gt_memo key = {(const void *)op.compute, (uint64_t)op.offset ^ variant, op.a, op.b, op.c,
                    .detail = op.detail};
     const gt_memo *earlier = NULL;

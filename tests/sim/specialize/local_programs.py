@@ -1,18 +1,32 @@
 """Random kernels that pass values and pointers through calls, branches, loops and local memory.
 
 Every expression is unsigned and has no side effect, so a program without bugs has one result. With
-bugs, a few variables start unset, and a few indices and divisors are not limited.
+bugs, a few variables start unset, and a few indices and divisors are not limited. The compiler must
+not warn of those, since less is simplified in a file that has such a warning.
 """
 
 import random
 
-THREADS, OUTPUTS = 64, 8
+THREADS, OUTPUTS = 64, 11
 
 PRELUDE = r"""
 struct Mixed { unsigned char tag; unsigned short count; unsigned word; unsigned long long wide; };
 struct Holder { unsigned *target; unsigned cells[4]; Mixed mixed; };
 union Bytes { unsigned long long wide; unsigned words[2]; unsigned char bytes[8]; };
 
+struct Fields { unsigned low : 3, middle : 11; int high : 9; };
+struct __attribute__((packed)) Packed { unsigned char tag; unsigned word; unsigned short count; };
+struct Shape { __device__ virtual unsigned area(unsigned &x) const { return x++; } };
+struct Square : Shape {
+    unsigned side;
+    __device__ unsigned area(unsigned &x) const override { return side * x--; }
+};
+
+template <typename T> __device__ T unset() { T pair[2]; pair[0] = T(); return pair[threadIdx.z + 1]; }
+template <typename F> __device__ void twice(F f) { f(0u); f(1u); }
+template <typename T> __device__ const T &larger(const T &a, const T &b) { return a < b ? b : a; }
+__device__ void pack(Packed &k, unsigned x) { k.tag = x; k.word = x * 5; k.count = x >> 7; }
+__device__ uint2 halves(double x) { uint2 v; memcpy(&v, &x, 8); return v; }
 __device__ unsigned &smaller(unsigned &a, unsigned &b) { return b < a ? b : a; }
 __device__ __forceinline__ void exchange(unsigned &a, unsigned &b) { unsigned t = a; a = b; b = t; }
 __device__ __noinline__ void bump(unsigned *p, unsigned by) { *p += by; }
@@ -25,6 +39,7 @@ __device__ unsigned total(const unsigned *first, const unsigned *end) {
     while (first != end) sum = sum * 3 + *first++;
     return sum;
 }
+__device__ unsigned total(const unsigned *first, unsigned n) { return total(first, first + n); }
 __device__ unsigned find(const unsigned (&cells)[4], unsigned bit) {
     for (unsigned i = 0; i < 4; i++) if (cells[i] >> bit % 8 & 1) return i;
     return 9;
@@ -71,7 +86,8 @@ class Program:
 
     def place(self):
         narrow = "m.tag", "m.count", "m.wide", "h.mixed.tag", "u.wide"
-        return self.pick(*[self.word] * 9, *narrow, lambda: f"u.bytes[{self.index(8)}]")
+        narrow += "f.low", "f.middle", "f.high", "k.word", "k.count", "v.y", "s", "own[t]"
+        return self.pick(*[self.word] * 15, *narrow, lambda: f"u.bytes[{self.index(8)}]")
 
     def term(self):
         return self.pick(*"abcd", "t", "n", f"{self.random.randrange(9)}u", *self.counters)
@@ -97,6 +113,19 @@ class Program:
             lambda: f"find({self.pick('cells', 'h.cells')}, {inner()})",
             lambda: f"(unsigned)ilogbf({inner()} + 1.0f)",
             lambda: f"in[{self.index(THREADS)}]",
+            lambda: (
+                f"(unsigned)((const {self.pick('short', 'unsigned char')} *)in)[{self.index(9)}]"
+            ),
+            lambda: f"larger({inner()}, {inner()})",
+            lambda: f"(unsigned)larger<unsigned char>({inner()}, m.tag)",
+            lambda: f"(unsigned)larger(m.wide, u.wide)",
+            lambda: f"halves({inner()} * 0.5).{self.pick(*'xy')}",
+            lambda: (
+                f"(unsigned)({self.pick('sinf', 'sin', 'tanhf', 'expf')}({inner()} % 9 * 1.0) > 0.3)"
+            ),
+            lambda: f"(unsigned)fmodf({inner()} % 99, 7)",
+            lambda: f"(unsigned)(&cells[{self.index(4)}] - cells)",
+            lambda: f"(unsigned)({self.pick('signed char', 'short', 'bool')})({inner()})",
         )
 
     def condition(self, depth=1):
@@ -140,6 +169,17 @@ class Program:
             "{ Holder g = h; g.cells[1] += a; h = g; }",
             "memcpy(&u, &m.wide, 6);",
             "kept[t] = q; p = kept[t];",
+            "p = (unsigned *)((size_t)q ^ n ^ 3);",
+            lambda: f"pack(k, {self.value(1)});",
+            lambda: f"v = make_uint4(v.y, {self.value(1)}, v.w, v.x);",
+            lambda: f"twice([&](unsigned i) {{ {self.place()} += i + {self.value(1)}; }});",
+            lambda: f"{{ unsigned r = shape->area({self.word()}); c = r; }}",
+            lambda: f"shape = {self.condition()} ? &square : &plain;",
+            lambda: f"{{ unsigned r = atomicExch(&own[t], {self.pick(*'ab')}); a = r; }}",
+            lambda: f"{{ int e; frexp({self.value(1)} + 1.0, &e); b = e; }}",
+            lambda: (
+                f"{{ unsigned r = total(Holder{{p, {{{self.value(0)}}}}}.cells, t % 4); d = r; }}"
+            ),
             lambda: f"out[{self.random.randrange(OUTPUTS)}] += {self.value(1)};",
         )
 
@@ -161,31 +201,55 @@ class Program:
         count = self.random.randint(1, most)
         return "{\n" + "\n".join(self.statement(depth) for _ in range(count)) + "\n}"
 
-    def kernel(self, name):
-        places = [*"abcd", "m", "h.mixed", "u.wide"]
-        places += [f"{array}[{i}]" for array in ("cells", "h.cells") for i in range(4)]
-        starts = "\n".join(
-            f"{place} = {'make' * (place in ('m', 'h.mixed'))}({self.pick('t', '3', 'in[t]')});"
-            for place in places
-            if not self.is_bug(0.06)
+    def together(self):
+        """Statements that all threads reach."""
+        return self.pick(
+            lambda: f"{{ unsigned r = __shfl_xor_sync(~0u, {self.value(1)}, 3); b = r; }}",
+            lambda: f"{{ unsigned r = __ballot_sync(~0u, {self.condition(0)}); c = r; }}",
+            "__syncthreads(); d = own[t ^ 33]; __syncthreads();",
+            "p = (unsigned *)__shfl_sync(~0u, (size_t)q, t % 32);",
+            lambda: (
+                f"for (int j = 0; j < {self.pick('2', 'n')}; j++) "
+                f"{{ {self.block(1)}\n{self.together()} }}"
+            ),
         )
+
+    def start(self, place):
+        value = "unset<unsigned>()" if self.is_bug(0.05) else self.pick("t", "3", "in[t]")
+        return f"{place} = {'make' * (place in ('m', 'h.mixed'))}({value});"
+
+    def kernel(self, name):
+        places = [*"abcds", "m", "h.mixed", "u.wide", "f.low", "f.middle", "f.high", "v.y"]
+        places += ["k.word", "k.count", "own[t]", "square.side"]
+        places += [f"{array}[{i}]" for array in ("cells", "h.cells") for i in range(4)]
+        starts = "\n".join(map(self.start, places))
         results = ["a", "b + c", "d", "*p + *q", "fold(m) + fold(h.mixed)", "u.words[0]"]
         results += ["total(cells, cells + 4)", "total(h.cells, h.cells + 4)"]
+        results += ["f.low + f.middle + f.high", "k.word + k.count + s", "v.x + v.y + own[t]"]
         stores = "\n".join(
             f"out[{i}] += {result};" for i, result in enumerate(results) if not self.is_bug(0.6)
         )
         return f"""
 __global__ void {name}(unsigned *out, const unsigned *in, unsigned n) {{
 __shared__ unsigned *volatile kept[{THREADS}];
+__shared__ unsigned own[{THREADS}];
 const unsigned t = threadIdx.x;
 unsigned a, b, c, d, cells[4], *p = &a, *q = &cells[1];
 Mixed m;
 Holder h;
 Bytes u;
+Fields f;
+Packed k;
+uint4 v = {{}};
+short s;
+Square square;
+Shape plain, *shape = &plain;
 h.target = &b;
 out += t * {OUTPUTS};
 {starts}
-{self.block(3, 8)}
+{self.block(3, 6)}
+{self.together()}
+{self.block(2)}
 {stores}
 }}
 """

@@ -116,6 +116,53 @@ __global__ void unset_in_one_round(int *out) {
 __device__ int fresh(bool sets) { int cells[1]; if (sets) cells[0] = 1; return cells[0]; }
 __global__ void stale_frame(int *out) { out[0] = fresh(true) + fresh(false); }
 
+template <typename T> __device__ T unset() { T pair[2]; pair[0] = 0; return pair[threadIdx.x + 1]; }
+__global__ void unset_exchanged(int *out) {
+    int x = unset<int>();
+    for (int i = threadIdx.x; i < 1; i++)
+        x = atomicExch(out, x);
+}
+__global__ void unset_upper_half(int *out) {
+    unsigned x = unset<unsigned>() << 16, narrow, wide;
+    asm("{ .reg .b16 h; cvt.u16.u32 h, %2; not.b16 h, h; cvt.u32.u16 %0, h; not.b32 %1, %2; }"
+        : "=r"(narrow), "=r"(wide) : "r"(x));
+    out[0] = narrow + wide;
+}
+__global__ void math_discarded(int *out) {
+    double x = unset<int>() ? sin(1e19 + out[0]) + fmod(1e300, 1e-300 + out[0]) : 0;
+    out[0] = out[0] ? x : 5;
+}
+__global__ void short_in_an_arm(int *out) {
+    unsigned x = unset<int>() ? *(unsigned short *)out : 0;
+    out[0] = x >> 16;
+}
+
+struct Four { int cells[4]; };
+__device__ Four four(int x) { return {{x, x, x, x}}; }
+__global__ void before_a_temporary(int *out) {
+    int below[16];
+    below[0] = 1;
+    out[0] = four(below[0]).cells[out[0] - 3];
+}
+
+__global__ void endless(int *out) {
+    while (true) {
+        out[0]++;
+    }
+}
+
+__global__ void many_exits(int *out) {
+    int cells[15000], last = out[0] - 1;
+    for (int row = 0; row < 15; row++)
+        for (int i = 0; i < 1000; i++) {
+            if (i == last)
+                goto done;
+            cells[row * 1000 + i] = 3 * i;
+        }
+done:
+    out[0] = cells[5];
+}
+
 __global__ void into_a_loop(int *out) {
     int i = 0, total = 0;
     if (out[0] == 0)
@@ -177,6 +224,9 @@ def run(name):
         ("unset_break", "uninitialized", ["// leaves", "    first_odd("]),
         ("unset_through_math", "uninitialized", ["+ scale("]),
         ("stale_frame", "uninitialized", ["void stale_frame"]),
+        ("unset_exchanged", "uninitialized", ["x = atomicExch"]),
+        ("unset_upper_half", "uninitialized", ["= narrow + wide"]),
+        ("before_a_temporary", "uninitialized", ["= four("]),
     ],
 )
 def test_a_finding_keeps_its_line_and_callers(with_and_without_specializing, name, kind, marks):
@@ -192,6 +242,8 @@ def test_a_finding_keeps_its_line_and_callers(with_and_without_specializing, nam
     [
         ("unset_discarded", 2),
         ("unset_in_one_round", 2),
+        ("math_discarded", 5),
+        ("short_in_an_arm", 0),
         ("into_a_loop", 80),
         ("large_frame", 7),
         ("with_alloca", 16),
@@ -201,6 +253,17 @@ def test_a_finding_keeps_its_line_and_callers(with_and_without_specializing, nam
 )
 def test_code_that_is_hard_to_specialize_runs(debug_values, name, expected):
     assert run(name) == [expected]
+
+
+def test_a_timeout_names_a_loop_whose_test_is_folded(run_with):
+    run_with(build=_core.PTX_DEBUG, budget=100_000)
+    assert [(f.kind, f.line) for f in run("endless")] == [("timeout", line_of("while (true)"))]
+
+
+def test_a_loop_with_many_exits_takes_little_memory(debug_values, own_workers, worker_pid):
+    assert run("many_exits") == [15]
+    with open(f"/proc/{worker_pid()}/status") as status:
+        assert int(status.read().partition("VmHWM:")[2].split()[0]) < 100_000
 
 
 def test_calls_and_locals_take_few_instructions(run_with, with_and_without_specializing):
