@@ -25,7 +25,19 @@ void gt_event_count_pause(unsigned round) {
 #endif
 }
 
+/* If so, spinning only takes time from the thread that it waits for. */
+static bool has_one_processor(void) {
+    static atomic_int count;
+    cpu_set_t allowed;
+    if (!count)
+        count =
+            sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed) : CPU_SETSIZE;
+    return count == 1;
+}
+
 bool gt_event_count_spin(gt_event_count *event_count, unsigned seen, double seconds) {
+    if (has_one_processor())
+        return atomic_load(&event_count->count) != seen;
     double deadline = gt_clock_now() + seconds;
     for (unsigned round = 1; atomic_load(&event_count->count) == seen; round++) {
         if (round % ROUNDS_PER_CLOCK_READING == 0 && gt_clock_now() > deadline)

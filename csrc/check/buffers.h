@@ -26,8 +26,3 @@ static inline uint64_t gt_buffers_distance(const gt_buffer *buffer, int64_t offs
     int64_t start = (int64_t)gt_buffers_start(buffer), end = start + (int64_t)buffer->size;
     return offset < start ? start - offset : offset >= end ? offset - end + 1 : 0;
 }
-
-/* Whether any write to the region would be a finding of the const-write check. */
-static inline bool gt_buffers_is_all_const(const gt_region *region) {
-    return region->buffers && region->buffers->has_const && !region->buffers->has_writable;
-}

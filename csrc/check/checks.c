@@ -29,6 +29,7 @@ static void attach_buffers(const gt_launch *launch, gt_region *const *regions, g
         (void)GT_LIST_ADD(arena, all->indices, i);
         all->has_const |= buffer->is_const && launch->checks >> GT_FINDING_CONST_WRITE & 1;
         all->has_writable |= !buffer->is_const || buffer->size < regions[i]->size;
+        regions[i]->is_const = all->has_const && !all->has_writable;
         all->is_output = buffer->is_output;
         if ((uint32_t)i < launch->argument_count) {
             all->argument_count++;
@@ -107,6 +108,7 @@ void gt_checks_end(gt_checks *checks) {
     gt_checks_free(checks);
     for (size_t i = 0; i < checks->launch->buffer_count; i++) {
         checks->regions[i]->buffers = NULL;
+        checks->regions[i]->is_const = false;
         memset(checks->regions[i]->observer_state + GT_COMMON_OBSERVERS, 0,
                TYPE_COUNT * sizeof(void *));
     }

@@ -24,6 +24,7 @@ static gt_status prepare_buffers(gt_checker *checker, gt_error *error) {
 static inline __attribute__((always_inline)) void mark(char *written, const gt_access *access,
                                                        size_t size) {
     if (access->run)
+#pragma GCC unroll 4
         for (unsigned lane = 0; lane < GT_LANES; lane += GT_SHORTEST_RUN)
             memset(written + access->offsets[lane], 1, GT_SHORTEST_RUN * size);
     else
@@ -38,7 +39,8 @@ static bool on_access(gt_observer *observer, gt_warp *warp, const gt_access *acc
         return true;
     unsigned size = access->op->memop.size;
     written += access->origin;
-    gt_access_prefetch(access, written);
+    for (unsigned lane = 0; lane < GT_LANES; lane += GT_LANES / 2)
+        __builtin_prefetch(written + access->offsets[lane] + GT_PREFETCH_DISTANCE);
     if (size == 4)
         mark(written, access, 4);
     else if (size == 8)

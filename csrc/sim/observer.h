@@ -19,7 +19,7 @@ typedef struct gt_mbarrier gt_mbarrier;
 typedef struct gt_observer gt_observer;
 typedef struct gt_unset_origin gt_unset_origin;
 
-enum { GT_SHORTEST_RUN = 8 };
+enum { GT_SHORTEST_RUN = 8, GT_ACCESS_SERIES = 8 };
 
 /* The lanes of one load, store or atomic that address the same region, within its bounds.
  * `op->memop` has the size and the kind of the access. */
@@ -34,6 +34,10 @@ typedef struct {
     /* 0, or else a runner's accesses with this number have the same distances between lanes. If
      * `run` is GT_LANES, it is the size. */
     uint64_t shape;
+    /* 0, or else a runner's accesses with this number have one shape, region, warp and frame, and
+     * no synchronization between them. No two series at a time are equal modulo GT_ACCESS_SERIES.
+     */
+    uint64_t series;
     gt_region *region; /* NULL for local memory */
     uint64_t origin;   /* an offset in the region, or in the thread's local memory */
     char *host;        /* the host address of `origin`, or of the start of local memory */
@@ -48,19 +52,28 @@ static inline bool gt_access_is_span(const gt_access *access) {
     return access->op->effect == gt_async_stand_in;
 }
 
-/* The rows of a tile are too many for the processor to foresee the next block's. `host` stands for
- * the access's, and may be that of a shadow. */
-static inline void gt_access_prefetch(const gt_access *access, const char *host) {
-    enum { AHEAD = 128 };
-    __builtin_prefetch(host + access->offsets[0] + AHEAD);
-    __builtin_prefetch(host + access->offsets[GT_LANES / 2] + AHEAD);
-}
+/* The rows of a tile are too many for the processor to foresee the next block's. So the bytes this
+ * far beyond each row are prefetched. */
+enum { GT_PREFETCH_DISTANCE = 128 };
 
-/* An observer may ignore any of these classes of access. The last has all that the others lack,
- * such as reads of memory that host code can use. */
-enum { GT_SHARED_READS, GT_SHARED_WRITES, GT_DEVICE_READS, GT_OTHER_ACCESSES, GT_ACCESS_CLASSES };
-enum { GT_IGNORE_SHARED = 1 << GT_SHARED_READS | 1 << GT_SHARED_WRITES };
-enum { GT_IGNORE_READS = 1 << GT_SHARED_READS | 1 << GT_DEVICE_READS };
+/* An observer may ignore any of these classes of access. GT_OTHER_ACCESSES has all that the others
+ * lack, such as reads of the backend's memory, or of memory that host code can use. GT_DIVERGED is
+ * added if the warp has made this or an earlier access while it was diverged. */
+enum {
+    GT_SHARED_READS,
+    GT_SHARED_WRITES,
+    GT_CONST_READS, /* of a region that `is_const` */
+    GT_DEVICE_READS,
+    GT_OTHER_ACCESSES,
+    GT_DIVERGED,
+    GT_ACCESS_CLASSES = 2 * GT_DIVERGED,
+};
+enum {
+    GT_IGNORE_CONVERGED_READS = 1 << GT_SHARED_READS | 1 << GT_CONST_READS | 1 << GT_DEVICE_READS,
+    GT_IGNORE_READS = GT_IGNORE_CONVERGED_READS * (1 + (1 << GT_DIVERGED)),
+    GT_IGNORE_CONST_READS = (1 << GT_CONST_READS) * (1 + (1 << GT_DIVERGED)),
+    GT_IGNORE_SHARED = (1 << GT_SHARED_READS | 1 << GT_SHARED_WRITES) * (1 + (1 << GT_DIVERGED)),
+};
 
 /* The kinds of group in which a thread commits asynchronous work. */
 typedef enum {
@@ -121,7 +134,7 @@ static inline unsigned gt_access_chunks(const gt_access *access, unsigned bits,
     X(void, end_block, gt_cta *)                                                                   \
     /* Polled between the turns of warps. True ends the block with GT_FAULT_ABORTED. */            \
     X(bool, should_stop, const gt_cta *)                                                           \
-    /* Before an access to any memory but local. atomicCAS, atomicAnd and atomicOr come one lane   \
+    /* Before an access to any memory but local. An atomicCAS comes one lane                       \
      * at a time. To prevent the access, call gt_warp_fail and return false. */                    \
     X(bool, access, gt_warp *, const gt_access *)                                                  \
     /* An access just outside a region. A write is dropped, and a read returns poison. */          \
@@ -207,18 +220,6 @@ typedef struct {
         GT_EACH_OBSERVER (each_, observers, hook)                                                  \
             (*each_)->hook(*each_, __VA_ARGS__);                                                   \
     } while (0)
-
-/* Calls the `access` hooks. False if one prevents the access. */
-static inline bool gt_observers_allow(const gt_observers *observers, gt_warp *warp,
-                                      const gt_access *access) {
-    bool writes = access->op->memop.mode != GT_READ;
-    unsigned which = access->owner ? GT_SHARED_READS + writes
-                                   : GT_DEVICE_READS + (writes | access->region->is_host_memory);
-    GT_EACH_OBSERVER (each, observers, access_of_class[which])
-        if (!(*each)->access(*each, warp, access))
-            return false;
-    return true;
-}
 
 static inline void gt_observers_append(gt_observer **list, gt_observer *observer) {
     while (*list)

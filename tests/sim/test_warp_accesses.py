@@ -41,6 +41,17 @@ template <class T> __global__ void gather(T* out, T* data, const int* indices, i
 template <class T> __global__ void scatter(T* out, const int* indices) {
   if (indices[threadIdx.x] >= 0) out[indices[threadIdx.x]] = 1;
 }
+
+// One lane sets the bits of `given`, and a higher one then ORs in an unset value.
+__global__ void combine(unsigned* out, unsigned given) {
+  __shared__ unsigned word, operands[32];
+  if (threadIdx.x == 0) word = 0;
+  if (threadIdx.x != 20) operands[threadIdx.x] = threadIdx.x == 3 ? given : 0;
+  __syncwarp();
+  atomicOr(&word, operands[threadIdx.x]);
+  __syncwarp();
+  if (threadIdx.x == 0) *out = word;
+}
 """
 LOWEST_LINE = SOURCE[: SOURCE.index("// lowest")].count("\n") + 1
 TYPES = {"unsigned char": "u1", "unsigned short": "u2", "unsigned": "u4", "unsigned long": "u8"}
@@ -127,3 +138,11 @@ def test_just_the_stored_elements_count_as_written(cpu, ctype):
         (finding,) = caught.value.findings
         assert (finding.kind, finding.count) == ("unwritten", 256 - sum(layout >= 0)), label
     cmp(launch("scatter", ctype)(Out(64, TYPES[ctype]), T.astype("i4"))[0], 1)
+
+
+def test_an_atomic_or_sees_the_bits_that_lower_lanes_set(cpu):
+    combine = gputest.compile(SOURCE).kernel("combine")[1, 32]
+    cmp(combine(Out(1, "u4"), 0xFFFFFFFF)[0], 0xFFFFFFFF)
+    with pytest.raises(KernelError) as caught:
+        combine(Out(1, "u4"), 0xFFFF7FFF)
+    assert [finding.kind for finding in caught.value.findings] == ["uninitialized"]

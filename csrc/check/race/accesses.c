@@ -76,17 +76,21 @@ gt_lane_access gt_races_start_access(const gt_races *races, const gt_hb_block *b
 
 /* Shortcut: most plain accesses cover exactly one cell, and find it empty. Records lanes for as
  * long as that holds, and returns the remaining lanes. `current` is that of the warp's lane 0. */
-static gt_mask record_in_empty_cells(gt_shadow_cells cells, gt_lane_access current, gt_memop memop,
-                                     uint64_t origin, const uint32_t *offsets, gt_mask lanes) {
-    if (cells.pages || memop.size != 1u << cells.shift)
+static gt_mask record_in_empty_cells(const gt_race_history *h, const gt_lane_access *current,
+                                     unsigned size, uint64_t origin, const uint32_t *offsets,
+                                     gt_mask lanes) {
+    const gt_shadow_cells cells = h->cells;
+    const gt_lane_access first = {
+        .record = current->record, .earliest = current->earliest, .rank_mask = current->rank_mask};
+    if (cells.pages || size != 1u << cells.shift)
         return lanes;
-    if (!current.is_shared && current.hb->grid->runner_observers)
+    if (!current->is_shared && current->hb->grid->runner_observers)
         gt_pages_prefault(&cells.records[(origin + offsets[gt_last_lane(lanes)]) >> cells.shift]);
     for (; lanes; lanes &= lanes - 1) {
         uint64_t lane = gt_first_lane(lanes), cell = (origin + offsets[lane]) >> cells.shift;
-        if (!is_empty_cell(&cells, &current, cell))
+        if (!is_empty_cell(&cells, &first, cell))
             break;
-        cells.records[cell] = current.record + (lane << GT_ACCESS_RECORD_TAG_BITS);
+        cells.records[cell] = first.record + (lane << GT_ACCESS_RECORD_TAG_BITS);
     }
     return lanes;
 }
@@ -111,10 +115,23 @@ static gt_mask record_among_alike(const gt_race_history *h, const gt_lane_access
     const gt_hb *hb = current->hb;
     uint64_t keys = gt_access_record_make(hb, 0, ((uint64_t)1 << hb->view_shift) - 1, 0);
     uint64_t ranks = keys & ~gt_access_record_make(hb, 0, (1u << hb->block_bits) - 1, 0);
-    uint64_t *firsts = cells.records, *seconds = firsts + cells.count;
+    uint64_t *firsts = cells.records + (origin >> cells.shift), *seconds = firsts + cells.count;
+    /* Usually the first record is another block's, and both are of this op site. */
+    uint64_t tested = GT_CELL_CONTINUES | gt_access_record_tag(UINT64_MAX), own = record;
+    size_t done = 0;
+    for (size_t end = lanes == GT_ALL_LANES ? GT_LANES : 0; done < end;
+         done++, own += 1 << GT_ACCESS_RECORD_TAG_BITS) {
+        size_t cell = offsets[done] >> cells.shift;
+        uint64_t first = firsts[cell] ^ GT_CELL_CONTINUES ^ record;
+        if (first & tested || !(first & ranks) || (seconds[cell] ^ record) & tested)
+            break;
+        seconds[cell] = own;
+    }
+    lanes &= (gt_mask)((uint64_t)GT_ALL_LANES << done);
     for (; lanes; lanes &= lanes - 1) {
-        uint64_t lane = gt_first_lane(lanes), cell = (origin + offsets[lane]) >> cells.shift;
-        uint64_t first = firsts[cell], own = record + (lane << GT_ACCESS_RECORD_TAG_BITS);
+        uint64_t lane = gt_first_lane(lanes), cell = offsets[lane] >> cells.shift,
+                 first = firsts[cell];
+        own = record + (lane << GT_ACCESS_RECORD_TAG_BITS);
         if (!(first & GT_CELL_CONTINUES))
             break;
         uint64_t second = seconds[cell];
@@ -137,7 +154,7 @@ void gt_races_record(gt_races *races, const gt_hb_block *block, gt_race_history 
     gt_lane_access current = gt_races_start_access(races, block, h);
     gt_lane_access_set_thread(&current, tag, thread, block->epoch);
     uint64_t usual = current.kind & GT_KIND_WRITE ? UINT64_MAX : 0;
-    lanes = record_in_empty_cells(h->cells, current, memop, 0, offsets, lanes);
+    lanes = record_in_empty_cells(h, &current, memop.size, 0, offsets, lanes);
     GT_EACH_ACTIVE (lane, record_among_alike(h, &current, memop.size, 0, offsets, lanes)) {
         gt_lane_access_set_thread(&current, tag, thread + lane, block->epoch);
         check_bytes(races, h, &current, offsets[lane], memop.size,
@@ -277,7 +294,7 @@ static void check_lanes(gt_races *races, gt_hb_block *block, gt_race_history *h,
         gt_lane_access_set_thread(&current, 2 * op_site->number + (memop.mode != GT_READ),
                                   warp->number * GT_LANES, block->epoch);
         rest =
-            record_in_empty_cells(h->cells, current, memop, access->origin, access->offsets, rest);
+            record_in_empty_cells(h, &current, memop.size, access->origin, access->offsets, rest);
         if (rest && !((const gt_block_races *)block)->repeated_stores.count)
             rest =
                 record_among_alike(h, &current, memop.size, access->origin, access->offsets, rest);
@@ -383,7 +400,8 @@ __attribute__((noinline)) static bool check_access(gt_races *races, gt_warp *war
     if (!fits_in_record(races, &block->hb, op_site))
         return gt_warp_fail(warp, op, access->lanes, GT_FAULT_UNSUPPORTED,
                             "so large a launch with \"race\" among its checks");
-    if (op->memop.size < 4 && !owner && is_too_scattered(warp, access))
+    if (op->memop.size < 4 && !owner && (races->ended_blocks || op->memop.mode != GT_READ) &&
+        is_too_scattered(warp, access))
         return gt_warp_fail(warp, op, access->lanes, GT_FAULT_ABORTED, "%s", "");
     if (op->memop.async)
         return judge(races, block, h, warp, access, op_site);
@@ -399,24 +417,34 @@ __attribute__((noinline)) static bool check_access(gt_races *races, gt_warp *war
            judge(races, block, h, warp, access, op_site);
 }
 
-/* The most common access of all, in a tiled kernel. */
-static inline bool log_shared_read(gt_races *races, const gt_warp *warp, const gt_access *access) {
+/* Most accesses of a tiled kernel are plain reads of shared memory that nothing is writing. */
+__attribute__((noinline)) static bool check_shared(gt_races *races, gt_warp *warp,
+                                                   const gt_access *access) {
+    const gt_op *op = access->op;
     gt_block_races *block = gt_races_block(races, access->owner);
     gt_race_history *h = block->shared[access->region->number];
-    if (!h || !h->deferral.read_epoch || !(access->op->memop.size >> h->cells.shift))
-        return false;
+    if (!h || !h->deferral.read_epoch || !(op->memop.size >> h->cells.shift))
+        return check_access(races, warp, access);
     const gt_op_site *op_site =
-        gt_call_paths_op_site(&races->checker.checks->call_paths, warp->frame, access->op);
-    return op_site && op_site->number < races->sites.sites.count &&
-           races->sites.sites.items[op_site->number].is_plain_read &&
-           gt_deferral_add_read(&h->deferral, &block->hb, warp, access, 2 * op_site->number);
+        gt_call_paths_op_site(&races->checker.checks->call_paths, warp->frame, op);
+    const gt_logged_access *entry =
+        op_site && op_site->number < races->sites.sites.count &&
+                races->sites.sites.items[op_site->number].is_plain_read
+            ? gt_deferral_add_read(&h->deferral, &block->hb, warp, access, 2 * op_site->number)
+            : NULL;
+    if (!entry)
+        return check_access(races, warp, access);
+    races->series[access->series % GT_ACCESS_SERIES] =
+        (gt_read_series){access->series, op, &h->deferral, entry};
+    return true;
 }
 
 bool gt_races_check_access(gt_observer *observer, gt_warp *warp, const gt_access *access) {
     gt_races *races = (gt_races *)observer;
-    return (access->owner
-                ? log_shared_read(races, warp, access)
-                : !gt_race_is_possible_in(access->region) || races->checker.checks->cannot_race) ||
+    if (access->owner)
+        return gt_read_series_add(&races->series[access->series % GT_ACCESS_SERIES], access) ||
+               check_shared(races, warp, access);
+    return !gt_race_is_possible_in(access->region) || races->checker.checks->cannot_race ||
            check_access(races, warp, access);
 }
 

@@ -16,6 +16,7 @@ static void start_grid(gt_observer *observer, gt_grid *grid) {
     gt_races *races = (gt_races *)observer;
     const gt_hb *hb = &races->hb;
     races->grid = grid;
+    memset(races->series, 0, sizeof races->series);
     races->expires_shared = !grid->code->has_async && gt_grid_cluster_size(grid) == 1;
     gt_grid_order_start(&races->order, grid);
     races->look_back = (gt_look_back){.first_rank = hb->first_key >> hb->block_bits};
@@ -205,6 +206,7 @@ const gt_checker_type gt_race_checker = {
               .start_block = start_block,
               .end_block = end_block,
               .access = gt_races_check_access,
+              .ignores = GT_IGNORE_CONST_READS,
               .free_region = free_region,
               .fence = gt_hb_fence,
               .proxy_fence = gt_hb_proxy_fence,

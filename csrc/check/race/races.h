@@ -39,7 +39,8 @@ typedef struct gt_races {
     GT_LIST(gt_race_history *) histories;
     gt_race_history *spare;
     gt_word_table global_histories; /* by the address of the gt_region */
-    size_t log_bytes;               /* of all histories */
+    gt_read_series series[GT_ACCESS_SERIES];
+    size_t log_bytes; /* of all histories */
     uint64_t overflow_reads;
     uint64_t cost; /* of judging the current access, in instructions */
     unsigned accesses;

@@ -20,8 +20,7 @@ typedef enum {
 
 /* Read-only memory cannot race, nor can memory of which each thread uses its own part. */
 static inline bool gt_race_is_possible_in(const gt_region *region) {
-    return region->kind != GT_REGION_CONSTANT && !gt_buffers_is_all_const(region) &&
-           !region->is_private;
+    return region->kind != GT_REGION_CONSTANT && !region->is_const && !region->is_private;
 }
 
 /* CUB's transform rounds the tiles that it fetches asynchronously outward to 16 bytes, and ignores

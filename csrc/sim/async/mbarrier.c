@@ -26,7 +26,7 @@ static bool notify_access(gt_warp *warp, const gt_op *op, gt_mask lanes,
                         .owner = barrier->owner};
     for (unsigned lane = 0; lane < GT_LANES; lane++)
         access.offsets[lane] = (uint32_t)barrier->offset;
-    return gt_observers_allow(warp->observers, warp, &access);
+    return gt_warp_may_access(warp, &access);
 }
 
 /* A kernel cannot go on without its barrier, so even a near overrun stops it. */

@@ -96,7 +96,7 @@ bool gt_span_open(const gt_async_work *work, gt_access_mode mode, gt_address add
     gt_access access;
     for (uint64_t done = 0; done < size && GT_IS_OBSERVED(warp->observers, access);) {
         done += first_access(work, mode, gt_span_at(*span, done), size - done, &access);
-        if (!gt_observers_allow(warp->observers, warp, &access))
+        if (!gt_warp_may_access(warp, &access))
             return false;
     }
     return true;
@@ -120,7 +120,7 @@ bool gt_span_open_pieces(const gt_async_work *work, gt_address address, const ui
         for (unsigned lane = 0; lane < GT_LANES; lane++)
             access.offsets[lane] = (uint32_t)span->offset +
                                    offsets[first + MIN(lane, lanes - 1) / 2] + lane % 2 * WIDEST;
-        if (!gt_observers_allow(warp->observers, warp, &access))
+        if (!gt_warp_may_access(warp, &access))
             return false;
     }
     return true;

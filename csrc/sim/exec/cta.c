@@ -117,7 +117,7 @@ static void start_block(gt_cta *cta) {
     GT_EACH_WARP (warp, cta) {
         uint32_t left = gt_grid_block_size(grid) - warp->number * GT_LANES;
         warp->live = left >= GT_LANES ? GT_ALL_LANES : (1u << left) - 1;
-        warp->has_started = false;
+        warp->has_started = warp->has_diverged_access = false;
         warp->cluster_arrivals = warp->unwaited_lanes = 0;
         warp->progress = (gt_warp_progress){0};
         warp->wgmma = (gt_wgmma_progress){0};

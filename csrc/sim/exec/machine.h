@@ -5,7 +5,7 @@
 
 #include "sim/exec/grid.h"
 
-enum { GT_BARRIERS = 16, GT_RECENT_POLLS = 4, GT_ACCESS_PATTERNS = 8 };
+enum { GT_BARRIERS = 16, GT_RECENT_POLLS = 4, GT_ACCESS_PATTERNS = GT_ACCESS_SERIES };
 
 /* One call of a function, by some of a warp's lanes. */
 typedef struct gt_frame {
@@ -138,6 +138,7 @@ struct gt_warp {
     gt_mask live;     /* the lanes that exist and have not exited */
     bool is_observed; /* its accesses go to observers, or track unset bits */
     bool has_started;
+    bool has_diverged_access;  /* see GT_DIVERGED */
     bool has_arrived;          /* a barrier has counted it */
     unsigned cluster_arrivals; /* at barrier.cluster */
     gt_mask unwaited_lanes;    /* those that have not waited since the latest of them */
@@ -249,6 +250,36 @@ static inline void gt_warp_select(gt_warp *warp, gt_frame *frame) {
 
 static inline const gt_grid *gt_warp_grid(const gt_warp *warp) {
     return warp->cta->runner->grid;
+}
+
+/* The observers that want the access, followed by NULL. It needs no offsets for this. */
+static inline gt_observer *const *gt_warp_access_observers(gt_warp *warp, const gt_access *access,
+                                                           bool writes) {
+    const gt_region *region = access->region;
+    unsigned which = access->owner ? GT_SHARED_READS + writes
+                     : writes || region->is_host_memory || region->kind == GT_REGION_SYSTEM
+                         ? GT_OTHER_ACCESSES
+                     : region->is_const ? GT_CONST_READS
+                                        : GT_DEVICE_READS;
+    if (__builtin_expect(warp->group_count | warp->has_diverged_access, false)) {
+        warp->has_diverged_access = true;
+        which += GT_DIVERGED;
+    }
+    return warp->observers->access_of_class[which];
+}
+
+/* Calls the `access` hooks. False if one prevents the access. */
+static inline bool gt_observers_allow(gt_observer *const *each, gt_warp *warp,
+                                      const gt_access *access) {
+    for (; *each; each++)
+        if (!(*each)->access(*each, warp, access))
+            return false;
+    return true;
+}
+
+static inline bool gt_warp_may_access(gt_warp *warp, const gt_access *access) {
+    return gt_observers_allow(
+        gt_warp_access_observers(warp, access, access->op->memop.mode != GT_READ), warp, access);
 }
 
 /* warp.c. These set the active lanes of `op->d`. */

@@ -49,7 +49,7 @@ static inline __attribute__((always_inline)) bool find_from(gt_warp *warp, const
     access->owner = range.owner;
     access->host = range.host + access->origin;
     access->lanes = lanes;
-    access->shape = access->run = 0;
+    access->series = access->shape = access->run = 0;
     last_offset -= access->origin;
     uint32_t own = (uint32_t)(offset - access->origin);
     if (op->memop.base == GT_BASE_FRAME) {

@@ -93,23 +93,6 @@ static inline __attribute__((always_inline)) bool gt_addressing_all(const void *
     return _mm256_testz_si256(faults, faults);
 }
 
-/* Fills in `run` and `shape`. */
-static inline __attribute__((always_inline)) void
-gt_addressing_find_run(gt_access *access, const __m256i offsets[4], unsigned size) {
-    __m256i steps =
-        _mm256_mullo_epi32(_mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7), _mm256_set1_epi32((int)size));
-    __m256i odd = _mm256_setzero_si256();
-    const uint32_t *at = access->offsets, eight = 8 * size;
-#pragma GCC unroll 4
-    for (size_t i = 0; i < 4; i++)
-        odd |= _mm256_sub_epi32(offsets[i], steps) ^ _mm256_set1_epi32((int)at[8 * i]);
-    if (_mm256_testz_si256(odd, odd))
-        access->run = at[8] - at[0] != eight || at[24] - at[16] != eight ? 8
-                      : at[16] - at[8] != eight                          ? 16
-                                                                         : 32;
-    access->shape = access->run == GT_LANES ? size : 0;
-}
-
 /* All ones in those of eight lanes that are in the lowest byte of the mask. */
 static inline __m256i gt_addressing_spread(gt_mask lanes) {
     const __m256i bits = _mm256_setr_epi32(1, 2, 4, 8, 16, 32, 64, 128);
@@ -141,62 +124,126 @@ typedef struct {
     gt_space space;
     unsigned size;
     bool is_word, writes;
-    bool needs_run; /* else the access's `run` and `shape` are 0 */
 } gt_access_form;
 
 static inline bool gt_addressing_may_be_usual(const gt_op *op) {
     return op->memop.space != GT_SPACE_LOCAL && op->memop.base != GT_BASE_FRAME;
 }
 
-/* The usual case of gt_addressing_find: all the lanes are valid, and are in one region that is not
- * huge and is not a peer's. False if that does not hold. */
+/* A lane's address, which a base of words wraps at 32 bits. */
+static inline uint64_t gt_addressing_lane(const void *base, const gt_op *op, gt_access_form form,
+                                          unsigned lane) {
+    return form.is_word ? ((const uint32_t *)base)[lane] + (uint32_t)op->offset
+                        : ((const uint64_t *)base)[lane] + (uint64_t)op->offset;
+}
+
+/* Fills in all of an access but its offsets, and gives the address at which its region starts.
+ * False unless the address is near a region that allows it, is not huge, and is not a peer's. */
 static inline __attribute__((always_inline)) bool
-gt_addressing_find_usual(const gt_warp *warp, const gt_op *op, gt_mask lanes, gt_access_form form,
-                         gt_access *access) {
-    gt_space space = form.space;
-    unsigned size = form.size;
-    bool is_word = form.is_word;
-    const void *base = gt_warp_register(warp, op->a);
-    unsigned first = gt_first_lane(lanes);
-    uint64_t start, address = is_word ? ((const uint32_t *)base)[first] + (uint32_t)op->offset
-                                      : ((const uint64_t *)base)[first] + (uint64_t)op->offset;
-    uint64_t window = space == GT_SPACE_GENERIC ? GT_SHARED_WINDOW : 0;
+gt_addressing_locate(const gt_warp *warp, const gt_op *op, gt_mask lanes, gt_access_form form,
+                     gt_access *access, uint64_t *start) {
+    uint64_t address =
+        gt_addressing_lane(gt_warp_register(warp, op->a), op, form, gt_first_lane(lanes));
+    uint64_t window = form.space == GT_SPACE_GENERIC ? GT_SHARED_WINDOW : 0;
     gt_region *region;
-    if (space == GT_SPACE_SHARED || (window && (address ^ window) >> GT_WINDOW_BITS == 0)) {
+    if (form.space == GT_SPACE_SHARED || (window && (address ^ window) >> GT_WINDOW_BITS == 0)) {
         gt_cta *cta = access->owner = warp->cta;
         if (!(region = gt_resolve_shared_region(warp->code, cta, address - window)))
             return false;
-        start = window + gt_resolve_shared_start(cta, region);
+        *start = window + gt_resolve_shared_start(cta, region);
         access->host = cta->shared + region->offset;
     } else {
         region = gt_address_space_find(warp->memory, address);
         if (!region || (form.writes && region->kind == GT_REGION_CONSTANT))
             return false;
-        start = region->address;
+        *start = region->address;
         access->owner = NULL;
         access->host = region->host;
     }
-    uint64_t limit = region->size - size, bias = (uint64_t)op->offset - start;
-    if (limit > INT32_MAX || start & (size - 1) & 3)
-        return false;
     access->op = op;
     access->lanes = lanes;
-    access->shape = access->run = 0;
+    access->series = access->shape = access->run = 0;
     access->region = region;
     access->origin = 0;
-    unsigned alignment = op->memop.alignment;
+    return region->size - form.size <= INT32_MAX && !(*start & (form.size - 1) & 3);
+}
+
+/* The offsets of eight consecutive elements, from the one with this index. */
+static inline __attribute__((always_inline)) __m256i gt_addressing_steps(int first, int size) {
+    typedef int eight __attribute__((vector_size(32)));
+    return (__m256i)(((eight){0, 1, 2, 3, 4, 5, 6, 7} + first) * size);
+}
+
+/* Whether each half of the warp has consecutive elements, which are valid. This is the most common
+ * case, and needs the region only for two tests. `rows` are the offsets of the halves. */
+static inline __attribute__((always_inline)) bool
+gt_addressing_find_rows(const gt_warp *warp, const gt_op *op, gt_access_form form,
+                        const gt_access *access, uint64_t start, uint64_t rows[2]) {
+    enum { HALF = GT_LANES / 2 };
+    const void *base = gt_warp_register(warp, op->a);
+    const int size = (int)form.size;
+    for (unsigned i = 0; i < 2; i++)
+        rows[i] = gt_addressing_lane(base, op, form, HALF * i) - start;
+    if (gt_addressing_lane(base, op, form, HALF - 1) - start - rows[0] != (HALF - 1) * form.size)
+        return false;
+    __m256i odd = _mm256_setzero_si256();
+    if (form.is_word)
+#pragma GCC unroll 4
+        for (int i = 0; i < 4; i++)
+            odd |=
+                _mm256_sub_epi32(((const __m256i *)base)[i], gt_addressing_steps(i % 2 * 8, size)) ^
+                _mm256_set1_epi32(((const int *)base)[i / 2 * HALF]);
+    else
+#pragma GCC unroll 8
+        for (long long i = 0; i < 8; i++)
+            odd |= (((const __m256i *)base)[i] - ((__m256i){0, 1, 2, 3} + i % 4 * 4) * size) ^
+                   _mm256_set1_epi64x(((const long long *)base)[i / 4 * HALF]);
+    uint64_t last = access->region->size - HALF * form.size;
+    return _mm256_testz_si256(odd, odd) && last <= INT32_MAX && rows[0] <= last &&
+           rows[1] <= last && !((rows[0] | rows[1]) & (form.size - 1)) &&
+           op->memop.alignment == form.size;
+}
+
+/* Fills in the offsets, `run` and `shape` of such an access. */
+static inline __attribute__((always_inline)) void
+gt_addressing_set_rows(gt_access *access, const uint64_t rows[2], unsigned size) {
+#pragma GCC unroll 4
+    for (unsigned i = 0; i < 4; i++)
+        ((__m256i *)access->offsets)[i] = _mm256_add_epi32(
+            _mm256_set1_epi32((int)rows[i / 2]), gt_addressing_steps((int)i % 2 * 8, (int)size));
+    uint32_t distance = (uint32_t)(rows[1] - rows[0]);
+    bool is_one = distance == GT_LANES / 2 * size;
+    access->run = is_one ? GT_LANES : GT_LANES / 2;
+    access->shape = is_one ? size : (uint64_t)size << 60 | distance;
+}
+
+/* Fills in the offsets of an access that has been located. False unless all its lanes are valid. */
+static inline __attribute__((always_inline)) bool
+gt_addressing_find_offsets(const gt_warp *warp, const gt_op *op, gt_mask lanes, gt_access_form form,
+                           gt_access *access, uint64_t start) {
+    const void *base = gt_warp_register(warp, op->a);
+    uint64_t bias = (uint64_t)op->offset - start;
+    uint32_t limit = (uint32_t)access->region->size - form.size, alignment = op->memop.alignment;
     if (lanes != GT_ALL_LANES)
-        return gt_addressing_some(base, is_word, bias, (uint32_t)limit, alignment, lanes,
-                                  (uint32_t)(address - start), (__m256i *)access->offsets);
+        return gt_addressing_some(
+            base, form.is_word, bias, limit, alignment, lanes,
+            (uint32_t)(gt_addressing_lane(base, op, form, gt_first_lane(lanes)) - start),
+            (__m256i *)access->offsets);
     __m256i offsets[4];
-    if (!(is_word ? gt_addressing_all(base, true, bias, (uint32_t)limit, alignment, offsets)
-                  : gt_addressing_all(base, false, bias, (uint32_t)limit, alignment, offsets)))
+    if (!(form.is_word ? gt_addressing_all(base, true, bias, limit, alignment, offsets)
+                       : gt_addressing_all(base, false, bias, limit, alignment, offsets)))
         return false;
 #pragma GCC unroll 4
     for (size_t i = 0; i < 4; i++)
         ((__m256i *)access->offsets)[i] = offsets[i];
-    if (form.needs_run)
-        gt_addressing_find_run(access, offsets, size);
+    if (!form.writes || access->offsets[1] - access->offsets[0] != form.size)
+        return true;
+    __m256i odd = _mm256_setzero_si256();
+#pragma GCC unroll 4
+    for (size_t i = 0; i < 4; i++)
+        odd |= _mm256_sub_epi32(offsets[i], gt_addressing_steps(0, (int)form.size)) ^
+               _mm256_set1_epi32((int)access->offsets[8 * i]);
+    access->run = _mm256_testz_si256(odd, odd) ? 8 : 0;
     return true;
 }
 #endif
@@ -210,8 +257,11 @@ static inline __attribute__((always_inline)) bool
 gt_addressing_find(gt_warp *warp, const gt_op *op, gt_mask lanes, gt_access *access,
                    GT_UNUSED unsigned size, GT_UNUSED bool writes) {
 #ifdef GT_ISA_AVX2
-    gt_access_form form = {op->memop.space, size, op->memop.base == GT_BASE_WORD, writes, true};
-    if (gt_addressing_may_be_usual(op) && gt_addressing_find_usual(warp, op, lanes, form, access))
+    gt_access_form form = {op->memop.space, size, op->memop.base == GT_BASE_WORD, writes};
+    uint64_t start;
+    if (gt_addressing_may_be_usual(op) &&
+        gt_addressing_locate(warp, op, lanes, form, access, &start) &&
+        gt_addressing_find_offsets(warp, op, lanes, form, access, start))
         return true;
 #endif
     return GT_ISA(find_access)(warp, op, lanes, access);

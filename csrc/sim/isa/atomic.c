@@ -100,19 +100,28 @@ static inline __attribute__((always_inline)) bool update(gt_warp *warp, const gt
     return changes;
 }
 
+/* Returns the operand. */
+static inline uint32_t add_word(void *word, uint32_t operand, uint32_t *old) {
+    uint32_t held = *(uint32_t *)word;
+    *(uint32_t *)word = held + operand;
+    *old = held;
+    return operand;
+}
+
 /* The usual atomic, without the tests for the others. */
 static bool add_words(gt_warp *warp, const gt_access *access) {
     const gt_op *op = access->op;
     const uint32_t *operands = gt_warp_register(warp, op->b);
     uint32_t unused[GT_LANES], changes = 0;
     uint32_t *results = op->d == GT_NO_REGISTER ? unused : gt_warp_register(warp, op->d);
-    GT_EACH_ACTIVE (lane, access->lanes) {
-        uint32_t *word = (uint32_t *)(access->host + access->offsets[lane]),
-                 operand = operands[lane];
-        results[lane] = *word;
-        *word += operand;
-        changes |= operand;
-    }
+    char *host = access->host;
+    if (access->lanes == GT_ALL_LANES)
+#pragma GCC unroll 8
+        for (size_t lane = 0; lane < GT_LANES; lane++)
+            changes |= add_word(host + access->offsets[lane], operands[lane], &results[lane]);
+    else
+        GT_EACH_ACTIVE (lane, access->lanes)
+            changes |= add_word(host + access->offsets[lane], operands[lane], &results[lane]);
     return changes;
 }
 
@@ -158,7 +167,7 @@ bool GT_ISA(update)(gt_warp *warp, const gt_op *op, gt_mask active) {
     bool has_changed = false;
     gt_access access;
     for (gt_mask rest = active; rest; rest &= ~access.lanes) {
-        bool is_lane_by_lane = op->memop.update >= GT_UPDATE_COMPARE_AND_SWAP && warp->is_observed;
+        bool is_lane_by_lane = op->memop.update == GT_UPDATE_COMPARE_AND_SWAP && warp->is_observed;
         bool is_valid =
             gt_addressing_resolve(warp, op, is_lane_by_lane ? rest & -rest : rest, &access);
         if (is_valid && is_lane_by_lane)

@@ -33,8 +33,9 @@ static inline __attribute__((always_inline)) void note_pattern(gt_access_pattern
     pattern->has_word_indices =
         size == 4 && !access->region->lacks_slack &&
         gt_transfer_find_indices(access->offsets, (__m256i *)pattern->word_indices);
-    if (!access->shape) /* those of consecutive elements are lower */
-        access->shape = (++pattern->uses + 1) * GT_ACCESS_PATTERNS + op->detail;
+    access->series = (++pattern->uses + 1) * GT_ACCESS_PATTERNS + op->detail;
+    if (!access->shape) /* those of rows are lower or far higher */
+        access->shape = access->series;
 }
 
 static inline __attribute__((always_inline)) bool move(gt_warp *warp, const gt_op *op,
@@ -49,6 +50,24 @@ static inline __attribute__((always_inline)) bool move(gt_warp *warp, const gt_o
     return true;
 }
 
+static inline __attribute__((always_inline)) bool
+move_rows(gt_warp *warp, const gt_op *op, char *host, const uint64_t rows[2], gt_access_form form) {
+    char *values = form.writes ? gt_warp_register(warp, op->b) : warp->bases[0] + op->d;
+    size_t eighth = (size_t)8 * form.size;
+#pragma GCC unroll 4
+    for (size_t i = 0; i < 4; i++) {
+        char *bytes = host + rows[i / 2] + i % 2 * eighth, *lanes = values + i * eighth;
+        copy_run(form.writes ? bytes : lanes, form.writes ? lanes : bytes, form.size);
+    }
+    return true;
+}
+
+static inline __attribute__((always_inline)) void prefetch(const char *host,
+                                                           const uint64_t rows[2]) {
+    __builtin_prefetch(host + rows[0] + GT_PREFETCH_DISTANCE);
+    __builtin_prefetch(host + rows[1] + GT_PREFETCH_DISTANCE);
+}
+
 static inline gt_effect *general_handler(gt_access_form form) {
     return (form.writes ? GT_ISA(stores) : GT_ISA(loads))[form.size];
 }
@@ -59,54 +78,74 @@ static inline __attribute__((always_inline)) bool run(gt_warp *warp, const gt_op
     gt_access own, *access = leads ? &warp->patterns[op->detail].access : &own;
     if (leads)
         warp->patterns[op->detail].count = 0;
-    form.needs_run = is_observed || form.writes || form.size != 4 || leads;
-    if (active != GT_ALL_LANES || !gt_addressing_find_usual(warp, op, GT_ALL_LANES, form, access))
+    uint64_t start, rows[2];
+    if (active != GT_ALL_LANES ||
+        !gt_addressing_locate(warp, op, GT_ALL_LANES, form, access, &start))
         return general_handler(form)(warp, op, active);
+    if (gt_addressing_find_rows(warp, op, form, access, start, rows)) {
+        if (!access->owner)
+            prefetch(access->host, rows);
+        if (!access->owner && is_observed && access->region->unset)
+            prefetch(access->region->unset, rows);
+        bool is_ignored =
+            !is_observed || (!form.writes && !access->owner && !access->region->unset &&
+                             !*gt_warp_access_observers(warp, access, false));
+        if (is_ignored && !leads && form.size >= 4)
+            return move_rows(warp, op, access->host, rows, form);
+        gt_addressing_set_rows(access, rows, form.size);
+    } else if (!gt_addressing_find_offsets(warp, op, GT_ALL_LANES, form, access, start)) {
+        return general_handler(form)(warp, op, active);
+    }
     if (leads)
         note_pattern(&warp->patterns[op->detail], op, form.size);
-    if (!access->owner) {
-        gt_access_prefetch(access, access->host);
-        if (is_observed && access->region->unset)
-            gt_access_prefetch(access, access->region->unset);
-    }
     return move(warp, op, access, form, is_observed);
+}
+
+static inline bool is_covered(const gt_access_pattern *pattern, const gt_op *op, gt_mask active) {
+    return (uint64_t)op->offset - (uint64_t)pattern->lowest < pattern->count &&
+           active == GT_ALL_LANES;
+}
+
+/* Makes the pattern's access that of a follower. */
+static inline const gt_access *advance(gt_access_pattern *pattern, const gt_op *op) {
+    __m256i offset = _mm256_set1_epi32((int)op->offset);
+#pragma GCC unroll 4
+    for (size_t i = 0; i < 4; i++)
+        ((__m256i *)pattern->access.offsets)[i] =
+            _mm256_add_epi32(((const __m256i *)pattern->offsets)[i], offset);
+    pattern->access.op = op;
+    return &pattern->access;
 }
 
 static inline __attribute__((always_inline)) bool follow(gt_warp *warp, const gt_op *op,
                                                          gt_mask active, gt_access_form form) {
     gt_access_pattern *pattern = &warp->patterns[op->detail];
-    gt_access *access = &pattern->access;
-    if ((uint64_t)(op->offset - pattern->lowest) >= pattern->count || active != GT_ALL_LANES ||
-        (form.writes && access->region->kind == GT_REGION_CONSTANT))
+    if (!is_covered(pattern, op, active) ||
+        (form.writes && pattern->access.region->kind == GT_REGION_CONSTANT))
         return general_handler(form)(warp, op, active);
-#pragma GCC unroll 4
-    for (size_t i = 0; i < 4; i++)
-        ((__m256i *)access->offsets)[i] = _mm256_add_epi32(((const __m256i *)pattern->offsets)[i],
-                                                           _mm256_set1_epi32((int)op->offset));
-    access->op = op;
-    return move(warp, op, access, form, warp->is_observed);
+    return move(warp, op, advance(pattern, op), form, warp->is_observed);
 }
 
 #define HANDLER(name)                                                                              \
     __attribute__((noinline)) static bool name(gt_warp *warp, const gt_op *op, gt_mask active)
 #define ALONE(name, ...)                                                                           \
     HANDLER(observed_##name) {                                                                     \
-        return run(warp, op, active, (gt_access_form){__VA_ARGS__, false}, false, true);           \
+        return run(warp, op, active, (gt_access_form){__VA_ARGS__}, false, true);                  \
     }                                                                                              \
     HANDLER(name) {                                                                                \
         return warp->is_observed                                                                   \
                    ? observed_##name(warp, op, active)                                             \
-                   : run(warp, op, active, (gt_access_form){__VA_ARGS__, false}, false, false);    \
+                   : run(warp, op, active, (gt_access_form){__VA_ARGS__}, false, false);           \
     }
 #define FORM(size, writes) op->memop.space, size, op->memop.base == GT_BASE_WORD, writes
 #define HANDLERS(name, size, writes)                                                               \
     ALONE(name, FORM(size, writes))                                                                \
     HANDLER(leading_##name) {                                                                      \
-        return run(warp, op, active, (gt_access_form){FORM(size, writes), true}, true,             \
+        return run(warp, op, active, (gt_access_form){FORM(size, writes)}, true,                   \
                    warp->is_observed);                                                             \
     }                                                                                              \
     HANDLER(following_##name) {                                                                    \
-        return follow(warp, op, active, (gt_access_form){FORM(size, writes), true});               \
+        return follow(warp, op, active, (gt_access_form){FORM(size, writes)});                     \
     }
 #define SIZED(size) HANDLERS(full_load_##size, size, false) HANDLERS(full_store_##size, size, true)
 
@@ -121,19 +160,41 @@ ALONE(generic_store, GT_SPACE_GENERIC, 4, false, true)
 ALONE(shared_load, GT_SPACE_SHARED, 4, true, false)
 ALONE(shared_store, GT_SPACE_SHARED, 4, true, true)
 
-/* The inner loop of most tiled kernels is a series of these. */
-static bool following_near_load(gt_warp *warp, const gt_op *op, gt_mask active) {
-    const gt_access_pattern *pattern = &warp->patterns[op->detail];
-    if (warp->is_observed || !pattern->has_word_indices ||
-        (uint64_t)(op->offset - pattern->lowest) >= pattern->count)
-        return following_full_load_4(warp, op, active);
-    const char *host = pattern->access.host;
+static inline __attribute__((always_inline)) void
+read_near(const gt_access_pattern *pattern, const gt_op *op, const char *host, __m256i words[4]) {
     uint32_t offset = (uint32_t)op->offset;
-    __m256i *result = (__m256i *)(warp->bases[0] + op->d);
 #pragma GCC unroll 4
     for (size_t i = 0; i < 4; i++)
-        result[i] = gt_transfer_permute(host + (pattern->offsets[8 * i] + offset),
-                                        ((const __m256i *)pattern->word_indices)[i]);
+        words[i] = gt_transfer_permute(host + (pattern->offsets[8 * i] + offset),
+                                       ((const __m256i *)pattern->word_indices)[i]);
+}
+
+HANDLER(observed_near_load) {
+    gt_access_pattern *pattern = &warp->patterns[op->detail];
+    const gt_access *access = advance(pattern, op);
+    if (!gt_observers_allow(gt_warp_access_observers(warp, access, false), warp, access))
+        return gt_addressing_reject(warp, op, active);
+    const char *shadow =
+        GT_IS_OBSERVED(warp->observers, use_unset) ? gt_transfer_shadow(warp, access) : NULL;
+    if (shadow) {
+        __m256i bits[4];
+        read_near(pattern, op, shadow, bits);
+        bits[0] |= bits[1] | bits[2] | bits[3];
+        if (!_mm256_testz_si256(bits[0], bits[0]))
+            GT_ISA(move_shadows)(warp, access);
+    }
+    read_near(pattern, op, access->host, (__m256i *)(warp->bases[0] + op->d));
+    return true;
+}
+
+/* The inner loop of most tiled kernels is a series of these. */
+HANDLER(following_near_load) {
+    const gt_access_pattern *pattern = &warp->patterns[op->detail];
+    if (!pattern->has_word_indices || !is_covered(pattern, op, active))
+        return following_full_load_4(warp, op, active);
+    if (warp->is_observed)
+        return observed_near_load(warp, op, active);
+    read_near(pattern, op, pattern->access.host, (__m256i *)(warp->bases[0] + op->d));
     return true;
 }
 

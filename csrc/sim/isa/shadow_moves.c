@@ -58,7 +58,8 @@ static inline __attribute__((always_inline)) void track_move(gt_warp *warp, cons
     notify_store(warp, access, shadow ? unset : 0);
 }
 
-/* The shadow after an atomic `and` or `or`, from those of memory (`a`) and of the operand (`b`). */
+/* The shadow after an atomic `and` or `or`, from those of memory (`a`) and of the operand (`b`).
+ * The updates of lower lanes count as done. */
 static uint64_t combine_bits(const gt_warp *warp, const gt_access *access, unsigned lane,
                              uint64_t a, uint64_t b) {
     const gt_op *op = access->op;
@@ -66,6 +67,9 @@ static uint64_t combine_bits(const gt_warp *warp, const gt_access *access, unsig
     uint64_t old = 0, flip = op->memop.update == GT_UPDATE_OR ? UINT64_MAX : 0;
     uint64_t given = gt_warp_lane(warp, op->b, op->memop.size, lane);
     memcpy(&old, access->host + access->offsets[lane], op->memop.size);
+    GT_EACH_ACTIVE (lower, access->lanes & ((1u << lane) - 1))
+        if (access->offsets[lower] == access->offsets[lane])
+            old = ((old ^ flip) & (gt_warp_lane(warp, op->b, op->memop.size, lower) ^ flip)) ^ flip;
     return (a | b) & (a | (old ^ flip)) & (b | (given ^ flip));
 }
 
@@ -144,7 +148,7 @@ void GT_ISA(move_shadows)(gt_warp *warp, const gt_access *access) {
 }
 
 bool GT_ISA(observe_access)(gt_warp *warp, const gt_access *access) {
-    if (access->region && !gt_observers_allow(warp->observers, warp, access))
+    if (access->region && !gt_warp_may_access(warp, access))
         return false;
     if (GT_IS_OBSERVED(warp->observers, use_unset))
         GT_ISA(move_shadows)(warp, access);

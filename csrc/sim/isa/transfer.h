@@ -151,7 +151,7 @@ write_region(const gt_access *access, char *host, unsigned size, const gt_lane_v
     size_t step = size == 8 ? 8 : 4;
     if (access->run && size >= 4) {
 #pragma GCC unroll 4
-        for (size_t first = 0; first < GT_LANES; first += GT_SHORTEST_RUN)
+        for (size_t first = 0; first < GT_LANES; first += 8)
             copy_run(host + access->offsets[first], (const char *)values + first * size, size);
     } else if (access->lanes == GT_ALL_LANES) {
 #pragma GCC unroll 8
@@ -255,7 +255,8 @@ static inline __attribute__((always_inline)) void gt_transfer_write(const gt_acc
 static inline __attribute__((always_inline)) bool
 gt_transfer_observe(gt_warp *warp, const gt_access *access, unsigned size, bool writes) {
     static const gt_lane_values all_set;
-    if (access->region && !gt_observers_allow(warp->observers, warp, access))
+    if (access->region &&
+        !gt_observers_allow(gt_warp_access_observers(warp, access, writes), warp, access))
         return false;
     if (!GT_IS_OBSERVED(warp->observers, use_unset))
         return true;

@@ -164,7 +164,7 @@ static bool observe_piece(gt_warp *warp, const gt_op *op, const lane_fetch *fetc
                 (uint32_t)((joins ? own : first)->texels[tap] - access.host) + start;
             access.lanes |= (gt_mask)joins << lane;
         }
-        if (!gt_observers_allow(warp->observers, warp, &access))
+        if (!gt_warp_may_access(warp, &access))
             return false;
     }
     return true;

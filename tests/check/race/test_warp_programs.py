@@ -1,6 +1,7 @@
 """Accesses by whole warps, which the race check logs, against a brute-force model."""
 
 import collections
+import itertools
 
 import numpy as np
 import pytest
@@ -65,7 +66,31 @@ __global__ void long_phase(int rounds, int victim, int* sums) {
   if (t == 255 && victim >= 0) tile[victim] = 2;
   sums[t] = sum;
 }
+
+// The loop's reads are copies of one operation. Each element is read by one thread.
+__global__ void unrolled(int victim, int* sums) {
+  __shared__ int tile[8][64];
+  int t = threadIdx.x, sum = 0;
+  for (int k = 0; k < 8; k++) tile[k][t] = 1;
+  __syncthreads();
+  for (int k = 0; k < 7; k++) sum += tile[k][t ^ 1];
+  sum += tile[7][t ^ 1];
+  if (t == 63 && victim >= 0) tile[victim / 64][victim % 64] = 2;
+  sums[t] = sum;
+}
+
+// The last thread stores what thread 5 stored last. That races only with the earlier values.
+__global__ void accumulate(int* a, int rounds, int step) {
+  int i = blockIdx.x * blockDim.x + threadIdx.x;
+  for (int k = 0; k < rounds; k++) a[i] = 1 + k * step * (i != 6);
+  if (i == 127) a[5] = 1 + (rounds - 1) * step;
+  if (i == 127) a[6] = 1;
+}
 """
+
+
+def line_of(text):
+    return LONG[: LONG.index(text)].count("\n") + 1
 
 
 @pytest.mark.parametrize("is_regular", [True, False])
@@ -83,7 +108,7 @@ def test_the_reader_is_known_after_any_number_of_reads(cpu, is_regular):
     for read in unique:
         victim = read if is_regular else int(order[read])
         (finding,) = findings_of(launch, *arguments, victim, gputest.Out(threads, np.float32))
-        (reader,) = (side for side in (finding, finding.other) if side.line == 8)
+        (reader,) = (side for side in (finding, finding.other) if side.line == line_of("sum += a["))
         assert (finding.offset, finding.count) == (4 * victim, 1)
         assert (reader.block[0], reader.thread[0]) == divmod(read // rounds, 256)
 
@@ -91,6 +116,24 @@ def test_the_reader_is_known_after_any_number_of_reads(cpu, is_regular):
 @pytest.mark.parametrize("rounds", [1, 100, 5000])
 def test_a_read_of_shared_memory_is_kept_until_the_barrier(cpu, rounds):
     launch = gputest.compile(LONG).kernel("long_phase")[1, 256]
-    gputest.cmp(launch(rounds, -1, gputest.Out(256, np.int32))[0], rounds)
+    gputest.cmp(launch(rounds, -1, gputest.Out(256, np.int32))[-1], rounds)
     (finding,) = findings_of(launch, rounds, 256, gputest.Out(256, np.int32))
     assert {side.thread[0] for side in (finding, finding.other)} == {77, 255}
+
+
+def test_each_read_of_an_unrolled_loop_is_kept(cpu):
+    launch = gputest.compile(LONG).kernel("unrolled")[1, 64]
+    gputest.cmp(launch(-1, gputest.Out(64, np.int32))[-1], 8)
+    for row, column in itertools.product(range(8), (0, 31, 40)):
+        (finding,) = findings_of(launch, 64 * row + column, gputest.Out(64, np.int32))
+        (reader,) = (side for side in (finding, finding.other) if side.thread[0] != 63)
+        assert (finding.offset, reader.thread[0]) == (4 * (64 * row + column), column ^ 1)
+        assert reader.line == line_of("sum += tile[7]" if row == 7 else "sum += tile[k][t ^ 1]")
+
+
+@pytest.mark.parametrize("rounds", [2, 3, 3000])
+def test_the_log_knows_which_stores_changed_a_value(cpu, rounds):
+    launch = gputest.compile(LONG).kernel("accumulate")[2, 64]
+    assert not findings_of(launch, np.zeros(128, np.int32), rounds, 0)
+    (finding,) = findings_of(launch, np.zeros(128, np.int32), rounds, 1)
+    assert finding.offset == 4 * 5

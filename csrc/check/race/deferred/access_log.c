@@ -84,10 +84,15 @@ const gt_logged_access *gt_log_reader_next(gt_log_reader *reader, const gt_acces
         reader->repeats--;
         reader->predicted = predict(reader->predictor);
         entry = &reader->predicted;
+    } else if (reader->predictor && (entry->record ^ GT_LOGGED_CHANGES) <= GT_LOG_MAX_REPEATS) {
+        reader->predicted = reader->predictor->sites[reader->predictor->latest].latest;
+        reader->predicted.record ^= gt_access_record_tag(reader->predicted.record ^ entry->record);
+        reader->next += sizeof entry->record;
+        entry = &reader->predicted;
     } else {
         reader->next = gt_logged_end(entry, gt_logged_size(entry, sites));
     }
     if (reader->predictor)
-        gt_log_predictor_learn(reader->predictor, *entry);
+        gt_log_predictor_learn(reader->predictor, entry);
     return entry;
 }

@@ -34,6 +34,9 @@ enum {
                            sizeof(gt_passed_barriers) + GT_LANES * sizeof(uint64_t),
     GT_LOG_PATTERNS = 8,
     GT_LOG_PREDICTED_SITES = 32,
+    /* With a predictor, 8 bytes may stand for entries. They hold a count of predicted ones. Or they
+     * hold GT_LOGGED_CHANGES and a tag, for one that differs from the one before only in its tag.
+     */
     GT_LOG_MAX_REPEATS = (1 << GT_ACCESS_RECORD_TAG_BITS) - 1, /* less than any record */
 };
 
@@ -140,33 +143,50 @@ static inline gt_logged_access *gt_access_log_start(gt_access_log *log, const gt
 }
 
 /* Returns whether it expected the entry. */
-static inline bool gt_log_predictor_learn(gt_log_predictor *predictor, gt_logged_access entry) {
-    uint32_t index = gt_access_record_tag(entry.record) / 2 % GT_LOG_PREDICTED_SITES;
+static inline bool gt_log_predictor_learn(gt_log_predictor *predictor,
+                                          const gt_logged_access *entry) {
+    uint32_t index = gt_access_record_tag(entry->record) / 2 % GT_LOG_PREDICTED_SITES;
     struct gt_predicted_site *site = &predictor->sites[index];
     uint32_t *successor = &predictor->sites[predictor->latest].successor;
-    uint64_t record_step = entry.record - site->latest.record;
-    uint32_t first_step = entry.first - site->latest.first;
+    uint64_t record_step = entry->record - site->latest.record;
+    uint32_t first_step = entry->first - site->latest.first;
     bool is_expected = *successor == index && record_step == site->record_step &&
-                       first_step == site->first_step && entry.lanes == site->latest.lanes &&
-                       entry.pattern == site->latest.pattern;
+                       first_step == site->first_step && entry->lanes == site->latest.lanes &&
+                       entry->pattern == site->latest.pattern;
     predictor->latest = *successor = index;
-    site->latest = entry;
+    /* Field by field, as the entry has just been written so. */
+    site->latest.record = entry->record;
+    site->latest.pattern = entry->pattern;
+    site->latest.first = entry->first;
+    site->latest.lanes = entry->lanes;
     site->record_step = record_step;
     site->first_step = first_step;
     return is_expected;
 }
 
+/* Whether the entry differs from the latest only in its tag, as the store does in `a[i]++`. */
+static inline bool gt_log_predictor_has_place(const gt_log_predictor *predictor,
+                                              const gt_logged_access *entry) {
+    const gt_logged_access *latest = &predictor->sites[predictor->latest].latest;
+    return entry->first == latest->first && entry->pattern == latest->pattern &&
+           entry->lanes == latest->lanes &&
+           (entry->record ^ latest->record) >> GT_ACCESS_RECORD_TAG_BITS == 0;
+}
+
 static inline void gt_access_log_commit(gt_access_log *log, const gt_logged_access *entry,
                                         unsigned size) {
-    if (!log->predictor || !gt_log_predictor_learn(log->predictor, *entry) ||
-        entry->record & (GT_LOGGED_BARRIERS | GT_LOGGED_CHANGES)) {
+    bool has_place = log->predictor && gt_log_predictor_has_place(log->predictor, entry);
+    bool is_predicted = log->predictor && gt_log_predictor_learn(log->predictor, entry);
+    uint64_t *word = (uint64_t *)log->last->end;
+    if (entry->record & (GT_LOGGED_BARRIERS | GT_LOGGED_CHANGES) || !(is_predicted || has_place)) {
         log->repeats = NULL;
         log->last->end = gt_logged_end(entry, size);
-    } else if (log->repeats && *log->repeats < GT_LOG_MAX_REPEATS) {
+    } else if (is_predicted && log->repeats && *log->repeats < GT_LOG_MAX_REPEATS) {
         ++*log->repeats;
     } else {
-        *(log->repeats = (uint64_t *)log->last->end) = 1;
-        log->last->end += sizeof *log->repeats;
+        *word = is_predicted ? 1 : GT_LOGGED_CHANGES | gt_access_record_tag(entry->record);
+        log->repeats = is_predicted ? word : NULL;
+        log->last->end += sizeof *word;
     }
 }
 

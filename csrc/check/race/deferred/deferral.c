@@ -127,29 +127,38 @@ static void add_barriers(gt_logged_access *entry, gt_passed_barriers passed) {
     entry->record |= GT_LOGGED_BARRIERS;
 }
 
-/* What a store changes matters only to the records of earlier writes. */
-__attribute__((noinline)) static void add_changes(gt_logged_access *entry, const gt_warp *warp,
-                                                  const gt_access *access) {
+/* Writes the lanes' changes, and returns whether some cell of an active lane has none. */
+static inline __attribute__((always_inline)) bool find_changes(const gt_warp *warp,
+                                                               const gt_access *access,
+                                                               unsigned size, unsigned cell_shift,
+                                                               void *changes) {
+    static const uint64_t lowest_bits[] = {0x0101010101010101, 0x0001000100010001, 0x100000001, 1};
     const void *values = gt_warp_register(warp, access->op->b);
-    const char *host = access->host;
-    void *changes = gt_logged_changes(entry);
-    entry->record |= GT_LOGGED_CHANGES;
-#define CHANGES(Lane, Element)                                                                     \
-    for (unsigned lane = 0; lane < GT_LANES; lane++) {                                             \
-        Element old;                                                                               \
-        memcpy(&old, host + access->offsets[lane], sizeof old);                                    \
-        ((Lane *)changes)[lane] = (Element)(old ^ ((const Lane *)values)[lane]);                   \
+    uint64_t all = UINT64_MAX >> (64 - 8 * size), lows = all & lowest_bits[cell_shift];
+    uint64_t highs = lows << ((8 << cell_shift) - 1), unchanged = 0;
+    GT_EACH_ACTIVE (lane, access->lanes) {
+        uint64_t bits = 0;
+        memcpy(&bits, access->host + access->offsets[lane], size);
+        if (size == 8)
+            ((uint64_t *)changes)[lane] = bits ^= ((const uint64_t *)values)[lane];
+        else
+            ((uint32_t *)changes)[lane] = bits ^= ((const uint32_t *)values)[lane] & all;
+        unchanged |= (bits - lows) & ~bits;
     }
+    return unchanged & highs;
+}
+
+/* What a store changes matters only to the records of earlier writes. An entry without changes
+ * counts as changing every cell. */
+__attribute__((noinline)) static void add_changes(gt_logged_access *entry, const gt_warp *warp,
+                                                  const gt_access *access, unsigned cell_shift) {
     unsigned size = access->op->memop.size;
-    if (size == 4)
-        CHANGES(uint32_t, uint32_t)
-    else if (size == 8)
-        CHANGES(uint64_t, uint64_t)
-    else if (size == 2)
-        CHANGES(uint32_t, uint16_t)
-    else
-        CHANGES(uint32_t, uint8_t)
-#undef CHANGES
+    void *changes = gt_logged_changes(entry);
+    if (size == 4   ? find_changes(warp, access, 4, cell_shift, changes)
+        : size == 8 ? find_changes(warp, access, 8, cell_shift, changes)
+        : size == 2 ? find_changes(warp, access, 2, cell_shift, changes)
+                    : find_changes(warp, access, 1, cell_shift, changes))
+        entry->record |= GT_LOGGED_CHANGES;
 }
 
 /* Gives the filter the plain reads that have been logged without it. */
@@ -237,7 +246,7 @@ static bool filter(gt_races *races, gt_block_races *block, gt_race_history *h, c
                                     ? filter_shared(races, &block->hb, h, warp, access, &filtered)
                                     : filter_global(block, h, warp, access, &filtered, kind);
     if (outcome == GT_FILTER_REVISITED && gt_access_kind_is_store(kind))
-        add_changes(entry, warp, access);
+        add_changes(entry, warp, access, h->cells.shift);
     return outcome;
 }
 

@@ -37,15 +37,39 @@ bool gt_deferral_add(struct gt_races *races, struct gt_block_races *block,
 bool gt_deferral_end(struct gt_races *races, struct gt_race_history *h);
 void gt_deferral_free(struct gt_races *races, gt_deferral *deferral);
 
-/* gt_deferral_add for a plain read of shared memory that is like the one before. False if it is not
+/* gt_deferral_add for a plain read of shared memory that is like the one before. NULL if it is not
  * such a read, or needs more room. */
-static inline bool gt_deferral_add_read(gt_deferral *d, const gt_hb_block *block,
-                                        const gt_warp *warp, const gt_access *access,
-                                        uint32_t tag) {
+static inline const gt_logged_access *gt_deferral_add_read(gt_deferral *d, const gt_hb_block *block,
+                                                           const gt_warp *warp,
+                                                           const gt_access *access, uint32_t tag) {
     if (d->read_epoch != block->epoch || d->rank != block->rank || !gt_access_log_has_room(&d->log))
-        return false;
+        return NULL;
     uint64_t thread = (uint64_t)warp->number * GT_LANES << GT_ACCESS_RECORD_TAG_BITS;
-    d->log.last->end =
-        gt_logged_rest(gt_access_log_start(&d->log, access, d->read_record + thread + tag));
+    const gt_logged_access *entry =
+        gt_access_log_start(&d->log, access, d->read_record + thread + tag);
+    d->log.last->end = gt_logged_rest(entry);
+    return entry;
+}
+
+/* The latest read of a series that gt_deferral_add_read has logged; see gt_access. */
+typedef struct {
+    uint64_t number;
+    const gt_op *op;
+    gt_deferral *deferral;
+    const gt_logged_access *entry;
+} gt_read_series;
+
+/* Logs another copy of that read, from an unrolled loop. False if the access is not one. */
+static inline bool gt_read_series_add(const gt_read_series *series, const gt_access *access) {
+    gt_deferral *d = series->deferral;
+    if (!access->series || access->series != series->number ||
+        access->op->original != series->op->original ||
+        access->op->inlined_at != series->op->inlined_at || !d->read_epoch ||
+        !gt_access_log_has_room(&d->log))
+        return false;
+    gt_logged_access *entry = (gt_logged_access *)d->log.last->end;
+    *entry = (gt_logged_access){series->entry->record, series->entry->pattern, access->offsets[0],
+                                GT_ALL_LANES};
+    d->log.last->end = (char *)(entry + 1);
     return true;
 }
