@@ -283,7 +283,7 @@ gt_addressing_resolve(gt_warp *warp, const gt_op *op, gt_mask lanes, gt_access *
 static inline gt_mask gt_addressing_reject(gt_warp *warp, const gt_op *op, gt_mask lanes) {
     gt_mask rejected = gt_warp_reject(warp, op, lanes);
     if (op->d != GT_NO_REGISTER)
-        gt_warp_broadcast(warp, op, GT_POISON * 0x100000001, rejected);
+        gt_warp_broadcast(warp, op, GT_POISON * 0x100000001 & gt_op_loaded_bits(op), rejected);
     return rejected;
 }
 
