@@ -11,8 +11,6 @@ from numbers import Integral, Real
 from types import EllipsisType
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from gputest import _core, _harness
 from gputest._errors import ArgumentError
 
@@ -49,6 +47,8 @@ def _device(value: Any) -> int:
 
 
 def _checks(value: Any) -> int:
+    import numpy as np  # not sooner, so that a worker can start first
+
     if isinstance(value, bool | np.bool_):
         return ALL_CHECKS if value else 0
     # A mapping would give its keys, whatever their values say.

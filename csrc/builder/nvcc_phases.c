@@ -115,9 +115,11 @@ gt_nvcc_phases *gt_nvcc_phases_plan(gt_build_dir *dir, const gt_build_step *step
         device = gt_arena_format(arena, "%s && %s && %s && %s", device,
                                  with_own_id(&l, l.commands[CICC]), l.commands[PTXAS],
                                  l.commands[FATBINARY]);
-        phases.last = in_shell(&l, gt_arena_format(arena, "cat %s %s > %s.d && %s",
+        /* The specs in host/access_hooks.c edit the assembly, which must then be a file. */
+        const char *pipe = strstr(l.commands[HOST_COMPILER], "-specs=") ? "" : " -pipe";
+        phases.last = in_shell(&l, gt_arena_format(arena, "cat %s %s > %s.d && %s%s",
                                                    file(&l, "device.d"), file(&l, "host.d"),
-                                                   step->output, l.commands[HOST_COMPILER]));
+                                                   step->output, l.commands[HOST_COMPILER], pipe));
     }
     phases.sides[GT_HOST_SIDE] = in_shell(&l, host);
     phases.sides[GT_DEVICE_SIDE] = in_shell(&l, device);

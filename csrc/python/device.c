@@ -9,7 +9,7 @@ static PyObject *none_if(bool done) {
     return done ? Py_NewRef(Py_None) : NULL;
 }
 
-static PyObject *start_session(PyObject *Py_UNUSED(self), PyObject *arguments) {
+PyObject *gt_py_start_session(PyObject *Py_UNUSED(self), PyObject *arguments) {
     const char *worker_path, *backend, *opening;
     int index;
     if (!PyArg_ParseTuple(arguments, "ysis", &worker_path, &backend, &index, &opening))
@@ -214,7 +214,6 @@ static PyObject *copy(PyObject *Py_UNUSED(self), PyObject *arguments) {
 }
 
 PyMethodDef gt_py_device_functions[] = {
-    {"start_session", start_session, METH_VARARGS, NULL},
     {"connect", connect_session, METH_VARARGS, NULL},
     {"stop_worker", stop_worker, METH_O, NULL},
     {"set_support", set_support, METH_VARARGS, NULL},

@@ -7,3 +7,7 @@ extern PyMethodDef gt_py_compile_functions[], gt_py_device_functions[], gt_py_va
     gt_py_callable_functions[], gt_py_launch_functions[], gt_py_finding_functions[],
     gt_py_source_functions[], gt_py_snapshot_functions[], gt_py_cache_functions[],
     gt_py_tensor_map_functions[];
+
+/* These need no NumPy. */
+PyObject *gt_py_start_session(PyObject *self, PyObject *arguments);
+PyObject *gt_py_read_environment(PyObject *self, PyObject *names);

@@ -176,7 +176,7 @@ static PyObject *launch(PyObject *Py_UNUSED(self), PyObject *arguments) {
 }
 
 /* os.environ takes a microsecond for each name that is not set, and a launch looks up five. */
-static PyObject *read_environment(PyObject *Py_UNUSED(self), PyObject *names) {
+PyObject *gt_py_read_environment(PyObject *Py_UNUSED(self), PyObject *names) {
     Py_ssize_t count = PyTuple_Size(names);
     PyObject *values = count < 0 ? NULL : PyTuple_New(count);
     for (Py_ssize_t i = 0; values && i < count; i++) {
@@ -223,6 +223,5 @@ PyMethodDef gt_py_launch_functions[] = {
     {"take_lines", take_lines, METH_O, NULL},
     {"launch_shape", launch_shape, METH_VARARGS, NULL},
     {"launch", launch, METH_VARARGS, NULL},
-    {"read_environment", read_environment, METH_O, NULL},
     {0},
 };

@@ -43,19 +43,41 @@ static struct PyModuleDef definition = {
     .m_size = -1,
 };
 
-PyMODINIT_FUNC PyInit__core(void) {
-    if (PyArray_ImportNumPyAPI() < 0)
-        return NULL;
-    PyObject *module = PyModule_Create(&definition);
+static bool add_functions(PyObject *module) {
     PyMethodDef *tables[] = {gt_py_compile_functions, gt_py_callable_functions,
                              gt_py_device_functions,  gt_py_variable_functions,
                              gt_py_launch_functions,  gt_py_finding_functions,
                              gt_py_source_functions,  gt_py_snapshot_functions,
                              gt_py_cache_functions,   gt_py_tensor_map_functions};
-    if (module && (gt_py_compare_init(module) < 0 || add_constants(module) < 0))
-        Py_CLEAR(module);
-    for (size_t i = 0; module && i < sizeof tables / sizeof *tables; i++)
+    for (size_t i = 0; i < sizeof tables / sizeof *tables; i++)
         if (PyModule_AddFunctions(module, tables[i]) < 0)
-            Py_CLEAR(module);
+            return false;
+    return gt_py_compare_init(module) == 0;
+}
+
+/* The module's __getattr__. Importing NumPy takes long enough for a GPU's driver to get half ready,
+ * so the functions that start a worker come first, and all the others when one is asked for. */
+static PyObject *find_later(PyObject *module, PyObject *name) {
+    static bool is_complete;
+    const char *text = PyUnicode_AsUTF8AndSize(name, NULL);
+    if (!text)
+        return NULL;
+    if (*text != '_') { /* importing looks for names such as __path__ */
+        if (PyArray_ImportNumPyAPI() < 0)
+            return NULL;
+        if (!is_complete && !(is_complete = add_functions(module)))
+            return NULL;
+    }
+    return PyObject_GenericGetAttr(module, name);
+}
+
+PyMODINIT_FUNC PyInit__core(void) {
+    static PyMethodDef own[] = {{"__getattr__", find_later, METH_O, NULL},
+                                {"start_session", gt_py_start_session, METH_VARARGS, NULL},
+                                {"read_environment", gt_py_read_environment, METH_O, NULL},
+                                {0}};
+    PyObject *module = PyModule_Create(&definition);
+    if (module && (add_constants(module) < 0 || PyModule_AddFunctions(module, own) < 0))
+        Py_CLEAR(module);
     return module;
 }

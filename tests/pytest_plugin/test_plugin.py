@@ -2,6 +2,8 @@
 
 import re
 import shutil
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -405,6 +407,12 @@ EARLY = """
 @pytest.mark.parametrize("options", [[], ["--gputest-backend=cuda"]])
 def test_the_gpu_starts_during_the_collection(suite, with_gpus, options):
     assert "early: [True]" in suite(EARLY.format(""), "-qs", *options).stdout.str()
+
+
+def test_a_worker_can_start_before_numpy_is_imported(with_gpus):
+    code = "import gputest._devices as d, sys; d.start_early(); print(len(d._early), *sys.modules)"
+    printed = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    assert (printed[0], "numpy" in printed) == ("1", False)
 
 
 def test_an_early_worker_is_replaced_if_the_environment_changes(suite, with_gpus):
