@@ -10,8 +10,10 @@
 #define CALL "operator()"
 #define SIGNATURE "gputest_scope<gputest_class>::gputest_signature"
 
-/* Each takes the compilers about 20 ms. */
-enum { MAX_WRAPPERS = 32 };
+/* Each slows the first build a little, and a library's header may have thousands of classes. */
+enum { MAX_WRAPPERS = 32, MAX_CLASSES = 128 };
+
+typedef GT_LIST(size_t) positions; /* among the tokens */
 
 typedef struct {
     gt_arena *arena;
@@ -21,6 +23,8 @@ typedef struct {
     gt_wrapper_list *wrappers;
     size_t end;     /* the count of `wrappers` at which it is full */
     gt_table added; /* the spellings of classes */
+    gt_table by_spelling;
+    gt_table uses; /* a name -> the positions at which a "<" follows it */
     /* These describe the class that is being added. */
     const gt_found_class *found;
     const char *spelling;
@@ -155,8 +159,8 @@ static void add_group(writer *w, void (*add_all)(writer *)) {
 }
 
 static void add_class(writer *w, const char *spelling) {
-    if (w->wrappers->count >= w->end || gt_table_get(&w->added, spelling) ||
-        !gt_table_put(&w->added, w->arena, spelling, w))
+    if (w->wrappers->count >= w->end || w->added.count >= MAX_CLASSES ||
+        gt_table_get(&w->added, spelling) || !gt_table_put(&w->added, w->arena, spelling, w))
         return;
     w->spelling = spelling;
     add_group(w, add_calls);
@@ -167,18 +171,25 @@ static bool is_token(const writer *w, size_t index, const char *words) {
     return index < w->tokens->count && gt_cpp_word_is(w->tokens->items[index], words);
 }
 
-static bool opens_arguments(const writer *w, size_t index) {
-    return strcmp(w->tokens->items[index], w->found->name) == 0 && is_token(w, index + 1, " < ");
+static void index_uses(writer *w) {
+    for (size_t i = 0; i + 1 < w->tokens->count; i++) {
+        if (strcmp(w->tokens->items[i + 1], "<") != 0)
+            continue;
+        positions *uses = gt_table_get(&w->uses, w->tokens->items[i]);
+        if (!uses && (uses = gt_arena_allocate(w->arena, sizeof *uses)))
+            gt_table_put(&w->uses, w->arena, w->tokens->items[i], uses);
+        if (uses)
+            (void)GT_LIST_ADD(w->arena, *uses, i);
+    }
 }
 
 /* A specialisation has members that the scan has not seen. */
-static bool is_specialised(const writer *w) {
-    for (size_t i = 2; i < w->tokens->count; i++) {
-        size_t start = i;
-        while (opens_arguments(w, i) && start > 2 && is_token(w, start - 1, " :: "))
+static bool is_specialised(const writer *w, const positions *uses) {
+    GT_EACH_ITEM (const size_t, use, *uses) {
+        size_t start = *use;
+        while (start > 2 && is_token(w, start - 1, " :: "))
             start -= 2;
-        if (opens_arguments(w, i) && is_token(w, start - 1, " struct class ") &&
-            is_token(w, start - 2, " > "))
+        if (is_token(w, start - 1, " struct class ") && is_token(w, start - 2, " > "))
             return true;
     }
     return false;
@@ -186,10 +197,9 @@ static bool is_specialised(const writer *w) {
 
 /* Whether a token of a template's arguments means the same at the end of the source. */
 static bool is_concrete(const writer *w, const char *token) {
-    GT_EACH_ITEM (gt_found_class *const, each, w->classes->all)
-        if (strcmp((*each)->spelling, token) == 0 && !(*each)->template_parameters.count)
-            return true;
-    return gt_cpp_token_at(token).kind == GT_CPP_NUMBER ||
+    const gt_found_class *found = gt_table_get(&w->by_spelling, token);
+    return (found && !found->template_parameters.count) ||
+           gt_cpp_token_at(token).kind == GT_CPP_NUMBER ||
            gt_cpp_word_is(token, " bool char short int long float double signed unsigned const "
                                  "size_t int32_t int64_t uint8_t uint32_t uint64_t float2 float3 "
                                  "float4 double2 int2 true false * , ");
@@ -197,11 +207,12 @@ static bool is_concrete(const writer *w, const char *token) {
 
 /* Adds the instances that the source spells out, such as Scale<float>. */
 static void add_instances(writer *w) {
-    for (size_t i = 0; i < w->tokens->count; i++) {
-        if (!opens_arguments(w, i))
-            continue;
+    const positions *uses = gt_table_get(&w->uses, w->found->name);
+    if (!uses || is_specialised(w, uses))
+        return;
+    GT_EACH_ITEM (const size_t, use, *uses) {
         const char *arguments = "";
-        size_t end = i + 2;
+        size_t end = *use + 2;
         for (; end < w->tokens->count && is_concrete(w, w->tokens->items[end]); end++)
             arguments = gt_arena_format(w->arena, "%s%s%s", arguments, *arguments ? " " : "",
                                         w->tokens->items[end]);
@@ -234,6 +245,9 @@ static int rank_of(const gt_compilation *c, const gt_found_class *found) {
 void gt_early_wrappers_add(gt_wrapper_list *wrappers, const gt_compilation *c,
                            const gt_found_classes *classes, const gt_strings *tokens) {
     writer w = {c->arena, c, classes, tokens, wrappers, .end = wrappers->count + MAX_WRAPPERS};
+    index_uses(&w);
+    GT_EACH_ITEM (gt_found_class *const, each, classes->all)
+        gt_table_put(&w.by_spelling, w.arena, (*each)->spelling, *each);
     for (int rank = 0; rank < RANK_COUNT; rank++) {
         GT_EACH_ITEM (gt_found_class *const, each, classes->all) {
             w.found = *each;
@@ -241,7 +255,7 @@ void gt_early_wrappers_add(gt_wrapper_list *wrappers, const gt_compilation *c,
                 continue;
             if (!w.found->template_parameters.count)
                 add_class(&w, w.found->spelling);
-            else if (!is_specialised(&w))
+            else
                 add_instances(&w);
         }
     }
