@@ -77,6 +77,8 @@ typedef enum {
     GT_MEANS_WINDOW,           /* likewise: the local window, with the thread's tag */
     GT_MEANS_FRAME_RESIZE,     /* as alloca does */
     GT_MEANS_FRAME_FILL,       /* it sets local memory that no code has yet had a use for */
+    /* A branch past an inlined call, which only shadow/unset_branches.c takes. */
+    GT_MEANS_BYPASS,
 } gt_meaning;
 
 /* A register, a constant or a step's result, while a function is decoded. 0 is none. */

@@ -289,6 +289,11 @@ static const gt_op *run_both_arms(trial *t, const gt_op *op, gt_mask lanes) {
 
 /* Moves some of the lanes past a branch, and returns where to. The others run to `end` here. */
 static const gt_op *branch(trial *t, const gt_op *op, const gt_op *end, gt_mask *lanes) {
+    if (op->meaning == GT_MEANS_BYPASS) { /* the call's result takes on the condition's shadow */
+        GT_EACH_ACTIVE (lane, *lanes)
+            gt_unset_set(t->warp, op->a, GT_FLAGS, lane, t->tag);
+        return op->detail ? op + 1 : op->target;
+    }
     uint8_t tags[GT_LANES];
     gt_mask unset = gt_unset_find_uses(t->warp, op->a, op->bits[0], *lanes, tags);
     bool is_math = op->inlined_at && gt_unset_is_in_pure(t->warp, op) && !gt_op_location(op);

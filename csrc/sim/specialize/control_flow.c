@@ -469,7 +469,19 @@ static bool walk(gt_specializer *s, size_t first, size_t end, size_t loop_end) {
     }
 }
 
+/* The arms of a branch on an unset value skip a call of the math library, whose loops might not end
+ * there; see shadow/unset_branches.c. */
+static void add_bypass(gt_specializer *s) {
+    gt_activation *a = s->activation;
+    if (!a->unset_result || !a->summary->has_loop || gt_op_location(a->function->ops))
+        return;
+    a->may_spoil_result = true;
+    add_edge(s, (gt_op){.kind = GT_OP_BRANCH, .meaning = GT_MEANS_BYPASS, .a = a->unset_result},
+             a->function->op_count);
+}
+
 void gt_control_flow_evaluate(gt_specializer *s) {
+    add_bypass(s);
     walk(s, 0, s->activation->function->op_count, SIZE_MAX);
     if (s->activation->pending)
         join(s);

@@ -60,7 +60,7 @@ static bool drop_idle_branches(const liveness *l, uint32_t *destinations) {
         bool is_forward = gt_op_jumps(&r->op) && r->op.index > i;
         if (l->is_kept[i] && is_forward && r->op.kind == GT_OP_BRANCH &&
             destinations[r->op.index] == destinations[i + 1] &&
-            gt_unset_branch_has_join(r->op.original)) {
+            (r->op.meaning == GT_MEANS_BYPASS || gt_unset_branch_has_join(r->op.original))) {
             r->rule = GT_KEEP_IF_USED;
             l->is_kept[i] = false;
             has_dropped = true;

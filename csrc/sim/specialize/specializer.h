@@ -84,7 +84,7 @@ enum { GT_MAX_DOMINATOR_DISTANCE = 48 };
 
 /* What holds for each call of a function. */
 typedef struct {
-    bool can_inline;
+    bool can_inline, has_loop;
     bool *is_temporary; /* by register: it holds nothing beyond a basic block */
     /* By operation. For a loop's first, the index of the jump back that ends it; for that jump,
      * the same for a smaller loop with the same start. 0 for none. */

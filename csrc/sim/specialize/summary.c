@@ -17,6 +17,7 @@ static bool find_loops(gt_specializer *s, const gt_function *function,
             continue;
         if (i == 0)
             return false;
+        summary->has_loop = true;
         summary->inner_loop_ends[i] = summary->loop_ends[ops[i].target - ops];
         summary->loop_ends[ops[i].target - ops] = i;
     }
@@ -76,12 +77,8 @@ const gt_function_summary *gt_summary_of(gt_specializer *s, const gt_function *f
         !function->syntax->is_debug || strcmp(function->syntax->name, "vprintf") == 0)
         return summary;
     summary->is_temporary = gt_specializer_allocate(s, function->register_bytes / GT_REGISTER_UNIT);
-    /* The arms of a branch on an unset value skip a call of the math library, whose loops might
-     * not end there; see shadow/unset_branches.c. */
-    bool is_math = function->is_pure && !gt_op_location(function->ops);
     for (const gt_op *op = function->ops; op < function->ops + function->op_count; op++) {
-        if (op->meaning == GT_MEANS_FRAME_RESIZE ||
-            (is_math && gt_op_jumps(op) && op->target <= op))
+        if (op->meaning == GT_MEANS_FRAME_RESIZE)
             return summary;
         if (op->may_clobber)
             summary->is_temporary[op->d / GT_REGISTER_UNIT] = true;
