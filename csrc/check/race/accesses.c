@@ -366,8 +366,10 @@ __attribute__((noinline)) static bool judge(gt_races *races, gt_block_races *blo
                                             gt_race_history *h, gt_warp *warp,
                                             const gt_access *access, const gt_op_site *op_site) {
     const gt_op *op = access->op;
-    if ((!h->deferral.is_judging && !gt_deferral_end(races, h)) ||
-        !gt_shadow_cells_fit(&h->cells, &races->overflow_lists, op->memop.size))
+    gt_fault_kind fault = h->deferral.is_judging ? GT_FAULT_NONE : gt_deferral_end(races, h);
+    if (fault && fault != GT_FAULT_MEMORY)
+        return gt_warp_fail(warp, op, access->lanes, fault, "%s", "");
+    if (fault || !gt_shadow_cells_fit(&h->cells, &races->overflow_lists, op->memop.size))
         return gt_warp_fail(warp, op, access->lanes, GT_FAULT_MEMORY, GT_RACES_PURPOSE);
     if (access->owner && warp->cluster->size > 1)
         gt_cluster_order_note_access(races, h, warp, access);

@@ -218,11 +218,10 @@ static inline bool gt_hb_has_release(const gt_hb_block *block, uint32_t thread, 
            block->thread_sets[thread].fenced_at[0];
 }
 
-/* The first lane stands for those whose sets are empty. */
 static inline bool gt_hb_any_has_release(const gt_hb_block *block, unsigned warp, gt_mask lanes,
                                          gt_memop memop) {
-    GT_EACH_ACTIVE (lane, lanes & (block->nonempty[warp] | -lanes))
+    GT_EACH_ACTIVE (lane, lanes & block->nonempty[warp])
         if (gt_hb_has_release(block, warp * GT_LANES + lane, memop))
             return true;
-    return false;
+    return gt_hb_releases(memop) || block->common.clocks[GT_CLOCK_FENCED];
 }

@@ -40,6 +40,8 @@ static void start(gt_checker *checker) {
         checker->observer = (gt_observer){.slot = checker->observer.slot};
         return;
     }
+    if (!grid->code->has_partial_sync && !grid->code->calls_runtime)
+        checker->observer.barrier_arrive = NULL; /* no barrier has a thread count */
     races->sites.arena = races->arena = &checker->checks->arena;
     races->block_arena = &checker->checks->block_arena;
     races->hb.view_shift = gt_grid_order_key_bits(grid);

@@ -23,7 +23,7 @@ static inline void release_group(gt_warp *warp, gt_lane_group *lane_group,
                           lane_group->lanes);
 }
 
-static void open_if_complete(gt_cta *cta, gt_barrier *barrier) {
+void gt_barrier_open_if_complete(gt_cta *cta, gt_barrier *barrier) {
     bool has_count = barrier->expected && barrier->arrived >= barrier->expected;
     unsigned exited = GT_LANES * (cta->warp_count - cta->live_warps);
     bool has_all = barrier->arrived >= GT_LANES * cta->live_warps &&
@@ -36,7 +36,7 @@ static void open_if_complete(gt_cta *cta, gt_barrier *barrier) {
     GT_EACH_ACTIVE (number, barrier->warps) {
         gt_warp *warp = &cta->warps[number];
         warp->has_arrived = false;
-        GT_EACH_GROUP (g, warp)
+        for (gt_lane_group *g = warp->groups, *end = g + warp->group_count; g < end; g++)
             if (g->state == GT_LANE_GROUP_AT_BARRIER)
                 release_group(warp, g, barrier);
     }
@@ -44,7 +44,7 @@ static void open_if_complete(gt_cta *cta, gt_barrier *barrier) {
     cta->cluster->progress.has_opened_barrier = true;
 }
 
-static void arrive_if_whole_warp(gt_warp *warp) {
+void gt_barrier_count_if_whole(gt_warp *warp) {
     gt_lane_group *groups = warp->groups, *end = groups + warp->group_count;
     for (const gt_lane_group *g = groups; g < end; g++)
         if (g->state != GT_LANE_GROUP_AT_BARRIER || g->barrier != groups->barrier)
@@ -67,7 +67,7 @@ static void arrive_if_whole_warp(gt_warp *warp) {
             warp->has_arrived = true;
     }
     barrier->warps |= (uint32_t)warp->has_arrived << warp->number;
-    open_if_complete(warp->cta, barrier);
+    gt_barrier_open_if_complete(warp->cta, barrier);
 }
 
 static bool is_valid(const gt_warp *warp, const gt_op *op, gt_mask lanes, unsigned number) {
@@ -78,43 +78,12 @@ static bool is_valid(const gt_warp *warp, const gt_op *op, gt_mask lanes, unsign
     return !count || !barrier->expected || barrier->expected == count;
 }
 
-__attribute__((noinline)) static bool arrive(gt_warp *warp, const gt_op *op, gt_mask lanes) {
+bool gt_barrier_arrive_in_general(gt_warp *warp, const gt_op *op, gt_mask lanes) {
     unsigned number = first_word(warp, op->a, lanes);
     if (!is_valid(warp, op, lanes, number))
         return gt_warp_fail_for(warp, op, lanes, GT_CAUSE_INVALID_BARRIER, "%s", "");
     gt_warp_add_group(warp,
                       (gt_lane_group){warp->frame, op, lanes, GT_LANE_GROUP_AT_BARRIER, number});
-    arrive_if_whole_warp(warp);
+    gt_barrier_count_if_whole(warp);
     return true;
-}
-
-/* Most arrivals are those of a warp that has not diverged, at a __syncthreads(). */
-bool gt_barrier_arrive(gt_warp *warp, const gt_op *op, gt_mask lanes) {
-    if (warp->group_count || op->detail != GT_BARRIER_SYNC || op->b != GT_NO_REGISTER ||
-        first_word(warp, op->a, lanes))
-        return arrive(warp, op, lanes);
-    gt_cta *cta = warp->cta;
-    gt_barrier *barrier = cta->barriers;
-    warp->groups[0] = (gt_lane_group){warp->frame, op, lanes, GT_LANE_GROUP_AT_BARRIER, 0};
-    warp->group_count = 1;
-    GT_NOTIFY(warp->observers, barrier_arrive, warp, 0);
-    warp->has_arrived = true;
-    cta->awaited_barriers |= 1;
-    barrier->expected = 0;
-    barrier->warps |= 1u << warp->number;
-    if ((barrier->arrived += GT_LANES) >= GT_LANES * cta->live_warps)
-        open_if_complete(cta, barrier);
-    return true;
-}
-
-void gt_barrier_note_exit(gt_warp *warp) {
-    if (warp->live) {
-        if (!warp->has_arrived)
-            arrive_if_whole_warp(warp);
-        return;
-    }
-    gt_cta *cta = warp->cta;
-    cta->live_warps--;
-    GT_EACH_ACTIVE (number, cta->awaited_barriers)
-        open_if_complete(cta, &cta->barriers[number]);
 }

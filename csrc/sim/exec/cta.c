@@ -90,6 +90,7 @@ static void place_block(gt_cta *cta) {
             continue;
         }
         uint32_t clusters = gt_grid_clusters(grid, axis);
+        // NOLINTNEXTLINE(clang-analyzer-core.DivideZero): a grid is never empty
         cta->index[axis] = (uint32_t)(outer % clusters) * blocks + inner % blocks;
         outer /= clusters;
         inner /= blocks;

@@ -318,10 +318,42 @@ void gt_converge_arrive(gt_warp *warp, const gt_op *op, gt_mask lanes);
 /* To be called after a warp's turn. It faults if lanes wait there for some that cannot come. */
 bool gt_converge_check(gt_warp *warp);
 
-/* barriers.c */
-bool gt_barrier_arrive(gt_warp *warp, const gt_op *op, gt_mask lanes);
+/* barriers.c. The first three are for the two after them. */
+bool gt_barrier_arrive_in_general(gt_warp *warp, const gt_op *op, gt_mask lanes);
+void gt_barrier_count_if_whole(gt_warp *warp);
+void gt_barrier_open_if_complete(gt_cta *cta, gt_barrier *barrier);
+
+/* Most arrivals are those of a warp that has not diverged, at a __syncthreads(). */
+static inline __attribute__((always_inline)) bool gt_barrier_arrive(gt_warp *warp, const gt_op *op,
+                                                                    gt_mask lanes) {
+    if (warp->group_count || op->detail != GT_BARRIER_SYNC || op->b != GT_NO_REGISTER ||
+        gt_warp_lane(warp, op->a, 4, gt_first_lane(lanes)))
+        return gt_barrier_arrive_in_general(warp, op, lanes);
+    gt_cta *cta = warp->cta;
+    gt_barrier *barrier = cta->barriers;
+    warp->groups[0] = (gt_lane_group){warp->frame, op, lanes, GT_LANE_GROUP_AT_BARRIER, 0};
+    warp->group_count = 1;
+    GT_NOTIFY(warp->observers, barrier_arrive, warp, 0);
+    warp->has_arrived = true;
+    cta->awaited_barriers |= 1;
+    barrier->expected = 0;
+    barrier->warps |= 1u << warp->number;
+    if ((barrier->arrived += GT_LANES) >= GT_LANES * cta->live_warps)
+        gt_barrier_open_if_complete(cta, barrier);
+    return true;
+}
+
 /* To be called when lanes have exited. */
-void gt_barrier_note_exit(gt_warp *warp);
+static inline void gt_barrier_note_exit(gt_warp *warp) {
+    if (warp->live) {
+        if (!warp->has_arrived)
+            gt_barrier_count_if_whole(warp);
+        return;
+    }
+    warp->cta->live_warps--;
+    GT_EACH_ACTIVE (number, warp->cta->awaited_barriers)
+        gt_barrier_open_if_complete(warp->cta, &warp->cta->barriers[number]);
+}
 
 /* warpgroup.c. For a warp whose lanes have converged. False after a fault. */
 bool gt_warpgroup_arrive(gt_warp *warp, const gt_op *op);

@@ -329,7 +329,7 @@ __attribute__((noinline)) static gt_turn_outcome enforce_limits(gt_cta *cta, gt_
 
 /* The warps of a block, or of all the blocks of a cluster */
 
-static gt_turn_outcome run_warps(gt_cta *cta) {
+__attribute__((noinline)) static gt_turn_outcome run_warps(gt_cta *cta) {
     gt_runner *runner = cta->runner;
     const gt_schedule *schedule = &runner->grid->schedule;
     uint64_t budget = schedule->instruction_budget ? schedule->instruction_budget : UINT64_MAX;
@@ -357,9 +357,10 @@ static gt_turn_outcome run_round(gt_cluster *cluster) {
     gt_runner *runner = cluster->runner;
     cluster->progress.has_advanced = cluster->progress.has_opened_barrier = false;
     cluster->progress.has_polled_mbarrier = false;
+    if (cluster->size == 1)
+        return run_warps(cluster->blocks[0]);
     uint8_t order[GT_MAX_CLUSTER_BLOCKS] = {0};
-    if (cluster->size > 1)
-        put_in_order(runner->grid->schedule.policy, &runner->random, cluster->size, order);
+    put_in_order(runner->grid->schedule.policy, &runner->random, cluster->size, order);
     gt_turn_outcome round = GT_TURN_BLOCKED;
     for (unsigned i = 0; i < cluster->size && round != GT_TURN_FAULTED; i++) {
         gt_turn_outcome turns = run_warps(cluster->blocks[order[i]]);

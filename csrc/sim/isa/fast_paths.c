@@ -93,6 +93,7 @@ static inline __attribute__((always_inline)) bool run(gt_warp *warp, const gt_op
         if (is_ignored && !leads && form.size >= 4)
             return move_rows(warp, op, access->host, rows, form);
         gt_addressing_set_rows(access, rows, form.size);
+        is_observed = !is_ignored;
     } else if (!gt_addressing_find_offsets(warp, op, GT_ALL_LANES, form, access, start)) {
         return general_handler(form)(warp, op, active);
     }

@@ -1,4 +1,4 @@
-"""The race check packs its record of a large array of bytes. Nothing may be lost by that."""
+"""The race check logs or packs its record of a large array of bytes. Nothing may be lost by that."""
 
 import re
 from pathlib import Path
@@ -21,6 +21,9 @@ template <class T> __global__ void revisit(T* a, const int* owned, int each, int
 }
 
 __global__ void in_place(char* a) { a[blockIdx.x * blockDim.x + threadIdx.x]++; }
+__global__ void scatter(char* a) {
+  a[(blockIdx.x * blockDim.x + threadIdx.x) * 618033989 % (1 << 21)]++;
+}
 """
 READ_LINE = SOURCE[: SOURCE.index("// read")].count("\n") + 1
 THREADS, BLOCK = 150_000, 128
@@ -50,15 +53,16 @@ def test_a_late_store_races_with_the_thread_that_read_the_byte(cpu, order, ctype
         assert (read.block[0], read.thread[0]) == divmod(owner, BLOCK)
 
 
-def test_the_record_is_small_beside_the_array(cpu, own_workers, worker_pid):
+@pytest.mark.parametrize(("name", "most"), [("in_place", 4), ("scatter", 8)])
+def test_the_record_is_small_beside_the_array(cpu, own_workers, worker_pid, name, most):
     def peak():
         status = Path(f"/proc/{worker_pid()}/status").read_text()
         return 1024 * int(re.search(r"VmHWM:\s*(\d+)", status)[1])
 
     a = np.zeros(1 << 21, np.int8)
-    launch = gputest.compile(SOURCE).kernel("in_place")[a.size // BLOCK, BLOCK]
+    launch = gputest.compile(SOURCE).kernel(name)[a.size // BLOCK, BLOCK]
     with gputest.config(checks=False):
         launch(a)
     before = peak()
     gputest.cmp(launch(a)[0], 1)
-    assert peak() - before < 4 * a.nbytes
+    assert peak() - before < most * a.nbytes

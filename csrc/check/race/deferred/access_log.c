@@ -80,7 +80,7 @@ const gt_logged_access *gt_log_reader_next(gt_log_reader *reader, const gt_acces
         reader->repeats = entry->record;
         reader->next += sizeof reader->repeats;
     }
-    if (reader->repeats) {
+    if (reader->predictor && reader->repeats) {
         reader->repeats--;
         reader->predicted = predict(reader->predictor);
         entry = &reader->predicted;

@@ -1,3 +1,4 @@
+#include "base/clock.h"
 #include "check/race/races.h"
 
 #include <stdlib.h>
@@ -51,22 +52,26 @@ static void free_log(gt_races *races, gt_deferral *d) {
     d->global.cells = NULL;
 }
 
-bool gt_deferral_end(gt_races *races, gt_race_history *h) {
-    enum { MAX_THREADS = GT_LANES * GT_LANES };
+gt_fault_kind gt_deferral_end(gt_races *races, gt_race_history *h) {
+    enum { MAX_THREADS = GT_LANES * GT_LANES, ENTRIES_BETWEEN_TESTS = 4096 };
     static gt_clock_set no_clocks[MAX_THREADS];
     static gt_warp_exchange no_exchanges[MAX_THREADS];
     gt_deferral *d = &h->deferral;
+    const gt_grid *grid = races->grid;
     d->is_judging = true;
     if (!gt_access_log_is_empty(&d->log)) {
         if (!gt_shadow_cells_fit(&h->cells, &races->overflow_lists, 1u << h->cells.shift))
-            return false;
+            return GT_FAULT_MEMORY;
         gt_hb_block past = {&races->hb, .thread_sets = no_clocks, .warp_exchanges = no_exchanges};
         gt_log_reader reader = {&d->log, .predictor = d->log.predictor};
         if (reader.predictor)
             *reader.predictor = (gt_log_predictor){0};
         for (const gt_logged_access *entry; (entry = gt_log_reader_next(&reader, &races->sites));) {
             if (!gt_races_has_memory(races))
-                return false;
+                return GT_FAULT_MEMORY;
+            if (races->accesses % ENTRIES_BETWEEN_TESTS == 0 && grid->deadline &&
+                gt_clock_now() > grid->deadline)
+                return grid->schedule.may_stop_early ? GT_FAULT_UNFINISHED : GT_FAULT_TIMEOUT;
             replay(races, h, &past, entry);
         }
     }
@@ -74,7 +79,7 @@ bool gt_deferral_end(gt_races *races, gt_race_history *h) {
         gt_access_log_clear(&d->log);
     else
         free_log(races, d);
-    return true;
+    return GT_FAULT_NONE;
 }
 
 void gt_deferral_free(gt_races *races, gt_deferral *deferral) {
@@ -122,8 +127,8 @@ static bool has_own_clocks(const gt_hb_block *block, const gt_warp *warp, const 
     return block->nonempty[warp->number] & access->lanes || block->has_warp_exchanges;
 }
 
-static void add_barriers(gt_logged_access *entry, gt_passed_barriers passed) {
-    memcpy(gt_logged_rest(entry), &passed, sizeof passed);
+static void add_barriers(gt_logged_access *entry, const gt_hb_block *block, const gt_warp *warp) {
+    *(gt_passed_barriers *)gt_logged_rest(entry) = passed_by(block, warp);
     entry->record |= GT_LOGGED_BARRIERS;
 }
 
@@ -161,7 +166,7 @@ __attribute__((noinline)) static void add_changes(gt_logged_access *entry, const
         entry->record |= GT_LOGGED_CHANGES;
 }
 
-/* Gives the filter the plain reads that have been logged without it. */
+/* Gives the filter the plain reads or the atomics that have been logged without it. */
 __attribute__((noinline)) static bool start_shared_filter(const gt_races *races,
                                                           gt_race_history *h) {
     gt_deferral *d = &h->deferral;
@@ -174,7 +179,8 @@ __attribute__((noinline)) static bool start_shared_filter(const gt_races *races,
                 &d->shared,
                 &(gt_filtered_access){entry, gt_logged_size(entry, &races->sites),
                                       entry->pattern == gt_log_row_of_words ? GT_LANES : 0,
-                                      .class = GT_CLASS_READ},
+                                      .class =
+                                          d->has_only_atomics ? GT_CLASS_ATOMIC : GT_CLASS_READ},
                 thread_of(&races->hb, entry->record),
                 gt_access_record_epoch(&races->hb, entry->record),
                 &(gt_passed_barriers){.block = d->barrier_epoch}))
@@ -190,14 +196,20 @@ static gt_filter_outcome filter_shared(gt_races *races, const gt_hb_block *block
     gt_deferral *d = &h->deferral;
     gt_logged_access *entry = (gt_logged_access *)filtered->entry;
     gt_passed_barriers passed = {.block = block->barrier_epoch};
-    if (d->has_repeated_store || (!d->is_filtered && !start_shared_filter(races, h)))
-        return GT_FILTER_FAILED;
     if (d->is_written || access->op->memop.order != GT_ORDER_WEAK) {
         filtered->has_clocks = has_own_clocks(block, warp, access);
         passed = passed_by(block, warp);
     }
     if (MAX(passed.warp, passed.exchange) > passed.block)
-        add_barriers(entry, passed);
+        add_barriers(entry, block, warp);
+    /* Shortcut for rule 4: atomics cannot race while the region has had nothing else. */
+    if (!d->is_filtered && filtered->class == GT_CLASS_ATOMIC && !filtered->has_clocks &&
+        (d->has_only_atomics || gt_access_log_is_empty(&d->log))) {
+        d->has_only_atomics = true;
+        return GT_FILTER_PASSED;
+    }
+    if (d->has_repeated_store || (!d->is_filtered && !start_shared_filter(races, h)))
+        return GT_FILTER_FAILED;
     gt_filter_outcome outcome =
         gt_shared_filter_add(&d->shared, filtered, warp->number * GT_LANES, block->epoch, &passed);
     if (!outcome && h->cells.shift < d->shared.shift)
@@ -214,7 +226,7 @@ static gt_filter_outcome filter_global(gt_block_races *block, gt_race_history *h
                            !(h->deferral.log.predictor = calloc(1, sizeof(gt_log_predictor)))))
         return GT_FILTER_FAILED;
     if (block->hb.epoch > block->hb.barrier_epoch + 1)
-        add_barriers((gt_logged_access *)filtered->entry, passed_by(&block->hb, warp));
+        add_barriers((gt_logged_access *)filtered->entry, &block->hb, warp);
     filtered->has_clocks =
         has_own_clocks(&block->hb, warp, access) || block->hb.common.clocks[GT_CLOCK_ACQUIRED];
     return gt_global_filter_add(filter, filtered, &block->own_accesses[warp->number],
@@ -226,7 +238,7 @@ static void restart(gt_deferral *d, const gt_hb_block *block) {
     d->has_repeated_store &= d->rank == block->rank;
     d->rank = block->rank;
     d->barrier_epoch = block->barrier_epoch;
-    d->is_judging = d->is_written = d->is_filtered = false;
+    d->is_judging = d->is_written = d->is_filtered = d->has_only_atomics = false;
     gt_access_log_clear(&d->log);
 }
 
@@ -266,8 +278,8 @@ bool gt_deferral_add(gt_races *races, gt_block_races *block, gt_race_history *h,
     gt_logged_access *entry = gt_access_log_start(
         &d->log, access, gt_access_record_make(&races->hb, tag, key, hb->epoch));
     /* Shortcut for rule 3: reads cannot race while the region has had nothing else. */
-    bool is_safe =
-        h->expires && !d->is_filtered && memop->mode == GT_READ && memop->order == GT_ORDER_WEAK;
+    bool is_safe = h->expires && !d->is_filtered && !d->is_written && memop->mode == GT_READ &&
+                   memop->order == GT_ORDER_WEAK;
     if (is_safe) {
         d->read_epoch = hb->epoch;
         d->read_record =

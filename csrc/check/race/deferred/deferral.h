@@ -19,7 +19,8 @@ typedef struct {
     uint32_t read_epoch;
     uint64_t read_record;
     bool is_written;
-    bool is_filtered;        /* not while it has had only plain reads */
+    bool is_filtered;        /* not while it has had only plain reads, or only atomics */
+    bool has_only_atomics;   /* before it was filtered */
     bool has_repeated_store; /* in this block; see repeated_stores.h */
     gt_shared_filter shared;
     gt_global_filter global;
@@ -33,8 +34,8 @@ struct gt_block_races;
 bool gt_deferral_add(struct gt_races *races, struct gt_block_races *block,
                      struct gt_race_history *h, const gt_warp *warp, const gt_access *access,
                      uint32_t tag);
-/* Brings the cells up to date. False if memory ran out. */
-bool gt_deferral_end(struct gt_races *races, struct gt_race_history *h);
+/* Brings the cells up to date. That can run out of memory, or pass the grid's deadline. */
+gt_fault_kind gt_deferral_end(struct gt_races *races, struct gt_race_history *h);
 void gt_deferral_free(struct gt_races *races, gt_deferral *deferral);
 
 /* gt_deferral_add for a plain read of shared memory that is like the one before. NULL if it is not

@@ -74,17 +74,20 @@ static inline __attribute__((always_inline)) unsigned add_run(uint64_t *tags, ui
                                                               const events *e) {
     uint64_t old = tags[0], odd = 0, classes = 0;
     if (old < e->barrier) {
+#pragma GCC unroll 16
         for (uint64_t lane = 0; lane < GT_LANES; lane++)
             odd |= e->barrier - 1 - tags[lane];
         odd >>= 63;
     } else {
         odd = (old ^ own) & LANE;
+#pragma GCC unroll 16
         for (uint64_t lane = 0, wanted = old; lane < GT_LANES; lane++, wanted += 1 << LANE_SHIFT)
             odd |= tags[lane] ^ wanted;
     }
     for (unsigned lane = 0; lane < (odd ? GT_LANES : 1); lane++)
         classes |= add_lane(tags + lane, 1, own + (lane << LANE_SHIFT), e);
     if (!odd)
+#pragma GCC unroll 16
         for (uint64_t lane = 0, tag = tags[0]; lane < GT_LANES; lane++, tag += 1 << LANE_SHIFT)
             tags[lane] = tag;
     return (unsigned)classes;
