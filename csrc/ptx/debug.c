@@ -2,6 +2,7 @@
 
 #include "ptx/dwarf.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 /* The type's size, or 0 if it is unknown. An array's elements may be arrays; `element_size` is that
@@ -25,12 +26,6 @@ static uint64_t size_of(const gt_dwarf_entry *type, uint64_t *element_size) {
     return 0;
 }
 
-static void index_variables(const gt_ptx_variables *variables, gt_table *table, gt_arena *arena) {
-    for (size_t i = 0; i < variables->count; i++)
-        if (variables->items[i]->space != GT_SPACE_PARAM)
-            gt_table_put(table, arena, variables->items[i]->name, variables->items[i]);
-}
-
 /* Several variables may start at one offset, as the members of an unnamed union do. Only the
  * largest is kept. */
 static void add_local(gt_ptx_variable *whole, gt_ptx_local local, gt_arena *arena) {
@@ -45,59 +40,95 @@ static void add_local(gt_ptx_variable *whole, gt_ptx_local local, gt_arena *aren
     (void)GT_LIST_ADD(arena, whole->locals, local);
 }
 
-/* Looks up the name that starts at `mention`, in the PTX text. */
-static void *find_named(const gt_table *table, const char *mention) {
-    gt_token name = gt_lexer_start(mention).token;
-    return gt_table_find(table, name.start, name.size);
+/* The name that starts at this offset in the PTX text. */
+static gt_token name_at(const gt_ptx_debug *debug, uint64_t offset) {
+    return gt_lexer_start(debug->text + offset).token;
 }
 
-static void describe(const gt_dwarf_entry *entry, gt_ptx_variable *variable, gt_arena *arena) {
-    if (!variable)
-        return;
-    const gt_dwarf_entry *declared = entry->origin ? entry->origin : entry;
-    gt_ptx_local local = {.offset = entry->value};
-    local.size = size_of(declared->type, &local.element_size);
-    if (variable->space != GT_SPACE_LOCAL) {
-        variable->element_size = local.element_size;
-        return;
+static void add_to_index(gt_table *index, gt_token name, gt_dwarf_entry *entry, gt_arena *arena) {
+    gt_dwarf *entries = gt_table_find(index, name.start, name.size);
+    if (!entries && (entries = gt_arena_allocate(arena, sizeof *entries)))
+        gt_table_put(index, arena, gt_arena_copy(arena, name.start, name.size), entries);
+    if (entries)
+        (void)GT_LIST_ADD(arena, *entries, entry);
+}
+
+gt_status gt_ptx_debug_read(gt_ptx_debug *debug, gt_arena *arena, const char *text,
+                            gt_error *error) {
+    *debug = (gt_ptx_debug){arena, .text = text};
+    gt_dwarf entries;
+    GT_TRY(gt_dwarf_read(&entries, arena, text, error));
+    size_t length = strlen(text);
+    GT_EACH_ITEM (gt_dwarf_entry *const, each, entries) {
+        gt_dwarf_entry *entry = *each;
+        if (entry->location && entry->location < length)
+            add_to_index(&debug->variables, name_at(debug, entry->location), entry, arena);
+        if (entry->tag == GT_DW_INLINED && entry->start < length && entry->end < length)
+            add_to_index(&debug->calls, name_at(debug, entry->start), entry, arena);
     }
-    local.name = gt_arena_string(arena, declared->name ? declared->name : "");
-    add_local(variable, local, arena);
+    return arena->failed ? GT_FAIL_MEMORY(error) : GT_OK;
 }
 
-/* Where a label stands in its function. */
+void gt_ptx_debug_describe_variable(const gt_ptx_debug *debug, gt_ptx_variable *variable) {
+    const gt_dwarf *entries =
+        variable->space == GT_SPACE_PARAM ? NULL : gt_table_get(&debug->variables, variable->name);
+    for (size_t i = 0; entries && i < entries->count; i++) {
+        const gt_dwarf_entry *entry = entries->items[i];
+        const gt_dwarf_entry *declared = entry->origin ? entry->origin : entry;
+        gt_ptx_local local = {declared->name ? declared->name : "", .offset = entry->value};
+        local.size = size_of(declared->type, &local.element_size);
+        if (variable->space == GT_SPACE_LOCAL)
+            add_local(variable, local, debug->arena);
+        else
+            variable->element_size = local.element_size;
+    }
+}
+
 typedef struct {
-    const gt_ptx_location **callers; /* for each of its function's instructions */
-    size_t position;
-} label_site;
+    const gt_dwarf_entry *entry;
+    size_t start; /* the position of its first instruction */
+} inlined_call;
 
-static const gt_ptx_location **index_labels(const gt_ptx_function *function, gt_table *sites,
-                                            gt_arena *scratch) {
-    const gt_ptx_location **callers =
-        gt_arena_allocate(scratch, (function->body.count + 1) * sizeof *callers);
-    for (size_t i = 0; callers && i < function->labels.count; i++) {
-        const gt_ptx_label *label = function->labels.items[i];
-        label_site site = {callers, label->position};
-        gt_table_put(sites, scratch, gt_arena_copy(scratch, label->name.start, label->name.size),
-                     gt_arena_duplicate(scratch, &site, sizeof site));
-    }
-    return callers;
+static int compare_calls(const void *a, const void *b) {
+    uint64_t left = ((const inlined_call *)a)->entry->position;
+    uint64_t right = ((const inlined_call *)b)->entry->position;
+    return (left > right) - (left < right);
 }
 
-/* An entry comes after the entries that contain it, so the outer calls are already recorded. */
-static void add_call(const gt_ptx_unit *unit, const gt_dwarf_entry *entry, const label_site *start,
-                     const label_site *end, gt_arena *arena) {
-    const gt_ptx_file *file = NULL;
-    for (size_t i = 0; i < unit->files.count; i++)
-        file = unit->files.items[i]->number == entry->call_file ? unit->files.items[i] : file;
-    bool is_valid = file && start && end && start->callers == end->callers;
-    gt_ptx_location *call = is_valid ? gt_arena_allocate(arena, sizeof *call) : NULL;
-    if (!call)
-        return;
-    *call = (gt_ptx_location){file, (unsigned)entry->call_line,
-                              .caller = start->callers[start->position]};
-    for (size_t i = start->position; i < end->position; i++)
-        start->callers[i] = call;
+static const gt_ptx_file *find_file(const gt_ptx_unit *unit, uint64_t number) {
+    GT_EACH_ITEM (gt_ptx_file *const, file, unit->files)
+        if ((*file)->number == number)
+            return *file;
+    return NULL;
+}
+
+/* Fills in a caller for each instruction. An entry comes after the entries that contain it, so the
+ * outer calls are recorded first. */
+static void find_callers(const gt_ptx_debug *debug, const gt_ptx_unit *unit,
+                         const gt_ptx_function *function, const gt_ptx_location **callers,
+                         gt_arena *scratch) {
+    GT_LIST(inlined_call) calls = {0};
+    gt_table labels = {0};
+    GT_EACH_ITEM (const gt_ptx_label *const, each, function->labels) {
+        gt_token name = (*each)->name;
+        gt_table_put(&labels, scratch, gt_arena_copy(scratch, name.start, name.size),
+                     (void *)*each);
+        const gt_dwarf *entries = gt_table_find(&debug->calls, name.start, name.size);
+        for (size_t i = 0; entries && i < entries->count; i++)
+            (void)GT_LIST_ADD(scratch, calls, (inlined_call){entries->items[i], (*each)->position});
+    }
+    if (calls.count)
+        qsort(calls.items, calls.count, sizeof *calls.items, compare_calls);
+    GT_EACH_ITEM (const inlined_call, own, calls) {
+        gt_token name = name_at(debug, own->entry->end);
+        const gt_ptx_label *end = gt_table_find(&labels, name.start, name.size);
+        gt_ptx_location call = {find_file(unit, own->entry->call_file),
+                                (unsigned)own->entry->call_line, .caller = callers[own->start]};
+        const gt_ptx_location *kept =
+            call.file && end ? gt_arena_duplicate(debug->arena, &call, sizeof call) : NULL;
+        for (size_t i = own->start; kept && i < end->position; i++)
+            callers[i] = kept;
+    }
 }
 
 static void set_callers(gt_ptx_function *function, const gt_ptx_location *const *callers,
@@ -120,40 +151,19 @@ static void set_callers(gt_ptx_function *function, const gt_ptx_location *const 
 }
 
 /* The line table of -G code does not say where a __forceinline__ function was called from, but the
- * debug information does. A failed allocation shows in the arenas. */
-static void add_entries(gt_ptx_unit *unit, const gt_dwarf *entries, const char *text,
-                        gt_arena *arena, gt_arena *scratch) {
-    gt_table variables = {0}, sites = {0};
-    index_variables(&unit->variables, &variables, scratch);
-    const gt_ptx_location ***callers =
-        gt_arena_allocate(scratch, unit->functions.count * sizeof *callers);
-    for (size_t i = 0; callers && i < unit->functions.count; i++) {
-        index_variables(&unit->functions.items[i]->frame, &variables, scratch);
-        callers[i] = index_labels(unit->functions.items[i], &sites, scratch);
-    }
-    if (!callers || scratch->failed)
-        return;
-    size_t length = strlen(text);
-    for (size_t i = 0; i < entries->count; i++) {
-        const gt_dwarf_entry *entry = entries->items[i];
-        if (entry->location && entry->location < length)
-            describe(entry, find_named(&variables, text + entry->location), arena);
-        if (entry->tag == GT_DW_INLINED && entry->start < length && entry->end < length)
-            add_call(unit, entry, find_named(&sites, text + entry->start),
-                     find_named(&sites, text + entry->end), arena);
-    }
-    for (size_t i = 0; i < unit->functions.count; i++)
-        set_callers(unit->functions.items[i], callers[i], arena);
-}
-
-gt_status gt_ptx_add_debug_information(gt_ptx_unit *unit, gt_arena *arena, const char *text,
-                                       gt_error *error) {
+ * debug information does. */
+gt_status gt_ptx_debug_describe_function(const gt_ptx_debug *debug, const gt_ptx_unit *unit,
+                                         gt_ptx_function *function, gt_error *error) {
+    GT_EACH_ITEM (gt_ptx_variable *const, variable, function->frame)
+        gt_ptx_debug_describe_variable(debug, *variable);
     gt_arena scratch = {0};
-    gt_dwarf entries;
-    gt_status status = gt_dwarf_read(&entries, &scratch, text, error);
-    if (status == GT_OK)
-        add_entries(unit, &entries, text, arena, &scratch);
-    bool failed = scratch.failed || arena->failed;
+    const gt_ptx_location **callers =
+        gt_arena_allocate(&scratch, (function->body.count + 1) * sizeof *callers);
+    if (callers)
+        find_callers(debug, unit, function, callers, &scratch);
+    if (callers && !scratch.failed)
+        set_callers(function, callers, debug->arena);
+    bool failed = scratch.failed || debug->arena->failed;
     gt_arena_free(&scratch);
-    return failed ? GT_FAIL_MEMORY(error) : status;
+    return failed ? GT_FAIL_MEMORY(error) : GT_OK;
 }

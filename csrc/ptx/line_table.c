@@ -83,7 +83,7 @@ static gt_status add_location(gt_ptx_parser *p, const position *at, const gt_ptx
         const gt_ptx_file *file = find_file(p, at->file);
         location = gt_arena_allocate(p->arena, sizeof *location);
         if (!file || !location ||
-            !gt_table_put(&p->locations, &p->scratch, gt_arena_string(&p->scratch, at->key),
+            !gt_table_put(&p->locations, p->scratch, gt_arena_string(p->scratch, at->key),
                           location))
             return GT_FAIL_MEMORY(p->error);
         *location = (gt_ptx_location){file, (unsigned)at->line, (unsigned)at->column, caller};

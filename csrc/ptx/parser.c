@@ -160,19 +160,48 @@ void gt_ptx_skip_parentheses(gt_lexer *lexer) {
                                                       (list).count * sizeof *(list).items)         \
                                  : NULL)
 
-static gt_status parse_body(gt_ptx_parser *p, gt_ptx_function *function) {
+static gt_status parse_body(gt_ptx_parser *p, gt_ptx_function *function, gt_lexer at_results) {
+    bool is_skipped = false;
+    if (p->mode == GT_PTX_OUTLINE)
+        return gt_ptx_find_references(p, &function->references);
+    if (p->defers_bodies)
+        GT_TRY(gt_ptx_skip_body(p, &is_skipped));
+    function->deferred = is_skipped ? at_results : (gt_lexer){0};
+    if (is_skipped)
+        return GT_OK;
     GT_TRY(gt_ptx_parse_block(p));
     KEEP(p, function->body);
     KEEP(p, function->labels);
     return p->arena->failed ? GT_FAIL_MEMORY(p->error) : GT_OK;
 }
 
-static gt_status end_function(gt_ptx_parser *p, size_t mark) {
-    GT_TRY(gt_ptx_close_scope(p, mark));
-    p->scratch.failed |= p->local.failed;
+/* From a function's results on. */
+static gt_status parse_in_scope(gt_ptx_parser *p, gt_ptx_function *parsed, bool may_have_body) {
+    gt_lexer *lexer = &p->lexer, at_results = *lexer;
+    size_t mark = gt_ptx_open_scope(p);
+    GT_TRY(parse_parameters(p, &parsed->results));
+    gt_lexer_advance(lexer);
+    GT_TRY(parse_parameters(p, &parsed->parameters));
+    while (lexer->token.kind == GT_TOKEN_DIRECTIVE)
+        GT_TRY(parse_tuning(p, parsed));
+    if ((parsed->is_defined = !gt_lexer_accept(lexer, ";")))
+        GT_TRY(may_have_body ? parse_body(p, parsed, at_results)
+                             : gt_ptx_expected(p, "; since the function has a body already"));
+    return gt_ptx_close_scope(p, mark);
+}
+
+/* Leaves the parser at the top level, even after a failure. */
+static gt_status parse_after_name(gt_ptx_parser *p, gt_ptx_function *parsed, bool may_have_body) {
+    p->function = parsed;
+    p->location = NULL;
+    gt_status status = parse_in_scope(p, parsed, may_have_body);
+    p->scratch->failed |= p->local.failed;
     gt_arena_free(&p->local);
+    p->function = NULL;
     p->locals = p->stems = (gt_table){0};
-    return GT_OK;
+    p->newest = NULL;
+    p->depth = p->nesting = p->forwards.count = 0;
+    return status;
 }
 
 /* function = (".entry" | ".func") [attribute] parameters name parameters { tuning } (block | ";")
@@ -187,33 +216,31 @@ static gt_status parse_function(gt_ptx_parser *p, gt_ptx_function parsed) {
     GT_TRY(declare_function(p, &function));
     function->is_kernel |= parsed.is_kernel; /* its own body may refer to it */
     *lexer = at_results;
-
     parsed.is_debug = p->unit->is_debug;
-    p->function = &parsed;
-    p->location = NULL;
-    size_t mark = gt_ptx_open_scope(p);
-    gt_status status = parse_parameters(p, &parsed.results);
-    if (status == GT_OK) {
-        gt_lexer_advance(lexer);
-        status = parse_parameters(p, &parsed.parameters);
-    }
-    while (status == GT_OK && lexer->token.kind == GT_TOKEN_DIRECTIVE)
-        status = parse_tuning(p, &parsed);
-    parsed.is_defined = status == GT_OK && !gt_lexer_accept(lexer, ";");
-    if (parsed.is_defined)
-        status = function->is_defined
-                     ? gt_ptx_expected(p, "; since the function has a body already")
-                 : p->mode == GT_PTX_OUTLINE ? gt_ptx_find_references(p, &parsed.references)
-                                             : parse_body(p, &parsed);
-    p->function = NULL;
-    GT_TRY(status);
+    GT_TRY(parse_after_name(p, &parsed, !function->is_defined));
     if (!function->is_defined) {
         parsed.name = function->name;
         parsed.is_pointed_at = function->is_pointed_at;
         parsed.alias = function->alias;
         *function = parsed;
     }
-    return end_function(p, mark);
+    return GT_OK;
+}
+
+gt_status gt_ptx_parse_deferred(gt_ptx_parser *p, gt_ptx_function *function) {
+    if (!function->deferred.rest)
+        return GT_OK;
+    gt_ptx_function parsed = *function;
+    parsed.results = parsed.parameters = (gt_ptx_variables){0};
+    parsed.register_count = 0;
+    p->lexer = function->deferred;
+    p->defers_bodies = false;
+    gt_status status = parse_after_name(p, &parsed, true);
+    gt_text_free(&p->operands);
+    GT_TRY(status);
+    parsed.is_pointed_at = function->is_pointed_at;
+    *function = parsed;
+    return p->arena->failed ? GT_FAIL_MEMORY(p->error) : GT_OK;
 }
 
 /* alias = ".alias" name "," name ";" */
@@ -297,16 +324,21 @@ static gt_status parse_unit(gt_ptx_parser *p) {
         else
             GT_TRY(parse_definition(p));
     }
-    return p->arena->failed || p->scratch.failed ? GT_FAIL_MEMORY(p->error) : GT_OK;
+    return p->arena->failed || p->scratch->failed ? GT_FAIL_MEMORY(p->error) : GT_OK;
+}
+
+gt_status gt_ptx_parse_unit(gt_ptx_parser *p) {
+    gt_status status = parse_unit(p);
+    gt_text_free(&p->operands);
+    return status;
 }
 
 gt_status gt_ptx_parse(gt_ptx_unit *unit, gt_arena *arena, const char *text, gt_ptx_mode mode,
                        gt_error *error) {
     *unit = (gt_ptx_unit){0};
-    gt_ptx_parser p = {gt_lexer_start(text), mode, unit, arena, .error = error};
-    gt_status status = parse_unit(&p);
-    gt_arena_free(&p.scratch);
-    gt_arena_free(&p.local);
-    gt_text_free(&p.operands);
+    gt_arena scratch = {0};
+    gt_ptx_parser p = {gt_lexer_start(text), mode, unit, arena, error, .scratch = &scratch};
+    gt_status status = gt_ptx_parse_unit(&p);
+    gt_arena_free(&scratch);
     return status;
 }

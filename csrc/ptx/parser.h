@@ -13,6 +13,7 @@ typedef struct gt_ptx_binding {
     uint32_t count;  /* of the registers under a stem */
     unsigned length; /* of each register, if it is a vector */
     unsigned depth;
+    const char *declared_at; /* in the text */
     struct gt_ptx_binding *shadowed, *older;
 } gt_ptx_binding;
 
@@ -31,7 +32,8 @@ typedef struct {
     gt_error *error;
     /* These hold the tables and lists below. The second is freed after each function, and holds
      * the names in it, and its lists while they grow. */
-    gt_arena scratch, local;
+    gt_arena *scratch, local;
+    bool defers_bodies; /* see gt_ptx_parse_deferred */
     gt_table globals, locals, stems;
     gt_ptx_binding *newest;
     unsigned depth, nesting;
@@ -44,6 +46,15 @@ typedef struct {
     const gt_ptx_file *own_file; /* the text itself, if it is the user's source; or NULL */
     bool has_line_table;         /* that file has one */
 } gt_ptx_parser;
+
+/* parser.c. The first parses the whole text. If the parser `defers_bodies`, the second parses a
+ * body that the first has skipped, if it has. Neither leaves anything to free but `scratch`. */
+gt_status gt_ptx_parse_unit(gt_ptx_parser *p);
+gt_status gt_ptx_parse_deferred(gt_ptx_parser *p, gt_ptx_function *function);
+
+/* skip_body.c. Steps over a body in braces, and declares only its .shared variables. It takes no
+ * step if the body has other variables that the unit must know of from the start. */
+gt_status gt_ptx_skip_body(gt_ptx_parser *p, bool *is_skipped);
 
 /* parser.c. These fail with the line and the current token. */
 gt_status gt_ptx_expected(gt_ptx_parser *p, const char *what);

@@ -8,9 +8,10 @@ static gt_table *table_of(gt_ptx_parser *p, const gt_ptx_binding *binding) {
 gt_status gt_ptx_bind(gt_ptx_parser *p, gt_token name, gt_ptx_binding binding) {
     gt_table *table = table_of(p, &binding);
     binding.shadowed = gt_table_find(table, name.start, name.size);
-    gt_arena *arena = p->depth ? &p->local : &p->scratch;
+    gt_arena *arena = p->depth ? &p->local : p->scratch;
     binding.name = gt_arena_copy(arena, name.start, name.size);
     binding.depth = p->depth;
+    binding.declared_at = name.start;
     binding.older = p->newest;
     gt_ptx_binding *kept = gt_arena_duplicate(arena, &binding, sizeof binding);
     if (!kept || !*binding.name || !gt_table_put(table, arena, binding.name, kept))
@@ -37,13 +38,19 @@ const gt_ptx_binding *gt_ptx_look_up(const gt_ptx_parser *p, gt_token name, uint
             *index = number;
         }
     }
-    return best ? best : gt_table_find(&p->globals, name.start, name.size);
+    if (best)
+        return best;
+    /* A deferred body must not see what is declared after it. */
+    best = gt_table_find(&p->globals, name.start, name.size);
+    while (best && best->declared_at > name.start)
+        best = best->shadowed;
+    return best;
 }
 
 gt_status gt_ptx_refer_forward(gt_ptx_parser *p, gt_token name, const gt_ptx_label **label) {
     gt_ptx_forward forward = {gt_arena_allocate(p->arena, sizeof **label), name, p->lexer.line};
     *label = forward.label;
-    return forward.label && GT_LIST_ADD(&p->scratch, p->forwards, forward)
+    return forward.label && GT_LIST_ADD(p->scratch, p->forwards, forward)
                ? GT_OK
                : GT_FAIL_MEMORY(p->error);
 }

@@ -195,7 +195,9 @@ struct gt_ptx_function {
         uint64_t constant_bytes;   /* of all the code that it is linked with */
     } assembled;                   /* of an optimised kernel; set by the code that loads a bundle */
     bool is_searched, has_barrier; /* in it or its callees; see sim/decode/barrier_skips.c */
-    void *linked;                  /* set by the interpreter when it links the units */
+    struct gt_ptx_debug_unit *unread_in; /* until debug_unit.h has read its body; or NULL */
+    gt_lexer deferred;                   /* at its results, if the parser has skipped its body */
+    void *linked;                        /* set by the interpreter when it links the units */
 };
 
 /* Whether the function is a library's. */

@@ -90,20 +90,15 @@ static gt_ptx_instruction *restore_run(gt_ptx_instruction *first, const gt_ptx_i
     return end;
 }
 
-gt_status gt_ptx_restore_alignments(gt_ptx_unit *debug, const gt_ptx_unit *optimised,
-                                    gt_error *error) {
-    gt_arena arena = {0};
+gt_table gt_ptx_find_narrowest_accesses(const gt_ptx_unit *optimised, gt_arena *arena) {
     gt_table sizes = {0};
     for (size_t i = 0; i < optimised->functions.count; i++)
-        note_narrowest(optimised->functions.items[i], &sizes, &arena);
-    for (size_t i = 0; i < debug->functions.count; i++) {
-        gt_ptx_function *function = debug->functions.items[i];
-        for (size_t next = 0; next < function->body.count;) {
-            gt_ptx_instruction *body = function->body.items;
-            next = (size_t)(restore_run(&body[next], body + function->body.count, &sizes) - body);
-        }
-    }
-    bool failed = arena.failed;
-    gt_arena_free(&arena);
-    return failed ? GT_FAIL_MEMORY(error) : GT_OK;
+        note_narrowest(optimised->functions.items[i], &sizes, arena);
+    return sizes;
+}
+
+void gt_ptx_restore_alignments(gt_ptx_function *function, const gt_table *narrowest) {
+    gt_ptx_instruction *body = function->body.items;
+    for (size_t next = 0; next < function->body.count;)
+        next = (size_t)(restore_run(&body[next], body + function->body.count, narrowest) - body);
 }

@@ -5,6 +5,8 @@
 
 #include "ptx/syntax.h"
 
-/* Sets `alignment` in the -G unit's instructions that start such a vector. */
-gt_status gt_ptx_restore_alignments(gt_ptx_unit *debug, const gt_ptx_unit *optimised,
-                                    gt_error *error);
+/* The table lives in the arena, where a failed allocation shows. */
+gt_table gt_ptx_find_narrowest_accesses(const gt_ptx_unit *optimised, gt_arena *arena);
+
+/* Sets `alignment` in a -G function's instructions that start such a vector. */
+void gt_ptx_restore_alignments(gt_ptx_function *function, const gt_table *narrowest);

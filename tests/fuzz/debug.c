@@ -4,7 +4,7 @@
 
 #include "compile/reflect/elf.h"
 #include "compile/reflect/layout.h"
-#include "ptx/debug.h"
+#include "ptx/debug_unit.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -88,9 +88,12 @@ static gt_status read_ptx(const char *text, gt_arena *arena, FILE *out, gt_error
 
     GT_TRY(read_signatures((gt_compiler_output){{&text, 1}, .debug_ptx = {&text, 1}}, arena, out,
                            error));
-    gt_ptx_unit unit;
-    GT_TRY(gt_ptx_parse(&unit, arena, text, GT_PTX_FULL, error));
-    return gt_ptx_add_debug_information(&unit, arena, text, error);
+    gt_ptx_unit optimised, unit;
+    GT_TRY(gt_ptx_parse(&optimised, arena, text, GT_PTX_FULL, error));
+    GT_TRY(gt_ptx_debug_unit_open(&unit, arena, text, &optimised, error));
+    for (size_t i = unit.functions.count; i--;)
+        GT_TRY(gt_ptx_debug_unit_read(unit.functions.items[i], error));
+    return GT_OK;
 }
 
 gt_status fuzz_debug(const char *input, size_t size, FILE *out, gt_error *error) {

@@ -33,7 +33,9 @@ static void describe_function(const gt_ptx_function *function, FILE *out) {
 static gt_status parse(const char *text, gt_arena *arena, FILE *out, gt_error *error) {
     gt_ptx_unit unit;
     GT_TRY(gt_ptx_parse(&unit, arena, text, GT_PTX_FULL, error));
-    GT_TRY(gt_ptx_restore_alignments(&unit, &unit, error));
+    gt_table narrowest = gt_ptx_find_narrowest_accesses(&unit, arena);
+    GT_EACH_ITEM (gt_ptx_function *const, function, unit.functions)
+        gt_ptx_restore_alignments(*function, &narrowest);
     for (size_t i = 0; i < unit.variables.count; i++)
         describe_variable(unit.variables.items[i], out);
     for (size_t i = 0; i < unit.functions.count; i++)

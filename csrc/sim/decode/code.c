@@ -327,6 +327,8 @@ static gt_status make(gt_linked_ptx *linked_ptx, const gt_ptx_function *kernel,
 gt_status gt_code_make(gt_linked_ptx *linked_ptx, const gt_ptx_function *kernel,
                        gt_code_options options, const gt_isa *isa, gt_code **made,
                        gt_error *error) {
+    if (options.build == GT_PTX_DEBUG)
+        GT_TRY(gt_linked_ptx_read_bodies(linked_ptx, kernel, error));
     gt_code *draft;
     GT_TRY(make(linked_ptx, kernel, options, isa, NULL, &draft, error));
     const gt_ptx_function *optimised =

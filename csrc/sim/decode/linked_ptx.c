@@ -1,7 +1,6 @@
 #include "sim/decode/linked_ptx.h"
 
-#include "ptx/debug.h"
-#include "ptx/vector_alignment.h"
+#include "ptx/debug_unit.h"
 
 #include <string.h>
 
@@ -94,16 +93,14 @@ static gt_status link_unit(linker *l, size_t index) {
     gt_linked_ptx *linked_ptx = l->linked_ptx;
     gt_ptx_unit *unit = &l->units[index];
     const char *text = linked_ptx->texts[l->build].items[index];
-    GT_TRY(gt_ptx_parse(unit, &linked_ptx->arena, text, GT_PTX_FULL, l->error));
+    GT_TRY(l->build == GT_PTX_DEBUG
+               ? gt_ptx_debug_unit_open(unit, &linked_ptx->arena, text,
+                                        &linked_ptx->units[GT_PTX_OPTIMISED][index], l->error)
+               : gt_ptx_parse(unit, &linked_ptx->arena, text, GT_PTX_FULL, l->error));
     linked_ptx->has_local_pointers |= l->build == GT_PTX_OPTIMISED && strstr(text, "cvta.local");
     linked_ptx->mentions_async |=
         l->build == GT_PTX_OPTIMISED &&
         (strstr(text, ".async") || strstr(text, "mbarrier.") || strstr(text, "wgmma."));
-    if (l->build == GT_PTX_DEBUG) {
-        GT_TRY(gt_ptx_add_debug_information(unit, &linked_ptx->arena, text, l->error));
-        GT_TRY(
-            gt_ptx_restore_alignments(unit, &linked_ptx->units[GT_PTX_OPTIMISED][index], l->error));
-    }
     for (size_t i = 0; i < unit->functions.count; i++)
         GT_TRY(link_function(l, index, unit->functions.items[i]));
     for (size_t i = 0; i < unit->variables.count; i++) {
@@ -159,6 +156,52 @@ gt_status gt_linked_ptx_link(gt_linked_ptx *linked_ptx, gt_ptx_build build, gt_e
     linked_ptx->model =
         gt_device_model_for(count ? l.units->architecture : 0, linked_ptx->is_architecture_chosen);
     return GT_OK;
+}
+
+/* An indirect call may reach any function whose address some body takes. */
+static gt_status read_all_bodies(gt_linked_ptx *linked_ptx, gt_error *error) {
+    for (size_t i = 0; i < linked_ptx->texts[GT_PTX_DEBUG].count; i++) {
+        const gt_ptx_unit *unit = &linked_ptx->units[GT_PTX_DEBUG][i];
+        GT_EACH_ITEM (gt_ptx_function *const, function, unit->functions)
+            GT_TRY(gt_ptx_debug_unit_read(*function, error));
+        GT_EACH_ITEM (gt_ptx_function *const, function, unit->functions)
+            ((gt_callee *)(*function)->linked)->is_pointed_at |= (*function)->is_pointed_at;
+    }
+    return GT_OK;
+}
+
+static const gt_callee *find_callee(const gt_ptx_instruction *instruction) {
+    GT_EACH_ITEM (const gt_ptx_operand, operand, instruction->operands)
+        if (operand->kind == GT_OPERAND_FUNCTION)
+            return operand->function->linked;
+    return NULL;
+}
+
+static gt_status read_reachable(gt_linked_ptx *linked_ptx, const gt_callee *kernel,
+                                gt_arena *scratch, gt_error *error) {
+    GT_LIST(const gt_callee *) reached = {0};
+    bool *is_reached = gt_arena_allocate(scratch, linked_ptx->callees.count);
+    (void)GT_LIST_ADD(scratch, reached, kernel);
+    for (size_t i = 0; is_reached && i < reached.count; i++) {
+        gt_ptx_function *function = reached.items[i]->definitions[GT_PTX_DEBUG];
+        GT_TRY(gt_ptx_debug_unit_read(function, error));
+        GT_EACH_ITEM (const gt_ptx_instruction, instruction, function->body) {
+            const gt_callee *callee = find_callee(instruction);
+            if (!callee && gt_token_is(instruction->name, "call"))
+                return read_all_bodies(linked_ptx, error);
+            if (callee && callee->definitions[GT_PTX_DEBUG] && !is_reached[callee->number])
+                is_reached[callee->number] = GT_LIST_ADD(scratch, reached, callee);
+        }
+    }
+    return scratch->failed ? GT_FAIL_MEMORY(error) : GT_OK;
+}
+
+gt_status gt_linked_ptx_read_bodies(gt_linked_ptx *linked_ptx, const gt_ptx_function *kernel,
+                                    gt_error *error) {
+    gt_arena scratch = {0};
+    gt_status status = read_reachable(linked_ptx, kernel->linked, &scratch, error);
+    gt_arena_free(&scratch);
+    return status;
 }
 
 void gt_linked_ptx_free(gt_linked_ptx *linked_ptx) {

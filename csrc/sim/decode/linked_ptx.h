@@ -49,6 +49,11 @@ static inline bool gt_linked_ptx_has_debug_build(const gt_linked_ptx *linked_ptx
 /* Parses a build that is not linked yet, and sets its variables' `address`: 0 for one that no unit
  * defines. The optimised build comes first. After a failure, it may be tried again. */
 gt_status gt_linked_ptx_link(gt_linked_ptx *linked_ptx, gt_ptx_build build, gt_error *error);
+
+/* Linking leaves the bodies of the -G build unread. This reads all that one of its kernels may run.
+ */
+gt_status gt_linked_ptx_read_bodies(gt_linked_ptx *linked_ptx, const gt_ptx_function *kernel,
+                                    gt_error *error);
 void gt_linked_ptx_free(gt_linked_ptx *linked_ptx);
 
 uint64_t gt_linked_ptx_address_of(const gt_linked_ptx *linked_ptx, const gt_ptx_function *function);
