@@ -264,8 +264,8 @@ static bool must_be_together(thread_site first, const gt_op_site *other, const g
 /* PTX requires all lanes of a warp to reach the same aligned barrier instruction. CUDA requires
  * that of the whole block for __syncthreads(), which is barrier 0 without a thread count. A
  * barrier that reduces must not meet one that does not. */
-static void barrier_arrive(gt_observer *observer, gt_warp *warp, unsigned barrier) {
-    block_state *block = warp->cta->observer_state[observer->slot];
+__attribute__((noinline)) static void judge_arrival(block_state *block, gt_warp *warp,
+                                                    unsigned barrier) {
     thread_site first = {0};
     GT_EACH_GROUP (group, warp) {
         gt_op_site *op_site = site_of(block, group->frame, group->op);
@@ -285,6 +285,16 @@ static void barrier_arrive(gt_observer *observer, gt_warp *warp, unsigned barrie
         else if ((block->reducing & block->plain) >> barrier & 1)
             report(block, warp, GT_CAUSE_MIXED_BARRIER, op_site, group->lanes, (thread_site){0});
     }
+}
+
+/* Most warps arrive whole, at the __syncthreads() where the first has arrived. */
+static void barrier_arrive(gt_observer *observer, gt_warp *warp, unsigned barrier) {
+    block_state *block = warp->cta->observer_state[observer->slot];
+    const gt_lane_group *group = warp->groups;
+    if (barrier || warp->group_count > 1 || block->reducing || group->op->b != GT_NO_REGISTER ||
+        !block->first_arrival.op_site ||
+        site_of(block, group->frame, group->op) != block->first_arrival.op_site)
+        judge_arrival(block, warp, barrier);
 }
 
 /* In grid.sync(), a block passes a barrier. Then one of its threads adds to a counter in the grid's
@@ -330,8 +340,7 @@ static void warp_sync(gt_observer *observer, gt_warp *warp, const gt_op *op, gt_
 
 /* Lanes in a mask may return without reaching the warp-level primitive. But if they skip it and run
  * code that the others reach after it, the mask was wrong. */
-__attribute__((noinline)) static bool follow_access(gt_observer *observer, gt_warp *warp,
-                                                    const gt_access *access) {
+static bool on_access(gt_observer *observer, gt_warp *warp, const gt_access *access) {
     block_state *block = warp->cta->observer_state[observer->slot];
     if (access->region->kind == GT_REGION_SYSTEM &&
         access->region->address == gt_warp_grid(warp)->workspace)
@@ -362,14 +371,6 @@ __attribute__((noinline)) static bool follow_access(gt_observer *observer, gt_wa
     return true;
 }
 
-/* Most accesses are plain reads by a warp in which no lane waits, or has waited, for another. */
-static bool on_access(gt_observer *observer, gt_warp *warp, const gt_access *access) {
-    const block_state *block = warp->cta->observer_state[observer->slot];
-    return (access->op->memop.mode == GT_READ && access->region->kind != GT_REGION_SYSTEM &&
-            !warp->group_count && !block->warps[warp->number].absence_count) ||
-           follow_access(observer, warp, access);
-}
-
 const gt_checker_type gt_sync_checker = {
     .kinds = 1 << GT_FINDING_SYNC,
     .cores = GT_CORES_SPECULATIVE,
@@ -378,6 +379,7 @@ const gt_checker_type gt_sync_checker = {
               .end_block = end_block,
               .skip_barrier = skip_barrier,
               .access = on_access,
+              .ignores = GT_IGNORE_CONVERGED_READS,
               .warp_sync = warp_sync,
               .barrier_arrive = barrier_arrive,
               .barrier_open = barrier_open,
