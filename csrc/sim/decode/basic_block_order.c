@@ -84,13 +84,6 @@ static void nest_blocks(layout *l) {
     }
 }
 
-static gt_op jump_beside(const gt_op *op) {
-    return (gt_op){.kind = GT_OP_JUMP,
-                   .source = op->source,
-                   .original = op->original,
-                   .inlined_at = op->inlined_at};
-}
-
 static void emit_jump(layout *l, gt_op op, const size_t *index) {
     (void)GT_LIST_ADD(&l->d->scratch, l->fixups, (fixup){l->ops.count, index});
     (void)GT_LIST_ADD(&l->d->scratch, l->ops, op);
@@ -131,7 +124,8 @@ static void emit_block(layout *l, block *b) {
     if (b->node->target)
         emit_jump(l, *last, label_for(b, block_of(l, b->node->target)));
     if (b->node->next)
-        emit_jump(l, jump_beside(last), label_for(b, block_of(l, b->node->next)));
+        emit_jump(l, (gt_op){.kind = GT_OP_JUMP, .source = last->source},
+                  label_for(b, block_of(l, b->node->next)));
 }
 
 static void close_loop(layout *l, block *header) {
@@ -143,7 +137,7 @@ static void close_loop(layout *l, block *header) {
     if (has_latch) {
         place_label(l, &header->latch);
         const gt_op *first = &l->d->ops.items[header->node->first];
-        emit_jump(l, jump_beside(first), &header->start);
+        emit_jump(l, (gt_op){.kind = GT_OP_JUMP, .source = first->source}, &header->start);
     }
     header->is_open = false;
 }

@@ -186,6 +186,7 @@ static void join(gt_specializer *s) {
     phis list = first == last ? (phis){0} : find_phis(s, first);
     for (edge *e = first; e && list.count; e = e->next) {
         s->ops.items[e->jump].op.index = s->ops.count;
+        s->ops.items[e->jump].leads_to_copies = true;
         restore(s, e);
         GT_EACH_ITEM (const phi, p, list)
             gt_values_copy(s, p->value, read_place(s, p));

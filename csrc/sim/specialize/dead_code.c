@@ -1,5 +1,8 @@
 /* Removes the operations that nothing depends on. An object's stores are all kept if anything may
- * load from it, and otherwise none is. */
+ * load from it, and otherwise none is.
+ *
+ * The rest keep their order, in which an inlined call lies together even if it has a path that
+ * traps. Lanes then reconverge as before, and the arms of a branch still end where they join. */
 #include "sim/decode/cfg.h"
 #include "sim/shadow/register_shadow.h"
 #include "sim/specialize/specializer.h"
@@ -123,6 +126,15 @@ static bool gives_line(const liveness *l, size_t index) {
             ops[next].op.inlined_at != ops[index].op.inlined_at);
 }
 
+/* A jump that is always taken makes its edge's assignments first. */
+static void add_copies(const liveness *l, gt_decoder *d, gt_value *numbers, size_t first) {
+    for (size_t i = first; l->s->ops.items[i].rule != GT_KEEP_IF_BETWEEN; i++) {
+        if (l->is_kept[i])
+            add_op(l->s, d, numbers, l->s->ops.items[i].op);
+        l->is_kept[i] = false;
+    }
+}
+
 static void add_kept(const liveness *l, gt_decoder *d, uint32_t *positions) {
     gt_specializer *s = l->s;
     gt_value *numbers = gt_specializer_allocate(s, s->values.count * sizeof *numbers);
@@ -131,6 +143,8 @@ static void add_kept(const liveness *l, gt_decoder *d, uint32_t *positions) {
     for (size_t i = 0; i < s->ops.count && !d->scratch.failed; i++) {
         const gt_residual *r = &s->ops.items[i];
         positions[i] = (uint32_t)d->ops.count;
+        if (r->leads_to_copies && r->op.kind == GT_OP_JUMP)
+            add_copies(l, d, numbers, r->op.index);
         is_between[d->ops.count] = r->rule == GT_KEEP_IF_BETWEEN;
         if (r->rule == GT_KEEP_FOR_FRAME)
             add_poisons(l, d, r);
@@ -145,6 +159,67 @@ static void add_kept(const liveness *l, gt_decoder *d, uint32_t *positions) {
         if (op->index > i && is_between[op->index])
             op->index = d->ops.items[op->index].index;
     }
+}
+
+/* Drops what cannot be reached, and the jumps that then lead to the next operation. */
+static void drop_idle_jumps(gt_specializer *s, gt_decoder *d) {
+    const gt_op *ops = d->ops.items;
+    bool *is_reached = gt_specializer_allocate(s, d->ops.count + 1);
+    bool *is_dropped = gt_specializer_allocate(s, d->ops.count);
+    is_reached[0] = true;
+    for (size_t i = 0; i < d->ops.count; i++) {
+        is_reached[i + 1] |= is_reached[i] && ops[i].kind <= GT_OP_BRANCH;
+        if (is_reached[i] && gt_op_jumps(&ops[i]))
+            is_reached[ops[i].index] = true;
+    }
+    for (size_t i = d->ops.count, next = i; i-- > 0;) {
+        bool is_idle = ops[i].kind == GT_OP_JUMP && ops[i].index > i && ops[i].index <= next;
+        is_dropped[i] = !is_reached[i] || is_idle;
+        next = is_dropped[i] ? next : i;
+    }
+    gt_decode_drop(d, is_dropped);
+}
+
+/* Has the operation that makes a copy's source write its result instead. */
+static bool write_in_place(const gt_decoder *d, const bool *is_target, size_t index) {
+    enum { MAX_DISTANCE = 256 };
+    const gt_code *code = d->context->code;
+    const gt_op *copy = &d->ops.items[index];
+    for (size_t i = index; i > 0 && !is_target[i] && index - i < MAX_DISTANCE;) {
+        gt_op *op = &d->ops.items[--i];
+        /* An effect's result counts as set before the effect reads its sources' shadows. */
+        if (op->d == copy->a && op->flow != GT_FLOW_LIST &&
+            (op->kind == GT_OP_COMPUTE ||
+             (op->kind == GT_OP_EFFECT && op->b != copy->d && op->c != copy->d))) {
+            op->d = copy->d;
+            return true;
+        }
+        if (op->kind >= GT_OP_BRANCH || gt_op_reads(code, op, copy->d) ||
+            gt_op_writes(code, op, copy->d))
+            return false;
+    }
+    return false;
+}
+
+static void coalesce_copies(gt_specializer *s, gt_decoder *d) {
+    uint32_t *mentions = gt_specializer_allocate(s, d->values.count * sizeof *mentions);
+    bool *is_target = gt_specializer_allocate(s, d->ops.count);
+    bool *is_dropped = gt_specializer_allocate(s, d->ops.count);
+    GT_EACH_ITEM (const gt_op, op, d->ops) {
+        mentions[op->a]++, mentions[op->b]++, mentions[op->c]++, mentions[op->d]++;
+        GT_EACH_SOURCE (source, gt_op_list(s->context->code, op))
+            mentions[source->r]++;
+        if (gt_op_jumps(op))
+            is_target[op->index] = true;
+    }
+    for (size_t i = 0; i < d->ops.count; i++) {
+        gt_op *op = &d->ops.items[i];
+        is_dropped[i] = op->flow == GT_FLOW_BYTES && op->compute == s->isa->copy[op->width] &&
+                        mentions[op->a] == 2 && write_in_place(d, is_target, i);
+        if (is_dropped[i])
+            op->d = op->a = 0;
+    }
+    gt_decode_drop(d, is_dropped);
 }
 
 void gt_dead_code_remove(gt_specializer *s, gt_decoder *d) {
@@ -170,48 +245,8 @@ void gt_dead_code_remove(gt_specializer *s, gt_decoder *d) {
     for (int pass = 1; pass < MAX_PASSES && drop_idle_branches(&l, indices); pass++)
         mark(&l);
     add_kept(&l, d, indices);
-}
-
-/* Copies */
-
-/* Has the operation that makes a copy's source write its result instead. */
-static bool write_in_place(const gt_decoder *d, const bool *is_target, size_t index) {
-    enum { MAX_DISTANCE = 256 };
-    const gt_code *code = d->context->code;
-    const gt_op *copy = &d->ops.items[index];
-    for (size_t i = index; i > 0 && !is_target[i] && index - i < MAX_DISTANCE;) {
-        gt_op *op = &d->ops.items[--i];
-        /* An effect's result counts as set before the effect reads its sources' shadows. */
-        if (op->d == copy->a && op->flow != GT_FLOW_LIST &&
-            (op->kind == GT_OP_COMPUTE ||
-             (op->kind == GT_OP_EFFECT && op->b != copy->d && op->c != copy->d))) {
-            op->d = copy->d;
-            return true;
-        }
-        if (op->kind >= GT_OP_BRANCH || gt_op_reads(code, op, copy->d) ||
-            gt_op_writes(code, op, copy->d))
-            return false;
-    }
-    return false;
-}
-
-void gt_dead_code_coalesce(gt_specializer *s, gt_decoder *d) {
-    uint32_t *mentions = gt_specializer_allocate(s, d->values.count * sizeof *mentions);
-    bool *is_target = gt_specializer_allocate(s, d->ops.count);
-    bool *is_dropped = gt_specializer_allocate(s, d->ops.count);
-    GT_EACH_ITEM (const gt_op, op, d->ops) {
-        mentions[op->a]++, mentions[op->b]++, mentions[op->c]++, mentions[op->d]++;
-        GT_EACH_SOURCE (source, gt_op_list(s->context->code, op))
-            mentions[source->r]++;
-        if (gt_op_jumps(op))
-            is_target[op->index] = true;
-    }
-    for (size_t i = 0; i < d->ops.count; i++) {
-        gt_op *op = &d->ops.items[i];
-        is_dropped[i] = op->flow == GT_FLOW_BYTES && op->compute == s->isa->copy[op->width] &&
-                        mentions[op->a] == 2 && write_in_place(d, is_target, i);
-        if (is_dropped[i])
-            op->d = op->a = 0;
-    }
-    gt_decode_drop(d, is_dropped);
+    if (!d->scratch.failed)
+        drop_idle_jumps(s, d);
+    if (!d->scratch.failed)
+        coalesce_copies(s, d);
 }

@@ -126,10 +126,6 @@ static void specialize(gt_specializer *s, gt_decoder *d) {
     d->function->specialized_stack_bytes = s->stack_size;
     gt_dead_code_remove(s, d);
     if (!d->scratch.failed)
-        gt_order_blocks(d);
-    if (!d->scratch.failed)
-        gt_dead_code_coalesce(s, d);
-    if (!d->scratch.failed)
         gt_prologue_hoist(d);
     if (!d->scratch.failed)
         gt_allocate_registers(d);

@@ -119,6 +119,7 @@ typedef enum {
 typedef struct {
     gt_op op;
     gt_keep_rule rule;
+    bool leads_to_copies;   /* it jumps to its edge's assignments, which GT_KEEP_IF_BETWEEN ends */
     uint32_t read, written; /* local objects, or 0 */
 } gt_residual;
 
@@ -250,7 +251,5 @@ const gt_function_summary *gt_summary_of(gt_specializer *s, const gt_function *f
 /* control_flow.c. Evaluates the current activation, and leaves the state in which it returns. */
 void gt_control_flow_evaluate(gt_specializer *s);
 
-/* dead_code.c. The first gives the decoder the operations and values that are needed. The second
- * takes the decoder once its blocks are in order. */
+/* dead_code.c. Gives the decoder the operations and values that are needed. */
 void gt_dead_code_remove(gt_specializer *s, gt_decoder *d);
-void gt_dead_code_coalesce(gt_specializer *s, gt_decoder *d);

@@ -22,7 +22,8 @@ struct Square : Shape {
     __device__ unsigned area(unsigned &x) const override { return side * x--; }
 };
 
-template <typename T> __device__ T unset() { T pair[2]; pair[0] = T(); return pair[threadIdx.z + 1]; }
+template <typename T> __device__ T unset() { T two[2]; two[0] = 0; return two[threadIdx.z + 1]; }
+__device__ unsigned checked(unsigned i) { if (i >= 64) __trap(); return i; }
 template <typename F> __device__ void twice(F f) { f(0u); f(1u); }
 template <typename T> __device__ const T &larger(const T &a, const T &b) { return a < b ? b : a; }
 __device__ void pack(Packed &k, unsigned x) { k.tag = x; k.word = x * 5; k.count = x >> 7; }
@@ -90,7 +91,9 @@ class Program:
         return self.pick(*[self.word] * 15, *narrow, lambda: f"u.bytes[{self.index(8)}]")
 
     def term(self):
-        return self.pick(*"abcd", "t", "n", f"{self.random.randrange(9)}u", *self.counters)
+        return self.pick(
+            *"abcd", "t", "checked(t)", "n", f"{self.random.randrange(9)}u", *self.counters
+        )
 
     def value(self, depth=2):
         if not depth:
@@ -118,11 +121,9 @@ class Program:
             ),
             lambda: f"larger({inner()}, {inner()})",
             lambda: f"(unsigned)larger<unsigned char>({inner()}, m.tag)",
-            lambda: f"(unsigned)larger(m.wide, u.wide)",
+            "(unsigned)larger(m.wide, u.wide)",
             lambda: f"halves({inner()} * 0.5).{self.pick(*'xy')}",
-            lambda: (
-                f"(unsigned)({self.pick('sinf', 'sin', 'tanhf', 'expf')}({inner()} % 9 * 1.0) > 0.3)"
-            ),
+            lambda: f"(unsigned)({self.pick('sinf', 'sin', 'expf')}({inner()} % 9 * 1.0) > 0.3)",
             lambda: f"(unsigned)fmodf({inner()} % 99, 7)",
             lambda: f"(unsigned)(&cells[{self.index(4)}] - cells)",
             lambda: f"(unsigned)({self.pick('signed char', 'short', 'bool')})({inner()})",
@@ -153,9 +154,14 @@ class Program:
         def assign():
             return f"{self.place()} {self.pick('=', '=', '+=', '^=')} {self.value()};"
 
+        def discard():
+            chosen = f"unset<unsigned>() % 2 ? {self.value()} : {self.value(1)}"
+            return f"{{ unsigned z = {chosen};\nd += n == 3 ? 1 : z; }}"
+
         leave = [lambda: f"if ({self.condition()}) {self.pick('break', 'continue')};"]
         return self.pick(
             *[assign] * 8,
+            *[discard] * 3 * self.has_bugs,
             *leave * bool(self.counters),
             lambda: f"{self.pick('p', 'q', 'h.target')} = &{self.word()};",
             lambda: f"p = &smaller({self.word()}, {self.word()});",

@@ -132,6 +132,18 @@ __global__ void math_discarded(int *out) {
     double x = unset<int>() ? sin(1e19 + out[0]) + fmod(1e300, 1e-300 + out[0]) : 0;
     out[0] = out[0] ? x : 5;
 }
+__device__ int checked(int i) { if (i > 99) __trap(); return i; }
+__global__ void assertion_in_an_arm(int *out) {
+    for (int i = 0; i < 3 + threadIdx.x; i++) {
+        int x = unset<int>() ? checked(i) : 0;
+        out[0] += threadIdx.x ? x : 1;
+    }
+}
+__global__ void past_the_end(int *out) {
+    __shared__ int cells[1];
+    unsigned x = ((unsigned short *)out)[2];
+    cells[x >> 16] = 1;
+}
 __global__ void short_in_an_arm(int *out) {
     unsigned x = unset<int>() ? *(unsigned short *)out : 0;
     out[0] = x >> 16;
@@ -226,6 +238,7 @@ def run(name):
         ("stale_frame", "uninitialized", ["void stale_frame"]),
         ("unset_exchanged", "uninitialized", ["x = atomicExch"]),
         ("unset_upper_half", "uninitialized", ["= narrow + wide"]),
+        ("past_the_end", "out-of-bounds", ["*)out)[2]"]),
         ("before_a_temporary", "uninitialized", ["= four("]),
     ],
 )
@@ -243,6 +256,7 @@ def test_a_finding_keeps_its_line_and_callers(with_and_without_specializing, nam
         ("unset_discarded", 2),
         ("unset_in_one_round", 2),
         ("math_discarded", 5),
+        ("assertion_in_an_arm", 3),
         ("short_in_an_arm", 0),
         ("into_a_loop", 80),
         ("large_frame", 7),
