@@ -62,6 +62,8 @@ class Program:
     def __init__(self, seed, has_bugs):
         self.random, self.has_bugs = random.Random(seed), has_bugs
         self.counters, self.labels = [], 0
+        # Under a branch on an unset value, a math function with no loop runs only if it is inlined.
+        self.has_short_math = not has_bugs
 
     def is_bug(self, chance):
         return self.has_bugs and self.random.random() < chance
@@ -114,7 +116,7 @@ class Program:
             lambda: f"fold({self.pick('m', 'h.mixed')})",
             lambda: f"total(cells, cells + {self.index(5)})",
             lambda: f"find({self.pick('cells', 'h.cells')}, {inner()})",
-            lambda: f"(unsigned)ilogbf({inner()} + 1.0f)",
+            *[lambda: f"(unsigned)ilogbf({inner()} + 1.0f)"] * self.has_short_math,
             lambda: f"in[{self.index(THREADS)}]",
             lambda: (
                 f"(unsigned)((const {self.pick('short', 'unsigned char')} *)in)[{self.index(9)}]"
@@ -123,7 +125,7 @@ class Program:
             lambda: f"(unsigned)larger<unsigned char>({inner()}, m.tag)",
             "(unsigned)larger(m.wide, u.wide)",
             lambda: f"halves({inner()} * 0.5).{self.pick(*'xy')}",
-            lambda: f"(unsigned)({self.pick('sinf', 'sin', 'expf')}({inner()} % 9 * 1.0) > 0.3)",
+            lambda: f"(unsigned)({self.pick('sinf', 'cosf')}({inner()} % 9 * 1.0) > 0.3)",
             lambda: f"(unsigned)fmodf({inner()} % 99, 7)",
             lambda: f"(unsigned)(&cells[{self.index(4)}] - cells)",
             lambda: f"(unsigned)({self.pick('signed char', 'short', 'bool')})({inner()})",
@@ -182,7 +184,7 @@ class Program:
             lambda: f"{{ unsigned r = shape->area({self.word()}); c = r; }}",
             lambda: f"shape = {self.condition()} ? &square : &plain;",
             lambda: f"{{ unsigned r = atomicExch(&own[t], {self.pick(*'ab')}); a = r; }}",
-            lambda: f"{{ int e; frexp({self.value(1)} + 1.0, &e); b = e; }}",
+            *[lambda: f"{{ int e; frexp({self.term()} + 1.0, &e); b = e; }}"] * self.has_short_math,
             lambda: (
                 f"{{ unsigned r = total(Holder{{p, {{{self.value(0)}}}}}.cells, t % 4); d = r; }}"
             ),
