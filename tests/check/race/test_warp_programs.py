@@ -2,6 +2,7 @@
 
 import collections
 import itertools
+import re
 
 import numpy as np
 import pytest
@@ -10,7 +11,7 @@ from warp_programs import BLOCK_SIZE, BLOCKS, FIRST_LINE, random_program
 
 import gputest
 
-SEEDS = range(1500)
+SEEDS = range(1000)
 
 
 def findings_of(launch, *arguments):
@@ -29,11 +30,15 @@ def sides(finding):
     )
 
 
-def test_a_program_races_just_where_the_model_says(cpu):
-    launch = gputest.compile(warp_programs.SOURCE).kernel("run")[BLOCKS, BLOCK_SIZE]
+@pytest.mark.parametrize("has_warp_barriers", [True, False])
+def test_a_program_races_just_where_the_model_says(cpu, has_warp_barriers):
+    """A cell keeps fewer records in a kernel whose barriers are all of the block."""
+    source = warp_programs.SOURCE
+    source = source if has_warp_barriers else re.sub(r"__syncwarp\(.*?\)", "", source)
+    launch = gputest.compile(source).kernel("run")[BLOCKS, BLOCK_SIZE]
     tally = collections.Counter()
     for seed in SEEDS:
-        program = random_program(seed)
+        program = random_program(seed, has_warp_barriers)
         races, is_certain = warp_programs.races(program)
         found = {sides(finding) for finding in findings_of(launch, *program.arguments())}
         assert found <= races, f"a false alarm with seed {seed}"

@@ -75,7 +75,7 @@ _HALF = _BLOCK * 32 + _THREAD // 16
 _GROUPS = {"block-barrier": _BLOCK, "warp-barrier": _WARP, "half-barrier": _HALF, "shuffle": _WARP}
 
 
-def random_program(seed):
+def random_program(seed, has_warp_barriers=True):
     rng, numbers = random.Random(seed), np.random.default_rng(seed)
     is_shared, slip_rate = rng.random() < 0.5, rng.choice((0, 0.05, 0.15))
     width = rng.choice((1, 2, 4, 4, 8))
@@ -90,6 +90,7 @@ def random_program(seed):
     while len(steps) < STEPS:
         if rng.random() < sync_rate:
             action = rng.choice([*_GROUPS, "block-barrier", "warp-barrier"])
+            action = action if has_warp_barriers or action == "shuffle" else "block-barrier"
             steps.append(Step(action))
             if action != "shuffle" or rng.random() < 0.3:  # the group exchanges its elements
                 order = np.lexsort((numbers.random(THREADS), _GROUPS[action]))

@@ -121,6 +121,12 @@ extern const uint32_t gt_log_row_of_words[GT_LANES];
 const uint32_t *gt_access_log_find_pattern(gt_access_log *log, const gt_access *access,
                                            unsigned slot, uint32_t *room);
 
+/* The next entry may have this pattern of an earlier one. It may be NULL. */
+static inline void gt_access_log_suggest(gt_access_log *log, const uint32_t *pattern) {
+    if (pattern)
+        log->latest = (struct gt_log_pattern){pattern, 0};
+}
+
 /* Writes an entry after the last, where there must be room. It is part of the log once
  * gt_access_log_commit is called. If it is not, the log must be cleared before it gets another. */
 static inline gt_logged_access *gt_access_log_start(gt_access_log *log, const gt_access *access,

@@ -24,8 +24,8 @@ static uint32_t thread_of(const gt_hb *hb, uint64_t record) {
     return gt_access_record_key(hb, record) & ((1u << hb->block_bits) - 1);
 }
 
-/* `past` stands for the entry's block, as it was then. Unless the entry says otherwise, no warp had
- * synchronized since the block's barrier. */
+/* `past` stands for the entry's block, as it was then. An entry lacks barriers if they cannot
+ * matter, or if no warp had synchronized since the block's. */
 static void replay(gt_races *races, gt_race_history *h, gt_hb_block *past,
                    const gt_logged_access *entry) {
     const gt_hb *hb = &races->hb;
@@ -225,12 +225,13 @@ static gt_filter_outcome filter_global(gt_block_races *block, gt_race_history *h
     if (!filter->cells && (!gt_global_filter_start(filter, h->region->size, h->cells.shift) ||
                            !(h->deferral.log.predictor = calloc(1, sizeof(gt_log_predictor)))))
         return GT_FILTER_FAILED;
-    if (block->hb.epoch > block->hb.barrier_epoch + 1)
-        add_barriers((gt_logged_access *)filtered->entry, &block->hb, warp);
     filtered->has_clocks =
         has_own_clocks(&block->hb, warp, access) || block->hb.common.clocks[GT_CLOCK_ACQUIRED];
-    return gt_global_filter_add(filter, filtered, &block->own_accesses[warp->number],
-                                kind != GT_KIND_NONCOHERENT);
+    gt_filter_outcome outcome = gt_global_filter_add(
+        filter, filtered, &block->own_accesses[warp->number], kind != GT_KIND_NONCOHERENT);
+    if (outcome == GT_FILTER_OVERLAPPED && block->hb.epoch > block->hb.barrier_epoch + 1)
+        add_barriers((gt_logged_access *)filtered->entry, &block->hb, warp);
+    return outcome;
 }
 
 /* The cells of shared memory need no more than this at a barrier, since their records expire. */
@@ -274,6 +275,10 @@ bool gt_deferral_add(gt_races *races, gt_block_races *block, gt_race_history *h,
         (memop->size >> h->cells.shift == 0 && !narrow_cells(races, h, memop->size)) ||
         (!gt_access_log_has_room(&d->log) && !turn_page(races, h)))
         return false;
+    if (!h->expires && !access->shape)
+        gt_access_log_suggest(
+            &d->log, gt_own_accesses_find_pattern(&block->own_accesses[warp->number], &d->global,
+                                                  (uint32_t)access->origin + access->offsets[0]));
     uint64_t key = gt_hb_key(&races->hb, hb, warp->number * GT_LANES);
     gt_logged_access *entry = gt_access_log_start(
         &d->log, access, gt_access_record_make(&races->hb, tag, key, hb->epoch));

@@ -13,8 +13,9 @@ typedef enum { GT_CLASS_READ = 1, GT_CLASS_ATOMIC, GT_CLASS_EXCLUSIVE } gt_acces
 typedef enum {
     GT_FILTER_FAILED,
     GT_FILTER_PASSED,
-    GT_FILTER_REVISITED, /* passed, and some of its memory may have been written before; an atomic
-                            need not say so */
+    GT_FILTER_REVISITED,  /* passed, and some of its memory may have been written before; an atomic
+                             need not say so */
+    GT_FILTER_OVERLAPPED, /* passed, and other threads may have used some; from the global filter */
 } gt_filter_outcome;
 
 typedef struct {
@@ -76,6 +77,10 @@ typedef struct {
         unsigned size;
     } latest[GT_OWN_ACCESSES];
 } gt_own_accesses;
+
+/* That of the latest whose lane 0 had this offset, or NULL. */
+const uint32_t *gt_own_accesses_find_pattern(const gt_own_accesses *own,
+                                             const gt_global_filter *filter, uint32_t first);
 
 /* False if memory ran out. */
 bool gt_global_filter_start(gt_global_filter *filter, uint64_t region_size, unsigned shift);

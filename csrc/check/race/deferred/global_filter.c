@@ -25,6 +25,16 @@ bool gt_global_filter_start(gt_global_filter *filter, uint64_t region_size, unsi
     return filter->cells;
 }
 
+const uint32_t *gt_own_accesses_find_pattern(const gt_own_accesses *own,
+                                             const gt_global_filter *filter, uint32_t first) {
+    for (unsigned age = 1; age <= MIN(own->count, GT_OWN_ACCESSES); age++) {
+        const struct gt_own_access *old = &own->latest[(own->count - age) % GT_OWN_ACCESSES];
+        if (old->entry.first == first && old->filter == filter)
+            return old->entry.pattern;
+    }
+    return NULL;
+}
+
 static bool covers(const gt_logged_access *earlier, const gt_logged_access *entry) {
     if (entry->lanes & ~earlier->lanes)
         return false;
@@ -55,13 +65,15 @@ __attribute__((noinline)) static void revisit(addition *a, used_cells *used, uin
     gt_access_class class = a->access->class;
     uint64_t seen = (used->read | used->atomic) & cells;
     if (!twice && !(used->common & cells) && repeats(a)) {
-        if (used->atomic & cells && a->outcome)
+        if (used->atomic & cells && a->outcome == GT_FILTER_PASSED)
             a->outcome = GT_FILTER_REVISITED;
         return;
     }
     uint64_t others = class == GT_CLASS_READ ? used->atomic : used->read;
     if (class == GT_CLASS_EXCLUSIVE || others & cells || a->access->has_clocks)
         a->outcome = GT_FILTER_FAILED;
+    else if (a->outcome)
+        a->outcome = GT_FILTER_OVERLAPPED;
     used->common |= seen | twice;
 }
 
