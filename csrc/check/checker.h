@@ -29,7 +29,6 @@ typedef struct {
 
 /* Whether a checker lets blocks run on several cores. The strictest checker decides. */
 typedef enum {
-    GT_CORES_ONE,         /* it must see the whole grid, on one runner */
     GT_CORES_SPECULATIVE, /* each runner may have a copy until anything is found; see speculate.h */
     GT_CORES_ANY,         /* its hooks are thread-safe */
 } gt_cores;
@@ -73,7 +72,9 @@ struct gt_checks {
     gt_call_paths call_paths;
     bool has_held_back; /* a checker has seen something that `finish` may report */
     bool is_cut_short;  /* the run has ended, perhaps before grids that the kernel launches */
-    bool cannot_race;   /* a speculative run says that of the current access to global memory */
+    /* A speculative run says these of the current access to global memory. With the second, the
+     * runners' records of its region would together be many times those of one runner. */
+    bool cannot_race, is_spread;
 
     GT_LIST(gt_checker *) checkers;
     gt_observer grid_watcher;

@@ -9,6 +9,7 @@ enum {
     LINE_BITS = 6,
     LINE = 1 << LINE_BITS,
     PAGE_LINES = 256,
+    PART_LINES = 32, /* the race check's cells for so many lines of words fill a page */
     FIRST_CAPACITY = 128,
     LONG_BLOCK = 4096,   /* lines, after which a block need not end to bear out an assumption */
     LINES_PER_POLL = 16, /* how much of a block's table a poll pays for looking at */
@@ -21,6 +22,11 @@ typedef struct {
     _Atomic uint64_t read, written;
 } shared_line;
 
+typedef struct {
+    shared_line lines[PAGE_LINES];
+    _Atomic uint64_t runners[PAGE_LINES / PART_LINES]; /* that have used each part, modulo 64 */
+} shared_page;
+
 /* What all the accesses to a region have been so far. The last two are assumed to stay so. */
 typedef enum { UNUSED, READ, STORED_ONCE, MIXED, UPDATED, READ_ONLY, STORED_ONLY_ONCE } usage;
 
@@ -31,8 +37,10 @@ typedef struct gt_region_use {
     /* The size and the value of the stores, while there have been only like ones; or 0, or VARIED.
      */
     _Atomic uint64_t store;
-    atomic_bool has_common_store;   /* to a byte, by several blocks */
-    _Atomic(shared_line *) pages[]; /* made on demand */
+    atomic_bool has_common_store; /* to a byte, by several blocks */
+    atomic_bool is_spread;
+    alignas(LINE) _Atomic uint64_t extra_runners; /* beyond each part's first */
+    alignas(LINE) _Atomic(shared_page *) pages[]; /* made on demand */
 } region_use;
 
 typedef struct gt_used_line {
@@ -79,6 +87,30 @@ static region_use *find_use(gt_conflicts *conflicts, gt_region *region) {
     }
     pthread_mutex_unlock(&conflicts->lock);
     return use;
+}
+
+static shared_page *find_page(gt_conflicts *conflicts, const used_line *line) {
+    _Atomic(shared_page *) *slot = &line->use->pages[line->number / PAGE_LINES];
+    shared_page *page = *slot, *made;
+    if (!page && (made = allocate_zeros(conflicts, sizeof *made)) &&
+        atomic_compare_exchange_strong(slot, &page, made))
+        page = made;
+    return page;
+}
+
+/* False if memory ran out. */
+static bool count_runner(gt_conflicts *conflicts, const used_line *line, unsigned runner) {
+    enum { EXTRA_PER_PART = 3, EXTRA_IN_ALL = 1 << 14 };
+    region_use *use = line->use;
+    shared_page *page = find_page(conflicts, line);
+    if (!page)
+        return false;
+    _Atomic uint64_t *runners = &page->runners[line->number % PAGE_LINES / PART_LINES];
+    uint64_t own = (uint64_t)1 << runner % 64, parts = use->region->size / LINE / PART_LINES;
+    if (!(*runners & own) && atomic_fetch_or(runners, own) &&
+        ++use->extra_runners == EXTRA_IN_ALL + EXTRA_PER_PART * parts)
+        use->is_spread = true;
+    return true;
 }
 
 static usage usage_of(gt_memop memop) {
@@ -184,6 +216,9 @@ static inline used_line *find_line(gt_conflicts *conflicts, gt_block_accesses *b
     if (position == block->count) {
         block->lines[position] = (used_line){use, number, .slot = slot};
         block->index[slot] = block->count++;
+        if (use->usage != STORED_ONLY_ONCE && !use->is_spread &&
+            !count_runner(conflicts, &block->lines[position], block->runner))
+            return NULL;
     }
     return &block->lines[position];
 }
@@ -222,26 +257,19 @@ gt_access_verdict gt_conflicts_note(gt_conflicts *conflicts, gt_block_accesses *
     if (!compare_store(use, access, stored) ||
         !note_lanes(conflicts, block, use, access, &rewritten))
         return GT_ACCESS_CONFLICTS;
-    return rewritten ? advance(conflicts, use, MIXED) : verdict;
+    verdict = rewritten ? advance(conflicts, use, MIXED) : verdict;
+    return verdict == GT_ACCESS_IS_NOTED && use->is_spread ? GT_ACCESS_IS_SPREAD : verdict;
 }
 
 /* Publishing */
 
-static shared_line *find_shared(gt_conflicts *conflicts, const used_line *line) {
-    _Atomic(shared_line *) *slot = &line->use->pages[line->number / PAGE_LINES];
-    shared_line *page = *slot, *made;
-    if (!page && (made = allocate_zeros(conflicts, PAGE_LINES * sizeof *made)) &&
-        atomic_compare_exchange_strong(slot, &page, made))
-        page = made;
-    return page ? &page[line->number % PAGE_LINES] : NULL;
-}
-
 /* Each side sets its own bits before it looks at the other's, so one of them sees both. A running
  * block keeps its reads to itself, since it may yet write those bytes. */
 static bool publish_line(gt_conflicts *conflicts, used_line *line, bool has_ended) {
-    shared_line *shared = find_shared(conflicts, line);
-    if (!shared)
+    shared_page *page = find_page(conflicts, line);
+    if (!page)
         return false;
+    shared_line *shared = &page->lines[line->number % PAGE_LINES];
     uint64_t written = line->written & ~line->published, read = line->read & ~line->written;
     line->published = line->written;
     if (written && atomic_fetch_or(&shared->written, written) & written) {

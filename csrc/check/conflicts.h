@@ -32,11 +32,13 @@ typedef struct {
     struct gt_used_line *lines;
     uint32_t *index; /* a hash table of positions in `lines`, twice its capacity */
     uint32_t count, capacity, polls;
+    unsigned runner; /* the caller sets it to a number that differs among the runners */
 } gt_block_accesses;
 
 typedef enum {
     GT_ACCESS_CONFLICTS, /* or memory ran out */
     GT_ACCESS_IS_NOTED,
+    GT_ACCESS_IS_SPREAD,   /* noted too, in a large region whose parts each serve many runners */
     GT_ACCESS_CANNOT_RACE, /* unless a conflict is found later */
 } gt_access_verdict;
 

@@ -1,6 +1,9 @@
 #include "check/speculate.h"
 
 #include "check/race/rules.h"
+#include "check/race/word_table.h"
+#include "sim/decode/cfg.h"
+#include "sim/decode/operand_list.h"
 #include "sim/exec/scheduler.h"
 #include "sim/exec/update_log.h"
 #include "sim/shadow/memory_shadow.h"
@@ -17,6 +20,7 @@ typedef struct {
     const gt_checks *checks;
     const char *window;
     atomic_bool has_failed;
+    atomic_uint runner_count;
     gt_conflicts conflicts;
     gt_update_queue updates;
     pthread_mutex_t shadow_lock;
@@ -26,8 +30,10 @@ typedef struct {
 typedef struct {
     gt_observer observer;
     speculation *shared;
+    unsigned runner;
     GT_LIST(gt_block_accesses *) blocks;
-    gt_checks checks; /* without checks, only its arena and its observers are used */
+    gt_word_table unread_results; /* by the address of an atomic's operation */
+    gt_checks checks;             /* without checks, only its arena and its observers are used */
 } speculator;
 
 static gt_block_accesses *accesses_of(const gt_cta *cta) {
@@ -39,8 +45,10 @@ static bool start_block(gt_observer *observer, gt_cta *cta) {
     if (accesses_of(cta))
         return true;
     gt_block_accesses *block = gt_arena_allocate(&s->checks.arena, sizeof *block);
-    return block && GT_LIST_ADD(&s->checks.arena, s->blocks, block) &&
-           (cta->observer_state[SLOT] = block);
+    if (!block || !GT_LIST_ADD(&s->checks.arena, s->blocks, block))
+        return false;
+    block->runner = s->runner;
+    return (cta->observer_state[SLOT] = block);
 }
 
 static void end_accesses(const speculator *s, gt_block_accesses *block) {
@@ -134,13 +142,68 @@ static void store_unset(gt_observer *observer, gt_warp *warp, const gt_access *a
     }
 }
 
+/* Atomics */
+
+/* libcu++ takes the address of its copy of a result, so the specializer keeps that store. The user
+ * gets the value only by a load of the copy. */
+static bool stores_unread_copy(const gt_function *function, const gt_op *store) {
+    if (function == function->original || store->memop.mode != GT_WRITE ||
+        store->memop.base != GT_BASE_FRAME || !gt_op_location(store) ||
+        !gt_op_location(store)->file->is_third_party)
+        return false;
+    for (const gt_op *op = store; op < function->ops + function->op_count; op++)
+        if (op->memop.mode == GT_READ && op->memop.base == GT_BASE_FRAME &&
+            op->offset == store->offset)
+            return false;
+    return true;
+}
+
+/* Whether some path from the operation reads its result, or memory ran out. */
+static bool may_read_result(const gt_code *code, const gt_function *function, const gt_op *maker) {
+    gt_arena arena = {0};
+    bool *is_visited = gt_arena_allocate(&arena, function->op_count), is_read = false;
+    GT_LIST(const gt_op *) starts = {0};
+    (void)GT_LIST_ADD(&arena, starts, maker + 1);
+    while (starts.count && !is_read && !arena.failed) {
+        for (const gt_op *op = starts.items[--starts.count];
+             op < function->ops + function->op_count && !is_visited[op - function->ops]; op++) {
+            is_visited[op - function->ops] = true;
+            is_read |= gt_op_reads(code, op, maker->d) && !stores_unread_copy(function, op);
+            if (gt_op_jumps(op))
+                (void)GT_LIST_ADD(&arena, starts, op->target);
+            if (gt_op_writes(code, op, maker->d) || op->kind > GT_OP_BRANCH)
+                break;
+        }
+    }
+    is_read |= arena.failed;
+    gt_arena_free(&arena);
+    return is_read;
+}
+
+/* The analysis behind `ignores_atomic_results` can lose a value in the -G build's local variables.
+ * The specializer removes only what is certainly dead, so the code that runs has the last word. */
+static bool is_result_unread(speculator *s, const gt_warp *warp, const gt_op *op) {
+    return op->d == GT_NO_REGISTER || gt_word_table_find(&s->unread_results, (uintptr_t)op) ||
+           (!may_read_result(warp->code, warp->frame->function, op) &&
+            gt_word_table_add(&s->unread_results, &s->checks.arena, (uintptr_t)op, SIZE_MAX));
+}
+
+/* A queue with no order takes only the one kind that the code is known to have, which leaves out
+ * the reductions of surfaces. */
+static bool can_log(speculator *s, const gt_warp *warp, const gt_access *access) {
+    const gt_op *op = access->op;
+    return gt_grid_may_log(gt_warp_grid(warp), op->memop) &&
+           (s->shared->updates.is_ordered || warp->code->atomic_kind == op->detail + 1) &&
+           (!s->shared->checks || is_result_unread(s, warp, op)) && !updates_unset(warp, access);
+}
+
 /* Accesses */
 
 /* A write to read-only memory is a finding, and one to the console must keep its place in the
  * output. Host code may be watching its own memory, and whether that races depends on when the
  * kernel wrote; see gt_footprint_merge. Other volatile accesses are like plain ones, as long as the
  * kernel waits for none. */
-static bool needs_order(const gt_warp *warp, const gt_access *access) {
+static bool needs_order(speculator *s, const gt_warp *warp, const gt_access *access) {
     gt_memop memop = access->op->memop;
     const gt_region *region = access->region;
     bool may_be_watched = region->is_host_memory && warp->code->communicates &&
@@ -152,15 +215,15 @@ static bool needs_order(const gt_warp *warp, const gt_access *access) {
     if (region->is_host_memory && memop.scope == GT_SCOPE_SYSTEM)
         return true;
     if (memop.mode == GT_UPDATE)
-        return !gt_grid_may_log(gt_warp_grid(warp), memop) || updates_unset(warp, access);
+        return !can_log(s, warp, access);
     return memop.order != GT_ORDER_VOLATILE || warp->code->synchronises_through_memory;
 }
 
-static gt_access_verdict judge(const speculator *s, const gt_warp *warp, const gt_access *access) {
+static gt_access_verdict judge(speculator *s, const gt_warp *warp, const gt_access *access) {
     gt_region *region = access->region;
     bool is_store = access->op->memop.mode == GT_WRITE;
     bool stores_unset = is_store && lanes_storing_unset(warp, access);
-    if (needs_order(warp, access) ||
+    if (needs_order(s, warp, access) ||
         (stores_unset && !region->unset && !make_shadow(s->shared, warp, region)))
         return GT_ACCESS_CONFLICTS;
     const void *stored = is_store && !stores_unset ? gt_warp_register(warp, access->op->b) : NULL;
@@ -173,6 +236,7 @@ static bool on_access(gt_observer *observer, gt_warp *warp, const gt_access *acc
     speculator *s = (speculator *)observer;
     gt_access_verdict verdict = judge(s, warp, access);
     s->checks.cannot_race = verdict == GT_ACCESS_CANNOT_RACE;
+    s->checks.is_spread = verdict == GT_ACCESS_IS_SPREAD;
     return verdict != GT_ACCESS_CONFLICTS ||
            gt_warp_fail(warp, access->op, access->lanes, GT_FAULT_ABORTED, "%s", "");
 }
@@ -199,6 +263,7 @@ static const gt_observers *start_runner(gt_runner_observers *own, const gt_grid 
                                 .fence = on_fence,
                                 .store_unset = store_unset};
     s->shared = shared;
+    s->runner = shared->runner_count++;
     const gt_checks *checks = shared->checks;
     gt_observers *observers = &s->checks.observers;
     if (checks) {

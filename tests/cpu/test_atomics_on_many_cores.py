@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import gputest
-from gputest import KernelError, Out
+from gputest import KernelError, Out, Surface
 
 pytestmark = pytest.mark.usefixtures("cpu")
 
@@ -146,13 +146,32 @@ def test_results_that_are_used_come_in_order(on_threads, checks):
     assert order.tolist() == list(range(500))
 
 
-def test_a_result_that_only_the_checked_build_uses_is_real(on_threads):
-    source = """__global__ void k(int* count, const int* table) {
-          int unused = table[atomicAdd(count, 1)];
+@pytest.mark.parametrize("read", ["index", "*(is_second ? &index : &zero)", "*both[is_second]"])
+def test_a_result_that_only_the_checked_build_uses_is_real(on_threads, read):
+    source = """#include <cuda/atomic>
+        template <bool is_ref> __global__ void k(int* count, const int* table, bool is_second) {
+          cuda::atomic_ref<int, cuda::thread_scope_device> ref(*count);
+          int index = is_ref ? ref.fetch_add(1, cuda::memory_order_relaxed) : atomicAdd(count, 1);
+          int zero = 0, *both[] = {&zero, &index};
+          int unused = table[READ];
         }"""
-    launch = gputest.compile(source).kernel("k")[64, 1]
-    with pytest.raises(KernelError, match="out-of-bounds"):
-        on_threads(4, lambda: launch(np.int32([0]), np.zeros(63, "i4")))
+    for name in "k<false>", "k<true>":
+        launch = gputest.compile(source, {"READ": read}).kernel(name)[64, 1]
+        with pytest.raises(KernelError, match="out-of-bounds"):
+            on_threads(4, functools.partial(launch, np.int32([0]), np.zeros(63, "i4"), True))
+
+
+def test_reductions_of_a_surface_keep_their_order(on_threads):
+    source = """__global__ void k(cudaSurfaceObject_t s, int* out) {
+          for (int i = 0; i < blockIdx.x % 7 * 5000; i++) out[blockIdx.x] += i;
+          int mask = ~(blockIdx.x % 32);
+          asm volatile("sured.b.add.2d.u32.trap [%0, {0, 0}], %1;" ::"l"(s), "r"(blockIdx.x));
+          asm volatile("sured.b.and.2d.b32.trap [%0, {0, 0}], %1;" ::"l"(s), "r"(mask));
+        }"""
+    launch = gputest.compile(source).kernel("k")[256, 1]
+    expected = functools.reduce(lambda held, block: held + block & ~(block % 32), range(256))
+    texels = on_threads(4, lambda: launch(Surface(np.int32([[0]])), np.zeros(256, "i4"))["s"])
+    assert texels.tolist() == [[expected]]
 
 
 def test_host_code_sums_in_managed_memory_and_in_a_variable(on_threads):
