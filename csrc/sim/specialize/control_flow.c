@@ -351,7 +351,8 @@ static bool keep_loop(gt_specializer *s, const loop *l) {
     gt_values_reset(s, GT_KEEP_FOR_LINE);
     if (!go_round(s, l))
         return true;
-    if (widen(s, l) | !read_phis(s, l, &list, values))
+    bool has_widened = widen(s, l);
+    if (!read_phis(s, l, &list, values) || has_widened)
         return false;
     assign_phis(s, &list, values);
     for (size_t i = escapes; i < s->escapes.count; i++)
