@@ -155,15 +155,19 @@ def start_early() -> None:
             _early.append(_EarlyStart(Device("cuda", index, "early"), _driver_environment()))
 
 
+def stop_early() -> None:
+    """Stops the worker that was started early, unless it has been put to use."""
+    with suppress(IndexError):
+        _core.stop_worker(_early.pop().device.started)
+
+
 def _start(backend: str, index: int, is_lazy: bool) -> Device:
     """A worker that was started early will not do once CUDA_VISIBLE_DEVICES may have changed."""
-    early = None
     with suppress(IndexError):
-        early = _early.pop() if backend == "cuda" else None
-    if early and (early.device.index, early.environment) == (index, _driver_environment()):
-        return early.device
-    if early:
-        _core.stop_worker(early.device.started)
+        device, environment = _early.pop()
+        if (backend, index, _driver_environment()) == ("cuda", device.index, environment):
+            return device
+        _core.stop_worker(device.started)
     return Device(backend, index, "lazy" if is_lazy else "eager")
 
 

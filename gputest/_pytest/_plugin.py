@@ -8,6 +8,7 @@ import sys
 import warnings
 from collections import ChainMap, Counter
 from collections.abc import Generator, Iterator
+from contextlib import suppress
 from functools import cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -39,6 +40,7 @@ _backends = pytest.StashKey[list[str]]()
 _artifacts = pytest.StashKey[Path]()
 _saves = pytest.StashKey[Iterator[int]]()
 _has_header = pytest.StashKey[bool]()
+_reads_files = pytest.StashKey[bool]()
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -182,6 +184,17 @@ def _start_early() -> None:
     _devices.start_early()
 
 
+def _stop_early() -> None:
+    if devices := sys.modules.get("gputest._devices"):
+        devices.stop_early()
+
+
+def _mentions_gputest(path: Path) -> bool:
+    with suppress(OSError):
+        return b"gputest" in path.read_bytes()
+    return False
+
+
 @pytest.hookimpl(wrapper=True)
 def pytest_collection(session: pytest.Session) -> Generator[None, object, object]:
     """A GPU's driver takes tenths of a second to start, which it can do during the collection."""
@@ -189,13 +202,26 @@ def pytest_collection(session: pytest.Session) -> Generator[None, object, object
     is_xdist = config.pluginmanager.has_plugin("dsession") or hasattr(config, "workerinput")
     if is_xdist or config.getoption("collectonly"):
         return (yield)
-    if _is_set(config) or "gputest._devices" in sys.modules:
-        _start_early()
+    config.stash[_reads_files] = _is_set(config) or "gputest._devices" in sys.modules
+    config.add_cleanup(_stop_early)
     _harness.expect_launches = _start_early
     try:
         return (yield)
     finally:
         _harness.expect_launches = None
+        paths = {item.path for item in session.items} if "gputest._devices" in sys.modules else ()
+        if not any(map(_mentions_gputest, paths)):
+            _stop_early()
+
+
+def pytest_collectstart(collector: pytest.Collector) -> None:
+    """A project that is set up for gputest may have other tests too. Reading a file tells them
+    apart sooner than importing it does."""
+    stash = collector.config.stash
+    is_wanted = isinstance(collector, pytest.Module) and stash.get(_reads_files, False)
+    if is_wanted and _mentions_gputest(collector.path):
+        stash[_reads_files] = False
+        _start_early()
 
 
 # Backends

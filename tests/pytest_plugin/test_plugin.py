@@ -406,7 +406,8 @@ EARLY = """
 
 @pytest.mark.parametrize("options", [[], ["--gputest-backend=cuda"]])
 def test_the_gpu_starts_during_the_collection(suite, with_gpus, options):
-    assert "early: [True]" in suite(EARLY.format(""), "-qs", *options).stdout.str()
+    test = EARLY.format("").replace(", compile", "" if options else ", compile")
+    assert "early: [True]" in suite(test, "-qs", *options).stdout.str()
 
 
 def test_a_worker_can_start_before_numpy_is_imported(with_gpus):
@@ -428,3 +429,22 @@ def test_an_early_worker_leaves_an_exclusive_gpu_free(suite, with_gpus, exclusiv
             import time; time.sleep(0.1)"""
     suite(test, "-q", "--gputest-backend=cuda").assert_outcomes(passed=1)
     assert exclusive() == {}
+
+
+OTHER = """
+    import os, pytest
+    def test_other():
+        pytest.raises(ChildProcessError, os.waitpid, -1, os.WNOHANG)"""
+
+
+@pytest.mark.parametrize("selection", [["test_other.py"], ["-k", "test_other"]])
+def test_other_tests_of_a_project_run_with_no_worker(pytester, suite, with_gpus, selection):
+    pytester.makepyfile(test_other=OTHER)
+    run = suite(EARLY.format(""), "-q", "--gputest-backend=cuda", *selection)
+    run.assert_outcomes(passed=1)
+
+
+def test_an_early_worker_stops_if_a_fixture_chooses_the_cpu(suite, with_gpus):
+    test = EARLY.format('monkeypatch.setenv("GPUTEST_BACKEND", "cpu")')
+    run = suite(f"{test}\n            assert not _devices._early", "-qs")
+    run.stdout.fnmatch_lines(["early: [[]False]", "*1 passed*"])
