@@ -142,13 +142,13 @@ static bool has_left_out_device_code(const gt_text *artifact) {
 }
 
 /* Whether a build without the host functions' bodies has settled a probe. A module's builds must
- * all have its variables, even one that only host code mentions. */
+ * all have its variables, even one that only host code mentions, and must count alike. */
 static bool probe_without_host_code(const gt_compilation *c, gt_build_result *result) {
     gt_build_request request = *c->request;
     gt_snapshot snapshot = *c->snapshot;
     if (!request.probe.kind || request.probe.has_state || c->links || gt_unit_cache_is_used(c) ||
         !(includes_thrust(c->snapshot) || MENTIONS(c->snapshot, "cub::Device")) ||
-        !gt_host_bodies_leave_out(&snapshot, c->arena))
+        MENTIONS(c->snapshot, "__COUNTER__") || !gt_host_bodies_leave_out(&snapshot, c->arena))
         return false;
     request.snapshot = &snapshot;
     if (gt_attempts_make(&request, GT_BY_NVCC, false, result) == GT_OK)

@@ -7,7 +7,7 @@
 #include <stdint.h>
 
 /* Change this when the same build request would give another artifact. */
-#define GT_ARTIFACT_FORMAT "gputest artifact 42"
+#define GT_ARTIFACT_FORMAT "gputest artifact 43"
 
 typedef enum {
     GT_PART_IMAGE,      /* what the driver loads */

@@ -24,10 +24,12 @@ typedef struct {
     size_t end;     /* the count of `wrappers` at which it is full */
     gt_table added; /* the spellings of classes */
     gt_table by_spelling;
-    gt_table uses; /* a name -> the positions at which a "<" follows it */
+    gt_table uses;      /* a name -> the positions at which a "<" follows it */
+    gt_strings numbers; /* the types of number that the source gives to any template */
     /* These describe the class that is being added. */
     const gt_found_class *found;
     const char *spelling;
+    bool is_guess;
 } writer;
 
 /* `target` may use gputest_class, and SIGNATURE for the member's first `arity` parameters. */
@@ -43,7 +45,7 @@ static bool add(writer *w, gt_member_kind kind, const gt_found_member *member, s
     entry.is_early = true;
     entry.is_on_device = member->is_on_device;
     entry.arity = arity + (kind == GT_MEMBER_CALL);
-    entry.owner = w->found;
+    entry.version = w->is_guess ? (gt_digest){0} : w->found->digest;
     return GT_LIST_ADD(w->arena, *w->wrappers, entry);
 }
 
@@ -138,7 +140,7 @@ static void add_constructors(writer *w) {
 }
 
 static gt_digest key_of(const gt_compilation *c, const gt_wrapper_entry *entry) {
-    gt_digest key = entry->owner->digest;
+    gt_digest key = entry->version;
     gt_hash_add_string(&key, GT_ARTIFACT_FORMAT);
     gt_hash_add_string(&key, gt_compilation_source(c, 0)->label);
     gt_hash_add_string(&key, entry->function.name);
@@ -180,17 +182,20 @@ static void index_uses(writer *w) {
             gt_table_put(&w->uses, w->arena, w->tokens->items[i], uses);
         if (uses)
             (void)GT_LIST_ADD(w->arena, *uses, i);
+        if (is_token(w, i + 2, " float double int ") && is_token(w, i + 3, " > ") &&
+            !is_token(w, i, " static_cast "))
+            (void)GT_LIST_ADD(w->arena, w->numbers, w->tokens->items[i + 2]);
     }
 }
 
-/* A specialisation has members that the scan has not seen. */
+/* A specialisation has members that the scan has not seen. Attributes may precede its name. */
 static bool is_specialised(const writer *w, const positions *uses) {
+    size_t previous = 0;
     GT_EACH_ITEM (const size_t, use, *uses) {
-        size_t start = *use;
-        while (start > 2 && is_token(w, start - 1, " :: "))
-            start -= 2;
-        if (is_token(w, start - 1, " struct class ") && is_token(w, start - 2, " > "))
-            return true;
+        for (size_t i = *use; i > previous && !is_token(w, i, " ; { } : "); i--)
+            if (is_token(w, i, " struct class ") && is_token(w, i - 1, " > "))
+                return true;
+        previous = *use;
     }
     return false;
 }
@@ -205,20 +210,31 @@ static bool is_concrete(const writer *w, const char *token) {
                                  "float4 double2 int2 true false * , ");
 }
 
-/* Adds the instances that the source spells out, such as Scale<float>. */
-static void add_instances(writer *w) {
-    const positions *uses = gt_table_get(&w->uses, w->found->name);
-    if (!uses || is_specialised(w, uses))
-        return;
+static void add_instance(writer *w, const char *arguments) {
+    add_class(w, gt_arena_format(w->arena, "%s<%s>", w->found->spelling, arguments));
+}
+
+/* Adds the instances that the source spells out, such as Scale<float>. False if there is none. */
+static bool add_spelt_instances(writer *w, const positions *uses) {
+    bool has_any = false;
     GT_EACH_ITEM (const size_t, use, *uses) {
         const char *arguments = "";
         size_t end = *use + 2;
         for (; end < w->tokens->count && is_concrete(w, w->tokens->items[end]); end++)
             arguments = gt_arena_format(w->arena, "%s%s%s", arguments, *arguments ? " " : "",
                                         w->tokens->items[end]);
-        if (is_token(w, end, " > "))
-            add_class(w, gt_arena_format(w->arena, "%s<%s>", w->found->spelling, arguments));
+        if (is_token(w, end, " > ")) {
+            add_instance(w, arguments);
+            has_any = true;
+        }
     }
+    return has_any;
+}
+
+static bool takes_one_type(const gt_found_class *found) {
+    return found->template_parameters.count == 1 &&
+           found->template_parameters.items[0].type.count == 1 &&
+           gt_cpp_words_have(&found->template_parameters.items[0].type, " class typename ");
 }
 
 /* The classes are added in this order, until there are too many. */
@@ -245,6 +261,7 @@ static int rank_of(const gt_compilation *c, const gt_found_class *found) {
 void gt_early_wrappers_add(gt_wrapper_list *wrappers, const gt_compilation *c,
                            const gt_found_classes *classes, const gt_strings *tokens) {
     writer w = {c->arena, c, classes, tokens, wrappers, .end = wrappers->count + MAX_WRAPPERS};
+    GT_LIST(const gt_found_class *) unspelt = {0};
     index_uses(&w);
     GT_EACH_ITEM (gt_found_class *const, each, classes->all)
         gt_table_put(&w.by_spelling, w.arena, (*each)->spelling, *each);
@@ -253,11 +270,23 @@ void gt_early_wrappers_add(gt_wrapper_list *wrappers, const gt_compilation *c,
             w.found = *each;
             if (w.found->instance_of || wrappers->count >= w.end || rank_of(c, w.found) != rank)
                 continue;
-            if (!w.found->template_parameters.count)
+            if (!w.found->template_parameters.count) {
                 add_class(&w, w.found->spelling);
-            else
-                add_instances(&w);
+                continue;
+            }
+            const positions *uses = gt_table_get(&w.uses, w.found->name);
+            bool is_unspelt = uses ? !is_specialised(&w, uses) && !add_spelt_instances(&w, uses)
+                                   : rank == OWN_FUNCTOR;
+            if (is_unspelt && rank < OWN_DATA && takes_one_type(w.found))
+                (void)GT_LIST_ADD(w.arena, unspelt, w.found);
         }
+    }
+    /* Generic code says only Scale<T>, and T is likely to be a type that the source works with. */
+    w.is_guess = true;
+    GT_EACH_ITEM (const gt_found_class *const, each, unspelt) {
+        w.found = *each;
+        GT_EACH_ITEM (const char *const, number, w.numbers)
+            add_instance(&w, *number);
     }
 }
 

@@ -29,5 +29,5 @@ bool gt_early_wrappers_drop(gt_wrapper_list *wrappers, gt_build_dir *dir, gt_sta
 void gt_early_wrappers_drop_overloads(gt_wrapper_list *wrappers);
 
 /* After a build has succeeded, notes the dropped ones in the cache. They are not tried again until
- * their class is edited. */
+ * their class is edited; or ever, if their template's argument was a guess. */
 void gt_early_wrappers_remember_dropped(const gt_wrapper_list *wrappers, const gt_compilation *c);

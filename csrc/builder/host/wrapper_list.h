@@ -16,7 +16,7 @@ typedef struct {
     /* The rest is for early_wrappers.h. */
     bool is_early, is_on_device;
     size_t arity;
-    const gt_found_class *owner;
+    gt_digest version; /* once dropped, it is not tried again until this changes */
 } gt_wrapper_entry;
 
 typedef GT_LIST(gt_wrapper_entry) gt_wrapper_list;

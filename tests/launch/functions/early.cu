@@ -76,11 +76,24 @@ struct Special {
 };
 
 template <>
-struct Special<int> {
+struct __align__(4) Special<int> {
   int which;
   __device__ Special(int) : which(2) {}
   __device__ Special(double) : which(3) {}
 };
+
+template <class T>
+struct Shift {
+  T by;
+  Shift(T by) : by(by) {}
+  __host__ __device__ T operator()(T x) const { return by + x; }
+};
+
+template <class T>
+__global__ void shift(T* x) {
+  *x = ((Shift<T>*)x)->operator()(*x);
+}
+template __global__ void shift<double>(double*);
 
 #ifndef NO_HOST_FUNCTION
 float scaled(float x) { return Scale<float, 2>(3)(x); }

@@ -54,6 +54,7 @@ def late(backend):
         ("Chosen(const float&)", (4,)),
         ("Chosen(int&, int)", (4, 5)),
         ("Scale<float,2>", (1.5,)),
+        ("Shift<double>", (1.5,)),
         ("Nested", ((1, 2), None)),
     ],
 )
@@ -73,6 +74,7 @@ def test_a_constructor_needs_no_build(early, late, builds, name, arguments):
         ("Chosen::operator()(int) const", ((0, 0), 1)),
         ("Chosen::operator()(float)", ((0, 0), 1)),
         ("Scale<float, 2>::operator()", ((3,), [1, 2])),
+        ("Shift<double>::operator()", ((3,), [1, 2])),
     ],
 )
 def test_a_functor_needs_no_build(early, late, builds, name, arguments):
@@ -125,6 +127,10 @@ TROUBLES = {
     "an instance that does not compile": """
         template <class T> struct Bad { __device__ T operator()(T x) const { return x.y; } };
         Bad<int> bad;""",
+    "a guessed instance that does not compile": """
+        template <class T> struct Bad { __device__ T operator()(T x) const { return x % 2; } };
+        template <class T> struct Other;
+        Other<float>* other;""",
     "a function that is not defined": """
         __device__ int elsewhere(int);
         struct Bad { __device__ int operator()(int x) const { return elsewhere(x); } };""",
@@ -192,3 +198,9 @@ def test_a_further_build_leaves_out_only_host_code(backend):
     indirect = gputest.compile(THRUST + LATER, options="--nvcc").function("indirect<int>")
     assert indirect(2) == 3
     assert "slow<int>" in kernels_with(indirect)
+
+
+def test_a_further_build_counts_as_the_first_does(cpu):
+    source = "int f() { return __COUNTER__; }\n__device__ int g() { return __COUNTER__; }"
+    module = gputest.compile(THRUST + source, options="--nvcc")
+    assert module.function("g")() == module.host("f")() + 1
