@@ -206,6 +206,7 @@ struct gt_function {
     uint32_t local_bytes, local_alignment; /* for each thread; multiples of 16 */
     /* What a specialized kernel needs with its inlined calls. It poisons that itself. */
     uint32_t specialized_stack_bytes;
+    bool has_escapes; /* in such a kernel, some local variable's address is not followed */
 };
 
 static inline bool gt_call_layout_fits(const gt_call_layout *given, const gt_function *function) {

@@ -96,13 +96,18 @@ static bool read_block(gt_warp *warp, const gt_op *op, gt_mask active) {
 }
 
 static bool read_lane(gt_warp *warp, const gt_op *op, gt_mask active) {
-    uint32_t values[GT_LANES];
-    for (unsigned lane = 0; lane < GT_LANES; lane++) {
-        uint32_t own = 1u << lane, below = own - 1;
-        const uint32_t all[] = {lane, own, below, below | own, ~(below | own), ~below};
-        values[lane] = all[op->offset];
+#define FOUR(f, n) f(n), f((n) + 1), f((n) + 2), f((n) + 3)
+#define EACH(f)                                                                                    \
+    {                                                                                              \
+        FOUR(f, 0), FOUR(f, 4), FOUR(f, 8), FOUR(f, 12), FOUR(f, 16), FOUR(f, 20), FOUR(f, 24),    \
+            FOUR(f, 28)                                                                            \
     }
-    gt_warp_set(warp, op, values, active);
+#define EQUAL(lane) (1u << (lane))
+#define BELOW(lane) (EQUAL(lane) - 1)
+#define UP_TO(lane) (BELOW(lane) | EQUAL(lane))
+    static const uint32_t values[][GT_LANES] = {EACH(+),     EACH(EQUAL),  EACH(BELOW),
+                                                EACH(UP_TO), EACH(~UP_TO), EACH(~BELOW)};
+    gt_warp_set(warp, op, values[op->offset], active);
     return true;
 }
 

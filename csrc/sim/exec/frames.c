@@ -37,7 +37,7 @@ static bool grow_local(gt_warp *warp, const gt_op *op, gt_mask lanes, uint64_t s
             (gt_pending_is_tracked(warp) && !enlarge_marks(warp, capacity)))
             return fail_for_memory(warp, op, lanes);
         warp->local_capacity = (uint32_t)capacity;
-        gt_scheduler_add_cost(warp, capacity); /* for the new pages */
+        gt_scheduler_add_cost(warp, end > start ? capacity : 0); /* for the new pages */
     }
     gt_scheduler_add_cost(warp, end > start ? (end - start) / 8 : 0);
     const uint64_t poison = GT_POISON, unset = UINT64_MAX;
@@ -118,11 +118,12 @@ static inline __attribute__((always_inline)) gt_frame *push(gt_warp *warp,
                          max_depth(warp));
         return NULL;
     }
-    /* A specialized kernel poisons the variables that it keeps. An overrun may read the others'
-     * places, so new rows are poisoned here. */
+    /* A specialized kernel poisons the variables that it keeps. If an address escapes, an overrun
+     * may read the others' places, so new rows are poisoned here. */
     uint32_t stack = function->specialized_stack_bytes, top = MAX(end, stack);
-    uint32_t first = stack && stack <= warp->local_capacity ? stack : bottom;
-    if (top > first && !grow_local(warp, blamed, lanes, first, top))
+    bool is_new = top > warp->local_capacity;
+    uint32_t first = stack && !(is_new && function->has_escapes) ? stack : bottom;
+    if ((is_new || top > first) && !grow_local(warp, blamed, lanes, first, top))
         return NULL;
     gt_frame *frame = take_frame(warp, function);
     if (!frame) {

@@ -124,6 +124,7 @@ static void specialize(gt_specializer *s, gt_decoder *d) {
         return;
     d->function->register_bytes = 0;
     d->function->specialized_stack_bytes = s->stack_size;
+    d->function->has_escapes = s->escapes.count;
     gt_dead_code_remove(s, d);
     if (!d->scratch.failed)
         gt_prologue_hoist(d);
