@@ -13,8 +13,9 @@ typedef enum { GT_WAITS_NEVER, GT_WAITS_FOR_BLOCKS, GT_WAITS_FOR_THREADS } gt_wa
 
 typedef struct {
     gt_call_tree *tree;
-    gt_point point;             /* `op` is NULL until the site has been added */
-    struct gt_race_pair *pairs; /* the races whose later access is here */
+    gt_point point;                  /* `op` is NULL until the site has been added */
+    struct gt_race_pair *pairs;      /* the races whose later access is here */
+    struct gt_race_history *history; /* that it last had to look up, which may since have ended */
     gt_waiting waiting;
     uint32_t issuer;      /* the latest thread to make an asynchronous access here */
     bool is_plain_read;   /* a weak load that needs nothing but its records */

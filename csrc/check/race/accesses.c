@@ -392,12 +392,15 @@ __attribute__((noinline)) static bool check_access(gt_races *races, gt_warp *war
     const gt_op *op = access->op;
     gt_op_site *op_site =
         gt_call_paths_op_site(&races->checker.checks->call_paths, warp->frame, op);
-    const gt_access_site *site =
+    gt_access_site *site =
         op_site ? gt_access_sites_get(&races->sites, op_site, warp, access->region) : NULL;
     gt_block_races *owner = access->owner ? gt_races_block(races, access->owner) : NULL;
-    gt_race_history *h = owner ? owner->shared[access->region->number] : NULL;
-    if (!site || (!h && !(h = gt_races_find_history(races, owner, access->region))) ||
-        !gt_races_has_memory(races))
+    gt_race_history *h = owner  ? owner->shared[access->region->number]
+                         : site ? site->history
+                                : NULL;
+    if (site && (!h || h->region != access->region))
+        site->history = h = gt_races_find_history(races, owner, access->region);
+    if (!site || !h || !gt_races_has_memory(races))
         return gt_warp_fail(warp, op, access->lanes, GT_FAULT_MEMORY, GT_RACES_PURPOSE);
     if (!fits_in_record(races, &block->hb, op_site))
         return gt_warp_fail(warp, op, access->lanes, GT_FAULT_UNSUPPORTED,

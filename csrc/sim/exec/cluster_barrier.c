@@ -85,7 +85,7 @@ bool gt_cluster_barrier_reach(gt_warp *warp, const gt_op *op, gt_mask lanes) {
     return true;
 }
 
-void gt_cluster_barrier_note_exit(gt_warp *warp) {
+void gt_cluster_barrier_count_exit(gt_warp *warp) {
     if (warp->live) {
         advance(warp);
         return;

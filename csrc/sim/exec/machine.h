@@ -253,8 +253,8 @@ static inline const gt_grid *gt_warp_grid(const gt_warp *warp) {
 }
 
 /* The observers that want the access, followed by NULL. It needs no offsets for this. */
-static inline gt_observer *const *gt_warp_access_observers(gt_warp *warp, const gt_access *access,
-                                                           bool writes) {
+static inline __attribute__((always_inline)) gt_observer *const *
+gt_warp_access_observers(gt_warp *warp, const gt_access *access, bool writes) {
     const gt_region *region = access->region;
     unsigned which = access->owner ? GT_SHARED_READS + writes
                      : writes || region->is_host_memory || region->kind == GT_REGION_SYSTEM
@@ -362,7 +362,14 @@ gt_warp *gt_warpgroup_find_waiting(const gt_cluster *cluster, bool is_abandoned)
 
 /* cluster_barrier.c: likewise. */
 bool gt_cluster_barrier_reach(gt_warp *warp, const gt_op *op, gt_mask lanes);
-void gt_cluster_barrier_note_exit(gt_warp *warp);
+void gt_cluster_barrier_count_exit(gt_warp *warp);
+
+static inline void gt_cluster_barrier_note_exit(gt_warp *warp) {
+    if (warp->code->has_cluster_barrier)
+        gt_cluster_barrier_count_exit(warp);
+    else
+        warp->cluster->live_warps -= !warp->live;
+}
 
 /* cta.c. gt_cluster_create returns NULL if memory ran out. */
 gt_cluster *gt_cluster_create(gt_runner *runner);

@@ -77,7 +77,8 @@ __attribute__((noinline)) static void revisit(addition *a, used_cells *used, uin
     used->common |= seen | twice;
 }
 
-static inline void add_cells(addition *a, uint32_t index, uint64_t cells, uint64_t twice) {
+static inline __attribute__((always_inline)) void add_cells(addition *a, uint32_t index,
+                                                            uint64_t cells, uint64_t twice) {
     used_cells *used = &a->filter->cells[index];
     uint64_t any = used->read | used->atomic;
     if ((any & cells) | twice)
@@ -88,7 +89,7 @@ static inline void add_cells(addition *a, uint32_t index, uint64_t cells, uint64
 }
 
 /* Each run of lanes covers at most CELLS cells. */
-static void add_runs(addition *a, unsigned run) {
+static inline __attribute__((always_inline)) void add_runs(addition *a, unsigned run) {
     const gt_logged_access *entry = a->access->entry;
     unsigned shift = a->filter->shift, length = run * a->access->size >> shift;
     uint64_t cells = UINT64_MAX >> (CELLS - length);
@@ -142,7 +143,7 @@ __attribute__((noinline)) static void find_footprint(struct gt_footprint_of_lane
 
 /* The lanes of a strided access or a broadcast usually lie as those of the one before did. False if
  * these do not. */
-static bool add_footprint(addition *a) {
+__attribute__((noinline)) static bool add_footprint(addition *a) {
     const gt_logged_access *entry = a->access->entry;
     struct gt_footprint_of_lanes *known = &a->filter->latest;
     if (known->pattern != entry->pattern || known->lanes != entry->lanes ||
@@ -169,6 +170,7 @@ static bool add_footprint(addition *a) {
 
 gt_filter_outcome gt_global_filter_add(gt_global_filter *filter, const gt_filtered_access *access,
                                        gt_own_accesses *own, bool may_repeat) {
+    const gt_logged_access *entry = access->entry;
     addition a = {filter, access, own, may_repeat ? UNKNOWN : DIFFERS, GT_FILTER_PASSED};
     if (access->run)
         add_runs(&a,
@@ -176,7 +178,7 @@ gt_filter_outcome gt_global_filter_add(gt_global_filter *filter, const gt_filter
     else if (!add_footprint(&a))
         add_lanes(&a);
     if (a.relation != REPEATS)
-        own->latest[own->count++ % GT_OWN_ACCESSES] =
-            (struct gt_own_access){filter, *access->entry, access->size};
+        own->latest[own->count++ % GT_OWN_ACCESSES] = (struct gt_own_access){
+            filter, {0, entry->pattern, entry->first, entry->lanes}, access->size};
     return a.outcome;
 }
