@@ -3,6 +3,7 @@ memory must be those of one core."""
 
 import collections
 import itertools
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -372,3 +373,22 @@ def test_a_late_block_may_break_the_pattern_of_the_others(on_threads, usual, lat
     one = on_threads(1, call)
     assert isinstance(one[0], tuple) == races
     assert on_threads(4, lambda: [call(), call()]) == [one, one]
+
+
+def test_many_cores_do_not_each_keep_records_of_a_whole_array(on_threads, worker_pid):
+    source = """__global__ void k(int* data, const int* places) {
+          int i = blockIdx.x * blockDim.x + threadIdx.x;
+          data[places[i]] = 1;
+          __syncthreads();
+          data[places[i ^ 32]] += 1;
+        }"""
+    places = np.random.default_rng(0).permutation(1 << 22)[: 1 << 20].astype("i4")
+    launch = gputest.compile(source).kernel("k")[len(places) // 256, 256]
+
+    def peak():
+        data, _ = launch(np.zeros(1 << 22, "i4"), places)
+        assert data.sum() == 2 * len(places)
+        status = Path(f"/proc/{worker_pid()}/status").read_text()
+        return int(status.partition("VmHWM:")[2].split()[0])
+
+    assert on_threads(48, peak) < 5 * on_threads(1, peak)

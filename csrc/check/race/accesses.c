@@ -366,6 +366,8 @@ __attribute__((noinline)) static bool judge(gt_races *races, gt_block_races *blo
                                             gt_race_history *h, gt_warp *warp,
                                             const gt_access *access, const gt_op_site *op_site) {
     const gt_op *op = access->op;
+    if (!access->owner && races->checker.checks->is_spread)
+        return gt_warp_fail(warp, op, access->lanes, GT_FAULT_ABORTED, "%s", "");
     gt_fault_kind fault = h->deferral.is_judging ? GT_FAULT_NONE : gt_deferral_end(races, h);
     if (fault && fault != GT_FAULT_MEMORY)
         return gt_warp_fail(warp, op, access->lanes, fault, "%s", "");
