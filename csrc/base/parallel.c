@@ -2,12 +2,12 @@
 
 #include "base/cgroup.h"
 #include "base/event_count.h"
+#include "base/pages.h"
 
 #include <pthread.h>
 #include <sched.h>
 #include <signal.h>
 #include <string.h>
-#include <sys/mman.h>
 #include <sys/param.h>
 #include <wchar.h>
 
@@ -140,10 +140,7 @@ static void fill_range(void *context, uint64_t first, uint64_t end) {
 }
 
 void gt_parallel_fill(void *bytes, uint64_t size, uint32_t word) {
-    enum { STEP = 256 << 10, HUGE_PAGE = 2 << 20, MANY_HUGE_PAGES = 32 << 20 };
-    uint64_t gap = -(uintptr_t)bytes % HUGE_PAGE;
-    bool is_huge = size >= MANY_HUGE_PAGES;
-    if (is_huge)
-        madvise((char *)bytes + gap, (size - gap) / HUGE_PAGE * HUGE_PAGE, MADV_HUGEPAGE);
-    gt_parallel_for(size, is_huge ? HUGE_PAGE : STEP, fill_range, &(filling){bytes, word});
+    enum { STEP = 256 << 10 };
+    gt_parallel_for(size, gt_pages_prefer_huge(bytes, size) ? GT_HUGE_PAGE : STEP, fill_range,
+                    &(filling){bytes, word});
 }

@@ -1,5 +1,6 @@
 /* The "unwritten" check: finds elements of an output that the kernel never wrote. Its state in an
  * output's region is one flag for each byte. */
+#include "base/pages.h"
 #include "check/checker.h"
 
 #include <string.h>
@@ -11,8 +12,11 @@ static gt_status prepare_buffers(gt_checker *checker, gt_error *error) {
         gt_region *region = checks->regions[i];
         if (!checks->launch->buffers[i].is_output)
             continue;
-        region->observer_state[checker->observer.slot] =
+        void *flags = region->observer_state[checker->observer.slot] =
             gt_arena_allocate(&checks->arena, region->size + GT_SLACK);
+        /* A run that may stop early touches few of them. */
+        if (flags && !checks->grid->schedule.may_stop_early)
+            gt_pages_prefer_huge(flags, region->size);
         total += region->size;
     }
     if (checks->arena.failed || !gt_memory_budget_take(&checks->memory->budget, total))

@@ -2,6 +2,7 @@
 #include "cpu/cpu.h"
 
 #include "base/environment.h"
+#include "base/pages.h"
 #include "base/parallel.h"
 #include "base/poison.h"
 #include "sim/shadow/memory_shadow.h"
@@ -78,6 +79,8 @@ static gt_status allocate(gt_backend *backend, uint64_t size, gt_contents conten
         gt_address_space_free(memory, region);
         return gt_address_space_out_of_memory(memory, "pinned memory", error);
     }
+    if (contents == GT_CONTENTS_ANY)
+        gt_pages_prefer_huge(region->host, size);
     if (contents == GT_CONTENTS_UNSET) {
         gt_parallel_fill(region->host, size, GT_POISON);
         if (!gt_shadow_make(memory, region, true)) {
