@@ -148,18 +148,40 @@ static inline __attribute__((always_inline)) gt_frame *push(gt_warp *warp,
     return frame;
 }
 
+static bool has_prologue(const gt_warp *warp, const gt_frame *frame) {
+    return !(warp->live & ~frame->prologue_lanes) && !warp->code->parameters->unset;
+}
+
+/* It still counts, so that the count does not depend on who runs which block. */
+static const gt_op *skip_prologue(gt_warp *warp, const gt_function *kernel) {
+    gt_scheduler_add_cost(warp, kernel->prologue_count);
+    return kernel->ops + kernel->prologue_count;
+}
+
+__attribute__((noinline)) static bool push_kernel(gt_warp *warp, const gt_function *kernel) {
+    gt_frame *frame = push(warp, kernel, NULL, warp->live, 0);
+    if (frame && has_prologue(warp, frame))
+        warp->groups[warp->group_count - 1].op = skip_prologue(warp, kernel);
+    else if (frame)
+        frame->prologue_lanes = warp->live;
+    return frame;
+}
+
+/* Usually an earlier warp has left a frame that needs almost nothing. */
 bool gt_frame_start_kernel(gt_warp *warp) {
     warp->frame = NULL;
     const gt_function *kernel = warp->code->kernel;
-    gt_frame *frame = push(warp, kernel, NULL, warp->live, 0);
-    if (!frame)
-        return false;
-    if (warp->live & ~frame->prologue_lanes || warp->code->parameters->unset) {
-        frame->prologue_lanes = warp->live;
-    } else { /* it still counts, so that the count does not depend on who runs which block */
-        warp->groups[warp->group_count - 1].op += kernel->prologue_count;
-        gt_scheduler_add_cost(warp, kernel->prologue_count);
-    }
+    gt_frame **spare = &warp->cta->runner->spare_frames[kernel->number], *frame = *spare;
+    uint32_t stack = kernel->specialized_stack_bytes;
+    if (!frame || frame->has_unset || frame->unset_registers ||
+        frame->local_end != kernel->local_bytes || kernel->local_bytes > stack ||
+        stack > warp->local_capacity || warp->code->has_wgmma || !has_prologue(warp, frame))
+        return push_kernel(warp, kernel);
+    *spare = frame->caller;
+    frame->caller = NULL;
+    frame->lanes = warp->live;
+    frame->unset_result_lanes = 0;
+    gt_warp_add_ready(warp, frame, skip_prologue(warp, kernel), warp->live);
     return true;
 }
 

@@ -18,11 +18,6 @@ static bool transfer_control(gt_slice *slice, const gt_op *op, gt_mask lanes) {
             return false;
         if (!gt_scheduler_charge(slice))
             warp->groups[warp->group_count - 1].state = gt_scheduler_preempt(slice);
-    } else if (op->kind == GT_OP_BARRIER) {
-        bool is_cluster = op->detail >= GT_BARRIER_CLUSTER_ARRIVE;
-        if (!(is_cluster ? gt_cluster_barrier_reach : gt_barrier_arrive)(warp, op, lanes))
-            return false;
-        gt_scheduler_note_barrier(slice);
     } else if (op->kind == GT_OP_CONVERGE) {
         if (op->detail)
             return gt_warpgroup_arrive(warp, op);
@@ -35,7 +30,8 @@ static bool transfer_control(gt_slice *slice, const gt_op *op, gt_mask lanes) {
         gt_frame_unwind(warp, warp->frame, lanes);
         warp->live &= ~lanes;
         warp->cluster->progress.has_advanced = true;
-        gt_warp_sync_release(warp);
+        if (warp->group_count)
+            gt_warp_sync_release(warp);
         gt_barrier_note_exit(warp);
         gt_cluster_barrier_note_exit(warp);
     }
@@ -142,6 +138,13 @@ static inline __attribute__((always_inline)) bool run(gt_slice *slice, const gt_
             }
         } else if (op->kind == GT_OP_CONVERGE && lanes == GT_ALL_LANES && !op->detail) {
             op++;
+        } else if (op->kind == GT_OP_BARRIER) {
+            gt_scheduler_count(slice, op + 1, NULL);
+            bool is_valid = op->detail >= GT_BARRIER_CLUSTER_ARRIVE
+                                ? gt_cluster_barrier_reach(warp, op, lanes)
+                                : gt_barrier_arrive(warp, op, lanes);
+            gt_scheduler_note_barrier(slice);
+            return is_valid;
         } else {
             gt_scheduler_count(slice, op + 1, NULL);
             return transfer_control(slice, op, lanes);

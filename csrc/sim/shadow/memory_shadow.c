@@ -7,13 +7,14 @@
 
 bool gt_shadow_make(gt_address_space *memory, gt_region *region, bool is_unset) {
     gt_shadow_drop(region);
+    char *unset;
     if (!gt_memory_budget_take(&memory->budget, region->size) ||
-        !(region->unset =
-              is_unset ? malloc(region->size + GT_SLACK) : calloc(region->size + GT_SLACK, 1)))
+        !(unset = is_unset ? malloc(region->size + GT_SLACK) : calloc(region->size + GT_SLACK, 1)))
         return false;
     if (is_unset)
-        gt_parallel_fill(region->unset, region->size, UINT32_MAX);
-    memset(region->unset + region->size, 0, GT_SLACK);
+        gt_parallel_fill(unset, region->size, UINT32_MAX);
+    memset(unset + region->size, 0, GT_SLACK);
+    __atomic_store_n(&region->unset, unset, __ATOMIC_RELEASE); /* other runners may be looking */
     region->link_to_shadowed = &memory->shadowed;
     if ((region->next_shadowed = memory->shadowed))
         region->next_shadowed->link_to_shadowed = &region->next_shadowed;
