@@ -1,4 +1,4 @@
-"""The race check logs or packs its record of a large array of bytes. Nothing may be lost by that."""
+"""The race check logs or packs its record of a large array of bytes. That must lose nothing."""
 
 import re
 from pathlib import Path
