@@ -60,7 +60,7 @@ static void describe_file(gt_cpu_module *module, const gt_ptx_unit *unit, gt_ptx
     file->is_third_party = file->is_generated || is_in_folders(&module->library_folders, path) ||
                            strstr(file->name, "__nv_nvrtc_builtin_header") ||
                            (first->is_ptx && !file->is_ptx && is_library_by_name(file->name));
-    if (first->is_ptx && !file->is_ptx && !file->is_third_party)
+    if (first->name && first->is_ptx && !file->is_ptx && !file->is_third_party)
         read_racy_lines(arena, file, first->name);
     for (size_t i = 0; i < module->racy_lines.count; i++) {
         char *name;

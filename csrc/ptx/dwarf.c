@@ -243,12 +243,11 @@ static gt_dwarf_entry *read_entries(reader *r, size_t end, unsigned depth) {
         if (code == 0)
             break;
         gt_dwarf_entry *entry = gt_arena_allocate(r->arena, sizeof *entry);
-        if (code > r->by_code.count || depth > MAX_DEPTH || !entry ||
-            !GT_LIST_ADD(r->arena, *r->entries, entry)) {
+        const abbreviation *shape = code <= r->by_code.count ? &r->by_code.items[code - 1] : NULL;
+        if (!shape || depth > MAX_DEPTH || !entry || !GT_LIST_ADD(r->arena, *r->entries, entry)) {
             r->info.broken = true;
             break;
         }
-        const abbreviation *shape = &r->by_code.items[code - 1];
         *entry = (gt_dwarf_entry){.tag = shape->tag, .position = position};
         cursor pairs = r->abbreviations;
         pairs.position = shape->attributes;
