@@ -242,8 +242,10 @@ static gt_status read_wrapper(reader *r, gt_kernel *kernel, const gt_ptx_symbol 
     kernel->role = GT_ROLE_FUNCTION;
     size_t id = gt_callables_early_id(symbol->name);
     GT_EACH_ITEM (const gt_callable, callable, r->output->callables)
-        if (callable->id == id)
+        if (callable->id == id) {
             kernel->name = gt_arena_string(r->arena, callable->name);
+            break;
+        }
     const gt_dwarf_entry *function =
         (id ? gt_members_describe : gt_callables_describe)(kernel, id, &r->wrapped, r->arena);
     if (function) {
