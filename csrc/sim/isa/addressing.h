@@ -184,7 +184,7 @@ gt_addressing_find_rows(const gt_warp *warp, const gt_op *op, gt_access_form for
     const int size = (int)form.size;
     for (unsigned i = 0; i < 2; i++)
         rows[i] = gt_addressing_lane(base, op, form, HALF * i) - start;
-    if (gt_addressing_lane(base, op, form, HALF - 1) - start - rows[0] != (HALF - 1) * form.size)
+    if (gt_addressing_lane(base, op, form, HALF - 1) - start - rows[0] != (HALF - 1ul) * form.size)
         return false;
     __m256i odd = _mm256_setzero_si256();
     if (form.is_word)
@@ -192,13 +192,13 @@ gt_addressing_find_rows(const gt_warp *warp, const gt_op *op, gt_access_form for
         for (int i = 0; i < 4; i++)
             odd |=
                 _mm256_sub_epi32(((const __m256i *)base)[i], gt_addressing_steps(i % 2 * 8, size)) ^
-                _mm256_set1_epi32(((const int *)base)[i / 2 * HALF]);
+                _mm256_set1_epi32(((const int *)base)[i < 2 ? 0 : HALF]);
     else
 #pragma GCC unroll 8
         for (long long i = 0; i < 8; i++)
             odd |= (((const __m256i *)base)[i] - ((__m256i){0, 1, 2, 3} + i % 4 * 4) * size) ^
                    _mm256_set1_epi64x(((const long long *)base)[i / 4 * HALF]);
-    uint64_t last = access->region->size - HALF * form.size;
+    uint64_t last = access->region->size - (uint64_t)HALF * form.size;
     return _mm256_testz_si256(odd, odd) && last <= INT32_MAX && rows[0] <= last &&
            rows[1] <= last && !((rows[0] | rows[1]) & (form.size - 1)) &&
            op->memop.alignment == form.size;
