@@ -132,6 +132,7 @@ static void apply_flow(const gt_warp *warp, const gt_op *op, const wide *const s
     case GT_FLOW_NONE:
     case GT_FLOW_LIST:
         EACH_RESULT(UINT64_MAX)
+        break;
     }
 }
 
