@@ -172,7 +172,7 @@ def missing_hooks(build: Build, /) -> tuple[bool, bool, bool]:
 def probed_kernel(build: Build, /) -> int | None: ...
 def probed_dtype(build: Build, /) -> np.dtype[Any]: ...
 def start_session(worker: bytes, backend: str, index: int, opening: str, /) -> Session:
-    """A lazy session's worker opens the device only when it is first given work."""
+    """For `opening`, see gt_client_start in csrc/channel/client.h."""
 
 def connect(session: Session, fully: bool, /) -> tuple[str, int, int, int, int, int, int]:
     """The fields of a `_devices.Hardware`, with the worker's process id as the fourth.

@@ -2,9 +2,9 @@
  *
  * Each region has shadow cells, which hold records of earlier accesses. In accesses.c, each lane's
  * access is judged against its cell's records by rules.h, and then added to them. That is put off
- * for as long as no race is possible; see deferred/deferral.h. happens_before.h
- * follows the synchronization, and race_pairs.h turns races into findings. The grids that device
- * code launches share all that with their parent; see grid_order.h. */
+ * for as long as no race is possible; see deferred/deferral.h. happens_before.h follows the
+ * synchronization, and race_pairs.h turns races into findings. The grids that device code launches
+ * share all that with their parent; see grid_order.h. */
 #include "check/race/races.h"
 
 #include "check/race/mbarrier_order.h"
@@ -140,8 +140,7 @@ static void end_block(gt_observer *observer, gt_cta *cta) {
     gt_hb_end_block(observer, cta);
 }
 
-/* Each runner of a speculative run has its own histories, for the memory that it owns. NULL if
- * memory ran out. */
+/* Each runner of a speculative run has its own histories. NULL if memory ran out. */
 static void **global_slot(gt_races *races, const gt_region *region) {
     gt_word_entry *entry =
         gt_word_table_add(&races->global_histories, races->arena, (uintptr_t)region, SIZE_MAX);

@@ -70,7 +70,7 @@ static void follow(value_trace *t, const gt_ptx_instruction *instruction, gt_mas
     }
     if (!writes || instruction->predicate)
         return;
-    GT_EACH_REGISTER(result, operands) {
+    GT_EACH_REGISTER (result, operands) {
         if (t->function->register_uses[result->number].writes > 1 &&
             !gt_token_is(instruction->name, "mov"))
             t->used |= held;

@@ -71,7 +71,7 @@ static bool reads_dependent(const dependents *s, const gt_ptx_operand *operand) 
 }
 
 static void add_results(dependents *s, const gt_ptx_instruction *instruction) {
-    GT_EACH_REGISTER(result, instruction->operands.items) {
+    GT_EACH_REGISTER (result, instruction->operands.items) {
         s->has_grown |= !s->depends[result->number];
         s->depends[result->number] = true;
     }

@@ -117,14 +117,14 @@ static bool is_result_unused(gt_decoder *d) {
     const gt_ptx_operands *operands = &d->instruction->operands;
     if (!gt_register_uses_list(d))
         return false;
-    GT_EACH_REGISTER(result, operands->items) {
+    GT_EACH_REGISTER (result, operands->items) {
         const gt_register_use *use = &d->function->register_uses[result->number];
         if (use->first != use->horizon)
             return false;
         for (size_t i = 1; i < operands->count; i++)
-            GT_EACH_REGISTER(source, &operands->items[i])
-        if (source->number == result->number)
-            return false;
+            GT_EACH_REGISTER (source, &operands->items[i])
+                if (source->number == result->number)
+                    return false;
     }
     return true;
 }

@@ -66,11 +66,10 @@ typedef struct gt_region {
     unsigned number; /* a shared region's index in its code, or a heap block's heap; else free for
                         its owner */
     bool is_private; /* each thread uses its own part, as in the console */
-    bool is_host_memory; /* host code's threads can use it while a kernel runs */
-    bool lacks_slack;    /* its bytes are the user's, and a page that faults may follow them */
-    bool is_debug_only;  /* a variable that the optimised build lacks, or stores differently */
-    bool
-        is_const; /* during a launch, any write to it would be a finding of the const-write check */
+    bool is_host_memory;      /* host code's threads can use it while a kernel runs */
+    bool lacks_slack;         /* its bytes are the user's, and a page that faults may follow them */
+    bool is_debug_only;       /* a variable that the optimised build lacks, or stores differently */
+    bool is_const;            /* the running launch's const-write check reports any write to it */
     bool is_literal;          /* a string literal */
     bool is_parameter_buffer; /* of a launch from device code */
     uint8_t padding;          /* bytes before a shared variable's start; see shared_packing.c */
